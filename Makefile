@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+KERNELS := $(wildcard ext/*.pyx ext/*.pxi ext/*.h)
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint check clean
+
+demo: .venv/installed
+	$(BIN)/despur demo
+
+test: .venv/installed-all
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed-all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+check: test lint
+
+clean:
+	rm -rf .venv build dist *.egg-info ext/*.so
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-all: pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
+	$(INSTALL) ".[hf,vectors,cluster,dev]"
+	touch .venv/installed $@

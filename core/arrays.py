@@ -1,0 +1,56 @@
+"""Index arithmetic on flat arrays that are cut into rows by offsets."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def offsets_of(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Array, lengths: Array) -> Array:
+    """The concatenation of arange(start, start + length) for every pair."""
+    bounds = offsets_of(lengths)
+    return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
+
+
+def gather(offsets: Array, rows: Array) -> tuple[Array, Array]:
+    """The positions of the given rows' elements, and the rows' new offsets."""
+    lengths = offsets[rows + 1] - offsets[rows]
+    return ranges(offsets[rows], lengths), offsets_of(lengths)
+
+
+def row_sums(values: Array, offsets: Array) -> Array:
+    totals = np.zeros((len(offsets) - 1, *values.shape[1:]), np.result_type(values, np.int64))
+    filled = np.flatnonzero(np.diff(offsets))
+    if len(filled):
+        totals[filled] = np.add.reduceat(values, offsets[filled], axis=0, dtype=totals.dtype)
+    return totals
+
+
+def blocks(offsets: Array, size: int) -> list[slice]:
+    """Cuts rows into runs of about `size` elements. An empty row counts as one."""
+    load = offsets - offsets[0] + np.arange(len(offsets))
+    cuts = sorted({0, *np.searchsorted(load, np.arange(size, load[-1], size)).tolist(), len(offsets) - 1})
+    return [slice(start, stop) for start, stop in zip(cuts, cuts[1:], strict=False)]
+
+
+def sample(rows: Array, most: int, seed: int = 0) -> Array:
+    """At most `most` of the rows, drawn at random and kept in order."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(seed).choice(len(rows), most, replace=False))]
+
+
+def best_first(scores: Array) -> Array:
+    return np.argsort(-scores, kind="stable")
+
+
+def mean_of(values: Array) -> float | None:
+    return float(values.mean()) if len(values) else None

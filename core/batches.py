@@ -1,0 +1,35 @@
+"""Batches of rows of similar length, for the back ends that pad."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import torch
+
+from ..arrays import Array
+from ..errors import DespurError
+
+Result = TypeVar("Result")
+
+
+def by_length(lengths: Array, tokens: int, work: Callable[[Array], Result]) -> Iterator[tuple[Array, Result]]:
+    """Runs `work` on batches of at most `tokens` padded tokens, longest first, and halves that when memory runs out."""
+    order, start = (-lengths).argsort(kind="stable"), 0
+    while start < len(order):
+        batch = order[start : start + max(1, tokens // max(int(lengths[order[start]]), 1))]
+        try:
+            result = work(batch)
+        except torch.cuda.OutOfMemoryError:
+            if len(batch) == 1:
+                raise out_of_memory("a single row") from None
+            tokens = len(batch) // 2 * max(int(lengths[batch[0]]), 1)
+            torch.cuda.empty_cache()
+            continue
+        yield batch, result
+        start += len(batch)
+
+
+def out_of_memory(what: str) -> DespurError:
+    return DespurError(
+        f"The GPU ran out of memory on {what}. Lower --batch-size, choose a freer GPU with --device cuda:N, "
+        "or use --device cpu."
+    )

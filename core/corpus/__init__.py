@@ -1,0 +1,1 @@
+"""Rows of labelled text as integers, the terms in them, and edits to both."""

@@ -1,0 +1,121 @@
+"""A corpus: labelled rows, tokenised once and split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Array, best_first
+from ..errors import InputError, listed, require_choice
+from .counts import Counts, count_words
+from .duplicates import near_duplicate_groups
+from .labels import Categories, merge_spellings, select_labels
+from .rows import Rows
+from .split import SPLITS, Role, assign_roles
+from .stems import MOST_STEMMED, stem_words
+from .texts import Texts
+from .tokenizer import Kind, Tokenizer
+from .tokens import Tokens, tokenize
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Labelled text before it is tokenised."""
+
+    texts: Texts
+    labels: Categories
+    given_test: Array | None = None
+    sources: Categories | None = None
+    others: dict[str, Categories] = field(default_factory=dict)
+    """Further columns, which may give the label away."""
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    texts: Texts
+    tokens: Tokens
+    labels: Array
+    label_names: tuple[str, ...]
+    """The labels of the training rows come first."""
+    roles: Array
+    groups: Array
+    """For each row, the first row among its near-duplicates."""
+    sources: Categories | None = None
+
+    @classmethod
+    def build(cls, data: Dataset, tokenizer: Tokenizer, split: str = "random", seed: int = 0) -> Self:
+        tokens = tokenize(data.texts, tokenizer)
+        groups = near_duplicate_groups(tokens)
+        grouped = require_choice(split, SPLITS, "split") == "grouped"
+        roles = assign_roles(data.labels.codes, data.given_test, groups if grouped else None, seed)
+        labels = _training_labels_first(data.labels, roles)
+        return cls(data.texts, tokens, labels.codes, labels.names, roles, groups, data.sources)
+
+    @classmethod
+    def from_lists(
+        cls, texts: Sequence[str], labels: Sequence[object], test_rows: int | None = None, seed: int = 0, **tokenizer: Any
+    ) -> Self:
+        """The last `test_rows` are the test rows; without it, the split is random."""
+        given_test = None if test_rows is None else np.arange(len(texts)) >= len(texts) - test_rows
+        categories = select_labels(merge_spellings(Categories.of(labels))[0], (), None)
+        return cls.build(Dataset(Texts.of(texts), categories, given_test), Tokenizer(**tokenizer), seed=seed)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.tokens, lambda: self.texts)
+
+    @cached_property
+    def train(self) -> Array:
+        return np.flatnonzero(self.roles != Role.TEST)
+
+    @cached_property
+    def validation(self) -> Array:
+        return np.flatnonzero(self.roles == Role.VALIDATION)
+
+    @cached_property
+    def test(self) -> Array:
+        return np.flatnonzero(self.roles == Role.TEST)
+
+    @cached_property
+    def label_sizes(self) -> Array:
+        """The training rows of each label that has any."""
+        return np.bincount(self.labels[self.train])
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.label_names[: len(self.label_sizes)]
+
+    @cached_property
+    def word_counts(self) -> Counts:
+        return count_words(self.tokens.ids, len(self.tokens.vocabulary), self.tokens.offsets, self.train)
+
+    def in_training(self, rows: Array) -> Array:
+        return rows[self.roles[rows] != Role.TEST]
+
+    def find_stems(self) -> None:
+        """Stems the vocabulary now, the commonest training words first, so that the map can be stored."""
+        vocabulary = self.tokens.vocabulary
+        if vocabulary.known_stems is None:
+            words = best_first(self.word_counts.occurrences)
+            chosen = words[vocabulary.kinds[words] == Kind.WORD][:MOST_STEMMED]
+            vocabulary.known_stems = stem_words(vocabulary.words, chosen, vocabulary.tokenizer.language)
+
+    def with_labels(self, labels: Array) -> Self:
+        return replace(self, labels=labels.astype(np.int32))
+
+
+def _training_labels_first(labels: Categories, roles: Array) -> Categories:
+    trained = np.bincount(labels.codes[roles != Role.TEST], minlength=len(labels.names)) > 0
+    if trained.sum() < 2:
+        found = listed(name for name, seen in zip(labels.names, trained, strict=True) if seen) or "none"
+        raise InputError(
+            f"A classifier needs two labels, and the training rows have only one: {found}. "
+            "Check --label and --labels-keep, or add rows of another label."
+        )
+    order = np.argsort(~trained, kind="stable")
+    return Categories(np.argsort(order).astype(np.int32)[labels.codes], tuple(labels.names[label] for label in order))

@@ -1,0 +1,69 @@
+"""Threaded counting and pooling over the sparse token matrix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from despur.ext import counting
+
+from ..arrays import Array
+from ..threads import parallel, shares
+
+_ROWS_A_THREAD = 20_000
+# Each thread has its own table, so a large table is filled by fewer threads.
+_CELLS_IN_ALL = 40_000_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Each is terms × labels."""
+
+    occurrences: Array
+    rows: Array
+    groups: Array
+
+    def take(self, terms: Array) -> "Counts":
+        return Counts(self.occurrences[terms], self.rows[terms], self.groups[terms])
+
+
+def count_terms(
+    terms: Array, term_count: int, offsets: Array, rows: Array, labels: Array, label_count: int, groups: Array | None = None
+) -> Counts:
+    """`terms` is aligned with the tokens; `labels` and `groups` with `rows`."""
+    if groups is None:
+        groups = np.arange(len(rows), dtype=np.int32)
+    else:
+        order = np.argsort(groups.astype(np.int64) * label_count + labels, kind="stable")
+        rows, labels, groups = rows[order], labels[order], groups[order]
+    parts = _parts(len(rows), term_count * label_count)
+    cuts = [0, *(int(np.searchsorted(groups, groups[part.start])) for part in parts[1:]), len(rows)]
+
+    def count(part: slice) -> Array:
+        return counting.count_by_label(terms, offsets, rows[part], labels[part], groups[part], term_count, label_count)
+
+    total, *others = parallel(count, map(slice, cuts, cuts[1:]))
+    for other in others:
+        total += other
+    return Counts(total[..., 0], total[..., 1], total[..., 2])
+
+
+def count_words(terms: Array, term_count: int, offsets: Array, rows: Array) -> Counts:
+    """The same without labels: each count is a vector."""
+    counts = count_terms(terms, term_count, offsets, rows, np.zeros(len(rows), np.int32), 1)
+    return Counts(counts.occurrences[:, 0], counts.rows[:, 0], counts.groups[:, 0])
+
+
+def pool(terms: Array, term_count: int, offsets: Array, rows: Array, cells: Array, cell_count: int, values: Array) -> Array:
+    """Sums one value a token into cells × terms. The parts are fixed, so the sums are too."""
+    cells = cells.astype(np.int32)
+    size = max(_ROWS_A_THREAD, len(rows) * term_count * cell_count // _CELLS_IN_ALL + 1)
+
+    def add(start: int) -> Array:
+        part = slice(start, start + size)
+        return counting.pool_by_cell(terms, offsets, rows[part], cells[part], values, term_count, cell_count)
+
+    return np.sum(parallel(add, range(0, max(len(rows), 1), size)), axis=0)
+
+
+def _parts(rows: int, cells: int) -> list[slice]:
+    return shares(rows, least=max(_ROWS_A_THREAD, rows * cells // _CELLS_IN_ALL))

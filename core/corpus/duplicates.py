@@ -1,0 +1,53 @@
+"""Groups of near-duplicate rows."""
+
+from functools import partial
+
+import numpy as np
+
+from despur.ext import counting, duplicates
+
+from ..arrays import Array, gather
+from ..threads import parallel, shares, thread_count
+from .tokenizer import Kind
+from .tokens import Tokens
+
+JACCARD = 0.8
+
+
+def near_duplicate_groups(tokens: Tokens) -> Array:
+    """For each row, the first row of its group. Rows are linked when 80% of their words are shared.
+
+    Links, mentions and symbols are left out, since a retweet changes those, unless the row has nothing else.
+    """
+    bounds, words = _word_sets(tokens)
+    keys = np.empty((duplicates.BANDS, len(tokens)), np.uint32)
+    parallel(
+        lambda part: duplicates.band_keys(bounds[part.start : part.stop + 1], words, keys[:, part]),
+        shares(len(tokens), least=5_000),
+    )
+    groups = np.arange(len(tokens), dtype=np.int32)
+    link = partial(_link, bounds, words, groups, len(tokens.vocabulary))
+    for first in range(0, len(keys), thread_count()):
+        for links in parallel(link, keys[first : first + thread_count()]):
+            duplicates.join_groups(groups, links)
+    return groups
+
+
+def _word_sets(tokens: Tokens) -> tuple[Array, Array]:
+    vocabulary = tokens.vocabulary
+    is_word = np.isin(vocabulary.kinds, (Kind.WORD, Kind.NUMBER, Kind.HASHTAG))
+    terms = tokens.translated(np.where(is_word, np.arange(len(vocabulary)), -1))
+    rows = np.arange(len(tokens))
+    bounds, words = counting.distinct_by_row(terms, tokens.offsets, rows, len(vocabulary))
+    wordless = np.flatnonzero((np.diff(bounds) == 0) & (tokens.lengths > 0))
+    if not len(wordless):
+        return bounds, words
+    positions = gather(tokens.offsets, wordless)[0]
+    terms[positions] = tokens.ids[positions]
+    return counting.distinct_by_row(terms, tokens.offsets, rows, len(vocabulary))
+
+
+def _link(bounds: Array, words: Array, groups: Array, word_count: int, keys: Array) -> Array:
+    keyed_rows = keys.astype(np.uint64) << np.uint64(32) | np.arange(len(keys), dtype=np.uint64)
+    keyed_rows.sort()
+    return duplicates.link_band(bounds, words, keyed_rows, groups, word_count, JACCARD)

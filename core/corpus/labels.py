@@ -1,0 +1,125 @@
+"""From labels as they were typed to the labels that are meant."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Array
+from ..display import shortened
+from ..errors import InputError, listed
+
+MOST_LABELS = 1_000
+UNLABELLED, LEFT_OUT = -1, -2
+
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0{1,2}|([+-]?\d+)\.0+")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A column as numbers into a list of its distinct values."""
+
+    codes: Array
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, values: Iterable[object]) -> Self:
+        index: dict[str, int] = {}
+        # NaN is the only value that differs from itself.
+        spelled = ("" if value is None or value != value else str(value) for value in values)
+        codes = np.fromiter((index.setdefault(value, len(index)) for value in spelled), np.int32)
+        return cls(codes, tuple(index))
+
+    @property
+    def counts(self) -> Array:
+        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
+
+
+def tidy_label(label: str) -> str:
+    label = " ".join(label.split())
+    match = _WHOLE_NUMBER.fullmatch(label)
+    return match[1] or match[2] if match else label
+
+
+def label_key(label: str) -> str:
+    return tidy_label(label).casefold()
+
+
+def label_number(names: Sequence[str], label: str) -> int:
+    keys = [label_key(name) for name in names]
+    if label_key(label) not in keys:
+        raise InputError(f"There is no label '{label}'. The labels are: {listed(names)}.")
+    return keys.index(label_key(label))
+
+
+def is_number(value: str) -> bool:
+    return bool(_NUMBER.fullmatch(value))
+
+
+def merge_spellings(raw: Categories) -> tuple[Categories, list[str]]:
+    """One label for all the ways of writing it, in natural order, and a note of each merger."""
+    spellings: dict[str, Counter[str]] = {}
+    for name, count in zip(raw.names, raw.counts.tolist(), strict=True):
+        if count and label_key(name):
+            spellings.setdefault(label_key(name), Counter())[name] = count
+    keys = sorted(spellings, key=_natural_order)
+    names = tuple(tidy_label(spellings[key].most_common(1)[0][0]) for key in keys)
+    numbers = {key: number for number, key in enumerate(keys)}
+    table = np.array([numbers.get(label_key(name), UNLABELLED) for name in raw.names], np.int32)
+    notes = [
+        f"Read {listed(map(repr, spellings[key]))} as one label, {name}."
+        for key, name in zip(keys, names, strict=True)
+        if len(spellings[key]) > 1
+    ]
+    return Categories(table[raw.codes], names), notes
+
+
+def select_labels(labels: Categories, keep: Sequence[str], positive: str | None) -> Categories:
+    names = labels.names
+    kept = sorted({label_number(names, label) for label in keep}) if keep else list(range(len(names)))
+    table = np.full(len(names) + 1, LEFT_OUT, np.int32)
+    table[UNLABELLED] = UNLABELLED
+    table[kept] = np.arange(len(kept))
+    names = tuple(names[label] for label in kept)
+    if positive is not None and len(names) > 1:
+        chosen = label_number(names, positive)
+        table[kept] = np.arange(len(kept)) == chosen
+        names = (names[1 - chosen] if len(names) == 2 else f"not {names[chosen]}", names[chosen])
+    return Categories(table[labels.codes], names)
+
+
+def unfit_reason(labels: Categories) -> str | None:
+    """Why a column cannot be the label of a single-label classifier, if it cannot."""
+    names, rows = labels.names, int(labels.counts.sum())
+    sample = listed((shortened(name, 20) for name in names[:3]), 3)
+    if lists := _lists_among(names):
+        return f"is multi-label: a row can have several labels, as in '{lists[0]}'. despur needs one label a row"
+    numbers = [name for name in names[:MOST_LABELS] if is_number(name)]
+    fractions = sum(not name.lstrip("+-").isdigit() for name in numbers)
+    if len(names) > 12 and len(numbers) > 0.9 * len(names[:MOST_LABELS]) and 2 * fractions > len(numbers):
+        return f"is continuous, with {len(names):,} values such as {sample}. Put them into a few classes first"
+    if len(names) > MOST_LABELS or (len(names) > 20 and 2 * len(names) > rows):
+        return (
+            f"has {len(names):,} different values in {rows:,} rows, such as {sample}, like an id or free text. "
+            f"A label must repeat, and there can be at most {MOST_LABELS:,}"
+        )
+    return None
+
+
+def _lists_among(names: Sequence[str]) -> list[str]:
+    """A list is made of values that also stand alone or in other lists; 'Food, drink' is just a name."""
+    split = {name: _LIST_SEPARATOR.split(name.strip("[]")) for name in names[:20_000] if len(name) < 200}
+    uses = Counter(part for parts in split.values() for part in set(parts))
+    lists = [name for name, parts in split.items() if len(parts) > 1 and all(uses[part] > 1 for part in parts)]
+    alone = {parts[0] for parts in split.values() if len(parts) == 1}
+    decimals = len(alone) * 10 < len(lists) and all(map(is_number, lists))
+    return [] if decimals else [name for name in lists if name[0] == "[" or alone.issuperset(split[name])]
+
+
+def _natural_order(key: str) -> tuple[float, str]:
+    return (float(key.replace(",", ".")) if is_number(key) else float("inf"), key)

@@ -1,0 +1,179 @@
+"""Joins the inputs into one labelled dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...arrays import Array, best_first
+from ...errors import InputError, listed
+from ..corpus import Dataset
+from ..labels import LEFT_OUT, UNLABELLED, Categories, label_key, merge_spellings, select_labels, unfit_reason
+from ..texts import Texts
+from . import limits
+from .columns import AmbiguousColumns, choose_text
+from .forms import read_table
+from .json_rows import concatenate
+from .options import ReadOptions
+from .parts import Input, Part, adapted, expand, label_by_file, read_part
+from .table import as_strings
+
+RARE = "(rare values)"
+_MOST_VALUES, _LEAST_REPEATS = 2_000, 5
+
+
+@dataclass
+class Reading:
+    parts: list[Part]
+    options: ReadOptions
+    labels: Categories
+    """Of every row that was read, with a negative code for those that are not in the corpus."""
+    notes: list[str]
+
+    @property
+    def text(self) -> tuple[str, ...]:
+        return self.parts[0].text
+
+    @property
+    def label(self) -> str:
+        return str(self.parts[0].label)
+
+    @cached_property
+    def kept(self) -> Array:
+        return np.flatnonzero(self.labels.codes >= 0)
+
+    @cached_property
+    def arrow(self) -> Any:
+        """The corpus's rows with all their columns."""
+        table = concatenate([_renamed(part, self.parts[0]) for part in self.parts])
+        return table if len(self.kept) == table.num_rows else table.take(self.kept)
+
+    def dataset(self) -> Dataset:
+        part_of_row = np.repeat(np.arange(len(self.parts), dtype=np.int32), [len(part.table) for part in self.parts])[self.kept]
+        is_test = np.array([part.input.test for part in self.parts])
+        used = (*self.text, self.label)
+        return Dataset(
+            texts_of(self.arrow, self.text),
+            Categories(self.labels.codes[self.kept], self.labels.names),
+            is_test[part_of_row] if is_test.any() else None,
+            self._sources(part_of_row, int((~is_test).sum())),
+            {name: _common_values(as_strings(self.arrow[name])) for name in self.arrow.column_names[:100] if name not in used},
+        )
+
+    def account(self) -> dict[str, Any]:
+        files = [{"name": part.table.name, "form": part.table.form, "rows": len(part.table)} for part in self.parts]
+        return {
+            "files": files,
+            "text": list(self.text),
+            "label": self.label,
+            "skipped": int((self.labels.codes == UNLABELLED).sum()),
+            "left_out": int((self.labels.codes == LEFT_OUT).sum()),
+            "notes": self.notes,
+        }
+
+    def _sources(self, part_of_row: Array, training_files: int) -> Categories | None:
+        if self.options.source is not None:
+            return _common_values(as_strings(self.arrow[self.parts[0].table.require(self.options.source, "--source")]), 1)
+        if training_files > 1 and "labelled by its name" not in self.parts[0].table.form:
+            return Categories(part_of_row, tuple(part.table.name for part in self.parts))
+        return None
+
+
+def read_corpus(inputs: Sequence[Input], options: ReadOptions, known: Sequence[str] = ()) -> Reading:
+    """With `known` labels, the rows are further data for a corpus that has them, and may hold just some."""
+    parts: list[Part] = []
+    for given in expand(sorted(inputs, key=lambda given: given.test)):
+        parts.append(read_part(given, options, lenient=bool(parts or known)))
+        options = replace(options, text=parts[0].text, label=parts[0].label)
+    _check_parts(parts)
+    column = pa.chunked_array([chunk for part in parts for chunk in part.table.strings(str(part.label)).chunks])
+    labels, merged = merge_spellings(_categories(column))
+    if reason := unfit_reason(labels):
+        raise InputError(f"The label column '{parts[0].label}' {reason}. To use another column, add --label.")
+    if not labels.names:
+        raise InputError(f"The label column '{parts[0].label}' is empty. To use another column, add --label.")
+    labels = _as_known(labels, options, known) if known else select_labels(labels, options.labels_keep, options.positive)
+    notes = [f"{part.table.name}: {note}" if len(parts) > 1 else note for part in parts for note in part.table.notes]
+    return Reading(parts, options, labels, notes + merged)
+
+
+def read_texts(path: Path, options: ReadOptions, fields: Sequence[str]) -> Texts:
+    """Every row of a file that need have no labels."""
+    table = read_table(path, options)
+    if not options.text:
+        options = adapted(replace(options, text=tuple(fields)), table)
+    columns = choose_text(table, options.text)
+    if len(columns) != len(fields):
+        raise InputError(f"The model reads {listed(fields)}. Name as many columns of {table.name} with --text.")
+    return replace(texts_of(table.arrow, columns), fields=tuple(fields))
+
+
+def texts_of(table: Any, columns: Sequence[str]) -> Texts:
+    cells = pa.chunked_array([chunk for name in columns for chunk in as_strings(table[name]).chunks], pa.large_string())
+    if len(columns) > 1:
+        cells = cells.take(np.arange(len(cells)).reshape(len(columns), -1).T.ravel())
+    texts = Texts.from_arrow(cells.combine_chunks(), columns)
+    if (sizes := np.diff(texts.offsets)).max(initial=0) > limits.ROW_SIZE:
+        raise limits.row_too_long(f"Row {sizes.argmax() // len(columns) + 1:,}")
+    return texts
+
+
+def _check_parts(parts: list[Part]) -> None:
+    for side in ([part for part in parts if part.input.test is test] for test in (False, True)):
+        if len(side) > 1 and all(part.label is None for part in side):
+            label_by_file(side)
+    for part in parts:
+        if part.label is None:
+            raise AmbiguousColumns(
+                f"{part.table.name} has no label column, only {listed(part.table.columns)}. Name a file of labels with "
+                f"{'--test-labels' if part.input.test else '--labels'}, give one file a label, or set --delimiter."
+            )
+        if len(part.text) != len(parts[0].text):
+            raise InputError(f"{part.table.name} lacks the text columns {listed(parts[0].text)}. Rename its columns.")
+        if (part.text, part.label) != (parts[0].text, parts[0].label):
+            part.table.notes.append(f"The text is {listed(part.text)} and the label is {part.label}.")
+
+
+def _renamed(part: Part, first: Part) -> Any:
+    names = dict(zip((*part.text, part.label), (*first.text, first.label), strict=True))
+    others = {name: first.table.find(name) or name for name in part.table.columns if name not in names}
+    kept = names | {name: new for name, new in others.items() if new not in names.values()}
+    order = [name for name in part.table.columns if name in kept]
+    return part.table.arrow.select(order).rename_columns([kept[name] for name in order])
+
+
+def _categories(column: Any) -> Categories:
+    names = pc.unique(column)
+    return Categories(pc.index_in(column, names).to_numpy().astype(np.int32), tuple(names.to_pylist()))
+
+
+def _common_values(column: Any, least: int = _LEAST_REPEATS) -> Categories:
+    """Rare values are pooled, so that a column of ids or dates is told only by whether it is empty."""
+    trimmed = pc.utf8_trim_whitespace(column)
+    tally = pc.value_counts(trimmed[:: max(1, len(trimmed) // 500_000)])
+    counts = tally.field("counts").to_numpy()
+    common = [at for at in best_first(counts)[:_MOST_VALUES].tolist() if counts[at] >= least]
+    names = list(dict.fromkeys(["", *tally.field("values").take(pa.array(common, pa.int64())).to_pylist()]))
+    codes = pc.fill_null(pc.index_in(trimmed, pa.array(names, pa.large_string())), len(names))
+    return Categories(codes.to_numpy().astype(np.int32), (*names, RARE))
+
+
+def _as_known(labels: Categories, options: ReadOptions, known: Sequence[str]) -> Categories:
+    numbers = {label_key(name): number for number, name in enumerate(known)}
+    keep = {label_key(name) for name in options.labels_keep}
+    table = []
+    for name in labels.names:
+        if label_key(name) in numbers:
+            table.append(numbers[label_key(name)])
+        elif keep and label_key(name) not in keep:
+            table.append(LEFT_OUT)
+        elif options.positive is not None:
+            table.append(0)
+        else:
+            raise InputError(f"The label '{name}' is not among the corpus's: {listed(known)}. Rename or remove it.")
+    return Categories(np.array([*table, UNLABELLED], np.int32)[labels.codes], tuple(known))

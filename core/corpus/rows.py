@@ -1,0 +1,34 @@
+"""What a model is given: rows that offer both their ids and their text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from ..arrays import Array
+from .texts import Texts
+from .tokenizer import Tokenizer
+from .tokens import Tokens, tokenize
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    tokens: Tokens
+    make_texts: Callable[[], Texts]
+    """Called only for a model that reads text, so that selecting and editing rows cost the CNN no strings."""
+    origins: Array | None = None
+    """After edits, each token's position before them, or -1."""
+
+    @classmethod
+    def of(cls, texts: Texts, tokenizer: Tokenizer) -> Self:
+        return cls(tokenize(texts, tokenizer), lambda: texts)
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @cached_property
+    def texts(self) -> Texts:
+        return self.make_texts()
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.tokens.take(rows), lambda: self.texts.take(rows))

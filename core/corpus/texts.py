@@ -1,0 +1,58 @@
+"""Text as Arrow keeps it: one UTF-8 buffer and the offsets of its cells."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Array, offsets_of
+
+
+@dataclass(frozen=True, eq=False)
+class Texts:
+    """A row has one cell for each field, and its cells stand together."""
+
+    data: Array
+    offsets: Array
+    fields: tuple[str, ...] = ("text",)
+
+    @classmethod
+    def of(cls, cells: Iterable[str], fields: Sequence[str] = ("text",)) -> Self:
+        return cls._joined([cell.encode(errors="replace") for cell in cells], tuple(fields))
+
+    @classmethod
+    def from_arrow(cls, cells: Any, fields: Sequence[str] = ("text",)) -> Self:
+        """Shares the buffers of a large_string array that has no nulls."""
+        _, offsets, data = cells.buffers()
+        bounds = np.frombuffer(offsets, np.int64)[cells.offset : cells.offset + len(cells) + 1]
+        return cls(np.frombuffer(data or b"", np.uint8), bounds, tuple(fields))
+
+    @classmethod
+    def _joined(cls, cells: Sequence[bytes | memoryview], fields: tuple[str, ...]) -> Self:
+        lengths = np.fromiter(map(len, cells), np.int64, len(cells))
+        return cls(np.frombuffer(b"".join(cells), np.uint8), offsets_of(lengths), fields)
+
+    def __len__(self) -> int:
+        return (len(self.offsets) - 1) // len(self.fields)
+
+    def cell(self, index: int) -> str:
+        return str(self._bytes(index), errors="replace")
+
+    def cells(self) -> list[str]:
+        return [self.cell(index) for index in range(len(self.offsets) - 1)]
+
+    def columns(self) -> list[list[str]]:
+        cells = self.cells()
+        return [cells[field :: len(self.fields)] for field in range(len(self.fields))]
+
+    def take(self, rows: Array) -> Self:
+        cells = (rows[:, None] * len(self.fields) + np.arange(len(self.fields))).ravel()
+        return self._joined([self._bytes(cell) for cell in cells.tolist()], self.fields)
+
+    def replaced(self, cells: dict[int, str]) -> Self:
+        indices = range(len(self.offsets) - 1)
+        return self._joined([cells[at].encode() if at in cells else self._bytes(at) for at in indices], self.fields)
+
+    def _bytes(self, index: int) -> memoryview:
+        return self.data.data[self.offsets[index] : self.offsets[index + 1]]

@@ -1,0 +1,90 @@
+"""The distinct tokens of some text. The same word in two fields of a pair has two ids."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Array
+from .stems import Stems, stem_words
+from .tokenizer import Kind, Tokenizer
+
+_HOST = re.compile(r"(?:https?://)?(?:www\.)?([\w.-]*)")
+
+
+@dataclass(eq=False)
+class Vocabulary:
+    blob: bytes
+    """Every word, each followed by a line feed."""
+    kinds: Array
+    fields: Array
+    field_names: tuple[str, ...]
+    tokenizer: Tokenizer
+    known_stems: Stems | None = None
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    @property
+    def is_paired(self) -> bool:
+        return len(self.field_names) > 1
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self.blob.decode().split("\n")[:-1]
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """The words as terms: in a pair, each with its field."""
+        if not self.is_paired:
+            return self.words
+        return [self.spell(word, field) for word, field in zip(self.words, self.fields.tolist(), strict=True)]
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return dict(zip(self.spellings, range(len(self)), strict=True))
+
+    @property
+    def stems(self) -> Stems:
+        if self.known_stems is None:
+            self.known_stems = stem_words(self.words, np.flatnonzero(self.kinds == Kind.WORD), self.tokenizer.language)
+        return self.known_stems
+
+    @cached_property
+    def hosts(self) -> tuple[Array, list[str]]:
+        """Each URL's host by number, -1 for other words, and the hosts."""
+        numbers = np.full(len(self), -1, np.int32)
+        index: dict[str, int] = {}
+        for url in np.flatnonzero(self.kinds == Kind.URL).tolist():
+            if host := host_of(self.words[url]):
+                numbers[url] = index.setdefault(host, len(index))
+        return numbers, list(index)
+
+    def spell(self, word: str, field: int) -> str:
+        return f"{self.field_names[field]}:{word}" if self.is_paired else word
+
+    def find(self, word: str, field: int = 0) -> int | None:
+        return self.index.get(self.spell(word, field))
+
+    def including(self, entries: Sequence[tuple[str, int, int]]) -> Self:
+        """This vocabulary, or a longer one that also has each (word, kind, field)."""
+        new = [entry for entry in dict.fromkeys(entries) if self.find(entry[0], entry[2]) is None]
+        if not new:
+            return self
+        words, kinds, fields = zip(*new, strict=True)
+        stems = self.known_stems
+        return replace(
+            self,
+            blob=self.blob + "".join(f"{word}\n" for word in words).encode(),
+            kinds=np.append(self.kinds, np.array(kinds, np.uint8)),
+            fields=np.append(self.fields, np.array(fields, np.uint8)),
+            known_stems=stems and Stems(np.pad(stems.of_word, (0, len(new)), constant_values=-1), stems.blob),
+        )
+
+
+def host_of(url: str) -> str:
+    match = _HOST.match(url)
+    return match[1].strip(".") if match else ""

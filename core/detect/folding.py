@@ -1,0 +1,84 @@
+"""Gathers terms that tell one story into one candidate."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from despur.ext import counting
+
+from ..arrays import Array, sample
+from ..corpus.terms import Form, Term
+from ..corpus.tokens import translate
+from .survey import Survey
+
+MOST_COMPARED_ROWS = 200_000
+# Two terms share nearly all their rows when most of the rarer one's lie within the other's, and it is not dwarfed.
+_WITHIN, _LEAST_RATIO = 0.75, 0.2
+# A phrase stays apart from a word of it that mostly lives elsewhere.
+_PART_RATIO = 0.05
+
+
+def fold(survey: Survey, ranked: Array) -> dict[int, list[int]]:
+    """From terms best first, the candidates in that order, each with the terms folded into it, closest first."""
+    shared = _shared_rows(survey, ranked)
+    sizes, labels = np.maximum(shared.diagonal(), 1), survey.labels[ranked]
+    terms = [survey.term(index) for index in ranked.tolist()]
+    families = [tuple(_families(survey, term)) for term in terms]
+    head_of = np.full(len(ranked), -1)
+    by_family: dict[Hashable, int] = {}
+    members: dict[int, list[tuple[float, int]]] = {}
+    for at in range(len(ranked)):
+        own = slice(shared.indptr[at], shared.indptr[at + 1])
+        others, overlap = shared.indices[own], shared.data[own]
+        smaller, larger = np.minimum(sizes[others], sizes[at]), np.maximum(sizes[others], sizes[at])
+        near = (head_of[others] == others) & (labels[others] == labels[at]) & (overlap >= _WITHIN * smaller)
+        closeness = overlap / (sizes[others] + sizes[at] - overlap)
+        choices = [
+            (float(closeness[other]), int(others[other]))
+            for other in np.flatnonzero(near & (smaller >= _PART_RATIO * larger)).tolist()
+            if smaller[other] >= _LEAST_RATIO * larger[other] or _contains(families[at], families[others[other]])
+        ]
+        kin = (int(labels[at]), families[at])
+        if kin in by_family:
+            choices = [(1 + float(closeness[others == by_family[kin]].sum()), by_family[kin])]
+        score, head = max(choices, key=lambda choice: (choice[0], -choice[1]), default=(0.0, at))
+        head_of[at] = head
+        by_family.setdefault(kin, head)
+        members.setdefault(head, []).append((score, at))
+    return {
+        int(ranked[head]): [int(ranked[at]) for _, at in sorted(own[1:], key=lambda member: -member[0])]
+        for head, own in members.items()
+    }
+
+
+def _families(survey: Survey, term: Term) -> Iterator[Hashable]:
+    """What each part of a term is a form of: its stem, or else itself."""
+    vocabulary = survey.corpus.tokens.vocabulary
+    for part in term.parts:
+        word = vocabulary.find(part, term.field or 0) if term.form is Form.WORDS else None
+        if word is not None and (stem := vocabulary.stems.of_word[word]) >= 0:
+            yield term.field, Form.STEM, vocabulary.stems.spellings[stem]
+        else:
+            yield term.field, term.form, part
+
+
+def _contains(one: tuple[Hashable, ...], other: tuple[Hashable, ...]) -> bool:
+    short, long = sorted((one, other), key=len)
+    return any(long[start : start + len(short)] == short for start in range(len(long)))
+
+
+def _shared_rows(survey: Survey, ranked: Array) -> Any:
+    """A sparse matrix of how many training rows hold both of two terms."""
+    from scipy import sparse
+
+    corpus = survey.corpus
+    rows = sample(corpus.train, MOST_COMPARED_ROWS)
+    places = np.full(len(survey), -1)
+    places[ranked] = np.arange(len(ranked))
+    incidence = sparse.csr_array((len(rows), len(ranked)), dtype=np.int32)
+    for layer, start in zip(survey.layers, survey.starts, strict=False):
+        terms = translate(layer.terms(), places[start : start + layer.size])
+        bounds, found = counting.distinct_by_row(terms, corpus.tokens.offsets, rows, len(ranked))
+        incidence += sparse.csr_array((np.ones(len(found), np.int32), found, bounds), incidence.shape)
+    return (incidence.T @ incidence).tocsr()

@@ -1,0 +1,45 @@
+"""How far a term's rows stray from the labels' priors. `hits` of its `rows` have a label whose prior is `prior`."""
+
+import numpy as np
+
+from ..arrays import Array
+
+FALSE_DISCOVERY_RATE = 0.05
+_WILSON_Z = 3.0
+
+
+def z_score(hits: Array, rows: Array, prior: Array) -> Array:
+    return (hits - rows * prior) / np.sqrt(np.maximum(rows * prior * (1 - prior), 1e-12))
+
+
+def purity(hits: Array, rows: Array, prior: Array) -> Array:
+    """Wilson's lower bound on hits / rows, as a share of the way from the prior to 1."""
+    size, square = np.maximum(rows, 1).astype(np.float64), _WILSON_Z**2
+    margin = _WILSON_Z * np.sqrt(hits * (size - hits) / size + square / 4)
+    return ((hits + square / 2 - margin) / (size + square) - prior) / (1 - prior)
+
+
+def g_squared(hits: Array, rows: Array, prior: Array) -> Array:
+    """The likelihood-ratio statistic of the same comparison."""
+    size = np.maximum(rows, 1)
+    sides = ((hits, prior), (rows - hits, 1 - prior))
+    return 2 * np.sum([count * np.log(np.maximum(count, 1) / (size * share)) for count, share in sides], axis=0)
+
+
+def upper_tails(hits: Array, rows: Array, prior: Array) -> Array:
+    """Exact binomial tails. Normal ones make discoveries in shuffled labels, since most terms are rare."""
+    from scipy.special import betainc
+
+    hits, rows, prior = np.broadcast_arrays(hits, rows, prior)
+    tails = np.ones(hits.shape)
+    # Within one deviation of the mean, a tail is far above any threshold, and not worth its microsecond.
+    far = z_score(hits, rows, prior) > 1
+    tails[far] = betainc(hits[far], rows[far] - hits[far] + 1, prior[far])
+    return tails
+
+
+def discovery_threshold(tails: Array, tests: int, rate: float = FALSE_DISCOVERY_RATE) -> float:
+    """Benjamini and Hochberg's: the largest tail that counts as a discovery among so many tests, or -1."""
+    ordered = np.sort(tails[tails <= rate])
+    passing = ordered[ordered <= rate * np.arange(1, len(ordered) + 1) / max(tests, 1)]
+    return float(passing[-1]) if len(passing) else -1.0

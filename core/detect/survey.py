@@ -1,0 +1,88 @@
+"""Every term of the training rows with its counts: what the statistical detectors score."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, offsets_of
+from ..corpus.corpus import Corpus
+from ..corpus.counts import count_terms
+from ..corpus.layers import Layer, term_layers
+from ..corpus.matching import speller_of
+from ..corpus.terms import Term
+from ..progress import Progress
+from .residuals import BagModel
+from .statistics import discovery_threshold, upper_tails, z_score
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Each array has one entry a term, layer after layer, and speaks of the label that the term leans to most."""
+
+    corpus: Corpus
+    layers: list[Layer]
+    labels: Array
+    hits: Array
+    rows: Array
+    group_hits: Array
+    groups: Array
+    """As `hits` and `rows`, with near-duplicates of one label counted once."""
+    tails: Array
+    excess: Array
+    variance: Array
+    """The sums behind the residual."""
+    threshold: float
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def starts(self) -> Array:
+        return offsets_of(np.array([layer.size for layer in self.layers]))
+
+    @property
+    def priors(self) -> Array:
+        return (self.corpus.label_sizes / len(self.corpus.train))[self.labels]
+
+    @property
+    def significant(self) -> Array:
+        return self.tails <= self.threshold
+
+    @property
+    def residual(self) -> Array:
+        return self.excess / np.sqrt(self.variance + 1)
+
+    def term(self, index: int) -> Term:
+        layer = int(np.searchsorted(self.starts, index, side="right")) - 1
+        return self.layers[layer].describe(index - int(self.starts[layer]))
+
+    def spelling(self, index: int) -> str:
+        return speller_of(self.corpus.tokens.vocabulary).spell(self.term(index))
+
+
+def survey(corpus: Corpus, progress: Progress) -> Survey:
+    progress("Finding stems and phrases", None)
+    layers = term_layers(corpus)
+    progress("Fitting the words of each row", None)
+    bag, columns, all_tails = BagModel(corpus), [], []
+    for number, layer in enumerate(layers):
+        progress("Counting terms", number / len(layers))
+        *own, tails = _measure(corpus, layer, bag)
+        columns.append(own)
+        all_tails.append(tails[tails < 1])
+    tests = sum(layer.size for layer in layers) * len(corpus.classes)
+    threshold = discovery_threshold(np.concatenate(all_tails), tests)
+    return Survey(corpus, layers, *(np.concatenate(column) for column in zip(*columns, strict=True)), threshold)  # type: ignore[call-arg]
+
+
+def _measure(corpus: Corpus, layer: Layer, bag: BagModel) -> list[Array]:
+    """A layer's columns of the survey, and then its tails for every label."""
+    train, terms = corpus.train, layer.terms()
+    counts = count_terms(terms, layer.size, corpus.tokens.offsets, train, corpus.labels[train], len(corpus.classes), corpus.groups[train])
+    priors, rows = corpus.label_sizes / len(train), counts.rows.sum(axis=1)
+    tails = upper_tails(counts.rows, rows[:, None], priors)
+    labels = z_score(counts.rows, rows[:, None], priors).argmax(axis=1).astype(np.int32)
+    own = np.arange(layer.size), labels
+    excess, variance = bag.residuals(layer, terms, labels).T
+    return [labels, counts.rows[own], rows, counts.groups[own], counts.groups.sum(axis=1), tails[own], excess, variance, tails]

@@ -1,0 +1,31 @@
+"""Makes users' text safe to show. Every front end passes text through here."""
+
+import re
+
+# Control characters, line separators and the marks that reorder the text around them.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff]")
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+def printable(text: str) -> str:
+    """Replaces characters one for one, so that offsets into the text still hold."""
+    visible = _INVISIBLE.sub("·", text)
+    return _UNSAFE.sub(lambda match: " " if match[0].isspace() else "\ufffd", visible)
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    return "–" if share is None else f"{share:.{digits}%}"
+
+
+def spreadsheet_text(cell: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if cell.lstrip("' ").startswith(_FORMULA) else cell
+
+
+def from_spreadsheet_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell.lstrip("' ").startswith(_FORMULA) else cell

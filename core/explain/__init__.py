@@ -1,0 +1,1 @@
+"""What a model leans on: relevance, by row and pooled, and reliance."""

@@ -1,0 +1,66 @@
+"""A model's predictions and relevance over a whole corpus."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, blocks, gather, offsets_of
+from ..corpus.corpus import Corpus
+from ..corpus.counts import pool
+from ..models.model import Model
+from ..progress import Progress
+from .relevance import affordable, explain_rows
+
+_SECONDS = 90
+_BLOCK_SECONDS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    logits: Array
+    relevance: Array
+    """For the predicted label, aligned with the corpus's tokens."""
+    read: Array
+    explained: Array
+    """Marks the rows that have relevance: all, unless the model is too slow for that."""
+
+    @cached_property
+    def predictions(self) -> Array:
+        return self.logits.argmax(axis=1).astype(np.int32)
+
+    def confusion(self, corpus: Corpus, rows: Array) -> Array:
+        """True labels × predicted labels."""
+        shape = len(corpus.label_names), self.logits.shape[1]
+        return np.bincount(self.cells(corpus, rows), minlength=shape[0] * shape[1]).reshape(shape)
+
+    def cells(self, corpus: Corpus, rows: Array) -> Array:
+        return corpus.labels[rows] * self.logits.shape[1] + self.predictions[rows]
+
+    def pooled(self, corpus: Corpus, terms: Array, term_count: int, cells: Array) -> Array:
+        """Relevance summed over the training rows, as the given cells × terms."""
+        rows = corpus.train[self.explained[corpus.train]]
+        slots = np.full(len(corpus.label_names) * self.logits.shape[1], -1)
+        slots[cells] = np.arange(len(cells))
+        own = slots[self.cells(corpus, rows)]
+        return pool(terms, term_count, corpus.tokens.offsets, rows[own >= 0], own[own >= 0], len(cells), self.relevance)
+
+
+def analyse(model: Model, corpus: Corpus, method: str, progress: Progress) -> Analysis:
+    tokens, everything = corpus.tokens, np.arange(len(corpus))
+    logits = np.empty((len(corpus), len(model.classes)), np.float32)
+    relevance, read, explained = np.zeros(len(tokens.ids), np.float32), np.zeros(len(tokens.ids), bool), everything < 0
+    explained[affordable(model, everything, tokens.lengths, _SECONDS, method)] = True
+    for rows in row_blocks(model, corpus, everything[explained], f"Explaining by {method}", progress):
+        found, positions = explain_rows(model, corpus.rows.take(rows), method), gather(tokens.offsets, rows)[0]
+        logits[rows], relevance[positions], read[positions] = found.logits, found.relevance, found.read
+    for rows in row_blocks(model, corpus, everything[~explained], "Predicting", progress):
+        logits[rows] = model.logits(corpus.rows.take(rows))
+    return Analysis(logits, relevance, read, explained)
+
+
+def row_blocks(model: Model, corpus: Corpus, rows: Array, stage: str, progress: Progress) -> Iterator[Array]:
+    for part in blocks(offsets_of(corpus.tokens.lengths[rows]), _BLOCK_SECONDS * model.tokens_a_second):
+        progress(stage, part.start / len(rows))
+        yield rows[part]

@@ -1,0 +1,29 @@
+"""Relevance for any model: how far the logit falls when a token is removed."""
+
+import numpy as np
+
+from ..arrays import Array, blocks, offsets_of, ranges
+from ..corpus.edits import replace_tokens
+from ..corpus.rows import Rows
+from ..models.model import Explanation, Model
+
+_TOKENS_AT_ONCE = 1_000_000
+MOST_OCCLUDED = 2_000
+"""Tokens of a row that are tried, since the work grows with the square of its length."""
+
+
+def occlude(model: Model, rows: Rows, targets: Array | None) -> Explanation:
+    logits, tokens = model.logits(rows), rows.tokens
+    targets = logits.argmax(axis=1) if targets is None else targets
+    read = np.zeros(len(tokens.ids), bool)
+    read[ranges(tokens.offsets[:-1], np.minimum(tokens.lengths, MOST_OCCLUDED))] = True
+    if not model.edits:
+        read &= model.read_tokens(rows)
+    positions = np.flatnonzero(read)
+    owners = tokens.rows_of(positions)
+    relevance = np.zeros(len(tokens.ids), np.float32)
+    for part in blocks(offsets_of(tokens.lengths[owners]), _TOKENS_AT_ONCE):
+        own, copies = owners[part], rows.take(owners[part])
+        without = replace_tokens(copies, copies.tokens.offsets[:-1] + positions[part] - tokens.offsets[own])
+        relevance[positions[part]] = logits[own, targets[own]] - model.logits(without)[np.arange(len(own)), targets[own]]
+    return Explanation(logits, targets, relevance, read)

@@ -1,0 +1,40 @@
+"""One way in to every method of relevance, and samples that fit a model's speed."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..corpus.rows import Rows
+from ..errors import InputError, listed, require_choice
+from ..models.model import Explanation, Model, Rule
+from .occlusion import occlude
+
+METHODS = ("lrp", "sa", "occlusion")
+
+
+def methods_of(model: Model) -> tuple[str, ...]:
+    return (*model.methods, "occlusion")
+
+
+def explain_rows(
+    model: Model, rows: Rows, method: str | None = None, targets: Array | None = None, delta: float = 0.0
+) -> Explanation:
+    method = require_choice(method or model.default_method, METHODS, "method of relevance")
+    if method not in methods_of(model):
+        raise InputError(f"This model cannot explain by {method}. Choose from: {listed(methods_of(model))}.")
+    if method == "occlusion" or not len(rows):
+        return occlude(model, rows, targets)
+    return model.explain(rows, Rule(method, delta), targets)
+
+
+def affordable(model: Model, rows: Array, lengths: Array, seconds: float, method: str | None = None, least: int = 20) -> Array:
+    """A random sample of the rows that the model gets through in about that time: all of them, for most models.
+
+    `lengths` is of the whole corpus. Without a method, the work is prediction.
+    """
+    sizes = np.minimum(lengths[rows], model.reach or np.inf) + 2.0
+    costs = sizes if method is None else sizes**2 if method == "occlusion" else 3 * sizes
+    if costs.sum() <= seconds * model.tokens_a_second:
+        return rows
+    order = np.random.default_rng(0).permutation(len(rows))
+    count = int(np.searchsorted(np.cumsum(costs[order]), seconds * model.tokens_a_second))
+    return rows[np.sort(order[: max(count, least)])]

@@ -1,0 +1,146 @@
+"""A trained CNN as a Model."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array, row_sums
+from ...corpus.counts import count_words
+from ...corpus.rows import Rows
+from ...corpus.tokens import Tokens
+from ...errors import InputError
+from ...progress import Progress
+from ..model import Explanation, Model, Rule, State, in_blocks, two_sided
+from ..spec import ModelSpec, Resources, TrainingData
+from ..words import WORD_RULES, Encoded, Words
+from .network import Network, Settings, Trainer, Weights
+from .packed_network import PackedNetwork
+from .packed_trainer import PackedTrainer
+from .training import fit
+
+# For a sentence or two, the CPU has answered before torch has loaded.
+_WORTH_A_GPU = 500_000
+_SUMMARY_TOKENS = 60_000
+
+
+class Cnn(Model):
+    methods = ("lrp", "sa")
+
+    def __init__(self, weights: Weights, words: Words, idf: Array, facts: dict[str, Any], resources: Resources) -> None:
+        self.weights, self.words, self._idf, self._facts, self._resources = weights, words, idf, facts, resources
+        self.classes, self.parameters, self.reach = tuple(facts["classes"]), weights.count, words.rule.length
+        self.link = "sigmoid" if len(weights.output) == 1 else "softmax"
+        self.tokens_a_second = min(self.tokens_a_second, 10**11 // weights.kernel.size)
+
+    def state(self) -> State:
+        return State({**self.weights.named(), "words": self.words.to_array(), "idf": self._idf}, dict(self._facts))
+
+    def read_tokens(self, rows: Rows) -> Array:
+        encoded = self.words.encode(rows.tokens)
+        return encoded.scattered(np.ones(len(encoded.ids), bool), len(rows.tokens.ids))
+
+    def by_dimension(self, rows: Rows, rule: Rule, targets: Array | None = None) -> Array:
+        """Relevance as tokens × dimensions of the embedding."""
+        prepared = self.prepare(rows)
+        encoded = self.words.encode(prepared.tokens)
+        positions = np.arange(len(encoded.ids)) if encoded.positions is None else encoded.positions
+        values = np.zeros((len(rows.tokens.ids) + 1, self.weights.embedding.shape[1]), np.float32)
+        found = np.concatenate([block for _, block in self._network(encoded).by_dimension(encoded, rule, targets)])
+        values[positions if prepared.origins is None else prepared.origins[positions]] = found
+        return values[:-1]
+
+    def summaries(self, rows: Rows, weightings: list[str]) -> dict[str, Any]:
+        parts = [self._summaries(self.words.encode(block.tokens)) for _, block in in_blocks(self.prepare(rows), _SUMMARY_TOKENS)]
+        return {name: np.concatenate([part[name] for part in parts]) for name in weightings}
+
+    def _summaries(self, rows: Encoded) -> dict[str, Array]:
+        weights = {"tfidf": self._idf[rows.ids, None], "uniform": np.ones((1, 1), np.float32)}
+        for method in self.methods:
+            values = np.concatenate([block for _, block in self._network(rows).by_dimension(rows, Rule(method, delta=1), None)])
+            weights |= {f"{method}-ew": values, method: values.sum(axis=1, keepdims=True)}
+        vectors = self.weights.embedding[rows.ids]
+        return {name: row_sums(vectors * weight, rows.offsets).astype(np.float32) for name, weight in weights.items()}
+
+    def _logits(self, rows: Rows) -> Array:
+        encoded = self.words.encode(rows.tokens)
+        return two_sided(self._network(encoded).logits(encoded))
+
+    def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
+        encoded, size = self.words.encode(rows.tokens), len(rows.tokens.ids)
+        logits, relevance = self._network(encoded).relevance(encoded, rule, targets)
+        logits, read = two_sided(logits), encoded.scattered(np.ones(len(encoded.ids), bool), size)
+        return Explanation(logits, logits.argmax(axis=1) if targets is None else targets, encoded.scattered(relevance, size), read)
+
+    def _network(self, rows: Encoded) -> Network:
+        small = len(rows.ids) < _WORTH_A_GPU and self._resources.device == "auto"
+        return self._on_cpu if small or self._resources.devices == ["cpu"] else self._on_gpu
+
+    @cached_property
+    def _on_cpu(self) -> Network:
+        return PackedNetwork(self.weights)
+
+    @cached_property
+    def _on_gpu(self) -> Network:
+        return _load(self._resources.devices[0], self.weights)
+
+
+def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Cnn:
+    if spec.freeze and data.vectors is None:
+        raise InputError("--freeze keeps word vectors as they are, so it needs --vectors.")
+    settings, device, tokens = Settings.of(spec), resources.devices[0], data.rows.tokens
+    words = Words.of(tokens, data.used, WORD_RULES[spec.preset])
+    rows = words.encode(tokens)
+    weights, facts = _starting_weights(settings, words, tokens, data)
+    row_weights = (data.weights / data.weights[data.fit].mean()).astype(np.float32)
+    trainer: Trainer
+    if device == "cpu":
+        trainer = PackedTrainer(weights, settings, rows, data.labels, row_weights, data.seed)
+    else:
+        from .torch_trainer import TorchTrainer
+
+        trainer = TorchTrainer(weights, settings, rows, data.labels, row_weights, data.seed, device)
+    fitted = fit(trainer, partial(_load, device), rows, data, settings, progress)
+    idf = np.log((1 + len(data.used)) / (1 + count_words(rows.ids, len(words), rows.offsets, data.used).rows)) + 1
+    facts |= {
+        "classes": data.classes,
+        "device": device,
+        "epochs": fitted.epochs,
+        "validation_accuracy": fitted.validation_accuracy,
+        "vocabulary": len(words),
+        "rows_cut": words.rows_cut(tokens),
+    }
+    return Cnn(fitted.weights, words, idf.astype(np.float32), facts, resources)
+
+
+def restore(spec: ModelSpec, state: State, resources: Resources) -> Cnn:
+    arrays = dict(state.arrays)
+    words, idf = Words.from_array(arrays.pop("words"), WORD_RULES[spec.preset]), arrays.pop("idf")
+    weights = Weights(**arrays)
+    (_, filters, size), (logits, units) = weights.kernel.shape, weights.output.shape
+    hidden = weights.hidden.shape[1]
+    expected = [(len(words), size), weights.kernel.shape, (filters,), (filters, hidden), (hidden,), (logits, hidden or filters), (logits,)]
+    if [array.shape for array in weights.named().values()] != expected or not (weights.kernel.size and units and logits):
+        raise ValueError("the weights do not fit one another")
+    return Cnn(weights, words, idf, state.facts, resources)
+
+
+def _load(device: str, weights: Weights) -> Network:
+    if device == "cpu":
+        return PackedNetwork(weights)
+    from .torch_network import TorchNetwork
+
+    return TorchNetwork(weights, device)
+
+
+def _starting_weights(settings: Settings, words: Words, tokens: Tokens, data: TrainingData) -> tuple[Weights, dict[str, Any]]:
+    rng, given = np.random.default_rng(data.seed), data.vectors
+    if given is None:
+        return Weights.initial(settings, len(words), len(data.classes), rng), {}
+    weights = Weights.initial(replace(settings, dimensions=given.vectors.shape[1]), len(words), len(data.classes), rng)
+    index, vocabulary = {word: number for number, word in enumerate(given.words)}, tokens.vocabulary
+    numbers = np.array([index.get(vocabulary.words[vocabulary.index[word]], -1) for word in words.spellings], np.int64)
+    found = np.flatnonzero(numbers >= 0)
+    weights.embedding[words.first + found] = given.vectors[numbers[found]]
+    return weights, {"vector_coverage": len(found) / max(len(numbers), 1)}

@@ -1,0 +1,87 @@
+"""Training in torch, for a GPU. Nothing inside a step waits for the device."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...arrays import Array
+from ..batches import out_of_memory
+from ..words import Encoded
+from .network import ADAM_EPSILON, Settings, Weights, adam_scales
+from .torch_layers import DeviceRows, Layers
+
+
+class TorchTrainer:
+    def __init__(
+        self, weights: Weights, settings: Settings, rows: Encoded, labels: Array, row_weights: Array, seed: int, device: str
+    ) -> None:
+        torch.manual_seed(seed)
+        self._settings, self._device, self._steps = settings, device, 0
+        self._layers, self._rows = Layers(weights, device), DeviceRows(rows, device)
+        self._labels = torch.tensor(labels, dtype=torch.long, device=device)
+        self._row_weights = torch.tensor(row_weights, device=device)
+        dense = [tensor.requires_grad_() for name, tensor in self._layers.tensors.items() if name != "embedding"]
+        self._optimiser = torch.optim.Adam(dense, settings.learning_rate, eps=ADAM_EPSILON, fused=True)
+        self._word_moments = torch.zeros((2, *weights.embedding.shape), device=device)
+        self._word_gradient = torch.zeros_like(self._layers.embedding)
+        self._places = torch.zeros(len(weights.embedding), dtype=torch.long, device=device)
+
+    def train(self, order: Array) -> None:
+        size, on_device = self._settings.batch_size, torch.tensor(order, device=self._device)
+        try:
+            for start in range(0, len(order), size):
+                part = slice(start, start + size)
+                ids = self._backpropagate(on_device[part], self._rows.longest(order[part]))
+                self._optimiser.step()
+                self._steps += 1
+                if self._settings.embedding_rate:
+                    self._update_words(ids)
+        except torch.cuda.OutOfMemoryError:
+            raise out_of_memory(f"a batch of {size} rows") from None
+
+    def gradients(self, batch: Array) -> Weights:
+        self._word_gradient.zero_()
+        self._backpropagate(torch.tensor(batch, device=self._device), self._rows.longest(batch))
+        layers = [tensor if tensor.grad is None else tensor.grad for tensor in list(self._layers.tensors.values())[1:]]
+        return Weights(*map(_to_array, [self._word_gradient, *layers]))
+
+    def weights(self) -> Weights:
+        return Weights(*map(_to_array, self._layers.tensors.values()))
+
+    def _backpropagate(self, batch: Tensor, length: int) -> Tensor:
+        """Leaves the gradients in place, and returns the ids of the batch's tokens."""
+        self._optimiser.zero_grad()
+        ids, real, _ = self._rows.padded(batch, length)
+        vectors = self._layers.embedding[ids].requires_grad_()
+        logits = self._layers.forward(self._dropped(vectors, ids), real, self._settings.dropout).logits
+        if logits.shape[1] == 1:
+            losses = functional.binary_cross_entropy_with_logits(logits[:, 0], self._labels[batch].float(), reduction="none")
+        else:
+            losses = functional.cross_entropy(logits, self._labels[batch], reduction="none")
+        (losses * self._row_weights[batch]).mean().backward()
+        assert vectors.grad is not None
+        ids = ids.flatten()
+        self._word_gradient.index_fill_(0, ids, 0).index_add_(0, ids, vectors.grad.flatten(0, 1))[0].zero_()
+        return ids
+
+    def _dropped(self, vectors: Tensor, ids: Tensor) -> Tensor:
+        """As on a CPU, all occurrences of a word in the batch share one mask."""
+        if not self._settings.embedding_dropout:
+            return vectors
+        self._places[ids.flatten()] = torch.arange(ids.numel(), device=ids.device)
+        masks = functional.dropout(torch.ones_like(vectors).flatten(0, 1), self._settings.embedding_dropout)
+        return vectors * masks[self._places[ids]]
+
+    def _update_words(self, ids: Tensor) -> None:
+        """Adam on the words of the batch. A repeated id writes the same row twice, which spares finding the distinct."""
+        scale, floor = adam_scales(self._steps)
+        gradient, (means, squares) = self._word_gradient[ids], self._word_moments
+        mean, square = means[ids].lerp_(gradient, 0.1), squares[ids].lerp_(gradient.square(), 0.001)
+        means[ids], squares[ids] = mean, square
+        embedding = self._layers.embedding
+        embedding[ids] = embedding[ids].addcdiv_(mean, square.sqrt().add_(floor), value=-self._settings.embedding_rate * scale)
+
+
+def _to_array(tensor: Tensor) -> Array:
+    return np.array(tensor.detach().cpu().numpy())

@@ -1,0 +1,68 @@
+"""The training loop that both back ends share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Array, gather, sample
+from ...errors import DespurError
+from ...progress import Progress
+from ..model import two_sided
+from ..spec import TrainingData
+from ..words import Encoded
+from .network import Network, Settings, Trainer, Weights
+
+_STEPS_A_REPORT = 100
+# A small corpus is gone through several times in what counts as an epoch, or it would stop before it had learned.
+_LEAST_STEPS = 40
+_MOST_VALIDATION_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    weights: Weights
+    epochs: int
+    validation_accuracy: float | None
+
+
+def fit(
+    trainer: Trainer,
+    load: Callable[[Weights], Network],
+    rows: Encoded,
+    data: TrainingData,
+    settings: Settings,
+    progress: Progress,
+) -> Fitted:
+    """Keeps the epoch with the best Brier score on the validation rows, which unlike the log loss forgives confidence."""
+    rng = np.random.default_rng([data.seed, 2])
+    fitted, validation = data.fit, sample(data.validation, _MOST_VALIDATION_ROWS)
+    positions, offsets = gather(rows.offsets, validation)
+    held_out = Encoded(rows.ids[positions], offsets)
+    passes = min(-(-_LEAST_STEPS * settings.batch_size // len(fitted)), _LEAST_STEPS)
+    best, best_score = None, np.inf
+    for epoch in range(1, settings.epochs + 1):
+        order = np.concatenate([rng.permutation(fitted) for _ in range(passes)])
+        for start in range(0, len(order), step := _STEPS_A_REPORT * settings.batch_size):
+            progress(f"Training, epoch {epoch}", start / len(order))
+            trainer.train(order[start : start + step])
+        weights = trainer.weights()
+        if not np.isfinite(weights.output).all():
+            raise DespurError("The training diverged. Lower --learning-rate.")
+        score, accuracy = -float(epoch), None
+        if len(validation):
+            score, accuracy = _judge(load(weights).logits(held_out), data.labels[validation], data.weights[validation])
+        if best is None or score < best_score:
+            best, best_score = Fitted(weights, epoch, accuracy), score
+        elif epoch - best.epochs >= settings.patience:
+            break
+    assert best is not None
+    return best
+
+
+def _judge(logits: Array, labels: Array, weights: Array) -> tuple[float, float]:
+    scores = two_sided(logits) / (2 if logits.shape[1] == 1 else 1)
+    chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+    chances /= chances.sum(axis=1, keepdims=True)
+    chances[np.arange(len(labels)), labels] -= 1
+    return float(np.average((chances**2).sum(axis=1), weights=weights)), float((scores.argmax(axis=1) == labels).mean())

@@ -1,0 +1,106 @@
+"""The linear SVM on unit-length TF-IDF rows."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array, row_sums
+from ..corpus.rows import Rows
+from ..progress import Progress
+from .model import Explanation, Model, Rule, State, two_sided
+from .spec import ModelSpec, Resources, TrainingData
+from .words import WORD_RULES, WordRule, Words
+
+
+class Bag:
+    """Rows as a sparse matrix of TF-IDF values, with the entry that each token went into."""
+
+    def __init__(self, rows: Rows, words: Words, idf: Array | None) -> None:
+        tokens = rows.tokens
+        ids = tokens.translated(words.table(tokens.vocabulary))
+        self.known = ids > 0
+        keys = np.repeat(np.arange(len(rows)), tokens.lengths)[self.known] * len(words) + ids[self.known]
+        entries, self.entry_of_token, self.counts = np.unique(keys, return_inverse=True, return_counts=True)
+        self.rows, self.words = np.divmod(entries, len(words))
+        self.offsets, self.size = np.searchsorted(self.rows, np.arange(len(rows) + 1)), len(words)
+        values = self.counts * (1.0 if idf is None else idf[self.words])
+        self.values = values / np.sqrt(row_sums(values**2, self.offsets))[self.rows]
+
+    def matrix(self, values: Array) -> Any:
+        shape = (len(self.offsets) - 1, self.size)
+        return sparse.csr_array((values, self.words.astype(np.int32), self.offsets.astype(np.int32)), shape)
+
+
+class Svm(Model):
+    methods = ("lrp", "sa")
+    link = "sigmoid"
+
+    def __init__(self, words: Words, arrays: dict[str, Array], facts: dict[str, Any]) -> None:
+        self.words, self._arrays, self._facts, self.classes = words, arrays, facts, tuple(facts["classes"])
+        self.parameters = arrays["weights"].size + arrays["bias"].size
+        self._weights, self._bias = two_sided(arrays["weights"]), two_sided(arrays["bias"][None])[0]
+
+    def state(self) -> State:
+        return State({**self._arrays, "words": self.words.to_array()}, dict(self._facts))
+
+    def summaries(self, rows: Rows, weightings: list[str]) -> dict[str, Any]:
+        bag = self._bag(self.prepare(rows))
+        targets = self._scores(bag).argmax(axis=1)
+        values = {method: self._by_entry(bag, method, targets) for method in self.methods}
+        values |= {"tfidf": bag.values, "uniform": np.ones(len(bag.values))}
+        return {name: bag.matrix(values[name]) for name in weightings if name in values}
+
+    def _logits(self, rows: Rows) -> Array:
+        return self._scores(self._bag(rows))
+
+    def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
+        bag = self._bag(rows)
+        logits = self._scores(bag)
+        targets = logits.argmax(axis=1) if targets is None else targets
+        relevance = np.zeros(len(bag.known), np.float32)
+        # The occurrences of a word share its relevance.
+        relevance[bag.known] = (self._by_entry(bag, rule.method, targets) / bag.counts)[bag.entry_of_token]
+        return Explanation(logits, targets, relevance, bag.known)
+
+    def _bag(self, rows: Rows) -> Bag:
+        return Bag(rows, self.words, self._arrays["idf"])
+
+    def _scores(self, bag: Bag) -> Array:
+        return (bag.matrix(bag.values) @ self._weights + self._bias).astype(np.float32)
+
+    def _by_entry(self, bag: Bag, method: str, targets: Array) -> Array:
+        weights = self._weights[bag.words, targets[bag.rows]]
+        if method == "sa":
+            return weights**2
+        return weights * bag.values + self._bias[targets[bag.rows]] / np.diff(bag.offsets)[bag.rows]
+
+
+def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Svm:
+    progress("Training", None)
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import LinearSVC
+
+    # A trial chooses its remedy on the validation rows. Outside one, the SVM has no use for them but to learn.
+    fitted = data.fit if data.retrain else data.used
+    words, rows = Words.of(data.rows.tokens, fitted, _rule(spec)), data.rows.take(fitted)
+    idf = np.log((1 + len(rows)) / (1 + np.bincount(Bag(rows, words, None).words, minlength=len(words)))) + 1
+    bag, svm = Bag(rows, words, idf), LinearSVC(C=1.0, random_state=data.seed % 2**32)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        svm.fit(bag.matrix(bag.values), data.labels[fitted], data.weights[fitted] / data.weights[fitted].mean())
+    arrays = {"weights": np.ascontiguousarray(svm.coef_.T), "bias": svm.intercept_, "idf": idf}
+    return Svm(words, arrays, {"classes": data.classes, "vocabulary": len(words) - 1})
+
+
+def restore(spec: ModelSpec, state: State, resources: Resources) -> Svm:
+    arrays = dict(state.arrays)
+    words = Words.from_array(arrays.pop("words"), _rule(spec))
+    if len(arrays["weights"]) != len(words):
+        raise ValueError("the weights do not fit the words")
+    return Svm(words, arrays, state.facts)
+
+
+def _rule(spec: ModelSpec) -> WordRule:
+    return replace(WORD_RULES[spec.preset], has_unknown=False)

@@ -1,0 +1,117 @@
+"""What every model offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from ..arrays import Array, blocks
+from ..corpus.edits import Edit, apply_edits
+from ..corpus.rows import Rows
+from ..errors import InputError
+
+EPSILON = 0.01
+
+
+@dataclass(frozen=True)
+class Rule:
+    method: str = "lrp"
+    delta: float = 0.0
+    epsilon: float = EPSILON
+
+
+@dataclass(frozen=True)
+class Explanation:
+    logits: Array
+    """Rows × labels."""
+    targets: Array
+    relevance: Array
+    """One value a token."""
+    read: Array
+    """Whether the model read each token."""
+
+
+@dataclass
+class State:
+    """A model as arrays and JSON, so that a workspace needs no pickle."""
+
+    arrays: dict[str, Array] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+class Model(ABC):
+    classes: tuple[str, ...]
+    edits: tuple[Edit, ...] = ()
+    """What a remedy did to the training text that must be done to all input."""
+    methods: tuple[str, ...] = ()
+    """The relevance rules that it has beside occlusion, the default first."""
+    link: Literal["softmax", "sigmoid"] = "softmax"
+    parameters: int | None = None
+    tokens_a_second: int = 2_000_000
+    """A rough and fixed figure, from which the size of a sample follows."""
+    reach: int | None = None
+    """How many tokens of a row it reads."""
+    pretrained: bool = False
+    """Whether it was audited as it came, without seeing the corpus."""
+    can_retrain: bool = True
+
+    @property
+    def default_method(self) -> str:
+        return self.methods[0] if self.methods else "occlusion"
+
+    def logits(self, rows: Rows) -> Array:
+        return self._logits(self.prepare(rows)) if len(rows) else np.empty((0, len(self.classes)), np.float32)
+
+    def predict(self, rows: Rows) -> Array:
+        return self.logits(rows).argmax(axis=1)
+
+    def probabilities(self, logits: Array) -> Array:
+        scores = logits.astype(np.float64)
+        if self.link == "sigmoid":
+            scores = -np.logaddexp(0, -scores)
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def explain(self, rows: Rows, rule: Rule, targets: Array | None = None) -> Explanation:
+        """Relevance for the targets, or else for the predicted labels, aligned with the tokens as they were given."""
+        prepared = self.prepare(rows)
+        found = self._explain(prepared, rule, targets)
+        if prepared.origins is None:
+            return found
+        kept, size = prepared.origins >= 0, len(rows.tokens.ids)
+        relevance, read = np.zeros(size, np.float32), np.zeros(size, bool)
+        relevance[prepared.origins[kept]], read[prepared.origins[kept]] = found.relevance[kept], found.read[kept]
+        return Explanation(found.logits, found.targets, relevance, read)
+
+    def prepare(self, rows: Rows) -> Rows:
+        return apply_edits(Rows(rows.tokens, lambda: rows.texts), self.edits)
+
+    def read_tokens(self, rows: Rows) -> Array:
+        return np.ones(len(rows.tokens.ids), bool)
+
+    def summaries(self, rows: Rows, weightings: list[str]) -> dict[str, Any]:
+        """One summary vector a row, for each of the weightings that the model has."""
+        raise InputError("Summary vectors need a CNN or the svm. Train one, as in: despur train --model cnn")
+
+    @abstractmethod
+    def _logits(self, rows: Rows) -> Array: ...
+
+    def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
+        raise InputError(f"This model cannot explain by {rule.method}. Use --method occlusion.")
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+
+def in_blocks(rows: Rows, tokens: int) -> Iterator[tuple[slice, Rows]]:
+    """Long work goes a block of rows at a time, so that its memory does not grow with the corpus."""
+    parts = blocks(rows.tokens.offsets, tokens)
+    for part in parts:
+        yield part, rows if len(parts) == 1 else rows.take(np.arange(part.start, part.stop))
+
+
+def two_sided(logits: Array) -> Array:
+    """A single logit speaks for the second label, and negated for the first."""
+    return np.concatenate([-logits, logits], axis=1) if logits.shape[1] == 1 else logits
