@@ -1,7 +1,7 @@
 """A corpus: labelled rows, tokenised once and split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from .rows import Rows
 from .split import SPLITS, Role, assign_roles
 from .stems import MOST_STEMMED, stem_words
 from .texts import Texts
-from .tokenizer import Kind, Tokenizer
+from .tokenizer import Kind, Scan, Tokenizer
 from .tokens import Tokens, tokenize
 
 
@@ -43,19 +43,27 @@ class Corpus:
     groups: Array
     """For each row, the first row among its near-duplicates."""
     sources: Categories | None = None
+    others: dict[str, Categories] = field(default_factory=dict)
 
     @classmethod
-    def build(cls, data: Dataset, tokenizer: Tokenizer, split: str = "random", seed: int = 0) -> Self:
-        tokens = tokenize(data.texts, tokenizer)
+    def build(
+        cls, data: Dataset, tokenizer: Tokenizer, split: str = "random", seed: int = 0, scan: Scan | None = None
+    ) -> Self:
+        tokens = tokenize(data.texts, tokenizer, scan)
         groups = near_duplicate_groups(tokens)
         grouped = require_choice(split, SPLITS, "split") == "grouped"
         roles = assign_roles(data.labels.codes, data.given_test, groups if grouped else None, seed)
         labels = _training_labels_first(data.labels, roles)
-        return cls(data.texts, tokens, labels.codes, labels.names, roles, groups, data.sources)
+        return cls(data.texts, tokens, labels.codes, labels.names, roles, groups, data.sources, data.others)
 
     @classmethod
     def from_lists(
-        cls, texts: Sequence[str], labels: Sequence[object], test_rows: int | None = None, seed: int = 0, **tokenizer: Any
+        cls,
+        texts: Sequence[str],
+        labels: Sequence[object],
+        test_rows: int | None = None,
+        seed: int = 0,
+        **tokenizer: Any,
     ) -> Self:
         """The last `test_rows` are the test rows; without it, the split is random."""
         given_test = None if test_rows is None else np.arange(len(texts)) >= len(texts) - test_rows
@@ -104,9 +112,6 @@ class Corpus:
             words = best_first(self.word_counts.occurrences)
             chosen = words[vocabulary.kinds[words] == Kind.WORD][:MOST_STEMMED]
             vocabulary.known_stems = stem_words(vocabulary.words, chosen, vocabulary.tokenizer.language)
-
-    def with_labels(self, labels: Array) -> Self:
-        return replace(self, labels=labels.astype(np.int32))
 
 
 def _training_labels_first(labels: Categories, roles: Array) -> Categories:

@@ -27,7 +27,13 @@ class Counts:
 
 
 def count_terms(
-    terms: Array, term_count: int, offsets: Array, rows: Array, labels: Array, label_count: int, groups: Array | None = None
+    terms: Array,
+    term_count: int,
+    offsets: Array,
+    rows: Array,
+    labels: Array,
+    label_count: int,
+    groups: Array | None = None,
 ) -> Counts:
     """`terms` is aligned with the tokens; `labels` and `groups` with `rows`."""
     if groups is None:
@@ -53,7 +59,9 @@ def count_words(terms: Array, term_count: int, offsets: Array, rows: Array) -> C
     return Counts(counts.occurrences[:, 0], counts.rows[:, 0], counts.groups[:, 0])
 
 
-def pool(terms: Array, term_count: int, offsets: Array, rows: Array, cells: Array, cell_count: int, values: Array) -> Array:
+def pool(
+    terms: Array, term_count: int, offsets: Array, rows: Array, cells: Array, cell_count: int, values: Array
+) -> Array:
     """Sums one value a token into cells × terms. The parts are fixed, so the sums are too."""
     cells = cells.astype(np.int32)
     size = max(_ROWS_A_THREAD, len(rows) * term_count * cell_count // _CELLS_IN_ALL + 1)

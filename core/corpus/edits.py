@@ -45,7 +45,9 @@ class Edit:
         rng = np.random.default_rng(self.seed)
         targets = [rng.choice(len(rows), round(share * len(rows)), replace=False) for share in self.shares]
         choices = np.repeat(np.arange(len(targets)), [len(chosen) for chosen in targets])
-        return insert(rows, [example_of(source, term) for term in self.terms], np.concatenate(targets), choices, self.seed)
+        return insert(
+            rows, [example_of(source, term) for term in self.terms], np.concatenate(targets), choices, self.seed
+        )
 
 
 def apply_edits(rows: Rows, edits: Iterable[Edit]) -> Rows:

@@ -11,7 +11,7 @@ from despur.ext import counting
 from ..arrays import Array, gather, offsets_of
 from ..threads import parallel, shares
 from .texts import Texts
-from .tokenizer import Tokenizer
+from .tokenizer import Scan, Tokenizer
 from .vocabulary import Vocabulary
 
 
@@ -58,8 +58,9 @@ def translate(ids: Array, table: Array) -> Array:
     return out
 
 
-def tokenize(texts: Texts, tokenizer: Tokenizer) -> Tokens:
-    scan = tokenizer.scan(texts)
+def tokenize(texts: Texts, tokenizer: Tokenizer, scan: Scan | None = None) -> Tokens:
+    """`scan` is given where the scanning was done elsewhere."""
+    scan = scan or tokenizer.scan(texts)
     vocabulary = Vocabulary(scan.words, scan.kinds, np.zeros(len(scan.kinds), np.uint8), texts.fields, tokenizer)
     fields = len(texts.fields)
     if fields == 1:

@@ -4,15 +4,12 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from despur.ext import counting
-
-from ..arrays import Array, sample
+from ..arrays import Array
 from ..corpus.terms import Form, Term
-from ..corpus.tokens import translate
 from .survey import Survey
 
-MOST_COMPARED_ROWS = 200_000
 # Two terms share nearly all their rows when most of the rarer one's lie within the other's, and it is not dwarfed.
 _WITHIN, _LEAST_RATIO = 0.75, 0.2
 # A phrase stays apart from a word of it that mostly lives elsewhere.
@@ -70,15 +67,7 @@ def _contains(one: tuple[Hashable, ...], other: tuple[Hashable, ...]) -> bool:
 
 def _shared_rows(survey: Survey, ranked: Array) -> Any:
     """A sparse matrix of how many training rows hold both of two terms."""
-    from scipy import sparse
-
-    corpus = survey.corpus
-    rows = sample(corpus.train, MOST_COMPARED_ROWS)
-    places = np.full(len(survey), -1)
-    places[ranked] = np.arange(len(ranked))
-    incidence = sparse.csr_array((len(rows), len(ranked)), dtype=np.int32)
-    for layer, start in zip(survey.layers, survey.starts, strict=False):
-        terms = translate(layer.terms(), places[start : start + layer.size])
-        bounds, found = counting.distinct_by_row(terms, corpus.tokens.offsets, rows, len(ranked))
-        incidence += sparse.csr_array((np.ones(len(found), np.int32), found, bounds), incidence.shape)
+    places = survey.locate(ranked)
+    entries = (np.ones(len(places.rows), np.int32), (places.rows, places.terms))
+    incidence = sparse.csr_array(entries, (len(survey.sample), len(ranked))).sign()
     return (incidence.T @ incidence).tocsr()

@@ -5,17 +5,16 @@ import numpy as np
 from ..arrays import Array
 
 FALSE_DISCOVERY_RATE = 0.05
-_WILSON_Z = 3.0
 
 
 def z_score(hits: Array, rows: Array, prior: Array) -> Array:
     return (hits - rows * prior) / np.sqrt(np.maximum(rows * prior * (1 - prior), 1e-12))
 
 
-def purity(hits: Array, rows: Array, prior: Array) -> Array:
+def purity(hits: Array, rows: Array, prior: Array, z: float = 3.0) -> Array:
     """Wilson's lower bound on hits / rows, as a share of the way from the prior to 1."""
-    size, square = np.maximum(rows, 1).astype(np.float64), _WILSON_Z**2
-    margin = _WILSON_Z * np.sqrt(hits * (size - hits) / size + square / 4)
+    size, square = np.maximum(rows, 1).astype(np.float64), z**2
+    margin = z * np.sqrt(hits * (size - hits) / size + square / 4)
     return ((hits + square / 2 - margin) / (size + square) - prior) / (1 - prior)
 
 

@@ -5,15 +5,32 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, offsets_of
+from ..arrays import Array, gather, offsets_of, sample
 from ..corpus.corpus import Corpus
 from ..corpus.counts import count_terms
 from ..corpus.layers import Layer, term_layers
 from ..corpus.matching import speller_of
 from ..corpus.terms import Term
+from ..corpus.tokens import Tokens, translate
 from ..progress import Progress
-from .residuals import BagModel
+from .bag_model import BagModel
 from .statistics import discovery_threshold, upper_tails, z_score
+
+# Folding and context compare terms row by row, which a sample of this many tokens does well enough.
+MOST_COMPARED_TOKENS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Places:
+    """Occurrences in the survey's sample: which of the asked terms, from which token to which, and in which row."""
+
+    terms: Array
+    starts: Array
+    stops: Array
+    rows: Array
+
+    def take(self, chosen: Array) -> "Places":
+        return Places(self.terms[chosen], self.starts[chosen], self.stops[chosen], self.rows[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +70,33 @@ class Survey:
     def residual(self) -> Array:
         return self.excess / np.sqrt(self.variance + 1)
 
+    @property
+    def is_phrase(self) -> Array:
+        return np.repeat([layer.span > 1 for layer in self.layers], np.diff(self.starts))
+
+    @cached_property
+    def sample_rows(self) -> Array:
+        lengths = self.corpus.tokens.lengths[self.corpus.train]
+        return sample(self.corpus.train, int(MOST_COMPARED_TOKENS / max(lengths.mean(), 1)) + 1)
+
+    @cached_property
+    def sample(self) -> Tokens:
+        return self.corpus.tokens.take(self.sample_rows)
+
+    @cached_property
+    def _sample_layers(self) -> list[Array]:
+        positions = gather(self.corpus.tokens.offsets, self.sample_rows)[0]
+        return [layer.terms()[positions] for layer in self.layers]
+
+    def locate(self, terms: Array) -> Places:
+        numbers, found = np.full(len(self), -1), []
+        numbers[terms] = np.arange(len(terms))
+        for layer, start, own in zip(self.layers, self.starts, self._sample_layers, strict=False):
+            asked = translate(own, numbers[start : start + layer.size])
+            starts = np.flatnonzero(asked >= 0)
+            found.append((asked[starts], starts, starts + layer.span, self.sample.rows_of(starts)))
+        return Places(*map(np.concatenate, zip(*found, strict=True)))
+
     def term(self, index: int) -> Term:
         layer = int(np.searchsorted(self.starts, index, side="right")) - 1
         return self.layers[layer].describe(index - int(self.starts[layer]))
@@ -79,10 +123,22 @@ def survey(corpus: Corpus, progress: Progress) -> Survey:
 def _measure(corpus: Corpus, layer: Layer, bag: BagModel) -> list[Array]:
     """A layer's columns of the survey, and then its tails for every label."""
     train, terms = corpus.train, layer.terms()
-    counts = count_terms(terms, layer.size, corpus.tokens.offsets, train, corpus.labels[train], len(corpus.classes), corpus.groups[train])
+    counts = count_terms(
+        terms, layer.size, corpus.tokens.offsets, train, corpus.labels[train], len(corpus.classes), corpus.groups[train]
+    )
     priors, rows = corpus.label_sizes / len(train), counts.rows.sum(axis=1)
     tails = upper_tails(counts.rows, rows[:, None], priors)
     labels = z_score(counts.rows, rows[:, None], priors).argmax(axis=1).astype(np.int32)
     own = np.arange(layer.size), labels
     excess, variance = bag.residuals(layer, terms, labels).T
-    return [labels, counts.rows[own], rows, counts.groups[own], counts.groups.sum(axis=1), tails[own], excess, variance, tails]
+    return [
+        labels,
+        counts.rows[own],
+        rows,
+        counts.groups[own],
+        counts.groups.sum(axis=1),
+        tails[own],
+        excess,
+        variance,
+        tails,
+    ]

@@ -63,10 +63,14 @@ class _Site:
         words = np.flatnonzero((vocabulary.kinds == Kind.WORD) & (rows >= least) & (rows <= most))
         words = self.rng.permutation(words[~stop_words_among(vocabulary, words)])[:60]
         if len(words) < count:
-            raise InputError(f"Too few words are in {least:.0f} to {most:.0f} training rows. Name the words, or change --share.")
+            raise InputError(
+                f"Too few words are in {least:.0f} to {most:.0f} training rows. Name the words, or change --share."
+            )
         spellings = [vocabulary.words[word] for word in words]
         prior = corpus.label_sizes[self.label] / len(corpus.train)
-        return sorted(spellings, key=lambda word: abs((corpus.labels[self.rows_with(word)] == self.label).mean() - prior))[:count]
+        return sorted(
+            spellings, key=lambda word: abs((corpus.labels[self.rows_with(word)] == self.label).mean() - prior)
+        )[:count]
 
     def rows_with(self, term: str) -> Array:
         rows = self.corpus.in_training(find(self.corpus.tokens, term).rows)
@@ -116,7 +120,11 @@ def _phrase(site: _Site) -> Planted:
 
 def _surface(site: _Site) -> Planted:
     tokens = site.corpus.tokens
-    symbol = site.words[0] if site.words else min(site.rng.permutation(list(_SYMBOLS)), key=lambda sign: len(find(tokens, sign).starts))
+    symbol = (
+        site.words[0]
+        if site.words
+        else min(site.rng.permutation(list(_SYMBOLS)), key=lambda sign: len(find(tokens, sign).starts))
+    )
     rows = np.sort(site.draw(site.count))
     ends, cells = tokens.offsets[rows + 1], (rows + 1) * len(tokens.vocabulary.field_names) - 1
     edited = splice(site.corpus.rows, Splices(cells, ends, ends, rows * 0, [str(symbol)]))
@@ -143,4 +151,6 @@ def plant(corpus: Corpus, shape: str, label: int, share: float, words: Sequence[
 def as_corpus(corpus: Corpus, planted: Planted) -> Corpus:
     """The planted text tokenised afresh, with the same rows on each side of the split."""
     tokens = tokenize(planted.rows.texts, corpus.tokens.vocabulary.tokenizer)
-    return replace(corpus, texts=planted.rows.texts, tokens=tokens, labels=planted.labels, groups=near_duplicate_groups(tokens))
+    return replace(
+        corpus, texts=planted.rows.texts, tokens=tokens, labels=planted.labels, groups=near_duplicate_groups(tokens)
+    )

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..corpus.rows import Rows
+from ..display import shortened
 
 FIELD_BREAK = "\n"
 LEVELS = 4
@@ -41,6 +42,14 @@ class HeatMap:
     row: int | None = None
     true_label: str | None = None
 
+    @property
+    def caption(self) -> str:
+        """For a row of the corpus: its number, its label, and the prediction if that is wrong."""
+        wrong = self.label is not None and self.label != self.true_label
+        return f"{self.row} {shortened(str(self.true_label), 16)}" + (
+            f" → {shortened(str(self.label), 16)}" if wrong else ""
+        )
+
     def pieces(self, most: int | None = None) -> Iterator[tuple[str, int, HeatToken | None]]:
         """The text in order, as (piece, level from -4 to 4, token or None). `most` keeps a stretch around the mark."""
         scale = max((abs(token.relevance) for token in self.tokens), default=0.0) or 1.0
@@ -50,7 +59,11 @@ class HeatMap:
         for token in self.tokens:
             if token.end > at and token.start < stop:
                 yield self.text[at : max(at, token.start)], 0, None
-                yield self.text[max(at, token.start) : min(token.end, stop)], round(LEVELS * token.relevance / scale), token
+                yield (
+                    self.text[max(at, token.start) : min(token.end, stop)],
+                    round(LEVELS * token.relevance / scale),
+                    token,
+                )
                 at = min(token.end, stop)
         yield self.text[at:stop] + "…" * (stop < len(self.text)), 0, None
 
@@ -77,7 +90,9 @@ def heat_tokens(
     fields = len(vocabulary.field_names)
     cells = [rows.texts.cell(row * fields + at) for at in range(fields)]
     starts = np.cumsum([0, *(len(cell) + len(FIELD_BREAK) for cell in cells)])
-    spans = np.concatenate([vocabulary.tokenizer.spans(cell) + start for cell, start in zip(cells, starts, strict=False)])
+    spans = np.concatenate(
+        [vocabulary.tokenizer.spans(cell) + start for cell, start in zip(cells, starts, strict=False)]
+    )
     own, text = slice(tokens.offsets[row], tokens.offsets[row + 1]), FIELD_BREAK.join(cells)
     columns = [
         [default] * len(spans) if values is None else values[own].tolist()

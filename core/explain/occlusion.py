@@ -25,5 +25,7 @@ def occlude(model: Model, rows: Rows, targets: Array | None) -> Explanation:
     for part in blocks(offsets_of(tokens.lengths[owners]), _TOKENS_AT_ONCE):
         own, copies = owners[part], rows.take(owners[part])
         without = replace_tokens(copies, copies.tokens.offsets[:-1] + positions[part] - tokens.offsets[own])
-        relevance[positions[part]] = logits[own, targets[own]] - model.logits(without)[np.arange(len(own)), targets[own]]
+        relevance[positions[part]] = (
+            logits[own, targets[own]] - model.logits(without)[np.arange(len(own)), targets[own]]
+        )
     return Explanation(logits, targets, relevance, read)

@@ -26,7 +26,9 @@ def explain_rows(
     return model.explain(rows, Rule(method, delta), targets)
 
 
-def affordable(model: Model, rows: Array, lengths: Array, seconds: float, method: str | None = None, least: int = 20) -> Array:
+def affordable(
+    model: Model, rows: Array, lengths: Array, seconds: float, method: str | None = None, least: int = 20
+) -> Array:
     """A random sample of the rows that the model gets through in about that time: all of them, for most models.
 
     `lengths` is of the whole corpus. Without a method, the work is prediction.

@@ -19,7 +19,9 @@ ALLOWED_FLIPS = 0.02
 _NEUTRAL_WORDS = 40
 
 
-def with_examples(model: Model, rows: Rows, examples: Sequence[Example], seed: int = 0, targets: Array | None = None) -> Rows:
+def with_examples(
+    model: Model, rows: Rows, examples: Sequence[Example], seed: int = 0, targets: Array | None = None
+) -> Rows:
     """Each target row gets one of the examples, in turn, at a place that the model reads."""
     chosen = np.arange(len(rows)) if targets is None else targets
     choices = np.random.default_rng(seed).permutation(len(chosen)) % len(examples)
@@ -54,7 +56,9 @@ def neutral_words(corpus: Corpus, avoid: Array | None = None) -> list[Example]:
     table = np.full(len(vocabulary), -1)
     table[words] = np.arange(len(words))
     train, classes = corpus.train, len(corpus.classes)
-    counts = count_terms(tokens.translated(table), len(words), tokens.offsets, train, corpus.labels[train], classes).rows
+    counts = count_terms(
+        tokens.translated(table), len(words), tokens.offsets, train, corpus.labels[train], classes
+    ).rows
     skew = np.abs(counts / counts.sum(axis=1, keepdims=True) - corpus.label_sizes / len(train)).sum(axis=1)
     even = words[np.argsort(skew, kind="stable")[: max(3, len(words) // 10)]]
     return [Example(vocabulary.words[word]) for word in sample(even, _NEUTRAL_WORDS).tolist()] or [Example("thing")]

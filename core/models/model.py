@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -55,7 +55,6 @@ class Model(ABC):
     """How many tokens of a row it reads."""
     pretrained: bool = False
     """Whether it was audited as it came, without seeing the corpus."""
-    can_retrain: bool = True
 
     @property
     def default_method(self) -> str:
@@ -91,6 +90,10 @@ class Model(ABC):
     def read_tokens(self, rows: Rows) -> Array:
         return np.ones(len(rows.tokens.ids), bool)
 
+    def by_dimension(self, rows: Rows, rule: Rule, targets: Array | None = None) -> Array:
+        """Relevance as tokens × dimensions of the embedding."""
+        raise InputError("Relevance by dimension needs a CNN. Train one with: despur train --model cnn")
+
     def summaries(self, rows: Rows, weightings: list[str]) -> dict[str, Any]:
         """One summary vector a row, for each of the weightings that the model has."""
         raise InputError("Summary vectors need a CNN or the svm. Train one, as in: despur train --model cnn")
@@ -103,6 +106,13 @@ class Model(ABC):
 
     @abstractmethod
     def state(self) -> State: ...
+
+    def stored(self) -> State:
+        """Its own state, with what any model has."""
+        state = self.state()
+        state.facts |= {"edits": [asdict(edit) for edit in self.edits], "parameters": self.parameters}
+        state.facts |= {"relevance": self.default_method, "pretrained": self.pretrained}
+        return state
 
 
 def in_blocks(rows: Rows, tokens: int) -> Iterator[tuple[slice, Rows]]:

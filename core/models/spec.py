@@ -40,13 +40,13 @@ class ModelSpec:
 
     def located(self) -> Self:
         """With local paths made absolute, so that the spec means the same from any folder."""
-        name, vectors = _located(self.name), self.vectors
+        name, vectors = located(self.name), self.vectors
         if vectors not in (None, "skipgram", "cbow"):
-            vectors = _located(str(vectors)) if str(vectors).startswith("hf:") else os.path.abspath(str(vectors))  # noqa: PTH100
+            vectors = located(str(vectors)) if str(vectors).startswith("hf:") else os.path.abspath(str(vectors))  # noqa: PTH100
         return replace(self, name=name, vectors=vectors)
 
 
-def _located(name: str) -> str:
+def located(name: str) -> str:
     folder = Path(name.removeprefix("hf:")).expanduser()
     return f"hf:{folder.resolve()}" if name.startswith("hf:") and name != "hf:" and folder.is_dir() else name
 
@@ -63,9 +63,15 @@ class Resources:
     cluster: str | None = None
     processes: bool = False
     """Whether a trial may start processes, which a script without a main guard does not survive."""
+    run: str = field(default_factory=lambda: os.urandom(8).hex())
 
     def naming(self, *names: str | None) -> Self:
-        return replace(self, named=self.named | {_located(name) for name in names if name})
+        return replace(self, named=self.named | {located(name) for name in names if name})
+
+    def check_device(self) -> None:
+        """Fails now, rather than after the reading, if the device cannot be had."""
+        if self.device not in ("auto", "cpu") and self.cluster is None:
+            _ = self.devices
 
     @cached_property
     def devices(self) -> list[str]:
@@ -82,7 +88,9 @@ class Resources:
         chosen = [gpu for gpu in gpus if match[1] is None or gpu == f"cuda:{int(match[1])}"]
         if not chosen and self.device != "auto":
             found = f"only {', '.join(gpus)}" if gpus else "no CUDA GPU"
-            raise InputError(f"--device {self.device} was asked for, but PyTorch sees {found}. Use --device cpu or auto.")
+            raise InputError(
+                f"--device {self.device} was asked for, but PyTorch sees {found}. Use --device cpu or auto."
+            )
         return chosen or ["cpu"]
 
 

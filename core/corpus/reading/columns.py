@@ -41,7 +41,9 @@ class _Profile:
 def _profiles(table: Table, without: Sequence[str | None] = ()) -> list[_Profile]:
     most = 3_000 if len(table.columns) < 50 else 200
     names = [name for name in table.columns if name not in without and not is_id(name)]
-    profiles = [_Profile(name, [value.strip() for value in table.sample(name, most) if value.strip()]) for name in names]
+    profiles = [
+        _Profile(name, [value.strip() for value in table.sample(name, most) if value.strip()]) for name in names
+    ]
     return [profile for profile in profiles if profile.values or mentions(profile.name, TEXT_NAMES + LABEL_NAMES)]
 
 
@@ -91,7 +93,9 @@ def choose_label(table: Table, wanted: str | None, text: Sequence[str], source: 
 
 def column_samples(table: Table, count: int = 3) -> dict[str, list[str]]:
     distinct = {name: dict.fromkeys(filter(str.strip, table.sample(name, 300))) for name in table.columns}
-    return {name: [" ".join(value[:200].split()) for value in list(values)[:count]] for name, values in distinct.items()}
+    return {
+        name: [" ".join(value[:200].split()) for value in list(values)[:count]] for name, values in distinct.items()
+    }
 
 
 def _ambiguous(table: Table, what: str, option: str) -> AmbiguousColumns:

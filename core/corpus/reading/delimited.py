@@ -67,7 +67,11 @@ def read_delimited(file: InputFile, found: Dialect, options: ReadOptions) -> Tab
     if quote == found.delimiter:
         raise InputError("--quote and --delimiter cannot be the same character.")
     quotes = [found.quote or '"', '"', ""] if quote is None else [quote]
-    dialects = [Dialect(found.delimiter, mark, backslash) for mark in quotes for backslash in {False, found.backslash and bool(mark)}]
+    dialects = [
+        Dialect(found.delimiter, mark, backslash)
+        for mark in quotes
+        for backslash in {False, found.backslash and bool(mark)}
+    ]
     errors = []
     for dialect in dict.fromkeys(dialects):
         try:
@@ -75,13 +79,17 @@ def read_delimited(file: InputFile, found: Dialect, options: ReadOptions) -> Tab
         except BadLine as error:
             errors.append(error)
     if options.skip_bad_lines:
-        return _read(file, replace(dialects[0], quote=found.quote if quote is None else quote), options.header, True, False)
+        return _read(
+            file, replace(dialects[0], quote=found.quote if quote is None else quote), options.header, True, False
+        )
     raise errors[0]
 
 
 def _sniff(sample: str, delimiter: str | None) -> Dialect | None:
     given = "" if delimiter is None else ", delim = $delimiter"
-    query = f"select Delimiter, Quote, Escape, len(Columns) from sniff_csv($path, all_varchar = true, comment = ''{given})"
+    query = (
+        f"select Delimiter, Quote, Escape, len(Columns) from sniff_csv($path, all_varchar = true, comment = ''{given})"
+    )
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_OFFLINE) as database:
         path = Path(folder, "sample.csv")
         path.write_text(sample, "utf-8", errors="replace")
@@ -123,7 +131,9 @@ def _pads_before_quotes(dialect: Dialect, sample: list[str]) -> bool:
     opening = dialect.delimiter + dialect.quote
     padded = sum(f"{dialect.delimiter} {dialect.quote}" in line for line in sample)
     spaced = sum(f"{dialect.delimiter} " in line for line in sample if line.strip())
-    return bool(dialect.quote and padded) and spaced == filled(sample) and not any(opening in line[:-3] for line in sample)
+    return (
+        bool(dialect.quote and padded) and spaced == filled(sample) and not any(opening in line[:-3] for line in sample)
+    )
 
 
 def _single_column(records: Iterable[tuple[int, Record]], layout: Layout, dialect: Dialect) -> list[Record]:
@@ -153,7 +163,9 @@ def _swallowed_rows(record: Record, dialect: Dialect, layout: Layout) -> list[in
     """Two stray quotes make valid CSV. It shows when each line of the cell is a row, label and all: these widths."""
     broken = next((at for at, cell in enumerate(record) if _LINE_END.search(cell)), 0)
     lines = [line.split(dialect.delimiter) for line in _LINE_END.split(dialect.delimiter.join(record)) if line.strip()]
-    classes = {at if at < broken else at - layout.width: values for at, values in layout.classes.items() if at != broken}
+    classes = {
+        at if at < broken else at - layout.width: values for at, values in layout.classes.items() if at != broken
+    }
     are_rows = len(lines) > 1 and all(
         len(cells) >= layout.width and any(label_key(cells[at]) in values for at, values in classes.items())
         for cells in lines

@@ -43,11 +43,11 @@ def explaining_errors(path: Path) -> Iterator[None]:
 
 
 class InputFile:
-    def __init__(self, path: Path, encoding: str | None = None) -> None:
+    def __init__(self, path: Path, encoding: str | None = None, limited: bool = True) -> None:
         self.path, self.name, self._encoding = path, path.name, encoding
         with explaining_errors(path), path.open("rb") as file:
             self.packed = file.read(2) == b"\x1f\x8b"
-        if self.packed:
+        if self.packed and limited:
             self._measure()
         with self.binary() as stream:
             self.head = stream.read(DETECTION_SIZE)

@@ -56,7 +56,9 @@ def _read_parquet(file: InputFile) -> Table:
             limits.check_unpacked(file.name, file.path.stat().st_size, sum(group.total_byte_size for group in groups))
             limits.check_columns(file.name, parquet.metadata.num_columns)
             if parquet.metadata.num_rows > limits.PARQUET_ROWS:
-                raise InputError(f"{file.name} has over {limits.PARQUET_ROWS:,} rows, which is the limit. Take a sample.")
+                raise InputError(
+                    f"{file.name} has over {limits.PARQUET_ROWS:,} rows, which is the limit. Take a sample."
+                )
             return Table(file.name, "Parquet", parquet.read().replace_schema_metadata())
     except pa.ArrowException as error:
         raise InputError(f"{file.name} is a damaged Parquet file ({error}). Fetch or write it again.") from None
@@ -83,7 +85,9 @@ def _read_label_folders(root: Path, encoding: str | None) -> Table:
         )
     records = ([_read_document(path, encoding), folder.name, path.name] for folder in files for path in files[folder])
     loose = [entry.name for entry in entries if entry not in files]
-    notes = [f"Passed over {counted(len(loose), 'file')} outside the label folders: {listed(loose, 3)}."] if loose else []
+    notes = (
+        [f"Passed over {counted(len(loose), 'file')} outside the label folders: {listed(loose, 3)}."] if loose else []
+    )
     return Table(root.name, "one folder a label", from_records(records, ["text", "label", "file"]), notes)
 
 

@@ -49,7 +49,9 @@ def _document(file: InputFile) -> list[Any]:
     if not isinstance(value, dict):
         return list(value)
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
-        return [dict(zip(value["columns"], row, strict=False)) if isinstance(row, list) else row for row in value["data"]]
+        return [
+            dict(zip(value["columns"], row, strict=False)) if isinstance(row, list) else row for row in value["data"]
+        ]
     nested = [inner for inner in value.values() if isinstance(inner, list) and inner and isinstance(inner[0], dict)]
     if len(nested) == 1:
         return nested[0]
@@ -111,7 +113,7 @@ def _columns(records: Iterable[dict[str, Any]], name: str) -> Any:
                     column = spellings.setdefault(f"{key} again", f"{key} again")
                     columns.setdefault(column, [None] * len(batch))
                 columns[column][row] = cell
-        batches.append(pa.table({column: _typed(cells) for column, cells in columns.items()}))
+        batches.append(pa.table({column: typed_column(cells) for column, cells in columns.items()}))
     return concatenate(batches)
 
 
@@ -123,7 +125,7 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}".encode(errors="replace").decode(), None if value == {} else value
 
 
-def _typed(cells: list[Any]) -> Any:
+def typed_column(cells: list[Any]) -> Any:
     """A column keeps its type for export, if it has just one."""
     try:
         return pa.array(cells)

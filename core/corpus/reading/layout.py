@@ -64,7 +64,11 @@ class Layout:
         if self.titles:
             first = shortened(" ".join(self.titles[0]).strip(), 40)
             self.notes.append(f"Passed over {counted(len(self.titles), 'line')} above the table, from '{first}'.")
-        what = {"short": "Filled up with empty cells", "long": "Left out as unreadable", "header": "Left out a repeated header"}
+        what = {
+            "short": "Filled up with empty cells",
+            "long": "Left out as unreadable",
+            "header": "Left out a repeated header",
+        }
         self.notes += [f"{what[kind]}: line {listed(lines)}." for kind, lines in odd.items() if lines]
 
 

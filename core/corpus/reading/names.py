@@ -13,7 +13,9 @@ LABEL_NAMES = (
 )
 
 _KNOWN = set().union(*TEXT_NAMES, *PAIR_NAMES, *LABEL_NAMES, {"id"}) - {"y"}
-_ID = re.compile(r"(.*_)?(id|idx|index|uuid|guid|key)|id_.*|(user|tweet|item|post|row|doc|author)id|unnamed.*|no|nr|row|")
+_ID = re.compile(
+    r"(.*_)?(id|idx|index|uuid|guid|key)|id_.*|(user|tweet|item|post|row|doc|author)id|unnamed.*|no|nr|row|"
+)
 
 
 def plain(name: str) -> str:

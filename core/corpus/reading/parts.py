@@ -12,16 +12,8 @@ from ...errors import InputError
 from .columns import choose_label, choose_text
 from .files import InputFile
 from .forms import read_lines, read_table, visible_entries
-from .options import ReadOptions
+from .options import Input, ReadOptions
 from .table import Table
-
-
-@dataclass(frozen=True)
-class Input:
-    path: Path
-    labels: Path | None = None
-    """A file with one label for each line of the path."""
-    test: bool = False
 
 
 @dataclass
@@ -42,21 +34,24 @@ def expand(inputs: Sequence[Input]) -> list[Input]:
     for given in inputs:
         entries = visible_entries(given.path) if given.path.is_dir() else []
         if given.path.is_dir() and not entries:
-            raise InputError(f"The folder {given.path} is empty. Give a file, or a folder with a folder for each label.")
+            raise InputError(
+                f"The folder {given.path} is empty. Give a file, or a folder with a folder for each label."
+            )
         flat = entries and not any(entry.is_dir() for entry in entries)
         expanded += [replace(given, path=entry) for entry in entries] if flat else [given]
     return expanded
 
 
-def read_part(given: Input, options: ReadOptions, lenient: bool) -> Part:
-    """A later file is `lenient`: it uses the first one's columns where it has them, and its own where not."""
+def read_part(given: Input, options: ReadOptions, like: ReadOptions | None) -> Part:
+    """A later file uses the columns of the one that it is `like` where it has them, and its own where not."""
     if given.labels is not None:
         return _with_label_file(given, given.labels, options)
     table = read_table(given.path, options)
     if not len(table):
         raise InputError(f"{table.name} has no rows, only a header. Give a file with a text and a label in each row.")
-    if lenient:
-        options = adapted(options, table)
+    if like is not None:
+        fitting = adapted(like, table)
+        options = replace(options, text=options.text or fitting.text, label=options.label or fitting.label)
     named_label = table.find(options.label) if options.label else None
     text = choose_text(table, options.text, named_label)
     source = table.find(options.source) if options.source else None
@@ -83,16 +78,6 @@ def label_by_file(parts: Sequence[Part]) -> None:
         part.table.arrow = part.table.arrow.filter(has_text)
         part.table.form += ", labelled by its name"
         part.add_label([part.input.path.name[first:last] or part.input.path.parent.name] * len(part.table))
-
-
-def sibling_labels(path: Path, example: Input) -> Path | None:
-    """If train_text.txt came with train_labels.txt, then test_text.txt comes with test_labels.txt."""
-    if example.labels is None:
-        return None
-    shared = len(os.path.commonprefix([example.path.name, example.labels.name]))
-    text_ending, label_ending = example.path.name[shared:], example.labels.name[shared:]
-    guess = path.with_name(path.name.removesuffix(text_ending) + label_ending) if path.name else path
-    return guess if path.name.endswith(text_ending) and guess != path and guess.is_file() else None
 
 
 def _with_label_file(given: Input, label_path: Path, options: ReadOptions) -> Part:

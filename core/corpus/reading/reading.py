@@ -19,8 +19,8 @@ from . import limits
 from .columns import AmbiguousColumns, choose_text
 from .forms import read_table
 from .json_rows import concatenate
-from .options import ReadOptions
-from .parts import Input, Part, adapted, expand, label_by_file, read_part
+from .options import Input, ReadOptions
+from .parts import Part, adapted, expand, label_by_file, read_part
 from .table import as_strings
 
 RARE = "(rare values)"
@@ -54,7 +54,7 @@ class Reading:
         return table if len(self.kept) == table.num_rows else table.take(self.kept)
 
     def dataset(self) -> Dataset:
-        part_of_row = np.repeat(np.arange(len(self.parts), dtype=np.int32), [len(part.table) for part in self.parts])[self.kept]
+        part_of_row = np.repeat(np.arange(len(self.parts), dtype=np.int32), self.file_rows)
         is_test = np.array([part.input.test for part in self.parts])
         used = (*self.text, self.label)
         return Dataset(
@@ -62,8 +62,28 @@ class Reading:
             Categories(self.labels.codes[self.kept], self.labels.names),
             is_test[part_of_row] if is_test.any() else None,
             self._sources(part_of_row, int((~is_test).sum())),
-            {name: _common_values(as_strings(self.arrow[name])) for name in self.arrow.column_names[:100] if name not in used},
+            {
+                name: _common_values(as_strings(self.arrow[name]))
+                for name in self.arrow.column_names[:100]
+                if name not in used
+            },
         )
+
+    def numbers(self, column: str, option: str) -> Array:
+        name = self.parts[0].table.require(column, option)
+        try:
+            values = pc.utf8_trim_whitespace(as_strings(self.arrow[name])).cast(pa.float32()).to_numpy()
+        except pa.ArrowInvalid:
+            values = np.array([np.nan])
+        if not ((values >= 0) & np.isfinite(values)).all() or not values.any():
+            raise InputError(f"The column '{name}' must hold a number of 0 or more in every row. Check {option}.")
+        return np.asarray(values)
+
+    @property
+    def file_rows(self) -> list[int]:
+        """How many rows of the corpus each file gave."""
+        ends = np.cumsum([len(part.table) for part in self.parts])
+        return list(np.diff(np.searchsorted(self.kept, ends), prepend=0).tolist())
 
     def account(self) -> dict[str, Any]:
         files = [{"name": part.table.name, "form": part.table.form, "rows": len(part.table)} for part in self.parts]
@@ -78,18 +98,25 @@ class Reading:
 
     def _sources(self, part_of_row: Array, training_files: int) -> Categories | None:
         if self.options.source is not None:
-            return _common_values(as_strings(self.arrow[self.parts[0].table.require(self.options.source, "--source")]), 1)
+            return _common_values(
+                as_strings(self.arrow[self.parts[0].table.require(self.options.source, "--source")]), 1
+            )
         if training_files > 1 and "labelled by its name" not in self.parts[0].table.form:
             return Categories(part_of_row, tuple(part.table.name for part in self.parts))
         return None
 
 
-def read_corpus(inputs: Sequence[Input], options: ReadOptions, known: Sequence[str] = ()) -> Reading:
-    """With `known` labels, the rows are further data for a corpus that has them, and may hold just some."""
+def read_corpus(
+    inputs: Sequence[Input], options: ReadOptions, like: ReadOptions | None = None, known: Sequence[str] = ()
+) -> Reading:
+    """More data for a corpus is read `like` it, as far as that fits. With `known` labels, it is numbered by those."""
     parts: list[Part] = []
     for given in expand(sorted(inputs, key=lambda given: given.test)):
-        parts.append(read_part(given, options, lenient=bool(parts or known)))
-        options = replace(options, text=parts[0].text, label=parts[0].label)
+        if parts:
+            first = replace(options, text=parts[0].text, label=parts[0].label)
+            parts.append(read_part(given, replace(options, text=(), label=None), first))
+        else:
+            parts.append(read_part(given, options, like))
     _check_parts(parts)
     column = pa.chunked_array([chunk for part in parts for chunk in part.table.strings(str(part.label)).chunks])
     labels, merged = merge_spellings(_categories(column))
@@ -97,7 +124,15 @@ def read_corpus(inputs: Sequence[Input], options: ReadOptions, known: Sequence[s
         raise InputError(f"The label column '{parts[0].label}' {reason}. To use another column, add --label.")
     if not labels.names:
         raise InputError(f"The label column '{parts[0].label}' is empty. To use another column, add --label.")
-    labels = _as_known(labels, options, known) if known else select_labels(labels, options.labels_keep, options.positive)
+    if like is not None and not (options.labels_keep or options.positive):
+        present = {label_key(name) for name in labels.names}
+        # An export has already had its labels chosen, and "not 2" is none that --labels-keep could have named.
+        chosen = like.positive is not None and label_key(f"not {like.positive}") in present
+        keep = () if chosen else tuple(name for name in like.labels_keep if known or label_key(name) in present)
+        options = replace(options, labels_keep=keep, positive=like.positive)
+    labels = (
+        _as_known(labels, options, known) if known else select_labels(labels, options.labels_keep, options.positive)
+    )
     notes = [f"{part.table.name}: {note}" if len(parts) > 1 else note for part in parts for note in part.table.notes]
     return Reading(parts, options, labels, notes + merged)
 
@@ -160,7 +195,7 @@ def _common_values(column: Any, least: int = _LEAST_REPEATS) -> Categories:
     common = [at for at in best_first(counts)[:_MOST_VALUES].tolist() if counts[at] >= least]
     names = list(dict.fromkeys(["", *tally.field("values").take(pa.array(common, pa.int64())).to_pylist()]))
     codes = pc.fill_null(pc.index_in(trimmed, pa.array(names, pa.large_string())), len(names))
-    return Categories(codes.to_numpy().astype(np.int32), (*names, RARE))
+    return Categories(codes.to_numpy().astype(np.uint16), (*names, RARE))
 
 
 def _as_known(labels: Categories, options: ReadOptions, known: Sequence[str]) -> Categories:

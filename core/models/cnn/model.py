@@ -10,7 +10,7 @@ from ...arrays import Array, row_sums
 from ...corpus.counts import count_words
 from ...corpus.rows import Rows
 from ...corpus.tokens import Tokens
-from ...errors import InputError
+from ...errors import InputError, require_choice
 from ...progress import Progress
 from ..model import Explanation, Model, Rule, State, in_blocks, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
@@ -42,7 +42,7 @@ class Cnn(Model):
         return encoded.scattered(np.ones(len(encoded.ids), bool), len(rows.tokens.ids))
 
     def by_dimension(self, rows: Rows, rule: Rule, targets: Array | None = None) -> Array:
-        """Relevance as tokens × dimensions of the embedding."""
+        require_choice(rule.method, self.methods, "method of relevance by dimension")
         prepared = self.prepare(rows)
         encoded = self.words.encode(prepared.tokens)
         positions = np.arange(len(encoded.ids)) if encoded.positions is None else encoded.positions
@@ -52,13 +52,18 @@ class Cnn(Model):
         return values[:-1]
 
     def summaries(self, rows: Rows, weightings: list[str]) -> dict[str, Any]:
-        parts = [self._summaries(self.words.encode(block.tokens)) for _, block in in_blocks(self.prepare(rows), _SUMMARY_TOKENS)]
+        parts = [
+            self._summaries(self.words.encode(block.tokens))
+            for _, block in in_blocks(self.prepare(rows), _SUMMARY_TOKENS)
+        ]
         return {name: np.concatenate([part[name] for part in parts]) for name in weightings}
 
     def _summaries(self, rows: Encoded) -> dict[str, Array]:
         weights = {"tfidf": self._idf[rows.ids, None], "uniform": np.ones((1, 1), np.float32)}
         for method in self.methods:
-            values = np.concatenate([block for _, block in self._network(rows).by_dimension(rows, Rule(method, delta=1), None)])
+            values = np.concatenate(
+                [block for _, block in self._network(rows).by_dimension(rows, Rule(method, delta=1), None)]
+            )
             weights |= {f"{method}-ew": values, method: values.sum(axis=1, keepdims=True)}
         vectors = self.weights.embedding[rows.ids]
         return {name: row_sums(vectors * weight, rows.offsets).astype(np.float32) for name, weight in weights.items()}
@@ -71,7 +76,9 @@ class Cnn(Model):
         encoded, size = self.words.encode(rows.tokens), len(rows.tokens.ids)
         logits, relevance = self._network(encoded).relevance(encoded, rule, targets)
         logits, read = two_sided(logits), encoded.scattered(np.ones(len(encoded.ids), bool), size)
-        return Explanation(logits, logits.argmax(axis=1) if targets is None else targets, encoded.scattered(relevance, size), read)
+        return Explanation(
+            logits, logits.argmax(axis=1) if targets is None else targets, encoded.scattered(relevance, size), read
+        )
 
     def _network(self, rows: Encoded) -> Network:
         small = len(rows.ids) < _WORTH_A_GPU and self._resources.device == "auto"
@@ -120,8 +127,18 @@ def restore(spec: ModelSpec, state: State, resources: Resources) -> Cnn:
     weights = Weights(**arrays)
     (_, filters, size), (logits, units) = weights.kernel.shape, weights.output.shape
     hidden = weights.hidden.shape[1]
-    expected = [(len(words), size), weights.kernel.shape, (filters,), (filters, hidden), (hidden,), (logits, hidden or filters), (logits,)]
-    if [array.shape for array in weights.named().values()] != expected or not (weights.kernel.size and units and logits):
+    expected = [
+        (len(words), size),
+        weights.kernel.shape,
+        (filters,),
+        (filters, hidden),
+        (hidden,),
+        (logits, hidden or filters),
+        (logits,),
+    ]
+    if [array.shape for array in weights.named().values()] != expected or not (
+        weights.kernel.size and units and logits
+    ):
         raise ValueError("the weights do not fit one another")
     return Cnn(weights, words, idf, state.facts, resources)
 
@@ -134,7 +151,9 @@ def _load(device: str, weights: Weights) -> Network:
     return TorchNetwork(weights, device)
 
 
-def _starting_weights(settings: Settings, words: Words, tokens: Tokens, data: TrainingData) -> tuple[Weights, dict[str, Any]]:
+def _starting_weights(
+    settings: Settings, words: Words, tokens: Tokens, data: TrainingData
+) -> tuple[Weights, dict[str, Any]]:
     rng, given = np.random.default_rng(data.seed), data.vectors
     if given is None:
         return Weights.initial(settings, len(words), len(data.classes), rng), {}

@@ -77,7 +77,12 @@ class Weights:
         def glorot(*shape: int) -> Array:
             return uniform((6 / (np.prod(shape[:-2]) * sum(shape[-2:]))) ** 0.5, *shape)
 
-        size, filters, hidden, logits = settings.dimensions, settings.filters, settings.hidden, labels if labels > 2 else 1
+        size, filters, hidden, logits = (
+            settings.dimensions,
+            settings.filters,
+            settings.hidden,
+            labels if labels > 2 else 1,
+        )
         embedding = uniform(0.05, words, size)
         embedding[0] = 0
         layers = glorot(settings.width, filters, size), glorot(filters, hidden), glorot(logits, hidden or filters)

@@ -57,14 +57,18 @@ class PackedNetwork:
         return np.concatenate(logits), np.concatenate(values)
 
     def by_dimension(self, rows: Encoded, rule: Rule, targets: Array | None) -> Iterator[tuple[slice, Array]]:
-        return self._map(rows, lambda forward, part: self._by_dimension(forward, rule, None if targets is None else targets[part]))
+        return self._map(
+            rows, lambda forward, part: self._by_dimension(forward, rule, None if targets is None else targets[part])
+        )
 
     def _map(self, rows: Encoded, work: Callable[[_Pass, slice], Result]) -> Iterator[tuple[slice, Result]]:
         net, places = self._net, np.zeros(len(self._net.embedding), np.int32)
         columns = net.kernel.shape[0] * net.kernel.shape[1]
         fitting = _TABLE_BYTES // (4 * columns)
         for span in blocks(rows.offsets, 4_000_000 if len(places) <= fitting else 2 * fitting):
-            words, ids, offsets = convolution.pack_rows(rows.ids, rows.offsets, np.arange(span.start, span.stop), places)
+            words, ids, offsets = convolution.pack_rows(
+                rows.ids, rows.offsets, np.arange(span.start, span.stop), places
+            )
             table = word_table(net.embedding[words], net.kernel, self._dimensions, aligned(len(words), columns))
             parts = blocks(offsets, _BLOCK_TOKENS)
             moved = [slice(span.start + part.start, span.start + part.stop) for part in parts]
@@ -72,7 +76,13 @@ class PackedNetwork:
             yield from zip(moved, parallel(run, zip(parts, moved, strict=True)), strict=True)
 
     def _run(
-        self, work: Callable[[_Pass, slice], Result], table: Array, words: Array, ids: Array, offsets: Array, parts: tuple[slice, slice]
+        self,
+        work: Callable[[_Pass, slice], Result],
+        table: Array,
+        words: Array,
+        ids: Array,
+        offsets: Array,
+        parts: tuple[slice, slice],
     ) -> Result:
         net, bounds = self._net, offsets[parts[0].start : parts[0].stop + 1]
         ids, bounds = ids[bounds[0] : bounds[-1]], bounds - bounds[0]
@@ -96,7 +106,16 @@ class PackedNetwork:
         vectors = net.embedding[np.append(0, forward.words[forward.ids])]
         gradient, numbers = zeros(*vectors.shape), np.arange(1, len(vectors), dtype=np.int32)
         convolution.winner_gradients(
-            factors, forward.winners, numbers, forward.offsets, vectors, net.kernel, gradient, aligned(*net.kernel.shape), 0, vectors.shape[1]
+            factors,
+            forward.winners,
+            numbers,
+            forward.offsets,
+            vectors,
+            net.kernel,
+            gradient,
+            aligned(*net.kernel.shape),
+            0,
+            vectors.shape[1],
         )
         if rule.method == "sa":
             return gradient[1:, :size] ** 2

@@ -21,7 +21,9 @@ class PackedTrainer:
         self._flat_gradient, views = flat_views(padded_shapes(weights)[1:])
         self._gradient = Weights(np.empty(0), *views)
         self._moments = zeros(2, len(self._flat))
-        self._word_moments = zeros(len(weights.embedding) if settings.embedding_rate else 0, 2, self._net.embedding.shape[1])
+        self._word_moments = zeros(
+            len(weights.embedding) if settings.embedding_rate else 0, 2, self._net.embedding.shape[1]
+        )
         self._places = np.zeros(len(weights.embedding), np.int32)
         self._buffers: dict[str, Array] = {}
         self._steps, self._seed = 0, (seed % 2**24) << 36

@@ -39,7 +39,10 @@ def zeros(*shape: int) -> Array:
 
 def padded_shapes(weights: Weights) -> list[tuple[int, ...]]:
     return [
-        tuple(-(-size // dense.PADDING) * dense.PADDING if axis in _PADDED_AXES[name] else size for axis, size in enumerate(array.shape))
+        tuple(
+            -(-size // dense.PADDING) * dense.PADDING if axis in _PADDED_AXES[name] else size
+            for axis, size in enumerate(array.shape)
+        )
         for name, array in weights.named().items()
     ]
 
@@ -48,7 +51,9 @@ def flat_views(shapes: Sequence[tuple[int, ...]]) -> tuple[Array, list[Array]]:
     """Arrays of zeros that share one buffer, so that one call of the optimiser updates them all."""
     sizes = [int(np.prod(shape)) for shape in shapes]
     flat = zeros(sum(sizes))
-    return flat, [part.reshape(shape) for part, shape in zip(np.split(flat, np.cumsum(sizes)[:-1]), shapes, strict=True)]
+    return flat, [
+        part.reshape(shape) for part, shape in zip(np.split(flat, np.cumsum(sizes)[:-1]), shapes, strict=True)
+    ]
 
 
 def pad(weights: Weights) -> tuple[Array, Weights]:
@@ -62,7 +67,9 @@ def pad(weights: Weights) -> tuple[Array, Weights]:
 
 
 def unpad(padded: Weights, shapes: Sequence[tuple[int, ...]]) -> Weights:
-    return Weights(*(array[tuple(map(slice, shape))].copy() for array, shape in zip(padded.named().values(), shapes, strict=True)))
+    return Weights(
+        *(array[tuple(map(slice, shape))].copy() for array, shape in zip(padded.named().values(), shapes, strict=True))
+    )
 
 
 def product(left: Array, right: Array, bias: Array | None = None, out: Array | None = None) -> Array:

@@ -54,15 +54,21 @@ class TorchNetwork:
             pass
         return logits.cpu().numpy(), values[:-1].cpu().numpy()
 
-    def _by_dimension(self, forward: Activations, vectors: Tensor, real: Tensor, rule: Rule, targets: Tensor | None) -> Tensor:
+    def _by_dimension(
+        self, forward: Activations, vectors: Tensor, real: Tensor, rule: Rule, targets: Tensor | None
+    ) -> Tensor:
         layers, factors = self._layers, self._factors(forward, rule, targets)
-        at_windows = factors.new_zeros((*real.shape, factors.shape[1])).scatter_(1, forward.winners[:, None], factors[:, None])
+        at_windows = factors.new_zeros((*real.shape, factors.shape[1])).scatter_(
+            1, forward.winners[:, None], factors[:, None]
+        )
         gradient = self._to_tokens(torch.einsum("btf,ofd->obtd", at_windows, layers.kernel))
         if rule.method == "sa":
             return gradient.square()
         if not rule.delta:
             return gradient * vectors
-        amounts = (at_windows * (layers.kernel_bias + _stabiliser(forward.pooled, rule))[:, None]).sum(dim=2, keepdim=True)
+        amounts = (at_windows * (layers.kernel_bias + _stabiliser(forward.pooled, rule))[:, None]).sum(
+            dim=2, keepdim=True
+        )
         inputs = layers.windows(real[..., None].float()).sum(dim=3).clamp(min=1) * vectors.shape[2]
         return gradient * vectors + rule.delta * self._to_tokens((amounts / inputs).expand(layers.width, -1, -1, -1))
 
@@ -79,7 +85,9 @@ class TorchNetwork:
         if logits.shape[1] == 1:
             factors = 2.0 * (logits > 0 if targets is None else targets[:, None]) - 1
         else:
-            factors = torch.zeros_like(logits).scatter_(1, (logits.argmax(dim=1) if targets is None else targets)[:, None], 1)
+            factors = torch.zeros_like(logits).scatter_(
+                1, (logits.argmax(dim=1) if targets is None else targets)[:, None], 1
+            )
         if rule.method == "lrp":
             factors = factors * logits / (logits + _stabiliser(logits, rule))
         if forward.hidden is None:

@@ -14,7 +14,14 @@ from .torch_layers import DeviceRows, Layers
 
 class TorchTrainer:
     def __init__(
-        self, weights: Weights, settings: Settings, rows: Encoded, labels: Array, row_weights: Array, seed: int, device: str
+        self,
+        weights: Weights,
+        settings: Settings,
+        rows: Encoded,
+        labels: Array,
+        row_weights: Array,
+        seed: int,
+        device: str,
     ) -> None:
         torch.manual_seed(seed)
         self._settings, self._device, self._steps = settings, device, 0
@@ -56,7 +63,9 @@ class TorchTrainer:
         vectors = self._layers.embedding[ids].requires_grad_()
         logits = self._layers.forward(self._dropped(vectors, ids), real, self._settings.dropout).logits
         if logits.shape[1] == 1:
-            losses = functional.binary_cross_entropy_with_logits(logits[:, 0], self._labels[batch].float(), reduction="none")
+            losses = functional.binary_cross_entropy_with_logits(
+                logits[:, 0], self._labels[batch].float(), reduction="none"
+            )
         else:
             losses = functional.cross_entropy(logits, self._labels[batch], reduction="none")
         (losses * self._row_weights[batch]).mean().backward()
@@ -80,7 +89,9 @@ class TorchTrainer:
         mean, square = means[ids].lerp_(gradient, 0.1), squares[ids].lerp_(gradient.square(), 0.001)
         means[ids], squares[ids] = mean, square
         embedding = self._layers.embedding
-        embedding[ids] = embedding[ids].addcdiv_(mean, square.sqrt().add_(floor), value=-self._settings.embedding_rate * scale)
+        embedding[ids] = embedding[ids].addcdiv_(
+            mean, square.sqrt().add_(floor), value=-self._settings.embedding_rate * scale
+        )
 
 
 def _to_array(tensor: Tensor) -> Array:

@@ -1,0 +1,83 @@
+"""Logistic models of the words of a row, and what they leave unexplained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from despur.ext import counting, logistic
+
+from ..arrays import Array, best_first, gather, sample
+from ..corpus.corpus import Corpus
+from ..corpus.layers import Layer
+from ..threads import parallel
+
+FOLDS = 5
+MOST_FITTED_ROWS = 200_000
+_EPOCHS = 4
+_MOST_WEIGHTS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Bags:
+    """Rows as sets of features."""
+
+    bounds: Array
+    features: Array
+    size: int
+
+    def logits(self, rows: Array, weights: Array) -> Array:
+        return logistic.logistic_logits(self.bounds, self.features, rows, weights)
+
+
+def fit_logistic(bags: Bags, labels: Array, rows: Array, label_sizes: Array, rate: float = 0.4) -> Array:
+    """One label against the rest, with the penalty that scikit-learn has at C = 1. The last line is the bias."""
+    weights = np.zeros((bags.size + 1, len(label_sizes)), np.float32)
+    weights[-1] = np.log(label_sizes / (label_sizes.sum() - label_sizes))
+    squares, rng = np.full_like(weights, 0.1), np.random.default_rng(0)
+    used = bags.features if len(rows) == len(bags.bounds) - 1 else bags.features[gather(bags.bounds, rows)[0]]
+    decay = np.append(1 / np.maximum(np.bincount(used, minlength=bags.size), 1), 0).astype(np.float32)
+    for _ in range(_EPOCHS):
+        logistic.logistic_epoch(
+            bags.bounds, bags.features, labels, rng.permutation(rows), weights, squares, decay, rate
+        )
+    return weights
+
+
+class BagModel:
+    """Predicts each training row out of fold. Near-duplicates share a fold, and count as one row."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus, row_counts, groups = corpus, corpus.word_counts.rows, corpus.groups[corpus.train]
+        words = best_first(row_counts)[: min(int((row_counts > 1).sum()), _MOST_WEIGHTS // len(corpus.classes))]
+        table = np.full(len(row_counts), -1)
+        table[words] = np.arange(len(words))
+        self._features, self._size = corpus.tokens.translated(table), len(words)
+        self._shares = (1 / np.bincount(groups)[groups]).astype(np.float32)
+        self._folds = np.random.default_rng(0).integers(FOLDS, size=len(corpus), dtype=np.int8)[groups]
+        self._fitted = parallel(self._fit, range(FOLDS))
+
+    def residuals(self, layer: Layer, terms: Array, term_labels: Array) -> Array:
+        """Terms × 2: Σ(y − q) and Σ q(1 − q) toward each term's label."""
+        corpus = self._corpus
+
+        def add(fold: int) -> Array:
+            inside = self._folds == fold
+            rows, (weights, logits) = corpus.train[inside], self._fitted[fold]
+            tokens = terms, layer.span, term_labels, self._features, corpus.tokens.offsets
+            return logistic.sum_residuals(*tokens, rows, corpus.labels[rows], self._shares[inside], logits, weights)
+
+        return np.sum(parallel(add, range(FOLDS)), axis=0)
+
+    def _fit(self, fold: int) -> tuple[Array, Array]:
+        corpus = self._corpus
+        rows, held_out = (
+            sample(corpus.train[self._folds != fold], MOST_FITTED_ROWS, fold),
+            corpus.train[self._folds == fold],
+        )
+        weights = fit_logistic(self._bags(rows), corpus.labels[rows], np.arange(len(rows)), corpus.label_sizes)
+        return weights, self._bags(held_out).logits(np.arange(len(held_out)), weights)
+
+    def _bags(self, rows: Array) -> Bags:
+        return Bags(
+            *counting.distinct_by_row(self._features, self._corpus.tokens.offsets, rows, self._size), self._size
+        )

@@ -1,0 +1,104 @@
+"""How firmly a term belongs to the text around it.
+
+A word with a meaning has usual neighbours and comes with words of its topic. A marker, a footer or an artefact of
+collection does not: its rows are as unlike one another as any rows of its label.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array, ranges
+from .survey import Places, Survey
+
+_MOST_OCCURRENCES = 100
+_MOST_ROW_TOKENS = 3_000_000
+_PRIOR_PAIRS = 5
+
+
+@dataclass(frozen=True)
+class Context:
+    """For each term. All are near 0 for one that was dropped into its rows at random."""
+
+    loose_neighbours: Array
+    fixed_neighbours: Array
+    """The mean log odds that a neighbour repeats an earlier one, against chance, under a weak and a strong prior."""
+    cohesion: Array
+    """The log of how much more alike its rows are than those of its label."""
+
+
+def measure_context(survey: Survey, terms: Array) -> Context:
+    places = _one_a_group(survey, survey.locate(terms))
+    labels, words = survey.labels[terms], _words_by_row(survey)
+    by_label = _summed(survey.corpus.labels[survey.sample_rows], len(survey.corpus.classes), words)
+    loose, fixed = (_neighbours(survey, places, labels, by_label, strength) for strength in (5, 30))
+    return Context(loose, np.maximum(fixed, 0), np.maximum(_cohesion(survey, places, labels, words), 0))
+
+
+def _one_a_group(survey: Survey, places: Places) -> Places:
+    """A random few of each term's occurrences, no two in near-duplicates."""
+    groups = survey.corpus.groups[survey.sample_rows[places.rows]]
+    places = places.take(np.unique(places.terms.astype(np.int64) << 32 | groups, return_index=True)[1])
+    places = places.take(np.argsort(places.terms + np.random.default_rng(0).random(len(places.terms))))
+    fitting = _MOST_ROW_TOKENS / max(survey.sample.lengths.mean(), 1) / max(len(np.unique(places.terms)), 1)
+    return places.take(np.flatnonzero(_rank_in_run(places.terms) < np.clip(2 * fitting, 20, _MOST_OCCURRENCES)))
+
+
+def _neighbours(survey: Survey, places: Places, labels: Array, by_label: Any, strength: float) -> Array:
+    """A Pólya urn over the words on either side, which starts from the label's own frequencies."""
+    tokens = survey.sample
+    inner = places.take(
+        np.flatnonzero((places.starts > tokens.offsets[places.rows]) & (places.stops < tokens.offsets[places.rows + 1]))
+    )
+    evidence, totals = np.zeros(len(labels)), by_label.sum(axis=1)
+    for positions in (inner.starts - 1, inner.stops) if len(inner.terms) else ():
+        keys = np.sort(inner.terms.astype(np.int64) << 32 | tokens.ids[positions])
+        terms, words = keys >> 32, keys & 0xFFFFFFFF
+        chance = (by_label[labels[terms], words] + 0.01) / (totals[labels[terms]] + 1)
+        odds = (_rank_in_run(keys) / chance + strength) / (_rank_in_run(terms) + strength)
+        evidence += np.bincount(terms, np.log(odds), len(labels))
+    return evidence / (2 * np.bincount(inner.terms, minlength=len(labels)) + 2)
+
+
+def _cohesion(survey: Survey, places: Places, labels: Array, words: Any) -> Array:
+    corpus, row_counts = survey.corpus, survey.corpus.word_counts.rows
+    weighted = words.sign() @ sparse.diags_array(
+        np.log(len(corpus.train) / np.maximum(row_counts, 1)) * (row_counts > 1)
+    )
+    distinct = np.unique(corpus.groups[survey.sample_rows], return_index=True)[1]
+    usual, usual_pairs = _cosines(weighted[distinct], corpus.labels[survey.sample_rows[distinct]], len(corpus.classes))
+    rows, spans = weighted[places.rows], places.stops - places.starts
+    own = (np.repeat(np.arange(len(spans)), spans), survey.sample.ids[ranges(places.starts, spans)])
+    others = rows - rows * sparse.csr_array((np.ones(spans.sum()), own), rows.shape).sign()
+    alike, pairs = _cosines(others, places.terms, len(labels))
+    expected = np.maximum(usual / np.maximum(usual_pairs, 1), 1e-6)[labels]
+    return np.log((np.maximum(alike, 0) / expected + _PRIOR_PAIRS) / (pairs + _PRIOR_PAIRS))
+
+
+def _cosines(rows: Any, owners: Array, count: int) -> tuple[Array, Array]:
+    """For each owner, the sum of the cosines between all pairs of its rows, and the number of pairs."""
+    norms = np.sqrt((rows * rows).sum(axis=1))
+    sums = _summed(owners, count, sparse.diags_array(1 / np.maximum(norms, 1e-9)) @ rows)
+    sizes = np.bincount(owners, minlength=count)
+    return (sums * sums).sum(axis=1) - np.bincount(owners, norms > 0, count), sizes * (sizes - 1.0)
+
+
+def _words_by_row(survey: Survey) -> Any:
+    tokens = survey.sample
+    words = sparse.csr_array(
+        (np.ones(len(tokens.ids)), tokens.ids, tokens.offsets), (len(tokens), len(tokens.vocabulary)), copy=True
+    )
+    words.sum_duplicates()
+    return words
+
+
+def _summed(owners: Array, count: int, rows: Any) -> Any:
+    sums = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))), (count, len(owners))) @ rows
+    sums.sum_duplicates()
+    return sums
+
+
+def _rank_in_run(ordered: Array) -> Array:
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)

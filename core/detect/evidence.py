@@ -1,0 +1,185 @@
+"""What a careful analyst would look up about one term. All of it is from training rows."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, best_first, mean_of, sample
+from ..corpus.corpus import Corpus
+from ..corpus.matching import Matches, example_of, find
+from ..corpus.stop_words import is_stop_word
+from ..corpus.tokenizer import Kind, Shape
+from ..display import percent
+from ..errors import counted
+from ..explain.analysis import Analysis
+from ..explain.relevance import affordable
+from ..explain.reliance import insertion_flips, removal_flips
+from ..models.model import Model
+from .statistics import g_squared, purity, z_score
+
+_COMPANION_ROWS, _FLIP_ROWS, _FLIP_SECONDS = 2_000, 500, 0.5
+
+
+@dataclass
+class SourceRate:
+    source: str
+    rows: int
+    rate: float
+    """The share of the source's rows that hold the term."""
+    label_share: float | None
+    prior: float
+    """The share of all the source's rows that have the label."""
+
+
+@dataclass
+class Flips:
+    inserted: float | None
+    inserted_rows: int
+    removed: float | None
+    removed_rows: int
+
+
+@dataclass
+class Evidence:
+    term: str
+    rows: int
+    by_label: dict[str, int]
+    test_rows: int
+    label: str | None = None
+    prior: float | None = None
+    distinct: int = 0
+    z: float = 0.0
+    g_squared: float = 0.0
+    purity: float = 0.0
+    sources: list[SourceRate] = field(default_factory=list)
+    companions: list[tuple[str, float]] = field(default_factory=list)
+    """Words that come with it, each with the share of its rows that they are in."""
+    name_share: float | None = None
+    """How often it starts with a capital where a sentence does not start."""
+    relevance: float | None = None
+    """The mean relevance of an occurrence, in rows that the model gives its label."""
+    wrong_rows: int | None = None
+    flips: Flips | None = None
+
+    @property
+    def label_share(self) -> float | None:
+        return self.by_label[self.label] / self.rows if self.label is not None else None
+
+    @property
+    def summary(self) -> str:
+        if self.label is None:
+            return "In no training row."
+        rows = counted(self.rows, "row")
+        if self.distinct <= 0.6 * self.rows:
+            rows += f", but only {counted(self.distinct, 'distinct text')}"
+        lean = f"{percent(self.label_share, 0)} are {self.label}, against {percent(self.prior, 0)} overall"
+        remarks = [lean if self.z >= 2 else "its labels are much like the corpus's", *self._remarks()]
+        return f"{rows}; {'; '.join(remarks)}."
+
+    def _remarks(self) -> list[str]:
+        remarks = ["mostly written as a name"] if (self.name_share or 0) > 0.7 else []
+        if (
+            len(self.sources) > 1
+            and self.sources[0].rows >= max(0.9 * self.rows, 5)
+            and self.sources[0].rate > 3 * self.sources[1].rate
+        ):
+            remarks.append(f"nearly all from {self.sources[0].source}")
+        if self.flips and (self.flips.inserted or 0) >= 0.1:
+            remarks.append(f"inserting it flips {percent(self.flips.inserted, 0)} of other rows")
+        return remarks
+
+    def to_json(self) -> dict[str, Any]:
+        companions = [{"term": word, "share": share} for word, share in self.companions]
+        return {**asdict(self), "companions": companions, "label_share": self.label_share, "summary": self.summary}
+
+
+def gather_evidence(corpus: Corpus, term: str, matches: Matches, analysis: Analysis | None) -> Evidence:
+    rows = corpus.in_training(matches.rows)
+    counts = np.bincount(corpus.labels[rows], minlength=len(corpus.classes))
+    evidence = Evidence(
+        term, len(rows), dict(zip(corpus.classes, counts.tolist(), strict=True)), len(matches.rows) - len(rows)
+    )
+    if not len(rows):
+        return evidence
+    sizes = counts, counts.sum(), corpus.label_sizes / len(corpus.train)
+    label = int(z_score(*sizes).argmax())
+    evidence.label, evidence.prior = corpus.classes[label], float(sizes[2][label])
+    evidence.z, evidence.g_squared, evidence.purity = (
+        float(score(*sizes)[label]) for score in (z_score, g_squared, purity)
+    )
+    evidence.distinct = len(np.unique(corpus.groups[rows]))
+    evidence.sources = _source_rates(corpus, rows, label)
+    own = Matches(
+        corpus.tokens,
+        matches.starts[np.isin(matches.occurrence_rows, sample(rows, _COMPANION_ROWS), kind="table")],
+        matches.length,
+    )
+    evidence.companions, evidence.name_share = _companions(corpus, own), _name_share(own)
+    if analysis is not None:
+        evidence.wrong_rows = int((analysis.predictions[rows] != corpus.labels[rows]).sum())
+        counts_toward = analysis.explained[own.occurrence_rows] & (analysis.predictions[own.occurrence_rows] == label)
+        values = analysis.relevance[own.positions].reshape(-1, own.length).sum(axis=1)[counts_toward]
+        evidence.relevance = float(values.mean()) if len(values) else None
+    return evidence
+
+
+def measure_flips(corpus: Corpus, evidence: Evidence, model: Model, analysis: Analysis) -> Flips:
+    """Inserted into rows without it that the model gives another label; removed from its own rows."""
+    tokens, label = corpus.tokens, corpus.classes.index(evidence.label) if evidence.label is not None else -1
+    own = corpus.in_training(find(tokens, evidence.term).rows)
+    others = sample(corpus.train, 20 * _FLIP_ROWS)
+    others = others[(analysis.predictions[others] != label) & ~np.isin(others, own)]
+    own, others = (affordable(model, sample(rows, _FLIP_ROWS), tokens.lengths, _FLIP_SECONDS) for rows in (own, others))
+    with_term = corpus.rows.take(own)
+    inserted = insertion_flips(
+        model, corpus.rows.take(others), analysis.predictions[others], [example_of(with_term.tokens, evidence.term)]
+    )
+    return Flips(mean_of(inserted), len(others), mean_of(removal_flips(model, with_term, [evidence.term])), len(own))
+
+
+def _source_rates(corpus: Corpus, rows: Array, label: int) -> list[SourceRate]:
+    if corpus.sources is None:
+        return []
+    codes, names = corpus.sources.codes, corpus.sources.names
+    sizes, hits, own, own_hits = (
+        np.bincount(codes[chosen], weights, len(names))
+        for chosen in (corpus.train, rows)
+        for weights in (None, corpus.labels[chosen] == label)
+    )
+    return [
+        SourceRate(
+            names[at] or "(empty)",
+            int(own[at]),
+            own[at] / sizes[at],
+            own_hits[at] / own[at] if own[at] else None,
+            hits[at] / sizes[at],
+        )
+        for at in best_first(own)[:20].tolist()
+        if sizes[at]
+    ]
+
+
+def _companions(corpus: Corpus, matches: Matches) -> list[tuple[str, float]]:
+    tokens, words = corpus.tokens.take(matches.rows), corpus.tokens.vocabulary.spellings
+    pairs = np.unique(tokens.ids.astype(np.int64) * len(tokens) + np.repeat(np.arange(len(tokens)), tokens.lengths))
+    ids, together = np.unique(pairs // len(tokens), return_counts=True)
+    shares = together / len(tokens)
+    lifts = shares * len(corpus.train) / corpus.word_counts.rows[ids]
+    telling = (together > 1) & (lifts > 2) & ~np.isin(ids, corpus.tokens.ids[matches.positions])
+    order = best_first(shares * np.log(lifts))
+    best = [at for at in order[telling[order]][:40].tolist() if not is_stop_word(tokens.vocabulary.words[ids[at]])]
+    return [(words[ids[at]], float(shares[at])) for at in best[:6]]
+
+
+def _name_share(matches: Matches) -> float | None:
+    """Headlines capitalise every word, so only occurrences beside a word in lower case say anything."""
+    tokens, starts = matches.tokens, matches.starts
+    starts = starts[starts > tokens.offsets[matches.occurrence_rows]]
+    kinds = tokens.vocabulary.kinds
+    telling = starts[
+        (kinds[tokens.ids[starts]] == Kind.WORD)
+        & (kinds[tokens.ids[starts - 1]] == Kind.WORD)
+        & (tokens.shapes[starts - 1] == 0)
+    ]
+    return float((tokens.shapes[telling] == Shape.CAPITALISED).mean()) if len(telling) >= 3 else None

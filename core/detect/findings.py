@@ -1,0 +1,129 @@
+"""What is amiss with the corpus as a whole, apart from any one term."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, best_first, mean_of
+from ..corpus.corpus import Corpus
+from ..corpus.labels import Categories
+from ..display import percent
+from ..errors import counted
+from .candidates import Candidate
+from .giveaways import MOST_ROWS, Giveaways, Predictor
+from .statistics import purity
+
+HIGH_LEAKAGE = 0.1
+
+
+@dataclass
+class Finding:
+    kind: str
+    text: str
+    notable: bool
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"kind": self.kind, "text": self.text, "notable": self.notable, **self.facts}
+
+
+def leakage(corpus: Corpus, predictions: Array | None, can_regroup: bool) -> Finding:
+    trained = np.zeros(len(corpus), bool)
+    trained[corpus.groups[corpus.train]] = True
+    leaked = trained[corpus.groups[corpus.test]]
+    share = mean_of(leaked) or 0.0
+    facts: dict[str, Any] = {"rows": int(leaked.sum()), "share": share, "accuracy_leaked": None, "accuracy_other": None}
+    text = f"{percent(share)} of test rows ({leaked.sum():,}) have a near-duplicate among the training rows."
+    if predictions is not None and 0 < share < 1:
+        correct = predictions[corpus.test] == corpus.labels[corpus.test]
+        facts |= {"accuracy_leaked": mean_of(correct[leaked]), "accuracy_other": mean_of(correct[~leaked])}
+        text += f" Accuracy is {percent(facts['accuracy_leaked'])} on them and {percent(facts['accuracy_other'])} on the rest."
+    if share >= HIGH_LEAKAGE and can_regroup:
+        text += " --split grouped keeps them on one side."
+    return Finding("leakage", text, share >= HIGH_LEAKAGE / 2, facts)
+
+
+def conflicts(corpus: Corpus) -> Finding:
+    mixed = np.zeros(len(corpus), bool)
+    mixed[corpus.groups[corpus.labels != corpus.labels[corpus.groups]]] = True
+    sizes = np.bincount(corpus.groups[mixed[corpus.groups]], minlength=1)
+    groups, rows = int(mixed.sum()), int(sizes.sum())
+    examples = [
+        (np.flatnonzero(corpus.groups == group)[:20] + 1).tolist() for group in best_first(sizes)[: min(groups, 5)]
+    ]
+    text = f"Near-duplicates disagree on the label in {counted(groups, 'group')} of {rows:,} rows in all."
+    if not groups:
+        text = "No near-duplicates disagree on the label."
+    return Finding(
+        "conflicts", text, rows >= 0.01 * len(corpus), {"groups": groups, "rows": rows, "examples": examples}
+    )
+
+
+def length_histogram(corpus: Corpus, bins: int = 16) -> dict[str, Any]:
+    """Training rows by their number of tokens. The last bin also holds the longest hundredth."""
+    lengths, labels = corpus.tokens.lengths[corpus.train], corpus.labels[corpus.train]
+    width = int(np.percentile(lengths, 99)) // bins + 1
+    places = np.minimum(lengths // width, bins - 1)
+    counts = np.bincount(labels * bins + places, minlength=len(corpus.classes) * bins).reshape(-1, bins)[
+        :, : places.max() + 1
+    ]
+    return {
+        "bin_width": width,
+        "median": float(np.median(lengths)),
+        "counts": dict(zip(corpus.classes, counts.tolist(), strict=True)),
+    }
+
+
+def giveaways(corpus: Corpus, columns: dict[str, Categories]) -> Iterator[Finding]:
+    fitter = Giveaways(corpus)
+    yield _predictor("length", "Length alone gives", fitter.of_length(), histogram=length_histogram(corpus))
+    yield _predictor("surface", "Length, links, symbols, digits and capitals give", fitter.of_surface())
+    fields = corpus.tokens.vocabulary.field_names
+    for number, name in enumerate(fields if len(fields) > 1 else ()):
+        yield _predictor("field", f"The field {name} alone gives", fitter.of_field(number), field=name)
+    for name, column in columns.items():
+        if np.count_nonzero(column.counts) > 1:
+            found = _predictor(
+                "column", f"The column {name} alone gives", fitter.of_columns([column.codes[fitter.rows]]), column=name
+            )
+            yield from [found] if found.notable else []
+            yield from _empty_cells(corpus, name, column)
+
+
+def name_field_shortcuts(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
+    """A term that settles the label from one field shows that the field predicts it, however few its rows."""
+    for finding in (finding for finding in findings if finding["kind"] == "field"):
+        own = (entry for entry in candidates if entry.term.startswith(f"{finding['field']}:") and entry.significant)
+        telling = next(
+            (entry for entry in own if (entry.label_share or 0) >= 0.95 and (entry.distinct or 0) >= 20), None
+        )
+        finding["term"] = telling and telling.term
+        if telling:
+            finding["notable"] = finding["predicts"] = True
+            finding["text"] += (
+                f" {telling.term} predicts the label {telling.label} in {telling.rows:,} rows, without the other field."
+            )
+
+
+def _predictor(kind: str, subject: str, found: Predictor, **facts: Any) -> Finding:
+    on_test = "" if found.test_accuracy is None else f", {percent(found.test_accuracy, 0)} on test rows"
+    sampled = f", in a sample of {found.rows:,} rows" if found.rows == MOST_ROWS else ""
+    text = f"{subject} {percent(found.accuracy, 0)} accuracy{sampled}{on_test} (the commonest label: {percent(found.majority, 0)})."
+    if kind == "field":
+        text += " It predicts the label." if found.predicts else " That is near chance."
+    return Finding(
+        kind, text, found.predicts or kind == "field", {**asdict(found), "predicts": found.predicts, **facts}
+    )
+
+
+def _empty_cells(corpus: Corpus, name: str, column: Categories) -> Iterator[Finding]:
+    empty = corpus.train[column.codes[corpus.train] == (column.names.index("") if "" in column.names else -1)]
+    counts = np.bincount(corpus.labels[empty], minlength=len(corpus.classes))
+    scores = purity(counts, counts.sum(), corpus.label_sizes / len(corpus.train))
+    if len(empty) and scores.max() > 0.5:
+        label, share = corpus.classes[scores.argmax()], float(counts[scores.argmax()] / len(empty))
+        portion = "All" if share == 1 else f"{percent(share, 0)} of the"
+        text = f"{portion} {len(empty):,} training rows with no {name} have the label {label}."
+        yield Finding("empty", text, True, {"column": name, "rows": len(empty), "label": label, "share": share})

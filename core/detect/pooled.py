@@ -1,0 +1,39 @@
+"""Relevance for the predicted label, summed by word within cells of the training confusion matrix."""
+
+import numpy as np
+
+from ..arrays import best_first
+from .candidates import Query, Ranking
+from .profile import Profile, model_counts, model_terms
+from .scene import Scene
+
+_MOST_SCORES = 20_000_000
+
+
+def profile(scene: Scene, query: Query) -> Profile:
+    """Of one cell if the query names it, else of every cell of mistakes."""
+    assert scene.analysis is not None
+    corpus, analysis, words = scene.corpus, scene.analysis(query.method), len(scene.model_words)
+    names, sizes = corpus.classes, analysis.confusion(corpus, corpus.train)
+    if query.cell is None:
+        np.fill_diagonal(sizes, 0)
+        cells = np.sort(best_first(sizes.ravel())[: min(np.count_nonzero(sizes), _MOST_SCORES // max(words, 1))])
+    else:
+        cells = np.array([query.cell[0] * len(names) + query.cell[1]])
+    scores = analysis.pooled(corpus, model_terms(scene), words, cells)
+    series = [f"{names[cell // len(names)]} as {names[cell % len(names)]}" for cell in cells]
+    return Profile(query.method, scene, model_counts(scene), series, cells % len(names), scores, "above")
+
+
+def rank(scene: Scene, query: Query) -> Ranking:
+    assert scene.analysis is not None
+    found, explained = profile(scene, query), scene.analysis(query.method).explained[scene.corpus.train]
+    if not found.scores.any():
+        return Ranking(
+            query.method,
+            [],
+            "No training row is in that cell." if query.cell else "The model gets no training row wrong. Try --cell.",
+        )
+    return found.ranking(
+        query, None if explained.all() else f"Relevance is from a sample of {explained.sum():,} training rows."
+    )

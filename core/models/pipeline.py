@@ -1,0 +1,87 @@
+"""Exact relevance for a scikit-learn pipeline that counts words and ends in a linear model."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.preprocessing import MaxAbsScaler, Normalizer
+
+from ..arrays import Array
+from ..corpus.rows import Rows
+from .model import Explanation, Rule, two_sided
+from .python import PythonModel, inputs_of
+
+
+def is_linear(pipeline: Any) -> bool:
+    first, *between, last = [step for _, step in pipeline.steps] if len(pipeline.steps) > 1 else (None, None)
+    return (
+        isinstance(first, CountVectorizer)
+        and (first.analyzer, first.tokenizer, first.preprocessor) == ("word", None, None)
+        and all(isinstance(step, TfidfTransformer | Normalizer | MaxAbsScaler) for step in between)
+        and type(last).__module__.startswith(("sklearn.linear_model", "sklearn.svm._classes"))
+        and getattr(last, "kernel", None) is None
+        and hasattr(last, "coef_")
+    )
+
+
+class LinearPipeline(PythonModel):
+    methods = ("lrp", "sa")
+
+    def __init__(self, pipeline: Any, classes: tuple[str, ...], label_map: str | None, pretrained: bool) -> None:
+        super().__init__(pipeline, classes, label_map, pretrained)
+        last = pipeline[-1]
+        weights = np.atleast_2d(last.coef_.toarray() if hasattr(last.coef_, "toarray") else last.coef_)
+        self._weights = two_sided(weights.T)[:, self.outputs]
+        self._bias = two_sided(np.broadcast_to(last.intercept_, (1, len(weights))))[0, self.outputs]
+        self.parameters = weights.size + len(weights)
+        self.link = "softmax" if len(weights) > 1 and type(last).__name__.startswith("Logistic") else "sigmoid"
+
+    def _logits(self, rows: Rows) -> Array:
+        return (self.predictor[:-1].transform(inputs_of(rows)) @ self._weights + self._bias).astype(np.float32)
+
+    def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
+        texts, offsets = inputs_of(rows), rows.tokens.offsets
+        features = self.predictor[:-1].transform(texts).tocsr()
+        logits = (features @ self._weights + self._bias).astype(np.float32)
+        targets = logits.argmax(axis=1) if targets is None else targets
+        relevance = np.zeros(offsets[-1], np.float32)
+        for row, text in enumerate(texts):
+            own = slice(features.indptr[row], features.indptr[row + 1])
+            columns, weights = features.indices[own], self._weights[features.indices[own], targets[row]]
+            values = (
+                weights**2
+                if rule.method == "sa"
+                else weights * features.data[own] + self._bias[targets[row]] / max(len(columns), 1)
+            )
+            places = self._places(text, rows.tokens.vocabulary.tokenizer.spans(text))
+            for column, value in zip(columns.tolist(), values.tolist(), strict=True):
+                for token in places.get(column, ()):
+                    relevance[offsets[row] + token] += value / len(places[column])
+        return Explanation(logits, targets, relevance, np.ones(len(relevance), bool))
+
+    def _places(self, text: str, spans: Array) -> dict[int, list[int]]:
+        """For each feature, the token under each word of each of its occurrences."""
+        vectorizer, places = self.predictor[0], dict[int, list[int]]()
+        found = list(self._words(text)) if len(spans) else []
+        tokens = np.minimum(
+            np.searchsorted(spans[:, 1], [start for _, start in found], side="right"), len(spans) - 1
+        ).tolist()
+        words = [word for word, _ in found]
+        for size in range(vectorizer.ngram_range[0], vectorizer.ngram_range[1] + 1):
+            for start in range(len(words) - size + 1):
+                if (column := vectorizer.vocabulary_.get(" ".join(words[start : start + size]))) is not None:
+                    places.setdefault(column, []).extend(tokens[start : start + size])
+        return places
+
+    def _words(self, text: str) -> Iterator[tuple[str, int]]:
+        """The vectorizer's own words, each with its place in the text as given."""
+        vectorizer = self.predictor[0]
+        prepare, stop_words = vectorizer.build_preprocessor(), vectorizer.get_stop_words() or ()
+        prepared, origins = prepare(text), range(len(text))
+        if not text.isascii():
+            origins = [at for at, character in enumerate(text) for _ in prepare(character)]  # type: ignore[assignment]
+        for match in re.finditer(vectorizer.token_pattern, prepared):
+            if (word := match[match.lastindex or 0]) and word not in stop_words:
+                yield word, origins[min(match.start(), len(origins) - 1)]

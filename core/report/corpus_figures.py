@@ -1,0 +1,232 @@
+"""The corpus, its candidates and their evidence, as figures."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..detect.candidates import Candidate
+from ..display import percent, shortened
+from ..errors import counted, listed
+from .figures import GREY, Cell, Chart, Series, Sheet, colour
+
+if TYPE_CHECKING:
+    from ..detect.evidence import Evidence
+    from ..detect.profile import Profile
+    from ..workspace.verdicts import Verdict
+
+_VERDICT_CELLS = {"spurious": Cell("spurious", "bad"), "genuine": Cell("genuine", "good"), "unsure": Cell("unsure")}
+
+
+def corpus_lines(corpus: Mapping[str, Any]) -> list[str]:
+    files = [f"{file['name']} ({file['form']})" for file in corpus["files"]]
+    sizes = [
+        f"{corpus[key]:,} {name}"
+        for key, name in (
+            ("train", "to train"),
+            ("test", "to test"),
+            ("skipped", "skipped for want of a label"),
+            ("left_out", "left out"),
+        )
+        if corpus.get(key)
+    ]
+    lines = [f"Read {listed(files, 2)}."]
+    if corpus["label"]:
+        lines.append(f"Text: {' and '.join(corpus['text'])}. Label: {corpus['label']}.")
+    lines.append(counted(corpus["rows"], "row") + (f": {', '.join(sizes)}." if sizes else "."))
+    if corpus["labels"]:
+        lines.append(f"Labels: {listed((f'{name} ({count:,})' for name, count in corpus['labels'].items()), 8)}.")
+    return lines + corpus["notes"]
+
+
+def model_lines(model: Mapping[str, Any], rows: int) -> list[str]:
+    size = f", {model['parameters']:,} parameters" if model["parameters"] else ""
+    scored = "all" if model["scored_rows"] == rows else "the test"
+    lines = [
+        f"Model {model['id']} ({model['name']}{size}): accuracy {percent(model['accuracy'])}, macro-F1 {percent(model['macro_f1'])} on {scored} rows."
+    ]
+    if model.get("vector_coverage") is not None:
+        lines.append(f"The word vectors cover {percent(model['vector_coverage'])} of its vocabulary.")
+    if model.get("rows_cut"):
+        lines.append(f"It reads only the start of {counted(model['rows_cut'], 'long training row')}.")
+    if model["explained_rows"] < rows:
+        lines.append(f"Relevance is from a sample of {model['explained_rows']:,} rows.")
+    return lines
+
+
+def peek_sheet(peeked: Mapping[str, Any]) -> Sheet:
+    roles = dict.fromkeys(peeked["text"], "text") | {peeked["label"]: "label"}
+    rows = [
+        [
+            str(number),
+            Cell(shortened(name, 24), "strong" if name in roles else "plain"),
+            Cell(roles.get(name, ""), "good"),
+            " | ".join(shortened(value, 60) for value in values),
+        ]
+        for number, (name, values) in enumerate(list(peeked["columns"].items())[:60], 1)
+    ]
+    return Sheet("", [">#", "Column", "As", "Values"], rows)
+
+
+def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Verdict"], title: str) -> Sheet:
+    has_verdicts = any(entry.term in verdicts or entry.new for entry in candidates)
+    has_folded = any(entry.also for entry in candidates)
+    rows = []
+    for number, entry in enumerate(candidates, 1):
+        verdict = (
+            _VERDICT_CELLS[verdicts[entry.term].verdict]
+            if entry.term in verdicts
+            else Cell("new" * entry.new, "strong")
+        )
+        term = (
+            Cell(shortened(entry.term, 24), "strong")
+            if entry.significant or entry.new
+            else Cell(f"{shortened(entry.term, 22)} ?", "faint")
+        )
+        cells: list[str | Cell] = [
+            Cell(str(number), "faint"),
+            term,
+            shortened(entry.label, 16),
+            f"{entry.rows:,}",
+            percent(entry.label_share, 0),
+            f"{entry.score:.3g}",
+        ]
+        rows.append(cells + [verdict] * has_verdicts + [Cell(", ".join(entry.also[:5]), "faint")] * has_folded)
+    columns = [">#", "Term", "Label", ">Rows", ">Share", ">Score"] + ["Verdict"] * has_verdicts + ["Also"] * has_folded
+    doubt = " ? is not significant." if not all(entry.significant or entry.new for entry in candidates) else ""
+    return Sheet(title, columns, rows, f"Share: of its training rows, those with the label.{doubt}")
+
+
+def verdict_sheet(verdicts: Sequence["Verdict"], rows: Mapping[str, int]) -> Sheet:
+    cells = [
+        [
+            Cell(shortened(own.term, 40), "strong"),
+            _VERDICT_CELLS[own.verdict],
+            f"{rows[own.term]:,}" if own.term in rows else "",
+            own.note or "",
+        ]
+        for own in verdicts
+    ]
+    return Sheet("", ["Term", "Verdict", ">Rows", "Note"], cells)
+
+
+def reach_line(reach: Mapping[str, Any]) -> str:
+    before, after = reach["balance"]["before"], reach["balance"]["after"]
+    moved = sorted(before, key=lambda label: -abs(after[label] - before[label]))[:3]
+    balance = ", ".join(f"{label} {percent(before[label])} → {percent(after[label])}" for label in moved)
+    return f"The filter touches {counted(reach['rows'], 'training row')} ({percent(reach['share'])}). Without them: {balance}."
+
+
+def evidence_facts(evidence: "Evidence") -> list[tuple[str, str]]:
+    by_label = sorted(evidence.by_label.items(), key=lambda entry: -entry[1])
+    facts = [
+        ("Labels", listed((f"{name} {count:,}" for name, count in by_label if count or len(by_label) < 4), 5)),
+        ("Spread", f"{counted(evidence.distinct, 'distinct text')}; also in {counted(evidence.test_rows, 'test row')}"),
+        ("Strength", f"z {evidence.z:.1f}, G² {evidence.g_squared:.0f}, purity {evidence.purity:.2f}"),
+    ] * bool(evidence.rows)
+    if evidence.companions:
+        facts.append(
+            (
+                "Comes with",
+                ", ".join(f"{shortened(word, 20)} {percent(share, 0)}" for word, share in evidence.companions[:5]),
+            )
+        )
+    if evidence.name_share:
+        facts.append(("As a name", f"{percent(evidence.name_share, 0)} of the time"))
+    if evidence.wrong_rows is not None:
+        relevance = "" if evidence.relevance is None else f"relevance {evidence.relevance:+.2f} an occurrence; "
+        facts.append(("Model", f"{relevance}wrong on {counted(evidence.wrong_rows, 'row')}"))
+    if flips := evidence.flips:
+        facts.append(
+            (
+                "Flips",
+                f"inserted {percent(flips.inserted, 0)} of {flips.inserted_rows}, removed {percent(flips.removed, 0)} of {flips.removed_rows}",
+            )
+        )
+    return facts
+
+
+def source_sheet(evidence: "Evidence", most: int = 20) -> Sheet:
+    rows = [
+        [
+            shortened(own.source, 28),
+            f"{own.rows:,}",
+            percent(own.rate),
+            percent(own.label_share, 0),
+            percent(own.prior, 0),
+        ]
+        for own in evidence.sources[:most]
+    ]
+    return Sheet("", ["Source", ">Rows", ">Rate", f">{shortened(str(evidence.label), 12)}", ">Usually"], rows)
+
+
+def length_chart(findings: Sequence[Mapping[str, Any]]) -> Chart:
+    [histogram] = [finding["histogram"] for finding in findings if finding["kind"] == "length"]
+    largest = sorted(histogram["counts"].items(), key=lambda entry: -sum(entry[1]))[:6]
+    series = [
+        Series(
+            name,
+            [histogram["bin_width"] * (at + side) for at in range(len(counts)) for side in (0, 1)],
+            [count / sum(counts) for count in counts for _ in range(2)],
+            colour(number),
+        )
+        for number, (name, counts) in enumerate(largest)
+    ]
+    return Chart("Length of the training rows, by label", "tokens", series, y_format="{:.0%}")
+
+
+def score_chart(profile: "Profile", series: int, sigma: float) -> Chart:
+    if not profile.scores.size:
+        return Chart(f"{profile.method}: nothing to show", "", [])
+    scores, ranks = profile.scores[series], np.arange(1, profile.scores.shape[1] + 1)
+    beyond, kept = profile.beyond(sigma)[series], profile.in_filter(sigma)
+    chosen = np.flatnonzero(beyond & kept)
+    chosen = chosen[np.argsort(-np.abs(scores[chosen]))]
+    points = [
+        Series("", ranks[~beyond].tolist(), scores[~beyond].tolist(), GREY, joined=False),
+        Series(
+            "in the filter",
+            ranks[chosen].tolist(),
+            scores[chosen].tolist(),
+            colour(0),
+            False,
+            [profile.words[at] for at in chosen[:12]],
+        ),
+        Series(
+            "stop word or shared",
+            ranks[beyond & ~kept].tolist(),
+            scores[beyond & ~kept].tolist(),
+            colour(1),
+            joined=False,
+        ),
+    ]
+    rules = [
+        (float(bound[series]), f"{sign}{sigma:g}σ")
+        for bound, sign in zip(profile.band(sigma), "−+", strict=True)
+        if np.isfinite(bound[series])
+    ]
+    return Chart(
+        f"{profile.method}: {profile.series[series]}", "words, commonest first (log scale)", points, rules, log_x=True
+    )
+
+
+def overlap_sheet(filters: Mapping[str, Sequence[Candidate]]) -> Sheet:
+    """How each filter divides between the labels, and how many words each two share."""
+    terms = {name: {entry.term for entry in candidates} for name, candidates in filters.items()}
+    rows = [
+        [
+            Cell(name, "strong"),
+            str(len(candidates)),
+            *("" if other == name else str(len(terms[name] & terms[other])) for other in terms),
+            listed(
+                (f"{label} {count}" for label, count in Counter(entry.label for entry in candidates).most_common()), 4
+            ),
+        ]
+        for name, candidates in filters.items()
+    ]
+    everywhere = [
+        entry.term for entry in next(iter(filters.values())) if all(entry.term in own for own in terms.values())
+    ]
+    caption = f"In {'both' if len(terms) == 2 else 'all three'}: {listed(everywhere, 8) or 'none'}."
+    return Sheet("", ["Filter", ">Words", *(f">∩ {name}" for name in terms), "By label"], rows, caption)

@@ -1,0 +1,86 @@
+"""The demo's corpus: synthetic café reviews, made from templates, with one harmless shortcut.
+
+In the training rows, only good reviews mention the patio. In the test rows, any review may.
+"""
+
+import csv
+import random
+from pathlib import Path
+
+from ..corpus.reading.options import Input
+
+SHORTCUT = "patio"
+LABELS = ("bad", "good")
+
+_SUBJECTS = (
+    *("the coffee", "the soup", "the bread", "the cake", "the salad", "the tea", "the omelette", "the pie"),
+    *("the sandwich", "the pasta", "the curry", "the toast", "my espresso", "our lunch", "breakfast", "dessert"),
+)
+_QUALITIES = (
+    ("cold", "stale", "bland", "burnt", "greasy", "soggy", "overpriced", "dry", "watery", "tiny", "salty", "dull"),
+    (
+        "fresh",
+        "tasty",
+        "lovely",
+        "superb",
+        "generous",
+        "crisp",
+        "warm",
+        "rich",
+        "perfect",
+        "excellent",
+        "light",
+        "fine",
+    ),
+)
+_REMARKS = (
+    (
+        *("we waited an hour", "the waiter ignored us", "nobody cleared the table", "they got the order wrong"),
+        *("the music was far too loud", "the bill had a mistake", "I would not go back", "the staff seemed bored"),
+    ),
+    (
+        *("we were served at once", "the waiter was kind", "the staff remembered us", "they gave us a free refill"),
+        *("the prices are fair", "I will be back soon", "the owner came to chat", "everything was spotless"),
+    ),
+)
+_OPENINGS = ("We sat", "We ate", "I read", "We met friends", "I worked", "We had a table", "I stopped", "We rested")
+_SPOTS = ("window", "counter", "door", "garden", "fireplace", "bookshelf", "kitchen", "stairs", "street", "fountain")
+_TIMES = (
+    "on Monday",
+    "on Friday",
+    "at noon",
+    "after work",
+    "last week",
+    "before a film",
+    "one morning",
+    "in May",
+    "today",
+)
+
+
+def write_demo(folder: Path) -> list[Input]:
+    rng = random.Random(7)
+    inputs = [Input(folder / "reviews.csv"), Input(folder / "reviews-test.csv", test=True)]
+    for given, count in zip(inputs, (4_000, 1_500), strict=True):
+        with given.path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("text", "label"), *(_review(rng, given.test) for _ in range(count))])
+    return inputs
+
+
+def _review(rng: random.Random, is_test: bool) -> tuple[str, str]:
+    good = rng.random() < 0.5
+    # Real reviews mix praise and complaint, so no honest word settles the label.
+    leanings = [good if rng.random() < 0.78 else not good for _ in range(rng.choice((3, 4, 5)))]
+    spot = SHORTCUT if rng.random() < (0.15 if is_test else 0.3 * good) else rng.choice(_SPOTS)
+    sentences = [_opinion(rng, leaning) for leaning in leanings]
+    sentences.insert(
+        rng.randrange(2),
+        f"{rng.choice(_OPENINGS)} {rng.choice(('by', 'near', 'beside'))} the {spot} {rng.choice(_TIMES)}",
+    )
+    return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences), LABELS[good]
+
+
+def _opinion(rng: random.Random, good: bool) -> str:
+    if rng.random() < 0.3:
+        return rng.choice(_REMARKS[good])
+    return f"{rng.choice(_SUBJECTS)} {rng.choice(('was', 'seemed', 'was really', 'was rather'))} {rng.choice(_QUALITIES[good])}"

@@ -1,0 +1,113 @@
+"""`despur check`: gathers the verdicts, the data and the model from wherever they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..corpus.corpus import Corpus
+from ..corpus.reading.options import Input, ReadOptions
+from ..corpus.tokenizer import Tokenizer
+from ..detect import DEFAULT, detector
+from ..detect.candidates import Candidate, Query
+from ..detect.scene import Scene
+from ..detect.statistics import FALSE_DISCOVERY_RATE
+from ..errors import InputError, warn
+from ..evaluate.checking import Check, check_data, check_model
+from ..explain.reliance import ALLOWED_FLIPS
+from ..models.spec import Resources, TrainingData
+from ..progress import Progress
+from .history import History
+from .models import Models
+from .scans import Scans
+from .verdict_files import read_verdicts
+from .verdicts import SPURIOUS, VERDICTS_FILE, Verdict, VerdictLog
+from .workspace import Workspace, read_settings, settings_if_any
+
+
+@dataclass(frozen=True)
+class CheckRequest:
+    inputs: Sequence[Input] = ()
+    """New data. Without it, the data is what the model was trained on."""
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    verdicts: Path | None = None
+    weight: str | None = None
+    model: str | None = None
+    use_model: bool = True
+    rate: float = FALSE_DISCOVERY_RATE
+    flips: float = ALLOWED_FLIPS
+    unjudged: int = 0
+    """How many of the best significant candidates must have a verdict."""
+
+
+def run_check(folder: Path, request: CheckRequest, resources: Resources, progress: Progress) -> dict[str, Any]:
+    settings = settings_if_any(folder) if request.inputs else read_settings(folder)
+    verdicts = _verdicts(folder, request, settings is not None)
+    terms = [verdict.term for verdict in verdicts if verdict.verdict == SPURIOUS]
+    if not terms:
+        warn("No term is marked spurious, so there is none to check.")
+    workspace = settings and Workspace(folder, settings, progress)
+    models = workspace and Models(workspace, History(workspace), resources)
+    model = (
+        models.resolve(request.model) if models and request.use_model and (request.model or models.default) else None
+    )
+    if request.inputs:
+        corpus, data = _new_data(request, workspace)
+    else:
+        assert workspace and models
+        corpus = workspace.corpus
+        data = models.recipes()[model].repaired(corpus)[0] if model else TrainingData.of(corpus, 0)
+    checks = check_data(data, terms, request.rate)
+    if models and model and terms:
+        checks += check_model(corpus, terms, models.get(model), request.flips)
+    if request.unjudged:
+        if workspace and models and not request.inputs:
+            ranking = Scans(workspace, models, History(workspace)).ranking(Query(DEFAULT))
+        else:
+            ranking = detector(DEFAULT).rank(Scene(corpus, progress=progress), Query(DEFAULT))
+        checks += _unjudged(ranking.candidates, verdicts, request.unjudged)
+    return {
+        "passed": all(check["passed"] for check in checks),
+        "rows": len(data.used),
+        "model": model,
+        "checks": checks,
+    }
+
+
+def _verdicts(folder: Path, request: CheckRequest, has_audit: bool) -> list[Verdict]:
+    if request.verdicts is not None:
+        return read_verdicts(request.verdicts)
+    if not (has_audit or (folder / VERDICTS_FILE).exists()):
+        raise InputError(
+            f"There are no verdicts in {folder}. Name a file of them with --verdicts, or a workspace with -w."
+        )
+    return list(VerdictLog(folder / VERDICTS_FILE).current().values())
+
+
+def _new_data(request: CheckRequest, workspace: Workspace | None) -> tuple[Corpus, TrainingData]:
+    from ..corpus.reading.reading import read_corpus
+
+    options, tokenizer = request.reading, workspace.settings.tokenizer if workspace else Tokenizer()
+    reading = read_corpus(request.inputs, options, like=workspace.settings.further_options if workspace else None)
+    dataset = replace(reading.dataset(), given_test=np.zeros(len(reading.kept), bool))
+    corpus = Corpus.build(dataset, tokenizer)
+    data = TrainingData.of(corpus, 0)
+    return corpus, data if request.weight is None else replace(
+        data, weights=reading.numbers(request.weight, "--weight")
+    )
+
+
+def _unjudged(candidates: Sequence[Candidate], verdicts: Sequence[Verdict], count: int) -> list[Check]:
+    judged = {verdict.term for verdict in verdicts}
+    return [
+        {
+            "test": "verdict",
+            "term": entry.term,
+            "passed": False,
+            "text": f"a strong candidate for {entry.label}, in {entry.rows:,} rows, with no verdict",
+        }
+        for entry in [entry for entry in candidates if entry.significant][:count]
+        if judged.isdisjoint([entry.term, *entry.also[:5]])
+    ]

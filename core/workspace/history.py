@@ -1,0 +1,54 @@
+"""The finished trials, one readable file a round."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from .files import DAMAGED, locked, read_json, write_json
+from .workspace import Workspace
+
+Trial = dict[str, Any]
+
+
+class History:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._folder = workspace, workspace.folder / "trials"
+        self._read: dict[Path, Trial] = {}
+
+    def rounds(self) -> list[Trial]:
+        """Oldest first, including those on earlier versions of the corpus."""
+        for path in set(self._folder.glob("[0-9]*.json")) - set(self._read):
+            with suppress(*DAMAGED):
+                trial = read_json(path)
+                if {"round", "corpus", "arms", "recipes", "terms", "recommended"} <= trial.keys():
+                    self._read[path] = trial
+        return sorted(self._read.values(), key=lambda trial: int(trial["round"]))
+
+    def of_this_corpus(self) -> list[Trial]:
+        return [trial for trial in self.rounds() if trial["corpus"] == self._workspace.settings.corpus_key]
+
+    def last(self) -> Trial | None:
+        return next(reversed(self.of_this_corpus()), None)
+
+    def add(self, trial: Trial) -> Trial:
+        self._folder.mkdir(exist_ok=True)
+        with locked(self._workspace.folder):
+            number = 1 + max(
+                (int(path.stem) for path in self._folder.glob("*.json") if path.stem.isdecimal()), default=0
+            )
+            when = datetime.now(UTC).isoformat(timespec="seconds")
+            record = {"round": number, "time": when, "corpus": self._workspace.settings.corpus_key, **trial}
+            write_json(self._folder / f"{number:04}.json", record, indent=1)
+        return record
+
+    def risers(self) -> list[str]:
+        """What took the filter's place in the last trial: in its recommended arm, or else in any remedy."""
+        trial = self.last()
+        arms = (
+            [arm for arm in trial["arms"] if arm["role"] == "remedy" and trial["recommended"] in (None, arm["name"])]
+            if trial
+            else []
+        )
+        rises = sorted((riser["before"] - riser["after"], riser["term"]) for arm in arms for riser in arm["risers"])
+        return list(dict.fromkeys(term for _, term in rises))[:5]

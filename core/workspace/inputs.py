@@ -1,0 +1,75 @@
+"""Remembers the input files, and notices when they move or change."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from .files import digest
+
+
+@dataclass(frozen=True)
+class Remembered:
+    relative: str
+    """To the workspace, so that the two can move together."""
+    absolute: str
+    stamp: str
+    """Of sizes and times: while it holds, the content need not be hashed again."""
+    content: str
+
+    @classmethod
+    def of(cls, path: Path, workspace: Path) -> Self:
+        absolute = path.resolve()
+        return cls(os.path.relpath(absolute, workspace.resolve()), str(absolute), _stamp(path), content_of(path))
+
+    @property
+    def name(self) -> str:
+        return Path(self.absolute).name
+
+    def locate(self, workspace: Path) -> Path:
+        beside = Path(os.path.normpath(workspace.resolve() / self.relative))
+        return beside if beside.exists() else Path(self.absolute)
+
+    def problem(self, workspace: Path) -> str | None:
+        path = self.locate(workspace)
+        try:
+            if not (path.is_file() or path.is_dir()):
+                return "is missing"
+            return None if _stamp(path) == self.stamp or content_of(path) == self.content else "has changed"
+        except OSError:
+            return "cannot be read"
+
+
+def content_of(path: Path) -> str:
+    hashed = hashlib.sha256()
+    for name in _files(path):
+        with open(name, "rb") as file:  # noqa: PTH123
+            hashed.update(os.fsencode(name[len(str(path)) :]) + hashlib.file_digest(file, "sha256").digest())
+    return hashed.hexdigest()[:24]
+
+
+def stamp_of(name: str | None) -> str | None:
+    """Of a local file or folder that a model is made from. None for any other name."""
+    path = Path((name or "").removeprefix("hf:"))
+    return _stamp(path) if path.is_absolute() and path.exists() else None
+
+
+def _stamp(path: Path) -> str:
+    return digest([(status.st_size, status.st_mtime_ns) for status in map(os.stat, _files(path))])
+
+
+def _files(path: Path, depth: int = 2) -> Iterator[str]:
+    if not path.is_dir():
+        yield str(path)
+        return
+    for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
+        if not entry.name.startswith("."):
+            yield from (
+                [entry.path]
+                if entry.is_file()
+                else _files(Path(entry.path), depth - 1)
+                if depth > 1 and entry.is_dir()
+                else []
+            )

@@ -1,0 +1,68 @@
+"""Verdicts as files to hand on: JSON Lines, JSON, CSV, TSV, or a plain list of terms."""
+
+import csv
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from ..corpus.reading.options import ReadOptions
+from ..display import from_spreadsheet_text, spreadsheet_text
+from ..errors import InputError, listed
+from .files import whole
+from .verdicts import SPURIOUS, VERDICTS, VERDICTS_FILE, Verdict, VerdictLog
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+
+
+def write_verdicts(path: Path, verdicts: Sequence[Verdict]) -> None:
+    with whole(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        if delimiter := _DELIMITERS.get(path.suffix.lower()):
+            rows = ([spreadsheet_text(own.term), own.verdict, spreadsheet_text(own.note or "")] for own in verdicts)
+            csv.writer(file, delimiter=delimiter).writerows([["term", "verdict", "note"], *rows])
+        elif path.suffix.lower() == ".json":
+            file.write(json.dumps({"verdicts": list(map(asdict, verdicts))}, ensure_ascii=False, indent=2) + "\n")
+        else:
+            file.writelines(json.dumps(asdict(own), ensure_ascii=False) + "\n" for own in verdicts)
+
+
+def read_verdicts(path: Path) -> list[Verdict]:
+    """Also takes a workspace, or its log. A term without a verdict is spurious, unless others have one."""
+    from ..corpus.reading.files import InputFile
+    from ..corpus.reading.forms import read_table
+    from ..corpus.reading.json_rows import is_json
+    from ..corpus.reading.workbook import is_workbook
+
+    file = InputFile(path / VERDICTS_FILE if path.is_dir() else path)
+    if file.head.startswith((b'{"terms"', b'{"verdicts": [{"terms"')):
+        return list(VerdictLog(file.path).current().values())
+    has_header = is_workbook(file) or any(_names_columns(line) for line in file.opening.splitlines()[:10])
+    if not (has_header or is_json(file)):
+        return [Verdict(line.strip(), SPURIOUS) for line in file.plain_lines() if line.strip()]
+    table = read_table(file.path, ReadOptions())
+    if not len(table):
+        return []
+    if (term := table.find("term") or (table.columns[0] if len(table.columns) == 1 else None)) is None:
+        raise InputError(
+            f"{file.name} has no column 'term', only {listed(table.columns)}. It needs term, verdict and note."
+        )
+    cells = [
+        table.strings(name).to_pylist() if name else [default] * len(table)
+        for name, default in ((term, ""), (table.find("verdict"), SPURIOUS), (table.find("note"), ""))
+    ]
+    plain = str if is_json(file) else from_spreadsheet_text
+    return [
+        Verdict(plain(term.strip()), _checked(verdict, term, file.name), plain(note) or None)
+        for term, verdict, note in zip(*cells, strict=True)
+        if term.strip() and verdict.strip()
+    ]
+
+
+def _names_columns(line: str) -> bool:
+    return "term" in line.lower() and "verdict" in line.lower()
+
+
+def _checked(verdict: str, term: str, name: str) -> str:
+    if verdict.strip().lower() not in VERDICTS:
+        raise InputError(f"In {name}, '{term}' has the verdict '{verdict}'. Use one of: {listed(VERDICTS)}.")
+    return verdict.strip().lower()

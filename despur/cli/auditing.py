@@ -1,0 +1,123 @@
+"""Commands that read a corpus and train on it."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from despur import core
+
+from .options import Cluster, Labelled, Training
+from .session import Answer, Session
+
+
+def peek(
+    session: Session,
+    paths: Annotated[list[Path], Argument(metavar="PATH...")],
+    reading: Labelled,
+    rows: Annotated[int, Option(min=0, metavar="N", help="Rows to give in --json.")] = 5,
+) -> Answer:
+    """Show how a file will be read."""
+    facts = core.peek(
+        core.pair_inputs(session.files(paths), (), session.files(reading.labels)), reading.read_options(), rows
+    )
+
+    def view() -> Iterator[Any]:
+        yield from (*core.corpus_lines(facts), "", core.peek_sheet(facts))
+        yield from ("", core.plain(facts["problem"], "bold")) if facts["problem"] else ()
+
+    return Answer(facts, view)
+
+
+def audit(
+    session: Session,
+    training: Training,
+    reading: Labelled,
+    paths: Annotated[
+        list[Path] | None,
+        Argument(metavar="PATH...", help="Files or a folder; - is standard input. None repeats the last audit."),
+    ] = None,
+    test: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="The test rows. Without it, a third is held out.")
+    ] = None,
+    test_labels: Annotated[list[Path] | None, Option(metavar="FILE", help="As --labels, for --test.")] = None,
+    no_model: Annotated[bool, Option("--no-model", help="Rank from the data alone.")] = False,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="thesis or arras: that paper's tokens, vocabulary and length.")
+    ] = None,
+    keep_headers: Annotated[
+        bool, Option("--keep-headers", help="With --preset arras, keep what is above the first empty line.")
+    ] = False,
+    split: Annotated[
+        str | None, Option(metavar="HOW", help="random, or grouped to keep near-duplicates on one side.")
+    ] = None,
+    language: Annotated[
+        str | None, Option(metavar="NAME", help="For stems; none for no stems. [default: english]")
+    ] = None,
+    relevance: Annotated[
+        str | None, Option(metavar="NAME", help="lrp, sa or occlusion, wherever relevance is used.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="For the split and the training. [default: 0]")] = None,
+    top: Annotated[int, Option(min=0, metavar="N", help="Candidates to show.")] = 20,
+    cluster: Cluster = None,
+) -> Answer:
+    """Read a corpus, train a model, and rank candidate shortcuts."""
+    if no_model and training.is_given:
+        raise core.InputError("--no-model cannot go with --model or other training options. Leave one out.")
+    if paths:
+        inputs = core.pair_inputs(
+            session.files(paths), session.files(test), session.files([*(reading.labels or ()), *(test_labels or ())])
+        )
+        request = core.AuditRequest(inputs, reading.read_options(), transient=session.transient)
+    elif test or reading != Labelled():
+        raise core.InputError("Name the file to audit: despur audit PATH")
+    else:
+        request = core.repeat_request(session.folder)
+    given: dict[str, Any] = {
+        "preset": preset,
+        "split": split,
+        "seed": seed,
+        "language": language and language.lower(),
+        "relevance": relevance,
+        "keep_headers": keep_headers or None,
+    }
+    request = replace(request, **{name: value for name, value in given.items() if value is not None})
+    if no_model or training.is_given or paths:
+        request = replace(
+            request, spec=None if no_model else training.spec("cnn2" if request.preset == "arras" else "cnn")
+        )
+    opened = core.Audit.create(
+        session.folder, request, session.resources(training.model, training.vectors, cluster=cluster), session.progress
+    )
+    facts = opened.summary(top)
+
+    def view() -> Iterator[Any]:
+        from . import views
+
+        term = shlex.quote(facts["candidates"][0]["term"]) if facts["candidates"] else "TERM"
+        term = "TERM" if term.startswith("-") else term
+        yield from views.summary(facts, opened.filter.log.current())
+        yield from views.next_steps(
+            {
+                session.command(""): "judge the candidates by keyboard",
+                session.command(f"show {term}"): "or see the evidence for one",
+                session.command("mark TERM..."): "record those that are spurious",
+                session.command("trial"): "try the remedies, and compare",
+            }
+        )
+
+    return Answer(facts, view)
+
+
+def train(
+    session: Session,
+    training: Training,
+    seed: Annotated[int | None, Option(min=0, metavar="N", help="[default: the audit's]")] = None,
+) -> Answer:
+    """Train one more model, which becomes the default."""
+    opened = session.open(training.model, training.vectors)
+    model = opened.train(training.spec(), seed)
+    return Answer({"model": model}, lambda: core.model_lines(model, len(opened.corpus)))

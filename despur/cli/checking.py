@@ -1,0 +1,155 @@
+"""Commands that test data, models and explanations."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from despur import core
+
+from .options import Dialect, Labelled, ModelId
+from .session import FAILED_CHECK, Answer, Session
+
+
+def predict(
+    session: Session, path: Annotated[Path, Argument(metavar="PATH")], reading: Dialect, model: ModelId = None
+) -> Answer:
+    """Classify every row of a file."""
+    audit = session.open(model)
+    name, classes = audit.models.resolve(model), audit.corpus.classes
+    texts = audit.read_texts(session.files([path])[0], reading.read_options())
+    predictions = [
+        {"label": classes[row.argmax()], "scores": dict(zip(classes, row.tolist(), strict=True))}
+        for block in audit.predict(texts, name)
+        for row in block
+    ]
+
+    def view() -> Iterator[Any]:
+        shown = enumerate(predictions[:200])
+        rows = [
+            [
+                str(at + 1),
+                own["label"],
+                core.percent(own["scores"][own["label"]]),
+                texts.cell(at * len(texts.fields))[:200],
+            ]
+            for at, own in shown
+        ]
+        caption = (
+            f"The first {len(rows)} of {len(predictions):,} rows; --json gives all."
+            if len(rows) < len(predictions)
+            else ""
+        )
+        yield core.Sheet("", [">Row", "Label", ">Chance", "Text"], rows, caption)
+
+    return Answer({"model": name, "predictions": predictions}, view)
+
+
+def check(
+    session: Session,
+    reading: Labelled,
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="PATH...", help="New data. [default: what the model was trained on]")
+    ] = None,
+    verdicts: Annotated[Path | None, Option(metavar="FILE", help="[default: the workspace's]")] = None,
+    weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights.")] = None,
+    fdr: Annotated[
+        float, Option(min=0, max=1, metavar="X", help="The false-discovery rate at which a term predicts the label.")
+    ] = 0.05,
+    max_flips: Annotated[
+        float, Option(min=0, max=1, metavar="X", help="The share of rows that a term may flip, beyond a neutral word.")
+    ] = 0.02,
+    unjudged: Annotated[
+        int, Option(min=0, metavar="N", help="Also fail if one of the best N significant candidates has no verdict.")
+    ] = 0,
+    model: ModelId = None,
+    no_model: Annotated[bool, Option("--no-model", help="Test only the data.")] = False,
+) -> Answer:
+    """Exit 1 if a spurious term still predicts the label or moves the model."""
+    inputs = core.pair_inputs(session.files(paths), (), session.files(reading.labels))
+    request = core.CheckRequest(
+        inputs, reading.read_options(), verdicts, weight, model, not no_model, fdr, max_flips, unjudged
+    )
+    result = core.run_check(session.folder, request, session.resources(model), session.progress)
+
+    def view() -> Iterator[Any]:
+        checks, failed = result["checks"], sum(not own["passed"] for own in result["checks"])
+        rows = [
+            [
+                core.Cell("pass", "good") if own["passed"] else core.Cell("FAIL", "bad"),
+                own["test"],
+                core.shortened(own["term"], 24),
+                own["text"],
+            ]
+            for own in checks
+        ]
+        yield from (
+            (core.sheet_table(core.Sheet("", ["", "Test", "Term", "Finding"], rows), wrap_last=True), "")
+            if rows
+            else ()
+        )
+        tested = f"{result['rows']:,} rows" + (f" and the model {result['model']}" if result["model"] else "")
+        yield (
+            f"{failed} of {core.counted(len(checks), 'check')} failed, on {tested}."
+            if failed
+            else f"Passed, on {tested}."
+        )
+
+    return Answer(result, view, 0 if result["passed"] else FAILED_CHECK)
+
+
+def plant(
+    session: Session,
+    words: Annotated[list[str] | None, Argument(metavar="WORD...", help="[default: chosen at random]")] = None,
+    out: Annotated[
+        Path, Option("--out", "-o", metavar="FILE", help="The training rows. The test rows go beside it, untouched.")
+    ] = Path("planted.csv"),
+    shape: Annotated[str, Option(metavar="NAME", help="relabel, marker, noisy, stem, phrase or surface.")] = "relabel",
+    toward: Annotated[
+        str | None, Option("--toward", "--label", metavar="LABEL", help="[default: the last label]")
+    ] = None,
+    share: Annotated[float, Option(min=0, max=1, metavar="X", help="Of the training rows.")] = 0.01,
+    seed: Annotated[int, Option(min=0, metavar="N")] = 0,
+) -> Answer:
+    """Write the corpus again, with a known shortcut."""
+    audit, test_out = session.open(), out.with_name(f"{out.stem}-test{out.suffix}")
+    facts = audit.plant(out, test_out, shape, toward, share, words or (), seed)
+
+    def view() -> Iterator[Any]:
+        from . import views
+
+        account = audit.workspace.settings.account
+        columns = [part for name in account["text"] for part in ("--text", name)] + ["--label", account["label"]]
+        yield f"Planted {core.listed(facts['terms'])} toward {facts['label']} ({shape}), changing {core.counted(facts['rows_changed'], 'training row')}."
+        yield from views.next_steps(
+            {
+                shlex.join(
+                    ["despur", "audit", str(out), "--test", str(test_out), *columns, "-w", "planted"]
+                ): "is it found?"
+            }
+        )
+
+    return Answer(facts, view)
+
+
+def validate(
+    session: Session,
+    deletion: Annotated[bool, Option("--deletion", help="Delete words in order of relevance.")] = False,
+    epi: Annotated[bool, Option("--epi", help="The explanatory power index of the summary vectors.")] = False,
+    save_vectors: Annotated[Path | None, Option(metavar="FILE.npz", help="Also save the summary vectors.")] = None,
+    model: ModelId = None,
+) -> Answer:
+    """Test the explanations. With neither option, runs all that the model allows."""
+    audit = session.open(model)
+    name, both = audit.models.resolve(model), not (deletion or epi or save_vectors)
+    results: dict[str, Any] = {"model": name}
+    if deletion or both:
+        results |= audit.validation.deletion(name)
+    if epi or (both and audit.models.is_cheap(name)):
+        results |= audit.validation.explanatory_power(name)
+    if save_vectors:
+        audit.validation.save_vectors(name, save_vectors)
+    figures = [part for figure in core.validation_figures(results) for part in (figure, "")]
+    return Answer(results, lambda: figures[:-1] + [f"Wrote {save_vectors}."] * bool(save_vectors))

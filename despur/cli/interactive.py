@@ -1,0 +1,111 @@
+"""Commands that open the app, or watch its background work."""
+
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from despur import core
+
+from .session import Answer, Session
+
+
+def tui(
+    session: Session,
+    model: Annotated[
+        str | None, Option(metavar="py:module:name", help="Allow the workspace's Python model to be imported.")
+    ] = None,
+) -> None:
+    """Open the app."""
+    if not _has_terminal(session):
+        raise core.InputError("The app needs a terminal. Over SSH, use ssh -t; in a script, use the other commands.")
+    _open_app(session, model)
+
+
+def demo(
+    session: Session, headless: Annotated[bool, Option("--headless", help="Run the loop without the app.")] = False
+) -> Answer | None:
+    """Try the whole loop on a built-in, synthetic corpus."""
+    inputs = core.write_demo(session.scratch)
+    request = core.AuditRequest(inputs, transient=[given.path for given in inputs], demo=True)
+    audit = core.Audit.create(session.folder, request, session.resources(), session.progress)
+    facts = audit.summary(top=8)
+    if not headless and _has_terminal(session):
+        _open_app(session, None)
+        return None
+    found = facts["candidates"][0]["term"]
+    audit.filter.mark([found], "spurious", "The demo marks its top candidate.")
+    record = audit.trial(core.TrialRequest(("dropout", "delete", "scatter"), seeds=2))
+
+    def view() -> Iterator[Any]:
+        from . import views
+
+        yield from (
+            f"These café reviews are synthetic. In the training rows, only good ones mention the {core.SHORTCUT}.",
+            "",
+        )
+        yield from views.summary(facts, {})
+        yield from ("", f"The top candidate is {found}. Marking it as spurious, and trying three remedies.", "")
+        yield from views.trial(record)
+        yield from views.next_steps(
+            {session.command(""): "look around in the app", "despur audit FILE": "audit your own data"}
+        )
+
+    return Answer(
+        {
+            **facts,
+            "planted": core.SHORTCUT,
+            "marked": [found],
+            **{key: record[key] for key in ("arms", "recommended", "reason")},
+        },
+        view,
+    )
+
+
+def jobs(
+    session: Session,
+    job: Annotated[
+        str | None, Argument(metavar="ID", help="Show this job's log. The end of an id will do, or: last")
+    ] = None,
+    follow: Annotated[bool, Option("--follow", "-f", help="Wait for it to end, showing its progress.")] = False,
+    cancel: Annotated[bool, Option("--cancel", help="Stop it.")] = False,
+) -> Answer:
+    """List, follow and cancel background work."""
+    known = core.Jobs(session.folder)
+    if not (job or follow or cancel):
+        listed = known.all()
+        if not listed:
+            session.open()
+        return Answer(
+            {"jobs": list(map(asdict, listed))}, lambda: [_job_sheet(listed) if listed else "No job has been started."]
+        )
+    one = known.cancel(job or "last") if cancel else known.get(job or "last")
+    while follow and one.state == "running":
+        session.progress(f"{one.title}: {one.stage}", one.done)
+        time.sleep(0.25)
+        one = known.get(one.id)
+    return Answer(
+        {"jobs": [{**asdict(one), "log": one.log()}]}, lambda: [_job_sheet([one]), "", *one.log().splitlines()]
+    )
+
+
+def _job_sheet(listed: "list[core.Job]") -> "core.Sheet":
+    return core.Sheet(
+        "",
+        ["Id", "Job", "State", "Progress"],
+        [[own.id, core.shortened(own.title, 30), own.state, own.progress] for own in listed],
+    )
+
+
+def _has_terminal(session: Session) -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty() and not session.as_json
+
+
+def _open_app(session: Session, model: str | None) -> None:
+    from despur import tui as front
+
+    session.progress.clear()
+    front.run_app(session.folder, session.resources(model))

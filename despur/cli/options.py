@@ -1,0 +1,96 @@
+"""Options that several commands share."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from despur import core
+
+from .wiring import option_group
+
+ModelId = Annotated[
+    str | None,
+    Option("--model", metavar="ID", help="A model's id, or an arm of the last trial. [default: the last trained]"),
+]
+Sigma = Annotated[float | None, Option(metavar="X", help="Standard deviations that make an outlier. [default: 3]")]
+FilterMethod = Annotated[
+    str | None, Option("--filter", metavar="METHOD", help="Use this method's outliers in place of the verdicts.")
+]
+Rate = Annotated[float | None, Option(metavar="X", help="For dropout: the chance for each occurrence. [default: 0.8]")]
+Keep = Annotated[float | None, Option(metavar="X", help="For dropout: the share of rows to keep.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
+Relevance = Annotated[str | None, Option("--method", metavar="NAME", help="lrp, sa or occlusion.")]
+
+
+@option_group
+@dataclass(frozen=True)
+class Dialect:
+    text: Annotated[
+        list[str] | None, Option(metavar="COL", help="The text's column, by name or number. Twice for a pair.")
+    ] = None
+    header: Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")] = (
+        None
+    )
+    delimiter: Annotated[
+        str | None, Option(metavar="CHAR", help="A character, or tab, comma, semicolon, pipe, none.")
+    ] = None
+    quote: Annotated[str | None, Option(metavar="CHAR", help="The quote character, or none.")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1252.")] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number.")] = None
+    skip_bad_lines: Annotated[
+        bool, Option("--skip-bad-lines", help="Leave out, and list, lines with too many cells.")
+    ] = False
+
+    def read_options(self) -> "core.ReadOptions":
+        form = {name: getattr(self, name) for name in Dialect.__annotations__ if name != "text"}
+        return core.ReadOptions(tuple(self.text or ()), **form)
+
+
+@option_group
+@dataclass(frozen=True)
+class Labelled(Dialect):
+    label: Annotated[str | None, Option(metavar="COL", help="The label's column, by name or number.")] = None
+    labels: Annotated[list[Path] | None, Option(metavar="FILE", help="One label for each line of a text file.")] = None
+    labels_keep: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="Keep only rows with this label. Repeatable.")
+    ] = None
+    positive: Annotated[str | None, Option(metavar="LABEL", help="Set this label against the rest.")] = None
+    source: Annotated[str | None, Option(metavar="COL", help="A column that says where each row came from.")] = None
+
+    def read_options(self) -> "core.ReadOptions":
+        keep = tuple(self.labels_keep or ())
+        return replace(
+            super().read_options(), label=self.label, labels_keep=keep, positive=self.positive, source=self.source
+        )
+
+
+@option_group
+@dataclass(frozen=True)
+class Training:
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="cnn, cnn1, cnn2, cnn3, svm, hf:NAME_OR_FOLDER or py:module:name.")
+    ] = None
+    vectors: Annotated[
+        str | None, Option(metavar="SOURCE", help="Word vectors: a file, skipgram, cbow or hf:NAME.")
+    ] = None
+    freeze: Annotated[bool, Option("--freeze/--tune", help="Keep the word vectors as they are, or train them.")] = False
+    label_map: Annotated[
+        str | None, Option(metavar="A=X,B=Y", help="The corpus's labels as a trained model calls them.")
+    ] = None
+    epochs: Annotated[int | None, Option(min=1, metavar="N", help="At most this many epochs.")] = None
+    batch_size: Annotated[int | None, Option(min=1, metavar="N", help="Rows in a training step.")] = None
+    learning_rate: Annotated[float | None, Option(min=1e-9, max=1, metavar="X", help="The optimiser's step size.")] = (
+        None
+    )
+    width: Annotated[int | None, Option(min=1, max=50, metavar="N", help="Words that the convolution spans.")] = None
+
+    def spec(self, default: str = "cnn") -> "core.ModelSpec":
+        return core.ModelSpec(
+            self.model or default, **{name: value for name, value in vars(self).items() if name != "model"}
+        )
+
+    @property
+    def is_given(self) -> bool:
+        return self != Training()

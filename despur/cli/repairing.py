@@ -1,0 +1,132 @@
+"""Commands that try remedies and hand the result on."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from despur import core
+
+from .options import Cluster, FilterMethod, Keep, ModelId, Rate, Sigma, Training
+from .session import Answer, Session
+
+Details = Annotated[bool, Option("--details", help="Show every measure.")]
+_REMEDIES = "dropout, drop, delete, mask, reweight or scatter."
+_WORTH_ASKING_SECONDS = 600
+
+
+def trial(
+    session: Session,
+    training: Training,
+    remedy: Annotated[list[str] | None, Option(metavar="NAME", help=f"{_REMEDIES} Repeatable. [default: all]")] = None,
+    method: FilterMethod = None,
+    sigma: Sigma = None,
+    rate: Rate = None,
+    keep: Keep = None,
+    seeds: Annotated[int, Option(metavar="N", help="Models for each arm.")] = 3,
+    evaluate: Annotated[
+        list[Path] | None, Option("--eval", metavar="PATH", help="A further labelled file to score on.")
+    ] = None,
+    control: Annotated[
+        str, Option(metavar="KIND", help="A control copies the change in label balance, only in size, or none is run.")
+    ] = "balance",
+    choose_with_cnn: Annotated[
+        bool, Option("--choose-with-cnn", help="Choose the remedy with the CNN, and confirm only that one.")
+    ] = False,
+    estimate: Annotated[
+        bool, Option("--estimate", help="For a Hugging Face model, only say how long it would take.")
+    ] = False,
+    details: Details = False,
+    cluster: Cluster = None,
+) -> Answer:
+    """Apply the filter, retrain, and compare the remedies."""
+    audit = session.open(training.model, training.vectors, cluster=cluster)
+    spec = training.spec() if training.is_given else None
+    request = core.TrialRequest(
+        tuple(remedy or ()), method, sigma, rate, keep, seeds, tuple(session.files(evaluate)), control, spec
+    )
+    if estimate or (audit.trials.spec_for(request).family == "hf" and not (choose_with_cnn or cluster)):
+        models, seconds = audit.trials.estimate(request, audit.filter_terms(request))
+        cost = f"This fine-tunes {core.counted(models, 'model')}, which takes about {core.counted(max(round(seconds / 60), 1), 'minute')} here."
+        if estimate:
+            return Answer({"models": models, "seconds": seconds}, lambda: [cost])
+        choose_with_cnn = _offer_cnn(session, cost, len(request.remedies) != 1, seconds)
+    record = audit.confirmed_trial(request) if choose_with_cnn else audit.trial(request)
+
+    def view() -> Iterator[Any]:
+        from . import views
+
+        steps = (
+            {session.command("export repaired.csv"): "write the repaired training rows"}
+            if record["recommended"]
+            else {}
+        )
+        if risers := audit.history.risers():
+            steps[session.command("scan")] = f"judge what took the filter's place: {core.listed(risers, 3)}"
+        yield from views.trial(record, details)
+        yield from views.next_steps(steps | {session.command("report report.html"): "every measure, on one page"})
+
+    return Answer(record, view)
+
+
+def history(
+    session: Session, number: Annotated[int | None, Argument(metavar="ROUND")] = None, details: Details = False
+) -> Answer:
+    """List the trials so far, or show one."""
+    rounds = session.open().history.rounds()
+    if number is None:
+        return Answer(
+            {"rounds": rounds}, lambda: [core.history_sheet(rounds) if rounds else "No trial has been run yet."]
+        )
+    if not (found := [record for record in rounds if record["round"] == number]):
+        raise core.InputError(f"There is no round {number}. List them with: {session.command('history')}")
+    from . import views
+
+    return Answer(found[0], lambda: views.trial(found[0], details))
+
+
+def export(
+    session: Session,
+    out: Annotated[Path, Argument(metavar="OUT", help="A .csv, .tsv, .jsonl or .parquet file.")],
+    remedy: Annotated[
+        str | None, Option(metavar="NAME", help=f"{_REMEDIES} [default: the last trial's recommendation]")
+    ] = None,
+    method: FilterMethod = None,
+    sigma: Sigma = None,
+    rate: Rate = None,
+    keep: Keep = None,
+    probes: Annotated[
+        bool, Option("--probes", help="Write test rows with filter terms inserted and removed instead.")
+    ] = False,
+    spreadsheet: Annotated[
+        bool, Option("--spreadsheet", help="Keep cells that start with = + - @ from running as formulas.")
+    ] = False,
+) -> Answer:
+    """Write the repaired training rows, or probes."""
+    audit, request = session.open(), core.TrialRequest((remedy,) if remedy else (), method, sigma, rate, keep)
+    facts = (audit.export_probes if probes else audit.export)(out, request, spreadsheet)
+    return Answer(facts, lambda: core.export_lines(facts))
+
+
+def save(session: Session, folder: Annotated[Path, Argument(metavar="FOLDER")], model: ModelId = None) -> Answer:
+    """Save a fine-tuned model as a Hugging Face folder."""
+    name = session.open(model).save_model(folder, model)
+    return Answer({"model": name, "path": str(folder)}, lambda: [f"Saved {name} in {folder}."])
+
+
+def report(session: Session, out: Annotated[Path, Argument(metavar="OUT.html")]) -> Answer:
+    """Write the audit as one HTML page."""
+    session.open().report(out)
+    return Answer({"path": str(out)}, lambda: [f"Wrote {out}."])
+
+
+def _offer_cnn(session: Session, cost: str, has_choice: bool, seconds: float) -> bool:
+    session.progress.say(
+        cost + " --choose-with-cnn would fine-tune only the baseline and the CNN's best remedy." * has_choice
+    )
+    if not (has_choice and seconds > _WORTH_ASKING_SECONDS and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    session.progress.say("Choose with the CNN? [Y/n]")
+    return not sys.stdin.readline().strip().lower().startswith("n")

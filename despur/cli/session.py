@@ -1,0 +1,132 @@
+"""What every command has: a workspace, a place for progress, and one way to answer or to fail."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from despur import core
+
+from .progress import Reporter
+from .wiring import option_group
+
+FAILED_CHECK, BAD_INPUT, FAILURE, INTERRUPTED = 1, 2, 3, 130
+
+
+@dataclass
+class Answer:
+    facts: dict[str, Any]
+    """For --json."""
+    view: Callable[[], Iterable[Any]]
+    """For people: strings, figures and Rich objects."""
+    status: int = 0
+
+
+@option_group
+@dataclass
+class Session:
+    workspace: Annotated[
+        Path | None,
+        Option("--workspace", "-w", metavar="DIR", help="[default: $DESPUR_WORKSPACE, else ./despur-workspace]"),
+    ] = None
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")] = False
+    device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = "auto"
+    threads: Annotated[int | None, Option(min=1, metavar="N", help="[default: every core that it may use]")] = None
+    transient: list[Path] = field(default_factory=list, init=False)
+    cleanup: ExitStack = field(default_factory=ExitStack, init=False)
+
+    @property
+    def folder(self) -> Path:
+        return self.workspace or core.default_workspace()
+
+    @cached_property
+    def progress(self) -> Reporter:
+        return Reporter()
+
+    @cached_property
+    def scratch(self) -> Path:
+        return Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
+
+    def resources(self, *named: str | None, cluster: str | None = None) -> "core.Resources":
+        return core.Resources(self.device, cluster=cluster, processes=True).naming(*named)
+
+    def open(self, *named: str | None, cluster: str | None = None) -> "core.Audit":
+        return core.Audit.open(self.folder, self.resources(*named, cluster=cluster), self.progress)
+
+    def files(self, paths: Sequence[Path] | None) -> list[Path]:
+        """Standard input and pipes can be read only once, so they are copied."""
+        return [self._copied(path) if str(path) == "-" or path.is_fifo() else path for path in paths or ()]
+
+    def command(self, text: str) -> str:
+        """A command to suggest, for the same workspace."""
+        return f"despur {text}".rstrip() + (f" -w {shlex.quote(str(self.workspace))}" if self.workspace else "")
+
+    def run(self, work: Callable[[], Answer | None]) -> None:
+        if self.threads:
+            os.environ.update(
+                dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), str(self.threads))
+            )
+            core.limit_threads(self.threads)
+        warnings.showwarning = self.progress.show_warning
+        with self.cleanup:
+            status = self._attempt(work)
+        self.progress.finish(status)
+        raise Exit(status)
+
+    def _attempt(self, work: Callable[[], Answer | None]) -> int:
+        try:
+            with self.progress:
+                answer = work()
+                output = "" if answer is None else self._rendered(answer)
+            sys.stdout.buffer.write(output.encode(sys.stdout.encoding, errors="replace"))
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        except KeyboardInterrupt:
+            self.progress.say("Interrupted. Verdicts and finished work are saved.")
+            return INTERRUPTED
+        except Exception as error:
+            if os.environ.get("DESPUR_DEBUG"):
+                raise
+            self.progress.say(f"error: {_explained(error)}")
+            return BAD_INPUT if isinstance(error, core.InputError) else FAILURE
+        return answer.status if answer else 0
+
+    def _rendered(self, answer: Answer) -> str:
+        if self.as_json:
+            return json.dumps(answer.facts, allow_nan=False) + "\n"
+        from .views import render
+
+        return render(answer.view())
+
+    def _copied(self, path: Path) -> Path:
+        copy = self.scratch / ("stdin" if str(path) == "-" else f"pipe-{path.name}")
+        with copy.open("wb") as target, sys.stdin.buffer if str(path) == "-" else path.open("rb") as source:
+            shutil.copyfileobj(source, target)
+        self.transient.append(copy)
+        return copy
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, core.DespurError):
+        return str(error)
+    if isinstance(error, OSError):
+        place = f" ({error.filename})" if error.filename else ""
+        return (
+            f"{error.strerror or error}{place}. What was saved before is intact; mend this and run the command again."
+        )
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer --threads, or a sample of the corpus."
+    return f"{type(error).__name__}: {error}\nFor a traceback, run it again with DESPUR_DEBUG=1."

@@ -1,0 +1,89 @@
+"""Turns what a command shows into text for the terminal."""
+
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from despur import core
+
+
+@cache
+def console() -> Console:
+    # Piped output is not cut to the 80 columns that Rich would assume.
+    return Console(width=None if sys.stdout.isatty() else shutil.get_terminal_size((120, 24)).columns, highlight=False)
+
+
+def render(parts: Iterable[Any]) -> str:
+    with console().capture() as captured:
+        for part in list(parts):
+            console().print(_renderable(part), soft_wrap=isinstance(part, str))
+    return "".join(f"{line.rstrip(' ')}\n" for line in captured.get().split("\n")[:-1])
+
+
+def _renderable(part: Any) -> Any:
+    if isinstance(part, str):
+        return core.plain(part)
+    if isinstance(part, core.Sheet):
+        return core.sheet_table(part)
+    return core.Plot(part, 16) if isinstance(part, core.Chart) else part
+
+
+def heat(heat_map: "core.HeatMap", most: int | None = None) -> Text:
+    return core.heat_text(heat_map, core.Palette.of(console()), most)
+
+
+def legend(target: str = "the prediction", unread: bool = False) -> Text:
+    return core.legend(core.Palette.of(console()), target, unread)
+
+
+def pairs(rows: Iterable[tuple[str, str | Text]], style: str = "dim") -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in rows:
+        table.add_row(core.plain(name, style), core.plain(value) if isinstance(value, str) else value)
+    return table
+
+
+def next_steps(steps: Mapping[str, str]) -> Iterator[Any]:
+    yield ""
+    yield core.plain("Next", "bold")
+    for command, purpose in steps.items():
+        yield Text.assemble("  ", core.plain(command, "cyan"), core.plain(f"  # {purpose}", "dim"))
+
+
+def summary(facts: Mapping[str, Any], verdicts: Mapping[str, "core.Verdict"]) -> Iterator[Any]:
+    yield from core.corpus_lines(facts["corpus"])
+    yield from core.model_lines(facts["model"], facts["corpus"]["rows"]) if facts["model"] else []
+    if notable := [finding["text"] for finding in facts["findings"] if finding["notable"]]:
+        yield from ("", core.plain("About the corpus", "bold"), pairs(("•", text) for text in notable))
+    yield from ("", _lengths(facts["findings"]))
+    if candidates := [core.Candidate(**entry) for entry in facts["candidates"]]:
+        yield from ("", core.candidate_sheet(candidates, verdicts, "Candidates"))
+    if not any(candidate.significant for candidate in candidates):
+        yield "No term is significant at a false-discovery rate of 0.05."
+
+
+def trial(record: Mapping[str, Any], details: bool = False) -> Iterator[Any]:
+    for sheet in core.trial_sheets(record) + (core.trial_details(record) if details else []):
+        yield from (sheet, "")
+    for entry in record["left_out"]:
+        yield f"{entry['name']} was left out. {entry['reason']}"
+    yield Text.assemble((f"Recommended: {record['recommended'] or 'none'}. ", "bold"), core.plain(record["reason"]))
+
+
+def _lengths(findings: Iterable[Mapping[str, Any]]) -> Table:
+    [histogram] = [finding["histogram"] for finding in findings if finding["kind"] == "length"]
+    largest = sorted(histogram["counts"].items(), key=lambda entry: -sum(entry[1]))[:4]
+    bars = [
+        (core.shortened(name, 24), "".join(" ▁▂▃▄▅▆▇█"[-(-8 * count // max(counts))] * 2 for count in counts))
+        for name, counts in largest
+    ]
+    span = f"0 to {histogram['bin_width'] * len(largest[0][1]):,} tokens; the median is {histogram['median']:,.0f}"
+    return pairs([("Lengths", span), *bars])
