@@ -26,8 +26,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
 	$(INSTALL) .
+	$(BIN)/python -m compileall -q despur core tui ext
 	touch $@
 
 .venv/installed-all: pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
 	$(INSTALL) ".[hf,vectors,cluster,dev]"
+	$(BIN)/python -m compileall -q despur core tui ext
 	touch .venv/installed $@

@@ -9,16 +9,17 @@ from .corpus.texts import Texts
 from .corpus.tokenizer import Tokenizer
 from .detect import DETECTORS
 from .detect.candidates import Candidate, Ranking
-from .detect.evidence import Evidence
+from .detect.evidence import Evidence, Flips
 from .detect.profile import Profile
-from .display import percent, printable, shortened
+from .display import figure, percent, printable, shortened
 from .errors import DespurError, DespurWarning, InputError, counted, listed, require_choice, warn
 from .evaluate.plan import Treatment
 from .explain.heat_map import HeatMap, HeatToken
+from .explain.relevance import METHODS
 from .models import MODELS
 from .models.spec import ModelSpec, Resources
 from .progress import Progress
-from .remedy import REMEDIES
+from .remedy import REMEDIES, remedy_named
 from .remedy.repair import Case
 from .report.corpus_figures import (
     candidate_sheet,
@@ -36,7 +37,7 @@ from .report.corpus_figures import (
 from .report.figures import Cell, Chart, Sheet
 from .report.html import heat_map_html, sheet_html
 from .report.plots import Plot
-from .report.terminal import Palette, heat_text, legend, plain, sheet_table
+from .report.terminal import Palette, as_plain_text, heat_text, legend, pairs, plain, recommendation_text, sheet_table
 from .report.trial_figures import export_lines, history_sheet, trial_details, trial_sheets
 from .report.validation_figures import validation_figures, words_sheet
 from .threads import limit_threads
@@ -49,10 +50,11 @@ from .workspace.opening import AuditRequest, repeat_request
 from .workspace.trials import TrialRequest
 from .workspace.verdict_files import read_verdicts, write_verdicts
 from .workspace.verdicts import VERDICTS_FILE, Verdict, VerdictLog
-from .workspace.workspace import NoAudit, check_writable
+from .workspace.workspace import NoAudit, check_writable, settings_if_any
 
 __all__ = [
     "DETECTORS",
+    "METHODS",
     "MODELS",
     "REMEDIES",
     "SHORTCUT",
@@ -69,6 +71,7 @@ __all__ = [
     "DespurWarning",
     "Edit",
     "Evidence",
+    "Flips",
     "HeatMap",
     "HeatToken",
     "Input",
@@ -94,6 +97,7 @@ __all__ = [
     "TrialRequest",
     "Verdict",
     "VerdictLog",
+    "as_plain_text",
     "candidate_sheet",
     "check_writable",
     "corpus_lines",
@@ -101,6 +105,7 @@ __all__ = [
     "default_workspace",
     "evidence_facts",
     "export_lines",
+    "figure",
     "heat_map_html",
     "heat_text",
     "history_sheet",
@@ -113,6 +118,7 @@ __all__ = [
     "model_lines",
     "overlap_sheet",
     "pair_inputs",
+    "pairs",
     "peek",
     "peek_sheet",
     "percent",
@@ -120,10 +126,13 @@ __all__ = [
     "printable",
     "reach_line",
     "read_verdicts",
+    "recommendation_text",
+    "remedy_named",
     "repeat_request",
     "require_choice",
     "run_check",
     "score_chart",
+    "settings_if_any",
     "sheet_html",
     "sheet_table",
     "shortened",

@@ -1,5 +1,6 @@
 """Index arithmetic on flat arrays that are cut into rows by offsets."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def blocks(offsets: Array, size: int) -> list[slice]:
     """Cuts rows into runs of about `size` elements. An empty row counts as one."""
     load = offsets - offsets[0] + np.arange(len(offsets))
     cuts = sorted({0, *np.searchsorted(load, np.arange(size, load[-1], size)).tolist(), len(offsets) - 1})
-    return [slice(start, stop) for start, stop in zip(cuts, cuts[1:], strict=False)]
+    return [slice(start, stop) for start, stop in pairwise(cuts)]
 
 
 def sample(rows: Array, most: int, seed: int = 0) -> Array:

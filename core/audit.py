@@ -1,14 +1,16 @@
 """Audit: the one object that the Python API, the command line and the app drive."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .arrays import Array, blocks
+from .arrays import blocks
 from .corpus.corpus import Corpus
 from .corpus.labels import label_number
 from .corpus.reading.options import ReadOptions
@@ -24,10 +26,12 @@ from .progress import Progress, silent
 from .remedy import REMEDIES
 from .workspace.history import History, Trial
 from .workspace.models import Models
-from .workspace.opening import AuditRequest, start_audit
 from .workspace.services import Services
-from .workspace.trials import TrialRequest
 from .workspace.workspace import Workspace, read_settings
+
+if TYPE_CHECKING:
+    from .workspace.opening import AuditRequest
+    from .workspace.trials import TrialRequest
 
 LISTED = 20
 _MOST_SIGNIFICANT = 50
@@ -42,6 +46,8 @@ class Audit(Services):
     def create(
         cls, folder: Path, request: AuditRequest, resources: Resources | None = None, progress: Progress = silent
     ) -> Self:
+        from .workspace.opening import start_audit
+
         return cls(*start_audit(folder, request, resources or Resources(), progress))
 
     @classmethod
@@ -98,6 +104,14 @@ class Audit(Services):
         note = ranking.note or (None if chosen else _nothing_found(query.method))
         return Ranking(ranking.method, chosen if top is None else ranking.candidates[:top], note)
 
+    def candidates(self, method: str, sigma: float | None = None, cell: str | None = None) -> Ranking:
+        """All that a method has ranked; with a `sigma`, only its outliers."""
+        if sigma is not None:
+            return self.scan(method, sigma=sigma, cell=cell)
+        ranking = self.scans.with_risers(self.scans.ranking(self.scans.query(method, cell=cell)))
+        significant = any(candidate.significant for candidate in ranking.candidates)
+        return replace(ranking, note=ranking.note or (None if significant else "nothing is significant"))
+
     def with_folded(self, terms: Sequence[str]) -> list[str]:
         """The terms, and all that the default ranking folds together with them."""
         spelled = self.filter.spell(terms)
@@ -134,13 +148,15 @@ class Audit(Services):
         strength = {} if remedy == "dropout" else {"rate": None, "keep": None}
         return self.trial(replace(request, remedies=(remedy,), control="none", **strength))  # type: ignore[arg-type]
 
-    def predict(self, texts: Texts, model: str | None = None) -> Iterator[Array]:
-        """Probabilities, a block of rows at a time."""
-        chosen, fields = self.models.get(self.models.resolve(model)), len(texts.fields)
+    def predict(self, texts: Texts, model: str | None = None) -> list[dict[str, Any]]:
+        chosen, fields, predictions = self.models.get(self.models.resolve(model)), len(texts.fields), []
         for part in blocks(texts.offsets[::fields], 10 * chosen.tokens_a_second):
             self.workspace.progress("Predicting", part.start / len(texts))
             block = Texts(texts.data, texts.offsets[part.start * fields : part.stop * fields + 1], texts.fields)
-            yield chosen.probabilities(chosen.logits(Rows.of(block, self.workspace.settings.tokenizer)))
+            for chances in chosen.probabilities(chosen.logits(Rows.of(block, self.workspace.settings.tokenizer))):
+                scores = dict(zip(chosen.classes, chances.tolist(), strict=True))
+                predictions.append({"label": chosen.classes[chances.argmax()], "scores": scores})
+        return predictions
 
     def read_texts(self, path: Path, options: ReadOptions) -> Texts:
         from .corpus.reading.reading import read_texts

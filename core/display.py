@@ -22,6 +22,11 @@ def percent(share: float | None, digits: int = 1) -> str:
     return "–" if share is None else f"{share:.{digits}%}"
 
 
+def figure(value: float) -> str:
+    """Three significant digits, without an exponent for thousands."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}" if abs(value) < 0.1 else f"{value:#.3g}"
+
+
 def spreadsheet_text(cell: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
     return f"'{cell}" if cell.lstrip("' ").startswith(_FORMULA) else cell

@@ -23,7 +23,8 @@ _CONTRACTIONS = "i'm i've i'll i'd you're you've you'll you'd he's she's it's we
 _REMNANTS = "im ive youre hes shes thats theyre s t d m ll re ve"
 
 STOP_WORDS = frozenset(
-    f"{_ARTICLES_AND_DETERMINERS} {_PRONOUNS} {_AUXILIARIES} {_PREPOSITIONS} {_LINKS} {_CONTRACTIONS} {_REMNANTS}".split()
+    f"{_ARTICLES_AND_DETERMINERS} {_PRONOUNS} {_AUXILIARIES} {_PREPOSITIONS} {_LINKS} {_CONTRACTIONS} "
+    f"{_REMNANTS}".split()
 )
 
 

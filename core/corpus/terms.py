@@ -52,9 +52,9 @@ class Speller:
             if host := host_of(match[2].casefold()):
                 return Term(Form.HOST, (host,), field)
         words = self._words(body)
-        if body.endswith("*") and body[-2:-1].strip() and len(stem := self._words(body[:-1])) == 1:
-            if stem[0][0].isalnum() or stem[0][0] == "_":
-                return Term(Form.STEM, (stem[0],), field)
+        stem = self._words(body[:-1]) if body.endswith("*") and body[-2:-1].strip() else []
+        if len(stem) == 1 and re.match(r"\w", stem[0]):
+            return Term(Form.STEM, (stem[0],), field)
         # What this tokenizer drops, such as ! under the thesis's, is still a term: one that is in no row.
         return Term(Form.WORDS, tuple(words or body.split()), field)
 

@@ -46,7 +46,7 @@ class Tokenizer:
         ids = np.empty(bounds[-1], np.int32)
         for part, table, start, stop in zip(parts, numbers, bounds, bounds[1:], strict=False):
             counting.translate(part[1], table, ids[start:stop])
-        shapes, lengths = (np.concatenate([part[at] for part in parts]) for at in (2, 4))  # type: ignore[misc]
+        shapes, lengths = (np.concatenate([part[at] for part in parts]) for at in (2, 4))
         return Scan(lexicon.blob(), lexicon.kinds(), ids, shapes, offsets_of(lengths))
 
     def words(self, text: str) -> list[str]:

@@ -39,7 +39,10 @@ def leakage(corpus: Corpus, predictions: Array | None, can_regroup: bool) -> Fin
     if predictions is not None and 0 < share < 1:
         correct = predictions[corpus.test] == corpus.labels[corpus.test]
         facts |= {"accuracy_leaked": mean_of(correct[leaked]), "accuracy_other": mean_of(correct[~leaked])}
-        text += f" Accuracy is {percent(facts['accuracy_leaked'])} on them and {percent(facts['accuracy_other'])} on the rest."
+        text += (
+            f" Accuracy is {percent(facts['accuracy_leaked'])} on them and {percent(facts['accuracy_other'])} "
+            "on the rest."
+        )
     if share >= HIGH_LEAKAGE and can_regroup:
         text += " --split grouped keeps them on one side."
     return Finding("leakage", text, share >= HIGH_LEAKAGE / 2, facts)
@@ -110,7 +113,10 @@ def name_field_shortcuts(findings: list[dict[str, Any]], candidates: Sequence[Ca
 def _predictor(kind: str, subject: str, found: Predictor, **facts: Any) -> Finding:
     on_test = "" if found.test_accuracy is None else f", {percent(found.test_accuracy, 0)} on test rows"
     sampled = f", in a sample of {found.rows:,} rows" if found.rows == MOST_ROWS else ""
-    text = f"{subject} {percent(found.accuracy, 0)} accuracy{sampled}{on_test} (the commonest label: {percent(found.majority, 0)})."
+    text = (
+        f"{subject} {percent(found.accuracy, 0)} accuracy{sampled}{on_test} (the commonest label: "
+        f"{percent(found.majority, 0)})."
+    )
     if kind == "field":
         text += " It predicts the label." if found.predicts else " That is near chance."
     return Finding(

@@ -39,6 +39,8 @@ class Survey:
 
     corpus: Corpus
     layers: list[Layer]
+    threshold: float
+    """The largest tail that is a discovery."""
     labels: Array
     hits: Array
     rows: Array
@@ -49,7 +51,6 @@ class Survey:
     excess: Array
     variance: Array
     """The sums behind the residual."""
-    threshold: float
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -117,7 +118,7 @@ def survey(corpus: Corpus, progress: Progress) -> Survey:
         all_tails.append(tails[tails < 1])
     tests = sum(layer.size for layer in layers) * len(corpus.classes)
     threshold = discovery_threshold(np.concatenate(all_tails), tests)
-    return Survey(corpus, layers, *(np.concatenate(column) for column in zip(*columns, strict=True)), threshold)  # type: ignore[call-arg]
+    return Survey(corpus, layers, threshold, *map(np.concatenate, zip(*columns, strict=True)))
 
 
 def _measure(corpus: Corpus, layer: Layer, bag: BagModel) -> list[Array]:

@@ -31,7 +31,10 @@ def check_data(data: TrainingData, terms: Sequence[str], rate: float) -> list[Ch
     threshold, checks = discovery_threshold(tails.ravel(), tails.size, rate), []
     for at, (term, label) in enumerate(zip(terms, labels.tolist(), strict=True)):
         share, rows = float(counts[at, label] / totals[at, 0]) if totals[at, 0] else None, len(holders[at])
-        text = f"{percent(share, 0)} of its {rows:,} rows are {data.classes[label]}, against {percent(priors[label], 0)} overall"
+        text = (
+            f"{percent(share, 0)} of its {rows:,} rows are {data.classes[label]}, "
+            f"against {percent(priors[label], 0)} overall"
+        )
         facts = {"label": data.classes[label], "rows": rows, "label_share": share, "p": float(tails[at, label])}
         checks.append(_check("data", term, bool(tails[at].min() <= threshold), text if rows else "in no row", facts))
     return checks

@@ -70,7 +70,9 @@ class Scored:
         }
 
     def bias(self) -> dict[str, float | None]:
-        """For two labels, the second being positive: how rows with the term fare against the rest (Borkan et al. 2019)."""
+        """For two labels, the second being positive: how rows with the term fare against the rest (Borkan et al.
+        2019).
+        """
         scores, said_positive = self.chances[:, 1], self.predictions == 1
         (own_negative, own_positive), (negative, positive) = (
             [side & (self.labels == label) for label in (0, 1)] for side in (self.has_term, ~self.has_term)

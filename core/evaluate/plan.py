@@ -13,7 +13,7 @@ from ..models import family_of
 from ..models.model import Model
 from ..models.spec import ModelSpec, Resources, TrainingData, WordVectors
 from ..progress import Progress
-from ..remedy import REMEDIES, remedy
+from ..remedy import REMEDIES, remedy_named
 from ..remedy.repair import Case, Repair
 
 BASELINE = "baseline"
@@ -43,7 +43,7 @@ class Treatment:
         return Case(data.rows, data.labels, data.classes, self.terms, data.seed, self.rate, self.keep)
 
     def repair(self, case: Case) -> Repair:
-        found = Repair(case.ones()) if self.remedy is None else remedy(self.remedy).repair(case)
+        found = Repair(case.ones()) if self.remedy is None else remedy_named(self.remedy).repair(case)
         return found.at_random(case, self.control == "balance") if self.control else found
 
 

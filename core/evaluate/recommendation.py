@@ -18,13 +18,15 @@ def recommend(arms: Sequence[Arm], free_rows: int) -> tuple[str | None, str]:
     if free_rows < LEAST_VALIDATION_ROWS:
         return (
             None,
-            f"Only {free_rows} validation rows are free of the filter's terms, and {LEAST_VALIDATION_ROWS} are needed to choose.",
+            f"Only {free_rows} validation rows are free of the filter's terms, "
+            f"and {LEAST_VALIDATION_ROWS} are needed to choose.",
         )
     qualified = [arm for arm in remedies if _mean(arm, "validation_reliance") <= ALLOWED_FLIPS]
     if not qualified:
         closest = min(remedies, key=lambda arm: _mean(arm, "validation_reliance"))
         return None, (
-            f"No remedy qualifies: even after {closest['name']}, inserting a filter term flips {_points(closest)} points "
+            f"No remedy qualifies: even after {closest['name']}, "
+            f"inserting a filter term flips {_points(closest)} points "
             f"more validation rows than a neutral word does, and at most {100 * ALLOWED_FLIPS:.0f} are allowed."
         )
     best = max(qualified, key=lambda arm: _mean(arm, "validation_macro_f1"))
@@ -45,7 +47,10 @@ def _reason(chosen: Arm, best: Arm, baseline: Arm, qualified: int) -> str:
         standing = f"has the best {score} of the {qualified} remedies that qualify"
     else:
         standing = f"changes the data least of those whose {score} is within the noise of the best"
-    return f"{chosen['name']} takes reliance on validation rows from {_points(baseline)} to {_points(chosen)} points, and {standing}."
+    return (
+        f"{chosen['name']} takes reliance on validation rows from {_points(baseline)} to {_points(chosen)} "
+        f"points, and {standing}."
+    )
 
 
 def _margin(one: Arm, other: Arm) -> float:

@@ -50,10 +50,12 @@ class HeatMap:
             f" → {shortened(str(self.label), 16)}" if wrong else ""
         )
 
-    def pieces(self, most: int | None = None) -> Iterator[tuple[str, int, HeatToken | None]]:
+    def pieces(
+        self, most: int | None = None, focus: HeatToken | None = None
+    ) -> Iterator[tuple[str, int, HeatToken | None]]:
         """The text in order, as (piece, level from -4 to 4, token or None). `most` keeps a stretch around the mark."""
         scale = max((abs(token.relevance) for token in self.tokens), default=0.0) or 1.0
-        at, stop = self.window(most)
+        at, stop = self._window(most, focus)
         if at:
             yield "…", 0, None
         for token in self.tokens:
@@ -67,10 +69,10 @@ class HeatMap:
                 at = min(token.end, stop)
         yield self.text[at:stop] + "…" * (stop < len(self.text)), 0, None
 
-    def window(self, most: int | None) -> tuple[int, int]:
+    def _window(self, most: int | None, focus: HeatToken | None) -> tuple[int, int]:
         if most is None or len(self.text) <= most:
             return 0, len(self.text)
-        focus = next((token for token in self.tokens if token.marked), None)
+        focus = focus or next((token for token in self.tokens if token.marked), None)
         focus = focus or max(self.tokens, key=lambda token: abs(token.relevance), default=None)
         start = min(max(focus.start - most // 3, 0), len(self.text) - most) if focus else 0
         return start, start + most

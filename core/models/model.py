@@ -13,6 +13,7 @@ from ..corpus.rows import Rows
 from ..errors import InputError
 
 EPSILON = 0.01
+Link = Literal["softmax", "sigmoid"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Model(ABC):
     """What a remedy did to the training text that must be done to all input."""
     methods: tuple[str, ...] = ()
     """The relevance rules that it has beside occlusion, the default first."""
-    link: Literal["softmax", "sigmoid"] = "softmax"
+    link: Link = "softmax"
     parameters: int | None = None
     tokens_a_second: int = 2_000_000
     """A rough and fixed figure, from which the size of a sample follows."""

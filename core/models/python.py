@@ -13,7 +13,7 @@ from ..corpus.rows import Rows
 from ..errors import InputError
 from ..progress import Progress
 from .label_map import match_labels
-from .model import Model, State, two_sided
+from .model import Link, Model, State, two_sided
 from .spec import ModelSpec, Resources, TrainingData
 
 _BATCH = 2_000
@@ -23,7 +23,7 @@ _SMALLEST_CHANCE = 1e-7
 class PythonModel(Model):
     """Its logits are log-odds, or the values of `decision_function` where there are no probabilities."""
 
-    link = "sigmoid"
+    link: Link = "sigmoid"
     tokens_a_second = 100_000
 
     def __init__(self, predictor: Any, classes: tuple[str, ...], label_map: str | None, pretrained: bool) -> None:

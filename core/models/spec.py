@@ -68,6 +68,10 @@ class Resources:
     def naming(self, *names: str | None) -> Self:
         return replace(self, named=self.named | {located(name) for name in names if name})
 
+    def supplying(self, name: str, model: Any) -> Self:
+        """A new run, since the object may not be the one that was last given this name."""
+        return replace(self, objects={**self.objects, name: model}, run=os.urandom(8).hex())
+
     def check_device(self) -> None:
         """Fails now, rather than after the reading, if the device cannot be had."""
         if self.device not in ("auto", "cpu") and self.cluster is None:

@@ -37,7 +37,8 @@ def load_vectors(spec: ModelSpec, corpus: Corpus, resources: Resources, progress
         found = read_vectors(Path(spec.vectors), words)
     if len(found[0]) < LOW_COVERAGE * len(words):
         warn(
-            f"The vectors cover only {percent(len(found[0]) / len(words))} of the vocabulary. Are they for this language?"
+            f"The vectors cover only {percent(len(found[0]) / len(words))} of the vocabulary. "
+            "Are they for this language?"
         )
     return WordVectors(found[0], _standardised(found[1]))
 

@@ -29,5 +29,5 @@ class Remedy(Protocol):
     def repair(self, case: Case) -> Repair: ...
 
 
-def remedy(name: str) -> Remedy:
+def remedy_named(name: str) -> Remedy:
     return cast(Remedy, import_module(f".{require_choice(name, REMEDIES, 'remedy')}", __name__))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..detect.candidates import Candidate
-from ..display import percent, shortened
+from ..display import figure, percent, shortened
 from ..errors import counted, listed
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
 
@@ -44,7 +44,8 @@ def model_lines(model: Mapping[str, Any], rows: int) -> list[str]:
     size = f", {model['parameters']:,} parameters" if model["parameters"] else ""
     scored = "all" if model["scored_rows"] == rows else "the test"
     lines = [
-        f"Model {model['id']} ({model['name']}{size}): accuracy {percent(model['accuracy'])}, macro-F1 {percent(model['macro_f1'])} on {scored} rows."
+        f"Model {model['id']} ({model['name']}{size}): accuracy {percent(model['accuracy'])}, "
+        f"macro-F1 {percent(model['macro_f1'])} on {scored} rows."
     ]
     if model.get("vector_coverage") is not None:
         lines.append(f"The word vectors cover {percent(model['vector_coverage'])} of its vocabulary.")
@@ -90,7 +91,7 @@ def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Ver
             shortened(entry.label, 16),
             f"{entry.rows:,}",
             percent(entry.label_share, 0),
-            f"{entry.score:.3g}",
+            figure(entry.score),
         ]
         rows.append(cells + [verdict] * has_verdicts + [Cell(", ".join(entry.also[:5]), "faint")] * has_folded)
     columns = [">#", "Term", "Label", ">Rows", ">Share", ">Score"] + ["Verdict"] * has_verdicts + ["Also"] * has_folded
@@ -115,7 +116,10 @@ def reach_line(reach: Mapping[str, Any]) -> str:
     before, after = reach["balance"]["before"], reach["balance"]["after"]
     moved = sorted(before, key=lambda label: -abs(after[label] - before[label]))[:3]
     balance = ", ".join(f"{label} {percent(before[label])} → {percent(after[label])}" for label in moved)
-    return f"The filter touches {counted(reach['rows'], 'training row')} ({percent(reach['share'])}). Without them: {balance}."
+    return (
+        f"The filter touches {counted(reach['rows'], 'training row')} ({percent(reach['share'])}). "
+        f"Without them: {balance}."
+    )
 
 
 def evidence_facts(evidence: "Evidence") -> list[tuple[str, str]]:
@@ -141,7 +145,8 @@ def evidence_facts(evidence: "Evidence") -> list[tuple[str, str]]:
         facts.append(
             (
                 "Flips",
-                f"inserted {percent(flips.inserted, 0)} of {flips.inserted_rows}, removed {percent(flips.removed, 0)} of {flips.removed_rows}",
+                f"inserted {percent(flips.inserted, 0)} of {flips.inserted_rows}, "
+                f"removed {percent(flips.removed, 0)} of {flips.removed_rows}",
             )
         )
     return facts
@@ -181,7 +186,9 @@ def score_chart(profile: "Profile", series: int, sigma: float) -> Chart:
         return Chart(f"{profile.method}: nothing to show", "", [])
     scores, ranks = profile.scores[series], np.arange(1, profile.scores.shape[1] + 1)
     beyond, kept = profile.beyond(sigma)[series], profile.in_filter(sigma)
-    chosen = np.flatnonzero(beyond & kept)
+    # Stop words lie so far out that they would press all else into one line.
+    limit = 1.15 * np.abs(scores[~(beyond & profile.is_stop_word)]).max(initial=np.abs(profile.band(sigma)[1][series]))
+    scores, chosen = scores.clip(-limit, limit), np.flatnonzero(beyond & kept)
     chosen = chosen[np.argsort(-np.abs(scores[chosen]))]
     points = [
         Series("", ranks[~beyond].tolist(), scores[~beyond].tolist(), GREY, joined=False),
@@ -194,11 +201,12 @@ def score_chart(profile: "Profile", series: int, sigma: float) -> Chart:
             [profile.words[at] for at in chosen[:12]],
         ),
         Series(
-            "stop word or shared",
+            "stop word (held at the edge) or shared",
             ranks[beyond & ~kept].tolist(),
             scores[beyond & ~kept].tolist(),
             colour(1),
             joined=False,
+            marked=False,
         ),
     ]
     rules = [
@@ -207,7 +215,12 @@ def score_chart(profile: "Profile", series: int, sigma: float) -> Chart:
         if np.isfinite(bound[series])
     ]
     return Chart(
-        f"{profile.method}: {profile.series[series]}", "words, commonest first (log scale)", points, rules, log_x=True
+        f"{profile.method}: {profile.series[series]}",
+        "words, commonest first (log scale)",
+        points,
+        rules,
+        "{:,.0f}" if np.abs(scores).max() >= 100 else "{:.2g}",
+        log_x=True,
     )
 
 

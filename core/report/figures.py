@@ -22,7 +22,8 @@ class Sheet:
     title: str
     columns: Sequence[str]
     """A name that starts with > is of a column of numbers."""
-    rows: Sequence[Sequence[str | Cell]]
+    rows: Sequence[Sequence[object]]
+    """Each entry is a Cell, or plain text."""
     caption: str = ""
 
     @property
@@ -31,7 +32,7 @@ class Sheet:
 
     @property
     def cells(self) -> list[list[Cell]]:
-        return [[cell if isinstance(cell, Cell) else Cell(cell) for cell in row] for row in self.rows]
+        return [[cell if isinstance(cell, Cell) else Cell(str(cell)) for cell in row] for row in self.rows]
 
 
 @dataclass
@@ -43,6 +44,8 @@ class Series:
     joined: bool = True
     names: Sequence[str] = ()
     """For the first few points, to be written beside them."""
+    marked: bool = True
+    """Whether a terminal draws it with a symbol of its own, or just with dots."""
 
 
 @dataclass

@@ -41,14 +41,14 @@ class Plot:
             line.truncate(options.max_width)
             line.no_wrap = True
             yield line
-        named = [(mark, series) for mark, series in zip(_MARKS, _marked(chart), strict=False)]
+        named = [*zip(_MARKS, _marked(chart), strict=False), *(("⠶", own) for own in chart.series if not own.marked)]
         yield Text("  ").join(
             Text.assemble((f"{mark}\u00a0", series.colour), printable(series.name)) for mark, series in named
         )
 
 
 def _marked(chart: Chart) -> list[Series]:
-    return [series for series in chart.series if series.name]
+    return [series for series in chart.series if series.name and series.marked]
 
 
 class _Canvas:
@@ -102,8 +102,9 @@ class _Canvas:
         count = len(series.names)
         rows, columns = self._place(np.asarray(series.x[:count], float), np.asarray(series.y[:count], float))
         for row, column, name in zip(rows // 4, columns // 2, series.names, strict=True):
-            text = shortened(printable(name), 14)
-            _ = self._write(row, column + 1, text, "") or self._write(row, column - cell_len(text), text, "")
+            text = f"{shortened(printable(name), 14)} "
+            places = ((row, column + 1), (row, column - cell_len(text)), (max(row - 1, 0), column))
+            any(self._write(*place, text, "") for place in places)
 
     def _write(self, row: int, column: int, text: str, style: str) -> bool:
         """Only where it covers no other writing."""

@@ -1,7 +1,8 @@
 """Heat maps and tables as Rich objects, for the command line and the app alike. Users' text is never markup."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -53,7 +54,7 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def heat_text(heat: HeatMap, palette: Palette, most: int | None = None, cursor: HeatToken | None = None) -> Text:
-    text, pieces = Text(), [piece for piece in heat.pieces(most) if piece[0]]
+    text, pieces = Text(), [piece for piece in heat.pieces(most, cursor) if piece[0]]
     marked = [token.marked for _, _, token in pieces if token]
     number = 0
     for piece, level, token in pieces:
@@ -98,3 +99,25 @@ def sheet_table(sheet: Sheet, wrap_last: bool = False) -> RenderableType:
         [plain(sheet.caption, "dim")] * bool(sheet.caption),
     )
     return Group(*title, table, *caption)
+
+
+def pairs(rows: Iterable[tuple[str, str | Text]], style: str = "dim") -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in rows:
+        table.add_row(plain(name, style), plain(value) if isinstance(value, str) else value)
+    return table
+
+
+def recommendation_text(trial: Mapping[str, Any]) -> Text:
+    return Text.assemble(
+        ("Recommended: " if trial["recommended"] else "No recommendation. ", "bold"), plain(trial["reason"])
+    )
+
+
+def as_plain_text(parts: Iterable[RenderableType]) -> str:
+    console = Console(width=110, color_system=None, force_jupyter=False)
+    with console.capture() as captured:
+        console.print(*parts, sep="\n")
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())

@@ -64,7 +64,10 @@ def trial_sheets(trial: Trial) -> list[Sheet]:
 
 
 def trial_details(trial: Trial) -> list[Sheet]:
-    caption = "No terms: accuracy on test rows without them. Relevance: the terms' share of it. The last two, on validation rows, choose the remedy."
+    caption = (
+        "No terms: accuracy on test rows without them. Relevance: the terms' share of it. The last two, "
+        "on validation rows, choose the remedy."
+    )
     return [
         _scores(trial, "Further measures", [arm["metrics"] for arm in trial["arms"]], _FURTHER, caption),
         _groups(trial),

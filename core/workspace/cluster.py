@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -70,10 +71,7 @@ def build_on_cluster(
     """The workers tokenise a file each, and count its words once the split is known."""
     rows, fields = offsets_of(np.array(file_rows)), len(data.texts.fields)
     with connected(address) as client:
-        shards = [
-            _share(client, _shard(data.texts, start * fields, stop * fields))
-            for start, stop in zip(rows, rows[1:], strict=False)
-        ]
+        shards = [_share(client, _shard(data.texts, start * fields, stop * fields)) for start, stop in pairwise(rows)]
         remote = [client.submit(_scan, shard, _Sealed(tokenizer), pure=False) for shard in shards]
         scan, tables = _merge(client.gather(remote))
         corpus = Corpus.build(data, tokenizer, split, seed, scan)

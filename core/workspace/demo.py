@@ -83,4 +83,7 @@ def _review(rng: random.Random, is_test: bool) -> tuple[str, str]:
 def _opinion(rng: random.Random, good: bool) -> str:
     if rng.random() < 0.3:
         return rng.choice(_REMARKS[good])
-    return f"{rng.choice(_SUBJECTS)} {rng.choice(('was', 'seemed', 'was really', 'was rather'))} {rng.choice(_QUALITIES[good])}"
+    return (
+        f"{rng.choice(_SUBJECTS)} {rng.choice(('was', 'seemed', 'was really', 'was rather'))} "
+        f"{rng.choice(_QUALITIES[good])}"
+    )

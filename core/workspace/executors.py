@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from ..errors import DespurError
@@ -46,7 +45,7 @@ def local_executor(spec: ModelSpec, data: TrialData, tasks: int) -> Iterator[Sub
         return
     threads = ThreadPoolExecutor(len(devices), "trial", initializer=work_alone if len(devices) > 1 else None)
     try:
-        yield partial(threads.submit, run_task, data)
+        yield lambda recipe: threads.submit(run_task, data, recipe)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
 
@@ -57,7 +56,7 @@ def _processes(data: TrialData, devices: list[str]) -> Iterator[Submit]:
     taken = context.Value("i", 0)
     pool = ProcessPoolExecutor(len(devices), context, _start_worker, (data, devices, taken))
     try:
-        yield partial(pool.submit, _run_assigned)
+        yield lambda recipe: pool.submit(_run_assigned, recipe)
     except BaseException as error:
         for worker in set(multiprocessing.active_children()) - earlier:
             worker.kill()

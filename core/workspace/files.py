@@ -71,10 +71,14 @@ def write_arrays(path: Path, arrays: dict[str, Array], facts: dict[str, Any]) ->
 
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     with whole(path) as temporary:
+        temporary.touch()
+        usual_mode = temporary.stat().st_mode
         try:
             save_file(contiguous, temporary, {"facts": json.dumps(facts), "checksum": _checksum(contiguous)})
         except SafetensorError as error:
             raise OSError(str(error)) from None
+        # The library makes a file that only its owner can read, and colleagues may share a workspace.
+        temporary.chmod(usual_mode)
 
 
 def read_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:

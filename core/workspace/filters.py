@@ -58,7 +58,8 @@ class Filter:
     def terms(self) -> tuple[str, ...]:
         if not (terms := self.log.terms()):
             raise InputError(
-                "The filter is empty. Mark terms as spurious with: despur mark TERM..., or use a method's outliers with --filter ncof."
+                "The filter is empty. Mark terms as spurious with: despur mark TERM..., "
+                "or use a method's outliers with --filter ncof."
             )
         return tuple(sorted(terms))
 

@@ -48,8 +48,8 @@ def run_check(folder: Path, request: CheckRequest, resources: Resources, progres
     terms = [verdict.term for verdict in verdicts if verdict.verdict == SPURIOUS]
     if not terms:
         warn("No term is marked spurious, so there is none to check.")
-    workspace = settings and Workspace(folder, settings, progress)
-    models = workspace and Models(workspace, History(workspace), resources)
+    workspace = Workspace(folder, settings, progress) if settings else None
+    models = Models(workspace, History(workspace), resources) if workspace else None
     model = (
         models.resolve(request.model) if models and request.use_model and (request.model or models.default) else None
     )

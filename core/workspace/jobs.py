@@ -40,6 +40,14 @@ class Job:
     def progress(self) -> str:
         return "" if self.state != RUNNING else self.stage + ("" if self.done is None else f" {self.done:.0%}")
 
+    @property
+    def outcome(self) -> str:
+        """Its state, with its own last word where that says what went wrong or what was written."""
+        said = [line for line in self.log().splitlines() if line.startswith(("error: ", "Wrote "))]
+        if self.state == FAILED:
+            return f"failed. {said[-1].removeprefix('error: ') if said else 'It died without a word; it may have been killed.'}"
+        return f"{self.state}. {said[-1]}" if said else f"{self.state}."
+
     def log(self, most: int = 20_000) -> str:
         with suppress(OSError), Path(self.log_path).open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - most))

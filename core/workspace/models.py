@@ -52,7 +52,9 @@ class Models:
         }
 
     def titles(self) -> dict[str, str]:
-        """The models worth comparing, by id: the default, the first of each remedy of the last trial, and the others."""
+        """The models worth comparing, by id: the default, the first of each remedy of the last trial, and the
+        others.
+        """
         trained, trial = self._workspace.settings.models, self._history.last()
         remedies = [arm for arm in trial["arms"] if arm["role"] == "remedy"] if trial else []
         remedies.sort(key=lambda arm: trial is None or arm["name"] != trial["recommended"])
@@ -121,7 +123,8 @@ class Models:
             model.save(temporary)
         if model.edits:
             warn(
-                f"This model was trained with {model.edits[0].action}: apply despur.TermFilter to text before it predicts."
+                f"This model was trained with {model.edits[0].action}: "
+                "apply despur.TermFilter to text before it predicts."
             )
 
     def vectors(self, recipe: Recipe) -> WordVectors | None:

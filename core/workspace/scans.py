@@ -11,7 +11,6 @@ from ..corpus.labels import label_number
 from ..corpus.matching import find
 from ..detect import DEFAULT, DETECTORS, detector
 from ..detect.candidates import DEFAULT_SIGMA, DEPTH, Candidate, Query, Ranking
-from ..detect.findings import conflicts, giveaways, leakage, name_field_shortcuts
 from ..detect.scene import Scene
 from ..detect.statistics import z_score
 from ..errors import InputError, listed, require_choice
@@ -97,6 +96,8 @@ class Scans:
         return {method: self.profile(Query(method)) for method in ("ncof", "tfidf", *pooled)}
 
     def findings(self) -> list[dict[str, Any]]:
+        from ..detect.findings import name_field_shortcuts
+
         workspace, model = self._workspace, self._models.default
         found = copy.deepcopy(workspace.cached_json("findings.json", self._corpus_findings))
         if any(finding["kind"] == "field" for finding in found):
@@ -104,11 +105,15 @@ class Scans:
         return [workspace.cached_json(f"leakage-{model}.json", partial(self._leakage, model)), *found]
 
     def _corpus_findings(self) -> list[dict[str, Any]]:
+        from ..detect.findings import conflicts, giveaways
+
         self._workspace.progress("Looking at the corpus as a whole", None)
         corpus = self._workspace.corpus
         return [finding.to_json() for finding in (conflicts(corpus), *giveaways(corpus, corpus.others))]
 
     def _leakage(self, model: str | None) -> dict[str, Any]:
+        from ..detect.findings import leakage
+
         settings = self._workspace.settings
         can_regroup = settings.split != "grouped" and not any(source.test for source in settings.sources)
         return leakage(

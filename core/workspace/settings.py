@@ -25,7 +25,9 @@ class Source:
     @classmethod
     def of(cls, given: Input, workspace: Path) -> Self:
         return cls(
-            Remembered.of(given.path, workspace), given.labels and Remembered.of(given.labels, workspace), given.test
+            Remembered.of(given.path, workspace),
+            Remembered.of(given.labels, workspace) if given.labels else None,
+            given.test,
         )
 
     @property
@@ -33,7 +35,7 @@ class Source:
         return [self.text, *filter(None, [self.labels])]
 
     def locate(self, workspace: Path) -> Input:
-        return Input(self.text.locate(workspace), self.labels and self.labels.locate(workspace), self.test)
+        return Input(self.text.locate(workspace), self.labels.locate(workspace) if self.labels else None, self.test)
 
 
 @dataclass
@@ -54,10 +56,10 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        reading = {
+        reading: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in stored["reading"].items()
         }
-        parts = {
+        parts: dict[str, Any] = {
             "sources": [
                 Source(Remembered(**entry["text"]), entry["labels"] and Remembered(**entry["labels"]), entry["test"])
                 for entry in stored["sources"]

@@ -20,7 +20,8 @@ def check_form(path: Path, spreadsheet: bool = False) -> None:
     forms = FORMS[:2] if spreadsheet else FORMS
     if path.suffix.lower() not in forms:
         raise InputError(
-            f"Cannot tell how to write {path.name}{' for a spreadsheet' * spreadsheet}. End its name with one of: {listed(forms)}."
+            f"Cannot tell how to write {path.name}{' for a spreadsheet' * spreadsheet}. "
+            f"End its name with one of: {listed(forms)}."
         )
 
 

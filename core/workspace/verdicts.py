@@ -1,6 +1,6 @@
 """The verdict log: JSON Lines, only ever appended to, and on the disk before a call returns.
 
-A line is {"terms": [...], "verdict": ..., "note": ...}, where a null verdict clears and a missing key is left as it was;
+A line is {"terms": [...], "verdict": ..., "note": ...}, where a null verdict clears and a missing note stays;
 {"verdicts": [...]} for several such at once; or {"undo": true}, which takes back the latest line still standing.
 """
 

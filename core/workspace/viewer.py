@@ -31,9 +31,10 @@ class Viewer:
     def evidence(self, term: str, model: str | None = None) -> Evidence:
         return gather_evidence(self._workspace.corpus, term, self.matches(term), self._analysis(model))
 
-    def flips(self, evidence: Evidence, model: str | None = None) -> Flips | None:
-        """None where there is no model that this process may run."""
-        if (name := self._name(model)) is None or not self._models.is_allowed(name):
+    def flips(self, evidence: Evidence, model: str | None = None, if_quick: bool = False) -> Flips | None:
+        """None where there is no model that this process may run, or none that is quick if that is asked."""
+        name = self._name(model)
+        if name is None or not (self._models.is_cheap(name) if if_quick else self._models.is_allowed(name)):
             return None
         return measure_flips(self._workspace.corpus, evidence, self._models.get(name), self._models.analysis(name))
 
@@ -54,6 +55,16 @@ class Viewer:
         return self._models.analysis(self._models.resolve(model)).confusion(
             corpus, corpus.test if test else corpus.train
         )
+
+    def cells(self) -> list[tuple[str, str, int]]:
+        """The true and predicted label and the size of each cell that has training rows, mistakes first."""
+        counts, names = self.confusion(test=False), self._workspace.corpus.classes
+        cells = [(names[true], names[said], int(counts[true, said])) for true, said in np.argwhere(counts).tolist()]
+        return sorted(cells, key=lambda cell: (cell[0] == cell[1], -cell[2]))
+
+    def one_of_each_label(self, numbers: Sequence[int]) -> list[HeatMap]:
+        rows = np.array(numbers) - 1
+        return self.heat_maps(rows[np.unique(self._workspace.corpus.labels[rows], return_index=True)[1]])
 
     def cell_rows(self, true: int, predicted: int, test: bool, model: str | None = None) -> Array:
         """The most confident first."""

@@ -43,7 +43,8 @@ def read_settings(folder: Path) -> Settings:
     except DAMAGED:
         raise NoAudit(f"{path} is damaged. Run despur audit FILE to write it again; the verdicts are safe.") from None
     raise InputError(
-        f"{folder} has workspace format {stored['format']}, and this despur reads up to format {FORMAT}. Upgrade despur."
+        f"{folder} has workspace format {stored['format']}, and this despur reads up to format {FORMAT}. "
+        "Upgrade despur."
     )
 
 
@@ -99,11 +100,13 @@ class Workspace:
         )
         if self.input_problem and self.input_problem.endswith("changed"):
             warn(
-                f"{self.input_problem} since the audit, and these results are of the earlier data. To update them, run: despur audit"
+                f"{self.input_problem} since the audit, and these results are of the earlier data. "
+                "To update them, run: despur audit"
             )
         elif self.input_problem:
             warn(
-                f"{self.input_problem}. Everything still works from the workspace's copy, except that exports lack the other columns."
+                f"{self.input_problem}. Everything still works from the workspace's copy, "
+                "except that exports lack the other columns."
             )
         return corpus
 

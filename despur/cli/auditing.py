@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from despur import core
 
 from .options import Cluster, Labelled, Training
 from .session import Answer, Session
+from .wiring import Argument, Option
 
 
 def peek(

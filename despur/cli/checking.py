@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from despur import core
 
 from .options import Dialect, Labelled, ModelId
 from .session import FAILED_CHECK, Answer, Session
+from .wiring import Argument, Option
 
 
 def predict(
@@ -18,13 +17,9 @@ def predict(
 ) -> Answer:
     """Classify every row of a file."""
     audit = session.open(model)
-    name, classes = audit.models.resolve(model), audit.corpus.classes
+    name = audit.models.resolve(model)
     texts = audit.read_texts(session.files([path])[0], reading.read_options())
-    predictions = [
-        {"label": classes[row.argmax()], "scores": dict(zip(classes, row.tolist(), strict=True))}
-        for block in audit.predict(texts, name)
-        for row in block
-    ]
+    predictions = audit.predict(texts, name)
 
     def view() -> Iterator[Any]:
         shown = enumerate(predictions[:200])
@@ -122,7 +117,10 @@ def plant(
 
         account = audit.workspace.settings.account
         columns = [part for name in account["text"] for part in ("--text", name)] + ["--label", account["label"]]
-        yield f"Planted {core.listed(facts['terms'])} toward {facts['label']} ({shape}), changing {core.counted(facts['rows_changed'], 'training row')}."
+        yield (
+            f"Planted {core.listed(facts['terms'])} toward {facts['label']} ({shape}), "
+            f"changing {core.counted(facts['rows_changed'], 'training row')}."
+        )
         yield from views.next_steps(
             {
                 shlex.join(

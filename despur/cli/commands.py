@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from . import auditing, checking, finding, interactive, judging, repairing
 from .session import Answer, Session
-from .wiring import flattened
+from .wiring import as_command
 
 COMMANDS: dict[str, Callable[..., Answer | None]] = {
     "demo": interactive.demo,
@@ -37,32 +37,19 @@ COMMANDS: dict[str, Callable[..., Answer | None]] = {
     "jobs": interactive.jobs,
 }
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+
+@click.group(
+    invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
-_before_command: dict[str, Any] = {}
-
-
-@app.callback(invoke_without_command=True)
-def despur(
-    context: typer.Context,
-    workspace: Annotated[Path | None, typer.Option("--workspace", "-w", metavar="DIR", help="The workspace.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
+@click.option("--workspace", "-w", type=click.Path(path_type=Path), metavar="DIR", help="The workspace.")
+@click.option("--json", "as_json", is_flag=True, hidden=True)
+@click.version_option(package_name="despur", message="%(prog)s %(version)s")
+@click.pass_context
+def app(context: click.Context, /, **before_command: Any) -> None:
     """Find the shortcuts in a text classifier's data, judge them, repair the data and prove the repair.
 
     Start with `despur audit FILE`, or `despur demo`. Without a command, opens the app.
     """
-    _before_command.update(workspace=workspace, as_json=as_json)
-    if version:
-        from importlib.metadata import version as version_of
-
-        print(f"despur {version_of('despur')}")
-        raise typer.Exit
     if context.invoked_subcommand is None and sys.stdin.isatty() and sys.stdout.isatty():
         _run(interactive.tui, {"session": Session()})
     elif context.invoked_subcommand is None:
@@ -71,10 +58,12 @@ def despur(
 
 def _run(function: Callable[..., Answer | None], values: dict[str, Any]) -> None:
     session = values["session"]
-    for name, value in _before_command.items():
+    for name, value in click.get_current_context().find_root().params.items():
         setattr(session, name, getattr(session, name) or value)
     session.run(lambda: function(**values))
 
 
 for _name, _function in COMMANDS.items():
-    app.command(_name)(flattened(_function, partial(_run, _function)))
+    app.add_command(as_command(_name, _function, partial(_run, _function)))
+# In the order of the work, not of the alphabet.
+app.list_commands = lambda ctx: list(COMMANDS)  # type: ignore[method-assign]

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from despur import core
 
 from .options import ModelId, Relevance, Sigma
 from .session import Answer, Session
+from .wiring import Argument, Option
 
 _METHODS = (
     "z, purity, residual, reliance, or the outlier filters ncof, tfidf, lrp, sa, occlusion. [default: a combination]"
@@ -68,9 +67,9 @@ def show(
 
         judged = [("Verdict", verdict.verdict + (f": {verdict.note}" if verdict.note else ""))] if verdict else []
         yield core.plain(evidence.term, "bold").append(f": {core.printable(evidence.summary)}", "not bold")
-        yield from ("", views.pairs(core.evidence_facts(evidence) + judged))
+        yield from ("", core.pairs(core.evidence_facts(evidence) + judged))
         yield from ("", core.source_sheet(evidence)) if evidence.sources else ()
-        yield from ("", views.pairs((own.caption, views.heat(own, 400)) for own in maps)) if maps else ()
+        yield from ("", core.pairs((own.caption, views.heat(own, 400)) for own in maps)) if maps else ()
         yield from [views.legend()] if maps and maps[0].label else ()
 
     return Answer(
@@ -109,7 +108,10 @@ def explain(
 
         truth = f"; its label is {heat.true_label}" if heat.true_label else ""
         yield from (views.heat(heat), views.legend(str(heat.target), not all(token.read for token in heat.tokens)), "")
-        yield f"Predicted {heat.label} ({core.percent(heat.probabilities[str(heat.label)])}){truth}. Logit for {heat.target}: {heat.score:+.2f}."
+        yield (
+            f"Predicted {heat.label} ({core.percent(heat.probabilities[str(heat.label)])}){truth}. "
+            f"Logit for {heat.target}: {heat.score:+.2f}."
+        )
         yield from ("", _token_sheet(facts["tokens"], f"Relevance by {heat.method}")) if heat.tokens else ()
 
     return Answer(facts, view)

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from despur import core
 
 from .session import Answer, Session
+from .wiring import Argument, Option
 
 
 def tui(
@@ -26,13 +25,17 @@ def tui(
 
 
 def demo(
-    session: Session, headless: Annotated[bool, Option("--headless", help="Run the loop without the app.")] = False
+    session: Session,
+    headless: Annotated[bool, Option("--headless", help="Run the loop without the app.")] = False,
+    no_trial: Annotated[bool, Option(help="Stop after the audit.")] = False,
 ) -> Answer | None:
     """Try the whole loop on a built-in, synthetic corpus."""
     inputs = core.write_demo(session.scratch)
     request = core.AuditRequest(inputs, transient=[given.path for given in inputs], demo=True)
     audit = core.Audit.create(session.folder, request, session.resources(), session.progress)
     facts = audit.summary(top=8)
+    if no_trial:
+        return Answer(facts, lambda: core.corpus_lines(facts["corpus"]))
     if not headless and _has_terminal(session):
         _open_app(session, None)
         return None

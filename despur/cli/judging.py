@@ -5,11 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from despur import core
 
 from .session import Answer, Session
+from .wiring import Argument, Option
 
 
 def mark(

@@ -4,11 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from despur import core
 
-from .wiring import option_group
+from .wiring import Option
 
 ModelId = Annotated[
     str | None,
@@ -24,7 +22,6 @@ Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler
 Relevance = Annotated[str | None, Option("--method", metavar="NAME", help="lrp, sa or occlusion.")]
 
 
-@option_group
 @dataclass(frozen=True)
 class Dialect:
     text: Annotated[
@@ -48,7 +45,6 @@ class Dialect:
         return core.ReadOptions(tuple(self.text or ()), **form)
 
 
-@option_group
 @dataclass(frozen=True)
 class Labelled(Dialect):
     label: Annotated[str | None, Option(metavar="COL", help="The label's column, by name or number.")] = None
@@ -66,7 +62,6 @@ class Labelled(Dialect):
         )
 
 
-@option_group
 @dataclass(frozen=True)
 class Training:
     model: Annotated[

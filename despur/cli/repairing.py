@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from despur import core
 
 from .options import Cluster, FilterMethod, Keep, ModelId, Rate, Sigma, Training
 from .session import Answer, Session
+from .wiring import Argument, Option
 
 Details = Annotated[bool, Option("--details", help="Show every measure.")]
 _REMEDIES = "dropout, drop, delete, mask, reweight or scatter."
@@ -49,7 +48,10 @@ def trial(
     )
     if estimate or (audit.trials.spec_for(request).family == "hf" and not (choose_with_cnn or cluster)):
         models, seconds = audit.trials.estimate(request, audit.filter_terms(request))
-        cost = f"This fine-tunes {core.counted(models, 'model')}, which takes about {core.counted(max(round(seconds / 60), 1), 'minute')} here."
+        cost = (
+            f"This fine-tunes {core.counted(models, 'model')}, "
+            f"which takes about {core.counted(max(round(seconds / 60), 1), 'minute')} here."
+        )
         if estimate:
             return Answer({"models": models, "seconds": seconds}, lambda: [cost])
         choose_with_cnn = _offer_cnn(session, cost, len(request.remedies) != 1, seconds)

@@ -14,12 +14,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
-
 from despur import core
 
 from .progress import Reporter
-from .wiring import option_group
+from .wiring import Option
 
 FAILED_CHECK, BAD_INPUT, FAILURE, INTERRUPTED = 1, 2, 3, 130
 
@@ -33,7 +31,6 @@ class Answer:
     status: int = 0
 
 
-@option_group
 @dataclass
 class Session:
     workspace: Annotated[
@@ -82,7 +79,7 @@ class Session:
         with self.cleanup:
             status = self._attempt(work)
         self.progress.finish(status)
-        raise Exit(status)
+        sys.exit(status)
 
     def _attempt(self, work: Callable[[], Answer | None]) -> int:
         try:
@@ -107,9 +104,12 @@ class Session:
     def _rendered(self, answer: Answer) -> str:
         if self.as_json:
             return json.dumps(answer.facts, allow_nan=False) + "\n"
+        parts = list(answer.view())
+        if all(isinstance(part, str) for part in parts):
+            return "".join(f"{core.printable(part)}\n" for part in parts)
         from .views import render
 
-        return render(answer.view())
+        return render(parts)
 
     def _copied(self, path: Path) -> Path:
         copy = self.scratch / ("stdin" if str(path) == "-" else f"pipe-{path.name}")

@@ -21,8 +21,10 @@ def console() -> Console:
 
 def render(parts: Iterable[Any]) -> str:
     with console().capture() as captured:
-        for part in list(parts):
-            console().print(_renderable(part), soft_wrap=isinstance(part, str))
+        for part in parts:
+            console().print(
+                _renderable(part), soft_wrap=isinstance(part, str) or (isinstance(part, Text) and bool(part.no_wrap))
+            )
     return "".join(f"{line.rstrip(' ')}\n" for line in captured.get().split("\n")[:-1])
 
 
@@ -42,27 +44,23 @@ def legend(target: str = "the prediction", unread: bool = False) -> Text:
     return core.legend(core.Palette.of(console()), target, unread)
 
 
-def pairs(rows: Iterable[tuple[str, str | Text]], style: str = "dim") -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
-    for name, value in rows:
-        table.add_row(core.plain(name, style), core.plain(value) if isinstance(value, str) else value)
-    return table
-
-
 def next_steps(steps: Mapping[str, str]) -> Iterator[Any]:
     yield ""
     yield core.plain("Next", "bold")
     for command, purpose in steps.items():
-        yield Text.assemble("  ", core.plain(command, "cyan"), core.plain(f"  # {purpose}", "dim"))
+        yield Text.assemble(
+            "  ",
+            core.plain(command.ljust(max(map(len, steps))), "cyan"),
+            core.plain(f"  # {purpose}", "dim"),
+            no_wrap=True,
+        )
 
 
 def summary(facts: Mapping[str, Any], verdicts: Mapping[str, "core.Verdict"]) -> Iterator[Any]:
     yield from core.corpus_lines(facts["corpus"])
     yield from core.model_lines(facts["model"], facts["corpus"]["rows"]) if facts["model"] else []
     if notable := [finding["text"] for finding in facts["findings"] if finding["notable"]]:
-        yield from ("", core.plain("About the corpus", "bold"), pairs(("•", text) for text in notable))
+        yield from ("", core.plain("About the corpus", "bold"), core.pairs(("•", text) for text in notable))
     yield from ("", _lengths(facts["findings"]))
     if candidates := [core.Candidate(**entry) for entry in facts["candidates"]]:
         yield from ("", core.candidate_sheet(candidates, verdicts, "Candidates"))
@@ -75,7 +73,7 @@ def trial(record: Mapping[str, Any], details: bool = False) -> Iterator[Any]:
         yield from (sheet, "")
     for entry in record["left_out"]:
         yield f"{entry['name']} was left out. {entry['reason']}"
-    yield Text.assemble((f"Recommended: {record['recommended'] or 'none'}. ", "bold"), core.plain(record["reason"]))
+    yield core.recommendation_text(record)
 
 
 def _lengths(findings: Iterable[Mapping[str, Any]]) -> Table:
@@ -86,4 +84,4 @@ def _lengths(findings: Iterable[Mapping[str, Any]]) -> Table:
         for name, counts in largest
     ]
     span = f"0 to {histogram['bin_width'] * len(largest[0][1]):,} tokens; the median is {histogram['median']:,.0f}"
-    return pairs([("Lengths", span), *bars])
+    return core.pairs([("Lengths", span), *bars])

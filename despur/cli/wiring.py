@@ -1,37 +1,75 @@
-"""Lets a command take a dataclass of options as one parameter, which Typer cannot do by itself."""
+"""Makes a Click command from a function's annotations. A dataclass of options counts as one parameter.
+
+Typer does the first of these, but takes longer to import than `despur mark` may take to run.
+"""
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin
 
-Group = TypeVar("Group")
-
-_GROUPS: set[Any] = set()
-
-
-def option_group(group: type[Group]) -> type[Group]:
-    _GROUPS.add(group)
-    return group
+import click
 
 
-def flattened(function: Callable[..., Any], run: Callable[[dict[str, Any]], None]) -> Callable[..., None]:
-    """A function with each group's fields as parameters, which gathers them again and hands all to `run`."""
+class Option:
+    def __init__(
+        self,
+        *flags: str,
+        metavar: str | None = None,
+        help: str = "",
+        min: float | None = None,
+        max: float | None = None,
+    ) -> None:
+        self.flags, self.metavar, self.help, self.range = flags, metavar, help, (min, max)
+
+
+class Argument(Option):
+    """Given by position."""
+
+
+def as_command(name: str, function: Callable[..., Any], run: Callable[[dict[str, Any]], None]) -> click.Command:
+    """`run` is handed the function's arguments."""
     own = inspect.signature(function).parameters
     groups = {
-        name: inspect.signature(parameter.annotation).parameters
-        for name, parameter in own.items()
-        if parameter.annotation in _GROUPS
+        key: inspect.signature(entry.annotation).parameters
+        for key, entry in own.items()
+        if hasattr(entry.annotation, "__dataclass_fields__")
     }
+    flat = [entry for key, entry in own.items() if key not in groups]
+    flat += [entry for fields in reversed(groups.values()) for entry in fields.values()]
 
-    def command(**values: Any) -> None:
+    def gather(**parsed: Any) -> None:
+        values = {key: list(value) or None if isinstance(value, tuple) else value for key, value in parsed.items()}
         gathered = {
-            name: own[name].annotation(**{key: values.pop(key) for key in fields}) for name, fields in groups.items()
+            key: own[key].annotation(**{field: values.pop(field) for field in fields}) for key, fields in groups.items()
         }
         run(values | gathered)
 
-    parameters = [parameter for name, parameter in own.items() if name not in groups]
-    parameters += [parameter for fields in reversed(groups.values()) for parameter in fields.values()]
-    command.__signature__ = inspect.Signature([entry.replace(kind=entry.KEYWORD_ONLY) for entry in parameters])  # type: ignore[attr-defined]
-    command.__annotations__ = {entry.name: entry.annotation for entry in parameters}
-    command.__doc__, command.__name__ = function.__doc__, function.__name__
-    return command
+    described = [get_args(entry.annotation)[1] for entry in flat]
+    notes = [f"{about.metavar}  {about.help}" for about in described if isinstance(about, Argument) and about.help]
+    return click.Command(
+        name, callback=gather, params=list(map(_parameter, flat)), help="\n\n".join([function.__doc__ or "", *notes])
+    )
+
+
+def _parameter(entry: inspect.Parameter) -> click.Parameter:
+    kind, about = get_args(entry.annotation)
+    if isinstance(kind, UnionType):
+        [kind] = set(get_args(kind)) - {NoneType}
+    many, required = get_origin(kind) is list, entry.default is entry.empty
+    kind = _click_type(get_args(kind)[0] if many else kind, about.range)
+    if isinstance(about, Argument):
+        metavar = about.metavar if required else f"[{about.metavar}]"
+        return click.Argument([entry.name], type=kind, nargs=-1 if many else 1, required=required, metavar=metavar)
+    names = [*(about.flags or [f"--{entry.name.replace('_', '-')}"]), entry.name]
+    if kind is bool:
+        return click.Option(names, is_flag=True, default=entry.default, help=about.help)
+    given = {} if entry.default is None else {"default": entry.default, "show_default": True}
+    return click.Option(names, type=kind, multiple=many, metavar=about.metavar, help=about.help, **given)
+
+
+def _click_type(kind: Any, limits: tuple[Any, Any]) -> Any:
+    if kind is Path:
+        return click.Path(path_type=Path, readable=False)
+    return kind if limits == (None, None) else (click.IntRange if kind is int else click.FloatRange)(*limits)

@@ -1,0 +1,30 @@
+"""The screens, by the names that the keymap uses."""
+
+from collections.abc import Callable
+from typing import Any
+
+from textual.screen import Screen
+
+from .candidates import CandidatesScreen
+from .corpus import CorpusScreen
+from .filter import FilterScreen
+from .jobs import JobsScreen
+from .rows import RowsScreen
+from .scores import ScoresScreen
+from .sentence import SentenceScreen
+from .start import StartScreen
+from .tests import TestsScreen
+from .trial import TrialScreen
+
+MODES: dict[str, str | Callable[[], Screen[Any]]] = {
+    "start": StartScreen,
+    "candidates": CandidatesScreen,
+    "scores": ScoresScreen,
+    "rows": RowsScreen,
+    "sentence": SentenceScreen,
+    "filter": FilterScreen,
+    "trial": TrialScreen,
+    "corpus": CorpusScreen,
+    "tests": TestsScreen,
+    "jobs": JobsScreen,
+}

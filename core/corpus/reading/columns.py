@@ -102,7 +102,8 @@ def _ambiguous(table: Table, what: str, option: str) -> AmbiguousColumns:
     samples = list(column_samples(table).items())[:40]
     width = min(max(len(name) for name, _ in samples), 30)
     lines = [
-        f"  {number:>2}  {shortened(name, width):<{width}}  {shortened(' | '.join(shortened(value, 30) for value in values), 72 - width)}"
+        f"  {number:>2}  {shortened(name, width):<{width}}  "
+        f"{shortened(' | '.join(shortened(value, 30) for value in values), 72 - width)}"
         for number, (name, values) in enumerate(samples, 1)
     ]
     opening = f"Which column of {table.name} is the {what}? Add {option} with its name or number:"

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -33,12 +34,12 @@ class Dialect:
     quote: str = '"'
     backslash: bool = False
 
-    def records(self, lines: Iterable[str], strict: bool) -> "csv._reader":  # type: ignore[name-defined]
+    def records(self, lines: Iterable[str], strict: bool) -> Any:
         csv.field_size_limit(limits.ROW_SIZE)
         if self.backslash:
             escape = re.compile(rf"\\([\\{re.escape(self.quote)}])")
             lines = (escape.sub(lambda match: match[1] * (1 + (match[1] == self.quote)), line) for line in lines)
-        quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         return csv.reader(lines, delimiter=self.delimiter, quotechar=self.quote or None, quoting=quoting, strict=strict)
 
     def describe(self) -> str:

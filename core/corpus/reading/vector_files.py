@@ -64,7 +64,8 @@ def _text(
         spaced = len(parts) > size + 1 and not re.fullmatch(rb"-?\d*\.\d+(e-?\d+)?", parts[-size - 1])
         if not size or (len(parts) != size + 1 and not spaced):
             raise InputError(
-                f"Line {number:,} of {name} should have a word and {size or 'some'} numbers, but has {len(parts) - 1}. Mend or remove it."
+                f"Line {number:,} of {name} should have a word and {size or 'some'} numbers, "
+                f"but has {len(parts) - 1}. Mend or remove it."
             )
         word = b" ".join(parts[:-size]).decode("utf-8-sig", errors="replace")
         vector = (

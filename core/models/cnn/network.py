@@ -28,6 +28,8 @@ class Settings:
     epochs: int
     patience: int
     """Epochs without a better validation score before training stops."""
+    averaging: float = 0.0
+    """The share that the weights of earlier epochs keep in those that are judged and saved."""
 
     @classmethod
     def of(cls, spec: ModelSpec) -> "Settings":
@@ -91,6 +93,12 @@ class Weights:
 
     def named(self) -> dict[str, Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def blended(self, earlier: Self | None, share: float) -> Self:
+        if earlier is not None and share:
+            for own, old in zip(self.named().values(), earlier.named().values(), strict=True):
+                own += np.float32(share) * (old - own)
+        return self
 
     @property
     def count(self) -> int:

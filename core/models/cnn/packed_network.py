@@ -1,4 +1,6 @@
-"""Prediction and relevance on a CPU. With fixed weights, the convolution is a look-up in a table of the words in use."""
+"""Prediction and relevance on a CPU. With fixed weights, the convolution is a look-up in a table of the words in
+use.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

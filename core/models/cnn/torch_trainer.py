@@ -83,7 +83,9 @@ class TorchTrainer:
         return vectors * masks[self._places[ids]]
 
     def _update_words(self, ids: Tensor) -> None:
-        """Adam on the words of the batch. A repeated id writes the same row twice, which spares finding the distinct."""
+        """Adam on the words of the batch. A repeated id writes the same row twice, which spares finding the
+        distinct.
+        """
         scale, floor = adam_scales(self._steps)
         gradient, (means, squares) = self._word_gradient[ids], self._word_moments
         mean, square = means[ids].lerp_(gradient, 0.1), squares[ids].lerp_(gradient.square(), 0.001)

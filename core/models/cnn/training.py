@@ -34,19 +34,21 @@ def fit(
     settings: Settings,
     progress: Progress,
 ) -> Fitted:
-    """Keeps the epoch with the best Brier score on the validation rows, which unlike the log loss forgives confidence."""
+    """Keeps the epoch with the best Brier score on the validation rows, which unlike the log loss forgives
+    confidence.
+    """
     rng = np.random.default_rng([data.seed, 2])
     fitted, validation = data.fit, sample(data.validation, _MOST_VALIDATION_ROWS)
     positions, offsets = gather(rows.offsets, validation)
     held_out = Encoded(rows.ids[positions], offsets)
     passes = min(-(-_LEAST_STEPS * settings.batch_size // len(fitted)), _LEAST_STEPS)
-    best, best_score = None, np.inf
+    best, best_score, weights = None, np.inf, None
     for epoch in range(1, settings.epochs + 1):
         order = np.concatenate([rng.permutation(fitted) for _ in range(passes)])
         for start in range(0, len(order), step := _STEPS_A_REPORT * settings.batch_size):
             progress(f"Training, epoch {epoch}", start / len(order))
             trainer.train(order[start : start + step])
-        weights = trainer.weights()
+        weights = trainer.weights().blended(weights, settings.averaging)
         if not np.isfinite(weights.output).all():
             raise DespurError("The training diverged. Lower --learning-rate.")
         score, accuracy = -float(epoch), None

@@ -31,7 +31,7 @@ class Conservative(TorchFunctionMode):
             self.attentions += 1
             return _attention(*args, **options)
         if func in _ACTIVATIONS and args[0].requires_grad:
-            return _Ratio.apply(args[0], func(args[0].detach(), *args[1:], **options))
+            return _Ratio.apply(args[0], func(args[0].detach(), *args[1:], **options))  # type: ignore[no-untyped-call]
         return func(*args, **options)
 
 

@@ -66,9 +66,15 @@ class Checkpoint:
 
     def _explain(self, message: str) -> str:
         if "trust_remote_code" in message or "custom code" in message:
-            return f"{self.source} needs its own code, which despur never runs. Wrap it in a function, and use py:module:name."
+            return (
+                f"{self.source} needs its own code, which despur never runs. Wrap it in a function, "
+                "and use py:module:name."
+            )
         if "safetensors" in message:
-            return f"{self.source} has no safetensors weights. Load it yourself, call save_pretrained(FOLDER), and use hf:FOLDER."
+            return (
+                f"{self.source} has no safetensors weights. Load it yourself, call save_pretrained(FOLDER), "
+                "and use hf:FOLDER."
+            )
         if Path(self.source).is_dir():
             return f"The folder {self.source} is not a model that can classify text: {message.strip().splitlines()[0]}"
         if self._offline:
@@ -76,7 +82,10 @@ class Checkpoint:
                 f"{self.source} is not on this machine. To fetch it, name it in the command: --model hf:{self.source}"
             )
         if "connect" in message.lower() or "offline" in message.lower():
-            return f"Cannot fetch {self.source} from huggingface.co. Check the name and the network, or use hf:FOLDER with a local copy."
+            return (
+                f"Cannot fetch {self.source} from huggingface.co. Check the name and the network, "
+                "or use hf:FOLDER with a local copy."
+            )
         return (
             f"There is no folder or Hugging Face model '{self.source}'. Check the name; a private model needs HF_TOKEN."
         )

@@ -145,7 +145,8 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     )
     if not model.methods:
         warn(
-            f"The relevance rule does not reach the attention of {checkpoint.config.model_type}, so occlusion is used. It is slower."
+            f"The relevance rule does not reach the attention of {checkpoint.config.model_type}, "
+            "so occlusion is used. It is slower."
         )
     if not model.pretrained:
         fine_tune(model, spec, data, progress)

@@ -1,0 +1,72 @@
+"""What the API returns: tables and heat maps that draw themselves in a notebook."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from despur import core
+
+
+class Table:
+    """Rows of results, as a list of dictionaries that converts to a data frame.
+
+    `details` holds whatever else the command line's `--json` gives, such as a trial's recommendation.
+    """
+
+    def __init__(
+        self, rows: list[dict[str, Any]], sheets: "Sequence[core.Sheet]", details: dict[str, Any] | None = None
+    ) -> None:
+        self._rows, self._sheets, self.details = rows, sheets, details or {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self._rows)
+
+    def __getitem__(self, key: int | slice | str) -> Any:
+        """A row by its number, some rows by a slice, or a column by its name."""
+        return [row[key] for row in self._rows] if isinstance(key, str) else self._rows[key]
+
+    def to_arrow(self) -> Any:
+        import pyarrow as pa
+
+        return pa.Table.from_pylist(self._rows)
+
+    def to_pandas(self) -> Any:
+        import pandas as pd
+
+        return pd.DataFrame(self._rows)
+
+    def to_polars(self) -> Any:
+        import polars as pl
+
+        return pl.from_arrow(self.to_arrow())
+
+    def __repr__(self) -> str:
+        return core.as_plain_text(map(core.sheet_table, self._sheets))
+
+    def _repr_html_(self) -> str:
+        return "".join(map(core.sheet_html, self._sheets))
+
+
+class HeatMap:
+    """A text with the relevance of each token for the `target` label.
+
+    `label` is the prediction and `score` the target's logit. `tokens` has the columns text, start, end, relevance and
+    read; start and end count characters of `text`.
+    """
+
+    def __init__(self, heat: "core.HeatMap") -> None:
+        self._heat, self.text = heat, heat.text
+        self.label, self.target, self.score = str(heat.label), str(heat.target), float(heat.score or 0)
+        self.probabilities = heat.probabilities
+        rows = [[token.text, f"{token.relevance:+.3f}"] for token in heat.tokens]
+        self.tokens = Table(heat.to_json()["tokens"], [core.Sheet("", ["Token", ">Relevance"], rows)])
+
+    def __repr__(self) -> str:
+        return core.as_plain_text(
+            [core.heat_text(self._heat, core.Palette(shades=False)), core.plain(f"Predicted {self.label}.")]
+        )
+
+    def _repr_html_(self) -> str:
+        return core.heat_map_html(self._heat)

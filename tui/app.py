@@ -1,0 +1,145 @@
+"""The app: wiring between the screens, the keys and the workspace."""
+
+import asyncio
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual import events
+from textual.actions import SkipAction
+from textual.app import App, SystemCommand
+from textual.screen import Screen
+from textual.widgets import Input
+
+from despur import core
+
+from . import keymap
+from .desk import Desk
+from .screens import MODES
+from .screens.base import BaseScreen, explained
+from .screens.candidates import CandidatesScreen
+from .screens.dialogs import Dialog, Help, ask, pick
+
+_POLL_SECONDS = 0.5
+
+
+class DespurApp(App[None], inherit_bindings=False):
+    CSS_PATH = "app.tcss"
+    TITLE = "despur"
+    MODES: ClassVar = MODES
+    BINDINGS: ClassVar = keymap.bindings("app")
+    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
+
+    def __init__(self, folder: Path, resources: "core.Resources") -> None:
+        super().__init__()
+        self.desk, self.overrides = Desk(folder, resources), dict[str, str]()
+        self.animation_level = "none"
+
+    @property
+    def palette(self) -> "core.Palette":
+        return core.Palette.of(self.console, self.current_theme.dark, self.no_color)
+
+    async def on_mount(self) -> None:
+        warnings.showwarning = lambda message, *_, **__: self.tell(str(message), "warning")
+        self.overrides = keymap.read_overrides()
+        self.set_keymap(self.overrides)
+        await self.switch_mode("candidates" if self.desk.opened else "start")
+        self.theme_changed_signal.subscribe(self, lambda _: self._refresh_screen())
+        self.set_interval(_POLL_SECONDS, self.poll)
+
+    async def on_event(self, event: events.Event) -> None:
+        await super().on_event(event)
+        # Let a text box take in each key before the next is looked at, which may be the Enter that reads it.
+        if isinstance(event, events.Key) and not event.is_forwarded and isinstance(box := self.focused, Input):
+            taken = asyncio.Event()
+            box.call_later(taken.set)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(taken.wait(), 0.5)
+
+    async def run_action(self, *arguments: Any, **options: Any) -> bool:
+        try:
+            return await super().run_action(*arguments, **options)
+        except SkipAction:
+            raise
+        except Exception as error:
+            self.tell(explained(error), "error")
+            return True
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if len(self.screen_stack) > 1 and action in (
+            "go",
+            "train",
+            "report",
+            "light",
+            "help",
+            "quit",
+            "command_palette",
+        ):
+            return action == "quit" and not isinstance(self.screen, Dialog)
+        return self.desk.opened is not None or action not in ("go", "train", "report")
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for key in keymap.in_scopes([*getattr(screen, "SCOPES", ()), "app"]):
+            run = partial(self.run_action, key.action or key.name, self if key.scope == "app" else screen)
+            yield SystemCommand(key.help, " ".join(keymap.shown(key, self.overrides)), run)
+        yield SystemCommand("Choose a theme", "", self.action_change_theme)
+
+    def tell(self, message: str, severity: Any = "information") -> None:
+        self.notify("\n".join(map(core.printable, message.split("\n"))), severity=severity, markup=False, timeout=8)
+
+    async def poll(self) -> None:
+        """Notices what other processes have done. Where nothing has changed, nothing is drawn."""
+        desk, before = self.desk, {job.id for job in self.desk.running}
+        try:
+            desk.known_jobs = desk.jobs.all()
+            desk.reopen_if_changed()
+        except (OSError, core.DespurError) as error:
+            self.tell(explained(error), "error")
+        for job in (job for job in desk.known_jobs if job.id in before and job.state != "running"):
+            self.tell(f"{job.title}: {job.outcome}", "error" if job.state == "failed" else "information")
+        if self.current_mode == "start" and desk.opened and not desk.running and len(self.screen_stack) == 1:
+            await self.switch_mode("candidates")
+        elif isinstance(self.screen, BaseScreen):
+            self.screen.catch_up()
+
+    async def action_go(self, mode: str) -> None:
+        await self.switch_mode(mode)
+
+    async def candidates(self) -> CandidatesScreen:
+        await self.switch_mode("candidates")
+        assert isinstance(self.screen, CandidatesScreen)
+        return self.screen
+
+    async def action_help(self) -> None:
+        await self.push_screen(Help([*getattr(self.screen, "SCOPES", ()), "move", "across", "app"], self.overrides))
+
+    def action_light(self) -> None:
+        self.theme = "textual-light" if self.current_theme.dark else "textual-dark"
+
+    async def action_train(self) -> None:
+        def train(name: str) -> None:
+            self.desk.start(f"Training {name}", "train", f"--model={name}")
+
+        await pick(self, "Train which model?", {name: name for name in core.MODELS}, train)
+
+    async def action_report(self) -> None:
+        await ask(self, "Write the report to", lambda path: self.export("Report", "report", path), "report.html")
+
+    def export(self, title: str, command: str, path: str, *options: str) -> None:
+        if path.strip():
+            self.desk.start(title, command, *options, "--", str(Path(path.strip()).expanduser()))
+
+    def _refresh_screen(self) -> None:
+        if isinstance(self.screen, BaseScreen):
+            self.screen.catch_up()
+
+
+def run_app(folder: Path, resources: "core.Resources") -> None:
+    app = DespurApp(folder, resources)
+    with warnings.catch_warnings():
+        app.run()
+    if app.return_code:
+        raise core.DespurError("The app stopped on an error. Every verdict is saved.")

@@ -1,0 +1,185 @@
+"""Every key, in one table. The bindings, the footer, the help and the command palette are all made from it."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from textual.binding import Binding, BindingType
+from textual.keys import format_key
+
+from despur import core
+
+
+@dataclass(frozen=True)
+class Key:
+    scope: str
+    name: str
+    keys: str
+    help: str
+    footer: str = ""
+    action: str = ""
+    """The name, unless it is given."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.scope}.{self.name}"
+
+
+SCREENS = {
+    "candidates": "Candidates",
+    "scores": "Scores",
+    "rows": "Rows",
+    "sentence": "Try",
+    "filter": "Filter",
+    "trial": "Trial",
+    "corpus": "Corpus",
+    "tests": "Tests",
+    "jobs": "Jobs",
+}
+
+KEYS = (
+    *(
+        Key("app", name, f"{at},f{at}", f"Go to {title}", action=f"go('{name}')")
+        for at, (name, title) in enumerate(SCREENS.items(), 1)
+    ),
+    Key("app", "train", "T", "Train a model"),
+    Key("app", "report", "R", "Write the HTML report"),
+    Key("app", "light", "L", "Switch between the dark and the light theme"),
+    Key("app", "palette", "colon,ctrl+p", "Open the command palette", action="command_palette"),
+    Key("app", "help", "?", "Show the keys", "help"),
+    Key("app", "quit", "q,ctrl+c", "Quit; jobs go on", "quit"),
+    Key("move", "down", "j,down", "Down"),
+    Key("move", "up", "k,up", "Up"),
+    Key("move", "page_down", "pagedown,ctrl+d", "A page down"),
+    Key("move", "page_up", "pageup,ctrl+u", "A page up"),
+    Key("move", "first", "g,home", "To the top"),
+    Key("move", "last", "G,end", "To the bottom"),
+    Key("across", "left", "h,left", "Left"),
+    Key("across", "right", "l,right", "Right"),
+    Key("judge", "spurious", "x", "The term is spurious", "spurious", "judge('spurious')"),
+    Key("judge", "genuine", "a", "The term is genuine", "genuine", "judge('genuine')"),
+    Key("judge", "unsure", "s", "Unsure about the term", "unsure", "judge('unsure')"),
+    Key("judge", "undo", "u", "Undo the last verdict, even one from an earlier day", "undo"),
+    Key("judge", "note", "n", "Add a note to the term"),
+    Key("judge", "clear", "d,delete", "Take the term's verdict away", action="judge(None)"),
+    Key(
+        "candidates",
+        "contradicting",
+        "c",
+        "Show rows that contradict the term's label",
+        "contra",
+        "show_rows('contradicting')",
+    ),
+    Key("candidates", "wrong", "w", "Show rows that the model gets wrong", "wrong", "show_rows('wrong')"),
+    Key("candidates", "evidence", "e", "Show or hide the evidence", "evidence"),
+    Key("candidates", "more_rows", "space,]", "The term's next rows", "more rows", "turn(1)"),
+    Key("candidates", "earlier_rows", "[", "The term's previous rows", action="turn(-1)"),
+    Key("candidates", "group", "X", "The term and all that is folded into it are spurious", "group"),
+    Key("candidates", "range", "v", "Start or drop a range, to judge in one go", "range"),
+    Key("candidates", "search", "/", "Search the candidates", "search"),
+    Key("candidates", "add", "+,i", "Add any term by typing it", "add"),
+    Key("candidates", "hide", "h", "Hide or show what is judged", "hide"),
+    Key("candidates", "method", "m", "Choose the method", "method"),
+    Key("candidates", "label", "l", "Choose the label", "label"),
+    Key("candidates", "cell", "C", "Choose a cell of the confusion matrix"),
+    Key("candidates", "sort", "o", "Choose the order", "order"),
+    Key("candidates", "reset", "escape,0", "Drop the range, the search and the label"),
+    Key("scores", "wider", "+,=,right", "Widen the band", "wider", "move_sigma(0.25)"),
+    Key("scores", "narrower", "-,left", "Narrow the band", "narrower", "move_sigma(-0.25)"),
+    Key("scores", "method", "m", "The next filter", "method"),
+    Key("scores", "series", "l", "The next label or cell", "label or cell"),
+    Key("scores", "judge", "enter", "Judge these outliers", "judge outliers"),
+    Key("rows", "open", "enter", "Go into the cell's rows; on a word, go to its term", "open"),
+    Key("rows", "switch", "tab,backspace,escape", "Between the matrix and the rows", "matrix/rows"),
+    Key("rows", "target", "t", "Choose the target label", "target"),
+    Key("rows", "split", "e", "Training or test rows", "train/test"),
+    Key("rows", "method", "m", "Choose the method of relevance", "method"),
+    Key("rows", "model", "M", "Choose the model", "model"),
+    Key(
+        "sentence", "edit", "enter,escape", "Leave the box, so that the keys work, or go back in", "leave/enter the box"
+    ),
+    Key("sentence", "target", "t", "Choose the target label", "target"),
+    Key("sentence", "method", "m", "Choose the method of relevance", "method"),
+    Key("sentence", "switch", "tab", "To the next box", action="app.focus_next"),
+    Key("filter", "trial", "t", "Start a trial of the chosen remedies", "trial"),
+    Key("filter", "switch", "tab", "Between the verdicts and the remedies", "verdicts/remedies"),
+    Key("filter", "choose", "space", "Take the remedy into the trial, or out", "choose"),
+    Key("filter", "export", "e", "Export the rows as this remedy repairs them", "export"),
+    Key("filter", "probes", "p", "Export probes"),
+    Key("filter", "export_verdicts", "E", "Export the verdicts"),
+    Key("trial", "start", "t", "Start a trial", "start"),
+    Key("trial", "next_round", "n", "Judge what took the filter's place", "next round"),
+    Key("trial", "export", "e", "Export the rows as the recommended remedy repairs them", "export"),
+    Key("trial", "history", "h", "Choose an earlier round", "history"),
+    Key("trial", "cancel", "c", "Cancel the running trial", "cancel"),
+    Key("tests", "run", "v", "Run word deletion and the explanatory power index", "validate"),
+    Key("tests", "method", "m", "Choose the method for the most relevant words", "method"),
+    Key("jobs", "cancel", "c", "Cancel the job", "cancel"),
+    Key("jobs", "switch", "tab", "Between the jobs and the log", "jobs/log", "app.focus_next"),
+    Key("start", "choose", "enter", "Choose", "choose"),
+    Key("start", "text", "t", "Choose the text's column", "text column"),
+    Key("start", "pair", "p", "Choose a second text column, for pairs", "pair"),
+    Key("start", "label", "l", "Choose the label's column", "label column"),
+    Key("start", "back", "b,escape", "Go back, or cancel the audit", "back"),
+    Key("dialog", "accept", "enter", "Accept"),
+    Key("dialog", "close", "escape,q,ctrl+g", "Close"),
+)
+
+_SHOWN = {
+    "slash": "/",
+    "colon": ":",
+    "enter": "Enter",
+    "escape": "Esc",
+    "tab": "Tab",
+    "space": "Space",
+    "backspace": "Bksp",
+    "delete": "Del",
+    "pagedown": "PgDn",
+    "pageup": "PgUp",
+}
+
+
+def bindings(*scopes: str) -> list[BindingType]:
+    """All have priority, so that keys that arrive in one burst, as they do over SSH, act in the order typed."""
+    return [Binding(key.keys, key.action or key.name, key.help, id=key.id, priority=True) for key in in_scopes(scopes)]
+
+
+def in_scopes(scopes: Iterable[str]) -> list[Key]:
+    return [key for scope in scopes for key in KEYS if key.scope == scope]
+
+
+def shown(key: Key, overrides: Mapping[str, str]) -> list[str]:
+    names = [name.strip() for name in overrides.get(key.id, key.keys).split(",")]
+    return [_SHOWN.get(name) or format_key(name).replace("ctrl+", "^") for name in names]
+
+
+def keys_file() -> Path:
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    return Path(os.environ.get("DESPUR_KEYS") or home / "despur" / "keys.toml")
+
+
+def read_overrides() -> dict[str, str]:
+    """`[judge]` and then `spurious = "z"`, for example. A fault in the file is a warning, and the defaults stand."""
+    path = keys_file()
+    try:
+        tables = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+    except (OSError, ValueError) as error:
+        core.warn(f"{path} is not used: {error}")
+        return {}
+    entries = {
+        f"{scope}.{name}": keys
+        for scope, table in tables.items()
+        for name, keys in (table.items() if isinstance(table, dict) else [("", None)])
+    }
+    entries = {name: ",".join(map(str, keys)) if isinstance(keys, list) else keys for name, keys in entries.items()}
+    known = {key.id for key in KEYS}
+    usable = {
+        name: keys for name, keys in entries.items() if name in known and isinstance(keys, str) and all(keys.split(","))
+    }
+    if unusable := entries.keys() - usable.keys():
+        core.warn(
+            f"{path} has entries that are not keys of despur: {core.listed(sorted(unusable))}. Press ? for their names."
+        )
+    return usable

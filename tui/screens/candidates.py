@@ -1,0 +1,248 @@
+"""The screen on which terms are judged."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+
+from despur import core
+
+from .. import keymap
+from ..shortlist import ORDERS, Shortlist
+from ..widgets.candidate_lines import candidate_line, heading_line
+from ..widgets.line_list import LineList
+from ..widgets.panes import Words
+from ..widgets.term_view import TermPage, TermView
+from .dialogs import ask, pick
+from .judging import JudgingScreen
+
+# The key is answered first; a held key skips the terms that it passes.
+_DETAIL_DELAY, _FLIPS_DELAY = 0.04, 0.15
+
+
+class CandidatesScreen(JudgingScreen):
+    SCOPES = ("judge", "candidates")
+    BINDINGS: ClassVar = keymap.bindings(*SCOPES)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shortlist = Shortlist()
+        self.list = LineList[core.Candidate](self._line, self._moved)
+        self._status, self._heading, self._term = Words(classes="status"), Words(classes="heading"), TermView()
+        self._terms, self._verdicts = set[str](), dict[str, core.Verdict]()
+        self._kind, self._starts, self._flipped, self._event = "all", [0], False, ""
+        self._shown: core.Candidate | None = None
+
+    def body(self) -> ComposeResult:
+        yield self._status
+        yield Container(Vertical(self._heading, self.list, classes="near"), self._term, classes="split")
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(lambda: self._heading.say(heading_line(self.list.scrollable_content_region.width - 1)))
+        self._describe()
+
+    def audit_changed(self) -> None:
+        self._shown = None
+        self.rank(self.shortlist.method, self.shortlist.sigma, self.shortlist.cell, keep_place=True)
+
+    def verdicts_changed(self) -> None:
+        self._verdicts = self.desk.verdicts
+        if self.shortlist.hide_judged:
+            self._refill()
+        self.list.refresh()
+        self._say_status()
+
+    def rank(self, method: str, sigma: float | None = None, cell: str | None = None, keep_place: bool = False) -> None:
+        def show(ranking: "core.Ranking") -> None:
+            own, current = self.shortlist, self.list.current
+            own.method, own.sigma, own.cell, own.ranked = method, sigma, cell, ranking.candidates
+            self._terms = {entry.term for entry in own.everything()}
+            self._event = ranking.note or ""
+            self._refill(current.term if current and keep_place else "")
+
+        def failed(message: str) -> None:
+            self._say_status()
+            self.despur.tell(message, "error")
+
+        self._status.say(Text(f"Ranking by {method}…", "dim"))
+        self.fetch("ranking", lambda: self.audit.candidates(method, sigma, cell), show, failed, slow=True)
+
+    def open_term(self, term: str) -> None:
+        """Goes to the term, which is added to the list if it is not there."""
+
+        def show(candidate: "core.Candidate") -> None:
+            if candidate.term not in self._terms:
+                self.shortlist.added.insert(0, candidate)
+                self._terms.add(candidate.term)
+            self.shortlist.search, self.shortlist.label = "", None
+            self.shortlist.hide_judged &= candidate.term not in self._verdicts
+            self._refill(candidate.term)
+
+        if term.strip():
+            self.fetch(
+                "adding", lambda: self.audit.scans.candidate(self.audit.filter.spell([term])[0]), show, slow=True
+            )
+
+    def start_round(self) -> None:
+        self.shortlist = Shortlist(hide_judged=self.shortlist.hide_judged)
+        self.rank("default")
+
+    def terms_at_cursor(self) -> list[str]:
+        return [self.list.items[at].term for at in self.list.chosen]
+
+    def judged(self, terms: list[str], verdict: str | None) -> None:
+        chosen, self.list.range_start = self.list.chosen, None
+        self._event = f"{core.listed(terms, 2)}: {verdict or 'no verdict'}"
+        self.list.move_to(chosen.stop if verdict else self.list.cursor)
+
+    def undone(self, terms: list[str]) -> None:
+        self._event = f"undid {core.listed(terms, 2)}"
+        self._refill(terms[0] if terms[0] in self._terms else None)
+
+    def action_group(self) -> None:
+        self.record(
+            [term for at in self.list.chosen for entry in [self.list.items[at]] for term in (entry.term, *entry.also)],
+            "spurious",
+        )
+
+    def action_range(self) -> None:
+        self.list.range_start = self.list.cursor if self.list.range_start is None else None
+        self.list.move_to(self.list.cursor)
+
+    def action_show_rows(self, kind: str) -> None:
+        if kind == "wrong" and self.audit.models.default is None:
+            raise core.InputError(self.no_model)
+        self._kind, self._starts = "all" if kind == self._kind else kind, [0]
+        self._fetch_term()
+
+    def action_turn(self, step: int) -> None:
+        page = self._term.page
+        if step < 0:
+            self._starts = self._starts[:-1] or [0]
+        elif page and page.start + self._term.rows.fitting < page.total:
+            self._starts.append(page.start + self._term.rows.fitting)
+        self._fetch_term()
+
+    def action_evidence(self) -> None:
+        self._flipped = not self._flipped
+        self._describe()
+
+    def action_hide(self) -> None:
+        self._set(hide_judged=not self.shortlist.hide_judged)
+
+    def action_reset(self) -> None:
+        self._set(search="", label=None)
+
+    async def action_search(self) -> None:
+        await ask(self.app, "Search", lambda text: self._set(top=True, search=text), self.shortlist.search, live=True)
+
+    async def action_add(self) -> None:
+        await ask(self.app, "Add a word, a phrase, a stem* or a pattern such as <url>", self.open_term)
+
+    async def action_method(self) -> None:
+        choices = {name: f"{name:<10} {entry.asks}" for name, entry in core.DETECTORS.items()}
+        await pick(self.app, "Method", choices, self.rank, self.shortlist.method)
+
+    async def action_label(self) -> None:
+        choices: dict[str | None, str] = {None: "every label", **{name: name for name in self.audit.corpus.classes}}
+        await pick(self.app, "Label", choices, lambda label: self._set(top=True, label=label), self.shortlist.label)
+
+    async def action_sort(self) -> None:
+        await pick(
+            self.app,
+            "Order",
+            {name: name for name in ORDERS},
+            lambda order: self._set(top=True, order=order),
+            self.shortlist.order,
+        )
+
+    async def action_cell(self) -> None:
+        if (model := self.audit.models.default) is None:
+            raise core.InputError(self.no_model)
+        cells: dict[str | None, str] = {None: "every cell of mistakes"}
+        cells |= {
+            f"{true}:{predicted}": f"{true} as {predicted} ({rows:,})"
+            for true, predicted, rows in self.audit.viewer.cells()
+        }
+        entry, method = core.DETECTORS[self.shortlist.method], self.shortlist.method
+        pooled = method if entry.needs_model and entry.has_profile else self.audit.models.method_of(model)
+        await pick(self.app, "Pool relevance in", cells, lambda cell: self.rank(pooled, cell=cell), self.shortlist.cell)
+
+    def _set(self, top: bool = False, **changes: object) -> None:
+        vars(self.shortlist).update(changes)
+        self._refill("" if top else None)
+
+    def _refill(self, term: str | None = None) -> None:
+        """With the cursor on the term, or at the top for ''. Otherwise it stays, or moves on from one that has gone."""
+        items = self.shortlist.visible(self._verdicts)
+        wanted = [term] if term is not None else [entry.term for entry in self.list.items[self.list.cursor :][:200]]
+        places = {entry.term: at for at, entry in enumerate(items)} if any(wanted) else {}
+        cursor = next((places[own] for own in wanted if own in places), 0 if term is not None else len(items))
+        self.list.fill(items, cursor, f"Nothing to show. {self.key_for('candidates.add')} adds any term.")
+        self.on_resize()
+
+    def _line(self, candidate: "core.Candidate", width: int) -> Text:
+        return candidate_line(candidate, self._verdicts.get(candidate.term), width)
+
+    def _moved(self) -> None:
+        self._say_status()
+        if self.list.current is not self._shown:
+            self._shown, self._starts = self.list.current, [0]
+            self._fetch_term()
+
+    def _say_status(self) -> None:
+        judged = [verdict for term, verdict in self._verdicts.items() if term in self._terms]
+        spurious = sum(verdict.verdict == "spurious" for verdict in self._verdicts.values())
+        count = f"{len(judged):,} of {len(self._terms):,} judged, {spurious:,} spurious"
+        event = self._event if self.list.range_start is None else f"{len(self.list.chosen):,} in the range"
+        self._status.say(
+            Text.assemble(
+                (count, "bold"),
+                core.plain(f" · {self.shortlist.describe()}", "dim"),
+                core.plain(f" · {event}" * bool(event)),
+            )
+        )
+
+    def _fetch_term(self) -> None:
+        viewer, candidate, kind, start = self.audit.viewer, self._shown, self._kind, self._starts[-1]
+        self.workers.cancel_group(self, "flips")
+        if candidate is None:
+            self.workers.cancel_group(self, "term")
+            self._term.clear()
+            return
+        known, count = self._term.page, max(self.size.height // 2, 4)
+
+        def load() -> TermPage:
+            evidence = known.evidence if known and known.candidate is candidate else viewer.evidence(candidate.term)
+            rows = viewer.term_rows(candidate.term, evidence.label, kind)
+            return TermPage(
+                candidate,
+                evidence,
+                kind,
+                start,
+                len(rows),
+                viewer.heat_maps(rows[start : start + count], [candidate.term]),
+            )
+
+        self.fetch("term", load, self._show_term, self._term.clear, delay=_DETAIL_DELAY)
+
+    def _show_term(self, page: TermPage) -> None:
+        def add(flips: "core.Flips | None") -> None:
+            page.evidence.flips = flips
+            self._describe()
+
+        self._term.show(page, self.despur.palette)
+        self._describe()
+        if page.evidence.flips is None:
+            self.fetch(
+                "flips",
+                lambda: self.audit.viewer.flips(page.evidence, if_quick=True),
+                add,
+                slow=True,
+                delay=_FLIPS_DELAY,
+            )
+
+    def _describe(self) -> None:
+        if page := self._term.page:
+            self._term.describe(self._verdicts.get(page.candidate.term), (self.size.height >= 34) != self._flipped)

@@ -1,0 +1,49 @@
+"""What was read, and what is amiss with the corpus as a whole."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from textual.app import ComposeResult
+
+from despur import core
+
+from ..widgets.panes import Pane
+from .base import BaseScreen
+
+
+class CorpusScreen(BaseScreen):
+    def __init__(self) -> None:
+        super().__init__()
+        self._pane = Pane()
+
+    def body(self) -> ComposeResult:
+        yield self._pane
+
+    def audit_changed(self) -> None:
+        self.fetch(
+            "summary",
+            lambda: list(self._parts(self.audit.summary(top=0))),
+            self._pane.show,
+            lambda message: self._pane.show([message]),
+            slow=True,
+        )
+
+    def _parts(self, summary: dict[str, Any]) -> Iterator[Any]:
+        findings = sorted(summary["findings"], key=lambda finding: not finding["notable"])
+        yield from core.corpus_lines(summary["corpus"])
+        yield from (
+            core.model_lines(summary["model"], summary["corpus"]["rows"])
+            if summary["model"]
+            else [f"There is no model. Press {self.key_for('app.train')} to train one."]
+        )
+        yield from ("", core.plain("Findings", "bold"))
+        yield core.pairs(
+            ("!" if own["notable"] else "·", core.plain(own["text"], "" if own["notable"] else "dim"))
+            for own in findings
+        )
+        yield from ("", core.length_chart(findings))
+        for groups in (own["examples"] for own in findings if own["kind"] == "conflicts"):
+            yield from ("", core.plain("Near-duplicates that disagree", "bold")) if groups else ()
+            for rows in groups:
+                maps = self.audit.viewer.one_of_each_label(rows)
+                yield from (core.pairs((own.caption, core.shortened(own.text, 200)) for own in maps), "")

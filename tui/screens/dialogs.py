@@ -1,0 +1,129 @@
+"""A line to type in, a list to pick from, and the help."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import App, ComposeResult
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.suggester import Suggester
+from textual.widget import Widget
+from textual.widgets import Input
+
+from despur import core
+
+from .. import keymap
+from ..widgets.line_list import LineList
+from ..widgets.lines import column
+from ..widgets.panes import Pane
+
+Value = TypeVar("Value")
+
+
+class TextBox(Input):
+    def __init__(self, value: str = "", placeholder: str = "", suggester: Suggester | None = None) -> None:
+        super().__init__(core.printable(value), core.printable(placeholder), suggester=suggester)
+        # A blinking cursor would keep an idle connection busy.
+        self.cursor_blink = False
+
+    def validate_value(self, value: str) -> str:
+        return core.printable(value)
+
+
+class Dialog(ModalScreen[None], inherit_bindings=False):
+    BINDINGS: ClassVar = keymap.bindings("dialog")
+
+    def __init__(self, heading: str, hint: str, content: Widget) -> None:
+        super().__init__()
+        self._frame, self._content = Vertical(content), content
+        self._frame.border_title, self._frame.border_subtitle = core.plain(core.shortened(heading, 70)), hint
+
+    def compose(self) -> ComposeResult:
+        yield self._frame
+
+    def on_mount(self) -> None:
+        self.set_focus(self._content)
+
+    async def action_close(self) -> None:
+        self.app.pop_screen()
+
+    async def action_accept(self) -> None:
+        self.app.pop_screen()
+        await self.accepted()
+
+    async def accepted(self) -> None:
+        """Called once the dialog is gone."""
+
+
+class Prompt(Dialog):
+    def __init__(self, heading: str, box: TextBox, then: Callable[[str], None], live: bool) -> None:
+        super().__init__(heading, "Enter accepts; Esc or ^g closes", box)
+        self._box, self._then, self._live, self._first = box, then, live, box.value
+
+    def on_input_changed(self) -> None:
+        if self._live and self.is_current:
+            self._then(self._box.value)
+
+    async def action_close(self) -> None:
+        await super().action_close()
+        if self._live:
+            self._then(self._first)
+
+    async def accepted(self) -> None:
+        self._then(self._box.value)
+
+
+class Picker(Dialog, Generic[Value]):
+    def __init__(self, heading: str, choices: Mapping[Value, str], then: Callable[[Value], None], current: Any) -> None:
+        self._list = LineList[Value](lambda value, width: column(f" {choices[value]}", width))
+        super().__init__(heading, "Enter picks; q closes", self._list)
+        self._values, self._then, self._current = list(choices), then, current
+        self._list.styles.height = min(len(choices), 16)
+
+    def on_mount(self) -> None:
+        self._list.fill(self._values, self._values.index(self._current) if self._current in self._values else 0)
+
+    async def accepted(self) -> None:
+        self._then(self._values[self._list.cursor])
+
+
+class Help(Dialog):
+    def __init__(self, scopes: Sequence[str], overrides: Mapping[str, str]) -> None:
+        self._pane, self._scopes, self._overrides = Pane(), scopes, overrides
+        super().__init__("Keys", "q closes", self._pane)
+
+    def on_mount(self) -> None:
+        self._pane.show(self._parts())
+
+    def _parts(self) -> Iterator[Any]:
+        table = Table.grid(padding=(0, 2))
+        for scope in self._scopes:
+            for key in keymap.in_scopes([scope]):
+                table.add_row(
+                    core.plain(" ".join(keymap.shown(key, self._overrides)), "bold"),
+                    Text(key.help),
+                    Text(key.id, "dim"),
+                )
+            table.add_row()
+        yield table
+        yield core.plain(f'To change a key, put a line such as  judge.spurious = "z"  in {keymap.keys_file()}', "dim")
+
+
+async def ask(
+    app: App[Any],
+    heading: str,
+    then: Callable[[str], None],
+    value: str = "",
+    live: bool = False,
+    suggester: Suggester | None = None,
+) -> None:
+    await app.push_screen(Prompt(heading, TextBox(value, suggester=suggester), then, live))
+
+
+async def pick(
+    app: App[Any], heading: str, choices: Mapping[Value, str], then: Callable[[Value], None], current: Any = None
+) -> None:
+    if choices:
+        await app.push_screen(Picker(heading, choices, then, current))

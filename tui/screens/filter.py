@@ -1,0 +1,149 @@
+"""The verdicts, what they touch, and what each remedy would do."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+
+from despur import core
+
+from .. import keymap
+from ..widgets.line_list import LineList
+from ..widgets.lines import column
+from ..widgets.panes import Pane, Words, verdict_mark
+from .dialogs import ask
+from .judging import JudgingScreen
+
+_ORDER = ("spurious", "unsure", "genuine")
+
+
+class FilterScreen(JudgingScreen):
+    SCOPES = ("filter", "judge")
+    BINDINGS: ClassVar = keymap.bindings(*SCOPES)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._verdicts = LineList[core.Verdict](self._verdict_line)
+        self._remedies = LineList[str](self._remedy_line, self._preview, id="remedies")
+        self._reach, self._pane = Words("reach"), Pane(can_focus=False)
+        self._rows: dict[str, int] = {}
+
+    def body(self) -> ComposeResult:
+        heading = Words(classes="heading")
+        heading.say(f"   {'Term':<22}{'Rows':>8}  Note")
+        remedies = Words(classes="status")
+        remedies.say(Text("Remedies to try", "bold"))
+        near = Vertical(heading, self._verdicts, self._reach, remedies, self._remedies, classes="near")
+        yield Container(near, Vertical(self._pane, classes="far"), classes="split")
+
+    def audit_changed(self) -> None:
+        self.verdicts_changed()
+
+    def verdicts_changed(self) -> None:
+        def show(reach: dict[str, Any]) -> None:
+            self._rows = reach["term_rows"]
+            self._reach.say(core.reach_line(reach) if reach["rows"] else "")
+            self._verdicts.refresh()
+
+        verdicts = sorted(self.desk.verdicts.values(), key=lambda own: _ORDER.index(own.verdict))
+        self._verdicts.fill(
+            verdicts, empty=f"No verdicts yet. Press {self.key_for('app.candidates')} to judge the candidates."
+        )
+        self._remedies.fill(list(core.REMEDIES))
+        self.fetch("reach", self.audit.filter.reach, show, self._reach.say, slow=True)
+
+    def terms_at_cursor(self) -> list[str]:
+        return [self._verdicts.current.term] if self.focused is self._verdicts and self._verdicts.current else []
+
+    def action_switch(self) -> None:
+        self.set_focus(self._remedies if self.focused is self._verdicts else self._verdicts)
+
+    def action_choose(self) -> None:
+        if self.focused is self._remedies:
+            self.desk.remedies ^= {str(self._remedies.current)}
+        self.set_focus(self._remedies)
+        self._remedies.refresh()
+
+    async def action_trial(self) -> None:
+        self.desk.start_trial()
+        await self.despur.action_go("trial")
+
+    async def action_export(self) -> None:
+        remedy = self._remedies.current
+        await ask(
+            self.app,
+            f"Export the rows, repaired by {remedy}, to",
+            lambda path: self.despur.export("Export", "export", path, f"--remedy={remedy}"),
+            "repaired.csv",
+        )
+
+    async def action_probes(self) -> None:
+        await ask(
+            self.app,
+            "Export probes to",
+            lambda path: self.despur.export("Probes", "export", path, "--probes"),
+            "probes.csv",
+        )
+
+    async def action_export_verdicts(self) -> None:
+        def write(name: str) -> None:
+            self.audit.workspace.check_output(path := Path(name).expanduser())
+            core.write_verdicts(path, list(self.desk.verdicts.values()))
+            self.despur.tell(f"Wrote {path}.")
+
+        await ask(self.app, "Export the verdicts to", write, "verdicts.csv")
+
+    def _verdict_line(self, verdict: "core.Verdict", width: int) -> Text:
+        rows = f"{self._rows[verdict.term]:,}" if verdict.term in self._rows else ""
+        return Text.assemble(
+            verdict_mark(verdict),
+            " ",
+            column(verdict.term, 22, "bold"),
+            column(rows, 8, right=True),
+            "  ",
+            column(verdict.note or "", max(width - 34, 1), "italic"),
+        )
+
+    def _remedy_line(self, name: str, width: int) -> Text:
+        return Text.assemble(
+            "[✓] " if name in self.desk.remedies else "[ ] ",
+            column(name, 9, "bold"),
+            column(core.REMEDIES[name].does, max(width - 13, 1), "dim"),
+        )
+
+    def _preview(self) -> None:
+        remedy, terms = str(self._remedies.current), tuple(sorted(self.audit.filter.log.terms()))
+        if not terms:
+            self.workers.cancel_group(self, "preview")
+            self._pane.show(
+                [Text("Once a term is marked spurious, the rows that each remedy changes show here.", "dim")]
+            )
+            return
+        self.fetch(
+            "preview",
+            lambda: self.audit.filter.preview(core.Treatment(remedy, terms)),
+            lambda found: self._pane.show(_parts(remedy, found)),
+            slow=True,
+            delay=0.05,
+        )
+
+
+def _parts(remedy: str, preview: dict[str, Any]) -> Iterator[Any]:
+    balance = core.listed((f"{label} {core.percent(share)}" for label, share in preview["balance"].items()), 3)
+    yield Text.assemble(
+        (remedy, "bold"),
+        core.plain(
+            f" changes {core.counted(preview['changed'], 'row')}, removing {preview['removed']:,}. Then: {balance}."
+        ),
+    )
+    yield from preview["warnings"]
+    rows: list[tuple[str, str | Text]] = []
+    for row in preview["examples"]:
+        before, after = (core.shortened(row[key], 240) for key in ("before", "after"))
+        what = "removed" if row["weight"] == 0 else f"× {row['weight']:.2f}" if row["weight"] != 1 else "from"
+        rows.append((f"{row['row']} {what}", core.plain(before, "dim" if what == "from" else "")))
+        rows += [("  to", after)] if what == "from" else []
+    yield core.pairs(rows)

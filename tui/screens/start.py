@@ -1,0 +1,147 @@
+"""The first run: the demo, or a file with its columns."""
+
+import glob
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.suggester import Suggester
+
+from despur import core
+
+from .. import keymap
+from ..widgets.bars import KeyBar
+from ..widgets.line_list import LineList
+from ..widgets.panes import Pane, Words, progress_line
+from .base import BaseScreen
+from .dialogs import ask, pick
+
+_CHOICES = {
+    "Audit a file": "CSV, TSV, JSON, Parquet, a workbook, or a folder a label",
+    "Try the demo": "synthetic café reviews with one planted shortcut",
+}
+
+
+class PathSuggester(Suggester):
+    async def get_suggestion(self, value: str) -> str | None:
+        typed = os.path.expanduser(value)  # noqa: PTH111
+        match = min(glob.iglob(f"{glob.escape(typed)}*"), default=None)  # noqa: PTH207
+        return match and core.printable(value + match[len(typed) :] + "/" * Path(match).is_dir())
+
+
+class StartScreen(BaseScreen):
+    SCOPES = ("start",)
+    BINDINGS: ClassVar = keymap.bindings(*SCOPES)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._welcome, self._pane = Words("welcome"), Pane()
+        self._menu = LineList[str](lambda name, _: Text.assemble((f" {name:<14}", "bold"), (_CHOICES[name], "dim")))
+        self._path, self._options = Path(), core.ReadOptions()
+        self._peeked: dict[str, Any] | None = None
+
+    def body(self) -> ComposeResult:
+        yield from (self._welcome, self._menu, self._pane)
+
+    def on_mount(self) -> None:
+        self._menu.fill(list(_CHOICES))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if self.desk.running:
+            return action == "back"
+        return self._peeked is not None or action not in ("text", "pair", "label", "back")
+
+    def jobs_changed(self) -> None:
+        last = next(iter(self.desk.known_jobs), None)
+        self._draw(last.outcome if last and last.state == "failed" else "")
+
+    async def action_choose(self) -> None:
+        if self._peeked is not None:
+            self._start_audit(self._peeked)
+        elif self._menu.cursor == 0:
+            await ask(
+                self.app,
+                "The file or folder; → completes its name",
+                self._open,
+                suggester=PathSuggester(use_cache=False, case_sensitive=True),
+            )
+        else:
+            self.desk.start("Demo", "demo", "--no-trial")
+        self.catch_up()
+
+    def action_back(self) -> None:
+        for job in self.desk.running:
+            self.desk.jobs.cancel(job.id)
+        self._peeked = None
+        self._draw()
+
+    async def action_text(self) -> None:
+        await self._pick_column("The text", lambda name: replace(self._options, text=(name,)))
+
+    async def action_pair(self) -> None:
+        first = tuple(self._peeked["text"][:1]) if self._peeked else ()
+        await self._pick_column("The second text", lambda name: replace(self._options, text=(*first, name)))
+
+    async def action_label(self) -> None:
+        await self._pick_column("The label", lambda name: replace(self._options, label=name))
+
+    async def _pick_column(self, title: str, options: "Callable[[str], core.ReadOptions]") -> None:
+        columns = self._peeked["columns"] if self._peeked else {}
+        await pick(
+            self.app,
+            title,
+            {name: f"{name:<22} {' | '.join(values)}" for name, values in columns.items()},
+            lambda name: self._peek(options(name)),
+        )
+
+    def _open(self, typed: str) -> None:
+        if typed.strip():
+            self._path = Path(typed.strip().strip("'\"")).expanduser()
+            self._peek(core.ReadOptions())
+
+    def _peek(self, options: "core.ReadOptions") -> None:
+        def show(peeked: dict[str, Any]) -> None:
+            self._peeked, self._options = peeked, options
+            self._draw()
+
+        self._welcome.say(f"Reading {self._path.name}…")
+        self.fetch("peek", lambda: core.peek([core.Input(self._path)], options), show, self._draw, slow=True)
+
+    def _start_audit(self, peeked: dict[str, Any]) -> None:
+        if peeked["problem"]:
+            raise core.InputError(self._question(peeked))
+        columns = [f"--text={name}" for name in self._options.text] + [f"--label={self._options.label}"] * bool(
+            self._options.label
+        )
+        self.desk.start("Audit", "audit", *columns, "--", str(self._path))
+
+    def _question(self, peeked: dict[str, Any]) -> str:
+        keys = f"Press {self.key_for('start.text')} to choose the text, or {self.key_for('start.label')} the label."
+        return (
+            f"{peeked['problem'].partition(' Add --')[0]} {keys}"
+            if peeked["problem"]
+            else f"Press {self.key_for('start.choose')} to audit. {keys}"
+        )
+
+    def _draw(self, trouble: str = "") -> None:
+        running, peeked = self.desk.running, self._peeked
+        self._menu.display = not running and peeked is None
+        if running:
+            self._welcome.say(progress_line(running[0]))
+        elif peeked is not None:
+            self._welcome.say(core.plain(self._question(peeked), "bold"))
+        else:
+            self._welcome.say(
+                Text.assemble(
+                    ("Find the shortcuts in a text classifier's data.\n", "bold"),
+                    core.plain(f"There is no audit in {self.desk.folder} yet.", "dim"),
+                )
+            )
+        preview = [*core.corpus_lines(peeked), "", core.sheet_table(core.peek_sheet(peeked))] if peeked else []
+        self._pane.show([core.plain(trouble, "bold red")] * bool(trouble) + preview)
+        self.set_focus(self._menu if self._menu.display else self._pane)
+        self.query_one(KeyBar).refresh()

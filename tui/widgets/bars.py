@@ -1,0 +1,78 @@
+"""The line of screens at the top, and the line of keys at the bottom."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.widget import Widget
+
+from despur import core
+
+from .. import keymap
+
+if TYPE_CHECKING:
+    from ..app import DespurApp
+
+
+class TopBar(Widget):
+    def render(self) -> Text:
+        app, width = cast("DespurApp", self.app), self.size.width
+        running, text = app.desk.running, Text(no_wrap=True, end="")
+        if app.desk.opened is None:
+            return Text(" despur", "bold")
+        for key in (key for key in keymap.in_scopes(["app"]) if key.name in keymap.SCREENS):
+            look = Style(bold=True, reverse=True) if key.name == app.current_mode else Style()
+            number, title = (
+                keymap.shown(key, app.overrides)[0],
+                keymap.SCREENS[key.name] + "•" * bool(running and key.name == "jobs"),
+            )
+            tab = Text.assemble(
+                " ", (number, "dim" if not look else ""), f" {title}", " " * (width >= 100 or bool(look)), style=look
+            )
+            tab.apply_meta({"mode": key.name})
+            text.append_text(tab)
+        aside = (
+            f"{running[0].title}: {running[0].progress}"
+            if running
+            else app.desk.audit.workspace.settings.account["files"][0]["name"]
+        )
+        if (room := width - text.cell_len - 1) > 20:
+            note = core.plain(core.shortened(aside, room - 2), "bold" if running else "dim")
+            note.align("right", room)
+            text.append_text(note)
+        return text
+
+    async def on_click(self, event: events.Click) -> None:
+        if mode := event.style.meta.get("mode"):
+            await self.app.run_action(f"go('{mode}')")
+
+
+class KeyBar(Widget):
+    """As many of the screen's keys as fit, and always help and quit."""
+
+    def __init__(self, scopes: Sequence[str]) -> None:
+        super().__init__()
+        self._scopes = scopes
+
+    def render(self) -> Text:
+        always, text = Text().join(self._entries(["app"])), Text(no_wrap=True, end="")
+        for entry in self._entries(self._scopes):
+            if text.cell_len + entry.cell_len + always.cell_len >= self.size.width:
+                break
+            text.append_text(entry)
+        text.align("left", self.size.width - always.cell_len - 1)
+        return text.append_text(always)
+
+    def _entries(self, scopes: Sequence[str]) -> list[Text]:
+        overrides = cast("DespurApp", self.app).overrides
+        keys = [key for key in keymap.in_scopes(scopes) if key.footer and self.screen.check_action(key.name, ())]
+        return [
+            Text.assemble(
+                " ",
+                core.plain(keymap.shown(key, overrides)[0], "bold"),
+                (f" {key.footer}" + " " * (self.size.width >= 100), "dim"),
+            )
+            for key in keys
+        ]

@@ -1,0 +1,74 @@
+"""Rows as heat maps: as many as fit, each cut to a few lines, so that no row can push the others out."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+from rich.cells import cell_len
+from rich.text import Text
+from textual.strip import Strip
+from textual.widget import Widget
+
+from despur import core
+
+from .lines import column, strip_of
+
+if TYPE_CHECKING:
+    from ..app import DespurApp
+
+_MOST_LINES = 4
+
+
+class HeatRows(Widget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maps: Sequence[core.HeatMap] = ()
+        self.fitting = 0
+        """How many of the maps are on screen."""
+        self._empty, self._lines = "", list[Text]()
+
+    def fill(self, maps: "Sequence[core.HeatMap]", empty: str = "") -> None:
+        self.maps, self._empty = maps, empty
+        self.lay_out()
+
+    def on_resize(self) -> None:
+        self.lay_out()
+
+    def lay_out(self) -> None:
+        (width, height), self._lines, self.fitting = self.size, [], 0
+        gutter = min(max((cell_len(own.caption) for own in self.maps), default=0), width // 4) + 1
+        for number, heat in enumerate(self.maps if width > 8 else ()):
+            lines = self._wrapped(number, heat, gutter, width - gutter)
+            if self._lines and len(self._lines) + len(lines) > height:
+                break
+            self._lines += lines + [Text()] * (height > 24)
+            self.fitting += 1
+        self._lines = self._lines or list(core.plain(self._empty, "dim").wrap(self.app.console, max(width, 1)))
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        return strip_of(
+            self._lines[y] if y < len(self._lines) else Text(), self.size.width, self.rich_style, self.app.console
+        )
+
+    def cursor_in(self, number: int) -> "core.HeatToken | None":
+        return None
+
+    def _wrapped(self, number: int, heat: "core.HeatMap", gutter: int, width: int) -> list[Text]:
+        most_lines = max(2, min(_MOST_LINES, self.size.height // 4))
+        # Wide characters take two cells, and wrapping wastes a little of each line.
+        start = heat.text[:200]
+        most = int(0.85 * width * most_lines * max(len(start), 1) / max(cell_len(start), len(start), 1))
+        text = core.heat_text(heat, cast("DespurApp", self.app).palette, most, self.cursor_in(number))
+        lines = list(text.wrap(self.app.console, width))[: most_lines + 1]
+        captions = self._captions(heat, gutter - 1)
+        lines += [Text()] * (len(captions) - len(lines))
+        style = "dim" if heat.label in (None, heat.true_label) else "bold"
+        return [
+            Text.assemble(column(captions[at] if at < len(captions) else "", gutter - 1, style), " ", line)
+            for at, line in enumerate(lines)
+        ]
+
+    @staticmethod
+    def _captions(heat: "core.HeatMap", width: int) -> list[str]:
+        truth, arrow, predicted = heat.caption.partition(" → ")
+        return [truth, f"→ {predicted}"] if arrow and cell_len(heat.caption) > width else [heat.caption]

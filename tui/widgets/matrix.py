@@ -1,0 +1,87 @@
+"""The confusion matrix, with a cursor. With many labels it shows those around the cursor."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.widget import Widget
+
+from .. import keymap
+from .lines import column
+
+
+class Matrix(Widget, can_focus=True):
+    BINDINGS: ClassVar = keymap.bindings("move", "across")
+
+    def __init__(self, moved: Callable[[], None]) -> None:
+        super().__init__()
+        self._moved, self._names, self._counts = moved, list[str](), list[list[int]]()
+        self.true, self.predicted = 0, 1
+
+    def fill(self, names: Sequence[str], counts: list[list[int]]) -> None:
+        self._names, self._counts = list(names), counts
+        self._go(self.true, self.predicted)
+
+    def render(self) -> Text:
+        if not self._counts:
+            return Text()
+        width, height = self.size.width, self.size.height if self.screen.has_class("-wide") else 8
+        gutter = min(max(16, *map(len, self._names)), max(width // 3, 8))
+        cell = max(7, min(max(map(len, self._names)) + 3, (width - gutter) // len(self._counts[0])))
+        columns = _around(self.predicted, len(self._counts[0]), (width - gutter) // cell)
+        lines = [
+            Text.assemble(
+                column("true \\ predicted", gutter, "dim"),
+                *(" " + column(self._names[at], cell - 2, "bold", right=True).plain + " " for at in columns),
+                style="bold",
+            )
+        ]
+        for true in _around(self.true, len(self._counts), height - 1):
+            lines.append(
+                Text.assemble(
+                    column(self._names[true], gutter, "bold"), *(self._cell(true, at, cell) for at in columns)
+                )
+            )
+        return Text("\n", no_wrap=True).join(lines)
+
+    def action_down(self) -> None:
+        self._go(self.true + 1, self.predicted)
+
+    def action_up(self) -> None:
+        self._go(self.true - 1, self.predicted)
+
+    def action_left(self) -> None:
+        self._go(self.true, self.predicted - 1)
+
+    def action_right(self) -> None:
+        self._go(self.true, self.predicted + 1)
+
+    def action_first(self) -> None:
+        self._go(0, self.predicted)
+
+    def action_last(self) -> None:
+        self._go(len(self._counts), self.predicted)
+
+    action_page_up, action_page_down = action_first, action_last
+
+    def _cell(self, true: int, predicted: int, width: int) -> Text:
+        count = self._counts[true][predicted]
+        if (true, predicted) == (self.true, self.predicted):
+            return Text.assemble(
+                " " * (width - len(shown := f"[{count:,}]")), (shown, "bold reverse" if self.has_focus else "bold")
+            )
+        return column(f"{count:,} ", width, "dim" if true == predicted or not count else "", right=True)
+
+    def _go(self, true: int, predicted: int) -> None:
+        if self._counts:
+            self.true, self.predicted = (
+                max(0, min(true, len(self._counts) - 1)),
+                max(0, min(predicted, len(self._counts[0]) - 1)),
+            )
+            self.refresh(layout=True)
+            self._moved()
+
+
+def _around(cursor: int, count: int, room: int) -> range:
+    start = max(0, min(cursor - room // 2, count - max(room, 1)))
+    return range(start, min(start + max(room, 1), count))

@@ -1,0 +1,72 @@
+"""One term: its evidence, and its rows."""
+
+from dataclasses import dataclass
+
+from rich.console import Group
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from despur import core
+
+from .heat_rows import HeatRows
+from .panes import Words
+
+_KINDS = {"all": "rows", "contradicting": "rows that contradict it", "wrong": "rows that the model gets wrong"}
+
+
+@dataclass
+class TermPage:
+    candidate: "core.Candidate"
+    evidence: "core.Evidence"
+    kind: str
+    start: int
+    total: int
+    maps: "list[core.HeatMap]"
+
+
+class TermView(Vertical):
+    def __init__(self) -> None:
+        super().__init__(classes="far")
+        self._summary, self._evidence, self._heading = Words("summary"), Words("evidence"), Words(classes="status")
+        self.rows = HeatRows()
+        self.page: TermPage | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self._summary, self._evidence, self._heading, self.rows)
+
+    def show(self, page: TermPage, palette: "core.Palette") -> None:
+        self.page = page
+        place = f", from {page.start + 1:,}" if page.start else ""
+        heading = Text(
+            f"{page.total:,} {_KINDS[page.kind]}{place}".replace("1 rows", "1 row", page.total == 1),
+            "bold" if page.kind != "all" else "dim",
+        )
+        self._heading.say(
+            Text.assemble(heading, "   ", core.legend(palette) if page.maps and page.maps[0].label else "")
+        )
+        self.rows.fill(page.maps)
+
+    def describe(self, verdict: "core.Verdict | None", with_evidence: bool) -> None:
+        if (page := self.page) is None:
+            return
+        summary = Text.assemble(
+            core.plain(core.shortened(page.candidate.term, 60), "bold"), "  ", core.plain(page.evidence.summary)
+        )
+        if verdict and verdict.note:
+            summary.append_text(core.plain(f" Note: {core.shortened(verdict.note, 200)}", "italic"))
+        self._summary.say(summary)
+        self._evidence.display = with_evidence
+        if with_evidence:
+            also = [("Also", core.listed((core.shortened(term, 30) for term in page.candidate.also), 8))] * bool(
+                page.candidate.also
+            )
+            sources = [core.sheet_table(core.source_sheet(page.evidence, 5))] if page.evidence.sources else []
+            self._evidence.say(Group(core.pairs(also + core.evidence_facts(page.evidence)), *sources))
+
+    def clear(self, message: str = "") -> None:
+        self.page = None
+        self._summary.say(message)
+        self._evidence.display = False
+        self._heading.say("")
+        self.rows.fill(())
