@@ -45,7 +45,7 @@ class Job:
         """Its state, with its own last word where that says what went wrong or what was written."""
         said = [line for line in self.log().splitlines() if line.startswith(("error: ", "Wrote "))]
         if self.state == FAILED:
-            return f"failed. {said[-1].removeprefix('error: ') if said else 'It died without a word; it may have been killed.'}"
+            return "failed. " + (said[-1].removeprefix("error: ") if said else "It died, and may have been killed.")
         return f"{self.state}. {said[-1]}" if said else f"{self.state}."
 
     def log(self, most: int = 20_000) -> str:
@@ -74,8 +74,13 @@ class Jobs:
             fcntl.flock(alive, fcntl.LOCK_EX)
             process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "despur", *arguments],
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, pass_fds=[alive.fileno()], start_new_session=True,
-            )  # fmt: skip
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                pass_fds=[alive.fileno()],
+                start_new_session=True,
+            )
         facts = {
             "title": title,
             "command": list(arguments),

@@ -1,0 +1,42 @@
+"""The public corpora, from the folder that DESPUR_DATA names."""
+
+import os
+import tarfile
+from functools import cache
+from pathlib import Path
+
+from despur.core.corpus.corpus import Corpus, Dataset
+from despur.core.corpus.reading.options import ReadOptions, pair_inputs
+from despur.core.corpus.reading.reading import read_corpus
+from despur.core.corpus.tokenizer import Tokenizer
+
+DATA = (Path(__file__).parent.parent / os.environ.get("DESPUR_DATA", "../shared/data")).resolve()
+DAVIDSON = DATA / "davidson/labeled_data.csv"
+DISASTER = DATA / "disaster/socialmedia-disaster-tweets-DFE.csv"
+SST2, SST2_DEV = DATA / "sst2/train.tsv", DATA / "sst2/dev.tsv"
+DISASTER_OPTIONS = ("--text=text", "--label=choose_one", "--labels-keep=Relevant", "--labels-keep=Not Relevant")
+
+
+@cache
+def dataset(name: str) -> Dataset:
+    hateval = [[DATA / f"hateval/{split}_{part}.txt"] for split, part in (("train", "text"), ("test", "text"))]
+    inputs, options = {
+        "disaster": (pair_inputs([DISASTER]), ReadOptions(("text",), "choose_one", None, ("Relevant", "Not Relevant"))),
+        "davidson": (pair_inputs([DAVIDSON]), ReadOptions(("tweet",), "class", positive="2")),
+        "hateval": (pair_inputs(*hateval, [DATA / "hateval/train_labels.txt"]), ReadOptions()),
+        "sst2": (pair_inputs([SST2], [SST2_DEV]), ReadOptions()),
+        "youtube": (pair_inputs(sorted(DATA.glob("youtube/*.csv"))), ReadOptions()),
+    }[name]
+    return read_corpus(inputs, options).dataset()
+
+
+def load(name: str, seed: int = 0, style: str = "default") -> Corpus:
+    return Corpus.build(dataset(name), Tokenizer(style), seed=seed)
+
+
+def unpack_newsgroups(folder: Path) -> tuple[Path, Path]:
+    """The folders of the training rows and of the test rows."""
+    with tarfile.open(DATA / "20news/20news-bydate.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    [train], [test] = (list(folder.rglob(f"*{split}")) for split in ("train", "test"))
+    return train, test

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from despur.core import Edit, InputError, Rows, Texts, Tokenizer
+from despur.core.corpus.matching import find
+from despur.core.corpus.terms import Form, Speller
+
+from .strategies import texts
+from .twins import counting as twin
+
+SPELLER = Speller(Tokenizer())
+ROWS = ["Suicide bomber BOMBED it!!", "bombs at http://www.t.co/x @bob #Bomb", "suicide, bomber 12\u200b", "很好吃"]
+
+
+def rows_of(cells, fields=("text",)):
+    return Rows.of(Texts.of(cells, fields), Tokenizer())
+
+
+def words_of(rows):
+    tokens = rows.tokens
+    return [[tokens.vocabulary.words[word] for word in ids] for ids in np.split(tokens.ids, tokens.offsets[1:-1])]
+
+
+@pytest.mark.parametrize(
+    ("typed", "spelled", "rows"),
+    [
+        ("SUICIDE", "suicide", [0, 2]),
+        (" suicide   Bomber ", "suicide bomber", [0]),
+        ("bomb*", "bomb*", [0, 1]),
+        ("suicide*", "suicide*", [0, 2]),
+        ("!!!", "!", [0]),
+        ("*", "*", []),
+        ("#BOMB", "#bomb", [1]),
+        ("<URL>", "<url>", [1]),
+        ("<url:WWW.t.co>", "<url:t.co>", [1]),
+        ("<url:co>", "<url:co>", []),
+        ("<mention>", "<mention>", [1]),
+        ("<number>", "<number>", [2]),
+        ("<caps>", "<caps>", [0]),
+        ("<invisible>", "<invisible>", [2]),
+        ("好 吃", "好吃", [3]),
+        ("al - shabaab", "al-shabaab", []),
+        ("! bombs", "! bombs", []),
+    ],
+)
+def test_every_kind_of_term(typed, spelled, rows):
+    assert SPELLER.canonical(typed) == spelled
+    assert find(rows_of(ROWS).tokens, typed).rows.tolist() == rows
+
+
+def test_terms_of_a_pair_go_by_field():
+    tokens = rows_of(["not here", "is", "is", "not here", "not", "here"], ("first", "Second")).tokens
+    assert [find(tokens, term).rows.tolist() for term in ("not here", "second:not", "first:not")] == [
+        [0, 1],
+        [1],
+        [0, 2],
+    ]
+    assert Speller(Tokenizer(), ("first", "Second")).canonical("SECOND:Not") == "Second:not"
+
+
+@pytest.mark.parametrize("term", ["", "  ", "a" * 10_001])
+def test_a_term_of_no_sense_is_refused(term):
+    with pytest.raises(InputError, match="A term"):
+        SPELLER.parse(term)
+
+
+@given(texts.filter(str.strip))
+def test_spelling_a_term_is_stable(text):
+    spelled = SPELLER.canonical(text)
+    assert SPELLER.canonical(spelled) == spelled
+
+
+@given(texts, st.integers(0, 30), st.integers(1, 3))
+def test_any_run_of_tokens_can_be_spelled_and_found(text, start, size):
+    rows = rows_of([text])
+    [words] = words_of(rows)
+    if phrase := words[start % max(len(words), 1) :][:size]:
+        spelled = SPELLER.join(phrase)
+        assert SPELLER.parse(spelled).form is Form.WORDS
+        assert find(rows.tokens, spelled).starts.tolist() == twin.starts_of(words, phrase)
+
+
+@given(
+    st.lists(texts, min_size=1, max_size=3),
+    st.integers(0, 30),
+    st.integers(1, 2),
+    st.sampled_from(["delete", "mask", "insert"]),
+)
+def test_an_edit_does_to_text_what_it_does_to_ids(cells, start, size, action):
+    rows = rows_of(cells)
+    words = [word for row in words_of(rows) for word in row] or ["x"]
+    phrase = words[start % len(words) :][:size]
+    edited = Edit(action, (SPELLER.join(phrase),), (1.0,)).apply(rows)
+    assert words_of(Rows.of(edited.texts, Tokenizer())) == words_of(edited)
+    if action == "delete":
+        assert words_of(edited) == [twin.without(row, [phrase]) for row in words_of(rows)]
+
+
+@pytest.mark.parametrize(
+    ("action", "terms", "text", "edited"),
+    [
+        ("delete", ["fire"], "Fire!  A big FIRE, here\tnow", "!  A big, here\tnow"),
+        ("delete", ["!"], "a!b", "a  b"),
+        ("delete", ["a b"], "a a b b c", "c"),
+        ("delete", ["好"], "很好吃", "很吃"),
+        ("delete", ["<caps>"], "SO Very BAD", "so Very bad"),
+        ("mask", ["big fire", "<url>"], "A Big Fire: http://a.b/c", "A xxmask: xxmask"),
+        ("mask", ["a"], "a a", "xxmask xxmask"),
+    ],
+)
+def test_edits_leave_the_rest_of_the_text(action, terms, text, edited):
+    assert Edit(action, tuple(terms)).apply(rows_of([text, "Same  &amp; same"])).texts.cells() == [
+        edited,
+        "Same  &amp; same",
+    ]
+
+
+def test_insertion_goes_into_the_named_field():
+    edited = Edit("insert", ("two:x",), (1.0,)).apply(rows_of(["a", "", "", ""], ("one", "two")))
+    assert edited.texts.cells() == ["a", "x", "", "x"]

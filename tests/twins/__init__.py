@@ -1,0 +1,1 @@
+"""Slow, readable versions of the kernels, written from the definitions."""
