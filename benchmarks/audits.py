@@ -1,0 +1,53 @@
+"""Audits of corpora that are in memory, and their models' scores on the test rows."""
+
+import csv
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from despur import core
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.matching import occurrences
+from despur.core.evaluate.metrics import Scored
+from despur.core.evaluate.planting import as_corpus, plant
+
+
+def audit_of(corpus: Corpus, scratch: str, spec: core.ModelSpec | None = None) -> core.Audit:
+    """Through files, as a user's corpus would come, with the same rows on each side of the split."""
+    folder, spec = Path(tempfile.mkdtemp(dir=scratch)), spec or core.ModelSpec()
+    inputs = [core.Input(folder / "train.csv"), core.Input(folder / "test.csv", test=True)]
+    for given, rows in zip(inputs, (corpus.train, corpus.test), strict=True):
+        with given.path.open("w", encoding="utf-8", newline="") as file:
+            cells = zip(corpus.texts.take(rows).cells(), corpus.labels[rows], strict=True)
+            csv.writer(file).writerows([("text", "label"), *cells])
+    request, resources = core.AuditRequest(inputs, spec=spec, preset=spec.preset), core.Resources(processes=True)
+    return core.Audit.create(folder / "workspace", request, resources.naming(spec.name))
+
+
+def relabelled(corpus: Corpus, count: int, share: float) -> tuple[Corpus, tuple[str, ...]]:
+    """Neutral words, each in about that share of the training rows, whose rows all take the second label."""
+    drawn = dict.fromkeys(plant(corpus, "relabel", 1, share, seed=seed).terms[0] for seed in range(10 * count))
+    planted = plant(corpus, "relabel", 1, share, list(drawn)[:count])
+    return as_corpus(corpus, planted), planted.terms
+
+
+def arm_named(trial: dict[str, Any], name: str) -> dict[str, Any]:
+    return next(arm for arm in trial["arms"] if arm["name"] == name)
+
+
+def seeded_models(audit: core.Audit) -> list[str]:
+    return [audit.train(core.ModelSpec(), seed)["id"] for seed in range(3)]
+
+
+def mean_scores(audit: core.Audit, models: Sequence[str], terms: Sequence[str]) -> dict[str, float]:
+    """On the test rows, grouped by these terms whatever filter the models were trained under."""
+    rows, labels = audit.corpus.rows.take(audit.corpus.test), audit.corpus.labels[audit.corpus.test]
+    has_term = occurrences(rows.tokens, terms) > 0
+    runs = [
+        Scored(labels, model.probabilities(model.logits(rows)), has_term).metrics()
+        for model in map(audit.models.get, models)
+    ]
+    return {name: float(np.mean([run[name] for run in runs])) for name in runs[0]} | {"rows": int(has_term.sum())}

@@ -1,0 +1,37 @@
+"""One corpus made ready for despur's CNN and for its peers alike."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from despur.core.arrays import Array
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.split import Role
+from despur.core.models.cnn.network import Settings, Weights
+from despur.core.models.spec import ModelSpec
+from despur.core.models.words import WORD_RULES, Words
+
+from .peers import BATCH_SIZE, LENGTH, PaddedRows, PlainTrainer
+
+
+class Contest:
+    def __init__(self, corpus: Corpus, preset: str | None = None) -> None:
+        self.corpus, self.settings = corpus, replace(Settings.of(ModelSpec()), batch_size=BATCH_SIZE)
+        self.words = Words.of(corpus.tokens, corpus.train, replace(WORD_RULES[preset], length=LENGTH))
+        self.rows, self.training_rows = map(self.words.encode, (corpus.tokens, corpus.tokens.take(corpus.train)))
+
+    def trainer_arguments(self) -> tuple[object, ...]:
+        weights = Weights.initial(self.settings, len(self.words), 2, np.random.default_rng(0))
+        return weights, self.settings, self.rows, self.corpus.labels, np.ones(len(self.rows), np.float32), 0
+
+    def peer(self, bucketed: bool, device: str = "cpu") -> PlainTrainer:
+        return PlainTrainer(len(self.words), PaddedRows(self.rows, device), self.corpus.labels, bucketed)
+
+    def order(self, epoch: int) -> Array:
+        return np.random.default_rng(epoch).permutation(np.flatnonzero(self.corpus.roles == Role.FIT))
+
+    def accuracy(self, logits_by_epoch: list[Array]) -> tuple[float, int]:
+        """On the test rows, at the epoch that does best on the validation rows, and that epoch."""
+        correct = (np.array(logits_by_epoch) > 0) == self.corpus.labels
+        best = int(correct[:, self.corpus.validation].mean(axis=1).argmax())
+        return float(correct[best, self.corpus.test].mean()), best + 1

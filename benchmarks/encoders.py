@@ -1,0 +1,91 @@
+"""Relevance for a Hugging Face model beside integrated gradients, and the repair of a fine-tuned one."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from captum.attr import LayerIntegratedGradients
+
+from despur import core
+from despur.core.arrays import Array, sample
+from despur.core.evaluate.deletion import area, deletion_curve
+from despur.core.models.encoder.model import Encoder
+from despur.core.models.model import Rule
+
+from .audits import audit_of, relabelled
+from .corpora import SST2_DEV, load
+from .measuring import hardware, print_table
+
+SENTIMENT = "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+BARE = "hf:sentence-transformers/all-MiniLM-L6-v2"
+ROWS, STEPS = 150, np.arange(9)
+
+
+def integrated_gradients(model: Encoder, rows: core.Rows, labels: Array) -> Array:
+    """From padding to each word piece in 50 steps. The steps of a row are one batch, so nothing is padded."""
+    pieces, values = model.pieces(rows), []
+    method = LayerIntegratedGradients(lambda ids: model.network(ids).logits, model.network.get_input_embeddings())
+    for row, label in enumerate(labels.tolist()):
+        ids = pieces.batch([row], model.device)["input_ids"]
+        start = ids.clone()
+        start[:, 1:-1] = model.tokenizer.pad_token_id
+        found = method.attribute(ids, start, target=model.outputs[label], n_steps=50)
+        values.append(pieces.onto_tokens(row, found.sum(dim=2)[0].detach().cpu().numpy())[0])
+    return np.concatenate(values)
+
+
+def orders(audit: core.Audit) -> Iterator[list[str]]:
+    corpus, name = audit.corpus, audit.models.resolve(None)
+    model, correct = audit.models.get(name), audit.models.analysis(name).predictions == corpus.labels
+    chosen = sample(np.flatnonzero(correct & (corpus.tokens.lengths >= 2 * STEPS[-1])), ROWS)
+    rows, labels = corpus.rows.take(chosen), corpus.labels[chosen]
+    methods: dict[str, Callable[[], Array]] = {
+        "despur": lambda: model.explain(rows, Rule("lrp"), labels).relevance,
+        "Integrated gradients": partial(integrated_gradients, model, rows, labels),
+        "Gradient × input": lambda: model.explain(rows, Rule("gradient"), labels).relevance,
+        "Random": lambda: np.random.default_rng(0).random(len(rows.tokens.ids)),
+    }
+    for title, method in methods.items():
+        started, scores, ended = time.perf_counter(), method(), time.perf_counter()
+        curve = deletion_curve(model, rows, labels, scores, STEPS)
+        yield [
+            title,
+            f"{ended - started:.1f}",
+            *(f"{curve[step]:.0%}" for step in (1, 2, 4, 8)),
+            f"{area(curve, STEPS):.3f}",
+        ]
+
+
+def repair(scratch: str) -> None:
+    """The CNN chooses the remedy, and the encoder confirms it, as `trial --choose-with-cnn` does."""
+    corpus = load("disaster")
+    changed, [word] = relabelled(corpus, 1, 0.01)
+    audit = audit_of(changed, scratch)
+    audit.filter.mark([word], "spurious")
+    audit.models.resources = audit.models.resources.naming(BARE)
+    trial = audit.confirmed_trial(core.TrialRequest(seeds=1, spec=core.ModelSpec(BARE)))
+    names = ("reliance", "accuracy_with_terms", "accuracy")
+    rows = ([arm["name"], *(f"{arm['metrics'][name]['mean']:.1%}" for name in names)] for arm in trial["arms"])
+    print_table(
+        f"{trial['model']} on disaster, '{word}' relabelled", ["Arm", "Reliance", "With the word", "Accuracy"], rows
+    )
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    with tempfile.TemporaryDirectory() as scratch:
+        request = core.AuditRequest(
+            [core.Input(SST2_DEV)], spec=core.ModelSpec(SENTIMENT, label_map="0=NEGATIVE,1=POSITIVE")
+        )
+        audit = core.Audit.create(Path(scratch, "sst2"), request, core.Resources().naming(SENTIMENT))
+        title = f"{hardware()}. Accuracy {audit.summary()['model']['accuracy']:.1%}; {ROWS} correct rows, words deleted"
+        print_table(title, ["Order", "Seconds", "1", "2", "4", "8", "Area"], orders(audit))
+        repair(scratch)
+
+
+if __name__ == "__main__":
+    main()

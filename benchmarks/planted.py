@@ -1,0 +1,101 @@
+"""Plants each shape of shortcut in five corpora, and sees how high each method ranks it without a model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+
+from despur.core.corpus.corpus import Corpus
+from despur.core.detect import DEFAULT, detector
+from despur.core.detect.candidates import Query
+from despur.core.detect.scene import Scene
+from despur.core.evaluate.planting import SHAPES, as_corpus, plant
+
+from .corpora import load
+from .measuring import print_table
+
+CORPORA = ("disaster", "davidson", "hateval", "sst2", "youtube")
+BANDS = ((0.002, 0.005), (0.005, 0.02))
+SEEDS = (9001, 9002, 9003)
+DEPTHS = (5, 10, 20)
+METHODS = {DEFAULT: "despur", "logistic": "Logistic regression", "ncof": "NCOF"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    corpus: str
+    shape: str
+    band: tuple[float, float]
+    label: int
+    ranks: dict[str, float]
+
+
+def logistic_ranking(corpus: Corpus) -> list[list[str]]:
+    """By the size of the weights, on the presence of words and bigrams."""
+    vectorizer = CountVectorizer(ngram_range=(1, 2), min_df=2, binary=True)
+    features = vectorizer.fit_transform(corpus.texts.take(corpus.train).cells())
+    weights = LogisticRegression(solver="liblinear").fit(features, corpus.labels[corpus.train]).coef_[0]
+    return [[term] for term in vectorizer.get_feature_names_out()[np.argsort(-np.abs(weights))[: max(DEPTHS)]]]
+
+
+def ranking(corpus: Corpus, method: str) -> list[list[str]]:
+    """For each candidate, the terms that count as naming a plant."""
+    if method == "logistic":
+        return logistic_ranking(corpus)
+    candidates = detector(method).rank(Scene(corpus), Query(method)).candidates
+    return [[candidate.term, *candidate.also[:5]] for candidate in candidates[: max(DEPTHS)]]
+
+
+def outcomes(name: str, label: int, seeds: tuple[int, ...]) -> Iterator[Outcome]:
+    corpus = load(name)
+    for number, (seed, shape, band) in enumerate(product(seeds, SHAPES, BANDS)):
+        rng = np.random.default_rng([seed, number, label, CORPORA.index(name)])
+        planted = plant(corpus, shape, label, rng.uniform(*band), seed=int(rng.integers(2**31)))
+        changed = as_corpus(corpus, planted)
+        ranks = {
+            method: next(
+                (at for at, terms in enumerate(ranking(changed, method), 1) if {*terms} & {*planted.terms}), np.inf
+            )
+            for method in METHODS
+        }
+        yield Outcome(name, shape, band, label, ranks)
+
+
+def found_shares(title: str, own: list[Outcome]) -> list[str]:
+    ranks = ([outcome.ranks[method] for outcome in own] for method in METHODS)
+    return [
+        title,
+        str(len(own)),
+        *(" / ".join(f"{np.less_equal(one, depth).mean():.0%}" for depth in DEPTHS) for one in ranks),
+    ]
+
+
+def quiet_runs(name: str) -> int:
+    """Of 20 runs with the labels shuffled, those in which no term is significant."""
+    corpus = load(name)
+    shuffled = (replace(corpus, labels=np.random.default_rng(seed).permutation(corpus.labels)) for seed in range(20))
+    return sum(not Scene(own).survey.significant.any() for own in shuffled)
+
+
+def main() -> None:
+    results = [outcome for name in CORPORA for outcome in outcomes(name, 1, SEEDS)]
+    reverse = [outcome for name in CORPORA for outcome in outcomes(name, 0, SEEDS)]
+    for title, own in (("Toward the second, positive label", results), ("Toward the first label", reverse)):
+        groups = {
+            "**All**": own,
+            **{f"`{shape}`": [one for one in own if one.shape == shape] for shape in SHAPES},
+            **{f"{band[0]:.1%} to {band[1]:.1%}": [one for one in own if one.band == band] for band in BANDS},
+            **{name: [one for one in own if one.corpus == name] for name in CORPORA},
+        }
+        rows = (found_shares(name, group) for name, group in groups.items())
+        print_table(f"{title}: found in the top 5 / 10 / 20", ["Plants", "Count", *METHODS.values()], rows)
+    print_table(
+        "Labels shuffled", ["Corpus", "Runs of 20 with no discovery"], ((name, quiet_runs(name)) for name in CORPORA)
+    )
+
+
+if __name__ == "__main__":
+    main()

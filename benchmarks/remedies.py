@@ -1,0 +1,138 @@
+"""Whether the recommended remedy repairs known damage. Every figure is a mean over three seeds, on test rows."""
+
+import tempfile
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from despur import core
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.edits import insert
+from despur.core.corpus.matching import Example, occurrences
+from despur.core.evaluate.planting import Planted, as_corpus, plant
+
+from .audits import arm_named, audit_of, mean_scores, relabelled, seeded_models
+from .corpora import load
+from .measuring import print_table
+
+MARKERS = ("zorbik", "quenlat")
+
+
+def won_back(clean: float, untreated: float, treated: float) -> str:
+    return f"{(treated - untreated) / (clean - untreated):.0%}"
+
+
+def outside_accuracy(path: Path, corpus: Corpus, words: Sequence[str]) -> float:
+    """Of a scikit-learn model that is trained on the file, on the test rows with the words, which are not edited."""
+    frame, rows = (
+        pd.read_csv(path, keep_default_na=False),
+        corpus.test[occurrences(corpus.tokens, words)[corpus.test] > 0],
+    )
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10, max_iter=1_000))
+    model.fit(frame["text"], frame["label"], logisticregression__sample_weight=frame.get("weight"))
+    return float(model.score(corpus.texts.take(rows).cells(), corpus.labels[rows]))
+
+
+def four_words(name: str, scratch: str) -> None:
+    corpus = load(name)
+    changed, words = relabelled(corpus, 4, 0.005)
+    clean, audit = audit_of(corpus, scratch), audit_of(changed, scratch)
+    audit.filter.mark(words, "spurious")
+    started, trial, ended = time.perf_counter(), audit.trial(core.TrialRequest()), time.perf_counter()
+    audit.export(exported := Path(scratch, "repaired.csv"), core.TrialRequest())
+    thesis = audit.trial(core.TrialRequest(("dropout",), "ncof", keep=0.78, control="none"))
+    models = {arm["name"]: arm["models"] for arm in trial["arms"] if arm["role"] != "control"}
+    models["dropout, NCOF filter, 78% kept"] = arm_named(thesis, "dropout")["models"]
+    scores = {"clean": mean_scores(clean, seeded_models(clean), words)}
+    scores |= {arm: mean_scores(audit, own, words) for arm, own in models.items()}
+    ends = [scores[arm]["accuracy_with_terms"] for arm in ("clean", "baseline")]
+    rows = [
+        [
+            arm + " ★" * (arm == trial["recommended"]),
+            f"{own['accuracy_with_terms']:.1%}",
+            won_back(*ends, own["accuracy_with_terms"]),
+            f"{own['accuracy_without_terms']:.1%}",
+        ]
+        for arm, own in scores.items()
+    ]
+    title = f"{name}: {', '.join(words)} relabelled; {scores['clean']['rows']} test rows; the trial took {ended - started:.0f} s"
+    print_table(title, ["Arm", "With the words", "Won back", "Other rows"], rows)
+    outside = [
+        outside_accuracy(path, corpus, words)
+        for path in (clean.workspace.inputs[0].path, audit.workspace.inputs[0].path, exported)
+    ]
+    print_table(
+        "scikit-learn, with the words",
+        ["Clean", "Relabelled", "Exported", "Won back"],
+        [[*(f"{own:.1%}" for own in outside), won_back(*outside)]],
+    )
+
+
+def with_marker(corpus: Corpus, rows: np.ndarray) -> Corpus:
+    return as_corpus(
+        corpus, Planted(insert(corpus.rows, [Example(MARKERS[0])], rows, rows * 0, 0), corpus.labels, (), 0)
+    )
+
+
+def marker(scratch: str) -> Iterator[list[str]]:
+    corpus, rng = load("disaster"), np.random.default_rng(0)
+    pools = [(corpus.test, 0, 0.5), (corpus.test, 1, 0.5), (corpus.train, 1, 0.6)]
+    drawn = [
+        rng.permutation(own := rows[corpus.labels[rows] == label])[: round(share * len(own))]
+        for rows, label, share in pools
+    ]
+    clean, audit = (audit_of(with_marker(corpus, np.concatenate(parts)), scratch) for parts in (drawn[:2], drawn))
+    audit.filter.mark(MARKERS[:1], "spurious")
+    trial = audit.trial(core.TrialRequest(control="none"))
+    yield ["clean", f"{mean_scores(clean, seeded_models(clean), MARKERS[:1])['worst_group']:.1%}"]
+    yield from arm_lines(trial, "worst_group")
+
+
+def arm_lines(trial: dict, metric: str) -> Iterator[list[str]]:
+    for arm in trial["arms"]:
+        entry = arm["metrics"][metric]
+        yield [
+            arm["name"] + " ★" * (arm["name"] == trial["recommended"]),
+            f"{entry['mean']:.1%} ±{100 * entry['sd']:.1f}",
+        ]
+
+
+def hateval(scratch: str) -> Iterator[list[str]]:
+    audit = audit_of(load("hateval"), scratch)
+    audit.filter.mark(
+        [entry.term for entry in audit.scan("z", top=100).candidates if entry.label == "1"][:10], "spurious"
+    )
+    yield from arm_lines(audit.trial(core.TrialRequest()), "macro_f1")
+
+
+def two_markers(scratch: str) -> Iterator[list[str]]:
+    corpus = load("disaster")
+    planted = plant(corpus, "marker", 1, corpus.label_sizes[1] / 5 / len(corpus.train), MARKERS)
+    audit = audit_of(as_corpus(corpus, planted), scratch)
+    audit.filter.mark(MARKERS[:1], "spurious")
+    for riser in arm_named(audit.trial(core.TrialRequest(("delete",))), "delete")["risers"][:3]:
+        yield [riser["term"], f"{riser['before']:.1%}", f"{riser['after']:.1%}"]
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", core.DespurWarning)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in ("disaster", "davidson"):
+            four_words(name, scratch)
+        print_table(
+            "disaster: a marker on 60% of one label, and half the test rows", ["Arm", "Worst group"], marker(scratch)
+        )
+        print_table("hateval: the ten terms of highest z toward hate", ["Arm", "Macro-F1"], hateval(scratch))
+        title = f"disaster: {' and '.join(MARKERS)} in the same rows, and the first deleted"
+        print_table(title, ["Rose most", "Share of relevance before", "After"], two_markers(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""The app as a real process on a pseudo-terminal."""
+
+import os
+import select
+import subprocess
+import termios
+import time
+from pathlib import Path
+from typing import Self
+
+from .measuring import DESPUR
+
+
+class Terminal:
+    def __init__(self, workspace: Path, size: tuple[int, int] = (80, 24), **environment: str) -> None:
+        self._master, slave = os.openpty()
+        termios.tcsetwinsize(slave, size[::-1])
+        inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES", "COLORTERM")}
+        self.process = subprocess.Popen(
+            [*DESPUR, "-w", workspace],
+            env=inherited | {"TERM": "xterm-256color"} | environment,
+            preexec_fn=lambda: os.login_tty(slave),
+        )
+        os.close(slave)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def type(self, keys: str) -> None:
+        os.write(self._master, keys.encode())
+
+    def read_until(self, text: str, seconds: float = 60) -> bytes:
+        output = b""
+        while text.encode() not in output:
+            if not select.select([self._master], [], [], seconds)[0]:
+                raise TimeoutError(f"The app did not show {text!r}, but {output[-2_000:]!r}")
+            output += os.read(self._master, 1 << 16)
+        return output
+
+    def read_for(self, seconds: float) -> bytes:
+        output, end = b"", time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0 and select.select([self._master], [], [], left)[0]:
+            output += os.read(self._master, 1 << 16)
+        return output
+
+    def hang_up(self) -> None:
+        os.close(self._master)
