@@ -1,0 +1,36 @@
+"""The app as a process: killed, hung up on, and in poor terminals."""
+
+import pytest
+
+from benchmarks.terminal import Terminal
+
+
+def test_three_verdicts_survive_sigkill(audited):
+    with Terminal(audited.workspace) as app:
+        app.read_until("«")
+        assert "torch" not in open(f"/proc/{app.process.pid}/maps").read().replace(str(audited.workspace), "")
+        app.type("xas")
+        app.read_until("3 of")
+    assert (app.process.returncode, list(audited.verdicts().values())) == (-9, ["spurious", "genuine", "unsure"])
+
+
+def test_a_trial_outlives_a_hang_up(audited):
+    with Terminal(audited.workspace) as app:
+        app.read_until("«")
+        app.type("x6t")
+        app.read_until("Training 30 models")
+        app.hang_up()
+        app.process.wait(30)
+    assert audited("history")["rounds"] == []
+    assert audited("jobs", "--follow")["jobs"][0]["state"] == "done"
+    assert audited("history", 1)["terms"] == ["zorp"]
+
+
+@pytest.mark.parametrize(
+    ("environment", "signs"),
+    [({"COLORTERM": "truecolor"}, False), ({}, False), ({"TERM": "xterm"}, True), ({"NO_COLOR": "1"}, True)],
+    ids=["true colour", "256", "16", "none"],
+)
+def test_relevance_shows_by_signs_where_shades_cannot(audited, environment, signs):
+    with Terminal(audited.workspace, **environment) as app:
+        assert ("zorp⁺⁺" in app.read_until("»").decode(errors="replace")) == signs
