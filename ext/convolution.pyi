@@ -4,7 +4,9 @@ from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
 
-def pack_rows(ids: _Array, offsets: _Array, rows: _Array, places: _Array) -> tuple[_Array, _Array, _Array]: ...
+def pack_rows(
+    ids: _Array, offsets: _Array, rows: _Array, places: _Array, dropout: float = 0, seed: int = 0
+) -> tuple[_Array, _Array, _Array]: ...
 def pool_windows(table: _Array, ids: _Array, offsets: _Array, bias: _Array, best: _Array, winners: _Array) -> None: ...
 def winner_gradients(
     factors: _Array,

@@ -10,10 +10,14 @@ cdef enum:
     BLOCK = 64
 
 
-def pack_rows(const int32_t[::1] ids, const int64_t[::1] offsets, const int64_t[::1] rows, int32_t[::1] places):
+def pack_rows(
+    const int32_t[::1] ids, const int64_t[::1] offsets, const int64_t[::1] rows, int32_t[::1] places,
+    float dropout=0, uint64_t seed=0,
+):
     """Lays rows end to end and numbers their distinct words, word 0 first. Returns the words, ids and offsets.
 
-    `places` is scratch, one zero a word of the vocabulary, and is left as it was found.
+    `places` is scratch, one zero a word of the vocabulary, and is left as it was found. A share of the tokens,
+    `dropout`, become word 0.
     """
     cdef int64_t index, position, size = 0, count = 1
     for index in range(rows.shape[0]):
@@ -22,11 +26,12 @@ def pack_rows(const int32_t[::1] ids, const int64_t[::1] offsets, const int64_t[
     cdef int32_t[::1] words = arrays[0], packed = arrays[1]
     cdef int64_t[::1] bounds = arrays[2]
     cdef int32_t word
+    cdef uint32_t threshold = <uint32_t>(dropout * 4294967295.0), start = <uint32_t>mix64(seed)
     size = 0
     with nogil:
         for index in range(rows.shape[0]):
             for position in range(offsets[rows[index]], offsets[rows[index] + 1]):
-                word = ids[position]
+                word = ids[position] * (mix32(start + size) >= threshold)
                 if places[word] == 0 and word != 0:
                     places[word] = count
                     words[count] = word

@@ -16,6 +16,7 @@ from .words import WORD_RULES, choose_words
 TRAINED = ("skipgram", "cbow")
 LOW_COVERAGE = 0.1
 _TRAINED_DIMENSIONS = 300
+_DEVIATION = 0.6
 
 
 def load_vectors(spec: ModelSpec, corpus: Corpus, resources: Resources, progress: Progress) -> WordVectors | None:
@@ -47,7 +48,7 @@ def _standardised(vectors: Array) -> Array:
     """One scale for every source, so that one learning rate suits them all."""
     if len(vectors) < 2:
         return vectors.astype(np.float32)
-    return ((vectors - vectors.mean(axis=0)) / np.maximum(vectors.std(axis=0), 1e-6)).astype(np.float32)
+    return (_DEVIATION * (vectors - vectors.mean(axis=0)) / np.maximum(vectors.std(axis=0), 1e-6)).astype(np.float32)
 
 
 def _train(corpus: Corpus, skipgram: bool) -> tuple[list[str], Array]:

@@ -28,6 +28,8 @@ class Settings:
     epochs: int
     patience: int
     """Epochs without a better validation score before training stops."""
+    word_dropout: float = 0.0
+    """The share of a batch's tokens that are blanked, so that a long text is not learned by its one best word."""
     averaging: float = 0.0
     """The share that the weights of earlier epochs keep in those that are judged and saved."""
 
@@ -46,12 +48,15 @@ class Settings:
 
 
 _THESIS = Settings(50, 3, 250, 250, 0.2, 0.2, 5e-4, 6e-3, batch_size=64, epochs=10, patience=2)
-_ARRAS = Settings(300, 1, 600, 0, 0.3, 0.5, 1e-3, 1e-2, batch_size=32, epochs=12, patience=4)
+_ARRAS = Settings(
+    300, 1, 600, 0, 0.3, 0.3, 1e-3, 1e-2, batch_size=32, epochs=18, patience=5, word_dropout=0.6, averaging=0.7
+)
+_WIDER = replace(_ARRAS, learning_rate=5e-4, word_dropout=0.5)
 _SETTINGS = {
     "cnn": _THESIS,
     "cnn1": _ARRAS,
-    "cnn2": replace(_ARRAS, width=2, filters=800),
-    "cnn3": replace(_ARRAS, width=3),
+    "cnn2": replace(_WIDER, width=2, filters=800),
+    "cnn3": replace(_WIDER, width=3),
 }
 
 

@@ -49,8 +49,10 @@ class PackedTrainer:
 
     def _backpropagate(self, batch: Array) -> tuple[Array, Array]:
         """Writes the layers' gradients, and returns the batch's words with theirs."""
-        net, rate, seed = self._net, self._settings.embedding_dropout, self._seed + 2 * self._steps
-        words, ids, offsets = convolution.pack_rows(self._rows.ids, self._rows.offsets, batch, self._places)
+        net, rate, seed = self._net, self._settings.embedding_dropout, self._seed + 3 * self._steps
+        words, ids, offsets = convolution.pack_rows(
+            self._rows.ids, self._rows.offsets, batch, self._places, self._settings.word_dropout, seed + 2
+        )
         width, filters, size = net.kernel.shape
         vectors = np.take(net.embedding, words, 0, self._buffer("vectors", len(words), size), "clip")
         dense.dropout(vectors, rate, seed)

@@ -1,5 +1,7 @@
 """Training in torch, for a GPU. Nothing inside a step waits for the device."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,7 +10,8 @@ from torch.nn import functional
 from ...arrays import Array
 from ..batches import out_of_memory
 from ..words import Encoded
-from .network import ADAM_EPSILON, Settings, Weights, adam_scales
+from .graphs import GraphedStep, rounded_length
+from .network import ADAM_EPSILON, Settings, Weights
 from .torch_layers import DeviceRows, Layers
 
 
@@ -24,12 +27,16 @@ class TorchTrainer:
         device: str,
     ) -> None:
         torch.manual_seed(seed)
-        self._settings, self._device, self._steps = settings, device, 0
+        self._settings, self._device, on_gpu = settings, device, device != "cpu"
+        self._steps = torch.zeros((), dtype=torch.float64, device=device)
+        self._step = GraphedStep(self._learn, device) if on_gpu else self._learn
         self._layers, self._rows = Layers(weights, device), DeviceRows(rows, device)
         self._labels = torch.tensor(labels, dtype=torch.long, device=device)
         self._row_weights = torch.tensor(row_weights, device=device)
         dense = [tensor.requires_grad_() for name, tensor in self._layers.tensors.items() if name != "embedding"]
-        self._optimiser = torch.optim.Adam(dense, settings.learning_rate, eps=ADAM_EPSILON, fused=True)
+        self._optimiser = torch.optim.Adam(
+            dense, settings.learning_rate, eps=ADAM_EPSILON, fused=True, capturable=on_gpu
+        )
         self._word_moments = torch.zeros((2, *weights.embedding.shape), device=device)
         self._word_gradient = torch.zeros_like(self._layers.embedding)
         self._places = torch.zeros(len(weights.embedding), dtype=torch.long, device=device)
@@ -39,11 +46,7 @@ class TorchTrainer:
         try:
             for start in range(0, len(order), size):
                 part = slice(start, start + size)
-                ids = self._backpropagate(on_device[part], self._rows.longest(order[part]))
-                self._optimiser.step()
-                self._steps += 1
-                if self._settings.embedding_rate:
-                    self._update_words(ids)
+                self._step(on_device[part], rounded_length(self._rows.longest(order[part])))
         except torch.cuda.OutOfMemoryError:
             raise out_of_memory(f"a batch of {size} rows") from None
 
@@ -56,10 +59,20 @@ class TorchTrainer:
     def weights(self) -> Weights:
         return Weights(*map(_to_array, self._layers.tensors.values()))
 
+    def _learn(self, batch: Tensor, length: int) -> None:
+        """All that changes from step to step is on the device, so that a recording of this can be replayed."""
+        ids = self._backpropagate(batch, length)
+        self._optimiser.step()
+        self._steps.add_(1)
+        if self._settings.embedding_rate:
+            self._update_words(ids)
+
     def _backpropagate(self, batch: Tensor, length: int) -> Tensor:
         """Leaves the gradients in place, and returns the ids of the batch's tokens."""
         self._optimiser.zero_grad()
         ids, real, _ = self._rows.padded(batch, length)
+        if self._settings.word_dropout:
+            ids = ids * (torch.rand(ids.shape, device=ids.device) >= self._settings.word_dropout)
         vectors = self._layers.embedding[ids].requires_grad_()
         logits = self._layers.forward(self._dropped(vectors, ids), real, self._settings.dropout).logits
         if logits.shape[1] == 1:
@@ -83,17 +96,14 @@ class TorchTrainer:
         return vectors * masks[self._places[ids]]
 
     def _update_words(self, ids: Tensor) -> None:
-        """Adam on the words of the batch. A repeated id writes the same row twice, which spares finding the
-        distinct.
-        """
-        scale, floor = adam_scales(self._steps)
+        """Adam on the batch's words. A repeated id writes the same row twice, which spares finding the distinct."""
+        root = (1 - (self._steps * math.log(0.999)).exp()).sqrt()
+        rate = self._settings.embedding_rate * root / (1 - (self._steps * math.log(0.9)).exp())
         gradient, (means, squares) = self._word_gradient[ids], self._word_moments
         mean, square = means[ids].lerp_(gradient, 0.1), squares[ids].lerp_(gradient.square(), 0.001)
         means[ids], squares[ids] = mean, square
         embedding = self._layers.embedding
-        embedding[ids] = embedding[ids].addcdiv_(
-            mean, square.sqrt().add_(floor), value=-self._settings.embedding_rate * scale
-        )
+        embedding[ids] = embedding[ids] - rate * mean / (square.sqrt() + ADAM_EPSILON * root)
 
 
 def _to_array(tensor: Tensor) -> Array:
