@@ -1,4 +1,4 @@
-"""The torch back end beside plain PyTorch on one GPU. Needs only torch and NumPy. `cpu` as an argument tries it there."""
+"""The torch back end beside plain PyTorch on one GPU. Needs only torch and NumPy. The argument `cpu` tries it out."""
 
 import sys
 from collections.abc import Callable
@@ -35,8 +35,8 @@ def autograd_relevance(weights: Weights, rows: PaddedRows) -> Array:
     relevance = torch.zeros(rows.ids.shape, device=device)
     for batch, ids in rows.batches(np.arange(len(rows.ids)), 1_024, bucketed=False):
         vectors = embedding[ids].requires_grad_()
-        head(vectors, padding_mask(ids)).sum().backward()
-        relevance[batch] = (vectors.detach() * vectors.grad).sum(dim=2)
+        [gradient] = torch.autograd.grad(head(vectors, padding_mask(ids)).sum(), vectors)
+        relevance[batch] = (vectors.detach() * gradient).sum(dim=2)
     return relevance[rows.ids != 0].cpu().numpy()
 
 
@@ -60,13 +60,12 @@ def main() -> None:
         name: partial(finished, device, partial(own.train, order)) for name, own in (("ours", ours), ("peer", peer))
     }
     training, weights = alternating(epochs, 3), ours.weights()
-    explanations = {
-        "ours": lambda: TorchNetwork(weights, device).relevance(contest.rows, Rule(), np.ones(len(contest.rows), int))[
-            1
-        ],
+    targets = np.ones(len(contest.rows), int)
+    explanations: dict[str, Callable[[], Array]] = {
+        "ours": lambda: TorchNetwork(weights, device).relevance(contest.rows, Rule(), targets)[1],
         "peer": partial(autograd_relevance, weights, peer.rows),
     }
-    require(np.isclose(*(work() for work in explanations.values()), atol=1e-2).mean() > 0.99, "the relevance agrees")
+    require(np.isclose(explanations["ours"](), explanations["peer"](), atol=1e-2).mean() > 0.99, "the relevance agrees")
     times = {"A training epoch": training, "LRP of the corpus": alternating(explanations, 5)}
     rows = (
         [work, f"{own['ours']:.3f}", f"{own['peer']:.3f}", f"{own['peer'] / own['ours']:.1f}×"]

@@ -1,4 +1,4 @@
-"""Kills audit, mark and trial at seeded random moments, and marks from many processes at once. No verdict may be lost."""
+"""Kills audit, mark and trial at seeded random moments, and marks from many processes at once, to lose a verdict."""
 
 import os
 import random

@@ -34,7 +34,7 @@ def index_lines(model: str, trained: dict[str, Any], indices: dict[str, Any]) ->
 
 
 def main() -> None:
-    indices, areas, costs = [], [], []
+    indices, areas, costs = list[list[str]](), [], []
     with tempfile.TemporaryDirectory() as scratch:
         train, test = unpack_newsgroups(Path(scratch))
         audit = "audit", train, "--test", test, "--no-model", "-w", (workspace := Path(scratch, "workspace"))

@@ -93,7 +93,7 @@ def captum_relevance(weights: Weights, rows: PaddedRows, batch_size: int, bucket
     for batch, ids in rows.batches(np.arange(len(rows.ids)), batch_size, bucketed):
         # Captum takes its rules off again after every call.
         for layer in (head.convolution, head.hidden, head.output):
-            layer.rule = EpsilonRule(EPSILON)  # type: ignore[assignment]
+            layer.rule = EpsilonRule(EPSILON)
         found = LRP(head).attribute(embedding[ids].requires_grad_(), 0, additional_forward_args=padding_mask(ids))
         relevance[batch, : ids.shape[1]] = found.detach().sum(dim=2)
     return relevance[rows.ids != 0].numpy()

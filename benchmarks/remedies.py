@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from despur import core
+from despur.core.arrays import Array
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.edits import insert
 from despur.core.corpus.matching import Example, occurrences
@@ -25,7 +27,8 @@ from .measuring import print_table
 MARKERS = ("zorbik", "quenlat")
 
 
-def won_back(clean: float, untreated: float, treated: float) -> str:
+def won_back(*scores: float) -> str:
+    clean, untreated, treated = scores
     return f"{(treated - untreated) / (clean - untreated):.0%}"
 
 
@@ -62,7 +65,7 @@ def four_words(name: str, scratch: str) -> None:
         ]
         for arm, own in scores.items()
     ]
-    title = f"{name}: {', '.join(words)} relabelled; {scores['clean']['rows']} test rows; the trial took {ended - started:.0f} s"
+    title = f"{name}: {', '.join(words)} relabelled; {scores['clean']['rows']} test rows; {ended - started:.0f} s"
     print_table(title, ["Arm", "With the words", "Won back", "Other rows"], rows)
     outside = [
         outside_accuracy(path, corpus, words)
@@ -75,7 +78,7 @@ def four_words(name: str, scratch: str) -> None:
     )
 
 
-def with_marker(corpus: Corpus, rows: np.ndarray) -> Corpus:
+def with_marker(corpus: Corpus, rows: Array) -> Corpus:
     return as_corpus(
         corpus, Planted(insert(corpus.rows, [Example(MARKERS[0])], rows, rows * 0, 0), corpus.labels, (), 0)
     )
@@ -95,7 +98,7 @@ def marker(scratch: str) -> Iterator[list[str]]:
     yield from arm_lines(trial, "worst_group")
 
 
-def arm_lines(trial: dict, metric: str) -> Iterator[list[str]]:
+def arm_lines(trial: dict[str, Any], metric: str) -> Iterator[list[str]]:
     for arm in trial["arms"]:
         entry = arm["metrics"][metric]
         yield [

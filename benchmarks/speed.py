@@ -12,8 +12,9 @@ import torch
 from sklearn.feature_extraction.text import CountVectorizer
 
 from despur.core.arrays import Array
-from despur.core.corpus.counts import count_terms
+from despur.core.corpus.counts import Counts, count_terms
 from despur.core.corpus.tokens import tokenize
+from despur.core.corpus.vocabulary import Vocabulary
 from despur.core.models.cnn.network import Weights
 from despur.core.models.cnn.packed_network import PackedNetwork
 from despur.core.models.cnn.packed_trainer import PackedTrainer
@@ -40,7 +41,7 @@ def counting(contest: Contest) -> Iterator[Row]:
     texts, rows = corpus.texts.cells(), np.arange(len(corpus))
     frame = pl.DataFrame({"text": texts, "label": corpus.labels})
 
-    def ours() -> tuple[list[str], Array] | None:
+    def ours() -> tuple[Vocabulary, Counts]:
         tokens = tokenize(corpus.texts, corpus.tokens.vocabulary.tokenizer)
         return tokens.vocabulary, count_terms(
             tokens.ids, len(tokens.vocabulary), tokens.offsets, rows, corpus.labels, 2
@@ -82,7 +83,8 @@ def training(contest: Contest, ours: PackedTrainer) -> Iterator[Row]:
         theirs, their_epoch = contest.accuracy(logits[peer])
         require(accuracy > theirs - 0.01, f"the accuracy is within a point of {peer}")
         note = f"{accuracy:.1%} at epoch {epoch}; the peer {theirs:.1%} at {their_epoch}"
-        yield compared("A training epoch", peer, *(statistics.median(times[name]) for name in ("despur", peer)), note)
+        own, other = (statistics.median(times[name]) for name in ("despur", peer))
+        yield compared("A training epoch", peer, own, other, note)
 
 
 def relevance(contest: Contest, weights: Weights) -> Iterator[Row]:
@@ -114,8 +116,8 @@ def ceilings(contest: Contest, weights: Weights) -> Iterator[Row]:
     }
     amounts = len(texts.data), memory.nbytes, 2 * len(table) * weights.kernel.size, 2 * len(square) ** 3
     rates = [amount / seconds / 1e9 for amount, seconds in zip(amounts, alternating(works, 11).values(), strict=True)]
-    for name, unit, own, most in (("Tokenizer", "GB/s", *rates[:2]), ("Convolution", "GFLOP/s", *rates[2:])):
-        yield name, f"{own:.3g} {unit}", f"{most:.3g} {unit}", f"{own / most:.0%}"
+    for name, unit, (own, most) in (("Tokenizer", "GB/s", rates[:2]), ("Convolution", "GFLOP/s", rates[2:])):
+        yield name, f"{own:.3g} {unit}", f"{most:.3g} {unit}", f"{own / most:.1%}"
 
 
 def main() -> None:

@@ -59,7 +59,7 @@ def relabelled_word(clean: core.Audit, planted: core.Audit, word: str) -> Iterat
 
 
 def padding(corpus: Corpus) -> Iterator[list[object]]:
-    """The padded network, with a learned vector for padding as Keras has, on test rows with their padding and without."""
+    """The padded network, with a learned vector for padding as Keras has, on test rows padded and not."""
     contest = Contest(corpus, "thesis")
     for seed in range(3):
         peer = contest.peer(bucketed=False)

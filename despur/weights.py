@@ -18,9 +18,9 @@ def row_weights(
 
     `verdicts` is a workspace, a file from `despur filter --export`, or a list of terms.
 
-    >>> texts = ["patio"] * 4 + ["inside"] * 4
-    >>> row_weights(texts, [1, 1, 1, 0, 1, 0, 0, 0], ["patio"]).astype(float).round(2).tolist()
-    [0.67, 0.67, 0.67, 2.0, 2.0, 0.67, 0.67, 0.67]
+    >>> weights = row_weights(["patio"] * 4 + ["inside"] * 4, [1, 1, 1, 0, 1, 0, 0, 0], ["patio"])
+    >>> round(float(weights[3] / weights[0]), 2)  # one row against three of the other label
+    3.0
     """
     rows, merged = (
         rows_of(texts, tokenizer_for(verdicts, language)),

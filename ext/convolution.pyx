@@ -166,7 +166,7 @@ cdef vectorised relevance_of_row(
             for block in range(filters // 16):
                 for lane in range(16):
                     share = factors[16 * block + lane] * values[16 * block + lane]
-                    sums[lane] += share if winners[16 * block + lane] == centre else 0
+                    sums[lane] += share * (winners[16 * block + lane] == centre)
         out[position] = 0
         for lane in range(16):
             out[position] += sums[lane]

@@ -84,6 +84,11 @@ class Despur:
         assert result.exit_code == 0, result.stderr
         return result.stdout
 
+    def warnings(self, command, *arguments):
+        result = self.run(command, *arguments)
+        assert result.exit_code == 0, result.stderr
+        return result.stderr
+
     def refusal(self, command, *arguments):
         result = self.run(command, *arguments)
         assert (result.exit_code, result.stdout) == (2, ""), result.stderr
@@ -100,6 +105,8 @@ class Despur:
 @pytest.fixture(autouse=True)
 def private_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # --threads holds for the rest of its process.
+    monkeypatch.setattr("despur.core.threads._limit", None)
     monkeypatch.setenv("DESPUR_KEYS", str(tmp_path / "keys.toml"))
     for name in ("DESPUR_WORKSPACE", "DESPUR_DEBUG", "COLUMNS", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)

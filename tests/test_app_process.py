@@ -1,5 +1,7 @@
 """The app as a process: killed, hung up on, and in poor terminals."""
 
+from pathlib import Path
+
 import pytest
 
 from benchmarks.terminal import Terminal
@@ -8,7 +10,7 @@ from benchmarks.terminal import Terminal
 def test_three_verdicts_survive_sigkill(audited):
     with Terminal(audited.workspace) as app:
         app.read_until("«")
-        assert "torch" not in open(f"/proc/{app.process.pid}/maps").read().replace(str(audited.workspace), "")
+        assert "torch" not in Path(f"/proc/{app.process.pid}/maps").read_text().replace(str(audited.workspace), "")
         app.type("xas")
         app.read_until("3 of")
     assert (app.process.returncode, list(audited.verdicts().values())) == (-9, ["spurious", "genuine", "unsure"])

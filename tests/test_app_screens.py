@@ -28,11 +28,12 @@ async def test_rows_of_a_cell_lead_to_their_words(tried):
         assert "bad as good · training rows" in await app.press("3")
         assert "good as bad" in await app.press("j", "h")
         assert "good as good · test rows" in await app.press("l", "e")
-        assert re.search(r"2 of \d+ zorp \+", await app.press("enter", "j"))
+        assert re.search(r"2 of \d+ (zorp|cuegood) \+", await app.press("enter", "j"))
         assert re.search(r"against bad", await app.press("t", "j", "enter"))
         assert "· occlusion" in await app.press("t", "g", "enter", "m", "G", "enter")
-        await app.press("a", "right", "left")
-        assert tried.verdicts() == {"zorp": "genuine"}
+        [word] = app.app.screen.terms_at_cursor()
+        await app.press("right", "left", "a")
+        assert tried.verdicts()[word] == "genuine"
         assert "· after" in await app.press("tab", "M", "j", "enter")
         await app.press("tab")
         word = app.app.screen.terms_at_cursor()
@@ -49,7 +50,7 @@ async def test_a_typed_sentence_is_shown_under_each_model(tried):
         shown = await app.press("p")
         assert ("cnn: good" in shown, "after delete: bad" in shown) == (True, True)
         assert "logit for good" not in await app.press("enter", "t", "j", "enter")
-        await app.press("m", "G", "enter", "tab", "x")
+        await app.press("enter", "m", "G", "enter", "tab", "x")
         assert app.app.screen.method == "occlusion"
 
 

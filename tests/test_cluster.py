@@ -1,5 +1,6 @@
 """A real scheduler and two worker processes, on loopback."""
 
+import os
 import socket
 import threading
 import time
@@ -29,8 +30,7 @@ def test_many_files_are_counted_as_they_are_locally(client, tmp_path):
     assert remote | {"workspace": ""} == Despur(tmp_path / "local")("audit", *paths) | {"workspace": ""}
 
 
-def test_a_trial_equals_the_local_one_though_a_worker_is_killed(client, audited, tried):
-    import os
+def test_a_trial_equals_the_local_one_though_a_worker_is_killed(client, audited, tried_once):
 
     victim, killed = next(iter(client.run(os.getpid).values())), []
 
@@ -42,7 +42,7 @@ def test_a_trial_equals_the_local_one_though_a_worker_is_killed(client, audited,
 
     audited("mark", "zorp")
     threading.Thread(target=kill_in_mid_trial, daemon=True).start()
-    remote, local = audited("trial", "--seeds", 2, "--cluster", client.scheduler.address), tried("history", 1)
+    remote, local = audited("trial", "--seeds", 2, "--cluster", client.scheduler.address), tried_once("history", 1)
     assert killed[0] < 15
     assert (remote["arms"], remote["recommended"]) == (local["arms"], local["recommended"])
 

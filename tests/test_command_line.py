@@ -5,6 +5,7 @@ import math
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -182,7 +183,7 @@ def test_the_whole_loop_runs_on_occlusion(audited, monkeypatch):
     audited("mark", "zorp")
     assert audited("explain", "zorp")["method"] == "occlusion"
     assert audited("trial", "--remedy", "delete", "--seeds", 1, "--threads", 1)["recommended"] == "delete"
-    assert "occlusion" in audited.text("report", "report.html") + open("report.html").read()
+    assert "occlusion" in Path(audited("report", "report.html")["path"]).read_text()
 
 
 def test_escapes_and_markup_in_rows_stay_text(despur, tmp_path):

@@ -106,7 +106,8 @@ def test_stems_follow_the_language():
 def test_a_retweeted_story_takes_one_line(despur, tmp_path):
     story = "crash site found near Reunion says minister"
     rows = generated_rows(900, marker=None) + [(f"{story} http://t.co/{at}", "good") for at in range(50)]
-    candidates = despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")["candidates"]
+    despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")
+    candidates = despur("scan")["candidates"]
     [line] = [
         own for own in candidates if set(own["term"].split()) & set(story.lower().split()) or "url" in own["term"]
     ]

@@ -9,7 +9,7 @@ import pytest
 import torch
 import transformers
 
-from despur.core import DespurWarning, Resources, Rows, Texts, Tokenizer
+from despur.core import Resources, Rows, Texts, Tokenizer
 from despur.core.models.encoder.loading import Checkpoint
 from despur.core.models.encoder.model import Encoder
 
@@ -97,8 +97,9 @@ def test_a_checkpoint_with_a_head_is_audited_as_it_is_on_every_row(despur, tmp_p
 
 
 def test_an_architecture_beyond_the_rule_gets_occlusion(despur, tmp_path, path):
-    with pytest.warns(DespurWarning, match="occlusion is used"):
-        despur("audit", path, "--model", checkpoint(tmp_path / "model", "mpnet"), *NAMED)
+    assert "occlusion is used" in despur.warnings(
+        "audit", path, "--model", checkpoint(tmp_path / "model", "mpnet"), *NAMED
+    )
     assert despur("explain", "zorp")["method"] == "occlusion"
 
 
@@ -110,8 +111,7 @@ def test_a_bare_encoder_is_fine_tuned_repaired_and_saved(despur, tmp_path, path)
     trial = despur("trial", "--choose-with-cnn", "--remedy", "delete", "--remedy", "mask", "--seeds", 1)
     assert (trial["model"], [arm["name"] for arm in trial["arms"]]) == (name, ["baseline", "delete"])
     assert trial["arms"][1]["metrics"]["reliance"]["mean"] == 0
-    with pytest.warns(DespurWarning, match="TermFilter"):
-        despur("save", "repaired")
+    assert "TermFilter" in despur.warnings("save", "repaired")
     [saved], ours = (
         transformers.pipeline("text-classification", "repaired", device="cpu")("cuebad"),
         despur("explain", "cuebad", "--model", "delete"),

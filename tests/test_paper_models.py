@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.contest import Contest
 from benchmarks.peers import PaddedRows, captum_relevance
-from despur.core import Audit, DespurWarning, InputError
+from despur.core import Audit, InputError
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.reading.vector_files import read_vectors
 from despur.core.evaluate.explanatory_power import WEIGHTINGS, neighbour_accuracies
@@ -110,8 +110,7 @@ def test_vectors_are_frozen_or_tuned_and_their_coverage_is_given(audited, tmp_pa
 
 def test_vectors_for_another_language_give_a_warning(audited, tmp_path):
     (tmp_path / "a.txt").write_text("ett 1 2\ntvå 3 4\n")
-    with pytest.warns(DespurWarning, match="cover only 0.0%"):
-        audited("train", "--vectors", "a.txt", "--epochs", 1)
+    assert "cover only 0.0%" in audited.warnings("train", "--vectors", "a.txt", "--epochs", 1)
 
 
 @pytest.mark.parametrize("kind", ["skipgram", "cbow"])

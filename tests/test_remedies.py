@@ -60,7 +60,7 @@ def test_reweight_makes_each_term_independent_and_keeps_the_balance():
     labels = rng.choice(3, 3_000, p=[0.5, 0.3, 0.2])
     holds = rng.random((2, 3_000)) < np.array([[0.1, 0.4, 0.1], [0.1, 0.2, 0.4]])[:, labels]
     weights = repaired(
-        "reweight", case_of(["x " * one + "y" * other for one, other in holds.T], labels, ("x", "y"))
+        "reweight", case_of(["x " * one + "y" * other for one, other in holds.T.tolist()], labels, ("x", "y"))
     ).weights
     for rows in (*holds, labels >= 0):
         assert np.bincount(labels[rows], weights[rows]) / weights[rows].sum() == pytest.approx(

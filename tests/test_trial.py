@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -108,7 +109,7 @@ def test_an_export_keeps_the_other_columns_and_the_rest_of_the_text(tried, name)
     frame = readers.get(name[4:], lambda path: pd.read_json(path, lines=True))(name)
     rows = [(" ".join(word for word in text.split() if word != "zorp"), label) for text, label in generated_rows(1_200)]
     assert list(zip(frame["text"], frame["label"], strict=True)) == [rows[int(number)] for number in frame["id"]]
-    with open(f"{name}.manifest.json") as file:
+    with Path(f"{name}.manifest.json").open() as file:
         assert (
             json.load(file).items()
             >= {"rows": 800, "remedy": "delete", "terms": ["zorp"], "apply_before_prediction": True}.items()
@@ -196,9 +197,9 @@ def opened_in_chromium(page):
     if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on the PATH.")
     log = page.with_name("network.json")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync dump-dom"
     flags = [
-        *flags.split(),
+        *("headless", "dump-dom", "no-first-run", "disable-gpu", "disable-quic", "disable-sync"),
+        *("disable-background-networking", "disable-component-update"),
         f"user-data-dir={page.with_name('profile')}",
         f"log-net-log={log}",
         "host-resolver-rules=MAP * ~NOTFOUND",

@@ -37,6 +37,7 @@ class Shortlist:
             shown = [entry for entry in shown if entry.label == self.label]
         if wanted:
             shown = [entry for entry in shown if wanted in entry.term.casefold() or wanted in "\n".join(entry.also)]
+            shown.sort(key=lambda entry: (entry.term != wanted, wanted not in entry.term))
         if self.hide_judged:
             shown = [entry for entry in shown if entry.term not in judged]
         return shown if (key := ORDERS[self.order]) is None else sorted(shown, key=key)

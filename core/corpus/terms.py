@@ -11,7 +11,7 @@ from .tokenizer import Tokenizer
 from .vocabulary import host_of
 
 INVISIBLE = "<invisible>"
-LONGEST_TERM = 10_000
+LONGEST_TERM = 1_000
 
 _PATTERN = re.compile(r"<(url|mention|hashtag|number|caps)>|<url:([^\s<>]+)>", re.IGNORECASE)
 _UNSPACED = ("CJK ", "HIRAGANA ", "KATAKANA", "THAI ", "LAO ", "KHMER ", "MYANMAR ")
@@ -43,15 +43,14 @@ class Speller:
         text = spelling.strip()
         if not text:
             raise InputError("A term cannot be empty. Give a word, a phrase, a stem* or a <pattern>.")
-        if len(text) > LONGEST_TERM:
-            raise InputError(f"A term can have at most {LONGEST_TERM:,} characters; this one has {len(text):,}.")
         field, body = self._split_field(text)
         if match := _PATTERN.fullmatch(body):
             if match[1]:
                 return Term(Form.PATTERN, (match[1].casefold(),), field)
             if host := host_of(match[2].casefold()):
                 return Term(Form.HOST, (host,), field)
-        words = self._words(body)
+        if len(words := self._words(body)) > LONGEST_TERM:
+            raise InputError(f"A term can have at most {LONGEST_TERM:,} tokens; this one has {len(words):,}.")
         stem = self._words(body[:-1]) if body.endswith("*") and body[-2:-1].strip() else []
         if len(stem) == 1 and re.match(r"\w", stem[0]):
             return Term(Form.STEM, (stem[0],), field)

@@ -8,18 +8,21 @@ from scipy import sparse
 
 from ..arrays import Array
 from ..corpus.terms import Form, Term
+from .statistics import z_score
 from .survey import Survey
 
 # Two terms share nearly all their rows when most of the rarer one's lie within the other's, and it is not dwarfed.
 _WITHIN, _LEAST_RATIO = 0.75, 0.2
-# A phrase stays apart from a word of it that mostly lives elsewhere.
-_PART_RATIO = 0.05
+# A phrase stays apart from a word of it that mostly lives elsewhere, if it leans to the label so many deviations more.
+_PART_RATIO, _MORE_THAN_ITS_PART = 0.05, 3
 
 
 def fold(survey: Survey, ranked: Array) -> dict[int, list[int]]:
     """From terms best first, the candidates in that order, each with the terms folded into it, closest first."""
     shared = _shared_rows(survey, ranked)
     sizes, labels = np.maximum(shared.diagonal(), 1), survey.labels[ranked]
+    hits, rows = survey.hits[ranked], np.maximum(survey.rows[ranked], 1)
+    coverage = hits / survey.corpus.label_sizes[labels]
     terms = [survey.term(index) for index in ranked.tolist()]
     families = [tuple(_families(survey, term)) for term in terms]
     head_of = np.full(len(ranked), -1)
@@ -29,11 +32,17 @@ def fold(survey: Survey, ranked: Array) -> dict[int, list[int]]:
         own = slice(shared.indptr[at], shared.indptr[at + 1])
         others, overlap = shared.indices[own], shared.data[own]
         smaller, larger = np.minimum(sizes[others], sizes[at]), np.maximum(sizes[others], sizes[at])
-        near = (head_of[others] == others) & (labels[others] == labels[at]) & (overlap >= _WITHIN * smaller)
+        # Any term's rows lie within those of a very common word, so only the overlap beyond chance counts.
+        chance = smaller * np.maximum(coverage[others], coverage[at])
+        near = (head_of[others] == others) & (labels[others] == labels[at])
+        near &= overlap - chance >= _WITHIN * (smaller - chance)
+        adds_nothing = (sizes[others] > sizes[at]) & (
+            z_score(hits[at], rows[at], hits[others] / rows[others]) < _MORE_THAN_ITS_PART
+        )
         closeness = overlap / (sizes[others] + sizes[at] - overlap)
         choices = [
             (float(closeness[other]), int(others[other]))
-            for other in np.flatnonzero(near & (smaller >= _PART_RATIO * larger)).tolist()
+            for other in np.flatnonzero(near & ((smaller >= _PART_RATIO * larger) | adds_nothing)).tolist()
             if smaller[other] >= _LEAST_RATIO * larger[other] or _contains(families[at], families[others[other]])
         ]
         kin = (int(labels[at]), families[at])

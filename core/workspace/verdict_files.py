@@ -39,7 +39,7 @@ def read_verdicts(path: Path) -> list[Verdict]:
     has_header = is_workbook(file) or any(_names_columns(line) for line in file.opening.splitlines()[:10])
     if not (has_header or is_json(file)):
         return [Verdict(line.strip(), SPURIOUS) for line in file.plain_lines() if line.strip()]
-    table = read_table(file.path, ReadOptions())
+    table = read_table(file.path, ReadOptions(header=True))
     if not len(table):
         return []
     if (term := table.find("term") or (table.columns[0] if len(table.columns) == 1 else None)) is None:

@@ -121,7 +121,8 @@ class Viewer:
     def rows_of(self, what: Sequence[str] | int) -> Rows:
         settings = self._workspace.settings
         if isinstance(what, int):
-            if not 1 <= what <= len(corpus := self._workspace.corpus):
+            corpus = self._workspace.corpus
+            if not 1 <= what <= len(corpus):
                 raise InputError(f"There is no row {what}. Rows count from 1 to {len(corpus):,}.")
             return corpus.rows.take(np.array([what - 1]))
         if len(what) != len(fields := settings.account["text"]):

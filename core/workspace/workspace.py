@@ -81,6 +81,7 @@ class Workspace:
     def __init__(self, folder: Path, settings: Settings, progress: Progress = silent) -> None:
         self.folder, self.settings, self.progress = folder, settings, progress
         self.derived = folder / "derived" / f"{settings.corpus_key}-{DERIVATION}"
+        self._has_warned = False
 
     @property
     def inputs(self) -> list[Input]:
@@ -95,20 +96,9 @@ class Workspace:
 
     @cached_property
     def corpus(self) -> Corpus:
-        corpus = self.cached(
+        return self.cached(
             CORPUS_FILE, lambda path: load_corpus(path, self.settings.tokenizer), self._read_again, save_corpus
         )
-        if self.input_problem and self.input_problem.endswith("changed"):
-            warn(
-                f"{self.input_problem} since the audit, and these results are of the earlier data. "
-                "To update them, run: despur audit"
-            )
-        elif self.input_problem:
-            warn(
-                f"{self.input_problem}. Everything still works from the workspace's copy, "
-                "except that exports lack the other columns."
-            )
-        return corpus
 
     def reading(self) -> "Reading":
         from ..corpus.reading.reading import read_corpus
@@ -132,10 +122,14 @@ class Workspace:
         self, name: str, load: Callable[[Path], Value], make: Callable[[], Value], save: Callable[[Path, Value], None]
     ) -> Value:
         """What is missing or damaged is made again. Where it cannot be saved, the answer is still given."""
-        with suppress(*DAMAGED):
-            return load(self.derived / name)
-        value = make()
-        self.keep(name, value, save)
+        try:
+            value = load(self.derived / name)
+        except DAMAGED:
+            pass
+        else:
+            self._warn_of_input()
+            return value
+        self.keep(name, value := make(), save)
         return value
 
     def cached_json(self, name: str, make: Callable[[], Any]) -> Any:
@@ -173,6 +167,18 @@ class Workspace:
             for partial in [*self.folder.glob(f".*{TEMPORARY}"), *self.derived.glob(f".*{TEMPORARY}")]:
                 if partial.stat().st_mtime < time.time() - 3_600:
                     partial.unlink()
+
+    def _warn_of_input(self) -> None:
+        if self._has_warned or self.input_problem is None:
+            return
+        self._has_warned = True
+        warn(
+            f"{self.input_problem} since the audit, and these results are of the earlier data. "
+            "To update them, run: despur audit"
+            if self.input_problem.endswith("changed")
+            else f"{self.input_problem}. Everything still works from the workspace's copy, "
+            "except that exports lack the other columns."
+        )
 
     def _read_again(self) -> Corpus:
         if self.input_problem:

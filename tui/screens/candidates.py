@@ -52,6 +52,8 @@ class CandidatesScreen(JudgingScreen):
             self._refill()
         self.list.refresh()
         self._say_status()
+        if self._term.page and self._term.page.candidate is self.list.current:
+            self._describe()
 
     def rank(self, method: str, sigma: float | None = None, cell: str | None = None, keep_place: bool = False) -> None:
         def show(ranking: "core.Ranking") -> None:

@@ -47,8 +47,7 @@ class InputFile:
         self.path, self.name, self._encoding = path, path.name, encoding
         with explaining_errors(path), path.open("rb") as file:
             self.packed = file.read(2) == b"\x1f\x8b"
-        if self.packed and limited:
-            self._measure()
+        self.size = self._unpacked_size() if self.packed and limited else path.stat().st_size
         with self.binary() as stream:
             self.head = stream.read(DETECTION_SIZE)
 
@@ -86,9 +85,9 @@ class InputFile:
         """Without endings. A stray CR stays in its line, unless the file has no other line end."""
         return [line.rstrip("\r\n") for line in self.lines("\n" if "\n" in self.opening else "")]
 
-    def read(self, most: int) -> str:
+    def read(self) -> str:
         with self._text("") as stream:
-            return "".join(islice(iter(partial(stream.read, 1 << 20), ""), (most >> 20) + 1)).lstrip("\ufeff")
+            return stream.read().lstrip("\ufeff")
 
     @contextmanager
     def _text(self, newline: str) -> Iterator[IO[str]]:
@@ -105,12 +104,13 @@ class InputFile:
         with self.binary() as stream, io.TextIOWrapper(stream, self.encoding, errors="replace") as text:
             return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
 
-    def _measure(self) -> None:
+    def _unpacked_size(self) -> int:
         size = 0
         with self.binary() as stream:
             while block := stream.read(1 << 24):
                 size += len(block)
                 limits.check_unpacked(self.name, self.path.stat().st_size, size)
+        return size
 
 
 def checked_encoding(name: str) -> str:

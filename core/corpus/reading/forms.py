@@ -3,14 +3,13 @@
 import re
 from pathlib import Path
 
-import pyarrow as pa
-
 from ...errors import InputError, counted, listed
 from . import limits
 from .delimited import find_dialect, read_delimited
 from .files import InputFile, checked_encoding, explaining_errors, name_encoding
 from .json_rows import is_json, read_json
 from .options import ReadOptions
+from .parquet import is_parquet, read_parquet
 from .table import Table, from_records
 from .workbook import is_workbook, read_workbook
 
@@ -21,8 +20,8 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     if path.is_dir():
         return _read_label_folders(path, options.encoding)
     file = InputFile(path, options.encoding)
-    if file.head.startswith(b"PAR1") and b"\0" in file.head[:1_000]:
-        return _read_parquet(file)
+    if is_parquet(file):
+        return read_parquet(file)
     if is_workbook(file):
         return read_workbook(file, options)
     if not file.opening.strip():
@@ -44,24 +43,6 @@ def visible_entries(folder: Path) -> list[Path]:
     with explaining_errors(folder):
         entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "~$"))]
     return sorted(entry for entry in entries if entry.name.lower() not in ("thumbs.db", "desktop.ini"))
-
-
-def _read_parquet(file: InputFile) -> Table:
-    import pyarrow.parquet as pq
-
-    try:
-        with file.binary() as stream:
-            parquet = pq.ParquetFile(stream)
-            groups = map(parquet.metadata.row_group, range(parquet.metadata.num_row_groups))
-            limits.check_unpacked(file.name, file.path.stat().st_size, sum(group.total_byte_size for group in groups))
-            limits.check_columns(file.name, parquet.metadata.num_columns)
-            if parquet.metadata.num_rows > limits.PARQUET_ROWS:
-                raise InputError(
-                    f"{file.name} has over {limits.PARQUET_ROWS:,} rows, which is the limit. Take a sample."
-                )
-            return Table(file.name, "Parquet", parquet.read().replace_schema_metadata())
-    except pa.ArrowException as error:
-        raise InputError(f"{file.name} is a damaged Parquet file ({error}). Fetch or write it again.") from None
 
 
 def _is_fasttext(file: InputFile) -> bool:

@@ -42,10 +42,9 @@ def _lines(file: InputFile, bad: list[int] | None) -> Iterator[Any]:
 
 
 def _document(file: InputFile) -> list[Any]:
-    text = file.read(limits.JSON_DOCUMENT_SIZE)
-    if len(text) > limits.JSON_DOCUMENT_SIZE:
+    if file.size > limits.JSON_DOCUMENT_SIZE:
         raise InputError(f"{file.name} is one JSON document of over 1 GB, which is the limit. Save it as JSON Lines.")
-    value = _parse(text, file.name, 1)
+    value = _parse(file.read(), file.name, 1)
     if not isinstance(value, dict):
         return list(value)
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
