@@ -68,7 +68,6 @@ FORMS = {
     "label first, no header": delimited([row[::-1] for row in ROWS], (), delimiter="\t"),
     "byte-order mark": delimited().encode("utf-8-sig"),
     "utf-16": delimited(delimiter="\t").encode("utf-16"),
-    "cp1252": delimited().encode("cp1252"),
     "title": delimited(header=(("Export of May",), (), ("text", "label"))),
     "separator hint": "sep=;\r\n" + delimited(delimiter=";"),
     "padded names": delimited(header=((" Text ", "LABEL "),)),
@@ -90,6 +89,21 @@ FORMS = {
 def test_every_form_gives_the_same_rows_whatever_its_name(saved, form, packed):
     path = saved(FORMS[form], "-it's [a] 100%*")
     assert rows_in(saved(gzip.compress(path.read_bytes())) if packed else path) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text", "word"),
+    [
+        ("cp1252", "We’d go back to the café for the “crème brûlée” alone", "We’d"),
+        ("cp1250", "Bardzo dobry film, świetna obsługa i miła atmosfera", "świetna"),
+        ("cp1251", "Это очень хороший фильм и мне понравился", "Это"),
+    ],
+)
+def test_a_code_page_is_read_and_a_word_of_it_shown(saved, encoding, text, word):
+    rows = [(text, "good"), ("The soup was cold, and the waiter ignored us", "bad")] * 10
+    path = saved(delimited(rows).encode(encoding))
+    assert rows_in(path) == rows
+    assert f"it has '{word}'" in read_corpus(pair_inputs([path]), ReadOptions()).notes[0]
 
 
 def test_one_file_a_label_and_one_folder_a_label(saved, tmp_path):
@@ -199,7 +213,7 @@ def test_options_override_what_would_be_found(saved):
     assert rows_in(saved(delimited(delimiter="~", quotechar="^")), delimiter="~", quote="^") == ROWS
     assert rows_in(saved(delimited().encode("mac-roman")), encoding="mac-roman") == ROWS
     with pytest.raises(InputError, match="Line 42 of data is not utf-8"):
-        rows_in(saved(FORMS["cp1252"]), encoding="utf-8")
+        rows_in(saved(delimited().encode("cp1252")), encoding="utf-8")
 
 
 def test_a_sheet_is_asked_for_where_there_are_several(saved):

@@ -1,7 +1,7 @@
 """Every term worth counting, in layers. A layer names at most one term at each token, so one kernel counts them all."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Layer:
     terms: Callable[[], Array]
     """Makes the array, aligned with the tokens, of the term that starts at each, or -1."""
     describe: Callable[[int], Term]
+    words: Array | None = None
+    """For phrases: terms × span, the number of each of their words in the first layer."""
 
 
 def least_rows(corpus: Corpus) -> int:
@@ -114,7 +116,7 @@ def _phrase_layers(corpus: Corpus, words: Array) -> Iterator[Layer]:
     for gap in (1, 2):
         heads, pairs = _common_pairs(corpus, heads, tails, gap)
         parts = np.column_stack([parts[pairs >> 32], pairs & 0xFFFFFFFF])
-        yield _phrase_layer(corpus, heads, parts)
+        yield replace(_phrase_layer(corpus, heads, parts), words=np.searchsorted(words, parts))
 
 
 def _phrase_layer(corpus: Corpus, terms: Array, parts: Array) -> Layer:

@@ -75,6 +75,18 @@ class Survey:
     def is_phrase(self) -> Array:
         return np.repeat([layer.span > 1 for layer in self.layers], np.diff(self.starts))
 
+    @property
+    def beyond_its_words(self) -> Array:
+        """How many deviations more a phrase leans to its label than any much commoner word of it. Others have inf."""
+        found = np.full(len(self), np.inf)
+        for layer, start in zip(self.layers, self.starts, strict=False):
+            own = slice(start, start + layer.size)
+            for words in () if layer.words is None else layer.words.T:
+                lean = z_score(self.hits[own], self.rows[own], self.hits[words] / np.maximum(self.rows[words], 1))
+                explains = (self.labels[words] == self.labels[own]) & (self.rows[words] > 2 * self.rows[own])
+                found[own] = np.minimum(found[own], np.where(explains, lean, np.inf))
+        return found
+
     @cached_property
     def sample_rows(self) -> Array:
         lengths = self.corpus.tokens.lengths[self.corpus.train]

@@ -10,8 +10,7 @@ from .plan import Treatment
 Measures = dict[str, Any]
 Arm = dict[str, Any]
 
-_MOST_RISERS, _MOST_OUTLIERS = 10, 12
-_LEAST_RISE = 0.002
+_MOST_OUTLIERS = 12
 # The 97.5th percentile of Student's t, for 1 to 10 degrees of freedom.
 _T = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)
 
@@ -37,7 +36,6 @@ def summarise(
         "terms": {term: across("terms", term) for term in first["terms"]},
         "eval": {name: across("eval", name) for name in first["eval"]},
         "outliers": _common_outliers([run["outliers"] for run in runs]),
-        "risers": [] if treatment.remedy is None else _risers(runs, baseline),
     }
 
 
@@ -77,21 +75,11 @@ def _at(measures: Any, path: Sequence[str | int]) -> Any:
     return measures
 
 
-def _means(runs: Sequence[dict[str, float]]) -> dict[str, float]:
+def mean_by_word(runs: Sequence[dict[str, float]]) -> dict[str, float]:
     return {word: sum(run.get(word, 0.0) for run in runs) / len(runs) for run in runs for word in run}
 
 
 def _common_outliers(runs: Sequence[dict[str, float]]) -> list[str]:
-    means = _means(runs)
+    means = mean_by_word(runs)
     common = [word for word in means if 2 * sum(word in run for run in runs) > len(runs)]
     return sorted(common, key=lambda word: -means[word])[:_MOST_OUTLIERS]
-
-
-def _risers(runs: Sequence[Measures], baseline: Sequence[Measures]) -> list[dict[str, Any]]:
-    """The words whose share of relevance rose most, and with every seed."""
-    after, before = (_means([run["pooled"] for run in arm]) for arm in (runs, baseline))
-    pairs = [(run["pooled"], base["pooled"]) for run, base in zip(runs, baseline, strict=True)]
-    steady = [word for word in after if all(own.get(word, 0) > base.get(word, 0) for own, base in pairs)]
-    rises = {word: after[word] - before.get(word, 0.0) for word in steady}
-    best = sorted((word for word in rises if rises[word] >= _LEAST_RISE), key=lambda word: -rises[word])
-    return [{"term": word, "before": before.get(word, 0.0), "after": after[word]} for word in best[:_MOST_RISERS]]

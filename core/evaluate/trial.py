@@ -12,6 +12,7 @@ from .arms import Measures, summarise
 from .measures import Outcome
 from .plan import Plan, Recipe, TrialData
 from .recommendation import recommend
+from .risers import risers, ties_to_filter
 
 Submit = Callable[[Recipe], Future[Outcome]]
 Executor = Callable[[TrialData, int], AbstractContextManager[Submit]]
@@ -38,14 +39,13 @@ def run_trial(
     results = _results(data, plan.recipes(spec, seeds), cache, executor, progress)
     by_arm = [[Recipe(spec, seed, treatment) for seed in seeds] for treatment in plan.treatments]
     baseline = [results[recipe] for recipe in by_arm[0]]
-    arms = [
-        summarise(
-            treatment, [cache.model_id(recipe) for recipe in recipes], [results[recipe] for recipe in recipes], baseline
-        )
-        for treatment, recipes in zip(plan.treatments, by_arm, strict=True)
-    ]
-    corpus = data.corpus
+    corpus, arms = data.corpus, []
     has_term = occurrences(corpus.tokens, data.terms) > 0
+    ties = ties_to_filter(corpus, has_term)
+    for treatment, recipes in zip(plan.treatments, by_arm, strict=True):
+        runs = [results[recipe] for recipe in recipes]
+        arm = summarise(treatment, [cache.model_id(recipe) for recipe in recipes], runs, baseline)
+        arms.append(arm | {"risers": risers(runs, baseline, ties)})
     recommended, reason = recommend(arms, int((~has_term[corpus.validation]).sum()))
     return {
         "model": spec.name,

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,13 +19,22 @@ from . import limits
 
 DETECTION_SIZE = 8_000_000
 _SAMPLE_LINES = 2_000
+# What is still written today. Given its whole list, chardet takes English with a few accents for a rare code page.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "iso8859-1", "mac-roman", "koi8-r", "cp874"),
+    *(f"cp{page}" for page in range(1250, 1259)),
+    *("big5hkscs", "cp932", "cp949", "euc_jis_2004", "gb18030"),
+)
+_WORD_BEYOND_ASCII = re.compile(r"[^\W\d]{0,12}[^\x00-\x7f]+[^\W\d]{0,12}")
 
 
 def name_encoding(content: bytes, place: str) -> str:
     # What starts as ASCII may leave it further on, and is then most likely UTF-8. UTF-16 has zero bytes.
     if content.isascii() and b"\0" not in content:
         return "utf-8"
-    found = chardet.detect(content, max_bytes=DETECTION_SIZE, prefer_superset=True)["encoding"]
+    found = chardet.detect(content, max_bytes=DETECTION_SIZE, prefer_superset=True, include_encodings=_ENCODINGS)[
+        "encoding"
+    ]
     if found is None:
         raise InputError(f"{place} is not text, Parquet or a workbook. If it is text, name its --encoding.")
     return found
@@ -59,6 +69,13 @@ class InputFile:
     @cached_property
     def encoding(self) -> str:
         return checked_encoding(self._encoding) if self._encoding else name_encoding(self.head, self.name)
+
+    @property
+    def notes(self) -> list[str]:
+        """A code page can only be guessed, so a word is shown by which a person can tell."""
+        guessed = not (self._encoding or self.encoding.lower().startswith("utf"))
+        word = guessed and _WORD_BEYOND_ASCII.search(self.opening)
+        return [f"As {self.encoding}, it has '{word[0][:30]}'. If that is garbled, give --encoding."] if word else []
 
     @cached_property
     def opening(self) -> str:

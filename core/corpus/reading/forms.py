@@ -24,6 +24,12 @@ def read_table(path: Path, options: ReadOptions) -> Table:
         return read_parquet(file)
     if is_workbook(file):
         return read_workbook(file, options)
+    table = _read_text(file, options)
+    table.notes += file.notes
+    return table
+
+
+def _read_text(file: InputFile, options: ReadOptions) -> Table:
     if not file.opening.strip():
         raise InputError(f"{file.name} is empty. Give a file with a text and a label in each row.")
     if options.delimiter is None and is_json(file):
