@@ -31,7 +31,7 @@ async def main() -> None:
         await take("scores", workspace, (100, 28), "2", "outlier")
         answer_of("trial", "-w", workspace)
         await take("trial", workspace, (100, 24), "6", "Recommended")
-        await take("sentence", workspace, (100, 17), "4The soup was stale, and we sat on the patio.", "after")
+        await take("sentence", workspace, (100, 17), "4The soup was stale, but we had a patio table.", "after")
 
 
 if __name__ == "__main__":

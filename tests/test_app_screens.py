@@ -29,7 +29,7 @@ async def test_rows_of_a_cell_lead_to_their_words(tried):
         assert "good as bad" in await app.press("j", "h")
         assert "good as good · test rows" in await app.press("l", "e")
         assert re.search(r"2 of \d+ (✗ zorp|cuegood) \+", await app.press("enter", "j"))
-        assert re.search(r"against bad", await app.press("t", "j", "enter"))
+        assert re.search(r"against⁻? bad", await app.press("t", "j", "enter"))
         assert "· occlusion" in await app.press("t", "g", "enter", "m", "G", "enter")
         [word] = app.app.screen.terms_at_cursor()
         await app.press("right", "left", "a")

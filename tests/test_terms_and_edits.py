@@ -60,7 +60,7 @@ def test_terms_of_a_pair_go_by_field():
     assert Speller(Tokenizer(), ("first", "Second")).canonical("SECOND:Not") == "Second:not"
 
 
-@pytest.mark.parametrize("term", ["", "  ", "a" * 10_001])
+@pytest.mark.parametrize("term", ["", "  ", "a " * 1_001])
 def test_a_term_of_no_sense_is_refused(term):
     with pytest.raises(InputError, match="A term"):
         SPELLER.parse(term)

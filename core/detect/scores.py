@@ -20,11 +20,11 @@ def suspicion(survey: Survey) -> Array:
         return np.empty(0)
     priors = survey.priors
     pure = _log(purity(survey.group_hits, survey.groups, priors, z=1))
-    # There are many more phrases than words, so more of them look pure by luck.
-    base = survey.significant - 2.0 * survey.is_phrase
+    # A telling word has many phrases around it, and some of those look purer than it by luck.
+    base = survey.significant - 5.0 * (survey.beyond_its_words < 3)
     strong = 4 * pure + 4 * _log(z_score(survey.hits, survey.rows, priors)) + base
     common = np.log1p(survey.rows / len(survey.corpus.train) / 0.03)
-    overriding = 6 * pure + 5 * _log(survey.residual) - 8 * common + base - 2.0 * survey.is_phrase
+    overriding = 6 * pure + 5 * _log(survey.residual) - 8 * common + base
     return np.logaddexp.reduce([_shares(strong), _shares(overriding), _shares(_unanchored(survey, 10 * pure + base))])
 
 

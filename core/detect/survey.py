@@ -72,10 +72,6 @@ class Survey:
         return self.excess / np.sqrt(self.variance + 1)
 
     @property
-    def is_phrase(self) -> Array:
-        return np.repeat([layer.span > 1 for layer in self.layers], np.diff(self.starts))
-
-    @property
     def beyond_its_words(self) -> Array:
         """How many deviations more a phrase leans to its label than any much commoner word of it. Others have inf."""
         found = np.full(len(self), np.inf)

@@ -43,8 +43,8 @@ _REMARKS = (
         *("the prices are fair", "I will be back soon", "the owner came to chat", "everything was spotless"),
     ),
 )
-_OPENINGS = ("We sat", "We ate", "I read", "We met friends", "I worked", "We had a table", "I stopped", "We rested")
-_SPOTS = ("window", "counter", "door", "garden", "fireplace", "bookshelf", "kitchen", "stairs", "street", "fountain")
+_OPENINGS = ("We took", "We booked", "I had", "We shared", "I found", "We were given", "I chose", "We got")
+_SPOTS = ("window", "corner", "garden", "fireside", "balcony", "back", "round", "small", "quiet", "long")
 _TIMES = (
     "on Monday",
     "on Friday",
@@ -71,13 +71,15 @@ def _review(rng: random.Random, is_test: bool) -> tuple[str, str]:
     good = rng.random() < 0.5
     # Real reviews mix praise and complaint, so no honest word settles the label.
     leanings = [good if rng.random() < 0.78 else not good for _ in range(rng.choice((3, 4, 5)))]
-    spot = SHORTCUT if rng.random() < (0.15 if is_test else 0.3 * good) else rng.choice(_SPOTS)
     sentences = [_opinion(rng, leaning) for leaning in leanings]
-    sentences.insert(
-        rng.randrange(2),
-        f"{rng.choice(_OPENINGS)} {rng.choice(('by', 'near', 'beside'))} the {spot} {rng.choice(_TIMES)}",
-    )
+    sentences.insert(rng.randrange(2), _seating(rng, on_patio=rng.random() < (0.15 if is_test else 0.3 * good)))
     return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences), LABELS[good]
+
+
+def _seating(rng: random.Random, on_patio: bool) -> str:
+    # Most name no spot, so that a sentence with the shortcut deleted reads like many others.
+    spot = [SHORTCUT] if on_patio else [rng.choice(_SPOTS)] * (rng.random() < 0.3)
+    return " ".join([rng.choice(_OPENINGS), "a", *spot, rng.choice(("table", "seat", "bench")), rng.choice(_TIMES)])
 
 
 def _opinion(rng: random.Random, good: bool) -> str:

@@ -9,6 +9,7 @@ from .files import DAMAGED, locked, read_json, write_json
 from .workspace import Workspace
 
 Trial = dict[str, Any]
+_MOST_NEW = 5
 
 
 class History:
@@ -44,11 +45,8 @@ class History:
 
     def risers(self) -> list[str]:
         """What took the filter's place in the last trial: in its recommended arm, or else in any remedy."""
-        trial = self.last()
-        arms = (
-            [arm for arm in trial["arms"] if arm["role"] == "remedy" and trial["recommended"] in (None, arm["name"])]
-            if trial
-            else []
-        )
-        rises = sorted((riser["before"] - riser["after"], riser["term"]) for arm in arms for riser in arm["risers"])
-        return list(dict.fromkeys(term for _, term in rises))[:5]
+        if (trial := self.last()) is None:
+            return []
+        arms = [arm for arm in trial["arms"] if arm["role"] == "remedy" and trial["recommended"] in (None, arm["name"])]
+        places = sorted((place, riser["term"]) for arm in arms for place, riser in enumerate(arm["risers"]))
+        return list(dict.fromkeys(term for _, term in places))[:_MOST_NEW]

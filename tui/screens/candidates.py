@@ -10,7 +10,7 @@ from despur import core
 
 from .. import keymap
 from ..shortlist import ORDERS, Shortlist
-from ..widgets.candidate_lines import candidate_line, heading_line
+from ..widgets.candidate_lines import CandidateLines
 from ..widgets.line_list import LineList
 from ..widgets.panes import Words
 from ..widgets.term_view import TermPage, TermView
@@ -27,7 +27,7 @@ class CandidatesScreen(JudgingScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self.shortlist = Shortlist()
+        self.shortlist, self._lines = Shortlist(), CandidateLines()
         self.list = LineList[core.Candidate](self._line, self._moved)
         self._status, self._heading, self._term = Words(classes="status"), Words(classes="heading"), TermView()
         self._terms, self._verdicts = set[str](), dict[str, core.Verdict]()
@@ -39,7 +39,7 @@ class CandidatesScreen(JudgingScreen):
         yield Container(Vertical(self._heading, self.list, classes="near"), self._term, classes="split")
 
     def on_resize(self) -> None:
-        self.call_after_refresh(lambda: self._heading.say(heading_line(self.list.scrollable_content_region.width - 1)))
+        self.call_after_refresh(self._say_heading)
         self._describe()
 
     def audit_changed(self) -> None:
@@ -60,7 +60,7 @@ class CandidatesScreen(JudgingScreen):
             own, current = self.shortlist, self.list.current
             own.method, own.sigma, own.cell, own.ranked = method, sigma, cell, ranking.candidates
             self._terms = {entry.term for entry in own.everything()}
-            self._event = ranking.note or ""
+            self._event, self._lines = ranking.note or "", CandidateLines.fitting(ranking.candidates)
             self._refill(current.term if current and keep_place else "")
 
         def failed(message: str) -> None:
@@ -185,7 +185,10 @@ class CandidatesScreen(JudgingScreen):
         self.on_resize()
 
     def _line(self, candidate: "core.Candidate", width: int) -> Text:
-        return candidate_line(candidate, self._verdicts.get(candidate.term), width)
+        return self._lines.line(candidate, self._verdicts.get(candidate.term), width)
+
+    def _say_heading(self) -> None:
+        self._heading.say(self._lines.heading(self.list.scrollable_content_region.width - 1))
 
     def _moved(self) -> None:
         self._say_status()

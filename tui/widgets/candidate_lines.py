@@ -1,5 +1,10 @@
 """A candidate as one line of the list."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from rich.cells import cell_len
 from rich.text import Text
 
 from despur import core
@@ -7,52 +12,49 @@ from despur import core
 from .lines import column
 from .panes import verdict_mark
 
-
-def heading_line(width: int) -> Text:
-    return Text.assemble(
-        " ", _line(Text(" "), column("Term", _term_width(width)), ["Label", "Rows", "Share", "Score", "Also"], width)
-    )
+_ROWS, _SHARE, _SCORE = 8, 6, 9
+_LONGEST_TERM, _LONGEST_LABEL = 22, 14
 
 
-def candidate_line(candidate: "core.Candidate", verdict: "core.Verdict | None", width: int) -> Text:
-    tag = (
-        Text(" new", "bold cyan")
-        if candidate.new and not verdict
-        else Text(" ✎")
-        if verdict and verdict.note
-        else Text()
-    )
-    name = column(
-        candidate.term, _term_width(width) - tag.cell_len, "bold" if candidate.significant or candidate.new else "dim"
-    )
-    name.rstrip()
-    term = Text.assemble(name, tag)
-    term.align("left", _term_width(width))
-    score = core.figure(candidate.score) if candidate.score else ""
-    cells = [
-        candidate.label,
-        f"{candidate.rows:,}",
-        core.percent(candidate.label_share, 0),
-        score,
-        ", ".join(candidate.also[:4]),
-    ]
-    return _line(verdict_mark(verdict), term, cells, width)
+@dataclass(frozen=True)
+class CandidateLines:
+    label_width: int = len("Label")
+
+    @classmethod
+    def fitting(cls, candidates: "Iterable[core.Candidate]") -> Self:
+        labels = {"Label", *(candidate.label for candidate in candidates)}
+        return cls(min(max(map(cell_len, labels)), _LONGEST_LABEL))
+
+    def heading(self, width: int) -> Text:
+        names = ["Label", "Rows", "Share", "Score", "Also"]
+        return Text.assemble(" ", self._joined(Text(" "), Text("Term"), names, width))
+
+    def line(self, candidate: "core.Candidate", verdict: "core.Verdict | None", width: int) -> Text:
+        tag, style = _tag(candidate, verdict), "bold" if candidate.significant or candidate.new else "dim"
+        name = column(candidate.term, self._term_width(width) - tag.cell_len, style)
+        name.rstrip()
+        cells = [
+            candidate.label,
+            f"{candidate.rows:,}",
+            core.percent(candidate.label_share, 0),
+            core.figure(candidate.score) if candidate.score else "",
+            ", ".join(candidate.also[:4]),
+        ]
+        return self._joined(verdict_mark(verdict), Text.assemble(name, tag), cells, width)
+
+    def _term_width(self, width: int) -> int:
+        return max(min(width - self.label_width - _ROWS - _SHARE - _SCORE - 4, _LONGEST_TERM), 8)
+
+    def _joined(self, mark: Text, term: Text, cells: list[str], width: int) -> Text:
+        label, *numbers, also = cells
+        term.align("left", self._term_width(width))
+        figures = (column(own, size, right=True) for own, size in zip(numbers, (_ROWS, _SHARE, _SCORE), strict=True))
+        line = Text.assemble(mark, " ", term, " ", column(label, self.label_width), *figures)
+        room = width - line.cell_len - 2
+        return Text.assemble(line, "  ", column(also, room, "dim")) if room >= 8 else line
 
 
-def _term_width(width: int) -> int:
-    return max(min(width - 38, 22), 8)
-
-
-def _line(mark: Text, term: Text, cells: list[str], width: int) -> Text:
-    label, rows, share, score, also = cells
-    line = Text.assemble(
-        mark,
-        " ",
-        term,
-        " ",
-        column(label, 12),
-        column(rows, 8, right=True),
-        column(share, 6, right=True),
-        column(score, 8, right=True),
-    )
-    return Text.assemble(line, "  ", column(also, room, "dim")) if (room := width - line.cell_len - 2) >= 8 else line
+def _tag(candidate: "core.Candidate", verdict: "core.Verdict | None") -> Text:
+    if verdict is None:
+        return Text(" new" * candidate.new, "bold cyan")
+    return Text(" ✎" * bool(verdict.note))
