@@ -89,7 +89,7 @@ async def test_the_whole_loop_from_an_empty_folder(despur, tmp_path):
         assert "Taking the filter's place: blick" in await app.until("Recommended: delete")
         await app.press("e")
         await app.enter("out.csv")
-        await app.until("Wrote 333 rows")
+        await app.until("Wrote 334 rows")
         await app.press("n")
         assert app.cursor.startswith("blick new")
     assert [arm["name"] for arm in despur("history", 1)["arms"]] == ["baseline", "delete"]

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array
+from ..arrays import Array, best_first
 from ..corpus.terms import Form, Term
-from .statistics import z_score
+from .statistics import g_squared, z_score
 from .survey import Survey
 
 # Two terms share nearly all their rows when most of the rarer one's lie within the other's, and it is not dwarfed.
 _WITHIN, _LEAST_RATIO = 0.75, 0.2
 # A phrase stays apart from a word of it that mostly lives elsewhere, if it leans to the label so many deviations more.
 _PART_RATIO, _MORE_THAN_ITS_PART = 0.05, 3
+# A term gives way to a wider form of itself, unless it is so many deviations purer.
+_PURER = 0.5
 
 
 def fold(survey: Survey, ranked: Array) -> dict[int, list[int]]:
@@ -56,6 +58,19 @@ def fold(survey: Survey, ranked: Array) -> dict[int, list[int]]:
         int(ranked[head]): [int(ranked[at]) for _, at in sorted(own[1:], key=lambda member: -member[0])]
         for head, own in members.items()
     }
+
+
+def widest_first(survey: Survey, terms: list[int]) -> list[int]:
+    """Puts first a wider form of the first term, such as its stem, if that tells the label as well in more rows."""
+    hits, rows = survey.hits[terms], np.maximum(survey.rows[terms], 1)
+    families = [tuple(_families(survey, survey.term(term))) for term in terms]
+    # Of two that tell nearly as much, the shorter is the better name.
+    strengths = g_squared(hits, rows, survey.priors[terms]) * 0.9 ** np.array([len(own) for own in families])
+    as_pure = z_score(hits[0], rows[0], hits / rows) < _PURER
+    for at in best_first(strengths)[: (strengths > strengths[0]).sum()].tolist():
+        if as_pure[at] and len(families[at]) <= len(families[0]) and _contains(families[at], families[0]):
+            return [terms[at], *terms[:at], *terms[at + 1 :]]
+    return terms
 
 
 def _families(survey: Survey, term: Term) -> Iterator[Hashable]:

@@ -12,6 +12,8 @@ from .survey import Survey
 
 _SHORTLIST = 800
 _FLOOR = 0.02
+# Where no term scores this much, that share is withheld rather than handed to the luckiest of the rare terms.
+_NOTHING_UNANCHORED = -1.0
 
 
 def suspicion(survey: Survey) -> Array:
@@ -21,11 +23,12 @@ def suspicion(survey: Survey) -> Array:
     priors = survey.priors
     pure = _log(purity(survey.group_hits, survey.groups, priors, z=1))
     # A telling word has many phrases around it, and some of those look purer than it by luck.
-    base = survey.significant - 5.0 * (survey.beyond_its_words < 3)
+    base = 2.0 * survey.significant - 5.0 * (survey.beyond_its_words < 3)
     strong = 4 * pure + 4 * _log(z_score(survey.hits, survey.rows, priors)) + base
     common = np.log1p(survey.rows / len(survey.corpus.train) / 0.03)
     overriding = 6 * pure + 5 * _log(survey.residual) - 8 * common + base
-    return np.logaddexp.reduce([_shares(strong), _shares(overriding), _shares(_unanchored(survey, 10 * pure + base))])
+    unanchored = _shares(_unanchored(survey, 10 * pure + base), withheld=_NOTHING_UNANCHORED)
+    return np.logaddexp.reduce([_shares(strong), _shares(overriding), unanchored])
 
 
 def _unanchored(survey: Survey, base: Array) -> Array:
@@ -43,5 +46,5 @@ def _log(values: Array) -> Array:
     return np.log(np.maximum(values, _FLOOR))
 
 
-def _shares(scores: Array) -> Array:
-    return scores - np.logaddexp.reduce(scores) - np.log(3)
+def _shares(scores: Array, withheld: float = -np.inf) -> Array:
+    return scores - np.logaddexp.reduce(scores, initial=withheld) - np.log(3)

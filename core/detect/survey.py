@@ -59,7 +59,7 @@ class Survey:
     def starts(self) -> Array:
         return offsets_of(np.array([layer.size for layer in self.layers]))
 
-    @property
+    @cached_property
     def priors(self) -> Array:
         return (self.corpus.label_sizes / len(self.corpus.train))[self.labels]
 

@@ -35,10 +35,10 @@ def ties_to_filter(corpus: Corpus, has_term: Array) -> Ties:
 
 
 def risers(runs: Sequence[Measures], baseline: Sequence[Measures], ties: Ties) -> list[dict[str, Any]]:
-    """Those that rose with every seed. Honest words gain too when a shortcut goes, so a rise is weighed by its tie."""
+    """Those that rose with most seeds. Honest words gain too when a shortcut goes, so a rise is weighed by its tie."""
     after, before = (mean_by_word([run["pooled"] for run in arm]) for arm in (runs, baseline))
     pairs = [(run["pooled"], base["pooled"]) for run, base in zip(runs, baseline, strict=True)]
-    steady = [word for word in after if all(own.get(word, 0) > base.get(word, 0) for own, base in pairs)]
+    steady = [word for word in after if np.mean([own.get(word, 0) > base.get(word, 0) for own, base in pairs]) > 0.5]
     rises = {word: after[word] - before.get(word, 0.0) for word in steady}
     best = sorted((word for word in rises if rises[word] >= _LEAST_RISE), key=lambda word: -rises[word] * ties(word))
     return [{"term": word, "before": before.get(word, 0.0), "after": after[word]} for word in best[:_MOST_RISERS]]
