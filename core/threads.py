@@ -2,9 +2,11 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -37,10 +39,54 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
 
 
 def parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    work = list(items)
-    if len(work) < 2 or thread_count() == 1:
-        return [function(item) for item in work]
-    return list(_pool(thread_count(), os.getpid()).map(function, work))
+    """The caller works too: short work would be half over before a second sleeping thread had found a core."""
+    waiting, results, threads = deque(enumerate(items)), dict[int, Result](), thread_count()
+    if len(waiting) < 2 or threads == 1:
+        return [function(item) for _, item in waiting]
+    work = partial(_work_through, waiting, function, results)
+    helpers = [_pool(threads - 1, os.getpid()).submit(work) for _ in range(min(threads, len(waiting)) - 1)]
+    try:
+        work_alone()
+        work()
+    finally:
+        _local.alone = False
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[number] for number in range(len(results))]
+
+
+def _work_through(
+    waiting: deque[tuple[int, Item]], function: Callable[[Item], Result], results: dict[int, Result]
+) -> None:
+    try:
+        while True:
+            try:
+                number, item = waiting.popleft()
+            except IndexError:
+                return
+            results[number] = function(item)
+    finally:
+        # After a failure, the other threads stop too.
+        waiting.clear()
+
+
+class Turns:
+    """Lets the items of one `parallel` each do their last step in order."""
+
+    def __init__(self) -> None:
+        self._ended: defaultdict[int, threading.Event] = defaultdict(threading.Event)
+        self._guard = threading.Lock()
+
+    @contextmanager
+    def holding(self, number: int) -> Iterator[Callable[[], object]]:
+        """Gives a call that waits for the item before. The turn passes on even after a failure."""
+        with self._guard:
+            before, own = self._ended[number - 1], self._ended[number]
+        try:
+            yield before.wait if number else lambda: None
+        finally:
+            own.set()
 
 
 def shares(count: int, least: int = 1) -> list[slice]:

@@ -125,6 +125,12 @@ cdef Character read_named_entity(const uint8_t* at, const uint8_t* end) noexcept
 
 
 cdef inline Character read_html(const uint8_t* at, const uint8_t* end) noexcept nogil:
+    if at < end and at[0] < 0x80 and at[0] != c'&':
+        return Character(at[0], 1, groups[at[0]])
+    return read_beyond_ascii(at, end)
+
+
+cdef Character read_beyond_ascii(const uint8_t* at, const uint8_t* end) noexcept nogil:
     if end - at < 4 or at[0] != c'&':
         return read_utf8(at, end)
     return read_numeric_entity(at, end) if at[1] == c'#' else read_named_entity(at, end)

@@ -1,5 +1,20 @@
 # Interns spellings. A hash only chooses the slot: identity is settled by the bytes.
 
+cdef enum:
+    HUGE_PAGE = 1 << 21
+    # Spellings wait in a queue while their slots are fetched from memory.
+    WAITING = 64
+    WAITING_BYTES = 4096
+
+
+cdef struct Spelling:
+    const uint8_t* start
+    uint64_t head
+    uint32_t size
+    uint32_t hash
+    uint8_t kind
+
+
 cdef struct Slot:
     uint64_t head  # the first eight bytes, which are the whole of most words
     uint32_t size
@@ -25,6 +40,7 @@ cdef class Lexicon:
     """Numbers distinct spellings in the order in which they are first seen."""
 
     cdef Slot* slots
+    cdef object slot_buffer
     cdef uint8_t* spellings  # each followed by a line feed
     cdef int64_t* starts
     cdef uint8_t* word_kinds
@@ -35,7 +51,6 @@ cdef class Lexicon:
         self.starts[0] = 0
 
     def __dealloc__(self):
-        free(self.slots)
         free(self.spellings)
         free(self.starts)
         free(self.word_kinds)
@@ -51,33 +66,53 @@ cdef class Lexicon:
         """Adds the words of `other`, those beyond ASCII as `fold(word, kind)` spells them, and returns their numbers."""
         numbers = np.empty(other.count, np.int32)
         cdef int32_t[::1] out = numbers
-        cdef int64_t word, size
+        cdef int64_t word, size, numbered = 0
         cdef const uint8_t* spelling
-        cdef bytes folded
+        cdef Spelling waiting[WAITING]
+        cdef list folded = [None] * WAITING  # keeps the bytes of what is waiting alive
         with nogil:
             for word in range(other.count):
                 spelling = other.spellings + other.starts[word]
                 size = other.starts[word + 1] - other.starts[word] - 1
-                if is_ascii(spelling, size):
-                    out[word] = self.intern(spelling, size, other.word_kinds[word])
-                    continue
-                with gil:
-                    folded = fold(spelling[:size].decode(), other.word_kinds[word]).encode() + bytes(8)
-                    out[word] = self.intern(folded, len(folded) - 8, other.word_kinds[word])
+                if not is_ascii(spelling, size):
+                    with gil:
+                        own = fold(spelling[:size].decode(), other.word_kinds[word]).encode() + bytes(8)
+                        folded[word - numbered] = own
+                        spelling, size = own, len(own) - 8
+                waiting[word - numbered] = self.expect(spelling, size, other.word_kinds[word])
+                if word + 1 == min(numbered + WAITING, other.count):
+                    self.intern(waiting, word + 1 - numbered, &out[numbered])
+                    numbered = word + 1
         return numbers
 
-    cdef inline int32_t intern(self, const uint8_t* spelling, int64_t size, uint8_t kind) except -1 nogil:
+    cdef inline Spelling expect(self, const uint8_t* start, int64_t size, uint8_t kind) noexcept nogil:
         cdef uint64_t head
-        cdef int64_t index = hash_spelling(spelling, size, &head) & (self.slot_count - 1)
+        cdef uint32_t hashed = hash_spelling(start, size, &head)
+        __builtin_prefetch(self.slots + (hashed & (self.slot_count - 1)))
+        return Spelling(start, head, size, hashed, kind)
+
+    cdef int intern(self, const Spelling* waiting, int64_t count, int32_t* numbers) except -1 nogil:
+        cdef int64_t index
+        cdef Slot* slot
+        for index in range(count):
+            slot = self.slot_of(waiting + index)
+            if slot.size != 0:
+                numbers[index] = slot.number
+            else:
+                slot[0] = Slot(waiting[index].head, waiting[index].size, self.count)
+                numbers[index] = self.append(waiting[index].start, waiting[index].size, waiting[index].kind)
+        return 0
+
+    cdef inline Slot* slot_of(self, const Spelling* word) noexcept nogil:
+        cdef int64_t index = word.hash & (self.slot_count - 1)
         cdef Slot* slot = self.slots + index
         while slot.size != 0:
-            if slot.head == head and slot.size == size:
-                if size <= 8 or memcmp(self.spellings + self.starts[slot.number], spelling, size) == 0:
-                    return slot.number
+            if slot.head == word.head and slot.size == word.size:
+                if word.size <= 8 or memcmp(self.spellings + self.starts[slot.number], word.start, word.size) == 0:
+                    break
             index = (index + 1) & (self.slot_count - 1)
             slot = self.slots + index
-        slot[0] = Slot(head, size, self.count)
-        return self.append(spelling, size, kind)
+        return slot
 
     cdef int32_t append(self, const uint8_t* spelling, int64_t size, uint8_t kind) except -1 nogil:
         cdef int64_t start = self.starts[self.count]
@@ -98,7 +133,9 @@ cdef class Lexicon:
         cdef uint64_t head
         self.starts = <int64_t*>grown(self.starts, (slot_count // 2 + 1) * sizeof(int64_t))
         self.word_kinds = <uint8_t*>grown(self.word_kinds, slot_count // 2)
-        self.slots = <Slot*>grown(self.slots, slot_count * sizeof(Slot))
+        with gil:
+            self.slot_buffer = on_huge_pages(slot_count * sizeof(Slot), np.uint8)
+            self.slots = <Slot*><size_t>self.slot_buffer.ctypes.data
         self.slot_count = slot_count
         memset(self.slots, 0, slot_count * sizeof(Slot))
         for word in range(self.count):

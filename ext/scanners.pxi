@@ -25,7 +25,8 @@ cdef struct Token:
     uint8_t kind
     uint8_t shape
 
-cdef uint64_t ONES = 0x0101010101010101ULL
+cdef extern from *:
+    const uint64_t ONES "0x0101010101010101ULL"
 
 
 cdef inline bint is_word(Character character) noexcept nogil:
@@ -69,20 +70,21 @@ cdef inline bint starts_url(const uint8_t* at, const uint8_t* end) noexcept nogi
 
 
 cdef inline const uint8_t* scan_plain_word(
-    const uint8_t* at, const uint8_t* end, const uint8_t* readable, Token* token
+    const uint8_t* at, const uint8_t* end, const uint8_t* readable, Token* token, uint8_t* out
 ) noexcept nogil:
-    """Eight ASCII letters or digits a step. Returns NULL where the word may go on, for scan_word to settle."""
-    cdef uint64_t block, low, letters, digits, others, kept, upper
+    """Eight ASCII characters a step. Returns NULL where the word may go on, for scan_word to settle."""
+    cdef uint64_t block, low, letters, digits, underscores, others, kept, upper
     cdef uint64_t high = 0x80 * ONES, any_letter = 0, any_lower = 0, any_upper = 0, two_upper = 0
-    cdef int64_t size = 0, step = 8
-    while step == 8:
-        if readable - at - size < 8:
+    cdef int64_t size = 0, step
+    while True:
+        if readable - at - size < 10:
             return NULL
         memcpy(&block, at + size, 8)
         low = block & ~high
         letters = ((low | 0x20 * ONES) + 0x1F * ONES) & ~((low | 0x20 * ONES) + 0x05 * ONES) & ~block & high
         digits = (low + 0x50 * ONES) & ~(low + 0x46 * ONES) & ~block & high
-        others = high & ~(letters | digits)
+        underscores = high & ~(((low ^ 0x5F * ONES) + 0x7F * ONES) | block)
+        others = high & ~(letters | digits | underscores)
         step = min(<int64_t>(__builtin_ctzll(others) >> 3 if others else 8), <int64_t>(end - at - size))
         kept = ~0ULL if step == 8 else (1ULL << (8 * step)) - 1
         letters &= kept
@@ -90,22 +92,96 @@ cdef inline const uint8_t* scan_plain_word(
         two_upper |= (upper & (upper - 1)) | ((any_upper != 0) & (upper != 0))
         any_upper |= upper
         any_lower |= letters ^ upper
-        any_letter |= letters
+        any_letter |= letters | (underscores & kept)
         block = (block | (upper >> 2)) & kept
-        memcpy(token.spelling + size, &block, 8)
+        memcpy(out + size, &block, 8)
         size += step
-    if at + size < end and at[size] != 32 and not ends_word(at + size, end):
-        return NULL
-    token.size = size
+        if (at + size == end) | (at[size] == 32):
+            break
+        if step == 8:
+            continue
+        if at[size] == c"'" and at + size + 1 < end and is_plain(at[size + 1]):
+            out[size] = c"'"
+            size += 1
+        elif ends_word(at, size, end):
+            break
+        else:
+            return NULL
+    token.size = out - token.spelling + size
     token.kind = WORD if any_letter else NUMBER
     token.shape = shape_of(groups[at[0]] == UPPER, two_upper != 0, any_lower != 0)
     return at + size
 
 
-cdef inline bint ends_word(const uint8_t* at, const uint8_t* end) noexcept nogil:
-    if at[0] == c'.' or at[0] == c',' or at[0] == c':':
-        return at + 1 == end or at[1] == 32
-    return at[0] < 0x80 and at[0] != c'&' and at[0] != c"'" and at[0] != c'_'
+cdef inline const uint8_t* scan_lone_word(
+    const uint8_t* at, const uint8_t* end, const uint8_t* readable, Token* token
+) noexcept nogil:
+    """Two tokens in three are a space and then up to seven ASCII letters before the next, which takes one branch."""
+    cdef uint64_t block, low, kept, upper, high = 0x80 * ONES
+    if readable - at < 9:
+        return NULL
+    memcpy(&block, at + 1, 8)
+    low = (block & ~high) | 0x20 * ONES
+    cdef uint64_t others = high & ~((low + 0x1F * ONES) & ~(low + 0x05 * ONES) & ~block)
+    cdef int64_t size = __builtin_ctzll(others | (1ULL << 63)) >> 3
+    if (at[0] != 32) | (size == 0) | (at[1 + size] != 32) | (at + 1 + size > end):
+        return NULL
+    kept = (1ULL << (8 * size)) - 1
+    upper = ~block & kept & 0x20 * ONES
+    block = (block & kept) | upper
+    memcpy(token.spelling, &block, 8)
+    token.start, token.size, token.kind = at + 1, size, WORD
+    token.shape = ((upper >> 5) & 1) + ((upper == (kept & 0x20 * ONES)) & (size > 1))
+    return at + 1 + size
+
+
+cdef inline bint is_plain(uint8_t byte) noexcept nogil:
+    return byte < 0x80 and LOWER <= groups[byte] <= DIGIT
+
+
+cdef inline bint ends_word(const uint8_t* word, int64_t size, const uint8_t* end) noexcept nogil:
+    """Whether the byte after a plain word surely ends it, and starts no decimal, link or entity."""
+    cdef uint8_t byte = word[size]
+    if byte == c'.' or byte == c',':
+        return word[size - 1] > c'9' and not starts_with(word, word + size, "www", 3)
+    if byte == c':':
+        return word[size + 1] != c'/'
+    if byte < 0x80 and byte != c'&':
+        return byte != c"'"
+    cdef Character after = read_html(word + size, end)
+    return after.group == SYMBOL and after.code not in (0x27, 0x2C, 0x2E, 0x2019)
+
+
+cdef inline const uint8_t* scan_plain(
+    const uint8_t* at, const uint8_t* end, const uint8_t* readable, bint after_word, Token* token
+) noexcept nogil:
+    """The tokens that most text is made of: ASCII words and tags, and symbols that nothing modifies. Returns NULL for all else."""
+    cdef uint8_t sign = at[0]
+    cdef bint is_tag = sign == c'#' or sign == c'@'
+    if is_plain(sign) or (is_tag and not after_word and at + 1 < end and is_plain(at[1])):
+        token.spelling[0] = sign
+        at = scan_plain_word(at + is_tag, end, readable, token, token.spelling + is_tag)
+        if is_tag:
+            token.kind, token.shape = HASHTAG if sign == c'#' else MENTION, 0
+        return at
+    return scan_plain_symbol(at, end, token)
+
+
+cdef inline const uint8_t* scan_plain_symbol(const uint8_t* at, const uint8_t* end, Token* token) noexcept nogil:
+    cdef Character symbol = read_html(at, end)
+    cdef Character after = symbol
+    cdef uint64_t spelling = symbol.code
+    if symbol.group != SYMBOL or symbol.code == c'#' or symbol.code == c'@' or is_flag_letter(symbol.code):
+        return NULL
+    while after.code == symbol.code:
+        at += after.size
+        after = read_html(at, end)
+    if after.group == MARK or after.code == 0x200D:
+        return NULL
+    token.size = write_utf8(<uint8_t*>&spelling, symbol.code) - <uint8_t*>&spelling if symbol.code >= 0x80 else 1
+    memcpy(token.spelling, &spelling, 8)
+    token.kind, token.shape = SIGN, 0
+    return at
 
 
 cdef inline bint joins(Character inner, uint8_t before, Character after) noexcept nogil:

@@ -22,9 +22,7 @@ cdef inline const uint8_t* next_token(
             continue
         token.start = at
         if style == DEFAULT:
-            stop = NULL
-            if at[0] < 0x80 and LOWER <= groups[at[0]] <= DIGIT:
-                stop = scan_plain_word(at, end, readable, token)
+            stop = scan_plain(at, end, readable, after_word, token)
             at = stop if stop != NULL else scan_default(at, end, after_word, token)
         else:
             at = scan_thesis(at, end, token) if style == THESIS else scan_arras(at, end, cased, token)
@@ -34,16 +32,28 @@ cdef inline const uint8_t* next_token(
     return NULL
 
 
+def on_huge_pages(int64_t count, dtype):
+    """An empty array whose first touch costs one page fault for each 2 MB, not 512."""
+    cdef int64_t size = count * np.dtype(dtype).itemsize
+    if size < HUGE_PAGE // 8:
+        return np.empty(count, dtype)
+    # NumPy asks for huge pages from 4 MB on, but only an aligned start gets one.
+    buffer = np.empty(size + 2 * HUGE_PAGE, np.uint8)
+    return buffer[-buffer.ctypes.data % <object>HUGE_PAGE:][:size].view(dtype)
+
+
 def tokenize_cells(
     const uint8_t[::1] data, const int64_t[::1] offsets, int style, bint cased, bint drop_header, bint with_spans
 ):
     """Returns a lexicon, each token's number in it, its shape and its byte span, and the tokens in each cell."""
     cdef int64_t cells = offsets.shape[0] - 1, size = offsets[cells] - offsets[0], cell, count = 0, first
-    cdef Lexicon lexicon = Lexicon(min(size // 64, 30_000))
+    cdef Lexicon lexicon = Lexicon(min(size // 32, 60_000))
     # A byte that is not UTF-8 becomes a replacement character of three.
-    cdef uint8_t[::1] scratch = np.empty(3 * np.diff(offsets).max(initial=0) + 32, np.uint8)
+    cdef uint8_t[::1] scratch = np.empty(3 * np.diff(offsets).max(initial=0) + 32 + WAITING_BYTES, np.uint8)
+    cdef Spelling waiting[WAITING]
+    cdef int64_t numbered = 0
     arrays = (
-        np.empty(size, np.int32),
+        on_huge_pages(size, np.int32),
         np.empty(size, np.uint8),
         np.empty((size if with_spans else 0, 2), np.int64),
         np.empty(cells, np.int64),
@@ -56,21 +66,29 @@ def tokenize_cells(
     cdef const uint8_t* readable = base + data.shape[0]
     cdef const uint8_t* at
     cdef const uint8_t* end
+    cdef const uint8_t* stop
     cdef Token token = Token(base, &scratch[0], 0, 0, 0)
     with nogil:
         for cell in range(cells):
-            at, end, first = base + offsets[cell], base + offsets[cell + 1], count
+            at, end, first, token.size = base + offsets[cell], base + offsets[cell + 1], count, 0
             if drop_header:
                 at = skip_header(at, end)
-            while True:
-                at = next_token(at, end, readable, style, cased, &token)
+            while at < end:
+                stop = scan_lone_word(at, end, readable, &token) if style == DEFAULT else NULL
+                at = stop if stop != NULL else next_token(at, end, readable, style, cased, &token)
                 if at == NULL:
                     break
-                ids[count] = lexicon.intern(token.spelling, token.size, token.kind)
+                waiting[count - numbered] = lexicon.expect(token.spelling, token.size, token.kind)
+                token.spelling += (token.size + 7) & ~7
                 shapes[count] = token.shape
                 if with_spans:
                     spans[count, 0] = token.start - base
                     spans[count, 1] = at - base
                 count += 1
+                if count - numbered == WAITING or token.spelling - &scratch[0] > WAITING_BYTES:
+                    lexicon.intern(waiting, count - numbered, &ids[numbered])
+                    numbered, token.spelling = count, &scratch[0]
             lengths[cell] = count - first
+        if count > numbered:
+            lexicon.intern(waiting, count - numbered, &ids[numbered])
     return lexicon, arrays[0][:count], arrays[1][:count], arrays[2][:count], arrays[3]

@@ -74,4 +74,4 @@ def pool(
 
 
 def _parts(rows: int, cells: int) -> list[slice]:
-    return shares(rows, least=max(_ROWS_A_THREAD, rows * cells // _CELLS_IN_ALL))
+    return shares(rows, least=max(_ROWS_A_THREAD // 2, rows * cells // _CELLS_IN_ALL))

@@ -10,13 +10,14 @@ from despur.ext import counting
 from despur.ext import tokenizer as kernel
 
 from ..arrays import Array, blocks, offsets_of
-from ..threads import parallel, thread_count
+from ..threads import Turns, parallel, thread_count
 from .texts import Texts
 
 Kind = kernel.Kind
 Shape = kernel.Shape
 
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 1 << 16, 1 << 24
+_MOST_EXPECTED = 250_000
 _VARIATION_SELECTORS = re.compile("[\ufe00-\ufe0f]")
 
 
@@ -38,16 +39,24 @@ class Tokenizer:
 
     def scan(self, texts: Texts) -> Scan:
         size = int(texts.offsets[-1] - texts.offsets[0]) + len(texts.offsets)
-        chunks = blocks(texts.offsets, min(max(size // thread_count() + 1, _SMALLEST_CHUNK), _LARGEST_CHUNK))
-        parts = parallel(lambda cells: self._run(texts, cells, spans=False), chunks or [slice(0, 0)])
-        lexicon = kernel.Lexicon(size // 64 if size < _LARGEST_CHUNK else 0)
-        numbers = [lexicon.absorb(part[0], self._fold) for part in parts]
-        bounds = offsets_of(np.array([len(part[1]) for part in parts]))
-        ids = np.empty(bounds[-1], np.int32)
-        for part, table, start, stop in zip(parts, numbers, bounds, bounds[1:], strict=False):
-            counting.translate(part[1], table, ids[start:stop])
-        shapes, lengths = (np.concatenate([part[at] for part in parts]) for at in (2, 4))
-        return Scan(lexicon.blob(), lexicon.kinds(), ids, shapes, offsets_of(lengths))
+        share = min(max(size // thread_count() + 1, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+        chunks = blocks(texts.offsets, share) or [slice(0, 0)]
+        lexicon, turns = kernel.Lexicon(min(size // 64, _MOST_EXPECTED)), Turns()
+
+        def scan_chunk(number: int) -> tuple[Array, Array, Array]:
+            # Words are numbered by first sight, so the chunks join the lexicon in order.
+            with turns.holding(number) as wait:
+                own, ids, shapes, _, lengths = self._run(texts, chunks[number], spans=False)
+                wait()
+                table = lexicon.absorb(own, self._fold)
+            counting.translate(ids, table, ids)
+            return ids, shapes, lengths
+
+        ids, shapes, lengths = zip(*parallel(scan_chunk, range(len(chunks))), strict=True)
+        joined = np.concatenate(ids, out=kernel.on_huge_pages(sum(map(len, ids)), np.int32))
+        return Scan(
+            lexicon.blob(), lexicon.kinds(), joined, np.concatenate(shapes), offsets_of(np.concatenate(lengths))
+        )
 
     def words(self, text: str) -> list[str]:
         scan = self.scan(Texts.of([text]))
