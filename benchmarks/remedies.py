@@ -1,9 +1,9 @@
 """Whether the recommended remedy repairs known damage. Every figure is a mean over three seeds, on test rows."""
 
 import tempfile
-import time
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from .corpora import load
 from .measuring import print_table
 
 MARKERS = ("zorbik", "quenlat")
+DRAWS = 5
 
 
 def won_back(*scores: float) -> str:
@@ -43,39 +44,62 @@ def outside_accuracy(path: Path, corpus: Corpus, words: Sequence[str]) -> float:
     return float(model.score(corpus.texts.take(rows).cells(), corpus.labels[rows]))
 
 
-def four_words(name: str, scratch: str) -> None:
-    corpus = load(name)
-    changed, words = relabelled(corpus, 4, 0.005)
-    clean, audit = audit_of(corpus, scratch), audit_of(changed, scratch)
+@dataclass(frozen=True)
+class Draw:
+    """One choice of four words to relabel."""
+
+    words: tuple[str, ...]
+    recommended: str
+    scores: dict[str, dict[str, float]]
+    outside: list[float]
+    """Trained on the clean, the relabelled and the exported rows."""
+
+
+def draw_four_words(corpus: Corpus, clean: core.Audit, number: int, scratch: str) -> Draw:
+    changed, words = relabelled(corpus, 4, 0.005, number)
+    audit = audit_of(changed, scratch)
     audit.filter.mark(words, "spurious")
-    started, trial, ended = time.perf_counter(), audit.trial(core.TrialRequest()), time.perf_counter()
+    trial = audit.trial(core.TrialRequest(control="none"))
     audit.export(exported := Path(scratch, "repaired.csv"), core.TrialRequest())
     thesis = audit.trial(core.TrialRequest(("dropout",), "ncof", keep=0.78, control="none"))
-    models = {arm["name"]: arm["models"] for arm in trial["arms"] if arm["role"] != "control"}
+    models = {arm["name"]: arm["models"] for arm in trial["arms"]}
     models["dropout, NCOF filter, 78% kept"] = arm_named(thesis, "dropout")["models"]
     scores = {"clean": mean_scores(clean, seeded_models(clean), words)}
     scores |= {arm: mean_scores(audit, own, words) for arm, own in models.items()}
-    ends = [scores[arm]["accuracy_with_terms"] for arm in ("clean", "baseline")]
-    rows = [
-        [
-            arm + " ★" * (arm == trial["recommended"]),
-            f"{own['accuracy_with_terms']:.1%}",
-            won_back(*ends, own["accuracy_with_terms"]),
-            f"{own['accuracy_without_terms']:.1%}",
-        ]
-        for arm, own in scores.items()
-    ]
-    title = f"{name}: {', '.join(words)} relabelled; {scores['clean']['rows']} test rows; {ended - started:.0f} s"
-    print_table(title, ["Arm", "With the words", "Won back", "Other rows"], rows)
-    outside = [
-        outside_accuracy(path, corpus, words)
-        for path in (clean.workspace.inputs[0].path, audit.workspace.inputs[0].path, exported)
-    ]
-    print_table(
-        "scikit-learn, with the words",
-        ["Clean", "Relabelled", "Exported", "Won back"],
-        [[*(f"{own:.1%}" for own in outside), won_back(*outside)]],
+    scores["recommended"] = scores[trial["recommended"]]
+    paths = clean.workspace.inputs[0].path, audit.workspace.inputs[0].path, exported
+    return Draw(words, trial["recommended"], scores, [outside_accuracy(path, corpus, words) for path in paths])
+
+
+def four_words(name: str, scratch: str) -> None:
+    """Several draws, since in one a single test row is worth several points of what is won back."""
+    corpus = load(name)
+    clean = audit_of(corpus, scratch)
+    draws = [draw_four_words(corpus, clean, number, scratch) for number in range(DRAWS)]
+    with_words, others = (
+        {arm: float(np.mean([own.scores[arm][metric] for own in draws])) for arm in draws[0].scores}
+        for metric in ("accuracy_with_terms", "accuracy_without_terms")
     )
+    rows = (
+        [arm, f"{own:.1%}", won_back(with_words["clean"], with_words["baseline"], own), f"{others[arm]:.1%}"]
+        for arm, own in with_words.items()
+    )
+    print_table(f"{name}: four words relabelled, {DRAWS} draws", ["Arm", "With the words", "Won back", "Others"], rows)
+    columns = ["Words", "Test rows", "Recommended", "Won back", "By scikit-learn"]
+    print_table("Each draw", columns, map(draw_line, draws))
+    outside = np.mean([own.outside for own in draws], axis=0)
+    print(f"\nscikit-learn, clean, relabelled and exported: {outside.round(3)}; won back {won_back(*outside)}")
+
+
+def draw_line(draw: Draw) -> list[object]:
+    ends = (draw.scores[arm]["accuracy_with_terms"] for arm in ("clean", "baseline", "recommended"))
+    return [
+        ", ".join(draw.words),
+        draw.scores["clean"]["rows"],
+        draw.recommended,
+        won_back(*ends),
+        won_back(*draw.outside),
+    ]
 
 
 def with_marker(corpus: Corpus, rows: Array) -> Corpus:

@@ -7,7 +7,15 @@ _Array: TypeAlias = NDArray[Any]
 def pack_rows(
     ids: _Array, offsets: _Array, rows: _Array, places: _Array, dropout: float = 0, seed: int = 0
 ) -> tuple[_Array, _Array, _Array]: ...
-def pool_windows(table: _Array, ids: _Array, offsets: _Array, bias: _Array, best: _Array, winners: _Array) -> None: ...
+def pool_windows(
+    table: _Array,
+    ids: _Array,
+    offsets: _Array,
+    bias: _Array,
+    best: _Array,
+    winners: _Array,
+    parts: _Array | None = None,
+) -> None: ...
 def winner_gradients(
     factors: _Array,
     winners: _Array,
@@ -20,7 +28,5 @@ def winner_gradients(
     start: int,
     stop: int,
 ) -> None: ...
-def winner_relevance(
-    factors: _Array, winners: _Array, table: _Array, ids: _Array, offsets: _Array, out: _Array
-) -> None: ...
+def winner_relevance(factors: _Array, winners: _Array, parts: _Array, offsets: _Array, out: _Array) -> None: ...
 def spread_evenly(amounts: _Array, winners: _Array, offsets: _Array, width: int, out: _Array) -> None: ...

@@ -8,6 +8,8 @@ include "common.pxi"
 
 cdef enum:
     BLOCK = 64
+    SUMS = 4
+    AHEAD = 3  # tokens between asking for a word's entries and using them
 
 
 def pack_rows(
@@ -55,7 +57,7 @@ cdef inline const float* entry(
 
 cdef vectorised pool_row(
     const float* table, const int32_t* ids, int64_t length, int64_t width, int64_t filters,
-    const float* bias, float* best, int32_t* winners, float* scratch,
+    const float* bias, float* best, int32_t* winners, float* scratch, int64_t tokens_left,
 ) noexcept nogil:
     cdef int64_t index, offset
     cdef int32_t centre
@@ -67,6 +69,10 @@ cdef vectorised pool_row(
         best[index] = -3e38
         winners[index] = 0
     for centre in range(max(length, 1)):
+        if centre + AHEAD < tokens_left:
+            first = table + ids[centre + AHEAD] * width * filters
+            for index in range(width * filters // 16):
+                __builtin_prefetch(first + 16 * index)
         first = entry(table, ids, length, centre, 0, width, filters)
         for offset in range(3, width):
             second = entry(table, ids, length, centre, offset, width, filters)
@@ -83,20 +89,43 @@ cdef vectorised pool_row(
         best[index] += bias[index]
 
 
+cdef void keep_parts(
+    const float* table, const int32_t* ids, int64_t length, int64_t width, int64_t filters,
+    const int32_t* winners, const float** entries, float* parts,
+) noexcept nogil:
+    """Done while the row's entries are in the cache, so that relevance need not fetch them from memory again."""
+    cdef int64_t offset, centre, unit
+    for offset in range(width):
+        for centre in range(max(length, 1)):
+            entries[centre] = entry(table, ids, length, centre, offset, width, filters)
+        for unit in range(filters):
+            parts[offset * filters + unit] = entries[winners[unit]][unit]
+
+
 def pool_windows(
     const float[:, ::1] table, const int32_t[::1] ids, const int64_t[::1] offsets, const float[::1] bias,
-    float[:, ::1] best, int32_t[:, ::1] winners,
+    float[:, ::1] best, int32_t[:, ::1] winners, float[:, ::1] parts=None,
 ):
-    """Writes each filter's first maximum over each row, before the ReLU, and the window that gave it."""
-    cdef int64_t row, filters = bias.shape[0], width = table.shape[1] // filters
+    """Writes each filter's first maximum over each row, before the ReLU, and the window that gave it.
+
+    `parts` gets what each token of that window added, as rows × (offset, filter).
+    """
+    cdef int64_t row, length, filters = bias.shape[0], width = table.shape[1] // filters
+    cdef size_t[::1] entries = np.empty(1 if parts is None else np.diff(offsets).max(initial=0) + 1, np.uintp)
     cdef float[::1] scratch = np.empty(filters, np.float32)
     cdef const int32_t* first = &ids[0] if ids.shape[0] else NULL
     with nogil:
         for row in range(offsets.shape[0] - 1):
+            length = offsets[row + 1] - offsets[row]
             pool_row(
-                &table[0, 0], first + offsets[row], offsets[row + 1] - offsets[row], width, filters,
-                &bias[0], &best[row, 0], &winners[row, 0], &scratch[0],
+                &table[0, 0], first + offsets[row], length, width, filters,
+                &bias[0], &best[row, 0], &winners[row, 0], &scratch[0], ids.shape[0] - offsets[row],
             )
+            if parts is not None:
+                keep_parts(
+                    &table[0, 0], first + offsets[row], length, width, filters,
+                    &winners[row, 0], <const float**>&entries[0], &parts[row, 0],
+                )
 
 
 cdef vectorised exchange(
@@ -148,43 +177,34 @@ def winner_gradients(
                     )
 
 
-cdef vectorised relevance_of_row(
-    const float* table, const int32_t* ids, int64_t length, int64_t width, int64_t filters,
-    const float* factors, const int32_t* winners, float* out,
-) noexcept nogil:
-    cdef float sums[16]
-    cdef int64_t position, offset, block, lane
-    cdef int32_t centre
-    cdef const float* values
-    cdef float share
-    for position in range(length):
-        for lane in range(16):
-            sums[lane] = 0
-        for offset in range(width):
-            values = table + (ids[position] * width + offset) * filters
-            centre = position - offset + (width - 1) // 2
-            for block in range(filters // 16):
-                for lane in range(16):
-                    share = factors[16 * block + lane] * values[16 * block + lane]
-                    sums[lane] += share * (winners[16 * block + lane] == centre)
-        out[position] = 0
-        for lane in range(16):
-            out[position] += sums[lane]
-
-
 def winner_relevance(
-    const float[:, ::1] factors, const int32_t[:, ::1] winners, const float[:, ::1] table,
-    const int32_t[::1] ids, const int64_t[::1] offsets, float[::1] out,
+    const float[:, ::1] factors, const int32_t[:, ::1] winners, const float[:, ::1] parts,
+    const int64_t[::1] offsets, float[::1] out,
 ):
-    """Writes for each token the sum, over the windows that won, of its table entry times the filter's factor."""
-    cdef int64_t row, filters = factors.shape[1]
+    """Writes for each token the sum, over the windows that won, of its part times the filter's factor."""
+    cdef int64_t row, position, offset, length, filters = factors.shape[1], width = parts.shape[1] // filters
+    # Neighbouring filters often share a winner. With sums of their own, they do not wait for one another.
+    cdef float[:, ::1] scratch = np.empty((np.diff(offsets).max(initial=0) + width, SUMS), np.float32)
+    cdef float* sums
     with nogil:
         for row in range(offsets.shape[0] - 1):
-            if offsets[row + 1] > offsets[row]:
-                relevance_of_row(
-                    &table[0, 0], &ids[offsets[row]], offsets[row + 1] - offsets[row], table.shape[1] // filters, filters,
-                    &factors[row, 0], &winners[row, 0], &out[offsets[row]],
-                )
+            length = offsets[row + 1] - offsets[row]
+            memset(&scratch[0, 0], 0, (length + width) * SUMS * sizeof(float))
+            for offset in range(width):
+                scatter(&factors[row, 0], &parts[row, offset * filters], &winners[row, 0], filters, &scratch[offset, 0])
+            for position in range(length):
+                sums = &scratch[position + (width - 1) // 2, 0]
+                out[offsets[row] + position] = (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+cdef inline void scatter(
+    const float* factors, const float* parts, const int32_t* winners, int64_t filters, float* sums
+) noexcept nogil:
+    cdef int64_t block, lane, unit
+    for block in range(filters // SUMS):
+        for lane in range(SUMS):
+            unit = SUMS * block + lane
+            sums[SUMS * <int64_t>winners[unit] + lane] += factors[unit] * parts[unit]
 
 
 def spread_evenly(

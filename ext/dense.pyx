@@ -42,13 +42,13 @@ cdef vectorised dot(const float* one, const float* other, int64_t size, float* o
     memset(sums, 0, sizeof(sums))
     for block in range(size // 16):
         for lane in range(16):
-            sums[lane] += one[16 * block + lane] * other[16 * block + lane]
+            sums[lane] += (one[16 * block + lane] if one[16 * block + lane] > 0 else 0) * other[16 * block + lane]
     for lane in range(16):
         out[0] += sums[lane]
 
 
 def project(const float[:, ::1] inputs, const float[:, ::1] weights, const float[::1] bias):
-    """inputs @ weights.T + bias, for a layer with too few outputs to pad."""
+    """relu(inputs) @ weights.T + bias, for a layer with too few outputs to pad."""
     outputs = np.empty((inputs.shape[0], weights.shape[0]), np.float32)
     cdef float[:, ::1] out = outputs
     cdef int64_t row, unit

@@ -88,6 +88,8 @@ def test_the_metrics_equal_scikit_learn():
     labels, chance, has_term = rng.integers(2, size=400), rng.random(400).round(1) + 0.01, np.arange(400) < 100
     scored, said = metrics.Scored(labels, np.column_stack([1 - chance, chance]), has_term), chance > 0.5
     assert scored.metrics()["macro_f1"] == pytest.approx(reference.f1_score(labels, said, average="macro"))
+    weighted = reference.f1_score(labels, said, average="macro", sample_weight=labels + 0.5)
+    assert macro_f1(labels, said, labels + 0.5) == pytest.approx(weighted)
     assert scored.metrics()["auc"] == pytest.approx(reference.roc_auc_score(labels, chance))
     for name, rows in (("subgroup_auc", has_term), ("bpsn_auc", has_term != labels), ("bnsp_auc", has_term == labels)):
         assert scored.bias()[name] == pytest.approx(reference.roc_auc_score(labels[rows], chance[rows]))

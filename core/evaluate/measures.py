@@ -116,9 +116,12 @@ class Probe:
         chosen = self._probes(free)
         half = np.flatnonzero(np.random.default_rng(0).random(len(chosen)) < 0.5)
         stressed = with_examples(self.model, corpus.rows.take(chosen), self.examples, seed=1, targets=half)
+        # These rows are short of the shortcut's label. Unweighted, they would favour a remedy that drops its rows.
+        labels = corpus.labels[chosen]
+        weights = corpus.label_sizes[labels] / np.bincount(labels)[labels]
         return {
             "validation_reliance": self.reliance(free)["reliance"],
-            "validation_macro_f1": macro_f1(corpus.labels[chosen], self.model.predict(stressed)),
+            "validation_macro_f1": macro_f1(labels, self.model.predict(stressed), weights),
         }
 
     def bias(self, test: Scored) -> dict[str, dict[str, float | None]]:

@@ -14,11 +14,11 @@ def accuracy(labels: Array, predictions: Array) -> float | None:
     return mean_of(labels == predictions)
 
 
-def macro_f1(labels: Array, predictions: Array) -> float | None:
+def macro_f1(labels: Array, predictions: Array, weights: Array | None = None) -> float | None:
     """Over the labels that are true or predicted of some row."""
     size = int(max(labels.max(initial=0), predictions.max(initial=0))) + 1
-    hits = np.bincount(labels[labels == predictions], minlength=size)
-    totals = np.bincount(labels, minlength=size) + np.bincount(predictions, minlength=size)
+    hits = np.bincount(labels, (labels == predictions) * (1 if weights is None else weights), size)
+    totals = np.bincount(labels, weights, size) + np.bincount(predictions, weights, size)
     return mean_of(2 * hits[totals > 0] / totals[totals > 0])
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -93,9 +93,10 @@ def from_records(records: Iterable[Sequence[str]], names: Sequence[str]) -> Any:
     """Packs equally long records into columns a batch at a time, so that few Python strings exist at once."""
     chunks: list[list[Any]] = [[] for _ in names]
     stream = iter(records)
-    while batch := list(islice(stream, _BATCH)):
-        for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
-            column.append(pa.array(cells, pa.large_string()))
+    # Each record is let go at once: a batch of them alive would keep the garbage collector busier than the parser.
+    while cells := list(chain.from_iterable(islice(stream, _BATCH))):
+        for at, column in enumerate(chunks):
+            column.append(pa.array(cells[at :: len(names)], pa.large_string()))
     return pa.table([pa.chunked_array(column, pa.large_string()) for column in chunks], list(names))
 
 

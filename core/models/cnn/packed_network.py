@@ -21,21 +21,32 @@ from .padded import aligned, pad, product, word_table, zeros
 Result = TypeVar("Result")
 
 _TABLE_BYTES = 256_000_000
-_BLOCK_TOKENS = 4_096
+_BLOCK_TOKENS = 8_192
 
 
 @dataclass(frozen=True)
 class _Pass:
     """The forward pass over a block of rows. Activations are taken before their ReLU."""
 
-    table: Array
     words: Array
     ids: Array
     offsets: Array
     pooled: Array
     winners: Array
+    parts: Array | None
     hidden: Array | None
     logits: Array
+
+
+@dataclass(frozen=True)
+class _Span:
+    """Rows that share a table, with their words numbered as in it."""
+
+    first_row: int
+    words: Array
+    ids: Array
+    offsets: Array
+    table: Array
 
 
 class PackedNetwork:
@@ -55,7 +66,9 @@ class PackedNetwork:
                 return forward.logits, self._by_dimension(forward, rule, chosen).sum(axis=1)
             return forward.logits, self._by_token(forward, rule, chosen)
 
-        logits, values = zip(*(result for _, result in self._map(rows, explain)), strict=True)
+        logits, values = zip(
+            *(result for _, result in self._map(rows, explain, with_parts=rule.method == "lrp")), strict=True
+        )
         return np.concatenate(logits), np.concatenate(values)
 
     def by_dimension(self, rows: Encoded, rule: Rule, targets: Array | None) -> Iterator[tuple[slice, Array]]:
@@ -63,42 +76,41 @@ class PackedNetwork:
             rows, lambda forward, part: self._by_dimension(forward, rule, None if targets is None else targets[part])
         )
 
-    def _map(self, rows: Encoded, work: Callable[[_Pass, slice], Result]) -> Iterator[tuple[slice, Result]]:
+    def _map(
+        self, rows: Encoded, work: Callable[[_Pass, slice], Result], with_parts: bool = False
+    ) -> Iterator[tuple[slice, Result]]:
+        def run(span: _Span, block: slice) -> tuple[slice, Result]:
+            among_all = slice(span.first_row + block.start, span.first_row + block.stop)
+            return among_all, work(self._forward(span, block, with_parts), among_all)
+
+        for span in self._spans(rows):
+            yield from parallel(partial(run, span), blocks(span.offsets, _BLOCK_TOKENS))
+
+    def _spans(self, rows: Encoded) -> Iterator[_Span]:
         net, places = self._net, np.zeros(len(self._net.embedding), np.int32)
         columns = net.kernel.shape[0] * net.kernel.shape[1]
         fitting = _TABLE_BYTES // (4 * columns)
-        for span in blocks(rows.offsets, 4_000_000 if len(places) <= fitting else 2 * fitting):
-            words, ids, offsets = convolution.pack_rows(
-                rows.ids, rows.offsets, np.arange(span.start, span.stop), places
-            )
+        for own in blocks(rows.offsets, 4_000_000 if len(places) <= fitting else 2 * fitting):
+            words, ids, offsets = convolution.pack_rows(rows.ids, rows.offsets, np.arange(own.start, own.stop), places)
             table = word_table(net.embedding[words], net.kernel, self._dimensions, aligned(len(words), columns))
-            parts = blocks(offsets, _BLOCK_TOKENS)
-            moved = [slice(span.start + part.start, span.start + part.stop) for part in parts]
-            run = partial(self._run, work, table, words, ids, offsets)
-            yield from zip(moved, parallel(run, zip(parts, moved, strict=True)), strict=True)
+            yield _Span(own.start, words, ids, offsets, table)
 
-    def _run(
-        self,
-        work: Callable[[_Pass, slice], Result],
-        table: Array,
-        words: Array,
-        ids: Array,
-        offsets: Array,
-        parts: tuple[slice, slice],
-    ) -> Result:
-        net, bounds = self._net, offsets[parts[0].start : parts[0].stop + 1]
-        ids, bounds = ids[bounds[0] : bounds[-1]], bounds - bounds[0]
+    def _forward(self, span: _Span, block: slice, with_parts: bool) -> _Pass:
+        net, bounds = self._net, span.offsets[block.start : block.stop + 1]
+        ids, bounds = span.ids[bounds[0] : bounds[-1]], bounds - bounds[0]
         pooled = aligned(len(bounds) - 1, len(net.kernel_bias))
         winners = aligned(*pooled.shape).view(np.int32)
-        convolution.pool_windows(table, ids, bounds, net.kernel_bias, pooled, winners)
+        parts = aligned(len(pooled), span.table.shape[1]) if with_parts else None
+        convolution.pool_windows(span.table, ids, bounds, net.kernel_bias, pooled, winners, parts)
         hidden = product(np.maximum(pooled, 0), net.hidden, net.hidden_bias) if net.hidden.size else None
-        logits = dense.project(np.maximum(pooled if hidden is None else hidden, 0), net.output, net.output_bias)
-        return work(_Pass(table, words, ids, bounds, pooled, winners, hidden, logits), parts[1])
+        logits = dense.project(pooled if hidden is None else hidden, net.output, net.output_bias)
+        return _Pass(span.words, ids, bounds, pooled, winners, parts, hidden, logits)
 
     def _by_token(self, forward: _Pass, rule: Rule, targets: Array | None) -> Array:
         factors = self._factors(forward, rule, targets)
         relevance = np.empty(len(forward.ids), np.float32)
-        convolution.winner_relevance(factors, forward.winners, forward.table, forward.ids, forward.offsets, relevance)
+        assert forward.parts is not None
+        convolution.winner_relevance(factors, forward.winners, forward.parts, forward.offsets, relevance)
         return relevance + self._bias_shares(forward, factors, rule) if rule.delta else relevance
 
     def _by_dimension(self, forward: _Pass, rule: Rule, targets: Array | None) -> Array:

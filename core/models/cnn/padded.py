@@ -1,5 +1,6 @@
 """Weights padded with zeros to the kernels' vector size. A padded unit is never active, so it stays zero."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,7 +26,7 @@ _PADDED_AXES = {
 
 def aligned(*shape: int) -> Array:
     """Uninitialised floats that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     buffer = np.empty(size + 16, np.float32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + size].reshape(shape)
@@ -49,7 +50,7 @@ def padded_shapes(weights: Weights) -> list[tuple[int, ...]]:
 
 def flat_views(shapes: Sequence[tuple[int, ...]]) -> tuple[Array, list[Array]]:
     """Arrays of zeros that share one buffer, so that one call of the optimiser updates them all."""
-    sizes = [int(np.prod(shape)) for shape in shapes]
+    sizes = [math.prod(shape) for shape in shapes]
     flat = zeros(sum(sizes))
     return flat, [
         part.reshape(shape) for part, shape in zip(np.split(flat, np.cumsum(sizes)[:-1]), shapes, strict=True)
