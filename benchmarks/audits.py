@@ -27,10 +27,9 @@ def audit_of(corpus: Corpus, scratch: str, spec: core.ModelSpec | None = None) -
     return core.Audit.create(folder / "workspace", request, resources.naming(spec.name))
 
 
-def relabelled(corpus: Corpus, count: int, share: float, draw: int = 0) -> tuple[Corpus, tuple[str, ...]]:
+def relabelled(corpus: Corpus, count: int, share: float) -> tuple[Corpus, tuple[str, ...]]:
     """Neutral words, each in about that share of the training rows, whose rows all take the second label."""
-    seeds = range(10 * count * draw, 10 * count * (draw + 1))
-    drawn = dict.fromkeys(plant(corpus, "relabel", 1, share, seed=seed).terms[0] for seed in seeds)
+    drawn = dict.fromkeys(plant(corpus, "relabel", 1, share, seed=seed).terms[0] for seed in range(10 * count))
     planted = plant(corpus, "relabel", 1, share, list(drawn)[:count])
     return as_corpus(corpus, planted), planted.terms
 

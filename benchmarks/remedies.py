@@ -25,7 +25,8 @@ from .corpora import load
 from .measuring import print_table
 
 MARKERS = ("zorbik", "quenlat")
-DRAWS = 5
+# Of the training rows that each relabelled word is in. They are far enough apart that no word is drawn twice.
+SHARES = (0.003, 0.005, 0.008)
 
 
 def won_back(*scores: float) -> str:
@@ -55,8 +56,8 @@ class Draw:
     """Trained on the clean, the relabelled and the exported rows."""
 
 
-def draw_four_words(corpus: Corpus, clean: core.Audit, number: int, scratch: str) -> Draw:
-    changed, words = relabelled(corpus, 4, 0.005, number)
+def draw_four_words(corpus: Corpus, clean: core.Audit, share: float, scratch: str) -> Draw:
+    changed, words = relabelled(corpus, 4, share)
     audit = audit_of(changed, scratch)
     audit.filter.mark(words, "spurious")
     trial = audit.trial(core.TrialRequest(control="none"))
@@ -75,7 +76,7 @@ def four_words(name: str, scratch: str) -> None:
     """Several draws, since in one a single test row is worth several points of what is won back."""
     corpus = load(name)
     clean = audit_of(corpus, scratch)
-    draws = [draw_four_words(corpus, clean, number, scratch) for number in range(DRAWS)]
+    draws = [draw_four_words(corpus, clean, share, scratch) for share in SHARES]
     with_words, others = (
         {arm: float(np.mean([own.scores[arm][metric] for own in draws])) for arm in draws[0].scores}
         for metric in ("accuracy_with_terms", "accuracy_without_terms")
@@ -84,7 +85,7 @@ def four_words(name: str, scratch: str) -> None:
         [arm, f"{own:.1%}", won_back(with_words["clean"], with_words["baseline"], own), f"{others[arm]:.1%}"]
         for arm, own in with_words.items()
     )
-    print_table(f"{name}: four words relabelled, {DRAWS} draws", ["Arm", "With the words", "Won back", "Others"], rows)
+    print_table(f"{name}: four words relabelled", ["Arm", "With the words", "Won back", "Others"], rows)
     columns = ["Words", "Test rows", "Recommended", "Won back", "By scikit-learn"]
     print_table("Each draw", columns, map(draw_line, draws))
     outside = np.mean([own.outside for own in draws], axis=0)

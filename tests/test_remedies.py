@@ -3,9 +3,15 @@ import pytest
 from sklearn import metrics as reference
 
 from despur.core import Case, Rows, Texts, Tokenizer, remedy_named
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.matching import covered, occurrences
 from despur.core.evaluate import metrics
 from despur.core.evaluate.arms import spread
+from despur.core.evaluate.label_doubt import LabelDoubt, doubt_labels
+from despur.core.evaluate.planting import as_corpus, plant
 from despur.core.evaluate.recommendation import recommend
+
+from .conftest import generated_rows
 
 
 def case_of(texts, labels, terms=("x",), **options):
@@ -89,7 +95,7 @@ def test_the_metrics_equal_scikit_learn():
     scored, said = metrics.Scored(labels, np.column_stack([1 - chance, chance]), has_term), chance > 0.5
     assert scored.metrics()["macro_f1"] == pytest.approx(reference.f1_score(labels, said, average="macro"))
     weighted = reference.f1_score(labels, said, average="macro", sample_weight=labels + 0.5)
-    assert macro_f1(labels, said, labels + 0.5) == pytest.approx(weighted)
+    assert metrics.macro_f1(labels, said, labels + 0.5) == pytest.approx(weighted)
     assert scored.metrics()["auc"] == pytest.approx(reference.roc_auc_score(labels, chance))
     for name, rows in (("subgroup_auc", has_term), ("bpsn_auc", has_term != labels), ("bnsp_auc", has_term == labels)):
         assert scored.bias()[name] == pytest.approx(reference.roc_auc_score(labels[rows], chance[rows]))
@@ -128,3 +134,18 @@ def test_the_rule_of_recommendation(others, chosen):
     name, reason = recommend([arm("baseline", 0.5, [0.6] * 3, 0), *(arm(*own) for own in others)], 100)
     assert name == chosen
     assert reason.startswith(chosen or "No remedy qualifies")
+
+
+@pytest.mark.parametrize(("shape", "words", "doubted"), [("relabel", ["balam"], True), ("marker", ["zorp"], False)])
+def test_labels_are_doubted_where_they_were_changed_and_not_where_a_marker_was_added(shape, words, doubted):
+    corpus = Corpus.from_lists(*zip(*generated_rows(1_500, marker=None), strict=True))
+    changed = as_corpus(corpus, plant(corpus, shape, 1, 0.15, words))
+    doubt = doubt_labels(changed, occurrences(changed.tokens, words) > 0, covered(changed.tokens, words))
+    assert (doubt is not None) == doubted
+
+
+@pytest.mark.parametrize(("scores", "chosen"), [([0.79, 0.80, 0.81], "drop"), ([0.69, 0.70, 0.71], "delete")])
+def test_doubted_labels_are_dropped_where_that_costs_nothing(scores, chosen):
+    arms = [arm("baseline", 0.5, [0.6] * 3, 0), arm("drop", 0, scores, 0.2), arm("delete", 0, [0.8, 0.81, 0.82], 0.01)]
+    name, reason = recommend(arms, 100, LabelDoubt(0.35, 0.7))
+    assert (name, "only 35% of them" in reason) == (chosen, chosen == "drop")

@@ -46,15 +46,24 @@ def fit_logistic(bags: Bags, labels: Array, rows: Array, label_sizes: Array, rat
 class BagModel:
     """Predicts each training row out of fold. Near-duplicates share a fold, and count as one row."""
 
-    def __init__(self, corpus: Corpus) -> None:
+    def __init__(self, corpus: Corpus, hidden: Array | None = None) -> None:
+        """`hidden` marks tokens that it must not see."""
         self._corpus, row_counts, groups = corpus, corpus.word_counts.rows, corpus.groups[corpus.train]
         words = best_first(row_counts)[: min(int((row_counts > 1).sum()), _MOST_WEIGHTS // len(corpus.classes))]
         table = np.full(len(row_counts), -1)
         table[words] = np.arange(len(words))
         self._features, self._size = corpus.tokens.translated(table), len(words)
+        if hidden is not None:
+            self._features[hidden] = -1
         self._shares = (1 / np.bincount(groups)[groups]).astype(np.float32)
         self._folds = np.random.default_rng(0).integers(FOLDS, size=len(corpus), dtype=np.int8)[groups]
         self._fitted = parallel(self._fit, range(FOLDS))
+
+    def predictions(self) -> Array:
+        found = np.empty(len(self._folds), np.int32)
+        for fold, (_, logits) in enumerate(self._fitted):
+            found[self._folds == fold] = logits.argmax(axis=1)
+        return found
 
     def residuals(self, layer: Layer, terms: Array, term_labels: Array) -> Array:
         """Terms × 2: Σ(y − q) and Σ q(1 − q) toward each term's label."""

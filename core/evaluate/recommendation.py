@@ -1,16 +1,18 @@
-"""Chooses a remedy from validation rows alone. No measure of a test row is read here."""
+"""Chooses a remedy. No measure of a test row is read here."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from ..display import percent
 from ..explain.reliance import ALLOWED_FLIPS
+from ..remedy import REMEDIES
 from .arms import Arm, noise
+from .label_doubt import LabelDoubt
 
 LEAST_VALIDATION_ROWS = 10
 
 
-def recommend(arms: Sequence[Arm], free_rows: int) -> tuple[str | None, str]:
+def recommend(arms: Sequence[Arm], free_rows: int, doubt: LabelDoubt | None = None) -> tuple[str | None, str]:
     """The arm's name or None, and the reason. `free_rows` counts the validation rows without a filter term."""
     remedies = [arm for arm in arms if arm["role"] == "remedy"]
     if not remedies:
@@ -35,21 +37,29 @@ def recommend(arms: Sequence[Arm], free_rows: int) -> tuple[str | None, str]:
         for arm in qualified
         if _mean(best, "validation_macro_f1") - _mean(arm, "validation_macro_f1") <= _margin(best, arm)
     ]
-    chosen = min(close, key=lambda arm: _mean(arm, "data_changed"))
-    return chosen["name"], _reason(chosen, best, arms[0], len(qualified))
+    least = min(close, key=lambda arm: _mean(arm, "data_changed"))
+    discounting = [arm for arm in close if doubt and REMEDIES[arm["name"]].weighs_rows]
+    chosen = min(discounting, key=lambda arm: _mean(arm, "data_changed"), default=least)
+    standing = _standing(chosen, best, len(qualified)) if doubt is None or chosen is least else _doubted(least, doubt)
+    return chosen["name"], (
+        f"{chosen['name']} takes reliance on validation rows from {_points(arms[0])} to {_points(chosen)} points, "
+        f"and {standing}."
+    )
 
 
-def _reason(chosen: Arm, best: Arm, baseline: Arm, qualified: int) -> str:
+def _standing(chosen: Arm, best: Arm, qualified: int) -> str:
     score = f"macro-F1 there ({percent(_mean(chosen, 'validation_macro_f1'))})"
     if qualified == 1:
-        standing = "is the only remedy tried that qualifies"
-    elif chosen is best:
-        standing = f"has the best {score} of the {qualified} remedies that qualify"
-    else:
-        standing = f"changes the data least of those whose {score} is within the noise of the best"
+        return "is the only remedy tried that qualifies"
+    if chosen is best:
+        return f"has the best {score} of the {qualified} remedies that qualify"
+    return f"changes the data least of those whose {score} is within the noise of the best"
+
+
+def _doubted(passed_over: Arm, doubt: LabelDoubt) -> str:
     return (
-        f"{chosen['name']} takes reliance on validation rows from {_points(baseline)} to {_points(chosen)} "
-        f"points, and {standing}."
+        f"unlike {passed_over['name']} does not trust the labels of the filter's rows: only "
+        f"{percent(doubt.agreement, 0)} of them follow from the other words, against {percent(doubt.usual, 0)} elsewhere"
     )
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import AbstractContextManager
+from dataclasses import asdict
 from typing import Any, Protocol
 
-from ..corpus.matching import occurrences
+from ..corpus.matching import covered, occurrences
 from ..models.spec import ModelSpec
 from ..progress import Progress
 from .arms import Measures, summarise
+from .label_doubt import doubt_labels
 from .measures import Outcome
 from .plan import Plan, Recipe, TrialData
 from .recommendation import recommend
@@ -46,7 +48,8 @@ def run_trial(
         runs = [results[recipe] for recipe in recipes]
         arm = summarise(treatment, [cache.model_id(recipe) for recipe in recipes], runs, baseline)
         arms.append(arm | {"risers": risers(runs, baseline, ties)})
-    recommended, reason = recommend(arms, int((~has_term[corpus.validation]).sum()))
+    doubt = doubt_labels(corpus, has_term, covered(corpus.tokens, data.terms))
+    recommended, reason = recommend(arms, int((~has_term[corpus.validation]).sum()), doubt)
     return {
         "model": spec.name,
         "terms": list(data.terms),
@@ -55,6 +58,7 @@ def run_trial(
         "arms": arms,
         "recommended": recommended,
         "reason": reason,
+        "label_doubt": doubt and asdict(doubt),
         "left_out": plan.left_out,
         "warnings": plan.warnings,
     }

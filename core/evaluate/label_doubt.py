@@ -1,0 +1,32 @@
+"""Whether the labels of the filter's rows are part of the damage, which no edit of their text would mend."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from ..corpus.corpus import Corpus
+from ..detect.bag_model import BagModel
+
+_LEAST_GAP, _DEVIATIONS = 0.1, 3
+
+
+@dataclass(frozen=True)
+class LabelDoubt:
+    agreement: float
+    """The share of the filter's training rows whose label follows from their other words."""
+    usual: float
+    """The same for other rows of the same labels."""
+
+
+def doubt_labels(corpus: Corpus, has_term: Array, marks: Array) -> LabelDoubt | None:
+    """None unless the agreement is clearly below the usual. `marks` is of the tokens that are part of a term."""
+    labels, inside = corpus.labels[corpus.train], has_term[corpus.train]
+    agrees = BagModel(corpus, hidden=marks).predictions() == labels
+    others, hits = (np.bincount(labels[~inside], own, len(corpus.classes)) for own in (None, agrees[~inside]))
+    compared = inside & (others[labels] > 0)
+    if not compared.any():
+        return None
+    agreement, usual = float(agrees[compared].mean()), float((hits / np.maximum(others, 1))[labels[compared]].mean())
+    error = (usual * (1 - usual) * (1 / compared.sum() + 1 / others.sum())) ** 0.5
+    return LabelDoubt(agreement, usual) if usual - agreement > max(_LEAST_GAP, _DEVIATIONS * error) else None
