@@ -88,7 +88,8 @@ class DespurApp(App[None], inherit_bindings=False):
         yield SystemCommand("Choose a theme", "", self.action_change_theme)
 
     def tell(self, message: str, severity: Any = "information") -> None:
-        self.notify("\n".join(map(core.printable, message.split("\n"))), severity=severity, markup=False, timeout=8)
+        shown = "\n".join(map(core.printable, message.split("\n")))
+        self.notify(shown, severity=severity, markup=False, timeout=4 if severity == "information" else 10)
 
     async def poll(self) -> None:
         """Notices what other processes have done. Where nothing has changed, nothing is drawn."""

@@ -58,8 +58,9 @@ def _standing(chosen: Arm, best: Arm, qualified: int) -> str:
 
 def _doubted(passed_over: Arm, doubt: LabelDoubt) -> str:
     return (
-        f"unlike {passed_over['name']} does not trust the labels of the filter's rows: only "
-        f"{percent(doubt.agreement, 0)} of them follow from the other words, against {percent(doubt.usual, 0)} elsewhere"
+        f"is preferred to {passed_over['name']} because the labels of the filter's rows look wrong: "
+        f"only {percent(doubt.agreement, 0)} of them follow from the other words, "
+        f"against {percent(doubt.usual, 0)} elsewhere"
     )
 
 

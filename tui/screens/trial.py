@@ -31,6 +31,8 @@ class TrialScreen(BaseScreen):
     def jobs_changed(self) -> None:
         job = self._job
         self._progress.display = job is not None and job.state in ("running", "failed")
+        if self.audit.history.last() is None:
+            self._show(None)
         if job:
             self._progress.say(
                 progress_line(job)
@@ -77,11 +79,10 @@ class TrialScreen(BaseScreen):
 
     def _parts(self, trial: dict[str, Any] | None) -> Iterator[Any]:
         if trial is None:
-            yield Text(
-                "A trial retrains with each remedy and compares the results. Mark terms as spurious, "
-                f"then press {self.key_for('trial.start')}.",
-                "dim",
-            )
+            advice = f"Mark terms as spurious, then press {self.key_for('trial.start')}."
+            if self._job and self._job.state == "running":
+                advice = "It goes on if you leave this screen, quit, or lose the connection."
+            yield Text(f"A trial retrains with each remedy and compares the results. {advice}", "dim")
             return
         yield core.recommendation_text(trial)
         if trial is self.audit.history.last() and (risers := self.audit.history.risers()):

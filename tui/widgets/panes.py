@@ -69,5 +69,5 @@ def progress_line(job: "core.Job") -> Text:
 
 
 def verdict_mark(verdict: "core.Verdict | None") -> Text:
-    marks = {"spurious": ("✗", "bold red"), "genuine": ("✓", "bold green"), "unsure": ("?", "bold yellow")}
+    marks = {"spurious": ("✗", "bold #ff5f5f"), "genuine": ("✓", "bold green"), "unsure": ("?", "bold yellow")}
     return Text(*marks[verdict.verdict]) if verdict else Text(" ")
