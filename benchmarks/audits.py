@@ -29,7 +29,9 @@ def audit_of(corpus: Corpus, scratch: str, spec: core.ModelSpec | None = None) -
 
 def relabelled(corpus: Corpus, count: int, share: float) -> tuple[Corpus, tuple[str, ...]]:
     """Neutral words, each in about that share of the training rows, whose rows all take the second label."""
-    drawn = dict.fromkeys(plant(corpus, "relabel", 1, share, seed=seed).terms[0] for seed in range(10 * count))
+    # Where too few words have that share, the later seeds look among rarer ones.
+    shares = [share] * (10 * count) + [share * 0.9**step for step in range(1, 2 * count)]
+    drawn = dict.fromkeys(plant(corpus, "relabel", 1, own, seed=seed).terms[0] for seed, own in enumerate(shares))
     planted = plant(corpus, "relabel", 1, share, list(drawn)[:count])
     return as_corpus(corpus, planted), planted.terms
 

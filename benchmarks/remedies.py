@@ -25,7 +25,7 @@ from .corpora import load
 from .measuring import print_table
 
 MARKERS = ("zorbik", "quenlat")
-# Of the training rows that each relabelled word is in. They are far enough apart that no word is drawn twice.
+# Of the training rows that each relabelled word is in.
 SHARES = (0.003, 0.005, 0.008)
 
 

@@ -230,3 +230,39 @@ def test_a_sheet_is_asked_for_where_there_are_several(saved):
 )
 def test_a_damaged_file_is_refused(despur, saved, content):
     assert "data" in despur.refusal("audit", saved(content))
+
+
+NUMBERED = [(str(at % 2), f"this is the text of row number {at}") for at in range(12)]
+
+
+@pytest.mark.parametrize("title", ["Report\n\n", "# exported: today\t\n"])
+def test_a_title_above_rows_without_a_header_is_passed_over(saved, title):
+    assert rows_in(saved(title + delimited(NUMBERED, (), delimiter="\t"))) == [row[::-1] for row in NUMBERED]
+
+
+def test_a_first_row_with_an_odd_label_is_not_a_header(saved):
+    assert rows_in(saved(delimited([("n/a", NUMBERED[0][1]), *NUMBERED], ())))[0] == (NUMBERED[0][1], "n/a")
+
+
+def test_labels_as_numpy_and_people_write_them(saved):
+    labels = ["1.000000000000000000e+00", "１", "1", "bad.", "bad", "bad", "1e3"]
+    found = rows_in(saved(delimited([("some text", label) for label in labels])))
+    assert len({label for _, label in found[:3]}) == 1
+    assert [label for _, label in found[3:]] == ["bad", "bad", "bad", "1e3"]
+
+
+def test_json_lines_may_end_in_carriage_returns(saved):
+    assert rows_in(saved("".join(json.dumps(record) + "\r" for record in RECORDS))) == list(map(tuple, ROWS))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("// note\n" + json.dumps(RECORDS), "Line 1 .* not valid JSON"),
+        ("id,label\n1,good\n2,bad\n3,good\n", "Which column .* is the text"),
+        ("text,label\n,good\n,bad\n,good\n", "text column 'text' .* is empty"),
+    ],
+)
+def test_a_refusal_names_its_cause(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        rows_in(saved(content))

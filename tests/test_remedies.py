@@ -114,6 +114,7 @@ def test_a_small_group_is_never_the_worst():
 
 def arm(name, reliance, scores, changed):
     values = {"validation_reliance": [reliance], "validation_macro_f1": scores, "data_changed": [changed]}
+    values["rows_kept"] = [1 - changed * (name == "drop")]
     return {
         "name": name,
         "role": "baseline" if name == "baseline" else "remedy",

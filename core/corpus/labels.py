@@ -1,6 +1,7 @@
 """From labels as they were typed to the labels that are meant."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ MOST_LABELS = 1_000
 UNLABELLED, LEFT_OUT = -1, -2
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0{1,2}|([+-]?\d+)\.0+")
+# As NumPy saves labels. Without the sign, 1e3 may be a code.
+_WITH_EXPONENT = re.compile(r"[+-]?\d(\.\d+)?[eE]\+0\d")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")
 
@@ -42,12 +45,14 @@ class Categories:
 
 def tidy_label(label: str) -> str:
     label = " ".join(label.split())
+    if _WITH_EXPONENT.fullmatch(label) and float(label).is_integer():
+        return str(int(float(label)))
     match = _WHOLE_NUMBER.fullmatch(label)
     return match[1] or match[2] if match else label
 
 
 def label_key(label: str) -> str:
-    return tidy_label(label).casefold()
+    return re.sub(r"(?<=\w)\.$", "", tidy_label(unicodedata.normalize("NFKC", label)).casefold())
 
 
 def label_number(names: Sequence[str], label: str) -> int:

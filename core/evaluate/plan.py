@@ -118,7 +118,7 @@ def plan_trial(corpus: Corpus, wanted: Sequence[Treatment], control: str, seeds:
     for treatment in wanted:
         case = treatment.case(data)
         arms = [treatment]
-        if REMEDIES[str(treatment.remedy)].weighs_rows and control != "none":
+        if REMEDIES[str(treatment.remedy)].has_control and control != "none":
             arms.append(replace(treatment, control=control))
         plan.warnings += [f"{treatment.name}: {warning}" for warning in treatment.repair(case).warnings]
         for arm in arms:

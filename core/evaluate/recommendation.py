@@ -5,7 +5,6 @@ from typing import Any
 
 from ..display import percent
 from ..explain.reliance import ALLOWED_FLIPS
-from ..remedy import REMEDIES
 from .arms import Arm, noise
 from .label_doubt import LabelDoubt
 
@@ -38,8 +37,7 @@ def recommend(arms: Sequence[Arm], free_rows: int, doubt: LabelDoubt | None = No
         if _mean(best, "validation_macro_f1") - _mean(arm, "validation_macro_f1") <= _margin(best, arm)
     ]
     least = min(close, key=lambda arm: _mean(arm, "data_changed"))
-    discounting = [arm for arm in close if doubt and REMEDIES[arm["name"]].weighs_rows]
-    chosen = min(discounting, key=lambda arm: _mean(arm, "data_changed"), default=least)
+    chosen = min(close, key=lambda arm: (_mean(arm, "rows_kept"), _mean(arm, "data_changed"))) if doubt else least
     standing = _standing(chosen, best, len(qualified)) if doubt is None or chosen is least else _doubted(least, doubt)
     return chosen["name"], (
         f"{chosen['name']} takes reliance on validation rows from {_points(arms[0])} to {_points(chosen)} points, "

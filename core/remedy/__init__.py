@@ -11,16 +11,16 @@ from .repair import Case, Repair
 @dataclass(frozen=True)
 class RemedyEntry:
     does: str
-    weighs_rows: bool = False
+    has_control: bool = False
     """Whether it removes or reweights rows, which a control then does at random."""
 
 
 REMEDIES = {
-    "dropout": RemedyEntry("Drops each row with a term, by chance", weighs_rows=True),
-    "drop": RemedyEntry("Drops every row with a term", weighs_rows=True),
+    "dropout": RemedyEntry("Drops each row with a term, by chance", has_control=True),
+    "drop": RemedyEntry("Drops every row with a term", has_control=True),
     "delete": RemedyEntry("Deletes the terms, in training and before prediction"),
     "mask": RemedyEntry("Puts one placeholder for the terms, in training and before prediction"),
-    "reweight": RemedyEntry("Weights rows until the terms say nothing of the label", weighs_rows=True),
+    "reweight": RemedyEntry("Weights rows until the terms say nothing of the label", has_control=True),
     "scatter": RemedyEntry("Moves the terms to random rows of every label"),
 }
 

@@ -60,7 +60,8 @@ def choose_text(table: Table, wanted: Sequence[str], label: str | None = None) -
         if first in by_name and second in by_name:
             return by_name[first], by_name[second]
     named = [[profile for profile in profiles if plain(profile.name) in names] for names in TEXT_NAMES]
-    for choice in (*named, [profile for profile in profiles if profile.wordiness > 0.5]):
+    wordy = [profile for profile in profiles if profile.wordiness > 0.5 and plain(profile.name) not in LABEL_NAMES[0]]
+    for choice in (*named, wordy):
         rivals = [profile for profile in choice[1:] if profile.wordiness > max(2.5, choice[0].wordiness / 4)]
         if choice and not [rival for rival in rivals if not rival.repeats or choice[0].repeats]:
             return (choice[0].name,)

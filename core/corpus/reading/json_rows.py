@@ -18,11 +18,12 @@ _BATCH = 20_000
 
 
 def is_json(file: InputFile) -> bool:
-    return bool(_OPENING.match(file.opening))
+    """Also under a comment or a Markdown fence, so that the error is about that line."""
+    return bool(_OPENING.match(re.sub(r"\A\s*(```|//|#).*\n", "", file.opening)))
 
 
 def read_json(file: InputFile, skip_bad: bool) -> Table:
-    first, _, rest = file.opening.strip().partition("\n")
+    first, _, rest = re.sub(r"\r\n?", "\n", file.opening).strip().partition("\n")
     by_line = bool(rest or len(file.opening) > 100_000) and first.rstrip().endswith(("}", "]")) and rest[:1] != ","
     bad: list[int] = []
     values = _lines(file, bad if skip_bad else None) if by_line else _document(file)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from ...display import shortened
 from ...errors import InputError, counted, listed
@@ -80,9 +81,10 @@ def find_layout(name: str, sample: Iterable[Record], header: bool | None) -> Lay
     records = [record for record in sample if filled(record)]
     if not records:
         raise InputError(f"{name} is empty. Give a file with a text and a label in each row.")
-    start = 0 if header is False else _header_row(records, forced=bool(header))
-    body = records[0 if start is None or header is False else start + 1 :]
-    names = None if start is None or header is False else records[start]
+    start = None if header is False else _header_row(records, forced=bool(header))
+    names = None if start is None else records[start]
+    titles = _titles_above_data(records) if start is None else records[:start]
+    body = records[len(titles) + (names is not None) :]
     width = len(names) if names else usual_width(records)
     if names and body and usual_width(body) == width + 1 and all(record[-1].strip() for record in body):
         # R writes row names in a first column that it leaves out of the header.
@@ -90,11 +92,19 @@ def find_layout(name: str, sample: Iterable[Record], header: bool | None) -> Lay
     limits.check_columns(name, width)
     columns = enumerate(_columns(body, width))
     classes = {at: set(map(label_key, cells)) for at, cells in columns if _is_categorical(cells)}
-    return Layout(name, width, records[:start] if names else [], names, classes)
+    return Layout(name, width, titles, names, classes)
 
 
 def usual_width(records: Sequence[Record]) -> int:
     return max(Counter(map(len, records)).items(), key=lambda entry: (entry[1], -entry[0]))[0]
+
+
+def _titles_above_data(records: Sequence[Record]) -> list[Record]:
+    """Without a header, a lone first cell is a title only if it would otherwise be a label that no row has."""
+    lone = list(takewhile(lambda record: filled(record) == 1 and record[0].strip(), records[:_MOST_TITLE_ROWS]))
+    [values] = _columns(records[len(lone) :], 1)
+    known = set(map(label_key, values))
+    return list(takewhile(lambda record: label_key(record[0]) not in known, lone)) if _is_categorical(values) else []
 
 
 def _is_row_names(body: Sequence[Record]) -> bool:
@@ -119,7 +129,10 @@ def _is_header(first: Record, rest: list[Record]) -> bool:
     recurs = [label_key(cell) in set(map(label_key, cells)) for cell, cells in pairs if _is_categorical(cells)]
     numbers = [is_number(cell) for cell, cells in pairs if cells and all(map(is_number, cells))]
     for_header = sum(map(is_known, first)) + numbers.count(False)
-    for_data = recurs.count(True) + numbers.count(True)
+    is_prose = not any(map(is_known, first)) and any(
+        len(cell.split()) > 5 and cell[-1] not in "?:" for cell, _ in pairs
+    )
+    for_data = recurs.count(True) + numbers.count(True) + is_prose
     if for_header or for_data:
         return for_header > for_data
     return bool(recurs) and all(len(cell.split()) <= 3 and cell[-1] not in ".!" for cell, _ in pairs)

@@ -168,6 +168,10 @@ def _check_parts(parts: list[Part]) -> None:
                 f"{part.table.name} has no label column, only {listed(part.table.columns)}. Name a file of labels with "
                 f"{'--test-labels' if part.input.test else '--labels'}, give one file a label, or set --delimiter."
             )
+        if not any(pc.any(pc.not_equal(part.table.strings(name), "")).as_py() for name in part.text):
+            raise InputError(
+                f"The text column '{part.text[0]}' of {part.table.name} is empty. Name another with --text."
+            )
         if len(part.text) != len(parts[0].text):
             raise InputError(f"{part.table.name} lacks the text columns {listed(parts[0].text)}. Rename its columns.")
         if (part.text, part.label) != (parts[0].text, parts[0].label):
