@@ -33,18 +33,20 @@ class Outcome:
     ranks: dict[str, float]
 
 
-def logistic_ranking(corpus: Corpus) -> list[list[str]]:
-    """By the size of the weights, on the presence of words and bigrams."""
+def logistic_ranking(corpus: Corpus, label: int) -> list[list[str]]:
+    """By the weights of words and bigrams. Unlike the others it is told the plant's label, and lists only its terms."""
     vectorizer = CountVectorizer(ngram_range=(1, 2), min_df=2, binary=True)
     features = vectorizer.fit_transform(corpus.texts.take(corpus.train).cells())
     weights = LogisticRegression(solver="liblinear").fit(features, corpus.labels[corpus.train]).coef_[0]
-    return [[term] for term in vectorizer.get_feature_names_out()[np.argsort(-np.abs(weights))[: max(DEPTHS)]]]
+    return [
+        [term] for term in vectorizer.get_feature_names_out()[np.argsort(-weights if label else weights)[: max(DEPTHS)]]
+    ]
 
 
-def ranking(corpus: Corpus, method: str) -> list[list[str]]:
+def ranking(corpus: Corpus, method: str, label: int) -> list[list[str]]:
     """For each candidate, the terms that count as naming a plant."""
     if method == "logistic":
-        return logistic_ranking(corpus)
+        return logistic_ranking(corpus, label)
     candidates = detector(method).rank(Scene(corpus), Query(method)).candidates
     return [[candidate.term, *candidate.also[:5]] for candidate in candidates[: max(DEPTHS)]]
 
@@ -57,7 +59,8 @@ def outcomes(name: str, label: int, seeds: tuple[int, ...]) -> Iterator[Outcome]
         changed = as_corpus(corpus, planted)
         ranks = {
             method: next(
-                (at for at, terms in enumerate(ranking(changed, method), 1) if {*terms} & {*planted.terms}), np.inf
+                (at for at, terms in enumerate(ranking(changed, method, label), 1) if {*terms} & {*planted.terms}),
+                np.inf,
             )
             for method in METHODS
         }

@@ -33,7 +33,7 @@ def counted(count: int, noun: str) -> str:
 
 def require_choice(name: str, choices: Collection[str], noun: str) -> str:
     if name not in choices:
-        raise InputError(f"There is no {noun} '{name}'. Choose from: {listed(choices)}.")
+        raise InputError(f"There is no {noun} '{name}'. Choose from: {listed(choices, 20)}.")
     return name
 
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsIndex
 
 from despur import core
 
@@ -114,11 +114,11 @@ class Audit:
         model: str | None = None,
     ) -> HeatMap:
         """Of a text, a pair of texts, or the row with that number. `model` is an id, or an arm of the last trial."""
-        what = [text] if isinstance(text, str) else text
+        what = [text] if isinstance(text, str) else int(text) if isinstance(text, SupportsIndex) else text
         return HeatMap(self._audit.viewer.explain(what, None if target is None else str(target), method, model))
 
-    def mark(self, *terms: str, verdict: str = "spurious", note: str | None = None) -> None:
-        self._audit.filter.mark(terms, verdict, note)
+    def mark(self, *terms: str | Iterable[str], verdict: str = "spurious", note: str | None = None) -> None:
+        self._audit.filter.mark(_names(terms), verdict, note)
 
     def train(
         self,
@@ -135,7 +135,7 @@ class Audit:
 
     def trial(
         self,
-        *remedies: str,
+        *remedies: str | Iterable[str],
         filter: str | None = None,
         rate: float | None = None,
         keep: float | None = None,
@@ -146,7 +146,7 @@ class Audit:
         """Retrains under each remedy, all by default. One row an arm, with each metric's mean and its `_sd`."""
         spec, self._audit.models.resources = _model(model, self._audit.models.resources)
         record = self._audit.trial(
-            core.TrialRequest(remedies, filter, None, rate, keep, seeds, tuple(map(Path, evaluate)), spec=spec)
+            core.TrialRequest(_names(remedies), filter, None, rate, keep, seeds, tuple(map(Path, evaluate)), spec=spec)
         )
         rows = [
             {"arm": arm["name"], "role": arm["role"]}
@@ -162,6 +162,8 @@ class Audit:
 
     def predict(self, data: Any, *, model: str | None = None) -> Table:
         """One row a text, with its `label` and its `scores`. `data` is as for `despur.audit`."""
+        if isinstance(data, str) and not os.path.exists(data):  # noqa: PTH110
+            raise core.InputError(f"There is no file {core.shortened(data, 60)!r}. For one text, give a list of it.")
         with tempfile.TemporaryDirectory() as scratch:
             [given] = _inputs(data, None, Path(scratch, "data.parquet"), test=False)
             rows = self._audit.predict(self._audit.read_texts(given.path, core.ReadOptions()), model)
@@ -185,6 +187,11 @@ class Audit:
         )
         about += [finding["text"] for finding in summary["findings"] if finding["notable"]]
         return core.sheet_html(core.Sheet("", ["Audit"], [[line] for line in about])) + self.scan(top=20)._repr_html_()
+
+
+def _names(given: Iterable[str | Iterable[str]]) -> tuple[str, ...]:
+    """Given one by one, or in lists."""
+    return tuple(name for own in given for name in ([own] if isinstance(own, str) else own))
 
 
 def _folder(workspace: Location | None) -> Path:

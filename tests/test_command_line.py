@@ -229,3 +229,33 @@ def test_the_demo_finds_its_shortcut_and_repairs_it(despur):
 
 def test_the_demo_leaves_real_work_alone(audited):
     assert "an audit of your own" in audited.refusal("demo", "--headless")
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        (
+            "zorp, but balam\n\nWell, cuebad\nHonestly, cuegood\n",
+            ["zorp, but balam", "", "Well, cuebad", "Honestly, cuegood"],
+        ),
+        ("text,id\nzorp,1\n,\n,3\ncuebad,4\n", ["zorp", "", "", "cuebad"]),
+        ("1,zorp balam\n2,cuebad dorix\n3,cuegood kuton\n", ["zorp balam", "cuebad dorix", "cuegood kuton"]),
+    ],
+)
+def test_predict_keeps_whole_lines_and_empty_rows(audited, tmp_path, content, texts):
+    (tmp_path / "new.txt").write_text(content)
+    expected = audited("predict", write_rows(tmp_path / "same.csv", [(text, 0) for text in texts]))["predictions"]
+    assert audited("predict", "new.txt")["predictions"] == expected
+    assert len(expected) == len(texts)
+
+
+def test_test_labels_that_no_training_row_has_are_refused(despur, tmp_path):
+    train = write_rows(tmp_path / "a.csv", generated_rows(50))
+    test = write_rows(tmp_path / "b.csv", generated_rows(20, labels=("0", "1")))
+    assert "No training row has a label of the test rows (0, 1)" in despur.refusal("audit", train, "--test", test)
+
+
+def test_a_corpus_is_not_imported_as_verdicts(audited, tmp_path):
+    assert "no column 'term'" in audited.refusal(
+        "filter", "--import", write_rows(tmp_path / "a.csv", generated_rows(9))
+    )

@@ -144,3 +144,15 @@ def test_the_filter_in_a_pipeline_needs_its_file_only_to_fit(tmp_path):
     path.unlink()
     assert {"zorp", "cuebad"} & set(pipeline[1].vocabulary_) == {"cuebad"}
     assert list(pickle.loads(pickle.dumps(pipeline)).predict(["zorp cuebad"])) == ["bad"]
+
+
+def test_lists_and_numpy_numbers_are_taken_as_meant(audited):
+    audit = api.open(audited.workspace)
+    audit.mark(["zorp", "balam"], "dorix")
+    assert audit.verdicts["term"] == ["zorp", "balam", "dorix"]
+    assert audit.explain(np.int64(3)).text == audit.explain(3).text
+
+
+def test_an_estimator_that_wants_numbers_is_told_so():
+    with pytest.raises(api.InputError, match="vectoriser"):
+        api.audit(*zip(*generated_rows(50), strict=True), model=LogisticRegression())

@@ -260,9 +260,13 @@ def test_json_lines_may_end_in_carriage_returns(saved):
     [
         ("// note\n" + json.dumps(RECORDS), "Line 1 .* not valid JSON"),
         ("id,label\n1,good\n2,bad\n3,good\n", "Which column .* is the text"),
-        ("text,label\n,good\n,bad\n,good\n", "text column 'text' .* is empty"),
     ],
 )
 def test_a_refusal_names_its_cause(saved, content, message):
     with pytest.raises(InputError, match=message):
         rows_in(saved(content))
+
+
+def test_an_empty_text_column_is_read_with_a_warning(saved):
+    with pytest.warns(UserWarning, match="text column 'text' .* is empty"):
+        assert rows_in(saved("text,label\n,good\n,bad\n")) == [("", "good"), ("", "bad")]

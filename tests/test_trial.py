@@ -234,3 +234,24 @@ def test_the_report_keeps_text_as_text_and_fetches_nothing(despur, tmp_path):
         "Tests of the explanations",
     ]
     assert re.findall("<h2>(.*?)</h2>", page) == sections
+
+
+def test_terms_in_no_row_do_not_dilute_reliance(tried):
+    before = tried("trial", "--remedy", "delete", "--seeds", 1)["arms"][0]["metrics"]["reliance"]["mean"]
+    tried("mark", "absent", "<url>")
+    assert tried("trial", "--remedy", "delete", "--seeds", 1)["arms"][0]["metrics"]["reliance"]["mean"] == before > 0.1
+
+
+def test_check_refuses_a_term_whose_field_the_data_lacks(despur, tmp_path):
+    (tmp_path / "terms.txt").write_text("sentence2:zorp\n")
+    rows = write_rows(
+        tmp_path / "a.csv", [("a b", *row) for row in generated_rows(50)], ("premise", "hypothesis", "label")
+    )
+    assert "the field sentence2" in despur.refusal("check", rows, "--verdicts", "terms.txt")
+
+
+def test_check_tokenises_by_the_preset(despur, tmp_path):
+    (tmp_path / "terms.txt").write_text("alshabaab\n")
+    rows = write_rows(tmp_path / "a.csv", generated_rows(300, marker="al-Shabaab"))
+    runs = (despur.run("check", rows, "--verdicts", "terms.txt", *own) for own in ((), ("--preset", "thesis")))
+    assert [run.exit_code for run in runs] == [0, 1]

@@ -103,8 +103,8 @@ class DespurApp(App[None], inherit_bindings=False):
             self.tell(f"{job.title}: {job.outcome}", "error" if job.state == "failed" else "information")
         if self.current_mode == "start" and desk.opened and not desk.running and len(self.screen_stack) == 1:
             await self.switch_mode("candidates")
-        elif isinstance(self.screen, BaseScreen):
-            self.screen.catch_up()
+        else:
+            self._refresh_screen()
 
     async def action_go(self, mode: str) -> None:
         await self.switch_mode(mode)
@@ -112,6 +112,8 @@ class DespurApp(App[None], inherit_bindings=False):
     async def candidates(self) -> CandidatesScreen:
         await self.switch_mode("candidates")
         assert isinstance(self.screen, CandidatesScreen)
+        # Now, or its own catching up would replace what the caller is about to ask of it.
+        self.screen.catch_up()
         return self.screen
 
     async def action_help(self) -> None:
@@ -134,7 +136,8 @@ class DespurApp(App[None], inherit_bindings=False):
             self.desk.start(title, command, *options, "--", str(Path(path.strip()).expanduser()))
 
     def _refresh_screen(self) -> None:
-        if isinstance(self.screen, BaseScreen):
+        # A timer may still fire while the app closes, when there is no screen.
+        if self.screen_stack and isinstance(self.screen, BaseScreen):
             self.screen.catch_up()
 
 

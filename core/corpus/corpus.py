@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Array, best_first
-from ..errors import InputError, listed, require_choice
+from ..errors import InputError, listed, require_choice, warn
 from .counts import Counts, count_words
 from .duplicates import near_duplicate_groups
 from .labels import Categories, merge_spellings, select_labels
@@ -122,5 +122,13 @@ def _training_labels_first(labels: Categories, roles: Array) -> Categories:
             f"A classifier needs two labels, and the training rows have only one: {found}. "
             "Check --label and --labels-keep, or add rows of another label."
         )
+    tested = labels.codes[roles == Role.TEST]
+    strangers = listed(labels.names[label] for label in np.flatnonzero(~trained))
+    if len(tested) and not trained[tested].any():
+        raise InputError(
+            f"No training row has a label of the test rows ({strangers}). Spell the labels alike in both files."
+        )
+    if strangers:
+        warn(f"No training row has the label {strangers}, so test rows with it count as wrong.")
     order = np.argsort(~trained, kind="stable")
     return Categories(np.argsort(order).astype(np.int32)[labels.codes], tuple(labels.names[label] for label in order))

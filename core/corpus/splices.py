@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array, offsets_of, ranges
 from .rows import Rows
+from .terms import is_unspaced
 from .texts import Texts
 from .tokenizer import Kind
 from .tokens import Tokens, tokenize
@@ -109,7 +110,7 @@ def _rewrite(text: str, changes: list[tuple[int, int, str]], padded: bool) -> st
             glued = after.startswith("@") and text[stop - 1 : stop].strip() and stop > 0
             text = f"{before} {replacement} {'@ ' + after[1:] if glued and _ends_word(text[:stop]) else after}"
         elif start == stop:
-            text = before + _gap(before[-1:]) + replacement + _gap(after[:1]) + after
+            text = before + _gap(before[-1:], replacement[:1]) + replacement + _gap(after[:1], replacement[-1:]) + after
         elif replacement:
             text = before + replacement + after
         else:
@@ -117,8 +118,8 @@ def _rewrite(text: str, changes: list[tuple[int, int, str]], padded: bool) -> st
     return text
 
 
-def _gap(neighbour: str) -> str:
-    return " " if neighbour.strip() else ""
+def _gap(neighbour: str, edge: str) -> str:
+    return " " if neighbour.strip() and not all(map(is_unspaced, neighbour + edge)) else ""
 
 
 def _ends_word(text: str) -> bool:

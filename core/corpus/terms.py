@@ -14,6 +14,7 @@ INVISIBLE = "<invisible>"
 LONGEST_TERM = 1_000
 
 _PATTERN = re.compile(r"<(url|mention|hashtag|number|caps)>|<url:([^\s<>]+)>", re.IGNORECASE)
+_FIELD = re.compile(r"([^\W\d]\w*):[^\s/]")
 _UNSPACED = ("CJK ", "HIRAGANA ", "KATAKANA", "THAI ", "LAO ", "KHMER ", "MYANMAR ")
 
 
@@ -65,12 +66,17 @@ class Speller:
     def canonical(self, spelling: str) -> str:
         return self.spell(self.parse(spelling))
 
+    def unknown_field(self, spelling: str) -> str | None:
+        """The name before a colon, if that is written as a field's is and the corpus has no such field."""
+        match = _FIELD.match(spelling)
+        return match[1] if match and self._split_field(spelling)[0] is None else None
+
     def join(self, words: Sequence[str]) -> str:
         """Spaces part the words, except in a script that has none and around a hyphen."""
         if len(words) == 1 or self.tokenizer.style != "default":
             return " ".join(words)
         tight = " ".join(words)
-        if all(map(_is_unspaced, words)):
+        if any(map(is_unspaced, words)) and all(is_unspaced(word) or not word[0].isalnum() for word in words):
             tight = "".join(words)
         elif "-" in words[1:-1]:
             tight = re.sub(r"(?<=\w) - (?=\w)", "-", tight)
@@ -88,5 +94,5 @@ class Speller:
         return None, text
 
 
-def _is_unspaced(word: str) -> bool:
-    return unicodedata.name(word[0], "").startswith(_UNSPACED) or unicodedata.east_asian_width(word[0]) == "W"
+def is_unspaced(word: str) -> bool:
+    return unicodedata.name(word[0], "").startswith(_UNSPACED) or unicodedata.east_asian_width(word[0]) in ("W", "F")

@@ -114,7 +114,7 @@ def _predictor(kind: str, subject: str, found: Predictor, **facts: Any) -> Findi
     on_test = "" if found.test_accuracy is None else f", {percent(found.test_accuracy, 0)} on test rows"
     sampled = f", in a sample of {found.rows:,} rows" if found.rows == MOST_ROWS else ""
     text = (
-        f"{subject} {percent(found.accuracy, 0)} accuracy{sampled}{on_test} (the commonest label: "
+        f"{subject} {percent(found.accuracy, 0)} accuracy out of fold{sampled}{on_test} (the commonest label: "
         f"{percent(found.majority, 0)})."
     )
     if kind == "field":

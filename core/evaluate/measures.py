@@ -80,9 +80,10 @@ class Probe:
 
     @cached_property
     def examples(self) -> list[Example]:
+        """Of the terms that are in training rows. No model has learned the others, which would only dilute a figure."""
         train = self.data.corpus.train
-        tokens = self.data.corpus.tokens.take(sample(train[self.has_term[train]], MOST_ROWS))
-        return [example_of(tokens, term) for term in self.data.terms]
+        tokens = self.data.corpus.tokens.take(train[self.has_term[train]])
+        return [example_of(tokens, term) for term in self.data.terms if len(find(tokens, term).starts)]
 
     @cached_property
     def neutral(self) -> list[Example]:

@@ -9,6 +9,7 @@ from .arms import Arm, noise
 from .label_doubt import LabelDoubt
 
 LEAST_VALIDATION_ROWS = 10
+_NEEDLESS = " The untreated model qualifies too, so there may be nothing to repair."
 
 
 def recommend(arms: Sequence[Arm], free_rows: int, doubt: LabelDoubt | None = None) -> tuple[str | None, str]:
@@ -41,7 +42,7 @@ def recommend(arms: Sequence[Arm], free_rows: int, doubt: LabelDoubt | None = No
     standing = _standing(chosen, best, len(qualified)) if doubt is None or chosen is least else _doubted(least, doubt)
     return chosen["name"], (
         f"{chosen['name']} takes reliance on validation rows from {_points(arms[0])} to {_points(chosen)} points, "
-        f"and {standing}."
+        f"and {standing}." + _NEEDLESS * (_mean(arms[0], "validation_reliance") <= ALLOWED_FLIPS)
     )
 
 

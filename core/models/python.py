@@ -1,6 +1,8 @@
 """Any model from Python: a scikit-learn estimator, or a function from texts to probabilities."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
@@ -39,7 +41,8 @@ class PythonModel(Model):
 
     def _logits(self, rows: Rows) -> Array:
         texts = inputs_of(rows)
-        parts = [self._score(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]
+        with _given_texts():
+            parts = [self._score(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]
         return np.concatenate(parts)[:, self.outputs].astype(np.float32)
 
     def _score(self, texts: list[Any]) -> Array:
@@ -144,4 +147,18 @@ def _fitted_clone(estimator: Any, data: TrainingData) -> Any:
     elif np.ptp(weights):
         # An estimator that takes no weights gets each row about as often as it weighs.
         rows = np.repeat(rows, np.floor(weights + np.random.default_rng(data.seed).random(len(rows))).astype(np.int64))
-    return fresh.fit(inputs_of(data.rows.take(rows)), np.array(data.classes)[data.labels[rows]], **options)
+    with _given_texts():
+        return fresh.fit(inputs_of(data.rows.take(rows)), np.array(data.classes)[data.labels[rows]], **options)
+
+
+@contextmanager
+def _given_texts() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if not any(sign in str(error) for sign in ("could not convert string", "Expected 2D array", "bytes/strings")):
+            raise
+        raise InputError(
+            "The model must take texts, and this one wants numbers. "
+            "Put a vectoriser before it, as in make_pipeline(TfidfVectorizer(), model)."
+        ) from None

@@ -30,6 +30,10 @@ class ModelSpec:
     freeze: bool = False
     label_map: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.freeze and self.vectors is None:
+            raise InputError("--freeze keeps word vectors as they are, so it needs --vectors.")
+
     @property
     def family(self) -> str:
         return self.name.partition(":")[0]

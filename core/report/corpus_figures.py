@@ -47,6 +47,8 @@ def model_lines(model: Mapping[str, Any], rows: int) -> list[str]:
         f"Model {model['id']} ({model['name']}{size}): accuracy {percent(model['accuracy'])}, "
         f"macro-F1 {percent(model['macro_f1'])} on {scored} rows."
     ]
+    if not model["scored_rows"]:
+        lines = [f"Model {model['id']} ({model['name']}{size}). The corpus is too small to leave any test rows."]
     if model.get("vector_coverage") is not None:
         lines.append(f"The word vectors cover {percent(model['vector_coverage'])} of its vocabulary.")
     if model.get("rows_cut"):
@@ -115,7 +117,7 @@ def verdict_sheet(verdicts: Sequence["Verdict"], rows: Mapping[str, int]) -> She
 def reach_line(reach: Mapping[str, Any]) -> str:
     before, after = reach["balance"]["before"], reach["balance"]["after"]
     moved = sorted(before, key=lambda label: -abs(after[label] - before[label]))[:3]
-    balance = ", ".join(f"{label} {percent(before[label])} → {percent(after[label])}" for label in moved)
+    balance = ", ".join(f"label {label} {percent(before[label])} → {percent(after[label])}" for label in moved)
     return (
         f"The filter touches {counted(reach['rows'], 'training row')} ({percent(reach['share'])}). "
         f"Without them: {balance}."

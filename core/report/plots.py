@@ -25,7 +25,7 @@ class Plot:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         chart, (left, right, low, high) = self.chart, self.chart.bounds()
         rows = max(self.height - 4, 3)
-        ticks = {row: chart.y_format.format(high - (high - low) * row / (rows - 1)) for row in (0, rows // 2, rows - 1)}
+        ticks = {row: chart.y_format.format(np.linspace(high, low, rows)[row]) for row in (0, rows // 2, rows - 1)}
         gutter = max(map(len, ticks.values()))
         canvas = _Canvas(chart, max(options.max_width - gutter - 2, 10), rows)
         lines = [Text(printable(chart.title), "bold")]

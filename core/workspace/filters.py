@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, sample
-from ..corpus.matching import find
+from ..corpus.matching import CAPITALS, PATTERN_KINDS, find
 from ..corpus.terms import Speller
 from ..corpus.tokenizer import Tokenizer
 from ..errors import InputError, listed, require_choice, warn
@@ -52,8 +52,19 @@ class Filter:
         except InputError:
             absent = []
         if absent:
-            warn(f"In no row: {listed(absent)}. The verdict is recorded all the same, for later data.")
+            warn(
+                f"In no row: {listed(absent)}. The verdict is recorded all the same, for later data.{self._hint(terms)}"
+            )
         return spelled
+
+    def _hint(self, typed: Sequence[str]) -> str:
+        settings = self._workspace.settings
+        if len(settings.speller.field_names) > 1 and any(map(settings.speller.unknown_field, typed)):
+            return f" The fields are {listed(settings.speller.field_names)}."
+        if settings.preset:
+            return f" The {settings.preset} preset sees words alone, and no links, tags or symbols."
+        patterns = listed(f"<{name}>" for name in (*PATTERN_KINDS, CAPITALS, "url:HOST", "invisible"))
+        return f" The patterns are {patterns}." if any(term.startswith("<") for term in typed) else ""
 
     def terms(self) -> tuple[str, ...]:
         if not (terms := self.log.terms()):

@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 
 from ..corpus.corpus import Corpus
+from ..corpus.matching import speller_of
 from ..corpus.reading.options import Input, ReadOptions
 from ..corpus.tokenizer import Tokenizer
 from ..detect import DEFAULT, detector
 from ..detect.candidates import Candidate, Query
 from ..detect.scene import Scene
 from ..detect.statistics import FALSE_DISCOVERY_RATE
-from ..errors import InputError, warn
+from ..errors import InputError, listed, warn
 from ..evaluate.checking import Check, check_data, check_model
 from ..explain.reliance import ALLOWED_FLIPS
 from ..models.spec import Resources, TrainingData
 from ..progress import Progress
 from .history import History
 from .models import Models
+from .opening import AuditRequest
 from .scans import Scans
 from .verdict_files import read_verdicts
 from .verdicts import SPURIOUS, VERDICTS_FILE, Verdict, VerdictLog
@@ -40,6 +42,9 @@ class CheckRequest:
     flips: float = ALLOWED_FLIPS
     unjudged: int = 0
     """How many of the best significant candidates must have a verdict."""
+    preset: str | None = None
+    language: str | None = None
+    """How to tokenise new data where there is no audit to say."""
 
 
 def run_check(folder: Path, request: CheckRequest, resources: Resources, progress: Progress) -> dict[str, Any]:
@@ -59,6 +64,7 @@ def run_check(folder: Path, request: CheckRequest, resources: Resources, progres
         assert workspace and models
         corpus = workspace.corpus
         data = models.recipes()[model].repaired(corpus)[0] if model else TrainingData.of(corpus, 0)
+    _require_fields(terms, corpus)
     checks = check_data(data, terms, request.rate)
     if models and model and terms:
         checks += check_model(corpus, terms, models.get(model), request.flips)
@@ -86,10 +92,27 @@ def _verdicts(folder: Path, request: CheckRequest, has_audit: bool) -> list[Verd
     return list(VerdictLog(folder / VERDICTS_FILE).current().values())
 
 
+def _require_fields(terms: Sequence[str], corpus: Corpus) -> None:
+    """Such a term would be in no row, and a renamed column would pass the check."""
+    speller = speller_of(corpus.tokens.vocabulary)
+    for term in terms:
+        if name := speller.unknown_field(term):
+            raise InputError(
+                f"The term '{term}' is for the field {name} of a pair, and the text is {listed(speller.field_names)}. "
+                "Give --text for each field, with the columns named as in the audit."
+            )
+
+
+def _tokenizer(request: CheckRequest, workspace: Workspace | None) -> Tokenizer:
+    if workspace and not (request.preset or request.language):
+        return workspace.settings.tokenizer
+    return AuditRequest((), preset=request.preset, language=request.language or "english").tokenizer()
+
+
 def _new_data(request: CheckRequest, workspace: Workspace | None) -> tuple[Corpus, TrainingData]:
     from ..corpus.reading.reading import read_corpus
 
-    options, tokenizer = request.reading, workspace.settings.tokenizer if workspace else Tokenizer()
+    options, tokenizer = request.reading, _tokenizer(request, workspace)
     reading = read_corpus(request.inputs, options, like=workspace.settings.further_options if workspace else None)
     dataset = replace(reading.dataset(), given_test=np.zeros(len(reading.kept), bool))
     corpus = Corpus.build(dataset, tokenizer)

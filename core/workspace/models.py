@@ -121,6 +121,9 @@ class Models:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with whole(folder) as temporary:
             model.save(temporary)
+        treatment = self.recipes()[name].treatment
+        if not (treatment and treatment.remedy):
+            warn(f"No remedy was applied to {name}. To repair it first, run: despur trial")
         if model.edits:
             warn(
                 f"This model was trained with {model.edits[0].action}: "

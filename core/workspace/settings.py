@@ -76,7 +76,7 @@ class Settings:
     @property
     def corpus_key(self) -> str:
         contents = [([(file.name, file.content) for file in source.files], source.test) for source in self.sources]
-        return digest(contents, asdict(self.reading), asdict(self.tokenizer), self.split, self.seed, self.preset)
+        return digest(contents, _as_set(self.reading), _as_set(self.tokenizer), self.split, self.seed, self.preset)
 
     @property
     def default_model(self) -> str | None:
@@ -95,3 +95,8 @@ class Settings:
     @property
     def speller(self) -> Speller:
         return Speller(self.tokenizer, tuple(self.account["text"]))
+
+
+def _as_set(options: ReadOptions | Tokenizer) -> dict[str, Any]:
+    """Without the defaults, so that a new option does not part a workspace from its trials."""
+    return {name: value for name, value in asdict(options).items() if value != getattr(type(options), name)}

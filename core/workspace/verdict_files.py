@@ -37,7 +37,9 @@ def read_verdicts(path: Path) -> list[Verdict]:
     if file.head.startswith((b'{"terms"', b'{"verdicts": [{"terms"')):
         return list(VerdictLog(file.path).current().values())
     has_header = is_workbook(file) or any(_names_columns(line) for line in file.opening.splitlines()[:10])
-    if not (has_header or is_json(file)):
+    delimiter = _DELIMITERS.get(path.suffix.lower())
+    has_columns = delimiter and all(delimiter in line for line in file.opening.splitlines()[:2])
+    if not (has_header or (has_columns and file.opening) or is_json(file)):
         return [Verdict(line.strip(), SPURIOUS) for line in file.plain_lines() if line.strip()]
     table = read_table(file.path, ReadOptions(header=True))
     if not len(table):

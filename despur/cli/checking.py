@@ -61,11 +61,27 @@ def check(
     ] = 0,
     model: ModelId = None,
     no_model: Annotated[bool, Option("--no-model", help="Test only the data.")] = False,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="For new data, as in audit. [default: the audit's]")
+    ] = None,
+    language: Annotated[
+        str | None, Option(metavar="NAME", help="For new data, as in audit. [default: the audit's]")
+    ] = None,
 ) -> Answer:
     """Exit 1 if a spurious term still predicts the label or moves the model."""
     inputs = core.pair_inputs(session.files(paths), (), session.files(reading.labels))
     request = core.CheckRequest(
-        inputs, reading.read_options(), verdicts, weight, model, not no_model, fdr, max_flips, unjudged
+        inputs,
+        reading.read_options(),
+        verdicts,
+        weight,
+        model,
+        not no_model,
+        fdr,
+        max_flips,
+        unjudged,
+        preset,
+        language,
     )
     result = core.run_check(session.folder, request, session.resources(model), session.progress)
 

@@ -36,11 +36,8 @@ def scan(
             for series in range(min(len(profile.series), 4)):
                 yield from (core.score_chart(profile, series, query.sigma), "")
         if ranking.candidates:
-            yield core.candidate_sheet(
-                ranking.candidates,
-                audit.filter.log.current(),
-                f"{ranking.method}: {core.DETECTORS[ranking.method].asks}",
-            )
+            title = f"The {ranking.method} ranking. {core.DETECTORS[ranking.method].asks}"
+            yield core.candidate_sheet(ranking.candidates, audit.filter.log.current(), title)
         yield from filter(None, [ranking.note])
 
     return Answer(ranking.to_json(), view)

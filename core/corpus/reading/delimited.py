@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from ...errors import InputError
-from ..labels import label_key
+from ..labels import is_number, label_key
 from . import limits
 from .files import InputFile
 from .layout import BadLine, Layout, Record, filled, find_layout, usual_width
@@ -62,6 +62,16 @@ def find_dialect(file: InputFile, options: ReadOptions) -> Dialect | None:
     return None
 
 
+def is_prose(file: InputFile, dialect: Dialect) -> bool:
+    """Whether what looks like a table is sentences with commas in them: no header, and no column of labels or ids."""
+    records = [record for record in dialect.records(file.sample, strict=False) if filled(record)]
+    layout = find_layout(file.name, records, None)
+    has_ids = any(all(is_number(record[at].strip()) for record in records) for at in (0, -1))
+    spaced = sum(cell.startswith(" ") for record in records for cell in record[1:])
+    is_table = layout.header or has_ids or (layout.classes and 2 * spaced < len(records))
+    return dialect.delimiter != "\t" and not is_table
+
+
 def read_delimited(file: InputFile, found: Dialect, options: ReadOptions) -> Table:
     """Quoting may first matter deep in the file, so the sniffed dialect stands only if the whole file bears it out."""
     quote = one_character(options.quote, "--quote")
@@ -76,13 +86,11 @@ def read_delimited(file: InputFile, found: Dialect, options: ReadOptions) -> Tab
     errors = []
     for dialect in dict.fromkeys(dialects):
         try:
-            return _read(file, dialect, options.header, skip_bad=False, strict=quote is None and not dialect.quote)
+            return _read(file, dialect, replace(options, skip_bad_lines=False), quote is None and not dialect.quote)
         except BadLine as error:
             errors.append(error)
     if options.skip_bad_lines:
-        return _read(
-            file, replace(dialects[0], quote=found.quote if quote is None else quote), options.header, True, False
-        )
+        return _read(file, replace(dialects[0], quote=found.quote if quote is None else quote), options, strict=False)
     raise errors[0]
 
 
@@ -113,15 +121,15 @@ def _makes_table(dialect: Dialect, lines: list[str]) -> bool:
     return False
 
 
-def _read(file: InputFile, dialect: Dialect, header: bool | None, skip_bad: bool, strict: bool) -> Table:
+def _read(file: InputFile, dialect: Dialect, options: ReadOptions, strict: bool) -> Table:
     lines, sample = file.lines(), file.sample
     if _pads_before_quotes(dialect, sample):
         padding = re.compile(f"({re.escape(dialect.delimiter)}) +(?={re.escape(dialect.quote)})")
         lines, sample = (padding.sub(r"\1", line) for line in lines), [padding.sub(r"\1", line) for line in sample]
-    layout = find_layout(file.name, dialect.records(sample, strict=False), header)
+    layout = find_layout(file.name, dialect.records(sample, strict=False), options.header)
     records = _numbered(lines, dialect, layout)
     # With one column, an empty line is a row with an empty text.
-    body = layout.body(records, skip_bad, strict) if layout.width > 1 else _single_column(records, layout, dialect)
+    body = layout.body(records, options, strict) if layout.width > 1 else _single_column(records, layout, dialect)
     arrow = from_records(body, layout.names)
     form = f"{dialect.describe()}, {file.encoding}, {'with a' if layout.header else 'no'} header"
     return Table(file.name, form, arrow, layout.notes, layout.header is not None)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...errors import InputError, counted, listed
 from . import limits
-from .delimited import find_dialect, read_delimited
+from .delimited import find_dialect, is_prose, read_delimited
 from .files import InputFile, checked_encoding, explaining_errors, name_encoding
 from .json_rows import is_json, read_json
 from .options import ReadOptions
@@ -16,7 +16,7 @@ from .workbook import is_workbook, read_workbook
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?: ,)?\s?")
 
 
-def read_table(path: Path, options: ReadOptions) -> Table:
+def read_table(path: Path, options: ReadOptions, may_be_prose: bool = False) -> Table:
     if path.is_dir():
         return _read_label_folders(path, options.encoding)
     file = InputFile(path, options.encoding)
@@ -24,20 +24,22 @@ def read_table(path: Path, options: ReadOptions) -> Table:
         return read_parquet(file)
     if is_workbook(file):
         return read_workbook(file, options)
-    table = _read_text(file, options)
+    table = _read_text(file, options, may_be_prose)
     table.notes += file.notes
     return table
 
 
-def _read_text(file: InputFile, options: ReadOptions) -> Table:
+def _read_text(file: InputFile, options: ReadOptions, may_be_prose: bool) -> Table:
     if not file.opening.strip():
-        raise InputError(f"{file.name} is empty. Give a file with a text and a label in each row.")
+        raise InputError(f"{file.name} is empty. Give a file with a text in each row.")
     if options.delimiter is None and is_json(file):
         return read_json(file, options.skip_bad_lines)
     if options.delimiter is None and _is_fasttext(file):
         return _read_fasttext(file)
     dialect = find_dialect(file, options)
-    return read_lines(file) if dialect is None else read_delimited(file, dialect, options)
+    if dialect is None or (may_be_prose and is_prose(file, dialect)):
+        return read_lines(file)
+    return read_delimited(file, dialect, options)
 
 
 def read_lines(file: InputFile) -> Table:

@@ -10,6 +10,7 @@ from ...errors import InputError, counted, listed
 from ..labels import is_number, label_key
 from . import limits
 from .names import is_known
+from .options import ReadOptions
 
 Record = list[str]
 _MOST_TITLE_ROWS = 20
@@ -33,12 +34,15 @@ class Layout:
     def names(self) -> Record:
         return _fitted(self.header or [], self.width)
 
-    def body(self, records: Iterable[tuple[int, Record]], skip_bad: bool, strict: bool = False) -> Iterator[Record]:
+    def body(
+        self, records: Iterable[tuple[int, Record]], options: ReadOptions, strict: bool = False
+    ) -> Iterator[Record]:
         """The rows of data among the numbered records, each of the table's width."""
         skip, width, header = len(self.titles) + (self.header is not None), self.width, self.header
         odd: dict[str, list[int]] = {"short": [], "long": [], "header": []}
         for number, record in records:
             if not (record and (record[0].strip() or filled(record))):
+                yield from [record] if options.keep_empty_rows and not skip and len(record) == width else ()
                 continue
             if skip:
                 skip -= 1
@@ -47,7 +51,7 @@ class Layout:
             elif len(record) == width:
                 yield record
             elif filled(record[width:]) or (strict and len(record) < width):
-                if not skip_bad:
+                if not options.skip_bad_lines:
                     raise BadLine(self._misfit(number, record))
                 odd["long"].append(number)
             else:

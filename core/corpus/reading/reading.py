@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...arrays import Array, best_first
-from ...errors import InputError, listed
+from ...errors import InputError, listed, warn
 from ..corpus import Dataset
 from ..labels import LEFT_OUT, UNLABELLED, Categories, label_key, merge_spellings, select_labels, unfit_reason
 from ..texts import Texts
@@ -24,7 +24,7 @@ from .parts import Part, adapted, expand, label_by_file, read_part
 from .table import as_strings
 
 RARE = "(rare values)"
-_MOST_VALUES, _LEAST_REPEATS = 2_000, 5
+_MOST_VALUES, _LEAST_REPEATS = 2_000, 3
 
 
 @dataclass
@@ -139,12 +139,15 @@ def read_corpus(
 
 def read_texts(path: Path, options: ReadOptions, fields: Sequence[str]) -> Texts:
     """Every row of a file that need have no labels."""
-    table = read_table(path, options)
+    may_be_prose = len(fields) == 1 and not (options.text or options.delimiter or options.header)
+    table = read_table(path, replace(options, keep_empty_rows=True), may_be_prose)
     if not options.text:
         options = adapted(replace(options, text=tuple(fields)), table)
     columns = choose_text(table, options.text)
     if len(columns) != len(fields):
         raise InputError(f"The model reads {listed(fields)}. Name as many columns of {table.name} with --text.")
+    if len(table.columns) > len(columns) and not options.text:
+        warn(f"Read {table.name} as {table.form}. The text is {listed(columns)}; --text names another column.")
     return replace(texts_of(table.arrow, columns), fields=tuple(fields))
 
 
@@ -169,9 +172,7 @@ def _check_parts(parts: list[Part]) -> None:
                 f"{'--test-labels' if part.input.test else '--labels'}, give one file a label, or set --delimiter."
             )
         if not any(pc.any(pc.not_equal(part.table.strings(name), "")).as_py() for name in part.text):
-            raise InputError(
-                f"The text column '{part.text[0]}' of {part.table.name} is empty. Name another with --text."
-            )
+            warn(f"The text column '{part.text[0]}' of {part.table.name} is empty. To use another, add --text.")
         if len(part.text) != len(parts[0].text):
             raise InputError(f"{part.table.name} lacks the text columns {listed(parts[0].text)}. Rename its columns.")
         if (part.text, part.label) != (parts[0].text, parts[0].label):

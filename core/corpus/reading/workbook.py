@@ -33,7 +33,7 @@ def read_workbook(file: InputFile, options: ReadOptions) -> Table:
             f"{file.name} is not a workbook that can be read ({error}). Unzip an archive first, or save it as CSV."
         ) from None
     layout = find_layout(file.name, records[:2_000], options.header)
-    arrow = from_records(layout.body(enumerate(records, 1), options.skip_bad_lines), layout.names)
+    arrow = from_records(layout.body(enumerate(records, 1), options), layout.names)
     form = f"workbook, sheet {name}, {'with a' if layout.header else 'no'} header"
     return Table(file.name, form, arrow, layout.notes, layout.header is not None)
 

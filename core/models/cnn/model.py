@@ -10,7 +10,7 @@ from ...arrays import Array, row_sums
 from ...corpus.counts import count_words
 from ...corpus.rows import Rows
 from ...corpus.tokens import Tokens
-from ...errors import InputError, require_choice
+from ...errors import require_choice
 from ...progress import Progress
 from ..model import Explanation, Model, Rule, State, in_blocks, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
@@ -94,8 +94,6 @@ class Cnn(Model):
 
 
 def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Cnn:
-    if spec.freeze and data.vectors is None:
-        raise InputError("--freeze keeps word vectors as they are, so it needs --vectors.")
     settings, device, tokens = Settings.of(spec), resources.devices[0], data.rows.tokens
     words = Words.of(tokens, data.used, WORD_RULES[spec.preset])
     rows = words.encode(tokens)
