@@ -47,6 +47,19 @@ def test_default_equals_its_twin(text):
     assert found == twin.default(text)
 
 
+@given(st.text("aZ_wW09 .,:/'&#@!é", max_size=40))
+def test_the_fast_paths_for_ascii_equal_the_twin(text):
+    rows = Texts.of([text, "room to read eight bytes ahead"])
+    tokens = tokenize(rows, Tokenizer()).take(np.array([0]))
+    assert [tokens.vocabulary.words[word] for word in tokens.ids] == [word for word, _, _ in twin.default(text)]
+
+
+@pytest.mark.parametrize("word", ["a", "A", "Ab", "AB", "aB", "A1", "A_B", "DON'T", "Don't", "ABCDEFG", "ABCDEFGHi"])
+def test_a_shape_does_not_depend_on_the_path_that_reads_it(word):
+    first, between, _, last = tokenize(Texts.of([f"{word} {word} paddingpadding {word}"]), Tokenizer()).shapes
+    assert first == between == last
+
+
 @given(texts)
 def test_the_presets_equal_their_twins(text):
     text = text.replace("Σ", "")  # Python lowers it by its place in the word.
