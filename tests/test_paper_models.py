@@ -133,12 +133,21 @@ def test_the_neighbours_vote_as_in_scikit_learn():
     rng = np.random.default_rng(1)
     labels = rng.integers(3, size=200)
     vectors = rng.normal(size=(200, 5)) + np.eye(5)[labels]
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     known, tried = np.array_split(np.random.default_rng(0).permutation(200), 2)
     expected = [
         KNeighborsClassifier(k).fit(vectors[known], labels[known]).score(vectors[tried], labels[tried])
         for k in range(1, 31)
     ]
     assert neighbour_accuracies(vectors, labels)[0] == pytest.approx(expected)
+
+
+def test_empty_rows_are_not_the_neighbours_of_every_row():
+    # Rows of one label share a single word and little else, as bags of words do.
+    labels = np.arange(200) % 2
+    vectors = np.hstack([0.5 * np.eye(2)[labels], np.sqrt(0.75) * np.eye(200)])
+    vectors[:20] = 0
+    assert neighbour_accuracies(vectors, labels).mean(axis=0).min() > 0.9
 
 
 def test_summary_vectors_are_relevance_times_the_word_vectors(audited):

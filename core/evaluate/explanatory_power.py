@@ -49,11 +49,10 @@ def explanatory_power(summaries: Summaries, progress: Progress) -> dict[str, dic
 
 
 def neighbour_accuracies(vectors: Any, labels: Array) -> Array:
-    """Splits × K: the accuracy on one half of plain votes among the K nearest of the other."""
+    """Splits × K: the accuracy on one half of the unit vectors, by plain votes among the K nearest of the other."""
     products = vectors.astype(np.float32) @ vectors.astype(np.float32).T
+    # Cosines order unit vectors as distances do. By distance, an empty row would be nearer than most true neighbours.
     closeness = products if isinstance(products, np.ndarray) else products.toarray()
-    # Up to a constant this is minus half the squared distance, which also holds for a row of zeros.
-    closeness -= closeness.diagonal().copy() / 2
     scores, rng = np.empty((SPLITS, MOST_NEIGHBOURS)), np.random.default_rng(0)
     for split in range(SPLITS):
         known, tried = np.array_split(rng.permutation(len(labels)), 2)
