@@ -173,6 +173,16 @@ def test_the_svm_has_four_indices(audited):
     assert list(audited("validate", "--epi")["epi"]) == ["lrp", "sa", "tfidf", "uniform"]
 
 
+@pytest.mark.parametrize("model", ["svm", "cnn"])
+def test_a_word_of_every_row_has_no_weight_by_tfidf(despur, tmp_path, model):
+    rows = [(f"the {text}", label) for text, label in generated_rows(200)]
+    despur("audit", write_rows(tmp_path / "a.csv", rows), "--model", model, "--epochs", 1)
+    audit = Audit.open(despur.workspace)
+    tried = Corpus.from_lists(["the the", "the balam"], ["a", "b"]).rows
+    found = audit.models.get(audit.models.resolve(None)).summaries(tried, ["tfidf"])["tfidf"]
+    assert (abs(found).sum(axis=1) > 0).tolist() == [False, True]
+
+
 def test_with_too_few_rows_validate_says_how_many_it_needs(despur, tmp_path):
     despur("audit", write_rows(tmp_path / "a.csv", generated_rows(24)))
     assert "needs 60 test rows" in despur.refusal("validate", "--epi")

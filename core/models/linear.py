@@ -12,7 +12,7 @@ from ..corpus.rows import Rows
 from ..progress import Progress
 from .model import Explanation, Model, Rule, State, two_sided
 from .spec import ModelSpec, Resources, TrainingData
-from .words import WORD_RULES, WordRule, Words
+from .words import WORD_RULES, WordRule, Words, smoothed_idf
 
 
 class Bag:
@@ -26,7 +26,8 @@ class Bag:
         entries, self.entry_of_token, self.counts = np.unique(keys, return_inverse=True, return_counts=True)
         self.rows, self.words = np.divmod(entries, len(words))
         self.offsets, self.size = np.searchsorted(self.rows, np.arange(len(rows) + 1)), len(words)
-        values = self.counts * (1.0 if idf is None else idf[self.words])
+        # As in scikit-learn, the 1 lets the SVM count a word that is in every row.
+        values = self.counts * (1.0 if idf is None else 1 + idf[self.words])
         self.values = values / np.sqrt(row_sums(values**2, self.offsets))[self.rows]
 
     def matrix(self, values: Array) -> Any:
@@ -50,7 +51,7 @@ class Svm(Model):
         bag = self._bag(self.prepare(rows))
         targets = self._scores(bag).argmax(axis=1)
         values = {method: self._by_entry(bag, method, targets) for method in self.methods}
-        values |= {"tfidf": bag.values, "uniform": np.ones(len(bag.values))}
+        values |= {"tfidf": bag.counts * self._arrays["idf"][bag.words], "uniform": np.ones(len(bag.values))}
         return {name: bag.matrix(values[name]) for name in weightings if name in values}
 
     def _logits(self, rows: Rows) -> Array:
@@ -86,7 +87,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     # A trial chooses its remedy on the validation rows. Outside one, the SVM has no use for them but to learn.
     fitted = data.fit if data.retrain else data.used
     words, rows = Words.of(data.rows.tokens, fitted, _rule(spec)), data.rows.take(fitted)
-    idf = np.log((1 + len(rows)) / (1 + np.bincount(Bag(rows, words, None).words, minlength=len(words)))) + 1
+    idf = smoothed_idf(np.bincount(Bag(rows, words, None).words, minlength=len(words)), len(rows))
     bag, svm = Bag(rows, words, idf), LinearSVC(C=1.0, random_state=data.seed % 2**32)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         svm.fit(bag.matrix(bag.values), data.labels[fitted], data.weights[fitted] / data.weights[fitted].mean())

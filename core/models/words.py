@@ -41,6 +41,10 @@ def choose_words(tokens: Tokens, rows: Array, rule: WordRule) -> Array:
     return words[np.lexsort((firsts[words], -counts[words]))][: rule.most]
 
 
+def smoothed_idf(rows_with_word: Array, rows: int) -> Array:
+    return np.log((1 + rows) / (1 + rows_with_word))
+
+
 @dataclass(frozen=True)
 class Encoded:
     """Rows in a model's ids."""

@@ -12,7 +12,7 @@ from .files import digest
 from .inputs import Remembered
 
 FORMAT = 1
-DERIVATION = 1
+DERIVATION = 2
 """Raise this when derived files come to be computed differently, and they are made again."""
 
 

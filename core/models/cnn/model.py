@@ -14,7 +14,7 @@ from ...errors import require_choice
 from ...progress import Progress
 from ..model import Explanation, Model, Rule, State, in_blocks, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
-from ..words import WORD_RULES, Encoded, Words
+from ..words import WORD_RULES, Encoded, Words, smoothed_idf
 from .network import Network, Settings, Trainer, Weights
 from .packed_network import PackedNetwork
 from .packed_trainer import PackedTrainer
@@ -107,7 +107,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
 
         trainer = TorchTrainer(weights, settings, rows, data.labels, row_weights, data.seed, device)
     fitted = fit(trainer, partial(_load, device), rows, data, settings, progress)
-    idf = np.log((1 + len(data.used)) / (1 + count_words(rows.ids, len(words), rows.offsets, data.used).rows)) + 1
+    idf = smoothed_idf(count_words(rows.ids, len(words), rows.offsets, data.used).rows, len(data.used))
     facts |= {
         "classes": data.classes,
         "device": device,
