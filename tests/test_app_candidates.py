@@ -105,6 +105,16 @@ async def test_the_rows_and_the_evidence_of_a_term(audited):
         assert f"of {evidence['flips']['inserted_rows']}, removed" in await app.until("Flips")
 
 
+async def test_lines_follow_a_verdict_from_elsewhere_and_a_new_size(audited):
+    second, summary = terms_of(audited)[1], audited("show", "zorp")["summary"]
+    async with running(audited, WIDE) as app:
+        await app.until("Flips")
+        audited("mark", second)
+        await app.until(f"✗ {second}", 10)
+        await app.pilot.resize_terminal(80, 24)
+        await app.until(summary, 10)
+
+
 async def test_help_palette_and_footer_follow_the_users_keys(audited, tmp_path):
     (tmp_path / "keys.toml").write_text('judge.spurious = "z"\njudge.odd = "y"\n')
     async with running(audited, WIDE) as app:

@@ -1,6 +1,8 @@
 """The app: wiring between the screens, the keys and the workspace."""
 
 import asyncio
+import gc
+import sys
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -142,6 +144,9 @@ class DespurApp(App[None], inherit_bindings=False):
 
 
 def run_app(folder: Path, resources: "core.Resources") -> None:
+    # A key must not wait for a collection that walks every candidate, nor for a working thread's turn to end.
+    gc.set_threshold(700, 10, 1_000)
+    sys.setswitchinterval(0.001)
     app = DespurApp(folder, resources)
     with warnings.catch_warnings():
         app.run()

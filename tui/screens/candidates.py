@@ -47,10 +47,10 @@ class CandidatesScreen(JudgingScreen):
         self.rank(self.shortlist.method, self.shortlist.sigma, self.shortlist.cell, keep_place=True)
 
     def verdicts_changed(self) -> None:
-        self._verdicts = self.desk.verdicts
+        before, self._verdicts = self._verdicts, self.desk.verdicts
         if self.shortlist.hide_judged:
             self._refill()
-        self.list.refresh()
+        self.list.redraw(lambda entry: before.get(entry.term) != self._verdicts.get(entry.term))
         self._say_status()
         if self._term.page and self._term.page.candidate is self.list.current:
             self._describe()

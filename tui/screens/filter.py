@@ -46,7 +46,7 @@ class FilterScreen(JudgingScreen):
         def show(reach: dict[str, Any]) -> None:
             self._rows = reach["term_rows"]
             self._reach.say(core.reach_line(reach) if reach["rows"] else "")
-            self._verdicts.refresh()
+            self._verdicts.redraw()
 
         verdicts = sorted(self.desk.verdicts.values(), key=lambda own: _ORDER.index(own.verdict))
         self._verdicts.fill(
@@ -65,7 +65,7 @@ class FilterScreen(JudgingScreen):
         if self.focused is self._remedies:
             self.desk.remedies ^= {str(self._remedies.current)}
         self.set_focus(self._remedies)
-        self._remedies.refresh()
+        self._remedies.redraw()
 
     async def action_trial(self) -> None:
         self.desk.start_trial()

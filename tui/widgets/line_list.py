@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar, Generic, TypeVar
 
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.geometry import Region, Size
@@ -13,6 +14,8 @@ from .. import keymap
 from .lines import strip_of
 
 Item = TypeVar("Item")
+
+_KEPT_LINES = 1_000
 
 
 class LineList(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False):
@@ -27,6 +30,8 @@ class LineList(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         self.items: Sequence[Item] = ()
         self.cursor, self.empty = 0, ""
         self.range_start: int | None = None
+        self._width, self._style = 0, Style()
+        self._strips: dict[tuple[int, str, int, Style], Strip] = {}
 
     @property
     def current(self) -> Item | None:
@@ -38,7 +43,7 @@ class LineList(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         return range(min(ends), min(max(ends) + 1, len(self.items)))
 
     def fill(self, items: Sequence[Item], cursor: int | None = None, empty: str = "") -> None:
-        self.items, self.empty, self.range_start = items, empty, None
+        self.items, self.empty, self.range_start, self._strips = items, empty, None, {}
         self.virtual_size = Size(0, len(items))
         self.move_to(self.cursor if cursor is None else cursor)
         self.call_after_refresh(self._show_cursor)
@@ -49,14 +54,29 @@ class LineList(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         self.refresh()
         self._moved()
 
+    def redraw(self, changed: Callable[[Item], bool] = lambda _: True) -> None:
+        """For when items have come to look different."""
+        self._strips = {key: own for key, own in self._strips.items() if not changed(self.items[key[0]])}
+        self.refresh()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works both out anew at each asking, which costs as much as drawing a line.
+        self._width, self._style = self.scrollable_content_region.width, self.rich_style
+        if len(self._strips) > _KEPT_LINES:
+            self._strips.clear()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        index, width = self.scroll_offset.y + y, self.scrollable_content_region.width
+        index, width, console = self.scroll_offset.y + y, self._width, self.app.console
         if index >= len(self.items):
-            return strip_of(Text(f" {self.empty}" * (index == 0), "dim"), width, self.rich_style, self.app.console)
+            return strip_of(Text(f" {self.empty}" * (index == 0), "dim"), width, self._style, console)
         part = "range" if index != self.cursor else "cursor" if self.has_focus else "resting"
-        style = self.get_component_rich_style(f"line-list--{part}") if index in self.chosen else self.rich_style
+        style = self.get_component_rich_style(f"line-list--{part}") if index in self.chosen else self._style
         mark = {"cursor": "▶", "resting": "▷", "range": "┃"}[part] if index in self.chosen else " "
-        return strip_of(Text.assemble(mark, self._draw(self.items[index], width - 1)), width, style, self.app.console)
+        if (key := (index, mark, width, style)) not in self._strips:
+            line = Text.assemble(mark, self._draw(self.items[index], width - 1))
+            self._strips[key] = strip_of(line, width, style, console)
+        return self._strips[key]
 
     def on_click(self, event: events.Click) -> None:
         self.move_to(self.scroll_offset.y + event.y)

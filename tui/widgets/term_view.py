@@ -11,6 +11,7 @@ from despur import core
 
 from .heat_rows import HeatRows
 from .panes import Words
+from .steady import Steady
 
 _KINDS = {"all": "rows", "contradicting": "rows that contradict it", "wrong": "rows that the model gets wrong"}
 
@@ -28,7 +29,7 @@ class TermPage:
 class TermView(Vertical):
     def __init__(self) -> None:
         super().__init__(classes="far")
-        self._summary, self._evidence, self._heading = Words("summary"), Words("evidence"), Words(classes="status")
+        self._summary, self._evidence, self._heading = Steady("summary"), Steady("evidence"), Words(classes="status")
         self.rows = HeatRows()
         self.page: TermPage | None = None
 
@@ -66,7 +67,7 @@ class TermView(Vertical):
 
     def clear(self, message: str = "") -> None:
         self.page = None
-        self._summary.say(message)
+        self._summary.say(core.plain(message))
         self._evidence.display = False
         self._heading.say("")
         self.rows.fill(())
