@@ -16,19 +16,21 @@ AUDITS = {
 QUICK = {"`--help`": ("--help",), "`mark`": ("mark", "hiroshima", "northern", "mh370"), "`scan`, stored": ("scan",)}
 
 
-def line(title: str, costs: list[Cost], accuracy: str = "") -> list[str]:
-    return [title, f"{median_cost(costs).seconds:.2f}", f"{median_cost(costs).gigabytes:.2f}", accuracy]
+def timed(title: str, costs: list[Cost]) -> list[str]:
+    """Without memory: a small process reports the peak of the one that forked it, and a trial's is in its workers."""
+    return [title, f"{median_cost(costs).seconds:.2f}", "", ""]
 
 
 def measure(scratch: Path) -> Iterator[list[str]]:
     for number, (title, arguments) in enumerate(AUDITS.items()):
         runs = [answer_of("audit", *arguments, "--seed", seed, "-w", scratch / f"{number}-{seed}") for seed in range(3)]
         accuracies = ", ".join(f"{answer['model']['accuracy']:.1%}" for answer, _ in runs if answer["model"])
-        yield line(title, [cost for _, cost in runs], accuracies)
+        cost = median_cost([own for _, own in runs])
+        yield [title, f"{cost.seconds:.2f}", f"{cost.gigabytes:.2f}", accuracies]
     workspace = scratch / f"{len(AUDITS) - 1}-0"
     for title, arguments in QUICK.items():
-        yield line(title, [cost_of(*DESPUR, "-w", workspace, *arguments) for _ in range(11)])
-    yield line("`trial` on disaster, 30 models", [cost_of(*DESPUR, "-w", workspace, "trial")])
+        yield timed(title, [cost_of(*DESPUR, "-w", workspace, *arguments) for _ in range(11)])
+    yield timed("`trial` on disaster, 30 models", [cost_of(*DESPUR, "-w", workspace, "trial")])
 
 
 def main() -> None:
