@@ -41,6 +41,7 @@ def words_of(rows):
         ("<caps>", "<caps>", [0]),
         ("<invisible>", "<invisible>", [2]),
         ("好 吃", "好吃", [3]),
+        ("好 *", "好 *", []),
         ("al - shabaab", "al-shabaab", []),
         ("! bombs", "! bombs", []),
     ],
@@ -58,6 +59,7 @@ def test_terms_of_a_pair_go_by_field():
         [0, 2],
     ]
     assert Speller(Tokenizer(), ("first", "Second")).canonical("SECOND:Not") == "Second:not"
+    assert Speller(Tokenizer(), ("问", "答")).canonical("问 : 好") == "问 : 好"
 
 
 @pytest.mark.parametrize("term", ["", "  ", "a " * 1_001])

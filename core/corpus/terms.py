@@ -80,7 +80,8 @@ class Speller:
             tight = "".join(words)
         elif "-" in words[1:-1]:
             tight = re.sub(r"(?<=\w) - (?=\w)", "-", tight)
-        return tight if self._words(tight) == list(words) else " ".join(words)
+        # Without spaces, 好 * would read as a stem, and 问 : 好 as a word in a field.
+        return tight if self.parse(tight) == Term(Form.WORDS, tuple(words)) else " ".join(words)
 
     def _words(self, text: str) -> list[str]:
         plain = text.replace(INVISIBLE, " \u200b ") if self.tokenizer.style == "default" else text
