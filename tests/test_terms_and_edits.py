@@ -107,6 +107,8 @@ def test_an_edit_does_to_text_what_it_does_to_ids(cells, start, size, action):
         ("delete", ["!"], "a!b", "a  b"),
         ("delete", ["a b"], "a a b b c", "c"),
         ("delete", ["好"], "很好吃", "很吃"),
+        ("delete", ["zoé"], "zoe\u0301@mail", "  @ mail"),
+        ("delete", ["zoé"], "zo&eacute;@mail", "  @ mail"),
         ("delete", ["<caps>"], "SO Very BAD", "so Very bad"),
         ("mask", ["big fire", "<url>"], "A Big Fire: http://a.b/c", "A xxmask: xxmask"),
         ("mask", ["a"], "a a", "xxmask xxmask"),

@@ -89,9 +89,9 @@ def _splice_texts(rows: Rows, splices: Splices, result: Tokens) -> Texts:
             for replacement in [splices.replacements[splices.choices[at]].replace(BLANK, "")]
         ]
         ids = result.ids[result.cell_offsets[cell] : result.cell_offsets[cell + 1]].tolist()
-        tidy = _rewrite(text, changes, padded=False)
+        tidy = _rewrite_tidily(text, changes)
         holds = tokenizer.words(tidy) == [words[word] for word in ids if words[word] != BLANK]
-        edited[cell] = tidy if holds else _rewrite(text, changes, padded=True)
+        edited[cell] = tidy if holds else _rewrite_with_spaces(text, changes, spans)
     return rows.texts.replaced(edited)
 
 
@@ -102,14 +102,20 @@ def _characters(spans: list[list[int]], start: int, stop: int, size: int) -> tup
     return place, place
 
 
-def _rewrite(text: str, changes: list[tuple[int, int, str]], padded: bool) -> str:
+def _rewrite_with_spaces(text: str, changes: list[tuple[int, int, str]], spans: list[list[int]]) -> str:
+    for start, stop, replacement in reversed(changes):
+        after = text[stop:]
+        # An @ inside an e-mail address must not become a mention when it is parted from the word before it.
+        if after.startswith("@") and after[1:2].strip() and [stop, stop + 1] in spans:
+            after = f"@ {after[1:]}"
+        text = f"{text[:start]} {replacement} {after}"
+    return text
+
+
+def _rewrite_tidily(text: str, changes: list[tuple[int, int, str]]) -> str:
     for start, stop, replacement in reversed(changes):
         before, after = text[:start], text[stop:]
-        if padded:
-            # An @ inside an e-mail address must not become a mention when it is parted from the word before it.
-            glued = after.startswith("@") and text[stop - 1 : stop].strip() and stop > 0
-            text = f"{before} {replacement} {'@ ' + after[1:] if glued and _ends_word(text[:stop]) else after}"
-        elif start == stop:
+        if start == stop:
             text = before + _gap(before[-1:], replacement[:1]) + replacement + _gap(after[:1], replacement[-1:]) + after
         elif replacement:
             text = before + replacement + after
@@ -120,7 +126,3 @@ def _rewrite(text: str, changes: list[tuple[int, int, str]], padded: bool) -> st
 
 def _gap(neighbour: str, edge: str) -> str:
     return " " if neighbour.strip() and not all(map(is_unspaced, neighbour + edge)) else ""
-
-
-def _ends_word(text: str) -> bool:
-    return text[-1].isalnum() or text[-1] == "_"
