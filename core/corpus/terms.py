@@ -73,15 +73,17 @@ class Speller:
 
     def join(self, words: Sequence[str]) -> str:
         """Spaces part the words, except in a script that has none and around a hyphen."""
+        spaced = " ".join(words)
         if len(words) == 1 or self.tokenizer.style != "default":
-            return " ".join(words)
-        tight = " ".join(words)
+            return spaced
         if any(map(is_unspaced, words)) and all(is_unspaced(word) or not word[0].isalnum() for word in words):
             tight = "".join(words)
         elif "-" in words[1:-1]:
-            tight = re.sub(r"(?<=\w) - (?=\w)", "-", tight)
+            tight = re.sub(r"(?<=\w) - (?=\w)", "-", spaced)
+        else:
+            return spaced
         # Without spaces, 好 * would read as a stem, and 问 : 好 as a word in a field.
-        return tight if self.parse(tight) == Term(Form.WORDS, tuple(words)) else " ".join(words)
+        return tight if self.parse(tight) == Term(Form.WORDS, tuple(words)) else spaced
 
     def _words(self, text: str) -> list[str]:
         plain = text.replace(INVISIBLE, " \u200b ") if self.tokenizer.style == "default" else text
