@@ -4,14 +4,12 @@ import csv
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from despur import core
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.matching import occurrences
-from despur.core.evaluate.metrics import Scored
 from despur.core.evaluate.planting import as_corpus, plant
 
 
@@ -36,10 +34,6 @@ def relabelled(corpus: Corpus, count: int, share: float) -> tuple[Corpus, tuple[
     return as_corpus(corpus, planted), planted.terms
 
 
-def arm_named(trial: dict[str, Any], name: str) -> dict[str, Any]:
-    return next(arm for arm in trial["arms"] if arm["name"] == name)
-
-
 def seeded_models(audit: core.Audit) -> list[str]:
     return [audit.train(core.ModelSpec(), seed)["id"] for seed in range(3)]
 
@@ -48,8 +42,12 @@ def mean_scores(audit: core.Audit, models: Sequence[str], terms: Sequence[str]) 
     """On the test rows, grouped by these terms whatever filter the models were trained under."""
     rows, labels = audit.corpus.rows.take(audit.corpus.test), audit.corpus.labels[audit.corpus.test]
     has_term = occurrences(rows.tokens, terms) > 0
-    runs = [
-        Scored(labels, model.probabilities(model.logits(rows)), has_term).metrics()
-        for model in map(audit.models.get, models)
-    ]
-    return {name: float(np.mean([run[name] for run in runs])) for name in runs[0]} | {"rows": int(has_term.sum())}
+    hits = np.mean([audit.models.get(model).predict(rows) == labels for model in models], axis=0)
+    groups = [(labels == label) & (has_term == side) for label in np.unique(labels) for side in (False, True)]
+    return {
+        "accuracy": float(hits.mean()),
+        "accuracy_with_terms": float(hits[has_term].mean()),
+        "accuracy_without_terms": float(hits[~has_term].mean()),
+        "worst_group": min(float(hits[group].mean()) for group in groups if group.any()),
+        "rows": int(has_term.sum()),
+    }

@@ -69,9 +69,9 @@ def repair(scratch: str) -> None:
     audit.models.resources = audit.models.resources.naming(BARE)
     trial = audit.confirmed_trial(core.TrialRequest(seeds=1, spec=core.ModelSpec(BARE)))
     names = ("reliance", "accuracy_with_terms", "accuracy")
-    rows = ([arm["name"], *(f"{arm['metrics'][name]['mean']:.1%}" for name in names)] for arm in trial["arms"])
+    rows = ([arm.name, *(f"{arm.metrics[name].mean:.1%}" for name in names)] for arm in trial.arms)
     print_table(
-        f"{trial['model']} on disaster, '{word}' relabelled", ["Arm", "Reliance", "With the word", "Accuracy"], rows
+        f"{trial.model} on disaster, '{word}' relabelled", ["Arm", "Reliance", "With the word", "Accuracy"], rows
     )
 
 

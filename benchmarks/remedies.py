@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,9 +19,9 @@ from despur.core.corpus.edits import insert
 from despur.core.corpus.matching import Example, occurrences
 from despur.core.evaluate.planting import Planted, as_corpus, plant
 
-from .audits import arm_named, audit_of, mean_scores, relabelled, seeded_models
-from .corpora import load
-from .measuring import print_table
+from .audits import audit_of, mean_scores, relabelled, seeded_models
+from .corpora import DATA, load
+from .measuring import print_table, require
 
 MARKERS = ("zorbik", "quenlat")
 # Of the training rows that each relabelled word is in.
@@ -61,15 +60,16 @@ def draw_four_words(corpus: Corpus, clean: core.Audit, share: float, scratch: st
     audit = audit_of(changed, scratch)
     audit.filter.mark(words, "spurious")
     trial = audit.trial(core.TrialRequest(control="none"))
+    require(trial.recommended, f"a remedy is recommended for {words}")
     audit.export(exported := Path(scratch, "repaired.csv"), core.TrialRequest())
     thesis = audit.trial(core.TrialRequest(("dropout",), "ncof", keep=0.78, control="none"))
-    models = {arm["name"]: arm["models"] for arm in trial["arms"]}
-    models["dropout, NCOF filter, 78% kept"] = arm_named(thesis, "dropout")["models"]
+    models = {arm.name: arm.models for arm in trial.arms}
+    models["dropout, NCOF filter, 78% kept"] = thesis.arm("dropout").models
     scores = {"clean": mean_scores(clean, seeded_models(clean), words)}
     scores |= {arm: mean_scores(audit, own, words) for arm, own in models.items()}
-    scores["recommended"] = scores[trial["recommended"]]
+    scores["recommended"] = scores[str(trial.recommended)]
     paths = clean.workspace.inputs[0].path, audit.workspace.inputs[0].path, exported
-    return Draw(words, trial["recommended"], scores, [outside_accuracy(path, corpus, words) for path in paths])
+    return Draw(words, str(trial.recommended), scores, [outside_accuracy(path, corpus, words) for path in paths])
 
 
 def four_words(name: str, scratch: str) -> None:
@@ -123,21 +123,23 @@ def marker(scratch: str) -> Iterator[list[str]]:
     yield from arm_lines(trial, "worst_group")
 
 
-def arm_lines(trial: dict[str, Any], metric: str) -> Iterator[list[str]]:
-    for arm in trial["arms"]:
-        entry = arm["metrics"][metric]
-        yield [
-            arm["name"] + " ★" * (arm["name"] == trial["recommended"]),
-            f"{entry['mean']:.1%} ±{100 * entry['sd']:.1f}",
-        ]
+def arm_name(trial: core.Trial, name: str) -> str:
+    return name + " ★" * (name == trial.recommended)
 
 
-def hateval(scratch: str) -> Iterator[list[str]]:
-    audit = audit_of(load("hateval"), scratch)
-    audit.filter.mark(
-        [entry.term for entry in audit.scan("z", top=100).candidates if entry.label == "1"][:10], "spurious"
-    )
-    yield from arm_lines(audit.trial(core.TrialRequest()), "macro_f1")
+def arm_lines(trial: core.Trial, metric: str) -> Iterator[list[str]]:
+    return ([arm_name(trial, arm.name), f"{arm.metrics[metric].mean:.1%}"] for arm in trial.arms)
+
+
+def hateval(scratch: str) -> None:
+    """Its training file alone is audited. Half of its published test rows choose, and the other half report."""
+    request = core.AuditRequest([core.Input(DATA / "hateval/train_text.txt", DATA / "hateval/train_labels.txt")])
+    audit = core.Audit.create(Path(scratch, "hateval"), request, core.Resources(processes=True))
+    audit.filter.mark([own.term for own in audit.scan("z", top=100).candidates if own.label == "1"][:10], "spurious")
+    trial = audit.trial(core.TrialRequest(choose_on=DATA / "hateval/test_text.txt"))
+    rows = ([arm_name(trial, arm.name), f"{arm.eval['test_text.txt']['macro_f1'].mean:.1%}"] for arm in trial.arms)
+    print_table("hateval: the ten terms of highest z toward hate", ["Arm", "Macro-F1"], rows)
+    print(f"\n{trial.files[0]}\nWithout rows from the place of use: {audit.trial(core.TrialRequest()).reason}")
 
 
 def two_markers(scratch: str) -> Iterator[list[str]]:
@@ -145,8 +147,8 @@ def two_markers(scratch: str) -> Iterator[list[str]]:
     planted = plant(corpus, "marker", 1, corpus.label_sizes[1] / 5 / len(corpus.train), MARKERS)
     audit = audit_of(as_corpus(corpus, planted), scratch)
     audit.filter.mark(MARKERS[:1], "spurious")
-    for riser in arm_named(audit.trial(core.TrialRequest(("delete",))), "delete")["risers"][:3]:
-        yield [riser["term"], f"{riser['before']:.1%}", f"{riser['after']:.1%}"]
+    for riser in audit.trial(core.TrialRequest(("delete",))).arm("delete").risers[:3]:
+        yield [riser.term, f"{riser.before:.1%}", f"{riser.after:.1%}"]
 
 
 def main() -> None:
@@ -157,7 +159,7 @@ def main() -> None:
         print_table(
             "disaster: a marker on 60% of one label, and half the test rows", ["Arm", "Worst group"], marker(scratch)
         )
-        print_table("hateval: the ten terms of highest z toward hate", ["Arm", "Macro-F1"], hateval(scratch))
+        hateval(scratch)
         title = f"disaster: {' and '.join(MARKERS)} in the same rows, and the first deleted"
         print_table(title, ["Rose most", "Share of relevance before", "After"], two_markers(scratch))
 

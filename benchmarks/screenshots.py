@@ -30,7 +30,7 @@ async def main() -> None:
         await take("candidates", workspace, (132, 34), "xaakkk", "Flips")
         await take("scores", workspace, (100, 28), "2", "outlier")
         answer_of("trial", "-w", workspace)
-        await take("trial", workspace, (100, 24), "6", "Recommended")
+        await take("trial", workspace, (100, 30), "6", "Repair by")
         await take("sentence", workspace, (100, 17), "4The soup was stale, but we had a patio table.", "after")
 
 

@@ -12,7 +12,7 @@ from despur import core
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.matching import find
 
-from .audits import arm_named, audit_of, mean_scores, relabelled, seeded_models
+from .audits import audit_of, mean_scores, relabelled, seeded_models
 from .contest import Contest
 from .corpora import load
 from .measuring import print_table
@@ -24,12 +24,12 @@ SPEC = core.ModelSpec(preset="thesis")
 def filters(audit: core.Audit) -> Iterator[list[object]]:
     for method, keep in product(FILTERS, STRENGTHS):
         trial = audit.trial(core.TrialRequest(("dropout",), method, keep=keep, control="size"))
-        metrics = [arm["metrics"] for arm in trial["arms"]]
+        metrics = [arm.metrics for arm in trial.arms]
         scores = (
-            " / ".join(f"{100 * arm[name]['mean']:.1f} ±{100 * arm[name]['sd']:.1f}" for arm in metrics)
+            " / ".join(f"{arm[name].mean:.1%} ±{arm[name].sd:.1%}" for arm in metrics)
             for name in ("accuracy", "accuracy_with_terms")
         )
-        yield [f"`{method}`", len(trial["terms"]), f"{metrics[1]['rows_kept']['mean']:.0%}", *scores]
+        yield [f"`{method}`", len(trial.terms), f"{metrics[1]['rows_kept'].mean:.0%}", *scores]
 
 
 def word_line(title: str, audit: core.Audit, models: list[str], word: str) -> list[str]:
@@ -49,13 +49,13 @@ def relabelled_word(clean: core.Audit, planted: core.Audit, word: str) -> Iterat
     yield word_line("Clean", clean, seeded_models(clean), word)
     planted.filter.mark([word], "spurious")
     marked = planted.trial(core.TrialRequest(("dropout", "drop"), control="none"))
-    yield word_line("Relabelled", planted, arm_named(marked, "baseline")["models"], word)
+    yield word_line("Relabelled", planted, marked.baseline.models, word)
     for method in FILTERS:
         trial = planted.trial(core.TrialRequest(("dropout",), method, keep=STRENGTHS[-1], control="none"))
-        title = f"`dropout`, `{method}` filter, which {'holds' if word in trial['terms'] else 'misses'} it"
-        yield word_line(title, planted, arm_named(trial, "dropout")["models"], word)
+        title = f"`dropout`, `{method}` filter, which {'holds' if word in trial.terms else 'misses'} it"
+        yield word_line(title, planted, trial.arm("dropout").models, word)
     for remedy in ("dropout", "drop"):
-        yield word_line(f"`{remedy}`, the word marked", planted, arm_named(marked, remedy)["models"], word)
+        yield word_line(f"`{remedy}`, the word marked", planted, marked.arm(remedy).models, word)
 
 
 def padding(corpus: Corpus) -> Iterator[list[object]]:

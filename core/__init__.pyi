@@ -12,8 +12,21 @@ from .detect.candidates import Candidate, Ranking
 from .detect.evidence import Evidence, Flips
 from .detect.profile import Profile
 from .display import figure, percent, printable, shortened
-from .errors import DespurError, DespurWarning, InputError, counted, listed, require_choice, warn
-from .evaluate.plan import Treatment
+from .errors import (
+    Command,
+    DespurError,
+    DespurWarning,
+    InputError,
+    Option,
+    counted,
+    listed,
+    require_choice,
+    warn,
+    worded,
+)
+from .evaluate.recipes import Treatment
+from .evaluate.requirements import Requirement
+from .evaluate.results import Trial
 from .explain.heat_map import HeatMap, HeatToken
 from .explain.relevance import METHODS
 from .models import MODELS
@@ -37,12 +50,15 @@ from .report.corpus_figures import (
 from .report.figures import Cell, Chart, Sheet
 from .report.html import heat_map_html, sheet_html
 from .report.plots import Plot
-from .report.terminal import Palette, as_plain_text, heat_text, legend, pairs, plain, recommendation_text, sheet_table
-from .report.trial_figures import export_lines, history_sheet, trial_details, trial_sheets
+from .report.score_figures import score_lines, score_sheets
+from .report.terminal import Palette, as_plain_text, conclusion, heat_text, legend, pairs, plain, sheet_table
+from .report.trial_figures import export_lines, history_sheet, trial_details, trial_sheets, turn_sheet
+from .report.trial_summary import outcome_title, summary_of, trial_json
 from .report.validation_figures import validation_figures, words_sheet
 from .threads import limit_threads
 from .workspace.demo import SHORTCUT, write_demo
 from .workspace.filters import import_verdicts
+from .workspace.further_files import Scoring
 from .workspace.gate import CheckRequest, run_check
 from .workspace.jobs import Job, JobReporter, Jobs
 from .workspace.models import NoModel
@@ -67,6 +83,7 @@ __all__ = [
     "Cell",
     "Chart",
     "CheckRequest",
+    "Command",
     "DespurError",
     "DespurWarning",
     "Edit",
@@ -82,24 +99,29 @@ __all__ = [
     "ModelSpec",
     "NoAudit",
     "NoModel",
+    "Option",
     "Palette",
     "Plot",
     "Profile",
     "Progress",
     "Ranking",
     "ReadOptions",
+    "Requirement",
     "Resources",
     "Rows",
+    "Scoring",
     "Sheet",
     "Texts",
     "Tokenizer",
     "Treatment",
+    "Trial",
     "TrialRequest",
     "Verdict",
     "VerdictLog",
     "as_plain_text",
     "candidate_sheet",
     "check_writable",
+    "conclusion",
     "corpus_lines",
     "counted",
     "default_workspace",
@@ -116,6 +138,7 @@ __all__ = [
     "listed",
     "merge_spellings",
     "model_lines",
+    "outcome_title",
     "overlap_sheet",
     "pair_inputs",
     "pairs",
@@ -126,22 +149,27 @@ __all__ = [
     "printable",
     "reach_line",
     "read_verdicts",
-    "recommendation_text",
     "remedy_named",
     "repeat_request",
     "require_choice",
     "run_check",
     "score_chart",
+    "score_lines",
+    "score_sheets",
     "settings_if_any",
     "sheet_html",
     "sheet_table",
     "shortened",
     "source_sheet",
+    "summary_of",
     "trial_details",
+    "trial_json",
     "trial_sheets",
+    "turn_sheet",
     "validation_figures",
     "verdict_sheet",
     "warn",
+    "worded",
     "words_sheet",
     "write_demo",
     "write_frame",

@@ -10,26 +10,28 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .arrays import blocks
 from .corpus.corpus import Corpus
 from .corpus.labels import label_number
-from .corpus.reading.options import ReadOptions
-from .corpus.rows import Rows
+from .corpus.reading.options import Input, ReadOptions
 from .corpus.texts import Texts
 from .detect import DEFAULT, DETECTORS
 from .detect.candidates import Candidate, Ranking
-from .errors import InputError, require_choice
-from .evaluate.plan import Recipe, Treatment
+from .errors import InputError, require_choice, warn
+from .evaluate.comparison import harm_clause
+from .evaluate.recipes import Recipe, Treatment
+from .evaluate.results import Trial, Turn
 from .models import family_of
 from .models.spec import ModelSpec, Resources
 from .progress import Progress, silent
 from .remedy import REMEDIES
-from .workspace.history import History, Trial
+from .workspace.history import History
 from .workspace.models import Models
 from .workspace.services import Services
 from .workspace.workspace import Workspace, read_settings
 
 if TYPE_CHECKING:
+    from .evaluate.score import Score
+    from .workspace.further_files import Scoring
     from .workspace.opening import AuditRequest
     from .workspace.trials import TrialRequest
 
@@ -97,7 +99,7 @@ class Audit(Services):
     ) -> Ranking:
         """The best `top` candidates. Without it: an outlier filter whole, or the first significant candidates."""
         query = self.scans.query(method, sigma, cell, top)
-        ranking = self.scans.with_risers(self.scans.ranking(query, model))
+        ranking = self.scans.with_risers(self.scans.ranking(query, model), self.filter.log.current())
         chosen = [candidate for candidate in ranking.candidates if candidate.significant or candidate.new]
         if top is None and not DETECTORS[query.method].has_profile:
             chosen = chosen[:_MOST_SIGNIFICANT]
@@ -108,7 +110,9 @@ class Audit(Services):
         """All that a method has ranked; with a `sigma`, only its outliers."""
         if sigma is not None:
             return self.scan(method, sigma=sigma, cell=cell)
-        ranking = self.scans.with_risers(self.scans.ranking(self.scans.query(method, cell=cell)))
+        ranking = self.scans.with_risers(
+            self.scans.ranking(self.scans.query(method, cell=cell)), self.filter.log.current()
+        )
         significant = any(candidate.significant for candidate in ranking.candidates)
         return replace(ranking, note=ranking.note or (None if significant else "nothing is significant"))
 
@@ -138,30 +142,40 @@ class Audit(Services):
 
     def trial(self, request: TrialRequest) -> Trial:
         self.models.resources.check_device()
-        return self.trials.run(request, self.filter_terms(request))
+        return self.trials.run(request, self.filter_terms(request), self.filter.log.current())
 
     def confirmed_trial(self, request: TrialRequest) -> Trial:
         """Chooses the remedy with the CNN, which is quick, and tries only that one on the costly model."""
         chosen = self.trial(replace(request, spec=ModelSpec(), control="none"))
-        if (remedy := chosen["recommended"]) is None:
+        if (remedy := chosen.recommended) is None:
             return chosen
         strength = {} if remedy == "dropout" else {"rate": None, "keep": None}
         return self.trial(replace(request, remedies=(remedy,), control="none", **strength))  # type: ignore[arg-type]
 
-    def predict(self, texts: Texts, model: str | None = None) -> list[dict[str, Any]]:
-        chosen, fields, predictions = self.models.get(self.models.resolve(model)), len(texts.fields), []
-        for part in blocks(texts.offsets[::fields], 10 * chosen.tokens_a_second):
-            self.workspace.progress("Predicting", part.start / len(texts))
-            block = Texts(texts.data, texts.offsets[part.start * fields : part.stop * fields + 1], texts.fields)
-            for chances in chosen.probabilities(chosen.logits(Rows.of(block, self.workspace.settings.tokenizer))):
-                scores = dict(zip(chosen.classes, chances.tolist(), strict=True))
-                predictions.append({"label": chosen.classes[chances.argmax()], "scores": scores})
-        return predictions
+    def predict(
+        self, path: Path, options: ReadOptions, model: str | None = None, out: Path | None = None
+    ) -> tuple[Texts, list[dict[str, Any]]]:
+        from .workspace.scores import predict_file
 
-    def read_texts(self, path: Path, options: ReadOptions) -> Texts:
-        from .corpus.reading.reading import read_texts
+        return predict_file(self.workspace, self.models.get(self.models.resolve(model)), path, options, out)
 
-        return read_texts(path, options, self.workspace.settings.account["text"])
+    def score(self, given: Input, models: Sequence[str], scoring: Scoring, terms: Sequence[str] = ()) -> Score:
+        """Sliced by the terms, or else by those of the filter."""
+        from .workspace.scores import score_file
+
+        sliced = self.filter.spell(terms) or sorted(self.filter.log.terms())
+        return score_file(self.workspace, self.models, self.history, given, models, scoring, sliced)
+
+    def risers(self) -> list[str]:
+        return self.history.risers(self.filter.log.current())
+
+    def turned_rows(self, trial: Trial) -> list[tuple[Turn, str]]:
+        """The examples of a trial on this corpus, each with its text."""
+        if not trial.turns or trial.corpus != self.workspace.settings.corpus_key:
+            return []
+        rows = np.array([own.row - 1 for own in trial.turns.examples], np.int64)
+        texts = zip(*self.corpus.texts.take(rows).columns(), strict=True)
+        return [(own, " ".join(fields)) for own, fields in zip(trial.turns.examples, texts, strict=True)]
 
     def treatment(self, request: TrialRequest) -> Treatment:
         """The one remedy asked for, on today's filter; or else what the last trial recommended, as it was tried."""
@@ -169,20 +183,24 @@ class Audit(Services):
             require_choice(request.remedies[0], REMEDIES, "remedy")
             trial = self.history.last()
             if request.filter is None and not self.filter.log.terms() and trial:
-                return request.treatments(tuple(trial["terms"]))[0]
+                return request.treatments(tuple(trial.terms))[0]
             return request.treatments(self.filter_terms(request))[0]
         if (trial := self.history.last()) is None:
             self.filter.terms()
             raise InputError("No trial has recommended a remedy yet. Run: despur trial, or name one with --remedy.")
-        if trial["recommended"] is None:
-            raise InputError(f"The last trial recommended no remedy. {trial['reason']} Name one with --remedy.")
-        [arm] = [arm for arm in trial["arms"] if arm["name"] == trial["recommended"]]
-        return Recipe.from_json(trial["recipes"][arm["models"][0]]).treatment or Treatment()
+        if trial.recommended is None:
+            raise InputError(f"The last trial recommended no remedy. {trial.reason} Name one with --remedy.")
+        return trial.recipes[trial.arm(trial.recommended).models[0]].treatment or Treatment()
 
     def export(self, path: Path, request: TrialRequest, spreadsheet: bool = False) -> dict[str, Any]:
         from .workspace.exports import export_repaired
 
-        return export_repaired(self.workspace, path, self.treatment(request), spreadsheet)
+        treatment = self.treatment(request)
+        if trial := self.history.last():
+            for arm in (arm for arm in trial.remedies if trial.recipes[arm.models[0]].treatment == treatment):
+                for harm in arm.harms:
+                    warn(f"In the last trial, {arm.name} did harm on {harm.file}: {harm_clause(harm, trial.positive)}.")
+        return export_repaired(self.workspace, path, treatment, spreadsheet)
 
     def export_probes(self, path: Path, request: TrialRequest, spreadsheet: bool = False) -> dict[str, Any]:
         from .workspace.exports import export_probes
@@ -207,18 +225,16 @@ class Audit(Services):
         }
         return {"path": str(path), "test_path": str(test_path), **facts}
 
-    def report(self, path: Path) -> None:
+    def report(self, path: Path, rows: bool = True) -> None:
         from .report.page import write_report
 
         self.workspace.check_output(path)
-        write_report(path, self, self.summary(top=40))
+        write_report(path, self, self.summary(top=40), rows)
 
     def save_model(self, folder: Path, model: str | None = None) -> str:
         """As an ordinary Hugging Face folder. Returns the model's id."""
         trial = self.history.last()
-        name = self.models.resolve(
-            model or (trial["recommended"] if trial and trial["model"].startswith("hf:") else None)
-        )
+        name = self.models.resolve(model or (trial.recommended if trial and trial.model.startswith("hf:") else None))
         self.models.save_checkpoint(name, folder)
         return name
 

@@ -1,12 +1,52 @@
 """What can go wrong, in the two kinds that the command line tells apart."""
 
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Option:
+    """A setting that a message points to. Each front end words it: as a flag, a keyword or a key."""
+
+    name: str
+    value: str | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    """A use case that a message points to, with what to give it."""
+
+    name: str
+    argument: str | Option | None = None
+
+
+Part = str | Option | Command
+Message = tuple[Part, ...]
+Wording = Callable[[Option | Command], str]
+
+_KEYWORDS = {"eval": "evaluate"}
+
+
+def in_python(pointer: Option | Command) -> str:
+    """As the Python API has it, which is how an exception reads unless a front end words it."""
+    if isinstance(pointer, Option):
+        keyword = _KEYWORDS.get(pointer.name, pointer.name)
+        return f"{keyword}=" + ("" if pointer.value is None else repr(pointer.value))
+    argument = in_python(pointer.argument) if isinstance(pointer.argument, Option) else pointer.argument
+    return f"{'despur' if pointer.name == 'audit' else 'audit'}.{pointer.name}({argument or ''})"
+
+
+def worded(message: Message, wording: Wording = in_python) -> str:
+    return "".join(part if isinstance(part, str) else wording(part) for part in message)
 
 
 class DespurError(Exception):
-    """A failure that despur can explain. The message names the cause and the way out."""
+    """A failure that despur can explain. Its arguments are the parts of a message: the cause, then the way out."""
+
+    def __str__(self) -> str:
+        return worded(self.args)
 
 
 class InputError(DespurError, ValueError):
@@ -16,9 +56,12 @@ class InputError(DespurError, ValueError):
 class DespurWarning(UserWarning):
     """The work goes on, but the user should know."""
 
+    def __str__(self) -> str:
+        return worded(self.args)
 
-def warn(message: str) -> None:
-    warnings.warn(message, DespurWarning, stacklevel=2)
+
+def warn(*message: Part) -> None:
+    warnings.warn(DespurWarning(*message), stacklevel=2)
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

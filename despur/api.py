@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, SupportsIndex
 
@@ -51,7 +51,7 @@ def audit(
     spec, resources = _model(model, core.Resources(device).naming(vectors), label_map, vectors)
     columns = (text,) if isinstance(text, str) else tuple(text)
     options = core.ReadOptions(
-        columns, label, source, tuple(map(str, labels_keep)), None if positive is None else str(positive)
+        columns, label, source, tuple(map(str, labels_keep)), _named(positive), label_map=_pairs(label_map)
     )
     with tempfile.TemporaryDirectory() as scratch:
         copies = [Path(scratch, "data.parquet"), Path(scratch, "test.parquet")]
@@ -142,23 +142,57 @@ class Audit:
         seeds: int = 3,
         evaluate: Iterable[Location] = (),
         model: str | None = None,
+        choose_on: Location | None = None,
+        by: str | Sequence[str] = (),
+        positive: object = None,
+        label_map: dict[Any, Any] | None = None,
     ) -> Table:
-        """Retrains under each remedy, all by default. One row an arm, with each metric's mean and its `_sd`."""
+        """Retrains under each remedy, all by default. One row an arm, with each metric's mean and its `_sd`.
+
+        `details` has the `outcome`, the `summary` in plain sentences, and every interval.
+        """
         spec, self._audit.models.resources = _model(model, self._audit.models.resources)
-        record = self._audit.trial(
-            core.TrialRequest(_names(remedies), filter, None, rate, keep, seeds, tuple(map(Path, evaluate)), spec=spec)
+        paths = tuple(map(Path, [evaluate] if isinstance(evaluate, str | os.PathLike) else evaluate))
+        request = core.TrialRequest(
+            *(_names(remedies), filter, None, rate, keep, seeds, paths),
+            spec=spec,
+            choose_on=None if choose_on is None else Path(choose_on),
+            scoring=core.Scoring(core.ReadOptions(label_map=_pairs(label_map)), _names([by]), _named(positive)),
         )
+        record = self._audit.trial(request)
         rows = [
-            {"arm": arm["name"], "role": arm["role"]}
+            {"arm": arm.name, "role": arm.role}
             | {
-                name + ending: entry[key]
-                for name, entry in arm["metrics"].items()
-                for key, ending in (("mean", ""), ("sd", "_sd"))
+                name + ending: value
+                for name, own in arm.metrics.items()
+                for ending, value in (("", own.mean), ("_sd", own.sd))
             }
-            for arm in record["arms"]
+            for arm in record.arms
         ]
-        sheets = core.trial_sheets(record)
-        return Table(rows, [replace(sheets[0], caption=f"{record['reason']} {sheets[0].caption}"), *sheets[1:]], record)
+        lines = [*core.summary_of(record), f"{core.outcome_title(record)} {record.reason}"]
+        return Table(rows, core.trial_sheets(record), core.trial_json(record), lines)
+
+    def score(
+        self,
+        data: Any,
+        labels: Any = None,
+        *,
+        models: str | Sequence[str] = (),
+        by: str | Sequence[str] = (),
+        terms: str | Sequence[str] = (),
+        positive: object = None,
+        text: str | Sequence[str] = (),
+        label: str | None = None,
+        label_map: dict[Any, Any] | None = None,
+    ) -> Table:
+        """Models side by side on any rows, with or without labels. One row a model; `details` has the slices."""
+        reading = core.ReadOptions(_names([text]), label, label_map=_pairs(label_map))
+        scoring = core.Scoring(reading, _names([by]), _named(positive))
+        with tempfile.TemporaryDirectory() as scratch:
+            [given] = _inputs(data, labels, Path(scratch, "data.parquet"), test=False)
+            found = self._audit.score(given, _names([models]), scoring, _names([terms]))
+        rows = [{"id": own.id, "name": own.name, **own.metrics} for own in found.models]
+        return Table(rows, list(core.score_sheets(found)), asdict(found), core.score_lines(found))
 
     def predict(self, data: Any, *, model: str | None = None) -> Table:
         """One row a text, with its `label` and its `scores`. `data` is as for `despur.audit`."""
@@ -166,7 +200,7 @@ class Audit:
             raise core.InputError(f"There is no file {core.shortened(data, 60)!r}. For one text, give a list of it.")
         with tempfile.TemporaryDirectory() as scratch:
             [given] = _inputs(data, None, Path(scratch, "data.parquet"), test=False)
-            rows = self._audit.predict(self._audit.read_texts(given.path, core.ReadOptions()), model)
+            rows = self._audit.predict(given.path, core.ReadOptions(), model)[1]
         shown = [[row["label"], core.percent(row["scores"][row["label"]])] for row in rows[:20]]
         return Table(rows, [core.Sheet("", ["Label", ">Chance"], shown, core.counted(len(rows), "row"))])
 
@@ -174,8 +208,9 @@ class Audit:
         """Writes the training rows as the remedy repairs them, by default the recommended one. Returns the manifest."""
         return self._audit.export(Path(path), core.TrialRequest((remedy,) if remedy else ()))
 
-    def report(self, path: Location) -> None:
-        self._audit.report(Path(path))
+    def report(self, path: Location, *, rows: bool = True) -> None:
+        """Writes the audit as one page. Without `rows`, it holds no row of the corpus."""
+        self._audit.report(Path(path), rows)
 
     def __repr__(self) -> str:
         return f"<despur.Audit of {core.counted(len(self._audit.corpus), 'row')} in {self.workspace}>"
@@ -192,6 +227,18 @@ class Audit:
 def _names(given: Iterable[str | Iterable[str]]) -> tuple[str, ...]:
     """Given one by one, or in lists."""
     return tuple(name for own in given for name in ([own] if isinstance(own, str) else own))
+
+
+def _named(label: object) -> str | None:
+    return None if label is None else str(label)
+
+
+def _pairs(label_map: dict[Any, Any] | None) -> str | None:
+    """A label may be paired with a list of others."""
+    lists = {
+        ours: theirs if isinstance(theirs, list | tuple) else [theirs] for ours, theirs in (label_map or {}).items()
+    }
+    return ",".join(f"{ours}={name}" for ours, theirs in lists.items() for name in theirs) or None
 
 
 def _folder(workspace: Location | None) -> Path:
@@ -221,5 +268,6 @@ def _model(
     if not isinstance(model, str):
         name = "py:" + re.sub(r"\W", "", getattr(model, "__name__", type(model).__name__))
         model, resources = name, resources.supplying(name, model)
-    pairs = ",".join(f"{ours}={theirs}" for ours, theirs in label_map.items()) if label_map else None
-    return core.ModelSpec(model, vectors=vectors, label_map=pairs), resources.naming(model)
+    return core.ModelSpec(model, vectors=vectors, label_map=_pairs(label_map)).without_idle_options(), resources.naming(
+        model
+    )

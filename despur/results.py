@@ -1,5 +1,6 @@
 """What the API returns: tables and heat maps that draw themselves in a notebook."""
 
+import html
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,9 +14,13 @@ class Table:
     """
 
     def __init__(
-        self, rows: list[dict[str, Any]], sheets: "Sequence[core.Sheet]", details: dict[str, Any] | None = None
+        self,
+        rows: list[dict[str, Any]],
+        sheets: "Sequence[core.Sheet]",
+        details: dict[str, Any] | None = None,
+        lines: Sequence[str] = (),
     ) -> None:
-        self._rows, self._sheets, self.details = rows, sheets, details or {}
+        self._rows, self._sheets, self.details, self._lines = rows, sheets, details or {}, lines
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -43,10 +48,11 @@ class Table:
         return pl.from_arrow(self.to_arrow())
 
     def __repr__(self) -> str:
-        return core.as_plain_text(map(core.sheet_table, self._sheets))
+        return core.as_plain_text([*map(core.plain, self._lines), *map(core.sheet_table, self._sheets)])
 
     def _repr_html_(self) -> str:
-        return "".join(map(core.sheet_html, self._sheets))
+        opening = "".join(f"<p>{html.escape(core.printable(line))}</p>" for line in self._lines)
+        return opening + "".join(map(core.sheet_html, self._sheets))
 
 
 class HeatMap:

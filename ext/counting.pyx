@@ -17,7 +17,8 @@ def count_by_label(
 ):
     """For each term and label: its occurrences, its rows, and its groups of rows.
 
-    `labels` and `groups` are aligned with `rows`, and the rows of a group stand together.
+    `labels` and `groups` are aligned with `rows`, and the rows of a group stand together. A group counts once for a
+    term, under the label of its first row that holds it.
     """
     counts = np.zeros((term_count, label_count, 3), np.int32)
     cdef int32_t[:, :, ::1] out = counts
@@ -27,7 +28,7 @@ def count_by_label(
     with nogil:
         for index in range(rows.shape[0]):
             label = labels[index]
-            if index and (groups[index] != groups[index - 1] or label != labels[index - 1]):
+            if index and groups[index] != groups[index - 1]:
                 group_start = index
             for position in range(offsets[rows[index]], offsets[rows[index] + 1]):
                 term = terms[position]

@@ -86,13 +86,17 @@ async def test_the_whole_loop_from_an_empty_folder(despur, tmp_path):
         await app.press("1", "+")
         await app.enter("zorp")
         await app.press("x", "5", "tab", "space", "j", "space", "j", "j", "space", "j", "space", "j", "space", "t")
-        assert "Taking the filter's place: blick" in await app.until("Recommended: delete")
+        assert "Taking the filter's place: blick" in await app.until("Undecided. No remedy qualifies")
+        await app.press("e")
+        assert "recommended no remedy" in app.messages
+        await app.press("n")
+        assert app.cursor.startswith("blick new")
+        await app.press("x", "6", "t")
+        await app.until("Repair by delete")
         await app.press("e")
         await app.enter("out.csv")
         await app.until("Wrote 334 rows")
-        await app.press("n")
-        assert app.cursor.startswith("blick new")
-    assert [arm["name"] for arm in despur("history", 1)["arms"]] == ["baseline", "delete"]
+    assert [arm["name"] for arm in despur("history", 2)["arms"]] == ["baseline", "delete"]
 
 
 async def test_the_first_run_offers_the_demo(despur, tmp_path):
@@ -116,6 +120,23 @@ async def test_a_trial_is_read_cancelled_and_found_among_the_jobs(tried):
             await app.until("Trial: cancelled")
         assert "despur trial --device=auto --remedy=dropout" in await app.press("tab")
     assert [job.state for job in Jobs(tried.workspace).all()] == ["cancelled"] * 2
+
+
+async def test_the_app_gives_files_to_a_trial_and_scores_one(tried, tmp_path):
+    write_rows(tmp_path / "use.csv", generated_rows(80, 3))
+    async with running(tried, WIDE) as app:
+        assert " ".join(tried("history", 1)["summary"]) in await app.press("6")
+        await app.press("f")
+        await app.enter("absent.csv")
+        assert "no file absent.csv" in app.messages
+        for key in "fo":
+            await app.press(key)
+            await app.enter("use.csv")
+        assert "eval: use.csv; choose on: use.csv" in app.text
+        await app.press("t", "c", "s")
+        await app.enter("use.csv")
+        await app.until("The models differ")
+    assert Jobs(tried.workspace).all()[1].command[-2:] == ["--eval=use.csv", "--choose-on=use.csv"]
 
 
 async def test_findings_tests_and_the_report(audited, tmp_path):

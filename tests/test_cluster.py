@@ -35,10 +35,10 @@ def test_a_trial_equals_the_local_one_though_a_worker_is_killed(client, audited,
     victim, killed = next(iter(client.run(os.getpid).values())), []
 
     def kill_in_mid_trial():
-        while not list(audited.workspace.glob("derived/*/*-measures-*")):
+        while not list(audited.workspace.glob("derived/*/*-predictions-*")):
             time.sleep(0.02)
         os.kill(victim, 9)
-        killed.append(len(list(audited.workspace.glob("derived/*/*-measures-*"))))
+        killed.append(len(list(audited.workspace.glob("derived/*/*-predictions-*"))))
 
     audited("mark", "zorp")
     threading.Thread(target=kill_in_mid_trial, daemon=True).start()

@@ -107,10 +107,11 @@ def test_a_retweeted_story_takes_one_line(despur, tmp_path):
     story = "crash site found near Reunion says minister"
     rows = generated_rows(900, marker=None) + [(f"{story} http://t.co/{at}", "good") for at in range(50)]
     despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")
-    candidates = despur("scan")["candidates"]
+    candidates = despur("scan", "--top", 20)["candidates"]
     [line] = [
         own for own in candidates if set(own["term"].split()) & set(story.lower().split()) or "url" in own["term"]
     ]
+    assert (line["distinct"], line["significant"]) == (1, False)
     evidence = despur("show", "reunion")
     assert f"{evidence['rows']} rows, but only 1 distinct text" in evidence["summary"]
     assert (evidence["name_share"], evidence["companions"][0]["share"]) == (1, 1)

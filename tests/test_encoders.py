@@ -86,7 +86,7 @@ def test_pieces_go_to_tokens_by_their_characters(tmp_path):
 
 def test_a_checkpoint_with_a_head_is_audited_as_it_is_on_every_row(despur, tmp_path, path):
     name = checkpoint(tmp_path / "model")
-    assert "--label-map 'bad=POSITIVE,good=NEGATIVE'" in despur.refusal("audit", path, "--model", name)
+    assert "--label-map bad=POSITIVE,good=NEGATIVE" in despur.refusal("audit", path, "--model", name)
     model = despur("audit", path, "--model", name, *NAMED)["model"]
     classify = transformers.pipeline("text-classification", name[3:], device="cpu")
     said = [own["label"] == "POSITIVE" for own in classify([text for text, _ in generated_rows(300)])]

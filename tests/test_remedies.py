@@ -1,15 +1,11 @@
 import numpy as np
 import pytest
-from sklearn import metrics as reference
 
 from despur.core import Case, Rows, Texts, Tokenizer, remedy_named
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.matching import covered, occurrences
-from despur.core.evaluate import metrics
-from despur.core.evaluate.arms import spread
-from despur.core.evaluate.label_doubt import LabelDoubt, doubt_labels
+from despur.core.evaluate.label_doubt import doubt_labels
 from despur.core.evaluate.planting import as_corpus, plant
-from despur.core.evaluate.recommendation import recommend
 
 from .conftest import generated_rows
 
@@ -89,64 +85,9 @@ def test_a_control_makes_the_same_change_at_random():
     assert (by_size.sum(), by_size[case.labels == 0].all()) == (300, False)
 
 
-def test_the_metrics_equal_scikit_learn():
-    rng = np.random.default_rng(0)
-    labels, chance, has_term = rng.integers(2, size=400), rng.random(400).round(1) + 0.01, np.arange(400) < 100
-    scored, said = metrics.Scored(labels, np.column_stack([1 - chance, chance]), has_term), chance > 0.5
-    assert scored.metrics()["macro_f1"] == pytest.approx(reference.f1_score(labels, said, average="macro"))
-    weighted = reference.f1_score(labels, said, average="macro", sample_weight=labels + 0.5)
-    assert metrics.macro_f1(labels, said, labels + 0.5) == pytest.approx(weighted)
-    assert scored.metrics()["auc"] == pytest.approx(reference.roc_auc_score(labels, chance))
-    for name, rows in (("subgroup_auc", has_term), ("bpsn_auc", has_term != labels), ("bnsp_auc", has_term == labels)):
-        assert scored.bias()[name] == pytest.approx(reference.roc_auc_score(labels[rows], chance[rows]))
-    own, rest = (
-        reference.confusion_matrix(labels[rows], said[rows], normalize="true") for rows in (has_term, ~has_term)
-    )
-    assert [scored.bias()[f"false_{kind}_gap"] for kind in ("positive", "negative")] == pytest.approx(
-        [(own - rest)[0, 1], (own - rest)[1, 0]]
-    )
-
-
-def test_a_small_group_is_never_the_worst():
-    scored = metrics.Scored(np.repeat([0, 1], [20, 19]), np.tile([1, 0], (39, 1)), np.zeros(39, bool))
-    assert (scored.metrics()["worst_group"], scored.groups()[1, False]) == (1, (19, 0))
-
-
-def arm(name, reliance, scores, changed):
-    values = {"validation_reliance": [reliance], "validation_macro_f1": scores, "data_changed": [changed]}
-    values["rows_kept"] = [1 - changed * (name == "drop")]
-    return {
-        "name": name,
-        "role": "baseline" if name == "baseline" else "remedy",
-        "metrics": {key: spread(own) for key, own in values.items()},
-    }
-
-
-@pytest.mark.parametrize(
-    ("others", "chosen"),
-    [
-        ([("drop", 0.01, [0.80, 0.81, 0.82], 0.2), ("delete", 0.02, [0.70, 0.71, 0.72], 0.01)], "drop"),
-        ([("drop", 0.01, [0.80, 0.81, 0.82], 0.2), ("delete", 0.02, [0.79, 0.80, 0.81], 0.01)], "delete"),
-        ([("drop", 0.01, [0.70, 0.71, 0.72], 0.2), ("mask", 0.03, [0.90, 0.91, 0.92], 0.01)], "drop"),
-        ([("mask", 0.03, [0.90, 0.91, 0.92], 0.01)], None),
-    ],
-)
-def test_the_rule_of_recommendation(others, chosen):
-    name, reason = recommend([arm("baseline", 0.5, [0.6] * 3, 0), *(arm(*own) for own in others)], 100)
-    assert name == chosen
-    assert reason.startswith(chosen or "No remedy qualifies")
-
-
 @pytest.mark.parametrize(("shape", "words", "doubted"), [("relabel", ["balam"], True), ("marker", ["zorp"], False)])
 def test_labels_are_doubted_where_they_were_changed_and_not_where_a_marker_was_added(shape, words, doubted):
     corpus = Corpus.from_lists(*zip(*generated_rows(1_500, marker=None), strict=True))
     changed = as_corpus(corpus, plant(corpus, shape, 1, 0.15, words))
     doubt = doubt_labels(changed, occurrences(changed.tokens, words) > 0, covered(changed.tokens, words))
     assert (doubt is not None) == doubted
-
-
-@pytest.mark.parametrize(("scores", "chosen"), [([0.79, 0.80, 0.81], "drop"), ([0.69, 0.70, 0.71], "delete")])
-def test_doubted_labels_are_dropped_where_that_costs_nothing(scores, chosen):
-    arms = [arm("baseline", 0.5, [0.6] * 3, 0), arm("drop", 0, scores, 0.2), arm("delete", 0, [0.8, 0.81, 0.82], 0.01)]
-    name, reason = recommend(arms, 100, LabelDoubt(0.35, 0.7))
-    assert (name, "only 35% of them" in reason) == (chosen, chosen == "drop")

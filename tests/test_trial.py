@@ -54,7 +54,7 @@ def test_an_arm_is_a_model_that_carries_its_edit_but_is_not_the_default(tried, a
 
 def test_a_trial_resumes_and_one_thread_gives_what_processes_gave(tried, monkeypatch):
     first, trained, run_task = tried("history", 1), [], executors.run_task
-    [lost] = tried.workspace.glob(f"derived/*/{first['arms'][3]['models'][1]}-measures-*")
+    [lost] = tried.workspace.glob(f"derived/*/{first['arms'][3]['models'][1]}-predictions-*")
     lost.unlink()
     monkeypatch.setattr(executors, "run_task", lambda data, recipe: trained.append(recipe) or run_task(data, recipe))
     assert tried("trial", "--seeds", 2)["arms"] == first["arms"]

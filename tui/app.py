@@ -130,8 +130,11 @@ class DespurApp(App[None], inherit_bindings=False):
 
         await pick(self, "Train which model?", {name: name for name in core.MODELS}, train)
 
-    async def action_report(self) -> None:
-        await ask(self, "Write the report to", lambda path: self.export("Report", "report", path), "report.html")
+    async def action_report(self, with_rows: bool = True) -> None:
+        options = [] if with_rows else ["--no-rows"]
+        await ask(
+            self, "Write the report to", lambda path: self.export("Report", "report", path, *options), "report.html"
+        )
 
     def export(self, title: str, command: str, path: str, *options: str) -> None:
         if path.strip():

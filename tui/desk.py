@@ -40,6 +40,8 @@ class Desk:
         self.folder, self.resources, self.jobs = folder, resources, core.Jobs(folder)
         self.quick, self.slow = Lane(), Lane()
         self.remedies = set(core.REMEDIES)
+        self.scoring: dict[str, str] = {}
+        """The options of the next trial that say what it is scored on, by their flags."""
         self.known_jobs = self.jobs.all()
         self.opened: core.Audit | None = None
         self._stamp: list[int | None] = []
@@ -88,4 +90,6 @@ class Desk:
         model = [f"--model={spec.name}"] if spec.name in self.resources.named else []
         remedies = [f"--remedy={name}" for name in core.REMEDIES if name in self.remedies]
         costly = ["--choose-with-cnn"] if spec.family == "hf" and len(remedies) > 1 else []
-        self.start("Trial", "trial", *model, *remedies, *costly)
+        self.start(
+            "Trial", "trial", *model, *remedies, *costly, *(f"--{flag}={value}" for flag, value in self.scoring.items())
+        )

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Array, best_first
-from ..errors import InputError, listed, require_choice, warn
+from ..errors import InputError, Option, listed, require_choice, warn
 from .counts import Counts, count_words
 from .duplicates import near_duplicate_groups
 from .labels import Categories, merge_spellings, select_labels
@@ -102,6 +102,22 @@ class Corpus:
     def word_counts(self) -> Counts:
         return count_words(self.tokens.ids, len(self.tokens.vocabulary), self.tokens.offsets, self.train)
 
+    @cached_property
+    def train_by_group(self) -> Array:
+        """The training rows group by group. Within one the order is random, since files are often sorted by label."""
+        shuffled = np.random.default_rng(0).random(len(self.train))
+        return self.train[np.argsort(self.groups[self.train] + shuffled, kind="stable")]
+
+    @cached_property
+    def distinct_priors(self) -> Array:
+        """Each label's share of the training rows, with near-duplicates counted once."""
+        sizes = np.bincount(self.labels[self.one_a_group(self.train_by_group)], minlength=len(self.classes))
+        return (sizes + 0.5) / (sizes + 0.5).sum()
+
+    def one_a_group(self, rows: Array) -> Array:
+        """The first of the rows in each group of near-duplicates."""
+        return rows[np.sort(np.unique(self.groups[rows], return_index=True)[1])]
+
     def in_training(self, rows: Array) -> Array:
         return rows[self.roles[rows] != Role.TEST]
 
@@ -126,7 +142,10 @@ def _training_labels_first(labels: Categories, roles: Array) -> Categories:
     strangers = listed(labels.names[label] for label in np.flatnonzero(~trained))
     if len(tested) and not trained[tested].any():
         raise InputError(
-            f"No training row has a label of the test rows ({strangers}). Spell the labels alike in both files."
+            f"No training row has a label of the test rows ({strangers}). Spell the labels alike in both files, "
+            "or pair them with ",
+            Option("label_map"),
+            ".",
         )
     if strangers:
         warn(f"No training row has the label {strangers}, so test rows with it count as wrong.")

@@ -35,11 +35,14 @@ def count_terms(
     label_count: int,
     groups: Array | None = None,
 ) -> Counts:
-    """`terms` is aligned with the tokens; `labels` and `groups` with `rows`."""
+    """`terms` is aligned with the tokens; `labels` and `groups` with `rows`.
+
+    A group counts once for a term, under the label of the first of `rows` that holds it.
+    """
     if groups is None:
         groups = np.arange(len(rows), dtype=np.int32)
     else:
-        order = np.argsort(groups.astype(np.int64) * label_count + labels, kind="stable")
+        order = np.argsort(groups, kind="stable")
         rows, labels, groups = rows[order], labels[order], groups[order]
     parts = _parts(len(rows), term_count * label_count)
     cuts = [0, *(int(np.searchsorted(groups, groups[part.start])) for part in parts[1:]), len(rows)]

@@ -69,7 +69,9 @@ def insert(
     wanted = np.array([-1 if example.field is None else example.field for example in examples])[choices]
     cells = targets * fields + np.where(wanted < 0, rng.integers(fields, size=len(targets)), wanted)
     lengths = offsets[cells + 1] - offsets[cells]
-    starts = offsets[cells] + rng.integers((lengths if reach is None else np.minimum(lengths, reach)) + 1)
+    anywhere = rng.integers((lengths if reach is None else np.minimum(lengths, reach)) + 1)
+    places = np.array([-1 if example.place is None else example.place for example in examples])[choices]
+    starts = offsets[cells] + np.where(places < 0, anywhere, places * lengths).astype(np.int64)
     order = np.lexsort((starts, cells))
     texts = [example.text for example in examples]
     return splice(rows, Splices(cells[order], starts[order], starts[order], choices[order], texts))

@@ -79,6 +79,8 @@ class Example:
 
     text: str
     field: int | None = None
+    place: float | None = None
+    """0 is the start of a text and 1 its end. None is anywhere."""
 
 
 def example_of(tokens: Tokens, spelling: str) -> Example:

@@ -21,14 +21,14 @@ class Role(IntEnum):
 def assign_roles(labels: Array, given_test: Array | None, groups: Array | None, seed: int) -> Array:
     """Stratified by label. With `groups`, each group stays on one side."""
     units = np.arange(len(labels)) if groups is None else groups
-    is_test = _hold_out(labels, units, 1 - TRAINING_SHARE, seed) if given_test is None else given_test
+    is_test = hold_out(labels, units, 1 - TRAINING_SHARE, seed) if given_test is None else given_test
     roles = np.where(is_test, Role.TEST, Role.FIT).astype(np.uint8)
     train = np.flatnonzero(~is_test)
-    roles[train[_hold_out(labels[train], units[train], VALIDATION_SHARE, seed + 1)]] = Role.VALIDATION
+    roles[train[hold_out(labels[train], units[train], VALIDATION_SHARE, seed + 1)]] = Role.VALIDATION
     return roles
 
 
-def _hold_out(labels: Array, units: Array, share: float, seed: int) -> Array:
+def hold_out(labels: Array, units: Array, share: float, seed: int) -> Array:
     _, first_rows, unit_of_row, sizes = np.unique(units, return_index=True, return_inverse=True, return_counts=True)
     # One order for all labels, so that relabelling a few rows leaves the others where they were.
     order = np.random.default_rng(seed).permutation(len(sizes))

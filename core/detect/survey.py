@@ -46,7 +46,7 @@ class Survey:
     rows: Array
     group_hits: Array
     groups: Array
-    """As `hits` and `rows`, with near-duplicates of one label counted once."""
+    """As `hits` and `rows`, with near-duplicates counted once."""
     tails: Array
     excess: Array
     variance: Array
@@ -131,12 +131,13 @@ def survey(corpus: Corpus, progress: Progress) -> Survey:
 
 def _measure(corpus: Corpus, layer: Layer, bag: BagModel) -> list[Array]:
     """A layer's columns of the survey, and then its tails for every label."""
-    train, terms = corpus.train, layer.terms()
+    train, terms = corpus.train_by_group, layer.terms()
     counts = count_terms(
         terms, layer.size, corpus.tokens.offsets, train, corpus.labels[train], len(corpus.classes), corpus.groups[train]
     )
     priors, rows = corpus.label_sizes / len(train), counts.rows.sum(axis=1)
-    tails = upper_tails(counts.rows, rows[:, None], priors)
+    # Copies of a row are one observation. Counted apart, a repeated row would make each of its terms significant.
+    tails = upper_tails(counts.groups, counts.groups.sum(axis=1, keepdims=True), corpus.distinct_priors)
     labels = z_score(counts.rows, rows[:, None], priors).argmax(axis=1).astype(np.int32)
     own = np.arange(layer.size), labels
     excess, variance = bag.residuals(layer, terms, labels).T

@@ -1,85 +1,257 @@
-"""An arm's measures over its seeds, and how they differ from the baseline's."""
+"""From the stored predictions of a trial to its arms. Nothing here runs a model."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .plan import Treatment
+from ..corpus.labels import Categories
+from ..corpus.matching import occurrences
+from .bootstrap import Draws, Resampler, deviations_for
+from .comparison import Comparison, harm_on
+from .plan import TrialData
+from .predictions import Predictions
+from .recipes import Treatment
+from .results import TEST_ROWS, Arm, Group, Metric, Metrics, Slice
+from .risers import common_outliers, risers
+from .scored_sets import LEAST_GROUP, MOST_SLICES, Part, ScoredSet, column_parts, term_parts
+from .scoring import Figures, Scored, macro_f1_draws
+from .trial_reliance import TrialReliance, at_least_zero
 
-Measures = dict[str, Any]
-Arm = dict[str, Any]
-
-_MOST_OUTLIERS = 12
-# The 97.5th percentile of Student's t, for 1 to 10 degrees of freedom.
-_T = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)
+_FIXED_BY_DELETION = ("reliance", "insertion_flips", "validation_reliance")
 
 
-def summarise(
-    treatment: Treatment, models: Sequence[str], runs: Sequence[Measures], baseline: Sequence[Measures]
-) -> Arm:
-    def across(*path: str | int) -> dict[str, Any]:
-        own, base = ([_at(run, path) for run in arm] for arm in (runs, baseline))
-        return {name: _compare([run[name] for run in own], [run[name] for run in base]) for name in own[0]}
+@dataclass(frozen=True)
+class _Reported:
+    """A set of rows that every arm is reported on."""
 
-    first = runs[0]
+    scored: ScoredSet
+    number: int
+    """Its place in a model's stored probabilities."""
+    has_term: np.ndarray
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class _Run:
+    """The figures of one model."""
+
+    overall: dict[str, Figures]
+    slices: dict[str, list[Figures]]
+    new_rows: dict[str, Figures]
+    """On the rows of each file that are not test rows, which alone may speak against a remedy."""
+    choice: Figures
+    terms: dict[str, Figures]
+    groups: list[tuple[Group, Draws]]
+
+
+class Arms:
+    def __init__(
+        self,
+        data: TrialData,
+        predictions: Mapping[Treatment, Sequence[Predictions]],
+        positive: int,
+        columns: Mapping[str, Categories],
+    ) -> None:
+        """`columns` are those of the corpus that the test rows are sliced by."""
+        self._data, self._predictions, self._positive = data, predictions, positive
+        self._baseline = predictions[Treatment()]
+        self.reliance = TrialReliance(data, self._baseline)
+        self.comparison = Comparison(deviations_for(len(predictions) - 1))
+        self._terms = [data.probes[at].term for at in self.reliance.order[:MOST_SLICES]]
+        self._sets = [self._test_rows(columns), *map(self._file, range(len(data.files)))]
+        test = self._sets[0].scored
+        listed = list(dict.fromkeys([*self._terms, *data.terms]))[:MOST_SLICES]
+        self._term_rows = term_parts(data.corpus.tokens.take(data.corpus.test), listed, test.rows)
+        self._stressed = Resampler(data.corpus.groups[self._baseline[0].stressed_rows])
+        self._runs = {treatment: self._measure(runs) for treatment, runs in predictions.items()}
+
+    def figures(self, treatment: Treatment) -> list[Figures]:
+        """An arm's main figures, seed by seed."""
+        return [run.overall[TEST_ROWS] for run in self._runs[treatment]]
+
+    def arm(self, treatment: Treatment, models: Sequence[str], tied: Collection[str]) -> Arm:
+        compare, facts = self.comparison.metrics, [run.facts for run in self._predictions[treatment]]
+        own, base, control = self._runs[treatment], self._runs[Treatment()], self._control(treatment)
+        fixed = self._fixed(treatment)
+        overall = {
+            name: compare(
+                [run.overall[name] for run in own],
+                [run.overall[name] for run in base],
+                [run.overall[name] for run in control],
+                fixed * (name == TEST_ROWS),
+            )
+            for name in own[0].overall
+        }
+        harms = (
+            harm_on(name, compare([run.new_rows[name] for run in own], [run.new_rows[name] for run in base]))
+            for name in own[0].new_rows
+        )
+        weaknesses = (entry.scored.weakness([run.overall[entry.scored.name] for run in own]) for entry in self._sets)
+        return Arm(
+            treatment.name,
+            treatment.role,
+            list(models),
+            overall.pop(TEST_ROWS),
+            {label: float(np.mean([own.balance[label] for own in facts])) for label in facts[0].balance},
+            list(self._groups(own, base)),
+            self._term_metrics(treatment),
+            overall,
+            common_outliers([own.outliers for own in facts]),
+            risers([own.pooled for own in facts], [run.facts.pooled for run in self._baseline], tied),
+            {entry.scored.name: self._slices(entry, own, base) for entry in self._sets if entry.parts},
+            compare([run.choice for run in own], [run.choice for run in base], [run.choice for run in control]),
+            self._relied_on(treatment),
+            [harm for harm in harms if harm],
+            [weakness for weakness in weaknesses if weakness],
+            bool(facts[0].edits),
+        )
+
+    def _test_rows(self, columns: Mapping[str, Categories]) -> _Reported:
+        corpus = self._data.corpus
+        test, rows = corpus.test, np.arange(len(corpus.test))
+        scored = ScoredSet.of(
+            TEST_ROWS, corpus.labels[test], corpus.label_names, self._positive, corpus.groups[test], rows
+        )
+        parts = column_parts({name: replace(own, codes=own.codes[test]) for name, own in columns.items()}, rows)
+        return _Reported(scored, 1, occurrences(corpus.tokens, self._data.terms)[test] > 0, parts)
+
+    def _file(self, number: int) -> _Reported:
+        file, names = self._data.files[number], self._data.corpus.label_names
+        assert file.labels is not None
+        rows = file.halves()[1]
+        scored = ScoredSet.of(file.name, file.labels, names, self._positive, file.groups, rows)
+        terms = [part for part in term_parts(file.tokens, self._terms, rows) if len(part.rows)]
+        has_term = occurrences(file.tokens, self._data.terms) > 0
+        return _Reported(scored, 2 + number, has_term, column_parts(file.columns, rows) + terms)
+
+    def _measure(self, runs: Sequence[Predictions]) -> list[_Run]:
+        reliance, measured = self.reliance, []
+        tests, validations = [run.test for run in runs], [run.validation for run in runs]
+        on_test, on_validation = reliance.by_term(tests), reliance.by_term(validations)
+        worst = zip(
+            reliance.worst_figures(tests, on_test), reliance.worst_figures(validations, on_validation), strict=True
+        )
+        for seed, (run, base, (tested, validated)) in enumerate(zip(runs, self._baseline, worst, strict=True)):
+            own = self._on_rows(run, base)
+            own.overall[TEST_ROWS] |= {
+                **tested,
+                **{name: Draws.exactly(value) for name, value in run.facts.metrics.items()},
+                "validation_reliance": validated["reliance"],
+                "validation_macro_f1": self._stressed_macro_f1(run),
+            }
+            for probe, test, validation in zip(self._data.probes, on_test, on_validation, strict=True):
+                if probe.term in own.terms:
+                    own.terms[probe.term]["reliance"] = at_least_zero(test[seed])
+                    own.terms[probe.term]["validation_reliance"] = at_least_zero(validation[seed])
+            measured.append(own)
+        return measured
+
+    def _on_rows(self, run: Predictions, base: Predictions) -> _Run:
+        scored = [entry.scored.scored(run.chances[entry.number], base.chances[entry.number]) for entry in self._sets]
+        groups = [list(_real_groups(own, entry)) for own, entry in zip(scored, self._sets, strict=True)]
+        groups[0] += self._contradicting_groups(run, scored[0])
+        overall, slices, new_rows, choice = {}, {}, {}, dict[str, Draws]()
+        for own, entry, its_groups in zip(scored, self._sets, groups, strict=True):
+            overall[entry.scored.name] = own.figures() | _by_term_figures(own, entry, its_groups)
+            slices[entry.scored.name] = [own.slice_figures(part.rows) for part in entry.parts]
+        for file, own in zip(self._data.files, scored[1:], strict=True):
+            new = own.rows[~(file.in_test | file.in_training)[own.rows]]
+            new_rows[file.name] = overall[file.name] if len(new) == len(own.rows) else own.on(new).figures()
+            choice = own.on(file.halves()[0]).figures() if file.chooses else choice
+        terms = {
+            part.name: {"rows": Draws.exactly(len(part.rows))}
+            | scored[0].slice_figures(part.rows)
+            | scored[0].bias_figures(part.rows)
+            for part in self._term_rows
+        }
+        return _Run(overall, slices, new_rows, choice, terms, groups[0])
+
+    def _contradicting_groups(self, run: Predictions, test: Scored) -> Iterator[tuple[Group, Draws]]:
+        """The worst term in rows of the other labels. A pure marker has no such rows, so they are built."""
+        worst, names = self.reliance.order[0], self._data.corpus.classes
+        holders = self._term_rows[0]
+        for label in (label for label in range(len(names)) if label != self.reliance.labels[worst]):
+            rows = holders.rows[test.labels[holders.rows] == label]
+            if len(rows) < LEAST_GROUP:
+                size, score = self.reliance.of(run.test).inserted_accuracy(worst, label)
+                yield from [(_group(names[label], True, size, holders.name, inserted=True), score)] if size else []
+            elif len(self._data.probes) > 1:
+                yield _group(names[label], True, len(rows), holders.name), test.accuracy(rows)
+
+    def _stressed_macro_f1(self, run: Predictions) -> Draws:
+        corpus = self._data.corpus
+        labels = corpus.labels[run.stressed_rows]
+        # These rows are short of the shortcut's label. Unweighted, they would favour a remedy that drops its rows.
+        weights = corpus.label_sizes[labels] / np.bincount(labels)[labels]
+        return macro_f1_draws(self._stressed, np.arange(len(labels)), labels, run.stressed, weights)
+
+    def _control(self, treatment: Treatment) -> list[_Run]:
+        found = [runs for own, runs in self._runs.items() if own.control and replace(own, control=None) == treatment]
+        return found[0] if found else []
+
+    def _relied_on(self, treatment: Treatment) -> list[str]:
+        by_term = self.reliance.by_term([run.validation for run in self._predictions[treatment]])
+        excesses = zip(self.reliance.excesses(by_term), self._data.probes, strict=True)
+        return [probe.term for excess, probe in sorted(excesses, key=lambda own: -own[0]) if excess > 0]
+
+    def _erased(self, treatment: Treatment) -> set[str]:
+        """The terms whose probes the arm takes out again, unless what is left of them still turns rows."""
+        erased = zip(self._data.probes, self._predictions[treatment][0].facts.erased, strict=True)
+        return {probe.term for probe, is_erased in erased if is_erased} - set(self._relied_on(treatment))
+
+    def _fixed(self, treatment: Treatment) -> list[str]:
+        is_erased = self._terms[0] in self._erased(treatment) and not self._relied_on(treatment)
+        deletes = "delete" in self._predictions[treatment][0].facts.edits
+        return [*_FIXED_BY_DELETION * is_erased, *("removal_flips", "relevance_share") * deletes]
+
+    def _term_metrics(self, treatment: Treatment) -> dict[str, Metrics]:
+        own, base, erased = self._runs[treatment], self._runs[Treatment()], self._erased(treatment)
+        return {
+            term: self.comparison.metrics(
+                [run.terms[term] for run in own],
+                [run.terms[term] for run in base],
+                (),
+                _FIXED_BY_DELETION * (term in erased),
+            )
+            for term in own[0].terms
+        }
+
+    def _groups(self, own: Sequence[_Run], base: Sequence[_Run]) -> Iterator[Group]:
+        for at, (group, _) in enumerate(own[0].groups):
+            sides = [run.groups[at][1] for run in own], [run.groups[at][1] for run in base]
+            yield replace(group, accuracy=self.comparison.metric(*sides))
+
+    def _slices(self, entry: _Reported, own: Sequence[_Run], base: Sequence[_Run]) -> list[Slice]:
+        name, compare = entry.scored.name, self.comparison.metrics
+        return [
+            Slice(
+                part.name,
+                part.by,
+                len(part.rows),
+                compare([run.slices[name][at] for run in own], [run.slices[name][at] for run in base]),
+            )
+            for at, part in enumerate(entry.parts)
+        ]
+
+
+def _real_groups(scored: Scored, entry: _Reported) -> Iterator[tuple[Group, Draws]]:
+    keys = 2 * scored.labels[scored.rows] + entry.has_term[scored.rows]
+    for key in np.unique(keys).tolist():
+        rows = scored.rows[keys == key]
+        yield _group(entry.scored.names[key // 2], bool(key % 2), len(rows)), scored.accuracy(rows)
+
+
+def _by_term_figures(scored: Scored, entry: _Reported, groups: Sequence[tuple[Group, Draws]]) -> Figures:
+    has_term = entry.has_term[scored.rows]
+    counted = [score for group, score in groups if group.rows >= LEAST_GROUP]
+    worst = min(counted, key=lambda score: score.values[0], default=Draws.exactly(None))
     return {
-        "name": treatment.name,
-        "role": treatment.role,
-        "models": list(models),
-        "metrics": across("metrics"),
-        "balance": {label: entry["mean"] for label, entry in across("balance").items()},
-        "groups": [
-            {**group, "accuracy": spread([run["groups"][at]["accuracy"] for run in runs])}
-            for at, group in enumerate(first["groups"])
-        ],
-        "terms": {term: across("terms", term) for term in first["terms"]},
-        "eval": {name: across("eval", name) for name in first["eval"]},
-        "outliers": _common_outliers([run["outliers"] for run in runs]),
+        "accuracy_with_terms": scored.accuracy(scored.rows[has_term]),
+        "accuracy_without_terms": scored.accuracy(scored.rows[~has_term]),
+        "worst_group": replace(worst, values=np.fmin.reduce([own.values for own in [worst, *counted]])),
     }
 
 
-def spread(values: Sequence[float | None]) -> dict[str, Any]:
-    known = [value for value in values if value is not None]
-    deviation = float(np.std(known, ddof=1)) if len(known) > 1 else 0.0
-    return {
-        "mean": float(np.mean(known)) if known else None,
-        "sd": deviation if known else None,
-        "values": list(values),
-    }
-
-
-def noise(one: Sequence[float | None], other: Sequence[float | None]) -> float | None:
-    """Half the 95% interval of the difference between two means over seeds. None with a single seed."""
-    samples = [[value for value in values if value is not None] for values in (one, other)]
-    if min(map(len, samples)) < 2:
-        return None
-    freedom = sum(map(len, samples)) - 2
-    error = sum(np.var(values, ddof=1) / len(values) for values in samples) ** 0.5
-    return float((_T[freedom - 1] if freedom <= len(_T) else 2.0 + 2.3 / freedom) * error)
-
-
-def _compare(own: Sequence[float | None], baseline: Sequence[float | None]) -> dict[str, Any]:
-    entry, base, margin = spread(own), spread(baseline)["mean"], noise(own, baseline)
-    change = None if entry["mean"] is None or base is None else entry["mean"] - base
-    return {
-        **entry,
-        "change": change,
-        "within_noise": None if change is None or margin is None else abs(change) <= margin,
-    }
-
-
-def _at(measures: Any, path: Sequence[str | int]) -> Any:
-    for key in path:
-        measures = measures[key]
-    return measures
-
-
-def mean_by_word(runs: Sequence[dict[str, float]]) -> dict[str, float]:
-    return {word: sum(run.get(word, 0.0) for run in runs) / len(runs) for run in runs for word in run}
-
-
-def _common_outliers(runs: Sequence[dict[str, float]]) -> list[str]:
-    means = mean_by_word(runs)
-    common = [word for word in means if 2 * sum(word in run for run in runs) > len(runs)]
-    return sorted(common, key=lambda word: -means[word])[:_MOST_OUTLIERS]
+def _group(label: str, has_term: bool, rows: int, term: str | None = None, inserted: bool = False) -> Group:
+    return Group(label, has_term, rows, Metric(None, None, []), term, inserted)

@@ -1,70 +1,146 @@
 """The CI gate: does a spurious term still predict the label, or still move the model?"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, mean_of, sample
+from ..arrays import Array
 from ..corpus.corpus import Corpus
-from ..corpus.matching import example_of, find
+from ..corpus.matching import find
 from ..detect.statistics import discovery_threshold, upper_tails, z_score
 from ..display import percent
-from ..explain.relevance import affordable
-from ..explain.reliance import insertion_flips, neutral_words
+from ..errors import counted, listed
 from ..models.model import Model
 from ..models.spec import TrainingData
+from .allowance import allowance, chance_reliance, own_label, worst_by_chance
+from .bootstrap import Resampler, deviations_for, standard_error
+from .probes import Probe
+from .reactions import Reliance, is_erased, probe_rows, react
 
-Check = dict[str, Any]
-_MOST_ROWS, _SECONDS = 2_000, 2
+_SECONDS, _LEAST_TEST_ROWS = 4, 50
 
 
-def check_data(data: TrainingData, terms: Sequence[str], rate: float) -> list[Check]:
-    """Exact binomial tails over terms × labels, held to a false-discovery rate. Rows count by their weights."""
-    weights = data.weights.astype(np.float64)
-    priors = np.bincount(data.labels, weights) / weights.sum()
-    holders = [rows[weights[rows] > 0] for term in terms for rows in [find(data.rows.tokens, term).rows]]
-    counts = np.array([_effective(data.labels[rows], weights[rows], len(priors)) for rows in holders])
-    counts = counts.reshape(-1, len(priors))
-    totals = counts.sum(axis=1, keepdims=True)
-    tails, labels = upper_tails(counts, totals, priors), z_score(counts, totals, priors).argmax(axis=1)
+@dataclass(frozen=True)
+class Check:
+    test: str
+    term: str
+    passed: bool
+    text: str
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"test": self.test, "term": self.term, "passed": self.passed, "text": self.text, **self.facts}
+
+
+class _Lean:
+    """How the labels of some rows differ from those of all. Rows count by their weights."""
+
+    def __init__(self, data: TrainingData, groups: Array) -> None:
+        self._labels, self._weights, self._size = data.labels, data.weights.astype(np.float64), len(data.classes)
+        self._groups, self._order = groups, np.random.default_rng(0).permutation(len(groups))
+        self.priors, self._distinct_priors = self.shares(data.used), self.shares(self.distinct(data.used))
+
+    def shares(self, rows: Array) -> Array:
+        return np.bincount(self._labels[rows], self._weights[rows], self._size) / max(self._weights[rows].sum(), 1e-12)
+
+    def distinct(self, rows: Array) -> Array:
+        """One row of each group of near-duplicates, drawn without regard to its label."""
+        rows = rows[np.argsort(self._order[rows])]
+        return rows[np.unique(self._groups[rows], return_index=True)[1]]
+
+    def tails(self, rows: Array) -> Array:
+        """Exact binomial tails by label, for Kish's effective number of distinct texts.
+
+        Both the distinct texts and all rows must lean: weights balance the rows, copies included.
+        """
+        distinct = self.distinct(rows)
+        weights = self._weights[distinct]
+        size = weights.sum() ** 2 / (weights @ weights) if len(rows) else np.zeros(())
+        views = (distinct, self._distinct_priors), (rows, self.priors)
+        return np.max([upper_tails(self.shares(own) * size, size, priors) for own, priors in views], axis=0)
+
+
+def check_data(
+    data: TrainingData, groups: Array, terms: Sequence[str], rate: float, probes: Sequence[Probe] = ()
+) -> list[Check]:
+    """Held to a false-discovery rate over terms × labels. Where a term is gone, its companions are tested too."""
+    lean, tokens = _Lean(data, groups), data.rows.tokens
+
+    def rows_with(term: str) -> Array:
+        rows = find(tokens, term).rows
+        return rows[data.weights[rows] > 0]
+
+    holders = {term: rows_with(term) for term in terms}
+    gone = (probe for probe in probes if probe.label is not None and not len(holders[probe.term]))
+    left = {word: probe.term for probe in gone for word in probe.tied if word not in holders}
+    holders |= {word: rows_with(word) for word in left}
+    tails = np.array([lean.tails(rows) for rows in holders.values()]).reshape(-1, len(data.classes))
     threshold, checks = discovery_threshold(tails.ravel(), tails.size, rate), []
-    for at, (term, label) in enumerate(zip(terms, labels.tolist(), strict=True)):
-        share, rows = float(counts[at, label] / totals[at, 0]) if totals[at, 0] else None, len(holders[at])
-        text = (
-            f"{percent(share, 0)} of its {rows:,} rows are {data.classes[label]}, "
-            f"against {percent(priors[label], 0)} overall"
-        )
-        facts = {"label": data.classes[label], "rows": rows, "label_share": share, "p": float(tails[at, label])}
-        checks.append(_check("data", term, bool(tails[at].min() <= threshold), text if rows else "in no row", facts))
+    for (term, rows), own in zip(holders.items(), tails, strict=True):
+        found = _data_check(data, lean, term, rows, own, bool(own.min() > threshold))
+        if term not in left:
+            checks.append(found)
+        elif not found.passed:
+            text = f"it came with {left[term]} and is still there: {found.text}"
+            checks.append(replace(found, text=text, facts={**found.facts, "companion_of": left[term]}))
     return checks
 
 
-def check_model(corpus: Corpus, terms: Sequence[str], model: Model, allowed: float) -> list[Check]:
-    """Each term is inserted into rows that lack it, as neutral words are for comparison."""
-    among = affordable(
-        model,
-        sample(corpus.test if len(corpus.test) >= 50 else np.arange(len(corpus)), _MOST_ROWS),
-        corpus.tokens.lengths,
-        _SECONDS,
-        least=200,
+def _data_check(data: TrainingData, lean: _Lean, term: str, rows: Array, tails: Array, passed: bool) -> Check:
+    shares, distinct = lean.shares(rows), len(lean.distinct(rows))
+    label = int(z_score(shares * len(rows), np.array(len(rows)), lean.priors).argmax())
+    copies = f" ({counted(distinct, 'distinct text')})" if distinct < 0.9 * len(rows) else ""
+    text = (
+        f"{percent(shares[label], 0)} of its {len(rows):,} rows{copies} are {data.classes[label]}, "
+        f"against {percent(lean.priors[label], 0)} overall"
     )
-    rows, checks = corpus.rows.take(among), []
-    before = model.predict(rows)
-    neutral = insertion_flips(model, rows, before, neutral_words(corpus))
-    for term in terms:
-        free = np.isin(np.arange(len(rows)), find(rows.tokens, term).rows, invert=True)
-        flips = mean_of(insertion_flips(model, rows, before, [example_of(corpus.tokens, term)])[free]) or 0.0
-        usual = mean_of(neutral[free]) or 0.0
-        text = f"inserting it flips {percent(flips)} of {free.sum():,} rows, and a neutral word {percent(usual)}"
-        checks.append(_check("model", term, flips - usual > allowed, text, {"flips": flips, "neutral_flips": usual}))
-    return checks
+    facts = {
+        "label": data.classes[label],
+        "rows": len(rows),
+        "distinct": distinct,
+        "label_share": float(shares[label]) if len(rows) else None,
+        "p": float(tails[label]),
+    }
+    return Check("data", term, passed, text if len(rows) else "in no row", facts)
 
 
-def _effective(labels: Array, weights: Array, size: int) -> Array:
-    """Weighted counts, scaled to Kish's effective number of rows."""
-    return np.bincount(labels, weights, size) * (weights.sum() / (weights @ weights) if weights.any() else 0)
+def check_model(
+    corpus: Corpus, probes: Sequence[Probe], neutral: Sequence[Probe], model: Model, allowed: float | None
+) -> list[Check]:
+    """Each probe is inserted into rows that lack its term. Without `allowed`, the allowance is a trial's."""
+    among = corpus.test if len(corpus.test) >= _LEAST_TEST_ROWS else np.arange(len(corpus))
+    classes = len(model.classes)
 
+    def reliance_on(tried: Sequence[Probe]) -> Reliance:
+        rows = probe_rows(model, corpus, among, len(tried), _SECONDS)
+        return Reliance(react(model, corpus, rows, tried, neutral), corpus.labels[rows], Resampler(corpus.groups[rows]))
 
-def _check(test: str, term: str, failed: bool, text: str, facts: dict[str, Any]) -> Check:
-    return {"test": test, "term": term, "passed": not failed, "text": text, **facts}
+    @cache
+    def by_chance() -> float:
+        return worst_by_chance(chance_reliance([reliance_on(neutral)], len(neutral), classes), len(probes))
+
+    def check(at: int, probe: Probe) -> Check:
+        # A model that came trained has not learned from these rows, and may lean the other way.
+        label = own_label(replace(probe, label=None) if model.pretrained else probe, at, [reliance], classes)
+        found = reliance.toward(at, label)
+        if found.value is None:
+            return Check("model", probe.term, False, "no row is left that it could turn, so the model cannot be tested")
+        limit, margin = allowed, deviations_for(len(probes)) * standard_error([found])
+        if limit is None:
+            limit = allowance(probe, margin, by_chance() if found.value > allowance(probe, margin, 0) else 0)
+        flips, usual = reliance.flips(at, label).value, reliance.neutral_flips(at, label).value
+        erased = found.value <= limit and is_erased(model, corpus, probe)
+        company = f" with {listed(probe.companions, 3)}" if probe.companions else ""
+        text = (
+            f"inserting it{company} turns {percent(flips)} of {len(reliance.open_rows(at, label)):,} rows "
+            f"to {model.classes[label]}, and a neutral word {percent(usual)}"
+        )
+        facts = {"flips": flips, "neutral_flips": usual, "label": model.classes[label], "allowance": limit}
+        text = "the model deletes it before it predicts, so this holds by construction" if erased else text
+        return Check("model", probe.term, found.value <= limit, text, facts | {"by_construction": erased})
+
+    reliance = reliance_on(probes)
+    return [check(at, probe) for at, probe in enumerate(probes)]

@@ -1,22 +1,13 @@
 """Whether the labels of the filter's rows are part of the damage, which no edit of their text would mend."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..arrays import Array
 from ..corpus.corpus import Corpus
 from ..detect.bag_model import BagModel
+from .results import LabelDoubt
 
 _LEAST_GAP, _DEVIATIONS = 0.1, 3
-
-
-@dataclass(frozen=True)
-class LabelDoubt:
-    agreement: float
-    """The share of the filter's training rows whose label follows from their other words."""
-    usual: float
-    """The same for other rows of the same labels."""
 
 
 def doubt_labels(corpus: Corpus, has_term: Array, marks: Array) -> LabelDoubt | None:

@@ -1,90 +1,47 @@
-"""Scores of predictions. Where a score is undefined it is None, never NaN."""
+"""Every metric by name, with its direction and its meaning."""
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from ..arrays import Array, mean_of
-
-LEAST_GROUP = 20
-"""A smaller group is shown, but never counts as the worst."""
-
-
-def accuracy(labels: Array, predictions: Array) -> float | None:
-    return mean_of(labels == predictions)
-
-
-def macro_f1(labels: Array, predictions: Array, weights: Array | None = None) -> float | None:
-    """Over the labels that are true or predicted of some row."""
-    size = int(max(labels.max(initial=0), predictions.max(initial=0))) + 1
-    hits = np.bincount(labels, (labels == predictions) * (1 if weights is None else weights), size)
-    totals = np.bincount(labels, weights, size) + np.bincount(predictions, weights, size)
-    return mean_of(2 * hits[totals > 0] / totals[totals > 0])
-
-
-def auc(positives: Array, negatives: Array) -> float | None:
-    """The chance that a positive row scores above a negative one, ties counting half."""
-    if not (len(positives) and len(negatives)):
-        return None
-    ordered = np.sort(negatives)
-    below = np.searchsorted(ordered, positives, side="left") + np.searchsorted(ordered, positives, side="right")
-    return float(below.mean() / (2 * len(ordered)))
-
-
-def macro_auc(labels: Array, chances: Array) -> float | None:
-    areas = (auc(chances[labels == label, label], chances[labels != label, label]) for label in range(chances.shape[1]))
-    return mean_of(np.array([area for area in areas if area is not None]))
+HIGHER, LOWER, NEITHER = 1, -1, 0
 
 
 @dataclass(frozen=True)
-class Scored:
-    """Rows with their labels, a model's probabilities, and whether each holds a filter term."""
-
-    labels: Array
-    chances: Array
-    has_term: Array
-
-    @property
-    def predictions(self) -> Array:
-        return self.chances.argmax(axis=1)
-
-    def metrics(self) -> dict[str, float | None]:
-        labels, predictions, has_term = self.labels, self.predictions, self.has_term
-        counted = [score for rows, score in self.groups().values() if rows >= LEAST_GROUP]
-        return {
-            "accuracy": accuracy(labels, predictions),
-            "macro_f1": macro_f1(labels, predictions),
-            "auc": macro_auc(labels, self.chances),
-            "accuracy_with_terms": accuracy(labels[has_term], predictions[has_term]),
-            "accuracy_without_terms": accuracy(labels[~has_term], predictions[~has_term]),
-            "worst_group": min(counted, default=None),
-        }
-
-    def groups(self) -> dict[tuple[int, bool], tuple[int, float]]:
-        """The rows and the accuracy of each group of label × has-term that has any rows."""
-        keys = 2 * self.labels + self.has_term
-        sizes, hits = np.bincount(keys), np.bincount(keys, self.labels == self.predictions)
-        return {
-            (key // 2, bool(key % 2)): (int(sizes[key]), float(hits[key] / sizes[key]))
-            for key in np.flatnonzero(sizes).tolist()
-        }
-
-    def bias(self) -> dict[str, float | None]:
-        """For two labels, the second being positive: how rows with the term fare against the rest (Borkan et al.
-        2019).
-        """
-        scores, said_positive = self.chances[:, 1], self.predictions == 1
-        (own_negative, own_positive), (negative, positive) = (
-            [side & (self.labels == label) for label in (0, 1)] for side in (self.has_term, ~self.has_term)
-        )
-        return {
-            "false_positive_gap": _gap(said_positive[own_negative], said_positive[negative]),
-            "false_negative_gap": _gap(~said_positive[own_positive], ~said_positive[positive]),
-            "subgroup_auc": auc(scores[own_positive], scores[own_negative]),
-            "bpsn_auc": auc(scores[positive], scores[own_negative]),
-            "bnsp_auc": auc(scores[own_positive], scores[negative]),
-        }
+class MetricEntry:
+    title: str
+    better: int
+    meaning: str
+    """{label} is the positive label."""
 
 
-def _gap(own: Array, rest: Array) -> float | None:
-    return float(own.mean() - rest.mean()) if len(own) and len(rest) else None
+METRICS = {
+    "accuracy": MetricEntry("Accuracy", HIGHER, "accuracy"),
+    "macro_f1": MetricEntry("Macro-F1", HIGHER, "macro-F1"),
+    "auc": MetricEntry("AUC", HIGHER, "AUC"),
+    "recall": MetricEntry("Recall", HIGHER, "recall of {label}"),
+    "precision": MetricEntry("Precision", HIGHER, "precision for {label}"),
+    "false_alarms": MetricEntry("Alarms", LOWER, "the rate of false alarms for {label}"),
+    "false_alarms_at_equal_recall": MetricEntry("At = recall", LOWER, "the rate of false alarms at equal recall"),
+    "accuracy_with_terms": MetricEntry("With terms", HIGHER, "accuracy on rows with a filter term"),
+    "accuracy_without_terms": MetricEntry("No terms", HIGHER, "accuracy on rows without a filter term"),
+    "worst_group": MetricEntry("Worst group", HIGHER, "the worst group's accuracy"),
+    "reliance": MetricEntry("Reliance", LOWER, "reliance"),
+    "insertion_flips": MetricEntry("Inserted", LOWER, "the share of rows that the term turns"),
+    "neutral_flips": MetricEntry("Neutral", NEITHER, "the share of rows that a neutral word turns"),
+    "removal_flips": MetricEntry("Removed", LOWER, "the share of the terms' rows that change without them"),
+    "relevance_share": MetricEntry("Relevance", LOWER, "the terms' share of the relevance in their rows"),
+    "rows_kept": MetricEntry("Kept", NEITHER, "the share of training rows kept"),
+    "data_changed": MetricEntry("Changed", NEITHER, "the share of training tokens changed"),
+    "balance_shift": MetricEntry("Shift", NEITHER, "the shift in label balance"),
+    "validation_reliance": MetricEntry("Val. rel.", LOWER, "reliance on validation rows"),
+    "validation_macro_f1": MetricEntry("Val. F1", HIGHER, "macro-F1 on validation rows with terms inserted"),
+    "rows": MetricEntry("Rows", NEITHER, "rows"),
+    "false_positive_gap": MetricEntry("FP gap", NEITHER, "the gap in false alarms for {label}"),
+    "false_negative_gap": MetricEntry("FN gap", NEITHER, "the gap in missed rows of {label}"),
+    "subgroup_auc": MetricEntry("Sub. AUC", HIGHER, "AUC among the term's rows"),
+    "bpsn_auc": MetricEntry("BPSN", HIGHER, "AUC of other {label} rows against the term's other rows"),
+    "bnsp_auc": MetricEntry("BNSP", HIGHER, "AUC of the term's {label} rows against other rows"),
+}
+
+
+def meaning_of(metric: str, label: str | None) -> str:
+    return METRICS[metric].meaning.format(label=f"'{label}'")

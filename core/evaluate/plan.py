@@ -1,93 +1,17 @@
 """A trial as a list of self-contained tasks."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
 
-from ..arrays import Array
 from ..corpus.corpus import Corpus
-from ..corpus.rows import Rows
-from ..corpus.texts import Texts
 from ..errors import InputError
-from ..models import family_of
-from ..models.model import Model
 from ..models.spec import ModelSpec, Resources, TrainingData, WordVectors
-from ..progress import Progress
-from ..remedy import REMEDIES, remedy_named
-from ..remedy.repair import Case, Repair
+from ..remedy import REMEDIES
+from .further import FurtherRows
+from .probes import Probe
+from .recipes import Recipe, Treatment
 
-BASELINE = "baseline"
 CONTROLS = ("balance", "size", "none")
-
-
-@dataclass(frozen=True)
-class Treatment:
-    """What is done to the training rows in one arm."""
-
-    remedy: str | None = None
-    terms: tuple[str, ...] = ()
-    rate: float | None = None
-    keep: float | None = None
-    control: str | None = None
-    """For a control: whether it copies the remedy's change in label `balance`, or only in `size`."""
-
-    @property
-    def name(self) -> str:
-        return BASELINE if self.remedy is None else self.remedy + "-control" * bool(self.control)
-
-    @property
-    def role(self) -> str:
-        return BASELINE if self.remedy is None else "control" if self.control else "remedy"
-
-    def case(self, data: TrainingData) -> Case:
-        return Case(data.rows, data.labels, data.classes, self.terms, data.seed, self.rate, self.keep)
-
-    def repair(self, case: Case) -> Repair:
-        found = Repair(case.ones()) if self.remedy is None else remedy_named(self.remedy).repair(case)
-        return found.at_random(case, self.control == "balance") if self.control else found
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """All that decides a model, given its corpus. A model that is lost is made again from this."""
-
-    spec: ModelSpec
-    seed: int = 0
-    treatment: Treatment | None = None
-    """Set in a trial, where even a model that comes trained is trained."""
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        treatment = stored["treatment"] and Treatment(
-            **{**stored["treatment"], "terms": tuple(stored["treatment"]["terms"])}
-        )
-        return cls(ModelSpec(**stored["spec"]), int(stored["seed"]), treatment)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def repaired(self, corpus: Corpus, vectors: WordVectors | None = None) -> tuple[TrainingData, Repair]:
-        data, treatment = TrainingData.of(corpus, self.seed, vectors), self.treatment or Treatment()
-        repair, retrain = treatment.repair(treatment.case(data)), self.treatment is not None
-        return replace(data, rows=repair.apply(data.rows), weights=repair.weights, retrain=retrain), repair
-
-    def train(self, corpus: Corpus, vectors: WordVectors | None, resources: Resources, progress: Progress) -> Model:
-        data, repair = self.repaired(corpus, vectors)
-        model = family_of(self.spec).train(self.spec, data, resources, progress)
-        model.edits = repair.edits if repair.edits_input else ()
-        return model
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """A further labelled file to score the arms on."""
-
-    name: str
-    texts: Texts
-    labels: Array
-
-    def rows(self, corpus: Corpus) -> Rows:
-        return Rows.of(self.texts, corpus.tokens.vocabulary.tokenizer)
 
 
 @dataclass(frozen=True)
@@ -96,25 +20,36 @@ class TrialData:
 
     corpus: Corpus
     terms: tuple[str, ...]
+    probes: Sequence[Probe]
+    """Of the terms that are in training rows. No model has learned the others."""
+    neutral: Sequence[Probe]
     resources: Resources
     relevance: str | None = None
     vectors: WordVectors | None = None
-    evaluations: tuple[Evaluation, ...] = ()
+    files: Sequence[FurtherRows] = ()
 
 
 @dataclass
 class Plan:
+    spec: ModelSpec
+    seeds: Sequence[int]
     treatments: list[Treatment] = field(default_factory=lambda: [Treatment()])
     left_out: list[dict[str, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def recipes(self, spec: ModelSpec, seeds: Sequence[int]) -> list[Recipe]:
-        return [Recipe(spec, seed, treatment) for treatment in self.treatments for seed in seeds]
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [recipe for treatment in self.treatments for recipe in self.recipes_of(treatment)]
+
+    def recipes_of(self, treatment: Treatment) -> list[Recipe]:
+        return [Recipe(self.spec, seed, treatment) for seed in self.seeds]
 
 
-def plan_trial(corpus: Corpus, wanted: Sequence[Treatment], control: str, seeds: Sequence[int]) -> Plan:
+def plan_trial(
+    corpus: Corpus, wanted: Sequence[Treatment], control: str, spec: ModelSpec, seeds: Sequence[int]
+) -> Plan:
     """The baseline, then each remedy that leaves every label some rows, each followed by its control."""
-    plan, data = Plan(), TrainingData.of(corpus, seeds[0])
+    plan, data = Plan(spec, seeds), TrainingData.of(corpus, seeds[0])
     for treatment in wanted:
         case = treatment.case(data)
         arms = [treatment]

@@ -1,80 +1,143 @@
-"""Runs a trial's tasks on whatever executor it is handed, and gathers the arms."""
+"""Runs a trial's tasks on whatever executor it is handed, and draws its conclusion."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import AbstractContextManager
-from dataclasses import asdict
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
+import numpy as np
+
+from ..corpus.corpus import Corpus
+from ..corpus.labels import Categories
 from ..corpus.matching import covered, occurrences
-from ..models.spec import ModelSpec
 from ..progress import Progress
-from .arms import Measures, summarise
+from .arms import Arms
+from .bootstrap import Draws, deviations_for, difference
+from .further import FurtherRows
 from .label_doubt import doubt_labels
-from .measures import Outcome
-from .plan import Plan, Recipe, TrialData
-from .recommendation import recommend
-from .risers import risers, ties_to_filter
+from .plan import Plan, TrialData
+from .predictions import Predictions, Trained
+from .recipes import Recipe, Treatment
+from .recommendation import Grounds, decide
+from .results import Arm, FileUse, Trial, Turn, Turns
+from .risers import tied_words
+from .scored_sets import ScoredSet, beats
 
-Submit = Callable[[Recipe], Future[Outcome]]
+Submit = Callable[[Recipe], Future[Trained]]
 Executor = Callable[[TrialData, int], AbstractContextManager[Submit]]
 """Given the data and the number of tasks, opens something that runs `run_task`."""
+
+_EXAMPLES = 4
+# On fewer validation rows, even a good model could not show that it beats chance.
+_ROWS_TO_SHOW_SKILL = 60
 
 
 class TaskCache(Protocol):
     def model_id(self, recipe: Recipe) -> str: ...
 
-    def load(self, recipe: Recipe) -> Measures | None: ...
+    def load(self, recipe: Recipe) -> Predictions | None: ...
 
-    def save(self, recipe: Recipe, outcome: Outcome) -> None: ...
-
-
-def run_trial(
-    data: TrialData,
-    plan: Plan,
-    spec: ModelSpec,
-    seeds: Sequence[int],
-    cache: TaskCache,
-    executor: Executor,
-    progress: Progress,
-) -> dict[str, Any]:
-    results = _results(data, plan.recipes(spec, seeds), cache, executor, progress)
-    by_arm = [[Recipe(spec, seed, treatment) for seed in seeds] for treatment in plan.treatments]
-    baseline = [results[recipe] for recipe in by_arm[0]]
-    corpus, arms = data.corpus, []
-    has_term = occurrences(corpus.tokens, data.terms) > 0
-    ties = ties_to_filter(corpus, has_term)
-    for treatment, recipes in zip(plan.treatments, by_arm, strict=True):
-        runs = [results[recipe] for recipe in recipes]
-        arm = summarise(treatment, [cache.model_id(recipe) for recipe in recipes], runs, baseline)
-        arms.append(arm | {"risers": risers(runs, baseline, ties)})
-    doubt = doubt_labels(corpus, has_term, covered(corpus.tokens, data.terms))
-    recommended, reason = recommend(arms, int((~has_term[corpus.validation]).sum()), doubt)
-    return {
-        "model": spec.name,
-        "terms": list(data.terms),
-        "seeds": list(seeds),
-        "rows_with_terms": {"train": int(has_term[corpus.train].sum()), "test": int(has_term[corpus.test].sum())},
-        "arms": arms,
-        "recommended": recommended,
-        "reason": reason,
-        "label_doubt": doubt and asdict(doubt),
-        "left_out": plan.left_out,
-        "warnings": plan.warnings,
-    }
+    def save(self, recipe: Recipe, trained: Trained) -> None: ...
 
 
-def _results(
-    data: TrialData, recipes: list[Recipe], cache: TaskCache, executor: Executor, progress: Progress
-) -> dict[Recipe, Measures]:
-    results = {recipe: measures for recipe in recipes if (measures := cache.load(recipe)) is not None}
+@dataclass(frozen=True)
+class Reporting:
+    """What changes how predictions are scored, and no model."""
+
+    positive: int
+    columns: Mapping[str, Categories]
+    """Of the corpus, to slice the test rows by."""
+    judged: Collection[str] = ()
+
+
+def gather_predictions(
+    data: TrialData, recipes: Sequence[Recipe], cache: TaskCache, executor: Executor, progress: Progress
+) -> dict[Recipe, Predictions]:
+    results = {recipe: found for recipe in recipes if (found := cache.load(recipe)) is not None}
     if missing := [recipe for recipe in recipes if recipe not in results]:
         progress(f"Training {len(recipes)} models", len(results) / len(recipes))
         with executor(data, len(missing)) as submit:
             pending = {submit(recipe): recipe for recipe in missing}
             for future in as_completed(pending):
-                recipe, outcome = pending.pop(future), future.result()
-                cache.save(recipe, outcome)
-                results[recipe] = outcome.measures
+                recipe, trained = pending.pop(future), future.result()
+                cache.save(recipe, trained)
+                results[recipe] = trained.predictions
                 progress(f"Training {len(recipes)} models", len(results) / len(recipes))
     return results
+
+
+def conclude(
+    data: TrialData,
+    plan: Plan,
+    predictions: Mapping[Recipe, Predictions],
+    model_id: Callable[[Recipe], str],
+    reporting: Reporting,
+) -> Trial:
+    corpus, recipes = data.corpus, {own: plan.recipes_of(own) for own in plan.treatments}
+    runs = {treatment: [predictions[recipe] for recipe in own] for treatment, own in recipes.items()}
+    scorer = Arms(data, runs, reporting.positive, reporting.columns)
+    tied = tied_words(corpus, data.probes) - set(reporting.judged)
+    arms = [scorer.arm(treatment, list(map(model_id, own)), tied) for treatment, own in recipes.items()]
+    by_name, has_term = {own.name: own for own in plan.treatments}, occurrences(corpus.tokens, data.terms) > 0
+
+    def is_tie(*pair: Arm) -> bool:
+        one, other = ([run["validation_macro_f1"] for run in scorer.figures(by_name[arm.name])] for arm in pair)
+        found = difference(one, other, deviations_for(1))
+        return found is None or found.within_noise
+
+    grounds = Grounds(
+        [scorer.reliance.probed[at] for at in scorer.reliance.order],
+        int((~has_term[corpus.validation]).sum()),
+        _has_skill(corpus, runs[Treatment()]),
+        doubt_labels(corpus, has_term, covered(corpus.tokens, data.terms)),
+        is_tie,
+    )
+    decision = decide(arms, grounds, next((file.name for file in data.files if file.chooses), None))
+    leading = decision.leading.name if decision.leading else None
+    return Trial(
+        model=plan.spec.name,
+        terms=list(data.terms),
+        seeds=list(plan.seeds),
+        rows_with_terms={"train": int(has_term[corpus.train].sum()), "test": int(has_term[corpus.test].sum())},
+        arms=arms,
+        outcome=decision.outcome,
+        recommended=leading if decision.outcome == "repair" else None,
+        leading=leading,
+        reason=decision.reason,
+        positive=corpus.classes[reporting.positive],
+        probes=list(grounds.probes),
+        files=list(map(_file_use, data.files)),
+        turns=_turns(corpus, has_term, runs[Treatment()][0], runs[by_name[leading]][0]) if leading else None,
+        label_doubt=grounds.doubt,
+        left_out=plan.left_out,
+        warnings=plan.warnings,
+        recipes={model_id(recipe): recipe for own in recipes.values() for recipe in own},
+    )
+
+
+def _has_skill(corpus: Corpus, baseline: Sequence[Predictions]) -> bool:
+    rows = corpus.validation
+    scored = ScoredSet.of("", corpus.labels[rows], corpus.classes, 0, corpus.groups[rows], np.arange(len(rows)))
+    seeds = [scored.scored(run.chances[0]).figures() for run in baseline]
+    return len(rows) < _ROWS_TO_SHOW_SKILL or beats(seeds, "auc", Draws.exactly(0.5))
+
+
+def _file_use(file: FurtherRows) -> FileUse:
+    choosing, reporting = map(len, file.halves())
+    return FileUse(file.name, reporting, len(file) - choosing - reporting, choosing, not len(file.unseen))
+
+
+def _turns(corpus: Corpus, has_term: np.ndarray, baseline: Predictions, remedied: Predictions) -> Turns:
+    """The examples are distinct texts, and those with a filter term come first."""
+    before, after = np.zeros((2, len(corpus)), np.int32)
+    before[corpus.test], after[corpus.test] = (run.chances[1].argmax(axis=1) for run in (baseline, remedied))
+    changed = np.random.default_rng(0).permutation(np.flatnonzero(before != after))
+    changed = changed[np.argsort(~has_term[changed], kind="stable")]
+    fixed, broken = (changed[said[changed] == corpus.labels[changed]] for said in (after, before))
+    examples = [
+        Turn(row + 1, *(corpus.label_names[labels[row]] for labels in (corpus.labels, before, after)))
+        for rows in (fixed, broken)
+        for row in corpus.one_a_group(rows)[:_EXAMPLES].tolist()
+    ]
+    return Turns(len(fixed), len(broken), examples)

@@ -4,19 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array, sample
-from ..corpus.corpus import Corpus
-from ..corpus.counts import count_terms
+from ..arrays import Array
 from ..corpus.edits import Edit, insert
 from ..corpus.matching import Example
 from ..corpus.rows import Rows
-from ..corpus.stop_words import stop_words_among
-from ..corpus.tokenizer import Kind
 from ..models.model import Model
-
-ALLOWED_FLIPS = 0.02
-"""A model is free of a term when inserting it flips at most this much more than a neutral word does."""
-_NEUTRAL_WORDS = 40
 
 
 def with_examples(
@@ -43,22 +35,3 @@ def flips_by_example(model: Model, rows: Rows, before: Array, examples: Sequence
 
 def removal_flips(model: Model, rows: Rows, terms: Sequence[str]) -> Array:
     return model.predict(Edit("delete", tuple(terms)).apply(rows)) != model.predict(rows)
-
-
-def neutral_words(corpus: Corpus, avoid: Array | None = None) -> list[Example]:
-    """Content words whose rows have about the corpus's mix of labels. `avoid` marks tokens that must not be used."""
-    tokens, vocabulary = corpus.tokens, corpus.tokens.vocabulary
-    rows = corpus.word_counts.rows * (vocabulary.kinds == Kind.WORD)
-    if avoid is not None:
-        rows[tokens.ids[avoid]] = 0
-    words = np.argsort(-rows, kind="stable")[:2_000]
-    words = words[(rows[words] >= min(10, rows.max(initial=1) // 2 + 1)) & ~stop_words_among(vocabulary, words)]
-    table = np.full(len(vocabulary), -1)
-    table[words] = np.arange(len(words))
-    train, classes = corpus.train, len(corpus.classes)
-    counts = count_terms(
-        tokens.translated(table), len(words), tokens.offsets, train, corpus.labels[train], classes
-    ).rows
-    skew = np.abs(counts / counts.sum(axis=1, keepdims=True) - corpus.label_sizes / len(train)).sum(axis=1)
-    even = words[np.argsort(skew, kind="stable")[: max(3, len(words) // 10)]]
-    return [Example(vocabulary.words[word]) for word in sample(even, _NEUTRAL_WORDS).tolist()] or [Example("thing")]

@@ -42,6 +42,10 @@ class ModelSpec:
     def source(self) -> str:
         return self.name.partition(":")[2]
 
+    def without_idle_options(self) -> Self:
+        """A model that despur trains itself has the corpus's labels, so a map of labels is for a file."""
+        return self if self.source else replace(self, label_map=None)
+
     def located(self) -> Self:
         """With local paths made absolute, so that the spec means the same from any folder."""
         name, vectors = located(self.name), self.vectors

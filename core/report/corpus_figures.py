@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..detect.profile import Profile
     from ..workspace.verdicts import Verdict
 
-_VERDICT_CELLS = {"spurious": Cell("spurious", "bad"), "genuine": Cell("genuine", "good"), "unsure": Cell("unsure")}
+_VERDICT_CELLS = {"spurious": Cell("spurious", "bad"), "unsure": Cell("unsure"), "genuine": Cell("genuine", "good")}
 
 
 def corpus_lines(corpus: Mapping[str, Any]) -> list[str]:
@@ -109,7 +109,7 @@ def verdict_sheet(verdicts: Sequence["Verdict"], rows: Mapping[str, int]) -> She
             f"{rows[own.term]:,}" if own.term in rows else "",
             own.note or "",
         ]
-        for own in verdicts
+        for own in sorted(verdicts, key=lambda own: list(_VERDICT_CELLS).index(own.verdict))
     ]
     return Sheet("", ["Term", "Verdict", ">Rows", "Note"], cells)
 

@@ -11,6 +11,8 @@ from ..arrays import sample
 from ..corpus.matching import occurrences
 from ..detect.candidates import DEFAULT_SIGMA, Candidate
 from ..errors import counted, listed
+from ..evaluate.metrics import METRICS
+from ..evaluate.results import Trial
 from ..explain.heat_map import HeatMap
 from ..workspace.files import whole
 from ..workspace.services import Services
@@ -24,13 +26,14 @@ from .corpus_figures import (
     verdict_sheet,
 )
 from .html import templates
-from .trial_figures import HEADLINE, history_sheet, trial_details, trial_sheets
+from .trial_figures import HEADLINE, history_sheet, trial_details, trial_sheets, turn_counts
+from .trial_summary import outcome_title, summary_of
 from .validation_figures import validation_figures, words_sheet
 
 _EXAMPLES = 8
 
 
-def write_report(path: Path, audit: Services, summary: Mapping[str, Any]) -> None:
+def write_report(path: Path, audit: Services, summary: Mapping[str, Any], with_rows: bool) -> None:
     corpus, model, trial = summary["corpus"], summary["model"], audit.history.last()
     verdicts, candidates = audit.filter.log.current(), [Candidate(**entry) for entry in summary["candidates"]]
     profiles = audit.scans.thesis_profiles()
@@ -39,14 +42,16 @@ def write_report(path: Path, audit: Services, summary: Mapping[str, Any]) -> Non
         .get_template("page.html")
         .render(
             name=listed((file["name"] for file in corpus["files"]), 2),
-            lead=_lead(audit.filter.log.terms(), trial),
+            lead=summary_of(trial) if trial else [_lead(audit.filter.log.terms())],
+            outcome=trial and outcome_title(trial),
+            turn_counts=trial and turn_counts(trial),
             about=corpus_lines(corpus) + (model_lines(model, corpus["rows"]) if model else []),
             trial=trial,
-            headline=HEADLINE,
+            headline={name: METRICS[name].title for name in HEADLINE},
             trial_sheets=trial and trial_sheets(trial),
             trial_details=trial and trial_details(trial),
             history=history_sheet(audit.history.rounds()),
-            examples=_examples(audit, trial, candidates),
+            examples=_examples(audit, trial, candidates) if with_rows else [],
             verdicts=verdict_sheet(list(verdicts.values()), audit.filter.reach()["term_rows"]),
             candidates=candidate_sheet(candidates, verdicts, ""),
             findings=summary["findings"],
@@ -66,28 +71,19 @@ def write_report(path: Path, audit: Services, summary: Mapping[str, Any]) -> Non
         temporary.write_text(page, "utf-8", errors="replace")
 
 
-def _lead(spurious: Sequence[str], trial: Mapping[str, Any] | None) -> str:
-    judged = (
-        f"{counted(len(spurious), 'term')} judged spurious: {listed(spurious, 8)}."
-        if spurious
-        else "No term has been judged spurious."
-    )
-    return f"{judged} {trial['reason'] if trial else 'No remedy has been tried yet.'}"
+def _lead(spurious: Sequence[str]) -> str:
+    judged = f"{counted(len(spurious), 'term')} judged spurious: {listed(spurious, 8)}."
+    return f"{judged if spurious else 'No term has been judged spurious.'} No remedy has been tried yet."
 
 
-def _examples(
-    audit: Services, trial: Mapping[str, Any] | None, candidates: Sequence[Candidate]
-) -> list[list[tuple[str, HeatMap]]]:
-    """A random few of the test rows with a filter term, under the baseline and under the recommended remedy."""
-    corpus = audit.workspace.corpus
-    terms = trial["terms"] if trial else audit.filter.log.terms() or [candidate.term for candidate in candidates[:3]]
+def _examples(audit: Services, trial: Trial | None, candidates: Sequence[Candidate]) -> list[list[tuple[str, HeatMap]]]:
+    """After a trial, rows that its leading remedy fixed or broke. Before one, a few rows with a filter term."""
+    corpus, models = audit.workspace.corpus, dict[str, str | None]({"": None})
+    terms = trial.terms if trial else audit.filter.log.terms() or [candidate.term for candidate in candidates[:3]]
     rows = np.flatnonzero(occurrences(corpus.tokens, terms))
     rows = sample(np.intersect1d(rows, corpus.test) if np.isin(rows, corpus.test).any() else rows, _EXAMPLES)
-    models: dict[str, str | None] = {"": None}
-    if trial and audit.models.is_allowed(trial["arms"][0]["models"][0]):
-        remedies = [
-            arm for arm in trial["arms"] if arm["role"] == "remedy" and trial["recommended"] in (None, arm["name"])
-        ]
-        models = {arm["name"]: arm["models"][0] for arm in [trial["arms"][0], *remedies[:1]]}
+    if trial and trial.leading and audit.models.is_allowed(trial.baseline.models[0]):
+        models = {arm.name: arm.models[0] for arm in (trial.baseline, trial.arm(trial.leading))}
+        rows = np.array([own.row - 1 for own in trial.turns.examples], np.int64) if trial.turns else rows
     maps = [audit.viewer.heat_maps(rows, terms, model=model) for model in models.values()]
     return [list(zip(models, own, strict=True)) for own in zip(*maps, strict=True)]

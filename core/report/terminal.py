@@ -1,8 +1,8 @@
 """Heat maps and tables as Rich objects, for the command line and the app alike. Users' text is never markup."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -11,8 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from ..display import printable
+from ..evaluate.results import Trial
 from ..explain.heat_map import HeatMap, HeatToken
 from .figures import Sheet
+from .trial_summary import outcome_title, summary_of
 
 TONES = {"plain": "", "strong": "bold", "faint": "dim", "good": "bold green", "bad": "bold red"}
 
@@ -110,10 +112,10 @@ def pairs(rows: Iterable[tuple[str, str | Text]], style: str = "dim") -> Table:
     return table
 
 
-def recommendation_text(trial: Mapping[str, Any]) -> Text:
-    return Text.assemble(
-        ("Recommended: " if trial["recommended"] else "No recommendation. ", "bold"), plain(trial["reason"])
-    )
+def conclusion(trial: Trial) -> list[Text]:
+    """The plain sentences, and then the outcome with its reason."""
+    outcome = Text.assemble(plain(f"{outcome_title(trial)} ", "bold"), plain(trial.reason))
+    return [*map(plain, summary_of(trial)), Text(), outcome]
 
 
 def as_plain_text(parts: Iterable[RenderableType]) -> str:

@@ -1,96 +1,87 @@
 """A trial's arms as tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..display import percent, shortened
 from ..errors import counted, listed
-from ..evaluate.metrics import LEAST_GROUP
+from ..evaluate.metrics import METRICS, meaning_of
+from ..evaluate.results import TEST_ROWS, Arm, Change, Metric, Metrics, Trial, Turn
+from ..evaluate.scored_sets import LEAST_GROUP
 from .figures import Cell, Sheet
+from .trial_summary import file_note
 
-Trial = Mapping[str, Any]
-
-HEADLINE = {
-    "accuracy": "Accuracy",
-    "macro_f1": "Macro-F1",
-    "accuracy_with_terms": "With terms",
-    "worst_group": "Worst group",
-    "reliance": "Reliance",
-}
-_FURTHER = {
-    "auc": "AUC",
-    "accuracy_without_terms": "No terms",
-    "relevance_share": "Relevance",
-    "validation_reliance": "Val. rel.",
-    "validation_macro_f1": "Val. F1",
-}
-_BIAS = {
-    "false_positive_gap": "FP gap",
-    "false_negative_gap": "FN gap",
-    "subgroup_auc": "Sub. AUC",
-    "bpsn_auc": "BPSN",
-    "bnsp_auc": "BNSP",
-}
-_LOWER_IS_BETTER = ("reliance", "relevance_share", "validation_reliance")
+HEADLINE = ("accuracy", "macro_f1", "accuracy_with_terms", "worst_group", "reliance")
+SHIPPING = ("recall", "precision", "false_alarms", "false_alarms_at_equal_recall")
+_FURTHER = ("auc", "accuracy_without_terms", "relevance_share", "validation_reliance", "validation_macro_f1")
+_BIAS = ("false_positive_gap", "false_negative_gap", "subgroup_auc", "bpsn_auc", "bnsp_auc")
+_SLICED = ("accuracy", "recall", "false_alarms", "false_alarms_at_equal_recall")
 
 
 def trial_sheets(trial: Trial) -> list[Sheet]:
-    with_terms, seeds = trial["rows_with_terms"], counted(len(trial["seeds"]), "seed")
+    title = f"Round {trial.round}: {trial.model}, filtering {listed(trial.terms, 6)}"
+    sheets = [_scores(trial, title, [arm.metrics for arm in trial.arms], HEADLINE, _caption(trial))]
+    if trial.baseline.choice:
+        title, caption = f"On the rows of {trial.files[0].name} that choose", f"{trial.files[0].choosing:,} rows."
+        sheets.append(_scores(trial, title, [arm.choice for arm in trial.arms], HEADLINE[:2] + SHIPPING[::2], caption))
+    sheets += [_on_file(trial, name) for name in trial.baseline.eval]
+    return [*sheets, *_slices(trial, by_term=False), *_reliances(trial)]
+
+
+def trial_details(trial: Trial) -> list[Sheet]:
+    metrics = [arm.metrics for arm in trial.arms]
     caption = (
-        f"Percent on test rows, {with_terms['test']:,} of them with a filter term; mean ± sd over {seeds}. "
-        + (
-            "≈ is within the noise of the baseline. "
-            if len(trial["seeds"]) > 1
-            else "With one seed the noise is unknown. "
-        )
-        + "Reliance: rows flipped by inserting a filter term, beyond what a neutral word flips."
+        "No terms: accuracy on test rows without them. Relevance: the terms' share of it. The last two, "
+        "on validation rows, choose the remedy."
     )
-    title = f"Round {trial['round']}: {trial['model']}, filtering {listed(trial['terms'], 6)}"
-    evaluations = [
-        _scores(
-            trial,
-            f"On {name}",
-            [arm["eval"][name] for arm in trial["arms"]],
-            {key: own for key, own in HEADLINE.items() if key != "reliance"},
-        )
-        for name in trial["arms"][0]["eval"]
-    ]
+    shipping = _scores(trial, "On test rows", metrics, SHIPPING, shipping_caption(trial.positive))
     return [
-        _scores(trial, title, [arm["metrics"] for arm in trial["arms"]], HEADLINE, caption),
-        *evaluations,
+        *[shipping] * bool(trial.positive),
+        *_intervals(trial),
+        _scores(trial, "Further measures", metrics, _FURTHER, caption),
+        _groups(trial),
+        *_bias(trial),
+        *_slices(trial, by_term=True),
         _training_rows(trial),
         _words(trial),
     ]
 
 
-def trial_details(trial: Trial) -> list[Sheet]:
-    caption = (
-        "No terms: accuracy on test rows without them. Relevance: the terms' share of it. The last two, "
-        "on validation rows, choose the remedy."
-    )
-    return [
-        _scores(trial, "Further measures", [arm["metrics"] for arm in trial["arms"]], _FURTHER, caption),
-        _groups(trial),
-        *_bias(trial),
+def turn_sheet(trial: Trial, rows: Sequence[tuple[Turn, str]]) -> list[Sheet]:
+    """None where no prediction changed."""
+    if not (rows and trial.turns):
+        return []
+    cells = [
+        [
+            Cell("fixed", "good") if own.after == own.label else Cell("broken", "bad"),
+            str(own.row),
+            f"{shortened(own.before, 12)} → {shortened(own.after, 12)}",
+            shortened(" ".join(text.split()), 160),
+        ]
+        for own, text in rows
     ]
+    return [
+        Sheet(f"Test rows that {trial.leading} changes", ["", ">Row", "Predicted", "Text"], cells, turn_counts(trial))
+    ]
+
+
+def turn_counts(trial: Trial) -> str:
+    turns = trial.turns
+    return (
+        f"Under the first seed, {trial.leading} fixes {counted(turns.fixed, 'test row')} and breaks {turns.broken:,}."
+        if turns
+        else ""
+    )
 
 
 def history_sheet(rounds: Sequence[Trial]) -> Sheet:
     rows = []
     for trial in rounds:
-        arms = {arm["name"]: arm["metrics"] for arm in trial["arms"]}
-        shown = [arms["baseline"], *([arms[trial["recommended"]]] if trial["recommended"] else [])]
-        changes = [" → ".join(_number(metrics[key]["mean"]) for metrics in shown) for key in ("macro_f1", "reliance")]
-        rows.append(
-            [
-                str(trial["round"]),
-                trial["time"][:10],
-                Cell(trial["recommended"] or "none", "strong"),
-                *changes,
-                listed(trial["terms"], 20),
-            ]
-        )
-    return Sheet("History", [">#", "Date", "Remedy", ">Macro-F1", ">Reliance", "Filter"], rows)
+        shown = [trial.baseline, *([trial.arm(trial.recommended)] if trial.recommended else [])]
+        changes = [" → ".join(_value(arm.metrics[key]) for arm in shown) for key in ("macro_f1", "reliance")]
+        outcome = Cell(trial.recommended or trial.outcome, "strong")
+        rows.append([str(trial.round), trial.time[:10], outcome, *changes, listed(trial.terms, 20)])
+    return Sheet("History", [">#", "Date", "Outcome", ">Macro-F1", ">Reliance", "Filter"], rows)
 
 
 def export_lines(manifest: Mapping[str, Any]) -> list[str]:
@@ -103,109 +94,219 @@ def export_lines(manifest: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def _scores(
-    trial: Trial, title: str, metrics: Sequence[Mapping[str, Any]], names: Mapping[str, str], caption: str = ""
-) -> Sheet:
-    rows = [
-        [_arm(trial, arm), *(_score(arm, key, own[key]) for key in names)]
-        for arm, own in zip(trial["arms"], metrics, strict=True)
-    ]
-    return Sheet(title, ["Arm", *(f">{name}" for name in names.values())], rows, caption)
-
-
-def _arm(trial: Trial, arm: Mapping[str, Any]) -> Cell:
-    if arm["name"] == trial["recommended"]:
-        return Cell(f"{arm['name']} ★", "good")
-    return Cell(arm["name"], "faint" if arm["role"] == "control" else "strong")
-
-
-def _score(arm: Mapping[str, Any], key: str, entry: Mapping[str, Any]) -> Cell:
-    if entry["mean"] is None:
-        return Cell("– ", "faint")
-    text = _number(entry["mean"]) + (f" ±{100 * entry['sd']:.1f}" if len(entry["values"]) > 1 else "")
-    if arm["role"] == "baseline" or entry["within_noise"] is None:
-        return Cell(f"{text} ")
-    if entry["within_noise"]:
-        return Cell(f"{text}≈", "faint" if arm["role"] == "control" else "plain")
-    is_better = (entry["change"] < 0) == (key in _LOWER_IS_BETTER)
-    return Cell(
-        text + ("↑" if entry["change"] > 0 else "↓"), "plain" if key.endswith("gap") else "good" if is_better else "bad"
+def shipping_caption(positive: str | None, reference: str = "the baseline") -> str:
+    return (
+        f"Recall, precision and false alarms are for the label '{positive}'. "
+        f"At = recall: false alarms with the threshold moved to the recall of {reference}."
     )
 
 
-def _number(share: float | None) -> str:
+def marked(text: str, metric: str, change: Change | None) -> Cell:
+    """With an arrow where a change is beyond its interval."""
+    if change is None:
+        return Cell(f"{text} ")
+    if change.within_noise:
+        return Cell(f"{text}≈")
+    better = change.change * METRICS[metric].better if metric in METRICS else 0
+    return Cell(text + ("↑" if change.change > 0 else "↓"), "good" if better > 0 else "bad" if better < 0 else "plain")
+
+
+def number(share: float | None) -> str:
     return "–" if share is None else f"{100 * share:.1f}"
+
+
+def _caption(trial: Trial) -> str:
+    parts = [
+        f"Percent on test rows, {trial.rows_with_terms['test']:,} of them with a filter term; "
+        f"the mean of {counted(len(trial.seeds), 'seed')}.",
+        "↑ and ↓ differ from the baseline beyond the 95% interval, and ≈ does not.",
+        "Reliance: rows that the worst term turns to its label, beyond what a neutral word turns.",
+    ]
+    if any(arm.metrics["reliance"].by_construction for arm in trial.arms):
+        parts.append("(0) is so by construction, and no evidence.")
+    if any(group.inserted and group.rows >= LEAST_GROUP for group in trial.baseline.groups):
+        parts.append(
+            f"Too few rows have {trial.probes[0].term} against its label, so that group is built by insertion."
+        )
+    elif trial.probes and not any(_contradicts(trial, group) for group in trial.baseline.groups):
+        parts.append(
+            f"The group that matters is missing: too few test rows could have {trial.probes[0].term} against its label."
+        )
+    return " ".join(parts)
+
+
+def _contradicts(trial: Trial, group: Any) -> bool:
+    return group.has_term and group.label != trial.probes[0].label and group.rows >= LEAST_GROUP
+
+
+def _on_file(trial: Trial, name: str) -> Sheet:
+    metrics, uses = [arm.eval[name] for arm in trial.arms], [use for use in trial.files if use.name == name]
+    if not uses:
+        return _scores(trial, f"On {name}", metrics, HEADLINE[:-1])
+    caption = f"{counted(uses[0].rows, 'row')}. {file_note(uses[0])}{shipping_caption(trial.positive)}"
+    return _scores(trial, f"On {name}", metrics, ("macro_f1", "auc", *SHIPPING), caption)
+
+
+def _scores(trial: Trial, title: str, metrics: Sequence[Metrics], names: Sequence[str], caption: str = "") -> Sheet:
+    rows = [
+        [_arm(trial, arm), *(_score(arm, name, own.get(name)) for name in names)]
+        for arm, own in zip(trial.arms, metrics, strict=True)
+    ]
+    return Sheet(title, ["Arm", *_titles(names)], rows, caption)
+
+
+def _titles(names: Sequence[str]) -> list[str]:
+    return [f">{METRICS[name].title}" for name in names]
+
+
+def _arm(trial: Trial, arm: Arm) -> Cell:
+    if arm.name == trial.recommended:
+        return Cell(f"{arm.name} ★", "good")
+    return Cell(arm.name, "faint" if arm.role == "control" else "strong")
+
+
+def _score(arm: Arm, name: str, entry: Metric | None) -> Cell:
+    if entry is None or entry.mean is None or entry.by_construction:
+        return Cell("(0)" if entry and entry.by_construction else "– ", "faint")
+    if arm.role == "baseline" or entry.within_noise is None:
+        return marked(_value(entry), name, None)
+    cell = marked(_value(entry), name, Change(entry.change or 0, entry.interval or (0, 0), entry.within_noise))
+    return Cell(cell.text, "faint") if arm.role == "control" and entry.within_noise else cell
+
+
+def _value(entry: Metric) -> str:
+    return "(0)" if entry.by_construction else number(entry.mean)
+
+
+def _compared(trial: Trial) -> list[Arm]:
+    """The baseline and the leading remedy, or every remedy in a trial that names none."""
+    return [trial.baseline, *(arm for arm in trial.remedies if trial.leading in (None, arm.name))]
+
+
+def _intervals(trial: Trial) -> Iterator[Sheet]:
+    if not (trial.leading and trial.probes):
+        return
+    arm = trial.arm(trial.leading)
+    rows = [
+        [
+            shortened(place, 20) if name == "accuracy" else "",
+            METRICS[name].title,
+            number(base[name].mean),
+            _score(arm, name, own[name]),
+            _span(own[name].interval),
+            _span(control.interval if (control := own[name].against_control) else None),
+        ]
+        for place, own, base in [
+            (TEST_ROWS, arm.metrics, trial.baseline.metrics),
+            *((name, own, trial.baseline.eval[name]) for name, own in arm.eval.items()),
+        ]
+        for name in (*HEADLINE, "auc", *SHIPPING)
+        if name in own and not own[name].by_construction
+    ]
+    caption = (
+        "95% intervals in points, which hold for all arms at once, by a bootstrap over near-duplicate groups and seeds."
+    )
+    columns = ["On", "Metric", ">Baseline", f">{arm.name}", ">Change", ">Against control"]
+    yield Sheet(f"What {arm.name} changes", columns, rows, caption)
+
+
+def _span(interval: tuple[float, float] | None) -> str:
+    return "–" if interval is None else f"{100 * interval[0]:+.1f} to {100 * interval[1]:+.1f}"
+
+
+def _reliances(trial: Trial) -> Iterator[Sheet]:
+    shown = [own for own in trial.probes if own.term in trial.baseline.terms][:10]
+    if len(shown) < 2 and not any(own.companions for own in shown):
+        return
+    arms = _compared(trial)
+    rows = [
+        [
+            Cell(shortened(own.term, 20), "strong" if own.term in trial.baseline.relies_on else "faint"),
+            shortened(own.label, 12),
+            *(_score(arm, "reliance", arm.terms[own.term]["reliance"]) for arm in arms),
+            number(own.allowance),
+            ", ".join(own.companions[:5]),
+        ]
+        for own in shown
+    ]
+    caption = f"The worst {len(shown)} of {len(trial.probes)}. " * (len(shown) < len(trial.probes))
+    caption += "A term is inserted with its companions, which a remedy that deletes it leaves behind."
+    columns = ["Term", "Toward", *(f">{arm.name}" for arm in arms), ">Allowed", "Companions"]
+    yield Sheet("Reliance on each term", columns, rows, caption)
+
+
+def _slices(trial: Trial, by_term: bool) -> Iterator[Sheet]:
+    arms = _compared(trial)[:2]
+    for place, slices in trial.baseline.slices.items():
+        for by in dict.fromkeys(own.by for own in slices if own.is_term == by_term):
+            rows = [
+                [shortened(own.name, 18), f"{own.rows:,}", *(_moved(arms, place, at, name) for name in _SLICED)]
+                for at, own in enumerate(slices)
+                if own.by == by and own.is_term == by_term
+            ]
+            caption = f"{' → '.join(arm.name for arm in arms)}. {shipping_caption(trial.positive)}"
+            yield Sheet(f"On {place}, by {by}", ["", ">Rows", *_titles(_SLICED)], rows, caption)
+
+
+def _moved(arms: Sequence[Arm], place: str, at: int, name: str) -> Cell:
+    before, after = (arm.slices[place][at].metrics[name] for arm in (arms[0], arms[-1]))
+    cell = _score(arms[-1], name, after)
+    return cell if before.mean is None or len(arms) < 2 else Cell(f"{number(before.mean)}→{cell.text}", cell.tone)
 
 
 def _training_rows(trial: Trial) -> Sheet:
     rows = [
         [
             _arm(trial, arm),
-            *(percent(arm["metrics"][key]["mean"]) for key in ("rows_kept", "data_changed")),
-            listed((f"{label} {percent(share)}" for label, share in arm["balance"].items()), 4),
+            *(percent(arm.metrics[key].mean) for key in ("rows_kept", "data_changed")),
+            listed((f"{label} {percent(share)}" for label, share in arm.balance.items()), 4),
         ]
-        for arm in trial["arms"]
+        for arm in trial.arms
     ]
-    return Sheet(
-        "Training rows",
-        ["Arm", ">Kept", ">Changed", "Label balance"],
-        rows,
-        f"{trial['rows_with_terms']['train']:,} hold a filter term.",
-    )
+    caption = f"{trial.rows_with_terms['train']:,} hold a filter term."
+    return Sheet("Training rows", ["Arm", ">Kept", ">Changed", "Label balance"], rows, caption)
 
 
 def _words(trial: Trial) -> Sheet:
     rows: list[list[str | Cell]] = []
-    for arm in (arm for arm in trial["arms"] if arm["role"] != "control"):
-        rows.append([_arm(trial, arm), "outliers", ", ".join(arm["outliers"]) or "none"])
-        if arm["risers"]:
-            rows.append(["", "rose most", ", ".join(riser["term"] for riser in arm["risers"])])
-    return Sheet(
-        "Relevance in rows with a filter term",
-        ["Arm", "Words", ""],
-        rows,
-        "Outliers are 3σ above the mean, on test rows. What rose is from training rows.",
-    )
+    for arm in [trial.baseline, *trial.remedies]:
+        rows.append([_arm(trial, arm), "outliers", ", ".join(arm.outliers) or "none"])
+        if arm.risers:
+            rows.append(["", "rose most", ", ".join(riser.term for riser in arm.risers)])
+    caption = "Outliers are 3σ above the mean, on test rows. What rose is from training rows."
+    return Sheet("Relevance in rows with a filter term", ["Arm", "Words", ""], rows, caption)
 
 
 def _groups(trial: Trial) -> Sheet:
-    arms = [arm for arm in trial["arms"] if arm["role"] != "control"]
+    arms = [trial.baseline, *trial.remedies]
     rows = [
         [
-            shortened(group["label"], 12),
-            "yes" if group["has_term"] else "no",
-            Cell(f"{group['rows']:,}", "faint" if group["rows"] < LEAST_GROUP else "plain"),
-            *(_number(arm["groups"][at]["accuracy"]["mean"]) for arm in arms),
+            shortened(group.label, 12),
+            "built" if group.inserted else "worst" if group.term else "yes" if group.has_term else "no",
+            Cell(f"{group.rows:,}", "faint" if group.rows < LEAST_GROUP else "plain"),
+            *(number(arm.groups[at].accuracy.mean) for arm in arms),
         ]
-        for at, group in enumerate(arms[0]["groups"])
+        for at, group in enumerate(trial.baseline.groups)
     ]
-    return Sheet(
-        "Accuracy by group",
-        ["Label", "Term", ">Rows", *(f">{arm['name'][:7]}" for arm in arms)],
-        rows,
-        f"A group under {LEAST_GROUP} rows never counts as the worst.",
+    caption = f"A group under {LEAST_GROUP} rows never counts as the worst." + "".join(
+        f" {'Built: given' if inserted else 'Worst: with'} {term}."
+        for term, inserted in dict.fromkeys((own.term, own.inserted) for own in trial.baseline.groups if own.term)
     )
+    return Sheet("Accuracy by group", ["Label", "Term", ">Rows", *(f">{arm.name[:7]}" for arm in arms)], rows, caption)
 
 
-def _bias(trial: Trial) -> list[Sheet]:
-    shown = [
-        arm
-        for arm in trial["arms"]
-        if arm["role"] == "baseline" or (arm["role"] == "remedy" and trial["recommended"] in (None, arm["name"]))
-    ]
+def _bias(trial: Trial) -> Iterator[Sheet]:
+    shown = _compared(trial)
     rows = [
         [
             Cell(shortened(term, 14) if arm is shown[0] else "", "strong"),
-            arm["name"],
-            f"{arm['terms'][term]['rows']['mean']:.0f}",
-            *(_number(arm["terms"][term][key]["mean"]) for key in _BIAS),
+            arm.name,
+            f"{arm.terms[term]['rows'].mean:.0f}",
+            *(_score(arm, name, arm.terms[term][name]) for name in _BIAS),
         ]
-        for term in shown[0]["terms"]
+        for term in trial.baseline.terms
         for arm in shown
     ]
-    caption = "Test rows with the term against the rest; the second label is the positive one."
-    return (
-        [Sheet("Each term", ["Term", "Arm", ">Rows", *(f">{name}" for name in _BIAS.values())], rows, caption)]
-        if rows
-        else []
-    )
+    positive = trial.positive or list(trial.baseline.balance)[-1]
+    caption = f"Test rows with the term against the rest. FP gap is {meaning_of('false_positive_gap', positive)}."
+    yield from [Sheet("Each term", ["Term", "Arm", ">Rows", *_titles(_BIAS)], rows, caption)] if rows else []

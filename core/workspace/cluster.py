@@ -19,8 +19,9 @@ from ..corpus.texts import Texts
 from ..corpus.tokenizer import Scan, Tokenizer
 from ..corpus.tokens import translate
 from ..errors import DespurError, InputError, needs_extra
-from ..evaluate.measures import Outcome, run_task
-from ..evaluate.plan import Recipe, TrialData
+from ..evaluate.plan import TrialData
+from ..evaluate.predictions import Trained, run_task
+from ..evaluate.recipes import Recipe
 from ..evaluate.trial import Submit
 from ..threads import work_alone
 
@@ -56,8 +57,8 @@ def cluster_executor(address: str, data: TrialData, tasks: int) -> Iterator[Subm
         shared = _share(client, replace(data, resources=replace(data.resources, objects={})))
         running = []
 
-        def submit(recipe: Recipe) -> Future[Outcome]:
-            remote, local = client.submit(_run, shared, _Sealed(recipe), pure=False), Future[Outcome]()
+        def submit(recipe: Recipe) -> Future[Trained]:
+            remote, local = client.submit(_run, shared, _Sealed(recipe), pure=False), Future[Trained]()
             remote.add_done_callback(lambda done: _hand_over(done, local))
             running.append(remote)
             return local
@@ -98,12 +99,12 @@ def _unseal(sealed: _Sealed) -> Any:
     return sealed.value
 
 
-def _run(data: TrialData, recipe: _Sealed) -> Outcome:
+def _run(data: TrialData, recipe: _Sealed) -> Trained:
     work_alone()
     return run_task(data, recipe.value)
 
 
-def _hand_over(remote: Any, local: Future[Outcome]) -> None:
+def _hand_over(remote: Any, local: Future[Trained]) -> None:
     try:
         local.set_result(remote.result())
     except BaseException as error:

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..errors import DespurError
-from ..evaluate.measures import Outcome, run_task
-from ..evaluate.plan import Recipe, TrialData
+from ..evaluate.plan import TrialData
+from ..evaluate.predictions import Trained, run_task
+from ..evaluate.recipes import Recipe
 from ..evaluate.trial import Submit
 from ..models.spec import ModelSpec
 from ..threads import limit_threads, thread_count, work_alone
@@ -84,6 +85,6 @@ def _die_with_parent() -> None:
         os._exit(1)
 
 
-def _run_assigned(recipe: Recipe) -> Outcome:
+def _run_assigned(recipe: Recipe) -> Trained:
     assert _assigned is not None
     return run_task(_assigned[0], recipe, _assigned[1])

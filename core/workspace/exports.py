@@ -15,8 +15,8 @@ from ..corpus.matching import example_of, find
 from ..corpus.reading.table import as_strings, distinct_names
 from ..corpus.texts import Texts
 from ..errors import InputError, warn
-from ..evaluate.plan import Treatment
 from ..evaluate.planting import Planted
+from ..evaluate.recipes import Treatment
 from ..models.spec import TrainingData
 from .files import whole, write_json
 from .table_writer import check_form, write_table

@@ -10,17 +10,20 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
 from ..arrays import Array
 
-DAMAGED = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+Record = TypeVar("Record")
+
+DAMAGED = (OSError, msgspec.MsgspecError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 """What reading a missing, cut or garbled file can raise."""
 TEMPORARY = ".partial"
 _CHECKED_BYTES = 64_000_000
-_TYPES = {"BOOL": "?", "U8": "u1", "U16": "<u2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
+_TYPES = {"BOOL": "?", "U8": "u1", "U16": "<u2", "I16": "<i2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
 
 
 @contextmanager
@@ -59,6 +62,15 @@ def write_json(path: Path, value: Any, indent: int | None = None) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def write_record(path: Path, record: Any) -> None:
+    """Of a dataclass."""
+    write_json(path, msgspec.to_builtins(record), indent=1)
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
+    return msgspec.json.decode(path.read_bytes(), type=kind)
 
 
 def digest(*values: Any) -> str:

@@ -12,7 +12,7 @@ from ..corpus.matching import CAPITALS, PATTERN_KINDS, find
 from ..corpus.terms import Speller
 from ..corpus.tokenizer import Tokenizer
 from ..errors import InputError, listed, require_choice, warn
-from ..evaluate.plan import Treatment
+from ..evaluate.recipes import Treatment
 from ..explain.heat_map import FIELD_BREAK
 from ..models.spec import TrainingData
 from .verdicts import VERDICTS, VERDICTS_FILE, Verdict, VerdictLog

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..corpus.corpus import Corpus
+from ..corpus.labels import label_key
 from ..corpus.matching import speller_of
 from ..corpus.reading.options import Input, ReadOptions
 from ..corpus.tokenizer import Tokenizer
@@ -15,17 +16,20 @@ from ..detect import DEFAULT, detector
 from ..detect.candidates import Candidate, Query
 from ..detect.scene import Scene
 from ..detect.statistics import FALSE_DISCOVERY_RATE
-from ..errors import InputError, listed, warn
+from ..errors import InputError, Option, listed, warn
 from ..evaluate.checking import Check, check_data, check_model
-from ..explain.reliance import ALLOWED_FLIPS
+from ..evaluate.probes import chance_probes, make_probes
+from ..evaluate.requirements import Requirement
 from ..models.spec import Resources, TrainingData
 from ..progress import Progress
+from .further_files import Scoring
+from .gate_requirements import check_harm, check_requirements
 from .history import History
 from .models import Models
 from .opening import AuditRequest
 from .scans import Scans
 from .verdict_files import read_verdicts
-from .verdicts import SPURIOUS, VERDICTS_FILE, Verdict, VerdictLog
+from .verdicts import GENUINE, SPURIOUS, VERDICTS_FILE, Verdict, VerdictLog
 from .workspace import Workspace, read_settings, settings_if_any
 
 
@@ -39,25 +43,31 @@ class CheckRequest:
     model: str | None = None
     use_model: bool = True
     rate: float = FALSE_DISCOVERY_RATE
-    flips: float = ALLOWED_FLIPS
+    flips: float | None = None
+    """The reliance that is allowed. Without it, as much as in a trial."""
     unjudged: int = 0
     """How many of the best significant candidates must have a verdict."""
     preset: str | None = None
     language: str | None = None
     """How to tokenise new data where there is no audit to say."""
+    required: Sequence[tuple[Path | None, Requirement]] = ()
+    """Each with the file that it must hold on. None is the test rows."""
+    scoring: Scoring = field(default_factory=Scoring)
 
 
 def run_check(folder: Path, request: CheckRequest, resources: Resources, progress: Progress) -> dict[str, Any]:
     settings = settings_if_any(folder) if request.inputs else read_settings(folder)
     verdicts = _verdicts(folder, request, settings is not None)
     terms = [verdict.term for verdict in verdicts if verdict.verdict == SPURIOUS]
-    if not terms:
+    if not (terms or request.required):
         warn("No term is marked spurious, so there is none to check.")
     workspace = Workspace(folder, settings, progress) if settings else None
     models = Models(workspace, History(workspace), resources) if workspace else None
     model = (
         models.resolve(request.model) if models and request.use_model and (request.model or models.default) else None
     )
+    if request.required and model is None:
+        raise InputError(Option("require"), " needs the model of an audit, and none is being checked.")
     if request.inputs:
         corpus, data = _new_data(request, workspace)
     else:
@@ -65,9 +75,16 @@ def run_check(folder: Path, request: CheckRequest, resources: Resources, progres
         corpus = workspace.corpus
         data = models.recipes()[model].repaired(corpus)[0] if model else TrainingData.of(corpus, 0)
     _require_fields(terms, corpus)
-    checks = check_data(data, terms, request.rate)
-    if models and model and terms:
-        checks += check_model(corpus, terms, models.get(model), request.flips)
+    genuine = [verdict.term for verdict in verdicts if verdict.verdict == GENUINE]
+    audited = _audited(workspace, corpus, needed=model is not None)
+    probes = make_probes(audited, terms, genuine)
+    checks = check_data(data, corpus.groups[corpus.train], terms, request.rate, probes)
+    if workspace and models and model:
+        if terms:
+            rows = _numbered_as(corpus, audited.classes)
+            checks += check_model(rows, probes, chance_probes(audited, terms), models.get(model), request.flips)
+        checks += check_harm(History(workspace), model) if not request.required else []
+        checks += check_requirements(workspace, models, model, request.required, request.scoring)
     if request.unjudged:
         if workspace and models and not request.inputs:
             ranking = Scans(workspace, models, History(workspace)).ranking(Query(DEFAULT))
@@ -75,11 +92,32 @@ def run_check(folder: Path, request: CheckRequest, resources: Resources, progres
             ranking = detector(DEFAULT).rank(Scene(corpus, progress=progress), Query(DEFAULT))
         checks += _unjudged(ranking.candidates, verdicts, request.unjudged)
     return {
-        "passed": all(check["passed"] for check in checks),
+        "passed": all(check.passed for check in checks),
         "rows": len(data.used),
         "model": model,
-        "checks": checks,
+        "checks": [check.to_json() for check in checks],
     }
+
+
+def _audited(workspace: Workspace | None, checked: Corpus, needed: bool) -> Corpus:
+    """The rows to learn a term's companions from: those of the audit, since a repair takes the term out of new data."""
+    try:
+        return (
+            workspace.corpus
+            if (workspace and workspace.corpus.texts.fields == checked.texts.fields) or (needed and workspace)
+            else checked
+        )
+    except InputError:
+        if needed:
+            raise
+        return checked
+
+
+def _numbered_as(corpus: Corpus, classes: Sequence[str]) -> Corpus:
+    """With its labels numbered as a model's are. Those that the model lacks come last."""
+    numbers = {label_key(name): number for number, name in enumerate(classes)}
+    table = np.array([numbers.get(label_key(name), len(classes)) for name in corpus.label_names], np.int32)
+    return replace(corpus, labels=table[corpus.labels])
 
 
 def _verdicts(folder: Path, request: CheckRequest, has_audit: bool) -> list[Verdict]:
@@ -125,12 +163,12 @@ def _new_data(request: CheckRequest, workspace: Workspace | None) -> tuple[Corpu
 def _unjudged(candidates: Sequence[Candidate], verdicts: Sequence[Verdict], count: int) -> list[Check]:
     judged = {verdict.term for verdict in verdicts}
     return [
-        {
-            "test": "verdict",
-            "term": entry.term,
-            "passed": False,
-            "text": f"a strong candidate for {entry.label}, in {entry.rows:,} rows, with no verdict",
-        }
+        Check(
+            "verdict",
+            entry.term,
+            False,
+            f"a strong candidate for {entry.label}, in {entry.rows:,} rows, with no verdict",
+        )
         for entry in [entry for entry in candidates if entry.significant][:count]
         if judged.isdisjoint([entry.term, *entry.also[:5]])
     ]

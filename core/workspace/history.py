@@ -1,14 +1,15 @@
 """The finished trials, one readable file a round."""
 
+from collections.abc import Container
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from .files import DAMAGED, locked, read_json, write_json
+from ..evaluate.results import Trial
+from .files import DAMAGED, locked, read_record, write_record
 from .workspace import Workspace
 
-Trial = dict[str, Any]
 _MOST_NEW = 5
 
 
@@ -21,13 +22,11 @@ class History:
         """Oldest first, including those on earlier versions of the corpus."""
         for path in set(self._folder.glob("[0-9]*.json")) - set(self._read):
             with suppress(*DAMAGED):
-                trial = read_json(path)
-                if {"round", "corpus", "arms", "recipes", "terms", "recommended"} <= trial.keys():
-                    self._read[path] = trial
-        return sorted(self._read.values(), key=lambda trial: int(trial["round"]))
+                self._read[path] = _with_outcome(read_record(path, Trial))
+        return sorted(self._read.values(), key=lambda trial: trial.round)
 
     def of_this_corpus(self) -> list[Trial]:
-        return [trial for trial in self.rounds() if trial["corpus"] == self._workspace.settings.corpus_key]
+        return [trial for trial in self.rounds() if trial.corpus == self._workspace.settings.corpus_key]
 
     def last(self) -> Trial | None:
         return next(reversed(self.of_this_corpus()), None)
@@ -39,14 +38,19 @@ class History:
                 (int(path.stem) for path in self._folder.glob("*.json") if path.stem.isdecimal()), default=0
             )
             when = datetime.now(UTC).isoformat(timespec="seconds")
-            record = {"round": number, "time": when, "corpus": self._workspace.settings.corpus_key, **trial}
-            write_json(self._folder / f"{number:04}.json", record, indent=1)
+            record = replace(trial, round=number, time=when, corpus=self._workspace.settings.corpus_key)
+            write_record(self._folder / f"{number:04}.json", record)
         return record
 
-    def risers(self) -> list[str]:
+    def risers(self, judged: Container[str]) -> list[str]:
         """What took the filter's place in the last trial: in its recommended arm, or else in any remedy."""
         if (trial := self.last()) is None:
             return []
-        arms = [arm for arm in trial["arms"] if arm["role"] == "remedy" and trial["recommended"] in (None, arm["name"])]
-        places = sorted((place, riser["term"]) for arm in arms for place, riser in enumerate(arm["risers"]))
-        return list(dict.fromkeys(term for _, term in places))[:_MOST_NEW]
+        arms = [arm for arm in trial.remedies if trial.recommended in (None, arm.name)]
+        places = sorted((place, riser.term) for arm in arms for place, riser in enumerate(arm.risers))
+        return list(dict.fromkeys(term for _, term in places if term not in judged))[:_MOST_NEW]
+
+
+def _with_outcome(trial: Trial) -> Trial:
+    """A trial of format 1 has only its recommendation."""
+    return replace(trial, outcome="repair", leading=trial.recommended) if trial.recommended else trial

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..corpus.edits import Edit
 from ..errors import InputError, listed, warn
-from ..evaluate.metrics import accuracy, macro_f1
-from ..evaluate.plan import Recipe
+from ..evaluate.recipes import Recipe
+from ..evaluate.scoring import accuracy, macro_f1
 from ..explain.analysis import Analysis, analyse
 from ..explain.relevance import methods_of
 from ..models import family_of
@@ -40,11 +40,7 @@ class Models:
         return self._workspace.settings.default_model
 
     def recipes(self) -> dict[str, Recipe]:
-        in_trials = {
-            name: Recipe.from_json(recipe)
-            for trial in self._history.of_this_corpus()
-            for name, recipe in trial["recipes"].items()
-        }
+        in_trials = {name: own for trial in self._history.of_this_corpus() for name, own in trial.recipes.items()}
         return {
             name: recipe
             for name, recipe in (in_trials | self._workspace.settings.models).items()
@@ -56,11 +52,10 @@ class Models:
         others.
         """
         trained, trial = self._workspace.settings.models, self._history.last()
-        remedies = [arm for arm in trial["arms"] if arm["role"] == "remedy"] if trial else []
-        remedies.sort(key=lambda arm: trial is None or arm["name"] != trial["recommended"])
+        remedies = sorted(trial.remedies, key=lambda arm: arm.name != trial.leading) if trial else []
         titles = {name: recipe.spec.name for name, recipe in reversed(trained.items())}
         default = {self.default: titles[self.default]} if self.default else {}
-        return default | {arm["models"][0]: f"after {arm['name']}" for arm in remedies} | titles
+        return default | {arm.models[0]: f"after {arm.name}" for arm in remedies} | titles
 
     def resolve(self, wanted: str | None) -> str:
         """By id, by the name of an arm of the last trial, or by the name of a model."""
@@ -71,9 +66,9 @@ class Models:
         trained, trial = self._workspace.settings.models, self._history.last()
         names = {name: name for name in self.recipes()}
         names |= {recipe.spec.name: name for name, recipe in trained.items()}
-        names |= {arm["name"]: arm["models"][0] for arm in (trial["arms"] if trial else [])}
+        names |= {arm.name: arm.models[0] for arm in (trial.arms if trial else [])}
         if (name := names.get(wanted) or names.get(located(wanted))) is None:
-            choices = [*trained, *(arm["name"] for arm in (trial["arms"] if trial else []))]
+            choices = [*trained, *(arm.name for arm in (trial.arms if trial else []))]
             raise InputError(
                 f"There is no model '{wanted}' in this workspace. "
                 + (f"Choose from: {listed(choices)}." if choices else "Run: despur train")

@@ -11,7 +11,7 @@ from ..corpus.split import SPLITS
 from ..corpus.stems import LANGUAGES
 from ..corpus.tokenizer import Tokenizer
 from ..errors import InputError, require_choice
-from ..evaluate.plan import Recipe
+from ..evaluate.recipes import Recipe
 from ..explain.relevance import METHODS
 from ..models import family_of
 from ..models.spec import ModelSpec, Resources
@@ -135,7 +135,7 @@ def _read(folder: Path, request: AuditRequest, resources: Resources, progress: P
     reading = read_corpus(request.inputs, request.reading)
     sources = [Source.of(given, folder) for given in request.inputs]
     settings = Settings(
-        sources, request.reading, request.tokenizer(), request.split, request.seed, request.preset, request.relevance,
+        sources, reading.options, request.tokenizer(), request.split, request.seed, request.preset, request.relevance,
         reading.account(), use_model=request.spec is not None, demo=request.demo,
     )  # fmt: skip
     workspace = Workspace(folder, settings, progress)

@@ -1,6 +1,7 @@
 """Rankings and findings, computed once and stored."""
 
 import copy
+from collections.abc import Container
 from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -68,9 +69,9 @@ class Scans:
             lambda path, ranking: write_json(path, ranking.to_json()),
         )
 
-    def with_risers(self, ranking: Ranking) -> Ranking:
+    def with_risers(self, ranking: Ranking, judged: Container[str]) -> Ranking:
         """Puts first, marked as new, what took the filter's place in the last trial."""
-        risers = self._history.risers() if ranking.method == DEFAULT else []
+        risers = self._history.risers(judged) if ranking.method == DEFAULT else []
         known = {candidate.term: candidate for candidate in ranking.candidates}
         new = [replace(known.get(term) or self.candidate(term), new=True) for term in risers]
         return replace(ranking, candidates=new + [entry for entry in ranking.candidates if entry.term not in risers])

@@ -7,12 +7,12 @@ from typing import Any, Self
 from ..corpus.reading.options import Input, ReadOptions
 from ..corpus.terms import Speller
 from ..corpus.tokenizer import Tokenizer
-from ..evaluate.plan import Recipe
+from ..evaluate.recipes import Recipe
 from .files import digest
 from .inputs import Remembered
 
 FORMAT = 1
-DERIVATION = 2
+DERIVATION = 3
 """Raise this when derived files come to be computed differently, and they are made again."""
 
 
@@ -90,7 +90,14 @@ class Settings:
     def further_options(self) -> ReadOptions:
         """For another file of the same corpus: its columns and labels, but not its dialect, which may differ."""
         own = self.reading
-        return ReadOptions(tuple(self.account["text"]), self.account["label"], None, own.labels_keep, own.positive)
+        return ReadOptions(
+            tuple(self.account["text"]),
+            self.account["label"],
+            None,
+            own.labels_keep,
+            own.positive,
+            label_map=own.label_map,
+        )
 
     @property
     def speller(self) -> Speller:

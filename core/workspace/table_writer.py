@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..corpus.labels import is_number
-from ..corpus.reading.table import as_strings
+from ..corpus.reading.table import as_strings, distinct_names
 from ..display import spreadsheet_text
 from ..errors import InputError, listed
 
@@ -23,6 +23,13 @@ def check_form(path: Path, spreadsheet: bool = False) -> None:
             f"Cannot tell how to write {path.name}{' for a spreadsheet' * spreadsheet}. "
             f"End its name with one of: {listed(forms)}."
         )
+
+
+def with_columns(table: Any, added: dict[str, Any]) -> Any:
+    """An added column gives way where the table has its name."""
+    for name, cells in added.items():
+        table = table.append_column(distinct_names([*table.column_names, name])[-1], pa.array(cells))
+    return table
 
 
 def write_table(table: Any, path: Path, form: str, spreadsheet: bool = False) -> None:

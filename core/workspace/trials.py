@@ -1,26 +1,34 @@
 """Sets a trial up from the workspace, runs it with a cache, and records it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from ..corpus.matching import occurrences
-from ..corpus.reading.options import Input, ReadOptions, sibling_labels
-from ..errors import InputError, listed, require_choice, warn
-from ..evaluate.arms import Measures
-from ..evaluate.measures import Outcome
-from ..evaluate.plan import CONTROLS, Evaluation, Plan, Recipe, Treatment, TrialData, plan_trial
-from ..evaluate.trial import Executor, run_trial
+from ..corpus.matching import find, occurrences
+from ..corpus.reading.options import Input
+from ..errors import InputError, Option, counted, listed, require_choice, warn
+from ..evaluate.further import FurtherRows
+from ..evaluate.plan import CONTROLS, Plan, TrialData, plan_trial
+from ..evaluate.predictions import Predictions, Trained
+from ..evaluate.probes import chance_probes, make_probes
+from ..evaluate.recipes import Recipe, Treatment
+from ..evaluate.results import Trial
+from ..evaluate.trial import Executor, Reporting, conclude, gather_predictions
 from ..models import family_of
 from ..models.spec import ModelSpec
 from ..remedy import REMEDIES
 from .executors import local_executor
-from .files import DAMAGED, digest, read_json, write_json
-from .history import History, Trial
+from .files import DAMAGED, digest
+from .further_files import Scoring, named_apart, positive_label, read_further, require_columns
+from .history import History
 from .inputs import content_of
 from .models import Models
+from .prediction_file import load_predictions, save_predictions
+from .verdicts import GENUINE, Verdict
 from .workspace import Workspace
 
+_LEAST_CHOOSING_ROWS = 10
 DEFAULT_SEEDS = 3
 
 
@@ -37,6 +45,9 @@ class TrialRequest:
     evaluate: tuple[Path, ...] = ()
     control: str = "balance"
     spec: ModelSpec | None = None
+    choose_on: Path | None = None
+    """Labelled rows from the place of use: half of them choose the remedy, and the other half report."""
+    scoring: Scoring = field(default_factory=Scoring)
 
     def __post_init__(self) -> None:
         for name in self.remedies:
@@ -77,7 +88,9 @@ class Trials:
             raise InputError(
                 f"No training row holds a term of the filter ({listed(terms)}). See the candidates with: despur scan"
             )
-        return plan_trial(corpus, request.treatments(terms), request.control, self._seeds(request))
+        return plan_trial(
+            corpus, request.treatments(terms), request.control, self.spec_for(request), self._seeds(request)
+        )
 
     def estimate(self, request: TrialRequest, terms: tuple[str, ...]) -> tuple[int, float]:
         """How many encoders the trial would fine-tune, and about how many seconds that takes here."""
@@ -89,28 +102,48 @@ class Trials:
         one = estimate_seconds(spec, self._workspace.corpus, self._models.resources)
         return models, models * one / len(self._models.resources.devices)
 
-    def run(self, request: TrialRequest, terms: tuple[str, ...]) -> Trial:
-        workspace, spec, seeds = self._workspace, self.spec_for(request), self._seeds(request)
+    def run(self, request: TrialRequest, terms: tuple[str, ...], verdicts: Mapping[str, Verdict]) -> Trial:
+        workspace, corpus, spec = self._workspace, self._workspace.corpus, self.spec_for(request)
         family_of(spec)
-        evaluations, plan = tuple(map(self._evaluation, request.evaluate)), self.plan(request, terms)
-        for message in [
-            *plan.warnings,
-            *(f"{entry['name']} is left out. {entry['reason']}" for entry in plan.left_out),
-        ]:
+        paths, scoring = _further_paths(request), request.scoring
+        files = self._read(paths, request)
+        require_columns(scoring.by, files, list(corpus.others))
+        by = set(map(str.casefold, scoring.by))
+        columns = {name: column for name, column in corpus.others.items() if name.casefold() in by}
+        reporting = Reporting(positive_label(workspace, scoring.positive), columns, verdicts)
+        plan = self.plan(request, terms)
+        for message in [*plan.warnings, *(f"{own['name']} is left out. {own['reason']}" for own in plan.left_out)]:
             warn(message)
+        learned = [term for term in terms if len(corpus.in_training(find(corpus.tokens, term).rows))]
+        probes = make_probes(corpus, learned, [own.term for own in verdicts.values() if own.verdict == GENUINE])
         resources, relevance = self._models.resources, workspace.settings.relevance
-        data = TrialData(workspace.corpus, terms, resources, relevance, self._models.vectors(Recipe(spec)), evaluations)
-        cache = _TaskCache(
-            workspace,
-            self._models,
-            digest(terms, relevance, [(str(path), content_of(path)) for path in request.evaluate]),
+        vectors = self._models.vectors(Recipe(spec))
+        data = TrialData(corpus, terms, probes, chance_probes(corpus, terms), resources, relevance, vectors, files)
+        contents = (
+            [content_of(path) for path in paths],
+            [file.places.tolist() for file in files if file.places is not None],
         )
-        trial = run_trial(data, plan, spec, seeds, cache, self._executor(spec), workspace.progress)
-        recipes = {cache.model_id(recipe): recipe.to_json() for recipe in plan.recipes(spec, seeds)}
-        files = [str(path.resolve()) for path in request.evaluate]
-        return self._history.add(
-            {"filter": request.filter or "verdicts", **trial, "eval_files": files, "recipes": recipes}
-        )
+        key = digest(terms, list(map(asdict, probes)), relevance, contents, asdict(scoring.reading))
+        cache = _TaskCache(workspace, self._models, key)
+        predictions = gather_predictions(data, plan.recipes, cache, self._executor(spec), workspace.progress)
+        workspace.progress("Scoring", None)
+        trial = conclude(data, plan, predictions, cache.model_id, reporting)
+        names = [str(path.resolve()) for path in paths]
+        return self._history.add(replace(trial, filter=request.filter or "verdicts", eval_files=names))
+
+    def _read(self, paths: list[Path], request: TrialRequest) -> list[FurtherRows]:
+        files = named_apart([read_further(self._workspace, Input(path), request.scoring) for path in paths], paths)
+        if request.choose_on is not None:
+            files[0] = file = replace(files[0], chooses=True)
+            if min(map(len, file.halves())) < _LEAST_CHOOSING_ROWS:
+                shared = counted(len(file) - len(file.unseen), "row")
+                raise InputError(
+                    f"{file.name} has too few distinct rows of its own to choose on: {len(file.unseen):,}, beside "
+                    f"{shared} that the corpus has too. Give ",
+                    Option("choose_on"),
+                    f" at least {2 * _LEAST_CHOOSING_ROWS} labelled rows from the place of use.",
+                )
+        return files
 
     def _seeds(self, request: TrialRequest) -> list[int]:
         return [self._workspace.settings.seed + number for number in range(request.seeds)]
@@ -122,17 +155,11 @@ class Trials:
             return partial(cluster_executor, address)
         return partial(local_executor, spec)
 
-    def _evaluation(self, path: Path) -> Evaluation:
-        from ..corpus.reading.reading import read_corpus
 
-        workspace = self._workspace
-        given = Input(path, sibling_labels(path, workspace.inputs[0]))
-        dataset = read_corpus(
-            [given], ReadOptions(), workspace.settings.further_options, workspace.corpus.label_names
-        ).dataset()
-        if len(dataset.texts.fields) != len(fields := workspace.corpus.texts.fields):
-            raise InputError(f"{path.name} lacks the text columns {listed(fields)}. Rename its columns.")
-        return Evaluation(path.name, replace(dataset.texts, fields=fields), dataset.labels.codes)
+def _further_paths(request: TrialRequest) -> list[Path]:
+    """The file that chooses comes first. Given twice, it would report on the rows that chose."""
+    paths = [*filter(None, [request.choose_on]), *request.evaluate]
+    return [path for at, path in enumerate(paths) if path.resolve() not in (own.resolve() for own in paths[:at])]
 
 
 @dataclass(frozen=True)
@@ -140,20 +167,20 @@ class _TaskCache:
     workspace: Workspace
     models: Models
     key: str
-    """Of what the measures depend on beside the model."""
+    """Of what the predictions depend on beside the model."""
 
     def model_id(self, recipe: Recipe) -> str:
         return self.models.id_of(recipe)
 
-    def load(self, recipe: Recipe) -> Measures | None:
+    def load(self, recipe: Recipe) -> Predictions | None:
         try:
-            return dict(read_json(self.workspace.derived / self._name(recipe))["value"])
+            return load_predictions(self.workspace.derived / self._name(recipe))
         except DAMAGED:
             return None
 
-    def save(self, recipe: Recipe, outcome: Outcome) -> None:
-        self.models.save(self.model_id(recipe), outcome.state)
-        self.workspace.keep(self._name(recipe), {"value": outcome.measures}, write_json)
+    def save(self, recipe: Recipe, trained: Trained) -> None:
+        self.models.save(self.model_id(recipe), trained.state)
+        self.workspace.keep(self._name(recipe), trained.predictions, save_predictions)
 
     def _name(self, recipe: Recipe) -> str:
-        return f"{self.model_id(recipe)}-measures-{self.key}.json"
+        return f"{self.model_id(recipe)}-predictions-{self.key}.safetensors"

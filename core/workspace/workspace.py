@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -105,9 +105,9 @@ class Workspace:
 
         return read_corpus(self.inputs, self.settings.reading)
 
-    def check_output(self, path: Path) -> None:
+    def check_output(self, path: Path, also_read: Sequence[Path] = ()) -> None:
         target = path.resolve()
-        inputs = [file.locate(self.folder) for source in self.settings.sources for file in source.files]
+        inputs = [*also_read, *(file.locate(self.folder) for source in self.settings.sources for file in source.files)]
         inputs += [Path(name) for trial in self.folder.glob("trials/*.json") for name in _evaluated(trial)]
         if any(
             own.exists() and (target.is_relative_to(own.resolve()) or (target.exists() and target.samefile(own)))

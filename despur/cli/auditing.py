@@ -70,7 +70,8 @@ def audit(
         inputs = core.pair_inputs(
             session.files(paths), session.files(test), session.files([*(reading.labels or ()), *(test_labels or ())])
         )
-        request = core.AuditRequest(inputs, reading.read_options(), transient=session.transient)
+        options = replace(reading.read_options(), label_map=training.label_map)
+        request = core.AuditRequest(inputs, options, transient=session.transient)
     elif test or reading != Labelled():
         raise core.InputError("Name the file to audit: despur audit PATH")
     else:

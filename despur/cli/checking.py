@@ -2,44 +2,16 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Annotated, Any
 
 from despur import core
 
-from .options import Dialect, Labelled, ModelId
+from .options import By, Labelled, LabelMap, ModelId
 from .session import FAILED_CHECK, Answer, Session
-from .wiring import Argument, Option
-
-
-def predict(
-    session: Session, path: Annotated[Path, Argument(metavar="PATH")], reading: Dialect, model: ModelId = None
-) -> Answer:
-    """Classify every row of a file."""
-    audit = session.open(model)
-    name = audit.models.resolve(model)
-    texts = audit.read_texts(session.files([path])[0], reading.read_options())
-    predictions = audit.predict(texts, name)
-
-    def view() -> Iterator[Any]:
-        shown = enumerate(predictions[:200])
-        rows = [
-            [
-                str(at + 1),
-                own["label"],
-                core.percent(own["scores"][own["label"]]),
-                texts.cell(at * len(texts.fields))[:200],
-            ]
-            for at, own in shown
-        ]
-        caption = (
-            f"The first {len(rows)} of {len(predictions):,} rows; --json gives all."
-            if len(rows) < len(predictions)
-            else ""
-        )
-        yield core.Sheet("", [">Row", "Label", ">Chance", "Text"], rows, caption)
-
-    return Answer({"model": name, "predictions": predictions}, view)
+from .wiring import Argument, Option, given_order
 
 
 def check(
@@ -54,8 +26,23 @@ def check(
         float, Option(min=0, max=1, metavar="X", help="The false-discovery rate at which a term predicts the label.")
     ] = 0.05,
     max_flips: Annotated[
-        float, Option(min=0, max=1, metavar="X", help="The share of rows that a term may flip, beyond a neutral word.")
-    ] = 0.02,
+        float | None,
+        Option(
+            min=0,
+            max=1,
+            metavar="X",
+            help="The share of rows that a term may turn, beyond a neutral word. [default: as in a trial]",
+        ),
+    ] = None,
+    evaluate: Annotated[
+        list[Path] | None, Option("--eval", metavar="PATH", help="A labelled file for the --require options after it.")
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="BOUND", help="A floor or ceiling, as in 'recall>=0.6'. Without --eval, on test rows."),
+    ] = None,
+    by: By = None,
+    label_map: LabelMap = None,
     unjudged: Annotated[
         int, Option(min=0, metavar="N", help="Also fail if one of the best N significant candidates has no verdict.")
     ] = 0,
@@ -68,7 +55,7 @@ def check(
         str | None, Option(metavar="NAME", help="For new data, as in audit. [default: the audit's]")
     ] = None,
 ) -> Answer:
-    """Exit 1 if a spurious term still predicts the label or moves the model."""
+    """Exit 1 if a spurious term still predicts the label or moves the model, or a bound is missed."""
     inputs = core.pair_inputs(session.files(paths), (), session.files(reading.labels))
     request = core.CheckRequest(
         inputs,
@@ -82,6 +69,10 @@ def check(
         unjudged,
         preset,
         language,
+        _required(session.files(evaluate), require or []),
+        core.Scoring(
+            replace(reading.read_options(), positive=None, label_map=label_map), tuple(by or ()), reading.positive
+        ),
     )
     result = core.run_check(session.folder, request, session.resources(model), session.progress)
 
@@ -109,6 +100,27 @@ def check(
         )
 
     return Answer(result, view, 0 if result["passed"] else FAILED_CHECK)
+
+
+def _required(paths: list[Path], bounds: list[str]) -> "list[tuple[Path | None, core.Requirement]]":
+    """A run of --eval options takes the run of --require options after it. Bounds before any file hold for all."""
+    files, texts = iter(paths), iter(bounds)
+    runs = [(name, len(list(run))) for name, run in groupby(given_order(), key=str) if name in ("evaluate", "require")]
+    everywhere: list[str] = []
+    groups: list[tuple[list[Path], list[str]]] = []
+    for name, count in runs:
+        if name == "require":
+            (groups[-1][1] if groups else everywhere).extend(islice(texts, count))
+        elif groups and not groups[-1][1]:
+            groups[-1][0].extend(islice(files, count))
+        else:
+            groups.append((list(islice(files, count)), []))
+    if bare := [own[0] for own, its in groups if not its + everywhere]:
+        raise core.InputError(f"Say what {bare[0].name} must meet, as in: --eval {bare[0]} --require 'recall>=0.6'")
+    pairs: list[tuple[Path | None, str]] = [
+        (path, text) for own, its in groups for path in own for text in everywhere + its
+    ]
+    return [(path, core.Requirement.parse(text)) for path, text in pairs or [(None, text) for text in everywhere]]
 
 
 def plant(

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from . import auditing, checking, finding, interactive, judging, repairing
+from . import auditing, checking, finding, interactive, judging, repairing, scoring
 from .session import Answer, Session
 from .wiring import as_command
 
@@ -30,7 +30,8 @@ COMMANDS: dict[str, Callable[..., Answer | None]] = {
     "export": repairing.export,
     "save": repairing.save,
     "report": repairing.report,
-    "predict": checking.predict,
+    "predict": scoring.predict,
+    "score": scoring.score,
     "check": checking.check,
     "plant": checking.plant,
     "validate": checking.validate,

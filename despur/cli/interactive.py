@@ -11,6 +11,8 @@ from despur import core
 from .session import Answer, Session
 from .wiring import Argument, Option
 
+_OF_THE_TRIAL = ("arms", "outcome", "recommended", "reason", "summary")
+
 
 def tui(
     session: Session,
@@ -52,7 +54,7 @@ def demo(
         )
         yield from views.summary(facts, {})
         yield from ("", f"The top candidate is {found}. Marking it as spurious, and trying three remedies.", "")
-        yield from views.trial(record)
+        yield from views.trial(record, audit.turned_rows(record))
         yield from views.next_steps(
             {session.command(""): "look around in the app", "despur audit FILE": "audit your own data"}
         )
@@ -62,7 +64,7 @@ def demo(
             **facts,
             "planted": core.SHORTCUT,
             "marked": [found],
-            **{key: record[key] for key in ("arms", "recommended", "reason")},
+            **{key: value for key, value in core.trial_json(record).items() if key in _OF_THE_TRIAL},
         },
         view,
     )

@@ -19,6 +19,11 @@ FilterMethod = Annotated[
 Rate = Annotated[float | None, Option(metavar="X", help="For dropout: the chance for each occurrence. [default: 0.8]")]
 Keep = Annotated[float | None, Option(metavar="X", help="For dropout: the share of rows to keep.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
+By = Annotated[list[str] | None, Option(metavar="COL", help="Also give the figures for each value of this column.")]
+LabelMap = Annotated[str | None, Option(metavar="A=X,B=Y", help="The corpus's labels as the file calls them.")]
+Positive = Annotated[
+    str | None, Option(metavar="LABEL", help="The label that recall, precision and false alarms are of.")
+]
 Relevance = Annotated[str | None, Option("--method", metavar="NAME", help="lrp, sa or occlusion.")]
 
 
@@ -72,7 +77,7 @@ class Training:
     ] = None
     freeze: Annotated[bool, Option("--freeze/--tune", help="Keep the word vectors as they are, or train them.")] = False
     label_map: Annotated[
-        str | None, Option(metavar="A=X,B=Y", help="The corpus's labels as a trained model calls them.")
+        str | None, Option(metavar="A=X,B=Y", help="The corpus's labels as a trained model or another file calls them.")
     ] = None
     epochs: Annotated[int | None, Option(min=1, metavar="N", help="At most this many epochs.")] = None
     batch_size: Annotated[int | None, Option(min=1, metavar="N", help="Rows in a training step.")] = None
@@ -84,8 +89,8 @@ class Training:
     def spec(self, default: str = "cnn") -> "core.ModelSpec":
         return core.ModelSpec(
             self.model or default, **{name: value for name, value in vars(self).items() if name != "model"}
-        )
+        ).without_idle_options()
 
     @property
     def is_given(self) -> bool:
-        return self != Training()
+        return replace(self, label_map=None) != Training()

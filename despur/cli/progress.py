@@ -7,6 +7,8 @@ from typing import Any
 
 from despur import core
 
+from .wording import said
+
 _BAR = 24
 _QUIET_SECONDS_IN_A_LOG, _LOG_SECONDS = 5.0, 30.0
 
@@ -57,7 +59,7 @@ class Reporter:
     def show_warning(self, message: Warning | str, *where: Any, **more: Any) -> None:
         if str(message) not in self._warned:
             self._warned.add(str(message))
-            self.say(f"warning: {message}")
+            self.say(f"warning: {said(message)}")
 
     def finish(self, status: int) -> None:
         if self._job:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import Cluster, FilterMethod, Keep, ModelId, Rate, Sigma, Training
+from .options import By, Cluster, FilterMethod, Keep, ModelId, Positive, Rate, Sigma, Training
 from .session import Answer, Session
 from .wiring import Argument, Option
 
@@ -28,6 +28,13 @@ def trial(
     evaluate: Annotated[
         list[Path] | None, Option("--eval", metavar="PATH", help="A further labelled file to score on.")
     ] = None,
+    choose_on: Annotated[
+        Path | None, Option(metavar="PATH", help="Labelled rows from the place of use: half choose, and half report.")
+    ] = None,
+    by: By = None,
+    positive: Positive = None,
+    text: Annotated[list[str] | None, Option(metavar="COL", help="The text's column in those files.")] = None,
+    label: Annotated[str | None, Option(metavar="COL", help="The label's column in those files.")] = None,
     control: Annotated[
         str, Option(metavar="KIND", help="A control copies the change in label balance, only in size, or none is run.")
     ] = "balance",
@@ -43,8 +50,11 @@ def trial(
     """Apply the filter, retrain, and compare the remedies."""
     audit = session.open(training.model, training.vectors, cluster=cluster)
     spec = training.spec() if training.is_given else None
+    reading = core.ReadOptions(tuple(text or ()), label, label_map=training.label_map)
     request = core.TrialRequest(
-        tuple(remedy or ()), method, sigma, rate, keep, seeds, tuple(session.files(evaluate)), control, spec
+        *(tuple(remedy or ()), method, sigma, rate, keep, seeds, tuple(session.files(evaluate)), control, spec),
+        choose_on=session.files([choose_on])[0] if choose_on else None,
+        scoring=core.Scoring(reading, tuple(by or ()), positive),
     )
     if estimate or (audit.trials.spec_for(request).family == "hf" and not (choose_with_cnn or cluster)):
         models, seconds = audit.trials.estimate(request, audit.filter_terms(request))
@@ -60,33 +70,35 @@ def trial(
     def view() -> Iterator[Any]:
         from . import views
 
-        steps = (
-            {session.command("export repaired.csv"): "write the repaired training rows"}
-            if record["recommended"]
-            else {}
-        )
-        if risers := audit.history.risers():
+        steps = {}
+        if record.recommended:
+            steps[session.command("export repaired.csv")] = "write the repaired training rows"
+        elif record.outcome == "undecided" and not choose_on:
+            steps[session.command("trial --choose-on FILE")] = "let labelled rows from the place of use choose"
+        if risers := audit.risers():
             steps[session.command("scan")] = f"judge what took the filter's place: {core.listed(risers, 3)}"
-        yield from views.trial(record, details)
+        yield from views.trial(record, audit.turned_rows(record), details)
         yield from views.next_steps(steps | {session.command("report report.html"): "every measure, on one page"})
 
-    return Answer(record, view)
+    return Answer(core.trial_json(record), view)
 
 
 def history(
     session: Session, number: Annotated[int | None, Argument(metavar="ROUND")] = None, details: Details = False
 ) -> Answer:
     """List the trials so far, or show one."""
-    rounds = session.open().history.rounds()
+    audit = session.open()
+    rounds = audit.history.rounds()
     if number is None:
         return Answer(
-            {"rounds": rounds}, lambda: [core.history_sheet(rounds) if rounds else "No trial has been run yet."]
+            {"rounds": list(map(core.trial_json, rounds))},
+            lambda: [core.history_sheet(rounds) if rounds else "No trial has been run yet."],
         )
-    if not (found := [record for record in rounds if record["round"] == number]):
+    if not (found := [record for record in rounds if record.round == number]):
         raise core.InputError(f"There is no round {number}. List them with: {session.command('history')}")
     from . import views
 
-    return Answer(found[0], lambda: views.trial(found[0], details))
+    return Answer(core.trial_json(found[0]), lambda: views.trial(found[0], audit.turned_rows(found[0]), details))
 
 
 def export(
@@ -118,9 +130,13 @@ def save(session: Session, folder: Annotated[Path, Argument(metavar="FOLDER")], 
     return Answer({"model": name, "path": str(folder)}, lambda: [f"Saved {name} in {folder}."])
 
 
-def report(session: Session, out: Annotated[Path, Argument(metavar="OUT.html")]) -> Answer:
+def report(
+    session: Session,
+    out: Annotated[Path, Argument(metavar="OUT.html")],
+    no_rows: Annotated[bool, Option("--no-rows", help="Leave out the rows of the corpus.")] = False,
+) -> Answer:
     """Write the audit as one HTML page."""
-    session.open().report(out)
+    session.open().report(out, not no_rows)
     return Answer({"path": str(out)}, lambda: [f"Wrote {out}."])
 
 

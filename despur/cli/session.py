@@ -18,6 +18,7 @@ from despur import core
 
 from .progress import Reporter
 from .wiring import Option
+from .wording import said
 
 FAILED_CHECK, BAD_INPUT, FAILURE, INTERRUPTED = 1, 2, 3, 130
 
@@ -121,7 +122,7 @@ class Session:
 
 def _explained(error: Exception) -> str:
     if isinstance(error, core.DespurError):
-        return str(error)
+        return said(error)
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
         return (

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -68,12 +68,12 @@ def summary(facts: Mapping[str, Any], verdicts: Mapping[str, "core.Verdict"]) ->
         yield "No term is significant at a false-discovery rate of 0.05."
 
 
-def trial(record: Mapping[str, Any], details: bool = False) -> Iterator[Any]:
-    for sheet in core.trial_sheets(record) + (core.trial_details(record) if details else []):
-        yield from (sheet, "")
-    for entry in record["left_out"]:
-        yield f"{entry['name']} was left out. {entry['reason']}"
-    yield core.recommendation_text(record)
+def trial(record: "core.Trial", turned: Sequence[Any] = (), details: bool = False) -> Iterator[Any]:
+    yield from core.conclusion(record)
+    yield from (f"{entry['name']} was left out. {entry['reason']}" for entry in record.left_out)
+    sheets = core.trial_sheets(record) + core.turn_sheet(record, turned)
+    for sheet in sheets + (core.trial_details(record) if details else []):
+        yield from ("", sheet)
 
 
 def _lengths(findings: Iterable[Mapping[str, Any]]) -> Table:

@@ -28,6 +28,19 @@ class Argument(Option):
     """Given by position."""
 
 
+class _Command(click.Command):
+    """Click gathers the values of each option apart, and forgets in which order the options came."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["order"] = [parameter.name for parameter in self.make_parser(ctx).parse_args(list(args))[2]]
+        return super().parse_args(ctx, args)
+
+
+def given_order() -> list[str]:
+    """The running command's parameters by name, once for each time that one was given."""
+    return list(click.get_current_context().meta["order"])
+
+
 def as_command(name: str, function: Callable[..., Any], run: Callable[[dict[str, Any]], None]) -> click.Command:
     """`run` is handed the function's arguments."""
     own = inspect.signature(function).parameters
@@ -48,7 +61,7 @@ def as_command(name: str, function: Callable[..., Any], run: Callable[[dict[str,
 
     described = [get_args(entry.annotation)[1] for entry in flat]
     notes = [f"{about.metavar}  {about.help}" for about in described if isinstance(about, Argument) and about.help]
-    return click.Command(
+    return _Command(
         name, callback=gather, params=list(map(_parameter, flat)), help="\n\n".join([function.__doc__ or "", *notes])
     )
 

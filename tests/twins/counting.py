@@ -11,8 +11,11 @@ def counts(rows, labels, groups):
     """By (term, label): occurrences, rows, and groups of rows."""
     occurrences = Counter((term, label) for row, label in zip(rows, labels, strict=True) for term in row)
     holders = Counter((term, label) for row, label in zip(rows, labels, strict=True) for term in set(row))
-    distinct = {(term, label, group) for row, label, group in zip(rows, labels, groups, strict=True) for term in row}
-    return occurrences, holders, Counter((term, label) for term, label, _ in distinct)
+    firsts = {}
+    for row, label, group in zip(rows, labels, groups, strict=True):
+        for term in row:
+            firsts.setdefault((term, group), label)
+    return occurrences, holders, Counter((term, label) for (term, _), label in firsts.items())
 
 
 def ncof(rows, labels, vocabulary, label):

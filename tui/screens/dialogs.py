@@ -1,6 +1,9 @@
 """A line to type in, a list to pick from, and the help."""
 
+import glob
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from rich.table import Table
@@ -20,6 +23,13 @@ from ..widgets.lines import column
 from ..widgets.panes import Pane
 
 Value = TypeVar("Value")
+
+
+class PathSuggester(Suggester):
+    async def get_suggestion(self, value: str) -> str | None:
+        typed = os.path.expanduser(value)  # noqa: PTH111
+        match = min(glob.iglob(f"{glob.escape(typed)}*"), default=None)  # noqa: PTH207
+        return match and core.printable(value + match[len(typed) :] + "/" * Path(match).is_dir())
 
 
 class TextBox(Input):
@@ -120,6 +130,16 @@ async def ask(
     suggester: Suggester | None = None,
 ) -> None:
     await app.push_screen(Prompt(heading, TextBox(value, suggester=suggester), then, live))
+
+
+async def ask_path(app: App[Any], heading: str, then: Callable[[str], None], value: str = "") -> None:
+    """`then` gets the path without quotes around it, or '' for none."""
+
+    def tidy(typed: str) -> None:
+        name = typed.strip().strip("'\"")
+        then(name and str(Path(name).expanduser()))
+
+    await ask(app, heading, tidy, value, suggester=PathSuggester(use_cache=False, case_sensitive=True))
 
 
 async def pick(

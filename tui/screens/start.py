@@ -1,7 +1,5 @@
 """The first run: the demo, or a file with its columns."""
 
-import glob
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +7,6 @@ from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.suggester import Suggester
 
 from despur import core
 
@@ -18,19 +15,12 @@ from ..widgets.bars import KeyBar
 from ..widgets.line_list import LineList
 from ..widgets.panes import Pane, Words, progress_line
 from .base import BaseScreen
-from .dialogs import ask, pick
+from .dialogs import ask_path, pick
 
 _CHOICES = {
     "Audit a file": "CSV, TSV, JSON, Parquet, a workbook, or a folder a label",
     "Try the demo": "synthetic café reviews with one planted shortcut",
 }
-
-
-class PathSuggester(Suggester):
-    async def get_suggestion(self, value: str) -> str | None:
-        typed = os.path.expanduser(value)  # noqa: PTH111
-        match = min(glob.iglob(f"{glob.escape(typed)}*"), default=None)  # noqa: PTH207
-        return match and core.printable(value + match[len(typed) :] + "/" * Path(match).is_dir())
 
 
 class StartScreen(BaseScreen):
@@ -63,12 +53,7 @@ class StartScreen(BaseScreen):
         if self._peeked is not None:
             self._start_audit(self._peeked)
         elif self._menu.cursor == 0:
-            await ask(
-                self.app,
-                "The file or folder; → completes its name",
-                self._open,
-                suggester=PathSuggester(use_cache=False, case_sensitive=True),
-            )
+            await ask_path(self.app, "The file or folder; → completes its name", self._open)
         else:
             self.desk.start("Demo", "demo", "--no-trial")
         self.catch_up()
@@ -99,8 +84,8 @@ class StartScreen(BaseScreen):
         )
 
     def _open(self, typed: str) -> None:
-        if typed.strip():
-            self._path = Path(typed.strip().strip("'\"")).expanduser()
+        if typed:
+            self._path = Path(typed)
             self._peek(core.ReadOptions())
 
     def _peek(self, options: "core.ReadOptions") -> None:

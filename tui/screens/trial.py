@@ -1,6 +1,8 @@
 """A trial's progress, and its arms side by side."""
 
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -11,7 +13,15 @@ from despur import core
 from .. import keymap
 from ..widgets.panes import Pane, Words, progress_line
 from .base import BaseScreen
-from .dialogs import ask, pick
+from .dialogs import ask, ask_path, pick
+
+_QUESTIONS = {
+    "eval": "A further labelled file to score on; leave it empty for none",
+    "choose-on": "Labelled rows from the place of use; leave it empty for none",
+    "label-map": "The corpus's labels as the files call them, as in 1=hateful,0=other",
+    "by": "A column to slice the figures by; leave it empty for none",
+}
+_FILES = ("eval", "choose-on")
 
 
 class TrialScreen(BaseScreen):
@@ -21,11 +31,16 @@ class TrialScreen(BaseScreen):
     def __init__(self) -> None:
         super().__init__()
         self._progress, self._pane = Words("progress"), Pane()
+        self._given = Words("given")
 
     def body(self) -> ComposeResult:
-        yield from (self._progress, self._pane)
+        yield from (self._progress, self._given, self._pane)
 
     def audit_changed(self) -> None:
+        self._show(self.audit.history.last())
+        self._say_given()
+
+    def verdicts_changed(self) -> None:
         self._show(self.audit.history.last())
 
     def jobs_changed(self) -> None:
@@ -43,6 +58,37 @@ class TrialScreen(BaseScreen):
     def action_start(self) -> None:
         self.desk.start_trial()
         self.catch_up()
+
+    async def action_give(self, flag: str) -> None:
+        asking = ask_path if flag in _FILES else ask
+        await asking(self.app, _QUESTIONS[flag], partial(self._give, flag), self.desk.scoring.get(flag, ""))
+
+    async def action_positive(self) -> None:
+        labels = {name: name for name in self.audit.corpus.classes}
+        current = self.desk.scoring.get("positive")
+        await pick(self.app, "Recall and false alarms of", labels, partial(self._give, "positive"), current)
+
+    async def action_score(self) -> None:
+        def start(path: str) -> None:
+            options = [f"--{flag}={value}" for flag, value in self.desk.scoring.items() if flag not in _FILES]
+            self.despur.export("Score", "score", path, *options)
+            self.app.call_later(self.despur.action_go, "jobs" if path else "trial")
+
+        await ask_path(self.app, "The file to score, with or without labels", start)
+
+    def _give(self, flag: str, value: str) -> None:
+        if value and flag in _FILES and not Path(value).exists():
+            raise core.InputError(f"There is no file {value}. Check the path.")
+        self.desk.scoring = {name: own for name, own in (self.desk.scoring | {flag: value.strip()}).items() if own}
+        self._say_given()
+
+    def _say_given(self) -> None:
+        given = [
+            f"{flag.replace('-', ' ')}: {Path(own).name if flag in _FILES else own}"
+            for flag, own in self.desk.scoring.items()
+        ]
+        self._given.display = bool(given)
+        self._given.say(core.plain(f"For the next trial ({self.key_for('trial.start')}), {'; '.join(given)}", "cyan"))
 
     def action_cancel(self) -> None:
         if self._job is None:
@@ -62,9 +108,9 @@ class TrialScreen(BaseScreen):
         )
 
     async def action_history(self) -> None:
-        rounds = {trial["round"]: trial for trial in reversed(self.audit.history.rounds())}
+        rounds = {trial.round: trial for trial in reversed(self.audit.history.rounds())}
         choices = {
-            number: f"{number}  {trial['recommended'] or 'no remedy'} for {core.listed(trial['terms'], 5)}"
+            number: f"{number}  {trial.recommended or trial.outcome} for {core.listed(trial.terms, 5)}"
             for number, trial in rounds.items()
         }
         await pick(self.app, "Round", choices, lambda number: self._show(rounds[number]))
@@ -73,28 +119,29 @@ class TrialScreen(BaseScreen):
     def _job(self) -> "core.Job | None":
         return next((job for job in self.desk.known_jobs if job.command[0] == "trial"), None)
 
-    def _show(self, trial: dict[str, Any] | None) -> None:
+    def _show(self, trial: "core.Trial | None") -> None:
         self._pane.show(self._parts(trial))
         self._pane.scroll_home(animate=False)
 
-    def _parts(self, trial: dict[str, Any] | None) -> Iterator[Any]:
+    def _parts(self, trial: "core.Trial | None") -> Iterator[Any]:
         if trial is None:
             advice = f"Mark terms as spurious, then press {self.key_for('trial.start')}."
             if self._job and self._job.state == "running":
                 advice = "It goes on if you leave this screen, quit, or lose the connection."
             yield Text(f"A trial retrains with each remedy and compares the results. {advice}", "dim")
             return
-        yield core.recommendation_text(trial)
-        if trial is self.audit.history.last() and (risers := self.audit.history.risers()):
+        yield from core.conclusion(trial)
+        if trial is self.audit.history.last() and (risers := self.audit.risers()):
             yield core.plain(
                 f"Taking the filter's place: {core.listed(risers)}. "
                 f"Press {self.key_for('trial.next_round')} to judge them."
             )
-        yield from (f"{entry['name']} was left out. {entry['reason']}" for entry in trial["left_out"])
+        yield from (f"{entry['name']} was left out. {entry['reason']}" for entry in trial.left_out)
         for sheet in [
             *core.trial_sheets(trial),
+            *core.turn_sheet(trial, self.audit.turned_rows(trial)),
             *core.trial_details(trial),
             core.history_sheet(self.audit.history.rounds()),
         ]:
             yield from ("", sheet)
-        yield from trial["warnings"]
+        yield from trial.warnings

@@ -31,6 +31,8 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     skip_bad_lines: bool = False
+    label_map: str | None = None
+    """OURS=THEIRS,...: the labels of a test file or a further file."""
     keep_empty_rows: bool = False
     """Rows whose cells are all empty, which a prediction must keep in their places."""
 

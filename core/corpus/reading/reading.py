@@ -13,15 +13,26 @@ import pyarrow.compute as pc
 from ...arrays import Array, best_first
 from ...errors import InputError, listed, warn
 from ..corpus import Dataset
-from ..labels import LEFT_OUT, UNLABELLED, Categories, label_key, merge_spellings, select_labels, unfit_reason
+from ..labels import (
+    LEFT_OUT,
+    MOST_LABELS,
+    UNLABELLED,
+    Categories,
+    label_key,
+    merge_spellings,
+    select_labels,
+    unfit_reason,
+)
 from ..texts import Texts
 from . import limits
 from .columns import AmbiguousColumns, choose_text
 from .forms import read_table
+from .further_labels import as_known, paired
 from .json_rows import concatenate
+from .names import LABEL_NAMES, mentions, plain
 from .options import Input, ReadOptions
 from .parts import Part, adapted, expand, label_by_file, read_part
-from .table import as_strings
+from .table import Table, as_strings
 
 RARE = "(rare values)"
 _MOST_VALUES, _LEAST_REPEATS = 2_000, 3
@@ -34,6 +45,8 @@ class Reading:
     labels: Categories
     """Of every row that was read, with a negative code for those that are not in the corpus."""
     notes: list[str]
+    read_labels: tuple[str, ...]
+    """Those of the training files, before any are left out or pooled."""
 
     @property
     def text(self) -> tuple[str, ...]:
@@ -63,7 +76,7 @@ class Reading:
             is_test[part_of_row] if is_test.any() else None,
             self._sources(part_of_row, int((~is_test).sum())),
             {
-                name: _common_values(as_strings(self.arrow[name]))
+                name: common_values(as_strings(self.arrow[name]))
                 for name in self.arrow.column_names[:100]
                 if name not in used
             },
@@ -94,11 +107,12 @@ class Reading:
             "skipped": int((self.labels.codes == UNLABELLED).sum()),
             "left_out": int((self.labels.codes == LEFT_OUT).sum()),
             "notes": self.notes,
+            "read_labels": list(self.read_labels),
         }
 
     def _sources(self, part_of_row: Array, training_files: int) -> Categories | None:
         if self.options.source is not None:
-            return _common_values(
+            return common_values(
                 as_strings(self.arrow[self.parts[0].table.require(self.options.source, "--source")]), 1
             )
         if training_files > 1 and "labelled by its name" not in self.parts[0].table.form:
@@ -107,7 +121,11 @@ class Reading:
 
 
 def read_corpus(
-    inputs: Sequence[Input], options: ReadOptions, like: ReadOptions | None = None, known: Sequence[str] = ()
+    inputs: Sequence[Input],
+    options: ReadOptions,
+    like: ReadOptions | None = None,
+    known: Sequence[str] = (),
+    read_labels: Sequence[str] = (),
 ) -> Reading:
     """More data for a corpus is read `like` it, as far as that fits. With `known` labels, it is numbered by those."""
     parts: list[Part] = []
@@ -118,8 +136,8 @@ def read_corpus(
         else:
             parts.append(read_part(given, options, like))
     _check_parts(parts)
-    column = pa.chunked_array([chunk for part in parts for chunk in part.table.strings(str(part.label)).chunks])
-    labels, merged = merge_spellings(_categories(column))
+    raw, trained, is_mapped = _raw_labels(parts, options)
+    labels, merged = merge_spellings(raw)
     if reason := unfit_reason(labels):
         raise InputError(f"The label column '{parts[0].label}' {reason}. To use another column, add --label.")
     if not labels.names:
@@ -130,14 +148,33 @@ def read_corpus(
         chosen = like.positive is not None and label_key(f"not {like.positive}") in present
         keep = () if chosen else tuple(name for name in like.labels_keep if known or label_key(name) in present)
         options = replace(options, labels_keep=keep, positive=like.positive)
-    labels = (
-        _as_known(labels, options, known) if known else select_labels(labels, options.labels_keep, options.positive)
-    )
+    if known:
+        options = replace(options, label_map=options.label_map or (like.label_map if like else None))
+        labels = as_known(parts[0].table.name, labels, options, known, read_labels)
+    else:
+        # A map that is for the model alone must not make this another corpus.
+        options = options if is_mapped else replace(options, label_map=None)
+        labels = select_labels(labels, options.labels_keep, options.positive)
     notes = [f"{part.table.name}: {note}" if len(parts) > 1 else note for part in parts for note in part.table.notes]
-    return Reading(parts, options, labels, notes + merged)
+    return Reading(parts, options, labels, notes + merged, trained)
 
 
-def read_texts(path: Path, options: ReadOptions, fields: Sequence[str]) -> Texts:
+def has_labels(given: Input, options: ReadOptions, like: ReadOptions, ours: Sequence[str]) -> bool:
+    """A day of production text has columns that repeat too. Only its name or its values make one the label."""
+    if given.labels or options.label or options.label_map:
+        return True
+    try:
+        part = read_part(given, options, like)
+    except AmbiguousColumns:
+        return any(plain(name) in LABEL_NAMES[0] for name in read_table(given.path, options).columns)
+    if part.label is None:
+        return False
+    values = {label_key(value) for value in part.table.sample(part.label)} - {""}
+    is_named = part.label == like.label or mentions(part.label, LABEL_NAMES[:1])
+    return bool(values) and (is_named or values <= set(map(label_key, ours)))
+
+
+def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> tuple[Table, Texts]:
     """Every row of a file that need have no labels."""
     may_be_prose = len(fields) == 1 and not (options.text or options.delimiter or options.header)
     table = read_table(path, replace(options, keep_empty_rows=True), may_be_prose)
@@ -148,7 +185,7 @@ def read_texts(path: Path, options: ReadOptions, fields: Sequence[str]) -> Texts
         raise InputError(f"The model reads {listed(fields)}. Name as many columns of {table.name} with --text.")
     if len(table.columns) > len(columns) and not options.text:
         warn(f"Read {table.name} as {table.form}. The text is {listed(columns)}; --text names another column.")
-    return replace(texts_of(table.arrow, columns), fields=tuple(fields))
+    return table, replace(texts_of(table.arrow, columns), fields=tuple(fields))
 
 
 def texts_of(table: Any, columns: Sequence[str]) -> Texts:
@@ -187,12 +224,27 @@ def _renamed(part: Part, first: Part) -> Any:
     return part.table.arrow.select(order).rename_columns([kept[name] for name in order])
 
 
+def _raw_labels(parts: Sequence[Part], options: ReadOptions) -> tuple[Categories, tuple[str, ...], bool]:
+    """Every row's label, the training files' labels, and whether the label map renamed any of a test file."""
+    columns = [_categories(part.table.strings(str(part.label))) for part in parts]
+    spellings = {name for part, own in zip(parts, columns, strict=True) if not part.input.test for name in own.names}
+    trained = merge_spellings(Categories.of(sorted(spellings)[: 2 * MOST_LABELS]))[0].names
+    names, codes, is_mapped = list[str](), [], False
+    for part, own in zip(parts, columns, strict=True):
+        renamed = paired(part.table.name, own.names, trained, options) if part.input.test and trained else own.names
+        is_mapped |= tuple(renamed) != own.names
+        codes.append(own.codes + len(names))
+        names += renamed
+    merged = Categories.of(names)
+    return Categories(merged.codes[np.concatenate(codes)], merged.names), trained, is_mapped
+
+
 def _categories(column: Any) -> Categories:
     names = pc.unique(column)
     return Categories(pc.index_in(column, names).to_numpy().astype(np.int32), tuple(names.to_pylist()))
 
 
-def _common_values(column: Any, least: int = _LEAST_REPEATS) -> Categories:
+def common_values(column: Any, least: int = _LEAST_REPEATS) -> Categories:
     """Rare values are pooled, so that a column of ids or dates is told only by whether it is empty."""
     trimmed = pc.utf8_trim_whitespace(column)
     tally = pc.value_counts(trimmed[:: max(1, len(trimmed) // 500_000)])
@@ -201,19 +253,3 @@ def _common_values(column: Any, least: int = _LEAST_REPEATS) -> Categories:
     names = list(dict.fromkeys(["", *tally.field("values").take(pa.array(common, pa.int64())).to_pylist()]))
     codes = pc.fill_null(pc.index_in(trimmed, pa.array(names, pa.large_string())), len(names))
     return Categories(codes.to_numpy().astype(np.uint16), (*names, RARE))
-
-
-def _as_known(labels: Categories, options: ReadOptions, known: Sequence[str]) -> Categories:
-    numbers = {label_key(name): number for number, name in enumerate(known)}
-    keep = {label_key(name) for name in options.labels_keep}
-    table = []
-    for name in labels.names:
-        if label_key(name) in numbers:
-            table.append(numbers[label_key(name)])
-        elif keep and label_key(name) not in keep:
-            table.append(LEFT_OUT)
-        elif options.positive is not None:
-            table.append(0)
-        else:
-            raise InputError(f"The label '{name}' is not among the corpus's: {listed(known)}. Rename or remove it.")
-    return Categories(np.array([*table, UNLABELLED], np.int32)[labels.codes], tuple(known))

@@ -1,0 +1,88 @@
+"""The rows of a further file, and which of them the corpus already has."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Array, offsets_of, row_sums
+from ..corpus.corpus import Corpus
+from ..corpus.duplicates import near_duplicate_groups
+from ..corpus.labels import Categories
+from ..corpus.rows import Rows
+from ..corpus.split import hold_out
+from ..corpus.texts import Texts
+from ..corpus.tokens import Tokens, tokenize
+
+
+@dataclass(frozen=True, eq=False)
+class FurtherRows:
+    name: str
+    texts: Texts
+    tokens: Tokens
+    labels: Array | None
+    """Numbered as the corpus's are."""
+    groups: Array
+    in_training: Array
+    in_test: Array
+    """Whether each row repeats a row on that side of the corpus's split."""
+    columns: dict[str, Categories] = field(default_factory=dict)
+    """To slice by."""
+    header: tuple[str, ...] = ()
+    places: Array | None = None
+    """Each row's place in its file, where some were left out."""
+    chooses: bool = False
+    """Whether it is from the place of use, so that half of it chooses the remedy."""
+
+    @classmethod
+    def beside(cls, corpus: Corpus, name: str, texts: Texts, labels: Array | None) -> Self:
+        """A near-duplicate with another label is a rewritten row and no repeat, unless its tokens are the same."""
+        tokens = tokenize(texts, corpus.tokens.vocabulary.tokenizer)
+        both, size = _joined(corpus.tokens, tokens), len(corpus)
+        groups, contents = near_duplicate_groups(both).astype(np.int64), _fingerprints(both)
+        copies = groups if labels is None else groups * len(corpus.label_names) + np.append(corpus.labels, labels)
+        in_training, in_test = (
+            np.isin(copies[size:], copies[rows]) | np.isin(contents[size:], contents[rows])
+            for rows in (corpus.train, corpus.test)
+        )
+        return cls(name, texts, tokens, labels, groups[size:], in_training, in_test)
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.tokens, lambda: self.texts)
+
+    @property
+    def unseen(self) -> Array:
+        """The rows that no model was trained on; for a file that chooses, nor tested on."""
+        return np.flatnonzero(~(self.in_training | (self.in_test & self.chooses)))
+
+    def halves(self) -> tuple[Array, Array]:
+        """The rows that choose, and those that report. Near-duplicates stay together."""
+        rows = self.unseen
+        if not self.chooses or self.labels is None:
+            return rows[:0], rows if len(rows) else np.arange(len(self))
+        chooses = hold_out(self.labels[rows], self.groups[rows], 0.5, seed=0)
+        return rows[chooses], rows[~chooses]
+
+
+def _joined(first: Tokens, second: Tokens) -> Tokens:
+    own = second.vocabulary
+    entries = list(zip(own.words, own.kinds.tolist(), own.fields.tolist(), strict=True))
+    vocabulary = first.vocabulary.including(entries)
+    table = np.array([vocabulary.find(word, field) for word, _, field in entries], np.int32)
+    return replace(
+        first,
+        ids=np.append(first.ids, second.translated(table)),
+        shapes=np.append(first.shapes, second.shapes),
+        offsets=offsets_of(np.append(first.lengths, second.lengths)),
+        vocabulary=vocabulary,
+    )
+
+
+def _fingerprints(tokens: Tokens) -> Array:
+    """Equal for rows with the same tokens."""
+    codes = np.random.default_rng(0).integers(2**62, size=len(tokens.vocabulary))
+    return row_sums(codes[tokens.ids], tokens.offsets)

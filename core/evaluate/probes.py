@@ -1,0 +1,157 @@
+"""What is inserted into rows to see whether a model relies on a term."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array, best_first, sample
+from ..corpus.corpus import Corpus
+from ..corpus.counts import count_terms
+from ..corpus.matching import Example, Matches, covered, example_of, find, is_capitals, speller_of
+from ..corpus.stop_words import stop_words_among
+from ..corpus.tokenizer import Kind
+from ..detect.statistics import upper_tails, z_score
+from .companions import Companies, Company
+
+_MOST_OCCURRENCES, _LONGEST_RUN = 60, 60
+# A neighbour is fixed where this share of a term's occurrences have it, and at least this many.
+_FIXED_SHARE, _LEAST_FIXED = 0.5, 4
+# The chance that any of the terms is taken to lean to a label when none does.
+_FALSE_LEANS = 0.02
+_CHANCE_WORDS, _CHANCE_LEAN = 60, 1.5
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Real occurrences of a term, each with the term's companions in its row.
+
+    The companions stay when a remedy deletes the term, so that the remedy cannot cancel its own test.
+    """
+
+    term: str
+    examples: tuple[Example, ...]
+    label: int | None = None
+    """The label that its training rows lean to, where they do beyond chance."""
+    companions: tuple[str, ...] = ()
+    tied: tuple[str, ...] = ()
+    """The companions that seldom occur without it."""
+    contrasts: tuple[Example, ...] = ()
+    """For a way of writing words, such as capitals: the same words written plainly, to compare the examples with."""
+
+
+def make_probes(corpus: Corpus, terms: Sequence[str], genuine: Sequence[str] = ()) -> list[Probe]:
+    """One for each term. A word that was judged genuine is no term's companion."""
+    companies, spared = Companies(corpus), covered(corpus.tokens, genuine)
+    matches = {term: find(corpus.tokens, term) for term in terms}
+    tests = sum(bool(len(corpus.in_training(own.rows))) for own in matches.values()) * len(corpus.classes)
+    return [_probe(corpus, term, own, companies, spared, tests) for term, own in matches.items()]
+
+
+def chance_probes(corpus: Corpus, terms: Sequence[str]) -> list[Probe]:
+    """Content words whose rows lean to no label beyond chance. They show what a harmless term does to a model."""
+    tokens, vocabulary, train = corpus.tokens, corpus.tokens.vocabulary, corpus.train_by_group
+    rows = corpus.word_counts.rows * (vocabulary.kinds == Kind.WORD)
+    marked = np.flatnonzero(covered(tokens, terms))
+    rows[tokens.ids[marked[np.isin(tokens.rows_of(marked), train, kind="table")]]] = 0
+    words = np.argsort(-rows, kind="stable")[:2_000]
+    words = words[(rows[words] >= min(10, rows.max(initial=1) // 2 + 1)) & ~stop_words_among(vocabulary, words)]
+    table = np.full(len(vocabulary), -1)
+    table[words] = np.arange(len(words))
+    counts = count_terms(
+        tokens.translated(table), len(words), tokens.offsets, train, corpus.labels[train], len(corpus.classes)
+    ).rows
+    leans = z_score(counts, counts.sum(axis=1, keepdims=True), corpus.label_sizes / len(train)).max(axis=1)
+    # With many labels, few words are near the prior of every one.
+    even = words[leans <= max(_CHANCE_LEAN, np.quantile(leans, 0.2))] if len(words) else words
+    return [
+        Probe(vocabulary.spellings[word], (Example(vocabulary.words[word], int(vocabulary.fields[word])),))
+        for word in sample(even, _CHANCE_WORDS).tolist()
+    ]
+
+
+def _probe(corpus: Corpus, term: str, matches: Matches, companies: Companies, spared: Array, tests: int) -> Probe:
+    rows = corpus.in_training(matches.rows)
+    if not len(rows):
+        return Probe(term, (example_of(corpus.tokens.take(rows), term),))
+    distinct = corpus.one_a_group(rows)
+    # A long footer makes near-duplicates of its rows, and must still be seen to be fixed.
+    shown = distinct if len(distinct) >= 2 * _LEAST_FIXED else rows
+    counts = np.bincount(corpus.labels[shown], minlength=len(corpus.classes))
+    tails = upper_tails(counts, counts.sum(), corpus.distinct_priors)
+    label = int(tails.argmin())
+    starts = matches.starts[np.searchsorted(matches.occurrence_rows, sample(shown, _MOST_OCCURRENCES))]
+    chosen = replace(matches, starts=starts)
+    company, spellings = companies.of(rows, label), corpus.tokens.vocabulary.spellings
+    parts = list(_with_companions(chosen, company, spared))
+    examples, companions = _examples(corpus, parts), _companions(chosen, parts)
+    is_style = is_capitals(speller_of(corpus.tokens.vocabulary).parse(term))
+    return Probe(
+        term,
+        examples,
+        label if tails[label] * tests <= _FALSE_LEANS else None,
+        tuple(spellings[word] for word in companions.tolist()),
+        tuple(spellings[word] for word in companions[company.is_tied(companions)].tolist()),
+        tuple(replace(example, text=example.text.lower()) for example in examples) if is_style else (),
+    )
+
+
+def _with_companions(matches: Matches, company: Company, spared: Array) -> Iterator[Array]:
+    """For each occurrence, the positions of its own tokens and of its companions."""
+    tokens, offsets = matches.tokens, matches.tokens.cell_offsets
+    cells = np.searchsorted(offsets, matches.starts, side="right") - 1
+    stops, own_words = matches.starts + matches.length, np.unique(tokens.ids[matches.positions])
+    firsts = matches.starts - _fixed_run(tokens.ids, matches.starts - 1, offsets[cells] - 1, -1)
+    lasts = stops + _fixed_run(tokens.ids, stops, offsets[cells + 1], 1)
+    for cell, first, start, stop, last in zip(cells, firsts, matches.starts, stops, lasts, strict=True):
+        positions = np.arange(offsets[cell], offsets[cell + 1])
+        words, in_run = tokens.ids[positions], (first <= positions) & (positions < last)
+        tied = company.is_tied(words) & (in_run | company.beyond_chance[words])
+        kept = (tied | (in_run & ~company.leans_elsewhere(words))) & ~spared[positions]
+        kept &= (words[:, None] != own_words).all(axis=1)
+        yield positions[kept | ((start <= positions) & (positions < stop))]
+
+
+def _fixed_run(ids: Array, positions: Array, ends: Array, step: int) -> Array:
+    """For each occurrence, how many tokens from its position on are the same as beside most of the others."""
+    lengths, alive = np.zeros(len(positions), np.int64), np.arange(len(positions))
+    for length in range(_LONGEST_RUN):
+        alive = alive[positions[alive] + step * length != ends[alive]]
+        words = ids[positions[alive] + step * length]
+        word, count = Counter(words.tolist()).most_common(1)[0] if len(words) else (0, 0)
+        if count < max(_LEAST_FIXED, _FIXED_SHARE * len(positions)):
+            break
+        alive = alive[words == word]
+        lengths[alive] += 1
+    return lengths
+
+
+def _examples(corpus: Corpus, parts: Sequence[Array]) -> tuple[Example, ...]:
+    """As they were written, and at the start or the end of a text where they stood there."""
+    tokens, offsets = corpus.tokens, corpus.tokens.cell_offsets
+    texts: dict[bytes, str] = {}
+    examples = []
+    for positions in parts:
+        cell = int(np.searchsorted(offsets, positions[0], side="right")) - 1
+        key = tokens.ids[positions].tobytes() + tokens.shapes[positions].tobytes()
+        if key not in texts:
+            texts[key] = _text_of(corpus, cell, positions - offsets[cell])
+        place = 1.0 if positions[-1] + 1 == offsets[cell + 1] else 0.0 if positions[0] == offsets[cell] else None
+        examples.append(Example(texts[key], cell % len(tokens.vocabulary.field_names), place))
+    return tuple(examples)
+
+
+def _text_of(corpus: Corpus, cell: int, places: Array) -> str:
+    text = corpus.texts.cell(cell)
+    spans = corpus.tokens.vocabulary.tokenizer.spans(text)
+    runs = np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
+    return " ".join(text[spans[run[0], 0] : spans[run[-1], 1]] for run in runs)
+
+
+def _companions(matches: Matches, parts: Sequence[Array]) -> Array:
+    """The ids of their words, the commonest first, without stop words."""
+    tokens = matches.tokens
+    words, counts = np.unique(tokens.ids[np.setdiff1d(np.concatenate(parts), matches.positions)], return_counts=True)
+    words = words[best_first(counts)]
+    return words[~stop_words_among(tokens.vocabulary, words)]

@@ -1,0 +1,118 @@
+"""How a model's predictions answer to probes, and the reliance that follows from that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from ..corpus.corpus import Corpus
+from ..corpus.edits import insert
+from ..corpus.matching import Example, find
+from ..corpus.rows import Rows
+from ..corpus.stop_words import stop_words_among
+from ..corpus.texts import Texts
+from ..explain.reliance import with_examples
+from ..models.model import Model
+from .bootstrap import Draws, Resampler
+from .probes import Probe
+
+UNTRIED = -1
+_LEAST_ROWS, _MOST_ROWS, _ROWS_IN_ALL = 100, 3_000, 30_000
+
+
+@dataclass(frozen=True)
+class Reactions:
+    """Predicted labels. Each array but `rows` is probes × rows."""
+
+    rows: Array
+    """Of the corpus."""
+    before: Array
+    neutral: Array
+    """With a neutral word inserted."""
+    after: Array
+    """With the probe inserted, or UNTRIED where the row has the term already."""
+
+
+def probe_rows(model: Model, corpus: Corpus, among: Array, probes: int, seconds: float) -> Array:
+    """As many of the rows as the model has time for, each label in turn, so that rare labels have their share."""
+    cost = np.minimum(corpus.tokens.lengths[among], model.reach or np.inf).sum() / max(len(among), 1) + 2
+    tries = min(seconds * model.tokens_a_second / cost, _ROWS_IN_ALL)
+    shuffled = np.random.default_rng(0).permutation(among)
+    by_label = shuffled[np.argsort(corpus.labels[shuffled], kind="stable")]
+    turns = np.arange(len(by_label)) - np.searchsorted(corpus.labels[by_label], corpus.labels[by_label])
+    size = int(np.clip(tries / max(probes, 1), _LEAST_ROWS, _MOST_ROWS))
+    return np.sort(by_label[np.argsort(turns, kind="stable")[:size]])
+
+
+def react(model: Model, corpus: Corpus, among: Array, probes: Sequence[Probe], neutral: Sequence[Probe]) -> Reactions:
+    """Every probe goes into the same places of the same rows."""
+    rows = corpus.rows.take(among)
+
+    def predict(examples: Sequence[Example]) -> Array:
+        return model.predict(with_examples(model, rows, examples) if examples and len(rows) else rows)
+
+    before, usual, after = np.empty((3, len(probes), len(rows)), np.int16)
+    before[:], usual[:] = predict(()), predict([own.examples[0] for own in neutral])
+    for at, probe in enumerate(probes):
+        after[at] = predict(probe.examples)
+        after[at, find(rows.tokens, probe.term).rows] = UNTRIED
+        if probe.contrasts:
+            before[at] = usual[at] = predict(probe.contrasts)
+    return Reactions(among, before, usual, after)
+
+
+def is_erased(model: Model, corpus: Corpus, probe: Probe) -> bool:
+    """Whether the model's own edits take the probe out again, but for stop words, before it predicts."""
+    return bool(model.edits) and _left(model, corpus, probe.examples) == _left(model, corpus, probe.contrasts)
+
+
+def _left(model: Model, corpus: Corpus, examples: Sequence[Example]) -> set[str]:
+    if not examples:
+        return set()
+    fields, each = corpus.texts.fields, np.arange(len(examples))
+    blank = Rows.of(Texts.of([""] * len(examples) * len(fields), fields), corpus.tokens.vocabulary.tokenizer)
+    tokens = model.prepare(insert(blank, examples, each, each, 0)).tokens
+    words = tokens.ids[~stop_words_among(tokens.vocabulary, tokens.ids)]
+    return {tokens.vocabulary.words[word] for word in words.tolist()}
+
+
+class Reliance:
+    """Of one model, from its reactions. Rows count that have another label, and are not predicted the probe's."""
+
+    def __init__(self, reactions: Reactions, labels: Array, resampler: Resampler) -> None:
+        self._reactions, self._labels, self._resampler = reactions, labels, resampler
+
+    def toward(self, probe: int, label: int) -> Draws:
+        """The share of those rows that the probe turns to the label, less the share that a neutral word turns."""
+        return self.flips(probe, label) - self.neutral_flips(probe, label)
+
+    def flips(self, probe: int, label: int) -> Draws:
+        rows = self.open_rows(probe, label)
+        return self._resampler.mean(rows, self._reactions.after[probe, rows] == label)
+
+    def neutral_flips(self, probe: int, label: int) -> Draws:
+        rows = self.open_rows(probe, label)
+        return self._resampler.mean(rows, self._reactions.neutral[probe, rows] == label)
+
+    def open_rows(self, probe: int, label: int) -> Array:
+        own = self._reactions
+        return np.flatnonzero((self._labels != label) & (own.before[probe] != label) & (own.after[probe] != UNTRIED))
+
+    def by_label(self, probe: int, labels: int) -> Array:
+        """As `toward`, for every label at once and without resampling. It is 0 where no row can turn."""
+        own = self._reactions
+        rows = np.flatnonzero(own.after[probe] != UNTRIED)
+        truth, before = self._labels[rows], own.before[probe, rows]
+        turned, usual = (
+            np.bincount(said[(said != before) & (said != truth)], minlength=labels)
+            for said in (own.after[probe, rows], own.neutral[probe, rows])
+        )
+        closed = np.bincount(np.append(truth, before[before != truth]), minlength=labels)[:labels]
+        return (turned - usual) / np.maximum(len(rows) - closed, 1)
+
+    def inserted_accuracy(self, probe: int, label: int) -> tuple[int, Draws]:
+        """The rows of a label with the probe inserted: how many there are, and the accuracy on them."""
+        after = self._reactions.after[probe]
+        rows = np.flatnonzero((self._labels == label) & (after != UNTRIED))
+        return len(rows), self._resampler.mean(rows, after[rows] == label)

@@ -1,0 +1,207 @@
+"""What a trial found. Fields with defaults were not recorded by every release."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .recipes import BASELINE, Recipe
+
+Outcome = Literal["repair", "leave", "undecided"]
+TEST_ROWS = "test rows"
+BY_TERM = "term"
+
+
+@dataclass(frozen=True)
+class Change:
+    change: float
+    interval: tuple[float, float]
+    within_noise: bool
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure over the seeds, and how it differs from the baseline's."""
+
+    mean: float | None
+    sd: float | None
+    values: list[float | None]
+    change: float | None = None
+    within_noise: bool | None = None
+    interval: tuple[float, float] | None = None
+    """Of the change."""
+    against_control: Change | None = None
+    by_construction: bool = False
+    """Whether the arm's own edit fixes it, so that it is no evidence."""
+
+
+Metrics = dict[str, Metric]
+
+
+@dataclass(frozen=True)
+class Group:
+    label: str
+    has_term: bool
+    rows: int
+    accuracy: Metric
+    term: str | None = None
+    """None is any term of the filter."""
+    inserted: bool = False
+    """Whether it was built by inserting the term, for want of real rows."""
+
+
+@dataclass(frozen=True)
+class Slice:
+    name: str
+    by: str
+    """A column, or BY_TERM."""
+    rows: int
+    metrics: Metrics
+
+    @property
+    def is_term(self) -> bool:
+        return self.by == BY_TERM
+
+
+@dataclass(frozen=True)
+class Riser:
+    term: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Harm:
+    """What an arm makes worse on a file."""
+
+    file: str
+    metrics: Metrics
+    certain: bool
+    """Whether a loss is beyond its interval, or only large."""
+
+
+@dataclass(frozen=True)
+class Weakness:
+    """A model that is near chance on some rows, or no better than their commonest label."""
+
+    rows: str
+    near_chance: bool
+    like_commonest: bool
+    auc: float | None
+    accuracy: float
+    commonest: str
+    commonest_share: float
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    role: str
+    models: list[str]
+    metrics: Metrics
+    balance: dict[str, float]
+    groups: list[Group]
+    terms: dict[str, Metrics]
+    eval: dict[str, Metrics]
+    outliers: list[str]
+    risers: list[Riser]
+    slices: dict[str, list[Slice]] = field(default_factory=dict)
+    """By the name of a file, or TEST_ROWS."""
+    choice: Metrics = field(default_factory=dict)
+    """On the rows from the place of use that choose."""
+    relies_on: list[str] = field(default_factory=list)
+    """The terms that are over their allowance on validation rows, the worst first."""
+    harms: list[Harm] = field(default_factory=list)
+    weaknesses: list[Weakness] = field(default_factory=list)
+    edits_input: bool = False
+    """Whether its edit must also be made before prediction."""
+
+
+@dataclass(frozen=True)
+class Probed:
+    """How a term was probed."""
+
+    term: str
+    label: str
+    leans: bool
+    """Whether its training rows lean to the label beyond chance."""
+    companions: list[str]
+    allowance: float
+    margin: float
+    """Half the interval of the baseline's reliance on validation rows."""
+
+
+@dataclass(frozen=True)
+class FileUse:
+    name: str
+    rows: int
+    """Those that are reported on."""
+    shared: int
+    """Those that were left out because the corpus has them."""
+    choosing: int = 0
+    is_trained_on: bool = False
+    """Whether every row repeats a training row, in which case none is left out."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A test row whose prediction a remedy changed."""
+
+    row: int
+    label: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Turns:
+    fixed: int
+    broken: int
+    examples: list[Turn]
+
+
+@dataclass(frozen=True)
+class LabelDoubt:
+    agreement: float
+    """The share of the filter's training rows whose label follows from their other words."""
+    usual: float
+    """The same for other rows of the same labels."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    round: int = 0
+    time: str = ""
+    corpus: str = ""
+    filter: str = "verdicts"
+    model: str
+    terms: list[str]
+    seeds: list[int]
+    rows_with_terms: dict[str, int]
+    arms: list[Arm]
+    outcome: Outcome = "undecided"
+    recommended: str | None
+    leading: str | None = None
+    """The recommended arm, or else the remedy that came closest."""
+    reason: str
+    positive: str | None = None
+    """The label that recall, precision, false alarms and the gaps are of."""
+    probes: list[Probed] = field(default_factory=list)
+    """The term that the baseline relies on most comes first."""
+    files: list[FileUse] = field(default_factory=list)
+    turns: Turns | None = None
+    """Between the first models of the baseline and of the leading arm."""
+    label_doubt: LabelDoubt | None = None
+    left_out: list[dict[str, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    eval_files: list[str] = field(default_factory=list)
+    recipes: dict[str, Recipe] = field(default_factory=dict)
+
+    @property
+    def baseline(self) -> Arm:
+        return self.arm(BASELINE)
+
+    @property
+    def remedies(self) -> list[Arm]:
+        return [arm for arm in self.arms if arm.role == "remedy"]
+
+    def arm(self, name: str) -> Arm:
+        return next(arm for arm in self.arms if arm.name == name)

@@ -1,0 +1,137 @@
+"""Models side by side on one file, from their probabilities."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import Array
+from .bootstrap import Resampler, deviations_for, difference
+from .further import FurtherRows
+from .results import Change, Weakness
+from .scored_sets import Part, ScoredSet, column_parts, term_parts
+from .scoring import Figures
+
+MOST_DIFFERENCES = 1_000
+
+
+@dataclass(frozen=True)
+class SliceScore:
+    name: str
+    by: str
+    rows: int
+    metrics: dict[str, float | None]
+    predicted: dict[str, float | None]
+    """How often each label is predicted."""
+    changes: dict[str, Change]
+    """Against the first model."""
+
+
+@dataclass(frozen=True)
+class ModelScore:
+    id: str
+    name: str
+    metrics: dict[str, float | None]
+    predicted: dict[str, float | None]
+    changes: dict[str, Change]
+    slices: list[SliceScore]
+    weakness: Weakness | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    row: int
+    text: list[str]
+    label: str | None
+    predictions: list[str]
+    """One for each model."""
+
+
+@dataclass(frozen=True)
+class Score:
+    file: str
+    rows: int
+    labelled: bool
+    positive: str
+    in_training: int
+    """Rows that repeat a training row. They are scored like the others."""
+    models: list[ModelScore]
+    differing: int
+    differences: list[Difference] = field(default_factory=list)
+
+
+def score_models(
+    file: FurtherRows,
+    chances: Mapping[str, Array],
+    titles: Mapping[str, str],
+    names: Sequence[str],
+    positive: int,
+    terms: Sequence[str],
+) -> Score:
+    """`chances` and `titles` are by the models' ids."""
+    rows = np.arange(len(file))
+    parts = [Part("", "", rows), *column_parts(file.columns, rows), *term_parts(file.tokens, terms, rows)]
+    resampler, first = Resampler(file.groups), next(iter(chances.values()))
+    labelled = None if file.labels is None else ScoredSet(file.name, file.labels, names, positive, resampler, rows)
+    deviations, models = deviations_for(len(chances) - 1), list[ModelScore]()
+    figures = {name: _figures(labelled, resampler, own, first, parts, names) for name, own in chances.items()}
+    for name, own in figures.items():
+        base = next(iter(figures.values()))
+        whole, *slices = (
+            _slice(part, one, other, deviations) for part, one, other in zip(parts, own, base, strict=True)
+        )
+        weakness = labelled.weakness(own[:1]) if labelled else None
+        models.append(ModelScore(name, titles[name], whole.metrics, whole.predicted, whole.changes, slices, weakness))
+    said = np.array([own.argmax(axis=1) for own in chances.values()])
+    differing = np.flatnonzero((said != said[0]).any(axis=0))
+    return Score(
+        file.name,
+        len(file),
+        labelled is not None,
+        names[positive],
+        int(file.in_training.sum()),
+        models,
+        len(differing),
+        [_difference(file, row, said[:, row], names) for row in differing[:MOST_DIFFERENCES].tolist()],
+    )
+
+
+def _figures(
+    labelled: ScoredSet | None,
+    resampler: Resampler,
+    chances: Array,
+    first: Array,
+    parts: Sequence[Part],
+    names: Sequence[str],
+) -> list[Figures]:
+    """For each part. The first is the whole file."""
+    said = chances.argmax(axis=1)
+    found = [
+        {
+            f"predicted:{names[label]}": resampler.mean(part.rows, said[part.rows] == label)
+            for label in range(chances.shape[1])
+        }
+        for part in parts
+    ]
+    if labelled is None:
+        return found
+    scored = labelled.scored(chances, first)
+    measured = [
+        scored.figures(),
+        *(scored.on(part.rows).figures() | scored.slice_figures(part.rows) for part in parts[1:]),
+    ]
+    return [one | other for one, other in zip(measured, found, strict=True)]
+
+
+def _slice(part: Part, own: Figures, first: Figures, deviations: float) -> SliceScore:
+    values = {name: draws.value for name, draws in own.items()}
+    predicted = {name.removeprefix("predicted:"): values[name] for name in values if name.startswith("predicted:")}
+    changes = {name: difference([own[name]], [first[name]], deviations) for name in own if own is not first}
+    known = {name: change for name, change in changes.items() if change}
+    return SliceScore(part.name, part.by, len(part.rows), values, predicted, known)
+
+
+def _difference(file: FurtherRows, row: int, said: Array, names: Sequence[str]) -> Difference:
+    label = None if file.labels is None else names[file.labels[row]]
+    number = row if file.places is None else int(file.places[row])
+    return Difference(number + 1, file.texts.take(np.array([row])).cells(), label, [names[own] for own in said])

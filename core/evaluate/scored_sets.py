@@ -1,0 +1,81 @@
+"""A set of labelled rows on which models are compared, with its slices."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Array, best_first
+from ..corpus.labels import Categories
+from ..corpus.matching import find
+from ..corpus.tokens import Tokens
+from .bootstrap import Draws, Resampler, deviations_for, difference, mean_value
+from .results import BY_TERM, Weakness
+from .scoring import Figures, Scored
+
+LEAST_GROUP = 20
+"""A smaller group is shown, but never counts as the worst."""
+MOST_SLICES = 50
+_NEAR_CHANCE = 0.6
+
+
+@dataclass(frozen=True)
+class Part:
+    """The rows that share a term, or a value of a column."""
+
+    name: str
+    by: str
+    rows: Array
+
+
+def column_parts(columns: Mapping[str, Categories], rows: Array) -> list[Part]:
+    """The largest first."""
+    return [
+        Part(column.names[value] or "(empty)", name, rows[codes == value])
+        for name, column in columns.items()
+        for codes in [column.codes[rows]]
+        for value in best_first(np.bincount(codes))[: min(len(np.unique(codes)), MOST_SLICES)].tolist()
+    ]
+
+
+def term_parts(tokens: Tokens, terms: Sequence[str], rows: Array) -> list[Part]:
+    return [Part(term, BY_TERM, np.intersect1d(find(tokens, term).rows, rows)) for term in terms]
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredSet:
+    name: str
+    labels: Array
+    names: Sequence[str]
+    positive: int
+    resampler: Resampler
+    rows: Array
+    """Those that are scored."""
+
+    @classmethod
+    def of(cls, name: str, labels: Array, names: Sequence[str], positive: int, groups: Array, rows: Array) -> Self:
+        return cls(name, labels, names, positive, Resampler(groups), rows)
+
+    def scored(self, chances: Array, reference: Array | None = None) -> Scored:
+        """`reference` is the probabilities of the model whose recall is to be equalled, if that is another."""
+        other = None if reference is None or reference is chances else self.scored(reference)
+        return Scored(self.labels, chances, self.positive, self.resampler, self.rows, other)
+
+    def weakness(self, seeds: Sequence[Figures]) -> Weakness | None:
+        """None for a model that has shown some skill, and for rows of one label, where none can be shown."""
+        counts, auc = np.bincount(self.labels[self.rows]), mean_value([own["auc"] for own in seeds])
+        if auc is None:
+            return None
+        commonest = self.resampler.mean(self.rows, self.labels[self.rows] == counts.argmax())
+        near_chance = auc < _NEAR_CHANCE or not beats(seeds, "auc", Draws.exactly(0.5))
+        like_commonest = not beats(seeds, "accuracy", commonest)
+        if not (near_chance or like_commonest):
+            return None
+        accuracy, name = mean_value([own["accuracy"] for own in seeds]), self.names[int(counts.argmax())]
+        return Weakness(self.name, near_chance, like_commonest, auc, accuracy or 0.0, name, commonest.value or 0.0)
+
+
+def beats(seeds: Sequence[Figures], metric: str, level: Draws) -> bool:
+    found = difference([own[metric] for own in seeds], [level] * len(seeds), deviations_for(1))
+    return found is not None and found.interval[0] > 0

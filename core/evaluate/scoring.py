@@ -1,0 +1,168 @@
+"""Metrics from stored probabilities. Nothing here runs a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, mean_of
+from .bootstrap import Draws, Resampler, ratio
+
+Figures = dict[str, Draws]
+
+_THRESHOLDS = 64
+_NEGATIONS = ("not ", "not_", "not-", "non", "no ", "no_", "no-")
+
+
+def accuracy(labels: Array, predictions: Array) -> float | None:
+    return mean_of(labels == predictions)
+
+
+def macro_f1(labels: Array, predictions: Array) -> float | None:
+    return macro_f1_draws(Resampler(labels * 0), np.arange(len(labels)), labels, predictions).value
+
+
+def macro_f1_draws(
+    resampler: Resampler, rows: Array, labels: Array, predictions: Array, weights: Array | None = None
+) -> Draws:
+    """Over the labels that are true or predicted of some row. The arrays are aligned with `rows`."""
+    size = int(max(labels.max(initial=0), predictions.max(initial=0))) + 1
+    hits = resampler.totals(rows, labels, size, (labels == predictions) * (1.0 if weights is None else weights))
+    totals = resampler.totals(rows, labels, size, weights) + resampler.totals(rows, predictions, size, weights)
+    scores = np.nan_to_num(ratio(2 * hits, totals))
+    return Draws(ratio(scores.sum(axis=0), (totals > 0).sum(axis=0)), resampler.texts(rows))
+
+
+def usual_positive(classes: Sequence[str], sizes: Array) -> int:
+    """The second of two labels, unless it only denies the first. Of more, the rarest."""
+    if len(classes) > 2:
+        return int(sizes.argmin())
+    return int(not (classes[1].lower().startswith(_NEGATIONS) and classes[1].lower().endswith(classes[0].lower())))
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One model's answers on a set of labelled rows. Methods take the rows to count, by their places in the set."""
+
+    labels: Array
+    chances: Array
+    """Rows × labels."""
+    positive: int
+    resampler: Resampler
+    rows: Array
+    """Those that are scored."""
+    reference: "Scored | None" = None
+    """The model whose recall is to be equalled."""
+
+    def on(self, rows: Array) -> "Scored":
+        return replace(self, rows=rows, reference=self.reference and self.reference.on(rows))
+
+    @cached_property
+    def predictions(self) -> Array:
+        return self.chances.argmax(axis=1)
+
+    def figures(self) -> Figures:
+        rows = self.rows
+        return {
+            "accuracy": self.accuracy(rows),
+            "macro_f1": macro_f1_draws(self.resampler, rows, self.labels[rows], self.predictions[rows]),
+            "auc": self._macro_auc(),
+            **self._for_positive(rows),
+            "false_alarms_at_equal_recall": self._alarms_at_equal_recall(),
+        }
+
+    def slice_figures(self, rows: Array) -> Figures:
+        """Equal recall is that of the whole set, since a model is shipped with one threshold."""
+        negatives = self._sides(rows)[1]
+        alarms = self.resampler.mean(negatives, self._flagged_at_equal_recall[negatives])
+        return {"accuracy": self.accuracy(rows), **self._for_positive(rows), "false_alarms_at_equal_recall": alarms}
+
+    def bias_figures(self, own: Array) -> Figures:
+        """How some rows fare against the rest (Borkan et al. 2019)."""
+        (own_positives, own_negatives), (positives, negatives) = map(self._sides, (own, np.setdiff1d(self.rows, own)))
+        return {
+            "false_positive_gap": self._flagged(own_negatives) - self._flagged(negatives),
+            "false_negative_gap": self._flagged(positives) - self._flagged(own_positives),
+            "subgroup_auc": self._auc(own_positives, own_negatives, self.positive),
+            "bpsn_auc": self._auc(positives, own_negatives, self.positive),
+            "bnsp_auc": self._auc(own_positives, negatives, self.positive),
+        }
+
+    def accuracy(self, rows: Array) -> Draws:
+        return self.resampler.mean(rows, self.labels[rows] == self.predictions[rows])
+
+    def _for_positive(self, rows: Array) -> Figures:
+        (positives, negatives), flagged = self._sides(rows), rows[self.predictions[rows] == self.positive]
+        return {
+            "recall": self._flagged(positives),
+            "precision": self.resampler.mean(flagged, self.labels[flagged] == self.positive),
+            "false_alarms": self._flagged(negatives),
+        }
+
+    def _sides(self, rows: Array, label: int | None = None) -> tuple[Array, Array]:
+        has_label = self.labels[rows] == (self.positive if label is None else label)
+        return rows[has_label], rows[~has_label]
+
+    def _flagged(self, rows: Array) -> Draws:
+        return self.resampler.mean(rows, self.predictions[rows] == self.positive)
+
+    def _macro_auc(self) -> Draws:
+        areas = [self._auc(*self._sides(self.rows, label), label) for label in range(self.chances.shape[1])]
+        if not (areas := [area for area in areas if area.value is not None]):
+            return Draws.exactly(None)
+        return Draws(np.mean([area.values for area in areas], axis=0), self.resampler.texts(self.rows))
+
+    def _auc(self, positives: Array, negatives: Array, label: int) -> Draws:
+        """The chance that a positive row scores above a negative one. Resampled by DeLong's placement values."""
+        if not (len(positives) and len(negatives)):
+            return Draws.exactly(None)
+        high, low = self.chances[positives, label], self.chances[negatives, label]
+        above = self.resampler.mean(positives, _share_below(low, high))
+        below = self.resampler.mean(negatives, 1 - _share_below(high, low))
+        return Draws(above.values + below.values - above.values[0], min(above.texts, below.texts))
+
+    @cached_property
+    def _scores(self) -> Array:
+        return self.chances[:, self.positive]
+
+    @cached_property
+    def _wanted_recall(self) -> Draws:
+        return (self.reference or self)._flagged(self._sides(self.rows)[0])
+
+    @cached_property
+    def _threshold(self) -> float:
+        """The highest score from which the model finds as many positive rows as the reference does."""
+        scores = np.sort(self._scores[self._sides(self.rows)[0]])[::-1]
+        wanted = round((self._wanted_recall.value or 0) * len(scores))
+        return float(scores[wanted - 1]) if wanted else np.inf
+
+    @cached_property
+    def _flagged_at_equal_recall(self) -> Array:
+        if self._wanted_recall.value is None:
+            return np.full(len(self.labels), np.nan)
+        return self.predictions == self.positive if self.reference is None else self._scores >= self._threshold
+
+    def _alarms_at_equal_recall(self) -> Draws:
+        positives, negatives = self._sides(self.rows)
+        exact = self.resampler.mean(negatives, self._flagged_at_equal_recall[negatives])
+        if self.reference is None or exact.value is None:
+            return exact
+        # Each resample has a threshold of its own, which is read off its ROC curve.
+        edges = np.unique(np.quantile(self._scores[positives], np.linspace(0, 1, _THRESHOLDS), method="lower"))
+        recalls, alarms = (self._shares_from(rows, edges) for rows in (positives, negatives))
+        curves = zip(self._wanted_recall.values, recalls.T, alarms.T, strict=True)
+        values = np.array([np.interp(wanted, own_recalls, own) for wanted, own_recalls, own in curves])
+        return Draws(values - values[0] + exact.value, exact.texts)
+
+    def _shares_from(self, rows: Array, edges: Array) -> Array:
+        """Edges × draws: the share of the rows that score at least each edge, from above the highest down."""
+        steps = len(edges) + 1 - np.searchsorted(edges, self._scores[rows], side="right")
+        counts = self.resampler.totals(rows, steps, len(edges) + 2).cumsum(axis=0)
+        return ratio(counts[:-1], counts[-1])
+
+
+def _share_below(others: Array, scores: Array) -> Array:
+    """Ties count half."""
+    ordered = np.sort(others)
+    return (np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")) / (2 * len(ordered))

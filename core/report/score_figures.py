@@ -1,0 +1,80 @@
+"""Models side by side on a file, as tables."""
+
+from collections.abc import Iterator, Sequence
+
+from ..display import shortened
+from ..errors import counted
+from ..evaluate.metrics import METRICS
+from ..evaluate.score import ModelScore, Score, SliceScore
+from .figures import Cell, Sheet
+from .trial_figures import SHIPPING, marked, number, shipping_caption
+from .trial_summary import weakness_clause
+
+_MOST_LABELS, _MOST_ROWS = 6, 10
+
+
+def score_lines(score: Score) -> list[str]:
+    """What must be known before any figure is believed."""
+    weak = [weakness_clause(own.weakness, f"The model {own.name}") + "." for own in score.models if own.weakness]
+    rows = f"{score.file} has {counted(score.rows, 'row')}" + ("." if score.labelled else ", and no labels.")
+    trained = f" {score.in_training:,} of them repeat a training row, and flatter the models." * bool(score.in_training)
+    return [*weak, rows + trained]
+
+
+def score_sheets(score: Score) -> Iterator[Sheet]:
+    shares = [f"predicted:{label}" for label in _shown_labels(score)]
+    overall = ["accuracy", "macro_f1", "auc", *SHIPPING] if score.labelled else shares
+    sliced = ["accuracy", "recall", "false_alarms", "false_alarms_at_equal_recall"] if score.labelled else shares
+    meaning = (
+        shipping_caption(score.positive, "the first model") if score.labelled else "How often each label is predicted."
+    )
+    marks = " ↑ and ↓ differ from the first model beyond the 95% interval." * (len(score.models) > 1)
+    rows = [[Cell(shortened(own.name, 16), "strong"), *_cells(own, overall)] for own in score.models]
+    yield Sheet("", ["Model", *_titles(overall)], rows, f"Percent. {meaning}{marks}")
+    for by in dict.fromkeys(own.by for own in score.models[0].slices):
+        lines = [
+            [
+                shortened(own.name, 20) * (model is score.models[0]),
+                f"{own.rows:,}" * (model is score.models[0]),
+                shortened(model.name, 12),
+                *_cells(model.slices[at], sliced),
+            ]
+            for at, own in enumerate(score.models[0].slices)
+            if own.by == by and own.rows
+            for model in score.models
+        ]
+        yield from [Sheet(f"By {by}", ["", ">Rows", "Model", *_titles(sliced)], lines)] if lines else []
+    if len(score.models) > 1:
+        yield _differences(score)
+
+
+def _shown_labels(score: Score) -> list[str]:
+    shares = score.models[0].predicted
+    return (
+        list(shares)
+        if len(shares) <= _MOST_LABELS
+        else sorted(shares, key=lambda own: -(shares[own] or 0))[:_MOST_LABELS]
+    )
+
+
+def _titles(names: Sequence[str]) -> list[str]:
+    return [f">{METRICS[name].title if name in METRICS else shortened(name.partition(':')[2], 12)}" for name in names]
+
+
+def _cells(scored: ModelScore | SliceScore, names: Sequence[str]) -> list[Cell]:
+    return [marked(number(scored.metrics[name]), name, scored.changes.get(name)) for name in names]
+
+
+def _differences(score: Score) -> Sheet:
+    rows = [
+        [
+            str(own.row),
+            *[shortened(own.label or "", 12)] * score.labelled,
+            *(shortened(said, 12) for said in own.predictions),
+            shortened(" ".join(" ".join(own.text).split()), 160),
+        ]
+        for own in score.differences[:_MOST_ROWS]
+    ]
+    columns = [">Row", *["Label"] * score.labelled, *(shortened(own.name, 12) for own in score.models), "Text"]
+    caption = f"The first {len(rows)}." * (len(rows) < score.differing)
+    return Sheet(f"The models differ on {counted(score.differing, 'row')}", columns, rows, caption)

@@ -1,0 +1,151 @@
+"""A trial in plain sentences: what was wrong, what the repair gains, and what it costs."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from ..display import percent, shortened
+from ..errors import counted, listed
+from ..evaluate.comparison import gain, harm_clause, moved
+from ..evaluate.metrics import meaning_of
+from ..evaluate.results import TEST_ROWS, Arm, FileUse, Group, Metric, Probed, Trial, Weakness
+from ..evaluate.scored_sets import LEAST_GROUP
+
+
+def trial_json(trial: Trial) -> dict[str, Any]:
+    return {**asdict(trial), "summary": summary_of(trial)}
+
+
+def summary_of(trial: Trial) -> list[str]:
+    """A caution stands before the three sentences where the model is weak, or the remedy does harm."""
+    if not trial.probes:
+        return ["This trial was run by an earlier despur, without intervals. Run it again to have its repair proved."]
+    arm = trial.arm(trial.leading) if trial.leading else None
+    cautions = [*map(weakness_clause, trial.baseline.weaknesses), *(_harms(trial, arm) if arm else ())]
+    caution = ["; ".join(cautions)] if cautions else []
+    sentences = [*caution, _problem(trial), *((_gain(trial, arm), _cost(trial, arm)) if arm else ())]
+    return [f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences]
+
+
+def outcome_title(trial: Trial) -> str:
+    return {"repair": f"Repair by {trial.recommended}.", "leave": "Leave it.", "undecided": "Undecided."}[trial.outcome]
+
+
+def weakness_clause(weakness: Weakness, model: str = "the untreated model") -> str:
+    place, always = (
+        _place(weakness.rows),
+        f"{percent(weakness.commonest_share)} for always saying '{weakness.commonest}'",
+    )
+    figures = f"accuracy {percent(weakness.accuracy)}, against {always}"
+    if not weakness.near_chance:
+        return f"{model} is no better than the commonest label on {place} ({figures})"
+    also = " and no better than the commonest label" * weakness.like_commonest
+    return f"{model} is near chance{also} on {place} (AUC {percent(weakness.auc)}; {figures})"
+
+
+def file_note(use: FileUse) -> str:
+    halves = f"{use.choosing:,} other rows chose the remedy. " * bool(use.choosing)
+    if use.is_trained_on:
+        return "The model was trained on every one of these rows, so they are no test of it. "
+    return (
+        halves
+        + f"{counted(use.shared, 'row')} that the corpus has too {'was' if use.shared == 1 else 'were'} left out. "
+        * bool(use.shared)
+    )
+
+
+def _harms(trial: Trial, arm: Arm) -> Iterator[str]:
+    for harm in arm.harms:
+        does = "does" if harm.certain else "may do"
+        yield f"the remedy {arm.name} {does} harm on {harm.file}: {harm_clause(harm, trial.positive)}"
+
+
+def _problem(trial: Trial) -> str:
+    worst, relied = trial.probes[0], trial.baseline.relies_on
+    reliance = trial.baseline.terms[worst.term]["reliance"].mean
+    rows = "test rows"
+    if reliance is None:
+        reliance, rows = trial.baseline.terms[worst.term]["validation_reliance"].mean, "validation rows"
+    effect = f"turns {percent(reliance, 0)} more of the other {rows} to '{worst.label}' than a neutral word does"
+    if not relied:
+        subject = (
+            f"the worst of the {len(trial.probes)}, {_quoted(worst)}," if len(trial.probes) > 1 else _quoted(worst)
+        )
+        return f"the model shows no reliance on the filter beyond chance: inserting {subject} {effect}"
+    others = f", and on {counted(len(relied) - 1, 'other term')}" * (len(relied) > 1)
+    company = f" with its companions ({listed(worst.companions, 3)})" * bool(worst.companions)
+    return f"the model relies on {_quoted(worst)}{others}: inserting {_quoted(worst)}{company} {effect}"
+
+
+def _gain(trial: Trial, arm: Arm) -> str:
+    reliance, gains = arm.metrics["reliance"], _on_files(arm, better=True)
+    if group := _contradicting(trial, arm):
+        kind = "that are given" if group.inserted else "that hold"
+        rows = f"the {group.rows:,} '{group.label}' test rows {kind} {_quoted(trial.probes[0])}"
+        gains.append(f"accuracy on {rows} {_measured(group.accuracy)}")
+    if reliance.mean is not None and not reliance.by_construction:
+        gains.append(f"reliance {_measured(reliance)}")
+    subject = f"with {arm.name}" if trial.recommended else f"with {arm.name}, the remedy that came closest"
+    aside = "; its reliance is 0 by construction, which is no evidence" * reliance.by_construction
+    return f"{subject}, {_joined(gains or ['no gain could be measured'])}{aside}"
+
+
+def _cost(trial: Trial, arm: Arm) -> str:
+    accuracy, kept = arm.metrics["accuracy"], arm.metrics["rows_kept"].mean or 0.0
+    costs = _on_files(arm, better=False) + [f"{percent(1 - kept)} of the training rows are lost"] * (kept < 1)
+    costs += ["every text must be edited before prediction"] * arm.edits_input
+    costs += [f"it still relies on {listed(arm.relies_on, 3)}"] * bool(arm.relies_on and trial.baseline.relies_on)
+    weak = {own.rows for own in trial.baseline.weaknesses}
+    costs += [weakness_clause(own, "the new model") for own in arm.weaknesses if own.rows not in weak]
+    overall = f"accuracy on all test rows {_measured(accuracy)}"
+    if accuracy.change is not None and accuracy.change < 0:
+        return f"the cost is that {_joined([overall, *costs])}"
+    cost = f"the cost is that {_joined(costs)}" if costs else "no cost was measured"
+    return cost if accuracy.change is None else f"{cost}; {overall}"
+
+
+def _on_files(arm: Arm, better: bool) -> list[str]:
+    return [
+        f"{meaning_of(metric, None)} on {name} {_measured(metrics[metric])}"
+        for name, metrics in arm.eval.items()
+        for metric in [_overall(metrics)]
+        if (gain(metric, metrics[metric]) > 0) == better
+    ]
+
+
+def _contradicting(trial: Trial, arm: Arm) -> Group | None:
+    """The baseline's worst group among rows that have the worst term, and not its label."""
+    worst = trial.probes[0]
+    places = [
+        at
+        for at, group in enumerate(trial.baseline.groups)
+        if group.has_term and group.label != worst.label and group.rows >= LEAST_GROUP
+        if group.term == worst.term or len(trial.probes) == 1
+    ]
+    return arm.groups[min(places, key=lambda at: trial.baseline.groups[at].accuracy.mean or 0)] if places else None
+
+
+def _overall(metrics: dict[str, Metric]) -> str:
+    return "accuracy" if metrics["auc"].mean is None else "macro_f1"
+
+
+def _measured(metric: Metric) -> str:
+    if metric.interval is None or not metric.change:
+        return moved(metric)
+    low, high = (100 * bound for bound in metric.interval)
+    remarks = [f"{low:+.1f} to {high:+.1f} points", *["within the noise"] * bool(metric.within_noise)]
+    if metric.against_control and metric.against_control.within_noise and not metric.within_noise:
+        remarks.append("as much as the same change at random")
+    return f"{moved(metric)} ({', '.join(remarks)})"
+
+
+def _joined(clauses: list[str]) -> str:
+    return ", ".join(clauses[:-1]) + ", and " * (len(clauses) > 1) + clauses[-1]
+
+
+def _quoted(probed: Probed) -> str:
+    return f"'{shortened(probed.term, 40)}'"
+
+
+def _place(rows: str) -> str:
+    return f"the {rows}" if rows == TEST_ROWS else rows

@@ -1,0 +1,28 @@
+"""What one model of a trial predicted, as one file."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import msgspec
+
+from ..evaluate.predictions import Facts, Predictions
+from ..evaluate.reactions import Reactions
+from .files import read_arrays, write_arrays
+
+_REACTIONS = ("validation", "test", "by_chance")
+_PARTS = [part.name for part in fields(Reactions)]
+
+
+def save_predictions(path: Path, own: Predictions) -> None:
+    arrays = {f"chances {number}": chances for number, chances in enumerate(own.chances)}
+    arrays |= {f"{name} {part}": getattr(getattr(own, name), part) for name in _REACTIONS for part in _PARTS}
+    arrays |= {"stressed rows": own.stressed_rows, "stressed": own.stressed}
+    write_arrays(path, arrays, {"sets": len(own.chances), "facts": asdict(own.facts)})
+
+
+def load_predictions(path: Path) -> Predictions:
+    arrays, stored = read_arrays(path)
+    validation, test, by_chance = (Reactions(*(arrays[f"{name} {part}"] for part in _PARTS)) for name in _REACTIONS)
+    chances = [arrays[f"chances {number}"] for number in range(stored["sets"])]
+    facts = msgspec.convert(stored["facts"], Facts)
+    return Predictions(chances, arrays["stressed rows"], arrays["stressed"], validation, test, by_chance, facts)

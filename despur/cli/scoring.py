@@ -1,0 +1,76 @@
+"""Commands that run stored models on a file."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from despur import core
+
+from .options import By, Dialect, LabelMap, ModelId, Positive
+from .session import Answer, Session
+from .wiring import Argument, Option
+
+_SHOWN_ROWS = 200
+
+
+def predict(
+    session: Session,
+    path: Annotated[Path, Argument(metavar="PATH")],
+    reading: Dialect,
+    model: ModelId = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="FILE", help="Write the rows with their predictions and scores.")
+    ] = None,
+) -> Answer:
+    """Classify every row of a file."""
+    audit = session.open(model)
+    name = audit.models.resolve(model)
+    texts, predictions = audit.predict(session.files([path])[0], reading.read_options(), name, out)
+
+    def view() -> Iterator[Any]:
+        if out:
+            yield f"Wrote {core.counted(len(predictions), 'row')} to {out}."
+            return
+        rows = [
+            [
+                str(at + 1),
+                own["label"],
+                core.percent(own["scores"][own["label"]]),
+                texts.cell(at * len(texts.fields))[:200],
+            ]
+            for at, own in enumerate(predictions[:_SHOWN_ROWS])
+        ]
+        caption = f"The first {len(rows)} of {len(predictions):,} rows; --out or --json gives all."
+        yield core.Sheet("", [">Row", "Label", ">Chance", "Text"], rows, caption * (len(rows) < len(predictions)))
+
+    return Answer({"model": name, "predictions": predictions} | ({"path": str(out)} if out else {}), view)
+
+
+def score(
+    session: Session,
+    path: Annotated[Path, Argument(metavar="PATH", help="With or without labels.")],
+    reading: Dialect,
+    model: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ID", help="An id, or an arm of the last trial. Repeatable. [default: the model and its repair]"
+        ),
+    ] = None,
+    by: By = None,
+    term: Annotated[
+        list[str] | None, Option(metavar="TERM", help="Also give the figures for its rows. [default: the filter's]")
+    ] = None,
+    positive: Positive = None,
+    label: Annotated[str | None, Option(metavar="COL", help="The label's column, by name or number.")] = None,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="One label for each line of a text file.")] = None,
+    label_map: LabelMap = None,
+) -> Answer:
+    """Set models side by side on a file."""
+    scoring = core.Scoring(replace(reading.read_options(), label=label, label_map=label_map), tuple(by or ()), positive)
+    given = core.Input(session.files([path])[0], session.files([labels])[0] if labels else None)
+    found = session.open(*model or ()).score(given, model or (), scoring, term or ())
+    return Answer(
+        asdict(found),
+        lambda: [*core.score_lines(found), *(part for own in core.score_sheets(found) for part in ("", own))],
+    )
