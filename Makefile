@@ -2,21 +2,25 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(wildcard ext/*.pyx ext/*.pxi ext/*.h)
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint check clean
+.PHONY: demo test test-later lint check clean
 
 demo: .venv/installed
 	$(BIN)/despur demo
 
 test: .venv/installed-all
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m 'not later'
+
+test-later: .venv/installed-all
+	$(PYTEST) -m later
 
 lint: .venv/installed-all
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-check: test lint
+check: test lint test-later
 
 clean:
 	rm -rf .venv build dist *.egg-info ext/*.so

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from despur import core
-from despur.core.workspace.files import read_json, write_json
+from despur.core.workspace.files import read_json
 
 from .corpora import SST2
 from .generated import write_generated
@@ -22,12 +22,16 @@ CANDIDATES, KEYS = 50_000, 150
 
 def lengthen_ranking(workspace: Path) -> None:
     """The stored ranking, and after it words of the corpus and pairs of them."""
-    audit = core.Audit.open(workspace)
-    [path] = audit.workspace.derived.glob("scan-*.json")
-    ranking, words = core.Ranking.from_json(read_json(path)), audit.corpus.tokens.vocabulary.words
+    audit = core.opening.open_audit(workspace)
+    [path] = audit.workspace.cache.folder.glob("scan-*.json")
+    ranking, words = (
+        core.scanning.Ranking.from_json(read_json(path)["value"]),
+        audit.workspace.corpus.tokens.vocabulary.words,
+    )
     terms = (f"{words[at % 5_000]} {words[at // 5_000]}" for at in range(CANDIDATES - len(ranking.candidates)))
     ranking.candidates += [replace(own, term=term) for own, term in zip(cycle(ranking.candidates[:]), terms)]
-    write_json(path, ranking.to_json())
+    path.unlink()
+    audit.workspace.cache.json(path.name, "detect", ranking.to_json)
 
 
 def first_screen(workspace: Path, size: tuple[int, int]) -> tuple[float, float]:

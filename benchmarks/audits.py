@@ -9,20 +9,23 @@ import numpy as np
 
 from despur import core
 from despur.core.corpus.corpus import Corpus
-from despur.core.corpus.matching import occurrences
 from despur.core.evaluate.planting import as_corpus, plant
+from despur.core.features.filter import filter_of
 
 
-def audit_of(corpus: Corpus, scratch: str, spec: core.ModelSpec | None = None) -> core.Audit:
+def audit_of(corpus: Corpus, scratch: str, spec: core.training.ModelSpec | None = None) -> core.opening.OpenAudit:
     """Through files, as a user's corpus would come, with the same rows on each side of the split."""
-    folder, spec = Path(tempfile.mkdtemp(dir=scratch)), spec or core.ModelSpec()
-    inputs = [core.Input(folder / "train.csv"), core.Input(folder / "test.csv", test=True)]
+    folder, spec = Path(tempfile.mkdtemp(dir=scratch)), spec or core.training.ModelSpec()
+    inputs = [core.auditing.Input(folder / "train.csv"), core.auditing.Input(folder / "test.csv", test=True)]
     for given, rows in zip(inputs, (corpus.train, corpus.test), strict=True):
         with given.path.open("w", encoding="utf-8", newline="") as file:
-            cells = zip(corpus.texts.take(rows).cells(), corpus.labels[rows], strict=True)
+            cells = zip(corpus.texts.take(rows).cells(), corpus.task.targets[rows], strict=True)
             csv.writer(file).writerows([("text", "label"), *cells])
-    request, resources = core.AuditRequest(inputs, spec=spec, preset=spec.preset), core.Resources(processes=True)
-    return core.Audit.create(folder / "workspace", request, resources.naming(spec.name))
+    request, resources = (
+        core.auditing.AuditRequest(inputs, spec=spec, preset=spec.preset),
+        core.opening.Allowed(processes=True),
+    )
+    return core.auditing.start_audit(folder / "workspace", request, core.opening.Caller(resources.naming(spec.name)))
 
 
 def relabelled(corpus: Corpus, count: int, share: float) -> tuple[Corpus, tuple[str, ...]]:
@@ -34,14 +37,17 @@ def relabelled(corpus: Corpus, count: int, share: float) -> tuple[Corpus, tuple[
     return as_corpus(corpus, planted), planted.terms
 
 
-def seeded_models(audit: core.Audit) -> list[str]:
-    return [audit.train(core.ModelSpec(), seed)["id"] for seed in range(3)]
+def seeded_models(audit: core.opening.OpenAudit) -> list[str]:
+    return [core.training.train(audit, core.training.ModelSpec(), seed)["id"] for seed in range(3)]
 
 
-def mean_scores(audit: core.Audit, models: Sequence[str], terms: Sequence[str]) -> dict[str, float]:
+def mean_scores(audit: core.opening.OpenAudit, models: Sequence[str], terms: Sequence[str]) -> dict[str, float]:
     """On the test rows, grouped by these terms whatever filter the models were trained under."""
-    rows, labels = audit.corpus.rows.take(audit.corpus.test), audit.corpus.labels[audit.corpus.test]
-    has_term = occurrences(rows.tokens, terms) > 0
+    rows, labels = (
+        audit.workspace.corpus.rows.take(audit.workspace.corpus.test),
+        audit.workspace.corpus.task.targets[audit.workspace.corpus.test],
+    )
+    has_term = filter_of(rows, terms).holds(rows)
     hits = np.mean([audit.models.get(model).predict(rows) == labels for model in models], axis=0)
     groups = [(labels == label) & (has_term == side) for label in np.unique(labels) for side in (False, True)]
     return {

@@ -15,13 +15,15 @@ import numpy as np
 
 from despur import core
 from despur.core.corpus.corpus import Corpus, Dataset
-from despur.core.corpus.edits import insert
 from despur.core.corpus.labels import Categories
-from despur.core.corpus.matching import Example, example_of, find
 from despur.core.corpus.stop_words import is_stop_word
 from despur.core.corpus.tokenizer import Tokenizer
-from despur.core.detect.scene import Scene
+from despur.core.detect.detector_input import DetectorInput
 from despur.core.evaluate.planting import SHAPES, Planted, as_corpus, plant
+from despur.core.features.edits import insert
+from despur.core.features.filter import examples_of
+from despur.core.features.parser import feature_of
+from despur.core.features.spans import Example
 
 from .audits import audit_of
 from .corpora import dataset
@@ -44,10 +46,10 @@ def drawn_corpus(number: int, rng: np.random.Generator) -> Corpus:
 
 def neutral_words(corpus: Corpus, size: int, rng: np.random.Generator) -> list[str]:
     """Real words in 8 training rows or more, whose rows in the whole corpus have about its mix of labels."""
-    prior = corpus.labels.mean()
+    prior = corpus.task.targets.mean()
 
     def is_neutral(word: str) -> bool:
-        labels = corpus.labels[find(corpus.tokens, word).rows]
+        labels = corpus.task.targets[feature_of(corpus.rows, word).rows(corpus.rows)]
         return abs(labels.mean() - prior) < 1.5 * np.sqrt(prior * (1 - prior) / len(labels))
 
     words = (corpus.tokens.vocabulary.words[at] for at in rng.permutation(np.flatnonzero(corpus.word_counts.rows >= 8)))
@@ -62,12 +64,12 @@ def with_noise_words(corpus: Corpus, size: int, rng: np.random.Generator) -> tup
     targets = [rng.choice(len(corpus), int(rng.uniform(0.005, 0.03) * len(corpus)), replace=False) for _ in words]
     choices = np.repeat(np.arange(size), [len(rows) for rows in targets])
     rows = insert(corpus.rows, [Example(word) for word in words], np.concatenate(targets), choices, 0)
-    return as_corpus(corpus, Planted(rows, corpus.labels, (), 0)), words
+    return as_corpus(corpus, Planted(rows, corpus.task, (), 0)), words
 
 
-def tried(audit: core.Audit, terms: Sequence[str]) -> core.Trial:
-    audit.filter.mark(terms, "spurious")
-    return audit.trial(core.TrialRequest())
+def tried(audit: core.opening.OpenAudit, terms: Sequence[str]) -> core.trials.Trial:
+    core.judging.mark(audit, terms, "spurious")
+    return core.trials.run_trial(audit, core.trials.TrialRequest())
 
 
 def harmless(model: str) -> list[object]:
@@ -79,19 +81,19 @@ def harmless(model: str) -> list[object]:
             with_noise_words(corpus, size, rng) if number % 2 else (corpus, neutral_words(corpus, size, rng))
         )
         with tempfile.TemporaryDirectory() as scratch:
-            trial = tried(audit_of(corpus, scratch, core.ModelSpec(model)), words)
+            trial = tried(audit_of(corpus, scratch, core.training.ModelSpec(model)), words)
         outcomes[trial.outcome] += 1
         changed += any(arm.metrics["accuracy"].within_noise is False for arm in trial.arms)
         print(model, number, words, trial.outcome, changed, trial.reason, file=sys.stderr)
     return [model, TRIALS, changed, *(outcomes[name] for name in ("repair", "undecided", "leave"))]
 
 
-def own_flips(audit: core.Audit, term: str, label: int) -> float:
+def own_flips(audit: core.opening.OpenAudit, term: str, label: int) -> float:
     """By the audited model and a plain insertion, apart from the trial's probes."""
-    corpus, model = audit.corpus, audit.models.get(audit.models.resolve(None))
+    corpus, model = audit.workspace.corpus, audit.models.get(audit.models.resolve(None))
     others = corpus.test[model.predict(corpus.rows.take(corpus.test)) != label]
     each = np.arange(len(others))
-    rows = insert(corpus.rows.take(others), [example_of(corpus.tokens, term)], each, each * 0, 1)
+    rows = insert(corpus.rows.take(others), examples_of(corpus.rows, term)[:1], each, each * 0, 1)
     return float((model.predict(rows) == label).mean()) if len(others) else 0.0
 
 
@@ -104,7 +106,7 @@ def planted_trials(model: str) -> Iterator[tuple[float, str]]:
         except core.InputError:
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            audit = audit_of(as_corpus(corpus, planted), scratch, core.ModelSpec(model))
+            audit = audit_of(as_corpus(corpus, planted), scratch, core.training.ModelSpec(model))
             if (flips := own_flips(audit, planted.terms[0], label)) >= LEAST_FLIPS:
                 trial = tried(audit, planted.terms[:1])
                 print(
@@ -135,12 +137,12 @@ def quiet_runs(name: str, copy_first: bool) -> int:
         labels = data.labels.codes[own]
         labels = rng.permutation(labels[places]) if copy_first else rng.permutation(labels)[places]
         corpus = Corpus.build(Dataset(data.texts.take(own[places]), Categories(labels, data.labels.names)), Tokenizer())
-        quiet += not Scene(corpus).survey.significant.any()
+        quiet += not DetectorInput(corpus).statistics.significant.any()
     return quiet
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", core.DespurWarning)
+    warnings.simplefilter("ignore", core.errors.DespurWarning)
     parts, outcomes = sys.argv[1:] or ["shuffled", "harmless", "planted"], ["repair", "undecided", "leave"]
     if "shuffled" in parts:
         rows = ([name, quiet_runs(name, False), quiet_runs(name, True)] for name in CORPORA)

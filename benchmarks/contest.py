@@ -22,16 +22,16 @@ class Contest:
 
     def trainer_arguments(self) -> tuple[object, ...]:
         weights = Weights.initial(self.settings, len(self.words), 2, np.random.default_rng(0))
-        return weights, self.settings, self.rows, self.corpus.labels, np.ones(len(self.rows), np.float32), 0
+        return weights, self.settings, self.rows, self.corpus.task.targets, np.ones(len(self.rows), np.float32), 0
 
     def peer(self, bucketed: bool, device: str = "cpu") -> PlainTrainer:
-        return PlainTrainer(len(self.words), PaddedRows(self.rows, device), self.corpus.labels, bucketed)
+        return PlainTrainer(len(self.words), PaddedRows(self.rows, device), self.corpus.task.targets, bucketed)
 
     def order(self, epoch: int) -> Array:
         return np.random.default_rng(epoch).permutation(np.flatnonzero(self.corpus.roles == Role.FIT))
 
     def accuracy(self, logits_by_epoch: list[Array]) -> tuple[float, int]:
         """On the test rows, at the epoch that does best on the validation rows, and that epoch."""
-        correct = (np.array(logits_by_epoch) > 0) == self.corpus.labels
+        correct = (np.array(logits_by_epoch) > 0) == self.corpus.task.targets
         best = int(correct[:, self.corpus.validation].mean(axis=1).argmax())
         return float(correct[best, self.corpus.test].mean()), best + 1

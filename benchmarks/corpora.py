@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from despur.core.corpus.corpus import Corpus, Dataset
-from despur.core.corpus.reading.options import ReadOptions, pair_inputs
-from despur.core.corpus.reading.reading import read_corpus
+from despur.core.corpus.reading import read_corpus
 from despur.core.corpus.tokenizer import Tokenizer
+from despur.core.formats.options import ReadOptions, pair_inputs
 
 DATA = (Path(__file__).parent.parent / os.environ.get("DESPUR_DATA", "../shared/data")).resolve()
 DAVIDSON = DATA / "davidson/labeled_data.csv"

@@ -12,6 +12,7 @@ from captum.attr import LayerIntegratedGradients
 
 from despur import core
 from despur.core.arrays import Array, sample
+from despur.core.corpus.rows import Rows
 from despur.core.evaluate.deletion import area, deletion_curve
 from despur.core.models.encoder.model import Encoder
 from despur.core.models.model import Rule
@@ -25,7 +26,7 @@ BARE = "hf:sentence-transformers/all-MiniLM-L6-v2"
 ROWS, STEPS = 150, np.arange(9)
 
 
-def integrated_gradients(model: Encoder, rows: core.Rows, labels: Array) -> Array:
+def integrated_gradients(model: Encoder, rows: Rows, labels: Array) -> Array:
     """From padding to each word piece in 50 steps. The steps of a row are one batch, so nothing is padded."""
     pieces, values = model.pieces(rows), []
     method = LayerIntegratedGradients(lambda ids: model.network(ids).logits, model.network.get_input_embeddings())
@@ -38,11 +39,11 @@ def integrated_gradients(model: Encoder, rows: core.Rows, labels: Array) -> Arra
     return np.concatenate(values)
 
 
-def orders(audit: core.Audit) -> Iterator[list[str]]:
-    corpus, name = audit.corpus, audit.models.resolve(None)
-    model, correct = audit.models.get(name), audit.models.analysis(name).predictions == corpus.labels
+def orders(audit: core.opening.OpenAudit) -> Iterator[list[str]]:
+    corpus, name = audit.workspace.corpus, audit.models.resolve(None)
+    model, correct = audit.models.get(name), audit.models.analysis(name).predictions == corpus.task.targets
     chosen = sample(np.flatnonzero(correct & (corpus.tokens.lengths >= 2 * STEPS[-1])), ROWS)
-    rows, labels = corpus.rows.take(chosen), corpus.labels[chosen]
+    rows, labels = corpus.rows.take(chosen), corpus.task.targets[chosen]
     methods: dict[str, Callable[[], Array]] = {
         "despur": lambda: model.explain(rows, Rule("lrp"), labels).relevance,
         "Integrated gradients": partial(integrated_gradients, model, rows, labels),
@@ -65,9 +66,9 @@ def repair(scratch: str) -> None:
     corpus = load("disaster")
     changed, [word] = relabelled(corpus, 1, 0.01)
     audit = audit_of(changed, scratch)
-    audit.filter.mark([word], "spurious")
+    core.judging.mark(audit, [word], "spurious")
     audit.models.resources = audit.models.resources.naming(BARE)
-    trial = audit.confirmed_trial(core.TrialRequest(seeds=1, spec=core.ModelSpec(BARE)))
+    trial = core.trials.confirmed_trial(audit, core.trials.TrialRequest(seeds=1, spec=core.training.ModelSpec(BARE)))
     names = ("reliance", "accuracy_with_terms", "accuracy")
     rows = ([arm.name, *(f"{arm.metrics[name].mean:.1%}" for name in names)] for arm in trial.arms)
     print_table(
@@ -78,11 +79,14 @@ def repair(scratch: str) -> None:
 def main() -> None:
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as scratch:
-        request = core.AuditRequest(
-            [core.Input(SST2_DEV)], spec=core.ModelSpec(SENTIMENT, label_map="0=NEGATIVE,1=POSITIVE")
+        request = core.auditing.AuditRequest(
+            [core.auditing.Input(SST2_DEV)], spec=core.training.ModelSpec(SENTIMENT, label_map="0=NEGATIVE,1=POSITIVE")
         )
-        audit = core.Audit.create(Path(scratch, "sst2"), request, core.Resources().naming(SENTIMENT))
-        title = f"{hardware()}. Accuracy {audit.summary()['model']['accuracy']:.1%}; {ROWS} correct rows, words deleted"
+        audit = core.auditing.start_audit(
+            Path(scratch, "sst2"), request, core.opening.Caller(core.opening.Allowed().naming(SENTIMENT))
+        )
+        accuracy = core.auditing.summary(audit)["model"]["accuracy"]
+        title = f"{hardware()}. Accuracy {accuracy:.1%}; {ROWS} correct rows, words deleted"
         print_table(title, ["Order", "Seconds", "1", "2", "4", "8", "Area"], orders(audit))
         repair(scratch)
 

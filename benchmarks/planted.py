@@ -9,9 +9,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from despur.core.corpus.corpus import Corpus
-from despur.core.detect import DEFAULT, detector
 from despur.core.detect.candidates import Query
-from despur.core.detect.scene import Scene
+from despur.core.detect.detector_input import DetectorInput
+from despur.core.detect.detectors import detector
+from despur.core.detect.registry import DEFAULT
 from despur.core.evaluate.planting import SHAPES, as_corpus, plant
 
 from .corpora import load
@@ -37,7 +38,7 @@ def logistic_ranking(corpus: Corpus, label: int) -> list[list[str]]:
     """By the weights of words and bigrams. Unlike the others it is told the plant's label, and lists only its terms."""
     vectorizer = CountVectorizer(ngram_range=(1, 2), min_df=2, binary=True)
     features = vectorizer.fit_transform(corpus.texts.take(corpus.train).cells())
-    weights = LogisticRegression(solver="liblinear").fit(features, corpus.labels[corpus.train]).coef_[0]
+    weights = LogisticRegression(solver="liblinear").fit(features, corpus.task.targets[corpus.train]).coef_[0]
     return [
         [term] for term in vectorizer.get_feature_names_out()[np.argsort(-weights if label else weights)[: max(DEPTHS)]]
     ]
@@ -47,7 +48,7 @@ def ranking(corpus: Corpus, method: str, label: int) -> list[list[str]]:
     """For each candidate, the terms that count as naming a plant."""
     if method == "logistic":
         return logistic_ranking(corpus, label)
-    candidates = detector(method).rank(Scene(corpus), Query(method)).candidates
+    candidates = detector(method).rank(DetectorInput(corpus), Query(method)).candidates
     return [[candidate.term, *candidate.also[:5]] for candidate in candidates[: max(DEPTHS)]]
 
 
@@ -79,8 +80,11 @@ def found_shares(title: str, own: list[Outcome]) -> list[str]:
 def quiet_runs(name: str) -> int:
     """Of 20 runs with the labels shuffled, those in which no term is significant."""
     corpus = load(name)
-    shuffled = (replace(corpus, labels=np.random.default_rng(seed).permutation(corpus.labels)) for seed in range(20))
-    return sum(not Scene(own).survey.significant.any() for own in shuffled)
+    shuffled = (
+        replace(corpus, task=corpus.task.take(np.random.default_rng(seed).permutation(len(corpus))))
+        for seed in range(20)
+    )
+    return sum(not DetectorInput(own).statistics.significant.any() for own in shuffled)
 
 
 def main() -> None:

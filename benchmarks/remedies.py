@@ -15,9 +15,10 @@ from sklearn.pipeline import make_pipeline
 from despur import core
 from despur.core.arrays import Array
 from despur.core.corpus.corpus import Corpus
-from despur.core.corpus.edits import insert
-from despur.core.corpus.matching import Example, occurrences
 from despur.core.evaluate.planting import Planted, as_corpus, plant
+from despur.core.features.edits import insert
+from despur.core.features.filter import filter_of
+from despur.core.features.spans import Example
 
 from .audits import audit_of, mean_scores, relabelled, seeded_models
 from .corpora import DATA, load
@@ -37,11 +38,11 @@ def outside_accuracy(path: Path, corpus: Corpus, words: Sequence[str]) -> float:
     """Of a scikit-learn model that is trained on the file, on the test rows with the words, which are not edited."""
     frame, rows = (
         pd.read_csv(path, keep_default_na=False),
-        corpus.test[occurrences(corpus.tokens, words)[corpus.test] > 0],
+        corpus.test[filter_of(corpus.rows, words).occurrences(corpus.rows)[corpus.test] > 0],
     )
     model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10, max_iter=1_000))
     model.fit(frame["text"], frame["label"], logisticregression__sample_weight=frame.get("weight"))
-    return float(model.score(corpus.texts.take(rows).cells(), corpus.labels[rows]))
+    return float(model.score(corpus.texts.take(rows).cells(), corpus.task.targets[rows]))
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,16 @@ class Draw:
     """Trained on the clean, the relabelled and the exported rows."""
 
 
-def draw_four_words(corpus: Corpus, clean: core.Audit, share: float, scratch: str) -> Draw:
+def draw_four_words(corpus: Corpus, clean: core.opening.OpenAudit, share: float, scratch: str) -> Draw:
     changed, words = relabelled(corpus, 4, share)
     audit = audit_of(changed, scratch)
-    audit.filter.mark(words, "spurious")
-    trial = audit.trial(core.TrialRequest(control="none"))
+    core.judging.mark(audit, words, "spurious")
+    trial = core.trials.run_trial(audit, core.trials.TrialRequest(control="none"))
     require(trial.recommended, f"a remedy is recommended for {words}")
-    audit.export(exported := Path(scratch, "repaired.csv"), core.TrialRequest())
-    thesis = audit.trial(core.TrialRequest(("dropout",), "ncof", keep=0.78, control="none"))
+    core.exporting.export_repaired(audit, exported := Path(scratch, "repaired.csv"), core.trials.TrialRequest())
+    thesis = core.trials.run_trial(
+        audit, core.trials.TrialRequest(remedies=("dropout",), filter="ncof", options={"keep": 0.78}, control="none")
+    )
     models = {arm.name: arm.models for arm in trial.arms}
     models["dropout, NCOF filter, 78% kept"] = thesis.arm("dropout").models
     scores = {"clean": mean_scores(clean, seeded_models(clean), words)}
@@ -104,55 +107,62 @@ def draw_line(draw: Draw) -> list[object]:
 
 
 def with_marker(corpus: Corpus, rows: Array) -> Corpus:
-    return as_corpus(
-        corpus, Planted(insert(corpus.rows, [Example(MARKERS[0])], rows, rows * 0, 0), corpus.labels, (), 0)
-    )
+    return as_corpus(corpus, Planted(insert(corpus.rows, [Example(MARKERS[0])], rows, rows * 0, 0), corpus.task, (), 0))
 
 
 def marker(scratch: str) -> Iterator[list[str]]:
     corpus, rng = load("disaster"), np.random.default_rng(0)
     pools = [(corpus.test, 0, 0.5), (corpus.test, 1, 0.5), (corpus.train, 1, 0.6)]
     drawn = [
-        rng.permutation(own := rows[corpus.labels[rows] == label])[: round(share * len(own))]
+        rng.permutation(own := rows[corpus.task.targets[rows] == label])[: round(share * len(own))]
         for rows, label, share in pools
     ]
     clean, audit = (audit_of(with_marker(corpus, np.concatenate(parts)), scratch) for parts in (drawn[:2], drawn))
-    audit.filter.mark(MARKERS[:1], "spurious")
-    trial = audit.trial(core.TrialRequest(control="none"))
+    core.judging.mark(audit, MARKERS[:1], "spurious")
+    trial = core.trials.run_trial(audit, core.trials.TrialRequest(control="none"))
     yield ["clean", f"{mean_scores(clean, seeded_models(clean), MARKERS[:1])['worst_group']:.1%}"]
     yield from arm_lines(trial, "worst_group")
 
 
-def arm_name(trial: core.Trial, name: str) -> str:
+def arm_name(trial: core.trials.Trial, name: str) -> str:
     return name + " ★" * (name == trial.recommended)
 
 
-def arm_lines(trial: core.Trial, metric: str) -> Iterator[list[str]]:
+def arm_lines(trial: core.trials.Trial, metric: str) -> Iterator[list[str]]:
     return ([arm_name(trial, arm.name), f"{arm.metrics[metric].mean:.1%}"] for arm in trial.arms)
 
 
 def hateval(scratch: str) -> None:
     """Its training file alone is audited. Half of its published test rows choose, and the other half report."""
-    request = core.AuditRequest([core.Input(DATA / "hateval/train_text.txt", DATA / "hateval/train_labels.txt")])
-    audit = core.Audit.create(Path(scratch, "hateval"), request, core.Resources(processes=True))
-    audit.filter.mark([own.term for own in audit.scan("z", top=100).candidates if own.label == "1"][:10], "spurious")
-    trial = audit.trial(core.TrialRequest(choose_on=DATA / "hateval/test_text.txt"))
+    request = core.auditing.AuditRequest(
+        [core.auditing.Input(DATA / "hateval/train_text.txt", DATA / "hateval/train_labels.txt")]
+    )
+    audit = core.auditing.start_audit(
+        Path(scratch, "hateval"), request, core.opening.Caller(core.opening.Allowed(processes=True))
+    )
+    core.judging.mark(
+        audit,
+        [own.term for own in core.scanning.scan(audit, "z", top=100).candidates if own.label == "1"][:10],
+        "spurious",
+    )
+    trial = core.trials.run_trial(audit, core.trials.TrialRequest(choose_on=DATA / "hateval/test_text.txt"))
     rows = ([arm_name(trial, arm.name), f"{arm.eval['test_text.txt']['macro_f1'].mean:.1%}"] for arm in trial.arms)
     print_table("hateval: the ten terms of highest z toward hate", ["Arm", "Macro-F1"], rows)
-    print(f"\n{trial.files[0]}\nWithout rows from the place of use: {audit.trial(core.TrialRequest()).reason}")
+    unguided = core.trials.run_trial(audit, core.trials.TrialRequest())
+    print(f"\n{trial.files[0]}\nWithout rows from the place of use: {unguided.reason}")
 
 
 def two_markers(scratch: str) -> Iterator[list[str]]:
     corpus = load("disaster")
     planted = plant(corpus, "marker", 1, corpus.label_sizes[1] / 5 / len(corpus.train), MARKERS)
     audit = audit_of(as_corpus(corpus, planted), scratch)
-    audit.filter.mark(MARKERS[:1], "spurious")
-    for riser in audit.trial(core.TrialRequest(("delete",))).arm("delete").risers[:3]:
+    core.judging.mark(audit, MARKERS[:1], "spurious")
+    for riser in core.trials.run_trial(audit, core.trials.TrialRequest(remedies=("delete",))).arm("delete").risers[:3]:
         yield [riser.term, f"{riser.before:.1%}", f"{riser.after:.1%}"]
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", core.DespurWarning)
+    warnings.simplefilter("ignore", core.errors.DespurWarning)
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("disaster", "davidson"):
             four_words(name, scratch)

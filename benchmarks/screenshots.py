@@ -14,7 +14,7 @@ IMAGES = Path(__file__).parent.parent / "docs" / "images"
 
 
 async def take(name: str, workspace: Path, size: tuple[int, int], keys: str, awaited: str) -> None:
-    async with tui.DespurApp(workspace, core.Resources()).run_test(size=size) as pilot:
+    async with tui.DespurApp(workspace, core.opening.Allowed()).run_test(size=size) as pilot:
         await (driver := Driver(pilot)).settle()
         await driver.press(*keys)
         await driver.until(awaited)

@@ -39,12 +39,12 @@ def compared(work: str, peer: str, ours: float, theirs: float, note: str) -> Row
 def counting(contest: Contest) -> Iterator[Row]:
     corpus = contest.corpus
     texts, rows = corpus.texts.cells(), np.arange(len(corpus))
-    frame = pl.DataFrame({"text": texts, "label": corpus.labels})
+    frame = pl.DataFrame({"text": texts, "label": corpus.task.targets})
 
     def ours() -> tuple[Vocabulary, Counts]:
         tokens = tokenize(corpus.texts, corpus.tokens.vocabulary.tokenizer)
         return tokens.vocabulary, count_terms(
-            tokens.ids, len(tokens.vocabulary), tokens.offsets, rows, corpus.labels, 2
+            tokens.ids, len(tokens.vocabulary), tokens.offsets, rows, corpus.task.targets, 2
         )
 
     def polars() -> pl.DataFrame:

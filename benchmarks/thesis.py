@@ -10,7 +10,7 @@ import torch
 
 from despur import core
 from despur.core.corpus.corpus import Corpus
-from despur.core.corpus.matching import find
+from despur.core.features.parser import feature_of
 
 from .audits import audit_of, mean_scores, relabelled, seeded_models
 from .contest import Contest
@@ -18,12 +18,15 @@ from .corpora import load
 from .measuring import print_table
 
 FILTERS, STRENGTHS = ("ncof", "tfidf", "lrp"), (0.92, 0.87, 0.78)
-SPEC = core.ModelSpec(preset="thesis")
+SPEC = core.training.ModelSpec(preset="thesis")
 
 
-def filters(audit: core.Audit) -> Iterator[list[object]]:
+def filters(audit: core.opening.OpenAudit) -> Iterator[list[object]]:
     for method, keep in product(FILTERS, STRENGTHS):
-        trial = audit.trial(core.TrialRequest(("dropout",), method, keep=keep, control="size"))
+        trial = core.trials.run_trial(
+            audit,
+            core.trials.TrialRequest(remedies=("dropout",), filter=method, options={"keep": keep}, control="size"),
+        )
         metrics = [arm.metrics for arm in trial.arms]
         scores = (
             " / ".join(f"{arm[name].mean:.1%} ±{arm[name].sd:.1%}" for arm in metrics)
@@ -32,9 +35,10 @@ def filters(audit: core.Audit) -> Iterator[list[object]]:
         yield [f"`{method}`", len(trial.terms), f"{metrics[1]['rows_kept'].mean:.0%}", *scores]
 
 
-def word_line(title: str, audit: core.Audit, models: list[str], word: str) -> list[str]:
-    rows = audit.corpus.test[find(audit.corpus.tokens.take(audit.corpus.test), word).rows]
-    maps = (heat for model in models for heat in audit.viewer.heat_maps(rows, [word], "1", model=model))
+def word_line(title: str, audit: core.opening.OpenAudit, models: list[str], word: str) -> list[str]:
+    corpus = audit.workspace.corpus
+    rows = np.intersect1d(corpus.test, feature_of(corpus.rows, word).rows(corpus.rows))
+    maps = (heat for model in models for heat in core.viewing.heat_maps(audit, rows, [word], "1", model=model))
     relevance = np.mean([token.relevance for heat in maps for token in heat.tokens if token.marked])
     scores = mean_scores(audit, models, [word])
     return [
@@ -45,13 +49,18 @@ def word_line(title: str, audit: core.Audit, models: list[str], word: str) -> li
     ]
 
 
-def relabelled_word(clean: core.Audit, planted: core.Audit, word: str) -> Iterator[list[str]]:
+def relabelled_word(clean: core.opening.OpenAudit, planted: core.opening.OpenAudit, word: str) -> Iterator[list[str]]:
     yield word_line("Clean", clean, seeded_models(clean), word)
-    planted.filter.mark([word], "spurious")
-    marked = planted.trial(core.TrialRequest(("dropout", "drop"), control="none"))
+    core.judging.mark(planted, [word], "spurious")
+    marked = core.trials.run_trial(planted, core.trials.TrialRequest(remedies=("dropout", "drop"), control="none"))
     yield word_line("Relabelled", planted, marked.baseline.models, word)
     for method in FILTERS:
-        trial = planted.trial(core.TrialRequest(("dropout",), method, keep=STRENGTHS[-1], control="none"))
+        trial = core.trials.run_trial(
+            planted,
+            core.trials.TrialRequest(
+                remedies=("dropout",), filter=method, options={"keep": STRENGTHS[-1]}, control="none"
+            ),
+        )
         title = f"`dropout`, `{method}` filter, which {'holds' if word in trial.terms else 'misses'} it"
         yield word_line(title, planted, trial.arm("dropout").models, word)
     for remedy in ("dropout", "drop"):
@@ -67,7 +76,7 @@ def padding(corpus: Corpus) -> Iterator[list[object]]:
         torch.manual_seed(seed)
         for epoch in range(2):
             peer.train(contest.order(2 * seed + epoch))
-        padded, labels = peer.logits()[corpus.test], corpus.labels[corpus.test]
+        padded, labels = peer.logits()[corpus.test], corpus.task.targets[corpus.test]
         with torch.no_grad():
             bare = np.array(
                 [peer.network(peer.rows.ids[None, row, : max(peer.rows.lengths[row], 1)]).item() for row in corpus.test]
@@ -78,7 +87,7 @@ def padding(corpus: Corpus) -> Iterator[list[object]]:
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", core.DespurWarning)
+    warnings.simplefilter("ignore", core.errors.DespurWarning)
     corpus = load("disaster", style="thesis")
     changed, [word] = relabelled(corpus, 1, 0.01)
     with tempfile.TemporaryDirectory() as scratch:

@@ -7,6 +7,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+"""Of a shape that the name or the docstring beside it gives. The usual shapes have names of their own."""
+RowNumbers = NDArray[np.int64]
+"""Some rows, by their places."""
+Positions = NDArray[np.int64]
+"""Some tokens, by their places in the flat array of all."""
+Offsets = NDArray[np.int64]
+"""Rows + 1: where each row starts in a flat array, and where the last one ends."""
+Mask = NDArray[np.bool_]
+RowMask = Mask
+"""One for each row."""
+TokenMask = Mask
+"""One for each token."""
+TokenIds = NDArray[np.int32]
+"""For each token, a word or a term, or -1 for none."""
+TokenValues = NDArray[np.floating[Any]]
+"""One for each token, such as its relevance."""
+RowWeights = NDArray[np.floating[Any]]
+"""One for each row. 0 leaves it out."""
+Labels = NDArray[np.integer[Any]]
+"""For each row, a label by its number."""
+ByLabel = NDArray[Any]
+"""One count or share for each label that has training rows."""
+RowsByLabels = NDArray[np.floating[Any]]
+"""Rows × labels of logits or probabilities."""
 
 
 def offsets_of(lengths: Array) -> Array:

@@ -1,6 +1,7 @@
-"""Makes users' text safe to show. Every front end passes text through here."""
+"""Words figures and lists, and makes users' text safe to show. Every front end passes text through here."""
 
 import re
+from collections.abc import Iterable
 
 # Control characters, line separators and the marks that reorder the text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -16,6 +17,16 @@ def printable(text: str) -> str:
 
 def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    spelled = [str(name) for name in names]
+    rest = f" and {len(spelled) - most:,} more" if len(spelled) > most else ""
+    return ", ".join(spelled[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float | None, digits: int = 1) -> str:

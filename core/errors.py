@@ -1,49 +1,58 @@
-"""What can go wrong, in the two kinds that the command line tells apart."""
+"""What can go wrong. A message holds its way out as data, which each front end words in its own terms."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
+
+from .display import listed
 
 
-@dataclass(frozen=True)
-class Option:
-    """A setting that a message points to. Each front end words it: as a flag, a keyword or a key."""
+class Option(NamedTuple):
+    """A setting that a message points to: a flag, a keyword or a key."""
 
     name: str
     value: str | None = None
 
 
-@dataclass(frozen=True)
-class Command:
-    """A use case that a message points to, with what to give it."""
+class Command(NamedTuple):
+    """A use case that a message tells the user to run, and what to give it."""
 
     name: str
     argument: str | Option | None = None
 
 
-Part = str | Option | Command
-Message = tuple[Part, ...]
+Message = Sequence[str | Option | Command]
+"""The cause, and then the way out. A plain string will do where there is nothing to point to."""
 Wording = Callable[[Option | Command], str]
+"""Names an option, or says in the imperative how to run a command."""
 
 _KEYWORDS = {"eval": "evaluate"}
 
 
 def in_python(pointer: Option | Command) -> str:
-    """As the Python API has it, which is how an exception reads unless a front end words it."""
     if isinstance(pointer, Option):
         keyword = _KEYWORDS.get(pointer.name, pointer.name)
-        return f"{keyword}=" + ("" if pointer.value is None else repr(pointer.value))
-    argument = in_python(pointer.argument) if isinstance(pointer.argument, Option) else pointer.argument
-    return f"{'despur' if pointer.name == 'audit' else 'audit'}.{pointer.name}({argument or ''})"
+        return f"`{keyword}`" if pointer.value is None else f"`{keyword}={pointer.value!r}`"
+    argument = in_python(pointer.argument).strip("`") if isinstance(pointer.argument, Option) else pointer.argument
+    return f"call `{'despur' if pointer.name == 'audit' else 'audit'}.{pointer.name}({argument or ''})`"
 
 
 def worded(message: Message, wording: Wording = in_python) -> str:
-    return "".join(part if isinstance(part, str) else wording(part) for part in message)
+    text = ""
+    for part in [message] if isinstance(message, str) else message:
+        # In a message that was stored as JSON, an option has become a list.
+        piece = part if isinstance(part, str) else wording(part if isinstance(part, Command) else Option(*part))
+        text += piece[:1].upper() + piece[1:] if isinstance(part, Command) and text.endswith(". ") else piece
+    return text
+
+
+def parts_of(message: Message) -> tuple[str | Option | Command, ...]:
+    return (message,) if isinstance(message, str) else tuple(message)
 
 
 class DespurError(Exception):
-    """A failure that despur can explain. Its arguments are the parts of a message: the cause, then the way out."""
+    """A failure that despur can explain. Its arguments are the parts of a message."""
 
     def __str__(self) -> str:
         return worded(self.args)
@@ -53,6 +62,22 @@ class InputError(DespurError, ValueError):
     """The data, an option or the order of commands is wrong."""
 
 
+class NoAudit(InputError):
+    """The folder holds no audit yet."""
+
+
+class NoModel(InputError):
+    """The work needs a model, and the workspace has none."""
+
+
+class ModelAbsent(InputError):
+    """The workspace names a model that this process may not import or fetch."""
+
+
+class Unusable(Exception):
+    """A stored file is missing, damaged or out of date. A fault in the code that loads it is never this."""
+
+
 class DespurWarning(UserWarning):
     """The work goes on, but the user should know."""
 
@@ -60,18 +85,8 @@ class DespurWarning(UserWarning):
         return worded(self.args)
 
 
-def warn(*message: Part) -> None:
+def warn(*message: str | Option | Command) -> None:
     warnings.warn(DespurWarning(*message), stacklevel=2)
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    spelled = [str(name) for name in names]
-    rest = f" and {len(spelled) - most:,} more" if len(spelled) > most else ""
-    return ", ".join(spelled[:most]) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def require_choice(name: str, choices: Collection[str], noun: str) -> str:

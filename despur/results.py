@@ -16,7 +16,7 @@ class Table:
     def __init__(
         self,
         rows: list[dict[str, Any]],
-        sheets: "Sequence[core.Sheet]",
+        sheets: "Sequence[core.report.Sheet]",
         details: dict[str, Any] | None = None,
         lines: Sequence[str] = (),
     ) -> None:
@@ -48,11 +48,13 @@ class Table:
         return pl.from_arrow(self.to_arrow())
 
     def __repr__(self) -> str:
-        return core.as_plain_text([*map(core.plain, self._lines), *map(core.sheet_table, self._sheets)])
+        return core.report.as_plain_text(
+            [*map(core.report.plain, self._lines), *map(core.report.sheet_table, self._sheets)]
+        )
 
     def _repr_html_(self) -> str:
-        opening = "".join(f"<p>{html.escape(core.printable(line))}</p>" for line in self._lines)
-        return opening + "".join(map(core.sheet_html, self._sheets))
+        opening = "".join(f"<p>{html.escape(core.display.printable(line))}</p>" for line in self._lines)
+        return opening + "".join(map(core.report.sheet_html, self._sheets))
 
 
 class HeatMap:
@@ -62,17 +64,20 @@ class HeatMap:
     read; start and end count characters of `text`.
     """
 
-    def __init__(self, heat: "core.HeatMap") -> None:
+    def __init__(self, heat: "core.viewing.HeatMap") -> None:
         self._heat, self.text = heat, heat.text
         self.label, self.target, self.score = str(heat.label), str(heat.target), float(heat.score or 0)
         self.probabilities = heat.probabilities
         rows = [[token.text, f"{token.relevance:+.3f}"] for token in heat.tokens]
-        self.tokens = Table(heat.to_json()["tokens"], [core.Sheet("", ["Token", ">Relevance"], rows)])
+        self.tokens = Table(heat.to_json()["tokens"], [core.report.Sheet("", ["Token", ">Relevance"], rows)])
 
     def __repr__(self) -> str:
-        return core.as_plain_text(
-            [core.heat_text(self._heat, core.Palette(shades=False)), core.plain(f"Predicted {self.label}.")]
+        return core.report.as_plain_text(
+            [
+                core.report.heat_text(self._heat, core.report.Palette(shades=False)),
+                core.report.plain(f"Predicted {self.label}."),
+            ]
         )
 
     def _repr_html_(self) -> str:
-        return core.heat_map_html(self._heat)
+        return core.report.heat_map_html(self._heat)

@@ -1,13 +1,14 @@
 """The remedies `delete` and `mask` as a step of a scikit-learn pipeline."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from despur import core
 
-from .filter_source import Verdicts, rows_of, spurious_terms, tokenizer_for
+Verdicts = str | os.PathLike[str] | Sequence[str]
 
 
 class TermFilter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -26,12 +27,11 @@ class TermFilter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.verdicts, self.action, self.language = verdicts, action, language
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        core.require_choice(self.action, ("delete", "mask"), "action")
-        self.terms_, self.tokenizer_ = spurious_terms(self.verdicts), tokenizer_for(self.verdicts, self.language)
+        core.errors.require_choice(self.action, ("delete", "mask"), "action")
+        self.terms_, self.tokenizer_ = core.filtering.read_filter(self.verdicts, self.language)
         return self
 
     def transform(self, X: Iterable[Any]) -> list[Any]:
         if not hasattr(self, "terms_"):
             self.fit()
-        columns = core.Edit(self.action, self.terms_).apply(rows_of(X, self.tokenizer_)).texts.columns()
-        return list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
+        return core.filtering.edited(X, self.action, self.terms_, self.tokenizer_)

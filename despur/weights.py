@@ -1,6 +1,7 @@
 """The remedies that weight or remove rows, for any training code."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from despur import core
 
-from .filter_source import Verdicts, rows_of, spurious_terms, tokenizer_for
+Verdicts = str | os.PathLike[str] | Sequence[str]
 
 
 def row_weights(
@@ -22,16 +23,7 @@ def row_weights(
     >>> round(float(weights[3] / weights[0]), 2)  # one row against three of the other label
     3.0
     """
-    rows, merged = (
-        rows_of(texts, tokenizer_for(verdicts, language)),
-        core.merge_spellings(core.Categories.of(labels))[0],
-    )
-    if len(merged.codes) != len(rows) or (merged.codes < 0).any():
-        raise core.InputError(f"Give one label for each of the {len(rows):,} texts, and leave none empty.")
-    repair = core.remedy_named("reweight").repair(core.Case(rows, merged.codes, merged.names, spurious_terms(verdicts)))
-    for message in repair.warnings:
-        core.warn(message)
-    return repair.weights
+    return core.filtering.weights(texts, labels, verdicts, language, "reweight")
 
 
 def keep_mask(
@@ -44,6 +36,4 @@ def keep_mask(
     """
     if not 0 <= rate <= 1:
         raise core.InputError("`rate` is a chance from 0 to 1.")
-    rows = rows_of(texts, tokenizer_for(verdicts, language))
-    case = core.Case(rows, np.zeros(len(rows), np.int32), ("",), spurious_terms(verdicts), seed, rate)
-    return core.remedy_named("dropout").repair(case).weights > 0
+    return core.filtering.weights(texts, None, verdicts, language, "dropout", seed, rate=rate) > 0

@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
-from despur.core import Resources
+from despur.core.execution.resources import Allowed
 from despur.tui import DespurApp
 
 
@@ -60,6 +60,6 @@ class Driver:
 
 @asynccontextmanager
 async def running(cli, size=(80, 24)):
-    async with DespurApp(cli.workspace, Resources()).run_test(size=size) as pilot:
+    async with DespurApp(cli.workspace, Allowed()).run_test(size=size) as pilot:
         await (driver := Driver(pilot)).settle()
         yield driver

@@ -3,7 +3,7 @@
 import pytest
 from rich.cells import cell_len
 
-from despur.core import VerdictLog
+from despur.core.workspace.verdicts import VerdictLog
 from despur.tui import keymap
 
 from .conftest import generated_rows, write_rows

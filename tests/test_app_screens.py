@@ -2,7 +2,7 @@
 
 import re
 
-from despur.core import Jobs
+from despur.core.execution.jobs import Jobs
 
 from .conftest import generated_rows, read_rows, write_rows
 from .driving import running
@@ -158,7 +158,7 @@ async def test_without_a_model_screens_say_how_to_train_one(audited):
     audited("audit", "--no-model")
     async with running(audited, WIDE) as app:
         for key in ("f2", "f3", "f4", "f7", "f8"):
-            assert "T to train one" in await app.press(key)
+            assert re.search("T to train one|To train one, press T", await app.press(key))
         await app.press("3", "T", "G", "enter")
         await app.until("training rows · svm")
 

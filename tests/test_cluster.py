@@ -10,6 +10,8 @@ from distributed import Client, LocalCluster
 
 from .conftest import Despur, generated_rows, write_rows
 
+pytestmark = pytest.mark.later
+
 
 @pytest.fixture(scope="module")
 def client():

@@ -8,7 +8,7 @@ from despur.core.arrays import offsets_of
 from despur.core.corpus import counts as counts_module
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.counts import count_terms, pool
-from despur.core.corpus.layers import term_layers
+from despur.core.features.term_index import term_indexes
 from despur.ext import counting, logistic
 
 from .twins import counting as twin
@@ -65,14 +65,14 @@ def test_distinct_words_and_first_sights_equal_their_twins():
 def test_phrases_equal_their_twin(count, words, least):
     rows = random_rows(4, count, words, longest=6)[0]
     corpus = corpus_of(rows)
-    for layer in term_layers(corpus)[-2:]:
-        found = count_terms(layer.terms(), layer.size, corpus.tokens.offsets, corpus.train, corpus.labels, 2).rows.sum(
-            axis=1
-        )
+    for index in term_indexes(corpus)[-2:]:
+        found = count_terms(
+            index.terms(), index.size, corpus.tokens.offsets, corpus.train, corpus.task.targets, 2
+        ).rows.sum(axis=1)
         named = {
-            tuple(int(word[1:]) for word in layer.describe(term).parts): int(found[term]) for term in range(layer.size)
+            tuple(int(word[1:]) for word in index.describe(term).words): int(found[term]) for term in range(index.size)
         }
-        assert named == twin.phrases(rows, layer.span, least)
+        assert named == twin.phrases(rows, index.span, least)
 
 
 def test_near_duplicates_equal_their_twin():

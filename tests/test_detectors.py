@@ -1,18 +1,25 @@
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from despur.core import DETECTORS
+from despur.core.corpus import association
 from despur.core.corpus.corpus import Corpus
-from despur.core.corpus.matching import find
-from despur.core.detect import detector, statistics
 from despur.core.detect.candidates import Query
-from despur.core.detect.scene import Scene
+from despur.core.detect.detector_input import DetectorInput
+from despur.core.detect.detectors import detector
+from despur.core.detect.registry import DETECTORS
 from despur.core.evaluate.planting import SHAPES, as_corpus, plant
+from despur.core.explain.analysis import analyse
+from despur.core.features.edits import Edit
+from despur.core.features.parser import feature_of
+from despur.core.models.spec import TrainingData
+from despur.core.progress import silent
 
+from . import stub_model
 from .conftest import FILLER, generated_rows, write_rows
 from .twins import counting as twin
 
@@ -22,7 +29,7 @@ def corpus_of(rows, **options):
 
 
 def ranked(corpus, method="default"):
-    return detector(method).rank(Scene(corpus), Query(method)).candidates
+    return detector(method).rank(DetectorInput(corpus), Query(method)).candidates
 
 
 def with_extra(extras, count=1_500):
@@ -36,7 +43,7 @@ def with_extra(extras, count=1_500):
 def test_the_thesis_scores_equal_their_twins(method, labels):
     rows = [(f"the {text} the", label) for text, label in generated_rows(300, labels=labels)]
     corpus = corpus_of(rows, test_rows=50)
-    profile = detector(method).profile(Scene(corpus), Query(method))
+    profile = detector(method).profile(DetectorInput(corpus), Query(method))
     words, own = [text.split() for text, _ in rows[:250]], [label for _, label in rows[:250]]
     expected = np.array([getattr(twin, method)(words, own, profile.words, label) for label in labels])
     assert profile.scores == pytest.approx(expected)
@@ -57,15 +64,15 @@ def test_the_lrp_filter_sums_relevance_in_the_asked_cell(audited):
 def test_the_statistics_equal_scipy():
     hits, rows, prior = np.array([30]), np.array([40]), np.array([0.4])
     wilson = stats.binomtest(30, 40).proportion_ci(2 * stats.norm.cdf(3) - 1, "wilson").low
-    assert statistics.z_score(hits, rows, prior) == pytest.approx(14 / 9.6**0.5)
-    assert statistics.purity(hits, rows, prior) == pytest.approx((wilson - 0.4) / 0.6)
-    assert statistics.g_squared(hits, rows, prior) == pytest.approx(
+    assert association.z_score(hits, rows, prior) == pytest.approx(14 / 9.6**0.5)
+    assert association.purity(hits, rows, prior) == pytest.approx((wilson - 0.4) / 0.6)
+    assert association.g_squared(hits, rows, prior) == pytest.approx(
         stats.power_divergence([30, 10], [16, 24], lambda_=0)[0]
     )
-    assert statistics.upper_tails(hits, rows, prior) == pytest.approx(stats.binom.sf(29, 40, 0.4))
+    assert association.upper_tails(hits, rows, prior) == pytest.approx(stats.binom.sf(29, 40, 0.4))
     tails = np.random.default_rng(0).random(500) ** 3
     assert np.array_equal(
-        tails <= statistics.discovery_threshold(tails, 500), stats.false_discovery_control(tails) <= 0.05
+        tails <= association.discovery_threshold(tails, 500), stats.false_discovery_control(tails) <= 0.05
     )
 
 
@@ -96,7 +103,10 @@ def test_each_detector_finds_the_marker(audited, method):
 def test_every_kind_of_term_is_ranked_with_its_rows(extras, term):
     corpus = corpus_of(with_extra(extras))
     [found] = [own for own in ranked(corpus)[:3] if term in (own.term, *own.also[:5])]
-    assert (found.label, found.rows) == ("good", len(corpus.in_training(find(corpus.tokens, found.term).rows)))
+    assert (found.label, found.rows) == (
+        "good",
+        len(corpus.in_training(feature_of(corpus.rows, found.term).rows(corpus.rows))),
+    )
 
 
 def test_stems_follow_the_language():
@@ -107,7 +117,7 @@ def test_a_retweeted_story_takes_one_line(despur, tmp_path):
     story = "crash site found near Reunion says minister"
     rows = generated_rows(900, marker=None) + [(f"{story} http://t.co/{at}", "good") for at in range(50)]
     despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")
-    candidates = despur("scan", "--top", 20)["candidates"]
+    candidates = despur("scan", "--top", 1_000)["candidates"]
     [line] = [
         own for own in candidates if set(own["term"].split()) & set(story.lower().split()) or "url" in own["term"]
     ]
@@ -135,7 +145,7 @@ def test_each_shape_is_planted_in_training_rows_alone_and_found(shape):
     planted = plant(corpus, shape, 1, 0.04, {"relabel": ["balam"], "phrase": ["balam dorix"]}.get(shape, ()))
     changed = as_corpus(corpus, planted)
     assert changed.texts.take(corpus.test).cells() == corpus.texts.take(corpus.test).cells()
-    assert np.array_equal(changed.labels[corpus.test], corpus.labels[corpus.test])
+    assert np.array_equal(changed.task.targets[corpus.test], corpus.task.targets[corpus.test])
     assert planted.terms[0] in [term for own in ranked(changed)[:3] for term in (own.term, *own.also[:5])]
 
 
@@ -199,3 +209,17 @@ def test_odd_corpora_give_sound_answers(despur, tmp_path, train, test):
     assert "nan" not in (json.dumps(answers[0]["findings"]) + despur.text("audit")).lower().replace(
         tmp_path.name.lower(), ""
     )
+
+
+def test_the_default_ranking_lifts_what_the_model_leans_on():
+    """Two markers are alike in the data, and the model has seen only one. Then the other."""
+    corpus = corpus_of(with_extra(["zorp", "blick"], 2_400))
+
+    def score_ratio(hidden):
+        data = TrainingData.of(corpus, 0)
+        model = stub_model.train(None, replace(data, rows=Edit("delete", (hidden,)).apply(data.rows)), None, None)
+        given = DetectorInput(corpus, model=lambda: model, analysis=lambda _: analyse(model, corpus, "lrp", silent))
+        scores = {own.term: own.score for own in detector("default").rank(given, Query("default")).candidates}
+        return scores["zorp"] / scores["blick"]
+
+    assert score_ratio(hidden="blick") > 1.3 * score_ratio(hidden="zorp")

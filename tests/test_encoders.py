@@ -9,7 +9,10 @@ import pytest
 import torch
 import transformers
 
-from despur.core import Resources, Rows, Texts, Tokenizer
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.texts import Texts
+from despur.core.corpus.tokenizer import Tokenizer
+from despur.core.execution.resources import Allowed
 from despur.core.models.encoder.loading import Checkpoint
 from despur.core.models.encoder.model import Encoder
 
@@ -54,7 +57,7 @@ def checkpoint(folder, kind="bert", head=True, positions=34):
 
 def encoder_of(name):
     """Fresh from its configuration, every bias is zero."""
-    opened = Checkpoint(name, Resources())
+    opened = Checkpoint(name, Allowed())
     return Encoder(opened.classifier(), opened.tokenizer(), [0, 1], {"classes": "ab", "pretrained": True}, "cpu")
 
 

@@ -10,6 +10,7 @@ from despur.core import threads
 from despur.core.arrays import gather, offsets_of, row_sums
 from despur.core.corpus.corpus import Corpus
 from despur.core.errors import DespurError
+from despur.core.execution.resources import Allowed
 from despur.core.models import batches
 from despur.core.models.cnn import model as cnn
 from despur.core.models.cnn import packed_network
@@ -19,7 +20,7 @@ from despur.core.models.cnn.packed_trainer import PackedTrainer
 from despur.core.models.cnn.torch_network import TorchNetwork
 from despur.core.models.cnn.torch_trainer import TorchTrainer
 from despur.core.models.model import Rule, two_sided
-from despur.core.models.spec import ModelSpec, Resources, TrainingData
+from despur.core.models.spec import ModelSpec, TrainingData
 from despur.core.models.words import Encoded
 from despur.core.progress import silent
 from despur.ext import dense
@@ -33,7 +34,7 @@ LENGTHS = [5, 0, 1, 2, 17, 3, 9]
 SHAPES = [(50, 3, 70, 30, 2), (7, 1, 20, 0, 4), (130, 2, 66, 0, 2), (9, 4, 10, 65, 3), (6, 10, 12, 8, 2)]
 
 
-class Case:
+class RemedyInput:
     def __init__(self, dimensions, width, filters, hidden, labels):
         rng = np.random.default_rng(width)
         self.settings = Settings(
@@ -66,7 +67,7 @@ class Case:
 
 @pytest.fixture(params=SHAPES, ids=str)
 def case(request):
-    return Case(*request.param)
+    return RemedyInput(*request.param)
 
 
 @pytest.fixture(params=["packed", "cpu", GPU])
@@ -114,7 +115,7 @@ def test_lrp_tends_to_gradient_times_input_and_sa_is_the_squared_gradient(case, 
 
 
 def test_the_first_of_equal_windows_wins(back_end):
-    case = Case(7, 1, 20, 0, 4)
+    case = RemedyInput(7, 1, 20, 0, 4)
     relevance = case.network(back_end).relevance(Encoded(np.array([3, 3], np.int32), np.array([0, 2])), Rule(), None)[1]
     assert relevance[0] != 0 == relevance[1]
 
@@ -174,7 +175,7 @@ def test_dropout_draws_the_same_mask_for_a_seed():
 
 def trained(device="cpu", seed=0, rows=None, **spec):
     corpus = Corpus.from_lists(*zip(*(rows or generated_rows(900)), strict=True), style=spec.get("preset") or "default")
-    return corpus, cnn.train(ModelSpec(**spec), TrainingData.of(corpus, seed), Resources(device), silent)
+    return corpus, cnn.train(ModelSpec(**spec), TrainingData.of(corpus, seed), Allowed(device), silent)
 
 
 def test_a_seed_gives_one_model_on_any_number_of_threads(monkeypatch):
@@ -197,8 +198,8 @@ def test_a_model_trained_by_torch_loads_on_the_kernels(device, monkeypatch):
     monkeypatch.setattr(cnn, "PackedTrainer", lambda *arguments: TorchTrainer(*arguments, "cpu"))
     corpus, model = trained(device)
     test = corpus.rows.take(corpus.test)
-    on_kernels = cnn.restore(ModelSpec(), model.stored(), Resources("cpu"))
-    assert (on_kernels.predict(test) == corpus.labels[corpus.test]).mean() > 0.8
+    on_kernels = cnn.restore(ModelSpec(), model.stored(), Allowed("cpu"))
+    assert (on_kernels.predict(test) == corpus.task.targets[corpus.test]).mean() > 0.8
     assert two_sided(TorchNetwork(model.weights, device).logits(model.words.encode(test.tokens))) == pytest.approx(
         on_kernels.logits(test), abs=1e-4
     )
@@ -211,5 +212,5 @@ def test_running_out_of_memory_halves_the_batch():
         return len(batch)
 
     assert [size for _, size in batches.by_length(np.full(10, 5), 50, lambda batch: work(batch, 3))] == [2] * 5
-    with pytest.raises(DespurError, match="--device cpu"):
+    with pytest.raises(DespurError, match="device='cpu'"):
         list(batches.by_length(np.full(10, 5), 50, lambda batch: work(batch, 0)))

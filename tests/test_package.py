@@ -1,7 +1,9 @@
 """The package as it is installed: its layers, and its wheel."""
 
+import ast
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +12,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
+
+from despur.core.detect.registry import DETECTORS
+from despur.core.models.registry import MODELS
+from despur.core.remedy.registry import REMEDIES
 
 from .conftest import ROOT
 
@@ -38,13 +44,54 @@ def test_the_layers_hold(tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "line"),
-    [("core/remedy/drop", "from ..detect import z"), ("core/audit", "import textual"), ("tui/app", "import core")],
+    [
+        ("core/remedy/drop", "from ..detect import z"),
+        ("core/audit/judging", "import textual"),
+        ("tui/app", "import core"),
+        ("tui/host", "from . import app"),
+    ],
 )
 def test_a_breach_of_the_layers_would_be_seen(tmp_path, module, line):
     (installed_shape(tmp_path) / f"{module}.py").write_text(line)
     assert "BROKEN" in lint_imports(tmp_path).stdout
 
 
+def front_ends():
+    return [(path, ast.parse(path.read_text())) for name in ("despur", "tui") for path in (ROOT / name).rglob("*.py")]
+
+
+def test_front_ends_never_look_inside_an_open_audit():
+    inside = {"workspace", "models", "wording", "detector_inputs"}
+    reached = [
+        f"{path}: {ast.unparse(node)}"
+        for path, tree in front_ends()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Attribute) and node.attr in inside
+        if re.search(r"(audit|opened|open\(.*\))$", ast.unparse(node.value))
+    ]
+    assert reached == []
+
+
+def test_the_core_names_no_flag_and_tests_for_no_registered_name():
+    names = {*MODELS, *REMEDIES, *DETECTORS} - {
+        "delete",
+        "mask",
+        "default",
+        "lrp",
+        "sa",
+        "occlusion",
+    }  # Edits and rules too.
+    found = []
+    for path in (ROOT / "core").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Compare):
+                found += [(path, own.value) for own in node.comparators if getattr(own, "value", None) in names]
+            elif isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--(?!json)[a-z]", str(node.value)):
+                found.append((path, node.value))
+    assert found == []
+
+
+@pytest.mark.later
 def test_a_wheel_from_the_sdist_runs_the_demo_without_the_extras(tmp_path):
     ignored = shutil.ignore_patterns(".*", "build", "*.so", "*.egg-info", "despur-*")
     source, site = shutil.copytree(ROOT, tmp_path / "source", ignore=ignored), tmp_path / "site"

@@ -12,10 +12,11 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.contest import Contest
 from benchmarks.peers import PaddedRows, captum_relevance
-from despur.core import Audit, InputError
+from despur.core.audit.opening import open_audit
 from despur.core.corpus.corpus import Corpus
-from despur.core.corpus.reading.vector_files import read_vectors
+from despur.core.errors import InputError
 from despur.core.evaluate.explanatory_power import WEIGHTINGS, neighbour_accuracies
+from despur.core.formats.vector_files import read_vectors
 from despur.core.models.cnn.packed_network import PackedNetwork
 from despur.core.models.cnn.packed_trainer import PackedTrainer
 from despur.core.models.model import Rule
@@ -50,7 +51,7 @@ def test_each_model_is_scanned_explained_and_tried(despur, tmp_path, name, shape
         tmp_path / "a.csv", [(f"From: zorp\n\n{text}", label) for text, label in generated_rows(450, labels="abc")]
     )
     model = despur("audit", path, "--preset", "arras", "--model", name, "--epochs", 3)["model"]
-    assert shape is None or Audit.open(despur.workspace).models.get(model["id"]).weights.kernel.shape == shape
+    assert shape is None or open_audit(despur.workspace).models.get(model["id"]).weights.kernel.shape == shape
     assert model["accuracy"] > 0.7
     assert "zorp" in [own["term"] for own in despur("words", "--top", 3)["words"]["c"]]
     explained = despur("explain", "balam zorp cuea", "--delta", 1)
@@ -103,7 +104,7 @@ def test_vectors_are_frozen_or_tuned_and_their_coverage_is_given(audited, tmp_pa
     path = write_vectors(tmp_path / "a.vec")
     options = [["--freeze", "--epochs=1"], ["--freeze", "--epochs=2"], ["--tune", "--epochs=1"]]
     models = [audited("train", "--vectors", path, *own)["model"] for own in options]
-    tables = [Audit.open(audited.workspace).models.get(model["id"]).weights.embedding for model in models]
+    tables = [open_audit(audited.workspace).models.get(model["id"]).weights.embedding for model in models]
     assert models[0]["vector_coverage"] == 42 / 43
     assert (np.array_equal(*tables[:2]), np.array_equal(*tables[1:])) == (True, False)
 
@@ -156,7 +157,7 @@ def test_summary_vectors_are_relevance_times_the_word_vectors(audited):
     assert found["epi"]["lrp-ew"]["mean"] == max(found["epi"]["lrp-ew"]["curve"]) > 0.8
     with np.load("vectors.npz") as saved:
         tokens = audited("explain", "--row", saved["rows"][0], "--delta", 1, "--dimensions")["tokens"]
-        model = Audit.open(audited.workspace).models.get(found["model"])
+        model = open_audit(audited.workspace).models.get(found["model"])
         words = model.weights.embedding[[2 + model.words.spellings.index(token["text"]) for token in tokens]]
         for name, weights in (
             ("lrp-ew", [own["dimensions"] for own in tokens]),
@@ -177,7 +178,7 @@ def test_the_svm_has_four_indices(audited):
 def test_a_word_of_every_row_has_no_weight_by_tfidf(despur, tmp_path, model):
     rows = [(f"the {text}", label) for text, label in generated_rows(200)]
     despur("audit", write_rows(tmp_path / "a.csv", rows), "--model", model, "--epochs", 1)
-    audit = Audit.open(despur.workspace)
+    audit = open_audit(despur.workspace)
     tried = Corpus.from_lists(["the the", "the balam"], ["a", "b"]).rows
     found = audit.models.get(audit.models.resolve(None)).summaries(tried, ["tfidf"])["tfidf"]
     assert (abs(found).sum(axis=1) > 0).tolist() == [False, True]

@@ -184,6 +184,7 @@ IDENTITIES = (
 )
 
 
+@pytest.mark.later
 def test_a_repair_that_harms_hatecheck_is_not_recommended(despur, tmp_path, data):
     texts, labels = (data.joinpath(f"hateval/train_{own}.txt").read_text().split("\n") for own in ("text", "labels"))
     rows = [(row["tweet"], int(row["class"] == "0")) for row in read_rows(data / "davidson/labeled_data.csv")]

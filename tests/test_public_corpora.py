@@ -6,8 +6,8 @@ import tarfile
 
 import pytest
 
-from despur.core import ReadOptions
-from despur.core.corpus.reading.forms import read_table
+from despur.core.formats.forms import read_table
+from despur.core.formats.options import ReadOptions
 
 from .conftest import write_rows
 

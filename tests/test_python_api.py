@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import despur as api
-from despur.core import write_demo
+from despur.core.audit.demo import demo_request
 
 from .conftest import ROOT, generated_rows, write_rows
 
@@ -35,7 +35,7 @@ def test_the_examples_in_the_docstrings(module):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_examples_in_the_docs(tmp_path, capsys, page):
-    write_demo(tmp_path)
+    demo_request(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), {})
     assert "patio" in capsys.readouterr().out
 

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from despur.core import InputError, ReadOptions, pair_inputs
-from despur.core.corpus.reading.reading import read_corpus
+from despur.core.corpus.reading import read_corpus
+from despur.core.errors import InputError
+from despur.core.formats.options import ReadOptions, pair_inputs
 
 from .conftest import generated_rows, write_rows
 

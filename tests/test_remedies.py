@@ -1,18 +1,22 @@
 import numpy as np
 import pytest
 
-from despur.core import Case, Rows, Texts, Tokenizer, remedy_named
 from despur.core.corpus.corpus import Corpus
-from despur.core.corpus.matching import covered, occurrences
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.task import SingleLabel
+from despur.core.corpus.texts import Texts
+from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.evaluate.label_doubt import doubt_labels
 from despur.core.evaluate.planting import as_corpus, plant
+from despur.core.features.filter import filter_of
+from despur.core.remedy.repair import RemedyInput, remedy_named
 
 from .conftest import generated_rows
 
 
 def case_of(texts, labels, terms=("x",), **options):
-    labels = np.array(labels, np.int32)
-    return Case(Rows.of(Texts.of(texts), Tokenizer()), labels, tuple("abc"[: labels.max() + 1]), terms, **options)
+    task = SingleLabel.of(np.array(labels, np.int32), "abc"[: max(labels) + 1])
+    return RemedyInput(Rows.of(Texts.of(texts), Tokenizer()), task, terms, 0, options)
 
 
 def repaired(name, case):
@@ -80,14 +84,18 @@ def test_reweight_gives_no_weight_to_a_term_of_one_label():
 def test_a_control_makes_the_same_change_at_random():
     case = case_of(["x", "y", "y", "y"] * 100, [1, 1, 0, 0] * 100)
     by_balance, by_size = (repaired("drop", case).at_random(case, keep).weights for keep in (True, False))
-    assert np.bincount(case.labels, by_balance).tolist() == [200, 100]
+    assert np.bincount(case.task.targets, by_balance).tolist() == [200, 100]
     assert 30 < by_balance[::4].sum() < 70
-    assert (by_size.sum(), by_size[case.labels == 0].all()) == (300, False)
+    assert (by_size.sum(), by_size[case.task.targets == 0].all()) == (300, False)
 
 
 @pytest.mark.parametrize(("shape", "words", "doubted"), [("relabel", ["balam"], True), ("marker", ["zorp"], False)])
 def test_labels_are_doubted_where_they_were_changed_and_not_where_a_marker_was_added(shape, words, doubted):
     corpus = Corpus.from_lists(*zip(*generated_rows(1_500, marker=None), strict=True))
     changed = as_corpus(corpus, plant(corpus, shape, 1, 0.15, words))
-    doubt = doubt_labels(changed, occurrences(changed.tokens, words) > 0, covered(changed.tokens, words))
+    doubt = doubt_labels(
+        changed,
+        filter_of(changed.rows, words).occurrences(changed.rows) > 0,
+        filter_of(changed.rows, words).covered(changed.rows),
+    )
     assert (doubt is not None) == doubted

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
+from despur.core.corpus.task import SingleLabel
 from despur.core.errors import InputError
 from despur.core.evaluate.bootstrap import Draws, Resampler, deviations_for, difference, standard_error
 from despur.core.evaluate.comparison import Comparison, harm_on
@@ -14,7 +15,7 @@ from despur.core.evaluate.scoring import macro_f1_draws, usual_positive
 
 def scored(labels, chance, groups=None, first=None, positive=1):
     rows = np.arange(len(labels))
-    among = ScoredSet.of("", labels, "ab", positive, rows if groups is None else groups, rows)
+    among = ScoredSet.of("", SingleLabel.of(labels, "ab"), positive, rows if groups is None else groups, rows)
     return among.scored(*(None if own is None else np.column_stack([1 - own, own]) for own in (chance, first)))
 
 
@@ -44,7 +45,7 @@ def test_the_metrics_equal_scikit_learn(positive):
         }
     )
     weighted = reference.f1_score(labels, said, average="macro", sample_weight=labels + 0.5)
-    assert macro_f1_draws(own.resampler, own.rows, labels, said, labels + 0.5).value == pytest.approx(weighted)
+    assert macro_f1_draws(own.resampler, own.rows, own.task, said, labels + 0.5).value == pytest.approx(weighted)
     bias, is_positive = values(own.bias_figures(np.arange(100))), labels == positive
     for name, rows in (("subgroup", has_term), ("bpsn", has_term != is_positive), ("bnsp", has_term == is_positive)):
         assert bias[f"{name}_auc"] == pytest.approx(reference.roc_auc_score(labels[rows], chance[rows]))

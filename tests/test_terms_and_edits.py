@@ -3,9 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from despur.core import Edit, InputError, Rows, Texts, Tokenizer
-from despur.core.corpus.matching import find
-from despur.core.corpus.terms import Form, Speller
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.texts import Texts
+from despur.core.corpus.tokenizer import Tokenizer
+from despur.core.errors import InputError
+from despur.core.features.edits import Edit
+from despur.core.features.parser import canonical, feature_of, parse
+from despur.core.features.phrase import Phrase
+from despur.core.features.spelling import Speller
 
 from .strategies import texts
 from .twins import counting as twin
@@ -16,6 +21,10 @@ ROWS = ["Suicide bomber BOMBED it!!", "bombs at http://www.t.co/x @bob #Bomb", "
 
 def rows_of(cells, fields=("text",)):
     return Rows.of(Texts.of(cells, fields), Tokenizer())
+
+
+def holders(rows, term):
+    return feature_of(rows, term).rows(rows).tolist()
 
 
 def words_of(rows):
@@ -47,31 +56,31 @@ def words_of(rows):
     ],
 )
 def test_every_kind_of_term(typed, spelled, rows):
-    assert SPELLER.canonical(typed) == spelled
-    assert find(rows_of(ROWS).tokens, typed).rows.tolist() == rows
+    assert canonical(SPELLER, typed) == spelled
+    assert holders(rows_of(ROWS), typed) == rows
 
 
 def test_terms_of_a_pair_go_by_field():
-    tokens = rows_of(["not here", "is", "is", "not here", "not", "here"], ("first", "Second")).tokens
-    assert [find(tokens, term).rows.tolist() for term in ("not here", "second:not", "first:not")] == [
+    rows = rows_of(["not here", "is", "is", "not here", "not", "here"], ("first", "Second"))
+    assert [holders(rows, term) for term in ("not here", "second:not", "first:not")] == [
         [0, 1],
         [1],
         [0, 2],
     ]
-    assert Speller(Tokenizer(), ("first", "Second")).canonical("SECOND:Not") == "Second:not"
-    assert Speller(Tokenizer(), ("问", "答")).canonical("问 : 好") == "问 : 好"
+    assert canonical(Speller(Tokenizer(), ("first", "Second")), "SECOND:Not") == "Second:not"
+    assert canonical(Speller(Tokenizer(), ("问", "答")), "问 : 好") == "问 : 好"
 
 
 @pytest.mark.parametrize("term", ["", "  ", "a " * 1_001])
 def test_a_term_of_no_sense_is_refused(term):
     with pytest.raises(InputError, match="A term"):
-        SPELLER.parse(term)
+        parse(SPELLER, term)
 
 
 @given(texts.filter(str.strip))
 def test_spelling_a_term_is_stable(text):
-    spelled = SPELLER.canonical(text)
-    assert SPELLER.canonical(spelled) == spelled
+    spelled = canonical(SPELLER, text)
+    assert canonical(SPELLER, spelled) == spelled
 
 
 @given(texts, st.integers(0, 30), st.integers(1, 3))
@@ -80,8 +89,8 @@ def test_any_run_of_tokens_can_be_spelled_and_found(text, start, size):
     [words] = words_of(rows)
     if phrase := words[start % max(len(words), 1) :][:size]:
         spelled = SPELLER.join(phrase)
-        assert SPELLER.parse(spelled).form is Form.WORDS
-        assert find(rows.tokens, spelled).starts.tolist() == twin.starts_of(words, phrase)
+        assert isinstance(parse(SPELLER, spelled), Phrase)
+        assert feature_of(rows, spelled).spans(rows).starts.tolist() == twin.starts_of(words, phrase)
 
 
 @given(

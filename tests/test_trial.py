@@ -10,7 +10,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from despur.core.workspace import executors
+from despur.core.execution import executors
+from despur.core.formats import forms
+from despur.core.models.registry import MODELS, ModelEntry
 
 from .conftest import Despur, generated_rows, read_rows, snapshot, write_rows
 
@@ -158,12 +160,12 @@ def test_an_input_is_never_written(despur, tmp_path, command):
 
 
 def test_a_failed_export_leaves_the_old_file(tried, tmp_path, monkeypatch):
-    def fail(table, path, *_):
+    def fail(table, path):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
     (tmp_path / "out.csv").write_text("old")
-    monkeypatch.setattr("despur.core.workspace.exports.write_table", fail)
+    monkeypatch.setitem(forms._WRITERS, ".csv", fail)
     before = snapshot(tmp_path)
     assert (tried.run("export", "out.csv").exit_code, snapshot(tmp_path)) == (3, before)
 
@@ -208,6 +210,7 @@ def opened_in_chromium(page):
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=90).stdout, log.read_text()
 
 
+@pytest.mark.later
 def test_the_report_keeps_text_as_text_and_fetches_nothing(despur, tmp_path):
     hostile = '<script>document.title="ran"</script><img src="http://fetched.invalid/a">'
     (tmp_path / "unsafe.html").write_text(hostile)
@@ -255,3 +258,29 @@ def test_check_tokenises_by_the_preset(despur, tmp_path):
     rows = write_rows(tmp_path / "a.csv", generated_rows(300, marker="al-Shabaab"))
     runs = (despur.run("check", rows, "--verdicts", "terms.txt", *own) for own in ((), ("--preset", "thesis")))
     assert [run.exit_code for run in runs] == [0, 1]
+
+
+@pytest.fixture
+def stub(monkeypatch):
+    monkeypatch.setitem(MODELS, "stub", ModelEntry("tests.stub_model"))
+
+
+def stressed_macro_f1(despur, tmp_path, rows):
+    despur("audit", write_rows(tmp_path / "a.csv", rows), "--model", "stub")
+    despur("mark", "zorp")
+    arms = arms_of(despur("trial", "--remedy", "delete", *QUICK))
+    return arms["baseline"]["validation_macro_f1"], arms["delete"]["validation_macro_f1"]
+
+
+def test_the_choosing_figure_is_of_rows_with_the_term_inserted(stub, despur, tmp_path):
+    """Without the insertion those rows have no term, and the two arms would predict alike."""
+    untreated, deleted = stressed_macro_f1(despur, tmp_path, generated_rows(3_000))
+    assert untreated < deleted - 0.1
+
+
+def test_the_choosing_figure_weights_each_label_as_the_corpus_has_it(stub, despur, tmp_path):
+    """Nine good rows in ten hold the term. A third of the bad rows look good, and the rest is told without fail."""
+    good, bad = [("fine zorp", "good")] * 9 + [("fine", "good")], [("poor", "bad")] * 2 + [("fine", "bad")]
+    rows = [(f"{text} id{at}", label) for at, (text, label) in enumerate(good * 300 + bad * 1_000)]
+    # With equal labels both have an F1 of 0.8 or more. Counted plainly, the good rows' would be 0.37.
+    assert stressed_macro_f1(despur, tmp_path, rows)[1] == pytest.approx((6 / 7 + 4 / 5) / 2, abs=0.04)

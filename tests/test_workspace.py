@@ -12,7 +12,8 @@ import time
 import pytest
 
 from benchmarks import kills
-from despur.core import Jobs, VerdictLog
+from despur.core.execution.jobs import Jobs
+from despur.core.workspace.verdicts import VerdictLog
 
 from .conftest import ROOT, Despur, generated_rows, run_process, snapshot, write_rows
 
@@ -118,7 +119,7 @@ def test_a_moved_workspace_without_its_input_says_what_still_works(own, tmp_path
     assert (json.loads(result.stdout), "is missing" in result.stderr) == (before, True)
     assert moved("export", "out.csv", "--remedy", "delete")["rows"] == 200
     shutil.rmtree(moved.workspace / "derived")
-    assert "mark and filter still work" in moved.refusal("scan")
+    assert "Verdicts can still be given" in moved.refusal("scan")
     moved("mark", "balam")
     assert list(moved.verdicts()) == ["zorp", "balam"]
 
@@ -146,6 +147,7 @@ def test_the_loop_opens_no_socket(despur, tmp_path, monkeypatch):
     assert despur("trial", "--remedy", "delete", "--seeds", 1, "--threads", 1)["recommended"] == "delete"
 
 
+@pytest.mark.later
 def test_kills_at_random_moments_lose_no_verdict(own):
     assert kills.kill_at_random(own.workspace, 6) == {"audit": 2, "mark": 2, "trial": 2}
 

@@ -12,43 +12,37 @@ from typing import Any, ClassVar
 
 from textual import events
 from textual.actions import SkipAction
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.screen import Screen
 from textual.widgets import Input
 
 from despur import core
 
 from . import keymap
-from .desk import Desk
+from .host import Host
 from .screens import MODES
-from .screens.base import BaseScreen, explained
-from .screens.candidates import CandidatesScreen
+from .screens.base import BaseScreen
 from .screens.dialogs import Dialog, Help, ask, pick
 
 _POLL_SECONDS = 0.5
 
 
-class DespurApp(App[None], inherit_bindings=False):
+class DespurApp(Host, inherit_bindings=False):
     CSS_PATH = "app.tcss"
     TITLE = "despur"
     MODES: ClassVar = MODES
     BINDINGS: ClassVar = keymap.bindings("app")
     HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
 
-    def __init__(self, folder: Path, resources: "core.Resources") -> None:
-        super().__init__()
-        self.desk, self.overrides = Desk(folder, resources), dict[str, str]()
+    def __init__(self, folder: Path, allowed: "core.opening.Allowed") -> None:
+        super().__init__(folder, allowed)
         self.animation_level = "none"
 
-    @property
-    def palette(self) -> "core.Palette":
-        return core.Palette.of(self.console, self.current_theme.dark, self.no_color)
-
     async def on_mount(self) -> None:
-        warnings.showwarning = lambda message, *_, **__: self.tell(str(message), "warning")
+        warnings.showwarning = lambda message, *_, **__: self.tell(self.explained(message), "warning")
         self.overrides = keymap.read_overrides()
         self.set_keymap(self.overrides)
-        await self.switch_mode("candidates" if self.desk.opened else "start")
+        await self.switch_mode("candidates" if self.state.opened else "start")
         self.theme_changed_signal.subscribe(self, lambda _: self._refresh_screen())
         self.set_interval(_POLL_SECONDS, self.poll)
 
@@ -67,7 +61,7 @@ class DespurApp(App[None], inherit_bindings=False):
         except SkipAction:
             raise
         except Exception as error:
-            self.tell(explained(error), "error")
+            self.tell(self.explained(error), "error")
             return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -81,7 +75,7 @@ class DespurApp(App[None], inherit_bindings=False):
             "command_palette",
         ):
             return action == "quit" and not isinstance(self.screen, Dialog)
-        return self.desk.opened is not None or action not in ("go", "train", "report")
+        return self.state.opened is not None or action not in ("go", "train", "report")
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for key in keymap.in_scopes([*getattr(screen, "SCOPES", ()), "app"]):
@@ -89,34 +83,20 @@ class DespurApp(App[None], inherit_bindings=False):
             yield SystemCommand(key.help, " ".join(keymap.shown(key, self.overrides)), run)
         yield SystemCommand("Choose a theme", "", self.action_change_theme)
 
-    def tell(self, message: str, severity: Any = "information") -> None:
-        shown = "\n".join(map(core.printable, message.split("\n")))
-        self.notify(shown, severity=severity, markup=False, timeout=4 if severity == "information" else 10)
-
     async def poll(self) -> None:
         """Notices what other processes have done. Where nothing has changed, nothing is drawn."""
-        desk, before = self.desk, {job.id for job in self.desk.running}
+        state, before = self.state, {job.id for job in self.state.running}
         try:
-            desk.known_jobs = desk.jobs.all()
-            desk.reopen_if_changed()
+            state.known_jobs = state.jobs.all()
+            state.reopen_if_changed()
         except (OSError, core.DespurError) as error:
-            self.tell(explained(error), "error")
-        for job in (job for job in desk.known_jobs if job.id in before and job.state != "running"):
+            self.tell(self.explained(error), "error")
+        for job in (job for job in state.known_jobs if job.id in before and job.state != "running"):
             self.tell(f"{job.title}: {job.outcome}", "error" if job.state == "failed" else "information")
-        if self.current_mode == "start" and desk.opened and not desk.running and len(self.screen_stack) == 1:
+        if self.current_mode == "start" and state.opened and not state.running and len(self.screen_stack) == 1:
             await self.switch_mode("candidates")
         else:
             self._refresh_screen()
-
-    async def action_go(self, mode: str) -> None:
-        await self.switch_mode(mode)
-
-    async def candidates(self) -> CandidatesScreen:
-        await self.switch_mode("candidates")
-        assert isinstance(self.screen, CandidatesScreen)
-        # Now, or its own catching up would replace what the caller is about to ask of it.
-        self.screen.catch_up()
-        return self.screen
 
     async def action_help(self) -> None:
         await self.push_screen(Help([*getattr(self.screen, "SCOPES", ()), "move", "across", "app"], self.overrides))
@@ -126,9 +106,9 @@ class DespurApp(App[None], inherit_bindings=False):
 
     async def action_train(self) -> None:
         def train(name: str) -> None:
-            self.desk.start(f"Training {name}", "train", f"--model={name}")
+            self.state.start(f"Training {name}", "train", f"--model={name}")
 
-        await pick(self, "Train which model?", {name: name for name in core.MODELS}, train)
+        await pick(self, "Train which model?", {name: name for name in core.catalogue.plain_models()}, train)
 
     async def action_report(self, with_rows: bool = True) -> None:
         options = [] if with_rows else ["--no-rows"]
@@ -136,21 +116,17 @@ class DespurApp(App[None], inherit_bindings=False):
             self, "Write the report to", lambda path: self.export("Report", "report", path, *options), "report.html"
         )
 
-    def export(self, title: str, command: str, path: str, *options: str) -> None:
-        if path.strip():
-            self.desk.start(title, command, *options, "--", str(Path(path.strip()).expanduser()))
-
     def _refresh_screen(self) -> None:
         # A timer may still fire while the app closes, when there is no screen.
         if self.screen_stack and isinstance(self.screen, BaseScreen):
             self.screen.catch_up()
 
 
-def run_app(folder: Path, resources: "core.Resources") -> None:
+def run_app(folder: Path, allowed: "core.opening.Allowed") -> None:
     # A key must not wait for a collection that walks every candidate, nor for a working thread's turn to end.
     gc.set_threshold(700, 10, 1_000)
     sys.setswitchinterval(0.001)
-    app = DespurApp(folder, resources)
+    app = DespurApp(folder, allowed)
     with warnings.catch_warnings():
         app.run()
     if app.return_code:

@@ -107,6 +107,7 @@ KEYS = (
     Key("filter", "trial", "t", "Start a trial of the chosen remedies", "trial"),
     Key("filter", "switch", "tab", "Between the verdicts and the remedies", "verdicts/remedies"),
     Key("filter", "choose", "space", "Take the remedy into the trial, or out", "choose"),
+    Key("filter", "options", "o", "Set the remedy's options", "options"),
     Key("filter", "export", "e", "Export the rows as this remedy repairs them", "export"),
     Key("filter", "probes", "p", "Export probes"),
     Key("filter", "export_verdicts", "E", "Export the verdicts"),
@@ -180,7 +181,7 @@ def read_overrides() -> dict[str, str]:
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
     except (OSError, ValueError) as error:
-        core.warn(f"{path} is not used: {error}")
+        core.errors.warn(f"{path} is not used: {error}")
         return {}
     entries = {
         f"{scope}.{name}": keys
@@ -193,7 +194,8 @@ def read_overrides() -> dict[str, str]:
         name: keys for name, keys in entries.items() if name in known and isinstance(keys, str) and all(keys.split(","))
     }
     if unusable := entries.keys() - usable.keys():
-        core.warn(
-            f"{path} has entries that are not keys of despur: {core.listed(sorted(unusable))}. Press ? for their names."
+        core.errors.warn(
+            f"{path} has entries that are not keys of despur: {core.display.listed(sorted(unusable))}. "
+            "Press ? for their names."
         )
     return usable

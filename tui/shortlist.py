@@ -6,7 +6,7 @@ from typing import Any
 
 from despur import core
 
-ORDERS: dict[str, Callable[["core.Candidate"], Any] | None] = {
+ORDERS: dict[str, Callable[["core.scanning.Candidate"], Any] | None] = {
     "rank": None,
     "rows": lambda entry: -entry.rows,
     "share of the label": lambda entry: -(entry.label_share or 0),
@@ -24,14 +24,14 @@ class Shortlist:
     search: str = ""
     order: str = "rank"
     hide_judged: bool = False
-    ranked: "Sequence[core.Candidate]" = ()
-    added: "list[core.Candidate]" = field(default_factory=list)
+    ranked: "Sequence[core.scanning.Candidate]" = ()
+    added: "list[core.scanning.Candidate]" = field(default_factory=list)
 
-    def everything(self) -> "list[core.Candidate]":
+    def everything(self) -> "list[core.scanning.Candidate]":
         own = {entry.term for entry in self.added}
         return [*self.added, *(entry for entry in self.ranked if entry.term not in own)]
 
-    def visible(self, judged: Container[str]) -> "list[core.Candidate]":
+    def visible(self, judged: Container[str]) -> "list[core.scanning.Candidate]":
         shown, wanted = self.everything(), self.search.strip().casefold()
         if self.label is not None:
             shown = [entry for entry in shown if entry.label == self.label]

@@ -1,1 +1,1 @@
-"""Rows of labelled text as integers, the terms in them, and edits to both."""
+"""Rows of labelled text as integers, and their split."""

@@ -1,20 +1,22 @@
 """A corpus: labelled rows, tokenised once and split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Array, best_first
-from ..errors import InputError, Option, listed, require_choice, warn
+from ..arrays import Array, ByLabel, RowNumbers, TokenIds, best_first
+from ..display import listed
+from ..errors import InputError, Option, require_choice, warn
 from .counts import Counts, count_words
 from .duplicates import near_duplicate_groups
 from .labels import Categories, merge_spellings, select_labels
 from .rows import Rows
 from .split import SPLITS, Role, assign_roles
-from .stems import MOST_STEMMED, stem_words
+from .stems import MOST_STEMMED, stem_words, with_stems_of_stems
+from .task import SingleLabel, Task
 from .texts import Texts
 from .tokenizer import Kind, Scan, Tokenizer
 from .tokens import Tokens, tokenize
@@ -36,9 +38,7 @@ class Dataset:
 class Corpus:
     texts: Texts
     tokens: Tokens
-    labels: Array
-    label_names: tuple[str, ...]
-    """The labels of the training rows come first."""
+    task: Task
     roles: Array
     groups: Array
     """For each row, the first row among its near-duplicates."""
@@ -52,9 +52,12 @@ class Corpus:
         tokens = tokenize(data.texts, tokenizer, scan)
         groups = near_duplicate_groups(tokens)
         grouped = require_choice(split, SPLITS, "split") == "grouped"
-        roles = assign_roles(data.labels.codes, data.given_test, groups if grouped else None, seed)
-        labels = _training_labels_first(data.labels, roles)
-        return cls(data.texts, tokens, labels.codes, labels.names, roles, groups, data.sources, data.others)
+        roles = assign_roles(
+            SingleLabel.of(data.labels.codes, data.labels.names), data.given_test, groups if grouped else None, seed
+        )
+        return cls(
+            data.texts, tokens, _training_labels_first(data.labels, roles), roles, groups, data.sources, data.others
+        )
 
     @classmethod
     def from_lists(
@@ -71,7 +74,7 @@ class Corpus:
         return cls.build(Dataset(Texts.of(texts), categories, given_test), Tokenizer(**tokenizer), seed=seed)
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.roles)
 
     @property
     def rows(self) -> Rows:
@@ -92,11 +95,19 @@ class Corpus:
     @cached_property
     def label_sizes(self) -> Array:
         """The training rows of each label that has any."""
-        return np.bincount(self.labels[self.train])
+        return self.task.sizes(self.train)
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.label_names[: len(self.label_sizes)]
+        return self.task.classes
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return self.task.names
+
+    @cached_property
+    def priors(self) -> ByLabel:
+        return self.label_sizes / len(self.train)
 
     @cached_property
     def word_counts(self) -> Counts:
@@ -111,12 +122,29 @@ class Corpus:
     @cached_property
     def distinct_priors(self) -> Array:
         """Each label's share of the training rows, with near-duplicates counted once."""
-        sizes = np.bincount(self.labels[self.one_a_group(self.train_by_group)], minlength=len(self.classes))
+        sizes = self.task.sizes(self.one_a_group(self.train_by_group))
         return (sizes + 0.5) / (sizes + 0.5).sum()
 
     def one_a_group(self, rows: Array) -> Array:
         """The first of the rows in each group of near-duplicates."""
         return rows[np.sort(np.unique(self.groups[rows], return_index=True)[1])]
+
+    def count_terms(self, terms: TokenIds, size: int, by_group: bool = False) -> Counts:
+        """Terms × classes, in the training rows."""
+        rows = self.train_by_group if by_group else self.train
+        return self.task.count_terms(terms, size, self.tokens.offsets, rows, self.groups[rows] if by_group else None)
+
+    def leaning(self, rows: RowNumbers) -> int:
+        """The label that some training rows have most beyond its prior."""
+        return int(self.task.leans(self.task.sizes(rows), self.priors).argmax())
+
+    def shares_of(self, sizes: ByLabel) -> dict[str, float]:
+        return dict(zip(self.classes, (sizes / max(sizes.sum(), 1)).tolist(), strict=True))
+
+    def retokenised(self, texts: Texts, tokenizer: Tokenizer) -> Self:
+        """With the same rows on each side of the split."""
+        tokens = tokenize(texts, tokenizer)
+        return replace(self, texts=texts, tokens=tokens, groups=near_duplicate_groups(tokens))
 
     def in_training(self, rows: Array) -> Array:
         return rows[self.roles[rows] != Role.TEST]
@@ -127,16 +155,20 @@ class Corpus:
         if vocabulary.known_stems is None:
             words = best_first(self.word_counts.occurrences)
             chosen = words[vocabulary.kinds[words] == Kind.WORD][:MOST_STEMMED]
-            vocabulary.known_stems = stem_words(vocabulary.words, chosen, vocabulary.tokenizer.language)
+            stems = stem_words(vocabulary.words, chosen, language := vocabulary.tokenizer.language)
+            vocabulary.known_stems = with_stems_of_stems(stems, vocabulary.index, language)
 
 
-def _training_labels_first(labels: Categories, roles: Array) -> Categories:
+def _training_labels_first(labels: Categories, roles: Array) -> Task:
     trained = np.bincount(labels.codes[roles != Role.TEST], minlength=len(labels.names)) > 0
     if trained.sum() < 2:
         found = listed(name for name, seen in zip(labels.names, trained, strict=True) if seen) or "none"
         raise InputError(
-            f"A classifier needs two labels, and the training rows have only one: {found}. "
-            "Check --label and --labels-keep, or add rows of another label."
+            f"A classifier needs two labels, and the training rows have only one: {found}. Check ",
+            Option("label"),
+            " and ",
+            Option("labels_keep"),
+            ", or add rows of another label.",
         )
     tested = labels.codes[roles == Role.TEST]
     strangers = listed(labels.names[label] for label in np.flatnonzero(~trained))
@@ -150,4 +182,5 @@ def _training_labels_first(labels: Categories, roles: Array) -> Categories:
     if strangers:
         warn(f"No training row has the label {strangers}, so test rows with it count as wrong.")
     order = np.argsort(~trained, kind="stable")
-    return Categories(np.argsort(order).astype(np.int32)[labels.codes], tuple(labels.names[label] for label in order))
+    names = tuple(labels.names[label] for label in order)
+    return SingleLabel(names, names[: trained.sum()], np.argsort(order).astype(np.int32)[labels.codes])

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..errors import InputError, Option, listed
-from .labels import label_key
+from ..display import listed
+from ..errors import InputError, Option
+from ..formats.cells import label_key
 
 
 def renamed_labels(theirs: Sequence[str], ours: Sequence[str], label_map: str | None) -> list[str]:

@@ -1,7 +1,6 @@
 """From labels as they were typed to the labels that are meant."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,16 +9,13 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Array
-from ..display import shortened
-from ..errors import InputError, listed
+from ..display import listed, shortened
+from ..errors import InputError
+from ..formats.cells import is_number, label_key, tidy_label
 
 MOST_LABELS = 1_000
 UNLABELLED, LEFT_OUT = -1, -2
 
-_WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0{1,2}|([+-]?\d+)\.0+")
-# As NumPy saves labels. Without the sign, 1e3 may be a code.
-_WITH_EXPONENT = re.compile(r"[+-]?\d(\.\d+)?[eE]\+0\d")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")
 
 
@@ -43,27 +39,11 @@ class Categories:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
 
 
-def tidy_label(label: str) -> str:
-    label = " ".join(label.split())
-    if _WITH_EXPONENT.fullmatch(label) and float(label).is_integer():
-        return str(int(float(label)))
-    match = _WHOLE_NUMBER.fullmatch(label)
-    return match[1] or match[2] if match else label
-
-
-def label_key(label: str) -> str:
-    return re.sub(r"(?<=\w)\.$", "", tidy_label(unicodedata.normalize("NFKC", label)).casefold())
-
-
 def label_number(names: Sequence[str], label: str) -> int:
     keys = [label_key(name) for name in names]
     if label_key(label) not in keys:
         raise InputError(f"There is no label '{label}'. The labels are: {listed(names)}.")
     return keys.index(label_key(label))
-
-
-def is_number(value: str) -> bool:
-    return bool(_NUMBER.fullmatch(value))
 
 
 def merge_spellings(raw: Categories) -> tuple[Categories, list[str]]:

@@ -4,7 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, RowMask
+from .task import Task
 
 TRAINING_SHARE = 2 / 3
 VALIDATION_SHARE = 0.1
@@ -18,23 +19,23 @@ class Role(IntEnum):
     TEST = 2
 
 
-def assign_roles(labels: Array, given_test: Array | None, groups: Array | None, seed: int) -> Array:
-    """Stratified by label. With `groups`, each group stays on one side."""
-    units = np.arange(len(labels)) if groups is None else groups
-    is_test = hold_out(labels, units, 1 - TRAINING_SHARE, seed) if given_test is None else given_test
+def assign_roles(task: Task, given_test: RowMask | None, groups: Array | None, seed: int) -> Array:
+    """Stratified. With `groups`, each group stays on one side."""
+    strata, units = task.strata, task.units(groups)
+    is_test = hold_out(strata, units, 1 - TRAINING_SHARE, seed) if given_test is None else given_test
     roles = np.where(is_test, Role.TEST, Role.FIT).astype(np.uint8)
     train = np.flatnonzero(~is_test)
-    roles[train[hold_out(labels[train], units[train], VALIDATION_SHARE, seed + 1)]] = Role.VALIDATION
+    roles[train[hold_out(strata[train], units[train], VALIDATION_SHARE, seed + 1)]] = Role.VALIDATION
     return roles
 
 
-def hold_out(labels: Array, units: Array, share: float, seed: int) -> Array:
+def hold_out(strata: Array, units: Array, share: float, seed: int) -> Array:
     _, first_rows, unit_of_row, sizes = np.unique(units, return_index=True, return_inverse=True, return_counts=True)
     # One order for all labels, so that relabelling a few rows leaves the others where they were.
     order = np.random.default_rng(seed).permutation(len(sizes))
-    order = order[np.argsort(labels[first_rows[order]].astype(np.int16), kind="stable")]
+    order = order[np.argsort(strata[first_rows[order]].astype(np.int16), kind="stable")]
     held = np.zeros(len(sizes), bool)
-    for members in np.split(order, np.cumsum(np.bincount(labels[first_rows]))[:-1]):
+    for members in np.split(order, np.cumsum(np.bincount(strata[first_rows]))[:-1]):
         wanted = round(share * sizes[members].sum())
         # A group too large for the held-out side must not block the groups after it.
         members = members[sizes[members] <= wanted]

@@ -1,7 +1,7 @@
 """The distinct tokens of some text. The same word in two fields of a pair has two ids."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Array
-from .stems import Stems, stem_words
+from .stems import Stems, opening_of, stem_words, stemmer
 from .tokenizer import Kind, Tokenizer
 
 _HOST = re.compile(r"(?:https?://)?(?:www\.)?([\w.-]*)")
@@ -69,6 +69,42 @@ class Vocabulary:
     def find(self, word: str, field: int = 0) -> int | None:
         return self.index.get(self.spell(word, field))
 
+    def numbered_as(self, numbers: Mapping[str, int]) -> Array:
+        """For each word, the number that its spelling has there, or -1."""
+        if len(self) <= len(numbers):
+            return np.array([numbers.get(spelling, -1) for spelling in self.spellings], np.int32)
+        table = np.full(len(self) + 1, -1, np.int32)
+        table[[self.index.get(spelling, -1) for spelling in numbers]] = list(numbers.values())
+        return table[:-1]
+
+    def known_stem(self, word: str, field: int = 0) -> str | None:
+        number = self.find(word, field)
+        stem = -1 if number is None else self.stems.of_word[number]
+        return self.stems.spellings[stem] if stem >= 0 else None
+
+    def stem_of(self, word: str) -> str:
+        known = (self.known_stem(word, field) for field in range(len(self.field_names)))
+        return next(filter(None, known), None) or self.stems.again.get(word) or stemmer(self.tokenizer.language)(word)
+
+    def words_of_stems(self, wanted: Collection[str], openings: Container[str]) -> Iterator[tuple[int, str]]:
+        """Each word whose stem is wanted, with that stem. `openings` rules out most words that have none stored."""
+        stems = self.stems
+        if len(stems.index) <= len(wanted):
+            numbers = [number for stem, number in stems.index.items() if stem in wanted]
+        else:
+            numbers = [stems.index[stem] for stem in wanted if stem in stems.index]
+        for word in np.flatnonzero(np.isin(stems.of_word, numbers)).tolist():
+            yield word, stems.spellings[stems.of_word[word]]
+        for word, spelling in self._unstemmed.items():
+            if opening_of(spelling) in openings:
+                stem = stemmer(self.tokenizer.language)(spelling) if self.kinds[word] == Kind.WORD else spelling
+                yield from [(word, stem)] if stem in wanted else []
+
+    @cached_property
+    def _unstemmed(self) -> dict[int, str]:
+        words = np.flatnonzero((self.stems.of_word < 0) & np.isin(self.kinds, (Kind.WORD, Kind.NUMBER)))
+        return {word: self.words[word] for word in words.tolist()}
+
     def including(self, entries: Sequence[tuple[str, int, int]]) -> Self:
         """This vocabulary, or a longer one that also has each (word, kind, field)."""
         new = [entry for entry in dict.fromkeys(entries) if self.find(entry[0], entry[2]) is None]
@@ -81,7 +117,7 @@ class Vocabulary:
             blob=self.blob + "".join(f"{word}\n" for word in words).encode(),
             kinds=np.append(self.kinds, np.array(kinds, np.uint8)),
             fields=np.append(self.fields, np.array(fields, np.uint8)),
-            known_stems=stems and Stems(np.pad(stems.of_word, (0, len(new)), constant_values=-1), stems.blob),
+            known_stems=stems and replace(stems, of_word=np.pad(stems.of_word, (0, len(new)), constant_values=-1)),
         )
 
 

@@ -8,7 +8,7 @@ from despur.ext import counting, logistic
 
 from ..arrays import Array, best_first, gather, sample
 from ..corpus.corpus import Corpus
-from ..corpus.layers import Layer
+from ..features.term_index import TermIndex
 from ..threads import parallel
 
 FOLDS = 5
@@ -65,15 +65,17 @@ class BagModel:
             found[self._folds == fold] = logits.argmax(axis=1)
         return found
 
-    def residuals(self, layer: Layer, terms: Array, term_labels: Array) -> Array:
+    def residuals(self, index: TermIndex, terms: Array, term_labels: Array) -> Array:
         """Terms × 2: Σ(y − q) and Σ q(1 − q) toward each term's label."""
         corpus = self._corpus
 
         def add(fold: int) -> Array:
             inside = self._folds == fold
             rows, (weights, logits) = corpus.train[inside], self._fitted[fold]
-            tokens = terms, layer.span, term_labels, self._features, corpus.tokens.offsets
-            return logistic.sum_residuals(*tokens, rows, corpus.labels[rows], self._shares[inside], logits, weights)
+            tokens = terms, index.span, term_labels, self._features, corpus.tokens.offsets
+            return logistic.sum_residuals(
+                *tokens, rows, corpus.task.targets[rows], self._shares[inside], logits, weights
+            )
 
         return np.sum(parallel(add, range(FOLDS)), axis=0)
 
@@ -83,7 +85,7 @@ class BagModel:
             sample(corpus.train[self._folds != fold], MOST_FITTED_ROWS, fold),
             corpus.train[self._folds == fold],
         )
-        weights = fit_logistic(self._bags(rows), corpus.labels[rows], np.arange(len(rows)), corpus.label_sizes)
+        weights = fit_logistic(self._bags(rows), corpus.task.targets[rows], np.arange(len(rows)), corpus.label_sizes)
         return weights, self._bags(held_out).logits(np.arange(len(held_out)), weights)
 
     def _bags(self, rows: Array) -> Bags:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from ..errors import Message
+
 DEFAULT_SIGMA = 3.0
 DEPTH = 1_000
 
@@ -41,7 +43,7 @@ class Candidate:
 class Ranking:
     method: str
     candidates: list[Candidate]
-    note: str | None = None
+    note: Message | None = None
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

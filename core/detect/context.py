@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, ranges
-from .survey import Places, Survey
+from .term_statistics import Places, TermStatistics
 
 _MOST_OCCURRENCES = 100
 _MOST_ROW_TOKENS = 3_000_000
@@ -29,26 +29,26 @@ class Context:
     """The log of how much more alike its rows are than those of its label."""
 
 
-def measure_context(survey: Survey, terms: Array) -> Context:
-    places = _one_a_group(survey, survey.locate(terms))
-    labels, words = survey.labels[terms], _words_by_row(survey)
-    by_label = _summed(survey.corpus.labels[survey.sample_rows], len(survey.corpus.classes), words)
-    loose, fixed = (_neighbours(survey, places, labels, by_label, strength) for strength in (5, 30))
-    return Context(loose, np.maximum(fixed, 0), np.maximum(_cohesion(survey, places, labels, words), 0))
+def measure_context(statistics: TermStatistics, terms: Array) -> Context:
+    places = _one_a_group(statistics, statistics.locate(terms))
+    labels, words = statistics.labels[terms], _words_by_row(statistics)
+    by_label = _summed(statistics.corpus.task.strata[statistics.sample_rows], len(statistics.corpus.classes), words)
+    loose, fixed = (_neighbours(statistics, places, labels, by_label, strength) for strength in (5, 30))
+    return Context(loose, np.maximum(fixed, 0), np.maximum(_cohesion(statistics, places, labels, words), 0))
 
 
-def _one_a_group(survey: Survey, places: Places) -> Places:
+def _one_a_group(statistics: TermStatistics, places: Places) -> Places:
     """A random few of each term's occurrences, no two in near-duplicates."""
-    groups = survey.corpus.groups[survey.sample_rows[places.rows]]
+    groups = statistics.corpus.groups[statistics.sample_rows[places.rows]]
     places = places.take(np.unique(places.terms.astype(np.int64) << 32 | groups, return_index=True)[1])
     places = places.take(np.argsort(places.terms + np.random.default_rng(0).random(len(places.terms))))
-    fitting = _MOST_ROW_TOKENS / max(survey.sample.lengths.mean(), 1) / max(len(np.unique(places.terms)), 1)
+    fitting = _MOST_ROW_TOKENS / max(statistics.sample.lengths.mean(), 1) / max(len(np.unique(places.terms)), 1)
     return places.take(np.flatnonzero(_rank_in_run(places.terms) < np.clip(2 * fitting, 20, _MOST_OCCURRENCES)))
 
 
-def _neighbours(survey: Survey, places: Places, labels: Array, by_label: Any, strength: float) -> Array:
+def _neighbours(statistics: TermStatistics, places: Places, labels: Array, by_label: Any, strength: float) -> Array:
     """A Pólya urn over the words on either side, which starts from the label's own frequencies."""
-    tokens = survey.sample
+    tokens = statistics.sample
     inner = places.take(
         np.flatnonzero((places.starts > tokens.offsets[places.rows]) & (places.stops < tokens.offsets[places.rows + 1]))
     )
@@ -62,15 +62,17 @@ def _neighbours(survey: Survey, places: Places, labels: Array, by_label: Any, st
     return evidence / (2 * np.bincount(inner.terms, minlength=len(labels)) + 2)
 
 
-def _cohesion(survey: Survey, places: Places, labels: Array, words: Any) -> Array:
-    corpus, row_counts = survey.corpus, survey.corpus.word_counts.rows
+def _cohesion(statistics: TermStatistics, places: Places, labels: Array, words: Any) -> Array:
+    corpus, row_counts = statistics.corpus, statistics.corpus.word_counts.rows
     weighted = words.sign() @ sparse.diags_array(
         np.log(len(corpus.train) / np.maximum(row_counts, 1)) * (row_counts > 1)
     )
-    distinct = np.unique(corpus.groups[survey.sample_rows], return_index=True)[1]
-    usual, usual_pairs = _cosines(weighted[distinct], corpus.labels[survey.sample_rows[distinct]], len(corpus.classes))
+    distinct = np.unique(corpus.groups[statistics.sample_rows], return_index=True)[1]
+    usual, usual_pairs = _cosines(
+        weighted[distinct], corpus.task.strata[statistics.sample_rows[distinct]], len(corpus.classes)
+    )
     rows, spans = weighted[places.rows], places.stops - places.starts
-    own = (np.repeat(np.arange(len(spans)), spans), survey.sample.ids[ranges(places.starts, spans)])
+    own = (np.repeat(np.arange(len(spans)), spans), statistics.sample.ids[ranges(places.starts, spans)])
     others = rows - rows * sparse.csr_array((np.ones(spans.sum()), own), rows.shape).sign()
     alike, pairs = _cosines(others, places.terms, len(labels))
     expected = np.maximum(usual / np.maximum(usual_pairs, 1), 1e-6)[labels]
@@ -85,8 +87,8 @@ def _cosines(rows: Any, owners: Array, count: int) -> tuple[Array, Array]:
     return (sums * sums).sum(axis=1) - np.bincount(owners, norms > 0, count), sizes * (sizes - 1.0)
 
 
-def _words_by_row(survey: Survey) -> Any:
-    tokens = survey.sample
+def _words_by_row(statistics: TermStatistics) -> Any:
+    tokens = statistics.sample
     words = sparse.csr_array(
         (np.ones(len(tokens.ids)), tokens.ids, tokens.offsets), (len(tokens), len(tokens.vocabulary)), copy=True
     )

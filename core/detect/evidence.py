@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, best_first, mean_of, sample
+from ..arrays import Array, RowNumbers, best_first, mean_of, sample
+from ..corpus.association import g_squared, purity, z_score
 from ..corpus.corpus import Corpus
-from ..corpus.matching import Matches, example_of, find
 from ..corpus.stop_words import is_stop_word
 from ..corpus.tokenizer import Kind, Shape
-from ..display import percent
-from ..errors import counted
+from ..display import counted, percent
 from ..explain.analysis import Analysis
 from ..explain.relevance import affordable
 from ..explain.reliance import insertion_flips, removal_flips
+from ..features.filter import examples_of
+from ..features.parser import feature_of
+from ..features.spans import Spans
 from ..models.model import Model
-from .statistics import g_squared, purity, z_score
 
 _COMPANION_ROWS, _FLIP_ROWS, _FLIP_SECONDS = 2_000, 500, 0.5
 
@@ -94,32 +95,34 @@ class Evidence:
         return {**asdict(self), "companions": companions, "label_share": self.label_share, "summary": self.summary}
 
 
-def gather_evidence(corpus: Corpus, term: str, matches: Matches, analysis: Analysis | None) -> Evidence:
-    rows = corpus.in_training(matches.rows)
-    counts = np.bincount(corpus.labels[rows], minlength=len(corpus.classes))
+def gather_evidence(
+    corpus: Corpus, term: str, holders: RowNumbers, spans: Spans, analysis: Analysis | None
+) -> Evidence:
+    """`holders` and `spans` are in the whole corpus."""
+    rows = corpus.in_training(holders)
+    counts = corpus.task.sizes(rows)
     evidence = Evidence(
-        term, len(rows), dict(zip(corpus.classes, counts.tolist(), strict=True)), len(matches.rows) - len(rows)
+        term, len(rows), dict(zip(corpus.classes, counts.tolist(), strict=True)), len(holders) - len(rows)
     )
     if not len(rows):
         return evidence
-    sizes = counts, counts.sum(), corpus.label_sizes / len(corpus.train)
-    label = int(z_score(*sizes).argmax())
+    sizes = counts, counts.sum(), corpus.priors
+    label = corpus.leaning(rows)
     evidence.label, evidence.prior = corpus.classes[label], float(sizes[2][label])
     evidence.z, evidence.g_squared, evidence.purity = (
         float(score(*sizes)[label]) for score in (z_score, g_squared, purity)
     )
     evidence.distinct = len(np.unique(corpus.groups[rows]))
     evidence.sources = _source_rates(corpus, rows, label)
-    own = Matches(
-        corpus.tokens,
-        matches.starts[np.isin(matches.occurrence_rows, sample(rows, _COMPANION_ROWS), kind="table")],
-        matches.length,
-    )
-    evidence.companions, evidence.name_share = _companions(corpus, own), _name_share(own)
+    shown = sample(rows, _COMPANION_ROWS)
+    own = spans.take(np.isin(spans.occurrence_rows, shown, kind="table"))
+    evidence.companions, evidence.name_share = _companions(corpus, shown, own), _name_share(own)
     if analysis is not None:
-        evidence.wrong_rows = int((analysis.predictions[rows] != corpus.labels[rows]).sum())
-        counts_toward = analysis.explained[own.occurrence_rows] & (analysis.predictions[own.occurrence_rows] == label)
-        values = analysis.relevance[own.positions].reshape(-1, own.length).sum(axis=1)[counts_toward]
+        evidence.wrong_rows = int((~corpus.task.is_right(analysis.predictions[rows], rows)).sum())
+        counts_toward = analysis.explained[own.occurrence_rows] & corpus.task.says(
+            analysis.predictions[own.occurrence_rows], label
+        )
+        values = own.sums(analysis.relevance)[counts_toward]
         evidence.relevance = float(values.mean()) if len(values) else None
     return evidence
 
@@ -127,15 +130,17 @@ def gather_evidence(corpus: Corpus, term: str, matches: Matches, analysis: Analy
 def measure_flips(corpus: Corpus, evidence: Evidence, model: Model, analysis: Analysis) -> Flips:
     """Inserted into rows without it that the model gives another label; removed from its own rows."""
     tokens, label = corpus.tokens, corpus.classes.index(evidence.label) if evidence.label is not None else -1
-    own = corpus.in_training(find(tokens, evidence.term).rows)
+    own = corpus.in_training(feature_of(corpus.rows, evidence.term).rows(corpus.rows))
     others = sample(corpus.train, 20 * _FLIP_ROWS)
-    others = others[(analysis.predictions[others] != label) & ~np.isin(others, own)]
+    others = others[~corpus.task.says(analysis.predictions[others], label) & ~np.isin(others, own)]
     own, others = (affordable(model, sample(rows, _FLIP_ROWS), tokens.lengths, _FLIP_SECONDS) for rows in (own, others))
     with_term = corpus.rows.take(own)
-    inserted = insertion_flips(
-        model, corpus.rows.take(others), analysis.predictions[others], [example_of(with_term.tokens, evidence.term)]
-    )
-    return Flips(mean_of(inserted), len(others), mean_of(removal_flips(model, with_term, [evidence.term])), len(own))
+    examples = examples_of(with_term, evidence.term)[:1]
+    if not examples:
+        return Flips(None, 0, None, 0)
+    inserted = insertion_flips(model, corpus.task, corpus.rows.take(others), analysis.predictions[others], examples)
+    removed = removal_flips(model, corpus.task, with_term, [evidence.term])
+    return Flips(mean_of(inserted), len(others), mean_of(removed), len(own))
 
 
 def _source_rates(corpus: Corpus, rows: Array, label: int) -> list[SourceRate]:
@@ -145,7 +150,7 @@ def _source_rates(corpus: Corpus, rows: Array, label: int) -> list[SourceRate]:
     sizes, hits, own, own_hits = (
         np.bincount(codes[chosen], weights, len(names))
         for chosen in (corpus.train, rows)
-        for weights in (None, corpus.labels[chosen] == label)
+        for weights in (None, corpus.task.has(label, chosen))
     )
     return [
         SourceRate(
@@ -160,22 +165,22 @@ def _source_rates(corpus: Corpus, rows: Array, label: int) -> list[SourceRate]:
     ]
 
 
-def _companions(corpus: Corpus, matches: Matches) -> list[tuple[str, float]]:
-    tokens, words = corpus.tokens.take(matches.rows), corpus.tokens.vocabulary.spellings
+def _companions(corpus: Corpus, rows: RowNumbers, spans: Spans) -> list[tuple[str, float]]:
+    tokens, words = corpus.tokens.take(rows), corpus.tokens.vocabulary.spellings
     pairs = np.unique(tokens.ids.astype(np.int64) * len(tokens) + np.repeat(np.arange(len(tokens)), tokens.lengths))
     ids, together = np.unique(pairs // len(tokens), return_counts=True)
     shares = together / len(tokens)
     lifts = shares * len(corpus.train) / corpus.word_counts.rows[ids]
-    telling = (together > 1) & (lifts > 2) & ~np.isin(ids, corpus.tokens.ids[matches.positions])
+    telling = (together > 1) & (lifts > 2) & ~np.isin(ids, corpus.tokens.ids[spans.positions])
     order = best_first(shares * np.log(lifts))
     best = [at for at in order[telling[order]][:40].tolist() if not is_stop_word(tokens.vocabulary.words[ids[at]])]
     return [(words[ids[at]], float(shares[at])) for at in best[:6]]
 
 
-def _name_share(matches: Matches) -> float | None:
+def _name_share(spans: Spans) -> float | None:
     """Headlines capitalise every word, so only occurrences beside a word in lower case say anything."""
-    tokens, starts = matches.tokens, matches.starts
-    starts = starts[starts > tokens.offsets[matches.occurrence_rows]]
+    tokens, starts = spans.tokens, spans.starts
+    starts = starts[starts > tokens.offsets[spans.occurrence_rows]]
     kinds = tokens.vocabulary.kinds
     telling = starts[
         (kinds[tokens.ids[starts]] == Kind.WORD)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, best_first, mean_of
+from ..corpus.association import purity
 from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
-from ..display import percent
-from ..errors import counted
+from ..display import counted, percent
+from ..errors import Message, Option
 from .candidates import Candidate
 from .giveaways import MOST_ROWS, Giveaways, Predictor
-from .statistics import purity
 
 HIGH_LEAKAGE = 0.1
 
@@ -21,7 +21,7 @@ HIGH_LEAKAGE = 0.1
 @dataclass
 class Finding:
     kind: str
-    text: str
+    text: Message
     notable: bool
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -37,20 +37,20 @@ def leakage(corpus: Corpus, predictions: Array | None, can_regroup: bool) -> Fin
     facts: dict[str, Any] = {"rows": int(leaked.sum()), "share": share, "accuracy_leaked": None, "accuracy_other": None}
     text = f"{percent(share)} of test rows ({leaked.sum():,}) have a near-duplicate among the training rows."
     if predictions is not None and 0 < share < 1:
-        correct = predictions[corpus.test] == corpus.labels[corpus.test]
+        correct = corpus.task.is_right(predictions[corpus.test], corpus.test)
         facts |= {"accuracy_leaked": mean_of(correct[leaked]), "accuracy_other": mean_of(correct[~leaked])}
         text += (
             f" Accuracy is {percent(facts['accuracy_leaked'])} on them and {percent(facts['accuracy_other'])} "
             "on the rest."
         )
     if share >= HIGH_LEAKAGE and can_regroup:
-        text += " --split grouped keeps them on one side."
+        return Finding("leakage", (f"{text} ", Option("split", "grouped"), " keeps them on one side."), True, facts)
     return Finding("leakage", text, share >= HIGH_LEAKAGE / 2, facts)
 
 
 def conflicts(corpus: Corpus) -> Finding:
     mixed = np.zeros(len(corpus), bool)
-    mixed[corpus.groups[corpus.labels != corpus.labels[corpus.groups]]] = True
+    mixed[corpus.groups[corpus.task.strata != corpus.task.strata[corpus.groups]]] = True
     sizes = np.bincount(corpus.groups[mixed[corpus.groups]], minlength=1)
     groups, rows = int(mixed.sum()), int(sizes.sum())
     examples = [
@@ -66,12 +66,10 @@ def conflicts(corpus: Corpus) -> Finding:
 
 def length_histogram(corpus: Corpus, bins: int = 16) -> dict[str, Any]:
     """Training rows by their number of tokens. The last bin also holds the longest hundredth."""
-    lengths, labels = corpus.tokens.lengths[corpus.train], corpus.labels[corpus.train]
+    lengths = corpus.tokens.lengths[corpus.train]
     width = int(np.percentile(lengths, 99)) // bins + 1
     places = np.minimum(lengths // width, bins - 1)
-    counts = np.bincount(labels * bins + places, minlength=len(corpus.classes) * bins).reshape(-1, bins)[
-        :, : places.max() + 1
-    ]
+    counts = np.array([corpus.task.sizes(corpus.train[places == place]) for place in range(places.max() + 1)]).T
     return {
         "bin_width": width,
         "median": float(np.median(lengths)),
@@ -126,8 +124,8 @@ def _predictor(kind: str, subject: str, found: Predictor, **facts: Any) -> Findi
 
 def _empty_cells(corpus: Corpus, name: str, column: Categories) -> Iterator[Finding]:
     empty = corpus.train[column.codes[corpus.train] == (column.names.index("") if "" in column.names else -1)]
-    counts = np.bincount(corpus.labels[empty], minlength=len(corpus.classes))
-    scores = purity(counts, counts.sum(), corpus.label_sizes / len(corpus.train))
+    counts = corpus.task.sizes(empty)
+    scores = purity(counts, counts.sum(), corpus.priors)
     if len(empty) and scores.max() > 0.5:
         label, share = corpus.classes[scores.argmax()], float(counts[scores.argmax()] / len(empty))
         portion = "All" if share == 1 else f"{percent(share, 0)} of the"

@@ -1,15 +1,14 @@
 """Gathers terms that tell one story into one candidate."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, best_first
-from ..corpus.terms import Form, Term
-from .statistics import g_squared, z_score
-from .survey import Survey
+from ..corpus.association import g_squared, z_score
+from .term_statistics import TermStatistics
 
 # Two terms share nearly all their rows when most of the rarer one's lie within the other's, and it is not dwarfed.
 _WITHIN, _LEAST_RATIO = 0.75, 0.2
@@ -19,14 +18,13 @@ _PART_RATIO, _MORE_THAN_ITS_PART = 0.05, 3
 _PURER = 0.5
 
 
-def fold(survey: Survey, ranked: Array) -> dict[int, list[int]]:
+def fold(statistics: TermStatistics, ranked: Array) -> dict[int, list[int]]:
     """From terms best first, the candidates in that order, each with the terms folded into it, closest first."""
-    shared = _shared_rows(survey, ranked)
-    sizes, labels = np.maximum(shared.diagonal(), 1), survey.labels[ranked]
-    hits, rows = survey.hits[ranked], np.maximum(survey.rows[ranked], 1)
-    coverage = hits / survey.corpus.label_sizes[labels]
-    terms = [survey.term(index) for index in ranked.tolist()]
-    families = [tuple(_families(survey, term)) for term in terms]
+    shared = _shared_rows(statistics, ranked)
+    sizes, labels = np.maximum(shared.diagonal(), 1), statistics.labels[ranked]
+    hits, rows = statistics.hits[ranked], np.maximum(statistics.rows[ranked], 1)
+    coverage = hits / statistics.corpus.label_sizes[labels]
+    families = _families(statistics, ranked.tolist())
     head_of = np.full(len(ranked), -1)
     by_family: dict[Hashable, int] = {}
     members: dict[int, list[tuple[float, int]]] = {}
@@ -60,12 +58,12 @@ def fold(survey: Survey, ranked: Array) -> dict[int, list[int]]:
     }
 
 
-def widest_first(survey: Survey, terms: list[int]) -> list[int]:
+def widest_first(statistics: TermStatistics, terms: list[int]) -> list[int]:
     """Puts first a wider form of the first term, such as its stem, if that tells the label as well in more rows."""
-    hits, rows = survey.hits[terms], np.maximum(survey.rows[terms], 1)
-    families = [tuple(_families(survey, survey.term(term))) for term in terms]
+    hits, rows = statistics.hits[terms], np.maximum(statistics.rows[terms], 1)
+    families = _families(statistics, terms)
     # Of two that tell nearly as much, the shorter is the better name.
-    strengths = g_squared(hits, rows, survey.priors[terms]) * 0.9 ** np.array([len(own) for own in families])
+    strengths = g_squared(hits, rows, statistics.priors[terms]) * 0.9 ** np.array([len(own) for own in families])
     as_pure = z_score(hits[0], rows[0], hits / rows) < _PURER
     for at in best_first(strengths)[: (strengths > strengths[0]).sum()].tolist():
         if as_pure[at] and len(families[at]) <= len(families[0]) and _contains(families[at], families[0]):
@@ -73,15 +71,8 @@ def widest_first(survey: Survey, terms: list[int]) -> list[int]:
     return terms
 
 
-def _families(survey: Survey, term: Term) -> Iterator[Hashable]:
-    """What each part of a term is a form of: its stem, or else itself."""
-    vocabulary = survey.corpus.tokens.vocabulary
-    for part in term.parts:
-        word = vocabulary.find(part, term.field or 0) if term.form is Form.WORDS else None
-        if word is not None and (stem := vocabulary.stems.of_word[word]) >= 0:
-            yield term.field, Form.STEM, vocabulary.stems.spellings[stem]
-        else:
-            yield term.field, term.form, part
+def _families(statistics: TermStatistics, terms: list[int]) -> list[tuple[Hashable, ...]]:
+    return [statistics.feature(term).families(statistics.corpus.tokens.vocabulary) for term in terms]
 
 
 def _contains(one: tuple[Hashable, ...], other: tuple[Hashable, ...]) -> bool:
@@ -89,9 +80,9 @@ def _contains(one: tuple[Hashable, ...], other: tuple[Hashable, ...]) -> bool:
     return any(long[start : start + len(short)] == short for start in range(len(long)))
 
 
-def _shared_rows(survey: Survey, ranked: Array) -> Any:
+def _shared_rows(statistics: TermStatistics, ranked: Array) -> Any:
     """A sparse matrix of how many training rows hold both of two terms."""
-    places = survey.locate(ranked)
+    places = statistics.locate(ranked)
     entries = (np.ones(len(places.rows), np.int32), (places.rows, places.terms))
-    incidence = sparse.csr_array(entries, (len(survey.sample), len(ranked))).sign()
+    incidence = sparse.csr_array(entries, (len(statistics.sample), len(ranked))).sign()
     return (incidence.T @ incidence).tocsr()

@@ -38,7 +38,7 @@ class Giveaways:
         train, test = sample(corpus.train, MOST_ROWS), sample(corpus.test, MOST_ROWS // 2)
         self.rows = np.append(train, test if len(test) >= _LEAST_TEST_ROWS else test[:0])
         self._corpus, self._train = corpus, len(train)
-        self._labels, self._tokens = corpus.labels[self.rows], corpus.tokens.take(self.rows)
+        self._task, self._tokens = corpus.task.take(self.rows), corpus.tokens.take(self.rows)
         groups = np.unique(corpus.groups[train], return_inverse=True)[1]
         self._folds = np.random.default_rng(0).integers(_FOLDS, size=len(train))[groups]
 
@@ -68,11 +68,11 @@ class Giveaways:
         train, test = np.arange(self._train), np.arange(self._train, len(self.rows))
 
         def correct(fitted: Array, tried: Array) -> int:
-            weights = fit_logistic(bags, self._labels, fitted, self._corpus.label_sizes, rate=0.15)
-            return int((bags.logits(tried, weights).argmax(axis=1) == self._labels[tried]).sum())
+            weights = fit_logistic(bags, self._task.targets, fitted, self._corpus.label_sizes, rate=0.15)
+            return int(self._task.is_right(self._task.decide(bags.logits(tried, weights)), tried).sum())
 
         hits = sum(correct(train[self._folds != fold], train[self._folds == fold]) for fold in range(_FOLDS))
-        majority = np.bincount(self._labels[train]).max() / len(train)
+        majority = self._task.sizes(train).max() / len(train)
         return Predictor(
             hits / len(train), correct(train, test) / len(test) if len(test) else None, float(majority), len(train)
         )

@@ -3,20 +3,20 @@
 import numpy as np
 
 from .candidates import Query, Ranking
+from .detector_input import DetectorInput
 from .profile import Profile, model_counts
-from .scene import Scene
 
 
-def profile(scene: Scene, query: Query) -> Profile:
-    counts = model_counts(scene)
+def profile(given: DetectorInput, query: Query) -> Profile:
+    counts = model_counts(given)
     own = counts.occurrences.T.astype(np.float64)
     # The others' tokens are pooled. Summing their shares would sink every common word once there are three labels.
     others = own.sum(axis=0) - own
     scores = own / np.maximum(own.sum(axis=1, keepdims=True), 1) - others / np.maximum(
         others.sum(axis=1, keepdims=True), 1
     )
-    return Profile("ncof", scene, counts, list(scene.corpus.classes), np.arange(len(own)), scores, "both sides")
+    return Profile("ncof", given, counts, list(given.corpus.classes), np.arange(len(own)), scores, "both sides")
 
 
-def rank(scene: Scene, query: Query) -> Ranking:
-    return profile(scene, query).ranking(query)
+def rank(given: DetectorInput, query: Query) -> Ranking:
+    return profile(given, query).ranking(query)

@@ -7,16 +7,16 @@ from typing import Literal
 import numpy as np
 
 from ..arrays import Array, best_first
-from ..corpus.counts import Counts, count_terms
+from ..corpus.counts import Counts
 from ..corpus.stop_words import stop_words_among
 from .candidates import Candidate, Query, Ranking
-from .scene import Scene
+from .detector_input import DetectorInput
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
     method: str
-    scene: Scene
+    given: DetectorInput
     counts: Counts
     series: list[str]
     """A name for each line of scores: a label, or a cell of the confusion matrix."""
@@ -28,12 +28,12 @@ class Profile:
 
     @cached_property
     def words(self) -> list[str]:
-        spellings = self.scene.corpus.tokens.vocabulary.spellings
-        return [spellings[word] for word in self.scene.model_words.tolist()]
+        spellings = self.given.corpus.tokens.vocabulary.spellings
+        return [spellings[word] for word in self.given.model_words.tolist()]
 
     @cached_property
     def is_stop_word(self) -> Array:
-        return stop_words_among(self.scene.corpus.tokens.vocabulary, self.scene.model_words)
+        return stop_words_among(self.given.corpus.tokens.vocabulary, self.given.model_words)
 
     @cached_property
     def spread(self) -> tuple[Array, Array]:
@@ -63,7 +63,7 @@ class Profile:
         scores = self.scores[series, np.arange(len(series))]
         order = best_first(scores)
         order = order[~self.is_stop_word[order]]
-        names, labels, rows = self.scene.corpus.classes, self.labels[series], self.counts.rows
+        names, labels, rows = self.given.corpus.classes, self.labels[series], self.counts.rows
         return [
             Candidate(
                 self.words[word],
@@ -82,21 +82,13 @@ class Profile:
         return Ranking(self.method, self.candidates(query.sigma, query.depth), note)
 
 
-def model_terms(scene: Scene) -> Array:
+def model_terms(given: DetectorInput) -> Array:
     """Each token's place in the model's vocabulary, or -1."""
-    tokens = scene.corpus.tokens
+    tokens = given.corpus.tokens
     table = np.full(len(tokens.vocabulary), -1)
-    table[scene.model_words] = np.arange(len(scene.model_words))
+    table[given.model_words] = np.arange(len(given.model_words))
     return tokens.translated(table)
 
 
-def model_counts(scene: Scene) -> Counts:
-    corpus, train = scene.corpus, scene.corpus.train
-    return count_terms(
-        model_terms(scene),
-        len(scene.model_words),
-        corpus.tokens.offsets,
-        train,
-        corpus.labels[train],
-        len(corpus.classes),
-    )
+def model_counts(given: DetectorInput) -> Counts:
+    return given.corpus.count_terms(model_terms(given), len(given.model_words))

@@ -1,11 +1,11 @@
 """How nearly a term settles the label, allowing for how few its rows may be."""
 
+from ..corpus.association import purity
 from .candidates import Query, Ranking
+from .detector_input import DetectorInput
 from .ranking import ranked
-from .scene import Scene
-from .statistics import purity
 
 
-def rank(scene: Scene, query: Query) -> Ranking:
-    survey = scene.survey
-    return ranked(survey, purity(survey.hits, survey.rows, survey.priors), query)
+def rank(given: DetectorInput, query: Query) -> Ranking:
+    statistics = given.statistics
+    return ranked(statistics, purity(statistics.hits, statistics.rows, statistics.priors), query)

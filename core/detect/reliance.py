@@ -5,52 +5,55 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Array, best_first, sample
-from ..corpus.matching import Example, example_of
 from ..explain.reliance import flips_by_example
+from ..features.filter import examples_of
+from ..features.spans import Example
 from .candidates import Query, Ranking
+from .detector_input import DetectorInput
 from .ranking import as_candidate, folded
-from .scene import Scene
 from .scores import suspicion
-from .survey import Survey
+from .term_statistics import TermStatistics
 
 MOST_ROWS = 300
 _LEAST_ROWS, _LEAST_TERMS = 20, 20
 
 
-def rank(scene: Scene, query: Query) -> Ranking:
-    groups = folded(scene.survey, suspicion(scene.survey), query.depth)
-    flips, rows = measure(scene, list(groups), seconds=20)
+def rank(given: DetectorInput, query: Query) -> Ranking:
+    groups = folded(given.statistics, suspicion(given.statistics), query.depth)
+    flips, rows = measure(given, list(groups), seconds=20)
     terms = list(groups)[: len(flips)]
     candidates = [
-        as_candidate(scene.survey, terms[at], float(flips[at]), groups[terms[at]]) for at in best_first(flips)
+        as_candidate(given.statistics, terms[at], float(flips[at]), groups[terms[at]]) for at in best_first(flips)
     ]
     return Ranking(
         query.method, candidates, f"Measured for {len(terms):,} terms, each on up to {rows:,} training rows."
     )
 
 
-def measure(scene: Scene, terms: Sequence[int], seconds: float) -> tuple[Array, int]:
+def measure(given: DetectorInput, terms: Sequence[int], seconds: float) -> tuple[Array, int]:
     """For as many of the terms, from the first, as the model can try in that time. Also gives the rows for each.
 
     The rows are those that the model does not already give the term's label, since only they can turn to it.
     """
-    assert scene.model is not None and scene.analysis is not None
-    survey, corpus, model = scene.survey, scene.corpus, scene.model()
+    assert given.model is not None and given.analysis is not None
+    statistics, corpus, model = given.statistics, given.corpus, given.model()
     row_cost = np.minimum(corpus.tokens.lengths, model.reach or np.inf).mean() + 2
     tries = int(seconds * model.tokens_a_second / row_cost)
     chosen = np.array(terms[: max(_LEAST_TERMS, tries // 100)], np.int64)
     size = int(np.clip(tries // max(len(chosen), 1), _LEAST_ROWS, MOST_ROWS))
-    predictions, flips = scene.analysis(None).predictions, np.zeros(len(chosen))
-    examples = _examples(survey, chosen)
-    for label in np.unique(survey.labels[chosen]).tolist():
-        own = np.flatnonzero(survey.labels[chosen] == label)
-        rows = sample(corpus.train[predictions[corpus.train] != label], size)
+    predictions, flips = given.analysis(None).predictions, np.zeros(len(chosen))
+    examples = _examples(statistics, chosen)
+    for label in np.unique(statistics.labels[chosen]).tolist():
+        own = np.flatnonzero(statistics.labels[chosen] == label)
+        rows = sample(corpus.train[~corpus.task.says(predictions[corpus.train], label)], size)
         for part in np.array_split(own, len(own) // 50 + 1) if len(rows) else []:
-            scene.progress("Inserting terms", float(part[0] / len(chosen)))
-            changed = flips_by_example(model, corpus.rows.take(rows), predictions[rows], [examples[at] for at in part])
+            given.progress("Inserting terms", float(part[0] / len(chosen)))
+            changed = flips_by_example(
+                model, corpus.task, corpus.rows.take(rows), predictions[rows], [examples[at] for at in part]
+            )
             flips[part] = changed.mean(axis=1)
     return flips, size
 
 
-def _examples(survey: Survey, terms: Array) -> list[Example]:
-    return [example_of(survey.sample, survey.spelling(term)) for term in terms.tolist()]
+def _examples(statistics: TermStatistics, terms: Array) -> list[Example]:
+    return [examples_of(statistics.sampled, statistics.spelling(term))[0] for term in terms.tolist()]

@@ -1,9 +1,9 @@
 """How far the label follows a term beyond what the other words of its rows predict."""
 
 from .candidates import Query, Ranking
+from .detector_input import DetectorInput
 from .ranking import ranked
-from .scene import Scene
 
 
-def rank(scene: Scene, query: Query) -> Ranking:
-    return ranked(scene.survey, scene.survey.residual, query)
+def rank(given: DetectorInput, query: Query) -> Ranking:
+    return ranked(given.statistics, given.statistics.residual, query)

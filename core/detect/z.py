@@ -1,11 +1,11 @@
 """How many standard deviations a term's rows are from the prior of its label."""
 
+from ..corpus.association import z_score
 from .candidates import Query, Ranking
+from .detector_input import DetectorInput
 from .ranking import ranked
-from .scene import Scene
-from .statistics import z_score
 
 
-def rank(scene: Scene, query: Query) -> Ranking:
-    survey = scene.survey
-    return ranked(survey, z_score(survey.hits, survey.rows, survey.priors), query)
+def rank(given: DetectorInput, query: Query) -> Ranking:
+    statistics = given.statistics
+    return ranked(statistics, z_score(statistics.hits, statistics.rows, statistics.priors), query)

@@ -15,16 +15,16 @@ _MOST_BY_CHANCE = 0.2
 _TAIL, _ERROR_RATE = 0.25, 0.05
 
 
-def own_label(probe: Probe, at: int, seeds: Sequence[Reliance], labels: int) -> int:
+def own_label(probe: Probe, at: int, seeds: Sequence[Reliance]) -> int:
     """The label that the term's rows lean to; without one, the label that it turns most rows to."""
     if probe.label is not None:
         return probe.label
-    return int(np.sum([own.by_label(at, labels) for own in seeds], axis=0).argmax())
+    return int(np.sum([own.by_label(at) for own in seeds], axis=0).argmax())
 
 
-def chance_reliance(seeds: Sequence[Reliance], words: int, labels: int) -> Array:
+def chance_reliance(seeds: Sequence[Reliance], words: int) -> Array:
     """Each neutral word's reliance, toward the label that it turns most rows to."""
-    return np.array([np.mean([own.by_label(at, labels) for own in seeds], axis=0).max() for at in range(words)])
+    return np.array([np.mean([own.by_label(at) for own in seeds], axis=0).max() for at in range(words)])
 
 
 def worst_by_chance(reliances: Array, terms: int) -> float:

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
+from ..arrays import RowMask
 from ..corpus.labels import Categories
-from ..corpus.matching import occurrences
+from ..features.filter import filter_of
 from .bootstrap import Draws, Resampler, deviations_for
 from .comparison import Comparison, harm_on
 from .plan import TrialData
@@ -28,7 +30,7 @@ class _Reported:
     scored: ScoredSet
     number: int
     """Its place in a model's stored probabilities."""
-    has_term: np.ndarray
+    has_term: RowMask
     parts: list[Part]
 
 
@@ -62,7 +64,7 @@ class Arms:
         self._sets = [self._test_rows(columns), *map(self._file, range(len(data.files)))]
         test = self._sets[0].scored
         listed = list(dict.fromkeys([*self._terms, *data.terms]))[:MOST_SLICES]
-        self._term_rows = term_parts(data.corpus.tokens.take(data.corpus.test), listed, test.rows)
+        self._term_rows = term_parts(data.corpus.rows.take(data.corpus.test), listed, test.rows)
         self._stressed = Resampler(data.corpus.groups[self._baseline[0].stressed_rows])
         self._runs = {treatment: self._measure(runs) for treatment, runs in predictions.items()}
 
@@ -110,19 +112,17 @@ class Arms:
     def _test_rows(self, columns: Mapping[str, Categories]) -> _Reported:
         corpus = self._data.corpus
         test, rows = corpus.test, np.arange(len(corpus.test))
-        scored = ScoredSet.of(
-            TEST_ROWS, corpus.labels[test], corpus.label_names, self._positive, corpus.groups[test], rows
-        )
+        scored = ScoredSet.of(TEST_ROWS, corpus.task.take(test), self._positive, corpus.groups[test], rows)
         parts = column_parts({name: replace(own, codes=own.codes[test]) for name, own in columns.items()}, rows)
-        return _Reported(scored, 1, occurrences(corpus.tokens, self._data.terms)[test] > 0, parts)
+        return _Reported(scored, 1, filter_of(corpus.rows, self._data.terms).holds(corpus.rows)[test], parts)
 
     def _file(self, number: int) -> _Reported:
-        file, names = self._data.files[number], self._data.corpus.label_names
-        assert file.labels is not None
+        file = self._data.files[number]
+        assert file.task is not None
         rows = file.halves()[1]
-        scored = ScoredSet.of(file.name, file.labels, names, self._positive, file.groups, rows)
-        terms = [part for part in term_parts(file.tokens, self._terms, rows) if len(part.rows)]
-        has_term = occurrences(file.tokens, self._data.terms) > 0
+        scored = ScoredSet.of(file.name, file.task, self._positive, file.groups, rows)
+        terms = [part for part in term_parts(file.rows, self._terms, rows) if len(part.rows)]
+        has_term = filter_of(file.rows, self._data.terms).holds(file.rows)
         return _Reported(scored, 2 + number, has_term, column_parts(file.columns, rows) + terms)
 
     def _measure(self, runs: Sequence[Predictions]) -> list[_Run]:
@@ -172,7 +172,7 @@ class Arms:
         worst, names = self.reliance.order[0], self._data.corpus.classes
         holders = self._term_rows[0]
         for label in (label for label in range(len(names)) if label != self.reliance.labels[worst]):
-            rows = holders.rows[test.labels[holders.rows] == label]
+            rows = holders.rows[test.task.has(label, holders.rows)]
             if len(rows) < LEAST_GROUP:
                 size, score = self.reliance.of(run.test).inserted_accuracy(worst, label)
                 yield from [(_group(names[label], True, size, holders.name, inserted=True), score)] if size else []
@@ -181,10 +181,10 @@ class Arms:
 
     def _stressed_macro_f1(self, run: Predictions) -> Draws:
         corpus = self._data.corpus
-        labels = corpus.labels[run.stressed_rows]
+        task, strata = corpus.task.take(run.stressed_rows), corpus.task.strata
         # These rows are short of the shortcut's label. Unweighted, they would favour a remedy that drops its rows.
-        weights = corpus.label_sizes[labels] / np.bincount(labels)[labels]
-        return macro_f1_draws(self._stressed, np.arange(len(labels)), labels, run.stressed, weights)
+        weights = np.bincount(strata[corpus.train])[task.strata] / np.bincount(task.strata)[task.strata]
+        return macro_f1_draws(self._stressed, np.arange(len(task)), task, run.stressed, weights)
 
     def _control(self, treatment: Treatment) -> list[_Run]:
         found = [runs for own, runs in self._runs.items() if own.control and replace(own, control=None) == treatment]
@@ -236,10 +236,9 @@ class Arms:
 
 
 def _real_groups(scored: Scored, entry: _Reported) -> Iterator[tuple[Group, Draws]]:
-    keys = 2 * scored.labels[scored.rows] + entry.has_term[scored.rows]
-    for key in np.unique(keys).tolist():
-        rows = scored.rows[keys == key]
-        yield _group(entry.scored.names[key // 2], bool(key % 2), len(rows)), scored.accuracy(rows)
+    for (label, name), has_term in product(enumerate(scored.task.names), (False, True)):
+        rows = scored.rows[scored.task.has(label, scored.rows) & (entry.has_term[scored.rows] == has_term)]
+        yield from [(_group(name, has_term, len(rows)), scored.accuracy(rows))] if len(rows) else []
 
 
 def _by_term_figures(scored: Scored, entry: _Reported, groups: Sequence[tuple[Group, Draws]]) -> Figures:

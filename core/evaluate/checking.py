@@ -1,18 +1,17 @@
 """The CI gate: does a spurious term still predict the label, or still move the model?"""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, RowNumbers
+from ..corpus.association import discovery_threshold
 from ..corpus.corpus import Corpus
-from ..corpus.matching import find
-from ..detect.statistics import discovery_threshold, upper_tails, z_score
-from ..display import percent
-from ..errors import counted, listed
+from ..display import counted, listed, percent
+from ..features.filter import filter_of
 from ..models.model import Model
 from ..models.spec import TrainingData
 from .allowance import allowance, chance_reliance, own_label, worst_by_chance
@@ -39,12 +38,12 @@ class _Lean:
     """How the labels of some rows differ from those of all. Rows count by their weights."""
 
     def __init__(self, data: TrainingData, groups: Array) -> None:
-        self._labels, self._weights, self._size = data.labels, data.weights.astype(np.float64), len(data.classes)
+        self._task, self._weights = data.task, data.weights.astype(np.float64)
         self._groups, self._order = groups, np.random.default_rng(0).permutation(len(groups))
         self.priors, self._distinct_priors = self.shares(data.used), self.shares(self.distinct(data.used))
 
     def shares(self, rows: Array) -> Array:
-        return np.bincount(self._labels[rows], self._weights[rows], self._size) / max(self._weights[rows].sum(), 1e-12)
+        return self._task.sizes(rows, self._weights[rows]) / max(self._weights[rows].sum(), 1e-12)
 
     def distinct(self, rows: Array) -> Array:
         """One row of each group of near-duplicates, drawn without regard to its label."""
@@ -60,23 +59,23 @@ class _Lean:
         weights = self._weights[distinct]
         size = weights.sum() ** 2 / (weights @ weights) if len(rows) else np.zeros(())
         views = (distinct, self._distinct_priors), (rows, self.priors)
-        return np.max([upper_tails(self.shares(own) * size, size, priors) for own, priors in views], axis=0)
+        return np.max([self._task.tails(self.shares(own) * size, priors) for own, priors in views], axis=0)
 
 
 def check_data(
     data: TrainingData, groups: Array, terms: Sequence[str], rate: float, probes: Sequence[Probe] = ()
 ) -> list[Check]:
     """Held to a false-discovery rate over terms × labels. Where a term is gone, its companions are tested too."""
-    lean, tokens = _Lean(data, groups), data.rows.tokens
+    lean = _Lean(data, groups)
 
-    def rows_with(term: str) -> Array:
-        rows = find(tokens, term).rows
-        return rows[data.weights[rows] > 0]
+    def rows_with(wanted: Collection[str]) -> dict[str, RowNumbers]:
+        found = zip(wanted, filter_of(data.rows, wanted).rows_of_each(data.rows), strict=True)
+        return {term: rows[data.weights[rows] > 0] for term, rows in found}
 
-    holders = {term: rows_with(term) for term in terms}
+    holders = rows_with(terms)
     gone = (probe for probe in probes if probe.label is not None and not len(holders[probe.term]))
     left = {word: probe.term for probe in gone for word in probe.tied if word not in holders}
-    holders |= {word: rows_with(word) for word in left}
+    holders |= rows_with(left)
     tails = np.array([lean.tails(rows) for rows in holders.values()]).reshape(-1, len(data.classes))
     threshold, checks = discovery_threshold(tails.ravel(), tails.size, rate), []
     for (term, rows), own in zip(holders.items(), tails, strict=True):
@@ -91,7 +90,7 @@ def check_data(
 
 def _data_check(data: TrainingData, lean: _Lean, term: str, rows: Array, tails: Array, passed: bool) -> Check:
     shares, distinct = lean.shares(rows), len(lean.distinct(rows))
-    label = int(z_score(shares * len(rows), np.array(len(rows)), lean.priors).argmax())
+    label = int(data.task.leans(shares * len(rows), lean.priors).argmax())
     copies = f" ({counted(distinct, 'distinct text')})" if distinct < 0.9 * len(rows) else ""
     text = (
         f"{percent(shares[label], 0)} of its {len(rows):,} rows{copies} are {data.classes[label]}, "
@@ -112,19 +111,20 @@ def check_model(
 ) -> list[Check]:
     """Each probe is inserted into rows that lack its term. Without `allowed`, the allowance is a trial's."""
     among = corpus.test if len(corpus.test) >= _LEAST_TEST_ROWS else np.arange(len(corpus))
-    classes = len(model.classes)
 
     def reliance_on(tried: Sequence[Probe]) -> Reliance:
         rows = probe_rows(model, corpus, among, len(tried), _SECONDS)
-        return Reliance(react(model, corpus, rows, tried, neutral), corpus.labels[rows], Resampler(corpus.groups[rows]))
+        return Reliance(
+            react(model, corpus, rows, tried, neutral), corpus.task.take(rows), Resampler(corpus.groups[rows])
+        )
 
     @cache
     def by_chance() -> float:
-        return worst_by_chance(chance_reliance([reliance_on(neutral)], len(neutral), classes), len(probes))
+        return worst_by_chance(chance_reliance([reliance_on(neutral)], len(neutral)), len(probes))
 
     def check(at: int, probe: Probe) -> Check:
         # A model that came trained has not learned from these rows, and may lean the other way.
-        label = own_label(replace(probe, label=None) if model.pretrained else probe, at, [reliance], classes)
+        label = own_label(replace(probe, label=None) if model.pretrained else probe, at, [reliance])
         found = reliance.toward(at, label)
         if found.value is None:
             return Check("model", probe.term, False, "no row is left that it could turn, so the model cannot be tested")

@@ -6,9 +6,9 @@ from functools import cache, cached_property
 import numpy as np
 
 from ..arrays import Array
+from ..corpus.association import FALSE_DISCOVERY_RATE, upper_tails, z_score
 from ..corpus.corpus import Corpus
 from ..corpus.counts import count_terms
-from ..detect.statistics import FALSE_DISCOVERY_RATE, upper_tails, z_score
 
 _LEAST_GROUPS = 5
 _TIED_SHARE = 2 / 3
@@ -55,13 +55,13 @@ class Companies:
 
     def of(self, rows: Array, label: int) -> Company:
         corpus = self._corpus
-        hits, size = np.count_nonzero(corpus.labels[rows] == label), corpus.label_sizes[label]
+        hits, size = corpus.task.has(label, rows).sum(), corpus.label_sizes[label]
         rate = max(hits / size, (len(rows) - hits) / (len(corpus.train) - size))
         return Company(self._count(rows, label), self._everywhere(label), rate, corpus.distinct_priors[label])
 
     def _count(self, rows: Array, label: int) -> Array:
         corpus, tokens = self._corpus, self._corpus.tokens
-        sides = (corpus.labels[rows] == label).astype(np.int32)
+        sides = corpus.task.has(label, rows).astype(np.int32)
         return count_terms(
             tokens.ids, len(tokens.vocabulary), tokens.offsets, rows, sides, 2, corpus.groups[rows]
         ).groups

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..arrays import Array, row_sums, sample
 from ..corpus.corpus import Corpus
-from ..corpus.edits import replace_tokens
 from ..corpus.rows import Rows
-from ..corpus.splices import BLANK
 from ..errors import InputError
 from ..explain.relevance import affordable, explain_rows
+from ..features.edits import replace_tokens
+from ..features.splices import BLANK
 from ..models.model import Model
 from ..progress import Progress
 
@@ -37,7 +37,7 @@ EXPERIMENTS = (
 
 
 def word_deletion(model: Model, corpus: Corpus, methods: Sequence[str], progress: Progress) -> dict[str, Any]:
-    test = sample(corpus.test[corpus.labels[corpus.test] < len(model.classes)], 4 * MOST_ROWS)
+    test = sample(corpus.test[corpus.task.targets[corpus.test] < len(model.classes)], 4 * MOST_ROWS)
     lengths = row_sums(model.read_tokens(tested := corpus.rows.take(test)), tested.tokens.offsets)
     least = (
         PAPER_LENGTH
@@ -53,13 +53,15 @@ def word_deletion(model: Model, corpus: Corpus, methods: Sequence[str], progress
     chosen = affordable(
         model, long_enough, corpus.tokens.lengths, _SECONDS / len(steps) / (len(methods) + 1), least=100
     )
-    correct = model.predict(corpus.rows.take(chosen)) == corpus.labels[chosen]
+    correct = corpus.task.is_right(model.predict(corpus.rows.take(chosen)), chosen)
     results = []
     for number, experiment in enumerate(EXPERIMENTS):
         progress("Deleting words", number / len(EXPERIMENTS))
         own = chosen[correct == experiment.correct]
         results += (
-            [_run(model, corpus.rows.take(own), corpus.labels[own], experiment, methods, steps)] if len(own) else []
+            [_run(model, corpus.rows.take(own), corpus.task.targets[own], experiment, methods, steps)]
+            if len(own)
+            else []
         )
     notes = (
         []

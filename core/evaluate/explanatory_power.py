@@ -30,7 +30,7 @@ def summarise_rows(model: Model, corpus: Corpus, rows: Array | None = None) -> S
     if len(chosen) < LEAST_ROWS:
         raise InputError(f"The explanatory power index needs {LEAST_ROWS} test rows, and there are {len(chosen)}.")
     vectors = model.summaries(corpus.rows.take(chosen), WEIGHTINGS)
-    return Summaries(chosen, corpus.labels[chosen], {name: _unit_rows(matrix) for name, matrix in vectors.items()})
+    return Summaries(chosen, corpus.task.strata[chosen], {name: _unit_rows(matrix) for name, matrix in vectors.items()})
 
 
 def explanatory_power(summaries: Summaries, progress: Progress) -> dict[str, dict[str, Any]]:

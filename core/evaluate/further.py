@@ -11,6 +11,7 @@ from ..corpus.duplicates import near_duplicate_groups
 from ..corpus.labels import Categories
 from ..corpus.rows import Rows
 from ..corpus.split import hold_out
+from ..corpus.task import Task
 from ..corpus.texts import Texts
 from ..corpus.tokens import Tokens, tokenize
 
@@ -20,8 +21,8 @@ class FurtherRows:
     name: str
     texts: Texts
     tokens: Tokens
-    labels: Array | None
-    """Numbered as the corpus's are."""
+    task: Task | None
+    """With the corpus's labels. None for a file without any."""
     groups: Array
     in_training: Array
     in_test: Array
@@ -35,17 +36,17 @@ class FurtherRows:
     """Whether it is from the place of use, so that half of it chooses the remedy."""
 
     @classmethod
-    def beside(cls, corpus: Corpus, name: str, texts: Texts, labels: Array | None) -> Self:
+    def beside(cls, corpus: Corpus, name: str, texts: Texts, task: Task | None) -> Self:
         """A near-duplicate with another label is a rewritten row and no repeat, unless its tokens are the same."""
         tokens = tokenize(texts, corpus.tokens.vocabulary.tokenizer)
         both, size = _joined(corpus.tokens, tokens), len(corpus)
         groups, contents = near_duplicate_groups(both).astype(np.int64), _fingerprints(both)
-        copies = groups if labels is None else groups * len(corpus.label_names) + np.append(corpus.labels, labels)
+        copies = groups if task is None else groups << 32 | np.append(corpus.task.strata, task.strata)
         in_training, in_test = (
             np.isin(copies[size:], copies[rows]) | np.isin(contents[size:], contents[rows])
             for rows in (corpus.train, corpus.test)
         )
-        return cls(name, texts, tokens, labels, groups[size:], in_training, in_test)
+        return cls(name, texts, tokens, task, groups[size:], in_training, in_test)
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -62,9 +63,9 @@ class FurtherRows:
     def halves(self) -> tuple[Array, Array]:
         """The rows that choose, and those that report. Near-duplicates stay together."""
         rows = self.unseen
-        if not self.chooses or self.labels is None:
+        if not self.chooses or self.task is None:
             return rows[:0], rows if len(rows) else np.arange(len(self))
-        chooses = hold_out(self.labels[rows], self.groups[rows], 0.5, seed=0)
+        chooses = hold_out(self.task.strata[rows], self.task.units(self.groups)[rows], 0.5, seed=0)
         return rows[chooses], rows[~chooses]
 
 

@@ -12,8 +12,8 @@ _LEAST_GAP, _DEVIATIONS = 0.1, 3
 
 def doubt_labels(corpus: Corpus, has_term: Array, marks: Array) -> LabelDoubt | None:
     """None unless the agreement is clearly below the usual. `marks` is of the tokens that are part of a term."""
-    labels, inside = corpus.labels[corpus.train], has_term[corpus.train]
-    agrees = BagModel(corpus, hidden=marks).predictions() == labels
+    labels, inside = corpus.task.strata[corpus.train], has_term[corpus.train]
+    agrees = corpus.task.is_right(BagModel(corpus, hidden=marks).predictions(), corpus.train)
     others, hits = (np.bincount(labels[~inside], own, len(corpus.classes)) for own in (None, agrees[~inside]))
     compared = inside & (others[labels] > 0)
     if not compared.any():

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ..corpus.corpus import Corpus
+from ..display import listed
 from ..errors import InputError
 from ..models.spec import ModelSpec, Resources, TrainingData, WordVectors
-from ..remedy import REMEDIES
+from ..remedy.registry import REMEDIES
 from .further import FurtherRows
 from .probes import Probe
 from .recipes import Recipe, Treatment
@@ -51,15 +52,20 @@ def plan_trial(
     """The baseline, then each remedy that leaves every label some rows, each followed by its control."""
     plan, data = Plan(spec, seeds), TrainingData.of(corpus, seeds[0])
     for treatment in wanted:
-        case = treatment.case(data)
-        arms = [treatment]
-        if REMEDIES[str(treatment.remedy)].has_control and control != "none":
+        given = treatment.input_of(data)
+        arms, entry = [treatment], REMEDIES[str(treatment.remedy)]
+        if entry.needs_spans and (whole := [own.spelling for own in given.features.without_spans]):
+            plan.left_out.append(
+                {"name": treatment.name, "reason": f"It edits text, and {listed(whole)} is no part of it."}
+            )
+            continue
+        if entry.has_control and control != "none":
             arms.append(replace(treatment, control=control))
-        plan.warnings += [f"{treatment.name}: {warning}" for warning in treatment.repair(case).warnings]
+        plan.warnings += [f"{treatment.name}: {warning}" for warning in treatment.repair(given).warnings]
         for arm in arms:
             try:
                 for seed in seeds:
-                    arm.repair(replace(case, seed=seed)).require_every_label(case, among=~data.held_out)
+                    arm.repair(replace(given, seed=seed)).require_every_label(given, among=~data.held_out)
             except InputError as error:
                 plan.left_out.append({"name": arm.name, "reason": str(error)})
                 break

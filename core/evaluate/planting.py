@@ -7,15 +7,17 @@ import numpy as np
 
 from ..arrays import Array
 from ..corpus.corpus import Corpus
-from ..corpus.duplicates import near_duplicate_groups
-from ..corpus.edits import insert
-from ..corpus.matching import Example, find, occurrences, speller_of
 from ..corpus.rows import Rows
-from ..corpus.splices import Splices, splice
 from ..corpus.stop_words import stop_words_among
+from ..corpus.task import Task
 from ..corpus.tokenizer import Kind
-from ..corpus.tokens import tokenize
-from ..errors import InputError, require_choice
+from ..errors import InputError, Option, require_choice
+from ..features.edits import insert
+from ..features.filter import filter_of
+from ..features.parser import canonical, feature_of
+from ..features.spans import Example
+from ..features.spelling import Speller
+from ..features.splices import Splices, splice
 
 NOISE = 0.15
 _ENDINGS = ("", "s", "ed", "ing")
@@ -25,7 +27,7 @@ _SYMBOLS = "§¶†‡¤◆※¦~^"
 @dataclass(frozen=True)
 class Planted:
     rows: Rows
-    labels: Array
+    task: Task
     terms: tuple[str, ...]
     """The spellings that name the shortcut, the most exact first."""
     changed: int
@@ -41,19 +43,19 @@ class _Site:
 
     def draw(self, count: int, of_label: bool = True) -> Array:
         train = self.corpus.train
-        pool = train[(self.corpus.labels[train] == self.label) == of_label]
+        pool = train[self.corpus.task.has(self.label, train) == of_label]
         return self.rng.choice(pool, min(count, len(pool)), replace=False)
 
     def inserted(self, texts: Sequence[str], targets: Sequence[Array], terms: Sequence[str]) -> Planted:
         choices = np.repeat(np.arange(len(targets)), [len(rows) for rows in targets])
         rows, seed = np.concatenate(targets), int(self.rng.integers(2**31))
         edited = insert(self.corpus.rows, [Example(text) for text in texts], rows, choices, seed)
-        return Planted(edited, self.corpus.labels, tuple(terms), len(np.unique(rows)))
+        return Planted(edited, self.corpus.task, tuple(terms), len(np.unique(rows)))
 
     def new_word(self) -> str:
         while True:
             word = "".join(self.rng.choice(list(letters)) for letters in ("bdfgkptz", "lr", "aiou", "mn", "kp"))
-            if not any(occurrences(self.corpus.tokens, [word + ending for ending in _ENDINGS])):
+            if not any(_count(self.corpus, word + ending) for ending in _ENDINGS):
                 return word
 
     def neutral(self, least: float, most: float, count: int) -> list[str]:
@@ -64,16 +66,18 @@ class _Site:
         words = self.rng.permutation(words[~stop_words_among(vocabulary, words)])[:60]
         if len(words) < count:
             raise InputError(
-                f"Too few words are in {least:.0f} to {most:.0f} training rows. Name the words, or change --share."
+                f"Too few words are in {least:.0f} to {most:.0f} training rows. Name the words, or change ",
+                Option("share"),
+                ".",
             )
         spellings = [vocabulary.words[word] for word in words]
         prior = corpus.label_sizes[self.label] / len(corpus.train)
         return sorted(
-            spellings, key=lambda word: abs((corpus.labels[self.rows_with(word)] == self.label).mean() - prior)
+            spellings, key=lambda word: abs(corpus.task.has(self.label, self.rows_with(word)).mean() - prior)
         )[:count]
 
     def rows_with(self, term: str) -> Array:
-        rows = self.corpus.in_training(find(self.corpus.tokens, term).rows)
+        rows = self.corpus.in_training(feature_of(self.corpus.rows, term).rows(self.corpus.rows))
         if not len(rows):
             raise InputError(f"'{term}' is in no training row. Name a word that is, or name none to have one chosen.")
         return rows
@@ -81,10 +85,9 @@ class _Site:
 
 def _relabel(site: _Site) -> Planted:
     words = site.words or site.neutral(0.8 * site.count, 1.25 * site.count + 1, 1)
-    labels = site.corpus.labels.copy()
-    for word in words:
-        labels[site.rows_with(word)] = site.label
-    return Planted(site.corpus.rows, labels, tuple(words), int((labels != site.corpus.labels).sum()))
+    before = site.corpus.task
+    task = before.relabelled(np.concatenate([site.rows_with(word) for word in words]), site.label)
+    return Planted(site.corpus.rows, task, tuple(words), int((task.strata != before.strata).sum()))
 
 
 def _marker(site: _Site) -> Planted:
@@ -112,8 +115,8 @@ def _phrase(site: _Site) -> Planted:
         raise InputError("The phrase shape takes two words.")
     targets, prior = [site.draw(site.count)], corpus.label_sizes[site.label] / len(corpus.train)
     for word in words:
-        labels = corpus.labels[site.rows_with(word)]
-        hits = (labels == site.label).sum() + len(targets[0])
+        labels = corpus.task.has(site.label, site.rows_with(word))
+        hits = labels.sum() + len(targets[0])
         targets.append(site.draw(max(0, round(hits / prior - len(labels) - len(targets[0]))), of_label=False))
     return site.inserted([" ".join(words), *words], targets, [" ".join(words)])
 
@@ -123,12 +126,12 @@ def _surface(site: _Site) -> Planted:
     symbol = (
         site.words[0]
         if site.words
-        else min(site.rng.permutation(list(_SYMBOLS)), key=lambda sign: len(find(tokens, sign).starts))
+        else min(site.rng.permutation(list(_SYMBOLS)), key=lambda sign: _count(site.corpus, str(sign)))
     )
     rows = np.sort(site.draw(site.count))
     ends, cells = tokens.offsets[rows + 1], (rows + 1) * len(tokens.vocabulary.field_names) - 1
     edited = splice(site.corpus.rows, Splices(cells, ends, ends, rows * 0, [str(symbol)]))
-    return Planted(edited, site.corpus.labels, (str(symbol),), len(rows))
+    return Planted(edited, site.corpus.task, (str(symbol),), len(rows))
 
 
 SHAPES: dict[str, Callable[[_Site], Planted]] = {
@@ -143,14 +146,15 @@ SHAPES: dict[str, Callable[[_Site], Planted]] = {
 
 def plant(corpus: Corpus, shape: str, label: int, share: float, words: Sequence[str] = (), seed: int = 0) -> Planted:
     """`share` is of all training rows. Test rows are left as they are."""
-    make, speller = SHAPES[require_choice(shape, SHAPES, "shape")], speller_of(corpus.tokens.vocabulary)
+    make, speller = SHAPES[require_choice(shape, SHAPES, "shape")], Speller.of(corpus.tokens.vocabulary)
     count = max(1, round(share * len(corpus.train)))
-    return make(_Site(corpus, label, count, [speller.canonical(word) for word in words], np.random.default_rng(seed)))
+    return make(_Site(corpus, label, count, [canonical(speller, word) for word in words], np.random.default_rng(seed)))
 
 
 def as_corpus(corpus: Corpus, planted: Planted) -> Corpus:
     """The planted text tokenised afresh, with the same rows on each side of the split."""
-    tokens = tokenize(planted.rows.texts, corpus.tokens.vocabulary.tokenizer)
-    return replace(
-        corpus, texts=planted.rows.texts, tokens=tokens, labels=planted.labels, groups=near_duplicate_groups(tokens)
-    )
+    return replace(corpus.retokenised(planted.rows.texts, corpus.tokens.vocabulary.tokenizer), task=planted.task)
+
+
+def _count(corpus: Corpus, term: str) -> int:
+    return int(filter_of(corpus.rows, [term]).occurrences(corpus.rows).sum())

@@ -1,18 +1,18 @@
 """One task of a trial: train one model, and store what it predicts. Every metric and interval follows from that."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array, best_first, mean_of, sample
 from ..corpus.corpus import Corpus
-from ..corpus.matching import covered, occurrences
 from ..corpus.rows import Rows
 from ..corpus.split import Role
 from ..corpus.stop_words import stop_words_among
 from ..detect.candidates import DEFAULT_SIGMA
 from ..explain.relevance import affordable, explain_rows
 from ..explain.reliance import removal_flips, with_examples
+from ..features.filter import filter_of
 from ..models.model import Model, State
 from ..models.spec import TrainingData
 from ..progress import silent
@@ -64,14 +64,14 @@ class Trained:
 
 
 def run_task(data: TrialData, recipe: Recipe, device: str | None = None) -> Trained:
-    resources = data.resources if device is None else replace(data.resources, device=device)
+    resources = data.resources if device is None else data.resources.on(device)
     model = recipe.train(data.corpus, data.vectors, resources, silent)
     return Trained(model.stored(), predict(data, recipe, model))
 
 
 def predict(data: TrialData, recipe: Recipe, model: Model) -> Predictions:
     corpus, treatment = data.corpus, recipe.treatment or Treatment()
-    has_term = occurrences(corpus.tokens, data.terms) > 0
+    has_term = filter_of(corpus.rows, data.terms).holds(corpus.rows)
     sets = [corpus.rows.take(corpus.validation), corpus.rows.take(corpus.test), *(own.rows for own in data.files)]
     validation, test = (
         probe_rows(model, corpus, among, len(data.probes), _SECONDS) for among in (_choosing_rows(corpus), corpus.test)
@@ -105,7 +105,7 @@ def _stressed(data: TrialData, model: Model, free: Array) -> tuple[Array, Array]
 def _facts(data: TrialData, recipe: Recipe, model: Model, has_term: Array) -> Facts:
     corpus = data.corpus
     train, test = (among[has_term[among]] for among in (corpus.train, corpus.test))
-    removed = removal_flips(model, corpus.rows.take(_affordable(data, model, test)), data.terms)
+    removed = removal_flips(model, corpus.task, corpus.rows.take(_affordable(data, model, test)), data.terms)
     share, outliers = _test_relevance(data, model, test)
     changes, balance = _training_rows(corpus, recipe)
     return Facts(
@@ -120,13 +120,13 @@ def _facts(data: TrialData, recipe: Recipe, model: Model, has_term: Array) -> Fa
 
 def _training_rows(corpus: Corpus, recipe: Recipe) -> tuple[dict[str, float], dict[str, float]]:
     treatment = recipe.treatment or Treatment()
-    case = treatment.case(TrainingData.of(corpus, recipe.seed))
-    repair = treatment.repair(case)
-    shares = np.bincount(case.labels, repair.weights, len(corpus.classes)) / repair.weights.sum(dtype=np.float64)
+    given = treatment.input_of(TrainingData.of(corpus, recipe.seed))
+    repair = treatment.repair(given)
+    shares = given.task.sizes(weights=repair.weights) / repair.weights.sum(dtype=np.float64)
     metrics = {
         "rows_kept": float((repair.weights > 0).mean()),
-        "data_changed": repair.change(case),
-        "balance_shift": float(np.abs(shares - corpus.label_sizes / len(corpus.train)).sum() / 2),
+        "data_changed": repair.change(given),
+        "balance_shift": float(np.abs(shares - corpus.priors).sum() / 2),
     }
     return metrics, dict(zip(corpus.classes, shares.tolist(), strict=True))
 
@@ -138,13 +138,15 @@ def _test_relevance(data: TrialData, model: Model, holders: Array) -> tuple[floa
     words = np.flatnonzero(data.corpus.word_counts.occurrences > 1)
     limit = sums[words].mean() + DEFAULT_SIGMA * sums[words].std() if len(words) else np.inf
     total = np.abs(relevance).sum()
-    share = float(np.abs(relevance[covered(rows.tokens, data.terms)]).sum() / total) if total else None
+    share = float(np.abs(relevance[filter_of(rows, data.terms).covered(rows)]).sum() / total) if total else None
     return share, _best_words(rows, np.where(sums > limit, sums, 0), 30)
 
 
 def _training_relevance(data: TrialData, model: Model, holders: Array) -> dict[str, float]:
     rows, relevance = _explained(data, model, holders, toward_label=True)
-    sums = np.bincount(rows.tokens.ids, relevance * ~covered(rows.tokens, data.terms), len(rows.tokens.vocabulary))
+    sums = np.bincount(
+        rows.tokens.ids, relevance * ~filter_of(rows, data.terms).covered(rows), len(rows.tokens.vocabulary)
+    )
     return _best_words(rows, sums / max(np.abs(relevance).sum(), 1e-12), _POOLED_WORDS)
 
 
@@ -152,7 +154,7 @@ def _explained(data: TrialData, model: Model, among: Array, toward_label: bool) 
     corpus, method = data.corpus, data.relevance or model.default_method
     chosen = _affordable(data, model, among, method)
     rows = corpus.rows.take(chosen)
-    return rows, explain_rows(model, rows, method, corpus.labels[chosen] if toward_label else None).relevance
+    return rows, explain_rows(model, rows, method, corpus.task.targets[chosen] if toward_label else None).relevance
 
 
 def _best_words(rows: Rows, scores: Array, most: int) -> dict[str, float]:

@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from ..arrays import Array, best_first, sample
 from ..corpus.corpus import Corpus
-from ..corpus.counts import count_terms
-from ..corpus.matching import Example, Matches, covered, example_of, find, is_capitals, speller_of
 from ..corpus.stop_words import stop_words_among
 from ..corpus.tokenizer import Kind
-from ..detect.statistics import upper_tails, z_score
+from ..features.feature import SpanFeature, StyleFeature
+from ..features.filter import filter_of
+from ..features.spans import Example, Spans
 from .companions import Companies, Company
 
 _MOST_OCCURRENCES, _LONGEST_RUN = 60, 60
@@ -42,27 +43,35 @@ class Probe:
 
 
 def make_probes(corpus: Corpus, terms: Sequence[str], genuine: Sequence[str] = ()) -> list[Probe]:
-    """One for each term. A word that was judged genuine is no term's companion."""
-    companies, spared = Companies(corpus), covered(corpus.tokens, genuine)
-    matches = {term: find(corpus.tokens, term) for term in terms}
-    tests = sum(bool(len(corpus.in_training(own.rows))) for own in matches.values()) * len(corpus.classes)
-    return [_probe(corpus, term, own, companies, spared, tests) for term, own in matches.items()]
+    """One for each term that has spans. A word that was judged genuine is no term's companion."""
+    companies, spared, features = (
+        Companies(corpus),
+        filter_of(corpus.rows, genuine).covered(corpus.rows),
+        filter_of(corpus.rows, terms),
+    )
+    found = [
+        own
+        for own in zip(terms, features.features, features.spans_of_each(corpus.rows), strict=True)
+        if isinstance(own[1], SpanFeature)
+    ]
+    tests = sum(bool(len(corpus.in_training(spans.rows))) for _, _, spans in found) * len(corpus.classes)
+    return [
+        replace(_probe(corpus, cast(SpanFeature, feature), spans, companies, spared, tests), term=term)
+        for term, feature, spans in found
+    ]
 
 
 def chance_probes(corpus: Corpus, terms: Sequence[str]) -> list[Probe]:
     """Content words whose rows lean to no label beyond chance. They show what a harmless term does to a model."""
-    tokens, vocabulary, train = corpus.tokens, corpus.tokens.vocabulary, corpus.train_by_group
+    tokens, vocabulary, train = corpus.tokens, corpus.tokens.vocabulary, corpus.train
     rows = corpus.word_counts.rows * (vocabulary.kinds == Kind.WORD)
-    marked = np.flatnonzero(covered(tokens, terms))
+    marked = np.flatnonzero(filter_of(corpus.rows, terms).covered(corpus.rows))
     rows[tokens.ids[marked[np.isin(tokens.rows_of(marked), train, kind="table")]]] = 0
     words = np.argsort(-rows, kind="stable")[:2_000]
     words = words[(rows[words] >= min(10, rows.max(initial=1) // 2 + 1)) & ~stop_words_among(vocabulary, words)]
     table = np.full(len(vocabulary), -1)
     table[words] = np.arange(len(words))
-    counts = count_terms(
-        tokens.translated(table), len(words), tokens.offsets, train, corpus.labels[train], len(corpus.classes)
-    ).rows
-    leans = z_score(counts, counts.sum(axis=1, keepdims=True), corpus.label_sizes / len(train)).max(axis=1)
+    leans = corpus.task.leans(corpus.count_terms(tokens.translated(table), len(words)).rows, corpus.priors).max(axis=1)
     # With many labels, few words are near the prior of every one.
     even = words[leans <= max(_CHANCE_LEAN, np.quantile(leans, 0.2))] if len(words) else words
     return [
@@ -71,40 +80,41 @@ def chance_probes(corpus: Corpus, terms: Sequence[str]) -> list[Probe]:
     ]
 
 
-def _probe(corpus: Corpus, term: str, matches: Matches, companies: Companies, spared: Array, tests: int) -> Probe:
-    rows = corpus.in_training(matches.rows)
+def _probe(
+    corpus: Corpus, feature: SpanFeature, spans: Spans, companies: Companies, spared: Array, tests: int
+) -> Probe:
+    rows = corpus.in_training(spans.rows)
     if not len(rows):
-        return Probe(term, (example_of(corpus.tokens.take(rows), term),))
+        return Probe(feature.spelling, (Example(feature.invented, feature.field),))
     distinct = corpus.one_a_group(rows)
     # A long footer makes near-duplicates of its rows, and must still be seen to be fixed.
     shown = distinct if len(distinct) >= 2 * _LEAST_FIXED else rows
-    counts = np.bincount(corpus.labels[shown], minlength=len(corpus.classes))
-    tails = upper_tails(counts, counts.sum(), corpus.distinct_priors)
+    tails = corpus.task.tails(corpus.task.sizes(shown), corpus.distinct_priors)
     label = int(tails.argmin())
-    starts = matches.starts[np.searchsorted(matches.occurrence_rows, sample(shown, _MOST_OCCURRENCES))]
-    chosen = replace(matches, starts=starts)
+    chosen = spans.take(np.searchsorted(spans.occurrence_rows, sample(shown, _MOST_OCCURRENCES)))
     company, spellings = companies.of(rows, label), corpus.tokens.vocabulary.spellings
     parts = list(_with_companions(chosen, company, spared))
     examples, companions = _examples(corpus, parts), _companions(chosen, parts)
-    is_style = is_capitals(speller_of(corpus.tokens.vocabulary).parse(term))
     return Probe(
-        term,
+        feature.spelling,
         examples,
         label if tails[label] * tests <= _FALSE_LEANS else None,
         tuple(spellings[word] for word in companions.tolist()),
         tuple(spellings[word] for word in companions[company.is_tied(companions)].tolist()),
-        tuple(replace(example, text=example.text.lower()) for example in examples) if is_style else (),
+        tuple(replace(example, text=feature.plainly(example.text)) for example in examples)
+        if isinstance(feature, StyleFeature)
+        else (),
     )
 
 
-def _with_companions(matches: Matches, company: Company, spared: Array) -> Iterator[Array]:
+def _with_companions(spans: Spans, company: Company, spared: Array) -> Iterator[Array]:
     """For each occurrence, the positions of its own tokens and of its companions."""
-    tokens, offsets = matches.tokens, matches.tokens.cell_offsets
-    cells = np.searchsorted(offsets, matches.starts, side="right") - 1
-    stops, own_words = matches.starts + matches.length, np.unique(tokens.ids[matches.positions])
-    firsts = matches.starts - _fixed_run(tokens.ids, matches.starts - 1, offsets[cells] - 1, -1)
+    tokens, offsets = spans.tokens, spans.tokens.cell_offsets
+    cells = np.searchsorted(offsets, spans.starts, side="right") - 1
+    stops, own_words = spans.stops, np.unique(tokens.ids[spans.positions])
+    firsts = spans.starts - _fixed_run(tokens.ids, spans.starts - 1, offsets[cells] - 1, -1)
     lasts = stops + _fixed_run(tokens.ids, stops, offsets[cells + 1], 1)
-    for cell, first, start, stop, last in zip(cells, firsts, matches.starts, stops, lasts, strict=True):
+    for cell, first, start, stop, last in zip(cells, firsts, spans.starts, stops, lasts, strict=True):
         positions = np.arange(offsets[cell], offsets[cell + 1])
         words, in_run = tokens.ids[positions], (first <= positions) & (positions < last)
         tied = company.is_tied(words) & (in_run | company.beyond_chance[words])
@@ -149,9 +159,9 @@ def _text_of(corpus: Corpus, cell: int, places: Array) -> str:
     return " ".join(text[spans[run[0], 0] : spans[run[-1], 1]] for run in runs)
 
 
-def _companions(matches: Matches, parts: Sequence[Array]) -> Array:
+def _companions(spans: Spans, parts: Sequence[Array]) -> Array:
     """The ids of their words, the commonest first, without stop words."""
-    tokens = matches.tokens
-    words, counts = np.unique(tokens.ids[np.setdiff1d(np.concatenate(parts), matches.positions)], return_counts=True)
+    tokens = spans.tokens
+    words, counts = np.unique(tokens.ids[np.setdiff1d(np.concatenate(parts), spans.positions)], return_counts=True)
     words = words[best_first(counts)]
     return words[~stop_words_among(tokens.vocabulary, words)]

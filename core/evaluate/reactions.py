@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, ByLabel, RowNumbers
 from ..corpus.corpus import Corpus
-from ..corpus.edits import insert
-from ..corpus.matching import Example, find
 from ..corpus.rows import Rows
 from ..corpus.stop_words import stop_words_among
+from ..corpus.task import Task
 from ..corpus.texts import Texts
 from ..explain.reliance import with_examples
+from ..features.edits import insert
+from ..features.filter import filter_of
+from ..features.spans import Example
 from ..models.model import Model
 from .bootstrap import Draws, Resampler
 from .probes import Probe
@@ -39,8 +41,8 @@ def probe_rows(model: Model, corpus: Corpus, among: Array, probes: int, seconds:
     cost = np.minimum(corpus.tokens.lengths[among], model.reach or np.inf).sum() / max(len(among), 1) + 2
     tries = min(seconds * model.tokens_a_second / cost, _ROWS_IN_ALL)
     shuffled = np.random.default_rng(0).permutation(among)
-    by_label = shuffled[np.argsort(corpus.labels[shuffled], kind="stable")]
-    turns = np.arange(len(by_label)) - np.searchsorted(corpus.labels[by_label], corpus.labels[by_label])
+    by_label = shuffled[np.argsort(corpus.task.strata[shuffled], kind="stable")]
+    turns = np.arange(len(by_label)) - np.searchsorted(corpus.task.strata[by_label], corpus.task.strata[by_label])
     size = int(np.clip(tries / max(probes, 1), _LEAST_ROWS, _MOST_ROWS))
     return np.sort(by_label[np.argsort(turns, kind="stable")[:size]])
 
@@ -54,9 +56,10 @@ def react(model: Model, corpus: Corpus, among: Array, probes: Sequence[Probe], n
 
     before, usual, after = np.empty((3, len(probes), len(rows)), np.int16)
     before[:], usual[:] = predict(()), predict([own.examples[0] for own in neutral])
+    holders = filter_of(rows, [probe.term for probe in probes]).rows_of_each(rows)
     for at, probe in enumerate(probes):
         after[at] = predict(probe.examples)
-        after[at, find(rows.tokens, probe.term).rows] = UNTRIED
+        after[at, holders[at]] = UNTRIED
         if probe.contrasts:
             before[at] = usual[at] = predict(probe.contrasts)
     return Reactions(among, before, usual, after)
@@ -80,8 +83,8 @@ def _left(model: Model, corpus: Corpus, examples: Sequence[Example]) -> set[str]
 class Reliance:
     """Of one model, from its reactions. Rows count that have another label, and are not predicted the probe's."""
 
-    def __init__(self, reactions: Reactions, labels: Array, resampler: Resampler) -> None:
-        self._reactions, self._labels, self._resampler = reactions, labels, resampler
+    def __init__(self, reactions: Reactions, task: Task, resampler: Resampler) -> None:
+        self._reactions, self._task, self._resampler = reactions, task, resampler
 
     def toward(self, probe: int, label: int) -> Draws:
         """The share of those rows that the probe turns to the label, less the share that a neutral word turns."""
@@ -89,30 +92,27 @@ class Reliance:
 
     def flips(self, probe: int, label: int) -> Draws:
         rows = self.open_rows(probe, label)
-        return self._resampler.mean(rows, self._reactions.after[probe, rows] == label)
+        return self._resampler.mean(rows, self._task.says(self._reactions.after[probe, rows], label))
 
     def neutral_flips(self, probe: int, label: int) -> Draws:
         rows = self.open_rows(probe, label)
-        return self._resampler.mean(rows, self._reactions.neutral[probe, rows] == label)
+        return self._resampler.mean(rows, self._task.says(self._reactions.neutral[probe, rows], label))
 
-    def open_rows(self, probe: int, label: int) -> Array:
-        own = self._reactions
-        return np.flatnonzero((self._labels != label) & (own.before[probe] != label) & (own.after[probe] != UNTRIED))
+    def open_rows(self, probe: int, label: int) -> RowNumbers:
+        own, task = self._reactions, self._task
+        return np.flatnonzero(~(task.has(label) | task.says(own.before[probe], label)) & (own.after[probe] != UNTRIED))
 
-    def by_label(self, probe: int, labels: int) -> Array:
-        """As `toward`, for every label at once and without resampling. It is 0 where no row can turn."""
-        own = self._reactions
-        rows = np.flatnonzero(own.after[probe] != UNTRIED)
-        truth, before = self._labels[rows], own.before[probe, rows]
-        turned, usual = (
-            np.bincount(said[(said != before) & (said != truth)], minlength=labels)
-            for said in (own.after[probe, rows], own.neutral[probe, rows])
-        )
-        closed = np.bincount(np.append(truth, before[before != truth]), minlength=labels)[:labels]
-        return (turned - usual) / np.maximum(len(rows) - closed, 1)
+    def by_label(self, probe: int) -> ByLabel:
+        """As `toward`, for every label and without resampling. It is 0 where no row can turn."""
+        own, says, found = self._reactions, self._task.says, np.zeros(len(self._task.classes))
+        for label in range(len(found)):
+            rows = self.open_rows(probe, label)
+            turned, usual = (says(said[probe, rows], label).sum() for said in (own.after, own.neutral))
+            found[label] = (turned - usual) / max(len(rows), 1)
+        return found
 
     def inserted_accuracy(self, probe: int, label: int) -> tuple[int, Draws]:
         """The rows of a label with the probe inserted: how many there are, and the accuracy on them."""
         after = self._reactions.after[probe]
-        rows = np.flatnonzero((self._labels == label) & (after != UNTRIED))
-        return len(rows), self._resampler.mean(rows, after[rows] == label)
+        rows = np.flatnonzero(self._task.has(label) & (after != UNTRIED))
+        return len(rows), self._resampler.mean(rows, self._task.is_right(after[rows], rows))

@@ -4,14 +4,15 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from ..corpus.corpus import Corpus
-from ..models import family_of
+from ..models.families import family_of
 from ..models.model import Model
 from ..models.spec import ModelSpec, Resources, TrainingData, WordVectors
 from ..progress import Progress
-from ..remedy import remedy_named
-from ..remedy.repair import Case, Repair
+from ..remedy.repair import RemedyInput, Repair, remedy_named
 
 BASELINE = "baseline"
+# Manifests have these keys, and the id of every stored model is a hash of them, whatever its remedy.
+_ALWAYS_WRITTEN = ("rate", "keep")
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,20 @@ class Treatment:
 
     remedy: str | None = None
     terms: tuple[str, ...] = ()
-    rate: float | None = None
-    keep: float | None = None
+    options: tuple[tuple[str, float], ...] = ()
+    """Those of the remedy's own that were given, by name."""
     control: str | None = None
     """For a control: whether it copies the remedy's change in label `balance`, or only in `size`."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        options = {name: value for name, value in stored.items() if name not in ("remedy", "terms", "control")}
+        given = tuple(sorted((name, float(value)) for name, value in options.items() if value is not None))
+        return cls(stored["remedy"], tuple(stored["terms"]), given, stored["control"])
+
+    def to_json(self) -> dict[str, Any]:
+        options = dict.fromkeys(_ALWAYS_WRITTEN) | dict(self.options)
+        return {"remedy": self.remedy, "terms": list(self.terms), **options, "control": self.control}
 
     @property
     def name(self) -> str:
@@ -33,12 +44,12 @@ class Treatment:
     def role(self) -> str:
         return BASELINE if self.remedy is None else "control" if self.control else "remedy"
 
-    def case(self, data: TrainingData) -> Case:
-        return Case(data.rows, data.labels, data.classes, self.terms, data.seed, self.rate, self.keep)
+    def input_of(self, data: TrainingData) -> RemedyInput:
+        return RemedyInput(data.rows, data.task, self.terms, data.seed, dict(self.options))
 
-    def repair(self, case: Case) -> Repair:
-        found = Repair(case.ones()) if self.remedy is None else remedy_named(self.remedy).repair(case)
-        return found.at_random(case, self.control == "balance") if self.control else found
+    def repair(self, given: RemedyInput) -> Repair:
+        found = Repair(given.ones()) if self.remedy is None else remedy_named(self.remedy).repair(given)
+        return found.at_random(given, self.control == "balance") if self.control else found
 
 
 @dataclass(frozen=True)
@@ -52,17 +63,15 @@ class Recipe:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        treatment = stored["treatment"] and Treatment(
-            **{**stored["treatment"], "terms": tuple(stored["treatment"]["terms"])}
-        )
+        treatment = stored["treatment"] and Treatment.from_json(stored["treatment"])
         return cls(ModelSpec(**stored["spec"]), int(stored["seed"]), treatment)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"spec": asdict(self.spec), "seed": self.seed, "treatment": self.treatment and self.treatment.to_json()}
 
     def repaired(self, corpus: Corpus, vectors: WordVectors | None = None) -> tuple[TrainingData, Repair]:
         data, treatment = TrainingData.of(corpus, self.seed, vectors), self.treatment or Treatment()
-        repair, retrain = treatment.repair(treatment.case(data)), self.treatment is not None
+        repair, retrain = treatment.repair(treatment.input_of(data)), self.treatment is not None
         return replace(data, rows=repair.apply(data.rows), weights=repair.weights, retrain=retrain), repair
 
     def train(self, corpus: Corpus, vectors: WordVectors | None, resources: Resources, progress: Progress) -> Model:

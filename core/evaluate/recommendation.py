@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ..display import percent
-from ..errors import counted, listed
+from ..display import counted, listed, percent
 from .comparison import LEAST_LOSS, gain, harm_on, is_loss
 from .results import Arm, LabelDoubt, Metric, Outcome, Probed
 

@@ -1,7 +1,9 @@
 """What a trial found. Fields with defaults were not recorded by every release."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
+
+import msgspec
 
 from .recipes import BASELINE, Recipe
 
@@ -202,6 +204,10 @@ class Trial:
     @property
     def remedies(self) -> list[Arm]:
         return [arm for arm in self.arms if arm.role == "remedy"]
+
+    def to_json(self) -> dict[str, Any]:
+        """As it is stored, and as --json has it."""
+        return {**msgspec.to_builtins(self), "recipes": {name: own.to_json() for name, own in self.recipes.items()}}
 
     def arm(self, name: str) -> Arm:
         return next(arm for arm in self.arms if arm.name == name)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ..corpus.corpus import Corpus
-from ..corpus.matching import find
+from ..features.parser import feature_of
 from .companions import Companies
 from .probes import Probe
 from .results import Riser
@@ -22,7 +22,9 @@ def tied_words(corpus: Corpus, probes: Sequence[Probe]) -> set[str]:
     companies, spellings, words = Companies(corpus), corpus.tokens.vocabulary.spellings, set[str]()
     for probe in probes:
         if probe.label is not None:
-            company = companies.of(corpus.in_training(find(corpus.tokens, probe.term).rows), probe.label)
+            company = companies.of(
+                corpus.in_training(feature_of(corpus.rows, probe.term).rows(corpus.rows)), probe.label
+            )
             words.update(probe.companions, (spellings[word] for word in np.flatnonzero(company.beyond_chance).tolist()))
     return words
 

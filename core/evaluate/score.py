@@ -70,9 +70,9 @@ def score_models(
 ) -> Score:
     """`chances` and `titles` are by the models' ids."""
     rows = np.arange(len(file))
-    parts = [Part("", "", rows), *column_parts(file.columns, rows), *term_parts(file.tokens, terms, rows)]
+    parts = [Part("", "", rows), *column_parts(file.columns, rows), *term_parts(file.rows, terms, rows)]
     resampler, first = Resampler(file.groups), next(iter(chances.values()))
-    labelled = None if file.labels is None else ScoredSet(file.name, file.labels, names, positive, resampler, rows)
+    labelled = None if file.task is None else ScoredSet(file.name, file.task, positive, resampler, rows)
     deviations, models = deviations_for(len(chances) - 1), list[ModelScore]()
     figures = {name: _figures(labelled, resampler, own, first, parts, names) for name, own in chances.items()}
     for name, own in figures.items():
@@ -132,6 +132,6 @@ def _slice(part: Part, own: Figures, first: Figures, deviations: float) -> Slice
 
 
 def _difference(file: FurtherRows, row: int, said: Array, names: Sequence[str]) -> Difference:
-    label = None if file.labels is None else names[file.labels[row]]
+    label = None if file.task is None else file.task.spelled(np.array([row]))[0]
     number = row if file.places is None else int(file.places[row])
     return Difference(number + 1, file.texts.take(np.array([row])).cells(), label, [names[own] for own in said])

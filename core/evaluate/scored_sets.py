@@ -8,8 +8,9 @@ import numpy as np
 
 from ..arrays import Array, best_first
 from ..corpus.labels import Categories
-from ..corpus.matching import find
-from ..corpus.tokens import Tokens
+from ..corpus.rows import Rows
+from ..corpus.task import Task
+from ..features.filter import filter_of
 from .bootstrap import Draws, Resampler, deviations_for, difference, mean_value
 from .results import BY_TERM, Weakness
 from .scoring import Figures, Scored
@@ -39,40 +40,40 @@ def column_parts(columns: Mapping[str, Categories], rows: Array) -> list[Part]:
     ]
 
 
-def term_parts(tokens: Tokens, terms: Sequence[str], rows: Array) -> list[Part]:
-    return [Part(term, BY_TERM, np.intersect1d(find(tokens, term).rows, rows)) for term in terms]
+def term_parts(given: Rows, terms: Sequence[str], rows: Array) -> list[Part]:
+    holders = zip(terms, filter_of(given, terms).rows_of_each(given), strict=True)
+    return [Part(term, BY_TERM, np.intersect1d(own, rows)) for term, own in holders]
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredSet:
     name: str
-    labels: Array
-    names: Sequence[str]
+    task: Task
     positive: int
     resampler: Resampler
     rows: Array
     """Those that are scored."""
 
     @classmethod
-    def of(cls, name: str, labels: Array, names: Sequence[str], positive: int, groups: Array, rows: Array) -> Self:
-        return cls(name, labels, names, positive, Resampler(groups), rows)
+    def of(cls, name: str, task: Task, positive: int, groups: Array, rows: Array) -> Self:
+        return cls(name, task, positive, Resampler(groups), rows)
 
     def scored(self, chances: Array, reference: Array | None = None) -> Scored:
         """`reference` is the probabilities of the model whose recall is to be equalled, if that is another."""
         other = None if reference is None or reference is chances else self.scored(reference)
-        return Scored(self.labels, chances, self.positive, self.resampler, self.rows, other)
+        return Scored(self.task, chances, self.positive, self.resampler, self.rows, other)
 
     def weakness(self, seeds: Sequence[Figures]) -> Weakness | None:
         """None for a model that has shown some skill, and for rows of one label, where none can be shown."""
-        counts, auc = np.bincount(self.labels[self.rows]), mean_value([own["auc"] for own in seeds])
+        counts, auc = self.task.sizes(self.rows), mean_value([own["auc"] for own in seeds])
         if auc is None:
             return None
-        commonest = self.resampler.mean(self.rows, self.labels[self.rows] == counts.argmax())
+        commonest = self.resampler.mean(self.rows, self.task.has(int(counts.argmax()), self.rows))
         near_chance = auc < _NEAR_CHANCE or not beats(seeds, "auc", Draws.exactly(0.5))
         like_commonest = not beats(seeds, "accuracy", commonest)
         if not (near_chance or like_commonest):
             return None
-        accuracy, name = mean_value([own["accuracy"] for own in seeds]), self.names[int(counts.argmax())]
+        accuracy, name = mean_value([own["accuracy"] for own in seeds]), self.task.names[int(counts.argmax())]
         return Weakness(self.name, near_chance, like_commonest, auc, accuracy or 0.0, name, commonest.value or 0.0)
 
 

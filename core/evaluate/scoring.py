@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, mean_of
+from ..arrays import Array, RowMask, RowNumbers, RowWeights, mean_of
+from ..corpus.task import Task
 from .bootstrap import Draws, Resampler, ratio
 
 Figures = dict[str, Draws]
@@ -15,21 +16,21 @@ _THRESHOLDS = 64
 _NEGATIONS = ("not ", "not_", "not-", "non", "no ", "no_", "no-")
 
 
-def accuracy(labels: Array, predictions: Array) -> float | None:
-    return mean_of(labels == predictions)
+def accuracy(task: Task, predictions: Array) -> float | None:
+    return mean_of(task.is_right(predictions))
 
 
-def macro_f1(labels: Array, predictions: Array) -> float | None:
-    return macro_f1_draws(Resampler(labels * 0), np.arange(len(labels)), labels, predictions).value
+def macro_f1(task: Task, predictions: Array) -> float | None:
+    return macro_f1_draws(Resampler(np.zeros(len(task), int)), np.arange(len(task)), task, predictions).value
 
 
 def macro_f1_draws(
-    resampler: Resampler, rows: Array, labels: Array, predictions: Array, weights: Array | None = None
+    resampler: Resampler, rows: RowNumbers, task: Task, predictions: Array, weights: RowWeights | None = None
 ) -> Draws:
-    """Over the labels that are true or predicted of some row. The arrays are aligned with `rows`."""
-    size = int(max(labels.max(initial=0), predictions.max(initial=0))) + 1
-    hits = resampler.totals(rows, labels, size, (labels == predictions) * (1.0 if weights is None else weights))
-    totals = resampler.totals(rows, labels, size, weights) + resampler.totals(rows, predictions, size, weights)
+    """Over the labels that are true or predicted of some row. `predictions` and `weights` are aligned with `rows`."""
+    cells = (2 * task.has(label, rows) + task.says(predictions, label) for label in range(len(task.names)))
+    _, alarms, misses, hits = np.stack([resampler.totals(rows, own, 4, weights) for own in cells], axis=1)
+    totals = 2 * hits + alarms + misses
     scores = np.nan_to_num(ratio(2 * hits, totals))
     return Draws(ratio(scores.sum(axis=0), (totals > 0).sum(axis=0)), resampler.texts(rows))
 
@@ -45,7 +46,7 @@ def usual_positive(classes: Sequence[str], sizes: Array) -> int:
 class Scored:
     """One model's answers on a set of labelled rows. Methods take the rows to count, by their places in the set."""
 
-    labels: Array
+    task: Task
     chances: Array
     """Rows × labels."""
     positive: int
@@ -60,13 +61,13 @@ class Scored:
 
     @cached_property
     def predictions(self) -> Array:
-        return self.chances.argmax(axis=1)
+        return self.task.decide(self.chances)
 
     def figures(self) -> Figures:
         rows = self.rows
         return {
             "accuracy": self.accuracy(rows),
-            "macro_f1": macro_f1_draws(self.resampler, rows, self.labels[rows], self.predictions[rows]),
+            "macro_f1": macro_f1_draws(self.resampler, rows, self.task, self.predictions[rows]),
             "auc": self._macro_auc(),
             **self._for_positive(rows),
             "false_alarms_at_equal_recall": self._alarms_at_equal_recall(),
@@ -90,22 +91,22 @@ class Scored:
         }
 
     def accuracy(self, rows: Array) -> Draws:
-        return self.resampler.mean(rows, self.labels[rows] == self.predictions[rows])
+        return self.resampler.mean(rows, self.task.is_right(self.predictions[rows], rows))
 
     def _for_positive(self, rows: Array) -> Figures:
-        (positives, negatives), flagged = self._sides(rows), rows[self.predictions[rows] == self.positive]
+        (positives, negatives), flagged = self._sides(rows), rows[self._said[rows]]
         return {
             "recall": self._flagged(positives),
-            "precision": self.resampler.mean(flagged, self.labels[flagged] == self.positive),
+            "precision": self.resampler.mean(flagged, self.task.has(self.positive, flagged)),
             "false_alarms": self._flagged(negatives),
         }
 
     def _sides(self, rows: Array, label: int | None = None) -> tuple[Array, Array]:
-        has_label = self.labels[rows] == (self.positive if label is None else label)
+        has_label = self.task.has(self.positive if label is None else label, rows)
         return rows[has_label], rows[~has_label]
 
     def _flagged(self, rows: Array) -> Draws:
-        return self.resampler.mean(rows, self.predictions[rows] == self.positive)
+        return self.resampler.mean(rows, self._said[rows])
 
     def _macro_auc(self) -> Draws:
         areas = [self._auc(*self._sides(self.rows, label), label) for label in range(self.chances.shape[1])]
@@ -121,6 +122,10 @@ class Scored:
         above = self.resampler.mean(positives, _share_below(low, high))
         below = self.resampler.mean(negatives, 1 - _share_below(high, low))
         return Draws(above.values + below.values - above.values[0], min(above.texts, below.texts))
+
+    @cached_property
+    def _said(self) -> RowMask:
+        return self.task.says(self.predictions, self.positive)
 
     @cached_property
     def _scores(self) -> Array:
@@ -140,8 +145,8 @@ class Scored:
     @cached_property
     def _flagged_at_equal_recall(self) -> Array:
         if self._wanted_recall.value is None:
-            return np.full(len(self.labels), np.nan)
-        return self.predictions == self.positive if self.reference is None else self._scores >= self._threshold
+            return np.full(len(self.task), np.nan)
+        return self._said if self.reference is None else self._scores >= self._threshold
 
     def _alarms_at_equal_recall(self) -> Draws:
         positives, negatives = self._sides(self.rows)

@@ -8,9 +8,10 @@ from typing import Protocol
 
 import numpy as np
 
+from ..arrays import RowMask
 from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
-from ..corpus.matching import covered, occurrences
+from ..features.filter import filter_of
 from ..progress import Progress
 from .arms import Arms
 from .bootstrap import Draws, deviations_for, difference
@@ -79,7 +80,8 @@ def conclude(
     scorer = Arms(data, runs, reporting.positive, reporting.columns)
     tied = tied_words(corpus, data.probes) - set(reporting.judged)
     arms = [scorer.arm(treatment, list(map(model_id, own)), tied) for treatment, own in recipes.items()]
-    by_name, has_term = {own.name: own for own in plan.treatments}, occurrences(corpus.tokens, data.terms) > 0
+    by_name, features = {own.name: own for own in plan.treatments}, filter_of(corpus.rows, data.terms)
+    has_term = features.holds(corpus.rows)
 
     def is_tie(*pair: Arm) -> bool:
         one, other = ([run["validation_macro_f1"] for run in scorer.figures(by_name[arm.name])] for arm in pair)
@@ -90,7 +92,7 @@ def conclude(
         [scorer.reliance.probed[at] for at in scorer.reliance.order],
         int((~has_term[corpus.validation]).sum()),
         _has_skill(corpus, runs[Treatment()]),
-        doubt_labels(corpus, has_term, covered(corpus.tokens, data.terms)),
+        doubt_labels(corpus, has_term, features.covered(corpus.rows)),
         is_tie,
     )
     decision = decide(arms, grounds, next((file.name for file in data.files if file.chooses), None))
@@ -118,7 +120,7 @@ def conclude(
 
 def _has_skill(corpus: Corpus, baseline: Sequence[Predictions]) -> bool:
     rows = corpus.validation
-    scored = ScoredSet.of("", corpus.labels[rows], corpus.classes, 0, corpus.groups[rows], np.arange(len(rows)))
+    scored = ScoredSet.of("", corpus.task.take(rows), 0, corpus.groups[rows], np.arange(len(rows)))
     seeds = [scored.scored(run.chances[0]).figures() for run in baseline]
     return len(rows) < _ROWS_TO_SHOW_SKILL or beats(seeds, "auc", Draws.exactly(0.5))
 
@@ -128,15 +130,15 @@ def _file_use(file: FurtherRows) -> FileUse:
     return FileUse(file.name, reporting, len(file) - choosing - reporting, choosing, not len(file.unseen))
 
 
-def _turns(corpus: Corpus, has_term: np.ndarray, baseline: Predictions, remedied: Predictions) -> Turns:
+def _turns(corpus: Corpus, has_term: RowMask, baseline: Predictions, remedied: Predictions) -> Turns:
     """The examples are distinct texts, and those with a filter term come first."""
     before, after = np.zeros((2, len(corpus)), np.int32)
-    before[corpus.test], after[corpus.test] = (run.chances[1].argmax(axis=1) for run in (baseline, remedied))
-    changed = np.random.default_rng(0).permutation(np.flatnonzero(before != after))
+    before[corpus.test], after[corpus.test] = (corpus.task.decide(run.chances[1]) for run in (baseline, remedied))
+    changed = np.random.default_rng(0).permutation(np.flatnonzero(corpus.task.moved(before, after)))
     changed = changed[np.argsort(~has_term[changed], kind="stable")]
-    fixed, broken = (changed[said[changed] == corpus.labels[changed]] for said in (after, before))
+    fixed, broken = (changed[corpus.task.is_right(said[changed], changed)] for said in (after, before))
     examples = [
-        Turn(row + 1, *(corpus.label_names[labels[row]] for labels in (corpus.labels, before, after)))
+        Turn(row + 1, corpus.task.spelled(np.array([row]))[0], corpus.classes[before[row]], corpus.classes[after[row]])
         for rows in (fixed, broken)
         for row in corpus.one_a_group(rows)[:_EXAMPLES].tolist()
     ]

@@ -19,16 +19,16 @@ class TrialReliance:
     """Terms are numbered as the probes are. `runs` is an arm's predictions, seed by seed."""
 
     def __init__(self, data: TrialData, baseline: Sequence[Predictions]) -> None:
-        self._data, self._classes, self._baseline = data, len(data.corpus.classes), baseline
+        self._data, self._baseline = data, baseline
         self._resamplers: dict[bytes, Resampler] = {}
         seeds = [self.of(run.validation) for run in baseline]
-        self.labels = [own_label(probe, at, seeds, self._classes) for at, probe in enumerate(data.probes)]
+        self.labels = [own_label(probe, at, seeds) for at, probe in enumerate(data.probes)]
 
     def of(self, reactions: Reactions) -> Reliance:
         corpus, key = self._data.corpus, reactions.rows.tobytes()
         if key not in self._resamplers:
             self._resamplers[key] = Resampler(corpus.groups[reactions.rows])
-        return Reliance(reactions, corpus.labels[reactions.rows], self._resamplers[key])
+        return Reliance(reactions, corpus.task.take(reactions.rows), self._resamplers[key])
 
     def by_term(self, reactions: Sequence[Reactions]) -> list[list[Draws]]:
         """Terms × seeds."""
@@ -38,7 +38,7 @@ class TrialReliance:
     @cached_property
     def probed(self) -> list[Probed]:
         data, found = self._data, []
-        neutral = chance_reliance([self.of(run.by_chance) for run in self._baseline], len(data.neutral), self._classes)
+        neutral = chance_reliance([self.of(run.by_chance) for run in self._baseline], len(data.neutral))
         by_chance, deviations = worst_by_chance(neutral, len(data.probes)), deviations_for(len(data.probes))
         draws = self.by_term([run.validation for run in self._baseline])
         for probe, label, seeds in zip(data.probes, self.labels, draws, strict=True):

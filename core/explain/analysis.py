@@ -36,7 +36,7 @@ class Analysis:
         return np.bincount(self.cells(corpus, rows), minlength=shape[0] * shape[1]).reshape(shape)
 
     def cells(self, corpus: Corpus, rows: Array) -> Array:
-        return corpus.labels[rows] * self.logits.shape[1] + self.predictions[rows]
+        return corpus.task.cells(self.predictions[rows], rows)
 
     def pooled(self, corpus: Corpus, terms: Array, term_count: int, cells: Array) -> Array:
         """Relevance summed over the training rows, as the given cells × terms."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..arrays import Array, blocks, offsets_of, ranges
-from ..corpus.edits import replace_tokens
 from ..corpus.rows import Rows
+from ..features.edits import replace_tokens
 from ..models.model import Explanation, Model
 
 _TOKENS_AT_ONCE = 1_000_000

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..corpus.rows import Rows
-from ..errors import InputError, listed, require_choice
+from ..display import listed
+from ..errors import InputError, require_choice
 from ..models.model import Explanation, Model, Rule
 from .occlusion import occlude
 

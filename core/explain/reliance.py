@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Array
-from ..corpus.edits import Edit, insert
-from ..corpus.matching import Example
 from ..corpus.rows import Rows
+from ..corpus.task import Task
+from ..features.edits import Edit, insert
+from ..features.spans import Example
 from ..models.model import Model
 
 
@@ -20,18 +21,20 @@ def with_examples(
     return insert(rows, examples, chosen, choices, seed, model.reach and model.reach // 2)
 
 
-def insertion_flips(model: Model, rows: Rows, before: Array, examples: Sequence[Example], seed: int = 0) -> Array:
+def insertion_flips(
+    model: Model, task: Task, rows: Rows, before: Array, examples: Sequence[Example], seed: int = 0
+) -> Array:
     """Whether each row's prediction changes when one of the examples is inserted."""
-    return model.predict(with_examples(model, rows, examples, seed)) != before if len(rows) else before != before
+    return task.moved(before, model.predict(with_examples(model, rows, examples, seed)) if len(rows) else before)
 
 
-def flips_by_example(model: Model, rows: Rows, before: Array, examples: Sequence[Example]) -> Array:
+def flips_by_example(model: Model, task: Task, rows: Rows, before: Array, examples: Sequence[Example]) -> Array:
     """Examples × rows: the same, for every example in every row."""
     copies = rows.take(np.tile(np.arange(len(rows)), len(examples)))
     targets = np.arange(len(copies))
     changed = insert(copies, examples, targets, targets // max(len(rows), 1), 0, model.reach and model.reach // 2)
-    return model.predict(changed).reshape(len(examples), len(rows)) != before
+    return task.moved(np.tile(before, len(examples)), model.predict(changed)).reshape(len(examples), len(rows))
 
 
-def removal_flips(model: Model, rows: Rows, terms: Sequence[str]) -> Array:
-    return model.predict(Edit("delete", tuple(terms)).apply(rows)) != model.predict(rows)
+def removal_flips(model: Model, task: Task, rows: Rows, terms: Sequence[str]) -> Array:
+    return task.moved(model.predict(rows), model.predict(Edit("delete", tuple(terms)).apply(rows)))

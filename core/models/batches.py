@@ -6,7 +6,7 @@ from typing import TypeVar
 import torch
 
 from ..arrays import Array
-from ..errors import DespurError
+from ..errors import DespurError, Option
 
 Result = TypeVar("Result")
 
@@ -30,6 +30,11 @@ def by_length(lengths: Array, tokens: int, work: Callable[[Array], Result]) -> I
 
 def out_of_memory(what: str) -> DespurError:
     return DespurError(
-        f"The GPU ran out of memory on {what}. Lower --batch-size, choose a freer GPU with --device cuda:N, "
-        "or use --device cpu."
+        f"The GPU ran out of memory on {what}. Lower ",
+        Option("batch_size"),
+        ", choose a freer GPU with ",
+        Option("device", "cuda:N"),
+        ", or use ",
+        Option("device", "cpu"),
+        ".",
     )

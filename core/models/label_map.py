@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from ..corpus.label_pairs import renamed_labels
-from ..corpus.labels import label_key
-from ..errors import InputError, Option, listed
+from ..display import listed
+from ..errors import InputError, Option
+from ..formats.cells import label_key
 
 
 def match_labels(classes: Sequence[str], own: Sequence[str], label_map: str | None) -> list[int]:

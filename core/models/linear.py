@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..arrays import Array, row_sums
 from ..corpus.rows import Rows
+from ..errors import Unusable
 from ..progress import Progress
 from .model import Explanation, Model, Rule, State, two_sided
 from .spec import ModelSpec, Resources, TrainingData
@@ -90,7 +91,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     idf = smoothed_idf(np.bincount(Bag(rows, words, None).words, minlength=len(words)), len(rows))
     bag, svm = Bag(rows, words, idf), LinearSVC(C=1.0, random_state=data.seed % 2**32)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        svm.fit(bag.matrix(bag.values), data.labels[fitted], data.weights[fitted] / data.weights[fitted].mean())
+        svm.fit(bag.matrix(bag.values), data.task.targets[fitted], data.weights[fitted] / data.weights[fitted].mean())
     arrays = {"weights": np.ascontiguousarray(svm.coef_.T), "bias": svm.intercept_, "idf": idf}
     return Svm(words, arrays, {"classes": data.classes, "vocabulary": len(words) - 1})
 
@@ -99,7 +100,7 @@ def restore(spec: ModelSpec, state: State, resources: Resources) -> Svm:
     arrays = dict(state.arrays)
     words = Words.from_array(arrays.pop("words"), _rule(spec))
     if len(arrays["weights"]) != len(words):
-        raise ValueError("the weights do not fit the words")
+        raise Unusable("the weights do not fit the words")
     return Svm(words, arrays, state.facts)
 
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from ..arrays import Array, blocks
-from ..corpus.edits import Edit, apply_edits
 from ..corpus.rows import Rows
-from ..errors import InputError
+from ..errors import Command, InputError, Option
+from ..features.edits import Edit, apply_edits
 
 EPSILON = 0.01
 Link = Literal["softmax", "sigmoid"]
@@ -93,17 +93,19 @@ class Model(ABC):
 
     def by_dimension(self, rows: Rows, rule: Rule, targets: Array | None = None) -> Array:
         """Relevance as tokens × dimensions of the embedding."""
-        raise InputError("Relevance by dimension needs a CNN. Train one with: despur train --model cnn")
+        raise InputError("Relevance by dimension needs a CNN. To train one, ", Command("train", Option("model", "cnn")))
 
     def summaries(self, rows: Rows, weightings: list[str]) -> dict[str, Any]:
         """One summary vector a row, for each of the weightings that the model has."""
-        raise InputError("Summary vectors need a CNN or the svm. Train one, as in: despur train --model cnn")
+        raise InputError(
+            "Summary vectors need a CNN or the svm. To train one, ", Command("train", Option("model", "cnn"))
+        )
 
     @abstractmethod
     def _logits(self, rows: Rows) -> Array: ...
 
     def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
-        raise InputError(f"This model cannot explain by {rule.method}. Use --method occlusion.")
+        raise InputError(f"This model cannot explain by {rule.method}. Use ", Option("method", "occlusion"), ".")
 
     @abstractmethod
     def state(self) -> State: ...

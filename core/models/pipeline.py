@@ -11,7 +11,7 @@ from sklearn.preprocessing import MaxAbsScaler, Normalizer
 from ..arrays import Array
 from ..corpus.rows import Rows
 from .model import Explanation, Rule, two_sided
-from .python import PythonModel, inputs_of
+from .predictor import PythonModel, inputs_of
 
 
 def is_linear(pipeline: Any) -> bool:

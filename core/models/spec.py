@@ -1,11 +1,9 @@
 """What to train, on which rows, and with which machine."""
 
 import os
-import re
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -13,7 +11,11 @@ from ..arrays import Array
 from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..corpus.split import Role
-from ..errors import InputError
+from ..corpus.task import Task
+from ..errors import InputError, Option
+from .registry import MODELS, ModelEntry, model_entry
+
+TRAINED_VECTORS = ("skipgram", "cbow")
 
 
 @dataclass(frozen=True)
@@ -32,78 +34,67 @@ class ModelSpec:
 
     def __post_init__(self) -> None:
         if self.freeze and self.vectors is None:
-            raise InputError("--freeze keeps word vectors as they are, so it needs --vectors.")
+            raise InputError(Option("freeze"), " keeps word vectors as they are, so it needs ", Option("vectors"), ".")
 
     @property
     def family(self) -> str:
         return self.name.partition(":")[0]
 
     @property
-    def source(self) -> str:
+    def location(self) -> str:
         return self.name.partition(":")[2]
+
+    @property
+    def entry(self) -> ModelEntry:
+        return model_entry(self.name)
 
     def without_idle_options(self) -> Self:
         """A model that despur trains itself has the corpus's labels, so a map of labels is for a file."""
-        return self if self.source else replace(self, label_map=None)
+        return self if "label_map" in self.entry.options else replace(self, label_map=None)
+
+    @property
+    def has_vector_file(self) -> bool:
+        family, colon, _ = (self.vectors or "").partition(":")
+        return self.vectors not in (None, *TRAINED_VECTORS) and not (colon and family in MODELS)
 
     def located(self) -> Self:
         """With local paths made absolute, so that the spec means the same from any folder."""
         name, vectors = located(self.name), self.vectors
-        if vectors not in (None, "skipgram", "cbow"):
-            vectors = located(str(vectors)) if str(vectors).startswith("hf:") else os.path.abspath(str(vectors))  # noqa: PTH100
+        if vectors is not None and vectors not in TRAINED_VECTORS:
+            vectors = os.path.abspath(vectors) if self.has_vector_file else located(vectors)  # noqa: PTH100
         return replace(self, name=name, vectors=vectors)
 
 
 def located(name: str) -> str:
-    folder = Path(name.removeprefix("hf:")).expanduser()
-    return f"hf:{folder.resolve()}" if name.startswith("hf:") and name != "hf:" and folder.is_dir() else name
+    family, _, location = name.partition(":")
+    may_be_folder = location and family in MODELS and MODELS[family].may_be_folder
+    return (
+        f"{family}:{folder.resolve()}" if may_be_folder and (folder := Path(location).expanduser()).is_dir() else name
+    )
 
 
-@dataclass(frozen=True)
-class Resources:
-    """What the user has allowed this process, as opposed to what a workspace says."""
+class Resources(Protocol):
+    """What a model may use. `execution` decides that."""
 
-    device: str = "auto"
-    named: frozenset[str] = frozenset()
-    """Models that the user named just now. Only these may be imported or downloaded."""
-    objects: dict[str, Any] = field(default_factory=dict)
-    """Python models by name."""
-    cluster: str | None = None
-    processes: bool = False
-    """Whether a trial may start processes, which a script without a main guard does not survive."""
-    run: str = field(default_factory=lambda: os.urandom(8).hex())
+    @property
+    def device(self) -> str:
+        """As the user named it, which may be `auto`."""
 
-    def naming(self, *names: str | None) -> Self:
-        return replace(self, named=self.named | {located(name) for name in names if name})
-
-    def supplying(self, name: str, model: Any) -> Self:
-        """A new run, since the object may not be the one that was last given this name."""
-        return replace(self, objects={**self.objects, name: model}, run=os.urandom(8).hex())
-
-    def check_device(self) -> None:
-        """Fails now, rather than after the reading, if the device cannot be had."""
-        if self.device not in ("auto", "cpu") and self.cluster is None:
-            _ = self.devices
-
-    @cached_property
+    @property
     def devices(self) -> list[str]:
-        """The GPUs to use, or just the CPU. torch is imported only where there may be a GPU."""
-        match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", self.device)
-        if match is None:
-            raise InputError(f"There is no device '{self.device}'. Choose from: auto, cpu, cuda, cuda:N.")
-        may_have_gpu = any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")))
-        if self.device == "cpu" or (self.device == "auto" and not may_have_gpu):
-            return ["cpu"]
-        import torch
+        """The GPUs to use, or just the CPU."""
 
-        gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
-        chosen = [gpu for gpu in gpus if match[1] is None or gpu == f"cuda:{int(match[1])}"]
-        if not chosen and self.device != "auto":
-            found = f"only {', '.join(gpus)}" if gpus else "no CUDA GPU"
-            raise InputError(
-                f"--device {self.device} was asked for, but PyTorch sees {found}. Use --device cpu or auto."
-            )
-        return chosen or ["cpu"]
+    @property
+    def named(self) -> frozenset[str]:
+        """The only models that may be imported or downloaded."""
+
+    @property
+    def objects(self) -> dict[str, Any]:
+        """Python models by name."""
+
+    def on(self, device: str) -> Self: ...
+
+    def without_objects(self) -> Self: ...
 
 
 @dataclass(frozen=True)
@@ -117,11 +108,10 @@ class TrainingData:
     """Training rows alone: a model never sees a test row."""
 
     rows: Rows
-    labels: Array
+    task: Task
     weights: Array
     held_out: Array
     """Marks the validation rows."""
-    classes: tuple[str, ...]
     seed: int
     vectors: WordVectors | None = None
     retrain: bool = False
@@ -132,7 +122,11 @@ class TrainingData:
         train = corpus.train
         held_out = corpus.roles[train] == Role.VALIDATION
         weights = np.ones(len(train), np.float32)
-        return cls(corpus.rows.take(train), corpus.labels[train], weights, held_out, corpus.classes, seed, vectors)
+        return cls(corpus.rows.take(train), corpus.task.take(train), weights, held_out, seed, vectors)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.task.classes
 
     @property
     def used(self) -> Array:

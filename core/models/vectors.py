@@ -6,14 +6,13 @@ import numpy as np
 
 from ..arrays import Array
 from ..corpus.corpus import Corpus
-from ..corpus.reading.vector_files import read_vectors
 from ..display import percent
-from ..errors import InputError, needs_extra, warn
+from ..errors import InputError, Option, needs_extra, warn
+from ..formats.vector_files import read_vectors
 from ..progress import Progress
-from .spec import ModelSpec, Resources, WordVectors
+from .spec import TRAINED_VECTORS, ModelSpec, Resources, WordVectors
 from .words import WORD_RULES, choose_words
 
-TRAINED = ("skipgram", "cbow")
 LOW_COVERAGE = 0.1
 _TRAINED_DIMENSIONS = 300
 _DEVIATION = 0.6
@@ -22,15 +21,15 @@ _DEVIATION = 0.6
 def load_vectors(spec: ModelSpec, corpus: Corpus, resources: Resources, progress: Progress) -> WordVectors | None:
     if spec.vectors is None:
         return None
-    if not spec.name.startswith("cnn"):
-        raise InputError(f"--vectors is for the CNNs, and {spec.name} is not one.")
+    if "vectors" not in spec.entry.options:
+        raise InputError(Option("vectors"), f" is for the CNNs, and {spec.name} takes none.")
     progress("Loading word vectors", None)
     vocabulary = corpus.tokens.vocabulary
     ids = choose_words(corpus.tokens, corpus.train, WORD_RULES[spec.preset])
     words = list(dict.fromkeys(vocabulary.words[word] for word in ids.tolist()))
-    if spec.vectors in TRAINED:
+    if spec.vectors in TRAINED_VECTORS:
         found = _train(corpus, spec.vectors == "skipgram")
-    elif spec.vectors.startswith("hf:"):
+    elif not spec.has_vector_file:
         from .encoder.loading import piece_vectors
 
         found = words, piece_vectors(spec.vectors, words, resources)

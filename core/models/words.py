@@ -11,9 +11,9 @@ from despur.ext import counting
 
 from ..arrays import Array, offsets_of, ranges, row_sums
 from ..corpus.counts import count_words
-from ..corpus.splices import BLANK
 from ..corpus.tokens import Tokens
 from ..corpus.vocabulary import Vocabulary
+from ..features.splices import BLANK
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Removes the terms from the text, as part of the model's own preprocessing."""
 
-from ..corpus.edits import Edit
-from .repair import Case, Repair
+from ..features.edits import Edit
+from .repair import RemedyInput, Repair
 
 
-def repair(case: Case) -> Repair:
-    return Repair(case.ones(), (Edit("delete", case.terms),), edits_input=True)
+def repair(given: RemedyInput) -> Repair:
+    return Repair(given.ones(), (Edit("delete", given.terms),), edits_input=True)

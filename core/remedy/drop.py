@@ -1,7 +1,7 @@
 """Removes every row that holds a term."""
 
-from .repair import Case, Repair
+from .repair import RemedyInput, Repair
 
 
-def repair(case: Case) -> Repair:
-    return Repair(case.ones() * (case.occurrences == 0))
+def repair(given: RemedyInput) -> Repair:
+    return Repair(given.ones() * (given.occurrences == 0))

@@ -3,22 +3,24 @@
 import numpy as np
 
 from ..display import percent
-from .repair import DEFAULT_RATE, Case, Repair
+from .repair import RemedyInput, Repair
+
+DEFAULT_RATE = 0.8
 
 
-def repair(case: Case) -> Repair:
-    matching = np.flatnonzero(case.occurrences)
+def repair(given: RemedyInput) -> Repair:
+    matching = np.flatnonzero(given.occurrences)
     # The lowest rate at which each row would go. A share to keep is then met exactly, by a rate that need not be found.
-    limits = 1 - np.random.default_rng([case.seed, 4]).random(len(matching)) ** (1 / case.occurrences[matching])
-    weights, warnings = case.ones(), []
-    if case.keep is None:
-        weights[matching[limits <= (DEFAULT_RATE if case.rate is None else case.rate)]] = 0
+    limits = 1 - np.random.default_rng([given.seed, 4]).random(len(matching)) ** (1 / given.occurrences[matching])
+    weights, warnings = given.ones(), []
+    if (keep := given.options.get("keep")) is None:
+        weights[matching[limits <= given.options.get("rate", DEFAULT_RATE)]] = 0
     else:
-        wanted = round((1 - case.keep) * len(weights))
+        wanted = round((1 - keep) * len(weights))
         weights[matching[np.argsort(limits)[:wanted]]] = 0
         if wanted > len(matching):
             warnings.append(
                 f"Dropping every row with a term still keeps {percent(float(weights.mean()))} of the rows, "
-                f"more than the {percent(case.keep)} that was asked for."
+                f"more than the {percent(keep)} that was asked for."
             )
     return Repair(weights, warnings=warnings)

@@ -1,8 +1,8 @@
 """Puts one placeholder for every term. That hides which term it was, but not that there was one."""
 
-from ..corpus.edits import Edit
-from .repair import Case, Repair
+from ..features.edits import Edit
+from .repair import RemedyInput, Repair
 
 
-def repair(case: Case) -> Repair:
-    return Repair(case.ones(), (Edit("mask", case.terms),), edits_input=True)
+def repair(given: RemedyInput) -> Repair:
+    return Repair(given.ones(), (Edit("mask", given.terms),), edits_input=True)

@@ -1,38 +1,44 @@
 """What a remedy is given, and what it does about it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from importlib import import_module
+from typing import Protocol, Self, cast
 
 import numpy as np
 
 from ..arrays import Array
-from ..corpus.edits import Edit, apply_edits
-from ..corpus.matching import occurrences
 from ..corpus.rows import Rows
-from ..errors import InputError, listed
-
-DEFAULT_RATE = 0.8
+from ..corpus.task import Task
+from ..display import listed
+from ..errors import InputError, require_choice
+from ..features.edits import Edit, apply_edits
+from ..features.filter import Filter, filter_of
+from .registry import REMEDIES
 
 
 @dataclass(frozen=True)
-class Case:
+class RemedyInput:
     """Training rows, and the filter's terms."""
 
     rows: Rows
-    labels: Array
-    classes: tuple[str, ...]
+    task: Task
     terms: tuple[str, ...]
     seed: int = 0
-    rate: float | None = None
-    keep: float | None = None
+    options: Mapping[str, float] = field(default_factory=dict)
+    """Those of its registry entry that were given."""
+
+    @property
+    def features(self) -> Filter:
+        return filter_of(self.rows, self.terms)
 
     @cached_property
     def occurrences(self) -> Array:
-        return occurrences(self.rows.tokens, self.terms)
+        return self.features.occurrences(self.rows)
 
     def ones(self) -> Array:
-        return np.ones(len(self.labels), np.float32)
+        return np.ones(len(self.task), np.float32)
 
 
 @dataclass(frozen=True)
@@ -51,28 +57,36 @@ class Repair:
     def apply(self, rows: Rows) -> Rows:
         return apply_edits(rows, self.edits)
 
-    def at_random(self, case: Case, keep_balance: bool) -> Self:
+    def at_random(self, given: RemedyInput, keep_balance: bool) -> Self:
         """The control: the same weights on random rows, of the same labels if the change in balance is to be kept."""
-        rng, weights = np.random.default_rng([case.seed, 3]), self.weights.copy()
-        strata = [np.flatnonzero(case.labels == label) for label in range(len(case.classes))]
+        rng, weights = np.random.default_rng([given.seed, 3]), self.weights.copy()
+        strata = [np.flatnonzero(given.task.strata == own) for own in np.unique(given.task.strata)]
         for rows in strata if keep_balance else [np.arange(len(weights))]:
             weights[rows] = rng.permutation(weights[rows])
         return replace(self, weights=weights, warnings=[])
 
-    def require_every_label(self, case: Case, among: Array | None = None) -> None:
-        totals = np.bincount(case.labels, self.weights if among is None else self.weights * among, len(case.classes))
-        if emptied := [name for name, total in zip(case.classes, totals, strict=True) if total == 0]:
+    def require_every_label(self, given: RemedyInput, among: Array | None = None) -> None:
+        totals = given.task.sizes(weights=self.weights if among is None else self.weights * among)
+        if emptied := [name for name, total in zip(given.task.classes, totals, strict=True) if total == 0]:
             raise InputError(f"It would leave no training row with the label {listed(emptied)}.")
 
-    def changed_rows(self, case: Case) -> Array:
+    def changed_rows(self, given: RemedyInput) -> Array:
         """Whether each row is removed, given a clearly different weight, or edited."""
-        edited = self.apply(case.rows).tokens.lengths != case.rows.tokens.lengths
-        return edited | ((case.occurrences > 0) & bool(self.edits)) | (np.abs(self.weights - 1) > 0.1)
+        edited = self.apply(given.rows).tokens.lengths != given.rows.tokens.lengths
+        return edited | ((given.occurrences > 0) & bool(self.edits)) | (np.abs(self.weights - 1) > 0.1)
 
-    def change(self, case: Case) -> float:
+    def change(self, given: RemedyInput) -> float:
         """How much of the data changes: the share of tokens that are removed, added or reweighted."""
-        tokens, edited = case.rows.tokens, self.apply(case.rows)
+        tokens, edited = given.rows.tokens, self.apply(given.rows)
         kept = np.count_nonzero(edited.origins >= 0) if edited.origins is not None else len(tokens.ids)
-        masked = case.occurrences.sum() * any(edit.action == "mask" for edit in self.edits)
+        masked = given.occurrences.sum() * any(edit.action == "mask" for edit in self.edits)
         moved = len(tokens.ids) + len(edited.tokens.ids) - 2 * kept + masked
         return float((moved + np.minimum(np.abs(self.weights - 1), 1) @ tokens.lengths) / max(len(tokens.ids), 1))
+
+
+class Remedy(Protocol):
+    def repair(self, given: RemedyInput) -> Repair: ...
+
+
+def remedy_named(name: str) -> Remedy:
+    return cast(Remedy, import_module(REMEDIES[require_choice(name, REMEDIES, "remedy")].module, __package__))

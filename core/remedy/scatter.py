@@ -1,10 +1,9 @@
 """Deletes each term, then inserts it into as many rows as had it, drawn at random from every label."""
 
-from ..corpus.edits import Edit
-from ..corpus.matching import find
-from .repair import Case, Repair
+from ..features.edits import Edit
+from .repair import RemedyInput, Repair
 
 
-def repair(case: Case) -> Repair:
-    shares = tuple(len(find(case.rows.tokens, term).rows) / len(case.rows) for term in case.terms)
-    return Repair(case.ones(), (Edit("delete", case.terms), Edit("insert", case.terms, shares, case.seed)))
+def repair(given: RemedyInput) -> Repair:
+    shares = tuple(len(rows) / len(given.rows) for rows in given.features.rows_of_each(given.rows))
+    return Repair(given.ones(), (Edit("delete", given.terms), Edit("insert", given.terms, shares, given.seed)))

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..detect.candidates import Candidate
-from ..display import figure, percent, shortened
-from ..errors import counted, listed
+from ..display import counted, figure, listed, percent, shortened
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
 
 if TYPE_CHECKING:

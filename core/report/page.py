@@ -1,21 +1,17 @@
 """The audit as one self-contained page."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ..arrays import sample
-from ..corpus.matching import occurrences
 from ..detect.candidates import DEFAULT_SIGMA, Candidate
-from ..errors import counted, listed
+from ..detect.profile import Profile
+from ..display import counted, listed
 from ..evaluate.metrics import METRICS
 from ..evaluate.results import Trial
 from ..explain.heat_map import HeatMap
-from ..workspace.files import whole
-from ..workspace.services import Services
+from ..workspace.verdicts import SPURIOUS, Verdict
 from .corpus_figures import (
     candidate_sheet,
     corpus_lines,
@@ -28,62 +24,63 @@ from .corpus_figures import (
 from .html import templates
 from .trial_figures import HEADLINE, history_sheet, trial_details, trial_sheets, turn_counts
 from .trial_summary import outcome_title, summary_of
-from .validation_figures import validation_figures, words_sheet
-
-_EXAMPLES = 8
+from .validation_figures import validation_results, words_sheet
 
 
-def write_report(path: Path, audit: Services, summary: Mapping[str, Any], with_rows: bool) -> None:
-    corpus, model, trial = summary["corpus"], summary["model"], audit.history.last()
-    verdicts, candidates = audit.filter.log.current(), [Candidate(**entry) for entry in summary["candidates"]]
-    profiles = audit.scans.thesis_profiles()
-    page = (
-        templates()
-        .get_template("page.html")
-        .render(
-            name=listed((file["name"] for file in corpus["files"]), 2),
-            lead=summary_of(trial) if trial else [_lead(audit.filter.log.terms())],
-            outcome=trial and outcome_title(trial),
-            turn_counts=trial and turn_counts(trial),
-            about=corpus_lines(corpus) + (model_lines(model, corpus["rows"]) if model else []),
-            trial=trial,
-            headline={name: METRICS[name].title for name in HEADLINE},
-            trial_sheets=trial and trial_sheets(trial),
-            trial_details=trial and trial_details(trial),
-            history=history_sheet(audit.history.rounds()),
-            examples=_examples(audit, trial, candidates) if with_rows else [],
-            verdicts=verdict_sheet(list(verdicts.values()), audit.filter.reach()["term_rows"]),
-            candidates=candidate_sheet(candidates, verdicts, ""),
-            findings=summary["findings"],
-            lengths=length_chart(summary["findings"]),
-            score_charts=[
-                score_chart(own, at, DEFAULT_SIGMA)
-                for own in profiles.values()
-                for at in range(min(len(own.series), 2))
+@dataclass(frozen=True)
+class Page:
+    summary: Mapping[str, Any]
+    verdicts: Mapping[str, Verdict]
+    term_rows: Mapping[str, int]
+    trial: Trial | None
+    rounds: Sequence[Trial]
+    examples: list[list[tuple[str, HeatMap]]]
+    """For each row, its heat map under each model, by the model's title."""
+    profiles: Mapping[str, Profile]
+    validation: Mapping[str, Any]
+    words: Mapping[str, Sequence[tuple[str, float]]]
+
+    def html(self) -> str:
+        return templates().get_template("page.html").render(**self._of_corpus(), **self._of_trial(), **self._of_words())
+
+    def _of_corpus(self) -> dict[str, Any]:
+        corpus, model = self.summary["corpus"], self.summary["model"]
+        return {
+            "name": listed((file["name"] for file in corpus["files"]), 2),
+            "about": corpus_lines(corpus) + (model_lines(model, corpus["rows"]) if model else []),
+            "examples": self.examples,
+            "verdicts": verdict_sheet(list(self.verdicts.values()), self.term_rows),
+            "candidates": candidate_sheet([Candidate(**own) for own in self.summary["candidates"]], self.verdicts, ""),
+            "findings": self.summary["findings"],
+            "lengths": length_chart(self.summary["findings"]),
+            "version": version("despur"),
+        }
+
+    def _of_trial(self) -> dict[str, Any]:
+        trial, spurious = self.trial, [own.term for own in self.verdicts.values() if own.verdict == SPURIOUS]
+        return {
+            "lead": summary_of(trial) if trial else [_lead(spurious)],
+            "outcome": trial and outcome_title(trial),
+            "turn_counts": trial and turn_counts(trial),
+            "trial": trial,
+            "headline": {name: METRICS[name].title for name in HEADLINE},
+            "trial_sheets": trial and trial_sheets(trial),
+            "trial_details": trial and trial_details(trial),
+            "history": history_sheet(self.rounds),
+        }
+
+    def _of_words(self) -> dict[str, Any]:
+        profiles = self.profiles.values()
+        return {
+            "score_charts": [
+                score_chart(own, at, DEFAULT_SIGMA) for own in profiles for at in range(min(len(own.series), 2))
             ],
-            overlap=overlap_sheet({name: own.candidates(DEFAULT_SIGMA) for name, own in profiles.items()}),
-            validation=model and validation_figures(audit.validation.stored(model["id"])),
-            words=model and words_sheet(audit.validation.top_words(model["id"], None, 15)),
-            version=version("despur"),
-        )
-    )
-    with whole(path) as temporary:
-        temporary.write_text(page, "utf-8", errors="replace")
+            "overlap": overlap_sheet({name: own.candidates(DEFAULT_SIGMA) for name, own in self.profiles.items()}),
+            "validation": validation_results(self.validation),
+            "words": self.words and words_sheet(self.words),
+        }
 
 
 def _lead(spurious: Sequence[str]) -> str:
     judged = f"{counted(len(spurious), 'term')} judged spurious: {listed(spurious, 8)}."
     return f"{judged if spurious else 'No term has been judged spurious.'} No remedy has been tried yet."
-
-
-def _examples(audit: Services, trial: Trial | None, candidates: Sequence[Candidate]) -> list[list[tuple[str, HeatMap]]]:
-    """After a trial, rows that its leading remedy fixed or broke. Before one, a few rows with a filter term."""
-    corpus, models = audit.workspace.corpus, dict[str, str | None]({"": None})
-    terms = trial.terms if trial else audit.filter.log.terms() or [candidate.term for candidate in candidates[:3]]
-    rows = np.flatnonzero(occurrences(corpus.tokens, terms))
-    rows = sample(np.intersect1d(rows, corpus.test) if np.isin(rows, corpus.test).any() else rows, _EXAMPLES)
-    if trial and trial.leading and audit.models.is_allowed(trial.baseline.models[0]):
-        models = {arm.name: arm.models[0] for arm in (trial.baseline, trial.arm(trial.leading))}
-        rows = np.array([own.row - 1 for own in trial.turns.examples], np.int64) if trial.turns else rows
-    maps = [audit.viewer.heat_maps(rows, terms, model=model) for model in models.values()]
-    return [list(zip(models, own, strict=True)) for own in zip(*maps, strict=True)]

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..display import shortened
-from ..errors import counted
+from ..display import counted, shortened
 from ..evaluate.metrics import METRICS
 from ..evaluate.score import ModelScore, Score, SliceScore
 from .figures import Cell, Sheet

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..display import percent, shortened
-from ..errors import counted, listed
+from ..display import counted, listed, percent, shortened
 from ..evaluate.metrics import METRICS, meaning_of
 from ..evaluate.results import TEST_ROWS, Arm, Change, Metric, Metrics, Trial, Turn
 from ..evaluate.scored_sets import LEAST_GROUP
@@ -20,6 +19,7 @@ _SLICED = ("accuracy", "recall", "false_alarms", "false_alarms_at_equal_recall")
 
 def trial_sheets(trial: Trial) -> list[Sheet]:
     title = f"Round {trial.round}: {trial.model}, filtering {listed(trial.terms, 6)}"
+    title += "" if trial.filter == "verdicts" else f", from the {trial.filter} ranking"
     sheets = [_scores(trial, title, [arm.metrics for arm in trial.arms], HEADLINE, _caption(trial))]
     if trial.baseline.choice:
         title, caption = f"On the rows of {trial.files[0].name} that choose", f"{trial.files[0].choosing:,} rows."

@@ -1,11 +1,9 @@
 """A trial in plain sentences: what was wrong, what the repair gains, and what it costs."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Any
 
-from ..display import percent, shortened
-from ..errors import counted, listed
+from ..display import counted, listed, percent, shortened
 from ..evaluate.comparison import gain, harm_clause, moved
 from ..evaluate.metrics import meaning_of
 from ..evaluate.results import TEST_ROWS, Arm, FileUse, Group, Metric, Probed, Trial, Weakness
@@ -13,7 +11,7 @@ from ..evaluate.scored_sets import LEAST_GROUP
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:
-    return {**asdict(trial), "summary": summary_of(trial)}
+    return {**trial.to_json(), "summary": summary_of(trial)}
 
 
 def summary_of(trial: Trial) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from .figures import Cell, Chart, Series, Sheet, colour
 
 
-def validation_figures(results: Mapping[str, Any]) -> list[Sheet | Chart]:
+def validation_results(results: Mapping[str, Any]) -> list[Sheet | Chart]:
     return [
         *(_deletion(results["deletion"]) if "deletion" in results else ()),
         *(_power(results) if "epi" in results else ()),

@@ -1,1 +1,1 @@
-"""A workspace on disk: settings, the verdict log, and all that is derived from them."""
+"""Storage only: settings, the verdict log, trial records, and the cache of derived files."""

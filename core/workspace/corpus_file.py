@@ -9,10 +9,13 @@ from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
 from ..corpus.split import Role
 from ..corpus.stems import Stems
+from ..corpus.task import SingleLabel
 from ..corpus.texts import Texts
 from ..corpus.tokenizer import Tokenizer
 from ..corpus.tokens import Tokens
 from ..corpus.vocabulary import Vocabulary
+from ..errors import Unusable
+from .code_stamps import code_stamp
 from .files import read_arrays, write_arrays
 
 
@@ -31,31 +34,34 @@ def save_corpus(path: Path, corpus: Corpus) -> None:
         "fields": vocabulary.fields,
         "stem of word": vocabulary.stems.of_word,
         "stems": np.frombuffer(vocabulary.stems.blob, np.uint8),
-        "labels": corpus.labels,
+        "labels": corpus.task.targets,
         "roles": corpus.roles,
         "groups": corpus.groups,
         **{name: column.codes for name, column in columns.items()},
     }
     names = {name: column.names for name, column in columns.items()}
-    write_arrays(path, arrays, {"fields": corpus.texts.fields, "labels": corpus.label_names, "columns": names})
+    facts = {"fields": corpus.texts.fields, "labels": corpus.label_names, "columns": names}
+    write_arrays(path, arrays, facts | {"stems of stems": vocabulary.stems.again, "code": code_stamp("corpus")})
 
 
-def load_corpus(path: Path, tokenizer: Tokenizer) -> Corpus:
+def load_corpus(path: Path, tokenizer: Tokenizer) -> tuple[Corpus, bool]:
+    """Also says whether today's code tokenised it."""
     arrays, facts = read_arrays(path)
-    fields, label_names = tuple(facts["fields"]), tuple(facts["labels"])
-    stems = Stems(arrays["stem of word"], arrays["stems"].tobytes())
+    fields, names = tuple(facts["fields"]), tuple(facts["labels"])
+    stems = Stems(arrays["stem of word"], arrays["stems"].tobytes(), facts.get("stems of stems", {}))
     vocabulary = Vocabulary(arrays["words"].tobytes(), arrays["kinds"], arrays["fields"], fields, tokenizer, stems)
-    columns = {name: Categories(arrays[name], tuple(names)) for name, names in facts["columns"].items()}
-    sources = columns.pop("sources", None)
+    columns = {name: Categories(arrays[name], tuple(values)) for name, values in facts["columns"].items()}
+    sources, labels, roles = columns.pop("sources", None), arrays["labels"], arrays["roles"]
+    classes = names[: labels[roles != Role.TEST].max(initial=0) + 1] if labels.shape == roles.shape else ()
     corpus = Corpus(
         Texts(arrays["text"], arrays["text offsets"], fields),
         Tokens(arrays["ids"], arrays["shapes"], arrays["offsets"], vocabulary),
-        *(arrays["labels"], label_names, arrays["roles"], arrays["groups"], sources),
+        *(SingleLabel(names, classes, labels), roles, arrays["groups"], sources),
         {name.removeprefix("column "): column for name, column in columns.items()},
     )
     if not _is_sound(corpus):
-        raise ValueError("the arrays do not fit one another")
-    return corpus
+        raise Unusable("the arrays do not fit one another")
+    return corpus, facts.get("code") == code_stamp("corpus")
 
 
 def _is_sound(corpus: Corpus) -> bool:
@@ -69,7 +75,7 @@ def _is_sound(corpus: Corpus) -> bool:
         and _within(vocabulary.fields, words, 0, fields)
         and len(vocabulary.kinds) == words
         and _within(vocabulary.stems.of_word, words, -1, vocabulary.stems.blob.count(b"\n"))
-        and _within(corpus.labels, rows, 0, len(corpus.label_names))
+        and _within(corpus.task.targets, rows, 0, len(corpus.label_names))
         and _within(corpus.roles, rows, 0, len(Role))
         and _within(corpus.groups, rows, 0, rows)
     )

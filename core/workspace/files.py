@@ -9,6 +9,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,18 +17,17 @@ import msgspec
 import numpy as np
 
 from ..arrays import Array
+from ..errors import Unusable
 
 Record = TypeVar("Record")
 
-DAMAGED = (OSError, msgspec.MsgspecError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
-"""What reading a missing, cut or garbled file can raise."""
 TEMPORARY = ".partial"
 _CHECKED_BYTES = 64_000_000
 _TYPES = {"BOOL": "?", "U8": "u1", "U16": "<u2", "I16": "<i2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Gives a temporary name to write under, and renames it once it is on the disk."""
     temporary = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}{TEMPORARY}")
     try:
@@ -56,21 +56,20 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
-    with whole(path) as temporary:
+    with atomic_write(path) as temporary:
         temporary.write_text(json.dumps(value, indent=indent, allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    with _decoding(path):
+        return json.loads(path.read_bytes())
 
 
-def write_record(path: Path, record: Any) -> None:
-    """Of a dataclass."""
-    write_json(path, msgspec.to_builtins(record), indent=1)
-
-
-def read_record(path: Path, kind: type[Record]) -> Record:
-    return msgspec.json.decode(path.read_bytes(), type=kind)
+def as_record(stored: Any, kind: type[Record]) -> Record:
+    try:
+        return msgspec.convert(stored, kind)
+    except msgspec.ValidationError as error:
+        raise Unusable(error) from None
 
 
 def digest(*values: Any) -> str:
@@ -81,12 +80,14 @@ def write_arrays(path: Path, arrays: dict[str, Array], facts: dict[str, Any]) ->
     from safetensors import SafetensorError
     from safetensors.numpy import save_file
 
-    contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    with whole(path) as temporary:
+    contiguous, text = {name: np.ascontiguousarray(array) for name, array in arrays.items()}, json.dumps(facts)
+    with atomic_write(path) as temporary:
         temporary.touch()
         usual_mode = temporary.stat().st_mode
         try:
-            save_file(contiguous, temporary, {"facts": json.dumps(facts), "checksum": _checksum(contiguous)})
+            save_file(
+                contiguous, temporary, {"facts": text, "checksum": _checksum(contiguous), "of facts": digest(text)}
+            )
         except SafetensorError as error:
             raise OSError(str(error)) from None
         # The library makes a file that only its owner can read, and colleagues may share a workspace.
@@ -95,17 +96,34 @@ def write_arrays(path: Path, arrays: dict[str, Array], facts: dict[str, Any]) ->
 
 def read_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
     """Maps a safetensors file. The library's own reader would copy every array."""
-    content = np.memmap(path, np.uint8, "r").view(np.ndarray)
-    start = 8 + int.from_bytes(content[:8].tobytes(), "little")
-    header = json.loads(content[8:start].tobytes())
-    stored = header.pop("__metadata__")
-    arrays = {
-        name: content[start:][slice(*entry["data_offsets"])].view(_TYPES[entry["dtype"]]).reshape(entry["shape"])
-        for name, entry in header.items()
-    }
-    if stored["checksum"] != _checksum(arrays):
-        raise ValueError("the checksum differs")
-    return arrays, json.loads(stored["facts"])
+    with _decoding(path):
+        content = np.memmap(path, np.uint8, "r").view(np.ndarray)
+        start = 8 + int.from_bytes(content[:8].tobytes(), "little")
+        header = msgspec.json.decode(content[8:start].tobytes(), type=dict[str, dict[str, Any]])
+        stored = as_record(header.pop("__metadata__", None), dict[str, str])
+        arrays = {
+            name: content[start:][slice(*own.data_offsets)].view(_TYPES.get(own.dtype, "u1")).reshape(own.shape)
+            for name, own in as_record(header, dict[str, _Tensor]).items()
+        }
+        facts = stored.get("facts", "")
+        if stored.get("checksum") != _checksum(arrays) or stored.get("of facts") not in (None, digest(facts)):
+            raise Unusable(f"the checksum of {path} differs")
+        return arrays, json.loads(facts)
+
+
+@dataclass(frozen=True)
+class _Tensor:
+    dtype: str
+    shape: list[int]
+    data_offsets: tuple[int, int]
+
+
+@contextmanager
+def _decoding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise Unusable(f"{path}: {error}") from None
 
 
 def _checksum(arrays: dict[str, Array]) -> str:

@@ -50,9 +50,9 @@ def content_of(path: Path) -> str:
     return hashed.hexdigest()[:24]
 
 
-def stamp_of(name: str | None) -> str | None:
-    """Of a local file or folder that a model is made from. None for any other name."""
-    path = Path((name or "").removeprefix("hf:"))
+def stamp_of(location: str | None) -> str | None:
+    """Of a local file or folder that a model is made from. None for any other location."""
+    path = Path(location or "")
     return _stamp(path) if path.is_absolute() and path.exists() else None
 
 

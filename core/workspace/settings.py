@@ -1,23 +1,21 @@
 """despur.json: the format version, and all that is needed to make the rest again."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ..corpus.reading.options import Input, ReadOptions
-from ..corpus.terms import Speller
 from ..corpus.tokenizer import Tokenizer
 from ..evaluate.recipes import Recipe
-from .files import digest
+from ..features.spelling import Speller
+from ..formats.options import Input, ReadOptions
+from .files import as_record, digest
 from .inputs import Remembered
 
 FORMAT = 1
-DERIVATION = 3
-"""Raise this when derived files come to be computed differently, and they are made again."""
 
 
 @dataclass(frozen=True)
-class Source:
+class AuditedInput:
     text: Remembered
     labels: Remembered | None
     test: bool
@@ -40,7 +38,7 @@ class Source:
 
 @dataclass
 class Settings:
-    sources: list[Source]
+    sources: list[AuditedInput]
     reading: ReadOptions
     tokenizer: Tokenizer
     split: str
@@ -56,26 +54,23 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        reading: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in stored["reading"].items()
-        }
-        parts: dict[str, Any] = {
-            "sources": [
-                Source(Remembered(**entry["text"]), entry["labels"] and Remembered(**entry["labels"]), entry["test"])
-                for entry in stored["sources"]
-            ],
-            "reading": ReadOptions(**reading),
-            "tokenizer": Tokenizer(**stored["tokenizer"]),
-            "models": {name: Recipe.from_json(recipe) for name, recipe in stored["models"].items()},
-        }
-        return cls(**{name: value for name, value in (stored | parts).items() if name != "format"})
+        recipes = read_recipes(stored.get("models"))
+        return replace(as_record(stored | {"models": {}}, cls), models=recipes)
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
+        return {"format": FORMAT, **asdict(self), "models": {name: own.to_json() for name, own in self.models.items()}}
+
+    @property
+    def files(self) -> list[Remembered]:
+        return [file for given in self.sources for file in given.files]
+
+    @property
+    def has_test_file(self) -> bool:
+        return any(given.test for given in self.sources)
 
     @property
     def corpus_key(self) -> str:
-        contents = [([(file.name, file.content) for file in source.files], source.test) for source in self.sources]
+        contents = [([(file.name, file.content) for file in given.files], given.test) for given in self.sources]
         return digest(contents, _as_set(self.reading), _as_set(self.tokenizer), self.split, self.seed, self.preset)
 
     @property
@@ -102,6 +97,12 @@ class Settings:
     @property
     def speller(self) -> Speller:
         return Speller(self.tokenizer, tuple(self.account["text"]))
+
+
+def read_recipes(stored: Any) -> dict[str, Recipe]:
+    """By the ids of their models."""
+    as_record(stored, dict[str, Recipe])
+    return {name: Recipe.from_json(own) for name, own in stored.items()}
 
 
 def _as_set(options: ReadOptions | Tokenizer) -> dict[str, Any]:

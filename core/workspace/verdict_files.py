@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from ..corpus.reading.options import ReadOptions
-from ..display import from_spreadsheet_text, spreadsheet_text
-from ..errors import InputError, listed
-from .files import whole
+from ..display import from_spreadsheet_text, listed, spreadsheet_text
+from ..errors import InputError
+from ..formats.options import ReadOptions
+from .files import atomic_write
 from .verdicts import SPURIOUS, VERDICTS, VERDICTS_FILE, Verdict, VerdictLog
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
 def write_verdicts(path: Path, verdicts: Sequence[Verdict]) -> None:
-    with whole(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         if delimiter := _DELIMITERS.get(path.suffix.lower()):
             rows = ([spreadsheet_text(own.term), own.verdict, spreadsheet_text(own.note or "")] for own in verdicts)
             csv.writer(file, delimiter=delimiter).writerows([["term", "verdict", "note"], *rows])
@@ -28,10 +28,10 @@ def write_verdicts(path: Path, verdicts: Sequence[Verdict]) -> None:
 
 def read_verdicts(path: Path) -> list[Verdict]:
     """Also takes a workspace, or its log. A term without a verdict is spurious, unless others have one."""
-    from ..corpus.reading.files import InputFile
-    from ..corpus.reading.forms import read_table
-    from ..corpus.reading.json_rows import is_json
-    from ..corpus.reading.workbook import is_workbook
+    from ..formats.files import InputFile
+    from ..formats.forms import read_table
+    from ..formats.json_rows import is_json
+    from ..formats.workbook import is_workbook
 
     file = InputFile(path / VERDICTS_FILE if path.is_dir() else path)
     if file.head.startswith((b'{"terms"', b'{"verdicts": [{"terms"')):

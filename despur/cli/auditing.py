@@ -11,6 +11,7 @@ from despur import core
 from .options import Cluster, Labelled, Training
 from .session import Answer, Session
 from .wiring import Argument, Option
+from .wording import as_typed
 
 
 def peek(
@@ -20,13 +21,16 @@ def peek(
     rows: Annotated[int, Option(min=0, metavar="N", help="Rows to give in --json.")] = 5,
 ) -> Answer:
     """Show how a file will be read."""
-    facts = core.peek(
-        core.pair_inputs(session.files(paths), (), session.files(reading.labels)), reading.read_options(), rows
+    facts = core.peeking.peek(
+        core.auditing.pair_inputs(session.files(paths), (), session.files(reading.labels)),
+        reading.read_options(),
+        rows,
+        as_typed,
     )
 
     def view() -> Iterator[Any]:
-        yield from (*core.corpus_lines(facts), "", core.peek_sheet(facts))
-        yield from ("", core.plain(facts["problem"], "bold")) if facts["problem"] else ()
+        yield from (*core.report.corpus_lines(facts), "", core.report.peek_sheet(facts))
+        yield from ("", core.report.plain(facts["problem"], "bold")) if facts["problem"] else ()
 
     return Answer(facts, view)
 
@@ -67,15 +71,15 @@ def audit(
     if no_model and training.is_given:
         raise core.InputError("--no-model cannot go with --model or other training options. Leave one out.")
     if paths:
-        inputs = core.pair_inputs(
+        inputs = core.auditing.pair_inputs(
             session.files(paths), session.files(test), session.files([*(reading.labels or ()), *(test_labels or ())])
         )
         options = replace(reading.read_options(), label_map=training.label_map)
-        request = core.AuditRequest(inputs, options, transient=session.transient)
+        request = core.auditing.AuditRequest(inputs, options, transient=session.transient)
     elif test or reading != Labelled():
         raise core.InputError("Name the file to audit: despur audit PATH")
     else:
-        request = core.repeat_request(session.folder)
+        request = core.auditing.repeat_request(session.folder)
     given: dict[str, Any] = {
         "preset": preset,
         "split": split,
@@ -89,17 +93,17 @@ def audit(
         request = replace(
             request, spec=None if no_model else training.spec("cnn2" if request.preset == "arras" else "cnn")
         )
-    opened = core.Audit.create(
-        session.folder, request, session.resources(training.model, training.vectors, cluster=cluster), session.progress
+    opened = core.auditing.start_audit(
+        session.folder, request, session.caller(training.model, training.vectors, cluster=cluster)
     )
-    facts = opened.summary(top)
+    facts = core.auditing.summary(opened, top)
 
     def view() -> Iterator[Any]:
         from . import views
 
         term = shlex.quote(facts["candidates"][0]["term"]) if facts["candidates"] else "TERM"
         term = "TERM" if term.startswith("-") else term
-        yield from views.summary(facts, opened.filter.log.current())
+        yield from views.summary(facts, core.judging.verdicts(opened))
         yield from views.next_steps(
             {
                 session.command(""): "judge the candidates by keyboard",
@@ -119,5 +123,5 @@ def train(
 ) -> Answer:
     """Train one more model, which becomes the default."""
     opened = session.open(training.model, training.vectors)
-    model = opened.train(training.spec(), seed)
-    return Answer({"model": model}, lambda: core.model_lines(model, len(opened.corpus)))
+    model = core.training.train(opened, training.spec(), seed)
+    return Answer({"model": model}, lambda: core.report.model_lines(model, core.opening.row_count(opened)))

@@ -56,8 +56,8 @@ def check(
     ] = None,
 ) -> Answer:
     """Exit 1 if a spurious term still predicts the label or moves the model, or a bound is missed."""
-    inputs = core.pair_inputs(session.files(paths), (), session.files(reading.labels))
-    request = core.CheckRequest(
+    inputs = core.auditing.pair_inputs(session.files(paths), (), session.files(reading.labels))
+    request = core.checking.CheckRequest(
         inputs,
         reading.read_options(),
         verdicts,
@@ -70,31 +70,31 @@ def check(
         preset,
         language,
         _required(session.files(evaluate), require or []),
-        core.Scoring(
+        core.scoring.Scoring(
             replace(reading.read_options(), positive=None, label_map=label_map), tuple(by or ()), reading.positive
         ),
     )
-    result = core.run_check(session.folder, request, session.resources(model), session.progress)
+    result = core.checking.run_check(session.folder, request, session.caller(model))
 
     def view() -> Iterator[Any]:
         checks, failed = result["checks"], sum(not own["passed"] for own in result["checks"])
         rows = [
             [
-                core.Cell("pass", "good") if own["passed"] else core.Cell("FAIL", "bad"),
+                core.report.Cell("pass", "good") if own["passed"] else core.report.Cell("FAIL", "bad"),
                 own["test"],
-                core.shortened(own["term"], 24),
+                core.display.shortened(own["term"], 24),
                 own["text"],
             ]
             for own in checks
         ]
         yield from (
-            (core.sheet_table(core.Sheet("", ["", "Test", "Term", "Finding"], rows), wrap_last=True), "")
+            (core.report.sheet_table(core.report.Sheet("", ["", "Test", "Term", "Finding"], rows), wrap_last=True), "")
             if rows
             else ()
         )
         tested = f"{result['rows']:,} rows" + (f" and the model {result['model']}" if result["model"] else "")
         yield (
-            f"{failed} of {core.counted(len(checks), 'check')} failed, on {tested}."
+            f"{failed} of {core.display.counted(len(checks), 'check')} failed, on {tested}."
             if failed
             else f"Passed, on {tested}."
         )
@@ -102,7 +102,7 @@ def check(
     return Answer(result, view, 0 if result["passed"] else FAILED_CHECK)
 
 
-def _required(paths: list[Path], bounds: list[str]) -> "list[tuple[Path | None, core.Requirement]]":
+def _required(paths: list[Path], bounds: list[str]) -> "list[tuple[Path | None, core.checking.Requirement]]":
     """A run of --eval options takes the run of --require options after it. Bounds before any file hold for all."""
     files, texts = iter(paths), iter(bounds)
     runs = [(name, len(list(run))) for name, run in groupby(given_order(), key=str) if name in ("evaluate", "require")]
@@ -120,7 +120,9 @@ def _required(paths: list[Path], bounds: list[str]) -> "list[tuple[Path | None, 
     pairs: list[tuple[Path | None, str]] = [
         (path, text) for own, its in groups for path in own for text in everywhere + its
     ]
-    return [(path, core.Requirement.parse(text)) for path, text in pairs or [(None, text) for text in everywhere]]
+    return [
+        (path, core.checking.Requirement.parse(text)) for path, text in pairs or [(None, text) for text in everywhere]
+    ]
 
 
 def plant(
@@ -137,22 +139,22 @@ def plant(
     seed: Annotated[int, Option(min=0, metavar="N")] = 0,
 ) -> Answer:
     """Write the corpus again, with a known shortcut."""
-    audit, test_out = session.open(), out.with_name(f"{out.stem}-test{out.suffix}")
-    facts = audit.plant(out, test_out, shape, toward, share, words or (), seed)
+    audit = session.open()
+    facts = core.exporting.export_planted(audit, out, shape, toward, share, words or (), seed)
 
     def view() -> Iterator[Any]:
         from . import views
 
-        account = audit.workspace.settings.account
-        columns = [part for name in account["text"] for part in ("--text", name)] + ["--label", account["label"]]
+        outline = core.opening.outline(audit)
+        columns = [part for name in outline.fields for part in ("--text", name)] + ["--label", outline.label_column]
         yield (
-            f"Planted {core.listed(facts['terms'])} toward {facts['label']} ({shape}), "
-            f"changing {core.counted(facts['rows_changed'], 'training row')}."
+            f"Planted {core.display.listed(facts['terms'])} toward {facts['label']} ({shape}), "
+            f"changing {core.display.counted(facts['rows_changed'], 'training row')}."
         )
         yield from views.next_steps(
             {
                 shlex.join(
-                    ["despur", "audit", str(out), "--test", str(test_out), *columns, "-w", "planted"]
+                    ["despur", "audit", str(out), "--test", facts["test_path"], *columns, "-w", "planted"]
                 ): "is it found?"
             }
         )
@@ -168,14 +170,6 @@ def validate(
     model: ModelId = None,
 ) -> Answer:
     """Test the explanations. With neither option, runs all that the model allows."""
-    audit = session.open(model)
-    name, both = audit.models.resolve(model), not (deletion or epi or save_vectors)
-    results: dict[str, Any] = {"model": name}
-    if deletion or both:
-        results |= audit.validation.deletion(name)
-    if epi or (both and audit.models.is_cheap(name)):
-        results |= audit.validation.explanatory_power(name)
-    if save_vectors:
-        audit.validation.save_vectors(name, save_vectors)
-    figures = [part for figure in core.validation_figures(results) for part in (figure, "")]
+    results = core.validating.validate(session.open(model), model, deletion, epi, save_vectors)
+    figures = [part for figure in core.report.validation_results(results) for part in (figure, "")]
     return Answer(results, lambda: figures[:-1] + [f"Wrote {save_vectors}."] * bool(save_vectors))

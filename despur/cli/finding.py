@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import ModelId, Relevance, Sigma
+from .options import ModelId, Relevance, Sigma, one_of
 from .session import Answer, Session
 from .wiring import Argument, Option
 
 _METHODS = (
-    "z, purity, residual, reliance, or the outlier filters ncof, tfidf, lrp, sa, occlusion. [default: a combination]"
+    f"{one_of(name for name in core.catalogue.DETECTORS if name != core.catalogue.DEFAULT)} [default: a combination]"
 )
 
 
@@ -27,17 +27,17 @@ def scan(
 ) -> Answer:
     """Rank terms."""
     audit = session.open(model)
-    ranking = audit.scan(method, top, sigma, cell, model)
+    ranking = core.scanning.scan(audit, method, top, sigma, cell, model)
 
     def view() -> Iterator[Any]:
         if plot:
-            query = audit.scans.query(method, sigma, cell)
-            profile = audit.scans.profile(query, model)
+            query = core.scanning.make_query(audit, method, sigma, cell)
+            profile = core.scanning.profile(audit, query, model)
             for series in range(min(len(profile.series), 4)):
-                yield from (core.score_chart(profile, series, query.sigma), "")
+                yield from (core.report.score_chart(profile, series, query.sigma), "")
         if ranking.candidates:
-            title = f"The {ranking.method} ranking. {core.DETECTORS[ranking.method].asks}"
-            yield core.candidate_sheet(ranking.candidates, audit.filter.log.current(), title)
+            title = f"The {ranking.method} ranking. {core.catalogue.DETECTORS[ranking.method].asks}"
+            yield core.report.candidate_sheet(ranking.candidates, core.judging.verdicts(audit), title)
         yield from filter(None, [ranking.note])
 
     return Answer(ranking.to_json(), view)
@@ -52,21 +52,26 @@ def show(
 ) -> Answer:
     """Show the evidence for a term, and its rows."""
     audit = session.open(model)
-    evidence = audit.viewer.evidence(audit.filter.spell([term])[0], model)
-    evidence.flips = audit.viewer.flips(evidence, model)
-    maps = audit.viewer.heat_maps(
-        audit.viewer.term_rows(evidence.term, evidence.label, which, model)[:rows], [evidence.term], model=model
+    evidence = core.viewing.evidence(audit, term, model)
+    evidence.flips = core.viewing.flips(audit, evidence, model)
+    maps = core.viewing.heat_maps(
+        audit,
+        core.viewing.term_rows(audit, evidence.term, evidence.label, which, model)[:rows],
+        [evidence.term],
+        model=model,
     )
-    verdict = audit.filter.log.current().get(evidence.term)
+    verdict = core.judging.verdicts(audit).get(evidence.term)
 
     def view() -> Iterator[Any]:
         from . import views
 
         judged = [("Verdict", verdict.verdict + (f": {verdict.note}" if verdict.note else ""))] if verdict else []
-        yield core.plain(evidence.term, "bold").append(f": {core.printable(evidence.summary)}", "not bold")
-        yield from ("", core.pairs(core.evidence_facts(evidence) + judged))
-        yield from ("", core.source_sheet(evidence)) if evidence.sources else ()
-        yield from ("", core.pairs((own.caption, views.heat(own, 400)) for own in maps)) if maps else ()
+        yield core.report.plain(evidence.term, "bold").append(
+            f": {core.display.printable(evidence.summary)}", "not bold"
+        )
+        yield from ("", core.report.pairs(core.report.evidence_facts(evidence) + judged))
+        yield from ("", core.report.source_sheet(evidence)) if evidence.sources else ()
+        yield from ("", core.report.pairs((own.caption, views.heat(own, 400)) for own in maps)) if maps else ()
         yield from [views.legend()] if maps and maps[0].label else ()
 
     return Answer(
@@ -94,10 +99,12 @@ def explain(
     if (not text) == (row is None):
         raise core.InputError('Give a text or a row: despur explain "a sentence", or despur explain --row 1')
     what = row if row is not None else text or []
-    heat = audit.viewer.explain(what, target, method, model, delta)
+    heat = core.viewing.explain(audit, what, target, method, model, delta)
     facts = heat.to_json()
     if dimensions:
-        for token, values in zip(facts["tokens"], audit.viewer.by_dimension(what, heat, delta).tolist(), strict=True):
+        for token, values in zip(
+            facts["tokens"], core.viewing.by_dimension(audit, what, heat, delta).tolist(), strict=True
+        ):
             token["dimensions"] = values
 
     def view() -> Iterator[Any]:
@@ -106,7 +113,7 @@ def explain(
         truth = f"; its label is {heat.true_label}" if heat.true_label else ""
         yield from (views.heat(heat), views.legend(str(heat.target), not all(token.read for token in heat.tokens)), "")
         yield (
-            f"Predicted {heat.label} ({core.percent(heat.probabilities[str(heat.label)])}){truth}. "
+            f"Predicted {heat.label} ({core.display.percent(heat.probabilities[str(heat.label)])}){truth}. "
             f"Logit for {heat.target}: {heat.score:+.2f}."
         )
         yield from ("", _token_sheet(facts["tokens"], f"Relevance by {heat.method}")) if heat.tokens else ()
@@ -122,26 +129,26 @@ def words(
 ) -> Answer:
     """List the most relevant words of each label."""
     audit = session.open(model)
-    name = audit.models.resolve(model)
-    best = audit.validation.top_words(name, method, top)
+    name = core.training.resolve(audit, model)
+    best = core.validating.relevant_words(audit, name, method, top)
     facts = {label: [{"term": word, "relevance": value} for word, value in own] for label, own in best.items()}
     return Answer(
-        {"model": name, "method": method or audit.models.method_of(name), "words": facts},
-        lambda: [core.sheet_table(core.words_sheet(best), wrap_last=True)],
+        {"model": name, "method": method or core.training.relevance_method(audit, name), "words": facts},
+        lambda: [core.report.sheet_table(core.report.words_sheet(best), wrap_last=True)],
     )
 
 
-def _token_sheet(tokens: list[dict[str, Any]], title: str) -> "core.Sheet":
+def _token_sheet(tokens: list[dict[str, Any]], title: str) -> "core.report.Sheet":
     strongest = sorted(tokens, key=lambda token: -abs(token["relevance"]))[:12]
     rows = [
         [
-            core.shortened(token["text"], 30),
+            core.display.shortened(token["text"], 30),
             f"{token['relevance']:+.3f}",
             _strongest_dimensions(token.get("dimensions", [])),
         ]
         for token in strongest
     ]
-    return core.Sheet(title, ["Token", ">Relevance", "Strongest dimensions" * ("dimensions" in tokens[0])], rows)
+    return core.report.Sheet(title, ["Token", ">Relevance", "Strongest dimensions" * ("dimensions" in tokens[0])], rows)
 
 
 def _strongest_dimensions(values: list[float]) -> str:

@@ -32,29 +32,27 @@ def demo(
     no_trial: Annotated[bool, Option(help="Stop after the audit.")] = False,
 ) -> Answer | None:
     """Try the whole loop on a built-in, synthetic corpus."""
-    inputs = core.write_demo(session.scratch)
-    request = core.AuditRequest(inputs, transient=[given.path for given in inputs], demo=True)
-    audit = core.Audit.create(session.folder, request, session.resources(), session.progress)
-    facts = audit.summary(top=8)
+    audit = core.auditing.start_audit(session.folder, core.demo.demo_request(session.scratch), session.caller())
+    facts = core.auditing.summary(audit, top=8)
     if no_trial:
-        return Answer(facts, lambda: core.corpus_lines(facts["corpus"]))
+        return Answer(facts, lambda: core.report.corpus_lines(facts["corpus"]))
     if not headless and _has_terminal(session):
         _open_app(session, None)
         return None
     found = facts["candidates"][0]["term"]
-    audit.filter.mark([found], "spurious", "The demo marks its top candidate.")
-    record = audit.trial(core.TrialRequest(("dropout", "delete", "scatter"), seeds=2))
+    core.judging.mark(audit, [found], "spurious", "The demo marks its top candidate.")
+    record = core.trials.run_trial(audit, core.trials.TrialRequest(remedies=("dropout", "delete", "scatter"), seeds=2))
 
     def view() -> Iterator[Any]:
         from . import views
 
         yield from (
-            f"These café reviews are synthetic. In the training rows, only good ones mention the {core.SHORTCUT}.",
+            f"These café reviews are synthetic. In the training rows, only good ones mention the {core.demo.SHORTCUT}.",
             "",
         )
         yield from views.summary(facts, {})
         yield from ("", f"The top candidate is {found}. Marking it as spurious, and trying three remedies.", "")
-        yield from views.trial(record, audit.turned_rows(record))
+        yield from views.trial(record, core.trials.turned_rows(audit, record))
         yield from views.next_steps(
             {session.command(""): "look around in the app", "despur audit FILE": "audit your own data"}
         )
@@ -62,9 +60,9 @@ def demo(
     return Answer(
         {
             **facts,
-            "planted": core.SHORTCUT,
+            "planted": core.demo.SHORTCUT,
             "marked": [found],
-            **{key: value for key, value in core.trial_json(record).items() if key in _OF_THE_TRIAL},
+            **{key: value for key, value in core.report.trial_json(record).items() if key in _OF_THE_TRIAL},
         },
         view,
     )
@@ -79,7 +77,7 @@ def jobs(
     cancel: Annotated[bool, Option("--cancel", help="Stop it.")] = False,
 ) -> Answer:
     """List, follow and cancel background work."""
-    known = core.Jobs(session.folder)
+    known = core.background.Jobs(session.folder)
     if not (job or follow or cancel):
         listed = known.all()
         if not listed:
@@ -97,11 +95,11 @@ def jobs(
     )
 
 
-def _job_sheet(listed: "list[core.Job]") -> "core.Sheet":
-    return core.Sheet(
+def _job_sheet(listed: "list[core.background.Job]") -> "core.report.Sheet":
+    return core.report.Sheet(
         "",
         ["Id", "Job", "State", "Progress"],
-        [[own.id, core.shortened(own.title, 30), own.state, own.progress] for own in listed],
+        [[own.id, core.display.shortened(own.title, 30), own.state, own.progress] for own in listed],
     )
 
 
@@ -113,4 +111,4 @@ def _open_app(session: Session, model: str | None) -> None:
     from despur import tui as front
 
     session.progress.clear()
-    front.run_app(session.folder, session.resources(model))
+    front.run_app(session.folder, session.caller(model).allowed)

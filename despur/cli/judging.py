@@ -7,8 +7,11 @@ from typing import Annotated, Any
 
 from despur import core
 
+from .options import one_of
 from .session import Answer, Session
 from .wiring import Argument, Option
+
+_PATTERNS = one_of(core.catalogue.pattern_spellings())
 
 
 def mark(
@@ -16,7 +19,7 @@ def mark(
     terms: Annotated[
         list[str],
         Argument(
-            metavar="TERM...", help="A word, 'a phrase', 'stem*' or '<url>'. Put -- before one that starts with -."
+            metavar="TERM...", help=f"A word, 'a phrase', 'stem*', or {_PATTERNS} Put -- before one that starts with -."
         ),
     ],
     verdict: Annotated[
@@ -27,25 +30,26 @@ def mark(
 ) -> Answer:
     """Record verdicts on terms."""
     audit = session.open()
-    marked = audit.filter.mark(
-        audit.with_folded(terms) if group else terms, None if verdict == "none" else verdict, note
+    marked = core.judging.mark(
+        audit, core.scanning.with_folded(audit, terms) if group else terms, None if verdict == "none" else verdict, note
     )
-    current = audit.filter.log.current()
+    current = core.judging.verdicts(audit)
+    size = core.display.counted(len(core.judging.spurious_terms(audit)), "term")
     said = "Took the verdict from" if verdict == "none" else f"Marked as {verdict}:"
     return Answer(
         {"verdicts": [asdict(current[term]) for term in marked if term in current]},
-        lambda: [
-            f"{said} {core.listed(marked, 30)}. The filter has {core.counted(len(audit.filter.log.terms()), 'term')}."
-        ],
+        lambda: [f"{said} {core.display.listed(marked, 30)}. The filter has {size}."],
     )
 
 
 def undo(session: Session) -> Answer:
     """Take back the last verdict."""
-    terms = session.open().filter.log.undo()
+    terms = core.judging.undo(session.open())
     return Answer(
         {"undone": terms},
-        lambda: [f"Took back the last change to: {core.listed(terms)}." if terms else "There is nothing to undo."],
+        lambda: [
+            f"Took back the last change to: {core.display.listed(terms)}." if terms else "There is nothing to undo."
+        ],
     )
 
 
@@ -59,41 +63,30 @@ def list_or_move(
     ] = None,
 ) -> Answer:
     """List, import or export the verdicts."""
-    imported = core.import_verdicts(session.folder, session.files([source])[0]) if source else None
-    log = core.VerdictLog(session.folder / core.VERDICTS_FILE)
-    audit = _open_if_audited(session, needed=not (source or log.path.exists()))
-    verdicts = list(log.current().values())
+    imported = core.judging.import_verdicts(session.folder, session.files([source])[0]) if source else None
+    verdicts = core.judging.stored_verdicts(session.folder)
     if target:
-        (audit.workspace.check_output if audit else core.check_writable)(target)
-        core.write_verdicts(target, verdicts)
+        core.judging.export_verdicts(session.folder, target)
 
     def view() -> Iterator[Any]:
-        yield from [f"Imported {core.counted(len(imported), 'verdict')}."] if imported is not None else ()
+        yield from [f"Imported {core.display.counted(len(imported), 'verdict')}."] if imported is not None else ()
         if target:
-            yield f"Wrote {core.counted(len(verdicts), 'verdict')} to {target}."
+            yield f"Wrote {core.display.counted(len(verdicts), 'verdict')} to {target}."
         elif not verdicts:
             yield f"No term has been judged yet. Run: {session.command('mark TERM...')}"
         else:
-            reach = _reach(audit)
-            yield core.verdict_sheet(verdicts, reach["term_rows"] if reach else {})
-            yield from ("", core.reach_line(reach)) if reach else ()
+            reach = _reach(session)
+            yield core.report.verdict_sheet(verdicts, reach["term_rows"] if reach else {})
+            yield from ("", core.report.reach_line(reach)) if reach else ()
 
     return Answer({"verdicts": list(map(asdict, verdicts))}, view)
 
 
-def _open_if_audited(session: Session, needed: bool) -> "core.Audit | None":
-    try:
-        return session.open()
-    except core.NoAudit:
-        if needed:
-            raise
-        return None
-
-
-def _reach(audit: "core.Audit | None") -> dict[str, Any] | None:
+def _reach(session: Session) -> dict[str, Any] | None:
     """The verdicts are listed even where the corpus is gone."""
+    audit = core.opening.open_if_audited(session.folder, session.caller())
     try:
-        return audit.filter.reach() if audit else None
+        return core.judging.reach(audit) if audit else None
     except core.InputError as error:
-        core.warn(str(error))
+        core.errors.warn(*error.args)
         return None

@@ -1,12 +1,19 @@
 """Options that several commands share."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, make_dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from despur import core
 
 from .wiring import Option
+
+
+def one_of(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}."
+
 
 ModelId = Annotated[
     str | None,
@@ -16,8 +23,6 @@ Sigma = Annotated[float | None, Option(metavar="X", help="Standard deviations th
 FilterMethod = Annotated[
     str | None, Option("--filter", metavar="METHOD", help="Use this method's outliers in place of the verdicts.")
 ]
-Rate = Annotated[float | None, Option(metavar="X", help="For dropout: the chance for each occurrence. [default: 0.8]")]
-Keep = Annotated[float | None, Option(metavar="X", help="For dropout: the share of rows to keep.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 By = Annotated[list[str] | None, Option(metavar="COL", help="Also give the figures for each value of this column.")]
 LabelMap = Annotated[str | None, Option(metavar="A=X,B=Y", help="The corpus's labels as the file calls them.")]
@@ -25,6 +30,16 @@ Positive = Annotated[
     str | None, Option(metavar="LABEL", help="The label that recall, precision and false alarms are of.")
 ]
 Relevance = Annotated[str | None, Option("--method", metavar="NAME", help="lrp, sa or occlusion.")]
+
+
+def _remedy_option(name: str) -> tuple[str, Any, Any]:
+    remedy, option = core.catalogue.remedy_options()[name]
+    return name, Annotated[float | None, Option(metavar="X", help=f"For {remedy}: {option.about}")], None
+
+
+RemedyOptions: TypeAlias = Any
+if not TYPE_CHECKING:
+    RemedyOptions = make_dataclass("RemedyOptions", map(_remedy_option, core.catalogue.remedy_options()), frozen=True)
 
 
 @dataclass(frozen=True)
@@ -45,9 +60,9 @@ class Dialect:
         bool, Option("--skip-bad-lines", help="Leave out, and list, lines with too many cells.")
     ] = False
 
-    def read_options(self) -> "core.ReadOptions":
+    def read_options(self) -> "core.auditing.ReadOptions":
         form = {name: getattr(self, name) for name in Dialect.__annotations__ if name != "text"}
-        return core.ReadOptions(tuple(self.text or ()), **form)
+        return core.auditing.ReadOptions(tuple(self.text or ()), **form)
 
 
 @dataclass(frozen=True)
@@ -60,7 +75,7 @@ class Labelled(Dialect):
     positive: Annotated[str | None, Option(metavar="LABEL", help="Set this label against the rest.")] = None
     source: Annotated[str | None, Option(metavar="COL", help="A column that says where each row came from.")] = None
 
-    def read_options(self) -> "core.ReadOptions":
+    def read_options(self) -> "core.auditing.ReadOptions":
         keep = tuple(self.labels_keep or ())
         return replace(
             super().read_options(), label=self.label, labels_keep=keep, positive=self.positive, source=self.source
@@ -69,9 +84,7 @@ class Labelled(Dialect):
 
 @dataclass(frozen=True)
 class Training:
-    model: Annotated[
-        str | None, Option(metavar="NAME", help="cnn, cnn1, cnn2, cnn3, svm, hf:NAME_OR_FOLDER or py:module:name.")
-    ] = None
+    model: Annotated[str | None, Option(metavar="NAME", help=one_of(core.catalogue.model_names()))] = None
     vectors: Annotated[
         str | None, Option(metavar="SOURCE", help="Word vectors: a file, skipgram, cbow or hf:NAME.")
     ] = None
@@ -86,8 +99,8 @@ class Training:
     )
     width: Annotated[int | None, Option(min=1, max=50, metavar="N", help="Words that the convolution spans.")] = None
 
-    def spec(self, default: str = "cnn") -> "core.ModelSpec":
-        return core.ModelSpec(
+    def spec(self, default: str = "cnn") -> "core.training.ModelSpec":
+        return core.training.ModelSpec(
             self.model or default, **{name: value for name, value in vars(self).items() if name != "model"}
         ).without_idle_options()
 

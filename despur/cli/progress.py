@@ -18,7 +18,7 @@ class Reporter:
 
     def __init__(self) -> None:
         self._on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._job = core.JobReporter.of_this_process() if "DESPUR_JOB" in os.environ else None
+        self._job = core.background.JobReporter.of_this_process() if "DESPUR_JOB" in os.environ else None
         self._started, self._last, self._stage, self._drawn = time.monotonic(), 0.0, "", False
         self._warned: set[str] = set()
 
@@ -36,7 +36,9 @@ class Reporter:
             filled = round(_BAR * (done or 0))
             bar = "" if done is None else f" {'━' * filled}{'╌' * (_BAR - filled)} {done:.0%}"
             # Wrapping is off while the line is drawn, so that it can be erased whatever its length.
-            sys.stderr.write(f"\r\x1b[K\x1b[?7l{core.printable(stage)}…{bar} {now - self._started:.0f}s\x1b[?7h")
+            sys.stderr.write(
+                f"\r\x1b[K\x1b[?7l{core.display.printable(stage)}…{bar} {now - self._started:.0f}s\x1b[?7h"
+            )
             sys.stderr.flush()
             self._last, self._stage, self._drawn = now, stage, True
         elif (
@@ -54,7 +56,7 @@ class Reporter:
 
     def say(self, message: str) -> None:
         self.clear()
-        print(*map(core.printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
+        print(*map(core.display.printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
     def show_warning(self, message: Warning | str, *where: Any, **more: Any) -> None:
         if str(message) not in self._warned:

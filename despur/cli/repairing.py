@@ -7,23 +7,22 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import By, Cluster, FilterMethod, Keep, ModelId, Positive, Rate, Sigma, Training
+from .options import By, Cluster, FilterMethod, ModelId, Positive, RemedyOptions, Sigma, Training, one_of
 from .session import Answer, Session
 from .wiring import Argument, Option
 
 Details = Annotated[bool, Option("--details", help="Show every measure.")]
-_REMEDIES = "dropout, drop, delete, mask, reweight or scatter."
+_REMEDIES = one_of(core.catalogue.REMEDIES)
 _WORTH_ASKING_SECONDS = 600
 
 
 def trial(
     session: Session,
     training: Training,
+    strengths: RemedyOptions,
     remedy: Annotated[list[str] | None, Option(metavar="NAME", help=f"{_REMEDIES} Repeatable. [default: all]")] = None,
     method: FilterMethod = None,
     sigma: Sigma = None,
-    rate: Rate = None,
-    keep: Keep = None,
     seeds: Annotated[int, Option(metavar="N", help="Models for each arm.")] = 3,
     evaluate: Annotated[
         list[Path] | None, Option("--eval", metavar="PATH", help="A further labelled file to score on.")
@@ -50,22 +49,29 @@ def trial(
     """Apply the filter, retrain, and compare the remedies."""
     audit = session.open(training.model, training.vectors, cluster=cluster)
     spec = training.spec() if training.is_given else None
-    reading = core.ReadOptions(tuple(text or ()), label, label_map=training.label_map)
-    request = core.TrialRequest(
-        *(tuple(remedy or ()), method, sigma, rate, keep, seeds, tuple(session.files(evaluate)), control, spec),
+    reading = core.auditing.ReadOptions(tuple(text or ()), label, label_map=training.label_map)
+    request = core.trials.TrialRequest(
+        remedies=tuple(remedy or ()),
+        filter=method,
+        sigma=sigma,
+        options=vars(strengths),
+        seeds=seeds,
+        evaluate=tuple(session.files(evaluate)),
+        control=control,
+        spec=spec,
         choose_on=session.files([choose_on])[0] if choose_on else None,
-        scoring=core.Scoring(reading, tuple(by or ()), positive),
+        scoring=core.scoring.Scoring(reading, tuple(by or ()), positive),
     )
-    if estimate or (audit.trials.spec_for(request).family == "hf" and not (choose_with_cnn or cluster)):
-        models, seconds = audit.trials.estimate(request, audit.filter_terms(request))
+    if estimate or (core.trials.is_costly(audit, request) and not (choose_with_cnn or cluster)):
+        models, seconds = core.trials.estimate(audit, request)
         cost = (
-            f"This fine-tunes {core.counted(models, 'model')}, "
-            f"which takes about {core.counted(max(round(seconds / 60), 1), 'minute')} here."
+            f"This fine-tunes {core.display.counted(models, 'model')}, "
+            f"which takes about {core.display.counted(max(round(seconds / 60), 1), 'minute')} here."
         )
         if estimate:
             return Answer({"models": models, "seconds": seconds}, lambda: [cost])
         choose_with_cnn = _offer_cnn(session, cost, len(request.remedies) != 1, seconds)
-    record = audit.confirmed_trial(request) if choose_with_cnn else audit.trial(request)
+    record = core.trials.confirmed_trial(audit, request) if choose_with_cnn else core.trials.run_trial(audit, request)
 
     def view() -> Iterator[Any]:
         from . import views
@@ -75,12 +81,12 @@ def trial(
             steps[session.command("export repaired.csv")] = "write the repaired training rows"
         elif record.outcome == "undecided" and not choose_on:
             steps[session.command("trial --choose-on FILE")] = "let labelled rows from the place of use choose"
-        if risers := audit.risers():
-            steps[session.command("scan")] = f"judge what took the filter's place: {core.listed(risers, 3)}"
-        yield from views.trial(record, audit.turned_rows(record), details)
+        if risers := core.scanning.risers(audit):
+            steps[session.command("scan")] = f"judge what took the filter's place: {core.display.listed(risers, 3)}"
+        yield from views.trial(record, core.trials.turned_rows(audit, record), details)
         yield from views.next_steps(steps | {session.command("report report.html"): "every measure, on one page"})
 
-    return Answer(core.trial_json(record), view)
+    return Answer(core.report.trial_json(record), view)
 
 
 def history(
@@ -88,29 +94,29 @@ def history(
 ) -> Answer:
     """List the trials so far, or show one."""
     audit = session.open()
-    rounds = audit.history.rounds()
+    rounds = core.trials.rounds(audit)
     if number is None:
         return Answer(
-            {"rounds": list(map(core.trial_json, rounds))},
-            lambda: [core.history_sheet(rounds) if rounds else "No trial has been run yet."],
+            {"rounds": list(map(core.report.trial_json, rounds))},
+            lambda: [core.report.history_sheet(rounds) if rounds else "No trial has been run yet."],
         )
-    if not (found := [record for record in rounds if record.round == number]):
-        raise core.InputError(f"There is no round {number}. List them with: {session.command('history')}")
+    found = core.trials.one_round(audit, number)
     from . import views
 
-    return Answer(core.trial_json(found[0]), lambda: views.trial(found[0], audit.turned_rows(found[0]), details))
+    return Answer(
+        core.report.trial_json(found), lambda: views.trial(found, core.trials.turned_rows(audit, found), details)
+    )
 
 
 def export(
     session: Session,
     out: Annotated[Path, Argument(metavar="OUT", help="A .csv, .tsv, .jsonl or .parquet file.")],
+    strengths: RemedyOptions,
     remedy: Annotated[
         str | None, Option(metavar="NAME", help=f"{_REMEDIES} [default: the last trial's recommendation]")
     ] = None,
     method: FilterMethod = None,
     sigma: Sigma = None,
-    rate: Rate = None,
-    keep: Keep = None,
     probes: Annotated[
         bool, Option("--probes", help="Write test rows with filter terms inserted and removed instead.")
     ] = False,
@@ -119,14 +125,17 @@ def export(
     ] = False,
 ) -> Answer:
     """Write the repaired training rows, or probes."""
-    audit, request = session.open(), core.TrialRequest((remedy,) if remedy else (), method, sigma, rate, keep)
-    facts = (audit.export_probes if probes else audit.export)(out, request, spreadsheet)
-    return Answer(facts, lambda: core.export_lines(facts))
+    request = core.trials.TrialRequest(
+        remedies=(remedy,) if remedy else (), filter=method, sigma=sigma, options=vars(strengths)
+    )
+    write = core.exporting.export_probes if probes else core.exporting.export_repaired
+    facts = write(session.open(), out, request, spreadsheet)
+    return Answer(facts, lambda: core.report.export_lines(facts))
 
 
 def save(session: Session, folder: Annotated[Path, Argument(metavar="FOLDER")], model: ModelId = None) -> Answer:
     """Save a fine-tuned model as a Hugging Face folder."""
-    name = session.open(model).save_model(folder, model)
+    name = core.training.save(session.open(model), folder, model)
     return Answer({"model": name, "path": str(folder)}, lambda: [f"Saved {name} in {folder}."])
 
 
@@ -136,7 +145,7 @@ def report(
     no_rows: Annotated[bool, Option("--no-rows", help="Leave out the rows of the corpus.")] = False,
 ) -> Answer:
     """Write the audit as one HTML page."""
-    session.open().report(out, not no_rows)
+    core.reporting.write_report(session.open(), out, not no_rows)
     return Answer({"path": str(out)}, lambda: [f"Wrote {out}."])
 
 

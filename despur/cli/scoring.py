@@ -25,24 +25,26 @@ def predict(
 ) -> Answer:
     """Classify every row of a file."""
     audit = session.open(model)
-    name = audit.models.resolve(model)
-    texts, predictions = audit.predict(session.files([path])[0], reading.read_options(), name, out)
+    name = core.training.resolve(audit, model)
+    texts, predictions = core.scoring.predict(audit, session.files([path])[0], reading.read_options(), name, out)
 
     def view() -> Iterator[Any]:
         if out:
-            yield f"Wrote {core.counted(len(predictions), 'row')} to {out}."
+            yield f"Wrote {core.display.counted(len(predictions), 'row')} to {out}."
             return
         rows = [
             [
                 str(at + 1),
                 own["label"],
-                core.percent(own["scores"][own["label"]]),
+                core.display.percent(own["scores"][own["label"]]),
                 texts.cell(at * len(texts.fields))[:200],
             ]
             for at, own in enumerate(predictions[:_SHOWN_ROWS])
         ]
         caption = f"The first {len(rows)} of {len(predictions):,} rows; --out or --json gives all."
-        yield core.Sheet("", [">Row", "Label", ">Chance", "Text"], rows, caption * (len(rows) < len(predictions)))
+        yield core.report.Sheet(
+            "", [">Row", "Label", ">Chance", "Text"], rows, caption * (len(rows) < len(predictions))
+        )
 
     return Answer({"model": name, "predictions": predictions} | ({"path": str(out)} if out else {}), view)
 
@@ -67,10 +69,15 @@ def score(
     label_map: LabelMap = None,
 ) -> Answer:
     """Set models side by side on a file."""
-    scoring = core.Scoring(replace(reading.read_options(), label=label, label_map=label_map), tuple(by or ()), positive)
-    given = core.Input(session.files([path])[0], session.files([labels])[0] if labels else None)
-    found = session.open(*model or ()).score(given, model or (), scoring, term or ())
+    scoring = core.scoring.Scoring(
+        replace(reading.read_options(), label=label, label_map=label_map), tuple(by or ()), positive
+    )
+    given = core.auditing.Input(session.files([path])[0], session.files([labels])[0] if labels else None)
+    found = core.scoring.score(session.open(*model or ()), given, model or (), scoring, term or ())
     return Answer(
         asdict(found),
-        lambda: [*core.score_lines(found), *(part for own in core.score_sheets(found) for part in ("", own))],
+        lambda: [
+            *core.report.score_lines(found),
+            *(part for own in core.report.score_sheets(found) for part in ("", own)),
+        ],
     )

@@ -18,7 +18,7 @@ from despur import core
 
 from .progress import Reporter
 from .wiring import Option
-from .wording import said
+from .wording import as_typed, said
 
 FAILED_CHECK, BAD_INPUT, FAILURE, INTERRUPTED = 1, 2, 3, 130
 
@@ -46,7 +46,7 @@ class Session:
 
     @property
     def folder(self) -> Path:
-        return self.workspace or core.default_workspace()
+        return self.workspace or core.opening.default_workspace()
 
     @cached_property
     def progress(self) -> Reporter:
@@ -56,11 +56,12 @@ class Session:
     def scratch(self) -> Path:
         return Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
 
-    def resources(self, *named: str | None, cluster: str | None = None) -> "core.Resources":
-        return core.Resources(self.device, cluster=cluster, processes=True).naming(*named)
+    def caller(self, *named: str | None, cluster: str | None = None) -> "core.opening.Caller":
+        allowed = core.opening.Allowed(self.device, cluster=cluster, processes=True).naming(*named)
+        return core.opening.Caller(allowed, self.progress, as_typed)
 
-    def open(self, *named: str | None, cluster: str | None = None) -> "core.Audit":
-        return core.Audit.open(self.folder, self.resources(*named, cluster=cluster), self.progress)
+    def open(self, *named: str | None, cluster: str | None = None) -> "core.opening.OpenAudit":
+        return core.opening.open_audit(self.folder, self.caller(*named, cluster=cluster))
 
     def files(self, paths: Sequence[Path] | None) -> list[Path]:
         """Standard input and pipes can be read only once, so they are copied."""
@@ -72,10 +73,7 @@ class Session:
 
     def run(self, work: Callable[[], Answer | None]) -> None:
         if self.threads:
-            os.environ.update(
-                dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), str(self.threads))
-            )
-            core.limit_threads(self.threads)
+            core.opening.use_threads(self.threads)
         warnings.showwarning = self.progress.show_warning
         with self.cleanup:
             status = self._attempt(work)
@@ -107,7 +105,7 @@ class Session:
             return json.dumps(answer.facts, allow_nan=False) + "\n"
         parts = list(answer.view())
         if all(isinstance(part, str) for part in parts):
-            return "".join(f"{core.printable(part)}\n" for part in parts)
+            return "".join(f"{core.display.printable(part)}\n" for part in parts)
         from .views import render
 
         return render(parts)

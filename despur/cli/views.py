@@ -30,49 +30,53 @@ def render(parts: Iterable[Any]) -> str:
 
 def _renderable(part: Any) -> Any:
     if isinstance(part, str):
-        return core.plain(part)
-    if isinstance(part, core.Sheet):
-        return core.sheet_table(part)
-    return core.Plot(part, 16) if isinstance(part, core.Chart) else part
+        return core.report.plain(part)
+    if isinstance(part, core.report.Sheet):
+        return core.report.sheet_table(part)
+    return core.report.Plot(part, 16) if isinstance(part, core.report.Chart) else part
 
 
-def heat(heat_map: "core.HeatMap", most: int | None = None) -> Text:
-    return core.heat_text(heat_map, core.Palette.of(console()), most)
+def heat(heat_map: "core.viewing.HeatMap", most: int | None = None) -> Text:
+    return core.report.heat_text(heat_map, core.report.Palette.of(console()), most)
 
 
 def legend(target: str = "the prediction", unread: bool = False) -> Text:
-    return core.legend(core.Palette.of(console()), target, unread)
+    return core.report.legend(core.report.Palette.of(console()), target, unread)
 
 
 def next_steps(steps: Mapping[str, str]) -> Iterator[Any]:
     yield ""
-    yield core.plain("Next", "bold")
+    yield core.report.plain("Next", "bold")
     for command, purpose in steps.items():
         yield Text.assemble(
             "  ",
-            core.plain(command.ljust(max(map(len, steps))), "cyan"),
-            core.plain(f"  # {purpose}", "dim"),
+            core.report.plain(command.ljust(max(map(len, steps))), "cyan"),
+            core.report.plain(f"  # {purpose}", "dim"),
             no_wrap=True,
         )
 
 
-def summary(facts: Mapping[str, Any], verdicts: Mapping[str, "core.Verdict"]) -> Iterator[Any]:
-    yield from core.corpus_lines(facts["corpus"])
-    yield from core.model_lines(facts["model"], facts["corpus"]["rows"]) if facts["model"] else []
+def summary(facts: Mapping[str, Any], verdicts: Mapping[str, "core.judging.Verdict"]) -> Iterator[Any]:
+    yield from core.report.corpus_lines(facts["corpus"])
+    yield from core.report.model_lines(facts["model"], facts["corpus"]["rows"]) if facts["model"] else []
     if notable := [finding["text"] for finding in facts["findings"] if finding["notable"]]:
-        yield from ("", core.plain("About the corpus", "bold"), core.pairs(("•", text) for text in notable))
+        yield from (
+            "",
+            core.report.plain("About the corpus", "bold"),
+            core.report.pairs(("•", text) for text in notable),
+        )
     yield from ("", _lengths(facts["findings"]))
-    if candidates := [core.Candidate(**entry) for entry in facts["candidates"]]:
-        yield from ("", core.candidate_sheet(candidates, verdicts, "Candidates"))
+    if candidates := [core.scanning.Candidate(**entry) for entry in facts["candidates"]]:
+        yield from ("", core.report.candidate_sheet(candidates, verdicts, "Candidates"))
     if not any(candidate.significant for candidate in candidates):
         yield "No term is significant at a false-discovery rate of 0.05."
 
 
-def trial(record: "core.Trial", turned: Sequence[Any] = (), details: bool = False) -> Iterator[Any]:
-    yield from core.conclusion(record)
+def trial(record: "core.trials.Trial", turned: Sequence[Any] = (), details: bool = False) -> Iterator[Any]:
+    yield from core.report.conclusion(record)
     yield from (f"{entry['name']} was left out. {entry['reason']}" for entry in record.left_out)
-    sheets = core.trial_sheets(record) + core.turn_sheet(record, turned)
-    for sheet in sheets + (core.trial_details(record) if details else []):
+    sheets = core.report.trial_sheets(record) + core.report.turn_sheet(record, turned)
+    for sheet in sheets + (core.report.trial_details(record) if details else []):
         yield from ("", sheet)
 
 
@@ -80,8 +84,8 @@ def _lengths(findings: Iterable[Mapping[str, Any]]) -> Table:
     [histogram] = [finding["histogram"] for finding in findings if finding["kind"] == "length"]
     largest = sorted(histogram["counts"].items(), key=lambda entry: -sum(entry[1]))[:4]
     bars = [
-        (core.shortened(name, 24), "".join(" ▁▂▃▄▅▆▇█"[-(-8 * count // max(counts))] * 2 for count in counts))
+        (core.display.shortened(name, 24), "".join(" ▁▂▃▄▅▆▇█"[-(-8 * count // max(counts))] * 2 for count in counts))
         for name, counts in largest
     ]
     span = f"0 to {histogram['bin_width'] * len(largest[0][1]):,} tokens; the median is {histogram['median']:,.0f}"
-    return core.pairs([("Lengths", span), *bars])
+    return core.report.pairs([("Lengths", span), *bars])

@@ -3,31 +3,18 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.screen import Screen
 
 from despur import core
 
-from .. import keymap
-from ..desk import Desk
+from ..host import Host, host_of
+from ..state import AppState
 from ..widgets.bars import KeyBar, TopBar
 
-if TYPE_CHECKING:
-    from ..app import DespurApp
-
 Result = TypeVar("Result")
-
-
-def explained(error: Exception) -> str:
-    if isinstance(error, core.DespurError):
-        return str(error)
-    return (
-        f"{error.strerror or error}. Nothing was saved."
-        if isinstance(error, OSError)
-        else f"{type(error).__name__}: {error}"
-    )
 
 
 class BaseScreen(Screen[None], inherit_bindings=False):
@@ -38,16 +25,16 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         self._seen: dict[str, Any] = {}
 
     @property
-    def despur(self) -> "DespurApp":
-        return cast("DespurApp", self.app)
+    def despur(self) -> Host:
+        return host_of(self)
 
     @property
-    def desk(self) -> Desk:
-        return self.despur.desk
+    def state(self) -> AppState:
+        return self.despur.state
 
     @property
-    def audit(self) -> "core.Audit":
-        return self.desk.audit
+    def audit(self) -> "core.opening.OpenAudit":
+        return self.state.audit
 
     def compose(self) -> ComposeResult:
         yield TopBar()
@@ -66,12 +53,12 @@ class BaseScreen(Screen[None], inherit_bindings=False):
 
     def catch_up(self) -> None:
         """Calls each of the three hooks below whose subject has changed since this screen last looked."""
-        desk = self.desk
+        state = self.state
         try:
             now = {
-                "audit": (desk.opened, self.despur.palette),
-                "verdicts": desk.verdicts if desk.opened else None,
-                "jobs": desk.known_jobs,
+                "audit": (state.opened, self.despur.palette),
+                "verdicts": state.verdicts if state.opened else None,
+                "jobs": state.known_jobs,
             }
             changed, self._seen = (
                 [
@@ -84,7 +71,7 @@ class BaseScreen(Screen[None], inherit_bindings=False):
             for name in changed:
                 getattr(self, f"{name}_changed")()
         except Exception as error:
-            self.despur.tell(explained(error), "error")
+            self.despur.tell(self.despur.explained(error), "error")
             return
         if {"audit", "jobs"} & set(changed):
             self.query_one(TopBar).refresh()
@@ -112,17 +99,11 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         async def run() -> None:
             await asyncio.sleep(delay)
             try:
-                then(await (self.desk.slow if slow else self.desk.quick).run(work))
+                then(await (self.state.slow if slow else self.state.quick).run(work))
             except Exception as error:
-                message = self.no_model if isinstance(error, core.NoModel) else explained(error)
-                (failed or partial(self.despur.tell, severity="error"))(message)
+                (failed or partial(self.despur.tell, severity="error"))(self.despur.explained(error))
 
         self.run_worker(run, group=name, exclusive=True)  # type: ignore[arg-type]
 
     def key_for(self, name: str) -> str:
-        [key] = [key for key in keymap.KEYS if key.id == name]
-        return keymap.shown(key, self.despur.overrides)[0]
-
-    @property
-    def no_model(self) -> str:
-        return f"This needs a model, and the audit has none. Press {self.key_for('app.train')} to train one."
+        return self.despur.key_for(name)

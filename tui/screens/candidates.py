@@ -9,6 +9,7 @@ from textual.containers import Container, Vertical
 from despur import core
 
 from .. import keymap
+from ..host import Host
 from ..shortlist import ORDERS, Shortlist
 from ..widgets.candidate_lines import CandidateLines
 from ..widgets.line_list import LineList
@@ -28,11 +29,11 @@ class CandidatesScreen(JudgingScreen):
     def __init__(self) -> None:
         super().__init__()
         self.shortlist, self._lines = Shortlist(), CandidateLines()
-        self.list = LineList[core.Candidate](self._line, self._moved)
+        self.list = LineList[core.scanning.Candidate](self._line, self._moved)
         self._status, self._heading, self._term = Words(classes="status"), Words(classes="heading"), TermView()
-        self._terms, self._verdicts = set[str](), dict[str, core.Verdict]()
+        self._terms, self._verdicts = set[str](), dict[str, core.judging.Verdict]()
         self._kind, self._starts, self._flipped, self._event = "all", [0], False, ""
-        self._shown: core.Candidate | None = None
+        self._shown: core.scanning.Candidate | None = None
 
     def body(self) -> ComposeResult:
         yield self._status
@@ -47,7 +48,7 @@ class CandidatesScreen(JudgingScreen):
         self.rank(self.shortlist.method, self.shortlist.sigma, self.shortlist.cell, keep_place=True)
 
     def verdicts_changed(self) -> None:
-        before, self._verdicts = self._verdicts, self.desk.verdicts
+        before, self._verdicts = self._verdicts, self.state.verdicts
         if self.shortlist.hide_judged:
             self._refill()
         self.list.redraw(lambda entry: before.get(entry.term) != self._verdicts.get(entry.term))
@@ -56,11 +57,11 @@ class CandidatesScreen(JudgingScreen):
             self._describe()
 
     def rank(self, method: str, sigma: float | None = None, cell: str | None = None, keep_place: bool = False) -> None:
-        def show(ranking: "core.Ranking") -> None:
+        def show(ranking: "core.scanning.Ranking") -> None:
             own, current = self.shortlist, self.list.current
             own.method, own.sigma, own.cell, own.ranked = method, sigma, cell, ranking.candidates
             self._terms = {entry.term for entry in own.everything()}
-            self._event, self._lines = ranking.note or "", CandidateLines.fitting(ranking.candidates)
+            self._event, self._lines = str(ranking.note or ""), CandidateLines.fitting(ranking.candidates)
             self._refill(current.term if current and keep_place else "")
 
         def failed(message: str) -> None:
@@ -68,12 +69,14 @@ class CandidatesScreen(JudgingScreen):
             self.despur.tell(message, "error")
 
         self._status.say(Text(f"Ranking by {method}…", "dim"))
-        self.fetch("ranking", lambda: self.audit.candidates(method, sigma, cell), show, failed, slow=True)
+        self.fetch(
+            "ranking", lambda: core.scanning.all_candidates(self.audit, method, sigma, cell), show, failed, slow=True
+        )
 
     def open_term(self, term: str) -> None:
         """Goes to the term, which is added to the list if it is not there."""
 
-        def show(candidate: "core.Candidate") -> None:
+        def show(candidate: "core.scanning.Candidate") -> None:
             if candidate.term not in self._terms:
                 self.shortlist.added.insert(0, candidate)
                 self._terms.add(candidate.term)
@@ -82,9 +85,7 @@ class CandidatesScreen(JudgingScreen):
             self._refill(candidate.term)
 
         if term.strip():
-            self.fetch(
-                "adding", lambda: self.audit.scans.candidate(self.audit.filter.spell([term])[0]), show, slow=True
-            )
+            self.fetch("adding", lambda: core.scanning.as_candidate(self.audit, term), show, slow=True)
 
     def start_round(self) -> None:
         self.shortlist = Shortlist(hide_judged=self.shortlist.hide_judged)
@@ -95,11 +96,11 @@ class CandidatesScreen(JudgingScreen):
 
     def judged(self, terms: list[str], verdict: str | None) -> None:
         chosen, self.list.range_start = self.list.chosen, None
-        self._event = f"{core.listed(terms, 2)}: {verdict or 'no verdict'}"
+        self._event = f"{core.display.listed(terms, 2)}: {verdict or 'no verdict'}"
         self.list.move_to(chosen.stop if verdict else self.list.cursor)
 
     def undone(self, terms: list[str]) -> None:
-        self._event = f"undid {core.listed(terms, 2)}"
+        self._event = f"undid {core.display.listed(terms, 2)}"
         self._refill(terms[0] if terms[0] in self._terms else None)
 
     def action_group(self) -> None:
@@ -113,8 +114,8 @@ class CandidatesScreen(JudgingScreen):
         self.list.move_to(self.list.cursor)
 
     def action_show_rows(self, kind: str) -> None:
-        if kind == "wrong" and self.audit.models.default is None:
-            raise core.InputError(self.no_model)
+        if kind == "wrong":
+            core.training.resolve(self.audit)
         self._kind, self._starts = "all" if kind == self._kind else kind, [0]
         self._fetch_term()
 
@@ -140,14 +141,22 @@ class CandidatesScreen(JudgingScreen):
         await ask(self.app, "Search", lambda text: self._set(top=True, search=text), self.shortlist.search, live=True)
 
     async def action_add(self) -> None:
-        await ask(self.app, "Add a word, a phrase, a stem* or a pattern such as <url>", self.open_term)
+        await ask(
+            self.app,
+            "Add a word, a phrase, a stem* or a <pattern>",
+            self.open_term,
+            hint=" ".join(core.catalogue.pattern_spellings()),
+        )
 
     async def action_method(self) -> None:
-        choices = {name: f"{name:<10} {entry.asks}" for name, entry in core.DETECTORS.items()}
+        choices = {name: f"{name:<10} {entry.asks}" for name, entry in core.catalogue.DETECTORS.items()}
         await pick(self.app, "Method", choices, self.rank, self.shortlist.method)
 
     async def action_label(self) -> None:
-        choices: dict[str | None, str] = {None: "every label", **{name: name for name in self.audit.corpus.classes}}
+        choices: dict[str | None, str] = {
+            None: "every label",
+            **{name: name for name in core.opening.classes(self.audit)},
+        }
         await pick(self.app, "Label", choices, lambda label: self._set(top=True, label=label), self.shortlist.label)
 
     async def action_sort(self) -> None:
@@ -160,15 +169,14 @@ class CandidatesScreen(JudgingScreen):
         )
 
     async def action_cell(self) -> None:
-        if (model := self.audit.models.default) is None:
-            raise core.InputError(self.no_model)
+        model = core.training.resolve(self.audit)
         cells: dict[str | None, str] = {None: "every cell of mistakes"}
         cells |= {
             f"{true}:{predicted}": f"{true} as {predicted} ({rows:,})"
-            for true, predicted, rows in self.audit.viewer.cells()
+            for true, predicted, rows in core.viewing.cells(self.audit)
         }
-        entry, method = core.DETECTORS[self.shortlist.method], self.shortlist.method
-        pooled = method if entry.needs_model and entry.has_profile else self.audit.models.method_of(model)
+        entry, method = core.catalogue.DETECTORS[self.shortlist.method], self.shortlist.method
+        pooled = method if "cell" in entry.options else core.training.relevance_method(self.audit, model)
         await pick(self.app, "Pool relevance in", cells, lambda cell: self.rank(pooled, cell=cell), self.shortlist.cell)
 
     def _set(self, top: bool = False, **changes: object) -> None:
@@ -184,7 +192,7 @@ class CandidatesScreen(JudgingScreen):
         self.list.fill(items, cursor, f"Nothing to show. {self.key_for('candidates.add')} adds any term.")
         self.on_resize()
 
-    def _line(self, candidate: "core.Candidate", width: int) -> Text:
+    def _line(self, candidate: "core.scanning.Candidate", width: int) -> Text:
         return self._lines.line(candidate, self._verdicts.get(candidate.term), width)
 
     def _say_heading(self) -> None:
@@ -204,13 +212,13 @@ class CandidatesScreen(JudgingScreen):
         self._status.say(
             Text.assemble(
                 (count, "bold"),
-                core.plain(f" · {self.shortlist.describe()}", "dim"),
-                core.plain(f" · {event}" * bool(event)),
+                core.report.plain(f" · {self.shortlist.describe()}", "dim"),
+                core.report.plain(f" · {event}" * bool(event)),
             )
         )
 
     def _fetch_term(self) -> None:
-        viewer, candidate, kind, start = self.audit.viewer, self._shown, self._kind, self._starts[-1]
+        audit, candidate, kind, start = self.audit, self._shown, self._kind, self._starts[-1]
         self.workers.cancel_group(self, "flips")
         if candidate is None:
             self.workers.cancel_group(self, "term")
@@ -219,21 +227,25 @@ class CandidatesScreen(JudgingScreen):
         known, count = self._term.page, max(self.size.height // 2, 4)
 
         def load() -> TermPage:
-            evidence = known.evidence if known and known.candidate is candidate else viewer.evidence(candidate.term)
-            rows = viewer.term_rows(candidate.term, evidence.label, kind)
+            evidence = (
+                known.evidence
+                if known and known.candidate is candidate
+                else core.viewing.evidence(audit, candidate.term)
+            )
+            rows = core.viewing.term_rows(audit, candidate.term, evidence.label, kind)
             return TermPage(
                 candidate,
                 evidence,
                 kind,
                 start,
                 len(rows),
-                viewer.heat_maps(rows[start : start + count], [candidate.term]),
+                core.viewing.heat_maps(audit, rows[start : start + count], [candidate.term]),
             )
 
         self.fetch("term", load, self._show_term, self._term.clear, delay=_DETAIL_DELAY)
 
     def _show_term(self, page: TermPage) -> None:
-        def add(flips: "core.Flips | None") -> None:
+        def add(flips: "core.viewing.Flips | None") -> None:
             page.evidence.flips = flips
             self._describe()
 
@@ -242,7 +254,7 @@ class CandidatesScreen(JudgingScreen):
         if page.evidence.flips is None:
             self.fetch(
                 "flips",
-                lambda: self.audit.viewer.flips(page.evidence, if_quick=True),
+                lambda: core.viewing.flips(self.audit, page.evidence, if_quick=True),
                 add,
                 slow=True,
                 delay=_FLIPS_DELAY,
@@ -251,3 +263,11 @@ class CandidatesScreen(JudgingScreen):
     def _describe(self) -> None:
         if page := self._term.page:
             self._term.describe(self._verdicts.get(page.candidate.term), (self.size.height >= 34) != self._flipped)
+
+
+async def go_to_candidates(app: Host) -> CandidatesScreen:
+    await app.switch_mode("candidates")
+    assert isinstance(app.screen, CandidatesScreen)
+    # Now, or its own catching up would replace what the caller is about to ask of it.
+    app.screen.catch_up()
+    return app.screen

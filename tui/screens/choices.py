@@ -16,12 +16,12 @@ class ExplainingScreen(BaseScreen):
     async def action_target(self) -> None:
         choices: dict[str | None, str] = {
             None: "the predicted label",
-            **{name: name for name in self.audit.corpus.classes},
+            **{name: name for name in core.opening.classes(self.audit)},
         }
         await pick(self.app, "Relevance for", choices, lambda target: self._choose(target, self.method), self.target)
 
     async def action_method(self) -> None:
-        choices: dict[str | None, str] = {None: "the model's own", **{name: name for name in core.METHODS}}
+        choices: dict[str | None, str] = {None: "the model's own", **{name: name for name in core.viewing.METHODS}}
         await pick(self.app, "Relevance by", choices, lambda method: self._choose(self.target, method), self.method)
 
     def _choose(self, target: str | None, method: str | None) -> None:

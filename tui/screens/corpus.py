@@ -22,7 +22,7 @@ class CorpusScreen(BaseScreen):
     def audit_changed(self) -> None:
         self.fetch(
             "summary",
-            lambda: list(self._parts(self.audit.summary(top=0))),
+            lambda: list(self._parts(core.auditing.summary(self.audit, top=0))),
             self._pane.show,
             lambda message: self._pane.show([message]),
             slow=True,
@@ -30,20 +30,20 @@ class CorpusScreen(BaseScreen):
 
     def _parts(self, summary: dict[str, Any]) -> Iterator[Any]:
         findings = sorted(summary["findings"], key=lambda finding: not finding["notable"])
-        yield from core.corpus_lines(summary["corpus"])
+        yield from core.report.corpus_lines(summary["corpus"])
         yield from (
-            core.model_lines(summary["model"], summary["corpus"]["rows"])
+            core.report.model_lines(summary["model"], summary["corpus"]["rows"])
             if summary["model"]
             else [f"There is no model. Press {self.key_for('app.train')} to train one."]
         )
-        yield from ("", core.plain("Findings", "bold"))
-        yield core.pairs(
-            ("!" if own["notable"] else "·", core.plain(own["text"], "" if own["notable"] else "dim"))
+        yield from ("", core.report.plain("Findings", "bold"))
+        yield core.report.pairs(
+            ("!" if own["notable"] else "·", core.report.plain(own["text"], "" if own["notable"] else "dim"))
             for own in findings
         )
-        yield from ("", core.length_chart(findings))
+        yield from ("", core.report.length_chart(findings))
         for groups in (own["examples"] for own in findings if own["kind"] == "conflicts"):
-            yield from ("", core.plain("Near-duplicates that disagree", "bold")) if groups else ()
+            yield from ("", core.report.plain("Near-duplicates that disagree", "bold")) if groups else ()
             for rows in groups:
-                maps = self.audit.viewer.one_of_each_label(rows)
-                yield from (core.pairs((own.caption, core.shortened(own.text, 200)) for own in maps), "")
+                maps = core.viewing.one_of_each_label(self.audit, rows)
+                yield from (core.report.pairs((own.caption, core.display.shortened(own.text, 200)) for own in maps), "")

@@ -13,7 +13,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.suggester import Suggester
 from textual.widget import Widget
-from textual.widgets import Input
+from textual.widgets import Input, Static
 
 from despur import core
 
@@ -29,17 +29,17 @@ class PathSuggester(Suggester):
     async def get_suggestion(self, value: str) -> str | None:
         typed = os.path.expanduser(value)  # noqa: PTH111
         match = min(glob.iglob(f"{glob.escape(typed)}*"), default=None)  # noqa: PTH207
-        return match and core.printable(value + match[len(typed) :] + "/" * Path(match).is_dir())
+        return match and core.display.printable(value + match[len(typed) :] + "/" * Path(match).is_dir())
 
 
 class TextBox(Input):
     def __init__(self, value: str = "", placeholder: str = "", suggester: Suggester | None = None) -> None:
-        super().__init__(core.printable(value), core.printable(placeholder), suggester=suggester)
+        super().__init__(core.display.printable(value), core.display.printable(placeholder), suggester=suggester)
         # A blinking cursor would keep an idle connection busy.
         self.cursor_blink = False
 
     def validate_value(self, value: str) -> str:
-        return core.printable(value)
+        return core.display.printable(value)
 
 
 class Dialog(ModalScreen[None], inherit_bindings=False):
@@ -48,7 +48,10 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
     def __init__(self, heading: str, hint: str, content: Widget) -> None:
         super().__init__()
         self._frame, self._content = Vertical(content), content
-        self._frame.border_title, self._frame.border_subtitle = core.plain(core.shortened(heading, 70)), hint
+        self._frame.border_title, self._frame.border_subtitle = (
+            core.report.plain(core.display.shortened(heading, 70)),
+            hint,
+        )
 
     def compose(self) -> ComposeResult:
         yield self._frame
@@ -68,9 +71,14 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
 
 
 class Prompt(Dialog):
-    def __init__(self, heading: str, box: TextBox, then: Callable[[str], None], live: bool) -> None:
+    def __init__(self, heading: str, box: TextBox, then: Callable[[str], None], live: bool, hint: str) -> None:
         super().__init__(heading, "Enter accepts; Esc or ^g closes", box)
+        self._hint = hint
         self._box, self._then, self._live, self._first = box, then, live, box.value
+
+    async def on_mount(self) -> None:  # type: ignore[override]
+        if self._hint:
+            await self._frame.mount(Static(core.report.plain(self._hint, "dim")))
 
     def on_input_changed(self) -> None:
         if self._live and self.is_current:
@@ -112,13 +120,15 @@ class Help(Dialog):
         for scope in self._scopes:
             for key in keymap.in_scopes([scope]):
                 table.add_row(
-                    core.plain(" ".join(keymap.shown(key, self._overrides)), "bold"),
+                    core.report.plain(" ".join(keymap.shown(key, self._overrides)), "bold"),
                     Text(key.help),
                     Text(key.id, "dim"),
                 )
             table.add_row()
         yield table
-        yield core.plain(f'To change a key, put a line such as  judge.spurious = "z"  in {keymap.keys_file()}', "dim")
+        yield core.report.plain(
+            f'To change a key, put a line such as  judge.spurious = "z"  in {keymap.keys_file()}', "dim"
+        )
 
 
 async def ask(
@@ -128,8 +138,9 @@ async def ask(
     value: str = "",
     live: bool = False,
     suggester: Suggester | None = None,
+    hint: str = "",
 ) -> None:
-    await app.push_screen(Prompt(heading, TextBox(value, suggester=suggester), then, live))
+    await app.push_screen(Prompt(heading, TextBox(value, suggester=suggester), then, live, hint))
 
 
 async def ask_path(app: App[Any], heading: str, then: Callable[[str], None], value: str = "") -> None:

@@ -26,7 +26,7 @@ class FilterScreen(JudgingScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._verdicts = LineList[core.Verdict](self._verdict_line)
+        self._verdicts = LineList[core.judging.Verdict](self._verdict_line)
         self._remedies = LineList[str](self._remedy_line, self._preview, id="remedies")
         self._reach, self._pane = Words("reach"), Pane(can_focus=False)
         self._rows: dict[str, int] = {}
@@ -45,15 +45,15 @@ class FilterScreen(JudgingScreen):
     def verdicts_changed(self) -> None:
         def show(reach: dict[str, Any]) -> None:
             self._rows = reach["term_rows"]
-            self._reach.say(core.reach_line(reach) if reach["rows"] else "")
+            self._reach.say(core.report.reach_line(reach) if reach["rows"] else "")
             self._verdicts.redraw()
 
-        verdicts = sorted(self.desk.verdicts.values(), key=lambda own: _ORDER.index(own.verdict))
+        verdicts = sorted(self.state.verdicts.values(), key=lambda own: _ORDER.index(own.verdict))
         self._verdicts.fill(
             verdicts, empty=f"No verdicts yet. Press {self.key_for('app.candidates')} to judge the candidates."
         )
-        self._remedies.fill(list(core.REMEDIES))
-        self.fetch("reach", self.audit.filter.reach, show, self._reach.say, slow=True)
+        self._remedies.fill(list(core.catalogue.REMEDIES))
+        self.fetch("reach", lambda: core.judging.reach(self.audit), show, self._reach.say, slow=True)
 
     def terms_at_cursor(self) -> list[str]:
         return [self._verdicts.current.term] if self.focused is self._verdicts and self._verdicts.current else []
@@ -63,12 +63,33 @@ class FilterScreen(JudgingScreen):
 
     def action_choose(self) -> None:
         if self.focused is self._remedies:
-            self.desk.remedies ^= {str(self._remedies.current)}
+            self.state.remedies ^= {str(self._remedies.current)}
         self.set_focus(self._remedies)
         self._remedies.redraw()
 
+    async def action_options(self) -> None:
+        remedy = str(self._remedies.current)
+        if not (options := core.catalogue.REMEDIES[remedy].options):
+            raise core.InputError(f"{remedy} has no options.")
+
+        def keep(typed: str) -> None:
+            try:
+                given = {name: float(value) for name, _, value in (pair.partition("=") for pair in typed.split())}
+            except ValueError:
+                raise core.InputError(f"Write an option as {options[0].name}=0.5, or leave the box empty.") from None
+            core.trials.TrialRequest(remedies=(remedy,), options=given)
+            own = self.state.options_of(remedy)
+            self.state.remedy_options = {
+                name: value for name, value in self.state.remedy_options.items() if name not in own
+            } | given
+            self._remedies.fill(list(core.catalogue.REMEDIES))
+
+        typed = " ".join(f"{name}={value:g}" for name, value in self.state.options_of(remedy).items())
+        hint = "  ".join(f"{option.name}: {option.about}" for option in options)
+        await ask(self.app, f"Options of {remedy}, as NAME=VALUE", keep, typed, hint=hint)
+
     async def action_trial(self) -> None:
-        self.desk.start_trial()
+        self.state.start_trial()
         await self.despur.action_go("trial")
 
     async def action_export(self) -> None:
@@ -76,7 +97,7 @@ class FilterScreen(JudgingScreen):
         await ask(
             self.app,
             f"Export the rows, repaired by {remedy}, to",
-            lambda path: self.despur.export("Export", "export", path, f"--remedy={remedy}"),
+            lambda path: self.despur.export("Export", "export", path, *self.state.flags_of(str(remedy))),
             "repaired.csv",
         )
 
@@ -90,13 +111,12 @@ class FilterScreen(JudgingScreen):
 
     async def action_export_verdicts(self) -> None:
         def write(name: str) -> None:
-            self.audit.workspace.check_output(path := Path(name).expanduser())
-            core.write_verdicts(path, list(self.desk.verdicts.values()))
+            core.judging.export_verdicts(self.state.folder, path := Path(name).expanduser())
             self.despur.tell(f"Wrote {path}.")
 
         await ask(self.app, "Export the verdicts to", write, "verdicts.csv")
 
-    def _verdict_line(self, verdict: "core.Verdict", width: int) -> Text:
+    def _verdict_line(self, verdict: "core.judging.Verdict", width: int) -> Text:
         rows = f"{self._rows[verdict.term]:,}" if verdict.term in self._rows else ""
         return Text.assemble(
             verdict_mark(verdict),
@@ -109,13 +129,18 @@ class FilterScreen(JudgingScreen):
 
     def _remedy_line(self, name: str, width: int) -> Text:
         return Text.assemble(
-            "[✓] " if name in self.desk.remedies else "[ ] ",
+            "[✓] " if name in self.state.remedies else "[ ] ",
             column(name, 9, "bold"),
-            column(core.REMEDIES[name].does, max(width - 13, 1), "dim"),
+            column(
+                "".join(f"{key} {value:g}. " for key, value in self.state.options_of(name).items())
+                + core.catalogue.REMEDIES[name].does,
+                max(width - 13, 1),
+                "dim",
+            ),
         )
 
     def _preview(self) -> None:
-        remedy, terms = str(self._remedies.current), tuple(sorted(self.audit.filter.log.terms()))
+        remedy, terms = str(self._remedies.current), core.judging.spurious_terms(self.audit)
         if not terms:
             self.workers.cancel_group(self, "preview")
             self._pane.show(
@@ -124,7 +149,9 @@ class FilterScreen(JudgingScreen):
             return
         self.fetch(
             "preview",
-            lambda: self.audit.filter.preview(core.Treatment(remedy, terms)),
+            lambda: core.exporting.preview(
+                self.audit, core.trials.TrialRequest(remedies=(remedy,), options=self.state.options_of(remedy))
+            ),
             lambda found: self._pane.show(_parts(remedy, found)),
             slow=True,
             delay=0.05,
@@ -132,18 +159,21 @@ class FilterScreen(JudgingScreen):
 
 
 def _parts(remedy: str, preview: dict[str, Any]) -> Iterator[Any]:
-    balance = core.listed((f"{label} {core.percent(share)}" for label, share in preview["balance"].items()), 3)
+    balance = core.display.listed(
+        (f"{label} {core.display.percent(share)}" for label, share in preview["balance"].items()), 3
+    )
     yield Text.assemble(
         (remedy, "bold"),
-        core.plain(
-            f" changes {core.counted(preview['changed'], 'row')}, removing {preview['removed']:,}. Then: {balance}."
+        core.report.plain(
+            f" changes {core.display.counted(preview['changed'], 'row')}, "
+            f"removing {preview['removed']:,}. Then: {balance}."
         ),
     )
     yield from preview["warnings"]
     rows: list[tuple[str, str | Text]] = []
     for row in preview["examples"]:
-        before, after = (core.shortened(row[key], 240) for key in ("before", "after"))
+        before, after = (core.display.shortened(row[key], 240) for key in ("before", "after"))
         what = "removed" if row["weight"] == 0 else f"× {row['weight']:.2f}" if row["weight"] != 1 else "from"
-        rows.append((f"{row['row']} {what}", core.plain(before, "dim" if what == "from" else "")))
+        rows.append((f"{row['row']} {what}", core.report.plain(before, "dim" if what == "from" else "")))
         rows += [("  to", after)] if what == "from" else []
-    yield core.pairs(rows)
+    yield core.report.pairs(rows)

@@ -24,24 +24,24 @@ class JobsScreen(BaseScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._list, self._log = LineList[core.Job](_line, self._show_log), Pane()
+        self._list, self._log = LineList[core.background.Job](_line, self._show_log), Pane()
 
     def body(self) -> ComposeResult:
         yield Container(Vertical(self._list, classes="near"), Vertical(self._log, classes="far"), classes="split")
 
     def jobs_changed(self) -> None:
-        self._list.fill(self.desk.known_jobs, empty="No job has been started. Training and trials run as jobs.")
+        self._list.fill(self.state.known_jobs, empty="No job has been started. Training and trials run as jobs.")
 
     def action_cancel(self) -> None:
         if self._list.current:
-            self.desk.jobs.cancel(self._list.current.id)
+            self.state.jobs.cancel(self._list.current.id)
 
     def _show_log(self) -> None:
         if job := self._list.current:
             self._log.show(
                 [
-                    core.plain(f"despur {' '.join(job.command)}", "bold"),
-                    core.plain(job.outcome, "dim"),
+                    core.report.plain(f"despur {' '.join(job.command)}", "bold"),
+                    core.report.plain(job.outcome, "dim"),
                     *job.log().splitlines(),
                 ]
             )
@@ -49,7 +49,7 @@ class JobsScreen(BaseScreen):
             self._log.show([])
 
 
-def _line(job: "core.Job", width: int) -> Text:
+def _line(job: "core.background.Job", width: int) -> Text:
     started = time.strftime("%d %b %H:%M", time.localtime(job.started))
     return Text.assemble(
         " ",

@@ -1,5 +1,7 @@
 """The verdict keys, for every screen on which a term can be judged."""
 
+from despur import core
+
 from .base import BaseScreen
 from .dialogs import ask
 
@@ -19,12 +21,12 @@ class JudgingScreen(BaseScreen):
 
     def record(self, terms: list[str], verdict: str | None) -> None:
         if terms:
-            self.audit.filter.log.record(terms, verdict)
+            core.judging.record(self.audit, terms, verdict)
             self.judged(terms, verdict)
             self.catch_up()
 
     def action_undo(self) -> None:
-        if terms := self.audit.filter.log.undo():
+        if terms := core.judging.undo(self.audit):
             self.catch_up()
             self.undone(terms)
         else:
@@ -33,12 +35,12 @@ class JudgingScreen(BaseScreen):
     async def action_note(self) -> None:
         if (term := next(iter(self.terms_at_cursor()), None)) is None:
             return
-        before = self.desk.verdicts.get(term)
+        before = self.state.verdicts.get(term)
 
         def save(note: str) -> None:
             # A note hangs on a verdict, so a term without one becomes unsure.
             if before or note.strip():
-                self.audit.filter.log.record([term], before.verdict if before else "unsure", note.strip())
+                core.judging.record(self.audit, [term], before.verdict if before else "unsure", note.strip())
                 self.catch_up()
 
         await ask(self.app, f"Note on {term}", save, (before and before.note) or "")

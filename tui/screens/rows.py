@@ -12,6 +12,7 @@ from .. import keymap
 from ..widgets.matrix import Matrix
 from ..widgets.panes import Words, verdict_mark
 from ..widgets.row_browser import RowBrowser
+from .candidates import go_to_candidates
 from .choices import ExplainingScreen
 from .dialogs import pick
 from .judging import JudgingScreen
@@ -36,11 +37,11 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
 
     def audit_changed(self) -> None:
         audit = self.audit
-        self._model = self._model if self._model in audit.models.titles() else None
+        self._model = self._model if self._model in core.training.titles(audit) else None
         self.fetch(
             "matrix",
-            lambda: audit.viewer.confusion(self._test, self._model).tolist(),
-            lambda counts: self._matrix.fill(audit.corpus.label_names, counts),
+            lambda: core.viewing.confusion(audit, self._test, self._model).tolist(),
+            lambda counts: self._matrix.fill(core.opening.label_names(audit), counts),
             self._fail,
             slow=True,
         )
@@ -49,12 +50,12 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
         self._say_word()
 
     def choices_changed(self) -> None:
-        viewer, cell, start = self.audit.viewer, (self._matrix.true, self._matrix.predicted), self._browser.start
+        audit, cell, start = self.audit, (self._matrix.true, self._matrix.predicted), self._browser.start
 
-        def load() -> "tuple[int, list[core.HeatMap]]":
-            rows = viewer.cell_rows(*cell, self._test, self._model)
-            return len(rows), viewer.heat_maps(
-                rows[start : start + self.size.height], (), self.target, self.method, self._model
+        def load() -> "tuple[int, list[core.viewing.HeatMap]]":
+            rows = core.viewing.cell_rows(audit, *cell, self._test, self._model)
+            return len(rows), core.viewing.heat_maps(
+                audit, rows[start : start + self.size.height], (), self.target, self.method, self._model
             )
 
         self.fetch("rows", load, lambda found: self._browser.show(*found, "No row is in this cell."), self._fail)
@@ -67,7 +68,7 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
 
     async def action_open(self) -> None:
         if terms := self.terms_at_cursor():
-            (await self.despur.candidates()).open_term(terms[0])
+            (await go_to_candidates(self.despur)).open_term(terms[0])
         else:
             self.set_focus(self._browser)
 
@@ -83,7 +84,7 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
         await pick(
             self.app,
             "Model",
-            {name: f"{title} ({name})" for name, title in self.audit.models.titles().items()},
+            {name: f"{title} ({name})" for name, title in core.training.titles(self.audit).items()},
             choose,
             self._model,
         )
@@ -96,13 +97,15 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
         self._browser.show(0, (), message)
 
     def _say_word(self) -> None:
-        browser, token, names = self._browser, self._browser.token, self.audit.corpus.label_names
+        browser, token, names = self._browser, self._browser.token, core.opening.label_names(self.audit)
         cell = f"{names[self._matrix.true]} as {names[self._matrix.predicted]}"
-        model = self.audit.models.titles().get(self._model or self.audit.models.default or "", "no model")
+        model = core.training.titles(self.audit).get(
+            self._model or core.opening.outline(self.audit).model or "", "no model"
+        )
         self._status.say(
             Text.assemble(
-                core.plain(cell, "bold"),
-                core.plain(
+                core.report.plain(cell, "bold"),
+                core.report.plain(
                     f" · {'test' if self._test else 'training'} rows · {model}"
                     + f" · {self.method}" * bool(self.method),
                     "dim",
@@ -112,14 +115,14 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
         place = Text(f"{browser.row + 1:,} of {browser.total:,}   " * bool(browser.total), "dim")
         if browser.has_focus and token:
             word = Text.assemble(
-                verdict_mark(self.desk.verdicts.get(token.term)),
+                verdict_mark(self.state.verdicts.get(token.term)),
                 " ",
-                core.plain(core.shortened(token.term, 24), "bold"),
+                core.report.plain(core.display.shortened(token.term, 24), "bold"),
                 f" {token.relevance:+.2f}   ",
             )
             place = Text.assemble(place, word)
         self._word.say(
             Text.assemble(
-                place, core.legend(self.despur.palette, self.target or "the prediction") if browser.total else ""
+                place, core.report.legend(self.despur.palette, self.target or "the prediction") if browser.total else ""
             )
         )

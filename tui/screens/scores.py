@@ -10,6 +10,7 @@ from despur import core
 from .. import keymap
 from ..widgets.panes import ChartView, Words
 from .base import BaseScreen
+from .candidates import go_to_candidates
 
 
 class ScoresScreen(BaseScreen):
@@ -19,18 +20,18 @@ class ScoresScreen(BaseScreen):
     def __init__(self) -> None:
         super().__init__()
         self._plot, self._outliers, self._overlap = ChartView(id="plot"), Words("outliers"), Words("overlap")
-        self._profiles: dict[str, core.Profile] = {}
-        self._method, self._series, self._sigma = "ncof", 1, 3.0
+        self._profiles: dict[str, core.scanning.Profile] = {}
+        self._method, self._series, self._sigma = "", 1, 3.0
 
     def body(self) -> ComposeResult:
         yield from (self._plot, self._outliers, self._overlap)
 
     def audit_changed(self) -> None:
-        def keep(profiles: "dict[str, core.Profile]") -> None:
+        def keep(profiles: "dict[str, core.scanning.Profile]") -> None:
             self._profiles = profiles
             self._draw()
 
-        self.fetch("profiles", self.audit.scans.thesis_profiles, keep, self._outliers.say, slow=True)
+        self.fetch("profiles", lambda: core.scanning.outlier_profiles(self.audit), keep, self._outliers.say, slow=True)
 
     def action_move_sigma(self, step: float) -> None:
         self._sigma = max(self._sigma + step, 0.25)
@@ -46,23 +47,23 @@ class ScoresScreen(BaseScreen):
         self._draw()
 
     async def action_judge(self) -> None:
-        (await self.despur.candidates()).rank(self._method, self._sigma)
+        (await go_to_candidates(self.despur)).rank(self._method, self._sigma)
 
     def _draw(self) -> None:
         if not self._profiles:
             return
-        self._method = self._method if self._method in self._profiles else "ncof"
+        self._method = self._method if self._method in self._profiles else next(iter(self._profiles))
         profile = self._profiles[self._method]
         filters = {name: own.candidates(self._sigma) for name, own in self._profiles.items()}
-        self._plot.chart = core.score_chart(profile, self._series % max(len(profile.series), 1), self._sigma)
+        self._plot.chart = core.report.score_chart(profile, self._series % max(len(profile.series), 1), self._sigma)
         self._plot.refresh()
         words = [entry.term for entry in filters[self._method]]
-        heading = f"{core.counted(len(words), 'outlier')} at {self._sigma:g}σ: "
-        self._outliers.say(Text.assemble((heading, "bold"), core.plain(core.listed(words, 150))))
-        sheet = core.overlap_sheet(filters)
+        heading = f"{core.display.counted(len(words), 'outlier')} at {self._sigma:g}σ: "
+        self._outliers.say(Text.assemble((heading, "bold"), core.report.plain(core.display.listed(words, 150))))
+        sheet = core.report.overlap_sheet(filters)
         sheet.caption += (
             ""
-            if self.audit.models.default
+            if core.opening.outline(self.audit).model
             else f" The lrp filter needs a model: press {self.key_for('app.train')} to train one."
         )
-        self._overlap.say(core.sheet_table(sheet))
+        self._overlap.say(core.report.sheet_table(sheet))

@@ -25,7 +25,7 @@ class SentenceScreen(ExplainingScreen):
         self._pane, self._has_maps = Pane(), False
 
     def body(self) -> ComposeResult:
-        fields = self.audit.workspace.settings.account["text"]
+        fields = core.opening.outline(self.audit).fields
         yield from (TextBox(placeholder=f"Type {name if len(fields) > 1 else 'a sentence'}") for name in fields)
         yield self._pane
 
@@ -44,10 +44,12 @@ class SentenceScreen(ExplainingScreen):
     def choices_changed(self) -> None:
         audit, texts = self.audit, [box.value for box in self.query(TextBox)]
 
-        def load() -> "list[tuple[str, core.HeatMap]]":
-            audit.models.resolve(None)
-            titles = list(audit.models.titles().items())[:_MOST_MODELS] if any(texts) else []
-            return [(title, audit.viewer.explain(texts, self.target, self.method, name)) for name, title in titles]
+        def load() -> "list[tuple[str, core.viewing.HeatMap]]":
+            core.training.resolve(audit, None)
+            titles = list(core.training.titles(audit).items())[:_MOST_MODELS] if any(texts) else []
+            return [
+                (title, core.viewing.explain(audit, texts, self.target, self.method, name)) for name, title in titles
+            ]
 
         if any(texts) and not self._has_maps:
             self._pane.show([Text("Loading the models…", "dim")])
@@ -66,18 +68,18 @@ class SentenceScreen(ExplainingScreen):
         if boxes := self.query(TextBox):
             self.set_focus(boxes.first())
 
-    def _parts(self, maps: "list[tuple[str, core.HeatMap]]") -> Iterator[Any]:
+    def _parts(self, maps: "list[tuple[str, core.viewing.HeatMap]]") -> Iterator[Any]:
         palette, self._has_maps = self.despur.palette, self._has_maps or bool(maps)
         for title, heat in maps:
-            chance = core.percent(heat.probabilities[str(heat.label)], 0)
+            chance = core.display.percent(heat.probabilities[str(heat.label)], 0)
             yield Text.assemble(
-                core.plain(f"{title}: ", "dim"),
-                core.plain(f"{heat.label} {chance}", "bold"),
-                core.plain(f"   logit for {heat.target} {heat.score:+.2f}", "dim"),
+                core.report.plain(f"{title}: ", "dim"),
+                core.report.plain(f"{heat.label} {chance}", "bold"),
+                core.report.plain(f"   logit for {heat.target} {heat.score:+.2f}", "dim"),
             )
-            yield from (core.heat_text(heat, palette, _MOST_CHARACTERS), "")
+            yield from (core.report.heat_text(heat, palette, _MOST_CHARACTERS), "")
         if maps:
-            yield core.legend(
+            yield core.report.legend(
                 palette,
                 self.target or "each model's prediction",
                 any(not token.read for _, heat in maps for token in heat.tokens),

@@ -31,7 +31,7 @@ class StartScreen(BaseScreen):
         super().__init__()
         self._welcome, self._pane = Words("welcome"), Pane()
         self._menu = LineList[str](lambda name, _: Text.assemble((f" {name:<14}", "bold"), (_CHOICES[name], "dim")))
-        self._path, self._options = Path(), core.ReadOptions()
+        self._path, self._options = Path(), core.auditing.ReadOptions()
         self._peeked: dict[str, Any] | None = None
 
     def body(self) -> ComposeResult:
@@ -41,12 +41,12 @@ class StartScreen(BaseScreen):
         self._menu.fill(list(_CHOICES))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if self.desk.running:
+        if self.state.running:
             return action == "back"
         return self._peeked is not None or action not in ("text", "pair", "label", "back")
 
     def jobs_changed(self) -> None:
-        last = next(iter(self.desk.known_jobs), None)
+        last = next(iter(self.state.known_jobs), None)
         self._draw(last.outcome if last and last.state == "failed" else "")
 
     async def action_choose(self) -> None:
@@ -55,12 +55,12 @@ class StartScreen(BaseScreen):
         elif self._menu.cursor == 0:
             await ask_path(self.app, "The file or folder; → completes its name", self._open)
         else:
-            self.desk.start("Demo", "demo", "--no-trial")
+            self.state.start("Demo", "demo", "--no-trial")
         self.catch_up()
 
     def action_back(self) -> None:
-        for job in self.desk.running:
-            self.desk.jobs.cancel(job.id)
+        for job in self.state.running:
+            self.state.jobs.cancel(job.id)
         self._peeked = None
         self._draw()
 
@@ -74,7 +74,7 @@ class StartScreen(BaseScreen):
     async def action_label(self) -> None:
         await self._pick_column("The label", lambda name: replace(self._options, label=name))
 
-    async def _pick_column(self, title: str, options: "Callable[[str], core.ReadOptions]") -> None:
+    async def _pick_column(self, title: str, options: "Callable[[str], core.auditing.ReadOptions]") -> None:
         columns = self._peeked["columns"] if self._peeked else {}
         await pick(
             self.app,
@@ -86,15 +86,21 @@ class StartScreen(BaseScreen):
     def _open(self, typed: str) -> None:
         if typed:
             self._path = Path(typed)
-            self._peek(core.ReadOptions())
+            self._peek(core.auditing.ReadOptions())
 
-    def _peek(self, options: "core.ReadOptions") -> None:
+    def _peek(self, options: "core.auditing.ReadOptions") -> None:
         def show(peeked: dict[str, Any]) -> None:
             self._peeked, self._options = peeked, options
             self._draw()
 
         self._welcome.say(f"Reading {self._path.name}…")
-        self.fetch("peek", lambda: core.peek([core.Input(self._path)], options), show, self._draw, slow=True)
+        self.fetch(
+            "peek",
+            lambda: core.peeking.peek([core.auditing.Input(self._path)], options, wording=self.despur.wording),
+            show,
+            self._draw,
+            slow=True,
+        )
 
     def _start_audit(self, peeked: dict[str, Any]) -> None:
         if peeked["problem"]:
@@ -102,31 +108,35 @@ class StartScreen(BaseScreen):
         columns = [f"--text={name}" for name in self._options.text] + [f"--label={self._options.label}"] * bool(
             self._options.label
         )
-        self.desk.start("Audit", "audit", *columns, "--", str(self._path))
+        self.state.start("Audit", "audit", *columns, "--", str(self._path))
 
     def _question(self, peeked: dict[str, Any]) -> str:
         keys = f"Press {self.key_for('start.text')} to choose the text, or {self.key_for('start.label')} the label."
         return (
-            f"{peeked['problem'].partition(' Add --')[0]} {keys}"
+            f"{peeked['problem'].partition(' Add the ')[0]} {keys}"
             if peeked["problem"]
             else f"Press {self.key_for('start.choose')} to audit. {keys}"
         )
 
     def _draw(self, trouble: str = "") -> None:
-        running, peeked = self.desk.running, self._peeked
+        running, peeked = self.state.running, self._peeked
         self._menu.display = not running and peeked is None
         if running:
             self._welcome.say(progress_line(running[0]))
         elif peeked is not None:
-            self._welcome.say(core.plain(self._question(peeked), "bold"))
+            self._welcome.say(core.report.plain(self._question(peeked), "bold"))
         else:
             self._welcome.say(
                 Text.assemble(
                     ("Find the shortcuts in a text classifier's data.\n", "bold"),
-                    core.plain(f"There is no audit in {self.desk.folder} yet.", "dim"),
+                    core.report.plain(f"There is no audit in {self.state.folder} yet.", "dim"),
                 )
             )
-        preview = [*core.corpus_lines(peeked), "", core.sheet_table(core.peek_sheet(peeked))] if peeked else []
-        self._pane.show([core.plain(trouble, "bold red")] * bool(trouble) + preview)
+        preview = (
+            [*core.report.corpus_lines(peeked), "", core.report.sheet_table(core.report.peek_sheet(peeked))]
+            if peeked
+            else []
+        )
+        self._pane.show([core.report.plain(trouble, "bold red")] * bool(trouble) + preview)
         self.set_focus(self._menu if self._menu.display else self._pane)
         self.query_one(KeyBar).refresh()

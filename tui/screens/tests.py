@@ -27,7 +27,7 @@ class TestsScreen(ExplainingScreen):
         self.choices_changed()
 
     def jobs_changed(self) -> None:
-        running = [job for job in self.desk.running if job.command[0] == "validate"]
+        running = [job for job in self.state.running if job.command[0] == "validate"]
         if running:
             self._progress.say(progress_line(running[0]))
         elif self._progress.display:
@@ -38,19 +38,16 @@ class TestsScreen(ExplainingScreen):
         audit = self.audit
 
         def load() -> list[Any]:
-            model = audit.models.resolve(None)
-            figures: list[Any] = core.validation_figures(audit.validation.stored(model))
+            model = core.training.resolve(audit, None)
+            figures: list[Any] = core.report.validation_results(core.validating.stored_results(audit, model))
             invitation = Text(
                 f"Press {self.key_for('tests.run')} to test how faithful the heat maps of {model} are.", "bold"
             )
-            words = core.words_sheet(audit.validation.top_words(model, self.method, 30))
+            words = core.report.words_sheet(core.validating.relevant_words(audit, model, self.method, 30))
             return [part for figure in [*(figures or [invitation]), words] for part in (figure, "")]
 
         self.fetch("tests", load, self._pane.show, lambda message: self._pane.show([message]), slow=True)
 
     def action_run(self) -> None:
-        if (model := self.audit.models.default) is None:
-            raise core.InputError(self.no_model)
-        name = self.audit.models.recipes()[model].spec.name
-        self.desk.start("Validation", "validate", f"--model={name if name in self.desk.resources.named else model}")
+        self.state.start("Validation", "validate", f"--model={core.training.name_for_jobs(self.audit)}")
         self.catch_up()

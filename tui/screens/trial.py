@@ -13,6 +13,7 @@ from despur import core
 from .. import keymap
 from ..widgets.panes import Pane, Words, progress_line
 from .base import BaseScreen
+from .candidates import go_to_candidates
 from .dialogs import ask, ask_path, pick
 
 _QUESTIONS = {
@@ -37,40 +38,40 @@ class TrialScreen(BaseScreen):
         yield from (self._progress, self._given, self._pane)
 
     def audit_changed(self) -> None:
-        self._show(self.audit.history.last())
+        self._show(core.trials.last_round(self.audit))
         self._say_given()
 
     def verdicts_changed(self) -> None:
-        self._show(self.audit.history.last())
+        self._show(core.trials.last_round(self.audit))
 
     def jobs_changed(self) -> None:
         job = self._job
         self._progress.display = job is not None and job.state in ("running", "failed")
-        if self.audit.history.last() is None:
+        if core.trials.last_round(self.audit) is None:
             self._show(None)
         if job:
             self._progress.say(
                 progress_line(job)
                 if job.state == "running"
-                else core.plain(f"The last trial {job.outcome}", "bold red")
+                else core.report.plain(f"The last trial {job.outcome}", "bold red")
             )
 
     def action_start(self) -> None:
-        self.desk.start_trial()
+        self.state.start_trial()
         self.catch_up()
 
     async def action_give(self, flag: str) -> None:
         asking = ask_path if flag in _FILES else ask
-        await asking(self.app, _QUESTIONS[flag], partial(self._give, flag), self.desk.scoring.get(flag, ""))
+        await asking(self.app, _QUESTIONS[flag], partial(self._give, flag), self.state.scoring.get(flag, ""))
 
     async def action_positive(self) -> None:
-        labels = {name: name for name in self.audit.corpus.classes}
-        current = self.desk.scoring.get("positive")
+        labels = {name: name for name in core.opening.classes(self.audit)}
+        current = self.state.scoring.get("positive")
         await pick(self.app, "Recall and false alarms of", labels, partial(self._give, "positive"), current)
 
     async def action_score(self) -> None:
         def start(path: str) -> None:
-            options = [f"--{flag}={value}" for flag, value in self.desk.scoring.items() if flag not in _FILES]
+            options = [f"--{flag}={value}" for flag, value in self.state.scoring.items() if flag not in _FILES]
             self.despur.export("Score", "score", path, *options)
             self.app.call_later(self.despur.action_go, "jobs" if path else "trial")
 
@@ -79,27 +80,29 @@ class TrialScreen(BaseScreen):
     def _give(self, flag: str, value: str) -> None:
         if value and flag in _FILES and not Path(value).exists():
             raise core.InputError(f"There is no file {value}. Check the path.")
-        self.desk.scoring = {name: own for name, own in (self.desk.scoring | {flag: value.strip()}).items() if own}
+        self.state.scoring = {name: own for name, own in (self.state.scoring | {flag: value.strip()}).items() if own}
         self._say_given()
 
     def _say_given(self) -> None:
         given = [
             f"{flag.replace('-', ' ')}: {Path(own).name if flag in _FILES else own}"
-            for flag, own in self.desk.scoring.items()
+            for flag, own in self.state.scoring.items()
         ]
         self._given.display = bool(given)
-        self._given.say(core.plain(f"For the next trial ({self.key_for('trial.start')}), {'; '.join(given)}", "cyan"))
+        self._given.say(
+            core.report.plain(f"For the next trial ({self.key_for('trial.start')}), {'; '.join(given)}", "cyan")
+        )
 
     def action_cancel(self) -> None:
         if self._job is None:
             raise core.InputError("No trial is running.")
-        self.desk.jobs.cancel(self._job.id)
+        self.state.jobs.cancel(self._job.id)
 
     async def action_next_round(self) -> None:
-        (await self.despur.candidates()).start_round()
+        (await go_to_candidates(self.despur)).start_round()
 
     async def action_export(self) -> None:
-        remedy = self.audit.treatment(core.TrialRequest()).remedy
+        remedy = core.exporting.chosen_treatment(self.audit, core.trials.TrialRequest()).remedy
         await ask(
             self.app,
             f"Export the rows, repaired by {remedy}, to",
@@ -108,40 +111,40 @@ class TrialScreen(BaseScreen):
         )
 
     async def action_history(self) -> None:
-        rounds = {trial.round: trial for trial in reversed(self.audit.history.rounds())}
+        rounds = {trial.round: trial for trial in reversed(core.trials.rounds(self.audit))}
         choices = {
-            number: f"{number}  {trial.recommended or trial.outcome} for {core.listed(trial.terms, 5)}"
+            number: f"{number}  {trial.recommended or trial.outcome} for {core.display.listed(trial.terms, 5)}"
             for number, trial in rounds.items()
         }
         await pick(self.app, "Round", choices, lambda number: self._show(rounds[number]))
 
     @property
-    def _job(self) -> "core.Job | None":
-        return next((job for job in self.desk.known_jobs if job.command[0] == "trial"), None)
+    def _job(self) -> "core.background.Job | None":
+        return next((job for job in self.state.known_jobs if job.command[0] == "trial"), None)
 
-    def _show(self, trial: "core.Trial | None") -> None:
+    def _show(self, trial: "core.trials.Trial | None") -> None:
         self._pane.show(self._parts(trial))
         self._pane.scroll_home(animate=False)
 
-    def _parts(self, trial: "core.Trial | None") -> Iterator[Any]:
+    def _parts(self, trial: "core.trials.Trial | None") -> Iterator[Any]:
         if trial is None:
             advice = f"Mark terms as spurious, then press {self.key_for('trial.start')}."
             if self._job and self._job.state == "running":
                 advice = "It goes on if you leave this screen, quit, or lose the connection."
             yield Text(f"A trial retrains with each remedy and compares the results. {advice}", "dim")
             return
-        yield from core.conclusion(trial)
-        if trial is self.audit.history.last() and (risers := self.audit.risers()):
-            yield core.plain(
-                f"Taking the filter's place: {core.listed(risers)}. "
+        yield from core.report.conclusion(trial)
+        if trial is core.trials.last_round(self.audit) and (risers := core.scanning.risers(self.audit)):
+            yield core.report.plain(
+                f"Taking the filter's place: {core.display.listed(risers)}. "
                 f"Press {self.key_for('trial.next_round')} to judge them."
             )
         yield from (f"{entry['name']} was left out. {entry['reason']}" for entry in trial.left_out)
         for sheet in [
-            *core.trial_sheets(trial),
-            *core.turn_sheet(trial, self.audit.turned_rows(trial)),
-            *core.trial_details(trial),
-            core.history_sheet(self.audit.history.rounds()),
+            *core.report.trial_sheets(trial),
+            *core.report.turn_sheet(trial, core.trials.turned_rows(self.audit, trial)),
+            *core.report.trial_details(trial),
+            core.report.history_sheet(core.trials.rounds(self.audit)),
         ]:
             yield from ("", sheet)
         yield from trial.warnings

@@ -1,7 +1,6 @@
 """The line of screens at the top, and the line of keys at the bottom."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
 
 from rich.style import Style
 from rich.text import Text
@@ -11,16 +10,14 @@ from textual.widget import Widget
 from despur import core
 
 from .. import keymap
-
-if TYPE_CHECKING:
-    from ..app import DespurApp
+from ..host import host_of
 
 
 class TopBar(Widget):
     def render(self) -> Text:
-        app, width = cast("DespurApp", self.app), self.size.width
-        running, text = app.desk.running, Text(no_wrap=True, end="")
-        if app.desk.opened is None:
+        app, width = host_of(self), self.size.width
+        running, text = app.state.running, Text(no_wrap=True, end="")
+        if app.state.opened is None:
             return Text(" despur", "bold")
         for key in (key for key in keymap.in_scopes(["app"]) if key.name in keymap.SCREENS):
             look = Style(bold=True, reverse=True) if key.name == app.current_mode else Style()
@@ -33,13 +30,9 @@ class TopBar(Widget):
             )
             tab.apply_meta({"mode": key.name})
             text.append_text(tab)
-        aside = (
-            f"{running[0].title}: {running[0].progress}"
-            if running
-            else app.desk.audit.workspace.settings.account["files"][0]["name"]
-        )
+        aside = f"{running[0].title}: {running[0].progress}" if running else core.opening.outline(app.state.audit).name
         if (room := width - text.cell_len - 1) > 20:
-            note = core.plain(core.shortened(aside, room - 2), "bold" if running else "dim")
+            note = core.report.plain(core.display.shortened(aside, room - 2), "bold" if running else "dim")
             note.align("right", room)
             text.append_text(note)
         return text
@@ -66,12 +59,12 @@ class KeyBar(Widget):
         return text.append_text(always)
 
     def _entries(self, scopes: Sequence[str]) -> list[Text]:
-        overrides = cast("DespurApp", self.app).overrides
+        overrides = host_of(self).overrides
         keys = [key for key in keymap.in_scopes(scopes) if key.footer and self.screen.check_action(key.name, ())]
         return [
             Text.assemble(
                 " ",
-                core.plain(keymap.shown(key, overrides)[0], "bold"),
+                core.report.plain(keymap.shown(key, overrides)[0], "bold"),
                 (f" {key.footer}" + " " * (self.size.width >= 100), "dim"),
             )
             for key in keys

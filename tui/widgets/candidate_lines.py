@@ -21,7 +21,7 @@ class CandidateLines:
     label_width: int = len("Label")
 
     @classmethod
-    def fitting(cls, candidates: "Iterable[core.Candidate]") -> Self:
+    def fitting(cls, candidates: "Iterable[core.scanning.Candidate]") -> Self:
         labels = {"Label", *(candidate.label for candidate in candidates)}
         return cls(min(max(map(cell_len, labels)), _LONGEST_LABEL))
 
@@ -29,15 +29,15 @@ class CandidateLines:
         names = ["Label", "Rows", "Share", "Score", "Also"]
         return Text.assemble(" ", self._joined(Text(" "), Text("Term"), names, width))
 
-    def line(self, candidate: "core.Candidate", verdict: "core.Verdict | None", width: int) -> Text:
+    def line(self, candidate: "core.scanning.Candidate", verdict: "core.judging.Verdict | None", width: int) -> Text:
         tag, style = _tag(candidate, verdict), "bold" if candidate.significant or candidate.new else "dim"
         name = column(candidate.term, self._term_width(width) - tag.cell_len, style)
         name.rstrip()
         cells = [
             candidate.label,
             f"{candidate.rows:,}",
-            core.percent(candidate.label_share, 0),
-            core.figure(candidate.score) if candidate.score else "",
+            core.display.percent(candidate.label_share, 0),
+            core.display.figure(candidate.score) if candidate.score else "",
             ", ".join(candidate.also[:4]),
         ]
         return self._joined(verdict_mark(verdict), Text.assemble(name, tag), cells, width)
@@ -54,7 +54,7 @@ class CandidateLines:
         return Text.assemble(line, "  ", column(also, room, "dim")) if room >= 8 else line
 
 
-def _tag(candidate: "core.Candidate", verdict: "core.Verdict | None") -> Text:
+def _tag(candidate: "core.scanning.Candidate", verdict: "core.judging.Verdict | None") -> Text:
     if verdict is None:
         return Text(" new" * candidate.new, "bold cyan")
     return Text(" ✎" * bool(verdict.note))

@@ -1,7 +1,6 @@
 """Rows as heat maps: as many as fit, each cut to a few lines, so that no row can push the others out."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -10,10 +9,8 @@ from textual.widget import Widget
 
 from despur import core
 
+from ..host import host_of
 from .lines import column, strip_of
-
-if TYPE_CHECKING:
-    from ..app import DespurApp
 
 _MOST_LINES = 4
 
@@ -21,12 +18,12 @@ _MOST_LINES = 4
 class HeatRows(Widget):
     def __init__(self) -> None:
         super().__init__()
-        self.maps: Sequence[core.HeatMap] = ()
+        self.maps: Sequence[core.viewing.HeatMap] = ()
         self.fitting = 0
         """How many of the maps are on screen."""
         self._empty, self._lines = "", list[Text]()
 
-    def fill(self, maps: "Sequence[core.HeatMap]", empty: str = "") -> None:
+    def fill(self, maps: "Sequence[core.viewing.HeatMap]", empty: str = "") -> None:
         self.maps, self._empty = maps, empty
         self.lay_out()
 
@@ -42,7 +39,7 @@ class HeatRows(Widget):
                 break
             self._lines += lines + [Text()] * (height > 24)
             self.fitting += 1
-        self._lines = self._lines or list(core.plain(self._empty, "dim").wrap(self.app.console, max(width, 1)))
+        self._lines = self._lines or list(core.report.plain(self._empty, "dim").wrap(self.app.console, max(width, 1)))
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
@@ -50,15 +47,15 @@ class HeatRows(Widget):
             self._lines[y] if y < len(self._lines) else Text(), self.size.width, self.rich_style, self.app.console
         )
 
-    def cursor_in(self, number: int) -> "core.HeatToken | None":
+    def cursor_in(self, number: int) -> "core.viewing.HeatToken | None":
         return None
 
-    def _wrapped(self, number: int, heat: "core.HeatMap", gutter: int, width: int) -> list[Text]:
+    def _wrapped(self, number: int, heat: "core.viewing.HeatMap", gutter: int, width: int) -> list[Text]:
         most_lines = max(2, min(_MOST_LINES, self.size.height // 4))
         # Wide characters take two cells, and wrapping wastes a little of each line.
         start = heat.text[:200]
         most = int(0.85 * width * most_lines * max(len(start), 1) / max(cell_len(start), len(start), 1))
-        text = core.heat_text(heat, cast("DespurApp", self.app).palette, most, self.cursor_in(number))
+        text = core.report.heat_text(heat, host_of(self).palette, most, self.cursor_in(number))
         lines = list(text.wrap(self.app.console, width))[: most_lines + 1]
         captions = self._captions(heat, gutter - 1)
         lines += [Text()] * (len(captions) - len(lines))
@@ -69,6 +66,6 @@ class HeatRows(Widget):
         ]
 
     @staticmethod
-    def _captions(heat: "core.HeatMap", width: int) -> list[str]:
+    def _captions(heat: "core.viewing.HeatMap", width: int) -> list[str]:
         truth, arrow, predicted = heat.caption.partition(" → ")
         return [truth, f"→ {predicted}"] if arrow and cell_len(heat.caption) > width else [heat.caption]

@@ -25,7 +25,9 @@ class Words(Static):
     def say(self, content: RenderableType) -> None:
         if content != self._shown:
             self._shown = content
-            self.update(core.plain(content) if isinstance(content, str) else content, layout=self.has_class("words"))
+            self.update(
+                core.report.plain(content) if isinstance(content, str) else content, layout=self.has_class("words")
+            )
 
 
 class Pane(VerticalScroll, inherit_bindings=False):
@@ -48,26 +50,26 @@ class Pane(VerticalScroll, inherit_bindings=False):
 class ChartView(Widget):
     """A chart as high as the room that it is given."""
 
-    chart: "core.Chart | None" = None
+    chart: "core.report.Chart | None" = None
 
     def render(self) -> RenderableType:
-        return core.Plot(self.chart, self.size.height) if self.chart else Text()
+        return core.report.Plot(self.chart, self.size.height) if self.chart else Text()
 
 
 def drawn(part: Any) -> Any:
     if isinstance(part, str):
-        return core.plain(part)
-    if isinstance(part, core.Sheet):
-        return core.sheet_table(part, wrap_last=True)
-    return core.Plot(part, 16) if isinstance(part, core.Chart) else part
+        return core.report.plain(part)
+    if isinstance(part, core.report.Sheet):
+        return core.report.sheet_table(part, wrap_last=True)
+    return core.report.Plot(part, 16) if isinstance(part, core.report.Chart) else part
 
 
-def progress_line(job: "core.Job") -> Text:
+def progress_line(job: "core.background.Job") -> Text:
     filled = round(24 * (job.done or 0))
     bar = Text.assemble(("━" * filled, "bold cyan"), ("╌" * (24 - filled), "dim"))
-    return Text.assemble(core.plain(job.title, "bold"), "  ", bar, "  ", core.plain(job.progress))
+    return Text.assemble(core.report.plain(job.title, "bold"), "  ", bar, "  ", core.report.plain(job.progress))
 
 
-def verdict_mark(verdict: "core.Verdict | None") -> Text:
+def verdict_mark(verdict: "core.judging.Verdict | None") -> Text:
     marks = {"spurious": ("✗", "bold #ff5f5f"), "genuine": ("✓", "bold green"), "unsure": ("?", "bold yellow")}
     return Text(*marks[verdict.verdict]) if verdict else Text(" ")

@@ -18,12 +18,12 @@ _KINDS = {"all": "rows", "contradicting": "rows that contradict it", "wrong": "r
 
 @dataclass
 class TermPage:
-    candidate: "core.Candidate"
-    evidence: "core.Evidence"
+    candidate: "core.scanning.Candidate"
+    evidence: "core.viewing.Evidence"
     kind: str
     start: int
     total: int
-    maps: "list[core.HeatMap]"
+    maps: "list[core.viewing.HeatMap]"
 
 
 class TermView(Vertical):
@@ -36,7 +36,7 @@ class TermView(Vertical):
     def compose(self) -> ComposeResult:
         yield from (self._summary, self._evidence, self._heading, self.rows)
 
-    def show(self, page: TermPage, palette: "core.Palette") -> None:
+    def show(self, page: TermPage, palette: "core.report.Palette") -> None:
         self.page = page
         place = f", from {page.start + 1:,}" if page.start else ""
         heading = Text(
@@ -44,30 +44,34 @@ class TermView(Vertical):
             "bold" if page.kind != "all" else "dim",
         )
         self._heading.say(
-            Text.assemble(heading, "   ", core.legend(palette) if page.maps and page.maps[0].label else "")
+            Text.assemble(heading, "   ", core.report.legend(palette) if page.maps and page.maps[0].label else "")
         )
         self.rows.fill(page.maps)
 
-    def describe(self, verdict: "core.Verdict | None", with_evidence: bool) -> None:
+    def describe(self, verdict: "core.judging.Verdict | None", with_evidence: bool) -> None:
         if (page := self.page) is None:
             return
         summary = Text.assemble(
-            core.plain(core.shortened(page.candidate.term, 60), "bold"), "  ", core.plain(page.evidence.summary)
+            core.report.plain(core.display.shortened(page.candidate.term, 60), "bold"),
+            "  ",
+            core.report.plain(page.evidence.summary),
         )
         if verdict and verdict.note:
-            summary.append_text(core.plain(f" Note: {core.shortened(verdict.note, 200)}", "italic"))
+            summary.append_text(core.report.plain(f" Note: {core.display.shortened(verdict.note, 200)}", "italic"))
         self._summary.say(summary)
         self._evidence.display = with_evidence
         if with_evidence:
-            also = [("Also", core.listed((core.shortened(term, 30) for term in page.candidate.also), 8))] * bool(
-                page.candidate.also
+            also = [
+                ("Also", core.display.listed((core.display.shortened(term, 30) for term in page.candidate.also), 8))
+            ] * bool(page.candidate.also)
+            sources = (
+                [core.report.sheet_table(core.report.source_sheet(page.evidence, 5))] if page.evidence.sources else []
             )
-            sources = [core.sheet_table(core.source_sheet(page.evidence, 5))] if page.evidence.sources else []
-            self._evidence.say(Group(core.pairs(also + core.evidence_facts(page.evidence)), *sources))
+            self._evidence.say(Group(core.report.pairs(also + core.report.evidence_facts(page.evidence)), *sources))
 
     def clear(self, message: str = "") -> None:
         self.page = None
-        self._summary.say(core.plain(message))
+        self._summary.say(core.report.plain(message))
         self._evidence.display = False
         self._heading.say("")
         self.rows.fill(())

@@ -10,7 +10,7 @@ from ...arrays import Array, row_sums
 from ...corpus.counts import count_words
 from ...corpus.rows import Rows
 from ...corpus.tokens import Tokens
-from ...errors import require_choice
+from ...errors import Unusable, require_choice
 from ...progress import Progress
 from ..model import Explanation, Model, Rule, State, in_blocks, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
@@ -101,11 +101,11 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     row_weights = (data.weights / data.weights[data.fit].mean()).astype(np.float32)
     trainer: Trainer
     if device == "cpu":
-        trainer = PackedTrainer(weights, settings, rows, data.labels, row_weights, data.seed)
+        trainer = PackedTrainer(weights, settings, rows, data.task.targets, row_weights, data.seed)
     else:
         from .torch_trainer import TorchTrainer
 
-        trainer = TorchTrainer(weights, settings, rows, data.labels, row_weights, data.seed, device)
+        trainer = TorchTrainer(weights, settings, rows, data.task.targets, row_weights, data.seed, device)
     fitted = fit(trainer, partial(_load, device), rows, data, settings, progress)
     idf = smoothed_idf(count_words(rows.ids, len(words), rows.offsets, data.used).rows, len(data.used))
     facts |= {
@@ -137,7 +137,7 @@ def restore(spec: ModelSpec, state: State, resources: Resources) -> Cnn:
     if [array.shape for array in weights.named().values()] != expected or not (
         weights.kernel.size and units and logits
     ):
-        raise ValueError("the weights do not fit one another")
+        raise Unusable("the weights do not fit one another")
     return Cnn(weights, words, idf, state.facts, resources)
 
 

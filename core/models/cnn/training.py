@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Array, gather, sample
-from ...errors import DespurError
+from ...errors import DespurError, Option
 from ...progress import Progress
 from ..model import two_sided
 from ..spec import TrainingData
@@ -50,10 +50,12 @@ def fit(
             trainer.train(order[start : start + step])
         weights = trainer.weights().blended(weights, settings.averaging)
         if not np.isfinite(weights.output).all():
-            raise DespurError("The training diverged. Lower --learning-rate.")
+            raise DespurError("The training diverged. Lower ", Option("learning_rate"), ".")
         score, accuracy = -float(epoch), None
         if len(validation):
-            score, accuracy = _judge(load(weights).logits(held_out), data.labels[validation], data.weights[validation])
+            score, accuracy = _judge(
+                load(weights).logits(held_out), data.task.targets[validation], data.weights[validation]
+            )
         if best is None or score < best_score:
             best, best_score = Fitted(weights, epoch, accuracy), score
         elif epoch - best.epochs >= settings.patience:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array, offsets_of, row_sums
-from ...errors import InputError, needs_extra
+from ...errors import InputError, Message, ModelAbsent, Option, needs_extra, parts_of
 from ..spec import Resources
 
 with needs_extra("hf", "A Hugging Face model"):
@@ -20,7 +20,7 @@ transformers.logging.disable_progress_bar()
 
 class Checkpoint:
     def __init__(self, name: str, resources: Resources) -> None:
-        self.source, self._offline = name.removeprefix("hf:"), name not in resources.named
+        self.location, self._offline = name.removeprefix("hf:"), name not in resources.named
         self.config = self._load(transformers.AutoConfig)
 
     @property
@@ -31,7 +31,7 @@ class Checkpoint:
         tokenizer = self._load(transformers.AutoTokenizer)
         if not getattr(tokenizer, "is_fast", False) or len(tokenizer) <= len(tokenizer.all_special_ids):
             raise InputError(
-                f"{self.source} has no fast tokenizer, which despur needs to place word pieces. Save one beside it."
+                f"{self.location} has no fast tokenizer, which despur needs to place word pieces. Save one beside it."
             )
         if tokenizer.pad_token is None:
             tokenizer.pad_token = tokenizer.eos_token
@@ -55,40 +55,43 @@ class Checkpoint:
 
     def _load(self, kind: Any, **options: Any) -> Any:
         with self._explaining_errors():
-            return kind.from_pretrained(self.source, trust_remote_code=False, local_files_only=self._offline, **options)
+            return kind.from_pretrained(
+                self.location, trust_remote_code=False, local_files_only=self._offline, **options
+            )
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, ValueError) as error:
-            raise InputError(self._explain(str(error))) from None
+            raise (ModelAbsent if self._offline else InputError)(*parts_of(self._explain(str(error)))) from None
 
-    def _explain(self, message: str) -> str:
+    def _explain(self, message: str) -> Message:
         if "trust_remote_code" in message or "custom code" in message:
             return (
-                f"{self.source} needs its own code, which despur never runs. Wrap it in a function, "
+                f"{self.location} needs its own code, which despur never runs. Wrap it in a function, "
                 "and use py:module:name."
             )
         if "safetensors" in message:
             return (
-                f"{self.source} has no safetensors weights. Load it yourself, call save_pretrained(FOLDER), "
+                f"{self.location} has no safetensors weights. Load it yourself, call save_pretrained(FOLDER), "
                 "and use hf:FOLDER."
             )
-        if Path(self.source).is_dir():
-            return f"The folder {self.source} is not a model that can classify text: {message.strip().splitlines()[0]}"
+        if Path(self.location).is_dir():
+            return (
+                f"The folder {self.location} is not a model that can classify text: {message.strip().splitlines()[0]}"
+            )
         if self._offline:
             return (
-                f"{self.source} is not on this machine. To fetch it, name it in the command: --model hf:{self.source}"
+                f"{self.location} is not on this machine. To fetch it, name it: ",
+                Option("model", f"hf:{self.location}"),
             )
         if "connect" in message.lower() or "offline" in message.lower():
             return (
-                f"Cannot fetch {self.source} from huggingface.co. Check the name and the network, "
+                f"Cannot fetch {self.location} from huggingface.co. Check the name and the network, "
                 "or use hf:FOLDER with a local copy."
             )
-        return (
-            f"There is no folder or Hugging Face model '{self.source}'. Check the name; a private model needs HF_TOKEN."
-        )
+        return f"There is no folder or Hugging Face model '{self.location}'. A private model needs HF_TOKEN."
 
 
 def piece_vectors(name: str, words: list[str], resources: Resources) -> Array:

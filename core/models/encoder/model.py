@@ -10,15 +10,10 @@ import torch
 
 from ...arrays import Array
 from ...corpus.rows import Rows
-from ...errors import warn
-from ...progress import Progress
 from ...threads import thread_count
 from ..batches import by_length
-from ..label_map import match_labels
 from ..model import Explanation, Model, Rule, State
-from ..spec import ModelSpec, Resources, TrainingData
 from .conservative import Conservative
-from .loading import Checkpoint
 from .pieces import Pieces
 
 _MOST_PIECES = 512
@@ -132,40 +127,3 @@ class Encoder(Model):
                 span = slice(offsets[row], offsets[row + 1])
                 relevance[span], read[span] = pieces.onto_tokens(row, own)
         return Explanation(logits, logits.argmax(axis=1) if targets is None else targets, relevance, read)
-
-
-def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Encoder:
-    from .tuning import fine_tune
-
-    progress(f"Loading {spec.source}", None)
-    checkpoint = Checkpoint(spec.name, resources)
-    torch.manual_seed(data.seed)
-    model = _open(
-        checkpoint, spec, {"classes": data.classes, "pretrained": checkpoint.has_head and not data.retrain}, resources
-    )
-    if not model.methods:
-        warn(
-            f"The relevance rule does not reach the attention of {checkpoint.config.model_type}, "
-            "so occlusion is used. It is slower."
-        )
-    if not model.pretrained:
-        fine_tune(model, spec, data, progress)
-    return model
-
-
-def restore(spec: ModelSpec, state: State, resources: Resources) -> Encoder:
-    model = _open(Checkpoint(spec.name, resources), spec, state.facts, resources)
-    if state.arrays:
-        model.network.load_state_dict({name: torch.tensor(array) for name, array in state.arrays.items()})
-    return model
-
-
-def _open(checkpoint: Checkpoint, spec: ModelSpec, facts: dict[str, Any], resources: Resources) -> Encoder:
-    classes, names = facts["classes"], checkpoint.config.id2label
-    outputs = (
-        match_labels(classes, [names[at] for at in sorted(names)], spec.label_map)
-        if checkpoint.has_head
-        else list(range(len(classes)))
-    )
-    network = checkpoint.classifier(None if checkpoint.has_head else classes).requires_grad_(False)
-    return Encoder(network, checkpoint.tokenizer(), outputs, facts, resources.devices[0])

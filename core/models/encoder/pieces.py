@@ -8,14 +8,14 @@ import torch
 
 from ...arrays import Array
 from ...corpus.rows import Rows
-from ...errors import InputError
+from ...errors import InputError, Option
 
 
 class Pieces:
     def __init__(self, rows: Rows, tokenizer: Any, most: int) -> None:
         columns = rows.texts.columns()
         if len(columns) > 2:
-            raise InputError("A Hugging Face model reads one text or a pair. Give --text at most twice.")
+            raise InputError("A Hugging Face model reads one text or a pair. Give ", Option("text"), " at most twice.")
         self._rows, self._tokenizer, self._most = rows, tokenizer, most
         self._encoded = tokenizer(*columns, truncation=True, max_length=most)
         self.lengths = np.array([len(ids) for ids in self._encoded["input_ids"]])

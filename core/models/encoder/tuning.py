@@ -1,34 +1,27 @@
 """Fine-tunes an encoder."""
 
-import time
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from ...arrays import Array, sample
-from ...corpus.corpus import Corpus
-from ...progress import Progress, silent
+from ...arrays import Array
+from ...progress import Progress
 from ..batches import out_of_memory
-from ..model import State
-from ..spec import ModelSpec, Resources, TrainingData
-
-if TYPE_CHECKING:
-    from .model import Encoder
+from ..spec import ModelSpec, TrainingData
+from .model import Encoder
 
 EPOCHS, BATCH_SIZE = 3, 32
 _BATCHES_A_POOL = 50
 
 
-def fine_tune(model: "Encoder", spec: ModelSpec, data: TrainingData, progress: Progress) -> None:
+def fine_tune(model: Encoder, spec: ModelSpec, data: TrainingData, progress: Progress) -> None:
     """AdamW for a fixed number of epochs, with a rate that rises for a tenth of them and then falls to nothing."""
     size, epochs, rows = spec.batch_size or BATCH_SIZE, spec.epochs or EPOCHS, data.fit
     pieces, rng, network = model.pieces(data.rows), np.random.default_rng(data.seed), model.network
     batches = [batch for _ in range(epochs) for batch in _batches(rows, pieces.lengths, size, rng)]
-    labels = torch.tensor(data.labels, dtype=torch.long, device=model.device)
+    labels = torch.tensor(data.task.targets, dtype=torch.long, device=model.device)
     weights = torch.tensor(data.weights / data.weights[rows].mean(), device=model.device)
     # The usual 5e-5 is for a width of 768; narrower models take proportionally more.
     rate = spec.learning_rate or 5e-5 * min(768 / network.get_input_embeddings().embedding_dim, 20)
@@ -49,22 +42,6 @@ def fine_tune(model: "Encoder", spec: ModelSpec, data: TrainingData, progress: P
         raise out_of_memory(f"a batch of {size} rows") from None
     finally:
         network.requires_grad_(False).eval()
-
-
-def estimate_seconds(spec: ModelSpec, corpus: Corpus, resources: Resources) -> float:
-    """For one model, from the time that a few batches take on this machine."""
-    from .model import restore
-
-    model = restore(spec, State(facts={"classes": corpus.classes, "pretrained": False}), resources)
-    data, size = TrainingData.of(corpus, 0), spec.batch_size or BATCH_SIZE
-    few = sample(data.fit, 4 * size)
-    trial = replace(
-        data, rows=data.rows.take(few), labels=data.labels[few], weights=data.weights[few], held_out=data.held_out[few]
-    )
-    started = time.perf_counter()
-    fine_tune(model, replace(spec, epochs=1), trial, silent)
-    # Measuring the model takes about as long as one more epoch.
-    return (time.perf_counter() - started) * len(data.fit) / len(few) * ((spec.epochs or EPOCHS) + 1)
 
 
 def _batches(rows: Array, lengths: Array, size: int, rng: np.random.Generator) -> Iterator[Array]:

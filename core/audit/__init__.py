@@ -1,0 +1,1 @@
+"""The use cases, one file each. They are all that a front end calls."""

@@ -1,0 +1,13 @@
+"""What is registered, for help texts and menus. It loads nothing heavy."""
+
+from ..detect.registry import DEFAULT, DETECTORS
+from ..features.registry import pattern_spellings
+from ..models.registry import MODELS, model_names
+from ..remedy.registry import REMEDIES, remedy_options
+
+__all__ = ["DEFAULT", "DETECTORS", "REMEDIES", "model_names", "pattern_spellings", "plain_models", "remedy_options"]
+
+
+def plain_models() -> list[str]:
+    """Those whose name is all that they need."""
+    return [name for name, entry in MODELS.items() if not entry.location]

@@ -1,0 +1,169 @@
+"""`despur check`: gathers the verdicts, the data and the model from wherever they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..corpus.association import FALSE_DISCOVERY_RATE
+from ..corpus.corpus import Corpus
+from ..corpus.tokenizer import Tokenizer
+from ..detect.candidates import Candidate, Query
+from ..detect.detector_input import DetectorInput
+from ..detect.detectors import detector
+from ..detect.registry import DEFAULT
+from ..display import listed
+from ..errors import InputError, Option, warn
+from ..evaluate.checking import Check, check_data, check_model
+from ..evaluate.probes import chance_probes, make_probes
+from ..evaluate.requirements import Requirement
+from ..features.spelling import Speller
+from ..formats.options import Input, ReadOptions
+from ..models.spec import TrainingData
+from ..workspace.verdict_files import read_verdicts
+from ..workspace.verdicts import GENUINE, SPURIOUS, VERDICTS_FILE, Verdict, VerdictLog
+from ..workspace.workspace import Workspace
+from .auditing import AuditRequest
+from .bounds import check_harm, check_requirements
+from .further_files import Scoring
+from .opening import Caller, OpenAudit, open_audit, open_if_audited
+from .scanning import ranking
+
+
+@dataclass(frozen=True)
+class CheckRequest:
+    inputs: Sequence[Input] = ()
+    """New data. Without it, the data is what the model was trained on."""
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    verdicts: Path | None = None
+    weight: str | None = None
+    model: str | None = None
+    use_model: bool = True
+    rate: float = FALSE_DISCOVERY_RATE
+    flips: float | None = None
+    """The reliance that is allowed. Without it, as much as in a trial."""
+    unjudged: int = 0
+    """How many of the best significant candidates must have a verdict."""
+    preset: str | None = None
+    language: str | None = None
+    """How to tokenise new data where there is no audit to say."""
+    required: Sequence[tuple[Path | None, Requirement]] = ()
+    """Each with the file that it must hold on. None is the test rows."""
+    scoring: Scoring = field(default_factory=Scoring)
+
+
+def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, Any]:
+    audit = open_if_audited(folder, caller) if request.inputs else open_audit(folder, caller)
+    verdicts, workspace = _verdicts(folder, request, audit is not None), audit.workspace if audit else None
+    terms, genuine = ([own.term for own in verdicts if own.verdict == kind] for kind in (SPURIOUS, GENUINE))
+    if not (terms or request.required):
+        warn("No term is marked spurious, so there is none to check.")
+    model = _model(audit, request)
+    corpus, data = _audited_data(audit, model) if audit and not request.inputs else _new_data(request, workspace)
+    _require_fields(terms, corpus)
+    audited = _audited(workspace, corpus, needed=model is not None)
+    probes = make_probes(audited, terms, genuine)
+    checks = check_data(data, corpus.groups[corpus.train], terms, request.rate, probes)
+    if audit and model:
+        if probes:
+            rows = replace(corpus, task=corpus.task.numbered_as(audited.classes))
+            checks += check_model(rows, probes, chance_probes(audited, terms), audit.models.get(model), request.flips)
+        checks += check_harm(audit.workspace.trials, model) if not request.required else []
+        checks += check_requirements(audit.workspace, audit.models, model, request.required, request.scoring)
+    if request.unjudged:
+        query, given = Query(DEFAULT), DetectorInput(corpus, progress=caller.progress)
+        found = ranking(audit, query) if audit and not request.inputs else detector(DEFAULT).rank(given, query)
+        checks += _unjudged(found.candidates, verdicts, request.unjudged)
+    return {
+        "passed": all(check.passed for check in checks),
+        "rows": len(data.used),
+        "model": model,
+        "checks": [check.to_json() for check in checks],
+    }
+
+
+def _model(audit: OpenAudit | None, request: CheckRequest) -> str | None:
+    if audit and request.use_model and (request.model or audit.models.default):
+        return audit.models.resolve(request.model)
+    if request.required:
+        raise InputError(Option("require"), " needs the model of an audit, and none is being checked.")
+    return None
+
+
+def _audited_data(audit: OpenAudit, model: str | None) -> tuple[Corpus, TrainingData]:
+    corpus = audit.workspace.corpus
+    return corpus, audit.models.recipes()[model].repaired(corpus)[0] if model else TrainingData.of(corpus, 0)
+
+
+def _audited(workspace: Workspace | None, checked: Corpus, needed: bool) -> Corpus:
+    """The rows to learn a term's companions from: those of the audit, since a repair takes the term out of new data."""
+    try:
+        return (
+            workspace.corpus
+            if (workspace and workspace.corpus.texts.fields == checked.texts.fields) or (needed and workspace)
+            else checked
+        )
+    except InputError:
+        if needed:
+            raise
+        return checked
+
+
+def _verdicts(folder: Path, request: CheckRequest, has_audit: bool) -> list[Verdict]:
+    if request.verdicts is not None:
+        return read_verdicts(request.verdicts)
+    if not (has_audit or (folder / VERDICTS_FILE).exists()):
+        raise InputError(
+            f"There are no verdicts in {folder}. Name a file of them with ",
+            Option("verdicts"),
+            ", or another ",
+            Option("workspace"),
+            ".",
+        )
+    return list(VerdictLog(folder / VERDICTS_FILE).current().values())
+
+
+def _require_fields(terms: Sequence[str], corpus: Corpus) -> None:
+    """Such a term would be in no row, and a renamed column would pass the check."""
+    speller = Speller.of(corpus.tokens.vocabulary)
+    for term in terms:
+        if name := speller.unknown_field(term):
+            raise InputError(
+                f"The term '{term}' is for the field {name} of a pair, and the text is {listed(speller.field_names)}. "
+                "Give ",
+                Option("text"),
+                " for each field, with the columns named as in the audit.",
+            )
+
+
+def _tokenizer(request: CheckRequest, workspace: Workspace | None) -> Tokenizer:
+    if workspace and not (request.preset or request.language):
+        return workspace.settings.tokenizer
+    return AuditRequest((), preset=request.preset, language=request.language or "english").tokenizer()
+
+
+def _new_data(request: CheckRequest, workspace: Workspace | None) -> tuple[Corpus, TrainingData]:
+    from ..corpus.reading import read_corpus
+
+    options, tokenizer = request.reading, _tokenizer(request, workspace)
+    reading = read_corpus(request.inputs, options, like=workspace.settings.further_options if workspace else None)
+    dataset = replace(reading.dataset(), given_test=np.zeros(len(reading.kept), bool))
+    corpus = Corpus.build(dataset, tokenizer)
+    data = TrainingData.of(corpus, 0)
+    return corpus, data if request.weight is None else replace(data, weights=reading.numbers(request.weight, "weight"))
+
+
+def _unjudged(candidates: Sequence[Candidate], verdicts: Sequence[Verdict], count: int) -> list[Check]:
+    judged = {verdict.term for verdict in verdicts}
+    return [
+        Check(
+            "verdict",
+            entry.term,
+            False,
+            f"a strong candidate for {entry.label}, in {entry.rows:,} rows, with no verdict",
+        )
+        for entry in [entry for entry in candidates if entry.significant][:count]
+        if judged.isdisjoint([entry.term, *entry.also[:5]])
+    ]

@@ -1,0 +1,179 @@
+"""The workspace's models: found by name, loaded, or made again from their recipes."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..display import listed
+from ..errors import Command, InputError, NoModel, Unusable, warn
+from ..evaluate.recipes import Recipe
+from ..evaluate.scoring import accuracy, macro_f1
+from ..execution.resources import Allowed
+from ..explain.analysis import Analysis, analyse
+from ..explain.relevance import methods_of
+from ..features.edits import Edit
+from ..models.families import family_of
+from ..models.model import Model, State
+from ..models.spec import ModelSpec, WordVectors, located
+from ..workspace.files import digest, read_arrays, write_arrays
+from ..workspace.inputs import stamp_of
+from ..workspace.workspace import Workspace
+
+_ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}")
+
+
+class Models:
+    def __init__(self, workspace: Workspace, resources: Allowed) -> None:
+        self._workspace, self._cache, self.resources = workspace, workspace.cache, resources
+        self._loaded: dict[str, Model] = {}
+        self._facts: dict[str, dict[str, Any]] = {}
+        self._analyses: dict[tuple[str, str], Analysis] = {}
+
+    @property
+    def default(self) -> str | None:
+        return self._workspace.settings.default_model
+
+    def recipes(self) -> dict[str, Recipe]:
+        in_trials = {
+            name: own for trial in self._workspace.trials.of_this_corpus() for name, own in trial.recipes.items()
+        }
+        return {
+            name: recipe
+            for name, recipe in (in_trials | self._workspace.settings.models).items()
+            if _ID.fullmatch(name)
+        }
+
+    def titles(self) -> dict[str, str]:
+        """Those worth comparing, by id: the default, the first of each remedy of the last trial, and the others."""
+        trained, trial = self._workspace.settings.models, self._workspace.trials.last()
+        remedies = sorted(trial.remedies, key=lambda arm: arm.name != trial.leading) if trial else []
+        titles = {name: recipe.spec.name for name, recipe in reversed(trained.items())}
+        default = {self.default: titles[self.default]} if self.default else {}
+        return default | {arm.models[0]: f"after {arm.name}" for arm in remedies} | titles
+
+    def resolve(self, wanted: str | None) -> str:
+        """By id, by the name of an arm of the last trial, or by the name of a model."""
+        if wanted is None:
+            if self.default is None:
+                raise NoModel("This needs a model, and the audit has none. To train one, ", Command("train"))
+            return self.default
+        trained, trial = self._workspace.settings.models, self._workspace.trials.last()
+        names = {name: name for name in self.recipes()}
+        names |= {recipe.spec.name: name for name, recipe in trained.items()}
+        names |= {arm.name: arm.models[0] for arm in (trial.arms if trial else [])}
+        if (name := names.get(wanted) or names.get(located(wanted))) is None:
+            choices = [*trained, *(arm.name for arm in (trial.arms if trial else []))]
+            way = f"Choose from: {listed(choices)}." if choices else Command("train")
+            raise InputError(f"There is no model '{wanted}' in this workspace. ", way)
+        return name
+
+    def spec(self, name: str) -> ModelSpec:
+        return self.recipes()[name].spec
+
+    def is_allowed(self, name: str) -> bool:
+        spec = self.spec(name)
+        return not spec.entry.is_user_code or spec.name in self.resources.named or spec.name in self.resources.objects
+
+    def id_of(self, recipe: Recipe) -> str:
+        spec = recipe.spec
+        vectors = spec.vectors if spec.has_vector_file else (spec.vectors or "").partition(":")[2]
+        # A Python model may have changed since it was last named, and nothing on disk would show it.
+        stamps = [stamp_of(spec.location), stamp_of(vectors), self.resources.run if spec.entry.is_user_code else None]
+        return f"{spec.family}-{digest(self._workspace.settings.corpus_key, recipe.to_json(), stamps)[:8]}"
+
+    def get(self, name: str, recipe: Recipe | None = None) -> Model:
+        if name not in self._loaded:
+            recipe = recipe or self.recipes()[name]
+            self._loaded[name] = self._restored(name, recipe) or self._trained(name, recipe)
+        return self._loaded[name]
+
+    def train_unsaved(self, recipe: Recipe) -> tuple[str, Callable[[], None]]:
+        """The model's id, and a call that saves it: an audit touches the folder only once all has gone well."""
+        name = self.id_of(recipe)
+        restored = self._restored(name, recipe)
+        model = self._loaded[name] = restored or self._train(recipe)
+        return name, lambda: None if restored else self.save(name, model.stored())
+
+    def save(self, name: str, state: State) -> None:
+        self._cache.keep(f"{name}.safetensors", state, lambda path, own: write_arrays(path, own.arrays, own.facts))
+
+    def vectors(self, recipe: Recipe) -> WordVectors | None:
+        if recipe.spec.vectors is None:
+            return None
+        from ..models.vectors import load_vectors
+
+        return load_vectors(recipe.spec, self._workspace.corpus, self.resources, self._workspace.progress)
+
+    def facts(self, name: str) -> dict[str, Any]:
+        if name not in self._facts:
+            self._facts[name] = self._cache.json(f"{name}-facts.json", "models", lambda: self.get(name).stored().facts)
+        return self._facts[name]
+
+    def method_of(self, name: str) -> str:
+        return self._workspace.settings.relevance or str(self.facts(name)["relevance"])
+
+    def analysis(self, name: str, method: str | None = None) -> Analysis:
+        method = method or self.method_of(name)
+        if (name, method) not in self._analyses:
+            corpus, file = self._workspace.corpus, f"{name}-analysis-{digest(method)}.safetensors"
+            by_token, by_row = corpus.tokens.ids.shape, (len(corpus),)
+            shapes = {
+                "logits": (*by_row, len(corpus.classes)),
+                "relevance": by_token,
+                "read": by_token,
+                "explained": by_row,
+            }
+
+            def make() -> dict[str, Array]:
+                found = self._analyse(name, method)
+                return {part: getattr(found, part) for part in shapes}
+
+            self._analyses[name, method] = Analysis(**self._cache.arrays(file, "explain", make, shapes))
+        return self._analyses[name, method]
+
+    def summary(self, name: str) -> dict[str, Any]:
+        return dict(self._cache.json(f"{name}-summary.json", "audit", lambda: self._summarise(name)))
+
+    def _summarise(self, name: str) -> dict[str, Any]:
+        corpus, facts, predictions = self._workspace.corpus, self.facts(name), self.analysis(name).predictions
+        rows = (
+            np.arange(len(corpus))
+            if facts["pretrained"] and not self._workspace.settings.has_test_file
+            else corpus.test
+        )
+        return {
+            "id": name,
+            "name": self.recipes()[name].spec.name,
+            **{key: value for key, value in facts.items() if key != "classes"},
+            "accuracy": accuracy(corpus.task.take(rows), predictions[rows]),
+            "macro_f1": macro_f1(corpus.task.take(rows), predictions[rows]),
+            "scored_rows": len(rows),
+            "explained_rows": int(self.analysis(name).explained.sum()),
+        }
+
+    def _analyse(self, name: str, method: str) -> Analysis:
+        model = self.get(name)
+        if method not in methods_of(model):
+            warn(f"This model cannot explain by {method}, so {model.default_method} is used.")
+            return self.analysis(name, model.default_method)
+        return analyse(model, self._workspace.corpus, method, self._workspace.progress)
+
+    def _restored(self, name: str, recipe: Recipe) -> Model | None:
+        try:
+            state = State(*read_arrays(self._cache.folder / f"{name}.safetensors"))
+            model = family_of(recipe.spec).restore(recipe.spec, state, self.resources)
+            model.edits = tuple(map(Edit.from_json, state.facts["edits"]))
+        except Unusable:
+            return None
+        return model
+
+    def _trained(self, name: str, recipe: Recipe) -> Model:
+        model = self._train(recipe)
+        self.save(name, model.stored())
+        return model
+
+    def _train(self, recipe: Recipe) -> Model:
+        return recipe.train(self._workspace.corpus, self.vectors(recipe), self.resources, self._workspace.progress)

@@ -1,0 +1,89 @@
+"""Opens a workspace. Front ends hand what they get to the other use cases, and never look inside."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import NoAudit, Wording, in_python
+from ..execution.resources import Allowed
+from ..progress import Progress, silent
+from ..threads import limit_threads
+from ..workspace.workspace import SETTINGS_FILE, Workspace, read_settings
+from .models import Models
+
+if TYPE_CHECKING:
+    from ..detect.detector_input import DetectorInput
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What a front end brings: what it allows, where progress goes, and its words for options and commands."""
+
+    allowed: Allowed = field(default_factory=Allowed)
+    progress: Progress = silent
+    wording: Wording = in_python
+
+
+class OpenAudit:
+    def __init__(self, workspace: Workspace, caller: Caller) -> None:
+        self.workspace, self.models, self.wording = workspace, Models(workspace, caller.allowed), caller.wording
+        self.detector_inputs: dict[str | None, DetectorInput] = {}
+        """By model, so that the terms are counted once for all detectors."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is known of an audit without its rows."""
+
+    folder: Path
+    name: str
+    fields: list[str]
+    label_column: str
+    model: str | None
+
+
+def default_workspace() -> Path:
+    return Path(os.environ.get("DESPUR_WORKSPACE") or "despur-workspace")
+
+
+def open_audit(folder: Path, caller: Caller | None = None) -> OpenAudit:
+    caller = caller or Caller()
+    return OpenAudit(Workspace(folder, read_settings(folder), caller.progress), caller)
+
+
+def open_if_audited(folder: Path, caller: Caller | None = None) -> OpenAudit | None:
+    with suppress(NoAudit):
+        return open_audit(folder, caller)
+    return None
+
+
+def outline(audit: OpenAudit) -> Outline:
+    account = audit.workspace.settings.account
+    return Outline(
+        audit.workspace.folder, account["files"][0]["name"], account["text"], account["label"], audit.models.default
+    )
+
+
+def classes(audit: OpenAudit) -> tuple[str, ...]:
+    return audit.workspace.corpus.classes
+
+
+def label_names(audit: OpenAudit) -> tuple[str, ...]:
+    """The classes, and then the labels that only test rows have."""
+    return audit.workspace.corpus.label_names
+
+
+def row_count(audit: OpenAudit) -> int:
+    return len(audit.workspace.corpus)
+
+
+def change_stamp(folder: Path) -> list[int | None]:
+    """It differs once another process has audited, trained or finished a trial."""
+    return [path.stat().st_mtime_ns if path.exists() else None for path in (folder / SETTINGS_FILE, folder / "trials")]
+
+
+def use_threads(count: int) -> None:
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), str(count)))
+    limit_threads(count)

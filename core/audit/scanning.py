@@ -1,0 +1,200 @@
+"""Rankings and findings, computed once and stored."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..arrays import mean_of
+from ..corpus.labels import label_number
+from ..detect.candidates import DEFAULT_SIGMA, DEPTH, Candidate, Query, Ranking
+from ..detect.detector_input import DetectorInput
+from ..detect.detectors import detector
+from ..detect.profile import Profile
+from ..detect.registry import DEFAULT, DETECTORS
+from ..display import listed
+from ..errors import InputError, Message, Option, require_choice, worded
+from ..features.parser import canonical, feature_of
+from ..workspace.files import digest
+from .opening import OpenAudit
+
+_MOST_SIGNIFICANT, _MOST_RISERS = 50, 5
+
+
+def scan(
+    audit: OpenAudit,
+    method: str | None = None,
+    top: int | None = None,
+    sigma: float | None = None,
+    cell: str | None = None,
+    model: str | None = None,
+) -> Ranking:
+    """The best `top` candidates. Without it: an outlier filter whole, or the first significant candidates."""
+    query = make_query(audit, method, sigma, cell, top)
+    found, is_filter = _with_risers(audit, ranking(audit, query, model)), DETECTORS[query.method].has_profile
+    chosen = [candidate for candidate in found.candidates if candidate.significant or candidate.new]
+    note = found.note or (None if chosen else worded(_nothing_found(is_filter), audit.wording))
+    shown = chosen if is_filter else chosen[:_MOST_SIGNIFICANT]
+    return Ranking(found.method, shown if top is None else found.candidates[:top], note)
+
+
+def all_candidates(audit: OpenAudit, method: str, sigma: float | None = None, cell: str | None = None) -> Ranking:
+    """All that a method has ranked; with a `sigma`, only its outliers."""
+    if sigma is not None:
+        return scan(audit, method, sigma=sigma, cell=cell)
+    found = _with_risers(audit, ranking(audit, make_query(audit, method, cell=cell)))
+    significant = any(candidate.significant for candidate in found.candidates)
+    return replace(found, note=found.note or (None if significant else "nothing is significant"))
+
+
+def make_query(
+    audit: OpenAudit, method: str | None, sigma: float | None = None, cell: str | None = None, top: int | None = None
+) -> Query:
+    name = require_choice(method or (_taking("cell")[0] if cell else DEFAULT), DETECTORS, "method")
+    for option, value in (("sigma", sigma), ("cell", cell)):
+        if value is not None and option not in DETECTORS[name].options:
+            choices = f" with one of: {listed(_taking(option))}."
+            raise InputError(Option(option), f" is not for the {name} ranking. Add ", Option("method"), choices)
+    if sigma is not None and not 0 <= sigma < np.inf:
+        raise InputError(Option("sigma"), " counts standard deviations, and must be 0 or more.")
+    place = None if cell is None else _cell(audit.workspace.corpus.classes, cell)
+    return Query(name, DEFAULT_SIGMA if sigma is None else sigma, place, max(top or 0, DEPTH))
+
+
+def ranking(audit: OpenAudit, query: Query, model: str | None = None) -> Ranking:
+    name, workspace = _model_for(audit, query.method, model), audit.workspace
+    file = f"scan-{digest(asdict(query), name, workspace.settings.relevance)}.json"
+    stored = workspace.cache.json(
+        file, "detect", lambda: detector(query.method).rank(_input(audit, name), query).to_json()
+    )
+    found = Ranking.from_json(stored)
+    return replace(found, note=found.note and worded(found.note, audit.wording))
+
+
+def risers(audit: OpenAudit) -> list[str]:
+    """What took the filter's place in the last trial, and has no verdict: in its recommended arm, or else in any."""
+    if (trial := audit.workspace.trials.last()) is None:
+        return []
+    arms, judged = (
+        [arm for arm in trial.remedies if trial.recommended in (None, arm.name)],
+        audit.workspace.verdicts.current(),
+    )
+    places = sorted((place, riser.term) for arm in arms for place, riser in enumerate(arm.risers))
+    return list(dict.fromkeys(term for _, term in places if term not in judged))[:_MOST_RISERS]
+
+
+def as_candidate(audit: OpenAudit, term: str) -> Candidate:
+    """Any term, without a score."""
+    corpus = audit.workspace.corpus
+    feature = feature_of(corpus.rows, term)
+    rows = corpus.in_training(feature.rows(corpus.rows))
+    label, distinct = corpus.leaning(rows), len(np.unique(corpus.groups[rows]))
+    return Candidate(
+        feature.spelling,
+        corpus.classes[label],
+        0.0,
+        len(rows),
+        False,
+        [],
+        mean_of(corpus.task.has(label, rows)),
+        distinct,
+    )
+
+
+def with_folded(audit: OpenAudit, terms: Sequence[str]) -> list[str]:
+    """The terms, and all that the default ranking folds together with them."""
+    spelled = [canonical(audit.workspace.settings.speller, term) for term in terms]
+    groups = [[entry.term, *entry.also] for entry in ranking(audit, Query(DEFAULT)).candidates]
+    return list(
+        dict.fromkeys([*spelled, *(term for group in groups if not set(group).isdisjoint(spelled) for term in group)])
+    )
+
+
+def profile(audit: OpenAudit, query: Query, model: str | None = None) -> Profile:
+    module = detector(require_choice(query.method, _taking("sigma"), "outlier filter"))
+    return module.profile(_input(audit, _model_for(audit, query.method, model)), query)
+
+
+def outlier_profiles(audit: OpenAudit) -> dict[str, Profile]:
+    """Of the filters that need no model, and of the one that pools by whatever relevance the workspace uses."""
+    pooled = [audit.models.method_of(audit.models.default)] if audit.models.default else []
+    by_counts = [name for name in _taking("sigma") if not DETECTORS[name].needs_model]
+    return {method: profile(audit, Query(method)) for method in (*by_counts, *pooled)}
+
+
+def findings(audit: OpenAudit) -> list[dict[str, Any]]:
+    from ..detect.findings import conflicts, giveaways, leakage, name_field_shortcuts
+
+    workspace, model = audit.workspace, audit.models.default
+
+    def of_corpus() -> list[dict[str, Any]]:
+        workspace.progress("Looking at the corpus as a whole", None)
+        corpus = workspace.corpus
+        return [finding.to_json() for finding in (conflicts(corpus), *giveaways(corpus, corpus.others))]
+
+    def of_split() -> dict[str, Any]:
+        can_regroup = workspace.settings.split != "grouped" and not workspace.settings.has_test_file
+        return leakage(
+            workspace.corpus, audit.models.analysis(model).predictions if model else None, can_regroup
+        ).to_json()
+
+    found = [
+        workspace.cache.json(f"leakage-{model}.json", "detect", of_split),
+        *workspace.cache.json("findings.json", "detect", of_corpus),
+    ]
+    found = [{**own, "text": worded(own["text"], audit.wording)} for own in found]
+    if any(finding["kind"] == "field" for finding in found):
+        name_field_shortcuts(found, ranking(audit, Query(DEFAULT)).candidates)
+    return found
+
+
+def _taking(option: str) -> list[str]:
+    return [name for name, entry in DETECTORS.items() if option in entry.options]
+
+
+def _cell(classes: Sequence[str], spelled: str) -> tuple[int, int]:
+    """A label may have a colon in it, so every colon is tried."""
+    problem = None
+    for at in (at for at, character in enumerate(spelled) if character == ":"):
+        try:
+            return label_number(classes, spelled[:at]), label_number(classes, spelled[at + 1 :])
+        except InputError as error:
+            problem = error
+    raise problem or InputError(
+        "A cell is written TRUE:PREDICTED, as in ", Option("cell", f"{classes[0]}:{classes[1]}"), "."
+    )
+
+
+def _with_risers(audit: OpenAudit, found: Ranking) -> Ranking:
+    terms = risers(audit) if DETECTORS[found.method].shows_risers else []
+    known = {candidate.term: candidate for candidate in found.candidates}
+    new = [replace(known.get(term) or as_candidate(audit, term), new=True) for term in terms]
+    return replace(found, candidates=new + [entry for entry in found.candidates if entry.term not in terms])
+
+
+def _nothing_found(is_filter: bool) -> Message:
+    if is_filter:
+        return "No word is an outlier. Lower ", Option("sigma"), ", or list the best with ", Option("top", "20"), "."
+    return "No term is significant at a false-discovery rate of 0.05: the best may be chance."
+
+
+def _model_for(audit: OpenAudit, method: str, wanted: str | None) -> str | None:
+    entry = DETECTORS[method]
+    return (
+        audit.models.resolve(wanted)
+        if entry.needs_model or (entry.uses_model and (wanted or audit.models.default))
+        else None
+    )
+
+
+def _input(audit: OpenAudit, model: str | None) -> DetectorInput:
+    if model not in audit.detector_inputs:
+        workspace = audit.workspace
+        given = audit.detector_inputs[model] = DetectorInput(
+            workspace.corpus, workspace.settings.preset, progress=workspace.progress
+        )
+        if model is not None:
+            given.model, given.analysis = partial(audit.models.get, model), partial(audit.models.analysis, model)
+    return audit.detector_inputs[model]

@@ -1,0 +1,214 @@
+"""Sets a trial up from the workspace, runs it with a cache, and records it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..display import counted, listed
+from ..errors import Command, InputError, Option, Unusable, warn
+from ..evaluate.further import FurtherRows
+from ..evaluate.plan import Plan, TrialData, plan_trial
+from ..evaluate.predictions import Predictions, Trained
+from ..evaluate.probes import chance_probes, make_probes
+from ..evaluate.recipes import Recipe
+from ..evaluate.results import Trial, Turn
+from ..evaluate.trial import Executor, Reporting, conclude, gather_predictions
+from ..execution.executors import local_executor
+from ..execution.resources import Allowed
+from ..features.filter import filter_of
+from ..formats.options import Input
+from ..models.families import family_of
+from ..models.spec import ModelSpec
+from ..workspace.files import digest
+from ..workspace.inputs import content_of
+from ..workspace.prediction_file import load_predictions, save_predictions
+from ..workspace.verdicts import GENUINE
+from ..workspace.workspace import Workspace
+from .further_files import Scoring, named_apart, positive_label, read_further, require_columns
+from .judging import require_filter
+from .models import Models
+from .opening import OpenAudit
+from .scanning import scan
+from .trial_request import TrialRequest
+
+_LEAST_CHOOSING_ROWS = 10
+
+
+def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
+    workspace, resources = audit.workspace, audit.models.resources
+    resources.check_device()
+    terms, spec, paths = filter_terms(audit, request), spec_for(audit, request), _further_paths(request)
+    family_of(spec)
+    files = _read(workspace, paths, request)
+    reporting, plan = _reporting(workspace, request.scoring, files), _plan(audit, request, terms)
+    for message in [*plan.warnings, *(f"{own['name']} is left out. {own['reason']}" for own in plan.left_out)]:
+        warn(message)
+    data = _trial_data(audit, terms, spec, files)
+    contents = list(map(content_of, paths)), [file.places.tolist() for file in files if file.places is not None]
+    key = digest(terms, list(map(asdict, data.probes)), data.relevance, contents, asdict(request.scoring.reading))
+    cache = _TaskCache(workspace, audit.models, key)
+    predictions = gather_predictions(data, plan.recipes, cache, _executor(resources, spec), workspace.progress)
+    workspace.progress("Scoring", None)
+    trial, names = conclude(data, plan, predictions, cache.model_id, reporting), [str(path.resolve()) for path in paths]
+    return workspace.trials.add(replace(trial, filter=request.filter or "verdicts", eval_files=names))
+
+
+def confirmed_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
+    """Chooses the remedy with the default model, which is quick, and tries only that one on the costly model."""
+    chosen = run_trial(audit, replace(request, spec=ModelSpec(), control="none"))
+    return (
+        chosen
+        if chosen.recommended is None
+        else run_trial(audit, replace(request.only(chosen.recommended), control="none"))
+    )
+
+
+def estimate(audit: OpenAudit, request: TrialRequest) -> tuple[int, float]:
+    """How many models the trial would train, and about how many seconds that takes here."""
+    spec, resources = spec_for(audit, request), audit.models.resources
+    models = len(_plan(audit, request, filter_terms(audit, request)).recipes)
+    if not spec.entry.is_costly:
+        raise InputError(
+            Option("estimate"), f" is for Hugging Face models, and {spec.name} is quick. Run the trial itself."
+        )
+    return models, models * family_of(spec).estimate_seconds(spec, audit.workspace.corpus, resources) / len(
+        resources.devices
+    )
+
+
+def is_costly(audit: OpenAudit, request: TrialRequest) -> bool:
+    return spec_for(audit, request).entry.is_costly
+
+
+def spec_for(audit: OpenAudit, request: TrialRequest) -> ModelSpec:
+    settings, default = audit.workspace.settings, audit.models.default
+    if request.spec is None:
+        return settings.models[default].spec if default else ModelSpec(preset=settings.preset)
+    # A bare name means that model as it was last trained here, with its vectors and label map.
+    spec = replace(request.spec, preset=settings.preset).located()
+    same = [recipe.spec for recipe in settings.models.values() if recipe.spec.name == spec.name]
+    return same[-1] if same and spec == ModelSpec(spec.name, spec.preset) else spec
+
+
+def filter_terms(audit: OpenAudit, request: TrialRequest) -> tuple[str, ...]:
+    if request.filter is None:
+        return require_filter(audit)
+    terms = [entry.term for entry in scan(audit, request.filter, sigma=request.sigma).candidates if entry.significant]
+    if not terms:
+        raise InputError(
+            f"{request.filter} finds no outliers, so the filter is empty. Lower ",
+            Option("sigma"),
+            ", or mark terms yourself.",
+        )
+    return tuple(sorted(terms))
+
+
+def rounds(audit: OpenAudit) -> list[Trial]:
+    return audit.workspace.trials.rounds()
+
+
+def last_round(audit: OpenAudit) -> Trial | None:
+    return audit.workspace.trials.last()
+
+
+def one_round(audit: OpenAudit, number: int) -> Trial:
+    if not (found := [trial for trial in rounds(audit) if trial.round == number]):
+        raise InputError(f"There is no round {number}. To list them, ", Command("history"))
+    return found[0]
+
+
+def turned_rows(audit: OpenAudit, trial: Trial) -> list[tuple[Turn, str]]:
+    """The examples of a trial on this corpus, each with its text."""
+    if not trial.turns or trial.corpus != audit.workspace.settings.corpus_key:
+        return []
+    rows = np.array([own.row - 1 for own in trial.turns.examples], np.int64)
+    texts = zip(*audit.workspace.corpus.texts.take(rows).columns(), strict=True)
+    return [(own, " ".join(fields)) for own, fields in zip(trial.turns.examples, texts, strict=True)]
+
+
+def _plan(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...]) -> Plan:
+    corpus, seeds = audit.workspace.corpus, [audit.workspace.settings.seed + number for number in range(request.seeds)]
+    if not filter_of(corpus.rows, terms).holds(corpus.rows)[corpus.train].any():
+        raise InputError(
+            f"No training row holds a term of the filter ({listed(terms)}). To see the candidates, ", Command("scan")
+        )
+    return plan_trial(corpus, request.treatments(terms), request.control, spec_for(audit, request), seeds)
+
+
+def _trial_data(audit: OpenAudit, terms: tuple[str, ...], spec: ModelSpec, files: list[FurtherRows]) -> TrialData:
+    workspace, corpus = audit.workspace, audit.workspace.corpus
+    holders = zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True)
+    probes = make_probes(
+        corpus, [term for term, rows in holders if len(corpus.in_training(rows))], workspace.verdicts.terms(GENUINE)
+    )
+    if not probes:
+        raise InputError(
+            f"No term of the filter ({listed(terms)}) can be inserted into a row, so no reliance can be measured."
+        )
+    vectors, relevance = audit.models.vectors(Recipe(spec)), workspace.settings.relevance
+    return TrialData(
+        corpus, terms, probes, chance_probes(corpus, terms), audit.models.resources, relevance, vectors, files
+    )
+
+
+def _reporting(workspace: Workspace, scoring: Scoring, files: Sequence[FurtherRows]) -> Reporting:
+    others, by = workspace.corpus.others, set(map(str.casefold, scoring.by))
+    require_columns(scoring.by, files, list(others))
+    columns = {name: column for name, column in others.items() if name.casefold() in by}
+    return Reporting(positive_label(workspace, scoring.positive), columns, workspace.verdicts.current())
+
+
+def _read(workspace: Workspace, paths: list[Path], request: TrialRequest) -> list[FurtherRows]:
+    files = named_apart([read_further(workspace, Input(path), request.scoring) for path in paths], paths)
+    if request.choose_on is not None:
+        files[0] = file = replace(files[0], chooses=True)
+        if min(map(len, file.halves())) < _LEAST_CHOOSING_ROWS:
+            shared = counted(len(file) - len(file.unseen), "row")
+            raise InputError(
+                f"{file.name} has too few distinct rows of its own to choose on: {len(file.unseen):,}, beside "
+                f"{shared} that the corpus has too. Give ",
+                Option("choose_on"),
+                f" at least {2 * _LEAST_CHOOSING_ROWS} labelled rows from the place of use.",
+            )
+    return files
+
+
+def _executor(resources: Allowed, spec: ModelSpec) -> Executor:
+    if resources.cluster:
+        from ..execution.cluster import cluster_executor
+
+        return partial(cluster_executor, resources.cluster)
+    return partial(local_executor, spec, resources.processes)
+
+
+def _further_paths(request: TrialRequest) -> list[Path]:
+    """The file that chooses comes first. Given twice, it would report on the rows that chose."""
+    paths = [*filter(None, [request.choose_on]), *request.evaluate]
+    return [path for at, path in enumerate(paths) if path.resolve() not in (own.resolve() for own in paths[:at])]
+
+
+@dataclass(frozen=True)
+class _TaskCache:
+    workspace: Workspace
+    models: Models
+    key: str
+    """Of what the predictions depend on beside the model."""
+
+    def model_id(self, recipe: Recipe) -> str:
+        return self.models.id_of(recipe)
+
+    def load(self, recipe: Recipe) -> Predictions | None:
+        try:
+            return load_predictions(self.workspace.cache.folder / self._name(recipe))
+        except Unusable:
+            return None
+
+    def save(self, recipe: Recipe, trained: Trained) -> None:
+        self.models.save(self.model_id(recipe), trained.state)
+        self.workspace.cache.keep(self._name(recipe), trained.predictions, save_predictions)
+
+    def _name(self, recipe: Recipe) -> str:
+        return f"{self.model_id(recipe)}-predictions-{self.key}.safetensors"

@@ -1,0 +1,195 @@
+"""Rows and evidence for a person to look at."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from ..arrays import Array, RowNumbers, gather
+from ..corpus.corpus import Corpus
+from ..corpus.labels import label_number
+from ..corpus.rows import Rows
+from ..corpus.texts import Texts
+from ..detect.evidence import Evidence, Flips, gather_evidence, measure_flips
+from ..display import listed
+from ..errors import InputError, require_choice
+from ..explain.analysis import Analysis
+from ..explain.heat_map import HeatMap, heat_tokens
+from ..explain.heat_map import HeatToken as HeatToken
+from ..explain.relevance import METHODS as METHODS
+from ..explain.relevance import explain_rows
+from ..features.filter import filter_of
+from ..features.parser import canonical
+from ..features.spans import Spans
+from ..models.model import Rule
+from .opening import OpenAudit
+
+ROW_KINDS = ("all", "contradicting", "wrong")
+
+
+def evidence(audit: OpenAudit, term: str, model: str | None = None) -> Evidence:
+    corpus = audit.workspace.corpus
+    spelled = canonical(audit.workspace.settings.speller, term)
+    return gather_evidence(corpus, spelled, *_occurrences(corpus, spelled), _analysis(audit, model))
+
+
+def flips(audit: OpenAudit, found: Evidence, model: str | None = None, if_quick: bool = False) -> Flips | None:
+    """None where there is no model that this process may run, or none that is quick if that is asked."""
+    name, models = _name(audit, model), audit.models
+    if name is None or not (models.spec(name).entry.is_quick if if_quick else models.is_allowed(name)):
+        return None
+    return measure_flips(audit.workspace.corpus, found, models.get(name), models.analysis(name))
+
+
+def term_rows(audit: OpenAudit, term: str, label: str | None, kind: str = "all", model: str | None = None) -> Array:
+    """Training rows with the term, one of each group of near-duplicates first."""
+    corpus = audit.workspace.corpus
+    rows = corpus.in_training(_occurrences(corpus, term)[0])
+    if require_choice(kind, ROW_KINDS, "kind of row") == "contradicting" and label is not None:
+        rows = rows[~corpus.task.has(corpus.classes.index(label), rows)]
+    elif kind == "wrong":
+        rows = rows[~corpus.task.is_right(audit.models.analysis(audit.models.resolve(model)).predictions[rows], rows)]
+    is_copy = np.ones(len(rows), bool)
+    is_copy[np.unique(corpus.groups[rows], return_index=True)[1]] = False
+    return np.append(rows[~is_copy], rows[is_copy])
+
+
+def confusion(audit: OpenAudit, test: bool, model: str | None = None) -> Array:
+    corpus = audit.workspace.corpus
+    return audit.models.analysis(audit.models.resolve(model)).confusion(corpus, corpus.test if test else corpus.train)
+
+
+def cells(audit: OpenAudit) -> list[tuple[str, str, int]]:
+    """The true and predicted label and the size of each cell that has training rows, mistakes first."""
+    counts, names = confusion(audit, test=False), audit.workspace.corpus.classes
+    cells = [(names[true], names[said], int(counts[true, said])) for true, said in np.argwhere(counts).tolist()]
+    return sorted(cells, key=lambda cell: (cell[0] == cell[1], -cell[2]))
+
+
+def one_of_each_label(audit: OpenAudit, numbers: Sequence[int]) -> list[HeatMap]:
+    rows = np.array(numbers) - 1
+    return heat_maps(audit, rows[np.unique(audit.workspace.corpus.task.strata[rows], return_index=True)[1]])
+
+
+def cell_rows(audit: OpenAudit, true: int, predicted: int, test: bool, model: str | None = None) -> Array:
+    """The most confident first."""
+    corpus, analysis = audit.workspace.corpus, audit.models.analysis(audit.models.resolve(model))
+    rows = corpus.test if test else corpus.train
+    rows = rows[corpus.task.has(true, rows) & corpus.task.says(analysis.predictions[rows], predicted)]
+    return rows[np.argsort(-analysis.logits[rows, predicted], kind="stable")]
+
+
+def heat_maps(
+    audit: OpenAudit,
+    rows: Array,
+    terms: Sequence[str] = (),
+    target: str | None = None,
+    method: str | None = None,
+    model: str | None = None,
+) -> list[HeatMap]:
+    """From stored relevance where that answers, so that no model need be loaded. Without a model, plain text."""
+    corpus, name = audit.workspace.corpus, _name(audit, model)
+    shown = corpus.rows.take(rows)
+    marks = filter_of(shown, terms).covered(shown)
+    if name is None:
+        maps = [HeatMap(*heat_tokens(shown, at, marks=marks)) for at in range(len(rows))]
+    elif _is_stored(audit, name, rows, target, method):
+        maps = _stored(audit, name, rows, shown, marks)
+    else:
+        maps = _computed(audit, name, shown, target, method, 0.0, marks)
+    return [
+        replace(own, row=row + 1, true_label=label)
+        for own, row, label in zip(maps, rows.tolist(), corpus.task.spelled(rows), strict=True)
+    ]
+
+
+def explain(
+    audit: OpenAudit,
+    what: Sequence[str] | int,
+    target: str | None = None,
+    method: str | None = None,
+    model: str | None = None,
+    delta: float = 0.0,
+) -> HeatMap:
+    """Of a text, given as one string for each field, or of the row with that number."""
+    name, rows = audit.models.resolve(model), _rows_of(audit, what)
+    [found] = _computed(audit, name, rows, target, method, delta, None)
+    if not isinstance(what, int):
+        return found
+    return replace(found, row=what, true_label=audit.workspace.corpus.task.spelled(np.array([what - 1]))[0])
+
+
+def by_dimension(audit: OpenAudit, what: Sequence[str] | int, explained: HeatMap, delta: float) -> Array:
+    model = audit.models.get(str(explained.model))
+    targets = np.array([model.classes.index(str(explained.target))])
+    return model.by_dimension(_rows_of(audit, what), Rule(str(explained.method), delta), targets)
+
+
+def _rows_of(audit: OpenAudit, what: Sequence[str] | int) -> Rows:
+    settings = audit.workspace.settings
+    if isinstance(what, int):
+        corpus = audit.workspace.corpus
+        if not 1 <= what <= len(corpus):
+            raise InputError(f"There is no row {what}. Rows count from 1 to {len(corpus):,}.")
+        return corpus.rows.take(np.array([what - 1]))
+    if len(what) != len(fields := settings.account["text"]):
+        raise InputError(f"Give one text for each field ({listed(fields)}), each in its own quotes.")
+    return Rows.of(Texts.of(what, fields), settings.tokenizer)
+
+
+@lru_cache(16)
+def _occurrences(corpus: Corpus, term: str) -> tuple[RowNumbers, Spans]:
+    """The app asks several things of each term that the cursor passes."""
+    features = filter_of(corpus.rows, [term])
+    spans = features.spans(corpus.rows)
+    return features.rows_of_each(corpus.rows)[0] if features.without_spans else spans.rows, spans
+
+
+def _name(audit: OpenAudit, model: str | None) -> str | None:
+    return audit.models.resolve(model) if model or audit.models.default else None
+
+
+def _analysis(audit: OpenAudit, model: str | None) -> Analysis | None:
+    return None if (name := _name(audit, model)) is None else audit.models.analysis(name)
+
+
+def _is_stored(audit: OpenAudit, name: str, rows: Array, target: str | None, method: str | None) -> bool:
+    if name != audit.models.default or target is not None or method is not None:
+        return False
+    return bool(audit.models.analysis(name).explained[rows].all()) or not audit.models.spec(name).entry.is_quick
+
+
+def _stored(audit: OpenAudit, name: str, rows: Array, shown: Rows, marks: Array) -> list[HeatMap]:
+    analysis, corpus = audit.models.analysis(name), audit.workspace.corpus
+    positions, labels = (
+        gather(corpus.tokens.offsets, rows)[0],
+        [corpus.classes[label] for label in analysis.predictions[rows]],
+    )
+    read = analysis.read[positions] | np.repeat(~analysis.explained[rows], shown.tokens.lengths)
+    tokens = partial(heat_tokens, shown, relevance=analysis.relevance[positions], read=read, marks=marks)
+    return [
+        HeatMap(*tokens(at), label, label, float(analysis.logits[rows[at]].max()), model=name)
+        for at, label in enumerate(labels)
+    ]
+
+
+def _computed(
+    audit: OpenAudit, name: str, rows: Rows, target: str | None, method: str | None, delta: float, marks: Array | None
+) -> list[HeatMap]:
+    model = audit.models.get(name)
+    method = method or audit.workspace.settings.relevance or model.default_method
+    targets = None if target is None else np.full(len(rows), label_number(model.classes, target))
+    found = explain_rows(model, rows, method, targets, delta)
+    return [
+        HeatMap(
+            *heat_tokens(rows, at, found.relevance, found.read, marks),
+            label=model.classes[found.logits[at].argmax()],
+            target=model.classes[found.targets[at]],
+            score=float(found.logits[at, found.targets[at]]),
+            probabilities=dict(zip(model.classes, chances.tolist(), strict=True)),
+            method=method,
+            model=name,
+        )
+        for at, chances in enumerate(model.probabilities(found.logits))
+    ]

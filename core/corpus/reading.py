@@ -1,0 +1,269 @@
+"""Joins the inputs into one labelled dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Array, best_first
+from ..display import listed
+from ..errors import InputError, Message, Option, parts_of, warn
+from ..formats import limits
+from ..formats.cells import label_key
+from ..formats.columns import AmbiguousColumns, choose_text
+from ..formats.forms import read_table
+from ..formats.names import LABEL_NAMES, mentions, plain
+from ..formats.options import Input, ReadOptions
+from ..formats.parts import Part, adapted, expand, label_by_file, read_part
+from ..formats.table import Table, as_strings, concatenate
+from .corpus import Dataset
+from .further_labels import as_known, paired
+from .labels import LEFT_OUT, MOST_LABELS, UNLABELLED, Categories, merge_spellings, select_labels, unfit_reason
+from .texts import Texts
+
+RARE = "(rare values)"
+_MOST_VALUES, _LEAST_REPEATS = 2_000, 3
+
+
+@dataclass
+class Reading:
+    parts: list[Part]
+    options: ReadOptions
+    labels: Categories
+    """Of every row that was read, with a negative code for those that are not in the corpus."""
+    notes: list[Message]
+    read_labels: tuple[str, ...]
+    """Those of the training files, before any are left out or pooled."""
+
+    @property
+    def text(self) -> tuple[str, ...]:
+        return self.parts[0].text
+
+    @property
+    def label(self) -> str:
+        return str(self.parts[0].label)
+
+    @cached_property
+    def kept(self) -> Array:
+        return np.flatnonzero(self.labels.codes >= 0)
+
+    @cached_property
+    def arrow(self) -> Any:
+        """The corpus's rows with all their columns."""
+        table = concatenate([_renamed(part, self.parts[0]) for part in self.parts])
+        return table if len(self.kept) == table.num_rows else table.take(self.kept)
+
+    def dataset(self) -> Dataset:
+        part_of_row = np.repeat(np.arange(len(self.parts), dtype=np.int32), self.file_rows)
+        is_test = np.array([part.input.test for part in self.parts])
+        used = (*self.text, self.label)
+        return Dataset(
+            texts_of(self.arrow, self.text),
+            Categories(self.labels.codes[self.kept], self.labels.names),
+            is_test[part_of_row] if is_test.any() else None,
+            self._sources(part_of_row, int((~is_test).sum())),
+            {
+                name: common_values(as_strings(self.arrow[name]))
+                for name in self.arrow.column_names[:100]
+                if name not in used
+            },
+        )
+
+    def numbers(self, column: str, option: str) -> Array:
+        name = self.parts[0].table.require(column, option)
+        try:
+            values = pc.utf8_trim_whitespace(as_strings(self.arrow[name])).cast(pa.float32()).to_numpy()
+        except pa.ArrowInvalid:
+            values = np.array([np.nan])
+        if not ((values >= 0) & np.isfinite(values)).all() or not values.any():
+            raise InputError(
+                f"The column '{name}' must hold a number of 0 or more in every row. Check ", Option(option), "."
+            )
+        return np.asarray(values)
+
+    @property
+    def file_rows(self) -> list[int]:
+        """How many rows of the corpus each file gave."""
+        ends = np.cumsum([len(part.table) for part in self.parts])
+        return list(np.diff(np.searchsorted(self.kept, ends), prepend=0).tolist())
+
+    def account(self) -> dict[str, Any]:
+        files = [{"name": part.table.name, "form": part.table.form, "rows": len(part.table)} for part in self.parts]
+        return {
+            "files": files,
+            "text": list(self.text),
+            "label": self.label,
+            "skipped": int((self.labels.codes == UNLABELLED).sum()),
+            "left_out": int((self.labels.codes == LEFT_OUT).sum()),
+            "notes": self.notes,
+            "read_labels": list(self.read_labels),
+        }
+
+    def _sources(self, part_of_row: Array, training_files: int) -> Categories | None:
+        if self.options.source is not None:
+            return common_values(as_strings(self.arrow[self.parts[0].table.require(self.options.source, "source")]), 1)
+        if training_files > 1 and "labelled by its name" not in self.parts[0].table.form:
+            return Categories(part_of_row, tuple(part.table.name for part in self.parts))
+        return None
+
+
+def read_corpus(
+    inputs: Sequence[Input],
+    options: ReadOptions,
+    like: ReadOptions | None = None,
+    known: Sequence[str] = (),
+    read_labels: Sequence[str] = (),
+) -> Reading:
+    """More data for a corpus is read `like` it, as far as that fits. With `known` labels, it is numbered by those."""
+    parts: list[Part] = []
+    for given in expand(sorted(inputs, key=lambda given: given.test)):
+        if parts:
+            first = replace(options, text=parts[0].text, label=parts[0].label)
+            parts.append(read_part(given, replace(options, text=(), label=None), first))
+        else:
+            parts.append(read_part(given, options, like))
+    _check_parts(parts)
+    raw, trained, is_mapped = _raw_labels(parts, options)
+    labels, merged = merge_spellings(raw)
+    if reason := unfit_reason(labels):
+        raise InputError(
+            f"The label column '{parts[0].label}' {reason}. To use another column, add ", Option("label"), "."
+        )
+    if not labels.names:
+        raise InputError(
+            f"The label column '{parts[0].label}' is empty. To use another column, add ", Option("label"), "."
+        )
+    if like is not None and not (options.labels_keep or options.positive):
+        present = {label_key(name) for name in labels.names}
+        # An export has already had its labels chosen, and "not 2" is none that could have been named to keep.
+        chosen = like.positive is not None and label_key(f"not {like.positive}") in present
+        keep = () if chosen else tuple(name for name in like.labels_keep if known or label_key(name) in present)
+        options = replace(options, labels_keep=keep, positive=like.positive)
+    if known:
+        options = replace(options, label_map=options.label_map or (like.label_map if like else None))
+        labels = as_known(parts[0].table.name, labels, options, known, read_labels)
+    else:
+        # A map that is for the model alone must not make this another corpus.
+        options = options if is_mapped else replace(options, label_map=None)
+        labels = select_labels(labels, options.labels_keep, options.positive)
+    notes = [
+        (f"{part.table.name}: ", *parts_of(note)) if len(parts) > 1 else note
+        for part in parts
+        for note in part.table.notes
+    ]
+    return Reading(parts, options, labels, [*notes, *merged], trained)
+
+
+def has_labels(given: Input, options: ReadOptions, like: ReadOptions, ours: Sequence[str]) -> bool:
+    """A day of production text has columns that repeat too. Only its name or its values make one the label."""
+    if given.labels or options.label or options.label_map:
+        return True
+    try:
+        part = read_part(given, options, like)
+    except AmbiguousColumns:
+        return any(plain(name) in LABEL_NAMES[0] for name in read_table(given.path, options).columns)
+    if part.label is None:
+        return False
+    values = {label_key(value) for value in part.table.sample(part.label)} - {""}
+    is_named = part.label == like.label or mentions(part.label, LABEL_NAMES[:1])
+    return bool(values) and (is_named or values <= set(map(label_key, ours)))
+
+
+def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> tuple[Table, Texts]:
+    """Every row of a file that need have no labels."""
+    may_be_prose = len(fields) == 1 and not (options.text or options.delimiter or options.header)
+    table = read_table(path, replace(options, keep_empty_rows=True), may_be_prose)
+    if not options.text:
+        options = adapted(replace(options, text=tuple(fields)), table)
+    columns = choose_text(table, options.text)
+    if len(columns) != len(fields):
+        raise InputError(
+            f"The model reads {listed(fields)}. Name as many columns of {table.name} with ", Option("text"), "."
+        )
+    if len(table.columns) > len(columns) and not options.text:
+        warn(
+            f"Read {table.name} as {table.form}. The text is {listed(columns)}; ",
+            Option("text"),
+            " names another column.",
+        )
+    return table, replace(texts_of(table.arrow, columns), fields=tuple(fields))
+
+
+def texts_of(table: Any, columns: Sequence[str]) -> Texts:
+    cells = pa.chunked_array([chunk for name in columns for chunk in as_strings(table[name]).chunks], pa.large_string())
+    if len(columns) > 1:
+        cells = cells.take(np.arange(len(cells)).reshape(len(columns), -1).T.ravel())
+    texts = Texts.from_arrow(cells.combine_chunks(), columns)
+    if (sizes := np.diff(texts.offsets)).max(initial=0) > limits.ROW_SIZE:
+        raise limits.row_too_long(f"Row {sizes.argmax() // len(columns) + 1:,}")
+    return texts
+
+
+def _check_parts(parts: list[Part]) -> None:
+    for side in ([part for part in parts if part.input.test is test] for test in (False, True)):
+        if len(side) > 1 and all(part.label is None for part in side):
+            label_by_file(side)
+    for part in parts:
+        if part.label is None:
+            raise AmbiguousColumns(
+                f"{part.table.name} has no label column, only {listed(part.table.columns)}. "
+                "Name a file of labels with ",
+                Option("test_labels" if part.input.test else "labels"),
+                ", give one file a label, or set ",
+                Option("delimiter"),
+                ".",
+            )
+        if not any(pc.any(pc.not_equal(part.table.strings(name), "")).as_py() for name in part.text):
+            warn(
+                f"The text column '{part.text[0]}' of {part.table.name} is empty. To use another, add ",
+                Option("text"),
+                ".",
+            )
+        if len(part.text) != len(parts[0].text):
+            raise InputError(f"{part.table.name} lacks the text columns {listed(parts[0].text)}. Rename its columns.")
+        if (part.text, part.label) != (parts[0].text, parts[0].label):
+            part.table.notes.append(f"The text is {listed(part.text)} and the label is {part.label}.")
+
+
+def _renamed(part: Part, first: Part) -> Any:
+    names = dict(zip((*part.text, part.label), (*first.text, first.label), strict=True))
+    others = {name: first.table.find(name) or name for name in part.table.columns if name not in names}
+    kept = names | {name: new for name, new in others.items() if new not in names.values()}
+    order = [name for name in part.table.columns if name in kept]
+    return part.table.arrow.select(order).rename_columns([kept[name] for name in order])
+
+
+def _raw_labels(parts: Sequence[Part], options: ReadOptions) -> tuple[Categories, tuple[str, ...], bool]:
+    """Every row's label, the training files' labels, and whether the label map renamed any of a test file."""
+    columns = [_categories(part.table.strings(str(part.label))) for part in parts]
+    spellings = {name for part, own in zip(parts, columns, strict=True) if not part.input.test for name in own.names}
+    trained = merge_spellings(Categories.of(sorted(spellings)[: 2 * MOST_LABELS]))[0].names
+    names, codes, is_mapped = list[str](), [], False
+    for part, own in zip(parts, columns, strict=True):
+        renamed = paired(part.table.name, own.names, trained, options) if part.input.test and trained else own.names
+        is_mapped |= tuple(renamed) != own.names
+        codes.append(own.codes + len(names))
+        names += renamed
+    merged = Categories.of(names)
+    return Categories(merged.codes[np.concatenate(codes)], merged.names), trained, is_mapped
+
+
+def _categories(column: Any) -> Categories:
+    names = pc.unique(column)
+    return Categories(pc.index_in(column, names).to_numpy().astype(np.int32), tuple(names.to_pylist()))
+
+
+def common_values(column: Any, least: int = _LEAST_REPEATS) -> Categories:
+    """Rare values are pooled, so that a column of ids or dates is told only by whether it is empty."""
+    trimmed = pc.utf8_trim_whitespace(column)
+    tally = pc.value_counts(trimmed[:: max(1, len(trimmed) // 500_000)])
+    counts = tally.field("counts").to_numpy()
+    common = [at for at in best_first(counts)[:_MOST_VALUES].tolist() if counts[at] >= least]
+    names = list(dict.fromkeys(["", *tally.field("values").take(pa.array(common, pa.int64())).to_pylist()]))
+    codes = pc.fill_null(pc.index_in(trimmed, pa.array(names, pa.large_string())), len(names))
+    return Categories(codes.to_numpy().astype(np.uint16), (*names, RARE))

@@ -1,1 +1,0 @@
-"""From the files that people have to labelled text."""

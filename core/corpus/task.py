@@ -1,0 +1,165 @@
+"""A task owns all that depends on the kind of label. Its first case is one label a row."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Array, ByLabel, Labels, Offsets, RowMask, RowNumbers, RowsByLabels, RowWeights, TokenIds
+from ..formats.cells import label_key
+from .association import upper_tails, z_score
+from .counts import Counts, count_terms
+from .labels import label_number
+
+ALL = slice(None)
+Among = RowNumbers | slice
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC):
+    """The labels of some rows. A label is its place in `names`, and a prediction is what `decide` gives."""
+
+    names: tuple[str, ...]
+    """The labels that have training rows come first."""
+    classes: tuple[str, ...]
+    """Those that have."""
+
+    @abstractmethod
+    def take(self, rows: RowNumbers) -> Self: ...
+
+    @property
+    @abstractmethod
+    def targets(self) -> Array:
+        """What a model is trained toward, by row."""
+
+    @property
+    @abstractmethod
+    def strata(self) -> Array:
+        """A small number for each row, equal where the targets are. A split or a control keeps their shares."""
+
+    @abstractmethod
+    def units(self, groups: Array | None) -> Array:
+        """A number for each row, which is equal where rows must stay on one side of a split, as `groups` must."""
+
+    @abstractmethod
+    def has(self, label: int, rows: Among = ALL) -> RowMask: ...
+
+    @abstractmethod
+    def sizes(self, rows: Among = ALL, weights: RowWeights | None = None) -> ByLabel:
+        """How many of the rows have each class. `weights` is aligned with `rows`."""
+
+    @abstractmethod
+    def spelled(self, rows: Among = ALL) -> list[str]:
+        """Each row's target as a person reads it."""
+
+    @abstractmethod
+    def count_terms(
+        self, terms: TokenIds, size: int, offsets: Offsets, rows: RowNumbers, groups: Array | None = None
+    ) -> Counts:
+        """Terms × classes. `groups` is aligned with `rows`."""
+
+    @abstractmethod
+    def leans(self, counts: Array, priors: ByLabel) -> Array:
+        """Terms × classes: by how many standard deviations each count is above chance."""
+
+    @abstractmethod
+    def tails(self, counts: Array, priors: ByLabel) -> Array:
+        """The test of association: the exact chance of each count or a larger one."""
+
+    @abstractmethod
+    def decide(self, scores: RowsByLabels) -> Array: ...
+
+    @abstractmethod
+    def says(self, predictions: Array, label: int) -> RowMask: ...
+
+    @abstractmethod
+    def is_right(self, predictions: Array, rows: Among = ALL) -> RowMask:
+        """`predictions` is aligned with `rows`. Every metric follows from this, `has` and `says`."""
+
+    @abstractmethod
+    def moved(self, before: Array, after: Array) -> RowMask: ...
+
+    @abstractmethod
+    def cells(self, predictions: Array, rows: Among = ALL) -> Array:
+        """Each row's place in the flattened confusion matrix of names × classes."""
+
+    @abstractmethod
+    def relabelled(self, rows: RowNumbers, label: int) -> Self: ...
+
+    @abstractmethod
+    def numbered_as(self, classes: Sequence[str]) -> Self:
+        """With those classes, paired by name. The labels that they lack come last."""
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+
+@dataclass(frozen=True, eq=False)
+class SingleLabel(Task):
+    codes: Labels
+
+    @classmethod
+    def of(cls, codes: Labels, names: Sequence[str]) -> Self:
+        return cls(tuple(names), tuple(names), codes)
+
+    def take(self, rows: RowNumbers) -> Self:
+        return replace(self, codes=self.codes[rows])
+
+    @property
+    def targets(self) -> Array:
+        return self.codes
+
+    @property
+    def strata(self) -> Array:
+        return self.codes
+
+    def units(self, groups: Array | None) -> Array:
+        return np.arange(len(self)) if groups is None else groups
+
+    def has(self, label: int, rows: Among = ALL) -> RowMask:
+        return self.codes[rows] == label
+
+    def sizes(self, rows: Among = ALL, weights: RowWeights | None = None) -> ByLabel:
+        return np.bincount(self.codes[rows], weights, len(self.classes))[: len(self.classes)]
+
+    def spelled(self, rows: Among = ALL) -> list[str]:
+        return [self.names[code] for code in self.codes[rows].tolist()]
+
+    def count_terms(
+        self, terms: TokenIds, size: int, offsets: Offsets, rows: RowNumbers, groups: Array | None = None
+    ) -> Counts:
+        return count_terms(terms, size, offsets, rows, self.codes[rows], len(self.classes), groups)
+
+    def leans(self, counts: Array, priors: ByLabel) -> Array:
+        return z_score(counts, counts.sum(axis=-1, keepdims=True), priors)
+
+    def tails(self, counts: Array, priors: ByLabel) -> Array:
+        return upper_tails(counts, counts.sum(axis=-1, keepdims=True), priors)
+
+    def decide(self, scores: RowsByLabels) -> Array:
+        return scores.argmax(axis=1)
+
+    def says(self, predictions: Array, label: int) -> RowMask:
+        return predictions == label
+
+    def is_right(self, predictions: Array, rows: Among = ALL) -> RowMask:
+        return predictions == self.codes[rows]
+
+    def moved(self, before: Array, after: Array) -> RowMask:
+        return before != after
+
+    def cells(self, predictions: Array, rows: Among = ALL) -> Array:
+        return self.codes[rows] * len(self.classes) + predictions
+
+    def relabelled(self, rows: RowNumbers, label: int) -> Self:
+        codes = self.codes.copy()
+        codes[rows] = label
+        return replace(self, codes=codes)
+
+    def numbered_as(self, classes: Sequence[str]) -> Self:
+        keys = set(map(label_key, classes))
+        names = (*classes, *(name for name in self.names if label_key(name) not in keys))
+        table = np.array([label_number(names, name) for name in self.names], np.int32)
+        return type(self)(names, tuple(classes), table[self.codes])

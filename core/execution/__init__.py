@@ -1,0 +1,1 @@
+"""Where work runs: devices, processes, a cluster, and jobs in the background."""

@@ -1,0 +1,148 @@
+"""Runs work on an existing Dask cluster. Workers share no files with this machine: all they need is sent."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, offsets_of
+from ..corpus.corpus import Corpus, Dataset
+from ..corpus.counts import Counts, count_words
+from ..corpus.split import Role
+from ..corpus.texts import Texts
+from ..corpus.tokenizer import Scan, Tokenizer
+from ..corpus.tokens import translate
+from ..errors import DespurError, InputError, needs_extra
+from ..evaluate.plan import TrialData
+from ..evaluate.predictions import Trained, run_task
+from ..evaluate.recipes import Recipe
+from ..evaluate.trial import Submit
+from ..threads import work_alone
+
+CONNECT_SECONDS, WORKER_SECONDS = 3, 600
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    with needs_extra("cluster", "A cluster"):
+        from distributed import Client, KilledWorker
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Check that it runs, and that the address is like tcp://HOST:8786."
+        ) from None
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            yield client
+        except (KilledWorker, TimeoutError, ModuleNotFoundError) as error:
+            raise DespurError(
+                f"The cluster failed: {error} Check that its workers run, with this version of despur."
+            ) from None
+
+
+@contextmanager
+def cluster_executor(address: str, data: TrialData, tasks: int) -> Iterator[Submit]:
+    with connected(address) as client:
+        shared = _share(client, replace(data, resources=data.resources.without_objects()))
+        running = []
+
+        def submit(recipe: Recipe) -> Future[Trained]:
+            remote, local = client.submit(_run, shared, _Sealed(recipe), pure=False), Future[Trained]()
+            remote.add_done_callback(lambda done: _hand_over(done, local))
+            running.append(remote)
+            return local
+
+        yield submit
+
+
+def build_on_cluster(
+    address: str, data: Dataset, file_rows: Sequence[int], tokenizer: Tokenizer, split: str, seed: int
+) -> Corpus:
+    """The workers tokenise a file each, and count its words once the split is known."""
+    rows, fields = offsets_of(np.array(file_rows)), len(data.texts.fields)
+    with connected(address) as client:
+        shards = [_share(client, _shard(data.texts, start * fields, stop * fields)) for start, stop in pairwise(rows)]
+        remote = [client.submit(_scan, shard, _Sealed(tokenizer), pure=False) for shard in shards]
+        scan, tables = _merge(client.gather(remote))
+        corpus = Corpus.build(data, tokenizer, split, seed, scan)
+        if fields == 1:
+            training = [np.flatnonzero(part != Role.TEST) for part in np.split(corpus.roles, rows[1:-1])]
+            counts = client.gather(client.map(_count, remote, training, pure=False))
+            corpus.__dict__["word_counts"] = _add(counts, tables, len(scan.kinds))
+    return corpus
+
+
+class _Sealed:
+    """Dask would otherwise take a dataclass apart, looking for futures in it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _share(client: Any, value: Any) -> Any:
+    # As a task's result it can be made again if its workers die, which scattered data cannot.
+    return client.submit(_unseal, _Sealed(value), pure=False)
+
+
+def _unseal(sealed: _Sealed) -> Any:
+    return sealed.value
+
+
+def _run(data: TrialData, recipe: _Sealed) -> Trained:
+    work_alone()
+    return run_task(data, recipe.value)
+
+
+def _hand_over(remote: Any, local: Future[Trained]) -> None:
+    try:
+        local.set_result(remote.result())
+    except BaseException as error:
+        local.set_exception(error)
+
+
+def _shard(texts: Texts, first: int, last: int) -> Texts:
+    offsets = texts.offsets[first : last + 1]
+    return Texts(texts.data[offsets[0] : offsets[-1]], offsets - offsets[0], texts.fields)
+
+
+def _scan(texts: Texts, tokenizer: _Sealed) -> Scan:
+    return tokenizer.value.scan(texts)
+
+
+def _count(scan: Scan, rows: Array) -> Counts:
+    return count_words(scan.ids, len(scan.kinds), scan.offsets, rows)
+
+
+def _merge(scans: list[Scan]) -> tuple[Scan, list[Array]]:
+    """One scan, with words numbered by first sight as a local one has them, and each part's table into it."""
+    index: dict[bytes, int] = {}
+    tables = [
+        np.array([index.setdefault(word, len(index)) for word in scan.words.split(b"\n")[:-1]], np.int32)
+        for scan in scans
+    ]
+    kinds = np.zeros(len(index), np.uint8)
+    for scan, table in reversed(list(zip(scans, tables, strict=True))):
+        kinds[table] = scan.kinds
+    ids = np.concatenate([translate(scan.ids, table) for scan, table in zip(scans, tables, strict=True)])
+    offsets = offsets_of(np.concatenate([np.diff(scan.offsets) for scan in scans]))
+    return Scan(
+        b"".join(word + b"\n" for word in index), kinds, ids, np.concatenate([scan.shapes for scan in scans]), offsets
+    ), tables
+
+
+def _add(counts: list[Counts], tables: list[Array], size: int) -> Counts:
+    totals = np.zeros((3, size), np.int32)
+    for part, table in zip(counts, tables, strict=True):
+        totals[:, table] += np.stack([part.occurrences, part.rows, part.groups])
+    return Counts(*totals)

@@ -1,0 +1,97 @@
+"""The one storable edit: insert, delete or mask terms. It applies to ids and to text."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from ..arrays import Array
+from ..corpus.rows import Rows
+from ..corpus.tokens import Tokens
+from .filter import Filter, examples_of, filter_of
+from .spans import Example
+from .splices import Splices, splice
+
+MASK = "xxmask"
+"""One token under every tokenizer, and a word in no language."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    action: Literal["insert", "delete", "mask"]
+    terms: tuple[str, ...]
+    shares: tuple[float, ...] = ()
+    """For insert: the share of rows, drawn at random, that gets each term."""
+    seed: int = 0
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(fields["action"], tuple(fields["terms"]), tuple(fields["shares"]), fields["seed"])
+
+    def apply(self, rows: Rows, examples_from: Rows | None = None) -> Rows:
+        if self.action == "insert":
+            return self._insert(rows, rows if examples_from is None else examples_from)
+        features = filter_of(rows, self.terms)
+        for style in features.styles:
+            rows = style.normalised(rows)
+        return (_delete if self.action == "delete" else _mask)(rows, features.without_styles)
+
+    def _insert(self, rows: Rows, source: Rows) -> Rows:
+        rng = np.random.default_rng(self.seed)
+        targets = [rng.choice(len(rows), round(share * len(rows)), replace=False) for share in self.shares]
+        choices = np.repeat(np.arange(len(targets)), [len(chosen) for chosen in targets])
+        return insert(
+            rows, [examples_of(source, term)[0] for term in self.terms], np.concatenate(targets), choices, self.seed
+        )
+
+
+def apply_edits(rows: Rows, edits: Iterable[Edit]) -> Rows:
+    original = rows
+    for edit in edits:
+        rows = edit.apply(rows, original)
+    return rows
+
+
+def insert(
+    rows: Rows, examples: Sequence[Example], targets: Array, choices: Array, seed: int, reach: int | None = None
+) -> Rows:
+    """Puts examples[choices[i]] at a random place in row targets[i], among its first `reach` tokens.
+
+    The places depend on the seed and the rows alone, so two sets of examples can be compared.
+    """
+    rng = np.random.default_rng([seed, 1])
+    fields, offsets = len(rows.tokens.vocabulary.field_names), rows.tokens.cell_offsets
+    wanted = np.array([-1 if example.field is None else example.field for example in examples])[choices]
+    cells = targets * fields + np.where(wanted < 0, rng.integers(fields, size=len(targets)), wanted)
+    lengths = offsets[cells + 1] - offsets[cells]
+    anywhere = rng.integers((lengths if reach is None else np.minimum(lengths, reach)) + 1)
+    places = np.array([-1 if example.place is None else example.place for example in examples])[choices]
+    starts = offsets[cells] + np.where(places < 0, anywhere, places * lengths).astype(np.int64)
+    order = np.lexsort((starts, cells))
+    texts = [example.text for example in examples]
+    return splice(rows, Splices(cells[order], starts[order], starts[order], choices[order], texts))
+
+
+def replace_tokens(rows: Rows, positions: Array, replacement: str = "") -> Rows:
+    return splice(rows, Splices.over(rows.tokens, positions, positions + 1, replacement))
+
+
+def _delete(rows: Rows, features: Filter) -> Rows:
+    # Closing the gap can bring the words of a phrase together, so look again until nothing is left.
+    while (marks := features.covered(rows)).any():
+        rows = splice(rows, Splices.over(rows.tokens, *_runs(rows.tokens, marks, marks & False), ""))
+    return rows
+
+
+def _mask(rows: Rows, features: Filter) -> Rows:
+    spans = features.spans(rows)
+    marks, inner = spans.covered, replace(spans, starts=spans.starts + 1).covered
+    return splice(rows, Splices.over(rows.tokens, *_runs(rows.tokens, marks, ~inner), MASK)) if marks.any() else rows
+
+
+def _runs(tokens: Tokens, marks: Array, breaks: Array) -> tuple[Array, Array]:
+    """The starts and stops of runs of marked tokens. A run also ends before a break, and with its cell."""
+    cut = np.append(breaks | ~marks | ~np.roll(marks, 1), True)
+    cut[tokens.cell_offsets] = True
+    return np.flatnonzero(marks & cut[:-1]), np.flatnonzero(marks & cut[1:]) + 1

@@ -1,0 +1,118 @@
+"""A feature is whatever can be ranked, judged and repaired. Users read the word *term*.
+
+Callers ask what a feature can do, by the three classes here, and never which kind it is.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from despur.ext import counting
+
+from ..arrays import Array, Mask, Positions, RowNumbers, best_first
+from ..corpus.rows import Rows
+from ..corpus.tokens import Tokens
+from ..corpus.vocabulary import Vocabulary
+from .spans import Example, Spans
+from .spelling import Speller
+
+Finder = Callable[[Rows], tuple[Array, Positions, Positions]]
+"""Gives the occurrences of several features: the place of each one's feature among them, its start and its stop."""
+
+_MOST_EXAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Feature(ABC):
+    """It is parsed from its spelling and the speller alone, so a text's result never depends on other texts."""
+
+    speller: Speller
+    field: int | None
+    """None is every field."""
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
+        """None for a spelling of another kind."""
+
+    @property
+    @abstractmethod
+    def body(self) -> str:
+        """Its spelling without the field."""
+
+    @abstractmethod
+    def rows(self, rows: Rows) -> RowNumbers:
+        """Those that have it, in order."""
+
+    @property
+    def spelling(self) -> str:
+        return self.speller.with_field(self.body, self.field)
+
+    @property
+    def fields(self) -> Sequence[int]:
+        return range(len(self.speller.field_names)) if self.field is None else [self.field]
+
+    def families(self, vocabulary: Vocabulary) -> tuple[Hashable, ...]:
+        """What each of its parts is a form of. Features that agree in this are folded together."""
+        return ((self.field, self.body),)
+
+
+@dataclass(frozen=True)
+class SpanFeature(Feature):
+    """One that stands at places in the text, and so can be shown there, deleted, masked and inserted."""
+
+    @abstractmethod
+    def spans(self, rows: Rows) -> Spans: ...
+
+    @property
+    @abstractmethod
+    def invented(self) -> str:
+        """An occurrence, for rows that have none."""
+
+    def rows(self, rows: Rows) -> RowNumbers:
+        return self.spans(rows).rows
+
+    def examples(self, rows: Rows) -> list[Example]:
+        """Its real occurrences, the commonest first."""
+        spans, words = self.spans(rows), rows.tokens.vocabulary.words
+        lengths, found = spans.stops - spans.starts, Counter[tuple[int, ...]]()
+        for length in np.unique(lengths).tolist():
+            runs, counts = np.unique(
+                rows.tokens.ids[spans.starts[lengths == length, None] + np.arange(length)], axis=0, return_counts=True
+            )
+            found.update({tuple(runs[at].tolist()): int(counts[at]) for at in best_first(counts)[:_MOST_EXAMPLES]})
+        texts = [self.speller.join([words[word] for word in run]) for run, _ in found.most_common(_MOST_EXAMPLES)]
+        return [Example(text, self.field) for text in texts or [self.invented]]
+
+    @classmethod
+    def finder(cls, features: Sequence[Any]) -> Finder:
+        """For features of this kind. A kind of which a filter may hold thousands finds them all in one pass."""
+
+        def find(rows: Rows) -> tuple[Array, Positions, Positions]:
+            found = [feature.spans(rows) for feature in features]
+            which = np.repeat(np.arange(len(found)), [len(own) for own in found])
+            return which, np.concatenate([own.starts for own in found]), np.concatenate([own.stops for own in found])
+
+        return find
+
+
+@dataclass(frozen=True)
+class StyleFeature(SpanFeature):
+    """A way of writing words. Deleting or masking it leaves the words, written plainly."""
+
+    @abstractmethod
+    def normalised(self, rows: Rows) -> Rows: ...
+
+    @abstractmethod
+    def plainly(self, text: str) -> str:
+        """An example without the style."""
+
+
+def single_tokens(tokens: Tokens, words: Mask) -> Spans:
+    """The occurrences of the words that a mask over the vocabulary marks."""
+    starts = counting.find_sequence(tokens.ids, tokens.offsets, words.view(np.uint8)[None])
+    return Spans(tokens, starts, starts + 1)

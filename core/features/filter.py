@@ -1,0 +1,89 @@
+"""Several features, found together."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from ..arrays import Array, Positions, RowMask, RowNumbers, TokenMask, offsets_of
+from ..corpus.rows import Rows
+from .feature import Feature, SpanFeature, StyleFeature
+from .parser import feature_of, parse
+from .spans import Example, Spans
+from .spelling import Speller
+
+
+class Filter:
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self.features = tuple(features)
+        self.styles = [own for own in features if isinstance(own, StyleFeature)]
+        self.without_spans = [own for own in features if not isinstance(own, SpanFeature)]
+        by_kind: dict[type[SpanFeature], list[int]] = {}
+        for number, feature in enumerate(features):
+            if isinstance(feature, SpanFeature):
+                by_kind.setdefault(type(feature), []).append(number)
+        self._finders = [(np.array(own), kind.finder([features[at] for at in own])) for kind, own in by_kind.items()]
+
+    @cached_property
+    def without_styles(self) -> "Filter":
+        return Filter([own for own in self.features if not isinstance(own, StyleFeature)]) if self.styles else self
+
+    def spans(self, rows: Rows) -> Spans:
+        """Of all its features."""
+        _, starts, stops = self._find(rows)
+        order = np.argsort(starts, kind="stable")
+        return Spans(rows.tokens, starts[order], stops[order])
+
+    def spans_of_each(self, rows: Rows) -> list[Spans]:
+        """A feature of whole rows has none."""
+        which, starts, stops = self._find(rows)
+        order = np.lexsort((starts, which))
+        found, bounds = (
+            Spans(rows.tokens, starts[order], stops[order]),
+            offsets_of(np.bincount(which, minlength=len(self.features))),
+        )
+        return [
+            replace(found, starts=found.starts[start:stop], stops=found.stops[start:stop])
+            for start, stop in pairwise(bounds.tolist())
+        ]
+
+    def rows_of_each(self, rows: Rows) -> list[RowNumbers]:
+        pairs = zip(self.features, self.spans_of_each(rows), strict=True)
+        return [spans.rows if isinstance(feature, SpanFeature) else feature.rows(rows) for feature, spans in pairs]
+
+    def occurrences(self, rows: Rows) -> Array:
+        """How often each row holds any of the features. Those that start at one token count once."""
+        holders = [rows.tokens.rows_of(np.unique(self._find(rows)[1])), *(own.rows(rows) for own in self.without_spans)]
+        return np.bincount(np.concatenate(holders), minlength=len(rows))
+
+    def holds(self, rows: Rows) -> RowMask:
+        return self.occurrences(rows) > 0
+
+    def covered(self, rows: Rows) -> TokenMask:
+        return Spans(rows.tokens, *self._find(rows)[1:]).covered
+
+    def _find(self, rows: Rows) -> tuple[Array, Positions, Positions]:
+        found = [(np.empty(0, np.int64),) * 3]
+        for numbers, finder in self._finders:
+            which, starts, stops = finder(rows)
+            found.append((numbers[which], starts, stops))
+        which, starts, stops = map(np.concatenate, zip(*found, strict=True))
+        return which, starts, stops
+
+
+def filter_of(rows: Rows, terms: Iterable[str]) -> Filter:
+    """Parsed once for the tokenizer and the fields that the rows were read with."""
+    return _filter(Speller.of(rows.tokens.vocabulary), tuple(terms))
+
+
+@lru_cache(32)
+def _filter(speller: Speller, terms: tuple[str, ...]) -> Filter:
+    return Filter([parse(speller, term) for term in terms])
+
+
+def examples_of(rows: Rows, spelling: str) -> list[Example]:
+    """The commonest first. A feature of whole rows has none."""
+    feature = feature_of(rows, spelling)
+    return feature.examples(rows) if isinstance(feature, SpanFeature) else []

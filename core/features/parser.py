@@ -1,0 +1,34 @@
+"""The one parser of terms."""
+
+from functools import lru_cache
+from importlib import import_module
+
+from ..corpus.rows import Rows
+from ..errors import InputError
+from .feature import Feature
+from .phrase import Phrase
+from .registry import FEATURES, FeatureEntry
+from .spelling import Speller
+
+
+def parse(speller: Speller, spelling: str) -> Feature:
+    return _parse(speller, spelling, tuple(FEATURES.values()))
+
+
+def canonical(speller: Speller, spelling: str) -> str:
+    return parse(speller, spelling).spelling
+
+
+def feature_of(rows: Rows, spelling: str) -> Feature:
+    """Under the tokenizer and the fields that the rows were read with."""
+    return parse(Speller.of(rows.tokens.vocabulary), spelling)
+
+
+@lru_cache(100_000)
+def _parse(speller: Speller, spelling: str, entries: tuple[FeatureEntry, ...]) -> Feature:
+    if not (text := spelling.strip()):
+        raise InputError("A term cannot be empty. Give a word, a phrase, a stem* or a <pattern>.")
+    field, body = speller.split_field(text)
+    kinds = (getattr(import_module(entry.module, __package__), entry.kind) for entry in entries)
+    found = (kind.parse(speller, field, body) for kind in kinds)
+    return next((feature for feature in found if feature is not None), None) or Phrase.parse(speller, field, body)

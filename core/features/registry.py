@@ -1,0 +1,25 @@
+"""The kinds of feature. The first whose `parse` takes a spelling has it, and a phrase takes all the rest."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FeatureEntry:
+    module: str
+    """Relative to this package, or absolute."""
+    kind: str
+    """The name of its class there."""
+    spellings: tuple[str, ...]
+    """As help shows them."""
+
+
+FEATURES = {
+    "pattern": FeatureEntry(".patterns", "Pattern", ("<url>", "<mention>", "<hashtag>", "<number>")),
+    "capitals": FeatureEntry(".patterns", "Capitals", ("<caps>",)),
+    "host": FeatureEntry(".patterns", "Host", ("<url:HOST>",)),
+    "stem": FeatureEntry(".stem", "Stem", ("stem*",)),
+}
+
+
+def pattern_spellings() -> list[str]:
+    return [*(own for entry in FEATURES.values() for own in entry.spellings if own.startswith("<")), "<invisible>"]

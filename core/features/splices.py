@@ -1,0 +1,128 @@
+"""Replaces runs of tokens, in ids and in text alike. Every edit is made of these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from ..arrays import Array, offsets_of, ranges
+from ..corpus.rows import Rows
+from ..corpus.texts import Texts
+from ..corpus.tokenizer import Kind
+from ..corpus.tokens import Tokens, tokenize
+from ..corpus.vocabulary import Vocabulary
+from .spelling import is_unspaced
+
+BLANK = "<blank>"
+"""A token that keeps its place but has a zero vector and no text. No tokenizer makes it."""
+
+
+@dataclass(frozen=True)
+class Splices:
+    """In each cell, the tokens from start to stop give way to one of the replacements. In order, and disjoint."""
+
+    cells: Array
+    starts: Array
+    stops: Array
+    choices: Array
+    replacements: Sequence[str]
+
+    @classmethod
+    def over(cls, tokens: Tokens, starts: Array, stops: Array, replacement: str) -> "Splices":
+        cells = np.searchsorted(tokens.cell_offsets, starts, side="right") - 1
+        return cls(cells, starts, stops, np.zeros(len(starts), np.int64), [replacement])
+
+
+def splice(rows: Rows, splices: Splices) -> Rows:
+    tokens, origins = _splice_tokens(rows.tokens, splices)
+    if rows.origins is not None:
+        origins = np.append(rows.origins, -1)[origins]
+    return Rows(tokens, lambda: _splice_texts(rows, splices, tokens), origins)
+
+
+def _splice_tokens(tokens: Tokens, splices: Splices) -> tuple[Tokens, Array]:
+    fields = len(tokens.vocabulary.field_names)
+    new = _tokenize_replacements(splices.replacements, tokens.vocabulary)
+    chosen = splices.choices * fields + splices.cells % fields
+    added, removed = new.lengths[chosen], splices.stops - splices.starts
+    # The result alternates between kept runs and replacements, drawn from the old tokens followed by the new.
+    starts, lengths = np.empty((2, 2 * len(chosen) + 1), np.int64)
+    starts[::2] = np.append(0, splices.stops)
+    lengths[::2] = np.append(splices.starts, len(tokens.ids)) - starts[::2]
+    starts[1::2], lengths[1::2] = len(tokens.ids) + new.offsets[chosen], added
+    sources = ranges(starts, lengths)
+    growth = np.bincount(splices.cells // fields, added - removed, len(tokens)).astype(np.int64)
+    ids, shapes = np.append(tokens.ids, new.ids)[sources], np.append(tokens.shapes, new.shapes)[sources]
+    origins = np.where(sources < len(tokens.ids), sources, -1)
+    stands_in = (added > 0) & (removed > 0)
+    origins[offsets_of(lengths)[1:-1:2][stands_in]] = splices.starts[stands_in]
+    return Tokens(ids, shapes, offsets_of(tokens.lengths + growth), new.vocabulary), origins
+
+
+def _tokenize_replacements(replacements: Sequence[str], vocabulary: Vocabulary) -> Tokens:
+    """One row for each replacement and field, in a vocabulary that extends the given one."""
+    fields = len(vocabulary.field_names)
+    texts = Texts.of("x" if text == BLANK else text for text in replacements for _ in range(fields))
+    own = tokenize(texts, replace(vocabulary.tokenizer, drop_header=False))
+    entries = [
+        (BLANK, Kind.HIDDEN, row % fields)
+        if replacements[row // fields] == BLANK
+        else (own.vocabulary.words[word], int(own.vocabulary.kinds[word]), row % fields)
+        for word, row in zip(own.ids.tolist(), own.rows_of(np.arange(len(own.ids))).tolist(), strict=True)
+    ]
+    longer = vocabulary.including(entries)
+    ids = np.array([longer.find(word, field) for word, _, field in entries], np.int32)
+    return Tokens(ids, own.shapes, own.offsets, longer)
+
+
+def _splice_texts(rows: Rows, splices: Splices, result: Tokens) -> Texts:
+    """Spacing is kept tidy, except where that would run two tokens into one."""
+    tokenizer, words = rows.tokens.vocabulary.tokenizer, result.vocabulary.words
+    edited = {}
+    for cell, indices in groupby(range(len(splices.cells)), key=lambda index: int(splices.cells[index])):
+        text, first = rows.texts.cell(cell), rows.tokens.cell_offsets[cell]
+        spans = tokenizer.spans(text).tolist()
+        changes = [
+            (*_characters(spans, splices.starts[at] - first, splices.stops[at] - first, len(text)), replacement)
+            for at in indices
+            for replacement in [splices.replacements[splices.choices[at]].replace(BLANK, "")]
+        ]
+        ids = result.ids[result.cell_offsets[cell] : result.cell_offsets[cell + 1]].tolist()
+        tidy = _rewrite_tidily(text, changes)
+        holds = tokenizer.words(tidy) == [words[word] for word in ids if words[word] != BLANK]
+        edited[cell] = tidy if holds else _rewrite_with_spaces(text, changes, spans)
+    return rows.texts.replaced(edited)
+
+
+def _characters(spans: list[list[int]], start: int, stop: int, size: int) -> tuple[int, int]:
+    if stop > start:
+        return spans[start][0], spans[stop - 1][1]
+    place = spans[start][0] if start < len(spans) else spans[-1][1] if spans else size
+    return place, place
+
+
+def _rewrite_with_spaces(text: str, changes: list[tuple[int, int, str]], spans: list[list[int]]) -> str:
+    for start, stop, replacement in reversed(changes):
+        after = text[stop:]
+        # An @ inside an e-mail address must not become a mention when it is parted from the word before it.
+        if after.startswith("@") and after[1:2].strip() and [stop, stop + 1] in spans:
+            after = f"@ {after[1:]}"
+        text = f"{text[:start]} {replacement} {after}"
+    return text
+
+
+def _rewrite_tidily(text: str, changes: list[tuple[int, int, str]]) -> str:
+    for start, stop, replacement in reversed(changes):
+        before, after = text[:start], text[stop:]
+        if start == stop:
+            text = before + _gap(before[-1:], replacement[:1]) + replacement + _gap(after[:1], replacement[-1:]) + after
+        elif replacement:
+            text = before + replacement + after
+        else:
+            text = before.removesuffix(" ") + after if before else after.removeprefix(" ")
+    return text
+
+
+def _gap(neighbour: str, edge: str) -> str:
+    return " " if neighbour.strip() and not all(map(is_unspaced, neighbour + edge)) else ""

@@ -1,0 +1,75 @@
+"""Every word with one Snowball stem."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Array, Positions, ranges
+from ..corpus.rows import Rows
+from ..corpus.stems import opening_of
+from ..corpus.vocabulary import Vocabulary
+from .feature import Finder, SpanFeature, single_tokens
+from .spans import Spans
+from .spelling import Speller
+
+
+@dataclass(frozen=True)
+class Stem(SpanFeature):
+    name: str
+    """The stem, or a whole word that has it: people type explosion*, where Snowball cuts it shorter."""
+
+    @classmethod
+    def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
+        word = speller.starred_word(body)
+        return None if word is None else cls(speller, field, word)
+
+    @property
+    def body(self) -> str:
+        return f"{self.name}*"
+
+    @property
+    def invented(self) -> str:
+        return self.name
+
+    def spans(self, rows: Rows) -> Spans:
+        _, starts, stops = _Stems([self]).find(rows)
+        return Spans(rows.tokens, starts, stops)
+
+    @classmethod
+    def finder(cls, features: Sequence[Any]) -> Finder:
+        return _Stems(features).find
+
+
+class _Stems:
+    """A word belongs to a term if its stem is the term's name, or the stem of that name."""
+
+    def __init__(self, features: Sequence[Stem]) -> None:
+        self._features, self._owners = features, dict[str, list[int]]()
+        self._openings = set[str]()
+
+    def find(self, rows: Rows) -> tuple[Array, Positions, Positions]:
+        tokens, vocabulary = rows.tokens, rows.tokens.vocabulary
+        if not self._owners:
+            self._learn(vocabulary)
+        pairs = sorted(
+            (word, number)
+            for word, stem in vocabulary.words_of_stems(self._owners, self._openings)
+            for number in self._owners[stem]
+            if self._features[number].field in (None, vocabulary.fields[word])
+        )
+        words, numbers = np.array(pairs, np.int64).reshape(-1, 2).T
+        counts = np.bincount(words, minlength=len(vocabulary))
+        starts = single_tokens(tokens, counts > 0).starts
+        ids = tokens.ids[starts]
+        starts = np.repeat(starts, counts[ids])
+        return numbers[ranges(np.searchsorted(words, ids), counts[ids])], starts, starts + 1
+
+    def _learn(self, vocabulary: Vocabulary) -> None:
+        """The vocabulary only spares loading the stemmer: any other would give the same."""
+        owners: dict[str, list[int]] = {}
+        for number, feature in enumerate(self._features):
+            for stem in dict.fromkeys((feature.name, vocabulary.stem_of(feature.name))):
+                owners.setdefault(stem, []).append(number)
+        self._openings, self._owners = set(map(opening_of, owners)), owners

@@ -1,0 +1,1 @@
+"""One file a form of file, which both reads and writes it."""

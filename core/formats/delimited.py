@@ -1,0 +1,200 @@
+"""Delimited text. DuckDB names the dialect; a strict parse of every line then holds it to account."""
+
+import csv
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ..display import spreadsheet_text
+from ..errors import InputError, Option
+from . import limits
+from .cells import is_number, label_key
+from .files import InputFile
+from .layout import BadLine, Layout, Record, filled, find_layout, usual_width
+from .names import is_known
+from .options import ReadOptions, one_character
+from .table import Table, as_strings, from_records
+
+_FORMS = {",": "CSV", "\t": "TSV"}
+_LINE_END = re.compile(r"\r\n?|\n")
+_OFFLINE: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "threads": 1,
+}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quote: str = '"'
+    backslash: bool = False
+
+    def records(self, lines: Iterable[str], strict: bool) -> Any:
+        csv.field_size_limit(limits.ROW_SIZE)
+        if self.backslash:
+            escape = re.compile(rf"\\([\\{re.escape(self.quote)}])")
+            lines = (escape.sub(lambda match: match[1] * (1 + (match[1] == self.quote)), line) for line in lines)
+        quoting: Any = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
+        return csv.reader(lines, delimiter=self.delimiter, quotechar=self.quote or None, quoting=quoting, strict=strict)
+
+    def describe(self) -> str:
+        form = _FORMS.get(self.delimiter, f"delimited by {self.delimiter!r}")
+        return form if self.quote == '"' else f"{form}, quoted by {self.quote}" if self.quote else f"{form}, no quoting"
+
+
+def find_dialect(file: InputFile, options: ReadOptions) -> Dialect | None:
+    """None for a file that is just lines of text."""
+    lines = [line.rstrip("\r\n") + "\n" for line in file.sample if line.strip()]
+    delimiter = one_character(options.delimiter, "delimiter")
+    if delimiter == "":
+        return None
+    # One bad line hides the dialect from the sniffer, so it is also asked about parts of the file.
+    for part in (lines, lines[:20], lines[-20:], lines[:3], lines[:1]):
+        if part and (dialect := _sniff("".join(part), delimiter)) and (delimiter or _makes_table(dialect, lines)):
+            return dialect
+    if delimiter or (lines and is_known(lines[0].strip('" \n'))):
+        return Dialect(delimiter or ",")
+    return None
+
+
+def is_prose(file: InputFile, dialect: Dialect) -> bool:
+    """Whether what looks like a table is sentences with commas in them: no header, and no column of labels or ids."""
+    records = [record for record in dialect.records(file.sample, strict=False) if filled(record)]
+    layout = find_layout(file.name, records, None)
+    has_ids = any(all(is_number(record[at].strip()) for record in records) for at in (0, -1))
+    spaced = sum(cell.startswith(" ") for record in records for cell in record[1:])
+    is_table = layout.header or has_ids or (layout.classes and 2 * spaced < len(records))
+    return dialect.delimiter != "\t" and not is_table
+
+
+def read_delimited(file: InputFile, found: Dialect, options: ReadOptions) -> Table:
+    """Quoting may first matter deep in the file, so the sniffed dialect stands only if the whole file bears it out."""
+    quote = one_character(options.quote, "quote")
+    if quote == found.delimiter:
+        raise InputError(Option("quote"), " and ", Option("delimiter"), " cannot be the same character.")
+    quotes = [found.quote or '"', '"', ""] if quote is None else [quote]
+    dialects = [
+        Dialect(found.delimiter, mark, backslash)
+        for mark in quotes
+        for backslash in {False, found.backslash and bool(mark)}
+    ]
+    errors = []
+    for dialect in dict.fromkeys(dialects):
+        try:
+            return _read(file, dialect, replace(options, skip_bad_lines=False), quote is None and not dialect.quote)
+        except BadLine as error:
+            errors.append(error)
+    if options.skip_bad_lines:
+        return _read(file, replace(dialects[0], quote=found.quote if quote is None else quote), options, strict=False)
+    raise errors[0]
+
+
+def write_delimited(table: Any, path: Path, delimiter: str, spreadsheet: bool = False) -> None:
+    def safe(cells: Iterable[str]) -> list[str]:
+        return [cell if is_number(cell) else spreadsheet_text(cell) for cell in cells] if spreadsheet else list(cells)
+
+    # The byte-order mark tells Excel that the file is UTF-8.
+    with path.open("w", encoding="utf-8-sig" if spreadsheet else "utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter)
+        writer.writerow(safe(table.column_names))
+        for batch in table.to_batches(20_000):
+            columns = (as_strings(pa.chunked_array([column])).to_pylist() for column in batch.columns)
+            writer.writerows(map(safe, zip(*columns, strict=True)))
+
+
+def _sniff(sample: str, delimiter: str | None) -> Dialect | None:
+    import duckdb
+
+    given = "" if delimiter is None else ", delim = $delimiter"
+    query = (
+        f"select Delimiter, Quote, Escape, len(Columns) from sniff_csv($path, all_varchar = true, comment = ''{given})"
+    )
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_OFFLINE) as database:
+        path = Path(folder, "sample.csv")
+        path.write_text(sample, "utf-8", errors="replace")
+        try:
+            parameters = {"path": str(path)} | ({} if delimiter is None else {"delimiter": delimiter})
+            [(found, quote, escape, width)] = database.execute(query, parameters).fetchall()
+        except duckdb.Error:
+            return None
+    return Dialect(found, quote if len(quote) == 1 else "", escape == "\\") if width > 1 else None
+
+
+def _makes_table(dialect: Dialect, lines: list[str]) -> bool:
+    for quote in dict.fromkeys([dialect.quote or '"', ""]):
+        records = list(Dialect(dialect.delimiter, quote).records(lines, strict=False))
+        width = usual_width(records)
+        if any(sum(map(is_known, record)) > 1 for record in records[:20]):
+            return True
+        if width > 1 and sum(len(record) == width for record in records) >= 0.8 * len(records) - 1:
+            return True
+    return False
+
+
+def _read(file: InputFile, dialect: Dialect, options: ReadOptions, strict: bool) -> Table:
+    lines, sample = file.lines(), file.sample
+    if _pads_before_quotes(dialect, sample):
+        padding = re.compile(f"({re.escape(dialect.delimiter)}) +(?={re.escape(dialect.quote)})")
+        lines, sample = (padding.sub(r"\1", line) for line in lines), [padding.sub(r"\1", line) for line in sample]
+    layout = find_layout(file.name, dialect.records(sample, strict=False), options.header)
+    records = _numbered(lines, dialect, layout)
+    # With one column, an empty line is a row with an empty text.
+    body = layout.body(records, options, strict) if layout.width > 1 else _single_column(records, layout, dialect)
+    arrow = from_records(body, layout.names)
+    form = f"{dialect.describe()}, {file.encoding}, {'with a' if layout.header else 'no'} header"
+    return Table(file.name, form, arrow, layout.notes, layout.header is not None)
+
+
+def _pads_before_quotes(dialect: Dialect, sample: list[str]) -> bool:
+    """As in `1, "hello, world"`, which people type."""
+    opening = dialect.delimiter + dialect.quote
+    padded = sum(f"{dialect.delimiter} {dialect.quote}" in line for line in sample)
+    spaced = sum(f"{dialect.delimiter} " in line for line in sample if line.strip())
+    return (
+        bool(dialect.quote and padded) and spaced == filled(sample) and not any(opening in line[:-3] for line in sample)
+    )
+
+
+def _single_column(records: Iterable[tuple[int, Record]], layout: Layout, dialect: Dialect) -> list[Record]:
+    return [[dialect.delimiter.join(record)] for _, record in records][layout.header is not None :]
+
+
+def _numbered(lines: Iterable[str], dialect: Dialect, layout: Layout) -> Iterator[tuple[int, Record]]:
+    reader, number = dialect.records(lines, strict=True), 1
+    try:
+        for record in reader:
+            if reader.line_num > number and (widths := _swallowed_rows(record, dialect, layout)):
+                if set(widths) == {layout.width}:
+                    raise csv.Error
+                layout.notes.append(f"Lines {number:,} to {reader.line_num:,} are one quoted text, but look like rows.")
+            yield number, record
+            number = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise limits.row_too_long(f"The quoted text that starts on line {number:,} of {layout.name}") from None
+        raise BadLine(
+            f"Line {number:,} of {layout.name} has a {dialect.quote} that is not closed where its cell ends, "
+            "and would swallow what follows. Double or remove it, or add ",
+            Option("quote", "none"),
+            ".",
+        ) from None
+
+
+def _swallowed_rows(record: Record, dialect: Dialect, layout: Layout) -> list[int]:
+    """Two stray quotes make valid CSV. It shows when each line of the cell is a row, label and all: these widths."""
+    broken = next((at for at, cell in enumerate(record) if _LINE_END.search(cell)), 0)
+    lines = [line.split(dialect.delimiter) for line in _LINE_END.split(dialect.delimiter.join(record)) if line.strip()]
+    classes = {
+        at if at < broken else at - layout.width: values for at, values in layout.classes.items() if at != broken
+    }
+    are_rows = len(lines) > 1 and all(
+        len(cells) >= layout.width and any(label_key(cells[at]) in values for at, values in classes.items())
+        for cells in lines
+    )
+    return [len(cells) for cells in lines] if are_rows else []

@@ -1,0 +1,47 @@
+"""One folder a label, and one file a row."""
+
+from pathlib import Path
+
+from ..display import counted, listed
+from ..errors import InputError, Message, Option
+from . import limits
+from .files import checked_encoding, explaining_errors, name_encoding
+from .table import Table, from_records
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    with explaining_errors(folder):
+        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "~$"))]
+    return sorted(entry for entry in entries if entry.name.lower() not in ("thumbs.db", "desktop.ini"))
+
+
+def read_label_folders(root: Path, encoding: str | None) -> Table:
+    entries = visible_entries(root)
+    files = {folder: visible_entries(folder) for folder in entries if folder.is_dir()}
+    if deeper := [folder for folder, inner in files.items() if any(entry.is_dir() for entry in inner)]:
+        raise InputError(
+            f"{root} holds folders of folders ({listed(folder.name for folder in deeper)}). Name the one whose folders "
+            "are the labels, and give another with ",
+            Option("test"),
+            ".",
+        )
+    records = ([_read_document(path, encoding), folder.name, path.name] for folder in files for path in files[folder])
+    loose = [entry.name for entry in entries if entry not in files]
+    notes: list[Message] = (
+        [f"Passed over {counted(len(loose), 'file')} outside the label folders: {listed(loose, 3)}."] if loose else []
+    )
+    return Table(root.name, "one folder a label", from_records(records, ["text", "label", "file"]), notes)
+
+
+def _read_document(path: Path, encoding: str | None) -> str:
+    with explaining_errors(path), path.open("rb") as file:
+        content = file.read(limits.ROW_SIZE + 1)
+    if len(content) > limits.ROW_SIZE:
+        raise limits.row_too_long(str(path))
+    name = checked_encoding(encoding) if encoding else name_encoding(content, str(path))
+    try:
+        return content.decode(name)
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not {name}. Name the files' encoding, for example ", Option("encoding", "cp1252"), "."
+        ) from None

@@ -1,0 +1,67 @@
+"""Reads a file in the form that its content shows, and writes one in the form that its name asks for."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..display import listed
+from ..errors import InputError
+from .delimited import find_dialect, is_prose, read_delimited, write_delimited
+from .fasttext import is_fasttext, read_fasttext
+from .files import InputFile
+from .folders import read_label_folders
+from .json_rows import is_json, read_json, write_json_lines
+from .lines import read_lines
+from .options import ReadOptions
+from .parquet import is_parquet, read_parquet, write_parquet
+from .table import Table
+from .workbook import is_workbook, read_workbook
+
+_WRITERS: dict[str, Callable[[Any, Path], None]] = {
+    ".csv": partial(write_delimited, delimiter=","),
+    ".tsv": partial(write_delimited, delimiter="\t"),
+    ".jsonl": write_json_lines,
+    ".parquet": write_parquet,
+}
+_FOR_SPREADSHEETS: dict[str, Callable[[Any, Path], None]] = {
+    ".csv": partial(write_delimited, delimiter=",", spreadsheet=True),
+    ".tsv": partial(write_delimited, delimiter="\t", spreadsheet=True),
+}
+
+
+def writer_for(path: Path, spreadsheet: bool = False) -> Callable[[Any, Path], None]:
+    """Writes an Arrow table in the form that the name asks for."""
+    writers = _FOR_SPREADSHEETS if spreadsheet else _WRITERS
+    if path.suffix.lower() not in writers:
+        raise InputError(
+            f"Cannot tell how to write {path.name}{' for a spreadsheet' * spreadsheet}. "
+            f"End its name with one of: {listed(writers)}."
+        )
+    return writers[path.suffix.lower()]
+
+
+def read_table(path: Path, options: ReadOptions, may_be_prose: bool = False) -> Table:
+    if path.is_dir():
+        return read_label_folders(path, options.encoding)
+    file = InputFile(path, options.encoding)
+    if is_parquet(file):
+        return read_parquet(file)
+    if is_workbook(file):
+        return read_workbook(file, options)
+    table = _read_text(file, options, may_be_prose)
+    table.notes += file.notes
+    return table
+
+
+def _read_text(file: InputFile, options: ReadOptions, may_be_prose: bool) -> Table:
+    if not file.opening.strip():
+        raise InputError(f"{file.name} is empty. Give a file with a text in each row.")
+    if options.delimiter is None and is_json(file):
+        return read_json(file, options.skip_bad_lines)
+    if options.delimiter is None and is_fasttext(file):
+        return read_fasttext(file)
+    dialect = find_dialect(file, options)
+    if dialect is None or (may_be_prose and is_prose(file, dialect)):
+        return read_lines(file)
+    return read_delimited(file, dialect, options)

@@ -1,0 +1,67 @@
+"""What to read, and how. Whatever is left unset is worked out from the file."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import InputError, Option
+
+_SPOKEN = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "none": ""}
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    labels: Path | None = None
+    """A file with one label for each line of the path."""
+    test: bool = False
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    text: tuple[str, ...] = ()
+    label: str | None = None
+    source: str | None = None
+    labels_keep: tuple[str, ...] = ()
+    positive: str | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    quote: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    skip_bad_lines: bool = False
+    label_map: str | None = None
+    """OURS=THEIRS,...: the labels of a test file or a further file."""
+    keep_empty_rows: bool = False
+    """Rows whose cells are all empty, which a prediction must keep in their places."""
+
+
+def one_character(value: str | None, option: str) -> str | None:
+    character = None if value is None else _SPOKEN.get(value.lower(), value)
+    if character and (len(character) > 1 or character in "\r\n"):
+        raise InputError(Option(option), " takes one character, or one of: tab, comma, semicolon, pipe, space, none.")
+    return character
+
+
+def pair_inputs(paths: Sequence[Path], tests: Sequence[Path] = (), labels: Sequence[Path] = ()) -> list[Input]:
+    """The files of labels go with the paths and then the test paths, in order."""
+    if len(labels) > len(paths) + len(tests):
+        raise InputError(
+            "There are more files of labels than of text. Give one ", Option("labels"), " for each text file."
+        )
+    inputs: list[Input] = []
+    for number, path in enumerate([*paths, *tests]):
+        own = labels[number] if number < len(labels) else sibling_labels(path, inputs[0]) if inputs else None
+        inputs.append(Input(path, own, test=number >= len(paths)))
+    return inputs
+
+
+def sibling_labels(path: Path, example: Input) -> Path | None:
+    """If train_text.txt came with train_labels.txt, then test_text.txt comes with test_labels.txt."""
+    if example.labels is None:
+        return None
+    shared = len(os.path.commonprefix([example.path.name, example.labels.name]))
+    text_ending, label_ending = example.path.name[shared:], example.labels.name[shared:]
+    guess = path.parent / (path.name.removesuffix(text_ending) + label_ending)
+    return guess if path.name.endswith(text_ending) and guess != path and guess.is_file() else None

@@ -1,0 +1,23 @@
+"""What the module behind a registered model offers."""
+
+from importlib import import_module
+from typing import Protocol, cast
+
+from ..corpus.corpus import Corpus
+from ..progress import Progress
+from .model import Model, State
+from .spec import ModelSpec, Resources, TrainingData
+
+
+class Family(Protocol):
+    def train(self, spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Model: ...
+
+    def restore(self, spec: ModelSpec, state: State, resources: Resources) -> Model:
+        """Raises Unusable where the state does not give the model back."""
+
+    def estimate_seconds(self, spec: ModelSpec, corpus: Corpus, resources: Resources) -> float:
+        """Only for a model that is costly."""
+
+
+def family_of(spec: ModelSpec) -> Family:
+    return cast(Family, import_module(spec.entry.module, __package__))

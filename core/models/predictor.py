@@ -1,0 +1,84 @@
+"""A Python object that predicts, as a Model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..corpus.rows import Rows
+from ..errors import InputError
+from .label_map import match_labels
+from .model import Link, Model, State, two_sided
+
+_BATCH = 2_000
+_SMALLEST_CHANCE = 1e-7
+
+
+class PythonModel(Model):
+    """Its logits are log-odds, or the values of `decision_function` where there are no probabilities."""
+
+    link: Link = "sigmoid"
+    tokens_a_second = 100_000
+
+    def __init__(self, predictor: Any, classes: tuple[str, ...], label_map: str | None, pretrained: bool) -> None:
+        self.predictor, self.classes, self.pretrained = predictor, classes, pretrained
+        own = getattr(predictor, "classes_", None)
+        self.outputs = (
+            list(range(len(classes))) if own is None else match_labels(classes, list(map(str, own)), label_map)
+        )
+        self._width = len(classes if own is None else own)
+
+    def state(self) -> State:
+        return State(facts={"classes": self.classes, "pretrained": self.pretrained})
+
+    def _logits(self, rows: Rows) -> Array:
+        texts = inputs_of(rows)
+        with given_texts():
+            parts = [self._score(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]
+        return np.concatenate(parts)[:, self.outputs].astype(np.float32)
+
+    def _score(self, texts: list[Any]) -> Array:
+        if not hasattr(self.predictor, "predict_proba") and hasattr(self.predictor, "decision_function"):
+            return two_sided(np.reshape(self.predictor.decision_function(texts), (len(texts), -1)))
+        chances = self._checked(getattr(self.predictor, "predict_proba", self.predictor)(texts), len(texts))
+        chances = np.clip(chances, _SMALLEST_CHANCE, 1 - _SMALLEST_CHANCE)
+        return np.log(chances / (1 - chances))
+
+    def _checked(self, answer: Any, rows: int) -> Array:
+        wanted = f"Return one row a text and one column a label, in the order {', '.join(self.classes)}."
+        try:
+            chances = np.asarray(answer, np.float64)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"The model returned a {type(answer).__name__} that is not an array of probabilities. {wanted}"
+            ) from None
+        if self._width == 2 and chances.shape in ((rows,), (rows, 1)):
+            chances = np.column_stack([1 - chances, chances])
+        if chances.shape != (rows, self._width):
+            raise InputError(
+                f"The model returned the shape {chances.shape} for {rows} texts, not {(rows, self._width)}. {wanted}"
+            )
+        if not ((chances >= -1e-6) & (chances <= 1 + 1e-6)).all():
+            raise InputError("The model returned values outside 0 to 1. Return probabilities, not logits.")
+        return chances
+
+
+def inputs_of(rows: Rows) -> list[Any]:
+    """Strings, or a tuple of strings for each pair."""
+    columns = rows.texts.columns()
+    return list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
+
+
+@contextmanager
+def given_texts() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if not any(sign in str(error) for sign in ("could not convert string", "Expected 2D array", "bytes/strings")):
+            raise
+        raise InputError(
+            "The model must take texts, and this one wants numbers. "
+            "Put a vectoriser before it, as in make_pipeline(TfidfVectorizer(), model)."
+        ) from None

@@ -1,0 +1,69 @@
+"""The models by name, with what each can do. A module is imported when it is first needed."""
+
+from dataclasses import dataclass
+
+from ..display import listed
+from ..errors import InputError
+
+
+@dataclass(frozen=True)
+class ModelEntry:
+    module: str
+    """Relative to this package, or absolute."""
+    location: str = ""
+    """What must follow its name and a colon, if anything."""
+    options: tuple[str, ...] = ()
+    """The fields of ModelSpec that it takes."""
+    may_be_folder: bool = False
+    is_user_code: bool = False
+    """Whether running it imports or calls the user's own code, which may change unseen."""
+    is_quick: bool = True
+    """Whether it loads and answers in an instant."""
+    is_costly: bool = False
+    """Whether a trial of it is long. Its module then has `estimate_seconds`."""
+    can_save: bool = False
+    is_bag_of_words: bool = False
+    sharing_a_gpu: int = 0
+    """How many train side by side on one GPU. With 0, it trains on the CPU."""
+    uses_every_core: bool = False
+
+
+_TRAINING = ("epochs", "batch_size", "learning_rate")
+# A small CNN leaves most of a GPU idle.
+_CNN = ModelEntry(".cnn.model", options=(*_TRAINING, "width", "vectors", "freeze"), sharing_a_gpu=4)
+
+MODELS = {
+    **dict.fromkeys(("cnn", "cnn1", "cnn2", "cnn3"), _CNN),
+    "svm": ModelEntry(".linear", is_bag_of_words=True),
+    "hf": ModelEntry(
+        ".encoder.family",
+        "NAME_OR_FOLDER",
+        (*_TRAINING, "label_map"),
+        may_be_folder=True,
+        is_quick=False,
+        is_costly=True,
+        can_save=True,
+        sharing_a_gpu=1,
+        uses_every_core=True,
+    ),
+    "py": ModelEntry(
+        ".python",
+        "module:name",
+        ("label_map",),
+        is_user_code=True,
+        is_quick=False,
+        is_bag_of_words=True,
+        uses_every_core=True,
+    ),
+}
+
+
+def model_names() -> list[str]:
+    return [f"{name}:{entry.location}" if entry.location else name for name, entry in MODELS.items()]
+
+
+def model_entry(name: str) -> ModelEntry:
+    family, colon, _ = name.partition(":")
+    if family not in MODELS or bool(colon) != bool(MODELS[family].location):
+        raise InputError(f"There is no model '{name}'. Choose from: {listed(model_names())}.")
+    return MODELS[family]

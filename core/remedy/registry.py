@@ -1,0 +1,47 @@
+"""The remedies by name, with what each needs and takes. A module is imported when it is first needed."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class RemedyOption:
+    """A share from 0 to 1."""
+
+    name: str
+    about: str
+    excludes: str | None = None
+    """An option that cannot be given with it."""
+
+
+@dataclass(frozen=True)
+class RemedyEntry:
+    module: str
+    """Relative to this package, or absolute."""
+    does: str
+    has_control: bool = False
+    """Whether it removes or reweights rows, which a control then does at random."""
+    needs_spans: bool = False
+    """Whether it edits text, which it cannot do for a feature of whole rows."""
+    options: tuple[RemedyOption, ...] = ()
+
+
+_DROPOUT = (
+    RemedyOption("rate", "the chance for each occurrence. [default: 0.8]", excludes="keep"),
+    RemedyOption("keep", "the share of rows to keep."),
+)
+
+REMEDIES = {
+    "dropout": RemedyEntry(".dropout", "Drops each row with a term, by chance", has_control=True, options=_DROPOUT),
+    "drop": RemedyEntry(".drop", "Drops every row with a term", has_control=True),
+    "delete": RemedyEntry(".delete", "Deletes the terms, in training and before prediction", needs_spans=True),
+    "mask": RemedyEntry(
+        ".mask", "Puts one placeholder for the terms, in training and before prediction", needs_spans=True
+    ),
+    "reweight": RemedyEntry(".reweight", "Weights rows until the terms say nothing of the label", has_control=True),
+    "scatter": RemedyEntry(".scatter", "Moves the terms to random rows of every label", needs_spans=True),
+}
+
+
+def remedy_options() -> dict[str, tuple[str, RemedyOption]]:
+    """By its name, each option with the remedy that takes it."""
+    return {option.name: (name, option) for name, entry in REMEDIES.items() for option in entry.options}

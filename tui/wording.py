@@ -1,0 +1,48 @@
+"""What the core's messages point to, as keys."""
+
+from collections.abc import Callable
+
+from despur import core
+
+_COMMANDS = {
+    "train": "app.train",
+    "scan": "app.candidates",
+    "mark": "judge.spurious",
+    "history": "trial.history",
+    "trial": "trial.start",
+}
+_OPTIONS = {
+    "text": "start.text",
+    "label": "start.label",
+    "method": "candidates.method",
+    "cell": "candidates.cell",
+    "sigma": "scores.narrower",
+    "remedy": "filter.export",
+    "eval": "trial.evaluate",
+    "choose_on": "trial.choose_on",
+    "label_map": "trial.label_map",
+    "by": "trial.by",
+}
+_PLACES = {
+    "judge": " on a candidate",
+    "trial": " on the Trial screen",
+    "filter": " on the Filter screen",
+    "scores": " on the Scores screen",
+}
+
+
+def by_keys(pointer: "core.errors.Option | core.errors.Command", key_for: Callable[[str], str]) -> str:
+    """What has no key is named as the command line has it."""
+
+    def key(name: str) -> str:
+        return key_for(name) + _PLACES.get(name.partition(".")[0], "")
+
+    if isinstance(pointer, core.errors.Command):
+        return (
+            f"press {key(_COMMANDS[pointer.name])}."
+            if pointer.name in _COMMANDS
+            else f"quit, and run: despur {pointer.name}"
+        )
+    name = "filter.options" if pointer.name in core.catalogue.remedy_options() else _OPTIONS.get(pointer.name)
+    words = " ".join(filter(None, [pointer.name.replace("_", "-"), pointer.value]))
+    return f"the {words} ({key(name)})" if name else f"--{words} on the command line"
