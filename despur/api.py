@@ -39,6 +39,7 @@ def audit(
     seed: int = 0,
     device: str = "auto",
     workspace: Location | None = None,
+    file_map: dict[Any, dict[Any, Any]] | None = None,
     **options: Any,
 ) -> "Audit":
     """Reads a corpus, trains or takes a model, and ranks the candidates. The options are those of `despur audit`.
@@ -63,6 +64,7 @@ def audit(
         tuple(map(str, labels_keep)),
         _named(positive),
         label_map=_pairs(label_map),
+        file_maps=tuple(f"{name}:{_pairs(own)}" for name, own in (file_map or {}).items()),
         **form,
     )
     with tempfile.TemporaryDirectory() as scratch:
@@ -80,9 +82,12 @@ def audit(
 
 def open(workspace: Location | None = None, *, model: Any = None, device: str = "auto") -> "Audit":
     """Opens a workspace. If it was audited with a Python model, pass that model again: none is ever stored."""
-    return Audit(
-        core.opening.open_audit(_folder(workspace), core.opening.Caller(_allowing(core.opening.Allowed(device), model)))
+    opened = core.opening.open_audit(
+        _folder(workspace), core.opening.Caller(_allowing(core.opening.Allowed(device), model))
     )
+    if model is not None and not isinstance(model, str):
+        core.training.require_known(opened, _name_of(model))
+    return Audit(opened)
 
 
 class Audit:
@@ -103,7 +108,7 @@ class Audit:
     @property
     def verdicts(self) -> Table:
         verdicts = list(core.judging.verdicts(self._audit).values())
-        return Table(list(map(asdict, verdicts)), [core.report.verdict_sheet(verdicts, {})])
+        return Table([own.to_json() for own in verdicts], [core.report.verdict_sheet(verdicts, {})])
 
     def scan(
         self, method: str | None = None, *, top: int | None = None, sigma: float | None = None, cell: str | None = None
@@ -232,10 +237,16 @@ class Audit:
         shown = [[row["label"], core.display.percent(row["scores"][row["label"]])] for row in rows[:20]]
         return Table(rows, [core.report.Sheet("", ["Label", ">Chance"], shown, core.display.counted(len(rows), "row"))])
 
-    def export(self, path: Location, remedy: str | None = None) -> dict[str, Any]:
+    def export(
+        self, path: Location, remedy: str | None = None, *, as_input: bool = False, round: int | None = None
+    ) -> dict[str, Any]:
         """Writes the training rows as the remedy repairs them, by default the recommended one. Returns the manifest."""
         return core.exporting.export_repaired(
-            self._audit, Path(path), core.trials.TrialRequest(remedies=(remedy,) if remedy else ())
+            self._audit,
+            Path(path),
+            core.trials.TrialRequest(remedies=(remedy,) if remedy else ()),
+            as_input=as_input,
+            number=round,
         )
 
     def report(self, path: Location, *, rows: bool = True) -> None:

@@ -9,7 +9,7 @@ PIECES = [
     "#tag", "@user", ".", ",", ":", "'", "-", "*", "!", "!!", "<", ">", ")", "&", "&amp;", "&lt;",
     "&eacute;", "&#128514;", "&#x41;", "&#146;", "&#0;", "&#55357;", "&nbsp;", "&bogus;", "&#64;", ";",
     "😂", "👍🏽", "❤️", "👩‍👩‍👧", "🇸🇪", "🇸", "\u200d", "\u200b", "\xad", "\ufeff", "\ufe0f", "好", "吃", "か",
-    "\u3099", "น้ำ", "ｶ", "한", " and ", " Two ",
+    "\u3099", "น้ำ", "ｶ", "한", " and ", " Two ", "ı", "ب", "\u0640", "\u064e", "\u0336", "Ά", "ж", "\u0301",
 ]  # fmt: skip
 texts = st.lists(
     st.one_of(st.sampled_from(PIECES), st.sampled_from(PIECES), st.characters(codec="utf-8")), max_size=24

@@ -36,3 +36,28 @@ def test_a_trial_outlives_a_hang_up(audited):
 def test_relevance_shows_by_signs_where_shades_cannot(audited, environment, signs):
     with Terminal(audited.workspace, **environment) as app:
         assert ("zorp⁺⁺" in app.read_until("»").decode(errors="replace")) == signs
+
+
+def pasted(text):
+    return f"\x1b[200~{text}\x1b[201~"
+
+
+@pytest.mark.parametrize("typed", ["balam dorix", pasted("balam\rdorix\r")], ids=["bunched", "pasted"])
+def test_no_text_box_loses_what_arrives_at_once(audited, tmp_path, typed):
+    with Terminal(audited.workspace, (120, 40)) as app:
+        app.read_until("«")
+        app.type(f"a+{typed}\rxkn{typed}\r/{typed}\r")
+        app.read_until("/balam dorix")
+        app.type(f"5E{typed}\r")
+        app.read_until("Wrote")
+        app.type(f"6b{typed}\r")
+        app.read_until("by: balam dorix")
+        app.type(f"4{typed}")
+        app.read_until("logit")
+        app.type("\r5q")
+        app.process.wait(30)
+    assert [tuple(own.values()) for own in audited("filter")["verdicts"]] == [
+        ("zorp", "genuine", None),
+        ("balam dorix", "spurious", "balam dorix"),
+    ]
+    assert (tmp_path / "balam dorix").exists()

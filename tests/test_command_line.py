@@ -259,3 +259,33 @@ def test_a_corpus_is_not_imported_as_verdicts(audited, tmp_path):
     assert "no column 'term'" in audited.refusal(
         "filter", "--import", write_rows(tmp_path / "a.csv", generated_rows(9))
     )
+
+
+def test_a_failed_check_fails_though_nobody_reads_it(audited):
+    audited("mark", "zorp")
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert subprocess.call([sys.executable, "-m", "despur", "check", "-w", audited.workspace], stdout=writer) == 1
+    os.close(writer)
+
+
+def test_showing_no_candidates_is_not_finding_none(audited):
+    assert "No term is significant" not in audited.text("audit", "--top", 0)
+
+
+def test_copies_that_nothing_refers_to_are_pruned(despur):
+    for seed in range(3):
+        rows = "text,label\n" + "".join(f"{text},{label}\n" for text, label in generated_rows(30, seed))
+        despur("audit", "-", "--no-model", stdin=rows)
+    assert [path.read_text() for path in despur.workspace.glob("inputs/*/*")] == [rows]
+
+
+@pytest.mark.parametrize("command", ["audit --seed 1", "train --seed 1", "trial"])
+def test_a_read_only_workspace_is_refused_before_training(audited, monkeypatch, command):
+    def refuse(**_):
+        raise OSError(30, "Read-only file system")
+
+    audited("mark", "zorp")
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    monkeypatch.setattr("despur.core.models.cnn.model.train", None)
+    assert "Read-only file system" in audited.refusal(*command.split())

@@ -33,6 +33,12 @@ def many_keys(path):
     path.write_text("".join(json.dumps({f"key{at}": 1}) + "\n" for at in range(20_000)))
 
 
+def sparse_keys(path):
+    path.write_text(
+        "".join(json.dumps({"text": "a b", "label": at % 2, f"key{at % 1_990}": 1}) + "\n" for at in range(100_000))
+    )
+
+
 def deep_json(path):
     path.write_text('{"text": "a", "label": ' + "[" * 200_000 + "]" * 200_000 + "}\n")
 
@@ -88,10 +94,11 @@ def cap():
         (many_labels, "at most 1,000"),
         (many_columns, "the limit is 2,000"),
         (many_keys, "the limit is 2,000"),
+        (sparse_keys, "nearly all its rows lack"),
         (deep_json, "deeper than 100"),
         (large_json, "over 1 GB"),
-        (gzip_bomb, "100 times its own size"),
-        (zip_bomb, "100 times its own size"),
+        (gzip_bomb, "50 times its own size"),
+        (zip_bomb, "50 times its own size"),
         (far_cell, "20,000,000 cells"),
         (parquet_bomb, "100 times its own size"),
         (parquet_rows, "200,000,000 rows"),

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from despur.core.corpus.reading import read_corpus
-from despur.core.errors import InputError
+from despur.core.errors import InputError, worded
 from despur.core.formats.options import ReadOptions, pair_inputs
 
 from .conftest import generated_rows, write_rows
@@ -104,7 +104,7 @@ def test_a_code_page_is_read_and_a_word_of_it_shown(saved, encoding, text, word)
     rows = [(text, "good"), ("The soup was cold, and the waiter ignored us", "bad")] * 10
     path = saved(delimited(rows).encode(encoding))
     assert rows_in(path) == rows
-    assert f"it has '{word}'" in read_corpus(pair_inputs([path]), ReadOptions()).notes[0]
+    assert f"it has '{word}'" in worded(read_corpus(pair_inputs([path]), ReadOptions()).notes[0])
 
 
 def test_one_file_a_label_and_one_folder_a_label(saved, tmp_path):
@@ -220,7 +220,7 @@ def test_options_override_what_would_be_found(saved):
 def test_a_sheet_is_asked_for_where_there_are_several(saved):
     path = saved(workbook(Train=[("text", "label"), *ROWS], Test=[("text", "label"), *ROWS[:20]]))
     assert rows_in(path, sheet="test") == rows_in(path, sheet="2") == ROWS[:20]
-    with pytest.raises(InputError, match="--sheet one of: Train, Test"):
+    with pytest.raises(InputError, match="`sheet` one of: Train, Test"):
         rows_in(path)
 
 

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from despur import TermFilter, keep_mask
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.texts import Texts
 from despur.core.corpus.tokenizer import Tokenizer
@@ -133,3 +135,59 @@ def test_edits_leave_the_rest_of_the_text(action, terms, text, edited):
 def test_insertion_goes_into_the_named_field():
     edited = Edit("insert", ("two:x",), (1.0,)).apply(rows_of(["a", "", "", ""], ("one", "two")))
     assert edited.texts.cells() == ["a", "x", "", "x"]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("indirim", "İndirim", "İNDİRİM"),
+        ("kız", "KIZ"),
+        ("έκπτωση", "ΕΚΠΤΩΣΗ"),
+        ("جميل", "جمـــيل", "جَمِيل"),
+        ("שלום", "שָׁלוֹם"),
+        ("замок", "за\u0301мок"),
+        ("free", "f\u0336r\u0336ee", "𝐅𝐑𝐄𝐄"),
+    ],
+    ids=lambda own: own[0],
+)
+def test_spellings_of_one_word_are_one_term(spellings):
+    assert [holders(rows_of(spellings), term) for term in spellings] == [list(range(len(spellings)))] * len(spellings)
+
+
+def test_marks_that_make_another_word_are_kept():
+    assert len({canonical(SPELLER, word) for word in ("ano", "año", "мой", "мои", "कम", "काम")}) == 6
+
+
+WORDS = [
+    "casualty",
+    "casualties",
+    "Casual",
+    "many",
+    "explosion",
+    "explosions",
+    "exploded",
+    "12",
+    "http://a.b",
+    "BIG",
+    "!",
+]
+sentences = st.lists(st.sampled_from(WORDS), max_size=5).map(" ".join)
+typed_terms = st.sampled_from(
+    [*WORDS, "casualty*", "casualti*", "explosion*", "explos*", "many casualties", "<url>", "<caps>"]
+)
+
+
+@given(
+    st.lists(sentences | texts, min_size=1, max_size=4),
+    st.lists(typed_terms, max_size=7),
+    st.sampled_from(["delete", "mask"]),
+)
+def test_a_text_s_result_never_depends_on_its_batch(batch, terms, action):
+    step = TermFilter(terms, action).fit()
+    assert step.transform(batch) == [step.transform([text])[0] for text in batch]
+    assert keep_mask(batch, terms).tolist() == [all(keep_mask([text], [own])[0] for own in terms) for text in batch]
+
+
+def test_a_stem_needs_no_other_text_and_what_is_missing_is_empty():
+    assert TermFilter(["casualty*"]).transform(["many casualties"]) == ["many"]
+    assert TermFilter(["a"]).transform(pd.Series(["a b", pd.NA], dtype="string")) == ["b", ""]

@@ -47,9 +47,10 @@ class DespurApp(Host, inherit_bindings=False):
         self.set_interval(_POLL_SECONDS, self.poll)
 
     async def on_event(self, event: events.Event) -> None:
+        is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
         await super().on_event(event)
         # Let a text box take in each key before the next is looked at, which may be the Enter that reads it.
-        if isinstance(event, events.Key) and not event.is_forwarded and isinstance(box := self.focused, Input):
+        if is_typed and isinstance(box := self.focused, Input):
             taken = asyncio.Event()
             box.call_later(taken.set)
             with suppress(TimeoutError):

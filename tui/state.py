@@ -61,6 +61,10 @@ class AppState:
     def running(self) -> "list[core.background.Job]":
         return [job for job in self.known_jobs if job.state == "running"]
 
+    @property
+    def is_stale(self) -> bool:
+        return bool(core.opening.stale(self.audit))
+
     def reopen_if_changed(self) -> bool:
         """Another process may have audited, trained or finished a trial."""
         stamp = core.opening.change_stamp(self.folder)

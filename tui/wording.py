@@ -22,6 +22,7 @@ _OPTIONS = {
     "choose_on": "trial.choose_on",
     "label_map": "trial.label_map",
     "by": "trial.by",
+    "round": "trial.history",
 }
 _PLACES = {
     "judge": " on a candidate",

@@ -10,11 +10,12 @@ from ..corpus.corpus import Corpus
 from ..corpus.split import SPLITS
 from ..corpus.stems import LANGUAGES
 from ..corpus.tokenizer import Tokenizer
+from ..detect.registry import DEFAULT
 from ..errors import Command, InputError, Option, require_choice, worded
 from ..evaluate.recipes import Recipe
 from ..execution.resources import Allowed
 from ..explain.relevance import METHODS
-from ..formats.options import Input, ReadOptions
+from ..formats.options import Input, ReadOptions, with_labels_beside
 from ..formats.options import pair_inputs as pair_inputs
 from ..models.families import family_of
 from ..models.spec import ModelSpec
@@ -23,9 +24,10 @@ from ..workspace.files import atomic_write
 from ..workspace.inputs import content_of
 from ..workspace.settings import AuditedInput, Settings
 from ..workspace.verdicts import VERDICTS_FILE
-from ..workspace.workspace import Workspace, make_folder, read_settings, settings_if_any
+from ..workspace.workspace import Workspace, make_folder, read_settings, require_writable, settings_if_any
 from .opening import Caller, OpenAudit
-from .scanning import findings, scan
+from .scanning import all_candidates, findings, scan
+from .staleness import of_input
 
 PRESETS = ("thesis", "arras")
 
@@ -83,7 +85,7 @@ def repeat_request(folder: Path) -> AuditRequest:
     keep_headers = not old.tokenizer.drop_header
     return AuditRequest(
         inputs,
-        old.reading,
+        replace(old.reading, conventions=None),
         spec,
         old.preset,
         old.split,
@@ -97,10 +99,11 @@ def repeat_request(folder: Path) -> AuditRequest:
 
 def start_audit(folder: Path, request: AuditRequest, caller: Caller | None = None) -> OpenAudit:
     earlier, caller = settings_if_any(folder), caller or Caller()
+    request = replace(request, inputs=list(map(with_labels_beside, request.inputs)))
     _check(request, earlier, caller.allowed, folder)
     workspace, is_new = _read(folder, request, caller.allowed, caller.progress)
     audit = OpenAudit(workspace, caller)
-    recipe = request.spec and Recipe(replace(request.spec, preset=request.preset).located(), request.seed)
+    recipe = request.spec and Recipe(workspace.settings.fitted(request.spec), request.seed)
     name, save_model = audit.models.train_unsaved(recipe) if recipe else (None, None)
     make_folder(folder)
     pairs = zip(workspace.settings.sources, request.inputs, strict=True)
@@ -114,7 +117,7 @@ def start_audit(folder: Path, request: AuditRequest, caller: Caller | None = Non
     with workspace.editing(replacing=True) as settings:
         if name and recipe:
             settings.make_default(name, recipe)
-    workspace.cache.tidy()
+    workspace.tidy()
     return audit
 
 
@@ -129,7 +132,9 @@ def summary(audit: OpenAudit, top: int = 20) -> dict[str, Any]:
         "corpus": {**sizes, **account, "notes": notes, "labels": labels},
         "model": audit.models.summary(model) if model else None,
         "candidates": [candidate.to_json() for candidate in scan(audit, top=top).candidates],
+        "significant": sum(own.significant for own in all_candidates(audit, DEFAULT).candidates),
         "findings": findings(audit),
+        "stale": of_input(audit.workspace),
     }
 
 
@@ -139,6 +144,7 @@ def _check(request: AuditRequest, earlier: Settings | None, resources: Allowed, 
             f"{folder} holds an audit of your own. To give the demo another, ",
             Command("demo", Option("workspace", "despur-demo")),
         )
+    require_writable(folder)
     if request.spec is not None:
         family_of(request.spec)
     resources.check_device()
@@ -149,14 +155,13 @@ def _read(folder: Path, request: AuditRequest, resources: Allowed, progress: Pro
     from ..corpus.reading import read_corpus
 
     progress("Reading", None)
-    reading = read_corpus(request.inputs, request.reading)
+    reading = read_corpus(request.inputs, request.reading, keep_split=request.split == "random")
     sources = [AuditedInput.of(given, folder) for given in request.inputs]
     settings = Settings(
         sources, reading.options, request.tokenizer(), request.split, request.seed, request.preset, request.relevance,
         reading.account(), use_model=request.spec is not None, demo=request.demo,
     )  # fmt: skip
     workspace = Workspace(folder, settings, progress)
-    workspace.input_problem = None
     if (stored := workspace.stored_corpus()) is not None:
         workspace.corpus = stored
         return workspace, False

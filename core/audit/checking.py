@@ -15,21 +15,24 @@ from ..detect.detector_input import DetectorInput
 from ..detect.detectors import detector
 from ..detect.registry import DEFAULT
 from ..display import listed
-from ..errors import InputError, Option, warn
+from ..errors import Command, InputError, Option, warn
 from ..evaluate.checking import Check, check_data, check_model
 from ..evaluate.probes import chance_probes, make_probes
 from ..evaluate.requirements import Requirement
 from ..features.spelling import Speller
 from ..formats.options import Input, ReadOptions
 from ..models.spec import TrainingData
+from ..workspace.ledger import Verdict
+from ..workspace.log_lines import GENUINE, SPURIOUS
 from ..workspace.verdict_files import read_verdicts
-from ..workspace.verdicts import GENUINE, SPURIOUS, VERDICTS_FILE, Verdict, VerdictLog
+from ..workspace.verdicts import VERDICTS_FILE
 from ..workspace.workspace import Workspace
 from .auditing import AuditRequest
 from .bounds import check_harm, check_requirements
 from .further_files import Scoring
 from .opening import Caller, OpenAudit, open_audit, open_if_audited
 from .scanning import ranking
+from .staleness import of_input, warn_of_disputes
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class CheckRequest:
 def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, Any]:
     audit = open_if_audited(folder, caller) if request.inputs else open_audit(folder, caller)
     verdicts, workspace = _verdicts(folder, request, audit is not None), audit.workspace if audit else None
+    warn_of_disputes(verdicts)
     terms, genuine = ([own.term for own in verdicts if own.verdict == kind] for kind in (SPURIOUS, GENUINE))
     if not (terms or request.required):
         warn("No term is marked spurious, so there is none to check.")
@@ -93,6 +97,8 @@ def _model(audit: OpenAudit | None, request: CheckRequest) -> str | None:
 
 
 def _audited_data(audit: OpenAudit, model: str | None) -> tuple[Corpus, TrainingData]:
+    if changed := of_input(audit.workspace):
+        raise InputError(f"{changed[0]} Give it as the data to check, or first ", Command("audit"))
     corpus = audit.workspace.corpus
     return corpus, audit.models.recipes()[model].repaired(corpus)[0] if model else TrainingData.of(corpus, 0)
 
@@ -122,7 +128,7 @@ def _verdicts(folder: Path, request: CheckRequest, has_audit: bool) -> list[Verd
             Option("workspace"),
             ".",
         )
-    return list(VerdictLog(folder / VERDICTS_FILE).current().values())
+    return read_verdicts(folder) if (folder / VERDICTS_FILE).exists() else []
 
 
 def _require_fields(terms: Sequence[str], corpus: Corpus) -> None:
@@ -148,11 +154,16 @@ def _new_data(request: CheckRequest, workspace: Workspace | None) -> tuple[Corpu
     from ..corpus.reading import read_corpus
 
     options, tokenizer = request.reading, _tokenizer(request, workspace)
-    reading = read_corpus(request.inputs, options, like=workspace.settings.further_options if workspace else None)
-    dataset = replace(reading.dataset(), given_test=np.zeros(len(reading.kept), bool))
-    corpus = Corpus.build(dataset, tokenizer)
+    reading = read_corpus(
+        request.inputs, options, like=workspace.settings.further_options if workspace else None, keep_split=True
+    )
+    dataset = reading.dataset()
+    is_test = np.zeros(len(reading.kept), bool) if dataset.given_test is None else dataset.given_test
+    corpus = Corpus.build(replace(dataset, given_test=is_test), tokenizer)
     data = TrainingData.of(corpus, 0)
-    return corpus, data if request.weight is None else replace(data, weights=reading.numbers(request.weight, "weight"))
+    return corpus, data if request.weight is None else replace(
+        data, weights=reading.numbers(request.weight, "weight")[corpus.train]
+    )
 
 
 def _unjudged(candidates: Sequence[Candidate], verdicts: Sequence[Verdict], count: int) -> list[Check]:

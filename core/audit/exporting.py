@@ -1,7 +1,8 @@
 """Rows written out for other tools: repaired, planted, or as probes."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ import pyarrow as pa
 
 from ..arrays import Array, sample
 from ..corpus.labels import label_number
-from ..corpus.task import Task
+from ..corpus.reading import Reading
 from ..corpus.texts import Texts
+from ..corpus.writing import Output, bare_table, flat_table, input_shaped
 from ..errors import Command, InputError, Option, warn
 from ..evaluate.comparison import harm_clause
 from ..evaluate.planting import plant
@@ -23,38 +25,55 @@ from ..features.edits import Edit, insert
 from ..features.filter import examples_of
 from ..features.parser import feature_of
 from ..formats.forms import writer_for
-from ..formats.table import as_strings, distinct_names
+from ..formats.packing import bare_name, packed_as
+from ..formats.table import distinct_names
 from ..models.spec import TrainingData
+from ..remedy.repair import RemedyInput, Repair
 from ..workspace.files import atomic_write, write_json
 from ..workspace.workspace import Workspace
 from .judging import require_filter, spurious_terms
 from .opening import OpenAudit
+from .staleness import of_input, warn_if_stale
 from .trial_request import TrialRequest
-from .trials import filter_terms
+from .trials import filter_terms, last_round, one_round
 
 PROBES_A_TERM = 200
 
 
-def chosen_treatment(audit: OpenAudit, request: TrialRequest) -> Treatment:
-    """The one remedy asked for, on today's filter; or else what the last trial recommended, as it was tried."""
-    trial = audit.workspace.trials.last()
-    if request.remedies:
-        if request.filter is None and not spurious_terms(audit) and trial:
-            return request.treatments(tuple(trial.terms))[0]
-        return request.treatments(filter_terms(audit, request))[0]
+def chosen_treatment(
+    audit: OpenAudit, request: TrialRequest, number: int | None = None
+) -> tuple[Treatment, Trial | None]:
+    """The one remedy asked for, on today's filter; or else a trial's, as it was tried. With that trial, if any."""
+    trial = last_round(audit) if number is None else one_round(audit, number)
+    by_method = trial is not None and trial.filter != "verdicts" and not (request.filter or spurious_terms(audit))
+    if request.remedies and number is None and not by_method:
+        return request.treatments(filter_terms(audit, request))[0], None
     if trial is None:
         require_filter(audit)
         raise InputError(
             "No trial has recommended a remedy yet. Name one with ", Option("remedy"), ", or ", Command("trial")
         )
-    if trial.recommended is None:
+    if trial.stale and number is None:
+        raise InputError(
+            f"{trial.caution} To export it all the same, add ",
+            Option("round", str(trial.round)),
+            ". To try again, ",
+            Command("trial"),
+        )
+    warn_if_stale(trial)
+    if not request.remedies and trial.recommended is None:
         raise InputError(f"The last trial recommended no remedy. {trial.reason} Name one with ", Option("remedy"), ".")
-    return trial.recipes[trial.arm(trial.recommended).models[0]].treatment or Treatment()
+    name = request.remedies[0] if request.remedies else trial.recommended
+    tried = [trial.recipes[arm.models[0]].treatment for arm in trial.remedies if arm.name == name]
+    is_as_tried = tried and not any(value is not None for value in request.options.values())
+    return (tried[0] if is_as_tried else None) or replace(request, remedies=(str(name),)).treatments(
+        tuple(trial.terms)
+    )[0], trial
 
 
 def preview(audit: OpenAudit, request: TrialRequest, count: int = 30) -> dict[str, Any]:
     """What a remedy would do to the training rows, with some of those that it changes."""
-    corpus, treatment = audit.workspace.corpus, chosen_treatment(audit, request)
+    corpus, treatment = audit.workspace.corpus, chosen_treatment(audit, request)[0]
     given = treatment.input_of(TrainingData.of(corpus, audit.workspace.settings.seed))
     repair = treatment.repair(given)
     shown = sample(changed := np.flatnonzero(repair.changed_rows(given)), count)
@@ -81,13 +100,57 @@ def preview(audit: OpenAudit, request: TrialRequest, count: int = 30) -> dict[st
     }
 
 
-def export_repaired(audit: OpenAudit, path: Path, request: TrialRequest, spreadsheet: bool = False) -> dict[str, Any]:
-    workspace, treatment = audit.workspace, chosen_treatment(audit, request)
-    if trial := workspace.trials.last():
+def export_repaired(
+    audit: OpenAudit,
+    path: Path,
+    request: TrialRequest,
+    spreadsheet: bool = False,
+    as_input: bool = False,
+    number: int | None = None,
+) -> dict[str, Any]:
+    """`number` names a round, which is then exported even if it is out of date."""
+    if as_input and spreadsheet:
+        raise InputError(Option("as_input"), " changes no cell, so it cannot go with ", Option("spreadsheet"), ".")
+    workspace, (treatment, source) = audit.workspace, chosen_treatment(audit, request, number)
+    if trial := source or workspace.trials.last():
         _warn_of_harm(trial, treatment)
-    _check(workspace, [path, _manifest_path(path)], spreadsheet)
+    _check(workspace, [path, _manifest_path(path)], spreadsheet, as_input)
     corpus, seed = workspace.corpus, workspace.settings.seed
-    given = treatment.input_of(TrainingData.of(corpus, seed))
+    given = treatment.input_of(data := TrainingData.of(corpus, seed))
+    repair = _usable_repair(treatment, given)
+    # The user's own validation rows stay in the user's own file.
+    own = ~(data.held_out & ("validation" in workspace.settings.account.get("kept_splits", ())))
+    kept, reading = np.flatnonzero(own & (repair.weights > 0)), _reading(workspace, needed=as_input)
+    taken = reading.arrow.column_names if reading else [*corpus.texts.fields, workspace.settings.account["label"]]
+    weight_column = distinct_names([*taken, "weight"])[-1] if repair.is_weighted else None
+    added = {weight_column: repair.weights[kept].astype(np.float64).round(6).tolist()} if weight_column else {}
+    output = Output(
+        corpus.train[kept],
+        given.rows.take(kept).texts,
+        repair.apply(given.rows).take(kept).texts,
+        given.task.take(kept),
+        added,
+    )
+    facts = {
+        **{name: value for name, value in treatment.to_json().items() if name != "control"},
+        "seed": seed,
+        "rows_before": int(own.sum()),
+        "rows_changed": int(repair.changed_rows(given)[own].sum()),
+        "weight_column": weight_column,
+        "edits": [asdict(edit) for edit in repair.edits],
+        "apply_before_prediction": repair.edits_input,
+        "round": source and source.round,
+        "stale": source.stale if source else of_input(workspace),
+        "as_input": False,
+    }
+    if reading and as_input and (files := input_shaped(reading, output, path.name)):
+        return _write_files(workspace, path, files, _manifest(workspace, path, len(kept), facts | {"as_input": True}))
+    if as_input:
+        warn(f"{path.name} is not of the input's form, so it is written as a flat table, with the labels as they were.")
+    return _write(workspace, path, _table(workspace, reading, output, as_input), facts, spreadsheet)
+
+
+def _usable_repair(treatment: Treatment, given: RemedyInput) -> Repair:
     repair = treatment.repair(given)
     try:
         repair.require_every_label(given)
@@ -97,23 +160,18 @@ def export_repaired(audit: OpenAudit, path: Path, request: TrialRequest, spreads
         ) from None
     for message in repair.warnings:
         warn(message)
-    kept = np.flatnonzero(repair.weights)
-    table = _table(workspace, _whole_table(workspace), corpus.train, repair.apply(given.rows).texts, given.task).take(
-        kept
+    return repair
+
+
+def usual_name(audit: OpenAudit) -> str:
+    """For an export in the shape of the input."""
+    first = audit.workspace.settings.account["files"][0]
+    by_form = {"Parquet": ".parquet", "workbook": ".csv"}.get(first["form"].partition(",")[0])
+    return "repaired" + (
+        ""
+        if "folder" in first["form"] or "its name" in first["form"]
+        else by_form or Path(bare_name(first["name"])).suffix
     )
-    weight_column = distinct_names([*table.column_names, "weight"])[-1] if repair.is_weighted else None
-    if weight_column:
-        table = table.append_column(weight_column, pa.array(repair.weights[kept].astype(np.float64).round(6)))
-    manifest = {
-        **{name: value for name, value in treatment.to_json().items() if name != "control"},
-        "seed": seed,
-        "rows_before": len(given.task),
-        "rows_changed": int(repair.changed_rows(given).sum()),
-        "weight_column": weight_column,
-        "edits": [asdict(edit) for edit in repair.edits],
-        "apply_before_prediction": repair.edits_input,
-    }
-    return _write(workspace, path, table, manifest, spreadsheet)
 
 
 def export_probes(audit: OpenAudit, path: Path, request: TrialRequest, spreadsheet: bool = False) -> dict[str, Any]:
@@ -146,12 +204,11 @@ def export_planted(
     number = len(corpus.classes) - 1 if label is None else label_number(corpus.classes, label)
     planted = plant(corpus, shape, number, share, words, seed)
     _check(workspace, [path, test_path], spreadsheet=False)
-    table = _whole_table(workspace)
+    reading = _reading(workspace)
     with atomic_write(path) as training_file, atomic_write(test_path) as test_file:
         for rows, file in ((corpus.train, training_file), (corpus.test, test_file)):
-            writer_for(path)(
-                _table(workspace, table, rows, planted.rows.texts.take(rows), planted.task.take(rows)), file
-            )
+            output = Output(rows, corpus.texts.take(rows), planted.rows.texts.take(rows), planted.task.take(rows))
+            writer_for(path)(_table(workspace, reading, output), file)
     facts = {
         "shape": shape,
         "terms": list(planted.terms),
@@ -167,45 +224,34 @@ def _warn_of_harm(trial: Trial, treatment: Treatment) -> None:
             warn(f"In the last trial, {arm.name} did harm on {harm.file}: {harm_clause(harm, trial.positive)}.")
 
 
-def _check(workspace: Workspace, paths: Sequence[Path], spreadsheet: bool) -> None:
-    writer_for(paths[0], spreadsheet)
+def _check(workspace: Workspace, paths: Sequence[Path], spreadsheet: bool, as_input: bool = False) -> None:
+    if not as_input:
+        writer_for(paths[0], spreadsheet)
     for path in paths:
         workspace.check_output(path)
 
 
-def _whole_table(workspace: Workspace) -> Any:
-    """Every row of the corpus with all its columns, or with none if the input is gone."""
-    if workspace.input_problem is None:
-        return workspace.reading().arrow
-    warn(f"{workspace.input_problem}, so only the text and the label are written.")
+def _reading(workspace: Workspace, needed: bool = False) -> Reading | None:
+    """The input, if it is as it was audited. Rows go by their places, so any change would mix up their columns."""
+    if (problem := workspace.input_problem(thorough=True)) is None:
+        return workspace.reading()
+    if needed:
+        raise InputError(
+            f"{problem}, so its shape cannot be kept. Leave out ", Option("as_input"), ", or ", Command("audit", "FILE")
+        )
+    warn(f"{problem}, so only the text and the label are written.")
     return None
 
 
-def _table(workspace: Workspace, everything: Any, rows: Array, texts: Texts, task: Task) -> Any:
-    account = workspace.settings.account
-    columns = (
-        {} if everything is None else dict(zip(everything.column_names, everything.take(rows).columns, strict=True))
+def _table(workspace: Workspace, reading: Reading | None, output: Output, own_labels: bool = False) -> Any:
+    return (
+        flat_table(reading, output, own_labels) if reading else bare_table(output, workspace.settings.account["label"])
     )
-    columns |= {
-        name: pa.array(cells, pa.string()) for name, cells in zip(account["text"], texts.columns(), strict=True)
-    }
-    spelled = pa.chunked_array([pa.array(task.spelled(), pa.large_string())])
-    columns[account["label"]] = _in_own_type(spelled, columns.get(account["label"]))
-    return pa.table(columns)
-
-
-def _in_own_type(labels: Any, original: Any) -> Any:
-    """Labels that were numbers or booleans stay so, where that loses nothing."""
-    try:
-        typed = labels if original is None else labels.cast(original.type)
-        return typed if as_strings(typed).equals(labels) else labels
-    except pa.ArrowException:
-        return labels
 
 
 def _probes(workspace: Workspace, rows: Array, edited: Texts, term: str, change: str) -> Any:
     corpus = workspace.corpus
-    table = _table(workspace, None, rows, edited, corpus.task.take(rows))
+    table = _table(workspace, None, Output(rows, edited, edited, corpus.task.take(rows)))
     originals = {
         f"original_{name}": cells for name, cells in zip(edited.fields, corpus.texts.take(rows).columns(), strict=True)
     }
@@ -218,19 +264,39 @@ def _manifest_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.manifest.json")
 
 
-def _write(workspace: Workspace, path: Path, table: Any, facts: dict[str, Any], spreadsheet: bool) -> dict[str, Any]:
+def _manifest(workspace: Workspace, path: Path, rows: int, facts: dict[str, Any]) -> dict[str, Any]:
     settings = workspace.settings
-    manifest = {
+    return {
         "despur": version("despur"),
         "file": path.name,
-        "rows": table.num_rows,
+        "rows": rows,
         "text": settings.account["text"],
         "label": settings.account["label"],
         **facts,
         "tokenizer": asdict(settings.tokenizer),
         "inputs": [{"name": file.name, "content": file.content} for file in settings.files],
     }
+
+
+def _write(workspace: Workspace, path: Path, table: Any, facts: dict[str, Any], spreadsheet: bool) -> dict[str, Any]:
+    manifest = _manifest(workspace, path, table.num_rows, facts)
     with atomic_write(path) as temporary:
         writer_for(path, spreadsheet)(table, temporary)
+        write_json(_manifest_path(path), manifest, indent=2)
+    return {"path": str(path), "manifest": str(_manifest_path(path)), **manifest}
+
+
+def _write_files(workspace: Workspace, path: Path, files: dict[str, bytes], manifest: dict[str, Any]) -> dict[str, Any]:
+    """A file, a file with one of labels beside it, or a folder."""
+    tops = {Path(name).parts[0] for name in files}
+    for top in tops:
+        workspace.check_output(path.with_name(top))
+    with ExitStack() as stack:
+        temporaries = {top: stack.enter_context(atomic_write(path.with_name(top))) for top in tops}
+        for name, content in files.items():
+            top, *inner = Path(name).parts
+            (target := temporaries[top].joinpath(*inner)).parent.mkdir(parents=True, exist_ok=True)
+            with packed_as("" if inner else name, target) as stream:
+                stream.write(content)
         write_json(_manifest_path(path), manifest, indent=2)
     return {"path": str(path), "manifest": str(_manifest_path(path)), **manifest}

@@ -13,9 +13,10 @@ from ..corpus.texts import Texts
 from ..corpus.tokenizer import Tokenizer
 from ..errors import InputError, warn
 from ..features.edits import Edit
+from ..formats.cells import is_missing
 from ..remedy.repair import RemedyInput, remedy_named
+from ..workspace.log_lines import SPURIOUS
 from ..workspace.verdict_files import read_verdicts
-from ..workspace.verdicts import SPURIOUS
 from ..workspace.workspace import settings_if_any
 
 Verdicts = str | os.PathLike[str] | Sequence[str]
@@ -68,7 +69,7 @@ def _rows_of(texts: Any, tokenizer: Tokenizer) -> Rows:
         raise InputError("Give a list of texts, not one string.")
     fields = [str(name) for name in getattr(texts, "columns", ["text"])]
     records = zip(*(texts[name] for name in texts.columns), strict=True) if hasattr(texts, "columns") else zip(texts)
-    cells = ["" if cell is None or cell != cell else cell for record in records for cell in record]
+    cells = ["" if is_missing(cell) else cell for record in records for cell in record]
     if strays := [cell for cell in cells if not isinstance(cell, str)]:
         raise InputError(
             f"Texts must be strings, and one is a {type(strays[0]).__name__}. For pairs, give a data frame."

@@ -17,10 +17,13 @@ from ..features.filter import filter_of
 from ..features.parser import canonical
 from ..features.registry import pattern_spellings
 from ..features.spelling import Speller
+from ..workspace.ledger import Verdict
+from ..workspace.log_lines import SPURIOUS
 from ..workspace.settings import Settings
-from ..workspace.verdicts import SPURIOUS, VERDICTS_FILE, Verdict, VerdictLog
+from ..workspace.verdicts import VERDICTS_FILE, VerdictLog
 from ..workspace.workspace import Workspace, check_writable, make_folder, read_settings, settings_if_any
 from .opening import OpenAudit
+from .staleness import warn_of_disputes
 
 
 def verdicts(audit: OpenAudit) -> dict[str, Verdict]:
@@ -40,6 +43,7 @@ def require_filter(audit: OpenAudit) -> tuple[str, ...]:
             ", or to mark terms as spurious, ",
             Command("mark", "TERM..."),
         )
+    warn_of_disputes(verdicts(audit).values())
     return terms
 
 
@@ -92,9 +96,8 @@ def reach(audit: OpenAudit) -> dict[str, Any]:
 
 def stored_verdicts(folder: Path) -> list[Verdict]:
     """They are listed even where there is no audit, so that a CI job can start from a file of verdicts."""
-    if not (folder / VERDICTS_FILE).exists():
-        read_settings(folder)
-    return list(VerdictLog(folder / VERDICTS_FILE).current().values())
+    settings = settings_if_any(folder) if (folder / VERDICTS_FILE).exists() else read_settings(folder)
+    return list(VerdictLog(folder / VERDICTS_FILE, settings.respelled if settings else str).current().values())
 
 
 def import_verdicts(folder: Path, path: Path) -> list[Verdict]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, sample
 from ..display import listed
 from ..errors import Command, InputError, NoModel, Unusable, warn
 from ..evaluate.recipes import Recipe
@@ -21,7 +21,9 @@ from ..models.spec import ModelSpec, WordVectors, located
 from ..workspace.files import digest, read_arrays, write_arrays
 from ..workspace.inputs import stamp_of
 from ..workspace.workspace import Workspace
+from .staleness import checked, warn_if_stale
 
+_COMPARED_ROWS = 50_000
 _ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}")
 
 
@@ -29,6 +31,7 @@ class Models:
     def __init__(self, workspace: Workspace, resources: Allowed) -> None:
         self._workspace, self._cache, self.resources = workspace, workspace.cache, resources
         self._loaded: dict[str, Model] = {}
+        self._keys: dict[tuple[str, str], str] = {}
         self._facts: dict[str, dict[str, Any]] = {}
         self._analyses: dict[tuple[str, str], Analysis] = {}
 
@@ -64,6 +67,8 @@ class Models:
         names = {name: name for name in self.recipes()}
         names |= {recipe.spec.name: name for name, recipe in trained.items()}
         names |= {arm.name: arm.models[0] for arm in (trial.arms if trial else [])}
+        if trial and any(arm.name == wanted for arm in trial.arms):
+            warn_if_stale(checked(self._workspace, trial))
         if (name := names.get(wanted) or names.get(located(wanted))) is None:
             choices = [*trained, *(arm.name for arm in (trial.arms if trial else []))]
             way = f"Choose from: {listed(choices)}." if choices else Command("train")
@@ -83,6 +88,28 @@ class Models:
         # A Python model may have changed since it was last named, and nothing on disk would show it.
         stamps = [stamp_of(spec.location), stamp_of(vectors), self.resources.run if spec.entry.is_user_code else None]
         return f"{spec.family}-{digest(self._workspace.settings.corpus_key, recipe.to_json(), stamps)[:8]}"
+
+    def key(self, name: str) -> str:
+        """What its results are stored under. The user's own model may have changed, which only its answers show."""
+        if not (self.spec(name).entry.is_user_code and self.is_allowed(name)):
+            return name
+        if (name, self.resources.run) not in self._keys:
+            corpus = self._workspace.corpus
+            rows = corpus.rows.take(sample(np.arange(len(corpus)), _COMPARED_ROWS))
+            now = self.get(name).logits(rows)
+            first = self._cache.arrays(
+                f"{name}-answers.safetensors", "models", lambda: {"logits": now}, {"logits": now.shape}
+            )
+            is_same = np.allclose(first["logits"], now, atol=1e-3)
+            if not is_same:
+                warn(f"{self.spec(name).name} has changed since the audit, so its results are computed again.")
+            self._keys[name, self.resources.run] = name if is_same else f"{name}-{digest(now.round(2).tolist())}"
+        return self._keys[name, self.resources.run]
+
+    def allow(self, resources: Allowed) -> None:
+        if resources.run != self.resources.run:
+            self._loaded = {name: own for name, own in self._loaded.items() if not self.spec(name).entry.is_user_code}
+        self.resources = resources
 
     def get(self, name: str, recipe: Recipe | None = None) -> Model:
         if name not in self._loaded:
@@ -108,17 +135,17 @@ class Models:
         return load_vectors(recipe.spec, self._workspace.corpus, self.resources, self._workspace.progress)
 
     def facts(self, name: str) -> dict[str, Any]:
-        if name not in self._facts:
-            self._facts[name] = self._cache.json(f"{name}-facts.json", "models", lambda: self.get(name).stored().facts)
-        return self._facts[name]
+        if (key := self.key(name)) not in self._facts:
+            self._facts[key] = self._cache.json(f"{key}-facts.json", "models", lambda: self.get(name).stored().facts)
+        return self._facts[key]
 
     def method_of(self, name: str) -> str:
         return self._workspace.settings.relevance or str(self.facts(name)["relevance"])
 
     def analysis(self, name: str, method: str | None = None) -> Analysis:
-        method = method or self.method_of(name)
-        if (name, method) not in self._analyses:
-            corpus, file = self._workspace.corpus, f"{name}-analysis-{digest(method)}.safetensors"
+        key, method = self.key(name), method or self.method_of(name)
+        if (key, method) not in self._analyses:
+            corpus, file = self._workspace.corpus, f"{key}-analysis-{digest(method)}.safetensors"
             by_token, by_row = corpus.tokens.ids.shape, (len(corpus),)
             shapes = {
                 "logits": (*by_row, len(corpus.classes)),
@@ -131,11 +158,11 @@ class Models:
                 found = self._analyse(name, method)
                 return {part: getattr(found, part) for part in shapes}
 
-            self._analyses[name, method] = Analysis(**self._cache.arrays(file, "explain", make, shapes))
-        return self._analyses[name, method]
+            self._analyses[key, method] = Analysis(**self._cache.arrays(file, "explain", make, shapes))
+        return self._analyses[key, method]
 
     def summary(self, name: str) -> dict[str, Any]:
-        return dict(self._cache.json(f"{name}-summary.json", "audit", lambda: self._summarise(name)))
+        return dict(self._cache.json(f"{self.key(name)}-summary.json", "audit", lambda: self._summarise(name)))
 
     def _summarise(self, name: str) -> dict[str, Any]:
         corpus, facts, predictions = self._workspace.corpus, self.facts(name), self.analysis(name).predictions

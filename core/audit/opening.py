@@ -10,8 +10,10 @@ from ..errors import NoAudit, Wording, in_python
 from ..execution.resources import Allowed
 from ..progress import Progress, silent
 from ..threads import limit_threads
-from ..workspace.workspace import SETTINGS_FILE, Workspace, read_settings
+from ..workspace.migration import SETTINGS_FILE
+from ..workspace.workspace import Workspace, read_settings
 from .models import Models
+from .staleness import of_input
 
 if TYPE_CHECKING:
     from ..detect.detector_input import DetectorInput
@@ -64,6 +66,11 @@ def outline(audit: OpenAudit) -> Outline:
     return Outline(
         audit.workspace.folder, account["files"][0]["name"], account["text"], account["label"], audit.models.default
     )
+
+
+def stale(audit: OpenAudit) -> list[str]:
+    """Why the audit no longer matches its input."""
+    return of_input(audit.workspace)
 
 
 def classes(audit: OpenAudit) -> tuple[str, ...]:

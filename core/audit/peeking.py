@@ -7,10 +7,10 @@ from typing import Any
 from ..corpus.reading import read_corpus
 from ..errors import InputError, Wording, in_python, worded
 from ..formats.columns import choose_text, column_samples
+from ..formats.discovery import expand
 from ..formats.forms import read_table
 from ..formats.frames import write_frame
 from ..formats.options import Input, ReadOptions
-from ..formats.parts import expand
 from ..formats.table import Table
 
 __all__ = ["peek", "write_frame"]

@@ -65,7 +65,7 @@ def make_query(
 
 def ranking(audit: OpenAudit, query: Query, model: str | None = None) -> Ranking:
     name, workspace = _model_for(audit, query.method, model), audit.workspace
-    file = f"scan-{digest(asdict(query), name, workspace.settings.relevance)}.json"
+    file = f"scan-{digest(asdict(query), name and audit.models.key(name), workspace.settings.relevance)}.json"
     stored = workspace.cache.json(
         file, "detect", lambda: detector(query.method).rank(_input(audit, name), query).to_json()
     )
@@ -141,7 +141,7 @@ def findings(audit: OpenAudit) -> list[dict[str, Any]]:
         ).to_json()
 
     found = [
-        workspace.cache.json(f"leakage-{model}.json", "detect", of_split),
+        workspace.cache.json(f"leakage-{model and audit.models.key(model)}.json", "detect", of_split),
         *workspace.cache.json("findings.json", "detect", of_corpus),
     ]
     found = [{**own, "text": worded(own["text"], audit.wording)} for own in found]

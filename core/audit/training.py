@@ -1,7 +1,6 @@
 """Trains, names and saves the workspace's models."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from ..models.families import family_of
 from ..models.registry import model_entry
 from ..models.spec import ModelSpec
 from ..workspace.files import atomic_write
+from ..workspace.workspace import require_writable
 from .opening import OpenAudit
 from .scanning import scan
 
@@ -19,7 +19,8 @@ from .scanning import scan
 def train(audit: OpenAudit, spec: ModelSpec, seed: int | None = None) -> dict[str, Any]:
     """One more model, which becomes the default."""
     settings, models = audit.workspace.settings, audit.models
-    recipe = Recipe(replace(spec, preset=settings.preset).located(), settings.seed if seed is None else seed)
+    recipe = Recipe(settings.fitted(spec), settings.seed if seed is None else seed)
+    require_writable(audit.workspace.folder)
     family_of(recipe.spec)
     models.resources.check_device()
     models.get(name := models.id_of(recipe), recipe)
@@ -29,9 +30,17 @@ def train(audit: OpenAudit, spec: ModelSpec, seed: int | None = None) -> dict[st
     return models.summary(name)
 
 
+def require_known(audit: OpenAudit, name: str) -> None:
+    """A model that is passed and never used would seem to have given the results."""
+    if name not in (recipe.spec.name for recipe in audit.models.recipes().values()):
+        warn(
+            f"The workspace has no model {name}, so the one given is not used. To audit it, ", Command("train", "model")
+        )
+
+
 def allow(audit: OpenAudit, change: Callable[[Allowed], Allowed]) -> None:
     """For models that the user names after the audit was opened."""
-    audit.models.resources = change(audit.models.resources)
+    audit.models.allow(change(audit.models.resources))
 
 
 def resolve(audit: OpenAudit, model: str | None = None) -> str:

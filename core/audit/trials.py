@@ -24,14 +24,15 @@ from ..models.families import family_of
 from ..models.spec import ModelSpec
 from ..workspace.files import digest
 from ..workspace.inputs import content_of
+from ..workspace.log_lines import GENUINE
 from ..workspace.prediction_file import load_predictions, save_predictions
-from ..workspace.verdicts import GENUINE
-from ..workspace.workspace import Workspace
+from ..workspace.workspace import Workspace, require_writable
 from .further_files import Scoring, named_apart, positive_label, read_further, require_columns
 from .judging import require_filter
 from .models import Models
 from .opening import OpenAudit
 from .scanning import scan
+from .staleness import checked, last_trial
 from .trial_request import TrialRequest
 
 _LEAST_CHOOSING_ROWS = 10
@@ -39,6 +40,7 @@ _LEAST_CHOOSING_ROWS = 10
 
 def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     workspace, resources = audit.workspace, audit.models.resources
+    require_writable(workspace.folder)
     resources.check_device()
     terms, spec, paths = filter_terms(audit, request), spec_for(audit, request), _further_paths(request)
     family_of(spec)
@@ -53,7 +55,11 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     predictions = gather_predictions(data, plan.recipes, cache, _executor(resources, spec), workspace.progress)
     workspace.progress("Scoring", None)
     trial, names = conclude(data, plan, predictions, cache.model_id, reporting), [str(path.resolve()) for path in paths]
-    return workspace.trials.add(replace(trial, filter=request.filter or "verdicts", eval_files=names))
+    genuine = sorted(set(terms).intersection(workspace.verdicts.terms(GENUINE)))
+    return checked(
+        workspace,
+        workspace.trials.add(replace(trial, filter=request.filter or "verdicts", eval_files=names, genuine=genuine)),
+    )
 
 
 def confirmed_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
@@ -107,11 +113,11 @@ def filter_terms(audit: OpenAudit, request: TrialRequest) -> tuple[str, ...]:
 
 
 def rounds(audit: OpenAudit) -> list[Trial]:
-    return audit.workspace.trials.rounds()
+    return [checked(audit.workspace, trial) for trial in audit.workspace.trials.rounds()]
 
 
 def last_round(audit: OpenAudit) -> Trial | None:
-    return audit.workspace.trials.last()
+    return last_trial(audit.workspace)
 
 
 def one_round(audit: OpenAudit, number: int) -> Trial:

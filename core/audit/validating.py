@@ -20,16 +20,22 @@ def validate(
     name, both = audit.models.resolve(model), not (deletion or power or vectors)
     results: dict[str, Any] = {"model": name}
     if deletion or both:
-        results |= audit.workspace.cache.json(f"{name}-deletion.json", "audit", partial(_deletion, audit, name))
+        results |= audit.workspace.cache.json(
+            f"{audit.models.key(name)}-deletion.json", "audit", partial(_deletion, audit, name)
+        )
     if power or (both and audit.models.spec(name).entry.is_quick):
-        results |= audit.workspace.cache.json(f"{name}-epi.json", "audit", partial(_power, audit, name))
+        results |= audit.workspace.cache.json(
+            f"{audit.models.key(name)}-epi.json", "audit", partial(_power, audit, name)
+        )
     if vectors:
         _save_vectors(audit, name, vectors)
     return results
 
 
 def stored_results(audit: OpenAudit, model: str) -> dict[str, Any]:
-    found = (audit.workspace.cache.stored_json(f"{model}-{test}.json") for test in ("deletion", "epi"))
+    found = (
+        audit.workspace.cache.stored_json(f"{audit.models.key(model)}-{test}.json") for test in ("deletion", "epi")
+    )
     return {key: value for own in found for key, value in (own or {}).items()}
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Array, ByLabel, RowNumbers, TokenIds, best_first
+from ..arrays import Array, ByLabel, RowMask, RowNumbers, TokenIds, best_first
 from ..display import listed
 from ..errors import InputError, Option, require_choice, warn
 from .counts import Counts, count_words
@@ -32,6 +32,7 @@ class Dataset:
     sources: Categories | None = None
     others: dict[str, Categories] = field(default_factory=dict)
     """Further columns, which may give the label away."""
+    given_validation: RowMask | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,8 @@ class Corpus:
         roles = assign_roles(
             SingleLabel.of(data.labels.codes, data.labels.names), data.given_test, groups if grouped else None, seed
         )
+        if data.given_validation is not None:
+            roles[roles != Role.TEST] = np.where(data.given_validation, Role.VALIDATION, Role.FIT)[roles != Role.TEST]
         return cls(
             data.texts, tokens, _training_labels_first(data.labels, roles), roles, groups, data.sources, data.others
         )

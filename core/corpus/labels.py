@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..display import listed, shortened
 from ..errors import InputError
-from ..formats.cells import is_number, label_key, tidy_label
+from ..formats.cells import is_missing, is_number, label_key, tidy_label
 
 MOST_LABELS = 1_000
 UNLABELLED, LEFT_OUT = -1, -2
@@ -29,8 +29,7 @@ class Categories:
     @classmethod
     def of(cls, values: Iterable[object]) -> Self:
         index: dict[str, int] = {}
-        # NaN is the only value that differs from itself.
-        spelled = ("" if value is None or value != value else str(value) for value in values)
+        spelled = ("" if is_missing(value) else str(value) for value in values)
         codes = np.fromiter((index.setdefault(value, len(index)) for value in spelled), np.int32)
         return cls(codes, tuple(index))
 

@@ -1,8 +1,10 @@
 """Joins the inputs into one labelled dataset."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +18,19 @@ from ..errors import InputError, Message, Option, parts_of, warn
 from ..formats import limits
 from ..formats.cells import label_key
 from ..formats.columns import AmbiguousColumns, choose_text
+from ..formats.conventions import apply_conventions
+from ..formats.discovery import TEST, TRAIN, VALIDATION, expand
 from ..formats.forms import read_table
 from ..formats.names import LABEL_NAMES, mentions, plain
-from ..formats.options import Input, ReadOptions
-from ..formats.parts import Part, adapted, expand, label_by_file, read_part
-from ..formats.table import Table, as_strings, concatenate
+from ..formats.options import Input, ReadOptions, with_labels_beside
+from ..formats.parts import Part, adapted, label_by_file, read_parts
+from ..formats.table import Table, as_strings, concatenate, take_rows
 from .corpus import Dataset
-from .further_labels import as_known, paired
-from .labels import LEFT_OUT, MOST_LABELS, UNLABELLED, Categories, merge_spellings, select_labels, unfit_reason
+from .further_labels import as_known
+from .given_split import given_roles
+from .joined_labels import joined_labels
+from .labels import LEFT_OUT, UNLABELLED, Categories, merge_spellings, select_labels, unfit_reason
+from .split import Role
 from .texts import Texts
 
 RARE = "(rare values)"
@@ -39,6 +46,8 @@ class Reading:
     notes: list[Message]
     read_labels: tuple[str, ...]
     """Those of the training files, before any are left out or pooled."""
+    roles: Array | None = None
+    """Of every row that was read, where the user made the split."""
 
     @property
     def text(self) -> tuple[str, ...]:
@@ -56,22 +65,25 @@ class Reading:
     def arrow(self) -> Any:
         """The corpus's rows with all their columns."""
         table = concatenate([_renamed(part, self.parts[0]) for part in self.parts])
-        return table if len(self.kept) == table.num_rows else table.take(self.kept)
+        return table if len(self.kept) == table.num_rows else take_rows(table, self.kept)
 
     def dataset(self) -> Dataset:
         part_of_row = np.repeat(np.arange(len(self.parts), dtype=np.int32), self.file_rows)
-        is_test = np.array([part.input.test for part in self.parts])
-        used = (*self.text, self.label)
+        roles, used = (
+            None if self.roles is None else self.roles[self.kept],
+            (*self.text, self.label, self.parts[0].split_column),
+        )
         return Dataset(
             texts_of(self.arrow, self.text),
             Categories(self.labels.codes[self.kept], self.labels.names),
-            is_test[part_of_row] if is_test.any() else None,
-            self._sources(part_of_row, int((~is_test).sum())),
+            None if roles is None else roles == Role.TEST,
+            self._sources(part_of_row),
             {
                 name: common_values(as_strings(self.arrow[name]))
                 for name in self.arrow.column_names[:100]
                 if name not in used
             },
+            roles == Role.VALIDATION if roles is not None and (roles == Role.VALIDATION).any() else None,
         )
 
     def numbers(self, column: str, option: str) -> Array:
@@ -102,12 +114,21 @@ class Reading:
             "left_out": int((self.labels.codes == LEFT_OUT).sum()),
             "notes": self.notes,
             "read_labels": list(self.read_labels),
+            "class_names": list(self.parts[0].class_names),
+            "kept_splits": []
+            if self.roles is None
+            else [Role(own).name.lower() for own in np.unique(self.roles[self.kept]) if own],
         }
 
-    def _sources(self, part_of_row: Array, training_files: int) -> Categories | None:
+    def _sources(self, part_of_row: Array) -> Categories | None:
         if self.options.source is not None:
             return common_values(as_strings(self.arrow[self.parts[0].table.require(self.options.source, "source")]), 1)
-        if training_files > 1 and "labelled by its name" not in self.parts[0].table.form:
+        training = {
+            part.input.shard_of or part.input.path
+            for part in self.parts
+            if not part.input.test and part.input.split in (None, TRAIN)
+        }
+        if len(training) > 1 and "labelled by its name" not in self.parts[0].table.form:
             return Categories(part_of_row, tuple(part.table.name for part in self.parts))
         return None
 
@@ -118,17 +139,19 @@ def read_corpus(
     like: ReadOptions | None = None,
     known: Sequence[str] = (),
     read_labels: Sequence[str] = (),
+    keep_split: bool = False,
 ) -> Reading:
     """More data for a corpus is read `like` it, as far as that fits. With `known` labels, it is numbered by those."""
-    parts: list[Part] = []
-    for given in expand(sorted(inputs, key=lambda given: given.test)):
-        if parts:
-            first = replace(options, text=parts[0].text, label=parts[0].label)
-            parts.append(read_part(given, replace(options, text=(), label=None), first))
-        else:
-            parts.append(read_part(given, options, like))
+    given = expand(sorted(inputs, key=lambda own: own.test), options.conventions is not False)
+    parts = read_parts(
+        sorted(
+            given, key=lambda own: (own.test, (None, TRAIN, VALIDATION, TEST).index(own.split) // 2, own.split == TEST)
+        ),
+        options,
+        like,
+    )
     _check_parts(parts)
-    raw, trained, is_mapped = _raw_labels(parts, options)
+    raw, trained, is_mapped = joined_labels(parts, options)
     labels, merged = merge_spellings(raw)
     if reason := unfit_reason(labels):
         raise InputError(
@@ -151,26 +174,31 @@ def read_corpus(
         # A map that is for the model alone must not make this another corpus.
         options = options if is_mapped else replace(options, label_map=None)
         labels = select_labels(labels, options.labels_keep, options.positive)
+    roles, remarks = given_roles(parts, labels.codes >= 0, keep_split)
+    is_plain = [own.path for own in given] == [own.path for own in expand(inputs, False)] and not any(
+        part.has_convention for part in parts
+    )
+    options = replace(options, conventions=bool(remarks) or not is_plain)
     notes = [
         (f"{part.table.name}: ", *parts_of(note)) if len(parts) > 1 else note
         for part in parts
         for note in part.table.notes
     ]
-    return Reading(parts, options, labels, [*notes, *merged], trained)
+    return Reading(parts, options, labels, [*notes, *merged, *remarks], trained, roles)
 
 
 def has_labels(given: Input, options: ReadOptions, like: ReadOptions, ours: Sequence[str]) -> bool:
     """A day of production text has columns that repeat too. Only its name or its values make one the label."""
-    if given.labels or options.label or options.label_map:
+    if with_labels_beside(given).labels or options.label or options.label_map:
         return True
     try:
-        part = read_part(given, options, like)
+        part = read_parts(expand([given]), options, like)[0]
     except AmbiguousColumns:
         return any(plain(name) in LABEL_NAMES[0] for name in read_table(given.path, options).columns)
     if part.label is None:
         return False
     values = {label_key(value) for value in part.table.sample(part.label)} - {""}
-    is_named = part.label == like.label or mentions(part.label, LABEL_NAMES[:1])
+    is_named = part.label in (like.label, part.table.label) or mentions(part.label, LABEL_NAMES[:1])
     return bool(values) and (is_named or values <= set(map(label_key, ours)))
 
 
@@ -178,9 +206,11 @@ def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> 
     """Every row of a file that need have no labels."""
     may_be_prose = len(fields) == 1 and not (options.text or options.delimiter or options.header)
     table = read_table(path, replace(options, keep_empty_rows=True), may_be_prose)
+    with suppress(InputError):
+        apply_conventions(table, options)
     if not options.text:
         options = adapted(replace(options, text=tuple(fields)), table)
-    columns = choose_text(table, options.text)
+    columns = choose_text(table, options.text or table.text)
     if len(columns) != len(fields):
         raise InputError(
             f"The model reads {listed(fields)}. Name as many columns of {table.name} with ", Option("text"), "."
@@ -205,10 +235,17 @@ def texts_of(table: Any, columns: Sequence[str]) -> Texts:
 
 
 def _check_parts(parts: list[Part]) -> None:
-    for side in ([part for part in parts if part.input.test is test] for test in (False, True)):
+    for side in (list(own) for _, own in groupby(parts, lambda part: (part.input.test, part.input.split))):
         if len(side) > 1 and all(part.label is None for part in side):
             label_by_file(side)
     for part in parts:
+        if part.label is None and part.input.split == TEST and not part.input.test:
+            part.add_label([""] * len(part.table))
+        if part.label is None and not part.table.form.startswith(("one row a line", "CSV", "TSV", "delimited")):
+            raise AmbiguousColumns(
+                f"{part.table.name} has no label column, only {listed(part.table.columns)}. "
+                "Add one, or give one file a label."
+            )
         if part.label is None:
             raise AmbiguousColumns(
                 f"{part.table.name} has no label column, only {listed(part.table.columns)}. "
@@ -230,32 +267,17 @@ def _check_parts(parts: list[Part]) -> None:
             part.table.notes.append(f"The text is {listed(part.text)} and the label is {part.label}.")
 
 
-def _renamed(part: Part, first: Part) -> Any:
+def column_names(part: Part, first: Part) -> dict[str, str]:
+    """Its columns, as the first file calls them."""
     names = dict(zip((*part.text, part.label), (*first.text, first.label), strict=True))
     others = {name: first.table.find(name) or name for name in part.table.columns if name not in names}
     kept = names | {name: new for name, new in others.items() if new not in names.values()}
-    order = [name for name in part.table.columns if name in kept]
-    return part.table.arrow.select(order).rename_columns([kept[name] for name in order])
+    return {name: str(kept[name]) for name in part.table.columns if name in kept}
 
 
-def _raw_labels(parts: Sequence[Part], options: ReadOptions) -> tuple[Categories, tuple[str, ...], bool]:
-    """Every row's label, the training files' labels, and whether the label map renamed any of a test file."""
-    columns = [_categories(part.table.strings(str(part.label))) for part in parts]
-    spellings = {name for part, own in zip(parts, columns, strict=True) if not part.input.test for name in own.names}
-    trained = merge_spellings(Categories.of(sorted(spellings)[: 2 * MOST_LABELS]))[0].names
-    names, codes, is_mapped = list[str](), [], False
-    for part, own in zip(parts, columns, strict=True):
-        renamed = paired(part.table.name, own.names, trained, options) if part.input.test and trained else own.names
-        is_mapped |= tuple(renamed) != own.names
-        codes.append(own.codes + len(names))
-        names += renamed
-    merged = Categories.of(names)
-    return Categories(merged.codes[np.concatenate(codes)], merged.names), trained, is_mapped
-
-
-def _categories(column: Any) -> Categories:
-    names = pc.unique(column)
-    return Categories(pc.index_in(column, names).to_numpy().astype(np.int32), tuple(names.to_pylist()))
+def _renamed(part: Part, first: Part) -> Any:
+    names = column_names(part, first)
+    return part.table.arrow.select(list(names)).rename_columns(list(names.values()))
 
 
 def common_values(column: Any, least: int = _LEAST_REPEATS) -> Categories:

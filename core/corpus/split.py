@@ -9,7 +9,8 @@ from .task import Task
 
 TRAINING_SHARE = 2 / 3
 VALIDATION_SHARE = 0.1
-SPLITS = ("random", "grouped")
+SPLITS = ("random", "grouped", "pooled")
+"""The first keeps a split that the input has. The others make their own."""
 
 
 class Role(IntEnum):

@@ -18,7 +18,15 @@ Shape = kernel.Shape
 
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 1 << 16, 1 << 24
 _MOST_EXPECTED = 250_000
-_VARIATION_SELECTORS = re.compile("[\ufe00-\ufe0f]")
+_DECORATIONS = re.compile(
+    "[\ufe00-\ufe0f"  # variation selectors
+    "\u0640\u07fa\u180a"  # strokes that stretch a word in Arabic, N'Ko and Mongolian
+    "\u064b-\u0652\u0670\u06d6-\u06dc\u06df-\u06e4\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"  # optional vowels
+    "\u0305\u0332-\u0338\u033f\u035c-\u0362\u0488\u0489\u20d0-\u20f0]"  # lines over, under, through and around a letter
+    "|(?<=[i\u0131])\u0307+|(?<=[\u0430-\u045f])\u0301+"  # the dot of a folded İ, and stress in Cyrillic
+)
+# Capitals do not tell these apart: I stands for both i and ı, and Greek ones have no accents.
+_AS_IN_CAPITALS = str.maketrans("ıάέήίόύώΐΰ", "iαεηιουωϊϋ")
 
 
 @dataclass(frozen=True)
@@ -87,9 +95,10 @@ def _fold_symbol(symbol: str) -> str:
 
 
 def _fold_word(word: str) -> str:
-    """Compatibility forms and case are folded, unless that would make more than one token, as it does with ﷺ."""
-    word = _VARIATION_SELECTORS.sub("", word)
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", word).casefold())
+    """Case, compatibility forms and decorations are folded, unless that makes more than one token, as with ﷺ."""
+    plain = _DECORATIONS.sub("", word) or word
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", plain).casefold())
+    folded = unicodedata.normalize("NFKC", _DECORATIONS.sub("", folded) or folded).translate(_AS_IN_CAPITALS)
     if folded == word or (folded.isascii() and folded.isalnum()):
         return folded
     texts = Texts.of([folded])

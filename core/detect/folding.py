@@ -1,6 +1,6 @@
 """Gathers terms that tell one story into one candidate."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,21 +16,20 @@ _WITHIN, _LEAST_RATIO = 0.75, 0.2
 _PART_RATIO, _MORE_THAN_ITS_PART = 0.05, 3
 # A term gives way to a wider form of itself, unless it is so many deviations purer.
 _PURER = 0.5
+_BLOCK = 256
 
 
 def fold(statistics: TermStatistics, ranked: Array) -> dict[int, list[int]]:
     """From terms best first, the candidates in that order, each with the terms folded into it, closest first."""
-    shared = _shared_rows(statistics, ranked)
-    sizes, labels = np.maximum(shared.diagonal(), 1), statistics.labels[ranked]
+    holders = _holders(statistics, ranked)
+    sizes, labels = np.maximum(np.diff(holders.indptr), 1), statistics.labels[ranked]
     hits, rows = statistics.hits[ranked], np.maximum(statistics.rows[ranked], 1)
     coverage = hits / statistics.corpus.label_sizes[labels]
     families = _families(statistics, ranked.tolist())
     head_of = np.full(len(ranked), -1)
     by_family: dict[Hashable, int] = {}
     members: dict[int, list[tuple[float, int]]] = {}
-    for at in range(len(ranked)):
-        own = slice(shared.indptr[at], shared.indptr[at + 1])
-        others, overlap = shared.indices[own], shared.data[own]
+    for at, others, overlap in _overlaps(holders, head_of):
         smaller, larger = np.minimum(sizes[others], sizes[at]), np.maximum(sizes[others], sizes[at])
         # Any term's rows lie within those of a very common word, so only the overlap beyond chance counts.
         chance = smaller * np.maximum(coverage[others], coverage[at])
@@ -80,9 +79,21 @@ def _contains(one: tuple[Hashable, ...], other: tuple[Hashable, ...]) -> bool:
     return any(long[start : start + len(short)] == short for start in range(len(long)))
 
 
-def _shared_rows(statistics: TermStatistics, ranked: Array) -> Any:
-    """A sparse matrix of how many training rows hold both of two terms."""
+def _holders(statistics: TermStatistics, ranked: Array) -> Any:
+    """A sparse matrix of terms × sampled rows."""
     places = statistics.locate(ranked)
-    entries = (np.ones(len(places.rows), np.int32), (places.rows, places.terms))
-    incidence = sparse.csr_array(entries, (len(statistics.sample), len(ranked))).sign()
-    return (incidence.T @ incidence).tocsr()
+    entries = (np.ones(len(places.rows), np.int32), (places.terms, places.rows))
+    return sparse.csr_array(entries, (len(ranked), len(statistics.sample))).sign()
+
+
+def _overlaps(holders: Any, head_of: Array) -> Iterator[tuple[int, Array, Array]]:
+    """Each term in turn, with the earlier heads and its block's terms that share rows with it, and how many.
+
+    In long rows nearly every two terms meet, so a matrix of all pairs would not fit in memory.
+    """
+    for start in range(0, len(head_of), _BLOCK):
+        block = np.arange(start, min(start + _BLOCK, len(head_of)))
+        others = np.append(np.flatnonzero(head_of[:start] == np.arange(start)), block)
+        shared = (holders[block] @ holders[others].T).tocsr()
+        for at, first, last in zip(block.tolist(), shared.indptr, shared.indptr[1:], strict=False):
+            yield at, others[shared.indices[first:last]], shared.data[first:last]

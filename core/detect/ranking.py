@@ -6,12 +6,13 @@ from .folding import fold
 from .term_statistics import TermStatistics
 
 MOST_FOLDED = 30
+_MOST_A_CANDIDATE = 27
 
 
 def folded(statistics: TermStatistics, scores: Array, depth: int) -> dict[int, list[int]]:
     """At least `depth` candidates, if there are as many: the list grows until folding leaves enough."""
     order, size = best_first(scores), 3 * depth
-    while len(groups := fold(statistics, order[:size])) < depth and size < len(order):
+    while len(groups := fold(statistics, order[:size])) < depth and size < min(len(order), _MOST_A_CANDIDATE * depth):
         size *= 3
     return dict(list(groups.items())[:depth])
 

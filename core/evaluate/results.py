@@ -196,6 +196,14 @@ class Trial:
     warnings: list[str] = field(default_factory=list)
     eval_files: list[str] = field(default_factory=list)
     recipes: dict[str, Recipe] = field(default_factory=dict)
+    genuine: list[str] = field(default_factory=list)
+    """Those of its terms that were judged genuine already, where a method chose them."""
+    stale: list[str] = field(default_factory=list)
+    """Why it no longer matches the input or the verdicts. This is worked out when it is read."""
+
+    @property
+    def caution(self) -> str:
+        return f"Round {self.round} is out of date. {' '.join(self.stale)}"
 
     @property
     def baseline(self) -> Arm:

@@ -1,5 +1,6 @@
 """What the user has allowed this process to use, and the choice of devices."""
 
+import copy
 import os
 import re
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,8 @@ class Allowed:
 
     def supplying(self, name: str, model: Any) -> Self:
         """A new run, since the object may not be the one that was last given this name."""
+        # The user may fit an estimator again while the audit is open.
+        model = copy.deepcopy(model) if hasattr(model, "get_params") else model
         return replace(self, objects={**self.objects, name: model}, run=os.urandom(8).hex())
 
     def on(self, device: str) -> Self:

@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from typing import Any
+
+import numpy as np
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0{1,2}|([+-]?\d+)\.0+")
 # As NumPy saves labels. Without the sign, 1e3 may be a code.
@@ -23,3 +26,11 @@ def label_key(label: str) -> str:
 
 def is_number(value: str) -> bool:
     return bool(_NUMBER.fullmatch(value))
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN, NaT or pandas's NA. The last three are not equal to themselves."""
+    if isinstance(value, str):
+        return False
+    same = value == value
+    return value is None or (not (isinstance(same, bool | np.bool_) and same) and np.ndim(same) == 0)

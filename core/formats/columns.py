@@ -68,7 +68,7 @@ def choose_text(table: Table, wanted: Sequence[str], label: str | None = None) -
     raise _ambiguous(table, "text")
 
 
-def choose_label(table: Table, wanted: str | None, text: Sequence[str], source: str | None) -> str | None:
+def choose_label(table: Table, wanted: str | None, text: Sequence[str], others: Sequence[str | None]) -> str | None:
     """None if the table has no column that could be one."""
     if wanted is not None:
         if (name := table.require(wanted, "label")) in text:
@@ -80,7 +80,7 @@ def choose_label(table: Table, wanted: str | None, text: Sequence[str], source: 
                 ".",
             )
         return name
-    profiles = _profiles(table, [*text, source])
+    profiles = _profiles(table, [*text, *others])
     repeating = [profile for profile in profiles if profile.repeats and profile.varies]
     # A row number without a name is an id all the same.
     unnumbered = [profile for profile in profiles if profile.repeats or not all(map(str.isdecimal, profile.values))]

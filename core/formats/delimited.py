@@ -1,24 +1,28 @@
 """Delimited text. DuckDB names the dialect; a strict parse of every line then holds it to account."""
 
 import csv
+import io
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import astuple, dataclass, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
-
-import pyarrow as pa
+from typing import IO, Any
 
 from ..display import spreadsheet_text
 from ..errors import InputError, Option
 from . import limits
 from .cells import is_number, label_key
+from .delimited_original import DelimitedOriginal
 from .files import InputFile
+from .json_cells import values_of, written
 from .layout import BadLine, Layout, Record, filled, find_layout, usual_width
 from .names import is_known
 from .options import ReadOptions, one_character
-from .table import Table, as_strings, from_records
+from .original import KeyPath, Original
+from .table import Table, from_records
 
 _FORMS = {",": "CSV", "\t": "TSV"}
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -95,17 +99,19 @@ def read_delimited(file: InputFile, found: Dialect, options: ReadOptions) -> Tab
     raise errors[0]
 
 
-def write_delimited(table: Any, path: Path, delimiter: str, spreadsheet: bool = False) -> None:
-    def safe(cells: Iterable[str]) -> list[str]:
-        return [cell if is_number(cell) else spreadsheet_text(cell) for cell in cells] if spreadsheet else list(cells)
+def write_delimited(table: Any, stream: IO[bytes], delimiter: str, spreadsheet: bool = False) -> None:
+    def lines(rows: Iterable[Iterable[object]]) -> str:
+        cells = (map(written, row) for row in rows)
+        guarded = ([cell if is_number(cell) else spreadsheet_text(cell) for cell in row] for row in cells)
+        csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(guarded if spreadsheet else cells)
+        return text.getvalue()
 
     # The byte-order mark tells Excel that the file is UTF-8.
-    with path.open("w", encoding="utf-8-sig" if spreadsheet else "utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter=delimiter)
-        writer.writerow(safe(table.column_names))
-        for batch in table.to_batches(20_000):
-            columns = (as_strings(pa.chunked_array([column])).to_pylist() for column in batch.columns)
-            writer.writerows(map(safe, zip(*columns, strict=True)))
+    stream.write(lines([table.column_names]).encode("utf-8-sig" if spreadsheet else "utf-8"))
+    for batch in table.to_batches(20_000):
+        stream.write(
+            lines(zip(*(values_of(batch, name) for name in table.column_names), strict=True)).encode(errors="replace")
+        )
 
 
 def _sniff(sample: str, delimiter: str | None) -> Dialect | None:
@@ -138,17 +144,72 @@ def _makes_table(dialect: Dialect, lines: list[str]) -> bool:
 
 
 def _read(file: InputFile, dialect: Dialect, options: ReadOptions, strict: bool) -> Table:
-    lines, sample = file.lines(), file.sample
+    layout, body = _body(file, file.lines(), dialect, options, strict)
+    arrow = from_records(body, layout.names)
+    form = f"{dialect.describe()}, {file.encoding}, {'with a' if layout.header else 'no'} header"
+    table = Table(
+        file.name,
+        form,
+        arrow,
+        layout.notes,
+        layout.header is not None,
+        partial(_original, file, dialect, options, strict),
+    )
+    table.paths = {name: partial(_column_number, at) for at, name in enumerate(table.columns)}
+    return table
+
+
+def _column_number(column: int, row: int) -> KeyPath:
+    return (column,)
+
+
+def _body(
+    file: InputFile,
+    lines: Iterable[str],
+    dialect: Dialect,
+    options: ReadOptions,
+    strict: bool,
+    on_record: Callable[[], None] | None = None,
+) -> tuple[Layout, Iterable[Record]]:
+    sample = file.sample
     if _pads_before_quotes(dialect, sample):
         padding = re.compile(f"({re.escape(dialect.delimiter)}) +(?={re.escape(dialect.quote)})")
         lines, sample = (padding.sub(r"\1", line) for line in lines), [padding.sub(r"\1", line) for line in sample]
     layout = find_layout(file.name, dialect.records(sample, strict=False), options.header)
     records = _numbered(lines, dialect, layout)
+    if on_record:
+        records = (record for record in records if not on_record())
     # With one column, an empty line is a row with an empty text.
-    body = layout.body(records, options, strict) if layout.width > 1 else _single_column(records, layout, dialect)
-    arrow = from_records(body, layout.names)
-    form = f"{dialect.describe()}, {file.encoding}, {'with a' if layout.header else 'no'} header"
-    return Table(file.name, form, arrow, layout.notes, layout.header is not None)
+    return layout, layout.body(records, options, strict) if layout.width > 1 else _single_column(
+        records, layout, dialect
+    )
+
+
+def _original(file: InputFile, dialect: Dialect, options: ReadOptions, strict: bool) -> Original:
+    """The same reading, in which the lines behind each record are kept."""
+    pending, records = list[str](), list[str]()
+
+    def noted() -> Iterator[str]:
+        for line in file.lines():
+            pending.append(line)
+            yield line
+
+    def end_record() -> None:
+        records.append("".join(pending))
+        pending.clear()
+
+    layout, body = _body(file, noted(), dialect, options, strict, end_record)
+    places = [len(records) - 1 for _ in body]
+    above = [at for at in range(places[0]) if records[at].strip(f"{dialect.delimiter} \r\n")]
+    head = "".join(records[: above[len(layout.titles)] + 1]) if layout.header else ""
+    return DelimitedOriginal(
+        file,
+        astuple(dialect),
+        head,
+        [records[at] for at in places],
+        layout.width,
+        _pads_before_quotes(dialect, file.sample),
+    )
 
 
 def _pads_before_quotes(dialect: Dialect, sample: list[str]) -> bool:
@@ -161,8 +222,8 @@ def _pads_before_quotes(dialect: Dialect, sample: list[str]) -> bool:
     )
 
 
-def _single_column(records: Iterable[tuple[int, Record]], layout: Layout, dialect: Dialect) -> list[Record]:
-    return [[dialect.delimiter.join(record)] for _, record in records][layout.header is not None :]
+def _single_column(records: Iterable[tuple[int, Record]], layout: Layout, dialect: Dialect) -> Iterator[Record]:
+    return islice(([dialect.delimiter.join(record)] for _, record in records), layout.header is not None, None)
 
 
 def _numbered(lines: Iterable[str], dialect: Dialect, layout: Layout) -> Iterator[tuple[int, Record]]:

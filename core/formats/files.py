@@ -1,10 +1,8 @@
 """A file as bytes and as decoded lines, packed or not."""
 
 import codecs
-import gzip
 import io
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -16,6 +14,7 @@ import chardet
 
 from ..errors import InputError, Message, Option
 from . import limits
+from .packing import DAMAGE, unpacked
 
 DETECTION_SIZE = 8_000_000
 _SAMPLE_LINES = 2_000
@@ -48,8 +47,8 @@ def explaining_errors(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise InputError(f"There is no file {path}. Check the path.") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is a damaged gzip file ({error}). Fetch or pack it again.") from None
+    except DAMAGE as error:
+        raise InputError(f"{path} is a damaged gzip file or archive ({error}). Fetch or pack it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path and its rights.") from None
 
@@ -57,16 +56,30 @@ def explaining_errors(path: Path) -> Iterator[None]:
 class InputFile:
     def __init__(self, path: Path, encoding: str | None = None, limited: bool = True) -> None:
         self.path, self.name, self._encoding = path, path.name, encoding
-        with explaining_errors(path), path.open("rb") as file:
-            self.packed = file.read(2) == b"\x1f\x8b"
+        with explaining_errors(path), unpacked(path) as (_, self.packed):
+            pass
         self.size = self._unpacked_size() if self.packed and limited else path.stat().st_size
         with self.binary() as stream:
             self.head = stream.read(DETECTION_SIZE)
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
-        with explaining_errors(self.path), gzip.open(self.path) if self.packed else self.path.open("rb") as stream:
-            yield stream  # type: ignore[misc]
+        with explaining_errors(self.path), unpacked(self.path) as (stream, _):
+            yield stream
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        with self.binary() as stream:
+            yield io.BytesIO(stream.read()) if self.packed else stream
+
+    def encoded(self, text: str) -> bytes:
+        """As this file is, with its byte-order mark if it has one."""
+        name = codecs.lookup(self.encoding).name
+        if name.startswith("utf-16") and self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return f"\ufeff{text}".encode("utf-16-le" if self.head.startswith(codecs.BOM_UTF16_LE) else "utf-16-be")
+        return text.encode(
+            "utf-8-sig" if self.head.startswith(codecs.BOM_UTF8) else name.removesuffix("-sig"), "replace"
+        )
 
     @cached_property
     def encoding(self) -> str:

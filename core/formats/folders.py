@@ -1,18 +1,28 @@
 """One folder a label, and one file a row."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..display import counted, listed
 from ..errors import InputError, Message, Option
 from . import limits
-from .files import checked_encoding, explaining_errors, name_encoding
+from .files import InputFile, checked_encoding, explaining_errors, name_encoding
+from .original import Original, Rewrite, require_no_columns
 from .table import Table, from_records
+
+_SPARK_MARK = re.compile(r"_(SUCCESS$|(common_)?metadata$|committed_|started_|temporary$)")
 
 
 def visible_entries(folder: Path) -> list[Path]:
     with explaining_errors(folder):
         entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "~$"))]
-    return sorted(entry for entry in entries if entry.name.lower() not in ("thumbs.db", "desktop.ini"))
+    return sorted(
+        entry
+        for entry in entries
+        if entry.name.lower() not in ("thumbs.db", "desktop.ini") and not _SPARK_MARK.match(entry.name)
+    )
 
 
 def read_label_folders(root: Path, encoding: str | None) -> Table:
@@ -30,7 +40,32 @@ def read_label_folders(root: Path, encoding: str | None) -> Table:
     notes: list[Message] = (
         [f"Passed over {counted(len(loose), 'file')} outside the label folders: {listed(loose, 3)}."] if loose else []
     )
-    return Table(root.name, "one folder a label", from_records(records, ["text", "label", "file"]), notes)
+    return Table(
+        root.name,
+        "one folder a label",
+        from_records(records, ["text", "label", "file"]),
+        notes,
+        original=lambda: _Folders([path for own in files.values() for path in own], encoding),
+    )
+
+
+class _Folders(Original):
+    shape = "folders"
+
+    def __init__(self, paths: list[Path], encoding: str | None) -> None:
+        self._paths, self._encoding = paths, encoding
+
+    def rewritten(self, rewrites: Sequence[Rewrite]) -> list[Any]:
+        return [(self._paths[own.row], next(iter(own.cells.values()), None)) for own in rewrites]
+
+    def content(self, rows: list[Any], added: Sequence[str]) -> dict[str, bytes]:
+        require_no_columns(added, "A folder of texts")
+        files: dict[str, bytes] = {}
+        for number, (path, text) in enumerate(rows):
+            name = f"{path.parent.name}/{path.name}"
+            name = f"{path.parent.name}/{number}-{path.name}" if name in files else name
+            files[name] = path.read_bytes() if text is None else InputFile(path, self._encoding).encoded(text)
+        return files
 
 
 def _read_document(path: Path, encoding: str | None) -> str:

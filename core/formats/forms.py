@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ..display import listed
 from ..errors import InputError
@@ -14,39 +14,57 @@ from .folders import read_label_folders
 from .json_rows import is_json, read_json, write_json_lines
 from .lines import read_lines
 from .options import ReadOptions
-from .parquet import is_parquet, read_parquet, write_parquet
+from .packing import bare_name, packed_as
+from .parquet import is_columnar, read_columnar, write_parquet
 from .table import Table
+from .unread import refuse_by_name, refuse_by_start
 from .workbook import is_workbook, read_workbook
 
-_WRITERS: dict[str, Callable[[Any, Path], None]] = {
+_WRITERS: dict[str, Callable[[Any, IO[bytes]], None]] = {
     ".csv": partial(write_delimited, delimiter=","),
     ".tsv": partial(write_delimited, delimiter="\t"),
     ".jsonl": write_json_lines,
     ".parquet": write_parquet,
 }
-_FOR_SPREADSHEETS: dict[str, Callable[[Any, Path], None]] = {
+_FOR_SPREADSHEETS: dict[str, Callable[[Any, IO[bytes]], None]] = {
     ".csv": partial(write_delimited, delimiter=",", spreadsheet=True),
     ".tsv": partial(write_delimited, delimiter="\t", spreadsheet=True),
 }
 
 
+def form_named_by(path: Path) -> str | None:
+    suffix = Path(bare_name(path.name)).suffix.lower()
+    return suffix if suffix in _WRITERS else None
+
+
 def writer_for(path: Path, spreadsheet: bool = False) -> Callable[[Any, Path], None]:
-    """Writes an Arrow table in the form that the name asks for."""
+    """Writes an Arrow table to another path, in the form and the compression that this name asks for."""
     writers = _FOR_SPREADSHEETS if spreadsheet else _WRITERS
-    if path.suffix.lower() not in writers:
+    if (suffix := form_named_by(path)) not in writers:
         raise InputError(
             f"Cannot tell how to write {path.name}{' for a spreadsheet' * spreadsheet}. "
             f"End its name with one of: {listed(writers)}."
         )
-    return writers[path.suffix.lower()]
+
+    def write(table: Any, target: Path) -> None:
+        with packed_as(path.name, target) as stream:
+            writers[str(suffix)](table, stream)
+
+    return write
 
 
 def read_table(path: Path, options: ReadOptions, may_be_prose: bool = False) -> Table:
     if path.is_dir():
         return read_label_folders(path, options.encoding)
+    # Told how to read it, despur does so whatever the file looks like.
+    is_guessing = options.conventions is not False and options.delimiter is None
+    if is_guessing:
+        refuse_by_name(path.name)
     file = InputFile(path, options.encoding)
-    if is_parquet(file):
-        return read_parquet(file)
+    if is_guessing:
+        refuse_by_start(file)
+    if is_columnar(file):
+        return read_columnar(file)
     if is_workbook(file):
         return read_workbook(file, options)
     table = _read_text(file, options, may_be_prose)
@@ -58,7 +76,7 @@ def _read_text(file: InputFile, options: ReadOptions, may_be_prose: bool) -> Tab
     if not file.opening.strip():
         raise InputError(f"{file.name} is empty. Give a file with a text in each row.")
     if options.delimiter is None and is_json(file):
-        return read_json(file, options.skip_bad_lines)
+        return read_json(file, options)
     if options.delimiter is None and is_fasttext(file):
         return read_fasttext(file)
     dialect = find_dialect(file, options)

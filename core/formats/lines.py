@@ -1,9 +1,40 @@
 """Plain text, with one row a line."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from .files import InputFile
+from .original import Original, Rewrite, require_no_columns
 from .table import Table, from_records
 
 
 def read_lines(file: InputFile) -> Table:
     arrow = from_records(([line] for line in file.plain_lines()), ["text"])
-    return Table(file.name, f"one row a line, {file.encoding}", arrow, has_header=False)
+    return Table(
+        file.name,
+        f"one row a line, {file.encoding}",
+        arrow,
+        has_header=False,
+        original=lambda: Lines(file, file.plain_lines()),
+    )
+
+
+class Lines(Original):
+    shape = "lines"
+
+    def __init__(self, file: InputFile, lines: list[str]) -> None:
+        self._file, self._lines = file, lines
+
+    def rewritten(self, rewrites: Sequence[Rewrite]) -> list[Any]:
+        return [
+            self._edited(self._lines[own.row], *own.cells.values()) if own.cells else self._lines[own.row]
+            for own in rewrites
+        ]
+
+    def content(self, rows: list[Any], added: Sequence[str]) -> bytes:
+        require_no_columns(added, "A file of lines")
+        end = "\r\n" if "\r\n" in self._file.opening else "\n"
+        return self._file.encoded("".join(line + end for line in rows))
+
+    def _edited(self, line: str, text: str) -> str:
+        return text.replace("\n", " ")

@@ -1,12 +1,14 @@
 """What to read, and how. Whatever is left unset is worked out from the file."""
 
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError, Option
 
+_TEXT_FILE = re.compile(r"((?:.*[_.-])?)(?:texts?|sentences)((?:[_.-][a-z]+)?\.txt|)")
 _SPOKEN = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "none": ""}
 
 
@@ -16,6 +18,12 @@ class Input:
     labels: Path | None = None
     """A file with one label for each line of the path."""
     test: bool = False
+    split: str | None = None
+    """The side that its name stands for, where the inputs are named as a split."""
+    shard_of: str | None = None
+    """The name of the table that it is a piece of."""
+    partition: tuple[tuple[str, str], ...] = ()
+    """The columns that the names of its folders stand for."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,12 @@ class ReadOptions:
     """OURS=THEIRS,...: the labels of a test file or a further file."""
     keep_empty_rows: bool = False
     """Rows whose cells are all empty, which a prediction must keep in their places."""
+    file_maps: tuple[str, ...] = ()
+    """Each FILE:OURS=THEIRS,...: what one of several files calls the `text`, the `label`, and each label."""
+    class_names: tuple[str, ...] = ()
+    """The names of labels that a file gives as numbers."""
+    conventions: bool | None = None
+    """Whether other tools' forms, and a split in names or a column, are heeded. None is wherever they are found."""
 
 
 def one_character(value: str | None, option: str) -> str | None:
@@ -55,6 +69,13 @@ def pair_inputs(paths: Sequence[Path], tests: Sequence[Path] = (), labels: Seque
         own = labels[number] if number < len(labels) else sibling_labels(path, inputs[0]) if inputs else None
         inputs.append(Input(path, own, test=number >= len(paths)))
     return inputs
+
+
+def with_labels_beside(given: Input) -> Input:
+    """train_text.txt comes with train_labels.txt."""
+    found = _TEXT_FILE.fullmatch(given.path.name)
+    guesses = (given.path.with_name(f"{found[1]}{word}{found[2]}") for word in ("labels", "label")) if found else ()
+    return given if given.labels else replace(given, labels=next((own for own in guesses if own.is_file()), None))
 
 
 def sibling_labels(path: Path, example: Input) -> Path | None:

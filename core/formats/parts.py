@@ -1,21 +1,29 @@
 """One input, read, with its text and label columns settled."""
 
+import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..arrays import RowNumbers
 from ..errors import InputError, Option
+from .cells import label_key
 from .columns import choose_label, choose_text
+from .conventions import apply_conventions
+from .discovery import SIDES, TEST, TRAIN, VALIDATION
 from .files import InputFile
-from .folders import visible_entries
 from .forms import read_table
 from .lines import read_lines
+from .names import plain
 from .options import Input, ReadOptions
-from .table import Table
+from .table import Table, concatenate, string_array
 
 
 @dataclass
@@ -24,40 +32,135 @@ class Part:
     text: tuple[str, ...]
     label: str | None
     input: Input
+    has_convention: bool = False
+    split_column: str | None = None
+    places: RowNumbers | None = None
+    """Each row's place in its file, where some were left out."""
+    label_map: str | None = None
+    class_names: tuple[str, ...] = ()
+    """The names of its labels, where its column has their numbers."""
+
+    def label_cells(self) -> Any:
+        """As strings. Beside names, -1 is no label."""
+        cells = self.table.strings(str(self.label))
+        if not self.class_names:
+            return cells
+        numbers = pc.index_in(cells, string_array(map(str, range(-1, len(self.class_names)))))
+        return pc.coalesce(string_array(["", *self.class_names]).take(numbers), cells)
 
     def add_label(self, values: Sequence[str]) -> None:
         self.label = "label" if self.table.find("label") is None else "file label"
         self.table.arrow = self.table.arrow.append_column(self.label, pa.array(values, pa.large_string()))
 
 
-def expand(inputs: Sequence[Input]) -> list[Input]:
-    """A folder of files stands for those files."""
-    expanded = []
-    for given in inputs:
-        entries = visible_entries(given.path) if given.path.is_dir() else []
-        if given.path.is_dir() and not entries:
-            raise InputError(
-                f"The folder {given.path} is empty. Give a file, or a folder with a folder for each label."
-            )
-        flat = entries and not any(entry.is_dir() for entry in entries)
-        expanded += [replace(given, path=entry) for entry in entries] if flat else [given]
-    return expanded
+def read_parts(inputs: Sequence[Input], options: ReadOptions, like: ReadOptions | None) -> list[Part]:
+    """A later file uses the columns of the first where it has them, and its own where not."""
+    parts: list[Part] = []
+    _check_maps(options, inputs)
+    for _, shards in groupby(inputs, lambda own: (own.shard_of or own.path, own.test)):
+        group = list(shards)
+        own = replace(options, text=(), label=None) if parts else options
+        model = (
+            replace(options, text=parts[0].text, label=parts[0].label, class_names=parts[0].class_names)
+            if parts
+            else like
+        )
+        parts += _read_shards(group, *_mapped(group[0], own), model)
+    return parts
 
 
-def read_part(given: Input, options: ReadOptions, like: ReadOptions | None) -> Part:
-    """A later file uses the columns of the one that it is `like` where it has them, and its own where not."""
-    if given.labels is not None:
-        return _with_label_file(given, given.labels, options)
-    table = read_table(given.path, options)
-    if not len(table):
-        raise InputError(f"{table.name} has no rows, only a header. Give a file with a text and a label in each row.")
+def _read_shards(
+    shards: Sequence[Input], options: ReadOptions, label_map: str | None, like: ReadOptions | None
+) -> list[Part]:
+    """The columns are chosen on all the pieces of a table together, since one may hold a single label."""
+    if shards[0].labels is not None:
+        return [replace(_with_label_file(shards[0], shards[0].labels, options), label_map=label_map)]
+    read = [(given, table) for given in shards if len(table := _with_partition(read_table(given.path, options), given))]
+    if not read:
+        raise InputError(
+            f"{shards[0].path.name} has no rows, only a header. Give a file with a text and a label in each row."
+        )
+    hinted = (
+        replace(options, label=like.label)
+        if like and like.label and not options.label and read[0][1].find(like.label)
+        else options
+    )
+    applied = [apply_conventions(table, hinted) for _, table in read]
+    whole = replace(read[0][1], arrow=concatenate([table.arrow for _, table in read]))
     if like is not None:
-        fitting = adapted(like, table)
+        fitting = adapted(like, whole)
         options = replace(options, text=options.text or fitting.text, label=options.label or fitting.label)
-    named_label = table.find(options.label) if options.label else None
-    text = choose_text(table, options.text, named_label)
-    source = table.find(options.source) if options.source else None
-    return Part(table, text, choose_label(table, options.label, text, source), given)
+    named_label = whole.find(options.label) if options.label else whole.label
+    text = choose_text(whole, options.text or whole.text, named_label)
+    source, split = (
+        whole.find(options.source) if options.source else None,
+        _split_column(whole, options, [*text, named_label]),
+    )
+    label = choose_label(whole, options.label or whole.label or _only(whole.class_names), text, [source, split])
+    names = _class_names(whole, label, options, like)
+    return [
+        Part(table, text, label, given, has_convention or bool(names), split, None, label_map, names)
+        for (given, table), has_convention in zip(read, applied, strict=True)
+    ]
+
+
+def _with_partition(table: Table, given: Input) -> Table:
+    for name, value in given.partition:
+        table.put(name, [value] * len(table))
+    return table
+
+
+def _only(names: Collection[str]) -> str | None:
+    return next(iter(names)) if len(names) == 1 else None
+
+
+def _class_names(table: Table, label: str | None, options: ReadOptions, like: ReadOptions | None) -> tuple[str, ...]:
+    """Options that name labels by their numbers keep the numbers."""
+    if not (names := table.class_names.get(str(label))):
+        return like.class_names if like else ()
+    numbers = tuple(map(str, range(len(names))))
+    mapped = [pair.partition("=")[0].strip() for pair in (options.label_map or "").split(",")]
+    by_number = set(numbers).difference(names).intersection([*options.labels_keep, options.positive, *mapped])
+    return numbers if by_number or (like is not None and like.class_names == numbers) else names
+
+
+def _split_column(table: Table, options: ReadOptions, used: Sequence[str | None]) -> str | None:
+    for name in (name for name in table.columns[:100] if name not in used and options.conventions is not False):
+        if set(map(label_key, table.sample(name, 300))) <= {*SIDES, ""} or plain(name) == "split":
+            sides = {SIDES.get(label_key(own)) for own in pc.unique(table.strings(name)).to_pylist()}
+            if TRAIN in sides and sides & {TEST, VALIDATION}:
+                return name
+    return None
+
+
+def _mapped(given: Input, options: ReadOptions) -> tuple[ReadOptions, str | None]:
+    """With the columns that a file's own map names, and the rest of that map, which is of its labels."""
+    pairs = [
+        pair.partition("=")
+        for own in options.file_maps
+        if (found := _map_for(own, given)) is not None
+        for pair in found.split(",")
+    ]
+    text, label = (
+        tuple(theirs.strip() for ours, _, theirs in pairs if ours.strip() == role) for role in ("text", "label")
+    )
+    labels = ",".join("".join(pair) for pair in pairs if pair[0].strip() not in ("text", "label"))
+    return replace(options, text=text or options.text, label=label[0] if label else options.label), labels or None
+
+
+def _map_for(file_map: str, given: Input) -> str | None:
+    name = file_map.partition("=")[0].rpartition(":")[0]
+    is_own = name and (
+        given.path.match(glob.escape(name)) or given.path == Path(name).resolve() or name == given.shard_of
+    )
+    return file_map[len(name) + 1 :] if is_own else None
+
+
+def _check_maps(options: ReadOptions, inputs: Sequence[Input]) -> None:
+    for own in options.file_maps:
+        if all(_map_for(own, given) is None for given in inputs):
+            example = f"{inputs[-1].path.name}:text=COL,label=COL,OURS=THEIRS"
+            raise InputError(f"'{own}' names none of the files. Write it as ", Option("file_map", example), ".")
 
 
 def adapted(options: ReadOptions, table: Table) -> ReadOptions:
@@ -77,7 +180,7 @@ def label_by_file(parts: Sequence[Part]) -> None:
     for part, name in zip(parts, pieces, strict=True):
         first, last = len(".".join([*name[:start], ""])), len(".".join(name[: len(name) - end]))
         has_text = pc.not_equal(pc.utf8_trim_whitespace(part.table.strings(part.text[0])), "")
-        part.table.arrow = part.table.arrow.filter(has_text)
+        part.table.arrow, part.places = part.table.arrow.filter(has_text), np.flatnonzero(has_text.to_numpy())
         part.table.form += ", labelled by its name"
         part.add_label([part.input.path.name[first:last] or part.input.path.parent.name] * len(part.table))
 

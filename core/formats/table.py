@@ -1,7 +1,7 @@
 """What every reader gives: named Arrow columns, and an account of how they were read."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
@@ -9,10 +9,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..arrays import RowNumbers
 from ..display import listed
 from ..errors import InputError, Message, Option
+from .cells import is_missing
+from .original import KeyPath, Original
 
 _BATCH = 20_000
+_LARGE_COLUMN = 1 << 30
 
 
 @dataclass
@@ -23,11 +27,22 @@ class Table:
     arrow: Any
     notes: list[Message] = field(default_factory=list)
     has_header: bool = True
+    original: Callable[[], Original] | None = None
+    """Reads the file again, to write it back."""
+    paths: dict[str, Callable[[int], KeyPath]] = field(default_factory=dict)
+    """For a column that is not simply a key or a number in its file: where each row has it."""
+    text: tuple[str, ...] = ()
+    label: str | None = None
+    """The columns that its form stands for, where it is some tool's."""
+    class_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By column, the names of its numbers."""
 
     def __post_init__(self) -> None:
+        self.metadata = self.arrow.schema.metadata
         while any(pa.types.is_struct(column.type) for column in self.arrow.columns):
             self.arrow = self.arrow.flatten()
-        self.arrow = self.arrow.rename_columns(distinct_names(self.arrow.column_names))
+        self.file_names = dict(zip(distinct_names(self.arrow.column_names), self.arrow.column_names, strict=True))
+        self.arrow = self.arrow.rename_columns(list(self.file_names))
 
     def __len__(self) -> int:
         return int(self.arrow.num_rows)
@@ -52,6 +67,19 @@ class Table:
             raise InputError(f"{self.name} has no column '{wanted}'. Give ", Option(option), choices, *hint)
         return name
 
+    def path_of(self, name: str, row: int) -> KeyPath:
+        return self.paths[name](row) if name in self.paths else (self.file_names[name],)
+
+    def put(self, name: str, cells: Any, instead_of: Collection[str] = ()) -> None:
+        column = cells if isinstance(cells, pa.Array | pa.ChunkedArray) else string_array(map(cell_text, cells))
+        self.arrow = self.arrow.drop_columns([own for own in instead_of if own != name])
+        has_it = name in self.columns
+        self.arrow = (
+            self.arrow.set_column(self.columns.index(name), name, column)
+            if has_it
+            else self.arrow.append_column(name, column)
+        )
+
     def strings(self, name: str) -> Any:
         return as_strings(self.arrow[name])
 
@@ -66,6 +94,11 @@ class Table:
 
 def as_strings(column: Any) -> Any:
     """Any column as large strings, with '' for what is missing."""
+    if pa.types.is_dictionary(column.type):
+        chunks = [
+            as_strings(pa.chunked_array([own.dictionary])).combine_chunks().take(own.indices) for own in column.chunks
+        ]
+        column = pa.chunked_array(chunks, pa.large_string())
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
     try:
@@ -81,7 +114,7 @@ def cell_text(value: object) -> str:
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None or value != value else str(value)
+    return "" if is_missing(value) else str(value)
 
 
 def string_array(cells: Iterable[str]) -> Any:
@@ -112,10 +145,21 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 def typed_column(cells: list[Any]) -> Any:
     """A column keeps its type for export, if it has just one."""
+    kinds = set(map(type, cells)) - {type(None)}
     try:
+        if bool in kinds and len(kinds) > 1:
+            return string_array(map(cell_text, cells))
         return pa.array(cells)
     except (pa.ArrowException, OverflowError, UnicodeError):
         return string_array(map(cell_text, cells))
+
+
+def take_rows(table: Any, rows: RowNumbers) -> Any:
+    """Arrow cannot gather more than 2 GB from a column of ordinary strings."""
+    for at, column in enumerate(table.columns):
+        if pa.types.is_string_view(column.type) or (pa.types.is_string(column.type) and column.nbytes > _LARGE_COLUMN):
+            table = table.set_column(at, table.field(at).with_type(pa.large_string()), column.cast(pa.large_string()))
+    return table.take(pa.array(rows, pa.int64()))
 
 
 def concatenate(tables: list[Any]) -> Any:
@@ -126,6 +170,16 @@ def concatenate(tables: list[Any]) -> Any:
     except pa.ArrowException:
         texts = [pa.table(list(map(as_strings, table.columns)), table.column_names) for table in tables]
         return pa.concat_tables(texts, promote_options="permissive")
+
+
+def with_cells(table: Any, name: str, cells: list[Any]) -> Any:
+    """A column gets new cells, in its own type if that can hold them."""
+    at = table.column_names.index(name)
+    try:
+        column = pa.array(cells, table.field(at).type)
+    except (pa.ArrowException, TypeError):
+        column = pa.array([None if cell is None else cell_text(cell) for cell in cells], pa.large_string())
+    return table.set_column(at, table.field(at).with_type(column.type), column)
 
 
 def with_columns(table: Any, added: dict[str, Any]) -> Any:

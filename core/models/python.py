@@ -31,7 +31,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
 
 def restore(spec: ModelSpec, state: State, resources: Resources) -> Model:
     predictor = _supplied(spec, resources)
-    if not state.facts["pretrained"]:
+    if not (state.facts["pretrained"] and _is_ready(predictor)):
         raise Unusable("a fitted estimator is not stored, since that would take a pickle")
     return _wrap(predictor, tuple(state.facts["classes"]), spec.label_map, pretrained=True)
 

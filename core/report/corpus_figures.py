@@ -13,7 +13,7 @@ from .figures import GREY, Cell, Chart, Series, Sheet, colour
 if TYPE_CHECKING:
     from ..detect.evidence import Evidence
     from ..detect.profile import Profile
-    from ..workspace.verdicts import Verdict
+    from ..workspace.ledger import Verdict
 
 _VERDICT_CELLS = {"spurious": Cell("spurious", "bad"), "unsure": Cell("unsure"), "genuine": Cell("genuine", "good")}
 
@@ -106,7 +106,7 @@ def verdict_sheet(verdicts: Sequence["Verdict"], rows: Mapping[str, int]) -> She
             Cell(shortened(own.term, 40), "strong"),
             _VERDICT_CELLS[own.verdict],
             f"{rows[own.term]:,}" if own.term in rows else "",
-            own.note or "",
+            own.remark,
         ]
         for own in sorted(verdicts, key=lambda own: list(_VERDICT_CELLS).index(own.verdict))
     ]

@@ -11,7 +11,8 @@ from ..display import counted, listed
 from ..evaluate.metrics import METRICS
 from ..evaluate.results import Trial
 from ..explain.heat_map import HeatMap
-from ..workspace.verdicts import SPURIOUS, Verdict
+from ..workspace.ledger import Verdict
+from ..workspace.log_lines import SPURIOUS
 from .corpus_figures import (
     candidate_sheet,
     corpus_lines,
@@ -59,7 +60,7 @@ class Page:
     def _of_trial(self) -> dict[str, Any]:
         trial, spurious = self.trial, [own.term for own in self.verdicts.values() if own.verdict == SPURIOUS]
         return {
-            "lead": summary_of(trial) if trial else [_lead(spurious)],
+            "lead": summary_of(trial) if trial else [*self.summary["stale"], _lead(spurious)],
             "outcome": trial and outcome_title(trial),
             "turn_counts": trial and turn_counts(trial),
             "trial": trial,

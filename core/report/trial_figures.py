@@ -79,7 +79,10 @@ def history_sheet(rounds: Sequence[Trial]) -> Sheet:
     for trial in rounds:
         shown = [trial.baseline, *([trial.arm(trial.recommended)] if trial.recommended else [])]
         changes = [" → ".join(_value(arm.metrics[key]) for arm in shown) for key in ("macro_f1", "reliance")]
-        outcome = Cell(trial.recommended or trial.outcome, "strong")
+        outcome = Cell(
+            (trial.recommended or trial.outcome) + " (out of date)" * bool(trial.stale),
+            "faint" if trial.stale else "strong",
+        )
         rows.append([str(trial.round), trial.time[:10], outcome, *changes, listed(trial.terms, 20)])
     return Sheet("History", [">#", "Date", "Outcome", ">Macro-F1", ">Reliance", "Filter"], rows)
 

@@ -15,7 +15,11 @@ def trial_json(trial: Trial) -> dict[str, Any]:
 
 
 def summary_of(trial: Trial) -> list[str]:
-    """A caution stands before the three sentences where the model is weak, or the remedy does harm."""
+    """Cautions stand before the three sentences: that it is out of date, the model weak, or the remedy harmful."""
+    return [trial.caution] * bool(trial.stale) + _sentences(trial)
+
+
+def _sentences(trial: Trial) -> list[str]:
     if not trial.probes:
         return ["This trial was run by an earlier despur, without intervals. Run it again to have its repair proved."]
     arm = trial.arm(trial.leading) if trial.leading else None

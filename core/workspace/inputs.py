@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -32,12 +33,16 @@ class Remembered:
         beside = Path(os.path.normpath(workspace.resolve() / self.relative))
         return beside if beside.exists() else Path(self.absolute)
 
-    def problem(self, workspace: Path) -> str | None:
+    def problem(self, workspace: Path, thorough: bool = False) -> str | None:
         path = self.locate(workspace)
         try:
             if not (path.is_file() or path.is_dir()):
                 return "is missing"
-            return None if _stamp(path) == self.stamp or content_of(path) == self.content else "has changed"
+            if (stamp := _stamp(path)) == self.stamp and not thorough:
+                return None
+            return (
+                None if (content_of(path) if thorough else _content_at(path, stamp)) == self.content else "has changed"
+            )
         except OSError:
             return "cannot be read"
 
@@ -56,11 +61,16 @@ def stamp_of(location: str | None) -> str | None:
     return _stamp(path) if path.is_absolute() and path.exists() else None
 
 
+@lru_cache(64)
+def _content_at(path: Path, stamp: str) -> str:
+    return content_of(path)
+
+
 def _stamp(path: Path) -> str:
     return digest([(status.st_size, status.st_mtime_ns) for status in map(os.stat, _files(path))])
 
 
-def _files(path: Path, depth: int = 2) -> Iterator[str]:
+def _files(path: Path, depth: int = 8) -> Iterator[str]:
     if not path.is_dir():
         yield str(path)
         return

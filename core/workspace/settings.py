@@ -6,12 +6,13 @@ from typing import Any, Self
 
 from ..corpus.tokenizer import Tokenizer
 from ..evaluate.recipes import Recipe
+from ..features.parser import canonical
 from ..features.spelling import Speller
 from ..formats.options import Input, ReadOptions
+from ..models.spec import ModelSpec
 from .files import as_record, digest
 from .inputs import Remembered
-
-FORMAT = 1
+from .migration import FORMAT
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ class Settings:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         recipes = read_recipes(stored.get("models"))
-        return replace(as_record(stored | {"models": {}}, cls), models=recipes)
+        settings = replace(as_record(stored | {"models": {}}, cls), models=recipes)
+        # Format 1 knew no conventions, and its inputs must be read again as they were then.
+        return replace(settings, reading=replace(settings.reading, conventions=bool(settings.reading.conventions)))
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self), "models": {name: own.to_json() for name, own in self.models.items()}}
@@ -66,12 +69,19 @@ class Settings:
 
     @property
     def has_test_file(self) -> bool:
-        return any(given.test for given in self.sources)
+        return any(given.test for given in self.sources) or "test" in self.account.get("kept_splits", ())
 
     @property
     def corpus_key(self) -> str:
         contents = [([(file.name, file.content) for file in given.files], given.test) for given in self.sources]
-        return digest(contents, _as_set(self.reading), _as_set(self.tokenizer), self.split, self.seed, self.preset)
+        return digest(
+            contents,
+            _as_set(replace(self.reading, conventions=self.reading.conventions or None)),
+            _as_set(self.tokenizer),
+            self.split,
+            self.seed,
+            self.preset,
+        )
 
     @property
     def default_model(self) -> str | None:
@@ -92,7 +102,23 @@ class Settings:
             own.labels_keep,
             own.positive,
             label_map=own.label_map,
+            class_names=tuple(self.account.get("class_names", ())),
         )
+
+    def fitted(self, spec: ModelSpec) -> ModelSpec:
+        """With the audit's preset. Where the file names its numbered labels, a model may know them by either."""
+        numbers = ",".join(
+            f"{name}={at}" for at, name in enumerate(self.account.get("class_names", ())) if not set(name) & {",", "="}
+        )
+        return (
+            replace(spec, preset=self.preset, label_map=spec.label_map or numbers or None)
+            .without_idle_options()
+            .located()
+        )
+
+    def respelled(self, term: str) -> str:
+        """A stored term as it is spelled today. Only the folding of letters beyond ASCII has changed."""
+        return term if term.isascii() else canonical(self.speller, term)
 
     @property
     def speller(self) -> Speller:

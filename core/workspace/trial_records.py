@@ -1,5 +1,7 @@
 """The finished trials, one readable file a round."""
 
+import re
+import secrets
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -8,6 +10,7 @@ from pathlib import Path
 from ..errors import Unusable
 from ..evaluate.results import Trial
 from .files import as_record, locked, read_json, write_json
+from .migration import upgrade
 from .settings import read_recipes
 
 
@@ -21,7 +24,13 @@ class TrialRecords:
         for path in set(self._folder.glob("[0-9]*.json")) - set(self._read):
             with suppress(Unusable):
                 self._read[path] = _read(path)
-        return sorted(self._read.values(), key=lambda trial: trial.round)
+        found: list[Trial] = []
+        # Two branches each have a round 2. Merged in either order, the later one is round 3.
+        for _, trial in sorted(self._read.items(), key=lambda own: (own[1].round, own[1].time, own[0].name)):
+            found.append(
+                replace(trial, round=found[-1].round + 1) if found and trial.round <= found[-1].round else trial
+            )
+        return found
 
     def of_this_corpus(self) -> list[Trial]:
         return [trial for trial in self.rounds() if trial.corpus == self._corpus_key]
@@ -32,10 +41,12 @@ class TrialRecords:
     def add(self, trial: Trial) -> Trial:
         self._folder.mkdir(exist_ok=True)
         with locked(self._workspace):
-            numbers = (int(path.stem) for path in self._folder.glob("*.json") if path.stem.isdecimal())
+            upgrade(self._workspace)
+            numbers = [int(own[0]) for path in self._folder.glob("*.json") if (own := re.match(r"[0-9]+", path.name))]
+            number = 1 + max([0, *numbers, *(own.round for own in self.rounds())])
             when = datetime.now(UTC).isoformat(timespec="seconds")
-            record = replace(trial, round=1 + max(numbers, default=0), time=when, corpus=self._corpus_key)
-            write_json(self._folder / f"{record.round:04}.json", record.to_json(), indent=1)
+            record = replace(trial, round=number, time=when, corpus=self._corpus_key)
+            write_json(self._folder / f"{number:04}-{secrets.token_hex(4)}.json", record.to_json(), indent=1)
         return record
 
 

@@ -2,15 +2,17 @@
 
 import csv
 import json
+import re
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from ..display import from_spreadsheet_text, listed, spreadsheet_text
 from ..errors import InputError
 from ..formats.options import ReadOptions
 from .files import atomic_write
-from .verdicts import SPURIOUS, VERDICTS, VERDICTS_FILE, Verdict, VerdictLog
+from .ledger import Ledger, Verdict
+from .log_lines import CONFLICT_MARKERS, SPURIOUS, VERDICTS, parse_line
+from .verdicts import VERDICTS_FILE
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
@@ -21,9 +23,11 @@ def write_verdicts(path: Path, verdicts: Sequence[Verdict]) -> None:
             rows = ([spreadsheet_text(own.term), own.verdict, spreadsheet_text(own.note or "")] for own in verdicts)
             csv.writer(file, delimiter=delimiter).writerows([["term", "verdict", "note"], *rows])
         elif path.suffix.lower() == ".json":
-            file.write(json.dumps({"verdicts": list(map(asdict, verdicts))}, ensure_ascii=False, indent=2) + "\n")
+            file.write(
+                json.dumps({"verdicts": [own.to_json() for own in verdicts]}, ensure_ascii=False, indent=2) + "\n"
+            )
         else:
-            file.writelines(json.dumps(asdict(own), ensure_ascii=False) + "\n" for own in verdicts)
+            file.writelines(json.dumps(own.to_json(), ensure_ascii=False) + "\n" for own in verdicts)
 
 
 def read_verdicts(path: Path) -> list[Verdict]:
@@ -34,13 +38,16 @@ def read_verdicts(path: Path) -> list[Verdict]:
     from ..formats.workbook import is_workbook
 
     file = InputFile(path / VERDICTS_FILE if path.is_dir() else path)
-    if file.head.startswith((b'{"terms"', b'{"verdicts": [{"terms"')):
-        return list(VerdictLog(file.path).current().values())
+    lines = file.plain_lines() if file.head and not is_workbook(file) else []
+    if (file.name == VERDICTS_FILE and not lines) or any(parse_line(line.encode()) for line in lines):
+        return _of_log(lines, file.name)
+    if marked := [number for number, line in enumerate(lines, 1) if line.startswith(CONFLICT_MARKERS[::3])]:
+        raise InputError(f"Line {marked[0]:,} of {file.name} is a git conflict marker. Resolve the conflict first.")
     has_header = is_workbook(file) or any(_names_columns(line) for line in file.opening.splitlines()[:10])
     delimiter = _DELIMITERS.get(path.suffix.lower())
     has_columns = delimiter and all(delimiter in line for line in file.opening.splitlines()[:2])
     if not (has_header or (has_columns and file.opening) or is_json(file)):
-        return [Verdict(line.strip(), SPURIOUS) for line in file.plain_lines() if line.strip()]
+        return _of_list(lines, file.name)
     table = read_table(file.path, ReadOptions(header=True))
     if not len(table):
         return []
@@ -58,6 +65,27 @@ def read_verdicts(path: Path) -> list[Verdict]:
         for term, verdict, note in zip(*cells, strict=True)
         if term.strip() and verdict.strip()
     ]
+
+
+def _of_log(lines: Sequence[str], name: str) -> list[Verdict]:
+    """A line that is passed over could hide a spurious term from a gate. Only a torn last one was never confirmed."""
+    ledger = Ledger()
+    for number, line in enumerate(lines, 1):
+        if not ledger.take(line.encode()) and not (
+            number == len(lines) and line.startswith("{") and not line.endswith("}")
+        ):
+            raise InputError(f"Line {number:,} of {name} is not a verdict. Mend or remove it.")
+    return list(ledger.verdicts().values())
+
+
+def _of_list(lines: Sequence[str], name: str) -> list[Verdict]:
+    for number, line in enumerate(lines, 1):
+        if re.match(r'\s*\{\s*"|[^,;\t]+[,;\t] ?(spurious|genuine|unsure)\b', line):
+            raise InputError(
+                f"Line {number:,} of {name} is more than a term. Give one term a line, or a table whose first line "
+                "names the columns term and verdict."
+            )
+    return [Verdict(line.strip(), SPURIOUS) for line in lines if line.strip()]
 
 
 def _names_columns(line: str) -> bool:

@@ -1,5 +1,7 @@
 """The folder itself: its settings, verdicts, trials and corpus."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,14 +15,14 @@ from ..progress import Progress, silent
 from .cache import Cache
 from .corpus_file import load_corpus, save_corpus
 from .files import as_record, locked, read_json, write_json
-from .settings import FORMAT, Settings
+from .migration import FORMAT, SETTINGS_FILE, upgrade
+from .settings import Settings
 from .trial_records import TrialRecords
 from .verdicts import VERDICTS_FILE, VerdictLog
 
 if TYPE_CHECKING:
     from ..corpus.reading import Reading
 
-SETTINGS_FILE = "despur.json"
 CORPUS_FILE = "corpus.safetensors"
 _IGNORED = "# Everything else can be made again from despur.json and the input.\n.lock\n*.partial\nderived/\njobs/\n"
 
@@ -66,6 +68,20 @@ def make_folder(folder: Path) -> None:
         (folder / ".gitignore").write_text(_IGNORED)
 
 
+def require_writable(folder: Path) -> None:
+    """Fails now, rather than after the training."""
+    nearest = next(own for own in (folder.absolute(), *folder.absolute().parents) if own.exists())
+    for own in (own for own in (nearest, folder / "trials") if own is nearest or own.exists()):
+        try:
+            tempfile.TemporaryFile(dir=own).close()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write in the workspace {folder}: {error.strerror}. Copy it, or name another with ",
+                Option("workspace"),
+                ".",
+            ) from None
+
+
 def check_writable(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
@@ -78,16 +94,16 @@ class Workspace:
         self.folder, self.settings, self.progress = folder, settings, progress
         self.cache = Cache(folder, settings.corpus_key, self._warn_of_input)
         self._has_warned = False
-        self.verdicts = VerdictLog(folder / VERDICTS_FILE)
+        self.verdicts = VerdictLog(folder / VERDICTS_FILE, settings.respelled)
         self.trials = TrialRecords(folder, settings.corpus_key)
 
     @property
     def inputs(self) -> list[Input]:
         return [given.locate(self.folder) for given in self.settings.sources]
 
-    @cached_property
-    def input_problem(self) -> str | None:
-        problems = ((file.name, file.problem(self.folder)) for file in self.settings.files)
+    def input_problem(self, thorough: bool = False) -> str | None:
+        """As things stand now. Unless `thorough`, a file that has kept its size and its time is taken as it was."""
+        problems = ((file.name, file.problem(self.folder, thorough)) for file in self.settings.files)
         return next((f"The input {name} {problem}" for name, problem in problems if problem), None)
 
     @cached_property
@@ -115,7 +131,7 @@ class Workspace:
     def reading(self) -> "Reading":
         from ..corpus.reading import read_corpus
 
-        return read_corpus(self.inputs, self.settings.reading)
+        return read_corpus(self.inputs, self.settings.reading, keep_split=self.settings.split == "random")
 
     def check_output(self, path: Path, also_read: Sequence[Path] = ()) -> None:
         target = path.resolve()
@@ -141,9 +157,20 @@ class Workspace:
                 raise InputError(f"{self.folder} was audited again, with other data, while this ran. Run it again.")
             yield self.settings
             write_json(self.folder / SETTINGS_FILE, self.settings.to_json(), indent=2)
+            upgrade(self.folder)
+
+    def tidy(self) -> None:
+        """Also removes the copies of inputs that neither the audit nor a trial refers to."""
+        self.cache.tidy()
+        used = [file.locate(self.folder) for file in self.settings.files]
+        used += [Path(name) for trial in self.trials.rounds() for name in trial.eval_files]
+        root = self.folder.resolve() / "inputs"
+        for copy in root.glob("[0-9a-f]" * 12) if not root.is_symlink() else ():
+            if not any(path.resolve().is_relative_to(copy) for path in used):
+                shutil.rmtree(copy, ignore_errors=True)
 
     def _warn_of_input(self) -> None:
-        problem, self._has_warned = None if self._has_warned else self.input_problem, True
+        problem, self._has_warned = None if self._has_warned else self.input_problem(), True
         if problem and problem.endswith("changed"):
             warn(
                 f"{problem} since the audit, and these results are of the earlier data. To update them, ",
@@ -156,9 +183,9 @@ class Workspace:
             )
 
     def _read_again(self) -> Corpus:
-        if self.input_problem:
+        if problem := self.input_problem():
             raise InputError(
-                f"{self.input_problem}, and the workspace has no copy of the corpus. Verdicts can still be given "
+                f"{problem}, and the workspace has no copy of the corpus. Verdicts can still be given "
                 "and listed; for the rest, ",
                 Command("audit", "FILE"),
             )

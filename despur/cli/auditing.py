@@ -55,7 +55,11 @@ def audit(
         bool, Option("--keep-headers", help="With --preset arras, keep what is above the first empty line.")
     ] = False,
     split: Annotated[
-        str | None, Option(metavar="HOW", help="random, or grouped to keep near-duplicates on one side.")
+        str | None,
+        Option(
+            metavar="HOW",
+            help="random keeps a split that the input has, and pooled does not; grouped keeps copies together.",
+        ),
     ] = None,
     language: Annotated[
         str | None, Option(metavar="NAME", help="For stems; none for no stems. [default: english]")

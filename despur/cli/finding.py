@@ -65,7 +65,7 @@ def show(
     def view() -> Iterator[Any]:
         from . import views
 
-        judged = [("Verdict", verdict.verdict + (f": {verdict.note}" if verdict.note else ""))] if verdict else []
+        judged = [("Verdict", verdict.verdict + (f": {verdict.remark}" if verdict.remark else ""))] if verdict else []
         yield core.report.plain(evidence.term, "bold").append(
             f": {core.display.printable(evidence.summary)}", "not bold"
         )

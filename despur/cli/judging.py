@@ -1,7 +1,6 @@
 """Commands that record and move verdicts."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,7 +36,7 @@ def mark(
     size = core.display.counted(len(core.judging.spurious_terms(audit)), "term")
     said = "Took the verdict from" if verdict == "none" else f"Marked as {verdict}:"
     return Answer(
-        {"verdicts": [asdict(current[term]) for term in marked if term in current]},
+        {"verdicts": [current[term].to_json() for term in marked if term in current]},
         lambda: [f"{said} {core.display.listed(marked, 30)}. The filter has {size}."],
     )
 
@@ -68,6 +67,8 @@ def list_or_move(
     if target:
         core.judging.export_verdicts(session.folder, target)
 
+    disputes = [{"term": own.term, "verdicts": [own.verdict, *own.rivals]} for own in verdicts if own.rivals]
+
     def view() -> Iterator[Any]:
         yield from [f"Imported {core.display.counted(len(imported), 'verdict')}."] if imported is not None else ()
         if target:
@@ -79,7 +80,7 @@ def list_or_move(
             yield core.report.verdict_sheet(verdicts, reach["term_rows"] if reach else {})
             yield from ("", core.report.reach_line(reach)) if reach else ()
 
-    return Answer({"verdicts": list(map(asdict, verdicts))}, view)
+    return Answer({"verdicts": [own.to_json() for own in verdicts], "disagreements": disputes}, view)
 
 
 def _reach(session: Session) -> dict[str, Any] | None:

@@ -74,11 +74,20 @@ class Labelled(Dialect):
     ] = None
     positive: Annotated[str | None, Option(metavar="LABEL", help="Set this label against the rest.")] = None
     source: Annotated[str | None, Option(metavar="COL", help="A column that says where each row came from.")] = None
+    file_map: Annotated[
+        list[str] | None,
+        Option(metavar="FILE:A=X,...", help="What one of several files calls the text, the label and each label."),
+    ] = None
 
     def read_options(self) -> "core.auditing.ReadOptions":
         keep = tuple(self.labels_keep or ())
         return replace(
-            super().read_options(), label=self.label, labels_keep=keep, positive=self.positive, source=self.source
+            super().read_options(),
+            label=self.label,
+            labels_keep=keep,
+            positive=self.positive,
+            source=self.source,
+            file_maps=tuple(self.file_map or ()),
         )
 
 

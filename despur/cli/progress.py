@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 
 from despur import core
@@ -56,7 +57,9 @@ class Reporter:
 
     def say(self, message: str) -> None:
         self.clear()
-        print(*map(core.display.printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
+        # Whether anyone reads on must not change the exit code.
+        with suppress(BrokenPipeError):
+            print(*map(core.display.printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
     def show_warning(self, message: Warning | str, *where: Any, **more: Any) -> None:
         if str(message) not in self._warned:

@@ -1,5 +1,6 @@
 """Commands that try remedies and hand the result on."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -78,7 +79,9 @@ def trial(
 
         steps = {}
         if record.recommended:
-            steps[session.command("export repaired.csv")] = "write the repaired training rows"
+            steps[session.command(f"export {shlex.quote(core.exporting.usual_name(audit))} --as-input")] = (
+                "write the repaired training rows"
+            )
         elif record.outcome == "undecided" and not choose_on:
             steps[session.command("trial --choose-on FILE")] = "let labelled rows from the place of use choose"
         if risers := core.scanning.risers(audit):
@@ -117,6 +120,12 @@ def export(
     ] = None,
     method: FilterMethod = None,
     sigma: Sigma = None,
+    as_input: Annotated[
+        bool, Option("--as-input", help="Keep the input's exact shape, for the same training script.")
+    ] = False,
+    number: Annotated[
+        int | None, Option("--round", metavar="N", help="Export this trial's repair, even if it is out of date.")
+    ] = None,
     probes: Annotated[
         bool, Option("--probes", help="Write test rows with filter terms inserted and removed instead.")
     ] = False,
@@ -128,8 +137,10 @@ def export(
     request = core.trials.TrialRequest(
         remedies=(remedy,) if remedy else (), filter=method, sigma=sigma, options=vars(strengths)
     )
-    write = core.exporting.export_probes if probes else core.exporting.export_repaired
-    facts = write(session.open(), out, request, spreadsheet)
+    if probes:
+        facts = core.exporting.export_probes(session.open(), out, request, spreadsheet)
+    else:
+        facts = core.exporting.export_repaired(session.open(), out, request, spreadsheet, as_input, number)
     return Answer(facts, lambda: core.report.export_lines(facts))
 
 

@@ -42,6 +42,7 @@ class Session:
     device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = "auto"
     threads: Annotated[int | None, Option(min=1, metavar="N", help="[default: every core that it may use]")] = None
     transient: list[Path] = field(default_factory=list, init=False)
+    opened: "core.opening.OpenAudit | None" = field(default=None, init=False)
     cleanup: ExitStack = field(default_factory=ExitStack, init=False)
 
     @property
@@ -61,7 +62,8 @@ class Session:
         return core.opening.Caller(allowed, self.progress, as_typed)
 
     def open(self, *named: str | None, cluster: str | None = None) -> "core.opening.OpenAudit":
-        return core.opening.open_audit(self.folder, self.caller(*named, cluster=cluster))
+        self.opened = core.opening.open_audit(self.folder, self.caller(*named, cluster=cluster))
+        return self.opened
 
     def files(self, paths: Sequence[Path] | None) -> list[Path]:
         """Standard input and pipes can be read only once, so they are copied."""
@@ -81,6 +83,7 @@ class Session:
         sys.exit(status)
 
     def _attempt(self, work: Callable[[], Answer | None]) -> int:
+        answer = None
         try:
             with self.progress:
                 answer = work()
@@ -89,7 +92,7 @@ class Session:
             sys.stdout.flush()
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
+            return answer.status if answer else FAILURE
         except KeyboardInterrupt:
             self.progress.say("Interrupted. Verdicts and finished work are saved.")
             return INTERRUPTED
@@ -102,7 +105,8 @@ class Session:
 
     def _rendered(self, answer: Answer) -> str:
         if self.as_json:
-            return json.dumps(answer.facts, allow_nan=False) + "\n"
+            stale = core.opening.stale(self.opened) if self.opened else []
+            return json.dumps(({"stale": stale} if stale else {}) | answer.facts, allow_nan=False) + "\n"
         parts = list(answer.view())
         if all(isinstance(part, str) for part in parts):
             return "".join(f"{core.display.printable(part)}\n" for part in parts)

@@ -68,7 +68,7 @@ def summary(facts: Mapping[str, Any], verdicts: Mapping[str, "core.judging.Verdi
     yield from ("", _lengths(facts["findings"]))
     if candidates := [core.scanning.Candidate(**entry) for entry in facts["candidates"]]:
         yield from ("", core.report.candidate_sheet(candidates, verdicts, "Candidates"))
-    if not any(candidate.significant for candidate in candidates):
+    if not facts["significant"]:
         yield "No term is significant at a false-discovery rate of 0.05."
 
 

@@ -152,12 +152,27 @@ class Scanner:
             at, after_word = stop, kind == "word"
 
 
+AS_IN_CAPITALS = dict(zip("ıάέήίόύώΐΰ", "iαεηιουωϊϋ", strict=True))
+DECORATIONS = [
+    (0xFE00, 0xFE0F), (0x640, 0x640), (0x7FA, 0x7FA), (0x180A, 0x180A), (0x64B, 0x652), (0x670, 0x670), (0x6D6, 0x6DC),
+    (0x6DF, 0x6E4), (0x591, 0x5BD), (0x5BF, 0x5BF), (0x5C1, 0x5C2), (0x5C4, 0x5C5), (0x5C7, 0x5C7), (0x305, 0x305),
+    (0x332, 0x338), (0x33F, 0x33F), (0x35C, 0x362), (0x488, 0x489), (0x20D0, 0x20F0),
+]  # fmt: skip
+
+
+def undecorated(word):
+    plain = re.sub("(?<=[а-џ])\u0301+", "", re.sub("(?<=[iı])\u0307+", "", word))
+    return "".join(own for own in plain if not any(low <= ord(own) <= high for low, high in DECORATIONS)) or word
+
+
 def fold(kind, spelling):
     if kind == "symbol":
         plain = unicodedata.normalize("NFKC", spelling)
         return plain if len(plain) == 1 and plain != "_" and unicodedata.category(plain)[0] in "PS" else spelling
-    lowered = re.sub("[A-Z]+", lambda match: match[0].lower(), re.sub("[\ufe00-\ufe0f]", "", spelling))
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", lowered).casefold())
+    lowered = re.sub("[A-Z]+", lambda match: match[0].lower(), spelling)
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", undecorated(lowered)).casefold())
+    folded = unicodedata.normalize("NFKC", undecorated(folded))
+    folded = "".join(AS_IN_CAPITALS.get(letter, letter) for letter in folded)
     is_one_token = [token[2:] for token in Scanner(folded).tokens()] == [(0, len(folded))]
     return folded if is_one_token and unicodedata.category(folded[0])[0] != "M" else lowered
 

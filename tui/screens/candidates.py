@@ -62,7 +62,7 @@ class CandidatesScreen(JudgingScreen):
             own.method, own.sigma, own.cell, own.ranked = method, sigma, cell, ranking.candidates
             self._terms = {entry.term for entry in own.everything()}
             self._event, self._lines = str(ranking.note or ""), CandidateLines.fitting(ranking.candidates)
-            self._refill(current.term if current and keep_place else "")
+            self._refill(current.term if current and (keep_place or current in own.added) else "")
 
         def failed(message: str) -> None:
             self._say_status()
@@ -74,18 +74,23 @@ class CandidatesScreen(JudgingScreen):
         )
 
     def open_term(self, term: str) -> None:
-        """Goes to the term, which is added to the list if it is not there."""
+        """Goes to the term, which is added to the list if it is not there. It does so at once, for the next key."""
+        if not term.strip():
+            return
+        [spelled] = core.judging.spell(self.audit, [term])
+        if spelled not in self._terms:
+            self.shortlist.added.insert(0, core.scanning.Candidate(spelled, "", 0.0, 0, False))
+            self._terms.add(spelled)
+            self.fetch(
+                f"adding {spelled}", lambda: core.scanning.as_candidate(self.audit, spelled), self._counted, slow=True
+            )
+        self.shortlist.search, self.shortlist.label = "", None
+        self.shortlist.hide_judged &= spelled not in self._verdicts
+        self._refill(spelled)
 
-        def show(candidate: "core.scanning.Candidate") -> None:
-            if candidate.term not in self._terms:
-                self.shortlist.added.insert(0, candidate)
-                self._terms.add(candidate.term)
-            self.shortlist.search, self.shortlist.label = "", None
-            self.shortlist.hide_judged &= candidate.term not in self._verdicts
-            self._refill(candidate.term)
-
-        if term.strip():
-            self.fetch("adding", lambda: core.scanning.as_candidate(self.audit, term), show, slow=True)
+    def _counted(self, candidate: "core.scanning.Candidate") -> None:
+        self.shortlist.added = [candidate if own.term == candidate.term else own for own in self.shortlist.added]
+        self._refill()
 
     def start_round(self) -> None:
         self.shortlist = Shortlist(hide_judged=self.shortlist.hide_judged)

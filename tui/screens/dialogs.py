@@ -2,12 +2,14 @@
 
 import glob
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from rich.table import Table
 from rich.text import Text
+from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
@@ -37,6 +39,14 @@ class TextBox(Input):
         super().__init__(core.display.printable(value), core.display.printable(placeholder), suggester=suggester)
         # A blinking cursor would keep an idle connection busy.
         self.cursor_blink = False
+
+    def _on_paste(self, event: events.Paste) -> None:
+        """Textual would keep only the first line."""
+        event.text = (
+            " ".join(filter(None, map(str.strip, event.text.splitlines())))
+            if re.search(r"[\r\n]", event.text)
+            else event.text
+        )
 
     def validate_value(self, value: str) -> str:
         return core.display.printable(value)

@@ -97,8 +97,8 @@ class FilterScreen(JudgingScreen):
         await ask(
             self.app,
             f"Export the rows, repaired by {remedy}, to",
-            lambda path: self.despur.export("Export", "export", path, *self.state.flags_of(str(remedy))),
-            "repaired.csv",
+            lambda path: self.despur.export("Export", "export", path, "--as-input", *self.state.flags_of(str(remedy))),
+            core.exporting.usual_name(self.audit),
         )
 
     async def action_probes(self) -> None:
@@ -124,7 +124,7 @@ class FilterScreen(JudgingScreen):
             column(verdict.term, 22, "bold"),
             column(rows, 8, right=True),
             "  ",
-            column(verdict.note or "", max(width - 34, 1), "italic"),
+            column(verdict.remark, max(width - 34, 1), "italic"),
         )
 
     def _remedy_line(self, name: str, width: int) -> Text:

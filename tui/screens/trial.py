@@ -33,6 +33,8 @@ class TrialScreen(BaseScreen):
         super().__init__()
         self._progress, self._pane = Words("progress"), Pane()
         self._given = Words("given")
+        self._chosen: core.trials.Trial | None = None
+        """A round that the user picked, which may be exported though it is out of date."""
 
     def body(self) -> ComposeResult:
         yield from (self._progress, self._given, self._pane)
@@ -102,12 +104,14 @@ class TrialScreen(BaseScreen):
         (await go_to_candidates(self.despur)).start_round()
 
     async def action_export(self) -> None:
-        remedy = core.exporting.chosen_treatment(self.audit, core.trials.TrialRequest()).remedy
+        number = self._chosen.round if self._chosen else None
+        remedy = core.exporting.chosen_treatment(self.audit, core.trials.TrialRequest(), number)[0].remedy
+        options = ["--as-input", *[f"--round={number}"] * bool(number)]
         await ask(
             self.app,
             f"Export the rows, repaired by {remedy}, to",
-            lambda path: self.despur.export("Export", "export", path),
-            "repaired.csv",
+            lambda path: self.despur.export("Export", "export", path, *options),
+            core.exporting.usual_name(self.audit),
         )
 
     async def action_history(self) -> None:
@@ -116,13 +120,14 @@ class TrialScreen(BaseScreen):
             number: f"{number}  {trial.recommended or trial.outcome} for {core.display.listed(trial.terms, 5)}"
             for number, trial in rounds.items()
         }
-        await pick(self.app, "Round", choices, lambda number: self._show(rounds[number]))
+        await pick(self.app, "Round", choices, lambda number: self._show(rounds[number], chosen=True))
 
     @property
     def _job(self) -> "core.background.Job | None":
         return next((job for job in self.state.known_jobs if job.command[0] == "trial"), None)
 
-    def _show(self, trial: "core.trials.Trial | None") -> None:
+    def _show(self, trial: "core.trials.Trial | None", chosen: bool = False) -> None:
+        self._chosen = trial if chosen else None
         self._pane.show(self._parts(trial))
         self._pane.scroll_home(animate=False)
 
@@ -134,7 +139,7 @@ class TrialScreen(BaseScreen):
             yield Text(f"A trial retrains with each remedy and compares the results. {advice}", "dim")
             return
         yield from core.report.conclusion(trial)
-        if trial is core.trials.last_round(self.audit) and (risers := core.scanning.risers(self.audit)):
+        if trial == core.trials.last_round(self.audit) and (risers := core.scanning.risers(self.audit)):
             yield core.report.plain(
                 f"Taking the filter's place: {core.display.listed(risers)}. "
                 f"Press {self.key_for('trial.next_round')} to judge them."

@@ -30,7 +30,11 @@ class TopBar(Widget):
             )
             tab.apply_meta({"mode": key.name})
             text.append_text(tab)
-        aside = f"{running[0].title}: {running[0].progress}" if running else core.opening.outline(app.state.audit).name
+        aside = (
+            f"{running[0].title}: {running[0].progress}"
+            if running
+            else core.opening.outline(app.state.audit).name + " has changed" * app.state.is_stale
+        )
         if (room := width - text.cell_len - 1) > 20:
             note = core.report.plain(core.display.shortened(aside, room - 2), "bold" if running else "dim")
             note.align("right", room)

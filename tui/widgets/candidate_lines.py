@@ -57,4 +57,4 @@ class CandidateLines:
 def _tag(candidate: "core.scanning.Candidate", verdict: "core.judging.Verdict | None") -> Text:
     if verdict is None:
         return Text(" new" * candidate.new, "bold cyan")
-    return Text(" ✎" * bool(verdict.note))
+    return Text(" disputed", "bold yellow") if verdict.rivals else Text(" ✎" * bool(verdict.note))

@@ -56,8 +56,8 @@ class TermView(Vertical):
             "  ",
             core.report.plain(page.evidence.summary),
         )
-        if verdict and verdict.note:
-            summary.append_text(core.report.plain(f" Note: {core.display.shortened(verdict.note, 200)}", "italic"))
+        if verdict and verdict.remark:
+            summary.append_text(core.report.plain(f" Note: {core.display.shortened(verdict.remark, 200)}", "italic"))
         self._summary.say(summary)
         self._evidence.display = with_evidence
         if with_evidence:

@@ -1,0 +1,50 @@
+"""Says where a stored result no longer matches the input or the verdicts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ..display import listed
+from ..errors import Command, warn
+from ..evaluate.results import Trial
+from ..workspace.ledger import Verdict
+from ..workspace.log_lines import GENUINE
+from ..workspace.workspace import Workspace
+
+
+def of_input(workspace: Workspace) -> list[str]:
+    problem = workspace.input_problem()
+    return [f"{problem} since the audit."] if problem and problem.endswith("changed") else []
+
+
+def checked(workspace: Workspace, trial: Trial) -> Trial:
+    """With every reason why it is out of date."""
+    same_data = trial.corpus == workspace.settings.corpus_key
+    reasons = of_input(workspace) if same_data else ["Other data has been audited since."]
+    return replace(trial, stale=[*reasons, *_of_verdicts(workspace, trial)])
+
+
+def last_trial(workspace: Workspace) -> Trial | None:
+    trial = workspace.trials.last()
+    return trial and checked(workspace, trial)
+
+
+def warn_if_stale(trial: Trial) -> None:
+    if trial.stale:
+        warn(trial.caution)
+
+
+def warn_of_disputes(verdicts: Iterable[Verdict]) -> None:
+    if disputed := [f"{own.term} (taken as {own.verdict})" for own in verdicts if own.rivals]:
+        warn(f"Verdicts disagree on {listed(disputed)}. To settle one, ", Command("mark", "TERM"))
+
+
+def _of_verdicts(workspace: Workspace, trial: Trial) -> Iterator[str]:
+    tried, now = set(map(workspace.settings.respelled, trial.terms)), set(workspace.verdicts.terms())
+    if trial.filter != "verdicts":
+        if spared := tried.intersection(workspace.verdicts.terms(GENUINE)) - set(trial.genuine):
+            yield f"Judged genuine since: {listed(sorted(spared), 5)}."
+        return
+    if tried - now:
+        yield f"No longer spurious: {listed(sorted(tried - now), 5)}."
+    if now - tried:
+        yield f"Marked spurious since: {listed(sorted(now - tried), 5)}."

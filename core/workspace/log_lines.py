@@ -1,0 +1,68 @@
+"""The lines of the verdict log.
+
+A line is {"terms": [...], "verdict": ..., "note": ...}, where a null verdict clears and a missing note stays;
+{"verdicts": [...]} for several such at once; or {"undo": ID}. Its `id` names it, and `over` names the lines that it
+replaces. A line of format 1 has neither, and its {"undo": true} takes back the latest line that still stands.
+"""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+import msgspec
+
+SPURIOUS, GENUINE, UNSURE = VERDICTS = ("spurious", "genuine", "unsure")
+CONFLICT_MARKERS = ("<<<<<<< ", "||||||| ", "=======", ">>>>>>> ")
+_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
+
+class Change(msgspec.Struct, omit_defaults=True, kw_only=True):
+    terms: list[str] = []
+    verdict: Literal["spurious", "genuine", "unsure"] | msgspec.UnsetType | None = msgspec.UNSET
+    note: str | msgspec.UnsetType | None = msgspec.UNSET
+
+    @property
+    def is_whole(self) -> bool:
+        return self.verdict is not msgspec.UNSET and all(map(str.strip, self.terms))
+
+
+class Line(Change):
+    verdicts: list[Change] | None = None
+    undo: str | bool = False
+    id: str = ""
+    over: list[str] = []
+    time: str = ""
+
+    @property
+    def changes(self) -> Sequence[Change]:
+        return () if self.undo else (self,) if self.verdicts is None else self.verdicts
+
+    @property
+    def instant(self) -> int:
+        """In microseconds. 0 if it has no time."""
+        try:
+            return (datetime.fromisoformat(self.time) - _EPOCH) // _TICK
+        except (ValueError, TypeError):
+            return 0
+
+
+_DECODER = msgspec.json.Decoder(Line)
+
+
+def parse_line(text: bytes) -> Line | None:
+    try:
+        line = _DECODER.decode(text.removeprefix(b"\xef\xbb\xbf"))
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
+    is_export = line.verdicts is None and not (line.undo or line.terms)
+    return line if not is_export and all(own.is_whole and own.terms for own in line.changes) else None
+
+
+def encode_line(line: Line) -> bytes:
+    return json.dumps(msgspec.to_builtins(line), ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
+def time_after(instant: int) -> str:
+    """Now, unless a colleague's clock was ahead of this one: a line is always later than those that it has seen."""
+    return max(datetime.now(UTC), _EPOCH + (instant + 1) * _TICK).isoformat(timespec="microseconds")
