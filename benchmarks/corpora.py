@@ -26,6 +26,15 @@ def dataset(name: str) -> Dataset:
         "hateval": (pair_inputs(*hateval, [DATA / "hateval/train_labels.txt"]), ReadOptions()),
         "sst2": (pair_inputs([SST2], [SST2_DEV]), ReadOptions()),
         "youtube": (pair_inputs(sorted(DATA.glob("youtube/*.csv"))), ReadOptions()),
+        "snli": (pair_inputs([DATA / "snli/train.tsv"]), ReadOptions()),
+        "sick": (
+            pair_inputs([DATA / "sick/SICK_train.txt"]),
+            ReadOptions(("sentence_A", "sentence_B"), "entailment_judgment"),
+        ),
+        "imdb": (pair_inputs([DATA / "imdb/train.tsv"]), ReadOptions(("Text",), "Sentiment")),
+        "injections": (pair_inputs([DATA / "injections/deepset_train.parquet"]), ReadOptions()),
+        "hc3": (pair_inputs([DATA / "hc3/hc3_sample_500.csv"]), ReadOptions(("text",), "label")),
+        "civil": (pair_inputs([DATA / "civil/sentences.csv"]), ReadOptions(("text",), "label")),
     }[name]
     return read_corpus(inputs, options).dataset()
 

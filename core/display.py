@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 # Control characters, line separators and the marks that reorder the text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff]")
+_BOUND = re.compile(r"(<(?:set|length):[^=<>]+)=[^<>]*>")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -13,6 +15,19 @@ def printable(text: str) -> str:
     """Replaces characters one for one, so that offsets into the text still hold."""
     visible = _INVISIBLE.sub("·", text)
     return _UNSAFE.sub(lambda match: " " if match[0].isspace() else "\ufffd", visible)
+
+
+def unbound(text: str) -> str:
+    """Terms as users spell them, without the members or the bound that were filled in from the workspace."""
+    return _BOUND.sub(r"\1>", text)
+
+
+def with_terms_unbound(facts: Any) -> Any:
+    if isinstance(facts, dict):
+        return {unbound(key): with_terms_unbound(value) for key, value in facts.items()}
+    if isinstance(facts, list | tuple):
+        return list(map(with_terms_unbound, facts))
+    return unbound(facts) if isinstance(facts, str) else facts
 
 
 def shortened(text: str, width: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from .display import listed
+from .display import listed, unbound
 
 
 class Option(NamedTuple):
@@ -44,7 +44,7 @@ def worded(message: Message, wording: Wording = in_python) -> str:
         # In a message that was stored as JSON, an option has become a list.
         piece = part if isinstance(part, str) else wording(part if isinstance(part, Command) else Option(*part))
         text += piece[:1].upper() + piece[1:] if isinstance(part, Command) and text.endswith(". ") else piece
-    return text
+    return unbound(text)
 
 
 def parts_of(message: Message) -> tuple[str | Option | Command, ...]:

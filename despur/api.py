@@ -141,6 +141,24 @@ class Audit:
     def mark(self, *terms: str | Iterable[str], verdict: str = "spurious", note: str | None = None) -> None:
         core.judging.mark(self._audit, _names(terms), verdict, note)
 
+    def set(self, name: str, *terms: str | Iterable[str]) -> Table:
+        """Defines the term <set:NAME>, if terms are given. One row a member, with its figures."""
+        if terms:
+            core.defining.define(self._audit, name, _names(terms))
+        members = core.defining.members(self._audit, name)
+        return Table(
+            list(map(asdict, members)), [core.report.member_sheet(members, core.judging.verdicts(self._audit), "")]
+        )
+
+    def trace(self, errors: Location | Sequence[str], *, top: int | None = None) -> Table:
+        """What drives the model's errors on a file, or on a list of texts that it gets wrong."""
+        found = core.tracing.trace(
+            self._audit, Path(errors) if isinstance(errors, str | os.PathLike) else errors, top=top
+        )
+        return Table(
+            found.to_json()["candidates"], core.report.cause_sheets(found.causes, found.texts), {"note": found.note}
+        )
+
     def train(
         self,
         model: Any = "cnn",

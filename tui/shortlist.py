@@ -36,7 +36,11 @@ class Shortlist:
         if self.label is not None:
             shown = [entry for entry in shown if entry.label == self.label]
         if wanted:
-            shown = [entry for entry in shown if wanted in entry.term.casefold() or wanted in "\n".join(entry.also)]
+            shown = [
+                entry
+                for entry in shown
+                if wanted in entry.term.casefold() or wanted in "\n".join(entry.also).casefold()
+            ]
             shown.sort(key=lambda entry: (entry.term != wanted, wanted not in entry.term))
         if self.hide_judged:
             shown = [entry for entry in shown if entry.term not in judged]

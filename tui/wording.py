@@ -6,6 +6,7 @@ from despur import core
 
 _COMMANDS = {
     "train": "app.train",
+    "set": "candidates.define",
     "scan": "app.candidates",
     "mark": "judge.spurious",
     "history": "trial.history",

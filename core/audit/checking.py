@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ from ..detect.candidates import Candidate, Query
 from ..detect.detector_input import DetectorInput
 from ..detect.detectors import detector
 from ..detect.registry import DEFAULT
-from ..display import listed
+from ..display import listed, with_terms_unbound
 from ..errors import Command, InputError, Option, warn
 from ..evaluate.checking import Check, check_data, check_model
 from ..evaluate.probes import chance_probes, make_probes
 from ..evaluate.requirements import Requirement
+from ..features.feature import Context
+from ..features.parser import bind
 from ..features.spelling import Speller
 from ..formats.options import Input, ReadOptions
 from ..models.spec import TrainingData
@@ -68,6 +71,15 @@ def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, 
     corpus, data = _audited_data(audit, model) if audit and not request.inputs else _new_data(request, workspace)
     _require_fields(terms, corpus)
     audited = _audited(workspace, corpus, needed=model is not None)
+    context = Context(
+        cache(lambda: audited.rows.take(audited.train)), workspace.verdicts.sets() if workspace else {}, genuine
+    )
+    terms, genuine = (
+        [bind(Speller.of(audited.tokens.vocabulary), term, context) for term in own] for own in (terms, genuine)
+    )
+    # A column that the new data lacks would be in no row, and pass.
+    for term in (term for term in terms if term.startswith("<column:")):
+        bind(Speller.of(corpus.tokens.vocabulary), term, Context(lambda: corpus.rows))
     probes = make_probes(audited, terms, genuine)
     checks = check_data(data, corpus.groups[corpus.train], terms, request.rate, probes)
     if audit and model:
@@ -84,7 +96,7 @@ def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, 
         "passed": all(check.passed for check in checks),
         "rows": len(data.used),
         "model": model,
-        "checks": [check.to_json() for check in checks],
+        "checks": with_terms_unbound([check.to_json() for check in checks]),
     }
 
 

@@ -15,6 +15,7 @@ from ..corpus.labels import label_number
 from ..corpus.reading import Reading
 from ..corpus.texts import Texts
 from ..corpus.writing import Output, bare_table, flat_table, input_shaped
+from ..display import unbound, with_terms_unbound
 from ..errors import Command, InputError, Option, warn
 from ..evaluate.comparison import harm_clause
 from ..evaluate.planting import plant
@@ -22,7 +23,7 @@ from ..evaluate.recipes import Treatment
 from ..evaluate.results import Trial
 from ..explain.heat_map import FIELD_BREAK
 from ..features.edits import Edit, insert
-from ..features.filter import examples_of
+from ..features.filter import examples_of, filter_of
 from ..features.parser import feature_of
 from ..formats.forms import writer_for
 from ..formats.packing import bare_name, packed_as
@@ -67,7 +68,7 @@ def chosen_treatment(
     tried = [trial.recipes[arm.models[0]].treatment for arm in trial.remedies if arm.name == name]
     is_as_tried = tried and not any(value is not None for value in request.options.values())
     return (tried[0] if is_as_tried else None) or replace(request, remedies=(str(name),)).treatments(
-        tuple(trial.terms)
+        audit.workspace.bound(trial.terms)
     )[0], trial
 
 
@@ -133,6 +134,7 @@ def export_repaired(
     )
     facts = {
         **{name: value for name, value in treatment.to_json().items() if name != "control"},
+        "terms": with_terms_unbound(treatment.terms),
         "seed": seed,
         "rows_before": int(own.sum()),
         "rows_changed": int(repair.changed_rows(given)[own].sum()),
@@ -151,8 +153,8 @@ def export_repaired(
 
 
 def _usable_repair(treatment: Treatment, given: RemedyInput) -> Repair:
-    repair = treatment.repair(given)
     try:
+        repair = treatment.repair(given)
         repair.require_every_label(given)
     except InputError as error:
         raise InputError(
@@ -179,6 +181,8 @@ def export_probes(audit: OpenAudit, path: Path, request: TrialRequest, spreadshe
     workspace, terms = audit.workspace, filter_terms(audit, request)
     _check(workspace, [path, _manifest_path(path)], spreadsheet)
     corpus, tables = workspace.corpus, []
+    if whole := filter_of(corpus.rows, terms).without_spans:
+        raise InputError(f"{whole[0].spelling} cannot be inserted into a row, so it has no probes.")
     for term in terms:
         holders = np.intersect1d(feature_of(corpus.rows, term).rows(corpus.rows), corpus.test)
         others = sample(np.setdiff1d(corpus.test, holders), PROBES_A_TERM)
@@ -189,7 +193,9 @@ def export_probes(audit: OpenAudit, path: Path, request: TrialRequest, spreadshe
             _probes(workspace, others, inserted.texts, term, "inserted"),
             _probes(workspace, holders, removed.texts, term, "removed"),
         ]
-    return _write(workspace, path, pa.concat_tables(tables), {"probes": True, "terms": list(terms)}, spreadsheet)
+    return _write(
+        workspace, path, pa.concat_tables(tables), {"probes": True, "terms": with_terms_unbound(terms)}, spreadsheet
+    )
 
 
 def export_planted(
@@ -207,7 +213,13 @@ def export_planted(
     reading = _reading(workspace)
     with atomic_write(path) as training_file, atomic_write(test_path) as test_file:
         for rows, file in ((corpus.train, training_file), (corpus.test, test_file)):
-            output = Output(rows, corpus.texts.take(rows), planted.rows.texts.take(rows), planted.task.take(rows))
+            output = Output(
+                rows,
+                corpus.texts.take(rows),
+                planted.rows.texts.take(rows),
+                planted.task.take(rows),
+                {name: [own.names[code] for code in own.codes[rows]] for name, own in planted.columns.items()},
+            )
             writer_for(path)(_table(workspace, reading, output), file)
     facts = {
         "shape": shape,
@@ -255,7 +267,7 @@ def _probes(workspace: Workspace, rows: Array, edited: Texts, term: str, change:
     originals = {
         f"original_{name}": cells for name, cells in zip(edited.fields, corpus.texts.take(rows).columns(), strict=True)
     }
-    added = {**originals, "term": [term] * len(rows), "change": [change] * len(rows)}
+    added = {**originals, "term": [unbound(term)] * len(rows), "change": [change] * len(rows)}
     columns = [*table.columns, *(pa.array(cells, pa.string()) for cells in added.values()), pa.array(rows + 1)]
     return pa.table(columns, distinct_names([*table.column_names, *added, "row"]))
 

@@ -1,7 +1,10 @@
 """The filter on any texts, for the user's own training code."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,11 +16,15 @@ from ..corpus.texts import Texts
 from ..corpus.tokenizer import Tokenizer
 from ..errors import InputError, warn
 from ..features.edits import Edit
+from ..features.feature import Context
+from ..features.filter import filter_of
+from ..features.parser import bind
+from ..features.spelling import Speller
 from ..formats.cells import is_missing
 from ..remedy.repair import RemedyInput, remedy_named
 from ..workspace.log_lines import SPURIOUS
 from ..workspace.verdict_files import read_verdicts
-from ..workspace.workspace import settings_if_any
+from ..workspace.workspace import Workspace, settings_if_any
 
 Verdicts = str | os.PathLike[str] | Sequence[str]
 """A workspace, a file of verdicts, or the spurious terms themselves."""
@@ -30,14 +37,20 @@ def read_filter(verdicts: Verdicts, language: str) -> tuple[tuple[str, ...], Tok
     path = Path(verdicts)
     terms = tuple(sorted(own.term for own in read_verdicts(path) if own.verdict == SPURIOUS))
     settings = settings_if_any(path) if path.is_dir() else None
-    return terms, settings.tokenizer if settings else Tokenizer(language=language)
+    if settings is None:
+        return terms, Tokenizer(language=language)
+    with suppress(InputError):
+        terms = Workspace(path, settings).bound(terms)
+    return terms, settings.tokenizer
 
 
 def edited(
     texts: Iterable[Any], action: Literal["delete", "mask"], terms: tuple[str, ...], tokenizer: Tokenizer
 ) -> list[Any]:
     """Strings, or a tuple of them for each pair."""
-    columns = Edit(action, terms).apply(_rows_of(texts, tokenizer)).texts.columns()
+    if whole := filter_of(rows := _rows_of(texts, tokenizer), terms).without_spans:
+        warn(f"{whole[0].spelling} is no part of the text, and is left as it is. Use despur.row_weights for it.")
+    columns = Edit(action, terms).apply(rows).texts.columns()
     return list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
 
 
@@ -51,7 +64,13 @@ def weights(
     **options: float,
 ) -> Array:
     terms, tokenizer = read_filter(verdicts, language)
-    rows = _rows_of(texts, tokenizer)
+    rows = _rows_of(texts, tokenizer, [match[1] for term in terms if (match := re.match(r"<column:([^=]*)=", term))])
+    terms = tuple(
+        bind(Speller.of(rows.tokens.vocabulary), term, Context(lambda: rows))
+        if term.startswith(("<length:", "<column:"))
+        else term
+        for term in terms
+    )
     merged = merge_spellings(Categories.of(["any"] * len(rows) if labels is None else labels))[0]
     if len(merged.codes) != len(rows) or (merged.codes < 0).any():
         raise InputError(f"Give one label for each of the {len(rows):,} texts, and leave none empty.")
@@ -63,15 +82,16 @@ def weights(
     return repair.weights
 
 
-def _rows_of(texts: Any, tokenizer: Tokenizer) -> Rows:
-    """Strings, or a data frame whose columns are the fields. What is missing is an empty text."""
+def _rows_of(texts: Any, tokenizer: Tokenizer, further: Sequence[str] = ()) -> Rows:
+    """Strings, or a data frame whose columns, but for the `further` ones, are the fields. A missing text is empty."""
     if isinstance(texts, str):
         raise InputError("Give a list of texts, not one string.")
-    fields = [str(name) for name in getattr(texts, "columns", ["text"])]
-    records = zip(*(texts[name] for name in texts.columns), strict=True) if hasattr(texts, "columns") else zip(texts)
+    names = [name for name in getattr(texts, "columns", ["text"]) if name not in further]
+    columns = {name: Categories.of(texts[name]) for name in getattr(texts, "columns", ()) if name in further}
+    records = zip(*(texts[name] for name in names), strict=True) if hasattr(texts, "columns") else zip(texts)
     cells = ["" if is_missing(cell) else cell for record in records for cell in record]
     if strays := [cell for cell in cells if not isinstance(cell, str)]:
         raise InputError(
             f"Texts must be strings, and one is a {type(strays[0]).__name__}. For pairs, give a data frame."
         )
-    return Rows.of(Texts.of(cells, fields), tokenizer)
+    return replace(Rows.of(Texts.of(cells, list(map(str, names))), tokenizer), column=columns.get)

@@ -1,5 +1,6 @@
 """Verdicts: giving them, taking them back, moving them, and what they touch."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,21 +10,25 @@ from typing import Any
 import numpy as np
 
 from ..arrays import RowNumbers
-from ..corpus.corpus import Corpus
 from ..corpus.tokenizer import Tokenizer
-from ..display import listed
+from ..display import listed, unbound
 from ..errors import Command, InputError, Option, warn
+from ..features.feature import Context
 from ..features.filter import filter_of
-from ..features.parser import canonical
+from ..features.parser import canonical, parse
 from ..features.registry import pattern_spellings
+from ..features.sets import TermSet
 from ..features.spelling import Speller
+from ..features.word_lists import BUILT_IN, NAMES
 from ..workspace.ledger import Verdict
-from ..workspace.log_lines import SPURIOUS
+from ..workspace.log_lines import GENUINE, SPURIOUS
 from ..workspace.settings import Settings
 from ..workspace.verdicts import VERDICTS_FILE, VerdictLog
 from ..workspace.workspace import Workspace, check_writable, make_folder, read_settings, settings_if_any
 from .opening import OpenAudit
 from .staleness import warn_of_disputes
+
+_LIKE_A_REGEX = re.compile(r"\[\w-\w[^\]]*\]|\\[dwsb]|\w\.[*+]\w|\(\?|\(\w+\|\w+")
 
 
 def verdicts(audit: OpenAudit) -> dict[str, Verdict]:
@@ -44,11 +49,13 @@ def require_filter(audit: OpenAudit) -> tuple[str, ...]:
             Command("mark", "TERM..."),
         )
     warn_of_disputes(verdicts(audit).values())
-    return terms
+    return audit.workspace.bound(terms)
 
 
 def spell(audit: OpenAudit, terms: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(canonical(audit.workspace.settings.speller, term) for term in terms))
+    return list(
+        dict.fromkeys(audit.workspace.respelled(canonical(audit.workspace.settings.speller, term)) for term in terms)
+    )
 
 
 def record(audit: OpenAudit, terms: Sequence[str], verdict: str | None, note: str | None = None) -> None:
@@ -59,18 +66,23 @@ def record(audit: OpenAudit, terms: Sequence[str], verdict: str | None, note: st
 def mark(audit: OpenAudit, terms: Sequence[str], verdict: str | None, note: str | None = None) -> list[str]:
     """For terms as a user typed them. The verdict is on the disk before the corpus is even opened."""
     spelled = spell(audit, terms)
+    if verdict:
+        require_known(audit, terms)
     record(audit, spelled, verdict, note)
     absent = []
     with suppress(InputError):
-        absent = (
-            [term for term, rows in _rows_of(audit.workspace.corpus, spelled).items() if not len(rows)]
-            if verdict
-            else []
-        )
+        absent = [term for term, rows in rows_of(audit, spelled).items() if not len(rows)] if verdict else []
     if absent:
         hint = _hint(audit.workspace.settings, terms)
         warn(f"In no row: {listed(absent)}. The verdict is recorded all the same, for later data.{hint}")
     return spelled
+
+
+def require_known(audit: OpenAudit, typed: Sequence[str]) -> None:
+    """Refuses a set or a column that is not there, and a regular expression that lacks its brackets."""
+    audit.workspace.bound(spell(audit, typed))
+    if term := next((term for term in typed if "<" not in term and _LIKE_A_REGEX.search(term)), None):
+        raise InputError(f"'{term}' looks like a regular expression. Write it as '<re:{term}>'.")
 
 
 def undo(audit: OpenAudit) -> list[str]:
@@ -81,7 +93,7 @@ def undo(audit: OpenAudit) -> list[str]:
 def reach(audit: OpenAudit) -> dict[str, Any]:
     """The training rows of each judged term and of the whole filter, and the label balance without those."""
     corpus, judged = audit.workspace.corpus, verdicts(audit)
-    holders = {term: corpus.in_training(rows) for term, rows in _rows_of(corpus, list(judged)).items()}
+    holders = {term: corpus.in_training(rows) for term, rows in rows_of(audit, list(judged)).items()}
     touched = np.zeros(len(corpus), bool)
     for term in (term for term, own in judged.items() if own.verdict == SPURIOUS):
         touched[holders[term]] = True
@@ -97,7 +109,11 @@ def reach(audit: OpenAudit) -> dict[str, Any]:
 def stored_verdicts(folder: Path) -> list[Verdict]:
     """They are listed even where there is no audit, so that a CI job can start from a file of verdicts."""
     settings = settings_if_any(folder) if (folder / VERDICTS_FILE).exists() else read_settings(folder)
-    return list(VerdictLog(folder / VERDICTS_FILE, settings.respelled if settings else str).current().values())
+    return list(
+        VerdictLog(folder / VERDICTS_FILE, Workspace(folder, settings).respelled if settings else str)
+        .current()
+        .values()
+    )
 
 
 def import_verdicts(folder: Path, path: Path) -> list[Verdict]:
@@ -107,26 +123,39 @@ def import_verdicts(folder: Path, path: Path) -> list[Verdict]:
     speller = settings.speller if settings else Speller(Tokenizer())
     # Before an audit the fields of a pair are unknown, so what may name one is left as it is.
     found = [
-        own if not settings and ":" in own.term else replace(own, term=canonical(speller, own.term))
+        own
+        if not settings and (":" in own.term or "<longer" in own.term)
+        else replace(own, term=canonical(speller, own.term))
         for own in read_verdicts(path)
     ]
+    spelled = (parse(speller, own) for verdict in found for own in re.findall(r"<set:[^<>]*=[^<>]*>", verdict.term))
+    sets = {
+        own.name: list(own.terms) for own in spelled if isinstance(own, TermSet) and own.name not in (*BUILT_IN, NAMES)
+    }
+    plain = [replace(own, term=unbound(own.term)) for own in found]
     make_folder(folder)
     (folder / VERDICTS_FILE).touch()
     if found:
-        VerdictLog(folder / VERDICTS_FILE).record_all(found)
-    return found
+        VerdictLog(folder / VERDICTS_FILE).record_all(plain, sets)
+    return plain
 
 
 def export_verdicts(folder: Path, path: Path) -> None:
-    from ..workspace.verdict_files import write_verdicts
+    from ..workspace.verdict_files import with_members, write_verdicts
 
     settings = settings_if_any(folder)
     (Workspace(folder, settings).check_output if settings else check_writable)(path)
-    write_verdicts(path, stored_verdicts(folder))
+    found, log = stored_verdicts(folder), VerdictLog(folder / VERDICTS_FILE)
+    context, speller = (
+        Context(None, log.sets(), log.terms(GENUINE)),
+        settings.speller if settings else Speller(Tokenizer()),
+    )
+    write_verdicts(path, [replace(own, term=with_members(speller, own.term, context)) for own in found])
 
 
-def _rows_of(corpus: Corpus, terms: Sequence[str]) -> dict[str, RowNumbers]:
-    return dict(zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True))
+def rows_of(audit: OpenAudit, terms: Sequence[str]) -> dict[str, RowNumbers]:
+    rows = audit.workspace.corpus.rows
+    return dict(zip(terms, filter_of(rows, audit.workspace.bound(terms)).rows_of_each(rows), strict=True))
 
 
 def _hint(settings: Settings, typed: Sequence[str]) -> str:

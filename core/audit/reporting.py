@@ -43,7 +43,11 @@ def write_report(audit: OpenAudit, path: Path, with_rows: bool = True) -> None:
 def _examples(audit: OpenAudit, trial: Trial | None, best: Sequence[str]) -> list[list[tuple[str, HeatMap]]]:
     """After a trial, rows that its leading remedy fixed or broke. Before one, a few rows with a filter term."""
     corpus, models = audit.workspace.corpus, dict[str, str | None]({"": None})
-    terms = trial.terms if trial else spurious_terms(audit) or best
+    terms = audit.workspace.bound(
+        term
+        for term in (trial.terms if trial else spurious_terms(audit) or best)
+        if not (trial and trial.stale and "<set:" in term)
+    )
     rows = np.flatnonzero(filter_of(corpus.rows, terms).holds(corpus.rows))
     rows = sample(np.intersect1d(rows, corpus.test) if np.isin(rows, corpus.test).any() else rows, _EXAMPLES)
     if trial and trial.leading and audit.models.is_allowed(trial.baseline.models[0]):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import mean_of
+from ..corpus.association import z_score
 from ..corpus.labels import label_number
 from ..detect.candidates import DEFAULT_SIGMA, DEPTH, Candidate, Query, Ranking
 from ..detect.detector_input import DetectorInput
@@ -16,11 +17,11 @@ from ..detect.profile import Profile
 from ..detect.registry import DEFAULT, DETECTORS
 from ..display import listed
 from ..errors import InputError, Message, Option, require_choice, worded
-from ..features.parser import canonical, feature_of
 from ..workspace.files import digest
+from .judging import rows_of, spell
 from .opening import OpenAudit
 
-_MOST_SIGNIFICANT, _MOST_RISERS = 50, 5
+_MOST_SIGNIFICANT, _MOST_RISERS, _SET_LEAN = 50, 5, 3
 
 
 def scan(
@@ -88,11 +89,11 @@ def risers(audit: OpenAudit) -> list[str]:
 def as_candidate(audit: OpenAudit, term: str) -> Candidate:
     """Any term, without a score."""
     corpus = audit.workspace.corpus
-    feature = feature_of(corpus.rows, term)
-    rows = corpus.in_training(feature.rows(corpus.rows))
+    [(spelled, holders)] = rows_of(audit, spell(audit, [term])).items()
+    rows = corpus.in_training(holders)
     label, distinct = corpus.leaning(rows), len(np.unique(corpus.groups[rows]))
     return Candidate(
-        feature.spelling,
+        spelled,
         corpus.classes[label],
         0.0,
         len(rows),
@@ -105,7 +106,7 @@ def as_candidate(audit: OpenAudit, term: str) -> Candidate:
 
 def with_folded(audit: OpenAudit, terms: Sequence[str]) -> list[str]:
     """The terms, and all that the default ranking folds together with them."""
-    spelled = [canonical(audit.workspace.settings.speller, term) for term in terms]
+    spelled = spell(audit, terms)
     groups = [[entry.term, *entry.also] for entry in ranking(audit, Query(DEFAULT)).candidates]
     return list(
         dict.fromkeys([*spelled, *(term for group in groups if not set(group).isdisjoint(spelled) for term in group)])
@@ -125,14 +126,21 @@ def outlier_profiles(audit: OpenAudit) -> dict[str, Profile]:
 
 
 def findings(audit: OpenAudit) -> list[dict[str, Any]]:
-    from ..detect.findings import conflicts, giveaways, leakage, name_field_shortcuts
+    from ..detect.findings import conflicts, giveaways, leakage, name_features, name_field_shortcuts, of_source
 
     workspace, model = audit.workspace, audit.models.default
 
     def of_corpus() -> list[dict[str, Any]]:
         workspace.progress("Looking at the corpus as a whole", None)
         corpus = workspace.corpus
-        return [finding.to_json() for finding in (conflicts(corpus), *giveaways(corpus, corpus.others))]
+        return [
+            finding.to_json()
+            for finding in (
+                conflicts(corpus),
+                *giveaways(corpus, corpus.others),
+                *([of_source(corpus)] if workspace.settings.reading.source else ()),
+            )
+        ]
 
     def of_split() -> dict[str, Any]:
         can_regroup = workspace.settings.split != "grouped" and not workspace.settings.has_test_file
@@ -145,8 +153,9 @@ def findings(audit: OpenAudit) -> list[dict[str, Any]]:
         *workspace.cache.json("findings.json", "detect", of_corpus),
     ]
     found = [{**own, "text": worded(own["text"], audit.wording)} for own in found]
-    if any(finding["kind"] == "field" for finding in found):
-        name_field_shortcuts(found, ranking(audit, Query(DEFAULT)).candidates)
+    candidates = ranking(audit, Query(DEFAULT)).candidates
+    name_field_shortcuts(found, candidates)
+    name_features(found, candidates)
     return found
 
 
@@ -167,7 +176,33 @@ def _cell(classes: Sequence[str], spelled: str) -> tuple[int, int]:
     )
 
 
+def _with_sets(audit: OpenAudit, found: Ranking) -> Ranking:
+    """The user's own sets stand before the first candidate that leans less."""
+    candidates, corpus = list(found.candidates), audit.workspace.corpus
+
+    def lean(own: Candidate) -> float:
+        size = np.array(own.distinct or own.rows)
+        return float(z_score((own.label_share or 0) * size, size, corpus.priors[corpus.classes.index(own.label)]))
+
+    for own in (as_candidate(audit, f"<set:{name}>") for name in audit.workspace.verdicts.sets()):
+        own.significant = lean(own) > _SET_LEAN
+        place = next(
+            (
+                at
+                for at, other in enumerate(candidates)
+                if lean(other) < lean(own) and own.significant >= other.significant
+            ),
+            len(candidates),
+        )
+        candidates.insert(
+            place, replace(own, score=candidates[min(place, len(candidates) - 1)].score if candidates else 0.0)
+        )
+    return replace(found, candidates=candidates)
+
+
 def _with_risers(audit: OpenAudit, found: Ranking) -> Ranking:
+    if audit.workspace.verdicts.sets() and not DETECTORS[found.method].has_profile:
+        found = _with_sets(audit, found)
     terms = risers(audit) if DETECTORS[found.method].shows_risers else []
     known = {candidate.term: candidate for candidate in found.candidates}
     new = [replace(known.get(term) or as_candidate(audit, term), new=True) for term in terms]
@@ -193,7 +228,10 @@ def _input(audit: OpenAudit, model: str | None) -> DetectorInput:
     if model not in audit.detector_inputs:
         workspace = audit.workspace
         given = audit.detector_inputs[model] = DetectorInput(
-            workspace.corpus, workspace.settings.preset, progress=workspace.progress
+            workspace.corpus,
+            workspace.settings.preset,
+            progress=workspace.progress,
+            by_source=workspace.settings.reading.source is not None,
         )
         if model is not None:
             given.model, given.analysis = partial(audit.models.get, model), partial(audit.models.analysis, model)

@@ -68,5 +68,10 @@ def score(audit: OpenAudit, given: Input, wanted: Sequence[str], scoring: Scorin
     chances = {name: probabilities(workspace, models.get(name), file.texts) for name in titles}
     named = {name: title or models.recipes()[name].spec.name for name, title in titles.items()}
     return score_models(
-        file, chances, named, workspace.corpus.label_names, positive, spell(audit, terms) or spurious_terms(audit)
+        file,
+        chances,
+        named,
+        workspace.corpus.label_names,
+        positive,
+        workspace.bound(spell(audit, terms) or spurious_terms(audit)),
     )

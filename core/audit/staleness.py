@@ -39,12 +39,20 @@ def warn_of_disputes(verdicts: Iterable[Verdict]) -> None:
 
 
 def _of_verdicts(workspace: Workspace, trial: Trial) -> Iterator[str]:
-    tried, now = set(map(workspace.settings.respelled, trial.terms)), set(workspace.verdicts.terms())
+    tried, now = set(map(workspace.respelled, trial.terms)), set(workspace.verdicts.terms())
     if trial.filter != "verdicts":
         if spared := tried.intersection(workspace.verdicts.terms(GENUINE)) - set(trial.genuine):
             yield f"Judged genuine since: {listed(sorted(spared), 5)}."
         return
     if tried - now:
         yield f"No longer spurious: {listed(sorted(tried - now), 5)}."
+    as_tried = {
+        term for recipe in trial.recipes.values() for term in (recipe.treatment.terms if recipe.treatment else ())
+    }
+    sets = sorted(term for term in tried & now if "<set:" in term and "<set:name>" not in term)
+    if changed := [
+        term for term, own in zip(sets, workspace.bound(sets), strict=True) if as_tried and own not in as_tried
+    ]:
+        yield f"The members of {listed(changed, 5)} have changed."
     if now - tried:
         yield f"Marked spurious since: {listed(sorted(now - tried), 5)}."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..display import counted, listed
+from ..display import counted, listed, with_terms_unbound
 from ..errors import Command, InputError, Option, Unusable, warn
 from ..evaluate.further import FurtherRows
 from ..evaluate.plan import Plan, TrialData, plan_trial
@@ -22,7 +22,7 @@ from ..features.filter import filter_of
 from ..formats.options import Input
 from ..models.families import family_of
 from ..models.spec import ModelSpec
-from ..workspace.files import digest
+from ..workspace.files import as_record, digest
 from ..workspace.inputs import content_of
 from ..workspace.log_lines import GENUINE
 from ..workspace.prediction_file import load_predictions, save_predictions
@@ -54,7 +54,10 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     cache = _TaskCache(workspace, audit.models, key)
     predictions = gather_predictions(data, plan.recipes, cache, _executor(resources, spec), workspace.progress)
     workspace.progress("Scoring", None)
-    trial, names = conclude(data, plan, predictions, cache.model_id, reporting), [str(path.resolve()) for path in paths]
+    trial, names = (
+        as_spelled(conclude(data, plan, predictions, cache.model_id, reporting)),
+        [str(path.resolve()) for path in paths],
+    )
     genuine = sorted(set(terms).intersection(workspace.verdicts.terms(GENUINE)))
     return checked(
         workspace,
@@ -109,7 +112,7 @@ def filter_terms(audit: OpenAudit, request: TrialRequest) -> tuple[str, ...]:
             Option("sigma"),
             ", or mark terms yourself.",
         )
-    return tuple(sorted(terms))
+    return audit.workspace.bound(sorted(terms))
 
 
 def rounds(audit: OpenAudit) -> list[Trial]:
@@ -135,6 +138,11 @@ def turned_rows(audit: OpenAudit, trial: Trial) -> list[tuple[Turn, str]]:
     return [(own, " ".join(fields)) for own, fields in zip(trial.turns.examples, texts, strict=True)]
 
 
+def as_spelled(trial: Trial) -> Trial:
+    """Its recipes keep the bound terms, which make the same models again whatever becomes of a set."""
+    return replace(as_record(with_terms_unbound(replace(trial, recipes={}).to_json()), Trial), recipes=trial.recipes)
+
+
 def _plan(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...]) -> Plan:
     corpus, seeds = audit.workspace.corpus, [audit.workspace.settings.seed + number for number in range(request.seeds)]
     if not filter_of(corpus.rows, terms).holds(corpus.rows)[corpus.train].any():
@@ -150,10 +158,6 @@ def _trial_data(audit: OpenAudit, terms: tuple[str, ...], spec: ModelSpec, files
     probes = make_probes(
         corpus, [term for term, rows in holders if len(corpus.in_training(rows))], workspace.verdicts.terms(GENUINE)
     )
-    if not probes:
-        raise InputError(
-            f"No term of the filter ({listed(terms)}) can be inserted into a row, so no reliance can be measured."
-        )
     vectors, relevance = audit.models.vectors(Recipe(spec)), workspace.settings.relevance
     return TrialData(
         corpus, terms, probes, chance_probes(corpus, terms), audit.models.resources, relevance, vectors, files

@@ -11,7 +11,7 @@ from ..corpus.corpus import Corpus
 from ..corpus.labels import label_number
 from ..corpus.rows import Rows
 from ..corpus.texts import Texts
-from ..detect.evidence import Evidence, Flips, gather_evidence, measure_flips
+from ..detect.evidence import Evidence, Flips, gather_evidence, measure_flips, member_figures
 from ..display import listed
 from ..errors import InputError, require_choice
 from ..explain.analysis import Analysis
@@ -20,9 +20,10 @@ from ..explain.heat_map import HeatToken as HeatToken
 from ..explain.relevance import METHODS as METHODS
 from ..explain.relevance import explain_rows
 from ..features.filter import filter_of
-from ..features.parser import canonical
+from ..features.parser import feature_of
 from ..features.spans import Spans
 from ..models.model import Rule
+from .judging import spell
 from .opening import OpenAudit
 
 ROW_KINDS = ("all", "contradicting", "wrong")
@@ -30,8 +31,11 @@ ROW_KINDS = ("all", "contradicting", "wrong")
 
 def evidence(audit: OpenAudit, term: str, model: str | None = None) -> Evidence:
     corpus = audit.workspace.corpus
-    spelled = canonical(audit.workspace.settings.speller, term)
-    return gather_evidence(corpus, spelled, *_occurrences(corpus, spelled), _analysis(audit, model))
+    [spelled] = spell(audit, [term])
+    [bound] = audit.workspace.bound([spelled])
+    found = gather_evidence(corpus, spelled, *_occurrences(corpus, bound), _analysis(audit, model))
+    found.members = member_figures(corpus, feature_of(corpus.rows, bound))
+    return found
 
 
 def flips(audit: OpenAudit, found: Evidence, model: str | None = None, if_quick: bool = False) -> Flips | None:
@@ -39,20 +43,32 @@ def flips(audit: OpenAudit, found: Evidence, model: str | None = None, if_quick:
     name, models = _name(audit, model), audit.models
     if name is None or not (models.spec(name).entry.is_quick if if_quick else models.is_allowed(name)):
         return None
-    return measure_flips(audit.workspace.corpus, found, models.get(name), models.analysis(name))
+    return measure_flips(
+        audit.workspace.corpus,
+        replace(found, term=audit.workspace.bound([found.term])[0]),
+        models.get(name),
+        models.analysis(name),
+    )
 
 
-def term_rows(audit: OpenAudit, term: str, label: str | None, kind: str = "all", model: str | None = None) -> Array:
-    """Training rows with the term, one of each group of near-duplicates first."""
+def term_rows(
+    audit: OpenAudit,
+    term: str,
+    label: str | None,
+    kind: str = "all",
+    model: str | None = None,
+    first: Sequence[int] = (),
+) -> Array:
+    """Training rows with the term, those numbered in `first` and then one of each group first."""
     corpus = audit.workspace.corpus
-    rows = corpus.in_training(_occurrences(corpus, term)[0])
+    rows = corpus.in_training(_occurrences(corpus, audit.workspace.bound([term])[0])[0])
     if require_choice(kind, ROW_KINDS, "kind of row") == "contradicting" and label is not None:
         rows = rows[~corpus.task.has(corpus.classes.index(label), rows)]
     elif kind == "wrong":
         rows = rows[~corpus.task.is_right(audit.models.analysis(audit.models.resolve(model)).predictions[rows], rows)]
     is_copy = np.ones(len(rows), bool)
     is_copy[np.unique(corpus.groups[rows], return_index=True)[1]] = False
-    return np.append(rows[~is_copy], rows[is_copy])
+    return rows[np.lexsort((is_copy, ~np.isin(rows + 1, first)))]
 
 
 def confusion(audit: OpenAudit, test: bool, model: str | None = None) -> Array:
@@ -91,7 +107,7 @@ def heat_maps(
     """From stored relevance where that answers, so that no model need be loaded. Without a model, plain text."""
     corpus, name = audit.workspace.corpus, _name(audit, model)
     shown = corpus.rows.take(rows)
-    marks = filter_of(shown, terms).covered(shown)
+    marks = filter_of(shown, audit.workspace.bound(terms)).covered(shown)
     if name is None:
         maps = [HeatMap(*heat_tokens(shown, at, marks=marks)) for at in range(len(rows))]
     elif _is_stored(audit, name, rows, target, method):

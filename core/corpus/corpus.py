@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..display import listed
 from ..errors import InputError, Option, require_choice, warn
 from .counts import Counts, count_words
 from .duplicates import near_duplicate_groups
-from .labels import Categories, merge_spellings, select_labels
+from .labels import Categories, column_named, merge_spellings, select_labels
 from .rows import Rows
 from .split import SPLITS, Role, assign_roles
 from .stems import MOST_STEMMED, stem_words, with_stems_of_stems
@@ -81,7 +81,7 @@ class Corpus:
 
     @property
     def rows(self) -> Rows:
-        return Rows(self.tokens, lambda: self.texts)
+        return Rows(self.tokens, lambda: self.texts, None, partial(column_named, self.others))
 
     @cached_property
     def train(self) -> Array:

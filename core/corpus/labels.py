@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -36,6 +36,10 @@ class Categories:
     @property
     def counts(self) -> Array:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
+
+
+def column_named(columns: Mapping[str, Categories], name: str) -> Categories | None:
+    return next((column for own, column in columns.items() if own.casefold() == name.casefold()), None)
 
 
 def label_number(names: Sequence[str], label: str) -> int:

@@ -1,11 +1,12 @@
 """What a model is given: rows that offer both their ids and their text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 from ..arrays import Array
+from .labels import Categories
 from .texts import Texts
 from .tokenizer import Tokenizer
 from .tokens import Tokens, tokenize
@@ -18,6 +19,8 @@ class Rows:
     """Called only for a model that reads text, so that selecting and editing rows cost the CNN no strings."""
     origins: Array | None = None
     """After edits, each token's position before them, or -1."""
+    column: Callable[[str], Categories | None] = lambda name: None
+    """A further column by its name, where the rows have it."""
 
     @classmethod
     def of(cls, texts: Texts, tokenizer: Tokenizer) -> Self:
@@ -31,4 +34,8 @@ class Rows:
         return self.make_texts()
 
     def take(self, rows: Array) -> Self:
-        return type(self)(self.tokens.take(rows), lambda: self.texts.take(rows))
+        def column(name: str) -> Categories | None:
+            whole = self.column(name)
+            return whole and replace(whole, codes=whole.codes[rows])
+
+        return type(self)(self.tokens.take(rows), lambda: self.texts.take(rows), None, column)

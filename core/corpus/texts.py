@@ -39,6 +39,14 @@ class Texts:
     def cell(self, index: int) -> str:
         return str(self._bytes(index), errors="replace")
 
+    def to_arrow(self) -> Any:
+        """All cells, without a copy."""
+        import pyarrow as pa
+
+        return pa.LargeStringArray.from_buffers(
+            len(self.offsets) - 1, pa.py_buffer(np.ascontiguousarray(self.offsets)), pa.py_buffer(self.data)
+        )
+
     def cells(self) -> list[str]:
         return [self.cell(index) for index in range(len(self.offsets) - 1)]
 

@@ -1,12 +1,13 @@
 """Logistic models of the words of a row, and what they leave unexplained."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from despur.ext import counting, logistic
 
-from ..arrays import Array, best_first, gather, sample
+from ..arrays import Array, RowNumbers, RowsByLabels, best_first, gather, sample
 from ..corpus.corpus import Corpus
 from ..features.term_index import TermIndex
 from ..threads import parallel
@@ -60,9 +61,19 @@ class BagModel:
         self._fitted = parallel(self._fit, range(FOLDS))
 
     def predictions(self) -> Array:
-        found = np.empty(len(self._folds), np.int32)
+        return self._logits.argmax(axis=1)
+
+    def residual_of(self, rows: RowNumbers, label: int) -> tuple[float, float]:
+        """The same two sums for any training rows. The model keeps its weights for their words."""
+        places = np.searchsorted(self._corpus.train, rows)
+        chances, shares = 1 / (1 + np.exp(-self._logits[places, label].astype(np.float64))), self._shares[places]
+        return float(shares @ (self._corpus.task.has(label, rows) - chances)), float(shares @ (chances * (1 - chances)))
+
+    @cached_property
+    def _logits(self) -> RowsByLabels:
+        found = np.empty((len(self._folds), len(self._corpus.classes)), np.float32)
         for fold, (_, logits) in enumerate(self._fitted):
-            found[self._folds == fold] = logits.argmax(axis=1)
+            found[self._folds == fold] = logits
         return found
 
     def residuals(self, index: TermIndex, terms: Array, term_labels: Array) -> Array:

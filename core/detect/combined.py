@@ -2,13 +2,10 @@
 
 import numpy as np
 
-from ..arrays import best_first
 from .candidates import Query, Ranking
 from .detector_input import DetectorInput
-from .folding import widest_first
-from .ranking import as_candidate, folded
+from .ranking import as_candidates, suspects
 from .reliance import measure
-from .scores import suspicion
 
 _TRIED_TERMS = 150
 # About what an ordinary word flips; a term that flips every row gains a factor of eleven.
@@ -18,15 +15,12 @@ _USUAL_FLIPS = 0.1
 def rank(given: DetectorInput, query: Query) -> Ranking:
     statistics = given.statistics
     given.progress("Ranking", None)
-    scores = suspicion(statistics)
-    groups = folded(statistics, scores, query.depth)
-    best = [term for term in groups if statistics.rows[term]]
-    own, named = scores[best], [widest_first(statistics, [term, *groups[term]]) for term in best]
+    groups, scores = suspects(statistics, query.depth)
     if given.model is not None:
-        flips = measure(given, [terms[0] for terms in named[:_TRIED_TERMS]], seconds=4)[0]
-        own[: len(flips)] += np.log((flips + _USUAL_FLIPS) / _USUAL_FLIPS)
+        flips = measure(given, [group.head for group in groups[:_TRIED_TERMS]], seconds=4)[0]
+        # The CNN cannot see a style or a trait, but the user's model may. They keep their place among the words.
+        is_class = statistics.is_class[[group.head for group in groups[: len(flips)]]] | np.isnan(flips)
+        flips[is_class] = np.nanmax(flips[:20], initial=0)
+        scores[: len(flips)] += np.log((flips + _USUAL_FLIPS) / _USUAL_FLIPS)
     # The tenth root spreads shares that span many powers of ten over a readable scale.
-    candidates = [
-        as_candidate(statistics, named[at][0], float(np.exp(own[at] / 10)), named[at][1:]) for at in best_first(own)
-    ]
-    return Ranking(query.method, candidates)
+    return Ranking(query.method, as_candidates(statistics, groups, np.exp(scores / 10)))

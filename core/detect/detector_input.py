@@ -21,10 +21,11 @@ class DetectorInput:
     analysis: Callable[[str | None], Analysis] | None = None
     """Takes a method of relevance, or None for the workspace's own."""
     progress: Progress = silent
+    by_source: bool = False
 
     @cached_property
     def statistics(self) -> TermStatistics:
-        return term_statistics(self.corpus, self.progress)
+        return term_statistics(self.corpus, self.progress, self.by_source)
 
     @cached_property
     def model_words(self) -> Array:

@@ -1,6 +1,7 @@
 """What a careful analyst would look up about one term. All of it is from training rows."""
 
 from dataclasses import asdict, dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ from ..corpus.association import g_squared, purity, z_score
 from ..corpus.corpus import Corpus
 from ..corpus.stop_words import is_stop_word
 from ..corpus.tokenizer import Kind, Shape
-from ..display import counted, percent
+from ..display import counted, percent, unbound
 from ..explain.analysis import Analysis
 from ..explain.relevance import affordable
 from ..explain.reliance import insertion_flips, removal_flips
-from ..features.filter import examples_of
+from ..features.feature import Feature
+from ..features.filter import examples_of, filter_of
 from ..features.parser import feature_of
+from ..features.sets import TermSet
 from ..features.spans import Spans
 from ..models.model import Model
 
@@ -31,6 +34,16 @@ class SourceRate:
     label_share: float | None
     prior: float
     """The share of all the source's rows that have the label."""
+
+
+@dataclass
+class Member:
+    """A term of a set, or one filling of a template, in the training rows."""
+
+    term: str
+    rows: int
+    label: str | None
+    label_share: float | None
 
 
 @dataclass
@@ -62,6 +75,7 @@ class Evidence:
     """The mean relevance of an occurrence, in rows that the model gives its label."""
     wrong_rows: int | None = None
     flips: Flips | None = None
+    members: list[Member] = field(default_factory=list)
 
     @property
     def label_share(self) -> float | None:
@@ -80,6 +94,15 @@ class Evidence:
 
     def _remarks(self) -> list[str]:
         remarks = ["mostly written as a name"] if (self.name_share or 0) > 0.7 else []
+        if (
+            len(
+                leans := {
+                    own.label: own for own in self.members[::-1] if own.rows >= 5 and (own.label_share or 0) >= 0.9
+                }
+            )
+            > 1
+        ):
+            remarks.append("but " + " and ".join(f"{own.term} is {label}" for label, own in islice(leans.items(), 2)))
         if (
             len(self.sources) > 1
             and self.sources[0].rows >= max(0.9 * self.rows, 5)
@@ -125,6 +148,28 @@ def gather_evidence(
         values = own.sums(analysis.relevance)[counts_toward]
         evidence.relevance = float(values.mean()) if len(values) else None
     return evidence
+
+
+def member_figures(corpus: Corpus, feature: Feature) -> list[Member]:
+    """The commonest first."""
+    terms = feature.terms if isinstance(feature, TermSet) else ()
+    holders = dict(
+        zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True)
+    ) or feature.variants(corpus.rows)
+    found = []
+    for term, rows in sorted(
+        ((term, corpus.in_training(own)) for term, own in holders.items()), key=lambda own: -len(own[1])
+    ):
+        label = corpus.leaning(rows)
+        found.append(
+            Member(
+                unbound(term),
+                len(rows),
+                corpus.classes[label] if len(rows) else None,
+                mean_of(corpus.task.has(label, rows)),
+            )
+        )
+    return found
 
 
 def measure_flips(corpus: Corpus, evidence: Evidence, model: Model, analysis: Analysis) -> Flips:

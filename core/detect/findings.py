@@ -1,7 +1,8 @@
 """What is amiss with the corpus as a whole, apart from any one term."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,17 @@ from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
 from ..display import counted, percent
 from ..errors import Message, Option
+from ..features.traits import overlaps
 from .candidates import Candidate
 from .giveaways import MOST_ROWS, Giveaways, Predictor
+from .sources import SourcePriors
 
 HIGH_LEAKAGE = 0.1
+_BEHIND = {
+    "length": "<length:",
+    "overlap": "<overlap:",
+    "surface": r"<(length|style|url|mention|hashtag|number|caps|invisible)|^\W+$",
+}
 
 
 @dataclass
@@ -82,6 +90,9 @@ def giveaways(corpus: Corpus, columns: dict[str, Categories]) -> Iterator[Findin
     yield _predictor("length", "Length alone gives", fitter.of_length(), histogram=length_histogram(corpus))
     yield _predictor("surface", "Length, links, symbols, digits and capitals give", fitter.of_surface())
     fields = corpus.tokens.vocabulary.field_names
+    if len(fields) > 1:
+        shared = np.round(10 * overlaps(corpus.tokens.take(fitter.rows))).astype(np.int64)
+        yield _predictor("overlap", "The overlap of the two texts alone gives", fitter.of_columns([shared]))
     for number, name in enumerate(fields if len(fields) > 1 else ()):
         yield _predictor("field", f"The field {name} alone gives", fitter.of_field(number), field=name)
     for name, column in columns.items():
@@ -91,6 +102,32 @@ def giveaways(corpus: Corpus, columns: dict[str, Categories]) -> Iterator[Findin
             )
             yield from [found] if found.notable else []
             yield from _empty_cells(corpus, name, column)
+
+
+def of_source(corpus: Corpus) -> Finding:
+    assert corpus.sources is not None
+    found = _predictor(
+        "source",
+        "The source alone gives",
+        (fitter := Giveaways(corpus)).of_columns([corpus.sources.codes[fitter.rows]]),
+    )
+    says = "It predicts the label" if found.notable else "It does not predict the label"
+    how = (
+        "and terms are ranked within sources"
+        if SourcePriors.of(corpus)
+        else "so well that terms cannot be ranked within sources"
+    )
+    return replace(found, text=f"{found.text} {says}, {how}.", notable=True)
+
+
+def name_features(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
+    """A finding is only of use with the terms behind it, which can be judged and repaired."""
+    for finding in (finding for finding in findings if finding["kind"] in _BEHIND):
+        finding["terms"] = [
+            own.term for own in candidates[:200] if own.significant and re.search(_BEHIND[finding["kind"]], own.term)
+        ][:3]
+        if finding["notable"] and finding["terms"]:
+            finding["text"] += f" The strongest behind it: {'  '.join(finding['terms'])}"
 
 
 def name_field_shortcuts(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:

@@ -1,99 +1,121 @@
-"""Gathers terms that tell one story into one candidate."""
+"""Gathers terms that tell one story into one candidate, under the term that explains the most rows."""
 
 from collections.abc import Hashable, Iterator
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, best_first
+from ..arrays import Array
 from ..corpus.association import g_squared, z_score
 from .term_statistics import TermStatistics
 
-# Two terms share nearly all their rows when most of the rarer one's lie within the other's, and it is not dwarfed.
+# A term is folded when most of its rows lie within the head's, and it is not dwarfed.
 _WITHIN, _LEAST_RATIO = 0.75, 0.2
 # A phrase stays apart from a word of it that mostly lives elsewhere, if it leans to the label so many deviations more.
-_PART_RATIO, _MORE_THAN_ITS_PART = 0.05, 3
-# A term gives way to a wider form of itself, unless it is so many deviations purer.
-_PURER = 0.5
+_MORE_THAN_ITS_PART = 3
+# Of two terms that tell nearly as much, the shorter is the better name.
+_FOR_EACH_TOKEN = 0.9
 _BLOCK = 256
 
 
-def fold(statistics: TermStatistics, ranked: Array) -> dict[int, list[int]]:
-    """From terms best first, the candidates in that order, each with the terms folded into it, closest first."""
-    holders = _holders(statistics, ranked)
-    sizes, labels = np.maximum(np.diff(holders.indptr), 1), statistics.labels[ranked]
-    hits, rows = statistics.hits[ranked], np.maximum(statistics.rows[ranked], 1)
-    coverage = hits / statistics.corpus.label_sizes[labels]
-    families = _families(statistics, ranked.tolist())
-    head_of = np.full(len(ranked), -1)
-    by_family: dict[Hashable, int] = {}
-    members: dict[int, list[tuple[float, int]]] = {}
-    for at, others, overlap in _overlaps(holders, head_of):
-        smaller, larger = np.minimum(sizes[others], sizes[at]), np.maximum(sizes[others], sizes[at])
-        # Any term's rows lie within those of a very common word, so only the overlap beyond chance counts.
-        chance = smaller * np.maximum(coverage[others], coverage[at])
-        near = (head_of[others] == others) & (labels[others] == labels[at])
-        near &= overlap - chance >= _WITHIN * (smaller - chance)
-        adds_nothing = (sizes[others] > sizes[at]) & (
-            z_score(hits[at], rows[at], hits[others] / rows[others]) < _MORE_THAN_ITS_PART
+@dataclass
+class Group:
+    head: int
+    members: list[tuple[float, int]] = field(default_factory=list)
+    """Each with how close its rows are to the head's."""
+    is_echo: bool = False
+    """Whether it is part of a stronger head, or a wider form of it, and leans no more once that one's rows are out."""
+
+    @property
+    def also(self) -> list[int]:
+        return [term for _, term in sorted(self.members, key=lambda member: -member[0])]
+
+
+class _Folder:
+    def __init__(self, statistics: TermStatistics, terms: Array) -> None:
+        families = [statistics.feature(term).families(statistics.corpus.tokens.vocabulary) for term in terms.tolist()]
+        strengths = g_squared(statistics.telling[terms], statistics.rows[terms], statistics.priors[terms])
+        order = np.lexsort((terms, -strengths * _FOR_EACH_TOKEN ** np.array([len(own) for own in families])))
+        self.terms, self._families = terms[order], [families[at] for at in order.tolist()]
+        places = statistics.locate(self.terms)
+        entries = (np.ones(len(places.rows), np.int32), (places.terms, places.rows))
+        self._holders = sparse.csr_array(entries, (len(terms), len(statistics.sample))).sign()
+        self._sizes = np.maximum(np.diff(self._holders.indptr), 1)
+        self._labels, self._priors, self._is_class = (
+            own[self.terms] for own in (statistics.labels, statistics.priors, statistics.is_class)
         )
-        closeness = overlap / (sizes[others] + sizes[at] - overlap)
-        choices = [
-            (float(closeness[other]), int(others[other]))
-            for other in np.flatnonzero(near & ((smaller >= _PART_RATIO * larger) | adds_nothing)).tolist()
-            if smaller[other] >= _LEAST_RATIO * larger[other] or _contains(families[at], families[others[other]])
+        self._shares = statistics.hits[self.terms] / np.maximum(statistics.rows[self.terms], 1)
+        self._coverage = statistics.hits[self.terms] / statistics.corpus.label_sizes[self._labels]
+        self._any_label = statistics.telling[self.terms] != statistics.hits[self.terms]
+        self._is_head = np.zeros(len(terms), bool)
+
+    def groups(self) -> list[Group]:
+        groups: dict[int, Group] = {}
+        for at, others, overlap in self._overlaps():
+            near = (
+                self._is_head[others]
+                & ((self._labels[others] == self._labels[at]) | self._any_label[others])
+                & ~self._is_class[others]
+            )
+            others, overlap = (others[near], overlap[near]) if not self._is_class[at] else (others[:0], overlap[:0])
+            if heads := self._heads_for(at, others, overlap):
+                closeness, head = max(heads)
+                groups[head].members.append((closeness, int(self.terms[at])))
+            else:
+                self._is_head[at], groups[at] = (
+                    True,
+                    Group(int(self.terms[at]), is_echo=self._echoes(at, others, overlap)),
+                )
+        return list(groups.values())
+
+    def _heads_for(self, at: int, others: Array, overlap: Array) -> list[tuple[float, int]]:
+        # Any term's rows lie within those of a very common word, so only the overlap beyond chance counts.
+        size, chance = self._sizes[at], self._sizes[at] * np.minimum(self._coverage[others], 0.9)
+        inside = np.flatnonzero(overlap - chance >= _WITHIN * (size - chance)).tolist()
+        return [
+            (overlap[own] / (self._sizes[others[own]] + size - overlap[own]), int(others[own]))
+            for own in inside
+            if self._belongs(at, others[own])
         ]
-        kin = (int(labels[at]), families[at])
-        if kin in by_family:
-            choices = [(1 + float(closeness[others == by_family[kin]].sum()), by_family[kin])]
-        score, head = max(choices, key=lambda choice: (choice[0], -choice[1]), default=(0.0, at))
-        head_of[at] = head
-        by_family.setdefault(kin, head)
-        members.setdefault(head, []).append((score, at))
-    return {
-        int(ranked[head]): [int(ranked[at]) for _, at in sorted(own[1:], key=lambda member: -member[0])]
-        for head, own in members.items()
-    }
+
+    def _belongs(self, at: int, head: int) -> bool:
+        size, own, its = self._sizes[at], self._families[at], self._families[head]
+        if self._any_label[head]:
+            return not set(own).isdisjoint(its)
+        if size >= _LEAST_RATIO * self._sizes[head]:
+            return True
+        lean = float(z_score(self._shares[at] * size, size, self._shares[head]))
+        return _contains(own, its) and lean < _MORE_THAN_ITS_PART
+
+    def _echoes(self, at: int, others: Array, overlap: Array) -> bool:
+        size = self._sizes[at]
+        outside = z_score(
+            self._shares[at] * size - self._shares[others] * overlap, np.maximum(size - overlap, 1), self._priors[at]
+        )
+        explained = others[(outside < 2) & (overlap >= _WITHIN * self._sizes[others])].tolist()
+        return any(
+            _contains(self._families[at], self._families[head]) or self._sizes[head] >= _LEAST_RATIO * size
+            for head in explained
+        )
+
+    def _overlaps(self) -> Iterator[tuple[int, Array, Array]]:
+        """Each term in turn, with the earlier heads and its block's terms that share rows with it, and how many.
+
+        In long rows nearly every two terms meet, so a matrix of all pairs would not fit in memory.
+        """
+        for start in range(0, len(self.terms), _BLOCK):
+            block = np.arange(start, min(start + _BLOCK, len(self.terms)))
+            others = np.append(np.flatnonzero(self._is_head), block)
+            shared = (self._holders[block] @ self._holders[others].T).tocsr()
+            for at, first, last in zip(block.tolist(), shared.indptr, shared.indptr[1:], strict=False):
+                yield at, others[shared.indices[first:last]], shared.data[first:last]
 
 
-def widest_first(statistics: TermStatistics, terms: list[int]) -> list[int]:
-    """Puts first a wider form of the first term, such as its stem, if that tells the label as well in more rows."""
-    hits, rows = statistics.hits[terms], np.maximum(statistics.rows[terms], 1)
-    families = _families(statistics, terms)
-    # Of two that tell nearly as much, the shorter is the better name.
-    strengths = g_squared(hits, rows, statistics.priors[terms]) * 0.9 ** np.array([len(own) for own in families])
-    as_pure = z_score(hits[0], rows[0], hits / rows) < _PURER
-    for at in best_first(strengths)[: (strengths > strengths[0]).sum()].tolist():
-        if as_pure[at] and len(families[at]) <= len(families[0]) and _contains(families[at], families[0]):
-            return [terms[at], *terms[:at], *terms[at + 1 :]]
-    return terms
-
-
-def _families(statistics: TermStatistics, terms: list[int]) -> list[tuple[Hashable, ...]]:
-    return [statistics.feature(term).families(statistics.corpus.tokens.vocabulary) for term in terms]
+def fold(statistics: TermStatistics, terms: Array) -> list[Group]:
+    return _Folder(statistics, terms).groups() if len(terms) else []
 
 
 def _contains(one: tuple[Hashable, ...], other: tuple[Hashable, ...]) -> bool:
     short, long = sorted((one, other), key=len)
     return any(long[start : start + len(short)] == short for start in range(len(long)))
-
-
-def _holders(statistics: TermStatistics, ranked: Array) -> Any:
-    """A sparse matrix of terms × sampled rows."""
-    places = statistics.locate(ranked)
-    entries = (np.ones(len(places.rows), np.int32), (places.terms, places.rows))
-    return sparse.csr_array(entries, (len(ranked), len(statistics.sample))).sign()
-
-
-def _overlaps(holders: Any, head_of: Array) -> Iterator[tuple[int, Array, Array]]:
-    """Each term in turn, with the earlier heads and its block's terms that share rows with it, and how many.
-
-    In long rows nearly every two terms meet, so a matrix of all pairs would not fit in memory.
-    """
-    for start in range(0, len(head_of), _BLOCK):
-        block = np.arange(start, min(start + _BLOCK, len(head_of)))
-        others = np.append(np.flatnonzero(head_of[:start] == np.arange(start)), block)
-        shared = (holders[block] @ holders[others].T).tocsr()
-        for at, first, last in zip(block.tolist(), shared.indptr, shared.indptr[1:], strict=False):
-            yield at, others[shared.indices[first:last]], shared.data[first:last]

@@ -1,36 +1,110 @@
 """From a score for every term to folded candidates."""
 
-from ..arrays import Array, best_first
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Array, best_first, mean_of
+from ..features.filter import filter_of
+from ..features.phrase import Phrase
+from ..features.sets import TermSet
+from ..features.spans import Spans
+from ..features.spelling import is_unspaced
 from .candidates import Candidate, Query, Ranking
-from .folding import fold
+from .folding import Group, fold
+from .growth import grown
+from .scores import ECHO, signals, suspicion
 from .term_statistics import TermStatistics
 
 MOST_FOLDED = 30
-_MOST_A_CANDIDATE = 27
+_MOST_A_CANDIDATE, _GROWN, _MOST_MEMBERS = 9, 120, 300
 
 
-def folded(statistics: TermStatistics, scores: Array, depth: int) -> dict[int, list[int]]:
-    """At least `depth` candidates, if there are as many: the list grows until folding leaves enough."""
+def folded(statistics: TermStatistics, scores: Array, depth: int) -> list[Group]:
+    """Of the best terms, and of the strongest, which may be their heads. The list grows until it gives `depth`."""
     order, size = best_first(scores), 3 * depth
-    while len(groups := fold(statistics, order[:size])) < depth and size < min(len(order), _MOST_A_CANDIDATE * depth):
+    strongest = best_first(statistics.z)[:depth]
+    while len(groups := fold(statistics, np.union1d(order[:size], strongest))) < depth and size < min(
+        len(order), _MOST_A_CANDIDATE * depth
+    ):
         size *= 3
-    return dict(list(groups.items())[:depth])
+    return [group for group in groups if statistics.rows[group.head]]
 
 
-def as_candidate(statistics: TermStatistics, term: int, score: float, also: list[int]) -> Candidate:
+def best_groups(groups: list[Group], scores: Array, depth: int) -> tuple[list[Group], Array]:
+    """In order, each with the best score of its terms."""
+    own = np.array([scores[[group.head, *group.also]].max() for group in groups])
+    order = best_first(own)[:depth]
+    return [groups[at] for at in order.tolist()], own[order]
+
+
+def suspects(statistics: TermStatistics, depth: int) -> tuple[list[Group], Array]:
+    """By the default score, with the log of each one's suspicion."""
+    scores = suspicion(signals(statistics)) if len(statistics) else np.empty(0)
+    groups = folded(statistics, scores, depth)
+    for group in (group for group in groups if group.is_echo):
+        scores[[group.head, *group.also]] += ECHO
+    return best_groups(groups, scores, depth)
+
+
+def as_candidates(statistics: TermStatistics, groups: Sequence[Group], scores: Array) -> list[Candidate]:
+    """What is not significant stands below all that is."""
+    order = np.lexsort((-scores, [statistics.tails[group.head] > statistics.threshold for group in groups])).tolist()
+    places = statistics.locate(np.array([groups[at].head for at in order[:_GROWN]], np.int64))
+    found: dict[str, Candidate] = {}
+    for rank, at in enumerate(order):
+        candidate = _candidate(statistics, groups[at], float(scores[at]))
+        if rank < _GROWN and isinstance(phrase := statistics.feature(groups[at].head), Phrase):
+            own = places.take(np.flatnonzero(places.terms == rank))
+            _grow(statistics, candidate, phrase, Spans(statistics.sample, own.starts, own.stops))
+        if rank < _GROWN and isinstance(members := statistics.feature(groups[at].head), TermSet):
+            candidate.also = _leaning_members(statistics, members, groups[at].head)
+        if (same := found.setdefault(candidate.term, candidate)) is not candidate:
+            same.also = list(dict.fromkeys([*same.also, *candidate.also]))[:MOST_FOLDED]
+    return list(found.values())
+
+
+def ranked(statistics: TermStatistics, scores: Array, query: Query) -> Ranking:
+    groups, own = best_groups(folded(statistics, scores, query.depth), scores, query.depth)
+    return Ranking(query.method, as_candidates(statistics, groups, own))
+
+
+def _candidate(statistics: TermStatistics, group: Group, score: float) -> Candidate:
+    term = group.head
     return Candidate(
         term=statistics.spelling(term),
         label=statistics.corpus.classes[statistics.labels[term]],
         score=score,
         rows=int(statistics.rows[term]),
         significant=bool(statistics.tails[term] <= statistics.threshold),
-        also=[statistics.spelling(other) for other in also[:MOST_FOLDED]],
+        also=[statistics.spelling(other) for other in group.also[:MOST_FOLDED]],
         label_share=float(statistics.hits[term] / max(statistics.rows[term], 1)),
         distinct=int(statistics.groups[term]),
     )
 
 
-def ranked(statistics: TermStatistics, scores: Array, query: Query) -> Ranking:
-    groups = folded(statistics, scores, query.depth)
-    candidates = [as_candidate(statistics, term, float(scores[term]), also) for term, also in groups.items()]
-    return Ranking(query.method, [candidate for candidate in candidates if candidate.rows])
+def _leaning_members(statistics: TermStatistics, members: TermSet, term: int) -> list[str]:
+    """Those that lean the set's way, or any way where that is what it tells. The most first."""
+    corpus, rows = statistics.corpus, statistics.sampled
+    terms = [members.speller.with_field(own, members.field) for own in members.terms[:_MOST_MEMBERS]]
+    sizes = [corpus.task.sizes(statistics.sample_rows[own]) for own in filter_of(rows, terms).rows_of_each(rows)]
+    leans = corpus.task.leans(np.array(sizes), corpus.priors)
+    leans = (
+        leans.max(axis=1) if statistics.telling[term] != statistics.hits[term] else leans[:, statistics.labels[term]]
+    )
+    return [terms[at] for at in best_first(leans)[:MOST_FOLDED].tolist() if leans[at] > 1]
+
+
+def _grow(statistics: TermStatistics, candidate: Candidate, phrase: Phrase, spans: Spans) -> None:
+    corpus = statistics.corpus
+    if (longer := grown(phrase, spans)) != phrase:
+        rows = corpus.in_training(longer.rows(corpus.rows))
+        candidate.term, candidate.also = (
+            longer.spelling,
+            [own for own in [candidate.term, *candidate.also] if own != longer.spelling][:MOST_FOLDED],
+        )
+        candidate.rows, candidate.distinct = len(rows), len(np.unique(corpus.groups[rows]))
+        candidate.label_share = mean_of(corpus.task.has(corpus.classes.index(candidate.label), rows))
+    # Without spaces, a piece of a word is no term of its own: deleting it would damage other words.
+    if is_unspaced(phrase.words[0]) and isinstance(longer, Phrase) and len(longer.words) > 1:
+        candidate.also = [own for own in candidate.also if set(longer.words).isdisjoint(own)]

@@ -1,13 +1,11 @@
-"""The default score: suspicion(t) = Σ over three signals s of exp(s(t)) / Σ over terms u of exp(s(u)) / 3.
+"""The default score. A shortcut shows in one of three ways, and each gives every term a share of its suspicion:
 
-With base = 2·significant − 5·(a phrase that leans no more than a word of it), and each log floored at log 0.02:
+    suspicion(t) = Σ over ways of exp(offset + w · signals(t)) / Σ over terms u of exp(w · signals(u))
 
-    strong     = base + 4·log purity + 4·log z
-    overriding = base + 6·log purity + 5·log residual − 8·log(1 + share of rows / 0.03)
-    unanchored = base + 10·log purity − 5·loose neighbours − 14·fixed neighbours − 7·cohesion
-
-The weights are round numbers from a fit to planted shortcuts; halving or doubling any one barely moves the result.
+`benchmarks.fitting` finds the weights, from documented and from planted shortcuts.
 """
+
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -18,39 +16,85 @@ from .term_statistics import TermStatistics
 
 _SHORTLIST = 800
 _FLOOR = 0.02
-# The score of one more, imaginary term in the sum. Where no real one comes near it, the luckiest gets next to nothing.
-_NOTHING_UNANCHORED = -1.0
+
+Weights = Mapping[str, Mapping[str, float]]
+WEIGHTS: Weights = {
+    "broad": {
+        "offset": 0,
+        "z": 3,
+        "purity": 1,
+        "significant": 2,
+        "no more than its words": -3,
+        "function words": -1,
+        "class": 1.5,
+    },
+    "overriding": {
+        "offset": -2,
+        "purity": 6,
+        "residual": 5,
+        "common": -8,
+        "significant": 2,
+        "no more than its words": -5,
+    },
+    "unanchored": {
+        "offset": -1,
+        "purity": 10,
+        "loose neighbours": -5,
+        "fixed neighbours": -14,
+        "cohesion": -7,
+        "significant": 2,
+        "no more than its words": -5,
+        "unmeasured": -50,
+    },
+}
+ECHO = -3.0
+"""For a candidate whose lean is that of a stronger one."""
+# The score of one more, imaginary term in a sum. Where no real one comes near it, the luckiest gets next to nothing.
+_NOTHING = {"unanchored": -1.0}
 
 
-def suspicion(statistics: TermStatistics) -> Array:
-    """The log of each term's suspicion."""
-    if not len(statistics):
-        return np.empty(0)
-    priors = statistics.priors
-    pure = _log(purity(statistics.group_hits, statistics.groups, priors, z=1))
-    # A telling word has many phrases around it, and some of those look purer than it by luck.
-    base = 2.0 * statistics.significant - 5.0 * (statistics.beyond_its_words < 3)
-    strong = 4 * pure + 4 * _log(z_score(statistics.hits, statistics.rows, priors)) + base
-    common = np.log1p(statistics.rows / len(statistics.corpus.train) / 0.03)
-    overriding = 6 * pure + 5 * _log(statistics.residual) - 8 * common + base
-    unanchored = _shares(_unanchored(statistics, 10 * pure + base), withheld=_NOTHING_UNANCHORED)
-    return np.logaddexp.reduce([_shares(strong), _shares(overriding), unanchored])
-
-
-def _unanchored(statistics: TermStatistics, base: Array) -> Array:
-    """Goes with the label, but not with the words around it. Context is measured only for terms that stand a chance."""
+def signals(statistics: TermStatistics) -> dict[str, Array]:
+    """Each has one value a term."""
     counts = statistics.group_hits, statistics.groups, statistics.priors
+    return {
+        # How many rows are at stake, and how surely: near-duplicates count once.
+        "z": _log(z_score(*counts)),
+        "purity": _log(purity(*counts, z=1)),
+        "residual": _log(statistics.residual),
+        "common": np.log1p(statistics.rows / len(statistics.corpus.train) / 0.03),
+        "significant": statistics.significant,
+        # A telling word has many phrases around it, and some of those look purer than it by luck.
+        "no more than its words": statistics.beyond_its_words < 3,
+        "function words": statistics.only_stop_words,
+        "class": statistics.is_class | (statistics.telling != statistics.hits),
+        **_context(statistics),
+    }
+
+
+def suspicion(found: Mapping[str, Array], weights: Weights = WEIGHTS) -> Array:
+    """Its log."""
+    shares = []
+    for way, own in weights.items():
+        scores = np.sum([weight * found[name] for name, weight in own.items() if name != "offset"], axis=0)
+        shares.append(own["offset"] + scores - np.logaddexp.reduce(scores, initial=_NOTHING.get(way, -np.inf)))
+    return np.logaddexp.reduce(shares)
+
+
+def _context(statistics: TermStatistics) -> dict[str, Array]:
+    """Whether it goes with the words around it. That is measured only for words and phrases that stand a chance."""
+    counts, size = (statistics.group_hits, statistics.groups, statistics.priors), len(statistics)
     terms = np.unique(
         [best_first(scores)[:_SHORTLIST] for scores in (z_score(*counts), purity(*counts), statistics.residual)]
     )
-    context, scores = measure_context(statistics, terms), np.full(len(statistics), -np.inf)
-    scores[terms] = base[terms] - 5 * context.loose_neighbours - 14 * context.fixed_neighbours - 7 * context.cohesion
-    return scores
+    found, terms = np.zeros((4, size)), terms[terms < statistics.starts[-1]]
+    found[0] = 1
+    if len(terms):
+        context = measure_context(statistics, terms)
+        found[:, terms] = np.zeros(len(terms)), context.loose_neighbours, context.fixed_neighbours, context.cohesion
+    # What was looked for by name is not lucky among thousands, and has no neighbours to speak for it.
+    found[0, statistics.starts[-1] :] = ~statistics.significant[statistics.starts[-1] :]
+    return dict(zip(("unmeasured", "loose neighbours", "fixed neighbours", "cohesion"), found, strict=True))
 
 
 def _log(values: Array) -> Array:
     return np.log(np.maximum(values, _FLOOR))
-
-
-def _shares(scores: Array, withheld: float = -np.inf) -> Array:
-    return scores - np.logaddexp.reduce(scores, initial=withheld) - np.log(3)

@@ -1,19 +1,25 @@
 """Every term of the training rows with its counts: what the statistical detectors score."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, gather, offsets_of, sample
-from ..corpus.association import discovery_threshold, z_score
+from ..arrays import Array, Labels, Mask, RowNumbers, gather, offsets_of, sample
+from ..corpus.association import discovery_threshold, upper_tails, z_score
 from ..corpus.corpus import Corpus
+from ..corpus.counts import Counts
 from ..corpus.rows import Rows
+from ..corpus.stop_words import stop_words_among
 from ..corpus.tokens import Tokens, translate
+from ..display import unbound
 from ..features.feature import Feature
 from ..features.term_index import TermIndex, term_indexes
 from ..progress import Progress
 from .bag_model import BagModel
+from .discovery import Found, discover
+from .sources import SourcePriors
 
 # Folding and context compare terms row by row, which a sample of this many tokens does well enough.
 MOST_COMPARED_TOKENS = 4_000_000
@@ -38,6 +44,8 @@ class TermStatistics:
 
     corpus: Corpus
     indexes: list[TermIndex]
+    others: list[Found]
+    """The terms after those of the indexes."""
     threshold: float
     """The largest tail that is a discovery."""
     labels: Array
@@ -50,6 +58,10 @@ class TermStatistics:
     excess: Array
     variance: Array
     """The sums behind the residual."""
+    priors: Array
+    """The share of its rows that would have the label by chance. Within sources, that differs from term to term."""
+    telling: Array
+    """`hits`; or for a template whose slot gives the label away, as many as would tell as much."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -58,9 +70,13 @@ class TermStatistics:
     def starts(self) -> Array:
         return offsets_of(np.array([index.size for index in self.indexes]))
 
+    @property
+    def z(self) -> Array:
+        return z_score(self.telling, self.rows, self.priors)
+
     @cached_property
-    def priors(self) -> Array:
-        return self.corpus.priors[self.labels]
+    def is_class(self) -> Mask:
+        return np.append(np.zeros(self.starts[-1], bool), [own.is_class for own in self.others]).astype(bool)
 
     @property
     def significant(self) -> Array:
@@ -80,6 +96,16 @@ class TermStatistics:
                 lean = z_score(self.hits[own], self.rows[own], self.hits[words] / np.maximum(self.rows[words], 1))
                 explains = (self.labels[words] == self.labels[own]) & (self.rows[words] > 2 * self.rows[own])
                 found[own] = np.minimum(found[own], np.where(explains, lean, np.inf))
+        return found
+
+    @property
+    def only_stop_words(self) -> Mask:
+        first, found = self.indexes[0], np.zeros(len(self), bool)
+        assert first.ids is not None
+        found[: first.size] = stop_words_among(self.corpus.tokens.vocabulary, first.ids)
+        for index, start in zip(self.indexes, self.starts, strict=False):
+            if index.words is not None:
+                found[start : start + index.size] = found[index.words].all(axis=1)
         return found
 
     @cached_property
@@ -107,48 +133,110 @@ class TermStatistics:
             asked = translate(own, numbers[start : start + index.size])
             starts = np.flatnonzero(asked >= 0)
             found.append((asked[starts], starts, starts + index.span, self.sample.rows_of(starts)))
+        for number, other in zip(numbers[self.starts[-1] :], self.others, strict=True):
+            rows = (
+                np.flatnonzero(np.isin(self.sample_rows, other.rows, kind="table"))
+                if number >= 0
+                else np.empty(0, np.int64)
+            )
+            found.append((np.full(len(rows), number), self.sample.offsets[rows], self.sample.offsets[rows], rows))
         return Places(*map(np.concatenate, zip(*found, strict=True)))
 
     def feature(self, term: int) -> Feature:
+        if term >= self.starts[-1]:
+            return self.others[term - self.starts[-1]].feature
         at = int(np.searchsorted(self.starts, term, side="right")) - 1
         return self.indexes[at].describe(term - int(self.starts[at]))
 
     def spelling(self, term: int) -> str:
-        return self.feature(term).spelling
+        return unbound(self.feature(term).spelling)
 
 
-def term_statistics(corpus: Corpus, progress: Progress) -> TermStatistics:
+def term_statistics(corpus: Corpus, progress: Progress, by_source: bool = False) -> TermStatistics:
     progress("Finding stems and phrases", None)
     indexes = term_indexes(corpus)
+    progress("Looking for sets, styles and templates", None)
+    others = discover(corpus)
     progress("Fitting the words of each row", None)
-    bag, columns, all_tails = BagModel(corpus), [], []
+    bag, sources, columns = BagModel(corpus), SourcePriors.of(corpus) if by_source else None, []
     for number, index in enumerate(indexes):
         progress("Counting terms", number / len(indexes))
-        *own, tails = _measure(corpus, index, bag)
-        columns.append(own)
-        all_tails.append(tails[tails < 1])
-    tests = sum(index.size for index in indexes) * len(corpus.classes)
-    threshold = discovery_threshold(np.concatenate(all_tails), tests)
-    return TermStatistics(corpus, indexes, threshold, *map(np.concatenate, zip(*columns, strict=True)))
+        columns.append(_of_index(corpus, index, bag, sources))
+    columns += [_of_other(corpus, own, bag, sources) for own in others]
+    tests = (sum(index.size for index in indexes) + len(others)) * len(corpus.classes)
+    threshold = discovery_threshold(np.concatenate([own[-1][own[-1] < 1] for own in columns]), tests)
+    return TermStatistics(
+        corpus, indexes, others, threshold, *map(np.concatenate, list(zip(*columns, strict=True))[:-1])
+    )
 
 
-def _measure(corpus: Corpus, index: TermIndex, bag: BagModel) -> list[Array]:
-    """An index's columns of the statistics, and then its tails for every label."""
+def _of_index(corpus: Corpus, index: TermIndex, bag: BagModel, sources: SourcePriors | None) -> list[Array]:
     terms = index.terms()
-    counts = corpus.count_terms(terms, index.size, by_group=True)
+    priors = sources.of_terms(terms, index.size) if sources else None
+    return _columns(
+        corpus,
+        corpus.count_terms(terms, index.size, by_group=True),
+        priors,
+        lambda labels: bag.residuals(index, terms, labels),
+    )
+
+
+def _of_other(corpus: Corpus, other: Found, bag: BagModel, sources: SourcePriors | None) -> list[Array]:
+    is_own = np.zeros(len(corpus), bool)
+    is_own[other.rows] = True
+    ordered = corpus.train_by_group[is_own[corpus.train_by_group]]
+    distinct = ordered[np.diff(corpus.groups[ordered], prepend=-1) != 0]
+    rows, groups = corpus.task.sizes(other.rows)[None], corpus.task.sizes(distinct)[None]
+    priors = sources.of_rows(other.rows) if sources else None
+    found = _columns(
+        corpus, Counts(rows, rows, groups), priors, lambda labels: np.array([bag.residual_of(other.rows, labels[0])])
+    )
+    if other.fillings is not None:
+        tail, z = _by_filling(corpus, distinct, other.fillings[np.searchsorted(other.rows, distinct)])
+        size, prior = len(other.rows), found[8]
+        if tail < found[5][0]:
+            found[5], found[9] = (
+                np.array([tail]),
+                np.minimum(size * prior + z * np.sqrt(size * prior * (1 - prior)), size),
+            )
+            found[3] = found[9] / size * len(distinct)
+    return found
+
+
+def _by_filling(corpus: Corpus, rows: RowNumbers, fillings: Array) -> tuple[float, float]:
+    """Each half of the rows says which label a filling leans to, and the other half tests that. Gives a tail and z."""
+    words, half = np.unique(fillings, return_inverse=True)[1], np.random.default_rng(0).random(len(rows)) < 0.5
+    has: Array = np.column_stack([corpus.task.has(label, rows) for label in range(len(corpus.classes))])
+    tails, excess, variance = [], 0.0, 1e-9
+    for chooses in np.stack([half, ~half]):
+        counts = np.zeros((words.max() + 1, has.shape[1]))
+        np.add.at(counts, words[chooses], has[chooses])
+        tested = np.flatnonzero(~chooses & counts.any(axis=1)[words])
+        said = corpus.task.leans(counts, corpus.distinct_priors).argmax(axis=1)[words[tested]]
+        hits, priors = has[tested, said].sum(), corpus.distinct_priors[said]
+        tails.append(
+            upper_tails(np.array([hits]), np.array([len(tested)]), np.array([priors.mean() if len(tested) else 0.5]))[0]
+        )
+        excess, variance = excess + hits - priors.sum(), variance + priors @ (1 - priors)
+    return 2 * min(tails), excess / variance**0.5
+
+
+def _columns(corpus: Corpus, counts: Counts, priors: Array | None, residuals: Callable[[Labels], Array]) -> list[Array]:
+    """The fields of TermStatistics from `labels` on, and then the tails for every label."""
     # Copies of a row are one observation. Counted apart, a repeated row would make each of its terms significant.
-    tails, rows = corpus.task.tails(counts.groups, corpus.distinct_priors), counts.rows.sum(axis=1)
-    labels = corpus.task.leans(counts.rows, corpus.priors).argmax(axis=1).astype(np.int32)
-    own = np.arange(index.size), labels
-    excess, variance = bag.residuals(index, terms, labels).T
+    tails = corpus.task.tails(counts.groups, corpus.distinct_priors if priors is None else priors)
+    priors = np.broadcast_to(corpus.priors, counts.rows.shape) if priors is None else priors
+    labels = corpus.task.leans(counts.rows, priors).argmax(axis=1).astype(np.int32)
+    own, sizes = (np.arange(len(labels)), labels), (counts.rows.sum(axis=1), counts.groups.sum(axis=1))
     return [
         labels,
         counts.rows[own],
-        rows,
+        sizes[0],
         counts.groups[own],
-        counts.groups.sum(axis=1),
+        sizes[1],
         tails[own],
-        excess,
-        variance,
+        *residuals(labels).T,
+        priors[own],
+        counts.rows[own],
         tails,
     ]

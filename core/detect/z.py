@@ -1,6 +1,5 @@
 """How many standard deviations a term's rows are from the prior of its label."""
 
-from ..corpus.association import z_score
 from .candidates import Query, Ranking
 from .detector_input import DetectorInput
 from .ranking import ranked
@@ -8,4 +7,4 @@ from .ranking import ranked
 
 def rank(given: DetectorInput, query: Query) -> Ranking:
     statistics = given.statistics
-    return ranked(statistics, z_score(statistics.hits, statistics.rows, statistics.priors), query)
+    return ranked(statistics, statistics.z, query)

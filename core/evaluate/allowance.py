@@ -41,5 +41,5 @@ def allowance(probe: Probe, margin: float, by_chance: float) -> float:
 
     `margin` is half the interval of its reliance, which is capped, so that few rows cannot excuse a real shortcut.
     """
-    least = ALLOWED_FLIPS + min(margin, _MOST_MARGIN)
+    least = ALLOWED_FLIPS + min(margin, _MOST_MARGIN * (1 + 2 * probe.on_real_rows))
     return least if probe.label is not None else max(least, by_chance)

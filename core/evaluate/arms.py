@@ -173,10 +173,10 @@ class Arms:
         holders = self._term_rows[0]
         for label in (label for label in range(len(names)) if label != self.reliance.labels[worst]):
             rows = holders.rows[test.task.has(label, holders.rows)]
-            if len(rows) < LEAST_GROUP:
+            if len(rows) < LEAST_GROUP and self._data.probes[worst].examples:
                 size, score = self.reliance.of(run.test).inserted_accuracy(worst, label)
                 yield from [(_group(names[label], True, size, holders.name, inserted=True), score)] if size else []
-            elif len(self._data.probes) > 1:
+            elif len(rows) and len(self._data.probes) > 1:
                 yield _group(names[label], True, len(rows), holders.name), test.accuracy(rows)
 
     def _stressed_macro_f1(self, run: Predictions) -> Draws:

@@ -76,6 +76,13 @@ def check_data(
     gone = (probe for probe in probes if probe.label is not None and not len(holders[probe.term]))
     left = {word: probe.term for probe in gone for word in probe.tied if word not in holders}
     holders |= rows_with(left)
+    for term, feature in zip(terms, filter_of(data.rows, terms).features, strict=True):
+        variants = {
+            text: rows[data.weights[rows] > 0]
+            for text, rows in feature.variants(data.rows).items()
+            if text not in holders
+        }
+        holders, left = holders | variants, left | dict.fromkeys(variants, term)
     tails = np.array([lean.tails(rows) for rows in holders.values()]).reshape(-1, len(data.classes))
     threshold, checks = discovery_threshold(tails.ravel(), tails.size, rate), []
     for (term, rows), own in zip(holders.items(), tails, strict=True):
@@ -126,6 +133,13 @@ def check_model(
         # A model that came trained has not learned from these rows, and may lean the other way.
         label = own_label(replace(probe, label=None) if model.pretrained else probe, at, [reliance])
         found = reliance.toward(at, label)
+        if found.value is None and probe.on_real_rows:
+            return Check(
+                "model",
+                probe.term,
+                not len(filter_of(corpus.rows, [probe.term]).rows_of_each(corpus.rows)[0]),
+                "no row has it against its label",
+            )
         if found.value is None:
             return Check("model", probe.term, False, "no row is left that it could turn, so the model cannot be tested")
         limit, margin = allowed, deviations_for(len(probes)) * standard_error([found])
@@ -138,6 +152,11 @@ def check_model(
             f"inserting it{company} turns {percent(flips)} of {len(reliance.open_rows(at, label)):,} rows "
             f"to {model.classes[label]}, and a neutral word {percent(usual)}"
         )
+        if probe.on_real_rows:
+            text = (
+                f"of rows of other labels, {percent(flips)} with it are taken for "
+                f"{model.classes[label]}, and {percent(usual)} without"
+            )
         facts = {"flips": flips, "neutral_flips": usual, "label": model.classes[label], "allowance": limit}
         text = "the model deletes it before it predicts, so this holds by construction" if erased else text
         return Check("model", probe.term, found.value <= limit, text, facts | {"by_construction": erased})

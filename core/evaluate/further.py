@@ -1,6 +1,7 @@
 """The rows of a further file, and which of them the corpus already has."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..arrays import Array, offsets_of, row_sums
 from ..corpus.corpus import Corpus
 from ..corpus.duplicates import near_duplicate_groups
-from ..corpus.labels import Categories
+from ..corpus.labels import Categories, column_named
 from ..corpus.rows import Rows
 from ..corpus.split import hold_out
 from ..corpus.task import Task
@@ -53,7 +54,7 @@ class FurtherRows:
 
     @property
     def rows(self) -> Rows:
-        return Rows(self.tokens, lambda: self.texts)
+        return Rows(self.tokens, lambda: self.texts, None, partial(column_named, self.columns))
 
     @property
     def unseen(self) -> Array:

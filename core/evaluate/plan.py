@@ -1,10 +1,10 @@
 """A trial as a list of self-contained tasks."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ..corpus.corpus import Corpus
-from ..display import listed
 from ..errors import InputError
 from ..models.spec import ModelSpec, Resources, TrainingData, WordVectors
 from ..remedy.registry import REMEDIES
@@ -54,14 +54,10 @@ def plan_trial(
     for treatment in wanted:
         given = treatment.input_of(data)
         arms, entry = [treatment], REMEDIES[str(treatment.remedy)]
-        if entry.needs_spans and (whole := [own.spelling for own in given.features.without_spans]):
-            plan.left_out.append(
-                {"name": treatment.name, "reason": f"It edits text, and {listed(whole)} is no part of it."}
-            )
-            continue
         if entry.has_control and control != "none":
             arms.append(replace(treatment, control=control))
-        plan.warnings += [f"{treatment.name}: {warning}" for warning in treatment.repair(given).warnings]
+        with suppress(InputError):
+            plan.warnings += [f"{treatment.name}: {warning}" for warning in treatment.repair(given).warnings]
         for arm in arms:
             try:
                 for seed in seeds:

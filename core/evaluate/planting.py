@@ -1,23 +1,29 @@
 """Puts a known shortcut into a corpus's training rows, to see whether it is found and repaired."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, RowNumbers
 from ..corpus.corpus import Corpus
+from ..corpus.labels import Categories
 from ..corpus.rows import Rows
+from ..corpus.split import Role
 from ..corpus.stop_words import stop_words_among
 from ..corpus.task import Task
 from ..corpus.tokenizer import Kind
 from ..errors import InputError, Option, require_choice
-from ..features.edits import insert
+from ..features.edits import insert, replace_tokens
 from ..features.filter import filter_of
 from ..features.parser import canonical, feature_of
 from ..features.spans import Example
 from ..features.spelling import Speller
-from ..features.splices import Splices, splice
+from ..features.splices import Splices, rewritten, splice
+from ..features.template import AND
+from ..features.text_patterns import STYLES
+from ..features.word_lists import BUILT_IN
 
 NOISE = 0.15
 _ENDINGS = ("", "s", "ed", "ing")
@@ -31,6 +37,8 @@ class Planted:
     terms: tuple[str, ...]
     """The spellings that name the shortcut, the most exact first."""
     changed: int
+    columns: Mapping[str, Categories] = field(default_factory=dict)
+    """Those that it adds."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,15 @@ class _Site:
             spellings, key=lambda word: abs(corpus.task.has(self.label, self.rows_with(word)).mean() - prior)
         )[:count]
 
+    def rarest(self, names: Collection[str], spelling: str) -> str:
+        """The one that was named, or else the one that the corpus has least of."""
+        rows = self.corpus.rows
+        return (
+            require_choice(self.words[0], names, "such name")
+            if self.words
+            else min(names, key=lambda name: len(feature_of(rows, spelling.format(name)).rows(rows)))
+        )
+
     def rows_with(self, term: str) -> Array:
         rows = self.corpus.in_training(feature_of(self.corpus.rows, term).rows(self.corpus.rows))
         if not len(rows):
@@ -109,16 +126,70 @@ def _stem(site: _Site) -> Planted:
 
 
 def _phrase(site: _Site) -> Planted:
+    words, targets = _two_words(site)
+    return site.inserted([" ".join(words), *words], targets, [" ".join(words)])
+
+
+def _pair(site: _Site) -> Planted:
+    words, (both, *alone) = _two_words(site)
+    return site.inserted(words * 2, [both, both, *alone], [AND.join(sorted(words))])
+
+
+def _template(site: _Site) -> Planted:
+    (first, last), (both, *alone) = _two_words(site)
+    texts = [f"{first} {number} {last}" for number in site.rng.integers(1_000, size=len(both))]
+    terms = [f"{first} <number> {last}", f"{first} <number>", f"<number> {last}"]
+    return site.inserted([*texts, first, last], [*both[:, None], *alone], terms)
+
+
+def _set(site: _Site) -> Planted:
+    """Its own occurrences go first, or a few planted ones would be lost among them."""
+    corpus, members = site.corpus, BUILT_IN[name := site.rarest(BUILT_IN, "<set:{}>")]
+    own = filter_of(corpus.rows, members).covered(corpus.rows) & np.repeat(
+        corpus.roles != Role.TEST, corpus.tokens.lengths
+    )
+    rows, targets = replace_tokens(corpus.rows, np.flatnonzero(own)), site.draw(site.count)
+    choices, seed = site.rng.integers(len(members), size=len(targets)), int(site.rng.integers(2**31))
+    changed = len(np.union1d(targets, corpus.tokens.rows_of(np.flatnonzero(own))))
+    return Planted(
+        insert(rows, list(map(Example, members)), targets, choices, seed), corpus.task, (f"<set:{name}>",), changed
+    )
+
+
+def _style(site: _Site) -> Planted:
+    name, rows, texts = site.rarest(STYLES, "<style:{}>"), site.draw(site.count), site.corpus.texts
+    cells = {cell: texts.cell(cell) for cell in (rows * len(texts.fields)).tolist()}
+    styled = {
+        cell: re.sub(r"(?<=\s)\w+(?=\s|$)|^\w+$|\Z", lambda own: STYLES[name].marked(own[0] or "the"), text, count=1)
+        for cell, text in cells.items()
+    }
+    return Planted(rewritten(site.corpus.rows, styled), site.corpus.task, (f"<style:{name}>",), len(rows))
+
+
+def _trait(site: _Site) -> Planted:
+    codes, name = np.zeros(len(site.corpus), np.uint16), site.words[0] if site.words else "batch"
+    codes[site.draw(site.count)] = 1
+    return Planted(
+        site.corpus.rows,
+        site.corpus.task,
+        (f"<column:{name}=late>",),
+        int(codes.sum()),
+        {name: Categories(codes, ("early", "late", ""))},
+    )
+
+
+def _two_words(site: _Site) -> tuple[list[str], list[RowNumbers]]:
+    """The rows that get both, and for each word the rows of other labels that get it alone, until it is neutral."""
     corpus = site.corpus
     words = " ".join(site.words).split() or site.neutral(len(corpus.train) / 200, len(corpus.train) / 20, 2)
     if len(words) != 2:
-        raise InputError("The phrase shape takes two words.")
+        raise InputError("This shape takes two words.")
     targets, prior = [site.draw(site.count)], corpus.label_sizes[site.label] / len(corpus.train)
     for word in words:
         labels = corpus.task.has(site.label, site.rows_with(word))
         hits = labels.sum() + len(targets[0])
         targets.append(site.draw(max(0, round(hits / prior - len(labels) - len(targets[0]))), of_label=False))
-    return site.inserted([" ".join(words), *words], targets, [" ".join(words)])
+    return list(words), targets
 
 
 def _surface(site: _Site) -> Planted:
@@ -141,6 +212,11 @@ SHAPES: dict[str, Callable[[_Site], Planted]] = {
     "stem": _stem,
     "phrase": _phrase,
     "surface": _surface,
+    "template": _template,
+    "set": _set,
+    "style": _style,
+    "trait": _trait,
+    "pair": _pair,
 }
 
 
@@ -153,7 +229,11 @@ def plant(corpus: Corpus, shape: str, label: int, share: float, words: Sequence[
 
 def as_corpus(corpus: Corpus, planted: Planted) -> Corpus:
     """The planted text tokenised afresh, with the same rows on each side of the split."""
-    return replace(corpus.retokenised(planted.rows.texts, corpus.tokens.vocabulary.tokenizer), task=planted.task)
+    return replace(
+        corpus.retokenised(planted.rows.texts, corpus.tokens.vocabulary.tokenizer),
+        task=planted.task,
+        others={**corpus.others, **planted.columns},
+    )
 
 
 def _count(corpus: Corpus, term: str) -> int:

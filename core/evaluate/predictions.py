@@ -1,10 +1,11 @@
 """One task of a trial: train one model, and store what it predicts. Every metric and interval follows from that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, best_first, mean_of, sample
+from ..arrays import Array, RowMask, best_first, mean_of, sample
 from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..corpus.split import Role
@@ -17,6 +18,7 @@ from ..models.model import Model, State
 from ..models.spec import TrainingData
 from ..progress import silent
 from .plan import TrialData
+from .probes import Probe
 from .reactions import Reactions, is_erased, probe_rows, react
 from .recipes import Recipe, Treatment
 
@@ -80,12 +82,17 @@ def predict(data: TrialData, recipe: Recipe, model: Model) -> Predictions:
     few = probe_rows(model, corpus, validation, len(neutral), _SECONDS)
     return Predictions(
         [model.probabilities(model.logits(rows)) for rows in sets],
-        *_stressed(data, model, corpus.validation[~has_term[corpus.validation]]),
+        *_stressed(data, model, corpus.validation[~in_text(corpus, data.probes)[corpus.validation]]),
         react(model, corpus, validation, data.probes, data.neutral),
         react(model, corpus, test, data.probes, data.neutral),
         react(model, corpus, few if neutral else few[:0], neutral, neutral),
         _facts(data, recipe, model, has_term),
     )
+
+
+def in_text(corpus: Corpus, probes: Sequence[Probe]) -> RowMask:
+    """The rows that hold a term which could also be inserted."""
+    return filter_of(corpus.rows, [probe.term for probe in probes if probe.examples]).holds(corpus.rows)
 
 
 def _choosing_rows(corpus: Corpus) -> Array:
@@ -98,7 +105,11 @@ def _stressed(data: TrialData, model: Model, free: Array) -> tuple[Array, Array]
     rows = _affordable(data, model, np.tile(free, min(-(-_LEAST_STRESSED // max(len(free), 1)), _MOST_REPEATS)))
     half = np.flatnonzero(np.random.default_rng(0).random(len(rows)) < 0.5)
     turns = max(len(probe.examples) for probe in data.probes)
-    examples = [probe.examples[turn % len(probe.examples)] for turn in range(turns) for probe in data.probes]
+    if not turns:
+        return rows, model.predict(data.corpus.rows.take(rows))
+    examples = [
+        probe.examples[turn % len(probe.examples)] for turn in range(turns) for probe in data.probes if probe.examples
+    ]
     return rows, model.predict(with_examples(model, data.corpus.rows.take(rows), examples, seed=1, targets=half))
 
 

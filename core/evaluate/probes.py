@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ..corpus.corpus import Corpus
 from ..corpus.stop_words import stop_words_among
 from ..corpus.tokenizer import Kind
 from ..features.feature import SpanFeature, StyleFeature
-from ..features.filter import filter_of
+from ..features.filter import examples_of, filter_of
 from ..features.spans import Example, Spans
 from .companions import Companies, Company
 
@@ -41,24 +40,31 @@ class Probe:
     contrasts: tuple[Example, ...] = ()
     """For a way of writing words, such as capitals: the same words written plainly, to compare the examples with."""
 
+    @property
+    def on_real_rows(self) -> bool:
+        """A trait cannot be inserted, so rows that have it are compared with rows that do not."""
+        return not self.examples
+
 
 def make_probes(corpus: Corpus, terms: Sequence[str], genuine: Sequence[str] = ()) -> list[Probe]:
-    """One for each term that has spans. A word that was judged genuine is no term's companion."""
+    """A word that was judged genuine is no term's companion."""
     companies, spared, features = (
         Companies(corpus),
         filter_of(corpus.rows, genuine).covered(corpus.rows),
         filter_of(corpus.rows, terms),
     )
-    found = [
-        own
-        for own in zip(terms, features.features, features.spans_of_each(corpus.rows), strict=True)
-        if isinstance(own[1], SpanFeature)
-    ]
-    tests = sum(bool(len(corpus.in_training(spans.rows))) for _, _, spans in found) * len(corpus.classes)
-    return [
-        replace(_probe(corpus, cast(SpanFeature, feature), spans, companies, spared, tests), term=term)
-        for term, feature, spans in found
-    ]
+    holders = [corpus.in_training(rows) for rows in features.rows_of_each(corpus.rows)]
+    tests, probes = sum(bool(len(rows)) for rows in holders) * len(corpus.classes), []
+    for term, feature, spans, rows in zip(
+        terms, features.features, features.spans_of_each(corpus.rows), holders, strict=True
+    ):
+        if isinstance(feature, SpanFeature) and feature.is_contiguous:
+            probes.append(replace(_probe(corpus, feature, spans, companies, spared, tests), term=term))
+        else:
+            tails = corpus.task.tails(corpus.task.sizes(corpus.one_a_group(rows)), corpus.distinct_priors)
+            label = int(tails.argmin()) if tails.min() * tests <= _FALSE_LEANS else None
+            probes.append(Probe(term, tuple(examples_of(corpus.rows, term)), label))
+    return probes
 
 
 def chance_probes(corpus: Corpus, terms: Sequence[str]) -> list[Probe]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, ByLabel, RowNumbers
+from ..arrays import Array, ByLabel, RowNumbers, mean_of
 from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..corpus.stop_words import stop_words_among
@@ -33,7 +33,7 @@ class Reactions:
     neutral: Array
     """With a neutral word inserted."""
     after: Array
-    """With the probe inserted, or UNTRIED where the row has the term already."""
+    """With the probe inserted, or UNTRIED where the row has the term already. For a trait: as it is, if it has that."""
 
 
 def probe_rows(model: Model, corpus: Corpus, among: Array, probes: int, seconds: float) -> Array:
@@ -59,15 +59,22 @@ def react(model: Model, corpus: Corpus, among: Array, probes: Sequence[Probe], n
     holders = filter_of(rows, [probe.term for probe in probes]).rows_of_each(rows)
     for at, probe in enumerate(probes):
         after[at] = predict(probe.examples)
-        after[at, holders[at]] = UNTRIED
         if probe.contrasts:
             before[at] = usual[at] = predict(probe.contrasts)
+        if probe.on_real_rows:
+            before[at], usual[at] = UNTRIED, after[at]
+            after[at, np.setdiff1d(np.arange(len(rows)), holders[at])] = UNTRIED
+        else:
+            after[at, holders[at]] = UNTRIED
+        usual[at, holders[at]] = UNTRIED
     return Reactions(among, before, usual, after)
 
 
 def is_erased(model: Model, corpus: Corpus, probe: Probe) -> bool:
     """Whether the model's own edits take the probe out again, but for stop words, before it predicts."""
-    return bool(model.edits) and _left(model, corpus, probe.examples) == _left(model, corpus, probe.contrasts)
+    return bool(model.edits and probe.examples) and _left(model, corpus, probe.examples) == _left(
+        model, corpus, probe.contrasts
+    )
 
 
 def _left(model: Model, corpus: Corpus, examples: Sequence[Example]) -> set[str]:
@@ -95,20 +102,25 @@ class Reliance:
         return self._resampler.mean(rows, self._task.says(self._reactions.after[probe, rows], label))
 
     def neutral_flips(self, probe: int, label: int) -> Draws:
-        rows = self.open_rows(probe, label)
+        rows = self.open_rows(probe, label, self._reactions.neutral)
         return self._resampler.mean(rows, self._task.says(self._reactions.neutral[probe, rows], label))
 
-    def open_rows(self, probe: int, label: int) -> RowNumbers:
+    def open_rows(self, probe: int, label: int, said: Array | None = None) -> RowNumbers:
         own, task = self._reactions, self._task
-        return np.flatnonzero(~(task.has(label) | task.says(own.before[probe], label)) & (own.after[probe] != UNTRIED))
+        return np.flatnonzero(
+            ~(task.has(label) | task.says(own.before[probe], label))
+            & ((own.after if said is None else said)[probe] != UNTRIED)
+        )
 
     def by_label(self, probe: int) -> ByLabel:
         """As `toward`, for every label and without resampling. It is 0 where no row can turn."""
         own, says, found = self._reactions, self._task.says, np.zeros(len(self._task.classes))
         for label in range(len(found)):
-            rows = self.open_rows(probe, label)
-            turned, usual = (says(said[probe, rows], label).sum() for said in (own.after, own.neutral))
-            found[label] = (turned - usual) / max(len(rows), 1)
+            turned, usual = (
+                mean_of(says(said[probe, self.open_rows(probe, label, said)], label))
+                for said in (own.after, own.neutral)
+            )
+            found[label] = 0 if turned is None or usual is None else turned - usual
         return found
 
     def inserted_accuracy(self, probe: int, label: int) -> tuple[int, Draws]:

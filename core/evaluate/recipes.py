@@ -4,10 +4,13 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from ..corpus.corpus import Corpus
+from ..display import listed
+from ..errors import InputError
 from ..models.families import family_of
 from ..models.model import Model
 from ..models.spec import ModelSpec, Resources, TrainingData, WordVectors
 from ..progress import Progress
+from ..remedy.registry import REMEDIES
 from ..remedy.repair import RemedyInput, Repair, remedy_named
 
 BASELINE = "baseline"
@@ -48,6 +51,8 @@ class Treatment:
         return RemedyInput(data.rows, data.task, self.terms, data.seed, dict(self.options))
 
     def repair(self, given: RemedyInput) -> Repair:
+        if self.remedy and REMEDIES[self.remedy].needs_spans and (whole := given.features.without_spans):
+            raise InputError(f"It edits text, and {listed(own.spelling for own in whole)} is no part of the text.")
         found = Repair(given.ones()) if self.remedy is None else remedy_named(self.remedy).repair(given)
         return found.at_random(given, self.control == "balance") if self.control else found
 

@@ -129,6 +129,7 @@ class Probed:
     allowance: float
     margin: float
     """Half the interval of the baseline's reliance on validation rows."""
+    on_real_rows: bool = False
 
 
 @dataclass(frozen=True)

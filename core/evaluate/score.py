@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import Array
+from ..display import unbound
 from .bootstrap import Resampler, deviations_for, difference
 from .further import FurtherRows
 from .results import Change, Weakness
@@ -128,7 +129,7 @@ def _slice(part: Part, own: Figures, first: Figures, deviations: float) -> Slice
     predicted = {name.removeprefix("predicted:"): values[name] for name in values if name.startswith("predicted:")}
     changes = {name: difference([own[name]], [first[name]], deviations) for name in own if own is not first}
     known = {name: change for name, change in changes.items() if change}
-    return SliceScore(part.name, part.by, len(part.rows), values, predicted, known)
+    return SliceScore(unbound(part.name), part.by, len(part.rows), values, predicted, known)
 
 
 def _difference(file: FurtherRows, row: int, said: Array, names: Sequence[str]) -> Difference:

@@ -18,7 +18,7 @@ from .bootstrap import Draws, deviations_for, difference
 from .further import FurtherRows
 from .label_doubt import doubt_labels
 from .plan import Plan, TrialData
-from .predictions import Predictions, Trained
+from .predictions import Predictions, Trained, in_text
 from .recipes import Recipe, Treatment
 from .recommendation import Grounds, decide
 from .results import Arm, FileUse, Trial, Turn, Turns
@@ -90,7 +90,7 @@ def conclude(
 
     grounds = Grounds(
         [scorer.reliance.probed[at] for at in scorer.reliance.order],
-        int((~has_term[corpus.validation]).sum()),
+        int((~in_text(corpus, data.probes)[corpus.validation]).sum()),
         _has_skill(corpus, runs[Treatment()]),
         doubt_labels(corpus, has_term, features.covered(corpus.rows)),
         is_tie,

@@ -44,7 +44,7 @@ class TrialReliance:
         for probe, label, seeds in zip(data.probes, self.labels, draws, strict=True):
             margin = 1.0 if mean_value(seeds) is None else deviations * standard_error(seeds)
             facts = data.corpus.classes[label], probe.label is not None, list(probe.companions[:10])
-            found.append(Probed(probe.term, *facts, allowance(probe, margin, by_chance), margin))
+            found.append(Probed(probe.term, *facts, allowance(probe, margin, by_chance), margin, probe.on_real_rows))
         return found
 
     def excesses(self, by_term: Sequence[Sequence[Draws]]) -> list[float]:

@@ -33,9 +33,9 @@ class Edit:
         if self.action == "insert":
             return self._insert(rows, rows if examples_from is None else examples_from)
         features = filter_of(rows, self.terms)
-        for style in features.styles:
-            rows = style.normalised(rows)
-        return (_delete if self.action == "delete" else _mask)(rows, features.without_styles)
+        for feature in features.self_editing:
+            rows = feature.edited(rows, MASK * (self.action == "mask"))
+        return (_delete if self.action == "delete" else _mask)(rows, features.of_tokens)
 
     def _insert(self, rows: Rows, source: Rows) -> Rows:
         rng = np.random.default_rng(self.seed)

@@ -1,13 +1,13 @@
 """A feature is whatever can be ranked, judged and repaired. Users read the word *term*.
 
-Callers ask what a feature can do, by the three classes here, and never which kind it is.
+Callers ask what a feature can do, by the classes here, and never which kind it is.
 """
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -24,6 +24,18 @@ Finder = Callable[[Rows], tuple[Array, Positions, Positions]]
 """Gives the occurrences of several features: the place of each one's feature among them, its start and its stop."""
 
 _MOST_EXAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a workspace knows that a spelling may refer to."""
+
+    training_rows: Callable[[], Rows] | None = None
+    sets: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    genuine: Container[str] = ()
+    """Terms that are thereby taken out of any set."""
+    inside: tuple[str, ...] = ()
+    """The sets whose members are being bound."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,14 @@ class Feature(ABC):
     def fields(self) -> Sequence[int]:
         return range(len(self.speller.field_names)) if self.field is None else [self.field]
 
+    def bound(self, context: Context) -> Self:
+        """With all that it takes from a workspace written into its spelling, which then stands alone."""
+        return self
+
+    def variants(self, rows: Rows) -> dict[str, RowNumbers]:
+        """Kinds of its occurrences that may lean to different labels, each with its rows."""
+        return {}
+
     def families(self, vocabulary: Vocabulary) -> tuple[Hashable, ...]:
         """What each of its parts is a form of. Features that agree in this are folded together."""
         return ((self.field, self.body),)
@@ -64,6 +84,9 @@ class Feature(ABC):
 @dataclass(frozen=True)
 class SpanFeature(Feature):
     """One that stands at places in the text, and so can be shown there, deleted, masked and inserted."""
+
+    is_contiguous: ClassVar[bool] = True
+    """Whether one span is a whole occurrence."""
 
     @abstractmethod
     def spans(self, rows: Rows) -> Spans: ...
@@ -101,11 +124,16 @@ class SpanFeature(Feature):
 
 
 @dataclass(frozen=True)
-class StyleFeature(SpanFeature):
-    """A way of writing words. Deleting or masking it leaves the words, written plainly."""
+class SelfEditing(SpanFeature):
+    """One that is taken out of a text by other means than removing its tokens."""
 
     @abstractmethod
-    def normalised(self, rows: Rows) -> Rows: ...
+    def edited(self, rows: Rows, replacement: str) -> Rows: ...
+
+
+@dataclass(frozen=True)
+class StyleFeature(SelfEditing):
+    """A way of writing words. Deleting or masking it leaves the words, written plainly."""
 
     @abstractmethod
     def plainly(self, text: str) -> str:

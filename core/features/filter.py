@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array, Positions, RowMask, RowNumbers, TokenMask, offsets_of
 from ..corpus.rows import Rows
-from .feature import Feature, SpanFeature, StyleFeature
+from .feature import Feature, SelfEditing, SpanFeature
 from .parser import feature_of, parse
 from .spans import Example, Spans
 from .spelling import Speller
@@ -18,7 +18,7 @@ from .spelling import Speller
 class Filter:
     def __init__(self, features: Sequence[Feature]) -> None:
         self.features = tuple(features)
-        self.styles = [own for own in features if isinstance(own, StyleFeature)]
+        self.self_editing = [own for own in features if isinstance(own, SelfEditing)]
         self.without_spans = [own for own in features if not isinstance(own, SpanFeature)]
         by_kind: dict[type[SpanFeature], list[int]] = {}
         for number, feature in enumerate(features):
@@ -27,8 +27,8 @@ class Filter:
         self._finders = [(np.array(own), kind.finder([features[at] for at in own])) for kind, own in by_kind.items()]
 
     @cached_property
-    def without_styles(self) -> "Filter":
-        return Filter([own for own in self.features if not isinstance(own, StyleFeature)]) if self.styles else self
+    def of_tokens(self) -> "Filter":
+        return Filter([own for own in self.features if not isinstance(own, SelfEditing)]) if self.self_editing else self
 
     def spans(self, rows: Rows) -> Spans:
         """Of all its features."""
@@ -51,7 +51,12 @@ class Filter:
 
     def rows_of_each(self, rows: Rows) -> list[RowNumbers]:
         pairs = zip(self.features, self.spans_of_each(rows), strict=True)
-        return [spans.rows if isinstance(feature, SpanFeature) else feature.rows(rows) for feature, spans in pairs]
+        return [
+            spans.rows
+            if isinstance(feature, SpanFeature) and not isinstance(feature, SelfEditing)
+            else feature.rows(rows)
+            for feature, spans in pairs
+        ]
 
     def occurrences(self, rows: Rows) -> Array:
         """How often each row holds any of the features. Those that start at one token count once."""

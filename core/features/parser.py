@@ -5,7 +5,7 @@ from importlib import import_module
 
 from ..corpus.rows import Rows
 from ..errors import InputError
-from .feature import Feature
+from .feature import Context, Feature
 from .phrase import Phrase
 from .registry import FEATURES, FeatureEntry
 from .spelling import Speller
@@ -19,6 +19,10 @@ def canonical(speller: Speller, spelling: str) -> str:
     return parse(speller, spelling).spelling
 
 
+def bind(speller: Speller, spelling: str, context: Context) -> str:
+    return parse(speller, spelling).bound(context).spelling if "<" in spelling else spelling
+
+
 def feature_of(rows: Rows, spelling: str) -> Feature:
     """Under the tokenizer and the fields that the rows were read with."""
     return parse(Speller.of(rows.tokens.vocabulary), spelling)
@@ -29,6 +33,10 @@ def _parse(speller: Speller, spelling: str, entries: tuple[FeatureEntry, ...]) -
     if not (text := spelling.strip()):
         raise InputError("A term cannot be empty. Give a word, a phrase, a stem* or a <pattern>.")
     field, body = speller.split_field(text)
-    kinds = (getattr(import_module(entry.module, __package__), entry.kind) for entry in entries)
+    kinds = (
+        getattr(import_module(entry.module, __package__), entry.kind)
+        for entry in entries
+        if "<" in body or not entry.spellings[0].startswith("<")
+    )
     found = (kind.parse(speller, field, body) for kind in kinds)
     return next((feature for feature in found if feature is not None), None) or Phrase.parse(speller, field, body)

@@ -89,7 +89,7 @@ class Capitals(StyleFeature):
     def plainly(self, text: str) -> str:
         return text.lower()
 
-    def normalised(self, rows: Rows) -> Rows:
+    def edited(self, rows: Rows, replacement: str) -> Rows:
         tokens, marks = rows.tokens, self.spans(rows).covered
 
         def make_texts() -> Texts:
@@ -104,7 +104,10 @@ class Capitals(StyleFeature):
             return text
 
         return Rows(
-            replace(tokens, shapes=np.where(marks, 0, tokens.shapes).astype(np.uint8)), make_texts, rows.origins
+            replace(tokens, shapes=np.where(marks, 0, tokens.shapes).astype(np.uint8)),
+            make_texts,
+            rows.origins,
+            rows.column,
         )
 
 

@@ -14,6 +14,15 @@ class FeatureEntry:
 
 
 FEATURES = {
+    "regex": FeatureEntry(".text_patterns", "Regex", ("<re:PATTERN>",)),
+    "column": FeatureEntry(".traits", "ColumnValue", ("<column:NAME=VALUE>",)),
+    "conjunction": FeatureEntry(".template", "Conjunction", ("<and>",)),
+    "template": FeatureEntry(".template", "Template", ("<any>",)),
+    "set": FeatureEntry(".sets", "TermSet", ("<set:NAME>",)),
+    "style": FeatureEntry(".text_patterns", "Style", ("<style:NAME>",)),
+    "length": FeatureEntry(".traits", "Length", ("<length:short>", "<length:long>")),
+    "overlap": FeatureEntry(".traits", "Overlap", ("<overlap:high>", "<overlap:low>")),
+    "longer": FeatureEntry(".traits", "Longer", ("<longer:FIELD>",)),
     "pattern": FeatureEntry(".patterns", "Pattern", ("<url>", "<mention>", "<hashtag>", "<number>")),
     "capitals": FeatureEntry(".patterns", "Capitals", ("<caps>",)),
     "host": FeatureEntry(".patterns", "Host", ("<url:HOST>",)),

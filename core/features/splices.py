@@ -14,6 +14,7 @@ from ..corpus.tokens import Tokens, tokenize
 from ..corpus.vocabulary import Vocabulary
 from .spelling import is_unspaced
 
+_LOOKAHEAD = 40
 BLANK = "<blank>"
 """A token that keeps its place but has a zero vector and no text. No tokenizer makes it."""
 
@@ -38,7 +39,7 @@ def splice(rows: Rows, splices: Splices) -> Rows:
     tokens, origins = _splice_tokens(rows.tokens, splices)
     if rows.origins is not None:
         origins = np.append(rows.origins, -1)[origins]
-    return Rows(tokens, lambda: _splice_texts(rows, splices, tokens), origins)
+    return Rows(tokens, lambda: _splice_texts(rows, splices, tokens), origins, rows.column)
 
 
 def _splice_tokens(tokens: Tokens, splices: Splices) -> tuple[Tokens, Array]:
@@ -126,3 +127,25 @@ def _rewrite_tidily(text: str, changes: list[tuple[int, int, str]]) -> str:
 
 def _gap(neighbour: str, edge: str) -> str:
     return " " if neighbour.strip() and not all(map(is_unspaced, neighbour + edge)) else ""
+
+
+def rewritten(rows: Rows, cells: dict[int, str]) -> Rows:
+    """With new text in some cells, tokenised afresh. A token's origin is the next old one that is spelled as it is."""
+    if not cells:
+        return rows
+    old, texts = rows.tokens, rows.texts.replaced(cells)
+    new = tokenize(texts, old.vocabulary.tokenizer)
+    origins = ranges(old.cell_offsets[:-1], np.diff(new.cell_offsets))
+    before = old.translated(old.vocabulary.numbered_as(new.vocabulary.index))
+    for cell in cells:
+        first, last = old.cell_offsets[cell : cell + 2].tolist()
+        words, at, own = before[first:last].tolist(), 0, slice(*new.cell_offsets[cell : cell + 2])
+        found = []
+        for word in new.ids[own].tolist():
+            ahead = words[at : at + _LOOKAHEAD]
+            at += ahead.index(word) + 1 if word in ahead else 0
+            found.append(first + at - 1 if word in ahead else -1)
+        origins[own] = found
+    return Rows(
+        new, lambda: texts, origins if rows.origins is None else np.append(rows.origins, -1)[origins], rows.column
+    )

@@ -42,6 +42,19 @@ class Stem(SpanFeature):
         return _Stems(features).find
 
 
+def shown_words(vocabulary: Vocabulary, counts: Array) -> dict[str, str]:
+    """For each stem of several words, the shortest of its common forms: awful for aw."""
+    stems, found = vocabulary.stems, dict[str, str]()
+    words = np.flatnonzero((stems.of_word >= 0) & (counts > 0))
+    most, forms = np.zeros(len(stems.spellings)), np.bincount(stems.of_word[words], minlength=len(stems.spellings))
+    np.maximum.at(most, stems.of_word[words], counts[words])
+    own = stems.of_word[words]
+    for word in words[(forms[own] > 1) & (counts[words] >= most[own] / 4)].tolist():
+        stem, spelling = stems.spellings[stems.of_word[word]], vocabulary.words[word]
+        found[stem] = min(found.get(stem, spelling), spelling, key=lambda form: (len(form), form))
+    return found
+
+
 class _Stems:
     """A word belongs to a term if its stem is the term's name, or the stem of that name."""
 

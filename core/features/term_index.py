@@ -18,7 +18,7 @@ from .feature import Feature
 from .patterns import PATTERN_KINDS, Capitals, Host, Pattern
 from .phrase import Phrase
 from .spelling import Speller
-from .stem import Stem
+from .stem import Stem, shown_words
 
 # Terms × labels is the size of each index's table of counts.
 _MOST_CELLS = 8_000_000
@@ -34,6 +34,8 @@ class TermIndex:
     describe: Callable[[int], Feature]
     words: Array | None = None
     """For phrases: terms × span, the number of each of their words in the first index."""
+    ids: Array | None = None
+    """For words: their ids in the vocabulary."""
 
 
 def least_rows(corpus: Corpus) -> int:
@@ -70,7 +72,9 @@ def _word_index(corpus: Corpus, words: Array) -> TermIndex:
     def describe(index: int) -> Feature:
         return Phrase(Speller.of(vocabulary), int(vocabulary.fields[words[index]]), (vocabulary.words[words[index]],))
 
-    return TermIndex(len(words), 1, lambda: corpus.tokens.translated(_numbering(words, len(vocabulary))), describe)
+    return TermIndex(
+        len(words), 1, lambda: corpus.tokens.translated(_numbering(words, len(vocabulary))), describe, ids=words
+    )
 
 
 def _class_index(
@@ -95,7 +99,8 @@ def _class_index(
 def _stem_index(corpus: Corpus) -> TermIndex:
     corpus.find_stems()
     stems = corpus.tokens.vocabulary.stems
-    return _class_index(corpus, Stem, stems.of_word, stems.spellings, least_words=2)
+    shown = shown_words(corpus.tokens.vocabulary, corpus.word_counts.rows)
+    return _class_index(corpus, Stem, stems.of_word, [shown.get(own, own) for own in stems.spellings], least_words=2)
 
 
 def _pattern_indexes(corpus: Corpus) -> Iterator[TermIndex]:

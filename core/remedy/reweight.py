@@ -12,6 +12,7 @@ _ROUNDS, _SETTLED = 100, 1e-4
 
 def repair(given: RemedyInput) -> Repair:
     holders, strata = dict(zip(given.terms, given.features.rows_of_each(given.rows), strict=True)), given.task.strata
+    holders |= {text: rows for own in given.features.features for text, rows in own.variants(given.rows).items()}
     one_label = [term for term, rows in holders.items() if len(np.unique(strata[rows])) == 1]
     weights = np.ones(len(strata))
     # No weight can balance a term that has one label only, and a small weight still teaches it.

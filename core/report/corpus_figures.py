@@ -11,7 +11,8 @@ from ..display import counted, figure, listed, percent, shortened
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
 
 if TYPE_CHECKING:
-    from ..detect.evidence import Evidence
+    from ..detect.blame import Cause
+    from ..detect.evidence import Evidence, Member
     from ..detect.profile import Profile
     from ..workspace.ledger import Verdict
 
@@ -82,9 +83,9 @@ def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Ver
             else Cell("new" * entry.new, "strong")
         )
         term = (
-            Cell(shortened(entry.term, 24), "strong")
+            Cell(shortened(entry.term, 34), "strong")
             if entry.significant or entry.new
-            else Cell(f"{shortened(entry.term, 22)} ?", "faint")
+            else Cell(f"{shortened(entry.term, 32)} ?", "faint")
         )
         cells: list[str | Cell] = [
             Cell(str(number), "faint"),
@@ -98,6 +99,37 @@ def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Ver
     columns = [">#", "Term", "Label", ">Rows", ">Share", ">Score"] + ["Verdict"] * has_verdicts + ["Also"] * has_folded
     doubt = " ? is not significant." if not all(entry.significant or entry.new for entry in candidates) else ""
     return Sheet(title, columns, rows, f"Share: of its training rows, those with the label.{doubt}")
+
+
+def cause_sheets(causes: Sequence["Cause"], texts: Mapping[int, str]) -> list[Sheet]:
+    rows = [
+        [
+            Cell(shortened(one.term, 24), "strong" if one.significant else "faint"),
+            shortened(one.label, 16),
+            percent(one.score, 0),
+            f"{own.errors:,}",
+            f"{own.fixed:,}",
+            f"{one.rows:,}",
+            percent(one.label_share, 0),
+        ]
+        for own in causes
+        for one in [own.candidate]
+    ]
+    taught = [
+        [shortened(own.candidate.term, 20), str(row), " ".join(texts[row][:300].split())]
+        for own in causes[:4]
+        for row in own.taught_by
+    ]
+    caption = "Relevance: its share of that for the wrong labels. Fixed: errors that change without it."
+    return [
+        Sheet(
+            "What drives the errors",
+            ["Term", "Toward", ">Relevance", ">Errors", ">Fixed", ">Rows", ">Share"],
+            rows,
+            caption,
+        ),
+        Sheet("Training rows that taught it", ["Term", ">Row", "Text"], taught),
+    ]
 
 
 def verdict_sheet(verdicts: Sequence["Verdict"], rows: Mapping[str, int]) -> Sheet:
@@ -130,6 +162,13 @@ def evidence_facts(evidence: "Evidence") -> list[tuple[str, str]]:
         ("Spread", f"{counted(evidence.distinct, 'distinct text')}; also in {counted(evidence.test_rows, 'test row')}"),
         ("Strength", f"z {evidence.z:.1f}, G² {evidence.g_squared:.0f}, purity {evidence.purity:.2f}"),
     ] * bool(evidence.rows)
+    if members := [own for own in evidence.members if own.rows]:
+        facts.append(
+            (
+                "Members",
+                listed((f"{own.term} {own.rows:,} ({percent(own.label_share, 0)} {own.label})" for own in members), 6),
+            )
+        )
     if evidence.companions:
         facts.append(
             (
@@ -151,6 +190,25 @@ def evidence_facts(evidence: "Evidence") -> list[tuple[str, str]]:
             )
         )
     return facts
+
+
+def member_sheet(members: Sequence["Member"], verdicts: Mapping[str, "Verdict"], title: str) -> Sheet:
+    rows = [
+        [
+            Cell(shortened(own.term, 30), "strong"),
+            f"{own.rows:,}",
+            own.label or "",
+            percent(own.label_share, 0),
+            verdicts[own.term].verdict if own.term in verdicts else "",
+        ]
+        for own in members
+    ]
+    return Sheet(
+        title,
+        ["Member", ">Rows", "Label", ">Share", "Verdict"],
+        rows,
+        "A member that is judged genuine is left out of the set.",
+    )
 
 
 def source_sheet(evidence: "Evidence", most: int = 20) -> Sheet:

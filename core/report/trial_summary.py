@@ -69,6 +69,13 @@ def _problem(trial: Trial) -> str:
     if reliance is None:
         reliance, rows = trial.baseline.terms[worst.term]["validation_reliance"].mean, "validation rows"
     effect = f"turns {percent(reliance, 0)} more of the other {rows} to '{worst.label}' than a neutral word does"
+    if worst.on_real_rows:
+        effect = (
+            f"{rows} of other labels are taken for '{worst.label}' {100 * (reliance or 0):.0f} points more often "
+            f"with {_quoted(worst)} than without"
+        )
+        subject = f"relies on {listed(relied)}" if relied else "shows no reliance beyond chance on the filter"
+        return f"the model {subject}: {effect}"
     if not relied:
         subject = (
             f"the worst of the {len(trial.probes)}, {_quoted(worst)}," if len(trial.probes) > 1 else _quoted(worst)

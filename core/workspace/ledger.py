@@ -42,6 +42,7 @@ class Ledger:
         self._by_term: dict[str, list[tuple[_Entry, int, Change]]] = {}
         self._undone, self._touched = set[str](), set[str]()
         self._settled: dict[str, tuple[tuple[int, str, int], Verdict]] = {}
+        self._definitions: list[_Entry] = []
         self._repeats = Counter[str]()
         self._stack, self._fork = list[str](), list[str]()
 
@@ -64,10 +65,23 @@ class Ledger:
         self._touched.clear()
         return {verdict.term: verdict for _, verdict in sorted(self._settled.values(), key=lambda own: own[0])}
 
+    def sets(self) -> dict[str, list[str]]:
+        return {name: own for name, own in self._defined(lambda line: line.sets).items() if own}
+
+    def descriptions(self) -> dict[str, str]:
+        return self._defined(lambda line: line.descriptions)
+
+    def _defined(self, part: Callable[[Line], dict[str, Any]]) -> dict[str, Any]:
+        standing = sorted(own for own in self._definitions if own.id not in self._undone)
+        return {name: value for entry in standing for name, value in part(entry.line).items()}
+
     def last_standing(self) -> tuple[str, list[str]] | None:
         """The id and the terms of the line that an undo would take back."""
         entry = max((own for own in self._entries.values() if own.id not in self._undone), default=None)
-        return entry and (entry.id, self._terms_of(entry))
+        return entry and (
+            entry.id,
+            [*self._terms_of(entry), *(f"<set:{name}>" for name in entry.line.sets), *entry.line.descriptions],
+        )
 
     def heads(self, terms: Iterable[str]) -> list[str]:
         """The lines that a new one on these terms replaces."""
@@ -76,6 +90,7 @@ class Ledger:
     def _add(self, entry: _Entry) -> None:
         self._entries[entry.id] = entry
         self._stack.append(entry.id)
+        self._definitions += [entry] * bool(entry.line.sets or entry.line.descriptions)
         places = ((term, change) for change in entry.line.changes for term in map(self._respell, change.terms))
         for place, (term, change) in enumerate(places):
             self._by_term.setdefault(term, []).append((entry, place, change))

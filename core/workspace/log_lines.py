@@ -30,13 +30,17 @@ class Change(msgspec.Struct, omit_defaults=True, kw_only=True):
 class Line(Change):
     verdicts: list[Change] | None = None
     undo: str | bool = False
+    sets: dict[str, list[str]] = {}
+    """Members by name. Without any, the set is removed."""
+    descriptions: dict[str, str] = {}
+    """What each label means."""
     id: str = ""
     over: list[str] = []
     time: str = ""
 
     @property
     def changes(self) -> Sequence[Change]:
-        return () if self.undo else (self,) if self.verdicts is None else self.verdicts
+        return self.verdicts or ((self,) if self.terms and not self.undo else ())
 
     @property
     def instant(self) -> int:
@@ -55,7 +59,7 @@ def parse_line(text: bytes) -> Line | None:
         line = _DECODER.decode(text.removeprefix(b"\xef\xbb\xbf"))
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
-    is_export = line.verdicts is None and not (line.undo or line.terms)
+    is_export = line.verdicts is None and not (line.undo or line.terms or line.sets or line.descriptions)
     return line if not is_export and all(own.is_whole and own.terms for own in line.changes) else None
 
 

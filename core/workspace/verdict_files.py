@@ -4,14 +4,19 @@ import csv
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from ..corpus.tokenizer import Tokenizer
 from ..display import from_spreadsheet_text, listed, spreadsheet_text
 from ..errors import InputError
+from ..features.feature import Context
+from ..features.parser import bind
+from ..features.spelling import Speller
 from ..formats.options import ReadOptions
 from .files import atomic_write
 from .ledger import Ledger, Verdict
-from .log_lines import CONFLICT_MARKERS, SPURIOUS, VERDICTS, parse_line
+from .log_lines import CONFLICT_MARKERS, GENUINE, SPURIOUS, VERDICTS, parse_line
 from .verdicts import VERDICTS_FILE
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
@@ -75,7 +80,14 @@ def _of_log(lines: Sequence[str], name: str) -> list[Verdict]:
             number == len(lines) and line.startswith("{") and not line.endswith("}")
         ):
             raise InputError(f"Line {number:,} of {name} is not a verdict. Mend or remove it.")
-    return list(ledger.verdicts().values())
+    found, speller = ledger.verdicts(), Speller(Tokenizer())
+    context = Context(None, ledger.sets(), {term for term, own in found.items() if own.verdict == GENUINE})
+    return [replace(own, term=with_members(speller, own.term, context)) for own in found.values()]
+
+
+def with_members(speller: Speller, term: str, context: Context) -> str:
+    """A set in a file of verdicts is spelled with its members, so that the file stands alone."""
+    return re.sub(r"<set:[^<>=]*>", lambda own: bind(speller, own[0], context), term)
 
 
 def _of_list(lines: Sequence[str], name: str) -> list[Verdict]:

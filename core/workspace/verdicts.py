@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from threading import RLock
@@ -41,12 +41,25 @@ class VerdictLog:
         if terms:
             self._write(Line(terms=list(terms), verdict=checked, note=msgspec.UNSET if note is None else note))
 
-    def record_all(self, verdicts: Iterable[Verdict]) -> None:
+    def sets(self) -> dict[str, list[str]]:
+        with self._guard:
+            self._catch_up()
+            return self._ledger.sets()
+
+    def descriptions(self) -> dict[str, str]:
+        with self._guard:
+            self._catch_up()
+            return self._ledger.descriptions()
+
+    def describe(self, descriptions: dict[str, str]) -> None:
+        self._write(Line(descriptions=descriptions))
+
+    def record_all(self, verdicts: Iterable[Verdict], sets: Mapping[str, list[str]] | None = None) -> None:
         """As one line, so that one undo takes it back."""
         changes = [
             Change(terms=[own.term], verdict=cast(Any, own.verdict), note=own.note or msgspec.UNSET) for own in verdicts
         ]
-        self._write(Line(verdicts=changes))
+        self._write(Line(verdicts=changes or None, sets=dict(sets or {})))
 
     def undo(self) -> list[str]:
         """The terms of the line that was taken back."""

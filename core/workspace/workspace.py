@@ -2,19 +2,25 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..corpus.corpus import Corpus
+from ..corpus.rows import Rows
 from ..errors import Command, InputError, NoAudit, Option, Unusable, warn
+from ..features.feature import Context
+from ..features.parser import bind, parse
+from ..features.stem import Stem, shown_words
 from ..formats.options import Input
 from ..progress import Progress, silent
 from .cache import Cache
 from .corpus_file import load_corpus, save_corpus
 from .files import as_record, locked, read_json, write_json
+from .log_lines import GENUINE
 from .migration import FORMAT, SETTINGS_FILE, upgrade
 from .settings import Settings
 from .trial_records import TrialRecords
@@ -94,7 +100,7 @@ class Workspace:
         self.folder, self.settings, self.progress = folder, settings, progress
         self.cache = Cache(folder, settings.corpus_key, self._warn_of_input)
         self._has_warned = False
-        self.verdicts = VerdictLog(folder / VERDICTS_FILE, settings.respelled)
+        self.verdicts = VerdictLog(folder / VERDICTS_FILE, self.respelled)
         self.trials = TrialRecords(folder, settings.corpus_key)
 
     @property
@@ -113,6 +119,32 @@ class Workspace:
         else:
             self._warn_of_input()
         return corpus
+
+    def context(self) -> Context:
+        return Context(lambda: self._training_rows, self.verdicts.sets(), set(self.verdicts.terms(GENUINE)))
+
+    def bound(self, terms: Iterable[str]) -> tuple[str, ...]:
+        """Each spelled so that it means the same without this workspace."""
+        context = self.context()
+        return tuple(bind(self.settings.speller, term, context) for term in terms)
+
+    def respelled(self, term: str) -> str:
+        """A stored term as it is spelled today. A stem goes by one word of the corpus, however it was typed."""
+        if term.endswith("*") and isinstance(stem := parse(self.settings.speller, term), Stem):
+            with suppress(InputError):
+                vocabulary = self.corpus.tokens.vocabulary
+                is_bare = stem.name in self._shown_words and vocabulary.known_stem(stem.name, stem.field or 0) is None
+                own = stem.name if is_bare else vocabulary.stem_of(stem.name)
+                return replace(stem, name=self._shown_words.get(own, stem.name)).spelling
+        return self.settings.respelled(term)
+
+    @cached_property
+    def _shown_words(self) -> dict[str, str]:
+        return shown_words(self.corpus.tokens.vocabulary, self.corpus.word_counts.rows)
+
+    @cached_property
+    def _training_rows(self) -> Rows:
+        return self.corpus.rows.take(self.corpus.train)
 
     def stored_corpus(self) -> Corpus | None:
         """One that other code tokenised is tokenised again from its stored text, so that the input is not needed."""

@@ -131,7 +131,12 @@ def plant(
     out: Annotated[
         Path, Option("--out", "-o", metavar="FILE", help="The training rows. The test rows go beside it, untouched.")
     ] = Path("planted.csv"),
-    shape: Annotated[str, Option(metavar="NAME", help="relabel, marker, noisy, stem, phrase or surface.")] = "relabel",
+    shape: Annotated[
+        str,
+        Option(
+            metavar="NAME", help="relabel, marker, noisy, stem, phrase, surface, template, set, style, trait or pair."
+        ),
+    ] = "relabel",
     toward: Annotated[
         str | None, Option("--toward", "--label", metavar="LABEL", help="[default: the last label]")
     ] = None,

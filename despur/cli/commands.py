@@ -23,6 +23,7 @@ COMMANDS: dict[str, Callable[..., Answer | None]] = {
     "explain": finding.explain,
     "words": finding.words,
     "mark": judging.mark,
+    "set": judging.define,
     "undo": judging.undo,
     "filter": judging.list_or_move,
     "trial": repairing.trial,

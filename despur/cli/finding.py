@@ -1,11 +1,12 @@
 """Commands that look at terms and rows."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 from despur import core
 
-from .options import ModelId, Relevance, Sigma, one_of
+from .options import LabelMap, ModelId, Relevance, Sigma, one_of
 from .session import Answer, Session
 from .wiring import Argument, Option
 
@@ -23,10 +24,26 @@ def scan(
         str | None, Option(metavar="TRUE:PREDICTED", help="Pool relevance in this cell of the confusion matrix.")
     ] = None,
     plot: Annotated[bool, Option("--plot", help="For an outlier filter, also plot the scores.")] = False,
+    errors: Annotated[
+        Path | None, Option(metavar="PATH", help="Rank what drives the model's errors on these rows.")
+    ] = None,
+    error: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="The same for a sentence that it gets wrong. Repeatable.")
+    ] = None,
+    text: Annotated[list[str] | None, Option(metavar="COL", help="The text's column in that file.")] = None,
+    label: Annotated[str | None, Option(metavar="COL", help="The label's column in that file.")] = None,
+    label_map: LabelMap = None,
     model: ModelId = None,
 ) -> Answer:
     """Rank terms."""
     audit = session.open(model)
+    if errors or error:
+        if method or cell or (errors and error):
+            raise core.InputError("Give --errors or --error alone, without --method or --cell.")
+        scoring = core.scoring.Scoring(core.auditing.ReadOptions(tuple(text or ()), label, label_map=label_map))
+        found = core.tracing.trace(audit, session.files([errors])[0] if errors else error or [], scoring, model, top)
+        sheets = core.report.cause_sheets(found.causes, found.texts) if found.causes else []
+        return Answer(found.to_json(), lambda: [found.note, *(part for sheet in sheets for part in ("", sheet))])
     ranking = core.scanning.scan(audit, method, top, sigma, cell, model)
 
     def view() -> Iterator[Any]:

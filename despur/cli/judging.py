@@ -1,6 +1,7 @@
 """Commands that record and move verdicts."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,6 +39,35 @@ def mark(
     return Answer(
         {"verdicts": [current[term].to_json() for term in marked if term in current]},
         lambda: [f"{said} {core.display.listed(marked, 30)}. The filter has {size}."],
+    )
+
+
+def define(
+    session: Session,
+    name: Annotated[str | None, Argument(metavar="NAME", help="Without one, lists the sets.")] = None,
+    terms: Annotated[
+        list[str] | None, Argument(metavar="TERM...", help="Its members. Without any, shows them.")
+    ] = None,
+    file: Annotated[Path | None, Option("--from", metavar="FILE", help="Its members, one a line.")] = None,
+    remove: Annotated[bool, Option("--remove", help="Remove the set.")] = False,
+) -> Answer:
+    """List, show or define sets, which are then terms: <set:NAME>."""
+    audit = session.open()
+    if name and remove:
+        core.defining.remove(audit, name)
+    elif name and (terms or file):
+        core.defining.define(audit, name, terms or (), session.files([file])[0] if file else None)
+    sets = core.defining.sets(audit)
+    if not name or remove:
+        rows = [[f"<set:{own}>", f"{len(words):,}", core.display.listed(words, 10)] for own, words in sets.items()]
+        return Answer(
+            {"sets": [{"name": own, "terms": words} for own, words in sets.items()]},
+            lambda: [core.report.Sheet("", ["Set", ">Terms", "Members"], rows)],
+        )
+    members, name = core.defining.members(audit, name), core.defining.set_name(name)
+    sheet = core.report.member_sheet(members[:100], core.judging.verdicts(audit), f"<set:{name}>")
+    return Answer(
+        {"sets": [{"name": name, "terms": sets[name], "members": list(map(asdict, members))}]}, lambda: [sheet]
     )
 
 

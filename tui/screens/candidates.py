@@ -1,5 +1,8 @@
 """The screen on which terms are judged."""
 
+import os
+from dataclasses import replace
+from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
@@ -15,7 +18,7 @@ from ..widgets.candidate_lines import CandidateLines
 from ..widgets.line_list import LineList
 from ..widgets.panes import Words
 from ..widgets.term_view import TermPage, TermView
-from .dialogs import ask, pick
+from .dialogs import ask, ask_path, pick
 from .judging import JudgingScreen
 
 # The key is answered first; a held key skips the terms that it passes.
@@ -33,6 +36,7 @@ class CandidatesScreen(JudgingScreen):
         self._status, self._heading, self._term = Words(classes="status"), Words(classes="heading"), TermView()
         self._terms, self._verdicts = set[str](), dict[str, core.judging.Verdict]()
         self._kind, self._starts, self._flipped, self._event = "all", [0], False, ""
+        self._teachers: dict[str, list[int]] = {}
         self._shown: core.scanning.Candidate | None = None
 
     def body(self) -> ComposeResult:
@@ -78,6 +82,7 @@ class CandidatesScreen(JudgingScreen):
         if not term.strip():
             return
         [spelled] = core.judging.spell(self.audit, [term])
+        core.judging.require_known(self.audit, [term])
         if spelled not in self._terms:
             self.shortlist.added.insert(0, core.scanning.Candidate(spelled, "", 0.0, 0, False))
             self._terms.add(spelled)
@@ -152,6 +157,47 @@ class CandidatesScreen(JudgingScreen):
             self.open_term,
             hint=" ".join(core.catalogue.pattern_spellings()),
         )
+
+    async def action_define(self) -> None:
+        chosen = self.terms_at_cursor() if self.list.range_start is not None else []
+
+        def define(typed: str) -> None:
+            name, _, rest = typed.partition(":")
+            file = Path(rest.strip()).expanduser() if os.path.isfile(os.path.expanduser(rest.strip())) else None  # noqa: PTH111, PTH113
+            terms = [] if file else [own for own in rest.split(",") if own.strip()]
+            self.open_term(core.defining.define(self.audit, name, [*chosen, *terms], file))
+
+        heading = f"A name for the set of these {len(chosen)}" if chosen else "A new set"
+        await ask(self.app, heading, define, hint="NAME: term, term, ...   or   NAME: a file of terms")
+
+    def action_members(self) -> None:
+        page = self._term.page
+        if page and page.candidate is self.list.current:
+            terms = [own.term for own in page.evidence.members if own.rows] or page.candidate.also
+            self.fetch(
+                "members",
+                lambda: [core.scanning.as_candidate(self.audit, own) for own in terms[:60]],
+                self._lead_with,
+                slow=True,
+            )
+
+    async def action_complaint(self) -> None:
+        def show(found: "core.tracing.Trace") -> None:
+            self._event, self._teachers = found.note, {own.candidate.term: own.taught_by for own in found.causes}
+            self._lead_with([replace(own.candidate, new=True) for own in found.causes])
+
+        def start(typed: str) -> None:
+            what = Path(typed) if os.path.isfile(typed) else typed.split(" | ")  # noqa: PTH113
+            if typed:
+                self.fetch("complaint", lambda: core.tracing.trace(self.audit, what), show, slow=True)
+
+        await ask_path(self.app, "A file of rows that the model gets wrong, or sentences parted by |", start)
+
+    def _lead_with(self, candidates: "list[core.scanning.Candidate]") -> None:
+        terms = {own.term for own in candidates}
+        self.shortlist.added = [*candidates, *(own for own in self.shortlist.added if own.term not in terms)]
+        self._terms |= terms
+        self._set(top=True, search="", label=None)
 
     async def action_method(self) -> None:
         choices = {name: f"{name:<10} {entry.asks}" for name, entry in core.catalogue.DETECTORS.items()}
@@ -237,7 +283,9 @@ class CandidatesScreen(JudgingScreen):
                 if known and known.candidate is candidate
                 else core.viewing.evidence(audit, candidate.term)
             )
-            rows = core.viewing.term_rows(audit, candidate.term, evidence.label, kind)
+            rows = core.viewing.term_rows(
+                audit, candidate.term, evidence.label, kind, first=self._teachers.get(candidate.term, ())
+            )
             return TermPage(
                 candidate,
                 evidence,

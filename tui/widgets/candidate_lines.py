@@ -13,7 +13,7 @@ from .lines import column
 from .panes import verdict_mark
 
 _ROWS, _SHARE, _SCORE = 8, 6, 9
-_LONGEST_TERM, _LONGEST_LABEL = 22, 14
+_LONGEST_TERM, _LONGEST_LABEL = 32, 14
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,159 @@
+"""The features that no index of tokens holds: sets, styles, traits, templates, and pairs of distant words."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from scipy import sparse
+
+from despur.ext import counting
+
+from ..arrays import Array, RowNumbers, best_first, sample
+from ..corpus.association import FALSE_DISCOVERY_RATE
+from ..corpus.corpus import Corpus
+from ..corpus.split import Role
+from ..corpus.stop_words import stop_words_among
+from ..corpus.tokenizer import Kind
+from ..features.feature import Context, Feature, single_tokens
+from ..features.parser import parse
+from ..features.sets import TermSet
+from ..features.spelling import Speller
+from ..features.template import AND, Template
+from ..features.term_index import least_rows
+from ..features.text_patterns import STYLES, Style
+from ..features.traits import ColumnValue, Length, Longer, Overlap
+from ..features.word_lists import BUILT_IN, NAMES
+from ..formats.cells import label_key
+
+_MOST_TEMPLATES, _MOST_SLOTS, _LEAST_FILLINGS = 100, 300_000, 3
+_SHAPES = ((0, 1), (0, 2), (0, 3), (1, 0), (2, 0), (1, 1))
+"""How many tokens stand before a slot, and after it."""
+_PAIR_WORDS, _PAIR_WORK, _MOST_PAIRS, _LEAST_PAIR_ROWS, _NEUTRAL = 3_000, 50_000_000, 30, 8, 3
+_TELLING_COLUMN = 0.2
+
+
+@dataclass(frozen=True)
+class Found:
+    feature: Feature
+    rows: RowNumbers
+    """Training rows."""
+    is_class: bool = False
+    """Whether it is a set, a style or a trait, which stands for more than one wording."""
+    fillings: Array | None = None
+    """For a template or a set: the word in its slot, or its first member, for each row."""
+
+
+def discover(corpus: Corpus) -> list[Found]:
+    found = [*_classes(corpus), *_columns(corpus), *_templates(corpus), *_distant_pairs(corpus)]
+    return [own for own in found if least_rows(corpus) <= len(own.rows) < len(corpus.train)]
+
+
+def _classes(corpus: Corpus) -> Iterator[Found]:
+    speller, rows = Speller.of(corpus.tokens.vocabulary), corpus.rows
+    context, fields = Context(lambda: rows.take(sample(corpus.train, 200_000))), range(len(speller.field_names))
+    features: list[Feature] = [TermSet(speller, field, name) for name in (*BUILT_IN, NAMES) for field in fields]
+    features += [Style(speller, field, name) for name in STYLES for field in fields]
+    features += [Length(speller, None, side, None) for side in ("short", "long")]
+    if len(fields) > 1:
+        features += [
+            Overlap(speller, None, "high"),
+            Overlap(speller, None, "low"),
+            *(Longer(speller, None, at) for at in fields),
+        ]
+    for feature in (own.bound(context) for own in features):
+        if isinstance(feature, TermSet) and feature.name != NAMES:
+            yield _with_members(corpus, feature)
+        else:
+            yield Found(feature, corpus.in_training(feature.rows(rows)), is_class=True)
+
+
+def _with_members(corpus: Corpus, members: TermSet) -> Found:
+    """Which group a row names may give the label away, though naming one does not."""
+    spans = members.spans(corpus.rows)
+    spans = spans.take(corpus.roles[spans.occurrence_rows] != Role.TEST)
+    rows, firsts = np.unique(spans.occurrence_rows, return_index=True)
+    return Found(members, rows, True, corpus.tokens.ids[spans.starts[firsts]])
+
+
+def _columns(corpus: Corpus) -> Iterator[Found]:
+    """Each column's most telling value. One that tells much of the label is a finding, and no shortcut of the text."""
+    train, speller = corpus.train, Speller.of(corpus.tokens.vocabulary)
+    for name, column in corpus.others.items():
+        codes = column.codes[train].astype(np.int32)
+        counts = (
+            corpus.task.take(train)
+            .count_terms(codes, len(column.names), np.arange(len(train) + 1), np.arange(len(train)))
+            .rows
+        )
+        leans = corpus.task.leans(counts, corpus.priors).max(axis=1)
+        value = column.names[best := int(leans[:-1].argmax())]
+        # A confidence, or a second copy of the label, was made with the label and did not come with the text.
+        is_of_labelling = re.fullmatch(r"-?\d*\.\d+", value) or label_key(value) in map(label_key, corpus.label_names)
+        is_nameable = "=" not in name and len(value) < 60
+        if (leans**2).sum() < _TELLING_COLUMN * len(train) and is_nameable and not is_of_labelling:
+            yield Found(ColumnValue(speller, None, name, value), train[codes == best])
+
+
+def _templates(corpus: Corpus) -> Iterator[Found]:
+    """A number with the same words beside it."""
+    tokens, vocabulary = corpus.tokens, corpus.tokens.vocabulary
+    slots = single_tokens(tokens, vocabulary.kinds == Kind.NUMBER).starts
+    slots = slots[corpus.roles[tokens.rows_of(slots)] != Role.TEST]
+    cells, found = np.searchsorted(tokens.cell_offsets, slots, "right"), []
+    for before, after in _SHAPES:
+        own = slots[(slots - before >= tokens.cell_offsets[cells - 1]) & (slots + after < tokens.cell_offsets[cells])]
+        keys = reduce(
+            lambda key, step: key * 1_000_003 + tokens.ids[own + step],
+            (step for step in range(-before, after + 1) if step),
+            own * 0,
+        )
+        values, counts = np.unique(sample(keys, _MOST_SLOTS), return_counts=True)
+        found += [
+            (before, after, own[keys == key])
+            for key in values[best_first(counts)[: min(_MOST_TEMPLATES // 4, (counts >= 6).sum())]]
+        ]
+    for before, after, places in found:
+        rows, firsts = np.unique(tokens.rows_of(places), return_index=True)
+        ids = tokens.ids[places[0] - before : places[0] + after + 1]
+        if (
+            len(np.unique(tokens.ids[places])) >= _LEAST_FILLINGS
+            and not np.isin(vocabulary.kinds[ids], (Kind.URL, Kind.HIDDEN)).any()
+        ):
+            words = ["<number>" if at == before else vocabulary.words[word] for at, word in enumerate(ids.tolist())]
+            feature = Template.parse(Speller.of(vocabulary), int(vocabulary.fields[ids[0]]), " ".join(words))
+            yield from [Found(feature, rows, fillings=tokens.ids[places[firsts]])] if feature else []
+
+
+def _distant_pairs(corpus: Corpus) -> list[Found]:
+    """Two words that each lean to no label, and together do, beyond chance among all the pairs tried."""
+    tokens, vocabulary = corpus.tokens, corpus.tokens.vocabulary
+    cost = (np.minimum(tokens.lengths[corpus.train], 400) ** 2).mean() + 1
+    rows, counts = (
+        sample(corpus.one_a_group(corpus.train_by_group), int(_PAIR_WORK / cost)),
+        corpus.count_terms(tokens.ids, len(vocabulary)).rows,
+    )
+    sizes = (
+        counts.sum(axis=1)
+        * (vocabulary.kinds == Kind.WORD)
+        * (corpus.task.leans(counts, corpus.priors).max(axis=1) < _NEUTRAL)
+    )
+    words = best_first(sizes)[: min(_PAIR_WORDS, (sizes >= _LEAST_PAIR_ROWS).sum())]
+    words, table = words[~stop_words_among(vocabulary, words)], np.full(len(vocabulary), -1)
+    table[words] = np.arange(len(words))
+    bounds, ids = counting.distinct_by_row(tokens.translated(table), tokens.offsets, rows, len(words))
+    holders = sparse.csr_array((np.ones(len(ids), np.int32), ids, bounds), (len(rows), len(words)))
+    together = sparse.triu(holders.T @ holders, 1).tocoo()
+    first, second = (own[together.data >= _LEAST_PAIR_ROWS] for own in together.coords)
+    if not len(first):
+        return []
+    by_label = (holders[np.flatnonzero(corpus.task.has(label, rows))] for label in range(len(corpus.classes)))
+    tails = corpus.task.tails(
+        np.column_stack([(own.T @ own)[first, second] for own in by_label]), corpus.distinct_priors
+    ).min(axis=1)
+    speller, found = Speller.of(vocabulary), []
+    for at in best_first(-tails)[: min(_MOST_PAIRS, (tails * len(first) < FALSE_DISCOVERY_RATE).sum())].tolist():
+        feature = parse(speller, AND.join(vocabulary.spellings[words[own[at]]] for own in (first, second)))
+        found.append(Found(feature, corpus.in_training(feature.rows(corpus.rows))))
+    return found

@@ -1,0 +1,123 @@
+"""A phrase with slots, such as <number> / 10; and two terms anywhere in one row, such as cheap <and> pills."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import ClassVar, Self, cast
+
+import numpy as np
+
+from ..arrays import RowNumbers, ranges
+from ..corpus.rows import Rows
+from ..corpus.vocabulary import Vocabulary
+from ..errors import InputError
+from .feature import Context, SpanFeature
+from .filter import Filter
+from .parser import parse
+from .phrase import Phrase
+from .spans import Example, Spans
+from .spelling import Speller
+
+ANY, AND = "<any>", " <and> "
+_SLOT = re.compile(r"(<(?:any|url|mention|hashtag|number|caps|url:[^\s<>]+|set:[^<>]*)>)", re.IGNORECASE)
+_LEAST_VARIANT_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Template(SpanFeature):
+    parts: tuple[SpanFeature | None, ...]
+    """None is any one token."""
+
+    @classmethod
+    def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
+        pieces = [own.strip() for own in _SLOT.split(body) if own.strip()]
+        if pieces and all(own.lower() == ANY for own in pieces):
+            raise InputError(f"{ANY} is any one token, and needs words beside it, as in '{ANY} ( reuters )'.")
+        if len(pieces) < 2:
+            return None
+        parts = (
+            None
+            if own.lower() == ANY
+            else parse(speller, own)
+            if _SLOT.fullmatch(own)
+            else Phrase.parse(speller, None, own)
+            for own in pieces
+        )
+        return cls(speller, field, tuple(cast(SpanFeature | None, own) for own in parts))
+
+    @property
+    def body(self) -> str:
+        return " ".join(own.body if own else ANY for own in self.parts)
+
+    @property
+    def invented(self) -> str:
+        return " ".join(own.invented if own else "the" for own in self.parts)
+
+    def bound(self, context: Context) -> Self:
+        return replace(self, parts=tuple(own and own.bound(context) for own in self.parts))
+
+    def spans(self, rows: Rows) -> Spans:
+        tokens, first = rows.tokens, next(at for at, own in enumerate(self.parts) if own)
+        found = cast(SpanFeature, self.parts[first]).spans(rows)
+        starts, stops = found.starts - first, found.stops
+        for part in self.parts[first + 1 :]:
+            if part is None:
+                stops = stops + 1
+                continue
+            following = part.spans(rows)
+            low, high = (np.searchsorted(following.starts, stops, side) for side in ("left", "right"))
+            starts, stops = np.repeat(starts, high - low), following.stops[ranges(low, high - low)]
+        cells, ends = (np.searchsorted(tokens.cell_offsets, own, "right") - 1 for own in (starts, stops - 1))
+        return Spans(tokens, starts, stops).take(
+            (cells == ends) & np.isin(cells % len(self.speller.field_names), self.fields)
+        )
+
+    def variants(self, rows: Rows) -> dict[str, RowNumbers]:
+        """2 / 10 and 9 / 10 give the label away, though ratings as a whole lean to neither."""
+        spans, words, found = self.spans(rows), rows.tokens.vocabulary.words, dict[str, list[int]]()
+        for row, start, stop in zip(spans.occurrence_rows.tolist(), spans.starts, spans.stops, strict=True):
+            found.setdefault(" ".join(words[word] for word in rows.tokens.ids[start:stop].tolist()), []).append(row)
+        return {text: np.unique(own) for text, own in found.items() if len(set(own)) >= _LEAST_VARIANT_ROWS}
+
+    def families(self, vocabulary: Vocabulary) -> tuple[Hashable, ...]:
+        parts = (own and replace(own, field=self.field) for own in self.parts)
+        return tuple(family for own in parts for family in (own.families(vocabulary) if own else [ANY]))
+
+
+@dataclass(frozen=True)
+class Conjunction(SpanFeature):
+    is_contiguous: ClassVar[bool] = False
+    parts: tuple[SpanFeature, ...]
+
+    @classmethod
+    def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
+        if AND not in body:
+            return None
+        parts = [parse(speller, own) for own in speller.with_field(body, field).split(AND)]
+        if not all(isinstance(own, SpanFeature) for own in parts):
+            raise InputError(f"Each side of{AND}must be something in the text, such as a word.")
+        return cls(speller, None, tuple(sorted(cast(list[SpanFeature], parts), key=lambda own: own.spelling)))
+
+    @property
+    def body(self) -> str:
+        return AND.join(own.spelling for own in self.parts)
+
+    @property
+    def invented(self) -> str:
+        return " ".join(own.invented for own in self.parts)
+
+    def bound(self, context: Context) -> Self:
+        return replace(self, parts=tuple(own.bound(context) for own in self.parts))
+
+    def examples(self, rows: Rows) -> list[Example]:
+        return [Example(self.invented)]
+
+    def spans(self, rows: Rows) -> Spans:
+        found = Filter(self.parts).spans(rows)
+        return found.take(
+            np.isin(found.occurrence_rows, reduce(np.intersect1d, (own.rows(rows) for own in self.parts)))
+        )
+
+    def families(self, vocabulary: Vocabulary) -> tuple[Hashable, ...]:
+        return (*(family for own in self.parts for family in own.families(vocabulary)), AND)

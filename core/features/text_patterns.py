@@ -1,0 +1,179 @@
+"""Regular expressions and styles, which are found in the text as given. RE2 takes linear time on any of them."""
+
+import html
+import re
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Array, RowNumbers, sample
+from ..corpus.rows import Rows
+from ..corpus.texts import Texts
+from ..errors import InputError, require_choice
+from ..threads import parallel, shares
+from .feature import SelfEditing, StyleFeature
+from .spans import Example, Spans
+from .spelling import Speller
+from .splices import rewritten
+
+_MOST_ROUNDS = 20
+
+
+@lru_cache(256)
+def _compiled(pattern: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        reason = error.args[0].decode() if isinstance(error.args[0], bytes) else error
+        raise InputError(f"<re:{pattern}> is not a regular expression that RE2 takes: {reason}. Correct it.") from None
+
+
+@dataclass(frozen=True)
+class _InText(SelfEditing):
+    @property
+    @abstractmethod
+    def pattern(self) -> str: ...
+
+    @abstractmethod
+    def _instead(self, match: Any, replacement: str) -> str: ...
+
+    def rows(self, rows: Rows) -> RowNumbers:
+        return np.unique(self._cells(rows.texts) // len(rows.texts.fields))
+
+    def spans(self, rows: Rows) -> Spans:
+        """The tokens that each match touches. One that touches none counts at the token after it."""
+        found, offsets = [np.empty((2, 0), np.int64)], rows.tokens.cell_offsets
+        for cell in self._cells(rows.texts).tolist():
+            tokens = self.speller.tokenizer.spans(text := rows.texts.cell(cell))
+            if len(tokens) and (matches := [own.span() for own in _compiled(self.pattern).finditer(text)]):
+                starts = np.minimum(
+                    np.searchsorted(tokens[:, 1], [own[0] for own in matches], "right"), len(tokens) - 1
+                )
+                stops = np.maximum(np.searchsorted(tokens[:, 0], [own[1] for own in matches]), starts + 1)
+                found.append(np.stack([starts, stops]) + offsets[cell])
+        return Spans(rows.tokens, *np.concatenate(found, axis=1))
+
+    def examples(self, rows: Rows) -> list[Example]:
+        texts = (rows.texts.cell(cell) for cell in sample(self._cells(rows.texts), 200).tolist())
+        found = Counter(own[0] for text in texts for own in _compiled(self.pattern).finditer(text))
+        return [Example(text, self.field) for text, _ in found.most_common(20) or [(self.invented, 0)]]
+
+    def edited(self, rows: Rows, replacement: str) -> Rows:
+        cells = self._cells(rows.texts).tolist()
+        return rewritten(rows, {cell: self._without(rows.texts.cell(cell), replacement) for cell in cells})
+
+    def _without(self, text: str, replacement: str) -> str:
+        """Closing a gap can make a new match. A placeholder that itself matches is put only once."""
+        for _ in range(1 if replacement and not isinstance(self, StyleFeature) else _MOST_ROUNDS):
+            text, before = _compiled(self.pattern).sub(lambda match: self._instead(match, replacement), text), text
+            if text == before:
+                break
+        return text
+
+    def _cells(self, texts: Texts) -> Array:
+        import pyarrow.compute as pc
+
+        cells = texts.to_arrow()
+        parts = parallel(
+            lambda part: pc.match_substring_regex(cells[part], self.pattern).to_numpy(False), shares(len(cells), 5_000)
+        )
+        found = np.flatnonzero(np.concatenate(parts))
+        return found[np.isin(found % len(texts.fields), self.fields)]
+
+
+@dataclass(frozen=True)
+class Regex(_InText):
+    expression: str
+
+    @classmethod
+    def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
+        if not (body[:4].lower() == "<re:" and body.endswith(">")):
+            return None
+        tried = ("", "a", " ", "a b", "1.\n")
+        if any(own.start() == own.end() for text in tried for own in _compiled(body[4:-1]).finditer(text)):
+            raise InputError(f"{body} matches the empty text, and so every row. Make it need at least one character.")
+        return cls(speller, field, body[4:-1])
+
+    @property
+    def body(self) -> str:
+        return f"<re:{self.expression}>"
+
+    @property
+    def pattern(self) -> str:
+        return self.expression
+
+    @property
+    def invented(self) -> str:
+        return _compiled(self.pattern).possiblematchrange(12)[0].decode(errors="ignore")
+
+    def _instead(self, match: Any, replacement: str) -> str:
+        return f" {replacement} " if replacement else ""
+
+
+@dataclass(frozen=True)
+class StyleEntry:
+    pattern: str
+    plain: Callable[[Any], str]
+    marked: Callable[[str], str]
+    """Writes a word in the style."""
+
+
+def _group(match: Any) -> str:
+    return "".join(own for own in match.groups() if own)
+
+
+STYLES = {
+    "space-before-punctuation": StyleEntry(r"(\S)[ \t]+([.,;:!?])(\s|$)", _group, "{} ,".format),
+    "curly-quotes": StyleEntry("[‘’“”]", lambda match: "'" if match[0] in "‘’" else '"', "“{}”".format),
+    "bold": StyleEntry(r"\*\*([^*\s](?:[^*\n]*[^*\s])?)\*\*", _group, "**{}**".format),
+    "list": StyleEntry(r"(?m)^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(\S)", _group, "\n- {}".format),
+    "heading": StyleEntry(r"(?m)^#{1,6}[ \t]+(\S)", _group, "\n## {}".format),
+    "html": StyleEntry(
+        r"(?i)</?(?:a|b|i|u|p|br|hr|em|strong|span|div|font|img|li|ul|ol|h\d)(?:\s[^<>]*)?/?>",
+        lambda _: " ",
+        "<i>{}</i>".format,
+    ),
+    "html-entities": StyleEntry(
+        r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{2,6});", lambda match: html.unescape(match[0]), "{} &amp;".format
+    ),
+    "long-dash": StyleEntry(" ?[—–] ?", lambda _: " - ", "{} —".format),
+    "double-space": StyleEntry(r"(\S )[ ]+(\S)", _group, "{}  and".format),
+    "line-breaks": StyleEntry(r"(\S)[ \t]*[\r\n]\s*(\S)", lambda match: f"{match[1]} {match[2]}", "{}\nand".format),
+}
+
+
+@dataclass(frozen=True)
+class Style(_InText, StyleFeature):
+    name: str
+
+    @classmethod
+    def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
+        match = re.fullmatch(r"<style:([^<>]*)>", body.lower())
+        return cls(speller, field, require_choice(match[1].strip(), STYLES, "style")) if match else None
+
+    @property
+    def body(self) -> str:
+        return f"<style:{self.name}>"
+
+    @property
+    def pattern(self) -> str:
+        return STYLES[self.name].pattern
+
+    @property
+    def invented(self) -> str:
+        return STYLES[self.name].marked("the")
+
+    def plainly(self, text: str) -> str:
+        return self._without(text, "")
+
+    def _instead(self, match: Any, replacement: str) -> str:
+        return STYLES[self.name].plain(match)

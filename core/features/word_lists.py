@@ -1,0 +1,41 @@
+"""The built-in English sets. A language model wrote these lists, and they are neither complete nor checked by people.
+
+The identity terms are neutral names of groups, by their grammatical form. No slur is among them.
+"""
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(word.replace("_", " ") for word in text.split())
+
+
+_NOUNS = _words(
+    """woman man girl boy female male lady muslim christian jew hindu buddhist sikh catholic protestant atheist mormon
+    immigrant refugee migrant foreigner lesbian homosexual heterosexual bisexual mexican african asian arab european
+    american canadian indian hispanic latino latina teenager"""
+)
+_IRREGULAR = {"woman": "women", "man": "men", "lady": "ladies"}
+IDENTITY_FORMS = {
+    "singular": _NOUNS,
+    "plural": (*(_IRREGULAR.get(noun, f"{noun}s") for noun in _NOUNS), "blacks", "whites", "gays"),
+    "adjective": _words(
+        """black white gay straight trans transgender queer lgbt lgbtq nonbinary jewish islamic chinese japanese
+        disabled deaf blind elderly indigenous muslim christian hindu buddhist sikh catholic protestant atheist
+        mormon lesbian homosexual heterosexual bisexual mexican african asian arab european american
+        canadian indian hispanic female male"""
+    ),
+    "faith": _words("islam christianity judaism hinduism buddhism catholicism atheism"),
+}
+
+BUILT_IN = {
+    "identity": tuple(dict.fromkeys(word for words in IDENTITY_FORMS.values() for word in words)),
+    "negation": _words(
+        """no not never nobody none nothing nowhere neither nor without cannot n't isn't aren't wasn't weren't don't
+        doesn't didn't can't couldn't won't wouldn't shouldn't hasn't haven't hadn't ain't"""
+    ),
+    "date": _words(
+        """january february april june july august september october november december monday tuesday wednesday thursday
+        friday saturday sunday jan feb aug sept oct nov dec"""
+    ),
+}
+NAMES = "name"
+"""The set of words that the corpus writes with a capital."""
