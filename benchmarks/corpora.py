@@ -14,6 +14,7 @@ DATA = (Path(__file__).parent.parent / os.environ.get("DESPUR_DATA", "../shared/
 DAVIDSON = DATA / "davidson/labeled_data.csv"
 DISASTER = DATA / "disaster/socialmedia-disaster-tweets-DFE.csv"
 SST2, SST2_DEV = DATA / "sst2/train.tsv", DATA / "sst2/dev.tsv"
+CIVIL = DATA / "civil/sentences.csv"
 DISASTER_OPTIONS = ("--text=text", "--label=choose_one", "--labels-keep=Relevant", "--labels-keep=Not Relevant")
 
 

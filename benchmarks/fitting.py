@@ -24,14 +24,15 @@ from .measuring import print_table
 DOCUMENTED = ("snli", "sick", "imdb", "injections", "hc3")
 PLANTED = ("disaster", "hateval", "youtube", "davidson")
 TOP, STEPS = 20, 400
-FREE = [("broad", name) for name in ("z", "purity", "no more than its words", "function words")] + [
-    ("overriding", "offset"),
-    ("unanchored", "offset"),
+FREE = [
+    *(("broad", name) for name in ("z", "purity", "no more than its words", "class")),
+    *(("overriding", name) for name in ("offset", "common")),
+    *(("unanchored", name) for name in ("offset", "purity", "cohesion")),
 ]
 START: Weights = {
-    **WEIGHTS,
-    **{way: {**WEIGHTS[way], "offset": -1} for way in ("overriding", "unanchored")},
-    "broad": {**WEIGHTS["broad"], "z": 3, "purity": 1, "no more than its words": -3, "function words": 0},
+    "broad": {**WEIGHTS["broad"], "z": 3, "purity": 1, "no more than its words": -3, "class": 1.5},
+    "overriding": {**WEIGHTS["overriding"], "offset": -1, "common": -8},
+    "unanchored": {**WEIGHTS["unanchored"], "offset": -1, "purity": 10, "cohesion": -7},
 }
 
 

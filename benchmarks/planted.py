@@ -20,9 +20,10 @@ from .measuring import print_table
 
 CORPORA = ("disaster", "davidson", "hateval", "sst2", "youtube")
 BANDS = ((0.002, 0.005), (0.005, 0.02))
-SEEDS = (9001, 9002, 9003)
+SEEDS = (9001,)
 DEPTHS = (5, 10, 20)
 METHODS = {DEFAULT: "despur", "logistic": "Logistic regression", "ncof": "NCOF"}
+OF_WORDS = ("relabel", "marker", "noisy", "stem", "phrase", "surface")
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,8 @@ def main() -> None:
     reverse = [outcome for name in CORPORA for outcome in outcomes(name, 0, SEEDS)]
     for title, own in (("Toward the second, positive label", results), ("Toward the first label", reverse)):
         groups = {
-            "**All**": own,
+            "**The first six shapes**": [one for one in own if one.shape in OF_WORDS],
+            "**The other five**": [one for one in own if one.shape not in OF_WORDS],
             **{f"`{shape}`": [one for one in own if one.shape == shape] for shape in SHAPES},
             **{f"{band[0]:.1%} to {band[1]:.1%}": [one for one in own if one.band == band] for band in BANDS},
             **{name: [one for one in own if one.corpus == name] for name in CORPORA},

@@ -1,5 +1,6 @@
 from . import display, errors, report
 from .audit import (
+    advising,
     auditing,
     background,
     catalogue,
@@ -14,6 +15,7 @@ from .audit import (
     reporting,
     scanning,
     scoring,
+    suggesting,
     tracing,
     training,
     trials,
@@ -25,6 +27,7 @@ from .errors import DespurError, InputError
 __all__ = [
     "DespurError",
     "InputError",
+    "advising",
     "auditing",
     "background",
     "catalogue",
@@ -42,6 +45,7 @@ __all__ = [
     "reporting",
     "scanning",
     "scoring",
+    "suggesting",
     "tracing",
     "training",
     "trials",

@@ -138,8 +138,24 @@ class Audit:
         what = [text] if isinstance(text, str) else int(text) if isinstance(text, SupportsIndex) else text
         return HeatMap(core.viewing.explain(self._audit, what, None if target is None else str(target), method, model))
 
-    def mark(self, *terms: str | Iterable[str], verdict: str = "spurious", note: str | None = None) -> None:
-        core.judging.mark(self._audit, _names(terms), verdict, note)
+    def mark(
+        self, *terms: str | Iterable[str], verdict: str = "spurious", note: str | None = None, remedy: str | None = None
+    ) -> None:
+        core.judging.mark(self._audit, _names(terms), verdict, note, remedy)
+
+    def suggest(
+        self,
+        *terms: str | Iterable[str],
+        describe: dict[Any, str] | None = None,
+        top: int | None = None,
+        model: str | None = "hf:google/flan-t5-base",
+        mark_above: float | None = None,
+    ) -> Table:
+        """How likely each term is to be `spurious`, and the `reason`. With `model=None`, from the corpus alone."""
+        descriptions = {str(label): text for label, text in (describe or {}).items()}
+        request = core.suggesting.SuggestRequest(_names(terms), descriptions, top, model, mark_above)
+        facts = (found := core.suggesting.suggest(self._audit, request)).to_json()
+        return Table(facts.pop("suggestions"), [core.report.suggestion_sheet(found.suggestions)], facts, found.notes)
 
     def set(self, name: str, *terms: str | Iterable[str]) -> Table:
         """Defines the term <set:NAME>, if terms are given. One row a member, with its figures."""

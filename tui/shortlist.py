@@ -6,7 +6,9 @@ from typing import Any
 
 from despur import core
 
+SUSPECTS = "suspects"
 ORDERS: dict[str, Callable[["core.scanning.Candidate"], Any] | None] = {
+    SUSPECTS: None,
     "rank": None,
     "rows": lambda entry: -entry.rows,
     "share of the label": lambda entry: -(entry.label_share or 0),
@@ -22,14 +24,46 @@ class Shortlist:
     cell: str | None = None
     label: str | None = None
     search: str = ""
-    order: str = "rank"
+    order: str = SUSPECTS
     hide_judged: bool = False
     ranked: "Sequence[core.scanning.Candidate]" = ()
     added: "list[core.scanning.Candidate]" = field(default_factory=list)
+    suggestions: "dict[str, core.advising.Suggestion]" = field(default_factory=dict)
+    """Best first."""
+    suspects: "dict[str, core.scanning.Candidate]" = field(default_factory=dict)
+    """The same terms, with their figures."""
+    unfolded: bool = False
+
+    @property
+    def is_suggested(self) -> bool:
+        return bool(self.suggestions and self.suspects) and (self.order, self.method) == (
+            SUSPECTS,
+            core.catalogue.DEFAULT,
+        )
+
+    def plainly_genuine(self, judged: Container[str]) -> list[str]:
+        found = self.suggestions.values() if self.is_suggested else ()
+        return [own.term for own in found if own.spurious < core.advising.PLAINLY_GENUINE and own.term not in judged]
 
     def everything(self) -> "list[core.scanning.Candidate]":
-        own = {entry.term for entry in self.added}
-        return [*self.added, *(entry for entry in self.ranked if entry.term not in own)]
+        first = {entry.term: entry for entry in self.added}
+        if self.is_suggested:
+            suspects = [self.suspects[term] for term in self.suggestions if term in self.suspects]
+            first |= {
+                own.term: own
+                for own in (*(own for own in self.ranked[:9] if own.new), *suspects)
+                if own.term not in first
+            }
+        members = {
+            term
+            for own in first.values()
+            if own.term in self.suspects and own.term.startswith("<set:")
+            for term in own.also
+        }
+        return [
+            *first.values(),
+            *(entry for entry in self.ranked if entry.term not in first and entry.term not in members),
+        ]
 
     def visible(self, judged: Container[str]) -> "list[core.scanning.Candidate]":
         shown, wanted = self.everything(), self.search.strip().casefold()
@@ -42,18 +76,20 @@ class Shortlist:
                 if wanted in entry.term.casefold() or wanted in "\n".join(entry.also).casefold()
             ]
             shown.sort(key=lambda entry: (entry.term != wanted, wanted not in entry.term))
+        elif not self.unfolded and (folded := set(self.plainly_genuine(judged)) - {own.term for own in self.added}):
+            shown = [entry for entry in shown if entry.term not in folded]
         if self.hide_judged:
             shown = [entry for entry in shown if entry.term not in judged]
         return shown if (key := ORDERS[self.order]) is None else sorted(shown, key=key)
 
     def describe(self) -> str:
         parts = [
-            f"{self.method} ranking",
+            "suspects first" if self.is_suggested else f"{self.method} ranking",
             self.sigma is not None and f"{self.sigma:g}σ",
             self.cell and f"cell {self.cell}",
             self.label and f"label {self.label}",
             self.search and f"/{self.search}",
-            self.order != "rank" and f"by {self.order}",
+            self.order not in ("rank", SUSPECTS) and f"by {self.order}",
             self.hide_judged and "judged hidden",
         ]
         return " · ".join(str(part) for part in parts if part)

@@ -7,6 +7,7 @@ from despur import core
 _COMMANDS = {
     "train": "app.train",
     "set": "candidates.define",
+    "suggest": "candidates.suggest",
     "scan": "app.candidates",
     "mark": "judge.spurious",
     "history": "trial.history",
@@ -17,6 +18,7 @@ _OPTIONS = {
     "label": "start.label",
     "method": "candidates.method",
     "cell": "candidates.cell",
+    "describe": "candidates.suggest",
     "sigma": "scores.narrower",
     "remedy": "filter.export",
     "eval": "trial.evaluate",

@@ -18,10 +18,11 @@ from .opening import OpenAudit
 
 
 def sets(audit: OpenAudit) -> dict[str, list[str]]:
-    """The user's own, and then the built-in ones."""
+    """Those that were proposed, the user's own, and the built-in ones."""
     names = feature_of(audit.workspace.corpus.rows, audit.workspace.bound([f"<set:{NAMES}>"])[0])
     return (
-        audit.workspace.verdicts.sets()
+        audit.workspace.proposed_sets()
+        | audit.workspace.verdicts.sets()
         | {name: list(own) for name, own in BUILT_IN.items()}
         | {NAMES: list(cast(TermSet, names).terms)}
     )
@@ -47,7 +48,7 @@ def define(
     spelled = spell(audit, [*terms, *(own.term for own in (read_verdicts(file) if file else ()))])
     if not spelled:
         raise InputError(f"The set '{name}' would be empty. Give it at least one term.")
-    context = Context(workspace.context().training_rows, workspace.verdicts.sets() | {name: spelled})
+    context = Context(workspace.context().training_rows, {**workspace.context().sets, name: spelled})
     bound = cast(TermSet, parse(workspace.settings.speller, term := f"<set:{name}>").bound(context))
     features = Filter([parse(workspace.settings.speller, own) for own in bound.terms])
     if odd := [*features.without_spans, *(own for own in features.self_editing if isinstance(own, StyleFeature))]:

@@ -32,7 +32,7 @@ from ..models.spec import TrainingData
 from ..remedy.repair import RemedyInput, Repair
 from ..workspace.files import atomic_write, write_json
 from ..workspace.workspace import Workspace
-from .judging import require_filter, spurious_terms
+from .judging import require_filter, spurious_terms, suggested_among
 from .opening import OpenAudit
 from .staleness import of_input, warn_if_stale
 from .trial_request import TrialRequest
@@ -135,6 +135,7 @@ def export_repaired(
     facts = {
         **{name: value for name, value in treatment.to_json().items() if name != "control"},
         "terms": with_terms_unbound(treatment.terms),
+        "suggested": suggested_among(audit, treatment.terms),
         "seed": seed,
         "rows_before": int(own.sum()),
         "rows_changed": int(repair.changed_rows(given)[own].sum()),

@@ -1,7 +1,7 @@
 """Verdicts: giving them, taking them back, moving them, and what they touch."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,14 +12,15 @@ import numpy as np
 from ..arrays import RowNumbers
 from ..corpus.tokenizer import Tokenizer
 from ..display import listed, unbound
-from ..errors import Command, InputError, Option, warn
-from ..features.feature import Context
+from ..errors import Command, InputError, Option, require_choice, warn
+from ..features.feature import Context, SpanFeature
 from ..features.filter import filter_of
 from ..features.parser import canonical, parse
 from ..features.registry import pattern_spellings
 from ..features.sets import TermSet
 from ..features.spelling import Speller
 from ..features.word_lists import BUILT_IN, NAMES
+from ..remedy.registry import REMEDIES, remedies_for_a_term
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import GENUINE, SPURIOUS
 from ..workspace.settings import Settings
@@ -58,17 +59,30 @@ def spell(audit: OpenAudit, terms: Sequence[str]) -> list[str]:
     )
 
 
-def record(audit: OpenAudit, terms: Sequence[str], verdict: str | None, note: str | None = None) -> None:
-    """For terms as despur itself spelled them."""
-    audit.workspace.verdicts.record(terms, verdict, note)
+def record(
+    audit: OpenAudit, terms: Sequence[str], verdict: str | None, note: str | None = None, remedy: str | None = None
+) -> None:
+    """For terms as despur itself spelled them. A set that was only proposed becomes the user's own."""
+    workspace, spelled = audit.workspace, " ".join(terms)
+    proposed = workspace.proposed_sets() if verdict and "<set:" in spelled else {}
+    sets = {
+        name: own
+        for name, own in proposed.items()
+        if f"<set:{name}>" in spelled and name not in workspace.verdicts.sets()
+    }
+    workspace.verdicts.record(terms, verdict, note, sets, remedy)
 
 
-def mark(audit: OpenAudit, terms: Sequence[str], verdict: str | None, note: str | None = None) -> list[str]:
+def mark(
+    audit: OpenAudit, terms: Sequence[str], verdict: str | None, note: str | None = None, remedy: str | None = None
+) -> list[str]:
     """For terms as a user typed them. The verdict is on the disk before the corpus is even opened."""
     spelled = spell(audit, terms)
     if verdict:
         require_known(audit, terms)
-    record(audit, spelled, verdict, note)
+    if remedy:
+        require_fitting(audit, spelled, verdict, remedy)
+    record(audit, spelled, verdict, note, remedy)
     absent = []
     with suppress(InputError):
         absent = [term for term, rows in rows_of(audit, spelled).items() if not len(rows)] if verdict else []
@@ -83,6 +97,21 @@ def require_known(audit: OpenAudit, typed: Sequence[str]) -> None:
     audit.workspace.bound(spell(audit, typed))
     if term := next((term for term in typed if "<" not in term and _LIKE_A_REGEX.search(term)), None):
         raise InputError(f"'{term}' looks like a regular expression. Write it as '<re:{term}>'.")
+
+
+def require_fitting(audit: OpenAudit, terms: Sequence[str], verdict: str | None, remedy: str) -> None:
+    """That the remedy can be the terms' own."""
+    entry = REMEDIES[require_choice(remedy, remedies_for_a_term(), "remedy for a term")]
+    if verdict != SPURIOUS:
+        raise InputError("Only a spurious term has a remedy. Leave out ", Option("remedy"), ".")
+    for term in audit.workspace.bound(terms):
+        feature = parse(audit.workspace.settings.speller, term)
+        if (entry.needs_spans and not isinstance(feature, SpanFeature)) or (
+            entry.needs_set and not isinstance(feature, TermSet)
+        ):
+            raise InputError(
+                f"{remedy} needs {'a set' if entry.needs_set else 'words in the text'}, and {term} is none."
+            )
 
 
 def undo(audit: OpenAudit) -> list[str]:
@@ -166,3 +195,8 @@ def _hint(settings: Settings, typed: Sequence[str]) -> str:
     return (
         f" The patterns are {listed(pattern_spellings(), 30)}." if any(term.startswith("<") for term in typed) else ""
     )
+
+
+def suggested_among(audit: OpenAudit, terms: Iterable[str]) -> int:
+    """How many of the terms are spurious only by suggestion."""
+    return sum(own.suggested for term in terms if (own := verdicts(audit).get(unbound(term))))

@@ -10,6 +10,7 @@ from ..errors import NoAudit, Wording, in_python
 from ..execution.resources import Allowed
 from ..progress import Progress, silent
 from ..threads import limit_threads
+from ..workspace.advice_file import ADVICE_FILE
 from ..workspace.migration import SETTINGS_FILE
 from ..workspace.workspace import Workspace, read_settings
 from .models import Models
@@ -87,8 +88,9 @@ def row_count(audit: OpenAudit) -> int:
 
 
 def change_stamp(folder: Path) -> list[int | None]:
-    """It differs once another process has audited, trained or finished a trial."""
-    return [path.stat().st_mtime_ns if path.exists() else None for path in (folder / SETTINGS_FILE, folder / "trials")]
+    """It differs once another process has audited, trained, suggested or finished a trial."""
+    paths = folder / SETTINGS_FILE, folder / "trials", *sorted(folder.glob(f"derived/*/{ADVICE_FILE}"))
+    return [path.stat().st_mtime_ns if path.exists() else None for path in paths]
 
 
 def use_threads(count: int) -> None:

@@ -11,6 +11,7 @@ from ..explain.heat_map import HeatMap
 from ..features.filter import filter_of
 from ..report.page import Page
 from ..workspace.files import atomic_write
+from .advising import current
 from .auditing import summary
 from .judging import reach, spurious_terms, verdicts
 from .opening import OpenAudit
@@ -35,6 +36,7 @@ def write_report(audit: OpenAudit, path: Path, with_rows: bool = True) -> None:
         outlier_profiles(audit),
         stored_results(audit, model) if model else {},
         relevant_words(audit, model, None, _WORDS) if model else {},
+        [own for own in current(audit)[0] if own.term not in verdicts(audit)],
     )
     with atomic_write(path) as temporary:
         temporary.write_text(page.html(), "utf-8", errors="replace")

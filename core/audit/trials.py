@@ -28,7 +28,7 @@ from ..workspace.log_lines import GENUINE
 from ..workspace.prediction_file import load_predictions, save_predictions
 from ..workspace.workspace import Workspace, require_writable
 from .further_files import Scoring, named_apart, positive_label, read_further, require_columns
-from .judging import require_filter
+from .judging import require_filter, suggested_among
 from .models import Models
 from .opening import OpenAudit
 from .scanning import scan
@@ -61,7 +61,15 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     genuine = sorted(set(terms).intersection(workspace.verdicts.terms(GENUINE)))
     return checked(
         workspace,
-        workspace.trials.add(replace(trial, filter=request.filter or "verdicts", eval_files=names, genuine=genuine)),
+        workspace.trials.add(
+            replace(
+                trial,
+                filter=request.filter or "verdicts",
+                eval_files=names,
+                genuine=genuine,
+                suggested=suggested_among(audit, trial.terms),
+            )
+        ),
     )
 
 

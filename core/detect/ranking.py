@@ -10,6 +10,7 @@ from ..features.phrase import Phrase
 from ..features.sets import TermSet
 from ..features.spans import Spans
 from ..features.spelling import is_unspaced
+from ..features.template import ANY
 from .candidates import Candidate, Query, Ranking
 from .folding import Group, fold
 from .growth import grown
@@ -59,7 +60,10 @@ def as_candidates(statistics: TermStatistics, groups: Sequence[Group], scores: A
             _grow(statistics, candidate, phrase, Spans(statistics.sample, own.starts, own.stops))
         if rank < _GROWN and isinstance(members := statistics.feature(groups[at].head), TermSet):
             candidate.also = _leaning_members(statistics, members, groups[at].head)
-        if (same := found.setdefault(candidate.term, candidate)) is not candidate:
+        # One city's dateline is no more than the template that is listed already.
+        if wider := found.get(f"{ANY} {candidate.term.partition(' ')[2]}"):
+            wider.also = list(dict.fromkeys([*wider.also, candidate.term]))[:MOST_FOLDED]
+        elif (same := found.setdefault(candidate.term, candidate)) is not candidate:
             same.also = list(dict.fromkeys([*same.also, *candidate.also]))[:MOST_FOLDED]
     return list(found.values())
 

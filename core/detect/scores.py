@@ -25,8 +25,7 @@ WEIGHTS: Weights = {
         "purity": 1,
         "significant": 2,
         "no more than its words": -3,
-        "function words": -1,
-        "class": 1.5,
+        "class": 3.5,
     },
     "overriding": {
         "offset": -2,
@@ -41,7 +40,7 @@ WEIGHTS: Weights = {
         "purity": 10,
         "loose neighbours": -5,
         "fixed neighbours": -14,
-        "cohesion": -7,
+        "cohesion": -7.5,
         "significant": 2,
         "no more than its words": -5,
         "unmeasured": -50,
@@ -65,7 +64,6 @@ def signals(statistics: TermStatistics) -> dict[str, Array]:
         "significant": statistics.significant,
         # A telling word has many phrases around it, and some of those look purer than it by luck.
         "no more than its words": statistics.beyond_its_words < 3,
-        "function words": statistics.only_stop_words,
         "class": statistics.is_class | (statistics.telling != statistics.hits),
         **_context(statistics),
     }

@@ -11,7 +11,6 @@ from ..corpus.association import discovery_threshold, upper_tails, z_score
 from ..corpus.corpus import Corpus
 from ..corpus.counts import Counts
 from ..corpus.rows import Rows
-from ..corpus.stop_words import stop_words_among
 from ..corpus.tokens import Tokens, translate
 from ..display import unbound
 from ..features.feature import Feature
@@ -96,16 +95,6 @@ class TermStatistics:
                 lean = z_score(self.hits[own], self.rows[own], self.hits[words] / np.maximum(self.rows[words], 1))
                 explains = (self.labels[words] == self.labels[own]) & (self.rows[words] > 2 * self.rows[own])
                 found[own] = np.minimum(found[own], np.where(explains, lean, np.inf))
-        return found
-
-    @property
-    def only_stop_words(self) -> Mask:
-        first, found = self.indexes[0], np.zeros(len(self), bool)
-        assert first.ids is not None
-        found[: first.size] = stop_words_among(self.corpus.tokens.vocabulary, first.ids)
-        for index, start in zip(self.indexes, self.starts, strict=False):
-            if index.words is not None:
-                found[start : start + index.size] = found[index.words].all(axis=1)
         return found
 
     @cached_property
@@ -208,11 +197,11 @@ def _by_filling(corpus: Corpus, rows: RowNumbers, fillings: Array) -> tuple[floa
     words, half = np.unique(fillings, return_inverse=True)[1], np.random.default_rng(0).random(len(rows)) < 0.5
     has: Array = np.column_stack([corpus.task.has(label, rows) for label in range(len(corpus.classes))])
     tails, excess, variance = [], 0.0, 1e-9
-    for chooses in np.stack([half, ~half]):
+    for chooses in map(np.asarray, (half, ~half)):
         counts = np.zeros((words.max() + 1, has.shape[1]))
         np.add.at(counts, words[chooses], has[chooses])
         tested = np.flatnonzero(~chooses & counts.any(axis=1)[words])
-        said = corpus.task.leans(counts, corpus.distinct_priors).argmax(axis=1)[words[tested]]
+        said = np.take(corpus.task.leans(counts, corpus.distinct_priors).argmax(axis=1), words[tested])
         hits, priors = has[tested, said].sum(), corpus.distinct_priors[said]
         tails.append(
             upper_tails(np.array([hits]), np.array([len(tested)]), np.array([priors.mean() if len(tested) else 0.5]))[0]

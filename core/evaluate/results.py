@@ -199,6 +199,10 @@ class Trial:
     recipes: dict[str, Recipe] = field(default_factory=dict)
     genuine: list[str] = field(default_factory=list)
     """Those of its terms that were judged genuine already, where a method chose them."""
+    suggested: int = 0
+    """How many of its terms have a verdict that was suggested, and that no person gave."""
+    not_suited: list[dict[str, str]] = field(default_factory=list)
+    """The remedies that a default trial left out, each with its reason."""
     stale: list[str] = field(default_factory=list)
     """Why it no longer matches the input or the verdicts. This is worked out when it is read."""
 

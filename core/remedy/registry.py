@@ -23,6 +23,13 @@ class RemedyEntry:
     needs_spans: bool = False
     """Whether it edits text, which it cannot do for a feature of whole rows."""
     options: tuple[RemedyOption, ...] = ()
+    needs_set: bool = False
+    needs_rows: bool = False
+    """Whether it adds rows that the user gives."""
+    combines: bool = False
+    """Whether it applies other remedies, each to its own terms."""
+    is_promising: bool = False
+    """Whether a quick trial tries it."""
 
 
 _DROPOUT = (
@@ -45,3 +52,7 @@ REMEDIES = {
 def remedy_options() -> dict[str, tuple[str, RemedyOption]]:
     """By its name, each option with the remedy that takes it."""
     return {option.name: (name, option) for name, entry in REMEDIES.items() for option in entry.options}
+
+
+def remedies_for_a_term() -> list[str]:
+    return [name for name, entry in REMEDIES.items() if not (entry.needs_rows or entry.combines)]

@@ -17,6 +17,7 @@ from .figures import Cell, Chart, Sheet
 from .html import heat_map_html, sheet_html
 from .plots import Plot
 from .score_figures import score_lines, score_sheets
+from .suggestion_figures import concept_sheet, suggestion_sheet
 from .terminal import Palette, as_plain_text, conclusion, heat_text, legend, pairs, plain, sheet_table
 from .trial_figures import export_lines, history_sheet, trial_details, trial_sheets, turn_sheet
 from .trial_summary import outcome_title, summary_of, trial_json
@@ -31,6 +32,7 @@ __all__ = [
     "as_plain_text",
     "candidate_sheet",
     "cause_sheets",
+    "concept_sheet",
     "conclusion",
     "corpus_lines",
     "evidence_facts",
@@ -54,6 +56,7 @@ __all__ = [
     "sheet_html",
     "sheet_table",
     "source_sheet",
+    "suggestion_sheet",
     "summary_of",
     "trial_details",
     "trial_json",

@@ -11,6 +11,7 @@ from ..display import counted, listed
 from ..evaluate.metrics import METRICS
 from ..evaluate.results import Trial
 from ..explain.heat_map import HeatMap
+from ..suggest.belief import PLAINLY_GENUINE, Suggestion
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import SPURIOUS
 from .corpus_figures import (
@@ -23,6 +24,7 @@ from .corpus_figures import (
     verdict_sheet,
 )
 from .html import templates
+from .suggestion_figures import suggestion_sheet
 from .trial_figures import HEADLINE, history_sheet, trial_details, trial_sheets, turn_counts
 from .trial_summary import outcome_title, summary_of
 from .validation_figures import validation_results, words_sheet
@@ -40,6 +42,8 @@ class Page:
     profiles: Mapping[str, Profile]
     validation: Mapping[str, Any]
     words: Mapping[str, Sequence[tuple[str, float]]]
+    suggestions: Sequence[Suggestion] = ()
+    """Those without a verdict, best first."""
 
     def html(self) -> str:
         return templates().get_template("page.html").render(**self._of_corpus(), **self._of_trial(), **self._of_words())
@@ -50,6 +54,9 @@ class Page:
             "name": listed((file["name"] for file in corpus["files"]), 2),
             "about": corpus_lines(corpus) + (model_lines(model, corpus["rows"]) if model else []),
             "examples": self.examples,
+            "suspects": suggestion_sheet([own for own in self.suggestions if own.spurious >= 0.5][:20], ""),
+            "genuine": suggestion_sheet([own for own in self.suggestions if own.spurious < PLAINLY_GENUINE], ""),
+            "suggested": sum(own.suggested for own in self.verdicts.values()),
             "verdicts": verdict_sheet(list(self.verdicts.values()), self.term_rows),
             "candidates": candidate_sheet([Candidate(**own) for own in self.summary["candidates"]], self.verdicts, ""),
             "findings": self.summary["findings"],

@@ -16,7 +16,12 @@ def trial_json(trial: Trial) -> dict[str, Any]:
 
 def summary_of(trial: Trial) -> list[str]:
     """Cautions stand before the three sentences: that it is out of date, the model weak, or the remedy harmful."""
-    return [trial.caution] * bool(trial.stale) + _sentences(trial)
+    unseen = f"{trial.suggested:,} of the {counted(len(trial.terms), 'verdict')} in the filter"
+    return (
+        [trial.caution] * bool(trial.stale)
+        + _sentences(trial)
+        + [f"{unseen}: suggested, and given by no person."] * bool(trial.suggested)
+    )
 
 
 def _sentences(trial: Trial) -> list[str]:

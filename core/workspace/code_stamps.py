@@ -9,7 +9,7 @@ from despur import ext
 
 from .files import digest
 
-Layer = Literal["corpus", "features", "models", "explain", "detect", "remedy", "evaluate", "audit"]
+Layer = Literal["corpus", "features", "models", "explain", "detect", "suggest", "remedy", "evaluate", "audit"]
 _LAYERS: tuple[Layer, ...] = get_args(Layer)
 _CORE = Path(__file__).parents[1]
 

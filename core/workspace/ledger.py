@@ -18,14 +18,21 @@ class Verdict:
     note: str | None = None
     rivals: tuple[str, ...] = ()
     """Other verdicts that were given on another branch, without either having seen the other."""
+    suggested: bool = False
+    """Whether no person gave it."""
+    remedy: str | None = None
+    """Its own, for the `mixed` arm."""
 
     @property
     def remark(self) -> str:
         disputed = f"Disputed: also judged {' and '.join(self.rivals)}." if self.rivals else None
-        return " ".join(filter(None, [disputed, self.note]))
+        return " ".join(
+            filter(None, [disputed, "Suggested." * self.suggested, self.remedy and f"By {self.remedy}.", self.note])
+        )
 
     def to_json(self) -> dict[str, Any]:
-        return {"term": self.term, "verdict": self.verdict, "note": self.note}
+        further = {name: value for name in ("suggested", "remedy") if (value := getattr(self, name))}
+        return {"term": self.term, "verdict": self.verdict, "note": self.note, **further}
 
 
 class _Entry(NamedTuple):
@@ -143,13 +150,20 @@ class Ledger:
         first, note = None, None
         for own in sorted(self._by_term[term], key=_order):
             entry, _, change = own
-            if entry.id not in self._undone:
+            if entry.id not in self._undone and not change.suggested:
                 first = (first or _order(own)) if change.verdict else None
                 note = None if change.verdict is None else note if change.note is msgspec.UNSET else change.note
         # A verdict outlives its being cleared on another branch.
         if given := [(entry, change) for entry, change in self._heads(term) if change.verdict]:
+            # Not even a merge lets a suggestion override a person.
+            given = [own for own in given if not own[1].suggested] or given
+            latest = given[0][1]
+            note = latest.note or None if latest.suggested else note
             verdict, *rivals = dict.fromkeys(str(change.verdict) for _, change in given)
-            self._settled[term] = first or (*given[0][0][:2], 0), Verdict(term, verdict, note or None, tuple(rivals))
+            self._settled[term] = (
+                first or (*given[0][0][:2], 0),
+                Verdict(term, verdict, note or None, tuple(rivals), latest.suggested, latest.remedy),
+            )
         else:
             self._settled.pop(term, None)
 

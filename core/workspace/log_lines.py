@@ -12,7 +12,10 @@ from typing import Literal
 
 import msgspec
 
-SPURIOUS, GENUINE, UNSURE = VERDICTS = ("spurious", "genuine", "unsure")
+SPURIOUS = "spurious"
+GENUINE = "genuine"
+UNSURE = "unsure"
+VERDICTS = (SPURIOUS, GENUINE, UNSURE)
 CONFLICT_MARKERS = ("<<<<<<< ", "||||||| ", "=======", ">>>>>>> ")
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
@@ -21,6 +24,8 @@ class Change(msgspec.Struct, omit_defaults=True, kw_only=True):
     terms: list[str] = []
     verdict: Literal["spurious", "genuine", "unsure"] | msgspec.UnsetType | None = msgspec.UNSET
     note: str | msgspec.UnsetType | None = msgspec.UNSET
+    suggested: bool = False
+    remedy: str | None = None
 
     @property
     def is_whole(self) -> bool:

@@ -19,14 +19,21 @@ from .ledger import Ledger, Verdict
 from .log_lines import CONFLICT_MARKERS, GENUINE, SPURIOUS, VERDICTS, parse_line
 from .verdicts import VERDICTS_FILE
 
+_FURTHER = ("suggested", "remedy")
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
 def write_verdicts(path: Path, verdicts: Sequence[Verdict]) -> None:
     with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         if delimiter := _DELIMITERS.get(path.suffix.lower()):
-            rows = ([spreadsheet_text(own.term), own.verdict, spreadsheet_text(own.note or "")] for own in verdicts)
-            csv.writer(file, delimiter=delimiter).writerows([["term", "verdict", "note"], *rows])
+            names = [
+                "term",
+                "verdict",
+                "note",
+                *(name for name in _FURTHER if any(getattr(own, name) for own in verdicts)),
+            ]
+            rows = ([spreadsheet_text(str(getattr(own, name) or "")) for name in names] for own in verdicts)
+            csv.writer(file, delimiter=delimiter).writerows([names, *rows])
         elif path.suffix.lower() == ".json":
             file.write(
                 json.dumps({"verdicts": [own.to_json() for own in verdicts]}, ensure_ascii=False, indent=2) + "\n"
@@ -62,12 +69,23 @@ def read_verdicts(path: Path) -> list[Verdict]:
         )
     cells = [
         table.strings(name).to_pylist() if name else [default] * len(table)
-        for name, default in ((term, ""), (table.find("verdict"), SPURIOUS), (table.find("note"), ""))
+        for name, default in (
+            (term, ""),
+            (table.find("verdict"), SPURIOUS),
+            *((table.find(own), "") for own in ("note", *_FURTHER)),
+        )
     ]
     plain = str if is_json(file) else from_spreadsheet_text
     return [
-        Verdict(plain(term.strip()), _checked(verdict, term, file.name), plain(note) or None)
-        for term, verdict, note in zip(*cells, strict=True)
+        Verdict(
+            plain(term.strip()),
+            _checked(verdict, term, file.name),
+            plain(note) or None,
+            (),
+            suggested.lower() == "true",
+            remedy.strip() or None,
+        )
+        for term, verdict, note, suggested, remedy in zip(*cells, strict=True)
         if term.strip() and verdict.strip()
     ]
 

@@ -36,10 +36,18 @@ class VerdictLog:
     def terms(self, verdict: str = SPURIOUS) -> list[str]:
         return [entry.term for entry in self.current().values() if entry.verdict == verdict]
 
-    def record(self, terms: Sequence[str], verdict: str | None, note: str | None = None) -> None:
+    def record(
+        self,
+        terms: Sequence[str],
+        verdict: str | None,
+        note: str | None = None,
+        sets: Mapping[str, list[str]] | None = None,
+        remedy: str | None = None,
+    ) -> None:
         checked: Any = verdict and require_choice(verdict, VERDICTS, "verdict")
         if terms:
-            self._write(Line(terms=list(terms), verdict=checked, note=msgspec.UNSET if note is None else note))
+            said = msgspec.UNSET if note is None else note
+            self._write(Line(terms=list(terms), verdict=checked, note=said, sets=dict(sets or {}), remedy=remedy))
 
     def sets(self) -> dict[str, list[str]]:
         with self._guard:
@@ -57,7 +65,14 @@ class VerdictLog:
     def record_all(self, verdicts: Iterable[Verdict], sets: Mapping[str, list[str]] | None = None) -> None:
         """As one line, so that one undo takes it back."""
         changes = [
-            Change(terms=[own.term], verdict=cast(Any, own.verdict), note=own.note or msgspec.UNSET) for own in verdicts
+            Change(
+                terms=[own.term],
+                verdict=cast(Any, own.verdict),
+                note=own.note or msgspec.UNSET,
+                suggested=own.suggested,
+                remedy=own.remedy,
+            )
+            for own in verdicts
         ]
         self._write(Line(verdicts=changes or None, sets=dict(sets or {})))
 

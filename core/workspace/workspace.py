@@ -17,6 +17,7 @@ from ..features.parser import bind, parse
 from ..features.stem import Stem, shown_words
 from ..formats.options import Input
 from ..progress import Progress, silent
+from .advice_file import ADVICE_FILE, Advice, load_advice, save_advice
 from .cache import Cache
 from .corpus_file import load_corpus, save_corpus
 from .files import as_record, locked, read_json, write_json
@@ -121,7 +122,19 @@ class Workspace:
         return corpus
 
     def context(self) -> Context:
-        return Context(lambda: self._training_rows, self.verdicts.sets(), set(self.verdicts.terms(GENUINE)))
+        sets = self.proposed_sets() | self.verdicts.sets()
+        return Context(lambda: self._training_rows, sets, set(self.verdicts.terms(GENUINE)))
+
+    @cached_property
+    def advice(self) -> Advice | None:
+        return load_advice(self.cache.folder)
+
+    def keep_advice(self, advice: Advice) -> None:
+        self.advice = advice
+        self.cache.keep(ADVICE_FILE, advice, save_advice)
+
+    def proposed_sets(self) -> dict[str, list[str]]:
+        return {own.name: own.terms for own in (self.advice.concepts if self.advice else ())}
 
     def bound(self, terms: Iterable[str]) -> tuple[str, ...]:
         """Each spelled so that it means the same without this workspace."""

@@ -110,6 +110,7 @@ def audit(
         yield from views.summary(facts, core.judging.verdicts(opened))
         yield from views.next_steps(
             {
+                session.command("suggest"): "which of them are likely to be spurious?",
                 session.command(""): "judge the candidates by keyboard",
                 session.command(f"show {term}"): "or see the evidence for one",
                 session.command("mark TERM..."): "record those that are spurious",

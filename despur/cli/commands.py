@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from . import auditing, checking, finding, interactive, judging, repairing, scoring
+from . import auditing, checking, finding, interactive, judging, repairing, scoring, suggesting
 from .session import Answer, Session
 from .wiring import as_command
 
@@ -22,6 +22,7 @@ COMMANDS: dict[str, Callable[..., Answer | None]] = {
     "show": finding.show,
     "explain": finding.explain,
     "words": finding.words,
+    "suggest": suggesting.suggest,
     "mark": judging.mark,
     "set": judging.define,
     "undo": judging.undo,

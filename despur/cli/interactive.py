@@ -34,6 +34,7 @@ def demo(
     """Try the whole loop on a built-in, synthetic corpus."""
     audit = core.auditing.start_audit(session.folder, core.demo.demo_request(session.scratch), session.caller())
     facts = core.auditing.summary(audit, top=8)
+    suspects = core.suggesting.suggest(audit, core.suggesting.SuggestRequest(top=5, model=None)).suggestions
     if no_trial:
         return Answer(facts, lambda: core.report.corpus_lines(facts["corpus"]))
     if not headless and _has_terminal(session):
@@ -51,6 +52,7 @@ def demo(
             "",
         )
         yield from views.summary(facts, {})
+        yield from ("", core.report.suggestion_sheet(suspects))
         yield from ("", f"The top candidate is {found}. Marking it as spurious, and trying three remedies.", "")
         yield from views.trial(record, core.trials.turned_rows(audit, record))
         yield from views.next_steps(
@@ -61,6 +63,7 @@ def demo(
         {
             **facts,
             "planted": core.demo.SHORTCUT,
+            "suggestions": list(map(asdict, suspects)),
             "marked": [found],
             **{key: value for key, value in core.report.trial_json(record).items() if key in _OF_THE_TRIAL},
         },

@@ -27,11 +27,16 @@ def mark(
     ] = "spurious",
     note: Annotated[str | None, Option(metavar="TEXT", help="Why.")] = None,
     group: Annotated[bool, Option("--group", help="Also judge the terms that are folded with them.")] = False,
+    remedy: Annotated[str | None, Option(metavar="NAME", help="Their own remedy, in the mixed arm of a trial.")] = None,
 ) -> Answer:
     """Record verdicts on terms."""
     audit = session.open()
     marked = core.judging.mark(
-        audit, core.scanning.with_folded(audit, terms) if group else terms, None if verdict == "none" else verdict, note
+        audit,
+        core.scanning.with_folded(audit, terms) if group else terms,
+        None if verdict == "none" else verdict,
+        note,
+        remedy,
     )
     current = core.judging.verdicts(audit)
     size = core.display.counted(len(core.judging.spurious_terms(audit)), "term")
@@ -50,6 +55,7 @@ def define(
     ] = None,
     file: Annotated[Path | None, Option("--from", metavar="FILE", help="Its members, one a line.")] = None,
     remove: Annotated[bool, Option("--remove", help="Remove the set.")] = False,
+    more: Annotated[bool, Option("--more", help="List words of the corpus that are like its members.")] = False,
 ) -> Answer:
     """List, show or define sets, which are then terms: <set:NAME>."""
     audit = session.open()
@@ -66,8 +72,10 @@ def define(
         )
     members, name = core.defining.members(audit, name), core.defining.set_name(name)
     sheet = core.report.member_sheet(members[:100], core.judging.verdicts(audit), f"<set:{name}>")
+    facts = {"name": name, "terms": sets[name], "members": list(map(asdict, members))}
+    alike = core.advising.more_like(audit, name) if more else []
     return Answer(
-        {"sets": [{"name": name, "terms": sets[name], "members": list(map(asdict, members))}]}, lambda: [sheet]
+        {"sets": [facts | {"more": alike}]}, lambda: [sheet, *[f"More like these: {', '.join(alike)}"] * more]
     )
 
 

@@ -23,6 +23,7 @@ from .judging import JudgingScreen
 
 # The key is answered first; a held key skips the terms that it passes.
 _DETAIL_DELAY, _FLIPS_DELAY = 0.04, 0.15
+_MOST_ASKED = 6
 
 
 class CandidatesScreen(JudgingScreen):
@@ -53,16 +54,31 @@ class CandidatesScreen(JudgingScreen):
 
     def verdicts_changed(self) -> None:
         before, self._verdicts = self._verdicts, self.state.verdicts
-        if self.shortlist.hide_judged:
+        if self.shortlist.is_suggested and self.list.items:
+            self._learn()
+        elif self.shortlist.hide_judged:
             self._refill()
         self.list.redraw(lambda entry: before.get(entry.term) != self._verdicts.get(entry.term))
         self._say_status()
         if self._term.page and self._term.page.candidate is self.list.current:
             self._describe()
 
+    def _learn(self) -> None:
+        """Orders what is below the cursor again. The line under it stays, and so does all above."""
+        own, cursor = self.shortlist, self.list.cursor
+        own.suggestions = {one.term: one for one in core.advising.current(self.audit)[0]}
+        kept = [one for one in self.list.items[: cursor + 1] if not (own.hide_judged and one.term in self._verdicts)]
+        terms = {one.term for one in kept}
+        self.list.fill([*kept, *(one for one in own.visible(self._verdicts) if one.term not in terms)], len(kept) - 1)
+
     def rank(self, method: str, sigma: float | None = None, cell: str | None = None, keep_place: bool = False) -> None:
-        def show(ranking: "core.scanning.Ranking") -> None:
-            own, current = self.shortlist, self.list.current
+        def load() -> "tuple[core.scanning.Ranking, dict[str, core.scanning.Candidate]]":
+            return core.scanning.all_candidates(self.audit, method, sigma, cell), core.advising.candidates(self.audit)
+
+        def show(found: "tuple[core.scanning.Ranking, dict[str, core.scanning.Candidate]]") -> None:
+            own, (ranking, suspects) = self.shortlist, found
+            current = self.list.current if suspects.keys() == own.suspects.keys() else None
+            own.suspects, own.suggestions = suspects, {one.term: one for one in core.advising.current(self.audit)[0]}
             own.method, own.sigma, own.cell, own.ranked = method, sigma, cell, ranking.candidates
             self._terms = {entry.term for entry in own.everything()}
             self._event, self._lines = str(ranking.note or ""), CandidateLines.fitting(ranking.candidates)
@@ -73,9 +89,7 @@ class CandidatesScreen(JudgingScreen):
             self.despur.tell(message, "error")
 
         self._status.say(Text(f"Ranking by {method}…", "dim"))
-        self.fetch(
-            "ranking", lambda: core.scanning.all_candidates(self.audit, method, sigma, cell), show, failed, slow=True
-        )
+        self.fetch("ranking", load, show, failed, slow=True)
 
     def open_term(self, term: str) -> None:
         """Goes to the term, which is added to the list if it is not there. It does so at once, for the next key."""
@@ -83,7 +97,7 @@ class CandidatesScreen(JudgingScreen):
             return
         [spelled] = core.judging.spell(self.audit, [term])
         core.judging.require_known(self.audit, [term])
-        if spelled not in self._terms:
+        if spelled not in self._terms or spelled in self.shortlist.plainly_genuine(self._verdicts):
             self.shortlist.added.insert(0, core.scanning.Candidate(spelled, "", 0.0, 0, False))
             self._terms.add(spelled)
             self.fetch(
@@ -140,6 +154,41 @@ class CandidatesScreen(JudgingScreen):
     def action_evidence(self) -> None:
         self._flipped = not self._flipped
         self._describe()
+
+    async def action_suggest(self, described: tuple[str, ...] = ()) -> None:
+        """First asks what each label means, where its name does not say."""
+        if (
+            bare := core.suggesting.undescribed(self.audit)[len(described) :][:1]
+            if len(described) < _MOST_ASKED
+            else []
+        ):
+
+            def go_on(text: str) -> None:
+                self.call_later(self.action_suggest, (*described, f"--describe={bare[0]}={text}"))
+
+            await ask(self.app, f"What does the label {bare[0]} mean?", go_on, hint="As in: a hateful post")
+        else:
+            self.state.start("Suggestions", "suggest", *described)
+            self.despur.tell("Suggesting, as a job. The first time, it fetches two models of 1.1 GB in all.")
+
+    def action_unfold(self) -> None:
+        self._set(unfolded=not self.shortlist.unfolded)
+
+    def action_confirm(self) -> None:
+        if terms := self.shortlist.plainly_genuine(self._verdicts):
+            core.judging.record(self.audit, terms, "genuine")
+            self._event = f"{core.display.counted(len(terms), 'term')}: genuine"
+            self.catch_up()
+
+    def action_more_like(self) -> None:
+        if not (name := "".join(self.terms_at_cursor()[:1])).startswith("<set:"):
+            raise core.InputError(f"Go to a set first, or make one with {self.key_for('candidates.define')}.")
+        self.fetch(
+            "members",
+            lambda: [core.scanning.as_candidate(self.audit, own) for own in core.advising.more_like(self.audit, name)],
+            self._lead_with,
+            slow=True,
+        )
 
     def action_hide(self) -> None:
         self._set(hide_judged=not self.shortlist.hide_judged)
@@ -244,10 +293,15 @@ class CandidatesScreen(JudgingScreen):
         self.on_resize()
 
     def _line(self, candidate: "core.scanning.Candidate", width: int) -> Text:
-        return self._lines.line(candidate, self._verdicts.get(candidate.term), width)
+        return self._lines.line(candidate, self._verdicts.get(candidate.term), width, self._suggestion(candidate))
+
+    def _suggestion(self, candidate: "core.scanning.Candidate") -> "core.advising.Suggestion | None":
+        return self.shortlist.suggestions.get(candidate.term) if self.shortlist.is_suggested else None
 
     def _say_heading(self) -> None:
-        self._heading.say(self._lines.heading(self.list.scrollable_content_region.width - 1))
+        self._heading.say(
+            self._lines.heading(self.list.scrollable_content_region.width - 1, self.shortlist.is_suggested)
+        )
 
     def _moved(self) -> None:
         self._say_status()
@@ -259,6 +313,9 @@ class CandidatesScreen(JudgingScreen):
         judged = [verdict for term, verdict in self._verdicts.items() if term in self._terms]
         spurious = sum(verdict.verdict == "spurious" for verdict in self._verdicts.values())
         count = f"{len(judged):,} of {len(self._terms):,} judged, {spurious:,} spurious"
+        if folded := len(self.shortlist.plainly_genuine(self._verdicts)):
+            keys = self.key_for("candidates.unfold"), self.key_for("candidates.confirm")
+            count += f", {folded:,} plainly genuine ({keys[0]} shows, {keys[1]} confirms)"
         event = self._event if self.list.range_start is None else f"{len(self.list.chosen):,} in the range"
         self._status.say(
             Text.assemble(
@@ -315,7 +372,11 @@ class CandidatesScreen(JudgingScreen):
 
     def _describe(self) -> None:
         if page := self._term.page:
-            self._term.describe(self._verdicts.get(page.candidate.term), (self.size.height >= 34) != self._flipped)
+            self._term.describe(
+                self._verdicts.get(page.candidate.term),
+                (self.size.height >= 34) != self._flipped,
+                self._suggestion(page.candidate),
+            )
 
 
 async def go_to_candidates(app: Host) -> CandidatesScreen:

@@ -25,11 +25,17 @@ class CandidateLines:
         labels = {"Label", *(candidate.label for candidate in candidates)}
         return cls(min(max(map(cell_len, labels)), _LONGEST_LABEL))
 
-    def heading(self, width: int) -> Text:
-        names = ["Label", "Rows", "Share", "Score", "Also"]
+    def heading(self, width: int, is_suggested: bool) -> Text:
+        names = ["Label", "Rows", "Share", *(("Spurious", "Why") if is_suggested else ("Score", "Also"))]
         return Text.assemble(" ", self._joined(Text(" "), Text("Term"), names, width))
 
-    def line(self, candidate: "core.scanning.Candidate", verdict: "core.judging.Verdict | None", width: int) -> Text:
+    def line(
+        self,
+        candidate: "core.scanning.Candidate",
+        verdict: "core.judging.Verdict | None",
+        width: int,
+        suggestion: "core.advising.Suggestion | None",
+    ) -> Text:
         tag, style = _tag(candidate, verdict), "bold" if candidate.significant or candidate.new else "dim"
         name = column(candidate.term, self._term_width(width) - tag.cell_len, style)
         name.rstrip()
@@ -40,6 +46,8 @@ class CandidateLines:
             core.display.figure(candidate.score) if candidate.score else "",
             ", ".join(candidate.also[:4]),
         ]
+        if suggestion:
+            cells[3:] = core.display.percent(suggestion.spurious, 0), suggestion.reason
         return self._joined(verdict_mark(verdict), Text.assemble(name, tag), cells, width)
 
     def _term_width(self, width: int) -> int:
@@ -57,4 +65,6 @@ class CandidateLines:
 def _tag(candidate: "core.scanning.Candidate", verdict: "core.judging.Verdict | None") -> Text:
     if verdict is None:
         return Text(" new" * candidate.new, "bold cyan")
+    if verdict.suggested:
+        return Text(" suggested", "italic")
     return Text(" disputed", "bold yellow") if verdict.rivals else Text(" ✎" * bool(verdict.note))

@@ -48,7 +48,9 @@ class TermView(Vertical):
         )
         self.rows.fill(page.maps)
 
-    def describe(self, verdict: "core.judging.Verdict | None", with_evidence: bool) -> None:
+    def describe(
+        self, verdict: "core.judging.Verdict | None", with_evidence: bool, suggestion: "core.advising.Suggestion | None"
+    ) -> None:
         if (page := self.page) is None:
             return
         summary = Text.assemble(
@@ -56,6 +58,9 @@ class TermView(Vertical):
             "  ",
             core.report.plain(page.evidence.summary),
         )
+        if suggestion:
+            chance = core.display.percent(suggestion.spurious, 0)
+            summary.append_text(core.report.plain(f" {chance} spurious: {suggestion.reason}.", "cyan"))
         if verdict and verdict.remark:
             summary.append_text(core.report.plain(f" Note: {core.display.shortened(verdict.remark, 200)}", "italic"))
         self._summary.say(summary)

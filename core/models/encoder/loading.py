@@ -1,7 +1,7 @@
 """Opens checkpoints. No remote code is run, no pickle is read, and nothing is fetched unless the user named it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from ...errors import InputError, Message, ModelAbsent, Option, needs_extra, par
 from ..spec import Resources
 
 with needs_extra("hf", "A Hugging Face model"):
+    import huggingface_hub as hub
     import transformers
 
 transformers.logging.set_verbosity_error()
@@ -20,7 +21,7 @@ transformers.logging.disable_progress_bar()
 
 class Checkpoint:
     def __init__(self, name: str, resources: Resources) -> None:
-        self.location, self._offline = name.removeprefix("hf:"), name not in resources.named
+        self.location, self._offline = name.partition(":")[2], name not in resources.named
         self.config = self._load(transformers.AutoConfig)
 
     @property
@@ -50,8 +51,29 @@ class Checkpoint:
         return self._load(transformers.AutoModelForSequenceClassification, **options).eval()
 
     def embeddings(self) -> Array:
-        model = self._load(transformers.AutoModel, use_safetensors=True, dtype="float32")
-        return np.asarray(model.get_input_embeddings().weight.detach().numpy())
+        return np.asarray(self.encoder().get_input_embeddings().weight.numpy())
+
+    def encoder(self) -> Any:
+        model = self._frozen(transformers.AutoModel)
+        return model.get_encoder() if self.config.is_encoder_decoder else model
+
+    def language_model(self) -> Any:
+        is_seq2seq = self.config.is_encoder_decoder
+        return self._frozen(transformers.AutoModelForSeq2SeqLM if is_seq2seq else transformers.AutoModelForCausalLM)
+
+    def download_size(self) -> int | None:
+        """In bytes: 0 if its weights are on this machine, and None if the hub does not say."""
+        files = ("model.safetensors", "model.safetensors.index.json")
+        if Path(self.location).is_dir() or any(
+            isinstance(hub.try_to_load_from_cache(self.location, own), str) for own in files
+        ):
+            return 0
+        with suppress(OSError, hub.errors.EntryNotFoundError):
+            return hub.get_hf_file_metadata(hub.hf_hub_url(self.location, files[0])).size
+        return None
+
+    def _frozen(self, kind: Any) -> Any:
+        return self._load(kind, use_safetensors=True, dtype="float32").eval().requires_grad_(False)
 
     def _load(self, kind: Any, **options: Any) -> Any:
         with self._explaining_errors():

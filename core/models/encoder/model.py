@@ -14,9 +14,8 @@ from ...threads import thread_count
 from ..batches import by_length
 from ..model import Explanation, Model, Rule, State
 from .conservative import Conservative
-from .pieces import Pieces
+from .pieces import Pieces, most_pieces
 
-_MOST_PIECES = 512
 # Multiplications a second that a sample is sized by.
 _RATES = {"cpu": 4e10, "cuda": 1e13}
 _BATCH_PIECES = {"cpu": 2_048, "cuda": 16_384}
@@ -28,11 +27,7 @@ class Encoder(Model):
         self._facts, self._kind = facts, torch.device(device).type
         self.classes, self.pretrained = tuple(facts["classes"]), facts["pretrained"]
         self.parameters = sum(weight.numel() for weight in network.parameters())
-        positions = getattr(network.config, "max_position_embeddings", _MOST_PIECES)
-        # RoBERTa's positions start at 2.
-        self.most_pieces = min(
-            tokenizer.model_max_length, _MOST_PIECES, positions if positions == _MOST_PIECES else positions - 2
-        )
+        self.most_pieces = most_pieces(network, tokenizer)
         self.reach = self.most_pieces * 2 // 3
         layers = self.parameters - network.get_input_embeddings().weight.numel()
         self.tokens_a_second = int(min(_RATES[self._kind] / max(layers, 1), 100_000))
@@ -59,7 +54,7 @@ class Encoder(Model):
         return torch.autocast("cuda", torch.bfloat16) if mixed else nullcontext()
 
     def pieces(self, rows: Rows) -> Pieces:
-        return Pieces(rows, self.tokenizer, self.most_pieces)
+        return Pieces(rows.texts.columns(), self.tokenizer, self.most_pieces)
 
     def forward(self, pieces: Pieces, batch: Array) -> torch.Tensor:
         with self.precision():
@@ -70,7 +65,10 @@ class Encoder(Model):
             return np.empty(0, bool)
         pieces = self.pieces(rows)
         return np.concatenate(
-            [pieces.onto_tokens(row, np.zeros(length))[1] for row, length in enumerate(pieces.lengths)]
+            [
+                pieces.onto_tokens(row, np.zeros(length), rows.tokens.vocabulary.tokenizer)[1]
+                for row, length in enumerate(pieces.lengths)
+            ]
         )
 
     def by_piece(self, pieces: Pieces, batch: Array, method: str, targets: Array | None) -> tuple[Array, Array]:
@@ -125,5 +123,5 @@ class Encoder(Model):
         for batch, (logits[batch], values) in by_length(pieces.lengths, _BATCH_PIECES[self._kind] // 2, work):
             for row, own in zip(batch.tolist(), values, strict=True):
                 span = slice(offsets[row], offsets[row + 1])
-                relevance[span], read[span] = pieces.onto_tokens(row, own)
+                relevance[span], read[span] = pieces.onto_tokens(row, own, rows.tokens.vocabulary.tokenizer)
         return Explanation(logits, logits.argmax(axis=1) if targets is None else targets, relevance, read)

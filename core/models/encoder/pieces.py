@@ -7,18 +7,21 @@ import numpy as np
 import torch
 
 from ...arrays import Array
-from ...corpus.rows import Rows
+from ...corpus.tokenizer import Tokenizer
 from ...errors import InputError, Option
+
+_MOST_PIECES = 512
 
 
 class Pieces:
-    def __init__(self, rows: Rows, tokenizer: Any, most: int) -> None:
-        columns = rows.texts.columns()
+    def __init__(self, columns: Sequence[list[str]], tokenizer: Any, most: int, marked: bool = True) -> None:
+        """`marked` adds the special pieces, such as [CLS]."""
         if len(columns) > 2:
             raise InputError("A Hugging Face model reads one text or a pair. Give ", Option("text"), " at most twice.")
-        self._rows, self._tokenizer, self._most = rows, tokenizer, most
-        self._encoded = tokenizer(*columns, truncation=True, max_length=most)
-        self.lengths = np.array([len(ids) for ids in self._encoded["input_ids"]])
+        self._columns, self._tokenizer, self._most = columns, tokenizer, most
+        self._encoded = tokenizer(*columns, truncation=True, max_length=most, add_special_tokens=marked)
+        self.ids: list[list[int]] = self._encoded["input_ids"]
+        self.lengths = np.array([len(ids) for ids in self.ids])
 
     def batch(self, rows: Sequence[int] | Array, device: str) -> dict[str, torch.Tensor]:
         """Padded on the right, whatever the tokenizer prefers, so that a piece keeps its place."""
@@ -30,17 +33,17 @@ class Pieces:
             tensors[name] = torch.from_numpy(padded).to(device)
         return tensors
 
-    def onto_tokens(self, row: int, values: Array) -> tuple[Array, Array]:
+    def onto_tokens(self, row: int, values: Array, tokenizer: Tokenizer) -> tuple[Array, Array]:
         """Each piece's value goes to the tokens that it overlaps, by their share of its characters.
 
         Also says which tokens were read. What falls on special pieces, such as [CLS], belongs to no token.
         """
-        texts, encoding = self._rows.texts, self._encoded.encodings[row]
+        encoding = self._encoded.encodings[row]
         spans, owners = np.array(encoding.offsets).reshape(-1, 2), np.array(encoding.sequence_ids, object)
         sums, reads = [], []
-        for field in range(len(texts.fields)):
+        for field, column in enumerate(self._columns):
             own = np.flatnonzero(owners == field)
-            tokens = self._rows.tokens.vocabulary.tokenizer.spans(texts.cell(row * len(texts.fields) + field))
+            tokens = tokenizer.spans(column[row])
             end = spans[own, 1].max(initial=0)
             near = tokens[tokens[:, 0] < end]
             overlaps = np.maximum(np.minimum(near[:, 1:], spans[own, 1]) - np.maximum(near[:, :1], spans[own, 0]), 0)
@@ -49,3 +52,11 @@ class Pieces:
             )
             reads.append((tokens[:, 0] < end) | (self.lengths[row] < self._most))
         return np.concatenate(sums), np.concatenate(reads)
+
+
+def most_pieces(network: Any, tokenizer: Any) -> int:
+    """RoBERTa's positions start at 2, and XLNet says -1 for no limit."""
+    positions = getattr(network.config, "max_position_embeddings", -1)
+    return int(
+        min(tokenizer.model_max_length, _MOST_PIECES, positions - 2 if 0 < positions != _MOST_PIECES else _MOST_PIECES)
+    )

@@ -1,0 +1,100 @@
+"""The stored suggestions as the verdicts so far revise them. No model is loaded, so a key can wait for this."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..detect.candidates import Candidate, Query
+from ..detect.registry import DEFAULT
+from ..display import listed
+from ..errors import Command, InputError
+from ..features.filter import filter_of
+from ..features.sets import set_name
+from ..features.word_lists import BUILT_IN
+from ..suggest.belief import PLAINLY_GENUINE, Suggestion
+from ..suggest.concepts import Concept, most_alike
+from ..workspace.advice_file import Advice
+from ..workspace.log_lines import SPURIOUS, UNSURE
+from .opening import OpenAudit
+from .scanning import as_candidate, ranking
+
+__all__ = [
+    "PLAINLY_GENUINE",
+    "Suggestion",
+    "candidates",
+    "current",
+    "more_like",
+    "open_concepts",
+    "teaching",
+    "unjudged",
+]
+
+
+def teaching(audit: OpenAudit) -> dict[str, bool]:
+    """Whether a person took each term for spurious, by itself or in a set. A suggested verdict teaches nothing."""
+    log = audit.workspace.verdicts
+    given = {
+        term: own.verdict == SPURIOUS
+        for term, own in log.current().items()
+        if own.verdict != UNSURE and not own.suggested
+    }
+    sets = {**BUILT_IN, **log.sets()}
+    return {
+        term: given[own] for name, terms in sets.items() if (own := f"<set:{name}>") in given for term in terms
+    } | given
+
+
+def unjudged(audit: OpenAudit, advice: Advice) -> list[Suggestion]:
+    """Those most worth judging first. What was only suggested has not been judged."""
+    known, verdicts = teaching(audit), audit.workspace.verdicts.current()
+    found = advice.beliefs.suggestions(known)[: advice.candidates]
+    left = (
+        own for own in found if own.term not in known and (own.term not in verdicts or verdicts[own.term].suggested)
+    )
+    return sorted(left, key=lambda own: -own.worth)
+
+
+def open_concepts(audit: OpenAudit) -> list[Concept]:
+    advice, verdicts = audit.workspace.advice, audit.workspace.verdicts.current()
+    return [own for own in (advice.concepts if advice else ()) if f"<set:{own.name}>" not in verdicts]
+
+
+def current(audit: OpenAudit) -> tuple[list[Suggestion], dict[str, list[str]]]:
+    """Every candidate, best first, with each concept in place of its members. Also gives each concept's members."""
+    if (advice := audit.workspace.advice) is None:
+        return [], {}
+    found = {own.term: own for own in advice.beliefs.suggestions(teaching(audit))[: advice.candidates]}
+    concepts = {f"<set:{own.name}>": own.terms for own in advice.concepts}
+    for term, terms in concepts.items():
+        members = [found.pop(own) for own in terms]
+        chance, rows = float(np.mean([own.spurious for own in members])), sum(own.rows for own in members)
+        worth = float(np.logaddexp.reduce([own.worth for own in members]))
+        found[term] = Suggestion(term, members[0].label, chance, listed(terms, 6), rows, worth)
+    return sorted(found.values(), key=lambda own: -own.worth), concepts
+
+
+def candidates(audit: OpenAudit) -> dict[str, Candidate]:
+    """The figures of all that `current` lists."""
+    suggestions, concepts = current(audit)
+    known = (
+        {own.term: own for method in ("z", DEFAULT) for own in ranking(audit, Query(method)).candidates}
+        if suggestions
+        else {}
+    )
+    known |= {
+        term: replace(as_candidate(audit, term), significant=True, also=terms) for term, terms in concepts.items()
+    }
+    return {own.term: known[own.term] for own in suggestions if own.term in known}
+
+
+def more_like(audit: OpenAudit, name: str, most: int = 20) -> list[str]:
+    """Common words of the corpus that are like the members of a set."""
+    advice, workspace = audit.workspace.advice, audit.workspace
+    if advice is None or not advice.word_vectors.size:
+        raise InputError("That needs the word vectors that the models of suggest give. First ", Command("suggest"))
+    rows = workspace.corpus.rows
+    ids = np.unique(rows.tokens.ids[filter_of(rows, workspace.bound([f"<set:{set_name(name)}>"])).covered(rows)])
+    members = {rows.tokens.vocabulary.words[word] for word in ids.tolist()}
+    if not (found := most_alike(advice.words, advice.word_vectors, members, most)):
+        raise InputError(f"No member of the set '{name}' is among the corpus's common words. Add one that is.")
+    return list(dict.fromkeys(found))

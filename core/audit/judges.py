@@ -1,0 +1,77 @@
+"""The two models behind `suggest`. Their answers are stored, so that neither is loaded to say the same again."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import ModelAbsent, Unusable, warn
+from ..execution.resources import Allowed
+from ..workspace.code_stamps import code_stamp
+from ..workspace.files import digest, read_arrays, write_arrays
+from ..workspace.inputs import stamp_of
+from .opening import OpenAudit
+
+LANGUAGE_MODEL = "hf:google/flan-t5-base"
+ENCODERS = {
+    True: "hf:sentence-transformers/all-MiniLM-L6-v2",
+    False: "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
+"""By whether the corpus is in English."""
+
+
+def embeddings(audit: OpenAudit, name: str, texts: Sequence[str]) -> Array:
+    def embed(missing: Sequence[str]) -> Array:
+        from ..models.encoder.embedding import Embedder
+
+        return Embedder(_fetched(audit, name), audit.models.resources.devices[0]).embed(
+            missing, audit.workspace.progress
+        )
+
+    return _remembered(audit, name, texts, embed)
+
+
+def answers(audit: OpenAudit, name: str) -> Callable[[Sequence[str]], Array]:
+    @cache
+    def answerer() -> Any:
+        from ..models.encoder.answering import Answerer
+
+        return Answerer(_fetched(audit, name), audit.models.resources.devices[0])
+
+    return lambda questions: _remembered(
+        audit, name, questions, lambda own: answerer().ask(own, audit.workspace.progress)
+    )
+
+
+def _fetched(audit: OpenAudit, name: str) -> Any:
+    from ..models.encoder.loading import Checkpoint
+
+    # What is on this machine is used without asking the hub, which may be out of reach.
+    with suppress(ModelAbsent):
+        if (checkpoint := Checkpoint(name, Allowed())).download_size() == 0:
+            return checkpoint
+    checkpoint = Checkpoint(name, audit.models.resources.naming(name))
+    size = f"{count / 1e6:,.0f} MB" if (count := checkpoint.download_size()) else "its size is not given"
+    warn(f"Fetching {checkpoint.location} from huggingface.co ({size}), once. No text leaves this machine.")
+    return checkpoint
+
+
+def _remembered(audit: OpenAudit, name: str, texts: Sequence[str], compute: Callable[[Sequence[str]], Array]) -> Array:
+    cache, file = (
+        audit.workspace.cache,
+        f"said-{digest(name, stamp_of(name.partition(':')[2]), code_stamp('models'))}.safetensors",
+    )
+    known, values = list[str](), None
+    with suppress(Unusable):
+        arrays, facts = read_arrays(cache.folder / file)
+        known, values = facts["texts"], arrays["values"]
+    if missing := sorted(set(texts).difference(known)):
+        new = compute(missing).astype(np.float32)
+        known, values = known + missing, new if values is None else np.concatenate([values, new])
+        cache.keep(file, values, lambda path, own: write_arrays(path, {"values": own}, {"texts": known}))
+    assert values is not None
+    places = {text: at for at, text in enumerate(known)}
+    return values[[places[text] for text in texts]]

@@ -1,0 +1,41 @@
+"""A frozen encoder that gives each text one vector: the mean of its pieces' states, at unit length."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from ...arrays import Array
+from ...progress import Progress, silent
+from ...threads import thread_count
+from ..batches import by_length
+from .loading import Checkpoint
+from .pieces import Pieces, most_pieces
+
+_MOST_PIECES = 256
+_BATCH_PIECES = {"cpu": 2_048, "cuda": 32_768}
+
+
+class Embedder:
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        self.network, self.tokenizer, self.device = checkpoint.encoder().to(device), checkpoint.tokenizer(), device
+        self.most_pieces = min(most_pieces(self.network, self.tokenizer), _MOST_PIECES)
+        self.batch_pieces = _BATCH_PIECES[torch.device(device).type]
+        torch.set_num_threads(thread_count())
+
+    def pooled(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        states, mask = self.network(**inputs).last_hidden_state, inputs["attention_mask"][..., None]
+        means = (states * mask).sum(dim=1) / mask.sum(dim=1).clamp(min=1)
+        # The length is held constant, so that relevance passes through it.
+        return means / means.detach().norm(dim=1, keepdim=True).clamp(min=1e-9)
+
+    @torch.no_grad()
+    def embed(self, texts: Sequence[str], progress: Progress = silent) -> Array:
+        pieces = Pieces([list(texts)], self.tokenizer, self.most_pieces)
+        vectors, done = np.empty((len(texts), self.network.config.hidden_size), np.float32), 0
+        for batch, found in by_length(
+            pieces.lengths, self.batch_pieces, lambda own: self.pooled(pieces.batch(own, self.device))
+        ):
+            progress("Encoding", done / pieces.lengths.sum())
+            vectors[batch], done = found.cpu().numpy(), done + pieces.lengths[batch].sum()
+        return vectors

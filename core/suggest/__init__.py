@@ -1,0 +1,1 @@
+"""How likely each candidate is to be spurious, and why. A suggestion is never a verdict."""
