@@ -13,13 +13,14 @@ from itertools import count, islice
 
 import numpy as np
 
+from benchmarks.planted import OF_WORDS
 from despur import core
 from despur.core.corpus.corpus import Corpus, Dataset
 from despur.core.corpus.labels import Categories
 from despur.core.corpus.stop_words import is_stop_word
 from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.detect.detector_input import DetectorInput
-from despur.core.evaluate.planting import SHAPES, Planted, as_corpus, plant
+from despur.core.evaluate.planting import Planted, as_corpus, plant
 from despur.core.features.edits import insert
 from despur.core.features.filter import examples_of
 from despur.core.features.parser import feature_of
@@ -99,7 +100,7 @@ def own_flips(audit: core.opening.OpenAudit, term: str, label: int) -> float:
 
 def planted_trials(model: str) -> Iterator[tuple[float, str]]:
     for number in count():
-        rng, shape = np.random.default_rng([4, number]), list(SHAPES)[number % len(SHAPES)]
+        rng, shape = np.random.default_rng([4, number]), OF_WORDS[number % len(OF_WORDS)]
         corpus, label = drawn_corpus(number, rng), int(rng.integers(2))
         try:
             planted = plant(corpus, shape, label, float(np.exp(rng.uniform(*np.log([0.005, 0.1])))), seed=number)

@@ -13,14 +13,17 @@ from .audit import (
     opening,
     peeking,
     reporting,
+    saving,
     scanning,
     scoring,
     suggesting,
     tracing,
     training,
+    treating,
     trials,
     validating,
     viewing,
+    wanting,
 )
 from .errors import DespurError, InputError
 
@@ -43,12 +46,15 @@ __all__ = [
     "peeking",
     "report",
     "reporting",
+    "saving",
     "scanning",
     "scoring",
     "suggesting",
     "tracing",
     "training",
+    "treating",
     "trials",
     "validating",
     "viewing",
+    "wanting",
 ]

@@ -10,19 +10,23 @@ if TYPE_CHECKING:
     from .api import Audit, audit, open
     from .core import DespurError, InputError
     from .results import HeatMap, Table
+    from .saved import SavedModel, load
     from .term_filter import TermFilter
-    from .weights import keep_mask, row_weights
+    from .weights import keep_mask, repair, row_weights
 
 __all__ = [
     "Audit",
     "DespurError",
     "HeatMap",
     "InputError",
+    "SavedModel",
     "Table",
     "TermFilter",
     "audit",
     "keep_mask",
+    "load",
     "open",
+    "repair",
     "row_weights",
 ]
 
@@ -30,7 +34,8 @@ _MODULES = {
     **dict.fromkeys(("Audit", "audit", "open"), "api"),
     **dict.fromkeys(("DespurError", "InputError"), "core"),
     **dict.fromkeys(("HeatMap", "Table"), "results"),
-    **dict.fromkeys(("keep_mask", "row_weights"), "weights"),
+    **dict.fromkeys(("keep_mask", "repair", "row_weights"), "weights"),
+    **dict.fromkeys(("SavedModel", "load"), "saved"),
     "TermFilter": "term_filter",
 }
 

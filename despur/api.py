@@ -203,6 +203,8 @@ class Audit:
         positive: object = None,
         label_map: dict[Any, Any] | None = None,
         sigma: float | None = None,
+        add: Location | None = None,
+        quick: bool = False,
         **options: float,
     ) -> Table:
         """Retrains under each remedy, all by default. One row an arm, with each metric's mean and its `_sd`.
@@ -219,6 +221,8 @@ class Audit:
             seeds=seeds,
             evaluate=paths,
             spec=_spec(model),
+            add=None if add is None else Path(add),
+            quick=quick,
             choose_on=None if choose_on is None else Path(choose_on),
             scoring=core.scoring.Scoring(
                 core.auditing.ReadOptions(label_map=_pairs(label_map)), _names([by]), _named(positive)
@@ -282,6 +286,10 @@ class Audit:
             as_input=as_input,
             number=round,
         )
+
+    def save(self, folder: Location, model: str | None = None) -> None:
+        """Writes a model, by default the recommended repair, as a folder for `despur.load`."""
+        core.saving.save(self._audit, Path(folder), model)
 
     def report(self, path: Location, *, rows: bool = True) -> None:
         """Writes the audit as one page. Without `rows`, it holds no row of the corpus."""

@@ -1,4 +1,4 @@
-"""The remedies that weight or remove rows, for any training code."""
+"""The remedies that weight, remove or add rows, for any training code."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from despur import core
+
+from .results import Table
 
 Verdicts = str | os.PathLike[str] | Sequence[str]
 
@@ -37,3 +39,30 @@ def keep_mask(
     if not 0 <= rate <= 1:
         raise core.InputError("`rate` is a chance from 0 to 1.")
     return core.filtering.weights(texts, None, verdicts, language, "dropout", seed, rate=rate) > 0
+
+
+def repair(
+    texts: Iterable[Any],
+    labels: Iterable[object],
+    verdicts: Verdicts,
+    remedy: str = "mixed",
+    *,
+    add: Iterable[Sequence[Any]] = (),
+    seed: int = 0,
+    language: str = "english",
+) -> Table:
+    """The training rows under any remedy: `text`, `label`, `weight`, whether it is `added`, and its `origin` from 0.
+
+    `add` is rows of your own, each a text and a label.
+
+    >>> repair(["A woman sang"], ["fine"], ["<set:pair=woman|immigrant>"], "swap")["text"]
+    ['A woman sang', 'An immigrant sang']
+    """
+    rows = core.filtering.repaired(texts, labels, verdicts, language, remedy, seed, add)
+    shown = core.report.Sheet(
+        "",
+        list(rows[0]) if rows else [""],
+        [list(own.values()) for own in rows[:20]],
+        core.display.counted(len(rows), "row"),
+    )
+    return Table(rows, [shown])

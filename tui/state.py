@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -89,7 +90,14 @@ class AppState:
         request = core.trials.TrialRequest()
         name = core.trials.spec_for(self.audit, request).name
         model = [f"--model={name}"] if name in self._caller.allowed.named else []
-        remedies = [flag for name in core.catalogue.REMEDIES if name in self.remedies for flag in self.flags_of(name)]
+        adding = replace(request, add=Path(self.scoring["add"]) if "add" in self.scoring else None)
+        unsuited = core.treating.not_suited(self.audit, adding, core.judging.require_filter(self.audit))
+        chosen = [name for name in core.catalogue.REMEDIES if name in self.remedies]
+        remedies = [
+            flag for name in [own for own in chosen if own not in unsuited] or chosen for flag in self.flags_of(name)
+        ]
+        if len(chosen) == len(core.catalogue.REMEDIES):
+            remedies = [flag for flag in remedies if not flag.startswith("--remedy=")]
         costly = ["--choose-with-cnn"] if core.trials.is_costly(self.audit, request) and len(self.remedies) > 1 else []
         self.start(
             "Trial", "trial", *model, *remedies, *costly, *(f"--{flag}={value}" for flag, value in self.scoring.items())

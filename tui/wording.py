@@ -24,6 +24,7 @@ _OPTIONS = {
     "eval": "trial.evaluate",
     "choose_on": "trial.choose_on",
     "label_map": "trial.label_map",
+    "add": "trial.add",
     "by": "trial.by",
     "round": "trial.history",
 }

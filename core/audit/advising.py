@@ -28,6 +28,8 @@ __all__ = [
     "teaching",
     "unjudged",
 ]
+FURTHER = "residual"
+"""The ranking that fills up the significant candidates."""
 
 
 def teaching(audit: OpenAudit) -> dict[str, bool]:
@@ -68,7 +70,7 @@ def current(audit: OpenAudit) -> tuple[list[Suggestion], dict[str, list[str]]]:
     for term, terms in concepts.items():
         members = [found.pop(own) for own in terms]
         chance, rows = float(np.mean([own.spurious for own in members])), sum(own.rows for own in members)
-        worth = float(np.logaddexp.reduce([own.worth for own in members]))
+        worth = sum(own.worth for own in members)
         found[term] = Suggestion(term, members[0].label, chance, listed(terms, 6), rows, worth)
     return sorted(found.values(), key=lambda own: -own.worth), concepts
 
@@ -77,7 +79,7 @@ def candidates(audit: OpenAudit) -> dict[str, Candidate]:
     """The figures of all that `current` lists."""
     suggestions, concepts = current(audit)
     known = (
-        {own.term: own for method in ("z", DEFAULT) for own in ranking(audit, Query(method)).candidates}
+        {own.term: own for method in (FURTHER, DEFAULT) for own in ranking(audit, Query(method)).candidates}
         if suggestions
         else {}
     )

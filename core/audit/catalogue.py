@@ -3,9 +3,18 @@
 from ..detect.registry import DEFAULT, DETECTORS
 from ..features.registry import pattern_spellings
 from ..models.registry import MODELS, model_names
-from ..remedy.registry import REMEDIES, remedy_options
+from ..remedy.registry import REMEDIES, remedies_for_a_term, remedy_options
 
-__all__ = ["DEFAULT", "DETECTORS", "REMEDIES", "model_names", "pattern_spellings", "plain_models", "remedy_options"]
+__all__ = [
+    "DEFAULT",
+    "DETECTORS",
+    "REMEDIES",
+    "model_names",
+    "pattern_spellings",
+    "plain_models",
+    "remedies_for_a_term",
+    "remedy_options",
+]
 
 
 def plain_models() -> list[str]:

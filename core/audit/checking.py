@@ -17,14 +17,17 @@ from ..detect.detectors import detector
 from ..detect.registry import DEFAULT
 from ..display import listed, with_terms_unbound
 from ..errors import Command, InputError, Option, warn
-from ..evaluate.checking import Check, check_data, check_model
+from ..evaluate.checking import Check, check_data, check_model, check_swapped
 from ..evaluate.probes import chance_probes, make_probes
+from ..evaluate.recipes import Treatment
 from ..evaluate.requirements import Requirement
 from ..features.feature import Context
-from ..features.parser import bind
+from ..features.parser import bind, feature_of
+from ..features.sets import TermSet
 from ..features.spelling import Speller
 from ..formats.options import Input, ReadOptions
 from ..models.spec import TrainingData
+from ..remedy.registry import REMEDIES
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import GENUINE, SPURIOUS
 from ..workspace.verdict_files import read_verdicts
@@ -80,12 +83,22 @@ def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, 
     # A column that the new data lacks would be in no row, and pass.
     for term in (term for term in terms if term.startswith("<column:")):
         bind(Speller.of(corpus.tokens.vocabulary), term, Context(lambda: corpus.rows))
-    probes = make_probes(audited, terms, genuine)
-    checks = check_data(data, corpus.groups[corpus.train], terms, request.rate, probes)
+    swapped = _swapped(audit, model, terms) if audit and model and not request.inputs else []
+    probes = make_probes(audited, terms := [term for term in terms if term not in swapped], genuine)
+    groups = corpus.groups[corpus.train]
+    if data.origins is not None:
+        groups = np.where(data.origins < 0, len(corpus) + np.arange(len(data.origins)), groups[data.origins]).astype(
+            np.int32
+        )
+    checks = check_data(data, groups, terms, request.rate, probes)
     if audit and model:
         if probes:
             rows = replace(corpus, task=corpus.task.numbered_as(audited.classes))
             checks += check_model(rows, probes, chance_probes(audited, terms), audit.models.get(model), request.flips)
+        for term in swapped:
+            untreated = replace(audit.models.recipes()[model], treatment=Treatment())
+            pair = audit.models.get(model), audit.models.get(audit.models.id_of(untreated), untreated)
+            checks.append(check_swapped(corpus, term, *pair, request.flips))
         checks += check_harm(audit.workspace.trials, model) if not request.required else []
         checks += check_requirements(audit.workspace, audit.models, model, request.required, request.scoring)
     if request.unjudged:
@@ -108,11 +121,24 @@ def _model(audit: OpenAudit | None, request: CheckRequest) -> str | None:
     return None
 
 
+def _swapped(audit: OpenAudit, model: str, terms: Sequence[str]) -> list[str]:
+    """The sets that the model was taught to read alike. Naming some member may still predict the label."""
+    treatment, rows = audit.models.recipes()[model].treatment or Treatment(), audit.workspace.corpus.rows
+    remedies = {term: treatment.remedy_of(term) for term in terms if term in treatment.terms}
+    return [
+        term
+        for term, own in remedies.items()
+        if own and REMEDIES[own].needs_set and isinstance(feature_of(rows, term), TermSet)
+    ]
+
+
 def _audited_data(audit: OpenAudit, model: str | None) -> tuple[Corpus, TrainingData]:
     if changed := of_input(audit.workspace):
         raise InputError(f"{changed[0]} Give it as the data to check, or first ", Command("audit"))
     corpus = audit.workspace.corpus
-    return corpus, audit.models.recipes()[model].repaired(corpus)[0] if model else TrainingData.of(corpus, 0)
+    return corpus, audit.models.whole(audit.models.recipes()[model]).repaired(corpus)[0] if model else TrainingData.of(
+        corpus, 0
+    )
 
 
 def _audited(workspace: Workspace | None, checked: Corpus, needed: bool) -> Corpus:

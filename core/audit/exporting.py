@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array, sample
+from ..arrays import Array, RowNumbers, sample
+from ..corpus.corpus import Corpus
 from ..corpus.labels import label_number
 from ..corpus.reading import Reading
 from ..corpus.texts import Texts
@@ -29,16 +30,19 @@ from ..formats.forms import writer_for
 from ..formats.packing import bare_name, packed_as
 from ..formats.table import distinct_names
 from ..models.spec import TrainingData
-from ..remedy.repair import RemedyInput, Repair
+from ..remedy.repair import RemedyInput, Repair, Repaired
+from ..workspace.added_rows import with_new_rows
 from ..workspace.files import atomic_write, write_json
 from ..workspace.workspace import Workspace
 from .judging import require_filter, spurious_terms, suggested_among
 from .opening import OpenAudit
 from .staleness import of_input, warn_if_stale
+from .treating import treatments
 from .trial_request import TrialRequest
 from .trials import filter_terms, last_round, one_round
 
 PROBES_A_TERM = 200
+_COLUMNS = ("weight", "added", "origin")
 
 
 def chosen_treatment(
@@ -48,7 +52,7 @@ def chosen_treatment(
     trial = last_round(audit) if number is None else one_round(audit, number)
     by_method = trial is not None and trial.filter != "verdicts" and not (request.filter or spurious_terms(audit))
     if request.remedies and number is None and not by_method:
-        return request.treatments(filter_terms(audit, request))[0], None
+        return _treatment(audit, request, filter_terms(audit, request), trial), None
     if trial is None:
         require_filter(audit)
         raise InputError(
@@ -66,10 +70,23 @@ def chosen_treatment(
         raise InputError(f"The last trial recommended no remedy. {trial.reason} Name one with ", Option("remedy"), ".")
     name = request.remedies[0] if request.remedies else trial.recommended
     tried = [trial.recipes[arm.models[0]].treatment for arm in trial.remedies if arm.name == name]
-    is_as_tried = tried and not any(value is not None for value in request.options.values())
-    return (tried[0] if is_as_tried else None) or replace(request, remedies=(str(name),)).treatments(
-        audit.workspace.bound(trial.terms)
-    )[0], trial
+    if tried and tried[0] and not (request.add or any(value is not None for value in request.options.values())):
+        return with_new_rows(audit.workspace.folder, tried[0]), trial
+    return _treatment(audit, replace(request, remedies=(str(name),)), audit.workspace.bound(trial.terms), trial), trial
+
+
+def _treatment(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], trial: Trial | None) -> Treatment:
+    """Without rows to add, it has those that the last trial had."""
+    recipes = trial.recipes.values() if trial and not request.add else ()
+    tried = [
+        own.treatment
+        for own in recipes
+        if own.treatment and own.treatment.added and own.treatment.name == request.remedies[0]
+    ]
+    if tried and not tried[0].plan:
+        return with_new_rows(audit.workspace.folder, replace(tried[0], terms=terms))
+    found = treatments(audit, request, terms)[0]
+    return with_new_rows(audit.workspace.folder, replace(found, added=tried[0].added)) if tried else found
 
 
 def preview(audit: OpenAudit, request: TrialRequest, count: int = 30) -> dict[str, Any]:
@@ -92,7 +109,13 @@ def preview(audit: OpenAudit, request: TrialRequest, count: int = 30) -> dict[st
         }
         for row, label, old, new in zip(shown, given.task.spelled(shown), before, after, strict=True)
     ]
+    fields = len(corpus.texts.fields)
+    copies = {origin: at for at, origin in enumerate(repair.added.origins)}
+    for row, example in zip(shown.tolist(), examples, strict=True):
+        if row in copies:
+            example |= {"weight": 1, "after": FIELD_BREAK.join(repair.added.cells[copies[row] * fields :][:fields])}
     return {
+        "added": len(repair.added.origins),
         "changed": len(changed),
         "removed": int((repair.weights == 0).sum()),
         "balance": corpus.shares_of(given.task.sizes(weights=repair.weights)),
@@ -121,26 +144,26 @@ def export_repaired(
     repair = _usable_repair(treatment, given)
     # The user's own validation rows stay in the user's own file.
     own = ~(data.held_out & ("validation" in workspace.settings.account.get("kept_splits", ())))
-    kept, reading = np.flatnonzero(own & (repair.weights > 0)), _reading(workspace, needed=as_input)
+    result, reading = repair.result(given), _reading(workspace, needed=as_input)
+    kept = np.flatnonzero(np.append(own, True)[result.origins] & (result.weights > 0))
     taken = reading.arrow.column_names if reading else [*corpus.texts.fields, workspace.settings.account["label"]]
-    weight_column = distinct_names([*taken, "weight"])[-1] if repair.is_weighted else None
-    added = {weight_column: repair.weights[kept].astype(np.float64).round(6).tolist()} if weight_column else {}
-    output = Output(
-        corpus.train[kept],
-        given.rows.take(kept).texts,
-        repair.apply(given.rows).take(kept).texts,
-        given.task.take(kept),
-        added,
-    )
+    names = dict(zip(_COLUMNS, distinct_names([*taken, *_COLUMNS])[len(taken) :], strict=True))
+    weight_column = names["weight"] if repair.is_weighted else None
+    output = _output(corpus, result, kept, weight_column, names if repair.added.origins else {})
     facts = {
-        **{name: value for name, value in treatment.to_json().items() if name != "control"},
+        **{name: with_terms_unbound(value) for name, value in treatment.to_json().items() if name != "control"},
         "terms": with_terms_unbound(treatment.terms),
         "suggested": suggested_among(audit, treatment.terms),
         "seed": seed,
         "rows_before": int(own.sum()),
         "rows_changed": int(repair.changed_rows(given)[own].sum()),
+        "rows_added": int((kept >= len(own)).sum()),
+        "added_columns": [names[name] for name in _COLUMNS[1:] if repair.added.origins],
+        "prediction_terms": with_terms_unbound(
+            [term for edit in repair.edits * repair.edits_input for term in edit.terms]
+        ),
         "weight_column": weight_column,
-        "edits": [asdict(edit) for edit in repair.edits],
+        "edits": [asdict(edit) for edit in (*repair.edits, *repair.later_edits)],
         "apply_before_prediction": repair.edits_input,
         "round": source and source.round,
         "stale": source.stale if source else of_input(workspace),
@@ -151,6 +174,18 @@ def export_repaired(
     if as_input:
         warn(f"{path.name} is not of the input's form, so it is written as a flat table, with the labels as they were.")
     return _write(workspace, path, _table(workspace, reading, output, as_input), facts, spreadsheet)
+
+
+def _output(corpus: Corpus, result: Repaired, kept: RowNumbers, weight: str | None, names: dict[str, str]) -> Output:
+    """A row of the user's own takes its shape from a training row of its label."""
+    origins, task, size = result.origins[kept], result.task.take(kept), len(corpus.train)
+    strata, firsts = np.unique(result.task.strata[:size], return_index=True)
+    rows = corpus.train[np.where(origins < 0, firsts[np.searchsorted(strata, task.strata)], origins)]
+    added: dict[str, list[Any]] = {weight: result.weights[kept].astype(np.float64).round(6).tolist()} if weight else {}
+    if names:
+        added[names["added"]] = (kept >= size).astype(int).tolist()
+        added[names["origin"]] = np.where(origins < 0, 0, rows + 1).tolist()
+    return Output(rows, corpus.texts.take(rows), result.rows.texts.take(kept), task, added, origins < 0)
 
 
 def _usable_repair(treatment: Treatment, given: RemedyInput) -> Repair:

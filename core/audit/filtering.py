@@ -1,5 +1,6 @@
 """The filter on any texts, for the user's own training code."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -14,14 +15,17 @@ from ..corpus.rows import Rows
 from ..corpus.task import SingleLabel
 from ..corpus.texts import Texts
 from ..corpus.tokenizer import Tokenizer
-from ..errors import InputError, warn
+from ..display import listed, unbound
+from ..errors import InputError, Option, require_choice, warn
+from ..evaluate.recipes import Treatment
 from ..features.edits import Edit
 from ..features.feature import Context
 from ..features.filter import filter_of
 from ..features.parser import bind
 from ..features.spelling import Speller
 from ..formats.cells import is_missing
-from ..remedy.repair import RemedyInput, remedy_named
+from ..remedy.registry import REMEDIES
+from ..remedy.repair import RemedyInput, Repair
 from ..workspace.log_lines import SPURIOUS
 from ..workspace.verdict_files import read_verdicts
 from ..workspace.workspace import Workspace, settings_if_any
@@ -30,25 +34,40 @@ Verdicts = str | os.PathLike[str] | Sequence[str]
 """A workspace, a file of verdicts, or the spurious terms themselves."""
 
 
-def read_filter(verdicts: Verdicts, language: str) -> tuple[tuple[str, ...], Tokenizer]:
-    """The spurious terms. A workspace also knows how its text was tokenised; otherwise that is the default."""
+def read_filter(verdicts: Verdicts, language: str, for_text: bool = False) -> tuple[tuple[str, ...], Tokenizer]:
+    """The spurious terms. `for_text` leaves out those whose own remedy keeps them in the text."""
+    plan, tokenizer = _read_plan(verdicts, language, for_text)
+    return tuple(term for term, own in plan.items() if not for_text or own in ("", "delete", "mask")), tokenizer
+
+
+def _read_plan(verdicts: Verdicts, language: str, for_text: bool = False) -> tuple[dict[str, str], Tokenizer]:
+    """Each with its own remedy or ''. A workspace or a manifest also knows how its text was tokenised."""
     if not isinstance(verdicts, str | os.PathLike):
-        return tuple(verdicts), Tokenizer(language=language)
-    path = Path(verdicts)
-    terms = tuple(sorted(own.term for own in read_verdicts(path) if own.verdict == SPURIOUS))
+        return dict.fromkeys(verdicts, ""), Tokenizer(language=language)
+    if (path := Path(verdicts)).name.endswith(".manifest.json") and for_text:
+        manifest = json.loads(path.read_bytes())
+        edits = manifest["edits"][: manifest["apply_before_prediction"] and len(manifest["edits"])]
+        terms = (
+            term
+            for edit in edits
+            for term in edit["terms"]
+            if unbound(term) in manifest.get("prediction_terms", [term])
+        )
+        return dict.fromkeys(terms, ""), Tokenizer(**manifest["tokenizer"])
+    plan = dict(sorted((own.term, own.remedy or "") for own in read_verdicts(path) if own.verdict == SPURIOUS))
     settings = settings_if_any(path) if path.is_dir() else None
     if settings is None:
-        return terms, Tokenizer(language=language)
+        return plan, Tokenizer(language=language)
     with suppress(InputError):
-        terms = Workspace(path, settings).bound(terms)
-    return terms, settings.tokenizer
+        plan = dict(zip(Workspace(path, settings).bound(plan), plan.values(), strict=True))
+    return plan, settings.tokenizer
 
 
 def edited(
     texts: Iterable[Any], action: Literal["delete", "mask"], terms: tuple[str, ...], tokenizer: Tokenizer
 ) -> list[Any]:
     """Strings, or a tuple of them for each pair."""
-    if whole := filter_of(rows := _rows_of(texts, tokenizer), terms).without_spans:
+    if whole := filter_of(rows := rows_of(texts, tokenizer), terms).without_spans:
         warn(f"{whole[0].spelling} is no part of the text, and is left as it is. Use despur.row_weights for it.")
     columns = Edit(action, terms).apply(rows).texts.columns()
     return list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
@@ -63,35 +82,83 @@ def weights(
     seed: int = 0,
     **options: float,
 ) -> Array:
-    terms, tokenizer = read_filter(verdicts, language)
-    rows = _rows_of(texts, tokenizer, [match[1] for term in terms if (match := re.match(r"<column:([^=]*)=", term))])
-    terms = tuple(
-        bind(Speller.of(rows.tokens.vocabulary), term, Context(lambda: rows))
-        if term.startswith(("<length:", "<column:"))
-        else term
-        for term in terms
+    given = _input(texts, labels, verdicts, language)
+    return _repair(replace(given, seed=seed, options=options), remedy).weights
+
+
+def repaired(
+    texts: Any,
+    labels: Iterable[object],
+    verdicts: Verdicts,
+    language: str,
+    remedy: str,
+    seed: int,
+    add: Iterable[Sequence[Any]],
+) -> list[dict[str, Any]]:
+    """The rows that are left or added, each with its label as it was given."""
+    given = _input(texts, labels := list(labels), verdicts, language)
+    given, fields = replace(given, seed=seed, new_rows=[tuple(map(str, row)) for row in add]), given.rows.texts.fields
+    if any(len(row) != len(fields) + 1 for row in given.new_rows):
+        raise InputError("Each row of ", Option("add"), " is its text and then its label.")
+    if given.new_rows and not ((entry := REMEDIES.get(remedy)) and (entry.needs_rows or entry.combines)):
+        raise InputError(Option("add"), " is for ", Option("remedy", "add"), ".")
+    result, as_given = _repair(given, remedy).result(given), dict(zip(given.task.spelled(), labels, strict=True))
+    rows = zip(
+        *result.rows.texts.columns(),
+        result.task.spelled(),
+        result.weights.tolist(),
+        result.origins.tolist(),
+        strict=True,
     )
+    return [
+        dict(zip(fields, cells, strict=True))
+        | {
+            "label": as_given[label],
+            "weight": weight,
+            "origin": None if origin < 0 else origin,
+            "added": at >= len(labels),
+        }
+        for at, (*cells, label, weight, origin) in enumerate(rows)
+        if weight
+    ]
+
+
+def _repair(given: RemedyInput, remedy: str) -> Repair:
+    repair = Treatment(require_choice(remedy, REMEDIES, "remedy")).repair(given)
+    for message in repair.warnings:
+        warn(message)
+    return repair
+
+
+def _input(texts: Any, labels: Iterable[object] | None, verdicts: Verdicts, language: str) -> RemedyInput:
+    plan, tokenizer = _read_plan(verdicts, language)
+    rows = rows_of(texts, tokenizer, [match[1] for term in plan if (match := re.match(r"<column:([^=]*)=", term))])
+    speller, context = Speller.of(rows.tokens.vocabulary), Context(lambda: rows)
+    plan = {
+        bind(speller, term, context) if term.startswith(("<length:", "<column:")) else term: own
+        for term, own in plan.items()
+    }
     merged = merge_spellings(Categories.of(["any"] * len(rows) if labels is None else labels))[0]
     if len(merged.codes) != len(rows) or (merged.codes < 0).any():
         raise InputError(f"Give one label for each of the {len(rows):,} texts, and leave none empty.")
-    repair = remedy_named(remedy).repair(
-        RemedyInput(rows, SingleLabel.of(merged.codes, merged.names), terms, seed, options)
-    )
-    for message in repair.warnings:
-        warn(message)
-    return repair.weights
+    return RemedyInput(rows, SingleLabel.of(merged.codes, merged.names), tuple(plan), plan=plan)
 
 
-def _rows_of(texts: Any, tokenizer: Tokenizer, further: Sequence[str] = ()) -> Rows:
+def rows_of(texts: Any, tokenizer: Tokenizer, further: Sequence[str] = (), fields: Sequence[str] = ()) -> Rows:
     """Strings, or a data frame whose columns, but for the `further` ones, are the fields. A missing text is empty."""
     if isinstance(texts, str):
         raise InputError("Give a list of texts, not one string.")
-    names = [name for name in getattr(texts, "columns", ["text"]) if name not in further]
+    names = [name for name in getattr(texts, "columns", fields or ["text"]) if name not in further]
     columns = {name: Categories.of(texts[name]) for name in getattr(texts, "columns", ()) if name in further}
-    records = zip(*(texts[name] for name in names), strict=True) if hasattr(texts, "columns") else zip(texts)
+    records: Any = zip(*(texts[name] for name in names), strict=True) if hasattr(texts, "columns") else zip(texts)
+    if len(fields) > 1 and not hasattr(texts, "columns"):
+        records = iter(texts)
+    records = list(records)
+    if any(isinstance(own, str) or len(own) != len(fields or names) for own in records):
+        raise InputError(f"Each row must have one text for each of: {listed(fields)}.")
     cells = ["" if is_missing(cell) else cell for record in records for cell in record]
     if strays := [cell for cell in cells if not isinstance(cell, str)]:
         raise InputError(
             f"Texts must be strings, and one is a {type(strays[0]).__name__}. For pairs, give a data frame."
         )
-    return replace(Rows.of(Texts.of(cells, list(map(str, names))), tokenizer), column=columns.get)
+    return replace(Rows.of(Texts.of(cells, fields or list(map(str, names))), tokenizer), column=columns.get)

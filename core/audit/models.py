@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..features.edits import Edit
 from ..models.families import family_of
 from ..models.model import Model, State
 from ..models.spec import ModelSpec, WordVectors, located
+from ..workspace.added_rows import with_new_rows
 from ..workspace.files import digest, read_arrays, write_arrays
 from ..workspace.inputs import stamp_of
 from ..workspace.workspace import Workspace
@@ -29,7 +31,11 @@ _ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}")
 
 class Models:
     def __init__(self, workspace: Workspace, resources: Allowed) -> None:
-        self._workspace, self._cache, self.resources = workspace, workspace.cache, resources
+        self._workspace, self._cache, self.resources = (
+            workspace,
+            workspace.cache,
+            replace(resources, store=workspace.cache.folder),
+        )
         self._loaded: dict[str, Model] = {}
         self._keys: dict[tuple[str, str], str] = {}
         self._facts: dict[str, dict[str, Any]] = {}
@@ -74,6 +80,10 @@ class Models:
             way = f"Choose from: {listed(choices)}." if choices else Command("train")
             raise InputError(f"There is no model '{wanted}' in this workspace. ", way)
         return name
+
+    def whole(self, recipe: Recipe) -> Recipe:
+        """With the rows that its remedy adds."""
+        return replace(recipe, treatment=recipe.treatment and with_new_rows(self._workspace.folder, recipe.treatment))
 
     def spec(self, name: str) -> ModelSpec:
         return self.recipes()[name].spec
@@ -203,4 +213,6 @@ class Models:
         return model
 
     def _train(self, recipe: Recipe) -> Model:
-        return recipe.train(self._workspace.corpus, self.vectors(recipe), self.resources, self._workspace.progress)
+        return self.whole(recipe).train(
+            self._workspace.corpus, self.vectors(recipe), self.resources, self._workspace.progress
+        )

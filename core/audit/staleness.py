@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ..display import listed
+from ..display import listed, unbound
 from ..errors import Command, warn
 from ..evaluate.results import Trial
 from ..workspace.ledger import Verdict
@@ -54,5 +54,9 @@ def _of_verdicts(workspace: Workspace, trial: Trial) -> Iterator[str]:
         term for term, own in zip(sets, workspace.bound(sets), strict=True) if as_tried and own not in as_tried
     ]:
         yield f"The members of {listed(changed, 5)} have changed."
+    plans = [dict(own.treatment.plan) for own in trial.recipes.values() if own.treatment and own.treatment.plan][:1]
+    named = {term: own.remedy for term, own in workspace.verdicts.current().items() if own.remedy}
+    if other := [term for plan in plans for term, own in plan.items() if named.get(unbound(term), own) != own]:
+        yield f"Given another remedy since: {listed(map(unbound, other), 5)}."
     if now - tried:
         yield f"Marked spurious since: {listed(sorted(now - tried), 5)}."

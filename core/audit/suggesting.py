@@ -1,7 +1,7 @@
 """`despur suggest`: weighs the candidates, with the models where they can be had."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array, best_first, sample
 from ..corpus.corpus import Corpus
 from ..corpus.labels import label_number
-from ..corpus.stop_words import STOP_WORDS
+from ..corpus.stop_words import STOP_WORDS, is_stop_word
 from ..corpus.tokenizer import Kind
 from ..detect.candidates import Query
 from ..detect.registry import DEFAULT
@@ -19,6 +19,7 @@ from ..display import listed, percent
 from ..errors import InputError, Message, Option, worded
 from ..explain.relevance import affordable
 from ..explain.reliance import flips_by_example
+from ..features.parser import feature_of
 from ..features.spans import Example
 from ..features.word_lists import BUILT_IN
 from ..models.spec import located
@@ -32,7 +33,7 @@ from ..workspace.code_stamps import code_stamp
 from ..workspace.files import digest
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import GENUINE, SPURIOUS
-from .advising import open_concepts, teaching, unjudged
+from .advising import FURTHER, open_concepts, teaching, unjudged
 from .judges import ENCODERS, LANGUAGE_MODEL, answers, embeddings
 from .judging import require_known, spell
 from .opening import OpenAudit
@@ -128,11 +129,18 @@ def _advice(audit: OpenAudit, request: SuggestRequest) -> Advice:
 
 
 def _candidates(audit: OpenAudit, most: int) -> list[str]:
-    """The default ranking's significant ones, and then those that lean most."""
-    best = [own for own in ranking(audit, Query(DEFAULT)).candidates[: 2 * most // 3] if own.significant]
-    shown = {term for own in best for term in (own.term, *own.also)}
-    others = (own for own in ranking(audit, Query("z")).candidates if shown.isdisjoint([own.term, *own.also[:1]]))
-    return [own.term for own in (*best, *others)][:most]
+    """The default ranking's significant ones, and then the words that a model must lean on most. One form of each."""
+    rows, found = audit.workspace.corpus.rows, dict[Hashable, str]()
+    best = [own for own in ranking(audit, Query(DEFAULT)).candidates if own.significant][: most // 2]
+    shown = {term for own in best for term in own.also}
+    others = (
+        own
+        for own in ranking(audit, Query(FURTHER)).candidates
+        if " " not in own.term and not is_stop_word(own.term.rstrip("*"))
+    )
+    for term in (own.term for own in (*best, *others) if own.term not in shown):
+        found.setdefault(feature_of(rows, term).families(rows.tokens.vocabulary), term)
+    return list(found.values())[:most]
 
 
 def _consult(audit: OpenAudit, weighing: Weighing, model: str) -> tuple[list[Message], bool]:

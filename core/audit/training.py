@@ -1,16 +1,13 @@
 """Trains, names and saves the workspace's models."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from ..errors import Command, InputError, Option, warn
+from ..errors import Command, warn
 from ..evaluate.recipes import Recipe
 from ..execution.resources import Allowed
 from ..models.families import family_of
-from ..models.registry import model_entry
 from ..models.spec import ModelSpec
-from ..workspace.files import atomic_write
 from ..workspace.workspace import require_writable
 from .opening import OpenAudit
 from .scanning import scan
@@ -60,28 +57,3 @@ def name_for_jobs(audit: OpenAudit) -> str:
     """The default model as another process must be told it, which is by name if the user allowed it by name."""
     model = audit.models.resolve(None)
     return name if (name := audit.models.spec(model).name) in audit.models.resources.named else model
-
-
-def save(audit: OpenAudit, folder: Path, model: str | None = None) -> str:
-    """As an ordinary Hugging Face folder; by default the recommended repair. Returns the model's id."""
-    models, trial = audit.models, audit.workspace.trials.last()
-    name = models.resolve(model or (trial.recommended if trial and model_entry(trial.model).can_save else None))
-    if not models.spec(name).entry.can_save:
-        raise InputError(
-            f"Only a Hugging Face model can be saved as a folder, and {name} is not one. Name one with ",
-            Option("model"),
-            ".",
-        )
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not an empty folder. Choose a new name.")
-    loaded: Any = models.get(name)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(folder) as temporary:
-        loaded.save(temporary)
-    if not ((treatment := models.recipes()[name].treatment) and treatment.remedy):
-        warn(f"No remedy was applied to {name}. To repair it first, ", Command("trial"))
-    if loaded.edits:
-        warn(
-            f"This model was trained with {loaded.edits[0].action}: apply despur.TermFilter to text before it predicts."
-        )
-    return name

@@ -7,7 +7,6 @@ from typing import Self
 
 from ..errors import InputError, Option, require_choice
 from ..evaluate.plan import CONTROLS
-from ..evaluate.recipes import Treatment
 from ..models.spec import ModelSpec
 from ..remedy.registry import REMEDIES, remedy_options
 from .further_files import Scoring
@@ -31,6 +30,10 @@ class TrialRequest:
     choose_on: Path | None = None
     """Labelled rows from the place of use: half of them choose the remedy, and the other half report."""
     scoring: Scoring = field(default_factory=Scoring)
+    add: Path | None = None
+    """Labelled rows to train on too."""
+    quick: bool = False
+    """Whether to try only the promising remedies, without controls."""
 
     def __post_init__(self) -> None:
         for name in self.remedies:
@@ -38,20 +41,28 @@ class TrialRequest:
         require_choice(self.control, CONTROLS, "control")
         for name, value in self._given.items():
             self._check_option(name, value)
+        if (
+            self.add
+            and self.remedies
+            and not any(REMEDIES[own].needs_rows or REMEDIES[own].combines for own in self.remedies)
+        ):
+            raise InputError(Option("add"), " is for ", Option("remedy", "add"), ".")
         if self.seeds < 1:
             raise InputError(Option("seeds"), " must be 1 or more.")
 
-    def treatments(self, terms: tuple[str, ...]) -> list[Treatment]:
-        return [Treatment(name, terms, self._options_of(name)) for name in dict.fromkeys(self.remedies or REMEDIES)]
-
     def only(self, remedy: str) -> Self:
-        return replace(self, remedies=(remedy,), options=dict(self._options_of(remedy)))
+        return replace(
+            self,
+            remedies=(remedy,),
+            options=dict(self.options_of(remedy)),
+            add=self.add if REMEDIES[remedy].needs_rows or REMEDIES[remedy].combines else None,
+        )
 
     @property
     def _given(self) -> dict[str, float]:
         return {name: value for name, value in self.options.items() if value is not None}
 
-    def _options_of(self, remedy: str) -> tuple[tuple[str, float], ...]:
+    def options_of(self, remedy: str) -> tuple[tuple[str, float], ...]:
         own = {option.name for option in REMEDIES[remedy].options}
         return tuple(sorted((name, float(value)) for name, value in self._given.items() if name in own))
 

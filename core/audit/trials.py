@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..display import counted, listed, with_terms_unbound
-from ..errors import Command, InputError, Option, Unusable, warn
+from ..errors import Command, InputError, Option, Unusable, warn, worded
 from ..evaluate.further import FurtherRows
 from ..evaluate.plan import Plan, TrialData, plan_trial
 from ..evaluate.predictions import Predictions, Trained
@@ -33,6 +33,7 @@ from .models import Models
 from .opening import OpenAudit
 from .scanning import scan
 from .staleness import checked, last_trial
+from .treating import not_suited, treatments
 from .trial_request import TrialRequest
 
 _LEAST_CHOOSING_ROWS = 10
@@ -45,7 +46,7 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     terms, spec, paths = filter_terms(audit, request), spec_for(audit, request), _further_paths(request)
     family_of(spec)
     files = _read(workspace, paths, request)
-    reporting, plan = _reporting(workspace, request.scoring, files), _plan(audit, request, terms)
+    reporting, plan = _reporting(workspace, request.scoring, files), _plan(audit, request, terms, files)
     for message in [*plan.warnings, *(f"{own['name']} is left out. {own['reason']}" for own in plan.left_out)]:
         warn(message)
     data = _trial_data(audit, terms, spec, files)
@@ -58,6 +59,7 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
         as_spelled(conclude(data, plan, predictions, cache.model_id, reporting)),
         [str(path.resolve()) for path in paths],
     )
+    unsuited = {} if request.remedies else not_suited(audit, request, terms)
     genuine = sorted(set(terms).intersection(workspace.verdicts.terms(GENUINE)))
     return checked(
         workspace,
@@ -67,6 +69,7 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
                 filter=request.filter or "verdicts",
                 eval_files=names,
                 genuine=genuine,
+                not_suited=[{"name": name, "reason": worded(own, audit.wording)} for name, own in unsuited.items()],
                 suggested=suggested_among(audit, trial.terms),
             )
         ),
@@ -151,13 +154,14 @@ def as_spelled(trial: Trial) -> Trial:
     return replace(as_record(with_terms_unbound(replace(trial, recipes={}).to_json()), Trial), recipes=trial.recipes)
 
 
-def _plan(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...]) -> Plan:
+def _plan(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], files: Sequence[FurtherRows] = ()) -> Plan:
     corpus, seeds = audit.workspace.corpus, [audit.workspace.settings.seed + number for number in range(request.seeds)]
     if not filter_of(corpus.rows, terms).holds(corpus.rows)[corpus.train].any():
         raise InputError(
             f"No training row holds a term of the filter ({listed(terms)}). To see the candidates, ", Command("scan")
         )
-    return plan_trial(corpus, request.treatments(terms), request.control, spec_for(audit, request), seeds)
+    control = "none" if request.quick else request.control
+    return plan_trial(corpus, treatments(audit, request, terms, files), control, spec_for(audit, request), seeds)
 
 
 def _trial_data(audit: OpenAudit, terms: tuple[str, ...], spec: ModelSpec, files: list[FurtherRows]) -> TrialData:

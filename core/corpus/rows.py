@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from ..arrays import Array
 from .labels import Categories
 from .texts import Texts
@@ -32,6 +34,16 @@ class Rows:
     @cached_property
     def texts(self) -> Texts:
         return self.make_texts()
+
+    def followed_by(self, texts: Texts) -> Self:
+        """The new rows have no further columns."""
+
+        def column(name: str) -> Categories | None:
+            whole = self.column(name)
+            return whole and replace(whole, codes=np.append(whole.codes, np.full(len(texts), -1)))
+
+        tokens = self.tokens.followed_by(tokenize(texts, self.tokens.vocabulary.tokenizer))
+        return type(self)(tokens, lambda: Texts.of([*self.texts.cells(), *texts.cells()], texts.fields), None, column)
 
     def take(self, rows: Array) -> Self:
         def column(name: str) -> Categories | None:

@@ -46,6 +46,14 @@ class Tokens:
         positions, offsets = gather(self.offsets, rows)
         return type(self)(self.ids[positions], self.shapes[positions], offsets, self.vocabulary)
 
+    def followed_by(self, others: "Tokens") -> Self:
+        own = others.vocabulary
+        entries = list(zip(own.words, own.kinds.tolist(), own.fields.tolist(), strict=True))
+        vocabulary = self.vocabulary.including(entries)
+        table = np.array([vocabulary.find(word, field) for word, _, field in entries], np.int32)
+        ids, shapes = np.append(self.ids, others.translated(table)), np.append(self.shapes, others.shapes)
+        return type(self)(ids, shapes, offsets_of(np.append(self.lengths, others.lengths)), vocabulary)
+
     def translated(self, table: Array) -> Array:
         return translate(self.ids, table)
 

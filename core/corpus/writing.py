@@ -10,11 +10,11 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import RowNumbers, offsets_of
+from ..arrays import RowMask, RowNumbers, offsets_of
 from ..errors import InputError, Option
 from ..formats.forms import form_named_by
 from ..formats.json_cells import values_of, with_json_column
-from ..formats.original import Rewrite
+from ..formats.original import KeyPath, Rewrite
 from ..formats.packing import bare_name
 from ..formats.parts import Part
 from ..formats.table import as_strings, take_rows, with_cells, with_columns
@@ -33,6 +33,8 @@ class Output:
     after: Texts
     task: Task
     added: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    is_new: RowMask | None = None
+    """Marks those that have only the shape and the label of their row, and none of its other values."""
 
     def edits(self) -> list[dict[int, str]]:
         """For each row, by the number of its field, the texts that differ."""
@@ -57,6 +59,12 @@ def flat_table(reading: Reading, output: Output, own_labels: bool = False) -> An
     exact, edits = _exact_values(reading), output.edits()
     for name in exact.keys() & set(table.column_names):
         table = with_json_column(table, name, (exact[name][row] for row in places))
+    if output.is_new is not None and output.is_new.any():
+        for name in set(table.column_names) - {*reading.text, reading.label, reading.parts[0].split_column}:
+            cells = [
+                None if is_new else cell for is_new, cell in zip(output.is_new, values_of(table, name), strict=True)
+            ]
+            table = with_json_column(table, name, cells) if name in exact else with_cells(table, name, cells)
     for at, name in enumerate(reading.text):
         cells = [own.get(at, cell) for own, cell in zip(edits, values_of(table, name), strict=True)]
         table = with_json_column(table, name, cells) if name in exact else with_cells(table, name, cells)
@@ -79,7 +87,13 @@ def input_shaped(reading: Reading, output: Output, name: str) -> dict[str, bytes
             if part.table.original is None:
                 return None
             rewrites = [
-                _rewrite(part, int(places[at] - start), edits[at], {key: own[at] for key, own in output.added.items()})
+                _rewrite(
+                    part,
+                    int(places[at] - start),
+                    edits[at],
+                    {key: own[at] for key, own in output.added.items()},
+                    output.is_new is not None and output.is_new[at],
+                )
                 for at in chosen.tolist()
             ]
             pieces.append((part, part.table.original(), rewrites))
@@ -122,8 +136,16 @@ def labels_name(name: str) -> str:
     return (re.sub(r"texts?(?!.*text)", "labels", stem) if "text" in stem else f"{stem}_labels") + dot + rest
 
 
-def _rewrite(part: Part, row: int, edits: dict[int, str], added: dict[str, object]) -> Rewrite:
-    cells = {part.table.path_of(part.text[at], row): text for at, text in edits.items()}
+def _rewrite(part: Part, row: int, edits: dict[int, str], added: dict[str, object], is_new: bool) -> Rewrite:
+    cells: dict[KeyPath, Any] = {part.table.path_of(part.text[at], row): text for at, text in edits.items()}
+    if is_new:
+        others = set(part.table.columns) & set(part.table.file_names) - {
+            *part.text,
+            part.label,
+            part.split_column,
+            *dict(part.input.partition),
+        }
+        cells |= {part.table.path_of(name, row): None for name in others}
     return Rewrite(row if part.places is None else int(part.places[row]), cells, dict(part.input.partition) | added)
 
 

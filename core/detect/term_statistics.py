@@ -197,11 +197,11 @@ def _by_filling(corpus: Corpus, rows: RowNumbers, fillings: Array) -> tuple[floa
     words, half = np.unique(fillings, return_inverse=True)[1], np.random.default_rng(0).random(len(rows)) < 0.5
     has: Array = np.column_stack([corpus.task.has(label, rows) for label in range(len(corpus.classes))])
     tails, excess, variance = [], 0.0, 1e-9
-    for chooses in map(np.asarray, (half, ~half)):
+    for chooses in (half, ~half):
         counts = np.zeros((words.max() + 1, has.shape[1]))
         np.add.at(counts, words[chooses], has[chooses])
-        tested = np.flatnonzero(~chooses & counts.any(axis=1)[words])
-        said = np.take(corpus.task.leans(counts, corpus.distinct_priors).argmax(axis=1), words[tested])
+        tested = np.flatnonzero(~chooses & (counts.sum(axis=1) > 0)[words])
+        said = corpus.task.leans(counts, corpus.distinct_priors).argmax(axis=1)[words[tested]]
         hits, priors = has[tested, said].sum(), corpus.distinct_priors[said]
         tails.append(
             upper_tails(np.array([hits]), np.array([len(tested)]), np.array([priors.mean() if len(tested) else 0.5]))[0]

@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, RowNumbers
+from ..arrays import Array, RowNumbers, mean_of, sample
 from ..corpus.association import discovery_threshold
 from ..corpus.corpus import Corpus
+from ..corpus.rows import Rows
+from ..corpus.texts import Texts
 from ..display import counted, listed, percent
 from ..features.filter import filter_of
 from ..models.model import Model
 from ..models.spec import TrainingData
-from .allowance import allowance, chance_reliance, own_label, worst_by_chance
+from ..remedy.swap import swapped
+from .allowance import ALLOWED_FLIPS, allowance, chance_reliance, own_label, worst_by_chance
 from .bootstrap import Resampler, deviations_for, standard_error
 from .probes import Probe
 from .reactions import Reliance, is_erased, probe_rows, react
@@ -163,3 +166,23 @@ def check_model(
 
     reliance = reliance_on(probes)
     return [check(at, probe) for at, probe in enumerate(probes)]
+
+
+def check_swapped(corpus: Corpus, term: str, model: Model, untreated: Model, allowed: float | None) -> Check:
+    """Without `allowed`, another member may change two thirds as many predictions as it did before the repair."""
+    rows = corpus.rows.take(
+        sample(corpus.test if len(corpus.test) >= _LEAST_TEST_ROWS else np.arange(len(corpus)), 5_000)
+    )
+    origins, cells = swapped(rows, [term], copies=1)
+    sides = rows.take(origins), Rows.of(Texts.of(cells, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)
+    flips, before = (mean_of(corpus.task.moved(*map(own.predict, sides))) for own in (model, untreated))
+    if flips is None or before is None:
+        return Check(
+            "model", term, False, "no test row has a member that could be swapped, so the model cannot be tested"
+        )
+    limit = max(ALLOWED_FLIPS, 2 / 3 * before) if allowed is None else allowed
+    text = (
+        f"another member changes {percent(flips)} of {len(origins):,} predictions, "
+        f"and {percent(before)} in the untreated model"
+    )
+    return Check("model", term, flips <= limit, text, {"flips": flips, "untreated_flips": before, "allowance": limit})

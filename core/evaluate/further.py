@@ -1,12 +1,12 @@
 """The rows of a further file, and which of them the corpus already has."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, offsets_of, row_sums
+from ..arrays import Array, RowMask, row_sums
 from ..corpus.corpus import Corpus
 from ..corpus.duplicates import near_duplicate_groups
 from ..corpus.labels import Categories, column_named
@@ -40,7 +40,7 @@ class FurtherRows:
     def beside(cls, corpus: Corpus, name: str, texts: Texts, task: Task | None) -> Self:
         """A near-duplicate with another label is a rewritten row and no repeat, unless its tokens are the same."""
         tokens = tokenize(texts, corpus.tokens.vocabulary.tokenizer)
-        both, size = _joined(corpus.tokens, tokens), len(corpus)
+        both, size = corpus.tokens.followed_by(tokens), len(corpus)
         groups, contents = near_duplicate_groups(both).astype(np.int64), _fingerprints(both)
         copies = groups if task is None else groups << 32 | np.append(corpus.task.strata, task.strata)
         in_training, in_test = (
@@ -61,6 +61,11 @@ class FurtherRows:
         """The rows that no model was trained on; for a file that chooses, nor tested on."""
         return np.flatnonzero(~(self.in_training | (self.in_test & self.chooses)))
 
+    def repeats(self, other: "FurtherRows") -> RowMask:
+        """Whether each row is among the other's, or has a near-duplicate there."""
+        groups = near_duplicate_groups(other.tokens.followed_by(self.tokens))
+        return np.isin(groups[len(other) :], groups[: len(other)])
+
     def halves(self) -> tuple[Array, Array]:
         """The rows that choose, and those that report. Near-duplicates stay together."""
         rows = self.unseen
@@ -68,20 +73,6 @@ class FurtherRows:
             return rows[:0], rows if len(rows) else np.arange(len(self))
         chooses = hold_out(self.task.strata[rows], self.task.units(self.groups)[rows], 0.5, seed=0)
         return rows[chooses], rows[~chooses]
-
-
-def _joined(first: Tokens, second: Tokens) -> Tokens:
-    own = second.vocabulary
-    entries = list(zip(own.words, own.kinds.tolist(), own.fields.tolist(), strict=True))
-    vocabulary = first.vocabulary.including(entries)
-    table = np.array([vocabulary.find(word, field) for word, _, field in entries], np.int32)
-    return replace(
-        first,
-        ids=np.append(first.ids, second.translated(table)),
-        shapes=np.append(first.shapes, second.shapes),
-        offsets=offsets_of(np.append(first.lengths, second.lengths)),
-        vocabulary=vocabulary,
-    )
 
 
 def _fingerprints(tokens: Tokens) -> Array:

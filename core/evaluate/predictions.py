@@ -17,6 +17,7 @@ from ..features.filter import filter_of
 from ..models.model import Model, State
 from ..models.spec import TrainingData
 from ..progress import silent
+from ..remedy.repair import Repaired
 from .plan import TrialData
 from .probes import Probe
 from .reactions import Reactions, is_erased, probe_rows, react
@@ -133,7 +134,10 @@ def _training_rows(corpus: Corpus, recipe: Recipe) -> tuple[dict[str, float], di
     treatment = recipe.treatment or Treatment()
     given = treatment.input_of(TrainingData.of(corpus, recipe.seed))
     repair = treatment.repair(given)
-    shares = given.task.sizes(weights=repair.weights) / repair.weights.sum(dtype=np.float64)
+    own = (
+        repair.result(given) if repair.added.origins else Repaired(given.rows, given.task, repair.weights, corpus.train)
+    )
+    shares = own.task.sizes(weights=own.weights) / own.weights.sum(dtype=np.float64)
     metrics = {
         "rows_kept": float((repair.weights > 0).mean()),
         "data_changed": repair.change(given),
@@ -177,4 +181,7 @@ def _best_words(rows: Rows, scores: Array, most: int) -> dict[str, float]:
 
 
 def _affordable(data: TrialData, model: Model, rows: Array, method: str | None = None) -> Array:
-    return affordable(model, sample(rows, MOST_ROWS), data.corpus.tokens.lengths, _SECONDS, method, least=200)
+    effort = model.relevance_effort if method else 1
+    return affordable(
+        model, sample(rows, MOST_ROWS), data.corpus.tokens.lengths, effort * _SECONDS, method, int(effort * 200)
+    )

@@ -1,7 +1,9 @@
 """What is done to the training rows in an arm, and all that decides a model."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
+
+import numpy as np
 
 from ..corpus.corpus import Corpus
 from ..display import listed
@@ -28,16 +30,32 @@ class Treatment:
     """Those of the remedy's own that were given, by name."""
     control: str | None = None
     """For a control: whether it copies the remedy's change in label `balance`, or only in `size`."""
+    plan: tuple[tuple[str, str], ...] = ()
+    """Each term with its own remedy."""
+    added: str | None = None
+    """The name under which the workspace keeps the user's own rows."""
+    new_rows: tuple[tuple[str, ...], ...] = field(default=(), compare=False, repr=False)
+    """Those rows, once they are loaded."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        options = {name: value for name, value in stored.items() if name not in ("remedy", "terms", "control")}
+        options = {
+            name: value for name, value in stored.items() if name not in ("remedy", "terms", "control", "plan", "added")
+        }
         given = tuple(sorted((name, float(value)) for name, value in options.items() if value is not None))
-        return cls(stored["remedy"], tuple(stored["terms"]), given, stored["control"])
+        return cls(
+            stored["remedy"],
+            tuple(stored["terms"]),
+            given,
+            stored["control"],
+            tuple(map(tuple, stored.get("plan", ()))),
+            stored.get("added"),
+        )
 
     def to_json(self) -> dict[str, Any]:
+        further = {name: own for name, own in (("plan", list(map(list, self.plan))), ("added", self.added)) if own}
         options = dict.fromkeys(_ALWAYS_WRITTEN) | dict(self.options)
-        return {"remedy": self.remedy, "terms": list(self.terms), **options, "control": self.control}
+        return {"remedy": self.remedy, "terms": list(self.terms), **options, "control": self.control, **further}
 
     @property
     def name(self) -> str:
@@ -47,8 +65,13 @@ class Treatment:
     def role(self) -> str:
         return BASELINE if self.remedy is None else "control" if self.control else "remedy"
 
+    def remedy_of(self, term: str) -> str | None:
+        return dict(self.plan).get(term, self.remedy)
+
     def input_of(self, data: TrainingData) -> RemedyInput:
-        return RemedyInput(data.rows, data.task, self.terms, data.seed, dict(self.options))
+        return RemedyInput(
+            data.rows, data.task, self.terms, data.seed, dict(self.options), self.new_rows, dict(self.plan)
+        )
 
     def repair(self, given: RemedyInput) -> Repair:
         if self.remedy and REMEDIES[self.remedy].needs_spans and (whole := given.features.without_spans):
@@ -76,8 +99,11 @@ class Recipe:
 
     def repaired(self, corpus: Corpus, vectors: WordVectors | None = None) -> tuple[TrainingData, Repair]:
         data, treatment = TrainingData.of(corpus, self.seed, vectors), self.treatment or Treatment()
-        repair, retrain = treatment.repair(treatment.input_of(data)), self.treatment is not None
-        return replace(data, rows=repair.apply(data.rows), weights=repair.weights, retrain=retrain), repair
+        repair = treatment.repair(given := treatment.input_of(data))
+        own, retrain = repair.result(given), self.treatment is not None
+        # A copy stays on its origin's side of the validation split.
+        held_out = np.append(data.held_out, False)[own.origins]
+        return TrainingData(own.rows, own.task, own.weights, held_out, self.seed, vectors, retrain, own.origins), repair
 
     def train(self, corpus: Corpus, vectors: WordVectors | None, resources: Resources, progress: Progress) -> Model:
         data, repair = self.repaired(corpus, vectors)

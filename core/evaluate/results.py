@@ -1,6 +1,6 @@
 """What a trial found. Fields with defaults were not recorded by every release."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import msgspec
@@ -220,7 +220,10 @@ class Trial:
 
     def to_json(self) -> dict[str, Any]:
         """As it is stored, and as --json has it."""
-        return {**msgspec.to_builtins(self), "recipes": {name: own.to_json() for name, own in self.recipes.items()}}
+        return {
+            **msgspec.to_builtins(replace(self, recipes={})),
+            "recipes": {name: own.to_json() for name, own in self.recipes.items()},
+        }
 
     def arm(self, name: str) -> Arm:
         return next(arm for arm in self.arms if arm.name == name)

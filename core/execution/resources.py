@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 from ..errors import InputError, Option
@@ -23,6 +24,7 @@ class Allowed:
     cluster: str | None = None
     processes: bool = False
     """Whether a trial may start processes, which a script without a main guard does not survive."""
+    store: Path | None = None
     run: str = field(default_factory=lambda: os.urandom(8).hex())
 
     def naming(self, *names: str | None) -> Self:

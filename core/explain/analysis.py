@@ -51,7 +51,7 @@ def analyse(model: Model, corpus: Corpus, method: str, progress: Progress) -> An
     tokens, everything = corpus.tokens, np.arange(len(corpus))
     logits = np.empty((len(corpus), len(model.classes)), np.float32)
     relevance, read, explained = np.zeros(len(tokens.ids), np.float32), np.zeros(len(tokens.ids), bool), everything < 0
-    explained[affordable(model, everything, tokens.lengths, _SECONDS, method)] = True
+    explained[affordable(model, everything, tokens.lengths, _SECONDS * model.relevance_effort**0.5, method)] = True
     for rows in row_blocks(model, corpus, everything[explained], f"Explaining by {method}", progress):
         found, positions = explain_rows(model, corpus.rows.take(rows), method), gather(tokens.offsets, rows)[0]
         logits[rows], relevance[positions], read[positions] = found.logits, found.relevance, found.read

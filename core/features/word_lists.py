@@ -26,6 +26,12 @@ IDENTITY_FORMS = {
     "faith": _words("islam christianity judaism hinduism buddhism catholicism atheism"),
 }
 
+UNCAPITALISED = _words(
+    """woman women man men girl girls boy boys female females male males lady ladies atheist atheists atheism immigrant
+    immigrants refugee refugees migrant migrants foreigner foreigners lesbian lesbians homosexual homosexuals
+    heterosexual heterosexuals bisexual bisexuals teenager teenagers black blacks white whites gay gays straight trans
+    transgender queer nonbinary disabled deaf blind elderly indigenous"""
+)
 BUILT_IN = {
     "identity": tuple(dict.fromkeys(word for words in IDENTITY_FORMS.values() for word in words)),
     "negation": _words(

@@ -44,7 +44,7 @@ class DelimitedOriginal(Original):
         )
         cells += [""] * (self._width - len(cells))
         for (column,), text in rewrite.cells.items():
-            cells[int(column)] = self._written(text, cells[int(column)])
+            cells[int(column)] = self._written(text or "", cells[int(column)])
         added = [self._written(written(value)) for value in rewrite.added.values()]
         return self._delimiter.join([*cells[: self._width], *added, *cells[self._width :]]) or self._quote * 2
 

@@ -17,8 +17,8 @@ class Rewrite:
     """One row to write."""
 
     row: int
-    cells: Mapping[KeyPath, str]
-    """The texts that change. In a form without keys, a cell goes by the number of its column."""
+    cells: Mapping[KeyPath, Any]
+    """The texts that change, or None for an empty cell. Without keys, a cell goes by its column's number."""
     added: Mapping[str, object]
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -52,6 +53,8 @@ class Model(ABC):
     parameters: int | None = None
     tokens_a_second: int = 2_000_000
     """A rough and fixed figure, from which the size of a sample follows."""
+    relevance_effort: float = 1.0
+    """Scales the samples that are explained. It is low where that takes far longer than training."""
     reach: int | None = None
     """How many tokens of a row it reads."""
     pretrained: bool = False
@@ -109,6 +112,10 @@ class Model(ABC):
 
     @abstractmethod
     def state(self) -> State: ...
+
+    def save(self, folder: Path) -> State:
+        """Writes any files of its own into a new folder, and returns the rest of its state."""
+        return self.stored()
 
     def stored(self) -> State:
         """Its own state, with what any model has."""

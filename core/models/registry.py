@@ -21,7 +21,6 @@ class ModelEntry:
     """Whether it loads and answers in an instant."""
     is_costly: bool = False
     """Whether a trial of it is long. Its module then has `estimate_seconds`."""
-    can_save: bool = False
     is_bag_of_words: bool = False
     sharing_a_gpu: int = 0
     """How many train side by side on one GPU. With 0, it trains on the CPU."""
@@ -42,9 +41,11 @@ MODELS = {
         may_be_folder=True,
         is_quick=False,
         is_costly=True,
-        can_save=True,
         sharing_a_gpu=1,
         uses_every_core=True,
+    ),
+    "probe": ModelEntry(
+        ".encoder.probe", "NAME_OR_FOLDER", may_be_folder=True, is_quick=False, sharing_a_gpu=1, uses_every_core=True
     ),
     "py": ModelEntry(
         ".python",

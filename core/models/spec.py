@@ -92,6 +92,10 @@ class Resources(Protocol):
     def objects(self) -> dict[str, Any]:
         """Python models by name."""
 
+    @property
+    def store(self) -> Path | None:
+        """A folder for what is costly to compute again."""
+
     def on(self, device: str) -> Self: ...
 
     def without_objects(self) -> Self: ...
@@ -116,6 +120,8 @@ class TrainingData:
     vectors: WordVectors | None = None
     retrain: bool = False
     """Whether a model that comes trained is trained further, or from the start."""
+    origins: Array | None = None
+    """After a repair: the training row that each is, or is a copy of, or else -1."""
 
     @classmethod
     def of(cls, corpus: Corpus, seed: int, vectors: WordVectors | None = None) -> Self:

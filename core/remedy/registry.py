@@ -39,13 +39,20 @@ _DROPOUT = (
 
 REMEDIES = {
     "dropout": RemedyEntry(".dropout", "Drops each row with a term, by chance", has_control=True, options=_DROPOUT),
-    "drop": RemedyEntry(".drop", "Drops every row with a term", has_control=True),
-    "delete": RemedyEntry(".delete", "Deletes the terms, in training and before prediction", needs_spans=True),
+    "drop": RemedyEntry(".drop", "Drops every row with a term", has_control=True, is_promising=True),
+    "delete": RemedyEntry(
+        ".delete", "Deletes the terms, in training and before prediction", needs_spans=True, is_promising=True
+    ),
     "mask": RemedyEntry(
         ".mask", "Puts one placeholder for the terms, in training and before prediction", needs_spans=True
     ),
-    "reweight": RemedyEntry(".reweight", "Weights rows until the terms say nothing of the label", has_control=True),
+    "reweight": RemedyEntry(
+        ".reweight", "Weights rows until the terms say nothing of the label", has_control=True, is_promising=True
+    ),
     "scatter": RemedyEntry(".scatter", "Moves the terms to random rows of every label", needs_spans=True),
+    "swap": RemedyEntry(".swap", "Adds copies with one member of a set for another", needs_set=True, is_promising=True),
+    "add": RemedyEntry(".add", "Adds rows of your own", needs_rows=True, is_promising=True),
+    "mixed": RemedyEntry(".mixed", "Gives each term its own remedy", combines=True, is_promising=True),
 }
 
 

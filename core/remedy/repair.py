@@ -1,6 +1,6 @@
 """What a remedy is given, and what it does about it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
@@ -8,9 +8,10 @@ from typing import Protocol, Self, cast
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, RowNumbers, RowWeights
 from ..corpus.rows import Rows
 from ..corpus.task import Task
+from ..corpus.texts import Texts
 from ..display import listed
 from ..errors import InputError, require_choice
 from ..features.edits import Edit, apply_edits
@@ -28,6 +29,10 @@ class RemedyInput:
     seed: int = 0
     options: Mapping[str, float] = field(default_factory=dict)
     """Those of its registry entry that were given."""
+    new_rows: Sequence[Sequence[str]] = ()
+    """The user's own: a text for each field, and then the label."""
+    plan: Mapping[str, str] = field(default_factory=dict)
+    """Each term's own remedy, where it has one."""
 
     @property
     def features(self) -> Filter:
@@ -42,6 +47,28 @@ class RemedyInput:
 
 
 @dataclass(frozen=True)
+class Added:
+    """Rows that a remedy adds. The cells are row after row, and all else has one entry a row."""
+
+    cells: Sequence[str] = ()
+    origins: Sequence[int] = ()
+    """The row that each is a copy of, or -1."""
+    labels: Sequence[int] = ()
+    """-1 is that of its origin."""
+
+
+@dataclass(frozen=True)
+class Repaired:
+    """The given rows, and then the added ones."""
+
+    rows: Rows
+    task: Task
+    weights: RowWeights
+    origins: RowNumbers
+    """Among the given rows, or -1 for one of the user's."""
+
+
+@dataclass(frozen=True)
 class Repair:
     weights: Array
     """One for each row; 0 removes it."""
@@ -49,13 +76,27 @@ class Repair:
     edits_input: bool = False
     """Whether the same edits must be made to all text before prediction."""
     warnings: list[str] = field(default_factory=list)
+    added: Added = Added()
+    """A copy weighs what its origin does."""
+    later_edits: tuple[Edit, ...] = ()
+    """Made after the others, and in training alone."""
 
     @property
     def is_weighted(self) -> bool:
         return bool(((self.weights != 0) & (self.weights != 1)).any())
 
     def apply(self, rows: Rows) -> Rows:
-        return apply_edits(rows, self.edits)
+        return apply_edits(rows, (*self.edits, *self.later_edits))
+
+    def result(self, given: RemedyInput) -> Repaired:
+        size, added = len(given.task), self.added
+        if not added.origins:
+            return Repaired(self.apply(given.rows), given.task, self.weights, np.arange(size))
+        origins, labels = np.append(np.arange(size), added.origins), np.array(added.labels)
+        rows, task = given.rows.followed_by(Texts.of(added.cells, given.rows.texts.fields)), given.task.take(origins)
+        for label in np.unique(labels[labels >= 0]).tolist():
+            task = task.relabelled(size + np.flatnonzero(labels == label), label)
+        return Repaired(self.apply(rows), task, np.append(self.weights, np.float32(1))[origins], origins)
 
     def at_random(self, given: RemedyInput, keep_balance: bool) -> Self:
         """The control: the same weights on random rows, of the same labels if the change in balance is to be kept."""
@@ -73,7 +114,9 @@ class Repair:
     def changed_rows(self, given: RemedyInput) -> Array:
         """Whether each row is removed, given a clearly different weight, or edited."""
         edited = self.apply(given.rows).tokens.lengths != given.rows.tokens.lengths
-        return edited | ((given.occurrences > 0) & bool(self.edits)) | (np.abs(self.weights - 1) > 0.1)
+        return (
+            edited | ((given.occurrences > 0) & bool(self.edits or self.later_edits)) | (np.abs(self.weights - 1) > 0.1)
+        )
 
     def change(self, given: RemedyInput) -> float:
         """How much of the data changes: the share of tokens that are removed, added or reweighted."""
@@ -81,6 +124,7 @@ class Repair:
         kept = np.count_nonzero(edited.origins >= 0) if edited.origins is not None else len(tokens.ids)
         masked = given.occurrences.sum() * any(edit.action == "mask" for edit in self.edits)
         moved = len(tokens.ids) + len(edited.tokens.ids) - 2 * kept + masked
+        moved += sum(len(cell.split()) for cell in self.added.cells)
         return float((moved + np.minimum(np.abs(self.weights - 1), 1) @ tokens.lengths) / max(len(tokens.ids), 1))
 
 

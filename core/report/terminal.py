@@ -10,7 +10,7 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from ..display import printable
+from ..display import listed, printable, unbound
 from ..evaluate.results import Trial
 from ..explain.heat_map import HeatMap, HeatToken
 from .figures import Sheet
@@ -115,7 +115,12 @@ def pairs(rows: Iterable[tuple[str, str | Text]], style: str = "dim") -> Table:
 def conclusion(trial: Trial) -> list[Text]:
     """The plain sentences, and then the outcome with its reason."""
     outcome = Text.assemble(plain(f"{outcome_title(trial)} ", "bold"), plain(trial.reason))
-    return [*map(plain, summary_of(trial)), Text(), outcome]
+    plans = [own.treatment.plan for own in trial.recipes.values() if own.treatment and own.treatment.plan][:1]
+    remarks = [f"mixed: {listed((f'{remedy} {unbound(term)}' for term, remedy in plan), 8)}." for plan in plans]
+    remarks += [f"Not tried, as not suited: {listed(own['name'] for own in trial.not_suited)}."] * bool(
+        trial.not_suited
+    )
+    return [*map(plain, summary_of(trial)), Text(), outcome, *(plain(own, "dim") for own in remarks)]
 
 
 def as_plain_text(parts: Iterable[RenderableType]) -> str:

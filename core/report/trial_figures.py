@@ -92,7 +92,17 @@ def export_lines(manifest: Mapping[str, Any]) -> list[str]:
     lines = [f"Wrote {counted(manifest['rows'], 'row')} to {manifest['path']}, {how}, and its manifest beside it."]
     if manifest.get("weight_column"):
         lines.append(f"Train with the column '{manifest['weight_column']}' as sample weights.")
-    if manifest.get("apply_before_prediction"):
+    if manifest.get("rows_added"):
+        marks, origins = manifest["added_columns"]
+        lines.append(
+            f"{manifest['rows_added']:,} of them are added, as '{marks}' says. "
+            f"Rows of one '{origins}' must stay on one side of a split."
+        )
+    if manifest.get("plan") and manifest["apply_before_prediction"]:
+        lines.append(
+            f"Before prediction, edit only {listed(manifest['prediction_terms'])}; despur.TermFilter(MANIFEST) does it."
+        )
+    elif manifest.get("apply_before_prediction"):
         lines.append("Make the same edit to all text before prediction; despur.TermFilter does it.")
     return lines
 

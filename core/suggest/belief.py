@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array
 
 PLAINLY_GENUINE = 0.15
+_LEAST_COST = 0.05
 _MOST_VERDICTS, _NEWTON_STEPS = 400, 5
 # The prior variances of what verdicts can teach: about like terms, about each signal's weight, and about all terms.
 _OF_LIKE_TERMS, _OF_SIGNALS, _OF_ALL = 3.0, 0.1, 0.5
@@ -37,7 +38,7 @@ SIGNALS = {
     "certainty": Signal(0.5, "never fails, as no ordinary word does"),
 }
 # Most candidates are genuine. Once a model has looked, one that it finds no bearing in is likely not.
-_UNSEEN, _NO_BEARING = -0.3, {"meaning": 1.0, "neighbours": 0.7}
+_UNSEEN, _NO_BEARING = -0.3, {"meaning": 0.7, "neighbours": 0.4}
 _LACKS = {"meaning": "does not express '{label}'", "neighbours": "words like it do not lean so"}
 
 
@@ -49,7 +50,7 @@ class Suggestion:
     reason: str
     rows: int
     worth: float
-    """Of judging: the chance that it is spurious, times what is at stake."""
+    """Of judging: what is at stake if it is spurious, for each verdict that is wasted if it is not."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,14 @@ class Beliefs:
         learned, teachers = self._learned(judged, np.array([verdicts[self.terms[at]] for at in judged], float))
         chances = _sigmoid(self._prior + learned).tolist()
         return [
-            Suggestion(term, self.labels[at], chance, self._reason(at, chance, teachers.get(at)), rows, chance * stake)
+            Suggestion(
+                term,
+                self.labels[at],
+                chance,
+                self._reason(at, chance, teachers.get(at)),
+                rows,
+                stake * chance / (_LEAST_COST + 1 - chance),
+            )
             for at, (term, chance, rows, stake) in enumerate(
                 zip(self.terms, chances, self.rows.tolist(), self.stakes.tolist(), strict=True)
             )
@@ -85,7 +93,11 @@ class Beliefs:
     def _parts(self) -> Array:
         """What each signal adds to the log odds."""
         weights = np.array([own.weight for own in SIGNALS.values()])
-        return np.nan_to_num(self.signals * weights + [_NO_BEARING.get(name, 0) for name in SIGNALS])
+        # A word that speaks for another label has a bearing too, so it is less suspect than one that speaks for none.
+        signals = np.where(
+            [name in _NO_BEARING for name in SIGNALS], np.maximum(self.signals, -1 - self.signals), self.signals
+        )
+        return np.nan_to_num(signals * weights + [_NO_BEARING.get(name, 0) for name in SIGNALS])
 
     @cached_property
     def _prior(self) -> Array:
@@ -135,7 +147,7 @@ class Beliefs:
 def stake(hits: int, rows: int, prior: float, flips: float) -> float:
     """The rows that have its label beyond chance, by how far it settles it, and the predictions that it turns."""
     excess = max(hits - prior * rows, 0)
-    return float(np.log1p(excess * (excess / max(rows, 1) / (1 - prior)) ** 2 * (1 + 10 * flips)))
+    return float(np.log1p(excess * (excess / max(rows, 1) / (1 - prior)) ** 2 * (1 + 10 * flips)) ** 0.5)
 
 
 def spelling_vectors(terms: Sequence[str], size: int = 256) -> Array:

@@ -11,7 +11,7 @@ from ..arrays import Array, best_first
 from .belief import Suggestion
 
 _LEAST_MEMBERS, _LEAST_COSINE, _NAMED_FROM, _TIGHT = 3, 0.25, 0.5, 0.85
-NAMES = {
+CONCEPTS = {
     "actors": "actor actress hanks streep deniro",
     "animals": "dog cat bird horse fish",
     "body": "hand head eyes hair mouth",
@@ -46,7 +46,7 @@ NAMES = {
     "war": "army bomb war soldier weapon",
     "weather": "rain storm wind snow hail",
 }
-EXAMPLES = [word for own in NAMES.values() for word in own.split()]
+EXAMPLES = [word for own in CONCEPTS.values() for word in own.split()]
 
 
 @dataclass(frozen=True)
@@ -79,12 +79,12 @@ def concepts_among(
 
 def _name(terms: Sequence[str], centre: Array, examples: Array) -> str | None:
     """None for terms that are neither of a known kind nor very close to one another."""
-    known = examples.reshape(len(NAMES), -1, examples.shape[1]).mean(axis=1)
+    known = examples.reshape(len(CONCEPTS), -1, examples.shape[1]).mean(axis=1)
     cosines = known @ centre / np.linalg.norm(known, axis=1) / np.linalg.norm(centre)
     first = "-".join(re.findall(r"\w+", terms[0].rpartition(":")[2])) or "symbols"
     if cosines.max() < _NAMED_FROM and np.linalg.norm(centre) < _TIGHT:
         return None
-    name = list(NAMES)[cosines.argmax()] if cosines.max() >= _NAMED_FROM else f"like-{first}"
+    name = list(CONCEPTS)[cosines.argmax()] if cosines.max() >= _NAMED_FROM else f"like-{first}"
     return name + "-hashtags" * (2 * sum("#" in term for term in terms) > len(terms))
 
 

@@ -60,7 +60,12 @@ class Weighing:
                 said = ask([question(word, description) for word in (*neutral, *(self._wordings[at] for at in own))])
                 usual = said[: len(neutral)][~np.isnan(said[: len(neutral)])]
                 answers[own] = said[len(neutral) :] - (usual.mean() if len(usual) else np.nan)
-        self.signals["meaning"] = self._scaled(answers)
+        scaled = self._scaled(answers)
+        is_scale = ~np.isnan(scaled) & (np.arange(len(scaled)) < self.candidates)
+        # The model says yes more readily to some descriptions. Half of a label's difference is put down to that.
+        for label in np.unique(self._labels[is_scale]).tolist():
+            excess = scaled[is_scale & (self._labels == label)].mean() - scaled[is_scale].mean()
+            self.signals["meaning"][self._labels == label] = scaled[self._labels == label] - excess / 2
 
     @property
     def unread(self) -> list[str]:

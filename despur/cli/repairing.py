@@ -13,6 +13,7 @@ from .session import Answer, Session
 from .wiring import Argument, Option
 
 Details = Annotated[bool, Option("--details", help="Show every measure.")]
+Add = Annotated[Path | None, Option(metavar="PATH", help="Labelled rows of your own, for the remedy add.")]
 _REMEDIES = one_of(core.catalogue.REMEDIES)
 _WORTH_ASKING_SECONDS = 600
 
@@ -21,7 +22,9 @@ def trial(
     session: Session,
     training: Training,
     strengths: RemedyOptions,
-    remedy: Annotated[list[str] | None, Option(metavar="NAME", help=f"{_REMEDIES} Repeatable. [default: all]")] = None,
+    remedy: Annotated[
+        list[str] | None, Option(metavar="NAME", help=f"{_REMEDIES} Repeatable. [default: all that suit]")
+    ] = None,
     method: FilterMethod = None,
     sigma: Sigma = None,
     seeds: Annotated[int, Option(metavar="N", help="Models for each arm.")] = 3,
@@ -31,6 +34,8 @@ def trial(
     choose_on: Annotated[
         Path | None, Option(metavar="PATH", help="Labelled rows from the place of use: half choose, and half report.")
     ] = None,
+    add: Add = None,
+    quick: Annotated[bool, Option("--quick", help="Try only the promising remedies, without controls.")] = False,
     by: By = None,
     positive: Positive = None,
     text: Annotated[list[str] | None, Option(metavar="COL", help="The text's column in those files.")] = None,
@@ -59,6 +64,8 @@ def trial(
         seeds=seeds,
         evaluate=tuple(session.files(evaluate)),
         control=control,
+        add=session.files([add])[0] if add else None,
+        quick=quick,
         spec=spec,
         choose_on=session.files([choose_on])[0] if choose_on else None,
         scoring=core.scoring.Scoring(reading, tuple(by or ()), positive),
@@ -129,14 +136,34 @@ def export(
     probes: Annotated[
         bool, Option("--probes", help="Write test rows with filter terms inserted and removed instead.")
     ] = False,
+    add: Add = None,
+    wanted: Annotated[bool, Option("--wanted", help="Write which terms lack rows of which label instead.")] = False,
+    source: Annotated[
+        Path | None,
+        Option(
+            "--from", metavar="PATH", help="With --wanted: pick the rows of this file that are most worth labelling."
+        ),
+    ] = None,
     spreadsheet: Annotated[
         bool, Option("--spreadsheet", help="Keep cells that start with = + - @ from running as formulas.")
     ] = False,
 ) -> Answer:
     """Write the repaired training rows, or probes."""
     request = core.trials.TrialRequest(
-        remedies=(remedy,) if remedy else (), filter=method, sigma=sigma, options=vars(strengths)
+        remedies=(remedy or "add",) if remedy or add else (),
+        filter=method,
+        sigma=sigma,
+        options=vars(strengths),
+        add=session.files([add])[0] if add else None,
     )
+    if wanted or source:
+        facts = core.wanting.export_wanted(
+            session.open(), out, request, session.files([source])[0] if source else None, spreadsheet
+        )
+        rows = [[own["term"], own["label"], f"{own['rows']:,}", f"{own['wanted']:,}"] for own in facts["wanted"][:15]]
+        sheet = core.report.Sheet("", ["Term", "Label", ">Rows", ">Wanted"], rows)
+        said = f"Wrote {core.display.counted(facts['rows'], 'row')} to {out}. Once you have labelled rows, run: "
+        return Answer(facts, lambda: [sheet, "", said + session.command("trial --add FILE")])
     if probes:
         facts = core.exporting.export_probes(session.open(), out, request, spreadsheet)
     else:
@@ -145,8 +172,8 @@ def export(
 
 
 def save(session: Session, folder: Annotated[Path, Argument(metavar="FOLDER")], model: ModelId = None) -> Answer:
-    """Save a fine-tuned model as a Hugging Face folder."""
-    name = core.training.save(session.open(model), folder, model)
+    """Save a model, by default the recommended repair, as a folder for despur.load."""
+    name = core.saving.save(session.open(model), folder, model)
     return Answer({"model": name, "path": str(folder)}, lambda: [f"Saved {name} in {folder}."])
 
 

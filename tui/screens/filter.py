@@ -14,7 +14,7 @@ from .. import keymap
 from ..widgets.line_list import LineList
 from ..widgets.lines import column
 from ..widgets.panes import Pane, Words, verdict_mark
-from .dialogs import ask
+from .dialogs import ask, pick
 from .judging import JudgingScreen
 
 _ORDER = ("spurious", "unsure", "genuine")
@@ -101,6 +101,27 @@ class FilterScreen(JudgingScreen):
             core.exporting.usual_name(self.audit),
         )
 
+    async def action_assign(self) -> None:
+        if verdict := self._verdicts.current:
+
+            def assign(remedy: str | None) -> None:
+                core.judging.mark(self.audit, [verdict.term], verdict.verdict, remedy=remedy)
+                self.catch_up()
+
+            choices: dict[str | None, str] = {
+                None: "by its kind",
+                **{own: own for own in core.catalogue.remedies_for_a_term()},
+            }
+            await pick(self.app, f"The remedy for {verdict.term}", choices, assign, verdict.remedy)
+
+    async def action_wanted(self) -> None:
+        await ask(
+            self.app,
+            "Export the wants to",
+            lambda path: self.despur.export("Wants", "export", path, "--wanted"),
+            "wanted.csv",
+        )
+
     async def action_probes(self) -> None:
         await ask(
             self.app,
@@ -153,6 +174,7 @@ class FilterScreen(JudgingScreen):
                 self.audit, core.trials.TrialRequest(remedies=(remedy,), options=self.state.options_of(remedy))
             ),
             lambda found: self._pane.show(_parts(remedy, found)),
+            lambda message: self._pane.show([message]),
             slow=True,
             delay=0.05,
         )
@@ -162,11 +184,12 @@ def _parts(remedy: str, preview: dict[str, Any]) -> Iterator[Any]:
     balance = core.display.listed(
         (f"{label} {core.display.percent(share)}" for label, share in preview["balance"].items()), 3
     )
+    added = f" and adding {preview['added']:,}" * bool(preview["added"])
     yield Text.assemble(
         (remedy, "bold"),
         core.report.plain(
             f" changes {core.display.counted(preview['changed'], 'row')}, "
-            f"removing {preview['removed']:,}. Then: {balance}."
+            f"removing {preview['removed']:,}{added}. Then: {balance}."
         ),
     )
     yield from preview["warnings"]

@@ -40,7 +40,13 @@ class JudgingScreen(BaseScreen):
         def save(note: str) -> None:
             # A note hangs on a verdict, so a term without one becomes unsure.
             if before or note.strip():
-                core.judging.record(self.audit, [term], before.verdict if before else "unsure", note.strip())
+                core.judging.record(
+                    self.audit,
+                    [term],
+                    before.verdict if before else "unsure",
+                    note.strip(),
+                    before.remedy if before else None,
+                )
                 self.catch_up()
 
         await ask(self.app, f"Note on {term}", save, (before and before.note) or "")

@@ -19,10 +19,11 @@ from .dialogs import ask, ask_path, pick
 _QUESTIONS = {
     "eval": "A further labelled file to score on; leave it empty for none",
     "choose-on": "Labelled rows from the place of use; leave it empty for none",
+    "add": "Labelled rows of your own to train on; leave it empty for none",
     "label-map": "The corpus's labels as the files call them, as in 1=hateful,0=other",
     "by": "A column to slice the figures by; leave it empty for none",
 }
-_FILES = ("eval", "choose-on")
+_FILES = ("eval", "choose-on", "add")
 
 
 class TrialScreen(BaseScreen):
@@ -112,6 +113,11 @@ class TrialScreen(BaseScreen):
             f"Export the rows, repaired by {remedy}, to",
             lambda path: self.despur.export("Export", "export", path, *options),
             core.exporting.usual_name(self.audit),
+        )
+
+    async def action_save(self) -> None:
+        await ask(
+            self.app, "Save the model in the folder", lambda path: self.despur.export("Save", "save", path), "model"
         )
 
     async def action_history(self) -> None:

@@ -1,14 +1,17 @@
 """A frozen encoder that gives each text one vector: the mean of its pieces' states, at unit length."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
 from ...arrays import Array
+from ...corpus.tokenizer import Tokenizer
 from ...progress import Progress, silent
 from ...threads import thread_count
 from ..batches import by_length
+from .attribution import by_piece, methods_for, tokens_a_second
 from .loading import Checkpoint
 from .pieces import Pieces, most_pieces
 
@@ -39,3 +42,28 @@ class Embedder:
             progress("Encoding", done / pieces.lengths.sum())
             vectors[batch], done = found.cpu().numpy(), done + pieces.lengths[batch].sum()
         return vectors
+
+    def relevance(
+        self, texts: list[str], directions: Array, method: str, tokenizer: Tokenizer
+    ) -> list[tuple[Array, Array]]:
+        """For each text: its tokens' relevance for its vector's product with its direction, and which were read."""
+        pieces, found = Pieces([texts], self.tokenizer, self.most_pieces), dict[int, tuple[Array, Array]]()
+
+        def work(batch: Array) -> Array:
+            own = torch.tensor(directions[batch], device=self.device)
+            return by_piece(
+                self.network, lambda: self.pooled(pieces.batch(batch, self.device)), own.mul, method, len(batch)
+            )[1]
+
+        for batch, values in by_length(pieces.lengths, self.batch_pieces // 2, work):
+            found |= {
+                row: pieces.onto_tokens(row, own, tokenizer) for row, own in zip(batch.tolist(), values, strict=True)
+            }
+        return [found[row] for row in range(len(texts))]
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "methods": methods_for(self.network, self.tokenizer, self.device),
+            "reach": self.most_pieces * 2 // 3,
+            "tokens_a_second": tokens_a_second(self.network, self.device),
+        }

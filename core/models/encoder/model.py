@@ -13,11 +13,9 @@ from ...corpus.rows import Rows
 from ...threads import thread_count
 from ..batches import by_length
 from ..model import Explanation, Model, Rule, State
-from .conservative import Conservative
+from .attribution import by_piece, methods_for, tokens_a_second
 from .pieces import Pieces, most_pieces
 
-# Multiplications a second that a sample is sized by.
-_RATES = {"cpu": 4e10, "cuda": 1e13}
 _BATCH_PIECES = {"cpu": 2_048, "cuda": 16_384}
 
 
@@ -29,25 +27,23 @@ class Encoder(Model):
         self.parameters = sum(weight.numel() for weight in network.parameters())
         self.most_pieces = most_pieces(network, tokenizer)
         self.reach = self.most_pieces * 2 // 3
-        layers = self.parameters - network.get_input_embeddings().weight.numel()
-        self.tokens_a_second = int(min(_RATES[self._kind] / max(layers, 1), 100_000))
+        self.tokens_a_second = tokens_a_second(network, device)
         if network.config.pad_token_id is None:
             network.config.pad_token_id = tokenizer.pad_token_id
         torch.set_num_threads(thread_count())
 
     @cached_property
     def methods(self) -> tuple[str, ...]:  # type: ignore[override]
-        with Conservative() as rule, torch.no_grad():
-            self.network(**self.tokenizer(["a"], return_tensors="pt").to(self.device))
-        return ("lrp", "sa") if rule.attentions else ()
+        return methods_for(self.network, self.tokenizer, self.device)
 
     def state(self) -> State:
         weights = {} if self.pretrained else self.network.state_dict()
         return State({name: tensor.cpu().numpy() for name, tensor in weights.items()}, dict(self._facts))
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path) -> State:
         self.network.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
+        return State(facts=self.stored().facts)
 
     def precision(self) -> AbstractContextManager[Any]:
         mixed = self._kind == "cuda" and torch.cuda.is_bf16_supported()
@@ -73,40 +69,12 @@ class Encoder(Model):
 
     def by_piece(self, pieces: Pieces, batch: Array, method: str, targets: Array | None) -> tuple[Array, Array]:
         """The logits, and rows × pieces of relevance: by `lrp`, `sa`, or else plain gradient × input."""
-        inputs: list[torch.Tensor] = []
 
-        def watch(module: Any, ids: Any, vectors: torch.Tensor) -> torch.Tensor:
-            # Positions are embedded once for the whole batch, but each row needs a gradient of its own.
-            own = vectors.expand(len(batch), *vectors.shape[-2:]) if vectors.shape[:-2] in ((), (1,)) else vectors
-            inputs.append(own.detach().contiguous().requires_grad_())
-            return inputs[-1].clone()
+        def score(logits: torch.Tensor) -> torch.Tensor:
+            chosen = logits.argmax(dim=1) if targets is None else torch.tensor(targets[batch].astype(np.int64))
+            return logits.gather(1, chosen.to(self.device)[:, None])
 
-        # Under the rule, the embeddings of positions and segments are inputs too, and take their share.
-        tables = [module for module in self.network.modules() if isinstance(module, torch.nn.Embedding)]
-        hooks = [
-            table.register_forward_hook(watch)
-            for table in (tables if method == "lrp" else [self.network.get_input_embeddings()])
-        ]
-        try:
-            with torch.enable_grad(), Conservative() if method == "lrp" else nullcontext():
-                logits = self.forward(pieces, batch)
-        finally:
-            for hook in hooks:
-                hook.remove()
-        chosen = (
-            logits.argmax(dim=1)
-            if targets is None
-            else torch.tensor(targets[batch].astype(np.int64), device=self.device)
-        )
-        gradients = torch.autograd.grad(logits.gather(1, chosen[:, None]).sum(), inputs, allow_unused=True)
-        parts = (
-            gradient * (gradient if method == "sa" else vectors)
-            for gradient, vectors in zip(gradients, inputs, strict=True)
-            if gradient is not None
-        )
-        return logits.detach().cpu().numpy(), torch.stack([part.sum(dim=-1) for part in parts]).sum(
-            dim=0
-        ).detach().cpu().numpy()
+        return by_piece(self.network, partial(self.forward, pieces, batch), score, method, len(batch))
 
     @torch.no_grad()
     def _logits(self, rows: Rows) -> Array:

@@ -1,0 +1,99 @@
+"""A frozen Hugging Face encoder with a logistic head. A pair's texts are encoded apart, and then compared."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...arrays import Array
+from ...corpus.rows import Rows
+from ...progress import Progress
+from ..model import Explanation, Model, Rule, State, two_sided
+from ..spec import ModelSpec, Resources, TrainingData
+from .text_vectors import TextVectors, text_vectors
+
+_PENALTIES = (1.0, 4.0, 16.0)
+"""The values of scikit-learn's C among which the validation rows choose."""
+
+
+class LinearProbe(Model):
+    relevance_effort = 0.1
+
+    def __init__(self, vectors: TextVectors, state: State) -> None:
+        self._vectors, self._state, facts = vectors, state, state.facts
+        self.classes, self.methods = tuple(facts["classes"]), tuple(facts["methods"])
+        self.reach, self.tokens_a_second = facts["reach"], facts["tokens_a_second"]
+        self.parameters = state.arrays["weights"].size + state.arrays["bias"].size
+        self.link = "sigmoid" if len(self.classes) == 2 else "softmax"
+        self._weights, self._bias = two_sided(state.arrays["weights"]), two_sided(state.arrays["bias"][None])[0]
+
+    def state(self) -> State:
+        return State(dict(self._state.arrays), dict(self._state.facts))
+
+    def save(self, folder: Path) -> State:
+        self._vectors.embedder.network.save_pretrained(folder)
+        self._vectors.embedder.tokenizer.save_pretrained(folder)
+        return self.stored()
+
+    def _logits(self, rows: Rows) -> Array:
+        return (_features(list(map(self._vectors.of, rows.texts.columns()))) @ self._weights + self._bias).astype(
+            np.float32
+        )
+
+    def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
+        logits, columns = self._logits(rows), rows.texts.columns()
+        targets = logits.argmax(axis=1) if targets is None else targets
+        directions = _directions(list(map(self._vectors.of, columns)), self._weights.T[targets].astype(np.float32))
+        by_field = (
+            self._vectors.embedder.relevance(texts, own, rule.method, rows.tokens.vocabulary.tokenizer)
+            for texts, own in zip(columns, directions, strict=True)
+        )
+        relevance, read = map(
+            np.concatenate, zip(*(cell for row in zip(*by_field, strict=True) for cell in row), strict=True)
+        )
+        return Explanation(logits, targets, relevance.astype(np.float32), read)
+
+
+def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> LinearProbe:
+    from sklearn.linear_model import LogisticRegression
+
+    progress(f"Loading {spec.location}", None)
+    vectors = text_vectors(spec.name, resources)
+    facts = {"classes": data.classes, **vectors.embedder.facts()}
+    features = _features([vectors.of(texts, progress) for texts in data.rows.texts.columns()])
+    head, heads, labels, fit, held = (
+        LogisticRegression(max_iter=300, warm_start=True),
+        [],
+        data.task.targets,
+        data.fit,
+        data.validation,
+    )
+    for penalty in _PENALTIES if len(held) else _PENALTIES[1:2]:
+        head.set_params(C=penalty).fit(features[fit], labels[fit], data.weights[fit])
+        loss = (
+            -data.weights[held] @ head.predict_log_proba(features[held])[np.arange(len(held)), labels[held]]
+            if len(held)
+            else 0
+        )
+        heads.append((loss, {"weights": head.coef_.T.copy(), "bias": head.intercept_.copy()}))
+    return LinearProbe(vectors, State(min(heads, key=lambda own: own[0])[1], facts))
+
+
+def restore(spec: ModelSpec, state: State, resources: Resources) -> LinearProbe:
+    return LinearProbe(text_vectors(spec.name, resources), state)
+
+
+def _features(fields: list[Array]) -> Array:
+    """A pair also has the size of its difference, and its product."""
+    compared = (
+        [np.abs(fields[0] - fields[1]), fields[0] * fields[1] * fields[0].shape[1] ** 0.5] if len(fields) == 2 else []
+    )
+    return np.concatenate([*fields, *compared], axis=1)
+
+
+def _directions(fields: list[Array], weights: Array) -> list[Array]:
+    """For each field, the vector whose product with it is that field's share of the logit."""
+    parts = np.split(weights, weights.shape[1] // fields[0].shape[1], axis=1)
+    if len(fields) != 2:
+        return parts
+    apart, together = parts[2] * np.sign(fields[0] - fields[1]), parts[3] * fields[0].shape[1] ** 0.5 / 2
+    return [parts[0] + apart + together * fields[1], parts[1] - apart + together * fields[0]]

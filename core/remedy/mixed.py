@@ -1,0 +1,41 @@
+"""Applies each term's own remedy. One that has none gets that which suits its kind."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..features.feature import Feature, SpanFeature
+from ..features.sets import TermSet
+from .repair import Added, RemedyInput, Repair, remedy_named
+from .substitutes import names_groups
+
+
+def plan_for(given: RemedyInput) -> dict[str, str]:
+    pairs = zip(given.terms, given.features.features, strict=True)
+    return {term: given.plan.get(term) or _by_kind(feature) for term, feature in pairs}
+
+
+def _by_kind(feature: Feature) -> str:
+    """A group's name is needed to see what is said of it. A footer is needed for nothing, and a length cannot go."""
+    if isinstance(feature, TermSet) and names_groups(feature):
+        return "swap"
+    return "delete" if isinstance(feature, SpanFeature) else "reweight"
+
+
+def repair(given: RemedyInput) -> Repair:
+    plan, parts = plan_for(given), []
+    for name in dict.fromkeys(plan.values()):
+        parts.append(
+            remedy_named(name).repair(replace(given, terms=tuple(term for term in plan if plan[term] == name)))
+        )
+    parts += [remedy_named("add").repair(given)] if given.new_rows else []
+    return Repair(
+        np.prod([own.weights for own in parts], axis=0),
+        edits := tuple(edit for own in parts if own.edits_input for edit in own.edits),
+        bool(edits),
+        [warning for own in parts for warning in own.warnings],
+        Added(
+            *([entry for own in parts for entry in getattr(own.added, name)] for name in ("cells", "origins", "labels"))
+        ),
+        tuple(edit for own in parts if not own.edits_input for edit in own.edits),
+    )

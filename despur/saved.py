@@ -1,0 +1,30 @@
+"""A model that `despur save` wrote, away from its workspace."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from despur import core
+
+
+class SavedModel:
+    """It edits each text as its remedy asks, and then predicts. For pairs, give tuples or a data frame."""
+
+    def __init__(self, saved: "core.saving.Saved") -> None:
+        self._saved, self.classes_ = saved, list(saved.model.classes)
+
+    def predict(self, texts: Iterable[Any]) -> list[str]:
+        return [self.classes_[at] for at in self.predict_proba(texts).argmax(axis=1).tolist()]
+
+    def predict_proba(self, texts: Iterable[Any]) -> NDArray[np.float64]:
+        """Texts × labels, in the order of `classes_`."""
+        return self._saved.probabilities(texts)
+
+
+def load(folder: str | os.PathLike[str], *, device: str = "auto", allow_pickle: bool = False) -> SavedModel:
+    """Opens a folder from `despur save`. Only a scikit-learn model needs `allow_pickle`."""
+    return SavedModel(core.saving.load(Path(folder), device, allow_pickle))
