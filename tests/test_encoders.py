@@ -1,6 +1,7 @@
 """Hugging Face models: tiny, randomly initialised and made here, so that nothing is fetched."""
 
 import json
+import shutil
 import string
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 import torch
 import transformers
 
+from despur import load
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.texts import Texts
 from despur.core.corpus.tokenizer import Tokenizer
@@ -153,3 +155,31 @@ def test_without_the_extra_it_is_named(despur, path, monkeypatch):
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert 'pip install ".[hf]"' in despur.refusal("audit", path, "--model", "hf:any")
+
+
+@pytest.mark.parametrize("fields", [1, 2])
+def test_a_probe_encodes_each_text_once_and_is_saved_whole(despur, tmp_path, monkeypatch, fields):
+    from despur.core.models.encoder import text_vectors
+    from despur.core.models.encoder.embedding import Embedder
+
+    encoded, embed = [], Embedder.embed
+    monkeypatch.setattr(
+        Embedder, "embed", lambda self, texts, *rest: encoded.extend(texts) or embed(self, texts, *rest)
+    )
+    rows = [(*[text[::-1]] * (fields - 1), text, label) for text, label in generated_rows(400)]
+    names, name = ["a", "b"][:fields], checkpoint(tmp_path / "bare", head=False).replace("hf:", "probe:")
+    path = write_rows(tmp_path / "a.csv", rows, (*names, "label"))
+    assert despur("audit", path, "--model", name, *(f"--text={own}" for own in names))["model"]["accuracy"] > 0.55
+    despur("mark", "zorp")
+    despur("trial", "--remedy", "delete", "--remedy", "reweight", "--seeds", 2)
+    assert len(encoded) == len(set(encoded))
+    text_vectors._OPEN.clear()
+    wanted, before = despur("predict", path, "--model", "delete")["predictions"], len(encoded)
+    assert len(encoded) - before < 100
+
+    heat = despur("explain", *rows[0][:-1])
+    assert heat["method"] == "lrp" and any(own["relevance"] for own in heat["tokens"])
+    despur("save", "saved", "--model", "delete")
+    shutil.rmtree(tmp_path / "bare")
+    found = load("saved").predict_proba([own[0] if fields == 1 else own[:2] for own in rows])
+    assert found[:, 1] == pytest.approx([own["scores"]["good"] for own in wanted], abs=1e-3)

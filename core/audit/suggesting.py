@@ -40,7 +40,7 @@ from .opening import OpenAudit
 from .scanning import ranking
 
 CANDIDATES, _SHOWN = 300, 30
-_FLIP_ROWS, _ENGLISH = 100, 0.1
+_FLIP_ROWS, _COMMONEST = 100, 20
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def _consult(audit: OpenAudit, weighing: Weighing, model: str) -> tuple[list[Mes
     except InputError as error:
         if model != LANGUAGE_MODEL:
             raise
-        return [(*error.args, " These suggestions are without that model, and are weaker.")], False
+        return [*notes, (*error.args, " These suggestions are without that model, and are weaker.")], False
     if unread := weighing.unread:
         notes.append(f"The language model cannot read {listed(unread, 5)}.")
     if unnamed := [
@@ -179,11 +179,12 @@ def _consult(audit: OpenAudit, weighing: Weighing, model: str) -> tuple[list[Mes
 
 
 def _is_english(corpus: Corpus) -> bool:
-    vocabulary, counts = corpus.tokens.vocabulary, corpus.word_counts.occurrences
-    common = best_first(counts)[:300]
-    function_words = [own for own in common.tolist() if len(word := vocabulary.words[own]) > 1 and word in STOP_WORDS]
-    is_english = counts[function_words].sum() > _ENGLISH * counts[vocabulary.kinds == Kind.WORD].sum()
-    return bool(is_english) and vocabulary.tokenizer.language in ("english", "none")
+    """Unless it is said to be in another language, or most of its commonest short words are not English ones."""
+    vocabulary = corpus.tokens.vocabulary
+    common = best_first(corpus.word_counts.occurrences * (vocabulary.kinds == Kind.WORD))[:_COMMONEST]
+    short = [word for own in common.tolist() if len(word := vocabulary.words[own]) <= 3 or not word.isascii()]
+    is_foreign = len(short) >= _COMMONEST / 3 and 2 * sum(word in STOP_WORDS for word in short) < len(short)
+    return not is_foreign and vocabulary.tokenizer.language in ("english", "none")
 
 
 def _flips(audit: OpenAudit, subjects: Sequence[Subject]) -> Array:

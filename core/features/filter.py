@@ -50,12 +50,11 @@ class Filter:
         ]
 
     def rows_of_each(self, rows: Rows) -> list[RowNumbers]:
-        pairs = zip(self.features, self.spans_of_each(rows), strict=True)
+        found = iter(self.of_tokens.spans_of_each(rows))
+        spans = [None if isinstance(own, SelfEditing) else next(found) for own in self.features]
         return [
-            spans.rows
-            if isinstance(feature, SpanFeature) and not isinstance(feature, SelfEditing)
-            else feature.rows(rows)
-            for feature, spans in pairs
+            own.rows if own is not None and isinstance(feature, SpanFeature) else feature.rows(rows)
+            for feature, own in zip(self.features, spans, strict=True)
         ]
 
     def occurrences(self, rows: Rows) -> Array:

@@ -97,6 +97,11 @@ class Beliefs:
         signals = np.where(
             [name in _NO_BEARING for name in SIGNALS], np.maximum(self.signals, -1 - self.signals), self.signals
         )
+        # Where a term does not mean the label, its lean is no sign of being genuine, and nor is that of its
+        # neighbours: they may be a whole kind of shortcut, as genres are.
+        meaning, by_neighbours, _, strength = signals.T[:4]
+        bearing = np.where(np.isnan(meaning), np.inf, np.maximum(meaning, 0))
+        by_neighbours[:], strength[:] = np.minimum(by_neighbours, 0.25 + 2 * bearing), np.minimum(strength, bearing)
         return np.nan_to_num(signals * weights + [_NO_BEARING.get(name, 0) for name in SIGNALS])
 
     @cached_property

@@ -38,8 +38,12 @@ class Subject:
 def subjects_of(corpus: Corpus, terms: Sequence[str], bound: Sequence[str]) -> list[Subject]:
     """`bound` is the same terms, each with what it takes from the workspace."""
     features, names = filter_of(corpus.rows, bound), set(names_among(corpus.tokens.take(sample(corpus.train, 200_000))))
-    found, subjects = zip(features.spans_of_each(corpus.rows), features.rows_of_each(corpus.rows), strict=True), []
-    for term, feature, (spans, holders) in zip(terms, features.features, found, strict=True):
+    places, subjects = (
+        dict(zip(features.of_tokens.features, features.of_tokens.spans_of_each(corpus.rows), strict=True)),
+        [],
+    )
+    for term, feature, holders in zip(terms, features.features, features.rows_of_each(corpus.rows), strict=True):
+        spans = places.get(feature) or Spans(corpus.tokens, holders[:0], holders[:0])
         rows = corpus.in_training(holders)
         own = spans.take(sample(np.flatnonzero(np.isin(spans.occurrence_rows, rows)), _MOST_OCCURRENCES))
         label, wordings = corpus.leaning(rows), _wordings(feature)
@@ -68,7 +72,7 @@ def _of_rows(corpus: Corpus, rows: RowNumbers, label: int) -> dict[str, float]:
     sizes, is_enough = corpus.task.sizes(distinct), len(rows) >= _LEAST_ROWS
     lean = float(corpus.task.leans(sizes, corpus.distinct_priors)[label])
     return {
-        "strength": float(np.log(max(lean, 1) / 3)),
+        "strength": float(np.log(np.clip(lean, 2, 5) / 3)),
         "copies": is_enough * _ramp(1 - len(distinct) / max(len(rows), 1), 0.2, 0.6),
         "source": is_enough * _one_source(corpus, rows),
         # No ordinary word is right every time, in so many rows.

@@ -75,8 +75,10 @@ class Weighing:
 
     def beliefs(self, flips: Array) -> Beliefs:
         corpus, subjects = self.corpus, self.subjects
+        # A function word is in every kind of row, and little comes of repairing one.
         stakes = [
-            stake(int(corpus.task.has(own.label, rows).sum()), len(rows), corpus.priors[own.label], turned)
+            (1 - 0.7 * own.clues["function word"])
+            * stake(int(corpus.task.has(own.label, rows).sum()), len(rows), corpus.priors[own.label], turned)
             for own, turned in zip(subjects, flips.tolist(), strict=True)
             for rows in [corpus.one_a_group(own.rows)]
         ]
