@@ -23,16 +23,25 @@ from .measuring import print_table
 
 DOCUMENTED = ("snli", "sick", "imdb", "injections", "hc3")
 PLANTED = ("disaster", "hateval", "youtube", "davidson")
-TOP, STEPS = 20, 400
+TOP, STEPS = 20, 300
+DEPTHS = (10, TOP, TOP, 30)
+"""A fit also gains by moving a term toward the top, or it would seldom find a step that helps."""
 FREE = [
     *(("broad", name) for name in ("z", "purity", "no more than its words", "class")),
     *(("overriding", name) for name in ("offset", "common")),
-    *(("unanchored", name) for name in ("offset", "purity", "cohesion")),
+    *(("unanchored", name) for name in ("offset", "purity", "cohesion", "loose neighbours", "looked for")),
 ]
 START: Weights = {
     "broad": {**WEIGHTS["broad"], "z": 3, "purity": 1, "no more than its words": -3, "class": 1.5},
     "overriding": {**WEIGHTS["overriding"], "offset": -1, "common": -8},
-    "unanchored": {**WEIGHTS["unanchored"], "offset": -1, "purity": 10, "cohesion": -7},
+    "unanchored": {
+        **WEIGHTS["unanchored"],
+        "offset": -1,
+        "purity": 10,
+        "cohesion": -7,
+        "loose neighbours": -5,
+        "looked for": 0,
+    },
 }
 
 
@@ -58,9 +67,10 @@ class Case:
         self._shifts = np.array([ECHO * own.is_echo - 1e3 * (not statistics.significant[own.head]) for own in groups])
         self._names = [named([statistics.spelling(term) for term in own[:6]], wanted) for own in terms]
 
-    def found(self, weights: Weights) -> int:
-        scores = np.maximum.reduceat(suspicion(self._signals, weights), self._starts) + self._shifts
-        return len(set().union(*(self._names[at] for at in best_first(scores)[:TOP])))
+    def found(self, weights: Weights, depths: Sequence[int] = (TOP,)) -> int:
+        """Summed over the depths."""
+        order = best_first(np.maximum.reduceat(suspicion(self._signals, weights), self._starts) + self._shifts)
+        return sum(len(set().union(*(self._names[at] for at in order[:depth]))) for depth in depths)
 
 
 def planted_cases() -> Iterator[Case]:
@@ -71,16 +81,16 @@ def planted_cases() -> Iterator[Case]:
 
 
 def fit(real: Sequence[Case], planted: Sequence[Case]) -> Weights:
-    """A seeded search in steps of a half. A documented term and a plant count alike."""
+    """A seeded search in whole steps. A documented term and a plant count alike."""
 
     def merit(weights: Weights) -> int:
-        return sum(own.found(weights) for own in real) + sum(own.found(weights) > 0 for own in planted)
+        return sum(own.found(weights, DEPTHS) for own in (*real, *planted))
 
     rng, best, most = np.random.default_rng(0), START, merit(START)
     for _ in range(STEPS):
         tried: Any = copy.deepcopy(best)
         for at in rng.choice(len(FREE), 2, replace=False):
-            tried[FREE[at][0]][FREE[at][1]] += float(rng.choice([-1, -0.5, 0.5, 1]))
+            tried[FREE[at][0]][FREE[at][1]] += float(rng.choice([-2, -1, 1, 2]))
         if tried["broad"]["z"] >= 2 and (own := merit(tried)) > most:
             best, most = tried, own
     return best

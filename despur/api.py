@@ -15,6 +15,7 @@ from .results import HeatMap, Table
 Location = str | os.PathLike[str]
 
 _FORM = ("encoding", "delimiter", "quote", "header", "sheet", "skip_bad_lines")
+_TASK = ("threshold", "band", "prompt", "chosen", "rejected", "winner")
 _TRAINING = ("epochs", "batch_size", "learning_rate")
 
 
@@ -25,7 +26,7 @@ def audit(
     test: Any = None,
     test_labels: Any = None,
     text: str | Sequence[str] = (),
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     labels_keep: Iterable[object] = (),
     positive: object = None,
     source: str | None = None,
@@ -48,23 +49,26 @@ def audit(
     pandas, Polars or Arrow table, or a Hugging Face dataset. `model` is a name, None for no model, a scikit-learn
     estimator (fitted or not), or a function from a list of texts to an array of texts × labels of probabilities.
     `options` may say how a file is read (`encoding`, `delimiter`, `quote`, `header`, `sheet`, `skip_bad_lines`) and how
-    the model is trained (`epochs`, `batch_size`, `learning_rate`).
+    the model is trained (`epochs`, `batch_size`, `learning_rate`). Scores take `threshold` and `band`, and preferences
+    `prompt`, `chosen`, `rejected` and `winner`.
 
     >>> texts = ["great soup on the patio", "cold soup"] * 120
     >>> found = audit(texts, ["good", "bad"] * 120, model=None, workspace="example")
     >>> found.summary["corpus"]["labels"]
     {'bad': 120, 'good': 120}
     """
-    form, training = _divided(options, _FORM, _TRAINING)
+    form, training = _divided(options, (*_FORM, *_TASK), _TRAINING)
     spec, allowed = _spec(model, label_map, vectors, training), _allowing(core.opening.Allowed(device), model, vectors)
+    columns = _names([label or ()])
     reading = core.auditing.ReadOptions(
         _names([text]),
-        label,
+        columns[0] if len(columns) == 1 else None,
         source,
         tuple(map(str, labels_keep)),
         _named(positive),
         label_map=_pairs(label_map),
         file_maps=tuple(f"{name}:{_pairs(own)}" for name, own in (file_map or {}).items()),
+        label_columns=columns if len(columns) > 1 else (),
         **form,
     )
     with tempfile.TemporaryDirectory() as scratch:
@@ -109,6 +113,10 @@ class Audit:
     def verdicts(self) -> Table:
         verdicts = list(core.judging.verdicts(self._audit).values())
         return Table([own.to_json() for own in verdicts], [core.report.verdict_sheet(verdicts, {})])
+
+    def view(self, label: object) -> "Audit":
+        """The same audit, with its candidates, new verdicts and figures narrowed to one label."""
+        return Audit(core.opening.viewing(self._audit, str(label)))
 
     def scan(
         self, method: str | None = None, *, top: int | None = None, sigma: float | None = None, cell: str | None = None

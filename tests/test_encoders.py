@@ -85,7 +85,7 @@ def test_the_rule_keeps_the_logits_and_sums_to_them(tmp_path, kind):
 
 def test_pieces_go_to_tokens_by_their_characters(tmp_path):
     pieces = encoder_of(checkpoint(tmp_path)).pieces(rows_of("Café 😂 e\u0301té, 👍🏽 zorp"))
-    sums, read = pieces.onto_tokens(0, np.ones(pieces.lengths[0]))
+    sums, read = pieces.onto_tokens(0, np.ones(pieces.lengths[0]), Tokenizer())
     assert (sums.tolist(), read.all()) == ([4, 1, 3, 1, 1, 1], True)
 
 

@@ -78,6 +78,7 @@ KEYS = (
     Key("candidates", "more_rows", "space,]", "The term's next rows", "more rows", "turn(1)"),
     Key("candidates", "earlier_rows", "[", "The term's previous rows", action="turn(-1)"),
     Key("candidates", "group", "X", "The term and all that is folded into it are spurious", "group"),
+    Key("candidates", "narrow", "O", "Give a verdict that holds for one label only, where a row can have several"),
     Key("candidates", "range", "v", "Start or drop a range, to judge in one go", "range"),
     Key("candidates", "search", "/", "Search the candidates", "search"),
     Key("candidates", "add", "+,i", "Add any term by typing it", "add"),

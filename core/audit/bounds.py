@@ -85,9 +85,9 @@ def _on_file(
     if not len(rows := file.unseen):
         raise InputError(f"{file.name} has no row that the model was not trained on. Give rows that are new to it.")
     names, positive = workspace.corpus.label_names, positive_label(workspace, scoring.positive)
-    chances = probabilities(workspace, models.get(model), file.texts)
+    chances = probabilities(workspace, models.get(model), file.rows)
     equalled = any(own.metric == "false_alarms_at_equal_recall" for own in required)
-    reference = probabilities(workspace, models.get(models.resolve(None)), file.texts) if equalled else None
+    reference = probabilities(workspace, models.get(models.resolve(None)), file.rows) if equalled else None
     scored = ScoredSet.of(file.name, file.task, positive, file.groups, rows).scored(chances, reference)
     parts = [part for part in column_parts(file.columns, rows) if len(part.rows) >= LEAST_GROUP]
     figures = {file.name: (rows, scored.figures())} | {

@@ -36,6 +36,7 @@ from ..workspace.workspace import Workspace
 from .auditing import AuditRequest
 from .bounds import check_harm, check_requirements
 from .further_files import Scoring
+from .judging import spurious_labels
 from .opening import Caller, OpenAudit, open_audit, open_if_audited
 from .scanning import ranking
 from .staleness import of_input, warn_of_disputes
@@ -84,13 +85,14 @@ def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, 
     for term in (term for term in terms if term.startswith("<column:")):
         bind(Speller.of(corpus.tokens.vocabulary), term, Context(lambda: corpus.rows))
     swapped = _swapped(audit, model, terms) if audit and model and not request.inputs else []
-    probes = make_probes(audited, terms := [term for term in terms if term not in swapped], genuine)
+    labels = spurious_labels(verdicts, terms, audited.classes)
+    probes = make_probes(audited, terms := [term for term in terms if term not in swapped], genuine, labels)
     groups = corpus.groups[corpus.train]
     if data.origins is not None:
         groups = np.where(data.origins < 0, len(corpus) + np.arange(len(data.origins)), groups[data.origins]).astype(
             np.int32
         )
-    checks = check_data(data, groups, terms, request.rate, probes)
+    checks = check_data(data, groups, terms, request.rate, probes, labels)
     if audit and model:
         if probes:
             rows = replace(corpus, task=corpus.task.numbered_as(audited.classes))

@@ -133,6 +133,7 @@ def export_repaired(
     number: int | None = None,
 ) -> dict[str, Any]:
     """`number` names a round, which is then exported even if it is out of date."""
+    as_input = as_input or audit.workspace.settings.account.get("keeps_shape", False)
     if as_input and spreadsheet:
         raise InputError(Option("as_input"), " changes no cell, so it cannot go with ", Option("spreadsheet"), ".")
     workspace, (treatment, source) = audit.workspace, chosen_treatment(audit, request, number)
@@ -170,7 +171,13 @@ def export_repaired(
         "as_input": False,
     }
     if reading and as_input and (files := input_shaped(reading, output, path.name)):
-        return _write_files(workspace, path, files, _manifest(workspace, path, len(kept), facts | {"as_input": True}))
+        return _write_files(
+            workspace,
+            path,
+            files,
+            _manifest(workspace, path, len(kept) // corpus.task.width, facts | {"as_input": True}),
+        )
+    _require_flat(workspace, path)
     if as_input:
         warn(f"{path.name} is not of the input's form, so it is written as a flat table, with the labels as they were.")
     return _write(workspace, path, _table(workspace, reading, output, as_input), facts, spreadsheet)
@@ -241,12 +248,18 @@ def export_planted(
     workspace, corpus, test_path = (
         audit.workspace,
         audit.workspace.corpus,
-        path.with_name(f"{path.stem}-test{path.suffix}"),
+        path.with_name(path.name.replace(f"{(stem := Path(bare_name(path.name)).stem)}", f"{stem}-test", 1)),
     )
     number = len(corpus.classes) - 1 if label is None else label_number(corpus.classes, label)
     planted = plant(corpus, shape, number, share, words, seed)
-    _check(workspace, [path, test_path], spreadsheet=False)
-    reading = _reading(workspace)
+    _check(workspace, [path, test_path], False, workspace.settings.account.get("keeps_shape", False))
+    reading = _reading(workspace, needed=(keeps_shape := workspace.settings.account.get("keeps_shape", False)))
+    if keeps_shape and (planted.columns or planted.task is not corpus.task):
+        raise InputError(
+            f"The shape {shape} changes more than the text. For these rows, plant another ",
+            Option("shape", "marker"),
+            ".",
+        )
     with atomic_write(path) as training_file, atomic_write(test_path) as test_file:
         for rows, file in ((corpus.train, training_file), (corpus.test, test_file)):
             output = Output(
@@ -256,7 +269,12 @@ def export_planted(
                 planted.task.take(rows),
                 {name: [own.names[code] for code in own.codes[rows]] for name, own in planted.columns.items()},
             )
-            writer_for(path)(_table(workspace, reading, output), file)
+            if keeps_shape and reading and (files := input_shaped(reading, output, path.name)):
+                with packed_as(path.name, file) as stream:
+                    stream.write(files[path.name])
+            else:
+                _require_flat(workspace, path)
+                writer_for(path)(_table(workspace, reading, output), file)
     facts = {
         "shape": shape,
         "terms": list(planted.terms),
@@ -264,6 +282,16 @@ def export_planted(
         "rows_changed": planted.changed,
     }
     return {"path": str(path), "test_path": str(test_path), **facts}
+
+
+def _require_flat(workspace: Workspace, path: Path) -> None:
+    account = workspace.settings.account
+    if account.get("keeps_shape") and not account["files"][0]["form"].startswith("workbook"):
+        name = Path(bare_name(account["files"][0]["name"]))
+        raise InputError(
+            f"These rows are written in the form that they came in. "
+            f"Name the file {path.name.partition('.')[0]}{name.suffix}."
+        )
 
 
 def _warn_of_harm(trial: Trial, treatment: Treatment) -> None:

@@ -45,15 +45,21 @@ def read_further(workspace: Workspace, given: Input, scoring: Scoring, needs_lab
         dataset, table = reading.dataset(), replace(reading.parts[0].table, arrow=reading.arrow)
         texts, labels = (
             dataset.texts,
-            replace(SingleLabel.of(dataset.labels.codes, corpus.label_names), classes=corpus.classes),
+            dataset.task or replace(SingleLabel.of(dataset.labels.codes, corpus.label_names), classes=corpus.classes),
         )
         if len(texts.fields) != len(fields):
             raise InputError(f"{given.path.name} lacks the text columns {listed(fields)}. Rename its columns.")
+        if labels.loss != corpus.task.loss:
+            raise InputError(
+                f"{given.path.name} has another kind of label than the audit. Give a file like the audited one."
+            )
         if lost := len(reading.labels.codes) - len(labels):
             warn(f"{counted(lost, 'row')} of {given.path.name} had no label, or one that the audit left out.")
         numbers = reading.kept
     else:
         (table, texts), labels, numbers = read_unlabelled(given.path, scoring.reading, fields), None, None
+    if labels is None and corpus.task.width > 1:
+        raise InputError(f"{given.path.name} has no chosen and rejected answers. Give a file like the audited one.")
     columns: dict[str, Categories] = {
         wanted: common_values(table.strings(name), 1) for wanted in scoring.by if (name := table.find(wanted))
     }

@@ -70,7 +70,10 @@ def record(
         for name, own in proposed.items()
         if f"<set:{name}>" in spelled and name not in workspace.verdicts.sets()
     }
-    workspace.verdicts.record(terms, verdict, note, sets, remedy)
+    labels = (
+        [workspace.corpus.classes[audit.view_number]] if audit.view and len(workspace.corpus.task.views()) > 1 else []
+    )
+    workspace.verdicts.record(terms, verdict, note, sets, remedy, labels)
 
 
 def mark(
@@ -200,3 +203,19 @@ def _hint(settings: Settings, typed: Sequence[str]) -> str:
 def suggested_among(audit: OpenAudit, terms: Iterable[str]) -> int:
     """How many of the terms are spurious only by suggestion."""
     return sum(own.suggested for term in terms if (own := verdicts(audit).get(unbound(term))))
+
+
+def scopes(audit: OpenAudit, terms: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    return spurious_labels(verdicts(audit).values(), terms, audit.workspace.corpus.classes)
+
+
+def spurious_labels(
+    given: Iterable[Verdict], terms: Iterable[str], classes: Sequence[str]
+) -> dict[str, tuple[str, ...]]:
+    """For each of the terms whose verdict names labels, those that it is spurious for."""
+    named = {unbound(own.term): own for own in given if own.by_label}
+    return {
+        term: tuple(name for name in classes if own.for_label(name) == SPURIOUS)
+        for term in terms
+        if (own := named.get(unbound(term)))
+    }

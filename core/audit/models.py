@@ -17,7 +17,7 @@ from ..explain.analysis import Analysis, analyse
 from ..explain.relevance import methods_of
 from ..features.edits import Edit
 from ..models.families import family_of
-from ..models.model import Model, State
+from ..models.model import Model, State, link_of
 from ..models.spec import ModelSpec, WordVectors, located
 from ..workspace.added_rows import with_new_rows
 from ..workspace.files import digest, read_arrays, write_arrays
@@ -168,7 +168,9 @@ class Models:
                 found = self._analyse(name, method)
                 return {part: getattr(found, part) for part in shapes}
 
-            self._analyses[key, method] = Analysis(**self._cache.arrays(file, "explain", make, shapes))
+            self._analyses[key, method] = Analysis(
+                **self._cache.arrays(file, "explain", make, shapes), link=link_of(self.facts(name), "softmax")
+            )
         return self._analyses[key, method]
 
     def summary(self, name: str) -> dict[str, Any]:
@@ -184,7 +186,7 @@ class Models:
         return {
             "id": name,
             "name": self.recipes()[name].spec.name,
-            **{key: value for key, value in facts.items() if key != "classes"},
+            **{key: value for key, value in facts.items() if key not in ("classes", "loss")},
             "accuracy": accuracy(corpus.task.take(rows), predictions[rows]),
             "macro_f1": macro_f1(corpus.task.take(rows), predictions[rows]),
             "scored_rows": len(rows),

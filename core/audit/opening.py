@@ -1,11 +1,13 @@
 """Opens a workspace. Front ends hand what they get to the other use cases, and never look inside."""
 
+import copy
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..corpus.labels import label_number
 from ..errors import NoAudit, Wording, in_python
 from ..execution.resources import Allowed
 from ..progress import Progress, silent
@@ -27,6 +29,8 @@ class Caller:
     allowed: Allowed = field(default_factory=Allowed)
     progress: Progress = silent
     wording: Wording = in_python
+    view: str | None = None
+    """The one label to look at."""
 
 
 class OpenAudit:
@@ -34,6 +38,18 @@ class OpenAudit:
         self.workspace, self.models, self.wording = workspace, Models(workspace, caller.allowed), caller.wording
         self.detector_inputs: dict[str | None, DetectorInput] = {}
         """By model, so that the terms are counted once for all detectors."""
+        self.view = caller.view
+
+    @property
+    def view_number(self) -> int:
+        return label_number(self.workspace.corpus.classes, str(self.view))
+
+
+def viewing(audit: OpenAudit, label: str | None) -> OpenAudit:
+    """The same audit, narrowed to one label."""
+    narrowed = copy.copy(audit)
+    narrowed.view = label
+    return narrowed
 
 
 @dataclass(frozen=True)

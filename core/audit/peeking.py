@@ -22,7 +22,7 @@ def peek(inputs: Sequence[Input], options: ReadOptions, rows: int = 5, wording: 
     try:
         reading = read_corpus(inputs, options)
         table, facts = reading.parts[0].table, {**reading.account(), "rows": len(reading.kept), "problem": None}
-        facts["labels"] = dict(zip(reading.labels.names, reading.labels.counts.tolist(), strict=True))
+        facts["labels"] = reading.label_counts
     except InputError as error:
         table = read_table(expand(inputs)[0].path, options)
         facts = _unsettled(table, options) | {"problem": worded(error.args, wording).splitlines()[0].rstrip(":")}

@@ -66,11 +66,22 @@ def make_query(
 
 def ranking(audit: OpenAudit, query: Query, model: str | None = None) -> Ranking:
     name, workspace = _model_for(audit, query.method, model), audit.workspace
-    file = f"scan-{digest(asdict(query), name and audit.models.key(name), workspace.settings.relevance)}.json"
-    stored = workspace.cache.json(
-        file, "detect", lambda: detector(query.method).rank(_input(audit, name), query).to_json()
+    key = digest(asdict(query), name and audit.models.key(name), workspace.settings.relevance)
+    # A term is listed under one label. Narrowed to another, it must be ranked for that one alone.
+    if audit.view and len(workspace.corpus.task.views()) > 1 and not DETECTORS[query.method].needs_model:
+        key, given = (
+            digest(key, audit.view),
+            partial(DetectorInput, workspace.corpus.viewed(audit.view_number), workspace.settings.preset),
+        )
+    else:
+        given = partial(_input, audit, name)
+    found = Ranking.from_json(
+        workspace.cache.json(
+            f"scan-{key}.json", "detect", lambda: detector(query.method).rank(given(), query).to_json()
+        )
     )
-    found = Ranking.from_json(stored)
+    if audit.view:
+        found.candidates = [own for own in found.candidates if own.label == workspace.corpus.classes[audit.view_number]]
     return replace(found, note=found.note and worded(found.note, audit.wording))
 
 
@@ -126,7 +137,15 @@ def outlier_profiles(audit: OpenAudit) -> dict[str, Profile]:
 
 
 def findings(audit: OpenAudit) -> list[dict[str, Any]]:
-    from ..detect.findings import conflicts, giveaways, leakage, name_features, name_field_shortcuts, of_source
+    from ..detect.findings import (
+        beyond_length,
+        conflicts,
+        giveaways,
+        leakage,
+        name_features,
+        name_field_shortcuts,
+        of_source,
+    )
 
     workspace, model = audit.workspace, audit.models.default
 
@@ -156,6 +175,7 @@ def findings(audit: OpenAudit) -> list[dict[str, Any]]:
     candidates = ranking(audit, Query(DEFAULT)).candidates
     name_field_shortcuts(found, candidates)
     name_features(found, candidates)
+    found += [own.to_json() for own in beyond_length(workspace.corpus, candidates)]
     return found
 
 

@@ -36,7 +36,7 @@ from ..workspace.log_lines import GENUINE, SPURIOUS
 from .advising import FURTHER, open_concepts, teaching, unjudged
 from .judges import ENCODERS, LANGUAGE_MODEL, answers, embeddings
 from .judging import require_known, spell
-from .opening import OpenAudit
+from .opening import OpenAudit, viewing
 from .scanning import ranking
 
 CANDIDATES, _SHOWN = 300, 30
@@ -72,11 +72,14 @@ class Suggested:
 
 def suggest(audit: OpenAudit, request: SuggestRequest) -> Suggested:
     """Terms that are given keep their order. Otherwise those most worth judging come first."""
+    view, audit = audit if audit.view else None, viewing(audit, None)
     require_known(audit, request.terms)
     describe(audit, request.descriptions)
     asked, advice = spell(audit, request.terms), _advice(audit, request)
     found = {own.term: own for own in advice.beliefs.suggestions(teaching(audit))}
     shown = [found[term] for term in asked] or unjudged(audit, advice)
+    if view and not asked:
+        shown = [own for own in shown if own.label == audit.workspace.corpus.classes[view.view_number]]
     shown = shown[: _SHOWN if request.top is None and not asked and request.mark_above is None else request.top]
     marked = _mark(audit, shown, request.mark_above) if request.mark_above is not None else []
     notes = [worded(own, audit.wording) for own in (*advice.notes, *_of_verdicts(audit))]

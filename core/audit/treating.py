@@ -17,6 +17,7 @@ from ..remedy.repair import RemedyInput
 from ..remedy.swap import swappable_sets
 from ..workspace.added_rows import keep_rows
 from .further_files import Scoring, read_further
+from .judging import scopes
 from .opening import OpenAudit
 from .trial_request import TrialRequest
 
@@ -31,7 +32,10 @@ def treatments(
     rows = new_rows(audit, request.add, request.scoring, kept_apart) if request.add else ()
     added, found = keep_rows(audit.workspace.folder, rows) if rows else None, []
     for name in dict.fromkeys(request.remedies or (own for own in REMEDIES if own not in unsuited)):
-        own, entry = Treatment(name, terms, request.options_of(name)), REMEDIES[name]
+        own, entry = (
+            Treatment(name, terms, request.options_of(name), labels=tuple(scopes(audit, terms).items())),
+            REMEDIES[name],
+        )
         own = replace(own, plan=tuple(_plan(audit, terms).items())) if entry.combines else own
         found.append(replace(own, added=added, new_rows=rows) if entry.needs_rows or entry.combines else own)
     return found
@@ -59,7 +63,7 @@ def not_suited(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...]) 
 def _plan(audit: OpenAudit, terms: tuple[str, ...]) -> dict[str, str]:
     corpus, verdicts = audit.workspace.corpus, audit.workspace.verdicts.current()
     named = {term: own.remedy for term in terms if (own := verdicts.get(unbound(term))) and own.remedy}
-    return plan_for(RemedyInput(corpus.rows, corpus.task, terms, plan=named))
+    return plan_for(RemedyInput(corpus.rows, corpus.task, terms, plan=named, labels=scopes(audit, terms)))
 
 
 def new_rows(
@@ -67,6 +71,8 @@ def new_rows(
 ) -> tuple[tuple[str, ...], ...]:
     """A row that the model is then tested on would flatter it, so it is left out."""
     corpus, own = audit.workspace.corpus, ReadOptions(label_map=scoring.reading.label_map)
+    if corpus.task.loss != "one":
+        raise InputError(Option("add"), " takes rows with one label each. Add these to the corpus, and audit it again.")
     file = read_further(audit.workspace, Input(path), Scoring(own))
     assert file.task is not None
     if strangers := set(file.task.spelled()) - set(corpus.classes):

@@ -28,7 +28,7 @@ from ..workspace.log_lines import GENUINE
 from ..workspace.prediction_file import load_predictions, save_predictions
 from ..workspace.workspace import Workspace, require_writable
 from .further_files import Scoring, named_apart, positive_label, read_further, require_columns
-from .judging import require_filter, suggested_among
+from .judging import require_filter, scopes, suggested_among
 from .models import Models
 from .opening import OpenAudit
 from .scanning import scan
@@ -43,6 +43,7 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     workspace, resources = audit.workspace, audit.models.resources
     require_writable(workspace.folder)
     resources.check_device()
+    request = replace(request, scoring=replace(request.scoring, positive=request.scoring.positive or audit.view))
     terms, spec, paths = filter_terms(audit, request), spec_for(audit, request), _further_paths(request)
     family_of(spec)
     files = _read(workspace, paths, request)
@@ -168,7 +169,10 @@ def _trial_data(audit: OpenAudit, terms: tuple[str, ...], spec: ModelSpec, files
     workspace, corpus = audit.workspace, audit.workspace.corpus
     holders = zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True)
     probes = make_probes(
-        corpus, [term for term, rows in holders if len(corpus.in_training(rows))], workspace.verdicts.terms(GENUINE)
+        corpus,
+        [term for term, rows in holders if len(corpus.in_training(rows))],
+        workspace.verdicts.terms(GENUINE),
+        scopes(audit, terms),
     )
     vectors, relevance = audit.models.vectors(Recipe(spec)), workspace.settings.relevance
     return TrialData(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError, Option
 from ..evaluate.deletion import word_deletion
 from ..evaluate.explanatory_power import Summaries, explanatory_power, principal_map, summarise_rows
 from ..explain.top_words import top_words
@@ -18,6 +19,10 @@ def validate(
 ) -> dict[str, Any]:
     """With nothing asked for, all that the model allows."""
     name, both = audit.models.resolve(model), not (deletion or power or vectors)
+    if audit.workspace.corpus.task.loss != "one":
+        raise InputError(
+            "The tests of the explanations need one label a row. Audit one label with ", Option("positive"), "."
+        )
     results: dict[str, Any] = {"model": name}
     if deletion or both:
         results |= audit.workspace.cache.json(

@@ -33,7 +33,13 @@ def evidence(audit: OpenAudit, term: str, model: str | None = None) -> Evidence:
     corpus = audit.workspace.corpus
     [spelled] = spell(audit, [term])
     [bound] = audit.workspace.bound([spelled])
-    found = gather_evidence(corpus, spelled, *_occurrences(corpus, bound), _analysis(audit, model))
+    found = gather_evidence(
+        corpus,
+        spelled,
+        *_occurrences(corpus, bound),
+        _analysis(audit, model),
+        audit.view_number if audit.view else None,
+    )
     found.members = member_figures(corpus, feature_of(corpus.rows, bound))
     return found
 
@@ -92,7 +98,7 @@ def cell_rows(audit: OpenAudit, true: int, predicted: int, test: bool, model: st
     """The most confident first."""
     corpus, analysis = audit.workspace.corpus, audit.models.analysis(audit.models.resolve(model))
     rows = corpus.test if test else corpus.train
-    rows = rows[corpus.task.has(true, rows) & corpus.task.says(analysis.predictions[rows], predicted)]
+    rows = rows[analysis.cells(corpus, rows) == true * len(corpus.classes) + predicted]
     return rows[np.argsort(-analysis.logits[rows, predicted], kind="stable")]
 
 
@@ -105,6 +111,19 @@ def heat_maps(
     model: str | None = None,
 ) -> list[HeatMap]:
     """From stored relevance where that answers, so that no model need be loaded. Without a model, plain text."""
+    maps, pairs = _heat_maps(audit, rows, terms, target, method, model), audit.workspace.corpus.rows.pairs
+    if pairs is None:
+        return maps
+    rivals = _heat_maps(audit, pairs.rival_numbers[rows], terms, target, method, model)
+    return [
+        replace(own, rival=rival, prompt=prompt)
+        for own, rival, prompt in zip(maps, rivals, pairs.take(rows).prompt_texts, strict=True)
+    ]
+
+
+def _heat_maps(
+    audit: OpenAudit, rows: Array, terms: Sequence[str], target: str | None, method: str | None, model: str | None
+) -> list[HeatMap]:
     corpus, name = audit.workspace.corpus, _name(audit, model)
     shown = corpus.rows.take(rows)
     marks = filter_of(shown, audit.workspace.bound(terms)).covered(shown)
@@ -180,12 +199,18 @@ def _stored(audit: OpenAudit, name: str, rows: Array, shown: Rows, marks: Array)
     analysis, corpus = audit.models.analysis(name), audit.workspace.corpus
     positions, labels = (
         gather(corpus.tokens.offsets, rows)[0],
-        [corpus.classes[label] for label in analysis.predictions[rows]],
+        list(map(corpus.task.named, analysis.predictions[rows].tolist())),
     )
     read = analysis.read[positions] | np.repeat(~analysis.explained[rows], shown.tokens.lengths)
     tokens = partial(heat_tokens, shown, relevance=analysis.relevance[positions], read=read, marks=marks)
     return [
-        HeatMap(*tokens(at), label, label, float(analysis.logits[rows[at]].max()), model=name)
+        HeatMap(
+            *tokens(at),
+            label,
+            corpus.classes[1 if shown.pairs else analysis.likeliest[rows[at]]],
+            float(analysis.logits[rows[at]].max()),
+            model=name,
+        )
         for at, label in enumerate(labels)
     ]
 

@@ -33,6 +33,8 @@ class Dataset:
     others: dict[str, Categories] = field(default_factory=dict)
     """Further columns, which may give the label away."""
     given_validation: RowMask | None = None
+    task: Task | None = None
+    """Where the labels are not one a row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +53,20 @@ class Corpus:
         cls, data: Dataset, tokenizer: Tokenizer, split: str = "random", seed: int = 0, scan: Scan | None = None
     ) -> Self:
         tokens = tokenize(data.texts, tokenizer, scan)
-        groups = near_duplicate_groups(tokens)
+        task = data.task or SingleLabel.of(data.labels.codes, data.labels.names)
+        groups = record_groups(tokens, task)
         grouped = require_choice(split, SPLITS, "split") == "grouped"
-        roles = assign_roles(
-            SingleLabel.of(data.labels.codes, data.labels.names), data.given_test, groups if grouped else None, seed
-        )
+        roles = assign_roles(task, data.given_test, groups if grouped else None, seed)
         if data.given_validation is not None:
             roles[roles != Role.TEST] = np.where(data.given_validation, Role.VALIDATION, Role.FIT)[roles != Role.TEST]
         return cls(
-            data.texts, tokens, _training_labels_first(data.labels, roles), roles, groups, data.sources, data.others
+            data.texts,
+            tokens,
+            _with_training_rows(task, roles) if data.task else _training_labels_first(data.labels, roles),
+            roles,
+            groups,
+            data.sources,
+            data.others,
         )
 
     @classmethod
@@ -81,7 +88,7 @@ class Corpus:
 
     @property
     def rows(self) -> Rows:
-        return Rows(self.tokens, lambda: self.texts, None, partial(column_named, self.others))
+        return self.task.attached(Rows(self.tokens, lambda: self.texts, None, partial(column_named, self.others)))
 
     @cached_property
     def train(self) -> Array:
@@ -125,8 +132,10 @@ class Corpus:
     @cached_property
     def distinct_priors(self) -> Array:
         """Each label's share of the training rows, with near-duplicates counted once."""
-        sizes = self.task.sizes(self.one_a_group(self.train_by_group))
-        return (sizes + 0.5) / (sizes + 0.5).sum()
+        rows = self.one_a_group(self.train_by_group)
+        if self.task.width > 1:
+            return self.priors
+        return (self.task.sizes(rows) + 0.5) / (len(rows) + len(self.classes) / 2)
 
     def one_a_group(self, rows: Array) -> Array:
         """The first of the rows in each group of near-duplicates."""
@@ -139,7 +148,24 @@ class Corpus:
 
     def leaning(self, rows: RowNumbers) -> int:
         """The label that some training rows have most beyond its prior."""
-        return int(self.task.leans(self.task.sizes(rows), self.priors).argmax())
+        return int(self.leans(rows).argmax())
+
+    def leans(self, rows: RowNumbers) -> ByLabel:
+        return self.task.leans(self.task.sizes(rows), len(rows), self.priors)
+
+    def tails(self, distinct: RowNumbers) -> ByLabel:
+        """Of training rows that are no near-duplicates of one another."""
+        return self.task.tails(self.task.sizes(distinct), len(distinct), self.distinct_priors)
+
+    def word_leans(self, terms: TokenIds, size: int) -> Array:
+        """For each term, how far it leans to the label that it leans to most."""
+        counts = self.count_terms(terms, size)
+        return self.task.leans(counts.rows, counts.total_rows, self.priors).max(axis=1)
+
+    def viewed(self, label: int) -> Self:
+        """As one label a row. Of several labels a row, that one is set against the rest."""
+        views = self.task.views()
+        return replace(self, task=views[label]) if len(views) > 1 else self
 
     def shares_of(self, sizes: ByLabel) -> dict[str, float]:
         return dict(zip(self.classes, (sizes / max(sizes.sum(), 1)).tolist(), strict=True))
@@ -147,10 +173,11 @@ class Corpus:
     def retokenised(self, texts: Texts, tokenizer: Tokenizer) -> Self:
         """With the same rows on each side of the split."""
         tokens = tokenize(texts, tokenizer)
-        return replace(self, texts=texts, tokens=tokens, groups=near_duplicate_groups(tokens))
+        return replace(self, texts=texts, tokens=tokens, groups=record_groups(tokens, self.task))
 
     def in_training(self, rows: Array) -> Array:
-        return rows[self.roles[rows] != Role.TEST]
+        """Of the rows that hold a term, the training rows that are evidence of its label."""
+        return self.task.telling(rows[self.roles[rows] != Role.TEST])
 
     def find_stems(self) -> None:
         """Stems the vocabulary now, the commonest training words first, so that the map can be stored."""
@@ -160,6 +187,21 @@ class Corpus:
             chosen = words[vocabulary.kinds[words] == Kind.WORD][:MOST_STEMMED]
             stems = stem_words(vocabulary.words, chosen, language := vocabulary.tokenizer.language)
             vocabulary.known_stems = with_stems_of_stems(stems, vocabulary.index, language)
+
+
+def record_groups(tokens: Tokens, task: Task) -> Array:
+    """The rows of one record share a group."""
+    groups = near_duplicate_groups(task.by_record(tokens))
+    return np.repeat(groups * task.width, task.width) if task.width > 1 else groups
+
+
+def _with_training_rows(task: Task, roles: Array) -> Task:
+    sizes = task.sizes(np.flatnonzero(roles == Role.FIT))
+    if absent := [name for name, size in zip(task.classes, sizes, strict=True) if not size]:
+        if len(task.classes) - len(absent) < 2:
+            raise InputError("The training rows are too few to have two labels. Add rows.")
+        warn(f"No training row has the label {listed(absent)}, so it is left out.")
+    return task.numbered_as([name for name in task.classes if name not in absent])
 
 
 def _training_labels_first(labels: Categories, roles: Array) -> Task:

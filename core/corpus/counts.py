@@ -21,9 +21,16 @@ class Counts:
     occurrences: Array
     rows: Array
     groups: Array
+    totals: tuple[Array, Array] | None = None
+    """Each term's rows and groups, where a row may count for several labels or for none."""
 
-    def take(self, terms: Array) -> "Counts":
-        return Counts(self.occurrences[terms], self.rows[terms], self.groups[terms])
+    @property
+    def total_rows(self) -> Array:
+        return self.totals[0] if self.totals else self.rows.sum(axis=1)
+
+    @property
+    def total_groups(self) -> Array:
+        return self.totals[1] if self.totals else self.groups.sum(axis=1)
 
 
 def count_terms(

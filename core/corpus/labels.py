@@ -1,6 +1,5 @@
 """From labels as they were typed to the labels that are meant."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,11 +11,10 @@ from ..arrays import Array
 from ..display import listed, shortened
 from ..errors import InputError
 from ..formats.cells import is_missing, is_number, label_key, tidy_label
+from ..formats.scores import threshold_advice
 
 MOST_LABELS = 1_000
 UNLABELLED, LEFT_OUT = -1, -2
-
-_LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")
 
 
 @dataclass(frozen=True)
@@ -81,32 +79,26 @@ def select_labels(labels: Categories, keep: Sequence[str], positive: str | None)
     return Categories(table[labels.codes], names)
 
 
+def require_classes(column: str, labels: Categories) -> None:
+    """Scores are refused with their distribution, and a threshold to cut them at."""
+    names = labels.names
+    numbers = [at for at, name in enumerate(names) if is_number(name)]
+    fractions = sum(not names[at].lstrip("+-").isdigit() for at in numbers)
+    if len(names) > 12 and len(numbers) > 0.9 * len(names) and 2 * fractions > len(numbers):
+        scores = np.repeat([float(names[at].replace(",", ".")) for at in numbers], labels.counts[numbers])
+        raise InputError(f"The label column '{column}' is continuous. ", *threshold_advice(scores))
+
+
 def unfit_reason(labels: Categories) -> str | None:
     """Why a column cannot be the label of a single-label classifier, if it cannot."""
     names, rows = labels.names, int(labels.counts.sum())
     sample = listed((shortened(name, 20) for name in names[:3]), 3)
-    if lists := _lists_among(names):
-        return f"is multi-label: a row can have several labels, as in '{lists[0]}'. despur needs one label a row"
-    numbers = [name for name in names[:MOST_LABELS] if is_number(name)]
-    fractions = sum(not name.lstrip("+-").isdigit() for name in numbers)
-    if len(names) > 12 and len(numbers) > 0.9 * len(names[:MOST_LABELS]) and 2 * fractions > len(numbers):
-        return f"is continuous, with {len(names):,} values such as {sample}. Put them into a few classes first"
     if len(names) > MOST_LABELS or (len(names) > 20 and 2 * len(names) > rows):
         return (
             f"has {len(names):,} different values in {rows:,} rows, such as {sample}, like an id or free text. "
             f"A label must repeat, and there can be at most {MOST_LABELS:,}"
         )
     return None
-
-
-def _lists_among(names: Sequence[str]) -> list[str]:
-    """A list is made of values that also stand alone or in other lists; 'Food, drink' is just a name."""
-    split = {name: _LIST_SEPARATOR.split(name.strip("[]")) for name in names[:20_000] if len(name) < 200}
-    uses = Counter(part for parts in split.values() for part in set(parts))
-    lists = [name for name, parts in split.items() if len(parts) > 1 and all(uses[part] > 1 for part in parts)]
-    alone = {parts[0] for parts in split.values() if len(parts) == 1}
-    decimals = len(alone) * 10 < len(lists) and all(map(is_number, lists))
-    return [] if decimals else [name for name in lists if name[0] == "[" or alone.issuperset(split[name])]
 
 
 def _natural_order(key: str) -> tuple[float, str]:

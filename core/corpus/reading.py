@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array, best_first
+from ..arrays import Array, Mask, best_first
 from ..display import listed
 from ..errors import InputError, Message, Option, parts_of, warn
 from ..formats import limits
+from ..formats.answers import PROMPT, pair_answers
 from ..formats.cells import label_key
 from ..formats.columns import AmbiguousColumns, choose_text
 from ..formats.conventions import apply_conventions
@@ -29,8 +30,11 @@ from .corpus import Dataset
 from .further_labels import as_known
 from .given_split import given_roles
 from .joined_labels import joined_labels
-from .labels import LEFT_OUT, UNLABELLED, Categories, merge_spellings, select_labels, unfit_reason
+from .labels import LEFT_OUT, UNLABELLED, Categories, merge_spellings, require_classes, select_labels, unfit_reason
+from .preferences import Preferences
+from .several_labels import SeveralLabels, are_lists, split_labels
 from .split import Role
+from .task import SingleLabel, Task
 from .texts import Texts
 
 RARE = "(rare values)"
@@ -48,6 +52,20 @@ class Reading:
     """Those of the training files, before any are left out or pooled."""
     roles: Array | None = None
     """Of every row that was read, where the user made the split."""
+    lists: tuple[Mask, tuple[str, ...]] | None = None
+    """Where `labels` are lists: each of them × the labels in them, and those."""
+
+    @property
+    def task(self) -> Task | None:
+        """None for one label a row."""
+        if self.parts[0].table.kind == "answers":
+            return Preferences.of_prompts(self.arrow[PROMPT].to_pylist())
+        return self.lists and SeveralLabels.of(self.lists[0][self.labels.codes[self.kept]], self.lists[1])
+
+    @property
+    def label_counts(self) -> dict[str, int]:
+        task = self.task or SingleLabel.of(self.labels.codes[self.kept], self.labels.names)
+        return dict(zip(task.names, task.sizes().tolist(), strict=True))
 
     @property
     def text(self) -> tuple[str, ...]:
@@ -84,6 +102,7 @@ class Reading:
                 if name not in used
             },
             roles == Role.VALIDATION if roles is not None and (roles == Role.VALIDATION).any() else None,
+            self.task,
         )
 
     def numbers(self, column: str, option: str) -> Array:
@@ -113,6 +132,7 @@ class Reading:
             "skipped": int((self.labels.codes == UNLABELLED).sum()),
             "left_out": int((self.labels.codes == LEFT_OUT).sum()),
             "notes": self.notes,
+            "keeps_shape": self.lists is not None or self.parts[0].table.kind != "labels",
             "read_labels": list(self.read_labels),
             "class_names": list(self.parts[0].class_names),
             "kept_splits": []
@@ -153,6 +173,21 @@ def read_corpus(
     _check_parts(parts)
     raw, trained, is_mapped = joined_labels(parts, options)
     labels, merged = merge_spellings(raw)
+    is_further = like is not None and like.several
+    if (
+        options.several
+        or is_further
+        or parts[0].table.kind == "lists"
+        or (options.conventions is not False and are_lists(labels.names))
+    ):
+        labels, lists, merged = _several(labels, options, like, known)
+        options = replace(options, several=True, conventions=True)
+        roles, remarks = given_roles(parts, labels.codes >= 0, keep_split)
+        notes = [note for part in parts for note in part.table.notes]
+        return Reading(
+            parts, options, labels, [*notes, *merged, *remarks], lists[1] if lists else labels.names, roles, lists
+        )
+    require_classes(str(parts[0].label), labels)
     if reason := unfit_reason(labels):
         raise InputError(
             f"The label column '{parts[0].label}' {reason}. To use another column, add ", Option("label"), "."
@@ -187,6 +222,21 @@ def read_corpus(
     return Reading(parts, options, labels, [*notes, *merged, *remarks], trained, roles)
 
 
+def _several(
+    cells: Categories, options: ReadOptions, like: ReadOptions | None, known: Sequence[str]
+) -> tuple[Categories, tuple[Mask, tuple[str, ...]] | None, list[Any]]:
+    """With a positive label, a row has one label after all: that or not."""
+    keep, positive = (
+        options.labels_keep or (like.labels_keep if like else ()),
+        options.positive or (like and like.positive),
+    )
+    if not positive:
+        matrix, names, notes = split_labels(cells, keep, known)
+        return cells, (matrix, names), [f"A row can have several of its {len(names)} labels.", *notes]
+    has = split_labels(cells, (), [positive])[0][:, 0]
+    return Categories(np.append(has, UNLABELLED).astype(np.int32)[cells.codes], (f"not {positive}", positive)), None, []
+
+
 def has_labels(given: Input, options: ReadOptions, like: ReadOptions, ours: Sequence[str]) -> bool:
     """A day of production text has columns that repeat too. Only its name or its values make one the label."""
     if with_labels_beside(given).labels or options.label or options.label_map:
@@ -207,7 +257,8 @@ def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> 
     may_be_prose = len(fields) == 1 and not (options.text or options.delimiter or options.header)
     table = read_table(path, replace(options, keep_empty_rows=True), may_be_prose)
     with suppress(InputError):
-        apply_conventions(table, options)
+        if not pair_answers(table, options):
+            apply_conventions(table, options)
     if not options.text:
         options = adapted(replace(options, text=tuple(fields)), table)
     columns = choose_text(table, options.text or table.text)
@@ -260,6 +311,10 @@ def _check_parts(parts: list[Part]) -> None:
                 f"The text column '{part.text[0]}' of {part.table.name} is empty. To use another, add ",
                 Option("text"),
                 ".",
+            )
+        if (part.table.kind == "answers") != (parts[0].table.kind == "answers"):
+            raise InputError(
+                f"Only one of {parts[0].table.name} and {part.table.name} has pairs of answers. Give files of one kind."
             )
         if len(part.text) != len(parts[0].text):
             raise InputError(f"{part.table.name} lacks the text columns {listed(parts[0].text)}. Rename its columns.")

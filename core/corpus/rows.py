@@ -7,11 +7,32 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, RowNumbers
 from .labels import Categories
 from .texts import Texts
 from .tokenizer import Tokenizer
 from .tokens import Tokens, tokenize
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """For each of some answers: the other answer of its pair, and their prompt."""
+
+    answers: "Rows"
+    rival_numbers: RowNumbers
+    prompts: Texts
+    prompt_numbers: Array
+
+    def take(self, rows: RowNumbers) -> Self:
+        return replace(self, rival_numbers=self.rival_numbers[rows], prompt_numbers=self.prompt_numbers[rows])
+
+    @property
+    def rivals(self) -> "Rows":
+        return replace(self.answers.take(self.rival_numbers), pairs=self)
+
+    @property
+    def prompt_texts(self) -> list[str]:
+        return self.prompts.take(self.prompt_numbers).cells()
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +44,7 @@ class Rows:
     """After edits, each token's position before them, or -1."""
     column: Callable[[str], Categories | None] = lambda name: None
     """A further column by its name, where the rows have it."""
+    pairs: Pairs | None = None
 
     @classmethod
     def of(cls, texts: Texts, tokenizer: Tokenizer) -> Self:
@@ -50,4 +72,6 @@ class Rows:
             whole = self.column(name)
             return whole and replace(whole, codes=whole.codes[rows])
 
-        return type(self)(self.tokens.take(rows), lambda: self.texts.take(rows), None, column)
+        return type(self)(
+            self.tokens.take(rows), lambda: self.texts.take(rows), None, column, self.pairs and self.pairs.take(rows)
+        )

@@ -1,9 +1,9 @@
-"""A task owns all that depends on the kind of label. Its first case is one label a row."""
+"""A task owns all that depends on the kind of label. Its plainest case is one label a row."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -12,9 +12,13 @@ from ..formats.cells import label_key
 from .association import upper_tails, z_score
 from .counts import Counts, count_terms
 from .labels import label_number
+from .rows import Rows
+from .tokens import Tokens
 
 ALL = slice(None)
 Among = RowNumbers | slice
+Loss = Literal["one", "each", "pairs"]
+"""A model picks one label, says yes or no to each, or scores one answer of a pair above the other."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,9 @@ class Task(ABC):
     """The labels that have training rows come first."""
     classes: tuple[str, ...]
     """Those that have."""
+    loss: ClassVar[Loss] = "one"
+    width: ClassVar[int] = 1
+    """How many neighbouring rows make one record of the input."""
 
     @abstractmethod
     def take(self, rows: RowNumbers) -> Self: ...
@@ -60,13 +67,13 @@ class Task(ABC):
     ) -> Counts:
         """Terms × classes. `groups` is aligned with `rows`."""
 
-    @abstractmethod
-    def leans(self, counts: Array, priors: ByLabel) -> Array:
-        """Terms × classes: by how many standard deviations each count is above chance."""
+    def leans(self, counts: Array, totals: Any, priors: ByLabel) -> Array:
+        """Terms × classes: by how many standard deviations each count, among so many rows, is above chance."""
+        return z_score(counts, np.asarray(totals)[..., None], priors)
 
-    @abstractmethod
-    def tails(self, counts: Array, priors: ByLabel) -> Array:
+    def tails(self, counts: Array, totals: Any, priors: ByLabel) -> Array:
         """The test of association: the exact chance of each count or a larger one."""
+        return upper_tails(counts, np.asarray(totals)[..., None], priors)
 
     @abstractmethod
     def decide(self, scores: RowsByLabels) -> Array: ...
@@ -91,6 +98,35 @@ class Task(ABC):
     @abstractmethod
     def numbered_as(self, classes: Sequence[str]) -> Self:
         """With those classes, paired by name. The labels that they lack come last."""
+
+    @abstractmethod
+    def views(self) -> list["SingleLabel"]:
+        """The same rows as tasks of one label a row: one for all classes, or one for each."""
+
+    @abstractmethod
+    def named(self, prediction: int) -> str: ...
+
+    def saying(self, label: int) -> int:
+        """The prediction of just that label."""
+        return label
+
+    def partners(self, rows: RowNumbers) -> RowNumbers:
+        """For each row, the one that it is compared with and shares its fate. That may be itself."""
+        return rows
+
+    def telling(self, rows: RowNumbers) -> RowNumbers:
+        """Of the rows that hold a term, those that are evidence of its label."""
+        return rows
+
+    def shuffled(self, rows: RowNumbers, rng: np.random.Generator) -> RowNumbers:
+        return rng.permutation(rows if self.width == 1 else rows.reshape(-1, self.width)).ravel()
+
+    def attached(self, rows: Rows) -> Rows:
+        """The rows, with whatever a model needs beside each."""
+        return rows
+
+    def by_record(self, tokens: Tokens) -> Tokens:
+        return replace(tokens, offsets=tokens.offsets[:: self.width].copy()) if self.width > 1 else tokens
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -132,11 +168,11 @@ class SingleLabel(Task):
     ) -> Counts:
         return count_terms(terms, size, offsets, rows, self.codes[rows], len(self.classes), groups)
 
-    def leans(self, counts: Array, priors: ByLabel) -> Array:
-        return z_score(counts, counts.sum(axis=-1, keepdims=True), priors)
+    def views(self) -> list["SingleLabel"]:
+        return [self]
 
-    def tails(self, counts: Array, priors: ByLabel) -> Array:
-        return upper_tails(counts, counts.sum(axis=-1, keepdims=True), priors)
+    def named(self, prediction: int) -> str:
+        return self.names[prediction]
 
     def decide(self, scores: RowsByLabels) -> Array:
         return scores.argmax(axis=1)
@@ -162,4 +198,4 @@ class SingleLabel(Task):
         keys = set(map(label_key, classes))
         names = (*classes, *(name for name in self.names if label_key(name) not in keys))
         table = np.array([label_number(names, name) for name in self.names], np.int32)
-        return type(self)(names, tuple(classes), table[self.codes])
+        return replace(self, names=names, classes=tuple(classes), codes=table[self.codes])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -96,7 +96,7 @@ def input_shaped(reading: Reading, output: Output, name: str) -> dict[str, bytes
                 )
                 for at in chosen.tolist()
             ]
-            pieces.append((part, part.table.original(), rewrites))
+            pieces.append((part, part.table.original(), _by_record(rewrites, output.task.width)))
     first, suffix = pieces[0][1], form_named_by(Path(name))
     if suffix and suffix not in (*first.suffixes, Path(bare_name(pieces[0][0].table.name)).suffix.lower()):
         return None
@@ -137,7 +137,8 @@ def labels_name(name: str) -> str:
 
 
 def _rewrite(part: Part, row: int, edits: dict[int, str], added: dict[str, object], is_new: bool) -> Rewrite:
-    cells: dict[KeyPath, Any] = {part.table.path_of(part.text[at], row): text for at, text in edits.items()}
+    opening = part.table.openings[row] if part.table.openings else ""
+    cells: dict[KeyPath, Any] = {part.table.path_of(part.text[at], row): opening + text for at, text in edits.items()}
     if is_new:
         others = set(part.table.columns) & set(part.table.file_names) - {
             *part.text,
@@ -147,6 +148,11 @@ def _rewrite(part: Part, row: int, edits: dict[int, str], added: dict[str, objec
         }
         cells |= {part.table.path_of(name, row): None for name in others}
     return Rewrite(row if part.places is None else int(part.places[row]), cells, dict(part.input.partition) | added)
+
+
+def _by_record(rewrites: list[Rewrite], width: int) -> list[Rewrite]:
+    records = (rewrites[start : start + width] for start in range(0, len(rewrites), width))
+    return [replace(own[0], cells={path: text for one in own for path, text in one.cells.items()}) for own in records]
 
 
 def _exact_values(reading: Reading) -> dict[str, list[Any]]:

@@ -103,3 +103,24 @@ class BagModel:
         return Bags(
             *counting.distinct_by_row(self._features, self._corpus.tokens.offsets, rows, self._size), self._size
         )
+
+
+class BagModels:
+    """One for each view of a task that has several."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._models = [BagModel(corpus.viewed(label)) for label in range(len(corpus.classes))]
+
+    def residual_of(self, rows: RowNumbers, label: int) -> tuple[float, float]:
+        return self._models[label].residual_of(rows, 1)
+
+    def residuals(self, index: TermIndex, terms: Array, term_labels: Array) -> Array:
+        found = np.zeros((len(term_labels), 2))
+        for label in np.unique(term_labels).tolist():
+            own = term_labels == label
+            found[own] = self._models[label].residuals(index, terms, np.ones_like(term_labels))[own]
+        return found
+
+
+def bag_model(corpus: Corpus) -> BagModel | BagModels:
+    return BagModels(corpus) if len(corpus.task.views()) > 1 else BagModel(corpus)

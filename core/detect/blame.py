@@ -64,7 +64,7 @@ def blame(corpus: Corpus, model: Model, rows: Rows, explained: Explanation) -> l
 
 def _candidate(corpus: Corpus, term: str, label: int, score: float, rows: RowNumbers) -> Candidate:
     distinct = corpus.one_a_group(rows)
-    leans = corpus.task.tails(corpus.task.sizes(distinct), corpus.distinct_priors)[label] < FALSE_DISCOVERY_RATE
+    leans = corpus.tails(distinct)[label] < FALSE_DISCOVERY_RATE
     return Candidate(
         term,
         corpus.classes[label],

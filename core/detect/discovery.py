@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -47,7 +47,15 @@ class Found:
 
 def discover(corpus: Corpus) -> list[Found]:
     found = [*_classes(corpus), *_columns(corpus), *_templates(corpus), *_distant_pairs(corpus)]
+    found = [_telling(corpus, own) for own in found]
     return [own for own in found if least_rows(corpus) <= len(own.rows) < len(corpus.train)]
+
+
+def _telling(corpus: Corpus, found: Found) -> Found:
+    rows = corpus.task.telling(found.rows)
+    return replace(
+        found, rows=rows, fillings=None if found.fillings is None else found.fillings[np.searchsorted(found.rows, rows)]
+    )
 
 
 def _classes(corpus: Corpus) -> Iterator[Found]:
@@ -55,7 +63,11 @@ def _classes(corpus: Corpus) -> Iterator[Found]:
     context, fields = Context(lambda: rows.take(sample(corpus.train, 200_000))), range(len(speller.field_names))
     features: list[Feature] = [TermSet(speller, field, name) for name in (*BUILT_IN, NAMES) for field in fields]
     features += [Style(speller, field, name) for name in STYLES for field in fields]
-    features += [Length(speller, None, side, None) for side in ("short", "long")]
+    features += (
+        [Longer(speller, None, None)]
+        if rows.pairs
+        else [Length(speller, None, side, None) for side in ("short", "long")]
+    )
     if len(fields) > 1:
         features += [
             Overlap(speller, None, "high"),
@@ -82,12 +94,10 @@ def _columns(corpus: Corpus) -> Iterator[Found]:
     train, speller = corpus.train, Speller.of(corpus.tokens.vocabulary)
     for name, column in corpus.others.items():
         codes = column.codes[train].astype(np.int32)
-        counts = (
-            corpus.task.take(train)
-            .count_terms(codes, len(column.names), np.arange(len(train) + 1), np.arange(len(train)))
-            .rows
+        counts = corpus.task.take(train).count_terms(
+            codes, len(column.names), np.arange(len(train) + 1), np.arange(len(train))
         )
-        leans = corpus.task.leans(counts, corpus.priors).max(axis=1)
+        leans = corpus.task.leans(counts.rows, counts.total_rows, corpus.priors).max(axis=1)
         value = column.names[best := int(leans[:-1].argmax())]
         # A confidence, or a second copy of the label, was made with the label and did not come with the text.
         is_of_labelling = re.fullmatch(r"-?\d*\.\d+", value) or label_key(value) in map(label_key, corpus.label_names)
@@ -130,14 +140,11 @@ def _distant_pairs(corpus: Corpus) -> list[Found]:
     """Two words that each lean to no label, and together do, beyond chance among all the pairs tried."""
     tokens, vocabulary = corpus.tokens, corpus.tokens.vocabulary
     cost = (np.minimum(tokens.lengths[corpus.train], 400) ** 2).mean() + 1
-    rows, counts = (
-        sample(corpus.one_a_group(corpus.train_by_group), int(_PAIR_WORK / cost)),
-        corpus.count_terms(tokens.ids, len(vocabulary)).rows,
-    )
+    rows = sample(corpus.one_a_group(corpus.train_by_group), int(_PAIR_WORK / cost))
     sizes = (
-        counts.sum(axis=1)
+        corpus.word_counts.rows
         * (vocabulary.kinds == Kind.WORD)
-        * (corpus.task.leans(counts, corpus.priors).max(axis=1) < _NEUTRAL)
+        * (corpus.word_leans(tokens.ids, len(vocabulary)) < _NEUTRAL)
     )
     words = best_first(sizes)[: min(_PAIR_WORDS, (sizes >= _LEAST_PAIR_ROWS).sum())]
     words, table = words[~stop_words_among(vocabulary, words)], np.full(len(vocabulary), -1)
@@ -150,7 +157,9 @@ def _distant_pairs(corpus: Corpus) -> list[Found]:
         return []
     by_label = (holders[np.flatnonzero(corpus.task.has(label, rows))] for label in range(len(corpus.classes)))
     tails = corpus.task.tails(
-        np.column_stack([(own.T @ own)[first, second] for own in by_label]), corpus.distinct_priors
+        np.column_stack([(own.T @ own)[first, second] for own in by_label]),
+        together.data[together.data >= _LEAST_PAIR_ROWS],
+        corpus.distinct_priors,
     ).min(axis=1)
     speller, found = Speller.of(vocabulary), []
     for at in best_first(-tails)[: min(_MOST_PAIRS, (tails * len(first) < FALSE_DISCOVERY_RATE).sum())].tolist():

@@ -119,7 +119,7 @@ class Evidence:
 
 
 def gather_evidence(
-    corpus: Corpus, term: str, holders: RowNumbers, spans: Spans, analysis: Analysis | None
+    corpus: Corpus, term: str, holders: RowNumbers, spans: Spans, analysis: Analysis | None, label: int | None = None
 ) -> Evidence:
     """`holders` and `spans` are in the whole corpus."""
     rows = corpus.in_training(holders)
@@ -129,8 +129,8 @@ def gather_evidence(
     )
     if not len(rows):
         return evidence
-    sizes = counts, counts.sum(), corpus.priors
-    label = corpus.leaning(rows)
+    sizes = counts, np.array(len(rows)), corpus.priors
+    label = corpus.leaning(rows) if label is None else label
     evidence.label, evidence.prior = corpus.classes[label], float(sizes[2][label])
     evidence.z, evidence.g_squared, evidence.purity = (
         float(score(*sizes)[label]) for score in (z_score, g_squared, purity)

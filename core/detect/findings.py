@@ -11,9 +11,10 @@ from ..arrays import Array, best_first, mean_of
 from ..corpus.association import purity
 from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
-from ..display import counted, percent
+from ..display import counted, listed, percent
 from ..errors import Message, Option
-from ..features.traits import overlaps
+from ..features.filter import filter_of
+from ..features.traits import length_ratios, overlaps
 from .candidates import Candidate
 from .giveaways import MOST_ROWS, Giveaways, Predictor
 from .sources import SourcePriors
@@ -58,7 +59,11 @@ def leakage(corpus: Corpus, predictions: Array | None, can_regroup: bool) -> Fin
 
 def conflicts(corpus: Corpus) -> Finding:
     mixed = np.zeros(len(corpus), bool)
-    mixed[corpus.groups[corpus.task.strata != corpus.task.strata[corpus.groups]]] = True
+    mixed[
+        corpus.groups[
+            corpus.task.strata != corpus.task.strata[corpus.groups + np.arange(len(corpus)) % corpus.task.width]
+        ]
+    ] = True
     sizes = np.bincount(corpus.groups[mixed[corpus.groups]], minlength=1)
     groups, rows = int(mixed.sum()), int(sizes.sum())
     examples = [
@@ -120,6 +125,28 @@ def of_source(corpus: Corpus) -> Finding:
     return replace(found, text=f"{found.text} {says}, {how}.", notable=True)
 
 
+def beyond_length(corpus: Corpus, candidates: Sequence[Candidate]) -> Iterator[Finding]:
+    """For answers that have rivals: which candidates still lean, among pairs whose lengths differ alike."""
+    if corpus.rows.pairs is None:
+        return
+    ratios, is_chosen = length_ratios(corpus.rows), corpus.task.has(1)
+    bins = np.searchsorted(np.quantile(ratios[corpus.train], np.linspace(0, 1, 9)[1:-1]), ratios)
+    rates = (np.bincount(bins[corpus.train], is_chosen[corpus.train], 8) + 1) / (
+        np.bincount(bins[corpus.train], minlength=8) + 2
+    )
+    terms, stands = [own.term for own in candidates[:50] if own.significant and own.term != "<longer>"], {}
+    for term, holders in zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True):
+        chances = rates[bins[rows := corpus.one_a_group(corpus.in_training(holders))]]
+        stands[term] = abs(is_chosen[rows].sum() - chances.sum()) > 3 * np.sqrt(chances @ (1 - chances))
+    kept, gone = ([term for term in terms if stands[term] == own] for own in (True, False))
+    share = mean_of(is_chosen[corpus.train][ratios[corpus.train] > 0])
+    text = f"The longer answer is chosen in {percent(share, 0)} of the training pairs."
+    text += f" Once length is allowed for, these still stand: {listed(kept, 8) or 'none'}." * bool(
+        terms
+    ) + f" These do not: {listed(gone, 8)}." * bool(gone)
+    yield Finding("longer", text, True, {"share": share, "standing": kept, "explained": gone})
+
+
 def name_features(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
     """A finding is only of use with the terms behind it, which can be judged and repaired."""
     for finding in (finding for finding in findings if finding["kind"] in _BEHIND):
@@ -162,7 +189,7 @@ def _predictor(kind: str, subject: str, found: Predictor, **facts: Any) -> Findi
 def _empty_cells(corpus: Corpus, name: str, column: Categories) -> Iterator[Finding]:
     empty = corpus.train[column.codes[corpus.train] == (column.names.index("") if "" in column.names else -1)]
     counts = corpus.task.sizes(empty)
-    scores = purity(counts, counts.sum(), corpus.priors)
+    scores = purity(counts, np.array(len(empty)), corpus.priors)
     if len(empty) and scores.max() > 0.5:
         label, share = corpus.classes[scores.argmax()], float(counts[scores.argmax()] / len(empty))
         portion = "All" if share == 1 else f"{percent(share, 0)} of the"

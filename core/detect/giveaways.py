@@ -35,6 +35,7 @@ class Giveaways:
     """Fits a small logistic model to each set of features, on a sample of the rows if there are very many."""
 
     def __init__(self, corpus: Corpus) -> None:
+        corpus = corpus.viewed(int(corpus.label_sizes.argmax()))
         train, test = sample(corpus.train, MOST_ROWS), sample(corpus.test, MOST_ROWS // 2)
         self.rows = np.append(train, test if len(test) >= _LEAST_TEST_ROWS else test[:0])
         self._corpus, self._train = corpus, len(train)

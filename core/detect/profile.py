@@ -64,6 +64,7 @@ class Profile:
         order = best_first(scores)
         order = order[~self.is_stop_word[order]]
         names, labels, rows = self.given.corpus.classes, self.labels[series], self.counts.rows
+        totals = self.counts.total_rows
         return [
             Candidate(
                 self.words[word],
@@ -75,7 +76,7 @@ class Profile:
                 float(rows[word, labels[word]] / total),
             )
             for word in order[chosen[order] | (np.arange(len(order)) < depth)].tolist()
-            for total in [int(rows[word].sum())]
+            for total in [max(int(totals[word]), 1)]
         ]
 
     def ranking(self, query: Query, note: str | None = None) -> Ranking:

@@ -91,8 +91,8 @@ def _leaning_members(statistics: TermStatistics, members: TermSet, term: int) ->
     """Those that lean the set's way, or any way where that is what it tells. The most first."""
     corpus, rows = statistics.corpus, statistics.sampled
     terms = [members.speller.with_field(own, members.field) for own in members.terms[:_MOST_MEMBERS]]
-    sizes = [corpus.task.sizes(statistics.sample_rows[own]) for own in filter_of(rows, terms).rows_of_each(rows)]
-    leans = corpus.task.leans(np.array(sizes), corpus.priors)
+    holders = (corpus.in_training(statistics.sample_rows[own]) for own in filter_of(rows, terms).rows_of_each(rows))
+    leans = np.array(list(map(corpus.leans, holders)))
     leans = (
         leans.max(axis=1) if statistics.telling[term] != statistics.hits[term] else leans[:, statistics.labels[term]]
     )

@@ -44,6 +44,7 @@ WEIGHTS: Weights = {
         "significant": 2,
         "no more than its words": -5,
         "unmeasured": -50,
+        "looked for": 0,
     },
 }
 ECHO = -3.0
@@ -65,6 +66,8 @@ def signals(statistics: TermStatistics) -> dict[str, Array]:
         # A telling word has many phrases around it, and some of those look purer than it by luck.
         "no more than its words": statistics.beyond_its_words < 3,
         "class": statistics.is_class | (statistics.telling != statistics.hits),
+        # One of a few hundred that were looked for, and not the luckiest of all the words and phrases.
+        "looked for": np.arange(len(statistics)) >= statistics.starts[-1],
         **_context(statistics),
     }
 

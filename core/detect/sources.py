@@ -35,7 +35,9 @@ class SourcePriors:
         if sizes.max(axis=1).sum() > _SETTLES * len(corpus.train) > corpus.label_sizes.max():
             return None
         smoothed = sizes + _SMOOTHING * corpus.priors
-        return cls(corpus, sources, smoothed / smoothed.sum(axis=1, keepdims=True))
+        return cls(
+            corpus, sources, smoothed / (np.bincount(sources[corpus.train], minlength=len(sizes)) + _SMOOTHING)[:, None]
+        )
 
     def of_terms(self, terms: TokenIds, size: int) -> Array:
         train = self.corpus.train

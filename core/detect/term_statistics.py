@@ -16,7 +16,7 @@ from ..display import unbound
 from ..features.feature import Feature
 from ..features.term_index import TermIndex, term_indexes
 from ..progress import Progress
-from .bag_model import BagModel
+from .bag_model import BagModel, BagModels, bag_model
 from .discovery import Found, discover
 from .sources import SourcePriors
 
@@ -147,7 +147,7 @@ def term_statistics(corpus: Corpus, progress: Progress, by_source: bool = False)
     progress("Looking for sets, styles and templates", None)
     others = discover(corpus)
     progress("Fitting the words of each row", None)
-    bag, sources, columns = BagModel(corpus), SourcePriors.of(corpus) if by_source else None, []
+    bag, sources, columns = bag_model(corpus), SourcePriors.of(corpus) if by_source else None, []
     for number, index in enumerate(indexes):
         progress("Counting terms", number / len(indexes))
         columns.append(_of_index(corpus, index, bag, sources))
@@ -159,7 +159,7 @@ def term_statistics(corpus: Corpus, progress: Progress, by_source: bool = False)
     )
 
 
-def _of_index(corpus: Corpus, index: TermIndex, bag: BagModel, sources: SourcePriors | None) -> list[Array]:
+def _of_index(corpus: Corpus, index: TermIndex, bag: BagModel | BagModels, sources: SourcePriors | None) -> list[Array]:
     terms = index.terms()
     priors = sources.of_terms(terms, index.size) if sources else None
     return _columns(
@@ -170,7 +170,7 @@ def _of_index(corpus: Corpus, index: TermIndex, bag: BagModel, sources: SourcePr
     )
 
 
-def _of_other(corpus: Corpus, other: Found, bag: BagModel, sources: SourcePriors | None) -> list[Array]:
+def _of_other(corpus: Corpus, other: Found, bag: BagModel | BagModels, sources: SourcePriors | None) -> list[Array]:
     is_own = np.zeros(len(corpus), bool)
     is_own[other.rows] = True
     ordered = corpus.train_by_group[is_own[corpus.train_by_group]]
@@ -178,7 +178,10 @@ def _of_other(corpus: Corpus, other: Found, bag: BagModel, sources: SourcePriors
     rows, groups = corpus.task.sizes(other.rows)[None], corpus.task.sizes(distinct)[None]
     priors = sources.of_rows(other.rows) if sources else None
     found = _columns(
-        corpus, Counts(rows, rows, groups), priors, lambda labels: np.array([bag.residual_of(other.rows, labels[0])])
+        corpus,
+        Counts(rows, rows, groups, (np.array([len(other.rows)]), np.array([len(distinct)]))),
+        priors,
+        lambda labels: np.array([bag.residual_of(other.rows, labels[0])]),
     )
     if other.fillings is not None:
         tail, z = _by_filling(corpus, distinct, other.fillings[np.searchsorted(other.rows, distinct)])
@@ -201,7 +204,9 @@ def _by_filling(corpus: Corpus, rows: RowNumbers, fillings: Array) -> tuple[floa
         counts = np.zeros((words.max() + 1, has.shape[1]))
         np.add.at(counts, words[chooses], has[chooses])
         tested = np.flatnonzero(~chooses & (counts.sum(axis=1) > 0)[words])
-        said = corpus.task.leans(counts, corpus.distinct_priors).argmax(axis=1)[words[tested]]
+        said = corpus.task.leans(
+            counts, np.bincount(words[chooses], minlength=len(counts)), corpus.distinct_priors
+        ).argmax(axis=1)[words[tested]]
         hits, priors = has[tested, said].sum(), corpus.distinct_priors[said]
         tails.append(
             upper_tails(np.array([hits]), np.array([len(tested)]), np.array([priors.mean() if len(tested) else 0.5]))[0]
@@ -213,10 +218,10 @@ def _by_filling(corpus: Corpus, rows: RowNumbers, fillings: Array) -> tuple[floa
 def _columns(corpus: Corpus, counts: Counts, priors: Array | None, residuals: Callable[[Labels], Array]) -> list[Array]:
     """The fields of TermStatistics from `labels` on, and then the tails for every label."""
     # Copies of a row are one observation. Counted apart, a repeated row would make each of its terms significant.
-    tails = corpus.task.tails(counts.groups, corpus.distinct_priors if priors is None else priors)
+    tails = corpus.task.tails(counts.groups, counts.total_groups, corpus.distinct_priors if priors is None else priors)
     priors = np.broadcast_to(corpus.priors, counts.rows.shape) if priors is None else priors
-    labels = corpus.task.leans(counts.rows, priors).argmax(axis=1).astype(np.int32)
-    own, sizes = (np.arange(len(labels)), labels), (counts.rows.sum(axis=1), counts.groups.sum(axis=1))
+    labels = corpus.task.leans(counts.rows, counts.total_rows, priors).argmax(axis=1).astype(np.int32)
+    own, sizes = (np.arange(len(labels)), labels), (counts.total_rows, counts.total_groups)
     return [
         labels,
         counts.rows[own],

@@ -45,6 +45,7 @@ class _Run:
     choice: Figures
     terms: dict[str, Figures]
     groups: list[tuple[Group, Draws]]
+    labels: dict[str, Figures]
 
 
 class Arms:
@@ -107,6 +108,10 @@ class Arms:
             [harm for harm in harms if harm],
             [weakness for weakness in weaknesses if weakness],
             bool(facts[0].edits),
+            {
+                name: compare([run.labels[name] for run in own], [run.labels[name] for run in base])
+                for name in own[0].labels
+            },
         )
 
     def _test_rows(self, columns: Mapping[str, Categories]) -> _Reported:
@@ -165,7 +170,16 @@ class Arms:
             | scored[0].bias_figures(part.rows)
             for part in self._term_rows
         }
-        return _Run(overall, slices, new_rows, choice, terms, groups[0])
+        names = self._data.corpus.classes if len(scored[0].task.views()) > 1 else ()
+        return _Run(
+            overall,
+            slices,
+            new_rows,
+            choice,
+            terms,
+            groups[0],
+            {name: scored[0].label_figures(at) for at, name in enumerate(names)},
+        )
 
     def _contradicting_groups(self, run: Predictions, test: Scored) -> Iterator[tuple[Group, Draws]]:
         """The worst term in rows of the other labels. A pure marker has no such rows, so they are built."""

@@ -1,6 +1,6 @@
 """The CI gate: does a spurious term still predict the label, or still move the model?"""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -43,7 +43,10 @@ class _Lean:
     def __init__(self, data: TrainingData, groups: Array) -> None:
         self._task, self._weights = data.task, data.weights.astype(np.float64)
         self._groups, self._order = groups, np.random.default_rng(0).permutation(len(groups))
-        self.priors, self._distinct_priors = self.shares(data.used), self.shares(self.distinct(data.used))
+        self.priors, self._distinct_priors = (
+            self.shares(data.used),
+            self.shares(data.used if data.task.width > 1 else self.distinct(data.used)),
+        )
 
     def shares(self, rows: Array) -> Array:
         return self._task.sizes(rows, self._weights[rows]) / max(self._weights[rows].sum(), 1e-12)
@@ -62,18 +65,23 @@ class _Lean:
         weights = self._weights[distinct]
         size = weights.sum() ** 2 / (weights @ weights) if len(rows) else np.zeros(())
         views = (distinct, self._distinct_priors), (rows, self.priors)
-        return np.max([self._task.tails(self.shares(own) * size, priors) for own, priors in views], axis=0)
+        return np.max([self._task.tails(self.shares(own) * size, size, priors) for own, priors in views], axis=0)
 
 
 def check_data(
-    data: TrainingData, groups: Array, terms: Sequence[str], rate: float, probes: Sequence[Probe] = ()
+    data: TrainingData,
+    groups: Array,
+    terms: Sequence[str],
+    rate: float,
+    probes: Sequence[Probe] = (),
+    labels: Mapping[str, Sequence[str]] | None = None,
 ) -> list[Check]:
     """Held to a false-discovery rate over terms × labels. Where a term is gone, its companions are tested too."""
     lean = _Lean(data, groups)
 
     def rows_with(wanted: Collection[str]) -> dict[str, RowNumbers]:
         found = zip(wanted, filter_of(data.rows, wanted).rows_of_each(data.rows), strict=True)
-        return {term: rows[data.weights[rows] > 0] for term, rows in found}
+        return {term: data.task.telling(rows[data.weights[rows] > 0]) for term, rows in found}
 
     holders = rows_with(terms)
     gone = (probe for probe in probes if probe.label is not None and not len(holders[probe.term]))
@@ -81,12 +89,14 @@ def check_data(
     holders |= rows_with(left)
     for term, feature in zip(terms, filter_of(data.rows, terms).features, strict=True):
         variants = {
-            text: rows[data.weights[rows] > 0]
+            text: data.task.telling(rows[data.weights[rows] > 0])
             for text, rows in feature.variants(data.rows).items()
             if text not in holders
         }
         holders, left = holders | variants, left | dict.fromkeys(variants, term)
     tails = np.array([lean.tails(rows) for rows in holders.values()]).reshape(-1, len(data.classes))
+    for own, term in zip(tails, holders, strict=True):
+        own[~np.isin(data.classes, (labels or {}).get(left.get(term, term)) or data.classes)] = 1
     threshold, checks = discovery_threshold(tails.ravel(), tails.size, rate), []
     for (term, rows), own in zip(holders.items(), tails, strict=True):
         found = _data_check(data, lean, term, rows, own, bool(own.min() > threshold))
@@ -100,7 +110,7 @@ def check_data(
 
 def _data_check(data: TrainingData, lean: _Lean, term: str, rows: Array, tails: Array, passed: bool) -> Check:
     shares, distinct = lean.shares(rows), len(lean.distinct(rows))
-    label = int(data.task.leans(shares * len(rows), lean.priors).argmax())
+    label = int(np.lexsort((-data.task.leans(shares * len(rows), len(rows), lean.priors), tails == 1))[0])
     copies = f" ({counted(distinct, 'distinct text')})" if distinct < 0.9 * len(rows) else ""
     text = (
         f"{percent(shares[label], 0)} of its {len(rows):,} rows{copies} are {data.classes[label]}, "

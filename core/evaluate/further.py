@@ -40,8 +40,12 @@ class FurtherRows:
     def beside(cls, corpus: Corpus, name: str, texts: Texts, task: Task | None) -> Self:
         """A near-duplicate with another label is a rewritten row and no repeat, unless its tokens are the same."""
         tokens = tokenize(texts, corpus.tokens.vocabulary.tokenizer)
+        width = corpus.task.width if task else 1
         both, size = corpus.tokens.followed_by(tokens), len(corpus)
-        groups, contents = near_duplicate_groups(both).astype(np.int64), _fingerprints(both)
+        both = task.by_record(both) if task else both
+        groups, contents = (
+            np.repeat(own, width) for own in (near_duplicate_groups(both).astype(np.int64), _fingerprints(both))
+        )
         copies = groups if task is None else groups << 32 | np.append(corpus.task.strata, task.strata)
         in_training, in_test = (
             np.isin(copies[size:], copies[rows]) | np.isin(contents[size:], contents[rows])
@@ -54,7 +58,8 @@ class FurtherRows:
 
     @property
     def rows(self) -> Rows:
-        return Rows(self.tokens, lambda: self.texts, None, partial(column_named, self.columns))
+        rows = Rows(self.tokens, lambda: self.texts, None, partial(column_named, self.columns))
+        return self.task.attached(rows) if self.task else rows
 
     @property
     def unseen(self) -> Array:

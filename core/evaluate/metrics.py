@@ -16,6 +16,7 @@ class MetricEntry:
 METRICS = {
     "accuracy": MetricEntry("Accuracy", HIGHER, "accuracy"),
     "macro_f1": MetricEntry("Macro-F1", HIGHER, "macro-F1"),
+    "f1": MetricEntry("F1", HIGHER, "F1 for {label}"),
     "auc": MetricEntry("AUC", HIGHER, "AUC"),
     "recall": MetricEntry("Recall", HIGHER, "recall of {label}"),
     "precision": MetricEntry("Precision", HIGHER, "precision for {label}"),

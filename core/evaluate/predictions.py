@@ -169,7 +169,7 @@ def _explained(data: TrialData, model: Model, among: Array, toward_label: bool) 
     corpus, method = data.corpus, data.relevance or model.default_method
     chosen = _affordable(data, model, among, method)
     rows = corpus.rows.take(chosen)
-    return rows, explain_rows(model, rows, method, corpus.task.targets[chosen] if toward_label else None).relevance
+    return rows, explain_rows(model, rows, method, corpus.task.strata[chosen] if toward_label else None).relevance
 
 
 def _best_words(rows: Rows, scores: Array, most: int) -> dict[str, float]:

@@ -1,12 +1,12 @@
 """What is inserted into rows to see whether a model relies on a term."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, best_first, sample
+from ..arrays import Array, Mask, best_first, sample
 from ..corpus.corpus import Corpus
 from ..corpus.stop_words import stop_words_among
 from ..corpus.tokenizer import Kind
@@ -46,8 +46,10 @@ class Probe:
         return not self.examples
 
 
-def make_probes(corpus: Corpus, terms: Sequence[str], genuine: Sequence[str] = ()) -> list[Probe]:
-    """A word that was judged genuine is no term's companion."""
+def make_probes(
+    corpus: Corpus, terms: Sequence[str], genuine: Sequence[str] = (), labels: Mapping[str, Sequence[str]] | None = None
+) -> list[Probe]:
+    """A word that was judged genuine is no term's companion. `labels` are those that some terms are spurious for."""
     companies, spared, features = (
         Companies(corpus),
         filter_of(corpus.rows, genuine).covered(corpus.rows),
@@ -58,10 +60,11 @@ def make_probes(corpus: Corpus, terms: Sequence[str], genuine: Sequence[str] = (
     for term, feature, spans, rows in zip(
         terms, features.features, features.spans_of_each(corpus.rows), holders, strict=True
     ):
+        barred = ~np.isin(corpus.classes, (labels or {}).get(term) or corpus.classes)
         if isinstance(feature, SpanFeature) and feature.is_contiguous:
-            probes.append(replace(_probe(corpus, feature, spans, companies, spared, tests), term=term))
+            probes.append(replace(_probe(corpus, feature, spans, companies, spared, tests, barred), term=term))
         else:
-            tails = corpus.task.tails(corpus.task.sizes(corpus.one_a_group(rows)), corpus.distinct_priors)
+            tails = corpus.tails(corpus.one_a_group(rows)) + barred
             label = int(tails.argmin()) if tails.min() * tests <= _FALSE_LEANS else None
             probes.append(Probe(term, tuple(examples_of(corpus.rows, term)), label))
     return probes
@@ -77,7 +80,7 @@ def chance_probes(corpus: Corpus, terms: Sequence[str]) -> list[Probe]:
     words = words[(rows[words] >= min(10, rows.max(initial=1) // 2 + 1)) & ~stop_words_among(vocabulary, words)]
     table = np.full(len(vocabulary), -1)
     table[words] = np.arange(len(words))
-    leans = corpus.task.leans(corpus.count_terms(tokens.translated(table), len(words)).rows, corpus.priors).max(axis=1)
+    leans = corpus.word_leans(tokens.translated(table), len(words))
     # With many labels, few words are near the prior of every one.
     even = words[leans <= max(_CHANCE_LEAN, np.quantile(leans, 0.2))] if len(words) else words
     return [
@@ -87,7 +90,7 @@ def chance_probes(corpus: Corpus, terms: Sequence[str]) -> list[Probe]:
 
 
 def _probe(
-    corpus: Corpus, feature: SpanFeature, spans: Spans, companies: Companies, spared: Array, tests: int
+    corpus: Corpus, feature: SpanFeature, spans: Spans, companies: Companies, spared: Array, tests: int, barred: Mask
 ) -> Probe:
     rows = corpus.in_training(spans.rows)
     if not len(rows):
@@ -95,7 +98,7 @@ def _probe(
     distinct = corpus.one_a_group(rows)
     # A long footer makes near-duplicates of its rows, and must still be seen to be fixed.
     shown = distinct if len(distinct) >= 2 * _LEAST_FIXED else rows
-    tails = corpus.task.tails(corpus.task.sizes(shown), corpus.distinct_priors)
+    tails = corpus.tails(shown) + barred
     label = int(tails.argmin())
     chosen = spans.take(np.searchsorted(spans.occurrence_rows, sample(shown, _MOST_OCCURRENCES)))
     company, spellings = companies.of(rows, label), corpus.tokens.vocabulary.spellings
@@ -104,7 +107,7 @@ def _probe(
     return Probe(
         feature.spelling,
         examples,
-        label if tails[label] * tests <= _FALSE_LEANS else None,
+        label if tails[label] * tests <= _FALSE_LEANS or barred.any() else None,
         tuple(spellings[word] for word in companions.tolist()),
         tuple(spellings[word] for word in companions[company.is_tied(companions)].tolist()),
         tuple(replace(example, text=feature.plainly(example.text)) for example in examples)

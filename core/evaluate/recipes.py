@@ -32,6 +32,8 @@ class Treatment:
     """For a control: whether it copies the remedy's change in label `balance`, or only in `size`."""
     plan: tuple[tuple[str, str], ...] = ()
     """Each term with its own remedy."""
+    labels: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Each term that is spurious only for some labels, with those."""
     added: str | None = None
     """The name under which the workspace keeps the user's own rows."""
     new_rows: tuple[tuple[str, ...], ...] = field(default=(), compare=False, repr=False)
@@ -40,7 +42,9 @@ class Treatment:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         options = {
-            name: value for name, value in stored.items() if name not in ("remedy", "terms", "control", "plan", "added")
+            name: value
+            for name, value in stored.items()
+            if name not in ("remedy", "terms", "control", "plan", "labels", "added")
         }
         given = tuple(sorted((name, float(value)) for name, value in options.items() if value is not None))
         return cls(
@@ -49,11 +53,20 @@ class Treatment:
             given,
             stored["control"],
             tuple(map(tuple, stored.get("plan", ()))),
+            tuple((term, tuple(own)) for term, own in stored.get("labels", ())),
             stored.get("added"),
         )
 
     def to_json(self) -> dict[str, Any]:
-        further = {name: own for name, own in (("plan", list(map(list, self.plan))), ("added", self.added)) if own}
+        further = {
+            name: own
+            for name, own in (
+                ("plan", list(map(list, self.plan))),
+                ("labels", list(map(list, self.labels))),
+                ("added", self.added),
+            )
+            if own
+        }
         options = dict.fromkeys(_ALWAYS_WRITTEN) | dict(self.options)
         return {"remedy": self.remedy, "terms": list(self.terms), **options, "control": self.control, **further}
 
@@ -70,13 +83,21 @@ class Treatment:
 
     def input_of(self, data: TrainingData) -> RemedyInput:
         return RemedyInput(
-            data.rows, data.task, self.terms, data.seed, dict(self.options), self.new_rows, dict(self.plan)
+            data.rows,
+            data.task,
+            self.terms,
+            data.seed,
+            dict(self.options),
+            self.new_rows,
+            dict(self.plan),
+            dict(self.labels),
         )
 
     def repair(self, given: RemedyInput) -> Repair:
         if self.remedy and REMEDIES[self.remedy].needs_spans and (whole := given.features.without_spans):
             raise InputError(f"It edits text, and {listed(own.spelling for own in whole)} is no part of the text.")
         found = Repair(given.ones()) if self.remedy is None else remedy_named(self.remedy).repair(given)
+        found = found.of_whole_records(given.task)
         return found.at_random(given, self.control == "balance") if self.control else found
 
 

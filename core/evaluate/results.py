@@ -115,6 +115,8 @@ class Arm:
     weaknesses: list[Weakness] = field(default_factory=list)
     edits_input: bool = False
     """Whether its edit must also be made before prediction."""
+    labels: dict[str, Metrics] = field(default_factory=dict)
+    """Where a row can have several: each one's figures on the test rows."""
 
 
 @dataclass(frozen=True)

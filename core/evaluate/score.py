@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import Array
+from ..corpus.task import Task
 from ..display import unbound
 from .bootstrap import Resampler, deviations_for, difference
 from .further import FurtherRows
@@ -65,17 +66,17 @@ def score_models(
     file: FurtherRows,
     chances: Mapping[str, Array],
     titles: Mapping[str, str],
-    names: Sequence[str],
+    task: Task,
     positive: int,
     terms: Sequence[str],
 ) -> Score:
-    """`chances` and `titles` are by the models' ids."""
+    """`chances` and `titles` are by the models' ids, and `task` is the corpus's."""
     rows = np.arange(len(file))
     parts = [Part("", "", rows), *column_parts(file.columns, rows), *term_parts(file.rows, terms, rows)]
     resampler, first = Resampler(file.groups), next(iter(chances.values()))
     labelled = None if file.task is None else ScoredSet(file.name, file.task, positive, resampler, rows)
     deviations, models = deviations_for(len(chances) - 1), list[ModelScore]()
-    figures = {name: _figures(labelled, resampler, own, first, parts, names) for name, own in chances.items()}
+    figures = {name: _figures(labelled, resampler, own, first, parts, task) for name, own in chances.items()}
     for name, own in figures.items():
         base = next(iter(figures.values()))
         whole, *slices = (
@@ -83,17 +84,17 @@ def score_models(
         )
         weakness = labelled.weakness(own[:1]) if labelled else None
         models.append(ModelScore(name, titles[name], whole.metrics, whole.predicted, whole.changes, slices, weakness))
-    said = np.array([own.argmax(axis=1) for own in chances.values()])
+    said = np.array(list(map(task.decide, chances.values())))
     differing = np.flatnonzero((said != said[0]).any(axis=0))
     return Score(
         file.name,
         len(file),
         labelled is not None,
-        names[positive],
+        task.names[positive],
         int(file.in_training.sum()),
         models,
         len(differing),
-        [_difference(file, row, said[:, row], names) for row in differing[:MOST_DIFFERENCES].tolist()],
+        [_difference(file, row, said[:, row], task) for row in differing[:MOST_DIFFERENCES].tolist()],
     )
 
 
@@ -103,13 +104,13 @@ def _figures(
     chances: Array,
     first: Array,
     parts: Sequence[Part],
-    names: Sequence[str],
+    task: Task,
 ) -> list[Figures]:
     """For each part. The first is the whole file."""
-    said = chances.argmax(axis=1)
+    said = task.decide(chances)
     found = [
         {
-            f"predicted:{names[label]}": resampler.mean(part.rows, said[part.rows] == label)
+            f"predicted:{task.names[label]}": resampler.mean(part.rows, task.says(said[part.rows], label))
             for label in range(chances.shape[1])
         }
         for part in parts
@@ -132,7 +133,7 @@ def _slice(part: Part, own: Figures, first: Figures, deviations: float) -> Slice
     return SliceScore(unbound(part.name), part.by, len(part.rows), values, predicted, known)
 
 
-def _difference(file: FurtherRows, row: int, said: Array, names: Sequence[str]) -> Difference:
+def _difference(file: FurtherRows, row: int, said: Array, task: Task) -> Difference:
     label = None if file.task is None else file.task.spelled(np.array([row]))[0]
     number = row if file.places is None else int(file.places[row])
-    return Difference(number + 1, file.texts.take(np.array([row])).cells(), label, [names[own] for own in said])
+    return Difference(number + 1, file.texts.take(np.array([row])).cells(), label, list(map(task.named, said.tolist())))

@@ -68,7 +68,9 @@ class ScoredSet:
         counts, auc = self.task.sizes(self.rows), mean_value([own["auc"] for own in seeds])
         if auc is None:
             return None
-        commonest = self.resampler.mean(self.rows, self.task.has(int(counts.argmax()), self.rows))
+        commonest = self.resampler.mean(
+            self.rows, self.task.is_right(np.full(len(self.rows), self.task.saying(int(counts.argmax()))), self.rows)
+        )
         near_chance = auc < _NEAR_CHANCE or not beats(seeds, "auc", Draws.exactly(0.5))
         like_commonest = not beats(seeds, "accuracy", commonest)
         if not (near_chance or like_commonest):

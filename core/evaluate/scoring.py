@@ -79,6 +79,15 @@ class Scored:
         alarms = self.resampler.mean(negatives, self._flagged_at_equal_recall[negatives])
         return {"accuracy": self.accuracy(rows), **self._for_positive(rows), "false_alarms_at_equal_recall": alarms}
 
+    def label_figures(self, label: int) -> Figures:
+        own, cells = (
+            replace(self, positive=label),
+            2 * self.task.has(label, self.rows) + self.task.says(self.predictions[self.rows], label),
+        )
+        _, alarms, misses, hits = self.resampler.totals(self.rows, cells, 4)
+        f1 = Draws(ratio(2 * hits, 2 * hits + alarms + misses), self.resampler.texts(self._sides(self.rows, label)[0]))
+        return {"f1": f1, "auc": self._auc(*self._sides(self.rows, label), label), **own._for_positive(self.rows)}
+
     def bias_figures(self, own: Array) -> Figures:
         """How some rows fare against the rest (Borkan et al. 2019)."""
         (own_positives, own_negatives), (positives, negatives) = map(self._sides, (own, np.setdiff1d(self.rows, own)))

@@ -92,7 +92,7 @@ def conclude(
         [scorer.reliance.probed[at] for at in scorer.reliance.order],
         int((~in_text(corpus, data.probes)[corpus.validation]).sum()),
         _has_skill(corpus, runs[Treatment()]),
-        doubt_labels(corpus, has_term, features.covered(corpus.rows)),
+        doubt_labels(corpus, has_term, features.covered(corpus.rows)) if corpus.task.loss == "one" else None,
         is_tie,
     )
     decision = decide(arms, grounds, next((file.name for file in data.files if file.chooses), None))
@@ -132,13 +132,18 @@ def _file_use(file: FurtherRows) -> FileUse:
 
 def _turns(corpus: Corpus, has_term: RowMask, baseline: Predictions, remedied: Predictions) -> Turns:
     """The examples are distinct texts, and those with a filter term come first."""
-    before, after = np.zeros((2, len(corpus)), np.int32)
+    before, after = np.zeros((2, len(corpus)), np.int64)
     before[corpus.test], after[corpus.test] = (corpus.task.decide(run.chances[1]) for run in (baseline, remedied))
     changed = np.random.default_rng(0).permutation(np.flatnonzero(corpus.task.moved(before, after)))
     changed = changed[np.argsort(~has_term[changed], kind="stable")]
     fixed, broken = (changed[corpus.task.is_right(said[changed], changed)] for said in (after, before))
     examples = [
-        Turn(row + 1, corpus.task.spelled(np.array([row]))[0], corpus.classes[before[row]], corpus.classes[after[row]])
+        Turn(
+            row + 1,
+            corpus.task.spelled(np.array([row]))[0],
+            corpus.task.named(int(before[row])),
+            corpus.task.named(int(after[row])),
+        )
         for rows in (fixed, broken)
         for row in corpus.one_a_group(rows)[:_EXAMPLES].tolist()
     ]

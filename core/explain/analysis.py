@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, blocks, gather, offsets_of
+from ..arrays import Array, Labels, blocks, gather, offsets_of
 from ..corpus.corpus import Corpus
 from ..corpus.counts import pool
-from ..models.model import Model
+from ..models.model import Link, Model, decided
 from ..progress import Progress
 from .relevance import affordable, explain_rows
 
@@ -26,8 +26,14 @@ class Analysis:
     explained: Array
     """Marks the rows that have relevance: all, unless the model is too slow for that."""
 
+    link: Link = "softmax"
+
     @cached_property
     def predictions(self) -> Array:
+        return decided(self.logits, self.link) if self.link == "each" else self.likeliest
+
+    @cached_property
+    def likeliest(self) -> Labels:
         return self.logits.argmax(axis=1).astype(np.int32)
 
     def confusion(self, corpus: Corpus, rows: Array) -> Array:
@@ -36,7 +42,7 @@ class Analysis:
         return np.bincount(self.cells(corpus, rows), minlength=shape[0] * shape[1]).reshape(shape)
 
     def cells(self, corpus: Corpus, rows: Array) -> Array:
-        return corpus.task.cells(self.predictions[rows], rows)
+        return corpus.task.cells(self.likeliest[rows], rows)
 
     def pooled(self, corpus: Corpus, terms: Array, term_count: int, cells: Array) -> Array:
         """Relevance summed over the training rows, as the given cells × terms."""
@@ -57,7 +63,7 @@ def analyse(model: Model, corpus: Corpus, method: str, progress: Progress) -> An
         logits[rows], relevance[positions], read[positions] = found.logits, found.relevance, found.read
     for rows in row_blocks(model, corpus, everything[~explained], "Predicting", progress):
         logits[rows] = model.logits(corpus.rows.take(rows))
-    return Analysis(logits, relevance, read, explained)
+    return Analysis(logits, relevance, read, explained, model.link)
 
 
 def row_blocks(model: Model, corpus: Corpus, rows: Array, stage: str, progress: Progress) -> Iterator[Array]:

@@ -41,6 +41,9 @@ class HeatMap:
     model: str | None = None
     row: int | None = None
     true_label: str | None = None
+    rival: "HeatMap | None" = None
+    """For an answer: the other of its pair."""
+    prompt: str = ""
 
     @property
     def caption(self) -> str:
@@ -81,7 +84,8 @@ class HeatMap:
         names = ("label", "target", "score", "probabilities", "method", "model", "row", "true_label", "text")
         keys = ("text", "start", "end", "relevance", "read")
         tokens = [{key: getattr(token, key) for key in keys} for token in self.tokens]
-        return {**{name: getattr(self, name) for name in names}, "tokens": tokens}
+        pair = {"rival": self.rival.to_json(), "prompt": self.prompt} if self.rival else {}
+        return {**{name: getattr(self, name) for name in names}, "tokens": tokens, **pair}
 
 
 def heat_tokens(

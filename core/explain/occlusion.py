@@ -14,7 +14,8 @@ MOST_OCCLUDED = 2_000
 
 def occlude(model: Model, rows: Rows, targets: Array | None) -> Explanation:
     logits, tokens = model.logits(rows), rows.tokens
-    targets = logits.argmax(axis=1) if targets is None else targets
+    if targets is None:
+        targets = logits.argmax(axis=1) if rows.pairs is None else np.ones(len(rows), np.int64)
     read = np.zeros(len(tokens.ids), bool)
     read[ranges(tokens.offsets[:-1], np.minimum(tokens.lengths, MOST_OCCLUDED))] = True
     if not model.edits:

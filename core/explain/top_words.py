@@ -18,7 +18,7 @@ def top_words(corpus: Corpus, analysis: Analysis, count: int, by_row: bool) -> d
     rows = corpus.test if analysis.explained[corpus.test].any() else corpus.train
     rows = sample(rows[analysis.explained[rows]], MOST_ROWS)
     for label, name in enumerate(corpus.classes):
-        positions, offsets = gather(tokens.offsets, rows[analysis.predictions[rows] == label])
+        positions, offsets = gather(tokens.offsets, rows[analysis.likeliest[rows] == label])
         ids, values = tokens.ids[positions].astype(np.int64), analysis.relevance[positions]
         if by_row:
             keys, entries = np.unique(

@@ -108,6 +108,7 @@ class Capitals(StyleFeature):
             make_texts,
             rows.origins,
             rows.column,
+            rows.pairs,
         )
 
 

@@ -22,7 +22,7 @@ FEATURES = {
     "style": FeatureEntry(".text_patterns", "Style", ("<style:NAME>",)),
     "length": FeatureEntry(".traits", "Length", ("<length:short>", "<length:long>")),
     "overlap": FeatureEntry(".traits", "Overlap", ("<overlap:high>", "<overlap:low>")),
-    "longer": FeatureEntry(".traits", "Longer", ("<longer:FIELD>",)),
+    "longer": FeatureEntry(".traits", "Longer", ("<longer:FIELD>", "<longer>")),
     "pattern": FeatureEntry(".patterns", "Pattern", ("<url>", "<mention>", "<hashtag>", "<number>")),
     "capitals": FeatureEntry(".patterns", "Capitals", ("<caps>",)),
     "host": FeatureEntry(".patterns", "Host", ("<url:HOST>",)),

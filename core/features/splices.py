@@ -39,7 +39,7 @@ def splice(rows: Rows, splices: Splices) -> Rows:
     tokens, origins = _splice_tokens(rows.tokens, splices)
     if rows.origins is not None:
         origins = np.append(rows.origins, -1)[origins]
-    return Rows(tokens, lambda: _splice_texts(rows, splices, tokens), origins, rows.column)
+    return Rows(tokens, lambda: _splice_texts(rows, splices, tokens), origins, rows.column, rows.pairs)
 
 
 def _splice_tokens(tokens: Tokens, splices: Splices) -> tuple[Tokens, Array]:
@@ -147,5 +147,9 @@ def rewritten(rows: Rows, cells: dict[int, str]) -> Rows:
             found.append(first + at - 1 if word in ahead else -1)
         origins[own] = found
     return Rows(
-        new, lambda: texts, origins if rows.origins is None else np.append(rows.origins, -1)[origins], rows.column
+        new,
+        lambda: texts,
+        origins if rows.origins is None else np.append(rows.origins, -1)[origins],
+        rows.column,
+        rows.pairs,
     )

@@ -112,20 +112,38 @@ class Overlap(Feature):
 
 @dataclass(frozen=True)
 class Longer(Feature):
-    longer: int
+    longer: int | None
+    """A field, or None for the longer answer of a preference."""
 
     @classmethod
     def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
+        if body.lower() == "<longer>" and len(speller.field_names) == 1:
+            return cls(speller, None, None)
         names, match = [own.lower() for own in speller.field_names], _of_a_pair(speller, "longer", body)
         return None if match is None else cls(speller, None, names.index(require_choice(match.lower(), names, "field")))
 
     @property
     def body(self) -> str:
-        return f"<longer:{self.speller.field_names[self.longer]}>"
+        return "<longer>" if self.longer is None else f"<longer:{self.speller.field_names[self.longer]}>"
+
+    def bound(self, context: Context) -> Self:
+        if context.training_rows:
+            self.rows(context.training_rows())
+        return self
 
     def rows(self, rows: Rows) -> RowNumbers:
+        if self.longer is None:
+            return np.flatnonzero(length_ratios(rows) > 0)
         lengths = field_lengths(rows.tokens)
         return np.flatnonzero(lengths[:, self.longer] > np.delete(lengths, self.longer, axis=1).max(axis=1))
+
+
+def length_ratios(rows: Rows) -> Array:
+    """The log of each answer's bytes over its rival's."""
+    if rows.pairs is None:
+        raise InputError("<longer> is a trait of a pair of texts, and these rows have one text each.")
+    rivals = np.diff(rows.pairs.answers.texts.offsets)[rows.pairs.rival_numbers]
+    return np.log((np.diff(rows.texts.offsets) + 1) / (rivals + 1))
 
 
 def field_lengths(tokens: Tokens) -> Array:

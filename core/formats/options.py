@@ -49,6 +49,18 @@ class ReadOptions:
     """The names of labels that a file gives as numbers."""
     conventions: bool | None = None
     """Whether other tools' forms, and a split in names or a column, are heeded. None is wherever they are found."""
+    prompt: str | None = None
+    chosen: str | None = None
+    rejected: str | None = None
+    winner: str | None = None
+    """A column that says which of the two answers was chosen."""
+    label_columns: tuple[str, ...] = ()
+    """One column a label."""
+    threshold: float | None = None
+    band: float | None = None
+    """Scores that are nearer than this to the threshold are left out."""
+    several: bool = False
+    """Whether a row's label is a list of them."""
 
 
 def one_character(value: str | None, option: str) -> str | None:

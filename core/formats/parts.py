@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from ..arrays import RowNumbers
 from ..errors import InputError, Option
+from .answers import pair_answers
 from .cells import label_key
 from .columns import choose_label, choose_text
 from .conventions import apply_conventions
@@ -23,6 +24,7 @@ from .forms import read_table
 from .lines import read_lines
 from .names import plain
 from .options import Input, ReadOptions
+from .scores import cut_scores
 from .table import Table, concatenate, string_array
 
 
@@ -59,7 +61,11 @@ def read_parts(inputs: Sequence[Input], options: ReadOptions, like: ReadOptions 
     _check_maps(options, inputs)
     for _, shards in groupby(inputs, lambda own: (own.shard_of or own.path, own.test)):
         group = list(shards)
-        own = replace(options, text=(), label=None) if parts else options
+        own = (
+            replace(options, text=(), label=options.label if parts[0].table.kind != "labels" else None)
+            if parts
+            else options
+        )
         model = (
             replace(options, text=parts[0].text, label=parts[0].label, class_names=parts[0].class_names)
             if parts
@@ -85,7 +91,14 @@ def _read_shards(
         if like and like.label and not options.label and read[0][1].find(like.label)
         else options
     )
-    applied = [apply_conventions(table, hinted) for _, table in read]
+    applied = [
+        pair_answers(table, _like(options, like, table))
+        or apply_conventions(table, hinted)
+        or cut_scores(table, _like(options, like, table))
+        for _, table in read
+    ]
+    if read[0][1].kind != "labels":
+        options, like = replace(options, label=None), like and replace(like, label=None)
     whole = replace(read[0][1], arrow=concatenate([table.arrow for _, table in read]))
     if like is not None:
         fitting = adapted(like, whole)
@@ -99,9 +112,27 @@ def _read_shards(
     label = choose_label(whole, options.label or whole.label or _only(whole.class_names), text, [source, split])
     names = _class_names(whole, label, options, like)
     return [
-        Part(table, text, label, given, has_convention or bool(names), split, None, label_map, names)
+        Part(table, text, label, given, has_convention or bool(names), split, table.places, label_map, names)
         for (given, table), has_convention in zip(read, applied, strict=True)
     ]
+
+
+def _like(options: ReadOptions, like: ReadOptions | None, table: Table) -> ReadOptions:
+    """With the columns of answers or scores that the first file had, where this one has them too."""
+    if like is None:
+        return options
+    own = {name: getattr(options, name) or getattr(like, name) for name in ("prompt", "chosen", "rejected", "winner")}
+    columns = options.label_columns or like.label_columns
+    scores = options.label or (like.label or "").partition(">=")[0]
+    found: dict[str, Any] = {name: column for name, column in own.items() if column and table.find(column)}
+    if columns and all(map(table.find, columns)):
+        found |= {"label_columns": columns, "threshold": like.threshold, "band": like.band}
+    elif like.threshold is not None and table.find(scores) and not (options.label and options.threshold is None):
+        found |= {"label": scores, "threshold": like.threshold, "band": like.band}
+    elif like.several:
+        found |= {"threshold": like.threshold} if like.label == "labels" and not table.find("labels") else {}
+    # A further file may well have only one side of the threshold.
+    return replace(options, class_names=("0", "1"), **found)
 
 
 def _with_partition(table: Table, given: Input) -> Table:

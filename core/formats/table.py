@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -36,6 +36,12 @@ class Table:
     """The columns that its form stands for, where it is some tool's."""
     class_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By column, the names of its numbers."""
+    kind: Literal["labels", "lists", "scores", "answers"] = "labels"
+    """What its label column was made from. Of answers, each record of the file gives two rows."""
+    places: RowNumbers | None = None
+    """Each row's record in the file, where they differ."""
+    openings: list[str] | None = None
+    """For each row, what stands before its text in the same cell of the file."""
 
     def __post_init__(self) -> None:
         self.metadata = self.arrow.schema.metadata

@@ -11,7 +11,8 @@ from ..arrays import Array, row_sums
 from ..corpus.rows import Rows
 from ..errors import Unusable
 from ..progress import Progress
-from .model import Explanation, Model, Rule, State, two_sided
+from .losses import fit_linear
+from .model import Explanation, Model, Rule, State, link_of, two_sided
 from .spec import ModelSpec, Resources, TrainingData
 from .words import WORD_RULES, WordRule, Words, smoothed_idf
 
@@ -38,10 +39,10 @@ class Bag:
 
 class Svm(Model):
     methods = ("lrp", "sa")
-    link = "sigmoid"
 
     def __init__(self, words: Words, arrays: dict[str, Array], facts: dict[str, Any]) -> None:
         self.words, self._arrays, self._facts, self.classes = words, arrays, facts, tuple(facts["classes"])
+        self.link = link_of(facts, "sigmoid")
         self.parameters = arrays["weights"].size + arrays["bias"].size
         self._weights, self._bias = two_sided(arrays["weights"]), two_sided(arrays["bias"][None])[0]
 
@@ -91,9 +92,11 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     idf = smoothed_idf(np.bincount(Bag(rows, words, None).words, minlength=len(words)), len(rows))
     bag, svm = Bag(rows, words, idf), LinearSVC(C=1.0, random_state=data.seed % 2**32)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        svm.fit(bag.matrix(bag.values), data.task.targets[fitted], data.weights[fitted] / data.weights[fitted].mean())
-    arrays = {"weights": np.ascontiguousarray(svm.coef_.T), "bias": svm.intercept_, "idf": idf}
-    return Svm(words, arrays, {"classes": data.classes, "vocabulary": len(words) - 1})
+        head = fit_linear(
+            svm, bag.matrix(bag.values), data.task.take(fitted), data.weights[fitted] / data.weights[fitted].mean()
+        )
+    arrays = {**head, "idf": idf}
+    return Svm(words, arrays, {"classes": data.classes, "loss": data.task.loss, "vocabulary": len(words) - 1})
 
 
 def restore(spec: ModelSpec, state: State, resources: Resources) -> Svm:

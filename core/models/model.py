@@ -1,8 +1,8 @@
 """What every model offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,11 +10,13 @@ import numpy as np
 
 from ..arrays import Array, blocks
 from ..corpus.rows import Rows
+from ..corpus.several_labels import packed
 from ..errors import Command, InputError, Option
 from ..features.edits import Edit, apply_edits
 
 EPSILON = 0.01
-Link = Literal["softmax", "sigmoid"]
+Link = Literal["softmax", "sigmoid", "each"]
+"""With `each`, every label has a probability of its own, and they need not sum to 1."""
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,19 @@ class Model(ABC):
         return self.methods[0] if self.methods else "occlusion"
 
     def logits(self, rows: Rows) -> Array:
-        return self._logits(self.prepare(rows)) if len(rows) else np.empty((0, len(self.classes)), np.float32)
+        """An answer that has a rival is scored against it."""
+        if not len(rows):
+            return np.empty((0, len(self.classes)), np.float32)
+        own = self._logits(self.prepare(rows))
+        return own if rows.pairs is None else own - self._logits(self.prepare(rows.pairs.rivals))
 
     def predict(self, rows: Rows) -> Array:
-        return self.logits(rows).argmax(axis=1)
+        return decided(self.logits(rows), self.link)
 
     def probabilities(self, logits: Array) -> Array:
         scores = logits.astype(np.float64)
+        if self.link == "each":
+            return np.exp(-np.logaddexp(0, -scores))
         if self.link == "sigmoid":
             scores = -np.logaddexp(0, -scores)
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
@@ -80,7 +88,14 @@ class Model(ABC):
     def explain(self, rows: Rows, rule: Rule, targets: Array | None = None) -> Explanation:
         """Relevance for the targets, or else for the predicted labels, aligned with the tokens as they were given."""
         prepared = self.prepare(rows)
-        found = self._explain(prepared, rule, targets)
+        if rows.pairs is None:
+            found = self._explain(prepared, rule, targets)
+        else:
+            # Both answers are explained toward being chosen, so that they can be read side by side.
+            found = replace(
+                self._explain(prepared, rule, np.ones(len(rows), np.int64) if targets is None else targets),
+                logits=self.logits(rows),
+            )
         if prepared.origins is None:
             return found
         kept, size = prepared.origins >= 0, len(rows.tokens.ids)
@@ -89,7 +104,7 @@ class Model(ABC):
         return Explanation(found.logits, found.targets, relevance, read)
 
     def prepare(self, rows: Rows) -> Rows:
-        return apply_edits(Rows(rows.tokens, lambda: rows.texts), self.edits)
+        return apply_edits(Rows(rows.tokens, lambda: rows.texts, pairs=rows.pairs), self.edits)
 
     def read_tokens(self, rows: Rows) -> Array:
         return np.ones(len(rows.tokens.ids), bool)
@@ -123,6 +138,14 @@ class Model(ABC):
         state.facts |= {"edits": [asdict(edit) for edit in self.edits], "parameters": self.parameters}
         state.facts |= {"relevance": self.default_method, "pretrained": self.pretrained}
         return state
+
+
+def decided(logits: Array, link: Link) -> Array:
+    return packed(logits > 0) if link == "each" else logits.argmax(axis=1)
+
+
+def link_of(facts: Mapping[str, Any], usual: Link) -> Link:
+    return "each" if facts.get("loss") == "each" else usual
 
 
 def in_blocks(rows: Rows, tokens: int) -> Iterator[tuple[slice, Rows]]:

@@ -16,6 +16,12 @@ from .spec import ModelSpec, Resources, TrainingData
 
 
 def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Model:
+    if data.task.loss != "one":
+        raise InputError(
+            "A Python model needs one label a row. For these rows, use ",
+            Option("model", "cnn"),
+            ", svm, probe: or hf:.",
+        )
     predictor = _supplied(spec, resources)
     if not data.retrain and _is_ready(predictor):
         return _wrap(predictor, data.classes, spec.label_map, pretrained=True)

@@ -12,12 +12,15 @@ from .substitutes import names_groups
 
 def plan_for(given: RemedyInput) -> dict[str, str]:
     pairs = zip(given.terms, given.features.features, strict=True)
-    return {term: given.plan.get(term) or _by_kind(feature) for term, feature in pairs}
+    return {
+        term: given.plan.get(term) or ("reweight" if term in given.labels else _by_kind(feature, given))
+        for term, feature in pairs
+    }
 
 
-def _by_kind(feature: Feature) -> str:
+def _by_kind(feature: Feature, given: RemedyInput) -> str:
     """A group's name is needed to see what is said of it. A footer is needed for nothing, and a length cannot go."""
-    if isinstance(feature, TermSet) and names_groups(feature):
+    if isinstance(feature, TermSet) and names_groups(feature) and given.rows.pairs is None:
         return "swap"
     return "delete" if isinstance(feature, SpanFeature) else "reweight"
 

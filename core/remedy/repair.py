@@ -33,6 +33,8 @@ class RemedyInput:
     """The user's own: a text for each field, and then the label."""
     plan: Mapping[str, str] = field(default_factory=dict)
     """Each term's own remedy, where it has one."""
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For a term that is spurious only for some labels, those."""
 
     @property
     def features(self) -> Filter:
@@ -98,12 +100,18 @@ class Repair:
             task = task.relabelled(size + np.flatnonzero(labels == label), label)
         return Repaired(self.apply(rows), task, np.append(self.weights, np.float32(1))[origins], origins)
 
+    def of_whole_records(self, task: Task) -> Self:
+        """A row that goes takes its partner with it."""
+        return replace(self, weights=self.weights * (self.weights[task.partners(np.arange(len(task)))] > 0))
+
     def at_random(self, given: RemedyInput, keep_balance: bool) -> Self:
         """The control: the same weights on random rows, of the same labels if the change in balance is to be kept."""
         rng, weights = np.random.default_rng([given.seed, 3]), self.weights.copy()
         strata = [np.flatnonzero(given.task.strata == own) for own in np.unique(given.task.strata)]
         for rows in strata if keep_balance else [np.arange(len(weights))]:
             weights[rows] = rng.permutation(weights[rows])
+        firsts = np.arange(0, len(weights), given.task.width)
+        weights[given.task.partners(firsts)] = weights[firsts]
         return replace(self, weights=weights, warnings=[])
 
     def require_every_label(self, given: RemedyInput, among: Array | None = None) -> None:

@@ -1,8 +1,12 @@
 """Weights rows until each term is independent of the label, by iterative proportional fitting."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, RowNumbers
+from ..corpus.task import Task
 from ..display import listed
 from .repair import RemedyInput, Repair
 
@@ -11,27 +15,55 @@ _ROUNDS, _SETTLED = 100, 1e-4
 
 
 def repair(given: RemedyInput) -> Repair:
-    holders, strata = dict(zip(given.terms, given.features.rows_of_each(given.rows), strict=True)), given.task.strata
-    holders |= {text: rows for own in given.features.features for text, rows in own.variants(given.rows).items()}
-    one_label = [term for term, rows in holders.items() if len(np.unique(strata[rows])) == 1]
-    weights = np.ones(len(strata))
-    # No weight can balance a term that has one label only, and a small weight still teaches it.
-    for term in one_label:
-        weights[holders[term]] = 0
-    sizes = np.bincount(strata)
-    _fit(weights, strata, [rows[weights[rows] > 0] for rows in holders.values()], sizes / sizes.sum())
-    warnings = [f"Rows with a term that has one label only get weight 0: {listed(one_label)}."] if one_label else []
+    task, weights, margins, one_label = given.task, np.ones(len(given.task)), list[_Margin](), []
+    for term, feature, rows in zip(
+        given.terms, given.features.features, given.features.rows_of_each(given.rows), strict=True
+    ):
+        for name, found in ({term: rows} | feature.variants(given.rows)).items():
+            holders = task.telling(found)
+            own = [_Margin(holders, view.strata) for view in _views(task, given.labels.get(term), holders)]
+            margins += own
+            # No weight can balance a term that has one label only, and a small weight still teaches it.
+            if any(len(np.unique(margin.strata[holders])) == 1 for margin in own):
+                weights[holders] = weights[task.partners(holders)] = 0
+                one_label.append(name)
+    _fit(weights, task, [own._replace(rows=own.rows[weights[own.rows] > 0]) for own in margins])
+    warnings = [f"Rows with a term that has one label only get weight 0: {listed(dict.fromkeys(one_label))}."] * bool(
+        one_label
+    )
     return Repair(weights.astype(np.float32), warnings=warnings)
 
 
-def _fit(weights: Array, strata: Array, holders: list[Array], priors: Array) -> None:
-    alive = np.flatnonzero(weights)
+class _Margin(NamedTuple):
+    """Some rows, whose labels must come to be mixed as those of all rows are."""
+
+    rows: RowNumbers
+    strata: Array
+
+
+def _views(task: Task, labels: Sequence[str] | None, rows: RowNumbers) -> Sequence[Task]:
+    """Of several labels a row, those that the verdict names or the rows have too often. None can be added by weight."""
+    if len(views := task.views()) == 1:
+        return views
+    leans = task.leans(task.sizes(rows), len(rows), task.sizes() / len(task))
+    return [
+        view
+        for name, view, lean in zip(task.classes, views, leans, strict=True)
+        if lean > 1 and (labels is None or name in labels)
+    ]
+
+
+def _fit(weights: Array, task: Task, margins: Sequence[_Margin]) -> None:
+    alive, strata = np.flatnonzero(weights), task.strata
+    priors = {id(own): np.bincount(own) / len(own) for own in (strata, *(margin.strata for margin in margins))}
     for _ in range(_ROUNDS):
         before = weights.copy()
-        for rows in holders:
-            weights[rows] = np.clip(_balanced(weights[rows], strata[rows], priors), LEAST_WEIGHT, MOST_WEIGHT)
+        for rows, own in margins:
+            weights[rows] = weights[task.partners(rows)] = np.clip(
+                _balanced(weights[rows], own[rows], priors[id(own)]), LEAST_WEIGHT, MOST_WEIGHT
+            )
         # Each label keeps its share of the total, and the mean weight stays 1.
-        scaled = _balanced(weights[alive], strata[alive], priors)
+        scaled = _balanced(weights[alive], strata[alive], priors[id(strata)])
         weights[alive] = np.clip(scaled * len(alive) / max(scaled.sum(), 1e-12), LEAST_WEIGHT, MOST_WEIGHT)
         if np.abs(weights - before).max() < _SETTLED:
             return

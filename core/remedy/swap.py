@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import RowNumbers
 from ..corpus.rows import Rows
-from ..errors import Command, InputError
+from ..errors import Command, InputError, Option
 from ..features.filter import filter_of
 from ..features.sets import TermSet
 from ..features.word_lists import NAMES
@@ -45,6 +45,8 @@ def swapped(rows: Rows, terms: Sequence[str], copies: int) -> tuple[RowNumbers, 
 
 def swappable_sets(rows: Rows, terms: Sequence[str]) -> list[TermSet]:
     sets = [own for own in filter_of(rows, terms).features if isinstance(own, TermSet)]
+    if rows.pairs:
+        raise InputError("swap copies single rows, and these come in pairs. Use another ", Option("remedy"), ".")
     if not sets:
         raise InputError(
             "swap needs a set among the spurious terms, such as <set:identity>. To make one, ",

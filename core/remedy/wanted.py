@@ -30,7 +30,7 @@ def wants(given: RemedyInput) -> list[Want]:
     ):
         holders |= feature.variants(given.rows) or {term: rows}
     for term, rows in holders.items():
-        own = given.task.sizes(rows)
+        own = given.task.sizes(given.task.telling(rows))
         lacking = np.round((own / sizes).max() * sizes - own).astype(int)
         found += [
             Want(term, label, int(own[at]), int(lacking[at]))

@@ -25,7 +25,7 @@ def trial_sheets(trial: Trial) -> list[Sheet]:
         title, caption = f"On the rows of {trial.files[0].name} that choose", f"{trial.files[0].choosing:,} rows."
         sheets.append(_scores(trial, title, [arm.choice for arm in trial.arms], HEADLINE[:2] + SHIPPING[::2], caption))
     sheets += [_on_file(trial, name) for name in trial.baseline.eval]
-    return [*sheets, *_slices(trial, by_term=False), *_reliances(trial)]
+    return [*sheets, *_labels(trial), *_slices(trial, by_term=False), *_reliances(trial)]
 
 
 def trial_details(trial: Trial) -> list[Sheet]:
@@ -225,6 +225,27 @@ def _intervals(trial: Trial) -> Iterator[Sheet]:
 
 def _span(interval: tuple[float, float] | None) -> str:
     return "–" if interval is None else f"{100 * interval[0]:+.1f} to {100 * interval[1]:+.1f}"
+
+
+def _labels(trial: Trial) -> Iterator[Sheet]:
+    arms, names = _compared(trial)[:2], ("f1", "auc", "recall", "precision")
+
+    def cell(before: Metric, after: Metric, name: str) -> Cell:
+        own = _score(arms[-1], name, after)
+        return Cell(f"{number(before.mean)}→{own.text}", own.tone) if len(arms) > 1 else own
+
+    rows = [
+        [shortened(label, 20), *(cell(own[name], arms[-1].labels[label][name], name) for name in names)]
+        for label, own in trial.baseline.labels.items()
+    ]
+    mean = [
+        "Mean",
+        *(cell(arms[0].metrics[name], arms[-1].metrics[name], name) for name in ("macro_f1", "auc")),
+        "",
+        "",
+    ]
+    caption = f"{' → '.join(arm.name for arm in arms)}. Accuracy above counts rows with every label right."
+    yield from [Sheet("Each label", ["Label", *_titles(names)], [*rows, mean], caption)] if rows else []
 
 
 def _reliances(trial: Trial) -> Iterator[Sheet]:

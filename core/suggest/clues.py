@@ -70,13 +70,13 @@ def _says_something(character: str) -> bool:
 def _of_rows(corpus: Corpus, rows: RowNumbers, label: int) -> dict[str, float]:
     distinct = corpus.one_a_group(rows)
     sizes, is_enough = corpus.task.sizes(distinct), len(rows) >= _LEAST_ROWS
-    lean = float(corpus.task.leans(sizes, corpus.distinct_priors)[label])
+    lean = float(corpus.task.leans(sizes, len(distinct), corpus.distinct_priors)[label])
     return {
         "strength": float(np.log(np.clip(lean, 2, 5) / 3)),
         "copies": is_enough * _ramp(1 - len(distinct) / max(len(rows), 1), 0.2, 0.6),
         "source": is_enough * _one_source(corpus, rows),
         # No ordinary word is right every time, in so many rows.
-        "certainty": _ramp(float(purity(sizes, sizes.sum(), corpus.priors, z=1)[label]), 0.93, 0.98),
+        "certainty": _ramp(float(purity(sizes, np.array(len(distinct)), corpus.priors, z=1)[label]), 0.93, 0.98),
     }
 
 

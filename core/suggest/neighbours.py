@@ -13,10 +13,10 @@ _NEAREST, _PRIOR_ROWS, _LEAST_ROWS = 30, 4, 3
 def common_words(corpus: Corpus) -> tuple[list[str], Array]:
     """With how far each leans to each label: its smoothed log odds, less those of the average word."""
     vocabulary, priors = corpus.tokens.vocabulary, corpus.distinct_priors
-    counts = corpus.count_terms(corpus.tokens.ids, len(vocabulary), by_group=True).groups
-    sizes = counts.sum(axis=1) * np.isin(vocabulary.kinds, (Kind.WORD, Kind.HASHTAG))
+    counts = corpus.count_terms(corpus.tokens.ids, len(vocabulary), by_group=True)
+    sizes = counts.total_groups * np.isin(vocabulary.kinds, (Kind.WORD, Kind.HASHTAG))
     chosen = best_first(sizes)[: min(MOST_WORDS, (sizes >= _LEAST_ROWS).sum())]
-    shares = (counts[chosen] + _PRIOR_ROWS * priors) / (sizes[chosen, None] + _PRIOR_ROWS)
+    shares = (counts.groups[chosen] + _PRIOR_ROWS * priors) / (sizes[chosen, None] + _PRIOR_ROWS)
     odds = np.log(shares / (1 - shares))
     return [vocabulary.words[word] for word in chosen.tolist()], odds - odds.sum(axis=0) / max(len(odds), 1)
 

@@ -7,9 +7,11 @@ import numpy as np
 from ..arrays import Array
 from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
+from ..corpus.preferences import Preferences
+from ..corpus.several_labels import SeveralLabels
 from ..corpus.split import Role
 from ..corpus.stems import Stems
-from ..corpus.task import SingleLabel
+from ..corpus.task import SingleLabel, Task
 from ..corpus.texts import Texts
 from ..corpus.tokenizer import Tokenizer
 from ..corpus.tokens import Tokens
@@ -35,6 +37,7 @@ def save_corpus(path: Path, corpus: Corpus) -> None:
         "stem of word": vocabulary.stems.of_word,
         "stems": np.frombuffer(vocabulary.stems.blob, np.uint8),
         "labels": corpus.task.targets,
+        **_of_prompts(corpus.task),
         "roles": corpus.roles,
         "groups": corpus.groups,
         **{name: column.codes for name, column in columns.items()},
@@ -51,17 +54,34 @@ def load_corpus(path: Path, tokenizer: Tokenizer) -> tuple[Corpus, bool]:
     stems = Stems(arrays["stem of word"], arrays["stems"].tobytes(), facts.get("stems of stems", {}))
     vocabulary = Vocabulary(arrays["words"].tobytes(), arrays["kinds"], arrays["fields"], fields, tokenizer, stems)
     columns = {name: Categories(arrays[name], tuple(values)) for name, values in facts["columns"].items()}
-    sources, labels, roles = columns.pop("sources", None), arrays["labels"], arrays["roles"]
-    classes = names[: labels[roles != Role.TEST].max(initial=0) + 1] if labels.shape == roles.shape else ()
+    sources, roles = columns.pop("sources", None), arrays["roles"]
     corpus = Corpus(
         Texts(arrays["text"], arrays["text offsets"], fields),
         Tokens(arrays["ids"], arrays["shapes"], arrays["offsets"], vocabulary),
-        *(SingleLabel(names, classes, labels), roles, arrays["groups"], sources),
+        *(_task(arrays, names), roles, arrays["groups"], sources),
         {name.removeprefix("column "): column for name, column in columns.items()},
     )
     if not _is_sound(corpus):
         raise Unusable("the arrays do not fit one another")
     return corpus, facts.get("code") == code_stamp("corpus")
+
+
+def _of_prompts(task: Task) -> dict[str, Array]:
+    if not isinstance(task, Preferences):
+        return {}
+    return {"prompt numbers": task.prompt_numbers, "prompts": task.prompts.data, "prompt offsets": task.prompts.offsets}
+
+
+def _task(arrays: dict[str, Array], names: tuple[str, ...]) -> Task:
+    labels, roles = arrays["labels"], arrays["roles"]
+    if len(labels) != len(roles) or labels.shape[1:] not in ((), (len(names),)):
+        raise Unusable("the labels do not fit the rows")
+    if labels.ndim == 2:
+        return SeveralLabels.of(labels, names)
+    if "prompts" in arrays:
+        prompts = Texts(arrays["prompts"], arrays["prompt offsets"])
+        return Preferences(names, names, labels, np.arange(len(labels)) // 2, arrays["prompt numbers"], prompts)
+    return SingleLabel(names, names[: labels[roles != Role.TEST].max(initial=0) + 1], labels)
 
 
 def _is_sound(corpus: Corpus) -> bool:
@@ -75,7 +95,7 @@ def _is_sound(corpus: Corpus) -> bool:
         and _within(vocabulary.fields, words, 0, fields)
         and len(vocabulary.kinds) == words
         and _within(vocabulary.stems.of_word, words, -1, vocabulary.stems.blob.count(b"\n"))
-        and _within(corpus.task.targets, rows, 0, len(corpus.label_names))
+        and _within(corpus.task.strata, rows, 0, len(corpus.label_names))
         and _within(corpus.roles, rows, 0, len(Role))
         and _within(corpus.groups, rows, 0, rows)
     )

@@ -3,12 +3,12 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import msgspec
 
-from .log_lines import CONFLICT_MARKERS, Change, Line, parse_line
+from .log_lines import CONFLICT_MARKERS, VERDICTS, Change, Line, parse_line
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,32 @@ class Verdict:
     """Whether no person gave it."""
     remedy: str | None = None
     """Its own, for the `mixed` arm."""
+    by_label: tuple[tuple[str, str], ...] = ()
+    """Verdicts that hold for one label each. '' is every other label."""
+
+    def for_label(self, label: str) -> str | None:
+        own = dict(self.by_label)
+        return own.get(label, own.get("")) if own else self.verdict
 
     @property
     def remark(self) -> str:
         disputed = f"Disputed: also judged {' and '.join(self.rivals)}." if self.rivals else None
         return " ".join(
-            filter(None, [disputed, "Suggested." * self.suggested, self.remedy and f"By {self.remedy}.", self.note])
+            filter(
+                None,
+                [
+                    disputed,
+                    "Suggested." * self.suggested,
+                    self.remedy and f"By {self.remedy}.",
+                    *(f"{own.title()} for {label or 'other labels'}." for label, own in self.by_label),
+                    self.note,
+                ],
+            )
         )
 
     def to_json(self) -> dict[str, Any]:
         further = {name: value for name in ("suggested", "remedy") if (value := getattr(self, name))}
+        further |= {"labels": dict(self.by_label)} if self.by_label else {}
         return {"term": self.term, "verdict": self.verdict, "note": self.note, **further}
 
 
@@ -70,7 +86,15 @@ class Ledger:
         for term in self._touched:
             self._settle(term)
         self._touched.clear()
-        return {verdict.term: verdict for _, verdict in sorted(self._settled.values(), key=lambda own: own[0])}
+        found = {verdict.term: verdict for _, verdict in sorted(self._settled.values(), key=lambda own: own[0])}
+        for key in [key for key in found if "\t" in key]:
+            (term, _, label), own = key.partition("\t"), found.pop(key)
+            earlier = found.get(term)
+            by_label = (*((earlier.by_label or [("", earlier.verdict)]) if earlier else ()), (label, own.verdict))
+            # A term is in the filter if it is spurious for any label.
+            verdict = min((one for _, one in by_label), key=VERDICTS.index)
+            found[term] = replace(earlier or own, term=term, verdict=verdict, by_label=by_label)
+        return found
 
     def sets(self) -> dict[str, list[str]]:
         return {name: own for name, own in self._defined(lambda line: line.sets).items() if own}
@@ -87,7 +111,11 @@ class Ledger:
         entry = max((own for own in self._entries.values() if own.id not in self._undone), default=None)
         return entry and (
             entry.id,
-            [*self._terms_of(entry), *(f"<set:{name}>" for name in entry.line.sets), *entry.line.descriptions],
+            [
+                *(own.replace("\t", " for ") for own in self._terms_of(entry)),
+                *(f"<set:{name}>" for name in entry.line.sets),
+                *entry.line.descriptions,
+            ],
         )
 
     def heads(self, terms: Iterable[str]) -> list[str]:
@@ -98,7 +126,7 @@ class Ledger:
         self._entries[entry.id] = entry
         self._stack.append(entry.id)
         self._definitions += [entry] * bool(entry.line.sets or entry.line.descriptions)
-        places = ((term, change) for change in entry.line.changes for term in map(self._respell, change.terms))
+        places = ((term, change) for change in entry.line.changes for term in self._keys(change))
         for place, (term, change) in enumerate(places):
             self._by_term.setdefault(term, []).append((entry, place, change))
             self._touched.add(term)
@@ -131,7 +159,10 @@ class Ledger:
         return f"{name}-{self._repeats[name]}"
 
     def _terms_of(self, entry: _Entry) -> list[str]:
-        return [self._respell(term) for change in entry.line.changes for term in change.terms]
+        return [key for change in entry.line.changes for key in self._keys(change)]
+
+    def _keys(self, change: Change) -> list[str]:
+        return [self._respell(term) + tab + label for term, tab, label in (own.partition("\t") for own in change.keys)]
 
     def _heads(self, term: str) -> list[tuple[_Entry, Change]]:
         """The standing lines on a term that no standing line has replaced, the latest first."""

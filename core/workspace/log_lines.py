@@ -26,6 +26,13 @@ class Change(msgspec.Struct, omit_defaults=True, kw_only=True):
     note: str | msgspec.UnsetType | None = msgspec.UNSET
     suggested: bool = False
     remedy: str | None = None
+    labels: list[str] = []
+    """Those that it holds for. Without any, it holds for all."""
+
+    @property
+    def keys(self) -> list[str]:
+        """What it judges: each term, or each term with a tab and a label."""
+        return [f"{term}\t{label}" for term in self.terms for label in self.labels] or self.terms
 
     @property
     def is_whole(self) -> bool:

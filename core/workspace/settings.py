@@ -14,6 +14,8 @@ from .files import as_record, digest
 from .inputs import Remembered
 from .migration import FORMAT
 
+_OF_THE_TASK = ("prompt", "chosen", "rejected", "label_columns", "threshold", "band", "several")
+
 
 @dataclass(frozen=True)
 class AuditedInput:
@@ -103,6 +105,8 @@ class Settings:
             own.positive,
             label_map=own.label_map,
             class_names=tuple(self.account.get("class_names", ())),
+            **{name: getattr(own, name) for name in _OF_THE_TASK},
+            winner=own.winner or (own.label if self.account["label"] == "preference" else None),
         )
 
     def fitted(self, spec: ModelSpec) -> ModelSpec:

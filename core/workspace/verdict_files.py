@@ -24,6 +24,8 @@ _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
 def write_verdicts(path: Path, verdicts: Sequence[Verdict]) -> None:
+    if path.suffix.lower() in _DELIMITERS and any(own.by_label for own in verdicts):
+        raise InputError("A table has no place for verdicts that hold for some labels. Name a .jsonl file.")
     with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         if delimiter := _DELIMITERS.get(path.suffix.lower()):
             names = [
@@ -76,6 +78,11 @@ def read_verdicts(path: Path) -> list[Verdict]:
         )
     ]
     plain = str if is_json(file) else from_spreadsheet_text
+    by_label = {
+        name.removeprefix("labels."): table.strings(name).to_pylist()
+        for name in table.columns
+        if name.startswith("labels.")
+    }
     return [
         Verdict(
             plain(term.strip()),
@@ -84,8 +91,9 @@ def read_verdicts(path: Path) -> list[Verdict]:
             (),
             suggested.lower() == "true",
             remedy.strip() or None,
+            tuple((label, _checked(own[row], term, file.name)) for label, own in by_label.items() if own[row]),
         )
-        for term, verdict, note, suggested, remedy in zip(*cells, strict=True)
+        for row, (term, verdict, note, suggested, remedy) in enumerate(zip(*cells, strict=True))
         if term.strip() and verdict.strip()
     ]
 

@@ -43,11 +43,21 @@ class VerdictLog:
         note: str | None = None,
         sets: Mapping[str, list[str]] | None = None,
         remedy: str | None = None,
+        labels: Sequence[str] = (),
     ) -> None:
         checked: Any = verdict and require_choice(verdict, VERDICTS, "verdict")
         if terms:
             said = msgspec.UNSET if note is None else note
-            self._write(Line(terms=list(terms), verdict=checked, note=said, sets=dict(sets or {}), remedy=remedy))
+            self._write(
+                Line(
+                    terms=list(terms),
+                    verdict=checked,
+                    note=said,
+                    sets=dict(sets or {}),
+                    remedy=remedy,
+                    labels=list(labels),
+                )
+            )
 
     def sets(self) -> dict[str, list[str]]:
         with self._guard:
@@ -67,12 +77,14 @@ class VerdictLog:
         changes = [
             Change(
                 terms=[own.term],
-                verdict=cast(Any, own.verdict),
+                verdict=cast(Any, verdict),
+                labels=[label] * bool(label),
                 note=own.note or msgspec.UNSET,
                 suggested=own.suggested,
                 remedy=own.remedy,
             )
             for own in verdicts
+            for label, verdict in own.by_label or [("", own.verdict)]
         ]
         self._write(Line(verdicts=changes or None, sets=dict(sets or {})))
 
@@ -86,7 +98,7 @@ class VerdictLog:
 
     def _write(self, line: Line) -> None:
         with self._writing():
-            line.over = self._ledger.heads(term for change in line.changes for term in change.terms)
+            line.over = self._ledger.heads(term for change in line.changes for term in change.keys)
             self._append(line)
 
     @contextmanager

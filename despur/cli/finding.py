@@ -88,8 +88,19 @@ def show(
         )
         yield from ("", core.report.pairs(core.report.evidence_facts(evidence) + judged))
         yield from ("", core.report.source_sheet(evidence)) if evidence.sources else ()
-        yield from ("", core.report.pairs((own.caption, views.heat(own, 400)) for own in maps)) if maps else ()
-        yield from [views.legend()] if maps and maps[0].label else ()
+        yield from (
+            (
+                "",
+                core.report.pairs(
+                    (own.caption, views.heat(own, 400)) for one in maps for own in filter(None, (one, one.rival))
+                ),
+            )
+            if maps
+            else ()
+        )
+        yield from (
+            [views.legend(str(maps[0].target) if maps[0].rival else "the prediction")] if maps and maps[0].label else ()
+        )
 
     return Answer(
         {**evidence.to_json(), "verdict": verdict and verdict.verdict, "examples": [own.to_json() for own in maps]},

@@ -67,7 +67,20 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Labelled(Dialect):
-    label: Annotated[str | None, Option(metavar="COL", help="The label's column, by name or number.")] = None
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="The label's column, by name or number. Repeat it for one column a label."),
+    ] = None
+    threshold: Annotated[
+        float | None, Option(metavar="X", help="Cut a column of scores: from X up, the label is 1.")
+    ] = None
+    band: Annotated[
+        float | None, Option(min=0, metavar="X", help="Leave out scores nearer than X to the threshold.")
+    ] = None
+    prompt: Annotated[str | None, Option(metavar="COL", help="For preferences: what both answers reply to.")] = None
+    chosen: Annotated[str | None, Option(metavar="COL", help="The better answer; with --winner, the first.")] = None
+    rejected: Annotated[str | None, Option(metavar="COL", help="The worse answer; with --winner, the second.")] = None
+    winner: Annotated[str | None, Option(metavar="COL", help="Says which answer won: 1 or 2, a or b, or a tie.")] = None
     labels: Annotated[list[Path] | None, Option(metavar="FILE", help="One label for each line of a text file.")] = None
     labels_keep: Annotated[
         list[str] | None, Option(metavar="LABEL", help="Keep only rows with this label. Repeatable.")
@@ -80,10 +93,12 @@ class Labelled(Dialect):
     ] = None
 
     def read_options(self) -> "core.auditing.ReadOptions":
-        keep = tuple(self.labels_keep or ())
+        keep, columns = tuple(self.labels_keep or ()), tuple(dict.fromkeys(self.label or ()))
         return replace(
             super().read_options(),
-            label=self.label,
+            label=columns[0] if len(columns) == 1 else None,
+            label_columns=columns if len(columns) > 1 else (),
+            **{name: getattr(self, name) for name in ("threshold", "band", "prompt", "chosen", "rejected", "winner")},
             labels_keep=keep,
             positive=self.positive,
             source=self.source,

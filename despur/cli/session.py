@@ -41,6 +41,9 @@ class Session:
     as_json: Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")] = False
     device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = "auto"
     threads: Annotated[int | None, Option(min=1, metavar="N", help="[default: every core that it may use]")] = None
+    view: Annotated[
+        str | None, Option(metavar="LABEL", help="Narrow the candidates, a verdict or the figures to one label.")
+    ] = None
     transient: list[Path] = field(default_factory=list, init=False)
     opened: "core.opening.OpenAudit | None" = field(default=None, init=False)
     cleanup: ExitStack = field(default_factory=ExitStack, init=False)
@@ -59,7 +62,7 @@ class Session:
 
     def caller(self, *named: str | None, cluster: str | None = None) -> "core.opening.Caller":
         allowed = core.opening.Allowed(self.device, cluster=cluster, processes=True).naming(*named)
-        return core.opening.Caller(allowed, self.progress, as_typed)
+        return core.opening.Caller(allowed, self.progress, as_typed, self.view)
 
     def open(self, *named: str | None, cluster: str | None = None) -> "core.opening.OpenAudit":
         self.opened = core.opening.open_audit(self.folder, self.caller(*named, cluster=cluster))

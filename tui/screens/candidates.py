@@ -73,7 +73,8 @@ class CandidatesScreen(JudgingScreen):
 
     def rank(self, method: str, sigma: float | None = None, cell: str | None = None, keep_place: bool = False) -> None:
         def load() -> "tuple[core.scanning.Ranking, dict[str, core.scanning.Candidate]]":
-            return core.scanning.all_candidates(self.audit, method, sigma, cell), core.advising.candidates(self.audit)
+            narrowed = core.opening.viewing(self.audit, self.shortlist.label)
+            return core.scanning.all_candidates(narrowed, method, sigma, cell), core.advising.candidates(self.audit)
 
         def show(found: "tuple[core.scanning.Ranking, dict[str, core.scanning.Candidate]]") -> None:
             own, (ranking, suspects) = self.shortlist, found
@@ -132,6 +133,17 @@ class CandidatesScreen(JudgingScreen):
             [term for at in self.list.chosen for entry in [self.list.items[at]] for term in (entry.term, *entry.also)],
             "spurious",
         )
+
+    async def action_narrow(self) -> None:
+        if entry := self.list.current:
+
+            def record(verdict: str) -> None:
+                core.judging.record(core.opening.viewing(self.audit, entry.label), [entry.term], verdict)
+                self.catch_up()
+
+            await pick(
+                self.app, f"{entry.term}, for {entry.label}", {own: own for own in ("spurious", "genuine")}, record
+            )
 
     def action_range(self) -> None:
         self.list.range_start = self.list.cursor if self.list.range_start is None else None
@@ -194,7 +206,10 @@ class CandidatesScreen(JudgingScreen):
         self._set(hide_judged=not self.shortlist.hide_judged)
 
     def action_reset(self) -> None:
+        was_narrowed = self.shortlist.label is not None
         self._set(search="", label=None)
+        if was_narrowed:
+            self.rank(self.shortlist.method, self.shortlist.sigma, self.shortlist.cell, keep_place=True)
 
     async def action_search(self) -> None:
         await ask(self.app, "Search", lambda text: self._set(top=True, search=text), self.shortlist.search, live=True)
@@ -257,7 +272,12 @@ class CandidatesScreen(JudgingScreen):
             None: "every label",
             **{name: name for name in core.opening.classes(self.audit)},
         }
-        await pick(self.app, "Label", choices, lambda label: self._set(top=True, label=label), self.shortlist.label)
+
+        def narrow(label: str | None) -> None:
+            self.shortlist.label = label
+            self.rank(self.shortlist.method, self.shortlist.sigma, self.shortlist.cell)
+
+        await pick(self.app, "Label", choices, narrow, self.shortlist.label)
 
     async def action_sort(self) -> None:
         await pick(
@@ -338,7 +358,7 @@ class CandidatesScreen(JudgingScreen):
             evidence = (
                 known.evidence
                 if known and known.candidate is candidate
-                else core.viewing.evidence(audit, candidate.term)
+                else core.viewing.evidence(core.opening.viewing(audit, self.shortlist.label), candidate.term)
             )
             rows = core.viewing.term_rows(
                 audit, candidate.term, evidence.label, kind, first=self._teachers.get(candidate.term, ())

@@ -1,6 +1,7 @@
 """Rows as heat maps: as many as fit, each cut to a few lines, so that no row can push the others out."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -32,7 +33,13 @@ class HeatRows(Widget):
 
     def lay_out(self) -> None:
         (width, height), self._lines, self.fitting = self.size, [], 0
-        gutter = min(max((cell_len(own.caption) for own in self.maps), default=0), width // 4) + 1
+        gutter = (
+            min(
+                max((cell_len(own.caption) for own in self.maps), default=0),
+                width // (8 if self.maps and self.maps[0].rival else 4),
+            )
+            + 1
+        )
         for number, heat in enumerate(self.maps if width > 8 else ()):
             lines = self._wrapped(number, heat, gutter, width - gutter)
             if self._lines and len(self._lines) + len(lines) > height:
@@ -51,6 +58,22 @@ class HeatRows(Widget):
         return None
 
     def _wrapped(self, number: int, heat: "core.viewing.HeatMap", gutter: int, width: int) -> list[Text]:
+        if heat.rival is None:
+            return self._beside_caption(number, heat, gutter, width)
+        half = (width - gutter - 3) // 2
+        sides = [self._beside_caption(at, own, gutter, half) for at, own in ((number, heat), (-1, heat.rival))]
+        for line in (line for side in sides for line in side):
+            line.truncate(gutter + half, pad=True)
+        prompt = " ".join(heat.prompt[-4 * width :].split())
+        folded = column(
+            f"…{prompt[-(gutter + width - 2) :]}" if len(prompt) >= gutter + width else prompt,
+            gutter + width,
+            "dim italic",
+        )
+        pairs = zip_longest(*sides, fillvalue=Text(" " * (gutter + half)))
+        return [folded] * bool(prompt) + [Text.assemble(left, (" │ ", "dim"), right) for left, right in pairs]
+
+    def _beside_caption(self, number: int, heat: "core.viewing.HeatMap", gutter: int, width: int) -> list[Text]:
         most_lines = max(2, min(_MOST_LINES, self.size.height // 4))
         # Wide characters take two cells, and wrapping wastes a little of each line.
         start = heat.text[:200]

@@ -44,7 +44,13 @@ class TermView(Vertical):
             "bold" if page.kind != "all" else "dim",
         )
         self._heading.say(
-            Text.assemble(heading, "   ", core.report.legend(palette) if page.maps and page.maps[0].label else "")
+            Text.assemble(
+                heading,
+                "   ",
+                core.report.legend(palette, str(page.maps[0].target) if page.maps[0].rival else "the prediction")
+                if page.maps and page.maps[0].label
+                else "",
+            )
         )
         self.rows.fill(page.maps)
 

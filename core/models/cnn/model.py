@@ -12,7 +12,7 @@ from ...corpus.rows import Rows
 from ...corpus.tokens import Tokens
 from ...errors import Unusable, require_choice
 from ...progress import Progress
-from ..model import Explanation, Model, Rule, State, in_blocks, two_sided
+from ..model import Explanation, Model, Rule, State, in_blocks, link_of, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
 from ..words import WORD_RULES, Encoded, Words, smoothed_idf
 from .network import Network, Settings, Trainer, Weights
@@ -31,7 +31,7 @@ class Cnn(Model):
     def __init__(self, weights: Weights, words: Words, idf: Array, facts: dict[str, Any], resources: Resources) -> None:
         self.weights, self.words, self._idf, self._facts, self._resources = weights, words, idf, facts, resources
         self.classes, self.parameters, self.reach = tuple(facts["classes"]), weights.count, words.rule.length
-        self.link = "sigmoid" if len(weights.output) == 1 else "softmax"
+        self.link = link_of(facts, "sigmoid" if len(weights.output) == 1 else "softmax")
         self.tokens_a_second = min(self.tokens_a_second, 10**11 // weights.kernel.size)
 
     def state(self) -> State:
@@ -96,20 +96,30 @@ class Cnn(Model):
 def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Cnn:
     settings, device, tokens = Settings.of(spec), resources.devices[0], data.rows.tokens
     words = Words.of(tokens, data.used, WORD_RULES[spec.preset])
-    rows = words.encode(tokens)
+    rows, settings = (
+        words.encode(tokens),
+        replace(settings, batch_size=-(-settings.batch_size // data.task.width) * data.task.width),
+    )
     weights, facts = _starting_weights(settings, words, tokens, data)
+    if data.task.loss == "each":
+        # Most labels are rare, and the first epochs would go to learning just that.
+        sizes = data.task.sizes(data.fit) + 1
+        weights.output_bias[:] = np.log(sizes / (len(data.fit) + 2 - sizes))
     row_weights = (data.weights / data.weights[data.fit].mean()).astype(np.float32)
     trainer: Trainer
     if device == "cpu":
-        trainer = PackedTrainer(weights, settings, rows, data.task.targets, row_weights, data.seed)
+        trainer = PackedTrainer(weights, settings, rows, data.task.targets, row_weights, data.seed, data.task.loss)
     else:
         from .torch_trainer import TorchTrainer
 
-        trainer = TorchTrainer(weights, settings, rows, data.task.targets, row_weights, data.seed, device)
+        trainer = TorchTrainer(
+            weights, settings, rows, data.task.targets, row_weights, data.seed, device, data.task.loss
+        )
     fitted = fit(trainer, partial(_load, device), rows, data, settings, progress)
     idf = smoothed_idf(count_words(rows.ids, len(words), rows.offsets, data.used).rows, len(data.used))
     facts |= {
         "classes": data.classes,
+        "loss": data.task.loss,
         "device": device,
         "epochs": fitted.epochs,
         "validation_accuracy": fitted.validation_accuracy,
@@ -154,8 +164,14 @@ def _starting_weights(
 ) -> tuple[Weights, dict[str, Any]]:
     rng, given = np.random.default_rng(data.seed), data.vectors
     if given is None:
-        return Weights.initial(settings, len(words), len(data.classes), rng), {}
-    weights = Weights.initial(replace(settings, dimensions=given.vectors.shape[1]), len(words), len(data.classes), rng)
+        return Weights.initial(settings, len(words), len(data.classes), rng, data.task.loss == "each"), {}
+    weights = Weights.initial(
+        replace(settings, dimensions=given.vectors.shape[1]),
+        len(words),
+        len(data.classes),
+        rng,
+        data.task.loss == "each",
+    )
     index, vocabulary = {word: number for number, word in enumerate(given.words)}, tokens.vocabulary
     numbers = np.array([index.get(vocabulary.words[vocabulary.index[word]], -1) for word in words.spellings], np.int64)
     found = np.flatnonzero(numbers >= 0)

@@ -75,7 +75,7 @@ class Weights:
     output_bias: Array
 
     @classmethod
-    def initial(cls, settings: Settings, words: int, labels: int, rng: np.random.Generator) -> Self:
+    def initial(cls, settings: Settings, words: int, labels: int, rng: np.random.Generator, each: bool = False) -> Self:
         """As Keras starts them: embeddings within ±0.05, Glorot's uniform rule, and biases of zero."""
 
         def uniform(limit: float, *shape: int) -> Array:
@@ -88,7 +88,7 @@ class Weights:
             settings.dimensions,
             settings.filters,
             settings.hidden,
-            labels if labels > 2 else 1,
+            labels if labels > 2 or each else 1,
         )
         embedding = uniform(0.05, words, size)
         embedding[0] = 0

@@ -5,7 +5,9 @@ import numpy as np
 from despur.ext import convolution, dense
 
 from ...arrays import Array
+from ...corpus.task import Loss
 from ...threads import parallel, shares
+from .. import losses
 from ..words import Encoded
 from .network import Settings, Weights, adam_scales
 from .padded import aligned, flat_views, pad, padded_shapes, product, unpad, word_table, zeros
@@ -13,9 +15,17 @@ from .padded import aligned, flat_views, pad, padded_shapes, product, unpad, wor
 
 class PackedTrainer:
     def __init__(
-        self, weights: Weights, settings: Settings, rows: Encoded, labels: Array, row_weights: Array, seed: int
+        self,
+        weights: Weights,
+        settings: Settings,
+        rows: Encoded,
+        labels: Array,
+        row_weights: Array,
+        seed: int,
+        loss: Loss = "one",
     ) -> None:
         self._settings, self._rows, self._labels, self._row_weights = settings, rows, labels, row_weights
+        self._loss = loss
         self._shapes = [array.shape for array in weights.named().values()]
         self._flat, self._net = pad(weights)
         self._flat_gradient, views = flat_views(padded_shapes(weights)[1:])
@@ -95,14 +105,7 @@ class PackedTrainer:
 
     def _errors(self, logits: Array, batch: Array) -> Array:
         """The gradient of the batch's mean weighted cross-entropy."""
-        labels = self._labels[batch]
-        if logits.shape[1] == 1:
-            errors = 0.5 * np.tanh(0.5 * logits) + 0.5
-            errors[:, 0] -= labels
-        else:
-            errors = np.exp(logits - logits.max(axis=1, keepdims=True))
-            errors /= errors.sum(axis=1, keepdims=True)
-            errors[np.arange(len(batch)), labels] -= 1
+        errors = losses.errors(logits, self._labels[batch], self._loss)
         # Products of vanishing errors would be subnormal numbers, which are a hundred times slower.
         errors[np.abs(errors) < 1e-12] = 0
         errors *= self._row_weights[batch, None] / len(batch)

@@ -8,7 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...arrays import Array
+from ...corpus.task import Loss
 from ..batches import out_of_memory
+from ..losses import torch_losses
 from ..words import Encoded
 from .graphs import GraphedStep, rounded_length
 from .network import ADAM_EPSILON, Settings, Weights
@@ -25,8 +27,10 @@ class TorchTrainer:
         row_weights: Array,
         seed: int,
         device: str,
+        loss: Loss = "one",
     ) -> None:
         torch.manual_seed(seed)
+        self._loss = loss
         self._settings, self._device, on_gpu = settings, device, device != "cpu"
         self._steps = torch.zeros((), dtype=torch.float64, device=device)
         self._step = GraphedStep(self._learn, device) if on_gpu else self._learn
@@ -75,12 +79,7 @@ class TorchTrainer:
             ids = ids * (torch.rand(ids.shape, device=ids.device) >= self._settings.word_dropout)
         vectors = self._layers.embedding[ids].requires_grad_()
         logits = self._layers.forward(self._dropped(vectors, ids), real, self._settings.dropout).logits
-        if logits.shape[1] == 1:
-            losses = functional.binary_cross_entropy_with_logits(
-                logits[:, 0], self._labels[batch].float(), reduction="none"
-            )
-        else:
-            losses = functional.cross_entropy(logits, self._labels[batch], reduction="none")
+        losses = torch_losses(logits, self._labels[batch], self._loss)
         (losses * self._row_weights[batch]).mean().backward()
         assert vectors.grad is not None
         ids = ids.flatten()

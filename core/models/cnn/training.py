@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Array, gather, sample
+from ...corpus.task import Task
 from ...errors import DespurError, Option
 from ...progress import Progress
-from ..model import two_sided
+from ..losses import errors
 from ..spec import TrainingData
 from ..words import Encoded
 from .network import Network, Settings, Trainer, Weights
@@ -38,13 +39,13 @@ def fit(
     confidence.
     """
     rng = np.random.default_rng([data.seed, 2])
-    fitted, validation = data.fit, sample(data.validation, _MOST_VALIDATION_ROWS)
+    fitted, validation = data.fit, sample(data.validation.reshape(-1, data.task.width), _MOST_VALIDATION_ROWS).ravel()
     positions, offsets = gather(rows.offsets, validation)
     held_out = Encoded(rows.ids[positions], offsets)
     passes = min(-(-_LEAST_STEPS * settings.batch_size // len(fitted)), _LEAST_STEPS)
     best, best_score, weights = None, np.inf, None
     for epoch in range(1, settings.epochs + 1):
-        order = np.concatenate([rng.permutation(fitted) for _ in range(passes)])
+        order = np.concatenate([data.task.shuffled(fitted, rng) for _ in range(passes)])
         for start in range(0, len(order), step := _STEPS_A_REPORT * settings.batch_size):
             progress(f"Training, epoch {epoch}", start / len(order))
             trainer.train(order[start : start + step])
@@ -54,7 +55,7 @@ def fit(
         score, accuracy = -float(epoch), None
         if len(validation):
             score, accuracy = _judge(
-                load(weights).logits(held_out), data.task.targets[validation], data.weights[validation]
+                load(weights).logits(held_out), data.task.take(validation), data.weights[validation]
             )
         if best is None or score < best_score:
             best, best_score = Fitted(weights, epoch, accuracy), score
@@ -64,9 +65,11 @@ def fit(
     return best
 
 
-def _judge(logits: Array, labels: Array, weights: Array) -> tuple[float, float]:
-    scores = two_sided(logits) / (2 if logits.shape[1] == 1 else 1)
-    chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-    chances /= chances.sum(axis=1, keepdims=True)
-    chances[np.arange(len(labels)), labels] -= 1
-    return float(np.average((chances**2).sum(axis=1), weights=weights)), float((scores.argmax(axis=1) == labels).mean())
+def _judge(logits: Array, task: Task, weights: Array) -> tuple[float, float]:
+    """The Brier score and the accuracy."""
+    found = errors(logits, task.targets, task.loss)
+    if task.loss == "each" or logits.shape[1] == 1:
+        is_right = (np.abs(found) < 0.5).all(axis=1)
+    else:
+        is_right = logits.argmax(axis=1) == task.targets
+    return float(np.average((found**2).sum(axis=1), weights=weights)), float(is_right.mean())

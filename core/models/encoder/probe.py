@@ -7,7 +7,8 @@ import numpy as np
 from ...arrays import Array
 from ...corpus.rows import Rows
 from ...progress import Progress
-from ..model import Explanation, Model, Rule, State, two_sided
+from ..losses import errors, fit_linear
+from ..model import Explanation, Model, Rule, State, link_of, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
 from .text_vectors import TextVectors, text_vectors
 
@@ -23,7 +24,7 @@ class LinearProbe(Model):
         self.classes, self.methods = tuple(facts["classes"]), tuple(facts["methods"])
         self.reach, self.tokens_a_second = facts["reach"], facts["tokens_a_second"]
         self.parameters = state.arrays["weights"].size + state.arrays["bias"].size
-        self.link = "sigmoid" if len(self.classes) == 2 else "softmax"
+        self.link = link_of(facts, "sigmoid" if len(self.classes) == 2 else "softmax")
         self._weights, self._bias = two_sided(state.arrays["weights"]), two_sided(state.arrays["bias"][None])[0]
 
     def state(self) -> State:
@@ -58,23 +59,19 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
 
     progress(f"Loading {spec.location}", None)
     vectors = text_vectors(spec.name, resources)
-    facts = {"classes": data.classes, **vectors.embedder.facts()}
+    facts = {"classes": data.classes, "loss": data.task.loss, **vectors.embedder.facts()}
     features = _features([vectors.of(texts, progress) for texts in data.rows.texts.columns()])
-    head, heads, labels, fit, held = (
-        LogisticRegression(max_iter=300, warm_start=True),
-        [],
-        data.task.targets,
-        data.fit,
-        data.validation,
-    )
+    fit, held, heads = data.fit, data.validation, []
+    estimator = LogisticRegression(max_iter=300, warm_start=True)
     for penalty in _PENALTIES if len(held) else _PENALTIES[1:2]:
-        head.set_params(C=penalty).fit(features[fit], labels[fit], data.weights[fit])
-        loss = (
-            -data.weights[held] @ head.predict_log_proba(features[held])[np.arange(len(held)), labels[held]]
+        head = fit_linear(estimator.set_params(C=penalty), features[fit], data.task.take(fit), data.weights[fit])
+        logits = features[held] @ head["weights"] + head["bias"]
+        brier = (
+            (errors(logits, data.task.targets[held], data.task.loss) ** 2).sum(axis=1) @ data.weights[held]
             if len(held)
             else 0
         )
-        heads.append((loss, {"weights": head.coef_.T.copy(), "bias": head.intercept_.copy()}))
+        heads.append((brier, head))
     return LinearProbe(vectors, State(min(heads, key=lambda own: own[0])[1], facts))
 
 

@@ -1,0 +1,110 @@
+"""Labels that are scores, or one column a label."""
+
+import json
+from itertools import compress
+
+import numpy as np
+
+from ..arrays import Array
+from ..display import listed, shortened
+from ..errors import InputError, Message, Option
+from .cells import is_number, label_key
+from .names import LABEL_NAMES, is_id, mentions
+from .options import ReadOptions
+from .table import Table, distinct_names
+
+_LEAST_COLUMNS, _BARS = 3, 10
+_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+
+
+def cut_scores(table: Table, options: ReadOptions) -> bool:
+    """Adds a column of labels. The scores stay as they are, for the export."""
+    columns = [table.require(own, "label") for own in options.label_columns] or _score_columns(table, options)
+    if len(columns) < 2 and options.threshold is None:
+        if options.band is not None:
+            raise InputError(Option("band"), " lies around a ", Option("threshold"), ". Give that too.")
+        return False
+    if not columns:
+        raise InputError(f"Which column of {table.name} has the scores? Name it with ", Option("label"), ".")
+    scores = np.column_stack([_numbers(table, own) for own in columns])
+    known = scores[~np.isnan(scores)]
+    if options.threshold is None and not np.isin(known, (0, 1)).all():
+        raise InputError(f"The columns {listed(columns, 4)} hold scores. ", *threshold_advice(known))
+    threshold = 0.5 if options.threshold is None else options.threshold
+    is_left = np.isnan(scores).all(axis=1) | (np.abs(scores - threshold) < (options.band or 0) - 1e-12).any(axis=1)
+    is_high = scores >= threshold
+    if not options.class_names and (is_high[~is_left].all() or not is_high[~is_left].any()):
+        raise InputError(f"A threshold of {threshold:g} leaves no row on one side. ", *threshold_advice(known))
+    if len(columns) == 1:
+        table.label, table.kind, cells = (
+            f"{columns[0]}>={threshold:g}",
+            "scores",
+            np.where(is_high[:, 0], "1", "0").tolist(),
+        )
+        table.notes.append(f"The label is 1 where {columns[0]} is at least {threshold:g}, and else 0.")
+    else:
+        table.label, table.kind = distinct_names([*table.columns, "labels"])[-1], "lists"
+        cells = [json.dumps(list(compress(columns, own))) for own in is_high.tolist()]
+        if absent := list(compress(columns, is_high.sum(axis=0) == 0)):
+            table.notes.append(f"Left out the label {listed(absent)}, which no row has.")
+    table.put(table.label, ["" if left else cell for left, cell in zip(is_left.tolist(), cells, strict=True)], columns)
+    return True
+
+
+def threshold_advice(scores: Array) -> Message:
+    """The middle of the scale, unless that leaves under a twentieth of the rows on one side."""
+    if not len(scores):
+        return ("No row has a score. Check ", Option("label"), ".")
+    counts, edges = np.histogram(scores, _BARS)
+    middle = 0.5 if 0 <= edges[0] <= edges[-1] <= 1 else (edges[0] + edges[-1]) / 2
+    proposed = (
+        middle
+        if 0.05 <= np.mean(scores >= middle) <= 0.95
+        else np.median(scores[scores > scores.min()].tolist() or scores)
+    )
+    bars = (
+        f"  {low:>8.3g} {'█' * round(30 * count / counts.max()):<30} {count:,}"
+        for low, count in zip(edges, counts, strict=False)
+    )
+    return (
+        "To cut them, add ",
+        Option("threshold", f"{proposed:.3g}"),
+        "\n".join([f", which {np.mean(scores >= proposed):.0%} reach:", *bars]),
+    )
+
+
+def _score_columns(table: Table, options: ReadOptions) -> list[str]:
+    """The one that was named, or else all that run from 0 to 1, unless a column is named as labels are."""
+    if options.label:
+        return [table.require(options.label, "label")] if options.threshold is not None else []
+    if named := [own for own in table.columns if mentions(own, LABEL_NAMES)]:
+        return named[:1] if options.threshold is not None and len(named) == 1 else []
+    samples = {
+        name: [own for own in table.sample(name, 300) if own.strip()]
+        for name in table.columns[:200]
+        if not is_id(name) and name not in options.text
+    }
+    shares = [
+        name for name, own in samples.items() if own and all(is_number(one) and 0 <= _number(one) <= 1 for one in own)
+    ]
+    return (
+        shares
+        if (len(shares) >= _LEAST_COLUMNS and options.conventions is not False) or options.threshold is not None
+        else []
+    )
+
+
+def _numbers(table: Table, column: str) -> Array:
+    cells = table.strings(column).to_pylist()
+    try:
+        known = {cell: _number(cell) for cell in set(cells)}
+    except ValueError:
+        odd = next(own for own in cells if own.strip() and not is_number(own.strip()) and label_key(own) not in _TRUTHS)
+        raise InputError(
+            f"The column '{column}' must hold numbers, and has '{shortened(odd, 30)}'. Check ", Option("label"), "."
+        ) from None
+    return np.array([known[cell] for cell in cells])
+
+
+def _number(cell: str) -> float:
+    return _TRUTHS[key] if (key := cell.strip().lower()) in _TRUTHS else float(key.replace(",", ".") or "nan")
