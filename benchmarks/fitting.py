@@ -91,9 +91,19 @@ def fit(real: Sequence[Case], planted: Sequence[Case]) -> Weights:
         tried: Any = copy.deepcopy(best)
         for at in rng.choice(len(FREE), 2, replace=False):
             tried[FREE[at][0]][FREE[at][1]] += float(rng.choice([-2, -1, 1, 2]))
-        if tried["broad"]["z"] >= 2 and (own := merit(tried)) > most:
+        if _is_allowed(tried) and (own := merit(tried)) > most:
             best, most = tried, own
     return best
+
+
+def _is_allowed(weights: Weights) -> bool:
+    """Plants alone would reward rare and pure terms, and fill the top of a real corpus with those."""
+    broad = weights["broad"]
+    return (
+        broad["z"] >= 3
+        and broad["class"] >= 1
+        and all(own["offset"] < 0 for own in weights.values() if own is not broad)
+    )
 
 
 def in_top(corpus: Corpus, method: str, wanted: set[str]) -> int:

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import TypeVar
 
+from .quotas import cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,7 +31,7 @@ def work_alone() -> None:
 def thread_count() -> int:
     if getattr(_local, "alone", False):
         return 1
-    return _limit or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    return _limit or cores()
 
 
 @cache

@@ -2,6 +2,8 @@
 
 import os
 import socket
+import subprocess
+import sys
 import threading
 import time
 
@@ -56,3 +58,47 @@ def test_an_unreachable_scheduler_is_a_clear_error(audited):
         assert "No Dask scheduler answers" in audited.refusal(
             "trial", "--cluster", f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         )
+
+
+@pytest.mark.parametrize("lost", ["scheduler", "worker"])
+def test_a_trial_ends_when_the_scheduler_or_every_worker_is_lost(audited, lost):
+    audited("mark", "zorp")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+    options = {"stderr": subprocess.DEVNULL}
+    parts = {
+        "scheduler": subprocess.Popen(
+            [
+                *dask,
+                "scheduler",
+                "--host=127.0.0.1",
+                f"--port={port}",
+                "--dashboard-address=127.0.0.1:0",
+                "--no-dashboard",
+            ],
+            **options,
+        ),
+        "worker": subprocess.Popen(
+            [*dask, "worker", address, "--host=127.0.0.1", "--nthreads=1", "--no-nanny", "--no-dashboard"], **options
+        ),
+    }
+    script = "import despur.cli, despur.core.execution.cluster as c; c.IDLE_SECONDS = 3; despur.cli.main()"
+    try:
+        Client(address, timeout=60, set_as_default=False).close()
+        trial = subprocess.Popen(
+            [sys.executable, "-c", script, "trial", "--cluster", address, "-w", audited.workspace],
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        while not list(audited.workspace.glob("derived/*/*-predictions-*")) and trial.poll() is None:
+            time.sleep(0.05)
+        parts[lost].kill()
+        said = trial.communicate(timeout=60)[1]
+    finally:
+        for process in parts.values():
+            process.kill()
+            process.wait()
+    assert trial.returncode == 3
+    assert f"{lost} " in said and "it resumes" in said

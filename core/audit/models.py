@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, sample
-from ..display import listed
-from ..errors import Command, InputError, NoModel, Unusable, warn
+from ..display import listed, percent
+from ..errors import Command, InputError, NoModel, Option, Unusable, warn
 from ..evaluate.recipes import Recipe
-from ..evaluate.scoring import accuracy, macro_f1
+from ..evaluate.scoring import accuracy, is_at_chance, macro_f1
 from ..execution.resources import Allowed
 from ..explain.analysis import Analysis, analyse
 from ..explain.relevance import methods_of
@@ -174,7 +174,17 @@ class Models:
         return self._analyses[key, method]
 
     def summary(self, name: str) -> dict[str, Any]:
-        return dict(self._cache.json(f"{self.key(name)}-summary.json", "audit", lambda: self._summarise(name)))
+        found = dict(self._cache.json(f"{self.key(name)}-summary.json", "audit", lambda: self._summarise(name)))
+        if found.get("at_chance"):
+            warn(
+                f"{found['name']} is no better than chance on these rows (accuracy {percent(found['accuracy'])}). "
+                f"If its outputs "
+                f"are not in the order {listed(self._workspace.corpus.classes)}, or are named otherwise, "
+                f"pair them with ",
+                Option("label_map"),
+                ".",
+            )
+        return found
 
     def _summarise(self, name: str) -> dict[str, Any]:
         corpus, facts, predictions = self._workspace.corpus, self.facts(name), self.analysis(name).predictions
@@ -183,7 +193,12 @@ class Models:
             if facts["pretrained"] and not self._workspace.settings.has_test_file
             else corpus.test
         )
+        if facts.get("other_labels"):
+            chances = np.exp(self.analysis(name).logits)
+            predictions = np.where(1 - chances.sum(axis=1) > chances.max(axis=1), len(corpus.label_names), predictions)
+            facts = facts | {"rows_of_other_labels": int((predictions[rows] == len(corpus.label_names)).sum())}
         return {
+            "at_chance": bool(facts["pretrained"]) and is_at_chance(corpus.task.take(rows), predictions[rows]),
             "id": name,
             "name": self.recipes()[name].spec.name,
             **{key: value for key, value in facts.items() if key not in ("classes", "loss")},

@@ -207,7 +207,8 @@ def _executor(resources: Allowed, spec: ModelSpec) -> Executor:
         from ..execution.cluster import cluster_executor
 
         return partial(cluster_executor, resources.cluster)
-    return partial(local_executor, spec, resources.processes)
+    # A GPU that takes one process only is already held by this one.
+    return partial(local_executor, spec, resources.processes and not any(gpu.is_exclusive for gpu in resources.gpus))
 
 
 def _further_paths(request: TrialRequest) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,9 +74,18 @@ class Tokenizer:
 
     def spans(self, text: str) -> Array:
         """The start and end of each token, in characters."""
-        texts = Texts.of([text])
-        byte_spans = self._run(texts, slice(0, 1), spans=True)[3]
-        return byte_spans if text.isascii() else offsets_of(texts.data & 0xC0 != 0x80)[byte_spans]
+        return self.spans_by_cell([text])[0]
+
+    def spans_by_cell(self, texts: Sequence[str]) -> list[Array]:
+        """As `spans`, in one pass."""
+        if not texts:
+            return []
+        _, _, _, byte_spans, lengths = self._run(cells := Texts.of(texts), slice(0, len(texts)), spans=True)
+        byte_spans = byte_spans - np.repeat(cells.offsets[:-1], lengths)[:, None]
+        return [
+            own if text.isascii() else offsets_of(Texts.of([text]).data & 0xC0 != 0x80)[own]
+            for text, own in zip(texts, np.split(byte_spans, np.cumsum(lengths)[:-1]), strict=True)
+        ]
 
     def _run(self, texts: Texts, cells: slice, spans: bool) -> tuple[kernel.Lexicon, Array, Array, Array, Array]:
         offsets = texts.offsets[cells.start : cells.stop + 1]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..display import counted, listed, percent
 from .comparison import LEAST_LOSS, gain, harm_on, is_loss
+from .metrics import meaning_of
 from .results import Arm, LabelDoubt, Metric, Outcome, Probed
 
 LEAST_VALIDATION_ROWS = 10
@@ -52,7 +53,15 @@ def decide(arms: Sequence[Arm], grounds: Grounds, place_of_use: str | None = Non
 
 def _by_place_of_use(remedies: Sequence[Arm], file: str) -> Decision:
     # Rows of one label have no macro-F1 worth the name.
-    name, title = ("macro_f1", "macro-F1") if remedies[0].choice["auc"].mean is not None else ("accuracy", "accuracy")
+    if remedies[0].choice["auc"].mean is None:
+        return _by_metric(remedies, file, "accuracy")
+    # In another place the usual threshold may suit no arm, and hide that one of them orders the rows better.
+    by_f1, by_auc = (_by_metric(remedies, file, name) for name in ("macro_f1", "auc"))
+    return by_auc if by_f1.outcome != "repair" and by_auc.outcome == "repair" else by_f1
+
+
+def _by_metric(remedies: Sequence[Arm], file: str, name: str) -> Decision:
+    title = meaning_of(name, None)
     ranked = sorted(remedies, key=lambda arm: -gain(name, arm.choice[name]))
     better = [arm for arm in ranked if arm.choice[name].within_noise is False and gain(name, arm.choice[name]) > 0]
     sound = [arm for arm in better if _beats_control(arm.choice[name]) and not harm_on(file, arm.choice)]

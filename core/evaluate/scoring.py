@@ -20,6 +20,13 @@ def accuracy(task: Task, predictions: Array) -> float | None:
     return mean_of(task.is_right(predictions))
 
 
+def is_at_chance(task: Task, predictions: Array) -> bool:
+    """Whether the same predictions, dealt to the rows at random, would be right about as often or more."""
+    rng = np.random.default_rng(0)
+    dealt = [task.is_right(rng.permutation(predictions)).sum() for _ in range(20)]
+    return bool(len(task) and task.is_right(predictions).sum() <= np.mean(dealt) + 2 * np.std(dealt))
+
+
 def macro_f1(task: Task, predictions: Array) -> float | None:
     return macro_f1_draws(Resampler(np.zeros(len(task), int)), np.arange(len(task)), task, predictions).value
 

@@ -1,10 +1,14 @@
 """Runs work on an existing Dask cluster. Workers share no files with this machine: all they need is sent."""
 
+import asyncio
 import logging
+import os
+import threading
+import time
 import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Future, InvalidStateError
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -25,7 +29,8 @@ from ..evaluate.recipes import Recipe
 from ..evaluate.trial import Submit
 from ..threads import work_alone
 
-CONNECT_SECONDS, WORKER_SECONDS = 3, 600
+CONNECT_SECONDS, WORKER_SECONDS, ANSWER_SECONDS, IDLE_SECONDS = 3, 600, 30, 60
+_SCHEDULER_LOST = "The Dask scheduler no longer answers."
 
 
 @contextmanager
@@ -40,7 +45,7 @@ def connected(address: str) -> Iterator[Any]:
         raise InputError(
             f"No Dask scheduler answers at {address}. Check that it runs, and that the address is like tcp://HOST:8786."
         ) from None
-    with client, warnings.catch_warnings():
+    with _closing(client), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
@@ -52,18 +57,53 @@ def connected(address: str) -> Iterator[Any]:
 
 
 @contextmanager
+def _closing(client: Any) -> Iterator[None]:
+    """Without its scheduler, a client would wait for ever to say goodbye."""
+    try:
+        yield
+    finally:
+        with suppress(TimeoutError, OSError):
+            client.close(timeout=CONNECT_SECONDS)
+
+
+@contextmanager
 def cluster_executor(address: str, data: TrialData, tasks: int) -> Iterator[Submit]:
     with connected(address) as client:
-        shared = _share(client, replace(data, resources=data.resources.without_objects()))
-        running = []
+        shared, places = _share(client, replace(data, resources=data.resources.without_objects())), _places(client)
+        running, ended = dict[Any, Future[Trained]](), threading.Event()
 
         def submit(recipe: Recipe) -> Future[Trained]:
-            remote, local = client.submit(_run, shared, _Sealed(recipe), pure=False), Future[Trained]()
+            remote, local = client.submit(_run, shared, _Sealed((recipe, places)), pure=False), Future[Trained]()
             remote.add_done_callback(lambda done: _hand_over(done, local))
-            running.append(remote)
+            running[remote] = local
             return local
 
-        yield submit
+        threading.Thread(target=_watch, args=(client, running, ended), daemon=True).start()
+        try:
+            yield submit
+        finally:
+            ended.set()
+
+
+def _places(client: Any) -> dict[str, int]:
+    """Each worker's number among those on its machine, by its address."""
+    addresses = sorted(client.nthreads())
+    hosts = [address.rpartition(":")[0] for address in addresses]
+    return {address: hosts[:at].count(hosts[at]) for at, address in enumerate(addresses)}
+
+
+def _watch(client: Any, running: dict[Any, Future[Trained]], ended: threading.Event) -> None:
+    """Fails what is still running once the scheduler has gone, or has had no worker for a while."""
+    seen, problem = time.monotonic(), None
+    while not (problem or ended.wait(1)):
+        try:
+            seen = time.monotonic() if client.sync(client.scheduler.ncores, callback_timeout=ANSWER_SECONDS) else seen
+            problem = "Every worker of the cluster has gone." if time.monotonic() - seen > IDLE_SECONDS else None
+        except (OSError, RuntimeError, AttributeError, CancelledError):
+            problem = _SCHEDULER_LOST
+    for local in list(running.values()) if problem else ():
+        with suppress(InvalidStateError):
+            local.set_exception(DespurError(f"{problem} Run the trial again; it resumes."))
 
 
 def build_on_cluster(
@@ -99,16 +139,22 @@ def _unseal(sealed: _Sealed) -> Any:
     return sealed.value
 
 
-def _run(data: TrialData, recipe: _Sealed) -> Trained:
+def _run(data: TrialData, sealed: _Sealed) -> Trained:
+    from distributed import get_worker
+
     work_alone()
-    return run_task(data, recipe.value)
+    (recipe, places), devices = sealed.value, sorted(data.resources.devices)
+    return run_task(data, recipe, devices[places.get(get_worker().address, os.getpid()) % len(devices)])
 
 
 def _hand_over(remote: Any, local: Future[Trained]) -> None:
-    try:
-        local.set_result(remote.result())
-    except BaseException as error:
-        local.set_exception(error)
+    with suppress(InvalidStateError):
+        try:
+            local.set_result(remote.result())
+        except (CancelledError, asyncio.CancelledError):
+            local.set_exception(DespurError(f"{_SCHEDULER_LOST} Run the trial again; it resumes."))
+        except BaseException as error:
+            local.set_exception(error)
 
 
 def _shard(texts: Texts, first: int, last: int) -> Texts:

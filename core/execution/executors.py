@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from queue import SimpleQueue
 from typing import Any
 
 from ..errors import DespurError, Option
@@ -15,6 +16,7 @@ from ..evaluate.predictions import Trained, run_task
 from ..evaluate.recipes import Recipe
 from ..evaluate.trial import Submit
 from ..models.spec import ModelSpec
+from ..quotas import memory
 from ..threads import limit_threads, thread_count, work_alone
 
 _BYTES_A_TOKEN, _BYTES_A_WORKER = 80, 600_000_000
@@ -22,28 +24,38 @@ _BYTES_A_TOKEN, _BYTES_A_WORKER = 80, 600_000_000
 _assigned: tuple[TrialData, str] | None = None
 
 
-def worker_devices(data: TrialData, spec: ModelSpec, tasks: int) -> list[str]:
+def worker_devices(data: TrialData, spec: ModelSpec, tasks: int, processes: bool = True) -> list[str]:
     """One entry for each worker to start."""
     devices = data.resources.devices
     if devices != ["cpu"] and spec.entry.sharing_a_gpu:
-        wanted = devices * spec.entry.sharing_a_gpu
+        wanted = devices * (spec.entry.sharing_a_gpu if processes else 1)
     else:
         wanted = ["cpu"] * (1 if spec.entry.uses_every_core else thread_count())
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    fitting = memory // (_BYTES_A_WORKER + _BYTES_A_TOKEN * len(data.corpus.tokens.ids))
+    fitting = memory() // (_BYTES_A_WORKER + _BYTES_A_TOKEN * len(data.corpus.tokens.ids))
     return wanted[: max(1, min(tasks, fitting, max(thread_count(), len(devices))))]
 
 
 @contextmanager
 def local_executor(spec: ModelSpec, processes: bool, data: TrialData, tasks: int) -> Iterator[Submit]:
-    devices = worker_devices(data, spec, tasks)
-    if len(devices) > 1 and (processes or devices[0] != "cpu"):
+    devices = worker_devices(data, spec, tasks, processes)
+    if len(devices) > 1 and processes:
         with _processes(data, devices) as submit:
             yield submit
         return
     threads = ThreadPoolExecutor(len(devices), "trial", initializer=work_alone if len(devices) > 1 else None)
+    free = SimpleQueue[str]()
+    for device in devices:
+        free.put(device)
+
+    def run(recipe: Recipe) -> Trained:
+        device = free.get()
+        try:
+            return run_task(data, recipe, None if device == "cpu" else device)
+        finally:
+            free.put(device)
+
     try:
-        yield lambda recipe: threads.submit(run_task, data, recipe)
+        yield lambda recipe: threads.submit(run, recipe)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
 

@@ -18,7 +18,7 @@ from typing import Any
 
 from ..display import listed
 from ..errors import InputError, Unusable
-from ..workspace.files import read_json, write_json
+from ..workspace.files import read_json, take_lock, write_json
 from ..workspace.workspace import make_folder
 
 JOB_VARIABLE = "DESPUR_JOB"
@@ -72,7 +72,7 @@ class Jobs:
             "COLUMNS": "100",
         }
         with (folder / "alive").open("w") as alive, (folder / "log").open("w") as log:
-            fcntl.flock(alive, fcntl.LOCK_EX)
+            take_lock(alive)
             process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "despur", *arguments],
                 stdin=subprocess.DEVNULL,

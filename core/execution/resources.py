@@ -4,12 +4,14 @@ import copy
 import os
 import re
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from ..errors import InputError, Option
+from ..errors import InputError, Option, warn
 from ..models.spec import located
+from . import gpus
+from .gpus import Gpu
 
 
 @dataclass(frozen=True)
@@ -47,25 +49,35 @@ class Allowed:
         if self.device not in ("auto", "cpu") and self.cluster is None:
             _ = self.devices
 
-    @cached_property
+    @property
     def devices(self) -> list[str]:
-        """The GPUs to use, or just the CPU. torch is imported only where there may be a GPU."""
-        match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", self.device)
-        if match is None:
-            raise InputError(f"There is no device '{self.device}'. Choose from: auto, cpu, cuda, cuda:N.")
-        may_have_gpu = any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")))
-        if self.device == "cpu" or (self.device == "auto" and not may_have_gpu):
-            return ["cpu"]
-        import torch
+        """The GPUs to use, the freest first, or just the CPU."""
+        return [gpu.name for gpu in self.gpus] or ["cpu"]
 
-        gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
-        chosen = [gpu for gpu in gpus if match[1] is None or gpu == f"cuda:{int(match[1])}"]
-        if not chosen and self.device != "auto":
-            found = f"only {', '.join(gpus)}" if gpus else "no CUDA GPU"
-            raise InputError(
-                Option("device", self.device),
-                f" was asked for, but PyTorch sees {found}. Use ",
-                Option("device", "cpu"),
-                " or auto.",
-            )
-        return chosen or ["cpu"]
+    @property
+    def gpus(self) -> list[Gpu]:
+        return _usable(self.device)
+
+
+@cache
+def _usable(device: str) -> list[Gpu]:
+    """torch is imported only where there may be a GPU."""
+    if (match := re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", device)) is None:
+        raise InputError(f"There is no device '{device}'. Choose from: auto, cpu, cuda, cuda:N.")
+    if device == "cpu" or (device == "auto" and not gpus.may_have_gpu()):
+        return []
+    seen = gpus.listed_gpus()
+    flaws = {gpu: gpus.flaw_of(gpu) for gpu in seen if match[1] is None or gpu.name == f"cuda:{int(match[1])}"}
+    usable, reasons = (
+        [gpu for gpu in flaws if not flaws[gpu]],
+        "; ".join(f"{gpu.name}: {own}" for gpu, own in flaws.items() if own),
+    )
+    if not usable and device != "auto":
+        found = f"only {', '.join(gpu.name for gpu in seen)}" if seen else "no CUDA GPU"
+        cause = f"it cannot be used ({reasons})" if reasons else f"PyTorch sees {found}"
+        raise InputError(
+            Option("device", device), f" was asked for, but {cause}. Use ", Option("device", "cpu"), " or auto."
+        )
+    if reasons:
+        warn(f"{'Some GPUs are left out' if usable else 'The CPU is used, since no GPU can be'} ({reasons}).")
+    return usable

@@ -23,7 +23,8 @@ def explain_rows(
     if method not in methods_of(model):
         raise InputError(f"This model cannot explain by {method}. Choose from: {listed(methods_of(model))}.")
     if method == "occlusion" or not len(rows):
-        return occlude(model, rows, targets)
+        with model.in_full_precision():
+            return occlude(model, rows, targets)
     return model.explain(rows, Rule(method, delta), targets)
 
 

@@ -1,8 +1,7 @@
 """Replaces runs of tokens, in ids and in text alike. Every edit is made of these."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 import numpy as np
 
@@ -14,6 +13,8 @@ from ..corpus.tokens import Tokens, tokenize
 from ..corpus.vocabulary import Vocabulary
 from .spelling import is_unspaced
 
+Change = tuple[int, int, str]
+"""From which character to which, and what to put there."""
 _LOOKAHEAD = 40
 BLANK = "<blank>"
 """A token that keeps its place but has a zero vector and no text. No tokenizer makes it."""
@@ -79,31 +80,46 @@ def _tokenize_replacements(replacements: Sequence[str], vocabulary: Vocabulary) 
 
 def _splice_texts(rows: Rows, splices: Splices, result: Tokens) -> Texts:
     """Spacing is kept tidy, except where that would run two tokens into one."""
-    tokenizer, words = rows.tokens.vocabulary.tokenizer, result.vocabulary.words
-    edited = {}
-    for cell, indices in groupby(range(len(splices.cells)), key=lambda index: int(splices.cells[index])):
-        text, first = rows.texts.cell(cell), rows.tokens.cell_offsets[cell]
-        spans = tokenizer.spans(text).tolist()
-        changes = [
-            (*_characters(spans, splices.starts[at] - first, splices.stops[at] - first, len(text)), replacement)
-            for at in indices
-            for replacement in [splices.replacements[splices.choices[at]].replace(BLANK, "")]
-        ]
-        ids = result.ids[result.cell_offsets[cell] : result.cell_offsets[cell + 1]].tolist()
-        tidy = _rewrite_tidily(text, changes)
-        holds = tokenizer.words(tidy) == [words[word] for word in ids if words[word] != BLANK]
-        edited[cell] = tidy if holds else _rewrite_with_spaces(text, changes, spans)
+    tokenizer, cells = rows.tokens.vocabulary.tokenizer, np.unique(splices.cells).tolist()
+    texts = list(map(rows.texts.cell, cells))
+    spans, changes = (
+        dict(zip(cells, tokenizer.spans_by_cell(texts), strict=True)),
+        {cell: list[Change]() for cell in cells},
+    )
+    firsts, replacements = (
+        rows.tokens.cell_offsets[splices.cells],
+        [own.replace(BLANK, "") for own in splices.replacements],
+    )
+    sizes = dict(zip(cells, map(len, texts), strict=True))
+    for cell, start, stop, choice in np.column_stack(
+        [splices.cells, splices.starts - firsts, splices.stops - firsts, splices.choices]
+    ).tolist():
+        changes[cell].append((*_characters(spans[cell], start, stop, sizes[cell]), replacements[choice]))
+    tidy = [_rewrite_tidily(text, changes[cell]) for cell, text in zip(cells, texts, strict=True)]
+    edited = {
+        cell: new if holds else _rewrite_with_spaces(text, changes[cell], spans[cell].tolist())
+        for cell, text, new, holds in zip(cells, texts, tidy, _read_back(tidy, cells, result), strict=True)
+    }
     return rows.texts.replaced(edited)
 
 
-def _characters(spans: list[list[int]], start: int, stop: int, size: int) -> tuple[int, int]:
+def _read_back(texts: Sequence[str], cells: Sequence[int], wanted: Tokens) -> Iterator[bool]:
+    """Whether each text has just the tokens of its cell."""
+    found, words = tokenize(Texts.of(texts), wanted.vocabulary.tokenizer), wanted.vocabulary.words
+    spelled, bounds = [found.vocabulary.words[word] for word in found.ids.tolist()], found.offsets.tolist()
+    for cell, start, stop in zip(cells, bounds, bounds[1:], strict=False):
+        ids = wanted.ids[wanted.cell_offsets[cell] : wanted.cell_offsets[cell + 1]].tolist()
+        yield spelled[start:stop] == [words[word] for word in ids if words[word] != BLANK]
+
+
+def _characters(spans: Array, start: int, stop: int, size: int) -> tuple[int, int]:
     if stop > start:
-        return spans[start][0], spans[stop - 1][1]
-    place = spans[start][0] if start < len(spans) else spans[-1][1] if spans else size
+        return int(spans[start, 0]), int(spans[stop - 1, 1])
+    place = int(spans[start, 0] if start < len(spans) else spans[-1, 1] if len(spans) else size)
     return place, place
 
 
-def _rewrite_with_spaces(text: str, changes: list[tuple[int, int, str]], spans: list[list[int]]) -> str:
+def _rewrite_with_spaces(text: str, changes: list[Change], spans: list[list[int]]) -> str:
     for start, stop, replacement in reversed(changes):
         after = text[stop:]
         # An @ inside an e-mail address must not become a mention when it is parted from the word before it.
@@ -113,7 +129,7 @@ def _rewrite_with_spaces(text: str, changes: list[tuple[int, int, str]], spans: 
     return text
 
 
-def _rewrite_tidily(text: str, changes: list[tuple[int, int, str]]) -> str:
+def _rewrite_tidily(text: str, changes: list[Change]) -> str:
     for start, stop, replacement in reversed(changes):
         before, after = text[:start], text[stop:]
         if start == stop:

@@ -52,8 +52,8 @@ class _InText(SelfEditing):
     def spans(self, rows: Rows) -> Spans:
         """The tokens that each match touches. One that touches none counts at the token after it."""
         found, offsets = [np.empty((2, 0), np.int64)], rows.tokens.cell_offsets
-        for cell in self._cells(rows.texts).tolist():
-            tokens = self.speller.tokenizer.spans(text := rows.texts.cell(cell))
+        texts = list(map(rows.texts.cell, cells := self._cells(rows.texts).tolist()))
+        for cell, text, tokens in zip(cells, texts, self.speller.tokenizer.spans_by_cell(texts), strict=True):
             if len(tokens) and (matches := [own.span() for own in _compiled(self.pattern).finditer(text)]):
                 starts = np.minimum(
                     np.searchsorted(tokens[:, 1], [own[0] for own in matches], "right"), len(tokens) - 1

@@ -11,11 +11,14 @@ from ..errors import DespurError, Option
 Result = TypeVar("Result")
 
 
-def by_length(lengths: Array, tokens: int, work: Callable[[Array], Result]) -> Iterator[tuple[Array, Result]]:
+def by_length(
+    lengths: Array, tokens: int, work: Callable[[Array], Result], padded: bool = True
+) -> Iterator[tuple[Array, Result]]:
     """Runs `work` on batches of at most `tokens` padded tokens, longest first, and halves that when memory runs out."""
     order, start = (-lengths).argsort(kind="stable"), 0
     while start < len(order):
         batch = order[start : start + max(1, tokens // max(int(lengths[order[start]]), 1))]
+        batch = batch if padded else batch[lengths[batch] == lengths[batch[0]]]
         try:
             result = work(batch)
         except torch.cuda.OutOfMemoryError:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -15,8 +16,9 @@ from ..errors import Command, InputError, Option
 from ..features.edits import Edit, apply_edits
 
 EPSILON = 0.01
-Link = Literal["softmax", "sigmoid", "each"]
-"""With `each`, every label has a probability of its own, and they need not sum to 1."""
+Link = Literal["softmax", "sigmoid", "each", "apart", "log"]
+"""From logits to probabilities. The last three need not sum to 1: `each` says yes or no to every label, `apart` is
+such a model where one label is wanted, and `log` has further labels that the corpus lacks."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ class Model(ABC):
 
     def probabilities(self, logits: Array) -> Array:
         scores = logits.astype(np.float64)
-        if self.link == "each":
+        if self.link == "log":
+            return np.exp(scores)
+        if self.link in ("each", "apart"):
             return np.exp(-np.logaddexp(0, -scores))
         if self.link == "sigmoid":
             scores = -np.logaddexp(0, -scores)
@@ -102,6 +106,10 @@ class Model(ABC):
         relevance, read = np.zeros(size, np.float32), np.zeros(size, bool)
         relevance[prepared.origins[kept]], read[prepared.origins[kept]] = found.relevance[kept], found.read[kept]
         return Explanation(found.logits, found.targets, relevance, read)
+
+    def in_full_precision(self) -> AbstractContextManager[Any]:
+        """For small differences between logits, which sixteen bits round to 0."""
+        return nullcontext()
 
     def prepare(self, rows: Rows) -> Rows:
         return apply_edits(Rows(rows.tokens, lambda: rows.texts, pairs=rows.pairs), self.edits)

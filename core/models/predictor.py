@@ -8,7 +8,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..corpus.rows import Rows
-from ..errors import InputError
+from ..display import listed
+from ..errors import InputError, Option
 from .label_map import match_labels
 from .model import Link, Model, State, two_sided
 
@@ -24,7 +25,10 @@ class PythonModel(Model):
 
     def __init__(self, predictor: Any, classes: tuple[str, ...], label_map: str | None, pretrained: bool) -> None:
         self.predictor, self.classes, self.pretrained = predictor, classes, pretrained
-        own = getattr(predictor, "classes_", None)
+        # A function's columns go by their numbers, from 0.
+        own = getattr(
+            predictor, "classes_", range(len(classes)) if label_map and not hasattr(predictor, "fit") else None
+        )
         self.outputs = (
             list(range(len(classes))) if own is None else match_labels(classes, list(map(str, own)), label_map)
         )
@@ -34,12 +38,12 @@ class PythonModel(Model):
         return State(facts={"classes": self.classes, "pretrained": self.pretrained})
 
     def _logits(self, rows: Rows) -> Array:
-        texts = inputs_of(rows)
+        texts = inputs_for(self.predictor, rows)
         with given_texts():
             parts = [self._score(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]
         return np.concatenate(parts)[:, self.outputs].astype(np.float32)
 
-    def _score(self, texts: list[Any]) -> Array:
+    def _score(self, texts: Any) -> Array:
         if not hasattr(self.predictor, "predict_proba") and hasattr(self.predictor, "decision_function"):
             return two_sided(np.reshape(self.predictor.decision_function(texts), (len(texts), -1)))
         chances = self._checked(getattr(self.predictor, "predict_proba", self.predictor)(texts), len(texts))
@@ -69,6 +73,31 @@ def inputs_of(rows: Rows) -> list[Any]:
     """Strings, or a tuple of strings for each pair."""
     columns = rows.texts.columns()
     return list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
+
+
+def inputs_for(predictor: Any, rows: Rows) -> Any:
+    """A data frame, for a pipeline that picks its columns by name."""
+    first = predictor.steps[0][1] if hasattr(predictor, "steps") else predictor
+    picked = [
+        name
+        for *_, own in getattr(first, "transformers", ())
+        for name in ([own] if isinstance(own, str) else own if isinstance(own, list) else [])
+    ]
+    if not (names := picked or list(getattr(predictor, "feature_names_in_", ()))):
+        return inputs_of(rows)
+    import pandas as pd
+
+    fields, columns = rows.texts.fields, rows.texts.columns()
+    fields = tuple(names[:1]) if len(set(names)) == len(fields) == 1 else fields
+    if others := sorted(set(map(str, names)) - set(fields)):
+        raise InputError(
+            f"The model also reads the column {listed(others)}, "
+            f"and despur gives it only the text ({listed(fields)}). Add each with ",
+            Option("text"),
+            ", or wrap the model in a function of the text.",
+        )
+    frame = pd.DataFrame(dict(zip(fields, columns, strict=True)))
+    return frame.reindex(columns=getattr(predictor, "feature_names_in_", fields))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import Command, InputError, ModelAbsent, Option, Unusable
 from ..progress import Progress
 from .model import Model, State
-from .predictor import PythonModel, given_texts, inputs_of
+from .predictor import PythonModel, given_texts, inputs_for
 from .spec import ModelSpec, Resources, TrainingData
 
 
@@ -97,4 +97,6 @@ def _fitted_clone(estimator: Any, data: TrainingData) -> Any:
         # An estimator that takes no weights gets each row about as often as it weighs.
         rows = np.repeat(rows, np.floor(weights + np.random.default_rng(data.seed).random(len(rows))).astype(np.int64))
     with given_texts():
-        return fresh.fit(inputs_of(data.rows.take(rows)), np.array(data.classes)[data.task.targets[rows]], **options)
+        return fresh.fit(
+            inputs_for(fresh, data.rows.take(rows)), np.array(data.classes)[data.task.targets[rows]], **options
+        )

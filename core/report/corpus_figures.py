@@ -49,6 +49,16 @@ def model_lines(model: Mapping[str, Any], rows: int) -> list[str]:
     ]
     if not model["scored_rows"]:
         lines = [f"Model {model['id']} ({model['name']}{size}). The corpus is too small to leave any test rows."]
+    if model.get("new_head"):
+        lines.append(
+            "The checkpoint has no head for classifying, so despur trained a new one. This is not its own model."
+        )
+    if model.get("other_labels"):
+        rows_won = counted(model["rows_of_other_labels"], "row")
+        lines.append(
+            f"Its label {listed(model['other_labels'])}, which the corpus lacks, wins on {rows_won}. "
+            f"They count as wrong here, and nowhere else."
+        )
     if model.get("vector_coverage") is not None:
         lines.append(f"The word vectors cover {percent(model['vector_coverage'])} of its vocabulary.")
     if model.get("rows_cut"):

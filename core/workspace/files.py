@@ -11,13 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import msgspec
 import numpy as np
 
 from ..arrays import Array
-from ..errors import Unusable
+from ..errors import InputError, Option, Unusable
 
 Record = TypeVar("Record")
 
@@ -51,8 +51,20 @@ def sync(path: Path) -> None:
 def locked(folder: Path) -> Iterator[None]:
     """The system lets go of the lock when its holder dies, so none is ever stale."""
     with (folder / ".lock").open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        take_lock(file)
         yield
+
+
+def take_lock(file: IO[Any]) -> None:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX)
+    except OSError as error:
+        raise InputError(
+            f"The file system of {Path(file.name).parent} has no locks (flock: {error.strerror}), "
+            f"and a workspace needs them. Mount it with flock, or name a local ",
+            Option("workspace"),
+            ".",
+        ) from None
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:

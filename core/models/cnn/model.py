@@ -20,8 +20,8 @@ from .packed_network import PackedNetwork
 from .packed_trainer import PackedTrainer
 from .training import fit
 
-# For a sentence or two, the CPU has answered before torch has loaded.
-_WORTH_A_GPU = 500_000
+# Multiplications. For fewer, the CPU has answered before torch has loaded.
+_WORTH_A_GPU = 2 * 10**10
 _SUMMARY_TOKENS = 60_000
 
 
@@ -81,7 +81,7 @@ class Cnn(Model):
         )
 
     def _network(self, rows: Encoded) -> Network:
-        small = len(rows.ids) < _WORTH_A_GPU and self._resources.device == "auto"
+        small = len(rows.ids) * self.weights.kernel.size < _WORTH_A_GPU and self._resources.device == "auto"
         return self._on_cpu if small or self._resources.devices == ["cpu"] else self._on_gpu
 
     @cached_property

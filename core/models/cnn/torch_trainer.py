@@ -31,9 +31,9 @@ class TorchTrainer:
     ) -> None:
         torch.manual_seed(seed)
         self._loss = loss
-        self._settings, self._device, on_gpu = settings, device, device != "cpu"
+        self._settings, self._device, on_gpu = settings, device, device.startswith("cuda")
         self._steps = torch.zeros((), dtype=torch.float64, device=device)
-        self._step = GraphedStep(self._learn, device) if on_gpu else self._learn
+        self._graphed = GraphedStep(self._learn, device) if on_gpu else None
         self._layers, self._rows = Layers(weights, device), DeviceRows(rows, device)
         self._labels = torch.tensor(labels, dtype=torch.long, device=device)
         self._row_weights = torch.tensor(row_weights, device=device)
@@ -50,7 +50,7 @@ class TorchTrainer:
         try:
             for start in range(0, len(order), size):
                 part = slice(start, start + size)
-                self._step(on_device[part], rounded_length(self._rows.longest(order[part])))
+                (self._graphed or self._learn)(on_device[part], rounded_length(self._rows.longest(order[part])))
         except torch.cuda.OutOfMemoryError:
             raise out_of_memory(f"a batch of {size} rows") from None
 

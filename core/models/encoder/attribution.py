@@ -4,12 +4,14 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ...arrays import Array
-from .conservative import Conservative
+from .conservative import conservative
 
+_TOLERANCE = 0.01
 # Multiplications a second that a sample is sized by.
 _RATES = {"cpu": 4e10, "cuda": 1e13}
 
@@ -22,6 +24,8 @@ def by_piece(
 
     def watch(module: Any, ids: Any, vectors: Tensor) -> Tensor:
         # Positions are embedded once for the whole batch, but each row needs a gradient of its own.
+        if vectors.dim() > 3 or (inputs and vectors.shape[-2] != inputs[0].shape[-2]):
+            return vectors
         own = vectors.expand(rows, *vectors.shape[-2:]) if vectors.shape[:-2] in ((), (1,)) else vectors
         inputs.append(own.detach().contiguous().requires_grad_())
         return inputs[-1].clone()
@@ -33,7 +37,7 @@ def by_piece(
         for table in (tables if method == "lrp" else [network.get_input_embeddings()])
     ]
     try:
-        with torch.enable_grad(), Conservative() if method == "lrp" else nullcontext():
+        with torch.enable_grad(), conservative(network) if method == "lrp" else nullcontext():
             total = score(outputs := forward()).sum()
     finally:
         for hook in hooks:
@@ -41,16 +45,29 @@ def by_piece(
     parts = (
         gradient * (gradient if method == "sa" else vectors)
         for gradient, vectors in zip(torch.autograd.grad(total, inputs, allow_unused=True), inputs, strict=True)
-        if gradient is not None
+        if gradient is not None and len(gradient) == rows
     )
     values = torch.stack([part.sum(dim=-1) for part in parts]).sum(dim=0)
     return outputs.detach().cpu().numpy(), values.detach().cpu().numpy()
 
 
-def methods_for(network: Any, tokenizer: Any, device: str) -> tuple[str, ...]:
-    with Conservative() as rule, torch.no_grad():
-        network(**tokenizer(["a"], return_tensors="pt").to(device))
-    return ("lrp", "sa") if rule.attentions else ()
+def methods_for(network: Any, forward: Callable[[], Tensor]) -> tuple[str, ...]:
+    """Both, if the rule is found to hold: with its biases at 0, a model's relevance must sum to its output.
+
+    `forward` runs one row, in 32 bits.
+    """
+    biases = {own: own.data for name, own in network.named_parameters() if name.endswith("bias")}
+    try:
+        for own in biases:
+            own.data = torch.zeros_like(own)
+        outputs, values = by_piece(network, forward, lambda found: found[:, :1], "lrp", 1)
+    except (RuntimeError, IndexError):
+        return ()
+    finally:
+        for own, data in biases.items():
+            own.data = data
+    holds = abs(values.sum() - outputs[0, 0]) <= _TOLERANCE * max(abs(outputs[0, 0]), np.abs(values).sum() / 10)
+    return ("lrp", "sa") if holds and values.any() else ()
 
 
 def tokens_a_second(network: Any, device: str) -> int:

@@ -1,10 +1,11 @@
 """The conservative rule of Ali et al. 2022, without a copy of any model's code.
 
-Holding three things constant makes a transformer locally linear, and gradient × input then conserves relevance:
-LayerNorm's standard deviation, each activation's ratio f(x)/x, and the attention weights.
+Holding some things constant makes a transformer locally linear, and gradient × input then conserves relevance: each
+norm's scale, each activation's ratio f(x)/x, and the attention weights. The two factors of a gate get half each.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -13,26 +14,41 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 _ACTIVATIONS = {functional.gelu, functional.silu, functional.mish, functional.tanh, torch.tanh, Tensor.tanh}
+_CONSTANT = {torch.rsqrt, Tensor.rsqrt, functional.softmax, torch.softmax, Tensor.softmax}
+_PRODUCTS = {torch.mul, Tensor.mul, Tensor.__mul__}
 
 
-class Conservative(TorchFunctionMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.attentions = 0
-        """If this stays 0, the model computes attention by hand, where the rule does not reach."""
+@contextmanager
+def conservative(network: torch.nn.Module) -> Iterator[None]:
+    """An activation that is written out by hand is known by its class, which is in transformers.activations."""
+    written = [own for own in network.modules() if type(own).__module__.endswith(".activations")]
+    hooks = [own.register_forward_hook(lambda _, inputs, output: _by_ratio(inputs[0], output)) for own in written]
+    try:
+        with _Rules():
+            yield
+    finally:
+        for hook in hooks:
+            hook.remove()
 
+
+class _Rules(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         options = kwargs or {}
-        if func is functional.layer_norm:
-            return _layer_norm(*args, **options)
-        if func is functional.scaled_dot_product_attention:
-            self.attentions += 1
-            return _attention(*args, **options)
-        if func in _ACTIVATIONS and args[0].requires_grad:
-            return _Ratio.apply(args[0], func(args[0].detach(), *args[1:], **options))  # type: ignore[no-untyped-call]
+        if func in _REPLACED:
+            return _REPLACED[func](*args, **options)
+        if func in _CONSTANT:
+            return func(*args, **options).detach()
+        if func in _ACTIVATIONS:
+            return _by_ratio(args[0], func(args[0].detach(), *args[1:], **options))
+        if func in _PRODUCTS and all(isinstance(own, Tensor) and own.requires_grad for own in args):
+            return (args[0] * args[1].detach() + args[0].detach() * args[1]) / 2
         return func(*args, **options)
+
+
+def _by_ratio(inputs: Tensor, outputs: Tensor) -> Tensor:
+    return _Ratio.apply(inputs, outputs.detach()) if inputs.requires_grad else outputs  # type: ignore[no-untyped-call]
 
 
 class _Ratio(torch.autograd.Function):
@@ -64,3 +80,18 @@ def _layer_norm(
     normal = centred * (centred.detach().square().mean(axes, keepdim=True) + eps).rsqrt()
     scaled = normal if weight is None else normal * weight
     return scaled if bias is None else scaled + bias
+
+
+def _rms_norm(
+    input: Tensor, normalized_shape: tuple[int, ...], weight: Tensor | None = None, eps: float | None = None
+) -> Tensor:
+    squares = input.detach().float().square().mean(tuple(range(-len(normalized_shape), 0)), keepdim=True)
+    normal = input * (squares + (eps or torch.finfo(input.dtype).eps)).rsqrt()
+    return normal if weight is None else normal * weight
+
+
+_REPLACED: dict[Callable[..., Any], Callable[..., Tensor]] = {
+    functional.layer_norm: _layer_norm,
+    functional.rms_norm: _rms_norm,
+    functional.scaled_dot_product_attention: _attention,
+}

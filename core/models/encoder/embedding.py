@@ -1,6 +1,6 @@
 """A frozen encoder that gives each text one vector: the mean of its pieces' states, at unit length."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ...threads import thread_count
 from ..batches import by_length
 from .attribution import by_piece, methods_for, tokens_a_second
 from .loading import Checkpoint
-from .pieces import Pieces, most_pieces
+from .pieces import SENTENCES, Pieces, most_pieces
 
 _MOST_PIECES = 256
 _BATCH_PIECES = {"cpu": 2_048, "cuda": 32_768}
@@ -24,6 +24,7 @@ class Embedder:
         self.network, self.tokenizer, self.device = checkpoint.encoder().to(device), checkpoint.tokenizer(), device
         self.most_pieces = min(most_pieces(self.network, self.tokenizer), _MOST_PIECES)
         self.batch_pieces = _BATCH_PIECES[torch.device(device).type]
+        self._explained: dict[Hashable, list[tuple[Array, Array]]] = {}
         torch.set_num_threads(thread_count())
 
     def pooled(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
@@ -47,6 +48,16 @@ class Embedder:
         self, texts: list[str], directions: Array, method: str, tokenizer: Tokenizer
     ) -> list[tuple[Array, Array]]:
         """For each text: its tokens' relevance for its vector's product with its direction, and which were read."""
+        # The seeds of an arm mostly have the same head, and ask the same.
+        if (key := (tuple(texts), directions.tobytes(), method)) not in self._explained:
+            self._explained = dict(list(self._explained.items())[-3:]) | {
+                key: self._relevance(texts, directions, method, tokenizer)
+            }
+        return self._explained[key]
+
+    def _relevance(
+        self, texts: list[str], directions: Array, method: str, tokenizer: Tokenizer
+    ) -> list[tuple[Array, Array]]:
         pieces, found = Pieces([texts], self.tokenizer, self.most_pieces), dict[int, tuple[Array, Array]]()
 
         def work(batch: Array) -> Array:
@@ -62,8 +73,9 @@ class Embedder:
         return [found[row] for row in range(len(texts))]
 
     def facts(self) -> dict[str, Any]:
+        sentence = Pieces([[SENTENCES[0]]], self.tokenizer, self.most_pieces)
         return {
-            "methods": methods_for(self.network, self.tokenizer, self.device),
+            "methods": methods_for(self.network, lambda: self.pooled(sentence.batch([0], self.device))),
             "reach": self.most_pieces * 2 // 3,
             "tokens_a_second": tokens_a_second(self.network, self.device),
         }

@@ -1,54 +1,135 @@
 """Opens checkpoints. No remote code is run, no pickle is read, and nothing is fetched unless the user named it."""
 
+import json
+import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...arrays import Array, offsets_of, row_sums
+from ...display import listed
 from ...errors import InputError, Message, ModelAbsent, Option, needs_extra, parts_of
 from ..spec import Resources
 
 with needs_extra("hf", "A Hugging Face model"):
     import huggingface_hub as hub
     import transformers
+    from safetensors import safe_open
 
+os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
+
+
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+_COMPILED = {r"^_orig_mod\.": "", r"\._orig_mod\.": "."}
+# What a checkpoint may have or lack, and still be the encoder that it claims to be.
+_PRETRAINING = re.compile(
+    r"(^|\.)(cls|lm_head|pooler|position_ids|predictions|sop_classifier|vocab_\w+|mask_\w+|lm_\w+|\w+_predictions|masked_bias|rotary_emb|embeddings_project)(\.|$)|^(head|decoder)\.|attn\.bias$"
+)
+_IN_A_FUNCTION = "Wrap the model in a function, and use py:module:name."
 
 
 class Checkpoint:
     def __init__(self, name: str, resources: Resources) -> None:
         self.location, self._offline = name.partition(":")[2], name not in resources.named
-        self.config = self._load(transformers.AutoConfig)
+        adapter = self._file("adapter_config.json") if not self._file(_WEIGHTS[0], fetch=False) else None
+        self._adapter = json.loads(Path(adapter).read_bytes()) if adapter else None
+        self._base = self._adapter["base_model_name_or_path"] if self._adapter else self.location
+        self.config = self._load(
+            transformers.AutoConfig, self.location if adapter and self._file("config.json") else self._base
+        )
 
-    @property
+    @cached_property
     def has_head(self) -> bool:
-        return any(name.endswith("ForSequenceClassification") for name in self.config.architectures or ())
+        if self._file("config_setfit.json", fetch=False) or self._file("model_head.pkl", fetch=False):
+            raise InputError(
+                f"{self.location} is a SetFit model, whose head is a pickle that despur never reads. {_IN_A_FUNCTION}"
+            )
+        names = self.config.architectures or ()
+        if self._adapter or any(name.endswith("ForSequenceClassification") for name in names):
+            return True
+        # A subclass under a name of its own has a head if its weights hold one.
+        is_custom = any(not hasattr(transformers, name) for name in names)
+        return is_custom and not self._classifier_with_report()[1]["missing_keys"]
 
     def tokenizer(self) -> Any:
-        tokenizer = self._load(transformers.AutoTokenizer)
+        tokenizer = self._load(
+            transformers.AutoTokenizer, self.location if self._file("tokenizer_config.json") else self._base
+        )
         if not getattr(tokenizer, "is_fast", False) or len(tokenizer) <= len(tokenizer.all_special_ids):
             raise InputError(
                 f"{self.location} has no fast tokenizer, which despur needs to place word pieces. Save one beside it."
             )
         if tokenizer.pad_token is None:
-            tokenizer.pad_token = tokenizer.eos_token
+            tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
         return tokenizer
 
     def classifier(self, new_labels: Sequence[str] | None = None) -> Any:
         """With new labels, it gets a new head for them."""
-        options: dict[str, Any] = {"use_safetensors": True, "dtype": "float32"}
+        if self._adapter:
+            return self._adapted()
+        options: dict[str, Any] = {}
         if new_labels is not None:
             names = dict(enumerate(new_labels))
-            options |= {
+            options = {
                 "id2label": names,
-                "label2id": {name: number for number, name in names.items()},
+                "label2id": {name: at for at, name in names.items()},
                 "ignore_mismatched_sizes": True,
             }
-        return self._load(transformers.AutoModelForSequenceClassification, **options).eval()
+        network, report = self._classifier_with_report(**options)
+        self._require_whole(report, None if new_labels is None else network.base_model_prefix)
+        return network
+
+    def _classifier_with_report(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+        return self._weights(transformers.AutoModelForSequenceClassification, **options)
+
+    def _adapted(self) -> Any:
+        """A LoRA adapter, merged into its base."""
+        import peft
+
+        if not (file := self._file("adapter_model.safetensors")):
+            raise InputError(
+                f"{self.location} has no safetensors weights. Load it yourself, and call save_pretrained(FOLDER)."
+            )
+        with safe_open(file, "np") as weights:
+            heads = sorted(
+                key
+                for key in list(weights.keys())
+                if re.search(r"model\.(classifier|score|classification_head)\.(out_proj\.)?weight$", key)
+            )
+            if heads and (size := weights.get_slice(heads[-1]).get_shape()[0]) != self.config.num_labels:
+                self.config.num_labels = size
+        base, report = self._classifier_with_report(config=self.config, ignore_mismatched_sizes=bool(heads))
+        self._require_whole(report, base.base_model_prefix if heads else None)
+        with self._explaining_errors():
+            return peft.PeftModel.from_pretrained(base, str(Path(file).parent)).merge_and_unload().eval()
+
+    def _require_whole(self, report: dict[str, Any], body: str | None) -> None:
+        """Weights that the file lacks would be random. With a `body`, those outside it are a new head's."""
+        missing = [
+            key for key in report["missing_keys"] if body is None or (key.startswith(body) and "pooler" not in key)
+        ]
+        is_custom = any(not hasattr(transformers, name) for name in self.config.architectures or ())
+        unused = [
+            key
+            for key in report["unexpected_keys"]
+            if not _PRETRAINING.search(key) or (is_custom and key.startswith("head"))
+        ]
+        if missing or (unused and (body is None or is_custom)):
+            lacks, has = (
+                f" lacks {listed(sorted(missing), 3)};" * bool(missing),
+                f" has {listed(sorted(unused), 3)}, which would not be used;" * bool(unused),
+            )
+            raise InputError(
+                f"The weights of {self.location} do not fit {self.config.model_type}: "
+                f"it{lacks}{has} so it would be another model. {_IN_A_FUNCTION}"
+            )
 
     def embeddings(self) -> Array:
         return np.asarray(self.encoder().get_input_embeddings().weight.numpy())
@@ -63,23 +144,43 @@ class Checkpoint:
 
     def download_size(self) -> int | None:
         """In bytes: 0 if its weights are on this machine, and None if the hub does not say."""
-        files = ("model.safetensors", "model.safetensors.index.json")
-        if Path(self.location).is_dir() or any(
-            isinstance(hub.try_to_load_from_cache(self.location, own), str) for own in files
-        ):
+        if Path(self.location).is_dir() or any(self._file(own, fetch=False) for own in _WEIGHTS):
             return 0
         with suppress(OSError, hub.errors.EntryNotFoundError):
-            return hub.get_hf_file_metadata(hub.hf_hub_url(self.location, files[0])).size
+            return hub.get_hf_file_metadata(hub.hf_hub_url(self.location, _WEIGHTS[0])).size
         return None
 
     def _frozen(self, kind: Any) -> Any:
-        return self._load(kind, use_safetensors=True, dtype="float32").eval().requires_grad_(False)
+        if self._adapter:
+            raise InputError(f"{self.location} is an adapter. Merge it into its base, and save that.")
+        network, report = self._weights(kind)
+        self._require_whole({**report, "unexpected_keys": ()}, "")
+        return network.requires_grad_(False)
 
-    def _load(self, kind: Any, **options: Any) -> Any:
-        with self._explaining_errors():
-            return kind.from_pretrained(
-                self.location, trust_remote_code=False, local_files_only=self._offline, **options
+    def _weights(self, kind: Any, **options: Any) -> tuple[Any, dict[str, Any]]:
+        # Asked for safetensors that a repository lacks, transformers has a service convert them and open a pull
+        # request.
+        if not any(self._file(own, location=self._base) for own in _WEIGHTS):
+            raise (ModelAbsent if self._offline else InputError)(
+                *parts_of(self._explain("safetensors" * (Path(self._base).is_dir() or not self._offline)))
             )
+        options |= {"use_safetensors": True, "dtype": "float32", "output_loading_info": True}
+        network, report = self._load(kind, self._base, **options)
+        if any("_orig_mod." in key for key in report["unexpected_keys"]):
+            network, report = self._load(kind, self._base, key_mapping=_COMPILED, **options)
+        return network.eval(), report
+
+    def _file(self, name: str, fetch: bool = True, location: str | None = None) -> str | None:
+        """Its path on this machine, if the checkpoint has it."""
+        if (folder := Path(location or self.location)).is_dir():
+            return str(folder / name) if (folder / name).is_file() else None
+        with suppress(OSError, ValueError, hub.errors.EntryNotFoundError):
+            return str(hub.hf_hub_download(str(folder), name, local_files_only=self._offline or not fetch))
+        return None
+
+    def _load(self, kind: Any, location: str, **options: Any) -> Any:
+        with self._explaining_errors():
+            return kind.from_pretrained(location, trust_remote_code=False, local_files_only=self._offline, **options)
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
@@ -94,6 +195,8 @@ class Checkpoint:
                 f"{self.location} needs its own code, which despur never runs. Wrap it in a function, "
                 "and use py:module:name."
             )
+        if "sentencepiece" in message.lower() or "tiktoken" in message:
+            return f"The tokenizer of {self.location} cannot be read. It needs: pip install sentencepiece protobuf"
         if "safetensors" in message:
             return (
                 f"{self.location} has no safetensors weights. Load it yourself, call save_pretrained(FOLDER), "

@@ -1,6 +1,7 @@
-"""A Hugging Face sequence classifier as a Model."""
+"""A Hugging Face sequence classifier, or reward model, as a Model."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -8,33 +9,40 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...arrays import Array
+from ...arrays import Array, RowNumbers
 from ...corpus.rows import Rows
+from ...errors import InputError
 from ...threads import thread_count
 from ..batches import by_length
-from ..model import Explanation, Model, Rule, State
+from ..model import Explanation, Link, Model, Rule, State, link_of
 from .attribution import by_piece, methods_for, tokens_a_second
-from .pieces import Pieces, most_pieces
+from .pieces import SENTENCES, Pieces, most_pieces
 
 _BATCH_PIECES = {"cpu": 2_048, "cuda": 16_384}
+# Where the two likeliest labels' logits are closer than this, sixteen bits could put them in the wrong order.
+_CLOSE = 0.25
 
 
 class Encoder(Model):
     def __init__(self, network: Any, tokenizer: Any, outputs: list[int], facts: dict[str, Any], device: str) -> None:
+        """`outputs` is the network's output for each label. One output alone speaks for the label whose entry is 0."""
         self.network, self.tokenizer, self.outputs, self.device = network.to(device), tokenizer, outputs, device
         self._facts, self._kind = facts, torch.device(device).type
         self.classes, self.pretrained = tuple(facts["classes"]), facts["pretrained"]
         self.parameters = sum(weight.numel() for weight in network.parameters())
-        self.most_pieces = most_pieces(network, tokenizer)
-        self.reach = self.most_pieces * 2 // 3
-        self.tokens_a_second = tokens_a_second(network, device)
-        if network.config.pad_token_id is None:
-            network.config.pad_token_id = tokenizer.pad_token_id
+        self.most_pieces, self.tokens_a_second = most_pieces(network, tokenizer), tokens_a_second(network, device)
+        self.reach, self.link = self.most_pieces * 2 // 3, link_of(facts, _link(network.config, outputs))
+        self._sixteen_bits, self.is_padded = has_bfloat16(device), True
         torch.set_num_threads(thread_count())
+        self._hold_to_single_rows()
 
     @cached_property
     def methods(self) -> tuple[str, ...]:  # type: ignore[override]
-        return methods_for(self.network, self.tokenizer, self.device)
+        with self.in_full_precision():
+            return methods_for(
+                self.network,
+                partial(self.forward, Pieces([[SENTENCES[0]]], self.tokenizer, self.most_pieces), np.arange(1)),
+            )
 
     def state(self) -> State:
         weights = {} if self.pretrained else self.network.state_dict()
@@ -45,42 +53,71 @@ class Encoder(Model):
         self.tokenizer.save_pretrained(folder)
         return State(facts=self.stored().facts)
 
-    def precision(self) -> AbstractContextManager[Any]:
-        mixed = self._kind == "cuda" and torch.cuda.is_bf16_supported()
-        return torch.autocast("cuda", torch.bfloat16) if mixed else nullcontext()
+    @contextmanager
+    def in_full_precision(self) -> Iterator[None]:
+        before, self._sixteen_bits = self._sixteen_bits, False
+        try:
+            yield
+        finally:
+            self._sixteen_bits = before
 
     def pieces(self, rows: Rows) -> Pieces:
-        return Pieces(rows.texts.columns(), self.tokenizer, self.most_pieces)
+        """An answer comes after its prompt: as a chat, where the tokenizer has a form for that."""
+        columns, prompts = rows.texts.columns(), rows.pairs.prompt_texts if rows.pairs else []
+        if prompts and self.tokenizer.chat_template:
+            return Pieces([list(map(self._chat, prompts, columns[0]))], self.tokenizer, self.most_pieces, marked=False)
+        return Pieces([prompts, *columns] if any(prompts) else columns, self.tokenizer, self.most_pieces)
 
     def forward(self, pieces: Pieces, batch: Array) -> torch.Tensor:
-        with self.precision():
-            return self.network(**pieces.batch(batch, self.device)).logits[:, self.outputs].float()
+        """All of the network's own outputs."""
+        with torch.autocast(self._kind, torch.bfloat16, enabled=self._sixteen_bits):
+            return self.network(**pieces.batch(batch, self.device, self.network.config.pad_token_id)).logits.float()
+
+    def by_label(self, outputs: torch.Tensor) -> torch.Tensor:
+        return (torch.cat([outputs, -outputs], dim=1) if outputs.shape[1] == 1 else outputs)[:, self.outputs]
 
     def read_tokens(self, rows: Rows) -> Array:
-        if not len(rows):
-            return np.empty(0, bool)
-        pieces = self.pieces(rows)
-        return np.concatenate(
-            [
-                pieces.onto_tokens(row, np.zeros(length), rows.tokens.vocabulary.tokenizer)[1]
-                for row, length in enumerate(pieces.lengths)
-            ]
+        pieces = self.pieces(rows) if len(rows) else None
+        found = (
+            [self._onto_tokens(rows, pieces, row, np.zeros(size))[1] for row, size in enumerate(pieces.lengths)]
+            if pieces
+            else []
         )
+        return np.concatenate([np.empty(0, bool), *found])
 
     def by_piece(self, pieces: Pieces, batch: Array, method: str, targets: Array | None) -> tuple[Array, Array]:
         """The logits, and rows × pieces of relevance: by `lrp`, `sa`, or else plain gradient × input."""
 
-        def score(logits: torch.Tensor) -> torch.Tensor:
+        def score(outputs: torch.Tensor) -> torch.Tensor:
+            logits = self.by_label(outputs)
             chosen = logits.argmax(dim=1) if targets is None else torch.tensor(targets[batch].astype(np.int64))
             return logits.gather(1, chosen.to(self.device)[:, None])
 
-        return by_piece(self.network, partial(self.forward, pieces, batch), score, method, len(batch))
+        outputs, values = by_piece(self.network, partial(self.forward, pieces, batch), score, method, len(batch))
+        return self._reported(torch.from_numpy(outputs)), values
+
+    def _reported(self, outputs: torch.Tensor) -> Array:
+        """Beside labels that the corpus lacks, only log-probabilities keep each label's own chance."""
+        return self.by_label(outputs.log_softmax(dim=1) if self.link == "log" else outputs).cpu().numpy()
 
     @torch.no_grad()
     def _logits(self, rows: Rows) -> Array:
-        pieces, logits = self.pieces(rows), np.empty((len(rows), len(self.classes)), np.float32)
-        for batch, found in by_length(pieces.lengths, _BATCH_PIECES[self._kind], partial(self.forward, pieces)):
-            logits[batch] = found.cpu().numpy()
+        pieces = self.pieces(rows)
+        logits = self._run(pieces, np.arange(len(rows)))
+        if self._sixteen_bits:
+            margins = (
+                np.abs(logits).min(axis=1) if self.link == "each" else np.ptp(np.sort(logits, axis=1)[:, -2:], axis=1)
+            )
+            with self.in_full_precision():
+                logits[margins < _CLOSE] = self._run(pieces, np.flatnonzero(margins < _CLOSE))
+        return logits
+
+    def _run(self, pieces: Pieces, rows: RowNumbers) -> Array:
+        logits = np.empty((len(rows), len(self.classes)), np.float32)
+        for batch, found in by_length(
+            pieces.lengths[rows], _BATCH_PIECES[self._kind], lambda own: self.forward(pieces, rows[own]), self.is_padded
+        ):
+            logits[batch] = self._reported(found)
         return logits
 
     def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
@@ -88,8 +125,68 @@ class Encoder(Model):
         logits = np.empty((len(rows), len(self.classes)), np.float32)
         relevance, read = np.zeros(offsets[-1], np.float32), np.zeros(offsets[-1], bool)
         work = partial(self.by_piece, pieces, method=rule.method, targets=targets)
-        for batch, (logits[batch], values) in by_length(pieces.lengths, _BATCH_PIECES[self._kind] // 2, work):
-            for row, own in zip(batch.tolist(), values, strict=True):
-                span = slice(offsets[row], offsets[row + 1])
-                relevance[span], read[span] = pieces.onto_tokens(row, own, rows.tokens.vocabulary.tokenizer)
+        # These logits are the audit's predictions too.
+        with self.in_full_precision():
+            for batch, (logits[batch], values) in by_length(
+                pieces.lengths, _BATCH_PIECES[self._kind] // 2, work, self.is_padded
+            ):
+                for row, own in zip(batch.tolist(), values, strict=True):
+                    span = slice(offsets[row], offsets[row + 1])
+                    relevance[span], read[span] = self._onto_tokens(rows, pieces, row, own)
         return Explanation(logits, logits.argmax(axis=1) if targets is None else targets, relevance, read)
+
+    def _onto_tokens(self, rows: Rows, pieces: Pieces, row: int, values: Array) -> tuple[Array, Array]:
+        within = None
+        if rows.pairs:
+            answer, whole = rows.texts.cell(row), pieces.columns[-1][row]
+            within = slice(start := max(whole.rfind(answer.strip()), 0), start + len(answer.strip()))
+        return pieces.onto_tokens(row, values, rows.tokens.vocabulary.tokenizer, within)
+
+    def _chat(self, prompt: str, answer: str) -> str:
+        turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
+        return str(self.tokenizer.apply_chat_template(turns, tokenize=False))
+
+    @torch.no_grad()
+    def _hold_to_single_rows(self) -> None:
+        """Batches must give what the model gives each row alone. Failing that, rows of one length go unpadded."""
+        encode, config = (
+            partial(self.tokenizer, truncation=True, max_length=self.most_pieces, return_tensors="pt"),
+            self.network.config,
+        )
+        own = torch.cat([self.network(**encode([text]).to(self.device)).logits for text in SENTENCES])
+        if config.pad_token_id is None:
+            # A decoder reads the last piece that is not padding, so the padding must be none that ends a text.
+            ends = {self.tokenizer.eos_token_id, self.tokenizer.sep_token_id} & set(
+                encode(["a"])["input_ids"][0].tolist()
+            )
+            config.pad_token_id = next(
+                one
+                for one in (self.tokenizer.pad_token_id, self.tokenizer.unk_token_id, 0, 1)
+                if one not in (*ends, None)
+            )
+        pieces = Pieces([list(SENTENCES * 2)], self.tokenizer, self.most_pieces)
+        for is_padded in (True, False):
+            self.is_padded = is_padded
+            with self.in_full_precision():
+                if np.allclose(self._run(pieces, np.arange(2 * len(own)))[: len(own)], self._reported(own), 1e-3, 1e-3):
+                    return
+        raise InputError(
+            "This model answers otherwise in a batch than on single rows. Wrap it in a function, "
+            "and use py:module:name."
+        )
+
+
+def has_bfloat16(device: str) -> bool:
+    """In hardware. Emulated, it is slower than 32 bits."""
+    if device.startswith("cuda"):
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def _link(config: Any, outputs: Sequence[int]) -> Link:
+    if config.num_labels == 1:
+        return "sigmoid"
+    if config.problem_type == "multi_label_classification":
+        return "apart"
+    return "log" if len(outputs) < config.num_labels else "softmax"

@@ -11,6 +11,13 @@ from ...corpus.tokenizer import Tokenizer
 from ...errors import InputError, Option
 
 _MOST_PIECES = 512
+SENTENCES = (
+    "The soup was cold, but we liked the bread and the view.",
+    "no",
+    "It is a fine day.",
+    "Why not? Nobody knows",
+)
+"""To try a model on, as it is loaded."""
 
 
 class Pieces:
@@ -18,32 +25,36 @@ class Pieces:
         """`marked` adds the special pieces, such as [CLS]."""
         if len(columns) > 2:
             raise InputError("A Hugging Face model reads one text or a pair. Give ", Option("text"), " at most twice.")
-        self._columns, self._tokenizer, self._most = columns, tokenizer, most
+        self.columns, self._tokenizer, self._most = columns, tokenizer, most
         self._encoded = tokenizer(*columns, truncation=True, max_length=most, add_special_tokens=marked)
         self.ids: list[list[int]] = self._encoded["input_ids"]
         self.lengths = np.array([len(ids) for ids in self.ids])
 
-    def batch(self, rows: Sequence[int] | Array, device: str) -> dict[str, torch.Tensor]:
+    def batch(self, rows: Sequence[int] | Array, device: str, pad: int | None = None) -> dict[str, torch.Tensor]:
         """Padded on the right, whatever the tokenizer prefers, so that a piece keeps its place."""
+        filler = self._tokenizer.pad_token_id if pad is None else pad
         longest, tensors = max(int(self.lengths[rows].max()), 1), {}
         for name, values in self._encoded.items():
-            padded = np.full((len(rows), longest), self._tokenizer.pad_token_id if name == "input_ids" else 0, np.int64)
+            padded = np.full((len(rows), longest), filler if name == "input_ids" else 0, np.int64)
             for at, row in enumerate(rows):
                 padded[at, : len(values[row])] = values[row]
             tensors[name] = torch.from_numpy(padded).to(device)
         return tensors
 
-    def onto_tokens(self, row: int, values: Array, tokenizer: Tokenizer) -> tuple[Array, Array]:
+    def onto_tokens(
+        self, row: int, values: Array, tokenizer: Tokenizer, within: slice | None = None
+    ) -> tuple[Array, Array]:
         """Each piece's value goes to the tokens that it overlaps, by their share of its characters.
 
         Also says which tokens were read. What falls on special pieces, such as [CLS], belongs to no token.
+        With `within`, only those characters of the last text are the row's: the rest is its prompt.
         """
         encoding = self._encoded.encodings[row]
         spans, owners = np.array(encoding.offsets).reshape(-1, 2), np.array(encoding.sequence_ids, object)
         sums, reads = [], []
-        for field, column in enumerate(self._columns):
+        for field, column in list(enumerate(self.columns))[-1 if within else 0 :]:
             own = np.flatnonzero(owners == field)
-            tokens = tokenizer.spans(column[row])
+            tokens = tokenizer.spans(column[row][within]) + within.start if within else tokenizer.spans(column[row])
             end = spans[own, 1].max(initial=0)
             near = tokens[tokens[:, 0] < end]
             overlaps = np.maximum(np.minimum(near[:, 1:], spans[own, 1]) - np.maximum(near[:, :1], spans[own, 0]), 0)

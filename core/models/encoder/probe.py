@@ -17,7 +17,7 @@ _PENALTIES = (1.0, 4.0, 16.0)
 
 
 class LinearProbe(Model):
-    relevance_effort = 0.1
+    relevance_effort = 0.07
 
     def __init__(self, vectors: TextVectors, state: State) -> None:
         self._vectors, self._state, facts = vectors, state, state.facts

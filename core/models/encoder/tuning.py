@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from ...arrays import Array
 from ...progress import Progress
 from ..batches import out_of_memory
+from ..losses import torch_losses
 from ..spec import ModelSpec, TrainingData
 from .model import Encoder
+from .pieces import Pieces
 
 EPOCHS, BATCH_SIZE = 3, 32
 _BATCHES_A_POOL = 50
@@ -20,11 +21,16 @@ def fine_tune(model: Encoder, spec: ModelSpec, data: TrainingData, progress: Pro
     """AdamW for a fixed number of epochs, with a rate that rises for a tenth of them and then falls to nothing."""
     size, epochs, rows = spec.batch_size or BATCH_SIZE, spec.epochs or EPOCHS, data.fit
     pieces, rng, network = model.pieces(data.rows), np.random.default_rng(data.seed), model.network
-    batches = [batch for _ in range(epochs) for batch in _batches(rows, pieces.lengths, size, rng)]
+    records, width = rows[:: data.task.width], np.arange(data.task.width)
+    batches = [
+        (own[:, None] + width).ravel()
+        for _ in range(epochs)
+        for own in _batches(records, pieces.lengths, max(size // len(width), 1), rng)
+    ]
     labels = torch.tensor(data.task.targets, dtype=torch.long, device=model.device)
     weights = torch.tensor(data.weights / data.weights[rows].mean(), device=model.device)
     # The usual 5e-5 is for a width of 768; narrower models take proportionally more.
-    rate = spec.learning_rate or 5e-5 * min(768 / network.get_input_embeddings().embedding_dim, 20)
+    rate = spec.learning_rate or 5e-5 * min(768 / network.config.hidden_size, 20)
     optimiser = torch.optim.AdamW(network.requires_grad_(True).train().parameters(), rate, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (0.1 * len(batches) + 1), 1 - step / len(batches))
@@ -32,7 +38,7 @@ def fine_tune(model: Encoder, spec: ModelSpec, data: TrainingData, progress: Pro
     try:
         for step, batch in enumerate(batches):
             progress("Fine-tuning", step / len(batches))
-            losses = functional.cross_entropy(model.forward(pieces, batch), labels[batch], reduction="none")
+            losses = torch_losses(_logits(model, pieces, batch), labels[batch], data.task.loss)
             (losses * weights[batch]).mean().backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimiser.step()
@@ -42,6 +48,12 @@ def fine_tune(model: Encoder, spec: ModelSpec, data: TrainingData, progress: Pro
         raise out_of_memory(f"a batch of {size} rows") from None
     finally:
         network.requires_grad_(False).eval()
+
+
+def _logits(model: Encoder, pieces: Pieces, batch: Array) -> torch.Tensor:
+    """One output stays one, and speaks for the second label."""
+    outputs = torch.cat([model.forward(pieces, own) for own in ([batch] if model.is_padded else batch[:, None])])
+    return model.by_label(outputs)[:, 1:] if outputs.shape[1] == 1 else model.by_label(outputs)
 
 
 def _batches(rows: Array, lengths: Array, size: int, rng: np.random.Generator) -> Iterator[Array]:

@@ -1,0 +1,237 @@
+"""Their model or a refusal: a tiny checkpoint of each kind, held to what it answers itself."""
+
+import json
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.texts import Texts
+from despur.core.corpus.tokenizer import Tokenizer
+from despur.core.execution.resources import Allowed
+from despur.core.explain.relevance import explain_rows
+from despur.core.models.encoder import family, loading
+from despur.core.models.spec import ModelSpec, State
+
+from .conftest import generated_rows, write_rows
+from .test_encoders import PIECES
+
+ROWS = generated_rows(24)
+SIZES = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 64,
+    "initializer_range": 0.2,
+}
+SPECIAL = {"pad_token_id": 1, "bos_token_id": 2, "eos_token_id": 3}
+OWN = {
+    "t5": {"d_kv": 16, "d_ff": 64, "num_decoder_layers": 2, "decoder_start_token_id": 1},
+    "xlnet": {"d_head": 16, "d_inner": 64, "d_model": 32, "n_head": 2},
+    "albert": {"embedding_size": 8},
+    "modernbert": {"cls_token_id": 2, "sep_token_id": 3},
+    "llama": {"num_key_value_heads": 2},
+    "qwen3": {"num_key_value_heads": 2, "head_dim": 16},
+}
+
+
+def built(folder, kind="bert", labels=("bad", "good"), **options):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(
+        kind, vocab_size=len(PIECES), id2label=dict(enumerate(labels)), **SIZES | SPECIAL | OWN.get(kind, {}) | options
+    )
+    (network := transformers.AutoModelForSequenceClassification.from_config(config).eval()).save_pretrained(folder)
+    names = ["input_ids", "attention_mask"]
+    transformers.BertTokenizer({piece: at for at, piece in enumerate(PIECES)}, model_input_names=names).save_pretrained(
+        folder
+    )
+    return network
+
+
+def rekeyed(folder, rename):
+    weights = load_file(folder / "model.safetensors")
+    save_file({rename(key): own for key, own in weights.items()}, folder / "model.safetensors", {"format": "pt"})
+
+
+def renamed(folder):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"architectures": ["MyClassifier"]}))
+
+
+def with_adapter(folder):
+    import peft
+
+    base = built(folder.with_name("base"))
+    base.name_or_path = base.config._name_or_path = str(folder.with_name("base"))
+    adapted = peft.get_peft_model(base, peft.LoraConfig(task_type="SEQ_CLS", init_lora_weights=False)).eval()
+    torch.nn.init.normal_(adapted.base_model.model.classifier.modules_to_save["default"].weight)
+    adapted.save_pretrained(folder)
+    (folder / "config.json").unlink(missing_ok=True)
+    return adapted
+
+
+def then(change, **options):
+    return lambda folder: (built(folder, **options), change(folder))[0]
+
+
+def softmax(logits):
+    return logits.softmax(-1)
+
+
+THEIRS = {
+    "compiled": (then(lambda folder: rekeyed(folder, "_orig_mod.{}".format)), softmax),
+    "renamed subclass": (then(renamed), softmax),
+    "decoder with another padding": (lambda folder: built(folder, "gpt2", pad_token_id=4), softmax),
+    "decoder without padding": (lambda folder: built(folder, "llama", pad_token_id=None), softmax),
+    "extra label": (lambda folder: built(folder, labels=("bad", "neutral", "good")), lambda own: softmax(own)[::2]),
+    "one output": (lambda folder: built(folder, labels=("LABEL_0",)), lambda own: torch.cat([-own, own]).sigmoid()),
+    "multi-label head": (lambda folder: built(folder, problem_type="multi_label_classification"), torch.sigmoid),
+    "adapter": (with_adapter, softmax),
+    "t5": (lambda folder: built(folder, "t5"), softmax),
+    "xlnet": (lambda folder: built(folder, "xlnet"), softmax),
+}
+
+
+@pytest.mark.parametrize("kind", THEIRS)
+def test_the_probabilities_are_the_models_own(despur, tmp_path, kind):
+    make, link = THEIRS[kind]
+    network, path = make(tmp_path / "model"), write_rows(tmp_path / "a.csv", ROWS)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / ("base" if kind == "adapter" else "model"))
+    with torch.no_grad():
+        logits = [network(**tokenizer([text], return_tensors="pt")).logits[0] for text, _ in ROWS]
+    model = despur("audit", path, "--model", "hf:model")["model"]
+    found = [list(own["scores"].values()) for own in despur("predict", path)["predictions"]]
+    assert np.array(found) == pytest.approx(
+        torch.stack(list(map(link, logits))).numpy(), abs=0.02 if torch.cpu._is_avx512_bf16_supported() else 1e-4
+    )
+    assert not model["new_head"]
+    if kind == "extra label":
+        said = [("bad", "neutral", "good")[own.argmax()] for own in logits]
+        assert model["rows_of_other_labels"] == said.count("neutral") > 0
+        assert model["accuracy"] == np.mean([own == label for own, (_, label) in zip(said, ROWS, strict=True)])
+
+
+REFUSED = {
+    "classifier.weight": lambda folder: rekeyed(folder, lambda key: key.replace("classifier", "my_head")),
+    "my_head": lambda folder: (rekeyed(folder, lambda key: key.replace("classifier", "my_head")), renamed(folder)),
+    "SetFit": lambda folder: (folder / "config_setfit.json").write_text("{}"),
+    "no safetensors": lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_what_would_be_another_model_is_refused(despur, tmp_path, cause):
+    then(REFUSED[cause])(tmp_path / "model")
+    assert cause in despur.refusal("audit", write_rows(tmp_path / "a.csv", ROWS), "--model", "hf:model")
+
+
+def test_a_repository_without_safetensors_is_never_asked_to_convert(tmp_path, monkeypatch):
+    def download(repository, name, **options):
+        raise FileNotFoundError(name)
+
+    config = built(tmp_path / "model").config
+    monkeypatch.setattr(loading.hub, "hf_hub_download", download)
+    monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", lambda *_, **__: config)
+    monkeypatch.setattr(transformers.AutoModelForSequenceClassification, "from_pretrained", pytest.fail)
+    with pytest.raises(ValueError, match="no safetensors"):
+        loading.Checkpoint("hf:someone/old", Allowed().naming("hf:someone/old")).classifier()
+
+
+def opened(folder):
+    return family.restore(
+        ModelSpec(f"hf:{folder}"), State(facts={"classes": ["bad", "good"], "pretrained": True}), Allowed("cpu")
+    )
+
+
+@pytest.mark.parametrize("kind", ["bert", "modernbert", "albert", "gpt2", "llama", "qwen3"])
+def test_without_biases_relevance_sums_to_the_logit(tmp_path, kind):
+    built(tmp_path, kind)
+    model = opened(tmp_path)
+    with model.in_full_precision():
+        logits, values = model.by_piece(
+            model.pieces(Rows.of(Texts.of(text for text, _ in ROWS[:5]), Tokenizer())), np.arange(5), "lrp", None
+        )
+    assert model.methods == ("lrp", "sa")
+    assert values.sum(axis=1) == pytest.approx(logits.max(axis=1), rel=0.01)
+
+
+def test_a_model_that_the_rule_does_not_fit_is_noticed(tmp_path):
+    built(tmp_path)
+    model = opened(tmp_path)
+    model.network.bert.pooler.activation.forward = torch.expm1
+    assert model.default_method == "occlusion"
+
+
+def test_occlusion_takes_its_differences_in_32_bits(tmp_path):
+    built(tmp_path)
+    model, rows = opened(tmp_path), Rows.of(Texts.of([ROWS[0][0]]), Tokenizer())
+    found = []
+    for model._sixteen_bits in (False, True):
+        found.append(explain_rows(model, rows, "occlusion").relevance)
+    assert (found[0] == found[1]).all()
+
+
+def test_a_pipeline_gets_the_data_frame_that_it_wants_and_a_reversed_function_a_warning(despur, tmp_path):
+    write_rows(tmp_path / "plain.csv", generated_rows(300))
+    (tmp_path / "theirs.py").write_text(
+        "import pandas as pd\n"
+        "from sklearn.compose import ColumnTransformer\n"
+        "from sklearn.feature_extraction.text import TfidfVectorizer as T\n"
+        "from sklearn.linear_model import LogisticRegression as L\n"
+        "from sklearn.pipeline import make_pipeline\n"
+        "d = pd.read_csv('plain.csv')\n"
+        "model = make_pipeline(ColumnTransformer([('words', T(), 'text')]), L()).fit(d[['text']], d.label)\n"
+        "def backward(texts): return model.predict_proba(pd.DataFrame({'text': texts}))[:, ::-1]\n"
+    )
+    right = despur("audit", "plain.csv", "--model", "py:theirs:model")["model"]
+    assert right["accuracy"] > 0.7 and not right["at_chance"]
+    assert "--label-map" in despur.warnings("audit", "plain.csv", "--model", "py:theirs:backward")
+    assert (
+        despur("audit", "plain.csv", "--model", "py:theirs:backward", "--label-map", "good=0,bad=1")["model"][
+            "accuracy"
+        ]
+        == right["accuracy"]
+    )
+
+
+@pytest.mark.parametrize(
+    "template", [None, "{% for turn in messages %}{{ turn.role }} , {{ turn.content }} [SEP] {% endfor %}"]
+)
+def test_a_reward_model_is_audited_as_it_is(despur, tmp_path, template):
+    network = built(tmp_path / "model", labels=("LABEL_0",))
+    (tokenizer := transformers.AutoTokenizer.from_pretrained("model")).chat_template = template
+    tokenizer.save_pretrained("model")
+    pairs = [(f"a b {at}", one, other) for at, ((one, _), (other, _)) in enumerate(pairwise(ROWS))]
+
+    def reward(prompt, answer):
+        chat = template and tokenizer(
+            f"user , {prompt} [SEP] assistant , {answer} [SEP] ", add_special_tokens=False, return_tensors="pt"
+        )
+        return network(**chat or tokenizer(prompt, answer, return_tensors="pt")).logits.item()
+
+    found = despur(
+        "audit", write_rows(tmp_path / "a.csv", pairs, ("prompt", "chosen", "rejected")), "--model", "hf:model"
+    )
+    assert found["model"]["accuracy"] == pytest.approx(
+        np.mean([reward(prompt, one) > reward(prompt, other) for prompt, one, other in pairs])
+    )
+    assert all(own["relevance"] for own in despur("explain", "--row", 1)["tokens"])
+
+
+def test_a_multi_label_head_is_read_through_its_sigmoid(despur, tmp_path):
+    network = built(tmp_path / "model", labels=("b", "a", "c"), problem_type="multi_label_classification")
+    path = write_rows(
+        tmp_path / "a.csv", [(text, ["a", "b", "a,c", "c", "b,c"][at % 5]) for at, (text, _) in enumerate(ROWS)]
+    )
+    despur("audit", path, "--model", "hf:model")
+    own = (
+        network(**transformers.AutoTokenizer.from_pretrained("model")(ROWS[0][0], return_tensors="pt"))
+        .logits[0]
+        .sigmoid()
+    )
+    first = despur("predict", path)["predictions"][0]
+    assert [first["scores"][name] for name in "bac"] == pytest.approx(own.tolist(), abs=0.02)
