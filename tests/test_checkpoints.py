@@ -15,7 +15,8 @@ from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.execution.resources import Allowed
 from despur.core.explain.relevance import explain_rows
 from despur.core.models.encoder import family, loading
-from despur.core.models.spec import ModelSpec, State
+from despur.core.models.model import State
+from despur.core.models.spec import ModelSpec
 
 from .conftest import generated_rows, write_rows
 from .test_encoders import PIECES

@@ -3,6 +3,7 @@
 import errno
 import gc
 import subprocess
+import sys
 import weakref
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -120,7 +121,7 @@ class Recordable(TorchDispatchMode):
 
 @pytest.mark.parametrize("loss", ["one", "pairs"])
 def test_the_training_step_could_be_recorded(monkeypatch, loss):
-    monkeypatch.setattr("torch.optim.adam._device_dtype_check_for_fused", lambda *_, **__: None)
+    monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda *_, **__: None)
     trainer, batch = trainer_on("meta", loss), torch.arange(8, device="meta")
     trainer._learn(batch, 16)
     with Recordable():

@@ -31,7 +31,7 @@ _MOST_TEMPLATES, _MOST_SLOTS, _LEAST_FILLINGS = 100, 300_000, 3
 _SHAPES = ((0, 1), (0, 2), (0, 3), (1, 0), (2, 0), (1, 1))
 """How many tokens stand before a slot, and after it."""
 _PAIR_WORDS, _PAIR_WORK, _MOST_PAIRS, _LEAST_PAIR_ROWS, _NEUTRAL = 3_000, 50_000_000, 30, 8, 3
-_TELLING_COLUMN = 0.2
+_TELLING_COLUMN, _ONE_MEMBER = 0.2, 0.9
 
 
 @dataclass(frozen=True)
@@ -76,17 +76,20 @@ def _classes(corpus: Corpus) -> Iterator[Found]:
         ]
     for feature in (own.bound(context) for own in features):
         if isinstance(feature, TermSet) and feature.name != NAMES:
-            yield _with_members(corpus, feature)
+            yield from _with_members(corpus, feature)
         else:
             yield Found(feature, corpus.in_training(feature.rows(rows)), is_class=True)
 
 
-def _with_members(corpus: Corpus, members: TermSet) -> Found:
+def _with_members(corpus: Corpus, members: TermSet) -> Iterator[Found]:
     """Which group a row names may give the label away, though naming one does not."""
     spans = members.spans(corpus.rows)
     spans = spans.take(corpus.roles[spans.occurrence_rows] != Role.TEST)
     rows, firsts = np.unique(spans.occurrence_rows, return_index=True)
-    return Found(members, rows, True, corpus.tokens.ids[spans.starts[firsts]])
+    words = corpus.tokens.ids[spans.starts[firsts]]
+    # A set that is nearly always one word says no more than that word.
+    if len(rows) and np.bincount(words).max() < _ONE_MEMBER * len(rows):
+        yield Found(members, rows, True, words)
 
 
 def _columns(corpus: Corpus) -> Iterator[Found]:

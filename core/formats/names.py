@@ -12,7 +12,7 @@ LABEL_NAMES = (
     {"sentiment", "category", "polarity", "intent", "topic", "emotion"},
 )
 
-_KNOWN = set().union(*TEXT_NAMES, *PAIR_NAMES, *LABEL_NAMES, {"id"}) - {"y"}
+_KNOWN = set().union(*TEXT_NAMES, *PAIR_NAMES, *LABEL_NAMES, {"id", "chosen", "rejected", "prompt", "winner"}) - {"y"}
 _ID = re.compile(
     r"(.*_)?(id|idx|index|uuid|guid|key)|id_.*|(user|tweet|item|post|row|doc|author)id|unnamed.*|no|nr|row|"
 )

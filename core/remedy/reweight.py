@@ -16,12 +16,13 @@ _ROUNDS, _SETTLED = 100, 1e-4
 
 def repair(given: RemedyInput) -> Repair:
     task, weights, margins, one_label = given.task, np.ones(len(given.task)), list[_Margin](), []
+    views = task.views()
     for term, feature, rows in zip(
         given.terms, given.features.features, given.features.rows_of_each(given.rows), strict=True
     ):
         for name, found in ({term: rows} | feature.variants(given.rows)).items():
             holders = task.telling(found)
-            own = [_Margin(holders, view.strata) for view in _views(task, given.labels.get(term), holders)]
+            own = [_Margin(holders, view.strata) for view in _views(task, views, given.labels.get(term), holders)]
             margins += own
             # No weight can balance a term that has one label only, and a small weight still teaches it.
             if any(len(np.unique(margin.strata[holders])) == 1 for margin in own):
@@ -41,9 +42,9 @@ class _Margin(NamedTuple):
     strata: Array
 
 
-def _views(task: Task, labels: Sequence[str] | None, rows: RowNumbers) -> Sequence[Task]:
+def _views(task: Task, views: Sequence[Task], labels: Sequence[str] | None, rows: RowNumbers) -> Sequence[Task]:
     """Of several labels a row, those that the verdict names or the rows have too often. None can be added by weight."""
-    if len(views := task.views()) == 1:
+    if len(views) == 1:
         return views
     leans = task.leans(task.sizes(rows), len(rows), task.sizes() / len(task))
     return [
@@ -54,8 +55,8 @@ def _views(task: Task, labels: Sequence[str] | None, rows: RowNumbers) -> Sequen
 
 
 def _fit(weights: Array, task: Task, margins: Sequence[_Margin]) -> None:
-    alive, strata = np.flatnonzero(weights), task.strata
-    priors = {id(own): np.bincount(own) / len(own) for own in (strata, *(margin.strata for margin in margins))}
+    alive, strata = np.flatnonzero(weights), {id(own.strata): own.strata for own in margins}
+    priors = {key: np.bincount(own) / len(own) for key, own in strata.items()}
     for _ in range(_ROUNDS):
         before = weights.copy()
         for rows, own in margins:
@@ -63,8 +64,9 @@ def _fit(weights: Array, task: Task, margins: Sequence[_Margin]) -> None:
                 _balanced(weights[rows], own[rows], priors[id(own)]), LEAST_WEIGHT, MOST_WEIGHT
             )
         # Each label keeps its share of the total, and the mean weight stays 1.
-        scaled = _balanced(weights[alive], strata[alive], priors[id(strata)])
-        weights[alive] = np.clip(scaled * len(alive) / max(scaled.sum(), 1e-12), LEAST_WEIGHT, MOST_WEIGHT)
+        for key, own in strata.items():
+            scaled = _balanced(weights[alive], own[alive], priors[key])
+            weights[alive] = np.clip(scaled * len(alive) / max(scaled.sum(), 1e-12), LEAST_WEIGHT, MOST_WEIGHT)
         if np.abs(weights - before).max() < _SETTLED:
             return
 
