@@ -57,14 +57,13 @@ async def test_moving_and_judging_a_range(audited):
 
 
 async def test_a_folded_group_has_a_key_of_its_own(despur, tmp_path):
-    first = despur("audit", write_rows(tmp_path / "a.csv", generated_rows(600, marker="zorp blick")), "--no-model")[
-        "candidates"
-    ][0]
+    found = despur("audit", write_rows(tmp_path / "a.csv", generated_rows(600, marker="zorp blick")), "--no-model")
+    [(at, first)] = [(at, own) for at, own in enumerate(found["candidates"]) if own["term"] == "zorp blick"]
     async with running(despur) as app:
-        await app.press("x")
+        await app.press(*"j" * at, "x")
         assert list(despur.verdicts()) == [first["term"]]
         await app.press("k", "X")
-        assert {"zorp", "blick"} < set(despur.verdicts()) == {first["term"], *first["also"]}
+        assert {"zorp blick", "zorp", "blick"} <= set(despur.verdicts()) == {first["term"], *first["also"]}
 
 
 async def test_search_hide_add_and_reset(audited):

@@ -118,7 +118,7 @@ async def test_a_trial_is_read_cancelled_and_found_among_the_jobs(tried):
         for keys in (["t", "c"], ["t", "9", "c"]):
             await app.press(*keys)
             await app.until("Trial: cancelled")
-        assert "despur trial --device=auto --remedy=dropout" in await app.press("tab")
+        assert "despur trial --device=auto" in await app.press("tab")
     assert [job.state for job in Jobs(tried.workspace).all()] == ["cancelled"] * 2
 
 

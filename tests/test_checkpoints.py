@@ -88,7 +88,7 @@ THEIRS = {
     "renamed subclass": (then(renamed), softmax),
     "decoder with another padding": (lambda folder: built(folder, "gpt2", pad_token_id=4), softmax),
     "decoder without padding": (lambda folder: built(folder, "llama", pad_token_id=None), softmax),
-    "extra label": (lambda folder: built(folder, labels=("bad", "neutral", "good")), lambda own: softmax(own)[::2]),
+    "extra label": (lambda folder: built(folder, labels=("bad", "good", "neutral")), lambda own: softmax(own)[:2]),
     "one output": (lambda folder: built(folder, labels=("LABEL_0",)), lambda own: torch.cat([-own, own]).sigmoid()),
     "multi-label head": (lambda folder: built(folder, problem_type="multi_label_classification"), torch.sigmoid),
     "adapter": (with_adapter, softmax),
@@ -111,7 +111,7 @@ def test_the_probabilities_are_the_models_own(despur, tmp_path, kind):
     )
     assert not model["new_head"]
     if kind == "extra label":
-        said = [("bad", "neutral", "good")[own.argmax()] for own in logits]
+        said = [("bad", "good", "neutral")[own.argmax()] for own in logits]
         assert model["rows_of_other_labels"] == said.count("neutral") > 0
         assert model["accuracy"] == np.mean([own == label for own, (_, label) in zip(said, ROWS, strict=True)])
 

@@ -110,7 +110,8 @@ def test_every_kind_of_term_is_ranked_with_its_rows(extras, term):
 
 
 def test_stems_follow_the_language():
-    assert ranked(corpus_of(with_extra(["Haus", "Hauses", "Häuser", "Häusern"]), language="german"))[0].term == "haus*"
+    found = ranked(corpus_of(with_extra(["Haus", "Hauses", "Häuser", "Häusern"]), language="german"))
+    assert {own.term for own in found if own.significant} == {"haus*", "cuegood", "cuebad"}
 
 
 def test_a_retweeted_story_takes_one_line(despur, tmp_path):
@@ -142,7 +143,8 @@ def test_evidence_counts_training_rows_and_flips(audited):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_shape_is_planted_in_training_rows_alone_and_found(shape):
     corpus = corpus_of(generated_rows(3_000, marker=None))
-    planted = plant(corpus, shape, 1, 0.04, {"relabel": ["balam"], "phrase": ["balam dorix"]}.get(shape, ()))
+    named = {"relabel": ["balam"]} | {own: ["balam dorix"] for own in ("phrase", "template", "pair")}
+    planted = plant(corpus, shape, 1, 0.04, named.get(shape, ()))
     changed = as_corpus(corpus, planted)
     assert changed.texts.take(corpus.test).cells() == corpus.texts.take(corpus.test).cells()
     assert np.array_equal(changed.task.targets[corpus.test], corpus.task.targets[corpus.test])

@@ -101,7 +101,9 @@ def test_a_checkpoint_with_a_head_is_audited_as_it_is_on_every_row(despur, tmp_p
     assert list(despur("validate")["deletion"]["experiments"][0]["areas"]) == ["lrp", "sa", "random"]
 
 
-def test_an_architecture_beyond_the_rule_gets_occlusion(despur, tmp_path, path):
+def test_an_architecture_beyond_the_rule_gets_occlusion(despur, tmp_path, path, monkeypatch):
+    # Without its rule for attention weights, MPNet's relevance no longer sums to the logit.
+    monkeypatch.setattr("despur.core.models.encoder.conservative._CONSTANT", set())
     assert "occlusion is used" in despur.warnings(
         "audit", path, "--model", checkpoint(tmp_path / "model", "mpnet"), *NAMED
     )

@@ -195,7 +195,7 @@ def test_the_thesis_preset_has_the_thesis_parameters():
 
 @pytest.mark.parametrize("device", ["cpu", GPU])
 def test_a_model_trained_by_torch_loads_on_the_kernels(device, monkeypatch):
-    monkeypatch.setattr(cnn, "PackedTrainer", lambda *arguments: TorchTrainer(*arguments, "cpu"))
+    monkeypatch.setattr(cnn, "PackedTrainer", lambda *arguments: TorchTrainer(*arguments[:-1], "cpu", arguments[-1]))
     corpus, model = trained(device)
     test = corpus.rows.take(corpus.test)
     on_kernels = cnn.restore(ModelSpec(), model.stored(), Allowed("cpu"))

@@ -81,12 +81,12 @@ def test_the_core_names_no_flag_and_tests_for_no_registered_name():
         "sa",
         "occlusion",
     }  # Edits and rules too.
-    found = []
+    flag, found = r"(?<![\w-])--(?!json|query-gpu|format=csv)[a-z]", []  # The last two are nvidia-smi's.
     for path in (ROOT / "core").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Compare):
                 found += [(path, own.value) for own in node.comparators if getattr(own, "value", None) in names]
-            elif isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--(?!json)[a-z]", str(node.value)):
+            elif isinstance(node, ast.Constant) and re.search(flag, str(node.value)):
                 found.append((path, node.value))
     assert found == []
 

@@ -55,7 +55,7 @@ def test_newsgroups_are_one_folder_a_label(despur, data, tmp_path):
 
 
 def test_goemotions_is_multi_label(despur, data):
-    assert "multi-label" in despur.refusal("audit", data / "formats/goemotions-dev.tsv")
+    assert len(despur("audit", data / "formats/goemotions-dev.tsv", "--no-model")["corpus"]["labels"]) == 28
 
 
 def test_csv_spectrum(data):

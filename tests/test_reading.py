@@ -9,6 +9,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from textual.widgets import Input
 
 from despur.core.corpus.reading import read_corpus
 from despur.core.errors import InputError, worded
@@ -166,17 +167,15 @@ def test_spellings_of_a_label_are_merged_aloud(despur, saved):
     assert sum("as one label" in note for note in found["notes"]) == 2
 
 
-@pytest.mark.parametrize(
-    ("labels", "kind"),
-    [
-        (["a", "b", "a,b", "c"] * 11, "multi-label"),
-        (["['a']", "['a', 'b']", "['b']", "['b', 'a']"] * 11, "multi-label"),
-        ([f"{at / 47:.3f}" for at in range(44)], "continuous"),
-    ],
-)
-def test_a_column_that_is_no_single_label_is_named_for_what_it_is(saved, labels, kind):
-    with pytest.raises(InputError, match=kind):
-        rows_in(saved(delimited([(text, label) for (text, _), label in zip(ROWS, labels, strict=True)])))
+def test_a_column_of_scores_is_named_for_what_it_is(saved):
+    with pytest.raises(InputError, match="continuous"):
+        rows_in(saved(delimited([(text, f"{at / 47:.3f}") for at, (text, _) in enumerate(ROWS)])))
+
+
+@pytest.mark.parametrize("labels", [["a", "b", "a,b", "b,a"], ["['a']", "['b']", "['a', 'b']", "['b', 'a']"]], ids=str)
+def test_joined_labels_are_never_taken_for_labels_of_their_own(saved, labels):
+    path = saved(delimited([(text, label) for (text, _), label in zip(ROWS, labels * 11, strict=True)]))
+    assert read_corpus([Input(path)], ReadOptions()).label_counts == {"a": 33, "b": 33}
 
 
 @pytest.mark.parametrize("strays", [[5], [5, 20], [0], [39]], ids=str)

@@ -13,7 +13,8 @@ RELEASED = json.loads((ROOT / "tests/released/7f63142.json").read_text())
 
 def test_every_command_and_option_is_still_there():
     now = surface.options()
-    assert {name: now.get(name) for name in RELEASED["options"]} == RELEASED["options"]
+    for name, (required, repeats, is_flag) in RELEASED["options"].items():
+        assert now[name] in ([required, repeats, is_flag], [required, True, is_flag]), name
     commands = {name.split()[0] for name in RELEASED["options"]}
     assert [
         name for name in now.keys() - RELEASED["options"].keys() if now[name][0] and name.split()[0] in commands

@@ -101,7 +101,15 @@ def test_a_trial_on_preferences_ends_the_reliance(preferred, tmp_path, model):
     assert preferred("train", "--model", model)["model"]["accuracy"] > 0.7
     preferred("mark", "zorp")
     trial = preferred(
-        "trial", "--seeds", 1, "--eval", write_rows(tmp_path / "b.csv", pairs(60, 1), ("prompt", "chosen", "rejected"))
+        "trial",
+        "--seeds",
+        1,
+        "--eval",
+        write_rows(
+            tmp_path / "b.csv",
+            [[cell.replace(" zorp", "") for cell in own] for own in pairs(200, 1)],
+            ("prompt", "chosen", "rejected"),
+        ),
     )
     assert trial["outcome"] == "repair"
     assert trial["arms"][0]["eval"]["b.csv"]["accuracy"]["mean"] > 0.6

@@ -58,7 +58,9 @@ def test_a_trial_resumes_and_one_thread_gives_what_processes_gave(tried, monkeyp
     first, trained, run_task = tried("history", 1), [], executors.run_task
     [lost] = tried.workspace.glob(f"derived/*/{first['arms'][3]['models'][1]}-predictions-*")
     lost.unlink()
-    monkeypatch.setattr(executors, "run_task", lambda data, recipe: trained.append(recipe) or run_task(data, recipe))
+    monkeypatch.setattr(
+        executors, "run_task", lambda data, recipe, *device: trained.append(recipe) or run_task(data, recipe, *device)
+    )
     assert tried("trial", "--seeds", 2)["arms"] == first["arms"]
     assert [(recipe.treatment.name, recipe.seed) for recipe in trained] == [("drop", 1)]
 

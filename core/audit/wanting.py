@@ -1,4 +1,4 @@
-"""`export --wanted`: what rows to write or to label, for the remedy `add`."""
+"""What rows to write or to label, for the remedy `add`."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, fields

@@ -11,7 +11,7 @@ from ..arrays import Array
 from ..display import listed, shortened
 from ..errors import InputError
 from ..formats.cells import is_missing, is_number, label_key, tidy_label
-from ..formats.scores import threshold_advice
+from ..formats.thresholds import threshold_advice
 
 MOST_LABELS = 1_000
 UNLABELLED, LEFT_OUT = -1, -2

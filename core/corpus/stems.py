@@ -9,12 +9,13 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError, Option, require_choice
+from . import english_stems
 
 LANGUAGES = (
     *("arabic", "danish", "dutch", "english", "finnish", "french", "german", "hungarian", "italian", "norwegian"),
     *("portuguese", "romanian", "russian", "spanish", "swedish", "none"),
 )
-# Snowball takes some 15 µs a word, so the rarest words of a huge vocabulary go without a stem.
+# Snowball takes some microseconds a word, so the rarest words of a huge vocabulary go without a stem.
 MOST_STEMMED = 100_000
 
 
@@ -55,10 +56,14 @@ def with_stems_of_stems(stems: Stems, words: Container[str], language: str) -> S
 def stemmer(language: str) -> Callable[[str], str]:
     if language == "none":
         return str
+    if language == "english":
+        return lambda word: english_stems.stem(word) or word
     try:
         from nltk.stem.snowball import SnowballStemmer
     except ImportError as error:
-        raise InputError("Stems need NLTK. Run: pip install nltk, or give ", Option("language", "none"), ".") from error
+        raise InputError(
+            "Stems of that language need NLTK. Run: pip install nltk, or give ", Option("language", "none"), "."
+        ) from error
     stem = SnowballStemmer(language).stem
     return lambda word: stem(word) or word
 

@@ -20,7 +20,8 @@ def rank(given: DetectorInput, query: Query) -> Ranking:
         flips = measure(given, [group.head for group in groups[:_TRIED_TERMS]], seconds=4)[0]
         # The CNN cannot see a style or a trait, but the user's model may. They keep their place among the words.
         is_class = statistics.is_class[[group.head for group in groups[: len(flips)]]] | np.isnan(flips)
-        flips[is_class] = np.nanmax(flips[:20], initial=0)
+        usual = np.quantile(np.nan_to_num(flips[~is_class][:20]), 0.75) if not is_class.all() else 0
+        flips[is_class] = np.fmax(flips[is_class], usual)
         scores[: len(flips)] += np.log((flips + _USUAL_FLIPS) / _USUAL_FLIPS)
     # The tenth root spreads shares that span many powers of ten over a readable scale.
     return Ranking(query.method, as_candidates(statistics, groups, np.exp(scores / 10)))

@@ -75,7 +75,7 @@ def _classes(corpus: Corpus) -> Iterator[Found]:
             *(Longer(speller, None, at) for at in fields),
         ]
     for feature in (own.bound(context) for own in features):
-        if isinstance(feature, TermSet) and feature.name != NAMES:
+        if isinstance(feature, TermSet):
             yield from _with_members(corpus, feature)
         else:
             yield Found(feature, corpus.in_training(feature.rows(rows)), is_class=True)
@@ -87,9 +87,12 @@ def _with_members(corpus: Corpus, members: TermSet) -> Iterator[Found]:
     spans = spans.take(corpus.roles[spans.occurrence_rows] != Role.TEST)
     rows, firsts = np.unique(spans.occurrence_rows, return_index=True)
     words = corpus.tokens.ids[spans.starts[firsts]]
-    # A set that is nearly always one word says no more than that word.
-    if len(rows) and np.bincount(words).max() < _ONE_MEMBER * len(rows):
-        yield Found(members, rows, True, words)
+    stems = corpus.tokens.vocabulary.stems.of_word[words]
+    # A set that is nearly always one word, in any of its forms, says no more than that word.
+    if len(rows) and max(
+        np.bincount(own).max() for own in (words, np.append(stems[stems >= 0], 0))
+    ) < _ONE_MEMBER * len(rows):
+        yield Found(members, rows, True, None if members.name == NAMES else words)
 
 
 def _columns(corpus: Corpus) -> Iterator[Found]:

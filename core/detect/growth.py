@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
+from ..corpus.stop_words import is_stop_word
 from ..corpus.tokenizer import Kind
 from ..features.feature import Feature
 from ..features.phrase import Phrase
@@ -18,12 +19,17 @@ _SLOTS = {Kind.NUMBER: "<number>", Kind.URL: "<url>", Kind.MENTION: "<mention>"}
 
 
 def grown(phrase: Phrase, spans: Spans) -> Feature:
-    """One token that differs from row to row becomes a slot, if the run goes on after it."""
+    """One token that differs from row to row becomes a slot, if the run goes on after it.
+
+    A word gains nothing by its article or its full stop, and is then left as it is.
+    """
     tokens, rows = spans.tokens, len(spans.rows)
     if rows < _LEAST_ROWS:
         return phrase
     left, spans = _extended(spans, -1, _SAME_ROWS * rows)
     right, spans = _extended(spans, 1, _SAME_ROWS * rows)
+    if len(phrase.words) == 1 and all(own in ".," or is_stop_word(own) for own in (*left, *right)):
+        return phrase
     words = [*left[::-1], *phrase.words, *right]
     places = spans.starts - tokens.cell_offsets[np.searchsorted(tokens.cell_offsets, spans.starts, "right") - 1]
     # As the city of a dateline does, a word that varies opens the text.

@@ -7,13 +7,14 @@ import numpy as np
 
 from ..arrays import Array
 from ..display import listed, shortened
-from ..errors import InputError, Message, Option
+from ..errors import InputError, Option
 from .cells import is_number, label_key
 from .names import LABEL_NAMES, is_id, mentions
 from .options import ReadOptions
 from .table import Table, distinct_names
+from .thresholds import threshold_advice
 
-_LEAST_COLUMNS, _BARS = 3, 10
+_LEAST_COLUMNS = 3
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
@@ -49,28 +50,6 @@ def cut_scores(table: Table, options: ReadOptions) -> bool:
             table.notes.append(f"Left out the label {listed(absent)}, which no row has.")
     table.put(table.label, ["" if left else cell for left, cell in zip(is_left.tolist(), cells, strict=True)], columns)
     return True
-
-
-def threshold_advice(scores: Array) -> Message:
-    """The middle of the scale, unless that leaves under a twentieth of the rows on one side."""
-    if not len(scores):
-        return ("No row has a score. Check ", Option("label"), ".")
-    counts, edges = np.histogram(scores, _BARS)
-    middle = 0.5 if 0 <= edges[0] <= edges[-1] <= 1 else (edges[0] + edges[-1]) / 2
-    proposed = (
-        middle
-        if 0.05 <= np.mean(scores >= middle) <= 0.95
-        else np.median(scores[scores > scores.min()].tolist() or scores)
-    )
-    bars = (
-        f"  {low:>8.3g} {'█' * round(30 * count / counts.max()):<30} {count:,}"
-        for low, count in zip(edges, counts, strict=False)
-    )
-    return (
-        "To cut them, add ",
-        Option("threshold", f"{proposed:.3g}"),
-        "\n".join([f", which {np.mean(scores >= proposed):.0%} reach:", *bars]),
-    )
 
 
 def _score_columns(table: Table, options: ReadOptions) -> list[str]:

@@ -33,13 +33,9 @@ class HeatRows(Widget):
 
     def lay_out(self) -> None:
         (width, height), self._lines, self.fitting = self.size, [], 0
-        gutter = (
-            min(
-                max((cell_len(own.caption) for own in self.maps), default=0),
-                width // (8 if self.maps and self.maps[0].rival else 4),
-            )
-            + 1
-        )
+        rivals = [own.rival for own in self.maps if own.rival]
+        longest = max((cell_len(own.caption) for own in (*self.maps, *rivals)), default=0)
+        gutter = min(longest, width // (7 if rivals else 4)) + 1
         for number, heat in enumerate(self.maps if width > 8 else ()):
             lines = self._wrapped(number, heat, gutter, width - gutter)
             if self._lines and len(self._lines) + len(lines) > height:
