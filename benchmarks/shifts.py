@@ -114,10 +114,10 @@ def cell(metric: dict[str, Any]) -> str:
 
 def line(arm: dict[str, Any], recommended: str | None) -> list[str]:
     [(name, metrics)] = arm["eval"].items()
-    alarms = [
-        own["metrics"]["false_alarms_at_equal_recall"] for own in arm["slices"].get(name, ()) if own["by"] != "term"
-    ]
-    worst = cell(max(alarms, key=lambda own: own["mean"] or 0)) if alarms else "–"
+    slices = (own for own in arm["slices"].get(name, ()) if own["by"] != "term")
+    alarms = [own["metrics"]["false_alarms_at_equal_recall"]["mean"] or 0 for own in slices]
+    # No interval, since the worst identity differs from arm to arm.
+    worst = f"{100 * max(alarms):.1f}" if alarms else "–"
     figures = [cell(metrics[own]) for own in SHOWN]
     return [
         arm["name"] + " ★" * (arm["name"] == recommended),

@@ -11,6 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from .conftest import Despur, generated_rows, write_rows
+from .test_encoders import checkpoint
 
 pytestmark = pytest.mark.later
 
@@ -32,6 +33,22 @@ def test_many_files_are_counted_as_they_are_locally(client, tmp_path):
     remote = Despur(tmp_path / "remote")("audit", *paths, "--cluster", client.scheduler.address)
     assert tasks_run(client) > before
     assert remote | {"workspace": ""} == Despur(tmp_path / "local")("audit", *paths) | {"workspace": ""}
+
+
+def test_a_probe_is_encoded_and_scored_on_the_workers_alone(client, tmp_path, monkeypatch):
+    from despur.core.detect import term_statistics
+    from despur.core.models.encoder.embedding import Embedder
+    from despur.core.models.encoder.probe import LinearProbe
+
+    path, on_cluster = write_rows(tmp_path / "a.csv", generated_rows(400)), ("--cluster", client.scheduler.address)
+    model = "--model", checkpoint(tmp_path / "bare", head=False).replace("hf:", "probe:")
+    local, remote = Despur(tmp_path / "local"), Despur(tmp_path / "remote")
+    audit, score = local("audit", path, *model), local("score", path)
+    monkeypatch.setattr(Embedder, "embed", None)
+    monkeypatch.setattr(term_statistics, "_columns", None)
+    assert remote("audit", path, *model, *on_cluster) | {"workspace": ""} == audit | {"workspace": ""}
+    monkeypatch.setattr(LinearProbe, "_logits", None)
+    assert remote("score", path, *on_cluster) == score
 
 
 def test_a_trial_equals_the_local_one_though_a_worker_is_killed(client, audited, tried_once):
@@ -101,4 +118,4 @@ def test_a_trial_ends_when_the_scheduler_or_every_worker_is_lost(audited, lost):
             process.kill()
             process.wait()
     assert trial.returncode == 3
-    assert f"{lost} " in said and "it resumes" in said
+    assert f"{lost} " in said and "a trial resumes" in said

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from despur.cli import progress
+
 from .conftest import generated_rows, read_rows, run_process, snapshot, write_rows
 
 
@@ -290,3 +292,14 @@ def test_a_read_only_workspace_is_refused_before_training(audited, monkeypatch, 
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)
     monkeypatch.setattr("despur.core.models.cnn.model.train", None)
     assert "Read-only file system" in audited.refusal(*command.split())
+
+
+def test_a_log_gets_only_the_steps_that_take_a_while(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS_IN_A_LOG", 0.3)
+    with (reporter := progress.Reporter()):
+        for step in ("quick", "slow"):
+            reporter(step, None)
+        reporter._waiting.join()
+        reporter("last", None)
+    reporter._waiting.join()
+    assert capsys.readouterr().err == "slow\n"

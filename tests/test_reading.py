@@ -9,7 +9,6 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from textual.widgets import Input
 
 from despur.core.corpus.reading import read_corpus
 from despur.core.errors import InputError, worded
@@ -175,7 +174,7 @@ def test_a_column_of_scores_is_named_for_what_it_is(saved):
 @pytest.mark.parametrize("labels", [["a", "b", "a,b", "b,a"], ["['a']", "['b']", "['a', 'b']", "['b', 'a']"]], ids=str)
 def test_joined_labels_are_never_taken_for_labels_of_their_own(saved, labels):
     path = saved(delimited([(text, label) for (text, _), label in zip(ROWS, labels * 11, strict=True)]))
-    assert read_corpus([Input(path)], ReadOptions()).label_counts == {"a": 33, "b": 33}
+    assert read_corpus(pair_inputs([path]), ReadOptions()).label_counts == {"a": 33, "b": 33}
 
 
 @pytest.mark.parametrize("strays", [[5], [5, 20], [0], [39]], ids=str)

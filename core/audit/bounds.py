@@ -19,7 +19,7 @@ from ..formats.options import Input
 from ..workspace.trial_records import TrialRecords
 from ..workspace.workspace import Workspace
 from .further_files import Scoring, positive_label, read_further, require_columns
-from .models import Models
+from .opening import OpenAudit
 from .scoring import probabilities
 
 
@@ -41,13 +41,12 @@ def check_harm(trials: TrialRecords, model: str) -> list[Check]:
 
 
 def check_requirements(
-    workspace: Workspace,
-    models: Models,
+    audit: OpenAudit,
     model: str,
     required: Sequence[tuple[Path | None, Requirement]],
     scoring: Scoring,
 ) -> list[Check]:
-    paths = dict.fromkeys(path for path, _ in required)
+    workspace, paths = audit.workspace, dict.fromkeys(path for path, _ in required)
     files = {
         path: read_further(workspace, Input(path), scoring) if path else _test_rows(workspace, scoring)
         for path in paths
@@ -56,7 +55,7 @@ def check_requirements(
     return [
         check
         for path, file in files.items()
-        for check in _on_file(workspace, models, model, file, [own for at, own in required if at == path], scoring)
+        for check in _on_file(audit, model, file, [own for at, own in required if at == path], scoring)
     ]
 
 
@@ -74,8 +73,7 @@ def _test_rows(workspace: Workspace, scoring: Scoring) -> FurtherRows:
 
 
 def _on_file(
-    workspace: Workspace,
-    models: Models,
+    audit: OpenAudit,
     model: str,
     file: FurtherRows,
     required: Sequence[Requirement],
@@ -84,10 +82,10 @@ def _on_file(
     assert file.task is not None
     if not len(rows := file.unseen):
         raise InputError(f"{file.name} has no row that the model was not trained on. Give rows that are new to it.")
-    names, positive = workspace.corpus.label_names, positive_label(workspace, scoring.positive)
-    chances = probabilities(workspace, models.get(model), file.rows)
+    names, positive = audit.workspace.corpus.label_names, positive_label(audit.workspace, scoring.positive)
+    chances = probabilities(audit, model, file.rows)
     equalled = any(own.metric == "false_alarms_at_equal_recall" for own in required)
-    reference = probabilities(workspace, models.get(models.resolve(None)), file.rows) if equalled else None
+    reference = probabilities(audit, audit.models.resolve(None), file.rows) if equalled else None
     scored = ScoredSet.of(file.name, file.task, positive, file.groups, rows).scored(chances, reference)
     parts = [part for part in column_parts(file.columns, rows) if len(part.rows) >= LEAST_GROUP]
     figures = {file.name: (rows, scored.figures())} | {

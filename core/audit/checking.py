@@ -102,7 +102,7 @@ def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, 
             pair = audit.models.get(model), audit.models.get(audit.models.id_of(untreated), untreated)
             checks.append(check_swapped(corpus, term, *pair, request.flips))
         checks += check_harm(audit.workspace.trials, model) if not request.required else []
-        checks += check_requirements(audit.workspace, audit.models, model, request.required, request.scoring)
+        checks += check_requirements(audit, model, request.required, request.scoring)
     if request.unjudged:
         query, given = Query(DEFAULT), DetectorInput(corpus, progress=caller.progress)
         found = ranking(audit, query) if audit and not request.inputs else detector(DEFAULT).rank(given, query)

@@ -15,8 +15,7 @@ from ..evaluate.scoring import accuracy, is_at_chance, macro_f1
 from ..execution.resources import Allowed
 from ..explain.analysis import Analysis, analyse
 from ..explain.relevance import methods_of
-from ..features.edits import Edit
-from ..models.families import family_of
+from ..models.families import StoredModel
 from ..models.model import Model, State, link_of
 from ..models.spec import ModelSpec, WordVectors, located
 from ..workspace.added_rows import with_new_rows
@@ -218,11 +217,9 @@ class Models:
     def _restored(self, name: str, recipe: Recipe) -> Model | None:
         try:
             state = State(*read_arrays(self._cache.folder / f"{name}.safetensors"))
-            model = family_of(recipe.spec).restore(recipe.spec, state, self.resources)
-            model.edits = tuple(map(Edit.from_json, state.facts["edits"]))
+            return StoredModel(recipe.spec, state, self.resources).model
         except Unusable:
             return None
-        return model
 
     def _trained(self, name: str, recipe: Recipe) -> Model:
         model = self._train(recipe)

@@ -9,8 +9,7 @@ from ..arrays import Array
 from ..corpus.tokenizer import Tokenizer
 from ..errors import Command, InputError, Option, Unusable, warn
 from ..execution.resources import Allowed
-from ..features.edits import Edit
-from ..models.families import family_of
+from ..models.families import StoredModel
 from ..models.model import Model, State
 from ..models.predictor import PythonModel
 from ..models.registry import model_entry
@@ -87,9 +86,7 @@ def load(folder: Path, device: str = "auto", allow_pickle: bool = False) -> Save
             )
         resources = resources.supplying(spec.name, pickle.loads((folder / PICKLE_FILE).read_bytes()))
         spec, state.facts["pretrained"] = replace(spec, label_map=None), True
-    model = family_of(spec).restore(spec, state, resources)
-    model.edits = tuple(map(Edit.from_json, state.facts["edits"]))
-    return Saved(model, Tokenizer(**facts["tokenizer"]), tuple(facts["fields"]))
+    return Saved(StoredModel(spec, state, resources).model, Tokenizer(**facts["tokenizer"]), tuple(facts["fields"]))
 
 
 def _recommended(audit: OpenAudit) -> str | None:

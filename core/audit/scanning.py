@@ -252,6 +252,7 @@ def _input(audit: OpenAudit, model: str | None) -> DetectorInput:
             workspace.settings.preset,
             progress=workspace.progress,
             by_source=workspace.settings.reading.source is not None,
+            spread=audit.models.resources.spread,
         )
         if model is not None:
             given.model, given.analysis = partial(audit.models.get, model), partial(audit.models.analysis, model)

@@ -17,27 +17,39 @@ from ..formats.answers import PROMPT
 from ..formats.forms import writer_for
 from ..formats.options import Input, ReadOptions
 from ..formats.table import with_columns
-from ..models.model import Model, in_blocks
+from ..models.families import StoredModel
+from ..models.model import in_blocks
 from ..workspace.files import atomic_write
-from ..workspace.workspace import Workspace
 from .further_files import Scoring, positive_label, read_further, require_columns
 from .judging import spell, spurious_terms
 from .opening import OpenAudit
 
 
-def probabilities(workspace: Workspace, model: Model, rows: Rows) -> Array:
-    parts = [np.empty((0, len(model.classes)))]
-    for part, block in in_blocks(rows, 2 * model.tokens_a_second):
-        workspace.progress("Predicting", part.start / len(rows))
-        parts.append(model.probabilities(model.logits(block)))
+def probabilities(audit: OpenAudit, name: str, rows: Rows) -> Array:
+    model, spec, resources = audit.models.get(name), audit.models.spec(name), audit.models.resources
+    blocks, parts = list(in_blocks(rows, 2 * model.tokens_a_second)), [np.empty((0, len(model.classes)))]
+    # The user's own code is on this machine alone.
+    if resources.cluster and not spec.entry.is_user_code:
+        found = resources.spread(
+            _predicted, StoredModel(spec, model.stored(), resources.for_workers()), (own for _, own in blocks)
+        )
+    else:
+        found = (model.probabilities(model.logits(own)) for _, own in blocks)
+    for (part, _), chances in zip(blocks, found, strict=True):
+        audit.workspace.progress("Predicting", part.stop / len(rows))
+        parts.append(chances)
     return np.concatenate(parts)
+
+
+def _predicted(stored: StoredModel, rows: Rows) -> Array:
+    return stored.model.probabilities(stored.model.logits(rows))
 
 
 def predict(
     audit: OpenAudit, path: Path, options: ReadOptions, wanted: str | None = None, out: Path | None = None
 ) -> tuple[Texts, list[dict[str, Any]]]:
     """Every row's text and prediction. `out` gets the file's own columns, the prediction, and each label's score."""
-    workspace, model = audit.workspace, audit.models.get(audit.models.resolve(wanted))
+    workspace, model = audit.workspace, audit.models.get(name := audit.models.resolve(wanted))
     if out is not None:
         writer_for(out)
         workspace.check_output(out, [path])
@@ -48,7 +60,7 @@ def predict(
     )
     if task and task.width > 1 and table.kind == "answers":
         rows = Preferences.of_prompts(table.arrow[PROMPT].to_pylist()).attached(rows)
-    chances = probabilities(workspace, model, rows)
+    chances = probabilities(audit, name, rows)
     labels = (
         list(map(task.named, task.decide(chances).tolist()))
         if task
@@ -76,7 +88,7 @@ def score(audit: OpenAudit, given: Input, wanted: Sequence[str], scoring: Scorin
     if not len(file):
         raise InputError(f"{file.name} has no rows to score.")
     require_columns(scoring.by, [file])
-    chances = {name: probabilities(workspace, models.get(name), file.rows) for name in titles}
+    chances = {name: probabilities(audit, name, file.rows) for name in titles}
     named = {name: title or models.recipes()[name].spec.name for name, title in titles.items()}
     return score_models(
         file,

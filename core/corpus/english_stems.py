@@ -61,26 +61,7 @@ _STEP_3 = {
     **_replaced("ic", "icate", "iciti", "ical"),
     **_replaced("", "ful", "ness", "ative"),
 }
-_STEP_4 = [
-    "ement",
-    "ance",
-    "ence",
-    "able",
-    "ible",
-    "ment",
-    "ant",
-    "ent",
-    "ism",
-    "ate",
-    "iti",
-    "ous",
-    "ive",
-    "ize",
-    "ion",
-    "al",
-    "er",
-    "ic",
-]
+_STEP_4 = re.findall(r"\w+", "ement ance ence able ible ment ant ent ism ate iti ous ive ize ion al er ic")
 _ONLY_AFTER = {"ogi": "l", "li": "cdeghkmnrt", "ion": "st"}
 _POSSESSIVES = _longest_of(["'s'", "'s", "'"])
 _PLURALS = _longest_of(["sses", "ied", "ies", "us", "ss", "s"])
@@ -99,9 +80,9 @@ class _Word:
         return match[0][::-1] if (match := choices.match(self.text[::-1])) else ""
 
     def ends_within(self, region: int, suffix: str) -> bool:
-        return 0 < len(suffix) <= region and (
-            suffix not in _ONLY_AFTER or self.text[-len(suffix) - 1] in _ONLY_AFTER[suffix]
-        )
+        if not 0 < len(suffix) <= region:
+            return False
+        return suffix not in _ONLY_AFTER or self.text[-len(suffix) - 1] in _ONLY_AFTER[suffix]
 
     def change(self, cut: int, new: str = "", least_r2: int = 0) -> None:
         self.text = self.text[: len(self.text) - cut] + new

@@ -9,7 +9,6 @@ from despur.ext import counting, logistic
 
 from ..arrays import Array, RowNumbers, RowsByLabels, best_first, gather, sample
 from ..corpus.corpus import Corpus
-from ..features.term_index import TermIndex
 from ..threads import parallel
 
 FOLDS = 5
@@ -76,14 +75,14 @@ class BagModel:
             found[self._folds == fold] = logits
         return found
 
-    def residuals(self, index: TermIndex, terms: Array, term_labels: Array) -> Array:
+    def residuals(self, span: int, terms: Array, term_labels: Array) -> Array:
         """Terms × 2: Σ(y − q) and Σ q(1 − q) toward each term's label."""
         corpus = self._corpus
 
         def add(fold: int) -> Array:
             inside = self._folds == fold
             rows, (weights, logits) = corpus.train[inside], self._fitted[fold]
-            tokens = terms, index.span, term_labels, self._features, corpus.tokens.offsets
+            tokens = terms, span, term_labels, self._features, corpus.tokens.offsets
             return logistic.sum_residuals(
                 *tokens, rows, corpus.task.targets[rows], self._shares[inside], logits, weights
             )
@@ -114,11 +113,11 @@ class BagModels:
     def residual_of(self, rows: RowNumbers, label: int) -> tuple[float, float]:
         return self._models[label].residual_of(rows, 1)
 
-    def residuals(self, index: TermIndex, terms: Array, term_labels: Array) -> Array:
+    def residuals(self, span: int, terms: Array, term_labels: Array) -> Array:
         found = np.zeros((len(term_labels), 2))
         for label in np.unique(term_labels).tolist():
             own = term_labels == label
-            found[own] = self._models[label].residuals(index, terms, np.ones_like(term_labels))[own]
+            found[own] = self._models[label].residuals(span, terms, np.ones_like(term_labels))[own]
         return found
 
 

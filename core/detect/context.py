@@ -5,12 +5,15 @@ collection does not: its rows are as unlike one another as any rows of its label
 """
 
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, ranges
+from ..threads import parallel
 from .term_statistics import Places, TermStatistics
 
 _MOST_OCCURRENCES = 100
@@ -33,12 +36,16 @@ def measure_context(statistics: TermStatistics, terms: Array) -> Context:
     places = _one_a_group(statistics, statistics.locate(terms))
     labels, words = statistics.labels[terms], _words_by_row(statistics)
     by_label = _summed(statistics.corpus.task.strata[statistics.sample_rows], len(statistics.corpus.classes), words)
-    loose, fixed = (_neighbours(statistics, places, labels, by_label, strength) for strength in (5, 30))
-    return Context(loose, np.maximum(fixed, 0), np.maximum(_cohesion(statistics, places, labels, words), 0))
+    measures = [partial(_cohesion, statistics, places, labels, words)]
+    measures += [partial(_neighbours, statistics, places, labels, by_label, strength) for strength in (5, 30)]
+    cohesion, loose, fixed = parallel(call, measures)
+    return Context(loose, np.maximum(fixed, 0), np.maximum(cohesion, 0))
 
 
 def _one_a_group(statistics: TermStatistics, places: Places) -> Places:
     """A random few of each term's occurrences, no two in near-duplicates."""
+    surplus = np.bincount(places.terms)[places.terms] / (10 * _MOST_OCCURRENCES)
+    places = places.take(np.flatnonzero(np.random.default_rng(0).random(len(surplus)) * surplus < 1))
     groups = statistics.corpus.groups[statistics.sample_rows[places.rows]]
     places = places.take(np.unique(places.terms.astype(np.int64) << 32 | groups, return_index=True)[1])
     places = places.take(np.argsort(places.terms + np.random.default_rng(0).random(len(places.terms))))

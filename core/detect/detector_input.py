@@ -10,6 +10,7 @@ from ..explain.analysis import Analysis
 from ..models.model import Model
 from ..models.words import WORD_RULES, choose_words
 from ..progress import Progress, silent
+from ..spread import Spread, locally
 from .term_statistics import TermStatistics, term_statistics
 
 
@@ -22,10 +23,11 @@ class DetectorInput:
     """Takes a method of relevance, or None for the workspace's own."""
     progress: Progress = silent
     by_source: bool = False
+    spread: Spread = locally
 
     @cached_property
     def statistics(self) -> TermStatistics:
-        return term_statistics(self.corpus, self.progress, self.by_source)
+        return term_statistics(self.corpus, self.progress, self.by_source, self.spread)
 
     @cached_property
     def model_words(self) -> Array:

@@ -1,7 +1,7 @@
 """The features that no index of tokens holds: sets, styles, traits, templates, and pairs of distant words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -17,6 +17,7 @@ from ..corpus.split import Role
 from ..corpus.stop_words import stop_words_among
 from ..corpus.tokenizer import Kind
 from ..features.feature import Context, Feature, single_tokens
+from ..features.filter import filter_of
 from ..features.parser import parse
 from ..features.sets import TermSet
 from ..features.spelling import Speller
@@ -26,6 +27,7 @@ from ..features.text_patterns import STYLES, Style
 from ..features.traits import ColumnValue, Length, Longer, Overlap
 from ..features.word_lists import BUILT_IN, NAMES
 from ..formats.cells import label_key
+from ..spread import Spread, locally
 
 _MOST_TEMPLATES, _MOST_SLOTS, _LEAST_FILLINGS = 100, 300_000, 3
 _SHAPES = ((0, 1), (0, 2), (0, 3), (1, 0), (2, 0), (1, 1))
@@ -45,9 +47,13 @@ class Found:
     """For a template or a set: the word in its slot, or its first member, for each row."""
 
 
-def discover(corpus: Corpus) -> list[Found]:
-    found = [*_classes(corpus), *_columns(corpus), *_templates(corpus), *_distant_pairs(corpus)]
-    found = [_telling(corpus, own) for own in found]
+def discover(corpus: Corpus, spread: Spread = locally) -> list[Found]:
+    kinds = _classes, _columns, _templates, _distant_pairs
+    return [own for found in spread(_of_kind, corpus, kinds) for own in found]
+
+
+def _of_kind(corpus: Corpus, search: Callable[[Corpus], Iterable[Found]]) -> list[Found]:
+    found = [_telling(corpus, own) for own in search(corpus)]
     return [own for own in found if least_rows(corpus) <= len(own.rows) < len(corpus.train)]
 
 
@@ -167,8 +173,16 @@ def _distant_pairs(corpus: Corpus) -> list[Found]:
         together.data[together.data >= _LEAST_PAIR_ROWS],
         corpus.distinct_priors,
     ).min(axis=1)
-    speller, found = Speller.of(vocabulary), []
-    for at in best_first(-tails)[: min(_MOST_PAIRS, (tails * len(first) < FALSE_DISCOVERY_RATE).sum())].tolist():
-        feature = parse(speller, AND.join(vocabulary.spellings[words[own[at]]] for own in (first, second)))
-        found.append(Found(feature, corpus.in_training(feature.rows(corpus.rows))))
-    return found
+    best = best_first(-tails)[: min(_MOST_PAIRS, (tails * len(first) < FALSE_DISCOVERY_RATE).sum())].tolist()
+    return _conjunctions(corpus, [[vocabulary.spellings[words[own[at]]] for own in (first, second)] for at in best])
+
+
+def _conjunctions(corpus: Corpus, pairs: list[list[str]]) -> list[Found]:
+    holders = (
+        filter_of(corpus.rows, [word for pair in pairs for word in pair]).rows_of_each(corpus.rows) if pairs else []
+    )
+    speller = Speller.of(corpus.tokens.vocabulary)
+    return [
+        Found(parse(speller, AND.join(pair)), corpus.in_training(np.intersect1d(one, other, assume_unique=True)))
+        for pair, one, other in zip(pairs, holders[::2], holders[1::2], strict=True)
+    ]

@@ -2,12 +2,15 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..arrays import Array
 from ..corpus.association import g_squared, z_score
+from ..threads import parallel, shares
 from .term_statistics import TermStatistics
 
 # A term is folded when most of its rows lie within the head's, and it is not dwarfed.
@@ -85,15 +88,19 @@ class _Folder:
             return not set(own).isdisjoint(its)
         if size >= _LEAST_RATIO * self._sizes[head]:
             return True
-        lean = float(z_score(self._shares[at] * size, size, self._shares[head]))
-        return _contains(own, its) and lean < _MORE_THAN_ITS_PART
+        return (
+            _contains(own, its)
+            and float(z_score(self._shares[at] * size, size, self._shares[head])) < _MORE_THAN_ITS_PART
+        )
 
     def _echoes(self, at: int, others: Array, overlap: Array) -> bool:
-        size = self._sizes[at]
+        if not (is_within := overlap >= _WITHIN * self._sizes[others]).any():
+            return False
+        size, others, overlap = self._sizes[at], others[is_within], overlap[is_within]
         outside = z_score(
             self._shares[at] * size - self._shares[others] * overlap, np.maximum(size - overlap, 1), self._priors[at]
         )
-        explained = others[(outside < 2) & (overlap >= _WITHIN * self._sizes[others])].tolist()
+        explained = others[outside < 2].tolist()
         return any(
             _contains(self._families[at], self._families[head]) or self._sizes[head] >= _LEAST_RATIO * size
             for head in explained
@@ -107,9 +114,13 @@ class _Folder:
         for start in range(0, len(self.terms), _BLOCK):
             block = np.arange(start, min(start + _BLOCK, len(self.terms)))
             others = np.append(np.flatnonzero(self._is_head), block)
-            shared = (self._holders[block] @ self._holders[others].T).tocsr()
+            product = partial(self._shared_rows, self._holders[block].T.tocsr())
+            shared = sparse.vstack(parallel(product, (others[own] for own in shares(len(others), _BLOCK)))).T.tocsr()
             for at, first, last in zip(block.tolist(), shared.indptr, shared.indptr[1:], strict=False):
                 yield at, others[shared.indices[first:last]], shared.data[first:last]
+
+    def _shared_rows(self, block: Any, others: Array) -> Any:
+        return self._holders[others] @ block
 
 
 def fold(statistics: TermStatistics, terms: Array) -> list[Group]:

@@ -1,8 +1,10 @@
 """Every term of the training rows with its counts: what the statistical detectors score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from ..display import unbound
 from ..features.feature import Feature
 from ..features.term_index import TermIndex, term_indexes
 from ..progress import Progress
+from ..spread import Spread, locally
 from .bag_model import BagModel, BagModels, bag_model
 from .discovery import Found, discover
 from .sources import SourcePriors
@@ -141,17 +144,21 @@ class TermStatistics:
         return unbound(self.feature(term).spelling)
 
 
-def term_statistics(corpus: Corpus, progress: Progress, by_source: bool = False) -> TermStatistics:
+def term_statistics(
+    corpus: Corpus, progress: Progress, by_source: bool = False, spread: Spread = locally
+) -> TermStatistics:
     progress("Finding stems and phrases", None)
     indexes = term_indexes(corpus)
     progress("Looking for sets, styles and templates", None)
-    others = discover(corpus)
+    others = discover(corpus, spread)
     progress("Fitting the words of each row", None)
-    bag, sources, columns = bag_model(corpus), SourcePriors.of(corpus) if by_source else None, []
-    for number, index in enumerate(indexes):
+    counter, columns = _Counter(corpus, bag_model(corpus), SourcePriors.of(corpus) if by_source else None), []
+    pieces: Iterable[_Indexed | list[Found]] = chain(
+        (_Indexed(own.terms(), own.size, own.span) for own in indexes), [others]
+    )
+    for number, counted in enumerate(spread(_count, counter, pieces)):
         progress("Counting terms", number / len(indexes))
-        columns.append(_of_index(corpus, index, bag, sources))
-    columns += [_of_other(corpus, own, bag, sources) for own in others]
+        columns += counted
     tests = (sum(index.size for index in indexes) + len(others)) * len(corpus.classes)
     threshold = discovery_threshold(np.concatenate([own[-1][own[-1] < 1] for own in columns]), tests)
     return TermStatistics(
@@ -159,18 +166,27 @@ def term_statistics(corpus: Corpus, progress: Progress, by_source: bool = False)
     )
 
 
-def _of_index(corpus: Corpus, index: TermIndex, bag: BagModel | BagModels, sources: SourcePriors | None) -> list[Array]:
-    terms = index.terms()
-    priors = sources.of_terms(terms, index.size) if sources else None
-    return _columns(
-        corpus,
-        corpus.count_terms(terms, index.size, by_group=True),
-        priors,
-        lambda labels: bag.residuals(index, terms, labels),
-    )
+class _Counter(NamedTuple):
+    corpus: Corpus
+    bag: BagModel | BagModels
+    sources: SourcePriors | None
 
 
-def _of_other(corpus: Corpus, other: Found, bag: BagModel | BagModels, sources: SourcePriors | None) -> list[Array]:
+class _Indexed(NamedTuple):
+    terms: Array
+    size: int
+    span: int
+
+
+def _count(counter: _Counter, piece: _Indexed | list[Found]) -> list[list[Array]]:
+    if isinstance(piece, list):
+        return [_of_other(own, *counter) for own in piece]
+    (corpus, bag, sources), (terms, size, span) = counter, piece
+    counts, priors = corpus.count_terms(terms, size, by_group=True), sources.of_terms(terms, size) if sources else None
+    return [_columns(corpus, counts, priors, partial(bag.residuals, span, terms))]
+
+
+def _of_other(other: Found, corpus: Corpus, bag: BagModel | BagModels, sources: SourcePriors | None) -> list[Array]:
     is_own = np.zeros(len(corpus), bool)
     is_own[other.rows] = True
     ordered = corpus.train_by_group[is_own[corpus.train_by_group]]

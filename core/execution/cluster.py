@@ -6,7 +6,7 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -25,7 +25,6 @@ from ..corpus.tokens import translate
 from ..errors import DespurError, InputError, needs_extra
 from ..evaluate.plan import TrialData
 from ..evaluate.predictions import Trained, run_task
-from ..evaluate.recipes import Recipe
 from ..evaluate.trial import Submit
 from ..threads import work_alone
 
@@ -69,20 +68,34 @@ def _closing(client: Any) -> Iterator[None]:
 @contextmanager
 def cluster_executor(address: str, data: TrialData, tasks: int) -> Iterator[Submit]:
     with connected(address) as client:
-        shared, places = _share(client, replace(data, resources=data.resources.without_objects())), _places(client)
-        running, ended = dict[Any, Future[Trained]](), threading.Event()
+        shared, places = _share(client, replace(data, resources=data.resources.for_workers())), _places(client)
+        with _watched(client) as follow:
+            yield lambda recipe: follow(client.submit(_run, shared, _Sealed((recipe, places)), pure=False))
 
-        def submit(recipe: Recipe) -> Future[Trained]:
-            remote, local = client.submit(_run, shared, _Sealed((recipe, places)), pure=False), Future[Trained]()
-            remote.add_done_callback(lambda done: _hand_over(done, local))
-            running[remote] = local
-            return local
 
-        threading.Thread(target=_watch, args=(client, running, ended), daemon=True).start()
-        try:
-            yield submit
-        finally:
-            ended.set()
+def spread_on(address: str, work: Callable[[Any, Any], Any], shared: Any, pieces: Iterable[Any]) -> Iterator[Any]:
+    with connected(address) as client:
+        common = _share(client, shared)
+        with _watched(client) as follow:
+            pending = [follow(client.submit(_work_on, common, _Sealed((work, own)), pure=False)) for own in pieces]
+            yield from (own.result() for own in pending)
+
+
+@contextmanager
+def _watched(client: Any) -> Iterator[Callable[[Any], Future[Any]]]:
+    """Gives a call that turns a task into a future which fails, rather than waits, when the cluster has gone."""
+    running, ended = dict[Any, Future[Any]](), threading.Event()
+
+    def follow(remote: Any) -> Future[Any]:
+        local = running[remote] = Future[Any]()
+        remote.add_done_callback(lambda done: _hand_over(done, local))
+        return local
+
+    threading.Thread(target=_watch, args=(client, running, ended), daemon=True).start()
+    try:
+        yield follow
+    finally:
+        ended.set()
 
 
 def _places(client: Any) -> dict[str, int]:
@@ -103,7 +116,7 @@ def _watch(client: Any, running: dict[Any, Future[Trained]], ended: threading.Ev
             problem = _SCHEDULER_LOST
     for local in list(running.values()) if problem else ():
         with suppress(InvalidStateError):
-            local.set_exception(DespurError(f"{problem} Run the trial again; it resumes."))
+            local.set_exception(DespurError(f"{problem} Run the command again; a trial resumes."))
 
 
 def build_on_cluster(
@@ -147,12 +160,18 @@ def _run(data: TrialData, sealed: _Sealed) -> Trained:
     return run_task(data, recipe, devices[places.get(get_worker().address, os.getpid()) % len(devices)])
 
 
+def _work_on(shared: Any, sealed: _Sealed) -> Any:
+    work_alone()
+    work, piece = sealed.value
+    return work(shared, piece)
+
+
 def _hand_over(remote: Any, local: Future[Trained]) -> None:
     with suppress(InvalidStateError):
         try:
             local.set_result(remote.result())
         except (CancelledError, asyncio.CancelledError):
-            local.set_exception(DespurError(f"{_SCHEDULER_LOST} Run the trial again; it resumes."))
+            local.set_exception(DespurError(f"{_SCHEDULER_LOST} Run the command again; a trial resumes."))
         except BaseException as error:
             local.set_exception(error)
 

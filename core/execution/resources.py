@@ -4,12 +4,13 @@ import copy
 import os
 import re
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
 from ..errors import InputError, Option, warn
 from ..models.spec import located
+from ..spread import Spread, locally
 from . import gpus
 from .gpus import Gpu
 
@@ -41,8 +42,17 @@ class Allowed:
     def on(self, device: str) -> Self:
         return replace(self, device=device)
 
-    def without_objects(self) -> Self:
-        return replace(self, objects={})
+    @property
+    def spread(self) -> Spread:
+        if self.cluster is None:
+            return locally
+        from .cluster import spread_on
+
+        return partial(spread_on, self.cluster)
+
+    def for_workers(self) -> Self:
+        """A worker has neither this process's objects nor its files, and does its work itself."""
+        return replace(self, objects={}, cluster=None, store=None) if self.cluster else self
 
     def check_device(self) -> None:
         """Fails now, rather than after the reading, if the device cannot be had."""

@@ -29,6 +29,8 @@ class Speller:
         return cls(vocabulary.tokenizer, vocabulary.field_names)
 
     def words(self, text: str) -> list[str]:
+        if text.isascii() and text.isalpha() and text.islower():
+            return [text]
         plain = text.replace(INVISIBLE, " \u200b ") if self.tokenizer.style == "default" else text
         if len(words := replace(self.tokenizer, drop_header=False).words(plain)) > LONGEST_TERM:
             raise InputError(f"A term can have at most {LONGEST_TERM:,} tokens; this one has {len(words):,}.")

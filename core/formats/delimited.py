@@ -1,10 +1,11 @@
-"""Delimited text. DuckDB names the dialect; a strict parse of every line then holds it to account."""
+"""Delimited text. DuckDB names the dialect. Arrow reads a clean file, and a strict parse of every line any other."""
 
 import csv
 import io
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from itertools import islice
@@ -15,6 +16,7 @@ from ..display import spreadsheet_text
 from ..errors import InputError, Option
 from . import limits
 from .cells import is_number, label_key
+from .clean import clean_delimited
 from .delimited_original import DelimitedOriginal
 from .files import InputFile
 from .json_cells import values_of, written
@@ -58,6 +60,8 @@ def find_dialect(file: InputFile, options: ReadOptions) -> Dialect | None:
     delimiter = one_character(options.delimiter, "delimiter")
     if delimiter == "":
         return None
+    if delimiter is None and (usual := _usual_dialect(lines)):
+        return usual
     # One bad line hides the dialect from the sniffer, so it is also asked about parts of the file.
     for part in (lines, lines[:20], lines[-20:], lines[:3], lines[:1]):
         if part and (dialect := _sniff("".join(part), delimiter)) and (delimiter or _makes_table(dialect, lines)):
@@ -114,6 +118,16 @@ def write_delimited(table: Any, stream: IO[bytes], delimiter: str, spreadsheet: 
         )
 
 
+def _usual_dialect(lines: list[str]) -> Dialect | None:
+    """Under a header of usual names, a file that parses as plain CSV or TSV is one. That spares loading DuckDB."""
+    for dialect in map(Dialect, _FORMS if not any('\\"' in line for line in lines) else ()):
+        with suppress(csv.Error):
+            header, *records = list(dialect.records(lines, strict=True)) or [[]]
+            if sum(map(is_known, header)) > 1 and all(len(record) == len(header) for record in records):
+                return dialect
+    return None
+
+
 def _sniff(sample: str, delimiter: str | None) -> Dialect | None:
     import duckdb
 
@@ -145,7 +159,10 @@ def _makes_table(dialect: Dialect, lines: list[str]) -> bool:
 
 def _read(file: InputFile, dialect: Dialect, options: ReadOptions, strict: bool) -> Table:
     layout, body = _body(file, file.lines(), dialect, options, strict)
-    arrow = from_records(body, layout.names)
+    is_plain = not (dialect.backslash or _pads_before_quotes(dialect, file.sample))
+    swallows = partial(_swallowed_rows, dialect=dialect, layout=layout)
+    if not is_plain or (arrow := clean_delimited(file, dialect.delimiter, dialect.quote, layout, swallows)) is None:
+        arrow = from_records(body, layout.names)
     form = f"{dialect.describe()}, {file.encoding}, {'with a' if layout.header else 'no'} header"
     table = Table(
         file.name,

@@ -12,6 +12,7 @@ from ..display import listed
 from ..errors import InputError, Message
 from . import limits
 from .cells import is_missing
+from .clean import clean_json_lines
 from .files import InputFile
 from .json_cells import values_of
 from .json_documents import Document, document_of
@@ -20,7 +21,7 @@ from .options import ReadOptions
 from .table import Table, concatenate, typed_column
 
 _OPENING = re.compile(r'\s*(\{\s*("[^"\n]*"\s*:|\})|\[\s*(\{\s*["}]|\[\s*["\d\[]|\]\s*$|"[^\n]*\]\s*(\n|$)|\n))')
-_BATCH = 20_000
+_BATCH, _FIRST_LINES, _SMALL = 20_000, 1_000, 1 << 16
 
 
 def is_json(file: InputFile) -> bool:
@@ -33,7 +34,8 @@ def read_json(file: InputFile, options: ReadOptions) -> Table:
     by_line = bool(rest or len(file.opening) > 100_000) and first.rstrip().endswith(("}", "]")) and rest[:1] != ","
     bad: list[int] | None = [] if options.skip_bad_lines else None
     if by_line:
-        arrow = _columns((keyed(value) for _, value in _lines(file, bad)), file.name)
+        if bad is not None or file.size < _SMALL or (arrow := clean_json_lines(file, _first_lines(file))) is None:
+            arrow = _columns((keyed(value) for _, value in _lines(file, bad)), file.name)
         notes: list[Message] = [f"Left out as unreadable: line {listed(bad)}."] if bad else []
         return Table(
             file.name,
@@ -57,6 +59,10 @@ def write_json_lines(table: Any, stream: IO[bytes]) -> None:
         columns = ([None if is_missing(own) else own for own in values_of(batch, name)] for name in table.column_names)
         records = (dict(zip(table.column_names, cells, strict=True)) for cells in zip(*columns, strict=True))
         stream.write("".join(f"{dumped(record)}\n" for record in records).encode())
+
+
+def _first_lines(file: InputFile) -> Any:
+    return _columns((keyed(value) for _, value in islice(_lines(file, None), _FIRST_LINES)), file.name)
 
 
 def _lines(file: InputFile, bad: list[int] | None) -> Iterator[tuple[str, Any]]:

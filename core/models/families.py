@@ -1,9 +1,12 @@
 """What the module behind a registered model offers."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Protocol, cast
 
 from ..corpus.corpus import Corpus
+from ..features.edits import Edit
 from ..progress import Progress
 from .model import Model, State
 from .spec import ModelSpec, Resources, TrainingData
@@ -21,3 +24,18 @@ class Family(Protocol):
 
 def family_of(spec: ModelSpec) -> Family:
     return cast(Family, import_module(spec.entry.module, __package__))
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A model as data, which can be read from a file or sent to a worker."""
+
+    spec: ModelSpec
+    state: State
+    resources: Resources
+
+    @cached_property
+    def model(self) -> Model:
+        model = family_of(self.spec).restore(self.spec, self.state, self.resources)
+        model.edits = tuple(map(Edit.from_json, self.state.facts["edits"]))
+        return model

@@ -13,6 +13,7 @@ from ..corpus.rows import Rows
 from ..corpus.split import Role
 from ..corpus.task import Task
 from ..errors import InputError, Option
+from ..spread import Spread
 from .registry import MODELS, ModelEntry, model_entry
 
 TRAINED_VECTORS = ("skipgram", "cbow")
@@ -96,9 +97,12 @@ class Resources(Protocol):
     def store(self) -> Path | None:
         """A folder for what is costly to compute again."""
 
-    def on(self, device: str) -> Self: ...
+    @property
+    def spread(self) -> Spread: ...
 
-    def without_objects(self) -> Self: ...
+    def for_workers(self) -> Self: ...
+
+    def on(self, device: str) -> Self: ...
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from contextlib import suppress
 from typing import Any
@@ -11,22 +12,24 @@ from despur import core
 from .wording import said
 
 _BAR = 24
-_QUIET_SECONDS_IN_A_LOG, _LOG_SECONDS = 5.0, 30.0
+_QUIET_SECONDS_IN_A_LOG, _LOG_SECONDS = 2.0, 30.0
 
 
 class Reporter:
-    """On a terminal, one line that is redrawn. In a log, a line for each stage of long work."""
+    """On a terminal, one line that is redrawn. In a log, a line for each step that takes a while."""
 
     def __init__(self) -> None:
         self._on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._job = core.background.JobReporter.of_this_process() if "DESPUR_JOB" in os.environ else None
         self._started, self._last, self._stage, self._drawn = time.monotonic(), 0.0, "", False
         self._warned: set[str] = set()
+        self._waiting: threading.Timer | None = None
 
     def __enter__(self) -> None:
         self._started = time.monotonic()
 
     def __exit__(self, *error: object) -> None:
+        self._cancel()
         self.clear()
 
     def __call__(self, stage: str, done: float | None) -> None:
@@ -42,13 +45,20 @@ class Reporter:
             )
             sys.stderr.flush()
             self._last, self._stage, self._drawn = now, stage, True
-        elif (
-            not self._on_terminal
-            and now - self._started > _QUIET_SECONDS_IN_A_LOG
-            and (is_new or now - self._last > _LOG_SECONDS)
-        ):
-            self.say(stage + (f": {done:.0%}" if done else ""))
+        elif not self._on_terminal and (is_new or now - self._last > _LOG_SECONDS):
+            self._announce(stage + (f": {done:.0%}" if done else ""), _QUIET_SECONDS_IN_A_LOG * is_new)
             self._last, self._stage = now, stage
+
+    def _announce(self, line: str, delay: float) -> None:
+        """Unless the next step has begun by then."""
+        self._cancel()
+        self._waiting = threading.Timer(delay, self.say, [line])
+        self._waiting.daemon = True
+        self._waiting.start()
+
+    def _cancel(self) -> None:
+        if self._waiting:
+            self._waiting.cancel()
 
     def clear(self) -> None:
         if self._drawn:

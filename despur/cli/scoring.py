@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import By, Dialect, LabelMap, ModelId, Positive
+from .options import By, Cluster, Dialect, LabelMap, ModelId, Positive
 from .session import Answer, Session
 from .wiring import Argument, Option
 
@@ -22,9 +22,10 @@ def predict(
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="FILE", help="Write the rows with their predictions and scores.")
     ] = None,
+    cluster: Cluster = None,
 ) -> Answer:
     """Classify every row of a file."""
-    audit = session.open(model)
+    audit = session.open(model, cluster=cluster)
     name = core.training.resolve(audit, model)
     texts, predictions = core.scoring.predict(audit, session.files([path])[0], reading.read_options(), name, out)
 
@@ -67,13 +68,14 @@ def score(
     label: Annotated[str | None, Option(metavar="COL", help="The label's column, by name or number.")] = None,
     labels: Annotated[Path | None, Option(metavar="FILE", help="One label for each line of a text file.")] = None,
     label_map: LabelMap = None,
+    cluster: Cluster = None,
 ) -> Answer:
     """Set models side by side on a file."""
     scoring = core.scoring.Scoring(
         replace(reading.read_options(), label=label, label_map=label_map), tuple(by or ()), positive
     )
     given = core.auditing.Input(session.files([path])[0], session.files([labels])[0] if labels else None)
-    found = core.scoring.score(session.open(*model or ()), given, model or (), scoring, term or ())
+    found = core.scoring.score(session.open(*model or (), cluster=cluster), given, model or (), scoring, term or ())
     return Answer(
         asdict(found),
         lambda: [

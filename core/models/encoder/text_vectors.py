@@ -19,7 +19,7 @@ from ..spec import Resources
 if TYPE_CHECKING:
     from .embedding import Embedder
 
-_LEAST_SHARD, _MOST_AT_ONCE = 100, 20_000
+_LEAST_SHARD, _MOST_AT_ONCE = 100, 2_000
 _OPEN: dict[tuple[Any, ...], "TextVectors"] = {}
 
 
@@ -51,11 +51,15 @@ class TextVectors:
         with self._lock:
             self._catch_up()
             missing = list({key: text for key, text in zip(keys, texts, strict=True) if key not in self._known}.items())
-            for start in range(0, len(missing), _MOST_AT_ONCE):
-                own, new = zip(*missing[start : start + _MOST_AT_ONCE], strict=True)
-                # Sixteen bits halve the store. Fresh vectors are rounded too, so that no result depends on it.
-                self._known.update(zip(own, self.embedder.embed(new, progress).astype(np.float16), strict=True))
-                self._unsaved += own
+            # Of like length within a piece, and the same pieces wherever they are encoded.
+            missing.sort(key=lambda own: len(own[1]))
+            pieces = [dict(missing[at : at + _MOST_AT_ONCE]) for at in range(0, len(missing), _MOST_AT_ONCE)]
+            given = self._name, self._resources.for_workers()
+            texts_by_piece = [list(own.values()) for own in pieces]
+            for at, vectors in enumerate(self._resources.spread(_encoded, given, texts_by_piece) if pieces else ()):
+                progress("Encoding", (at + 1) / len(pieces))
+                self._known.update(zip(pieces[at], vectors, strict=True))
+                self._unsaved += pieces[at]
                 self._save()
             self._save()
             return np.array([self._known[key] for key in keys], np.float32)
@@ -76,6 +80,11 @@ class TextVectors:
                 keys = np.frombuffer(b"".join(self._unsaved), np.uint8).reshape(len(self._unsaved), -1)
                 np.savez(self._folder / name, keys=keys, vectors=np.array([self._known[key] for key in self._unsaved]))
                 self._unsaved = []
+
+
+def _encoded(given: tuple[str, Resources], texts: Sequence[str]) -> Array:
+    """Sixteen bits halve the store. Fresh vectors are rounded too, so that no result depends on it."""
+    return text_vectors(*given).embedder.embed(texts, silent).astype(np.float16)
 
 
 def _key(text: str) -> bytes:
