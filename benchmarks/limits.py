@@ -47,7 +47,7 @@ def refusals(scratch: Path, times: int) -> Iterator[list[str]]:
     records = ({"text": "a b", "label": at % 2, f"key{at % 1_990}": 1} for at in range(100_000 * times))
     (path := scratch / "sparse.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     yield timed(f"{100_000 * times:,} JSON lines with 1,990 keys", "audit", path, "-w", scratch / "none")
-    rows = "".join(f"{word} {'and so on ' * 20},{len(word) % 2}\n" for word in words(160_000))
+    rows = "".join(f"{word[0]} {'and so on ' * 20},{len(word) % 2}\n" for word in words(160_000))
     (path := scratch / "packed.gz").write_bytes(gzip.compress(rows.encode()) * 10 * times)
     yield timed(
         f"A gzip of {path.stat().st_size / 1e6:.0f} MB and {len(rows) * times / 1e5:,.0f} unpacked",

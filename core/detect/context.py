@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, ranges
+from ..arrays import Array, blocks, offsets_of, ranges
+from ..corpus.tokens import Tokens
 from ..threads import parallel
 from .term_statistics import Places, TermStatistics
 
 _MOST_OCCURRENCES = 100
-_MOST_ROW_TOKENS = 3_000_000
+_MOST_ROW_TOKENS, _BLOCK_WORDS = 3_000_000, 1_000_000
 _PRIOR_PAIRS = 5
 
 
@@ -78,12 +79,27 @@ def _cohesion(statistics: TermStatistics, places: Places, labels: Array, words: 
     usual, usual_pairs = _cosines(
         weighted[distinct], corpus.task.strata[statistics.sample_rows[distinct]], len(corpus.classes)
     )
-    rows, spans = weighted[places.rows], places.stops - places.starts
-    own = (np.repeat(np.arange(len(spans)), spans), statistics.sample.ids[ranges(places.starts, spans)])
-    others = rows - rows * sparse.csr_array((np.ones(spans.sum()), own), rows.shape).sign()
-    alike, pairs = _cosines(others, places.terms, len(labels))
+    # In long rows, the words of every term's rows at once would not fit in memory.
+    sizes = np.bincount(places.terms, np.diff(weighted.indptr)[places.rows], len(labels)).astype(np.int64)
+    bounds = np.searchsorted(places.terms, np.arange(len(labels) + 1))
+    alike, pairs = np.sum(
+        [
+            _among_other_words(
+                statistics.sample, weighted, places.take(np.arange(*bounds[[own.start, own.stop]])), len(labels)
+            )
+            for own in blocks(offsets_of(sizes), _BLOCK_WORDS)
+        ],
+        axis=0,
+    )
     expected = np.maximum(usual / np.maximum(usual_pairs, 1), 1e-6)[labels]
     return np.log((np.maximum(alike, 0) / expected + _PRIOR_PAIRS) / (pairs + _PRIOR_PAIRS))
+
+
+def _among_other_words(tokens: Tokens, weighted: Any, places: Places, count: int) -> tuple[Array, Array]:
+    rows, spans = weighted[places.rows], places.stops - places.starts
+    own = (np.repeat(np.arange(len(spans)), spans), tokens.ids[ranges(places.starts, spans)])
+    others = rows - rows * sparse.csr_array((np.ones(spans.sum()), own), rows.shape).sign()
+    return _cosines(others, places.terms, count)
 
 
 def _cosines(rows: Any, owners: Array, count: int) -> tuple[Array, Array]:

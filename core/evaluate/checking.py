@@ -145,7 +145,8 @@ def check_model(
     def check(at: int, probe: Probe) -> Check:
         # A model that came trained has not learned from these rows, and may lean the other way.
         label = own_label(replace(probe, label=None) if model.pretrained else probe, at, [reliance])
-        found = reliance.toward(at, label)
+        turned, by_neutral = reliance.flips(at, label), reliance.neutral_flips(at, label)
+        found = turned - by_neutral
         if found.value is None and probe.on_real_rows:
             return Check(
                 "model",
@@ -158,7 +159,7 @@ def check_model(
         limit, margin = allowed, deviations_for(len(probes)) * standard_error([found])
         if limit is None:
             limit = allowance(probe, margin, by_chance() if found.value > allowance(probe, margin, 0) else 0)
-        flips, usual = reliance.flips(at, label).value, reliance.neutral_flips(at, label).value
+        flips, usual = turned.value, by_neutral.value
         erased = found.value <= limit and is_erased(model, corpus, probe)
         company = f" with {listed(probe.companions, 3)}" if probe.companions else ""
         text = (

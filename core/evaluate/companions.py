@@ -30,7 +30,7 @@ class Company:
     @cached_property
     def beyond_chance(self) -> Array:
         """Whether the word is in those rows more often than their labels account for, allowing for every word tried."""
-        own, total = self.inside.sum(axis=1), self.everywhere.sum(axis=1)
+        own, total = (counts[:, 0] + counts[:, 1] for counts in (self.inside, self.everywhere))
         tried, found = np.flatnonzero(own >= _LEAST_GROUPS), np.zeros(len(own), bool)
         limit = FALSE_DISCOVERY_RATE / max(int((total >= _LEAST_GROUPS).sum()), 1)
         found[tried] = upper_tails(own[tried], total[tried], np.array(self.rate)) <= limit

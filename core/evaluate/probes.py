@@ -1,12 +1,12 @@
 """What is inserted into rows to see whether a model relies on a term."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, Mask, best_first, sample
+from ..arrays import Array, Mask, best_first, ranges, sample
 from ..corpus.corpus import Corpus
 from ..corpus.stop_words import stop_words_among
 from ..corpus.tokenizer import Kind
@@ -102,7 +102,7 @@ def _probe(
     label = int(tails.argmin())
     chosen = spans.take(np.searchsorted(spans.occurrence_rows, sample(shown, _MOST_OCCURRENCES)))
     company, spellings = companies.of(rows, label), corpus.tokens.vocabulary.spellings
-    parts = list(_with_companions(chosen, company, spared))
+    parts = _with_companions(chosen, company, spared)
     examples, companions = _examples(corpus, parts), _companions(chosen, parts)
     return Probe(
         feature.spelling,
@@ -116,20 +116,20 @@ def _probe(
     )
 
 
-def _with_companions(spans: Spans, company: Company, spared: Array) -> Iterator[Array]:
+def _with_companions(spans: Spans, company: Company, spared: Array) -> list[Array]:
     """For each occurrence, the positions of its own tokens and of its companions."""
     tokens, offsets = spans.tokens, spans.tokens.cell_offsets
     cells = np.searchsorted(offsets, spans.starts, side="right") - 1
     stops, own_words = spans.stops, np.unique(tokens.ids[spans.positions])
     firsts = spans.starts - _fixed_run(tokens.ids, spans.starts - 1, offsets[cells] - 1, -1)
     lasts = stops + _fixed_run(tokens.ids, stops, offsets[cells + 1], 1)
-    for cell, first, start, stop, last in zip(cells, firsts, spans.starts, stops, lasts, strict=True):
-        positions = np.arange(offsets[cell], offsets[cell + 1])
-        words, in_run = tokens.ids[positions], (first <= positions) & (positions < last)
-        tied = company.is_tied(words) & (in_run | company.beyond_chance[words])
-        kept = (tied | (in_run & ~company.leans_elsewhere(words))) & ~spared[positions]
-        kept &= (words[:, None] != own_words).all(axis=1)
-        yield positions[kept | ((start <= positions) & (positions < stop))]
+    lengths = offsets[cells + 1] - offsets[cells]
+    positions, owners = ranges(offsets[cells], lengths), np.repeat(np.arange(len(cells)), lengths)
+    words, in_run = tokens.ids[positions], (firsts[owners] <= positions) & (positions < lasts[owners])
+    tied = company.is_tied(words) & (in_run | company.beyond_chance[words])
+    kept = (tied | (in_run & ~company.leans_elsewhere(words))) & ~spared[positions] & ~np.isin(words, own_words)
+    kept |= (spans.starts[owners] <= positions) & (positions < stops[owners])
+    return np.split(positions[kept], np.flatnonzero(np.diff(owners[kept])) + 1)
 
 
 def _fixed_run(ids: Array, positions: Array, ends: Array, step: int) -> Array:

@@ -11,7 +11,7 @@ from ..corpus.rows import Rows
 from ..corpus.stop_words import stop_words_among
 from ..corpus.task import Task
 from ..corpus.texts import Texts
-from ..explain.reliance import with_examples
+from ..explain.reliance import predictions_with_each, with_examples
 from ..features.edits import insert
 from ..features.filter import filter_of
 from ..features.spans import Example
@@ -57,8 +57,9 @@ def react(model: Model, corpus: Corpus, among: Array, probes: Sequence[Probe], n
     before, usual, after = np.empty((3, len(probes), len(rows)), np.int64 if model.link == "each" else np.int16)
     before[:], usual[:] = predict(()), predict([own.examples[0] for own in neutral])
     holders = filter_of(rows, [probe.term for probe in probes]).rows_of_each(rows)
+    inserted = predictions_with_each(model, rows, [probe.examples for probe in probes if probe.examples])
     for at, probe in enumerate(probes):
-        after[at] = predict(probe.examples)
+        after[at] = next(inserted) if probe.examples and len(rows) else before[at]
         if probe.contrasts:
             before[at] = usual[at] = predict(probe.contrasts)
         if probe.on_real_rows:

@@ -1,15 +1,17 @@
 """Whether a model leans on a term: how many predictions change when it is put in or taken out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..arrays import Array
 from ..corpus.rows import Rows
 from ..corpus.task import Task
-from ..features.edits import Edit, insert
+from ..features.edits import Edit, insert, insertions, spliced_copies
 from ..features.spans import Example
 from ..models.model import Model
+
+_BATCH_TOKENS = 400_000
 
 
 def with_examples(
@@ -19,6 +21,15 @@ def with_examples(
     chosen = np.arange(len(rows)) if targets is None else targets
     choices = np.random.default_rng(seed).permutation(len(chosen)) % len(examples)
     return insert(rows, examples, chosen, choices, seed, model.reach and model.reach // 2)
+
+
+def predictions_with_each(model: Model, rows: Rows, probes: Sequence[Sequence[Example]]) -> Iterator[Array]:
+    """For each probe, the predictions with its examples inserted as by `with_examples`. It must have some."""
+    everywhere, turns = np.arange(len(rows)), np.random.default_rng(0).permutation(len(rows))
+    size, reach = max(_BATCH_TOKENS // (len(rows.tokens.ids) + len(rows) + 1), 1), model.reach and model.reach // 2
+    for start in range(0, len(probes), size):
+        each = [insertions(rows, own, everywhere, turns % len(own), 0, reach) for own in probes[start : start + size]]
+        yield from model.predict(spliced_copies(rows, each)).reshape(len(each), len(rows))
 
 
 def insertion_flips(

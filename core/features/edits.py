@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, offsets_of
 from ..corpus.rows import Rows
 from ..corpus.tokens import Tokens
 from .filter import Filter, examples_of, filter_of
@@ -60,6 +60,25 @@ def insert(
 
     The places depend on the seed and the rows alone, so two sets of examples can be compared.
     """
+    return splice(rows, insertions(rows, examples, targets, choices, seed, reach))
+
+
+def spliced_copies(rows: Rows, each: Sequence[Splices]) -> Rows:
+    """One copy of the rows for each of the splices, so that many probes take one pass."""
+    copies = np.repeat(np.arange(len(each)), [len(own.cells) for own in each])
+    cells, starts, stops, choices = (
+        np.concatenate([getattr(own, name) for own in each]) for name in ("cells", "starts", "stops", "choices")
+    )
+    shift, firsts = copies * len(rows.tokens.ids), offsets_of(np.array([len(own.replacements) for own in each]))
+    cells += copies * (len(rows.tokens.cell_offsets) - 1)
+    texts = [text for own in each for text in own.replacements]
+    joined = Splices(cells, starts + shift, stops + shift, choices + firsts[copies], texts)
+    return splice(rows.take(np.tile(np.arange(len(rows)), len(each))), joined)
+
+
+def insertions(
+    rows: Rows, examples: Sequence[Example], targets: Array, choices: Array, seed: int, reach: int | None = None
+) -> Splices:
     rng = np.random.default_rng([seed, 1])
     fields, offsets = len(rows.tokens.vocabulary.field_names), rows.tokens.cell_offsets
     wanted = np.array([-1 if example.field is None else example.field for example in examples])[choices]
@@ -69,8 +88,9 @@ def insert(
     places = np.array([-1 if example.place is None else example.place for example in examples])[choices]
     starts = offsets[cells] + np.where(places < 0, anywhere, places * lengths).astype(np.int64)
     order = np.lexsort((starts, cells))
-    texts = [example.text for example in examples]
-    return splice(rows, Splices(cells[order], starts[order], starts[order], choices[order], texts))
+    numbers: dict[str, int] = {}
+    texts = np.array([numbers.setdefault(example.text, len(numbers)) for example in examples])
+    return Splices(cells[order], starts[order], starts[order], texts[choices[order]], list(numbers))
 
 
 def replace_tokens(rows: Rows, positions: Array, replacement: str = "") -> Rows:
