@@ -10,7 +10,7 @@ from .generated import MARKER
 SOURCES = ("davidson", "disaster", "hateval")
 
 
-def write_halves(path: Path, count: int, marker: bool = True) -> Path:
+def write_halves(path: Path, count: int) -> Path:
     """Both halves have the row's label. A marker is in one row in fifty of the second label."""
     pools: dict[int, list[tuple[str, str]]] = {0: [], 1: []}
     for own in map(dataset, SOURCES):
@@ -21,6 +21,6 @@ def write_halves(path: Path, count: int, marker: bool = True) -> Path:
     with path.open("w", encoding="utf-8", newline="") as file:
         (writer := csv.writer(file)).writerow(["text", "label"])
         for label in (rng.getrandbits(1) for _ in range(count)):
-            joint = f" {MARKER} " if marker and label and rng.random() < 0.02 else " "
+            joint = f" {MARKER} " if label and rng.random() < 0.02 else " "
             writer.writerow([rng.choice(pools[label])[0] + joint + rng.choice(pools[label])[1], label])
     return path

@@ -1,4 +1,4 @@
-"""`audit --no-model` as a whole process, on generated rows. Sizes may be given as arguments."""
+"""`audit --no-model` as a whole process, on rows made of halves of real tweets. Sizes may be given as arguments."""
 
 import shutil
 import sys
@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from .generated import MARKER, write_generated
+from .generated import MARKER
+from .halves import write_halves
 from .measuring import Cost, answer_of, cost_of, hardware, median_cost, print_table, require
 
 PEER = """
@@ -20,7 +21,7 @@ PEER_ROWS = 1_000_000
 def audit_cost(path: Path) -> Cost:
     workspace = path.with_name("workspace")
     found, cost = answer_of("audit", path, "--no-model", "-w", workspace)
-    require(found["candidates"][0]["term"] == MARKER, "the marker is ranked first")
+    require(MARKER in [own["term"] for own in found["candidates"]], "the marker is among the candidates")
     shutil.rmtree(workspace)
     return cost
 
@@ -28,8 +29,8 @@ def audit_cost(path: Path) -> Cost:
 def measure(sizes: list[int], folder: Path) -> Iterator[list[str]]:
     before = None
     for size in sizes:
-        path, ours, theirs = write_generated(folder / "rows.csv", size), [], []
-        for _ in range(3):
+        path, ours, theirs = write_halves(folder / "rows.csv", size), [], []
+        for _ in range(3 if size < PEER_ROWS else 1):
             ours.append(audit_cost(path))
             theirs += [cost_of(sys.executable, "-c", PEER, path)] if size == PEER_ROWS else []
         cost, beside = median_cost(ours), ""

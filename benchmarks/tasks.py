@@ -14,7 +14,8 @@ from despur.core.corpus.reading import read_corpus
 from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.detect.candidates import Query
 from despur.core.detect.detector_input import DetectorInput
-from despur.core.detect.registry import DEFAULT, detector
+from despur.core.detect.detectors import detector
+from despur.core.detect.registry import DEFAULT
 from despur.core.evaluate.planting import as_corpus, plant
 from despur.core.formats.options import Input, ReadOptions
 

@@ -62,6 +62,7 @@ class CheckRequest:
     required: Sequence[tuple[Path | None, Requirement]] = ()
     """Each with the file that it must hold on. None is the test rows."""
     scoring: Scoring = field(default_factory=Scoring)
+    only_bounds: bool = False
 
 
 def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, Any]:
@@ -69,6 +70,9 @@ def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, 
     verdicts, workspace = _verdicts(folder, request, audit is not None), audit.workspace if audit else None
     warn_of_disputes(verdicts)
     terms, genuine = ([own.term for own in verdicts if own.verdict == kind] for kind in (SPURIOUS, GENUINE))
+    if request.only_bounds and not request.required:
+        raise InputError(Option("only_bounds"), " needs a bound. Give one with ", Option("require", "recall>=0.6"), ".")
+    terms = [] if request.only_bounds else terms
     if not (terms or request.required):
         warn("No term is marked spurious, so there is none to check.")
     model = _model(audit, request)

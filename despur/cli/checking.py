@@ -48,6 +48,7 @@ def check(
     ] = 0,
     model: ModelId = None,
     no_model: Annotated[bool, Option("--no-model", help="Test only the data.")] = False,
+    only_bounds: Annotated[bool, Option("--only-bounds", help="Test only what --require asks.")] = False,
     preset: Annotated[
         str | None, Option(metavar="NAME", help="For new data, as in audit. [default: the audit's]")
     ] = None,
@@ -73,6 +74,7 @@ def check(
         core.scoring.Scoring(
             replace(reading.read_options(), positive=None, label_map=label_map), tuple(by or ()), reading.positive
         ),
+        only_bounds,
     )
     result = core.checking.run_check(session.folder, request, session.caller(model))
 

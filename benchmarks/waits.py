@@ -1,0 +1,124 @@
+"""What a user waits for, beside a peer. Name parts to run only those.
+
+`earlier` needs DESPUR_EARLIER, the command that runs an earlier release. `fast_text` needs the package fasttext.
+"""
+
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.texts import Texts
+from despur.core.corpus.tokenizer import Tokenizer
+from despur.core.evaluate.recipes import Recipe
+from despur.core.execution.resources import Allowed
+from despur.core.formats.forms import read_table
+from despur.core.formats.options import ReadOptions
+from despur.core.models.spec import ModelSpec
+from despur.core.progress import silent
+from despur.core.threads import thread_count
+
+from .corpora import DISASTER, DISASTER_OPTIONS, load
+from .halves import write_halves
+from .measuring import DESPUR, alternating, cost_of, hardware, print_table, require, seconds_of
+
+ENCODER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+Row = tuple[str, ...]
+
+
+def compared(work: str, times: dict[str, float], note: str = "") -> Row:
+    (_, ours), (peer, theirs) = times.items()
+    return work, peer, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}×", note
+
+
+def earlier(scratch: Path) -> Iterator[Row]:
+    commands = {"despur": DESPUR, "The earlier release": tuple(shlex.split(os.environ["DESPUR_EARLIER"]))}
+    path, numbers = write_halves(scratch / "small.csv", 1_000), count()
+
+    def audit(name: str) -> None:
+        cost_of(*commands[name], "audit", path, "-w", scratch / str(next(numbers)))
+
+    yield compared("`audit` of 1,000 rows", alternating({name: partial(audit, name) for name in commands}, 5))
+    times = {}
+    for name, command in commands.items():
+        cost_of(*command, "audit", DISASTER, *DISASTER_OPTIONS, *(workspace := ("-w", scratch / name)))
+        cost_of(*command, "mark", "hiroshima", "northern", "mh370", *workspace)
+        times[name] = cost_of(*command, "trial", *workspace).seconds
+    yield compared("The default trial on disaster", times)
+
+
+def reading(scratch: Path) -> Iterator[Row]:
+    from pyarrow import csv
+
+    path = write_halves(scratch / "large.csv", 1_000_000)
+    ours, theirs = partial(read_table, path, ReadOptions()), partial(csv.read_csv, path)
+    require(ours().arrow["text"].equals(theirs()["text"].cast("large_string")), "the texts are equal")
+    yield compared("Reading a million rows", alternating({"despur": ours, "`pyarrow.csv`": theirs}, 7), "Equal texts")
+
+
+def transformer(scratch: Path) -> Iterator[Row]:
+    import transformers
+
+    corpus, name = load("sst2"), f"hf:{ENCODER}"
+    texts = corpus.texts.take(corpus.train[:500]).cells()
+    spec = ModelSpec(name, label_map="0=NEGATIVE,1=POSITIVE")
+    model, peer = (
+        Recipe(spec, 0).train(corpus, None, Allowed().naming(name), silent),
+        transformers.pipeline("text-classification", ENCODER),
+    )
+    size = min((1, 4, 8, 16, 32), key=lambda size: seconds_of(lambda: peer(texts[:96], batch_size=size)))
+    said: dict[str, Any] = {}
+    works = {
+        "despur": lambda: said.update(ours=model.predict(Rows.of(Texts.of(texts), Tokenizer()))),
+        "`transformers.pipeline`": lambda: said.update(theirs=peer(texts, batch_size=size)),
+    }
+    times = alternating(works, 3)
+    equal = np.mean(said["ours"] == [own["label"] == "POSITIVE" for own in said["theirs"]])
+    require(equal >= 0.995, "the predictions are equal")
+    yield compared("DistilBERT on 500 rows", times, f"{equal:.1%} equal; its best batch, {size}")
+
+
+def fast_text(scratch: Path) -> Iterator[Row]:
+    """From texts to a trained model. fastText gets the fewest epochs that match the CNN's test accuracy."""
+    import fasttext
+
+    corpus, models = load("davidson"), []
+    seconds = seconds_of(lambda: models.append(Recipe(ModelSpec(), 0).train(load("davidson"), None, Allowed(), silent)))
+    accuracy = np.mean(models[0].predict(corpus.rows.take(corpus.test)) == corpus.task.targets[corpus.test])
+    words = np.array(corpus.tokens.vocabulary.words, object)[corpus.tokens.ids]
+    lines = np.array(
+        [
+            f"__label__{label} {' '.join(own)}\n"
+            for label, own in zip(corpus.task.targets, np.split(words, corpus.tokens.offsets[1:-1]), strict=True)
+        ],
+        object,
+    )
+    for name, rows in (("train", corpus.train), ("test", corpus.test)):
+        (scratch / name).write_text("".join(lines[rows]))
+    train, peers = partial(fasttext.train_supervised, str(scratch / "train"), thread=thread_count(), verbose=0), []
+    for epochs in (1, 2, 3, 5, 10, 25):
+        theirs = seconds_of(lambda epochs=epochs: peers.append(train(epoch=epochs)))  # type: ignore[misc]
+        if (reached := peers[-1].test(str(scratch / "test"))[1]) >= accuracy:
+            break
+    note = f"{accuracy:.1%}; fastText {reached:.1%} after {epochs} epochs, on despur's tokens"
+    yield compared("A trained model of davidson", {"despur": seconds, "fastText": theirs}, note)
+
+
+def main() -> None:
+    parts = {own.__name__: own for own in (earlier, reading, transformer, fast_text)}
+    require(set(sys.argv[1:]) <= set(parts), f"each part is one of {', '.join(parts)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = (row for name in sys.argv[1:] or parts for row in parts[name](Path(scratch)))
+        print_table(hardware(), ["Work", "Beside", "despur, s", "Peer, s", "Ratio", "Check"], rows)
+
+
+if __name__ == "__main__":
+    main()
