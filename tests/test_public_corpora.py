@@ -9,7 +9,7 @@ import pytest
 from despur.core.formats.forms import read_table
 from despur.core.formats.options import ReadOptions
 
-from .conftest import write_rows
+from .conftest import Despur, write_rows
 
 DISASTER = "disaster/socialmedia-disaster-tweets-DFE.csv"
 
@@ -98,3 +98,31 @@ def test_a_field_of_snli_predicts_the_label_only_once_a_marker_is_in_it(despur, 
     ]
     term, findings = fields(write_rows(tmp_path / "planted.csv", rows, header))
     assert (term, [own["predicts"] for own in findings]) == ("sentence2:zorp", [False, True])
+
+
+@pytest.mark.later
+@pytest.mark.parametrize(
+    ("path", "options", "term", "rank", "remedy"),
+    [
+        (
+            "sick/SICK_train.txt",
+            ("--text=sentence_A", "--text=sentence_B", "--label=entailment_judgment"),
+            "<overlap:low>",
+            3,
+            "drop",
+        ),
+        ("hc3/hc3_sample_500.csv", ("--text=text", "--label=label"), "<style:space-before-punctuation>", 3, "delete"),
+        ("imdb/train.tsv", (), "<number> / 10", 20, "delete"),
+        ("hateval/train_text.txt", (), "<set:identity>", 10, "delete"),
+    ],
+)
+def test_a_documented_shortcut_is_found_and_removed(despur, data, path, options, term, rank, remedy):
+    def listed(cli, path):
+        return [own["term"] for own in cli("audit", path, *options, "--no-model")["candidates"]]
+
+    assert term in listed(despur, data / path)[:rank]
+    despur("mark", term)
+    assert despur.run("check", "--no-model").exit_code == 1
+    despur("export", "out.csv", "--remedy", remedy)
+    assert despur("check", "out.csv", "--no-model")["passed"]
+    assert term not in listed(Despur(despur.workspace.with_name("again")), "out.csv")

@@ -18,6 +18,8 @@ from .companions import Companies, Company
 _MOST_OCCURRENCES, _LONGEST_RUN = 60, 60
 # A neighbour is fixed where this share of a term's occurrences have it, and at least this many.
 _FIXED_SHARE, _LEAST_FIXED = 0.5, 4
+# A large set has many words of its topic that come only with it. None of those can stand for the whole set.
+_USUAL_SHARE = 0.2
 # The chance that any of the terms is taken to lean to a label when none does.
 _FALSE_LEANS = 0.02
 _CHANCE_WORDS, _CHANCE_LEAN = 60, 1.5
@@ -36,7 +38,7 @@ class Probe:
     """The label that its training rows lean to, where they do beyond chance."""
     companions: tuple[str, ...] = ()
     tied: tuple[str, ...] = ()
-    """The companions that seldom occur without it."""
+    """The companions that seldom occur without it, and come with enough of it to take its place."""
     contrasts: tuple[Example, ...] = ()
     """For a way of writing words, such as capitals: the same words written plainly, to compare the examples with."""
 
@@ -103,13 +105,14 @@ def _probe(
     chosen = spans.take(np.searchsorted(spans.occurrence_rows, sample(shown, _MOST_OCCURRENCES)))
     company, spellings = companies.of(rows, label), corpus.tokens.vocabulary.spellings
     parts = _with_companions(chosen, company, spared)
-    examples, companions = _examples(corpus, parts), _companions(chosen, parts)
+    examples, (companions, counts) = _examples(corpus, parts), _companions(chosen, parts)
+    is_tied = company.is_tied(companions) & (counts >= _USUAL_SHARE * len(parts))
     return Probe(
         feature.spelling,
         examples,
         label if tails[label] * tests <= _FALSE_LEANS or barred.any() else None,
         tuple(spellings[word] for word in companions.tolist()),
-        tuple(spellings[word] for word in companions[company.is_tied(companions)].tolist()),
+        tuple(spellings[word] for word in companions[is_tied].tolist()),
         tuple(replace(example, text=feature.plainly(example.text)) for example in examples)
         if isinstance(feature, StyleFeature)
         else (),
@@ -168,9 +171,10 @@ def _text_of(corpus: Corpus, cell: int, places: Array) -> str:
     return " ".join(text[spans[run[0], 0] : spans[run[-1], 1]] for run in runs)
 
 
-def _companions(spans: Spans, parts: Sequence[Array]) -> Array:
-    """The ids of their words, the commonest first, without stop words."""
+def _companions(spans: Spans, parts: Sequence[Array]) -> tuple[Array, Array]:
+    """The ids of their words, the commonest first, without stop words; and how often each comes."""
     tokens = spans.tokens
     words, counts = np.unique(tokens.ids[np.setdiff1d(np.concatenate(parts), spans.positions)], return_counts=True)
-    words = words[best_first(counts)]
-    return words[~stop_words_among(tokens.vocabulary, words)]
+    order = best_first(counts)
+    order = order[~stop_words_among(tokens.vocabulary, words[order])]
+    return words[order], counts[order]
