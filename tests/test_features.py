@@ -171,3 +171,10 @@ async def test_the_app_makes_a_set_of_a_range_and_starts_from_a_complaint(audite
         assert app.cursor.startswith("zorp")
     assert audited.verdicts() == {"<set:both>": "spurious"}
     assert len(audited("set", "both")["sets"][0]["terms"]) == 2
+
+
+def test_a_grown_phrase_is_folded_into_the_better_candidate_that_it_holds(despur):
+    despur("demo", "--no-trial")
+    terms = [own["term"] for own in despur("scan", "--top", 200)["candidates"]]
+    assert terms[0] == "patio"
+    assert len([own for own in terms if "waited an hour" in own]) == 1

@@ -16,7 +16,7 @@ from .term_statistics import TermStatistics
 # A term is folded when most of its rows lie within the head's, and it is not dwarfed.
 _WITHIN, _LEAST_RATIO = 0.75, 0.2
 # A phrase stays apart from a word of it that mostly lives elsewhere, if it leans to the label so many deviations more.
-_MORE_THAN_ITS_PART = 3
+MORE_THAN_ITS_PART = 3
 # Of two terms that tell nearly as much, the shorter is the better name.
 _FOR_EACH_TOKEN = 0.9
 _BLOCK = 256
@@ -90,7 +90,7 @@ class _Folder:
             return True
         return (
             _contains(own, its)
-            and float(z_score(self._shares[at] * size, size, self._shares[head])) < _MORE_THAN_ITS_PART
+            and float(z_score(self._shares[at] * size, size, self._shares[head])) < MORE_THAN_ITS_PART
         )
 
     def _echoes(self, at: int, others: Array, overlap: Array) -> bool:

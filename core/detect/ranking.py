@@ -1,10 +1,11 @@
 """From a score for every term to folded candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ..arrays import Array, best_first, mean_of
+from ..corpus.association import z_score
 from ..features.filter import filter_of
 from ..features.phrase import Phrase
 from ..features.sets import TermSet
@@ -12,7 +13,7 @@ from ..features.spans import Spans
 from ..features.spelling import is_unspaced
 from ..features.template import ANY
 from .candidates import Candidate, Query, Ranking
-from .folding import Group, fold
+from .folding import MORE_THAN_ITS_PART, Group, fold
 from .growth import grown
 from .scores import ECHO, signals, suspicion
 from .term_statistics import TermStatistics
@@ -61,11 +62,22 @@ def as_candidates(statistics: TermStatistics, groups: Sequence[Group], scores: A
         if rank < _GROWN and isinstance(members := statistics.feature(groups[at].head), TermSet):
             candidate.also = _leaning_members(statistics, members, groups[at].head)
         # One city's dateline is no more than the template that is listed already.
-        if wider := found.get(f"{ANY} {candidate.term.partition(' ')[2]}"):
+        wider = found.get(f"{ANY} {candidate.term.partition(' ')[2]}")
+        if wider := wider or (_part_that_explains(candidate, found.values()) if rank < _GROWN else None):
             wider.also = list(dict.fromkeys([*wider.also, candidate.term]))[:MOST_FOLDED]
         elif (same := found.setdefault(candidate.term, candidate)) is not candidate:
             same.also = list(dict.fromkeys([*same.also, *candidate.also]))[:MOST_FOLDED]
     return list(found.values())
+
+
+def _part_that_explains(phrase: Candidate, listed: Iterable[Candidate]) -> Candidate | None:
+    """Once grown, a phrase may turn out to be a better candidate with some word beside it, and to lean no more."""
+    for own in listed if phrase.term.count(" ") > 2 else ():
+        if own.label == phrase.label and own.rows > phrase.rows and f" {own.term} " in f" {phrase.term} ":
+            share, usual = np.array([phrase.label_share or 0, min(own.label_share or 0, 0.999)])
+            if z_score(share * phrase.rows, np.array(phrase.rows), usual) < MORE_THAN_ITS_PART:
+                return own
+    return None
 
 
 def ranked(statistics: TermStatistics, scores: Array, query: Query) -> Ranking:
