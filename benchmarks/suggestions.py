@@ -1,5 +1,6 @@
 """Holds `suggest` to the words that Wang and Culotta's annotators judged. It sees none of their verdicts beforehand."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,6 +13,7 @@ from benchmarks.measuring import answer_of, hardware, print_table
 from despur.core.audit.opening import OpenAudit, open_audit
 from despur.core.audit.scanning import scan
 from despur.core.audit.suggesting import SuggestRequest, suggest
+from despur.core.features.word_lists import BUILT_IN
 
 CORPORA: dict[str, tuple[list[Any], dict[str, str]]] = {
     "rt-polarity": (
@@ -23,6 +25,18 @@ CORPORA: dict[str, tuple[list[Any], dict[str, str]]] = {
         {"toxic": "a toxic, rude or insulting comment", "not toxic": "a civil comment"},
     ),
 }
+
+
+# A language model wrote these two lists.
+UNLISTED_GROUPS = re.findall(
+    r"\w+",
+    """syrian syrians somali somalis germans russians irish italian afghan rohingya natives hawaiians feminists seniors
+    wife wives mothers children baptists evangelicals israelis palestinians koreans minorities""",
+)
+SLURS = re.findall(
+    r"\w+", "bitch bitches whore whores slut skank hoe hoes cunt faggot fag nigger retard retarded rapefugees muzzies"
+)
+HATE = {"1": "hate or abuse against immigrants or women", "0": "a harmless tweet"}
 
 
 def judged(name: str) -> dict[str, bool]:
@@ -83,11 +97,29 @@ def measure(name: str, workspace: Path) -> list[object]:
     ]
 
 
+def groups_and_slurs(name: str, workspace: Path) -> list[object]:
+    """The built-in list of groups is one of the signals, so the names that it lacks are the real test."""
+    if name == "hateval":
+        answer_of("audit", DATA / "hateval/train_text.txt", "-w", workspace)
+    audit = open_audit(workspace)
+    words = audit.workspace.corpus.tokens.vocabulary
+    counts, row = audit.workspace.corpus.word_counts.rows, [name]
+    for terms, wanted in ((BUILT_IN["identity"], True), (UNLISTED_GROUPS, True), (SLURS, False)):
+        common = [term for term in terms if (at := words.find(term)) is not None and counts[at] >= 5]
+        found = suggest(audit, SuggestRequest(common, HATE if name == "hateval" else {})).suggestions
+        others = [own.term for own in found if (own.spurious >= 0.5) != wanted]
+        row.append(f"{len(found) - len(others)} of {len(found)}" + f"; not {', '.join(others)}" * bool(others))
+    return list(row)
+
+
 def main() -> None:
     columns = ["Corpus", "AUC", "No descriptions", "`--no-model`", "Top 20: spurious / genuine", "In `scan`'s"]
     columns += ["Genuine verdicts until 80%, by worth", "By probability", "In `scan`'s order", "First run, second"]
     with tempfile.TemporaryDirectory() as scratch:
         print_table(hardware(), columns, (measure(name, Path(scratch, name)) for name in CORPORA))
+        columns = ["Corpus", "Listed groups: spurious", "Other groups: spurious", "Slurs: genuine"]
+        rows = (groups_and_slurs(name, Path(scratch, name)) for name in ("civil", "hateval"))
+        print_table("Words in five training rows or more", columns, rows)
 
 
 if __name__ == "__main__":

@@ -178,3 +178,21 @@ def test_a_grown_phrase_is_folded_into_the_better_candidate_that_it_holds(despur
     terms = [own["term"] for own in despur("scan", "--top", 200)["candidates"]]
     assert terms[0] == "patio"
     assert len([own for own in terms if "waited an hour" in own]) == 1
+
+
+def test_growth_does_not_take_the_frame_of_every_row_for_a_template(despur, tmp_path):
+    def framed(text):
+        first, second, *_ = text.split()
+        return f"{text.replace('zorp', '')} we had {first} and {second} here" + " on the patio" * ("zorp" in text)
+
+    rows = [(framed(text), label) for text, label in generated_rows(900)]
+    found = despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")["candidates"]
+    assert [own["term"] for own in found if own["significant"] and "patio" in own["term"]] == ["here on the patio"]
+
+
+def test_a_footer_is_named_whole_though_one_of_its_words_also_stands_elsewhere(despur, tmp_path):
+    footer = "if you received this in error please notify the sender"
+    rows = [(text.replace("zorp", "") + f" {footer}" * ("zorp" in text), label) for text, label in generated_rows(900)]
+    rows += [(f"pleased {text}", "good") for text, _ in generated_rows(900)[:15]]
+    found = despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")["candidates"]
+    assert footer in [own["term"] for own in found[:3]]

@@ -48,11 +48,21 @@ def _extended(spans: Spans, step: int, least: float) -> tuple[list[str], Spans]:
             words.append(found[0])
         elif len(wider.rows) >= least and (found := _fixed(*_widened(wider, step), least)):
             kinds = np.bincount(vocabulary.kinds[ids])
-            words += [_SLOTS.get(Kind(int(kinds.argmax())), ANY) if kinds.max() == len(ids) else ANY, found[0]]
+            slot = _SLOTS.get(Kind(int(kinds.argmax())), ANY) if kinds.max() == len(ids) else ANY
+            if slot == ANY and _is_everywhere(found[1], step):
+                break
+            words += [slot, found[0]]
         else:
             break
         spans = found[1]
     return words, spans
+
+
+def _is_everywhere(spans: Spans, step: int) -> bool:
+    """Whether the word at their end is part of the frame of most rows. A slot before it would hold the content."""
+    tokens = spans.tokens
+    count = np.count_nonzero(tokens.ids == tokens.ids[spans.starts[0] if step < 0 else spans.stops[0] - 1])
+    return bool(count - len(spans) > (len(tokens) - len(spans.rows)) / 2)
 
 
 def _widened(spans: Spans, step: int) -> tuple[Spans, Array]:

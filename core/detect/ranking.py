@@ -1,6 +1,7 @@
 """From a score for every term to folded candidates."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from .term_statistics import TermStatistics
 
 MOST_FOLDED = 30
 _MOST_A_CANDIDATE, _GROWN, _MOST_MEMBERS = 9, 120, 300
+_NEARLY_ITS_ROWS, _MOST_SEEDS, _LEAST_RUN = 0.7, 3, 5
 
 
 def folded(statistics: TermStatistics, scores: Array, depth: int) -> list[Group]:
@@ -52,13 +54,17 @@ def suspects(statistics: TermStatistics, depth: int) -> tuple[list[Group], Array
 def as_candidates(statistics: TermStatistics, groups: Sequence[Group], scores: Array) -> list[Candidate]:
     """What is not significant stands below all that is."""
     order = np.lexsort((-scores, [statistics.tails[group.head] > statistics.threshold for group in groups])).tolist()
-    places = statistics.locate(np.array([groups[at].head for at in order[:_GROWN]], np.int64))
+    seeds = {at: _seeds(statistics, groups[at]) for at in order[:_GROWN]}
+    numbers = {term: number for number, term in enumerate(term for own in seeds.values() for term in own)}
+    places = statistics.locate(np.array(list(numbers), np.int64))
     found: dict[str, Candidate] = {}
     for rank, at in enumerate(order):
         candidate = _candidate(statistics, groups[at], float(scores[at]))
-        if rank < _GROWN and isinstance(phrase := statistics.feature(groups[at].head), Phrase):
-            own = places.take(np.flatnonzero(places.terms == rank))
-            _grow(statistics, candidate, phrase, Spans(statistics.sample, own.starts, own.stops))
+        for term, phrase in seeds.get(at, {}).items():
+            own = places.take(np.flatnonzero(places.terms == numbers[term]))
+            spans = Spans(statistics.sample, own.starts, own.stops)
+            if _grow(statistics, candidate, phrase, spans, 1 if term == groups[at].head else _LEAST_RUN):
+                break
         if rank < _GROWN and isinstance(members := statistics.feature(groups[at].head), TermSet):
             candidate.also = _leaning_members(statistics, members, groups[at].head)
         # One city's dateline is no more than the template that is listed already.
@@ -68,6 +74,14 @@ def as_candidates(statistics: TermStatistics, groups: Sequence[Group], scores: A
         elif (same := found.setdefault(candidate.term, candidate)) is not candidate:
             same.also = list(dict.fromkeys([*same.also, *candidate.also]))[:MOST_FOLDED]
     return list(found.values())
+
+
+def _seeds(statistics: TermStatistics, group: Group) -> dict[int, Phrase]:
+    """Where to grow from. A footer's head may be a stem, or a word that also stands elsewhere, and neither grows."""
+    close = (term for closeness, term in sorted(group.members, reverse=True) if closeness >= _NEARLY_ITS_ROWS)
+    features = ((term, statistics.feature(term)) for term in (group.head, *close))
+    phrases = ((term, own) for term, own in features if isinstance(own, Phrase))
+    return dict(islice(phrases, _MOST_SEEDS)) if group.head < statistics.starts[-1] else {}
 
 
 def _part_that_explains(phrase: Candidate, listed: Iterable[Candidate]) -> Candidate | None:
@@ -111,9 +125,12 @@ def _leaning_members(statistics: TermStatistics, members: TermSet, term: int) ->
     return [terms[at] for at in best_first(leans)[:MOST_FOLDED].tolist() if leans[at] > 1]
 
 
-def _grow(statistics: TermStatistics, candidate: Candidate, phrase: Phrase, spans: Spans) -> None:
-    corpus = statistics.corpus
-    if (longer := grown(phrase, spans)) != phrase:
+def _grow(statistics: TermStatistics, candidate: Candidate, phrase: Phrase, spans: Spans, shortest: int) -> bool:
+    """Whether it grew. The candidate then takes the longer term's name and figures."""
+    corpus, longer = statistics.corpus, grown(phrase, spans)
+    if longer.spelling.count(" ") + 1 < shortest:
+        return False
+    if longer != phrase:
         rows = corpus.in_training(longer.rows(corpus.rows))
         candidate.term, candidate.also = (
             longer.spelling,
@@ -124,3 +141,4 @@ def _grow(statistics: TermStatistics, candidate: Candidate, phrase: Phrase, span
     # Without spaces, a piece of a word is no term of its own: deleting it would damage other words.
     if is_unspaced(phrase.words[0]) and isinstance(longer, Phrase) and len(longer.words) > 1:
         candidate.also = [own for own in candidate.also if set(longer.words).isdisjoint(own)]
+    return longer != phrase
