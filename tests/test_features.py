@@ -192,7 +192,11 @@ def test_growth_does_not_take_the_frame_of_every_row_for_a_template(despur, tmp_
 
 def test_a_footer_is_named_whole_though_one_of_its_words_also_stands_elsewhere(despur, tmp_path):
     footer = "if you received this in error please notify the sender"
-    rows = [(text.replace("zorp", "") + f" {footer}" * ("zorp" in text), label) for text, label in generated_rows(900)]
-    rows += [(f"pleased {text}", "good") for text, _ in generated_rows(900)[:15]]
+    bodies = [text for text, _ in generated_rows(915, seed=1, marker=None)]
+    rows = [
+        (f"{body} {text.replace('zorp ', '')}" + f" {footer}" * ("zorp" in text), label)
+        for body, (text, label) in zip(bodies, generated_rows(900), strict=False)
+    ]
+    rows += [(f"pleased {body}", "good") for body in bodies[900:]]
     found = despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")["candidates"]
     assert footer in [own["term"] for own in found[:3]]

@@ -151,7 +151,7 @@ async def test_the_app_shows_both_answers_side_by_side(preferred):
         await app.press("+")
         await app.enter("zorp")
         assert any(
-            "chosen" in line and "«zorp»" in line.rpartition("│")[0] and "rejected" in line.rpartition("│")[2]
+            "chosen" in line and "«zorp⁺⁺»" in line.rpartition("│")[0] and "rejected" in line.rpartition("│")[2]
             for line in app.lines
         )
         assert "question" in app.text

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
-from scipy import sparse
 
 from despur.ext import counting
 
@@ -150,6 +149,8 @@ def _templates(corpus: Corpus) -> Iterator[Found]:
 
 def _distant_pairs(corpus: Corpus) -> list[Found]:
     """Two words that each lean to no label, and together do, beyond chance among all the pairs tried."""
+    from scipy import sparse
+
     tokens, vocabulary = corpus.tokens, corpus.tokens.vocabulary
     cost = (np.minimum(tokens.lengths[corpus.train], 400) ** 2).mean() + 1
     rows = sample(corpus.one_a_group(corpus.train_by_group), int(_PAIR_WORK / cost))
