@@ -5,6 +5,7 @@ import select
 import subprocess
 import termios
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -46,6 +47,15 @@ class Terminal:
         while (left := end - time.monotonic()) > 0 and select.select([self._master], [], [], left)[0]:
             output += os.read(self._master, 1 << 16)
         return output
+
+    def wait(self, seconds: float) -> int:
+        """It goes on reading, as a terminal does: an app whose output is not taken cannot end."""
+        # Linux answers with an error once the app has closed its end.
+        with suppress(OSError):
+            end = time.monotonic() + seconds
+            while self.process.poll() is None and time.monotonic() < end:
+                self.read_for(0.05)
+        return self.process.wait(5)
 
     def hang_up(self) -> None:
         os.close(self._master)

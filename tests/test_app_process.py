@@ -55,7 +55,7 @@ def test_no_text_box_loses_what_arrives_at_once(audited, tmp_path, typed):
         app.type(f"4{typed}")
         app.read_until("logit")
         app.type("\r5q")
-        app.process.wait(30)
+        app.wait(30)
     assert [tuple(own.values()) for own in audited("filter")["verdicts"]] == [
         ("zorp", "genuine", None),
         ("balam dorix", "spurious", "balam dorix"),
