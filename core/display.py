@@ -1,7 +1,7 @@
 """Words figures and lists, and makes users' text safe to show. Every front end passes text through here."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 # Control characters, line separators and the marks that reorder the text around them.
@@ -42,6 +42,14 @@ def listed(names: Iterable[object], most: int = 12) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def chance_of(prediction: str, probabilities: Mapping[str, float]) -> float:
+    """Of several labels, that of the least sure. Of none, the chance that the likeliest is absent."""
+    if prediction in probabilities:
+        return probabilities[prediction]
+    said = [own for label, own in probabilities.items() if f", {label}, " in f", {prediction}, "]
+    return min(said, default=1 - max(probabilities.values()))
 
 
 def percent(share: float | None, digits: int = 1) -> str:

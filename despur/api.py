@@ -280,7 +280,10 @@ class Audit:
         with tempfile.TemporaryDirectory() as scratch:
             [given] = _inputs(data, None, Path(scratch, "data.parquet"), test=False)
             rows = core.scoring.predict(self._audit, given.path, core.auditing.ReadOptions(), model)[1]
-        shown = [[row["label"], core.display.percent(row["scores"][row["label"]])] for row in rows[:20]]
+        shown = [
+            [row["label"], core.display.percent(core.display.chance_of(row["label"], row["scores"]))]
+            for row in rows[:20]
+        ]
         return Table(rows, [core.report.Sheet("", ["Label", ">Chance"], shown, core.display.counted(len(rows), "row"))])
 
     def export(

@@ -18,11 +18,12 @@ class SavedModel:
         self._saved, self.classes_ = saved, list(saved.model.classes)
 
     def predict(self, texts: Iterable[Any]) -> list[str]:
-        return [self.classes_[at] for at in self.predict_proba(texts).argmax(axis=1).tolist()]
+        """Several labels are joined by commas."""
+        return self._saved.model.named(self._saved.logits(texts))
 
     def predict_proba(self, texts: Iterable[Any]) -> NDArray[np.float64]:
         """Texts × labels, in the order of `classes_`."""
-        return self._saved.probabilities(texts)
+        return self._saved.model.probabilities(self._saved.logits(texts))
 
 
 def load(folder: str | os.PathLike[str], *, device: str = "auto", allow_pickle: bool = False) -> SavedModel:

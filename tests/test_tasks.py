@@ -7,7 +7,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from despur import load
+from despur import open as open_workspace
 from despur.core.audit.opening import open_audit
+from despur.core.corpus.several_labels import NO_LABEL
 from despur.core.detect.detector_input import DetectorInput
 
 from .conftest import FILLER, Despur, read_rows, write_rows
@@ -216,6 +219,31 @@ def test_a_trial_gives_each_labels_figures_and_their_mean(columns):
     assert columns("score", "a.csv")["models"][0]["predicted"]["gender"] == pytest.approx(0.3, abs=0.05)
     columns("suggest", "--no-model")
     columns("report", "report.html")
+
+
+async def test_every_prediction_names_all_of_a_rows_labels(columns, tmp_path):
+    texts = [text for text, _ in tagged()]
+    said = [own["label"] for own in columns("predict", "a.csv")["predictions"]]
+    several = next(own for own in said if ", " in own)
+    both, neither = texts[said.index(several)], texts[said.index(NO_LABEL)]
+    columns("save", "saved")
+    assert load("saved").predict(texts) == said
+    path = write_rows(tmp_path / "two.csv", [(both,), (neither,)], ("text",))
+    for shown in (columns.text("predict", path), str(open_workspace(columns.workspace).predict([both, neither]))):
+        assert several in shown and NO_LABEL in shown
+    assert f"Predicted {several} (" in columns.text("explain", both)
+    async with running(columns) as app:
+        await app.press("4", *both)
+        await app.until(several)
+
+
+def test_pairs_are_scored_by_the_winner_that_is_named(despur, tmp_path):
+    rows = [(prompt, one, other, 1, 2) for prompt, one, other in pairs(300)]
+    rows[0] = (*rows[0][:3], 2, 1)
+    path = write_rows(tmp_path / "a.csv", rows, ("prompt", "response_a", "response_b", "ours", "theirs"))
+    despur("audit", path, "--label", "ours", "--model", "svm")
+    ours, theirs = (despur("score", path, *own)["models"][0]["metrics"] for own in ((), ("--label", "theirs")))
+    assert ours["accuracy"] > 0.7 and theirs["accuracy"] == pytest.approx(1 - ours["accuracy"], abs=0.01)
 
 
 def test_a_verdict_may_hold_for_one_label(columns, tmp_path):

@@ -27,12 +27,12 @@ class Saved:
     tokenizer: Tokenizer
     fields: tuple[str, ...]
 
-    def probabilities(self, texts: Any) -> Array:
+    def logits(self, texts: Any) -> Array:
         """Of strings, or for pairs of tuples or a data frame."""
         if hasattr(texts, "columns"):
             texts = texts[list(self.fields)] if set(self.fields) <= set(texts.columns) else texts
         rows = rows_of(texts, self.tokenizer, fields=self.fields)
-        return self.model.probabilities(self.model.logits(rows))
+        return self.model.logits(rows)
 
 
 def save(audit: OpenAudit, folder: Path, model: str | None = None) -> str:

@@ -222,10 +222,11 @@ def _computed(
     method = method or audit.workspace.settings.relevance or model.default_method
     targets = None if target is None else np.full(len(rows), label_number(model.classes, target))
     found = explain_rows(model, rows, method, targets, delta)
+    labels = model.named(found.logits)
     return [
         HeatMap(
             *heat_tokens(rows, at, found.relevance, found.read, marks),
-            label=model.classes[found.logits[at].argmax()],
+            label=labels[at],
             target=model.classes[found.targets[at]],
             score=float(found.logits[at, found.targets[at]]),
             probabilities=dict(zip(model.classes, chances.tolist(), strict=True)),

@@ -22,6 +22,10 @@ MOST_LABELS, NO_LABEL = 62, "(none)"
 _SEPARATOR = re.compile(r"\s*(?:[,;|]|(?<=\w)#(?=\w))\s*")
 
 
+def joined(names: Sequence[str], prediction: int) -> str:
+    return ", ".join(name for at, name in enumerate(names) if prediction >> at & 1) or NO_LABEL
+
+
 def packed(said: Mask) -> Array:
     """From rows × labels."""
     return said.astype(np.int64) @ (1 << np.arange(said.shape[1]))
@@ -89,7 +93,7 @@ class SeveralLabels(Task):
         return 1 << label
 
     def named(self, prediction: int) -> str:
-        return ", ".join(name for at, name in enumerate(self.names) if prediction >> at & 1) or NO_LABEL
+        return joined(self.names, prediction)
 
     def is_right(self, predictions: Array, rows: Among = ALL) -> RowMask:
         return predictions == packed(self.matrix[rows])

@@ -122,6 +122,8 @@ def _like(options: ReadOptions, like: ReadOptions | None, table: Table) -> ReadO
     if like is None:
         return options
     own = {name: getattr(options, name) or getattr(like, name) for name in ("prompt", "chosen", "rejected", "winner")}
+    # For pairs, the label's column is the winner's, and one that is named here outranks the first file's.
+    own["winner"] = options.winner or (None if options.label else like.winner)
     columns = options.label_columns or like.label_columns
     scores = options.label or (like.label or "").partition(">=")[0]
     found: dict[str, Any] = {name: column for name, column in own.items() if column and table.find(column)}

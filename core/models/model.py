@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import Array, blocks
 from ..corpus.rows import Rows
-from ..corpus.several_labels import packed
+from ..corpus.several_labels import joined, packed
 from ..errors import Command, InputError, Option
 from ..features.edits import Edit, apply_edits
 
@@ -77,6 +77,11 @@ class Model(ABC):
 
     def predict(self, rows: Rows) -> Array:
         return decided(self.logits(rows), self.link)
+
+    def named(self, logits: Array) -> list[str]:
+        """Each row's prediction as a person reads it."""
+        said = decided(logits, self.link).tolist()
+        return [joined(self.classes, own) if self.link == "each" else self.classes[own] for own in said]
 
     def probabilities(self, logits: Array) -> Array:
         scores = logits.astype(np.float64)

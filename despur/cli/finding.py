@@ -140,10 +140,8 @@ def explain(
 
         truth = f"; its label is {heat.true_label}" if heat.true_label else ""
         yield from (views.heat(heat), views.legend(str(heat.target), not all(token.read for token in heat.tokens)), "")
-        yield (
-            f"Predicted {heat.label} ({core.display.percent(heat.probabilities[str(heat.label)])}){truth}. "
-            f"Logit for {heat.target}: {heat.score:+.2f}."
-        )
+        chance = core.display.percent(core.display.chance_of(str(heat.label), heat.probabilities))
+        yield f"Predicted {heat.label} ({chance}){truth}. Logit for {heat.target}: {heat.score:+.2f}."
         yield from ("", _token_sheet(facts["tokens"], f"Relevance by {heat.method}")) if heat.tokens else ()
 
     return Answer(facts, view)

@@ -37,7 +37,7 @@ def predict(
             [
                 str(at + 1),
                 own["label"],
-                core.display.percent(own["scores"][own["label"]]),
+                core.display.percent(core.display.chance_of(own["label"], own["scores"])),
                 texts.cell(at * len(texts.fields))[:200],
             ]
             for at, own in enumerate(predictions[:_SHOWN_ROWS])

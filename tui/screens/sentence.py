@@ -71,7 +71,7 @@ class SentenceScreen(ExplainingScreen):
     def _parts(self, maps: "list[tuple[str, core.viewing.HeatMap]]") -> Iterator[Any]:
         palette, self._has_maps = self.despur.palette, self._has_maps or bool(maps)
         for title, heat in maps:
-            chance = core.display.percent(heat.probabilities[str(heat.label)], 0)
+            chance = core.display.percent(core.display.chance_of(str(heat.label), heat.probabilities), 0)
             yield Text.assemble(
                 core.report.plain(f"{title}: ", "dim"),
                 core.report.plain(f"{heat.label} {chance}", "bold"),
