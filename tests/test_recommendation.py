@@ -102,3 +102,9 @@ def test_rows_from_the_place_of_use_choose_a_gain_beyond_noise_and_control(choic
         for name, (own, control) in zip(("delete", "drop"), choices, strict=True)
     ]
     assert decided(*remedies, place="use.csv")[:2] == expected
+
+
+def test_an_arm_that_scores_higher_and_is_passed_over_is_named():
+    reason = decided(arm("delete", 0, choice=0.05), arm("drop", 0, choice=0.1, control=0.0), place="use.csv")[2]
+    assert "does best" not in reason
+    assert reason.endswith("drop scores higher, but the same change at random does as well.")

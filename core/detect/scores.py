@@ -2,7 +2,7 @@
 
     suspicion(t) = Σ over ways of exp(offset + w · signals(t)) / Σ over terms u of exp(w · signals(u))
 
-`benchmarks.fitting` finds the weights, from documented and from planted shortcuts.
+The weights are from a search like that of `benchmarks.fitting`, on documented and on planted shortcuts.
 """
 
 from collections.abc import Mapping

@@ -68,17 +68,24 @@ def _by_metric(remedies: Sequence[Arm], file: str, name: str) -> Decision:
     best, rows = (sound or ranked)[0], f"the rows of {file} that choose"
     metric = best.choice[name]
     move = f"from {percent((metric.mean or 0) - (metric.change or 0))} to {percent(metric.mean)}"
-    if sound:
+    if sound and best is ranked[0]:
         return Decision("repair", best, f"{best.name} does best on {rows}: it takes {title} there {move}.")
+    if sound:
+        passed_over = f"{ranked[0].name} scores higher, but {_flaw(ranked[0].choice[name])}"
+        return Decision("repair", best, f"{best.name} takes {title} on {rows} {move}. {passed_over}.")
     if best in better:
-        flaw = (
-            "it does harm there in other ways" if _beats_control(metric) else "the same change at random does as well"
-        )
-        return Decision("undecided", best, f"{best.name} takes {title} on {rows} {move}, but {flaw}.")
+        return Decision("undecided", best, f"{best.name} takes {title} on {rows} {move}, but {_flaw(metric)}.")
     if all(_rules_out_gain(arm.choice[name]) for arm in remedies):
         return Decision("leave", best, f"No remedy does better than the untreated model on {rows}.")
     reason = f"The best remedy on {rows}, {best.name}, takes {title} {move}, which is within the noise."
     return Decision("undecided", best, reason)
+
+
+def _flaw(metric: Metric) -> str:
+    """Why an arm's gain does not count."""
+    if metric.within_noise is not False:
+        return "its gain is within the noise"
+    return "it does harm there in other ways" if _beats_control(metric) else "the same change at random does as well"
 
 
 def _beats_control(metric: Metric) -> bool:
