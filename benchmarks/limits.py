@@ -9,7 +9,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from functools import cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import despur
@@ -18,10 +19,16 @@ from .corpora import DISASTER, DISASTER_OPTIONS, SST2
 from .measuring import DESPUR, answer_of, hardware, print_table, require, seconds_of
 
 
-def words(count: int, seed: int = 0) -> list[str]:
+@cache
+def known_words() -> tuple[list[str], list[float]]:
+    """With cumulative weights that follow Zipf's law."""
     known = sorted(set(re.findall("[a-z]{3,}", SST2.read_text())))
-    rng = random.Random(seed)
-    return rng.choices(known, [1 / (rank + 50) for rank in range(len(known))], k=count)
+    return known, list(accumulate(1 / (rank + 50) for rank in range(len(known))))
+
+
+def words(count: int, seed: int = 0) -> list[str]:
+    known, weights = known_words()
+    return random.Random(seed).choices(known, cum_weights=weights, k=count)
 
 
 def timed(title: str, *arguments: object) -> list[str]:
@@ -91,7 +98,8 @@ def measure(scratch: Path) -> Iterator[list[str]]:
     answer_of("audit", DISASTER, *DISASTER_OPTIONS, "-w", workspace := scratch / "disaster")
     yield long_log(workspace, 0)
     for times in (1, 10):
-        yield from (documents(scratch, 40 * times, 5_000), documents(scratch, 200 * times, 500))
+        yield documents(scratch, 40 * times, 5_000)
+        yield documents(scratch, 200 * times, 500)
         yield from refusals(scratch, times)
         yield long_log(workspace, 10_000 * times)
         yield from large_filter(scratch, workspace, 5_000 * times)

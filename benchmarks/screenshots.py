@@ -27,7 +27,7 @@ async def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         answer_of("demo", "--no-trial", "-w", workspace := Path(scratch))
-        await take("candidates", workspace, (132, 34), "xaakkk", "Flips")
+        await take("candidates", workspace, (132, 34), "xk", "Flips")
         await take("scores", workspace, (100, 28), "2", "outlier")
         answer_of("trial", "-w", workspace)
         await take("trial", workspace, (100, 30), "6", "Repair by")
