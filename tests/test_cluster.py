@@ -119,3 +119,22 @@ def test_a_trial_ends_when_the_scheduler_or_every_worker_is_lost(audited, lost):
             process.wait()
     assert trial.returncode == 3
     assert f"{lost} " in said and "a trial resumes" in said
+
+
+@pytest.mark.parametrize("finished", [False, True], ids=["sent after the loss", "lost before it is fetched"])
+def test_no_task_outlives_the_cluster(finished):
+    script = f"""
+import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
+from despur.core.execution.cluster import _watched
+
+task = Mock(result=lambda: time.sleep(600))
+if {finished}:
+    task.add_done_callback = lambda call: ThreadPoolExecutor().submit(call, task)
+with _watched(Mock(sync=Mock(side_effect=OSError))) as follow:
+    time.sleep({0 if finished else 2})
+    print(follow(task).exception(20))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60, check=True)
+    assert "no longer answers" in done.stdout

@@ -88,7 +88,9 @@ def _watched(client: Any) -> Iterator[Callable[[Any], Future[Any]]]:
 
     def follow(remote: Any) -> Future[Any]:
         local = running[remote] = Future[Any]()
-        remote.add_done_callback(lambda done: _hand_over(done, local))
+        # If its worker dies before the result is fetched, the fetch never returns, and must not hold up the exit.
+        fetch = threading.Thread(target=_hand_over, args=(remote, local), daemon=True)
+        remote.add_done_callback(lambda _: fetch.start())
         return local
 
     threading.Thread(target=_watch, args=(client, running, ended), daemon=True).start()
@@ -114,9 +116,11 @@ def _watch(client: Any, running: dict[Any, Future[Trained]], ended: threading.Ev
             problem = "Every worker of the cluster has gone." if time.monotonic() - seen > IDLE_SECONDS else None
         except (OSError, RuntimeError, AttributeError, CancelledError):
             problem = _SCHEDULER_LOST
-    for local in list(running.values()) if problem else ():
-        with suppress(InvalidStateError):
-            local.set_exception(DespurError(f"{problem} Run the command again; a trial resumes."))
+    # A task may still be sent after the loss.
+    while problem and not ended.wait(0.2):
+        for local in list(running.values()):
+            with suppress(InvalidStateError):
+                local.set_exception(DespurError(f"{problem} Run the command again; a trial resumes."))
 
 
 def build_on_cluster(
