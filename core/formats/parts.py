@@ -121,7 +121,7 @@ def _like(options: ReadOptions, like: ReadOptions | None, table: Table) -> ReadO
     """With the columns of answers or scores that the first file had, where this one has them too."""
     if like is None:
         return options
-    own = {name: getattr(options, name) or getattr(like, name) for name in ("prompt", "chosen", "rejected", "winner")}
+    own = {name: getattr(options, name) or getattr(like, name) for name in ("prompt", "chosen", "rejected")}
     # For pairs, the label's column is the winner's, and one that is named here outranks the first file's.
     own["winner"] = options.winner or (None if options.label else like.winner)
     columns = options.label_columns or like.label_columns

@@ -37,9 +37,10 @@ class Subject:
 
 def subjects_of(corpus: Corpus, terms: Sequence[str], bound: Sequence[str]) -> list[Subject]:
     """`bound` is the same terms, each with what it takes from the workspace."""
-    features, names = filter_of(corpus.rows, bound), set(names_among(corpus.tokens.take(sample(corpus.train, 200_000))))
+    features, names = filter_of(corpus.rows, bound), set[str]()
     # German gives every noun a capital.
-    names = set() if corpus.tokens.vocabulary.tokenizer.language == "german" else names
+    if corpus.tokens.vocabulary.tokenizer.language != "german":
+        names = set(names_among(corpus.tokens.take(sample(corpus.train, 200_000))))
     places, subjects = (
         dict(zip(features.of_tokens.features, features.of_tokens.spans_of_each(corpus.rows), strict=True)),
         [],
