@@ -40,6 +40,18 @@ RUNS = [
     "train --model svm",
     "jobs",
     "peek wide.csv",
+    "scan --error zorp",
+    "scan --errors b.csv",
+    "suggest --no-model",
+    "set pair zorp blick",
+    "set",
+    "mark <set:pair>",
+    "trial --seeds 1 --threads 1 --quick --choose-on b.csv --add c.csv --by shop",
+    "score b.csv --model baseline --model delete",
+    "check --model delete --eval b.csv --require recall>=0.1",
+    "export swapped.csv --remedy swap",
+    "export wanted.csv --wanted",
+    "save saved --model delete",
 ]
 
 
@@ -83,6 +95,7 @@ def json_keys(folder):
     ]
     write_rows(folder / "a.csv", rows, ("text", "label", "shop"))
     write_rows(folder / "b.csv", generated_rows(100, 1))
+    write_rows(folder / "c.csv", generated_rows(40, 2))
     write_rows(
         folder / "wide.csv", [(text, text, label) for text, label in generated_rows(20)], ("one", "two", "label")
     )

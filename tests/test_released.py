@@ -3,28 +3,33 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
+
+import despur
 
 from . import surface
 from .conftest import ROOT, Despur
 
-RELEASED = json.loads((ROOT / "tests/released/7f63142.json").read_text())
+RECORDS = {path.stem: json.loads(path.read_text()) for path in (ROOT / "tests/released").glob("*.json")}
+releases = pytest.mark.parametrize("release", sorted(RECORDS))
 
 
-def test_every_command_and_option_is_still_there():
-    now = surface.options()
-    for name, (required, repeats, is_flag) in RELEASED["options"].items():
+@releases
+def test_every_command_and_option_is_still_there(release):
+    then, now = RECORDS[release]["options"], surface.options()
+    for name, (required, repeats, is_flag) in then.items():
         assert now[name] in ([required, repeats, is_flag], [required, True, is_flag]), name
-    commands = {name.split()[0] for name in RELEASED["options"]}
-    assert [
-        name for name in now.keys() - RELEASED["options"].keys() if now[name][0] and name.split()[0] in commands
-    ] == []
+    commands = {name.split()[0] for name in then}
+    assert [name for name in now.keys() - then.keys() if now[name][0] and name.split()[0] in commands] == []
 
 
-@pytest.mark.parametrize("name", RELEASED["signatures"])
-def test_every_public_call_takes_what_it_took(name):
-    then, now = RELEASED["signatures"][name], surface.signatures()[name]
-    by_position = [own for own in then if own[1] != "KEYWORD_ONLY"]
+@pytest.mark.parametrize(
+    ("release", "name"), [(release, name) for release in sorted(RECORDS) for name in RECORDS[release]["signatures"]]
+)
+def test_every_public_call_takes_what_it_took(release, name):
+    then, now = RECORDS[release]["signatures"][name], surface.signatures()[name]
+    by_position = [own for own in then if own[1] not in ("KEYWORD_ONLY", "VAR_KEYWORD")]
     assert now[: len(by_position)] == by_position
     assert [own for own in then if own not in now] == []
     assert [own for own in now if own not in then and "_empty" in own[2] and own[1] != "VAR_KEYWORD"] == []
@@ -32,13 +37,15 @@ def test_every_public_call_takes_what_it_took(name):
 
 def test_every_json_key_is_still_given(tmp_path):
     # The demo's list of risers is empty, since no word is tied to its shortcut. The keys of a riser show in `trial`.
-    released = {key for key in RELEASED["keys"] if not key.startswith("demo.arms[].risers[]")}
+    keys = {key for record in RECORDS.values() for key in record["keys"]}
+    released = {key for key in keys if not key.startswith("demo.arms[].risers[]")}
     assert sorted(released - surface.json_keys(tmp_path)) == []
 
 
+@releases
 @pytest.mark.parametrize("lost", ["nothing", "the input", "the derived files"])
-def test_a_workspace_that_the_release_wrote_opens_whole(tmp_path, lost):
-    shutil.copytree(ROOT / "tests/released/7f63142", tmp_path / "old")
+def test_a_workspace_that_the_release_wrote_opens_whole(tmp_path, release, lost):
+    shutil.copytree(ROOT / "tests/released" / release, tmp_path / "old")
     old, then = Despur(tmp_path / "old/workspace"), json.loads((tmp_path / "old/answers.json").read_text())
     if lost == "the input":
         (tmp_path / "old/rows.csv").unlink()
@@ -52,8 +59,18 @@ def test_a_workspace_that_the_release_wrote_opens_whole(tmp_path, lost):
     assert (trial["recommended"], trial["recipes"]) == (then["history"]["recommended"], then["history"]["recipes"])
     assert trial["arms"][1]["metrics"]["accuracy"].items() >= then["history"]["arms"][1]["metrics"]["accuracy"].items()
     assert old("show", "zorp")["rows"] == then["show"]["rows"]
-    assert old("export", "out.csv")["remedy"] == trial["recommended"]
-    assert old("undo")["undone"] == ["balam"]
+    assert old("export", "out.csv", *["--remedy", "add"] * (not trial["recommended"]))["remedy"] == (
+        trial["recommended"] or "add"
+    )
+    assert old("undo")["undone"] == [{"7f63142": "balam", "d3d5ebc": "dorix"}[release]]
+
+
+def test_a_saved_model_and_a_manifest_of_the_last_release_still_work():
+    folder = ROOT / "tests/released/d3d5ebc"
+    then = json.loads((folder / "answers.json").read_text())
+    np.testing.assert_allclose(despur.load(folder / "saved").predict_proba(then["texts"]), then["saved"], atol=1e-6)
+    masking = despur.TermFilter(folder / "masked.csv.manifest.json", action="mask")
+    assert masking.fit_transform(["zorp dolam"]) == ["xxmask dolam"]
 
 
 def test_stored_results_outlive_an_upgrade_where_their_model_is_not_at_hand(tmp_path):
