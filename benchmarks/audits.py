@@ -9,8 +9,8 @@ import numpy as np
 
 from despur import core
 from despur.core.corpus.corpus import Corpus
-from despur.core.evaluate.planting import as_corpus, plant
 from despur.core.features.filter import filter_of
+from despur.core.trial.planting import as_corpus, plant
 
 
 def audit_of(corpus: Corpus, scratch: str, spec: core.training.ModelSpec | None = None) -> core.opening.OpenAudit:

@@ -20,11 +20,11 @@ from despur.core.corpus.labels import Categories
 from despur.core.corpus.stop_words import is_stop_word
 from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.detect.detector_input import DetectorInput
-from despur.core.evaluate.planting import Planted, as_corpus, plant
 from despur.core.features.edits import insert
 from despur.core.features.filter import examples_of
 from despur.core.features.parser import feature_of
 from despur.core.features.spans import Example
+from despur.core.trial.planting import Planted, as_corpus, plant
 
 from .audits import audit_of
 from .corpora import dataset

@@ -13,7 +13,7 @@ from captum.attr import LayerIntegratedGradients
 from despur import core
 from despur.core.arrays import Array, sample
 from despur.core.corpus.rows import Rows
-from despur.core.evaluate.deletion import area, deletion_curve
+from despur.core.explain.deletion import area, deletion_curve
 from despur.core.models.encoder.model import Encoder
 from despur.core.models.model import Rule
 

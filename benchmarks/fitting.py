@@ -16,7 +16,7 @@ from despur.core.detect.detectors import detector
 from despur.core.detect.ranking import folded
 from despur.core.detect.registry import DEFAULT
 from despur.core.detect.scores import ECHO, WEIGHTS, Weights, signals, suspicion
-from despur.core.evaluate.planting import SHAPES, as_corpus, plant
+from despur.core.trial.planting import SHAPES, as_corpus, plant
 
 from .corpora import DATA, load
 from .measuring import print_table

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from despur.core.evaluate.explanatory_power import WEIGHTINGS
+from despur.core.explain.explanatory_power import WEIGHTINGS
 
 from .corpora import unpack_newsgroups
 from .measuring import Cost, answer_of, hardware, print_table

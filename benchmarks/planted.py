@@ -13,7 +13,7 @@ from despur.core.detect.candidates import Query
 from despur.core.detect.detector_input import DetectorInput
 from despur.core.detect.detectors import detector
 from despur.core.detect.registry import DEFAULT
-from despur.core.evaluate.planting import SHAPES, as_corpus, plant
+from despur.core.trial.planting import SHAPES, as_corpus, plant
 
 from .corpora import load
 from .measuring import print_table

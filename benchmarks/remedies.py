@@ -15,10 +15,10 @@ from sklearn.pipeline import make_pipeline
 from despur import core
 from despur.core.arrays import Array
 from despur.core.corpus.corpus import Corpus
-from despur.core.evaluate.planting import Planted, as_corpus, plant
 from despur.core.features.edits import insert
 from despur.core.features.filter import filter_of
 from despur.core.features.spans import Example
+from despur.core.trial.planting import Planted, as_corpus, plant
 
 from .audits import audit_of, mean_scores, relabelled, seeded_models
 from .corpora import DATA, load

@@ -17,7 +17,7 @@ from typing import Any
 
 from benchmarks.corpora import CIVIL, DATA, DAVIDSON
 from benchmarks.measuring import answer_of, print_table
-from despur.core.evaluate.metrics import METRICS
+from despur.core.metrics.registry import METRICS
 
 MODELS = {"cnn": "cnn", "probe": "probe:sentence-transformers/all-MiniLM-L6-v2"}
 HATECHECK = DATA / "hatecheck/test_suite_cases.csv"

@@ -16,8 +16,8 @@ from despur.core.detect.candidates import Query
 from despur.core.detect.detector_input import DetectorInput
 from despur.core.detect.detectors import detector
 from despur.core.detect.registry import DEFAULT
-from despur.core.evaluate.planting import as_corpus, plant
 from despur.core.formats.options import Input, ReadOptions
+from despur.core.trial.planting import as_corpus, plant
 
 from .corpora import CIVIL, DATA
 from .measuring import answer_of, hardware, median_cost, print_table, require

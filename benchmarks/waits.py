@@ -18,13 +18,13 @@ import numpy as np
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.texts import Texts
 from despur.core.corpus.tokenizer import Tokenizer
-from despur.core.evaluate.recipes import Recipe
 from despur.core.execution.resources import Allowed
 from despur.core.formats.forms import read_table
 from despur.core.formats.options import ReadOptions
 from despur.core.models.spec import ModelSpec
 from despur.core.progress import silent
 from despur.core.threads import thread_count
+from despur.core.trial.recipes import Recipe
 
 from .corpora import DISASTER, DISASTER_OPTIONS, load
 from .halves import write_halves

@@ -12,12 +12,12 @@ from despur.core.detect.candidates import Query
 from despur.core.detect.detector_input import DetectorInput
 from despur.core.detect.detectors import detector
 from despur.core.detect.registry import DETECTORS
-from despur.core.evaluate.planting import SHAPES, as_corpus, plant
 from despur.core.explain.analysis import analyse
 from despur.core.features.edits import Edit
 from despur.core.features.parser import feature_of
 from despur.core.models.spec import TrainingData
 from despur.core.progress import silent
+from despur.core.trial.planting import SHAPES, as_corpus, plant
 
 from . import stub_model
 from .conftest import FILLER, generated_rows, write_rows

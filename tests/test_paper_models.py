@@ -15,7 +15,7 @@ from benchmarks.peers import PaddedRows, captum_relevance
 from despur.core.audit.opening import open_audit
 from despur.core.corpus.corpus import Corpus
 from despur.core.errors import InputError
-from despur.core.evaluate.explanatory_power import WEIGHTINGS, neighbour_accuracies
+from despur.core.explain.explanatory_power import WEIGHTINGS, neighbour_accuracies
 from despur.core.formats.vector_files import read_vectors
 from despur.core.models.cnn.packed_network import PackedNetwork
 from despur.core.models.cnn.packed_trainer import PackedTrainer

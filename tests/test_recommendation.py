@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from despur.core.evaluate.recommendation import Grounds, decide
-from despur.core.evaluate.results import Arm, Change, Harm, LabelDoubt, Metric, Probed
+from despur.core.metrics.records import Change, Harm, Metric
+from despur.core.trial.recommendation import Grounds, decide
+from despur.core.trial.results import Arm, LabelDoubt, Probed
 
 ZORP = Probed("zorp", "good", True, [], allowance=0.04, margin=0.02)
 

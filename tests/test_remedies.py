@@ -6,10 +6,10 @@ from despur.core.corpus.rows import Rows
 from despur.core.corpus.task import SingleLabel
 from despur.core.corpus.texts import Texts
 from despur.core.corpus.tokenizer import Tokenizer
-from despur.core.evaluate.label_doubt import doubt_labels
-from despur.core.evaluate.planting import as_corpus, plant
 from despur.core.features.filter import filter_of
 from despur.core.remedy.repair import RemedyInput, remedy_named
+from despur.core.trial.label_doubt import doubt_labels
+from despur.core.trial.planting import as_corpus, plant
 
 from .conftest import generated_rows
 

@@ -6,11 +6,11 @@ from sklearn import metrics as reference
 
 from despur.core.corpus.task import SingleLabel
 from despur.core.errors import InputError
-from despur.core.evaluate.bootstrap import Draws, Resampler, deviations_for, difference, standard_error
-from despur.core.evaluate.comparison import Comparison, harm_on
-from despur.core.evaluate.requirements import Requirement
-from despur.core.evaluate.scored_sets import ScoredSet
-from despur.core.evaluate.scoring import macro_f1_draws, usual_positive
+from despur.core.gate.bounds import Requirement
+from despur.core.metrics.bootstrap import Draws, Resampler, deviations_for, difference, standard_error
+from despur.core.metrics.comparison import Comparison, harm_on
+from despur.core.metrics.figures import macro_f1_draws, usual_positive
+from despur.core.metrics.scored_sets import ScoredSet
 
 
 def scored(labels, chance, groups=None, first=None, positive=1):

@@ -12,7 +12,6 @@ from ..corpus.stems import LANGUAGES
 from ..corpus.tokenizer import Tokenizer
 from ..detect.registry import DEFAULT
 from ..errors import Command, InputError, Option, require_choice, worded
-from ..evaluate.recipes import Recipe
 from ..execution.resources import Allowed
 from ..explain.relevance import METHODS
 from ..formats.options import Input, ReadOptions, with_labels_beside
@@ -20,6 +19,8 @@ from ..formats.options import pair_inputs as pair_inputs
 from ..models.families import family_of
 from ..models.spec import ModelSpec
 from ..progress import Progress
+from ..services.staleness import of_input
+from ..trial.recipes import Recipe
 from ..workspace.files import atomic_write
 from ..workspace.inputs import content_of
 from ..workspace.settings import AuditedInput, Settings
@@ -27,7 +28,6 @@ from ..workspace.verdicts import VERDICTS_FILE
 from ..workspace.workspace import Workspace, make_folder, read_settings, require_writable, settings_if_any
 from .opening import Caller, OpenAudit
 from .scanning import all_candidates, findings, scan
-from .staleness import of_input
 
 PRESETS = ("thesis", "arras")
 

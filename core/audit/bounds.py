@@ -8,17 +8,17 @@ import numpy as np
 
 from ..display import counted, percent
 from ..errors import InputError
-from ..evaluate.checking import Check
-from ..evaluate.comparison import harm_clause
-from ..evaluate.further import FurtherRows
-from ..evaluate.metrics import meaning_of
-from ..evaluate.requirements import Requirement
-from ..evaluate.results import TEST_ROWS
-from ..evaluate.scored_sets import LEAST_GROUP, ScoredSet, column_parts
 from ..formats.options import Input
+from ..gate.bounds import Requirement
+from ..gate.checks import Check
+from ..metrics.comparison import harm_clause
+from ..metrics.further_rows import FurtherRows
+from ..metrics.records import TEST_ROWS
+from ..metrics.registry import meaning_of
+from ..metrics.scored_sets import LEAST_GROUP, ScoredSet, column_parts
+from ..services.further_files import Scoring, positive_label, read_further, require_columns
 from ..workspace.trial_records import TrialRecords
 from ..workspace.workspace import Workspace
-from .further_files import Scoring, positive_label, read_further, require_columns
 from .opening import OpenAudit
 from .scoring import probabilities
 

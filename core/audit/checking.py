@@ -17,17 +17,19 @@ from ..detect.detectors import detector
 from ..detect.registry import DEFAULT
 from ..display import listed, with_terms_unbound
 from ..errors import Command, InputError, Option, warn
-from ..evaluate.checking import Check, check_data, check_model, check_swapped
-from ..evaluate.probes import chance_probes, make_probes
-from ..evaluate.recipes import Treatment
-from ..evaluate.requirements import Requirement
 from ..features.feature import Context
 from ..features.parser import bind, feature_of
 from ..features.sets import TermSet
 from ..features.spelling import Speller
 from ..formats.options import Input, ReadOptions
+from ..gate.bounds import Requirement
+from ..gate.checks import Check, check_data, check_model, check_swapped
+from ..gate.probes import chance_probes, make_probes
 from ..models.spec import TrainingData
 from ..remedy.registry import REMEDIES
+from ..services.further_files import Scoring
+from ..services.staleness import of_input, warn_of_disputes
+from ..trial.recipes import Treatment
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import GENUINE, SPURIOUS
 from ..workspace.verdict_files import read_verdicts
@@ -35,11 +37,9 @@ from ..workspace.verdicts import VERDICTS_FILE
 from ..workspace.workspace import Workspace
 from .auditing import AuditRequest
 from .bounds import check_harm, check_requirements
-from .further_files import Scoring
 from .judging import spurious_labels
 from .opening import Caller, OpenAudit, open_audit, open_if_audited
 from .scanning import ranking
-from .staleness import of_input, warn_of_disputes
 
 
 @dataclass(frozen=True)

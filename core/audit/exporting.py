@@ -18,10 +18,6 @@ from ..corpus.texts import Texts
 from ..corpus.writing import Output, bare_table, flat_table, input_shaped
 from ..display import unbound, with_terms_unbound
 from ..errors import Command, InputError, Option, warn
-from ..evaluate.comparison import harm_clause
-from ..evaluate.planting import plant
-from ..evaluate.recipes import Treatment
-from ..evaluate.results import Trial
 from ..explain.heat_map import FIELD_BREAK
 from ..features.edits import Edit, insert
 from ..features.filter import examples_of, filter_of
@@ -29,14 +25,18 @@ from ..features.parser import feature_of
 from ..formats.forms import writer_for
 from ..formats.packing import bare_name, packed_as
 from ..formats.table import distinct_names
+from ..metrics.comparison import harm_clause
 from ..models.spec import TrainingData
 from ..remedy.repair import RemedyInput, Repair, Repaired
+from ..services.staleness import of_input, warn_if_stale
+from ..trial.planting import plant
+from ..trial.recipes import Treatment
+from ..trial.results import Trial
 from ..workspace.added_rows import with_new_rows
 from ..workspace.files import atomic_write, write_json
 from ..workspace.workspace import Workspace
 from .judging import require_filter, spurious_terms, suggested_among
 from .opening import OpenAudit
-from .staleness import of_input, warn_if_stale
 from .treating import treatments
 from .trial_request import TrialRequest
 from .trials import filter_terms, last_round, one_round

@@ -17,7 +17,6 @@ from ..corpus.texts import Texts
 from ..corpus.tokenizer import Tokenizer
 from ..display import listed, unbound
 from ..errors import InputError, Option, require_choice, warn
-from ..evaluate.recipes import Treatment
 from ..features.edits import Edit
 from ..features.feature import Context
 from ..features.filter import filter_of
@@ -26,6 +25,7 @@ from ..features.spelling import Speller
 from ..formats.cells import is_missing
 from ..remedy.registry import REMEDIES
 from ..remedy.repair import RemedyInput, Repair
+from ..trial.recipes import Treatment
 from ..workspace.log_lines import SPURIOUS
 from ..workspace.verdict_files import read_verdicts
 from ..workspace.workspace import Workspace, settings_if_any

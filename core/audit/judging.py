@@ -21,13 +21,13 @@ from ..features.sets import TermSet
 from ..features.spelling import Speller
 from ..features.word_lists import BUILT_IN, NAMES
 from ..remedy.registry import REMEDIES, remedies_for_a_term
+from ..services.staleness import warn_of_disputes
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import GENUINE, SPURIOUS
 from ..workspace.settings import Settings
 from ..workspace.verdicts import VERDICTS_FILE, VerdictLog
 from ..workspace.workspace import Workspace, check_writable, make_folder, read_settings, settings_if_any
 from .opening import OpenAudit
-from .staleness import warn_of_disputes
 
 _LIKE_A_REGEX = re.compile(r"\[\w-\w[^\]]*\]|\\[dwsb]|\w\.[*+]\w|\(\?|\(\w+\|\w+")
 

@@ -11,12 +11,12 @@ from ..corpus.labels import label_number
 from ..errors import NoAudit, Wording, in_python
 from ..execution.resources import Allowed
 from ..progress import Progress, silent
+from ..services.models import Models
+from ..services.staleness import of_input
 from ..threads import limit_threads
 from ..workspace.advice_file import ADVICE_FILE
 from ..workspace.migration import SETTINGS_FILE
 from ..workspace.workspace import Workspace, read_settings
-from .models import Models
-from .staleness import of_input
 
 if TYPE_CHECKING:
     from ..detect.detector_input import DetectorInput

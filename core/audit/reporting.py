@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import sample
-from ..evaluate.results import Trial
 from ..explain.heat_map import HeatMap
 from ..features.filter import filter_of
 from ..report.page import Page
+from ..trial.results import Trial
 from ..workspace.files import atomic_write
 from .advising import current
 from .auditing import summary

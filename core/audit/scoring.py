@@ -12,15 +12,15 @@ from ..corpus.reading import read_unlabelled
 from ..corpus.rows import Rows
 from ..corpus.texts import Texts
 from ..errors import InputError
-from ..evaluate.score import Score, score_models
 from ..formats.answers import PROMPT
 from ..formats.forms import writer_for
 from ..formats.options import Input, ReadOptions
 from ..formats.table import with_columns
+from ..metrics.side_by_side import Score, score_models
 from ..models.families import StoredModel
 from ..models.model import in_blocks
+from ..services.further_files import Scoring, positive_label, read_further, require_columns
 from ..workspace.files import atomic_write
-from .further_files import Scoring, positive_label, read_further, require_columns
 from .judging import spell, spurious_terms
 from .opening import OpenAudit
 

@@ -23,6 +23,7 @@ from ..features.parser import feature_of
 from ..features.spans import Example
 from ..features.word_lists import BUILT_IN
 from ..models.spec import located
+from ..services.language_models import ENCODERS, LANGUAGE_MODEL, answers, embeddings
 from ..suggest.belief import Beliefs, Suggestion
 from ..suggest.clues import Subject, subjects_of
 from ..suggest.concepts import Concept, concepts_among
@@ -34,7 +35,6 @@ from ..workspace.files import digest
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import GENUINE, SPURIOUS
 from .advising import FURTHER, open_concepts, teaching, unjudged
-from .judges import ENCODERS, LANGUAGE_MODEL, answers, embeddings
 from .judging import require_known, spell
 from .opening import OpenAudit, viewing
 from .scanning import ranking
@@ -158,11 +158,11 @@ def _consult(audit: OpenAudit, weighing: Weighing, model: str) -> tuple[list[Mes
             )
         )
     try:
-        weighing.add_neighbours(partial(embeddings, audit, ENCODERS[is_english]))
+        weighing.add_neighbours(partial(embeddings, audit.models, ENCODERS[is_english]))
         if model == LANGUAGE_MODEL and not is_english:
             way = "To judge their meaning too, name a multilingual one with ", Option("model", "hf:NAME"), "."
             return [*notes, ("The language model cannot judge terms that are not English. ", *way)], True
-        weighing.add_meaning(answers(audit, model))
+        weighing.add_meaning(answers(audit.models, model))
     except InputError as error:
         if model != LANGUAGE_MODEL:
             raise

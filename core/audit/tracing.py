@@ -15,7 +15,7 @@ from ..display import counted, listed
 from ..errors import InputError
 from ..explain.relevance import affordable, explain_rows
 from ..formats.options import Input
-from .further_files import Scoring, read_further
+from ..services.further_files import Scoring, read_further
 from .opening import OpenAudit
 
 _SECONDS = 30

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import Command, warn
-from ..evaluate.recipes import Recipe
 from ..execution.resources import Allowed
 from ..models.families import family_of
 from ..models.spec import ModelSpec
+from ..trial.recipes import Recipe
 from ..workspace.workspace import require_writable
 from .opening import OpenAudit
 from .scanning import scan

@@ -8,15 +8,15 @@ import numpy as np
 
 from ..display import counted, listed, unbound
 from ..errors import InputError, Message, Option, parts_of, warn
-from ..evaluate.further import FurtherRows
-from ..evaluate.recipes import Treatment
 from ..formats.options import Input, ReadOptions
+from ..metrics.further_rows import FurtherRows
 from ..remedy.mixed import plan_for
 from ..remedy.registry import REMEDIES
 from ..remedy.repair import RemedyInput
 from ..remedy.swap import swappable_sets
+from ..services.further_files import Scoring, read_further
+from ..trial.recipes import Treatment
 from ..workspace.added_rows import keep_rows
-from .further_files import Scoring, read_further
 from .judging import scopes
 from .opening import OpenAudit
 from .trial_request import TrialRequest

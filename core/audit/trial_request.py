@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from ..errors import InputError, Option, require_choice
-from ..evaluate.plan import CONTROLS
 from ..models.spec import ModelSpec
 from ..remedy.registry import REMEDIES, remedy_options
-from .further_files import Scoring
+from ..services.further_files import Scoring
+from ..trial.plan import CONTROLS
 
 DEFAULT_SEEDS = 3
 

@@ -9,30 +9,31 @@ import numpy as np
 
 from ..display import counted, listed, with_terms_unbound
 from ..errors import Command, InputError, Option, Unusable, warn, worded
-from ..evaluate.further import FurtherRows
-from ..evaluate.plan import Plan, TrialData, plan_trial
-from ..evaluate.predictions import Predictions, Trained
-from ..evaluate.probes import chance_probes, make_probes
-from ..evaluate.recipes import Recipe
-from ..evaluate.results import Trial, Turn
-from ..evaluate.trial import Executor, Reporting, conclude, gather_predictions
 from ..execution.executors import local_executor
 from ..execution.resources import Allowed
 from ..features.filter import filter_of
 from ..formats.options import Input
+from ..gate.probes import chance_probes, make_probes
+from ..metrics.further_rows import FurtherRows
 from ..models.families import family_of
 from ..models.spec import ModelSpec
+from ..services.further_files import Scoring, named_apart, positive_label, read_further, require_columns
+from ..services.models import Models
+from ..services.staleness import checked, last_trial
+from ..trial.conclusion import Reporting, conclude
+from ..trial.plan import Plan, TrialData, plan_trial
+from ..trial.predictions import Predictions
+from ..trial.recipes import Recipe
+from ..trial.results import Trial, Turn
+from ..trial.training import Executor, Trained, gather_predictions
 from ..workspace.files import as_record, digest
 from ..workspace.inputs import content_of
 from ..workspace.log_lines import GENUINE
 from ..workspace.prediction_file import load_predictions, save_predictions
 from ..workspace.workspace import Workspace, require_writable
-from .further_files import Scoring, named_apart, positive_label, read_further, require_columns
 from .judging import require_filter, scopes, suggested_among
-from .models import Models
 from .opening import OpenAudit
 from .scanning import scan
-from .staleness import checked, last_trial
 from .treating import not_suited, treatments
 from .trial_request import TrialRequest
 

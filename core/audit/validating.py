@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, Option
-from ..evaluate.deletion import word_deletion
-from ..evaluate.explanatory_power import Summaries, explanatory_power, principal_map, summarise_rows
+from ..explain.deletion import word_deletion
+from ..explain.explanatory_power import Summaries, explanatory_power, principal_map, summarise_rows
 from ..explain.top_words import top_words
 from ..workspace.files import atomic_write
 from .opening import OpenAudit

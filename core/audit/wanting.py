@@ -11,15 +11,15 @@ import pyarrow as pa
 from ..corpus.reading import read_unlabelled
 from ..display import unbound, with_terms_unbound
 from ..errors import InputError
-from ..evaluate.further import FurtherRows
-from ..evaluate.recipes import Treatment
 from ..features.edits import Edit
 from ..features.filter import filter_of
 from ..formats.forms import writer_for
 from ..formats.options import ReadOptions
 from ..formats.table import with_columns
+from ..metrics.further_rows import FurtherRows
 from ..models.spec import TrainingData
 from ..remedy.wanted import Want, wants, worth_labelling
+from ..trial.recipes import Treatment
 from ..workspace.files import atomic_write
 from .opening import OpenAudit
 from .trial_request import TrialRequest

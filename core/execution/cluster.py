@@ -23,10 +23,9 @@ from ..corpus.texts import Texts
 from ..corpus.tokenizer import Scan, Tokenizer
 from ..corpus.tokens import translate
 from ..errors import DespurError, InputError, needs_extra
-from ..evaluate.plan import TrialData
-from ..evaluate.predictions import Trained, run_task
-from ..evaluate.trial import Submit
 from ..threads import work_alone
+from ..trial.plan import TrialData
+from ..trial.training import Submit, Trained, run_task
 
 CONNECT_SECONDS, WORKER_SECONDS, ANSWER_SECONDS, IDLE_SECONDS = 3, 600, 30, 60
 _SCHEDULER_LOST = "The Dask scheduler no longer answers."

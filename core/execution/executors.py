@@ -11,13 +11,12 @@ from queue import SimpleQueue
 from typing import Any
 
 from ..errors import DespurError, Option
-from ..evaluate.plan import TrialData
-from ..evaluate.predictions import Trained, run_task
-from ..evaluate.recipes import Recipe
-from ..evaluate.trial import Submit
 from ..models.spec import ModelSpec
 from ..quotas import memory
 from ..threads import limit_threads, thread_count, work_alone
+from ..trial.plan import TrialData
+from ..trial.recipes import Recipe
+from ..trial.training import Submit, Trained, run_task
 
 _BYTES_A_TOKEN, _BYTES_A_WORKER = 80, 600_000_000
 

@@ -8,10 +8,10 @@ from typing import Any
 from ..detect.candidates import DEFAULT_SIGMA, Candidate
 from ..detect.profile import Profile
 from ..display import counted, listed
-from ..evaluate.metrics import METRICS
-from ..evaluate.results import Trial
 from ..explain.heat_map import HeatMap
+from ..metrics.registry import METRICS
 from ..suggest.belief import PLAINLY_GENUINE, Suggestion
+from ..trial.results import Trial
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import SPURIOUS
 from .corpus_figures import (

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from ..display import counted, shortened
-from ..evaluate.metrics import METRICS
-from ..evaluate.score import ModelScore, Score, SliceScore
+from ..metrics.registry import METRICS
+from ..metrics.side_by_side import ModelScore, Score, SliceScore
 from .figures import Cell, Sheet
 from .trial_figures import SHIPPING, marked, number, shipping_caption
 from .trial_summary import weakness_clause

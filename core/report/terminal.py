@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ..display import listed, printable, unbound
-from ..evaluate.results import Trial
 from ..explain.heat_map import HeatMap, HeatToken
+from ..trial.results import Trial
 from .figures import Sheet
 from .trial_summary import outcome_title, summary_of
 

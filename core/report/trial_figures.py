@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..display import counted, listed, percent, shortened
-from ..evaluate.metrics import METRICS, meaning_of
-from ..evaluate.results import TEST_ROWS, Arm, Change, Metric, Metrics, Trial, Turn
-from ..evaluate.scored_sets import LEAST_GROUP
+from ..metrics.records import TEST_ROWS, Change, Metric, Metrics
+from ..metrics.registry import METRICS, meaning_of
+from ..metrics.scored_sets import LEAST_GROUP
+from ..trial.results import Arm, Trial, Turn
 from .figures import Cell, Sheet
 from .trial_summary import file_note
 

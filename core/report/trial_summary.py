@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..display import counted, listed, percent, shortened
-from ..evaluate.comparison import gain, harm_clause, moved
-from ..evaluate.metrics import meaning_of
-from ..evaluate.results import TEST_ROWS, Arm, FileUse, Group, Metric, Probed, Trial, Weakness
-from ..evaluate.scored_sets import LEAST_GROUP
+from ..metrics.comparison import gain, harm_clause, moved
+from ..metrics.records import TEST_ROWS, Metric, Weakness
+from ..metrics.registry import meaning_of
+from ..metrics.scored_sets import LEAST_GROUP
+from ..trial.results import Arm, FileUse, Group, Probed, Trial
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:

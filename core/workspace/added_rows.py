@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError, Option, Unusable
-from ..evaluate.recipes import Treatment
+from ..trial.recipes import Treatment
 from .files import as_record, digest, read_json, write_json
 
 

@@ -9,7 +9,20 @@ from despur import ext
 
 from .files import digest
 
-Layer = Literal["corpus", "features", "models", "explain", "detect", "suggest", "remedy", "evaluate", "audit"]
+Layer = Literal[
+    "corpus",
+    "features",
+    "models",
+    "explain",
+    "detect",
+    "suggest",
+    "remedy",
+    "metrics",
+    "gate",
+    "trial",
+    "services",
+    "audit",
+]
 _LAYERS: tuple[Layer, ...] = get_args(Layer)
 _CORE = Path(__file__).parents[1]
 

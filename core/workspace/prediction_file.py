@@ -4,8 +4,8 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 from ..errors import Unusable
-from ..evaluate.predictions import Facts, Predictions
-from ..evaluate.reactions import Reactions
+from ..gate.reactions import Reactions
+from ..trial.predictions import Facts, Predictions
 from .code_stamps import code_stamp
 from .files import as_record, read_arrays, write_arrays
 
@@ -17,12 +17,12 @@ def save_predictions(path: Path, own: Predictions) -> None:
     arrays = {f"chances {number}": chances for number, chances in enumerate(own.chances)}
     arrays |= {f"{name} {part}": getattr(getattr(own, name), part) for name in _REACTIONS for part in _PARTS}
     arrays |= {"stressed rows": own.stressed_rows, "stressed": own.stressed}
-    write_arrays(path, arrays, {"sets": len(own.chances), "facts": asdict(own.facts), "code": code_stamp("evaluate")})
+    write_arrays(path, arrays, {"sets": len(own.chances), "facts": asdict(own.facts), "code": code_stamp("trial")})
 
 
 def load_predictions(path: Path) -> Predictions:
     arrays, stored = read_arrays(path)
-    if stored.get("code") != code_stamp("evaluate"):
+    if stored.get("code") != code_stamp("trial"):
         raise Unusable("other code made these predictions")
     validation, test, by_chance = (Reactions(*(arrays[f"{name} {part}"] for part in _PARTS)) for name in _REACTIONS)
     chances = [arrays[f"chances {number}"] for number in range(stored["sets"])]

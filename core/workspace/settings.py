@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..corpus.tokenizer import Tokenizer
-from ..evaluate.recipes import Recipe
 from ..features.parser import canonical
 from ..features.spelling import Speller
 from ..formats.options import Input, ReadOptions
 from ..models.spec import ModelSpec
+from ..trial.recipes import Recipe
 from .files import as_record, digest
 from .inputs import Remembered
 from .migration import FORMAT

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..errors import Unusable
-from ..evaluate.results import Trial
+from ..trial.results import Trial
 from .files import as_record, locked, read_json, write_json
 from .migration import upgrade
 from .settings import read_recipes

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..display import listed, unbound
 from ..errors import Command, warn
-from ..evaluate.results import Trial
+from ..trial.results import Trial
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import GENUINE
 from ..workspace.workspace import Workspace

@@ -8,9 +8,9 @@ from ..corpus.labels import Categories, label_number
 from ..corpus.task import SingleLabel
 from ..display import counted, listed
 from ..errors import InputError, Option, warn
-from ..evaluate.further import FurtherRows
-from ..evaluate.scoring import usual_positive
 from ..formats.options import Input, ReadOptions, sibling_labels
+from ..metrics.figures import usual_positive
+from ..metrics.further_rows import FurtherRows
 from ..workspace.workspace import Workspace
 
 

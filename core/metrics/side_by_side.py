@@ -9,10 +9,10 @@ from ..arrays import Array
 from ..corpus.task import Task
 from ..display import unbound
 from .bootstrap import Resampler, deviations_for, difference
-from .further import FurtherRows
-from .results import Change, Weakness
+from .figures import Figures
+from .further_rows import FurtherRows
+from .records import Change, Weakness
 from .scored_sets import Part, ScoredSet, column_parts, term_parts
-from .scoring import Figures
 
 MOST_DIFFERENCES = 1_000
 

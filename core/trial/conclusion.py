@@ -1,10 +1,7 @@
-"""Runs a trial's tasks on whatever executor it is handed, and draws its conclusion."""
+"""From the predictions of every arm to the record of a trial."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import Future, as_completed
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -12,34 +9,21 @@ from ..arrays import RowMask
 from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
 from ..features.filter import filter_of
-from ..progress import Progress
+from ..metrics.bootstrap import Draws, deviations_for, difference
+from ..metrics.further_rows import FurtherRows
+from ..metrics.scored_sets import ScoredSet, beats
 from .arms import Arms
-from .bootstrap import Draws, deviations_for, difference
-from .further import FurtherRows
 from .label_doubt import doubt_labels
 from .plan import Plan, TrialData
-from .predictions import Predictions, Trained, in_text
+from .predictions import Predictions, in_text
 from .recipes import Recipe, Treatment
 from .recommendation import Grounds, decide
 from .results import Arm, FileUse, Trial, Turn, Turns
 from .risers import tied_words
-from .scored_sets import ScoredSet, beats
-
-Submit = Callable[[Recipe], Future[Trained]]
-Executor = Callable[[TrialData, int], AbstractContextManager[Submit]]
-"""Given the data and the number of tasks, opens something that runs `run_task`."""
 
 _EXAMPLES = 4
 # On fewer validation rows, even a good model could not show that it beats chance.
 _ROWS_TO_SHOW_SKILL = 60
-
-
-class TaskCache(Protocol):
-    def model_id(self, recipe: Recipe) -> str: ...
-
-    def load(self, recipe: Recipe) -> Predictions | None: ...
-
-    def save(self, recipe: Recipe, trained: Trained) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -50,22 +34,6 @@ class Reporting:
     columns: Mapping[str, Categories]
     """Of the corpus, to slice the test rows by."""
     judged: Collection[str] = ()
-
-
-def gather_predictions(
-    data: TrialData, recipes: Sequence[Recipe], cache: TaskCache, executor: Executor, progress: Progress
-) -> dict[Recipe, Predictions]:
-    results = {recipe: found for recipe in recipes if (found := cache.load(recipe)) is not None}
-    if missing := [recipe for recipe in recipes if recipe not in results]:
-        progress(f"Training {len(recipes)} models", len(results) / len(recipes))
-        with executor(data, len(missing)) as submit:
-            pending = {submit(recipe): recipe for recipe in missing}
-            for future in as_completed(pending):
-                recipe, trained = pending.pop(future), future.result()
-                cache.save(recipe, trained)
-                results[recipe] = trained.predictions
-                progress(f"Training {len(recipes)} models", len(results) / len(recipes))
-    return results
 
 
 def conclude(

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..display import percent
 from .bootstrap import Draws, difference, mean_value
-from .metrics import METRICS, meaning_of
-from .results import Harm, Metric, Metrics
-from .scoring import Figures
+from .figures import Figures
+from .records import Harm, Metric, Metrics
+from .registry import METRICS, meaning_of
 
 # Recall and false alarms trade against each other as a threshold moves, so neither alone shows harm.
 _OVERALL = ("accuracy", "macro_f1", "auc", "false_alarms_at_equal_recall")

@@ -10,11 +10,11 @@ from ..arrays import Array, row_sums, sample
 from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..errors import InputError
-from ..explain.relevance import affordable, explain_rows
 from ..features.edits import replace_tokens
 from ..features.splices import BLANK
 from ..models.model import Model
 from ..progress import Progress
+from .relevance import affordable, explain_rows
 
 PAPER_LENGTH, LEAST_ROWS, MOST_ROWS = 100, 10, 5_000
 _SECONDS = 60

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from ..corpus.corpus import Corpus
 from ..errors import InputError
+from ..gate.probes import Probe
+from ..metrics.further_rows import FurtherRows
 from ..models.spec import ModelSpec, Resources, TrainingData, WordVectors
 from ..remedy.registry import REMEDIES
-from .further import FurtherRows
-from .probes import Probe
 from .recipes import Recipe, Treatment
 
 CONTROLS = ("balance", "size", "none")

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..display import counted, listed, percent
-from .comparison import LEAST_LOSS, gain, harm_on, is_loss
-from .metrics import meaning_of
-from .results import Arm, LabelDoubt, Metric, Outcome, Probed
+from ..metrics.comparison import LEAST_LOSS, gain, harm_on, is_loss
+from ..metrics.records import Metric
+from ..metrics.registry import meaning_of
+from .results import Arm, LabelDoubt, Outcome, Probed
 
 LEAST_VALIDATION_ROWS = 10
 # Reliance that must be ruled out before a model is called free of a term.

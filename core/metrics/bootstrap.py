@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ..arrays import Array
-from .results import Change
+from .records import Change
 
 RESAMPLES = 400
 # Groups are dealt at random into at most this many lots, and the lots are resampled. That has the same variance,

@@ -9,16 +9,17 @@ import numpy as np
 from ..arrays import RowMask
 from ..corpus.labels import Categories
 from ..features.filter import filter_of
-from .bootstrap import Draws, Resampler, deviations_for
-from .comparison import Comparison, harm_on
+from ..metrics.bootstrap import Draws, Resampler, deviations_for
+from ..metrics.comparison import Comparison, harm_on
+from ..metrics.figures import Figures, Scored, macro_f1_draws
+from ..metrics.records import TEST_ROWS, Metric, Metrics
+from ..metrics.scored_sets import LEAST_GROUP, MOST_SLICES, Part, ScoredSet, column_parts, term_parts
 from .plan import TrialData
 from .predictions import Predictions
 from .recipes import Treatment
-from .results import TEST_ROWS, Arm, Group, Metric, Metrics, Slice
+from .reliance import TrialReliance, at_least_zero
+from .results import Arm, Group, Slice
 from .risers import common_outliers, risers
-from .scored_sets import LEAST_GROUP, MOST_SLICES, Part, ScoredSet, column_parts, term_parts
-from .scoring import Figures, Scored, macro_f1_draws
-from .trial_reliance import TrialReliance, at_least_zero
 
 _FIXED_BY_DELETION = ("reliance", "insertion_flips", "validation_reliance")
 

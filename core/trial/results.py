@@ -5,37 +5,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from ..metrics.records import BY_TERM, Harm, Metric, Metrics, Weakness
 from .recipes import BASELINE, Recipe
 
 Outcome = Literal["repair", "leave", "undecided"]
-TEST_ROWS = "test rows"
-BY_TERM = "term"
-
-
-@dataclass(frozen=True)
-class Change:
-    change: float
-    interval: tuple[float, float]
-    within_noise: bool
-
-
-@dataclass(frozen=True)
-class Metric:
-    """A figure over the seeds, and how it differs from the baseline's."""
-
-    mean: float | None
-    sd: float | None
-    values: list[float | None]
-    change: float | None = None
-    within_noise: bool | None = None
-    interval: tuple[float, float] | None = None
-    """Of the change."""
-    against_control: Change | None = None
-    by_construction: bool = False
-    """Whether the arm's own edit fixes it, so that it is no evidence."""
-
-
-Metrics = dict[str, Metric]
 
 
 @dataclass(frozen=True)
@@ -68,29 +41,6 @@ class Riser:
     term: str
     before: float
     after: float
-
-
-@dataclass(frozen=True)
-class Harm:
-    """What an arm makes worse on a file."""
-
-    file: str
-    metrics: Metrics
-    certain: bool
-    """Whether a loss is beyond its interval, or only large."""
-
-
-@dataclass(frozen=True)
-class Weakness:
-    """A model that is near chance on some rows, or no better than their commonest label."""
-
-    rows: str
-    near_chance: bool
-    like_commonest: bool
-    auc: float | None
-    accuracy: float
-    commonest: str
-    commonest_share: float
 
 
 @dataclass(frozen=True)

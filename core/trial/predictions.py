@@ -1,4 +1,4 @@
-"""One task of a trial: train one model, and store what it predicts. Every metric and interval follows from that."""
+"""What one model of a trial predicts. Every metric and interval follows from that."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,13 +14,12 @@ from ..detect.candidates import DEFAULT_SIGMA
 from ..explain.relevance import affordable, explain_rows
 from ..explain.reliance import removal_flips, with_examples
 from ..features.filter import filter_of
-from ..models.model import Model, State
+from ..gate.probes import Probe
+from ..gate.reactions import Reactions, is_erased, probe_rows, react
+from ..models.model import Model
 from ..models.spec import TrainingData
-from ..progress import silent
 from ..remedy.repair import Repaired
 from .plan import TrialData
-from .probes import Probe
-from .reactions import Reactions, is_erased, probe_rows, react
 from .recipes import Recipe, Treatment
 
 MOST_ROWS = 20_000
@@ -58,18 +57,6 @@ class Predictions:
     by_chance: Reactions
     """To neutral words, on validation rows. Only the baseline has any."""
     facts: Facts
-
-
-@dataclass(frozen=True)
-class Trained:
-    state: State
-    predictions: Predictions
-
-
-def run_task(data: TrialData, recipe: Recipe, device: str | None = None) -> Trained:
-    resources = data.resources if device is None else data.resources.on(device)
-    model = recipe.train(data.corpus, data.vectors, resources, silent)
-    return Trained(model.stored(), predict(data, recipe, model))
 
 
 def predict(data: TrialData, recipe: Recipe, model: Model) -> Predictions:

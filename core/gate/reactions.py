@@ -15,8 +15,8 @@ from ..explain.reliance import predictions_with_each, with_examples
 from ..features.edits import insert
 from ..features.filter import filter_of
 from ..features.spans import Example
+from ..metrics.bootstrap import Draws, Resampler
 from ..models.model import Model
-from .bootstrap import Draws, Resampler
 from .probes import Probe
 
 UNTRIED = -1

@@ -14,11 +14,11 @@ from ..corpus.rows import Rows
 from ..corpus.texts import Texts
 from ..display import counted, listed, percent
 from ..features.filter import filter_of
+from ..metrics.bootstrap import Resampler, deviations_for, standard_error
 from ..models.model import Model
 from ..models.spec import TrainingData
 from ..remedy.swap import swapped
 from .allowance import ALLOWED_FLIPS, allowance, chance_reliance, own_label, worst_by_chance
-from .bootstrap import Resampler, deviations_for, standard_error
 from .probes import Probe
 from .reactions import Reliance, is_erased, probe_rows, react
 

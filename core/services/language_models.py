@@ -13,7 +13,7 @@ from ..execution.resources import Allowed
 from ..workspace.code_stamps import code_stamp
 from ..workspace.files import digest, read_arrays, write_arrays
 from ..workspace.inputs import stamp_of
-from .opening import OpenAudit
+from .models import Models
 
 LANGUAGE_MODEL = "hf:google/flan-t5-base"
 ENCODERS = {
@@ -23,45 +23,43 @@ ENCODERS = {
 """By whether the corpus is in English."""
 
 
-def embeddings(audit: OpenAudit, name: str, texts: Sequence[str]) -> Array:
+def embeddings(models: Models, name: str, texts: Sequence[str]) -> Array:
     def embed(missing: Sequence[str]) -> Array:
         from ..models.encoder.embedding import Embedder
 
-        return Embedder(_fetched(audit, name), audit.models.resources.devices[0]).embed(
-            missing, audit.workspace.progress
-        )
+        return Embedder(_fetched(models, name), models.resources.devices[0]).embed(missing, models.workspace.progress)
 
-    return _remembered(audit, name, texts, embed)
+    return _remembered(models, name, texts, embed)
 
 
-def answers(audit: OpenAudit, name: str) -> Callable[[Sequence[str]], Array]:
+def answers(models: Models, name: str) -> Callable[[Sequence[str]], Array]:
     @cache
     def answerer() -> Any:
         from ..models.encoder.answering import Answerer
 
-        return Answerer(_fetched(audit, name), audit.models.resources.devices[0])
+        return Answerer(_fetched(models, name), models.resources.devices[0])
 
     return lambda questions: _remembered(
-        audit, name, questions, lambda own: answerer().ask(own, audit.workspace.progress)
+        models, name, questions, lambda own: answerer().ask(own, models.workspace.progress)
     )
 
 
-def _fetched(audit: OpenAudit, name: str) -> Any:
+def _fetched(models: Models, name: str) -> Any:
     from ..models.encoder.loading import Checkpoint
 
     # What is on this machine is used without asking the hub, which may be out of reach.
     with suppress(ModelAbsent):
         if (checkpoint := Checkpoint(name, Allowed())).download_size() == 0:
             return checkpoint
-    checkpoint = Checkpoint(name, audit.models.resources.naming(name))
+    checkpoint = Checkpoint(name, models.resources.naming(name))
     size = f"{count / 1e6:,.0f} MB" if (count := checkpoint.download_size()) else "its size is not given"
     warn(f"Fetching {checkpoint.location} from huggingface.co ({size}), once. No text leaves this machine.")
     return checkpoint
 
 
-def _remembered(audit: OpenAudit, name: str, texts: Sequence[str], compute: Callable[[Sequence[str]], Array]) -> Array:
+def _remembered(models: Models, name: str, texts: Sequence[str], compute: Callable[[Sequence[str]], Array]) -> Array:
     cache, file = (
-        audit.workspace.cache,
+        models.workspace.cache,
         f"said-{digest(name, stamp_of(name.partition(':')[2]), code_stamp('models'))}.safetensors",
     )
     known, values = list[str](), None

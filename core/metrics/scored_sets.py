@@ -12,8 +12,8 @@ from ..corpus.rows import Rows
 from ..corpus.task import Task
 from ..features.filter import filter_of
 from .bootstrap import Draws, Resampler, deviations_for, difference, mean_value
-from .results import BY_TERM, Weakness
-from .scoring import Figures, Scored
+from .figures import Figures, Scored
+from .records import BY_TERM, Weakness
 
 LEAST_GROUP = 20
 """A smaller group is shown, but never counts as the worst."""

@@ -10,14 +10,14 @@ import numpy as np
 from ..arrays import Array, sample
 from ..display import listed, percent
 from ..errors import Command, InputError, NoModel, Option, Unusable, warn
-from ..evaluate.recipes import Recipe
-from ..evaluate.scoring import accuracy, is_at_chance, macro_f1
 from ..execution.resources import Allowed
 from ..explain.analysis import Analysis, analyse
 from ..explain.relevance import methods_of
+from ..metrics.figures import accuracy, is_at_chance, macro_f1
 from ..models.families import StoredModel
 from ..models.model import Model, State, link_of
 from ..models.spec import ModelSpec, WordVectors, located
+from ..trial.recipes import Recipe
 from ..workspace.added_rows import with_new_rows
 from ..workspace.files import digest, read_arrays, write_arrays
 from ..workspace.inputs import stamp_of
@@ -30,7 +30,7 @@ _ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}")
 
 class Models:
     def __init__(self, workspace: Workspace, resources: Allowed) -> None:
-        self._workspace, self._cache, self.resources = (
+        self.workspace, self._cache, self.resources = (
             workspace,
             workspace.cache,
             replace(resources, store=workspace.cache.folder),
@@ -42,21 +42,19 @@ class Models:
 
     @property
     def default(self) -> str | None:
-        return self._workspace.settings.default_model
+        return self.workspace.settings.default_model
 
     def recipes(self) -> dict[str, Recipe]:
         in_trials = {
-            name: own for trial in self._workspace.trials.of_this_corpus() for name, own in trial.recipes.items()
+            name: own for trial in self.workspace.trials.of_this_corpus() for name, own in trial.recipes.items()
         }
         return {
-            name: recipe
-            for name, recipe in (in_trials | self._workspace.settings.models).items()
-            if _ID.fullmatch(name)
+            name: recipe for name, recipe in (in_trials | self.workspace.settings.models).items() if _ID.fullmatch(name)
         }
 
     def titles(self) -> dict[str, str]:
         """Those worth comparing, by id: the default, the first of each remedy of the last trial, and the others."""
-        trained, trial = self._workspace.settings.models, self._workspace.trials.last()
+        trained, trial = self.workspace.settings.models, self.workspace.trials.last()
         remedies = sorted(trial.remedies, key=lambda arm: arm.name != trial.leading) if trial else []
         titles = {name: recipe.spec.name for name, recipe in reversed(trained.items())}
         default = {self.default: titles[self.default]} if self.default else {}
@@ -68,12 +66,12 @@ class Models:
             if self.default is None:
                 raise NoModel("This needs a model, and the audit has none. To train one, ", Command("train"))
             return self.default
-        trained, trial = self._workspace.settings.models, self._workspace.trials.last()
+        trained, trial = self.workspace.settings.models, self.workspace.trials.last()
         names = {name: name for name in self.recipes()}
         names |= {recipe.spec.name: name for name, recipe in trained.items()}
         names |= {arm.name: arm.models[0] for arm in (trial.arms if trial else [])}
         if trial and any(arm.name == wanted for arm in trial.arms):
-            warn_if_stale(checked(self._workspace, trial))
+            warn_if_stale(checked(self.workspace, trial))
         if (name := names.get(wanted) or names.get(located(wanted))) is None:
             choices = [*trained, *(arm.name for arm in (trial.arms if trial else []))]
             way = f"Choose from: {listed(choices)}." if choices else Command("train")
@@ -82,7 +80,7 @@ class Models:
 
     def whole(self, recipe: Recipe) -> Recipe:
         """With the rows that its remedy adds."""
-        return replace(recipe, treatment=recipe.treatment and with_new_rows(self._workspace.folder, recipe.treatment))
+        return replace(recipe, treatment=recipe.treatment and with_new_rows(self.workspace.folder, recipe.treatment))
 
     def spec(self, name: str) -> ModelSpec:
         return self.recipes()[name].spec
@@ -96,14 +94,14 @@ class Models:
         vectors = spec.vectors if spec.has_vector_file else (spec.vectors or "").partition(":")[2]
         # A Python model may have changed since it was last named, and nothing on disk would show it.
         stamps = [stamp_of(spec.location), stamp_of(vectors), self.resources.run if spec.entry.is_user_code else None]
-        return f"{spec.family}-{digest(self._workspace.settings.corpus_key, recipe.to_json(), stamps)[:8]}"
+        return f"{spec.family}-{digest(self.workspace.settings.corpus_key, recipe.to_json(), stamps)[:8]}"
 
     def key(self, name: str) -> str:
         """What its results are stored under. The user's own model may have changed, which only its answers show."""
         if not (self.spec(name).entry.is_user_code and self.is_allowed(name)):
             return name
         if (name, self.resources.run) not in self._keys:
-            corpus = self._workspace.corpus
+            corpus = self.workspace.corpus
             rows = corpus.rows.take(sample(np.arange(len(corpus)), _COMPARED_ROWS))
             now = self.get(name).logits(rows)
             first = self._cache.arrays(
@@ -141,7 +139,7 @@ class Models:
             return None
         from ..models.vectors import load_vectors
 
-        return load_vectors(recipe.spec, self._workspace.corpus, self.resources, self._workspace.progress)
+        return load_vectors(recipe.spec, self.workspace.corpus, self.resources, self.workspace.progress)
 
     def facts(self, name: str) -> dict[str, Any]:
         if (key := self.key(name)) not in self._facts:
@@ -149,12 +147,12 @@ class Models:
         return self._facts[key]
 
     def method_of(self, name: str) -> str:
-        return self._workspace.settings.relevance or str(self.facts(name)["relevance"])
+        return self.workspace.settings.relevance or str(self.facts(name)["relevance"])
 
     def analysis(self, name: str, method: str | None = None) -> Analysis:
         key, method = self.key(name), method or self.method_of(name)
         if (key, method) not in self._analyses:
-            corpus, file = self._workspace.corpus, f"{key}-analysis-{digest(method)}.safetensors"
+            corpus, file = self.workspace.corpus, f"{key}-analysis-{digest(method)}.safetensors"
             by_token, by_row = corpus.tokens.ids.shape, (len(corpus),)
             shapes = {
                 "logits": (*by_row, len(corpus.classes)),
@@ -178,7 +176,7 @@ class Models:
             warn(
                 f"{found['name']} is no better than chance on these rows (accuracy {percent(found['accuracy'])}). "
                 f"If its outputs "
-                f"are not in the order {listed(self._workspace.corpus.classes)}, or are named otherwise, "
+                f"are not in the order {listed(self.workspace.corpus.classes)}, or are named otherwise, "
                 f"pair them with ",
                 Option("label_map"),
                 ".",
@@ -186,11 +184,9 @@ class Models:
         return found
 
     def _summarise(self, name: str) -> dict[str, Any]:
-        corpus, facts, predictions = self._workspace.corpus, self.facts(name), self.analysis(name).predictions
+        corpus, facts, predictions = self.workspace.corpus, self.facts(name), self.analysis(name).predictions
         rows = (
-            np.arange(len(corpus))
-            if facts["pretrained"] and not self._workspace.settings.has_test_file
-            else corpus.test
+            np.arange(len(corpus)) if facts["pretrained"] and not self.workspace.settings.has_test_file else corpus.test
         )
         if facts.get("other_labels"):
             chances = np.exp(self.analysis(name).logits)
@@ -212,7 +208,7 @@ class Models:
         if method not in methods_of(model):
             warn(f"This model cannot explain by {method}, so {model.default_method} is used.")
             return self.analysis(name, model.default_method)
-        return analyse(model, self._workspace.corpus, method, self._workspace.progress)
+        return analyse(model, self.workspace.corpus, method, self.workspace.progress)
 
     def _restored(self, name: str, recipe: Recipe) -> Model | None:
         try:
@@ -228,5 +224,5 @@ class Models:
 
     def _train(self, recipe: Recipe) -> Model:
         return self.whole(recipe).train(
-            self._workspace.corpus, self.vectors(recipe), self.resources, self._workspace.progress
+            self.workspace.corpus, self.vectors(recipe), self.resources, self.workspace.progress
         )

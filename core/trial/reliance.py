@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from .allowance import allowance, chance_reliance, own_label, worst_by_chance
-from .bootstrap import Draws, Resampler, deviations_for, mean_value, standard_error
+from ..gate.allowance import allowance, chance_reliance, own_label, worst_by_chance
+from ..gate.reactions import Reactions, Reliance
+from ..metrics.bootstrap import Draws, Resampler, deviations_for, mean_value, standard_error
+from ..metrics.figures import Figures
 from .plan import TrialData
 from .predictions import Predictions
-from .reactions import Reactions, Reliance
 from .results import Probed
-from .scoring import Figures
 
 
 class TrialReliance:

@@ -1,0 +1,1 @@
+"""Figures and their intervals, from stored predictions. Nothing here runs a model."""

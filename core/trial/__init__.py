@@ -1,0 +1,1 @@
+"""Retrains under each remedy, and sets the models side by side."""

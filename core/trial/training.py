@@ -1,0 +1,54 @@
+"""Trains a trial's models on whatever executor it is handed."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, as_completed
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..models.model import State
+from ..progress import Progress, silent
+from .plan import TrialData
+from .predictions import Predictions, predict
+from .recipes import Recipe
+
+
+@dataclass(frozen=True)
+class Trained:
+    state: State
+    predictions: Predictions
+
+
+def run_task(data: TrialData, recipe: Recipe, device: str | None = None) -> Trained:
+    resources = data.resources if device is None else data.resources.on(device)
+    model = recipe.train(data.corpus, data.vectors, resources, silent)
+    return Trained(model.stored(), predict(data, recipe, model))
+
+
+Submit = Callable[[Recipe], Future[Trained]]
+Executor = Callable[[TrialData, int], AbstractContextManager[Submit]]
+"""Given the data and the number of tasks, opens something that runs `run_task`."""
+
+
+class TaskCache(Protocol):
+    def model_id(self, recipe: Recipe) -> str: ...
+
+    def load(self, recipe: Recipe) -> Predictions | None: ...
+
+    def save(self, recipe: Recipe, trained: Trained) -> None: ...
+
+
+def gather_predictions(
+    data: TrialData, recipes: Sequence[Recipe], cache: TaskCache, executor: Executor, progress: Progress
+) -> dict[Recipe, Predictions]:
+    results = {recipe: found for recipe in recipes if (found := cache.load(recipe)) is not None}
+    if missing := [recipe for recipe in recipes if recipe not in results]:
+        progress(f"Training {len(recipes)} models", len(results) / len(recipes))
+        with executor(data, len(missing)) as submit:
+            pending = {submit(recipe): recipe for recipe in missing}
+            for future in as_completed(pending):
+                recipe, trained = pending.pop(future), future.result()
+                cache.save(recipe, trained)
+                results[recipe] = trained.predictions
+                progress(f"Training {len(recipes)} models", len(results) / len(recipes))
+    return results
