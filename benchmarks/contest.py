@@ -21,7 +21,7 @@ class Contest:
         self.rows, self.training_rows = map(self.words.encode, (corpus.tokens, corpus.tokens.take(corpus.train)))
 
     def trainer_arguments(self) -> tuple[object, ...]:
-        weights = Weights.initial(self.settings, len(self.words), 2, np.random.default_rng(0))
+        weights = Weights.initial(self.settings, len(self.words), 1, np.random.default_rng(0))
         return weights, self.settings, self.rows, self.corpus.task.targets, np.ones(len(self.rows), np.float32), 0
 
     def peer(self, bucketed: bool, device: str = "cpu") -> PlainTrainer:

@@ -19,11 +19,11 @@ class SavedModel:
 
     def predict(self, texts: Iterable[Any]) -> list[str]:
         """Several labels are joined by commas."""
-        return self._saved.model.named(self._saved.logits(texts))
+        return list(map(self._saved.model.head.named, self._saved.model.predict(self._saved.rows(texts)).tolist()))
 
     def predict_proba(self, texts: Iterable[Any]) -> NDArray[np.float64]:
         """Texts × labels, in the order of `classes_`."""
-        return self._saved.model.probabilities(self._saved.logits(texts))
+        return self._saved.model.probabilities(self._saved.rows(texts))
 
 
 def load(folder: str | os.PathLike[str], *, device: str = "auto", allow_pickle: bool = False) -> SavedModel:

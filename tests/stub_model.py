@@ -3,6 +3,7 @@
 import numpy as np
 
 from despur.core.arrays import row_sums
+from despur.core.models.heads import Head
 from despur.core.models.model import Explanation, Model, State
 from despur.core.models.words import WORD_RULES, Words
 
@@ -11,7 +12,7 @@ class Tally(Model):
     methods = ("lrp",)
 
     def __init__(self, words, odds, classes):
-        self.words, self.odds, self.classes = words, odds, tuple(classes)
+        self.words, self.odds, self.head = words, odds, Head(tuple(classes))
 
     def state(self):
         return State({"words": self.words.to_array(), "odds": self.odds}, {"classes": self.classes})

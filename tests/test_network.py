@@ -40,7 +40,7 @@ class RemedyInput:
         self.settings = Settings(
             dimensions, width, filters, hidden, 0, 0, 0.01, 0.02, batch_size=4, epochs=1, patience=1
         )
-        self.weights = Weights.initial(self.settings, 60, labels, rng)
+        self.weights = Weights.initial(self.settings, 60, labels if labels > 2 else 1, rng)
         self.weights.embedding *= 20
         for bias in (self.weights.kernel_bias, self.weights.hidden_bias, self.weights.output_bias):
             bias += rng.normal(0, 0.2, bias.shape).astype(np.float32)

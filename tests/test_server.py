@@ -24,6 +24,7 @@ from despur.core.models.cnn.graphs import GraphedStep
 from despur.core.models.cnn.network import Settings, Weights
 from despur.core.models.cnn.torch_trainer import TorchTrainer
 from despur.core.models.encoder.model import has_bfloat16
+from despur.core.models.heads import Head, PairsHead
 from despur.core.models.spec import ModelSpec
 from despur.core.models.words import WORD_RULES, Encoded, Words
 
@@ -99,10 +100,10 @@ def test_each_worker_of_a_machine_takes_its_own_gpu(server, monkeypatch):
     assert taken == ["cuda:0", "cuda:1", "cuda:0"]
 
 
-def trainer_on(device, loss="one"):
+def trainer_on(device, head=None):
     settings, rows = Settings.of(ModelSpec()), Encoded(np.arange(40, dtype=np.int32) % 9 + 1, np.arange(0, 41, 5))
-    weights = Weights.initial(settings, 10, 2, np.random.default_rng(0))
-    return TorchTrainer(weights, settings, rows, np.arange(8) % 2, np.ones(8, np.float32), 0, device, loss)
+    weights = Weights.initial(settings, 10, 1, np.random.default_rng(0))
+    return TorchTrainer(weights, settings, rows, np.arange(8) % 2, np.ones(8, np.float32), 0, device, head)
 
 
 class Recordable(TorchDispatchMode):
@@ -119,10 +120,10 @@ class Recordable(TorchDispatchMode):
         return function(*arguments, **options or {})
 
 
-@pytest.mark.parametrize("loss", ["one", "pairs"])
-def test_the_training_step_could_be_recorded(monkeypatch, loss):
+@pytest.mark.parametrize("head", [Head(), PairsHead()])
+def test_the_training_step_could_be_recorded(monkeypatch, head):
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda *_, **__: None)
-    trainer, batch = trainer_on("meta", loss), torch.arange(8, device="meta")
+    trainer, batch = trainer_on("meta", head), torch.arange(8, device="meta")
     trainer._learn(batch, 16)
     with Recordable():
         trainer._learn(batch, 16)
@@ -168,7 +169,7 @@ def test_emulated_bfloat16_does_not_count(monkeypatch):
 def test_a_block_of_the_corpus_is_explained_on_the_gpu(server, monkeypatch, name):
     server((9_000, "Default", 1))
     monkeypatch.setattr(cnn, "_load", lambda device, weights: device)
-    weights = Weights.initial(Settings.of(ModelSpec(name)), 10, 2, np.random.default_rng(0))
+    weights = Weights.initial(Settings.of(ModelSpec(name)), 10, 1, np.random.default_rng(0))
     model = cnn.Cnn(weights, Words([], WORD_RULES[None]), np.empty(0), {"classes": "ab"}, Allowed())
     assert model._network(Encoded(np.empty(2 * model.tokens_a_second, np.int32), np.zeros(1))) == "cuda:0"
     assert model._network(Encoded(np.empty(20, np.int32), np.zeros(1))) != "cuda:0"

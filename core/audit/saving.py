@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..arrays import Array
+from ..corpus.rows import Rows
 from ..corpus.tokenizer import Tokenizer
 from ..errors import Command, InputError, Option, Unusable, warn
 from ..execution.resources import Allowed
@@ -27,12 +27,11 @@ class Saved:
     tokenizer: Tokenizer
     fields: tuple[str, ...]
 
-    def logits(self, texts: Any) -> Array:
+    def rows(self, texts: Any) -> Rows:
         """Of strings, or for pairs of tuples or a data frame."""
         if hasattr(texts, "columns"):
             texts = texts[list(self.fields)] if set(self.fields) <= set(texts.columns) else texts
-        rows = rows_of(texts, self.tokenizer, fields=self.fields)
-        return self.model.logits(rows)
+        return rows_of(texts, self.tokenizer, fields=self.fields)
 
 
 def save(audit: OpenAudit, folder: Path, model: str | None = None) -> str:

@@ -34,7 +34,7 @@ def probabilities(audit: OpenAudit, name: str, rows: Rows) -> Array:
             _predicted, StoredModel(spec, model.stored(), resources.for_workers()), (own for _, own in blocks)
         )
     else:
-        found = (model.probabilities(model.logits(own)) for _, own in blocks)
+        found = (model.probabilities(own) for _, own in blocks)
     for (part, _), chances in zip(blocks, found, strict=True):
         audit.workspace.progress("Predicting", part.stop / len(rows))
         parts.append(chances)
@@ -42,7 +42,7 @@ def probabilities(audit: OpenAudit, name: str, rows: Rows) -> Array:
 
 
 def _predicted(stored: StoredModel, rows: Rows) -> Array:
-    return stored.model.probabilities(stored.model.logits(rows))
+    return stored.model.probabilities(rows)
 
 
 def predict(
@@ -61,11 +61,7 @@ def predict(
     if task and task.width > 1 and table.kind == "answers":
         rows = Preferences.of_prompts(table.arrow[PROMPT].to_pylist()).attached(rows)
     chances = probabilities(audit, name, rows)
-    labels = (
-        list(map(task.named, task.decide(chances).tolist()))
-        if task
-        else [model.classes[label] for label in chances.argmax(axis=1).tolist()]
-    )
+    labels = list(map(model.head.named, model.head.decide_by_chance(chances).tolist()))
     if out is not None:
         added = {"prediction": labels} | {f"score_{name}": chances[:, at] for at, name in enumerate(model.classes)}
         with atomic_write(out) as temporary:

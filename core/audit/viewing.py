@@ -222,7 +222,7 @@ def _computed(
     method = method or audit.workspace.settings.relevance or model.default_method
     targets = None if target is None else np.full(len(rows), label_number(model.classes, target))
     found = explain_rows(model, rows, method, targets, delta)
-    labels = model.named(found.logits)
+    labels = list(map(model.head.named, model.head.decide(found.logits).tolist()))
     return [
         HeatMap(
             *heat_tokens(rows, at, found.relevance, found.read, marks),
@@ -233,5 +233,5 @@ def _computed(
             method=method,
             model=name,
         )
-        for at, chances in enumerate(model.probabilities(found.logits))
+        for at, chances in enumerate(model.head.probabilities(found.logits))
     ]

@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..arrays import Array, ByLabel, Labels, Mask, Offsets, RowMask, RowNumbers, RowsByLabels, RowWeights, TokenIds
+from ..arrays import Array, ByLabel, Labels, Mask, Offsets, RowMask, RowNumbers, RowWeights, TokenIds
 from ..errors import InputError, Option
 from ..formats.cells import is_number, label_key
 from .counts import Counts
@@ -82,9 +82,6 @@ class SeveralLabels(Task):
             SingleLabel.of(own.astype(np.int32), (f"not {name}", name))
             for name, own in zip(self.names, self.matrix.T, strict=True)
         ]
-
-    def decide(self, scores: RowsByLabels) -> Array:
-        return packed(scores > 0.5)
 
     def says(self, predictions: Array, label: int) -> RowMask:
         return (predictions >> label) & 1 == 1

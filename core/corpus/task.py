@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from ..arrays import Array, ByLabel, Labels, Offsets, RowMask, RowNumbers, RowsByLabels, RowWeights, TokenIds
+from ..arrays import Array, ByLabel, Labels, Offsets, RowMask, RowNumbers, RowWeights, TokenIds
 from ..formats.cells import label_key
 from .association import upper_tails, z_score
 from .counts import Counts, count_terms
@@ -23,7 +23,7 @@ Loss = Literal["one", "each", "pairs"]
 
 @dataclass(frozen=True, eq=False)
 class Task(ABC):
-    """The labels of some rows. A label is its place in `names`, and a prediction is what `decide` gives."""
+    """The labels of some rows. A label is its place in `names`, and a prediction is what a model's head gives."""
 
     names: tuple[str, ...]
     """The labels that have training rows come first."""
@@ -74,9 +74,6 @@ class Task(ABC):
     def tails(self, counts: Array, totals: Any, priors: ByLabel) -> Array:
         """The test of association: the exact chance of each count or a larger one."""
         return upper_tails(counts, np.asarray(totals)[..., None], priors)
-
-    @abstractmethod
-    def decide(self, scores: RowsByLabels) -> Array: ...
 
     @abstractmethod
     def says(self, predictions: Array, label: int) -> RowMask: ...
@@ -173,9 +170,6 @@ class SingleLabel(Task):
 
     def named(self, prediction: int) -> str:
         return self.names[prediction]
-
-    def decide(self, scores: RowsByLabels) -> Array:
-        return scores.argmax(axis=1)
 
     def says(self, predictions: Array, label: int) -> RowMask:
         return predictions == label

@@ -10,6 +10,7 @@ from ..arrays import Array, best_first, offsets_of, row_sums, sample
 from ..corpus.corpus import Corpus
 from ..corpus.tokenizer import Kind, Shape
 from ..corpus.tokens import Tokens
+from ..models.heads import head_for
 from .bag_model import Bags, fit_logistic
 
 MOST_ROWS = 40_000
@@ -70,7 +71,7 @@ class Giveaways:
 
         def correct(fitted: Array, tried: Array) -> int:
             weights = fit_logistic(bags, self._task.targets, fitted, self._corpus.label_sizes, rate=0.15)
-            return int(self._task.is_right(self._task.decide(bags.logits(tried, weights)), tried).sum())
+            return int(self._task.is_right(head_for(self._task).decide(bags.logits(tried, weights)), tried).sum())
 
         hits = sum(correct(train[self._folds != fold], train[self._folds == fold]) for fold in range(_FOLDS))
         majority = self._task.sizes(train).max() / len(train)

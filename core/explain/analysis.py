@@ -9,7 +9,8 @@ import numpy as np
 from ..arrays import Array, Labels, blocks, gather, offsets_of
 from ..corpus.corpus import Corpus
 from ..corpus.counts import pool
-from ..models.model import Link, Model, decided
+from ..models.heads import Head
+from ..models.model import Model
 from ..progress import Progress
 from .relevance import affordable, explain_rows
 
@@ -26,11 +27,11 @@ class Analysis:
     explained: Array
     """Marks the rows that have relevance: all, unless the model is too slow for that."""
 
-    link: Link = "softmax"
+    head: Head
 
     @cached_property
     def predictions(self) -> Array:
-        return decided(self.logits, self.link) if self.link == "each" else self.likeliest
+        return self.head.decide(self.logits)
 
     @cached_property
     def likeliest(self) -> Labels:
@@ -63,7 +64,7 @@ def analyse(model: Model, corpus: Corpus, method: str, progress: Progress) -> An
         logits[rows], relevance[positions], read[positions] = found.logits, found.relevance, found.read
     for rows in row_blocks(model, corpus, everything[~explained], "Predicting", progress):
         logits[rows] = model.logits(corpus.rows.take(rows))
-    return Analysis(logits, relevance, read, explained, model.link)
+    return Analysis(logits, relevance, read, explained, model.head)
 
 
 def row_blocks(model: Model, corpus: Corpus, rows: Array, stage: str, progress: Progress) -> Iterator[Array]:

@@ -54,7 +54,7 @@ def react(model: Model, corpus: Corpus, among: Array, probes: Sequence[Probe], n
     def predict(examples: Sequence[Example]) -> Array:
         return model.predict(with_examples(model, rows, examples) if examples and len(rows) else rows)
 
-    before, usual, after = np.empty((3, len(probes), len(rows)), np.int64 if model.link == "each" else np.int16)
+    before, usual, after = np.empty((3, len(probes), len(rows)), np.int64)
     before[:], usual[:] = predict(()), predict([own.examples[0] for own in neutral])
     holders = filter_of(rows, [probe.term for probe in probes]).rows_of_each(rows)
     inserted = predictions_with_each(model, rows, [probe.examples for probe in probes if probe.examples])

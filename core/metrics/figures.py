@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array, RowMask, RowNumbers, RowWeights, mean_of
 from ..corpus.task import Task
+from ..models.heads import head_for
 from .bootstrap import Draws, Resampler, ratio
 
 Figures = dict[str, Draws]
@@ -68,7 +69,7 @@ class Scored:
 
     @cached_property
     def predictions(self) -> Array:
-        return self.task.decide(self.chances)
+        return head_for(self.task).decide_by_chance(self.chances)
 
     def figures(self) -> Figures:
         rows = self.rows

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..corpus.task import Task
 from ..display import unbound
+from ..models.heads import head_for
 from .bootstrap import Resampler, deviations_for, difference
 from .figures import Figures
 from .further_rows import FurtherRows
@@ -84,7 +85,7 @@ def score_models(
         )
         weakness = labelled.weakness(own[:1]) if labelled else None
         models.append(ModelScore(name, titles[name], whole.metrics, whole.predicted, whole.changes, slices, weakness))
-    said = np.array(list(map(task.decide, chances.values())))
+    said = np.array(list(map(head_for(task).decide_by_chance, chances.values())))
     differing = np.flatnonzero((said != said[0]).any(axis=0))
     return Score(
         file.name,
@@ -107,7 +108,7 @@ def _figures(
     task: Task,
 ) -> list[Figures]:
     """For each part. The first is the whole file."""
-    said = task.decide(chances)
+    said = head_for(task).decide_by_chance(chances)
     found = [
         {
             f"predicted:{task.names[label]}": resampler.mean(part.rows, task.says(said[part.rows], label))

@@ -1,6 +1,6 @@
 """What the module behind a registered model offers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from typing import Protocol, cast
@@ -38,4 +38,5 @@ class StoredModel:
     def model(self) -> Model:
         model = family_of(self.spec).restore(self.spec, self.state, self.resources)
         model.edits = tuple(map(Edit.from_json, self.state.facts["edits"]))
+        model.head = replace(model.head, shifts=tuple(self.state.facts.get("shifts", ())))
         return model

@@ -11,8 +11,9 @@ from ..arrays import Array, row_sums
 from ..corpus.rows import Rows
 from ..errors import Unusable
 from ..progress import Progress
-from .losses import fit_linear
-from .model import Explanation, Model, Rule, State, link_of, two_sided
+from .heads import stored_head
+from .linear_fit import fit_linear
+from .model import Explanation, Model, Rule, State, two_sided
 from .spec import ModelSpec, Resources, TrainingData
 from .words import WORD_RULES, WordRule, Words, smoothed_idf
 
@@ -41,8 +42,7 @@ class Svm(Model):
     methods = ("lrp", "sa")
 
     def __init__(self, words: Words, arrays: dict[str, Array], facts: dict[str, Any]) -> None:
-        self.words, self._arrays, self._facts, self.classes = words, arrays, facts, tuple(facts["classes"])
-        self.link = link_of(facts, "sigmoid")
+        self.words, self._arrays, self._facts, self.head = words, arrays, facts, stored_head(facts, "sigmoid")
         self.parameters = arrays["weights"].size + arrays["bias"].size
         self._weights, self._bias = two_sided(arrays["weights"]), two_sided(arrays["bias"][None])[0]
 

@@ -1,24 +1,21 @@
 """What every model offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, blocks
 from ..corpus.rows import Rows
-from ..corpus.several_labels import joined, packed
 from ..errors import Command, InputError, Option
 from ..features.edits import Edit, apply_edits
+from .heads import Head
 
 EPSILON = 0.01
-Link = Literal["softmax", "sigmoid", "each", "apart", "log"]
-"""From logits to probabilities. The last three need not sum to 1: `each` says yes or no to every label, `apart` is
-such a model where one label is wanted, and `log` has further labels that the corpus lacks."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +45,11 @@ class State:
 
 
 class Model(ABC):
-    classes: tuple[str, ...]
+    head: Head
     edits: tuple[Edit, ...] = ()
     """What a remedy did to the training text that must be done to all input."""
     methods: tuple[str, ...] = ()
     """The relevance rules that it has beside occlusion, the default first."""
-    link: Link = "softmax"
     parameters: int | None = None
     tokens_a_second: int = 2_000_000
     """A rough and fixed figure, from which the size of a sample follows."""
@@ -65,40 +61,34 @@ class Model(ABC):
     """Whether it was audited as it came, without seeing the corpus."""
 
     @property
+    def classes(self) -> tuple[str, ...]:
+        return self.head.classes
+
+    @property
     def default_method(self) -> str:
         return self.methods[0] if self.methods else "occlusion"
 
     def logits(self, rows: Rows) -> Array:
-        """An answer that has a rival is scored against it."""
+        """With the head's thresholds applied. An answer that has a rival is scored against it."""
         if not len(rows):
             return np.empty((0, len(self.classes)), np.float32)
         own = self._logits(self.prepare(rows))
-        return own if rows.pairs is None else own - self._logits(self.prepare(rows.pairs.rivals))
+        return self.head.shifted(own) if rows.pairs is None else own - self._logits(self.prepare(rows.pairs.rivals))
 
     def predict(self, rows: Rows) -> Array:
-        return decided(self.logits(rows), self.link)
+        return self.head.decide(self.logits(rows))
 
-    def named(self, logits: Array) -> list[str]:
-        """Each row's prediction as a person reads it."""
-        said = decided(logits, self.link).tolist()
-        return [joined(self.classes, own) if self.link == "each" else self.classes[own] for own in said]
-
-    def probabilities(self, logits: Array) -> Array:
-        scores = logits.astype(np.float64)
-        if self.link == "log":
-            return np.exp(scores)
-        if self.link in ("each", "apart"):
-            return np.exp(-np.logaddexp(0, -scores))
-        if self.link == "sigmoid":
-            scores = -np.logaddexp(0, -scores)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+    def probabilities(self, rows: Rows) -> Array:
+        return self.head.probabilities(self.logits(rows))
 
     def explain(self, rows: Rows, rule: Rule, targets: Array | None = None) -> Explanation:
         """Relevance for the targets, or else for the predicted labels, aligned with the tokens as they were given."""
         prepared = self.prepare(rows)
         if rows.pairs is None:
+            if targets is None and any(self.head.shifts):
+                targets = self.logits(rows).argmax(axis=1)
             found = self._explain(prepared, rule, targets)
+            found = replace(found, logits=self.head.shifted(found.logits))
         else:
             # Both answers are explained toward being chosen, so that they can be read side by side.
             found = replace(
@@ -150,15 +140,8 @@ class Model(ABC):
         state = self.state()
         state.facts |= {"edits": [asdict(edit) for edit in self.edits], "parameters": self.parameters}
         state.facts |= {"relevance": self.default_method, "pretrained": self.pretrained}
+        state.facts |= {"shifts": self.head.shifts} if self.head.shifts else {}
         return state
-
-
-def decided(logits: Array, link: Link) -> Array:
-    return packed(logits > 0) if link == "each" else logits.argmax(axis=1)
-
-
-def link_of(facts: Mapping[str, Any], usual: Link) -> Link:
-    return "each" if facts.get("loss") == "each" else usual
 
 
 def in_blocks(rows: Rows, tokens: int) -> Iterator[tuple[slice, Rows]]:

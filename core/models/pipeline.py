@@ -10,6 +10,7 @@ from sklearn.preprocessing import MaxAbsScaler, Normalizer
 
 from ..arrays import Array
 from ..corpus.rows import Rows
+from .heads import Head
 from .model import Explanation, Rule, two_sided
 from .predictor import PythonModel, inputs_of
 
@@ -36,7 +37,8 @@ class LinearPipeline(PythonModel):
         self._weights = two_sided(weights.T)[:, self.outputs]
         self._bias = two_sided(np.broadcast_to(last.intercept_, (1, len(weights))))[0, self.outputs]
         self.parameters = weights.size + len(weights)
-        self.link = "softmax" if len(weights) > 1 and type(last).__name__.startswith("Logistic") else "sigmoid"
+        if len(weights) > 1 and type(last).__name__.startswith("Logistic"):
+            self.head = Head(classes, "softmax")
 
     def _logits(self, rows: Rows) -> Array:
         return (self.predictor[:-1].transform(inputs_of(rows)) @ self._weights + self._bias).astype(np.float32)

@@ -10,8 +10,9 @@ from ..arrays import Array
 from ..corpus.rows import Rows
 from ..display import listed
 from ..errors import InputError, Option
+from .heads import Head
 from .label_map import match_labels
-from .model import Link, Model, State, two_sided
+from .model import Model, State, two_sided
 
 _BATCH = 2_000
 _SMALLEST_CHANCE = 1e-7
@@ -20,11 +21,10 @@ _SMALLEST_CHANCE = 1e-7
 class PythonModel(Model):
     """Its logits are log-odds, or the values of `decision_function` where there are no probabilities."""
 
-    link: Link = "sigmoid"
     tokens_a_second = 100_000
 
     def __init__(self, predictor: Any, classes: tuple[str, ...], label_map: str | None, pretrained: bool) -> None:
-        self.predictor, self.classes, self.pretrained = predictor, classes, pretrained
+        self.predictor, self.head, self.pretrained = predictor, Head(classes, "sigmoid"), pretrained
         # A function's columns go by their numbers, from 0.
         own = getattr(
             predictor, "classes_", range(len(classes)) if label_map and not hasattr(predictor, "fit") else None

@@ -14,6 +14,7 @@ from ..corpus.split import Role
 from ..corpus.task import Task
 from ..errors import InputError, Option
 from ..spread import Spread
+from .heads import Head, head_for
 from .registry import MODELS, ModelEntry, model_entry
 
 TRAINED_VECTORS = ("skipgram", "cbow")
@@ -137,6 +138,10 @@ class TrainingData:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.task.classes
+
+    @property
+    def head(self) -> Head:
+        return head_for(self.task)
 
     @property
     def used(self) -> Array:

@@ -15,7 +15,8 @@ from ..explain.analysis import Analysis, analyse
 from ..explain.relevance import methods_of
 from ..metrics.figures import accuracy, is_at_chance, macro_f1
 from ..models.families import StoredModel
-from ..models.model import Model, State, link_of
+from ..models.heads import head_for
+from ..models.model import Model, State
 from ..models.spec import ModelSpec, WordVectors, located
 from ..trial.recipes import Recipe
 from ..workspace.added_rows import with_new_rows
@@ -166,7 +167,7 @@ class Models:
                 return {part: getattr(found, part) for part in shapes}
 
             self._analyses[key, method] = Analysis(
-                **self._cache.arrays(file, "explain", make, shapes), link=link_of(self.facts(name), "softmax")
+                **self._cache.arrays(file, "explain", make, shapes), head=head_for(corpus.task)
             )
         return self._analyses[key, method]
 

@@ -12,6 +12,7 @@ from ..features.filter import filter_of
 from ..metrics.bootstrap import Draws, deviations_for, difference
 from ..metrics.further_rows import FurtherRows
 from ..metrics.scored_sets import ScoredSet, beats
+from ..models.heads import head_for
 from .arms import Arms
 from .label_doubt import doubt_labels
 from .plan import Plan, TrialData
@@ -101,7 +102,9 @@ def _file_use(file: FurtherRows) -> FileUse:
 def _turns(corpus: Corpus, has_term: RowMask, baseline: Predictions, remedied: Predictions) -> Turns:
     """The examples are distinct texts, and those with a filter term come first."""
     before, after = np.zeros((2, len(corpus)), np.int64)
-    before[corpus.test], after[corpus.test] = (corpus.task.decide(run.chances[1]) for run in (baseline, remedied))
+    before[corpus.test], after[corpus.test] = (
+        head_for(corpus.task).decide_by_chance(run.chances[1]) for run in (baseline, remedied)
+    )
     changed = np.random.default_rng(0).permutation(np.flatnonzero(corpus.task.moved(before, after)))
     changed = changed[np.argsort(~has_term[changed], kind="stable")]
     fixed, broken = (changed[corpus.task.is_right(said[changed], changed)] for said in (after, before))

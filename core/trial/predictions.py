@@ -69,7 +69,7 @@ def predict(data: TrialData, recipe: Recipe, model: Model) -> Predictions:
     neutral = data.neutral if treatment.remedy is None else ()
     few = probe_rows(model, corpus, validation, len(neutral), _SECONDS)
     return Predictions(
-        [model.probabilities(model.logits(rows)) for rows in sets],
+        [model.probabilities(rows) for rows in sets],
         *_stressed(data, model, corpus.validation[~in_text(corpus, data.probes)[corpus.validation]]),
         react(model, corpus, validation, data.probes, data.neutral),
         react(model, corpus, test, data.probes, data.neutral),

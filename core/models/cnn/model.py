@@ -12,7 +12,8 @@ from ...corpus.rows import Rows
 from ...corpus.tokens import Tokens
 from ...errors import Unusable, require_choice
 from ...progress import Progress
-from ..model import Explanation, Model, Rule, State, in_blocks, link_of, two_sided
+from ..heads import stored_head
+from ..model import Explanation, Model, Rule, State, in_blocks, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
 from ..words import WORD_RULES, Encoded, Words, smoothed_idf
 from .network import Network, Settings, Trainer, Weights
@@ -30,8 +31,8 @@ class Cnn(Model):
 
     def __init__(self, weights: Weights, words: Words, idf: Array, facts: dict[str, Any], resources: Resources) -> None:
         self.weights, self.words, self._idf, self._facts, self._resources = weights, words, idf, facts, resources
-        self.classes, self.parameters, self.reach = tuple(facts["classes"]), weights.count, words.rule.length
-        self.link = link_of(facts, "sigmoid" if len(weights.output) == 1 else "softmax")
+        self.parameters, self.reach = weights.count, words.rule.length
+        self.head = stored_head(facts, "sigmoid" if len(weights.output) == 1 else "softmax")
         self.tokens_a_second = min(self.tokens_a_second, 10**11 // weights.kernel.size)
 
     def state(self) -> State:
@@ -108,13 +109,11 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     row_weights = (data.weights / data.weights[data.fit].mean()).astype(np.float32)
     trainer: Trainer
     if device == "cpu":
-        trainer = PackedTrainer(weights, settings, rows, data.task.targets, row_weights, data.seed, data.task.loss)
+        trainer = PackedTrainer(weights, settings, rows, data.task.targets, row_weights, data.seed, data.head)
     else:
         from .torch_trainer import TorchTrainer
 
-        trainer = TorchTrainer(
-            weights, settings, rows, data.task.targets, row_weights, data.seed, device, data.task.loss
-        )
+        trainer = TorchTrainer(weights, settings, rows, data.task.targets, row_weights, data.seed, device, data.head)
     fitted = fit(trainer, partial(_load, device), rows, data, settings, progress)
     idf = smoothed_idf(count_words(rows.ids, len(words), rows.offsets, data.used).rows, len(data.used))
     facts |= {
@@ -164,14 +163,8 @@ def _starting_weights(
 ) -> tuple[Weights, dict[str, Any]]:
     rng, given = np.random.default_rng(data.seed), data.vectors
     if given is None:
-        return Weights.initial(settings, len(words), len(data.classes), rng, data.task.loss == "each"), {}
-    weights = Weights.initial(
-        replace(settings, dimensions=given.vectors.shape[1]),
-        len(words),
-        len(data.classes),
-        rng,
-        data.task.loss == "each",
-    )
+        return Weights.initial(settings, len(words), data.head.outputs, rng), {}
+    weights = Weights.initial(replace(settings, dimensions=given.vectors.shape[1]), len(words), data.head.outputs, rng)
     index, vocabulary = {word: number for number, word in enumerate(given.words)}, tokens.vocabulary
     numbers = np.array([index.get(vocabulary.words[vocabulary.index[word]], -1) for word in words.spellings], np.int64)
     found = np.flatnonzero(numbers >= 0)

@@ -75,7 +75,7 @@ class Weights:
     output_bias: Array
 
     @classmethod
-    def initial(cls, settings: Settings, words: int, labels: int, rng: np.random.Generator, each: bool = False) -> Self:
+    def initial(cls, settings: Settings, words: int, logits: int, rng: np.random.Generator) -> Self:
         """As Keras starts them: embeddings within ±0.05, Glorot's uniform rule, and biases of zero."""
 
         def uniform(limit: float, *shape: int) -> Array:
@@ -84,12 +84,7 @@ class Weights:
         def glorot(*shape: int) -> Array:
             return uniform((6 / (np.prod(shape[:-2]) * sum(shape[-2:]))) ** 0.5, *shape)
 
-        size, filters, hidden, logits = (
-            settings.dimensions,
-            settings.filters,
-            settings.hidden,
-            labels if labels > 2 or each else 1,
-        )
+        size, filters, hidden = settings.dimensions, settings.filters, settings.hidden
         embedding = uniform(0.05, words, size)
         embedding[0] = 0
         layers = glorot(settings.width, filters, size), glorot(filters, hidden), glorot(logits, hidden or filters)

@@ -5,9 +5,8 @@ import numpy as np
 from despur.ext import convolution, dense
 
 from ...arrays import Array
-from ...corpus.task import Loss
 from ...threads import parallel, shares
-from .. import losses
+from ..heads import Head
 from ..words import Encoded
 from .network import Settings, Weights, adam_scales
 from .padded import aligned, flat_views, pad, padded_shapes, product, unpad, word_table, zeros
@@ -22,10 +21,10 @@ class PackedTrainer:
         labels: Array,
         row_weights: Array,
         seed: int,
-        loss: Loss = "one",
+        head: Head | None = None,
     ) -> None:
         self._settings, self._rows, self._labels, self._row_weights = settings, rows, labels, row_weights
-        self._loss = loss
+        self._head = head or Head()
         self._shapes = [array.shape for array in weights.named().values()]
         self._flat, self._net = pad(weights)
         self._flat_gradient, views = flat_views(padded_shapes(weights)[1:])
@@ -105,7 +104,7 @@ class PackedTrainer:
 
     def _errors(self, logits: Array, batch: Array) -> Array:
         """The gradient of the batch's mean weighted cross-entropy."""
-        errors = losses.errors(logits, self._labels[batch], self._loss)
+        errors = self._head.errors(logits, self._labels[batch])
         # Products of vanishing errors would be subnormal numbers, which are a hundred times slower.
         errors[np.abs(errors) < 1e-12] = 0
         errors *= self._row_weights[batch, None] / len(batch)

@@ -8,9 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...arrays import Array
-from ...corpus.task import Loss
 from ..batches import out_of_memory
-from ..losses import torch_losses
+from ..heads import Head
 from ..words import Encoded
 from .graphs import GraphedStep, rounded_length
 from .network import ADAM_EPSILON, Settings, Weights
@@ -27,10 +26,10 @@ class TorchTrainer:
         row_weights: Array,
         seed: int,
         device: str,
-        loss: Loss = "one",
+        head: Head | None = None,
     ) -> None:
         torch.manual_seed(seed)
-        self._loss = loss
+        self._head = head or Head()
         self._settings, self._device, on_gpu = settings, device, device.startswith("cuda")
         self._steps = torch.zeros((), dtype=torch.float64, device=device)
         self._graphed = GraphedStep(self._learn, device) if on_gpu else None
@@ -79,7 +78,7 @@ class TorchTrainer:
             ids = ids * (torch.rand(ids.shape, device=ids.device) >= self._settings.word_dropout)
         vectors = self._layers.embedding[ids].requires_grad_()
         logits = self._layers.forward(self._dropped(vectors, ids), real, self._settings.dropout).logits
-        losses = torch_losses(logits, self._labels[batch], self._loss)
+        losses = self._head.torch_losses(logits, self._labels[batch])
         (losses * self._row_weights[batch]).mean().backward()
         assert vectors.grad is not None
         ids = ids.flatten()

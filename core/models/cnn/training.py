@@ -9,7 +9,8 @@ from ...arrays import Array, gather, sample
 from ...corpus.task import Task
 from ...errors import DespurError, Option
 from ...progress import Progress
-from ..losses import errors
+from ..heads import head_for
+from ..model import two_sided
 from ..spec import TrainingData
 from ..words import Encoded
 from .network import Network, Settings, Trainer, Weights
@@ -67,9 +68,9 @@ def fit(
 
 def _judge(logits: Array, task: Task, weights: Array) -> tuple[float, float]:
     """The Brier score and the accuracy."""
-    found = errors(logits, task.targets, task.loss)
-    if task.loss == "each" or logits.shape[1] == 1:
-        is_right = (np.abs(found) < 0.5).all(axis=1)
-    else:
-        is_right = logits.argmax(axis=1) == task.targets
+    head = head_for(task)
+    found, is_right = head.errors(logits, task.targets), task.is_right(head.decide(two_sided(logits)))
+    if head.outputs == 1:
+        # Of a pair, only the errors compare the two answers.
+        is_right = np.abs(found[:, 0]) < 0.5
     return float(np.average((found**2).sum(axis=1), weights=weights)), float(is_right.mean())

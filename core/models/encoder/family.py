@@ -71,7 +71,7 @@ def _open(checkpoint: Checkpoint, spec: ModelSpec, facts: dict[str, Any], resour
     names = [name for _, name in sorted(network.config.id2label.items())]
     outputs = _outputs(classes, names, loss, spec.label_map if checkpoint.has_head else None)
     model = Encoder(network, checkpoint.tokenizer(), outputs, facts, resources.devices[0])
-    if model.link == "log":
+    if model.head.link == "log":
         facts["other_labels"] = [name for at, name in enumerate(names) if at not in outputs]
         warn(
             f"The model also has the label {listed(facts['other_labels'])}, which the corpus lacks. "

@@ -14,7 +14,8 @@ from ...corpus.rows import Rows
 from ...errors import InputError
 from ...threads import thread_count
 from ..batches import by_length
-from ..model import Explanation, Link, Model, Rule, State, link_of
+from ..heads import Link, stored_head
+from ..model import Explanation, Model, Rule, State
 from .attribution import by_piece, methods_for, tokens_a_second
 from .pieces import SENTENCES, Pieces, most_pieces
 
@@ -28,10 +29,10 @@ class Encoder(Model):
         """`outputs` is the network's output for each label. One output alone speaks for the label whose entry is 0."""
         self.network, self.tokenizer, self.outputs, self.device = network.to(device), tokenizer, outputs, device
         self._facts, self._kind = facts, torch.device(device).type
-        self.classes, self.pretrained = tuple(facts["classes"]), facts["pretrained"]
+        self.head, self.pretrained = stored_head(facts, _link(network.config, outputs, facts)), facts["pretrained"]
         self.parameters = sum(weight.numel() for weight in network.parameters())
         self.most_pieces, self.tokens_a_second = most_pieces(network, tokenizer), tokens_a_second(network, device)
-        self.reach, self.link = self.most_pieces * 2 // 3, link_of(facts, _link(network.config, outputs))
+        self.reach = self.most_pieces * 2 // 3
         self._sixteen_bits, self.is_padded = has_bfloat16(device), True
         torch.set_num_threads(thread_count())
         self._hold_to_single_rows()
@@ -98,16 +99,14 @@ class Encoder(Model):
 
     def _reported(self, outputs: torch.Tensor) -> Array:
         """Beside labels that the corpus lacks, only log-probabilities keep each label's own chance."""
-        return self.by_label(outputs.log_softmax(dim=1) if self.link == "log" else outputs).cpu().numpy()
+        return self.by_label(outputs.log_softmax(dim=1) if self.head.link == "log" else outputs).cpu().numpy()
 
     @torch.no_grad()
     def _logits(self, rows: Rows) -> Array:
         pieces = self.pieces(rows)
         logits = self._run(pieces, np.arange(len(rows)))
         if self._sixteen_bits:
-            margins = (
-                np.abs(logits).min(axis=1) if self.link == "each" else np.ptp(np.sort(logits, axis=1)[:, -2:], axis=1)
-            )
+            margins = self.head.closest_call(self.head.shifted(logits))
             with self.in_full_precision():
                 logits[margins < _CLOSE] = self._run(pieces, np.flatnonzero(margins < _CLOSE))
         return logits
@@ -184,9 +183,9 @@ def has_bfloat16(device: str) -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def _link(config: Any, outputs: Sequence[int]) -> Link:
+def _link(config: Any, outputs: Sequence[int], facts: dict[str, Any]) -> Link:
     if config.num_labels == 1:
         return "sigmoid"
-    if config.problem_type == "multi_label_classification":
+    if config.problem_type == "multi_label_classification" or facts.get("loss") == "each":
         return "apart"
     return "log" if len(outputs) < config.num_labels else "softmax"

@@ -7,8 +7,9 @@ import numpy as np
 from ...arrays import Array
 from ...corpus.rows import Rows
 from ...progress import Progress
-from ..losses import errors, fit_linear
-from ..model import Explanation, Model, Rule, State, link_of, two_sided
+from ..heads import stored_head
+from ..linear_fit import fit_linear
+from ..model import Explanation, Model, Rule, State, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
 from .text_vectors import TextVectors, text_vectors
 
@@ -21,10 +22,10 @@ class LinearProbe(Model):
 
     def __init__(self, vectors: TextVectors, state: State) -> None:
         self._vectors, self._state, facts = vectors, state, state.facts
-        self.classes, self.methods = tuple(facts["classes"]), tuple(facts["methods"])
+        self.methods = tuple(facts["methods"])
         self.reach, self.tokens_a_second = facts["reach"], facts["tokens_a_second"]
         self.parameters = state.arrays["weights"].size + state.arrays["bias"].size
-        self.link = link_of(facts, "sigmoid" if len(self.classes) == 2 else "softmax")
+        self.head = stored_head(facts, "sigmoid" if len(facts["classes"]) == 2 else "softmax")
         self._weights, self._bias = two_sided(state.arrays["weights"]), two_sided(state.arrays["bias"][None])[0]
 
     def state(self) -> State:
@@ -67,7 +68,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
         head = fit_linear(estimator.set_params(C=penalty), features[fit], data.task.take(fit), data.weights[fit])
         logits = features[held] @ head["weights"] + head["bias"]
         brier = (
-            (errors(logits, data.task.targets[held], data.task.loss) ** 2).sum(axis=1) @ data.weights[held]
+            (data.head.errors(logits, data.task.targets[held]) ** 2).sum(axis=1) @ data.weights[held]
             if len(held)
             else 0
         )

@@ -8,7 +8,6 @@ import torch
 from ...arrays import Array
 from ...progress import Progress
 from ..batches import out_of_memory
-from ..losses import torch_losses
 from ..spec import ModelSpec, TrainingData
 from .model import Encoder
 from .pieces import Pieces
@@ -38,7 +37,7 @@ def fine_tune(model: Encoder, spec: ModelSpec, data: TrainingData, progress: Pro
     try:
         for step, batch in enumerate(batches):
             progress("Fine-tuning", step / len(batches))
-            losses = torch_losses(_logits(model, pieces, batch), labels[batch], data.task.loss)
+            losses = model.head.torch_losses(_logits(model, pieces, batch), labels[batch])
             (losses * weights[batch]).mean().backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimiser.step()
