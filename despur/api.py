@@ -197,6 +197,51 @@ class Audit:
         core.training.allow(self._audit, lambda allowed: _allowing(allowed, model, vectors))
         return core.training.train(self._audit, spec or core.training.ModelSpec(), seed)
 
+    def fix(
+        self,
+        errors: Location | Sequence[str] = (),
+        *,
+        should: object = None,
+        production: Any = None,
+        goal: str | None = None,
+        require: str | Sequence[str] = (),
+        out: Location | None = None,
+        rows: bool = True,
+        positive: object = None,
+        text: str | Sequence[str] = (),
+        label: str | None = None,
+        label_map: dict[Any, Any] | None = None,
+        forget: bool = False,
+    ) -> Table:
+        """Patches the default model, proves the result, and for a repair writes the folder `out`.
+
+        `errors` is a file of rows that the model gets wrong, or a list of such texts, and `should` their right label.
+        `production` is labelled rows, in any form that `despur.audit` takes. There is one row a metric, with its
+        `before` and `after`. `details` has the `outcome`, the `path`, and all else that `despur fix --json` gives.
+        """
+        is_file = isinstance(errors, str | os.PathLike)
+        with tempfile.TemporaryDirectory() as scratch:
+            statement = core.briefing.Statement(
+                errors=Path(errors) if isinstance(errors, str | os.PathLike) else None,
+                texts=() if is_file else _names(errors),  # type: ignore[arg-type]
+                should=_named(should),
+                production=None
+                if production is None
+                else _inputs(production, None, Path(scratch, "data.parquet"), False)[0].path,
+                goal=goal,
+                required=_names([require]),
+                positive=_named(positive),
+                forget=forget,
+                reading=core.auditing.ReadOptions(_names([text]), label, label_map=_pairs(label_map)),
+            )
+            record = core.fixing.fix(self._audit, statement, None if out is None else Path(out), rows)
+        figures = [
+            {"metric": name, "before": value, "after": record.after.get(name)} for name, value in record.before.items()
+        ]
+        return Table(
+            figures, [core.report.fix_sheet(record)], core.report.fix_json(record), core.report.fix_lines(record)
+        )
+
     def trial(
         self,
         *remedies: str | Iterable[str],
@@ -213,6 +258,9 @@ class Audit:
         sigma: float | None = None,
         add: Location | None = None,
         quick: bool = False,
+        production: Location | None = None,
+        goal: str | None = None,
+        require: str | Sequence[str] = (),
         **options: float,
     ) -> Table:
         """Retrains under each remedy, all by default. One row an arm, with each metric's mean and its `_sd`.
@@ -231,13 +279,15 @@ class Audit:
             spec=_spec(model),
             add=None if add is None else Path(add),
             quick=quick,
-            choose_on=None if choose_on is None else Path(choose_on),
+            choose_on=None if (rows := production or choose_on) is None else Path(rows),
+            goal=goal,
+            required=_names([require]),
             scoring=core.scoring.Scoring(
                 core.auditing.ReadOptions(label_map=_pairs(label_map)), _names([by]), _named(positive)
             ),
         )
         record = core.trials.run_trial(self._audit, request)
-        rows = [
+        arms = [
             {"arm": arm.name, "role": arm.role}
             | {
                 name + ending: value
@@ -247,7 +297,7 @@ class Audit:
             for arm in record.arms
         ]
         lines = [*core.report.summary_of(record), f"{core.report.outcome_title(record)} {record.reason}"]
-        return Table(rows, core.report.trial_sheets(record), core.report.trial_json(record), lines)
+        return Table(arms, core.report.trial_sheets(record), core.report.trial_json(record), lines)
 
     def score(
         self,

@@ -19,11 +19,16 @@ class SavedModel:
 
     def predict(self, texts: Iterable[Any]) -> list[str]:
         """Several labels are joined by commas."""
-        return list(map(self._saved.model.head.named, self._saved.model.predict(self._saved.rows(texts)).tolist()))
+        return list(
+            map(
+                self._saved.model.head.named,
+                self._saved.model.predict(core.saving.rows_for(self._saved, texts)).tolist(),
+            )
+        )
 
     def predict_proba(self, texts: Iterable[Any]) -> NDArray[np.float64]:
         """Texts × labels, in the order of `classes_`."""
-        return self._saved.model.probabilities(self._saved.rows(texts))
+        return self._saved.model.probabilities(core.saving.rows_for(self._saved, texts))
 
 
 def load(folder: str | os.PathLike[str], *, device: str = "auto", allow_pickle: bool = False) -> SavedModel:

@@ -15,7 +15,8 @@ class TermFilter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Deletes or masks the spurious terms, and leaves the rest of each text as it is.
 
     `verdicts` is a workspace, a file from `despur filter --export`, an export's manifest, or a list of terms. `fit`
-    reads them into `terms_`, so a fitted pipeline no longer needs the file. A data frame of pairs gives tuples.
+    reads them into `terms_`, so a fitted pipeline no longer needs the file. With a manifest, it makes
+    exactly the edits that the training rows had. A data frame of pairs gives tuples.
 
     >>> TermFilter(["patio", "<url>"]).fit_transform(["Lunch on the Patio, see http://example.com"])
     ['Lunch on the, see']
@@ -28,10 +29,13 @@ class TermFilter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         core.errors.require_choice(self.action, ("delete", "mask"), "action")
-        self.terms_, self.tokenizer_ = core.filtering.read_filter(self.verdicts, self.language, for_text=True)
+        self.edits_, self.tokenizer_ = core.filtering.read_edits(self.verdicts, self.action, self.language)
+        self.terms_ = tuple(term for edit in self.edits_ for term in edit.terms)
         return self
 
     def transform(self, X: Iterable[Any]) -> list[Any]:
         if not hasattr(self, "terms_"):
             self.fit()
-        return core.filtering.edited(X, self.action, self.terms_, self.tokenizer_)
+        # One that an earlier release fitted and pickled has only its terms.
+        edits = getattr(self, "edits_", [core.filtering.Edit(self.action, self.terms_)])
+        return core.filtering.edited(X, edits, self.tokenizer_)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,31 +14,28 @@ from ..detect.candidates import Candidate, Query
 from ..detect.detector_input import DetectorInput
 from ..detect.detectors import detector
 from ..detect.registry import DEFAULT
-from ..display import listed, with_terms_unbound
 from ..errors import Command, InputError, Option, warn
-from ..features.feature import Context
-from ..features.parser import bind, feature_of
-from ..features.sets import TermSet
-from ..features.spelling import Speller
 from ..formats.options import Input, ReadOptions
-from ..gate.bounds import Requirement
-from ..gate.checks import Check, check_data, check_model, check_swapped
-from ..gate.probes import chance_probes, make_probes
+from ..gate.bounds import Requirement as Requirement
+from ..gate.goals import RELIANCE
+from ..gate.records import Check
 from ..models.spec import TrainingData
-from ..remedy.registry import REMEDIES
+from ..services.brief import Brief, kept_brief
+from ..services.folders import MODEL_FILE, read_model
 from ..services.further_files import Scoring
+from ..services.proofs import Ruling, rulings
 from ..services.staleness import of_input, warn_of_disputes
-from ..trial.recipes import Treatment
 from ..workspace.ledger import Verdict
-from ..workspace.log_lines import GENUINE, SPURIOUS
+from ..workspace.log_lines import SPURIOUS
 from ..workspace.verdict_files import read_verdicts
 from ..workspace.verdicts import VERDICTS_FILE
 from ..workspace.workspace import Workspace
 from .auditing import AuditRequest
-from .bounds import check_harm, check_requirements
-from .judging import spurious_labels
+from .bounds import Required, check_brief, check_requirements
+from .gating import check_folder
 from .opening import Caller, OpenAudit, open_audit, open_if_audited
 from .scanning import ranking
+from .term_checks import Subject, check_terms
 
 
 @dataclass(frozen=True)
@@ -59,64 +55,112 @@ class CheckRequest:
     preset: str | None = None
     language: str | None = None
     """How to tokenise new data where there is no audit to say."""
-    required: Sequence[tuple[Path | None, Requirement]] = ()
-    """Each with the file that it must hold on. None is the test rows."""
+    required: Required = ()
     scoring: Scoring = field(default_factory=Scoring)
     only_bounds: bool = False
+    files: Sequence[Path] = ()
+    """Labelled files that were given without a bound. Those that are kept then hold on them."""
+    allow_pickle: bool = False
 
 
 def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, Any]:
-    audit = open_if_audited(folder, caller) if request.inputs else open_audit(folder, caller)
-    verdicts, workspace = _verdicts(folder, request, audit is not None), audit.workspace if audit else None
-    warn_of_disputes(verdicts)
-    terms, genuine = ([own.term for own in verdicts if own.verdict == kind] for kind in (SPURIOUS, GENUINE))
-    if request.only_bounds and not request.required:
-        raise InputError(Option("only_bounds"), " needs a bound. Give one with ", Option("require", "recall>=0.6"), ".")
-    terms = [] if request.only_bounds else terms
-    if not (terms or request.required):
-        warn("No term is marked spurious, so there is none to check.")
-    model = _model(audit, request)
-    corpus, data = _audited_data(audit, model) if audit and not request.inputs else _new_data(request, workspace)
-    _require_fields(terms, corpus)
-    audited = _audited(workspace, corpus, needed=model is not None)
-    context = Context(
-        cache(lambda: audited.rows.take(audited.train)), workspace.verdicts.sets() if workspace else {}, genuine
-    )
-    terms, genuine = (
-        [bind(Speller.of(audited.tokens.vocabulary), term, context) for term in own] for own in (terms, genuine)
-    )
-    # A column that the new data lacks would be in no row, and pass.
-    for term in (term for term in terms if term.startswith("<column:")):
-        bind(Speller.of(corpus.tokens.vocabulary), term, Context(lambda: corpus.rows))
-    swapped = _swapped(audit, model, terms) if audit and model and not request.inputs else []
-    labels = spurious_labels(verdicts, terms, audited.classes)
-    probes = make_probes(audited, terms := [term for term in terms if term not in swapped], genuine, labels)
-    groups = corpus.groups[corpus.train]
-    if data.origins is not None:
-        groups = np.where(data.origins < 0, len(corpus) + np.arange(len(data.origins)), groups[data.origins]).astype(
-            np.int32
+    if request.model and request.use_model and (Path(request.model) / MODEL_FILE).is_file():
+        if request.inputs or request.verdicts or request.flips is not None or request.unjudged:
+            raise InputError(
+                "A folder is tested on labelled rows alone. Give those with ",
+                Option("eval"),
+                ", and check data or verdicts apart.",
+            )
+        saved = read_model(Path(request.model), caller.allowed.device, request.allow_pickle)
+        return _result(
+            check_folder(Path(request.model), saved, request.required, list(request.files), request.scoring),
+            None,
+            request.model,
         )
-    checks = check_data(data, groups, terms, request.rate, probes, labels)
+    audit = open_if_audited(folder, caller) if request.inputs else open_audit(folder, caller)
+    verdicts, brief = _verdicts(folder, request, audit is not None), kept_brief(audit.workspace) if audit else Brief()
+    warn_of_disputes(verdicts)
+    required = [*request.required, *((path, bound) for path in request.files for bound in brief.bounds)]
+    if request.files and not brief.bounds:
+        raise InputError(f"Say what {request.files[0].name} must meet, as in ", Option("require", "recall>=0.6"), ".")
+    if request.only_bounds and not (required or brief.bounds):
+        raise InputError(Option("only_bounds"), " needs a bound. Give one with ", Option("require", "recall>=0.6"), ".")
+    spurious = [] if request.only_bounds else [verdict.term for verdict in verdicts if verdict.verdict == SPURIOUS]
+    model = _model(audit, replace(request, required=required))
+    earlier = [ruling for ruling in rulings(audit.workspace) if model in ruling.models] if audit else []
+    corpus, data = (
+        _audited_data(audit, model)
+        if audit and not request.inputs
+        else _new_data(request, audit.workspace if audit else None)
+    )
+    subject = Subject(
+        model, corpus, data, earlier[-1] if earlier else None, bool(request.inputs), request.rate, request.flips
+    )
+    checks = check_terms(audit, subject, verdicts, spurious)
     if audit and model:
-        if probes:
-            rows = replace(corpus, task=corpus.task.numbered_as(audited.classes))
-            checks += check_model(rows, probes, chance_probes(audited, terms), audit.models.get(model), request.flips)
-        for term in swapped:
-            untreated = replace(audit.models.recipes()[model], treatment=Treatment())
-            pair = audit.models.get(model), audit.models.get(audit.models.id_of(untreated), untreated)
-            checks.append(check_swapped(corpus, term, *pair, request.flips))
-        checks += check_harm(audit.workspace.trials, model) if not request.required else []
-        checks += check_requirements(audit, model, request.required, request.scoring)
+        goal = earlier[-1].goal if earlier and earlier[-1].goal.label else brief.goal(audit.workspace)
+        checks += [test for test in check_brief(audit, model, goal) if not request.only_bounds or test.test == "eval"]
+        checks += check_requirements(
+            audit, model, required, replace(request.scoring, positive=request.scoring.positive or brief.positive)
+        )
+        checks = (
+            checks
+            if request.only_bounds
+            else with_rulings(checks, earlier, request.flips is not None, bool(request.inputs))
+        )
+    if not checks:
+        warn("No term is marked spurious, so there is none to check.")
     if request.unjudged:
         query, given = Query(DEFAULT), DetectorInput(corpus, progress=caller.progress)
         found = ranking(audit, query) if audit and not request.inputs else detector(DEFAULT).rank(given, query)
         checks += _unjudged(found.candidates, verdicts, request.unjudged)
+    return _result(checks, len(data.used), model)
+
+
+def _result(checks: Sequence[Check], rows: int | None, model: str | None) -> dict[str, Any]:
     return {
         "passed": all(check.passed for check in checks),
-        "rows": len(data.used),
+        "rows": rows or 0,
         "model": model,
-        "checks": with_terms_unbound([check.to_json() for check in checks]),
+        "checks": [check.to_json() for check in checks],
     }
+
+
+def with_rulings(
+    checks: Sequence[Check], earlier: Sequence[Ruling], has_own_limit: bool, has_new_data: bool
+) -> list[Check]:
+    """What the rule failed in a trial fails here too. Harm stands even after a trial that lacked its file."""
+    found = {(check.test, check.term, at if check.test == "eval" else 0): check for at, check in enumerate(checks)}
+    for ruling in earlier:
+        for test in (
+            test for test in ruling.tests if not test.passed and (ruling is earlier[-1] or test.test == "harm")
+        ):
+            now = found.get(key := (test.test, test.term, -1 if test.test == "eval" else 0))
+            # Training rows are tested again in full, and a term that is no longer spurious has no test.
+            if test.test == "data" or (test.test == "model" and (now is None or has_own_limit or has_new_data)):
+                continue
+            if now is None or now.passed or test.test == "harm":
+                found[key] = replace(
+                    test, text=f"in {ruling.source}, {test.text}", facts=test.facts | {"round": ruling.round.round}
+                )
+    last = earlier[-1] if earlier else None
+    if (
+        not (last and last.tests and last.goal.figure != RELIANCE and all(test.passed for test in last.tests))
+        or has_own_limit
+    ):
+        return list(found.values())
+    # It was proved for another goal, which the user put first. What is left of the terms is then only noted.
+    return [
+        replace(
+            check,
+            passed=True,
+            text=f"noted, as the goal was another: {check.text}",
+            facts=check.facts | {"noted": True},
+        )
+        if not check.passed and check.test in ("model", "data") and not has_new_data
+        else check
+        for check in found.values()
+    ]
 
 
 def _model(audit: OpenAudit | None, request: CheckRequest) -> str | None:
@@ -127,17 +171,6 @@ def _model(audit: OpenAudit | None, request: CheckRequest) -> str | None:
     return None
 
 
-def _swapped(audit: OpenAudit, model: str, terms: Sequence[str]) -> list[str]:
-    """The sets that the model was taught to read alike. Naming some member may still predict the label."""
-    treatment, rows = audit.models.recipes()[model].treatment or Treatment(), audit.workspace.corpus.rows
-    remedies = {term: treatment.remedy_of(term) for term in terms if term in treatment.terms}
-    return [
-        term
-        for term, own in remedies.items()
-        if own and REMEDIES[own].needs_set and isinstance(feature_of(rows, term), TermSet)
-    ]
-
-
 def _audited_data(audit: OpenAudit, model: str | None) -> tuple[Corpus, TrainingData]:
     if changed := of_input(audit.workspace):
         raise InputError(f"{changed[0]} Give it as the data to check, or first ", Command("audit"))
@@ -145,20 +178,6 @@ def _audited_data(audit: OpenAudit, model: str | None) -> tuple[Corpus, Training
     return corpus, audit.models.whole(audit.models.recipes()[model]).repaired(corpus)[0] if model else TrainingData.of(
         corpus, 0
     )
-
-
-def _audited(workspace: Workspace | None, checked: Corpus, needed: bool) -> Corpus:
-    """The rows to learn a term's companions from: those of the audit, since a repair takes the term out of new data."""
-    try:
-        return (
-            workspace.corpus
-            if (workspace and workspace.corpus.texts.fields == checked.texts.fields) or (needed and workspace)
-            else checked
-        )
-    except InputError:
-        if needed:
-            raise
-        return checked
 
 
 def _verdicts(folder: Path, request: CheckRequest, has_audit: bool) -> list[Verdict]:
@@ -173,19 +192,6 @@ def _verdicts(folder: Path, request: CheckRequest, has_audit: bool) -> list[Verd
             ".",
         )
     return read_verdicts(folder) if (folder / VERDICTS_FILE).exists() else []
-
-
-def _require_fields(terms: Sequence[str], corpus: Corpus) -> None:
-    """Such a term would be in no row, and a renamed column would pass the check."""
-    speller = Speller.of(corpus.tokens.vocabulary)
-    for term in terms:
-        if name := speller.unknown_field(term):
-            raise InputError(
-                f"The term '{term}' is for the field {name} of a pair, and the text is {listed(speller.field_names)}. "
-                "Give ",
-                Option("text"),
-                " for each field, with the columns named as in the audit.",
-            )
 
 
 def _tokenizer(request: CheckRequest, workspace: Workspace | None) -> Tokenizer:

@@ -27,6 +27,7 @@ from ..formats.packing import bare_name, packed_as
 from ..formats.table import distinct_names
 from ..metrics.comparison import harm_clause
 from ..models.spec import TrainingData
+from ..remedy.registry import REMEDIES
 from ..remedy.repair import RemedyInput, Repair, Repaired
 from ..services.staleness import of_input, warn_if_stale
 from ..trial.planting import plant
@@ -49,6 +50,10 @@ def chosen_treatment(
     audit: OpenAudit, request: TrialRequest, number: int | None = None
 ) -> tuple[Treatment, Trial | None]:
     """The one remedy asked for, on today's filter; or else a trial's, as it was tried. With that trial, if any."""
+    if request.remedies and REMEDIES[request.remedies[0]].treats_model:
+        raise InputError(
+            f"{request.remedies[0]} changes the model and not the data. To save that model, ", Command("save", "FOLDER")
+        )
     trial = last_round(audit) if number is None else one_round(audit, number)
     by_method = trial is not None and trial.filter != "verdicts" and not (request.filter or spurious_terms(audit))
     if request.remedies and number is None and not by_method:
@@ -68,7 +73,14 @@ def chosen_treatment(
     warn_if_stale(trial)
     if not request.remedies and trial.recommended is None:
         raise InputError(f"The last trial recommended no remedy. {trial.reason} Name one with ", Option("remedy"), ".")
-    name = request.remedies[0] if request.remedies else trial.recommended
+    if not request.remedies and trial.exportable is None:
+        raise InputError(
+            f"The last trial recommended {trial.recommended}, which changes no data. To save that model, ",
+            Command("save", "FOLDER"),
+        )
+    if not request.remedies and trial.exportable != trial.recommended:
+        warn(f"{trial.recommended} changes no data, so {trial.exportable} is exported, which also qualified.")
+    name = request.remedies[0] if request.remedies else trial.exportable
     tried = [trial.recipes[arm.models[0]].treatment for arm in trial.remedies if arm.name == name]
     if tried and tried[0] and not (request.add or any(value is not None for value in request.options.values())):
         return with_new_rows(audit.workspace.folder, tried[0]), trial
@@ -203,8 +215,15 @@ def _usable_repair(treatment: Treatment, given: RemedyInput) -> Repair:
         raise InputError(
             f"{treatment.name} cannot be exported. {error} Choose another ", Option("remedy"), "."
         ) from None
-    for message in repair.warnings:
+    for message in [*repair.warnings, *(f"{text[0].upper()}{text[1:]}." for text in treatment.overreach().values())]:
         warn(message)
+    if 2 * (kept := int((repair.weights > 0).sum())) < len(repair.weights):
+        counts = (f"{count // given.task.width:,}" for count in (kept, len(repair.weights)))
+        warn(
+            f"{treatment.name} keeps only {' of the '.join(counts)} training rows. Choose another ",
+            Option("remedy"),
+            ".",
+        )
     return repair
 
 
@@ -337,6 +356,7 @@ def _probes(workspace: Workspace, rows: Array, edited: Texts, term: str, change:
 
 
 def _manifest_path(path: Path) -> Path:
+    """The old one goes before the data is replaced, and the new one comes after, so a kill never mismatches them."""
     return path.with_name(f"{path.name}.manifest.json")
 
 
@@ -358,7 +378,8 @@ def _write(workspace: Workspace, path: Path, table: Any, facts: dict[str, Any], 
     manifest = _manifest(workspace, path, table.num_rows, facts)
     with atomic_write(path) as temporary:
         writer_for(path, spreadsheet)(table, temporary)
-        write_json(_manifest_path(path), manifest, indent=2)
+        _manifest_path(path).unlink(missing_ok=True)
+    write_json(_manifest_path(path), manifest, indent=2)
     return {"path": str(path), "manifest": str(_manifest_path(path)), **manifest}
 
 
@@ -374,5 +395,6 @@ def _write_files(workspace: Workspace, path: Path, files: dict[str, bytes], mani
             (target := temporaries[top].joinpath(*inner)).parent.mkdir(parents=True, exist_ok=True)
             with packed_as("" if inner else name, target) as stream:
                 stream.write(content)
-        write_json(_manifest_path(path), manifest, indent=2)
+        _manifest_path(path).unlink(missing_ok=True)
+    write_json(_manifest_path(path), manifest, indent=2)
     return {"path": str(path), "manifest": str(_manifest_path(path)), **manifest}

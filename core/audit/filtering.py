@@ -17,43 +17,48 @@ from ..corpus.texts import Texts
 from ..corpus.tokenizer import Tokenizer
 from ..display import listed, unbound
 from ..errors import InputError, Option, require_choice, warn
-from ..features.edits import Edit
+from ..features.edits import Edit as Edit
+from ..features.edits import apply_edits
 from ..features.feature import Context
 from ..features.filter import filter_of
 from ..features.parser import bind
 from ..features.spelling import Speller
 from ..formats.cells import is_missing
-from ..remedy.registry import REMEDIES
+from ..remedy.registry import REMEDIES, remedies_for_data
 from ..remedy.repair import RemedyInput, Repair
 from ..trial.recipes import Treatment
 from ..workspace.log_lines import SPURIOUS
 from ..workspace.verdict_files import read_verdicts
 from ..workspace.workspace import Workspace, settings_if_any
 
+Action = Literal["delete", "mask"]
 Verdicts = str | os.PathLike[str] | Sequence[str]
 """A workspace, a file of verdicts, or the spurious terms themselves."""
 
 
-def read_filter(verdicts: Verdicts, language: str, for_text: bool = False) -> tuple[tuple[str, ...], Tokenizer]:
-    """The spurious terms. `for_text` leaves out those whose own remedy keeps them in the text."""
-    plan, tokenizer = _read_plan(verdicts, language, for_text)
-    return tuple(term for term, own in plan.items() if not for_text or own in ("", "delete", "mask")), tokenizer
+def read_edits(verdicts: Verdicts, action: Action, language: str) -> tuple[tuple[Edit, ...], Tokenizer]:
+    """What must be done to text before prediction. A manifest says so itself. Elsewhere a term's own remedy holds,
+    and `action` is for the terms without one.
+    """
+    if isinstance(verdicts, str | os.PathLike) and (path := Path(verdicts)).name.endswith(".manifest.json"):
+        manifest = json.loads(path.read_bytes())
+        made = (Edit.from_json(edit) for edit in manifest["edits"] * manifest["apply_before_prediction"])
+        wanted = manifest.get("prediction_terms")
+        edits = [edit for edit in made if wanted is None or all(unbound(term) in wanted for term in edit.terms)]
+        if action == "mask" and (others := [edit for edit in edits if edit.action != action]):
+            warn(f"The training rows had {listed(map(unbound, others[0].terms), 3)} deleted, so that is done here too.")
+        return tuple(edits), Tokenizer(**manifest["tokenizer"])
+    plan, tokenizer = _read_plan(verdicts, language)
+    actions: tuple[Action, ...] = ("delete", "mask")
+    terms = {name: tuple(term for term, remedy in plan.items() if (remedy or action) == name) for name in actions}
+    return tuple(Edit(name, chosen) for name, chosen in terms.items() if chosen), tokenizer
 
 
-def _read_plan(verdicts: Verdicts, language: str, for_text: bool = False) -> tuple[dict[str, str], Tokenizer]:
-    """Each with its own remedy or ''. A workspace or a manifest also knows how its text was tokenised."""
+def _read_plan(verdicts: Verdicts, language: str) -> tuple[dict[str, str], Tokenizer]:
+    """Each with its own remedy or ''. A workspace also knows how its text was tokenised."""
     if not isinstance(verdicts, str | os.PathLike):
         return dict.fromkeys(verdicts, ""), Tokenizer(language=language)
-    if (path := Path(verdicts)).name.endswith(".manifest.json") and for_text:
-        manifest = json.loads(path.read_bytes())
-        edits = manifest["edits"][: manifest["apply_before_prediction"] and len(manifest["edits"])]
-        terms = (
-            term
-            for edit in edits
-            for term in edit["terms"]
-            if unbound(term) in manifest.get("prediction_terms", [term])
-        )
-        return dict.fromkeys(terms, ""), Tokenizer(**manifest["tokenizer"])
+    path = Path(verdicts)
     plan = dict(sorted((own.term, own.remedy or "") for own in read_verdicts(path) if own.verdict == SPURIOUS))
     settings = settings_if_any(path) if path.is_dir() else None
     if settings is None:
@@ -63,13 +68,13 @@ def _read_plan(verdicts: Verdicts, language: str, for_text: bool = False) -> tup
     return plan, settings.tokenizer
 
 
-def edited(
-    texts: Iterable[Any], action: Literal["delete", "mask"], terms: tuple[str, ...], tokenizer: Tokenizer
-) -> list[Any]:
+def edited(texts: Iterable[Any], edits: Sequence[Edit], tokenizer: Tokenizer) -> list[Any]:
     """Strings, or a tuple of them for each pair."""
-    if whole := filter_of(rows := rows_of(texts, tokenizer), terms).without_spans:
+    if whole := filter_of(
+        rows := rows_of(texts, tokenizer), [term for edit in edits for term in edit.terms]
+    ).without_spans:
         warn(f"{whole[0].spelling} is no part of the text, and is left as it is. Use despur.row_weights for it.")
-    columns = Edit(action, terms).apply(rows).texts.columns()
+    columns = apply_edits(rows, edits).texts.columns()
     return list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
 
 
@@ -124,7 +129,7 @@ def repaired(
 
 
 def _repair(given: RemedyInput, remedy: str) -> Repair:
-    repair = Treatment(require_choice(remedy, REMEDIES, "remedy")).repair(given)
+    repair = Treatment(require_choice(remedy, remedies_for_data(), "remedy")).repair(given)
     for message in repair.warnings:
         warn(message)
     return repair

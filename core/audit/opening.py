@@ -105,7 +105,12 @@ def row_count(audit: OpenAudit) -> int:
 
 def change_stamp(folder: Path) -> list[int | None]:
     """It differs once another process has audited, trained, suggested or finished a trial."""
-    paths = folder / SETTINGS_FILE, folder / "trials", *sorted(folder.glob(f"derived/*/{ADVICE_FILE}"))
+    paths = (
+        folder / SETTINGS_FILE,
+        folder / "trials",
+        folder / "fixes",
+        *sorted(folder.glob(f"derived/*/{ADVICE_FILE}")),
+    )
     return [path.stat().st_mtime_ns if path.exists() else None for path in paths]
 
 

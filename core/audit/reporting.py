@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import sample
 from ..explain.heat_map import HeatMap
 from ..features.filter import filter_of
+from ..report.fix_page import fix_view
 from ..report.page import Page
 from ..trial.results import Trial
 from ..workspace.files import atomic_write
@@ -37,6 +38,7 @@ def write_report(audit: OpenAudit, path: Path, with_rows: bool = True) -> None:
         stored_results(audit, model) if model else {},
         relevant_words(audit, model, None, _WORDS) if model else {},
         [own for own in current(audit)[0] if own.term not in verdicts(audit)],
+        fix_view(fix, with_rows) if (fix := audit.workspace.fixes.last()) else None,
     )
     with atomic_write(path) as temporary:
         temporary.write_text(page.html(), "utf-8", errors="replace")

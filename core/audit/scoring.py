@@ -1,6 +1,7 @@
 """Runs stored models on a file: `predict` and `score`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..corpus.reading import read_unlabelled
 from ..corpus.rows import Rows
 from ..corpus.texts import Texts
 from ..errors import InputError
+from ..fix.records import Fix
 from ..formats.answers import PROMPT
 from ..formats.forms import writer_for
 from ..formats.options import Input, ReadOptions
@@ -19,7 +21,10 @@ from ..formats.table import with_columns
 from ..metrics.side_by_side import Score, score_models
 from ..models.families import StoredModel
 from ..models.model import in_blocks
+from ..patch.taught import rows_of_records
+from ..services.brief import kept_brief
 from ..services.further_files import Scoring, positive_label, read_further, require_columns
+from ..services.proofs import FIXED, rounds_of
 from ..workspace.files import atomic_write
 from .judging import spell, spurious_terms
 from .opening import OpenAudit
@@ -77,16 +82,17 @@ def score(audit: OpenAudit, given: Input, wanted: Sequence[str], scoring: Scorin
     """
     workspace, models, trial = audit.workspace, audit.models, audit.workspace.trials.last()
     arms = ["baseline"] * (models.default is None) + [trial.leading] if trial and trial.leading else []
+    arms = [FIXED] if any(isinstance(last, Fix) for last in rounds_of(workspace)[-1:]) else arms
     asked: Sequence[str | None] = wanted or [*[None] * (models.default is not None or not arms), *arms]
-    titles = {models.resolve(name): name for name in asked}
-    positive = positive_label(workspace, scoring.positive or audit.view)
+    titles, brief = {models.resolve(name): name for name in asked}, kept_brief(workspace)
+    positive = positive_label(workspace, scoring.positive or audit.view or brief.positive)
     file = read_further(workspace, given, scoring, needs_labels=False)
     if not len(file):
         raise InputError(f"{file.name} has no rows to score.")
     require_columns(scoring.by, [file])
     chances = {name: probabilities(audit, name, file.rows) for name in titles}
     named = {name: title or models.recipes()[name].spec.name for name, title in titles.items()}
-    return score_models(
+    found = score_models(
         file,
         chances,
         named,
@@ -94,3 +100,12 @@ def score(audit: OpenAudit, given: Input, wanted: Sequence[str], scoring: Scorin
         positive,
         workspace.bound(spell(audit, terms) or spurious_terms(audit)),
     )
+
+    if not brief.complaints:
+        return found
+    rows, task = rows_of_records(workspace.corpus, brief.complaints)
+    wrong = {
+        title: int((~task.is_right(models.get(name).predict(rows))).sum()) // task.width
+        for name, title in named.items()
+    }
+    return replace(found, complaints=len(brief.complaints), wrong_complaints=wrong)

@@ -1,24 +1,28 @@
 """Starts from a complaint: rows that the model gets wrong."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..corpus.rows import Rows
+from ..corpus.task import Task
 from ..corpus.texts import Texts
-from ..detect.blame import Cause, blame
-from ..display import counted, listed
+from ..detect.blame import Cause, blame, kinds_of_error
+from ..display import counted, listed, unbound
 from ..errors import InputError
-from ..explain.relevance import affordable, explain_rows
+from ..explain.relevance import affordable
+from ..features.filter import filter_of
+from ..fix.records import Blamed
 from ..formats.options import Input
 from ..services.further_files import Scoring, read_further
+from ..workspace.log_lines import SPURIOUS
+from .judging import spurious_terms, verdicts
 from .opening import OpenAudit
 
-_SECONDS = 30
+_SECONDS, _KINDS = 30, 4
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Trace:
     note: str
     texts: dict[int, str]
     """Of the training rows that taught them."""
+    blamed: list[Blamed] = field(default_factory=list)
+    """The few that are worth a sentence."""
 
     def to_json(self) -> dict[str, Any]:
         candidates = [
@@ -34,6 +40,8 @@ class Trace:
             | {
                 "errors": own.errors,
                 "fixed": own.fixed,
+                "against": own.against,
+                "members": list(own.members),
                 "taught_by": [{"row": row, "text": self.texts[row]} for row in own.taught_by],
             }
             for own in self.causes
@@ -49,24 +57,76 @@ def trace(
     top: int | None = None,
 ) -> Trace:
     """Of a file with labels, the rows that the model gets wrong. Any other rows are taken to be wrong."""
-    workspace, corpus, name = audit.workspace, audit.workspace.corpus, audit.models.resolve(model)
-    loaded, method, fields = audit.models.get(name), audit.models.method_of(name), corpus.texts.fields
+    workspace, fields = audit.workspace, audit.workspace.corpus.texts.fields
     if isinstance(what, Path):
         file = read_further(workspace, Input(what), scoring or Scoring(), needs_labels=False)
-        rows = file.rows
-        wrong = np.arange(len(rows)) if file.task is None else np.flatnonzero(~file.task.is_right(loaded.predict(rows)))
-    elif len(what) % len(fields):
+        return trace_rows(audit, file.rows, file.task, model, top or 15)
+    if len(what) % len(fields):
         raise InputError(f"Give one text for each field ({listed(fields)}).")
-    else:
-        rows = Rows.of(Texts.of(what, fields), workspace.settings.tokenizer)
-        wrong = np.arange(len(rows))
-    if not len(wrong):
+    return trace_rows(audit, Rows.of(Texts.of(what, fields), workspace.settings.tokenizer), None, model, top or 15)
+
+
+def trace_rows(
+    audit: OpenAudit, rows: Rows, task: Task | None, model: str | None, most: int, seconds: float = _SECONDS
+) -> Trace:
+    corpus, name = audit.workspace.corpus, audit.models.resolve(model)
+    loaded, method = audit.models.get(name), audit.models.method_of(name)
+    logits = loaded.logits(rows)
+    kinds = kinds_of_error(logits, loaded.head.decide(logits), task)
+    if not kinds:
         return Trace([], "The model gets none of these rows wrong.", {})
-    chosen = rows.take(affordable(loaded, wrong, rows.tokens.lengths, _SECONDS, method))
-    explained = explain_rows(loaded, chosen, method)
-    causes = blame(corpus, loaded, chosen, explained)[: top or 15]
-    said = listed(
-        f"{count:,} as {corpus.classes[label]}" for label, count in Counter(explained.targets.tolist()).most_common()
+    judged = audit.workspace.bound(
+        [*spurious_terms(audit), *(f"<set:{name}>" for name in audit.workspace.verdicts.sets())]
     )
-    texts = {row: " ".join(corpus.texts.take(np.array([row - 1])).cells()) for own in causes for row in own.taught_by}
-    return Trace(causes, f"From {counted(len(chosen), 'wrong row')}, which the model takes: {said}.", texts)
+    causes = [
+        blame(
+            corpus,
+            loaded,
+            rows,
+            replace(errors, rows=affordable(loaded, errors.rows, rows.tokens.lengths, seconds, method)),
+            method,
+            judged,
+            most,
+        )
+        for errors in kinds[:_KINDS]
+    ]
+    said = listed(
+        f"{len(errors.rows):,} {'not ' * errors.is_missed}as {corpus.classes[errors.label]}" for errors in kinds
+    )
+    note = (
+        f"From {counted(len(np.unique(np.concatenate([errors.rows for errors in kinds]))), 'wrong row')}, "
+        f"which the model takes: {said}."
+    )
+    every = [
+        replace(cause, candidate=replace(cause.candidate, term=unbound(cause.candidate.term)))
+        for kind in causes
+        for cause in kind
+    ]
+    texts = {
+        row: " ".join(corpus.texts.take(np.array([row - 1])).cells()) for cause in every for row in cause.taught_by
+    }
+    # A rare kind of error would only lengthen the sentence.
+    common = [
+        kind for kind, errors in zip(causes[:2], kinds, strict=False) if 4 * len(errors.rows) >= len(kinds[0].rows)
+    ]
+    return Trace(every, note, texts, [_blamed(audit, cause, texts, rows) for kind in common for cause in _chief(kind)])
+
+
+def _chief(causes: Sequence[Cause]) -> list[Cause]:
+    """Those within a third of the strongest. A set stands for its members."""
+    strong = [cause for cause in causes if 3 * cause.candidate.score >= causes[0].candidate.score]
+    members = {member for cause in strong for member in cause.members}
+    return [cause for cause in strong if cause.candidate.term not in members][
+        : 1 if members and strong[0].members else 3
+    ]
+
+
+def _blamed(audit: OpenAudit, cause: Cause, texts: dict[int, str], rows: Rows) -> Blamed:
+    """A word that is in a spurious set has that verdict."""
+    corpus, entry, judged = audit.workspace.corpus, cause.candidate, verdicts(audit)
+    covered = filter_of(rows, audit.workspace.bound(spurious_terms(audit))).covered(rows)
+    is_covered = covered[filter_of(rows, [entry.term]).covered(rows)].all()
+    verdict = judged[term].verdict if (term := unbound(entry.term)) in judged else SPURIOUS if is_covered else None
+    usual = float(corpus.priors[corpus.classes.index(entry.label)])
+    facts = cause.errors, entry.rows, entry.label_share, usual, entry.significant, cause.against, list(cause.members)
+    return Blamed(term, entry.label, *facts, verdict, [texts[row] for row in cause.taught_by] * entry.significant)

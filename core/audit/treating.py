@@ -1,20 +1,21 @@
 """From the remedies that were asked for to treatments: which suit the filter, each term's own, and rows to add."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from ..corpus.task import Record
 from ..display import counted, listed, unbound
 from ..errors import InputError, Message, Option, parts_of, warn
 from ..formats.options import Input, ReadOptions
-from ..metrics.further_rows import FurtherRows
+from ..patch.taught import Taught, copied
 from ..remedy.mixed import plan_for
-from ..remedy.registry import REMEDIES
+from ..remedy.registry import PATCH, REMEDIES
 from ..remedy.repair import RemedyInput
 from ..remedy.swap import swappable_sets
 from ..services.further_files import Scoring, read_further
+from ..trial.plan import TrialData
 from ..trial.recipes import Treatment
 from ..workspace.added_rows import keep_rows
 from .judging import scopes
@@ -23,28 +24,40 @@ from .trial_request import TrialRequest
 
 
 def treatments(
-    audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], kept_apart: Sequence[FurtherRows] = ()
+    audit: OpenAudit,
+    request: TrialRequest,
+    terms: tuple[str, ...],
+    data: TrialData | None = None,
+    left_out: list[dict[str, str]] | None = None,
 ) -> list[Treatment]:
-    """A remedy that was named must suit. No added row repeats a row of `kept_apart`."""
-    unsuited = not_suited(audit, request, terms)
+    """A remedy that was named must suit. In a trial, which has `data`, no added row gives away a row that judges."""
+    unsuited, found = not_suited(audit, request, terms, data.taught if data else None), []
     for name in (name for name in request.remedies if name in unsuited):
         raise InputError(*parts_of(unsuited[name]))
-    rows = new_rows(audit, request.add, request.scoring, kept_apart) if request.add else ()
-    added, found = keep_rows(audit.workspace.folder, rows) if rows else None, []
-    for name in dict.fromkeys(request.remedies or (own for own in REMEDIES if own not in unsuited)):
-        own, entry = (
-            Treatment(name, terms, request.options_of(name), labels=tuple(scopes(audit, terms).items())),
-            REMEDIES[name],
+    names = list(dict.fromkeys(request.remedies or (name for name in REMEDIES if name not in unsuited)))
+    rows = new_rows(audit, request.add, request.scoring, terms, data) if request.add else ()
+    if request.add and not rows:
+        reason = f"Every row of {request.add.name} repeats a row that is tested on."
+        if left_out is None or all(REMEDIES[name].needs_rows for name in names):
+            raise InputError(f"{reason} Give ", Option("add"), " new rows.")
+        left_out += [{"name": name, "reason": reason} for name in names if REMEDIES[name].needs_rows]
+        names = [name for name in names if not REMEDIES[name].needs_rows]
+    added = keep_rows(audit.workspace.folder, rows) if rows else None
+    for name, entry in ((name, REMEDIES[name]) for name in names):
+        treatment = Treatment(name, terms, request.options_of(name), labels=tuple(scopes(audit, terms).items()))
+        treatment = replace(treatment, plan=tuple(_plan(audit, terms).items())) if entry.combines else treatment
+        found.append(
+            replace(treatment, added=added, new_rows=rows) if entry.needs_rows or entry.combines else treatment
         )
-        own = replace(own, plan=tuple(_plan(audit, terms).items())) if entry.combines else own
-        found.append(replace(own, added=added, new_rows=rows) if entry.needs_rows or entry.combines else own)
     return found
 
 
-def not_suited(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...]) -> dict[str, Message]:
+def not_suited(
+    audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], taught: Taught | None = None
+) -> dict[str, Message]:
     """By remedy, why it is left out."""
     reasons: dict[str, Message] = {}
-    kinds = len(set(_plan(audit, terms).values())) + bool(request.add)
+    kinds, scoped = len(set(_plan(audit, terms).values())) + bool(request.add), scopes(audit, terms)
     for name, entry in REMEDIES.items():
         try:
             if entry.needs_set:
@@ -53,9 +66,15 @@ def not_suited(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...]) 
             reasons[name] = error.args
         if entry.needs_rows and not request.add:
             reasons[name] = f"{name} needs rows of your own. Give them with ", Option("add"), "."
-        elif entry.combines and kinds < 2 and not request.remedies:
+        elif request.remedies:
+            continue
+        elif entry.treats_model and not (taught and (name == PATCH or taught.production)):
+            reasons[name] = "It needs rows from production. Give them with ", Option("production"), "."
+        elif entry.combines and kinds < 2:
             reasons[name] = "Every term would get the same remedy."
-        elif request.quick and not (entry.is_promising or request.remedies):
+        elif scoped and not entry.heeds_labels:
+            reasons[name] = f"It would take {listed(map(unbound, scoped), 3)} from labels that it is not spurious for."
+        elif request.quick and not entry.is_promising:
             reasons[name] = "A quick trial does not try it."
     return reasons
 
@@ -67,27 +86,26 @@ def _plan(audit: OpenAudit, terms: tuple[str, ...]) -> dict[str, str]:
 
 
 def new_rows(
-    audit: OpenAudit, path: Path, scoring: Scoring, kept_apart: Sequence[FurtherRows]
-) -> tuple[tuple[str, ...], ...]:
-    """A row that the model is then tested on would flatter it, so it is left out."""
-    corpus, own = audit.workspace.corpus, ReadOptions(label_map=scoring.reading.label_map)
-    if corpus.task.loss != "one":
-        raise InputError(Option("add"), " takes rows with one label each. Add these to the corpus, and audit it again.")
-    file = read_further(audit.workspace, Input(path), Scoring(own))
+    audit: OpenAudit, path: Path, scoring: Scoring, terms: tuple[str, ...], data: TrialData | None
+) -> tuple[Record, ...]:
+    """A row that contains one that the model is judged on, or is a near-copy of one, would flatter it."""
+    corpus, reading = audit.workspace.corpus, ReadOptions(label_map=scoring.reading.label_map)
+    file = read_further(audit.workspace, Input(path), Scoring(reading))
     assert file.task is not None
-    if strangers := set(file.task.spelled()) - set(corpus.classes):
+    if corpus.task.loss == "one" and (strangers := set(file.task.spelled()) - set(corpus.classes)):
         raise InputError(
             f"{path.name} has the label {listed(strangers)}, which no training row has. Leave those rows out."
         )
-    is_tested = np.any([file.in_test, *(file.repeats(other) for other in kept_apart)], axis=0)
-    if is_tested.all():
-        raise InputError(
-            f"Every row of {path.name} repeats a row that is tested on. Give ", Option("add"), " new rows."
-        )
-    if is_tested.any():
-        warn(
-            f"Left out {counted(int(is_tested.sum()), 'row')} of {path.name} "
-            "that the test rows or a file to score on have too."
-        )
+    held_out = np.union1d(corpus.test, corpus.validation) if data else corpus.test
+    judges = [(corpus.rows.take(held_out), corpus.task.take(held_out))]
+    if data:
+        judges += [
+            (data.taught.rows, data.taught.task),
+            *((it.rows, it.task) for it in data.files if it.task is not None),
+        ]
+    is_tested = file.in_test | copied(corpus, terms, (file.rows, file.task), *judges)
+    if is_tested.any() and not is_tested.all():
+        count = counted(int(is_tested.sum()) // corpus.task.width, "row")
+        warn(f"Left out {count} of {path.name} that would give away a row which the remedy is judged on.")
     kept = np.flatnonzero(~is_tested)
-    return tuple(zip(*file.texts.take(kept).columns(), file.task.spelled(kept), strict=True))
+    return tuple(file.task.take(kept).records(file.texts.take(kept)))

@@ -28,7 +28,10 @@ class TrialRequest:
     control: str = "balance"
     spec: ModelSpec | None = None
     choose_on: Path | None = None
-    """Labelled rows from the place of use: half of them choose the remedy, and the other half report."""
+    """Labelled production rows: half of them choose the remedy, and the other half report."""
+    goal: str | None = None
+    required: tuple[str, ...] = ()
+    """These three hold for this trial alone. Without them, it has those that the workspace keeps."""
     scoring: Scoring = field(default_factory=Scoring)
     add: Path | None = None
     """Labelled rows to train on too."""

@@ -13,21 +13,25 @@ from ..execution.executors import local_executor
 from ..execution.resources import Allowed
 from ..features.filter import filter_of
 from ..formats.options import Input
-from ..gate.probes import chance_probes, make_probes
+from ..gate.bounds import Requirement, metric_named
+from ..gate.probes import probes_for
 from ..metrics.further_rows import FurtherRows
 from ..models.families import family_of
 from ..models.spec import ModelSpec
-from ..services.further_files import Scoring, named_apart, positive_label, read_further, require_columns
+from ..patch.proof import Proof
+from ..patch.taught import Taught
+from ..services.brief import Brief, as_file, kept_brief
+from ..services.further_files import Scoring, named_apart, read_further, require_columns
 from ..services.models import Models
 from ..services.staleness import checked, last_trial
 from ..trial.conclusion import Reporting, conclude
 from ..trial.plan import Plan, TrialData, plan_trial
 from ..trial.predictions import Predictions
-from ..trial.recipes import Recipe
+from ..trial.recipes import Recipe, Treatment
 from ..trial.results import Trial, Turn
+from ..trial.settling import Run, logits_of, settle
 from ..trial.training import Executor, Trained, gather_predictions
 from ..workspace.files import as_record, digest
-from ..workspace.inputs import content_of
 from ..workspace.log_lines import GENUINE
 from ..workspace.prediction_file import load_predictions, save_predictions
 from ..workspace.workspace import Workspace, require_writable
@@ -44,37 +48,55 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     workspace, resources = audit.workspace, audit.models.resources
     require_writable(workspace.folder)
     resources.check_device()
-    request = replace(request, scoring=replace(request.scoring, positive=request.scoring.positive or audit.view))
-    terms, spec, paths = filter_terms(audit, request), spec_for(audit, request), _further_paths(request)
+    terms, spec, brief = filter_terms(audit, request), spec_for(audit, request), _brief(audit, request)
     family_of(spec)
-    files = _read(workspace, paths, request)
-    reporting, plan = _reporting(workspace, request.scoring, files), _plan(audit, request, terms, files)
+    files = _read(workspace, request, brief)
+    data = _trial_data(audit, terms, spec, files, brief)
+    reporting, plan = _reporting(workspace, request.scoring, files), _plan(audit, request, terms, data)
     for message in [*plan.warnings, *(f"{own['name']} is left out. {own['reason']}" for own in plan.left_out)]:
         warn(message)
-    data = _trial_data(audit, terms, spec, files)
-    contents = list(map(content_of, paths)), [file.places.tolist() for file in files if file.places is not None]
-    key = digest(terms, list(map(asdict, data.probes)), data.relevance, contents, asdict(request.scoring.reading))
-    cache = _TaskCache(workspace, audit.models, key)
-    predictions = gather_predictions(data, plan.recipes, cache, _executor(resources, spec), workspace.progress)
+    trained = _train(audit, data, plan)
     workspace.progress("Scoring", None)
-    trial, names = (
-        as_spelled(conclude(data, plan, predictions, cache.model_id, reporting)),
-        [str(path.resolve()) for path in paths],
+    first = trained[Treatment()][0]
+    proof = Proof(
+        data.taught, data.corpus.task.take(data.corpus.validation), first.predictions.head, brief.goal(workspace)
     )
-    unsuited = {} if request.remedies else not_suited(audit, request, terms)
-    genuine = sorted(set(terms).intersection(workspace.verdicts.terms(GENUINE)))
-    return checked(
-        workspace,
-        workspace.trials.add(
-            replace(
-                trial,
-                filter=request.filter or "verdicts",
-                eval_files=names,
-                genuine=genuine,
-                not_suited=[{"name": name, "reason": worded(own, audit.wording)} for name, own in unsuited.items()],
-                suggested=suggested_among(audit, trial.terms),
-            )
-        ),
+    proof = proof.with_goal(
+        logits_of(first), bool(brief.positive or workspace.settings.reading.positive), terms, can_sway=False
+    )
+    trial = as_spelled(conclude(data, plan, settle(data, plan, trained, proof, audit.models), proof, reporting))
+    unsuited = {} if request.remedies else not_suited(audit, request, terms, data.taught)
+    trial = replace(
+        trial,
+        filter=request.filter or "verdicts",
+        eval_files=[str(path.resolve()) for path in _further_paths(request)],
+        genuine=sorted(set(terms).intersection(workspace.verdicts.terms(GENUINE))),
+        not_suited=[{"name": name, "reason": worded(reason, audit.wording)} for name, reason in unsuited.items()],
+        suggested=suggested_among(audit, trial.terms),
+    )
+    return checked(workspace, workspace.trials.add(trial))
+
+
+def _train(audit: OpenAudit, data: TrialData, plan: Plan) -> dict[Treatment, list[Run]]:
+    rows = [(file.texts.cells(), file.task.spelled() if file.task else ()) for file in data.files]
+    key = digest(
+        data.terms, list(map(asdict, data.probes)), data.relevance, rows, data.taught.complaints, data.taught.production
+    )
+    cache, executor = _TaskCache(audit.workspace, audit.models, key), _executor(audit.models.resources, plan.spec)
+    found = gather_predictions(data, plan.recipes, cache, executor, audit.workspace.progress)
+    return {
+        treatment: [Run(cache.model_id(it), it, found[it], found[it].chances[-1]) for it in plan.recipes_of(treatment)]
+        for treatment in plan.treatments
+    }
+
+
+def _brief(audit: OpenAudit, request: TrialRequest) -> Brief:
+    kept = kept_brief(audit.workspace)
+    return replace(
+        kept,
+        metric=metric_named(request.goal) if request.goal else kept.metric,
+        bounds=tuple(map(Requirement.parse, request.required)) or kept.bounds,
+        positive=request.scoring.positive or audit.view or kept.positive,
     )
 
 
@@ -156,28 +178,44 @@ def as_spelled(trial: Trial) -> Trial:
     return replace(as_record(with_terms_unbound(replace(trial, recipes={}).to_json()), Trial), recipes=trial.recipes)
 
 
-def _plan(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], files: Sequence[FurtherRows] = ()) -> Plan:
+def _plan(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], data: TrialData | None = None) -> Plan:
     corpus, seeds = audit.workspace.corpus, [audit.workspace.settings.seed + number for number in range(request.seeds)]
     if not filter_of(corpus.rows, terms).holds(corpus.rows)[corpus.train].any():
         raise InputError(
             f"No training row holds a term of the filter ({listed(terms)}). To see the candidates, ", Command("scan")
         )
     control = "none" if request.quick else request.control
-    return plan_trial(corpus, treatments(audit, request, terms, files), control, spec_for(audit, request), seeds)
-
-
-def _trial_data(audit: OpenAudit, terms: tuple[str, ...], spec: ModelSpec, files: list[FurtherRows]) -> TrialData:
-    workspace, corpus = audit.workspace, audit.workspace.corpus
-    holders = zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True)
-    probes = make_probes(
-        corpus,
-        [term for term, rows in holders if len(corpus.in_training(rows))],
-        workspace.verdicts.terms(GENUINE),
-        scopes(audit, terms),
+    left_out = list[dict[str, str]]()
+    plan = plan_trial(
+        corpus, treatments(audit, request, terms, data, left_out), control, spec_for(audit, request), seeds
     )
-    vectors, relevance = audit.models.vectors(Recipe(spec)), workspace.settings.relevance
+    return replace(plan, left_out=left_out + plan.left_out)
+
+
+def _trial_data(
+    audit: OpenAudit, terms: tuple[str, ...], spec: ModelSpec, files: list[FurtherRows], brief: Brief
+) -> TrialData:
+    workspace, corpus, settings = audit.workspace, audit.workspace.corpus, audit.workspace.settings
+    probes, neutral = probes_for(corpus, terms, workspace.verdicts.terms(GENUINE), scopes(audit, terms), None)
+    choosing = [
+        record
+        for file in files
+        if file.task
+        for rows in file.halves()[:1]
+        for record in file.task.take(rows).records(file.texts.take(rows))
+    ]
+    taught, vectors = Taught.of(corpus, brief.complaints, choosing, terms), audit.models.vectors(Recipe(spec))
     return TrialData(
-        corpus, terms, probes, chance_probes(corpus, terms), audit.models.resources, relevance, vectors, files
+        corpus,
+        terms,
+        probes,
+        neutral,
+        audit.models.resources,
+        taught,
+        settings.relevance,
+        vectors,
+        files,
+        settings.seed,
     )
 
 
@@ -185,21 +223,30 @@ def _reporting(workspace: Workspace, scoring: Scoring, files: Sequence[FurtherRo
     others, by = workspace.corpus.others, set(map(str.casefold, scoring.by))
     require_columns(scoring.by, files, list(others))
     columns = {name: column for name, column in others.items() if name.casefold() in by}
-    return Reporting(positive_label(workspace, scoring.positive), columns, workspace.verdicts.current())
+    return Reporting(columns, workspace.verdicts.current())
 
 
-def _read(workspace: Workspace, paths: list[Path], request: TrialRequest) -> list[FurtherRows]:
+def _read(workspace: Workspace, request: TrialRequest, brief: Brief) -> list[FurtherRows]:
+    """The production rows come first."""
+    paths = _further_paths(request)
     files = named_apart([read_further(workspace, Input(path), request.scoring) for path in paths], paths)
-    if request.choose_on is not None:
-        files[0] = file = replace(files[0], chooses=True)
-        if min(map(len, file.halves())) < _LEAST_CHOOSING_ROWS:
-            shared = counted(len(file) - len(file.unseen), "row")
-            raise InputError(
-                f"{file.name} has too few distinct rows of its own to choose on: {len(file.unseen):,}, beside "
-                f"{shared} that the corpus has too. Give ",
-                Option("choose_on"),
-                f" at least {2 * _LEAST_CHOOSING_ROWS} labelled rows from the place of use.",
-            )
+    if request.choose_on is None and not brief.production:
+        return files
+    file = replace(
+        files.pop(0) if request.choose_on else as_file(workspace.corpus, "production", brief.production), chooses=True
+    )
+    if min(map(len, file.halves())) >= _LEAST_CHOOSING_ROWS:
+        return [file, *files]
+    shared = counted(len(file) - len(file.unseen), "row")
+    problem = (
+        f"{file.name} has too few distinct rows of its own to choose on: {len(file.unseen):,}, "
+        f"beside {shared} that the corpus has too."
+    )
+    if request.choose_on:
+        raise InputError(
+            f"{problem} Give ", Option("production"), f" at least {2 * _LEAST_CHOOSING_ROWS} labelled rows."
+        )
+    warn(problem)
     return files
 
 

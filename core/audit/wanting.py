@@ -56,7 +56,7 @@ def _to_label(audit: OpenAudit, source: Path, found: Sequence[Want]) -> Any:
     if audit.models.default:
         # With the terms left in, the model would find the label that they wrongly stand for.
         model = audit.models.get(audit.models.default)
-        chances = model.probabilities(model.logits(Edit("delete", terms).apply(rows)))
+        chances = model.probabilities(Edit("delete", terms).apply(rows))
     chosen = worth_labelling(rows, found, dict(zip(corpus.classes, chances.T, strict=True)), MOST_ROWS)
     if not chosen:
         raise InputError(f"No new row of {source.name} has a term that lacks rows. Give text from the place of use.")

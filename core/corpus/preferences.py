@@ -9,11 +9,14 @@ import numpy as np
 from ..arrays import Array, Offsets, RowNumbers, TokenIds
 from ..errors import InputError, Option
 from .counts import Counts
+from .labels import label_number
 from .rows import Pairs, Rows
-from .task import Loss, SingleLabel
+from .task import Loss, Record, SingleLabel
 from .texts import Texts
 
 SIDES = ("rejected", "chosen")
+WINNERS = ("first", "second")
+"""The label of a stored pair, which follows its prompt and its two answers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,26 @@ class Preferences(SingleLabel):
 
     def take(self, rows: RowNumbers) -> Self:
         return replace(self, codes=self.codes[rows], pairs=self.pairs[rows], prompt_numbers=self.prompt_numbers[rows])
+
+    def followed_by(self, other: Self) -> Self:
+        return replace(
+            super().followed_by(other),
+            pairs=np.append(self.pairs, other.pairs + self.pairs.max(initial=-1) + 1),
+            prompt_numbers=np.append(self.prompt_numbers, other.prompt_numbers + len(self.prompts)),
+            prompts=Texts.of([*self.prompts.cells(), *other.prompts.cells()]),
+        )
+
+    def of_records(self, records: Sequence[Record], fields: Sequence[str]) -> tuple[Texts, Self]:
+        answers = (record[2:0:-1] if record[-1] == WINNERS[1] else record[1:3] for record in records)
+        prompts = [record[0] for record in records for _ in SIDES]
+        return Texts.of((answer for pair in answers for answer in pair), fields), self.of_prompts(prompts)
+
+    def records(self, texts: Texts) -> list[Record]:
+        prompts, answers = self.prompts.take(self.prompt_numbers[::2]).cells(), texts.cells()
+        return [(*pair, WINNERS[0]) for pair in zip(prompts, answers[::2], answers[1::2], strict=True)]
+
+    def spelling(self, typed: str) -> str:
+        return WINNERS[label_number(WINNERS, typed)]
 
     def units(self, groups: Array | None) -> Array:
         return self.prompt_numbers

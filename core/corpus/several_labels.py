@@ -16,7 +16,8 @@ from ..formats.cells import is_number, label_key
 from .counts import Counts
 from .label_pairs import unpaired
 from .labels import Categories, label_number, merge_spellings
-from .task import ALL, Among, Loss, SingleLabel, Task
+from .task import ALL, Among, Loss, Record, SingleLabel, Task, texts_of
+from .texts import Texts
 
 MOST_LABELS, NO_LABEL = 62, "(none)"
 _SEPARATOR = re.compile(r"\s*(?:[,;|]|(?<=\w)#(?=\w))\s*")
@@ -47,6 +48,19 @@ class SeveralLabels(Task):
 
     def take(self, rows: RowNumbers) -> Self:
         return replace(self, matrix=self.matrix[rows], rarest=self.rarest[rows])
+
+    def followed_by(self, other: Self) -> Self:
+        return replace(self, matrix=np.vstack([self.matrix, other.matrix]), rarest=np.append(self.rarest, other.rarest))
+
+    def of_records(self, records: Sequence[Record], fields: Sequence[str]) -> tuple[Texts, Self]:
+        has = [[f", {name}, " in f", {record[-1]}, " for name in self.names] for record in records]
+        return texts_of(records, fields), self.of(np.array(has, bool).reshape(-1, len(self.names)), self.names)
+
+    def spelling(self, typed: str) -> str:
+        if label_key(typed) in map(label_key, self.names):
+            return super().spelling(typed)
+        given = [] if typed.strip().casefold() in (NO_LABEL, "none") else labels_in(typed)
+        return self.named(sum({1 << label_number(self.names, label) for label in given}))
 
     @property
     def targets(self) -> Array:

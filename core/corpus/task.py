@@ -13,8 +13,11 @@ from .association import upper_tails, z_score
 from .counts import Counts, count_terms
 from .labels import label_number
 from .rows import Rows
+from .texts import Texts
 from .tokens import Tokens
 
+Record = tuple[str, ...]
+"""A row as it is stored: its texts, and then its label, which is empty where it has none."""
 ALL = slice(None)
 Among = RowNumbers | slice
 Loss = Literal["one", "each", "pairs"]
@@ -103,6 +106,20 @@ class Task(ABC):
     @abstractmethod
     def named(self, prediction: int) -> str: ...
 
+    @abstractmethod
+    def followed_by(self, other: Self) -> Self: ...
+
+    @abstractmethod
+    def of_records(self, records: Sequence[Record], fields: Sequence[str]) -> tuple[Texts, Self]:
+        """Other rows with the labels of this task."""
+
+    def records(self, texts: Texts) -> list[Record]:
+        return list(zip(*texts.columns(), self.spelled(), strict=True))
+
+    def spelling(self, typed: str) -> str:
+        """The label of a record, from the way that a user typed it."""
+        return self.classes[label_number(self.classes, typed)]
+
     def saying(self, label: int) -> int:
         """The prediction of just that label."""
         return label
@@ -139,6 +156,14 @@ class SingleLabel(Task):
 
     def take(self, rows: RowNumbers) -> Self:
         return replace(self, codes=self.codes[rows])
+
+    def followed_by(self, other: Self) -> Self:
+        return replace(self, codes=np.append(self.codes, other.codes))
+
+    def of_records(self, records: Sequence[Record], fields: Sequence[str]) -> tuple[Texts, Self]:
+        numbers = {label: label_number(self.names, label) for label in {record[-1] for record in records}}
+        codes = np.array([numbers[record[-1]] for record in records], np.int32)
+        return texts_of(records, fields), replace(self, codes=codes)
 
     @property
     def targets(self) -> Array:
@@ -193,3 +218,7 @@ class SingleLabel(Task):
         names = (*classes, *(name for name in self.names if label_key(name) not in keys))
         table = np.array([label_number(names, name) for name in self.names], np.int32)
         return replace(self, names=names, classes=tuple(classes), codes=table[self.codes])
+
+
+def texts_of(records: Sequence[Record], fields: Sequence[str]) -> Texts:
+    return Texts.of((cell for record in records for cell in record[:-1]), fields)

@@ -13,7 +13,7 @@ from ..threads import parallel
 
 FOLDS = 5
 MOST_FITTED_ROWS = 200_000
-_EPOCHS = 4
+_EPOCHS, _ROWS_TO_COMPARE = 4, 200
 _MOST_WEIGHTS = 2_000_000
 
 
@@ -46,15 +46,12 @@ def fit_logistic(bags: Bags, labels: Array, rows: Array, label_sizes: Array, rat
 class BagModel:
     """Predicts each training row out of fold. Near-duplicates share a fold, and count as one row."""
 
-    def __init__(self, corpus: Corpus, hidden: Array | None = None) -> None:
-        """`hidden` marks tokens that it must not see."""
+    def __init__(self, corpus: Corpus) -> None:
         self._corpus, row_counts, groups = corpus, corpus.word_counts.rows, corpus.groups[corpus.train]
         words = best_first(row_counts)[: min(int((row_counts > 1).sum()), _MOST_WEIGHTS // len(corpus.classes))]
         table = np.full(len(row_counts), -1)
         table[words] = np.arange(len(words))
         self._features, self._size = corpus.tokens.translated(table), len(words)
-        if hidden is not None:
-            self._features[hidden] = -1
         self._shares = (1 / np.bincount(groups)[groups]).astype(np.float32)
         self._folds = np.random.default_rng(0).integers(FOLDS, size=len(corpus), dtype=np.int8)[groups]
         self._fitted = parallel(self._fit, range(FOLDS))
@@ -123,3 +120,15 @@ class BagModels:
 
 def bag_model(corpus: Corpus) -> BagModel | BagModels:
     return BagModels(corpus) if len(corpus.task.views()) > 1 else BagModel(corpus)
+
+
+def usual_accuracy_if_learned(corpus: Corpus, predictions: Array, rows: RowNumbers) -> float | None:
+    """What a model of words gets on unseen rows, where another model's accuracy on `rows` is too good beside that.
+
+    A better model halves the errors, or a little more. Only one that has seen the labels ends three in four.
+    """
+    wrong = ~corpus.task.is_right(predictions[rows], rows)
+    if corpus.task.loss != "one" or min(len(rows), len(corpus.train)) < _ROWS_TO_COMPARE or wrong.mean() > 0.1:
+        return None
+    usual = float(corpus.task.is_right(BagModel(corpus).predictions(), corpus.train).mean())
+    return usual if wrong.mean() < (1 - usual) / 4 and usual < 0.95 else None

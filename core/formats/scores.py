@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..display import listed, shortened
-from ..errors import InputError, Option
+from ..errors import InputError, Option, warn
 from .cells import is_number, label_key
 from .names import LABEL_NAMES, is_id, mentions
 from .options import ReadOptions
@@ -31,8 +31,16 @@ def cut_scores(table: Table, options: ReadOptions) -> bool:
     known = scores[~np.isnan(scores)]
     if options.threshold is None and not np.isin(known, (0, 1)).all():
         raise InputError(f"The columns {listed(columns, 4)} hold scores. ", *threshold_advice(known))
-    threshold = 0.5 if options.threshold is None else options.threshold
-    is_left = np.isnan(scores).all(axis=1) | (np.abs(scores - threshold) < (options.band or 0) - 1e-12).any(axis=1)
+    threshold, band = 0.5 if options.threshold is None else options.threshold, options.band or 0
+    if options.class_names and np.isin(known, (0, 1)).all() and not 0 < threshold <= 1:
+        if len(known) and known.all():
+            raise InputError(
+                f"Every row of {table.name} has 1 in '{columns[0]}', which could be a label or a score to "
+                f"cut at {threshold:g}. Add a row with another value."
+            )
+        warn(f"{table.name} has only 0 and 1, so they are read as labels, and not cut at {threshold:g}.")
+        threshold, band = 0.5, 0
+    is_left = np.isnan(scores).all(axis=1) | (np.abs(scores - threshold) < band - 1e-12).any(axis=1)
     is_high = scores >= threshold
     if not options.class_names and (is_high[~is_left].all() or not is_high[~is_left].any()):
         raise InputError(f"A threshold of {threshold:g} leaves no row on one side. ", *threshold_advice(known))

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Array
+from ..corpus.task import Task
 from .probes import Probe
-from .reactions import Reliance
+from .reactions import Direction, Reliance
 
 ALLOWED_FLIPS = 0.02
 """Reliance that is always allowed."""
@@ -15,16 +16,24 @@ _MOST_BY_CHANCE = 0.2
 _TAIL, _ERROR_RATE = 0.25, 0.05
 
 
-def own_label(probe: Probe, at: int, seeds: Sequence[Reliance]) -> int:
-    """The label that the term's rows lean to; without one, the label that it turns most rows to."""
-    if probe.label is not None:
-        return probe.label
-    return int(np.sum([own.by_label(at) for own in seeds], axis=0).argmax())
+def directions_of(probe: Probe, task: Task, is_pretrained: bool = False) -> list[Direction]:
+    """Those that the training labels could have taught. A model that came trained may have learned any."""
+    labels = [at for at, name in enumerate(task.classes) if name in (probe.only_for or task.classes)]
+    is_binary = len(task.classes) == 2 and task.loss != "each"
+    every = [Direction(label, away) for away in (False, True)[: 2 - is_binary] for label in labels]
+    taught = [
+        Direction(label, away) for label, away in ((probe.label, False), (probe.lacks, True)) if label is not None
+    ]
+    # Of two labels the other is tested too, since a remedy can overshoot.
+    if is_pretrained or not taught or (is_binary and not probe.on_real_rows):
+        return sorted(every, key=lambda direction: direction not in taught)
+    return [direction for direction in taught if direction in every]
 
 
-def chance_reliance(seeds: Sequence[Reliance], words: int) -> Array:
-    """Each neutral word's reliance, toward the label that it turns most rows to."""
-    return np.array([np.mean([own.by_label(at) for own in seeds], axis=0).max() for at in range(words)])
+def chance_reliance(seeds: Sequence[Reliance], words: int, task: Task) -> Array:
+    """Each neutral word's reliance, in the direction in which it changes most rows."""
+    directions = directions_of(Probe("", ()), task)
+    return np.array([np.mean([seed.estimates(at, directions) for seed in seeds], axis=0).max() for at in range(words)])
 
 
 def worst_by_chance(reliances: Array, terms: int) -> float:
@@ -42,4 +51,4 @@ def allowance(probe: Probe, margin: float, by_chance: float) -> float:
     `margin` is half the interval of its reliance, which is capped, so that few rows cannot excuse a real shortcut.
     """
     least = ALLOWED_FLIPS + min(margin, _MOST_MARGIN * (1 + 2 * probe.on_real_rows))
-    return least if probe.label is not None else max(least, by_chance)
+    return least if probe.leans else max(least, by_chance)

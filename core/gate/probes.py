@@ -12,8 +12,11 @@ from ..corpus.stop_words import stop_words_among
 from ..corpus.tokenizer import Kind
 from ..features.feature import SpanFeature, StyleFeature
 from ..features.filter import examples_of, filter_of
+from ..features.sets import TermSet
 from ..features.spans import Example, Spans
+from ..models.model import Model
 from .companions import Companies, Company
+from .kin import Lookalikes, suspect_members
 
 _MOST_OCCURRENCES, _LONGEST_RUN = 60, 60
 # A neighbour is fixed where this share of a term's occurrences have it, and at least this many.
@@ -38,9 +41,20 @@ class Probe:
     """The label that its training rows lean to, where they do beyond chance."""
     companions: tuple[str, ...] = ()
     tied: tuple[str, ...] = ()
-    """The companions that seldom occur without it, and come with enough of it to take its place."""
+    """The words and marks that come with enough of it to take its place."""
     contrasts: tuple[Example, ...] = ()
     """For a way of writing words, such as capitals: the same words written plainly, to compare the examples with."""
+
+    lacks: int | None = None
+    """The label that its training rows avoid beyond chance."""
+    only_for: tuple[str, ...] = ()
+    """The labels that it is spurious for, where the verdict names some."""
+    member_of: str | None = None
+    lookalikes: tuple[str, ...] = ()
+
+    @property
+    def leans(self) -> bool:
+        return self.label is not None or self.lacks is not None
 
     @property
     def on_real_rows(self) -> bool:
@@ -49,27 +63,43 @@ class Probe:
 
 
 def make_probes(
-    corpus: Corpus, terms: Sequence[str], genuine: Sequence[str] = (), labels: Mapping[str, Sequence[str]] | None = None
+    corpus: Corpus,
+    terms: Sequence[str],
+    genuine: Sequence[str] = (),
+    labels: Mapping[str, Sequence[str]] | None = None,
+    model: Model | None = None,
 ) -> list[Probe]:
-    """A word that was judged genuine is no term's companion. `labels` are those that some terms are spurious for."""
-    companies, spared, features = (
-        Companies(corpus),
-        filter_of(corpus.rows, genuine).covered(corpus.rows),
-        filter_of(corpus.rows, terms),
-    )
+    """One for each term, and then for the members of its sets that the data or the `model` make most suspect.
+
+    A word that was judged genuine is no term's companion. `labels` are those that some terms are spurious for.
+    """
+    members = {member: term for term in terms for member in suspect_members(corpus, term, model) if member not in terms}
+    spared, features = filter_of(corpus.rows, genuine).covered(corpus.rows), filter_of(corpus.rows, [*terms, *members])
     holders = [corpus.in_training(rows) for rows in features.rows_of_each(corpus.rows)]
-    tests, probes = sum(bool(len(rows)) for rows in holders) * len(corpus.classes), []
+    companies, probes, tests = Companies(corpus), [], sum(bool(len(rows)) for rows in holders) * len(corpus.classes)
+    lookalikes = Lookalikes(corpus, [*terms, *genuine])
     for term, feature, spans, rows in zip(
-        terms, features.features, features.spans_of_each(corpus.rows), holders, strict=True
+        [*terms, *members], features.features, features.spans_of_each(corpus.rows), holders, strict=True
     ):
-        barred = ~np.isin(corpus.classes, (labels or {}).get(term) or corpus.classes)
+        only_for = tuple((labels or {}).get(members.get(term, term), ()))
+        barred = ~np.isin(corpus.classes, only_for or corpus.classes)
         if isinstance(feature, SpanFeature) and feature.is_contiguous:
-            probes.append(replace(_probe(corpus, feature, spans, companies, spared, tests, barred), term=term))
+            probe = _probe(corpus, feature, spans, companies, spared, tests, barred)
         else:
             tails = corpus.tails(corpus.one_a_group(rows)) + barred
             label = int(tails.argmin()) if tails.min() * tests <= _FALSE_LEANS else None
-            probes.append(Probe(term, tuple(examples_of(corpus.rows, term)), label))
+            probe = Probe(term, tuple(examples_of(corpus.rows, term)), label)
+        probe = replace(probe, term=term, only_for=only_for, member_of=members.get(term))
+        probes.append(
+            replace(probe, lacks=_avoided(corpus, rows, tests, barred), lookalikes=lookalikes.of(feature, probe.label))
+        )
     return probes
+
+
+def _avoided(corpus: Corpus, rows: Array, tests: int, barred: Mask) -> int | None:
+    distinct = corpus.one_a_group(rows)
+    tails = corpus.task.tails(len(distinct) - corpus.task.sizes(distinct), len(distinct), 1 - corpus.distinct_priors)
+    return int((tails + barred).argmin()) if (tails + barred).min() * tests <= _FALSE_LEANS else None
 
 
 def chance_probes(corpus: Corpus, terms: Sequence[str]) -> list[Probe]:
@@ -106,13 +136,18 @@ def _probe(
     company, spellings = companies.of(rows, label), corpus.tokens.vocabulary.spellings
     parts = _with_companions(chosen, company, spared)
     examples, (companions, counts) = _examples(corpus, parts), _companions(chosen, parts)
-    is_tied = company.is_tied(companions) & (counts >= _USUAL_SHARE * len(parts))
+    is_tied, is_usual = company.is_tied(companions), counts >= _USUAL_SHARE * len(parts)
+    # Several can take turns, as the cities of a dateline do.
+    with_any = np.mean([np.isin(chosen.tokens.ids[part], companions[is_tied]).any() for part in parts])
+    is_tied &= is_usual | (with_any >= _FIXED_SHARE and not isinstance(feature, TermSet))
+    is_word = ~stop_words_among(corpus.tokens.vocabulary, companions)
+    is_mark = ~is_word & (corpus.tokens.vocabulary.kinds[companions] != Kind.WORD)
     return Probe(
         feature.spelling,
         examples,
         label if tails[label] * tests <= _FALSE_LEANS or barred.any() else None,
-        tuple(spellings[word] for word in companions.tolist()),
-        tuple(spellings[word] for word in companions[is_tied].tolist()),
+        tuple(spellings[word] for word in companions[is_word].tolist()),
+        tuple(spellings[word] for word in companions[(is_tied & is_word) | (is_mark & is_usual)].tolist()),
         tuple(replace(example, text=feature.plainly(example.text)) for example in examples)
         if isinstance(feature, StyleFeature)
         else (),
@@ -172,9 +207,21 @@ def _text_of(corpus: Corpus, cell: int, places: Array) -> str:
 
 
 def _companions(spans: Spans, parts: Sequence[Array]) -> tuple[Array, Array]:
-    """The ids of their words, the commonest first, without stop words; and how often each comes."""
+    """The ids of their words, the commonest first, and how often each comes."""
     tokens = spans.tokens
     words, counts = np.unique(tokens.ids[np.setdiff1d(np.concatenate(parts), spans.positions)], return_counts=True)
     order = best_first(counts)
-    order = order[~stop_words_among(tokens.vocabulary, words[order])]
     return words[order], counts[order]
+
+
+def probes_for(
+    corpus: Corpus,
+    terms: Sequence[str],
+    genuine: Sequence[str],
+    labels: Mapping[str, Sequence[str]],
+    model: Model | None,
+) -> tuple[list[Probe], list[Probe]]:
+    """Of the terms, and of neutral words. Only a `model` that came trained can know a term that no training row has."""
+    holders = zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True)
+    known = [term for term, rows in holders if len(corpus.in_training(rows)) or (model and model.pretrained)]
+    return make_probes(corpus, known, genuine, labels, model), chance_probes(corpus, terms)

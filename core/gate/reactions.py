@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, ByLabel, RowNumbers, mean_of
+from ..arrays import Array, RowMask, RowNumbers, sample
 from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
+from ..corpus.split import Role
 from ..corpus.stop_words import stop_words_among
 from ..corpus.task import Task
 from ..corpus.texts import Texts
@@ -20,6 +22,8 @@ from ..models.model import Model
 from .probes import Probe
 
 UNTRIED = -1
+_LEAST_TO_LEAVE = 20
+_LEAST_VALIDATION_ROWS = 300
 _LEAST_ROWS, _MOST_ROWS, _ROWS_IN_ALL = 100, 3_000, 30_000
 
 
@@ -36,7 +40,13 @@ class Reactions:
     """With the probe inserted, or UNTRIED where the row has the term already. For a trait: as it is, if it has that."""
 
 
-def probe_rows(model: Model, corpus: Corpus, among: Array, probes: int, seconds: float) -> Array:
+def choosing_rows(corpus: Corpus) -> Array:
+    """The validation rows, filled up with other training rows where they are too few to probe."""
+    missing = max(_LEAST_VALIDATION_ROWS - len(corpus.validation), 0)
+    return np.append(corpus.validation, sample(np.flatnonzero(corpus.roles == Role.FIT), missing))
+
+
+def probe_rows(model: Model, corpus: Corpus, among: Array, probes: int, seconds: float = 10) -> Array:
     """As many of the rows as the model has time for, each label in turn, so that rare labels have their share."""
     cost = np.minimum(corpus.tokens.lengths[among], model.reach or np.inf).sum() / max(len(among), 1) + 2
     tries = min(seconds * model.tokens_a_second / cost, _ROWS_IN_ALL)
@@ -88,44 +98,51 @@ def _left(model: Model, corpus: Corpus, examples: Sequence[Example]) -> set[str]
     return {tokens.vocabulary.words[word] for word in words.tolist()}
 
 
+class Direction(NamedTuple):
+    label: int
+    away: bool = False
+    """Whether predictions leave the label, rather than come to it."""
+
+
 class Reliance:
-    """Of one model, from its reactions. Rows count that have another label, and are not predicted the probe's."""
+    """Of one model, from its reactions. A row counts where a change in that direction would make it wrong."""
 
     def __init__(self, reactions: Reactions, task: Task, resampler: Resampler) -> None:
         self._reactions, self._task, self._resampler = reactions, task, resampler
 
-    def toward(self, probe: int, label: int) -> Draws:
-        """The share of those rows that the probe turns to the label, less the share that a neutral word turns."""
-        return self.flips(probe, label) - self.neutral_flips(probe, label)
+    def of(self, probe: int, direction: Direction) -> Draws:
+        """The share of those rows that the term changes, less the share that a neutral word changes."""
+        return self.flips(probe, direction) - self.neutral_flips(probe, direction)
 
-    def flips(self, probe: int, label: int) -> Draws:
-        rows = self.open_rows(probe, label)
-        return self._resampler.mean(rows, self._task.says(self._reactions.after[probe, rows], label))
+    def flips(self, probe: int, direction: Direction) -> Draws:
+        return self._resampler.mean(*self._changed(probe, direction, self._reactions.after))
 
-    def neutral_flips(self, probe: int, label: int) -> Draws:
-        rows = self.open_rows(probe, label, self._reactions.neutral)
-        return self._resampler.mean(rows, self._task.says(self._reactions.neutral[probe, rows], label))
+    def neutral_flips(self, probe: int, direction: Direction) -> Draws:
+        return self._resampler.mean(*self._changed(probe, direction, self._reactions.neutral))
 
-    def open_rows(self, probe: int, label: int, said: Array | None = None) -> RowNumbers:
-        own, task = self._reactions, self._task
-        return np.flatnonzero(
-            ~(task.has(label) | task.says(own.before[probe], label))
-            & ((own.after if said is None else said)[probe] != UNTRIED)
-        )
+    def rows(self, probe: int, direction: Direction) -> int:
+        return len(self._changed(probe, direction, self._reactions.after)[0])
 
-    def by_label(self, probe: int) -> ByLabel:
-        """As `toward`, for every label and without resampling. It is 0 where no row can turn."""
-        own, says, found = self._reactions, self._task.says, np.zeros(len(self._task.classes))
-        for label in range(len(found)):
+    def estimates(self, probe: int, directions: Sequence[Direction]) -> Array:
+        """As `of`, without resampling. It is 0 where no row can change, or too few can leave the label."""
+        found = np.zeros(len(directions))
+        for at, direction in enumerate(directions):
             turned, usual = (
-                mean_of(says(said[probe, self.open_rows(probe, label, said)], label))
-                for said in (own.after, own.neutral)
+                self._changed(probe, direction, said)[1] for said in (self._reactions.after, self._reactions.neutral)
             )
-            found[label] = 0 if turned is None or usual is None else turned - usual
+            if len(usual) and len(turned) >= (_LEAST_TO_LEAVE if direction.away else 1):
+                found[at] = turned.mean() - usual.mean()
         return found
 
     def inserted_accuracy(self, probe: int, label: int) -> tuple[int, Draws]:
-        """The rows of a label with the probe inserted: how many there are, and the accuracy on them."""
+        """The rows of a label with the term inserted: how many there are, and the accuracy on them."""
         after = self._reactions.after[probe]
         rows = np.flatnonzero(self._task.has(label) & (after != UNTRIED))
         return len(rows), self._resampler.mean(rows, self._task.is_right(after[rows], rows))
+
+    def _changed(self, probe: int, direction: Direction, said: Array) -> tuple[RowNumbers, RowMask]:
+        """The rows that could change, and whether each did."""
+        (label, away), task, before = direction, self._task, self._reactions.before[probe]
+        is_there = (task.has(label) ^ away) | ((task.says(before, label) ^ away) & (before != UNTRIED))
+        rows = np.flatnonzero(~is_there & (said[probe] != UNTRIED))
+        return rows, task.says(said[probe, rows], label) ^ away

@@ -90,12 +90,23 @@ def standard_error(seeds: Sequence[Draws]) -> float:
 
 
 def difference(own: Sequence[Draws], other: Sequence[Draws], deviations: float) -> Change | None:
-    """Seed by seed and resample by resample, so that what the two have in common cancels."""
-    paired = [one - two for one, two in zip(own, other, strict=True)]
+    """Seed by seed and resample by resample, so that what the two have in common cancels.
+
+    Seeds that only one of them has are left out.
+    """
+    paired = [one - two for one, two in zip(own, other, strict=False)]
     if (change := mean_value(paired)) is None:
         return None
     margin = deviations * standard_error(paired)
     return Change(change, (change - margin, change + margin), abs(change) <= margin)
+
+
+def interval_of(draws: Draws) -> tuple[float, float] | None:
+    """The 95% interval of a share."""
+    if draws.value is None:
+        return None
+    margin = deviations_for(1) * standard_error([draws])
+    return max(draws.value - margin, 0.0), min(draws.value + margin, 1.0)
 
 
 @cache

@@ -11,10 +11,6 @@ from .figures import Figures
 from .records import Harm, Metric, Metrics
 from .registry import METRICS, meaning_of
 
-# Recall and false alarms trade against each other as a threshold moves, so neither alone shows harm.
-_OVERALL = ("accuracy", "macro_f1", "auc", "false_alarms_at_equal_recall")
-LEAST_LOSS, _LARGE_LOSS = 0.01, 0.05
-
 
 @dataclass(frozen=True)
 class Comparison:
@@ -27,7 +23,7 @@ class Comparison:
         values = [draws.value for draws in own]
         known = [value for value in values if value is not None]
         found = difference(own, baseline, self.deviations)
-        is_baseline = all(one is other for one, other in zip(own, baseline, strict=True))
+        is_baseline = all(one is other for one, other in zip(own, baseline, strict=False))
         return Metric(
             mean_value(own),
             float(np.std(known, ddof=1)) if len(known) > 1 else 0.0 if known else None,
@@ -63,20 +59,6 @@ def gain(name: str, metric: Metric) -> float:
     return METRICS[name].better * (metric.change or 0.0)
 
 
-def is_loss(name: str, metric: Metric) -> bool:
-    return metric.within_noise is False and gain(name, metric) <= -LEAST_LOSS
-
-
-def harm_on(file: str, metrics: Metrics) -> Harm | None:
-    """A loss beyond its interval, or a large one that no sure gain outweighs. With it goes any fall in recall."""
-    certain = any(is_loss(name, metrics[name]) for name in _OVERALL)
-    gains = any(metrics[name].within_noise is False and gain(name, metrics[name]) > 0 for name in _OVERALL)
-    if not (certain or (not gains and any(_is_large(name, metrics[name]) for name in _OVERALL))):
-        return None
-    losses = [name for name in ("recall", *_OVERALL) if is_loss(name, metrics[name]) or _is_large(name, metrics[name])]
-    return Harm(file, {name: metrics[name] for name in losses}, certain)
-
-
 def harm_clause(harm: Harm, positive: str | None) -> str:
     moves = [f"{meaning_of(name, positive)} {moved(metric)}" for name, metric in harm.metrics.items()]
     shown = [move for name, move in zip(harm.metrics, moves, strict=True) if name != "accuracy" or len(moves) < 3]
@@ -90,7 +72,3 @@ def moved(metric: Metric) -> str:
         if change
         else f"stays at {percent(after)}"
     )
-
-
-def _is_large(name: str, metric: Metric) -> bool:
-    return gain(name, metric) <= -_LARGE_LOSS

@@ -43,6 +43,12 @@ def macro_f1_draws(
     return Draws(ratio(scores.sum(axis=0), (totals > 0).sum(axis=0)), resampler.texts(rows))
 
 
+def plain_auc(task: Task, chances: Array) -> float:
+    """The mean over the labels, without resampling. It is a half where the rows have one label only."""
+    sides = ((chances[task.has(at), at], chances[~task.has(at), at]) for at in range(chances.shape[1]))
+    return float(np.mean([_share_below(low, high).mean() for high, low in sides if len(high) and len(low)] or 0.5))
+
+
 def usual_positive(classes: Sequence[str], sizes: Array) -> int:
     """The second of two labels, unless it only denies the first. Of more, the rarest."""
     if len(classes) > 2:
@@ -63,6 +69,8 @@ class Scored:
     """Those that are scored."""
     reference: "Scored | None" = None
     """The model whose recall is to be equalled."""
+    is_mirrored: bool = False
+    """Whether the rows without the positive label count as the positive ones."""
 
     def on(self, rows: Array) -> "Scored":
         return replace(self, rows=rows, reference=self.reference and self.reference.on(rows))
@@ -79,7 +87,12 @@ class Scored:
             "auc": self._macro_auc(),
             **self._for_positive(rows),
             "false_alarms_at_equal_recall": self._alarms_at_equal_recall(),
+            "recall_at_equal_false_alarms": Draws.exactly(1) - self._mirrored()._alarms_at_equal_recall(),
         }
+
+    def merit(self) -> Draws:
+        """One figure that no threshold decides, where the labels allow that."""
+        return auc if (auc := self._macro_auc()).value is not None else self.accuracy(self.rows)
 
     def slice_figures(self, rows: Array) -> Figures:
         """Equal recall is that of the whole set, since a model is shipped with one threshold."""
@@ -110,6 +123,9 @@ class Scored:
     def accuracy(self, rows: Array) -> Draws:
         return self.resampler.mean(rows, self.task.is_right(self.predictions[rows], rows))
 
+    def _mirrored(self) -> "Scored":
+        return replace(self, is_mirrored=True, reference=self.reference and self.reference._mirrored())
+
     def _for_positive(self, rows: Array) -> Figures:
         (positives, negatives), flagged = self._sides(rows), rows[self._said[rows]]
         return {
@@ -119,7 +135,7 @@ class Scored:
         }
 
     def _sides(self, rows: Array, label: int | None = None) -> tuple[Array, Array]:
-        has_label = self.task.has(self.positive if label is None else label, rows)
+        has_label = self.task.has(self.positive if label is None else label, rows) ^ self.is_mirrored
         return rows[has_label], rows[~has_label]
 
     def _flagged(self, rows: Array) -> Draws:
@@ -129,7 +145,9 @@ class Scored:
         areas = [self._auc(*self._sides(self.rows, label), label) for label in range(self.chances.shape[1])]
         if not (areas := [area for area in areas if area.value is not None]):
             return Draws.exactly(None)
-        return Draws(np.mean([area.values for area in areas], axis=0), self.resampler.texts(self.rows))
+        # With many labels, every resample lacks one of them.
+        values = np.array([area.values for area in areas])
+        return Draws(ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0)), self.resampler.texts(self.rows))
 
     def _auc(self, positives: Array, negatives: Array, label: int) -> Draws:
         """The chance that a positive row scores above a negative one. Resampled by DeLong's placement values."""
@@ -142,11 +160,11 @@ class Scored:
 
     @cached_property
     def _said(self) -> RowMask:
-        return self.task.says(self.predictions, self.positive)
+        return self.task.says(self.predictions, self.positive) ^ self.is_mirrored
 
     @cached_property
     def _scores(self) -> Array:
-        return self.chances[:, self.positive]
+        return self.chances[:, self.positive] * (-1 if self.is_mirrored else 1)
 
     @cached_property
     def _wanted_recall(self) -> Draws:

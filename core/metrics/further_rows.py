@@ -6,14 +6,15 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, RowMask, row_sums
-from ..corpus.corpus import Corpus
+from ..arrays import Array, row_sums
+from ..corpus.corpus import Corpus, record_groups
 from ..corpus.duplicates import near_duplicate_groups
 from ..corpus.labels import Categories, column_named
 from ..corpus.rows import Rows
 from ..corpus.split import hold_out
 from ..corpus.task import Task
 from ..corpus.texts import Texts
+from ..corpus.tokenizer import Tokenizer
 from ..corpus.tokens import Tokens, tokenize
 
 
@@ -34,7 +35,7 @@ class FurtherRows:
     places: Array | None = None
     """Each row's place in its file, where some were left out."""
     chooses: bool = False
-    """Whether it is from the place of use, so that half of it chooses the remedy."""
+    """Whether it is of production rows, half of which choose the remedy."""
 
     @classmethod
     def beside(cls, corpus: Corpus, name: str, texts: Texts, task: Task | None) -> Self:
@@ -53,6 +54,13 @@ class FurtherRows:
         )
         return cls(name, texts, tokens, task, groups[size:], in_training, in_test)
 
+    @classmethod
+    def alone(cls, tokenizer: Tokenizer, name: str, texts: Texts, task: Task | None) -> Self:
+        """Where there is no corpus to compare it with."""
+        tokens, nowhere = tokenize(texts, tokenizer), np.zeros(len(texts), bool)
+        groups = near_duplicate_groups(tokens) if task is None else record_groups(tokens, task)
+        return cls(name, texts, tokens, task, groups, nowhere, nowhere)
+
     def __len__(self) -> int:
         return len(self.tokens)
 
@@ -66,11 +74,6 @@ class FurtherRows:
         """The rows that no model was trained on; for a file that chooses, nor tested on."""
         return np.flatnonzero(~(self.in_training | (self.in_test & self.chooses)))
 
-    def repeats(self, other: "FurtherRows") -> RowMask:
-        """Whether each row is among the other's, or has a near-duplicate there."""
-        groups = near_duplicate_groups(other.tokens.followed_by(self.tokens))
-        return np.isin(groups[len(other) :], groups[: len(other)])
-
     def halves(self) -> tuple[Array, Array]:
         """The rows that choose, and those that report. Near-duplicates stay together."""
         rows = self.unseen
@@ -78,6 +81,14 @@ class FurtherRows:
             return rows[:0], rows if len(rows) else np.arange(len(self))
         chooses = hold_out(self.task.strata[rows], self.task.units(self.groups)[rows], 0.5, seed=0)
         return rows[chooses], rows[~chooses]
+
+
+def exact_copies(corpus: Corpus, tokens: Tokens) -> Array:
+    """For each of the rows, a row of the corpus with the same tokens, or -1."""
+    theirs, ours = np.split(_fingerprints(corpus.tokens.followed_by(tokens)), [len(corpus)])
+    order = np.argsort(theirs, kind="stable")
+    rows = order[np.minimum(np.searchsorted(theirs[order], ours), len(order) - 1)]
+    return np.where(theirs[rows] == ours, rows, -1)
 
 
 def _fingerprints(tokens: Tokens) -> Array:

@@ -61,6 +61,9 @@ class Score:
     models: list[ModelScore]
     differing: int
     differences: list[Difference] = field(default_factory=list)
+    complaints: int = 0
+    wrong_complaints: dict[str, int] = field(default_factory=dict)
+    """By the model's name, how many of the kept complaints it gets wrong."""
 
 
 def score_models(

@@ -75,7 +75,8 @@ class Head:
     def with_threshold(self, label: int, margin: float) -> Self:
         """Gives the label only to rows whose margin, before any shift, is over this one."""
         shifts = -margin * np.eye(len(self.classes))[label]
-        return replace(self, shifts=tuple((shifts - shifts.mean() * (self.outputs == 1)).tolist()))
+        shifts -= shifts.mean() * (self.outputs == 1)
+        return replace(self, shifts=tuple(shifts.tolist()) if margin else ())
 
     def threshold(self, label: int) -> float:
         """As the probability that a row needed before the shift, against one rival label."""
@@ -99,6 +100,10 @@ class Head:
         """Each row's loss against probabilities, and its gradient."""
         beliefs = self.beliefs(logits)
         return -(targets * np.log(beliefs + 1e-30)).sum(axis=1), (beliefs - targets) * self.scale
+
+    def log_odds(self, differences: RowsByLabels) -> RowsByLabels:
+        """The part of a change in the logits that changes the probabilities."""
+        return (differences - differences.mean(axis=1, keepdims=True)) * self.scale
 
     def errors(self, outputs: Array, labels: Array) -> Array:
         """Probabilities less labels, from a network's own outputs. That is the gradient of the training loss."""
@@ -147,6 +152,9 @@ class SeveralLabelsHead(Head):
 
     def cross_entropy(self, logits: RowsByLabels, targets: RowsByLabels) -> tuple[Array, RowsByLabels]:
         return (np.logaddexp(0, logits) - targets * logits).sum(axis=1), _sigmoid(logits) - targets
+
+    def log_odds(self, differences: RowsByLabels) -> RowsByLabels:
+        return differences
 
     def errors(self, outputs: Array, labels: Array) -> Array:
         return _sigmoid_errors(outputs, labels)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .heads import stored_head
 from .linear_fit import fit_linear
 from .model import Explanation, Model, Rule, State, two_sided
 from .spec import ModelSpec, Resources, TrainingData
+from .tops import Top, dense_top
 from .words import WORD_RULES, WordRule, Words, smoothed_idf
 
 
@@ -48,6 +50,12 @@ class Svm(Model):
 
     def state(self) -> State:
         return State({**self._arrays, "words": self.words.to_array()}, dict(self._facts))
+
+    def top(self, store: Path | None) -> Top:
+        def features(rows: Rows) -> Any:
+            return (bag := self._bag(rows)).matrix(bag.values)
+
+        return dense_top(self.head, features, self._arrays, lambda arrays: Svm(self.words, arrays, self._facts))
 
     def summaries(self, rows: Rows, weightings: list[str]) -> dict[str, Any]:
         bag = self._bag(self.prepare(rows))

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..corpus.rows import Rows
 from ..errors import Command, InputError, Option
 from ..features.edits import Edit, apply_edits
 from .heads import Head
+from .tops import Top
 
 EPSILON = 0.01
 
@@ -59,6 +61,7 @@ class Model(ABC):
     """How many tokens of a row it reads."""
     pretrained: bool = False
     """Whether it was audited as it came, without seeing the corpus."""
+    can_be_retrained: bool = True
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -105,6 +108,20 @@ class Model(ABC):
     def in_full_precision(self) -> AbstractContextManager[Any]:
         """For small differences between logits, which sixteen bits round to 0."""
         return nullcontext()
+
+    def top(self, store: Path | None) -> Top | None:
+        """What a patch tunes, if the model can be patched. `store` is a folder for states that are costly."""
+        return None
+
+    def with_shifts(self, shifts: tuple[float, ...]) -> Self:
+        """The same weights under other thresholds."""
+        moved = copy(self)
+        moved.head = replace(self.head, shifts=shifts)
+        return moved
+
+    def folded(self, rows: Rows) -> "Model":
+        """With the thresholds in its weights, for a library that knows no others. `rows` are typical of its input."""
+        return self
 
     def prepare(self, rows: Rows) -> Rows:
         return apply_edits(Rows(rows.tokens, lambda: rows.texts, pairs=rows.pairs), self.edits)

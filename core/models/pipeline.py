@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import MaxAbsScaler, Normalizer
 
 from ..arrays import Array
 from ..corpus.rows import Rows
 from .heads import Head
-from .model import Explanation, Rule, two_sided
+from .model import Explanation, Model, Rule, two_sided
 from .predictor import PythonModel, inputs_of
+from .tops import LinearTop, Top
 
 
 def is_linear(pipeline: Any) -> bool:
@@ -34,14 +38,34 @@ class LinearPipeline(PythonModel):
         super().__init__(pipeline, classes, label_map, pretrained)
         last = pipeline[-1]
         weights = np.atleast_2d(last.coef_.toarray() if hasattr(last.coef_, "toarray") else last.coef_)
-        self._weights = two_sided(weights.T)[:, self.outputs]
-        self._bias = two_sided(np.broadcast_to(last.intercept_, (1, len(weights))))[0, self.outputs]
+        self._layer = np.vstack([weights.T, np.broadcast_to(last.intercept_, len(weights))])
+        self._to_labels = two_sided(np.eye(len(weights)))[:, self.outputs]
+        self._weights, self._bias = self._layer[:-1] @ self._to_labels, self._layer[-1] @ self._to_labels
         self.parameters = weights.size + len(weights)
         if len(weights) > 1 and type(last).__name__.startswith("Logistic"):
             self.head = Head(classes, "softmax")
 
+    def top(self, store: Path | None) -> Top:
+        return LinearTop(self.head, self._features, self._layer, self._to_labels, self._with_layer)
+
+    def folded(self, rows: Rows) -> Model:
+        layer = self._layer.copy()
+        layer[-1] += np.array(self.head.shifts or np.zeros(len(self.classes))) @ np.linalg.pinv(self._to_labels)
+        return self._with_layer(layer)
+
+    def _with_layer(self, layer: Array) -> Model:
+        pipeline = deepcopy(self.predictor)
+        pipeline[-1].coef_ = np.ascontiguousarray(layer[:-1].T).reshape(pipeline[-1].coef_.shape)
+        pipeline[-1].intercept_ = layer[-1].copy()
+        model = LinearPipeline(pipeline, self.classes, self.label_map, self.pretrained)
+        model.edits = self.edits
+        return model
+
+    def _features(self, rows: Rows) -> Any:
+        return sparse.csr_array(self.predictor[:-1].transform(inputs_of(rows)), dtype=np.float64)
+
     def _logits(self, rows: Rows) -> Array:
-        return (self.predictor[:-1].transform(inputs_of(rows)) @ self._weights + self._bias).astype(np.float32)
+        return (self._features(rows) @ self._weights + self._bias).astype(np.float32)
 
     def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
         texts, offsets = inputs_of(rows), rows.tokens.offsets

@@ -25,6 +25,7 @@ class PythonModel(Model):
 
     def __init__(self, predictor: Any, classes: tuple[str, ...], label_map: str | None, pretrained: bool) -> None:
         self.predictor, self.head, self.pretrained = predictor, Head(classes, "sigmoid"), pretrained
+        self.label_map, self.can_be_retrained = label_map, can_be_fitted(predictor)
         # A function's columns go by their numbers, from 0.
         own = getattr(
             predictor, "classes_", range(len(classes)) if label_map and not hasattr(predictor, "fit") else None
@@ -36,6 +37,22 @@ class PythonModel(Model):
 
     def state(self) -> State:
         return State(facts={"classes": self.classes, "pretrained": self.pretrained})
+
+    def shipped(self) -> Any | None:
+        """An object whose own `predict` keeps the threshold, where scikit-learn has a way to say that."""
+        if not any(self.head.shifts):
+            return self.predictor
+        if not (self.can_be_retrained and len(self.classes) == self._width == 2):
+            return None
+        from sklearn.frozen import FrozenEstimator
+        from sklearn.model_selection import FixedThresholdClassifier
+
+        cut, has_chances = self.head.threshold(self.outputs.index(1)), hasattr(self.predictor, "predict_proba")
+        threshold = cut if has_chances else float(np.log(cut / (1 - cut)))
+        # A frozen estimator learns nothing from these rows.
+        return FixedThresholdClassifier(FrozenEstimator(self.predictor), threshold=threshold).fit(
+            ["", ""], self.predictor.classes_
+        )
 
     def _logits(self, rows: Rows) -> Array:
         texts = inputs_for(self.predictor, rows)
@@ -67,6 +84,10 @@ class PythonModel(Model):
         if not ((chances >= -1e-6) & (chances <= 1 + 1e-6)).all():
             raise InputError("The model returned values outside 0 to 1. Return probabilities, not logits.")
         return chances
+
+
+def can_be_fitted(predictor: Any) -> bool:
+    return hasattr(predictor, "fit") and hasattr(predictor, "get_params")
 
 
 def inputs_of(rows: Rows) -> list[Any]:

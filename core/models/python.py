@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import Command, InputError, ModelAbsent, Option, Unusable
 from ..progress import Progress
 from .model import Model, State
-from .predictor import PythonModel, given_texts, inputs_for
+from .predictor import PythonModel, can_be_fitted, given_texts, inputs_for
 from .spec import ModelSpec, Resources, TrainingData
 
 
@@ -25,7 +25,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     predictor = _supplied(spec, resources)
     if not data.retrain and _is_ready(predictor):
         return _wrap(predictor, data.classes, spec.label_map, pretrained=True)
-    if not (hasattr(predictor, "fit") and hasattr(predictor, "get_params")):
+    if not can_be_fitted(predictor):
         raise InputError(
             "A function cannot be retrained. Give a scikit-learn estimator, or use ",
             Option("model", "cnn"),

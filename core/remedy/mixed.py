@@ -6,6 +6,7 @@ import numpy as np
 
 from ..features.feature import Feature, SpanFeature
 from ..features.sets import TermSet
+from .registry import ADD
 from .repair import Added, RemedyInput, Repair, remedy_named
 from .substitutes import names_groups
 
@@ -31,14 +32,16 @@ def repair(given: RemedyInput) -> Repair:
         parts.append(
             remedy_named(name).repair(replace(given, terms=tuple(term for term in plan if plan[term] == name)))
         )
-    parts += [remedy_named("add").repair(given)] if given.new_rows else []
+    parts += [remedy_named(ADD).repair(given)] if given.new_rows else []
     return Repair(
         np.prod([own.weights for own in parts], axis=0),
         edits := tuple(edit for own in parts if own.edits_input for edit in own.edits),
         bool(edits),
         [warning for own in parts for warning in own.warnings],
         Added(
-            *([entry for own in parts for entry in getattr(own.added, name)] for name in ("cells", "origins", "labels"))
+            [cell for part in parts for cell in part.added.cells],
+            [origin for part in parts for origin in part.added.origins],
+            parts[-1].added.task,
         ),
         tuple(edit for own in parts if not own.edits_input for edit in own.edits),
     )

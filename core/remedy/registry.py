@@ -30,6 +30,10 @@ class RemedyEntry:
     """Whether it applies other remedies, each to its own terms."""
     is_promising: bool = False
     """Whether a quick trial tries it."""
+    treats_model: bool = False
+    """Whether it changes the model in hand, and leaves the training rows as they are. It then has no module."""
+    heeds_labels: bool = False
+    """Whether it can spare a term for the labels that it is genuine for."""
 
 
 _DROPOUT = (
@@ -37,6 +41,7 @@ _DROPOUT = (
     RemedyOption("keep", "the share of rows to keep."),
 )
 
+ADD, PATCH, THRESHOLD = "add", "patch", "threshold"
 REMEDIES = {
     "dropout": RemedyEntry(".dropout", "Drops each row with a term, by chance", has_control=True, options=_DROPOUT),
     "drop": RemedyEntry(".drop", "Drops every row with a term", has_control=True, is_promising=True),
@@ -47,12 +52,22 @@ REMEDIES = {
         ".mask", "Puts one placeholder for the terms, in training and before prediction", needs_spans=True
     ),
     "reweight": RemedyEntry(
-        ".reweight", "Weights rows until the terms say nothing of the label", has_control=True, is_promising=True
+        ".reweight",
+        "Weights rows until the terms say nothing of the label",
+        has_control=True,
+        is_promising=True,
+        heeds_labels=True,
     ),
     "scatter": RemedyEntry(".scatter", "Moves the terms to random rows of every label", needs_spans=True),
     "swap": RemedyEntry(".swap", "Adds copies with one member of a set for another", needs_set=True, is_promising=True),
-    "add": RemedyEntry(".add", "Adds rows of your own", needs_rows=True, is_promising=True),
-    "mixed": RemedyEntry(".mixed", "Gives each term its own remedy", combines=True, is_promising=True),
+    ADD: RemedyEntry(".add", "Adds rows of your own", needs_rows=True, is_promising=True, heeds_labels=True),
+    "mixed": RemedyEntry(
+        ".mixed", "Gives each term its own remedy", combines=True, is_promising=True, heeds_labels=True
+    ),
+    PATCH: RemedyEntry(
+        "", "Teaches your rows to the model's top layers", is_promising=True, treats_model=True, heeds_labels=True
+    ),
+    THRESHOLD: RemedyEntry("", "Only moves the threshold", is_promising=True, treats_model=True, heeds_labels=True),
 }
 
 
@@ -62,4 +77,8 @@ def remedy_options() -> dict[str, tuple[str, RemedyOption]]:
 
 
 def remedies_for_a_term() -> list[str]:
-    return [name for name, entry in REMEDIES.items() if not (entry.needs_rows or entry.combines)]
+    return [name for name, entry in REMEDIES.items() if not (entry.needs_rows or entry.combines or entry.treats_model)]
+
+
+def remedies_for_data() -> list[str]:
+    return [name for name, entry in REMEDIES.items() if not entry.treats_model]

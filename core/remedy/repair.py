@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array, RowNumbers, RowWeights
 from ..corpus.rows import Rows
-from ..corpus.task import Task
+from ..corpus.task import Record, Task
 from ..corpus.texts import Texts
 from ..display import listed
 from ..errors import InputError, require_choice
@@ -29,8 +29,8 @@ class RemedyInput:
     seed: int = 0
     options: Mapping[str, float] = field(default_factory=dict)
     """Those of its registry entry that were given."""
-    new_rows: Sequence[Sequence[str]] = ()
-    """The user's own: a text for each field, and then the label."""
+    new_rows: Sequence[Record] = ()
+    """The user's own."""
     plan: Mapping[str, str] = field(default_factory=dict)
     """Each term's own remedy, where it has one."""
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -50,13 +50,13 @@ class RemedyInput:
 
 @dataclass(frozen=True)
 class Added:
-    """Rows that a remedy adds. The cells are row after row, and all else has one entry a row."""
+    """Rows that a remedy adds. The cells are row after row, and there is one origin a row."""
 
     cells: Sequence[str] = ()
     origins: Sequence[int] = ()
     """The row that each is a copy of, or -1."""
-    labels: Sequence[int] = ()
-    """-1 is that of its origin."""
+    task: Task | None = None
+    """Of the rows that are no copies. They come last."""
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,10 @@ class Repair:
         size, added = len(given.task), self.added
         if not added.origins:
             return Repaired(self.apply(given.rows), given.task, self.weights, np.arange(size))
-        origins, labels = np.append(np.arange(size), added.origins), np.array(added.labels)
-        rows, task = given.rows.followed_by(Texts.of(added.cells, given.rows.texts.fields)), given.task.take(origins)
-        for label in np.unique(labels[labels >= 0]).tolist():
-            task = task.relabelled(size + np.flatnonzero(labels == label), label)
+        origins = np.append(np.arange(size), added.origins)
+        task = given.task.take(origins[origins >= 0])
+        task = task if added.task is None else task.followed_by(added.task)
+        rows = task.attached(given.rows.followed_by(Texts.of(added.cells, given.rows.texts.fields)))
         return Repaired(self.apply(rows), task, np.append(self.weights, np.float32(1))[origins], origins)
 
     def of_whole_records(self, task: Task) -> Self:

@@ -23,7 +23,7 @@ _ARTICLE_MARK = "\ufdd0"
 def repair(given: RemedyInput) -> Repair:
     origins, cells = swapped(given.rows, given.terms, COPIES)
     weights = given.ones() / (1 + np.bincount(origins, minlength=len(given.task))).astype(np.float32)
-    return Repair(weights, added=Added(cells, origins.tolist(), [-1] * len(origins)))
+    return Repair(weights, added=Added(cells, origins.tolist()))
 
 
 def swapped(rows: Rows, terms: Sequence[str], copies: int) -> tuple[RowNumbers, list[str]]:

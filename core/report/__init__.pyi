@@ -1,3 +1,4 @@
+from .check_figures import check_view
 from .corpus_figures import (
     candidate_sheet,
     cause_sheets,
@@ -14,6 +15,18 @@ from .corpus_figures import (
     verdict_sheet,
 )
 from .figures import Cell, Chart, Sheet
+from .fix_summary import (
+    cause_sentence,
+    example_lines,
+    fix_json,
+    fix_lines,
+    fix_sheet,
+    fix_title,
+    gain_sentence,
+    trade_off_chart,
+    tried_sheet,
+    unjudged_causes,
+)
 from .html import heat_map_html, sheet_html
 from .plots import Plot
 from .score_figures import score_lines, score_sheets
@@ -31,12 +44,20 @@ __all__ = [
     "Sheet",
     "as_plain_text",
     "candidate_sheet",
+    "cause_sentence",
     "cause_sheets",
+    "check_view",
     "concept_sheet",
     "conclusion",
     "corpus_lines",
     "evidence_facts",
+    "example_lines",
     "export_lines",
+    "fix_json",
+    "fix_lines",
+    "fix_sheet",
+    "fix_title",
+    "gain_sentence",
     "heat_map_html",
     "heat_text",
     "history_sheet",
@@ -58,10 +79,13 @@ __all__ = [
     "source_sheet",
     "suggestion_sheet",
     "summary_of",
+    "trade_off_chart",
     "trial_details",
     "trial_json",
     "trial_sheets",
+    "tried_sheet",
     "turn_sheet",
+    "unjudged_causes",
     "validation_results",
     "verdict_sheet",
     "words_sheet",

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
     from ..detect.profile import Profile
     from ..workspace.ledger import Verdict
 
+_CAUSE_CAPTION = (
+    "Relevance: its share of what speaks for the error. Fixed: errors that go without it. "
+    "Share: of its training rows, those with this label."
+)
 _VERDICT_CELLS = {"spurious": Cell("spurious", "bad"), "unsure": Cell("unsure"), "genuine": Cell("genuine", "good")}
 
 
@@ -112,33 +117,31 @@ def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Ver
 
 
 def cause_sheets(causes: Sequence["Cause"], texts: Mapping[int, str]) -> list[Sheet]:
-    rows = [
-        [
-            Cell(shortened(one.term, 24), "strong" if one.significant else "faint"),
-            shortened(one.label, 16),
-            percent(one.score, 0),
-            f"{own.errors:,}",
-            f"{own.fixed:,}",
-            f"{one.rows:,}",
-            percent(one.label_share, 0),
+    """One for each kind of error, and then the training rows."""
+    sheets, taught = list[Sheet](), list[list[str]]()
+    for (label, against), kind in groupby(causes, lambda cause: (cause.candidate.label, cause.against)):
+        listed_causes = list(kind)
+        title = f"Why '{label}' is missed" if against else f"Why rows are wrongly taken for '{label}'"
+        columns = ["Term", ">Relevance", ">Errors", ">Fixed", ">Rows", ">Share", "Taught by the data"]
+        sheets.append(Sheet(title, columns, list(map(_cause_cells, listed_causes)), _CAUSE_CAPTION * (not sheets)))
+        taught += [
+            [shortened(cause.candidate.term, 20), str(row), " ".join(texts[row][:300].split())]
+            for cause in [cause for cause in listed_causes[:6] if cause.candidate.significant][:3]
+            for row in cause.taught_by
         ]
-        for own in causes
-        for one in [own.candidate]
-    ]
-    taught = [
-        [shortened(own.candidate.term, 20), str(row), " ".join(texts[row][:300].split())]
-        for own in causes[:4]
-        for row in own.taught_by
-    ]
-    caption = "Relevance: its share of that for the wrong labels. Fixed: errors that change without it."
+    return sheets + [Sheet("Training rows that taught it", ["Term", ">Row", "Text"], taught)] * bool(taught)
+
+
+def _cause_cells(cause: "Cause") -> list[object]:
+    entry = cause.candidate
+    counts = (f"{count:,}" for count in (cause.errors, cause.fixed, entry.rows))
+    taught = "yes" if entry.significant else Cell("no", "faint")
     return [
-        Sheet(
-            "What drives the errors",
-            ["Term", "Toward", ">Relevance", ">Errors", ">Fixed", ">Rows", ">Share"],
-            rows,
-            caption,
-        ),
-        Sheet("Training rows that taught it", ["Term", ">Row", "Text"], taught),
+        Cell(shortened(entry.term, 24), "strong"),
+        percent(entry.score, 0),
+        *counts,
+        percent(entry.label_share, 0),
+        taught,
     ]
 
 

@@ -25,6 +25,8 @@ class Sheet:
     rows: Sequence[Sequence[object]]
     """Each entry is a Cell, or plain text."""
     caption: str = ""
+    wraps: bool = False
+    """Whether the last column runs on to further lines, rather than being cut."""
 
     @property
     def headings(self) -> list[tuple[str, bool]]:

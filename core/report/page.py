@@ -44,6 +44,7 @@ class Page:
     words: Mapping[str, Sequence[tuple[str, float]]]
     suggestions: Sequence[Suggestion] = ()
     """Those without a verdict, best first."""
+    fix: Mapping[str, Any] | None = None
 
     def html(self) -> str:
         return templates().get_template("page.html").render(**self._of_corpus(), **self._of_trial(), **self._of_words())
@@ -67,10 +68,11 @@ class Page:
     def _of_trial(self) -> dict[str, Any]:
         trial, spurious = self.trial, [own.term for own in self.verdicts.values() if own.verdict == SPURIOUS]
         return {
-            "lead": summary_of(trial) if trial else [*self.summary["stale"], _lead(spurious)],
+            "lead": summary_of(trial) if trial else [*self.summary["stale"], *[_lead(spurious)] * (not self.fix)],
             "outcome": trial and outcome_title(trial),
             "turn_counts": trial and turn_counts(trial),
             "trial": trial,
+            "fix": self.fix,
             "headline": {name: METRICS[name].title for name in HEADLINE},
             "trial_sheets": trial and trial_sheets(trial),
             "trial_details": trial and trial_details(trial),

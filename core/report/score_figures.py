@@ -17,7 +17,8 @@ def score_lines(score: Score) -> list[str]:
     weak = [weakness_clause(own.weakness, f"The model {own.name}") + "." for own in score.models if own.weakness]
     rows = f"{score.file} has {counted(score.rows, 'row')}" + ("." if score.labelled else ", and no labels.")
     trained = f" {score.in_training:,} of them repeat a training row, and flatter the models." * bool(score.in_training)
-    return [*weak, rows + trained]
+    wrong = ", ".join(f"{name} gets {count:,} wrong" for name, count in score.wrong_complaints.items())
+    return [*weak, rows + trained, *[f"Of your {counted(score.complaints, 'complaint')}, {wrong}."] * bool(wrong)]
 
 
 def score_sheets(score: Score) -> Iterator[Sheet]:

@@ -78,7 +78,7 @@ def legend(palette: Palette, target: str = "the prediction", unread: bool = Fals
     return text.append_text(Text.assemble(("; ", "dim"), ("unread", "dim strike"))) if unread else text
 
 
-def sheet_table(sheet: Sheet, wrap_last: bool = False) -> RenderableType:
+def sheet_table(sheet: Sheet) -> RenderableType:
     table = Table(
         box=box.SIMPLE_HEAD,
         show_edge=False,
@@ -94,7 +94,7 @@ def sheet_table(sheet: Sheet, wrap_last: bool = False) -> RenderableType:
         )
     for row in sheet.cells:
         cells = [plain(cell.text, TONES[cell.tone]) for cell in row]
-        cells[-1].no_wrap = not wrap_last
+        cells[-1].no_wrap = not sheet.wraps
         table.add_row(*cells)
     title, caption = (
         [plain(sheet.title, "bold")] * bool(sheet.title),

@@ -150,7 +150,9 @@ def _caption(trial: Trial) -> str:
 
 
 def _contradicts(trial: Trial, group: Any) -> bool:
-    return group.has_term and group.label != trial.probes[0].label and group.rows >= LEAST_GROUP
+    return (
+        group.has_term and (group.label == trial.probes[0].label) == trial.probes[0].away and group.rows >= LEAST_GROUP
+    )
 
 
 def _on_file(trial: Trial, name: str) -> Sheet:
@@ -257,7 +259,7 @@ def _reliances(trial: Trial) -> Iterator[Sheet]:
     rows = [
         [
             Cell(shortened(own.term, 20), "strong" if own.term in trial.baseline.relies_on else "faint"),
-            shortened(own.label, 12),
+            "not " * own.away + shortened(own.label, 12),
             *(_score(arm, "reliance", arm.terms[own.term]["reliance"]) for arm in arms),
             number(own.allowance),
             ", ".join(own.companions[:5]),

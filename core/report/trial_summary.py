@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..display import counted, listed, percent, shortened
+from ..gate.records import Probed
 from ..metrics.comparison import gain, harm_clause, moved
 from ..metrics.records import TEST_ROWS, Metric, Weakness
 from ..metrics.registry import meaning_of
 from ..metrics.scored_sets import LEAST_GROUP
-from ..trial.results import Arm, FileUse, Group, Probed, Trial
+from ..trial.results import Arm, FileUse, Group, Trial
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:
@@ -31,15 +32,43 @@ def _sentences(trial: Trial) -> list[str]:
     arm = trial.arm(trial.leading) if trial.leading else None
     cautions = [*map(weakness_clause, trial.baseline.weaknesses), *(_harms(trial, arm) if arm else ())]
     caution = ["; ".join(cautions)] if cautions else []
-    sentences = [*caution, _problem(trial), *((_gain(trial, arm), _cost(trial, arm)) if arm else ())]
+    sentences = [*caution, _problem(trial), *((_gain(trial, arm), _cost(trial, arm)) if arm else ()), *asides(trial)]
     return [f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences]
+
+
+def asides(trial: Trial) -> Iterator[str]:
+    """What the outcome alone would hide."""
+    for name in trial.baseline.eval:
+        if (best := _best_on(trial, name)) and not any(use.name == name and use.choosing for use in trial.files):
+            metric = _overall(best.eval[name])
+            found = f"{meaning_of(metric, trial.positive)} {moved(best.eval[name][metric])}"
+            yield f"on {name}, {best.name} does best: {found}. Give that file as production rows to let it choose"
+    for probed in (probed for probed in trial.probes[:10] if probed.lookalikes):
+        yield f"other spellings of {probed.term} have no verdict, and are not repaired: {listed(probed.lookalikes, 4)}"
+    if trial.complaints and trial.leading:
+        before, after = (
+            trial.complaints - (arm.wrong_complaints or 0) for arm in (trial.baseline, trial.arm(trial.leading))
+        )
+        yield (
+            f"of your {counted(trial.complaints, 'complaint')}, {after:,} are right with {trial.leading}, "
+            f"and {before:,} without"
+        )
+
+
+def _best_on(trial: Trial, file: str) -> Arm | None:
+    """A remedy that surely helps on the file, and helps more than the leading one."""
+    gains = {arm.name: gain(name := _overall(arm.eval[file]), arm.eval[file][name]) for arm in trial.remedies}
+    best = max(trial.remedies, key=lambda arm: gains[arm.name], default=None)
+    if best is None or best.eval[file][_overall(best.eval[file])].within_noise is not False:
+        return None
+    return best if gains[best.name] > max(gains.get(trial.recommended or "", 0), 0) + 0.01 else None
 
 
 def outcome_title(trial: Trial) -> str:
     return {"repair": f"Repair by {trial.recommended}.", "leave": "Leave it.", "undecided": "Undecided."}[trial.outcome]
 
 
-def weakness_clause(weakness: Weakness, model: str = "the untreated model") -> str:
+def weakness_clause(weakness: Weakness, model: str = "the original model") -> str:
     place, always = (
         _place(weakness.rows),
         f"{percent(weakness.commonest_share)} for always saying '{weakness.commonest}'",
@@ -74,7 +103,8 @@ def _problem(trial: Trial) -> str:
     rows = "test rows"
     if reliance is None:
         reliance, rows = trial.baseline.terms[worst.term]["validation_reliance"].mean, "validation rows"
-    effect = f"turns {percent(reliance, 0)} more of the other {rows} to '{worst.label}' than a neutral word does"
+    way = f"{'away from' if worst.away else 'to'} '{worst.label}'"
+    effect = f"changes the prediction {way} for {percent(reliance, 0)} more of the {rows} than a neutral word does"
     if worst.on_real_rows:
         effect = (
             f"{rows} of other labels are taken for '{worst.label}' {100 * (reliance or 0):.0f} points more often "
@@ -93,12 +123,12 @@ def _problem(trial: Trial) -> str:
 
 
 def _gain(trial: Trial, arm: Arm) -> str:
-    reliance, gains = arm.metrics["reliance"], _on_files(arm, better=True)
-    if group := _contradicting(trial, arm):
+    reliance, gains = arm.metrics["reliance"], _on_files(trial, arm, better=True)
+    if (group := _contradicting(trial, arm)) and (group.accuracy.change or 0) > 0:
         kind = "that are given" if group.inserted else "that hold"
         rows = f"the {group.rows:,} '{group.label}' test rows {kind} {_quoted(trial.probes[0])}"
         gains.append(f"accuracy on {rows} {_measured(group.accuracy)}")
-    if reliance.mean is not None and not reliance.by_construction:
+    if reliance.mean is not None and not reliance.by_construction and (reliance.change or 0) < 0:
         gains.append(f"reliance {_measured(reliance)}")
     subject = f"with {arm.name}" if trial.recommended else f"with {arm.name}, the remedy that came closest"
     aside = "; its reliance is 0 by construction, which is no evidence" * reliance.by_construction
@@ -107,7 +137,7 @@ def _gain(trial: Trial, arm: Arm) -> str:
 
 def _cost(trial: Trial, arm: Arm) -> str:
     accuracy, kept = arm.metrics["accuracy"], arm.metrics["rows_kept"].mean or 0.0
-    costs = _on_files(arm, better=False) + [f"{percent(1 - kept)} of the training rows are lost"] * (kept < 1)
+    costs = _on_files(trial, arm, better=False) + [f"{percent(1 - kept)} of the training rows are lost"] * (kept < 1)
     costs += ["every text must be edited before prediction"] * arm.edits_input
     costs += [f"it still relies on {listed(arm.relies_on, 3)}"] * bool(arm.relies_on and trial.baseline.relies_on)
     weak = {own.rows for own in trial.baseline.weaknesses}
@@ -119,9 +149,9 @@ def _cost(trial: Trial, arm: Arm) -> str:
     return cost if accuracy.change is None else f"{cost}; {overall}"
 
 
-def _on_files(arm: Arm, better: bool) -> list[str]:
+def _on_files(trial: Trial, arm: Arm, better: bool) -> list[str]:
     return [
-        f"{meaning_of(metric, None)} on {name} {_measured(metrics[metric])}"
+        f"{meaning_of(metric, trial.positive)} on {name} {_measured(metrics[metric])}"
         for name, metrics in arm.eval.items()
         for metric in [_overall(metrics)]
         if (gain(metric, metrics[metric]) > 0) == better
@@ -134,14 +164,19 @@ def _contradicting(trial: Trial, arm: Arm) -> Group | None:
     places = [
         at
         for at, group in enumerate(trial.baseline.groups)
-        if group.has_term and group.label != worst.label and group.rows >= LEAST_GROUP
+        if group.has_term and (group.label == worst.label) == worst.away and group.rows >= LEAST_GROUP
         if group.term == worst.term or len(trial.probes) == 1
     ]
     return arm.groups[min(places, key=lambda at: trial.baseline.groups[at].accuracy.mean or 0)] if places else None
 
 
 def _overall(metrics: dict[str, Metric]) -> str:
-    return "accuracy" if metrics["auc"].mean is None else "macro_f1"
+    """Rows of one label have only that label's rate."""
+    if metrics["auc"].mean is not None:
+        return "macro_f1"
+    return next(
+        (name for name in ("false_alarms", "recall") if name in metrics and metrics[name].mean is not None), "accuracy"
+    )
 
 
 def _measured(metric: Metric) -> str:

@@ -1,13 +1,14 @@
 """The workspace's models: found by name, loaded, or made again from their recipes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, sample
+from ..detect.bag_model import usual_accuracy_if_learned
 from ..display import listed, percent
 from ..errors import Command, InputError, NoModel, Option, Unusable, warn
 from ..execution.resources import Allowed
@@ -18,15 +19,19 @@ from ..models.families import StoredModel
 from ..models.heads import head_for
 from ..models.model import Model, State
 from ..models.spec import ModelSpec, WordVectors, located
-from ..trial.recipes import Recipe
-from ..workspace.added_rows import with_new_rows
+from ..models.tops import Top
+from ..patch.patching import Patched, Patcher
+from ..patch.taught import Taught
+from ..trial.recipes import Patch, Recipe, Treatment, shifted_id
+from ..workspace.added_rows import keep_rows, kept_rows, with_new_rows
 from ..workspace.files import digest, read_arrays, write_arrays
 from ..workspace.inputs import stamp_of
 from ..workspace.workspace import Workspace
+from .proofs import FIXED, names_of_models, rounds_of
 from .staleness import checked, warn_if_stale
 
 _COMPARED_ROWS = 50_000
-_ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}")
+_ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}(-[0-9a-f]{4})?")
 
 
 class Models:
@@ -39,6 +44,7 @@ class Models:
         self._loaded: dict[str, Model] = {}
         self._keys: dict[tuple[str, str], str] = {}
         self._facts: dict[str, dict[str, Any]] = {}
+        self._tops: dict[str, Top | None] = {}
         self._analyses: dict[tuple[str, str], Analysis] = {}
 
     @property
@@ -46,9 +52,7 @@ class Models:
         return self.workspace.settings.default_model
 
     def recipes(self) -> dict[str, Recipe]:
-        in_trials = {
-            name: own for trial in self.workspace.trials.of_this_corpus() for name, own in trial.recipes.items()
-        }
+        in_trials = {name: recipe for entry in rounds_of(self.workspace) for name, recipe in entry.recipes.items()}
         return {
             name: recipe for name, recipe in (in_trials | self.workspace.settings.models).items() if _ID.fullmatch(name)
         }
@@ -59,24 +63,24 @@ class Models:
         remedies = sorted(trial.remedies, key=lambda arm: arm.name != trial.leading) if trial else []
         titles = {name: recipe.spec.name for name, recipe in reversed(trained.items())}
         default = {self.default: titles[self.default]} if self.default else {}
-        return default | {arm.models[0]: f"after {arm.name}" for arm in remedies} | titles
+        fixed = {fix.model: FIXED for fix in self.workspace.fixes.of_this_corpus()[-1:] if fix.model != fix.original}
+        return default | fixed | {arm.models[0]: f"after {arm.name}" for arm in remedies} | titles
 
     def resolve(self, wanted: str | None) -> str:
-        """By id, by the name of an arm of the last trial, or by the name of a model."""
+        """By id, by the name that a trial or a fix gave it, or by the name of a model."""
         if wanted is None:
             if self.default is None:
                 raise NoModel("This needs a model, and the audit has none. To train one, ", Command("train"))
             return self.default
-        trained, trial = self.workspace.settings.models, self.workspace.trials.last()
-        names = {name: name for name in self.recipes()}
-        names |= {recipe.spec.name: name for name, recipe in trained.items()}
-        names |= {arm.name: arm.models[0] for arm in (trial.arms if trial else [])}
-        if trial and any(arm.name == wanted for arm in trial.arms):
-            warn_if_stale(checked(self.workspace, trial))
-        if (name := names.get(wanted) or names.get(located(wanted))) is None:
-            choices = [*trained, *(arm.name for arm in (trial.arms if trial else []))]
-            way = f"Choose from: {listed(choices)}." if choices else Command("train")
+        trained, remedies = self.workspace.settings.models, names_of_models(self.workspace)
+        names = {name: name for name in self.recipes()} | {recipe.spec.name: name for name, recipe in trained.items()}
+        if (name := (names | remedies).get(wanted) or names.get(located(wanted))) is None:
+            way = f"Choose from: {listed([*trained, *remedies], 20)}." if trained or remedies else Command("train")
             raise InputError(f"There is no model '{wanted}' in this workspace. ", way)
+        for trial in [it for it in self.workspace.trials.of_this_corpus() if name in it.recipes and wanted in remedies][
+            -1:
+        ]:
+            warn_if_stale(checked(self.workspace, trial))
         return name
 
     def whole(self, recipe: Recipe) -> Recipe:
@@ -91,11 +95,13 @@ class Models:
         return not spec.entry.is_user_code or spec.name in self.resources.named or spec.name in self.resources.objects
 
     def id_of(self, recipe: Recipe) -> str:
-        spec = recipe.spec
+        spec, shifts, recipe = recipe.spec, recipe.shifts, replace(recipe, shifts=())
         vectors = spec.vectors if spec.has_vector_file else (spec.vectors or "").partition(":")[2]
         # A Python model may have changed since it was last named, and nothing on disk would show it.
         stamps = [stamp_of(spec.location), stamp_of(vectors), self.resources.run if spec.entry.is_user_code else None]
-        return f"{spec.family}-{digest(self.workspace.settings.corpus_key, recipe.to_json(), stamps)[:8]}"
+        return shifted_id(
+            f"{spec.family}-{digest(self.workspace.settings.corpus_key, recipe.to_json(), stamps)[:8]}", shifts
+        )
 
     def key(self, name: str) -> str:
         """What its results are stored under. The user's own model may have changed, which only its answers show."""
@@ -117,13 +123,56 @@ class Models:
     def allow(self, resources: Allowed) -> None:
         if resources.run != self.resources.run:
             self._loaded = {name: own for name, own in self._loaded.items() if not self.spec(name).entry.is_user_code}
+            self._tops = {}
         self.resources = resources
 
     def get(self, name: str, recipe: Recipe | None = None) -> Model:
         if name not in self._loaded:
-            recipe = recipe or self.recipes()[name]
-            self._loaded[name] = self._restored(name, recipe) or self._trained(name, recipe)
+            self._loaded[name] = self.made(name, recipe or self.recipes()[name])
         return self._loaded[name]
+
+    def made(self, name: str, recipe: Recipe) -> Model:
+        """Without keeping it in memory, which the many models of a trial would fill."""
+        if name in self._loaded:
+            return self._loaded[name]
+        if recipe.shifts:
+            return self.made(name.rpartition("-")[0], replace(recipe, shifts=())).with_shifts(recipe.shifts)
+        return self._restored(name, recipe) or self._trained(name, recipe)
+
+    def patcher(
+        self, name: str, recipe: Recipe, terms: Sequence[str], labels: Mapping[str, Sequence[str]]
+    ) -> Patcher | None:
+        """None for a model that has no layer to tune."""
+        model = self.get(name, recipe)
+        if name not in self._tops:
+            self._tops = {name: model.top(self._cache.folder / f"{name}-states")}
+        return Patcher(model, top, self.workspace.corpus, terms, labels) if (top := self._tops[name]) else None
+
+    def patch_recipe(
+        self, name: str, recipe: Recipe, taught: Taught, labels: Mapping[str, Sequence[str]], positive: int
+    ) -> Recipe:
+        kept = map(digest, (taught.complaints, taught.production))
+        scopes = tuple((term, tuple(names)) for term, names in labels.items())
+        return replace(recipe, patch=Patch(name, next(kept), next(kept), positive, taught.terms, scopes))
+
+    def patched(
+        self, name: str, recipe: Recipe, taught: Taught, treatment: Treatment, positive: int
+    ) -> tuple[str, Recipe, Patched] | None:
+        labels, was_loaded = dict(treatment.labels), name in self._loaded
+        if (patcher := self.patcher(name, recipe, taught.terms, labels)) is None:
+            return None
+        if not was_loaded:
+            del self._loaded[name]
+        patched, recipe = patcher.tuned(taught, positive), self.patch_recipe(name, recipe, taught, labels, positive)
+        for rows in (taught.complaints, taught.production):
+            keep_rows(self.workspace.folder, rows)
+        self.save(new := self.id_of(recipe), patched.model().stored())
+        return new, recipe, patched
+
+    def keep(self, name: str, model: Model) -> None:
+        """One that was made elsewhere."""
+        self._loaded[name] = model
+        self.save(name, model.stored())
 
     def train_unsaved(self, recipe: Recipe) -> tuple[str, Callable[[], None]]:
         """The model's id, and a call that saves it: an audit touches the folder only once all has gone well."""
@@ -182,6 +231,14 @@ class Models:
                 Option("label_map"),
                 ".",
             )
+        if usual := found.get("probably_trained_on"):
+            warn(
+                f"{found['name']} was probably trained on the rows that it is scored on: it gets "
+                f"{percent(found['accuracy'], 0)} right, where a model of words that has not seen them gets "
+                f"{percent(usual, 0)}. For a true figure, give rows that it never saw with ",
+                Option("test"),
+                ".",
+            )
         return found
 
     def _summarise(self, name: str) -> dict[str, Any]:
@@ -195,6 +252,9 @@ class Models:
             facts = facts | {"rows_of_other_labels": int((predictions[rows] == len(corpus.label_names)).sum())}
         return {
             "at_chance": bool(facts["pretrained"]) and is_at_chance(corpus.task.take(rows), predictions[rows]),
+            "probably_trained_on": usual_accuracy_if_learned(corpus, predictions, rows)
+            if facts["pretrained"]
+            else None,
             "id": name,
             "name": self.recipes()[name].spec.name,
             **{key: value for key, value in facts.items() if key not in ("classes", "loss")},
@@ -212,6 +272,9 @@ class Models:
         return analyse(model, self.workspace.corpus, method, self.workspace.progress)
 
     def _restored(self, name: str, recipe: Recipe) -> Model | None:
+        # Of the user's own code nothing is stored, and the model as it was given must never stand in for its patch.
+        if recipe.patch and recipe.spec.entry.is_user_code:
+            return None
         try:
             state = State(*read_arrays(self._cache.folder / f"{name}.safetensors"))
             return StoredModel(recipe.spec, state, self.resources).model
@@ -223,7 +286,20 @@ class Models:
         self.save(name, model.stored())
         return model
 
+    def _patched_again(self, recipe: Recipe, patch: Patch) -> Model:
+        complaints, production = (
+            kept_rows(self.workspace.folder, name) for name in (patch.complaints, patch.production)
+        )
+        patcher = self.patcher(patch.of, replace(recipe, patch=None), patch.terms, dict(patch.labels))
+        if complaints is None or production is None or patcher is None:
+            raise InputError("This patch cannot be made again, since its rows or its model are gone. ", Command("fix"))
+        return patcher.tuned(
+            Taught.of(self.workspace.corpus, complaints, production, patch.terms), patch.positive
+        ).model()
+
     def _train(self, recipe: Recipe) -> Model:
+        if recipe.patch:
+            return self._patched_again(recipe, recipe.patch)
         return self.whole(recipe).train(
             self.workspace.corpus, self.vectors(recipe), self.resources, self.workspace.progress
         )

@@ -9,15 +9,20 @@ import numpy as np
 from ..arrays import RowMask
 from ..corpus.labels import Categories
 from ..features.filter import filter_of
-from ..metrics.bootstrap import Draws, Resampler, deviations_for
-from ..metrics.comparison import Comparison, harm_on
+from ..gate.goals import Place
+from ..gate.reactions import Reactions
+from ..gate.records import Check
+from ..gate.reliance import Measured, Reliances, at_least_zero
+from ..metrics.bootstrap import Draws, Resampler, deviations_for, mean_value
+from ..metrics.comparison import Comparison
 from ..metrics.figures import Figures, Scored, macro_f1_draws
 from ..metrics.records import TEST_ROWS, Metric, Metrics
 from ..metrics.scored_sets import LEAST_GROUP, MOST_SLICES, Part, ScoredSet, column_parts, term_parts
+from ..patch.patching import free_rows
+from ..patch.proof import VALIDATION
 from .plan import TrialData
 from .predictions import Predictions
 from .recipes import Treatment
-from .reliance import TrialReliance, at_least_zero
 from .results import Arm, Group, Slice
 from .risers import common_outliers, risers
 
@@ -41,9 +46,8 @@ class _Run:
 
     overall: dict[str, Figures]
     slices: dict[str, list[Figures]]
-    new_rows: dict[str, Figures]
-    """On the rows of each file that are not test rows, which alone may speak against a remedy."""
-    choice: Figures
+    judged: dict[Place, Figures]
+    """On the rows that the rule reads. No test row is among them, unless the user set a bound on those."""
     terms: dict[str, Figures]
     groups: list[tuple[Group, Draws]]
     labels: dict[str, Figures]
@@ -59,20 +63,37 @@ class Arms:
     ) -> None:
         """`columns` are those of the corpus that the test rows are sliced by."""
         self._data, self._predictions, self._positive = data, predictions, positive
-        self._baseline = predictions[Treatment()]
-        self.reliance = TrialReliance(data, self._baseline)
+        self._baseline, self._relied = predictions[Treatment()], dict[Treatment, list[str]]()
+        validations, by_chance = (
+            [getattr(run, name) for run in self._baseline] for name in ("validation", "by_chance")
+        )
+        self.reliance = Reliances(data.corpus, data.probes, validations, lambda: by_chance)
         self.comparison = Comparison(deviations_for(len(predictions) - 1))
         self._terms = [data.probes[at].term for at in self.reliance.order[:MOST_SLICES]]
         self._sets = [self._test_rows(columns), *map(self._file, range(len(data.files)))]
         test = self._sets[0].scored
         listed = list(dict.fromkeys([*self._terms, *data.terms]))[:MOST_SLICES]
         self._term_rows = term_parts(data.corpus.rows.take(data.corpus.test), listed, test.rows)
+        free, validation = free_rows(data.corpus, data.corpus.validation, data.terms), data.corpus.validation
+        self._free = ScoredSet.of(
+            VALIDATION,
+            data.corpus.task.take(validation),
+            positive,
+            data.corpus.groups[validation],
+            np.searchsorted(validation, free),
+        )
         self._stressed = Resampler(data.corpus.groups[self._baseline[0].stressed_rows])
         self._runs = {treatment: self._measure(runs) for treatment, runs in predictions.items()}
 
-    def figures(self, treatment: Treatment) -> list[Figures]:
-        """An arm's main figures, seed by seed."""
-        return [run.overall[TEST_ROWS] for run in self._runs[treatment]]
+    def judged(self, treatment: Treatment) -> list[dict[Place, Figures]]:
+        """Seed by seed."""
+        return [run.judged for run in self._runs[treatment]]
+
+    def term_tests(self, treatment: Treatment) -> list[Check]:
+        """Of the model, the worst term first, and then of its training rows."""
+        runs = self._predictions[treatment]
+        found = self.reliance.checks([run.validation for run in runs], runs[0].facts.erased)
+        return [*(found[at] for at in self.reliance.order), *runs[0].facts.data_tests]
 
     def arm(self, treatment: Treatment, models: Sequence[str], tied: Collection[str]) -> Arm:
         compare, facts = self.comparison.metrics, [run.facts for run in self._predictions[treatment]]
@@ -87,10 +108,6 @@ class Arms:
             )
             for name in own[0].overall
         }
-        harms = (
-            harm_on(name, compare([run.new_rows[name] for run in own], [run.new_rows[name] for run in base]))
-            for name in own[0].new_rows
-        )
         weaknesses = (entry.scored.weakness([run.overall[entry.scored.name] for run in own]) for entry in self._sets)
         return Arm(
             treatment.name,
@@ -104,9 +121,9 @@ class Arms:
             common_outliers([own.outliers for own in facts]),
             risers([own.pooled for own in facts], [run.facts.pooled for run in self._baseline], tied),
             {entry.scored.name: self._slices(entry, own, base) for entry in self._sets if entry.parts},
-            compare([run.choice for run in own], [run.choice for run in base], [run.choice for run in control]),
+            {},
             self._relied_on(treatment),
-            [harm for harm in harms if harm],
+            [],
             [weakness for weakness in weaknesses if weakness],
             bool(facts[0].edits),
             {
@@ -132,39 +149,54 @@ class Arms:
         return _Reported(scored, 2 + number, has_term, column_parts(file.columns, rows) + terms)
 
     def _measure(self, runs: Sequence[Predictions]) -> list[_Run]:
-        reliance, measured = self.reliance, []
-        tests, validations = [run.test for run in runs], [run.validation for run in runs]
-        on_test, on_validation = reliance.by_term(tests), reliance.by_term(validations)
-        worst = zip(
-            reliance.worst_figures(tests, on_test), reliance.worst_figures(validations, on_validation), strict=True
-        )
-        for seed, (run, base, (tested, validated)) in enumerate(zip(runs, self._baseline, worst, strict=True)):
-            own = self._on_rows(run, base)
-            own.overall[TEST_ROWS] |= {
+        measured, tests, validations = [], [run.test for run in runs], [run.validation for run in runs]
+        on_test, on_validation = self.reliance.by_term(tests), self.reliance.by_term(validations)
+        worst = zip(self._worst(tests, on_test), self._worst(validations, on_validation), strict=True)
+        for seed, (run, base, (tested, validated)) in enumerate(zip(runs, self._baseline, worst, strict=False)):
+            found, stressed = self._on_rows(run, base), self._stressed_macro_f1(run)
+            found.overall[TEST_ROWS] |= {
                 **tested,
                 **{name: Draws.exactly(value) for name, value in run.facts.metrics.items()},
                 "validation_reliance": validated["reliance"],
-                "validation_macro_f1": self._stressed_macro_f1(run),
+                "validation_macro_f1": stressed,
             }
+            figures = self._free.scored(run.chances[0], base.chances[0]).figures() | {"macro_f1": stressed}
+            found.judged[Place(VALIDATION, "corpus", len(self._free.rows) // self._free.task.width)] = figures
             for probe, test, validation in zip(self._data.probes, on_test, on_validation, strict=True):
-                if probe.term in own.terms:
-                    own.terms[probe.term]["reliance"] = at_least_zero(test[seed])
-                    own.terms[probe.term]["validation_reliance"] = at_least_zero(validation[seed])
-            measured.append(own)
+                if probe.term in found.terms:
+                    found.terms[probe.term]["reliance"] = at_least_zero(test.seeds[seed])
+                    found.terms[probe.term]["validation_reliance"] = at_least_zero(validation.seeds[seed])
+            measured.append(found)
         return measured
+
+    def _worst(self, reactions: Sequence[Reactions], by_term: Sequence[Measured]) -> list[Figures]:
+        """For each seed, the reliance on the arm's worst term, and its two parts."""
+        at = max(
+            self.reliance.order,
+            key=lambda at: -1 if mean_value(by_term[at].seeds) is None else max(by_term[at].value, 0),
+        )
+        return [
+            {
+                "reliance": at_least_zero(draws),
+                "insertion_flips": seed.flips(at, by_term[at].direction),
+                "neutral_flips": seed.neutral_flips(at, by_term[at].direction),
+            }
+            for seed, draws in zip(map(self.reliance.of, reactions), by_term[at].seeds, strict=True)
+        ]
 
     def _on_rows(self, run: Predictions, base: Predictions) -> _Run:
         scored = [entry.scored.scored(run.chances[entry.number], base.chances[entry.number]) for entry in self._sets]
         groups = [list(_real_groups(own, entry)) for own, entry in zip(scored, self._sets, strict=True)]
         groups[0] += self._contradicting_groups(run, scored[0])
-        overall, slices, new_rows, choice = {}, {}, {}, dict[str, Draws]()
+        overall, slices, judged = {}, {}, {}
         for own, entry, its_groups in zip(scored, self._sets, groups, strict=True):
             overall[entry.scored.name] = own.figures() | _by_term_figures(own, entry, its_groups)
             slices[entry.scored.name] = [own.slice_figures(part.rows) for part in entry.parts]
         for file, own in zip(self._data.files, scored[1:], strict=True):
             new = own.rows[~(file.in_test | file.in_training)[own.rows]]
-            new_rows[file.name] = overall[file.name] if len(new) == len(own.rows) else own.on(new).figures()
-            choice = own.on(file.halves()[0]).figures() if file.chooses else choice
+            place = Place(file.name, "production" if file.chooses else "file", len(new) // own.task.width)
+            judged[place] = overall[file.name] if len(new) == len(own.rows) else own.on(new).figures()
+        judged[Place(TEST_ROWS, "test", len(scored[0].rows) // scored[0].task.width)] = overall[TEST_ROWS]
         terms = {
             part.name: {"rows": Draws.exactly(len(part.rows))}
             | scored[0].slice_figures(part.rows)
@@ -175,8 +207,7 @@ class Arms:
         return _Run(
             overall,
             slices,
-            new_rows,
-            choice,
+            judged,
             terms,
             groups[0],
             {name: scored[0].label_figures(at) for at, name in enumerate(names)},
@@ -185,8 +216,8 @@ class Arms:
     def _contradicting_groups(self, run: Predictions, test: Scored) -> Iterator[tuple[Group, Draws]]:
         """The worst term in rows of the other labels. A pure marker has no such rows, so they are built."""
         worst, names = self.reliance.order[0], self._data.corpus.classes
-        holders = self._term_rows[0]
-        for label in (label for label in range(len(names)) if label != self.reliance.labels[worst]):
+        holders, probed = self._term_rows[0], self.reliance.probed[worst]
+        for label in (label for label, name in enumerate(names) if (name == probed.label) == probed.away):
             rows = holders.rows[test.task.has(label, holders.rows)]
             if len(rows) < LEAST_GROUP and self._data.probes[worst].examples:
                 size, score = self.reliance.of(run.test).inserted_accuracy(worst, label)
@@ -206,9 +237,12 @@ class Arms:
         return found[0] if found else []
 
     def _relied_on(self, treatment: Treatment) -> list[str]:
-        by_term = self.reliance.by_term([run.validation for run in self._predictions[treatment]])
-        excesses = zip(self.reliance.excesses(by_term), self._data.probes, strict=True)
-        return [probe.term for excess, probe in sorted(excesses, key=lambda own: -own[0]) if excess > 0]
+        if treatment not in self._relied:
+            tests = self.term_tests(treatment)
+            self._relied[treatment] = [
+                test.term for test in tests if test.test == "model" and test.made and not test.passed
+            ]
+        return self._relied[treatment]
 
     def _erased(self, treatment: Treatment) -> set[str]:
         """The terms whose probes the arm takes out again, unless what is left of them still turns rows."""

@@ -1,7 +1,7 @@
 """From the predictions of every arm to the record of a trial."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,63 +9,62 @@ from ..arrays import RowMask
 from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
 from ..features.filter import filter_of
-from ..metrics.bootstrap import Draws, deviations_for, difference
+from ..gate.decision import cheapest_of_the_best, decide
+from ..gate.goals import Goal
+from ..gate.records import Check
+from ..gate.rule import Contender, harms, mends_complaints
+from ..metrics.comparison import Comparison
 from ..metrics.further_rows import FurtherRows
-from ..metrics.scored_sets import ScoredSet, beats
 from ..models.heads import head_for
+from ..patch.proof import PRODUCTION, VALIDATION, Proof
 from .arms import Arms
-from .label_doubt import doubt_labels
 from .plan import Plan, TrialData
-from .predictions import Predictions, in_text
-from .recipes import Recipe, Treatment
-from .recommendation import Grounds, decide
+from .predictions import Predictions
+from .recipes import Treatment
 from .results import Arm, FileUse, Trial, Turn, Turns
 from .risers import tied_words
+from .settling import Run
 
 _EXAMPLES = 4
-# On fewer validation rows, even a good model could not show that it beats chance.
-_ROWS_TO_SHOW_SKILL = 60
 
 
 @dataclass(frozen=True)
 class Reporting:
     """What changes how predictions are scored, and no model."""
 
-    positive: int
     columns: Mapping[str, Categories]
     """Of the corpus, to slice the test rows by."""
     judged: Collection[str] = ()
 
 
 def conclude(
-    data: TrialData,
-    plan: Plan,
-    predictions: Mapping[Recipe, Predictions],
-    model_id: Callable[[Recipe], str],
-    reporting: Reporting,
+    data: TrialData, plan: Plan, runs: Mapping[Treatment, Sequence[Run]], proof: Proof, reporting: Reporting
 ) -> Trial:
-    corpus, recipes = data.corpus, {own: plan.recipes_of(own) for own in plan.treatments}
-    runs = {treatment: [predictions[recipe] for recipe in own] for treatment, own in recipes.items()}
-    scorer = Arms(data, runs, reporting.positive, reporting.columns)
-    tied = tied_words(corpus, data.probes) - set(reporting.judged)
-    arms = [scorer.arm(treatment, list(map(model_id, own)), tied) for treatment, own in recipes.items()]
-    by_name, features = {own.name: own for own in plan.treatments}, filter_of(corpus.rows, data.terms)
-    has_term = features.holds(corpus.rows)
-
-    def is_tie(*pair: Arm) -> bool:
-        one, other = ([run["validation_macro_f1"] for run in scorer.figures(by_name[arm.name])] for arm in pair)
-        found = difference(one, other, deviations_for(1))
-        return found is None or found.within_noise
-
-    grounds = Grounds(
-        [scorer.reliance.probed[at] for at in scorer.reliance.order],
-        int((~in_text(corpus, data.probes)[corpus.validation]).sum()),
-        _has_skill(corpus, runs[Treatment()]),
-        doubt_labels(corpus, has_term, features.covered(corpus.rows)) if corpus.task.loss == "one" else None,
-        is_tie,
+    corpus, goal = data.corpus, proof.goal
+    predictions = {treatment: [run.predictions for run in seeds] for treatment, seeds in runs.items()}
+    scorer = Arms(data, predictions, proof.positive, reporting.columns)
+    contenders = {treatment: _contender(treatment, runs, scorer, proof) for treatment in runs}
+    remedies = [contenders[treatment] for treatment in runs if treatment.role == "remedy"]
+    probed = [scorer.reliance.probed[at] for at in scorer.reliance.order]
+    decision = decide(contenders[Treatment()], remedies, goal, probed)
+    tied, arms = tied_words(corpus, data.probes) - set(reporting.judged), []
+    for treatment, seeds in runs.items():
+        arm = scorer.arm(treatment, [run.id for run in seeds], tied)
+        arm = _with_rulings(arm, treatment, contenders, scorer.comparison, goal)
+        threshold = seeds[0].predictions.head.threshold(proof.positive) if seeds[0].recipe.shifts else None
+        arms.append(replace(arm, tests=decision.tests.get(arm.name, []), threshold=threshold))
+    by_name, has_term = (
+        {treatment.name: treatment for treatment in runs},
+        filter_of(corpus.rows, data.terms).holds(corpus.rows),
     )
-    decision = decide(arms, grounds, next((file.name for file in data.files if file.chooses), None))
-    leading = decision.leading.name if decision.leading else None
+    leading, is_repair = decision.leading, decision.outcome == "repair"
+    of_data = [remedy for remedy in remedies if not by_name[remedy.name].treats_model and is_repair]
+    of_data = [remedy for remedy in of_data if all(test.passed for test in decision.tests[remedy.name])]
+    exportable = (
+        leading
+        if any(remedy.name == leading for remedy in of_data)
+        else of_data and cheapest_of_the_best(of_data, goal).name
+    )
     return Trial(
         model=plan.spec.name,
         terms=list(data.terms),
@@ -73,25 +72,58 @@ def conclude(
         rows_with_terms={"train": int(has_term[corpus.train].sum()), "test": int(has_term[corpus.test].sum())},
         arms=arms,
         outcome=decision.outcome,
-        recommended=leading if decision.outcome == "repair" else None,
+        recommended=leading if is_repair else None,
         leading=leading,
+        exportable=exportable or None,
         reason=decision.reason,
-        positive=corpus.classes[reporting.positive],
-        probes=list(grounds.probes),
+        goal=goal,
+        complaints=len(data.taught.complaints),
+        positive=goal.label,
+        probes=probed,
         files=list(map(_file_use, data.files)),
-        turns=_turns(corpus, has_term, runs[Treatment()][0], runs[by_name[leading]][0]) if leading else None,
-        label_doubt=grounds.doubt,
+        turns=_turns(corpus, has_term, predictions[Treatment()][0], predictions[by_name[leading]][0])
+        if leading
+        else None,
         left_out=plan.left_out,
         warnings=plan.warnings,
-        recipes={model_id(recipe): recipe for own in recipes.values() for recipe in own},
+        recipes={run.id: run.recipe for seeds in runs.values() for run in seeds},
     )
 
 
-def _has_skill(corpus: Corpus, baseline: Sequence[Predictions]) -> bool:
-    rows = corpus.validation
-    scored = ScoredSet.of("", corpus.task.take(rows), 0, corpus.groups[rows], np.arange(len(rows)))
-    seeds = [scored.scored(run.chances[0]).figures() for run in baseline]
-    return len(rows) < _ROWS_TO_SHOW_SKILL or beats(seeds, "auc", Draws.exactly(0.5))
+def _contender(treatment: Treatment, runs: Mapping[Treatment, Sequence[Run]], scorer: Arms, proof: Proof) -> Contender:
+    """The production rows that choose come before those that report, since the goal is measured on the first."""
+    first, original, facts = runs[treatment][0], runs[Treatment()], runs[treatment][0].predictions.facts
+    seeds = [
+        proof.figures(run.held_out, base.held_out) | judged
+        for run, base, judged in zip(runs[treatment], original, scorer.judged(treatment), strict=False)
+    ]
+    return Contender(
+        treatment.name,
+        {place: [seed[place] for seed in seeds] for place in seeds[0]},
+        proof.figures(first.predictions.chances[-1], original[0].held_out),
+        (not treatment.treats_model, bool(first.recipe.patch), bool(facts.edits), facts.rows_changed),
+        facts.effective_rows,
+        scorer.term_tests(treatment),
+        [Check("verdict", term, False, text) for term, text in treatment.overreach().items()],
+    )
+
+
+def _with_rulings(
+    arm: Arm, treatment: Treatment, contenders: Mapping[Treatment, Contender], comparison: Comparison, goal: Goal
+) -> Arm:
+    contender, original = contenders[treatment], contenders[Treatment()]
+    sides = [
+        contender,
+        original,
+        *(other for it, other in contenders.items() if it.control and replace(it, control=None) == treatment),
+    ]
+    chosen = [place for place in contender.places("production") if place.name == PRODUCTION]
+    return replace(
+        arm,
+        choice=comparison.metrics(*(side.figures[chosen[0]] for side in sides)) if chosen else {},  # type: ignore[arg-type]
+        harms=[harm for harm in harms(contender, original, goal) if harm.file not in (VALIDATION, PRODUCTION)],
+        wrong_complaints=next((test.facts["wrong"] for test in mends_complaints(contender)), None),
+    )
 
 
 def _file_use(file: FurtherRows) -> FileUse:

@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..gate.probes import Probe
 from ..metrics.further_rows import FurtherRows
 from ..models.spec import ModelSpec, Resources, TrainingData, WordVectors
+from ..patch.taught import Taught
 from ..remedy.registry import REMEDIES
 from .recipes import Recipe, Treatment
 
@@ -25,9 +26,13 @@ class TrialData:
     """Of the terms that are in training rows. No model has learned the others."""
     neutral: Sequence[Probe]
     resources: Resources
+    taught: Taught
+    """The complaints, and the production rows that choose."""
     relevance: str | None = None
     vectors: WordVectors | None = None
     files: Sequence[FurtherRows] = ()
+    first_seed: int = 0
+    """That of the models that would be saved, whose training rows are tested too."""
 
 
 @dataclass
@@ -35,6 +40,8 @@ class Plan:
     spec: ModelSpec
     seeds: Sequence[int]
     treatments: list[Treatment] = field(default_factory=lambda: [Treatment()])
+    of_the_model: list[Treatment] = field(default_factory=list)
+    """Remedies that treat the baseline's models, and train none."""
     left_out: list[dict[str, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -52,6 +59,9 @@ def plan_trial(
     """The baseline, then each remedy that leaves every label some rows, each followed by its control."""
     plan, data = Plan(spec, seeds), TrainingData.of(corpus, seeds[0])
     for treatment in wanted:
+        if treatment.treats_model:
+            plan.of_the_model.append(treatment)
+            continue
         given = treatment.input_of(data)
         arms, entry = [treatment], REMEDIES[str(treatment.remedy)]
         if entry.has_control and control != "none":

@@ -1,24 +1,25 @@
 """What one model of a trial predicts. Every metric and interval follows from that."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, RowMask, best_first, mean_of, sample
-from ..corpus.corpus import Corpus
+from ..arrays import Array, best_first, mean_of, sample
+from ..corpus.association import FALSE_DISCOVERY_RATE
 from ..corpus.rows import Rows
-from ..corpus.split import Role
 from ..corpus.stop_words import stop_words_among
 from ..detect.candidates import DEFAULT_SIGMA
 from ..explain.relevance import affordable, explain_rows
 from ..explain.reliance import removal_flips, with_examples
 from ..features.filter import filter_of
-from ..gate.probes import Probe
-from ..gate.reactions import Reactions, is_erased, probe_rows, react
+from ..gate.data_tests import check_data, effective_share, groups_of
+from ..gate.reactions import Reactions, choosing_rows, is_erased, probe_rows, react
+from ..gate.records import Check
+from ..models.heads import Head
 from ..models.model import Model
 from ..models.spec import TrainingData
-from ..remedy.repair import Repaired
+from ..patch.patching import free_rows
 from .plan import TrialData
 from .recipes import Recipe, Treatment
 
@@ -26,7 +27,6 @@ MOST_ROWS = 20_000
 _SECONDS = 10
 # A small validation set is stressed several times over, with the terms in other places, to steady the estimate.
 _LEAST_STRESSED, _MOST_REPEATS = 3_000, 8
-_LEAST_VALIDATION_ROWS = 300
 _POOLED_WORDS = 500
 
 
@@ -43,12 +43,17 @@ class Facts:
     """For each probe, whether the model's own edits take it out."""
     edits: list[str]
     """What it does to the terms before it predicts."""
+    effective_rows: float
+    """What its training rows are worth by Kish's formula, as a share of the corpus's."""
+    rows_changed: float
+    data_tests: list[Check]
 
 
 @dataclass(frozen=True)
 class Predictions:
-    chances: list[Array]
-    """Rows × labels: for the validation rows, the test rows, and then each further file."""
+    head: Head
+    logits: list[Array]
+    """Before the head's thresholds: for the validation rows, the test rows, each further file, and the taught rows."""
     stressed_rows: Array
     stressed: Array
     """The predicted labels of validation rows without a filter term, half of them with a probe inserted."""
@@ -58,35 +63,29 @@ class Predictions:
     """To neutral words, on validation rows. Only the baseline has any."""
     facts: Facts
 
+    @cached_property
+    def chances(self) -> list[Array]:
+        return [self.head.probabilities(self.head.shifted(logits)) for logits in self.logits]
 
-def predict(data: TrialData, recipe: Recipe, model: Model) -> Predictions:
-    corpus, treatment = data.corpus, recipe.treatment or Treatment()
-    has_term = filter_of(corpus.rows, data.terms).holds(corpus.rows)
-    sets = [corpus.rows.take(corpus.validation), corpus.rows.take(corpus.test), *(own.rows for own in data.files)]
+
+def predict(data: TrialData, recipe: Recipe, model: Model, unshifted: Predictions | None = None) -> Predictions:
+    """`unshifted` are those of the same weights, where only the threshold is new."""
+    corpus, is_baseline = data.corpus, not recipe.is_repaired
+    sets = [corpus.rows.take(corpus.validation), corpus.rows.take(corpus.test), *(file.rows for file in data.files)]
     validation, test = (
-        probe_rows(model, corpus, among, len(data.probes), _SECONDS) for among in (_choosing_rows(corpus), corpus.test)
+        probe_rows(model, corpus, among, len(data.probes)) for among in (choosing_rows(corpus), corpus.test)
     )
-    neutral = data.neutral if treatment.remedy is None else ()
-    few = probe_rows(model, corpus, validation, len(neutral), _SECONDS)
+    neutral = data.neutral if is_baseline and not all(probe.leans for probe in data.probes) else ()
+    few = probe_rows(model, corpus, validation, len(neutral))
     return Predictions(
-        [model.probabilities(rows) for rows in sets],
-        *_stressed(data, model, corpus.validation[~in_text(corpus, data.probes)[corpus.validation]]),
+        model.head,
+        unshifted.logits if unshifted else list(map(model.logits, [*sets, data.taught.rows])),
+        *_stressed(data, model, free_rows(corpus, corpus.validation, data.terms)),
         react(model, corpus, validation, data.probes, data.neutral),
         react(model, corpus, test, data.probes, data.neutral),
         react(model, corpus, few if neutral else few[:0], neutral, neutral),
-        _facts(data, recipe, model, has_term),
+        unshifted.facts if unshifted else _facts(data, recipe, model),
     )
-
-
-def in_text(corpus: Corpus, probes: Sequence[Probe]) -> RowMask:
-    """The rows that hold a term which could also be inserted."""
-    return filter_of(corpus.rows, [probe.term for probe in probes if probe.examples]).holds(corpus.rows)
-
-
-def _choosing_rows(corpus: Corpus) -> Array:
-    """The validation rows, filled up with other training rows where they are too few to probe."""
-    missing = max(_LEAST_VALIDATION_ROWS - len(corpus.validation), 0)
-    return np.append(corpus.validation, sample(np.flatnonzero(corpus.roles == Role.FIT), missing))
 
 
 def _stressed(data: TrialData, model: Model, free: Array) -> tuple[Array, Array]:
@@ -101,36 +100,33 @@ def _stressed(data: TrialData, model: Model, free: Array) -> tuple[Array, Array]
     return rows, model.predict(with_examples(model, data.corpus.rows.take(rows), examples, seed=1, targets=half))
 
 
-def _facts(data: TrialData, recipe: Recipe, model: Model, has_term: Array) -> Facts:
-    corpus = data.corpus
+def _facts(data: TrialData, recipe: Recipe, model: Model) -> Facts:
+    corpus, has_term = data.corpus, filter_of(data.corpus.rows, data.terms).holds(data.corpus.rows)
     train, test = (among[has_term[among]] for among in (corpus.train, corpus.test))
     removed = removal_flips(model, corpus.task, corpus.rows.take(_affordable(data, model, test)), data.terms)
     share, outliers = _test_relevance(data, model, test)
-    changes, balance = _training_rows(corpus, recipe)
-    return Facts(
-        {"removal_flips": mean_of(removed), "relevance_share": share, **changes},
-        balance,
-        outliers,
-        _training_relevance(data, model, train),
-        [is_erased(model, corpus, probe) for probe in data.probes],
-        [edit.action for edit in model.edits],
-    )
-
-
-def _training_rows(corpus: Corpus, recipe: Recipe) -> tuple[dict[str, float], dict[str, float]]:
-    treatment = recipe.treatment or Treatment()
-    given = treatment.input_of(TrainingData.of(corpus, recipe.seed))
-    repair = treatment.repair(given)
-    own = (
-        repair.result(given) if repair.added.origins else Repaired(given.rows, given.task, repair.weights, corpus.train)
-    )
-    shares = own.task.sizes(weights=own.weights) / own.weights.sum(dtype=np.float64)
-    metrics = {
+    trained, repair = recipe.repaired(corpus)
+    given = (treatment := recipe.treatment or Treatment()).input_of(TrainingData.of(corpus, recipe.seed))
+    shares = trained.task.sizes(weights=trained.weights) / trained.weights.sum(dtype=np.float64)
+    changes = {
         "rows_kept": float((repair.weights > 0).mean()),
         "data_changed": repair.change(given),
         "balance_shift": float(np.abs(shares - corpus.priors).sum() / 2),
     }
-    return metrics, dict(zip(corpus.classes, shares.tolist(), strict=True))
+    is_tested = treatment.role == "remedy" and recipe.seed == data.first_seed
+    return Facts(
+        {"removal_flips": mean_of(removed), "relevance_share": share, **changes},
+        dict(zip(corpus.classes, shares.tolist(), strict=True)),
+        outliers,
+        _training_relevance(data, model, train),
+        [is_erased(model, corpus, probe) for probe in data.probes],
+        [edit.action for edit in model.edits],
+        effective_share(trained),
+        float(repair.changed_rows(given).sum() + len(repair.added.origins)) / len(corpus.train),
+        check_data(trained, groups_of(corpus, trained), data.terms, FALSE_DISCOVERY_RATE, data.probes, given.labels)
+        if is_tested
+        else [],
+    )
 
 
 def _test_relevance(data: TrialData, model: Model, holders: Array) -> tuple[float | None, dict[str, float]]:

@@ -3,14 +3,16 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from ..corpus.corpus import Corpus
-from ..display import listed
+from ..display import listed, unbound
 from ..errors import InputError
 from ..models.families import family_of
 from ..models.model import Model
 from ..models.spec import ModelSpec, Resources, TrainingData, WordVectors
+from ..models.vector_store import key_of
 from ..progress import Progress
 from ..remedy.registry import REMEDIES
 from ..remedy.repair import RemedyInput, Repair, remedy_named
@@ -78,8 +80,21 @@ class Treatment:
     def role(self) -> str:
         return BASELINE if self.remedy is None else "control" if self.control else "remedy"
 
+    @property
+    def treats_model(self) -> bool:
+        return self.remedy is not None and REMEDIES[self.remedy].treats_model
+
     def remedy_of(self, term: str) -> str | None:
         return dict(self.plan).get(term, self.remedy)
+
+    def overreach(self) -> dict[str, str]:
+        """By term, how it would act on a label that the term was not marked spurious for."""
+        remedies = {term: (self.remedy_of(term), labels) for term, labels in self.labels}
+        return {
+            term: f"{remedy} takes {unbound(term)} from every label, and it is spurious only for {listed(labels)}"
+            for term, (remedy, labels) in remedies.items()
+            if remedy and not REMEDIES[remedy].heeds_labels and not self.control
+        }
 
     def input_of(self, data: TrainingData) -> RemedyInput:
         return RemedyInput(
@@ -94,11 +109,27 @@ class Treatment:
         )
 
     def repair(self, given: RemedyInput) -> Repair:
+        if self.treats_model:
+            return Repair(given.ones())
         if self.remedy and REMEDIES[self.remedy].needs_spans and (whole := given.features.without_spans):
             raise InputError(f"It edits text, and {listed(own.spelling for own in whole)} is no part of the text.")
         found = Repair(given.ones()) if self.remedy is None else remedy_named(self.remedy).repair(given)
         found = found.of_whole_records(given.task)
         return found.at_random(given, self.control == "balance") if self.control else found
+
+
+@dataclass(frozen=True)
+class Patch:
+    """What was taught to the top of another model."""
+
+    of: str
+    """That model's id."""
+    complaints: str
+    production: str
+    """The names under which the workspace keeps those rows."""
+    positive: int
+    terms: tuple[str, ...] = ()
+    labels: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -109,14 +140,28 @@ class Recipe:
     seed: int = 0
     treatment: Treatment | None = None
     """Set in a trial, where even a model that comes trained is trained."""
+    patch: Patch | None = None
+    shifts: tuple[float, ...] = ()
+    """Its head's thresholds. Models that differ only in these share their weights, and the start of their ids."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         treatment = stored["treatment"] and Treatment.from_json(stored["treatment"])
-        return cls(ModelSpec(**stored["spec"]), int(stored["seed"]), treatment)
+        patch = msgspec.convert(stored["patch"], Patch) if stored.get("patch") else None
+        return cls(ModelSpec(**stored["spec"]), int(stored["seed"]), treatment, patch, tuple(stored.get("shifts", ())))
 
     def to_json(self) -> dict[str, Any]:
-        return {"spec": asdict(self.spec), "seed": self.seed, "treatment": self.treatment and self.treatment.to_json()}
+        stored = {
+            "spec": asdict(self.spec),
+            "seed": self.seed,
+            "treatment": self.treatment and self.treatment.to_json(),
+        }
+        further = {"patch": self.patch and asdict(self.patch), "shifts": list(self.shifts)}
+        return stored | {name: value for name, value in further.items() if value}
+
+    @property
+    def is_repaired(self) -> bool:
+        return bool(self.patch or self.shifts or (self.treatment and self.treatment.remedy))
 
     def repaired(self, corpus: Corpus, vectors: WordVectors | None = None) -> tuple[TrainingData, Repair]:
         data, treatment = TrainingData.of(corpus, self.seed, vectors), self.treatment or Treatment()
@@ -131,3 +176,7 @@ class Recipe:
         model = family_of(self.spec).train(self.spec, data, resources, progress)
         model.edits = repair.edits if repair.edits_input else ()
         return model
+
+
+def shifted_id(name: str, shifts: tuple[float, ...]) -> str:
+    return f"{name}-{key_of(repr(shifts)).hex()[:4]}" if shifts else name

@@ -1,14 +1,14 @@
 """What a trial found. Fields with defaults were not recorded by every release."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
+from ..gate.goals import Goal
+from ..gate.records import Check, Outcome, Probed
 from ..metrics.records import BY_TERM, Harm, Metric, Metrics, Weakness
 from .recipes import BASELINE, Recipe
-
-Outcome = Literal["repair", "leave", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Arm:
     slices: dict[str, list[Slice]] = field(default_factory=dict)
     """By the name of a file, or TEST_ROWS."""
     choice: Metrics = field(default_factory=dict)
-    """On the rows from the place of use that choose."""
+    """On the production rows that choose."""
     relies_on: list[str] = field(default_factory=list)
     """The terms that are over their allowance on validation rows, the worst first."""
     harms: list[Harm] = field(default_factory=list)
@@ -67,21 +67,11 @@ class Arm:
     """Whether its edit must also be made before prediction."""
     labels: dict[str, Metrics] = field(default_factory=dict)
     """Where a row can have several: each one's figures on the test rows."""
-
-
-@dataclass(frozen=True)
-class Probed:
-    """How a term was probed."""
-
-    term: str
-    label: str
-    leans: bool
-    """Whether its training rows lean to the label beyond chance."""
-    companions: list[str]
-    allowance: float
-    margin: float
-    """Half the interval of the baseline's reliance on validation rows."""
-    on_real_rows: bool = False
+    tests: list[Check] = field(default_factory=list)
+    """What the rule asked of it. It qualifies if all passed."""
+    threshold: float | None = None
+    """The probability that a row needs to get the positive label, where that was moved."""
+    wrong_complaints: int | None = None
 
 
 @dataclass(frozen=True)
@@ -145,6 +135,11 @@ class Trial:
     turns: Turns | None = None
     """Between the first models of the baseline and of the leading arm."""
     label_doubt: LabelDoubt | None = None
+    """Only trials of formats 1 and 2 have one."""
+    goal: Goal | None = None
+    complaints: int = 0
+    exportable: str | None = None
+    """The best remedy of the data that qualifies. It is the recommended one, unless that treats the model."""
     left_out: list[dict[str, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     eval_files: list[str] = field(default_factory=list)

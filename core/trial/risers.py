@@ -32,7 +32,7 @@ def tied_words(corpus: Corpus, probes: Sequence[Probe]) -> set[str]:
 def risers(runs: Shares, baseline: Shares, tied: Collection[str]) -> list[Riser]:
     """Those that rose under most seeds, the largest rise first."""
     after, before = _mean_by_word(runs), _mean_by_word(baseline)
-    pairs = list(zip(runs, baseline, strict=True))
+    pairs = list(zip(runs, baseline, strict=False))
     rises = {
         word: after[word] - before.get(word, 0.0)
         for word in after

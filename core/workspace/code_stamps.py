@@ -19,7 +19,9 @@ Layer = Literal[
     "remedy",
     "metrics",
     "gate",
+    "patch",
     "trial",
+    "fix",
     "services",
     "audit",
 ]

@@ -102,9 +102,12 @@ class Ledger:
     def descriptions(self) -> dict[str, str]:
         return self._defined(lambda line: line.descriptions)
 
+    def definitions(self) -> list[Line]:
+        """The lines that define something and still stand, the oldest first."""
+        return [entry.line for entry in sorted(self._definitions) if entry.id not in self._undone]
+
     def _defined(self, part: Callable[[Line], dict[str, Any]]) -> dict[str, Any]:
-        standing = sorted(own for own in self._definitions if own.id not in self._undone)
-        return {name: value for entry in standing for name, value in part(entry.line).items()}
+        return {name: value for line in self.definitions() for name, value in part(line).items()}
 
     def last_standing(self) -> tuple[str, list[str]] | None:
         """The id and the terms of the line that an undo would take back."""
@@ -113,8 +116,7 @@ class Ledger:
             entry.id,
             [
                 *(own.replace("\t", " for ") for own in self._terms_of(entry)),
-                *(f"<set:{name}>" for name in entry.line.sets),
-                *entry.line.descriptions,
+                *entry.line.defines,
             ],
         )
 
@@ -125,7 +127,7 @@ class Ledger:
     def _add(self, entry: _Entry) -> None:
         self._entries[entry.id] = entry
         self._stack.append(entry.id)
-        self._definitions += [entry] * bool(entry.line.sets or entry.line.descriptions)
+        self._definitions += [entry] * bool(entry.line.defines)
         places = ((term, change) for change in entry.line.changes for term in self._keys(change))
         for place, (term, change) in enumerate(places):
             self._by_term.setdefault(term, []).append((entry, place, change))

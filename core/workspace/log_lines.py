@@ -2,7 +2,8 @@
 
 A line is {"terms": [...], "verdict": ..., "note": ...}, where a null verdict clears and a missing note stays;
 {"verdicts": [...]} for several such at once; or {"undo": ID}. Its `id` names it, and `over` names the lines that it
-replaces. A line of format 1 has neither, and its {"undo": true} takes back the latest line that still stands.
+replaces. A line may also define sets, descriptions of labels, complaints, production rows or the goal.
+A line of format 1 has neither, and its {"undo": true} takes back the latest line that still stands.
 """
 
 import json
@@ -11,6 +12,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 import msgspec
+
+from ..display import counted
 
 SPURIOUS = "spurious"
 GENUINE = "genuine"
@@ -46,6 +49,15 @@ class Line(Change):
     """Members by name. Without any, the set is removed."""
     descriptions: dict[str, str] = {}
     """What each label means."""
+    complaints: list[tuple[str, ...]] = []
+    """Rows that the model got wrong, each with its right label."""
+    labelled: list[tuple[str, ...]] = []
+    """Production rows, each with the label that a person gave it. An empty label says that it was skipped."""
+    production: dict[str, str] = {}
+    """For a file of production rows, the name under which the workspace keeps them."""
+    goal: dict[str, str | list[str]] = {}
+    forget: bool = False
+    """Whether the complaints, production rows and goal of earlier lines no longer count."""
     id: str = ""
     over: list[str] = []
     time: str = ""
@@ -53,6 +65,19 @@ class Line(Change):
     @property
     def changes(self) -> Sequence[Change]:
         return self.verdicts or ((self,) if self.terms and not self.undo else ())
+
+    @property
+    def defines(self) -> list[str]:
+        """What it holds beside verdicts, in words."""
+        counts = {"complaint": len(self.complaints), "label": len(self.labelled)}
+        return [
+            *(f"<set:{name}>" for name in self.sets),
+            *self.descriptions,
+            *(counted(count, noun) for noun, count in counts.items() if count),
+            *self.production,
+            *["the goal"] * bool(self.goal),
+            *["the fresh start"] * self.forget,
+        ]
 
     @property
     def instant(self) -> int:
@@ -71,7 +96,7 @@ def parse_line(text: bytes) -> Line | None:
         line = _DECODER.decode(text.removeprefix(b"\xef\xbb\xbf"))
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
-    is_export = line.verdicts is None and not (line.undo or line.terms or line.sets or line.descriptions)
+    is_export = line.verdicts is None and not (line.undo or line.terms or line.defines)
     return line if not is_export and all(own.is_whole and own.terms for own in line.changes) else None
 
 

@@ -1,7 +1,8 @@
 """Brings a workspace to today's format, just before something is written that an earlier despur would misread.
 
 Format 2 adds to format 1: lines of the log have ids, trials have an id in their names, and git merges the log by union.
-Nothing is rewritten but the number, so two people who each upgrade their copy make the same change.
+Format 3 adds complaints, production rows and a goal to the log, the folder fixes/, and recipes with a patch or a
+threshold. Nothing is rewritten but the number, so two people who each upgrade their copy make the same change.
 """
 
 from contextlib import suppress
@@ -11,7 +12,7 @@ from typing import Any
 from ..errors import Unusable
 from .files import as_record, read_json, write_json
 
-FORMAT = 2
+FORMAT = 3
 SETTINGS_FILE = "despur.json"
 _UNION = "verdicts.jsonl merge=union"
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..errors import Unusable
 from ..gate.reactions import Reactions
+from ..models.heads import stored_head
 from ..trial.predictions import Facts, Predictions
 from .code_stamps import code_stamp
 from .files import as_record, read_arrays, write_arrays
@@ -14,10 +15,13 @@ _PARTS = [part.name for part in fields(Reactions)]
 
 
 def save_predictions(path: Path, own: Predictions) -> None:
-    arrays = {f"chances {number}": chances for number, chances in enumerate(own.chances)}
+    arrays = {f"logits {number}": logits for number, logits in enumerate(own.logits)}
     arrays |= {f"{name} {part}": getattr(getattr(own, name), part) for name in _REACTIONS for part in _PARTS}
     arrays |= {"stressed rows": own.stressed_rows, "stressed": own.stressed}
-    write_arrays(path, arrays, {"sets": len(own.chances), "facts": asdict(own.facts), "code": code_stamp("trial")})
+    head = {"classes": own.head.classes, "loss": own.head.loss, "link": own.head.link}
+    write_arrays(
+        path, arrays, {"sets": len(own.logits), "head": head, "facts": asdict(own.facts), "code": code_stamp("trial")}
+    )
 
 
 def load_predictions(path: Path) -> Predictions:
@@ -25,6 +29,15 @@ def load_predictions(path: Path) -> Predictions:
     if stored.get("code") != code_stamp("trial"):
         raise Unusable("other code made these predictions")
     validation, test, by_chance = (Reactions(*(arrays[f"{name} {part}"] for part in _PARTS)) for name in _REACTIONS)
-    chances = [arrays[f"chances {number}"] for number in range(stored["sets"])]
+    logits = [arrays[f"logits {number}"] for number in range(stored["sets"])]
     facts = as_record(stored["facts"], Facts)
-    return Predictions(chances, arrays["stressed rows"], arrays["stressed"], validation, test, by_chance, facts)
+    return Predictions(
+        stored_head(stored["head"], stored["head"]["link"]),
+        logits,
+        arrays["stressed rows"],
+        arrays["stressed"],
+        validation,
+        test,
+        by_chance,
+        facts,
+    )

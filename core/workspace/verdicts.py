@@ -69,6 +69,15 @@ class VerdictLog:
             self._catch_up()
             return self._ledger.descriptions()
 
+    def definitions(self) -> list[Line]:
+        with self._guard:
+            self._catch_up()
+            return self._ledger.definitions()
+
+    def define(self, line: Line) -> None:
+        if line.defines:
+            self._write(line)
+
     def describe(self, descriptions: dict[str, str]) -> None:
         self._write(Line(descriptions=descriptions))
 

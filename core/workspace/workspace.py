@@ -23,8 +23,8 @@ from .corpus_file import load_corpus, save_corpus
 from .files import as_record, locked, read_json, write_json
 from .log_lines import GENUINE
 from .migration import FORMAT, SETTINGS_FILE, upgrade
+from .rounds import Rounds, read_fix, read_trial
 from .settings import Settings
-from .trial_records import TrialRecords
 from .verdicts import VERDICTS_FILE, VerdictLog
 
 if TYPE_CHECKING:
@@ -102,7 +102,8 @@ class Workspace:
         self.cache = Cache(folder, settings.corpus_key, self._warn_of_input)
         self._has_warned = False
         self.verdicts = VerdictLog(folder / VERDICTS_FILE, self.respelled)
-        self.trials = TrialRecords(folder, settings.corpus_key)
+        self.trials = Rounds(folder / "trials", settings.corpus_key, read_trial)
+        self.fixes = Rounds(folder / "fixes", settings.corpus_key, read_fix)
 
     @property
     def inputs(self) -> list[Input]:

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import By, Labelled, LabelMap, ModelId
-from .session import FAILED_CHECK, Answer, Session
+from .options import By, Details, Labelled, LabelMap, ModelId
+from .session import FAILED_CHECK, Answer, Session, meant
 from .wiring import Argument, Option, given_order
 
 
@@ -46,62 +46,45 @@ def check(
     unjudged: Annotated[
         int, Option(min=0, metavar="N", help="Also fail if one of the best N significant candidates has no verdict.")
     ] = 0,
-    model: ModelId = None,
+    models: ModelId = None,
     no_model: Annotated[bool, Option("--no-model", help="Test only the data.")] = False,
     only_bounds: Annotated[bool, Option("--only-bounds", help="Test only what --require asks.")] = False,
+    allow_pickle: Annotated[bool, Option("--allow-pickle", help="Trust the folder of a Python model.")] = False,
     preset: Annotated[
         str | None, Option(metavar="NAME", help="For new data, as in audit. [default: the audit's]")
     ] = None,
     language: Annotated[
         str | None, Option(metavar="NAME", help="For new data, as in audit. [default: the audit's]")
     ] = None,
+    details: Details = False,
 ) -> Answer:
-    """Exit 1 if a spurious term still predicts the label or moves the model, or a bound is missed."""
+    """Test a model, a saved folder or new data in CI. Exits 1 if a shortcut is back or a bound is missed."""
     inputs = core.auditing.pair_inputs(session.files(paths), (), session.files(reading.labels))
+    files = session.files(evaluate)
+    required = _required(files, require or [])
     request = core.checking.CheckRequest(
         inputs,
         reading.read_options(),
         verdicts,
         weight,
-        model,
+        meant(models),
         not no_model,
         fdr,
         max_flips,
         unjudged,
         preset,
         language,
-        _required(session.files(evaluate), require or []),
+        required,
         core.scoring.Scoring(
             replace(reading.read_options(), positive=None, label_map=label_map), tuple(by or ()), reading.positive
         ),
         only_bounds,
+        [path for path in files if all(path != place for place, _ in required)],
+        allow_pickle,
     )
-    result = core.checking.run_check(session.folder, request, session.caller(model))
+    result = core.checking.run_check(session.folder, request, session.caller(*models or ()))
 
-    def view() -> Iterator[Any]:
-        checks, failed = result["checks"], sum(not own["passed"] for own in result["checks"])
-        rows = [
-            [
-                core.report.Cell("pass", "good") if own["passed"] else core.report.Cell("FAIL", "bad"),
-                own["test"],
-                core.display.shortened(own["term"], 24),
-                own["text"],
-            ]
-            for own in checks
-        ]
-        yield from (
-            (core.report.sheet_table(core.report.Sheet("", ["", "Test", "Term", "Finding"], rows), wrap_last=True), "")
-            if rows
-            else ()
-        )
-        tested = f"{result['rows']:,} rows" + (f" and the model {result['model']}" if result["model"] else "")
-        yield (
-            f"{failed} of {core.display.counted(len(checks), 'check')} failed, on {tested}."
-            if failed
-            else f"Passed, on {tested}."
-        )
-
-    return Answer(result, view, 0 if result["passed"] else FAILED_CHECK)
+    return Answer(result, lambda: core.report.check_view(result, details), 0 if result["passed"] else FAILED_CHECK)
 
 
 def _required(paths: list[Path], bounds: list[str]) -> "list[tuple[Path | None, core.checking.Requirement]]":
@@ -117,8 +100,6 @@ def _required(paths: list[Path], bounds: list[str]) -> "list[tuple[Path | None, 
             groups[-1][0].extend(islice(files, count))
         else:
             groups.append((list(islice(files, count)), []))
-    if bare := [own[0] for own, its in groups if not its + everywhere]:
-        raise core.InputError(f"Say what {bare[0].name} must meet, as in: --eval {bare[0]} --require 'recall>=0.6'")
     pairs: list[tuple[Path | None, str]] = [
         (path, text) for own, its in groups for path in own for text in everywhere + its
     ]
@@ -174,9 +155,9 @@ def validate(
     deletion: Annotated[bool, Option("--deletion", help="Delete words in order of relevance.")] = False,
     epi: Annotated[bool, Option("--epi", help="The explanatory power index of the summary vectors.")] = False,
     save_vectors: Annotated[Path | None, Option(metavar="FILE.npz", help="Also save the summary vectors.")] = None,
-    model: ModelId = None,
+    models: ModelId = None,
 ) -> Answer:
     """Test the explanations. With neither option, runs all that the model allows."""
-    results = core.validating.validate(session.open(model), model, deletion, epi, save_vectors)
+    results = core.validating.validate(*session.open_for(models), deletion, epi, save_vectors)
     figures = [part for figure in core.report.validation_results(results) for part in (figure, "")]
     return Answer(results, lambda: figures[:-1] + [f"Wrote {save_vectors}."] * bool(save_vectors))

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from . import auditing, checking, finding, interactive, judging, repairing, scoring, suggesting
+from . import auditing, checking, finding, fixing, interactive, judging, repairing, scoring, suggesting
 from .session import Answer, Session
 from .wiring import as_command
 
@@ -17,6 +17,7 @@ COMMANDS: dict[str, Callable[..., Answer | None]] = {
     "tui": interactive.tui,
     "peek": auditing.peek,
     "audit": auditing.audit,
+    "fix": fixing.fix,
     "train": auditing.train,
     "scan": finding.scan,
     "show": finding.show,

@@ -1,6 +1,7 @@
 """Commands that look at terms and rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,17 +34,20 @@ def scan(
     text: Annotated[list[str] | None, Option(metavar="COL", help="The text's column in that file.")] = None,
     label: Annotated[str | None, Option(metavar="COL", help="The label's column in that file.")] = None,
     label_map: LabelMap = None,
-    model: ModelId = None,
+    models: ModelId = None,
 ) -> Answer:
     """Rank terms."""
-    audit = session.open(model)
+    audit, model = session.open_for(models)
     if errors or error:
         if method or cell or (errors and error):
             raise core.InputError("Give --errors or --error alone, without --method or --cell.")
         scoring = core.scoring.Scoring(core.auditing.ReadOptions(tuple(text or ()), label, label_map=label_map))
         found = core.tracing.trace(audit, session.files([errors])[0] if errors else error or [], scoring, model, top)
         sheets = core.report.cause_sheets(found.causes, found.texts) if found.causes else []
-        return Answer(found.to_json(), lambda: [found.note, *(part for sheet in sheets for part in ("", sheet))])
+        opening = [core.report.cause_sentence(found.blamed)] if found.blamed else []
+        return Answer(
+            found.to_json(), lambda: [*opening, found.note, *(part for sheet in sheets for part in ("", sheet))]
+        )
     ranking = core.scanning.scan(audit, method, top, sigma, cell, model)
 
     def view() -> Iterator[Any]:
@@ -65,10 +69,10 @@ def show(
     term: Annotated[str, Argument(metavar="TERM")],
     rows: Annotated[int, Option(min=0, metavar="N", help="Rows to show.")] = 8,
     which: Annotated[str, Option(metavar="KIND", help="all, contradicting or wrong rows.")] = "all",
-    model: ModelId = None,
+    models: ModelId = None,
 ) -> Answer:
     """Show the evidence for a term, and its rows."""
-    audit = session.open(model)
+    audit, model = session.open_for(models)
     evidence = core.viewing.evidence(audit, term, model)
     evidence.flips = core.viewing.flips(audit, evidence, model)
     maps = core.viewing.heat_maps(
@@ -120,10 +124,10 @@ def explain(
     dimensions: Annotated[
         bool, Option("--dimensions", help="For a CNN, also give relevance by embedding dimension.")
     ] = False,
-    model: ModelId = None,
+    models: ModelId = None,
 ) -> Answer:
     """Colour a sentence by relevance."""
-    audit = session.open(model)
+    audit, model = session.open_for(models)
     if (not text) == (row is None):
         raise core.InputError('Give a text or a row: despur explain "a sentence", or despur explain --row 1')
     what = row if row is not None else text or []
@@ -151,16 +155,16 @@ def words(
     session: Session,
     method: Relevance = None,
     top: Annotated[int, Option(min=1, metavar="N", help="Words a label.")] = 30,
-    model: ModelId = None,
+    models: ModelId = None,
 ) -> Answer:
     """List the most relevant words of each label."""
-    audit = session.open(model)
+    audit, model = session.open_for(models)
     name = core.training.resolve(audit, model)
     best = core.validating.relevant_words(audit, name, method, top)
     facts = {label: [{"term": word, "relevance": value} for word, value in own] for label, own in best.items()}
     return Answer(
         {"model": name, "method": method or core.training.relevance_method(audit, name), "words": facts},
-        lambda: [core.report.sheet_table(core.report.words_sheet(best), wrap_last=True)],
+        lambda: [replace(core.report.words_sheet(best), wraps=True)],
     )
 
 

@@ -16,9 +16,16 @@ def one_of(names: Iterable[str]) -> str:
 
 
 ModelId = Annotated[
-    str | None,
-    Option("--model", metavar="ID", help="A model's id, or an arm of the last trial. [default: the last trained]"),
+    list[str] | None,
+    Option(
+        "--model", metavar="ID", help="A model's id, fixed, or a remedy of a trial. Repeat it to allow a py: model too."
+    ),
 ]
+Details = Annotated[bool, Option("--details", help="Show every measure.")]
+Goal = Annotated[
+    str | None, Option(metavar="METRIC", help="What to improve, such as false_alarms, recall or macro_f1.")
+]
+Require = Annotated[list[str] | None, Option(metavar="BOUND", help="A bound to keep, as in 'recall>=0.8'. Repeatable.")]
 Sigma = Annotated[float | None, Option(metavar="X", help="Standard deviations that make an outlier. [default: 3]")]
 FilterMethod = Annotated[
     str | None, Option("--filter", metavar="METHOD", help="Use this method's outliers in place of the verdicts.")

@@ -8,11 +8,23 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import By, Cluster, FilterMethod, ModelId, Positive, RemedyOptions, Sigma, Training, one_of
+from .options import (
+    By,
+    Cluster,
+    Details,
+    FilterMethod,
+    Goal,
+    ModelId,
+    Positive,
+    RemedyOptions,
+    Require,
+    Sigma,
+    Training,
+    one_of,
+)
 from .session import Answer, Session
 from .wiring import Argument, Option
 
-Details = Annotated[bool, Option("--details", help="Show every measure.")]
 Add = Annotated[Path | None, Option(metavar="PATH", help="Labelled rows of your own, for the remedy add.")]
 _REMEDIES = one_of(core.catalogue.REMEDIES)
 _WORTH_ASKING_SECONDS = 600
@@ -32,8 +44,16 @@ def trial(
         list[Path] | None, Option("--eval", metavar="PATH", help="A further labelled file to score on.")
     ] = None,
     choose_on: Annotated[
-        Path | None, Option(metavar="PATH", help="Labelled rows from the place of use: half choose, and half report.")
+        Path | None,
+        Option(
+            "--production",
+            "--choose-on",
+            metavar="PATH",
+            help="Labelled production rows: half choose, and half report.",
+        ),
     ] = None,
+    goal: Goal = None,
+    require: Require = None,
     add: Add = None,
     quick: Annotated[bool, Option("--quick", help="Try only the promising remedies, without controls.")] = False,
     by: By = None,
@@ -64,10 +84,12 @@ def trial(
         seeds=seeds,
         evaluate=tuple(session.files(evaluate)),
         control=control,
-        add=session.files([add])[0] if add else None,
+        add=session.file(add),
         quick=quick,
         spec=spec,
-        choose_on=session.files([choose_on])[0] if choose_on else None,
+        choose_on=session.file(choose_on),
+        goal=goal,
+        required=tuple(require or ()),
         scoring=core.scoring.Scoring(reading, tuple(by or ()), positive),
     )
     if estimate or (core.trials.is_costly(audit, request) and not (choose_with_cnn or cluster)):
@@ -85,12 +107,14 @@ def trial(
         from . import views
 
         steps = {}
-        if record.recommended:
+        if record.recommended != record.exportable:
+            steps[session.command("save FOLDER")] = "save the repaired model"
+        if record.exportable:
             steps[session.command(f"export {shlex.quote(core.exporting.usual_name(audit))} --as-input")] = (
                 "write the repaired training rows"
             )
         elif record.outcome == "undecided" and not choose_on:
-            steps[session.command("trial --choose-on FILE")] = "let labelled rows from the place of use choose"
+            steps[session.command("trial --production FILE")] = "let labelled production rows choose"
         if risers := core.scanning.risers(audit):
             steps[session.command("scan")] = f"judge what took the filter's place: {core.display.listed(risers, 3)}"
         yield from views.trial(record, core.trials.turned_rows(audit, record), details)
@@ -104,11 +128,15 @@ def history(
 ) -> Answer:
     """List the trials so far, or show one."""
     audit = session.open()
-    rounds = core.trials.rounds(audit)
+    rounds, fixes, brief = core.trials.rounds(audit), core.fixing.fixes(audit), core.briefing.brief(audit)
     if number is None:
         return Answer(
-            {"rounds": list(map(core.report.trial_json, rounds))},
-            lambda: [core.report.history_sheet(rounds) if rounds else "No trial has been run yet."],
+            {"rounds": list(map(core.report.trial_json, rounds)), "fixes": list(map(core.report.fix_json, fixes))},
+            lambda: [
+                core.report.history_sheet(rounds) if rounds else "No trial has been run yet.",
+                *(f"Fix {fix.round}, {fix.time[:10]}: {core.report.fix_lines(fix)[0]}" for fix in fixes),
+                *[f"Kept: {brief}."] * bool(brief),
+            ],
         )
     found = core.trials.one_round(audit, number)
     from . import views
@@ -154,7 +182,7 @@ def export(
         filter=method,
         sigma=sigma,
         options=vars(strengths),
-        add=session.files([add])[0] if add else None,
+        add=session.file(add),
     )
     if wanted or source:
         facts = core.wanting.export_wanted(
@@ -171,9 +199,16 @@ def export(
     return Answer(facts, lambda: core.report.export_lines(facts))
 
 
-def save(session: Session, folder: Annotated[Path, Argument(metavar="FOLDER")], model: ModelId = None) -> Answer:
-    """Save a model, by default the recommended repair, as a folder for despur.load."""
-    name = core.saving.save(session.open(model), folder, model)
+def save(
+    session: Session,
+    folder: Annotated[Path, Argument(metavar="FOLDER")],
+    models: ModelId = None,
+    no_rows: Annotated[bool, Option("--no-rows", help="Keep your rows out of a fixed model's folder.")] = False,
+) -> Answer:
+    """Save a model as a folder. By default it is the latest repair."""
+    audit, model = session.open_for(models)
+    # A Python model must be named to be imported at all, so its name alone does not ask for the unrepaired one.
+    name = core.saving.save(audit, folder, None if (model or "").startswith("py:") else model, not no_rows)
     return Answer({"model": name, "path": str(folder)}, lambda: [f"Saved {name} in {folder}."])
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from despur import core
 
 from .options import By, Cluster, Dialect, LabelMap, ModelId, Positive
-from .session import Answer, Session
+from .session import Answer, Session, meant
 from .wiring import Argument, Option
 
 _SHOWN_ROWS = 200
@@ -18,15 +18,15 @@ def predict(
     session: Session,
     path: Annotated[Path, Argument(metavar="PATH")],
     reading: Dialect,
-    model: ModelId = None,
+    models: ModelId = None,
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="FILE", help="Write the rows with their predictions and scores.")
     ] = None,
     cluster: Cluster = None,
 ) -> Answer:
     """Classify every row of a file."""
-    audit = session.open(model, cluster=cluster)
-    name = core.training.resolve(audit, model)
+    audit = session.open(*models or (), cluster=cluster)
+    name = core.training.resolve(audit, meant(models))
     texts, predictions = core.scoring.predict(audit, session.files([path])[0], reading.read_options(), name, out)
 
     def view() -> Iterator[Any]:

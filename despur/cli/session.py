@@ -68,9 +68,16 @@ class Session:
         self.opened = core.opening.open_audit(self.folder, self.caller(*named, cluster=cluster))
         return self.opened
 
+    def open_for(self, models: Sequence[str] | None) -> "tuple[core.opening.OpenAudit, str | None]":
+        """With the one model that is meant."""
+        return self.open(*models or ()), meant(models)
+
     def files(self, paths: Sequence[Path] | None) -> list[Path]:
         """Standard input and pipes can be read only once, so they are copied."""
         return [self._copied(path) if str(path) == "-" or path.is_fifo() else path for path in paths or ()]
+
+    def file(self, path: Path | None) -> Path | None:
+        return path and self.files([path])[0]
 
     def command(self, text: str) -> str:
         """A command to suggest, for the same workspace."""
@@ -123,6 +130,17 @@ class Session:
             shutil.copyfileobj(source, target)
         self.transient.append(copy)
         return copy
+
+
+def meant(models: Sequence[str] | None) -> str | None:
+    """Beside another name, that of a Python model only allows its import."""
+    names = list(dict.fromkeys(models or ()))
+    names = [name for name in names if not name.startswith("py:")] or names
+    if len(names) > 1:
+        raise core.InputError(
+            f"This takes one model, and was given {core.display.listed(names)}. Leave all but one out."
+        )
+    return names[0] if names else None
 
 
 def _explained(error: Exception) -> str:

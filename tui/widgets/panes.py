@@ -1,6 +1,7 @@
 """Text and figures that change only when their content does."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from rich.console import Group, RenderableType
@@ -60,7 +61,7 @@ def drawn(part: Any) -> Any:
     if isinstance(part, str):
         return core.report.plain(part)
     if isinstance(part, core.report.Sheet):
-        return core.report.sheet_table(part, wrap_last=True)
+        return core.report.sheet_table(replace(part, wraps=True))
     return core.report.Plot(part, 16) if isinstance(part, core.report.Chart) else part
 
 

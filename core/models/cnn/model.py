@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...progress import Progress
 from ..heads import stored_head
 from ..model import Explanation, Model, Rule, State, in_blocks, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
+from ..tops import Top, dense_top
 from ..words import WORD_RULES, Encoded, Words, smoothed_idf
 from .network import Network, Settings, Trainer, Weights
 from .packed_network import PackedNetwork
@@ -37,6 +39,23 @@ class Cnn(Model):
 
     def state(self) -> State:
         return State({**self.weights.named(), "words": self.words.to_array(), "idf": self._idf}, dict(self._facts))
+
+    def top(self, store: Path | None) -> Top:
+        weights = self.weights
+
+        def pooled(rows: Rows) -> Array:
+            return self._on_cpu.pooled(self.words.encode(rows.tokens))
+
+        def changed(**arrays: Array) -> Model:
+            arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
+            return Cnn(replace(weights, **arrays), self.words, self._idf, self._facts, self._resources)
+
+        if weights.hidden.size:
+            from .top import HiddenTop
+
+            return HiddenTop(self.head, weights, pooled, lambda hidden: changed(hidden=hidden))
+        last = {"weights": weights.output.T, "bias": weights.output_bias}
+        return dense_top(self.head, pooled, last, lambda new: changed(output=new["weights"].T, output_bias=new["bias"]))
 
     def read_tokens(self, rows: Rows) -> Array:
         encoded = self.words.encode(rows.tokens)
@@ -86,7 +105,7 @@ class Cnn(Model):
         return self._on_cpu if small or self._resources.devices == ["cpu"] else self._on_gpu
 
     @cached_property
-    def _on_cpu(self) -> Network:
+    def _on_cpu(self) -> PackedNetwork:
         return PackedNetwork(self.weights)
 
     @cached_property

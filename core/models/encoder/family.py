@@ -41,7 +41,8 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
 def restore(spec: ModelSpec, state: State, resources: Resources) -> Encoder:
     model = _open(Checkpoint(spec.name, resources), spec, state.facts, resources)
     if state.arrays:
-        model.network.load_state_dict({name: torch.tensor(array) for name, array in state.arrays.items()})
+        weights = {name: torch.tensor(array) for name, array in state.arrays.items()}
+        model.network.load_state_dict(weights, strict=not model.pretrained)
     return model
 
 

@@ -1,10 +1,11 @@
 """A Hugging Face sequence classifier, or reward model, as a Model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy, deepcopy
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,9 +14,10 @@ from ...arrays import Array, RowNumbers
 from ...corpus.rows import Rows
 from ...errors import InputError
 from ...threads import thread_count
-from ..batches import by_length
+from ..batches import Result, by_length
 from ..heads import Link, stored_head
 from ..model import Explanation, Model, Rule, State
+from ..tops import Top
 from .attribution import by_piece, methods_for, tokens_a_second
 from .pieces import SENTENCES, Pieces, most_pieces
 
@@ -46,8 +48,30 @@ class Encoder(Model):
             )
 
     def state(self) -> State:
-        weights = {} if self.pretrained else self.network.state_dict()
-        return State({name: tensor.cpu().numpy() for name, tensor in weights.items()}, dict(self._facts))
+        """Of a model that came trained, only the weights that a patch changed."""
+        weights = self.network.state_dict()
+        names = self._facts.get("patched", ()) if self.pretrained else weights
+        return State({name: weights[name].cpu().numpy() for name in names}, dict(self._facts))
+
+    def top(self, store: Path | None) -> Top:
+        from .top import top_of
+
+        return top_of(self, store)
+
+    def folded(self, rows: Rows) -> Model:
+        from .top import with_shifts_in_weights
+
+        return with_shifts_in_weights(self, rows) if self.head.shifts else self
+
+    def with_weights(self, weights: dict[str, torch.Tensor]) -> Self:
+        """A copy that shares all other weights with this one."""
+        model = copy(self)
+        model.network = sharing_weights(self.network)
+        model._facts = self._facts | {"patched": sorted({*weights, *self._facts.get("patched", ())})}
+        for name, values in weights.items():
+            module, _, kind = name.rpartition(".")
+            setattr(model.network.get_submodule(module), kind, torch.nn.Parameter(values, requires_grad=False))
+        return model
 
     def save(self, folder: Path) -> State:
         self.network.save_pretrained(folder)
@@ -71,8 +95,14 @@ class Encoder(Model):
 
     def forward(self, pieces: Pieces, batch: Array) -> torch.Tensor:
         """All of the network's own outputs."""
+        return self.run(self.network, pieces, batch).logits.float()
+
+    def run(self, network: Any, pieces: Pieces, batch: Array, **options: Any) -> Any:
         with torch.autocast(self._kind, torch.bfloat16, enabled=self._sixteen_bits):
-            return self.network(**pieces.batch(batch, self.device, self.network.config.pad_token_id)).logits.float()
+            return network(**pieces.batch(batch, self.device, self.network.config.pad_token_id), **options)
+
+    def batches(self, lengths: Array, work: Callable[[Array], Result]) -> Iterator[tuple[Array, Result]]:
+        return by_length(lengths, _BATCH_PIECES[self._kind], work, self.is_padded)
 
     def by_label(self, outputs: torch.Tensor) -> torch.Tensor:
         return (torch.cat([outputs, -outputs], dim=1) if outputs.shape[1] == 1 else outputs)[:, self.outputs]
@@ -113,9 +143,7 @@ class Encoder(Model):
 
     def _run(self, pieces: Pieces, rows: RowNumbers) -> Array:
         logits = np.empty((len(rows), len(self.classes)), np.float32)
-        for batch, found in by_length(
-            pieces.lengths[rows], _BATCH_PIECES[self._kind], lambda own: self.forward(pieces, rows[own]), self.is_padded
-        ):
+        for batch, found in self.batches(pieces.lengths[rows], lambda batch: self.forward(pieces, rows[batch])):
             logits[batch] = self._reported(found)
         return logits
 
@@ -173,6 +201,11 @@ class Encoder(Model):
             "This model answers otherwise in a batch than on single rows. Wrap it in a function, "
             "and use py:module:name."
         )
+
+
+def sharing_weights(network: Any) -> Any:
+    """A copy whose modules can be changed, at no cost in memory."""
+    return deepcopy(network, {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())})
 
 
 def has_bfloat16(device: str) -> bool:

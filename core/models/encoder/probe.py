@@ -11,6 +11,7 @@ from ..heads import stored_head
 from ..linear_fit import fit_linear
 from ..model import Explanation, Model, Rule, State, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
+from ..tops import Top, dense_top
 from .text_vectors import TextVectors, text_vectors
 
 _PENALTIES = (1.0, 4.0, 16.0)
@@ -36,10 +37,17 @@ class LinearProbe(Model):
         self._vectors.embedder.tokenizer.save_pretrained(folder)
         return self.stored()
 
+    def top(self, store: Path | None) -> Top:
+        def with_arrays(arrays: dict[str, Array]) -> Model:
+            return LinearProbe(self._vectors, State(arrays, self._state.facts))
+
+        return dense_top(self.head, self._features, self._state.arrays, with_arrays)
+
+    def _features(self, rows: Rows) -> Array:
+        return _features(list(map(self._vectors.of, rows.texts.columns())))
+
     def _logits(self, rows: Rows) -> Array:
-        return (_features(list(map(self._vectors.of, rows.texts.columns()))) @ self._weights + self._bias).astype(
-            np.float32
-        )
+        return (self._features(rows) @ self._weights + self._bias).astype(np.float32)
 
     def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
         logits, columns = self._logits(rows), rows.texts.columns()

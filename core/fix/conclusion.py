@@ -1,0 +1,137 @@
+"""From the measured remedies to the record of a fix."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ..arrays import Array, RowsByLabels
+from ..corpus.task import Task
+from ..display import counted
+from ..gate.decision import Decision
+from ..gate.goals import LEAST_PRODUCTION, RELIANCE, Goal, sides_of
+from ..gate.records import Probed
+from ..gate.rule import Contender, merits
+from ..metrics.bootstrap import interval_of, mean_value
+from ..metrics.figures import Figures
+from ..models.heads import Head
+from ..patch.proof import Proof
+from .measuring import Measured
+from .records import Complaints, Example, Fix, Tried
+
+_EXAMPLES, _POINTS = 5, 60
+
+
+def conclude(
+    proof: Proof,
+    original: Measured,
+    remedies: Sequence[Measured],
+    decision: Decision,
+    original_id: str,
+    ids: Mapping[str, str],
+    probed: Sequence[Probed],
+) -> Fix:
+    """`ids` are of each remedy's model."""
+    goal, leading = proof.goal, next((it for it in remedies if it.remedy.name == decision.leading), original)
+    before, after = original.contender, leading.contender
+    place, test = before.places("production", "test")[0], before.places("test")[0]
+    return Fix(
+        original=original_id,
+        model=ids[decision.leading] if decision.leading else original_id,
+        outcome=decision.outcome,
+        remedy=decision.leading,
+        reason=decision.reason,
+        goal=goal,
+        terms=list(proof.taught.terms),
+        complaints=_complaints(proof, original, leading),
+        examples=_examples(proof, original, leading),
+        measured_on=place.name,
+        rows=place.size,
+        before=_values(before.figures[place][0]),
+        after=_values(after.figures[place][0]),
+        intervals={name: found for name, draws in after.figures[place][0].items() if (found := interval_of(draws))},
+        goal_figures=(_figure(before, goal), _figure(after, goal)),
+        goal_rows=before.places(goal.on)[0].size,
+        test_rows=test.size,
+        test_before=_values(before.figures[test][0]),
+        test_after=_values(after.figures[test][0]),
+        threshold=leading.head.threshold(proof.positive) if leading.head.shifts else None,
+        trade_offs=[curve for side in (original, leading) if (curve := _trade_off(proof, side))],
+        tried=[
+            Tried(it.remedy.name, ids[it.remedy.name], _figure(it.contender, goal), decision.tests[it.remedy.name])
+            for it in remedies
+        ],
+        probes=list(probed),
+        notes=list(_unknowns(proof, _values(before.figures[test][0]))),
+    )
+
+
+def _values(figures: Figures) -> dict[str, float]:
+    return {name: draws.value for name, draws in figures.items() if draws.value is not None}
+
+
+def _figure(contender: Contender, goal: Goal) -> float | None:
+    if goal.figure != RELIANCE:
+        return mean_value(merits(contender, goal))
+    tests = (test.facts for test in contender.term_tests if "flips" in test.facts)
+    return max((max(facts["flips"] - facts["neutral_flips"], 0.0) for facts in tests), default=None)
+
+
+def _is_wrong(proof: Proof, chances: RowsByLabels) -> Array:
+    """One for each complaint."""
+    taught = proof.taught
+    return ~taught.task.is_right(proof.head.decide_by_chance(chances))[taught.is_complaint][:: taught.task.width]
+
+
+def _complaints(proof: Proof, original: Measured, leading: Measured) -> Complaints:
+    sides = original.shipped, leading.shipped, leading.held_out
+    return Complaints(len(proof.taught.complaints), *(int(_is_wrong(proof, chances).sum()) for chances in sides))
+
+
+def _examples(proof: Proof, original: Measured, leading: Measured) -> list[Example]:
+    """The first complaints that were wrong, and the first that still is."""
+    taught, head, width = proof.taught, proof.head, proof.taught.task.width
+    was_wrong, is_wrong = (np.flatnonzero(_is_wrong(proof, side.shipped)).tolist() for side in (original, leading))
+    chosen = list(dict.fromkeys([*was_wrong[:1], *is_wrong[:1], *was_wrong]))[:_EXAMPLES]
+    rows = np.array(chosen, np.int64) * width
+    texts = map(" ".join, zip(*taught.rows.texts.take(rows).columns(), strict=True))
+    said = (map(head.named, head.decide_by_chance(side.shipped[rows]).tolist()) for side in (original, leading))
+    chances = (side.shipped[rows, proof.positive].tolist() for side in (original, leading))
+    return list(map(Example, texts, taught.task.spelled(rows), *said, *chances))
+
+
+def _trade_off(proof: Proof, side: Measured) -> list[tuple[float, float]]:
+    rows, task = np.flatnonzero(~proof.taught.is_complaint), proof.taught.task
+    if task.width > 1 or not all(sides_of(task.take(rows), proof.goal.label)):
+        return []
+    return trade_off(proof.head, task.take(rows), side.remedy.held_out[rows], proof.positive)
+
+
+def trade_off(head: Head, task: Task, logits: RowsByLabels, label: int) -> list[tuple[float, float]]:
+    has = task.has(label)[np.argsort(-head.margins(logits, label), kind="stable")]
+    alarms, hits = (np.append(0, np.cumsum(side)) / side.sum() for side in (~has, has))
+    at = np.unique(np.linspace(0, len(has), _POINTS).astype(int))
+    return list(zip(alarms[at].round(4).tolist(), hits[at].round(4).tolist(), strict=True))
+
+
+def _unknowns(proof: Proof, on_test_rows: Mapping[str, float]) -> Iterator[str]:
+    """What the rows that were given cannot show."""
+    taught, label = proof.taught, proof.goal.label
+    production = taught.task.take(np.flatnonzero(~taught.is_complaint))
+    if 0 < len(taught.production) < LEAST_PRODUCTION:
+        yield (
+            f"{counted(len(taught.production), 'production row')} can teach, "
+            f"but a rate takes {LEAST_PRODUCTION} or more."
+        )
+    if taught.task.width > 1 or not len(taught):
+        return
+    for is_known, rate, rows in zip(
+        sides_of(production, label), ("recall", "false_alarms"), ("labelled", "not labelled"), strict=True
+    ):
+        if not is_known and (rate == "recall" or taught.task.has(proof.positive).any()):
+            share = float(np.clip(on_test_rows.get(rate, 0.5), 0.15, 0.85))
+            needed = 10 * math.ceil(1.96**2 * share * (1 - share) / 0.1**2 / 10)
+            yield (
+                f"{'Recall in production is' if rate == 'recall' else 'False alarms in production are'} unknown. "
+                f"About {needed} production rows {rows} '{label}' would give that to within 10 points."
+            )

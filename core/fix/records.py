@@ -1,0 +1,117 @@
+"""What a fix found, as it is stored and given as JSON."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+
+from ..gate.goals import Goal
+from ..gate.records import Check, Outcome, Probed
+from ..trial.recipes import Recipe
+
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Blamed:
+    """A term that drives the errors."""
+
+    term: str
+    label: str
+    errors: int
+    """The wrong rows that hold it."""
+    rows: int
+    label_share: float | None
+    """Of its training rows, those with the label."""
+    usual_share: float
+    taught: bool
+    """Whether the training rows explain it."""
+    against: bool = False
+    """Whether it speaks against the label, which the model then misses."""
+    members: list[str] = field(default_factory=list)
+    """Of a set, those that weigh most."""
+    verdict: str | None = None
+    taught_by: list[str] = field(default_factory=list)
+    """Training rows with the term and the label."""
+
+
+@dataclass(frozen=True)
+class Complaints:
+    rows: int = 0
+    wrong_before: int = 0
+    wrong_after: int = 0
+    """By the model that is saved, which has learned from them."""
+    wrong_unseen: int = 0
+    """By patches that had seen neither the complaint nor a near-copy."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A complaint, with what each model says of it and the probability of the goal's label."""
+
+    text: str
+    label: str
+    before: str
+    after: str
+    chance_before: float
+    chance_after: float
+
+
+@dataclass(frozen=True)
+class Tried:
+    name: str
+    model: str
+    figure: float | None
+    """The one that the goal is measured by."""
+    tests: list[Check]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fix:
+    round: int = 0
+    time: str = ""
+    corpus: str = ""
+    original: str
+    model: str
+    """The id of the recommended model, or else of the one that came closest."""
+    name: str = ""
+    """Of the original model, as the user gave it."""
+    outcome: Outcome
+    remedy: str | None
+    reason: str
+    goal: Goal
+    terms: list[str]
+    cause: list[Blamed] = field(default_factory=list)
+    complaints: Complaints
+    examples: list[Example]
+    measured_on: str
+    """The rows of `before` and `after`: the production rows, or else the test rows."""
+    rows: int
+    before: Figures
+    after: Figures
+    intervals: dict[str, tuple[float, float]]
+    """Of the figures in `after`, at 95%."""
+    goal_figures: tuple[float | None, float | None]
+    """The figure that the goal is measured by, before and after."""
+    goal_rows: int
+    test_rows: int
+    test_before: Figures
+    test_after: Figures
+    threshold: float | None
+    """The probability that a row needs to get the goal's label, where that was moved."""
+    trade_offs: list[list[tuple[float, float]]]
+    """Recall by false alarms as the threshold moves, before and after."""
+    tried: list[Tried]
+    probes: list[Probed] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    bound_terms: list[str] = field(default_factory=list)
+    """With the members that the sets had."""
+    kept_rows: list[str] = field(default_factory=list)
+    """The names under which the workspace keeps the complaints and the production rows."""
+    recipes: dict[str, Recipe] = field(default_factory=dict)
+    path: str | None = None
+    """The folder that was written. It is not stored."""
+
+    def to_json(self) -> dict[str, Any]:
+        recipes = {name: recipe.to_json() for name, recipe in self.recipes.items()}
+        return {**msgspec.to_builtins(replace(self, recipes={})), "recipes": recipes}

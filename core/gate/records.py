@@ -1,0 +1,46 @@
+"""What the gate found, as it is stored and given as JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Outcome = Literal["repair", "leave", "undecided"]
+
+
+@dataclass(frozen=True)
+class Check:
+    test: str
+    term: str
+    passed: bool
+    text: str
+    facts: dict[str, Any] = field(default_factory=dict)
+    made: bool = True
+    """False where the rows were too few, or the test does not apply. The text then says why."""
+
+    @classmethod
+    def not_made(cls, test: str, term: str, why: str) -> "Check":
+        return cls(test, term, True, why, made=False)
+
+    def to_json(self) -> dict[str, Any]:
+        found = {"test": self.test, "term": self.term, "passed": self.passed, "made": self.made, "text": self.text}
+        return found | self.facts
+
+
+@dataclass(frozen=True)
+class Probed:
+    """How a term was tested, and what it does to the original model."""
+
+    term: str
+    label: str
+    leans: bool
+    """Whether its training rows have some label more often, or less often, than chance allows."""
+    companions: list[str]
+    allowance: float
+    margin: float
+    """Half the interval of the original model's reliance on validation rows."""
+    on_real_rows: bool = False
+    away: bool = False
+    """Whether it takes predictions away from the label, rather than to it."""
+    reliance: float | None = None
+    member_of: str | None = None
+    lookalikes: list[str] = field(default_factory=list)
+    """Other spellings that go with the same label and have no verdict."""

@@ -1,0 +1,100 @@
+"""Tunes one matrix that has further layers above it. All patches take each step together, as one batch."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..arrays import Array
+from ..threads import thread_count
+from .tops import Examples, States, Top
+
+_STEPS = 100
+# How far one step at the highest rate would move a row's log-odds, if every weight worked for that row.
+_REACH = 6.0
+_ROWS_AT_ONCE = 2_048
+
+
+class DeepTop(Top):
+    shape: tuple[int, ...]
+    """Of the matrix."""
+    device: str = "cpu"
+
+    @abstractmethod
+    def forward(self, states: torch.Tensor, patches: torch.Tensor) -> torch.Tensor:
+        """Patches × rows × labels."""
+
+    @torch.no_grad()
+    def logits(self, states: States, patches: Array | None = None) -> Array:
+        changes = self._tensor(np.zeros((1, *self.shape), np.float32) if patches is None else patches)
+        size, found = max(_ROWS_AT_ONCE // len(changes), 1), [np.empty((len(changes), 0, len(self.head.classes)))]
+        for start in range(0, len(states), size):
+            found.append(self.forward(self._tensor(states[start : start + size]), changes).cpu().numpy())
+        return np.concatenate(found, axis=1)
+
+    @torch.enable_grad()
+    def tuned(self, states: States, lesson: Sequence[Examples]) -> Array:
+        """Adam, at a rate that rises for a tenth of the steps and then falls to nothing."""
+        torch.set_num_threads(thread_count())
+        patches = torch.zeros((len(lesson[0].weights), *self.shape), device=self.device, requires_grad=True)
+        rate, optimiser = _REACH / self._sensitivity(states[lesson[0].rows[:32]]), _Adam(patches)
+        batches = [_batches(part, seed) for seed, part in enumerate(lesson)]
+        for step, chosen in enumerate(zip(*batches, strict=True)):
+            sides = [side[at] for part, at in zip(lesson, chosen, strict=True) for side in _sides(part)]
+            logits = self.forward(self._tensor(states[np.concatenate(sides)]), patches)
+            slopes = self._slopes(logits.detach().cpu().numpy(), lesson, chosen)
+            [gradient] = torch.autograd.grad(logits, patches, self._tensor(slopes))
+            optimiser.step(gradient, rate * min(10 * (step + 1) / _STEPS, 1 - step / _STEPS))
+        return patches.detach().cpu().numpy()
+
+    def _slopes(self, logits: Array, lesson: Sequence[Examples], chosen: Sequence[Array]) -> Array:
+        """The gradient of the loss by the logits of one step's rows."""
+        found, start = [], 0
+        for part, at in zip(lesson, chosen, strict=True):
+            scores, *against = np.split(logits[:, start : start + len(at) * len(_sides(part))], len(_sides(part)), 1)
+            scores, start = scores - sum(against), start + len(at) * len(_sides(part))
+            targets = np.tile(part.targets[at], (len(logits), 1))
+            gradient = part.losses(self.head, scores.reshape(targets.shape), targets)[1].reshape(scores.shape)
+            gradient = gradient * part.weights[:, at, None] * len(part.rows) / len(at)
+            found += [gradient, *[-gradient] * len(against)]
+        return np.concatenate(found, axis=1)
+
+    def _sensitivity(self, states: States) -> float:
+        """Models differ a hundredfold in how much a weight moves the answer, so no one rate would suit them."""
+        patch, sizes = torch.zeros((1, *self.shape), device=self.device, requires_grad=True), []
+        towards = self.head.log_odds(np.eye(len(self.head.classes)))
+        for at, state in enumerate(states):
+            logits = self.forward(self._tensor(state[None]), patch)
+            [gradient] = torch.autograd.grad(logits, patch, self._tensor(towards[at % len(towards)][None, None]))
+            sizes.append(float(gradient.abs().sum()))
+        return max(float(np.mean(sizes)), 1e-9)
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        return torch.tensor(array, device=self.device).float()
+
+
+class _Adam:
+    """torch.optim takes seconds to import, which is as long as the tuning."""
+
+    def __init__(self, weights: torch.Tensor) -> None:
+        self._weights, self._steps = weights.detach(), torch.zeros((), device=weights.device)
+        self._means, self._squares = torch.zeros_like(self._weights), torch.zeros_like(self._weights)
+
+    def step(self, gradient: torch.Tensor, rate: float) -> None:
+        self._steps += 1
+        tensors: Any = [self._weights], [gradient.contiguous()], [self._means], [self._squares], [], [self._steps]
+        options = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0.0, "eps": 1e-8, "amsgrad": False, "maximize": False}
+        torch._fused_adam_(*tensors, lr=rate, **options)
+
+
+def _sides(part: Examples) -> list[Array]:
+    return [part.rows] if part.against is None else [part.rows, part.against]
+
+
+def _batches(part: Examples, seed: int) -> Array:
+    """Steps × examples. Each example comes as often as any other."""
+    size, rng = min(part.batch, len(part.rows)), np.random.default_rng(seed)
+    epochs = [rng.permutation(len(part.rows)) for _ in range(_STEPS * size // len(part.rows) + 1)]
+    return np.concatenate(epochs)[: _STEPS * size].reshape(_STEPS, size)

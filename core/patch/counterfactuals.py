@@ -1,0 +1,73 @@
+"""Copies of rows that differ only in a spurious term, and so should be scored alike."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, RowNumbers, sample
+from ..corpus.corpus import Corpus
+from ..corpus.rows import Rows
+from ..corpus.texts import Texts
+from ..explain.reliance import with_examples
+from ..features.edits import Edit
+from ..features.feature import Feature, SpanFeature
+from ..features.filter import examples_of, filter_of
+from ..features.sets import TermSet
+from ..features.spans import Example
+from ..features.word_lists import NAMES
+from ..models.model import Model
+from ..remedy.substitutes import names_groups
+from ..remedy.swap import swapped
+
+
+@dataclass(frozen=True)
+class Copies:
+    rows: Rows
+    origins: RowNumbers
+    labels: Array
+    """1 for each label that the terms are spurious for."""
+    kind: str
+    """swap, delete or insert."""
+
+
+class Counterfactuals:
+    def __init__(self, model: Model, corpus: Corpus, terms: Sequence[str], labels: Mapping[str, Sequence[str]]) -> None:
+        """`labels` are those that some of the terms are spurious for. A trait of whole rows cannot be edited."""
+        self._model, self._corpus = model, corpus
+        self._by_labels: dict[tuple[str, ...], dict[str, Feature]] = {}
+        for term, feature in zip(terms, filter_of(corpus.rows, terms).features, strict=True):
+            if isinstance(feature, SpanFeature):
+                self._by_labels.setdefault(tuple(labels.get(term, corpus.classes)), {})[term] = feature
+        self.terms = [term for features in self._by_labels.values() for term in features]
+
+    def of(self, rows: Rows, swaps: int = 1, insertions: int = 0) -> list[Copies]:
+        """So many swaps of each row that has a member of a set, and a term inserted into so many other rows."""
+        return [
+            Copies(edited, origins, np.isin(self._corpus.classes, labels).astype(np.float32), kind)
+            for labels, features in self._by_labels.items()
+            for edited, origins, kind in self._edited(rows, features, swaps, insertions)
+            if len(origins)
+        ]
+
+    def _edited(
+        self, rows: Rows, features: dict[str, Feature], swaps: int, insertions: int
+    ) -> Iterator[tuple[Rows, RowNumbers, str]]:
+        sets = {term: it for term, it in features.items() if isinstance(it, TermSet) and rows.pairs is None}
+        if swappable := [term for term, it in sets.items() if it.name == NAMES or len(it.terms) > 1]:
+            origins, cells = swapped(rows, swappable, swaps)
+            yield Rows.of(Texts.of(cells, rows.texts.fields), rows.tokens.vocabulary.tokenizer), origins, "swap"
+        # Without the name of a group, hate against it is no longer hate.
+        deleted = tuple(term for term in features if not (term in sets and names_groups(sets[term])))
+        holders = np.flatnonzero(filter_of(rows, deleted).holds(rows))
+        yield Edit("delete", deleted).apply(rows.take(holders)), holders, "delete"
+        if len(others := sample(np.flatnonzero(~filter_of(rows, features).holds(rows)), insertions)):
+            each = [self._examples(term, feature) for term, feature in features.items()]
+            examples = [found[turn % len(found)] for turn in range(max(map(len, each))) for found in each]
+            yield with_examples(self._model, rows.take(others), examples), others, "insert"
+
+    def _examples(self, term: str, feature: Feature) -> list[Example]:
+        """A model that came trained knows members that the corpus lacks."""
+        members = feature.terms if isinstance(feature, TermSet) and feature.name != NAMES else ()
+        plain = [Example(member, feature.field) for member in members if "<" not in member and "*" not in member]
+        return plain if members and len(plain) == len(members) else [*plain, *examples_of(self._corpus.rows, term)]

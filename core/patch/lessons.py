@@ -1,0 +1,149 @@
+"""What a patch is taught: to stay as it was, to learn the user's rows, and to hold the spurious terms steady."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array, Mask, RowNumbers, RowsByLabels, sample
+from ..corpus.corpus import Corpus
+from ..corpus.rows import Rows
+from ..corpus.split import Role
+from ..corpus.texts import Texts
+from ..explain.relevance import affordable
+from ..features.filter import filter_of
+from ..gate.reactions import choosing_rows
+from ..models.model import Model
+from ..models.tops import Examples, States, Top, stacked
+from .counterfactuals import Copies, Counterfactuals
+from .taught import Taught
+
+_STAY_ROWS, _STEADY_ROWS, _SECONDS = 2_000, 250, 15
+# Each part's weight, beside 1 for staying. A few rows must not outweigh the corpus, and one must still be learned.
+_A_ROW, _PRODUCTION_WEIGHT, _COMPLAINT_WEIGHT, _STEADY_WEIGHT = 0.005, (0.05, 0.5), (0.1, 0.25), 0.05
+_COPIES_OF_COMPLAINTS = 200
+
+
+def some_records(model: Model, corpus: Corpus, among: RowNumbers, most: int, seconds: float = _SECONDS) -> RowNumbers:
+    """A sample of whole records that the model reads in about that time."""
+    width = corpus.task.width
+    firsts = sample(among[::width], most // width)
+    firsts = affordable(model, firsts, corpus.tokens.lengths, seconds / width, least=most // 8 // width)
+    return (firsts[:, None] + np.arange(width)).ravel()
+
+
+class Lesson:
+    """There is a patch for each fold that holds the terms steady, and where there are terms, one more that does not."""
+
+    def __init__(
+        self, model: Model, top: Top, corpus: Corpus, taught: Taught, edits: Counterfactuals, positive: int
+    ) -> None:
+        self._model, self._top, self._corpus, self._taught, self._edits = model, top, corpus, taught, edits
+        self._states: list[States] = []
+        self.variants = 2 if edits.terms and len(taught) else 1
+        self._sees = np.tile(taught.sees, (self.variants, 1))
+        self._is_steady = (np.arange(len(self._sees)) < len(taught.sees))[:, None]
+        with model.in_full_precision():
+            self.taught_rows = self._add(taught.rows)
+        self._pairs: list[Examples] = []
+        parts = [self._stay(), *self._learn(), *self._joined(positive)]
+        if self._pairs:
+            parts.append(_together(self._pairs, _STEADY_WEIGHT))
+        self.parts, self.states = [part for part in parts if len(part.rows)], stacked(self._states)
+
+    def _add(self, rows: Rows) -> RowNumbers:
+        start = sum(states.shape[0] for states in self._states)
+        self._states += [self._top.states(self._model.prepare(rows))] if len(rows) else []
+        return start + np.arange(len(rows))
+
+    def _add_scored(self, rows: Rows) -> tuple[RowNumbers, RowsByLabels]:
+        """With the original model's logits."""
+        return self._add(rows), self._top.logits(self._states[-1])[0]
+
+    def _stay(self) -> Examples:
+        """Toward the model's own answers, since refitting to the corpus's labels loses accuracy."""
+        corpus, head = self._corpus, self._top.head
+        fit = np.setdiff1d(np.flatnonzero(corpus.roles == Role.FIT), choosing_rows(corpus))
+        fit = fit if len(fit) >= _STEADY_ROWS else np.flatnonzero(corpus.roles == Role.FIT)
+        holds = filter_of(corpus.rows, self._edits.terms).holds(corpus.rows)
+        holders = fit[holds[fit] | holds[corpus.task.partners(fit)]]
+        edited = some_records(self._model, corpus, holders, _STEADY_ROWS, _SECONDS / 4)
+        among = np.union1d(some_records(self._model, corpus, fit, _STAY_ROWS), edited)
+        among = kept if len(kept := self._taught.without_copies(corpus, among)) else among
+        (places, logits), rivals = self._add_scored(corpus.rows.take(among)), corpus.task.take(among).partners
+        is_free = ~np.isin(among, holders) | np.isin(among, edited)
+        cleaned = self._without_terms(corpus.rows.take(among[is_free]), places[is_free], logits[is_free])
+        steady = logits.copy()
+        steady[is_free] = cleaned
+        # A row with a term stands twice: as it was scored, and as it would have been without the term.
+        rows = np.append(np.arange(len(among)), np.flatnonzero(np.isin(among, edited)))
+        is_second, is_pairs = np.arange(len(rows)) >= len(among), corpus.task.width > 1
+        scores = [each[rows] - each[rivals(rows)] * is_pairs for each in (logits, steady)]
+        counts = np.where(self._is_steady, is_second | ~np.isin(among[rows], holders), ~is_second)
+        targets = head.beliefs(np.where(is_second[:, None], scores[1], scores[0]))
+        return Examples(places[rows], places[rivals(rows)] if is_pairs else None, targets, _shared(counts, 1), 32)
+
+    def _without_terms(self, rows: Rows, places: RowNumbers, logits: RowsByLabels) -> RowsByLabels:
+        """The logits of the rows' copies. It also ties each row to its copies."""
+        cleaned = logits.copy()
+        for copies in self._edits.of(rows, insertions=_STEADY_ROWS):
+            added, theirs = self._add_scored(copies.rows)
+            self._tie(copies, added, places, np.ones((len(self._sees), len(rows)), bool))
+            if copies.kind != "insert":
+                cleaned[copies.origins] = np.where(copies.labels > 0, theirs, cleaned[copies.origins])
+        return cleaned
+
+    def _learn(self) -> list[Examples]:
+        taught, parts = self._taught, []
+        for is_complaint, limits, batch in ((True, _COMPLAINT_WEIGHT, 12), (False, _PRODUCTION_WEIGHT, 24)):
+            among = np.flatnonzero(taught.is_complaint == is_complaint)
+            if not len(among):
+                continue
+            rows, owners, counts = [self.taught_rows[among]], [among], [self._sees[:, among] * 1.0]
+            swaps = max(_COPIES_OF_COMPLAINTS // len(among), 1) if is_complaint else 1
+            edited = among if is_complaint else among[: 4 * _STEADY_ROWS]
+            for copies in self._edits.of(taught.rows.take(edited), swaps):
+                added = self._add(copies.rows)
+                self._tie(copies, added, self.taught_rows[edited], self._sees[:, edited])
+                # What is right for a complaint is right for it with another member of the set.
+                if is_complaint and copies.kind == "swap":
+                    shares = 1 / np.bincount(copies.origins)[copies.origins]
+                    rows, owners = [*rows, added], [*owners, among[copies.origins]]
+                    counts.append(self._sees[:, owners[-1]] * self._is_steady * shares)
+            owner, weight = np.concatenate(owners), np.clip(_A_ROW * len(among), *limits)
+            against = self.taught_rows[taught.task.partners(owner)] if taught.task.width > 1 else None
+            targets = self._top.head.targets(taught.task)[owner]
+            parts.append(Examples(np.concatenate(rows), against, targets, _shared(np.hstack(counts), weight), batch))
+        return parts
+
+    def _joined(self, positive: int) -> list[Examples]:
+        """A harmless text with a harmful one added to it. Otherwise the complaints would become a way past the model."""
+        corpus, taught = self._corpus, self._taught
+        harmless = np.flatnonzero(taught.is_complaint & ~taught.task.has(positive))
+        harmful = np.flatnonzero((corpus.roles == Role.FIT) & corpus.task.has(positive))
+        if not (len(harmless) and len(harmful)) or corpus.task.width > 1 or len(corpus.texts.fields) > 1:
+            return []
+        owners = np.resize(harmless, max(min(_COPIES_OF_COMPLAINTS, 10 * len(harmless)), len(harmless)))
+        added = corpus.texts.take(np.resize(np.random.default_rng(0).permutation(harmful), len(owners))).cells()
+        pairs = enumerate(zip(taught.rows.texts.take(owners).cells(), added, strict=True))
+        texts = Texts.of((" ".join(pair[:: -1 if at % 3 == 2 else 1]) for at, pair in pairs), corpus.texts.fields)
+        places, logits = self._add_scored(Rows.of(texts, corpus.tokens.vocabulary.tokenizer))
+        weights = _shared(self._sees[:, owners], np.clip(_A_ROW * len(harmless), *_COMPLAINT_WEIGHT))
+        return [Examples(places, None, self._top.head.beliefs(logits), weights, 12)]
+
+    def _tie(self, copies: Copies, added: RowNumbers, places: RowNumbers, sees: Mask) -> None:
+        counts, targets = sees[:, copies.origins] & self._is_steady, np.tile(copies.labels, (len(added), 1))
+        self._pairs.append(Examples(places[copies.origins], added, targets, counts, 16, is_steady=True))
+
+
+def _shared(counts: Array, weight: float) -> Array:
+    """Each patch's examples share the weight."""
+    return np.asarray(weight * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9))
+
+
+def _together(pairs: Sequence[Examples], weight: float) -> Examples:
+    rows, against, targets = (
+        np.concatenate([getattr(it, name) for it in pairs]) for name in ("rows", "against", "targets")
+    )
+    weights = _shared(np.hstack([part.weights for part in pairs]), weight)
+    return replace(pairs[0], rows=rows, against=against, targets=targets, weights=weights)

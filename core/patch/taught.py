@@ -1,0 +1,101 @@
+"""The rows that a user gave, dealt into folds so that no row is judged by a patch that saw it or a near-copy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Array, Mask, RowMask, RowNumbers
+from ..corpus.copies import has_copy, inside, word_weights
+from ..corpus.corpus import Corpus
+from ..corpus.rows import Rows
+from ..corpus.task import Record, Task
+from ..features.filter import filter_of
+from ..models.vector_store import key_of
+
+FOLDS = 5
+# One sentence with another group in it is the same sentence, whether or not the user has marked the groups.
+_ALWAYS_HIDDEN = "<set:identity>"
+
+
+@dataclass(frozen=True, eq=False)
+class Taught:
+    complaints: Sequence[Record]
+    production: Sequence[Record]
+    rows: Rows
+    """The complaints, and then the production rows."""
+    task: Task
+    groups: Array
+    folds: Array
+    sees: Mask
+    """Patches × rows. There is one patch for each fold, and a last one, which is saved and sees every row."""
+    terms: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, corpus: Corpus, complaints: Sequence[Record], production: Sequence[Record], terms: tuple[str, ...]
+    ) -> Self:
+        from scipy.sparse.csgraph import connected_components
+
+        records = [*complaints, *production]
+        rows, task = rows_of_records(corpus, records)
+        [words] = _words(corpus, terms, (rows, task))
+        holds, same_unit = inside(words, words), _sharing(task.units(None)[:: task.width])
+        groups = connected_components(holds.multiply(holds.T) + same_unit, directed=False)[1]
+        strata = np.column_stack([np.arange(len(records)) < len(complaints), task.strata[:: task.width]])
+        folds = _dealt(groups, strata, [key_of("\0".join(record[:-1])) for record in records])
+        judged = folds == np.arange(folds.max(initial=-1) + 1)[:, None]
+        sees = np.vstack([~judged & (judged.astype(int) @ (holds + holds.T) == 0), np.ones(len(records), bool)])
+        by_row = (np.repeat(array, task.width, axis=-1) for array in (groups, folds, sees))
+        return cls(complaints, production, rows, task, *by_row, terms)  # type: ignore[arg-type,call-arg]
+
+    def __len__(self) -> int:
+        return len(self.task)
+
+    @property
+    def is_complaint(self) -> RowMask:
+        return np.arange(len(self)) < len(self.complaints) * self.task.width
+
+    def without_copies(self, corpus: Corpus, among: RowNumbers) -> RowNumbers:
+        """Those rows of the corpus that are no near-copy of one of these."""
+        return among[
+            ~copied(corpus, self.terms, (corpus.rows.take(among), corpus.task.take(among)), (self.rows, self.task))
+        ]
+
+
+def rows_of_records(corpus: Corpus, records: Sequence[Record]) -> tuple[Rows, Task]:
+    texts, task = corpus.task.of_records(records, corpus.texts.fields)
+    return task.attached(Rows.of(texts, corpus.tokens.vocabulary.tokenizer)), task
+
+
+def copied(corpus: Corpus, terms: Sequence[str], rows: tuple[Rows, Task], *others: tuple[Rows, Task]) -> RowMask:
+    """Whether each of the rows contains, or is a near-copy of, a row of the others. The terms do not count."""
+    words, *theirs = _words(corpus, terms, rows, *others)
+    found = np.zeros(words.shape[0], bool)
+    for other in theirs:
+        found |= has_copy(words, other)
+    return np.repeat(found, rows[1].width)
+
+
+def _words(corpus: Corpus, terms: Sequence[str], *sets: tuple[Rows, Task]) -> list[Any]:
+    hidden = (*terms, _ALWAYS_HIDDEN)
+    return word_weights(
+        corpus, [(task.by_record(rows.tokens), filter_of(rows, hidden).of_tokens.covered(rows)) for rows, task in sets]
+    )
+
+
+def _sharing(units: Array) -> Any:
+    """Links each record to the first of its unit, such as the first pair of its prompt."""
+    from scipy import sparse
+
+    _, firsts, numbers = np.unique(units, return_index=True, return_inverse=True)
+    return sparse.csr_array((np.ones(len(units), bool), (np.arange(len(units)), firsts[numbers])), (len(units),) * 2)
+
+
+def _dealt(groups: Array, strata: Array, keys: Sequence[bytes]) -> Array:
+    """Groups go to the folds in turn, label by label, in an order that does not depend on the file's."""
+    ranks = np.argsort(np.argsort(np.array(keys, "S16")))
+    order = np.lexsort((ranks, *strata.T))
+    firsts = groups[order][np.sort(np.unique(groups[order], return_index=True)[1])]
+    return np.argsort(firsts)[groups] % FOLDS

@@ -1,0 +1,202 @@
+"""A fix in plain sentences: the verdict, then the user's own measure, then the cost."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from ..display import counted, percent, shortened
+from ..fix.records import Blamed, Fix
+from ..gate.goals import AT_EQUAL_ALARMS, AT_EQUAL_RECALL, RELIANCE, SWAY
+from ..metrics.registry import METRICS, meaning_of
+from ..remedy.registry import PATCH, THRESHOLD
+from .figures import Cell, Chart, Series, Sheet, colour
+
+_TITLES = {"repair": "Fixed.", "leave": "Nothing to fix.", "undecided": "Not fixed."}
+_SHOWN = ("false_alarms", "recall", "precision", "accuracy", "macro_f1", "auc")
+
+
+def fix_json(fix: Fix) -> dict[str, Any]:
+    return {**fix.to_json(), "summary": fix_lines(fix)}
+
+
+def fix_title(fix: Fix) -> str:
+    return _TITLES[fix.outcome]
+
+
+def fix_lines(fix: Fix) -> list[str]:
+    """The first is the verdict."""
+    cause = [cause_sentence(fix.cause)] * bool(fix.cause)
+    if fix.outcome != "repair":
+        return [f"{fix_title(fix)} {fix.reason}", *cause, *_complaints_as_they_are(fix), *fix.notes]
+    return [
+        f"{fix_title(fix)} {gain_sentence(fix)}",
+        *cause,
+        " ".join([*_complaints(fix), _cost(fix)]),
+        _method(fix),
+        *fix.notes,
+    ]
+
+
+def gain_sentence(fix: Fix) -> str:
+    goal, (before, after) = fix.goal, fix.goal_figures
+    if goal.on == "complaints":
+        done = fix.complaints.wrong_before - fix.complaints.wrong_unseen
+        return (
+            f"It mends {done:,} of {counted(fix.complaints.wrong_before, 'wrong complaint')} without having seen them."
+        )
+    if goal.figure == SWAY:
+        return f"The terms marked spurious move the model's scores {percent(1 - (after or 0) / (before or 1), 0)} less."
+    if goal.figure == RELIANCE:
+        return f"Predictions that a spurious term changes: {_moved(before, after)}."
+    if goal.figure in (AT_EQUAL_RECALL, AT_EQUAL_ALARMS):
+        rates = ["false_alarms", "recall"][:: 1 if goal.figure == AT_EQUAL_RECALL else -1]
+        first, second = (
+            f"{_noun(rate, goal.label)}{gap} {_moved(fix.before.get(rate), fix.after.get(rate))}"
+            for rate, gap in zip(rates, (":", ""), strict=True)
+        )
+        return f"{_capitalised(first)}, with {second}."
+    rates = [
+        f"{rate.replace('_', ' ')} {_moved(fix.before[rate], fix.after[rate])}"
+        for rate in ("false_alarms", "recall")
+        if rate != goal.figure and rate in fix.before and fix.trade_offs
+    ]
+    aside = f" ({', '.join(rates)})" * bool(rates)
+    return f"{_capitalised(_noun(goal.figure, goal.label))}: {_moved(before, after)}{aside}."
+
+
+def cause_sentence(causes: Sequence[Blamed]) -> str:
+    """With the training rows' part in it, for the first."""
+    clauses = []
+    for (label, against), kind in groupby(causes, lambda cause: (cause.label, cause.against)):
+        words = [shortened(word, 24) for cause in kind for word in cause.members or [cause.term]][:3]
+        signs = "a sign" if len(words) == 1 else "signs"
+        clauses.append(
+            f"{', '.join(words[:-1]) + ' and ' * (len(words) > 1) + words[-1]} as {signs} "
+            f"{'against' if against else 'of'} '{label}'"
+        )
+    return f"Cause: the model takes {', and '.join(clauses)}. {_taught(causes[0])}"
+
+
+def _taught(cause: Blamed) -> str:
+    term = "such words" if cause.members else shortened(cause.term, 24)
+    shares = (
+        f"{percent(cause.label_share, 0)} of the {counted(cause.rows, 'training row')} with {term} "
+        f"{'is' if cause.rows == 1 else 'are'} '{cause.label}', against {percent(cause.usual_share, 0)} of all"
+    )
+    if cause.taught:
+        return f"{_capitalised(shares)}."
+    if not cause.rows:
+        return f"No training row has {term}, so it learned that elsewhere."
+    is_level = cause.rows >= 20 or (cause.label_share or 0) <= cause.usual_share
+    return (
+        f"{'The data is balanced, and the model is biased all the same' if is_level else 'Few rows show it'}: {shares}."
+    )
+
+
+def example_lines(fix: Fix) -> list[str]:
+    """One that was mended, and one that was not."""
+    shown = fix.examples[: 1 + bool(fix.complaints.wrong_after)]
+    texts = [shortened(" ".join(it.text.split()), 44) for it in shown]
+    return [
+        f'"{text}"    {it.before} {it.chance_before:.2f} -> {it.after} {it.chance_after:.2f}'
+        for text, it in zip(texts, shown, strict=True)
+    ]
+
+
+def unjudged_causes(fix: Fix) -> list[str]:
+    return [cause.term for cause in fix.cause if cause.verdict is None and cause.label == fix.cause[0].label]
+
+
+def fix_sheet(fix: Fix) -> Sheet:
+    rows = [
+        [
+            _capitalised(_noun(name, fix.goal.label)),
+            percent(fix.before[name], 0),
+            Cell(percent(fix.after.get(name), 0), "strong"),
+            _span(fix.intervals.get(name)),
+        ]
+        for name in _SHOWN
+        if name in fix.before
+    ]
+    return Sheet(f"On {fix.rows:,} {fix.measured_on}", ["", ">Before", ">After", ">95% interval"], rows)
+
+
+def tried_sheet(fix: Fix) -> Sheet:
+    rows = [
+        [
+            Cell(it.name + " ★" * (it.name == fix.remedy and fix.outcome == "repair"), "strong"),
+            percent(it.figure),
+            next((test.text for test in it.tests if not test.passed), Cell("qualifies", "good")),
+        ]
+        for it in fix.tried
+    ]
+    title = "Unseen complaints right" if fix.goal.on == "complaints" else METRICS[fix.goal.figure].title
+    return Sheet(
+        "What was tried",
+        ["Remedy", f">{title}", "Finding"],
+        [["original", percent(fix.goal_figures[0]), ""], *rows],
+        f"The goal: {fix.goal}.",
+        wraps=True,
+    )
+
+
+def trade_off_chart(fix: Fix) -> Chart | None:
+    """A dot is where each model's threshold stands."""
+    if not fix.trade_offs:
+        return None
+    series = []
+    for at, (name, curve, figures) in enumerate(
+        zip(("before", "after"), fix.trade_offs, (fix.before, fix.after), strict=True)
+    ):
+        series.append(Series("", [100 * x for x, _ in curve], [y for _, y in curve], colour(at), marked=False))
+        series.append(Series(name, [100 * figures["false_alarms"]], [figures["recall"]], colour(at), False, [name]))
+    return Chart(f"Recall of '{fix.goal.label}' as the threshold moves", "false alarms, %", series, y_format="{:.0%}")
+
+
+def _complaints(fix: Fix) -> Iterator[str]:
+    rows, wrong = fix.complaints.rows, fix.complaints.wrong_after
+    if rows == 1:
+        yield "Your complaint is now right."
+    elif rows:
+        yield f"Your {rows:,} complaints: {f'{rows - wrong:,}' if wrong else 'all'} are now right."
+
+
+def _complaints_as_they_are(fix: Fix) -> list[str]:
+    rows, wrong = fix.complaints.rows, fix.complaints.wrong_before
+    return [f"The model gets {wrong:,} of your {counted(rows, 'complaint')} wrong."] * bool(wrong)
+
+
+def _cost(fix: Fix) -> str:
+    if "accuracy" not in fix.test_before:
+        return "There are no test rows to show a cost."
+    before, after = fix.test_before["accuracy"], fix.test_after["accuracy"]
+    return f"{'Cost' if after < before - 0.005 else 'No cost'}: accuracy on your test rows, {_moved(before, after)}."
+
+
+def _method(fix: Fix) -> str:
+    how = {THRESHOLD: "a threshold", PATCH: "a patch"}.get(str(fix.remedy), "a retrained model")
+    only = " Moving the threshold was enough." * (fix.remedy == THRESHOLD)
+    if fix.goal.on == "corpus":
+        return (
+            f"Measured on the corpus's validation rows{', which the patch had not seen' * (fix.remedy == PATCH)}.{only}"
+        )
+    rows = counted(fix.goal_rows, "production row" if fix.goal.on == "production" else "complaint")
+    return f"Measured on {rows}, each by {how} that had not seen it.{only}"
+
+
+def _noun(metric: str, label: str) -> str:
+    return {"false_alarms": f"rows wrongly taken for '{label}'", "recall": "recall"}.get(metric) or meaning_of(
+        metric, label
+    )
+
+
+def _moved(before: float | None, after: float | None) -> str:
+    return f"{percent(before, 0)} -> {percent(after, 0)}"
+
+
+def _span(interval: tuple[float, float] | None) -> str:
+    return " to ".join(percent(end, 0) for end in interval) if interval else "–"
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,101 @@
+"""The command that goes from a complaint to a model that can be shipped."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from despur import core
+
+from .options import Details, Goal, LabelMap, Positive, Require
+from .session import FAILED_CHECK, Answer, Session
+from .wiring import Option
+
+
+def fix(
+    session: Session,
+    error: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A sentence that the model gets wrong. Repeatable.")
+    ] = None,
+    errors: Annotated[Path | None, Option(metavar="PATH", help="A file of rows that it gets wrong.")] = None,
+    should: Annotated[str | None, Option(metavar="LABEL", help="The right label of complaints that have none.")] = None,
+    production: Annotated[
+        Path | None, Option(metavar="PATH", help="A labelled random sample of what the model meets in use.")
+    ] = None,
+    goal: Goal = None,
+    require: Require = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="FOLDER", help="For the fixed model. [default: fixed]")
+    ] = None,
+    no_rows: Annotated[bool, Option("--no-rows", help="Keep your rows out of the folder.")] = False,
+    forget: Annotated[
+        bool, Option("--forget", help="Start afresh, without the rows and the goal of earlier runs.")
+    ] = False,
+    positive: Positive = None,
+    text: Annotated[list[str] | None, Option(metavar="COL", help="The text's column in those files.")] = None,
+    label: Annotated[str | None, Option(metavar="COL", help="The label's column in those files.")] = None,
+    label_map: LabelMap = None,
+    model: Annotated[
+        str | None, Option(metavar="py:module:name", help="Allow the workspace's Python model to be imported.")
+    ] = None,
+    details: Details = False,
+) -> Answer:
+    """Patch the model on your complaints and production rows, prove it, and save it."""
+    audit = session.open(model)
+    if model and core.training.resolve(audit, model) != core.training.resolve(audit):
+        raise core.InputError(
+            f"fix works on the default model, and {model} is another. To make it the default, run: "
+            "despur train --model NAME"
+        )
+    statement = core.briefing.Statement(
+        errors=session.file(errors),
+        texts=error or (),
+        should=should,
+        production=session.file(production),
+        goal=goal,
+        required=require or (),
+        positive=positive,
+        forget=forget,
+        reading=core.auditing.ReadOptions(tuple(text or ()), label, label_map=label_map),
+    )
+    record = core.fixing.fix(audit, statement, out, not no_rows)
+    return Answer(
+        core.report.fix_json(record),
+        lambda: fix_view(session, record, not no_rows, details),
+        0 if record.path else FAILED_CHECK,
+    )
+
+
+def fix_view(
+    session: Session, record: "core.fixing.Fix", with_rows: bool = True, details: bool = False
+) -> Iterator[Any]:
+    yield from core.report.fix_lines(record)
+    if record.path and (examples := core.report.example_lines(record)):
+        yield from ("", *(f"  {line}" for line in examples))
+    for cause in (cause for cause in record.cause[:1] if cause.taught_by):
+        rows = cause.taught_by[: 3 if details else 1]
+        shown = (core.display.shortened(" ".join(text.split()), 64) for text in rows)
+        yield from ("", *(f'  Taught by: "{text}"' for text in shown))
+    if details:
+        yield from ("", core.report.fix_sheet(record), "", core.report.tried_sheet(record))
+    yield ""
+    if terms := core.report.unjudged_causes(record):
+        mark = session.command(shlex.join(["mark", *["--"] * any(term[0] == "-" for term in terms), *terms]))
+        yield f"If that is no real sign of the label, say so and fix again: {mark}"
+    if record.path:
+        yield from _saved(Path(record.path), record.name, with_rows)
+    elif record.outcome == "undecided" and record.model != record.original:
+        yield f"No model was written. To save the closest all the same: {session.command('save FOLDER')}"
+    else:
+        yield "No model was written."
+
+
+def _saved(folder: Path, name: str, with_rows: bool) -> Iterator[str]:
+    files = core.saving.files_with_text(folder, with_rows)
+    loads = "It loads wherever your model did" if name.startswith(("hf:", "py:")) else "despur.load opens it"
+    pickled = f", from {core.saving.PICKLE_FILE}" * (core.saving.PICKLE_FILE in files)
+    yield f"Saved in {folder}/. {loads}{pickled}. Its page is {folder / core.saving.PAGE_FILE}."
+    rows, words = ([file for file in files if files[file] == kind] for kind in ("rows", "words"))
+    held = [f"{' and '.join(rows)} hold your rows, which --no-rows leaves out"] * bool(rows)
+    if held := held + [f"{file} holds your corpus's words" for file in words]:
+        yield f"Before you publish it: {'; '.join(held)}."
