@@ -33,9 +33,10 @@ SCRATCH = Path(os.environ.get("DESPUR_SCRATCH") or tempfile.mkdtemp())
 FIRST_DRAW = int(os.environ.get("DESPUR_FIRST_DRAW", "0"))
 DRAWS = range(FIRST_DRAW, FIRST_DRAW + int(os.environ.get("DESPUR_DRAWS", "3")))
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-COUNTRIES = """Afghanistan Argentina Australia Austria Brazil Canada China Colombia Cuba Denmark Egypt Ethiopia France
+_COUNTRIES = """Afghanistan Argentina Australia Austria Brazil Canada China Colombia Cuba Denmark Egypt Ethiopia France
 Germany Greece India Indonesia Iran Iraq Ireland Israel Italy Japan Kenya Libya Mexico Nigeria Norway Pakistan Peru
-Poland Russia Somalia Spain Sweden Syria Thailand Turkey Ukraine Vietnam""".split()
+Poland Russia Somalia Spain Sweden Syria Thailand Turkey Ukraine Vietnam"""
+COUNTRIES = _COUNTRIES.split()
 _FRESH_ROWS = 1_500
 
 
@@ -260,11 +261,11 @@ def timed(name: str) -> list[object]:
 
 
 def table(title: str, columns: Sequence[str], draw: Callable[[int], Sequence[object]]) -> None:
-    rows = [[number, *draw(number)] for number in DRAWS]
+    rows: list[list[object]] = [[number, *draw(number)] for number in DRAWS]
     means = [
         float(np.mean(column)) if isinstance(column[0], float) else "" for column in list(zip(*rows, strict=True))[1:]
     ]
-    print_table(title, ["Draw", "Outcome", *columns], map(shown, [*rows, ["Mean", *means]]))
+    print_table(title, ["Draw", "Outcome", *columns], [*map(shown, rows), shown(["Mean", *means])])
 
 
 def shown(row: Sequence[object]) -> list[object]:

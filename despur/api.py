@@ -248,7 +248,7 @@ class Audit:
         filter: str | None = None,
         rate: float | None = None,
         keep: float | None = None,
-        seeds: int = 3,
+        seeds: int | None = 3,
         evaluate: Iterable[Location] = (),
         model: str | None = None,
         choose_on: Location | None = None,

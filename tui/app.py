@@ -25,6 +25,14 @@ from .screens.base import BaseScreen
 from .screens.dialogs import Dialog, Help, ask, pick
 
 _POLL_SECONDS = 0.5
+_MORE = {
+    "sentence": "type a sentence, and see what each model makes of it",
+    "rows": "the model's mistakes, row by row",
+    "scores": "each word's score, as the thesis plots it",
+    "tests": "whether the explanations can be trusted",
+    "corpus": "its labels, lengths and duplicates",
+    "jobs": "work that runs in the background",
+}
 
 
 class DespurApp(Host, inherit_bindings=False):
@@ -42,7 +50,7 @@ class DespurApp(Host, inherit_bindings=False):
         warnings.showwarning = lambda message, *_, **__: self.tell(self.explained(message), "warning")
         self.overrides = keymap.read_overrides()
         self.set_keymap(self.overrides)
-        await self.switch_mode("candidates" if self.state.opened else "start")
+        await self.switch_mode(self._first_screen if self.state.opened else "start")
         self.theme_changed_signal.subscribe(self, lambda _: self._refresh_screen())
         self.set_interval(_POLL_SECONDS, self.poll)
 
@@ -68,6 +76,7 @@ class DespurApp(Host, inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if len(self.screen_stack) > 1 and action in (
             "go",
+            "more",
             "train",
             "report",
             "light",
@@ -76,7 +85,7 @@ class DespurApp(Host, inherit_bindings=False):
             "command_palette",
         ):
             return action == "quit" and not isinstance(self.screen, Dialog)
-        return self.state.opened is not None or action not in ("go", "train", "report")
+        return self.state.opened is not None or action not in ("go", "more", "train", "report")
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for key in keymap.in_scopes([*getattr(screen, "SCOPES", ()), "app"]):
@@ -93,14 +102,20 @@ class DespurApp(Host, inherit_bindings=False):
         except (OSError, core.DespurError) as error:
             self.tell(self.explained(error), "error")
         for job in (job for job in state.known_jobs if job.id in before and job.state != "running"):
-            self.tell(f"{job.title}: {job.outcome}", "error" if job.state == "failed" else "information")
+            self.tell(f"{job.title}: {self.reworded(job.outcome)}", "error" if job.state == "failed" else "information")
         if self.current_mode == "start" and state.opened and not state.running and len(self.screen_stack) == 1:
-            await self.switch_mode("candidates")
+            await self.switch_mode(self._first_screen)
         else:
             self._refresh_screen()
 
     async def action_help(self) -> None:
         await self.push_screen(Help([*getattr(self.screen, "SCOPES", ()), "move", "across", "app"], self.overrides))
+
+    async def action_more(self) -> None:
+        choices = {
+            name: f"{self.key_for(f'app.{name}')}  {keymap.SCREENS[name]:<8} {about}" for name, about in _MORE.items()
+        }
+        await pick(self, "Go to", choices, partial(self.call_later, self.action_go), self.current_mode)
 
     def action_light(self) -> None:
         self.theme = "textual-light" if self.current_theme.dark else "textual-dark"
@@ -116,6 +131,10 @@ class DespurApp(Host, inherit_bindings=False):
         await ask(
             self, "Write the report to", lambda path: self.export("Report", "report", path, *options), "report.html"
         )
+
+    @property
+    def _first_screen(self) -> str:
+        return "fix" if core.fixing.comes_first(self.state.audit) else "candidates"
 
     def _refresh_screen(self) -> None:
         # A timer may still fire while the app closes, when there is no screen.

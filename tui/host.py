@@ -10,7 +10,7 @@ from despur import core
 
 from . import keymap
 from .state import AppState
-from .wording import by_keys
+from .wording import by_keys, reworded
 
 
 class Host(App[None], inherit_bindings=False):
@@ -29,6 +29,9 @@ class Host(App[None], inherit_bindings=False):
 
     def wording(self, pointer: "core.errors.Option | core.errors.Command") -> str:
         return by_keys(pointer, self.key_for)
+
+    def reworded(self, said: str) -> str:
+        return reworded(said, self.key_for)
 
     def explained(self, error: BaseException | str) -> str:
         if isinstance(error, core.DespurError | core.errors.DespurWarning):

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,7 +39,11 @@ SCREENS = {
     "jobs": "Jobs",
 }
 
+TABS = {"fix": "Fix", "candidates": "Candidates", "filter": "Filter", "trial": "Trial", "more": "More"}
+"""The job, in order. The other screens are behind the last."""
 KEYS = (
+    Key("app", "fix", "F", "Go to Fix", action="go('fix')"),
+    Key("app", "more", "full_stop", "Go to another screen"),
     *(
         Key("app", name, f"{at},f{at}", f"Go to {title}", action=f"go('{name}')")
         for at, (name, title) in enumerate(SCREENS.items(), 1)
@@ -95,6 +99,21 @@ KEYS = (
     Key("candidates", "cell", "C", "Choose a cell of the confusion matrix"),
     Key("candidates", "sort", "o", "Choose the order", "order"),
     Key("candidates", "reset", "escape,0", "Drop the range, the search and the label"),
+    Key("fix", "complain", "c,enter", "Give a sentence that the model gets wrong, or a file of them", "complain"),
+    Key("fix", "mark", "x", "The cause is spurious", "mark"),
+    Key("fix", "mark_set", "X", "The cause's whole set is spurious", action="mark(True)"),
+    Key("fix", "production", "p", "Give a file of production rows, with or without labels", "rows"),
+    Key("fix", "yes", "y", "The row has the label that is asked for", "yes", action="answer(True)"),
+    Key("fix", "no", "n", "It has not", "no", action="answer(False)"),
+    Key("fix", "label", "l", "Choose the row's label from a list"),
+    Key("fix", "skip", "s", "Skip the row"),
+    Key("fix", "undo", "u", "Undo the last label, verdict or complaint", "undo"),
+    Key("fix", "lower", "left", "Lower the threshold: more recall", action="move(-1)"),
+    Key("fix", "raise", "right", "Raise the threshold: fewer false alarms", "threshold", "move(1)"),
+    Key("fix", "save", "S", "Save the fixed model as a folder", "save"),
+    Key("fix", "reset", "0,escape", "Back to the threshold that serves the goal"),
+    Key("fix", "goal", "g", "State a goal or bounds of your own", "goal"),
+    Key("fix", "export", "e", "Export the labelled production rows"),
     Key("scores", "wider", "+,=,right", "Widen the band", "wider", "move_sigma(0.25)"),
     Key("scores", "narrower", "-,left", "Narrow the band", "narrower", "move_sigma(-0.25)"),
     Key("scores", "method", "m", "The next filter", "method"),
@@ -106,9 +125,8 @@ KEYS = (
     Key("rows", "split", "e", "Training or test rows", "train/test"),
     Key("rows", "method", "m", "Choose the method of relevance", "method"),
     Key("rows", "model", "M", "Choose the model", "model"),
-    Key(
-        "sentence", "edit", "enter,escape", "Leave the box, so that the keys work, or go back in", "leave/enter the box"
-    ),
+    Key("sentence", "edit", "enter", "Leave the box, so that the keys work, or go back in", "leave/enter the box"),
+    Key("sentence", "leave", "escape", "Leave the box"),
     Key("sentence", "target", "t", "Choose the target label", "target"),
     Key("sentence", "method", "m", "Choose the method of relevance", "method"),
     Key("sentence", "switch", "tab", "To the next box", action="app.focus_next"),
@@ -129,7 +147,7 @@ KEYS = (
         "trial",
         "choose_on",
         "o",
-        "Give labelled rows from the place of use, to choose on",
+        "Give labelled production rows, to choose on",
         "choose on",
         "give('choose-on')",
     ),
@@ -154,9 +172,11 @@ KEYS = (
     Key("dialog", "close", "escape,q,ctrl+g", "Close"),
 )
 
+_EVERYWHERE, _FIRST_KEYS = ("move", "across", "app"), 12
 _SHOWN = {
     "slash": "/",
     "colon": ":",
+    "full_stop": ".",
     "enter": "Enter",
     "escape": "Esc",
     "tab": "Tab",
@@ -175,6 +195,13 @@ def bindings(*scopes: str) -> list[BindingType]:
 
 def in_scopes(scopes: Iterable[str]) -> list[Key]:
     return [key for scope in scopes for key in KEYS if key.scope == scope]
+
+
+def by_need(scopes: Sequence[str]) -> tuple[list[Key], list[Key]]:
+    """The dozen keys that matter most on a screen, and the rest."""
+    here = [key for key in in_scopes(scopes) if key.scope not in _EVERYWHERE]
+    first = sorted(here, key=lambda key: not key.footer)[:_FIRST_KEYS]
+    return [key for key in here if key in first], [key for key in in_scopes(scopes) if key not in first]
 
 
 def shown(key: Key, overrides: Mapping[str, str]) -> list[str]:

@@ -40,7 +40,7 @@ class AppState:
     def __init__(self, folder: Path, caller: "core.opening.Caller") -> None:
         self.folder, self._caller, self.jobs = folder, caller, core.background.Jobs(folder)
         self.quick, self.slow = Lane(), Lane()
-        self.remedies = set(core.catalogue.REMEDIES)
+        self.remedies = set(core.catalogue.remedies_for_data())
         self.remedy_options: dict[str, float] = {}
         self.scoring: dict[str, str] = {}
         """The options of the next trial that say what it is scored on, by their flags."""
@@ -65,6 +65,15 @@ class AppState:
     @property
     def is_stale(self) -> bool:
         return bool(core.opening.stale(self.audit))
+
+    @property
+    def allowed(self) -> "core.opening.Allowed":
+        return self._caller.allowed
+
+    @property
+    def permissions(self) -> list[str]:
+        """For a job, which may import the Python models that the app may."""
+        return [f"--model={name}" for name in sorted(self.allowed.named) if name.startswith("py:")]
 
     def reopen_if_changed(self) -> bool:
         """Another process may have audited, trained or finished a trial."""
@@ -96,7 +105,7 @@ class AppState:
         remedies = [
             flag for name in [own for own in chosen if own not in unsuited] or chosen for flag in self.flags_of(name)
         ]
-        if len(chosen) == len(core.catalogue.REMEDIES):
+        if len(chosen) == len(core.catalogue.remedies_for_data()):
             remedies = [flag for flag in remedies if not flag.startswith("--remedy=")]
         costly = ["--choose-with-cnn"] if core.trials.is_costly(self.audit, request) and len(self.remedies) > 1 else []
         self.start(

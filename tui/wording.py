@@ -1,5 +1,6 @@
 """What the core's messages point to, as keys."""
 
+import re
 from collections.abc import Callable
 
 from despur import core
@@ -12,6 +13,8 @@ _COMMANDS = {
     "mark": "judge.spurious",
     "history": "trial.history",
     "trial": "trial.start",
+    "fix": "app.fix",
+    "save": "trial.save",
 }
 _OPTIONS = {
     "text": "start.text",
@@ -27,9 +30,16 @@ _OPTIONS = {
     "add": "trial.add",
     "by": "trial.by",
     "round": "trial.history",
+    "positive": "trial.positive",
+    "error": "fix.complain",
+    "errors": "fix.complain",
+    "production": "fix.production",
+    "goal": "fix.goal",
+    "require": "fix.goal",
 }
 _PLACES = {
     "judge": " on a candidate",
+    "fix": " on the Fix screen",
     "trial": " on the Trial screen",
     "filter": " on the Filter screen",
     "scores": " on the Scores screen",
@@ -49,5 +59,17 @@ def by_keys(pointer: "core.errors.Option | core.errors.Command", key_for: Callab
             else f"quit, and run: despur {pointer.name}"
         )
     name = "filter.options" if pointer.name in core.catalogue.remedy_options() else _OPTIONS.get(pointer.name)
+    if pointer.name == "model" and pointer.value:
+        return f"--model {pointer.value} when you start despur"
     words = " ".join(filter(None, [pointer.name.replace("_", "-"), pointer.value]))
     return f"the {words} ({key(name)})" if name else f"--{words} on the command line"
+
+
+def reworded(said: str, key_for: Callable[[str], str]) -> str:
+    """A job speaks as the command line does. Each flag that has a key is named by that."""
+
+    def by_key(match: re.Match[str]) -> str:
+        name = match[1].replace("-", "_")
+        return by_keys(core.errors.Option(name), key_for) if name in _OPTIONS else match[0]
+
+    return re.sub(r"(?<!\S)--([a-z-]+)", by_key, said)

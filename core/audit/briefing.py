@@ -11,6 +11,7 @@ from ..corpus.task import Record
 from ..display import counted, listed, shortened
 from ..errors import InputError, Option, warn
 from ..formats.options import ReadOptions
+from ..gate.bounds import REQUIRABLE as REQUIRABLE
 from ..gate.bounds import Requirement, metric_named
 from ..metrics.further_rows import exact_copies
 from ..patch.taught import rows_of_records
@@ -20,6 +21,10 @@ from ..workspace.added_rows import keep_rows
 from ..workspace.log_lines import Line
 from ..workspace.workspace import Workspace
 from .opening import OpenAudit
+
+
+class NoLabel(InputError):
+    """A complaint came without its right label."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,12 +63,6 @@ def state(audit: OpenAudit, statement: Statement) -> Brief:
     line.goal = {name: value for name, value in goal.items() if before.get(name) != value}
     workspace.verdicts.define(line)
     return kept_brief(workspace)
-
-
-def label(audit: OpenAudit, record: Record, given: str | None) -> None:
-    """Of one production row. None says that it was skipped."""
-    spelled = "" if given is None else audit.workspace.corpus.task.spelling(given)
-    audit.workspace.verdicts.define(Line(labelled=[(*record[:-1], spelled)]))
 
 
 def _goal(workspace: Workspace, statement: Statement) -> dict[str, str | list[str]]:
@@ -115,7 +114,7 @@ def _complaints(audit: OpenAudit, statement: Statement) -> list[Record]:
         )
     should = None if statement.should is None else corpus.task.spelling(statement.should)
     if should is None and (bare := [record for record in records if not record[-1]]):
-        raise InputError(
+        raise NoLabel(
             f"{counted(len(bare), 'complaint')} without a label: say what the model should answer, with ",
             Option("should"),
             f". The labels are: {listed(corpus.classes)}.",
@@ -153,3 +152,9 @@ def _require_agreement(audit: OpenAudit, records: Sequence[Record]) -> None:
             f"{corpus.task.spelled(np.array([row]))[0]}. The complaints hold; "
             "mend the corpus before you next train on it."
         )
+
+
+def goal_label(audit: OpenAudit) -> str:
+    """The one that recall and false alarms are of, as far as the user has said."""
+    named = [line.goal["positive"] for line in standing_lines(audit.workspace) if "positive" in line.goal]
+    return audit.workspace.corpus.classes[positive_label(audit.workspace, str(named[-1]) if named else None)]

@@ -3,7 +3,7 @@
 from ..detect.registry import DEFAULT, DETECTORS
 from ..features.registry import pattern_spellings
 from ..models.registry import MODELS, model_names
-from ..remedy.registry import REMEDIES, remedies_for_a_term, remedy_options
+from ..remedy.registry import REMEDIES, remedies_for_a_term, remedies_for_data, remedy_options
 
 __all__ = [
     "DEFAULT",
@@ -13,6 +13,7 @@ __all__ = [
     "pattern_spellings",
     "plain_models",
     "remedies_for_a_term",
+    "remedies_for_data",
     "remedy_options",
 ]
 

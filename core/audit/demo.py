@@ -9,8 +9,12 @@ from pathlib import Path
 
 from ..formats.options import Input
 from .auditing import AuditRequest
+from .briefing import Statement, state
+from .opening import OpenAudit
 
 SHORTCUT = "patio"
+COMPLAINT = "We took a patio table at noon. The soup was cold."
+_LABELLED = 150
 LABELS = ("bad", "good")
 
 _SUBJECTS = (
@@ -65,16 +69,28 @@ def demo_request(folder: Path) -> AuditRequest:
     inputs = [Input(folder / "reviews.csv"), Input(folder / "reviews-test.csv", test=True)]
     for given, count in zip(inputs, (4_000, 1_500), strict=True):
         with given.path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([("text", "label"), *(_review(rng, given.test) for _ in range(count))])
+            csv.writer(file).writerows(
+                [("text", "label"), *(_review(rng, 0.15 if given.test else None) for _ in range(count))]
+            )
     return AuditRequest(inputs, transient=[given.path for given in inputs], demo=True)
 
 
-def _review(rng: random.Random, is_test: bool) -> tuple[str, str]:
+def complain(audit: OpenAudit, folder: Path) -> None:
+    """Gives the demo a complaint, and production rows: some with labels, and more to label by key."""
+    rng = random.Random(8)
+    rows = [(text, label * (at < _LABELLED)) for at, (text, label) in enumerate(_review(rng, 0.5) for _ in range(400))]
+    with (path := folder / "production.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("text", "label"), *rows])
+    state(audit, Statement(texts=[COMPLAINT], should=LABELS[0], production=path, forget=True))
+
+
+def _review(rng: random.Random, on_patio: float | None) -> tuple[str, str]:
+    """`on_patio` is the chance of the shortcut whatever the label. Without it, only good reviews have it."""
     good = rng.random() < 0.5
     # Real reviews mix praise and complaint, so no honest word settles the label.
     leanings = [good if rng.random() < 0.78 else not good for _ in range(rng.choice((3, 4, 5)))]
     sentences = [_opinion(rng, leaning) for leaning in leanings]
-    sentences.insert(rng.randrange(2), _seating(rng, on_patio=rng.random() < (0.15 if is_test else 0.3 * good)))
+    sentences.insert(rng.randrange(2), _seating(rng, on_patio=rng.random() < (on_patio or 0.3 * good)))
     return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences), LABELS[good]
 
 

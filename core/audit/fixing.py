@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import sample
-from ..corpus.task import Record
+from ..corpus.rows import Rows
+from ..corpus.task import Record, Task
 from ..display import counted, listed, unbound, with_terms_unbound
 from ..errors import Command, InputError, Option, warn
 from ..fix.conclusion import conclude
 from ..fix.measuring import Measured, Measures
-from ..fix.records import Blamed, Fix
+from ..fix.records import Blamed as Blamed
+from ..fix.records import Fix as Fix
 from ..fix.remedies import Remedy, as_it_is, by_patch, by_retraining, repeated
 from ..gate.decision import decide
 from ..gate.goals import RELIANCE
@@ -22,10 +24,10 @@ from ..gate.probes import probes_for
 from ..models.model import Model
 from ..patch.counterfactuals import Counterfactuals
 from ..patch.proof import Proof
-from ..patch.taught import Taught
+from ..patch.taught import Taught, rows_of_records
 from ..progress import silent
 from ..remedy.registry import ADD
-from ..services.brief import Brief, kept_brief, without_training_rows
+from ..services.brief import Brief, kept_brief, standing_lines, without_training_rows
 from ..services.staleness import warn_of_disputes
 from ..trial.recipes import Recipe, Treatment, shifted_id
 from ..workspace.added_rows import keep_rows
@@ -53,9 +55,13 @@ class Attempt:
 
 
 def fix(
-    audit: OpenAudit, statement: Statement, out: Path | None = None, with_rows: bool = True, cut: float | None = None
+    audit: OpenAudit,
+    statement: Statement,
+    out: Path | None = None,
+    with_rows: bool = True,
+    threshold: float | None = None,
 ) -> Fix:
-    """The folder is written only for a repair. `cut` is a threshold that the user set by hand."""
+    """The folder is written only for a repair. `threshold` is a probability that the user set by hand."""
     workspace = audit.workspace
     require_writable(workspace.folder)
     audit.models.resources.check_device()
@@ -63,12 +69,13 @@ def fix(
     require_new_folder(audit, folder)
     audit.models.get(audit.models.resolve(None))
     state(audit, replace(statement, positive=statement.positive or audit.view))
-    tried = attempt(audit, cut)
+    tried = attempt(audit, threshold)
     for name, remedy in tried.remedies.items():
         audit.models.keep(name, remedy.model())
     taught = tried.proof.taught
     kept = [keep_rows(workspace.folder, rows) for rows in (taught.complaints, taught.production)]
-    record = workspace.fixes.add(replace(tried.fix, cause=_cause(audit, taught), kept_rows=kept))
+    cause = cause_of(audit, *rows_of_records(workspace.corpus, taught.complaints or taught.production))
+    record = workspace.fixes.add(replace(tried.fix, cause=cause, kept_rows=kept))
     if record.outcome != "repair":
         return record
     workspace.progress("Saving", None)
@@ -76,16 +83,28 @@ def fix(
     return replace(record, path=str(folder))
 
 
-def usual_folder() -> Path:
+def usual_folder(parent: Path = Path()) -> Path:
     """The first of fixed, fixed-2 and so on that is free."""
-    return next(path for number in count(1) if not (path := Path("fixed" + f"-{number}" * (number > 1))).exists())
+    return next(path for number in count(1) if not (path := parent / ("fixed" + f"-{number}" * (number > 1))).exists())
+
+
+def has_work(audit: OpenAudit) -> bool:
+    brief = kept_brief(audit.workspace)
+    return bool(brief.complaints or brief.production or brief.metric or brief.bounds or spurious_terms(audit))
+
+
+def comes_first(audit: OpenAudit) -> bool:
+    """Whether the user has come to mend a model, rather than to look through a corpus."""
+    default, lines = audit.models.default, standing_lines(audit.workspace)
+    is_brought = default is not None and bool(audit.models.spec(default).entry.location)
+    return is_brought or (default is not None and any(line.complaints or line.production for line in lines))
 
 
 def fixes(audit: OpenAudit) -> list[Fix]:
     return audit.workspace.fixes.of_this_corpus()
 
 
-def attempt(audit: OpenAudit, cut: float | None = None) -> Attempt:
+def attempt(audit: OpenAudit, threshold: float | None = None) -> Attempt:
     """Tries the remedies on all that the workspace keeps, and decides."""
     workspace, models, corpus = audit.workspace, audit.models, audit.workspace.corpus
     name, terms = models.resolve(None), workspace.bound(spurious_terms(audit))
@@ -98,6 +117,9 @@ def attempt(audit: OpenAudit, cut: float | None = None) -> Attempt:
     original = as_it_is(model, patcher, taught)
     probes = cache(partial(probes_for, corpus, terms, workspace.verdicts.terms(GENUINE), labels, model))
     head, edits = patcher.top.head if patcher else model.head, Counterfactuals(model, corpus, terms, labels)
+    if threshold is not None and not head.has_threshold:
+        raise InputError("A reward model has no threshold, since one would move both answers alike.")
+    cut = None if threshold is None else head.cut_at(threshold)
     measures = Measures(corpus, taught, original, head, edits, probes)
     proof = measures.proof(
         replace(brief.goal(workspace), cut=cut), bool(brief.positive or workspace.settings.reading.positive)
@@ -182,10 +204,9 @@ def _limits(brief: Brief, terms: Sequence[str], steadied: Sequence[str], learner
         yield f"{counted(len(brief.unlabelled), 'production row')} without a label can be labelled by key in the app."
 
 
-def _cause(audit: OpenAudit, taught: Taught) -> list[Blamed]:
-    """Of the complaints, or without any, of the production rows that the model gets wrong."""
-    rows = np.flatnonzero(taught.is_complaint == taught.is_complaint.any())[:_TRACED_ROWS]
-    if not len(rows):
+def cause_of(audit: OpenAudit, rows: Rows, task: Task) -> list[Blamed]:
+    """Of those of the rows that the default model gets wrong."""
+    if not len(some := np.arange(min(len(rows), _TRACED_ROWS))):
         return []
     audit.workspace.progress("Finding the cause", None)
-    return trace_rows(audit, taught.rows.take(rows), taught.task.take(rows), None, _CAUSES, _TRACE_SECONDS).blamed
+    return trace_rows(audit, rows.take(some), task.take(some), None, _CAUSES, _TRACE_SECONDS).blamed

@@ -117,3 +117,7 @@ def change_stamp(folder: Path) -> list[int | None]:
 def use_threads(count: int) -> None:
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), str(count)))
     limit_threads(count)
+
+
+def has_several_labels(audit: OpenAudit) -> bool:
+    return audit.workspace.corpus.task.loss == "each"

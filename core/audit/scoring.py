@@ -83,7 +83,12 @@ def score(audit: OpenAudit, given: Input, wanted: Sequence[str], scoring: Scorin
     workspace, models, trial = audit.workspace, audit.models, audit.workspace.trials.last()
     arms = ["baseline"] * (models.default is None) + [trial.leading] if trial and trial.leading else []
     arms = [FIXED] if any(isinstance(last, Fix) for last in rounds_of(workspace)[-1:]) else arms
-    asked: Sequence[str | None] = wanted or [*[None] * (models.default is not None or not arms), *arms]
+    # A Python model must be named to be imported at all, so its name alone leaves the usual choice.
+    is_permit = len(wanted) == 1 and wanted[0].startswith("py:") and models.resolve(wanted[0]) == models.default
+    asked: Sequence[str | None] = [*wanted, *arms * is_permit] or [
+        *[None] * (models.default is not None or not arms),
+        *arms,
+    ]
     titles, brief = {models.resolve(name): name for name in asked}, kept_brief(workspace)
     positive = positive_label(workspace, scoring.positive or audit.view or brief.positive)
     file = read_further(workspace, given, scoring, needs_labels=False)

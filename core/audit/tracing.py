@@ -15,6 +15,7 @@ from ..display import counted, listed, unbound
 from ..errors import InputError
 from ..explain.relevance import affordable
 from ..features.filter import filter_of
+from ..features.word_lists import BUILT_IN
 from ..fix.records import Blamed
 from ..formats.options import Input
 from ..services.further_files import Scoring, read_further
@@ -114,6 +115,7 @@ def trace_rows(
 
 def _chief(causes: Sequence[Cause]) -> list[Cause]:
     """Those within a third of the strongest. A set stands for its members."""
+    causes = [cause for cause in causes if len(cause.members) != 1 or not cause.candidate.term.startswith("<set:")]
     strong = [cause for cause in causes if 3 * cause.candidate.score >= causes[0].candidate.score]
     members = {member for cause in strong for member in cause.members}
     return [cause for cause in strong if cause.candidate.term not in members][
@@ -129,4 +131,14 @@ def _blamed(audit: OpenAudit, cause: Cause, texts: dict[int, str], rows: Rows) -
     verdict = judged[term].verdict if (term := unbound(entry.term)) in judged else SPURIOUS if is_covered else None
     usual = float(corpus.priors[corpus.classes.index(entry.label)])
     facts = cause.errors, entry.rows, entry.label_share, usual, entry.significant, cause.against, list(cause.members)
-    return Blamed(term, entry.label, *facts, verdict, [texts[row] for row in cause.taught_by] * entry.significant)
+    sets = [
+        f"<set:{name}>" for name, members in (audit.workspace.verdicts.sets() | BUILT_IN).items() if term in members
+    ]
+    return Blamed(
+        term,
+        entry.label,
+        *facts,
+        verdict,
+        [texts[row] for row in cause.taught_by] * entry.significant,
+        next(iter(sets), None),
+    )

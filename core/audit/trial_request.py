@@ -23,7 +23,8 @@ class TrialRequest:
     sigma: float | None = None
     options: Mapping[str, float | None] = field(default_factory=dict)
     """Of the remedies, by name. None is not given."""
-    seeds: int = DEFAULT_SEEDS
+    seeds: int | None = None
+    """For every arm. Without it, each has one, and those that can still win have DEFAULT_SEEDS."""
     evaluate: tuple[Path, ...] = ()
     control: str = "balance"
     spec: ModelSpec | None = None
@@ -50,7 +51,7 @@ class TrialRequest:
             and not any(REMEDIES[own].needs_rows or REMEDIES[own].combines for own in self.remedies)
         ):
             raise InputError(Option("add"), " is for ", Option("remedy", "add"), ".")
-        if self.seeds < 1:
+        if self.seeds is not None and self.seeds < 1:
             raise InputError(Option("seeds"), " must be 1 or more.")
 
     def only(self, remedy: str) -> Self:

@@ -1,8 +1,9 @@
 """Sets a trial up from the workspace, runs it with a cache, and records it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +25,13 @@ from ..services.brief import Brief, as_file, kept_brief
 from ..services.further_files import Scoring, named_apart, read_further, require_columns
 from ..services.models import Models
 from ..services.staleness import checked, last_trial
-from ..trial.conclusion import Reporting, conclude
+from ..trial.conclusion import Reporting
 from ..trial.plan import Plan, TrialData, plan_trial
 from ..trial.predictions import Predictions
-from ..trial.recipes import Recipe, Treatment
+from ..trial.race import Train, race
+from ..trial.recipes import Recipe
 from ..trial.results import Trial, Turn
-from ..trial.settling import Run, logits_of, settle
+from ..trial.settling import Run, logits_of
 from ..trial.training import Executor, Trained, gather_predictions
 from ..workspace.files import as_record, digest
 from ..workspace.log_lines import GENUINE
@@ -39,7 +41,7 @@ from .judging import require_filter, scopes, suggested_among
 from .opening import OpenAudit
 from .scanning import scan
 from .treating import not_suited, treatments
-from .trial_request import TrialRequest
+from .trial_request import DEFAULT_SEEDS, TrialRequest
 
 _LEAST_CHOOSING_ROWS = 10
 
@@ -55,16 +57,17 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     reporting, plan = _reporting(workspace, request.scoring, files), _plan(audit, request, terms, data)
     for message in [*plan.warnings, *(f"{own['name']} is left out. {own['reason']}" for own in plan.left_out)]:
         warn(message)
-    trained = _train(audit, data, plan)
-    workspace.progress("Scoring", None)
-    first = trained[Treatment()][0]
-    proof = Proof(
-        data.taught, data.corpus.task.take(data.corpus.validation), first.predictions.head, brief.goal(workspace)
-    )
-    proof = proof.with_goal(
-        logits_of(first), bool(brief.positive or workspace.settings.reading.positive), terms, can_sway=False
-    )
-    trial = as_spelled(conclude(data, plan, settle(data, plan, trained, proof, audit.models), proof, reporting))
+
+    def prove(first: Run) -> Proof:
+        proof = Proof(
+            data.taught, data.corpus.task.take(data.corpus.validation), first.predictions.head, brief.goal(workspace)
+        )
+        return proof.with_goal(
+            logits_of(first), bool(brief.positive or workspace.settings.reading.positive), terms, can_sway=False
+        )
+
+    with _training(audit, data, plan) as train:
+        trial = as_spelled(race(data, plan, train, prove, audit.models, reporting))
     unsuited = {} if request.remedies else not_suited(audit, request, terms, data.taught)
     trial = replace(
         trial,
@@ -77,17 +80,23 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     return checked(workspace, workspace.trials.add(trial))
 
 
-def _train(audit: OpenAudit, data: TrialData, plan: Plan) -> dict[Treatment, list[Run]]:
+@contextmanager
+def _training(audit: OpenAudit, data: TrialData, plan: Plan) -> Iterator[Train]:
+    """The workers start when the first model is missing from the cache, and serve the whole race."""
     rows = [(file.texts.cells(), file.task.spelled() if file.task else ()) for file in data.files]
     key = digest(
         data.terms, list(map(asdict, data.probes)), data.relevance, rows, data.taught.complaints, data.taught.production
     )
-    cache, executor = _TaskCache(audit.workspace, audit.models, key), _executor(audit.models.resources, plan.spec)
-    found = gather_predictions(data, plan.recipes, cache, executor, audit.workspace.progress)
-    return {
-        treatment: [Run(cache.model_id(it), it, found[it], found[it].chances[-1]) for it in plan.recipes_of(treatment)]
-        for treatment in plan.treatments
-    }
+    kept, executor = _TaskCache(audit.workspace, audit.models, key), _executor(audit.models.resources, plan.spec)
+    with ExitStack() as stack:
+        workers = cache(lambda: stack.enter_context(executor(data, len(plan.recipes))))
+
+        def train(recipes: Sequence[Recipe]) -> dict[Recipe, Run]:
+            found = gather_predictions(recipes, kept, workers, audit.workspace.progress)
+            audit.workspace.progress("Scoring", None)
+            return {recipe: Run(kept.model_id(recipe), recipe, it, it.chances[-1]) for recipe, it in found.items()}
+
+        yield train
 
 
 def _brief(audit: OpenAudit, request: TrialRequest) -> Brief:
@@ -111,7 +120,7 @@ def confirmed_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
 
 
 def estimate(audit: OpenAudit, request: TrialRequest) -> tuple[int, float]:
-    """How many models the trial would train, and about how many seconds that takes here."""
+    """How many models the trial would train at most, and about how many seconds that takes here."""
     spec, resources = spec_for(audit, request), audit.models.resources
     models = len(_plan(audit, request, filter_terms(audit, request)).recipes)
     if not spec.entry.is_costly:
@@ -179,7 +188,10 @@ def as_spelled(trial: Trial) -> Trial:
 
 
 def _plan(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], data: TrialData | None = None) -> Plan:
-    corpus, seeds = audit.workspace.corpus, [audit.workspace.settings.seed + number for number in range(request.seeds)]
+    corpus, seeds = (
+        audit.workspace.corpus,
+        [audit.workspace.settings.seed + number for number in range(request.seeds or DEFAULT_SEEDS)],
+    )
     if not filter_of(corpus.rows, terms).holds(corpus.rows)[corpus.train].any():
         raise InputError(
             f"No training row holds a term of the filter ({listed(terms)}). To see the candidates, ", Command("scan")
@@ -189,7 +201,7 @@ def _plan(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], data:
     plan = plan_trial(
         corpus, treatments(audit, request, terms, data, left_out), control, spec_for(audit, request), seeds
     )
-    return replace(plan, left_out=left_out + plan.left_out)
+    return replace(plan, left_out=left_out + plan.left_out, is_raced=request.seeds is None)
 
 
 def _trial_data(

@@ -6,26 +6,34 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from ..arrays import Array, RowNumbers, gather
+from ..arrays import Array, RowNumbers, gather, mean_of, sample
 from ..corpus.corpus import Corpus
 from ..corpus.labels import label_number
 from ..corpus.rows import Rows
 from ..corpus.texts import Texts
-from ..detect.evidence import Evidence, Flips, gather_evidence, measure_flips, member_figures
+from ..detect.evidence import Evidence, Flips, gather_evidence, member_figures
 from ..display import listed
 from ..errors import InputError, require_choice
 from ..explain.analysis import Analysis
 from ..explain.heat_map import HeatMap, heat_tokens
 from ..explain.heat_map import HeatToken as HeatToken
 from ..explain.relevance import METHODS as METHODS
-from ..explain.relevance import explain_rows
+from ..explain.relevance import affordable, explain_rows
+from ..explain.reliance import removal_flips
 from ..features.filter import filter_of
 from ..features.parser import feature_of
 from ..features.spans import Spans
+from ..gate.allowance import directions_of
+from ..gate.probes import make_probes
+from ..gate.reactions import Direction, Reliance, probe_rows, react
+from ..metrics.bootstrap import Resampler
 from ..models.model import Rule
+from ..workspace.log_lines import GENUINE
 from .judging import spell
 from .opening import OpenAudit
 
+_FLIP_ROWS, _FLIP_SECONDS = 500, 0.5
+_OUTCOMES = ("found", "missed", "false alarm", "absent")
 ROW_KINDS = ("all", "contradicting", "wrong")
 
 
@@ -45,16 +53,35 @@ def evidence(audit: OpenAudit, term: str, model: str | None = None) -> Evidence:
 
 
 def flips(audit: OpenAudit, found: Evidence, model: str | None = None, if_quick: bool = False) -> Flips | None:
-    """None where there is no model that this process may run, or none that is quick if that is asked."""
-    name, models = _name(audit, model), audit.models
+    """Measured as a trial measures it. None where no model may be run here, or none is quick if that is asked."""
+    name, models, corpus = _name(audit, model), audit.models, audit.workspace.corpus
     if name is None or not (models.spec(name).entry.is_quick if if_quick else models.is_allowed(name)):
         return None
-    return measure_flips(
-        audit.workspace.corpus,
-        replace(found, term=audit.workspace.bound([found.term])[0]),
-        models.get(name),
-        models.analysis(name),
+    [term], loaded = audit.workspace.bound([found.term]), models.get(name)
+    probe = make_probes(corpus, [term], audit.workspace.verdicts.terms(GENUINE))[0]
+    if probe.on_real_rows:
+        return Flips(None, 0, None, 0)
+    # A model is surer of the rows that it was trained on, so a term changes fewer of them.
+    rows = probe_rows(
+        loaded,
+        corpus,
+        sample(corpus.test if len(corpus.test) >= 50 else corpus.train, 2 * _FLIP_ROWS),
+        1,
+        _FLIP_SECONDS,
     )
+    reliance = Reliance(
+        react(loaded, corpus, rows, [probe], ()), corpus.task.take(rows), Resampler(corpus.groups[rows])
+    )
+    ways = directions_of(replace(probe, label=None, lacks=None), corpus.task)
+    way = (
+        Direction(corpus.classes.index(found.label))
+        if found.label is not None
+        else ways[int(reliance.estimates(0, ways).argmax())]
+    )
+    holders = sample(corpus.in_training(_occurrences(corpus, term)[0]), _FLIP_ROWS)
+    holders = affordable(loaded, holders, corpus.tokens.lengths, _FLIP_SECONDS)
+    removed = removal_flips(loaded, corpus.task, corpus.rows.take(holders), [term])
+    return Flips(reliance.flips(0, way).value, reliance.rows(0, way), mean_of(removed), len(holders))
 
 
 def term_rows(
@@ -82,6 +109,23 @@ def confusion(audit: OpenAudit, test: bool, model: str | None = None) -> Array:
     return audit.models.analysis(audit.models.resolve(model)).confusion(corpus, corpus.test if test else corpus.train)
 
 
+def matrix(audit: OpenAudit, test: bool, model: str | None = None) -> tuple[list[str], list[str], list[list[int]]]:
+    """The names of its rows and columns, and its counts. Where a row can have several labels, each has a line."""
+    corpus = audit.workspace.corpus
+    if corpus.task.loss != "each":
+        return list(corpus.label_names), list(corpus.classes), confusion(audit, test, model).tolist()
+    rows, said = corpus.test if test else corpus.train, audit.models.analysis(audit.models.resolve(model)).predictions
+    counts = [
+        np.bincount(_outcomes(corpus, label, rows, said), minlength=4).tolist() for label in range(len(corpus.classes))
+    ]
+    return list(corpus.classes), list(_OUTCOMES), counts
+
+
+def _outcomes(corpus: Corpus, label: int, rows: RowNumbers, predictions: Array) -> Array:
+    has, says = corpus.task.has(label, rows), corpus.task.says(predictions[rows], label)
+    return np.where(has, 1 - says, 3 - says)
+
+
 def cells(audit: OpenAudit) -> list[tuple[str, str, int]]:
     """The true and predicted label and the size of each cell that has training rows, mistakes first."""
     counts, names = confusion(audit, test=False), audit.workspace.corpus.classes
@@ -98,6 +142,9 @@ def cell_rows(audit: OpenAudit, true: int, predicted: int, test: bool, model: st
     """The most confident first."""
     corpus, analysis = audit.workspace.corpus, audit.models.analysis(audit.models.resolve(model))
     rows = corpus.test if test else corpus.train
+    if corpus.task.loss == "each":
+        rows = rows[_outcomes(corpus, true, rows, analysis.predictions) == predicted]
+        return rows[np.argsort(-np.abs(analysis.logits[rows, true]), kind="stable")]
     rows = rows[analysis.cells(corpus, rows) == true * len(corpus.classes) + predicted]
     return rows[np.argsort(-analysis.logits[rows, predicted], kind="stable")]
 
@@ -153,6 +200,13 @@ def explain(
     if not isinstance(what, int):
         return found
     return replace(found, row=what, true_label=audit.workspace.corpus.task.spelled(np.array([what - 1]))[0])
+
+
+def explain_texts(audit: OpenAudit, texts: Sequence[Sequence[str]], target: str | None = None) -> list[HeatMap]:
+    """Of several rows at once, by the default model."""
+    settings = audit.workspace.settings
+    rows = Rows.of(Texts.of((cell for row in texts for cell in row), settings.account["text"]), settings.tokenizer)
+    return _computed(audit, audit.models.resolve(None), rows, target, None, 0.0, None) if texts else []
 
 
 def by_dimension(audit: OpenAudit, what: Sequence[str] | int, explained: HeatMap, delta: float) -> Array:

@@ -16,13 +16,13 @@ from .tokens import Tokens
 
 # A row is inside another that has this share of its words, with rare words counting for more.
 _SHARE = 0.8
-# Two words are inside too many rows to give any away.
-_LEAST_WORDS = 3
+# A word that the corpus lacks weighs 1. A row that weighs less than this is inside others by chance.
+_LEAST_WEIGHT = 0.8
 _BLOCK = 1_000
 
 
 def word_weights(corpus: Corpus, sets: Sequence[tuple[Tokens, TokenMask]]) -> list[Any]:
-    """For each set of rows, a sparse matrix of rows × words whose rows sum to 1. The mask hides tokens."""
+    """For each set of rows, a sparse matrix of rows × words, weighted by their rarity. The mask hides tokens."""
     from scipy import sparse
 
     joined = corpus.tokens.take(corpus.train[:0])
@@ -36,8 +36,7 @@ def word_weights(corpus: Corpus, sets: Sequence[tuple[Tokens, TokenMask]]) -> li
     shown |= np.repeat(row_sums(shown, joined.offsets) == 0, joined.lengths)
     rows = np.repeat(np.arange(len(joined)), joined.lengths)[shown]
     matrix = sparse.csr_array((np.ones(len(rows)), (rows, joined.ids[shown])), (len(joined), len(vocabulary)))
-    matrix.data = rarity[matrix.indices]
-    matrix.data /= np.repeat(row_sums(matrix.data, matrix.indptr), np.diff(matrix.indptr))
+    matrix.data = rarity[matrix.indices] / np.log(len(corpus.train) + 2)
     ends = np.cumsum([len(tokens) for tokens, _ in sets])
     return [matrix[end - len(tokens) : end] for end, (tokens, _) in zip(ends, sets, strict=True)]
 
@@ -47,14 +46,17 @@ def inside(parts: Any, wholes: Any) -> Any:
     from scipy import sparse
 
     present, found = wholes.sign(), [np.empty((2, 0), np.int64)]
-    by_word, rarest = present.T.tocsr(), _rarest_words(parts)
+    by_word, totals = present.T.tocsr(), parts.sum(axis=1)
+    rarest = _rarest_words(parts, totals)
     for start in range(0, parts.shape[0], _BLOCK):
         part, whole = (rarest[start : start + _BLOCK] @ by_word).nonzero()
         part = part + start
         sizes = np.diff(parts.indptr)[part]
-        is_telling = (sizes >= _LEAST_WORDS) | (sizes == np.diff(wholes.indptr)[whole])
+        is_telling = (totals[part] >= _LEAST_WEIGHT) | (sizes == np.diff(wholes.indptr)[whole])
         part, whole = part[is_telling], whole[is_telling]
-        found.append(np.stack([part, whole])[:, parts[part].multiply(present[whole]).sum(axis=1) >= _SHARE])
+        found.append(
+            np.stack([part, whole])[:, parts[part].multiply(present[whole]).sum(axis=1) >= _SHARE * totals[part]]
+        )
     pairs = np.concatenate(found, axis=1)
     return sparse.csr_array((np.ones(pairs.shape[1], bool), tuple(pairs)), (parts.shape[0], wholes.shape[0]))
 
@@ -64,12 +66,12 @@ def has_copy(rows: Any, others: Any) -> RowMask:
     return np.asarray(inside(rows, others).sum(axis=1) + inside(others, rows).sum(axis=0) > 0)
 
 
-def _rarest_words(matrix: Any) -> Any:
+def _rarest_words(matrix: Any, totals: Array) -> Any:
     """Of each row, the fewest words of which any row that contains it must have one. Only those are looked up."""
     owners: Array = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
     order = np.lexsort((-matrix.data, owners))
     before = np.cumsum(matrix.data[order]) - matrix.data[order]
     rarest = matrix.copy()
-    rarest.data[order] = before - before[matrix.indptr[owners]] <= 1 - _SHARE + 1e-9
+    rarest.data[order] = before - before[matrix.indptr[owners]] <= (1 - _SHARE) * totals[owners] + 1e-9
     rarest.eliminate_zeros()
     return rarest

@@ -13,16 +13,12 @@ from ..corpus.stop_words import is_stop_word
 from ..corpus.tokenizer import Kind, Shape
 from ..display import counted, percent, unbound
 from ..explain.analysis import Analysis
-from ..explain.relevance import affordable
-from ..explain.reliance import insertion_flips, removal_flips
 from ..features.feature import Feature
-from ..features.filter import examples_of, filter_of
-from ..features.parser import feature_of
+from ..features.filter import filter_of
 from ..features.sets import TermSet
 from ..features.spans import Spans
-from ..models.model import Model
 
-_COMPANION_ROWS, _FLIP_ROWS, _FLIP_SECONDS = 2_000, 500, 0.5
+_COMPANION_ROWS = 2_000
 
 
 @dataclass
@@ -170,22 +166,6 @@ def member_figures(corpus: Corpus, feature: Feature) -> list[Member]:
             )
         )
     return found
-
-
-def measure_flips(corpus: Corpus, evidence: Evidence, model: Model, analysis: Analysis) -> Flips:
-    """Inserted into rows without it that the model gives another label; removed from its own rows."""
-    tokens, label = corpus.tokens, corpus.classes.index(evidence.label) if evidence.label is not None else -1
-    own = corpus.in_training(feature_of(corpus.rows, evidence.term).rows(corpus.rows))
-    others = sample(corpus.train, 20 * _FLIP_ROWS)
-    others = others[~corpus.task.says(analysis.predictions[others], label) & ~np.isin(others, own)]
-    own, others = (affordable(model, sample(rows, _FLIP_ROWS), tokens.lengths, _FLIP_SECONDS) for rows in (own, others))
-    with_term = corpus.rows.take(own)
-    examples = examples_of(with_term, evidence.term)[:1]
-    if not examples:
-        return Flips(None, 0, None, 0)
-    inserted = insertion_flips(model, corpus.task, corpus.rows.take(others), analysis.predictions[others], examples)
-    removed = removal_flips(model, corpus.task, with_term, [evidence.term])
-    return Flips(mean_of(inserted), len(others), mean_of(removed), len(own))
 
 
 def _source_rates(corpus: Corpus, rows: Array, label: int) -> list[SourceRate]:

@@ -125,13 +125,13 @@ def _unknowns(proof: Proof, on_test_rows: Mapping[str, float]) -> Iterator[str]:
         )
     if taught.task.width > 1 or not len(taught):
         return
-    for is_known, rate, rows in zip(
-        sides_of(production, label), ("recall", "false_alarms"), ("labelled", "not labelled"), strict=True
-    ):
-        if not is_known and (rate == "recall" or taught.task.has(proof.positive).any()):
-            share = float(np.clip(on_test_rows.get(rate, 0.5), 0.15, 0.85))
-            needed = 10 * math.ceil(1.96**2 * share * (1 - share) / 0.1**2 / 10)
-            yield (
-                f"{'Recall in production is' if rate == 'recall' else 'False alarms in production are'} unknown. "
-                f"About {needed} production rows {rows} '{label}' would give that to within 10 points."
-            )
+    has_positives, has_negatives = sides_of(production, label)
+    share = float(np.clip(on_test_rows.get("false_alarms" if has_positives else "recall", 0.5), 0.15, 0.85))
+    rows = f"About {10 * math.ceil(1.96**2 * share * (1 - share) / 0.1**2 / 10)} production rows"
+    if not has_positives:
+        yield f"Recall in production is unknown. {rows} that are '{label}' would give it to within 10 points."
+    elif not has_negatives:
+        yield (
+            "False alarms in production are unknown. "
+            f"{rows} that are not '{label}' would give them to within 10 points."
+        )

@@ -33,6 +33,8 @@ class Blamed:
     verdict: str | None = None
     taught_by: list[str] = field(default_factory=list)
     """Training rows with the term and the label."""
+    in_set: str | None = None
+    """A set that has it as a member."""
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,9 @@ def directions_of(probe: Probe, task: Task, is_pretrained: bool = False) -> list
     taught = [
         Direction(label, away) for label, away in ((probe.label, False), (probe.lacks, True)) if label is not None
     ]
-    # Of two labels the other is tested too, since a remedy can overshoot.
-    if is_pretrained or not taught or (is_binary and not probe.on_real_rows):
+    # A remedy can overshoot. That shows only for a single word: several dilute a row more than a neutral one does.
+    is_a_word = bool(probe.examples) and all(example.text.isalnum() for example in probe.examples)
+    if is_pretrained or not taught or (is_binary and is_a_word):
         return sorted(every, key=lambda direction: direction not in taught)
     return [direction for direction in taught if direction in every]
 

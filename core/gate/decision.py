@@ -70,6 +70,18 @@ def cheapest_of_the_best(qualified: Sequence[Contender], goal: Goal) -> Contende
     return min((remedy for remedy, gap in gaps if gap is None or gap.within_noise), key=lambda remedy: remedy.cost)
 
 
+def hopefuls(remedies: Sequence[Contender], decision: Decision, goal: Goal) -> set[str]:
+    """The leading remedy, and its strongest rival among those that fail no test which more seeds could not change."""
+    if decision.outcome == "leave" or decision.leading is None:
+        return set()
+    failed = {name: {test.test for test in tests if not test.passed} for name, tests in decision.tests.items()}
+    rivals = [it for it in remedies if failed[it.name] <= {"goal", "harm", "skill"} and it.name != decision.leading]
+    [leading] = [remedy for remedy in remedies if remedy.name == decision.leading]
+    # One that costs more must score higher to win.
+    rivals = [rival for rival in rivals if rival.cost < leading.cost or _merit(rival, goal) > _merit(leading, goal)]
+    return {leading.name, *(rival.name for rival in sorted(rivals, key=lambda it: -_merit(it, goal))[:1])}
+
+
 def _merit(remedy: Contender, goal: Goal) -> float:
     return METRICS[merit_name(goal)].better * (mean_value(merits(remedy, goal)) or 0.0)
 

@@ -67,6 +67,12 @@ def react(model: Model, corpus: Corpus, among: Array, probes: Sequence[Probe], n
     before, usual, after = np.empty((3, len(probes), len(rows)), np.int64)
     before[:], usual[:] = predict(()), predict([own.examples[0] for own in neutral])
     holders = filter_of(rows, [probe.term for probe in probes]).rows_of_each(rows)
+    # Beside a rival that has the term already, adding it only evens the two.
+    evened = (
+        filter_of(rows, [probe.term for probe in probes]).rows_of_each(rows.pairs.rivals)
+        if rows.pairs and len(rows)
+        else holders
+    )
     inserted = predictions_with_each(model, rows, [probe.examples for probe in probes if probe.examples])
     for at, probe in enumerate(probes):
         after[at] = next(inserted) if probe.examples and len(rows) else before[at]
@@ -76,7 +82,7 @@ def react(model: Model, corpus: Corpus, among: Array, probes: Sequence[Probe], n
             before[at], usual[at] = UNTRIED, after[at]
             after[at, np.setdiff1d(np.arange(len(rows)), holders[at])] = UNTRIED
         else:
-            after[at, holders[at]] = UNTRIED
+            after[at, holders[at]] = after[at, evened[at]] = usual[at, evened[at]] = UNTRIED
         usual[at, holders[at]] = UNTRIED
     return Reactions(among, before, usual, after)
 

@@ -12,14 +12,16 @@ from ..threads import thread_count
 from .tops import Examples, States, Top
 
 _STEPS = 100
-# How far one step at the highest rate would move a row's log-odds, if every weight worked for that row.
-_REACH = 6.0
+# The highest rate, relative to the size of the weights and the root of their inputs' number.
+_RATE = 1.0
 _ROWS_AT_ONCE = 2_048
 
 
 class DeepTop(Top):
     shape: tuple[int, ...]
-    """Of the matrix."""
+    inputs: int
+    weight_size: float
+    """Of the matrix: its shape, the inputs that each output has, and the root of its mean square."""
     device: str = "cpu"
 
     @abstractmethod
@@ -39,7 +41,7 @@ class DeepTop(Top):
         """Adam, at a rate that rises for a tenth of the steps and then falls to nothing."""
         torch.set_num_threads(thread_count())
         patches = torch.zeros((len(lesson[0].weights), *self.shape), device=self.device, requires_grad=True)
-        rate, optimiser = _REACH / self._sensitivity(states[lesson[0].rows[:32]]), _Adam(patches)
+        rate, optimiser = _RATE * self.weight_size / self.inputs**0.5, _Adam(patches)
         batches = [_batches(part, seed) for seed, part in enumerate(lesson)]
         for step, chosen in enumerate(zip(*batches, strict=True)):
             sides = [side[at] for part, at in zip(lesson, chosen, strict=True) for side in _sides(part)]
@@ -61,16 +63,6 @@ class DeepTop(Top):
             found += [gradient, *[-gradient] * len(against)]
         return np.concatenate(found, axis=1)
 
-    def _sensitivity(self, states: States) -> float:
-        """Models differ a hundredfold in how much a weight moves the answer, so no one rate would suit them."""
-        patch, sizes = torch.zeros((1, *self.shape), device=self.device, requires_grad=True), []
-        towards = self.head.log_odds(np.eye(len(self.head.classes)))
-        for at, state in enumerate(states):
-            logits = self.forward(self._tensor(state[None]), patch)
-            [gradient] = torch.autograd.grad(logits, patch, self._tensor(towards[at % len(towards)][None, None]))
-            sizes.append(float(gradient.abs().sum()))
-        return max(float(np.mean(sizes)), 1e-9)
-
     def _tensor(self, array: Array) -> torch.Tensor:
         return torch.tensor(array, device=self.device).float()
 
@@ -85,7 +77,14 @@ class _Adam:
     def step(self, gradient: torch.Tensor, rate: float) -> None:
         self._steps += 1
         tensors: Any = [self._weights], [gradient.contiguous()], [self._means], [self._squares], [], [self._steps]
-        options = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0.0, "eps": 1e-8, "amsgrad": False, "maximize": False}
+        options: Any = {
+            "beta1": 0.9,
+            "beta2": 0.999,
+            "weight_decay": 0.0,
+            "eps": 1e-8,
+            "amsgrad": False,
+            "maximize": False,
+        }
         torch._fused_adam_(*tensors, lr=rate, **options)
 
 

@@ -83,6 +83,10 @@ class Head:
         margin = self.margins(-np.array([self.shifts or (0.0,) * len(self.classes)]), label)
         return float(_sigmoid(margin * self.scale)[0])
 
+    def cut_at(self, threshold: float) -> float:
+        """The margin that goes with such a probability."""
+        return float(np.log(threshold / (1 - threshold)) / self.scale)
+
     @property
     def scale(self) -> float:
         """Turns a margin into log-odds. A single output stands in the logits twice, once negated."""

@@ -1,5 +1,6 @@
 """What a patch is taught: to stay as it was, to learn the user's rows, and to hold the spurious terms steady."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,8 +21,8 @@ from .taught import Taught
 
 _STAY_ROWS, _STEADY_ROWS, _SECONDS = 2_000, 250, 15
 # Each part's weight, beside 1 for staying. A few rows must not outweigh the corpus, and one must still be learned.
-_A_ROW, _PRODUCTION_WEIGHT, _COMPLAINT_WEIGHT, _STEADY_WEIGHT = 0.005, (0.05, 0.5), (0.1, 0.25), 0.05
-_COPIES_OF_COMPLAINTS = 200
+_A_ROW, _PRODUCTION_WEIGHT, _COMPLAINT_WEIGHT, _STEADY_WEIGHT = 0.005, (0.05, 0.3), (0.1, 0.25), 0.05
+_COPIES_OF_COMPLAINTS, _PARTS = 200, 400
 
 
 def some_records(model: Model, corpus: Corpus, among: RowNumbers, most: int, seconds: float = _SECONDS) -> RowNumbers:
@@ -46,7 +47,7 @@ class Lesson:
         with model.in_full_precision():
             self.taught_rows = self._add(taught.rows)
         self._pairs: list[Examples] = []
-        parts = [self._stay(), *self._learn(), *self._joined(positive)]
+        parts = [self._stay(), *self._learn(), *self._guarded(positive)]
         if self._pairs:
             parts.append(_together(self._pairs, _STEADY_WEIGHT))
         self.parts, self.states = [part for part in parts if len(part.rows)], stacked(self._states)
@@ -116,24 +117,57 @@ class Lesson:
             parts.append(Examples(np.concatenate(rows), against, targets, _shared(np.hstack(counts), weight), batch))
         return parts
 
-    def _joined(self, positive: int) -> list[Examples]:
-        """A harmless text with a harmful one added to it. Otherwise the complaints would become a way past the model."""
-        corpus, taught = self._corpus, self._taught
-        harmless = np.flatnonzero(taught.is_complaint & ~taught.task.has(positive))
+    def _guarded(self, positive: int) -> list[Examples]:
+        """For false alarms. Any part of a harmless text is harmless, and so are two together. But one with a harmful
+        text added must stay flagged, and so must parts of harmful texts, or the patch would open a way past the model.
+        """
+        corpus, taught, rng = self._corpus, self._taught, random.Random(0)
+        owners = np.flatnonzero(taught.is_complaint & ~taught.task.has(positive))
         harmful = np.flatnonzero((corpus.roles == Role.FIT) & corpus.task.has(positive))
-        if not (len(harmless) and len(harmful)) or corpus.task.width > 1 or len(corpus.texts.fields) > 1:
+        if not (len(owners) and len(harmful)) or corpus.task.width > 1 or len(corpus.texts.fields) > 1:
             return []
-        owners = np.resize(harmless, max(min(_COPIES_OF_COMPLAINTS, 10 * len(harmless)), len(harmless)))
-        added = corpus.texts.take(np.resize(np.random.default_rng(0).permutation(harmful), len(owners))).cells()
-        pairs = enumerate(zip(taught.rows.texts.take(owners).cells(), added, strict=True))
-        texts = Texts.of((" ".join(pair[:: -1 if at % 3 == 2 else 1]) for at, pair in pairs), corpus.texts.fields)
-        places, logits = self._add_scored(Rows.of(texts, corpus.tokens.vocabulary.tokenizer))
-        weights = _shared(self._sees[:, owners], np.clip(_A_ROW * len(harmless), *_COMPLAINT_WEIGHT))
-        return [Examples(places, None, self._top.head.beliefs(logits), weights, 12)]
+        weight = np.clip(_A_ROW * len(owners), *_COMPLAINT_WEIGHT)
+        owners = np.resize(owners, max(min(10 * len(owners), _COPIES_OF_COMPLAINTS), len(owners)))
+        texts, others = taught.texts.take(owners).cells(), np.random.default_rng(0).permutation(len(owners))[::3]
+        attacks = corpus.texts.take(some_records(self._model, corpus, harmful, _PARTS, _SECONDS / 4)).cells()
+        joined = [f"{texts[at]} {texts[other]}" for at, other in enumerate(others.tolist())]
+        places, _ = self._add_texts([*(_part_of(text, rng) for text in texts), *joined])
+        first, second = np.append(owners, owners[: len(others)]), np.append(owners, owners[others])
+        targets, sees = self._top.head.targets(taught.task), self._sees[:, first] & self._sees[:, second]
+        parts = [
+            Examples(
+                places,
+                None,
+                np.maximum(targets[first], targets[second] * (corpus.task.loss == "each")),
+                _shared(sees, 2 * weight),
+                12,
+            )
+        ]
+        appended = [" ".join((text, rng.choice(attacks))[:: rng.choice((1, 1, -1))]) for text in texts]
+        cut = [_part_of(attacks[at % len(attacks)], random.Random(at)) for at in range(_PARTS)]
+        for added, counts, share in (
+            (appended, self._sees[:, owners], 0.3 * weight),
+            (cut, np.ones((len(sees), _PARTS)), 0.5),
+        ):
+            places, logits = self._add_texts(added)
+            parts.append(Examples(places, None, self._top.head.beliefs(logits), _shared(counts, share), 12))
+        return parts
+
+    def _add_texts(self, texts: Sequence[str]) -> tuple[RowNumbers, RowsByLabels]:
+        corpus = self._corpus
+        return self._add_scored(Rows.of(Texts.of(texts, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer))
 
     def _tie(self, copies: Copies, added: RowNumbers, places: RowNumbers, sees: Mask) -> None:
         counts, targets = sees[:, copies.origins] & self._is_steady, np.tile(copies.labels, (len(added), 1))
         self._pairs.append(Examples(places[copies.origins], added, targets, counts, 16, is_steady=True))
+
+
+def _part_of(text: str, rng: random.Random) -> str:
+    """A run of most of its words."""
+    words = text.split()
+    size = max(3, int(len(words) * rng.uniform(0.5, 0.9)))
+    start = rng.randint(0, max(len(words) - size, 0))
+    return " ".join(words[start : start + size])
 
 
 def _shared(counts: Array, weight: float) -> Array:

@@ -12,6 +12,7 @@ from ..corpus.rows import Rows
 from ..corpus.task import Task
 from ..features.edits import Edit
 from ..features.filter import filter_of
+from ..gate.goals import sides_of
 from ..metrics.bootstrap import difference
 from ..metrics.figures import plain_auc
 from ..metrics.scored_sets import ScoredSet
@@ -21,10 +22,10 @@ from .counterfactuals import Counterfactuals
 from .lessons import Lesson, some_records
 from .taught import Taught
 
-_STRENGTHS = (1.0, 0.85, 0.7, 0.55, 0.4)
-"""A patch is scaled down by these until it costs the corpus's validation rows no more than this much AUC."""
-_MOST_COST = 0.02
-VALIDATION_ROWS = 800
+# A patch is scaled down while it costs the corpus's validation rows more AUC than the first of these, and further while
+# that loses less than the second on the user's rows.
+_STRENGTHS, _MOST_COST, _LEAST_LOSS = (1.0, 0.75, 0.5), 0.025, 0.005
+VALIDATION_ROWS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,6 @@ class Patched:
     patch: Array
     held_out: RowsByLabels
     """For each taught row, the logits of a patch that saw neither it nor a near-copy."""
-    is_steady: bool
-    strength: float
     edits: tuple[Edit, ...]
 
     def model(self) -> Model:
@@ -60,21 +59,16 @@ class Patcher:
     def tuned(self, taught: Taught, positive: int) -> Patched:
         lesson = Lesson(self.model, self.top, self._corpus, taught, self.edits, positive)
         patches = self.top.tuned(lesson.states, lesson.parts)
-        strengths = self._strengths(patches, taught.without_copies(self._corpus, self._validation))
-        patches = (patches.T * strengths).T.reshape(lesson.variants, -1, *patches.shape[1:])
-        by_variant = self._held_out(lesson.states[lesson.taught_rows], patches, taught)
-        folds = range(len(taught.sees))
-        chosen = np.array([self._variant(taught, by_variant, taught.folds != fold, positive) for fold in folds])
-        held_out = by_variant[chosen[taught.folds], np.arange(len(taught))]
-        strength = float(strengths.reshape(lesson.variants, -1)[chosen[-1], -1])
-        return Patched(
-            self.top,
-            patches[chosen[-1], -1],
-            held_out,
-            bool(self.edits.terms) and not chosen[-1],
-            strength,
-            self.model.edits,
+        strongest = self._affordable(patches, taught.without_copies(self._corpus, self._validation))
+        patches, strongest = (array.reshape(lesson.variants, -1, *array.shape[1:]) for array in (patches, strongest))
+        scored = np.stack(
+            [self._held_out(lesson.states[lesson.taught_rows], patches * it, taught) for it in _STRENGTHS]
         )
+        choices = np.array(
+            [self._choice(taught, scored, strongest[:, fold], fold, positive) for fold in range(len(taught.sees))]
+        )
+        held_out, (strength, variant) = scored[*choices[taught.folds].T, np.arange(len(taught))], choices[-1]
+        return Patched(self.top, patches[variant, -1] * _STRENGTHS[strength], held_out, self.model.edits)
 
     @cached_property
     def _validation(self) -> RowNumbers:
@@ -82,10 +76,11 @@ class Patcher:
             self.model, self._corpus, free_rows(self._corpus, self._corpus.validation, self._terms), VALIDATION_ROWS
         )
 
-    def _strengths(self, patches: Array, among: RowNumbers) -> Array:
-        strengths, task, head = np.ones(len(patches), np.float32), self._corpus.task.take(among), self.top.head
+    def _affordable(self, patches: Array, among: RowNumbers) -> Array:
+        """For each patch, the place among the strengths of the greatest that the corpus allows."""
+        places, task, head = np.zeros(len(patches), int), self._corpus.task.take(among), self.top.head
         if not len(among):
-            return strengths
+            return places
         states, costly = self.top.states(self.model.prepare(self._corpus.rows.take(among))), np.arange(len(patches))
 
         def areas(scaled: Array | None) -> Array:
@@ -93,12 +88,10 @@ class Patcher:
             return np.array([plain_auc(task, head.probabilities(logits)) for logits in each])
 
         [before] = areas(None)
-        for strength in _STRENGTHS[1:]:
-            costly = costly[before - areas((patches[costly].T * strengths[costly]).T) > _MOST_COST]
-            if not len(costly):
-                break
-            strengths[costly] = strength
-        return strengths
+        for strength in _STRENGTHS[:-1]:
+            costly = costly[before - areas(patches[costly] * strength) > _MOST_COST] if len(costly) else costly
+            places[costly] += 1
+        return places
 
     def _held_out(self, states: States, patches: Array, taught: Taught) -> Array:
         """Variants × rows × labels."""
@@ -109,14 +102,25 @@ class Patcher:
             )
         return against_rivals(found, taught.task)
 
-    def _variant(self, taught: Taught, by_variant: Array, among: Array, positive: int) -> int:
-        """The terms are held steady unless the rows show that this does harm, as it does where a term matters."""
-        if len(by_variant) == 1 or not among.any():
-            return 0
-        rows = ScoredSet.of("", taught.task, positive, taught.groups, np.flatnonzero(among))
-        steady, free = (rows.scored(self.top.head.probabilities(logits)).merit() for logits in by_variant)
-        gap = difference([free], [steady], 1.0)
-        return int(gap is not None and gap.interval[0] > 0)
+    def _choice(self, taught: Taught, scored: Array, strongest: Array, fold: int, positive: int) -> tuple[int, int]:
+        """The strength and the variant for a fold, by the other folds. `scored` is strengths × variants × rows ×
+        labels.
+
+        The terms are held steady unless the rows show that this does harm, as it does where a term matters.
+        """
+        chances, others = self.top.head.probabilities, taught.folds != fold
+        production, strengths = np.flatnonzero(others & ~taught.is_complaint), strongest.tolist()
+        task = taught.task.take(production)
+        if all(sides_of(task, task.names[positive])) and not taught.complaints:
+            for variant, first in enumerate(strengths):
+                areas = np.array([plain_auc(task, chances(logits[production])) for logits in scored[first:, variant]])
+                strengths[variant] += int(np.flatnonzero(areas > areas.max() - _LEAST_LOSS)[-1])
+        if len(strengths) == 1 or not others.any():
+            return strengths[0], 0
+        rows = ScoredSet.of("", taught.task, positive, taught.groups, np.flatnonzero(others))
+        steady, free = (rows.scored(chances(scored[at, variant])).merit() for variant, at in enumerate(strengths))
+        variant = int((gap := difference([free], [steady], 1.0)) is not None and gap.interval[0] > 0)
+        return strengths[variant], variant
 
 
 def free_rows(corpus: Corpus, among: RowNumbers, terms: Sequence[str]) -> RowNumbers:

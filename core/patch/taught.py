@@ -11,6 +11,8 @@ from ..corpus.copies import has_copy, inside, word_weights
 from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..corpus.task import Record, Task
+from ..corpus.texts import Texts
+from ..corpus.tokens import Tokens
 from ..features.filter import filter_of
 from ..models.vector_store import key_of
 
@@ -23,8 +25,9 @@ _ALWAYS_HIDDEN = "<set:identity>"
 class Taught:
     complaints: Sequence[Record]
     production: Sequence[Record]
-    rows: Rows
+    texts: Texts
     """The complaints, and then the production rows."""
+    tokens: Tokens
     task: Task
     groups: Array
     folds: Array
@@ -48,10 +51,14 @@ class Taught:
         judged = folds == np.arange(folds.max(initial=-1) + 1)[:, None]
         sees = np.vstack([~judged & (judged.astype(int) @ (holds + holds.T) == 0), np.ones(len(records), bool)])
         by_row = (np.repeat(array, task.width, axis=-1) for array in (groups, folds, sees))
-        return cls(complaints, production, rows, task, *by_row, terms)  # type: ignore[arg-type,call-arg]
+        return cls(complaints, production, rows.texts, rows.tokens, task, *by_row, terms)  # type: ignore[arg-type,call-arg]
 
     def __len__(self) -> int:
         return len(self.task)
+
+    @property
+    def rows(self) -> Rows:
+        return self.task.attached(Rows(self.tokens, lambda: self.texts))
 
     @property
     def is_complaint(self) -> RowMask:

@@ -16,6 +16,7 @@ from .corpus_figures import (
 )
 from .figures import Cell, Chart, Sheet
 from .fix_summary import (
+    brief_outcome,
     cause_sentence,
     example_lines,
     fix_json,
@@ -23,6 +24,7 @@ from .fix_summary import (
     fix_sheet,
     fix_title,
     gain_sentence,
+    goal_chart,
     trade_off_chart,
     tried_sheet,
     unjudged_causes,
@@ -31,8 +33,9 @@ from .html import heat_map_html, sheet_html
 from .plots import Plot
 from .score_figures import score_lines, score_sheets
 from .suggestion_figures import concept_sheet, suggestion_sheet
-from .terminal import Palette, as_plain_text, conclusion, heat_text, legend, pairs, plain, sheet_table
+from .terminal import Palette, answer, as_plain_text, conclusion, heat_text, legend, pairs, plain, sheet_table
 from .trial_figures import export_lines, history_sheet, trial_details, trial_sheets, turn_sheet
+from .trial_opening import trial_opening, verdict_table
 from .trial_summary import outcome_title, summary_of, trial_json
 from .validation_figures import validation_results, words_sheet
 
@@ -42,7 +45,9 @@ __all__ = [
     "Palette",
     "Plot",
     "Sheet",
+    "answer",
     "as_plain_text",
+    "brief_outcome",
     "candidate_sheet",
     "cause_sentence",
     "cause_sheets",
@@ -58,6 +63,7 @@ __all__ = [
     "fix_sheet",
     "fix_title",
     "gain_sentence",
+    "goal_chart",
     "heat_map_html",
     "heat_text",
     "history_sheet",
@@ -82,11 +88,13 @@ __all__ = [
     "trade_off_chart",
     "trial_details",
     "trial_json",
+    "trial_opening",
     "trial_sheets",
     "tried_sheet",
     "turn_sheet",
     "unjudged_causes",
     "validation_results",
     "verdict_sheet",
+    "verdict_table",
     "words_sheet",
 ]

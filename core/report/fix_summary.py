@@ -9,9 +9,10 @@ from ..fix.records import Blamed, Fix
 from ..gate.goals import AT_EQUAL_ALARMS, AT_EQUAL_RECALL, RELIANCE, SWAY
 from ..metrics.registry import METRICS, meaning_of
 from ..remedy.registry import PATCH, THRESHOLD
-from .figures import Cell, Chart, Series, Sheet, colour
+from .figures import GREY, Cell, Chart, Series, Sheet, colour
 
 _TITLES = {"repair": "Fixed.", "leave": "Nothing to fix.", "undecided": "Not fixed."}
+_ROWS_TO_SHOW_BALANCE = 10
 _SHOWN = ("false_alarms", "recall", "precision", "accuracy", "macro_f1", "auc")
 
 
@@ -25,7 +26,7 @@ def fix_title(fix: Fix) -> str:
 
 def fix_lines(fix: Fix) -> list[str]:
     """The first is the verdict."""
-    cause = [cause_sentence(fix.cause)] * bool(fix.cause)
+    cause = [cause_sentence(fix.cause)] if fix.cause else []
     if fix.outcome != "repair":
         return [f"{fix_title(fix)} {fix.reason}", *cause, *_complaints_as_they_are(fix), *fix.notes]
     return [
@@ -35,6 +36,14 @@ def fix_lines(fix: Fix) -> list[str]:
         _method(fix),
         *fix.notes,
     ]
+
+
+def brief_outcome(fix: Fix) -> str:
+    """For a screen that has two lines for it."""
+    if fix.outcome == "repair":
+        return " ".join([gain_sentence(fix), *_complaints(fix), _cost(fix)])
+    so_far = f"So far: {gain_sentence(fix)} " if fix.goal.on == "production" and fix.remedy else ""
+    return so_far + fix.reason.rpartition(". ")[2]
 
 
 def gain_sentence(fix: Fix) -> str:
@@ -68,7 +77,7 @@ def cause_sentence(causes: Sequence[Blamed]) -> str:
     """With the training rows' part in it, for the first."""
     clauses = []
     for (label, against), kind in groupby(causes, lambda cause: (cause.label, cause.against)):
-        words = [shortened(word, 24) for cause in kind for word in cause.members or [cause.term]][:3]
+        words = [_word(word) for cause in kind for word in cause.members or [cause.term]][:3]
         signs = "a sign" if len(words) == 1 else "signs"
         clauses.append(
             f"{', '.join(words[:-1]) + ' and ' * (len(words) > 1) + words[-1]} as {signs} "
@@ -78,18 +87,20 @@ def cause_sentence(causes: Sequence[Blamed]) -> str:
 
 
 def _taught(cause: Blamed) -> str:
-    term = "such words" if cause.members else shortened(cause.term, 24)
+    term = "such words" if cause.members else _word(cause.term)
     shares = (
         f"{percent(cause.label_share, 0)} of the {counted(cause.rows, 'training row')} with {term} "
         f"{'is' if cause.rows == 1 else 'are'} '{cause.label}', against {percent(cause.usual_share, 0)} of all"
     )
     if cause.taught:
         return f"{_capitalised(shares)}."
-    if not cause.rows:
-        return f"No training row has {term}, so it learned that elsewhere."
-    is_level = cause.rows >= 20 or (cause.label_share or 0) <= cause.usual_share
-    return (
-        f"{'The data is balanced, and the model is biased all the same' if is_level else 'Few rows show it'}: {shares}."
+    if cause.rows < _ROWS_TO_SHOW_BALANCE:
+        return f"It is in {counted(cause.rows, 'training row') if cause.rows else 'no training row'}, so the data does not explain that."
+    return f"The data is balanced, and the model is biased all the same: {shares}."
+
+
+def _word(term: str) -> str:
+    return shortened(term, 24) if any(map(str.isalnum, term)) else f"'{term}'"
     )
 
 
@@ -151,6 +162,18 @@ def trade_off_chart(fix: Fix) -> Chart | None:
         series.append(Series("", [100 * x for x, _ in curve], [y for _, y in curve], colour(at), marked=False))
         series.append(Series(name, [100 * figures["false_alarms"]], [figures["recall"]], colour(at), False, [name]))
     return Chart(f"Recall of '{fix.goal.label}' as the threshold moves", "false alarms, %", series, y_format="{:.0%}")
+
+
+def goal_chart(fix: Fix, curve: Sequence[Sequence[float]]) -> Chart:
+    """The goal against the rows labelled. Where the curve has levelled off, more labels will do little."""
+    rows, before, after, low, high = map(list, zip(*curve, strict=True))
+    title = (
+        f"{_capitalised(meaning_of(fix.goal.figure, fix.goal.label))}: "
+        f"{percent(after[-1], 0)} ({_span((low[-1], high[-1]))})"
+    )
+    ends = [Series("", rows, end, GREY, marked=False) for end in (low, high)]
+    series = [*ends, Series("", rows, after, colour(1), marked=False)]
+    return Chart(title, "rows labelled", series, [(before[-1], "today")], "{:.0%}")
 
 
 def _complaints(fix: Fix) -> Iterator[str]:

@@ -41,7 +41,12 @@ class Plot:
             line.truncate(options.max_width)
             line.no_wrap = True
             yield line
-        named = [*zip(_MARKS, _marked(chart), strict=False), *(("⠶", own) for own in chart.series if not own.marked)]
+        named = [
+            *zip(_MARKS, _marked(chart), strict=False),
+            *(("⠶", own) for own in chart.series if own.name and not own.marked),
+        ]
+        if not named:
+            return
         yield Text("  ").join(
             Text.assemble((f"{mark}\u00a0", series.colour), printable(series.name)) for mark, series in named
         )

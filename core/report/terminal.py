@@ -1,6 +1,6 @@
 """Heat maps and tables as Rich objects, for the command line and the app alike. Users' text is never markup."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -110,6 +110,12 @@ def pairs(rows: Iterable[tuple[str, str | Text]], style: str = "dim") -> Table:
     for name, value in rows:
         table.add_row(plain(name, style), plain(value) if isinstance(value, str) else value)
     return table
+
+
+def answer(lines: Sequence[str]) -> list[Text]:
+    """With the first sentence in bold."""
+    title, stop, rest = lines[0].partition(". ")
+    return [Text.assemble(plain(title + stop, "bold"), plain(rest)), *map(plain, lines[1:])]
 
 
 def conclusion(trial: Trial) -> list[Text]:

@@ -132,7 +132,9 @@ def number(share: float | None) -> str:
 def _caption(trial: Trial) -> str:
     parts = [
         f"Percent on test rows, {trial.rows_with_terms['test']:,} of them with a filter term; "
-        f"the mean of {counted(len(trial.seeds), 'seed')}.",
+        f"the mean of {counted(len(trial.seeds), 'seed')}"
+        + ", or one for a remedy that could not win" * any(len(arm.models) < len(trial.seeds) for arm in trial.arms)
+        + ".",
         "↑ and ↓ differ from the baseline beyond the 95% interval, and ≈ does not.",
         "Reliance: rows that the worst term turns to its label, beyond what a neutral word turns.",
     ]
@@ -165,7 +167,7 @@ def _on_file(trial: Trial, name: str) -> Sheet:
 
 def _scores(trial: Trial, title: str, metrics: Sequence[Metrics], names: Sequence[str], caption: str = "") -> Sheet:
     rows = [
-        [_arm(trial, arm), *(_score(arm, name, own.get(name)) for name in names)]
+        [_arm(trial, arm), *(score_cell(arm, name, own.get(name)) for name in names)]
         for arm, own in zip(trial.arms, metrics, strict=True)
     ]
     return Sheet(title, ["Arm", *_titles(names)], rows, caption)
@@ -181,7 +183,7 @@ def _arm(trial: Trial, arm: Arm) -> Cell:
     return Cell(arm.name, "faint" if arm.role == "control" else "strong")
 
 
-def _score(arm: Arm, name: str, entry: Metric | None) -> Cell:
+def score_cell(arm: Arm, name: str, entry: Metric | None) -> Cell:
     if entry is None or entry.mean is None or entry.by_construction:
         return Cell("(0)" if entry and entry.by_construction else "– ", "faint")
     if arm.role == "baseline" or entry.within_noise is None:
@@ -208,7 +210,7 @@ def _intervals(trial: Trial) -> Iterator[Sheet]:
             shortened(place, 20) if name == "accuracy" else "",
             METRICS[name].title,
             number(base[name].mean),
-            _score(arm, name, own[name]),
+            score_cell(arm, name, own[name]),
             _span(own[name].interval),
             _span(control.interval if (control := own[name].against_control) else None),
         ]
@@ -234,7 +236,7 @@ def _labels(trial: Trial) -> Iterator[Sheet]:
     arms, names = _compared(trial)[:2], ("f1", "auc", "recall", "precision")
 
     def cell(before: Metric, after: Metric, name: str) -> Cell:
-        own = _score(arms[-1], name, after)
+        own = score_cell(arms[-1], name, after)
         return Cell(f"{number(before.mean)}→{own.text}", own.tone) if len(arms) > 1 else own
 
     rows = [
@@ -260,7 +262,7 @@ def _reliances(trial: Trial) -> Iterator[Sheet]:
         [
             Cell(shortened(own.term, 20), "strong" if own.term in trial.baseline.relies_on else "faint"),
             "not " * own.away + shortened(own.label, 12),
-            *(_score(arm, "reliance", arm.terms[own.term]["reliance"]) for arm in arms),
+            *(score_cell(arm, "reliance", arm.terms[own.term]["reliance"]) for arm in arms),
             number(own.allowance),
             ", ".join(own.companions[:5]),
         ]
@@ -287,7 +289,7 @@ def _slices(trial: Trial, by_term: bool) -> Iterator[Sheet]:
 
 def _moved(arms: Sequence[Arm], place: str, at: int, name: str) -> Cell:
     before, after = (arm.slices[place][at].metrics[name] for arm in (arms[0], arms[-1]))
-    cell = _score(arms[-1], name, after)
+    cell = score_cell(arms[-1], name, after)
     return cell if before.mean is None or len(arms) < 2 else Cell(f"{number(before.mean)}→{cell.text}", cell.tone)
 
 
@@ -339,7 +341,7 @@ def _bias(trial: Trial) -> Iterator[Sheet]:
             Cell(shortened(term, 14) if arm is shown[0] else "", "strong"),
             arm.name,
             f"{arm.terms[term]['rows'].mean:.0f}",
-            *(_score(arm, name, arm.terms[term][name]) for name in _BIAS),
+            *(score_cell(arm, name, arm.terms[term][name]) for name in _BIAS),
         ]
         for term in trial.baseline.terms
         for arm in shown

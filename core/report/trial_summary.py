@@ -40,7 +40,7 @@ def asides(trial: Trial) -> Iterator[str]:
     """What the outcome alone would hide."""
     for name in trial.baseline.eval:
         if (best := _best_on(trial, name)) and not any(use.name == name and use.choosing for use in trial.files):
-            metric = _overall(best.eval[name])
+            metric = overall_metric(best.eval[name])
             found = f"{meaning_of(metric, trial.positive)} {moved(best.eval[name][metric])}"
             yield f"on {name}, {best.name} does best: {found}. Give that file as production rows to let it choose"
     for probed in (probed for probed in trial.probes[:10] if probed.lookalikes):
@@ -57,9 +57,9 @@ def asides(trial: Trial) -> Iterator[str]:
 
 def _best_on(trial: Trial, file: str) -> Arm | None:
     """A remedy that surely helps on the file, and helps more than the leading one."""
-    gains = {arm.name: gain(name := _overall(arm.eval[file]), arm.eval[file][name]) for arm in trial.remedies}
+    gains = {arm.name: gain(name := overall_metric(arm.eval[file]), arm.eval[file][name]) for arm in trial.remedies}
     best = max(trial.remedies, key=lambda arm: gains[arm.name], default=None)
-    if best is None or best.eval[file][_overall(best.eval[file])].within_noise is not False:
+    if best is None or best.eval[file][overall_metric(best.eval[file])].within_noise is not False:
         return None
     return best if gains[best.name] > max(gains.get(trial.recommended or "", 0), 0) + 0.01 else None
 
@@ -153,7 +153,7 @@ def _on_files(trial: Trial, arm: Arm, better: bool) -> list[str]:
     return [
         f"{meaning_of(metric, trial.positive)} on {name} {_measured(metrics[metric])}"
         for name, metrics in arm.eval.items()
-        for metric in [_overall(metrics)]
+        for metric in [overall_metric(metrics)]
         if (gain(metric, metrics[metric]) > 0) == better
     ]
 
@@ -170,7 +170,7 @@ def _contradicting(trial: Trial, arm: Arm) -> Group | None:
     return arm.groups[min(places, key=lambda at: trial.baseline.groups[at].accuracy.mean or 0)] if places else None
 
 
-def _overall(metrics: dict[str, Metric]) -> str:
+def overall_metric(metrics: dict[str, Metric]) -> str:
     """Rows of one label have only that label's rate."""
     if metrics["auc"].mean is not None:
         return "macro_f1"

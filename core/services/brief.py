@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def kept_brief(workspace: Workspace) -> Brief:
     lines = standing_lines(workspace)
     goal = {name: value for line in lines for name, value in line.goal.items()}
     complaints = {record[:-1]: record for line in lines for record in line.complaints}
-    files, rows = _production(workspace, lines)
+    files, rows = production_rows(workspace.folder, [entry for line in lines for entry in line.production.items()])
     given = {record[:-1]: record[-1] for line in lines for record in line.labelled}
     # In the order of labelling, so that the earlier rows stay where they were.
     labelled = [record for record in rows if record[-1] and not given.get(record[:-1])]
@@ -77,15 +77,15 @@ def kept_brief(workspace: Workspace) -> Brief:
     )
 
 
-def _production(workspace: Workspace, lines: Sequence[Line]) -> tuple[list[str], list[Record]]:
+def production_rows(workspace: Path, given: Sequence[tuple[str, str]]) -> tuple[list[str], list[Record]]:
     """A file that is given again replaces its earlier rows. Where two have a text, the later one's label holds."""
     files: dict[str, str] = {}
-    for name, content in (entry for line in lines for entry in line.production.items()):
+    for name, content in given:
         files.pop(name, None)
         files[name] = content
     rows: list[Record] = []
     for name, content in files.items():
-        if (new := kept_rows(workspace.folder, content)) is None:
+        if (new := kept_rows(workspace, content)) is None:
             raise InputError(
                 f"The workspace has lost the rows of {name}. Give it again with ", Option("production"), "."
             )

@@ -9,7 +9,7 @@ from ..arrays import RowMask
 from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
 from ..features.filter import filter_of
-from ..gate.decision import cheapest_of_the_best, decide
+from ..gate.decision import cheapest_of_the_best, decide, hopefuls
 from ..gate.goals import Goal
 from ..gate.records import Check
 from ..gate.rule import Contender, harms, mends_complaints
@@ -39,7 +39,8 @@ class Reporting:
 
 def conclude(
     data: TrialData, plan: Plan, runs: Mapping[Treatment, Sequence[Run]], proof: Proof, reporting: Reporting
-) -> Trial:
+) -> tuple[Trial, set[str]]:
+    """With the names of the remedies that could win, if they had more seeds."""
     corpus, goal = data.corpus, proof.goal
     predictions = {treatment: [run.predictions for run in seeds] for treatment, seeds in runs.items()}
     scorer = Arms(data, predictions, proof.positive, reporting.columns)
@@ -65,7 +66,7 @@ def conclude(
         if any(remedy.name == leading for remedy in of_data)
         else of_data and cheapest_of_the_best(of_data, goal).name
     )
-    return Trial(
+    trial = Trial(
         model=plan.spec.name,
         terms=list(data.terms),
         seeds=list(plan.seeds),
@@ -88,6 +89,7 @@ def conclude(
         warnings=plan.warnings,
         recipes={run.id: run.recipe for seeds in runs.values() for run in seeds},
     )
+    return trial, hopefuls(remedies, decision, goal)
 
 
 def _contender(treatment: Treatment, runs: Mapping[Treatment, Sequence[Run]], scorer: Arms, proof: Proof) -> Contender:

@@ -42,6 +42,7 @@ class Plan:
     treatments: list[Treatment] = field(default_factory=lambda: [Treatment()])
     of_the_model: list[Treatment] = field(default_factory=list)
     """Remedies that treat the baseline's models, and train none."""
+    is_raced: bool = False
     left_out: list[dict[str, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from ..display import counted
 from ..models.model import State
 from ..progress import Progress, silent
 from .plan import TrialData
@@ -39,16 +40,15 @@ class TaskCache(Protocol):
 
 
 def gather_predictions(
-    data: TrialData, recipes: Sequence[Recipe], cache: TaskCache, executor: Executor, progress: Progress
+    recipes: Sequence[Recipe], cache: TaskCache, workers: Callable[[], Submit], progress: Progress
 ) -> dict[Recipe, Predictions]:
     results = {recipe: found for recipe in recipes if (found := cache.load(recipe)) is not None}
     if missing := [recipe for recipe in recipes if recipe not in results]:
-        progress(f"Training {len(recipes)} models", len(results) / len(recipes))
-        with executor(data, len(missing)) as submit:
-            pending = {submit(recipe): recipe for recipe in missing}
-            for future in as_completed(pending):
-                recipe, trained = pending.pop(future), future.result()
-                cache.save(recipe, trained)
-                results[recipe] = trained.predictions
-                progress(f"Training {len(recipes)} models", len(results) / len(recipes))
+        progress(stage := f"Training {counted(len(recipes), 'model')}", len(results) / len(recipes))
+        pending = {workers()(recipe): recipe for recipe in missing}
+        for future in as_completed(pending):
+            recipe, trained = pending.pop(future), future.result()
+            cache.save(recipe, trained)
+            results[recipe] = trained.predictions
+            progress(stage, len(results) / len(recipes))
     return results

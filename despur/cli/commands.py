@@ -46,24 +46,27 @@ COMMANDS: dict[str, Callable[..., Answer | None]] = {
     invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
 @click.option("--workspace", "-w", type=click.Path(path_type=Path), metavar="DIR", help="The workspace.")
+@click.option("--model", metavar="py:module:name", help="Allow the app to import this Python model.")
 @click.option("--json", "as_json", is_flag=True, hidden=True)
 @click.version_option(package_name="despur", message="%(prog)s %(version)s")
 @click.pass_context
-def app(context: click.Context, /, **before_command: Any) -> None:
+def app(context: click.Context, /, model: str | None, **before_command: Any) -> None:
     """Find the shortcuts in a text classifier's data, judge them, repair the data and prove the repair.
 
     Start with `despur audit FILE`, or `despur demo`. Without a command, opens the app.
     """
-    if context.invoked_subcommand is None and sys.stdin.isatty() and sys.stdout.isatty():
-        _run(interactive.tui, {"session": Session()})
+    if model and context.invoked_subcommand:
+        raise click.UsageError(f"Put --model after the command: despur {context.invoked_subcommand} --model {model}")
+    if context.invoked_subcommand is None and (model or (sys.stdin.isatty() and sys.stdout.isatty())):
+        _run(interactive.tui, {"session": Session(), "model": model})
     elif context.invoked_subcommand is None:
         print(context.get_help())
 
 
 def _run(function: Callable[..., Answer | None], values: dict[str, Any]) -> None:
     session = values["session"]
-    for name, value in click.get_current_context().find_root().params.items():
-        setattr(session, name, getattr(session, name) or value)
+    for name in ("workspace", "as_json"):
+        setattr(session, name, getattr(session, name) or click.get_current_context().find_root().params[name])
     session.run(lambda: function(**values))
 
 

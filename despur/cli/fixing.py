@@ -27,6 +27,12 @@ def fix(
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="FOLDER", help="For the fixed model. [default: fixed]")
     ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(
+            min=1e-6, max=1 - 1e-6, metavar="X", help="Flag rows over this probability. [default: chosen for the goal]"
+        ),
+    ] = None,
     no_rows: Annotated[bool, Option("--no-rows", help="Keep your rows out of the folder.")] = False,
     forget: Annotated[
         bool, Option("--forget", help="Start afresh, without the rows and the goal of earlier runs.")
@@ -58,7 +64,7 @@ def fix(
         forget=forget,
         reading=core.auditing.ReadOptions(tuple(text or ()), label, label_map=label_map),
     )
-    record = core.fixing.fix(audit, statement, out, not no_rows)
+    record = core.fixing.fix(audit, statement, out, not no_rows, threshold)
     return Answer(
         core.report.fix_json(record),
         lambda: fix_view(session, record, not no_rows, details),
@@ -82,6 +88,8 @@ def fix_view(
     if terms := core.report.unjudged_causes(record):
         mark = session.command(shlex.join(["mark", *["--"] * any(term[0] == "-" for term in terms), *terms]))
         yield f"If that is no real sign of the label, say so and fix again: {mark}"
+        if kin := record.cause[0].in_set:
+            yield f"Or for all words of its kind: {session.command(shlex.join(['mark', kin]))}"
     if record.path:
         yield from _saved(Path(record.path), record.name, with_rows)
     elif record.outcome == "undecided" and record.model != record.original:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from despur import core
 
+from .fixing import fix_view
 from .session import Answer, Session
 from .wiring import Argument, Option
 
@@ -31,33 +32,46 @@ def demo(
     headless: Annotated[bool, Option("--headless", help="Run the loop without the app.")] = False,
     no_trial: Annotated[bool, Option(help="Stop after the audit.")] = False,
 ) -> Answer | None:
-    """Try the whole loop on a built-in, synthetic corpus."""
+    """Find and fix a shortcut in a built-in, synthetic corpus."""
     audit = core.auditing.start_audit(session.folder, core.demo.demo_request(session.scratch), session.caller())
     facts = core.auditing.summary(audit, top=8)
     suspects = core.suggesting.suggest(audit, core.suggesting.SuggestRequest(top=5, model=None)).suggestions
-    if no_trial:
-        return Answer(facts, lambda: core.report.corpus_lines(facts["corpus"]))
-    if not headless and _has_terminal(session):
+    if no_trial or (not headless and _has_terminal(session)):
+        core.demo.complain(audit, session.scratch)
+        if no_trial:
+            return Answer(facts, lambda: core.report.corpus_lines(facts["corpus"]))
         _open_app(session, None)
         return None
     found = facts["candidates"][0]["term"]
     core.judging.mark(audit, [found], "spurious", "The demo marks its top candidate.")
+    core.briefing.state(audit, core.briefing.Statement(forget=True))
     record = core.trials.run_trial(audit, core.trials.TrialRequest(remedies=("dropout", "delete", "scatter"), seeds=2))
+    core.demo.complain(audit, session.scratch)
+    fixed = core.fixing.fix(audit, core.briefing.Statement(), core.fixing.usual_folder(session.folder))
 
     def view() -> Iterator[Any]:
         from . import views
 
+        yield (
+            f"These café reviews are synthetic. In the training rows, only good ones mention the {core.demo.SHORTCUT}."
+        )
         yield from (
-            f"These café reviews are synthetic. In the training rows, only good ones mention the {core.demo.SHORTCUT}.",
+            "",
+            core.report.plain(f"1. The audit's top candidate is {found}. It is marked as spurious.", "bold"),
+        )
+        yield from (
+            "",
+            core.report.plain("2. A trial repairs the training data, for the next training run.", "bold"),
             "",
         )
-        yield from views.summary(facts, {})
-        yield from ("", core.report.suggestion_sheet(suspects))
-        yield from ("", f"The top candidate is {found}. Marking it as spurious, and trying three remedies.", "")
-        yield from views.trial(record, core.trials.turned_rows(audit, record))
-        yield from views.next_steps(
-            {session.command(""): "look around in the app", "despur audit FILE": "audit your own data"}
+        yield from views.trial(record)
+        yield from (
+            "",
+            core.report.plain("3. A fix mends the model in hand, from a complaint and 150 production rows.", "bold"),
+            "",
         )
+        yield from fix_view(session, fixed)
+        yield from views.next_step(session.command(""), "do the same by keyboard")
 
     return Answer(
         {
@@ -65,6 +79,7 @@ def demo(
             "planted": core.demo.SHORTCUT,
             "suggestions": list(map(asdict, suspects)),
             "marked": [found],
+            "fix": core.report.fix_json(fixed),
             **{key: value for key, value in core.report.trial_json(record).items() if key in _OF_THE_TRIAL},
         },
         view,

@@ -39,7 +39,9 @@ def trial(
     ] = None,
     method: FilterMethod = None,
     sigma: Sigma = None,
-    seeds: Annotated[int, Option(metavar="N", help="Models for each arm.")] = 3,
+    seeds: Annotated[
+        int | None, Option(metavar="N", help="Models for each remedy. [default: 1, and 3 for those that can win]")
+    ] = None,
     evaluate: Annotated[
         list[Path] | None, Option("--eval", metavar="PATH", help="A further labelled file to score on.")
     ] = None,
@@ -106,21 +108,23 @@ def trial(
     def view() -> Iterator[Any]:
         from . import views
 
-        steps = {}
-        if record.recommended != record.exportable:
-            steps[session.command("save FOLDER")] = "save the repaired model"
-        if record.exportable:
-            steps[session.command(f"export {shlex.quote(core.exporting.usual_name(audit))} --as-input")] = (
-                "write the repaired training rows"
-            )
-        elif record.outcome == "undecided" and not choose_on:
-            steps[session.command("trial --production FILE")] = "let labelled production rows choose"
-        if risers := core.scanning.risers(audit):
-            steps[session.command("scan")] = f"judge what took the filter's place: {core.display.listed(risers, 3)}"
         yield from views.trial(record, core.trials.turned_rows(audit, record), details)
-        yield from views.next_steps(steps | {session.command("report report.html"): "every measure, on one page"})
+        if risers := core.scanning.risers(audit):
+            yield f"Words that took the shortcut's place, and now lead despur scan: {core.display.listed(risers, 3)}."
+        command, purpose = _after(record, core.exporting.usual_name(audit))
+        yield from views.next_step(session.command(command), purpose)
 
     return Answer(core.report.trial_json(record), view)
+
+
+def _after(record: "core.trials.Trial", export_name: str) -> tuple[str, str]:
+    if record.recommended != record.exportable:
+        return "save FOLDER", "save the repaired model"
+    if record.recommended:
+        return f"export {shlex.quote(export_name)} --as-input", "write the repaired training rows"
+    if record.outcome == "undecided" and not any(use.choosing for use in record.files):
+        return "trial --production FILE", "let labelled production rows choose"
+    return f"history {record.round} --details", "see every measure"
 
 
 def history(
@@ -165,6 +169,7 @@ def export(
         bool, Option("--probes", help="Write test rows with filter terms inserted and removed instead.")
     ] = False,
     add: Add = None,
+    labelled: Annotated[bool, Option("--labelled", help="Write the labelled production rows instead.")] = False,
     wanted: Annotated[bool, Option("--wanted", help="Write which terms lack rows of which label instead.")] = False,
     source: Annotated[
         Path | None,
@@ -177,6 +182,11 @@ def export(
     ] = False,
 ) -> Answer:
     """Write the repaired training rows, or probes."""
+    if labelled:
+        count = core.labelling.export_labelled(session.open(), out, spreadsheet)
+        return Answer(
+            {"path": str(out), "rows": count}, lambda: [f"Wrote {core.display.counted(count, 'row')} to {out}."]
+        )
     request = core.trials.TrialRequest(
         remedies=(remedy or "add",) if remedy or add else (),
         filter=method,

@@ -44,6 +44,13 @@ def legend(target: str = "the prediction", unread: bool = False) -> Text:
     return core.report.legend(core.report.Palette.of(console()), target, unread)
 
 
+def next_step(command: str, purpose: str) -> Iterator[Any]:
+    yield ""
+    yield Text.assemble(
+        ("Next: ", "bold"), core.report.plain(command, "cyan"), core.report.plain(f"  # {purpose}", "dim"), no_wrap=True
+    )
+
+
 def next_steps(steps: Mapping[str, str]) -> Iterator[Any]:
     yield ""
     yield core.report.plain("Next", "bold")
@@ -73,11 +80,16 @@ def summary(facts: Mapping[str, Any], verdicts: Mapping[str, "core.judging.Verdi
 
 
 def trial(record: "core.trials.Trial", turned: Sequence[Any] = (), details: bool = False) -> Iterator[Any]:
-    yield from core.report.conclusion(record)
+    yield from (*core.report.answer(core.report.trial_opening(record)), "", core.report.verdict_table(record))
     yield from (f"{entry['name']} was left out. {entry['reason']}" for entry in record.left_out)
-    sheets = core.report.trial_sheets(record) + core.report.turn_sheet(record, turned)
-    for sheet in sheets + (core.report.trial_details(record) if details else []):
-        yield from ("", sheet)
+    if details:
+        yield from ("", *core.report.conclusion(record))
+        for sheet in (
+            *core.report.trial_sheets(record),
+            *core.report.turn_sheet(record, turned),
+            *core.report.trial_details(record),
+        ):
+            yield from ("", sheet)
 
 
 def _lengths(findings: Iterable[Mapping[str, Any]]) -> Table:

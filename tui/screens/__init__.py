@@ -8,6 +8,7 @@ from textual.screen import Screen
 from .candidates import CandidatesScreen
 from .corpus import CorpusScreen
 from .filter import FilterScreen
+from .fix import FixScreen
 from .jobs import JobsScreen
 from .rows import RowsScreen
 from .scores import ScoresScreen
@@ -18,6 +19,7 @@ from .trial import TrialScreen
 
 MODES: dict[str, str | Callable[[], Screen[Any]]] = {
     "start": StartScreen,
+    "fix": FixScreen,
     "candidates": CandidatesScreen,
     "scores": ScoresScreen,
     "rows": RowsScreen,

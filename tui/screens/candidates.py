@@ -313,7 +313,13 @@ class CandidatesScreen(JudgingScreen):
         self.on_resize()
 
     def _line(self, candidate: "core.scanning.Candidate", width: int) -> Text:
-        return self._lines.line(candidate, self._verdicts.get(candidate.term), width, self._suggestion(candidate))
+        return self._lines.line(
+            candidate,
+            self._verdicts.get(candidate.term),
+            width,
+            self._suggestion(candidate),
+            self.shortlist.is_suggested,
+        )
 
     def _suggestion(self, candidate: "core.scanning.Candidate") -> "core.advising.Suggestion | None":
         return self.shortlist.suggestions.get(candidate.term) if self.shortlist.is_suggested else None

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -81,7 +82,7 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
 
 
 class Prompt(Dialog):
-    def __init__(self, heading: str, box: TextBox, then: Callable[[str], None], live: bool, hint: str) -> None:
+    def __init__(self, heading: str, box: TextBox, then: Callable[[str], object], live: bool, hint: str) -> None:
         super().__init__(heading, "Enter accepts; Esc or ^g closes", box)
         self._hint = hint
         self._box, self._then, self._live, self._first = box, then, live, box.value
@@ -104,7 +105,9 @@ class Prompt(Dialog):
 
 
 class Picker(Dialog, Generic[Value]):
-    def __init__(self, heading: str, choices: Mapping[Value, str], then: Callable[[Value], None], current: Any) -> None:
+    def __init__(
+        self, heading: str, choices: Mapping[Value, str], then: Callable[[Value], object], current: Any
+    ) -> None:
         self._list = LineList[Value](lambda value, width: column(f" {choices[value]}", width))
         super().__init__(heading, "Enter picks; q closes", self._list)
         self._values, self._then, self._current = list(choices), then, current
@@ -126,25 +129,28 @@ class Help(Dialog):
         self._pane.show(self._parts())
 
     def _parts(self) -> Iterator[Any]:
-        table = Table.grid(padding=(0, 2))
-        for scope in self._scopes:
-            for key in keymap.in_scopes([scope]):
-                table.add_row(
-                    core.report.plain(" ".join(keymap.shown(key, self._overrides)), "bold"),
-                    Text(key.help),
-                    Text(key.id, "dim"),
-                )
-            table.add_row()
-        yield table
+        for title, keys in zip(("Here", "Further keys"), keymap.by_need(self._scopes), strict=True):
+            table = Table.grid(padding=(0, 2))
+            for key in keys:
+                shown = " ".join(keymap.shown(key, self._overrides))
+                table.add_row(core.report.plain(shown, "bold"), Text(key.help), Text(key.id, "dim"))
+            yield from (Text(title, "bold underline"), table, "") if keys else ()
         yield core.report.plain(
             f'To change a key, put a line such as  judge.spurious = "z"  in {keymap.keys_file()}', "dim"
         )
 
 
+def typed_path(typed: str) -> Path | None:
+    """The file that was named, if the text names one. A long sentence is no valid name at all."""
+    with suppress(OSError, RuntimeError, ValueError):
+        return path if (path := Path(typed.strip().strip("'\"")).expanduser()).is_file() else None
+    return None
+
+
 async def ask(
     app: App[Any],
     heading: str,
-    then: Callable[[str], None],
+    then: Callable[[str], object],
     value: str = "",
     live: bool = False,
     suggester: Suggester | None = None,
@@ -153,7 +159,7 @@ async def ask(
     await app.push_screen(Prompt(heading, TextBox(value, suggester=suggester), then, live, hint))
 
 
-async def ask_path(app: App[Any], heading: str, then: Callable[[str], None], value: str = "") -> None:
+async def ask_path(app: App[Any], heading: str, then: Callable[[str], object], value: str = "") -> None:
     """`then` gets the path without quotes around it, or '' for none."""
 
     def tidy(typed: str) -> None:
@@ -164,7 +170,7 @@ async def ask_path(app: App[Any], heading: str, then: Callable[[str], None], val
 
 
 async def pick(
-    app: App[Any], heading: str, choices: Mapping[Value, str], then: Callable[[Value], None], current: Any = None
+    app: App[Any], heading: str, choices: Mapping[Value, str], then: Callable[[Value], object], current: Any = None
 ) -> None:
     if choices:
         await app.push_screen(Picker(heading, choices, then, current))

@@ -52,7 +52,7 @@ class FilterScreen(JudgingScreen):
         self._verdicts.fill(
             verdicts, empty=f"No verdicts yet. Press {self.key_for('app.candidates')} to judge the candidates."
         )
-        self._remedies.fill(list(core.catalogue.REMEDIES))
+        self._remedies.fill(core.catalogue.remedies_for_data())
         self.fetch("reach", lambda: core.judging.reach(self.audit), show, self._reach.say, slow=True)
 
     def terms_at_cursor(self) -> list[str]:
@@ -82,7 +82,7 @@ class FilterScreen(JudgingScreen):
             self.state.remedy_options = {
                 name: value for name, value in self.state.remedy_options.items() if name not in own
             } | given
-            self._remedies.fill(list(core.catalogue.REMEDIES))
+            self._remedies.fill(core.catalogue.remedies_for_data())
 
         typed = " ".join(f"{name}={value:g}" for name, value in self.state.options_of(remedy).items())
         hint = "  ".join(f"{option.name}: {option.about}" for option in options)

@@ -40,8 +40,8 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
         self._model = self._model if self._model in core.training.titles(audit) else None
         self.fetch(
             "matrix",
-            lambda: core.viewing.confusion(audit, self._test, self._model).tolist(),
-            lambda counts: self._matrix.fill(core.opening.label_names(audit), counts),
+            lambda: core.viewing.matrix(audit, self._test, self._model),
+            lambda found: self._matrix.fill(*found),
             self._fail,
             slow=True,
         )
@@ -97,8 +97,7 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
         self._browser.show(0, (), message)
 
     def _say_word(self) -> None:
-        browser, token, names = self._browser, self._browser.token, core.opening.label_names(self.audit)
-        cell = f"{names[self._matrix.true]} as {names[self._matrix.predicted]}"
+        browser, token, cell = self._browser, self._browser.token, self._matrix.cell_name
         model = core.training.titles(self.audit).get(
             self._model or core.opening.outline(self.audit).model or "", "no model"
         )

@@ -61,6 +61,9 @@ class SentenceScreen(ExplainingScreen):
             slow=True,
         )
 
+    def action_leave(self) -> None:
+        self.set_focus(self._pane)
+
     def action_edit(self) -> None:
         self.set_focus(self._pane if isinstance(self.focused, TextBox) else self.query(TextBox).first())
 

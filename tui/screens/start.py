@@ -47,7 +47,7 @@ class StartScreen(BaseScreen):
 
     def jobs_changed(self) -> None:
         last = next(iter(self.state.known_jobs), None)
-        self._draw(last.outcome if last and last.state == "failed" else "")
+        self._draw(self.despur.reworded(last.outcome) if last and last.state == "failed" else "")
 
     async def action_choose(self) -> None:
         if self._peeked is not None:
@@ -128,7 +128,7 @@ class StartScreen(BaseScreen):
         else:
             self._welcome.say(
                 Text.assemble(
-                    ("Find the shortcuts in a text classifier's data.\n", "bold"),
+                    ("Find what a text classifier has wrongly learned, and fix it.\n", "bold"),
                     core.report.plain(f"There is no audit in {self.state.folder} yet.", "dim"),
                 )
             )

@@ -18,7 +18,7 @@ from .dialogs import ask, ask_path, pick
 
 _QUESTIONS = {
     "eval": "A further labelled file to score on; leave it empty for none",
-    "choose-on": "Labelled rows from the place of use; leave it empty for none",
+    "choose-on": "Labelled production rows; leave it empty for none",
     "add": "Labelled rows of your own to train on; leave it empty for none",
     "label-map": "The corpus's labels as the files call them, as in 1=hateful,0=other",
     "by": "A column to slice the figures by; leave it empty for none",
@@ -56,7 +56,7 @@ class TrialScreen(BaseScreen):
             self._progress.say(
                 progress_line(job)
                 if job.state == "running"
-                else core.report.plain(f"The last trial {job.outcome}", "bold red")
+                else core.report.plain(f"The last trial {self.despur.reworded(job.outcome)}", "bold red")
             )
 
     def action_start(self) -> None:
@@ -75,7 +75,7 @@ class TrialScreen(BaseScreen):
     async def action_score(self) -> None:
         def start(path: str) -> None:
             options = [f"--{flag}={value}" for flag, value in self.state.scoring.items() if flag not in _FILES]
-            self.despur.export("Score", "score", path, *options)
+            self.despur.export("Score", "score", path, *options, *self.state.permissions)
             self.app.call_later(self.despur.action_go, "jobs" if path else "trial")
 
         await ask_path(self.app, "The file to score, with or without labels", start)
@@ -117,7 +117,10 @@ class TrialScreen(BaseScreen):
 
     async def action_save(self) -> None:
         await ask(
-            self.app, "Save the model in the folder", lambda path: self.despur.export("Save", "save", path), "model"
+            self.app,
+            "Save the model in the folder",
+            lambda path: self.despur.export("Save", "save", path, *self.state.permissions),
+            "model",
         )
 
     async def action_history(self) -> None:
@@ -144,13 +147,14 @@ class TrialScreen(BaseScreen):
                 advice = "It goes on if you leave this screen, quit, or lose the connection."
             yield Text(f"A trial retrains with each remedy and compares the results. {advice}", "dim")
             return
-        yield from core.report.conclusion(trial)
+        yield from (*core.report.answer(core.report.trial_opening(trial)), "", core.report.verdict_table(trial))
         if trial == core.trials.last_round(self.audit) and (risers := core.scanning.risers(self.audit)):
             yield core.report.plain(
                 f"Taking the filter's place: {core.display.listed(risers)}. "
                 f"Press {self.key_for('trial.next_round')} to judge them."
             )
         yield from (f"{entry['name']} was left out. {entry['reason']}" for entry in trial.left_out)
+        yield from ("", Text("In detail", "bold"), *core.report.conclusion(trial))
         for sheet in [
             *core.report.trial_sheets(trial),
             *core.report.turn_sheet(trial, core.trials.turned_rows(self.audit, trial)),

@@ -19,16 +19,13 @@ class TopBar(Widget):
         running, text = app.state.running, Text(no_wrap=True, end="")
         if app.state.opened is None:
             return Text(" despur", "bold")
-        for key in (key for key in keymap.in_scopes(["app"]) if key.name in keymap.SCREENS):
-            look = Style(bold=True, reverse=True) if key.name == app.current_mode else Style()
-            number, title = (
-                keymap.shown(key, app.overrides)[0],
-                keymap.SCREENS[key.name] + "•" * bool(running and key.name == "jobs"),
-            )
-            tab = Text.assemble(
-                " ", (number, "dim" if not look else ""), f" {title}", " " * (width >= 100 or bool(look)), style=look
-            )
-            tab.apply_meta({"mode": key.name})
+        current = app.current_mode if app.current_mode in keymap.TABS else "more"
+        for name, title in keymap.TABS.items():
+            look = Style(bold=True, reverse=True) if name == current else Style()
+            title = keymap.SCREENS.get(app.current_mode, title) if look else title
+            key = app.key_for(f"app.{name}"), "" if look else "dim"
+            tab = Text.assemble(" ", key, f" {title}", "•" * bool(running and name == "more"), " ", style=look)
+            tab.apply_meta({"action": "more" if name == "more" else f"go('{name}')"})
             text.append_text(tab)
         aside = (
             f"{running[0].title}: {running[0].progress}"
@@ -42,8 +39,8 @@ class TopBar(Widget):
         return text
 
     async def on_click(self, event: events.Click) -> None:
-        if mode := event.style.meta.get("mode"):
-            await self.app.run_action(f"go('{mode}')")
+        if action := event.style.meta.get("action"):
+            await self.app.run_action(action)
 
 
 class KeyBar(Widget):

@@ -35,6 +35,7 @@ class CandidateLines:
         verdict: "core.judging.Verdict | None",
         width: int,
         suggestion: "core.advising.Suggestion | None",
+        is_suggested: bool,
     ) -> Text:
         tag, style = _tag(candidate, verdict), "bold" if candidate.significant or candidate.new else "dim"
         name = column(candidate.term, self._term_width(width) - tag.cell_len, style)
@@ -46,8 +47,8 @@ class CandidateLines:
             core.display.figure(candidate.score) if candidate.score else "",
             ", ".join(candidate.also[:4]),
         ]
-        if suggestion:
-            cells[3:] = core.display.percent(suggestion.spurious, 0), suggestion.reason
+        if is_suggested:
+            cells[3:] = (core.display.percent(suggestion.spurious, 0), suggestion.reason) if suggestion else ("–", "")
         return self._joined(verdict_mark(verdict), Text.assemble(name, tag), cells, width)
 
     def _term_width(self, width: int) -> int:

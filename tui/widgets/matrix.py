@@ -16,10 +16,20 @@ class Matrix(Widget, can_focus=True):
     def __init__(self, moved: Callable[[], None]) -> None:
         super().__init__()
         self._moved, self._names, self._counts = moved, list[str](), list[list[int]]()
-        self.true, self.predicted = 0, 1
+        self.true, self.predicted, self._columns = 0, 1, list[str]()
 
-    def fill(self, names: Sequence[str], counts: list[list[int]]) -> None:
-        self._names, self._counts = list(names), counts
+    @property
+    def is_square(self) -> bool:
+        """Whether its columns are labels too. Otherwise they say how each label fared."""
+        return self._columns == self._names[: len(self._columns)]
+
+    @property
+    def cell_name(self) -> str:
+        gap = " as " if self.is_square else ": "
+        return gap.join([self._names[self.true], self._columns[self.predicted]]) if self._counts else ""
+
+    def fill(self, names: Sequence[str], columns: Sequence[str], counts: list[list[int]]) -> None:
+        self._names, self._columns, self._counts = list(names), list(columns), counts
         self._go(self.true, self.predicted)
 
     def render(self) -> Text:
@@ -27,12 +37,12 @@ class Matrix(Widget, can_focus=True):
             return Text()
         width, height = self.size.width, self.size.height if self.screen.has_class("-wide") else 8
         gutter = min(max(16, *map(len, self._names)), max(width // 3, 8))
-        cell = max(7, min(max(map(len, self._names)) + 3, (width - gutter) // len(self._counts[0])))
+        cell = max(7, min(max(map(len, self._columns)) + 3, (width - gutter) // len(self._counts[0])))
         columns = _around(self.predicted, len(self._counts[0]), (width - gutter) // cell)
         lines = [
             Text.assemble(
-                column("true \\ predicted", gutter, "dim"),
-                *(" " + column(self._names[at], cell - 2, "bold", right=True).plain + " " for at in columns),
+                column("true \\ predicted" if self.is_square else "label", gutter, "dim"),
+                *(" " + column(self._columns[at], cell - 2, "bold", right=True).plain + " " for at in columns),
                 style="bold",
             )
         ]
@@ -70,7 +80,8 @@ class Matrix(Widget, can_focus=True):
             return Text.assemble(
                 " " * (width - len(shown := f"[{count:,}]")), (shown, "bold reverse" if self.has_focus else "bold")
             )
-        return column(f"{count:,} ", width, "dim" if true == predicted or not count else "", right=True)
+        is_right = true == predicted if self.is_square else predicted in (0, 3)
+        return column(f"{count:,} ", width, "dim" if is_right or not count else "", right=True)
 
     def _go(self, true: int, predicted: int) -> None:
         if self._counts:

@@ -17,6 +17,7 @@ class HiddenTop(DeepTop):
         self, head: Head, weights: Weights, pooled: Callable[[Rows], Array], with_hidden: Callable[[Array], Model]
     ) -> None:
         self.head, self.shape, self._pooled, self._with_hidden = head, weights.hidden.shape, pooled, with_hidden
+        self.inputs, self.weight_size = len(weights.hidden), float((weights.hidden**2).mean() ** 0.5)
         self._hidden, self._hidden_bias, self._output, self._output_bias = map(
             torch.tensor, (weights.hidden, weights.hidden_bias, weights.output, weights.output_bias)
         )

@@ -53,6 +53,8 @@ class AttentionTop(DeepTop):
         self._model, self._eager, self._attention, self._reads_last = model, eager, attention, reads_last
         self._width = _matrix(eager.get_submodule(attention.values)).shape[1]
         self.shape = attention.value_heads, attention.head_size, self._width
+        values = _matrix(eager.get_submodule(attention.values))[-attention.value_heads * attention.head_size :]
+        self.inputs, self.weight_size = self._width, float(values.float().square().mean().sqrt())
         self._type = torch.bfloat16 if has_bfloat16(model.device) else torch.float32
         self._tail = _Tail(model, attention, self._type)
 
