@@ -173,7 +173,7 @@ def with_production(name: str, draw: int) -> tuple[list[object], dict[str, bool]
         true["auc"],
         true["auc"] - before,
         found["after"]["auc"],
-        model.cost(fixed),
+        model.cost(fixed) if draw in DRAWS else None,
     ], agrees
 
 

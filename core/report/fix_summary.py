@@ -95,13 +95,15 @@ def _taught(cause: Blamed) -> str:
     if cause.taught:
         return f"{_capitalised(shares)}."
     if cause.rows < _ROWS_TO_SHOW_BALANCE:
-        return f"It is in {counted(cause.rows, 'training row') if cause.rows else 'no training row'}, so the data does not explain that."
+        return (
+            f"It is in {counted(cause.rows, 'training row') if cause.rows else 'no training row'}, "
+            "so the data does not explain that."
+        )
     return f"The data is balanced, and the model is biased all the same: {shares}."
 
 
 def _word(term: str) -> str:
     return shortened(term, 24) if any(map(str.isalnum, term)) else f"'{term}'"
-    )
 
 
 def example_lines(fix: Fix) -> list[str]:
