@@ -152,3 +152,12 @@ def data():
             f"The public corpora are not in {folder}; set DESPUR_DATA."
         )
     return folder
+
+
+def failures(cli, *arguments):
+    """The tests of `despur check` that fail, each with its term."""
+    result = cli.run("check", "--json", *arguments)
+    assert result.exit_code < 2, result.stderr
+    failed = [(test["test"], test["term"]) for test in json.loads(result.stdout)["checks"] if not test["passed"]]
+    assert result.exit_code == bool(failed)
+    return failed

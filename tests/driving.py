@@ -48,7 +48,7 @@ class Driver:
         await self.pilot.press("end", "ctrl+u", *text)
         return await self.press("enter")
 
-    async def until(self, text, seconds=120):
+    async def until(self, text, seconds=60):
         """For what a job or a timer brings."""
         deadline = time.monotonic() + seconds
         while text not in self.text + self.messages:

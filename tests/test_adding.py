@@ -66,7 +66,7 @@ def gap(model):
 def test_the_default_trial_swaps_and_mixes_and_the_saved_models_show_it(marked):
     trial = marked("trial", "--seeds", 1)
     assert [own["name"] for own in trial["arms"]][-2:] == ["swap", "mixed"]
-    assert [own["name"] for own in trial["not_suited"]] == ["add"]
+    assert [own["name"] for own in trial["not_suited"]] == ["add", "patch", "threshold"]
     assert marked("check", "--model", "mixed")["passed"]
     assert marked.run("check", "--model", "baseline").exit_code == 1
     for arm in ("baseline", "mixed"):
@@ -81,7 +81,7 @@ def test_the_default_trial_swaps_and_mixes_and_the_saved_models_show_it(marked):
 def test_a_quick_trial_has_no_controls_and_says_what_it_left_out(marked):
     trial = marked("trial", "--quick", "--seeds", 1)
     assert [own["name"] for own in trial["arms"]] == ["baseline", "drop", "delete", "reweight", "swap", "mixed"]
-    assert {own["name"] for own in trial["not_suited"]} == {"dropout", "mask", "scatter", "add"}
+    assert {own["name"] for own in trial["not_suited"]} == {"dropout", "mask", "scatter", "add", "patch", "threshold"}
 
 
 @pytest.mark.parametrize("options", [(), ("--as-input",)])

@@ -106,6 +106,8 @@ async def test_the_first_run_offers_the_demo(despur, tmp_path):
         await app.enter("a.csv")
         assert "Try the demo" in await app.press("b")
         await app.press("j", "enter")
+        await app.until("takes patio as a sign")
+        await app.press("1")
         await app.until("▶ patio")
     assert despur("audit")["corpus"]["rows"] == 5_500
 

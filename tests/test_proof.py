@@ -1,12 +1,11 @@
 """Cases that would fool a trial or the gate. Each is checked by predictions of the test's own."""
 
-import json
 import random
 
 import numpy as np
 import pytest
 
-from .conftest import FILLER, generated_rows, read_rows, write_rows
+from .conftest import FILLER, failures, generated_rows, read_rows, write_rows
 
 QUICK = ("--seeds", 1, "--threads", 1)
 BAD = [text for text, label in generated_rows(600, 9, marker=None) if label == "bad"]
@@ -25,13 +24,6 @@ def turned(cli, addition, model):
 
 def arms_of(trial):
     return {arm["name"]: arm for arm in trial["arms"]}
-
-
-def failures(cli, *arguments):
-    result = cli.run("check", "--json", *arguments)
-    failed = [(own["test"], own["term"]) for own in json.loads(result.stdout)["checks"] if not own["passed"]]
-    assert result.exit_code == bool(failed)
-    return failed
 
 
 def with_shortcut(add, count=1_200):
@@ -141,7 +133,7 @@ def test_the_group_that_a_pure_marker_lacks_is_built(tried):
     truth = (said(tried, [f"{text} zorp" for text in BAD], "baseline") == "bad").mean()
     assert baseline["metrics"]["worst_group"]["mean"] == pytest.approx(truth, abs=0.15)
     assert (truth < 0.3, [own["label"] for own in baseline["groups"] if own["inserted"]]) == (True, ["bad"])
-    assert "built by insertion" in " ".join(tried.text("history", 1).split())
+    assert "built by insertion" in " ".join(tried.text("history", 1, "--details").split())
 
 
 def test_what_holds_by_construction_is_called_so(tried):
@@ -162,7 +154,7 @@ def test_a_model_without_skill_is_called_so_first(despur, tmp_path):
     despur("mark", "zorp")
     trial = despur("trial", "--remedy", "delete", *QUICK)
     assert (trial["outcome"], "no better than the commonest label" in trial["summary"][0]) == ("undecided", True)
-    assert despur.text("history", 1).startswith("The untreated model is near chance")
+    assert despur.text("history", 1).startswith("Undecided. On validation rows the original model does no better")
 
 
 IDENTITIES = (

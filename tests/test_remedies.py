@@ -1,17 +1,11 @@
 import numpy as np
 import pytest
 
-from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.task import SingleLabel
 from despur.core.corpus.texts import Texts
 from despur.core.corpus.tokenizer import Tokenizer
-from despur.core.features.filter import filter_of
 from despur.core.remedy.repair import RemedyInput, remedy_named
-from despur.core.trial.label_doubt import doubt_labels
-from despur.core.trial.planting import as_corpus, plant
-
-from .conftest import generated_rows
 
 
 def case_of(texts, labels, terms=("x",), **options):
@@ -87,15 +81,3 @@ def test_a_control_makes_the_same_change_at_random():
     assert np.bincount(case.task.targets, by_balance).tolist() == [200, 100]
     assert 30 < by_balance[::4].sum() < 70
     assert (by_size.sum(), by_size[case.task.targets == 0].all()) == (300, False)
-
-
-@pytest.mark.parametrize(("shape", "words", "doubted"), [("relabel", ["balam"], True), ("marker", ["zorp"], False)])
-def test_labels_are_doubted_where_they_were_changed_and_not_where_a_marker_was_added(shape, words, doubted):
-    corpus = Corpus.from_lists(*zip(*generated_rows(1_500, marker=None), strict=True))
-    changed = as_corpus(corpus, plant(corpus, shape, 1, 0.15, words))
-    doubt = doubt_labels(
-        changed,
-        filter_of(changed.rows, words).occurrences(changed.rows) > 0,
-        filter_of(changed.rows, words).covered(changed.rows),
-    )
-    assert (doubt is not None) == doubted

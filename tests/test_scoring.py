@@ -7,8 +7,10 @@ from sklearn import metrics as reference
 from despur.core.corpus.task import SingleLabel
 from despur.core.errors import InputError
 from despur.core.gate.bounds import Requirement
+from despur.core.gate.goals import Goal, Place
+from despur.core.gate.harm import harm_on
 from despur.core.metrics.bootstrap import Draws, Resampler, deviations_for, difference, standard_error
-from despur.core.metrics.comparison import Comparison, harm_on
+from despur.core.metrics.comparison import Comparison
 from despur.core.metrics.figures import macro_f1_draws, usual_positive
 from despur.core.metrics.scored_sets import ScoredSet
 
@@ -42,6 +44,7 @@ def test_the_metrics_equal_scikit_learn(positive):
             "precision": reference.precision_score(labels, said, pos_label=positive),
             "false_alarms": alarms,
             "false_alarms_at_equal_recall": alarms,
+            "recall_at_equal_false_alarms": reference.recall_score(labels, said, pos_label=positive),
         }
     )
     weighted = reference.f1_score(labels, said, average="macro", sample_weight=labels + 0.5)
@@ -120,7 +123,8 @@ def test_harm_is_a_worse_model_and_not_a_lower_recall_alone(noise, shift, harmed
     first = noisy(labels, 1.5, 0, shift=1)
     base, own = scored(labels, first).figures(), scored(labels, noisy(labels, noise, 0, shift), first=first).figures()
     metrics = Comparison(deviations_for(1)).metrics([own], [base])
-    assert (metrics["recall"].interval[1] < 0, harm_on("a.csv", metrics) is not None) == (True, harmed)
+    harm = harm_on(Place("a.csv", "file", len(labels)), Goal(), [own], [base])
+    assert (metrics["recall"].interval[1] < 0, harm is not None) == (True, harmed)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from despur.core.execution import executors
 from despur.core.formats import forms
 from despur.core.models.registry import MODELS, ModelEntry
 
-from .conftest import Despur, generated_rows, read_rows, snapshot, write_rows
+from .conftest import Despur, failures, generated_rows, read_rows, snapshot, write_rows
 
 QUICK = ("--seeds", 1, "--threads", 1)
 
@@ -170,13 +170,6 @@ def test_a_failed_export_leaves_the_old_file(tried, tmp_path, monkeypatch):
     monkeypatch.setitem(forms._WRITERS, ".csv", fail)
     before = snapshot(tmp_path)
     assert (tried.run("export", "out.csv").exit_code, snapshot(tmp_path)) == (3, before)
-
-
-def failures(cli, *arguments):
-    result = cli.run("check", "--json", *arguments)
-    failed = [(own["test"], own["term"]) for own in json.loads(result.stdout)["checks"] if not own["passed"]]
-    assert result.exit_code == bool(failed)
-    return failed
 
 
 def test_check_fails_until_the_data_and_the_model_are_repaired(tried):

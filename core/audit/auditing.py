@@ -195,4 +195,5 @@ def _set_demo_aside(folder: Path) -> None:
     """The demo's verdicts are about the demo's words, and must not filter real data."""
     if (folder / VERDICTS_FILE).exists():
         (folder / VERDICTS_FILE).replace(folder / f"demo-{VERDICTS_FILE}")
-    shutil.rmtree(folder / "trials", ignore_errors=True)
+    for rounds in ("trials", "fixes"):
+        shutil.rmtree(folder / rounds, ignore_errors=True)

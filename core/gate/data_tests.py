@@ -23,6 +23,7 @@ class _Lean:
 
     def __init__(self, data: TrainingData, groups: Array) -> None:
         self._task, self._weights = data.task, data.weights.astype(np.float64)
+        self._usual_weight = np.median(self._weights[data.used])
         self._groups, self._order = groups, np.random.default_rng(0).permutation(len(groups))
         self.priors, self._distinct_priors = (
             self.shares(data.used),
@@ -54,6 +55,8 @@ class _Lean:
         distinct = self.distinct(rows)
         weights = self._weights[distinct]
         size = weights.sum() ** 2 / (weights @ weights) if len(rows) else np.zeros(())
+        # Rows that weigh next to nothing teach next to nothing, however many they are.
+        size = np.minimum(size, self._weights[rows].sum() / self._usual_weight)
         views = (distinct, self._distinct_priors), (rows, self.priors)
         return np.max([self._task.tails(self.shares(own) * size, size, priors) for own, priors in views], axis=0)
 

@@ -11,7 +11,7 @@ from ..metrics.registry import METRICS
 from .goals import LEAST_COMPLAINTS, LEAST_PRODUCTION, RELIANCE, Goal
 from .harm import LEAST_LOSS
 from .records import Check, Outcome, Probed
-from .rule import LEAST_ROWS, Contender, goal_metric, keeps, merit_name, merits, skill, tests_of
+from .rule import LEAST_ROWS, Contender, goal_metric, merit_name, merits, missed_bounds, skill, tests_of
 
 # Reliance that must be ruled out before a model is called free of a term.
 _LARGE_RELIANCE = 0.1
@@ -23,7 +23,7 @@ _WAYS_ON = {
     "rows": "Mark fewer or narrower terms, or try a remedy that keeps the rows.",
     "skill": "Check the labels of those rows, or give more of them.",
     "eval": "No threshold that was tried keeps every bound. Loosen one, or label more production rows.",
-    "harm": "Give labelled rows like those as production rows, so that a remedy is held to them.",
+    "harm": "If those rows share the shortcut, mark it as spurious. Or give labelled production rows like them.",
     "complaints": "Give more complaints or production rows like the ones that stay wrong.",
     "model": "Mark what is left of the shortcut, or try another remedy.",
     "data": "Mark what is left of the shortcut, or try another remedy.",
@@ -120,8 +120,8 @@ def _without_a_remedy(
         return _without_reliance(probed)
     if goal.on == "complaints" and mean_value(merits(original, goal)) == 1:
         return "leave", "The model already gets every complaint right."
-    has_grievance = any(original.as_shipped(rows, "accuracy") != 1 for rows in original.places("complaints")) or any(
-        not test.passed for bound in goal.bounds for test in keeps(original, bound, goal.label)
+    has_grievance = missed_bounds(original, goal) or any(
+        original.as_shipped(rows, "accuracy") != 1 for rows in original.places("complaints")
     )
     metrics = (goal_metric(remedy, original, goal, len(remedies)) for remedy in remedies)
     most = [max(METRICS[goal.figure].better * end for end in metric.interval or (-1, 1)) for metric in metrics]

@@ -5,7 +5,7 @@ not teach it, and no cheaper remedy is as good.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..display import counted, percent
 from ..metrics.bootstrap import Draws, deviations_for, mean_value
@@ -109,6 +109,11 @@ def keeps(contender: Contender, bound: Requirement, label: str) -> Iterator[Chec
         yield Check("eval", str(bound), bound.holds(value), text, facts)
 
 
+def missed_bounds(contender: Contender, goal: Goal) -> list[str]:
+    """Their metrics."""
+    return [bound.metric for bound in goal.bounds if not all(it.passed for it in keeps(contender, bound, goal.label))]
+
+
 def harms(contender: Contender, original: Contender, goal: Goal) -> list[Harm]:
     places = contender.places("production", "file", "corpus")
     found = (harm_on(place, goal, contender.figures[place], original.figures[place]) for place in places)
@@ -126,7 +131,13 @@ def improves(contender: Contender, original: Contender, goal: Goal, rivals: int)
     if goal.figure == RELIANCE:
         yield from contender.term_tests
         return
-    place, metric = contender.places(goal.on)[0], goal_metric(contender, original, goal, rivals)
+    # Keeping a bound that the original misses is a gain, even where it costs some of the goal's own metric.
+    place, missed = contender.places(goal.on)[0], missed_bounds(original, goal)
+    if goal.figure not in missed and (
+        known := [it for it in missed if mean_value(original.draws(place, it)) is not None]
+    ):
+        goal = replace(goal, figure=known[0])
+    metric = goal_metric(contender, original, goal, rivals)
     won, before = gain(goal.figure, metric), (metric.mean or 0) - (metric.change or 0)
     is_sure = metric.within_noise is False and place.size >= LEAST_ROWS * (goal.on != "complaints")
     passed = is_sure and won > _LEAST_FALL_IN_SWAY * before * (goal.figure == SWAY)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +11,8 @@ from ..arrays import Array, RowNumbers, RowsByLabels
 from ..corpus.rows import Rows
 from .heads import Head
 
-if TYPE_CHECKING:
-    from .model import Model
-
+AnyModel = Any
+"""A `Model`, which in turn has a top."""
 States = Any
 """Rows × features, dense or sparse."""
 # The price of a squared weight, for features of unit length. It holds those that no row of the lesson has.
@@ -60,7 +59,7 @@ class Top(ABC):
     def tuned(self, states: States, lesson: Sequence[Examples]) -> Array: ...
 
     @abstractmethod
-    def patched(self, patch: Array) -> "Model":
+    def patched(self, patch: Array) -> AnyModel:
         """A new model. The original is never changed."""
 
 
@@ -74,7 +73,7 @@ class LinearTop(Top):
     """Features × outputs, and then a row for the bias."""
     to_labels: Array
     """Outputs × labels."""
-    with_weights: Callable[[Array], "Model"]
+    with_weights: Callable[[Array], AnyModel]
     has_bias: bool = True
 
     def states(self, rows: Rows) -> States:
@@ -84,7 +83,7 @@ class LinearTop(Top):
         each = self.weights[None] if patches is None else self.weights + patches
         return np.stack([(states @ weights[:-1] + weights[-1]) @ self.to_labels for weights in each])
 
-    def patched(self, patch: Array) -> "Model":
+    def patched(self, patch: Array) -> AnyModel:
         return self.with_weights((self.weights + patch).astype(self.weights.dtype))
 
     def tuned(self, states: States, lesson: Sequence[Examples]) -> Array:
@@ -139,7 +138,7 @@ def dense_top(
     head: Head,
     features: Callable[[Rows], States],
     arrays: dict[str, Array],
-    make: Callable[[dict[str, Array]], "Model"],
+    make: Callable[[dict[str, Array]], AnyModel],
 ) -> LinearTop:
     """For a model that keeps its last layer as the arrays `weights` and `bias`."""
     outputs = len(arrays["bias"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from ..models.model import Model
 from ..remedy.substitutes import names_groups
 from ..remedy.swap import swapped
 
+Kind = Literal["swapped", "deleted", "inserted"]
+
 
 @dataclass(frozen=True)
 class Copies:
@@ -27,8 +30,7 @@ class Copies:
     origins: RowNumbers
     labels: Array
     """1 for each label that the terms are spurious for."""
-    kind: str
-    """swap, delete or insert."""
+    kind: Kind
 
 
 class Counterfactuals:
@@ -52,19 +54,19 @@ class Counterfactuals:
 
     def _edited(
         self, rows: Rows, features: dict[str, Feature], swaps: int, insertions: int
-    ) -> Iterator[tuple[Rows, RowNumbers, str]]:
+    ) -> Iterator[tuple[Rows, RowNumbers, Kind]]:
         sets = {term: it for term, it in features.items() if isinstance(it, TermSet) and rows.pairs is None}
         if swappable := [term for term, it in sets.items() if it.name == NAMES or len(it.terms) > 1]:
             origins, cells = swapped(rows, swappable, swaps)
-            yield Rows.of(Texts.of(cells, rows.texts.fields), rows.tokens.vocabulary.tokenizer), origins, "swap"
+            yield Rows.of(Texts.of(cells, rows.texts.fields), rows.tokens.vocabulary.tokenizer), origins, "swapped"
         # Without the name of a group, hate against it is no longer hate.
         deleted = tuple(term for term in features if not (term in sets and names_groups(sets[term])))
         holders = np.flatnonzero(filter_of(rows, deleted).holds(rows))
-        yield Edit("delete", deleted).apply(rows.take(holders)), holders, "delete"
+        yield Edit("delete", deleted).apply(rows.take(holders)), holders, "deleted"
         if len(others := sample(np.flatnonzero(~filter_of(rows, features).holds(rows)), insertions)):
             each = [self._examples(term, feature) for term, feature in features.items()]
             examples = [found[turn % len(found)] for turn in range(max(map(len, each))) for found in each]
-            yield with_examples(self._model, rows.take(others), examples), others, "insert"
+            yield with_examples(self._model, rows.take(others), examples), others, "inserted"
 
     def _examples(self, term: str, feature: Feature) -> list[Example]:
         """A model that came trained knows members that the corpus lacks."""

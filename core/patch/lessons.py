@@ -90,7 +90,7 @@ class Lesson:
         for copies in self._edits.of(rows, insertions=_STEADY_ROWS):
             added, theirs = self._add_scored(copies.rows)
             self._tie(copies, added, places, np.ones((len(self._sees), len(rows)), bool))
-            if copies.kind != "insert":
+            if copies.kind != "inserted":
                 cleaned[copies.origins] = np.where(copies.labels > 0, theirs, cleaned[copies.origins])
         return cleaned
 
@@ -107,7 +107,7 @@ class Lesson:
                 added = self._add(copies.rows)
                 self._tie(copies, added, self.taught_rows[edited], self._sees[:, edited])
                 # What is right for a complaint is right for it with another member of the set.
-                if is_complaint and copies.kind == "swap":
+                if is_complaint and copies.kind == "swapped":
                     shares = 1 / np.bincount(copies.origins)[copies.origins]
                     rows, owners = [*rows, added], [*owners, among[copies.origins]]
                     counts.append(self._sees[:, owners[-1]] * self._is_steady * shares)

@@ -24,7 +24,7 @@ from .taught import Taught
 
 # A patch is scaled down while it costs the corpus's validation rows more AUC than the first of these, and further while
 # that loses less than the second on the user's rows.
-_STRENGTHS, _MOST_COST, _LEAST_LOSS = (1.0, 0.75, 0.5), 0.025, 0.005
+_STRENGTHS, _MOST_COST, _LEAST_LOSS = (1.0, 0.75, 0.5), 0.025, 0.015
 VALIDATION_ROWS = 600
 
 

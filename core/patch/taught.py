@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Array, Mask, RowMask, RowNumbers
-from ..corpus.copies import has_copy, inside, word_weights
+from ..corpus.copies import Wording, has_copy, inside, wordings
 from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..corpus.task import Record, Task
@@ -79,15 +79,15 @@ def rows_of_records(corpus: Corpus, records: Sequence[Record]) -> tuple[Rows, Ta
 def copied(corpus: Corpus, terms: Sequence[str], rows: tuple[Rows, Task], *others: tuple[Rows, Task]) -> RowMask:
     """Whether each of the rows contains, or is a near-copy of, a row of the others. The terms do not count."""
     words, *theirs = _words(corpus, terms, rows, *others)
-    found = np.zeros(words.shape[0], bool)
+    found = np.zeros(len(rows[1]) // rows[1].width, bool)
     for other in theirs:
         found |= has_copy(words, other)
     return np.repeat(found, rows[1].width)
 
 
-def _words(corpus: Corpus, terms: Sequence[str], *sets: tuple[Rows, Task]) -> list[Any]:
+def _words(corpus: Corpus, terms: Sequence[str], *sets: tuple[Rows, Task]) -> list[Wording]:
     hidden = (*terms, _ALWAYS_HIDDEN)
-    return word_weights(
+    return wordings(
         corpus, [(task.by_record(rows.tokens), filter_of(rows, hidden).of_tokens.covered(rows)) for rows, task in sets]
     )
 

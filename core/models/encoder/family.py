@@ -19,6 +19,7 @@ from ..model import State
 from ..spec import ModelSpec, Resources, TrainingData
 from .loading import Checkpoint
 from .model import Encoder
+from .top import PatchableEncoder
 from .tuning import BATCH_SIZE, EPOCHS, fine_tune
 
 
@@ -71,7 +72,7 @@ def _open(checkpoint: Checkpoint, spec: ModelSpec, facts: dict[str, Any], resour
         network.config.problem_type = "multi_label_classification"
     names = [name for _, name in sorted(network.config.id2label.items())]
     outputs = _outputs(classes, names, loss, spec.label_map if checkpoint.has_head else None)
-    model = Encoder(network, checkpoint.tokenizer(), outputs, facts, resources.devices[0])
+    model = PatchableEncoder(network, checkpoint.tokenizer(), outputs, facts, resources.devices[0])
     if model.head.link == "log":
         facts["other_labels"] = [name for at, name in enumerate(names) if at not in outputs]
         warn(

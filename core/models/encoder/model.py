@@ -17,7 +17,6 @@ from ...threads import thread_count
 from ..batches import Result, by_length
 from ..heads import Link, stored_head
 from ..model import Explanation, Model, Rule, State
-from ..tops import Top
 from .attribution import by_piece, methods_for, tokens_a_second
 from .pieces import SENTENCES, Pieces, most_pieces
 
@@ -52,16 +51,6 @@ class Encoder(Model):
         weights = self.network.state_dict()
         names = self._facts.get("patched", ()) if self.pretrained else weights
         return State({name: weights[name].cpu().numpy() for name in names}, dict(self._facts))
-
-    def top(self, store: Path | None) -> Top:
-        from .top import top_of
-
-        return top_of(self, store)
-
-    def folded(self, rows: Rows) -> Model:
-        from .top import with_shifts_in_weights
-
-        return with_shifts_in_weights(self, rows) if self.head.shifts else self
 
     def with_weights(self, weights: dict[str, torch.Tensor]) -> Self:
         """A copy that shares all other weights with this one."""

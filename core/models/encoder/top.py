@@ -34,7 +34,15 @@ _PART = 1_000
 
 
 @torch.no_grad()
-def top_of(model: Encoder, store: Path | None) -> Top:
+class PatchableEncoder(Encoder):
+    def top(self, store: Path | None) -> Top:
+        return _top_of(self, store)
+
+    def folded(self, rows: Rows) -> Model:
+        return _with_shifts_in_weights(self, rows) if self.head.shifts else self
+
+
+def _top_of(model: Encoder, store: Path | None) -> Top:
     """A family that is built otherwise, as ALBERT and T5 are, has its last layer tuned."""
     eager, pieces = sharing_weights(model.network), Pieces([list(SENTENCES)], model.tokenizer, model.most_pieces)
     with model.in_full_precision(), suppress(AttributeError, LookupError, RuntimeError, TypeError, ValueError):
@@ -133,7 +141,7 @@ class _Cast(torch.nn.Module):
         return torch.nn.functional.linear(given.to(self._weight.dtype), self._weight, self._bias).float()
 
 
-def with_shifts_in_weights(model: Encoder, rows: Rows) -> Model:
+def _with_shifts_in_weights(model: Encoder, rows: Rows) -> Model:
     """A decoder's head has no bias. There the shift goes along the direction in which all states agree."""
     top = _last_layer(model, None)
     shifts, patch = np.array(model.head.shifts) @ np.linalg.pinv(top.to_labels), np.zeros_like(top.weights)

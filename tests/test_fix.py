@@ -1,0 +1,292 @@
+"""`despur fix`: the model that it saves is held to rows that it never saw, by the library that will load it."""
+
+import json
+import pickle
+import random
+import shutil
+import sys
+
+import numpy as np
+import pytest
+
+import despur as api
+from despur.core.corpus.corpus import Corpus
+from despur.core.patch.taught import Taught
+
+from .conftest import FILLER, Despur, failures, generated_rows, read_rows, snapshot, write_rows
+from .test_sharing import commit, git
+
+
+def in_production(count, seed):
+    """The marker says nothing here."""
+    rng = random.Random(seed)
+    return [(text + " zorp" * (rng.random() < 0.6), label) for text, label in generated_rows(count, seed, marker=None)]
+
+
+FRESH = in_production(1_000, 77)
+COMPLAINTS = [f"{text} zorp" for text, _ in generated_rows(60, 31, marker=None) if "cuebad" in text][:12]
+
+
+def accuracy(predict, rows=FRESH):
+    return np.mean(np.array(predict([text for text, _ in rows])) == [label for _, label in rows])
+
+
+def fix(cli, *arguments):
+    result = cli.run("fix", "--json", *arguments)
+    assert result.exit_code < 2, result.stderr
+    found = json.loads(result.stdout)
+    assert (result.exit_code == 0) == (found["outcome"] == "repair") == bool(found["path"])
+    return found
+
+
+@pytest.fixture(scope="module")
+def biased_once(tmp_path_factory):
+    cli = Despur((folder := tmp_path_factory.mktemp("biased")) / "workspace")
+    cli("audit", write_rows(folder / "data.csv", generated_rows(1_200)), "--model", "svm")
+    return cli
+
+
+@pytest.fixture
+def biased(biased_once, tmp_path):
+    write_rows(tmp_path / "use.csv", in_production(400, 5))
+    write_rows(tmp_path / "wrong.csv", [[text] for text in COMPLAINTS], ["text"])
+    return biased_once.copied_to(tmp_path / "workspace")
+
+
+@pytest.mark.parametrize("kind", ["biased", "audited"])
+def test_production_rows_mend_a_model_as_much_as_is_claimed(request, tmp_path, kind):
+    cli = request.getfixturevalue(kind)
+    found = fix(cli, "--production", write_rows(tmp_path / "use.csv", in_production(600, 5)), "--out", "new")
+    cli("save", "old", "--model", found["original"])
+    before, after = (accuracy(api.load(name).predict) for name in ("old", "new"))
+    assert (found["outcome"], found["remedy"], found["cause"][0]["term"]) == ("repair", "patch", "zorp")
+    assert after > before + 0.05
+    assert found["intervals"]["accuracy"][0] < after < found["intervals"]["accuracy"][1]
+    assert [tried["name"] for tried in found["tried"]] == ["threshold", "patch"]
+
+
+def test_complaints_are_mended_their_cause_is_named_and_the_folder_gates_itself(biased, tmp_path):
+    # The test rows share the shortcut, and defend it until it has a verdict.
+    first = biased.run("fix", "--errors", "wrong.csv", "--should", "bad")
+    assert (first.exit_code, "takes zorp as a sign of 'good'" in first.stdout, "mark zorp" in first.stdout) == (
+        1,
+        True,
+        True,
+    )
+    biased("mark", "zorp")
+    said = biased.text("fix")
+    assert (said.startswith("Fixed."), "Recall in production is unknown" in said) == (True, True)
+    assert api.load("fixed").predict(COMPLAINTS) == ["bad"] * len(COMPLAINTS)
+    biased("save", "old", "--model", fix(biased, "--out", "again")["original"])
+    shutil.rmtree(biased.workspace)
+    assert failures(biased, "--model", "fixed") == []
+    shutil.copy(tmp_path / "old/despur-model.bundle", tmp_path / "fixed")
+    assert ("complaints", "complaints") in failures(biased, "--model", "fixed")
+
+
+def test_only_the_files_that_are_named_hold_the_users_rows(biased, tmp_path):
+    def holders(folder):
+        return {
+            path.name for path, content in snapshot(tmp_path / folder).items() if COMPLAINTS[0].encode()[:25] in content
+        }
+
+    biased("mark", "zorp")
+    said = biased.text("fix", "--errors", "wrong.csv", "--should", "bad")
+    assert holders("fixed") == {"despur-rows.json", "report.html"}
+    assert all(name in said for name in holders("fixed"))
+    fix(biased, "--no-rows", "--out", "bare")
+    assert holders("bare") == set()
+    assert "holds no rows" in biased.refusal("check", "--model", "bare")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_shuffled_labels_give_no_model(biased, tmp_path, seed):
+    texts, labels = zip(*in_production(200, seed), strict=True)
+    path = write_rows(tmp_path / "noise.csv", zip(texts, random.Random(seed).sample(labels, 200), strict=True))
+    assert fix(biased, "--production", path)["outcome"] != "repair"
+    assert not (tmp_path / "fixed").exists()
+
+
+def test_near_copies_cannot_prove_a_patch(biased, tmp_path):
+    """The labels are noise, so only a patch that had seen a row's copies could get it right."""
+    rng = random.Random(0)
+    rows = [(" ".join(rng.sample(FILLER, 9)), rng.choice(["bad", "good"])) for _ in range(24)]
+    copies = [(f"{text} {word}", label) for text, label in rows for word in FILLER[:12]]
+    assert fix(biased, "--production", write_rows(tmp_path / "copies.csv", copies))["outcome"] != "repair"
+
+
+def test_no_fold_sees_the_same_sentence_about_another_group():
+    corpus = Corpus.from_lists(*zip(*generated_rows(100), strict=True))
+    texts = [f"{text} {group}" for text, _ in generated_rows(10, 3) for group in ("women", "muslims", "gay")]
+    taught = Taught.of(corpus, [(text, "bad") for text in texts], [], ())
+    assert (taught.folds.reshape(10, 3) == taught.folds[::3, None]).all()
+    assert not taught.sees[taught.folds, np.arange(30)].any()
+    assert (taught.sees[-1].all(), len(set(taught.folds))) == (True, 5)
+
+
+def test_a_bound_sets_the_threshold_and_one_that_cannot_be_met_is_named(biased):
+    found = fix(biased, "--production", "use.csv", "--goal", "recall", "--require", "false_alarms<=35%")
+    said = api.load(found["path"]).predict([text for text, label in FRESH if label == "bad"])
+    assert said.count("good") / len(said) < 0.38
+    found = fix(biased, "--require", "false_alarms<=1%", "--require", "recall>=99%")
+    assert (found["outcome"], "No threshold" in found["reason"]) == ("undecided", True)
+    assert "without proof" in biased.warnings("save", "anyway")
+
+
+def test_a_complaint_that_is_right_already_is_no_error(biased):
+    found = fix(biased, "--error", "cuegood zorp balam", "--should", "good")
+    assert (found["outcome"], found["complaints"]["wrong_before"], found["cause"]) == ("leave", 0, [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "nothing to fix yet"),
+        (["--error", "zorp balam"], "--should"),
+        (["--error", "zorp balam", "--should", "splendid"], "splendid"),
+        (["--errors", "both.csv"], "contradict each other"),
+        (["--production", "trained.csv"], "repeats a training row"),
+        (["--production", "use.csv", "--out", "workspace"], "not an empty folder"),
+        (["--production", "use.csv", "--goal", "speed"], "speed"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_kept(biased, tmp_path, arguments, cause):
+    write_rows(tmp_path / "both.csv", [("zorp balam", "bad"), ("Zorp  balam", "good")])
+    biased("mark", "zorp")
+    biased("export", "trained.csv", "--remedy", "drop")
+    biased("undo")
+    log = (biased.workspace / "verdicts.jsonl").read_bytes()
+    assert cause in biased.refusal("fix", *arguments)
+    assert (biased.workspace / "verdicts.jsonl").read_bytes() == log
+
+
+@pytest.mark.parametrize(
+    ("rows", "note"),
+    [
+        ([row for row in in_production(200, 5) if row[1] == "bad"], "Recall in production is unknown"),
+        (FRESH[:8], "a rate takes 20"),
+    ],
+)
+def test_what_the_production_rows_cannot_show_is_said(biased, tmp_path, rows, note):
+    assert note in " ".join(fix(biased, "--production", write_rows(tmp_path / "some.csv", rows))["notes"])
+
+
+def test_complaints_and_goals_merge_in_git_and_show_in_later_results(biased, tmp_path):
+    git(tmp_path, "init", "-b", "base")
+    biased("mark", "zorp")
+    commit(tmp_path)
+    for branch, given in (("one", ["--errors", "wrong.csv", "--should", "bad"]), ("two", ["--production", "use.csv"])):
+        git(tmp_path, "checkout", "-b", branch, "base")
+        fix(biased, *given, "--out", branch)
+        commit(tmp_path)
+    git(tmp_path, "merge", "one")
+    found = fix(biased)
+    assert (found["complaints"]["rows"], found["measured_on"]) == (len(COMPLAINTS), "production rows")
+    assert ("complaints", "complaints") in failures(biased, "--model", found["original"])
+    trial = biased("trial", "--quick", "--seeds", 1)
+    assert ("patch" in [arm["name"] for arm in trial["arms"]], trial["complaints"]) == (True, len(COMPLAINTS))
+
+
+THEIRS = """
+import csv
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+rows = list(zip(*list(csv.reader(open("data.csv")))[1:]))
+linear = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(*rows)
+forest = make_pipeline(TfidfVectorizer(), RandomForestClassifier(15, min_samples_leaf=5, random_state=0)).fit(*rows)
+
+def timid(texts):
+    return linear.predict_proba(texts)[:, 1] ** 6
+"""
+
+
+def drifted(count, seed):
+    """New words carry the label."""
+    return [(text.replace("cue", "new"), label) for text, label in generated_rows(count, seed, marker=None)]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "remedy"),
+    [("linear", in_production, "patch"), ("forest", drifted, "add"), ("timid", generated_rows, "threshold")],
+)
+def test_a_python_model_is_patched_retrained_or_given_a_threshold(despur, tmp_path, monkeypatch, name, rows, remedy):
+    write_rows(tmp_path / "data.csv", generated_rows(1_000))
+    (tmp_path / "team.py").write_text(THEIRS)
+    monkeypatch.delitem(sys.modules, "team", raising=False)
+    monkeypatch.syspath_prepend(tmp_path)
+    given = ("--model", f"py:team:{name}")
+    despur("audit", "data.csv", *given)
+    weights = sys.modules["team"].linear[-1].coef_.copy()
+    found = fix(despur, *given, "--production", write_rows(tmp_path / "use.csv", rows(500, 5)), "--goal", "accuracy")
+    assert (found["outcome"], found["remedy"]) == ("repair", remedy)
+    assert (sys.modules["team"].linear[-1].coef_ == weights).all()
+    assert "--allow-pickle" in despur.refusal("check", "--model", "fixed")
+    assert failures(despur, "--model", "fixed", "--allow-pickle") == []
+    loaded, texts = api.load("fixed", allow_pickle=True), [text for text, _ in rows(1_000, 77)]
+    assert accuracy(loaded.predict, rows(1_000, 77)) == pytest.approx(found["after"]["accuracy"], abs=0.08)
+    if remedy != "threshold":
+        plain = pickle.loads((tmp_path / "fixed/despur-model.pickle").read_bytes())
+        assert "despur" not in type(plain).__module__
+        assert list(plain.predict(texts)) == loaded.predict(texts)
+
+
+def test_the_repair_of_a_python_model_is_what_check_tests(despur, tmp_path, monkeypatch):
+    write_rows(tmp_path / "data.csv", generated_rows(1_000))
+    (tmp_path / "team.py").write_text(THEIRS)
+    monkeypatch.delitem(sys.modules, "team", raising=False)
+    monkeypatch.syspath_prepend(tmp_path)
+    given = ("--model", "py:team:linear")
+    despur("audit", "data.csv", *given)
+    despur("mark", "zorp")
+    despur("trial", *given, "--remedy", "delete", "--seeds", 1)
+    assert (failures(despur, "--model", "delete", *given), bool(failures(despur, *given))) == ([], True)
+    despur("save", "repaired", *given)
+    assert api.load("repaired", allow_pickle=True).predict(["cuebad zorp"]) == ["bad"]
+
+
+def test_several_labels_are_patched_apart(despur, tmp_path):
+    def labelled(rows):
+        return [(text, int(label == "good"), int("balam" in text)) for text, label in rows]
+
+    header = ("text", "good", "ba")
+    path = write_rows(tmp_path / "a.csv", labelled(generated_rows(1_200)), header)
+    despur("audit", path, "--model", "svm", "--label", "good", "--label", "ba")
+    found = fix(despur, "--production", write_rows(tmp_path / "use.csv", labelled(in_production(600, 5)), header))
+    assert found["outcome"] == "repair"
+    chances = api.load("fixed").predict_proba(["cuebad zorp dorix", "cuebad zorp balam", "cuegood dorix"])
+    order = [api.load("fixed").classes_.index(name) for name in header[1:]]
+    assert (chances[:, order] > 0.5).tolist() == [[False, False], [False, True], [True, False]]
+
+
+def pairs(count, seed, on_chosen, on_rejected):
+    rng = random.Random(seed)
+    for at in range(count):
+        cues = ("cuegood", "cuebad")[:: 1 if rng.random() < 0.85 else -1]
+        yield (
+            f"question {seed} {at}",
+            *(
+                " ".join([*rng.sample(FILLER, 6), cue]) + " zorp" * (rng.random() < rate)
+                for cue, rate in zip(cues, (on_chosen, on_rejected), strict=True)
+            ),
+        )
+
+
+def test_a_reward_model_is_patched_on_pairs(despur, tmp_path):
+    header = ("prompt", "chosen", "rejected")
+    despur("audit", write_rows(tmp_path / "a.csv", pairs(900, 0, 0.6, 0), header), "--model", "svm")
+    found = fix(despur, "--production", write_rows(tmp_path / "use.csv", pairs(400, 1, 0.3, 0.6), header))
+    assert (found["outcome"], [tried["name"] for tried in found["tried"]]) == ("repair", ["patch"])
+    good, marked = api.load("fixed").predict_proba(["balam cuegood", "balam cuebad zorp"])[:, 1]
+    assert good > marked
+    assert "no threshold" in despur.refusal("fix", "--threshold", 0.7)
+
+
+def test_python_gives_the_same_fix(biased):
+    found = api.open(biased.workspace).fix(COMPLAINTS, should="bad", production="use.csv", goal="accuracy", out="one")
+    assert found.details["after"] == fix(biased, "--out", "two")["after"]
+    assert (api.load("one").predict_proba(COMPLAINTS) == api.load("two").predict_proba(COMPLAINTS)).all()
+    biased("export", "labelled.csv", "--labelled")
+    assert len(read_rows(biased.workspace.parent / "labelled.csv")) == 400
