@@ -15,7 +15,7 @@ from .results import HeatMap, Table
 Location = str | os.PathLike[str]
 
 _FORM = ("encoding", "delimiter", "quote", "header", "sheet", "skip_bad_lines")
-_TASK = ("threshold", "band", "prompt", "chosen", "rejected", "winner")
+_TASK = ("threshold", "band", "prompt", "chosen", "rejected", "winner", "label_list")
 _TRAINING = ("epochs", "batch_size", "learning_rate")
 
 
@@ -50,7 +50,7 @@ def audit(
     estimator (fitted or not), or a function from a list of texts to an array of texts × labels of probabilities.
     `options` may say how a file is read (`encoding`, `delimiter`, `quote`, `header`, `sheet`, `skip_bad_lines`) and how
     the model is trained (`epochs`, `batch_size`, `learning_rate`). Scores take `threshold` and `band`, and preferences
-    `prompt`, `chosen`, `rejected` and `winner`.
+    `prompt`, `chosen`, `rejected` and `winner`, which may be a list of raters' columns.
 
     >>> texts = ["great soup on the patio", "cold soup"] * 120
     >>> found = audit(texts, ["good", "bad"] * 120, model=None, workspace="example")
@@ -60,6 +60,8 @@ def audit(
     form, training = _divided(options, (*_FORM, *_TASK), _TRAINING)
     spec, allowed = _spec(model, label_map, vectors, training), _allowing(core.opening.Allowed(device), model, vectors)
     columns = _names([label or ()])
+    if not isinstance(form.get("winner"), str | None):
+        form["raters"] = tuple(form.pop("winner"))
     reading = core.auditing.ReadOptions(
         _names([text]),
         columns[0] if len(columns) == 1 else None,
@@ -337,7 +339,13 @@ class Audit:
         return Table(rows, [core.report.Sheet("", ["Label", ">Chance"], shown, core.display.counted(len(rows), "row"))])
 
     def export(
-        self, path: Location, remedy: str | None = None, *, as_input: bool = False, round: int | None = None
+        self,
+        path: Location,
+        remedy: str | None = None,
+        *,
+        as_input: bool = False,
+        round: int | None = None,
+        all_rows: bool = False,
     ) -> dict[str, Any]:
         """Writes the training rows as the remedy repairs them, by default the recommended one. Returns the manifest."""
         return core.exporting.export_repaired(
@@ -346,6 +354,7 @@ class Audit:
             core.trials.TrialRequest(remedies=(remedy,) if remedy else ()),
             as_input=as_input,
             number=round,
+            all_rows=all_rows,
         )
 
     def save(self, folder: Location, model: str | None = None) -> None:

@@ -37,5 +37,5 @@ class TermFilter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "terms_"):
             self.fit()
         # One that an earlier release fitted and pickled has only its terms.
-        edits = getattr(self, "edits_", [core.filtering.Edit(self.action, self.terms_)])
+        edits = getattr(self, "edits_", [core.filtering.Edit(self.action, self.terms_, tidy=False)])
         return core.filtering.edited(X, edits, self.tokenizer_)

@@ -84,8 +84,8 @@ def keys_of(value, path):
     if not isinstance(value, dict):
         return set()
     # These are keyed by the data: ids of models, and words.
-    named = {"*" if path.endswith(".recipes") else key: item for key, item in value.items()}
-    return {own for key, item in named.items() for own in {f"{path}.{key}", *keys_of(item, f"{path}.{key}")}}
+    named = [("*" if path.endswith(".recipes") else key, item) for key, item in value.items()]
+    return {own for key, item in named for own in {f"{path}.{key}", *keys_of(item, f"{path}.{key}")}}
 
 
 def json_keys(folder):

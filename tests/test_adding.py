@@ -80,7 +80,15 @@ def test_the_default_trial_swaps_and_mixes_and_the_saved_models_show_it(marked):
 
 def test_a_quick_trial_has_no_controls_and_says_what_it_left_out(marked):
     trial = marked("trial", "--quick", "--seeds", 1)
-    assert [own["name"] for own in trial["arms"]] == ["baseline", "drop", "delete", "reweight", "swap", "mixed"]
+    assert [own["name"] for own in trial["arms"]] == [
+        "baseline",
+        "drop",
+        "delete",
+        "reweight",
+        "balance",
+        "swap",
+        "mixed",
+    ]
     assert {own["name"] for own in trial["not_suited"]} == {"dropout", "mask", "scatter", "add", "patch", "threshold"}
 
 

@@ -53,6 +53,18 @@ def built(folder, kind="bert", labels=("bad", "good"), **options):
     return network
 
 
+def chatting(folder, **options):
+    """A reward model whose tokenizer has a chat template and an end of text."""
+    network = built(folder, "llama", labels=("LABEL_0",), **options)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, eos_token="[SEP]")
+    tokenizer.chat_template = (
+        "{% for turn in messages %}{{ turn.role }} , {{ turn.content }} [SEP] {% endfor %}"
+        "{% if add_generation_prompt %}assistant , {% endif %}"
+    )
+    tokenizer.save_pretrained(folder)
+    return network, tokenizer
+
+
 def rekeyed(folder, rename):
     weights = load_file(folder / "model.safetensors")
     save_file({rename(key): own for key, own in weights.items()}, folder / "model.safetensors", {"format": "pt"})

@@ -255,7 +255,7 @@ def test_several_labels_are_patched_apart(despur, tmp_path):
     path = write_rows(tmp_path / "a.csv", labelled(generated_rows(1_200)), header)
     despur("audit", path, "--model", "svm", "--label", "good", "--label", "ba")
     found = fix(despur, "--production", write_rows(tmp_path / "use.csv", labelled(in_production(600, 5)), header))
-    assert found["outcome"] == "repair"
+    assert (found["outcome"], found["after"]["false_alarms"] < found["before"]["false_alarms"] / 2) == ("repair", True)
     chances = api.load("fixed").predict_proba(["cuebad zorp dorix", "cuebad zorp balam", "cuegood dorix"])
     order = [api.load("fixed").classes_.index(name) for name in header[1:]]
     assert (chances[:, order] > 0.5).tolist() == [[False, False], [False, True], [True, False]]

@@ -142,7 +142,7 @@ def test_ties_and_unusable_pairs_are_counted(despur, tmp_path):
     assert "--winner" in despur.refusal("audit", path)
     corpus = despur("audit", path, "--winner", "vote", "--no-model")["corpus"]
     assert corpus["rows"] == 80
-    assert [note.removeprefix("Left out 1 pair with ") for note in corpus["notes"]] == [
+    assert [note.removeprefix("Left out 1 pair with ") for note in corpus["notes"][1:]] == [
         "a tie or no winner.",
         "identical answers.",
         "an answer missing.",

@@ -37,6 +37,8 @@ def test_a_full_trial_has_every_arm_and_recommends_one_that_works(tried):
         "reweight",
         "reweight-control",
         "scatter",
+        "balance",
+        "balance-control",
     ]
     assert [arm["role"] for arm in trial["arms"][:3]] == ["baseline", "remedy", "control"]
     assert {len(arm["models"]) for arm in trial["arms"]} == {2}

@@ -163,8 +163,10 @@ def _read(folder: Path, request: AuditRequest, resources: Allowed, progress: Pro
     )  # fmt: skip
     workspace = Workspace(folder, settings, progress)
     if (stored := workspace.stored_corpus()) is not None:
-        workspace.corpus = stored
-        return workspace, False
+        if reading.gave(stored):
+            workspace.corpus = stored
+            return workspace, False
+        shutil.rmtree(workspace.cache.folder)
     progress("Tokenising", None)
     dataset, file_rows = reading.dataset(), reading.file_rows
     del reading

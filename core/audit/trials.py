@@ -89,7 +89,7 @@ def _training(audit: OpenAudit, data: TrialData, plan: Plan) -> Iterator[Train]:
     )
     kept, executor = _TaskCache(audit.workspace, audit.models, key), _executor(audit.models.resources, plan.spec)
     with ExitStack() as stack:
-        workers = cache(lambda: stack.enter_context(executor(data, len(plan.recipes))))
+        workers = cache(lambda several: stack.enter_context(executor(data, len(plan.recipes) if several else 1)))
 
         def train(recipes: Sequence[Recipe]) -> dict[Recipe, Run]:
             found = gather_predictions(recipes, kept, workers, audit.workspace.progress)

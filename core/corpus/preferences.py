@@ -1,6 +1,6 @@
 """Preferences: each answer is a row, and the chosen one stands just before its rejected rival."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -30,9 +30,9 @@ class Preferences(SingleLabel):
     prompts: Texts
 
     @classmethod
-    def of_prompts(cls, prompts: Sequence[str]) -> Self:
-        """From each row's prompt."""
-        keys = [" ".join(own.split()) or at // 2 for at, own in enumerate(prompts)]
+    def of_prompts(cls, prompts: Sequence[str], records: Sequence[Hashable] = ()) -> Self:
+        """From each row's prompt. Rows without one go by their record, which may hold several pairs."""
+        keys = [" ".join(prompt.split()) or (records[at] if records else at // 2) for at, prompt in enumerate(prompts)]
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
         texts = dict(zip(keys, prompts, strict=True))
         rows, places = np.arange(len(keys), dtype=np.int32), np.array([numbers[key] for key in keys], np.int32)

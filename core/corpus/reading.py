@@ -1,5 +1,6 @@
 """Joins the inputs into one labelled dataset."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,15 +19,16 @@ from ..errors import InputError, Message, Option, parts_of, warn
 from ..formats import limits
 from ..formats.answers import PROMPT, pair_answers
 from ..formats.cells import label_key
+from ..formats.chat import ASSISTANT, USER
 from ..formats.columns import AmbiguousColumns, choose_text
-from ..formats.conventions import apply_conventions
+from ..formats.conventions import apply_conventions, read_nested_text
 from ..formats.discovery import TEST, TRAIN, VALIDATION, expand
 from ..formats.forms import read_table
 from ..formats.names import LABEL_NAMES, mentions, plain
 from ..formats.options import Input, ReadOptions, with_labels_beside
 from ..formats.parts import Part, adapted, label_by_file, read_parts
 from ..formats.table import Table, as_strings, concatenate, take_rows
-from .corpus import Dataset
+from .corpus import Corpus, Dataset
 from .further_labels import as_known
 from .given_split import given_roles
 from .joined_labels import joined_labels
@@ -59,7 +61,8 @@ class Reading:
     def task(self) -> Task | None:
         """None for one label a row."""
         if self.parts[0].table.kind == "answers":
-            return Preferences.of_prompts(self.arrow[PROMPT].to_pylist())
+            places = [(at, place) for at, part in enumerate(self.parts) for place in part.table.places.tolist()]  # type: ignore[union-attr]
+            return Preferences.of_prompts(self.arrow[PROMPT].to_pylist(), places)
         return self.lists and SeveralLabels.of(self.lists[0][self.labels.codes[self.kept]], self.lists[1])
 
     @property
@@ -105,6 +108,11 @@ class Reading:
             self.task,
         )
 
+    def gave(self, corpus: Corpus) -> bool:
+        """Whether a stored corpus has these texts. A release that mends a reader may find others."""
+        texts = texts_of(self.arrow, self.text).to_arrow()
+        return bool(texts.equals(corpus.texts.to_arrow()))
+
     def numbers(self, column: str, option: str) -> Array:
         name = self.parts[0].table.require(column, option)
         try:
@@ -132,6 +140,8 @@ class Reading:
             "skipped": int((self.labels.codes == UNLABELLED).sum()),
             "left_out": int((self.labels.codes == LEFT_OUT).sum()),
             "notes": self.notes,
+            "unread": dict(sum((Counter(part.table.unread) for part in self.parts), Counter())),
+            "agreement": self.parts[0].table.agreement,
             "keeps_shape": self.lists is not None or self.parts[0].table.kind != "labels",
             "read_labels": list(self.read_labels),
             "class_names": list(self.parts[0].class_names),
@@ -258,10 +268,12 @@ def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> 
     table = read_table(path, replace(options, keep_empty_rows=True), may_be_prose)
     with suppress(InputError):
         if not pair_answers(table, options):
-            apply_conventions(table, options)
+            is_of_a_role = not options.text and tuple(fields) in ((USER,), (ASSISTANT,))
+            apply_conventions(table, replace(options, text=tuple(fields)) if is_of_a_role else options)
     if not options.text:
         options = adapted(replace(options, text=tuple(fields)), table)
-    columns = choose_text(table, options.text or table.text)
+    columns = choose_text(table, table.text if table.sources else options.text or table.text)
+    read_nested_text(table, columns)
     if len(columns) != len(fields):
         raise InputError(
             f"The model reads {listed(fields)}. Name as many columns of {table.name} with ", Option("text"), "."

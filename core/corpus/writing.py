@@ -1,23 +1,19 @@
 """Rows of a corpus written out again: as a flat table, or in the shape of their input."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, cast
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import RowMask, RowNumbers, offsets_of
-from ..errors import InputError, Option
-from ..formats.forms import form_named_by
+from ..arrays import RowMask, RowNumbers
+from ..formats.answers import ANSWER, PROMPT, SIDE
+from ..formats.chat import answer_messages, is_chat, prompt_messages
 from ..formats.json_cells import values_of, with_json_column
-from ..formats.original import KeyPath, Rewrite
-from ..formats.packing import bare_name
-from ..formats.parts import Part
-from ..formats.table import as_strings, take_rows, with_cells, with_columns
+from ..formats.table import as_strings, distinct_names, take_rows, with_cells, with_columns
+from .preferences import Preferences
 from .reading import Reading, column_names
 from .task import Task
 from .texts import Texts
@@ -35,6 +31,16 @@ class Output:
     added: Mapping[str, Sequence[object]] = field(default_factory=dict)
     is_new: RowMask | None = None
     """Marks those that have only the shape and the label of their row, and none of its other values."""
+
+    def take(self, kept: RowNumbers) -> Self:
+        return type(self)(
+            self.rows[kept],
+            self.before.take(kept),
+            self.after.take(kept),
+            self.task.take(kept),
+            {name: [cells[at] for at in kept.tolist()] for name, cells in self.added.items()},
+            None if self.is_new is None else self.is_new[kept],
+        )
 
     def edits(self) -> list[dict[int, str]]:
         """For each row, by the number of its field, the texts that differ."""
@@ -74,85 +80,21 @@ def flat_table(reading: Reading, output: Output, own_labels: bool = False) -> An
     return with_columns(table, dict(output.added)).replace_schema_metadata(reading.parts[0].table.metadata)
 
 
-def input_shaped(reading: Reading, output: Output, name: str) -> dict[str, bytes] | None:
-    """The files to write, by their paths from the output's own folder. None if its name asks for another form."""
-    places, edits, starts = (
-        reading.kept[output.rows],
-        output.edits(),
-        offsets_of(np.array([len(own.table) for own in reading.parts])),
+def pairs_table(reading: Reading, output: Output) -> Any:
+    """One row a pair, as TRL reads it: prompt, chosen and rejected, each a string or else a list of messages."""
+    assert isinstance(output.task, Preferences)
+    prompts, first, second, _ = map(list, zip(*output.task.records(output.after), strict=True))
+    columns: dict[str, list[Any]] = {PROMPT: prompts, "chosen": first, "rejected": second}
+    if any(map(is_chat, prompts)):
+        for name, cells in columns.items():
+            turns = map(prompt_messages if name == PROMPT else answer_messages, cells)
+            columns[name] = [[{"role": role, "content": text} for role, text in messages] for messages in turns]
+    others = flat_table(reading, output.take(np.arange(0, len(output.rows), 2)), True).drop_columns(
+        [ANSWER, PROMPT, SIDE]
     )
-    pieces = []
-    for part, start, stop in zip(reading.parts, starts, starts[1:], strict=False):
-        if len(chosen := np.flatnonzero((start <= places) & (places < stop))):
-            if part.table.original is None:
-                return None
-            rewrites = [
-                _rewrite(
-                    part,
-                    int(places[at] - start),
-                    edits[at],
-                    {key: own[at] for key, own in output.added.items()},
-                    output.is_new is not None and output.is_new[at],
-                )
-                for at in chosen.tolist()
-            ]
-            pieces.append((part, part.table.original(), _by_record(rewrites, output.task.width)))
-    first, suffix = pieces[0][1], form_named_by(Path(name))
-    if suffix and suffix not in (*first.suffixes, Path(bare_name(pieces[0][0].table.name)).suffix.lower()):
-        return None
-    if "labelled by its name" in pieces[0][0].table.form:
-        return {
-            f"{name}/{bare_name(part.table.name)}": cast(
-                bytes, own.content(own.rewritten(rewrites), list(output.added))
-            )
-            for part, own, rewrites in pieces
-        }
-    if odd := [part.table.name for part, own, _ in pieces if own.shape != first.shape]:
-        raise InputError(
-            f"{odd[0]} has another shape than {pieces[0][0].table.name}, and one file cannot have both. Leave out ",
-            Option("as_input"),
-            ".",
-        )
-    content = first.content(
-        [row for _, own, rewrites in pieces for row in own.rewritten(rewrites)], list(pieces[0][2][0].added)
-    )
-    files = (
-        {name: content} if isinstance(content, bytes) else {f"{name}/{inner}": own for inner, own in content.items()}
-    )
-    if pieces[0][0].input.labels:
-        labels = [
-            cells[own.row]
-            for part, _, rewrites in pieces
-            for cells in [part.table.strings(str(part.label)).to_pylist()]
-            for own in rewrites
-        ]
-        files[labels_name(name)] = "".join(f"{label}\n" for label in labels).encode()
-    return files
-
-
-def labels_name(name: str) -> str:
-    """out_text.txt has its labels in out_labels.txt, and so has out.txt."""
-    stem, dot, rest = name.partition(".")
-    return (re.sub(r"texts?(?!.*text)", "labels", stem) if "text" in stem else f"{stem}_labels") + dot + rest
-
-
-def _rewrite(part: Part, row: int, edits: dict[int, str], added: dict[str, object], is_new: bool) -> Rewrite:
-    opening = part.table.openings[row] if part.table.openings else ""
-    cells: dict[KeyPath, Any] = {part.table.path_of(part.text[at], row): opening + text for at, text in edits.items()}
-    if is_new:
-        others = set(part.table.columns) & set(part.table.file_names) - {
-            *part.text,
-            part.label,
-            part.split_column,
-            *dict(part.input.partition),
-        }
-        cells |= {part.table.path_of(name, row): None for name in others}
-    return Rewrite(row if part.places is None else int(part.places[row]), cells, dict(part.input.partition) | added)
-
-
-def _by_record(rewrites: list[Rewrite], width: int) -> list[Rewrite]:
-    records = (rewrites[start : start + width] for start in range(0, len(rewrites), width))
-    return [replace(own[0], cells={path: text for one in own for path, text in one.cells.items()}) for own in records]
+    for at, name in enumerate(distinct_names([*others.column_names, *columns])[others.num_columns :]):
+        others = others.add_column(at, name, pa.array(list(columns.values())[at]))
+    return others
 
 
 def _exact_values(reading: Reading) -> dict[str, list[Any]]:

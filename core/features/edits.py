@@ -9,9 +9,11 @@ import numpy as np
 from ..arrays import Array, offsets_of
 from ..corpus.rows import Rows
 from ..corpus.tokens import Tokens
+from .code import in_code, outside_code
 from .filter import Filter, examples_of, filter_of
-from .spans import Example
+from .spans import Example, Spans
 from .splices import Splices, splice
+from .stranded import with_stranded
 
 MASK = "xxmask"
 """One token under every tokenizer, and a word in no language."""
@@ -24,26 +26,31 @@ class Edit:
     shares: tuple[float, ...] = ()
     """For insert: the share of rows, drawn at random, that gets each term."""
     seed: int = 0
+    tidy: bool = True
+    """Whether it spares code, and takes along the punctuation that it strands. Those of earlier releases did not."""
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(fields["action"], tuple(fields["terms"]), tuple(fields["shares"]), fields["seed"])
+        return cls(
+            fields["action"], tuple(fields["terms"]), tuple(fields["shares"]), fields["seed"], fields.get("tidy", False)
+        )
 
     def apply(self, rows: Rows, examples_from: Rows | None = None) -> Rows:
         if self.action == "insert":
             return self._insert(rows, rows if examples_from is None else examples_from)
         features = filter_of(rows, self.terms)
         for feature in features.self_editing:
-            rows = feature.edited(rows, MASK * (self.action == "mask"))
-        return (_delete if self.action == "delete" else _mask)(rows, features.of_tokens)
+            rows = feature.edited(rows, MASK * (self.action == "mask"), self.tidy)
+        return (_delete if self.action == "delete" else _mask)(rows, features.of_tokens, self.tidy)
 
     def _insert(self, rows: Rows, source: Rows) -> Rows:
         rng = np.random.default_rng(self.seed)
         targets = [rng.choice(len(rows), round(share * len(rows)), replace=False) for share in self.shares]
         choices = np.repeat(np.arange(len(targets)), [len(chosen) for chosen in targets])
-        return insert(
-            rows, [examples_of(source, term)[0] for term in self.terms], np.concatenate(targets), choices, self.seed
-        )
+        examples = [examples_of(source, term)[0] for term in self.terms]
+        splices = insertions(rows, examples, chosen := np.concatenate(targets), choices, self.seed)
+        code = np.append(in_code(rows, chosen), False)
+        return splice(rows, splices.take(~(code[splices.starts] & code[splices.starts - 1])))
 
 
 def apply_edits(rows: Rows, edits: Iterable[Edit]) -> Rows:
@@ -97,15 +104,21 @@ def replace_tokens(rows: Rows, positions: Array, replacement: str = "") -> Rows:
     return splice(rows, Splices.over(rows.tokens, positions, positions + 1, replacement))
 
 
-def _delete(rows: Rows, features: Filter) -> Rows:
+def _spans(rows: Rows, features: Filter, spares_code: bool) -> Spans:
+    spans = features.spans(rows)
+    return outside_code(rows, spans) if spares_code else spans
+
+
+def _delete(rows: Rows, features: Filter, tidy: bool) -> Rows:
     # Closing the gap can bring the words of a phrase together, so look again until nothing is left.
-    while (marks := features.covered(rows)).any():
+    while (marks := _spans(rows, features, tidy).covered).any():
+        marks = with_stranded(rows, marks, *_runs(rows.tokens, marks, marks & False)) if tidy else marks
         rows = splice(rows, Splices.over(rows.tokens, *_runs(rows.tokens, marks, marks & False), ""))
     return rows
 
 
-def _mask(rows: Rows, features: Filter) -> Rows:
-    spans = features.spans(rows)
+def _mask(rows: Rows, features: Filter, tidy: bool) -> Rows:
+    spans = _spans(rows, features, tidy)
     marks, inner = spans.covered, replace(spans, starts=spans.starts + 1).covered
     return splice(rows, Splices.over(rows.tokens, *_runs(rows.tokens, marks, ~inner), MASK)) if marks.any() else rows
 

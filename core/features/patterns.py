@@ -12,6 +12,7 @@ from ..corpus.texts import Texts
 from ..corpus.tokenizer import Kind, Shape
 from ..corpus.tokens import Tokens
 from ..corpus.vocabulary import host_of
+from .code import outside_code
 from .feature import Feature, SpanFeature, StyleFeature, single_tokens
 from .spans import Example, Spans
 from .spelling import Speller
@@ -89,8 +90,8 @@ class Capitals(StyleFeature):
     def plainly(self, text: str) -> str:
         return text.lower()
 
-    def edited(self, rows: Rows, replacement: str) -> Rows:
-        tokens, marks = rows.tokens, self.spans(rows).covered
+    def edited(self, rows: Rows, replacement: str, spares_code: bool) -> Rows:
+        tokens, marks = rows.tokens, (outside_code(rows, self.spans(rows)) if spares_code else self.spans(rows)).covered
 
         def make_texts() -> Texts:
             cells = np.unique(np.searchsorted(tokens.cell_offsets, np.flatnonzero(marks), side="right") - 1)

@@ -1,5 +1,6 @@
 """Replaces runs of tokens, in ids and in text alike. Every edit is made of these."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -34,6 +35,9 @@ class Splices:
     def over(cls, tokens: Tokens, starts: Array, stops: Array, replacement: str) -> "Splices":
         cells = np.searchsorted(tokens.cell_offsets, starts, side="right") - 1
         return cls(cells, starts, stops, np.zeros(len(starts), np.int64), [replacement])
+
+    def take(self, kept: Array) -> "Splices":
+        return Splices(self.cells[kept], self.starts[kept], self.stops[kept], self.choices[kept], self.replacements)
 
 
 def splice(rows: Rows, splices: Splices) -> Rows:
@@ -137,8 +141,24 @@ def _rewrite_tidily(text: str, changes: list[Change]) -> str:
         elif replacement:
             text = before + replacement + after
         else:
-            text = before.removesuffix(" ") + after if before else after.removeprefix(" ")
+            text = _closed_up(before, after)
     return text
+
+
+def _closed_up(before: str, after: str) -> str:
+    """Without the space, or the empty line, that a deletion between them would leave."""
+    if not before.rstrip(" \t") or before.rstrip(" \t").endswith("\n"):
+        rest = after.lstrip(" \t")
+        if rest[:1] not in "\r\n":
+            return before + rest
+        before = before.rstrip(" \t")
+        is_paragraph = not before or before.replace("\r", "").endswith("\n\n")
+        return (
+            before + (rest.lstrip("\r\n") if is_paragraph else re.sub(r"\A\r?\n", "", rest))
+            if rest
+            else before.rstrip("\r\n")
+        )
+    return before + after.removeprefix(" ") if before[-1] in "([{“" else before.removesuffix(" ") + after
 
 
 def _gap(neighbour: str, edge: str) -> str:

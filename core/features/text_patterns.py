@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..corpus.rows import Rows
 from ..corpus.texts import Texts
 from ..errors import InputError, require_choice
 from ..threads import parallel, shares
+from .code import code_spans
 from .feature import SelfEditing, StyleFeature
 from .spans import Example, Spans
 from .spelling import Speller
@@ -37,6 +38,11 @@ def _compiled(pattern: str) -> Any:
         raise InputError(f"<re:{pattern}> is not a regular expression that RE2 takes: {reason}. Correct it.") from None
 
 
+def _is_within(match: Any, code: list[tuple[int, int]]) -> bool:
+    """A style's match may take in the first character of what follows, which can be a backtick."""
+    return any(start <= match.start() < stop or match.start() < start < match.end() - 1 for start, stop in code)
+
+
 @dataclass(frozen=True)
 class _InText(SelfEditing):
     @property
@@ -47,14 +53,23 @@ class _InText(SelfEditing):
     def _instead(self, match: Any, replacement: str) -> str: ...
 
     def rows(self, rows: Rows) -> RowNumbers:
-        return np.unique(self._cells(rows.texts) // len(rows.texts.fields))
+        cells = self._cells(rows.texts)
+        if isinstance(self, StyleFeature):
+            texts = map(rows.texts.cell, cells.tolist())
+            cells = cells[np.array([not code_spans(text) or bool(self._matches(text)) for text in texts], bool)]
+        return np.unique(cells // len(rows.texts.fields))
+
+    def _matches(self, text: str) -> list[Any]:
+        """In code, a dash or a # is no style."""
+        code = code_spans(text) if isinstance(self, StyleFeature) else []
+        return [match for match in _compiled(self.pattern).finditer(text) if not _is_within(match, code)]
 
     def spans(self, rows: Rows) -> Spans:
         """The tokens that each match touches. One that touches none counts at the token after it."""
         found, offsets = [np.empty((2, 0), np.int64)], rows.tokens.cell_offsets
         texts = list(map(rows.texts.cell, cells := self._cells(rows.texts).tolist()))
         for cell, text, tokens in zip(cells, texts, self.speller.tokenizer.spans_by_cell(texts), strict=True):
-            if len(tokens) and (matches := [own.span() for own in _compiled(self.pattern).finditer(text)]):
+            if len(tokens) and (matches := [match.span() for match in self._matches(text)]):
                 starts = np.minimum(
                     np.searchsorted(tokens[:, 1], [own[0] for own in matches], "right"), len(tokens) - 1
                 )
@@ -64,20 +79,24 @@ class _InText(SelfEditing):
 
     def examples(self, rows: Rows) -> list[Example]:
         texts = (rows.texts.cell(cell) for cell in sample(self._cells(rows.texts), 200).tolist())
-        found = Counter(own[0] for text in texts for own in _compiled(self.pattern).finditer(text))
+        found = Counter(match[0] for text in texts for match in self._matches(text))
         return [Example(text, self.field) for text, _ in found.most_common(20) or [(self.invented, 0)]]
 
-    def edited(self, rows: Rows, replacement: str) -> Rows:
+    def edited(self, rows: Rows, replacement: str, spares_code: bool) -> Rows:
         cells = self._cells(rows.texts).tolist()
-        return rewritten(rows, {cell: self._without(rows.texts.cell(cell), replacement) for cell in cells})
+        return rewritten(rows, {cell: self._without(rows.texts.cell(cell), replacement, spares_code) for cell in cells})
 
-    def _without(self, text: str, replacement: str) -> str:
+    def _without(self, text: str, replacement: str, spares_code: bool = False) -> str:
         """Closing a gap can make a new match. A placeholder that itself matches is put only once."""
         for _ in range(1 if replacement and not isinstance(self, StyleFeature) else _MOST_ROUNDS):
-            text, before = _compiled(self.pattern).sub(lambda match: self._instead(match, replacement), text), text
+            instead = partial(self._unless_within, code_spans(text) * spares_code, replacement)
+            text, before = _compiled(self.pattern).sub(instead, text), text
             if text == before:
                 break
         return text
+
+    def _unless_within(self, code: list[tuple[int, int]], replacement: str, match: Any) -> str:
+        return str(match[0]) if _is_within(match, code) else self._instead(match, replacement)
 
     def _cells(self, texts: Texts) -> Array:
         import pyarrow.compute as pc
@@ -135,7 +154,7 @@ STYLES = {
     "space-before-punctuation": StyleEntry(r"(\S)[ \t]+([.,;:!?])(\s|$)", _group, "{} ,".format),
     "curly-quotes": StyleEntry("[‘’“”]", lambda match: "'" if match[0] in "‘’" else '"', "“{}”".format),
     "bold": StyleEntry(r"\*\*([^*\s](?:[^*\n]*[^*\s])?)\*\*", _group, "**{}**".format),
-    "list": StyleEntry(r"(?m)^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(\S)", _group, "\n- {}".format),
+    "list": StyleEntry(r"(?m)^([ \t]*)(?:[-*•]|\d{1,2}[.)])[ \t]+(\S)", _group, "\n- {}".format),
     "heading": StyleEntry(r"(?m)^#{1,6}[ \t]+(\S)", _group, "\n## {}".format),
     "html": StyleEntry(
         r"(?i)</?(?:a|b|i|u|p|br|hr|em|strong|span|div|font|img|li|ul|ol|h\d)(?:\s[^<>]*)?/?>",

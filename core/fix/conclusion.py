@@ -12,7 +12,7 @@ from ..gate.decision import Decision
 from ..gate.goals import LEAST_PRODUCTION, RELIANCE, Goal, sides_of
 from ..gate.records import Probed
 from ..gate.rule import Contender, merits
-from ..metrics.bootstrap import interval_of, mean_value
+from ..metrics.bootstrap import Draws, interval_of, mean_value
 from ..metrics.figures import Figures
 from ..models.heads import Head
 from ..patch.proof import Proof
@@ -49,7 +49,7 @@ def conclude(
         rows=place.size,
         before=_values(before.figures[place][0]),
         after=_values(after.figures[place][0]),
-        intervals={name: found for name, draws in after.figures[place][0].items() if (found := interval_of(draws))},
+        intervals={name: found for name, draws in after.figures[place][0].items() if (found := _on_new_rows(draws))},
         goal_figures=(_figure(before, goal), _figure(after, goal)),
         goal_rows=before.places(goal.on)[0].size,
         test_rows=test.size,
@@ -68,6 +68,14 @@ def conclude(
 
 def _values(figures: Figures) -> dict[str, float]:
     return {name: draws.value for name, draws in figures.items() if draws.value is not None}
+
+
+def _on_new_rows(draws: Draws) -> tuple[float, float] | None:
+    """Where the figure will fall on another sample. That varies as much as this one did, so the variance doubles."""
+    if draws.value is None or (interval := interval_of(draws)) is None:
+        return None
+    low, high = np.clip(draws.value + math.sqrt(2) * (np.array(interval) - draws.value), 0, 1).tolist()
+    return low, high
 
 
 def _figure(contender: Contender, goal: Goal) -> float | None:

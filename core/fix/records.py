@@ -92,7 +92,7 @@ class Fix:
     before: Figures
     after: Figures
     intervals: dict[str, tuple[float, float]]
-    """Of the figures in `after`, at 95%."""
+    """Where each figure of `after` will fall on as many new rows, 95 times in 100."""
     goal_figures: tuple[float | None, float | None]
     """The figure that the goal is measured by, before and after."""
     goal_rows: int

@@ -26,7 +26,13 @@ def clean_delimited(
     """`is_suspect` says whether a record with a line break in it may really be several."""
     from pyarrow import csv
 
-    if layout.titles or layout.width < 2 or not (delimiter + quote).isascii() or (data := _utf8(file)) is None:
+    if (
+        layout.titles
+        or layout.under_header
+        or layout.width < 2
+        or not (delimiter + quote).isascii()
+        or (data := _utf8(file)) is None
+    ):
         return None
     if quote and not _is_well_quoted(np.frombuffer(data, np.uint8), ord(quote), ord(delimiter)):
         return None

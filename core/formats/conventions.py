@@ -4,19 +4,25 @@ Each convention returns whether it applies. It leaves a table alone whose label 
 """
 
 import json
-from collections import Counter
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from ..display import counted, listed
 from ..errors import InputError, Option
-from .cells import is_number
+from .cells import is_number, label_key
+from .chat import ASSISTANT, USER
 from .json_documents import BY_LABEL
+from .leaves import cells_of, items_of, may_nest, source_of, turns_of
 from .names import LABEL_NAMES, plain
 from .options import ReadOptions
+from .original import Cell, Source
 from .table import Table, cell_text
+from .votes import majority
 
+_TOTAL = re.compile(r"(grand )?(total|sum|average|mean)s?:?", re.IGNORECASE)
+_VERDICTS = {*LABEL_NAMES[0], "kto_tag"}
 _ANSWERS = {"accept", "reject", "ignore", ""}
-_USER, _ASSISTANT = ("user", "human"), ("assistant", "gpt", "model", "bot")
 
 
 def apply_conventions(table: Table, options: ReadOptions) -> bool:
@@ -24,30 +30,6 @@ def apply_conventions(table: Table, options: ReadOptions) -> bool:
         return False
     _find_class_names(table)
     return BY_LABEL in table.form or any(own(table, options) for own in (_label_studio, _prodigy, _categories, _chat))
-
-
-def turns_of(cell: Any) -> list[tuple[str, str, str]] | None:
-    """Of a list of messages: each one's role, the key of its text, and the text."""
-    if not (isinstance(cell, list) and cell and all(isinstance(own, dict) for own in cell)):
-        return None
-    key = "content" if "content" in cell[0] else "value"
-    turns = [(str(own.get("role") or own.get("from") or "").lower(), key, cell_text(own.get(key))) for own in cell]
-    return turns if any(role for role, _, _ in turns) else None
-
-
-def nested_cells(table: Table, name: str) -> list[Any]:
-    """A column whose lists differ in type was kept as JSON text."""
-    cells = table.arrow[name].to_pylist()
-    return [_decoded(cell) if isinstance(cell, str) else cell for cell in cells]
-
-
-def _decoded(cell: str) -> Any:
-    """A list of one was written as its item."""
-    try:
-        value = json.loads(cell)
-    except ValueError:
-        return None
-    return [value] if isinstance(value, dict) else value
 
 
 def _find_class_names(table: Table) -> None:
@@ -65,7 +47,7 @@ def _label_studio(table: Table, options: ReadOptions) -> bool:
     if not (column and data) or options.label not in (
         None,
         column,
-        *(controls := _choices(nested_cells(table, column))),
+        *(controls := _choices([cell.value for cell in cells_of(table, column)])),
     ):
         return False
     if not controls:
@@ -86,20 +68,13 @@ def _label_studio(table: Table, options: ReadOptions) -> bool:
 
 def _choices(tasks: list[Any]) -> dict[str, list[str]]:
     """By control, each task's commonest choice. A tie is no label."""
-    votes: dict[str, dict[int, Counter[str]]] = {}
+    votes: dict[str, dict[int, list[str]]] = {}
     for row, annotations in enumerate(tasks):
         done = (own for own in annotations or () if isinstance(own, dict) and not own.get("was_cancelled"))
         for result in (result for own in done for result in own.get("result") or ()):
             if chosen := (result.get("value") or {}).get("choices"):
-                votes.setdefault(str(result.get("from_name")), {}).setdefault(row, Counter())[
-                    cell_text(sorted(chosen))
-                ] += 1
-    return {name: [_winner(own.get(row, Counter())) for row in range(len(tasks))] for name, own in votes.items()}
-
-
-def _winner(votes: Counter[str]) -> str:
-    best = votes.most_common(2)
-    return best[0][0] if len(best) == 1 or (best and best[0][1] > best[1][1]) else ""
+                votes.setdefault(str(result.get("from_name")), {}).setdefault(row, []).append(cell_text(sorted(chosen)))
+    return {name: [majority(given.get(row, [])) or "" for row in range(len(tasks))] for name, given in votes.items()}
 
 
 def _prodigy(table: Table, options: ReadOptions) -> bool:
@@ -154,27 +129,66 @@ def _holds(cell: str) -> bool:
 
 
 def _chat(table: Table, options: ReadOptions) -> bool:
-    """The user's last turn is the text. The answer to it is the label, unless a column has that."""
-    column = table.find("messages") or table.find("conversations")
-    if column is None or options.text not in ((), (column,), ("text",)) or table.find("text"):
+    """The text is one side's last turn: the assistant's where a true or false judges it, and else the user's.
+    Without a column of labels, the assistant's reply is the label.
+    """
+    labels = [options.label] if options.label else [name for name in table.columns if plain(name) in _VERDICTS]
+    label = next(filter(None, map(table.find, labels)), None)
+    is_judged = bool(label) and set(map(label_key, table.sample(str(label)))) <= {"true", "false", ""}
+    if is_judged and not options.text and not table.find("text") and table.find("prompt") and table.find("completion"):
+        table.text = (str(table.find("completion")),)
+    column, wanted = table.find("messages") or table.find("conversations"), next(iter(options.text), "")
+    if column is None or options.text not in ((), (column,), ("text",), (USER,), (ASSISTANT,)) or table.find("text"):
+        return bool(table.text)
+    chats = [(cell, turns_of(cell)) for cell in cells_of(table, column)]
+    if not any(turn.role == USER for _, turns in chats for turn in turns):
         return False
-    chats = [turns_of(cell) or [] for cell in nested_cells(table, column)]
-    asked = [max((at for at, own in enumerate(turns) if own[0] in _USER), default=None) for turns in chats]
-    if all(at is None for at in asked):
-        return False
-    name = options.text[0] if options.text else "text"
-    table.put(
-        name, ["" if at is None else turns[at][2] for turns, at in zip(chats, asked, strict=True)], instead_of=[column]
+    is_answer = wanted == ASSISTANT or (wanted != USER and is_judged and chats[0][1][-1].role == ASSISTANT)
+    role, other = (ASSISTANT, USER) if is_answer else (USER, ASSISTANT)
+    lasts = [max((at for at, turn in enumerate(turns) if turn.role == role), default=len(turns)) for _, turns in chats]
+    name = role if is_answer else wanted or "text"
+    put_sources(
+        table,
+        name,
+        [source_of(cell, turns[at : at + 1]) for (cell, turns), at in zip(chats, lasts, strict=True)],
+        column,
     )
-    table.paths[name] = lambda row: (table.file_names[column], int(asked[row] or 0), chats[row][0][1])
     table.text, table.form = (name,), f"{table.form}, chat messages"
-    if not (options.label and table.find(options.label)) and not any(
-        plain(own) in LABEL_NAMES[0] for own in table.columns
-    ):
-        answers = (
-            [own[2] for own in turns[at or 0 :] if own[0] in _ASSISTANT][:1]
-            for turns, at in zip(chats, asked, strict=True)
+    if label:
+        table.notes.append((f"The text is the {role}'s last turn. For the {other}'s, add ", Option("text", other), "."))
+    else:
+        replies = (
+            [it.text for it in turns[at:] if it.role == ASSISTANT][:1]
+            for (_, turns), at in zip(chats, lasts, strict=True)
         )
-        table.put("label", answers)
+        table.put("label", replies)
         table.label = "label"
     return True
+
+
+def read_nested_text(table: Table, columns: Sequence[str]) -> bool:
+    """A text column of messages or typed parts is the words in them."""
+    nested = {name: cells_of(table, name) for name in columns if name not in table.sources and may_nest(table, name)}
+    nested = {name: cells for name, cells in nested.items() if any(map(_has_messages, cells))}
+    for name, cells in nested.items():
+        put_sources(table, name, [source_of(cell, turns_of(cell)) for cell in cells], name)
+    return bool(nested)
+
+
+def _has_messages(cell: Cell) -> bool:
+    return isinstance(cell.value, list | dict) and bool(cell.value) and items_of(cell) == [()]
+
+
+def put_sources(table: Table, name: str, sources: Sequence[Source], instead_of: str) -> None:
+    table.put(name, [source.text for source in sources], [instead_of])
+    table.sources[name] = sources
+
+
+def drop_total(table: Table) -> bool:
+    """A spreadsheet's last row, which has the word Total, sums, and cells that are empty."""
+    cells = [cell_text(column[-1].as_py()).strip() for column in table.arrow.columns]
+    word, *sums = list(filter(None, cells)) or [""]
+    if is_total := len(table) > 1 and "" in cells and bool(_TOTAL.fullmatch(word)) and all(map(is_number, sums)):
+        table.arrow = table.arrow.slice(0, len(table) - 1)
+        table.notes.append(f"Passed over the last row, '{word}'.")
+    return is_total

@@ -173,6 +173,7 @@ def _read(file: InputFile, dialect: Dialect, options: ReadOptions, strict: bool)
         partial(_original, file, dialect, options, strict),
     )
     table.paths = {name: partial(_column_number, at) for at, name in enumerate(table.columns)}
+    table.dialect = {"delimiter": dialect.delimiter, "quote": dialect.quote, "header": table.has_header}
     return table
 
 
@@ -222,7 +223,7 @@ def _original(file: InputFile, dialect: Dialect, options: ReadOptions, strict: b
     return DelimitedOriginal(
         file,
         astuple(dialect),
-        head,
+        [head, *(records[at] for at in above[len(layout.titles) + 1 :][: layout.under_header])],
         [records[at] for at in places],
         layout.width,
         _pads_before_quotes(dialect, file.sample),

@@ -11,10 +11,16 @@ from .original import Original, Rewrite
 
 class DelimitedOriginal(Original):
     def __init__(
-        self, file: InputFile, dialect: tuple[str, str, bool], head: str, rows: list[str], width: int, padded: bool
+        self,
+        file: InputFile,
+        dialect: tuple[str, str, bool],
+        heads: list[str],
+        rows: list[str],
+        width: int,
+        padded: bool,
     ) -> None:
-        """`head` is all that stands above the rows, up to the header's line end."""
-        self._file, self._head, self._rows, self._width = file, head, rows, width
+        """`heads` is all that stands above the rows, up to the header's line end, and then each row under that."""
+        self._file, self._heads, self._rows, self._width, head = file, heads, rows, width, heads[0]
         self._delimiter, self._quote, self._backslash = delimiter, quote, backslash = dialect
         self._end = own[0] if (own := re.search(r"\r?\n\Z|\r\Z", head or rows[0])) else "\n"
         self.suffixes = (".tsv", ".csv") if delimiter == "\t" else (".csv",)
@@ -28,9 +34,12 @@ class DelimitedOriginal(Original):
         return list(map(self._line, rewrites))
 
     def content(self, rows: list[Any], added: Sequence[str]) -> bytes:
-        head = self._head
+        head = "".join(self._heads)
         if added and head:
-            head = self._delimiter.join([head.rstrip("\r\n"), *map(self._written, added)]) + self._end
+            names = list(map(self._written, added))
+            cells = [names, names, [self._written(f'{{"ImportId":"{name}"}}') for name in added]]
+            lines = zip(self._heads, cells, strict=False)
+            head = "".join(self._delimiter.join([line.rstrip("\r\n"), *more]) + self._end for line, more in lines)
         return self._file.encoded(head + "".join(line + self._end for line in rows))
 
     def _line(self, rewrite: Rewrite) -> str:

@@ -69,6 +69,7 @@ def read_table(path: Path, options: ReadOptions, may_be_prose: bool = False) -> 
         return read_workbook(file, options)
     table = _read_text(file, options, may_be_prose)
     table.notes += file.notes
+    table.dialect["encoding"] = file.encoding
     return table
 
 

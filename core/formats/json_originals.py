@@ -3,6 +3,9 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from .files import InputFile
@@ -46,7 +49,7 @@ class _Json(Original):
     def _changed(self, rewrite: Rewrite) -> Any:
         value = self._values[rewrite.row]
         for path, text in rewrite.cells.items():
-            value = with_cell(value, _in_value(value, path), text)
+            value = with_cell(value, _in_value(value, path, text), text)
         if isinstance(value, dict):
             return value | dict(rewrite.added)
         require_no_columns(rewrite.added, "A row without keys")
@@ -70,9 +73,11 @@ class JsonLines(_Json):
         """Only the changed strings are written anew, so that spacing and numbers such as 1.10 stay as they were."""
         line, value, whole = self._lines[rewrite.row], self._values[rewrite.row], self._changed(rewrite)
         for path, text in rewrite.cells.items():
-            value = with_cell(value, _in_value(value, path), text)
+            value = with_cell(value, _in_value(value, path, text), text)
             new, wanted = dumped(text, ensure_ascii=self._escapes), repr(value)
-            tries = (line[: own.start()] + new + line[own.end() :] for own in _STRING.finditer(line))
+            tries = (
+                line[: own.start()] + new + line[own.end() :] for own in _STRING.finditer(line) if isinstance(text, str)
+            )
             line = next((own for own in tries if repr(json.loads(own, strict=False)) == wanted), dumped(value))
         if not rewrite.added:
             return line
@@ -99,7 +104,16 @@ class JsonFile(_Json):
         return self._file.encoded(f"{text}\n")
 
 
-def _in_value(value: Any, path: KeyPath) -> KeyPath:
+def _in_value(value: Any, path: KeyPath, new: Any) -> KeyPath:
+    """A list of one was read as its item, and stays a list."""
+    place = _place(value, path)
+    with suppress(LookupError, TypeError):
+        if isinstance(new, str) and isinstance(old := reduce(getitem, place, value), list) and len(old) == 1:
+            return (*place, 0)
+    return place
+
+
+def _place(value: Any, path: KeyPath) -> KeyPath:
     """A path starts with a column's name, which stands for nested keys in any letter case, or for a place in a list."""
     name = str(path[0])
     if not isinstance(value, dict):

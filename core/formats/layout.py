@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from ..display import counted, listed, shortened
@@ -29,6 +29,8 @@ class Layout:
     classes: dict[int, set[str]]
     """The values of each column that has only a few."""
     notes: list[Message] = field(default_factory=list)
+    under_header: int = 0
+    """How many further rows describe the columns."""
 
     @property
     def names(self) -> Record:
@@ -38,7 +40,7 @@ class Layout:
         self, records: Iterable[tuple[int, Record]], options: ReadOptions, strict: bool = False
     ) -> Iterator[Record]:
         """The rows of data among the numbered records, each of the table's width."""
-        skip, width, header = len(self.titles) + (self.header is not None), self.width, self.header
+        skip, width, header = len(self.titles) + (self.header is not None) + self.under_header, self.width, self.header
         odd: dict[str, list[int]] = {"short": [], "long": [], "header": []}
         for number, record in records:
             if not (record and (record[0].strip() or filled(record))):
@@ -91,6 +93,12 @@ def find_layout(name: str, sample: Iterable[Record], header: bool | None) -> Lay
     records = [record for record in sample if filled(record)]
     if not records:
         raise InputError(f"{name} is empty. Give a file with a text and a label in each row.")
+    # Qualtrics puts each question under the header, and then its id.
+    if len(records) > 2 and header is not False and all(cell.startswith('{"ImportId"') for cell in records[2]):
+        layout = find_layout(name, [records[0], *records[3:]], True)
+        return replace(
+            layout, under_header=2, notes=["Passed over the two rows under the header, which Qualtrics adds."]
+        )
     start = None if header is False else _header_row(records, forced=bool(header))
     names = None if start is None else records[start]
     titles = _titles_above_data(records) if start is None else records[:start]

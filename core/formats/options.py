@@ -61,6 +61,10 @@ class ReadOptions:
     """Scores that are nearer than this to the threshold are left out."""
     several: bool = False
     """Whether a row's label is a list of them."""
+    raters: tuple[str, ...] = ()
+    """In place of `winner`: one such column for each rater."""
+    label_list: str | None = None
+    """What a list of labels is: votes, positions or names; or the mark that joins the names."""
 
 
 def one_character(value: str | None, option: str) -> str | None:

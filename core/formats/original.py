@@ -1,15 +1,47 @@
 """A file's rows as they stand in it, so that an export can differ from its input by the edit alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..display import listed
 from ..errors import InputError, Option
 
 KeyPath = tuple[str | int, ...]
 """The way to a cell through a record's keys and lists."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """The value that one column has in one record."""
+
+    value: Any
+    path: KeyPath | None
+    """Where the file holds the value as it is, so that one string in it can be replaced alone."""
+    write: Callable[[Any], dict[KeyPath, Any]]
+    """The cells of the file that give it a whole new value."""
+
+
+class Leaf(NamedTuple):
+    text: str
+    path: KeyPath | None
+    """Inside its cell. None for what is read but is no string, such as a tool call."""
+    opening: str = ""
+    """What stands before the text in the same string."""
+
+
+class Source(NamedTuple):
+    """A row's text, and the leaves of its record that it was joined from."""
+
+    text: str
+    cell: Cell
+    leaves: Sequence[Leaf]
+    item: KeyPath = ()
+    """Its place, where the cell lists several texts."""
+    beside: Sequence[Cell] = ()
+    """Cells that go with this one: lists that have an item for each of its items, or further parts of a prompt."""
+    holds_prompt: bool = False
 
 
 @dataclass(frozen=True)

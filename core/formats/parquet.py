@@ -97,7 +97,8 @@ def _arrow(file: InputFile, stream: IO[bytes]) -> Any:
 def _parquet(file: InputFile, stream: IO[bytes]) -> Any:
     import pyarrow.parquet as pq
 
-    parquet = pq.ParquetFile(stream)
+    # In nanoseconds, the dates that Spark writes for "never" would wrap around.
+    parquet = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
     _check_metadata(file, parquet.metadata)
     schema = parquet.schema_arrow
     # Each step would carry a copy of a categorical column's values, so those are read whole, as their codes.

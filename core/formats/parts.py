@@ -16,11 +16,14 @@ from ..arrays import RowNumbers
 from ..errors import InputError, Option
 from .answers import pair_answers
 from .cells import label_key
+from .chat import ASSISTANT, USER
 from .columns import choose_label, choose_text
-from .conventions import apply_conventions
+from .conventions import apply_conventions, drop_total, read_nested_text
 from .discovery import SIDES, TEST, TRAIN, VALIDATION
 from .files import InputFile
 from .forms import read_table
+from .label_lists import read_label_list
+from .leaves import has_column
 from .lines import read_lines
 from .names import plain
 from .options import Input, ReadOptions
@@ -91,10 +94,15 @@ def _read_shards(
         if like and like.label and not options.label and read[0][1].find(like.label)
         else options
     )
+    if like and not options.text and like.text in ((USER,), (ASSISTANT,)):
+        hinted = replace(hinted, text=like.text)
     applied = [
-        pair_answers(table, _like(options, like, table))
-        or apply_conventions(table, hinted)
-        or cut_scores(table, _like(options, like, table))
+        (options.conventions is not False and drop_total(table))
+        | (
+            pair_answers(table, _like(options, like, table))
+            or apply_conventions(table, hinted)
+            or cut_scores(table, _like(options, like, table))
+        )
         for _, table in read
     ]
     if read[0][1].kind != "labels":
@@ -104,13 +112,21 @@ def _read_shards(
         fitting = adapted(like, whole)
         options = replace(options, text=options.text or fitting.text, label=options.label or fitting.label)
     named_label = whole.find(options.label) if options.label else whole.label
-    text = choose_text(whole, options.text or whole.text, named_label)
+    text = choose_text(whole, whole.text if whole.sources else options.text or whole.text, named_label)
     source, split = (
         whole.find(options.source) if options.source else None,
         _split_column(whole, options, [*text, named_label]),
     )
     label = choose_label(whole, options.label or whole.label or _only(whole.class_names), text, [source, split])
     names = _class_names(whole, label, options, like)
+    if options.conventions is not False and whole.kind == "labels":
+        wanted = options.label_list or (like.label_list if like else None)
+        applied = [
+            has_convention
+            | read_nested_text(table, [name for name in text if name in table.columns])
+            | (label in table.columns and not table.label_columns and read_label_list(table, str(label), wanted))
+            for (_, table), has_convention in zip(read, applied, strict=True)
+        ]
     return [
         Part(table, text, label, given, has_convention or bool(names), split, table.places, label_map, names)
         for (given, table), has_convention in zip(read, applied, strict=True)
@@ -126,9 +142,16 @@ def _like(options: ReadOptions, like: ReadOptions | None, table: Table) -> ReadO
     own["winner"] = options.winner or (None if options.label else like.winner)
     columns = options.label_columns or like.label_columns
     scores = options.label or (like.label or "").partition(">=")[0]
-    found: dict[str, Any] = {name: column for name, column in own.items() if column and table.find(column)}
+    found: dict[str, Any] = {name: column for name, column in own.items() if column and has_column(table, column)}
+    if not (options.raters or options.winner or options.label) and like.raters and all(map(table.find, like.raters)):
+        found["raters"] = like.raters
     if columns and all(map(table.find, columns)):
-        found |= {"label_columns": columns, "threshold": like.threshold, "band": like.band}
+        found |= {
+            "label_list": like.label_list,
+            "label_columns": columns,
+            "threshold": like.threshold,
+            "band": like.band,
+        }
     elif like.threshold is not None and table.find(scores) and not (options.label and options.threshold is None):
         found |= {"label": scores, "threshold": like.threshold, "band": like.band}
     elif like.several:

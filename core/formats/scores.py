@@ -1,6 +1,7 @@
 """Labels that are scores, or one column a label."""
 
 import json
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
@@ -8,13 +9,15 @@ import numpy as np
 from ..arrays import Array
 from ..display import listed, shortened
 from ..errors import InputError, Option, warn
-from .cells import is_number, label_key
+from .cells import is_number
+from .label_lists import put_label_lists
 from .names import LABEL_NAMES, is_id, mentions
 from .options import ReadOptions
 from .table import Table, distinct_names
 from .thresholds import threshold_advice
 
 _LEAST_COLUMNS = 3
+_MISSING = ("", "n/a", "na", "nan", "null", "none", "#n/a", "-", "?")
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
@@ -27,6 +30,9 @@ def cut_scores(table: Table, options: ReadOptions) -> bool:
         return False
     if not columns:
         raise InputError(f"Which column of {table.name} has the scores? Name it with ", Option("label"), ".")
+    table.label_columns = tuple(columns)
+    if len(columns) > 1 and (options.label_list or any(_holds_names(table, name) for name in columns)):
+        return _one_name_a_cell(table, columns, options)
     scores = np.column_stack([_numbers(table, own) for own in columns])
     known = scores[~np.isnan(scores)]
     if options.threshold is None and not np.isin(known, (0, 1)).all():
@@ -67,7 +73,7 @@ def _score_columns(table: Table, options: ReadOptions) -> list[str]:
     if named := [own for own in table.columns if mentions(own, LABEL_NAMES)]:
         return named[:1] if options.threshold is not None and len(named) == 1 else []
     samples = {
-        name: [own for own in table.sample(name, 300) if own.strip()]
+        name: [cell.strip() for cell in table.sample(name, 300) if cell.strip().lower() not in _MISSING]
         for name in table.columns[:200]
         if not is_id(name) and name not in options.text
     }
@@ -81,17 +87,33 @@ def _score_columns(table: Table, options: ReadOptions) -> list[str]:
     )
 
 
+def _holds_names(table: Table, column: str) -> bool:
+    cells = [cell.strip().lower() for cell in table.sample(column, 300) if cell.strip().lower() not in _MISSING]
+    return bool(cells) and not any(is_number(cell) or cell in _TRUTHS for cell in cells)
+
+
+def _one_name_a_cell(table: Table, columns: Sequence[str], options: ReadOptions) -> bool:
+    rows = zip(*(table.strings(name).to_pylist() for name in columns), strict=True)
+    names = [[cell.strip() for cell in cells if cell.strip()] for cells in rows]
+    table.label = distinct_names([*table.columns, "labels"])[-1]
+    table.put(table.label, [""] * len(table), columns)
+    put_label_lists(table, table.label, names, options.label_list, must=True)
+    table.kind = "lists" if table.kind == "lists" else "scores"
+    return True
+
+
 def _numbers(table: Table, column: str) -> Array:
-    cells = table.strings(column).to_pylist()
-    try:
-        known = {cell: _number(cell) for cell in set(cells)}
-    except ValueError:
-        odd = next(own for own in cells if own.strip() and not is_number(own.strip()) and label_key(own) not in _TRUTHS)
+    cells = [cell.strip().lower() for cell in table.strings(column).to_pylist()]
+    distinct = dict.fromkeys(cells)
+    if odd := [cell for cell in distinct if not (is_number(cell) or cell in _TRUTHS or cell in _MISSING)]:
         raise InputError(
-            f"The column '{column}' must hold numbers, and has '{shortened(odd, 30)}'. Check ", Option("label"), "."
-        ) from None
+            f"The column '{column}' must hold numbers, and has '{shortened(odd[0], 30)}'. Check ", Option("label"), "."
+        )
+    if missing := [cell for cell in distinct if cell and cell in _MISSING]:
+        table.notes.append(f"In '{column}', {listed(missing)} was read as an empty cell.")
+    known = {cell: _number(cell) for cell in distinct}
     return np.array([known[cell] for cell in cells])
 
 
 def _number(cell: str) -> float:
-    return _TRUTHS[key] if (key := cell.strip().lower()) in _TRUTHS else float(key.replace(",", ".") or "nan")
+    return np.nan if cell in _MISSING else _TRUTHS[cell] if cell in _TRUTHS else float(cell.replace(",", "."))

@@ -13,7 +13,7 @@ from ..arrays import RowNumbers
 from ..display import listed
 from ..errors import InputError, Message, Option
 from .cells import is_missing
-from .original import KeyPath, Original
+from .original import KeyPath, Original, Source
 
 _BATCH = 20_000
 _LARGE_COLUMN = 1 << 30
@@ -40,11 +40,19 @@ class Table:
     """What its label column was made from. Of answers, each record of the file gives two rows."""
     places: RowNumbers | None = None
     """Each row's record in the file, where they differ."""
-    openings: list[str] | None = None
-    """For each row, what stands before its text in the same cell of the file."""
+    sources: dict[str, Sequence[Source]] = field(default_factory=dict)
+    """For a column of text that was joined from the inside of each record."""
+    unread: dict[str, int] = field(default_factory=dict)
+    """The records that gave no row, by cause."""
+    agreement: float | None = None
+    """Where several raters gave the label: the chance that two of them agree on a row."""
+    label_columns: tuple[str, ...] = ()
+    """Those of the file that its label was made from."""
+    dialect: dict[str, Any] = field(default_factory=dict)
+    """The options with which a copy of the file is read in the same way."""
 
     def __post_init__(self) -> None:
-        self.metadata = self.arrow.schema.metadata
+        self.metadata, self.as_read = self.arrow.schema.metadata, self.arrow
         while any(pa.types.is_struct(column.type) for column in self.arrow.columns):
             self.arrow = self.arrow.flatten()
         self.file_names = dict(zip(distinct_names(self.arrow.column_names), self.arrow.column_names, strict=True))
@@ -161,11 +169,20 @@ def typed_column(cells: list[Any]) -> Any:
 
 
 def take_rows(table: Any, rows: RowNumbers) -> Any:
-    """Arrow cannot gather more than 2 GB from a column of ordinary strings."""
+    """Arrow cannot gather more than 2 GB from a column of ordinary strings, nor anything from views of strings."""
+    indices = pa.array(rows, pa.int64())
     for at, column in enumerate(table.columns):
-        if pa.types.is_string_view(column.type) or (pa.types.is_string(column.type) and column.nbytes > _LARGE_COLUMN):
+        if pa.types.is_string(column.type) and column.nbytes > _LARGE_COLUMN:
             table = table.set_column(at, table.field(at).with_type(pa.large_string()), column.cast(pa.large_string()))
-    return table.take(pa.array(rows, pa.int64()))
+
+    def taken(column: Any) -> Any:
+        try:
+            return column.take(indices)
+        except pa.ArrowNotImplementedError:
+            values = column.to_pylist()
+            return pa.array([values[row] for row in indices.to_pylist()], column.type)
+
+    return pa.Table.from_arrays(list(map(taken, table.columns)), schema=table.schema)
 
 
 def concatenate(tables: list[Any]) -> Any:
@@ -185,7 +202,8 @@ def with_cells(table: Any, name: str, cells: list[Any]) -> Any:
         column = pa.array(cells, table.field(at).type)
     except (pa.ArrowException, TypeError):
         column = pa.array([None if cell is None else cell_text(cell) for cell in cells], pa.large_string())
-    return table.set_column(at, table.field(at).with_type(column.type), column)
+    kind = table.field(at).with_type(column.type)
+    return table.set_column(at, kind.with_nullable(True) if column.null_count else kind, column)
 
 
 def with_columns(table: Any, added: dict[str, Any]) -> Any:

@@ -120,7 +120,7 @@ def cross_fitted_cuts(
         return 0.0, by_row
     if goal.cut is not None:
         return goal.cut, by_row + goal.cut
-    is_binary = head.outputs == 1
+    is_binary = head.outputs == 1 or head.loss == "each"
     for fold in np.unique(folds).tolist():
         by_row[folds == fold] = best_cut(goal, rows.take(gives_rates & (folds != fold)), corpus, is_binary)
     return best_cut(goal, rows.take(gives_rates), corpus, is_binary), by_row

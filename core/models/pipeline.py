@@ -34,8 +34,8 @@ def is_linear(pipeline: Any) -> bool:
 class LinearPipeline(PythonModel):
     methods = ("lrp", "sa")
 
-    def __init__(self, pipeline: Any, classes: tuple[str, ...], label_map: str | None, pretrained: bool) -> None:
-        super().__init__(pipeline, classes, label_map, pretrained)
+    def __init__(self, pipeline: Any, head: Head, label_map: str | None, pretrained: bool) -> None:
+        super().__init__(pipeline, head, label_map, pretrained)
         last = pipeline[-1]
         weights = np.atleast_2d(last.coef_.toarray() if hasattr(last.coef_, "toarray") else last.coef_)
         self._layer = np.vstack([weights.T, np.broadcast_to(last.intercept_, len(weights))])
@@ -43,7 +43,7 @@ class LinearPipeline(PythonModel):
         self._weights, self._bias = self._layer[:-1] @ self._to_labels, self._layer[-1] @ self._to_labels
         self.parameters = weights.size + len(weights)
         if len(weights) > 1 and type(last).__name__.startswith("Logistic"):
-            self.head = Head(classes, "softmax")
+            self.head = Head(head.classes, "softmax")
 
     def top(self, store: Path | None) -> Top:
         return LinearTop(self.head, self._features, self._layer, self._to_labels, self._with_layer)
@@ -57,7 +57,7 @@ class LinearPipeline(PythonModel):
         pipeline = deepcopy(self.predictor)
         pipeline[-1].coef_ = np.ascontiguousarray(layer[:-1].T).reshape(pipeline[-1].coef_.shape)
         pipeline[-1].intercept_ = layer[-1].copy()
-        model = LinearPipeline(pipeline, self.classes, self.label_map, self.pretrained)
+        model = LinearPipeline(pipeline, Head(self.classes), self.label_map, self.pretrained)
         model.edits = self.edits
         return model
 

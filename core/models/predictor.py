@@ -1,7 +1,9 @@
 """A Python object that predicts, as a Model."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from ..arrays import Array
 from ..corpus.rows import Rows
 from ..display import listed
 from ..errors import InputError, Option
+from ..formats.chat import plain_prompt
 from .heads import Head
 from .label_map import match_labels
 from .model import Model, State, two_sided
@@ -23,26 +26,33 @@ class PythonModel(Model):
 
     tokens_a_second = 100_000
 
-    def __init__(self, predictor: Any, classes: tuple[str, ...], label_map: str | None, pretrained: bool) -> None:
-        self.predictor, self.head, self.pretrained = predictor, Head(classes, "sigmoid"), pretrained
+    def __init__(self, predictor: Any, head: Head, label_map: str | None, pretrained: bool) -> None:
+        self.predictor, self.head, self.pretrained, classes = (
+            predictor,
+            replace(head, link="sigmoid"),
+            pretrained,
+            head.classes,
+        )
         self.label_map, self.can_be_retrained = label_map, can_be_fitted(predictor)
         # A function's columns go by their numbers, from 0.
         own = getattr(
             predictor, "classes_", range(len(classes)) if label_map and not hasattr(predictor, "fit") else None
         )
+        # For several labels, scikit-learn knows its columns by no names.
+        own = None if head.loss == "each" and not label_map else range(len(classes)) if head.loss == "each" else own
         self.outputs = (
             list(range(len(classes))) if own is None else match_labels(classes, list(map(str, own)), label_map)
         )
         self._width = len(classes if own is None else own)
 
     def state(self) -> State:
-        return State(facts={"classes": self.classes, "pretrained": self.pretrained})
+        return State(facts={"classes": self.classes, "loss": self.head.loss, "pretrained": self.pretrained})
 
     def shipped(self) -> Any | None:
         """An object whose own `predict` keeps the threshold, where scikit-learn has a way to say that."""
         if not any(self.head.shifts):
             return self.predictor
-        if not (self.can_be_retrained and len(self.classes) == self._width == 2):
+        if not (self.can_be_retrained and self.head.outputs == 1 and self._width == 2):
             return None
         from sklearn.frozen import FrozenEstimator
         from sklearn.model_selection import FixedThresholdClassifier
@@ -75,7 +85,9 @@ class PythonModel(Model):
             raise InputError(
                 f"The model returned a {type(answer).__name__} that is not an array of probabilities. {wanted}"
             ) from None
-        if self._width == 2 and chances.shape in ((rows,), (rows, 1)):
+        if chances.shape == (self._width, rows, 2):
+            chances = chances[:, :, 1].T
+        if self.head.outputs == 1 and self._width == 2 and chances.shape in ((rows,), (rows, 1)):
             chances = np.column_stack([1 - chances, chances])
         if chances.shape != (rows, self._width):
             raise InputError(
@@ -84,6 +96,22 @@ class PythonModel(Model):
         if not ((chances >= -1e-6) & (chances <= 1 + 1e-6)).all():
             raise InputError("The model returned values outside 0 to 1. Return probabilities, not logits.")
         return chances
+
+
+class PythonReward(PythonModel):
+    """A function gives each answer a score: of a list of answers, or of a list of prompts and one of answers."""
+
+    def _logits(self, rows: Rows) -> Array:
+        if can_be_fitted(self.predictor):
+            return super()._logits(rows)
+        answers, prompts = inputs_of(rows), rows.pairs.prompt_texts if rows.pairs else [""] * len(rows)
+        needed = [it for it in inspect.signature(self.predictor).parameters.values() if it.default is it.empty]
+        given = [[plain_prompt(prompt) for prompt in prompts], answers][len(needed) < 2 :]
+        try:
+            scores = np.asarray(self.predictor(*given), np.float32).reshape(len(rows), -1)[:, -1:]
+        except ValueError:
+            raise InputError(f"A reward model must return one number for each of the {len(rows):,} answers.") from None
+        return two_sided(scores)
 
 
 def can_be_fitted(predictor: Any) -> bool:

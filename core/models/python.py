@@ -10,21 +10,16 @@ import numpy as np
 
 from ..errors import Command, InputError, ModelAbsent, Option, Unusable
 from ..progress import Progress
+from .heads import Head, stored_head
 from .model import Model, State
-from .predictor import PythonModel, can_be_fitted, given_texts, inputs_for
+from .predictor import PythonModel, PythonReward, can_be_fitted, given_texts, inputs_for
 from .spec import ModelSpec, Resources, TrainingData
 
 
 def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Model:
-    if data.task.loss != "one":
-        raise InputError(
-            "A Python model needs one label a row. For these rows, use ",
-            Option("model", "cnn"),
-            ", svm, probe: or hf:.",
-        )
     predictor = _supplied(spec, resources)
     if not data.retrain and _is_ready(predictor):
-        return _wrap(predictor, data.classes, spec.label_map, pretrained=True)
+        return _wrap(predictor, data.head, spec.label_map, pretrained=True)
     if not can_be_fitted(predictor):
         raise InputError(
             "A function cannot be retrained. Give a scikit-learn estimator, or use ",
@@ -32,23 +27,25 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
             " for the trial.",
         )
     progress("Training", None)
-    return _wrap(_fitted_clone(predictor, data), data.classes, None, pretrained=False)
+    return _wrap(_fitted_clone(predictor, data), data.head, None, pretrained=False)
 
 
 def restore(spec: ModelSpec, state: State, resources: Resources) -> Model:
     predictor = _supplied(spec, resources)
     if not (state.facts["pretrained"] and _is_ready(predictor)):
         raise Unusable("a fitted estimator is not stored, since that would take a pickle")
-    return _wrap(predictor, tuple(state.facts["classes"]), spec.label_map, pretrained=True)
+    return _wrap(predictor, stored_head(state.facts), spec.label_map, pretrained=True)
 
 
-def _wrap(predictor: Any, classes: tuple[str, ...], label_map: str | None, pretrained: bool) -> Model:
-    if hasattr(predictor, "steps"):
+def _wrap(predictor: Any, head: Head, label_map: str | None, pretrained: bool) -> Model:
+    if head.loss == "pairs":
+        return PythonReward(predictor, head, label_map, pretrained)
+    if hasattr(predictor, "steps") and head.loss == "one":
         from .pipeline import LinearPipeline, is_linear
 
         if is_linear(predictor):
-            return LinearPipeline(predictor, classes, label_map, pretrained)
-    return PythonModel(predictor, classes, label_map, pretrained)
+            return LinearPipeline(predictor, head, label_map, pretrained)
+    return PythonModel(predictor, head, label_map, pretrained)
 
 
 def _supplied(spec: ModelSpec, resources: Resources) -> Any:
@@ -97,6 +94,6 @@ def _fitted_clone(estimator: Any, data: TrainingData) -> Any:
         # An estimator that takes no weights gets each row about as often as it weighs.
         rows = np.repeat(rows, np.floor(weights + np.random.default_rng(data.seed).random(len(rows))).astype(np.int64))
     with given_texts():
-        return fresh.fit(
-            inputs_for(fresh, data.rows.take(rows)), np.array(data.classes)[data.task.targets[rows]], **options
-        )
+        targets = data.task.targets[rows]
+        labels = targets.astype(int) if targets.ndim > 1 else np.array(data.classes)[targets]
+        return fresh.fit(inputs_for(fresh, data.rows.take(rows)), labels, **options)

@@ -59,6 +59,13 @@ REMEDIES = {
         heeds_labels=True,
     ),
     "scatter": RemedyEntry(".scatter", "Moves the terms to random rows of every label", needs_spans=True),
+    "balance": RemedyEntry(
+        ".balance",
+        "Drops the fewest rows that leave the terms saying nothing of the label",
+        has_control=True,
+        is_promising=True,
+        heeds_labels=True,
+    ),
     "swap": RemedyEntry(".swap", "Adds copies with one member of a set for another", needs_set=True, is_promising=True),
     ADD: RemedyEntry(".add", "Adds rows of your own", needs_rows=True, is_promising=True, heeds_labels=True),
     "mixed": RemedyEntry(

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import RowNumbers
 from ..corpus.rows import Rows
 from ..errors import Command, InputError, Option
+from ..features.code import outside_code
 from ..features.filter import filter_of
 from ..features.sets import TermSet
 from ..features.word_lists import NAMES
@@ -30,7 +31,7 @@ def swapped(rows: Rows, terms: Sequence[str], copies: int) -> tuple[RowNumbers, 
     """Each copy's row, and the copies' cells. Every seed gets the same ones, so that they are encoded once."""
     places: dict[int, list[tuple[int, int, Substitutes]]] = {}
     for members in swappable_sets(rows, terms):
-        spans, substitutes = members.spans(rows), Substitutes(members, rows)
+        spans, substitutes = outside_code(rows, members.spans(rows)), Substitutes(members, rows)
         for row, start, stop in zip(spans.occurrence_rows.tolist(), spans.starts, spans.stops, strict=True):
             places.setdefault(row, []).append((start, stop, substitutes))
     rng, origins, cells = random.Random(0), list[int](), list[str]()

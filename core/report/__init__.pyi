@@ -14,6 +14,7 @@ from .corpus_figures import (
     source_sheet,
     verdict_sheet,
 )
+from .export_summary import export_lines
 from .figures import Cell, Chart, Sheet
 from .fix_summary import (
     brief_outcome,
@@ -35,7 +36,7 @@ from .score_figures import score_lines, score_sheets
 from .suggestion_figures import concept_sheet, suggestion_sheet
 from .terminal import Palette, answer, as_plain_text, conclusion, heat_text, legend, pairs, plain, sheet_table
 from .trial_answer import trial_opening, verdict_table
-from .trial_figures import export_lines, history_sheet, trial_details, trial_sheets, turn_sheet
+from .trial_figures import history_sheet, trial_details, trial_sheets, turn_sheet
 from .trial_summary import outcome_title, summary_of, trial_json
 from .validation_figures import validation_results, words_sheet
 

@@ -131,7 +131,7 @@ def fix_sheet(fix: Fix) -> Sheet:
         for name in _SHOWN
         if name in fix.before
     ]
-    return Sheet(f"On {fix.rows:,} {fix.measured_on}", ["", ">Before", ">After", ">95% interval"], rows)
+    return Sheet(f"On {fix.rows:,} {fix.measured_on}", ["", ">Before", ">After", ">On new rows (95%)"], rows)
 
 
 def tried_sheet(fix: Fix) -> Sheet:

@@ -1,6 +1,6 @@
 """A trial's arms as tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..display import counted, listed, percent, shortened
@@ -86,26 +86,6 @@ def history_sheet(rounds: Sequence[Trial]) -> Sheet:
         )
         rows.append([str(trial.round), trial.time[:10], outcome, *changes, listed(trial.terms, 20)])
     return Sheet("History", [">#", "Date", "Outcome", ">Macro-F1", ">Reliance", "Filter"], rows)
-
-
-def export_lines(manifest: Mapping[str, Any]) -> list[str]:
-    how = "as probes" if manifest.get("probes") else f"repaired by {manifest['remedy']}"
-    lines = [f"Wrote {counted(manifest['rows'], 'row')} to {manifest['path']}, {how}, and its manifest beside it."]
-    if manifest.get("weight_column"):
-        lines.append(f"Train with the column '{manifest['weight_column']}' as sample weights.")
-    if manifest.get("rows_added"):
-        marks, origins = manifest["added_columns"]
-        lines.append(
-            f"{manifest['rows_added']:,} of them are added, as '{marks}' says. "
-            f"Rows of one '{origins}' must stay on one side of a split."
-        )
-    if manifest.get("plan") and manifest["apply_before_prediction"]:
-        lines.append(
-            f"Before prediction, edit only {listed(manifest['prediction_terms'])}; despur.TermFilter(MANIFEST) does it."
-        )
-    elif manifest.get("apply_before_prediction"):
-        lines.append("Make the same edit to all text before prediction; despur.TermFilter does it.")
-    return lines
 
 
 def shipping_caption(positive: str | None, reference: str = "the baseline") -> str:

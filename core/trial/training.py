@@ -40,12 +40,13 @@ class TaskCache(Protocol):
 
 
 def gather_predictions(
-    recipes: Sequence[Recipe], cache: TaskCache, workers: Callable[[], Submit], progress: Progress
+    recipes: Sequence[Recipe], cache: TaskCache, workers: Callable[[bool], Submit], progress: Progress
 ) -> dict[Recipe, Predictions]:
+    """`workers` is told whether there are several models to train, since one is not worth starting processes for."""
     results = {recipe: found for recipe in recipes if (found := cache.load(recipe)) is not None}
     if missing := [recipe for recipe in recipes if recipe not in results]:
         progress(stage := f"Training {counted(len(recipes), 'model')}", len(results) / len(recipes))
-        pending = {workers()(recipe): recipe for recipe in missing}
+        pending = {workers(len(missing) > 1)(recipe): recipe for recipe in missing}
         for future in as_completed(pending):
             recipe, trained = pending.pop(future), future.result()
             cache.save(recipe, trained)

@@ -14,7 +14,7 @@ from .files import as_record, digest
 from .inputs import Remembered
 from .migration import FORMAT
 
-_OF_THE_TASK = ("prompt", "chosen", "rejected", "label_columns", "threshold", "band", "several")
+_OF_THE_TASK = ("prompt", "chosen", "rejected", "label_columns", "threshold", "band", "several", "raters", "label_list")
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,7 @@ def plant(
 ) -> Answer:
     """Write the corpus again, with a known shortcut."""
     audit = session.open()
-    facts = core.exporting.export_planted(audit, out, shape, toward, share, words or (), seed)
+    facts = core.synthesising.export_planted(audit, out, shape, toward, share, words or (), seed)
 
     def view() -> Iterator[Any]:
         from . import views

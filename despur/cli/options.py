@@ -87,7 +87,13 @@ class Labelled(Dialect):
     prompt: Annotated[str | None, Option(metavar="COL", help="For preferences: what both answers reply to.")] = None
     chosen: Annotated[str | None, Option(metavar="COL", help="The better answer; with --winner, the first.")] = None
     rejected: Annotated[str | None, Option(metavar="COL", help="The worse answer; with --winner, the second.")] = None
-    winner: Annotated[str | None, Option(metavar="COL", help="Says which answer won: 1 or 2, a or b, or a tie.")] = None
+    winner: Annotated[
+        list[str] | None, Option(metavar="COL", help="Says which answer won: 1 or 2, a or b, or a tie. Once a rater.")
+    ] = None
+    label_list: Annotated[
+        str | None,
+        Option(metavar="KIND", help="What a list of labels is: votes, positions, names, or their separator."),
+    ] = None
     labels: Annotated[list[Path] | None, Option(metavar="FILE", help="One label for each line of a text file.")] = None
     labels_keep: Annotated[
         list[str] | None, Option(metavar="LABEL", help="Keep only rows with this label. Repeatable.")
@@ -101,11 +107,15 @@ class Labelled(Dialect):
 
     def read_options(self) -> "core.auditing.ReadOptions":
         keep, columns = tuple(self.labels_keep or ()), tuple(dict.fromkeys(self.label or ()))
+        raters = tuple(dict.fromkeys(self.winner or ()))
         return replace(
             super().read_options(),
             label=columns[0] if len(columns) == 1 else None,
             label_columns=columns if len(columns) > 1 else (),
-            **{name: getattr(self, name) for name in ("threshold", "band", "prompt", "chosen", "rejected", "winner")},
+            **{name: getattr(self, name) for name in ("threshold", "band", "prompt", "chosen", "rejected")},
+            winner=raters[0] if len(raters) == 1 else None,
+            raters=raters if len(raters) > 1 else (),
+            label_list=self.label_list,
             labels_keep=keep,
             positive=self.positive,
             source=self.source,

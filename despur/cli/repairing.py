@@ -162,6 +162,7 @@ def export(
     as_input: Annotated[
         bool, Option("--as-input", help="Keep the input's exact shape, for the same training script.")
     ] = False,
+    all_rows: Annotated[bool, Option("--all-rows", help="Write the test rows too, for the final fit.")] = False,
     number: Annotated[
         int | None, Option("--round", metavar="N", help="Export this trial's repair, even if it is out of date.")
     ] = None,
@@ -203,10 +204,13 @@ def export(
         said = f"Wrote {core.display.counted(facts['rows'], 'row')} to {out}. Once you have labelled rows, run: "
         return Answer(facts, lambda: [sheet, "", said + session.command("trial --add FILE")])
     if probes:
-        facts = core.exporting.export_probes(session.open(), out, request, spreadsheet)
+        facts = core.synthesising.export_probes(session.open(), out, request, spreadsheet)
     else:
-        facts = core.exporting.export_repaired(session.open(), out, request, spreadsheet, as_input, number)
-    return Answer(facts, lambda: core.report.export_lines(facts))
+        facts = core.exporting.export_repaired(session.open(), out, request, spreadsheet, as_input, number, all_rows)
+    more = ["For the final fit, --all-rows writes the test rows too."] * (
+        core.exporting.HELD_BACK in facts.get("left_out", ())
+    )
+    return Answer(facts, lambda: [*core.report.export_lines(facts), *more])
 
 
 def save(

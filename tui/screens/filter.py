@@ -170,7 +170,7 @@ class FilterScreen(JudgingScreen):
             return
         self.fetch(
             "preview",
-            lambda: core.exporting.preview(
+            lambda: core.repairing.preview(
                 self.audit, core.trials.TrialRequest(remedies=(remedy,), options=self.state.options_of(remedy))
             ),
             lambda found: self._pane.show(_parts(remedy, found)),

@@ -106,7 +106,7 @@ class TrialScreen(BaseScreen):
 
     async def action_export(self) -> None:
         number = self._chosen.round if self._chosen else None
-        remedy = core.exporting.chosen_treatment(self.audit, core.trials.TrialRequest(), number)[0].remedy
+        remedy = core.repairing.chosen_treatment(self.audit, core.trials.TrialRequest(), number)[0].remedy
         options = ["--as-input", *[f"--round={number}"] * bool(number)]
         await ask(
             self.app,

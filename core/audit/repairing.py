@@ -1,0 +1,111 @@
+"""Which treatment of the training rows a user means, and what it would do to them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import sample
+from ..errors import Command, InputError, Option, warn
+from ..explain.heat_map import FIELD_BREAK
+from ..models.spec import TrainingData
+from ..remedy.registry import REMEDIES
+from ..services.staleness import warn_if_stale
+from ..trial.recipes import Treatment
+from ..trial.results import Trial
+from ..workspace.added_rows import with_new_rows
+from .judging import require_filter, spurious_terms
+from .opening import OpenAudit
+from .treating import treatments
+from .trial_request import TrialRequest
+from .trials import filter_terms, last_round, one_round
+
+
+def chosen_treatment(
+    audit: OpenAudit, request: TrialRequest, number: int | None = None
+) -> tuple[Treatment, Trial | None]:
+    """The one remedy asked for, on today's filter; or else a trial's, as it was tried. With that trial, if any."""
+    if request.remedies and REMEDIES[request.remedies[0]].treats_model:
+        raise InputError(
+            f"{request.remedies[0]} changes the model and not the data. To save that model, ", Command("save", "FOLDER")
+        )
+    trial = last_round(audit) if number is None else one_round(audit, number)
+    by_method = trial is not None and trial.filter != "verdicts" and not (request.filter or spurious_terms(audit))
+    if request.remedies and number is None and not by_method:
+        return _treatment(audit, request, filter_terms(audit, request), trial), None
+    if trial is None:
+        require_filter(audit)
+        raise InputError(
+            "No trial has recommended a remedy yet. Name one with ", Option("remedy"), ", or ", Command("trial")
+        )
+    if trial.stale and number is None:
+        raise InputError(
+            f"{trial.caution} To export it all the same, add ",
+            Option("round", str(trial.round)),
+            ". To try again, ",
+            Command("trial"),
+        )
+    warn_if_stale(trial)
+    if not request.remedies and trial.recommended is None:
+        raise InputError(f"The last trial recommended no remedy. {trial.reason} Name one with ", Option("remedy"), ".")
+    if not request.remedies and trial.exportable is None:
+        raise InputError(
+            f"The last trial recommended {trial.recommended}, which changes no data. To save that model, ",
+            Command("save", "FOLDER"),
+        )
+    if not request.remedies and trial.exportable != trial.recommended:
+        warn(f"{trial.recommended} changes no data, so {trial.exportable} is exported, which also qualified.")
+    name = request.remedies[0] if request.remedies else trial.exportable
+    tried = [trial.recipes[arm.models[0]].treatment for arm in trial.remedies if arm.name == name]
+    if tried and tried[0] and not (request.add or any(value is not None for value in request.options.values())):
+        return with_new_rows(audit.workspace.folder, tried[0]), trial
+    return _treatment(audit, replace(request, remedies=(str(name),)), audit.workspace.bound(trial.terms), trial), trial
+
+
+def _treatment(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], trial: Trial | None) -> Treatment:
+    """Without rows to add, it has those that the last trial had."""
+    recipes = trial.recipes.values() if trial and not request.add else ()
+    tried = [
+        own.treatment
+        for own in recipes
+        if own.treatment and own.treatment.added and own.treatment.name == request.remedies[0]
+    ]
+    if tried and not tried[0].plan:
+        return with_new_rows(audit.workspace.folder, replace(tried[0], terms=terms))
+    found = treatments(audit, request, terms)[0]
+    return with_new_rows(audit.workspace.folder, replace(found, added=tried[0].added)) if tried else found
+
+
+def preview(audit: OpenAudit, request: TrialRequest, count: int = 30) -> dict[str, Any]:
+    """What a remedy would do to the training rows, with some of those that it changes."""
+    corpus, treatment = audit.workspace.corpus, chosen_treatment(audit, request)[0]
+    given = treatment.input_of(TrainingData.of(corpus, audit.workspace.settings.seed))
+    repair = treatment.repair(given)
+    shown = sample(changed := np.flatnonzero(repair.changed_rows(given)), count)
+    before, after = (
+        map(FIELD_BREAK.join, zip(*rows.take(shown).texts.columns(), strict=True))
+        for rows in (given.rows, repair.apply(given.rows))
+    )
+    examples = [
+        {
+            "row": int(corpus.train[row]) + 1,
+            "label": label,
+            "weight": float(repair.weights[row]),
+            "before": old,
+            "after": new,
+        }
+        for row, label, old, new in zip(shown, given.task.spelled(shown), before, after, strict=True)
+    ]
+    fields = len(corpus.texts.fields)
+    copies = {origin: at for at, origin in enumerate(repair.added.origins)}
+    for row, example in zip(shown.tolist(), examples, strict=True):
+        if row in copies:
+            example |= {"weight": 1, "after": FIELD_BREAK.join(repair.added.cells[copies[row] * fields :][:fields])}
+    return {
+        "added": len(repair.added.origins),
+        "changed": len(changed),
+        "removed": int((repair.weights == 0).sum()),
+        "balance": corpus.shares_of(given.task.sizes(weights=repair.weights)),
+        "examples": examples,
+        "warnings": repair.warnings,
+    }

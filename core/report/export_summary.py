@@ -1,0 +1,31 @@
+"""What an export holds, what it lacks, and how to train on it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..display import counted, listed
+
+
+def export_lines(manifest: Mapping[str, Any]) -> Iterator[str]:
+    how = "as probes" if manifest.get("probes") else f"repaired by {manifest['remedy']}"
+    rows = counted(manifest["rows"], manifest.get("unit", "row"))
+    yield f"Wrote {rows} to {manifest['path']}, {how}, and its manifest beside it."
+    if left_out := manifest.get("left_out"):
+        yield f"Left out: {'; '.join(f'{count:,} {cause}' for cause, count in left_out.items())}."
+    if manifest.get("weight_column"):
+        yield (
+            f"Train with the column '{manifest['weight_column']}' as sample weights. TRL and the Hugging Face Trainer "
+            "ignore weights, so for them use the remedy balance."
+        )
+    if manifest.get("rows_added"):
+        marks, origins = manifest["added_columns"]
+        yield (
+            f"{manifest['rows_added']:,} are added, as '{marks}' says. "
+            f"Rows of one '{origins}' must stay on one side of a split."
+        )
+    if manifest.get("plan") and manifest["apply_before_prediction"]:
+        yield (
+            f"Before prediction, edit only {listed(manifest['prediction_terms'])}; despur.TermFilter(MANIFEST) does it."
+        )
+    elif manifest.get("apply_before_prediction"):
+        yield "Make the same edit to all text before prediction; despur.TermFilter does it."
