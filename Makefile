@@ -34,6 +34,6 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-all: pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
-	$(INSTALL) ".[hf,vectors,cluster,dev]"
+	$(INSTALL) ".[hf,openai,vectors,cluster,dev]"
 	$(BIN)/python -m compileall -q despur core tui ext
 	touch .venv/installed $@

@@ -1,4 +1,4 @@
-"""Whether the recommended remedy repairs known damage. Every figure is a mean over three seeds, on test rows."""
+"""Whether the recommended remedy repairs known damage. Every figure is on test rows."""
 
 import tempfile
 import warnings
@@ -149,7 +149,7 @@ def hateval(scratch: str) -> None:
     rows = ([arm_name(trial, arm.name), f"{arm.eval['test_text.txt']['macro_f1'].mean:.1%}"] for arm in trial.arms)
     print_table("hateval: the ten terms of highest z toward hate", ["Arm", "Macro-F1"], rows)
     unguided = core.trials.run_trial(audit, core.trials.TrialRequest())
-    print(f"\n{trial.files[0]}\nWithout rows from the place of use: {unguided.reason}")
+    print(f"\n{trial.files[0]}\nWithout production rows: {unguided.reason}")
 
 
 def two_markers(scratch: str) -> Iterator[list[str]]:

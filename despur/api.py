@@ -15,8 +15,8 @@ from .results import HeatMap, Table
 Location = str | os.PathLike[str]
 
 _FORM = ("encoding", "delimiter", "quote", "header", "sheet", "skip_bad_lines")
-_TASK = ("threshold", "band", "prompt", "chosen", "rejected", "winner", "label_list")
-_TRAINING = ("epochs", "batch_size", "learning_rate")
+_TASK = ("threshold", "band", "prompt", "chosen", "rejected", "winner", "label_list", "predicted")
+_TRAINING = ("epochs", "batch_size", "learning_rate", "instructions", "budget")
 
 
 def audit(
@@ -50,7 +50,8 @@ def audit(
     estimator (fitted or not), or a function from a list of texts to an array of texts × labels of probabilities.
     `options` may say how a file is read (`encoding`, `delimiter`, `quote`, `header`, `sheet`, `skip_bad_lines`) and how
     the model is trained (`epochs`, `batch_size`, `learning_rate`). Scores take `threshold` and `band`, and preferences
-    `prompt`, `chosen`, `rejected` and `winner`, which may be a list of raters' columns.
+    `prompt`, `chosen`, `rejected` and `winner`, which may be a list of raters' columns. A served model takes `budget`,
+    an LLM the text of its `instructions`, and `predicted` names a column that stands for the model.
 
     >>> texts = ["great soup on the patio", "cold soup"] * 120
     >>> found = audit(texts, ["good", "bad"] * 120, model=None, workspace="example")
@@ -58,6 +59,7 @@ def audit(
     {'bad': 120, 'good': 120}
     """
     form, training = _divided(options, (*_FORM, *_TASK), _TRAINING)
+    model = f"{core.catalogue.COLUMN}:{form['predicted']}" if form.get("predicted") else model
     spec, allowed = _spec(model, label_map, vectors, training), _allowing(core.opening.Allowed(device), model, vectors)
     columns = _names([label or ()])
     if not isinstance(form.get("winner"), str | None):

@@ -85,7 +85,9 @@ async def test_the_whole_loop_from_an_empty_folder(despur, tmp_path):
         assert "The filter is empty" in app.messages
         await app.press("1", "+")
         await app.enter("zorp")
-        await app.press("x", "5", "tab", "space", "j", "space", "j", "j", "space", "j", "space", "j", "space", "t")
+        await app.press(
+            "x", "5", "tab", "space", "j", "space", "j", "j", "space", "j", "space", "j", "space", "j", "space", "t"
+        )
         assert "Taking the filter's place: blick" in await app.until("Undecided. No remedy qualifies")
         await app.press("e")
         assert "recommended no remedy" in app.messages
@@ -127,7 +129,7 @@ async def test_a_trial_is_read_cancelled_and_found_among_the_jobs(tried):
 async def test_the_app_gives_files_to_a_trial_and_scores_one(tried, tmp_path):
     write_rows(tmp_path / "use.csv", generated_rows(80, 3))
     async with running(tried, WIDE) as app:
-        assert " ".join(tried("history", 1)["summary"]) in await app.press("6")
+        assert " ".join(tried("history", 1)["summary"]) in re.sub(" [▁-█]+", "", await app.press("6"))
         await app.press("f")
         await app.enter("absent.csv")
         assert "no file absent.csv" in app.messages

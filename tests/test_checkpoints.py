@@ -9,12 +9,17 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+from despur import load
+from despur.core.audit.opening import open_audit
+from despur.core.corpus.preferences import Preferences
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.texts import Texts
 from despur.core.corpus.tokenizer import Tokenizer
+from despur.core.errors import DespurError
 from despur.core.execution.resources import Allowed
 from despur.core.explain.relevance import explain_rows
-from despur.core.models.encoder import family, loading
+from despur.core.models.encoder import attribution, family, loading
+from despur.core.models.encoder.embedding import Embedder
 from despur.core.models.model import State
 from despur.core.models.spec import ModelSpec
 
@@ -154,9 +159,9 @@ def test_a_repository_without_safetensors_is_never_asked_to_convert(tmp_path, mo
         loading.Checkpoint("hf:someone/old", Allowed().naming("hf:someone/old")).classifier()
 
 
-def opened(folder):
+def opened(folder, **facts):
     return family.restore(
-        ModelSpec(f"hf:{folder}"), State(facts={"classes": ["bad", "good"], "pretrained": True}), Allowed("cpu")
+        ModelSpec(f"hf:{folder}"), State(facts={"classes": ["bad", "good"], "pretrained": True} | facts), Allowed("cpu")
     )
 
 
@@ -218,13 +223,13 @@ def test_a_reward_model_is_audited_as_it_is(despur, tmp_path, template):
     network = built(tmp_path / "model", labels=("LABEL_0",))
     (tokenizer := transformers.AutoTokenizer.from_pretrained("model")).chat_template = template
     tokenizer.save_pretrained("model")
-    pairs = [(f"a b {at}", one, other) for at, ((one, _), (other, _)) in enumerate(pairwise(ROWS))]
+    pairs = [(f"a b {at} ", one, other) for at, ((one, _), (other, _)) in enumerate(pairwise(ROWS))]
 
     def reward(prompt, answer):
-        chat = template and tokenizer(
-            f"user , {prompt} [SEP] assistant , {answer} [SEP] ", add_special_tokens=False, return_tensors="pt"
-        )
-        return network(**chat or tokenizer(prompt, answer, return_tensors="pt")).logits.item()
+        """Plain strings get no chat template. Without one, this is a cross-encoder."""
+        return network(
+            **tokenizer(*[prompt + answer] if template else [prompt, answer], return_tensors="pt")
+        ).logits.item()
 
     found = despur(
         "audit", write_rows(tmp_path / "a.csv", pairs, ("prompt", "chosen", "rejected")), "--model", "hf:model"
@@ -233,6 +238,102 @@ def test_a_reward_model_is_audited_as_it_is(despur, tmp_path, template):
         np.mean([reward(prompt, one) > reward(prompt, other) for prompt, one, other in pairs])
     )
     assert all(own["relevance"] for own in despur("explain", "--row", 1)["tokens"])
+
+
+def test_a_long_prompt_is_cut_and_the_answer_is_kept(tmp_path):
+    chatting(tmp_path / "model", max_position_embeddings=1_024)
+    model = opened(tmp_path / "model", classes=["rejected", "chosen"], loss="pairs")
+    for words, pieces in ((600, range(601, 1_024)), (2_000, [1_024])):
+        rows = Preferences.of_prompts(["a " * words] * 2).attached(Rows.of(Texts.of(["a b", "b b b"]), Tokenizer()))
+        assert (model.pieces(rows).lengths[0] in pieces, abs(model.logits(rows)[0, 1]) > 1e-4) == (True, True)
+
+
+@pytest.mark.later
+@pytest.mark.parametrize("form", ["plain", "one string", "messages", "prompt apart", "earlier turn"])
+def test_a_reward_model_reads_the_ids_that_trl_trains_on(despur, tmp_path, form):
+    import datasets
+    import trl
+
+    from .test_records import records, written
+
+    network, tokenizer = chatting(tmp_path / "model")
+    despur("audit", written(tmp_path / "a.jsonl", rows := records(form, "", 6)), "--no-model")
+    config = trl.RewardConfig("trained", report_to="none", use_cpu=True, bf16=False)
+    theirs = trl.RewardTrainer(
+        network, config, train_dataset=datasets.Dataset.from_list(rows), processing_class=tokenizer
+    )
+    model = opened(tmp_path / "model", classes=["rejected", "chosen"], loss="pairs")
+    ours = model.pieces(open_audit(despur.workspace).workspace.corpus.rows).ids
+    assert ours == [row[f"{side}_ids"] for row in theirs.train_dataset for side in ("chosen", "rejected")]
+
+
+def test_the_relevance_of_t5_does_not_depend_on_the_batch(tmp_path):
+    built(tmp_path, "t5")
+    model, text = opened(tmp_path), "a b a b"
+    size = model.pieces(Rows.of(Texts.of([text]), Tokenizer())).lengths[0]
+    alone, square = (explain_rows(model, Rows.of(Texts.of([text] * count), Tokenizer()), "lrp") for count in (1, size))
+    assert square.relevance[:4] == pytest.approx(alone.relevance, abs=1e-4)
+
+
+def test_running_out_of_memory_is_not_taken_for_a_rule_that_fails(tmp_path):
+    def forward():
+        raise torch.cuda.OutOfMemoryError
+
+    with pytest.raises(DespurError, match="out of memory"):
+        attribution.methods_for(built(tmp_path), forward)
+
+
+def test_a_model_is_loaded_in_16_bits_only_if_it_must_be_and_refused_if_it_cannot_fit(tmp_path, monkeypatch):
+    built(tmp_path).to(torch.bfloat16).save_pretrained(tmp_path)
+    size, kinds = (tmp_path / "model.safetensors").stat().st_size, []
+    for room in (10 * size, 2 * size):
+        monkeypatch.setattr(Allowed, "memory", room)
+        kinds.append(loading.Checkpoint(f"hf:{tmp_path}", Allowed("cpu")).classifier().dtype)
+    assert kinds == [torch.float32, torch.bfloat16]
+    monkeypatch.setattr(Allowed, "memory", size // 2)
+    with pytest.raises(DespurError, match="GB"):
+        loading.Checkpoint(f"hf:{tmp_path}", Allowed("cpu")).classifier()
+
+
+def test_a_model_that_is_half_fetched_is_called_so_and_has_its_revision(tmp_path, monkeypatch):
+    def download(repository, name, **options):
+        if name != "config.json":
+            raise loading.hub.errors.LocalEntryNotFoundError("no network")
+        return tmp_path / "abc123" / name
+
+    config = built(tmp_path / "abc123").config
+    monkeypatch.setattr(loading.hub, "hf_hub_download", download)
+    monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", lambda *_, **__: config)
+    checkpoint = loading.Checkpoint("hf:someone/half", Allowed().naming("hf:someone/half"))
+    assert checkpoint.revision == "abc123"
+    with pytest.raises(DespurError, match="Cannot fetch"):
+        checkpoint.classifier()
+
+
+@pytest.mark.later
+@pytest.mark.parametrize(("kind", "mode"), [("bert", "cls"), ("bert", "max"), ("t5", "mean"), ("llama", "lasttoken")])
+def test_a_probe_has_the_vectors_of_sentence_transformers_and_is_saved_whole(despur, tmp_path, kind, mode):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
+
+    built(tmp_path / "base", kind)
+    layers = [
+        modules.Transformer("base", max_seq_length=9),
+        modules.Pooling(32, mode, include_prompt=False),
+        modules.Dense(32, 8),
+    ]
+    (
+        theirs := SentenceTransformer(
+            modules=layers, prompts={"task": "b a "}, default_prompt_name="task", device="cpu"
+        )
+    ).save("model")
+    texts = [text for text, _ in ROWS]
+    ours = Embedder(loading.Checkpoint("hf:model", Allowed("cpu")), "cpu").embed(texts)
+    assert ours == pytest.approx(theirs.encode(texts, normalize_embeddings=True), abs=1e-4)
+    despur("audit", path := write_rows(tmp_path / "a.csv", ROWS), "--model", "probe:model")
+    despur("save", "saved")
+    wanted = [row["scores"]["good"] for row in despur("predict", path)["predictions"]]
+    assert load("saved").predict_proba(texts)[:, 1] == pytest.approx(wanted, abs=1e-3)
 
 
 def test_a_multi_label_head_is_read_through_its_sigmoid(despur, tmp_path):

@@ -175,7 +175,7 @@ def test_a_command_before_any_audit_says_so(despur, command):
 def test_without_a_model_the_commands_that_need_one_say_how_to_train_it(audited):
     assert audited("audit", "--no-model")["model"] is None
     # The honest cue has four times as many rows at stake.
-    assert [own["term"] for own in audited("scan")["candidates"]] == ["cuegood", "zorp", "cuebad"]
+    assert [own["term"] for own in audited("scan")["candidates"]] == ["cuegood", "cuebad", "zorp"]
     for arguments in (["explain", "a"], ["scan", "--method", "lrp"], ["validate"]):
         assert "despur train" in audited.refusal(*arguments)
 

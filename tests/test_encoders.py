@@ -114,7 +114,7 @@ def test_a_bare_encoder_is_fine_tuned_repaired_and_saved(despur, tmp_path, path)
     name = checkpoint(tmp_path / "model", head=False)
     assert despur("audit", path, "--model", name, "--epochs", 12, "--learning-rate", 0.003)["model"]["accuracy"] > 0.7
     despur("mark", "zorp")
-    assert despur("trial", "--estimate")["models"] == 30
+    assert despur("trial", "--estimate")["models"] == 36
     trial = despur("trial", "--choose-with-cnn", "--remedy", "delete", "--remedy", "mask", "--seeds", 1)
     assert (trial["model"], [arm["name"] for arm in trial["arms"]]) == (name, ["baseline", "delete"])
     assert trial["arms"][1]["metrics"]["reliance"]["mean"] == 0

@@ -221,7 +221,7 @@ def test_a_python_model_is_patched_retrained_or_given_a_threshold(despur, tmp_pa
     despur("audit", "data.csv", *given)
     weights = sys.modules["team"].linear[-1].coef_.copy()
     found = fix(despur, *given, "--production", write_rows(tmp_path / "use.csv", rows(500, 5)), "--goal", "accuracy")
-    assert (found["outcome"], found["remedy"]) == ("repair", remedy)
+    assert (found["outcome"], found["remedy"]) == ("repair", remedy), found["reason"]
     assert (sys.modules["team"].linear[-1].coef_ == weights).all()
     assert "--allow-pickle" in despur.refusal("check", "--model", "fixed")
     assert failures(despur, "--model", "fixed", "--allow-pickle") == []

@@ -115,7 +115,7 @@ def test_an_estimator_can_be_in_a_trial(last):
     ("function", "cause"),
     [
         (lambda texts: np.ones((len(texts), 3)), "the shape"),
-        (lambda texts: ["good"] * len(texts), "not an array"),
+        (lambda texts: [{"good": 1}] * len(texts), "not an array"),
         (lambda texts: 5 * leans_on_zorp(texts), "not logits"),
     ],
 )

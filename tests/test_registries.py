@@ -24,7 +24,7 @@ def toys(monkeypatch):
 
 
 def test_the_command_line_offers_and_runs_each(tmp_path):
-    helps = [with_toys(command, "--help") for command in ("scan", "trial", "mark")]
+    helps = [with_toys(command, "--help-all") for command in ("scan", "trial", "mark")]
     assert ["commonest" in helps[0], "<initial:LETTER>" in helps[2]] == [True, True]
     assert all(word in helps[1] for word in ("dampen", "--damping", "tally"))
     with_toys("audit", write_rows(tmp_path / "a.csv", generated_rows(600)), "--model", "tally")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
+from despur.core.corpus.labels import usual_positive
 from despur.core.corpus.task import SingleLabel
 from despur.core.errors import InputError
 from despur.core.gate.bounds import Requirement
@@ -11,7 +12,7 @@ from despur.core.gate.goals import Goal, Place
 from despur.core.gate.harm import harm_on
 from despur.core.metrics.bootstrap import Draws, Resampler, deviations_for, difference, standard_error
 from despur.core.metrics.comparison import Comparison
-from despur.core.metrics.figures import macro_f1_draws, usual_positive
+from despur.core.metrics.figures import macro_f1_draws
 from despur.core.metrics.scored_sets import ScoredSet
 
 

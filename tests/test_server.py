@@ -77,15 +77,20 @@ def test_a_gpu_that_cannot_be_used_gives_way_to_the_cpu(server, card, cause):
         Allowed("cuda").check_device()
 
 
-@pytest.mark.parametrize(("mode", "processes"), [("Default", False), ("Exclusive_Process", True)])
-def test_a_script_or_an_exclusive_gpu_gets_threads_with_a_gpu_each(server, monkeypatch, mode, processes):
+@pytest.mark.parametrize(
+    ("mode", "processes", "workers"),
+    [("Default", False, [["cuda:0", "cuda:1"]]), ("Exclusive_Process", True, [])],
+)
+def test_no_process_drives_two_cards(server, monkeypatch, mode, processes, workers):
     server((9_000, mode, 1), (8_000, mode, 1))
-    monkeypatch.setattr(executors, "_processes", pytest.fail)
+    started = []
+    monkeypatch.setattr(executors, "_processes", lambda data, devices, **_: nullcontext(started.append(devices)))
     monkeypatch.setattr(executors, "run_task", lambda data, recipe, device: device)
     allowed = Allowed(processes=processes)
     data = SimpleNamespace(resources=allowed, corpus=SimpleNamespace(tokens=SimpleNamespace(ids=[])))
     with trials._executor(allowed, ModelSpec())(data, 4) as submit:
-        assert {submit(None).result() for _ in range(4)} == {"cuda:0", "cuda:1"}
+        assert started == workers
+        assert workers or {submit(None).result() for _ in range(4)} == {"cuda:0"}
 
 
 def test_each_worker_of_a_machine_takes_its_own_gpu(server, monkeypatch):

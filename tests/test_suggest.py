@@ -56,8 +56,10 @@ def reviewed(reviewed_once, tmp_path, monkeypatch):
             ]
         )
 
-    monkeypatch.setattr(suggesting, "embeddings", lambda audit, name, texts: np.array(list(map(vector, texts))))
-    monkeypatch.setattr(suggesting, "answers", lambda audit, name: ask)
+    monkeypatch.setattr(
+        suggesting, "embeddings", lambda models, name, may_fetch, texts: np.array(list(map(vector, texts)))
+    )
+    monkeypatch.setattr(suggesting, "answers", lambda models, name, may_fetch: ask)
     cli = reviewed_once.copied_to(tmp_path / "workspace")
     cli("suggest", "--describe", "1=praise", "--describe", "0=blame")
     return cli
@@ -133,7 +135,9 @@ def test_it_says_what_it_lacked(reviewed_once, tmp_path, monkeypatch):
     assert "LABEL=TEXT" in cli.refusal("suggest", "--describe", "praise")
     assert "despur suggest" in cli.refusal("set", "identity", "--more")
     monkeypatch.setattr(suggesting, "answers", lambda *arguments: unreachable)
-    monkeypatch.setattr(suggesting, "embeddings", lambda audit, name, texts: np.array(list(map(vector, texts))))
+    monkeypatch.setattr(
+        suggesting, "embeddings", lambda models, name, may_fetch, texts: np.array(list(map(vector, texts)))
+    )
     assert "--describe 0=TEXT" in " ".join(cli("suggest")["notes"])
     found = cli("suggest", "--describe", "1=praise")
     assert found["suggestions"] and "Cannot fetch it." in " ".join(found["notes"])
@@ -162,9 +166,12 @@ async def test_the_app_leads_with_suspects_learns_and_confirms_the_genuine(revie
 
 async def test_the_app_asks_what_bare_labels_mean(reviewed_once, tmp_path, monkeypatch):
     started = []
+    monkeypatch.setattr(suggesting, "download_notice", lambda: "This needs a download.")
     async with running(reviewed_once.copied_to(tmp_path / "workspace")) as app:
         monkeypatch.setattr(app.app.state, "start", lambda *arguments: started.append(arguments[1:]))
         assert "What does the label 0 mean?" in await app.press("I")
         await app.enter("blame")
-        await app.enter("praise")
+        assert "This needs a download." in await app.enter("praise")
+        assert started == []
+        await app.press("enter")
     assert started == [("suggest", "--describe=0=blame", "--describe=1=praise")]

@@ -108,13 +108,14 @@ def test_an_edit_does_to_text_what_it_does_to_ids(cells, start, size, action):
     edited = Edit(action, (SPELLER.join(phrase),), (1.0,)).apply(rows)
     assert words_of(Rows.of(edited.texts, Tokenizer())) == words_of(edited)
     if action == "delete":
-        assert words_of(edited) == [twin.without(row, [phrase]) for row in words_of(rows)]
+        bare = Edit(action, (SPELLER.join(phrase),), tidy=False).apply(rows)
+        assert words_of(bare) == [twin.without(row, [phrase]) for row in words_of(rows)]
 
 
 @pytest.mark.parametrize(
     ("action", "terms", "text", "edited"),
     [
-        ("delete", ["fire"], "Fire!  A big FIRE, here\tnow", "!  A big, here\tnow"),
+        ("delete", ["fire"], "Fire!  A big FIRE, here\tnow", "A big, here\tnow"),
         ("delete", ["!"], "a!b", "a  b"),
         ("delete", ["a b"], "a a b b c", "c"),
         ("delete", ["好"], "很好吃", "很吃"),

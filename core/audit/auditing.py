@@ -19,6 +19,7 @@ from ..formats.options import pair_inputs as pair_inputs
 from ..models.families import family_of
 from ..models.spec import ModelSpec
 from ..progress import Progress
+from ..services.model_summary import summary_of
 from ..services.staleness import of_input
 from ..trial.recipes import Recipe
 from ..workspace.files import atomic_write
@@ -127,15 +128,18 @@ def summary(audit: OpenAudit, top: int = 20) -> dict[str, Any]:
     labels = {name: int(corpus.task.has(label).sum()) for label, name in enumerate(corpus.label_names)}
     sizes = {"rows": len(corpus), "train": len(corpus.train), "test": len(corpus.test)}
     notes = [worded(note, audit.wording) for note in account["notes"]]
-    return {
+    found: dict[str, Any] = {
         "workspace": str(audit.workspace.folder),
         "corpus": {**sizes, **account, "notes": notes, "labels": labels},
-        "model": audit.models.summary(model) if model else None,
+        "model": summary_of(audit.models, model) if model else None,
         "candidates": [candidate.to_json() for candidate in scan(audit, top=top).candidates],
         "significant": sum(own.significant for own in all_candidates(audit, DEFAULT).candidates),
         "findings": findings(audit),
         "stale": of_input(audit.workspace),
     }
+    if model and (meter := audit.models.resources.meter).is_used | audit.models.spec(model).entry.is_served:
+        found["model"]["calls"] = meter.sent
+    return found
 
 
 def _check(request: AuditRequest, earlier: Settings | None, resources: Allowed, folder: Path) -> None:

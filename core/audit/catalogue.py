@@ -2,14 +2,16 @@
 
 from ..detect.registry import DEFAULT, DETECTORS
 from ..features.registry import pattern_spellings
-from ..models.registry import MODELS, model_names
+from ..models.registry import COLUMN, MODELS, model_names, must_be_named
 from ..remedy.registry import REMEDIES, remedies_for_a_term, remedies_for_data, remedy_options
 
 __all__ = [
+    "COLUMN",
     "DEFAULT",
     "DETECTORS",
     "REMEDIES",
     "model_names",
+    "must_be_named",
     "pattern_spellings",
     "plain_models",
     "remedies_for_a_term",

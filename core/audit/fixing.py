@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import sample
-from ..corpus.rows import Rows
-from ..corpus.task import Record, Task
+from ..corpus.task import Record
 from ..display import counted, listed, unbound, with_terms_unbound
 from ..errors import Command, InputError, Option, warn
 from ..fix.conclusion import conclude
@@ -28,6 +27,7 @@ from ..patch.taught import Taught, rows_of_records
 from ..progress import silent
 from ..remedy.registry import ADD
 from ..services.brief import Brief, kept_brief, standing_lines, without_training_rows
+from ..services.predicted import fill_column
 from ..services.staleness import warn_of_disputes
 from ..trial.recipes import Recipe, Treatment, shifted_id
 from ..workspace.added_rows import keep_rows
@@ -38,9 +38,9 @@ from .briefing import Statement, state
 from .judging import scopes, spurious_terms, verdicts
 from .opening import OpenAudit
 from .saving import require_new_folder, save_fix
-from .tracing import trace_rows
+from .tracing import cause_of
 
-_MOST_PRODUCTION, _TRACED_ROWS, _TRACE_SECONDS, _CAUSES = 5_000, 200, 1.0, 6
+_MOST_PRODUCTION = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,9 @@ def fix(
     audit.models.resources.check_device()
     folder = out or usual_folder()
     require_new_folder(audit, folder)
-    audit.models.get(audit.models.resolve(None))
+    if not (model := audit.models.get(name := audit.models.resolve(None))).reads_new_text:
+        for path in filter(None, (statement.errors, statement.production)):
+            fill_column(workspace, model, audit.models.spec(name).location, path, statement.reading)
     state(audit, replace(statement, positive=statement.positive or audit.view))
     tried = attempt(audit, threshold)
     for name, remedy in tried.remedies.items():
@@ -131,6 +133,8 @@ def attempt(audit: OpenAudit, threshold: float | None = None) -> Attempt:
         made.append((models.id_of(patched), patched, by_patch(patcher, patcher.tuned(taught, proof.positive))))
     elif len(taught) and model.can_be_retrained:
         made.append(_retrained(audit, recipe, taught))
+        if model.pretrained and proof.goal.on == "production":
+            measures.compare_costs_with(_train(audit, recipe, ()))
     workspace.progress("Measuring", None)
     before, measured = measures.of(original, proof, moves=False), [measures.of(remedy, proof) for *_, remedy in made]
     probed = [measures.reliances.probed[at] for at in measures.reliances.order] if proof.goal.figure == RELIANCE else []
@@ -181,14 +185,19 @@ def _brief(audit: OpenAudit, terms: Sequence[str]) -> Brief:
 def _retrained(audit: OpenAudit, original: Recipe, taught: Taught) -> tuple[str, Recipe, Remedy]:
     workspace, corpus = audit.workspace, audit.workspace.corpus
 
-    def train(rows: Sequence[Record]) -> Model:
-        workspace.progress("Retraining", None)
-        recipe = replace(original, treatment=Treatment(ADD, new_rows=tuple(rows)) if rows else Treatment())
-        return recipe.train(corpus, audit.models.vectors(recipe), audit.models.resources, silent)
-
     added = keep_rows(workspace.folder, repeated([*taught.complaints, *taught.production], len(corpus.train)))
     recipe = replace(original, treatment=Treatment(ADD, added=added))
-    return audit.models.id_of(recipe), recipe, by_retraining(train, taught, len(corpus.train))
+    return (
+        audit.models.id_of(recipe),
+        recipe,
+        by_retraining(partial(_train, audit, original), taught, len(corpus.train)),
+    )
+
+
+def _train(audit: OpenAudit, original: Recipe, added: Sequence[Record]) -> Model:
+    audit.workspace.progress("Retraining", None)
+    recipe = replace(original, treatment=Treatment(ADD, new_rows=tuple(added)) if added else Treatment())
+    return recipe.train(audit.workspace.corpus, audit.models.vectors(recipe), audit.models.resources, silent)
 
 
 def _limits(brief: Brief, terms: Sequence[str], steadied: Sequence[str], learners: int, taught: int) -> Iterator[str]:
@@ -202,11 +211,3 @@ def _limits(brief: Brief, terms: Sequence[str], steadied: Sequence[str], learner
         yield f"The production rows are those of {listed(brief.files, 4)}."
     if brief.unlabelled:
         yield f"{counted(len(brief.unlabelled), 'production row')} without a label can be labelled by key in the app."
-
-
-def cause_of(audit: OpenAudit, rows: Rows, task: Task) -> list[Blamed]:
-    """Of those of the rows that the default model gets wrong."""
-    if not len(some := np.arange(min(len(rows), _TRACED_ROWS))):
-        return []
-    audit.workspace.progress("Finding the cause", None)
-    return trace_rows(audit, rows.take(some), task.take(some), None, _CAUSES, _TRACE_SECONDS).blamed

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..corpus.labels import label_number
+from ..corpus.labels import label_number, usual_positive
 from ..errors import InputError, Option
 from ..formats.options import Input
 from ..gate.records import Check
 from ..gate.rule import Contender, harms, improves, within_bounds
 from ..gate.slices import bound_checks
-from ..metrics.figures import usual_positive
 from ..metrics.further_rows import FurtherRows
 from ..services.folders import Gate, GateRows, Saved, read_gate
 from ..services.further_files import Scoring, read_like, require_columns

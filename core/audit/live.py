@@ -22,10 +22,11 @@ from ..patch.taught import rows_of_records
 from ..services.brief import kept_brief
 from ..workspace.files import write_json
 from .briefing import Statement
-from .fixing import attempt, cause_of, fix, has_work
+from .fixing import attempt, fix, has_work
 from .labelling import queue, stamp
 from .opening import Caller, OpenAudit, change_stamp, open_audit
 from .saving import save
+from .tracing import cause_of
 from .viewing import explain_texts
 
 _ROWS_AHEAD = 40

@@ -1,13 +1,13 @@
 """Rankings and findings, computed once and stored."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..arrays import mean_of
 from ..corpus.association import z_score
 from ..corpus.labels import label_number
 from ..detect.candidates import DEFAULT_SIGMA, DEPTH, Candidate, Query, Ranking
@@ -16,10 +16,13 @@ from ..detect.detectors import detector
 from ..detect.profile import Profile
 from ..detect.registry import DEFAULT, DETECTORS
 from ..display import listed
-from ..errors import InputError, Message, Option, require_choice, worded
+from ..errors import InputError, Message, ModelAbsent, Option, require_choice, worded
+from ..patch.taught import rows_of_records
+from ..services.brief import kept_brief
 from ..workspace.files import digest
 from .judging import rows_of, spell
 from .opening import OpenAudit
+from .tracing import cause_of
 
 _MOST_SIGNIFICANT, _MOST_RISERS, _SET_LEAN = 50, 5, 3
 
@@ -99,20 +102,8 @@ def risers(audit: OpenAudit) -> list[str]:
 
 def as_candidate(audit: OpenAudit, term: str) -> Candidate:
     """Any term, without a score."""
-    corpus = audit.workspace.corpus
     [(spelled, holders)] = rows_of(audit, spell(audit, [term])).items()
-    rows = corpus.in_training(holders)
-    label, distinct = corpus.leaning(rows), len(np.unique(corpus.groups[rows]))
-    return Candidate(
-        spelled,
-        corpus.classes[label],
-        0.0,
-        len(rows),
-        False,
-        [],
-        mean_of(corpus.task.has(label, rows)),
-        distinct,
-    )
+    return Candidate.of(audit.workspace.corpus, spelled, holders)
 
 
 def with_folded(audit: OpenAudit, terms: Sequence[str]) -> list[str]:
@@ -223,10 +214,28 @@ def _with_sets(audit: OpenAudit, found: Ranking) -> Ranking:
 def _with_risers(audit: OpenAudit, found: Ranking) -> Ranking:
     if audit.workspace.verdicts.sets() and not DETECTORS[found.method].has_profile:
         found = _with_sets(audit, found)
-    terms = risers(audit) if DETECTORS[found.method].shows_risers else []
+    if not DETECTORS[found.method].shows_risers:
+        return found
     known = {candidate.term: candidate for candidate in found.candidates}
-    new = [replace(known.get(term) or as_candidate(audit, term), new=True) for term in terms]
-    return replace(found, candidates=new + [entry for entry in found.candidates if entry.term not in terms])
+    first = {term: {"significant": True, "why": why} for term, why in _causes(audit).items()}
+    first |= {term: {"new": True, "why": "took a repaired term's place"} for term in risers(audit)}
+    leading = [replace(known.get(term) or as_candidate(audit, term), **facts) for term, facts in first.items()]  # type: ignore[arg-type]
+    return replace(found, candidates=leading + [entry for entry in found.candidates if entry.term not in first])
+
+
+def _causes(audit: OpenAudit) -> dict[str, str]:
+    """Of the complaints, each with why it is listed."""
+    workspace, name = audit.workspace, audit.models.default
+    if name is None or not (complaints := kept_brief(workspace).complaints):
+        return {}
+
+    def traced() -> dict[str, str]:
+        causes = cause_of(audit, *rows_of_records(workspace.corpus, complaints))
+        return {cause.term: f"drives {cause.errors:,} of your complaints" for cause in causes}
+
+    with suppress(ModelAbsent):
+        return dict(workspace.cache.json(f"causes-{digest(audit.models.key(name), complaints)}.json", "audit", traced))
+    return {}
 
 
 def _nothing_found(is_filter: bool) -> Message:

@@ -1,6 +1,6 @@
 """Runs stored models on a file: `predict` and `score`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from ..corpus.preferences import Preferences
 from ..corpus.reading import read_unlabelled
 from ..corpus.rows import Rows
 from ..corpus.texts import Texts
-from ..errors import InputError
+from ..errors import InputError, Option
 from ..fix.records import Fix
 from ..formats.answers import PROMPT
 from ..formats.forms import writer_for
@@ -21,20 +21,27 @@ from ..formats.table import with_columns
 from ..metrics.side_by_side import Score, score_models
 from ..models.families import StoredModel
 from ..models.model import in_blocks
+from ..models.registry import must_be_named
+from ..models.spec import ModelSpec
 from ..patch.taught import rows_of_records
 from ..services.brief import kept_brief
 from ..services.further_files import Scoring, positive_label, read_further, require_columns
+from ..services.predicted import fill_column
 from ..services.proofs import FIXED, rounds_of
+from ..trial.recipes import Recipe
 from ..workspace.files import atomic_write
 from .judging import spell, spurious_terms
 from .opening import OpenAudit
 
 
 def probabilities(audit: OpenAudit, name: str, rows: Rows) -> Array:
-    model, spec, resources = audit.models.get(name), audit.models.spec(name), audit.models.resources
-    blocks, parts = list(in_blocks(rows, 2 * model.tokens_a_second)), [np.empty((0, len(model.classes)))]
+    model, resources = audit.models.get(name), audit.models.resources
+    blocks, parts = (
+        list(in_blocks(rows, len(rows.tokens.ids) + len(rows) if model.budget else 2 * model.tokens_a_second)),
+        [np.empty((0, len(model.classes)))],
+    )
     # The user's own code is on this machine alone.
-    if resources.cluster and not spec.entry.is_user_code:
+    if resources.cluster and not model.budget and not must_be_named((spec := audit.models.spec(name)).name):
         found = resources.spread(
             _predicted, StoredModel(spec, model.stored(), resources.for_workers()), (own for _, own in blocks)
         )
@@ -75,21 +82,39 @@ def predict(
     return texts, [{"label": label, "scores": own} for label, own in zip(labels, scores, strict=True)]
 
 
-def score(audit: OpenAudit, given: Input, wanted: Sequence[str], scoring: Scoring, terms: Sequence[str] = ()) -> Score:
+def score(
+    audit: OpenAudit,
+    given: Input,
+    wanted: Sequence[str],
+    scoring: Scoring,
+    terms: Sequence[str] = (),
+    instructions: Mapping[str, str] | None = None,
+) -> Score:
     """Without models named: the default one, and the one that the last trial recommended or came closest with.
 
-    The figures are sliced by the terms, or else by those of the filter.
+    The figures are sliced by the terms, or else by those of the filter. Each of the `instructions`, by its name, makes
+    one model of an LLM.
     """
     workspace, models, trial = audit.workspace, audit.models, audit.workspace.trials.last()
     arms = ["baseline"] * (models.default is None) + [trial.leading] if trial and trial.leading else []
     arms = [FIXED] if any(isinstance(last, Fix) for last in rounds_of(workspace)[-1:]) else arms
     # A Python model must be named to be imported at all, so its name alone leaves the usual choice.
-    is_permit = len(wanted) == 1 and wanted[0].startswith("py:") and models.resolve(wanted[0]) == models.default
+    is_permit = (
+        len(wanted) == 1
+        and must_be_named(wanted[0])
+        and not instructions
+        and models.resolve(wanted[0]) == models.default
+    )
     asked: Sequence[str | None] = [*wanted, *arms * is_permit] or [
         *[None] * (models.default is not None or not arms),
         *arms,
     ]
-    titles, brief = {models.resolve(name): name for name in asked}, kept_brief(workspace)
+    titles = (
+        _instructed(audit, wanted, instructions) if instructions else {models.resolve(name): name for name in asked}
+    )
+    brief = kept_brief(workspace)
+    for name in (name for name in titles if not models.get(name).reads_new_text):
+        fill_column(workspace, models.get(name), models.spec(name).location, given.path, scoring.reading)
     positive = positive_label(workspace, scoring.positive or audit.view or brief.positive)
     file = read_further(workspace, given, scoring, needs_labels=False)
     if not len(file):
@@ -114,3 +139,18 @@ def score(audit: OpenAudit, given: Input, wanted: Sequence[str], scoring: Scorin
         for name, title in named.items()
     }
     return replace(found, complaints=len(brief.complaints), wrong_complaints=wrong)
+
+
+def _instructed(audit: OpenAudit, wanted: Sequence[str], instructions: Mapping[str, str]) -> dict[str, str | None]:
+    """With one set of instructions, the audited ones stand beside it. The default model stays as it is."""
+    models, settings = audit.models, audit.workspace.settings
+    if len(wanted) != 1:
+        raise InputError(Option("instructions"), " is for one LLM. Name it with ", Option("model", "openai:NAME"), ".")
+    known = {name: recipe.spec for name, recipe in settings.models.items() if recipe.spec.name == wanted[0]}
+    spec = [ModelSpec(wanted[0]), *known.values()][-1]
+    recipes = {title: Recipe(replace(spec, instructions=text), settings.seed) for title, text in instructions.items()}
+    titles: dict[str, str | None] = dict.fromkeys(list(known)[-1:] * (len(recipes) == 1), "audited")
+    for title, recipe in recipes.items():
+        models.get(name := models.id_of(recipe), recipe)
+        titles[name] = title
+    return titles

@@ -16,14 +16,15 @@ from ..corpus.tokenizer import Kind
 from ..detect.candidates import Query
 from ..detect.registry import DEFAULT
 from ..display import listed, percent
-from ..errors import InputError, Message, Option, worded
+from ..errors import InputError, Message, Option, warn, worded
 from ..explain.relevance import affordable
 from ..explain.reliance import flips_by_example
 from ..features.parser import feature_of
 from ..features.spans import Example
 from ..features.word_lists import BUILT_IN
 from ..models.spec import located
-from ..services.language_models import ENCODERS, LANGUAGE_MODEL, answers, embeddings
+from ..services.language_models import ENCODERS, LANGUAGE_MODEL, MayFetch, answers, embeddings
+from ..services.language_models import download_notice as download_notice
 from ..suggest.belief import Beliefs, Suggestion
 from ..suggest.clues import Subject, subjects_of
 from ..suggest.concepts import Concept, concepts_among
@@ -51,6 +52,7 @@ class SuggestRequest:
     model: str | None = LANGUAGE_MODEL
     """None uses neither model."""
     mark_above: float | None = None
+    may_fetch: MayFetch = lambda notice: warn(notice) or True  # type: ignore[func-returns-value]
 
     def __post_init__(self) -> None:
         if self.model is not None and not re.fullmatch("hf:.+", self.model):
@@ -118,7 +120,7 @@ def _advice(audit: OpenAudit, request: SuggestRequest) -> Advice:
             workspace.corpus, subjects, len(candidates), described(workspace.corpus.classes, descriptions)
         )
         notes, is_whole = (
-            _consult(audit, weighing, model)
+            _consult(audit, weighing, model, request.may_fetch)
             if model
             else (list[Message](["Only the corpus and the verdicts were used."]), True)
         )
@@ -146,7 +148,7 @@ def _candidates(audit: OpenAudit, most: int) -> list[str]:
     return list(found.values())[:most]
 
 
-def _consult(audit: OpenAudit, weighing: Weighing, model: str) -> tuple[list[Message], bool]:
+def _consult(audit: OpenAudit, weighing: Weighing, model: str, may_fetch: MayFetch) -> tuple[list[Message], bool]:
     """Says what was lacking, and whether the models could be had."""
     notes, is_english = list[Message](), _is_english(audit.workspace.corpus)
     if bare := undescribed(audit):
@@ -158,17 +160,19 @@ def _consult(audit: OpenAudit, weighing: Weighing, model: str) -> tuple[list[Mes
             )
         )
     try:
-        weighing.add_neighbours(partial(embeddings, audit.models, ENCODERS[is_english]))
+        weighing.add_neighbours(partial(embeddings, audit.models, ENCODERS[is_english], may_fetch))
         if model == LANGUAGE_MODEL and not is_english:
             way = "To judge their meaning too, name a multilingual one with ", Option("model", "hf:NAME"), "."
             return [*notes, ("The language model cannot judge terms that are not English. ", *way)], True
-        weighing.add_meaning(answers(audit.models, model))
+        weighing.add_meaning(answers(audit.models, model, may_fetch))
     except InputError as error:
         if model != LANGUAGE_MODEL:
             raise
         return [*notes, (*error.args, " These suggestions are without that model, and are weaker.")], False
     if unread := weighing.unread:
         notes.append(f"The language model cannot read {listed(unread, 5)}.")
+    if audit.workspace.corpus.task.width > 1:
+        return notes, True
     if unnamed := [
         own for own in audit.workspace.corpus.classes if own not in (*bare, *audit.workspace.verdicts.descriptions())
     ]:

@@ -24,6 +24,7 @@ from .judging import spurious_terms, verdicts
 from .opening import OpenAudit
 
 _SECONDS, _KINDS = 30, 4
+_TRACED_ROWS, _TRACE_SECONDS, _CAUSES = 200, 1.0, 6
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,12 @@ def trace_rows(
             corpus,
             loaded,
             rows,
-            replace(errors, rows=affordable(loaded, errors.rows, rows.tokens.lengths, seconds, method)),
+            replace(
+                errors,
+                rows=affordable(
+                    loaded, errors.rows, rows.tokens.lengths, max(seconds, 10 * bool(loaded.budget)), method
+                ),
+            ),
             method,
             judged,
             most,
@@ -142,3 +148,14 @@ def _blamed(audit: OpenAudit, cause: Cause, texts: dict[int, str], rows: Rows) -
         [texts[row] for row in cause.taught_by] * entry.significant,
         next(iter(sets), None),
     )
+
+
+def cause_of(audit: OpenAudit, rows: Rows, task: Task) -> list[Blamed]:
+    """Of those of the rows that the default model gets wrong."""
+    if (
+        not len(some := np.arange(min(len(rows), _TRACED_ROWS)))
+        or not audit.models.get(audit.models.resolve(None)).reads_new_text
+    ):
+        return []
+    audit.workspace.progress("Finding the cause", None)
+    return trace_rows(audit, rows.take(some), task.take(some), None, _CAUSES, _TRACE_SECONDS).blamed

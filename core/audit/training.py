@@ -1,12 +1,14 @@
 """Trains, names and saves the workspace's models."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ..errors import Command, warn
 from ..execution.resources import Allowed
 from ..models.families import family_of
 from ..models.spec import ModelSpec
+from ..services.model_summary import summary_of
 from ..trial.recipes import Recipe
 from ..workspace.workspace import require_writable
 from .opening import OpenAudit
@@ -24,7 +26,7 @@ def train(audit: OpenAudit, spec: ModelSpec, seed: int | None = None) -> dict[st
     with audit.workspace.editing() as current:
         current.make_default(name, recipe)
     scan(audit)
-    return models.summary(name)
+    return summary_of(models, name)
 
 
 def require_known(audit: OpenAudit, name: str) -> None:
@@ -57,3 +59,9 @@ def name_for_jobs(audit: OpenAudit) -> str:
     """The default model as another process must be told it, which is by name if the user allowed it by name."""
     model = audit.models.resolve(None)
     return name if (name := audit.models.spec(model).name) in audit.models.resources.named else model
+
+
+def read_instructions(path: Path) -> str:
+    from ..formats.files import InputFile
+
+    return "\n".join(InputFile(path).read().splitlines()).strip()

@@ -139,7 +139,10 @@ def is_costly(audit: OpenAudit, request: TrialRequest) -> bool:
 def spec_for(audit: OpenAudit, request: TrialRequest) -> ModelSpec:
     settings, default = audit.workspace.settings, audit.models.default
     if request.spec is None:
-        return settings.models[default].spec if default else ModelSpec(preset=settings.preset)
+        is_trainable = default and not (
+            settings.models[default].spec.entry.is_served or settings.models[default].spec.budget
+        )
+        return settings.models[str(default)].spec if is_trainable else ModelSpec(preset=settings.preset)
     # A bare name means that model as it was last trained here, with its vectors and label map.
     spec = replace(request.spec, preset=settings.preset).located()
     same = [recipe.spec for recipe in settings.models.values() if recipe.spec.name == spec.name]
@@ -267,8 +270,7 @@ def _executor(resources: Allowed, spec: ModelSpec) -> Executor:
         from ..execution.cluster import cluster_executor
 
         return partial(cluster_executor, resources.cluster)
-    # A GPU that takes one process only is already held by this one.
-    return partial(local_executor, spec, resources.processes and not any(gpu.is_exclusive for gpu in resources.gpus))
+    return partial(local_executor, spec, resources.processes)
 
 
 def _further_paths(request: TrialRequest) -> list[Path]:

@@ -59,7 +59,7 @@ def flips(audit: OpenAudit, found: Evidence, model: str | None = None, if_quick:
         return None
     [term], loaded = audit.workspace.bound([found.term]), models.get(name)
     probe = make_probes(corpus, [term], audit.workspace.verdicts.terms(GENUINE))[0]
-    if probe.on_real_rows:
+    if probe.on_real_rows or not loaded.reads_new_text:
         return Flips(None, 0, None, 0)
     # A model is surer of the rows that it was trained on, so a term changes fewer of them.
     rows = probe_rows(
@@ -98,7 +98,7 @@ def term_rows(
     if require_choice(kind, ROW_KINDS, "kind of row") == "contradicting" and label is not None:
         rows = rows[~corpus.task.has(corpus.classes.index(label), rows)]
     elif kind == "wrong":
-        rows = rows[~corpus.task.is_right(audit.models.analysis(audit.models.resolve(model)).predictions[rows], rows)]
+        rows = audit.models.analysis(audit.models.resolve(model)).wrong(corpus, rows)
     is_copy = np.ones(len(rows), bool)
     is_copy[np.unique(corpus.groups[rows], return_index=True)[1]] = False
     return rows[np.lexsort((is_copy, ~np.isin(rows + 1, first)))]
@@ -142,6 +142,7 @@ def cell_rows(audit: OpenAudit, true: int, predicted: int, test: bool, model: st
     """The most confident first."""
     corpus, analysis = audit.workspace.corpus, audit.models.analysis(audit.models.resolve(model))
     rows = corpus.test if test else corpus.train
+    rows = rows[analysis.answered[rows]]
     if corpus.task.loss == "each":
         rows = rows[_outcomes(corpus, true, rows, analysis.predictions) == predicted]
         return rows[np.argsort(-np.abs(analysis.logits[rows, true]), kind="stable")]

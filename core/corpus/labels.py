@@ -16,6 +16,8 @@ from ..formats.thresholds import threshold_advice
 MOST_LABELS = 1_000
 UNLABELLED, LEFT_OUT = -1, -2
 
+_NEGATIONS = ("not ", "not_", "not-", "non", "no ", "no_", "no-")
+
 
 @dataclass(frozen=True)
 class Categories:
@@ -103,3 +105,10 @@ def unfit_reason(labels: Categories) -> str | None:
 
 def _natural_order(key: str) -> tuple[float, str]:
     return (float(key.replace(",", ".")) if is_number(key) else float("inf"), key)
+
+
+def usual_positive(classes: Sequence[str], sizes: Array) -> int:
+    """The second of two labels, unless it only denies the first. Of more, the rarest."""
+    if len(classes) > 2:
+        return int(sizes.argmin())
+    return int(not (classes[1].lower().startswith(_NEGATIONS) and classes[1].lower().endswith(classes[0].lower())))

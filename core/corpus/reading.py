@@ -24,7 +24,7 @@ from ..formats.columns import AmbiguousColumns, choose_text
 from ..formats.conventions import apply_conventions, read_nested_text
 from ..formats.discovery import TEST, TRAIN, VALIDATION, expand
 from ..formats.forms import read_table
-from ..formats.names import LABEL_NAMES, mentions, plain
+from ..formats.names import LABEL_NAMES, is_prediction, mentions, plain
 from ..formats.options import Input, ReadOptions, with_labels_beside
 from ..formats.parts import Part, adapted, label_by_file, read_parts
 from ..formats.table import Table, as_strings, concatenate, take_rows
@@ -92,7 +92,12 @@ class Reading:
         part_of_row = np.repeat(np.arange(len(self.parts), dtype=np.int32), self.file_rows)
         roles, used = (
             None if self.roles is None else self.roles[self.kept],
-            (*self.text, self.label, self.parts[0].split_column),
+            (
+                *self.text,
+                self.label,
+                self.parts[0].split_column,
+                self.parts[0].table.find(self.options.predicted or ""),
+            ),
         )
         return Dataset(
             texts_of(self.arrow, self.text),
@@ -181,6 +186,8 @@ def read_corpus(
         like,
     )
     _check_parts(parts)
+    if like is None and not options.predicted:
+        _offer_predictions(parts[0])
     raw, trained, is_mapped = joined_labels(parts, options)
     labels, merged = merge_spellings(raw)
     is_further = like is not None and like.several
@@ -332,6 +339,14 @@ def _check_parts(parts: list[Part]) -> None:
             raise InputError(f"{part.table.name} lacks the text columns {listed(parts[0].text)}. Rename its columns.")
         if (part.text, part.label) != (parts[0].text, parts[0].label):
             part.table.notes.append(f"The text is {listed(part.text)} and the label is {part.label}.")
+
+
+def _offer_predictions(part: Part) -> None:
+    for name in [name for name in part.table.columns if name not in (*part.text, part.label) and is_prediction(name)][
+        :1
+    ]:
+        said = f"The column '{name}' looks like a model's predictions. To audit that model, add "
+        part.table.notes.append((said, Option("predicted", name), "."))
 
 
 def column_names(part: Part, first: Part) -> dict[str, str]:

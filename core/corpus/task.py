@@ -18,6 +18,8 @@ from .tokens import Tokens
 
 Record = tuple[str, ...]
 """A row as it is stored: its texts, and then its label, which is empty where it has none."""
+NO_ANSWER, UNANSWERED = -1, "(no answer)"
+"""The prediction of a model that named no label, and how it is shown."""
 ALL = slice(None)
 Among = RowNumbers | slice
 Loss = Literal["one", "each", "pairs"]
@@ -194,7 +196,7 @@ class SingleLabel(Task):
         return [self]
 
     def named(self, prediction: int) -> str:
-        return self.names[prediction]
+        return (*self.names, UNANSWERED)[prediction]
 
     def says(self, predictions: Array, label: int) -> RowMask:
         return predictions == label

@@ -3,6 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
+
+from ..arrays import RowNumbers, mean_of
+from ..corpus.corpus import Corpus
 from ..errors import Message
 
 DEFAULT_SIGMA = 3.0
@@ -34,6 +38,17 @@ class Candidate:
     """Those rows, with near-duplicates counted once."""
     new: bool = False
     """Whether it took a filtered term's place in the last trial."""
+    why: str = ""
+    """It is listed, in a few words."""
+
+    @classmethod
+    def of(cls, corpus: Corpus, term: str, holders: RowNumbers, label: int | None = None) -> Self:
+        """Any term, without a score."""
+        rows = corpus.in_training(holders)
+        label, distinct = corpus.leaning(rows) if label is None else label, len(np.unique(corpus.groups[rows]))
+        return cls(
+            term, corpus.classes[label], 0.0, len(rows), False, [], mean_of(corpus.task.has(label, rows)), distinct
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__slots__}

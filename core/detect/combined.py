@@ -1,27 +1,90 @@
-"""The default ranking: score = (suspicion × (1 + flips / 0.1)) ^ 0.1, where flips is 0 without a model."""
+"""The default ranking, in which a few questions take turns at naming their best term that is not yet listed.
+
+Broad shortcuts are the furthest beyond chance, and narrow ones nearly settle the label, either against the rest of
+their rows or in rows that have nothing else in common. A model adds the terms that change its predictions.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from .candidates import Query, Ranking
+from ..arrays import Array, best_first
+from ..corpus.association import purity
+from .candidates import Candidate, Query, Ranking
+from .context import belonging
 from .detector_input import DetectorInput
-from .ranking import as_candidates, suspects
-from .reliance import measure
+from .errors_by_term import error_candidates
+from .folding import MORE_THAN_ITS_PART, Group
+from .ranking import as_candidates, folded
+from .reliance import moving_candidates
+from .term_statistics import TermStatistics
 
-_TRIED_TERMS = 150
-# About what an ordinary word flips; a term that flips every row gains a factor of eleven.
-_USUAL_FLIPS = 0.1
+# The purest terms, whose context is measured.
+_SHORTLIST = 800
+_REASONS = "far beyond chance", "overrides the rest of its rows", "its rows share little else"
+Item = TypeVar("Item")
 
 
 def rank(given: DetectorInput, query: Query) -> Ranking:
+    lists = [by_labels(given, query.depth)]
+    if given.model is not None:
+        errors = error_candidates(given)
+        lists = [moving_candidates(given, [*errors, *lists[0]]), errors, *lists * len(_REASONS)]
+    ordered = sorted((it for _, it in _in_turn(lists, key=lambda it: it.term)), key=lambda it: not it.significant)
+    return Ranking(query.method, [replace(candidate, score=1 / place) for place, candidate in enumerate(ordered, 1)])
+
+
+def by_labels(given: DetectorInput, depth: int) -> list[Candidate]:
     statistics = given.statistics
     given.progress("Ranking", None)
-    groups, scores = suspects(statistics, query.depth)
-    if given.model is not None:
-        flips = measure(given, [group.head for group in groups[:_TRIED_TERMS]], seconds=4)[0]
-        # The CNN cannot see a style or a trait, but the user's model may. They keep their place among the words.
-        is_class = statistics.is_class[[group.head for group in groups[: len(flips)]]] | np.isnan(flips)
-        usual = np.quantile(np.nan_to_num(flips[~is_class][:20]), 0.75) if not is_class.all() else 0
-        flips[is_class] = np.fmax(flips[is_class], usual)
-        scores[: len(flips)] += np.log((flips + _USUAL_FLIPS) / _USUAL_FLIPS)
-    # The tenth root spreads shares that span many powers of ten over a readable scale.
-    return Ranking(query.method, as_candidates(statistics, groups, np.exp(scores / 10)))
+    if not len(statistics):
+        return []
+    scores = _scores(statistics)
+    places = np.min([np.argsort(best_first(score)) for score in scores], axis=0)
+    groups = folded(statistics, -places, depth)
+    listed = list(_in_turn([_ordered(statistics, groups, score) for score in scores], key=id))[:depth]
+    groups, reasons = [group for _, group in listed], [_REASONS[question] for question, _ in listed]
+    return as_candidates(statistics, groups, -np.arange(len(groups)), reasons)
+
+
+def _scores(statistics: TermStatistics) -> list[Array]:
+    """Purity is a lower bound, and counts near-duplicates once, so few rows cannot look pure by luck."""
+    pure = np.maximum(purity(statistics.group_hits, statistics.groups, statistics.priors, z=1), 0)
+    # A telling word has many phrases around it, and some of those look purer than it by luck.
+    pure *= statistics.beyond_its_words >= MORE_THAN_ITS_PART
+    is_named = np.arange(len(statistics)) >= statistics.starts[-1]
+    shortlist, apart = (
+        best_first(pure * ~is_named)[: min(_SHORTLIST, statistics.starts[-1])],
+        pure * is_named * statistics.significant,
+    )
+    if len(shortlist):
+        apart[shortlist] = pure[shortlist] * np.exp(-belonging(statistics, shortlist))
+    return [statistics.z, pure * np.maximum(statistics.residual, 0), apart]
+
+
+def _ordered(statistics: TermStatistics, groups: Sequence[Group], scores: Array) -> list[Group]:
+    """Where a style or a set ties with a word, it comes first, since it says more."""
+    significant, is_class = statistics.significant, statistics.is_class
+    return sorted(
+        groups,
+        key=lambda it: (
+            not significant[it.head],
+            it.is_echo,
+            -scores[[it.head, *it.also]].max(),
+            not is_class[it.head],
+        ),
+    )
+
+
+def _in_turn(lists: Sequence[Sequence[Item]], key: Callable[[Item], Hashable]) -> Iterator[tuple[int, Item]]:
+    """Each list gives its first item that none has given yet. With each item comes the number of its list."""
+    given, waiting = set[Hashable](), dict(enumerate(map(iter, lists)))
+    while waiting:
+        for number, items in list(waiting.items()):
+            if (item := next((item for item in items if key(item) not in given), None)) is None:
+                del waiting[number]
+            else:
+                given.add(key(item))
+                yield number, item

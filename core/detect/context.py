@@ -4,7 +4,6 @@ A word with a meaning has usual neighbours and comes with words of its topic. A 
 collection does not: its rows are as unlike one another as any rows of its label.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from operator import call
 from typing import Any
@@ -19,28 +18,22 @@ from .term_statistics import Places, TermStatistics
 
 _MOST_OCCURRENCES = 100
 _MOST_ROW_TOKENS, _BLOCK_WORDS = 3_000_000, 1_000_000
-_PRIOR_PAIRS = 5
+# So many imaginary ones, which show nothing, keep a rare term from belonging by luck.
+_PRIOR_PAIRS, _PRIOR_NEIGHBOURS = 5, 30
 
 
-@dataclass(frozen=True)
-class Context:
-    """For each term. All are near 0 for one that was dropped into its rows at random."""
-
-    loose_neighbours: Array
-    fixed_neighbours: Array
-    """The mean log odds that a neighbour repeats an earlier one, against chance, under a weak and a strong prior."""
-    cohesion: Array
-    """The log of how much more alike its rows are than those of its label."""
-
-
-def measure_context(statistics: TermStatistics, terms: Array) -> Context:
+def belonging(statistics: TermStatistics, terms: Array) -> Array:
+    """For each term, the log of how much its neighbours repeat and its rows resemble one another, beyond chance.
+    It is near 0 for a term that was dropped into its rows at random.
+    """
     places = _one_a_group(statistics, statistics.locate(terms))
     labels, words = statistics.labels[terms], _words_by_row(statistics)
     by_label = _summed(statistics.corpus.task.strata[statistics.sample_rows], len(statistics.corpus.classes), words)
-    measures = [partial(_cohesion, statistics, places, labels, words)]
-    measures += [partial(_neighbours, statistics, places, labels, by_label, strength) for strength in (5, 30)]
-    cohesion, loose, fixed = parallel(call, measures)
-    return Context(loose, np.maximum(fixed, 0), np.maximum(cohesion, 0))
+    measures = (
+        partial(_cohesion, statistics, places, labels, words),
+        partial(_neighbours, statistics, places, labels, by_label),
+    )
+    return np.maximum(parallel(call, measures), 0).sum(axis=0)
 
 
 def _one_a_group(statistics: TermStatistics, places: Places) -> Places:
@@ -54,7 +47,7 @@ def _one_a_group(statistics: TermStatistics, places: Places) -> Places:
     return places.take(np.flatnonzero(_rank_in_run(places.terms) < np.clip(2 * fitting, 20, _MOST_OCCURRENCES)))
 
 
-def _neighbours(statistics: TermStatistics, places: Places, labels: Array, by_label: Any, strength: float) -> Array:
+def _neighbours(statistics: TermStatistics, places: Places, labels: Array, by_label: Any) -> Array:
     """A Pólya urn over the words on either side, which starts from the label's own frequencies."""
     tokens = statistics.sample
     inner = places.take(
@@ -65,7 +58,7 @@ def _neighbours(statistics: TermStatistics, places: Places, labels: Array, by_la
         keys = np.sort(inner.terms.astype(np.int64) << 32 | tokens.ids[positions])
         terms, words = keys >> 32, keys & 0xFFFFFFFF
         chance = (by_label[labels[terms], words] + 0.01) / (totals[labels[terms]] + 1)
-        odds = (_rank_in_run(keys) / chance + strength) / (_rank_in_run(terms) + strength)
+        odds = (_rank_in_run(keys) / chance + _PRIOR_NEIGHBOURS) / (_rank_in_run(terms) + _PRIOR_NEIGHBOURS)
         evidence += np.bincount(terms, np.log(odds), len(labels))
     return evidence / (2 * np.bincount(inner.terms, minlength=len(labels)) + 2)
 

@@ -24,7 +24,7 @@ from ..features.template import AND, Template
 from ..features.term_index import least_rows
 from ..features.text_patterns import STYLES, Style
 from ..features.traits import ColumnValue, Length, Longer, Overlap
-from ..features.word_lists import BUILT_IN, NAMES
+from ..features.word_lists import BUILT_IN, NAMES, OF_ANSWERS
 from ..formats.cells import label_key
 from ..spread import Spread, locally
 
@@ -66,7 +66,12 @@ def _telling(corpus: Corpus, found: Found) -> Found:
 def _classes(corpus: Corpus) -> Iterator[Found]:
     speller, rows = Speller.of(corpus.tokens.vocabulary), corpus.rows
     context, fields = Context(lambda: rows.take(sample(corpus.train, 200_000))), range(len(speller.field_names))
-    features: list[Feature] = [TermSet(speller, field, name) for name in (*BUILT_IN, NAMES) for field in fields]
+    features: list[Feature] = [
+        TermSet(speller, field, name)
+        for name in (*BUILT_IN, NAMES)
+        if rows.pairs or name not in OF_ANSWERS
+        for field in fields
+    ]
     features += [Style(speller, field, name) for name in STYLES for field in fields]
     features += (
         [Longer(speller, None, None)]

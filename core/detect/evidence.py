@@ -137,7 +137,7 @@ def gather_evidence(
     own = spans.take(np.isin(spans.occurrence_rows, shown, kind="table"))
     evidence.companions, evidence.name_share = _companions(corpus, shown, own), _name_share(own)
     if analysis is not None:
-        evidence.wrong_rows = int((~corpus.task.is_right(analysis.predictions[rows], rows)).sum())
+        evidence.wrong_rows = len(analysis.wrong(corpus, rows))
         counts_toward = analysis.explained[own.occurrence_rows] & corpus.task.says(
             analysis.predictions[own.occurrence_rows], label
         )

@@ -11,6 +11,7 @@ from ..arrays import Array, best_first, mean_of
 from ..corpus.association import purity
 from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
+from ..corpus.task import NO_ANSWER
 from ..display import counted, listed, percent
 from ..errors import Message, Option
 from ..features.filter import filter_of
@@ -45,7 +46,7 @@ def leakage(corpus: Corpus, predictions: Array | None, can_regroup: bool) -> Fin
     share = mean_of(leaked) or 0.0
     facts: dict[str, Any] = {"rows": int(leaked.sum()), "share": share, "accuracy_leaked": None, "accuracy_other": None}
     text = f"{percent(share)} of test rows ({leaked.sum():,}) have a near-duplicate among the training rows."
-    if predictions is not None and 0 < share < 1:
+    if predictions is not None and 0 < share < 1 and (predictions != NO_ANSWER).all():
         correct = corpus.task.is_right(predictions[corpus.test], corpus.test)
         facts |= {"accuracy_leaked": mean_of(correct[leaked]), "accuracy_other": mean_of(correct[~leaked])}
         text += (

@@ -16,7 +16,6 @@ from ..features.template import ANY
 from .candidates import Candidate, Query, Ranking
 from .folding import MORE_THAN_ITS_PART, Group, fold
 from .growth import grown
-from .scores import ECHO, signals, suspicion
 from .term_statistics import TermStatistics
 
 MOST_FOLDED = 30
@@ -42,16 +41,9 @@ def best_groups(groups: list[Group], scores: Array, depth: int) -> tuple[list[Gr
     return [groups[at] for at in order.tolist()], own[order]
 
 
-def suspects(statistics: TermStatistics, depth: int) -> tuple[list[Group], Array]:
-    """By the default score, with the log of each one's suspicion."""
-    scores = suspicion(signals(statistics)) if len(statistics) else np.empty(0)
-    groups = folded(statistics, scores, depth)
-    for group in (group for group in groups if group.is_echo):
-        scores[[group.head, *group.also]] += ECHO
-    return best_groups(groups, scores, depth)
-
-
-def as_candidates(statistics: TermStatistics, groups: Sequence[Group], scores: Array) -> list[Candidate]:
+def as_candidates(
+    statistics: TermStatistics, groups: Sequence[Group], scores: Array, reasons: Sequence[str] = ()
+) -> list[Candidate]:
     """What is not significant stands below all that is."""
     order = np.lexsort((-scores, [statistics.tails[group.head] > statistics.threshold for group in groups])).tolist()
     seeds = {at: _seeds(statistics, groups[at]) for at in order[:_GROWN]}
@@ -60,6 +52,7 @@ def as_candidates(statistics: TermStatistics, groups: Sequence[Group], scores: A
     found: dict[str, Candidate] = {}
     for rank, at in enumerate(order):
         candidate = _candidate(statistics, groups[at], float(scores[at]))
+        candidate.why = reasons[at] if reasons else ""
         for term, phrase in seeds.get(at, {}).items():
             own = places.take(np.flatnonzero(places.terms == numbers[term]))
             spans = Spans(statistics.sample, own.starts, own.stops)

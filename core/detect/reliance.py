@@ -1,64 +1,88 @@
-"""The share of rows whose prediction turns to a term's label when the term is inserted."""
+"""The share of rows whose prediction changes to a term's label when the term is inserted."""
 
 from collections.abc import Sequence
-from typing import cast
+from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
-from ..arrays import Array, sample
+from ..arrays import best_first, gather, sample
+from ..display import percent
+from ..explain.relevance import seconds_for
 from ..explain.reliance import flips_by_example
-from ..features.feature import SpanFeature
-from ..features.spans import Example
-from .candidates import Query, Ranking
+from ..features.filter import examples_of, filter_of
+from .candidates import Candidate, Query, Ranking
 from .detector_input import DetectorInput
-from .ranking import as_candidates, suspects
-from .term_statistics import TermStatistics
+from .ranking import ranked
 
-MOST_ROWS = 300
-_LEAST_ROWS, _LEAST_TERMS = 20, 20
+_MOST_ROWS, _LEAST_ROWS = 300, 12
+_TRIED_TERMS, _RELEVANT_WORDS = 100, 20
+# An ordinary word changes a few predictions in a hundred.
+_LEAST_FLIPS, _MOST_MOVING = 0.2, 10
 
 
 def rank(given: DetectorInput, query: Query) -> Ranking:
-    groups = suspects(given.statistics, query.depth)[0]
-    flips, rows = measure(given, [group.head for group in groups], seconds=20)
-    tried = np.flatnonzero(~np.isnan(flips))
-    candidates = as_candidates(given.statistics, [groups[at] for at in tried.tolist()], flips[tried])
+    suspects = ranked(given.statistics, given.statistics.z, query).candidates
+    measured, rows = _measured(given, [*_relevant(given), *suspects], seconds=20)
     return Ranking(
-        query.method, candidates, f"Measured for {len(tried):,} terms, each on up to {rows:,} training rows."
+        query.method, measured, f"Measured for {len(measured):,} terms, each on up to {rows:,} training rows."
     )
 
 
-def measure(given: DetectorInput, terms: Sequence[int], seconds: float) -> tuple[Array, int]:
-    """For as many of the terms, from the first, as the model can try in that time. Also gives the rows for each.
+def moving_candidates(given: DetectorInput, suspects: Sequence[Candidate]) -> list[Candidate]:
+    """Of the suspects and of the words that a user's model weighs most, those that change many predictions."""
+    assert given.model is not None
+    if not given.model().reads_new_text:
+        return []
+    relevant, known = _relevant(given), {it.term: it for it in suspects}
+    # The two lists alternate, since a slow model can try only the first few.
+    tried = [it for pair in zip_longest(relevant, suspects[:_TRIED_TERMS]) for it in pair if it]
+    measured = _measured(given, tried, seconds=12 if given.model().budget else 4)[0]
+    moving = [it for it in measured if it.score >= _LEAST_FLIPS and (it.significant or given.model().pretrained)]
+    return [replace(it, significant=True, also=known.get(it.term, it).also) for it in moving[:_MOST_MOVING]]
 
-    The rows are those that the model does not already give the term's label, since only they can turn to it.
+
+def _relevant(given: DetectorInput) -> list[Candidate]:
+    """Whatever the labels say of them. A model that despur trained knows only what the labels say."""
+    assert given.model is not None and given.analysis is not None
+    corpus, analysis, tokens = given.corpus, given.analysis(None), given.corpus.tokens
+    if not given.model().pretrained:
+        return []
+    rows = corpus.train[analysis.explained[corpus.train]]
+    places, size = gather(tokens.offsets, rows)[0], len(tokens.vocabulary)
+    words, values = tokens.ids[places], analysis.relevance[places]
+    # Both answers of a pair are explained toward being chosen.
+    labels = values > 0 if corpus.task.width > 1 else np.repeat(analysis.likeliest[rows], tokens.lengths[rows])
+    cells, owners = np.unique(labels.astype(np.int64) * size + words, return_inverse=True)
+    weights = np.bincount(owners, np.abs(values) if corpus.task.width > 1 else values) / (np.bincount(owners) + 1)
+    best = cells[best_first(weights)[:_RELEVANT_WORDS]]
+    terms = [tokens.vocabulary.spellings[word] for word in (best % size).tolist()]
+    found = zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), (best // size).tolist(), strict=True)
+    return [Candidate.of(corpus, *entry) for entry in found]
+
+
+def _measured(given: DetectorInput, candidates: Sequence[Candidate], seconds: float) -> tuple[list[Candidate], int]:
+    """As many of them as the model can try in that time, in the order of their flips. Also gives the rows for each.
+    The rows are those that the model does not already give the term's label, since only they can change to it.
     """
     assert given.model is not None and given.analysis is not None
-    statistics, corpus, model = given.statistics, given.corpus, given.model()
+    corpus, model, analysis = given.corpus, given.model(), given.analysis(None)
     row_cost = np.minimum(corpus.tokens.lengths, model.reach or np.inf).mean() + 2
-    tries = int(seconds * model.tokens_a_second / row_cost)
-    chosen = np.array(terms[: max(_LEAST_TERMS, tries // 100)], np.int64)
-    size = int(np.clip(tries // max(len(chosen), 1), _LEAST_ROWS, MOST_ROWS))
-    predictions, flips = given.analysis(None).predictions, np.zeros(len(chosen))
-    examples = _examples(statistics, chosen)
-    flips[[own is None for own in examples]] = np.nan
-    for label in np.unique(statistics.labels[chosen]).tolist():
-        own = np.flatnonzero((statistics.labels[chosen] == label) & ~np.isnan(flips))
-        rows = sample(corpus.train[~corpus.task.says(predictions[corpus.train], label)], size)
-        for part in np.array_split(own, len(own) // 50 + 1) if len(rows) and len(own) else []:
-            given.progress("Inserting terms", float(part[0] / len(chosen)))
-            changed = flips_by_example(
-                model,
-                corpus.task,
-                corpus.rows.take(rows),
-                predictions[rows],
-                [cast(Example, examples[at]) for at in part],
-            )
-            flips[part] = changed.mean(axis=1)
-    return flips, size
-
-
-def _examples(statistics: TermStatistics, terms: Array) -> list[Example | None]:
-    """None for what has no words to insert."""
-    features = (statistics.feature(term) for term in terms.tolist())
-    return [own.examples(statistics.sampled)[0] if isinstance(own, SpanFeature) else None for own in features]
+    tries = int(seconds_for(model, corpus, seconds, passes=0.5) * model.tokens_a_second / row_cost)
+    distinct = {it.term: it for it in reversed(candidates) if not it.term.startswith(("<length", "<set:"))}
+    wanted = [distinct[term] for term in dict.fromkeys(it.term for it in candidates) if term in distinct]
+    wanted = wanted[: max(tries // 100, min(_RELEVANT_WORDS, tries // _LEAST_ROWS), 1)]
+    examples = {it.term: found[0] for it in wanted if (found := examples_of(given.statistics.sampled, it.term))}
+    size, measured = int(np.clip(tries // max(len(examples), 1), _LEAST_ROWS, _MOST_ROWS)), list[Candidate]()
+    for label, name in enumerate(corpus.classes):
+        others = corpus.train[(~corpus.task.says(analysis.predictions, label) & analysis.answered)[corpus.train]]
+        its, rows = [it for it in wanted if it.label == name and it.term in examples], sample(others, size)
+        for part in (its[start : start + 50] for start in range(0, len(its) * bool(len(rows)), 50)):
+            given.progress("Inserting terms", len(measured) / len(examples))
+            inserted = [examples[it.term] for it in part]
+            flips = flips_by_example(model, corpus.task, corpus.rows.take(rows), analysis.predictions[rows], inserted)
+            measured += [
+                replace(it, score=share, why=f"changes {percent(share, 0)} of predictions")
+                for it, share in zip(part, flips.mean(axis=1).tolist(), strict=True)
+            ]
+    return sorted(measured, key=lambda it: -it.score), size

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from queue import SimpleQueue
 from typing import Any
 
 from ..errors import DespurError, Option
@@ -30,6 +29,8 @@ def worker_devices(data: TrialData, spec: ModelSpec, tasks: int, processes: bool
         wanted = devices * (spec.entry.sharing_a_gpu if processes else 1)
     else:
         wanted = ["cpu"] * (1 if spec.entry.uses_every_core else thread_count())
+    # A card that takes one process only is already held by this one.
+    wanted = wanted[:1] if wanted[0] != "cpu" and any(gpu.is_exclusive for gpu in data.resources.gpus) else wanted  # type: ignore[attr-defined]
     fitting = memory() // (_BYTES_A_WORKER + _BYTES_A_TOKEN * len(data.corpus.tokens.ids))
     return wanted[: max(1, min(tasks, fitting, max(thread_count(), len(devices))))]
 
@@ -37,33 +38,28 @@ def worker_devices(data: TrialData, spec: ModelSpec, tasks: int, processes: bool
 @contextmanager
 def local_executor(spec: ModelSpec, processes: bool, data: TrialData, tasks: int) -> Iterator[Submit]:
     devices = worker_devices(data, spec, tasks, processes)
-    if len(devices) > 1 and processes:
-        with _processes(data, devices) as submit:
+    # Seeds, loading and graph capture are global to a process, so no two cards are ever driven from one.
+    if len(devices) > 1 and (processes or devices[0] != "cpu"):
+        with _processes(data, devices, has_main_guard=processes) as submit:
             yield submit
         return
     threads = ThreadPoolExecutor(len(devices), "trial", initializer=work_alone if len(devices) > 1 else None)
-    free = SimpleQueue[str]()
-    for device in devices:
-        free.put(device)
-
-    def run(recipe: Recipe) -> Trained:
-        device = free.get()
-        try:
-            return run_task(data, recipe, None if device == "cpu" else device)
-        finally:
-            free.put(device)
-
     try:
-        yield lambda recipe: threads.submit(run, recipe)
+        yield lambda recipe: threads.submit(run_task, data, recipe, None if devices[0] == "cpu" else devices[0])
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager
-def _processes(data: TrialData, devices: list[str]) -> Iterator[Submit]:
-    context, earlier = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
-    taken = context.Value("i", 0)
-    pool = ProcessPoolExecutor(len(devices), context, _start_worker, (data, devices, taken))
+def _processes(data: TrialData, devices: list[str], has_main_guard: bool) -> Iterator[Submit]:
+    from joblib.externals.loky.backend import get_context
+
+    # A worker of loky's does not run the user's script again.
+    context, earlier = get_context("spawn" if has_main_guard else "loky"), set(multiprocessing.active_children())
+    free = context.SimpleQueue()
+    for device in devices:
+        free.put(device)
+    pool = ProcessPoolExecutor(len(devices), context, _start_worker, (data, free))
     try:
         yield lambda recipe: pool.submit(_run_assigned, recipe)
     except BaseException as error:
@@ -80,12 +76,11 @@ def _processes(data: TrialData, devices: list[str]) -> Iterator[Submit]:
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(data: TrialData, devices: list[str], taken: Any) -> None:
+def _start_worker(data: TrialData, free: Any) -> None:
     global _assigned
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     limit_threads(1)
-    with taken.get_lock():
-        _assigned, taken.value = (data, devices[taken.value % len(devices)]), taken.value + 1
+    _assigned = data, free.get()
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 

@@ -34,11 +34,12 @@ def listed_gpus() -> list[Gpu]:
     known, found = _from_the_driver(), []
     for number in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
         try:
-            own = known.get(f"GPU-{torch.cuda.get_device_properties(number).uuid}") or (
+            # Before 2.5, torch does not give a card's uuid.
+            own = known.get(f"GPU-{getattr(torch.cuda.get_device_properties(number), 'uuid', '')}") or (
                 torch.cuda.mem_get_info(number)[0],
                 False,
             )
-        except (RuntimeError, AttributeError):
+        except RuntimeError:
             own = (0, False)
         found.append(Gpu(f"cuda:{number}", *own))
     return sorted(found, key=lambda gpu: -gpu.free)
@@ -58,8 +59,9 @@ def flaw_of(gpu: Gpu) -> str | None:
 def step_on(device: str) -> Array:
     import torch
 
-    inputs, weights = (torch.linspace(-1, end, 64).view(8, 8).to(device) for end in (1, 2))
-    (inputs @ weights.requires_grad_()).relu().log_softmax(dim=1)[:, 0].sum().backward()
+    with torch.inference_mode(False), torch.enable_grad():
+        inputs, weights = (torch.linspace(-1, end, 64).view(8, 8).to(device) for end in (1, 2))
+        (inputs @ weights.requires_grad_()).relu().log_softmax(dim=1)[:, 0].sum().backward()
     return cast(torch.Tensor, weights.grad).cpu().numpy()
 
 

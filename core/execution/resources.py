@@ -8,8 +8,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
+from .. import quotas
 from ..errors import InputError, Option, warn
-from ..models.spec import located
+from ..models.spec import Meter, located
 from ..spread import Spread, locally
 from . import gpus
 from .gpus import Gpu
@@ -28,6 +29,8 @@ class Allowed:
     processes: bool = False
     """Whether a trial may start processes, which a script without a main guard does not survive."""
     store: Path | None = None
+    budget: int | None = None
+    meter: Meter = field(default_factory=Meter, compare=False)
     run: str = field(default_factory=lambda: os.urandom(8).hex())
 
     def naming(self, *names: str | None) -> Self:
@@ -63,6 +66,10 @@ class Allowed:
     def devices(self) -> list[str]:
         """The GPUs to use, the freest first, or just the CPU."""
         return [gpu.name for gpu in self.gpus] or ["cpu"]
+
+    @property
+    def memory(self) -> int:
+        return self.gpus[0].free if self.gpus else quotas.memory()
 
     @property
     def gpus(self) -> list[Gpu]:

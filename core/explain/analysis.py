@@ -6,16 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, Labels, blocks, gather, offsets_of
+from ..arrays import Array, Labels, RowMask, blocks, gather, offsets_of
 from ..corpus.corpus import Corpus
 from ..corpus.counts import pool
-from ..models.heads import Head
-from ..models.model import Model
+from ..models.heads import SILENCE, Head, has_answer
+from ..models.model import BUDGET_SECONDS, Model
 from ..progress import Progress
-from .relevance import affordable, explain_rows
+from .relevance import affordable, explain_rows, seconds_for
 
 _SECONDS = 90
 _BLOCK_SECONDS = 2
+# Half of a budget goes to the rows as they are, since their errors point to what is worth testing.
+_ASKING_SECONDS = BUDGET_SECONDS / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +39,18 @@ class Analysis:
     def likeliest(self) -> Labels:
         return self.logits.argmax(axis=1).astype(np.int32)
 
+    @cached_property
+    def answered(self) -> RowMask:
+        """All rows, but for those that a served model was not asked about, or named no label for."""
+        return has_answer(self.logits)
+
+    def wrong(self, corpus: Corpus, rows: Array) -> Array:
+        return rows[~corpus.task.is_right(self.predictions[rows], rows) & self.answered[rows]]
+
     def confusion(self, corpus: Corpus, rows: Array) -> Array:
         """True labels × predicted labels."""
         shape = len(corpus.label_names), self.logits.shape[1]
-        return np.bincount(self.cells(corpus, rows), minlength=shape[0] * shape[1]).reshape(shape)
+        return np.bincount(self.cells(corpus, rows[self.answered[rows]]), minlength=shape[0] * shape[1]).reshape(shape)
 
     def cells(self, corpus: Corpus, rows: Array) -> Array:
         return corpus.task.cells(self.likeliest[rows], rows)
@@ -56,13 +66,19 @@ class Analysis:
 
 def analyse(model: Model, corpus: Corpus, method: str, progress: Progress) -> Analysis:
     tokens, everything = corpus.tokens, np.arange(len(corpus))
-    logits = np.empty((len(corpus), len(model.classes)), np.float32)
+    logits = np.full((len(corpus), len(model.classes)), SILENCE, np.float32)
     relevance, read, explained = np.zeros(len(tokens.ids), np.float32), np.zeros(len(tokens.ids), bool), everything < 0
-    explained[affordable(model, everything, tokens.lengths, _SECONDS * model.relevance_effort**0.5, method)] = True
-    for rows in row_blocks(model, corpus, everything[explained], f"Explaining by {method}", progress):
+    if model.budget is not None:
+        firsts = affordable(
+            model, everything[:: corpus.task.width], tokens.lengths, _ASKING_SECONDS / corpus.task.width
+        )
+        everything = (firsts[:, None] + np.arange(corpus.task.width)).ravel()
+    seconds = seconds_for(model, corpus, _SECONDS * model.relevance_effort**0.5, passes=0.3)
+    explained[affordable(model, everything, tokens.lengths, seconds, method, least=4)] = model.reads_new_text
+    for rows in row_blocks(model, corpus, np.flatnonzero(explained), f"Explaining by {method}", progress):
         found, positions = explain_rows(model, corpus.rows.take(rows), method), gather(tokens.offsets, rows)[0]
         logits[rows], relevance[positions], read[positions] = found.logits, found.relevance, found.read
-    for rows in row_blocks(model, corpus, everything[~explained], "Predicting", progress):
+    for rows in row_blocks(model, corpus, everything[~explained[everything]], "Predicting", progress):
         logits[rows] = model.logits(corpus.rows.take(rows))
     return Analysis(logits, relevance, read, explained, model.head)
 

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Array, blocks, offsets_of, ranges
 from ..corpus.rows import Rows
 from ..features.edits import replace_tokens
+from ..models.heads import SILENCE
 from ..models.model import Explanation, Model
 
 _TOKENS_AT_ONCE = 1_000_000
@@ -29,4 +30,5 @@ def occlude(model: Model, rows: Rows, targets: Array | None) -> Explanation:
         relevance[positions[part]] = (
             logits[own, targets[own]] - model.logits(without)[np.arange(len(own)), targets[own]]
         )
+    relevance[np.abs(relevance) > -SILENCE / 2] = 0
     return Explanation(logits, targets, relevance, read)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
+from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..display import listed
 from ..errors import InputError, require_choice
@@ -10,6 +11,7 @@ from ..models.model import Explanation, Model, Rule
 from .occlusion import occlude
 
 METHODS = ("lrp", "sa", "occlusion")
+_INSTANT = 0.2
 
 
 def methods_of(model: Model) -> tuple[str, ...]:
@@ -22,6 +24,11 @@ def explain_rows(
     method = require_choice(method or model.default_method, METHODS, "method of relevance")
     if method not in methods_of(model):
         raise InputError(f"This model cannot explain by {method}. Choose from: {listed(methods_of(model))}.")
+    if not model.reads_new_text:
+        logits, size = model.logits(rows), len(rows.tokens.ids)
+        return Explanation(
+            logits, logits.argmax(axis=1) if targets is None else targets, np.zeros(size), np.ones(size, bool)
+        )
     if method == "occlusion" or not len(rows):
         with model.in_full_precision():
             return occlude(model, rows, targets)
@@ -41,4 +48,12 @@ def affordable(
         return rows
     order = np.random.default_rng(0).permutation(len(rows))
     count = int(np.searchsorted(np.cumsum(costs[order]), seconds * model.tokens_a_second))
-    return rows[np.sort(order[: max(count, least)])]
+    return rows[np.sort(order[: max(count, least * (model.budget is None))])]
+
+
+def seconds_for(model: Model, corpus: Corpus, seconds: float, passes: float) -> float:
+    """A reward model reads a long prompt with every answer, so its work is held to so many passes over the corpus."""
+    if corpus.task.width == 1:
+        return seconds
+    tokens = (np.minimum(corpus.tokens.lengths, model.reach or np.inf) + 2).sum()
+    return min(seconds, max(passes * tokens / model.tokens_a_second, _INSTANT))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..corpus.rows import Rows
-from ..corpus.task import Task
+from ..corpus.task import NO_ANSWER, Task
 from ..features.edits import Edit, insert, insertions, spliced_copies
 from ..features.spans import Example
 from ..models.model import Model
@@ -44,7 +44,8 @@ def flips_by_example(model: Model, task: Task, rows: Rows, before: Array, exampl
     copies = rows.take(np.tile(np.arange(len(rows)), len(examples)))
     targets = np.arange(len(copies))
     changed = insert(copies, examples, targets, targets // max(len(rows), 1), 0, model.reach and model.reach // 2)
-    return task.moved(np.tile(before, len(examples)), model.predict(changed)).reshape(len(examples), len(rows))
+    after = model.predict(changed)
+    return (task.moved(np.tile(before, len(examples)), after) & (after != NO_ANSWER)).reshape(len(examples), len(rows))
 
 
 def removal_flips(model: Model, task: Task, rows: Rows, terms: Sequence[str]) -> Array:

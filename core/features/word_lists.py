@@ -32,7 +32,19 @@ UNCAPITALISED = _words(
     heterosexual heterosexuals bisexual bisexuals teenager teenagers black blacks white whites gay gays straight trans
     transgender queer nonbinary disabled deaf blind elderly indigenous"""
 )
-BUILT_IN = {
+OF_ANSWERS = {
+    "apology": _words("sorry apologize apologise apologies my_apologies forgive_me i_regret"),
+    "refusal": _words(
+        "i_can't i_cannot i_won't i_will_not i'm_unable i_am_unable i'm_not_able i_must_decline i_refuse"
+    ),
+    "flattery": _words(
+        """great_question excellent_question good_question fantastic_question wonderful_question insightful_question
+        great_point excellent_point you're_absolutely_right you_are_absolutely_right great_idea brilliant"""
+    ),
+    "hedging": _words("perhaps maybe possibly arguably it_depends i_think i'm_not_sure i_could_be_wrong it_seems"),
+}
+"""Manners of an assistant, which are looked for in preference data."""
+BUILT_IN = OF_ANSWERS | {
     "identity": tuple(dict.fromkeys(word for words in IDENTITY_FORMS.values() for word in words)),
     "negation": _words(
         """no not never nobody none nothing nowhere neither nor without cannot n't isn't aren't wasn't weren't don't

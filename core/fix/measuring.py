@@ -53,6 +53,12 @@ class Measures:
         self.validation, self.test = held_out_rows(original.model(), corpus, taught)
         self._before = self._on_corpus(original)
 
+    def compare_costs_with(self, control: Model) -> None:
+        """A user's model has often been trained on the corpus's held-out rows, and a retrained one has not. So on
+        those rows a control, retrained with nothing added, stands in for it. Production rows still test the original.
+        """
+        self._before = [control.logits(self._corpus.rows.take(rows)) for rows in (self.validation, self.test)]
+
     def proof(self, stated: Goal, is_label_named: bool) -> Proof:
         proof = Proof(self._taught, self._corpus.task.take(self.validation), self._head, stated)
         return proof.with_goal(

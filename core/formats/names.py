@@ -16,6 +16,9 @@ _KNOWN = set().union(*TEXT_NAMES, *PAIR_NAMES, *LABEL_NAMES, {"id", "chosen", "r
 _ID = re.compile(
     r"(.*_)?(id|idx|index|uuid|guid|key)|id_.*|(user|tweet|item|post|row|doc|author)id|unnamed.*|no|nr|row|"
 )
+_PREDICTION = re.compile(
+    r"(^|_)(pred(s|icted|ictions?)?|y_?hat|prob(a|s|ability)?|logits?|model_(score|label|output))(_|$)"
+)
 
 
 def plain(name: str) -> str:
@@ -32,3 +35,7 @@ def mentions(name: str, known: tuple[set[str], ...]) -> bool:
 
 def is_id(name: str) -> bool:
     return bool(_ID.fullmatch(plain(name))) and not mentions(name, LABEL_NAMES)
+
+
+def is_prediction(name: str) -> bool:
+    return bool(_PREDICTION.search(plain(name)))

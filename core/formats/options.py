@@ -63,6 +63,8 @@ class ReadOptions:
     """Whether a row's label is a list of them."""
     raters: tuple[str, ...] = ()
     """In place of `winner`: one such column for each rater."""
+    predicted: str | None = None
+    """A column of a model's predictions, which is no label and no property of the rows."""
     label_list: str | None = None
     """What a list of labels is: votes, positions or names; or the mark that joins the names."""
 

@@ -117,7 +117,10 @@ def _read_shards(
         whole.find(options.source) if options.source else None,
         _split_column(whole, options, [*text, named_label]),
     )
-    label = choose_label(whole, options.label or whole.label or _only(whole.class_names), text, [source, split])
+    predicted = whole.find(name) if (name := options.predicted or (like.predicted if like else None)) else None
+    label = choose_label(
+        whole, options.label or whole.label or _only(whole.class_names), text, [source, split, predicted]
+    )
     names = _class_names(whole, label, options, like)
     if options.conventions is not False and whole.kind == "labels":
         wanted = options.label_list or (like.label_list if like else None)

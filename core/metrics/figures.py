@@ -1,6 +1,5 @@
 """Metrics from stored probabilities. Nothing here runs a model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +13,6 @@ from .bootstrap import Draws, Resampler, ratio
 Figures = dict[str, Draws]
 
 _THRESHOLDS = 64
-_NEGATIONS = ("not ", "not_", "not-", "non", "no ", "no_", "no-")
 
 
 def accuracy(task: Task, predictions: Array) -> float | None:
@@ -47,13 +45,6 @@ def plain_auc(task: Task, chances: Array) -> float:
     """The mean over the labels, without resampling. It is a half where the rows have one label only."""
     sides = ((chances[task.has(at), at], chances[~task.has(at), at]) for at in range(chances.shape[1]))
     return float(np.mean([_share_below(low, high).mean() for high, low in sides if len(high) and len(low)] or 0.5))
-
-
-def usual_positive(classes: Sequence[str], sizes: Array) -> int:
-    """The second of two labels, unless it only denies the first. Of more, the rarest."""
-    if len(classes) > 2:
-        return int(sizes.argmin())
-    return int(not (classes[1].lower().startswith(_NEGATIONS) and classes[1].lower().endswith(classes[0].lower())))
 
 
 @dataclass(frozen=True, eq=False)

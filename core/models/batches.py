@@ -1,7 +1,7 @@
 """Batches of rows of similar length, for the back ends that pad."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -41,3 +41,22 @@ def out_of_memory(what: str) -> DespurError:
         Option("device", "cpu"),
         ".",
     )
+
+
+def has_bfloat16(device: str) -> bool:
+    """In hardware. Emulated, it is slower than 32 bits."""
+    if device.startswith("cuda"):
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def moved(network: Any, device: str) -> Any:
+    try:
+        return network.to(device)
+    except torch.cuda.OutOfMemoryError:
+        raise out_of_memory("the model's weights") from None
+
+
+def half_precision_on_a_gpu(device: str) -> torch.autocast:
+    return torch.autocast(torch.device(device).type, torch.bfloat16, enabled=device != "cpu" and has_bfloat16(device))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
+from pathlib import Path
 from typing import Protocol, cast
 
 from ..corpus.corpus import Corpus
@@ -40,3 +41,10 @@ class StoredModel:
         model.edits = tuple(map(Edit.from_json, self.state.facts["edits"]))
         model.head = replace(model.head, shifts=tuple(self.state.facts.get("shifts", ())))
         return model
+
+
+def revision_of(spec: ModelSpec, resources: Resources) -> str | None:
+    """Of a model on the Hugging Face hub, whose name may stand for other weights tomorrow."""
+    if not spec.entry.may_be_folder or Path(spec.location).is_dir():
+        return None
+    return cast(str | None, import_module(".encoder.loading", __package__).Checkpoint(spec.name, resources).revision)

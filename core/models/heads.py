@@ -11,11 +11,17 @@ import numpy as np
 
 from ..arrays import Array, RowsByLabels
 from ..corpus.several_labels import joined, packed
-from ..corpus.task import Loss, Task
+from ..corpus.task import NO_ANSWER, UNANSWERED, Loss, Task
 
 Link = Literal["softmax", "sigmoid", "apart", "log"]
 """From logits to probabilities. The last two need not sum to 1: `apart` gives each label a sigmoid of its own, and
 `log` is of a model with further labels, which the corpus lacks."""
+SILENCE = -1e4
+"""The logit of every label where a model gave no answer. Each then has a probability of 0."""
+
+
+def has_answer(logits: RowsByLabels) -> Array:
+    return logits.max(axis=1) > SILENCE / 2
 
 
 @dataclass(frozen=True)
@@ -54,15 +60,15 @@ class Head:
         return _softmax(-np.logaddexp(0, -scores) if self.link == "sigmoid" else scores)
 
     def decide(self, logits: RowsByLabels) -> Array:
-        return logits.argmax(axis=1)
+        return np.where(has_answer(logits), logits.argmax(axis=1), NO_ANSWER)
 
     def decide_by_chance(self, probabilities: RowsByLabels) -> Array:
         """The same decision, where only the probabilities were kept."""
-        return self.decide(probabilities - 0.5)
+        return self.decide(np.where(probabilities.any(axis=1, keepdims=True), probabilities - 0.5, SILENCE))
 
     def named(self, prediction: int) -> str:
         """As a person reads it."""
-        return self.classes[prediction]
+        return (*self.classes, UNANSWERED)[prediction]
 
     def margins(self, logits: RowsByLabels, label: int) -> Array:
         """How far each row is from changing sides. It is over 0 where the row is given the label."""

@@ -18,6 +18,8 @@ from .heads import Head
 from .tops import Top
 
 EPSILON = 0.01
+BUDGET_SECONDS = 100
+"""Samples are sized in seconds. For a model whose calls are paid for, its whole budget counts as so many."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,10 @@ class Model(ABC):
     pretrained: bool = False
     """Whether it was audited as it came, without seeing the corpus."""
     can_be_retrained: bool = True
+    budget: int | None = None
+    """The most texts that a command may send it, where calls are scarce."""
+    reads_new_text: bool = True
+    """False for a column of predictions."""
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -104,6 +110,10 @@ class Model(ABC):
         relevance, read = np.zeros(size, np.float32), np.zeros(size, bool)
         relevance[prepared.origins[kept]], read[prepared.origins[kept]] = found.relevance[kept], found.read[kept]
         return Explanation(found.logits, found.targets, relevance, read)
+
+    def remarks(self, rows: Rows) -> dict[str, Any]:
+        """What an audit should say of its answers to those rows, beside their accuracy."""
+        return {}
 
     def in_full_precision(self) -> AbstractContextManager[Any]:
         """For small differences between logits, which sixteen bits round to 0."""

@@ -1,7 +1,7 @@
 """A Python object that predicts, as a Model."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..corpus.label_pairs import renamed_labels
+from ..corpus.labels import label_number
 from ..corpus.rows import Rows
 from ..display import listed
 from ..errors import InputError, Option
@@ -70,6 +72,12 @@ class PythonModel(Model):
             parts = [self._score(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]
         return np.concatenate(parts)[:, self.outputs].astype(np.float32)
 
+    def answers(self, questions: Sequence[tuple[str, ...]]) -> Array:
+        """The probabilities of rows that are given as their texts."""
+        with given_texts():
+            scores = self._score([texts[0] if len(texts) == 1 else texts for texts in questions])
+        return self.head.probabilities(scores[:, self.outputs])
+
     def _score(self, texts: Any) -> Array:
         if not hasattr(self.predictor, "predict_proba") and hasattr(self.predictor, "decision_function"):
             return two_sided(np.reshape(self.predictor.decision_function(texts), (len(texts), -1)))
@@ -79,6 +87,11 @@ class PythonModel(Model):
 
     def _checked(self, answer: Any, rows: int) -> Array:
         wanted = f"Return one row a text and one column a label, in the order {', '.join(self.classes)}."
+        if isinstance(answer, list | tuple | np.ndarray) and len(answer) and isinstance(answer[0], str):
+            names = renamed_labels(list(map(str, answer)), self.classes, self.label_map)
+            answer = np.eye(self._width)[[self.outputs[label_number(self.classes, name)] for name in names]]
+        elif self._width > 2 and np.shape(answer) == (rows,) and self.head.loss == "one":
+            answer = np.eye(self._width)[[label_number(self.classes, str(name)) for name in answer]]
         try:
             chances = np.asarray(answer, np.float64)
         except (TypeError, ValueError):
@@ -104,14 +117,18 @@ class PythonReward(PythonModel):
     def _logits(self, rows: Rows) -> Array:
         if can_be_fitted(self.predictor):
             return super()._logits(rows)
-        answers, prompts = inputs_of(rows), rows.pairs.prompt_texts if rows.pairs else [""] * len(rows)
+        prompts = rows.pairs.prompt_texts if rows.pairs else [""] * len(rows)
+        return two_sided(self.answers(list(zip(map(plain_prompt, prompts), rows.texts.cells(), strict=True))))
+
+    def answers(self, questions: Sequence[tuple[str, ...]]) -> Array:
         needed = [it for it in inspect.signature(self.predictor).parameters.values() if it.default is it.empty]
-        given = [[plain_prompt(prompt) for prompt in prompts], answers][len(needed) < 2 :]
+        scores = self.predictor(*[list(column) for column in zip(*questions, strict=True)][len(needed) < 2 :])
         try:
-            scores = np.asarray(self.predictor(*given), np.float32).reshape(len(rows), -1)[:, -1:]
+            return np.asarray(scores, np.float32).reshape(len(questions), -1)[:, -1:]
         except ValueError:
-            raise InputError(f"A reward model must return one number for each of the {len(rows):,} answers.") from None
-        return two_sided(scores)
+            raise InputError(
+                f"A reward model must return one number for each of the {len(questions):,} answers."
+            ) from None
 
 
 def can_be_fitted(predictor: Any) -> bool:

@@ -1,6 +1,9 @@
 """Any model from Python: a scikit-learn estimator, or a function from texts to probabilities."""
 
+import inspect
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
@@ -8,15 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import Command, InputError, ModelAbsent, Option, Unusable
+from ..errors import Command, DespurError, InputError, ModelAbsent, Option, Unusable
 from ..progress import Progress
 from .heads import Head, stored_head
 from .model import Model, State
 from .predictor import PythonModel, PythonReward, can_be_fitted, given_texts, inputs_for
+from .served.calls import Question, TryAgain
+from .served.model import ServedModel, calls_to, served_facts
 from .spec import ModelSpec, Resources, TrainingData
+
+_PAID_BATCH = 32
 
 
 def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Model:
+    if spec.budget and not data.retrain:
+        return restore(spec, State(facts=served_facts(spec, data)), resources)
     predictor = _supplied(spec, resources)
     if not data.retrain and _is_ready(predictor):
         return _wrap(predictor, data.head, spec.label_map, pretrained=True)
@@ -32,9 +41,29 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
 
 def restore(spec: ModelSpec, state: State, resources: Resources) -> Model:
     predictor = _supplied(spec, resources)
+    if "budget" in state.facts:
+        return _served(spec, state.facts, resources, predictor)
     if not (state.facts["pretrained"] and _is_ready(predictor)):
         raise Unusable("a fitted estimator is not stored, since that would take a pickle")
     return _wrap(predictor, stored_head(state.facts), spec.label_map, pretrained=True)
+
+
+def _served(spec: ModelSpec, facts: dict[str, Any], resources: Resources, predictor: Any) -> Model:
+    """Its answers hold until its source changes. It may not be safe for threads, so it gets one call at a time."""
+    model, source = _wrap(predictor, stored_head(facts), spec.label_map, True), resources.run
+    with suppress(OSError, TypeError):
+        source = inspect.getsource(sys.modules[spec.location.partition(":")[0]] if ":" in spec.location else predictor)
+
+    def ask(questions: Sequence[Question]) -> list[Any]:
+        try:
+            return list(model.answers(questions).tolist())  # type: ignore[attr-defined]
+        except DespurError:
+            raise
+        except Exception as error:
+            headers = getattr(getattr(error, "response", error), "headers", None) or {}
+            raise TryAgain(type(error).__name__, headers.get("Retry-After")) from None
+
+    return ServedModel(facts, calls_to(spec, facts, resources, lambda: ask, source, _PAID_BATCH, at_once=1))
 
 
 def _wrap(predictor: Any, head: Head, label_map: str | None, pretrained: bool) -> Model:

@@ -1,6 +1,7 @@
 """The models by name, with what each can do. A module is imported when it is first needed."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from ..display import listed
 from ..errors import InputError
@@ -17,6 +18,8 @@ class ModelEntry:
     may_be_folder: bool = False
     is_user_code: bool = False
     """Whether running it imports or calls the user's own code, which may change unseen."""
+    is_served: bool = False
+    """Whether it answers from elsewhere, and so can be neither trained nor shipped."""
     is_quick: bool = True
     """Whether it loads and answers in an instant."""
     is_costly: bool = False
@@ -31,6 +34,8 @@ _TRAINING = ("epochs", "batch_size", "learning_rate")
 # A small CNN leaves most of a GPU idle.
 _CNN = ModelEntry(".cnn.model", options=(*_TRAINING, "width", "vectors", "freeze"), sharing_a_gpu=4)
 
+_SERVED = partial(ModelEntry, is_served=True, is_quick=False)
+COLUMN = "predicted"
 MODELS = {
     **dict.fromkeys(("cnn", "cnn1", "cnn2", "cnn3"), _CNN),
     "svm": ModelEntry(".linear", is_bag_of_words=True),
@@ -56,11 +61,20 @@ MODELS = {
         is_bag_of_words=True,
         uses_every_core=True,
     ),
+    **dict.fromkeys(("http", "https"), _SERVED(".served.endpoint", "//HOST/PATH", ("label_map",))),
+    "openai": _SERVED(".served.llm", "NAME", ("label_map", "instructions")),
+    COLUMN: _SERVED(".served.column", "COL", ("label_map",)),
 }
 
 
 def model_names() -> list[str]:
     return [f"{name}:{entry.location}" if entry.location else name for name, entry in MODELS.items()]
+
+
+def must_be_named(name: str) -> bool:
+    """Whether a model runs only where a command names it, so that its name may be no more than that permission."""
+    entry = MODELS.get(name.partition(":")[0]) if ":" in name else None
+    return entry is not None and (entry.is_user_code or entry.is_served)
 
 
 def model_entry(name: str) -> ModelEntry:

@@ -1,7 +1,7 @@
 """What to train, on which rows, and with which machine."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -33,10 +33,20 @@ class ModelSpec:
     vectors: str | None = None
     freeze: bool = False
     label_map: str | None = None
+    instructions: str | None = None
+    """For an LLM: their text, so that the workspace does not depend on their file."""
+    budget: int | None = None
+    """The texts that its audit may send."""
 
     def __post_init__(self) -> None:
         if self.freeze and self.vectors is None:
             raise InputError(Option("freeze"), " keeps word vectors as they are, so it needs ", Option("vectors"), ".")
+        if self.instructions is not None and "instructions" not in self.entry.options:
+            raise InputError(Option("instructions"), " is for an LLM, as in ", Option("model", "openai:NAME"), ".")
+
+    def to_json(self) -> dict[str, Any]:
+        """A model's id is a hash of this, so the newer options stand in it only where they are set."""
+        return {name: value for name, value in asdict(self).items() if value or name not in ("instructions", "budget")}
 
     @property
     def family(self) -> str:
@@ -75,6 +85,16 @@ def located(name: str) -> str:
     )
 
 
+@dataclass
+class Meter:
+    """What one command has asked of served models."""
+
+    is_used: bool = False
+    sent: int = 0
+    unlabelled: set[tuple[str, ...]] = field(default_factory=set)
+    """The rows whose answer named no label."""
+
+
 class Resources(Protocol):
     """What a model may use. `execution` decides that."""
 
@@ -95,8 +115,23 @@ class Resources(Protocol):
         """Python models by name."""
 
     @property
+    def run(self) -> str:
+        """Changes whenever a Python model may have changed."""
+
+    @property
     def store(self) -> Path | None:
         """A folder for what is costly to compute again."""
+
+    @property
+    def budget(self) -> int | None:
+        """The most texts that this command may send, where the user said."""
+
+    @property
+    def memory(self) -> int:
+        """The bytes that the first device has room for."""
+
+    @property
+    def meter(self) -> Meter: ...
 
     @property
     def spread(self) -> Spread: ...

@@ -10,10 +10,12 @@ from ..arrays import Array, RowNumbers, sample
 from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..corpus.texts import Texts
+from ..display import unbound
 from ..explain.reliance import with_examples
 from ..features.edits import Edit
 from ..features.feature import Feature, SpanFeature
 from ..features.filter import examples_of, filter_of
+from ..features.rewrites import OF_ANSWERS, OF_CLASSIFIERS, rewritten_rows
 from ..features.sets import TermSet
 from ..features.spans import Example
 from ..features.word_lists import NAMES
@@ -21,6 +23,8 @@ from ..models.model import Model
 from ..remedy.substitutes import names_groups
 from ..remedy.swap import swapped
 
+# Members of the identity set are swapped and inserted, as those of any set are.
+_REWRITES = {term: it for term, it in (OF_CLASSIFIERS | OF_ANSWERS).items() if term != "<set:identity>"}
 Kind = Literal["swapped", "deleted", "inserted"]
 
 
@@ -35,11 +39,11 @@ class Copies:
 
 class Counterfactuals:
     def __init__(self, model: Model, corpus: Corpus, terms: Sequence[str], labels: Mapping[str, Sequence[str]]) -> None:
-        """`labels` are those that some of the terms are spurious for. A trait of whole rows cannot be edited."""
+        """`labels` are those that some of the terms are spurious for. Of the traits, only length can be edited."""
         self._model, self._corpus = model, corpus
         self._by_labels: dict[tuple[str, ...], dict[str, Feature]] = {}
         for term, feature in zip(terms, filter_of(corpus.rows, terms).features, strict=True):
-            if isinstance(feature, SpanFeature):
+            if isinstance(feature, SpanFeature) or unbound(term) in _REWRITES:
                 self._by_labels.setdefault(tuple(labels.get(term, corpus.classes)), {})[term] = feature
         self.terms = [term for features in self._by_labels.values() for term in features]
 
@@ -55,6 +59,11 @@ class Counterfactuals:
     def _edited(
         self, rows: Rows, features: dict[str, Feature], swaps: int, insertions: int
     ) -> Iterator[tuple[Rows, RowNumbers, Kind]]:
+        plain = sample(np.arange(len(rows)), insertions)
+        for term in (term for term in map(unbound, features) if term in _REWRITES and len(plain)):
+            yield rewritten_rows(rows.take(plain), _REWRITES[term]), plain, "inserted"
+        if not (features := {term: it for term, it in features.items() if isinstance(it, SpanFeature)}):
+            return
         sets = {term: it for term, it in features.items() if isinstance(it, TermSet) and rows.pairs is None}
         if swappable := [term for term, it in sets.items() if it.name == NAMES or len(it.terms) > 1]:
             origins, cells = swapped(rows, swappable, swaps)

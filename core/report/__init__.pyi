@@ -1,3 +1,4 @@
+from .audit_answer import audit_opening, moving_suspects, top_suspect
 from .check_figures import check_view
 from .corpus_figures import (
     candidate_sheet,
@@ -6,7 +7,6 @@ from .corpus_figures import (
     evidence_facts,
     length_chart,
     member_sheet,
-    model_lines,
     overlap_sheet,
     peek_sheet,
     reach_line,
@@ -31,6 +31,7 @@ from .fix_summary import (
     unjudged_causes,
 )
 from .html import heat_map_html, sheet_html
+from .model_figures import model_cautions, model_lines, suspect_sheet
 from .plots import Plot
 from .score_figures import score_lines, score_sheets
 from .suggestion_figures import concept_sheet, suggestion_sheet
@@ -48,6 +49,7 @@ __all__ = [
     "Sheet",
     "answer",
     "as_plain_text",
+    "audit_opening",
     "brief_outcome",
     "candidate_sheet",
     "cause_sentence",
@@ -71,7 +73,9 @@ __all__ = [
     "legend",
     "length_chart",
     "member_sheet",
+    "model_cautions",
     "model_lines",
+    "moving_suspects",
     "outcome_title",
     "overlap_sheet",
     "pairs",
@@ -86,6 +90,8 @@ __all__ = [
     "source_sheet",
     "suggestion_sheet",
     "summary_of",
+    "suspect_sheet",
+    "top_suspect",
     "trade_off_chart",
     "trial_details",
     "trial_json",

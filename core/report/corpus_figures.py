@@ -45,34 +45,6 @@ def corpus_lines(corpus: Mapping[str, Any]) -> list[str]:
     return lines + corpus["notes"]
 
 
-def model_lines(model: Mapping[str, Any], rows: int) -> list[str]:
-    size = f", {model['parameters']:,} parameters" if model["parameters"] else ""
-    scored = "all" if model["scored_rows"] == rows else "the test"
-    lines = [
-        f"Model {model['id']} ({model['name']}{size}): accuracy {percent(model['accuracy'])}, "
-        f"macro-F1 {percent(model['macro_f1'])} on {scored} rows."
-    ]
-    if not model["scored_rows"]:
-        lines = [f"Model {model['id']} ({model['name']}{size}). The corpus is too small to leave any test rows."]
-    if model.get("new_head"):
-        lines.append(
-            "The checkpoint has no head for classifying, so despur trained a new one. This is not its own model."
-        )
-    if model.get("other_labels"):
-        rows_won = counted(model["rows_of_other_labels"], "row")
-        lines.append(
-            f"Its label {listed(model['other_labels'])}, which the corpus lacks, wins on {rows_won}. "
-            f"They count as wrong here, and nowhere else."
-        )
-    if model.get("vector_coverage") is not None:
-        lines.append(f"The word vectors cover {percent(model['vector_coverage'])} of its vocabulary.")
-    if model.get("rows_cut"):
-        lines.append(f"It reads only the start of {counted(model['rows_cut'], 'long training row')}.")
-    if model["explained_rows"] < rows:
-        lines.append(f"Relevance is from a sample of {model['explained_rows']:,} rows.")
-    return lines
-
-
 def peek_sheet(peeked: Mapping[str, Any]) -> Sheet:
     roles = dict.fromkeys(peeked["text"], "text") | {peeked["label"]: "label"}
     rows = [
@@ -89,6 +61,7 @@ def peek_sheet(peeked: Mapping[str, Any]) -> Sheet:
 
 def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Verdict"], title: str) -> Sheet:
     has_verdicts = any(entry.term in verdicts or entry.new for entry in candidates)
+    has_reasons = any(entry.why for entry in candidates)
     has_folded = any(entry.also for entry in candidates)
     rows = []
     for number, entry in enumerate(candidates, 1):
@@ -108,10 +81,14 @@ def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Ver
             shortened(entry.label, 16),
             f"{entry.rows:,}",
             percent(entry.label_share, 0),
-            figure(entry.score),
+            Cell(entry.why, "faint") if has_reasons else figure(entry.score),
         ]
         rows.append(cells + [verdict] * has_verdicts + [Cell(", ".join(entry.also[:5]), "faint")] * has_folded)
-    columns = [">#", "Term", "Label", ">Rows", ">Share", ">Score"] + ["Verdict"] * has_verdicts + ["Also"] * has_folded
+    columns = (
+        [">#", "Term", "Label", ">Rows", ">Share", "Why" if has_reasons else ">Score"]
+        + ["Verdict"] * has_verdicts
+        + ["Also"] * has_folded
+    )
     doubt = " ? is not significant." if not all(entry.significant or entry.new for entry in candidates) else ""
     return Sheet(title, columns, rows, f"Share: of its training rows, those with the label.{doubt}")
 

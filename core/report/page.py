@@ -14,17 +14,19 @@ from ..suggest.belief import PLAINLY_GENUINE, Suggestion
 from ..trial.results import Trial
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import SPURIOUS
+from .audit_answer import audit_opening
 from .corpus_figures import (
     candidate_sheet,
     corpus_lines,
     length_chart,
-    model_lines,
     overlap_sheet,
     score_chart,
     verdict_sheet,
 )
 from .html import templates
+from .model_figures import model_lines, suspect_sheet
 from .suggestion_figures import suggestion_sheet
+from .trial_answer import cost_chart, trial_opening, verdict_table
 from .trial_figures import HEADLINE, history_sheet, trial_details, trial_sheets, turn_counts
 from .trial_summary import outcome_title, summary_of
 from .validation_figures import validation_results, words_sheet
@@ -47,13 +49,37 @@ class Page:
     fix: Mapping[str, Any] | None = None
 
     def html(self) -> str:
-        return templates().get_template("page.html").render(**self._of_corpus(), **self._of_trial(), **self._of_words())
+        return (
+            templates()
+            .get_template("page.html")
+            .render(**self._first_screen(), **self._of_corpus(), **self._of_trial(), **self._of_words())
+        )
+
+    def _first_screen(self) -> dict[str, Any]:
+        """Without a fix, the last trial's answer leads, and before any trial the audit's."""
+        if self.trial:
+            first, *others = (line.replace("->", "→") for line in trial_opening(self.trial))
+            title = outcome_title(self.trial)
+            lead = [first.removeprefix(title), *others]
+            return {
+                "verdict": title,
+                "lead": lead,
+                "table": verdict_table(self.trial),
+                "trade_off": cost_chart(self.trial),
+            }
+        judged = {
+            kind: [it.term for it in self.verdicts.values() if it.verdict == kind] for kind in (SPURIOUS, "genuine")
+        }
+        lead = [*audit_opening(self.summary, judged["genuine"]), *self.summary["stale"], _judged(judged[SPURIOUS])]
+        best = [Candidate(**(entry | {"also": []})) for entry in self.summary["candidates"][:5]]
+        return {"verdict": "Nothing is fixed yet.", "lead": lead, "table": candidate_sheet(best, self.verdicts, "")}
 
     def _of_corpus(self) -> dict[str, Any]:
         corpus, model = self.summary["corpus"], self.summary["model"]
         return {
             "name": listed((file["name"] for file in corpus["files"]), 2),
             "about": corpus_lines(corpus) + (model_lines(model, corpus["rows"]) if model else []),
+            "usual_suspects": model and model.get("suspects") and suspect_sheet(model),
             "examples": self.examples,
             "suspects": suggestion_sheet([own for own in self.suggestions if own.spurious >= 0.5][:20], ""),
             "genuine": suggestion_sheet([own for own in self.suggestions if own.spurious < PLAINLY_GENUINE], ""),
@@ -66,9 +92,9 @@ class Page:
         }
 
     def _of_trial(self) -> dict[str, Any]:
-        trial, spurious = self.trial, [own.term for own in self.verdicts.values() if own.verdict == SPURIOUS]
+        trial = self.trial
         return {
-            "lead": summary_of(trial) if trial else [*self.summary["stale"], *[_lead(spurious)] * (not self.fix)],
+            "trial_lines": trial and summary_of(trial),
             "outcome": trial and outcome_title(trial),
             "turn_counts": trial and turn_counts(trial),
             "trial": trial,
@@ -91,6 +117,6 @@ class Page:
         }
 
 
-def _lead(spurious: Sequence[str]) -> str:
+def _judged(spurious: Sequence[str]) -> str:
     judged = f"{counted(len(spurious), 'term')} judged spurious: {listed(spurious, 8)}."
     return f"{judged if spurious else 'No term has been judged spurious.'} No remedy has been tried yet."

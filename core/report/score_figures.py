@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..display import counted, shortened
+from ..display import counted, percent, shortened
 from ..metrics.registry import METRICS
 from ..metrics.side_by_side import ModelScore, Score, SliceScore
 from .figures import Cell, Sheet
@@ -13,12 +13,40 @@ _MOST_LABELS, _MOST_ROWS = 6, 10
 
 
 def score_lines(score: Score) -> list[str]:
-    """What must be known before any figure is believed."""
-    weak = [weakness_clause(own.weakness, f"The model {own.name}") + "." for own in score.models if own.weakness]
-    rows = f"{score.file} has {counted(score.rows, 'row')}" + ("." if score.labelled else ", and no labels.")
-    trained = f" {score.in_training:,} of them repeat a training row, and flatter the models." * bool(score.in_training)
+    """The answer, and then what must be known before any figure is believed."""
+    weak = [
+        weakness_clause(model.weakness, f"The model {model.name}") + "." for model in score.models if model.weakness
+    ]
+    trained = [f"{score.in_training:,} of the rows repeat a training row, and flatter the models."] * bool(
+        score.in_training
+    )
     wrong = ", ".join(f"{name} gets {count:,} wrong" for name, count in score.wrong_complaints.items())
-    return [*weak, rows + trained, *[f"Of your {counted(score.complaints, 'complaint')}, {wrong}."] * bool(wrong)]
+    return [
+        _answer(score),
+        *weak,
+        *trained,
+        *[f"Of your {counted(score.complaints, 'complaint')}, {wrong}."] * bool(wrong),
+    ]
+
+
+def _answer(score: Score) -> str:
+    first, *others = score.models
+    if not score.labelled:
+        differ = f" The models differ on {score.differing:,} of them." * bool(others)
+        return f"{score.file} has {counted(score.rows, 'row')}, and no labels.{differ}"
+    rows = f"the {counted(score.rows, 'row')} of {score.file}"
+    if not others:
+        return f"{first.name} gets {percent(first.metrics['accuracy'], 0)} of {rows} right."
+    best = max(others, key=lambda model: model.metrics["accuracy"] or 0)
+    before, after, change = first.metrics["accuracy"] or 0, best.metrics["accuracy"] or 0, best.changes.get("accuracy")
+    is_sure = change is not None and not change.within_noise
+    verdict = ("is better than" if after > before else "is worse than") if is_sure else "is not clearly different from"
+    moved = [
+        f"{name.replace('_', ' ')} {percent(first.metrics[name], 0)} -> {percent(best.metrics[name], 0)}"
+        for name in ("accuracy", "false_alarms", "recall")
+        if first.metrics[name] is not None
+    ]
+    return f"{best.name} {verdict} {first.name} in accuracy. On {rows}: {', '.join(moved)}."
 
 
 def score_sheets(score: Score) -> Iterator[Sheet]:

@@ -7,7 +7,7 @@ from ..gate.goals import RELIANCE, Goal
 from ..metrics.records import TEST_ROWS, Metric
 from ..metrics.registry import meaning_of
 from ..trial.results import Arm, Trial
-from .figures import Cell, Sheet
+from .figures import GREY, Cell, Chart, Series, Sheet, colour
 from .trial_figures import score_cell
 from .trial_summary import asides, outcome_title, overall_metric, summary_of
 
@@ -63,6 +63,23 @@ def verdict_table(trial: Trial) -> Sheet:
         rows,
         caption,
     )
+
+
+def cost_chart(trial: Trial) -> Chart | None:
+    """One dot for each remedy. The best place is the top left."""
+    series = [
+        Series(name, [100 * reliance], [accuracy], tint, joined=False, names=[name])
+        for arm in [trial.baseline, *trial.remedies]
+        if (reliance := arm.metrics[RELIANCE].mean) is not None
+        and (accuracy := arm.metrics["accuracy"].mean) is not None
+        for name, tint in [
+            ("original", colour(0))
+            if arm is trial.baseline
+            else (arm.name, colour(2) if arm.name == trial.recommended else GREY)
+        ]
+    ]
+    title, x_label = "Accuracy, and reliance on the shortcut", "predictions that a spurious term changes, %"
+    return Chart(title, x_label, series, y_format="{:.0%}") if series else None
 
 
 def _metric_on(trial: Trial, file: str) -> str:

@@ -65,7 +65,7 @@ def write_model(
         spec = replace(spec, label_map=model.label_map)
         _write_pickle(folder / PICKLE_FILE, model, spec.name)
     state = model.save(folder)
-    about = {"spec": asdict(spec), "tokenizer": asdict(tokenizer), "fields": like.fields, "like": asdict(like)}
+    about = {"spec": spec.to_json(), "tokenizer": asdict(tokenizer), "fields": like.fields, "like": asdict(like)}
     write_arrays(folder / MODEL_FILE, state.arrays, {"format": 1, "model": state.facts, **about})
 
 

@@ -10,7 +10,7 @@ from warnings import catch_warnings
 
 import numpy as np
 
-from ..corpus.labels import Categories, label_number
+from ..corpus.labels import Categories, label_number, usual_positive
 from ..corpus.preferences import Preferences
 from ..corpus.several_labels import SeveralLabels
 from ..corpus.task import Loss, Record, SingleLabel, Task
@@ -18,7 +18,6 @@ from ..corpus.texts import Texts
 from ..display import counted, listed
 from ..errors import InputError, Option, warn
 from ..formats.options import Input, ReadOptions, sibling_labels
-from ..metrics.figures import usual_positive
 from ..metrics.further_rows import FurtherRows
 from ..workspace.workspace import Workspace
 

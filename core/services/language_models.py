@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
-from ..errors import ModelAbsent, Unusable, warn
+from ..display import listed
+from ..errors import InputError, ModelAbsent, Unusable
 from ..execution.resources import Allowed
 from ..workspace.code_stamps import code_stamp
 from ..workspace.files import digest, read_arrays, write_arrays
@@ -16,6 +18,8 @@ from ..workspace.inputs import stamp_of
 from .models import Models
 
 LANGUAGE_MODEL = "hf:google/flan-t5-base"
+MayFetch = Callable[[str], bool]
+"""Is told what would be downloaded."""
 ENCODERS = {
     True: "hf:sentence-transformers/all-MiniLM-L6-v2",
     False: "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -23,28 +27,41 @@ ENCODERS = {
 """By whether the corpus is in English."""
 
 
-def embeddings(models: Models, name: str, texts: Sequence[str]) -> Array:
+def download_notice() -> str | None:
+    """For the app, which must ask before its job starts, and cannot load transformers to find out."""
+    if find_spec("huggingface_hub") is None:
+        return None
+    from huggingface_hub import try_to_load_from_cache
+
+    names = (name.removeprefix("hf:") for name in (LANGUAGE_MODEL, ENCODERS[True]))
+    missing = [name for name in names if not isinstance(try_to_load_from_cache(name, "model.safetensors"), str)]
+    return f"This needs {listed(missing)} from huggingface.co, up to 1.1 GB." if missing else None
+
+
+def embeddings(models: Models, name: str, may_fetch: MayFetch, texts: Sequence[str]) -> Array:
     def embed(missing: Sequence[str]) -> Array:
         from ..models.encoder.embedding import Embedder
 
-        return Embedder(_fetched(models, name), models.resources.devices[0]).embed(missing, models.workspace.progress)
+        return Embedder(_fetched(models, name, may_fetch), models.resources.devices[0]).embed(
+            missing, models.workspace.progress
+        )
 
     return _remembered(models, name, texts, embed)
 
 
-def answers(models: Models, name: str) -> Callable[[Sequence[str]], Array]:
+def answers(models: Models, name: str, may_fetch: MayFetch) -> Callable[[Sequence[str]], Array]:
     @cache
     def answerer() -> Any:
         from ..models.encoder.answering import Answerer
 
-        return Answerer(_fetched(models, name), models.resources.devices[0])
+        return Answerer(_fetched(models, name, may_fetch), models.resources.devices[0])
 
     return lambda questions: _remembered(
         models, name, questions, lambda own: answerer().ask(own, models.workspace.progress)
     )
 
 
-def _fetched(models: Models, name: str) -> Any:
+def _fetched(models: Models, name: str, may_fetch: MayFetch) -> Any:
     from ..models.encoder.loading import Checkpoint
 
     # What is on this machine is used without asking the hub, which may be out of reach.
@@ -53,7 +70,10 @@ def _fetched(models: Models, name: str) -> Any:
             return checkpoint
     checkpoint = Checkpoint(name, models.resources.naming(name))
     size = f"{count / 1e6:,.0f} MB" if (count := checkpoint.download_size()) else "its size is not given"
-    warn(f"Fetching {checkpoint.location} from huggingface.co ({size}), once. No text leaves this machine.")
+    if not may_fetch(
+        f"Fetching {checkpoint.location} from huggingface.co ({size}), once. No text leaves this machine."
+    ):
+        raise InputError(f"{checkpoint.location} was not fetched.")
     return checkpoint
 
 

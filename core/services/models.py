@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, sample
-from ..detect.bag_model import usual_accuracy_if_learned
-from ..display import listed, percent
-from ..errors import Command, InputError, NoModel, Option, Unusable, warn
+from ..display import listed
+from ..errors import Command, InputError, ModelAbsent, NoModel, Option, Unusable, warn
 from ..execution.resources import Allowed
 from ..explain.analysis import Analysis, analyse
 from ..explain.relevance import methods_of
-from ..metrics.figures import accuracy, is_at_chance, macro_f1
-from ..models.families import StoredModel
+from ..models.families import StoredModel, revision_of
 from ..models.heads import head_for
 from ..models.model import Model, State
 from ..models.spec import ModelSpec, WordVectors, located
@@ -27,6 +25,7 @@ from ..workspace.added_rows import keep_rows, kept_rows, with_new_rows
 from ..workspace.files import digest, read_arrays, write_arrays
 from ..workspace.inputs import stamp_of
 from ..workspace.workspace import Workspace
+from .predicted import fill_column
 from .proofs import FIXED, names_of_models, rounds_of
 from .staleness import checked, warn_if_stale
 
@@ -92,20 +91,25 @@ class Models:
 
     def is_allowed(self, name: str) -> bool:
         spec = self.spec(name)
-        return not spec.entry.is_user_code or spec.name in self.resources.named or spec.name in self.resources.objects
+        return (
+            not (spec.entry.is_user_code or spec.entry.is_served)
+            or spec.name in self.resources.named
+            or spec.name in self.resources.objects
+        )
 
     def id_of(self, recipe: Recipe) -> str:
         spec, shifts, recipe = recipe.spec, recipe.shifts, replace(recipe, shifts=())
         vectors = spec.vectors if spec.has_vector_file else (spec.vectors or "").partition(":")[2]
         # A Python model may have changed since it was last named, and nothing on disk would show it.
         stamps = [stamp_of(spec.location), stamp_of(vectors), self.resources.run if spec.entry.is_user_code else None]
+        stamps += filter(None, [revision_of(spec, self.resources)])
         return shifted_id(
             f"{spec.family}-{digest(self.workspace.settings.corpus_key, recipe.to_json(), stamps)[:8]}", shifts
         )
 
     def key(self, name: str) -> str:
         """What its results are stored under. The user's own model may have changed, which only its answers show."""
-        if not (self.spec(name).entry.is_user_code and self.is_allowed(name)):
+        if not (self.spec(name).entry.is_user_code and self.is_allowed(name)) or self.spec(name).budget:
             return name
         if (name, self.resources.run) not in self._keys:
             corpus = self.workspace.corpus
@@ -137,7 +141,15 @@ class Models:
             return self._loaded[name]
         if recipe.shifts:
             return self.made(name.rpartition("-")[0], replace(recipe, shifts=())).with_shifts(recipe.shifts)
-        return self._restored(name, recipe) or self._trained(name, recipe)
+        return self._with_predictions(self._restored(name, recipe) or self._trained(name, recipe), recipe)
+
+    def _with_predictions(self, model: Model, recipe: Recipe) -> Model:
+        """A column of predictions is filled from the corpus's own file, and from each further file that has it."""
+        if not model.reads_new_text:
+            if (problem := self.workspace.input_problem()) is not None:
+                raise ModelAbsent(f"{problem}, and the predictions are in it. ", Command("audit", "FILE"))
+            fill_column(self.workspace, model, recipe.spec.location)
+        return model
 
     def patcher(
         self, name: str, recipe: Recipe, terms: Sequence[str], labels: Mapping[str, Sequence[str]]
@@ -178,7 +190,7 @@ class Models:
         """The model's id, and a call that saves it: an audit touches the folder only once all has gone well."""
         name = self.id_of(recipe)
         restored = self._restored(name, recipe)
-        model = self._loaded[name] = restored or self._train(recipe)
+        model = self._loaded[name] = self._with_predictions(restored or self._train(recipe), recipe)
         return name, lambda: None if restored else self.save(name, model.stored())
 
     def save(self, name: str, state: State) -> None:
@@ -220,50 +232,6 @@ class Models:
             )
         return self._analyses[key, method]
 
-    def summary(self, name: str) -> dict[str, Any]:
-        found = dict(self._cache.json(f"{self.key(name)}-summary.json", "audit", lambda: self._summarise(name)))
-        if found.get("at_chance"):
-            warn(
-                f"{found['name']} is no better than chance on these rows (accuracy {percent(found['accuracy'])}). "
-                f"If its outputs "
-                f"are not in the order {listed(self.workspace.corpus.classes)}, or are named otherwise, "
-                f"pair them with ",
-                Option("label_map"),
-                ".",
-            )
-        if usual := found.get("probably_trained_on"):
-            warn(
-                f"{found['name']} was probably trained on the rows that it is scored on: it gets "
-                f"{percent(found['accuracy'], 0)} right, where a model of words that has not seen them gets "
-                f"{percent(usual, 0)}. For a true figure, give rows that it never saw with ",
-                Option("test"),
-                ".",
-            )
-        return found
-
-    def _summarise(self, name: str) -> dict[str, Any]:
-        corpus, facts, predictions = self.workspace.corpus, self.facts(name), self.analysis(name).predictions
-        rows = (
-            np.arange(len(corpus)) if facts["pretrained"] and not self.workspace.settings.has_test_file else corpus.test
-        )
-        if facts.get("other_labels"):
-            chances = np.exp(self.analysis(name).logits)
-            predictions = np.where(1 - chances.sum(axis=1) > chances.max(axis=1), len(corpus.label_names), predictions)
-            facts = facts | {"rows_of_other_labels": int((predictions[rows] == len(corpus.label_names)).sum())}
-        return {
-            "at_chance": bool(facts["pretrained"]) and is_at_chance(corpus.task.take(rows), predictions[rows]),
-            "probably_trained_on": usual_accuracy_if_learned(corpus, predictions, rows)
-            if facts["pretrained"]
-            else None,
-            "id": name,
-            "name": self.recipes()[name].spec.name,
-            **{key: value for key, value in facts.items() if key not in ("classes", "loss")},
-            "accuracy": accuracy(corpus.task.take(rows), predictions[rows]),
-            "macro_f1": macro_f1(corpus.task.take(rows), predictions[rows]),
-            "scored_rows": len(rows),
-            "explained_rows": int(self.analysis(name).explained.sum()),
-        }
-
     def _analyse(self, name: str, method: str) -> Analysis:
         model = self.get(name)
         if method not in methods_of(model):
@@ -298,6 +266,8 @@ class Models:
         ).model()
 
     def _train(self, recipe: Recipe) -> Model:
+        if recipe.spec.entry.is_served and recipe.treatment:
+            raise InputError(f"{recipe.spec.name} cannot be retrained. For a trial, add ", Option("model", "cnn"), ".")
         if recipe.patch:
             return self._patched_again(recipe, recipe.patch)
         return self.whole(recipe).train(

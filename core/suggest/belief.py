@@ -36,9 +36,11 @@ SIGNALS = {
     "source": Signal(1.2, "is nearly all from one source"),
     "position": Signal(1.5, "stands at a fixed place in the text"),
     "certainty": Signal(0.5, "never fails, as no ordinary word does"),
+    "manner": Signal(1.5, "is a matter of manner, not of substance"),
 }
 # Most candidates are genuine. Once a model has looked, one that it finds no bearing in is likely not.
 _UNSEEN, _NO_BEARING = -0.3, {"meaning": 0.7, "neighbours": 0.4}
+_IS_NOT = {"manner": "is part of what the answer says"}
 _LACKS = {"meaning": "does not express '{label}'", "neighbours": "words like it do not lean so"}
 
 
@@ -143,7 +145,11 @@ class Beliefs:
         names, found = list(SIGNALS), []
         for parts, label in zip(self._parts, self.labels, strict=True):
             low, high = names[parts.argmin()], names[parts.argmax()]
-            genuine = SIGNALS[low].reason if parts.min() < -0.1 else "nothing in the corpus speaks against it"
+            genuine = (
+                _IS_NOT.get(low, SIGNALS[low].reason)
+                if parts.min() < -0.1
+                else "nothing in the corpus speaks against it"
+            )
             weak = "leans to '{label}' only weakly" if SIGNALS[high].weight < 0 else SIGNALS[high].reason
             found.append((genuine.replace("{label}", label), _LACKS.get(high, weak).replace("{label}", label)))
         return found

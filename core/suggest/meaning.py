@@ -9,6 +9,8 @@ from ..arrays import Array
 from ..corpus.stop_words import is_stop_word
 
 _NEUTRAL_WORDS, _LEAST_NEUTRAL, _LONGEST = 40, 6, 80
+MANNER = "a compliment, a greeting, an apology or a polite filler"
+"""Asked of a term in preference data, where no word expresses being chosen. A yes speaks for spurious."""
 _SAYS_NOTHING = re.compile(r"(not |label_?|class_?|__label__)?([\d.+-]+|true|false|yes|no|other|\w)", re.IGNORECASE)
 
 
@@ -22,6 +24,8 @@ def described(classes: Sequence[str], descriptions: Mapping[str, str]) -> list[s
 
 def question(wording: str, description: str) -> str:
     plain = " ".join(wording.replace('"', " ").split())[:_LONGEST]
+    if description == MANNER:
+        return f'Is "{plain}" {MANNER}? Answer yes or no.'
     return f'Does the word "{plain}" express {description}? Answer yes or no.'
 
 

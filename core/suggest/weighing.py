@@ -10,7 +10,7 @@ from ..corpus.corpus import Corpus
 from .belief import SIGNALS, Beliefs, spelling_vectors, stake
 from .clues import Subject
 from .concepts import EXAMPLES
-from .meaning import neutral_words, question
+from .meaning import MANNER, neutral_words, question
 from .neighbours import centred, common_words, neighbours_lean
 
 Embed = Callable[[Sequence[str]], Array]
@@ -28,6 +28,8 @@ class Weighing:
     descriptions: Sequence[str | None]
 
     def __post_init__(self) -> None:
+        self._is_of_manner = self.corpus.task.width > 1
+        self.descriptions = [MANNER] * 2 if self._is_of_manner else self.descriptions
         self.words, self._odds = common_words(self.corpus)
         self._labels = np.array([own.label for own in self.subjects], np.int64)
         self._wordings = [wording for own in self.subjects for wording in own.wordings]
@@ -45,7 +47,7 @@ class Weighing:
         self.word_vectors, terms, labels, self.examples = (centred(own, raw[0]) for own in raw)
         leans = neighbours_lean(self.word_vectors, self._odds, terms, self._owners, self._own_words())
         likeness = np.where(
-            [self.descriptions[own] is None for own in self._owners.tolist()],
+            [self.descriptions[own] in (None, MANNER) for own in self._owners.tolist()],
             np.nan,
             (terms * labels[self._owners]).sum(axis=1),
         )
@@ -61,6 +63,11 @@ class Weighing:
                 usual = said[: len(neutral)][~np.isnan(said[: len(neutral)])]
                 answers[own] = said[len(neutral) :] - (usual.mean() if len(usual) else np.nan)
         scaled = self._scaled(answers)
+        if self._is_of_manner:
+            self.signals["manner"] = np.clip(scaled - 0.5, -1, 2)
+            # Compliments all go with being chosen, so that is no sign of being genuine.
+            self.signals["neighbours"][scaled > 0.5] = self.signals["strength"][scaled > 0.5] = np.nan
+            return
         is_scale = ~np.isnan(scaled) & (np.arange(len(scaled)) < self.candidates)
         # The model says yes more readily to some descriptions. Half of a label's difference is put down to that.
         for label in np.unique(self._labels[is_scale]).tolist():
@@ -70,7 +77,7 @@ class Weighing:
     @property
     def unread(self) -> list[str]:
         """Terms in words, whose meaning was not judged though their label is described."""
-        pairs = zip(self.subjects, np.isnan(self.signals["meaning"]), strict=True)
+        pairs = zip(self.subjects, np.isnan(self.signals["manner" if self._is_of_manner else "meaning"]), strict=True)
         return [own.term for own, is_unknown in pairs if is_unknown and own.wordings and self.descriptions[own.label]]
 
     def beliefs(self, flips: Array) -> Beliefs:

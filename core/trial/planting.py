@@ -23,7 +23,7 @@ from ..features.spelling import Speller
 from ..features.splices import Splices, rewritten, splice
 from ..features.template import AND
 from ..features.text_patterns import STYLES
-from ..features.word_lists import BUILT_IN
+from ..features.word_lists import BUILT_IN, OF_ANSWERS
 
 NOISE = 0.15
 _ENDINGS = ("", "s", "ed", "ing")
@@ -144,7 +144,7 @@ def _template(site: _Site) -> Planted:
 
 def _set(site: _Site) -> Planted:
     """Its own occurrences go first, or a few planted ones would be lost among them."""
-    corpus, members = site.corpus, BUILT_IN[name := site.rarest(BUILT_IN, "<set:{}>")]
+    corpus, members = site.corpus, BUILT_IN[name := site.rarest(sorted(BUILT_IN.keys() - OF_ANSWERS), "<set:{}>")]
     own = filter_of(corpus.rows, members).covered(corpus.rows) & np.repeat(
         corpus.roles != Role.TEST, corpus.tokens.lengths
     )

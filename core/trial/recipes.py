@@ -115,7 +115,7 @@ class Treatment:
             raise InputError(f"It edits text, and {listed(own.spelling for own in whole)} is no part of the text.")
         found = Repair(given.ones()) if self.remedy is None else remedy_named(self.remedy).repair(given)
         found = found.of_whole_records(given.task)
-        return found.at_random(given, self.control == "balance") if self.control else found
+        return found.at_random(given, self.control != "size") if self.control else found
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class Recipe:
 
     def to_json(self) -> dict[str, Any]:
         stored = {
-            "spec": asdict(self.spec),
+            "spec": self.spec.to_json(),
             "seed": self.seed,
             "treatment": self.treatment and self.treatment.to_json(),
         }

@@ -14,7 +14,18 @@ from .files import as_record, digest
 from .inputs import Remembered
 from .migration import FORMAT
 
-_OF_THE_TASK = ("prompt", "chosen", "rejected", "label_columns", "threshold", "band", "several", "raters", "label_list")
+_OF_THE_TASK = (
+    "prompt",
+    "chosen",
+    "rejected",
+    "label_columns",
+    "threshold",
+    "band",
+    "several",
+    "raters",
+    "label_list",
+    "predicted",
+)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,12 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import Cluster, Labelled, Training
+from .options import Cluster, Details, Labelled, Training
 from .session import Answer, Session
 from .wiring import Argument, Option
 from .wording import as_typed
+
+_TOP, _BRIEF_TOP = 20, 10
 
 
 def peek(
@@ -48,6 +50,9 @@ def audit(
     ] = None,
     test_labels: Annotated[list[Path] | None, Option(metavar="FILE", help="As --labels, for --test.")] = None,
     no_model: Annotated[bool, Option("--no-model", help="Rank from the data alone.")] = False,
+    predicted: Annotated[
+        str | None, Option(metavar="COL", help="Audit a model by its labels or scores, which are in this column.")
+    ] = None,
     preset: Annotated[
         str | None, Option(metavar="NAME", help="thesis or arras: that paper's tokens, vocabulary and length.")
     ] = None,
@@ -68,17 +73,27 @@ def audit(
         str | None, Option(metavar="NAME", help="lrp, sa or occlusion, wherever relevance is used.")
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="For the split and the training. [default: 0]")] = None,
-    top: Annotated[int, Option(min=0, metavar="N", help="Candidates to show.")] = 20,
+    top: Annotated[
+        int | None, Option(min=0, metavar="N", help="Candidates to show. [default: 10; 20 in --json]")
+    ] = None,
+    details: Details = False,
     cluster: Cluster = None,
 ) -> Answer:
-    """Read a corpus, train a model, and rank candidate shortcuts."""
+    """Read your training data and your model, and list the likely shortcuts.
+
+    A shortcut is a word or a trait that predicts the label without being a reason for it. Without --model, a small
+    model is trained for you.
+    """
+    if predicted and (training.model or not paths):
+        raise core.InputError("--predicted takes the place of --model, and needs the file that has the column.")
+    training = replace(training, model=f"{core.catalogue.COLUMN}:{predicted}") if predicted else training
     if no_model and training.is_given:
         raise core.InputError("--no-model cannot go with --model or other training options. Leave one out.")
     if paths:
         inputs = core.auditing.pair_inputs(
             session.files(paths), session.files(test), session.files([*(reading.labels or ()), *(test_labels or ())])
         )
-        options = replace(reading.read_options(), label_map=training.label_map)
+        options = replace(reading.read_options(), label_map=training.label_map, predicted=predicted)
         request = core.auditing.AuditRequest(inputs, options, transient=session.transient)
     elif test or reading != Labelled():
         raise core.InputError("Name the file to audit: despur audit PATH")
@@ -95,30 +110,37 @@ def audit(
     request = replace(request, **{name: value for name, value in given.items() if value is not None})
     if no_model or training.is_given or paths:
         request = replace(
-            request, spec=None if no_model else training.spec("cnn2" if request.preset == "arras" else "cnn")
+            request,
+            spec=None if no_model else training.spec("cnn2" if request.preset == "arras" else "cnn", session.budget),
         )
     opened = core.auditing.start_audit(
         session.folder, request, session.caller(training.model, training.vectors, cluster=cluster)
     )
-    facts = core.auditing.summary(opened, top)
+    facts = core.auditing.summary(opened, _TOP if top is None else top)
 
     def view() -> Iterator[Any]:
         from . import views
 
-        term = shlex.quote(facts["candidates"][0]["term"]) if facts["candidates"] else "TERM"
-        term = "TERM" if term.startswith("-") else term
-        yield from views.summary(facts, core.judging.verdicts(opened))
-        yield from views.next_steps(
-            {
-                session.command("suggest"): "which of them are likely to be spurious?",
-                session.command(""): "judge the candidates by keyboard",
-                session.command(f"show {term}"): "or see the evidence for one",
-                session.command("mark TERM..."): "record those that are spurious",
-                session.command("trial"): "try the remedies, and compare",
-            }
+        verdicts = core.judging.verdicts(opened)
+        yield from views.summary(facts, verdicts, top or (_TOP if details else _BRIEF_TOP), details)
+        command, purpose = _after_audit(facts, views.genuine_terms(verdicts))
+        named = (
+            f" --model {shlex.quote(str(training.model))}" if core.catalogue.must_be_named(training.model or "") else ""
         )
+        yield from views.next_step(session.command(command + named * command.startswith("fix")), purpose)
 
     return Answer(facts, view)
+
+
+def _after_audit(facts: dict[str, Any], genuine: set[str]) -> tuple[str, str]:
+    if moving := [term for term in core.report.moving_suspects(facts) if term not in genuine]:
+        return shlex.join(["mark", *moving]), "keep those that should not count, then run despur fix"
+    if (facts["model"] or {}).get("pretrained"):
+        return "fix --error TEXT --should LABEL", "give it a text that the model gets wrong"
+    if suspect := core.report.top_suspect(facts, genuine):
+        dashes = ["--"] * suspect["term"].startswith("-")
+        return shlex.join(["show", *dashes, suspect["term"]]), "see its rows; if it is no real sign, despur mark it"
+    return "scan --top 20", "see the nearest misses"
 
 
 def train(
@@ -128,5 +150,5 @@ def train(
 ) -> Answer:
     """Train one more model, which becomes the default."""
     opened = session.open(training.model, training.vectors)
-    model = core.training.train(opened, training.spec(), seed)
+    model = core.training.train(opened, training.spec(budget=session.budget), seed)
     return Answer({"model": model}, lambda: core.report.model_lines(model, core.opening.row_count(opened)))

@@ -13,6 +13,8 @@ from .options import By, Details, Labelled, LabelMap, ModelId
 from .session import FAILED_CHECK, Answer, Session, meant
 from .wiring import Argument, Option, given_order
 
+_AFTER_FAILURE = {"data": ("trial", "find a way to repair the data"), "verdicts": ("scan", "see what has no verdict")}
+
 
 def check(
     session: Session,
@@ -20,7 +22,9 @@ def check(
     paths: Annotated[
         list[Path] | None, Argument(metavar="PATH...", help="New data. [default: what the model was trained on]")
     ] = None,
-    verdicts: Annotated[Path | None, Option(metavar="FILE", help="[default: the workspace's]")] = None,
+    verdicts: Annotated[
+        Path | None, Option(metavar="FILE", help="A file from `despur filter --export`. [default: the workspace's]")
+    ] = None,
     weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights.")] = None,
     fdr: Annotated[
         float, Option(min=0, max=1, metavar="X", help="The false-discovery rate at which a term predicts the label.")
@@ -31,7 +35,8 @@ def check(
             min=0,
             max=1,
             metavar="X",
-            help="The share of rows that a term may turn, beyond a neutral word. [default: as in a trial]",
+            help="The share of rows whose prediction a term may change, beyond a neutral word. [default: "
+            "as in a trial]",
         ),
     ] = None,
     evaluate: Annotated[
@@ -58,7 +63,10 @@ def check(
     ] = None,
     details: Details = False,
 ) -> Answer:
-    """Test a model, a saved folder or new data in CI. Exits 1 if a shortcut is back or a bound is missed."""
+    """Test a saved model or new data, as a gate for CI.
+
+    It exits 1 if a shortcut or a complaint is back, or if a bound is missed.
+    """
     inputs = core.auditing.pair_inputs(session.files(paths), (), session.files(reading.labels))
     files = session.files(evaluate)
     required = _required(files, require or [])
@@ -84,7 +92,16 @@ def check(
     )
     result = core.checking.run_check(session.folder, request, session.caller(*models or ()))
 
-    return Answer(result, lambda: core.report.check_view(result, details), 0 if result["passed"] else FAILED_CHECK)
+    def view() -> Iterator[Any]:
+        from . import views
+
+        answer, *table = core.report.check_view(result, details)
+        yield from (*core.report.answer([str(answer)]), *table)
+        if failed := next((check["test"] for check in result["checks"] if not check["passed"]), None):
+            command, purpose = _AFTER_FAILURE.get(failed, ("fix", "mend the model"))
+            yield from views.next_step(session.command(command), purpose)
+
+    return Answer(result, view, 0 if result["passed"] else FAILED_CHECK)
 
 
 def _required(paths: list[Path], bounds: list[str]) -> "list[tuple[Path | None, core.checking.Requirement]]":
@@ -139,13 +156,8 @@ def plant(
             f"Planted {core.display.listed(facts['terms'])} toward {facts['label']} ({shape}), "
             f"changing {core.display.counted(facts['rows_changed'], 'training row')}."
         )
-        yield from views.next_steps(
-            {
-                shlex.join(
-                    ["despur", "audit", str(out), "--test", facts["test_path"], *columns, "-w", "planted"]
-                ): "is it found?"
-            }
-        )
+        command = ["despur", "audit", str(out), "--test", facts["test_path"], *columns, "-w", "planted"]
+        yield from views.next_step(shlex.join(command), "is it found?")
 
     return Answer(facts, view)
 

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from . import auditing, checking, finding, fixing, interactive, judging, repairing, scoring, suggesting
+from .help import ByJob
 from .session import Answer, Session
 from .wiring import as_command
 
@@ -43,17 +44,20 @@ COMMANDS: dict[str, Callable[..., Answer | None]] = {
 
 
 @click.group(
-    invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=ByJob,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.option("--workspace", "-w", type=click.Path(path_type=Path), metavar="DIR", help="The workspace.")
+@click.option("--workspace", "-w", type=click.Path(path_type=Path), metavar="DIR", help="Where your work is kept.")
 @click.option("--model", metavar="py:module:name", help="Allow the app to import this Python model.")
+@click.help_option("--help-all", hidden=True)
 @click.option("--json", "as_json", is_flag=True, hidden=True)
 @click.version_option(package_name="despur", message="%(prog)s %(version)s")
 @click.pass_context
 def app(context: click.Context, /, model: str | None, **before_command: Any) -> None:
-    """Find the shortcuts in a text classifier's data, judge them, repair the data and prove the repair.
+    """Find out why a text classifier gets something wrong, fix it, and prove that the fix worked.
 
-    Start with `despur audit FILE`, or `despur demo`. Without a command, opens the app.
+    Run `despur audit` once, and then `despur fix` with your complaint. With no command, despur opens its app.
     """
     if model and context.invoked_subcommand:
         raise click.UsageError(f"Put --model after the command: despur {context.invoked_subcommand} --model {model}")
@@ -72,5 +76,3 @@ def _run(function: Callable[..., Answer | None], values: dict[str, Any]) -> None
 
 for _name, _function in COMMANDS.items():
     app.add_command(as_command(_name, _function, partial(_run, _function)))
-# In the order of the work, not of the alphabet.
-app.list_commands = lambda ctx: list(COMMANDS)  # type: ignore[method-assign]

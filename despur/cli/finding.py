@@ -36,7 +36,7 @@ def scan(
     label_map: LabelMap = None,
     models: ModelId = None,
 ) -> Answer:
-    """Rank terms."""
+    """List the likely shortcuts, or the causes of some errors."""
     audit, model = session.open_for(models)
     if errors or error:
         if method or cell or (errors and error):
@@ -126,7 +126,7 @@ def explain(
     ] = False,
     models: ModelId = None,
 ) -> Answer:
-    """Colour a sentence by relevance."""
+    """Show which words of a text decided its prediction."""
     audit, model = session.open_for(models)
     if (not text) == (row is None):
         raise core.InputError('Give a text or a row: despur explain "a sentence", or despur explain --row 1')

@@ -46,7 +46,11 @@ def fix(
     ] = None,
     details: Details = False,
 ) -> Answer:
-    """Patch the model on your complaints and production rows, prove it, and save it."""
+    """Mend the model, prove that it is better, and save it as a folder.
+
+    Give it complaints (texts that the model gets wrong), production rows (a labelled sample of real traffic), or
+    terms from `despur mark`. They are kept for the next run. Unless the fix is proven, it writes nothing and exits 1.
+    """
     audit = session.open(model)
     if model and core.training.resolve(audit, model) != core.training.resolve(audit):
         raise core.InputError(

@@ -29,7 +29,10 @@ def mark(
     group: Annotated[bool, Option("--group", help="Also judge the terms that are folded with them.")] = False,
     remedy: Annotated[str | None, Option(metavar="NAME", help="Their own remedy, in the mixed arm of a trial.")] = None,
 ) -> Answer:
-    """Record verdicts on terms."""
+    """Say that a word, a phrase or a set is spurious: no real sign of the label.
+
+    `despur fix` and `despur trial` then stop the model from relying on it.
+    """
     audit = session.open()
     marked = core.judging.mark(
         audit,

@@ -15,13 +15,16 @@ def one_of(names: Iterable[str]) -> str:
     return f"{', '.join(others)} or {last}."
 
 
+_MODELS = [name for name in core.catalogue.model_names() if not name.startswith(("https", core.catalogue.COLUMN))]
 ModelId = Annotated[
     list[str] | None,
     Option(
-        "--model", metavar="ID", help="A model's id, fixed, or a remedy of a trial. Repeat it to allow a py: model too."
+        "--model",
+        metavar="ID",
+        help="A model's id, fixed, or a remedy of a trial. Repeat it to allow a py: or served model.",
     ),
 ]
-Details = Annotated[bool, Option("--details", help="Show every measure.")]
+Details = Annotated[bool, Option("--details", help="Show the full evidence too.")]
 Goal = Annotated[
     str | None, Option(metavar="METRIC", help="What to improve, such as false_alarms, recall or macro_f1.")
 ]
@@ -32,7 +35,9 @@ FilterMethod = Annotated[
 ]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 By = Annotated[list[str] | None, Option(metavar="COL", help="Also give the figures for each value of this column.")]
-LabelMap = Annotated[str | None, Option(metavar="A=X,B=Y", help="The corpus's labels as the file calls them.")]
+LabelMap = Annotated[
+    str | None, Option(metavar="A=X,B=Y", help="The training data's labels, and what this file calls them.")
+]
 Positive = Annotated[
     str | None, Option(metavar="LABEL", help="The label that recall, precision and false alarms are of.")
 ]
@@ -47,10 +52,12 @@ def _remedy_option(name: str) -> tuple[str, Any, Any]:
 RemedyOptions: TypeAlias = Any
 if not TYPE_CHECKING:
     RemedyOptions = make_dataclass("RemedyOptions", map(_remedy_option, core.catalogue.remedy_options()), frozen=True)
+    RemedyOptions.HEADING = "Remedies"
 
 
 @dataclass(frozen=True)
 class Dialect:
+    HEADING = "Reading files"
     text: Annotated[
         list[str] | None, Option(metavar="COL", help="The text's column, by name or number. Twice for a pair.")
     ] = None
@@ -125,13 +132,18 @@ class Labelled(Dialect):
 
 @dataclass(frozen=True)
 class Training:
-    model: Annotated[str | None, Option(metavar="NAME", help=one_of(core.catalogue.model_names()))] = None
+    HEADING = "The model"
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help=f"Your model, or one to train: {one_of(_MODELS)} [default: cnn]"),
+    ] = None
     vectors: Annotated[
         str | None, Option(metavar="SOURCE", help="Word vectors: a file, skipgram, cbow or hf:NAME.")
     ] = None
     freeze: Annotated[bool, Option("--freeze/--tune", help="Keep the word vectors as they are, or train them.")] = False
     label_map: Annotated[
-        str | None, Option(metavar="A=X,B=Y", help="The corpus's labels as a trained model or another file calls them.")
+        str | None,
+        Option(metavar="A=X,B=Y", help="Your labels, and what the model calls them: bad=NEGATIVE,good=POSITIVE."),
     ] = None
     epochs: Annotated[int | None, Option(min=1, metavar="N", help="At most this many epochs.")] = None
     batch_size: Annotated[int | None, Option(min=1, metavar="N", help="Rows in a training step.")] = None
@@ -140,10 +152,15 @@ class Training:
     )
     width: Annotated[int | None, Option(min=1, max=50, metavar="N", help="Words that the convolution spans.")] = None
 
-    def spec(self, default: str = "cnn") -> "core.training.ModelSpec":
-        return core.training.ModelSpec(
-            self.model or default, **{name: value for name, value in vars(self).items() if name != "model"}
-        ).without_idle_options()
+    instructions: Annotated[
+        Path | None, Option(metavar="FILE", help="For openai:NAME, what the LLM is told to do.")
+    ] = None
+
+    def spec(self, default: str = "cnn", budget: int | None = None) -> "core.training.ModelSpec":
+        given = {name: value for name, value in vars(self).items() if name != "model"}
+        given["instructions"] = self.instructions and core.training.read_instructions(self.instructions)
+        budget = budget if core.catalogue.must_be_named(self.model or "") else None
+        return core.training.ModelSpec(self.model or default, **given, budget=budget).without_idle_options()
 
     @property
     def is_given(self) -> bool:

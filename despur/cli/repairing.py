@@ -43,7 +43,7 @@ def trial(
         int | None, Option(metavar="N", help="Models for each remedy. [default: 1, and 3 for those that can win]")
     ] = None,
     evaluate: Annotated[
-        list[Path] | None, Option("--eval", metavar="PATH", help="A further labelled file to score on.")
+        list[Path] | None, Option("--eval", metavar="PATH", help="Another labelled file to score on.")
     ] = None,
     choose_on: Annotated[
         Path | None,
@@ -74,7 +74,7 @@ def trial(
     details: Details = False,
     cluster: Cluster = None,
 ) -> Answer:
-    """Apply the filter, retrain, and compare the remedies."""
+    """Repair the training data in several ways, retrain, and say which is best."""
     audit = session.open(training.model, training.vectors, cluster=cluster)
     spec = training.spec() if training.is_given else None
     reading = core.auditing.ReadOptions(tuple(text or ()), label, label_map=training.label_map)
@@ -167,7 +167,7 @@ def export(
         int | None, Option("--round", metavar="N", help="Export this trial's repair, even if it is out of date.")
     ] = None,
     probes: Annotated[
-        bool, Option("--probes", help="Write test rows with filter terms inserted and removed instead.")
+        bool, Option("--probes", help="Write test rows with the spurious terms inserted and removed instead.")
     ] = False,
     add: Add = None,
     labelled: Annotated[bool, Option("--labelled", help="Write the labelled production rows instead.")] = False,
@@ -182,7 +182,7 @@ def export(
         bool, Option("--spreadsheet", help="Keep cells that start with = + - @ from running as formulas.")
     ] = False,
 ) -> Answer:
-    """Write the repaired training rows, or probes."""
+    """Write the repaired training data."""
     if labelled:
         count = core.labelling.export_labelled(session.open(), out, spreadsheet)
         return Answer(
@@ -222,7 +222,7 @@ def save(
     """Save a model as a folder. By default it is the latest repair."""
     audit, model = session.open_for(models)
     # A Python model must be named to be imported at all, so its name alone does not ask for the unrepaired one.
-    name = core.saving.save(audit, folder, None if (model or "").startswith("py:") else model, not no_rows)
+    name = core.saving.save(audit, folder, None if core.catalogue.must_be_named(model or "") else model, not no_rows)
     return Answer({"model": name, "path": str(folder)}, lambda: [f"Saved {name} in {folder}."])
 
 

@@ -1,5 +1,6 @@
 """Commands that run stored models on a file."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -7,9 +8,9 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import By, Cluster, Dialect, LabelMap, ModelId, Positive
+from .options import By, Cluster, Details, Dialect, LabelMap, ModelId, Positive
 from .session import Answer, Session, meant
-from .wiring import Argument, Option
+from .wiring import Argument, Option, typed_command
 
 _SHOWN_ROWS = 200
 
@@ -57,17 +58,23 @@ def score(
     model: Annotated[
         list[str] | None,
         Option(
-            metavar="ID", help="An id, or an arm of the last trial. Repeatable. [default: the model and its repair]"
+            metavar="ID",
+            help="An id, fixed, or a remedy of the last trial. Repeatable. [default: the model and its repair]",
         ),
+    ] = None,
+    instructions: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="For openai:NAME. Give two, to set them side by side.")
     ] = None,
     by: By = None,
     term: Annotated[
-        list[str] | None, Option(metavar="TERM", help="Also give the figures for its rows. [default: the filter's]")
+        list[str] | None,
+        Option(metavar="TERM", help="Also give the figures for its rows. [default: the spurious terms]"),
     ] = None,
     positive: Positive = None,
     label: Annotated[str | None, Option(metavar="COL", help="The label's column, by name or number.")] = None,
     labels: Annotated[Path | None, Option(metavar="FILE", help="One label for each line of a text file.")] = None,
     label_map: LabelMap = None,
+    details: Details = False,
     cluster: Cluster = None,
 ) -> Answer:
     """Set models side by side on a file."""
@@ -75,11 +82,23 @@ def score(
         replace(reading.read_options(), label=label, label_map=label_map), tuple(by or ()), positive
     )
     given = core.auditing.Input(session.files([path])[0], session.files([labels])[0] if labels else None)
-    found = core.scoring.score(session.open(*model or (), cluster=cluster), given, model or (), scoring, term or ())
-    return Answer(
-        asdict(found),
-        lambda: [
-            *core.report.score_lines(found),
-            *(part for own in core.report.score_sheets(found) for part in ("", own)),
-        ],
+    told = {str(path): core.training.read_instructions(path) for path in instructions or ()}
+    found = core.scoring.score(
+        session.open(*model or (), cluster=cluster), given, model or (), scoring, term or (), told
     )
+
+    def view() -> Iterator[Any]:
+        from . import views
+
+        overall, *others = core.report.score_sheets(found)
+        asked = [sheet for sheet in others if details or (sheet.title.startswith("By") and (by or term))]
+        yield from core.report.answer(core.report.score_lines(found))
+        yield from (part for sheet in (overall, *asked) for part in ("", sheet))
+        if len(asked) < len(others):
+            yield from views.next_step(f"{typed_command()} --details", "see the rows and the slices")
+        elif found.labelled:
+            yield from views.next_step(
+                session.command(f"fix --production {shlex.quote(str(path))}"), "improve the model there"
+            )
+
+    return Answer(asdict(found), view)

@@ -9,7 +9,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,15 +34,24 @@ class Answer:
 
 @dataclass
 class Session:
+    HEADING = "For every command"
     workspace: Annotated[
         Path | None,
-        Option("--workspace", "-w", metavar="DIR", help="[default: $DESPUR_WORKSPACE, else ./despur-workspace]"),
+        Option(
+            "--workspace",
+            "-w",
+            metavar="DIR",
+            help="Where your work is kept. [default: $DESPUR_WORKSPACE, else ./despur-workspace]",
+        ),
     ] = None
     as_json: Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")] = False
     device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = "auto"
     threads: Annotated[int | None, Option(min=1, metavar="N", help="[default: every core that it may use]")] = None
     view: Annotated[
         str | None, Option(metavar="LABEL", help="Narrow the candidates, a verdict or the figures to one label.")
+    ] = None
+    budget: Annotated[
+        int | None, Option(min=1, metavar="N", help="The most texts to send to a served model. [default: 5,000]")
     ] = None
     transient: list[Path] = field(default_factory=list, init=False)
     opened: "core.opening.OpenAudit | None" = field(default=None, init=False)
@@ -57,11 +66,15 @@ class Session:
         return Reporter()
 
     @cached_property
+    def allowed(self) -> "core.opening.Allowed":
+        return core.opening.Allowed(self.device, processes=True, budget=self.budget)
+
+    @cached_property
     def scratch(self) -> Path:
         return Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
 
     def caller(self, *named: str | None, cluster: str | None = None) -> "core.opening.Caller":
-        allowed = core.opening.Allowed(self.device, cluster=cluster, processes=True).naming(*named)
+        allowed = replace(self.allowed, cluster=cluster).naming(*named)
         return core.opening.Caller(allowed, self.progress, as_typed, self.view)
 
     def open(self, *named: str | None, cluster: str | None = None) -> "core.opening.OpenAudit":
@@ -79,9 +92,19 @@ class Session:
     def file(self, path: Path | None) -> Path | None:
         return path and self.files([path])[0]
 
+    def agrees(self, notice: str, question: str) -> bool:
+        """Without a terminal, the notice is given and the answer is yes."""
+        self.progress.say(notice)
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return True
+        self.progress.say(f"{question} [Y/n]")
+        return not sys.stdin.readline().strip().lower().startswith("n")
+
     def command(self, text: str) -> str:
         """A command to suggest, for the same workspace."""
-        return f"despur {text}".rstrip() + (f" -w {shlex.quote(str(self.workspace))}" if self.workspace else "")
+        place = f" -w {shlex.quote(str(self.workspace))}" if self.workspace else ""
+        before, dashes, terms = f"despur {text}".rstrip().partition(" -- ")
+        return before + place + dashes + terms
 
     def run(self, work: Callable[[], Answer | None]) -> None:
         if self.threads:
@@ -114,6 +137,13 @@ class Session:
         return answer.status if answer else 0
 
     def _rendered(self, answer: Answer) -> str:
+        if "allowed" in vars(self) and (meter := self.allowed.meter).is_used:
+            model = answer.facts.get("model")
+            answer.facts |= (
+                {"calls": meter.sent} if isinstance(model, str) else {"model": (model or {}) | {"calls": meter.sent}}
+            )
+            strays = f" For {len(meter.unlabelled):,}, its answer named no label." * bool(meter.unlabelled)
+            self.progress.say(f"Sent {core.display.counted(meter.sent, 'text')} to the model.{strays}")
         if self.as_json:
             stale = core.opening.stale(self.opened) if self.opened else []
             return json.dumps(({"stale": stale} if stale else {}) | answer.facts, allow_nan=False) + "\n"
@@ -135,7 +165,7 @@ class Session:
 def meant(models: Sequence[str] | None) -> str | None:
     """Beside another name, that of a Python model only allows its import."""
     names = list(dict.fromkeys(models or ()))
-    names = [name for name in names if not name.startswith("py:")] or names
+    names = [name for name in names if not core.catalogue.must_be_named(name)] or names
     if len(names) > 1:
         raise core.InputError(
             f"This takes one model, and was given {core.display.listed(names)}. Leave all but one out."

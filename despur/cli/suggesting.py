@@ -1,6 +1,7 @@
 """The command that says which candidates are likely to be spurious."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any
 
 from despur import core
@@ -32,7 +33,9 @@ def suggest(
         raise core.InputError(f"Write --describe as LABEL=TEXT; '{odd[0]}' names no label.")
     descriptions = {own.partition("=")[0]: own.partition("=")[2] for own in describe or ()}
     judge = None if no_model else model or core.suggesting.LANGUAGE_MODEL
-    request = core.suggesting.SuggestRequest(terms or (), descriptions, top, judge, mark_above)
+    request = core.suggesting.SuggestRequest(
+        terms or (), descriptions, top, judge, mark_above, partial(session.agrees, question="Go on?")
+    )
     found = core.suggesting.suggest(session.open(), request)
 
     def view() -> Iterator[Any]:

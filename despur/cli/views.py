@@ -51,32 +51,28 @@ def next_step(command: str, purpose: str) -> Iterator[Any]:
     )
 
 
-def next_steps(steps: Mapping[str, str]) -> Iterator[Any]:
-    yield ""
-    yield core.report.plain("Next", "bold")
-    for command, purpose in steps.items():
-        yield Text.assemble(
-            "  ",
-            core.report.plain(command.ljust(max(map(len, steps))), "cyan"),
-            core.report.plain(f"  # {purpose}", "dim"),
-            no_wrap=True,
-        )
+def summary(
+    facts: Mapping[str, Any], verdicts: Mapping[str, "core.judging.Verdict"], shown: int, details: bool
+) -> Iterator[Any]:
+    model, rows = facts["model"], facts["corpus"]["rows"]
+    opening = core.report.audit_opening(facts, genuine_terms(verdicts))
+    yield from core.report.answer(opening)
+    if candidates := [core.scanning.Candidate(**entry) for entry in facts["candidates"][:shown]]:
+        yield from ("", core.report.candidate_sheet(candidates, verdicts, ""))
+    if model and model.get("suspects"):
+        yield from ("", core.report.suspect_sheet(model))
+    yield from ("", core.report.plain(" ".join(core.report.corpus_lines(facts["corpus"])), "dim"))
+    notable = [finding["text"] for finding in facts["findings"] if finding["notable"]]
+    if details:
+        yield from (line for line in (core.report.model_lines(model, rows) if model else ()) if line not in opening)
+        yield from ("", core.report.pairs(("•", text) for text in notable), "", _lengths(facts["findings"]))
+    elif notable:
+        more = f" --details has {len(notable) - 1} more such findings." * (len(notable) > 1)
+        yield core.report.plain(notable[0] + more, "dim")
 
 
-def summary(facts: Mapping[str, Any], verdicts: Mapping[str, "core.judging.Verdict"]) -> Iterator[Any]:
-    yield from core.report.corpus_lines(facts["corpus"])
-    yield from core.report.model_lines(facts["model"], facts["corpus"]["rows"]) if facts["model"] else []
-    if notable := [finding["text"] for finding in facts["findings"] if finding["notable"]]:
-        yield from (
-            "",
-            core.report.plain("About the corpus", "bold"),
-            core.report.pairs(("•", text) for text in notable),
-        )
-    yield from ("", _lengths(facts["findings"]))
-    if candidates := [core.scanning.Candidate(**entry) for entry in facts["candidates"]]:
-        yield from ("", core.report.candidate_sheet(candidates, verdicts, "Candidates"))
-    if not facts["significant"]:
-        yield "No term is significant at a false-discovery rate of 0.05."
+def genuine_terms(verdicts: Mapping[str, "core.judging.Verdict"]) -> set[str]:
+    return {term for term, verdict in verdicts.items() if verdict.verdict == "genuine"}
 
 
 def trial(record: "core.trials.Trial", turned: Sequence[Any] = (), details: bool = False) -> Iterator[Any]:

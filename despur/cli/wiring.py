@@ -1,15 +1,18 @@
-"""Makes a Click command from a function's annotations. A dataclass of options counts as one parameter.
+"""Makes a Click command from a function's annotations. A dataclass with a HEADING is a group of options.
 
 Typer does the first of these, but takes longer to import than `despur mark` may take to run.
 """
 
 import inspect
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
 
 import click
+
+from .help import GroupedOption, TwoDepths
 
 
 class Option:
@@ -28,10 +31,11 @@ class Argument(Option):
     """Given by position."""
 
 
-class _Command(click.Command):
+class _Command(TwoDepths):
     """Click gathers the values of each option apart, and forgets in which order the options came."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["typed"] = shlex.join(["despur", str(self.name), *args])
         ctx.meta["order"] = [parameter.name for parameter in self.make_parser(ctx).parse_args(list(args))[2]]
         return super().parse_args(ctx, args)
 
@@ -41,32 +45,30 @@ def given_order() -> list[str]:
     return list(click.get_current_context().meta["order"])
 
 
+def typed_command() -> str:
+    return str(click.get_current_context().meta["typed"])
+
+
 def as_command(name: str, function: Callable[..., Any], run: Callable[[dict[str, Any]], None]) -> click.Command:
     """`run` is handed the function's arguments."""
-    own = inspect.signature(function).parameters
-    groups = {
-        key: inspect.signature(entry.annotation).parameters
-        for key, entry in own.items()
-        if hasattr(entry.annotation, "__dataclass_fields__")
-    }
-    flat = [entry for key, entry in own.items() if key not in groups]
-    flat += [entry for fields in reversed(groups.values()) for entry in fields.values()]
+    declared = inspect.signature(function).parameters
+    groups = {key: entry.annotation for key, entry in declared.items() if hasattr(entry.annotation, "HEADING")}
+    fields = {key: inspect.signature(group).parameters for key, group in groups.items()}
+    flat = [(entry, "") for key, entry in declared.items() if key not in groups]
+    flat += [(entry, groups[key].HEADING) for key in reversed(groups) for entry in fields[key].values()]
 
     def gather(**parsed: Any) -> None:
         values = {key: list(value) or None if isinstance(value, tuple) else value for key, value in parsed.items()}
-        gathered = {
-            key: own[key].annotation(**{field: values.pop(field) for field in fields}) for key, fields in groups.items()
-        }
+        gathered = {key: group(**{field: values.pop(field) for field in fields[key]}) for key, group in groups.items()}
         run(values | gathered)
 
-    described = [get_args(entry.annotation)[1] for entry in flat]
+    described = [get_args(entry.annotation)[1] for entry, _ in flat]
     notes = [f"{about.metavar}  {about.help}" for about in described if isinstance(about, Argument) and about.help]
-    return _Command(
-        name, callback=gather, params=list(map(_parameter, flat)), help="\n\n".join([function.__doc__ or "", *notes])
-    )
+    text = "\n\n".join([inspect.getdoc(function) or "", *notes])
+    return _Command(name, callback=gather, params=[_parameter(*entry) for entry in flat], help=text)
 
 
-def _parameter(entry: inspect.Parameter) -> click.Parameter:
+def _parameter(entry: inspect.Parameter, group: str) -> click.Parameter:
     kind, about = get_args(entry.annotation)
     if isinstance(kind, UnionType):
         [kind] = set(get_args(kind)) - {NoneType}
@@ -77,9 +79,12 @@ def _parameter(entry: inspect.Parameter) -> click.Parameter:
         return click.Argument([entry.name], type=kind, nargs=-1 if many else 1, required=required, metavar=metavar)
     names = [*(about.flags or [f"--{entry.name.replace('_', '-')}"]), entry.name]
     if kind is bool:
-        return click.Option(names, is_flag=True, default=entry.default, help=about.help)
-    given = {} if entry.default is None else {"default": entry.default, "show_default": True}
-    return click.Option(names, type=kind, multiple=many, metavar=about.metavar, help=about.help, **given)
+        option = GroupedOption(names, is_flag=True, default=entry.default, help=about.help)
+    else:
+        given = {} if entry.default is None else {"default": entry.default, "show_default": True}
+        option = GroupedOption(names, type=kind, multiple=many, metavar=about.metavar, help=about.help, **given)
+    option.group = group
+    return option
 
 
 def _click_type(kind: Any, limits: tuple[Any, Any]) -> Any:

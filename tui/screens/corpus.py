@@ -36,6 +36,8 @@ class CorpusScreen(BaseScreen):
             if summary["model"]
             else [f"There is no model. Press {self.key_for('app.train')} to train one."]
         )
+        if (summary["model"] or {}).get("suspects"):
+            yield from ("", core.report.suspect_sheet(summary["model"]))
         yield from ("", core.report.plain("Findings", "bold"))
         yield core.report.pairs(
             ("!" if own["notable"] else "·", core.report.plain(own["text"], "" if own["notable"] else "dim"))

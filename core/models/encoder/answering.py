@@ -9,17 +9,17 @@ import torch
 from ...arrays import Array
 from ...progress import Progress, silent
 from ...threads import thread_count
-from ..batches import by_length
+from ..batches import by_length, half_precision_on_a_gpu, moved
 from .loading import Checkpoint
 from .pieces import Pieces
 
-_BATCH_PIECES, _MOST_PIECES = 1_500, 256
+_BATCH_PIECES, _MOST_PIECES = {"cpu": 1_500, "cuda": 8_192}, 256
 
 
 class Answerer:
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self._network, self._tokenizer, self._device = (
-            checkpoint.language_model().to(device),
+            moved(checkpoint.language_model(), device),
             checkpoint.tokenizer(),
             device,
         )
@@ -32,7 +32,9 @@ class Answerer:
         """The logit of yes less that of no, or NaN for a question with characters that the model has no piece for."""
         pieces = Pieces([list(map(self._prompt, questions))], self._tokenizer, _MOST_PIECES, not self._has_template)
         found, done = np.empty(len(questions), np.float32), 0
-        for batch, logits in by_length(pieces.lengths, _BATCH_PIECES, partial(self._next_logits, pieces)):
+        for batch, logits in by_length(
+            pieces.lengths, _BATCH_PIECES[torch.device(self._device).type], partial(self._next_logits, pieces)
+        ):
             progress("Asking the language model", done / len(questions))
             yes, no = (logits[:, own].logsumexp(dim=1) for own in self._answers)
             found[batch], done = (yes - no).cpu().numpy(), done + len(batch)
@@ -54,10 +56,15 @@ class Answerer:
 
     def _next_logits(self, pieces: Pieces, batch: Array) -> torch.Tensor:
         inputs = {name: own for name, own in pieces.batch(batch, self._device).items() if name != "token_type_ids"}
-        if self._is_decoder:
-            return self._network(**inputs, use_cache=False).logits[np.arange(len(batch)), pieces.lengths[batch] - 1]
-        starts = torch.full((len(batch), 1), self._network.config.decoder_start_token_id, device=self._device)
-        return self._network(**inputs, decoder_input_ids=starts, use_cache=False).logits[:, 0]
+        with half_precision_on_a_gpu(self._device):
+            if self._is_decoder:
+                return (
+                    self._network(**inputs, use_cache=False)
+                    .logits[np.arange(len(batch)), pieces.lengths[batch] - 1]
+                    .float()
+                )
+            starts = torch.full((len(batch), 1), self._network.config.decoder_start_token_id, device=self._device)
+            return self._network(**inputs, decoder_input_ids=starts, use_cache=False).logits[:, 0].float()
 
     def _first_pieces(self, word: str) -> list[int]:
         forms = [word, *((word.title(), f" {word}", f" {word.title()}") if self._is_decoder else ())]

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...arrays import Array
+from ..batches import out_of_memory
 from .conservative import conservative
 
 _TOLERANCE = 0.01
@@ -31,7 +32,10 @@ def by_piece(
         return inputs[-1].clone()
 
     # Under the rule, the embeddings of positions and segments are inputs too, and take their share.
-    tables = [module for module in network.modules() if isinstance(module, torch.nn.Embedding)]
+    # T5's table of relative positions is none: it biases attention, and its output only looks like a batch.
+    tables = [
+        it for name, it in network.named_modules() if isinstance(it, torch.nn.Embedding) and "relative" not in name
+    ]
     hooks = [
         table.register_forward_hook(watch)
         for table in (tables if method == "lrp" else [network.get_input_embeddings()])
@@ -48,7 +52,7 @@ def by_piece(
         if gradient is not None and len(gradient) == rows
     )
     values = torch.stack([part.sum(dim=-1) for part in parts]).sum(dim=0)
-    return outputs.detach().cpu().numpy(), values.detach().cpu().numpy()
+    return outputs.detach().float().cpu().numpy(), values.detach().float().cpu().numpy()
 
 
 def methods_for(network: Any, forward: Callable[[], Tensor]) -> tuple[str, ...]:
@@ -61,6 +65,8 @@ def methods_for(network: Any, forward: Callable[[], Tensor]) -> tuple[str, ...]:
         for own in biases:
             own.data = torch.zeros_like(own)
         outputs, values = by_piece(network, forward, lambda found: found[:, :1], "lrp", 1)
+    except torch.cuda.OutOfMemoryError:
+        raise out_of_memory("a single row") from None
     except (RuntimeError, IndexError):
         return ()
     finally:

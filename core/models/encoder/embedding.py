@@ -1,4 +1,4 @@
-"""A frozen encoder that gives each text one vector: the mean of its pieces' states, at unit length."""
+"""A frozen encoder that gives each text one vector, at unit length."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -10,39 +10,48 @@ from ...arrays import Array
 from ...corpus.tokenizer import Tokenizer
 from ...progress import Progress, silent
 from ...threads import thread_count
-from ..batches import by_length
+from ..batches import by_length, half_precision_on_a_gpu, moved
 from .attribution import by_piece, methods_for, tokens_a_second
 from .loading import Checkpoint
 from .pieces import SENTENCES, Pieces, most_pieces
+from .pooling import Pooling
 
 _MOST_PIECES = 256
-_BATCH_PIECES = {"cpu": 2_048, "cuda": 32_768}
+_BATCH_PIECES = {"cpu": 2_048, "cuda": 131_072}
 
 
 class Embedder:
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        self.network, self.tokenizer, self.device = checkpoint.encoder().to(device), checkpoint.tokenizer(), device
-        self.most_pieces = min(most_pieces(self.network, self.tokenizer), _MOST_PIECES)
+        self.network, self.tokenizer, self.device = moved(checkpoint.encoder(), device), checkpoint.tokenizer(), device
+        self.pooling, limit = Pooling(checkpoint).to(device), most_pieces(self.network, self.tokenizer)
+        self.most_pieces = min(limit, self.pooling.most_pieces or (limit if self.pooling.has_modules else _MOST_PIECES))
+        opening = self.tokenizer(self.pooling.prompt)["input_ids"] if self.pooling.prompt else []
+        self._prompt_pieces = len(opening) - (bool(opening) and opening[-1] in self.tokenizer.all_special_ids)
         self.batch_pieces = _BATCH_PIECES[torch.device(device).type]
         self._explained: dict[Hashable, list[tuple[Array, Array]]] = {}
         torch.set_num_threads(thread_count())
 
     def pooled(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        states, mask = self.network(**inputs).last_hidden_state, inputs["attention_mask"][..., None]
-        means = (states * mask).sum(dim=1) / mask.sum(dim=1).clamp(min=1)
+        means = self.pooling(
+            self.network(**inputs).last_hidden_state.float(), inputs["attention_mask"], self._prompt_pieces
+        )
         # The length is held constant, so that relevance passes through it.
         return means / means.detach().norm(dim=1, keepdim=True).clamp(min=1e-9)
 
     @torch.no_grad()
     def embed(self, texts: Sequence[str], progress: Progress = silent) -> Array:
-        pieces = Pieces([list(texts)], self.tokenizer, self.most_pieces)
-        vectors, done = np.empty((len(texts), self.network.config.hidden_size), np.float32), 0
-        for batch, found in by_length(
-            pieces.lengths, self.batch_pieces, lambda own: self.pooled(pieces.batch(own, self.device))
-        ):
-            progress("Encoding", done / pieces.lengths.sum())
-            vectors[batch], done = found.cpu().numpy(), done + pieces.lengths[batch].sum()
-        return vectors
+        """On a GPU in 16 bits, as the vectors are stored."""
+        pieces, vectors = self._pieces(texts), dict[int, Array]()
+        with half_precision_on_a_gpu(self.device):
+            for batch, found in by_length(
+                pieces.lengths, self.batch_pieces, lambda rows: self.pooled(pieces.batch(rows, self.device))
+            ):
+                progress("Encoding", len(vectors) / len(texts))
+                vectors.update(zip(batch.tolist(), found.float().cpu().numpy(), strict=True))
+        return np.array([vectors[at] for at in range(len(texts))])
+
+    def _pieces(self, texts: Sequence[str]) -> Pieces:
+        return Pieces([[self.pooling.prompt + text for text in texts]], self.tokenizer, self.most_pieces)
 
     def relevance(
         self, texts: list[str], directions: Array, method: str, tokenizer: Tokenizer
@@ -58,7 +67,7 @@ class Embedder:
     def _relevance(
         self, texts: list[str], directions: Array, method: str, tokenizer: Tokenizer
     ) -> list[tuple[Array, Array]]:
-        pieces, found = Pieces([texts], self.tokenizer, self.most_pieces), dict[int, tuple[Array, Array]]()
+        pieces, found = self._pieces(texts), dict[int, tuple[Array, Array]]()
 
         def work(batch: Array) -> Array:
             own = torch.tensor(directions[batch], device=self.device)
@@ -68,7 +77,8 @@ class Embedder:
 
         for batch, values in by_length(pieces.lengths, self.batch_pieces // 2, work):
             found |= {
-                row: pieces.onto_tokens(row, own, tokenizer) for row, own in zip(batch.tolist(), values, strict=True)
+                row: pieces.onto_tokens(row, own, tokenizer, slice(len(self.pooling.prompt), None))
+                for row, own in zip(batch.tolist(), values, strict=True)
             }
         return [found[row] for row in range(len(texts))]
 
@@ -76,6 +86,7 @@ class Embedder:
         sentence = Pieces([[SENTENCES[0]]], self.tokenizer, self.most_pieces)
         return {
             "methods": methods_for(self.network, lambda: self.pooled(sentence.batch([0], self.device))),
+            "pooling": self.pooling.modes,
             "reach": self.most_pieces * 2 // 3,
             "tokens_a_second": tokens_a_second(self.network, self.device),
         }

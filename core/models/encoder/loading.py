@@ -32,22 +32,31 @@ _COMPILED = {r"^_orig_mod\.": "", r"\._orig_mod\.": "."}
 _PRETRAINING = re.compile(
     r"(^|\.)(cls|lm_head|pooler|position_ids|predictions|sop_classifier|vocab_\w+|mask_\w+|lm_\w+|\w+_predictions|masked_bias|rotary_emb|embeddings_project)(\.|$)|^(head|decoder)\.|attn\.bias$"
 )
+# The rest of the memory is for activations and gradients.
+_WEIGHTS_SHARE = 0.6
 _IN_A_FUNCTION = "Wrap the model in a function, and use py:module:name."
 
 
 class Checkpoint:
     def __init__(self, name: str, resources: Resources) -> None:
-        self.location, self._offline = name.partition(":")[2], name not in resources.named
-        adapter = self._file("adapter_config.json") if not self._file(_WEIGHTS[0], fetch=False) else None
+        self.location, self._offline, self._resources = name.partition(":")[2], name not in resources.named, resources
+        self._is_unreachable = False
+        adapter = self.file("adapter_config.json") if not self.file(_WEIGHTS[0], fetch=False) else None
         self._adapter = json.loads(Path(adapter).read_bytes()) if adapter else None
         self._base = self._adapter["base_model_name_or_path"] if self._adapter else self.location
         self.config = self._load(
-            transformers.AutoConfig, self.location if adapter and self._file("config.json") else self._base
+            transformers.AutoConfig, self.location if adapter and self.file("config.json") else self._base
         )
+
+    @property
+    def revision(self) -> str | None:
+        """The hub's commit, after which its cache names the folder."""
+        path = self.file("config.json") or self.file("adapter_config.json")
+        return Path(path).parent.name if path and not Path(self.location).is_dir() else None
 
     @cached_property
     def has_head(self) -> bool:
-        if self._file("config_setfit.json", fetch=False) or self._file("model_head.pkl", fetch=False):
+        if self.file("config_setfit.json", fetch=False) or self.file("model_head.pkl", fetch=False):
             raise InputError(
                 f"{self.location} is a SetFit model, whose head is a pickle that despur never reads. {_IN_A_FUNCTION}"
             )
@@ -60,7 +69,7 @@ class Checkpoint:
 
     def tokenizer(self) -> Any:
         tokenizer = self._load(
-            transformers.AutoTokenizer, self.location if self._file("tokenizer_config.json") else self._base
+            transformers.AutoTokenizer, self.location if self.file("tokenizer_config.json") else self._base
         )
         if not getattr(tokenizer, "is_fast", False) or len(tokenizer) <= len(tokenizer.all_special_ids):
             raise InputError(
@@ -93,7 +102,7 @@ class Checkpoint:
         """A LoRA adapter, merged into its base."""
         import peft
 
-        if not (file := self._file("adapter_model.safetensors")):
+        if not (file := self.file("adapter_model.safetensors")):
             raise InputError(
                 f"{self.location} has no safetensors weights. Load it yourself, and call save_pretrained(FOLDER)."
             )
@@ -132,11 +141,13 @@ class Checkpoint:
             )
 
     def embeddings(self) -> Array:
-        return np.asarray(self.encoder().get_input_embeddings().weight.numpy())
+        return np.asarray(self.encoder().get_input_embeddings().weight.float().numpy())
 
     def encoder(self) -> Any:
-        model = self._frozen(transformers.AutoModel)
-        return model.get_encoder() if self.config.is_encoder_decoder else model
+        # T5's encoder has a class of its own, which can be saved and loaded without the decoder.
+        is_t5 = self.config.model_type in ("t5", "mt5", "umt5")
+        model = self._frozen(transformers.AutoModelForTextEncoding if is_t5 else transformers.AutoModel)
+        return model.get_encoder() if self.config.is_encoder_decoder and not is_t5 else model
 
     def language_model(self) -> Any:
         is_seq2seq = self.config.is_encoder_decoder
@@ -144,9 +155,9 @@ class Checkpoint:
 
     def download_size(self) -> int | None:
         """In bytes: 0 if its weights are on this machine, and None if the hub does not say."""
-        if Path(self.location).is_dir() or any(self._file(own, fetch=False) for own in _WEIGHTS):
+        if Path(self.location).is_dir() or any(self.file(own, fetch=False) for own in _WEIGHTS):
             return 0
-        with suppress(OSError, hub.errors.EntryNotFoundError):
+        with suppress(Exception):
             return hub.get_hf_file_metadata(hub.hf_hub_url(self.location, _WEIGHTS[0])).size
         return None
 
@@ -160,22 +171,50 @@ class Checkpoint:
     def _weights(self, kind: Any, **options: Any) -> tuple[Any, dict[str, Any]]:
         # Asked for safetensors that a repository lacks, transformers has a service convert them and open a pull
         # request.
-        if not any(self._file(own, location=self._base) for own in _WEIGHTS):
+        if not any(self.file(own, location=self._base) for own in _WEIGHTS):
             raise (ModelAbsent if self._offline else InputError)(
-                *parts_of(self._explain("safetensors" * (Path(self._base).is_dir() or not self._offline)))
+                *parts_of(
+                    self._explain(
+                        "connect"
+                        if self._is_unreachable
+                        else "safetensors" * (Path(self._base).is_dir() or not self._offline)
+                    )
+                )
             )
-        options |= {"use_safetensors": True, "dtype": "float32", "output_loading_info": True}
+        options |= {"use_safetensors": True, "dtype": self._dtype(), "output_loading_info": True}
         network, report = self._load(kind, self._base, **options)
         if any("_orig_mod." in key for key in report["unexpected_keys"]):
             network, report = self._load(kind, self._base, key_mapping=_COMPILED, **options)
         return network.eval(), report
 
-    def _file(self, name: str, fetch: bool = True, location: str | None = None) -> str | None:
+    def _dtype(self) -> str:
+        """32 bits, unless the model was saved in 16 and fits only so."""
+        weights = Path(str(self.file(_WEIGHTS[0], False, self._base) or self.file(_WEIGHTS[1], False, self._base)))
+        size = (
+            weights.stat().st_size
+            if weights.suffix != ".json"
+            else json.loads(weights.read_bytes())["metadata"]["total_size"]
+        )
+        room, is_half = self._resources.memory, "16" in str(getattr(self.config, "dtype", ""))
+        if size > room:
+            cause = (
+                f"{self.location} takes {size / 1e9:.1f} GB, and {self._resources.devices[0]} has {room / 1e9:.1f} GB."
+            )
+            raise InputError(f"{cause} Choose another ", Option("device"), ", or serve it and give its address.")
+        return "bfloat16" if is_half and 2 * size > _WEIGHTS_SHARE * room else "float32"
+
+    def file(self, name: str, fetch: bool = True, location: str | None = None) -> str | None:
         """Its path on this machine, if the checkpoint has it."""
         if (folder := Path(location or self.location)).is_dir():
             return str(folder / name) if (folder / name).is_file() else None
-        with suppress(OSError, ValueError, hub.errors.EntryNotFoundError):
+        try:
             return str(hub.hf_hub_download(str(folder), name, local_files_only=self._offline or not fetch))
+        except hub.errors.LocalEntryNotFoundError:
+            self._is_unreachable |= fetch and not self._offline and name in _WEIGHTS
+        except (OSError, ValueError, hub.errors.EntryNotFoundError):
+            pass
+        except Exception:  # The hub's HTTP library has errors of its own, and changes between releases.
+            self._is_unreachable = True
         return None
 
     def _load(self, kind: Any, location: str, **options: Any) -> Any:
@@ -186,8 +225,11 @@ class Checkpoint:
     def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError) as error:
-            raise (ModelAbsent if self._offline else InputError)(*parts_of(self._explain(str(error)))) from None
+        except Exception as error:
+            if not (isinstance(error, OSError | ValueError) or self._is_unreachable):
+                raise
+            cause = "connect" if self._is_unreachable else str(error)
+            raise (ModelAbsent if self._offline else InputError)(*parts_of(self._explain(cause))) from None
 
     def _explain(self, message: str) -> Message:
         if "trust_remote_code" in message or "custom code" in message:

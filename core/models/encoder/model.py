@@ -13,8 +13,9 @@ import torch
 from ...arrays import Array, RowNumbers
 from ...corpus.rows import Rows
 from ...errors import InputError
+from ...formats.chat import answer_messages, is_chat, plain_prompt, prompt_messages
 from ...threads import thread_count
-from ..batches import Result, by_length
+from ..batches import Result, by_length, has_bfloat16, moved
 from ..heads import Link, stored_head
 from ..model import Explanation, Model, Rule, State
 from .attribution import by_piece, methods_for, tokens_a_second
@@ -28,13 +29,14 @@ _CLOSE = 0.25
 class Encoder(Model):
     def __init__(self, network: Any, tokenizer: Any, outputs: list[int], facts: dict[str, Any], device: str) -> None:
         """`outputs` is the network's output for each label. One output alone speaks for the label whose entry is 0."""
-        self.network, self.tokenizer, self.outputs, self.device = network.to(device), tokenizer, outputs, device
+        self.network, self.tokenizer, self.outputs, self.device = moved(network, device), tokenizer, outputs, device
         self._facts, self._kind = facts, torch.device(device).type
         self.head, self.pretrained = stored_head(facts, _link(network.config, outputs, facts)), facts["pretrained"]
         self.parameters = sum(weight.numel() for weight in network.parameters())
         self.most_pieces, self.tokens_a_second = most_pieces(network, tokenizer), tokens_a_second(network, device)
         self.reach = self.most_pieces * 2 // 3
         self._sixteen_bits, self.is_padded = has_bfloat16(device), True
+        self._rewards: dict[tuple[int, bool], Array] = {}
         torch.set_num_threads(thread_count())
         self._hold_to_single_rows()
 
@@ -50,11 +52,12 @@ class Encoder(Model):
         """Of a model that came trained, only the weights that a patch changed."""
         weights = self.network.state_dict()
         names = self._facts.get("patched", ()) if self.pretrained else weights
-        return State({name: weights[name].cpu().numpy() for name in names}, dict(self._facts))
+        return State({name: weights[name].float().cpu().numpy() for name in names}, dict(self._facts))
 
     def with_weights(self, weights: dict[str, torch.Tensor]) -> Self:
         """A copy that shares all other weights with this one."""
         model = copy(self)
+        model._rewards = {}
         model.network = sharing_weights(self.network)
         model._facts = self._facts | {"patched": sorted({*weights, *self._facts.get("patched", ())})}
         for name, values in weights.items():
@@ -76,11 +79,20 @@ class Encoder(Model):
             self._sixteen_bits = before
 
     def pieces(self, rows: Rows) -> Pieces:
-        """An answer comes after its prompt: as a chat, where the tokenizer has a form for that."""
-        columns, prompts = rows.texts.columns(), rows.pairs.prompt_texts if rows.pairs else []
-        if prompts and self.tokenizer.chat_template:
-            return Pieces([list(map(self._chat, prompts, columns[0]))], self.tokenizer, self.most_pieces, marked=False)
-        return Pieces([prompts, *columns] if any(prompts) else columns, self.tokenizer, self.most_pieces)
+        """An answer follows its prompt as in TRL's RewardTrainer. A cross-encoder has its own form for two texts."""
+        columns, tokenizer = rows.texts.columns(), self.tokenizer
+        if rows.pairs is None:
+            return Pieces(columns, tokenizer, self.most_pieces)
+        prompts, end = rows.pairs.prompt_texts, tokenizer.eos_token or ""
+        if tokenizer.chat_template and any(map(is_chat, prompts)):
+            return Pieces(
+                [list(map(self._chat, prompts, columns[0]))], tokenizer, self.most_pieces, False, keeps_end=True
+            )
+        prompts = list(map(plain_prompt, prompts))
+        if not tokenizer.chat_template and (not end or (tokenizer.cls_token and tokenizer.sep_token)):
+            return Pieces([prompts, *columns] if any(prompts) else columns, tokenizer, self.most_pieces)
+        texts = [(prompt + answer).removesuffix(end) + end for prompt, answer in zip(prompts, columns[0], strict=True)]
+        return Pieces([texts], tokenizer, self.most_pieces, keeps_end=True)
 
     def forward(self, pieces: Pieces, batch: Array) -> torch.Tensor:
         """All of the network's own outputs."""
@@ -123,12 +135,23 @@ class Encoder(Model):
     @torch.no_grad()
     def _logits(self, rows: Rows) -> Array:
         pieces = self.pieces(rows)
+        if rows.pairs and self.pretrained:
+            return self._remembered(pieces)
         logits = self._run(pieces, np.arange(len(rows)))
         if self._sixteen_bits:
             margins = self.head.closest_call(self.head.shifted(logits))
             with self.in_full_precision():
                 logits[margins < _CLOSE] = self._run(pieces, np.flatnonzero(margins < _CLOSE))
         return logits
+
+    def _remembered(self, pieces: Pieces) -> Array:
+        """An answer is scored again each time that it is a rival, so its reward is kept."""
+        keys = [(hash(tuple(ids)), self._sixteen_bits) for ids in pieces.ids]
+        missing = np.array(
+            list({key: at for at, key in enumerate(keys) if key not in self._rewards}.values()), np.int64
+        )
+        self._rewards.update(zip((keys[at] for at in missing), self._run(pieces, missing), strict=True))
+        return np.array([self._rewards[key] for key in keys])
 
     def _run(self, pieces: Pieces, rows: RowNumbers) -> Array:
         logits = np.empty((len(rows), len(self.classes)), np.float32)
@@ -155,11 +178,14 @@ class Encoder(Model):
         within = None
         if rows.pairs:
             answer, whole = rows.texts.cell(row), pieces.columns[-1][row]
-            within = slice(start := max(whole.rfind(answer.strip()), 0), start + len(answer.strip()))
+            if (start := whole.rfind(answer.strip())) < 0:
+                # The template has put its own marks between the answer's turns.
+                return np.zeros(size := rows.tokens.lengths[row]), np.ones(size, bool)
+            within = slice(start, start + len(answer.strip()))
         return pieces.onto_tokens(row, values, rows.tokens.vocabulary.tokenizer, within)
 
     def _chat(self, prompt: str, answer: str) -> str:
-        turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
+        turns = [{"role": role, "content": text} for role, text in (*prompt_messages(prompt), *answer_messages(answer))]
         return str(self.tokenizer.apply_chat_template(turns, tokenize=False))
 
     @torch.no_grad()
@@ -195,14 +221,6 @@ class Encoder(Model):
 def sharing_weights(network: Any) -> Any:
     """A copy whose modules can be changed, at no cost in memory."""
     return deepcopy(network, {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())})
-
-
-def has_bfloat16(device: str) -> bool:
-    """In hardware. Emulated, it is slower than 32 bits."""
-    if device.startswith("cuda"):
-        with torch.cuda.device(device):
-            return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _link(config: Any, outputs: Sequence[int], facts: dict[str, Any]) -> Link:

@@ -10,7 +10,8 @@ from ...arrays import Array
 from ...corpus.tokenizer import Tokenizer
 from ...errors import InputError, Option
 
-_MOST_PIECES = 512
+# Where neither the model nor its tokenizer states a limit.
+_USUAL_PIECES, _NO_LIMIT = 512, 1_000_000
 SENTENCES = (
     "The soup was cold, but we liked the bread and the view.",
     "no",
@@ -21,12 +22,18 @@ SENTENCES = (
 
 
 class Pieces:
-    def __init__(self, columns: Sequence[list[str]], tokenizer: Any, most: int, marked: bool = True) -> None:
-        """`marked` adds the special pieces, such as [CLS]."""
+    def __init__(
+        self, columns: Sequence[list[str]], tokenizer: Any, most: int, marked: bool = True, keeps_end: bool = False
+    ) -> None:
+        """`marked` adds the special pieces, such as [CLS]. An answer is at the end, so there the start is cut."""
         if len(columns) > 2:
             raise InputError("A Hugging Face model reads one text or a pair. Give ", Option("text"), " at most twice.")
         self.columns, self._tokenizer, self._most = columns, tokenizer, most
-        self._encoded = tokenizer(*columns, truncation=True, max_length=most, add_special_tokens=marked)
+        side, tokenizer.truncation_side = tokenizer.truncation_side, "left" if keeps_end else tokenizer.truncation_side
+        try:
+            self._encoded = tokenizer(*columns, truncation=True, max_length=most, add_special_tokens=marked)
+        finally:
+            tokenizer.truncation_side = side
         self.ids: list[list[int]] = self._encoded["input_ids"]
         self.lengths = np.array([len(ids) for ids in self.ids])
 
@@ -61,13 +68,15 @@ class Pieces:
             sums.append(
                 np.pad(overlaps @ (values[own] / np.maximum(overlaps.sum(axis=0), 1)), (0, len(tokens) - len(near)))
             )
-            reads.append((tokens[:, 0] < end) | (self.lengths[row] < self._most))
+            reads.append(
+                ((tokens[:, 0] < end) & (tokens[:, 1] > spans[own, 0].min(initial=end)))
+                | (self.lengths[row] < self._most)
+            )
         return np.concatenate(sums), np.concatenate(reads)
 
 
 def most_pieces(network: Any, tokenizer: Any) -> int:
     """RoBERTa's positions start at 2, and XLNet says -1 for no limit."""
     positions = getattr(network.config, "max_position_embeddings", -1)
-    return int(
-        min(tokenizer.model_max_length, _MOST_PIECES, positions - 2 if 0 < positions != _MOST_PIECES else _MOST_PIECES)
-    )
+    limits = [tokenizer.model_max_length, positions - 2 * (positions % 8 == 2)]
+    return int(min((limit for limit in limits if 0 < limit < _NO_LIMIT), default=_USUAL_PIECES))

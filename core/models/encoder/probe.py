@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...corpus.rows import Rows
+from ...errors import Unusable
 from ...progress import Progress
 from ..heads import stored_head
 from ..linear_fit import fit_linear
@@ -35,6 +36,7 @@ class LinearProbe(Model):
     def save(self, folder: Path) -> State:
         self._vectors.embedder.network.save_pretrained(folder)
         self._vectors.embedder.tokenizer.save_pretrained(folder)
+        self._vectors.embedder.pooling.save(folder)
         return self.stored()
 
     def top(self, store: Path | None) -> Top:
@@ -85,6 +87,9 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
 
 
 def restore(spec: ModelSpec, state: State, resources: Resources) -> LinearProbe:
+    # A workspace trains it again. A saved folder has no sentence-transformers modules, and so keeps its mean.
+    if "pooling" not in state.facts and resources.store:
+        raise Unusable("an earlier release took the mean of the states, whatever the encoder's own pooling")
     return LinearProbe(text_vectors(spec.name, resources), state)
 
 

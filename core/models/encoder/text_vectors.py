@@ -9,7 +9,8 @@ import numpy as np
 
 from ...arrays import Array, RowNumbers
 from ...progress import Progress, silent
-from ..spec import Resources
+from ..families import revision_of
+from ..spec import ModelSpec, Resources
 from ..vector_store import VectorStore, key_of
 
 if TYPE_CHECKING:
@@ -21,8 +22,17 @@ _OPEN: dict[tuple[Any, ...], "TextVectors"] = {}
 
 def text_vectors(name: str, resources: Resources) -> "TextVectors":
     folder = Path(name.partition(":")[2])
-    stamp = [(own.name, own.stat().st_mtime_ns) for own in sorted(folder.iterdir())] if folder.is_dir() else []
-    key = key_of(repr((name, stamp))).hex()[:12], resources.store, resources.devices[0], name in resources.named
+    stamp = (
+        [(own.name, own.stat().st_mtime_ns) for own in sorted(folder.iterdir())]
+        if folder.is_dir()
+        else revision_of(ModelSpec(name), resources)
+    )
+    key = (
+        key_of(repr((name, stamp, "pooled"))).hex()[:12],
+        resources.store,
+        resources.devices[0],
+        name in resources.named,
+    )
     if key not in _OPEN:
         _OPEN.clear()
     return _OPEN.setdefault(

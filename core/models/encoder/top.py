@@ -19,13 +19,14 @@ from transformers.pytorch_utils import Conv1D
 from ...arrays import Array, RowNumbers
 from ...corpus.rows import Rows
 from ...errors import warn
+from ..batches import has_bfloat16
 from ..deep_top import DeepTop
 from ..heads import Head
 from ..model import Model
 from ..tops import LinearTop, Top
 from ..vector_store import VectorStore
 from .last_block import Attention, find_attention, linear_layers, watching
-from .model import Encoder, has_bfloat16, sharing_weights
+from .model import Encoder, sharing_weights
 from .pieces import SENTENCES, Pieces
 
 Reader = Callable[[Pieces, Array], torch.Tensor]
@@ -33,7 +34,6 @@ Reader = Callable[[Pieces, Array], torch.Tensor]
 _PART = 1_000
 
 
-@torch.no_grad()
 class PatchableEncoder(Encoder):
     def top(self, store: Path | None) -> Top:
         return _top_of(self, store)
@@ -42,6 +42,7 @@ class PatchableEncoder(Encoder):
         return _with_shifts_in_weights(self, rows) if self.head.shifts else self
 
 
+@torch.no_grad()
 def _top_of(model: Encoder, store: Path | None) -> Top:
     """A family that is built otherwise, as ALBERT and T5 are, has its last layer tuned."""
     eager, pieces = sharing_weights(model.network), Pieces([list(SENTENCES)], model.tokenizer, model.most_pieces)

@@ -1,0 +1,87 @@
+"""The usual suspects: what moves a user's model when only that changes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import sample
+from ..corpus.corpus import Corpus
+from ..features.feature import Context
+from ..features.filter import filter_of
+from ..features.parser import bind
+from ..features.rewrites import OF_ANSWERS, OF_CLASSIFIERS, ORDINARY, rewritten_rows
+from ..features.spelling import Speller
+from ..features.traits import length_ratios
+from ..models.model import Model
+from ..progress import Progress
+from .analysis import Analysis
+from .relevance import affordable, seconds_for
+
+_MOST_ROWS, _SECONDS = 300, 15
+# A suspect moves the model if it shifts a label's probability this much more than an ordinary word does, and surely.
+_LEAST_SHIFT, _DEVIATIONS = 0.05, 3
+
+
+@dataclass(frozen=True)
+class Suspect:
+    term: str
+    rows: int
+    label: str
+    """The one whose probability it raises most."""
+    shift: float
+    flips: float
+    """Of the rows that were not given that label, the share that then are."""
+    moves: bool
+    wins: float | None = None
+    """For pairs: how often the data prefers the answer that has it, between answers of equal length."""
+
+
+def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: Progress) -> Iterator[Suspect]:
+    if not model.reads_new_text:
+        return
+    rewrites = OF_ANSWERS if corpus.task.width > 1 else OF_CLASSIFIERS
+    seconds = seconds_for(model, corpus, _SECONDS, passes=0.5) / (len(rewrites) + 2)
+    among = affordable(
+        model, sample(np.flatnonzero(analysis.answered), _MOST_ROWS), corpus.tokens.lengths, seconds, least=16
+    )
+    if not len(among):
+        return
+    rows, before, said = (
+        corpus.rows.take(among),
+        model.head.probabilities(analysis.logits[among]),
+        analysis.predictions[among],
+    )
+    usual = model.probabilities(rewritten_rows(rows, ORDINARY))
+    usual = (usual - before)[usual.any(axis=1)].sum(axis=0) / len(among)
+    for at, (term, rewrite) in enumerate(rewrites.items()):
+        progress("Trying the usual suspects", at / len(rewrites))
+        after = model.probabilities(rewritten_rows(rows, rewrite))
+        if (known := after.any(axis=1)).sum() < 2:
+            continue
+        shifts = (after - before)[known]
+        label = int(shifts.mean(axis=0).argmax())
+        shift, error = shifts[:, label].mean(), shifts[:, label].std(ddof=1) / np.sqrt(len(shifts))
+        could = ~corpus.task.says(said, label) & known
+        flips = corpus.task.says(model.head.decide_by_chance(after), label)[could].sum() / max(could.sum(), 1)
+        moves = shift - max(usual[label], 0) > _LEAST_SHIFT and shift > _DEVIATIONS * error
+        wins = _wins(corpus, term) if corpus.task.width > 1 else None
+        yield Suspect(term, len(shifts), corpus.classes[label], float(shift), float(flips), bool(moves), wins)
+
+
+def _wins(corpus: Corpus, term: str) -> float | None:
+    """By a Bradley-Terry model of the term and the ratio of the lengths. For length itself, the plain share."""
+    from sklearn.linear_model import LogisticRegression
+
+    rows, has = corpus.rows.take(corpus.train), np.zeros(len(corpus.train))
+    has[
+        filter_of(rows, [bind(Speller.of(rows.tokens.vocabulary), term, Context(lambda: rows))]).rows_of_each(rows)[0]
+    ] = 1
+    lead, lengths = has[::2] - has[1::2], length_ratios(rows)[::2]
+    if np.count_nonzero(lead) < 10:
+        return None
+    if (lead == np.sign(lengths)).all():
+        return float((lead > 0).sum() / np.count_nonzero(lead))
+    features = np.column_stack([lead, lengths, np.sign(lengths)])
+    fitted = LogisticRegression(fit_intercept=False).fit(np.vstack([features, -features]), np.repeat([1, 0], len(lead)))
+    return float(fitted.predict_proba([[1, 0, 0]])[0, 1])

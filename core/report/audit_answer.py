@@ -1,0 +1,45 @@
+"""The answer of an audit: what it suspects most and why, and how good the model is."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ..display import counted, listed, percent, shortened
+from .model_figures import model_cautions, model_score
+
+
+def audit_opening(summary: Mapping[str, Any], judged: Collection[str]) -> list[str]:
+    """The first line is the answer. Terms that are `judged` genuine are no longer suspected."""
+    model, corpus = summary["model"], summary["corpus"]
+    suspect = top_suspect(summary, judged)
+    lines = [_suspicion(suspect, corpus) if suspect else _no_suspect(summary)]
+    if moving := moving_suspects(summary):
+        lines.append(f"Adding {listed(moving, 3)} to a text moves the model, whatever else it says.")
+    return lines + ([model_score(model, corpus["rows"]), *model_cautions(model)] if model else [])
+
+
+def top_suspect(summary: Mapping[str, Any], judged: Collection[str]) -> Mapping[str, Any] | None:
+    return next((it for it in summary["candidates"] if it["significant"] and it["term"] not in judged), None)
+
+
+def moving_suspects(summary: Mapping[str, Any]) -> list[str]:
+    suspects = sorted((summary["model"] or {}).get("suspects", ()), key=lambda it: -it["shift"])
+    return [it["term"] for it in suspects if it["moves"]]
+
+
+def _suspicion(candidate: Mapping[str, Any], corpus: Mapping[str, Any]) -> str:
+    label, why = candidate["label"], candidate["why"] or ""
+    usual = corpus["labels"].get(label)
+    against = f", against {percent(usual / corpus['rows'], 0)} of all rows" if usual else ""
+    shares = f"{percent(candidate['label_share'], 0)} of its {counted(candidate['rows'], 'training row')} are '{label}'"
+    of_model = (
+        f" Adding it {why} to '{label}'."
+        if why.startswith("changes")
+        else f" The model errs there: {why}." * ("%" in why)
+    )
+    return f"Most suspect: {shortened(candidate['term'], 40)}. {shares}{against}.{of_model}"
+
+
+def _no_suspect(summary: Mapping[str, Any]) -> str:
+    if summary["significant"]:
+        return f"{counted(summary['significant'], 'term')} predict the label beyond chance."
+    return "No term is significant. None predicts the label more than chance would."
