@@ -73,6 +73,16 @@ def _work_through(
         waiting.clear()
 
 
+@contextmanager
+def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Starts work that keeps one core busy, beside the caller's own. Gives a call that waits for its result."""
+    if thread_count() == 1:
+        yield work
+        return
+    with ThreadPoolExecutor(1, "despur-meanwhile") as thread:
+        yield thread.submit(work).result
+
+
 class Turns:
     """Lets the items of one `parallel` each do their last step in order."""
 

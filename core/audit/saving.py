@@ -18,6 +18,7 @@ from ..models.registry import model_entry
 from ..patch.patching import free_rows
 from ..patch.proof import COMPLAINTS, PRODUCTION
 from ..patch.taught import Taught, rows_of_records
+from ..remedy.registry import ADD
 from ..services.folders import (
     MODEL_FILE,
     PAGE_FILE,
@@ -134,6 +135,9 @@ def _gate_rows(audit: OpenAudit, fix: Fix) -> Iterator[GateRows]:
             chances = (
                 patcher.top.head.probabilities(patcher.logits(rows, task)) if patcher else model.probabilities(rows)
             )
+            if name == TEST_ROWS and fix.remedy == ADD and model.pretrained:
+                # The original may have been trained on these rows, so the retrained model is held to itself.
+                chances = models.get(fix.model).probabilities(rows)
             yield GateRows(name, kind, records, chances.round(6).tolist())  # type: ignore[arg-type]
 
 

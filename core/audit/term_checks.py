@@ -1,7 +1,7 @@
 """The part of `check` that tests the spurious terms, in the data and in the model."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -22,7 +22,6 @@ from ..gate.reliance import Reliances
 from ..models.model import Model
 from ..models.spec import TrainingData
 from ..services.proofs import Ruling
-from ..workspace.files import as_record
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import GENUINE
 from ..workspace.workspace import Workspace
@@ -89,12 +88,13 @@ def check_terms(
     if audit and model and terms:
         rows = replace(corpus, task=corpus.task.numbered_as(audited.classes))
         checks += _of_model(audit.models.get(model), rows, probes, neutral, subject)
-        untested = [term for term in terms if all(term != probe.term for probe in probes)]
+        tested = {probe.term for probe in probes}
         checks += [
             Check.not_made("model", term, "no training row has it, so the model has not learned it")
-            for term in untested
+            for term in terms
+            if term not in tested
         ]
-    return [as_record(with_terms_unbound(asdict(check)), Check) for check in checks]
+    return [replace(it, **with_terms_unbound(vars(it))) if "<" in repr(it) else it for it in checks]
 
 
 def _of_model(

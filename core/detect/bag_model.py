@@ -12,7 +12,7 @@ from ..corpus.corpus import Corpus
 from ..threads import parallel
 
 FOLDS = 5
-MOST_FITTED_ROWS = 200_000
+MOST_FITTED_ROWS = 100_000
 _EPOCHS, _ROWS_TO_COMPARE = 4, 200
 _MOST_WEIGHTS = 2_000_000
 

@@ -1,9 +1,8 @@
 """Every term of the training rows with its counts: what the statistical detectors score."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +18,13 @@ from ..features.feature import Feature
 from ..features.term_index import TermIndex, term_indexes
 from ..progress import Progress
 from ..spread import Spread, locally
+from ..threads import meanwhile, parallel
 from .bag_model import BagModel, BagModels, bag_model
 from .discovery import Found, discover
 from .sources import SourcePriors
 
 # Folding and context compare terms row by row, which a sample of this many tokens does well enough.
-MOST_COMPARED_TOKENS = 4_000_000
+MOST_COMPARED_TOKENS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -148,17 +148,19 @@ def term_statistics(
     corpus: Corpus, progress: Progress, by_source: bool = False, spread: Spread = locally
 ) -> TermStatistics:
     progress("Finding stems and phrases", None)
-    indexes = term_indexes(corpus)
-    progress("Looking for sets, styles and templates", None)
-    others = discover(corpus, spread)
-    progress("Fitting the words of each row", None)
-    counter, columns = _Counter(corpus, bag_model(corpus), SourcePriors.of(corpus) if by_source else None), []
-    pieces: Iterable[_Indexed | list[Found]] = chain(
-        (_Indexed(own.terms(), own.size, own.span) for own in indexes), [others]
-    )
-    for number, counted in enumerate(spread(_count, counter, pieces)):
-        progress("Counting terms", number / len(indexes))
-        columns += counted
+    corpus.find_stems()
+    with meanwhile(partial(discover, corpus, spread)) as discovered:
+        indexes = term_indexes(corpus)
+        progress("Fitting the words of each row", None)
+        counter, columns = _Counter(corpus, bag_model(corpus), SourcePriors.of(corpus) if by_source else None), []
+        for number, counted in enumerate(
+            spread(_count, counter, (_Indexed(it.terms(), it.size, it.span) for it in indexes))
+        ):
+            progress("Counting terms", number / len(indexes))
+            columns.append(counted)
+        progress("Looking for sets, styles and templates", None)
+        others = discovered()
+    columns += parallel(lambda other: _of_other(other, *counter), others)
     tests = (sum(index.size for index in indexes) + len(others)) * len(corpus.classes)
     threshold = discovery_threshold(np.concatenate([own[-1][own[-1] < 1] for own in columns]), tests)
     return TermStatistics(
@@ -178,12 +180,10 @@ class _Indexed(NamedTuple):
     span: int
 
 
-def _count(counter: _Counter, piece: _Indexed | list[Found]) -> list[list[Array]]:
-    if isinstance(piece, list):
-        return [_of_other(own, *counter) for own in piece]
+def _count(counter: _Counter, piece: _Indexed) -> list[Array]:
     (corpus, bag, sources), (terms, size, span) = counter, piece
     counts, priors = corpus.count_terms(terms, size, by_group=True), sources.of_terms(terms, size) if sources else None
-    return [_columns(corpus, counts, priors, partial(bag.residuals, span, terms))]
+    return _columns(corpus, counts, priors, partial(bag.residuals, span, terms))
 
 
 def _of_other(other: Found, corpus: Corpus, bag: BagModel | BagModels, sources: SourcePriors | None) -> list[Array]:

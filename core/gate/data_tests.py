@@ -52,9 +52,11 @@ class _Lean:
 
         Both the distinct texts and all rows must lean: weights balance the rows, copies included.
         """
+        if not len(rows):
+            return np.ones(len(self.priors))
         distinct = self.distinct(rows)
         weights = self._weights[distinct]
-        size = weights.sum() ** 2 / (weights @ weights) if len(rows) else np.zeros(())
+        size = weights.sum() ** 2 / (weights @ weights)
         # Rows that weigh next to nothing teach next to nothing, however many they are.
         size = np.minimum(size, self._weights[rows].sum() / self._usual_weight)
         views = (distinct, self._distinct_priors), (rows, self.priors)
@@ -97,7 +99,8 @@ def check_data(
         holders, left = holders | variants, left | dict.fromkeys(variants, term)
     tails = np.array([lean.tails(rows) for rows in holders.values()]).reshape(-1, len(data.classes))
     for own, term in zip(tails, holders, strict=True):
-        own[~np.isin(data.classes, (labels or {}).get(left.get(term, term)) or data.classes)] = 1
+        if only_for := (labels or {}).get(left.get(term, term)):
+            own[~np.isin(data.classes, only_for)] = 1
     threshold, checks = discovery_threshold(tails.ravel(), tails.size, rate), []
     for (term, rows), own in zip(holders.items(), tails, strict=True):
         found = _data_check(data, lean, term, rows, own, bool(own.min() > threshold))

@@ -138,7 +138,8 @@ def _probe(
     examples, (companions, counts) = _examples(corpus, parts), _companions(chosen, parts)
     is_tied, is_usual = company.is_tied(companions), counts >= _USUAL_SHARE * len(parts)
     # Several can take turns, as the cities of a dateline do.
-    with_any = np.mean([np.isin(chosen.tokens.ids[part], companions[is_tied]).any() for part in parts])
+    tied_words = set(companions[is_tied].tolist())
+    with_any = np.mean([not tied_words.isdisjoint(chosen.tokens.ids[part].tolist()) for part in parts])
     is_tied &= is_usual | (with_any >= _FIXED_SHARE and not isinstance(feature, TermSet))
     is_word = ~stop_words_among(corpus.tokens.vocabulary, companions)
     is_mark = ~is_word & (corpus.tokens.vocabulary.kinds[companions] != Kind.WORD)

@@ -27,7 +27,7 @@ _LEAST_VALIDATION_ROWS = 300
 _LEAST_ROWS, _MOST_ROWS, _ROWS_IN_ALL = 100, 3_000, 30_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reactions:
     """Predicted labels. Each array but `rows` is probes × rows."""
 

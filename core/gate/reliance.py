@@ -44,6 +44,7 @@ class Reliances:
         self._corpus, self._probes, self._original, self._by_chance = corpus, probes, original, by_chance
         self._directions = [directions_of(probe, corpus.task, is_pretrained) for probe in probes]
         self._resamplers: dict[bytes, Resampler] = {}
+        self._measured: dict[tuple[Reactions, ...], list[Measured]] = {}
 
     def of(self, reactions: Reactions) -> Reliance:
         corpus, key = self._corpus, reactions.rows.tobytes()
@@ -52,11 +53,10 @@ class Reliances:
         return Reliance(reactions, corpus.task.take(reactions.rows), self._resamplers[key])
 
     def by_term(self, reactions: Sequence[Reactions]) -> list[Measured]:
-        seeds, found = list(map(self.of, reactions)), []
-        for at, directions in enumerate(self._directions):
-            worst = directions[int(np.sum([seed.estimates(at, directions) for seed in seeds], axis=0).argmax())]
-            found.append(Measured(worst, [seed.of(at, worst) for seed in seeds]))
-        return found
+        if (key := tuple(reactions)) not in self._measured:
+            seeds = list(map(self.of, reactions))
+            self._measured[key] = [_worst(seeds, at, directions) for at, directions in enumerate(self._directions)]
+        return self._measured[key]
 
     @cached_property
     def probed(self) -> list[Probed]:
@@ -150,6 +150,11 @@ class Reliances:
         if probe.on_real_rows:
             text = f"the model errs {way} on {percent(flips)} of the rows with it, and on {percent(usual)} without"
         return Check("model", probe.term, passed, text, facts)
+
+
+def _worst(seeds: Sequence[Reliance], probe: int, directions: Sequence[Direction]) -> Measured:
+    worst = directions[int(np.sum([seed.estimates(probe, directions) for seed in seeds], axis=0).argmax())]
+    return Measured(worst, [seed.of(probe, worst) for seed in seeds])
 
 
 def at_least_zero(draws: Draws) -> Draws:

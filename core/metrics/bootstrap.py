@@ -53,7 +53,8 @@ class Resampler:
         """Cells × draws: the count of the rows in each cell, or the sum of their values."""
         sums = np.bincount(self._lots[rows] * size + cells, values, len(self._weights) * size).reshape(-1, size)
         used = np.flatnonzero(sums.any(axis=1))
-        return sums[used].T @ (self._weights if len(used) == len(sums) else self._weights[used])
+        # Picking out the weights costs more than multiplying by a few zeros.
+        return sums.T @ self._weights if 4 * len(used) > len(sums) else sums[used].T @ self._weights[used]
 
     def mean(self, rows: Array, values: Array) -> Draws:
         """`values` is aligned with `rows`."""

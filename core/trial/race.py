@@ -1,4 +1,4 @@
-"""Runs a trial as a race: one seed for every remedy, and the other seeds only for those that can still win."""
+"""Runs a trial as a race: one seed for each remedy, more for those that can still win, and a control for the best."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -26,6 +26,8 @@ def race(
         settler = settler or Settler(data, plan, prove(trained[Treatment()][0]), shelf)
         trial, hopefuls = conclude(data, plan, settler.settled(trained), settler.proof, reporting)
         more = {arm: every for arm in seeds if arm.remedy is None or arm.name in hopefuls}
-        more |= {arm: 1 for arm in plan.treatments if arm not in seeds and replace(arm, control=None).name in hopefuls}
+        more |= {
+            arm: 1 for arm in plan.treatments if arm not in seeds and replace(arm, control=None).name == trial.leading
+        }
         if seeds == (seeds := seeds | more):
             return trial
