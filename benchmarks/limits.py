@@ -75,14 +75,18 @@ def long_log(workspace: Path, count: int) -> list[str]:
     return timed(f"`mark`, after {count:,} lines", "mark", "film", "-w", workspace)
 
 
-def large_filter(scratch: Path, workspace: Path, count: int) -> Iterator[list[str]]:
+def many_terms(count: int) -> list[str]:
     drawn = words(20 * count)
     terms = list(
         dict.fromkeys(
             word if at % 5 else f"{word} {drawn[at - 1]}" if at % 10 else f"{word}*" for at, word in enumerate(drawn)
         )
     )
-    terms = list(dict.fromkeys([*terms, *map(" ".join, pairwise(drawn))]))[:count]
+    return list(dict.fromkeys([*terms, *map(" ".join, pairwise(drawn))]))[:count]
+
+
+def large_filter(scratch: Path, workspace: Path, count: int) -> Iterator[list[str]]:
+    terms = many_terms(count)
     (path := scratch / "terms.txt").write_text("\n".join(terms))
     yield timed(f"`check`, {len(terms):,} terms", "check", "--verdicts", path, "-w", workspace)
     step, texts = (

@@ -1,4 +1,4 @@
-"""Plants each shape of shortcut in five corpora, and sees how high each method ranks it without a model."""
+"""How high each method ranks documented artefacts, and each shape of shortcut once planted. No model is trained."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,14 +15,14 @@ from despur.core.detect.detectors import detector
 from despur.core.detect.registry import DEFAULT
 from despur.core.trial.planting import SHAPES, as_corpus, plant
 
-from .corpora import load
+from .corpora import DATA, load
 from .measuring import print_table
 
 CORPORA = ("disaster", "davidson", "hateval", "sst2", "youtube")
 BANDS = ((0.002, 0.005), (0.005, 0.02))
 SEEDS = (9001,)
 DEPTHS = (5, 10, 20)
-METHODS = {DEFAULT: "despur", "logistic": "Logistic regression", "ncof": "NCOF"}
+METHODS = {DEFAULT: "despur", "z": "`z`", "logistic": "Logistic regression", "ncof": "NCOF"}
 OF_WORDS = ("relabel", "marker", "noisy", "stem", "phrase", "surface")
 
 
@@ -45,11 +45,11 @@ def logistic_ranking(corpus: Corpus, label: int) -> list[list[str]]:
     ]
 
 
-def ranking(corpus: Corpus, method: str, label: int) -> list[list[str]]:
+def ranking(given: DetectorInput, method: str, label: int = 1) -> list[list[str]]:
     """For each candidate, the terms that count as naming a plant."""
     if method == "logistic":
-        return logistic_ranking(corpus, label)
-    candidates = detector(method).rank(DetectorInput(corpus), Query(method)).candidates
+        return logistic_ranking(given.corpus, label)
+    candidates = detector(method).rank(given, Query(method)).candidates
     return [[candidate.term, *candidate.also[:5]] for candidate in candidates[: max(DEPTHS)]]
 
 
@@ -58,7 +58,7 @@ def outcomes(name: str, label: int, seeds: tuple[int, ...]) -> Iterator[Outcome]
     for number, (seed, shape, band) in enumerate(product(seeds, SHAPES, BANDS)):
         rng = np.random.default_rng([seed, number, label, CORPORA.index(name)])
         planted = plant(corpus, shape, label, rng.uniform(*band), seed=int(rng.integers(2**31)))
-        changed = as_corpus(corpus, planted)
+        changed = DetectorInput(as_corpus(corpus, planted))
         ranks = {
             method: next(
                 (at for at, terms in enumerate(ranking(changed, method, label), 1) if {*terms} & {*planted.terms}),
@@ -78,6 +78,19 @@ def found_shares(title: str, own: list[Outcome]) -> list[str]:
     ]
 
 
+def documented() -> Iterator[list[object]]:
+    """Words and phrases that the literature calls artefacts, by a list that a language model made."""
+    lines = [line.split("\t") for line in (DATA / "judged/documented.tsv").read_text().splitlines()[1:]]
+    for name in dict.fromkeys(corpus for corpus, _ in lines):
+        terms, given = {term for corpus, term in lines if corpus == name}, DetectorInput(load(name))
+        tops = [ranking(given, method)[:depth] for depth in (10, 20) for method in (DEFAULT, "z")]
+        yield [
+            name,
+            len(terms),
+            *(len(terms & {term.rpartition(":")[2] for named in top for term in named}) for top in tops),
+        ]
+
+
 def quiet_runs(name: str) -> int:
     """Of 20 runs with the labels shuffled, those in which no term is significant."""
     corpus = load(name)
@@ -89,6 +102,7 @@ def quiet_runs(name: str) -> int:
 
 
 def main() -> None:
+    print_table("Documented terms", ["Corpus", "Terms", "Top 10", "`z`", "Top 20", "`z`"], documented())
     results = [outcome for name in CORPORA for outcome in outcomes(name, 1, SEEDS)]
     reverse = [outcome for name in CORPORA for outcome in outcomes(name, 0, SEEDS)]
     for title, own in (("Toward the second, positive label", results), ("Toward the first label", reverse)):

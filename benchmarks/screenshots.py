@@ -18,6 +18,8 @@ async def take(name: str, workspace: Path, size: tuple[int, int], keys: str, awa
         await (driver := Driver(pilot)).settle()
         await driver.press(*keys)
         await driver.until(awaited)
+        while "updating" in driver.text:
+            await pilot.pause(0.1)
         (IMAGES / f"{name}.svg").write_text(pilot.app.export_screenshot(simplify=True), "utf-8")
 
 
@@ -27,11 +29,10 @@ async def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         answer_of("demo", "--no-trial", "-w", workspace := Path(scratch))
-        await take("candidates", workspace, (132, 34), "xk", "Flips")
-        await take("scores", workspace, (100, 28), "2", "outlier")
+        await take("fix", workspace, (100, 28), "Fx", "rows labelled")
+        await take("candidates", workspace, (132, 34), "1", "Flips")
         answer_of("trial", "-w", workspace)
         await take("trial", workspace, (100, 30), "6", "Repair by")
-        await take("sentence", workspace, (100, 17), "4The soup was stale, but we had a patio table.", "after")
 
 
 if __name__ == "__main__":

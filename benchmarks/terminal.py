@@ -1,6 +1,7 @@
 """The app as a real process on a pseudo-terminal."""
 
 import os
+import re
 import select
 import subprocess
 import termios
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Self
 
 from .measuring import DESPUR
+
+_MOVE = re.compile(rb"\x1b\[\d+;\d+H|\n")
 
 
 class Terminal:
@@ -41,6 +44,16 @@ class Terminal:
                 raise TimeoutError(f"The app did not show {text!r}, but {output[-2_000:]!r}")
             output += os.read(self._master, 1 << 16)
         return output
+
+    def read_until_line(self, text: str, without: str, seconds: float = 60) -> None:
+        """Until a line is drawn that has the one text and lacks the other."""
+        output = b""
+        while not any(
+            text.encode() in line and without.encode() not in line
+            for line in _MOVE.split(output)[:-1]
+            if "·".encode() in line
+        ):
+            output += self.read_until("\x1b", seconds)
 
     def read_for(self, seconds: float) -> bytes:
         output, end = b"", time.monotonic() + seconds

@@ -1,15 +1,19 @@
 """What a user waits for, beside a peer. Name parts to run only those.
 
-`earlier` needs DESPUR_EARLIER, the command that runs an earlier release. `fast_text` needs the package fasttext.
+`earlier` and `earlier_probe` need DESPUR_EARLIER, the command that runs an earlier release.
+`fast_text` needs the package fasttext.
 """
 
+import gzip
+import json
 import os
 import shlex
+import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +30,14 @@ from despur.core.progress import silent
 from despur.core.threads import thread_count
 from despur.core.trial.recipes import Recipe
 
-from .corpora import DISASTER, DISASTER_OPTIONS, load
+from .corpora import CIVIL, DATA, DISASTER, DISASTER_OPTIONS, load
 from .halves import write_halves
+from .limits import many_terms
 from .measuring import DESPUR, alternating, cost_of, hardware, print_table, require, seconds_of
+from .team_models import BASE
 
 ENCODER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+DECODER, PAIRS = "distilbert/distilgpt2", DATA / "hh-harmless/test.jsonl.gz"
 Row = tuple[str, ...]
 
 
@@ -39,20 +46,53 @@ def compared(work: str, times: dict[str, float], note: str = "") -> Row:
     return work, peer, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}×", note
 
 
-def earlier(scratch: Path) -> Iterator[Row]:
-    commands = {"despur": DESPUR, "The earlier release": tuple(shlex.split(os.environ["DESPUR_EARLIER"]))}
-    path, numbers = write_halves(scratch / "small.csv", 1_000), count()
-
-    def audit(name: str) -> None:
-        cost_of(*commands[name], "audit", path, "-w", scratch / str(next(numbers)))
-
-    yield compared("`audit` of 1,000 rows", alternating({name: partial(audit, name) for name in commands}, 5))
-    times = {}
+def beside_earlier(work: str, scratch: Path, audit: Sequence[object], marked: Sequence[str], *timed: object) -> Row:
+    """Each release audits and marks in a workspace of its own, and then runs the timed command."""
+    commands, times = {"despur": DESPUR, "The earlier release": shlex.split(os.environ["DESPUR_EARLIER"])}, {}
     for name, command in commands.items():
-        cost_of(*command, "audit", DISASTER, *DISASTER_OPTIONS, *(workspace := ("-w", scratch / name)))
-        cost_of(*command, "mark", "hiroshima", "northern", "mh370", *workspace)
-        times[name] = cost_of(*command, "trial", *workspace).seconds
-    yield compared("The default trial on disaster", times)
+        cost_of(*command, "audit", *audit, *(workspace := ("-w", tempfile.mkdtemp(dir=scratch))))
+        cost_of(*command, "mark", *marked, *workspace)
+        arguments = list(map(str, (*command, *timed, *workspace)))
+        started = time.perf_counter()
+        require(subprocess.run(arguments, capture_output=True, check=False).returncode < 2, f"{work} ends in an answer")
+        times[name] = time.perf_counter() - started
+    return compared(work, times)
+
+
+def earlier(scratch: Path) -> Iterator[Row]:
+    disaster, marked = (DISASTER, *DISASTER_OPTIONS), ("hiroshima", "northern", "mh370")
+    yield beside_earlier("The default trial on disaster", scratch, disaster, marked, "trial")
+    (path := scratch / "terms.txt").write_text("\n".join(many_terms(5_000)))
+    yield beside_earlier("`check` of 5,000 terms", scratch, disaster, marked, "check", "--verdicts", path)
+
+
+def earlier_probe(scratch: Path) -> Iterator[Row]:
+    civil = CIVIL, "--text=text", "--label=label", f"--model=probe:{BASE}"
+    yield beside_earlier("A probe's trial on civil", scratch, civil, ["<set:identity>"], "trial")
+
+
+def reward(scratch: Path) -> Iterator[Row]:
+    """The plain pass scores each answer after its prompt, in batches of like length."""
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    lines = gzip.decompress(PAIRS.read_bytes()).decode().splitlines()[:200]
+    (path := scratch / "pairs.jsonl").write_text("\n".join(lines))
+    tokenizer = AutoTokenizer.from_pretrained(DECODER, pad_token="<|endoftext|>")
+    network = AutoModelForSequenceClassification.from_pretrained(
+        DECODER, num_labels=1, pad_token_id=tokenizer.pad_token_id
+    )
+    for part in (tokenizer, network.eval()):
+        part.save_pretrained(folder := scratch / "reward")
+    texts = sorted((json.loads(line)[side] for line in lines for side in ("chosen", "rejected")), key=len)
+    batches = (
+        tokenizer(texts[at : at + 8], padding=True, truncation=True, return_tensors="pt")
+        for at in range(0, len(texts), 8)
+    )
+    with torch.no_grad():
+        plain = seconds_of(lambda: [network(**batch).logits for batch in batches])
+    ours = cost_of(*DESPUR, "audit", path, f"--model=hf:{folder}", "-w", scratch / "pairs").seconds
+    yield compared("`audit` of a reward model on 200 pairs", {"despur": ours, "One plain pass": plain})
 
 
 def reading(scratch: Path) -> Iterator[Row]:
@@ -113,7 +153,7 @@ def fast_text(scratch: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {own.__name__: own for own in (earlier, reading, transformer, fast_text)}
+    parts = {own.__name__: own for own in (earlier, earlier_probe, reward, reading, transformer, fast_text)}
     require(set(sys.argv[1:]) <= set(parts), f"each part is one of {', '.join(parts)}")
     with tempfile.TemporaryDirectory() as scratch:
         rows = (row for name in sys.argv[1:] or parts for row in parts[name](Path(scratch)))
