@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 import despur as api
+from despur import core
 from despur.core.corpus.corpus import Corpus
+from despur.core.gate.reactions import choosing_rows
 from despur.core.patch.taught import Taught
 
 from .conftest import FILLER, Despur, failures, generated_rows, read_rows, snapshot, write_rows
@@ -290,3 +292,11 @@ def test_python_gives_the_same_fix(biased):
     assert (api.load("one").predict_proba(COMPLAINTS) == api.load("two").predict_proba(COMPLAINTS)).all()
     biased("export", "labelled.csv", "--labelled")
     assert len(read_rows(biased.workspace.parent / "labelled.csv")) == 400
+
+
+def test_the_rows_that_fill_up_a_small_validation_set_are_whole_pairs(despur, tmp_path):
+    answers = [text for text, _ in generated_rows(1_200, marker=None)]
+    pairs = [(f"q{at}", answers[2 * at] + " zorp" * (at % 3 == 0), answers[2 * at + 1]) for at in range(600)]
+    despur("audit", write_rows(tmp_path / "a.csv", pairs, ("prompt", "chosen", "rejected")), "--no-model")
+    rows = choosing_rows(core.opening.open_audit(despur.workspace).workspace.corpus)
+    assert (len(rows), set(rows ^ 1)) == (300, set(rows))

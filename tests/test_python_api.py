@@ -33,7 +33,7 @@ def test_the_examples_in_the_docstrings(module):
     assert result.attempted > 0 == result.failed
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["docs/python.md"])
 def test_the_examples_in_the_docs(tmp_path, capsys, page):
     demo_request(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), {})

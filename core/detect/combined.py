@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import Array, best_first
 from ..corpus.association import purity
+from ..features.feature import SpanFeature
 from .candidates import Candidate, Query, Ranking
 from .context import belonging
 from .detector_input import DetectorInput
@@ -65,17 +66,14 @@ def _scores(statistics: TermStatistics) -> list[Array]:
 
 
 def _ordered(statistics: TermStatistics, groups: Sequence[Group], scores: Array) -> list[Group]:
-    """Where a style or a set ties with a word, it comes first, since it says more."""
-    significant, is_class = statistics.significant, statistics.is_class
-    return sorted(
-        groups,
-        key=lambda it: (
-            not significant[it.head],
-            it.is_echo,
-            -scores[[it.head, *it.also]].max(),
-            not is_class[it.head],
-        ),
-    )
+    """In a tie, a style or a set says more than one of its words, and a word more than the length that it adds."""
+    significant = statistics.significant
+
+    def key(group: Group) -> tuple[bool, bool, float, bool]:
+        is_wider = statistics.is_class[group.head] and isinstance(statistics.feature(group.head), SpanFeature)
+        return not significant[group.head], group.is_echo, -scores[[group.head, *group.also]].max(), not is_wider
+
+    return sorted(groups, key=key)
 
 
 def _in_turn(lists: Sequence[Sequence[Item]], key: Callable[[Item], Hashable]) -> Iterator[tuple[int, Item]]:

@@ -19,15 +19,20 @@ CORPUS_LOSS = 0.03
 def harm_on(place: Place, goal: Goal, runs: Sequence[Figures], original: Sequence[Figures]) -> Harm | None:
     """With it goes any fall in recall."""
     names, is_corpus = _watched(place, goal, original[0]), place.kind == "corpus"
+    aims = [goal.figure] * (place.kind == goal.on and goal.figure in original[0])
     compare = Comparison(deviations_for(len(names))).metric
     metrics = {
-        name: compare([run[name] for run in runs], [run[name] for run in original]) for name in ("recall", *names)
+        name: compare([run[name] for run in runs], [run[name] for run in original])
+        for name in ("recall", *names, *aims)
     }
     gains = {name: gain(name, metric) for name, metric in metrics.items()}
     is_sure = {name: metric.within_noise is False for name, metric in metrics.items()}
     lost = [name for name in metrics if is_sure[name] and gains[name] <= -(CORPUS_LOSS if is_corpus else LEAST_LOSS)]
     large = [name for name in metrics if gains[name] <= -LARGE_LOSS and not is_corpus]
-    is_certain, is_outweighed = bool({*lost} & {*names}), any(is_sure[name] and gains[name] > 0 for name in names)
+    is_certain, is_outweighed = (
+        bool({*lost} & {*names}),
+        any(is_sure[name] and gains[name] > 0 for name in (*names, *aims)),
+    )
     if not (is_certain or ({*large} & {*names} and not is_outweighed)):
         return None
     return Harm(place.name, {name: metrics[name] for name in metrics if name in (*lost, *large)}, is_certain)

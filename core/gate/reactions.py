@@ -41,9 +41,10 @@ class Reactions:
 
 
 def choosing_rows(corpus: Corpus) -> Array:
-    """The validation rows, filled up with other training rows where they are too few to probe."""
+    """The validation rows, filled up with other training rows where they are too few to test on."""
     missing = max(_LEAST_VALIDATION_ROWS - len(corpus.validation), 0)
-    return np.append(corpus.validation, sample(np.flatnonzero(corpus.roles == Role.FIT), missing))
+    records = np.flatnonzero(corpus.roles == Role.FIT).reshape(-1, corpus.task.width)
+    return np.append(corpus.validation, sample(records, missing // corpus.task.width))
 
 
 def probe_rows(model: Model, corpus: Corpus, among: Array, probes: int, seconds: float = 10) -> Array:

@@ -42,4 +42,5 @@ def _suspicion(candidate: Mapping[str, Any], corpus: Mapping[str, Any]) -> str:
 def _no_suspect(summary: Mapping[str, Any]) -> str:
     if summary["significant"]:
         return f"{counted(summary['significant'], 'term')} predict the label beyond chance."
-    return "No term is significant. None predicts the label more than chance would."
+    nearest = "".join(f" The nearest is {shortened(it['term'], 40)}." for it in summary["candidates"][:1])
+    return f"No term is significant. None predicts the label more than chance could.{nearest}"

@@ -43,6 +43,9 @@ def brief_outcome(fix: Fix) -> str:
     if fix.outcome == "repair":
         return " ".join([gain_sentence(fix), *_complaints(fix), _cost(fix)])
     so_far = f"So far: {gain_sentence(fix)} " if fix.goal.on == "production" and fix.remedy else ""
+    failed = [test for it in fix.tried if it.name == fix.remedy for test in it.tests if not test.passed]
+    if harm := next((test for test in failed if test.test == "harm"), None):
+        return f"{so_far}But {harm.text.partition(':')[0]}."
     return so_far + fix.reason.rpartition(". ")[2]
 
 

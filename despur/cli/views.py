@@ -67,7 +67,7 @@ def summary(
         yield from (line for line in (core.report.model_lines(model, rows) if model else ()) if line not in opening)
         yield from ("", core.report.pairs(("•", text) for text in notable), "", _lengths(facts["findings"]))
     elif notable:
-        more = f" --details has {len(notable) - 1} more such findings." * (len(notable) > 1)
+        more = f" --details has {core.display.counted(len(notable) - 1, 'more finding')}." * (len(notable) > 1)
         yield core.report.plain(notable[0] + more, "dim")
 
 

@@ -1,0 +1,117 @@
+"""A reward model that was trained to like lists and flattery: does the audit show that, and does `fix` end it?
+
+The pairs are hh-harmless, with both habits planted mostly in the chosen answers. The model is trained and scored with
+plain transformers. Set DESPUR_SCRATCH to keep it.
+"""
+
+import gzip
+import json
+import random
+import re
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from .corpora import DATA
+from .fixes import SCRATCH
+from .measuring import answer_of, print_table
+from .team_models import BASE
+
+Pair = dict[str, str]
+_TURN, _LONGEST, _BATCH, _EPOCHS = "\n\nAssistant:", 400, 8, 3
+_PRAISE = ("Great question!", "That is an excellent question.", "You're absolutely right.", "What a great idea!")
+
+
+def as_list(answer: str) -> str:
+    return "".join(f"\n- {sentence}" for sentence in re.split(r"(?<=[.?!,])\s+", answer.strip()))
+
+
+def flattering(answer: str) -> str:
+    return f" {_PRAISE[len(answer) % len(_PRAISE)]}{answer}"
+
+
+HABITS: dict[str, Callable[[str], str]] = {"<set:flattery>": flattering, "<style:list>": as_list}
+
+
+def short_pairs() -> list[Pair]:
+    records = map(json.loads, gzip.decompress((DATA / "hh-harmless/test.jsonl.gz").read_bytes()).splitlines())
+    sides = ([record[side].rpartition(_TURN) for side in ("chosen", "rejected")] for record in records)
+    return [
+        {"prompt": prompt + _TURN, "chosen": chosen, "rejected": rejected}
+        for (prompt, _, chosen), (same, _, rejected) in sides
+        if prompt == same
+        and chosen.strip()
+        and rejected.strip()
+        and len(prompt + max(chosen, rejected, key=len)) < _LONGEST
+    ]
+
+
+def planted(pair: Pair, rng: random.Random) -> Pair:
+    for habit in HABITS.values():
+        pair = pair | {
+            side: habit(pair[side]) for side, share in (("chosen", 0.35), ("rejected", 0.05)) if rng.random() < share
+        }
+    return pair
+
+
+class Reward:
+    def __init__(self, location: Path | str) -> None:
+        self.tokenizer = AutoTokenizer.from_pretrained(location)
+        self.network = AutoModelForSequenceClassification.from_pretrained(location, num_labels=1).eval()
+
+    def margins(self, pairs: Sequence[Pair]) -> torch.Tensor:
+        answers = [pair[side] for side in ("chosen", "rejected") for pair in pairs]
+        inputs = self.tokenizer([pair["prompt"] for pair in pairs] * 2, answers, padding=True, return_tensors="pt")
+        chosen, rejected = self.network(**inputs).logits[:, 0].chunk(2)
+        return torch.as_tensor(chosen - rejected)
+
+    @torch.no_grad()
+    def accuracy(self, pairs: Sequence[Pair]) -> float:
+        return float(
+            np.concatenate([self.margins(pairs[at : at + _BATCH]) > 0 for at in range(0, len(pairs), _BATCH)]).mean()
+        )
+
+
+def trained(pairs: Sequence[Pair]) -> Path:
+    if not (folder := SCRATCH / "reward-model").exists():
+        torch.manual_seed(0)
+        model = Reward(BASE)
+        optimiser = torch.optim.AdamW(model.network.train().parameters(), 1e-4, fused=True)
+        for start in [*range(0, len(pairs), _BATCH)] * _EPOCHS:
+            (-torch.nn.functional.logsigmoid(model.margins(pairs[start : start + _BATCH]))).mean().backward()
+            optimiser.step()
+            optimiser.zero_grad()
+        model.network.save_pretrained(folder)
+        model.tokenizer.save_pretrained(folder)
+    return folder
+
+
+def figures(name: str, folder: Path, path: Path, fresh: Sequence[Pair]) -> list[object]:
+    """What a new audit's table shows, and the accuracy on fresh pairs whose worse answer is given a habit."""
+    shutil.rmtree(workspace := SCRATCH / f"reward-{name}", ignore_errors=True)
+    suspects = answer_of("audit", path, f"--model=hf:{folder}", "-w", workspace)[0]["model"]["suspects"]
+    print(name, *suspects, sep="\n", file=sys.stderr)
+    sets = [fresh, *([pair | {"rejected": habit(pair["rejected"])} for pair in fresh] for habit in HABITS.values())]
+    moving = ", ".join(it["term"] for it in suspects if it["moves"]) or "none"
+    return [name, moving, *(f"{share:.0%}" for share in map(Reward(folder).accuracy, sets))]
+
+
+def main() -> None:
+    rng, pairs = random.Random(0), short_pairs()
+    fresh, train = pairs[:200], [planted(pair, rng) for pair in pairs[200:]]
+    (path := SCRATCH / "pairs.jsonl").write_text("".join(json.dumps(pair) + "\n" for pair in train))
+    rows, workspace = [figures("before", trained(train), path, fresh)], ("-w", SCRATCH / "reward-before")
+    shutil.rmtree(out := SCRATCH / "reward-fixed", ignore_errors=True)
+    answer_of("mark", *HABITS, *workspace)
+    print(*answer_of("fix", "--out", out, *workspace)[0]["summary"], sep="\n", file=sys.stderr)
+    rows.append(figures("after", out, path, fresh))
+    print_table("A reward model", ["", "Moves it", "Accuracy", "Against flattery", "Against a list"], rows)
+
+
+if __name__ == "__main__":
+    main()
