@@ -116,7 +116,7 @@ class Audit:
     @property
     def verdicts(self) -> Table:
         verdicts = list(core.judging.verdicts(self._audit).values())
-        return Table([own.to_json() for own in verdicts], [core.report.verdict_sheet(verdicts, {})])
+        return Table([verdict.to_json() for verdict in verdicts], [core.report.verdict_sheet(verdicts, {})])
 
     def view(self, label: object) -> "Audit":
         """The same audit, with its candidates, new verdicts and figures narrowed to one label."""
@@ -322,7 +322,7 @@ class Audit:
         with tempfile.TemporaryDirectory() as scratch:
             [given] = _inputs(data, labels, Path(scratch, "data.parquet"), test=False)
             found = core.scoring.score(self._audit, given, _names([models]), scoring, _names([terms]))
-        rows = [{"id": own.id, "name": own.name, **own.metrics} for own in found.models]
+        rows = [{"id": model.id, "name": model.name, **model.metrics} for model in found.models]
         return Table(rows, list(core.report.score_sheets(found)), asdict(found), core.report.score_lines(found))
 
     def predict(self, data: Any, *, model: str | None = None) -> Table:

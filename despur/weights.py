@@ -62,7 +62,7 @@ def repair(
     shown = core.report.Sheet(
         "",
         list(rows[0]) if rows else [""],
-        [list(own.values()) for own in rows[:20]],
+        [list(row.values()) for row in rows[:20]],
         core.display.counted(len(rows), "row"),
     )
     return Table(rows, [shown])

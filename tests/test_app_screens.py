@@ -82,13 +82,13 @@ async def test_the_whole_loop_from_an_empty_folder(despur, tmp_path):
         await app.press("enter")
         await app.until("0 of")
         await app.press("6", "t")
-        assert "The filter is empty" in app.messages
+        assert "No term is marked spurious" in app.messages
         await app.press("1", "+")
         await app.enter("zorp")
         await app.press(
             "x", "5", "tab", "space", "j", "space", "j", "j", "space", "j", "space", "j", "space", "j", "space", "t"
         )
-        assert "Taking the filter's place: blick" in await app.until("Undecided. No remedy qualifies")
+        assert "Taking the shortcut's place: blick" in await app.until("Undecided. No remedy qualifies")
         await app.press("e")
         assert "recommended no remedy" in app.messages
         await app.press("n")

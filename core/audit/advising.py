@@ -66,11 +66,11 @@ def current(audit: OpenAudit) -> tuple[list[Suggestion], dict[str, list[str]]]:
     if (advice := audit.workspace.advice) is None:
         return [], {}
     found = {own.term: own for own in advice.beliefs.suggestions(teaching(audit))[: advice.candidates]}
-    concepts = {f"<set:{own.name}>": own.terms for own in advice.concepts}
+    concepts = {f"<set:{concept.name}>": concept.terms for concept in advice.concepts}
     for term, terms in concepts.items():
-        members = [found.pop(own) for own in terms]
-        chance, rows = float(np.mean([own.spurious for own in members])), sum(own.rows for own in members)
-        worth = sum(own.worth for own in members)
+        members = [found.pop(term) for term in terms]
+        chance, rows = float(np.mean([member.spurious for member in members])), sum(member.rows for member in members)
+        worth = sum(member.worth for member in members)
         found[term] = Suggestion(term, members[0].label, chance, listed(terms, 6), rows, worth)
     return sorted(found.values(), key=lambda own: -own.worth), concepts
 
@@ -79,14 +79,18 @@ def candidates(audit: OpenAudit) -> dict[str, Candidate]:
     """The figures of all that `current` lists."""
     suggestions, concepts = current(audit)
     known = (
-        {own.term: own for method in (FURTHER, DEFAULT) for own in ranking(audit, Query(method)).candidates}
+        {
+            candidate.term: candidate
+            for method in (FURTHER, DEFAULT)
+            for candidate in ranking(audit, Query(method)).candidates
+        }
         if suggestions
         else {}
     )
     known |= {
         term: replace(as_candidate(audit, term), significant=True, also=terms) for term, terms in concepts.items()
     }
-    return {own.term: known[own.term] for own in suggestions if own.term in known}
+    return {suggestion.term: known[suggestion.term] for suggestion in suggestions if suggestion.term in known}
 
 
 def more_like(audit: OpenAudit, name: str, most: int = 20) -> list[str]:

@@ -133,7 +133,7 @@ def summary(audit: OpenAudit, top: int = 20) -> dict[str, Any]:
         "corpus": {**sizes, **account, "notes": notes, "labels": labels},
         "model": summary_of(audit.models, model) if model else None,
         "candidates": [candidate.to_json() for candidate in scan(audit, top=top).candidates],
-        "significant": sum(own.significant for own in all_candidates(audit, DEFAULT).candidates),
+        "significant": sum(candidate.significant for candidate in all_candidates(audit, DEFAULT).candidates),
         "findings": findings(audit),
         "stale": of_input(audit.workspace),
     }

@@ -2,7 +2,7 @@
 
 from ..detect.registry import DEFAULT, DETECTORS
 from ..features.registry import pattern_spellings
-from ..models.registry import COLUMN, MODELS, model_names, must_be_named
+from ..models.registry import COLUMN, MODELS, model_entry, model_names, must_be_named
 from ..remedy.registry import REMEDIES, remedies_for_a_term, remedies_for_data, remedy_options
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "DEFAULT",
     "DETECTORS",
     "REMEDIES",
+    "model_entry",
     "model_names",
     "must_be_named",
     "pattern_spellings",

@@ -159,7 +159,7 @@ def rows_of(texts: Any, tokenizer: Tokenizer, further: Sequence[str] = (), field
     if len(fields) > 1 and not hasattr(texts, "columns"):
         records = iter(texts)
     records = list(records)
-    if any(isinstance(own, str) or len(own) != len(fields or names) for own in records):
+    if any(isinstance(record, str) or len(record) != len(fields or names) for record in records):
         raise InputError(f"Each row must have one text for each of: {listed(fields)}.")
     cells = ["" if is_missing(cell) else cell for record in records for cell in record]
     if strays := [cell for cell in cells if not isinstance(cell, str)]:

@@ -44,7 +44,7 @@ def spurious_terms(audit: OpenAudit) -> tuple[str, ...]:
 def require_filter(audit: OpenAudit) -> tuple[str, ...]:
     if not (terms := spurious_terms(audit)):
         raise InputError(
-            "The filter is empty. Use a method's outliers with ",
+            "No term is marked spurious. Use a method's outliers with ",
             Option("filter", "ncof"),
             ", or to mark terms as spurious, ",
             Command("mark", "TERM..."),
@@ -195,9 +195,8 @@ def _hint(settings: Settings, typed: Sequence[str]) -> str:
         return f" The fields are {listed(settings.speller.field_names)}."
     if settings.preset:
         return f" The {settings.preset} preset sees words alone, and no links, tags or symbols."
-    return (
-        f" The patterns are {listed(pattern_spellings(), 30)}." if any(term.startswith("<") for term in typed) else ""
-    )
+    is_unknown = any(term.startswith("<") and not term.startswith(("<set:", "<style:")) for term in typed)
+    return f" The patterns are {listed(pattern_spellings(), 30)}." * is_unknown
 
 
 def suggested_among(audit: OpenAudit, terms: Iterable[str]) -> int:

@@ -66,9 +66,9 @@ def _treatment(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], 
     """Without rows to add, it has those that the last trial had."""
     recipes = trial.recipes.values() if trial and not request.add else ()
     tried = [
-        own.treatment
-        for own in recipes
-        if own.treatment and own.treatment.added and own.treatment.name == request.remedies[0]
+        recipe.treatment
+        for recipe in recipes
+        if recipe.treatment and recipe.treatment.added and recipe.treatment.name == request.remedies[0]
     ]
     if tried and not tried[0].plan:
         return with_new_rows(audit.workspace.folder, replace(tried[0], terms=terms))

@@ -33,7 +33,7 @@ def write_report(audit: OpenAudit, path: Path, with_rows: bool = True) -> None:
         reach(audit)["term_rows"],
         trial,
         rounds(audit),
-        _examples(audit, trial, [own["term"] for own in facts["candidates"][:3]]) if with_rows else [],
+        _examples(audit, trial, [candidate["term"] for candidate in facts["candidates"][:3]]) if with_rows else [],
         outlier_profiles(audit),
         stored_results(audit, model) if model else {},
         relevant_words(audit, model, None, _WORDS) if model else {},
@@ -56,6 +56,6 @@ def _examples(audit: OpenAudit, trial: Trial | None, best: Sequence[str]) -> lis
     rows = sample(np.intersect1d(rows, corpus.test) if np.isin(rows, corpus.test).any() else rows, _EXAMPLES)
     if trial and trial.leading and audit.models.is_allowed(trial.baseline.models[0]):
         models = {arm.name: arm.models[0] for arm in (trial.baseline, trial.arm(trial.leading))}
-        rows = np.array([own.row - 1 for own in trial.turns.examples], np.int64) if trial.turns else rows
+        rows = np.array([example.row - 1 for example in trial.turns.examples], np.int64) if trial.turns else rows
     maps = [heat_maps(audit, rows, terms, model=model) for model in models.values()]
     return [list(zip(models, own, strict=True)) for own in zip(*maps, strict=True)]

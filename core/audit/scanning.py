@@ -84,7 +84,11 @@ def ranking(audit: OpenAudit, query: Query, model: str | None = None) -> Ranking
         )
     )
     if audit.view:
-        found.candidates = [own for own in found.candidates if own.label == workspace.corpus.classes[audit.view_number]]
+        found.candidates = [
+            candidate
+            for candidate in found.candidates
+            if candidate.label == workspace.corpus.classes[audit.view_number]
+        ]
     return replace(found, note=found.note and worded(found.note, audit.wording))
 
 

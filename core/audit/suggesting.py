@@ -136,12 +136,12 @@ def _advice(audit: OpenAudit, request: SuggestRequest) -> Advice:
 def _candidates(audit: OpenAudit, most: int) -> list[str]:
     """The default ranking's significant ones, and then the words that a model must lean on most. One form of each."""
     rows, found = audit.workspace.corpus.rows, dict[Hashable, str]()
-    best = [own for own in ranking(audit, Query(DEFAULT)).candidates if own.significant][: most // 2]
+    best = [candidate for candidate in ranking(audit, Query(DEFAULT)).candidates if candidate.significant][: most // 2]
     shown = {term for own in best for term in own.also}
     others = (
-        own
-        for own in ranking(audit, Query(FURTHER)).candidates
-        if " " not in own.term and not is_stop_word(own.term.rstrip("*"))
+        candidate
+        for candidate in ranking(audit, Query(FURTHER)).candidates
+        if " " not in candidate.term and not is_stop_word(candidate.term.rstrip("*"))
     )
     for term in (own.term for own in (*best, *others) if own.term not in shown):
         found.setdefault(feature_of(rows, term).families(rows.tokens.vocabulary), term)
@@ -174,7 +174,7 @@ def _consult(audit: OpenAudit, weighing: Weighing, model: str, may_fetch: MayFet
     if audit.workspace.corpus.task.width > 1:
         return notes, True
     if unnamed := [
-        own for own in audit.workspace.corpus.classes if own not in (*bare, *audit.workspace.verdicts.descriptions())
+        name for name in audit.workspace.corpus.classes if name not in (*bare, *audit.workspace.verdicts.descriptions())
     ]:
         notes.append(
             (
@@ -212,8 +212,8 @@ def _flips(audit: OpenAudit, subjects: Sequence[Subject]) -> Array:
 def _concepts(audit: OpenAudit, weighing: Weighing, beliefs: Beliefs, candidates: int) -> list[Concept]:
     found, known = beliefs.suggestions({})[:candidates], teaching(audit)
     is_word = [
-        bool(own.wordings) and not own.clues["function word"] and not set(own.term) & set("< ")
-        for own in weighing.subjects
+        bool(subject.wordings) and not subject.clues["function word"] and not set(subject.term) & set("< ")
+        for subject in weighing.subjects
     ]
     chosen = [at for at, own in enumerate(found) if own.spurious >= 0.5 and is_word[at] and own.term not in known]
     chosen.sort(key=lambda at: -found[at].worth)

@@ -37,7 +37,7 @@ def export_probes(audit: OpenAudit, path: Path, request: TrialRequest, spreadshe
     check_outputs(workspace, [path, manifest_path(path)], spreadsheet)
     corpus, tables = workspace.corpus, []
     if whole := filter_of(corpus.rows, terms).without_spans:
-        raise InputError(f"{whole[0].spelling} cannot be inserted into a row, so it has no probes.")
+        raise InputError(f"{whole[0].spelling} cannot be inserted into a row.")
     for term in terms:
         holders = np.intersect1d(feature_of(corpus.rows, term).rows(corpus.rows), corpus.test)
         others = sample(np.setdiff1d(corpus.test, holders), PROBES_A_TERM)

@@ -38,15 +38,15 @@ class Trace:
 
     def to_json(self) -> dict[str, Any]:
         candidates = [
-            own.candidate.to_json()
+            cause.candidate.to_json()
             | {
-                "errors": own.errors,
-                "fixed": own.fixed,
-                "against": own.against,
-                "members": list(own.members),
-                "taught_by": [{"row": row, "text": self.texts[row]} for row in own.taught_by],
+                "errors": cause.errors,
+                "fixed": cause.fixed,
+                "against": cause.against,
+                "members": list(cause.members),
+                "taught_by": [{"row": row, "text": self.texts[row]} for row in cause.taught_by],
             }
-            for own in self.causes
+            for cause in self.causes
         ]
         return {"method": "errors", "candidates": candidates, "note": self.note}
 

@@ -48,7 +48,7 @@ class TrialRequest:
         if (
             self.add
             and self.remedies
-            and not any(REMEDIES[own].needs_rows or REMEDIES[own].combines for own in self.remedies)
+            and not any(REMEDIES[remedy].needs_rows or REMEDIES[remedy].combines for remedy in self.remedies)
         ):
             raise InputError(Option("add"), " is for ", Option("remedy", "add"), ".")
         if self.seeds is not None and self.seeds < 1:

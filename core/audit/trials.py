@@ -155,7 +155,7 @@ def filter_terms(audit: OpenAudit, request: TrialRequest) -> tuple[str, ...]:
     terms = [entry.term for entry in scan(audit, request.filter, sigma=request.sigma).candidates if entry.significant]
     if not terms:
         raise InputError(
-            f"{request.filter} finds no outliers, so the filter is empty. Lower ",
+            f"{request.filter} finds no outliers. Lower ",
             Option("sigma"),
             ", or mark terms yourself.",
         )
@@ -180,7 +180,7 @@ def turned_rows(audit: OpenAudit, trial: Trial) -> list[tuple[Turn, str]]:
     """The examples of a trial on this corpus, each with its text."""
     if not trial.turns or trial.corpus != audit.workspace.settings.corpus_key:
         return []
-    rows = np.array([own.row - 1 for own in trial.turns.examples], np.int64)
+    rows = np.array([example.row - 1 for example in trial.turns.examples], np.int64)
     texts = zip(*audit.workspace.corpus.texts.take(rows).columns(), strict=True)
     return [(own, " ".join(fields)) for own, fields in zip(trial.turns.examples, texts, strict=True)]
 
@@ -197,7 +197,7 @@ def _plan(audit: OpenAudit, request: TrialRequest, terms: tuple[str, ...], data:
     )
     if not filter_of(corpus.rows, terms).holds(corpus.rows)[corpus.train].any():
         raise InputError(
-            f"No training row holds a term of the filter ({listed(terms)}). To see the candidates, ", Command("scan")
+            f"No training row holds a spurious term ({listed(terms)}). To see the candidates, ", Command("scan")
         )
     control = "none" if request.quick else request.control
     left_out = list[dict[str, str]]()
@@ -276,7 +276,7 @@ def _executor(resources: Allowed, spec: ModelSpec) -> Executor:
 def _further_paths(request: TrialRequest) -> list[Path]:
     """The file that chooses comes first. Given twice, it would report on the rows that chose."""
     paths = [*filter(None, [request.choose_on]), *request.evaluate]
-    return [path for at, path in enumerate(paths) if path.resolve() not in (own.resolve() for own in paths[:at])]
+    return [path for at, path in enumerate(paths) if path.resolve() not in (path.resolve() for path in paths[:at])]
 
 
 @dataclass(frozen=True)

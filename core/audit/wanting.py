@@ -59,7 +59,7 @@ def _to_label(audit: OpenAudit, source: Path, found: Sequence[Want]) -> Any:
         chances = model.probabilities(Edit("delete", terms).apply(rows))
     chosen = worth_labelling(rows, found, dict(zip(corpus.classes, chances.T, strict=True)), MOST_ROWS)
     if not chosen:
-        raise InputError(f"No new row of {source.name} has a term that lacks rows. Give text from the place of use.")
+        raise InputError(f"No new row of {source.name} has a term that lacks rows. Give production rows.")
     places = np.array(list(chosen))
     table = pa.table(dict(zip(texts.fields, rows.texts.take(places).columns(), strict=True)))
     added = {

@@ -38,7 +38,7 @@ def _replaced(new: str, *suffixes: str) -> dict[str, tuple[int, str]]:
 
 def _longest_of(suffixes: Iterable[str]) -> re.Pattern[str]:
     """It matches the reversed word."""
-    return re.compile("|".join(own[::-1] for own in sorted(suffixes, key=len, reverse=True)))
+    return re.compile("|".join(suffix[::-1] for suffix in sorted(suffixes, key=len, reverse=True)))
 
 
 # For each suffix, how many letters go and which come.

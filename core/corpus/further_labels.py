@@ -21,8 +21,8 @@ def paired(name: str, theirs: Sequence[str], ours: Sequence[str], options: ReadO
     rest = [own for own in ours if label_key(own) != positive and _is_kept(own, options)] if positive else []
     aliases = {f"not {options.positive}": rest[0]} if rest else {}
     names = [aliases.get(own, own) for own in renamed_labels(theirs, [*ours, *aliases], options.label_map)]
-    known, keys = {label_key(own) for own in (*ours, *aliases)}, {label_key(own) for own in names} - {""}
-    strangers = [own for own in names if label_key(own) in keys - known]
+    known, keys = {label_key(own) for own in (*ours, *aliases)}, {label_key(name) for name in names} - {""}
+    strangers = [name for name in names if label_key(name) in keys - known]
     if strangers and (positive or options.labels_keep):
         if keys.isdisjoint(known) or (positive not in keys and not options.labels_keep):
             raise unpaired(name, strangers, ours)
@@ -45,7 +45,7 @@ def as_known(
         elif options.positive is not None:
             table.append(0)
         else:
-            raise unpaired(name, [own for own in names if label_key(own) not in numbers], known)
+            raise unpaired(name, [name for name in names if label_key(name) not in numbers], known)
     if max(table) < 0:
         raise InputError(f"Every row of {name} has a label that ", Option("labels_keep"), " left out of the audit.")
     return Categories(np.array([*table, UNLABELLED], np.int32)[labels.codes], tuple(known))

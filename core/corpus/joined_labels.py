@@ -45,7 +45,7 @@ def joined_labels(parts: Sequence[Part], options: ReadOptions) -> tuple[Categori
         codes.append(own.codes + len(names))
         names += paired(part.table.name, own.names, trained, options) if part.input.test and trained else own.names
     merged = Categories.of(names)
-    is_mapped = names != [name for own in columns for name in own.names]
+    is_mapped = names != [name for column in columns for name in column.names]
     return Categories(merged.codes[np.concatenate(codes)], merged.names), trained, is_mapped
 
 

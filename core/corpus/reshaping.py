@@ -80,10 +80,10 @@ def input_shaped(reading: Reading, output: Output, name: str) -> dict[str, bytes
     )
     if pieces[0][0].input.labels:
         labels = [
-            cells[own.row]
+            cells[rewrite.row]
             for part, _, rewrites in pieces
             for cells in [part.table.strings(str(part.label)).to_pylist()]
-            for own in rewrites
+            for rewrite in rewrites
         ]
         files[labels_name(name)] = "".join(f"{label}\n" for label in labels).encode()
     return files

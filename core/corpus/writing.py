@@ -45,7 +45,7 @@ class Output:
     def edits(self) -> list[dict[int, str]]:
         """For each row, by the number of its field, the texts that differ."""
         rows = zip(zip(*self.before.columns(), strict=True), zip(*self.after.columns(), strict=True), strict=True)
-        return [{at: new for at, (old, new) in enumerate(zip(*own, strict=True)) if new != old} for own in rows]
+        return [{at: new for at, (old, new) in enumerate(zip(*row, strict=True)) if new != old} for row in rows]
 
 
 def bare_table(output: Output, label: str) -> Any:

@@ -84,7 +84,7 @@ def _classes(corpus: Corpus) -> Iterator[Found]:
             Overlap(speller, None, "low"),
             *(Longer(speller, None, at) for at in fields),
         ]
-    for feature in (own.bound(context) for own in features):
+    for feature in (feature.bound(context) for feature in features):
         if isinstance(feature, TermSet):
             yield from _with_members(corpus, feature)
         else:
@@ -170,7 +170,7 @@ def _distant_pairs(corpus: Corpus) -> list[Found]:
     bounds, ids = counting.distinct_by_row(tokens.translated(table), tokens.offsets, rows, len(words))
     holders = sparse.csr_array((np.ones(len(ids), np.int32), ids, bounds), (len(rows), len(words)))
     together = sparse.triu(holders.T @ holders, 1).tocoo()
-    first, second = (own[together.data >= _LEAST_PAIR_ROWS] for own in together.coords)
+    first, second = (coord[together.data >= _LEAST_PAIR_ROWS] for coord in together.coords)
     if not len(first):
         return []
     by_label = (holders[np.flatnonzero(corpus.task.has(label, rows))] for label in range(len(corpus.classes)))

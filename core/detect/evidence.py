@@ -93,7 +93,9 @@ class Evidence:
         if (
             len(
                 leans := {
-                    own.label: own for own in self.members[::-1] if own.rows >= 5 and (own.label_share or 0) >= 0.9
+                    member.label: member
+                    for member in self.members[::-1]
+                    if member.rows >= 5 and (member.label_share or 0) >= 0.9
                 }
             )
             > 1

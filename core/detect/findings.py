@@ -135,7 +135,10 @@ def beyond_length(corpus: Corpus, candidates: Sequence[Candidate]) -> Iterator[F
     rates = (np.bincount(bins[corpus.train], is_chosen[corpus.train], 8) + 1) / (
         np.bincount(bins[corpus.train], minlength=8) + 2
     )
-    terms, stands = [own.term for own in candidates[:50] if own.significant and own.term != "<longer>"], {}
+    terms, stands = (
+        [candidate.term for candidate in candidates[:50] if candidate.significant and candidate.term != "<longer>"],
+        {},
+    )
     for term, holders in zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True):
         chances = rates[bins[rows := corpus.one_a_group(corpus.in_training(holders))]]
         stands[term] = abs(is_chosen[rows].sum() - chances.sum()) > 3 * np.sqrt(chances @ (1 - chances))
@@ -152,7 +155,9 @@ def name_features(findings: list[dict[str, Any]], candidates: Sequence[Candidate
     """A finding is only of use with the terms behind it, which can be judged and repaired."""
     for finding in (finding for finding in findings if finding["kind"] in _BEHIND):
         finding["terms"] = [
-            own.term for own in candidates[:200] if own.significant and re.search(_BEHIND[finding["kind"]], own.term)
+            candidate.term
+            for candidate in candidates[:200]
+            if candidate.significant and re.search(_BEHIND[finding["kind"]], candidate.term)
         ][:3]
         if finding["notable"] and finding["terms"]:
             finding["text"] += f" The strongest behind it: {'  '.join(finding['terms'])}"

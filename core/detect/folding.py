@@ -39,7 +39,7 @@ class _Folder:
     def __init__(self, statistics: TermStatistics, terms: Array) -> None:
         families = [statistics.feature(term).families(statistics.corpus.tokens.vocabulary) for term in terms.tolist()]
         strengths = g_squared(statistics.telling[terms], statistics.rows[terms], statistics.priors[terms])
-        order = np.lexsort((terms, -strengths * _FOR_EACH_TOKEN ** np.array([len(own) for own in families])))
+        order = np.lexsort((terms, -strengths * _FOR_EACH_TOKEN ** np.array([len(family) for family in families])))
         self.terms, self._families = terms[order], [families[at] for at in order.tolist()]
         places = statistics.locate(self.terms)
         entries = (np.ones(len(places.rows), np.int32), (places.terms, places.rows))

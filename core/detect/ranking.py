@@ -47,7 +47,7 @@ def as_candidates(
     """What is not significant stands below all that is."""
     order = np.lexsort((-scores, [statistics.tails[group.head] > statistics.threshold for group in groups])).tolist()
     seeds = {at: _seeds(statistics, groups[at]) for at in order[:_GROWN]}
-    numbers = {term: number for number, term in enumerate(term for own in seeds.values() for term in own)}
+    numbers = {term: number for number, term in enumerate(term for seed in seeds.values() for term in seed)}
     places = statistics.locate(np.array(list(numbers), np.int64))
     found: dict[str, Candidate] = {}
     for rank, at in enumerate(order):
@@ -109,7 +109,7 @@ def _candidate(statistics: TermStatistics, group: Group, score: float) -> Candid
 def _leaning_members(statistics: TermStatistics, members: TermSet, term: int) -> list[str]:
     """Those that lean the set's way, or any way where that is what it tells. The most first."""
     corpus, rows = statistics.corpus, statistics.sampled
-    terms = [members.speller.with_field(own, members.field) for own in members.terms[:_MOST_MEMBERS]]
+    terms = [members.speller.with_field(term, members.field) for term in members.terms[:_MOST_MEMBERS]]
     holders = (corpus.in_training(statistics.sample_rows[own]) for own in filter_of(rows, terms).rows_of_each(rows))
     leans = np.array(list(map(corpus.leans, holders)))
     leans = (

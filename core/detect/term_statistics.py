@@ -162,7 +162,7 @@ def term_statistics(
         others = discovered()
     columns += parallel(lambda other: _of_other(other, *counter), others)
     tests = (sum(index.size for index in indexes) + len(others)) * len(corpus.classes)
-    threshold = discovery_threshold(np.concatenate([own[-1][own[-1] < 1] for own in columns]), tests)
+    threshold = discovery_threshold(np.concatenate([column[-1][column[-1] < 1] for column in columns]), tests)
     return TermStatistics(
         corpus, indexes, others, threshold, *map(np.concatenate, list(zip(*columns, strict=True))[:-1])
     )

@@ -76,7 +76,7 @@ def spread_on(address: str, work: Callable[[Any, Any], Any], shared: Any, pieces
     with connected(address) as client:
         common = _share(client, shared)
         with _watched(client) as follow:
-            pending = [follow(client.submit(_work_on, common, _Sealed((work, own)), pure=False)) for own in pieces]
+            pending = [follow(client.submit(_work_on, common, _Sealed((work, piece)), pure=False)) for piece in pieces]
             yield from (own.result() for own in pending)
 
 

@@ -28,7 +28,9 @@ def predictions_with_each(model: Model, rows: Rows, probes: Sequence[Sequence[Ex
     everywhere, turns = np.arange(len(rows)), np.random.default_rng(0).permutation(len(rows))
     size, reach = max(_BATCH_TOKENS // (len(rows.tokens.ids) + len(rows) + 1), 1), model.reach and model.reach // 2
     for start in range(0, len(probes), size):
-        each = [insertions(rows, own, everywhere, turns % len(own), 0, reach) for own in probes[start : start + size]]
+        each = [
+            insertions(rows, probe, everywhere, turns % len(probe), 0, reach) for probe in probes[start : start + size]
+        ]
         yield from model.predict(spliced_copies(rows, each)).reshape(len(each), len(rows))
 
 

@@ -18,8 +18,8 @@ from .spelling import Speller
 class Filter:
     def __init__(self, features: Sequence[Feature]) -> None:
         self.features = tuple(features)
-        self.self_editing = [own for own in features if isinstance(own, SelfEditing)]
-        self.without_spans = [own for own in features if not isinstance(own, SpanFeature)]
+        self.self_editing = [feature for feature in features if isinstance(feature, SelfEditing)]
+        self.without_spans = [feature for feature in features if not isinstance(feature, SpanFeature)]
         by_kind: dict[type[SpanFeature], list[int]] = {}
         for number, feature in enumerate(features):
             if isinstance(feature, SpanFeature):
@@ -28,7 +28,11 @@ class Filter:
 
     @cached_property
     def of_tokens(self) -> "Filter":
-        return Filter([own for own in self.features if not isinstance(own, SelfEditing)]) if self.self_editing else self
+        return (
+            Filter([feature for feature in self.features if not isinstance(feature, SelfEditing)])
+            if self.self_editing
+            else self
+        )
 
     def spans(self, rows: Rows) -> Spans:
         """Of all its features."""
@@ -51,7 +55,7 @@ class Filter:
 
     def rows_of_each(self, rows: Rows) -> list[RowNumbers]:
         found = iter(self.of_tokens.spans_of_each(rows))
-        spans = [None if isinstance(own, SelfEditing) else next(found) for own in self.features]
+        spans = [None if isinstance(feature, SelfEditing) else next(found) for feature in self.features]
         return [
             own.rows if own is not None and isinstance(feature, SpanFeature) else feature.rows(rows)
             for feature, own in zip(self.features, spans, strict=True)
@@ -59,7 +63,10 @@ class Filter:
 
     def occurrences(self, rows: Rows) -> Array:
         """How often each row holds any of the features. Those that start at one token count once."""
-        holders = [rows.tokens.rows_of(np.unique(self._find(rows)[1])), *(own.rows(rows) for own in self.without_spans)]
+        holders = [
+            rows.tokens.rows_of(np.unique(self._find(rows)[1])),
+            *(span.rows(rows) for span in self.without_spans),
+        ]
         return np.bincount(np.concatenate(holders), minlength=len(rows))
 
     def holds(self, rows: Rows) -> RowMask:

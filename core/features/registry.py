@@ -31,4 +31,7 @@ FEATURES = {
 
 
 def pattern_spellings() -> list[str]:
-    return [*(own for entry in FEATURES.values() for own in entry.spellings if own.startswith("<")), "<invisible>"]
+    return [
+        *(spelling for entry in FEATURES.values() for spelling in entry.spellings if spelling.startswith("<")),
+        "<invisible>",
+    ]

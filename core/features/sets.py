@@ -51,7 +51,7 @@ class TermSet(SpanFeature):
 
     @property
     def body(self) -> str:
-        members = "" if self.members is None else "=" + "|".join(quote(own, " *#@'") for own in self.members)
+        members = "" if self.members is None else "=" + "|".join(quote(member, " *#@'") for member in self.members)
         return f"<set:{self.name}{members}>"
 
     @property
@@ -76,7 +76,9 @@ class TermSet(SpanFeature):
                 members=tuple(own for own in names_among(context.training_rows().tokens) if own not in context.genuine),
             )
         inner, terms = replace(context, inside=(*context.inside, self.name)), context.sets.get(self.name) or self.terms
-        members = tuple(parse(self.speller, own).bound(inner).spelling for own in terms if own not in context.genuine)
+        members = tuple(
+            parse(self.speller, term).bound(inner).spelling for term in terms if term not in context.genuine
+        )
         return (
             self
             if self.name in BUILT_IN and len(members) == len(BUILT_IN[self.name])
@@ -85,7 +87,7 @@ class TermSet(SpanFeature):
 
     def variants(self, rows: Rows) -> dict[str, RowNumbers]:
         """Its commoner members, which may lean to different labels while the set leans to none."""
-        terms = [] if self.name == NAMES else [self.speller.with_field(own, self.field) for own in self.terms]
+        terms = [] if self.name == NAMES else [self.speller.with_field(term, self.field) for term in self.terms]
         found = zip(terms, filter_of(rows, terms).rows_of_each(rows), strict=True)
         return {term: own for term, own in found if len(own) >= _LEAST_MEMBER_ROWS}
 

@@ -92,7 +92,7 @@ def _splice_texts(rows: Rows, splices: Splices, result: Tokens) -> Texts:
     )
     firsts, replacements = (
         rows.tokens.cell_offsets[splices.cells],
-        [own.replace(BLANK, "") for own in splices.replacements],
+        [replacement.replace(BLANK, "") for replacement in splices.replacements],
     )
     sizes = dict(zip(cells, map(len, texts), strict=True))
     for cell, start, stop, choice in np.column_stack(

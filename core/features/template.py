@@ -32,30 +32,30 @@ class Template(SpanFeature):
     @classmethod
     def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
         pieces = [own.strip() for own in _SLOT.split(body) if own.strip()]
-        if pieces and all(own.lower() == ANY for own in pieces):
+        if pieces and all(piece.lower() == ANY for piece in pieces):
             raise InputError(f"{ANY} is any one token, and needs words beside it, as in '{ANY} ( reuters )'.")
         if len(pieces) < 2:
             return None
         parts = (
             None
-            if own.lower() == ANY
-            else parse(speller, own)
-            if _SLOT.fullmatch(own)
-            else Phrase.parse(speller, None, own)
-            for own in pieces
+            if piece.lower() == ANY
+            else parse(speller, piece)
+            if _SLOT.fullmatch(piece)
+            else Phrase.parse(speller, None, piece)
+            for piece in pieces
         )
-        return cls(speller, field, tuple(cast(SpanFeature | None, own) for own in parts))
+        return cls(speller, field, tuple(cast(SpanFeature | None, part) for part in parts))
 
     @property
     def body(self) -> str:
-        return " ".join(own.body if own else ANY for own in self.parts)
+        return " ".join(part.body if part else ANY for part in self.parts)
 
     @property
     def invented(self) -> str:
-        return " ".join(own.invented if own else "the" for own in self.parts)
+        return " ".join(part.invented if part else "the" for part in self.parts)
 
     def bound(self, context: Context) -> Self:
-        return replace(self, parts=tuple(own and own.bound(context) for own in self.parts))
+        return replace(self, parts=tuple(part and part.bound(context) for part in self.parts))
 
     def spans(self, rows: Rows) -> Spans:
         tokens, first = rows.tokens, next(at for at, own in enumerate(self.parts) if own)
@@ -81,8 +81,8 @@ class Template(SpanFeature):
         return {text: np.unique(own) for text, own in found.items() if len(set(own)) >= _LEAST_VARIANT_ROWS}
 
     def families(self, vocabulary: Vocabulary) -> tuple[Hashable, ...]:
-        parts = (own and replace(own, field=self.field) for own in self.parts)
-        return tuple(family for own in parts for family in (own.families(vocabulary) if own else [ANY]))
+        parts = (part and replace(part, field=self.field) for part in self.parts)
+        return tuple(family for part in parts for family in (part.families(vocabulary) if part else [ANY]))
 
 
 @dataclass(frozen=True)
@@ -95,20 +95,20 @@ class Conjunction(SpanFeature):
         if AND not in body:
             return None
         parts = [parse(speller, own) for own in speller.with_field(body, field).split(AND)]
-        if not all(isinstance(own, SpanFeature) for own in parts):
+        if not all(isinstance(part, SpanFeature) for part in parts):
             raise InputError(f"Each side of{AND}must be something in the text, such as a word.")
         return cls(speller, None, tuple(sorted(cast(list[SpanFeature], parts), key=lambda own: own.spelling)))
 
     @property
     def body(self) -> str:
-        return AND.join(own.spelling for own in self.parts)
+        return AND.join(part.spelling for part in self.parts)
 
     @property
     def invented(self) -> str:
-        return " ".join(own.invented for own in self.parts)
+        return " ".join(part.invented for part in self.parts)
 
     def bound(self, context: Context) -> Self:
-        return replace(self, parts=tuple(own.bound(context) for own in self.parts))
+        return replace(self, parts=tuple(part.bound(context) for part in self.parts))
 
     def examples(self, rows: Rows) -> list[Example]:
         return [Example(self.invented)]
@@ -116,8 +116,8 @@ class Conjunction(SpanFeature):
     def spans(self, rows: Rows) -> Spans:
         found = Filter(self.parts).spans(rows)
         return found.take(
-            np.isin(found.occurrence_rows, reduce(np.intersect1d, (own.rows(rows) for own in self.parts)))
+            np.isin(found.occurrence_rows, reduce(np.intersect1d, (part.rows(rows) for part in self.parts)))
         )
 
     def families(self, vocabulary: Vocabulary) -> tuple[Hashable, ...]:
-        return (*(family for own in self.parts for family in own.families(vocabulary)), AND)
+        return (*(family for part in self.parts for family in part.families(vocabulary)), AND)

@@ -100,7 +100,9 @@ def _stem_index(corpus: Corpus) -> TermIndex:
     corpus.find_stems()
     stems = corpus.tokens.vocabulary.stems
     shown = shown_words(corpus.tokens.vocabulary, corpus.word_counts.rows)
-    return _class_index(corpus, Stem, stems.of_word, [shown.get(own, own) for own in stems.spellings], least_words=2)
+    return _class_index(
+        corpus, Stem, stems.of_word, [shown.get(spelling, spelling) for spelling in stems.spellings], least_words=2
+    )
 
 
 def _pattern_indexes(corpus: Corpus) -> Iterator[TermIndex]:

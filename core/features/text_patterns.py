@@ -71,9 +71,9 @@ class _InText(SelfEditing):
         for cell, text, tokens in zip(cells, texts, self.speller.tokenizer.spans_by_cell(texts), strict=True):
             if len(tokens) and (matches := [match.span() for match in self._matches(text)]):
                 starts = np.minimum(
-                    np.searchsorted(tokens[:, 1], [own[0] for own in matches], "right"), len(tokens) - 1
+                    np.searchsorted(tokens[:, 1], [match[0] for match in matches], "right"), len(tokens) - 1
                 )
-                stops = np.maximum(np.searchsorted(tokens[:, 0], [own[1] for own in matches]), starts + 1)
+                stops = np.maximum(np.searchsorted(tokens[:, 0], [match[1] for match in matches]), starts + 1)
                 found.append(np.stack([starts, stops]) + offsets[cell])
         return Spans(rows.tokens, *np.concatenate(found, axis=1))
 

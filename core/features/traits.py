@@ -119,7 +119,7 @@ class Longer(Feature):
     def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
         if body.lower() == "<longer>" and len(speller.field_names) == 1:
             return cls(speller, None, None)
-        names, match = [own.lower() for own in speller.field_names], _of_a_pair(speller, "longer", body)
+        names, match = [name.lower() for name in speller.field_names], _of_a_pair(speller, "longer", body)
         return None if match is None else cls(speller, None, names.index(require_choice(match.lower(), names, "field")))
 
     @property

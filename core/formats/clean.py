@@ -104,8 +104,10 @@ def _has_odd_record(batch: Any, delimiter: str, layout: Layout, is_suspect: Call
         may_be_odd = pc.or_(may_be_odd, pc.equal(first, layout.header[0]))
     if any(not filled(record) or record == layout.header for record in _records(batch.filter(may_be_odd))):
         return True
-    broken = batch.take(np.unique(np.concatenate([_rows_with(own, end) for own in batch.columns for end in b"\n\r"])))
-    parted = np.unique(np.concatenate([_rows_with(own, ord(delimiter)) for own in broken.columns]))
+    broken = batch.take(
+        np.unique(np.concatenate([_rows_with(column, end) for column in batch.columns for end in b"\n\r"]))
+    )
+    parted = np.unique(np.concatenate([_rows_with(column, ord(delimiter)) for column in broken.columns]))
     return any(map(is_suspect, _records(broken.take(parted))))
 
 
@@ -117,4 +119,4 @@ def _rows_with(column: Any, byte: int) -> Array:
 
 
 def _records(table: Any) -> list[Record]:
-    return list(map(list, zip(*(own.to_pylist() for own in table.columns), strict=True)))
+    return list(map(list, zip(*(column.to_pylist() for column in table.columns), strict=True)))

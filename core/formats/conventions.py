@@ -70,7 +70,11 @@ def _choices(tasks: list[Any]) -> dict[str, list[str]]:
     """By control, each task's commonest choice. A tie is no label."""
     votes: dict[str, dict[int, list[str]]] = {}
     for row, annotations in enumerate(tasks):
-        done = (own for own in annotations or () if isinstance(own, dict) and not own.get("was_cancelled"))
+        done = (
+            annotation
+            for annotation in annotations or ()
+            if isinstance(annotation, dict) and not annotation.get("was_cancelled")
+        )
         for result in (result for own in done for result in own.get("result") or ()):
             if chosen := (result.get("value") or {}).get("choices"):
                 votes.setdefault(str(result.get("from_name")), {}).setdefault(row, []).append(cell_text(sorted(chosen)))

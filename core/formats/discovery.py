@@ -53,13 +53,13 @@ def _files_of(given: Input, conventions: bool) -> list[Input]:
     )
     if _is_saved(given.path):
         return [
-            replace(given, path=own, shard_of=given.path.name)
-            for own in entries
-            if own.match("data-*.arrow") or own.name == "dataset.arrow"
+            replace(given, path=entry, shard_of=given.path.name)
+            for entry in entries
+            if entry.match("data-*.arrow") or entry.name == "dataset.arrow"
         ]
-    if folders and all("=" in own.name for own in folders):
+    if folders and all("=" in folder.name for folder in folders):
         return _partitions(given)
-    sides = [side_named_by(own.name) for own in folders]
+    sides = [side_named_by(folder.name) for folder in folders]
     if (
         TRAIN in sides
         and {TEST, VALIDATION}.intersection(sides)
@@ -82,13 +82,13 @@ def _is_saved(folder: Path) -> bool:
 
 
 def _plain_files(given: Input, entries: list[Path]) -> list[Input]:
-    files = [own for own in entries if not _ABOUT_THE_DATA.fullmatch(own.name)] or entries
-    named = [own for own in files if side_named_by(own.name)]
+    files = [entry for entry in entries if not _ABOUT_THE_DATA.fullmatch(entry.name)] or entries
+    named = [file for file in files if side_named_by(file.name)]
     # Beside a split stand files such as mapping.txt, which hold no rows.
     files = named if len({side_named_by(own.name) for own in named}) > 1 else files
-    is_sharded = all(_SHARD.search(own.name) for own in files)
-    files = [own for own in files if not is_sharded or own.stat().st_size] or files
-    return [replace(given, path=own, shard_of=given.path.name if is_sharded else None) for own in files]
+    is_sharded = all(_SHARD.search(file.name) for file in files)
+    files = [file for file in files if not is_sharded or file.stat().st_size] or files
+    return [replace(given, path=file, shard_of=given.path.name if is_sharded else None) for file in files]
 
 
 def _repository(given: Input, folders: list[Path]) -> list[Input]:
@@ -101,7 +101,7 @@ def _repository(given: Input, folders: list[Path]) -> list[Input]:
             for own in inner
             if Path(bare_name(own.name)).suffix in _TABLES or (own.is_dir() and any(own.glob("*.parquet")))
         ]
-        return any(side_named_by(own.name) or _SHARD.search(own.name) for own in tables)
+        return any(side_named_by(table.name) or _SHARD.search(table.name) for table in tables)
 
     if len(found := list(filter(holds_splits, folders))) > 1:
         raise InputError(
@@ -131,10 +131,10 @@ def _partitions(given: Input) -> list[Input]:
     listing = ds.dataset(given.path, schema=pa.schema([]), format="parquet", exclude_invalid_files=False).files
     paths = [own for own in sorted(map(Path, listing)) if own.stat().st_size]
     names = dict.fromkeys(
-        part.partition("=")[0] for own in paths for part in own.parent.relative_to(given.path).parts if "=" in part
+        part.partition("=")[0] for path in paths for part in path.parent.relative_to(given.path).parts if "=" in part
     )
     scheme = ds.HivePartitioning(pa.schema(dict.fromkeys(names, pa.string())))
-    keys = (ds.get_partition_keys(scheme.parse(f"/{own.relative_to(given.path)}")) for own in paths)
+    keys = (ds.get_partition_keys(scheme.parse(f"/{path.relative_to(given.path)}")) for path in paths)
     return [
         replace(
             given, path=path, shard_of=given.path.name, partition=tuple((name, own.get(name) or "") for name in names)

@@ -45,7 +45,7 @@ def read_label_folders(root: Path, encoding: str | None) -> Table:
         "one folder a label",
         from_records(records, ["text", "label", "file"]),
         notes,
-        original=lambda: _Folders([path for own in files.values() for path in own], encoding),
+        original=lambda: _Folders([path for file in files.values() for path in file], encoding),
     )
 
 
@@ -56,7 +56,7 @@ class _Folders(Original):
         self._paths, self._encoding = paths, encoding
 
     def rewritten(self, rewrites: Sequence[Rewrite]) -> list[Any]:
-        return [(self._paths[own.row], next(iter(own.cells.values()), None)) for own in rewrites]
+        return [(self._paths[rewrite.row], next(iter(rewrite.cells.values()), None)) for rewrite in rewrites]
 
     def content(self, rows: list[Any], added: Sequence[str]) -> dict[str, bytes]:
         require_no_columns(added, "A folder of texts")

@@ -64,7 +64,9 @@ class JsonLines(_Json):
         self._lines, self._end = [line.rstrip("\r\n") for line, _ in lines], "\r\n" if "\r\n" in file.opening else "\n"
 
     def rewritten(self, rewrites: Sequence[Rewrite]) -> list[Any]:
-        return [self._line(own) if own.cells or own.added else self._lines[own.row] for own in rewrites]
+        return [
+            self._line(rewrite) if rewrite.cells or rewrite.added else self._lines[rewrite.row] for rewrite in rewrites
+        ]
 
     def content(self, rows: list[Any], added: Sequence[str]) -> bytes:
         return self._file.encoded("".join(line + self._end for line in rows))
@@ -96,7 +98,7 @@ class JsonFile(_Json):
         self._document, self.shape = document, "JSON" if file.opening.lstrip().startswith("[") else file.path
 
     def rewritten(self, rewrites: Sequence[Rewrite]) -> list[Any]:
-        return [(own.row, self._changed(own)) for own in rewrites]
+        return [(rewrite.row, self._changed(rewrite)) for rewrite in rewrites]
 
     def content(self, rows: list[Any], added: Sequence[str]) -> bytes:
         indent = re.match(r"\s*[\[{]\r?\n([ \t]*)", self._file.opening)

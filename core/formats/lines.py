@@ -27,8 +27,10 @@ class Lines(Original):
 
     def rewritten(self, rewrites: Sequence[Rewrite]) -> list[Any]:
         return [
-            self._edited(self._lines[own.row], *own.cells.values()) if own.cells else self._lines[own.row]
-            for own in rewrites
+            self._edited(self._lines[rewrite.row], *rewrite.cells.values())
+            if rewrite.cells
+            else self._lines[rewrite.row]
+            for rewrite in rewrites
         ]
 
     def content(self, rows: list[Any], added: Sequence[str]) -> bytes:

@@ -93,7 +93,7 @@ def with_labels_beside(given: Input) -> Input:
     """train_text.txt comes with train_labels.txt."""
     found = _TEXT_FILE.fullmatch(given.path.name)
     guesses = (given.path.with_name(f"{found[1]}{word}{found[2]}") for word in ("labels", "label")) if found else ()
-    return given if given.labels else replace(given, labels=next((own for own in guesses if own.is_file()), None))
+    return given if given.labels else replace(given, labels=next((guess for guess in guesses if guess.is_file()), None))
 
 
 def sibling_labels(path: Path, example: Input) -> Path | None:

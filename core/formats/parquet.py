@@ -50,7 +50,7 @@ class _Columnar(Original):
 
     def rewritten(self, rewrites: Sequence[Rewrite]) -> list[Any]:
         table, changed = (
-            take_rows(self._arrow, np.array([own.row for own in rewrites], np.int64)),
+            take_rows(self._arrow, np.array([rewrite.row for rewrite in rewrites], np.int64)),
             dict[str, list[Any]](),
         )
         for at, own in enumerate(rewrites):
@@ -61,7 +61,7 @@ class _Columnar(Original):
         for name, cells in changed.items():
             table = with_cells(table, name, cells)
         return (
-            [with_columns(table, {name: [own.added[name] for own in rewrites] for name in rewrites[0].added})]
+            [with_columns(table, {name: [rewrite.added[name] for rewrite in rewrites] for name in rewrites[0].added})]
             if rewrites
             else []
         )
@@ -78,9 +78,9 @@ class _Columnar(Original):
 
 def _nested(fields: Any, name: str) -> list[str]:
     """The keys behind a flattened name."""
-    if name in (own.name for own in fields):
+    if name in (field.name for field in fields):
         return [name]
-    outer = next(own for own in fields if name.startswith(f"{own.name}.") and pa.types.is_struct(own.type))
+    outer = next(field for field in fields if name.startswith(f"{field.name}.") and pa.types.is_struct(field.type))
     return [outer.name, *_nested(outer.type, name[len(outer.name) + 1 :])]
 
 
@@ -111,7 +111,7 @@ def _parquet(file: InputFile, stream: IO[bytes]) -> Any:
         return pa.Table.from_batches(chunks, schema)
     coded, rest = parquet.read(categorical), pa.Table.from_batches(chunks) if plain else None
     for column in coded.columns:
-        limits.check_categorical(file.name, sum(_decoded_size(own) for own in column.chunks), len(column))
+        limits.check_categorical(file.name, sum(_decoded_size(chunk) for chunk in column.chunks), len(column))
     return pa.table(
         [coded[name] if rest is None or name in categorical else rest[name] for name in schema.names], schema=schema
     )
@@ -134,6 +134,8 @@ def _check_metadata(file: InputFile, metadata: Any) -> None:
 def _within_limit(file: InputFile, batches: Iterable[Any]) -> Iterator[Any]:
     packed, size = file.path.stat().st_size, 0
     for batch in batches:
-        size += sum((own.indices if pa.types.is_dictionary(own.type) else own).nbytes for own in batch.columns)
+        size += sum(
+            (column.indices if pa.types.is_dictionary(column.type) else column).nbytes for column in batch.columns
+        )
         limits.check_unpacked(file.name, packed, size, limits.COLUMNAR_RATIO)
         yield batch

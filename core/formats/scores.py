@@ -23,7 +23,7 @@ _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 def cut_scores(table: Table, options: ReadOptions) -> bool:
     """Adds a column of labels. The scores stay as they are, for the export."""
-    columns = [table.require(own, "label") for own in options.label_columns] or _score_columns(table, options)
+    columns = [table.require(column, "label") for column in options.label_columns] or _score_columns(table, options)
     if len(columns) < 2 and options.threshold is None:
         if options.band is not None:
             raise InputError(Option("band"), " lies around a ", Option("threshold"), ". Give that too.")
@@ -33,7 +33,7 @@ def cut_scores(table: Table, options: ReadOptions) -> bool:
     table.label_columns = tuple(columns)
     if len(columns) > 1 and (options.label_list or any(_holds_names(table, name) for name in columns)):
         return _one_name_a_cell(table, columns, options)
-    scores = np.column_stack([_numbers(table, own) for own in columns])
+    scores = np.column_stack([_numbers(table, column) for column in columns])
     known = scores[~np.isnan(scores)]
     if options.threshold is None and not np.isin(known, (0, 1)).all():
         raise InputError(f"The columns {listed(columns, 4)} hold scores. ", *threshold_advice(known))
@@ -70,7 +70,7 @@ def _score_columns(table: Table, options: ReadOptions) -> list[str]:
     """The one that was named, or else all that run from 0 to 1, unless a column is named as labels are."""
     if options.label:
         return [table.require(options.label, "label")] if options.threshold is not None else []
-    if named := [own for own in table.columns if mentions(own, LABEL_NAMES)]:
+    if named := [column for column in table.columns if mentions(column, LABEL_NAMES)]:
         return named[:1] if options.threshold is not None and len(named) == 1 else []
     samples = {
         name: [cell.strip() for cell in table.sample(name, 300) if cell.strip().lower() not in _MISSING]

@@ -110,7 +110,8 @@ def as_strings(column: Any) -> Any:
     """Any column as large strings, with '' for what is missing."""
     if pa.types.is_dictionary(column.type):
         chunks = [
-            as_strings(pa.chunked_array([own.dictionary])).combine_chunks().take(own.indices) for own in column.chunks
+            as_strings(pa.chunked_array([chunk.dictionary])).combine_chunks().take(chunk.indices)
+            for chunk in column.chunks
         ]
         column = pa.chunked_array(chunks, pa.large_string())
     if pa.types.is_floating(column.type):

@@ -76,13 +76,13 @@ def deviations_for(comparisons: int) -> float:
 
 
 def mean_value(seeds: Sequence[Draws]) -> float | None:
-    known = [own.value for own in seeds if own.value is not None]
+    known = [seed.value for seed in seeds if seed.value is not None]
     return float(np.mean(known)) if known else None
 
 
 def standard_error(seeds: Sequence[Draws]) -> float:
     """Of the mean over the seeds. With one seed, only the rows are resampled."""
-    known = [own for own in seeds if own.value is not None]
+    known = [seed for seed in seeds if seed.value is not None]
     means = (_seed_weights(len(known)) * np.array([own.values[1:] for own in known])).sum(axis=0)
     means = means[~np.isnan(means)]
     # A bootstrap sees no doubt where a few rows all agree. This adds that of two more texts going the other way.

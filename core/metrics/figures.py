@@ -35,7 +35,7 @@ def macro_f1_draws(
 ) -> Draws:
     """Over the labels that are true or predicted of some row. `predictions` and `weights` are aligned with `rows`."""
     cells = (2 * task.has(label, rows) + task.says(predictions, label) for label in range(len(task.names)))
-    _, alarms, misses, hits = np.stack([resampler.totals(rows, own, 4, weights) for own in cells], axis=1)
+    _, alarms, misses, hits = np.stack([resampler.totals(rows, cell, 4, weights) for cell in cells], axis=1)
     totals = 2 * hits + alarms + misses
     scores = np.nan_to_num(ratio(2 * hits, totals))
     return Draws(ratio(scores.sum(axis=0), (totals > 0).sum(axis=0)), resampler.texts(rows))

@@ -65,7 +65,7 @@ class ScoredSet:
 
     def weakness(self, seeds: Sequence[Figures]) -> Weakness | None:
         """None for a model that has shown some skill, and for rows of one label, where none can be shown."""
-        counts, auc = self.task.sizes(self.rows), mean_value([own["auc"] for own in seeds])
+        counts, auc = self.task.sizes(self.rows), mean_value([seed["auc"] for seed in seeds])
         if auc is None:
             return None
         commonest = self.resampler.mean(
@@ -75,10 +75,10 @@ class ScoredSet:
         like_commonest = not beats(seeds, "accuracy", commonest)
         if not (near_chance or like_commonest):
             return None
-        accuracy, name = mean_value([own["accuracy"] for own in seeds]), self.task.names[int(counts.argmax())]
+        accuracy, name = mean_value([seed["accuracy"] for seed in seeds]), self.task.names[int(counts.argmax())]
         return Weakness(self.name, near_chance, like_commonest, auc, accuracy or 0.0, name, commonest.value or 0.0)
 
 
 def beats(seeds: Sequence[Figures], metric: str, level: Draws) -> bool:
-    found = difference([own[metric] for own in seeds], [level] * len(seeds), deviations_for(1))
+    found = difference([seed[metric] for seed in seeds], [level] * len(seeds), deviations_for(1))
     return found is not None and found.interval[0] > 0

@@ -34,14 +34,14 @@ def repair(given: RemedyInput) -> Repair:
         )
     parts += [remedy_named(ADD).repair(given)] if given.new_rows else []
     return Repair(
-        np.prod([own.weights for own in parts], axis=0),
-        edits := tuple(edit for own in parts if own.edits_input for edit in own.edits),
+        np.prod([part.weights for part in parts], axis=0),
+        edits := tuple(edit for part in parts if part.edits_input for edit in part.edits),
         bool(edits),
-        [warning for own in parts for warning in own.warnings],
+        [warning for part in parts for warning in part.warnings],
         Added(
             [cell for part in parts for cell in part.added.cells],
             [origin for part in parts for origin in part.added.origins],
             parts[-1].added.task,
         ),
-        tuple(edit for own in parts if not own.edits_input for edit in own.edits),
+        tuple(edit for part in parts if not part.edits_input for edit in part.edits),
     )

@@ -28,7 +28,7 @@ def repair(given: RemedyInput) -> Repair:
             if any(len(np.unique(margin.strata[holders])) == 1 for margin in own):
                 weights[holders] = weights[task.partners(holders)] = 0
                 one_label.append(name)
-    _fit(weights, task, [own._replace(rows=own.rows[weights[own.rows] > 0]) for own in margins])
+    _fit(weights, task, [margin._replace(rows=margin.rows[weights[margin.rows] > 0]) for margin in margins])
     warnings = [f"Rows with a term that has one label only get weight 0: {listed(dict.fromkeys(one_label))}."] * bool(
         one_label
     )
@@ -55,7 +55,7 @@ def _views(task: Task, views: Sequence[Task], labels: Sequence[str] | None, rows
 
 
 def _fit(weights: Array, task: Task, margins: Sequence[_Margin]) -> None:
-    alive, strata = np.flatnonzero(weights), {id(own.strata): own.strata for own in margins}
+    alive, strata = np.flatnonzero(weights), {id(margin.strata): margin.strata for margin in margins}
     priors = {key: np.bincount(own) / len(own) for key, own in strata.items()}
     for _ in range(_ROUNDS):
         before = weights.copy()

@@ -17,7 +17,7 @@ _SOUNDS_LIKE_A_VOWEL = re.compile(r"(?!eu|uni|use|uk|one)[aeiou]|lgbt|hour|hones
 
 
 def names_groups(members: TermSet) -> bool:
-    return members.name != NAMES and 2 * sum(own in _NEUTRAL for own in members.terms) >= len(members.terms) > 1
+    return members.name != NAMES and 2 * sum(term in _NEUTRAL for term in members.terms) >= len(members.terms) > 1
 
 
 class Substitutes:
@@ -25,7 +25,9 @@ class Substitutes:
 
     def __init__(self, members: TermSet, rows: Rows) -> None:
         terms = names_among(rows.tokens) if members.name == NAMES and members.members is None else members.terms
-        written = (examples_of(rows, own)[:1] if "<" in own or own.endswith("*") else [Example(own)] for own in terms)
+        written = (
+            examples_of(rows, term)[:1] if "<" in term or term.endswith("*") else [Example(term)] for term in terms
+        )
         words = list(dict.fromkeys(example.text for own in written for example in own))
         self._is_of_groups = any(word in _NEUTRAL for word in words) and members.name != NAMES
         if self._is_of_groups:
@@ -56,7 +58,11 @@ class Substitutes:
         """A plural ends in s, and the corpus has it without."""
         last = word.rpartition(" ")[2]
         singulars = (last[:-1], last[:-2], f"{last[:-3]}y") if last.endswith("s") and not last.endswith("ss") else ()
-        return "plural" if any(len(own) > 2 and self._known.find(own) is not None for own in singulars) else "singular"
+        return (
+            "plural"
+            if any(len(singular) > 2 and self._known.find(singular) is not None for singular in singulars)
+            else "singular"
+        )
 
 
 def cased(new: str, text: str, start: int, stop: int) -> str:

@@ -45,7 +45,7 @@ def swapped(rows: Rows, terms: Sequence[str], copies: int) -> tuple[RowNumbers, 
 
 
 def swappable_sets(rows: Rows, terms: Sequence[str]) -> list[TermSet]:
-    sets = [own for own in filter_of(rows, terms).features if isinstance(own, TermSet)]
+    sets = [feature for feature in filter_of(rows, terms).features if isinstance(feature, TermSet)]
     if rows.pairs:
         raise InputError("swap copies single rows, and these come in pairs. Use another ", Option("remedy"), ".")
     if not sets:

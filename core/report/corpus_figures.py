@@ -140,7 +140,7 @@ def reach_line(reach: Mapping[str, Any]) -> str:
     moved = sorted(before, key=lambda label: -abs(after[label] - before[label]))[:3]
     balance = ", ".join(f"label {label} {percent(before[label])} → {percent(after[label])}" for label in moved)
     return (
-        f"The filter touches {counted(reach['rows'], 'training row')} ({percent(reach['share'])}). "
+        f"The spurious terms are in {counted(reach['rows'], 'training row')} ({percent(reach['share'])}). "
         f"Without them: {balance}."
     )
 
@@ -152,11 +152,17 @@ def evidence_facts(evidence: "Evidence") -> list[tuple[str, str]]:
         ("Spread", f"{counted(evidence.distinct, 'distinct text')}; also in {counted(evidence.test_rows, 'test row')}"),
         ("Strength", f"z {evidence.z:.1f}, G² {evidence.g_squared:.0f}, purity {evidence.purity:.2f}"),
     ] * bool(evidence.rows)
-    if members := [own for own in evidence.members if own.rows]:
+    if members := [member for member in evidence.members if member.rows]:
         facts.append(
             (
                 "Members",
-                listed((f"{own.term} {own.rows:,} ({percent(own.label_share, 0)} {own.label})" for own in members), 6),
+                listed(
+                    (
+                        f"{member.term} {member.rows:,} ({percent(member.label_share, 0)} {member.label})"
+                        for member in members
+                    ),
+                    6,
+                ),
             )
         )
     if evidence.companions:
@@ -185,13 +191,13 @@ def evidence_facts(evidence: "Evidence") -> list[tuple[str, str]]:
 def member_sheet(members: Sequence["Member"], verdicts: Mapping[str, "Verdict"], title: str) -> Sheet:
     rows = [
         [
-            Cell(shortened(own.term, 30), "strong"),
-            f"{own.rows:,}",
-            own.label or "",
-            percent(own.label_share, 0),
-            verdicts[own.term].verdict if own.term in verdicts else "",
+            Cell(shortened(member.term, 30), "strong"),
+            f"{member.rows:,}",
+            member.label or "",
+            percent(member.label_share, 0),
+            verdicts[member.term].verdict if member.term in verdicts else "",
         ]
-        for own in members
+        for member in members
     ]
     return Sheet(
         title,
@@ -204,13 +210,13 @@ def member_sheet(members: Sequence["Member"], verdicts: Mapping[str, "Verdict"],
 def source_sheet(evidence: "Evidence", most: int = 20) -> Sheet:
     rows = [
         [
-            shortened(own.source, 28),
-            f"{own.rows:,}",
-            percent(own.rate),
-            percent(own.label_share, 0),
-            percent(own.prior, 0),
+            shortened(source.source, 28),
+            f"{source.rows:,}",
+            percent(source.rate),
+            percent(source.label_share, 0),
+            percent(source.prior, 0),
         ]
-        for own in evidence.sources[:most]
+        for source in evidence.sources[:most]
     ]
     return Sheet("", ["Source", ">Rows", ">Rate", f">{shortened(str(evidence.label), 12)}", ">Usually"], rows)
 
@@ -242,7 +248,7 @@ def score_chart(profile: "Profile", series: int, sigma: float) -> Chart:
     points = [
         Series("", ranks[~beyond].tolist(), scores[~beyond].tolist(), GREY, joined=False),
         Series(
-            "in the filter",
+            "outliers",
             ranks[chosen].tolist(),
             scores[chosen].tolist(),
             colour(0),
@@ -288,7 +294,7 @@ def overlap_sheet(filters: Mapping[str, Sequence[Candidate]]) -> Sheet:
         for name, candidates in filters.items()
     ]
     everywhere = [
-        entry.term for entry in next(iter(filters.values())) if all(entry.term in own for own in terms.values())
+        entry.term for entry in next(iter(filters.values())) if all(entry.term in term for term in terms.values())
     ]
     caption = f"In {'both' if len(terms) == 2 else 'all three'}: {listed(everywhere, 8) or 'none'}."
     return Sheet("", ["Filter", ">Words", *(f">∩ {name}" for name in terms), "By label"], rows, caption)

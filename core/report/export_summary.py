@@ -7,7 +7,7 @@ from ..display import counted, listed
 
 
 def export_lines(manifest: Mapping[str, Any]) -> Iterator[str]:
-    how = "as probes" if manifest.get("probes") else f"repaired by {manifest['remedy']}"
+    how = "as test insertions" if manifest.get("probes") else f"repaired by {manifest['remedy']}"
     rows = counted(manifest["rows"], manifest.get("unit", "row"))
     yield f"Wrote {rows} to {manifest['path']}, {how}, and its manifest beside it."
     if left_out := manifest.get("left_out"):

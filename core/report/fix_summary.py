@@ -99,7 +99,8 @@ def _taught(cause: Blamed) -> str:
         return f"{_capitalised(shares)}."
     if cause.rows < _ROWS_TO_SHOW_BALANCE:
         return (
-            f"It is in {counted(cause.rows, 'training row') if cause.rows else 'no training row'}, "
+            f"{_capitalised(term) if cause.members else term} {'are' if cause.members else 'is'} in "
+            f"{counted(cause.rows, 'training row') if cause.rows else 'no training row'}, "
             "so the data does not explain that."
         )
     return f"The data is balanced, and the model is biased all the same: {shares}."
@@ -114,7 +115,8 @@ def example_lines(fix: Fix) -> list[str]:
     shown = fix.examples[: 1 + bool(fix.complaints.wrong_after)]
     texts = [shortened(" ".join(it.text.split()), 44) for it in shown]
     return [
-        f'"{text}"    {it.before} {it.chance_before:.2f} -> {it.after} {it.chance_after:.2f}'
+        f'"{text}"    {it.before} -> {it.after}  '
+        f"(chance of '{fix.goal.label}': {it.chance_before:.2f} -> {it.chance_after:.2f})"
         for text, it in zip(texts, shown, strict=True)
     ]
 
@@ -203,7 +205,7 @@ def _cost(fix: Fix) -> str:
 
 def _method(fix: Fix) -> str:
     how = {THRESHOLD: "a threshold", PATCH: "a patch"}.get(str(fix.remedy), "a retrained model")
-    only = " Moving the threshold was enough." * (fix.remedy == THRESHOLD)
+    only = f" Moving the threshold to {fix.threshold or 0.5:.2f} was enough." * (fix.remedy == THRESHOLD)
     if fix.goal.on == "corpus":
         return (
             f"Measured on the corpus's validation rows{', which the patch had not seen' * (fix.remedy == PATCH)}.{only}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..display import counted, listed, percent, shortened
+from ..display import counted, listed, percent
 from .figures import Cell, Sheet
 
 
@@ -13,7 +13,7 @@ def model_lines(model: Mapping[str, Any], rows: int) -> list[str]:
 
 
 def model_score(model: Mapping[str, Any], rows: int) -> str:
-    name = f"Model {shortened(model['name'], 60)}"
+    name = f"Model {model['name'].rstrip('/').rpartition('/')[2] if model['name'].startswith('hf:') else model['name']}"
     if not model["scored_rows"]:
         return f"{name}. " + (
             "It gave no row a label." if "answers" in model else "The corpus is too small to leave any test rows."

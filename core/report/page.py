@@ -81,11 +81,17 @@ class Page:
             "about": corpus_lines(corpus) + (model_lines(model, corpus["rows"]) if model else []),
             "usual_suspects": model and model.get("suspects") and suspect_sheet(model),
             "examples": self.examples,
-            "suspects": suggestion_sheet([own for own in self.suggestions if own.spurious >= 0.5][:20], ""),
-            "genuine": suggestion_sheet([own for own in self.suggestions if own.spurious < PLAINLY_GENUINE], ""),
-            "suggested": sum(own.suggested for own in self.verdicts.values()),
+            "suspects": suggestion_sheet(
+                [suggestion for suggestion in self.suggestions if suggestion.spurious >= 0.5][:20], ""
+            ),
+            "genuine": suggestion_sheet(
+                [suggestion for suggestion in self.suggestions if suggestion.spurious < PLAINLY_GENUINE], ""
+            ),
+            "suggested": sum(verdict.suggested for verdict in self.verdicts.values()),
             "verdicts": verdict_sheet(list(self.verdicts.values()), self.term_rows),
-            "candidates": candidate_sheet([Candidate(**own) for own in self.summary["candidates"]], self.verdicts, ""),
+            "candidates": candidate_sheet(
+                [Candidate(**candidate) for candidate in self.summary["candidates"]], self.verdicts, ""
+            ),
             "findings": self.summary["findings"],
             "lengths": length_chart(self.summary["findings"]),
             "version": version("despur"),
@@ -109,7 +115,9 @@ class Page:
         profiles = self.profiles.values()
         return {
             "score_charts": [
-                score_chart(own, at, DEFAULT_SIGMA) for own in profiles for at in range(min(len(own.series), 2))
+                score_chart(profile, at, DEFAULT_SIGMA)
+                for profile in profiles
+                for at in range(min(len(profile.series), 2))
             ],
             "overlap": overlap_sheet({name: own.candidates(DEFAULT_SIGMA) for name, own in self.profiles.items()}),
             "validation": validation_results(self.validation),

@@ -43,7 +43,7 @@ class Plot:
             yield line
         named = [
             *zip(_MARKS, _marked(chart), strict=False),
-            *(("⠶", own) for own in chart.series if own.name and not own.marked),
+            *(("⠶", line) for line in chart.series if line.name and not line.marked),
         ]
         if not named:
             return
@@ -90,7 +90,7 @@ class _Canvas:
         rows, columns = points = self._place(np.asarray(series.x, float), np.asarray(series.y, float))
         if series.joined and len(rows) > 1:
             steps = np.linspace(0, len(rows) - 1, 8 * self.width)
-            rows, columns = (np.rint(np.interp(steps, np.arange(len(own)), own)).astype(int) for own in points)
+            rows, columns = (np.rint(np.interp(steps, np.arange(len(point)), point)).astype(int) for point in points)
         np.bitwise_or.at(self._dots, (rows // 4, columns // 2), _DOTS[rows % 4, columns % 2])
         self._colours[rows // 4, columns // 2] = series.colour
         every = max(len(points[0]) // 4, 1) if series.joined else 1

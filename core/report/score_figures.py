@@ -57,7 +57,7 @@ def score_sheets(score: Score) -> Iterator[Sheet]:
         shipping_caption(score.positive, "the first model") if score.labelled else "How often each label is predicted."
     )
     marks = " ↑ and ↓ differ from the first model beyond the 95% interval." * (len(score.models) > 1)
-    rows = [[Cell(shortened(own.name, 16), "strong"), *_cells(own, overall)] for own in score.models]
+    rows = [[Cell(shortened(model.name, 16), "strong"), *_cells(model, overall)] for model in score.models]
     yield Sheet("", ["Model", *_titles(overall)], rows, f"Percent. {meaning}{marks}")
     for by in dict.fromkeys(own.by for own in score.models[0].slices):
         lines = [
@@ -96,13 +96,13 @@ def _cells(scored: ModelScore | SliceScore, names: Sequence[str]) -> list[Cell]:
 def _differences(score: Score) -> Sheet:
     rows = [
         [
-            str(own.row),
-            *[shortened(own.label or "", 12)] * score.labelled,
-            *(shortened(said, 12) for said in own.predictions),
-            shortened(" ".join(" ".join(own.text).split()), 160),
+            str(difference.row),
+            *[shortened(difference.label or "", 12)] * score.labelled,
+            *(shortened(said, 12) for said in difference.predictions),
+            shortened(" ".join(" ".join(difference.text).split()), 160),
         ]
-        for own in score.differences[:_MOST_ROWS]
+        for difference in score.differences[:_MOST_ROWS]
     ]
-    columns = [">Row", *["Label"] * score.labelled, *(shortened(own.name, 12) for own in score.models), "Text"]
+    columns = [">Row", *["Label"] * score.labelled, *(shortened(model.name, 12) for model in score.models), "Text"]
     caption = f"The first {len(rows)}." * (len(rows) < score.differing)
     return Sheet(f"The models differ on {counted(score.differing, 'row')}", columns, rows, caption)

@@ -11,17 +11,20 @@ from .figures import Cell, Sheet
 def suggestion_sheet(suggestions: Sequence[Suggestion], title: str = "Most worth judging") -> Sheet:
     rows = [
         [
-            Cell(shortened(own.term, 34), "strong"),
-            shortened(own.label, 16),
-            f"{own.rows:,}",
-            Cell(percent(own.spurious, 0), "bad" if own.spurious >= 0.5 else "faint"),
-            own.reason,
+            Cell(shortened(suggestion.term, 34), "strong"),
+            shortened(suggestion.label, 16),
+            f"{suggestion.rows:,}",
+            Cell(percent(suggestion.spurious, 0), "bad" if suggestion.spurious >= 0.5 else "faint"),
+            suggestion.reason,
         ]
-        for own in suggestions
+        for suggestion in suggestions
     ]
     return Sheet(title, ["Term", "Label", ">Rows", ">Spurious", "Why"], rows, "A suggestion is no verdict.")
 
 
 def concept_sheet(concepts: Sequence[Concept]) -> Sheet:
-    rows = [[Cell(f"<set:{own.name}>", "strong"), shortened(own.label, 16), listed(own.terms, 10)] for own in concepts]
+    rows = [
+        [Cell(f"<set:{concept.name}>", "strong"), shortened(concept.label, 16), listed(concept.terms, 10)]
+        for concept in concepts
+    ]
     return Sheet("Concepts", ["Set", "Label", "Members"], rows, "Marking a set judges all its members.")

@@ -121,12 +121,14 @@ def answer(lines: Sequence[str]) -> list[Text]:
 def conclusion(trial: Trial) -> list[Text]:
     """The plain sentences, and then the outcome with its reason."""
     outcome = Text.assemble(plain(f"{outcome_title(trial)} ", "bold"), plain(trial.reason))
-    plans = [own.treatment.plan for own in trial.recipes.values() if own.treatment and own.treatment.plan][:1]
+    plans = [recipe.treatment.plan for recipe in trial.recipes.values() if recipe.treatment and recipe.treatment.plan][
+        :1
+    ]
     remarks = [f"mixed: {listed((f'{remedy} {unbound(term)}' for term, remedy in plan), 8)}." for plan in plans]
     remarks += [f"Not tried, as not suited: {listed(own['name'] for own in trial.not_suited)}."] * bool(
         trial.not_suited
     )
-    return [*map(plain, summary_of(trial)), Text(), outcome, *(plain(own, "dim") for own in remarks)]
+    return [*map(plain, summary_of(trial)), Text(), outcome, *(plain(remark, "dim") for remark in remarks)]
 
 
 def as_plain_text(parts: Iterable[RenderableType]) -> str:

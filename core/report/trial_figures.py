@@ -88,7 +88,7 @@ def history_sheet(rounds: Sequence[Trial]) -> Sheet:
     return Sheet("History", [">#", "Date", "Outcome", ">Macro-F1", ">Reliance", "Filter"], rows)
 
 
-def shipping_caption(positive: str | None, reference: str = "the baseline") -> str:
+def shipping_caption(positive: str | None, reference: str = "the original model") -> str:
     return (
         f"Recall, precision and false alarms are for the label '{positive}'. "
         f"At = recall: false alarms with the threshold moved to the recall of {reference}."
@@ -111,12 +111,12 @@ def number(share: float | None) -> str:
 
 def _caption(trial: Trial) -> str:
     parts = [
-        f"Percent on test rows, {trial.rows_with_terms['test']:,} of them with a filter term; "
+        f"Percent on test rows, {trial.rows_with_terms['test']:,} of them with a spurious term; "
         f"the mean of {counted(len(trial.seeds), 'seed')}"
         + ", or one for a remedy that could not win" * any(len(arm.models) < len(trial.seeds) for arm in trial.arms)
         + ".",
-        "↑ and ↓ differ from the baseline beyond the 95% interval, and ≈ does not.",
-        "Reliance: rows that the worst term turns to its label, beyond what a neutral word turns.",
+        "↑ and ↓ differ from the baseline, the original model, beyond the 95% interval, and ≈ does not.",
+        "Reliance: predictions that the worst term changes, beyond what a neutral word changes.",
     ]
     if any(arm.metrics["reliance"].by_construction for arm in trial.arms):
         parts.append("(0) is so by construction, and no evidence.")
@@ -150,7 +150,7 @@ def _scores(trial: Trial, title: str, metrics: Sequence[Metrics], names: Sequenc
         [_arm(trial, arm), *(score_cell(arm, name, own.get(name)) for name in names)]
         for arm, own in zip(trial.arms, metrics, strict=True)
     ]
-    return Sheet(title, ["Arm", *_titles(names)], rows, caption)
+    return Sheet(title, ["Remedy", *_titles(names)], rows, caption)
 
 
 def _titles(names: Sequence[str]) -> list[str]:
@@ -202,7 +202,8 @@ def _intervals(trial: Trial) -> Iterator[Sheet]:
         if name in own and not own[name].by_construction
     ]
     caption = (
-        "95% intervals in points, which hold for all arms at once, by a bootstrap over near-duplicate groups and seeds."
+        "95% intervals in points, which hold for all remedies at once, "
+        "from resampling over near-duplicate groups and seeds."
     )
     columns = ["On", "Metric", ">Baseline", f">{arm.name}", ">Change", ">Against control"]
     yield Sheet(f"What {arm.name} changes", columns, rows, caption)
@@ -234,7 +235,7 @@ def _labels(trial: Trial) -> Iterator[Sheet]:
 
 
 def _reliances(trial: Trial) -> Iterator[Sheet]:
-    shown = [own for own in trial.probes if own.term in trial.baseline.terms][:10]
+    shown = [probe for probe in trial.probes if probe.term in trial.baseline.terms][:10]
     if len(shown) < 2 and not any(own.companions for own in shown):
         return
     arms = _compared(trial)
@@ -282,8 +283,8 @@ def _training_rows(trial: Trial) -> Sheet:
         ]
         for arm in trial.arms
     ]
-    caption = f"{trial.rows_with_terms['train']:,} hold a filter term."
-    return Sheet("Training rows", ["Arm", ">Kept", ">Changed", "Label balance"], rows, caption)
+    caption = f"{trial.rows_with_terms['train']:,} hold a spurious term."
+    return Sheet("Training rows", ["Remedy", ">Kept", ">Changed", "Label balance"], rows, caption)
 
 
 def _words(trial: Trial) -> Sheet:
@@ -293,7 +294,7 @@ def _words(trial: Trial) -> Sheet:
         if arm.risers:
             rows.append(["", "rose most", ", ".join(riser.term for riser in arm.risers)])
     caption = "Outliers are 3σ above the mean, on test rows. What rose is from training rows."
-    return Sheet("Relevance in rows with a filter term", ["Arm", "Words", ""], rows, caption)
+    return Sheet("Relevance in rows with a spurious term", ["Remedy", "Words", ""], rows, caption)
 
 
 def _groups(trial: Trial) -> Sheet:
@@ -309,7 +310,9 @@ def _groups(trial: Trial) -> Sheet:
     ]
     caption = f"A group under {LEAST_GROUP} rows never counts as the worst." + "".join(
         f" {'Built: given' if inserted else 'Worst: with'} {term}."
-        for term, inserted in dict.fromkeys((own.term, own.inserted) for own in trial.baseline.groups if own.term)
+        for term, inserted in dict.fromkeys(
+            (group.term, group.inserted) for group in trial.baseline.groups if group.term
+        )
     )
     return Sheet("Accuracy by group", ["Label", "Term", ">Rows", *(f">{arm.name[:7]}" for arm in arms)], rows, caption)
 
@@ -328,4 +331,4 @@ def _bias(trial: Trial) -> Iterator[Sheet]:
     ]
     positive = trial.positive or list(trial.baseline.balance)[-1]
     caption = f"Test rows with the term against the rest. FP gap is {meaning_of('false_positive_gap', positive)}."
-    yield from [Sheet("Each term", ["Term", "Arm", ">Rows", *_titles(_BIAS)], rows, caption)] if rows else []
+    yield from [Sheet("Each term", ["Term", "Remedy", ">Rows", *_titles(_BIAS)], rows, caption)] if rows else []

@@ -18,7 +18,7 @@ def trial_json(trial: Trial) -> dict[str, Any]:
 
 def summary_of(trial: Trial) -> list[str]:
     """Cautions stand before the three sentences: that it is out of date, the model weak, or the remedy harmful."""
-    unseen = f"{trial.suggested:,} of the {counted(len(trial.terms), 'verdict')} in the filter"
+    unseen = f"{trial.suggested:,} of the {counted(len(trial.terms), 'verdict')}"
     return (
         [trial.caution] * bool(trial.stale)
         + _sentences(trial)
@@ -110,13 +110,13 @@ def _problem(trial: Trial) -> str:
             f"{rows} of other labels are taken for '{worst.label}' {100 * (reliance or 0):.0f} points more often "
             f"with {_quoted(worst)} than without"
         )
-        subject = f"relies on {listed(relied)}" if relied else "shows no reliance beyond chance on the filter"
+        subject = f"relies on {listed(relied)}" if relied else "shows no reliance beyond chance on the spurious terms"
         return f"the model {subject}: {effect}"
     if not relied:
         subject = (
             f"the worst of the {len(trial.probes)}, {_quoted(worst)}," if len(trial.probes) > 1 else _quoted(worst)
         )
-        return f"the model shows no reliance on the filter beyond chance: inserting {subject} {effect}"
+        return f"the model shows no reliance on the spurious terms beyond chance: inserting {subject} {effect}"
     others = f", and on {counted(len(relied) - 1, 'other term')}" * (len(relied) > 1)
     company = f" with its companions ({listed(worst.companions, 3)})" * bool(worst.companions)
     return f"the model relies on {_quoted(worst)}{others}: inserting {_quoted(worst)}{company} {effect}"
@@ -140,8 +140,8 @@ def _cost(trial: Trial, arm: Arm) -> str:
     costs = _on_files(trial, arm, better=False) + [f"{percent(1 - kept)} of the training rows are lost"] * (kept < 1)
     costs += ["every text must be edited before prediction"] * arm.edits_input
     costs += [f"it still relies on {listed(arm.relies_on, 3)}"] * bool(arm.relies_on and trial.baseline.relies_on)
-    weak = {own.rows for own in trial.baseline.weaknesses}
-    costs += [weakness_clause(own, "the new model") for own in arm.weaknesses if own.rows not in weak]
+    weak = {weakness.rows for weakness in trial.baseline.weaknesses}
+    costs += [weakness_clause(weakness, "the new model") for weakness in arm.weaknesses if weakness.rows not in weak]
     overall = f"accuracy on all test rows {_measured(accuracy)}"
     if accuracy.change is not None and accuracy.change < 0:
         return f"the cost is that {_joined([overall, *costs])}"

@@ -37,12 +37,12 @@ def _deletion(deletion: Mapping[str, Any]) -> Iterator[Sheet | Chart]:
     orders = list(experiments[0]["areas"])
     rows = [
         [
-            own["name"].replace("_", ", "),
-            f"{own['rows']:,}",
-            *(f"{own['areas'][name]:.3f}" for name in orders),
-            own["better"],
+            experiment["name"].replace("_", ", "),
+            f"{experiment['rows']:,}",
+            *(f"{experiment['areas'][name]:.3f}" for name in orders),
+            experiment["better"],
         ]
-        for own in experiments
+        for experiment in experiments
     ]
     yield Sheet(
         "Area under each accuracy curve",

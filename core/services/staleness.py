@@ -34,7 +34,7 @@ def warn_if_stale(trial: Trial) -> None:
 
 
 def warn_of_disputes(verdicts: Iterable[Verdict]) -> None:
-    if disputed := [f"{own.term} (taken as {own.verdict})" for own in verdicts if own.rivals]:
+    if disputed := [f"{verdict.term} (taken as {verdict.verdict})" for verdict in verdicts if verdict.rivals]:
         warn(f"Verdicts disagree on {listed(disputed)}. To settle one, ", Command("mark", "TERM"))
 
 
@@ -54,7 +54,9 @@ def _of_verdicts(workspace: Workspace, trial: Trial) -> Iterator[str]:
         term for term, own in zip(sets, workspace.bound(sets), strict=True) if as_tried and own not in as_tried
     ]:
         yield f"The members of {listed(changed, 5)} have changed."
-    plans = [dict(own.treatment.plan) for own in trial.recipes.values() if own.treatment and own.treatment.plan][:1]
+    plans = [
+        dict(recipe.treatment.plan) for recipe in trial.recipes.values() if recipe.treatment and recipe.treatment.plan
+    ][:1]
     named = {term: own.remedy for term, own in workspace.verdicts.current().items() if own.remedy}
     if other := [term for plan in plans for term, own in plan.items() if named.get(unbound(term), own) != own]:
         yield f"Given another remedy since: {listed(map(unbound, other), 5)}."

@@ -25,9 +25,9 @@ class Signal(NamedTuple):
 
 SIGNALS = {
     "meaning": Signal(-1.2, "expresses what '{label}' means"),
-    "neighbours": Signal(-0.7, "words like it lean to '{label}' too"),
+    "neighbours": Signal(-0.7, "words like it go with '{label}' too"),
     "likeness": Signal(-0.2, "is close to what '{label}' means"),
-    "strength": Signal(-0.8, "leans to '{label}' in many distinct texts"),
+    "strength": Signal(-0.8, "goes with '{label}' in many distinct texts"),
     "form": Signal(1.5, "is a matter of form, not of meaning"),
     "group": Signal(2.5, "only names a group of people"),
     "name": Signal(0.8, "is written as a name"),
@@ -94,7 +94,7 @@ class Beliefs:
     @cached_property
     def _parts(self) -> Array:
         """What each signal adds to the log odds."""
-        weights = np.array([own.weight for own in SIGNALS.values()])
+        weights = np.array([signal.weight for signal in SIGNALS.values()])
         # A word that speaks for another label has a bearing too, so it is less suspect than one that speaks for none.
         signals = np.where(
             [name in _NO_BEARING for name in SIGNALS], np.maximum(self.signals, -1 - self.signals), self.signals
@@ -150,7 +150,7 @@ class Beliefs:
                 if parts.min() < -0.1
                 else "nothing in the corpus speaks against it"
             )
-            weak = "leans to '{label}' only weakly" if SIGNALS[high].weight < 0 else SIGNALS[high].reason
+            weak = "goes with '{label}' only weakly" if SIGNALS[high].weight < 0 else SIGNALS[high].reason
             found.append((genuine.replace("{label}", label), _LACKS.get(high, weak).replace("{label}", label)))
         return found
 

@@ -58,8 +58,8 @@ def subjects_of(corpus: Corpus, terms: Sequence[str], bound: Sequence[str]) -> l
 def _wordings(feature: Feature) -> tuple[str, ...]:
     if isinstance(feature, TermSet):
         step = max(len(feature.terms) // _MOST_MEMBERS, 1)
-        members = (parse(feature.speller, own) for own in feature.terms[::step][:_MOST_MEMBERS])
-        return tuple(wording for own in members for wording in _wordings(own)[:1])
+        members = (parse(feature.speller, term) for term in feature.terms[::step][:_MOST_MEMBERS])
+        return tuple(wording for member in members for wording in _wordings(member)[:1])
     if isinstance(feature, Phrase | Stem | Conjunction) and any(map(_says_something, feature.invented)):
         return () if feature.invented.startswith(("http", "@")) else (feature.invented,)
     return ()
@@ -86,9 +86,12 @@ def _of_rows(corpus: Corpus, rows: RowNumbers, label: int) -> dict[str, float]:
 def _of_words(wordings: Sequence[str], names: Container[str]) -> dict[str, float]:
     if not wordings:
         return {"form": 1.0, "name": 0.0, "group": 0.0, "function word": 0.0}
-    content = [[word for word in own.split() if not is_stop_word(word) and word[0].isalpha()] for own in wordings]
+    content = [
+        [word for word in wording.split() if not is_stop_word(word) and word[0].isalpha()] for wording in wordings
+    ]
     is_empty = [
-        all(is_stop_word(word) or not any(map(_says_something, word)) for word in own.split()) for own in wordings
+        all(is_stop_word(word) or not any(map(_says_something, word)) for word in wording.split())
+        for wording in wordings
     ]
     groups = BUILT_IN["identity"]
     return {

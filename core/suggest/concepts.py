@@ -46,7 +46,7 @@ CONCEPTS = {
     "war": "army bomb war soldier weapon",
     "weather": "rain storm wind snow hail",
 }
-EXAMPLES = [word for own in CONCEPTS.values() for word in own.split()]
+EXAMPLES = [word for concept in CONCEPTS.values() for word in concept.split()]
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def concepts_among(
     from scipy.cluster.hierarchy import fcluster, linkage
 
     found, names = list[Concept](), set(taken)
-    for label in dict.fromkeys(own.label for own in suspects):
+    for label in dict.fromkeys(suspect.label for suspect in suspects):
         own = np.array([at for at, one in enumerate(suspects) if one.label == label])
         if len(own) < _LEAST_MEMBERS:
             continue

@@ -31,23 +31,25 @@ class Weighing:
         self._is_of_manner = self.corpus.task.width > 1
         self.descriptions = [MANNER] * 2 if self._is_of_manner else self.descriptions
         self.words, self._odds = common_words(self.corpus)
-        self._labels = np.array([own.label for own in self.subjects], np.int64)
-        self._wordings = [wording for own in self.subjects for wording in own.wordings]
-        self._offsets = offsets_of(np.array([len(own.wordings) for own in self.subjects], np.int64))
+        self._labels = np.array([subject.label for subject in self.subjects], np.int64)
+        self._wordings = [wording for subject in self.subjects for wording in subject.wordings]
+        self._offsets = offsets_of(np.array([len(subject.wordings) for subject in self.subjects], np.int64))
         self._owners = np.repeat(self._labels, np.diff(self._offsets))
-        self.signals = {name: np.array([own.clues.get(name, np.nan) for own in self.subjects]) for name in SIGNALS}
-        self.vectors = spelling_vectors([own.term for own in self.subjects])
+        self.signals = {
+            name: np.array([subject.clues.get(name, np.nan) for subject in self.subjects]) for name in SIGNALS
+        }
+        self.vectors = spelling_vectors([subject.term for subject in self.subjects])
         self.word_vectors = self.examples = np.empty((0, 0), np.float32)
 
     def add_neighbours(self, embed: Embed) -> None:
         if len(self.words) < _LEAST_WORDS or not self._wordings:
             return
-        texts = [self.words, self._wordings, [own or "" for own in self.descriptions], EXAMPLES]
+        texts = [self.words, self._wordings, [description or "" for description in self.descriptions], EXAMPLES]
         raw = np.split(embed([text for own in texts for text in own]), np.cumsum(list(map(len, texts)))[:-1])
         self.word_vectors, terms, labels, self.examples = (centred(own, raw[0]) for own in raw)
         leans = neighbours_lean(self.word_vectors, self._odds, terms, self._owners, self._own_words())
         likeness = np.where(
-            [self.descriptions[own] in (None, MANNER) for own in self._owners.tolist()],
+            [self.descriptions[owner] in (None, MANNER) for owner in self._owners.tolist()],
             np.nan,
             (terms * labels[self._owners]).sum(axis=1),
         )
@@ -90,9 +92,9 @@ class Weighing:
             for rows in [corpus.one_a_group(own.rows)]
         ]
         return Beliefs(
-            [own.term for own in subjects],
-            [corpus.classes[own.label] for own in subjects],
-            np.array([len(own.rows) for own in subjects], np.int64),
+            [subject.term for subject in subjects],
+            [corpus.classes[subject.label] for subject in subjects],
+            np.array([len(subject.rows) for subject in subjects], np.int64),
             np.array(stakes),
             np.column_stack(list(self.signals.values())),
             self.vectors,

@@ -42,7 +42,7 @@ def load_advice(folder: Path) -> Advice | None:
     if facts["signals"] != list(SIGNALS):
         return None
     beliefs = Beliefs(facts["terms"], facts["labels"], *(arrays[name] for name in _ARRAYS))
-    concepts = [Concept(**own) for own in facts["concepts"]]
+    concepts = [Concept(**concept) for concept in facts["concepts"]]
     return Advice(
         beliefs, facts["candidates"], concepts, facts["words"], arrays["word vectors"], facts["notes"], facts["key"]
     )

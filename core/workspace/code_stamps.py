@@ -39,4 +39,6 @@ def code_stamp(layer: Layer) -> str:
             _CORE / "arrays.py",
             *(own for own in Path(ext.__file__).parent.iterdir() if own.suffix in (".pyx", ".pxi", ".h")),
         ]
-    return digest(code_stamp(_LAYERS[at - 1]) if at else None, [zlib.crc32(own.read_bytes()) for own in sorted(files)])
+    return digest(
+        code_stamp(_LAYERS[at - 1]) if at else None, [zlib.crc32(file.read_bytes()) for file in sorted(files)]
+    )

@@ -111,7 +111,7 @@ class Ledger:
 
     def last_standing(self) -> tuple[str, list[str]] | None:
         """The id and the terms of the line that an undo would take back."""
-        entry = max((own for own in self._entries.values() if own.id not in self._undone), default=None)
+        entry = max((entry for entry in self._entries.values() if entry.id not in self._undone), default=None)
         return entry and (
             entry.id,
             [
@@ -164,7 +164,7 @@ class Ledger:
         return [key for change in entry.line.changes for key in self._keys(change)]
 
     def _keys(self, change: Change) -> list[str]:
-        return [self._respell(term) + tab + label for term, tab, label in (own.partition("\t") for own in change.keys)]
+        return [self._respell(term) + tab + label for term, tab, label in (key.partition("\t") for key in change.keys)]
 
     def _heads(self, term: str) -> list[tuple[_Entry, Change]]:
         """The standing lines on a term that no standing line has replaced, the latest first."""

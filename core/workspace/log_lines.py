@@ -97,7 +97,7 @@ def parse_line(text: bytes) -> Line | None:
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
     is_export = line.verdicts is None and not (line.undo or line.terms or line.defines)
-    return line if not is_export and all(own.is_whole and own.terms for own in line.changes) else None
+    return line if not is_export and all(change.is_whole and change.terms for change in line.changes) else None
 
 
 def encode_line(line: Line) -> bytes:

@@ -24,7 +24,7 @@ _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
 def write_verdicts(path: Path, verdicts: Sequence[Verdict]) -> None:
-    if path.suffix.lower() in _DELIMITERS and any(own.by_label for own in verdicts):
+    if path.suffix.lower() in _DELIMITERS and any(verdict.by_label for verdict in verdicts):
         raise InputError("A table has no place for verdicts that hold for some labels. Name a .jsonl file.")
     with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         if delimiter := _DELIMITERS.get(path.suffix.lower()):
@@ -32,16 +32,17 @@ def write_verdicts(path: Path, verdicts: Sequence[Verdict]) -> None:
                 "term",
                 "verdict",
                 "note",
-                *(name for name in _FURTHER if any(getattr(own, name) for own in verdicts)),
+                *(name for name in _FURTHER if any(getattr(verdict, name) for verdict in verdicts)),
             ]
-            rows = ([spreadsheet_text(str(getattr(own, name) or "")) for name in names] for own in verdicts)
+            rows = ([spreadsheet_text(str(getattr(verdict, name) or "")) for name in names] for verdict in verdicts)
             csv.writer(file, delimiter=delimiter).writerows([names, *rows])
         elif path.suffix.lower() == ".json":
             file.write(
-                json.dumps({"verdicts": [own.to_json() for own in verdicts]}, ensure_ascii=False, indent=2) + "\n"
+                json.dumps({"verdicts": [verdict.to_json() for verdict in verdicts]}, ensure_ascii=False, indent=2)
+                + "\n"
             )
         else:
-            file.writelines(json.dumps(own.to_json(), ensure_ascii=False) + "\n" for own in verdicts)
+            file.writelines(json.dumps(verdict.to_json(), ensure_ascii=False) + "\n" for verdict in verdicts)
 
 
 def read_verdicts(path: Path) -> list[Verdict]:

@@ -92,7 +92,7 @@ def fix_view(
     if terms := core.report.unjudged_causes(record):
         mark = session.command(shlex.join(["mark", *["--"] * any(term[0] == "-" for term in terms), *terms]))
         yield f"If that is no real sign of the label, say so and fix again: {mark}"
-        if kin := record.cause[0].in_set:
+        if (kin := record.cause[0].in_set) and kin not in record.terms:
             yield f"Or for all words of its kind: {session.command(shlex.join(['mark', kin]))}"
     if record.path:
         yield from _saved(Path(record.path), record.name, with_rows)
@@ -105,6 +105,8 @@ def fix_view(
 def _saved(folder: Path, name: str, with_rows: bool) -> Iterator[str]:
     files = core.saving.files_with_text(folder, with_rows)
     loads = "It loads wherever your model did" if name.startswith(("hf:", "py:")) else "despur.load opens it"
+    if core.catalogue.model_entry(name).is_served:
+        loads = "The model is unchanged: apply its new threshold where you call it"
     pickled = f", from {core.saving.PICKLE_FILE}" * (core.saving.PICKLE_FILE in files)
     yield f"Saved in {folder}/. {loads}{pickled}. Its page is {folder / core.saving.PAGE_FILE}."
     rows, words = ([file for file in files if files[file] == kind] for kind in ("rows", "words"))

@@ -27,7 +27,7 @@ def mark(
     ] = "spurious",
     note: Annotated[str | None, Option(metavar="TEXT", help="Why.")] = None,
     group: Annotated[bool, Option("--group", help="Also judge the terms that are folded with them.")] = False,
-    remedy: Annotated[str | None, Option(metavar="NAME", help="Their own remedy, in the mixed arm of a trial.")] = None,
+    remedy: Annotated[str | None, Option(metavar="NAME", help="Their own remedy, for the remedy mixed.")] = None,
 ) -> Answer:
     """Say that a word, a phrase or a set is spurious: no real sign of the label.
 
@@ -42,11 +42,12 @@ def mark(
         remedy,
     )
     current = core.judging.verdicts(audit)
-    size = core.display.counted(len(core.judging.spurious_terms(audit)), "term")
+    count = len(core.judging.spurious_terms(audit))
+    size = f"{core.display.counted(count, 'term')} {'is' if count == 1 else 'are'}"
     said = "Took the verdict from" if verdict == "none" else f"Marked as {verdict}:"
     return Answer(
         {"verdicts": [current[term].to_json() for term in marked if term in current]},
-        lambda: [f"{said} {core.display.listed(marked, 30)}. The filter has {size}."],
+        lambda: [f"{said} {core.display.listed(marked, 30)}. In all, {size} marked spurious."],
     )
 
 
@@ -108,7 +109,9 @@ def list_or_move(
     if target:
         core.judging.export_verdicts(session.folder, target)
 
-    disputes = [{"term": own.term, "verdicts": [own.verdict, *own.rivals]} for own in verdicts if own.rivals]
+    disputes = [
+        {"term": verdict.term, "verdicts": [verdict.verdict, *verdict.rivals]} for verdict in verdicts if verdict.rivals
+    ]
 
     def view() -> Iterator[Any]:
         yield from [f"Imported {core.display.counted(len(imported), 'verdict')}."] if imported is not None else ()
@@ -121,7 +124,7 @@ def list_or_move(
             yield core.report.verdict_sheet(verdicts, reach["term_rows"] if reach else {})
             yield from ("", core.report.reach_line(reach)) if reach else ()
 
-    return Answer({"verdicts": [own.to_json() for own in verdicts], "disagreements": disputes}, view)
+    return Answer({"verdicts": [verdict.to_json() for verdict in verdicts], "disagreements": disputes}, view)
 
 
 def _reach(session: Session) -> dict[str, Any] | None:

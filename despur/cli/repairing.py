@@ -238,7 +238,7 @@ def report(
 
 def _offer_cnn(session: Session, cost: str, has_choice: bool, seconds: float) -> bool:
     session.progress.say(
-        cost + " --choose-with-cnn would fine-tune only the baseline and the CNN's best remedy." * has_choice
+        cost + " --choose-with-cnn would fine-tune only the original and the CNN's best remedy." * has_choice
     )
     if not (has_choice and seconds > _WORTH_ASKING_SECONDS and sys.stdin.isatty() and sys.stderr.isatty()):
         return False

@@ -109,7 +109,7 @@ class CandidateListScreen(TermEvidenceScreen):
         self._refill(terms[0] if terms[0] in self._terms else None)
 
     def _lead_with(self, candidates: "list[core.scanning.Candidate]") -> None:
-        terms = {own.term for own in candidates}
+        terms = {candidate.term for candidate in candidates}
         self.shortlist.added = [*candidates, *(own for own in self.shortlist.added if own.term not in terms)]
         self._terms |= terms
         self._set(top=True, search="", label=None)

@@ -117,18 +117,18 @@ class CandidatesScreen(CandidateListScreen):
     def action_members(self) -> None:
         page = self._term.page
         if page and page.candidate is self.list.current:
-            terms = [own.term for own in page.evidence.members if own.rows] or page.candidate.also
+            terms = [member.term for member in page.evidence.members if member.rows] or page.candidate.also
             self.fetch(
                 "members",
-                lambda: [core.scanning.as_candidate(self.audit, own) for own in terms[:60]],
+                lambda: [core.scanning.as_candidate(self.audit, term) for term in terms[:60]],
                 self._lead_with,
                 slow=True,
             )
 
     async def action_complaint(self) -> None:
         def show(found: "core.tracing.Trace") -> None:
-            self._event, self._teachers = found.note, {own.candidate.term: own.taught_by for own in found.causes}
-            self._lead_with([replace(own.candidate, new=True) for own in found.causes])
+            self._event, self._teachers = found.note, {cause.candidate.term: cause.taught_by for cause in found.causes}
+            self._lead_with([replace(cause.candidate, new=True) for cause in found.causes])
 
         def start(typed: str) -> None:
             what = Path(typed) if os.path.isfile(typed) else typed.split(" | ")  # noqa: PTH113

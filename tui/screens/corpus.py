@@ -40,11 +40,14 @@ class CorpusScreen(BaseScreen):
             yield from ("", core.report.suspect_sheet(summary["model"]))
         yield from ("", core.report.plain("Findings", "bold"))
         yield core.report.pairs(
-            ("!" if own["notable"] else "·", core.report.plain(own["text"], "" if own["notable"] else "dim"))
-            for own in findings
+            (
+                "!" if finding["notable"] else "·",
+                core.report.plain(finding["text"], "" if finding["notable"] else "dim"),
+            )
+            for finding in findings
         )
         yield from ("", core.report.length_chart(findings))
-        for groups in (own["examples"] for own in findings if own["kind"] == "conflicts"):
+        for groups in (finding["examples"] for finding in findings if finding["kind"] == "conflicts"):
             yield from ("", core.report.plain("Near-duplicates that disagree", "bold")) if groups else ()
             for rows in groups:
                 maps = core.viewing.one_of_each_label(self.audit, rows)

@@ -125,8 +125,8 @@ class FilterScreen(JudgingScreen):
     async def action_probes(self) -> None:
         await ask(
             self.app,
-            "Export probes to",
-            lambda path: self.despur.export("Probes", "export", path, "--probes"),
+            "Export test insertions to",
+            lambda path: self.despur.export("Test insertions", "export", path, "--probes"),
             "probes.csv",
         )
 

@@ -150,7 +150,7 @@ class TrialScreen(BaseScreen):
         yield from (*core.report.answer(core.report.trial_opening(trial)), "", core.report.verdict_table(trial))
         if trial == core.trials.last_round(self.audit) and (risers := core.scanning.risers(self.audit)):
             yield core.report.plain(
-                f"Taking the filter's place: {core.display.listed(risers)}. "
+                f"Taking the shortcut's place: {core.display.listed(risers)}. "
                 f"Press {self.key_for('trial.next_round')} to judge them."
             )
         yield from (f"{entry['name']} was left out. {entry['reason']}" for entry in trial.left_out)

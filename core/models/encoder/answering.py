@@ -36,7 +36,7 @@ class Answerer:
             pieces.lengths, _BATCH_PIECES[torch.device(self._device).type], partial(self._next_logits, pieces)
         ):
             progress("Asking the language model", done / len(questions))
-            yes, no = (logits[:, own].logsumexp(dim=1) for own in self._answers)
+            yes, no = (logits[:, answer].logsumexp(dim=1) for answer in self._answers)
             found[batch], done = (yes - no).cpu().numpy(), done + len(batch)
         unknown = None if self._is_decoder else self._tokenizer.unk_token_id
         return np.where([unknown in own for own in pieces.ids], np.nan, found)
@@ -68,5 +68,5 @@ class Answerer:
 
     def _first_pieces(self, word: str) -> list[int]:
         forms = [word, *((word.title(), f" {word}", f" {word.title()}") if self._is_decoder else ())]
-        encoded = [self._tokenizer(own, add_special_tokens=False)["input_ids"] for own in forms]
+        encoded = [self._tokenizer(form, add_special_tokens=False)["input_ids"] for form in forms]
         return sorted({own[0] for own in encoded if len(own) == 1} or {encoded[0][0]})

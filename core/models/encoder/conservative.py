@@ -42,7 +42,7 @@ class _Rules(TorchFunctionMode):
             return func(*args, **options).detach()
         if func in _ACTIVATIONS:
             return _by_ratio(args[0], func(args[0].detach(), *args[1:], **options))
-        if func in _PRODUCTS and all(isinstance(own, Tensor) and own.requires_grad for own in args):
+        if func in _PRODUCTS and all(isinstance(arg, Tensor) and arg.requires_grad for arg in args):
             return (args[0] * args[1].detach() + args[0].detach() * args[1]) / 2
         return func(*args, **options)
 

@@ -248,6 +248,8 @@ class Checkpoint:
             return (
                 f"The folder {self.location} is not a model that can classify text: {message.strip().splitlines()[0]}"
             )
+        if Path(self.location).is_absolute():
+            return f"There is no folder {self.location}. Put the model back there, or audit again with its new place."
         if self._offline:
             return (
                 f"{self.location} is not on this machine. To fetch it, name it: ",
