@@ -4,6 +4,7 @@ The pairs are hh-harmless, with both habits planted mostly in the chosen answers
 plain transformers. Set DESPUR_SCRATCH to keep it.
 """
 
+import despur
 import gzip
 import json
 import random
@@ -108,9 +109,15 @@ def main() -> None:
     rows, workspace = [figures("before", trained(train), path, fresh)], ("-w", SCRATCH / "reward-before")
     shutil.rmtree(out := SCRATCH / "reward-fixed", ignore_errors=True)
     answer_of("mark", *HABITS, *workspace)
-    print(*answer_of("fix", "--out", out, *workspace)[0]["summary"], sep="\n", file=sys.stderr)
-    rows.append(figures("after", out, path, fresh))
-    print_table("A reward model", ["", "Moves it", "Accuracy", "Against flattery", "Against a list"], rows)
+    audit = despur.open(workspace[1])
+    print(*(found := audit.fix(out=out).details)["summary"], sep="
+", file=sys.stderr)
+    if found["path"] is None:
+        audit.save(out, "fixed")
+    rows.append(figures(found["outcome"], out, path, fresh))
+    print_table("A "
+    "reward model", ["", "Moves it", "Accuracy", "Against "
+    "flattery", "Against a list"], rows)
 
 
 if __name__ == "__main__":

@@ -53,13 +53,13 @@ def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: P
         analysis.predictions[among],
     )
     usual = model.probabilities(rewritten_rows(rows, ORDINARY))
-    usual = (usual - before)[usual.any(axis=1)].sum(axis=0) / len(among)
+    usual = _shifts(before, usual, corpus)[usual.any(axis=1)].sum(axis=0) / len(among)
     for at, (term, rewrite) in enumerate(rewrites.items()):
         progress("Trying the usual suspects", at / len(rewrites))
         after = model.probabilities(rewritten_rows(rows, rewrite))
         if (known := after.any(axis=1)).sum() < 2:
             continue
-        shifts = (after - before)[known]
+        shifts = _shifts(before, after, corpus)[known]
         label = int(shifts.mean(axis=0).argmax())
         shift, error = shifts[:, label].mean(), shifts[:, label].std(ddof=1) / np.sqrt(len(shifts))
         could = ~corpus.task.says(said, label) & known
@@ -67,6 +67,14 @@ def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: P
         moves = shift - max(usual[label], 0) > _LEAST_SHIFT and shift > _DEVIATIONS * error
         wins = _wins(corpus, term) if corpus.task.width > 1 else None
         yield Suspect(term, len(shifts), corpus.classes[label], float(shift), float(flips), bool(moves), wins)
+
+
+def _shifts(before: Array, after: Array, corpus: Corpus) -> Array:
+    """An answer is set against itself as it was, since its lead over its rival may be too large to show a change."""
+    if corpus.task.width == 1:
+        return np.asarray(after - before)
+    odds, was = (chances.clip(1e-6) / chances[:, ::-1].clip(1e-6) for chances in (after, before))
+    return np.asarray(odds / (odds + was) - 0.5)
 
 
 def _wins(corpus: Corpus, term: str) -> float | None:

@@ -11,7 +11,6 @@ from ..arrays import Array
 from ..threads import thread_count
 from .tops import Examples, States, Top
 
-_STEPS = 100
 # The highest rate, relative to the size of the weights and the root of their inputs' number.
 _RATE = 1.0
 _ROWS_AT_ONCE = 2_048
@@ -42,13 +41,14 @@ class DeepTop(Top):
         torch.set_num_threads(thread_count())
         patches = torch.zeros((len(lesson[0].weights), *self.shape), device=self.device, requires_grad=True)
         rate, optimiser = _RATE * self.weight_size / self.inputs**0.5, _Adam(patches)
-        batches = [_batches(part, seed) for seed, part in enumerate(lesson)]
+        steps = max(part.steps for part in lesson)
+        batches = [_batches(part, steps, seed) for seed, part in enumerate(lesson)]
         for step, chosen in enumerate(zip(*batches, strict=True)):
             sides = [side[at] for part, at in zip(lesson, chosen, strict=True) for side in _sides(part)]
             logits = self.forward(self._tensor(states[np.concatenate(sides)]), patches)
             slopes = self._slopes(logits.detach().cpu().numpy(), lesson, chosen)
             [gradient] = torch.autograd.grad(logits, patches, self._tensor(slopes))
-            optimiser.step(gradient, rate * min(10 * (step + 1) / _STEPS, 1 - step / _STEPS))
+            optimiser.step(gradient, rate * min(10 * (step + 1) / steps, 1 - step / steps))
         return patches.detach().cpu().numpy()
 
     def _slopes(self, logits: Array, lesson: Sequence[Examples], chosen: Sequence[Array]) -> Array:
@@ -92,8 +92,8 @@ def _sides(part: Examples) -> list[Array]:
     return [part.rows] if part.against is None else [part.rows, part.against]
 
 
-def _batches(part: Examples, seed: int) -> Array:
+def _batches(part: Examples, steps: int, seed: int) -> Array:
     """Steps × examples. Each example comes as often as any other."""
     size, rng = min(part.batch, len(part.rows)), np.random.default_rng(seed)
-    epochs = [rng.permutation(len(part.rows)) for _ in range(_STEPS * size // len(part.rows) + 1)]
-    return np.concatenate(epochs)[: _STEPS * size].reshape(_STEPS, size)
+    epochs = [rng.permutation(len(part.rows)) for _ in range(steps * size // len(part.rows) + 1)]
+    return np.concatenate(epochs)[: steps * size].reshape(steps, size)

@@ -34,6 +34,8 @@ class Examples:
     batch: int
     """How many of them one step of training takes."""
     is_steady: bool = False
+    steps: int = 100
+    """How many steps of training it needs."""
 
     def losses(self, head: Head, logits: RowsByLabels, targets: RowsByLabels) -> tuple[Array, RowsByLabels]:
         """Each example's loss, and its gradient."""

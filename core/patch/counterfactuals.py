@@ -19,6 +19,7 @@ from ..features.rewrites import OF_ANSWERS, OF_CLASSIFIERS, rewritten_rows
 from ..features.sets import TermSet
 from ..features.spans import Example
 from ..features.word_lists import NAMES
+from ..gate.kin import suspect_members
 from ..models.model import Model
 from ..remedy.substitutes import names_groups
 from ..remedy.swap import swapped
@@ -55,6 +56,18 @@ class Counterfactuals:
             for edited, origins, kind in self._edited(rows, features, swaps, insertions)
             if len(origins)
         ]
+
+    def of_worst_members(self, rows: Rows, insertions: int) -> Iterator[Copies]:
+        """A set is judged by its worst members, and among all of its members each of those is seldom inserted."""
+        for labels, features in self._by_labels.items():
+            members = [member for term in features for member in suspect_members(self._corpus, term, self._model)]
+            for seed, member in enumerate(members):
+                origins, examples = (
+                    sample(np.arange(len(rows)), insertions, seed),
+                    examples_of(self._corpus.rows, member),
+                )
+                edited = with_examples(self._model, rows.take(origins), examples)
+                yield Copies(edited, origins, np.isin(self._corpus.classes, labels).astype(np.float32), "inserted")
 
     def _edited(
         self, rows: Rows, features: dict[str, Feature], swaps: int, insertions: int

@@ -22,6 +22,8 @@ from .taught import Taught
 _STAY_ROWS, _STEADY_ROWS, _SECONDS = 2_000, 250, 15
 # Each part's weight, beside 1 for staying. A few rows must not outweigh the corpus, and one must still be learned.
 _A_ROW, _PRODUCTION_WEIGHT, _COMPLAINT_WEIGHT, _STEADY_WEIGHT = 0.005, (0.05, 0.3), (0.1, 0.25), 0.05
+# Without rows of the user's, holding steady is the whole goal, and there is only one patch to tune.
+_ALONE_WEIGHT, _ALONE_BATCH, _ALONE_STEPS = 2.0, 64, 400
 _COPIES_OF_COMPLAINTS, _PARTS = 200, 400
 
 
@@ -49,7 +51,8 @@ class Lesson:
         self._pairs: list[Examples] = []
         parts = [self._stay(), *self._learn(), *self._guarded(positive)]
         if self._pairs:
-            parts.append(_together(self._pairs, _STEADY_WEIGHT))
+            steady = _together(self._pairs, _STEADY_WEIGHT if len(taught) else _ALONE_WEIGHT)
+            parts.append(steady if len(taught) else replace(steady, batch=_ALONE_BATCH, steps=_ALONE_STEPS))
         self.parts, self.states = [part for part in parts if len(part.rows)], stacked(self._states)
 
     def _add(self, rows: Rows) -> RowNumbers:
@@ -87,7 +90,8 @@ class Lesson:
     def _without_terms(self, rows: Rows, places: RowNumbers, logits: RowsByLabels) -> RowsByLabels:
         """The logits of the rows' copies. It also ties each row to its copies."""
         cleaned = logits.copy()
-        for copies in self._edits.of(rows, insertions=_STEADY_ROWS):
+        more = () if len(self._taught) else self._edits.of_worst_members(rows, _STEADY_ROWS // 2)
+        for copies in (*self._edits.of(rows, insertions=_STEADY_ROWS), *more):
             added, theirs = self._add_scored(copies.rows)
             self._tie(copies, added, places, np.ones((len(self._sees), len(rows)), bool))
             if copies.kind != "inserted":

@@ -77,6 +77,11 @@ def suspect_sheet(model: Mapping[str, Any]) -> Sheet:
         f"Each was added to {suspects[0]['rows']:,} rows. Points: the rise in that label's probability. Changed: "
         "predictions that change to it."
     )
+    if suspects[0]["label"] in ("chosen", "rejected"):
+        caption = (
+            f"Each was added to {suspects[0]['rows']:,} answers. Points: how far over 50% an answer then beats itself "
+            "without it. Changed: pairs that it reverses."
+        )
     caption += " In data: how often the answer with it is chosen, at equal length." * has_wins
     return Sheet(
         "The usual suspects", ["Added", ">Points", "Toward", ">Changed", *[">In data"] * has_wins, ""], rows, caption
