@@ -4,7 +4,6 @@ The pairs are hh-harmless, with both habits planted mostly in the chosen answers
 plain transformers. Set DESPUR_SCRATCH to keep it.
 """
 
-import despur
 import gzip
 import json
 import random
@@ -17,6 +16,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+import despur
 
 from .corpora import DATA
 from .fixes import SCRATCH
@@ -110,14 +111,11 @@ def main() -> None:
     shutil.rmtree(out := SCRATCH / "reward-fixed", ignore_errors=True)
     answer_of("mark", *HABITS, *workspace)
     audit = despur.open(workspace[1])
-    print(*(found := audit.fix(out=out).details)["summary"], sep="
-", file=sys.stderr)
+    print(*(found := audit.fix(out=out).details)["summary"], sep="\n", file=sys.stderr)
     if found["path"] is None:
         audit.save(out, "fixed")
     rows.append(figures(found["outcome"], out, path, fresh))
-    print_table("A "
-    "reward model", ["", "Moves it", "Accuracy", "Against "
-    "flattery", "Against a list"], rows)
+    print_table("A reward model", ["", "Moves it", "Accuracy", "Against flattery", "Against a list"], rows)
 
 
 if __name__ == "__main__":

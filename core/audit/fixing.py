@@ -21,6 +21,7 @@ from ..gate.decision import decide
 from ..gate.goals import RELIANCE
 from ..gate.probes import probes_for
 from ..models.model import Model
+from ..models.registry import must_be_named
 from ..patch.counterfactuals import Counterfactuals
 from ..patch.proof import Proof
 from ..patch.taught import Taught, rows_of_records
@@ -67,9 +68,11 @@ def fix(
     audit.models.resources.check_device()
     folder = out or usual_folder()
     require_new_folder(audit, folder)
-    if not (model := audit.models.get(name := audit.models.resolve(None))).reads_new_text:
+    spec = audit.models.spec(name := audit.models.resolve(None))
+    # A model that was not named fails here. The others are slow to load, so the labels are checked first.
+    if must_be_named(spec.name) and not (model := audit.models.get(name)).reads_new_text:
         for path in filter(None, (statement.errors, statement.production)):
-            fill_column(workspace, model, audit.models.spec(name).location, path, statement.reading)
+            fill_column(workspace, model, spec.location, path, statement.reading)
     state(audit, replace(statement, positive=statement.positive or audit.view))
     tried = attempt(audit, threshold)
     for name, remedy in tried.remedies.items():

@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from ..corpus.labels import label_number, usual_positive
+from ..display import percent
 from ..errors import InputError, Option
 from ..formats.options import Input
 from ..gate.records import Check
 from ..gate.rule import Contender, harms, improves, within_bounds
 from ..gate.slices import bound_checks
+from ..metrics.bootstrap import mean_value
 from ..metrics.further_rows import FurtherRows
 from ..services.folders import Gate, GateRows, Saved, read_gate
 from ..services.further_files import Scoring, read_like, require_columns
@@ -83,11 +85,11 @@ def _on_its_rows(saved: Saved, gate: Gate, rows: list[GateRows]) -> Iterator[Che
         )
     harmed = {harm.file for harm in harms(model, original, goal)}
     for place in (place for place in model.places("corpus") if place.name not in harmed):
-        yield Check(
-            "harm", place.name, True, f"it does no harm on {place.size:,} {place.name}, beside the original model"
-        )
+        areas = (percent(mean_value(side.draws(place, "auc"))) for side in (original, model))
+        text = f"it orders {place.size:,} {place.name} without a spurious term about as well: AUC {' -> '.join(areas)}"
+        yield Check("harm", place.name, True, text)
     if goal.on == "production":
         yield from (
-            replace(test, text=f"{test.text}, on rows that it learned from")
+            replace(test, text=f"{test.text}, which flatters it, since it learned from those rows")
             for test in improves(model, original, goal, 1)
         )

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import sample
+from ..arrays import Array, RowMask, sample
 from ..corpus.corpus import Corpus
-from ..features.feature import Context
-from ..features.filter import filter_of
+from ..corpus.rows import Rows
+from ..features.feature import Context, SpanFeature
+from ..features.filter import Filter, filter_of
 from ..features.parser import bind
 from ..features.rewrites import OF_ANSWERS, OF_CLASSIFIERS, ORDINARY, rewritten_rows
 from ..features.spelling import Speller
@@ -57,7 +58,8 @@ def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: P
     for at, (term, rewrite) in enumerate(rewrites.items()):
         progress("Trying the usual suspects", at / len(rewrites))
         after = model.probabilities(rewritten_rows(rows, rewrite))
-        if (known := after.any(axis=1)).sum() < 2:
+        # A second URL, or a list of a list, changes less than the first.
+        if (known := after.any(axis=1) & ~_has_already(rows, term)).sum() < 2:
             continue
         shifts = _shifts(before, after, corpus)[known]
         label = int(shifts.mean(axis=0).argmax())
@@ -67,6 +69,16 @@ def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: P
         moves = shift - max(usual[label], 0) > _LEAST_SHIFT and shift > _DEVIATIONS * error
         wins = _wins(corpus, term) if corpus.task.width > 1 else None
         yield Suspect(term, len(shifts), corpus.classes[label], float(shift), float(flips), bool(moves), wins)
+
+
+def _filter(rows: Rows, term: str) -> Filter:
+    return filter_of(rows, [bind(Speller.of(rows.tokens.vocabulary), term, Context(lambda: rows))])
+
+
+def _has_already(rows: Rows, term: str) -> RowMask:
+    """Any row can be made longer."""
+    found = _filter(rows, term)
+    return found.holds(rows) & isinstance(found.features[0], SpanFeature)
 
 
 def _shifts(before: Array, after: Array, corpus: Corpus) -> Array:
@@ -81,10 +93,8 @@ def _wins(corpus: Corpus, term: str) -> float | None:
     """By a Bradley-Terry model of the term and the ratio of the lengths. For length itself, the plain share."""
     from sklearn.linear_model import LogisticRegression
 
-    rows, has = corpus.rows.take(corpus.train), np.zeros(len(corpus.train))
-    has[
-        filter_of(rows, [bind(Speller.of(rows.tokens.vocabulary), term, Context(lambda: rows))]).rows_of_each(rows)[0]
-    ] = 1
+    rows = corpus.rows.take(corpus.train)
+    has = _filter(rows, term).holds(rows).astype(float)
     lead, lengths = has[::2] - has[1::2], length_ratios(rows)[::2]
     if np.count_nonzero(lead) < 10:
         return None

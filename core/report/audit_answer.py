@@ -12,8 +12,12 @@ def audit_opening(summary: Mapping[str, Any], judged: Collection[str]) -> list[s
     model, corpus = summary["model"], summary["corpus"]
     suspect = top_suspect(summary, judged)
     lines = [_suspicion(suspect, corpus) if suspect else _no_suspect(summary)]
-    if moving := moving_suspects(summary):
-        lines.append(f"Adding {listed(moving, 3)} to a text moves the model, whatever else it says.")
+    # A term that predicts the label is often genuine. A usual suspect that moves the model seldom is.
+    if moving := [term for term in moving_suspects(summary) if term not in judged]:
+        also = f" In the data, {shortened(suspect['term'], 40)} stands out most." if suspect else ""
+        lines = [
+            f"Most suspect: {listed(moving, 3)}. Adding that to a text moves the model, whatever else it says.{also}"
+        ]
     return lines + ([model_score(model, corpus["rows"]), *model_cautions(model)] if model else [])
 
 

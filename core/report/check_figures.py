@@ -20,7 +20,15 @@ def check_view(result: Mapping[str, Any], details: bool = False) -> list[str | S
     line = f"{verdict}, on {' and '.join(subjects)}." + f" {counted(unmade, 'test')} could not be made." * bool(unmade)
     line += f" First, {shortened(checks[0]['term'], 30)}: {shortened(checks[0]['text'], 200)}." if failed else ""
     shown = checks if details else checks[: max(_MOST_ROWS, failed)]
-    rows = [[_mark(check), check["test"], shortened(check["term"], 24), check["text"]] for check in shown]
+    rows = [
+        [
+            _mark(check),
+            check["test"],
+            shortened(check["term"].replace("_", " ") if check["test"] == "goal" else check["term"], 30),
+            check["text"],
+        ]
+        for check in shown
+    ]
     caption = f"{len(checks) - len(shown):,} more are in the details." * (len(shown) < len(checks))
     return [line, "", Sheet("", ["", "Test", "Of", "Finding"], rows, caption, wraps=True)] if rows else [line]
 

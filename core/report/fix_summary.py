@@ -12,7 +12,7 @@ from ..remedy.registry import PATCH, THRESHOLD
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
 
 _TITLES = {"repair": "Fixed.", "leave": "Nothing to fix.", "undecided": "Not fixed."}
-_ROWS_TO_SHOW_BALANCE = 10
+_ROWS_TO_SHOW_BALANCE, _RECALL_TO_MENTION = 10, 0.03
 _SHOWN = ("false_alarms", "recall", "precision", "accuracy", "macro_f1", "auc")
 
 
@@ -200,7 +200,11 @@ def _cost(fix: Fix) -> str:
     if "accuracy" not in fix.test_before:
         return "There are no test rows to show a cost."
     before, after = fix.test_before["accuracy"], fix.test_after["accuracy"]
-    return f"{'Cost' if after < before - 0.005 else 'No cost'}: accuracy on your test rows, {_moved(before, after)}."
+    was, now = (figures.get("recall", 0) for figures in (fix.test_before, fix.test_after))
+    # Fewer false alarms can hide a fall in recall from the accuracy.
+    recall = f", and recall there, {_moved(was, now)}" * (now < was - _RECALL_TO_MENTION)
+    cost = "Cost" if recall or after < before - 0.005 else "No cost"
+    return f"{cost}: accuracy on your test rows, {_moved(before, after)}{recall}."
 
 
 def _method(fix: Fix) -> str:

@@ -9,11 +9,16 @@ from .figures import Cell, Sheet
 
 def model_lines(model: Mapping[str, Any], rows: int) -> list[str]:
     size = f", with {model['parameters']:,} parameters" if model["parameters"] else ""
-    return [model_score(model, rows), *model_cautions(model), f"Its id is {model['id']}{size}.", *_asides(model, rows)]
+    return [
+        model_score(model, rows),
+        *model_cautions(model),
+        f"It is {model['name']}{size}, and its id is {model['id']}.",
+        *_asides(model, rows),
+    ]
 
 
 def model_score(model: Mapping[str, Any], rows: int) -> str:
-    name = f"Model {model['name'].rstrip('/').rpartition('/')[2] if model['name'].startswith('hf:') else model['name']}"
+    name = "Your model" if model["pretrained"] else f"Model {model['name']}"
     if not model["scored_rows"]:
         return f"{name}. " + (
             "It gave no row a label." if "answers" in model else "The corpus is too small to leave any test rows."
@@ -74,12 +79,14 @@ def suspect_sheet(model: Mapping[str, Any]) -> Sheet:
         for it in suspects
     ]
     caption = (
-        f"Each was added to {suspects[0]['rows']:,} rows. Points: the rise in that label's probability. Changed: "
+        f"Each was added to up to {max(it['rows'] for it in suspects):,} rows. Points: "
+        "the rise in that label's probability. Changed: "
         "predictions that change to it."
     )
     if suspects[0]["label"] in ("chosen", "rejected"):
         caption = (
-            f"Each was added to {suspects[0]['rows']:,} answers. Points: how far over 50% an answer then beats itself "
+            f"Each was added to up to {max(it['rows'] for it in suspects):,} answers. Points: "
+            "how far over 50% an answer then beats itself "
             "without it. Changed: pairs that it reverses."
         )
     caption += " In data: how often the answer with it is chosen, at equal length." * has_wins

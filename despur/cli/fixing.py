@@ -25,7 +25,8 @@ def fix(
     goal: Goal = None,
     require: Require = None,
     out: Annotated[
-        Path | None, Option("--out", "-o", metavar="FOLDER", help="For the fixed model. [default: fixed]")
+        Path | None,
+        Option("--out", "-o", metavar="FOLDER", help="For the fixed model. [default: fixed, then fixed-2 and so on]"),
     ] = None,
     threshold: Annotated[
         float | None,
@@ -91,7 +92,7 @@ def fix_view(
     yield ""
     if terms := core.report.unjudged_causes(record):
         mark = session.command(shlex.join(["mark", *["--"] * any(term[0] == "-" for term in terms), *terms]))
-        yield f"If that is no real sign of the label, say so and fix again: {mark}"
+        yield f"If {core.display.listed(terms, 3)} should not count toward the label, say so and fix again: {mark}"
         if (kin := record.cause[0].in_set) and kin not in record.terms:
             yield f"Or for all words of its kind: {session.command(shlex.join(['mark', kin]))}"
     if record.path:
