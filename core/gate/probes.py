@@ -26,6 +26,8 @@ _USUAL_SHARE = 0.2
 # The chance that any of the terms is taken to lean to a label when none does.
 _FALSE_LEANS = 0.02
 _CHANCE_WORDS, _CHANCE_LEAN = 60, 1.5
+# A slower model would take minutes over all of those words, so it gets a third of them.
+_SLOW_ROWS_A_SECOND = 300
 
 
 @dataclass(frozen=True)
@@ -225,4 +227,5 @@ def probes_for(
     """Of the terms, and of neutral words. Only a `model` that came trained can know a term that no training row has."""
     holders = zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True)
     known = [term for term, rows in holders if len(corpus.in_training(rows)) or (model and model.pretrained)]
-    return make_probes(corpus, known, genuine, labels, model), chance_probes(corpus, terms)
+    is_slow = model is not None and model.tokens_a_second < _SLOW_ROWS_A_SECOND * corpus.tokens.lengths.mean()
+    return make_probes(corpus, known, genuine, labels, model), chance_probes(corpus, terms)[:: 3 if is_slow else 1]

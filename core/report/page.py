@@ -72,7 +72,8 @@ class Page:
         }
         lead = [*audit_opening(self.summary, judged["genuine"]), *self.summary["stale"], _judged(judged[SPURIOUS])]
         best = [Candidate(**(entry | {"also": []})) for entry in self.summary["candidates"][:5]]
-        return {"verdict": "Nothing is fixed yet.", "lead": lead, "table": candidate_sheet(best, self.verdicts, "")}
+        table = candidate_sheet(best, self.verdicts, "")
+        return {"verdict": "Nothing is fixed yet.", "lead": lead, "table": table, "trade_off": None}
 
     def _of_corpus(self) -> dict[str, Any]:
         corpus, model = self.summary["corpus"], self.summary["model"]
