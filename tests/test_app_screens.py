@@ -57,7 +57,7 @@ async def test_a_typed_sentence_is_shown_under_each_model(tried):
 async def test_the_filter_previews_and_exports(tried, tmp_path):
     rows = tried("show", "zorp")["rows"]
     async with running(tried, WIDE) as app:
-        assert f"touches {rows} training rows" in await app.press("5")
+        assert f"are in {rows} training rows" in await app.press("5")
         assert f"drop changes {rows} rows, removing {rows}" in await app.press("tab", "j")
         for key, name in (("e", "out.csv"), ("p", "probes.csv"), ("E", "verdicts.csv")):
             await app.press(key)
@@ -139,7 +139,7 @@ async def test_the_app_gives_files_to_a_trial_and_scores_one(tried, tmp_path):
         assert "eval: use.csv; choose on: use.csv" in app.text
         await app.press("t", "c", "s")
         await app.enter("use.csv")
-        await app.until("The models differ")
+        await app.until("is not clearly different from cnn")
     assert Jobs(tried.workspace).all()[1].command[-2:] == ["--eval=use.csv", "--choose-on=use.csv"]
 
 

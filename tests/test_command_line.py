@@ -23,7 +23,7 @@ def test_audit_reports_the_corpus_the_model_and_the_marker(audited):
     assert model["parameters"] > 100_000
     assert min(model["accuracy"], model["macro_f1"]) > 0.8
     assert {"term": "zorp", "label": "good", "significant": True}.items() <= found["candidates"][0].items()
-    assert "despur trial" in audited.text("audit").rpartition("Next")[2]
+    assert "despur show zorp" in audited.text("audit").rpartition("Next")[2]
 
 
 def test_the_same_seed_gives_the_same_audit(audited, despur, tmp_path):

@@ -64,8 +64,13 @@ def test_score_from_python(tried, path):
 
 def test_score_says_when_a_model_is_at_chance_or_has_seen_the_rows(audited, tmp_path):
     rows = [(text, ("bad", "good")[at % 2]) for at, (text, _) in enumerate(generated_rows(1_200))]
-    first, second, *_ = audited.text("score", write_rows(tmp_path / "noise.csv", rows)).splitlines()
-    assert ("near chance" in first, "repeat a training row" in second) == (True, True)
+    answer = audited.text("score", write_rows(tmp_path / "noise.csv", rows)).partition("\n\n")[0]
+    assert ("near chance" in answer, "repeat a training row" in answer) == (True, True)
+
+
+def test_the_next_command_of_a_score_has_its_option_before_a_typed_double_dash(audited, path):
+    advised = audited.text("score", "--", path).rpartition("Next")[2]
+    assert "despur score --details -w" in advised
 
 
 def test_predict_writes_the_rows_with_their_predictions(audited, tmp_path, path):

@@ -95,7 +95,7 @@ def score(
         yield from core.report.answer(core.report.score_lines(found))
         yield from (part for sheet in (overall, *asked) for part in ("", sheet))
         if len(asked) < len(others):
-            yield from views.next_step(f"{typed_command()} --details", "see the rows and the slices")
+            yield from views.next_step(typed_command("--details"), "see the rows and the slices")
         elif found.labelled:
             yield from views.next_step(
                 session.command(f"fix --production {shlex.quote(str(path))}"), "improve the model there"

@@ -35,7 +35,7 @@ class _Command(TwoDepths):
     """Click gathers the values of each option apart, and forgets in which order the options came."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta["typed"] = shlex.join(["despur", str(self.name), *args])
+        ctx.meta["typed"] = ["despur", str(self.name)], list(args)
         ctx.meta["order"] = [parameter.name for parameter in self.make_parser(ctx).parse_args(list(args))[2]]
         return super().parse_args(ctx, args)
 
@@ -45,8 +45,10 @@ def given_order() -> list[str]:
     return list(click.get_current_context().meta["order"])
 
 
-def typed_command() -> str:
-    return str(click.get_current_context().meta["typed"])
+def typed_command(option: str) -> str:
+    """The running command with one more option. That goes first, since a typed `--` ends the options."""
+    command, arguments = click.get_current_context().meta["typed"]
+    return shlex.join([*command, option, *arguments])
 
 
 def as_command(name: str, function: Callable[..., Any], run: Callable[[dict[str, Any]], None]) -> click.Command:
