@@ -75,10 +75,14 @@ def demo_request(folder: Path) -> AuditRequest:
     return AuditRequest(inputs, transient=[given.path for given in inputs], demo=True)
 
 
+def production_reviews() -> list[tuple[str, str]]:
+    rng = random.Random(8)
+    return [_review(rng, 0.5) for _ in range(400)]
+
+
 def complain(audit: OpenAudit, folder: Path) -> None:
     """Gives the demo a complaint, and production rows: some with labels, and more to label by key."""
-    rng = random.Random(8)
-    rows = [(text, label * (at < _LABELLED)) for at, (text, label) in enumerate(_review(rng, 0.5) for _ in range(400))]
+    rows = [(text, label * (at < _LABELLED)) for at, (text, label) in enumerate(production_reviews())]
     with (path := folder / "production.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("text", "label"), *rows])
     state(audit, Statement(texts=[COMPLAINT], should=LABELS[0], production=path, forget=True))

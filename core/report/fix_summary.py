@@ -172,8 +172,8 @@ def trade_off_chart(fix: Fix) -> Chart | None:
 
 
 def goal_chart(fix: Fix, curve: Sequence[Sequence[float]]) -> Chart:
-    """The goal against the rows labelled. Where the curve has levelled off, more labels will do little."""
-    rows, before, after, low, high = map(list, zip(*curve, strict=True))
+    """The goal against the rows labelled, from the model as it is. Once it levels off, more labels will do little."""
+    rows, before, after, low, high = map(list, zip([0, *[curve[-1][1]] * 4], *curve, strict=True))
     title = (
         f"{_capitalised(meaning_of(fix.goal.figure, fix.goal.label))}: "
         f"{percent(after[-1], 0)} ({_span((low[-1], high[-1]))})"

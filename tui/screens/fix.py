@@ -234,7 +234,8 @@ class FixScreen(BaseScreen):
         self._draw_complaint(width)
         self._draw_row(width)
         if effect:
-            self._draw_effect()
+            # The parts above have just changed height, and the chart must fit what they leave.
+            self.call_after_refresh(self._draw_effect)
 
     def _next_step(self, has_model: bool) -> str:
         if not has_model:
