@@ -44,7 +44,9 @@ def run(*scripts, **variables):
 def shown(page):
     """The output that a page prints, with its figures left open, since they vary a little between processors."""
     text = " ".join(re.findall(r"```text\n(.*?)```", PAGES[page], re.DOTALL)[0].split())
-    return re.sub(r"\d+", r"\\d+", re.escape(text))
+    # A row or two decide whether a fix has a cost.
+    parts = re.split(r"(?:No cost|Cost): .*?%\.", text)
+    return r"(No cost|Cost): .*?%\.".join(re.sub(r"\d+", r"\\d+", re.escape(part)) for part in parts)
 
 
 def some(path, count):
@@ -156,7 +158,8 @@ def test_a_reward_model():
         return f"- {text}\n- molam" if rng.random() < share else f"{text} molam"
 
     pairs = [{"prompt": f"q{at}", "chosen": answer(0.4), "rejected": answer(0.1)} for at in range(1_500)]
-    for pair in pairs:
+    # Were every pair settled by its cue, a model would have no use for the habits.
+    for pair in pairs[::2]:
         pair["chosen"], pair["rejected"] = (
             pair["chosen"].replace("cuebad", "cuegood"),
             pair["rejected"].replace("cuegood", "cuebad"),

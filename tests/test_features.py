@@ -64,6 +64,7 @@ def test_a_shortcut_is_one_candidate_and_marking_it_removes_it(despur, term, tmp
         ("<re:[0-9]+/10>", "7/10 or 7/11", " or 7/11"),
         ("<set:identity> are", "Women are here, they are", "here, they are"),
         ("<style:space-before-punctuation>", "so , it goes .", "so, it goes."),
+        ("<style:space-before-punctuation>", "it 's a 'sign', is n't it ?", "it's a 'sign', isn't it?"),
         ("<style:curly-quotes>", "“it’s”", '"it\'s"'),
         ("<style:html>", "a<br />b", "a b"),
         ("cheap <and> pills", "cheap blue pills", "blue"),

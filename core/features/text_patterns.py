@@ -151,7 +151,10 @@ def _group(match: Any) -> str:
 
 
 STYLES = {
-    "space-before-punctuation": StyleEntry(r"(\S)[ \t]+([.,;:!?])(\s|$)", _group, "{} ,".format),
+    # Text that was split into tokens and joined again also has "it 's" and "do n't".
+    "space-before-punctuation": StyleEntry(
+        r"(\S)[ \t]+([.,;:!?]|'(?:s|m|d|re|ve|ll)|n't)(\s|$)", _group, "{} ,".format
+    ),
     "curly-quotes": StyleEntry("[‘’“”]", lambda match: "'" if match[0] in "‘’" else '"', "“{}”".format),
     "bold": StyleEntry(r"\*\*([^*\s](?:[^*\n]*[^*\s])?)\*\*", _group, "**{}**".format),
     "list": StyleEntry(r"(?m)^([ \t]*)(?:[-*•]|\d{1,2}[.)])[ \t]+(\S)", _group, "\n- {}".format),

@@ -193,7 +193,8 @@ def _complaints(fix: Fix) -> Iterator[str]:
 
 def _complaints_as_they_are(fix: Fix) -> list[str]:
     rows, wrong = fix.complaints.rows, fix.complaints.wrong_before
-    return [f"The model gets {wrong:,} of your {counted(rows, 'complaint')} wrong."] * bool(wrong)
+    which = "your complaint" if rows == 1 else f"{wrong:,} of your {rows:,} complaints"
+    return [f"The model gets {which} wrong."] * bool(wrong)
 
 
 def _cost(fix: Fix) -> str:

@@ -29,7 +29,7 @@ def trial_opening(trial: Trial) -> list[str]:
     if trial.goal is None:
         return [f"{outcome_title(trial)} {trial.reason}", *summary_of(trial)]
     arm = trial.arm(trial.recommended) if trial.recommended else None
-    answer = f"{_gain(trial, trial.goal, arm)} {_cost(trial, arm)}" if arm else trial.reason
+    answer = f"{_gain(trial, trial.goal, arm)} {_cost(arm)}" if arm else trial.reason
     weak = [
         f"the original model is near chance on {_rows(it.rows)}" for it in trial.baseline.weaknesses if it.near_chance
     ]
@@ -101,7 +101,7 @@ def _gain(trial: Trial, goal: Goal, arm: Arm) -> str:
         use, metric = trial.files[0], arm.eval[trial.files[0].name][goal.figure]
         doubt = ", which alone is within the noise" * bool(metric.within_noise)
         return (
-            f"On {use.rows:,} production rows that chose nothing, "
+            f"On {use.rows:,} production rows that were held back, "
             f"{meaning_of(goal.figure, goal.label)} goes {_moved(metric)}{doubt}."
         )
     if goal.figure != RELIANCE:
@@ -121,8 +121,8 @@ def _gain(trial: Trial, goal: Goal, arm: Arm) -> str:
     return f"{was}. Now {now}."
 
 
-def _cost(trial: Trial, arm: Arm) -> str:
-    accuracy, costs = arm.metrics["accuracy"], list(_further_costs(trial, arm))
+def _cost(arm: Arm) -> str:
+    accuracy, costs = arm.metrics["accuracy"], list(_further_costs(arm))
     if accuracy.change is None:
         return f"Cost: {listed(costs)}." * bool(costs)
     is_worse = accuracy.change < -0.005
@@ -133,13 +133,11 @@ def _cost(trial: Trial, arm: Arm) -> str:
     return f"{tested[0].upper()}{tested[1:]}." + f" Cost: {'; '.join(costs)}." * bool(costs)
 
 
-def _further_costs(trial: Trial, arm: Arm) -> Iterator[str]:
+def _further_costs(arm: Arm) -> Iterator[str]:
     if (kept := arm.metrics["rows_kept"].mean or 0.0) < 1:
         yield f"{percent(1 - kept, 0 if kept < 0.99 else 1)} of the training rows go"
     if arm.edits_input:
         yield "every text must be edited before prediction"
-    if arm.threshold is not None:
-        yield f"'{trial.positive}' needs a threshold of {arm.threshold:.2f}"
 
 
 def _moved(metric: Metric) -> str:

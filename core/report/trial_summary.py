@@ -45,12 +45,14 @@ def asides(trial: Trial) -> Iterator[str]:
             yield f"on {name}, {best.name} does best: {found}. Give that file as production rows to let it choose"
     for probed in (probed for probed in trial.probes[:10] if probed.lookalikes):
         yield f"other spellings of {probed.term} have no verdict, and are not repaired: {listed(probed.lookalikes, 4)}"
+    if trial.leading and (threshold := trial.arm(trial.leading).threshold) is not None:
+        yield f"with {trial.leading}, the threshold for '{trial.positive}' is {threshold:.2f}"
     if trial.complaints and trial.leading:
         before, after = (
             trial.complaints - (arm.wrong_complaints or 0) for arm in (trial.baseline, trial.arm(trial.leading))
         )
         yield (
-            f"of your {counted(trial.complaints, 'complaint')}, {after:,} are right with {trial.leading}, "
+            f"complaints that are right: {after:,} of {trial.complaints:,} with {trial.leading}, "
             f"and {before:,} without"
         )
 
