@@ -76,12 +76,18 @@ def test_step_two_keeps_the_users_bound_on_every_file():
     assert decided(model("patch", (0, 50), hard=(0, 50)), goal=goal)[0] == "repair"
 
 
-def test_keeping_a_bound_that_the_original_misses_is_a_gain():
-    def flagging(name, rows):
-        """All toxic rows but those before one place, and the others before another."""
-        chance = np.where(np.where(LABELS == 1, np.arange(ROWS) >= rows[0], np.arange(ROWS) < rows[1]), 0.9, 0.1)
-        return Contender(name, {PRODUCTION: [figures_of(chance)]})
+def flagging(name, rows):
+    """All toxic rows but those before one place, and the others before another."""
+    chance = np.where(np.where(LABELS == 1, np.arange(ROWS) >= rows[0], np.arange(ROWS) < rows[1]), 0.9, 0.1)
+    return Contender(name, {PRODUCTION: [figures_of(chance)]})
 
+
+def test_a_sure_gain_counts_though_a_missed_bound_is_only_just_kept():
+    goal = Goal("false_alarms", "toxic", (Requirement.parse("recall>=0.8"),), "production", "false_alarms", True)
+    assert decided(flagging("patch", (200, 100)), goal=goal, original=flagging("original", (202, 600)))[0] == "repair"
+
+
+def test_keeping_a_bound_that_the_original_misses_is_a_gain():
     goal = Goal("recall", "toxic", (Requirement.parse("false_alarms<=0.3"),), "production", "recall", True)
     assert decided(flagging("patch", (4, 200)), goal=goal, original=flagging("original", (0, 600)))[0] == "repair"
 

@@ -68,8 +68,8 @@ def test_score_says_when_a_model_is_at_chance_or_has_seen_the_rows(audited, tmp_
     assert ("near chance" in answer, "repeat a training row" in answer) == (True, True)
 
 
-def test_the_next_command_of_a_score_has_its_option_before_a_typed_double_dash(audited, path):
-    advised = audited.text("score", "--", path).rpartition("Next")[2]
+def test_the_next_command_of_a_score_has_its_option_before_a_typed_double_dash(tried, path):
+    advised = tried.text("score", "--model", "baseline", "--model", "delete", "--", path).rpartition("Next")[2]
     assert "despur score --details -w" in advised
 
 

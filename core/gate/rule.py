@@ -133,16 +133,19 @@ def improves(contender: Contender, original: Contender, goal: Goal, rivals: int)
         return
     # Keeping a bound that the original misses is a gain, even where it costs some of the goal's own metric.
     place, missed = contender.places(goal.on)[0], missed_bounds(original, goal)
-    if goal.figure not in missed and (
-        known := [it for it in missed if mean_value(original.draws(place, it)) is not None]
-    ):
-        goal = replace(goal, figure=known[0])
-    metric = goal_metric(contender, original, goal, rivals)
+    known = [it for it in missed if mean_value(original.draws(place, it)) is not None]
+    figures = dict.fromkeys([*known[:1], goal.figure])
+    tests = [_gains(contender, original, replace(goal, figure=it), rivals * len(figures)) for it in figures]
+    yield next((test for test in reversed(tests) if test.passed), tests[0])
+
+
+def _gains(contender: Contender, original: Contender, goal: Goal, rivals: int) -> Check:
+    place, metric = contender.places(goal.on)[0], goal_metric(contender, original, goal, rivals)
     won, before = gain(goal.figure, metric), (metric.mean or 0) - (metric.change or 0)
     is_sure = metric.within_noise is False and place.size >= LEAST_ROWS * (goal.on != "complaints")
     passed = is_sure and won > _LEAST_FALL_IN_SWAY * before * (goal.figure == SWAY)
     remark = "" if passed or won <= 0 else ", which is too little" if is_sure else ", which could be luck"
-    yield Check("goal", goal.figure, passed, f"{measure(goal, place)} {moved(metric)}{remark}")
+    return Check("goal", goal.figure, passed, f"{measure(goal, place)} {moved(metric)}{remark}")
 
 
 def goal_metric(contender: Contender, original: Contender, goal: Goal, rivals: int) -> Metric:
