@@ -36,7 +36,7 @@ def test_many_files_are_counted_as_they_are_locally(client, tmp_path):
 
 
 def test_a_probe_is_encoded_and_scored_on_the_workers_alone(client, tmp_path, monkeypatch):
-    from despur.core.detect import term_statistics
+    from despur.core.detect.bag_model import BagModel
     from despur.core.models.encoder.embedding import Embedder
     from despur.core.models.encoder.probe import LinearProbe
 
@@ -45,7 +45,7 @@ def test_a_probe_is_encoded_and_scored_on_the_workers_alone(client, tmp_path, mo
     local, remote = Despur(tmp_path / "local"), Despur(tmp_path / "remote")
     audit, score = local("audit", path, *model), local("score", path)
     monkeypatch.setattr(Embedder, "embed", None)
-    monkeypatch.setattr(term_statistics, "_columns", None)
+    monkeypatch.setattr(BagModel, "residuals", None)
     assert remote("audit", path, *model, *on_cluster) | {"workspace": ""} == audit | {"workspace": ""}
     monkeypatch.setattr(LinearProbe, "_logits", None)
     assert remote("score", path, *on_cluster) == score
