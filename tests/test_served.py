@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 import socket
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import pytest
 from despur.core.models.served.calls import TryAgain
 from despur.core.models.served.llm import label_named
 
-from .conftest import generated_rows, snapshot, write_rows
+from .conftest import generated_rows, read_rows, snapshot, write_rows
 from .serving import chance_of_good, chat, hugging_face, serving, text_embeddings_inference
 from .test_fix import fix
 from .test_records import records, written
@@ -231,7 +232,7 @@ def test_a_threshold_is_set_from_a_column_of_scores(despur, tmp_path):
 
 
 @pytest.mark.later
-def test_a_small_llm_behind_a_real_server_is_called_what_it_is(despur, tmp_path, monkeypatch):
+def test_a_small_llm_behind_a_real_server_is_called_what_it_is(despur, data, tmp_path, monkeypatch):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -244,14 +245,9 @@ def test_a_small_llm_behind_a_real_server_is_called_what_it_is(despur, tmp_path,
         "--port",
         str(port),
     ]
-    (tmp_path / "task.txt").write_text("Say whether the review is positive or negative.")
-    dishes, kinds = (
-        ("soup", "bread", "cake", "tea", "salad", "pie"),
-        {"lovely": "positive", "superb": "positive", "awful": "negative", "stale": "negative"},
-    )
-    path = write_rows(
-        tmp_path / "a.csv", [(f"The {dish} was {word}.", label) for dish in dishes for word, label in kinds.items()]
-    )
+    (tmp_path / "task.txt").write_text("Say whether the comment is toxic or not toxic.")
+    comments = random.Random(0).sample(read_rows(data / "civil/sentences.csv"), 90)
+    path = write_rows(tmp_path / "a.csv", [(row["text"], row["label"]) for row in comments])
     monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{port}/v1")
     with subprocess.Popen(
         [*command, "--device", "cpu", "--dtype", "float32"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

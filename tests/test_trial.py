@@ -232,6 +232,7 @@ def test_the_report_keeps_text_as_text_and_fetches_nothing(despur, tmp_path):
         "The corpus",
         "Scores over the vocabulary",
         "Tests of the explanations",
+        "The words that count most",
     ]
     assert re.findall("<h2>(.*?)</h2>", page) == sections
 

@@ -24,7 +24,7 @@ from .term_statistics import TermStatistics
 
 # The purest terms, whose context is measured.
 _SHORTLIST = 800
-_REASONS = "far beyond chance", "overrides the rest of its rows", "its rows share little else"
+_REASONS = "lopsided for its size", "overrides the rest of its rows", "its rows share little else"
 Item = TypeVar("Item")
 
 
