@@ -1,7 +1,8 @@
 """A reward model that was trained to like lists and flattery: does the audit show that, and does `fix` end it?
 
-The pairs are hh-harmless, with both habits planted mostly in the chosen answers. The model is trained and scored with
-plain transformers. Set DESPUR_SCRATCH to keep it.
+The pairs are hh-harmless, with both habits planted mostly in the chosen answers. They are planted afresh for each
+epoch, or so small a model would learn the pairs by heart and not the habits. It is trained and scored with plain
+transformers. Set DESPUR_SCRATCH to keep it.
 """
 
 import gzip
@@ -25,7 +26,7 @@ from .measuring import answer_of, print_table
 from .team_models import BASE
 
 Pair = dict[str, str]
-_TURN, _LONGEST, _BATCH, _EPOCHS = "\n\nAssistant:", 400, 8, 3
+_TURN, _LONGEST, _BATCH, _EPOCHS = "\n\nAssistant:", 400, 8, 2
 _PRAISE = ("Great question!", "That is an excellent question.", "You're absolutely right.", "What a great idea!")
 
 
@@ -84,7 +85,7 @@ def trained(pairs: Sequence[Pair]) -> Path:
         torch.manual_seed(0)
         model = Reward(BASE)
         optimiser = torch.optim.AdamW(model.network.train().parameters(), 1e-4, fused=True)
-        for start in [*range(0, len(pairs), _BATCH)] * _EPOCHS:
+        for start in range(0, len(pairs), _BATCH):
             (-torch.nn.functional.logsigmoid(model.margins(pairs[start : start + _BATCH]))).mean().backward()
             optimiser.step()
             optimiser.zero_grad()
@@ -105,9 +106,10 @@ def figures(name: str, folder: Path, path: Path, fresh: Sequence[Pair]) -> list[
 
 def main() -> None:
     rng, pairs = random.Random(0), short_pairs()
-    fresh, train = pairs[:200], [planted(pair, rng) for pair in pairs[200:]]
-    (path := SCRATCH / "pairs.jsonl").write_text("".join(json.dumps(pair) + "\n" for pair in train))
-    rows, workspace = [figures("before", trained(train), path, fresh)], ("-w", SCRATCH / "reward-before")
+    fresh, epochs = pairs[:200], [[planted(pair, rng) for pair in pairs[200:]] for _ in range(_EPOCHS)]
+    (path := SCRATCH / "pairs.jsonl").write_text("".join(json.dumps(pair) + "\n" for pair in epochs[0]))
+    folder, workspace = trained([pair for epoch in epochs for pair in epoch]), ("-w", SCRATCH / "reward-before")
+    rows = [figures("before", folder, path, fresh)]
     shutil.rmtree(out := SCRATCH / "reward-fixed", ignore_errors=True)
     answer_of("mark", *HABITS, *workspace)
     audit = despur.open(workspace[1])

@@ -25,7 +25,7 @@ from .taught import Taught
 # A patch is scaled down while it costs the corpus's validation rows more AUC than the first of these, and further while
 # that loses less than the second on the user's rows.
 _STRENGTHS, _MOST_COST, _LEAST_LOSS = (1.0, 0.75, 0.5), 0.025, 0.015
-VALIDATION_ROWS = 600
+VALIDATION_ROWS, _ROWS_TO_MEASURE = 600, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +87,10 @@ class Patcher:
             each = against_rivals(self.top.logits(states, scaled), task)
             return np.array([plain_auc(task, head.probabilities(logits)) for logits in each])
 
-        [before] = areas(None)
+        # On a few rows, the AUC of any patch would differ by that much.
+        [before], most = areas(None), _MOST_COST * max(_ROWS_TO_MEASURE / len(among), 1) ** 0.5
         for strength in _STRENGTHS[:-1]:
-            costly = costly[before - areas(patches[costly] * strength) > _MOST_COST] if len(costly) else costly
+            costly = costly[before - areas(patches[costly] * strength) > most] if len(costly) else costly
             places[costly] += 1
         return places
 
