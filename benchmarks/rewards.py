@@ -11,7 +11,7 @@ import random
 import re
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +41,7 @@ def flattering(answer: str) -> str:
 HABITS: dict[str, Callable[[str], str]] = {"<set:flattery>": flattering, "<style:list>": as_list}
 
 
-def short_pairs() -> list[Pair]:
+def pairs_of(lengths: range) -> list[Pair]:
     records = map(json.loads, gzip.decompress((DATA / "hh-harmless/test.jsonl.gz").read_bytes()).splitlines())
     sides = ([record[side].rpartition(_TURN) for side in ("chosen", "rejected")] for record in records)
     return [
@@ -50,7 +50,7 @@ def short_pairs() -> list[Pair]:
         if prompt == same
         and chosen.strip()
         and rejected.strip()
-        and len(prompt + max(chosen, rejected, key=len)) < _LONGEST
+        and len(prompt + max(chosen, rejected, key=len)) in lengths
     ]
 
 
@@ -94,10 +94,15 @@ def trained(pairs: Sequence[Pair]) -> Path:
     return folder
 
 
-def figures(name: str, folder: Path, path: Path, fresh: Sequence[Pair]) -> list[object]:
+def written(name: str, pairs: Iterable[Pair]) -> Path:
+    (path := SCRATCH / name).write_text("".join(json.dumps(pair) + "\n" for pair in pairs))
+    return path
+
+
+def figures(name: str, folder: Path, files: Sequence[object], fresh: Sequence[Pair]) -> list[object]:
     """What a new audit's table shows, and the accuracy on fresh pairs whose worse answer is given a habit."""
     shutil.rmtree(workspace := SCRATCH / f"reward-{name}", ignore_errors=True)
-    suspects = answer_of("audit", path, f"--model=hf:{folder}", "-w", workspace)[0]["model"]["suspects"]
+    suspects = answer_of("audit", *files, f"--model=hf:{folder}", "-w", workspace)[0]["model"]["suspects"]
     print(name, *suspects, sep="\n", file=sys.stderr)
     sets = [fresh, *([pair | {"rejected": habit(pair["rejected"])} for pair in fresh] for habit in HABITS.values())]
     moving = ", ".join(it["term"] for it in suspects if it["moves"]) or "none"
@@ -105,18 +110,19 @@ def figures(name: str, folder: Path, path: Path, fresh: Sequence[Pair]) -> list[
 
 
 def main() -> None:
-    rng, pairs = random.Random(0), short_pairs()
+    rng, pairs = random.Random(0), pairs_of(range(_LONGEST))
     fresh, epochs = pairs[:200], [[planted(pair, rng) for pair in pairs[200:]] for _ in range(_EPOCHS)]
-    (path := SCRATCH / "pairs.jsonl").write_text("".join(json.dumps(pair) + "\n" for pair in epochs[0]))
+    held_out = (planted(pair, rng) for pair in pairs_of(range(_LONGEST, _LONGEST + 100)))
+    files = written("pairs.jsonl", epochs[0]), "--test", written("held-out.jsonl", held_out)
     folder, workspace = trained([pair for epoch in epochs for pair in epoch]), ("-w", SCRATCH / "reward-before")
-    rows = [figures("before", folder, path, fresh)]
+    rows = [figures("before", folder, files, fresh)]
     shutil.rmtree(out := SCRATCH / "reward-fixed", ignore_errors=True)
     answer_of("mark", *HABITS, *workspace)
     audit = despur.open(workspace[1])
     print(*(found := audit.fix(out=out).details)["summary"], sep="\n", file=sys.stderr)
     if found["path"] is None:
         audit.save(out, "fixed")
-    rows.append(figures(found["outcome"], out, path, fresh))
+    rows.append(figures(found["outcome"], out, files, fresh))
     print_table("A reward model", ["", "Moves it", "Accuracy", "Against flattery", "Against a list"], rows)
 
 

@@ -23,7 +23,7 @@ _WAYS_ON = {
     "rows": "Mark fewer or narrower terms, or try a remedy that keeps the rows.",
     "skill": "Check the labels of those rows, or give more of them.",
     "eval": "No threshold that was tried keeps every bound. Loosen one, or label more production rows.",
-    "harm": "If those rows share the shortcut, mark it as spurious; otherwise label more production rows.",
+    "harm": "If those rows share a shortcut, mark it. If the model was trained on them, label production rows.",
     "complaints": "Give more complaints or production rows like the ones that stay wrong.",
     "model": "Mark what is left of the shortcut, or try another remedy.",
     "data": "Mark what is left of the shortcut, or try another remedy.",

@@ -24,6 +24,9 @@ _STAY_ROWS, _STEADY_ROWS, _SECONDS = 2_000, 250, 15
 _A_ROW, _PRODUCTION_WEIGHT, _COMPLAINT_WEIGHT, _STEADY_WEIGHT = 0.005, (0.05, 0.3), (0.1, 0.25), 0.05
 # Without rows of the user's, holding steady is the whole goal, and there is only one patch to tune.
 _ALONE_WEIGHT, _ALONE_BATCH, _ALONE_STEPS = 2.0, 64, 400
+# Many pairs are nearly tied, so less of a term's effect may be left. This multiplies the rows and the weight, and its
+# square the time.
+_EFFORT_FOR_PAIRS = 2
 _COPIES_OF_COMPLAINTS, _PARTS = 200, 400
 
 
@@ -43,6 +46,8 @@ class Lesson:
     ) -> None:
         self._model, self._top, self._corpus, self._taught, self._edits = model, top, corpus, taught, edits
         self._states: list[States] = []
+        self._effort = _EFFORT_FOR_PAIRS if corpus.task.width > 1 and not len(taught) else 1
+        self._steady_rows = _STEADY_ROWS * self._effort
         self.variants = 2 if edits.terms and len(taught) else 1
         self._sees = np.tile(taught.sees, (self.variants, 1))
         self._is_steady = (np.arange(len(self._sees)) < len(taught.sees))[:, None]
@@ -51,8 +56,9 @@ class Lesson:
         self._pairs: list[Examples] = []
         parts = [self._stay(), *self._learn(), *self._guarded(positive)]
         if self._pairs:
-            steady = _together(self._pairs, _STEADY_WEIGHT if len(taught) else _ALONE_WEIGHT)
-            parts.append(steady if len(taught) else replace(steady, batch=_ALONE_BATCH, steps=_ALONE_STEPS))
+            steady = _together(self._pairs, _STEADY_WEIGHT if len(taught) else _ALONE_WEIGHT * self._effort)
+            steps = _ALONE_STEPS * self._effort**2
+            parts.append(steady if len(taught) else replace(steady, batch=_ALONE_BATCH, steps=steps))
         self.parts, self.states = [part for part in parts if len(part.rows)], stacked(self._states)
 
     def _add(self, rows: Rows) -> RowNumbers:
@@ -71,8 +77,9 @@ class Lesson:
         fit = fit if len(fit) >= _STEADY_ROWS else np.flatnonzero(corpus.roles == Role.FIT)
         holds = filter_of(corpus.rows, self._edits.terms).holds(corpus.rows)
         holders = fit[holds[fit] | holds[corpus.task.partners(fit)]]
-        edited = some_records(self._model, corpus, holders, _STEADY_ROWS, _SECONDS / 4)
-        among = np.union1d(some_records(self._model, corpus, fit, _STAY_ROWS), edited)
+        seconds = _SECONDS * self._effort**2
+        edited = some_records(self._model, corpus, holders, self._steady_rows, seconds / 4)
+        among = np.union1d(some_records(self._model, corpus, fit, _STAY_ROWS, seconds), edited)
         among = kept if len(kept := self._taught.without_copies(corpus, among)) else among
         (places, logits), rivals = self._add_scored(corpus.rows.take(among)), corpus.task.take(among).partners
         is_free = ~np.isin(among, holders) | np.isin(among, edited)
@@ -90,8 +97,8 @@ class Lesson:
     def _without_terms(self, rows: Rows, places: RowNumbers, logits: RowsByLabels) -> RowsByLabels:
         """The logits of the rows' copies. It also ties each row to its copies."""
         cleaned = logits.copy()
-        more = () if len(self._taught) else self._edits.of_worst_members(rows, _STEADY_ROWS // 2)
-        for copies in (*self._edits.of(rows, insertions=_STEADY_ROWS), *more):
+        more = () if len(self._taught) else self._edits.of_worst_members(rows, self._steady_rows // 2)
+        for copies in (*self._edits.of(rows, insertions=self._steady_rows), *more):
             added, theirs = self._add_scored(copies.rows)
             self._tie(copies, added, places, np.ones((len(self._sees), len(rows)), bool))
             if copies.kind != "inserted":

@@ -25,7 +25,7 @@ from .taught import Taught
 # A patch is scaled down while it costs the corpus's validation rows more AUC than the first of these, and further while
 # that loses less than the second on the user's rows.
 _STRENGTHS, _MOST_COST, _LEAST_LOSS = (1.0, 0.75, 0.5), 0.025, 0.015
-VALIDATION_ROWS, _ROWS_TO_MEASURE = 600, 300
+VALIDATION_ROWS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,9 @@ class Patcher:
     def tuned(self, taught: Taught, positive: int) -> Patched:
         lesson = Lesson(self.model, self.top, self._corpus, taught, self.edits, positive)
         patches = self.top.tuned(lesson.states, lesson.parts)
-        strongest = self._affordable(patches, taught.without_copies(self._corpus, self._validation))
+        # Where ending a reliance is the whole goal, half a patch is of no use.
+        among = taught.without_copies(self._corpus, self._validation) if len(taught) else self._validation[:0]
+        strongest = self._affordable(patches, among)
         patches, strongest = (array.reshape(lesson.variants, -1, *array.shape[1:]) for array in (patches, strongest))
         scored = np.stack(
             [self._held_out(lesson.states[lesson.taught_rows], patches * it, taught) for it in _STRENGTHS]
@@ -87,10 +89,9 @@ class Patcher:
             each = against_rivals(self.top.logits(states, scaled), task)
             return np.array([plain_auc(task, head.probabilities(logits)) for logits in each])
 
-        # On a few rows, the AUC of any patch would differ by that much.
-        [before], most = areas(None), _MOST_COST * max(_ROWS_TO_MEASURE / len(among), 1) ** 0.5
+        [before] = areas(None)
         for strength in _STRENGTHS[:-1]:
-            costly = costly[before - areas(patches[costly] * strength) > most] if len(costly) else costly
+            costly = costly[before - areas(patches[costly] * strength) > _MOST_COST] if len(costly) else costly
             places[costly] += 1
         return places
 
