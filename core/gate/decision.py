@@ -59,8 +59,15 @@ def decide(original: Contender, remedies: Sequence[Contender], goal: Goal, probe
     way = _WAYS_ON.get(first.test) or _more_rows(leading, original, goal, len(remedies))
     subject = f"for {first.term}, " * (first.test in ("model", "data"))
     needs = f", and the bound is {first.term}" * (first.test == "eval")
-    reason = f"No remedy qualifies. The closest is {leading.name}, but {subject}{first.text}{needs}. {way}"
+    reason = f"No remedy qualifies. The closest is {leading.name}, but {subject}{first.text}{needs}. {_was(first, original)}{way}"
     return Decision("undecided", leading.name, reason, tests)
+
+
+def _was(failed: Check, original: Contender) -> str:
+    """A remedy that falls short may still have done most of the work."""
+    same = (it for it in original.term_tests if (it.test, it.term) == (failed.test, failed.term) and not it.passed)
+    flips = next((it.facts.get("flips") for it in same), None)
+    return "" if flips is None else f"Without it, that is {percent(flips)}. "
 
 
 def cheapest_of_the_best(qualified: Sequence[Contender], goal: Goal) -> Contender:

@@ -19,7 +19,7 @@ from ..features.rewrites import OF_ANSWERS, OF_CLASSIFIERS, rewritten_rows
 from ..features.sets import TermSet
 from ..features.spans import Example
 from ..features.word_lists import NAMES
-from ..gate.kin import suspect_members
+from ..gate.probes import make_probes
 from ..models.model import Model
 from ..remedy.substitutes import names_groups
 from ..remedy.swap import swapped
@@ -58,14 +58,16 @@ class Counterfactuals:
         ]
 
     def of_worst_members(self, rows: Rows, insertions: int) -> Iterator[Copies]:
-        """A set is judged by its worst members, and among all of its members each of those is seldom inserted."""
+        """A set is judged by its worst members, and among all of its members each of those is seldom inserted.
+
+        A member takes along the small words and marks that it comes with, as in "a great idea!", or they would be left
+        as the shortcut. Other words stay out, since they may be genuine.
+        """
         for labels, features in self._by_labels.items():
-            members = [member for term in features for member in suspect_members(self._corpus, term, self._model)]
+            members = (it for it in make_probes(self._corpus, list(features), model=self._model) if it.member_of)
             for seed, member in enumerate(members):
-                origins, examples = (
-                    sample(np.arange(len(rows)), insertions, seed),
-                    examples_of(self._corpus.rows, member),
-                )
+                origins = sample(np.arange(len(rows)), insertions, seed)
+                examples = [*examples_of(self._corpus.rows, member.term), *member.examples * (not member.companions)]
                 edited = with_examples(self._model, rows.take(origins), examples)
                 yield Copies(edited, origins, np.isin(self._corpus.classes, labels).astype(np.float32), "inserted")
 

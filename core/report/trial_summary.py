@@ -52,8 +52,7 @@ def asides(trial: Trial) -> Iterator[str]:
             trial.complaints - (arm.wrong_complaints or 0) for arm in (trial.baseline, trial.arm(trial.leading))
         )
         yield (
-            f"complaints that are right: {after:,} of {trial.complaints:,} with {trial.leading}, "
-            f"and {before:,} without"
+            f"complaints that are right: {after:,} of {trial.complaints:,} with {trial.leading}, and {before:,} without"
         )
 
 
