@@ -1,5 +1,6 @@
 """Preferences, several labels a row and scores, from their published files. Name parts to run only those."""
 
+import gzip
 import json
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from despur.core.arrays import Array
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.reading import read_corpus
 from despur.core.corpus.tokenizer import Tokenizer
@@ -70,6 +72,31 @@ def _longer_wins(path: Path) -> float:
     return float(np.average(wins, weights=[own["weight"] for own in records] * (gaps != 0)))
 
 
+def balanced(scratch: Path) -> Iterator[list[object]]:
+    """`balance` on `<longer>`, held to the files alone."""
+    for name in ("hh-harmless", "pandalm"):
+        (path, *options), workspace = CASES[name][0], ("-w", scratch / f"{name}-balance")
+        answer_of("audit", path, *options, "--no-model", *workspace)
+        answer_of("mark", "<longer>", *workspace)
+        out = scratch / f"balanced-{Path(path).name}"
+        answer_of("export", out, "--remedy=balance", "--as-input", "--all-rows", *workspace)
+        before, after = _leads(Path(path)), _leads(out)
+        most = 2 * min((before > 0).sum(), (before < 0).sum()) + (before == 0).sum()
+        was, now = ((leads > 0).sum() / np.count_nonzero(leads) for leads in (before, after))
+        yield [name, f"The longer answer wins {was:.1%} → {now:.1%}", f"{len(after):,} of at most {most:,}", "", ""]
+
+
+def _leads(path: Path) -> Array:
+    """For each pair with a winner, how many characters longer that answer is."""
+    if path.suffix == ".gz":
+        records = map(json.loads, gzip.decompress(path.read_bytes()).splitlines())
+        return np.array([len(pair["chosen"]) - len(pair["rejected"]) for pair in records])
+    pairs = (pair for pair in json.loads(path.read_bytes()) if pair["annotator1"])
+    return np.array(
+        [(len(str(it["response1"])) - len(str(it["response2"]))) * (3 - 2 * it["annotator1"]) for it in pairs]
+    )
+
+
 def corpus_of(path: Path, **options: Any) -> Corpus:
     return Corpus.build(read_corpus([Input(path)], ReadOptions(**options)).dataset(), Tokenizer())
 
@@ -118,7 +145,7 @@ def timed(scratch: Path) -> Iterator[list[object]]:
 
 
 def main() -> None:
-    parts = {own.__name__: own for own in (loops, quiet, planted, timed)}
+    parts = {own.__name__: own for own in (loops, balanced, quiet, planted, timed)}
     require(set(sys.argv[1:]) <= set(parts), f"each part is one of {', '.join(parts)}")
     with tempfile.TemporaryDirectory() as scratch:
         rows = (row for name in sys.argv[1:] or parts for row in parts[name](Path(scratch)))

@@ -67,7 +67,7 @@ def _was(failed: Check, original: Contender) -> str:
     """A remedy that falls short may still have done most of the work."""
     same = (it for it in original.term_tests if (it.test, it.term) == (failed.test, failed.term) and not it.passed)
     flips = next((it.facts.get("flips") for it in same), None)
-    return "" if flips is None else f"Without it, that is {percent(flips)}. "
+    return "" if flips is None else f"In the original model it changes {percent(flips)}. "
 
 
 def cheapest_of_the_best(qualified: Sequence[Contender], goal: Goal) -> Contender:

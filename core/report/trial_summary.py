@@ -76,7 +76,10 @@ def weakness_clause(weakness: Weakness, model: str = "the original model") -> st
     )
     figures = f"accuracy {percent(weakness.accuracy)}, against {always}"
     if not weakness.near_chance:
-        return f"{model} is no better than the commonest label on {place} ({figures})"
+        ranks = (
+            "" if weakness.auc is None else f", though it ranks them better than chance (AUC {percent(weakness.auc)})"
+        )
+        return f"{model} is no better than the commonest label on {place} ({figures}){ranks}"
     also = " and no better than the commonest label" * weakness.like_commonest
     return f"{model} is near chance{also} on {place} (AUC {percent(weakness.auc)}; {figures})"
 
