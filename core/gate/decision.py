@@ -59,8 +59,8 @@ def decide(original: Contender, remedies: Sequence[Contender], goal: Goal, probe
     way = _WAYS_ON.get(first.test) or _more_rows(leading, original, goal, len(remedies))
     subject = f"for {first.term}, " * (first.test in ("model", "data"))
     needs = f", and the bound is {first.term}" * (first.test == "eval")
-    reason = f"No remedy qualifies. The closest is {leading.name}, but {subject}{first.text}{needs}. {_was(first, original)}{way}"
-    return Decision("undecided", leading.name, reason, tests)
+    reason = f"No remedy qualifies. The closest is {leading.name}, but {subject}{first.text}{needs}."
+    return Decision("undecided", leading.name, f"{reason} {_was(first, original)}{way}", tests)
 
 
 def _was(failed: Check, original: Contender) -> str:
