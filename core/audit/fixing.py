@@ -131,14 +131,14 @@ def attempt(audit: OpenAudit, threshold: float | None = None) -> Attempt:
     )
     made = [(name, recipe, original)] * head.has_threshold
     if patcher and (len(taught) or edits.terms):
-        workspace.progress("Patching", None)
         patched = models.patch_recipe(name, recipe, taught, labels, proof.positive)
-        made.append((models.id_of(patched), patched, by_patch(patcher, patcher.tuned(taught, proof.positive))))
+        tuned = patcher.tuned(taught, proof.positive, workspace.progress)
+        made.append((models.id_of(patched), patched, by_patch(patcher, tuned)))
     elif len(taught) and model.can_be_retrained:
         made.append(_retrained(audit, recipe, taught))
         if model.pretrained and proof.goal.on == "production":
             measures.compare_costs_with(_train(audit, recipe, ()))
-    workspace.progress("Measuring", None)
+    workspace.progress("Step 3 of 3: testing the result" if patcher else "Testing the result", None)
     before, measured = measures.of(original, proof, moves=False), [measures.of(remedy, proof) for *_, remedy in made]
     probed = [measures.reliances.probed[at] for at in measures.reliances.order] if proof.goal.figure == RELIANCE else []
     decision = decide(before.contender, [side.contender for side in measured], proof.goal, probed)

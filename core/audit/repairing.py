@@ -36,7 +36,10 @@ def chosen_treatment(
     if trial is None:
         require_filter(audit)
         raise InputError(
-            "No trial has recommended a remedy yet. Name one with ", Option("remedy"), ", or ", Command("trial")
+            "No trial has recommended a remedy yet. For a file that any trainer can use as it stands, add ",
+            Option("remedy", "balance"),
+            ", which drops the fewest rows that leave the terms saying nothing of the label. To compare the remedies, ",
+            Command("trial"),
         )
     if trial.stale and number is None:
         raise InputError(

@@ -160,7 +160,8 @@ def name_features(findings: list[dict[str, Any]], candidates: Sequence[Candidate
             if candidate.significant and re.search(_BEHIND[finding["kind"]], candidate.term)
         ][:3]
         if finding["notable"] and finding["terms"]:
-            finding["text"] += f" The strongest behind it: {'  '.join(finding['terms'])}"
+            quoted = ", ".join(f"'{term}'" for term in finding["terms"])
+            finding["text"] += f" The terms that do most of that: {quoted}."
 
 
 def name_field_shortcuts(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:

@@ -75,7 +75,7 @@ def analyse(model: Model, corpus: Corpus, method: str, progress: Progress) -> An
         everything = (firsts[:, None] + np.arange(corpus.task.width)).ravel()
     seconds = seconds_for(model, corpus, _SECONDS * model.relevance_effort**0.5, passes=0.3)
     explained[affordable(model, everything, tokens.lengths, seconds, method, least=4)] = model.reads_new_text
-    for rows in row_blocks(model, corpus, np.flatnonzero(explained), f"Explaining by {method}", progress):
+    for rows in row_blocks(model, corpus, np.flatnonzero(explained), "Weighing the words", progress):
         found, positions = explain_rows(model, corpus.rows.take(rows), method), gather(tokens.offsets, rows)[0]
         logits[rows], relevance[positions], read[positions] = found.logits, found.relevance, found.read
     for rows in row_blocks(model, corpus, everything[~explained[everything]], "Predicting", progress):

@@ -91,7 +91,7 @@ class Measures:
     @cached_property
     def reliances(self) -> Reliances:
         model, (probes, neutral) = self._original.model(), self._probes()
-        reactions = self._reactions(self._original, self._head)
+        reactions = self._original_reactions
 
         def by_chance() -> list[Reactions]:
             return [
@@ -145,6 +145,10 @@ class Measures:
         moves = np.abs(_ranks(plain, np.concatenate(edited)) - _ranks(plain, plain)[origins])
         return replace(Resampler(corpus.groups[among]).mean(origins, moves), texts=np.inf)
 
+    @cached_property
+    def _original_reactions(self) -> Reactions:
+        return self._reactions(self._original, self._head)
+
     def _reactions(self, remedy: Remedy, head: Head) -> Reactions:
         model, (probes, neutral) = remedy.model().with_shifts(head.shifts), self._probes()
         return react(
@@ -157,7 +161,9 @@ class Measures:
 
     def _term_tests(self, remedy: Remedy, head: Head) -> list[Check]:
         erased = [is_erased(remedy.model(), self._corpus, probe) for probe in self._probes()[0]]
-        found = self.reliances.checks([self._reactions(remedy, head)], erased)
+        is_unchanged = remedy is self._original and head.shifts == self._head.shifts
+        reactions = self._original_reactions if is_unchanged else self._reactions(remedy, head)
+        found = self.reliances.checks([reactions], erased)
         return [found[at] for at in self.reliances.order]
 
 

@@ -18,6 +18,7 @@ from ..metrics.figures import plain_auc
 from ..metrics.scored_sets import ScoredSet
 from ..models.model import Model
 from ..models.tops import States, Top
+from ..progress import Progress, silent
 from .counterfactuals import Counterfactuals
 from .lessons import Lesson, some_records
 from .taught import Taught
@@ -56,8 +57,10 @@ class Patcher:
         found = self.top.logits(self.top.states(self.model.prepare(rows)), None if patch is None else patch[None])
         return against_rivals(found, task)[0]
 
-    def tuned(self, taught: Taught, positive: int) -> Patched:
+    def tuned(self, taught: Taught, positive: int, progress: Progress = silent) -> Patched:
+        progress("Step 1 of 3: running the model on rows to learn from", None)
         lesson = Lesson(self.model, self.top, self._corpus, taught, self.edits, positive)
+        progress("Step 2 of 3: tuning the patch", None)
         patches = self.top.tuned(lesson.states, lesson.parts)
         # Where ending a reliance is the whole goal, half a patch is of no use.
         among = taught.without_copies(self._corpus, self._validation) if len(taught) else self._validation[:0]

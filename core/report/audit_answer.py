@@ -15,9 +15,8 @@ def audit_opening(summary: Mapping[str, Any], judged: Collection[str]) -> list[s
     # A term that predicts the label is often genuine. A usual suspect that moves the model seldom is.
     if moving := [term for term in moving_suspects(summary) if term not in judged]:
         also = f" In the data, {shortened(suspect['term'], 40)} stands out most." if suspect else ""
-        lines = [
-            f"Most suspect: {listed(moving, 3)}. Adding that to a text moves the model, whatever else it says.{also}"
-        ]
+        which = "it" if len(moving) == 1 else "any one of them"
+        lines = [f"Most suspect: {listed(moving, 3)}. Adding {which} to a text moves the model's score.{also}"]
     return lines + ([model_score(model, corpus["rows"]), *model_cautions(model)] if model else [])
 
 

@@ -89,7 +89,11 @@ def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Ver
         + ["Verdict"] * has_verdicts
         + ["Also"] * has_folded
     )
-    doubt = " ? is not significant." if not all(entry.significant or entry.new for entry in candidates) else ""
+    doubt = (
+        " A ? after a term: that could be chance."
+        if not all(entry.significant or entry.new for entry in candidates)
+        else ""
+    )
     return Sheet(title, columns, rows, f"Share: of its training rows, those with the label.{doubt}")
 
 

@@ -86,8 +86,7 @@ def suspect_sheet(model: Mapping[str, Any]) -> Sheet:
     if suspects[0]["label"] in ("chosen", "rejected"):
         caption = (
             f"Each was added to up to {max(it['rows'] for it in suspects):,} answers. Points: "
-            "how far over 50% an answer then beats itself "
-            "without it. Changed: pairs that it reverses."
+            "how much likelier that makes the answer to win. Changed: pairs whose winner it changes."
         )
     caption += " In data: how often the answer with it is chosen, at equal length." * has_wins
     return Sheet(

@@ -134,7 +134,7 @@ def audit(
 
 def _after_audit(facts: dict[str, Any], genuine: set[str]) -> tuple[str, str]:
     if moving := [term for term in core.report.moving_suspects(facts) if term not in genuine]:
-        return shlex.join(["mark", *moving]), "if they should not count; then run despur fix"
+        return shlex.join(["mark", *moving]), "leave out any that is a fair reason; then run despur fix"
     if (facts["model"] or {}).get("pretrained"):
         return "fix --error TEXT --should LABEL", "give it a text that the model gets wrong"
     if suspect := core.report.top_suspect(facts, genuine):
