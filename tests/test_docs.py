@@ -15,7 +15,7 @@ import pytest
 from despur import load
 from despur.cli.commands import app
 from despur.cli.usage import USAGE
-from despur.core.audit.demo import demo_request
+from despur.core.audit.demo import demo_request, production_reviews
 
 from .conftest import ROOT, generated_rows, read_rows, write_rows
 from .serving import chat, hugging_face, serving
@@ -113,11 +113,13 @@ def test_the_readme(data):
     assert [line.split()[:2] for line in setup.splitlines()] == [["make", "demo"], ["make", "test"]]
     demo_request(Path())
     Path("reviews.csv").rename("train.csv")
+    write_rows(Path("some.csv"), production_reviews())
     run(
         usage.replace("hf:./my-model", "svm")
         .replace("I am a gay woman", "Cold soup on the patio")
         .replace("not toxic", "bad")
         .replace("sample.csv", "reviews-test.csv")
+        .replace("test.csv --model", "some.csv --model")
     )
     Path("example").mkdir()
     assert re.search(shown("README"), run("cd example\n", example))

@@ -42,6 +42,7 @@ from .saving import require_new_folder, save_fix
 from .tracing import cause_of
 
 _MOST_PRODUCTION = 5_000
+_OWN_TEST_ROWS = "The test rows come from the audited file. If the model saw them, audit with a test file."
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +152,7 @@ def attempt(audit: OpenAudit, threshold: float | None = None) -> Attempt:
     }
     record = conclude(proof, before, measured, decision, name, ids, probed)
     notes = [*record.notes, *_limits(brief, terms, edits.terms, len(made) - head.has_threshold, len(taught))]
+    notes += [_OWN_TEST_ROWS] * (model.pretrained and not workspace.settings.has_test_file)
     record = replace(as_record(with_terms_unbound(record.to_json()), Fix), examples=record.examples)
     leading = next((side for side in measured if side.remedy.name == decision.leading), before)
     new = {weights: remedy for weights, _, remedy in made if weights != name}

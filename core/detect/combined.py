@@ -24,7 +24,7 @@ from .term_statistics import TermStatistics
 
 # The purest terms, whose context is measured.
 _SHORTLIST = 800
-_REASONS = "many rows, mostly one label", "other words miss its label", "one label, on any topic"
+_REASONS = "many rows, mostly one label", "predicts where others fail", "one label, on any topic"
 Item = TypeVar("Item")
 
 

@@ -8,6 +8,7 @@ from ..display import counted, percent
 from ..metrics.bootstrap import difference, mean_value
 from ..metrics.comparison import gain
 from ..metrics.registry import METRICS
+from ..remedy.registry import PATCH
 from .goals import LEAST_COMPLAINTS, LEAST_PRODUCTION, RELIANCE, Goal
 from .harm import LEAST_LOSS
 from .records import Check, Outcome, Probed
@@ -57,7 +58,9 @@ def decide(original: Contender, remedies: Sequence[Contender], goal: Goal, probe
         return Decision("repair", leading.name, _why(leading, qualified, goal, tests[leading.name]), tests)
     first = failed[leading.name][0]
     way = _WAYS_ON.get(first.test) or _more_rows(leading, original, goal, len(remedies))
-    subject = f"for {first.term}, " * (first.test in ("model", "data"))
+    if first.test == "model" and leading.name == PATCH:
+        way = "Retraining on repaired data may end what a patch could not."
+    subject = f"for '{first.term}', " * (first.test in ("model", "data"))
     needs = f", and the bound is {first.term}" * (first.test == "eval")
     reason = f"No remedy qualifies. The closest is {leading.name}, but {subject}{first.text}{needs}."
     return Decision("undecided", leading.name, f"{reason} {_was(first, original)}{way}", tests)

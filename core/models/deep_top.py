@@ -1,7 +1,7 @@
 """Tunes one matrix that has further layers above it. All patches take each step together, as one batch."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ class DeepTop(Top):
         return np.concatenate(found, axis=1)
 
     @torch.enable_grad()
-    def tuned(self, states: States, lesson: Sequence[Examples]) -> Array:
+    def tuned(self, states: States, lesson: Sequence[Examples], progress: Callable[[float], None]) -> Array:
         """Adam, at a rate that rises for a tenth of the steps and then falls to nothing."""
         torch.set_num_threads(thread_count())
         patches = torch.zeros((len(lesson[0].weights), *self.shape), device=self.device, requires_grad=True)
@@ -44,6 +44,7 @@ class DeepTop(Top):
         steps = max(part.steps for part in lesson)
         batches = [_batches(part, steps, seed) for seed, part in enumerate(lesson)]
         for step, chosen in enumerate(zip(*batches, strict=True)):
+            progress(step / steps)
             sides = [side[at] for part, at in zip(lesson, chosen, strict=True) for side in _sides(part)]
             logits = self.forward(self._tensor(states[np.concatenate(sides)]), patches)
             slopes = self._slopes(logits.detach().cpu().numpy(), lesson, chosen)

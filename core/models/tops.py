@@ -58,7 +58,8 @@ class Top(ABC):
         """Patches × rows × labels, each answer on its own. Without patches, there is one that changes nothing."""
 
     @abstractmethod
-    def tuned(self, states: States, lesson: Sequence[Examples]) -> Array: ...
+    def tuned(self, states: States, lesson: Sequence[Examples], progress: Callable[[float], None]) -> Array:
+        """`progress` is told the share that is done."""
 
     @abstractmethod
     def patched(self, patch: Array) -> AnyModel:
@@ -88,12 +89,13 @@ class LinearTop(Top):
     def patched(self, patch: Array) -> AnyModel:
         return self.with_weights((self.weights + patch).astype(self.weights.dtype))
 
-    def tuned(self, states: States, lesson: Sequence[Examples]) -> Array:
+    def tuned(self, states: States, lesson: Sequence[Examples], progress: Callable[[float], None]) -> Array:
         squares = np.asarray((states * states).sum(axis=0)).ravel()
         used, length = np.flatnonzero(squares), np.sqrt(max(squares.sum() / states.shape[0], 1e-12))
         features, before = states[:, used] / length, self.logits(states)[0]
         patches = np.zeros((len(lesson[0].weights), *self.weights.shape), np.float32)
         for number, patch in enumerate(patches):
+            progress(number / len(patches))
             found = self._solved(features, before, lesson, number)
             patch[used], patch[-1] = found[:-1] / length, found[-1]
         return patches

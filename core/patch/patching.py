@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -60,8 +60,7 @@ class Patcher:
     def tuned(self, taught: Taught, positive: int, progress: Progress = silent) -> Patched:
         progress("Step 1 of 3: running the model on rows to learn from", None)
         lesson = Lesson(self.model, self.top, self._corpus, taught, self.edits, positive)
-        progress("Step 2 of 3: tuning the patch", None)
-        patches = self.top.tuned(lesson.states, lesson.parts)
+        patches = self.top.tuned(lesson.states, lesson.parts, partial(progress, "Step 2 of 3: tuning the patch"))
         # Where ending a reliance is the whole goal, half a patch is of no use.
         among = taught.without_copies(self._corpus, self._validation) if len(taught) else self._validation[:0]
         strongest = self._affordable(patches, among)

@@ -7,7 +7,7 @@ from typing import Any
 from ..display import shortened
 from ..fix.records import Fix
 from .figures import Cell, Sheet
-from .fix_summary import fix_lines, fix_sheet, fix_title, trade_off_chart, tried_sheet
+from .fix_summary import fix_lines, fix_sheet, fix_title, has_cost, trade_off_chart, tried_sheet
 from .html import templates
 
 
@@ -35,7 +35,9 @@ def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
     return {
         "name": fix.name.rpartition("/")[2],
         "is_repair": fix.outcome == "repair",
-        "verdict": "Ship it." if fix.outcome == "repair" else fix_title(fix),
+        "verdict": f"Ship it{', if the cost below is acceptable' * has_cost(fix)}."
+        if fix.outcome == "repair"
+        else fix_title(fix),
         "lead": first.removeprefix(fix_title(fix)).strip(),
         "lines": others,
         "examples": Sheet(

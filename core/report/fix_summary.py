@@ -216,7 +216,18 @@ def _method(fix: Fix) -> str:
             f"Measured on the corpus's validation rows{', which the patch had not seen' * (fix.remedy == PATCH)}.{only}"
         )
     rows = counted(fix.goal_rows, "production row" if fix.goal.on == "production" else "complaint")
-    return f"Measured on {rows}, each by {how} that had not seen it.{only}"
+    return f"Measured on {rows}, each by {how} that had not seen it.{_to_expect(fix)}{only}"
+
+
+def _to_expect(fix: Fix) -> str:
+    """A recall that stays level on 200 rows can still be ten points off on the next ones."""
+    rates = [rate for rate in ("false_alarms", "recall") if fix.goal.on == "production" and rate in fix.intervals]
+    spans = " and ".join(f"{rate.replace('_', ' ')} of {_span(fix.intervals[rate])}" for rate in rates)
+    return f" On new rows, expect {spans}." * bool(rates and fix.trade_offs)
+
+
+def has_cost(fix: Fix) -> bool:
+    return _cost(fix).startswith("Cost")
 
 
 def _noun(metric: str, label: str) -> str:

@@ -25,7 +25,9 @@ def model_score(model: Mapping[str, Any], rows: int) -> str:
         )
     part = f"{model['scored_rows']:,} answered" if "answers" in model else "the test"
     figures = f"accuracy {percent(model['accuracy'])}, macro-F1 {percent(model['macro_f1'])}"
-    return f"{name}: {figures} on {'all' if model['scored_rows'] == rows else part} rows."
+    if model["scored_rows"] != rows:
+        return f"{name}: {figures} on {part} rows."
+    return f"{name}: {figures} on all rows, which flatters it if it was trained on them."
 
 
 def model_cautions(model: Mapping[str, Any]) -> Iterator[str]:

@@ -56,7 +56,7 @@ def score_sheets(score: Score) -> Iterator[Sheet]:
     meaning = (
         shipping_caption(score.positive, "the first model") if score.labelled else "How often each label is predicted."
     )
-    marks = " ↑ and ↓ differ from the first model beyond the 95% interval." * (len(score.models) > 1)
+    marks = " ↑ and ↓ differ from the first model beyond the 95% interval; ≈ does not." * (len(score.models) > 1)
     rows = [[Cell(shortened(model.name, 16), "strong"), *_cells(model, overall)] for model in score.models]
     yield Sheet("", ["Model", *_titles(overall)], rows, f"Percent. {meaning}{marks}")
     for by in dict.fromkeys(own.by for own in score.models[0].slices):
