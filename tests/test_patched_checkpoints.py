@@ -31,7 +31,9 @@ def test_the_cached_top_answers_as_the_checkpoint_that_is_saved(tmp_path, kind):
     model, rows, wanted = opened(tmp_path / "old"), Rows.of(Texts.of(TEXTS), Tokenizer()), np.arange(40) % 2
     with model.in_full_precision():
         states = (top := model.top(None)).states(rows)
-    [patch] = top.tuned(states, [Examples(np.arange(40), None, np.eye(2)[wanted], np.full((1, 40), 1 / 40), 16)])
+    [patch] = top.tuned(
+        states, [Examples(np.arange(40), None, np.eye(2)[wanted], np.full((1, 40), 1 / 40), 16)], lambda done: None
+    )
     before, after = (np.diff(top.logits(states, given)[0]).ravel() for given in (None, patch[None]))
     assert before == pytest.approx(margins(tmp_path / "old", TEXTS), abs=0.02)
     assert np.logaddexp(0, after * (1 - 2 * wanted)).mean() < np.logaddexp(0, before * (1 - 2 * wanted)).mean()

@@ -122,11 +122,10 @@ def score(
     require_columns(scoring.by, [file])
     chances = {name: probabilities(audit, name, file.rows) for name in titles}
     named = {name: title or models.recipes()[name].spec.name for name, title in titles.items()}
-    # After several fixes, the folder of that name holds the first, and not the one that is scored.
-    if len(fixes := workspace.fixes.of_this_corpus()) > 1:
-        named = {
-            name: "latest fix" if title == FIXED and name == fixes[-1].model else title for name, title in named.items()
-        }
+    if fixes := workspace.fixes.of_this_corpus():
+        # After several fixes, the folder of that name holds the first, and not the one that is scored.
+        last = "unproven fix" if fixes[-1].outcome != "repair" else "latest fix" if len(fixes) > 1 else FIXED
+        named = {name: last if title == FIXED and name == fixes[-1].model else title for name, title in named.items()}
     found = score_models(
         file,
         chances,

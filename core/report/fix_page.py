@@ -32,12 +32,11 @@ def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
         for it in fix.examples[:3]
     ]
     taught = [[cause.term, shortened(text, 200)] for cause in fix.cause[:1] for text in cause.taught_by]
+    advice = "Ship it, if the cost below is acceptable." if has_cost(fix) else "Ship it."
     return {
         "name": fix.name.rpartition("/")[2],
         "is_repair": fix.outcome == "repair",
-        "verdict": f"Ship it{', if the cost below is acceptable' * has_cost(fix)}."
-        if fix.outcome == "repair"
-        else fix_title(fix),
+        "verdict": advice if fix.outcome == "repair" else fix_title(fix),
         "lead": first.removeprefix(fix_title(fix)).strip(),
         "lines": others,
         "examples": Sheet(
