@@ -40,7 +40,7 @@ class Labeller:
     def caught_up(self) -> float:
         """The seconds until the screen no longer says that its figures are behind."""
         started = time.perf_counter()
-        self._app.read_until_line("labelled", without="updating", seconds=300)
+        self._app.read_until_line("labelled", without="updating", seconds=60)
         return time.perf_counter() - started
 
 
@@ -52,7 +52,7 @@ def by_keyboard(workspace: Path, truth: dict[str, str]) -> tuple[list[float], li
         app.type("cI am a gay woman\r")
         app.read_until("What should the model say?")
         app.type("\r")
-        app.read_until("as a sign", 300)
+        app.read_until("Cause", 100)
         app.type("Xptraffic.txt\r")
         app.read_until("left")
         labeller = Labeller(app, workspace, truth)
@@ -63,7 +63,7 @@ def by_keyboard(workspace: Path, truth: dict[str, str]) -> tuple[list[float], li
             idle.append(labeller.label())
             waits.append(labeller.caught_up())
         app.type("S\r")
-        app.read_until("Saved in", 300)
+        app.read_until("Saved in", 60)
     return idle, busy, waits
 
 

@@ -77,7 +77,7 @@ def _work_through(
 def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
     """Starts work that keeps one core busy, beside the caller's own. Gives a call that waits for its result."""
     if thread_count() == 1:
-        yield work
+        yield cache(work)
         return
     with ThreadPoolExecutor(1, "despur-meanwhile") as thread:
         yield thread.submit(work).result

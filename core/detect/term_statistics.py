@@ -25,6 +25,8 @@ from .sources import SourcePriors
 
 # Folding and context compare terms row by row, which a sample of this many tokens does well enough.
 MOST_COMPARED_TOKENS = 2_000_000
+# Beyond this, memory counts for more than the time that is saved by searching and counting at once.
+_MOST_TOKENS_SIDE_BY_SIDE = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,8 @@ def term_statistics(
     progress("Finding stems and phrases", None)
     corpus.find_stems()
     with meanwhile(partial(discover, corpus, spread)) as discovered:
+        if len(corpus.tokens.ids) > _MOST_TOKENS_SIDE_BY_SIDE:
+            discovered()
         indexes = term_indexes(corpus)
         progress("Fitting the words of each row", None)
         counter, columns = _Counter(corpus, bag_model(corpus), SourcePriors.of(corpus) if by_source else None), []
