@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import signal
 import subprocess
 import termios
 import time
@@ -15,6 +16,12 @@ from .measuring import DESPUR
 _MOVE = re.compile(rb"\x1b\[\d+;\d+H|\n")
 
 
+def _log_in(terminal: int) -> None:
+    """Under nohup, the app would otherwise inherit its deafness to a hang-up."""
+    os.login_tty(terminal)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 class Terminal:
     def __init__(self, workspace: Path, size: tuple[int, int] = (80, 24), **environment: str) -> None:
         self._master, slave = os.openpty()
@@ -23,7 +30,7 @@ class Terminal:
         self.process = subprocess.Popen(
             [*DESPUR, "-w", workspace],
             env=inherited | {"TERM": "xterm-256color"} | environment,
-            preexec_fn=lambda: os.login_tty(slave),
+            preexec_fn=lambda: _log_in(slave),
         )
         os.close(slave)
 
