@@ -136,14 +136,15 @@ def test_where_no_remedy_can_gain_the_model_is_left():
     assert decided(model("patch"), model("delete", (0, 400)))[0] == "leave"
 
 
-def test_only_remedies_that_can_still_win_get_more_seeds():
+@pytest.mark.parametrize(("best", "more"), [((0, 100), {"delete"}), ((120, 410), {"delete", "reweight"})])
+def test_only_remedies_that_can_still_win_get_more_seeds(best, more):
     remedies = [
         model("drop", (0, 10), cost=(2,), effective_rows=0.01),
-        model("delete", (0, 100), cost=(1,)),
-        model("reweight", (0, 200), cost=(0,)),
-        model("mask", (0, 250), cost=(3,)),
+        model("delete", best, cost=(1,)),
+        model("reweight", (120, 415), cost=(0,)),
+        model("mask", (120, 418), cost=(3,)),
     ]
-    assert hopefuls(remedies, decide(model("original"), remedies, BETTER), BETTER) == {"delete", "reweight"}
+    assert hopefuls(remedies, decide(model("original"), remedies, BETTER), BETTER) == more
 
 
 def relying(name, relies, corpus=(0, 100), **more):

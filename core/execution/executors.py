@@ -56,10 +56,12 @@ def _processes(data: TrialData, devices: list[str], has_main_guard: bool) -> Ite
 
     # A worker of loky's does not run the user's script again.
     context, earlier = get_context("spawn" if has_main_guard else "loky"), set(multiprocessing.active_children())
-    free = context.SimpleQueue()
+    # As an argument, the data would make each worker wait until the one before had started and read it.
+    places = context.Queue()
+    places.cancel_join_thread()
     for device in devices:
-        free.put(device)
-    pool = ProcessPoolExecutor(len(devices), context, _start_worker, (data, free))
+        places.put((data, device))
+    pool = ProcessPoolExecutor(len(devices), context, _start_worker, (places,))
     try:
         yield lambda recipe: pool.submit(_run_assigned, recipe)
     except BaseException as error:
@@ -76,12 +78,12 @@ def _processes(data: TrialData, devices: list[str], has_main_guard: bool) -> Ite
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(data: TrialData, free: Any) -> None:
+def _start_worker(places: Any) -> None:
     global _assigned
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     limit_threads(1)
-    _assigned = data, free.get()
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    _assigned = places.get()
 
 
 def _die_with_parent() -> None:

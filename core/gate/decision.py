@@ -81,9 +81,14 @@ def cheapest_of_the_best(qualified: Sequence[Contender], goal: Goal) -> Contende
 
 
 def hopefuls(remedies: Sequence[Contender], decision: Decision, goal: Goal) -> set[str]:
-    """The leading remedy, and its strongest rival among those that fail no test which more seeds could not change."""
+    """The leading remedy and, while none qualifies, its strongest rival of those that more seeds could help.
+
+    A leader that falls behind with more seeds hands them on to the next.
+    """
     if decision.outcome == "leave" or decision.leading is None:
         return set()
+    if decision.outcome == "repair":
+        return {decision.leading}
     failed = {name: {test.test for test in tests if not test.passed} for name, tests in decision.tests.items()}
     rivals = [it for it in remedies if failed[it.name] <= {"goal", "harm", "skill"} and it.name != decision.leading]
     [leading] = [remedy for remedy in remedies if remedy.name == decision.leading]

@@ -19,7 +19,7 @@ from ..models.heads import head_for
 from ..patch.proof import PRODUCTION, VALIDATION, Proof
 from .arms import Arms
 from .plan import Plan, TrialData
-from .predictions import Predictions
+from .predictions import Facts, Predictions
 from .recipes import Treatment
 from .results import Arm, FileUse, Trial, Turn, Turns
 from .risers import tied_words
@@ -103,11 +103,16 @@ def _contender(treatment: Treatment, runs: Mapping[Treatment, Sequence[Run]], sc
         treatment.name,
         {place: [seed[place] for seed in seeds] for place in seeds[0]},
         proof.figures(first.predictions.chances[-1], original[0].held_out),
-        (not treatment.treats_model, bool(first.recipe.patch), bool(facts.edits), facts.rows_changed),
+        (not treatment.treats_model, bool(first.recipe.patch), *data_cost(facts)),
         facts.effective_rows,
         scorer.term_tests(treatment),
         [Check("verdict", term, False, text) for term, text in treatment.overreach().items()],
     )
+
+
+def data_cost(facts: Facts) -> tuple[float, ...]:
+    """A lost row costs more than an edited one. The loss counts in tenths, since a few rows are never missed."""
+    return bool(facts.edits), round(1 - facts.effective_rows, 1), facts.rows_changed
 
 
 def _with_rulings(
