@@ -1,6 +1,7 @@
 """How long work is divided. Its pieces run here one after another, or on the workers of a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Protocol, TypeVar
 
 Shared = TypeVar("Shared")
@@ -16,4 +17,5 @@ class Spread(Protocol):
 
 
 def locally(work: Callable[[Shared, Piece], Result], shared: Shared, pieces: Iterable[Piece]) -> Iterator[Result]:
-    return (work(shared, piece) for piece in pieces)
+    # Unlike a generator, a map lets go of each piece before the next is made.
+    return map(partial(work, shared), pieces)

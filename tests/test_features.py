@@ -5,6 +5,9 @@ import random
 import pytest
 
 import despur as api
+from despur.core.audit.filtering import edited
+from despur.core.corpus.tokenizer import Tokenizer
+from despur.core.features.edits import Edit
 
 from .conftest import generated_rows, read_rows, write_rows
 from .driving import running
@@ -73,6 +76,11 @@ def test_a_shortcut_is_one_candidate_and_marking_it_removes_it(despur, term, tmp
 )
 def test_deleting_takes_out_just_the_term(term, text, left):
     assert api.TermFilter([term]).fit_transform([text]) == [left]
+
+
+def test_an_edit_of_an_earlier_release_still_leaves_a_split_clitic():
+    edit = Edit("delete", ("<style:space-before-punctuation>",), tidy=False)
+    assert edited(["it 's fine ."], [edit], Tokenizer()) == ["it 's fine."]
 
 
 def test_a_trait_is_weighted_and_never_edited(despur):

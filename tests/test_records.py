@@ -13,6 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from despur.core.corpus import reshaping
+from despur.core.formats.forms import read_table
+from despur.core.formats.leaves import may_nest
+from despur.core.formats.options import ReadOptions
 
 from .conftest import FILLER, Despur, read_rows, write_rows
 from .test_tasks import read, written
@@ -222,6 +225,12 @@ def test_added_rows_may_have_a_new_set_of_labels(despur, tmp_path, header, label
     assert [tuple(row[name] for name in header) for row in read_rows(tmp_path / "out.csv")[-2:]] == [
         tuple(map(str, row)) for row in new
     ]
+
+
+def test_a_text_that_only_opens_with_a_bracket_is_not_searched_for_messages(tmp_path):
+    rows = [("[deleted] it was rude", "a"), ('[{"role": "user", "content": "hi"}]', "b")]
+    tables = (read_table(write_rows(tmp_path / "rows.csv", [row]), ReadOptions(header=True)) for row in rows)
+    assert [may_nest(table, "text") for table in tables] == [False, True]
 
 
 def test_raters_give_the_majority_and_their_agreement(despur, tmp_path):

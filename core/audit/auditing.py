@@ -127,14 +127,14 @@ def summary(audit: OpenAudit, top: int = 20) -> dict[str, Any]:
     corpus, model, account = audit.workspace.corpus, audit.models.default, audit.workspace.settings.account
     labels = {name: int(corpus.task.has(label).sum()) for label, name in enumerate(corpus.label_names)}
     sizes = {"rows": len(corpus), "train": len(corpus.train), "test": len(corpus.test)}
-    notes = [worded(note, audit.wording) for note in account["notes"]]
+    notes, amiss = [worded(note, audit.wording) for note in account["notes"]], findings(audit)
     found: dict[str, Any] = {
         "workspace": str(audit.workspace.folder),
         "corpus": {**sizes, **account, "notes": notes, "labels": labels},
         "model": summary_of(audit.models, model) if model else None,
         "candidates": [candidate.to_json() for candidate in scan(audit, top=top).candidates],
         "significant": sum(candidate.significant for candidate in all_candidates(audit, DEFAULT).candidates),
-        "findings": findings(audit),
+        "findings": amiss,
         "stale": of_input(audit.workspace),
     }
     if model and (meter := audit.models.resources.meter).is_used | audit.models.spec(model).entry.is_served:
@@ -156,6 +156,8 @@ def _check(request: AuditRequest, earlier: Settings | None, resources: Allowed, 
 
 def _read(folder: Path, request: AuditRequest, resources: Allowed, progress: Progress) -> tuple[Workspace, bool]:
     """A workspace that exists only in memory, and whether its corpus is yet to be saved."""
+    from pyarrow import default_memory_pool
+
     from ..corpus.reading import read_corpus
 
     progress("Reading", None)
@@ -174,6 +176,8 @@ def _read(folder: Path, request: AuditRequest, resources: Allowed, progress: Pro
     progress("Tokenising", None)
     dataset, file_rows = reading.dataset(), reading.file_rows
     del reading
+    # Arrow would keep the memory of the table, which is twice that of the texts.
+    default_memory_pool().release_unused()
     if resources.cluster:
         from ..execution.cluster import build_on_cluster
 

@@ -19,6 +19,7 @@ from ..display import listed
 from ..errors import InputError, Message, ModelAbsent, Option, require_choice, worded
 from ..patch.taught import rows_of_records
 from ..services.brief import kept_brief
+from ..threads import meanwhile
 from ..workspace.files import digest
 from .judging import rows_of, spell
 from .opening import OpenAudit
@@ -145,7 +146,6 @@ def findings(audit: OpenAudit) -> list[dict[str, Any]]:
     workspace, model = audit.workspace, audit.models.default
 
     def of_corpus() -> list[dict[str, Any]]:
-        workspace.progress("Looking at the corpus as a whole", None)
         corpus = workspace.corpus
         return [
             finding.to_json()
@@ -162,12 +162,10 @@ def findings(audit: OpenAudit) -> list[dict[str, Any]]:
             workspace.corpus, audit.models.analysis(model).predictions if model else None, can_regroup
         ).to_json()
 
-    found = [
-        workspace.cache.json(f"leakage-{model and audit.models.key(model)}.json", "detect", of_split),
-        *workspace.cache.json("findings.json", "detect", of_corpus),
-    ]
-    found = [{**own, "text": worded(own["text"], audit.wording)} for own in found]
-    candidates = ranking(audit, Query(DEFAULT)).candidates
+    found = [workspace.cache.json(f"leakage-{model and audit.models.key(model)}.json", "detect", of_split)]
+    with meanwhile(partial(workspace.cache.json, "findings.json", "detect", of_corpus)) as rest:
+        candidates = ranking(audit, Query(DEFAULT)).candidates
+        found = [{**own, "text": worded(own["text"], audit.wording)} for own in (*found, *rest())]
     name_field_shortcuts(found, candidates)
     name_features(found, candidates)
     found += [own.to_json() for own in beyond_length(workspace.corpus, candidates)]

@@ -58,9 +58,9 @@ class Tokens:
         return translate(self.ids, table)
 
 
-def translate(ids: Array, table: Array) -> Array:
+def translate(ids: Array, table: Array, in_place: bool = False) -> Array:
     """table[ids]. The id -1 stays -1."""
-    out = np.empty(len(ids), np.int32)
+    out = ids if in_place else np.empty(len(ids), np.int32)
     entries = np.ascontiguousarray(table, np.int32)
     parallel(lambda part: counting.translate(ids[part], entries, out[part]), shares(len(ids), least=1 << 20))
     return out

@@ -1,7 +1,8 @@
 """The default ranking, in which a few questions take turns at naming their best term that is not yet listed.
 
 Broad shortcuts are the furthest beyond chance, and narrow ones nearly settle the label, either against the rest of
-their rows or in rows that have nothing else in common. A model adds the terms that change its predictions.
+their rows or in rows that have nothing else in common. A strong set, style, trait or template goes before them all,
+and a model adds the terms that change its predictions.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -22,8 +23,11 @@ from .ranking import as_candidates, folded
 from .reliance import moving_candidates
 from .term_statistics import TermStatistics
 
-# The purest terms, whose context is measured.
-_SHORTLIST = 800
+# The context of so many terms is measured: the purest, and as many of the strongest.
+_SHORTLIST = 600
+# The strongest word is usually genuine. A kind of text that comes this near to its z seldom is.
+_NEARLY_AS_STRONG = 2 / 3
+_LEADS = "more than one wording, mostly one label"
 _REASONS = "many rows, mostly one label", "predicts where others fail", "one label, on any topic"
 Item = TypeVar("Item")
 
@@ -42,24 +46,27 @@ def by_labels(given: DetectorInput, depth: int) -> list[Candidate]:
     given.progress("Ranking", None)
     if not len(statistics):
         return []
-    scores = _scores(statistics)
+    scores = _scores(statistics, pure := _purity(statistics))
     places = np.min([np.argsort(best_first(score)) for score in scores], axis=0)
     groups = folded(statistics, -places, depth)
-    listed = list(_in_turn([_ordered(statistics, groups, score) for score in scores], key=id))[:depth]
-    groups, reasons = [group for _, group in listed], [_REASONS[question] for question, _ in listed]
+    leads = statistics.is_named & statistics.significant & (scores[0] >= _NEARLY_AS_STRONG * scores[0].max())
+    leading = _ordered(statistics, [group for group in groups if leads[group.head]], pure)
+    listed = list(_in_turn([leading, *(_ordered(statistics, groups, score) for score in scores)], key=id))[:depth]
+    groups, reasons = [group for _, group in listed], [(_LEADS, *_REASONS)[question] for question, _ in listed]
     return as_candidates(statistics, groups, -np.arange(len(groups)), reasons)
 
 
-def _scores(statistics: TermStatistics) -> list[Array]:
-    """Purity is a lower bound, and counts near-duplicates once, so few rows cannot look pure by luck."""
+def _purity(statistics: TermStatistics) -> Array:
+    """A lower bound that counts near-duplicates once, so few rows cannot look pure by luck."""
     pure = np.maximum(purity(statistics.group_hits, statistics.groups, statistics.priors, z=1), 0)
     # A telling word has many phrases around it, and some of those look purer than it by luck.
-    pure *= statistics.beyond_its_words >= MORE_THAN_ITS_PART
-    is_named = np.arange(len(statistics)) >= statistics.starts[-1]
-    shortlist, apart = (
-        best_first(pure * ~is_named)[: min(_SHORTLIST, statistics.starts[-1])],
-        pure * is_named * statistics.significant,
-    )
+    return pure * (statistics.beyond_its_words >= MORE_THAN_ITS_PART)
+
+
+def _scores(statistics: TermStatistics, pure: Array) -> list[Array]:
+    """One for each of the reasons."""
+    apart, worded = pure * statistics.is_named * statistics.significant, np.flatnonzero(pure * ~statistics.is_named)
+    shortlist = worded[np.union1d(*(best_first(score[worded])[:_SHORTLIST] for score in (pure, statistics.z)))]
     if len(shortlist):
         apart[shortlist] = pure[shortlist] * np.exp(-belonging(statistics, shortlist))
     return [statistics.z, pure * np.maximum(statistics.residual, 0), apart]

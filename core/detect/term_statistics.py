@@ -78,6 +78,11 @@ class TermStatistics:
     def z(self) -> Array:
         return z_score(self.telling, self.rows, self.priors)
 
+    @property
+    def is_named(self) -> Mask:
+        """Whether it is a set, a style, a trait, a template or a pair, and so no run of words."""
+        return np.arange(len(self)) >= self.starts[-1]
+
     @cached_property
     def is_class(self) -> Mask:
         return np.append(np.zeros(self.starts[-1], bool), [own.is_class for own in self.others]).astype(bool)

@@ -128,7 +128,7 @@ class SelfEditing(SpanFeature):
     """One that is taken out of a text by other means than removing its tokens."""
 
     @abstractmethod
-    def edited(self, rows: Rows, replacement: str, spares_code: bool) -> Rows: ...
+    def edited(self, rows: Rows, replacement: str, tidy: bool) -> Rows: ...
 
 
 @dataclass(frozen=True)

@@ -154,7 +154,6 @@ def _common_pairs(corpus: Corpus, heads: Array, tails: Array, gap: int) -> tuple
     found = parallel(lambda part: phrases.number_pairs(heads, tails, offsets, part, gap, common, terms), parts)
     pairs, numbers = np.unique(np.concatenate(found), return_inverse=True)
     for part, table in zip(parts, np.split(numbers, np.cumsum([len(own) for own in found])[:-1]), strict=True):
-        own = slice(offsets[part[0]], offsets[part[-1] + 1])
-        terms[own] = translate(terms[own], table)
+        translate(terms[offsets[part[0]] : offsets[part[-1] + 1]], table, in_place=True)
     kept = _common(corpus, count_words(terms, len(pairs), corpus.tokens.offsets, corpus.train).rows)
-    return translate(terms, _numbering(kept, len(pairs))), pairs[kept]
+    return translate(terms, _numbering(kept, len(pairs)), in_place=True), pairs[kept]

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from .spelling import Speller
 from .splices import rewritten
 
 _MOST_ROUNDS = 20
+_STYLED = WeakKeyDictionary[Texts, Array]()
 
 
 @lru_cache(256)
@@ -36,6 +38,15 @@ def _compiled(pattern: str) -> Any:
     except re2.error as error:
         reason = error.args[0].decode() if isinstance(error.args[0], bytes) else error
         raise InputError(f"<re:{pattern}> is not a regular expression that RE2 takes: {reason}. Correct it.") from None
+
+
+def _matching(cells: Any, pattern: str) -> Array:
+    import pyarrow.compute as pc
+
+    parts = shares(len(cells), 5_000)
+    return np.flatnonzero(
+        np.concatenate(parallel(lambda part: pc.match_substring_regex(cells[part], pattern).to_numpy(False), parts))
+    )
 
 
 def _is_within(match: Any, code: list[tuple[int, int]]) -> bool:
@@ -82,15 +93,18 @@ class _InText(SelfEditing):
         found = Counter(match[0] for text in texts for match in self._matches(text))
         return [Example(text, self.field) for text, _ in found.most_common(20) or [(self.invented, 0)]]
 
-    def edited(self, rows: Rows, replacement: str, spares_code: bool) -> Rows:
+    def edited(self, rows: Rows, replacement: str, tidy: bool) -> Rows:
         cells = self._cells(rows.texts).tolist()
-        return rewritten(rows, {cell: self._without(rows.texts.cell(cell), replacement, spares_code) for cell in cells})
+        return rewritten(rows, {cell: self._without(rows.texts.cell(cell), replacement, tidy) for cell in cells})
 
-    def _without(self, text: str, replacement: str, spares_code: bool = False) -> str:
+    def _edited_pattern(self, tidy: bool) -> str:
+        return self.pattern
+
+    def _without(self, text: str, replacement: str, tidy: bool = True) -> str:
         """Closing a gap can make a new match. A placeholder that itself matches is put only once."""
         for _ in range(1 if replacement and not isinstance(self, StyleFeature) else _MOST_ROUNDS):
-            instead = partial(self._unless_within, code_spans(text) * spares_code, replacement)
-            text, before = _compiled(self.pattern).sub(instead, text), text
+            instead = partial(self._unless_within, code_spans(text) * tidy, replacement)
+            text, before = _compiled(self._edited_pattern(tidy)).sub(instead, text), text
             if text == before:
                 break
         return text
@@ -99,14 +113,11 @@ class _InText(SelfEditing):
         return str(match[0]) if _is_within(match, code) else self._instead(match, replacement)
 
     def _cells(self, texts: Texts) -> Array:
-        import pyarrow.compute as pc
-
-        cells = texts.to_arrow()
-        parts = parallel(
-            lambda part: pc.match_substring_regex(cells[part], self.pattern).to_numpy(False), shares(len(cells), 5_000)
-        )
-        found = np.flatnonzero(np.concatenate(parts))
+        found = self._matching(texts)
         return found[np.isin(found % len(texts.fields), self.fields)]
+
+    def _matching(self, texts: Texts) -> Array:
+        return _matching(texts.to_arrow(), self.pattern)
 
 
 @dataclass(frozen=True)
@@ -144,6 +155,8 @@ class StyleEntry:
     plain: Callable[[Any], str]
     marked: Callable[[str], str]
     """Writes a word in the style."""
+    untidy: str = ""
+    """Where it differs, the pattern of edits that are not tidy. Models of earlier releases were trained on those."""
 
 
 def _group(match: Any) -> str:
@@ -153,7 +166,7 @@ def _group(match: Any) -> str:
 STYLES = {
     # Text that was split into tokens and joined again also has "it 's" and "do n't".
     "space-before-punctuation": StyleEntry(
-        r"(\S)[ \t]+([.,;:!?]|'(?:s|m|d|re|ve|ll)|n't)(\s|$)", _group, "{} ,".format
+        r"(\S)[ \t]+([.,;:!?]|'(?:s|m|d|re|ve|ll)|n't)(\s|$)", _group, "{} ,".format, r"(\S)[ \t]+([.,;:!?])(\s|$)"
     ),
     "curly-quotes": StyleEntry("[‘’“”]", lambda match: "'" if match[0] in "‘’" else '"', "“{}”".format),
     "bold": StyleEntry(r"\*\*([^*\s](?:[^*\n]*[^*\s])?)\*\*", _group, "**{}**".format),
@@ -193,6 +206,15 @@ class Style(_InText, StyleFeature):
     @property
     def invented(self) -> str:
         return STYLES[self.name].marked("the")
+
+    def _matching(self, texts: Texts) -> Array:
+        """Most texts have no style, which one pass shows for them all."""
+        if texts not in _STYLED:
+            _STYLED[texts] = _matching(texts.to_arrow(), "|".join(f"(?:{it.pattern})" for it in STYLES.values()))
+        return _STYLED[texts][_matching(texts.to_arrow().take(_STYLED[texts]), self.pattern)]
+
+    def _edited_pattern(self, tidy: bool) -> str:
+        return self.pattern if tidy else STYLES[self.name].untidy or self.pattern
 
     def plainly(self, text: str) -> str:
         return self._without(text, "")

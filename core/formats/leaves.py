@@ -55,7 +55,7 @@ def cells_of(table: Table, name: str) -> list[Cell]:
 
 def may_nest(table: Table, name: str) -> bool:
     """A quick look, so that a column of plain text is never turned into Python objects."""
-    return pa.types.is_nested(table.arrow[name].type) or any(cell[:1] in ("[", "{") for cell in table.sample(name, 300))
+    return pa.types.is_nested(table.arrow[name].type) or any(map(_decoded, table.sample(name, 300)))
 
 
 def is_dialogue(value: Any) -> bool:
