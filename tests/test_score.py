@@ -57,6 +57,12 @@ def test_score_needs_no_labels(tried, tmp_path, path, form):
     assert "no labels" in tried.text("score", day)
 
 
+def test_score_says_when_the_file_has_the_shortcut_too(tried, tmp_path, path):
+    tainted = write_rows(tmp_path / "tainted.csv", generated_rows(300, 4))
+    assert [tried("score", file)["shared_terms"] for file in (path, tainted)] == [[], ["zorp"]]
+    assert "This file has the shortcut too (zorp)" in tried.text("score", tainted)
+
+
 def test_score_from_python(tried, path):
     table = api.open(tried.workspace).score(list(TEXTS), list(LABELS), models="delete")
     assert table["accuracy"] == [pytest.approx((said(tried, path, "delete") == LABELS).mean())]

@@ -180,14 +180,12 @@ def name_field_shortcuts(findings: list[dict[str, Any]], candidates: Sequence[Ca
 
 
 def _predictor(kind: str, subject: str, found: Predictor, **facts: Any) -> Finding:
-    on_test = "" if found.test_accuracy is None else f", {percent(found.test_accuracy, 0)} on test rows"
-    sampled = f", in a sample of {found.rows:,} rows" if found.rows == MOST_ROWS else ""
-    text = (
-        f"{subject} {percent(found.accuracy, 0)} accuracy out of fold{sampled}{on_test} (the commonest label: "
-        f"{percent(found.majority, 0)})."
-    )
+    on_test = "" if found.test_accuracy is None else f", and {percent(found.test_accuracy, 0)} on test rows"
+    rows = f"a sample of {found.rows:,} rows" if found.rows == MOST_ROWS else "training rows"
+    text = f"{subject} {percent(found.accuracy, 0)} accuracy on {rows}{on_test}."
+    text += f" Always saying the commonest label gives {percent(found.majority, 0)}."
     if kind == "field":
-        text += " It predicts the label." if found.predicts else " That is near chance."
+        text += " It predicts the label." if found.predicts else " So it is near chance."
     return Finding(
         kind, text, found.predicts or kind == "field", {**asdict(found), "predicts": found.predicts, **facts}
     )

@@ -34,13 +34,6 @@ def folded(statistics: TermStatistics, scores: Array, depth: int) -> list[Group]
     return [group for group in groups if statistics.rows[group.head]]
 
 
-def best_groups(groups: list[Group], scores: Array, depth: int) -> tuple[list[Group], Array]:
-    """In order, each with the best score of its terms."""
-    own = np.array([scores[[group.head, *group.also]].max() for group in groups])
-    order = best_first(own)[:depth]
-    return [groups[at] for at in order.tolist()], own[order]
-
-
 def as_candidates(
     statistics: TermStatistics, groups: Sequence[Group], scores: Array, reasons: Sequence[str] = ()
 ) -> list[Candidate]:
@@ -88,8 +81,10 @@ def _part_that_explains(phrase: Candidate, listed: Iterable[Candidate]) -> Candi
 
 
 def ranked(statistics: TermStatistics, scores: Array, query: Query) -> Ranking:
-    groups, own = best_groups(folded(statistics, scores, query.depth), scores, query.depth)
-    return Ranking(query.method, as_candidates(statistics, groups, own))
+    groups = folded(statistics, scores, query.depth)
+    best = np.array([scores[[group.head, *group.also]].max() for group in groups])
+    order = best_first(best)[: query.depth]
+    return Ranking(query.method, as_candidates(statistics, [groups[at] for at in order.tolist()], best[order]))
 
 
 def _candidate(statistics: TermStatistics, group: Group, score: float) -> Candidate:

@@ -30,9 +30,9 @@ def _pooled(asks: str) -> DetectorEntry:
 
 DETECTORS = {
     DEFAULT: DetectorEntry(".combined", "Is it likely to be a shortcut?", uses_model=True, shows_risers=True),
-    "z": DetectorEntry(".z", "Is it more than chance?"),
-    "purity": DetectorEntry(".purity", "Does it nearly settle the label?"),
-    "residual": DetectorEntry(".residual", "Does the label follow it where the rest of the row would not?"),
+    "z": DetectorEntry(".measures", "Is it more than chance?"),
+    "purity": DetectorEntry(".measures", "Does it nearly settle the label?"),
+    "residual": DetectorEntry(".measures", "Does the label follow it where the rest of the row would not?"),
     "reliance": DetectorEntry(".reliance", "Does inserting it change the model's predictions?", needs_model=True),
     "ncof": DetectorEntry(".ncof", "Is it a larger share of one label's words?", options=("sigma",)),
     "tfidf": DetectorEntry(".tfidf", "Does it stand out in just one label?", options=("sigma",)),

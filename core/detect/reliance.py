@@ -82,7 +82,7 @@ def _measured(given: DetectorInput, candidates: Sequence[Candidate], seconds: fl
             inserted = [examples[it.term] for it in part]
             flips = flips_by_example(model, corpus.task, corpus.rows.take(rows), analysis.predictions[rows], inserted)
             measured += [
-                replace(it, score=share, why=f"changes {percent(share, 0)} of predictions")
+                replace(it, score=share, why=f"adding it changes {percent(share, 0)} of predictions")
                 for it, share in zip(part, flips.mean(axis=1).tolist(), strict=True)
             ]
     return sorted(measured, key=lambda it: -it.score), size

@@ -34,15 +34,8 @@ def predictions_with_each(model: Model, rows: Rows, probes: Sequence[Sequence[Ex
         yield from model.predict(spliced_copies(rows, each)).reshape(len(each), len(rows))
 
 
-def insertion_flips(
-    model: Model, task: Task, rows: Rows, before: Array, examples: Sequence[Example], seed: int = 0
-) -> Array:
-    """Whether each row's prediction changes when one of the examples is inserted."""
-    return task.moved(before, model.predict(with_examples(model, rows, examples, seed)) if len(rows) else before)
-
-
 def flips_by_example(model: Model, task: Task, rows: Rows, before: Array, examples: Sequence[Example]) -> Array:
-    """Examples × rows: the same, for every example in every row."""
+    """Examples × rows: whether the prediction changes when the example is inserted into the row."""
     copies = rows.take(np.tile(np.arange(len(rows)), len(examples)))
     targets = np.arange(len(copies))
     changed = insert(copies, examples, targets, targets // max(len(rows), 1), 0, model.reach and model.reach // 2)

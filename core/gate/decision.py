@@ -8,7 +8,6 @@ from ..display import counted, percent
 from ..metrics.bootstrap import difference, mean_value
 from ..metrics.comparison import gain
 from ..metrics.registry import METRICS
-from ..remedy.registry import PATCH
 from .goals import LEAST_COMPLAINTS, LEAST_PRODUCTION, RELIANCE, Goal
 from .harm import LEAST_LOSS
 from .records import Check, Outcome, Probed
@@ -26,7 +25,7 @@ _WAYS_ON = {
     "eval": "No threshold that was tried keeps every bound. Loosen one, or label more production rows.",
     "harm": "If those rows share a shortcut, mark it. If the model was trained on them, label production rows.",
     "complaints": "Give more complaints or production rows like the ones that stay wrong.",
-    "model": "Mark what is left of the shortcut, or try another remedy.",
+    "model": "Retrain on data that another remedy has repaired, or mark what is left of the shortcut.",
     "data": "Mark what is left of the shortcut, or try another remedy.",
 }
 
@@ -58,19 +57,21 @@ def decide(original: Contender, remedies: Sequence[Contender], goal: Goal, probe
         return Decision("repair", leading.name, _why(leading, qualified, goal, tests[leading.name]), tests)
     first = failed[leading.name][0]
     way = _WAYS_ON.get(first.test) or _more_rows(leading, original, goal, len(remedies))
-    if first.test == "model" and leading.name == PATCH:
-        way = "Retraining on repaired data may end what a patch could not."
-    subject = f"for '{first.term}', " * (first.test in ("model", "data"))
-    needs = f", and the bound is {first.term}" * (first.test == "eval")
-    reason = f"No remedy qualifies. The closest is {leading.name}, but {subject}{first.text}{needs}."
-    return Decision("undecided", leading.name, f"{reason} {_was(first, original)}{way}", tests)
+    reason = f"No remedy qualifies. The closest is {leading.name}, but {_shortfall(first, original)}. {way}"
+    return Decision("undecided", leading.name, reason, tests)
 
 
-def _was(failed: Check, original: Contender) -> str:
-    """A remedy that falls short may still have done most of the work."""
-    same = (it for it in original.term_tests if (it.test, it.term) == (failed.test, failed.term) and not it.passed)
-    flips = next((it.facts.get("flips") for it in same), None)
-    return "" if flips is None else f"In the original model it changes {percent(flips)}. "
+def _shortfall(failed: Check, original: Contender) -> str:
+    """A remedy that falls short may still have done most of the work, so a reliance is set beside the original's."""
+    facts = failed.facts
+    was = next((it.facts.get("flips") for it in original.term_tests if it.term == failed.term), None)
+    if failed.test == "model" and was is not None and "flips" in facts:
+        return (
+            f"'{failed.term}' still changes {percent(facts['flips'], 0)} of predictions. It changed {percent(was, 0)} "
+            f"before, and a repair must bring that down to {percent(facts['neutral_flips'] + facts['allowance'], 0)}"
+        )
+    subject = f"for '{failed.term}', " * (failed.test in ("model", "data"))
+    return subject + failed.text + f", and the bound is {failed.term}" * (failed.test == "eval")
 
 
 def cheapest_of_the_best(qualified: Sequence[Contender], goal: Goal) -> Contender:

@@ -16,6 +16,7 @@ from .records import Change, Weakness
 from .scored_sets import Part, ScoredSet, column_parts, term_parts
 
 MOST_DIFFERENCES = 1_000
+_BY_CHANCE = 0.001
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class Score:
     complaints: int = 0
     wrong_complaints: dict[str, int] = field(default_factory=dict)
     """By the model's name, how many of the kept complaints it gets wrong."""
+    pairs: int = 0
+    """Where the rows are answers, two to a pair."""
+    shared_terms: list[str] = field(default_factory=list)
+    """Those that give the label away in this file too."""
 
 
 def score_models(
@@ -76,7 +81,7 @@ def score_models(
 ) -> Score:
     """`chances` and `titles` are by the models' ids, and `task` is the corpus's."""
     rows = np.arange(len(file))
-    parts = [Part("", "", rows), *column_parts(file.columns, rows), *term_parts(file.rows, terms, rows)]
+    parts = [Part("", "", rows), *column_parts(file.columns, rows), *(of_terms := term_parts(file.rows, terms, rows))]
     resampler, first = Resampler(file.groups), next(iter(chances.values()))
     labelled = None if file.task is None else ScoredSet(file.name, file.task, positive, resampler, rows)
     deviations, models = deviations_for(len(chances) - 1), list[ModelScore]()
@@ -99,7 +104,14 @@ def score_models(
         models,
         len(differing),
         [_difference(file, row, said[:, row], task) for row in differing[:MOST_DIFFERENCES].tolist()],
+        pairs=len(file) // 2 * (task.width > 1),
+        shared_terms=[unbound(part.name) for part in of_terms if file.task and _tells(file.task, part.rows)],
     )
+
+
+def _tells(task: Task, rows: Array) -> bool:
+    rows = task.telling(rows)
+    return bool(task.tails(task.sizes(rows), len(rows), task.sizes() / len(task)).min() < _BY_CHANCE)
 
 
 def _figures(

@@ -35,8 +35,8 @@ def _suspicion(candidate: Mapping[str, Any], corpus: Mapping[str, Any]) -> str:
     against = f", against {percent(usual / corpus['rows'], 0)} of all rows" if usual else ""
     shares = f"{percent(candidate['label_share'], 0)} of its {counted(candidate['rows'], 'training row')} are '{label}'"
     of_model = (
-        f" Adding it {why} to '{label}'."
-        if why.startswith("changes")
+        f" {why.capitalize()} to '{label}'."
+        if why.startswith("adding")
         else f" The model errs there: {why}." * ("%" in why)
     )
     return f"Most suspect: {shortened(candidate['term'], 40)}. {shares}{against}.{of_model}"

@@ -7,7 +7,7 @@ from typing import Any
 from ..display import shortened
 from ..fix.records import Fix
 from .figures import Cell, Sheet
-from .fix_summary import fix_lines, fix_sheet, fix_title, has_cost, trade_off_chart, tried_sheet
+from .fix_summary import costs, fix_lines, fix_sheet, fix_title, trade_off_chart, tried_sheet
 from .html import templates
 
 
@@ -32,7 +32,7 @@ def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
         for it in fix.examples[:3]
     ]
     taught = [[cause.term, shortened(text, 200)] for cause in fix.cause[:1] for text in cause.taught_by]
-    advice = "Ship it, if the cost below is acceptable." if has_cost(fix) else "Ship it."
+    advice = "Ship it, if the cost below is acceptable." if costs(fix) else "Ship it."
     return {
         "name": fix.name.rpartition("/")[2],
         "is_repair": fix.outcome == "repair",

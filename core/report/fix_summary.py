@@ -12,7 +12,9 @@ from ..remedy.registry import PATCH, THRESHOLD
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
 
 _TITLES = {"repair": "Fixed.", "leave": "Nothing to fix.", "undecided": "Not fixed."}
-_ROWS_TO_SHOW_BALANCE, _RECALL_TO_MENTION = 10, 0.03
+_ROWS_TO_SHOW_BALANCE = 10
+# Fewer false alarms can hide a fall in recall from the accuracy.
+_LEAST_COSTS = {"accuracy": 0.005, "recall": 0.03}
 _SHOWN = ("false_alarms", "recall", "precision", "accuracy", "macro_f1", "auc")
 
 
@@ -200,12 +202,15 @@ def _complaints_as_they_are(fix: Fix) -> list[str]:
 def _cost(fix: Fix) -> str:
     if "accuracy" not in fix.test_before:
         return "There are no test rows to show a cost."
-    before, after = fix.test_before["accuracy"], fix.test_after["accuracy"]
-    was, now = (figures.get("recall", 0) for figures in (fix.test_before, fix.test_after))
-    # Fewer false alarms can hide a fall in recall from the accuracy.
-    recall = f", and recall there, {_moved(was, now)}" * (now < was - _RECALL_TO_MENTION)
-    cost = "Cost" if recall or after < before - 0.005 else "No cost"
-    return f"{cost}: accuracy on your test rows, {_moved(before, after)}{recall}."
+    accuracy, recall = (_moved(fix.test_before.get(name), fix.test_after.get(name)) for name in _LEAST_COSTS)
+    also = f", and recall there, {recall}" * ("recall" in costs(fix))
+    return f"{'Cost' if costs(fix) else 'No cost'}: accuracy on your test rows, {accuracy}{also}."
+
+
+def costs(fix: Fix) -> list[str]:
+    """The figures that fall on the test rows."""
+    before, after = fix.test_before, fix.test_after
+    return [name for name, least in _LEAST_COSTS.items() if after.get(name, 0) < before.get(name, 0) - least]
 
 
 def _method(fix: Fix) -> str:
@@ -224,10 +229,6 @@ def _to_expect(fix: Fix) -> str:
     rates = [rate for rate in ("false_alarms", "recall") if fix.goal.on == "production" and rate in fix.intervals]
     spans = " and ".join(f"{rate.replace('_', ' ')} of {_span(fix.intervals[rate])}" for rate in rates)
     return f" On new rows, expect {spans}." * bool(rates and fix.trade_offs)
-
-
-def has_cost(fix: Fix) -> bool:
-    return _cost(fix).startswith("Cost")
 
 
 def _noun(metric: str, label: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..display import counted, percent, shortened
+from ..display import counted, listed, percent, shortened
 from ..metrics.registry import METRICS
 from ..metrics.side_by_side import ModelScore, Score, SliceScore
 from .figures import Cell, Sheet
@@ -20,11 +20,13 @@ def score_lines(score: Score) -> list[str]:
     trained = [f"{score.in_training:,} of the rows repeat a training row, and flatter the models."] * bool(
         score.in_training
     )
+    shared = f"This file has the shortcut too ({listed(score.shared_terms, 3)}), so it favours a model that uses it."
     wrong = ", ".join(f"{name} gets {count:,} wrong" for name, count in score.wrong_complaints.items())
     return [
         _answer(score),
         *weak,
         *trained,
+        *[shared] * bool(score.shared_terms),
         *[f"Of your {counted(score.complaints, 'complaint')}, {wrong}."] * bool(wrong),
     ]
 
@@ -34,7 +36,7 @@ def _answer(score: Score) -> str:
     if not score.labelled:
         differ = f" The models differ on {score.differing:,} of them." * bool(others)
         return f"{score.file} has {counted(score.rows, 'row')}, and no labels.{differ}"
-    rows = f"the {counted(score.rows, 'row')} of {score.file}"
+    rows = f"the {counted(score.pairs, 'pair') if score.pairs else counted(score.rows, 'row')} of {score.file}"
     if not others:
         return f"{first.name} gets {percent(first.metrics['accuracy'], 0)} of {rows} right."
     best = max(others, key=lambda model: model.metrics["accuracy"] or 0)
@@ -43,7 +45,7 @@ def _answer(score: Score) -> str:
     verdict = ("is better than" if after > before else "is worse than") if is_sure else "is not clearly different from"
     moved = [
         f"{name.replace('_', ' ')} {percent(first.metrics[name], 0)} -> {percent(best.metrics[name], 0)}"
-        for name in ("accuracy", "false_alarms", "recall")
+        for name in ("accuracy", *("false_alarms", "recall") * (not score.pairs))
         if first.metrics[name] is not None
     ]
     return f"{best.name} {verdict} {first.name} in accuracy. On {rows}: {', '.join(moved)}."
@@ -56,6 +58,8 @@ def score_sheets(score: Score) -> Iterator[Sheet]:
     meaning = (
         shipping_caption(score.positive, "the first model") if score.labelled else "How often each label is predicted."
     )
+    if score.pairs:
+        overall, sliced, meaning = ["accuracy"], ["accuracy"], "Accuracy: pairs whose better answer scores higher."
     marks = " ↑ and ↓ differ from the first model beyond the 95% interval; ≈ does not." * (len(score.models) > 1)
     rows = [[Cell(shortened(model.name, 16), "strong"), *_cells(model, overall)] for model in score.models]
     yield Sheet("", ["Model", *_titles(overall)], rows, f"Percent. {meaning}{marks}")

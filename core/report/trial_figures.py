@@ -91,7 +91,7 @@ def history_sheet(rounds: Sequence[Trial]) -> Sheet:
 def shipping_caption(positive: str | None, reference: str = "the original model") -> str:
     return (
         f"Recall, precision and false alarms are for the label '{positive}'. "
-        f"At = recall: false alarms with the threshold moved to the recall of {reference}."
+        f"'At = recall' is the false alarms if the threshold is moved to give the recall of {reference}."
     )
 
 

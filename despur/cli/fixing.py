@@ -92,7 +92,8 @@ def fix_view(
     yield ""
     if terms := core.report.unjudged_causes(record):
         mark = session.command(shlex.join(["mark", *["--"] * any(term[0] == "-" for term in terms), *terms]))
-        yield f"If {core.display.listed(terms, 3)} should not count toward the label, say so and fix again: {mark}"
+        gain = "To go further, if" if record.path else "If"
+        yield f"{gain} {core.display.listed(terms, 3)} should not count toward the label, say so and fix again: {mark}"
         if (kin := record.cause[0].in_set) and kin not in record.terms:
             yield f"Or for all words of its kind: {session.command(shlex.join(['mark', kin]))}"
     if record.path:
