@@ -25,7 +25,7 @@ _WAYS_ON = {
     "eval": "No threshold that was tried keeps every bound. Loosen one, or label more production rows.",
     "harm": "If those rows share a shortcut, mark it. If the model was trained on them, label production rows.",
     "complaints": "Give more complaints or production rows like the ones that stay wrong.",
-    "model": "Retrain on data that another remedy has repaired, or mark what is left of the shortcut.",
+    "model": "Retrain with another remedy, or mark what is left of the shortcut.",
     "data": "Mark what is left of the shortcut, or try another remedy.",
 }
 

@@ -15,7 +15,7 @@ _MOST_LABELS, _MOST_ROWS = 6, 10
 def score_lines(score: Score) -> list[str]:
     """The answer, and then what must be known before any figure is believed."""
     weak = [
-        weakness_clause(model.weakness, f"The model {model.name}") + "." for model in score.models if model.weakness
+        weakness_clause(model.weakness, f"The model '{model.name}'") + "." for model in score.models if model.weakness
     ]
     trained = [f"{score.in_training:,} of the rows repeat a training row, and flatter the models."] * bool(
         score.in_training
@@ -24,9 +24,9 @@ def score_lines(score: Score) -> list[str]:
     wrong = ", ".join(f"{name} gets {count:,} wrong" for name, count in score.wrong_complaints.items())
     return [
         _answer(score),
+        *[shared] * bool(score.shared_terms),
         *weak,
         *trained,
-        *[shared] * bool(score.shared_terms),
         *[f"Of your {counted(score.complaints, 'complaint')}, {wrong}."] * bool(wrong),
     ]
 

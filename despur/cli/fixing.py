@@ -100,6 +100,9 @@ def fix_view(
         yield from _saved(Path(record.path), record.name, with_rows)
     elif record.outcome == "undecided" and record.model != record.original:
         yield f"No model was written. To save the closest all the same: {session.command('save FOLDER')}"
+        if record.terms:
+            export = session.command("export FILE --remedy balance --as-input --all-rows")
+            yield f"To repair the data for your next training run: {export}"
     else:
         yield "No model was written."
 
