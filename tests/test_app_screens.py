@@ -114,8 +114,11 @@ async def test_the_first_run_offers_the_demo(despur, tmp_path):
     assert despur("audit")["corpus"]["rows"] == 5_500
 
 
-async def test_a_trial_is_read_cancelled_and_found_among_the_jobs(tried):
+async def test_a_trial_is_read_cancelled_and_found_among_the_jobs(tried, tmp_path, monkeypatch):
     tried("trial", "--remedy", "drop", "--seeds", 2)
+    # The job's process waits as it starts, so it cannot finish before it is cancelled.
+    (tmp_path / "sitecustomize.py").write_text("import time\ntime.sleep(60)\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     async with running(tried, WIDE) as app:
         assert "Round 2: cnn" in await app.press("6")
         assert "reweight-control" in await app.press("h", "j", "enter")

@@ -193,6 +193,18 @@ def test_occlusion_takes_its_differences_in_32_bits(tmp_path):
     assert (found[0] == found[1]).all()
 
 
+@pytest.mark.parametrize("is_reward", [False, True])
+def test_sixteen_bits_change_no_prediction(tmp_path, is_reward):
+    built(tmp_path, **{"labels": ("LABEL_0",)} if is_reward else {})
+    model = opened(tmp_path, **{"classes": ["rejected", "chosen"], "loss": "pairs"} if is_reward else {})
+    rows = Rows.of(Texts.of([text for text, _ in generated_rows(400)]), Tokenizer())
+    rows = Preferences.of_prompts(["a b"] * len(rows)).attached(rows) if is_reward else rows
+    found = []
+    for model._sixteen_bits in (False, True):
+        found.append(model.predict(rows).tolist())
+    assert found[0] == found[1]
+
+
 def test_a_pipeline_gets_the_data_frame_that_it_wants_and_a_reversed_function_a_warning(despur, tmp_path):
     write_rows(tmp_path / "plain.csv", generated_rows(300))
     (tmp_path / "theirs.py").write_text(

@@ -75,8 +75,9 @@ def path(tmp_path):
 @pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "electra"])
 def test_the_rule_keeps_the_logits_and_sums_to_them(tmp_path, kind):
     model, rows = encoder_of(checkpoint(tmp_path, kind)), rows_of("balam zorp and more", "dorix")
-    logits, relevance = model.by_piece(model.pieces(rows), np.arange(2), "lrp", None)
-    assert logits == pytest.approx(model.logits(rows), abs=1e-5)
+    with model.in_full_precision():
+        logits, relevance = model.by_piece(model.pieces(rows), np.arange(2), "lrp", None)
+        assert logits == pytest.approx(model.logits(rows), abs=1e-5)
     assert relevance.sum(axis=1) == pytest.approx(logits.max(axis=1), abs=1e-4)
     assert model.by_piece(model.pieces(rows), np.arange(2), "gradient", None)[1].sum(axis=1) != pytest.approx(
         logits.max(axis=1), abs=1e-2

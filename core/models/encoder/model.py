@@ -70,6 +70,10 @@ class Encoder(Model):
         self.tokenizer.save_pretrained(folder)
         return State(facts=self.stored().facts)
 
+    @property
+    def precision(self) -> torch.dtype:
+        return torch.bfloat16 if self._sixteen_bits else torch.float32
+
     @contextmanager
     def in_full_precision(self) -> Iterator[None]:
         before, self._sixteen_bits = self._sixteen_bits, False
@@ -132,17 +136,18 @@ class Encoder(Model):
         """Beside labels that the corpus lacks, only log-probabilities keep each label's own chance."""
         return self.by_label(outputs.log_softmax(dim=1) if self.head.link == "log" else outputs).cpu().numpy()
 
+    def logits(self, rows: Rows) -> Array:
+        """Close calls, between labels or between two answers, are made again in 32 bits."""
+        logits = super().logits(rows)
+        if self._sixteen_bits and len(close := np.flatnonzero(self.head.closest_call(logits) < _CLOSE)):
+            with self.in_full_precision():
+                logits[close] = super().logits(rows.take(close))
+        return logits
+
     @torch.no_grad()
     def _logits(self, rows: Rows) -> Array:
         pieces = self.pieces(rows)
-        if rows.pairs and self.pretrained:
-            return self._remembered(pieces)
-        logits = self._run(pieces, np.arange(len(rows)))
-        if self._sixteen_bits:
-            margins = self.head.closest_call(self.head.shifted(logits))
-            with self.in_full_precision():
-                logits[margins < _CLOSE] = self._run(pieces, np.flatnonzero(margins < _CLOSE))
-        return logits
+        return self._remembered(pieces) if rows.pairs and self.pretrained else self._run(pieces, np.arange(len(rows)))
 
     def _remembered(self, pieces: Pieces) -> Array:
         """An answer is scored again each time that it is a rival, so its reward is kept."""

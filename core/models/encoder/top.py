@@ -19,7 +19,6 @@ from transformers.pytorch_utils import Conv1D
 from ...arrays import Array, RowNumbers
 from ...corpus.rows import Rows
 from ...errors import warn
-from ..batches import has_bfloat16
 from ..deep_top import DeepTop
 from ..heads import Head
 from ..model import Model
@@ -46,26 +45,29 @@ class PatchableEncoder(Encoder):
 def _top_of(model: Encoder, store: Path | None) -> Top:
     """A family that is built otherwise, as ALBERT and T5 are, has its last layer tuned."""
     eager, pieces = sharing_weights(model.network), Pieces([list(SENTENCES)], model.tokenizer, model.most_pieces)
+    precision = model.precision
     with model.in_full_precision(), suppress(AttributeError, LookupError, RuntimeError, TypeError, ValueError):
         eager.set_attn_implementation("eager")
         attention = find_attention(eager, pieces.batch([0], model.device))
         for reads_last in (False, True) if attention else ():
             assert attention is not None
-            if (top := AttentionTop(model, eager, attention, reads_last, store)).gives_the_models_answers(pieces):
+            top = AttentionTop(model, eager, attention, reads_last, store, precision)
+            if top.gives_the_models_answers(pieces):
                 return top
     return _last_layer(model, store)
 
 
 class AttentionTop(DeepTop):
-    def __init__(self, model: Encoder, eager: Any, attention: Attention, reads_last: bool, store: Path | None) -> None:
+    def __init__(
+        self, model: Encoder, eager: Any, attention: Attention, reads_last: bool, store: Path | None, kind: torch.dtype
+    ) -> None:
         self.head, self.device, self._store = _head(model), model.device, VectorStore(store)
         self._model, self._eager, self._attention, self._reads_last = model, eager, attention, reads_last
         self._width = _matrix(eager.get_submodule(attention.values)).shape[1]
         self.shape = attention.value_heads, attention.head_size, self._width
         values = _matrix(eager.get_submodule(attention.values))[-attention.value_heads * attention.head_size :]
         self.inputs, self.weight_size = self._width, float(values.float().square().mean().sqrt())
-        self._type = torch.bfloat16 if has_bfloat16(model.device) else torch.float32
-        self._tail = _Tail(model, attention, self._type)
+        self._type, self._tail = kind, _Tail(model, attention, kind)
 
     def states(self, rows: Rows) -> Array:
         return _states(self._model, self._store, self._read, rows)
