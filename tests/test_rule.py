@@ -1,6 +1,7 @@
 """The one rule, on predictions that are written out. Each of its four steps has a case that only it stops."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from despur.core.gate.records import Check, Probed
 from despur.core.gate.rule import Contender
 from despur.core.gate.thresholds import Ranked, best_cut
 from despur.core.metrics.scored_sets import ScoredSet
+from despur.core.trial.conclusion import data_cost
 
 ROWS = 1_000
 LABELS = np.arange(ROWS) % 2
@@ -130,6 +132,15 @@ def test_a_gain_that_stands_alone_could_be_luck_among_many_remedies():
 @pytest.mark.parametrize(("wrong", "chosen"), [((50, 148), "threshold"), ((0, 50), "patch")])
 def test_step_four_takes_the_cheaper_remedy_unless_the_other_is_better(wrong, chosen):
     assert decided(model("patch", wrong, cost=(1,)), model("threshold", (0, 100), cost=(0,))) == ("repair", chosen)
+
+
+@pytest.mark.parametrize(("rows_kept", "chosen"), [(0.98, "drop"), (0.7, "scatter")])
+def test_step_four_counts_lost_rows_as_dearer_than_edited_ones(rows_kept, chosen):
+    def remedy(name, kept, changed):
+        facts = SimpleNamespace(edits=[], effective_rows=kept, rows_changed=changed)
+        return model(name, (0, 100), cost=data_cost(facts))
+
+    assert decided(remedy("drop", rows_kept, 1 - rows_kept), remedy("scatter", 1.0, 0.35)) == ("repair", chosen)
 
 
 def test_where_no_remedy_can_gain_the_model_is_left():
