@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(wildcard ext/*.pyx ext/*.pxi ext/*.h)
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
+# pip would compile on one core, and every package's own tests too. Some packages ship files for a newer Python.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ despur core tui ext .venv/lib || true
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-later lint check clean
@@ -30,10 +32,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
 	$(INSTALL) .
-	$(BIN)/python -m compileall -q despur core tui ext
+	$(COMPILE)
 	touch $@
 
 .venv/installed-all: pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
 	$(INSTALL) ".[hf,openai,vectors,cluster,dev]"
-	$(BIN)/python -m compileall -q despur core tui ext
+	$(COMPILE)
 	touch .venv/installed $@

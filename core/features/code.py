@@ -10,6 +10,7 @@ from ..corpus.rows import Rows
 from ..corpus.tokenizer import Kind
 from .spans import Spans
 
+CODE_MARKS = "`|~~~"
 # Between letters a backtick is an apostrophe, and before a space it opens a quotation.
 _CODE = re.compile(
     r"(?s:```.*?(?:```|\Z))|(?ms:^[ \t]*~~~\w*$.*?^[ \t]*~~~$)|(?<![\w`])(``?)[^`\s](?:[^\n]*?[^`])??\1(?!`)"

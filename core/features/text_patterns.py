@@ -17,7 +17,7 @@ from ..corpus.rows import Rows
 from ..corpus.texts import Texts
 from ..errors import InputError, require_choice
 from ..threads import parallel, shares
-from .code import code_spans
+from .code import CODE_MARKS, code_spans
 from .feature import SelfEditing, StyleFeature
 from .spans import Example, Spans
 from .spelling import Speller
@@ -66,8 +66,8 @@ class _InText(SelfEditing):
     def rows(self, rows: Rows) -> RowNumbers:
         cells = self._cells(rows.texts)
         if isinstance(self, StyleFeature):
-            texts = map(rows.texts.cell, cells.tolist())
-            cells = cells[np.array([not code_spans(text) or bool(self._matches(text)) for text in texts], bool)]
+            with_code = cells[_matching(rows.texts.to_arrow().take(cells), CODE_MARKS)].tolist()
+            cells = np.setdiff1d(cells, [cell for cell in with_code if not self._matches(rows.texts.cell(cell))], True)
         return np.unique(cells // len(rows.texts.fields))
 
     def _matches(self, text: str) -> list[Any]:
