@@ -17,6 +17,9 @@ else:
     settings.register_profile("quick", derandomize=True, deadline=None, max_examples=300, database=None)
     settings.load_profile("quick")
 
+# The workers keep every core busy. A library's threads that spin while they wait would only take time from them.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
+
 ROOT = Path(__file__).parent.parent
 FILLER = [
     first + second
