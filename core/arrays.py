@@ -73,6 +73,13 @@ def sample(rows: Array, most: int, seed: int = 0) -> Array:
     return rows[np.sort(np.random.default_rng(seed).choice(len(rows), most, replace=False))]
 
 
+def numbering(kept: Array, size: int) -> Array:
+    """For each of `size` things, its place in `kept`, or -1."""
+    table = np.full(size, -1, np.int32)
+    table[kept] = np.arange(len(kept))
+    return table
+
+
 def best_first(scores: Array) -> Array:
     return np.argsort(-scores, kind="stable")
 

@@ -56,21 +56,23 @@ def pool_by_cell(
     return sums
 
 
-def distinct_by_row(const int32_t[::1] terms, const int64_t[::1] offsets, const int64_t[::1] rows, int64_t term_count):
-    """The distinct terms of each row, as the offsets and indices of a sparse matrix."""
+def distinct_by_row(
+    const int32_t[::1] ids, const int32_t[::1] table, const int64_t[::1] offsets, const int64_t[::1] rows
+):
+    """The distinct terms of each row, as the offsets and indices of a sparse matrix. `table` gives each id's term."""
     cdef int64_t index, position, count = 0
     for index in range(rows.shape[0]):
         count += offsets[rows[index] + 1] - offsets[rows[index]]
     bounds, distinct = np.zeros(rows.shape[0] + 1, np.int64), np.empty(count, np.int32)
     cdef int64_t[::1] out_bounds = bounds
     cdef int32_t[::1] out = distinct
-    cdef int32_t[::1] last_seen = np.full(term_count, -1, np.int32)
+    cdef int32_t[::1] last_seen = np.full(np.max(table, initial=0) + 1, -1, np.int32)
     cdef int32_t term
     count = 0
     with nogil:
         for index in range(rows.shape[0]):
             for position in range(offsets[rows[index]], offsets[rows[index] + 1]):
-                term = terms[position]
+                term = table[ids[position]]
                 if term >= 0 and last_seen[term] != index:
                     last_seen[term] = index
                     out[count] = term

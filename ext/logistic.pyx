@@ -55,14 +55,14 @@ def logistic_logits(const int64_t[::1] bounds, const int32_t[::1] features, cons
 
 
 def sum_residuals(
-    const int32_t[::1] terms, int span, const int32_t[::1] term_labels, const int32_t[::1] features,
-    const int64_t[::1] offsets, const int64_t[::1] rows, const int32_t[::1] labels, const float[::1] shares,
-    const float[:, ::1] logits, const float[:, ::1] weights,
+    const int32_t[::1] terms, int span, const int32_t[::1] term_labels, const int32_t[::1] ids,
+    const int32_t[::1] feature_of_id, const int64_t[::1] offsets, const int64_t[::1] rows,
+    const int32_t[::1] labels, const float[::1] shares, const float[:, ::1] logits, const float[:, ::1] weights,
 ):
     """For each term, over its rows: Σ(y − q) and Σ q(1 − q), each row counted by its share.
 
     q is the probability of the term's label once the weights of the words that the term covers are taken out.
-    `terms` and `features` are aligned with the tokens; `labels`, `shares` and `logits` with `rows`.
+    `terms` and `ids` are aligned with the tokens; `labels`, `shares` and `logits` with `rows`.
     """
     sums = np.zeros((term_labels.shape[0], 2), np.float64)
     cdef double[:, ::1] out = sums
@@ -82,7 +82,7 @@ def sum_residuals(
                 pending[term] = 1
                 stamp = (index << 32) | term
                 for covered in range(position, position + span):
-                    feature = features[covered]
+                    feature = feature_of_id[ids[covered]]
                     if feature >= 0 and taken_by[feature] != stamp:
                         taken_by[feature] = stamp
                         own[term] += weights[feature, term_labels[term]]

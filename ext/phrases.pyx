@@ -23,7 +23,7 @@ def sketch_pairs(
             for position in range(offsets[rows[index]], offsets[rows[index] + 1] - gap):
                 if position + gap + AHEAD < tails.shape[0]:
                     __builtin_prefetch(&counts[mix64(pair_at(heads, tails, position + AHEAD, gap)) & (size - 1)])
-                if (heads[position] | tails[position + gap]) >= 0:
+                if heads[position] >= 0:
                     slot = mix64(pair_at(heads, tails, position, gap)) & (size - 1)
                     counts[slot] += counts[slot] < 255
     return sketch
@@ -31,7 +31,11 @@ def sketch_pairs(
 
 cdef struct Entry:
     uint64_t pair
-    int64_t number  # from 1; 0 is an empty slot
+    int32_t number  # its rows, or its place counted from 1. An empty slot has 0.
+    int32_t last_row
+
+
+ENTRY = np.dtype([("pair", np.uint64), ("number", np.int32), ("last_row", np.int32)])
 
 
 cdef inline Entry* locate(Entry* table, int64_t size, uint64_t pair) noexcept nogil:
@@ -51,11 +55,11 @@ cdef Entry* doubled(Entry* table, int64_t size) noexcept nogil:
     return larger
 
 
-def number_pairs(
+def count_pairs(
     const int32_t[::1] heads, const int32_t[::1] tails, const int64_t[::1] offsets, const int64_t[::1] rows,
-    int gap, const uint8_t[::1] common, int32_t[::1] out,
+    int gap, const uint8_t[::1] common,
 ):
-    """Writes at each pair's first token a number of its own, if its bit in `common` is set. Returns the pairs."""
+    """An entry for each pair whose bit in `common` is set, with the number of rows that hold it."""
     cdef int64_t index, position, slot, count = 0, size = 1024, bits = 8 * common.shape[0]
     cdef uint64_t pair
     cdef Entry* entry
@@ -71,22 +75,45 @@ def number_pairs(
                     __builtin_prefetch(table + ((pair >> 24) & (size - 1)))
                 pair = pair_at(heads, tails, position, gap)
                 slot = mix64(pair) & (bits - 1)
-                if (heads[position] | tails[position + gap]) < 0 or not (common[slot >> 3] >> (slot & 7)) & 1:
+                if heads[position] < 0 or not (common[slot >> 3] >> (slot & 7)) & 1:
                     continue
                 entry = locate(table, size, pair)
-                if entry.number == 0:
-                    count += 1
-                    entry[0] = Entry(pair, count)
-                out[position] = entry.number - 1
+                count += entry.number == 0
+                entry[0] = Entry(pair, entry.number + (entry.number == 0 or entry.last_row != index), index)
                 if 2 * count > size:
                     table = doubled(table, size)
                     size *= 2
     if table == NULL:
         raise MemoryError
-    pairs = np.empty(count, np.int64)
-    cdef int64_t[::1] by_number = pairs
-    for slot in range(size):
-        if table[slot].number != 0:
-            by_number[table[slot].number - 1] = table[slot].pair
+    entries = np.asarray(<Entry[:size]>table).view(ENTRY)
+    found = entries[entries["number"] > 0]
     free(table)
-    return pairs
+    return found
+
+
+def table_of(const int64_t[::1] pairs):
+    """The hash table that `look_up_pairs` takes."""
+    entries = np.zeros(1 << (2 * len(pairs) + 1).bit_length(), ENTRY)
+    cdef Entry[::1] table = entries
+    cdef int64_t index
+    with nogil:
+        for index in range(pairs.shape[0]):
+            locate(&table[0], table.shape[0], pairs[index])[0] = Entry(pairs[index], index + 1, 0)
+    return entries
+
+
+def look_up_pairs(
+    const int32_t[::1] heads, const int32_t[::1] tails, Entry[::1] table, int gap, int32_t[::1] out,
+    const int64_t[::1] offsets,
+):
+    """Writes at each token the place of the pair that starts there, or -1. `out` may be `heads`."""
+    cdef int64_t row, position, size = table.shape[0], end = offsets[offsets.shape[0] - 1]
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            for position in range(offsets[row], offsets[row + 1]):
+                if position + gap + AHEAD < end:
+                    __builtin_prefetch(&table[(mix64(pair_at(heads, tails, position + AHEAD, gap)) >> 24) & (size - 1)])
+                if position + gap < offsets[row + 1] and heads[position] >= 0:
+                    out[position] = locate(&table[0], size, pair_at(heads, tails, position, gap)).number - 1
+                else:
+                    out[position] = -1

@@ -51,9 +51,10 @@ def test_pooling_equals_its_twin():
 def test_distinct_words_and_first_sights_equal_their_twins():
     rows, flat, offsets, _ = random_rows(3)
     chosen = np.array([5, 1, 9])
-    bounds, words = counting.distinct_by_row(flat, offsets, chosen, 12)
+    table = np.array([word // 2 if word % 5 else -1 for word in range(12)], np.int32)
+    bounds, words = counting.distinct_by_row(flat, table, offsets, chosen)
     assert [part.tolist() for part in np.split(words, bounds[1:-1])] == [
-        list(dict.fromkeys(rows[row])) for row in chosen
+        list(dict.fromkeys(word // 2 for word in rows[row] if word % 5)) for row in chosen
     ]
     seen = [word for row in chosen for word in rows[row]]
     assert counting.first_positions(flat, offsets, chosen, 12).tolist() == [
@@ -67,7 +68,7 @@ def test_phrases_equal_their_twin(count, words, least):
     corpus = corpus_of(rows)
     for index in term_indexes(corpus)[-2:]:
         found = count_terms(
-            index.terms(), index.size, corpus.tokens.offsets, corpus.train, corpus.task.targets, 2
+            index.terms(corpus.tokens), index.size, corpus.tokens.offsets, corpus.train, corpus.task.targets, 2
         ).rows.sum(axis=1)
         named = {
             tuple(int(word[1:]) for word in index.describe(term).words): int(found[term]) for term in range(index.size)
@@ -104,8 +105,8 @@ def test_a_hundred_thousand_copies_are_one_group():
 
 def test_logistic_kernels_equal_their_twins():
     rows, flat, offsets, labels = random_rows(6)
-    everything = np.arange(len(rows))
-    bags = counting.distinct_by_row(flat, offsets, everything, 12)
+    everything, same = np.arange(len(rows)), np.arange(12, dtype=np.int32)
+    bags = counting.distinct_by_row(flat, same, offsets, everything)
     weights, squares, decay = (
         np.zeros((13, 3), np.float32),
         np.full((13, 3), 0.1, np.float32),
@@ -120,7 +121,7 @@ def test_logistic_kernels_equal_their_twins():
 
     toward, logits = np.arange(12, dtype=np.int32) % 3, logistic.logistic_logits(*bags, everything, weights)
     sums = logistic.sum_residuals(
-        flat, 1, toward, flat, offsets, everything, labels, np.ones(len(rows), np.float32), logits, weights
+        flat, 1, toward, flat, same, offsets, everything, labels, np.ones(len(rows), np.float32), logits, weights
     )
     assert sums == pytest.approx(
         np.array([twin.residual_sums(rows, labels, expected, word, toward[word]) for word in range(12)]), abs=1e-3

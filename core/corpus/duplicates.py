@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from despur.ext import counting, duplicates
+from despur.ext import duplicates
 
-from ..arrays import Array, gather
+from ..arrays import Array, offsets_of
 from ..threads import parallel, shares, thread_count
 from .tokenizer import Kind
 from .tokens import Tokens
@@ -36,15 +36,14 @@ def near_duplicate_groups(tokens: Tokens) -> Array:
 def _word_sets(tokens: Tokens) -> tuple[Array, Array]:
     vocabulary = tokens.vocabulary
     is_word = np.isin(vocabulary.kinds, (Kind.WORD, Kind.NUMBER, Kind.HASHTAG))
-    terms = tokens.translated(np.where(is_word, np.arange(len(vocabulary)), -1))
-    rows = np.arange(len(tokens))
-    bounds, words = counting.distinct_by_row(terms, tokens.offsets, rows, len(vocabulary))
-    wordless = np.flatnonzero((np.diff(bounds) == 0) & (tokens.lengths > 0))
+    bounds, words = tokens.distinct(np.where(is_word, np.arange(len(vocabulary)), -1))
+    sizes = np.diff(bounds)
+    wordless = np.flatnonzero((sizes == 0) & (tokens.lengths > 0))
     if not len(wordless):
         return bounds, words
-    positions = gather(tokens.offsets, wordless)[0]
-    terms[positions] = tokens.ids[positions]
-    return counting.distinct_by_row(terms, tokens.offsets, rows, len(vocabulary))
+    own_bounds, others = tokens.distinct(np.arange(len(vocabulary)), wordless)
+    sizes[wordless] = np.diff(own_bounds)
+    return offsets_of(sizes), np.insert(words, np.repeat(bounds[wordless], sizes[wordless]), others)
 
 
 def _link(bounds: Array, words: Array, groups: Array, word_count: int, keys: Array) -> Array:

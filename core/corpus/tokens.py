@@ -57,10 +57,15 @@ class Tokens:
     def translated(self, table: Array) -> Array:
         return translate(self.ids, table)
 
+    def distinct(self, table: Array, rows: Array | None = None) -> tuple[Array, Array]:
+        """Each row's distinct terms, with their offsets first. `table` gives each word's term, or -1."""
+        rows = np.arange(len(self)) if rows is None else rows
+        return counting.distinct_by_row(self.ids, np.ascontiguousarray(table, np.int32), self.offsets, rows)
 
-def translate(ids: Array, table: Array, in_place: bool = False) -> Array:
+
+def translate(ids: Array, table: Array) -> Array:
     """table[ids]. The id -1 stays -1."""
-    out = ids if in_place else np.empty(len(ids), np.int32)
+    out = np.empty(len(ids), np.int32)
     entries = np.ascontiguousarray(table, np.int32)
     parallel(lambda part: counting.translate(ids[part], entries, out[part]), shares(len(ids), least=1 << 20))
     return out

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from despur.ext import counting, logistic
+from despur.ext import logistic
 
-from ..arrays import Array, RowNumbers, RowsByLabels, best_first, gather, sample
+from ..arrays import Array, RowNumbers, RowsByLabels, best_first, gather, numbering, sample
 from ..corpus.corpus import Corpus
 from ..threads import parallel
 
@@ -49,9 +49,7 @@ class BagModel:
     def __init__(self, corpus: Corpus) -> None:
         self._corpus, row_counts, groups = corpus, corpus.word_counts.rows, corpus.groups[corpus.train]
         words = best_first(row_counts)[: min(int((row_counts > 1).sum()), _MOST_WEIGHTS // len(corpus.classes))]
-        table = np.full(len(row_counts), -1)
-        table[words] = np.arange(len(words))
-        self._features, self._size = corpus.tokens.translated(table), len(words)
+        self._features, self._size = numbering(words, len(row_counts)), len(words)
         self._shares = (1 / np.bincount(groups)[groups]).astype(np.float32)
         self._folds = np.random.default_rng(0).integers(FOLDS, size=len(corpus), dtype=np.int8)[groups]
         self._fitted = parallel(self._fit, range(FOLDS))
@@ -79,7 +77,7 @@ class BagModel:
         def add(fold: int) -> Array:
             inside = self._folds == fold
             rows, (weights, logits) = corpus.train[inside], self._fitted[fold]
-            tokens = terms, span, term_labels, self._features, corpus.tokens.offsets
+            tokens = terms, span, term_labels, corpus.tokens.ids, self._features, corpus.tokens.offsets
             return logistic.sum_residuals(
                 *tokens, rows, corpus.task.targets[rows], self._shares[inside], logits, weights
             )
@@ -96,9 +94,7 @@ class BagModel:
         return weights, self._bags(held_out).logits(np.arange(len(held_out)), weights)
 
     def _bags(self, rows: Array) -> Bags:
-        return Bags(
-            *counting.distinct_by_row(self._features, self._corpus.tokens.offsets, rows, self._size), self._size
-        )
+        return Bags(*self._corpus.tokens.distinct(self._features, rows), self._size)
 
 
 class BagModels:

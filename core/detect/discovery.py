@@ -7,9 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from despur.ext import counting
-
-from ..arrays import Array, RowNumbers, best_first, sample
+from ..arrays import Array, RowNumbers, best_first, numbering, sample
 from ..corpus.association import FALSE_DISCOVERY_RATE
 from ..corpus.corpus import Corpus
 from ..corpus.split import Role
@@ -165,9 +163,8 @@ def _distant_pairs(corpus: Corpus) -> list[Found]:
         * (corpus.word_leans(tokens.ids, len(vocabulary)) < _NEUTRAL)
     )
     words = best_first(sizes)[: min(_PAIR_WORDS, (sizes >= _LEAST_PAIR_ROWS).sum())]
-    words, table = words[~stop_words_among(vocabulary, words)], np.full(len(vocabulary), -1)
-    table[words] = np.arange(len(words))
-    bounds, ids = counting.distinct_by_row(tokens.translated(table), tokens.offsets, rows, len(words))
+    words = words[~stop_words_among(vocabulary, words)]
+    bounds, ids = tokens.distinct(numbering(words, len(vocabulary)), rows)
     holders = sparse.csr_array((np.ones(len(ids), np.int32), ids, bounds), (len(rows), len(words)))
     together = sparse.triu(holders.T @ holders, 1).tocoo()
     first, second = (coord[together.data >= _LEAST_PAIR_ROWS] for coord in together.coords)

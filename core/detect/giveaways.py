@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from despur.ext import counting
-
-from ..arrays import Array, best_first, offsets_of, row_sums, sample
+from ..arrays import Array, best_first, numbering, offsets_of, row_sums, sample
 from ..corpus.corpus import Corpus
 from ..corpus.tokenizer import Kind, Shape
 from ..corpus.tokens import Tokens
@@ -59,12 +57,7 @@ class Giveaways:
     def of_field(self, field: int) -> Predictor:
         vocabulary = self._tokens.vocabulary
         words = np.flatnonzero((vocabulary.fields == field) & (self._corpus.word_counts.rows > 1))[:100_000]
-        table = np.full(len(vocabulary), -1)
-        table[words] = np.arange(len(words))
-        found = counting.distinct_by_row(
-            self._tokens.translated(table), self._tokens.offsets, np.arange(len(self.rows)), len(words)
-        )
-        return self._score(Bags(*found, len(words)))
+        return self._score(Bags(*self._tokens.distinct(numbering(words, len(vocabulary))), len(words)))
 
     def _score(self, bags: Bags) -> Predictor:
         train, test = np.arange(self._train), np.arange(self._train, len(self.rows))

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..arrays import Array, best_first
+from ..arrays import Array, best_first, numbering
 from ..corpus.counts import Counts
 from ..corpus.stop_words import stop_words_among
 from .candidates import Candidate, Query, Ranking
@@ -86,9 +86,7 @@ class Profile:
 def model_terms(given: DetectorInput) -> Array:
     """Each token's place in the model's vocabulary, or -1."""
     tokens = given.corpus.tokens
-    table = np.full(len(tokens.vocabulary), -1)
-    table[given.model_words] = np.arange(len(given.model_words))
-    return tokens.translated(table)
+    return tokens.translated(numbering(given.model_words, len(tokens.vocabulary)))
 
 
 def model_counts(given: DetectorInput) -> Counts:

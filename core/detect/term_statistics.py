@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Labels, Mask, RowNumbers, gather, offsets_of, sample
+from ..arrays import Array, Labels, Mask, RowNumbers, numbering, offsets_of, sample
 from ..corpus.association import discovery_threshold, upper_tails, z_score
 from ..corpus.corpus import Corpus
 from ..corpus.counts import Counts
@@ -122,12 +122,10 @@ class TermStatistics:
 
     @cached_property
     def _sample_indexes(self) -> list[Array]:
-        positions = gather(self.corpus.tokens.offsets, self.sample_rows)[0]
-        return [index.terms()[positions] for index in self.indexes]
+        return [index.terms(self.sample) for index in self.indexes]
 
     def locate(self, terms: Array) -> Places:
-        numbers, found = np.full(len(self), -1), []
-        numbers[terms] = np.arange(len(terms))
+        numbers, found = numbering(terms, len(self)), []
         for index, start, own in zip(self.indexes, self.starts, self._sample_indexes, strict=False):
             asked = translate(own, numbers[start : start + index.size])
             starts = np.flatnonzero(asked >= 0)
@@ -163,7 +161,7 @@ def term_statistics(
         progress("Fitting the words of each row", None)
         counter, columns = _Counter(corpus, bag_model(corpus), SourcePriors.of(corpus) if by_source else None), []
         for number, counted in enumerate(
-            spread(_count, counter, (_Indexed(it.terms(), it.size, it.span) for it in indexes))
+            spread(_count, counter, (_Indexed(it.terms(corpus.tokens), it.size, it.span) for it in indexes))
         ):
             progress("Counting terms", number / len(indexes))
             columns.append(counted)

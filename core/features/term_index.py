@@ -1,18 +1,18 @@
 """Every term worth counting, in indexes. An index names at most one term a token, so one kernel counts them all."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from despur.ext import phrases
 
-from ..arrays import Array, best_first
+from ..arrays import Array, best_first, numbering
 from ..corpus.corpus import Corpus
-from ..corpus.counts import count_words
 from ..corpus.tokenizer import Kind, Shape
-from ..corpus.tokens import translate
+from ..corpus.tokens import Tokens
+from ..corpus.vocabulary import Vocabulary
 from ..threads import parallel, shares
 from .feature import Feature
 from .patterns import PATTERN_KINDS, Capitals, Host, Pattern
@@ -29,8 +29,8 @@ class TermIndex:
     size: int
     span: int
     """Tokens in each term."""
-    terms: Callable[[], Array]
-    """Makes the array, aligned with the tokens, of the term that starts at each, or -1."""
+    terms: Callable[[Tokens], Array]
+    """For tokens of the corpus, the term that starts at each, or -1. It is as large as they are, so none is kept."""
     describe: Callable[[int], Feature]
     words: Array | None = None
     """For phrases: terms × span, the number of each of their words in the first index."""
@@ -60,21 +60,14 @@ def _common(corpus: Corpus, row_counts: Array) -> Array:
     return np.sort(kept[best_first(row_counts[kept])[: _MOST_CELLS // len(corpus.classes)]])
 
 
-def _numbering(kept: Array, size: int) -> Array:
-    table = np.full(size, -1, np.int32)
-    table[kept] = np.arange(len(kept))
-    return table
-
-
 def _word_index(corpus: Corpus, words: Array) -> TermIndex:
     vocabulary = corpus.tokens.vocabulary
 
     def describe(index: int) -> Feature:
         return Phrase(Speller.of(vocabulary), int(vocabulary.fields[words[index]]), (vocabulary.words[words[index]],))
 
-    return TermIndex(
-        len(words), 1, lambda: corpus.tokens.translated(_numbering(words, len(vocabulary))), describe, ids=words
-    )
+    table = numbering(words, len(vocabulary))
+    return TermIndex(len(words), 1, lambda tokens: tokens.translated(table), describe, ids=words)
 
 
 def _class_index(
@@ -87,13 +80,13 @@ def _class_index(
     seen = (classes >= 0) & (counts > 0)
     members = np.bincount(keys[seen], minlength=len(names) * fields)
     kept = _common(corpus, np.bincount(keys[seen], counts[seen], len(members)) * (members >= least_words))
-    table = np.append(_numbering(kept, len(members)), -1)[np.where(classes >= 0, keys, -1)]
+    table = np.append(numbering(kept, len(members)), -1)[np.where(classes >= 0, keys, -1)]
 
     def describe(index: int) -> Feature:
         name, field = divmod(int(kept[index]), fields)
         return kind(Speller.of(vocabulary), field, names[name])
 
-    return TermIndex(len(kept), 1, lambda: corpus.tokens.translated(table), describe)
+    return TermIndex(len(kept), 1, lambda tokens: tokens.translated(table), describe)
 
 
 def _stem_index(corpus: Corpus) -> TermIndex:
@@ -106,14 +99,14 @@ def _stem_index(corpus: Corpus) -> TermIndex:
 
 
 def _pattern_indexes(corpus: Corpus) -> Iterator[TermIndex]:
-    tokens, vocabulary = corpus.tokens, corpus.tokens.vocabulary
+    vocabulary = corpus.tokens.vocabulary
     patterns = np.full(len(vocabulary), -1)
     for number, kind in enumerate(PATTERN_KINDS.values()):
         patterns[vocabulary.kinds == kind] = number
     yield _class_index(corpus, Pattern, patterns, list(PATTERN_KINDS))
     yield _class_index(corpus, Host, *vocabulary.hosts)
 
-    def capitals() -> Array:
+    def capitals(tokens: Tokens) -> Array:
         fields = tokens.translated(vocabulary.fields)
         fields[tokens.shapes != Shape.CAPITALS] = -1
         return fields
@@ -122,38 +115,41 @@ def _pattern_indexes(corpus: Corpus) -> Iterator[TermIndex]:
 
 
 def _phrase_indexes(corpus: Corpus, words: Array) -> Iterator[TermIndex]:
+    """A phrase is a pair: a word or a shorter phrase, and the word after it."""
     vocabulary = corpus.tokens.vocabulary
-    usable = words[~np.isin(vocabulary.kinds[words], (Kind.URL, Kind.HIDDEN))]
-    tails = corpus.tokens.translated(np.where(_numbering(usable, len(vocabulary)) >= 0, np.arange(len(vocabulary)), -1))
-    heads, parts = tails, np.arange(len(vocabulary))[:, None]
+    is_usable = (numbering(words, len(vocabulary)) >= 0) & ~np.isin(vocabulary.kinds, (Kind.URL, Kind.HIDDEN))
+    pairs_by_gap, parts = tuple[Array, ...](), np.arange(len(vocabulary))[:, None]
     for gap in (1, 2):
-        heads, pairs = _common_pairs(corpus, heads, tails, gap)
+        pairs, row_counts = _counted_pairs(corpus, _phrases_in(corpus.tokens, pairs_by_gap), gap)
         parts = np.column_stack([parts[pairs >> 32], pairs & 0xFFFFFFFF])
-        yield replace(_phrase_index(corpus, heads, parts), words=np.searchsorted(words, parts))
+        kept = _common(corpus, row_counts * is_usable[parts].all(axis=1))
+        pairs_by_gap, parts = (*pairs_by_gap, pairs[kept]), parts[kept]
+        terms, describe = partial(_phrases_in, pairs_by_gap=pairs_by_gap), partial(_phrase, vocabulary, parts)
+        yield TermIndex(len(parts), gap + 1, terms, describe, np.searchsorted(words, parts))
 
 
-def _phrase_index(corpus: Corpus, terms: Array, parts: Array) -> TermIndex:
-    vocabulary = corpus.tokens.vocabulary
-
-    def describe(index: int) -> Feature:
-        words = tuple(vocabulary.words[word] for word in parts[index])
-        return Phrase(Speller.of(vocabulary), int(vocabulary.fields[parts[index, 0]]), words)
-
-    return TermIndex(len(parts), parts.shape[1], lambda: terms, describe)
+def _phrase(vocabulary: Vocabulary, parts: Array, index: int) -> Feature:
+    words = tuple(vocabulary.words[word] for word in parts[index])
+    return Phrase(Speller.of(vocabulary), int(vocabulary.fields[parts[index, 0]]), words)
 
 
-def _common_pairs(corpus: Corpus, heads: Array, tails: Array, gap: int) -> tuple[Array, Array]:
-    """Numbers the pairs that are in enough training rows. A sketch first rules out most of the rare ones."""
-    offsets, fields = corpus.tokens.cell_offsets, len(corpus.tokens.vocabulary.field_names)
+def _phrases_in(tokens: Tokens, pairs_by_gap: tuple[Array, ...]) -> Array:
+    heads, out, offsets = tokens.ids, np.empty(len(tokens.ids), np.int32), tokens.cell_offsets
+    parts = [offsets[part.start : part.stop + 1] for part in shares(len(offsets) - 1, least=50_000)]
+    for gap, pairs in enumerate(pairs_by_gap, 1):
+        parallel(partial(phrases.look_up_pairs, heads, tokens.ids, phrases.table_of(pairs), gap, out), parts)
+        heads = out
+    return heads
+
+
+def _counted_pairs(corpus: Corpus, heads: Array, gap: int) -> tuple[Array, Array]:
+    """Pairs in order, and how many training rows hold each. A sketch first rules out most of the rare ones."""
+    ids, offsets, fields = corpus.tokens.ids, corpus.tokens.cell_offsets, len(corpus.tokens.vocabulary.field_names)
     cells = (corpus.train[:, None] * fields + np.arange(fields)).ravel()
     parts = [cells[part] for part in shares(len(cells), least=max(50_000, len(cells) // 4))]
-    size = 1 << max(16, (2 * len(tails) // least_rows(corpus)).bit_length())
-    sketches = parallel(lambda part: phrases.sketch_pairs(heads, tails, offsets, part, gap, size), parts)
+    size = 1 << max(16, (2 * len(ids) // least_rows(corpus)).bit_length())
+    sketches = parallel(lambda part: phrases.sketch_pairs(heads, ids, offsets, part, gap, size), parts)
     common = np.packbits(np.sum(sketches, axis=0, dtype=np.uint16) >= least_rows(corpus), bitorder="little")
-    terms = np.full(len(tails), -1, np.int32)
-    found = parallel(lambda part: phrases.number_pairs(heads, tails, offsets, part, gap, common, terms), parts)
-    pairs, numbers = np.unique(np.concatenate(found), return_inverse=True)
-    for part, table in zip(parts, np.split(numbers, np.cumsum([len(own) for own in found])[:-1]), strict=True):
-        translate(terms[offsets[part[0]] : offsets[part[-1] + 1]], table, in_place=True)
-    kept = _common(corpus, count_words(terms, len(pairs), corpus.tokens.offsets, corpus.train).rows)
-    return translate(terms, _numbering(kept, len(pairs)), in_place=True), pairs[kept]
+    found = np.concatenate(parallel(lambda part: phrases.count_pairs(heads, ids, offsets, part, gap, common), parts))
+    pairs, numbers = np.unique(found["pair"].astype(np.int64), return_inverse=True)
+    return pairs, np.bincount(numbers, found["number"], len(pairs))

@@ -6,8 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from despur.ext import counting
-
 from ..arrays import Array, RowNumbers
 from ..corpus.rows import Rows
 from ..corpus.tokenizer import Kind
@@ -164,12 +162,7 @@ def overlaps(tokens: Tokens) -> Array:
         ]
     ] = seconds[is_counted]
     first, second, either = (
-        np.diff(
-            counting.distinct_by_row(tokens.translated(table), tokens.offsets, np.arange(len(tokens)), len(vocabulary))[
-                0
-            ]
-        )
-        for table in (firsts[:-1], seconds, np.maximum(firsts[:-1], seconds))
+        np.diff(tokens.distinct(table)[0]) for table in (firsts[:-1], seconds, np.maximum(firsts[:-1], seconds))
     )
     return (first + second - either) / np.maximum(second, 1)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, Mask, best_first, ranges, sample
+from ..arrays import Array, Mask, best_first, numbering, ranges, sample
 from ..corpus.corpus import Corpus
 from ..corpus.stop_words import stop_words_among
 from ..corpus.tokenizer import Kind
@@ -112,9 +112,7 @@ def chance_probes(corpus: Corpus, terms: Sequence[str]) -> list[Probe]:
     rows[tokens.ids[marked[np.isin(tokens.rows_of(marked), train, kind="table")]]] = 0
     words = np.argsort(-rows, kind="stable")[:2_000]
     words = words[(rows[words] >= min(10, rows.max(initial=1) // 2 + 1)) & ~stop_words_among(vocabulary, words)]
-    table = np.full(len(vocabulary), -1)
-    table[words] = np.arange(len(words))
-    leans = corpus.word_leans(tokens.translated(table), len(words))
+    leans = corpus.word_leans(tokens.translated(numbering(words, len(vocabulary))), len(words))
     # With many labels, few words are near the prior of every one.
     even = words[leans <= max(_CHANCE_LEAN, np.quantile(leans, 0.2))] if len(words) else words
     return [
