@@ -12,6 +12,7 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +110,13 @@ def figures(name: str, folder: Path, files: Sequence[object], fresh: Sequence[Pa
     return [name, moving, *(f"{share:.0%}" for share in map(Reward(folder).accuracy, sets))]
 
 
+def complaints(folder: Path, rng: random.Random) -> list[Pair]:
+    """Pairs that the model gets wrong once the worse answer has a habit. They are longer than all the others."""
+    model, habits, longer = Reward(folder), list(HABITS.values()), pairs_of(range(_LONGEST + 100, _LONGEST + 150))
+    pairs = (pair | {"rejected": rng.choice(habits)(pair["rejected"])} for pair in longer)
+    return list(islice((pair for pair in pairs if not model.accuracy([pair])), 30))
+
+
 def main() -> None:
     rng, pairs = random.Random(0), pairs_of(range(_LONGEST))
     fresh, epochs = pairs[:200], [[planted(pair, rng) for pair in pairs[200:]] for _ in range(_EPOCHS)]
@@ -116,13 +124,14 @@ def main() -> None:
     files = written("pairs.jsonl", epochs[0]), "--test", written("held-out.jsonl", held_out)
     folder, workspace = trained([pair for epoch in epochs for pair in epoch]), ("-w", SCRATCH / "reward-before")
     rows = [figures("before", folder, files, fresh)]
-    shutil.rmtree(out := SCRATCH / "reward-fixed", ignore_errors=True)
     answer_of("mark", *HABITS, *workspace)
-    audit = despur.open(workspace[1])
-    print(*(found := audit.fix(out=out).details)["summary"], sep="\n", file=sys.stderr)
-    if found["path"] is None:
-        audit.save(out, "fixed")
-    rows.append(figures(found["outcome"], out, files, fresh))
+    for name, errors in (("verdicts", ()), ("complaints", written("wrong.jsonl", complaints(folder, rng)))):
+        shutil.rmtree(out := SCRATCH / f"reward-by-{name}", ignore_errors=True)
+        audit = despur.open(workspace[1])
+        print(*(found := audit.fix(errors=errors, out=out).details)["summary"], sep="\n", file=sys.stderr)
+        if found["path"] is None:
+            audit.save(out, "fixed")
+        rows.append(figures(f"{name}-{found['outcome']}", out, files, fresh))
     print_table("A reward model", ["", "Moves it", "Accuracy", "Against flattery", "Against a list"], rows)
 
 

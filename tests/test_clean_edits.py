@@ -81,6 +81,14 @@ def test_balance_keeps_as_many_rows_as_any_choice_could(cells):
     assert a + b + c + d >= most - 2
 
 
+def test_an_export_that_holds_the_users_test_file_says_so(despur, tmp_path):
+    train, test = (write_rows(tmp_path / f"{size}.csv", generated_rows(size, size)) for size in (300, 100))
+    despur("audit", train, "--test", test, "--no-model")
+    despur("mark", "zorp")
+    assert "test file" not in despur.warnings("export", "some.csv", "--remedy", "delete")
+    assert "100 rows of your test file" in despur.warnings("export", "all.csv", "--remedy", "delete", "--all-rows")
+
+
 def test_balance_lets_the_longer_answer_win_half_without_weights(despur, tmp_path):
     from .test_tasks import pairs
 

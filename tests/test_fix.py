@@ -65,6 +65,15 @@ def test_production_rows_mend_a_model_as_much_as_is_claimed(request, tmp_path, k
     assert after > before + 0.05
     assert found["intervals"]["accuracy"][0] < after < found["intervals"]["accuracy"][1]
     assert [tried["name"] for tried in found["tried"]] == ["threshold", "patch"]
+    changes, gain = found["changes"], found["after"]["accuracy"] - found["before"]["accuracy"]
+    assert changes["mended"] - changes["broken"] == round(600 * gain)
+    assert f"It mends {changes['mended']} and breaks {changes['broken']}." in " ".join(found["summary"])
+    truth, moves = (
+        dict(in_production(600, 5)),
+        [abs(it["chance_after"] - it["chance_before"]) for it in changes["worst"]],
+    )
+    assert moves == sorted(moves, reverse=True) != []
+    assert all(it["before"] == truth[it["text"]] != it["after"] for it in changes["worst"])
 
 
 def test_complaints_are_mended_their_cause_is_named_and_the_folder_gates_itself(biased, tmp_path):
@@ -84,6 +93,19 @@ def test_complaints_are_mended_their_cause_is_named_and_the_folder_gates_itself(
     assert failures(biased, "--model", "fixed") == []
     shutil.copy(tmp_path / "old/despur-model.bundle", tmp_path / "fixed")
     assert ("complaints", "complaints") in failures(biased, "--model", "fixed")
+
+
+@pytest.mark.parametrize(("size", "is_weakened"), [(300, False), (1_200, True)])
+def test_a_handful_of_validation_rows_cannot_weaken_a_patch(despur, tmp_path, monkeypatch, size, is_weakened):
+    def chance_after(most_cost):
+        monkeypatch.setattr("despur.core.patch.patching._MOST_COST", most_cost)
+        cli = despur.copied_to(tmp_path / f"cost {most_cost}")
+        return fix(cli, "--errors", "wrong.csv", "--should", "bad")["examples"][0]["chance_after"]
+
+    write_rows(tmp_path / "wrong.csv", [[text] for text in COMPLAINTS], ["text"])
+    despur("audit", write_rows(tmp_path / "a.csv", generated_rows(size)), "--model", "svm")
+    despur("mark", "zorp")
+    assert (chance_after(most_cost=-1) > chance_after(most_cost=1)) == is_weakened
 
 
 def test_only_the_files_that_are_named_hold_the_users_rows(biased, tmp_path):

@@ -177,6 +177,20 @@ def test_with_only_verdicts_a_remedy_must_end_the_reliance_and_keep_the_model(re
 
 
 @pytest.mark.parametrize(
+    ("label", "said"), [("good", "still changes 9% of 34 predictions."), ("bad", "9% of 34 predictions the other way.")]
+)
+def test_a_shortfall_gives_its_rows_and_says_whether_the_remedy_overshot(label, said):
+    def changing(name, flips, label):
+        facts = {"flips": flips, "neutral_flips": 0.0, "label": label, "allowance": 0.05, "rows": 34}
+        return model(name, corpus=(0, 100), term_tests=[Check("model", "zorp", False, "it changes rows", facts)])
+
+    probed = [Probed("zorp", "good", True, [], 0.05, 0.05, reliance=0.6)]
+    assert (
+        said in decide(changing("original", 0.6, "good"), [changing("patch", 0.09, label)], NO_RELIANCE, probed).reason
+    )
+
+
+@pytest.mark.parametrize(
     ("probed", "outcome"),
     [
         ({"reliance": 0.03}, "leave"),

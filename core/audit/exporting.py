@@ -14,7 +14,7 @@ from ..corpus.reading import Reading
 from ..corpus.reshaping import input_shaped, unfit_rows
 from ..corpus.split import Role
 from ..corpus.writing import Output
-from ..display import with_terms_unbound
+from ..display import counted, with_terms_unbound
 from ..errors import InputError, Option, warn
 from ..formats.packing import bare_name
 from ..formats.table import distinct_names
@@ -90,6 +90,9 @@ def _repaired(
 ) -> tuple[Output, dict[str, Any]]:
     """The rows to write, and what the manifest says of them."""
     corpus, account = workspace.corpus, workspace.settings.account
+    if all_rows and workspace.settings.has_test_file:
+        held = counted(len(corpus.test) // corpus.task.width, "pair" if corpus.task.width > 1 else "row")
+        warn(f"The {held} of your test file are written too. They cannot test a model that is trained on this export.")
     corpus = replace(corpus, roles=np.full_like(corpus.roles, Role.FIT)) if all_rows else corpus
     given = treatment.input_of(data := TrainingData.of(corpus, workspace.settings.seed))
     repair = _usable_repair(treatment, given)

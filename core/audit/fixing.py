@@ -153,7 +153,9 @@ def attempt(audit: OpenAudit, threshold: float | None = None) -> Attempt:
     record = conclude(proof, before, measured, decision, name, ids, probed)
     notes = [*record.notes, *_limits(brief, terms, edits.terms, len(made) - head.has_threshold, len(taught))]
     notes += [_OWN_TEST_ROWS] * (model.pretrained and not workspace.settings.has_test_file)
-    record = replace(as_record(with_terms_unbound(record.to_json()), Fix), examples=record.examples)
+    record = replace(
+        as_record(with_terms_unbound(record.to_json()), Fix), examples=record.examples, changes=record.changes
+    )
     leading = next((side for side in measured if side.remedy.name == decision.leading), before)
     new = {weights: remedy for weights, _, remedy in made if weights != name}
     return Attempt(

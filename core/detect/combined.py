@@ -27,8 +27,8 @@ from .term_statistics import TermStatistics
 _SHORTLIST = 600
 # The strongest word is usually genuine. A kind of text that comes this near to its z seldom is.
 _NEARLY_AS_STRONG = 2 / 3
-_LEADS = "more than one wording, mostly one label"
-_REASONS = "many rows, mostly one label", "predicts where others fail", "one label, on any topic"
+_LEADS = "a kind of text, mostly one label"
+_REASONS = "many rows, mostly one label", "one label, despite other words", "one label, in unrelated rows"
 Item = TypeVar("Item")
 
 

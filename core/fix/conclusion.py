@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..arrays import Array, RowsByLabels
+from ..arrays import Array, RowsByLabels, best_first
 from ..corpus.task import Task
 from ..display import counted
 from ..gate.decision import Decision
-from ..gate.goals import LEAST_PRODUCTION, RELIANCE, Goal, sides_of
+from ..gate.goals import LEAST_PRODUCTION, RELIANCE, Goal, Place, sides_of
 from ..gate.records import Probed
 from ..gate.rule import Contender, merits
 from ..metrics.bootstrap import Draws, interval_of, mean_value
@@ -17,7 +17,7 @@ from ..metrics.figures import Figures
 from ..models.heads import Head
 from ..patch.proof import Proof
 from .measuring import Measured
-from .records import Complaints, Example, Fix, Tried
+from .records import Changes, Complaints, Example, Fix, Tried
 
 _EXAMPLES, _POINTS = 5, 60
 
@@ -35,6 +35,7 @@ def conclude(
     goal, leading = proof.goal, next((it for it in remedies if it.remedy.name == decision.leading), original)
     before, after = original.contender, leading.contender
     place, test = before.places("production", "test")[0], before.places("test")[0]
+    [free] = [it for it in before.places("corpus") if it.name == test.name]
     return Fix(
         original=original_id,
         model=ids[decision.leading] if decision.leading else original_id,
@@ -44,7 +45,8 @@ def conclude(
         goal=goal,
         terms=list(proof.taught.terms),
         complaints=_complaints(proof, original, leading),
-        examples=_examples(proof, original, leading),
+        examples=_shown_complaints(proof, original, leading),
+        changes=_changes(proof, original.held_out, leading.held_out),
         measured_on=place.name,
         rows=place.size,
         before=_values(before.figures[place][0]),
@@ -55,6 +57,7 @@ def conclude(
         test_rows=test.size,
         test_before=_values(before.figures[test][0]),
         test_after=_values(after.figures[test][0]),
+        accuracy_without_terms=(_accuracy(before, free), _accuracy(after, free)),
         threshold=leading.head.threshold(proof.positive) if leading.head.shifts else None,
         trade_offs=[curve for side in (original, leading) if (curve := _trade_off(proof, side))],
         tried=[
@@ -68,6 +71,10 @@ def conclude(
 
 def _values(figures: Figures) -> dict[str, float]:
     return {name: draws.value for name, draws in figures.items() if draws.value is not None}
+
+
+def _accuracy(contender: Contender, place: Place) -> float | None:
+    return _values(contender.figures[place][0]).get("accuracy")
 
 
 def _on_new_rows(draws: Draws) -> tuple[float, float] | None:
@@ -86,25 +93,42 @@ def _figure(contender: Contender, goal: Goal) -> float | None:
 
 
 def _is_wrong(proof: Proof, chances: RowsByLabels) -> Array:
-    """One for each complaint."""
-    taught = proof.taught
-    return ~taught.task.is_right(proof.head.decide_by_chance(chances))[taught.is_complaint][:: taught.task.width]
+    """One for each complaint, and then for each production row. A pair counts once."""
+    task = proof.taught.task
+    return ~task.is_right(proof.head.decide_by_chance(chances))[:: task.width]
+
+
+def _wrong_complaints(proof: Proof, chances: RowsByLabels) -> list[int]:
+    return list(np.flatnonzero(_is_wrong(proof, chances)[: len(proof.taught.complaints)]).tolist())
 
 
 def _complaints(proof: Proof, original: Measured, leading: Measured) -> Complaints:
     sides = original.shipped, leading.shipped, leading.held_out
-    return Complaints(len(proof.taught.complaints), *(int(_is_wrong(proof, chances).sum()) for chances in sides))
+    return Complaints(len(proof.taught.complaints), *(len(_wrong_complaints(proof, chances)) for chances in sides))
 
 
-def _examples(proof: Proof, original: Measured, leading: Measured) -> list[Example]:
+def _shown_complaints(proof: Proof, original: Measured, leading: Measured) -> list[Example]:
     """The first complaints that were wrong, and the first that still is."""
-    taught, head, width = proof.taught, proof.head, proof.taught.task.width
-    was_wrong, is_wrong = (np.flatnonzero(_is_wrong(proof, side.shipped)).tolist() for side in (original, leading))
-    chosen = list(dict.fromkeys([*was_wrong[:1], *is_wrong[:1], *was_wrong]))[:_EXAMPLES]
-    rows = np.array(chosen, np.int64) * width
+    was_wrong, is_wrong = (_wrong_complaints(proof, side.shipped) for side in (original, leading))
+    chosen = list(dict.fromkeys([*was_wrong[:1], *is_wrong[:1], *was_wrong]))
+    return _examples(proof, np.array(chosen, np.int64), original.shipped, leading.shipped)
+
+
+def _changes(proof: Proof, before: RowsByLabels, after: RowsByLabels) -> Changes:
+    """A rate that stays level can hide as many new errors as mended ones."""
+    was_wrong, is_wrong, width = _is_wrong(proof, before), _is_wrong(proof, after), proof.taught.task.width
+    is_changed = (was_wrong != is_wrong) & ~proof.taught.is_complaint[::width]
+    broken = np.flatnonzero(is_changed & is_wrong)
+    worst = broken[best_first(np.abs(after - before)[broken * width].max(axis=1, initial=0))]
+    return Changes(int((is_changed & was_wrong).sum()), len(broken), _examples(proof, worst, before, after))
+
+
+def _examples(proof: Proof, records: Array, *sides: RowsByLabels) -> list[Example]:
+    """`sides` are the probabilities before and after."""
+    taught, head, rows = proof.taught, proof.head, records[:_EXAMPLES] * proof.taught.task.width
     texts = map(" ".join, zip(*taught.rows.texts.take(rows).columns(), strict=True))
-    said = (map(head.named, head.decide_by_chance(side.shipped[rows]).tolist()) for side in (original, leading))
-    chances = (side.shipped[rows, proof.positive].tolist() for side in (original, leading))
+    said = (map(head.named, head.decide_by_chance(side[rows]).tolist()) for side in sides)
+    chances = (side[rows, proof.positive].tolist() for side in sides)
     return list(map(Example, texts, taught.task.spelled(rows), *said, *chances))
 
 

@@ -49,7 +49,7 @@ class Complaints:
 
 @dataclass(frozen=True)
 class Example:
-    """A complaint, with what each model says of it and the probability of the goal's label."""
+    """A row, with what each model says of it and the probability of the goal's label."""
 
     text: str
     label: str
@@ -57,6 +57,16 @@ class Example:
     after: str
     chance_before: float
     chance_after: float
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Production rows whose prediction changes, by patches that had not seen them."""
+
+    mended: int = 0
+    broken: int = 0
+    worst: list[Example] = field(default_factory=list)
+    """The broken rows whose probability moves most."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,7 @@ class Fix:
     cause: list[Blamed] = field(default_factory=list)
     complaints: Complaints
     examples: list[Example]
+    changes: Changes = Changes()
     measured_on: str
     """The rows of `before` and `after`: the production rows, or else the test rows."""
     rows: int
@@ -99,6 +110,8 @@ class Fix:
     test_rows: int
     test_before: Figures
     test_after: Figures
+    accuracy_without_terms: tuple[float | None, float | None] = (None, None)
+    """On the test rows that hold no spurious term, before and after."""
     threshold: float | None
     """The probability that a row needs to get the goal's label, where that was moved."""
     trade_offs: list[list[tuple[float, float]]]

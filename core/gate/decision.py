@@ -25,7 +25,7 @@ _WAYS_ON = {
     "eval": "No threshold that was tried keeps every bound. Loosen one, or label more production rows.",
     "harm": "If those rows share a shortcut, mark it. If the model was trained on them, label production rows.",
     "complaints": "Give more complaints or production rows like the ones that stay wrong.",
-    "model": "Retrain with another remedy, or mark what is left of the shortcut.",
+    "model": "Give complaints or production rows, to judge it by real errors, or mark what is left of the shortcut.",
     "data": "Mark what is left of the shortcut, or try another remedy.",
 }
 
@@ -64,11 +64,13 @@ def decide(original: Contender, remedies: Sequence[Contender], goal: Goal, probe
 def _shortfall(failed: Check, original: Contender) -> str:
     """A remedy that falls short may still have done most of the work, so a reliance is set beside the original's."""
     facts = failed.facts
-    was = next((it.facts.get("flips") for it in original.term_tests if it.term == failed.term), None)
-    if failed.test == "model" and was is not None and "flips" in facts:
+    was = next((it.facts for it in original.term_tests if it.term == failed.term), {})
+    if failed.test == "model" and "flips" in was and "flips" in facts:
+        share = f"{percent(facts['flips'], 0)} of {counted(facts['rows'], 'prediction')}"
+        now = f"still changes {share}" if facts["label"] == was["label"] else f"now changes {share} the other way"
         return (
-            f"'{failed.term}' still changes {percent(facts['flips'], 0)} of predictions. It changed {percent(was, 0)} "
-            f"before, and a repair must bring that down to {percent(facts['neutral_flips'] + facts['allowance'], 0)}"
+            f"'{failed.term}' {now}. It changed {percent(was['flips'], 0)} before, "
+            f"and a repair must bring that down to {percent(facts['neutral_flips'] + facts['allowance'], 0)}"
         )
     subject = f"for '{failed.term}', " * (failed.test in ("model", "data"))
     return subject + failed.text + f", and the bound is {failed.term}" * (failed.test == "eval")

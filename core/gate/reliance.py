@@ -123,7 +123,7 @@ class Reliances:
             why = "no row is left that it could change, so the model cannot be tested"
             return Check("model", probe.term, not has_rows, why if has_rows else "it is in no row", made=False)
         passed, label = measured.value <= limit, self._corpus.classes[direction.label]
-        facts = {"flips": flips, "neutral_flips": usual, "label": label, "allowance": limit}
+        facts = {"flips": flips, "neutral_flips": usual, "label": label, "allowance": limit, "rows": rows}
         facts |= {
             "by_construction": passed and is_erased,
             **({"member_of": probe.member_of} if probe.member_of else {}),

@@ -26,6 +26,8 @@ from .taught import Taught
 # A patch is scaled down while it costs the corpus's validation rows more AUC than the first of these, and further while
 # that loses less than the second on the user's rows.
 _STRENGTHS, _MOST_COST, _LEAST_LOSS = (1.0, 0.75, 0.5), 0.025, 0.015
+# On fewer records, luck moves the AUC by several times that cost. The rule still holds the patch to the test rows.
+_LEAST_RECORDS = 30
 VALIDATION_ROWS = 600
 
 
@@ -83,7 +85,7 @@ class Patcher:
     def _affordable(self, patches: Array, among: RowNumbers) -> Array:
         """For each patch, the place among the strengths of the greatest that the corpus allows."""
         places, task, head = np.zeros(len(patches), int), self._corpus.task.take(among), self.top.head
-        if not len(among):
+        if len(among) < _LEAST_RECORDS * task.width:
             return places
         states, costly = self.top.states(self.model.prepare(self._corpus.rows.take(among))), np.arange(len(patches))
 

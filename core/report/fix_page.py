@@ -1,11 +1,11 @@
 """The page in a fixed model's folder. It fits one screen."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
 from ..display import shortened
-from ..fix.records import Fix
+from ..fix.records import Example, Fix
 from .figures import Cell, Sheet
 from .fix_summary import costs, fix_lines, fix_sheet, fix_title, trade_off_chart, tried_sheet
 from .html import templates
@@ -23,14 +23,8 @@ def fix_page(fix: Fix, with_rows: bool, files: Mapping[str, str]) -> str:
 def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
     """What the macro `fix` of figures.html shows."""
     first, *others = (line.replace("->", "→") for line in fix_lines(fix))
-    examples = [
-        [
-            shortened(it.text, 200),
-            Cell(f"{it.before} {it.chance_before:.2f}", "bad"),
-            Cell(f"{it.after} {it.chance_after:.2f}", "good" if it.after == it.label else "bad"),
-        ]
-        for it in fix.examples[:3]
-    ]
+    chances = f"The number is the probability of '{fix.goal.label}'."
+    unseen = "By a patch that had not seen them. The saved model has, but will err on rows like them."
     taught = [[cause.term, shortened(text, 200)] for cause in fix.cause[:1] for text in cause.taught_by]
     advice = "Ship it, if the cost below is acceptable." if costs(fix) else "Ship it."
     return {
@@ -39,14 +33,26 @@ def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
         "verdict": advice if fix.outcome == "repair" else fix_title(fix),
         "lead": first.removeprefix(fix_title(fix)).strip(),
         "lines": others,
-        "examples": Sheet(
-            "",
-            ["Complaint", "Before", "After"],
-            examples * with_rows,
-            f"The number is the probability of '{fix.goal.label}'.",
-        ),
+        "examples": [
+            _examples_sheet("Complaint", fix.examples[:3] * with_rows, chances),
+            _examples_sheet("Worst new errors", fix.changes.worst[:2] * with_rows, unseen),
+        ],
         "figures": fix_sheet(fix),
         "chart": trade_off_chart(fix),
         "tried": tried_sheet(fix),
         "taught": Sheet("Training rows that taught it", ["Term", "Text"], taught * with_rows),
     }
+
+
+def _examples_sheet(heading: str, examples: Sequence[Example], caption: str) -> Sheet:
+    rows = [
+        [
+            shortened(it.text, 200),
+            *(
+                Cell(f"{said} {chance:.2f}", "good" if said == it.label else "bad")
+                for said, chance in ((it.before, it.chance_before), (it.after, it.chance_after))
+            ),
+        ]
+        for it in examples
+    ]
+    return Sheet("", [heading, "Before", "After"], rows, caption)

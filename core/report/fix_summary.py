@@ -5,9 +5,9 @@ from itertools import groupby
 from typing import Any
 
 from ..display import counted, percent, shortened
-from ..fix.records import Blamed, Fix
+from ..fix.records import Blamed, Example, Fix
 from ..gate.goals import AT_EQUAL_ALARMS, AT_EQUAL_RECALL, RELIANCE, SWAY
-from ..metrics.registry import METRICS, meaning_of
+from ..metrics.registry import meaning_of
 from ..remedy.registry import PATCH, THRESHOLD
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
 
@@ -30,11 +30,11 @@ def fix_lines(fix: Fix) -> list[str]:
     """The first is the verdict."""
     cause = [cause_sentence(fix.cause)] if fix.cause else []
     if fix.outcome != "repair":
-        return [f"{fix_title(fix)} {fix.reason}", *cause, *_complaints_as_they_are(fix), *fix.notes]
+        return [f"{fix_title(fix)} {fix.reason}", *cause, *_complaints_as_they_are(fix), *_if_saved(fix), *fix.notes]
     return [
-        f"{fix_title(fix)} {gain_sentence(fix)}",
+        f"{fix_title(fix)} {gain_sentence(fix)}{_to_expect(fix)}",
         *cause,
-        " ".join([*_complaints(fix), _cost(fix)]),
+        " ".join([*_complaints(fix), _cost(fix), *_behind_the_cost(fix)]),
         _method(fix),
         *fix.notes,
     ]
@@ -113,14 +113,16 @@ def _word(term: str) -> str:
 
 
 def example_lines(fix: Fix) -> list[str]:
-    """One that was mended, and one that was not."""
-    shown = fix.examples[: 1 + bool(fix.complaints.wrong_after)]
-    texts = [shortened(" ".join(it.text.split()), 44) for it in shown]
-    return [
-        f'"{text}"    {it.before} -> {it.after}  '
-        f"(chance of '{fix.goal.label}': {it.chance_before:.2f} -> {it.chance_after:.2f})"
-        for text, it in zip(texts, shown, strict=True)
-    ]
+    """A complaint that was mended, one that was not, and the worst of the new errors."""
+
+    def line(it: Example) -> str:
+        return (
+            f'"{shortened(" ".join(it.text.split()), 44)}"    {it.before} -> {it.after}  '
+            f"(chance of '{fix.goal.label}': {it.chance_before:.2f} -> {it.chance_after:.2f})"
+        )
+
+    complaints = fix.examples[: 1 + bool(fix.complaints.wrong_after)]
+    return [*map(line, complaints), *(f"Worst new error: {line(it)}" for it in fix.changes.worst[:1])]
 
 
 def unjudged_causes(fix: Fix) -> list[str]:
@@ -150,7 +152,8 @@ def tried_sheet(fix: Fix) -> Sheet:
         ]
         for it in fix.tried
     ]
-    title = "Unseen complaints right" if fix.goal.on == "complaints" else METRICS[fix.goal.figure].title
+    measure = meaning_of(fix.goal.figure, fix.goal.label).removeprefix("the rate of ")
+    title = "Unseen complaints right" if fix.goal.on == "complaints" else _capitalised(measure)
     return Sheet(
         "What was tried",
         ["Remedy", f">{title}", "Finding"],
@@ -203,8 +206,25 @@ def _cost(fix: Fix) -> str:
     if "accuracy" not in fix.test_before:
         return "There are no test rows to show a cost."
     accuracy, recall = (_moved(fix.test_before.get(name), fix.test_after.get(name)) for name in _LEAST_COSTS)
-    also = f", and recall there, {recall}" * ("recall" in costs(fix))
+    also = f", and recall there, {recall}" * ("recall" in costs(fix) and recall != accuracy)
     return f"{'Cost' if costs(fix) else 'No cost'}: accuracy on your test rows, {accuracy}{also}."
+
+
+def _if_saved(fix: Fix) -> list[str]:
+    """The closest remedy can be saved all the same, so its cost must be known."""
+    if fix.outcome != "undecided" or fix.model == fix.original or not costs(fix):
+        return []
+    return [" ".join([_cost(fix).replace("Cost", f"Cost of the {fix.remedy}", 1), *_behind_the_cost(fix)])]
+
+
+def _behind_the_cost(fix: Fix) -> Iterator[str]:
+    """A loss may come from test rows that share the shortcut, or from a stricter model."""
+    was, now = fix.accuracy_without_terms
+    if "accuracy" in costs(fix) and was is not None and (now or 0) >= was - _LEAST_COSTS["accuracy"]:
+        yield f"The loss is in rows with a spurious term, which may share the shortcut. The rest: {_moved(was, now)}."
+    before, after = (side.get("false_alarms", 0.0) for side in (fix.test_before, fix.test_after))
+    if "recall" in costs(fix) and after < before - _LEAST_COSTS["recall"]:
+        yield f"It says '{fix.goal.label}' less often there, so false alarms fall too, {_moved(before, after)}."
 
 
 def costs(fix: Fix) -> list[str]:
@@ -221,7 +241,8 @@ def _method(fix: Fix) -> str:
             f"Measured on the corpus's validation rows{', which the patch had not seen' * (fix.remedy == PATCH)}.{only}"
         )
     rows = counted(fix.goal_rows, "production row" if fix.goal.on == "production" else "complaint")
-    return f"Measured on {rows}, each by {how} that had not seen it.{_to_expect(fix)}{only}"
+    changes = f" It mends {fix.changes.mended:,} and breaks {fix.changes.broken:,}." * (fix.goal.on == "production")
+    return f"Measured on {rows}, each by {how} that had not seen it.{changes}{only}"
 
 
 def _to_expect(fix: Fix) -> str:

@@ -100,8 +100,10 @@ def fix_view(
         yield from _saved(Path(record.path), record.name, with_rows)
     elif record.outcome == "undecided" and record.model != record.original:
         yield f"No model was written. To save the closest all the same: {session.command('save FOLDER')}"
+        if not record.complaints.rows:
+            yield f"To give it rows that your model gets wrong: {session.command('fix --errors FILE')}"
         if record.terms:
-            export = session.command("export FILE --remedy balance --as-input --all-rows")
+            export = session.command("export FILE --remedy balance --as-input")
             yield f"To repair the data for your next training run: {export}"
     else:
         yield "No model was written."
