@@ -23,7 +23,7 @@ def fix_page(fix: Fix, with_rows: bool, files: Mapping[str, str]) -> str:
 def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
     """What the macro `fix` of figures.html shows."""
     first, *others = (line.replace("->", "→") for line in fix_lines(fix))
-    chances = f"The number is the probability of '{fix.goal.label}'."
+    chances = f"In brackets is the probability of '{fix.goal.label}'."
     unseen = "By a patch that had not seen them. The saved model has, but will err on rows like them."
     taught = [[cause.term, shortened(text, 200)] for cause in fix.cause[:1] for text in cause.taught_by]
     advice = "Ship it, if the cost below is acceptable." if costs(fix) else "Ship it."
@@ -33,10 +33,8 @@ def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
         "verdict": advice if fix.outcome == "repair" else fix_title(fix),
         "lead": first.removeprefix(fix_title(fix)).strip(),
         "lines": others,
-        "examples": [
-            _examples_sheet("Complaint", fix.examples[:3] * with_rows, chances),
-            _examples_sheet("Worst new errors", fix.changes.worst[:2] * with_rows, unseen),
-        ],
+        "examples": _examples_sheet("Complaint", fix.examples[:3] * with_rows, chances),
+        "new_errors": _examples_sheet("Worst new errors", fix.changes.worst[:2] * with_rows, unseen),
         "figures": fix_sheet(fix),
         "chart": trade_off_chart(fix),
         "tried": tried_sheet(fix),
@@ -49,7 +47,7 @@ def _examples_sheet(heading: str, examples: Sequence[Example], caption: str) -> 
         [
             shortened(it.text, 200),
             *(
-                Cell(f"{said} {chance:.2f}", "good" if said == it.label else "bad")
+                Cell(f"{said}\N{NO-BREAK SPACE}({chance:.2f})", "good" if said == it.label else "bad")
                 for said, chance in ((it.before, it.chance_before), (it.after, it.chance_after))
             ),
         ]
