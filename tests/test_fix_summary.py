@@ -45,10 +45,10 @@ def test_lost_recall_comes_with_the_false_alarms_that_fell(alarms, is_stricter):
     assert ("It says 'toxic' less often there, so false alarms fall too, 27% -> 14%." in lines) == is_stricter
 
 
-@pytest.mark.parametrize(("others", "is_shared"), [((0.63, 0.65), True), ((0.63, 0.5), False), ((None, None), False)])
-def test_a_loss_is_put_down_to_the_terms_only_if_the_other_rows_lose_nothing(others, is_shared):
+@pytest.mark.parametrize(("others", "is_shared"), [((0.63, 0.6), True), ((0.63, 0.5), False), ((None, None), False)])
+def test_a_loss_is_put_down_to_the_terms_only_if_the_other_rows_lose_far_less(others, is_shared):
     lines = said({"accuracy": 0.58}, without_terms=others)
-    assert ("may share the shortcut" in lines, "The rest: 63% -> 65%." in lines) == (is_shared, is_shared)
+    assert ("may share the shortcut" in lines, "The rest: 63% -> 60%." in lines) == (is_shared, is_shared)
 
 
 def test_a_remedy_that_is_not_proven_still_shows_its_cost():

@@ -91,7 +91,9 @@ def mark(
         absent = [term for term, rows in rows_of(audit, spelled).items() if not len(rows)] if verdict else []
     if absent:
         hint = _hint(audit.workspace.settings, terms)
-        warn(f"In no row: {listed(absent)}. The verdict is recorded all the same, for later data.{hint}")
+        warn(
+            f"In no row: {listed(absent)}. The verdict is recorded all the same, for a model or data that has it.{hint}"
+        )
     return spelled
 
 

@@ -123,8 +123,10 @@ def harms(contender: Contender, original: Contender, goal: Goal) -> list[Harm]:
 def mends_complaints(contender: Contender) -> Iterator[Check]:
     for place in contender.places("complaints"):
         wrong = round((1 - (contender.as_shipped(place, "accuracy") or 0)) * place.size)
-        text = f"it gets {wrong:,} of {counted(place.size, 'complaint')} wrong"
-        yield Check("complaints", place.name, 2 * wrong <= place.size, text, {"rows": place.size, "wrong": wrong})
+        passed = 2 * wrong <= place.size
+        count, how = (place.size - wrong, "right") if passed else (wrong, "wrong")
+        text = f"it gets {count:,} of {counted(place.size, 'complaint')} {how}"
+        yield Check("complaints", place.name, passed, text, {"rows": place.size, "wrong": wrong})
 
 
 def improves(contender: Contender, original: Contender, goal: Goal, rivals: int) -> Iterator[Check]:

@@ -219,9 +219,15 @@ def _if_saved(fix: Fix) -> list[str]:
 
 def _behind_the_cost(fix: Fix) -> Iterator[str]:
     """A loss may come from test rows that share the shortcut, or from a stricter model."""
-    was, now = fix.accuracy_without_terms
-    if "accuracy" in costs(fix) and was is not None and (now or 0) >= was - _LEAST_COSTS["accuracy"]:
-        yield f"The loss is in rows with a spurious term, which may share the shortcut. The rest: {_moved(was, now)}."
+    (was, now), loss = (
+        fix.accuracy_without_terms,
+        fix.test_before.get("accuracy", 0) - fix.test_after.get("accuracy", 0),
+    )
+    if "accuracy" in costs(fix) and was is not None and was - (now or 0) < loss / 2:
+        yield (
+            "Most of that loss is in rows with a spurious term, which may share the shortcut. "
+            f"The rest: {_moved(was, now)}."
+        )
     before, after = (side.get("false_alarms", 0.0) for side in (fix.test_before, fix.test_after))
     if "recall" in costs(fix) and after < before - _LEAST_COSTS["recall"]:
         yield f"It says '{fix.goal.label}' less often there, so false alarms fall too, {_moved(before, after)}."

@@ -96,6 +96,8 @@ def fix_view(
         yield f"{gain} {core.display.listed(terms, 3)} should not count toward the label, say so and fix again: {mark}"
         if (kin := record.cause[0].in_set) and kin not in record.terms:
             yield f"Or for all words of its kind: {session.command(shlex.join(['mark', kin]))}"
+    if record.path and record.changes.broken:
+        yield "Rows that were right only by the shortcut can now be wrong. Try some, and fix again with any that are."
     if record.path:
         yield from _saved(Path(record.path), record.name, with_rows)
     elif record.outcome == "undecided" and record.model != record.original:
