@@ -45,7 +45,7 @@ def shown(page):
     """The output that a page prints, with its figures left open, since they vary a little between processors."""
     text = " ".join(re.findall(r"```text\n(.*?)```", PAGES[page], re.DOTALL)[0].split())
     # A row or two decide whether a fix has a cost.
-    parts = re.split(r"(?:No cost|Cost): .*?%\.", text)
+    parts = re.split(r"(?:No cost|Cost): .*?%\.(?= Measured)", text)
     return r"(No cost|Cost): .*?%\.".join(re.sub(r"\d+", r"\\d+", re.escape(part)) for part in parts)
 
 
