@@ -90,8 +90,9 @@ def _repaired(
 ) -> tuple[Output, dict[str, Any]]:
     """The rows to write, and what the manifest says of them."""
     corpus, account = workspace.corpus, workspace.settings.account
+    unit = "pair" if corpus.task.width > 1 else "row"
     if all_rows and workspace.settings.has_test_file:
-        held = counted(len(corpus.test) // corpus.task.width, "pair" if corpus.task.width > 1 else "row")
+        held = counted(len(corpus.test) // corpus.task.width, unit)
         warn(f"The {held} of your test file are written too. They cannot test a model that is trained on this export.")
     corpus = replace(corpus, roles=np.full_like(corpus.roles, Role.FIT)) if all_rows else corpus
     given = treatment.input_of(data := TrainingData.of(corpus, workspace.settings.seed))
@@ -130,7 +131,7 @@ def _repaired(
         **{name: with_terms_unbound(value) for name, value in treatment.to_json().items() if name != "control"},
         "seed": data.seed,
         "all_rows": all_rows,
-        "unit": "pair" if corpus.task.width > 1 else "row",
+        "unit": unit,
         "rows_before": int(is_ours.sum()),
         "rows_changed": int(repair.changed_rows(given)[is_ours].sum()),
         "rows_added": int((kept >= len(is_ours)).sum()) // corpus.task.width,

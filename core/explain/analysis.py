@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, Labels, RowMask, blocks, gather, offsets_of
+from ..arrays import Array, Labels, RowMask, blocks, gather, numbering, offsets_of
 from ..corpus.corpus import Corpus
 from ..corpus.counts import pool
 from ..models.heads import SILENCE, Head, has_answer
@@ -58,8 +58,7 @@ class Analysis:
     def pooled(self, corpus: Corpus, terms: Array, term_count: int, cells: Array) -> Array:
         """Relevance summed over the training rows, as the given cells × terms."""
         rows = corpus.train[self.explained[corpus.train]]
-        slots = np.full(len(corpus.label_names) * self.logits.shape[1], -1)
-        slots[cells] = np.arange(len(cells))
+        slots = numbering(cells, len(corpus.label_names) * self.logits.shape[1])
         own = slots[self.cells(corpus, rows)]
         return pool(terms, term_count, corpus.tokens.offsets, rows[own >= 0], own[own >= 0], len(cells), self.relevance)
 

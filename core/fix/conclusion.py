@@ -9,7 +9,7 @@ from ..arrays import Array, RowsByLabels, best_first
 from ..corpus.task import Task
 from ..display import counted
 from ..gate.decision import Decision
-from ..gate.goals import LEAST_PRODUCTION, RELIANCE, Goal, Place, sides_of
+from ..gate.goals import LEAST_PRODUCTION, RELIANCE, Goal, sides_of
 from ..gate.records import Probed
 from ..gate.rule import Contender, merits
 from ..metrics.bootstrap import Draws, interval_of, mean_value
@@ -57,7 +57,7 @@ def conclude(
         test_rows=test.size,
         test_before=_values(before.figures[test][0]),
         test_after=_values(after.figures[test][0]),
-        accuracy_without_terms=(_accuracy(before, free), _accuracy(after, free)),
+        accuracy_without_terms=(mean_value(before.draws(free, "accuracy")), mean_value(after.draws(free, "accuracy"))),
         threshold=leading.head.threshold(proof.positive) if leading.head.shifts else None,
         trade_offs=[curve for side in (original, leading) if (curve := _trade_off(proof, side))],
         tried=[
@@ -71,10 +71,6 @@ def conclude(
 
 def _values(figures: Figures) -> dict[str, float]:
     return {name: draws.value for name, draws in figures.items() if draws.value is not None}
-
-
-def _accuracy(contender: Contender, place: Place) -> float | None:
-    return _values(contender.figures[place][0]).get("accuracy")
 
 
 def _on_new_rows(draws: Draws) -> tuple[float, float] | None:

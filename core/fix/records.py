@@ -127,6 +127,11 @@ class Fix:
     path: str | None = None
     """The folder that was written. It is not stored."""
 
+    @property
+    def has_unproven_model(self) -> bool:
+        """Whether a remedy fell short, and left a model that can be saved all the same."""
+        return self.outcome == "undecided" and self.model != self.original
+
     def to_json(self) -> dict[str, Any]:
         recipes = {name: recipe.to_json() for name, recipe in self.recipes.items()}
         return {**msgspec.to_builtins(replace(self, recipes={})), "recipes": recipes}

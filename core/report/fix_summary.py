@@ -34,7 +34,7 @@ def fix_lines(fix: Fix) -> list[str]:
     return [
         f"{fix_title(fix)} {gain_sentence(fix)}{_to_expect(fix)}",
         *cause,
-        " ".join([*_complaints(fix), _cost(fix), *_behind_the_cost(fix)]),
+        " ".join([*_complaints(fix), _explained_cost(fix)]),
         _method(fix),
         *fix.notes,
     ]
@@ -202,35 +202,37 @@ def _complaints_as_they_are(fix: Fix) -> list[str]:
     return [f"The model gets {which} wrong."] * bool(wrong)
 
 
-def _cost(fix: Fix) -> str:
+def _cost(fix: Fix, title: str = "Cost") -> str:
     if "accuracy" not in fix.test_before:
         return "There are no test rows to show a cost."
     accuracy, recall = (_moved(fix.test_before.get(name), fix.test_after.get(name)) for name in _LEAST_COSTS)
     also = f", and recall there, {recall}" * ("recall" in costs(fix) and recall != accuracy)
-    return f"{'Cost' if costs(fix) else 'No cost'}: accuracy on your test rows, {accuracy}{also}."
+    return f"{title if costs(fix) else 'No cost'}: accuracy on your test rows, {accuracy}{also}."
 
 
-def _if_saved(fix: Fix) -> list[str]:
-    """The closest remedy can be saved all the same, so its cost must be known."""
-    if fix.outcome != "undecided" or fix.model == fix.original or not costs(fix):
-        return []
-    return [" ".join([_cost(fix).replace("Cost", f"Cost of the {fix.remedy}", 1), *_behind_the_cost(fix)])]
+def _explained_cost(fix: Fix, title: str = "Cost") -> str:
+    return " ".join([_cost(fix, title), *_in_rows_with_terms(fix), *_from_strictness(fix)])
 
 
-def _behind_the_cost(fix: Fix) -> Iterator[str]:
-    """A loss may come from test rows that share the shortcut, or from a stricter model."""
-    (was, now), loss = (
-        fix.accuracy_without_terms,
-        fix.test_before.get("accuracy", 0) - fix.test_after.get("accuracy", 0),
-    )
-    if "accuracy" in costs(fix) and was is not None and was - (now or 0) < loss / 2:
+def _in_rows_with_terms(fix: Fix) -> Iterator[str]:
+    was, now = fix.accuracy_without_terms
+    if "accuracy" not in costs(fix) or was is None:
+        return
+    if was - (now or 0) < (fix.test_before["accuracy"] - fix.test_after.get("accuracy", 0)) / 2:
         yield (
             "Most of that loss is in rows with a spurious term, which may share the shortcut. "
             f"The rest: {_moved(was, now)}."
         )
+
+
+def _from_strictness(fix: Fix) -> Iterator[str]:
     before, after = (side.get("false_alarms", 0.0) for side in (fix.test_before, fix.test_after))
     if "recall" in costs(fix) and after < before - _LEAST_COSTS["recall"]:
         yield f"It says '{fix.goal.label}' less often there, so false alarms fall too, {_moved(before, after)}."
+
+
+def _if_saved(fix: Fix) -> list[str]:
+    return [_explained_cost(fix, f"Cost of the {fix.remedy}")] if fix.has_unproven_model and costs(fix) else []
 
 
 def costs(fix: Fix) -> list[str]:

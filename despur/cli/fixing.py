@@ -96,11 +96,13 @@ def fix_view(
         yield f"{gain} {core.display.listed(terms, 3)} should not count toward the label, say so and fix again: {mark}"
         if (kin := record.cause[0].in_set) and kin not in record.terms:
             yield f"Or for all words of its kind: {session.command(shlex.join(['mark', kin]))}"
-    if record.path and record.changes.broken:
-        yield "Rows that were right only by the shortcut can now be wrong. Try some, and fix again with any that are."
     if record.path:
+        if record.changes.broken:
+            yield (
+                "Rows that were right only by the shortcut can now be wrong. Try some, and fix again with any that are."
+            )
         yield from _saved(Path(record.path), record.name, with_rows)
-    elif record.outcome == "undecided" and record.model != record.original:
+    elif record.has_unproven_model:
         yield f"No model was written. To save the closest all the same: {session.command('save FOLDER')}"
         if not record.complaints.rows:
             yield f"To give it rows that your model gets wrong: {session.command('fix --errors FILE')}"
