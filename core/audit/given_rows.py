@@ -1,0 +1,98 @@
+"""Reads the complaints and the production rows that the user gives."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..corpus.task import Record
+from ..display import counted, listed, shortened
+from ..errors import InputError, Option, warn
+from ..formats.options import ReadOptions
+from ..metrics.further_rows import exact_copies
+from ..patch.taught import rows_of_records
+from ..services.brief import as_file
+from ..services.further_files import read_records
+from ..workspace.workspace import Workspace
+from .opening import OpenAudit
+
+
+class NoLabel(InputError):
+    """A complaint came without its right label."""
+
+
+def read_production(workspace: Workspace, path: Path, reading: ReadOptions) -> list[Record]:
+    """Return the rows of a file of production rows. The label is empty where the file gives none."""
+    records, corpus = read_records(workspace, path, reading), workspace.corpus
+    labelled = [record for record in records if record[-1]]
+    if strangers := {record[-1] for record in labelled if corpus.task.loss == "one"} - set(corpus.classes):
+        raise InputError(
+            f"{path.name} has the label {listed(strangers)}, which no training row has. Leave those rows out."
+        )
+    if len(labelled) == len(records) and as_file(corpus, "", labelled).in_training.all():
+        raise InputError(f"Every row of {path.name} repeats a training row. Give rows that the model meets in use.")
+    return records
+
+
+def read_complaints(
+    audit: OpenAudit, errors: Path | None, texts: Sequence[str], should: str | None, reading: ReadOptions
+) -> list[Record]:
+    """Return the complaints of a file and those that were typed, each with its right label."""
+    corpus, fields = audit.workspace.corpus, audit.workspace.corpus.texts.fields
+    if texts and corpus.task.width > 1:
+        raise InputError(
+            "A complaint about preferences is a pair of answers. Give a file of them with ", Option("errors"), "."
+        )
+    if len(texts) % len(fields) or not all(map(str.strip, texts)):
+        raise InputError(f"A complaint needs a text for each field ({listed(fields)}), and none may be empty.")
+    records = read_records(audit.workspace, errors, reading) if errors else []
+    records += [(*texts[at : at + len(fields)], "") for at in range(0, len(texts), len(fields))]
+    if should is not None and not records:
+        raise InputError(
+            Option("should"),
+            " is the right label of the complaints. Give those with ",
+            Option("error"),
+            " or ",
+            Option("errors"),
+            ".",
+        )
+    should = None if should is None else corpus.task.spelling(should)
+    if should is None and (bare := [record for record in records if not record[-1]]):
+        raise NoLabel(
+            f"{counted(len(bare), 'complaint')} without a label: say what the model should answer, with ",
+            Option("should"),
+            f". The labels are: {listed(corpus.classes)}.",
+        )
+    records = list(dict.fromkeys((*record[:-1], record[-1] or str(should)) for record in records))
+    _require_agreement(audit, records)
+    return records
+
+
+def _require_agreement(audit: OpenAudit, records: Sequence[Record]) -> None:
+    """Complaints may overrule the corpus, whose labels can be wrong, but not one another."""
+    corpus, labels = audit.workspace.corpus, dict[tuple[str, ...], Record]()
+    for record in records:
+        texts = tuple(" ".join(text.casefold().split()) for text in record[:-1])
+        other = labels.setdefault((texts[0], *sorted(texts[1:])) if corpus.task.width > 1 else texts, record)
+        if other[-1] != record[-1] or (corpus.task.width > 1 and other[1:3] == record[2:0:-1]):
+            raise InputError(
+                f"Two complaints contradict each other: '{shortened(' '.join(record[:-1]), 60)}' is given as both "
+                f"{other[-1]} and {record[-1] if corpus.task.width == 1 else 'second'}. Keep one of them."
+            )
+    if not records:
+        return
+    rows, task = rows_of_records(corpus, records)
+    same = exact_copies(corpus, rows.tokens)
+    against = [
+        at
+        for at, row in enumerate(same.tolist())
+        if row >= 0 and corpus.task.spelled(np.array([row])) != task.spelled(np.array([at]))
+    ]
+    if against and corpus.task.width == 1:
+        row = int(same[against[0]])
+        warn(
+            f"The corpus has {counted(len(against), 'complaint')} with another label, such as row {row + 1:,}, "
+            "which is "
+            f"{corpus.task.spelled(np.array([row]))[0]}. The complaints hold; "
+            "mend the corpus before you next train on it."
+        )
