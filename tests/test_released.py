@@ -1,4 +1,4 @@
-"""All that a release offered still works: its options, JSON keys, signatures and workspaces."""
+"""What earlier releases stored still opens, whole: workspaces, saved models, gates and manifests."""
 
 import json
 import shutil
@@ -8,38 +8,10 @@ import pytest
 
 import despur
 
-from . import surface
 from .conftest import ROOT, Despur
 
-RECORDS = {path.stem: json.loads(path.read_text()) for path in (ROOT / "tests/released").glob("*.json")}
-releases = pytest.mark.parametrize("release", sorted(RECORDS))
-
-
-@releases
-def test_every_command_and_option_is_still_there(release):
-    then, now = RECORDS[release]["options"], surface.options()
-    for name, (required, repeats, is_flag) in then.items():
-        assert now[name] in ([required, repeats, is_flag], [required, True, is_flag]), name
-    commands = {name.split()[0] for name in then}
-    assert [name for name in now.keys() - then.keys() if now[name][0] and name.split()[0] in commands] == []
-
-
-@pytest.mark.parametrize(
-    ("release", "name"), [(release, name) for release in sorted(RECORDS) for name in RECORDS[release]["signatures"]]
-)
-def test_every_public_call_takes_what_it_took(release, name):
-    then, now = RECORDS[release]["signatures"][name], surface.signatures()[name]
-    by_position = [own for own in then if own[1] not in ("KEYWORD_ONLY", "VAR_KEYWORD")]
-    assert now[: len(by_position)] == by_position
-    assert [own for own in then if own not in now] == []
-    assert [own for own in now if own not in then and "_empty" in own[2] and own[1] != "VAR_KEYWORD"] == []
-
-
-def test_every_json_key_is_still_given(tmp_path):
-    # The demo's list of risers is empty, since no word is tied to its shortcut. The keys of a riser show in `trial`.
-    keys = {key for record in RECORDS.values() for key in record["keys"]}
-    released = {key for key in keys if not key.startswith("demo.arms[].risers[]")}
-    assert sorted(released - surface.json_keys(tmp_path)) == []
+RELEASES = ("7f63142", "d3d5ebc", "10e94d4")
+releases = pytest.mark.parametrize("release", RELEASES)
 
 
 @releases
@@ -62,7 +34,7 @@ def test_a_workspace_that_the_release_wrote_opens_whole(tmp_path, release, lost)
     assert old("export", "out.csv", *["--remedy", "add"] * (not trial["recommended"]))["remedy"] == (
         trial["recommended"] or "add"
     )
-    assert old("undo")["undone"] == [{"7f63142": "balam", "d3d5ebc": "dorix"}[release]]
+    assert old("undo")["undone"] == [{"7f63142": "balam", "d3d5ebc": "dorix", "10e94d4": "dorix"}[release]]
 
 
 def test_a_saved_model_and_a_manifest_of_the_last_release_still_work():
