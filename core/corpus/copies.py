@@ -1,16 +1,17 @@
 """Finds rows that give another row away: they contain it, or differ from it in a few words.
 
-This is looser than the corpus's groups of near-duplicates. A signature added to a row, or one group's name put for
-another, makes a new text that still teaches the old one's label.
+This is looser than the corpus's groups of near-duplicates. A signature added to a row, one group's name put for
+another, or a template filled in with another name and number makes a new text that still teaches the old one's label.
+Rows are compared a block at a time, so memory does not grow with the square of their number.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, RowMask, TokenMask, offsets_of, row_sums
+from ..arrays import Array, Mask, RowMask, RowNumbers, TokenMask, offsets_of, row_sums
 from .corpus import Corpus
 from .tokenizer import Kind
 from .tokens import Tokens
@@ -21,11 +22,14 @@ _SHARE = 0.8
 _LEAST_WEIGHT = 0.8
 # Short rows share their words by chance, but seldom their order. A copy keeps this share of the neighbouring pairs.
 _IN_ORDER = 0.3
-_BLOCK = 1_000
+# The slots of a template hold its rarest words, so there every word counts alike. It may have this many slots, or a
+# fifth of its words, if it has enough fixed words and keeps enough of their neighbouring pairs.
+_SLOTS, _LEAST_FIXED_WORDS, _FIXED_IN_ORDER = 2, 6, 0.5
+_CELLS_AT_ONCE = 1_000_000
 
 
 class Wording(NamedTuple):
-    """Of some rows, as sparse matrices."""
+    """The words of some rows, as sparse matrices."""
 
     words: Any
     """Rows × words, weighted by their rarity."""
@@ -34,7 +38,7 @@ class Wording(NamedTuple):
 
 
 def wordings(corpus: Corpus, sets: Sequence[tuple[Tokens, TokenMask]]) -> list[Wording]:
-    """One for each set of rows. The mask hides tokens."""
+    """Return one wording for each set of rows. The mask hides tokens, and the corpus says which words are rare."""
     from scipy import sparse
 
     joined = corpus.tokens.take(corpus.train[:0])
@@ -56,37 +60,102 @@ def wordings(corpus: Corpus, sets: Sequence[tuple[Tokens, TokenMask]]) -> list[W
     return [Wording(matrix[start:stop], pairs[start:stop]) for start, stop in pairwise(bounds)]
 
 
-def inside(parts: Wording, wholes: Wording) -> Any:
-    """Sparse, parts × wholes: whether the one row is inside the other. Both come from one call of `wordings`."""
-    from scipy import sparse
+class Block(NamedTuple):
+    """How some rows of one set stand to those rows of another that could hold them."""
 
-    present, found = wholes.words.sign(), [np.empty((2, 0), np.int64)]
-    by_word, totals = present.T.tocsr(), parts.words.sum(axis=1)
-    rarest = _rarest_words(parts.words, totals)
-    for start in range(0, len(totals), _BLOCK):
-        part, whole = (rarest[start : start + _BLOCK] @ by_word).nonzero()
-        part = part + start
-        is_as_long = np.diff(parts.words.indptr)[part] == np.diff(present.indptr)[whole]
-        shared = parts.words[part].multiply(present[whole]).sum(axis=1) / np.maximum(totals[part], 1e-12)
-        kept = np.flatnonzero((shared >= _SHARE) & (is_as_long | (totals[part] >= _LEAST_WEIGHT)))
-        pairs = parts.pairs[part[kept]]
-        is_in_order = pairs.multiply(wholes.pairs[whole[kept]]).sum(axis=1) >= _IN_ORDER * pairs.sum(axis=1)
-        found.append(np.stack([part, whole])[:, kept[is_in_order | (is_as_long & (shared > 0.999))[kept]]])
-    places = np.concatenate(found, axis=1)
-    return sparse.csr_array((np.ones(places.shape[1], bool), tuple(places)), (len(totals), present.shape[0]))
+    parts: RowNumbers
+    wholes: RowNumbers
+    is_inside: Mask
+    """Parts × wholes."""
+    is_alike: Mask
+    """The same, where the whole is hardly longer than the part."""
+
+
+def comparisons(parts: Wording, wholes: Wording) -> Iterator[Block]:
+    """Find which rows are inside which. Both wordings come from one call of `wordings`."""
+    present = wholes.words.sign()
+    by_word = present.T.tocsr()
+    telling = _telling_words(parts.words, np.diff(by_word.indptr))
+    size = max(_CELLS_AT_ONCE // max(present.shape[0], 1), 1)
+    for start in range(0, telling.shape[0], size):
+        rows = np.arange(start, min(start + size, telling.shape[0]))
+        possible = np.unique(by_word[np.unique(telling[rows].indices)].indices).astype(np.int64)
+        part = Wording(parts.words[rows], parts.pairs[rows])
+        whole = Wording(present[possible], wholes.pairs[possible])
+        yield Block(rows, possible, *_compared(part, whole))
+
+
+def _compared(parts: Wording, wholes: Wording) -> tuple[Mask, Mask]:
+    """Return which parts are inside which wholes, and which of those are about as long."""
+    lengths = np.diff(parts.words.indptr)[:, None]
+    whole_lengths = np.diff(wholes.words.indptr)[None, :]
+    weights = parts.words.sum(axis=1)[:, None]
+    shared_weight = (parts.words @ wholes.words.T).toarray()
+    shared_words = (parts.words.sign() @ wholes.words.T).toarray()
+    pair_counts = parts.pairs.sum(axis=1)[:, None]
+    shared_pairs = (parts.pairs @ wholes.pairs.T).toarray()
+
+    is_as_long = lengths == whole_lengths
+    is_same = is_as_long & (shared_words == lengths) & (lengths > 0)
+    is_contained = (shared_weight >= _SHARE * weights) & (shared_pairs >= _IN_ORDER * pair_counts)
+    is_contained &= (is_as_long & (lengths > 0)) | (weights >= _LEAST_WEIGHT)
+    is_filled_in = (shared_words >= _LEAST_FIXED_WORDS) & (shared_pairs >= _FIXED_IN_ORDER * pair_counts)
+    is_filled_in &= lengths - shared_words <= _slots(lengths)
+    is_inside = is_same | is_contained | is_filled_in
+    return is_inside, is_inside & (whole_lengths - lengths <= np.minimum(_slots(whole_lengths), lengths // 2))
+
+
+def _slots(lengths: Array) -> Array:
+    return np.maximum(_SLOTS, (1 - _SHARE) * lengths + 1e-9)
+
+
+def _telling_words(words: Any, holders: Array) -> Any:
+    """Keep of each row the fewest words of which any row that holds it must have one. Only those are looked up.
+
+    `holders` counts the rows that have each word, and the words with the fewest are kept.
+    """
+    lengths = np.diff(words.indptr)
+    owners = np.repeat(np.arange(words.shape[0]), lengths)
+    order = np.lexsort((holders[words.indices], owners))
+    running = np.cumsum(words.data[order]) - words.data[order]
+    weight_before = running - running[words.indptr[owners]]
+    words_before = np.arange(len(order)) - words.indptr[owners]
+    telling = words.copy()
+    is_needed = weight_before <= (1 - _SHARE) * words.sum(axis=1)[owners] + 1e-9
+    telling.data[order] = is_needed | (words_before <= _slots(lengths)[owners])
+    telling.eliminate_zeros()
+    return telling
 
 
 def has_copy(rows: Wording, others: Wording) -> RowMask:
-    """Whether each of the rows is inside one of the others, or has one inside it."""
-    return np.asarray(inside(rows, others).sum(axis=1) + inside(others, rows).sum(axis=0) > 0)
+    """Return whether each of the rows is inside one of the others, or has one inside it."""
+    is_copied = np.zeros(rows.words.shape[0], bool)
+    for block in comparisons(rows, others):
+        is_copied[block.parts] |= block.is_inside.any(axis=1)
+    for block in comparisons(others, rows):
+        is_copied[block.wholes] |= block.is_inside.any(axis=0)
+    return is_copied
 
 
-def _rarest_words(matrix: Any, totals: Array) -> Any:
-    """Of each row, the fewest words of which any row that contains it must have one. Only those are looked up."""
-    owners: Array = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    order = np.lexsort((-matrix.data, owners))
-    before = np.cumsum(matrix.data[order]) - matrix.data[order]
-    rarest = matrix.copy()
-    rarest.data[order] = before - before[matrix.indptr[owners]] <= (1 - _SHARE) * totals[owners] + 1e-9
-    rarest.eliminate_zeros()
-    return rarest
+def copy_groups(rows: Wording, units: Array) -> Array:
+    """Number the rows so that near-copies share a number, as do rows of one unit."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    groups = np.unique(units, return_inverse=True)[1]
+    for block in comparisons(rows, rows):
+        parts, wholes = np.nonzero(block.is_alike)
+        ends = groups[block.parts[parts]], groups[block.wholes[wholes]]
+        links = sparse.csr_array((np.ones(len(parts), bool), ends), (len(groups), len(groups)))
+        groups = connected_components(links, directed=False)[1][groups]
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def touching(rows: Wording, sets: Mask) -> Mask:
+    """Return, as sets × rows, whether a row is in a set, is inside one of its rows, or has one inside it."""
+    touches = sets.copy()
+    for block in comparisons(rows, rows):
+        is_inside = block.is_inside.astype(np.float32)
+        touches[:, block.parts] |= sets[:, block.wholes] @ is_inside.T > 0
+        touches[:, block.wholes] |= sets[:, block.parts] @ is_inside > 0
+    return touches

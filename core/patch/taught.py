@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from ..arrays import Array, Mask, RowMask, RowNumbers
-from ..corpus.copies import Wording, has_copy, inside, wordings
+from ..corpus.copies import Wording, copy_groups, has_copy, touching, wordings
 from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..corpus.task import Record, Task
@@ -39,17 +39,14 @@ class Taught:
     def of(
         cls, corpus: Corpus, complaints: Sequence[Record], production: Sequence[Record], terms: tuple[str, ...]
     ) -> Self:
-        from scipy.sparse.csgraph import connected_components
-
         records = [*complaints, *production]
         rows, task = rows_of_records(corpus, records)
         [words] = _words(corpus, terms, (rows, task))
-        holds, same_unit = inside(words, words), _sharing(task.units(None)[:: task.width])
-        groups = connected_components(holds.multiply(holds.T) + same_unit, directed=False)[1]
+        groups = copy_groups(words, task.units(None)[:: task.width])
         strata = np.column_stack([np.arange(len(records)) < len(complaints), task.strata[:: task.width]])
         folds = _dealt(groups, strata, [key_of("\0".join(record[:-1])) for record in records])
         judged = folds == np.arange(folds.max(initial=-1) + 1)[:, None]
-        sees = np.vstack([~judged & (judged.astype(int) @ (holds + holds.T) == 0), np.ones(len(records), bool)])
+        sees = np.vstack([~touching(words, judged), np.ones(len(records), bool)])
         by_row = (np.repeat(array, task.width, axis=-1) for array in (groups, folds, sees))
         return cls(complaints, production, rows.texts, rows.tokens, task, *by_row, terms)  # type: ignore[arg-type,call-arg]
 
@@ -90,14 +87,6 @@ def _words(corpus: Corpus, terms: Sequence[str], *sets: tuple[Rows, Task]) -> li
     return wordings(
         corpus, [(task.by_record(rows.tokens), filter_of(rows, hidden).of_tokens.covered(rows)) for rows, task in sets]
     )
-
-
-def _sharing(units: Array) -> Any:
-    """Links each record to the first of its unit, such as the first pair of its prompt."""
-    from scipy import sparse
-
-    _, firsts, numbers = np.unique(units, return_index=True, return_inverse=True)
-    return sparse.csr_array((np.ones(len(units), bool), (np.arange(len(units)), firsts[numbers])), (len(units),) * 2)
 
 
 def _dealt(groups: Array, strata: Array, keys: Sequence[bytes]) -> Array:
