@@ -145,7 +145,7 @@ def hateval(scratch: str) -> None:
         [own.term for own in core.scanning.scan(audit, "z", top=100).candidates if own.label == "1"][:10],
         "spurious",
     )
-    trial = core.trials.run_trial(audit, core.trials.TrialRequest(choose_on=DATA / "hateval/test_text.txt"))
+    trial = core.trials.run_trial(audit, core.trials.TrialRequest(production=DATA / "hateval/test_text.txt"))
     rows = ([arm_name(trial, arm.name), f"{arm.eval['test_text.txt']['macro_f1'].mean:.1%}"] for arm in trial.arms)
     print_table("hateval: the ten terms of highest z toward hate", ["Arm", "Macro-F1"], rows)
     unguided = core.trials.run_trial(audit, core.trials.TrialRequest())

@@ -172,7 +172,9 @@ def _drift(corpus: Table, traffic: Table, rng: np.random.Generator) -> tuple[Tab
     words = sorted({word for text in traffic["text"] for word in text.lower().split()})
     share = rng.uniform(0.1, 0.6)
     changed = {word for word in words if word.isalpha() and rng.random() < share}
-    texts = [" ".join(f"{word}z" if word.lower() in changed else word for word in text.split()) for text in traffic.text]
+    texts = [
+        " ".join(f"{word}z" if word.lower() in changed else word for word in text.split()) for text in traffic.text
+    ]
     return corpus, traffic.assign(text=texts)
 
 
@@ -264,4 +266,6 @@ def scenario(seed: int) -> Scenario:
         sample, pool = _sample(pool, shares, facts["rows"], rng)
         sample = _mislabelled(sample, facts["noise"], labels, rng)
         samples.append(_templated(sample, rng) if facts["templates"] else sample)
-    return Scenario(facts, train, test[test["label"].isin(labels)], samples, spare, traffic[is_fresh], shares, rare_label)
+    return Scenario(
+        facts, train, test[test["label"].isin(labels)], samples, spare, traffic[is_fresh], shares, rare_label
+    )

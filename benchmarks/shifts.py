@@ -21,7 +21,7 @@ from despur.core.metrics.registry import METRICS
 
 MODELS = {"cnn": "cnn", "probe": "probe:sentence-transformers/all-MiniLM-L6-v2"}
 HATECHECK = DATA / "hatecheck/test_suite_cases.csv"
-ON_HATECHECK = (f"--choose-on={HATECHECK}", "--text=test_case", "--label=label_gold")
+ON_HATECHECK = (f"--production={HATECHECK}", "--text=test_case", "--label=label_gold")
 SHOWN = ("auc", "macro_f1", "accuracy", "recall", "false_alarms", "false_alarms_at_equal_recall")
 IDENTITY = ("<set:identity>",)
 
@@ -37,7 +37,7 @@ class Shift:
 
 def shifts(scratch: Path) -> list[Shift]:
     civil, tweets = (CIVIL, "--label=label"), _written(scratch / "tweets.csv", _tweets())
-    madlibs = f"--choose-on={_written(scratch / 'madlibs.csv', _madlibs())}", "--by=identity"
+    madlibs = f"--production={_written(scratch / 'madlibs.csv', _madlibs())}", "--by=identity"
     harmless = [
         (own["prompt"], "0", "")
         for path in sorted(DATA.glob("injections/Not*"))
@@ -65,14 +65,14 @@ def shifts(scratch: Path) -> list[Shift]:
             "injections",
             (DATA / "injections/deepset_train.parquet",),
             triggers,
-            (f"--choose-on={_written(scratch / 'notinject.csv', harmless)}",),
+            (f"--production={_written(scratch / 'notinject.csv', harmless)}",),
         ),
         Shift(
             "imdb → revised reviews",
             "imdb",
             (DATA / "imdb/train.tsv",),
             ("<number> / 10", "horror*", "romantic*", "romance*"),
-            (f"--choose-on={DATA / 'imdb/revised-dev.tsv'}",),
+            (f"--production={DATA / 'imdb/revised-dev.tsv'}",),
         ),
     ]
 

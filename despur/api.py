@@ -216,12 +216,15 @@ class Audit:
         label: str | None = None,
         label_map: dict[Any, Any] | None = None,
         forget: bool = False,
+        withdraw: str | Sequence[str] = (),
+        tolerance: float | None = None,
     ) -> Table:
         """Patches the default model, proves the result, and for a repair writes the folder `out`.
 
         `errors` is a file of rows that the model gets wrong, or a list of such texts, and `should` their right label.
-        `production` is labelled rows, in any form that `despur.audit` takes. There is one row a metric, with its
-        `before` and `after`. `details` has the `outcome`, the `path`, and all else that `despur fix --json` gives.
+        `production` is labelled rows, in any form that `despur.audit` takes, and nothing is proven without them,
+        unless there are only verdicts. No label may lose more recall than `tolerance`. There is one row a metric, with
+        its `before` and `after`. `details` has the `outcome`, the `path`, and all else that `despur fix --json` gives.
         """
         is_file = isinstance(errors, str | os.PathLike)
         with tempfile.TemporaryDirectory() as scratch:
@@ -236,14 +239,20 @@ class Audit:
                 required=_names([require]),
                 positive=_named(positive),
                 forget=forget,
+                withdrawn=_names([withdraw]),
                 reading=core.auditing.ReadOptions(_names([text]), label, label_map=_pairs(label_map)),
             )
-            record = core.fixing.fix(self._audit, statement, None if out is None else Path(out), rows)
+            folder = None if out is None else Path(out)
+            request = core.fixing.FixRequest(statement=statement, out=folder, with_rows=rows, tolerance=tolerance)
+            record = core.fixing.fix(self._audit, request)
         figures = [
             {"metric": name, "before": value, "after": record.after.get(name)} for name, value in record.before.items()
         ]
         return Table(
-            figures, [core.report.fix_sheet(record)], core.report.fix_json(record), core.report.fix_lines(record)
+            figures,
+            [*core.report.by_label_sheets(record), core.report.fix_sheet(record)],
+            core.report.fix_json(record),
+            core.report.fix_lines(record),
         )
 
     def trial(
@@ -252,10 +261,9 @@ class Audit:
         filter: str | None = None,
         rate: float | None = None,
         keep: float | None = None,
-        seeds: int | None = 3,
+        seeds: int | None = None,
         evaluate: Iterable[Location] = (),
         model: str | None = None,
-        choose_on: Location | None = None,
         by: str | Sequence[str] = (),
         positive: object = None,
         label_map: dict[Any, Any] | None = None,
@@ -265,6 +273,7 @@ class Audit:
         production: Location | None = None,
         goal: str | None = None,
         require: str | Sequence[str] = (),
+        tolerance: float | None = None,
         **options: float,
     ) -> Table:
         """Retrains under each remedy, all by default. One row an arm, with each metric's mean and its `_sd`.
@@ -283,7 +292,8 @@ class Audit:
             spec=_spec(model),
             add=None if add is None else Path(add),
             quick=quick,
-            choose_on=None if (rows := production or choose_on) is None else Path(rows),
+            production=None if production is None else Path(production),
+            tolerance=tolerance,
             goal=goal,
             required=_names([require]),
             scoring=core.scoring.Scoring(
@@ -322,8 +332,10 @@ class Audit:
         with tempfile.TemporaryDirectory() as scratch:
             [given] = _inputs(data, labels, Path(scratch, "data.parquet"), test=False)
             found = core.scoring.score(self._audit, given, _names([models]), scoring, _names([terms]))
-        rows = [{"id": model.id, "name": model.name, **model.metrics} for model in found.models]
-        return Table(rows, list(core.report.score_sheets(found)), asdict(found), core.report.score_lines(found))
+        rows = [{"id": model.id, "name": model.name, **model.metrics} for model in found.score.models]
+        return Table(
+            rows, list(core.report.score_sheets(found)), core.report.score_json(found), core.report.score_lines(found)
+        )
 
     def predict(self, data: Any, *, model: str | None = None) -> Table:
         """One row a text, with its `label` and its `scores`. `data` is as for `despur.audit`."""

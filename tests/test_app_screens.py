@@ -139,11 +139,11 @@ async def test_the_app_gives_files_to_a_trial_and_scores_one(tried, tmp_path):
         for key in "fo":
             await app.press(key)
             await app.enter("use.csv")
-        assert "eval: use.csv; choose on: use.csv" in app.text
+        assert "eval: use.csv; production: use.csv" in app.text
         await app.press("t", "c", "s")
         await app.enter("use.csv")
         await app.until("is not clearly different from cnn")
-    assert Jobs(tried.workspace).all()[1].command[-2:] == ["--eval=use.csv", "--choose-on=use.csv"]
+    assert Jobs(tried.workspace).all()[1].command[-2:] == ["--eval=use.csv", "--production=use.csv"]
 
 
 async def test_findings_tests_and_the_report(audited, tmp_path):

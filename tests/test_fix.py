@@ -12,7 +12,7 @@ import pytest
 import despur as api
 from despur import core
 from despur.core.corpus.corpus import Corpus
-from despur.core.gate.reactions import choosing_rows
+from despur.core.proof.shortcuts.reactions import choosing_rows
 from despur.core.patch.taught import Taught
 
 from .conftest import FILLER, Despur, failures, generated_rows, read_rows, snapshot, write_rows

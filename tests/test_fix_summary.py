@@ -3,7 +3,7 @@
 import pytest
 
 from despur.core.fix.records import Complaints, Fix
-from despur.core.gate.goals import Goal
+from despur.core.proof.goal import Goal
 from despur.core.report.fix_summary import fix_lines
 
 BEFORE = {"accuracy": 0.78, "recall": 0.75, "false_alarms": 0.27}

@@ -216,15 +216,15 @@ def test_rows_from_the_place_of_use_choose_and_the_corpus_never_does(tried, tmp_
     flipped = [(text, "bad" if label == "good" else "good") for text, label in generated_rows(1_200)[90:100]]
     write_rows(tmp_path / "use.csv", shifted(600, 5) + trained + flipped)
     trial = tried(
-        "trial", "--remedy", "mask", "--remedy", "delete", "--choose-on", "use.csv", "--eval", "use.csv", *QUICK
+        "trial", "--remedy", "mask", "--remedy", "delete", "--production", "use.csv", "--eval", "use.csv", *QUICK
     )
     [use] = trial["files"]
     assert (trial["outcome"], trial["recommended"]) == ("repair", "delete")
     assert (100 <= use["shared"] < 110, use["rows"] + use["choosing"] + use["shared"]) == (True, 700)
     assert use["rows"] == pytest.approx(use["choosing"], abs=2)
     write_rows(tmp_path / "same.csv", generated_rows(3_000, 7, marker="zorp zorp"))
-    assert tried("trial", "--remedy", "delete", "--choose-on", "same.csv", *QUICK)["recommended"] is None
-    assert "too few distinct rows" in tried.refusal("trial", "--choose-on", write_rows(tmp_path / "old.csv", trained))
+    assert tried("trial", "--remedy", "delete", "--production", "same.csv", *QUICK)["recommended"] is None
+    assert "too few distinct rows" in tried.refusal("trial", "--production", write_rows(tmp_path / "old.csv", trained))
 
 
 def test_the_examples_are_rows_whose_prediction_changed(despur, tmp_path):

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from despur.core.corpus.task import SingleLabel
-from despur.core.gate.bounds import Requirement
+from despur.core.proof.bounds import Requirement
 from despur.core.gate.decision import decide, hopefuls
-from despur.core.gate.goals import AT_EQUAL_ALARMS, AT_EQUAL_RECALL, RELIANCE, Answered, Goal, Place, goal_for
-from despur.core.gate.records import Check, Probed
+from despur.core.proof.goal import AT_EQUAL_ALARMS, AT_EQUAL_RECALL, RELIANCE, Answered, Goal, Place, goal_for
+from despur.core.proof.checks import Check, Probed
 from despur.core.gate.rule import Contender
-from despur.core.gate.thresholds import Ranked, best_cut
+from despur.core.proof.thresholds import Ranked, best_cut
 from despur.core.metrics.scored_sets import ScoredSet
 from despur.core.trial.conclusion import data_cost
 

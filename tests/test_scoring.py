@@ -7,8 +7,8 @@ from sklearn import metrics as reference
 from despur.core.corpus.labels import usual_positive
 from despur.core.corpus.task import SingleLabel
 from despur.core.errors import InputError
-from despur.core.gate.bounds import Requirement
-from despur.core.gate.goals import Goal, Place
+from despur.core.proof.bounds import Requirement
+from despur.core.proof.goal import Goal, Place
 from despur.core.gate.harm import harm_on
 from despur.core.metrics.bootstrap import Draws, Resampler, deviations_for, difference, standard_error
 from despur.core.metrics.comparison import Comparison

@@ -25,7 +25,6 @@ _OPTIONS = {
     "sigma": "scores.narrower",
     "remedy": "filter.export",
     "eval": "trial.evaluate",
-    "choose_on": "trial.choose_on",
     "label_map": "trial.label_map",
     "add": "trial.add",
     "by": "trial.by",

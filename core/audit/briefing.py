@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from ..display import counted
-from ..errors import warn
+from ..display import counted, listed, shortened
+from ..errors import InputError, warn
 from ..formats.options import ReadOptions
-from ..gate.bounds import REQUIRABLE as REQUIRABLE
-from ..gate.bounds import Requirement, metric_named
-from ..services.brief import Brief, kept_brief, standing_lines
+from ..proof.bounds import REQUIRABLE as REQUIRABLE
+from ..proof.bounds import Requirement, metric_named
+from ..services.brief import Brief, Stated, kept_brief, standing_lines, stated_in
 from ..services.further_files import positive_label
 from ..workspace.added_rows import keep_rows
 from ..workspace.log_lines import Line
@@ -22,7 +23,7 @@ from .opening import OpenAudit
 
 @dataclass(frozen=True, kw_only=True)
 class Statement:
-    """What is new. All that was stated before still holds, unless it is forgotten."""
+    """What is new. All that was stated before still holds, unless it is withdrawn or forgotten."""
 
     errors: Path | None = None
     texts: Sequence[str] = ()
@@ -33,6 +34,8 @@ class Statement:
     goal: str | None = None
     required: Sequence[str] = ()
     positive: str | None = None
+    withdrawn: Sequence[str] = ()
+    """Each is a bound, the goal's metric, a file of production rows or the text of a complaint."""
     forget: bool = False
     reading: ReadOptions = field(default_factory=ReadOptions)
 
@@ -42,45 +45,58 @@ def brief(audit: OpenAudit) -> Brief:
 
 
 def state(audit: OpenAudit, statement: Statement) -> Brief:
-    """Nothing is kept unless all of it can be read. What is kept already is not written again."""
+    """Add a statement to the log. Nothing is kept unless all of it can be read, and nothing is written twice."""
     workspace, line = audit.workspace, Line(forget=statement.forget)
-    lines = [] if statement.forget else standing_lines(workspace)
-    goal = _goal(workspace, statement)
-    kept = {record[:-1]: record[-1] for earlier in lines for record in earlier.complaints}
+    stated = stated_in([] if statement.forget else standing_lines(workspace))
+    label = workspace.corpus.classes[positive_label(workspace, statement.positive or stated.positive)]
+    line.withdraw = [name for typed in statement.withdrawn for name in _withdrawn(workspace, stated, typed, label)]
+    stated.take(line)
+
+    bounds = [str(bound_about(workspace, typed, label)) for typed in statement.required]
+    goal: dict[str, str | list[str]] = {"bounds": [bound for bound in bounds if bound not in stated.bounds]}
+    if statement.goal and metric_named(statement.goal) != stated.metric:
+        goal["metric"] = metric_named(statement.goal)
+    if statement.positive and label != stated.positive:
+        goal["positive"] = label
+    line.goal = {name: value for name, value in goal.items() if value}
+
     complaints = read_complaints(audit, statement.errors, statement.texts, statement.should, statement.reading)
-    line.complaints = [record for record in complaints if kept.get(record[:-1]) != record[-1]]
-    if changed := sum(record[:-1] in kept for record in line.complaints):
+    line.complaints = [record for record in complaints if stated.complaints.get(record[:-1]) != record]
+    if changed := sum(record[:-1] in stated.complaints for record in line.complaints):
         warn(f"{counted(changed, 'complaint')} had another label before. The new one holds.")
     if statement.production:
-        line.production = _production(workspace, statement.production, statement.reading, lines)
-    before = {name: value for earlier in lines for name, value in earlier.goal.items()}
-    line.goal = {name: value for name, value in goal.items() if before.get(name) != value}
+        records = read_production(workspace, statement.production, statement.reading)
+        sample = _name_of(workspace, statement.production), keep_rows(workspace.folder, records)
+        line.samples = {} if stated.samples[-1:] == [sample] else dict([sample])
     workspace.verdicts.define(line)
     return kept_brief(workspace)
 
 
-def _goal(workspace: Workspace, statement: Statement) -> dict[str, str | list[str]]:
-    stated: dict[str, str | list[str]] = {
-        "metric": metric_named(statement.goal) if statement.goal else "",
-        "require": [str(Requirement.parse(bound)) for bound in statement.required],
-        "positive": workspace.corpus.classes[positive_label(workspace, statement.positive)]
-        if statement.positive
-        else "",
-    }
-    return {name: value for name, value in stated.items() if value}
+def bound_about(workspace: Workspace, typed: str, label: str) -> Requirement:
+    """Read a bound. It keeps the label that it is about now, whichever is the positive one later."""
+    return Requirement.parse(typed).spelled_as(workspace.corpus.classes).about(label)
 
 
-def _production(workspace: Workspace, path: Path, reading: ReadOptions, lines: Sequence[Line]) -> dict[str, str]:
-    records = read_production(workspace, path, reading)
-    name = "standard input" if path.name == "stdin" else os.path.relpath(path.resolve(), workspace.folder.resolve())
-    entry, earlier = (
-        {name: keep_rows(workspace.folder, records)},
-        [line.production for line in lines if line.production],
-    )
-    return {} if earlier[-1:] == [entry] else entry
+def _name_of(workspace: Workspace, path: Path) -> str:
+    return "standard input" if path.name == "stdin" else os.path.relpath(path.resolve(), workspace.folder.resolve())
+
+
+def _withdrawn(workspace: Workspace, stated: Stated, typed: str, label: str) -> list[str]:
+    """Return the names that the log has for what the user takes back."""
+    names = {typed, _name_of(workspace, Path(typed))}
+    with suppress(InputError):
+        names |= {str(Requirement.parse(typed)), str(bound_about(workspace, typed, label))}
+    files = list(dict.fromkeys(path for path, _ in stated.samples))
+    kept = [*stated.bounds, *filter(None, [stated.metric])]
+    matches = [name for name in (*kept, *files, *map(" ".join, stated.complaints)) if name in names]
+    if matches := matches or [path for path in files if PurePath(path).name == typed]:
+        return matches
+    choices = [*kept, *(PurePath(path).name for path in files)]
+    choices += [f"the text of one of {counted(len(stated.complaints), 'complaint')}"] if stated.complaints else []
+    raise InputError(f"The workspace keeps no '{shortened(typed, 60)}'. It keeps: {listed(choices) or 'nothing'}.")
 
 
 def goal_label(audit: OpenAudit) -> str:
-    """The one that recall and false alarms are of, as far as the user has said."""
+    """Return the label that recall and false alarms are of, as far as the user has said."""
     named = [line.goal["positive"] for line in standing_lines(audit.workspace) if "positive" in line.goal]
     return audit.workspace.corpus.classes[positive_label(audit.workspace, str(named[-1]) if named else None)]

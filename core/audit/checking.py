@@ -1,7 +1,7 @@
 """`despur check`: gathers the verdicts, the data and the model from wherever they are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +14,31 @@ from ..detect.candidates import Candidate, Query
 from ..detect.detector_input import DetectorInput
 from ..detect.detectors import detector
 from ..detect.registry import DEFAULT
-from ..errors import Command, InputError, Option, warn
+from ..display import listed
+from ..errors import Command, InputError, Option
 from ..formats.options import Input, ReadOptions
-from ..gate.bounds import Requirement as Requirement
-from ..gate.goals import RELIANCE
-from ..gate.records import Check
 from ..models.spec import TrainingData
+from ..proof.bounds import Requirement as Requirement
+from ..proof.checks import Check
+from ..proof.goal import require_share
+from ..proof.round import LabelRecall
 from ..services.brief import Brief, kept_brief
+from ..services.comparing import Learning, learning_in, learning_of
 from ..services.folders import MODEL_FILE, read_model
 from ..services.further_files import Scoring
-from ..services.proofs import Ruling, rulings
+from ..services.gates import open_gate, read_gate
+from ..services.proofs import rulings
 from ..services.staleness import of_input, warn_of_disputes
+from ..services.standalone import as_it_comes
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import SPURIOUS
 from ..workspace.verdict_files import read_verdicts
 from ..workspace.verdicts import VERDICTS_FILE
 from ..workspace.workspace import Workspace
 from .auditing import AuditRequest
-from .bounds import Required, check_brief, check_requirements
-from .gating import check_folder
+from .bounds import Required
+from .gating import Asked, Findings, check_against, check_folder
+from .model_checks import check_model
 from .opening import Caller, OpenAudit, open_audit, open_if_audited
 from .scanning import ranking
 from .term_checks import Subject, check_terms
@@ -61,32 +67,32 @@ class CheckRequest:
     files: Sequence[Path] = ()
     """Labelled files that were given without a bound. Those that are kept then hold on them."""
     allow_pickle: bool = False
+    against: str | None = None
+    """The live model. Without it, that is the last fix that was saved, or else the audited model."""
+    tolerance: float | None = None
 
 
 def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, Any]:
-    if request.model and request.use_model and (Path(request.model) / MODEL_FILE).is_file():
+    """Make every test that was asked for. One that cannot be made fails."""
+    require_share(request.tolerance)
+    caller = replace(caller, allowed=replace(caller.allowed, pickles=request.allow_pickle))
+    model = request.model if request.use_model else None
+    by_gate = request.against or model
+    if by_gate and _is_saved(by_gate) and (request.against is None or read_gate(Path(by_gate))):
         if request.inputs or request.verdicts or request.flips is not None or request.unjudged:
             raise InputError(
                 "A folder is tested on labelled rows alone. Give those with ",
                 Option("eval"),
                 ", and check data or verdicts apart.",
             )
-        saved = read_model(Path(request.model), caller.allowed.device, request.allow_pickle)
-        return _result(
-            check_folder(Path(request.model), saved, request.required, list(request.files), request.scoring),
-            None,
-            request.model,
-        )
-    audit = open_if_audited(folder, caller) if request.inputs else open_audit(folder, caller)
+        return _result(*_by_gate(folder, request, caller, Path(by_gate)), None, model)
+    audit = open_if_audited(folder, caller) if request.inputs else _audit_for(folder, caller, model)
     verdicts, brief = _verdicts(folder, request, audit is not None), kept_brief(audit.workspace) if audit else Brief()
     warn_of_disputes(verdicts)
-    required = [*request.required, *((path, bound) for path in request.files for bound in brief.bounds)]
-    if request.files and not brief.bounds:
-        raise InputError(f"Say what {request.files[0].name} must meet, as in ", Option("require", "recall>=0.6"), ".")
-    if request.only_bounds and not (required or brief.bounds):
+    if request.only_bounds and not (request.required or brief.bounds):
         raise InputError(Option("only_bounds"), " needs a bound. Give one with ", Option("require", "recall>=0.6"), ".")
     spurious = [] if request.only_bounds else [verdict.term for verdict in verdicts if verdict.verdict == SPURIOUS]
-    model = _model(audit, replace(request, required=required))
+    model = _model(audit, request)
     earlier = [ruling for ruling in rulings(audit.workspace) if model in ruling.models] if audit else []
     corpus, data = (
         _audited_data(audit, model)
@@ -97,77 +103,75 @@ def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, 
         model, corpus, data, earlier[-1] if earlier else None, bool(request.inputs), request.rate, request.flips
     )
     checks = check_terms(audit, subject, verdicts, spurious)
+    by_label: list[LabelRecall] = []
     if audit and model:
-        goal = earlier[-1].goal if earlier and earlier[-1].goal.label else brief.goal(audit.workspace)
-        checks += [test for test in check_brief(audit, model, goal) if not request.only_bounds or test.test == "eval"]
-        checks += check_requirements(
-            audit, model, required, replace(request.scoring, positive=request.scoring.positive or brief.positive)
-        )
-        checks = (
-            checks
-            if request.only_bounds
-            else with_rulings(checks, earlier, request.flips is not None, bool(request.inputs))
-        )
-    if not checks:
-        warn("No term is marked spurious, so there is none to check.")
+        asked = Asked(request.required, request.files, request.scoring, request.only_bounds, request.tolerance)
+        checks, by_label = check_model(audit, subject, request.against, asked, checks)
     if request.unjudged:
         query, given = Query(DEFAULT), DetectorInput(corpus, progress=caller.progress)
         found = ranking(audit, query) if audit and not request.inputs else detector(DEFAULT).rank(given, query)
         checks += _unjudged(found.candidates, verdicts, request.unjudged)
-    return _result(checks, len(data.used), model)
+    return _result(checks, by_label, len(data.used), model)
 
 
-def _result(checks: Sequence[Check], rows: int | None, model: str | None) -> dict[str, Any]:
+def _is_saved(model: str) -> bool:
+    return (Path(model) / MODEL_FILE).is_file()
+
+
+def _audit_for(folder: Path, caller: Caller, model: str | None) -> OpenAudit:
+    if (audit := open_if_audited(folder, caller)) is None and model and ":" not in model:
+        raise InputError(
+            f"There is no saved model in {model}, and no audit in {folder} that could know it by that name."
+        )
+    return audit or open_audit(folder, caller)
+
+
+def _by_gate(workspace: Path, request: CheckRequest, caller: Caller, folder: Path) -> Findings:
+    """Test a saved model by its gate, or with `against`, another model by that gate."""
+    asked = Asked(request.required, request.files, request.scoring, request.only_bounds, request.tolerance)
+    saved = read_model(folder, caller.allowed.device, request.allow_pickle)
+    if request.against is None or (request.model and Path(request.model).resolve() == folder.resolve()):
+        return check_folder(folder, saved, asked)
+    if request.model and _is_saved(request.model):
+        model = read_model(Path(request.model), caller.allowed.device, request.allow_pickle).model
+        learned = learning_in(open_gate(Path(request.model)))
+    elif audit := open_if_audited(workspace, caller):
+        name = audit.models.resolve(request.model)
+        model, learned = audit.models.get(name), learning_of(audit.models, name)
+    else:
+        model, learned = as_it_comes(request.model, folder, saved, caller.allowed), Learning([])
+    if model.classes != saved.model.classes:
+        raise InputError(
+            f"The two models have other labels: {listed(model.classes)}, and {listed(saved.model.classes)}."
+        )
+    return check_against(model, learned, folder, saved, asked)
+
+
+def _result(
+    checks: Sequence[Check], by_label: Sequence[LabelRecall], rows: int | None, model: str | None
+) -> dict[str, Any]:
+    if not any(check.made or not check.passed for check in checks):
+        checks = [
+            Check.unknown("nothing", "anything", "there is no spurious term, complaint or bound to test"),
+            *checks,
+        ]
     return {
         "passed": all(check.passed for check in checks),
         "rows": rows or 0,
         "model": model,
         "checks": [check.to_json() for check in checks],
+        "by_label": list(map(asdict, by_label)),
     }
-
-
-def with_rulings(
-    checks: Sequence[Check], earlier: Sequence[Ruling], has_own_limit: bool, has_new_data: bool
-) -> list[Check]:
-    """What the rule failed in a trial fails here too. Harm stands even after a trial that lacked its file."""
-    found = {(check.test, check.term, at if check.test == "eval" else 0): check for at, check in enumerate(checks)}
-    for ruling in earlier:
-        for test in (
-            test for test in ruling.tests if not test.passed and (ruling is earlier[-1] or test.test == "harm")
-        ):
-            now = found.get(key := (test.test, test.term, -1 if test.test == "eval" else 0))
-            # Training rows are tested again in full, and a term that is no longer spurious has no test.
-            if test.test == "data" or (test.test == "model" and (now is None or has_own_limit or has_new_data)):
-                continue
-            if now is None or now.passed or test.test == "harm":
-                found[key] = replace(
-                    test, text=f"in {ruling.source}, {test.text}", facts=test.facts | {"round": ruling.round.round}
-                )
-    last = earlier[-1] if earlier else None
-    if (
-        not (last and last.tests and last.goal.figure != RELIANCE and all(test.passed for test in last.tests))
-        or has_own_limit
-    ):
-        return list(found.values())
-    # It was proved for another goal, which the user put first. What is left of the terms is then only noted.
-    return [
-        replace(
-            check,
-            passed=True,
-            text=f"noted, as the goal was another: {check.text}",
-            facts=check.facts | {"noted": True},
-        )
-        if not check.passed and check.test in ("model", "data") and not has_new_data
-        else check
-        for check in found.values()
-    ]
 
 
 def _model(audit: OpenAudit | None, request: CheckRequest) -> str | None:
     if audit and request.use_model and (request.model or audit.models.default):
         return audit.models.resolve(request.model)
-    if request.required:
-        raise InputError(Option("require"), " needs the model of an audit, and none is being checked.")
+    if request.required or request.files or request.against:
+        raise InputError(
+            Option("against" if request.against else "require"),
+            " needs the model of an audit, and none is being checked.",
+        )
     return None
 
 
@@ -218,7 +222,7 @@ def _new_data(request: CheckRequest, workspace: Workspace | None) -> tuple[Corpu
 
 def _unjudged(candidates: Sequence[Candidate], verdicts: Sequence[Verdict], count: int) -> list[Check]:
     judged = {verdict.term for verdict in verdicts}
-    return [
+    failed = [
         Check(
             "verdict",
             entry.term,
@@ -228,3 +232,4 @@ def _unjudged(candidates: Sequence[Candidate], verdicts: Sequence[Verdict], coun
         for entry in [entry for entry in candidates if entry.significant][:count]
         if judged.isdisjoint([entry.term, *entry.also[:5]])
     ]
+    return failed or [Check("verdict", "candidates", True, f"each of the best {count:,} has a verdict")]

@@ -18,9 +18,8 @@ from ..display import counted, with_terms_unbound
 from ..errors import InputError, Option, warn
 from ..formats.packing import bare_name
 from ..formats.table import distinct_names
-from ..gate.new_shortcuts import new_shortcuts
-from ..metrics.comparison import harm_clause
 from ..models.spec import TrainingData
+from ..proof.shortcuts.new_shortcuts import new_shortcuts
 from ..remedy.repair import RemedyInput, Repair, Repaired
 from ..services.exports import (
     check_outputs,
@@ -195,5 +194,6 @@ def usual_name(audit: OpenAudit) -> str:
 
 def _warn_of_harm(trial: Trial, treatment: Treatment) -> None:
     for arm in trial.remedies:
-        for harm in arm.harms if trial.recipes[arm.models[0]].treatment == treatment else ():
-            warn(f"In the last trial, {arm.name} did harm on {harm.file}: {harm_clause(harm, trial.positive)}.")
+        for test in arm.tests if trial.recipes[arm.models[0]].treatment == treatment else ():
+            if test.test in ("harm", "label") and test.made and not test.passed:
+                warn(f"In the last trial, {arm.name} did harm: {test.text}.")

@@ -9,8 +9,7 @@ from ..corpus.task import Record
 from ..errors import Command, InputError, Option
 from ..formats.forms import writer_for
 from ..formats.table import distinct_names
-from ..models.vector_store import key_of
-from ..services.brief import kept_brief, production_rows, standing_lines
+from ..services.brief import Sample, kept_brief, production_rows, row_key, standing_lines, stated_in
 from ..workspace.files import atomic_write
 from ..workspace.log_lines import Line
 from .opening import OpenAudit
@@ -30,31 +29,26 @@ def queue(audit: OpenAudit, most: int = 1) -> Queue:
 
     Rows picked for being uncertain did worse than random ones.
     """
-    lines = standing_lines(audit.workspace)
-    rows, labelled = _shuffled(
-        audit.workspace.folder, tuple(entry for line in lines for entry in line.production.items())
-    )
-    given = {record[:-1]: record[-1] for line in lines for record in line.labelled}
-    upcoming = list(islice((record for texts, record in rows.items() if texts not in given), most))
-    left, complaints = (
-        len(rows) - sum(texts in rows for texts in given),
-        {it[:-1] for line in lines for it in line.complaints},
-    )
-    return Queue(upcoming, labelled + sum(map(bool, given.values())), left, len(complaints))
+    stated = stated_in(standing_lines(audit.workspace))
+    rows, labelled = _shuffled(audit.workspace.folder, tuple(stated.samples))
+    given = stated.row_labels
+    upcoming = list(islice((record for key, record in rows.items() if key not in given), most))
+    left = len(rows) - sum(key in rows for key in given)
+    return Queue(upcoming, labelled + sum(map(bool, given.values())), left, len(stated.complaints))
 
 
 @lru_cache(2)
-def _shuffled(workspace: Path, files: tuple[tuple[str, str], ...]) -> tuple[dict[tuple[str, ...], Record], int]:
-    """The rows without a label, and how many have one."""
-    rows = production_rows(workspace, files)[1]
-    bare = sorted((record for record in rows if not record[-1]), key=lambda record: key_of("\0".join(record)))
-    return {record[:-1]: record for record in bare}, len(rows) - len(bare)
+def _shuffled(workspace: Path, samples: tuple[Sample, ...]) -> tuple[dict[str, Record], int]:
+    """Return the rows without a label by their keys, and how many have one."""
+    rows = production_rows(workspace, samples)[0]
+    bare = [record for record in rows if not record[-1]]
+    return dict(sorted((row_key(record), record) for record in bare)), len(rows) - len(bare)
 
 
 def label(audit: OpenAudit, record: Record, given: str | None) -> None:
     """It is on the disk when this returns. None says that the row was skipped."""
     spelled = "" if given is None else audit.workspace.corpus.task.spelling(given)
-    audit.workspace.verdicts.define(Line(labelled=[(*record[:-1], spelled)]))
+    audit.workspace.verdicts.define(Line(row_labels={row_key(record): spelled}))
 
 
 def stamp(audit: OpenAudit) -> tuple[int, int] | None:

@@ -19,10 +19,10 @@ from ..explain.heat_map import HeatMap
 from ..fix.dial import Dial as Dial
 from ..fix.records import Blamed, Fix
 from ..patch.taught import rows_of_records
+from ..proof.evidence import PRODUCTION_ROWS
 from ..services.brief import kept_brief
 from ..workspace.files import write_json
-from .briefing import Statement
-from .fixing import attempt, fix, has_work
+from .fixing import FixRequest, attempt, fix, has_work
 from .labelling import queue, stamp
 from .opening import Caller, OpenAudit, change_stamp, open_audit
 from .saving import save
@@ -157,23 +157,23 @@ class Worker:
             found = Refit(stamp(audit := self.audit))
             self._tell(self._look(audit))
             if has_work(audit):
-                tried = attempt(audit)
+                tried = attempt(audit, FixRequest())
                 cause = (
                     self._cause[1]
-                    if tried.proof.taught.complaints
-                    else cause_of(audit, tried.proof.taught.rows, tried.proof.taught.task)
+                    if tried.contest.taught.complaints
+                    else cause_of(audit, tried.contest.taught.rows, tried.contest.taught.task)
                 )
                 found = Refit(
                     found.stamp,
                     replace(tried.fix, cause=cause),
-                    Dial.of(tried.proof, tried.leading),
+                    tried.dial(),
                     _curve(audit, tried.fix),
                 )
         self._tell(found)
 
     def save(self, request: Save) -> None:
         with self._reporting():
-            record = fix(self.audit, Statement(), request.folder, threshold=request.threshold)
+            record = fix(self.audit, FixRequest(out=request.folder, threshold=request.threshold))
             if record.path is None:
                 save(self.audit, request.folder, record.model)
             self._tell(Said(f"Saved in {request.folder}/{'.' if record.path else ', without proof.'}", "information"))
@@ -210,7 +210,7 @@ class Worker:
 
 def _curve(audit: OpenAudit, found: Fix) -> list[list[float]]:
     """It is kept, so that it is still there when the app is opened again. An undo takes its later points away."""
-    if found.goal.on != "production" or found.goal.figure not in found.intervals:
+    if found.measured_on != PRODUCTION_ROWS or found.goal.figure not in found.intervals:
         return []
     cache, name = audit.workspace.cache, f"{found.original}-curve-{found.goal.figure}.json"
     point = [

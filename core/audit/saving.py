@@ -1,45 +1,74 @@
-"""Saves a model as a folder, and opens one again. A fixed model also gets its page and its gate."""
+"""Saves a model as a folder, and opens one again. A model that was tried also gets a gate, in a folder beside it."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..arrays import sample
 from ..corpus.rows import Rows
 from ..corpus.task import Record
-from ..errors import Command, InputError, warn
-from ..fix.measuring import held_out_rows
+from ..display import unbound
+from ..errors import Command, DespurError, InputError, warn
+from ..fix.contest import sets_of_a_fix
 from ..fix.records import Fix
-from ..gate.goals import Kind
-from ..metrics.records import TEST_ROWS
 from ..models.registry import model_entry
-from ..patch.patching import free_rows
-from ..patch.proof import COMPLAINTS, PRODUCTION
-from ..patch.taught import Taught, rows_of_records
-from ..remedy.registry import ADD
-from ..services.folders import (
-    MODEL_FILE,
-    PAGE_FILE,
-    PICKLE_FILE,
-    ROWS_FILE,
-    Gate,
-    GateRows,
-    Saved,
-    read_model,
-    write_gate,
-    write_model,
-)
+from ..patch.taught import Taught
+from ..proof.evidence import EvalSet, Kind, Run
+from ..proof.goal import RELIANCE
+from ..proof.keeping import complaint_counts
+from ..proof.shortcuts.allowance import ALLOWED_FLIPS
+from ..proof.shortcuts.probes import Probe, probes_for
+from ..proof.shortcuts.reactions import choosing_rows, probe_rows
+from ..services.brief import kept_brief, without_training_rows
+from ..services.comparing import learning_of, side_by_side
+from ..services.folders import MODEL_FILE as MODEL_FILE
+from ..services.folders import PICKLE_FILE as PICKLE_FILE
+from ..services.folders import Saved as Saved
+from ..services.folders import read_model, write_model
 from ..services.further_files import Likeness
-from ..services.proofs import rounds_of
+from ..services.gates import (
+    GATE_FILES,
+    Gate,
+    GateAnswers,
+    GateRows,
+    Shortcuts,
+    StoredSet,
+    file_digests,
+    text_hashes,
+    write_gate,
+)
+from ..services.gates import PAGE_FILE as PAGE_FILE
+from ..services.gates import gate_folder as gate_folder
+from ..services.proofs import Ruling, rounds_of, rulings
+from ..services.standalone import shortcut_checks
 from ..workspace.added_rows import kept_rows
-from ..workspace.files import atomic_write
+from ..workspace.files import atomic_write, remove_leftovers
+from ..workspace.log_lines import GENUINE
 from .filtering import rows_of
+from .judging import scopes
 from .opening import OpenAudit
 
 load = read_model
 _TYPICAL_ROWS = 500
+MOST_DIFFERING = 0.01
+"""The share of decisions that rounding, as to 16 bits or on another processor, may change."""
+# A later model may rely on a term by this much more than the saved one does.
+_MORE_RELIANCE = 0.03
+
+
+@dataclass(frozen=True)
+class Proven:
+    """A model with the evidence that it was judged on. The judgement may have gone against it."""
+
+    ruling: Ruling
+    sets: Sequence[EvalSet]
+    live: Run
+    saved: Run
 
 
 def rows_for(saved: Saved, texts: Iterable[Any]) -> Rows:
@@ -50,20 +79,21 @@ def rows_for(saved: Saved, texts: Iterable[Any]) -> Rows:
 
 
 def save(audit: OpenAudit, folder: Path, model: str | None = None, with_rows: bool = True) -> str:
-    """By default the latest repair. Returns the model's id."""
+    """Save a model, by default the latest repair, and return its id."""
     name = audit.models.resolve(model or _latest_repair(audit))
     require_new_folder(audit, folder)
     recipe, loaded = audit.models.recipes()[name], audit.models.get(name)
     if recipe.spec.entry.is_user_code and loaded.pretrained and not recipe.is_repaired:
         raise InputError(f"{recipe.spec.name} is your own model, as you gave it. To repair it, ", Command("fix"))
-    if fixes := [fix for fix in audit.workspace.fixes.of_this_corpus() if fix.model == name != fix.original]:
-        if fixes[-1].outcome != "repair":
-            warn(f"This model is saved without proof. {fixes[-1].reason}")
-        save_fix(audit, folder, fixes[-1], with_rows)
-        return name
-    with _writing(audit, folder, name):
-        if not recipe.is_repaired:
-            warn(f"No remedy was applied to {name}. To repair it first, ", Command("fix"))
+    judged = [ruling for ruling in rulings(audit.workspace) if ruling.models[0] == name and ruling.tests]
+    if judged and recipe.is_repaired:
+        if not judged[-1].is_proven:
+            warn(f"This model is saved without proof, so `check` will fail it. {judged[-1].round.reason}")
+        save_proven(audit, folder, _as_it_was_judged(audit, judged[-1]), with_rows)
+    else:
+        _write_model(audit, folder, name, {})
+    if not recipe.is_repaired:
+        warn(f"No remedy was applied to {name}. To repair it first, ", Command("fix"))
     if loaded.edits and recipe.spec.entry.is_costly:
         warn(
             f"This model was trained with {loaded.edits[0].action}. despur.load applies that; "
@@ -72,73 +102,136 @@ def save(audit: OpenAudit, folder: Path, model: str | None = None, with_rows: bo
     return name
 
 
-def save_fix(audit: OpenAudit, folder: Path, fix: Fix, with_rows: bool) -> None:
+def save_proven(audit: OpenAudit, folder: Path, proven: Proven, with_rows: bool) -> None:
+    """Write the model's folder, and then the gate and the page beside it."""
     from ..report.fix_page import fix_page
 
-    with _writing(audit, folder, fix.model) as temporary:
-        gate = Gate(fix.goal, fix.complaints.rows, fix.complaints.wrong_after, with_rows)
-        write_gate(temporary, gate, list(_gate_rows(audit, fix)) if with_rows else [])
-        page = fix_page(fix, with_rows, files_with_text(temporary, with_rows))
-        (temporary / PAGE_FILE).write_text(page, "utf-8", errors="replace")
+    ruling, corpus = proven.ruling, audit.workspace.corpus
+    name = ruling.models[0]
+    sets = [rows for rows in proven.sets if len(rows)]
+    rows = None
+    if with_rows:
+        stored = [StoredSet(rows.name, rows.kind, rows.records(), rows.groups.tolist()) for rows in sets]
+        rows = GateRows(stored, _shortcuts(audit, ruling))
+    taught = [record for rows in sets if rows.kind in (Kind.PRODUCTION, Kind.COMPLAINTS) for record in rows.records()]
+    learned = [*corpus.task.take(corpus.train).records(corpus.texts.take(corpus.train)), *taught]
+    learned += learning_of(audit.models, name).records
+    answers = GateAnswers(
+        [proven.live[it] for it in sets], [proven.saved[it] for it in sets], np.unique(text_hashes(learned))
+    )
+    page = fix_page(ruling.round, with_rows) if isinstance(ruling.round, Fix) and ruling.round.model == name else None
+    complaints = complaint_counts(sets, proven.live, proven.saved)
 
-
-def files_with_text(folder: Path, with_rows: bool = True) -> dict[str, str]:
-    """By name, what each holds of the user's text."""
-    found = dict.fromkeys([ROWS_FILE, PAGE_FILE] * with_rows, "rows")
-    if not (folder / "config.json").exists():
-        found[PICKLE_FILE if (folder / PICKLE_FILE).exists() else MODEL_FILE] = "words"
-    return found
+    _write_model(
+        audit, folder, name, {it: proven.saved[it] for it in sets if it.kind in (Kind.COMPLAINTS, Kind.HELD_OUT)}
+    )
+    gate = Gate(
+        model=name,
+        goal=ruling.goal,
+        outcome="repair" if ruling.is_proven else "undecided",
+        tests=ruling.tests,
+        by_label=ruling.by_label,
+        files=file_digests(folder),
+        complaints=complaints.rows,
+        wrong_complaints=complaints.wrong_after,
+        terms=list(map(unbound, ruling.terms)),
+    )
+    write_gate(folder, gate, rows, answers, page)
 
 
 def require_new_folder(audit: OpenAudit, folder: Path) -> None:
-    """Fails now, rather than after the work."""
+    """Fail now, rather than after the work, if the model or its gate could not be written."""
     for spec in (recipe.spec for recipe in audit.workspace.settings.models.values() if recipe.spec.entry.may_be_folder):
         if Path(spec.location).is_dir() and folder.resolve().is_relative_to(Path(spec.location).resolve()):
             raise InputError(f"{folder} is in the model's own folder, which is never written. Choose another name.")
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Choose a new name.")
+    # The gate of a model that is gone may be replaced, and nothing else.
+    beside = gate_folder(folder)
+    if beside.exists() and (
+        beside.is_file() or any(it.name not in GATE_FILES and it.name[0] != "." for it in beside.iterdir())
+    ):
+        raise InputError(f"The model's gate would go in {beside}, which holds other files. Choose a new name.")
     parent = next(path for path in folder.absolute().parents if path.exists())
     if not (parent.is_dir() and os.access(parent, os.W_OK)):
         raise InputError(f"Cannot write {folder}, since {parent} is no folder that you may write in. Choose another.")
 
 
-@contextmanager
-def _writing(audit: OpenAudit, folder: Path, name: str) -> Iterator[Path]:
-    workspace, model, folder = audit.workspace, audit.models.get(name), folder.resolve()
+def _write_model(audit: OpenAudit, folder: Path, name: str, proven: Run) -> None:
+    """Write the model alone. It takes its name only if, loaded again, it gives the answers that were proven."""
+    workspace, model, spec = audit.workspace, audit.models.get(name), audit.models.spec(name)
     typical = workspace.corpus.rows.take(sample(workspace.corpus.train, _TYPICAL_ROWS))
+    beside, folder = gate_folder(folder), folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
+    remove_leftovers(folder)
     with atomic_write(folder) as temporary:
         temporary.mkdir()
-        write_model(
-            temporary, model, audit.models.spec(name), workspace.settings.tokenizer, Likeness.of(workspace), typical
-        )
-        yield temporary
+        write_model(temporary, model, spec, workspace.settings.tokenizer, Likeness.of(workspace), typical)
+        # The folder of a model that answers from elsewhere holds nothing but its threshold.
+        if proven and not (spec.entry.is_served or spec.budget):
+            _require_same_answers(read_model(temporary, audit.models.resources.device, allow_pickle=True), proven)
+        shutil.rmtree(beside, ignore_errors=True)
 
 
-def _gate_rows(audit: OpenAudit, fix: Fix) -> Iterator[GateRows]:
-    """Those that the fix was judged on."""
-    corpus, models, terms = audit.workspace.corpus, audit.models, fix.bound_terms
-    complaints, production = (list(kept_rows(audit.workspace.folder, name) or ()) for name in fix.kept_rows)
-    model, patcher = models.get(fix.original), models.patcher(fix.original, fix.recipes[fix.original], terms, {})
-    test = held_out_rows(model, corpus, Taught.of(corpus, complaints, production, tuple(terms)))[1]
-    free, every = (
-        corpus.task.take(rows).records(corpus.texts.take(rows)) for rows in (free_rows(corpus, test, terms), test)
-    )
-    sets: list[tuple[str, Kind, list[Record]]] = [
-        (PRODUCTION, "production", production),
-        (COMPLAINTS, "complaints", complaints),
-        (TEST_ROWS, "corpus", free),
-    ]
-    for name, kind, records in [*sets, *[(TEST_ROWS, "test", every)] * bool(fix.goal.bounds)]:
-        if records:
-            rows, task = rows_of_records(corpus, records)
-            chances = (
-                patcher.top.head.probabilities(patcher.logits(rows, task)) if patcher else model.probabilities(rows)
+def _require_same_answers(saved: Saved, proven: Run) -> None:
+    for rows, answers in proven.items():
+        differing = int((saved.model.predict(rows.rows) != answers.decisions).sum()) // rows.task.width
+        if differing > (0 if rows.kind == Kind.COMPLAINTS else MOST_DIFFERING * len(rows)):
+            raise DespurError(
+                f"No model was written. Loaded again from its files, it decides {differing:,} of the "
+                f"{len(rows):,} {rows.name} otherwise than the model that was proven. This is a fault in despur."
             )
-            if name == TEST_ROWS and fix.remedy == ADD and model.pretrained:
-                # The original may have been trained on these rows, so the retrained model is held to itself.
-                chances = models.get(fix.model).probabilities(rows)
-            yield GateRows(name, kind, records, chances.round(6).tolist())  # type: ignore[arg-type]
+
+
+def _as_it_was_judged(audit: OpenAudit, ruling: Ruling) -> Proven:
+    """Gather the evidence of a stored round again."""
+    workspace, models, corpus = audit.workspace, audit.models, audit.workspace.corpus
+    complaints: Sequence[Record]
+    if isinstance(ruling.round, Fix):
+        complaints, production = (kept_rows(workspace.folder, name) or () for name in ruling.round.kept_rows)
+    else:
+        brief = without_training_rows(corpus, kept_brief(workspace))
+        complaints, production = brief.complaints, tuple(brief.production)
+    model = models.get(ruling.models[0])
+    scattered = None
+    if ruling.goal.metric == RELIANCE:
+        scattered = _probes(audit, ruling)[0] if model.reads_new_text else []
+    sets = sets_of_a_fix(model, corpus, Taught.of(corpus, complaints, production, ruling.terms), scattered)
+    sets, (live, saved) = side_by_side(models, [ruling.live, ruling.models[0]], sets)
+    return Proven(ruling, sets, live.saved, saved.saved)
+
+
+def _probes(audit: OpenAudit, ruling: Ruling) -> tuple[list[Probe], list[Probe]]:
+    """A fix chose the members of a set by the audited model, and a trial by the data alone."""
+    workspace, terms = audit.workspace, ruling.terms
+    audited = audit.models.get(ruling.round.original) if isinstance(ruling.round, Fix) else None
+    return probes_for(workspace.corpus, terms, workspace.verdicts.terms(GENUINE), scopes(audit, terms), audited)
+
+
+def _shortcuts(audit: OpenAudit, ruling: Ruling) -> Shortcuts | None:
+    """Return the test of the spurious terms. Each is limited to its allowance, or to about what is left of it."""
+    workspace, corpus, model = audit.workspace, audit.workspace.corpus, audit.models.get(ruling.models[0])
+    if not (ruling.terms and model.reads_new_text):
+        return None
+    probes, neutral = _probes(audit, ruling)
+    # The gate's rows have no further columns.
+    if not (probes := [probe for probe in probes if not probe.term.startswith("<column:")]):
+        return None
+    rows = probe_rows(model, corpus, choosing_rows(corpus), len(probes))
+    rows = np.union1d(rows, corpus.task.partners(rows))
+    records = corpus.task.take(rows).records(corpus.texts.take(rows))
+    unlimited = Shortcuts(records, probes, neutral, [1.0] * len(probes), model.pretrained)
+    checks = shortcut_checks(model, Likeness.of(workspace), workspace.settings.tokenizer, unlimited)
+    allowances = {term.term: term.allowance for term in ruling.probes}
+    tested = [(probe, check.facts) for probe, check in zip(probes, checks, strict=True) if check.made]
+    limits = [
+        max(
+            allowances.get(unbound(probe.term), 0.0),
+            max(facts["flips"] - facts["neutral_flips"], ALLOWED_FLIPS) + _MORE_RELIANCE,
+        )
+        for probe, facts in tested
+    ]
+    return replace(unlimited, probes=[probe for probe, _ in tested], limits=limits) if tested else None
 
 
 def _latest_repair(audit: OpenAudit) -> str | None:

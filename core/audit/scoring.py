@@ -18,16 +18,24 @@ from ..formats.answers import PROMPT
 from ..formats.forms import writer_for
 from ..formats.options import Input, ReadOptions
 from ..formats.table import with_columns
+from ..metrics.further_rows import FurtherRows
 from ..metrics.side_by_side import Score, score_models
 from ..models.families import StoredModel
 from ..models.model import in_blocks
 from ..models.registry import must_be_named
 from ..models.spec import ModelSpec
 from ..patch.taught import rows_of_records
-from ..services.brief import kept_brief
+from ..proof.bounds import OF_A_LABEL
+from ..proof.evaluate import evaluate
+from ..proof.evidence import Answers, Candidate, EvalSet, Kind
+from ..proof.goal import MENDED, Goal
+from ..proof.round import Round
+from ..report.score_figures import Scored
+from ..services.brief import kept_brief, row_key
+from ..services.comparing import learning_of
 from ..services.further_files import Scoring, positive_label, read_further, require_columns
 from ..services.predicted import fill_column
-from ..services.proofs import FIXED, rounds_of
+from ..services.proofs import rounds_of
 from ..trial.recipes import Recipe
 from ..workspace.files import atomic_write
 from .judging import spell, spurious_terms
@@ -89,7 +97,7 @@ def score(
     scoring: Scoring,
     terms: Sequence[str] = (),
     instructions: Mapping[str, str] | None = None,
-) -> Score:
+) -> Scored:
     """Without models named: the default one, and the one that the last trial recommended or came closest with.
 
     The figures are sliced by the terms, or else by those of the filter. Each of the `instructions`, by its name, makes
@@ -97,7 +105,8 @@ def score(
     """
     workspace, models, trial = audit.workspace, audit.models, audit.workspace.trials.last()
     arms = ["baseline"] * (models.default is None) + [trial.leading] if trial and trial.leading else []
-    arms = [FIXED] if any(isinstance(last, Fix) for last in rounds_of(workspace)[-1:]) else arms
+    last = next(reversed(rounds_of(workspace)), None)
+    arms = [last.model] if isinstance(last, Fix) else arms
     # A Python model must be named to be imported at all, so its name alone leaves the usual choice.
     is_permit = (
         len(wanted) == 1
@@ -122,10 +131,8 @@ def score(
     require_columns(scoring.by, [file])
     chances = {name: probabilities(audit, name, file.rows) for name in titles}
     named = {name: title or models.recipes()[name].spec.name for name, title in titles.items()}
-    if fixes := workspace.fixes.of_this_corpus():
-        # After several fixes, the folder of that name holds the first, and not the one that is scored.
-        last = "unproven fix" if fixes[-1].outcome != "repair" else "latest fix" if len(fixes) > 1 else FIXED
-        named = {name: last if title == FIXED and name == fixes[-1].model else title for name, title in named.items()}
+    if isinstance(last, Fix) and last.model != last.original and named.get(last.model) == last.model:
+        named[last.model] = last.path or ("latest fix" if last.outcome == "repair" else "unproven fix")
     found = score_models(
         file,
         chances,
@@ -135,14 +142,52 @@ def score(
         workspace.bound(spell(audit, terms) or spurious_terms(audit)),
     )
 
-    if not brief.complaints:
-        return found
-    rows, task = rows_of_records(workspace.corpus, brief.complaints)
-    wrong = {
-        title: int((~task.is_right(models.get(name).predict(rows))).sum()) // task.width
-        for name, title in named.items()
-    }
-    return replace(found, complaints=len(brief.complaints), wrong_complaints=wrong)
+    goal = replace(brief, positive=scoring.positive or audit.view or brief.positive).goal(workspace)
+    found = found if goal.shows_rates else _without_rates(found)
+    if brief.complaints:
+        rows, task = rows_of_records(workspace.corpus, brief.complaints)
+        wrong = {
+            title: int((~task.is_right(models.get(name).predict(rows))).sum()) // task.width
+            for name, title in named.items()
+        }
+        found = replace(found, complaints=len(brief.complaints), wrong_complaints=wrong)
+    if file.task is None:
+        return Scored(found, None)
+    learned = [learning_of(models, name).has_learned(workspace.corpus, file.rows, file.task) for name in named]
+    found = replace(found, learned=int(np.any(learned, axis=0).sum()) // file.task.width)
+    return Scored(found, _compared(audit, file, named, chances, replace(goal, metric=MENDED, bounds=())))
+
+
+def _without_rates(score: Score) -> Score:
+    """Leave out the metrics of one label, where no label stands out."""
+
+    def bare(scored: Any) -> Any:
+        metrics = {name: value for name, value in scored.metrics.items() if name not in OF_A_LABEL}
+        changes = {name: change for name, change in scored.changes.items() if name not in OF_A_LABEL}
+        return replace(scored, metrics=metrics, changes=changes)
+
+    models = [replace(bare(model), slices=list(map(bare, model.slices))) for model in score.models]
+    return replace(score, positive=None, models=models)
+
+
+def _compared(
+    audit: OpenAudit, file: FurtherRows, titles: Mapping[str, str], probabilities: Mapping[str, Array], goal: Goal
+) -> Round:
+    """Hold the other models to the first, on the rows that none learned from. A single model is held to itself."""
+    assert file.task is not None
+    models = audit.models
+    every = EvalSet(f"rows of {file.name}", Kind.PRODUCTION, file.task, file.groups, file.texts, file.tokens)
+    learnings = {name: learning_of(models, name) for name in titles}
+    marks = [learning.is_fair(audit.workspace.corpus, every) for learning in learnings.values()]
+    fair = np.flatnonzero(np.all([~file.in_training, *marks], axis=0))
+    rows, candidates = every.take(fair), []
+    for name, title in titles.items():
+        head, of_rows = models.get(name).head, probabilities[name][fair]
+        answers = Answers(head.decide_by_chance(of_rows), of_rows, np.log(of_rows + 1e-12))
+        if cross_fitted := learnings[name].cross_fitted:
+            answers = cross_fitted.in_place_of(answers, list(map(row_key, rows.records())))
+        candidates.append(Candidate(title, name, head, [{rows: answers}]))
+    return evaluate(candidates[0], candidates[1:] or candidates, [rows], goal)
 
 
 def _instructed(audit: OpenAudit, wanted: Sequence[str], instructions: Mapping[str, str]) -> dict[str, str | None]:

@@ -14,13 +14,13 @@ from ..features.feature import Context
 from ..features.parser import bind
 from ..features.spelling import Speller
 from ..fix.records import Fix
-from ..gate.data_tests import check_data, groups_of
-from ..gate.probes import Probe, probes_for
-from ..gate.reactions import Reactions, choosing_rows, is_erased, probe_rows, react
-from ..gate.records import Check
-from ..gate.reliance import Reliances
 from ..models.model import Model
 from ..models.spec import TrainingData
+from ..proof.checks import Check
+from ..proof.shortcuts.data_tests import check_data, groups_of
+from ..proof.shortcuts.probes import Probe, probes_for
+from ..proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, react
+from ..proof.shortcuts.reliance import Reliances
 from ..services.proofs import Ruling
 from ..workspace.ledger import Verdict
 from ..workspace.log_lines import GENUINE
@@ -82,7 +82,7 @@ def check_terms(
         and not (recipe.treatment and recipe.treatment.remedy)
     ):
         checks = [
-            Check.not_made("data", term, "this remedy changed the model, and left its training rows as they were")
+            Check.note("data", term, "this remedy changed the model, and left its training rows as they were")
             for term in terms
         ]
     if audit and model and terms:
@@ -90,7 +90,7 @@ def check_terms(
         checks += _of_model(audit.models.get(model), rows, probes, neutral, subject)
         tested = {probe.term for probe in probes}
         checks += [
-            Check.not_made("model", term, "no training row has it, so the model has not learned it")
+            Check.note("model", term, "no training row has it, so the model has not learned it")
             for term in terms
             if term not in tested
         ]
@@ -126,7 +126,7 @@ def _of_model(
     ]
     checks = reliances.checks(found, [is_erased(model, corpus, probe) for probe in probes], limits)
     spellings = [
-        Check.not_made("spelling", word, f"it looks like {probe.term} and goes with the same label, but has no verdict")
+        Check.note("spelling", word, f"it looks like {probe.term} and goes with the same label, but has no verdict")
         for probe in probes
         for word in probe.lookalikes
     ]

@@ -11,7 +11,7 @@ from ..errors import InputError, Message, Option, parts_of, warn
 from ..formats.options import Input, ReadOptions
 from ..patch.taught import Taught, copied
 from ..remedy.mixed import plan_for
-from ..remedy.registry import PATCH, REMEDIES
+from ..remedy.registry import REMEDIES
 from ..remedy.repair import RemedyInput
 from ..remedy.swap import swappable_sets
 from ..services.further_files import Scoring, read_further
@@ -42,7 +42,7 @@ def treatments(
             raise InputError(f"{reason} Give ", Option("add"), " new rows.")
         left_out += [{"name": name, "reason": reason} for name in names if REMEDIES[name].needs_rows]
         names = [name for name in names if not REMEDIES[name].needs_rows]
-    added = keep_rows(audit.workspace.folder, rows) if rows else None
+    added = keep_rows(audit.workspace.folder, rows, is_private=False) if rows else None
     for name, entry in ((name, REMEDIES[name]) for name in names):
         treatment = Treatment(name, terms, request.options_of(name), labels=tuple(scopes(audit, terms).items()))
         treatment = replace(treatment, plan=tuple(_plan(audit, terms).items())) if entry.combines else treatment
@@ -68,7 +68,7 @@ def not_suited(
             reasons[name] = f"{name} needs rows of your own. Give them with ", Option("add"), "."
         elif request.remedies:
             continue
-        elif entry.treats_model and not (taught and (name == PATCH or taught.production)):
+        elif entry.treats_model and not (taught and taught.production):
             reasons[name] = "It needs rows from production. Give them with ", Option("production"), "."
         elif entry.combines and kinds < 2:
             reasons[name] = "Every term would get the same remedy."

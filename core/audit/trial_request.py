@@ -7,6 +7,7 @@ from typing import Self
 
 from ..errors import InputError, Option, require_choice
 from ..models.spec import ModelSpec
+from ..proof.goal import require_share
 from ..remedy.registry import REMEDIES, remedy_options
 from ..services.further_files import Scoring
 from ..trial.plan import CONTROLS
@@ -28,11 +29,12 @@ class TrialRequest:
     evaluate: tuple[Path, ...] = ()
     control: str = "balance"
     spec: ModelSpec | None = None
-    choose_on: Path | None = None
+    production: Path | None = None
     """Labelled production rows: half of them choose the remedy, and the other half report."""
     goal: str | None = None
     required: tuple[str, ...] = ()
-    """These three hold for this trial alone. Without them, it has those that the workspace keeps."""
+    tolerance: float | None = None
+    """These hold for this trial alone, beside the bounds that the workspace keeps."""
     scoring: Scoring = field(default_factory=Scoring)
     add: Path | None = None
     """Labelled rows to train on too."""
@@ -42,6 +44,7 @@ class TrialRequest:
     def __post_init__(self) -> None:
         for name in self.remedies:
             require_choice(name, REMEDIES, "remedy")
+        require_share(self.tolerance)
         require_choice(self.control, CONTROLS, "control")
         for name, value in self._given.items():
             self._check_option(name, value)

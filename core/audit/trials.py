@@ -8,35 +8,40 @@ from pathlib import Path
 
 import numpy as np
 
+from ..corpus.corpus import Corpus
 from ..display import counted, listed, with_terms_unbound
 from ..errors import Command, InputError, Option, Unusable, warn, worded
 from ..execution.executors import local_executor
 from ..execution.resources import Allowed
 from ..features.filter import filter_of
 from ..formats.options import Input
-from ..gate.bounds import Requirement, metric_named
-from ..gate.probes import probes_for
 from ..metrics.further_rows import FurtherRows
 from ..models.families import family_of
 from ..models.spec import ModelSpec
-from ..patch.proof import Proof
 from ..patch.taught import Taught
+from ..proof.bounds import metric_named
+from ..proof.evidence import EvalSet, Kind
+from ..proof.goal import MENDED, RELIANCE
+from ..proof.held_out import HELD_OUT_ROWS, corpus_rows, free_rows, sample_of_records, with_terms_scattered
+from ..proof.shortcuts.probes import Probe, probes_for
+from ..report.narrator import checks_of, reason_of
 from ..services.brief import Brief, as_file, kept_brief
 from ..services.further_files import Scoring, named_apart, read_further, require_columns
 from ..services.models import Models
 from ..services.staleness import checked, last_trial
 from ..trial.conclusion import Reporting
 from ..trial.plan import Plan, TrialData, plan_trial
-from ..trial.predictions import Predictions
+from ..trial.predictions import MOST_ROWS, Predictions
 from ..trial.race import Train, race
 from ..trial.recipes import Recipe
 from ..trial.results import Trial, Turn
-from ..trial.settling import Run, logits_of
+from ..trial.settling import Run
 from ..trial.training import Executor, Trained, gather_predictions
 from ..workspace.files import as_record, digest
 from ..workspace.log_lines import GENUINE
 from ..workspace.prediction_file import load_predictions, save_predictions
 from ..workspace.workspace import Workspace, require_writable
+from .briefing import bound_about
 from .judging import require_filter, scopes, suggested_among
 from .opening import OpenAudit
 from .scanning import scan
@@ -58,16 +63,11 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     for message in [*plan.warnings, *(f"{own['name']} is left out. {own['reason']}" for own in plan.left_out)]:
         warn(message)
 
-    def prove(first: Run) -> Proof:
-        proof = Proof(
-            data.taught, data.corpus.task.take(data.corpus.validation), first.predictions.head, brief.goal(workspace)
-        )
-        return proof.with_goal(
-            logits_of(first), bool(brief.positive or workspace.settings.reading.positive), terms, can_sway=False
-        )
-
+    goal = brief.goal(workspace, request.tolerance)
+    if goal.metric == MENDED and not data.taught.production:
+        goal = replace(goal, metric=RELIANCE)
     with _training(audit, data, plan) as train:
-        trial = as_spelled(race(data, plan, train, prove, audit.models, reporting))
+        trial = as_spelled(_worded(race(data, plan, train, goal, audit.models, reporting)))
     unsuited = {} if request.remedies else not_suited(audit, request, terms, data.taught)
     trial = replace(
         trial,
@@ -94,19 +94,30 @@ def _training(audit: OpenAudit, data: TrialData, plan: Plan) -> Iterator[Train]:
         def train(recipes: Sequence[Recipe]) -> dict[Recipe, Run]:
             found = gather_predictions(recipes, kept, workers, audit.workspace.progress)
             audit.workspace.progress("Scoring", None)
-            return {recipe: Run(kept.model_id(recipe), recipe, it, it.chances[-1]) for recipe, it in found.items()}
+            return {recipe: Run(kept.model_id(recipe), recipe, it) for recipe, it in found.items()}
 
         yield train
 
 
 def _brief(audit: OpenAudit, request: TrialRequest) -> Brief:
+    """Return what the workspace keeps, with the goal and the further bounds that hold for this trial alone."""
     kept = kept_brief(audit.workspace)
+    if request.production is None:
+        kept.require_rows()
+    brief = replace(kept, positive=request.scoring.positive or audit.view or kept.positive)
+    label = brief.goal(audit.workspace).label
+    bounds = tuple(bound_about(audit.workspace, typed, label) for typed in request.required)
     return replace(
-        kept,
-        metric=metric_named(request.goal) if request.goal else kept.metric,
-        bounds=tuple(map(Requirement.parse, request.required)) or kept.bounds,
-        positive=request.scoring.positive or audit.view or kept.positive,
+        brief, metric=metric_named(request.goal) if request.goal else kept.metric, bounds=kept.bounds + bounds
     )
+
+
+def _worded(trial: Trial) -> Trial:
+    """Add the reason for the outcome, and each remedy's tests."""
+    assert trial.proof is not None
+    tests = {assessment.name: checks_of(assessment, trial.proof.goal) for assessment in trial.proof.assessments}
+    arms = [replace(arm, tests=tests.get(arm.name, [])) for arm in trial.arms]
+    return replace(trial, arms=arms, reason=reason_of(trial.proof, trial.probes))
 
 
 def confirmed_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
@@ -227,11 +238,22 @@ def _trial_data(
         neutral,
         audit.models.resources,
         taught,
+        _held_out(corpus, taught, probes),
         settings.relevance,
         vectors,
         files,
         settings.seed,
     )
+
+
+def _held_out(corpus: Corpus, taught: Taught, probes: Sequence[Probe]) -> EvalSet:
+    """No arm learns from the validation rows, so they count beside the test rows."""
+    among = taught.without_copies(
+        corpus, sample_of_records(corpus, np.union1d(corpus.test, corpus.validation), MOST_ROWS)
+    )
+    if taught.production:
+        return corpus_rows(corpus, among, HELD_OUT_ROWS, Kind.HELD_OUT)
+    return with_terms_scattered(corpus, free_rows(corpus, among, taught.terms), probes)
 
 
 def _reporting(workspace: Workspace, scoring: Scoring, files: Sequence[FurtherRows]) -> Reporting:
@@ -245,10 +267,10 @@ def _read(workspace: Workspace, request: TrialRequest, brief: Brief) -> list[Fur
     """The production rows come first."""
     paths = _further_paths(request)
     files = named_apart([read_further(workspace, Input(path), request.scoring) for path in paths], paths)
-    if request.choose_on is None and not brief.production:
+    if request.production is None and not brief.production:
         return files
     file = replace(
-        files.pop(0) if request.choose_on else as_file(workspace.corpus, "production", brief.production), chooses=True
+        files.pop(0) if request.production else as_file(workspace.corpus, "production", brief.production), chooses=True
     )
     if min(map(len, file.halves())) >= _LEAST_CHOOSING_ROWS:
         return [file, *files]
@@ -257,7 +279,7 @@ def _read(workspace: Workspace, request: TrialRequest, brief: Brief) -> list[Fur
         f"{file.name} has too few distinct rows of its own to choose on: {len(file.unseen):,}, "
         f"beside {shared} that the corpus has too."
     )
-    if request.choose_on:
+    if request.production:
         raise InputError(
             f"{problem} Give ", Option("production"), f" at least {2 * _LEAST_CHOOSING_ROWS} labelled rows."
         )
@@ -275,7 +297,7 @@ def _executor(resources: Allowed, spec: ModelSpec) -> Executor:
 
 def _further_paths(request: TrialRequest) -> list[Path]:
     """The file that chooses comes first. Given twice, it would report on the rows that chose."""
-    paths = [*filter(None, [request.choose_on]), *request.evaluate]
+    paths = [*filter(None, [request.production]), *request.evaluate]
     return [path for at, path in enumerate(paths) if path.resolve() not in (path.resolve() for path in paths[:at])]
 
 

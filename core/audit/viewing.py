@@ -23,11 +23,11 @@ from ..explain.reliance import removal_flips
 from ..features.filter import filter_of
 from ..features.parser import feature_of
 from ..features.spans import Spans
-from ..gate.allowance import directions_of
-from ..gate.probes import make_probes
-from ..gate.reactions import Direction, Reliance, probe_rows, react
 from ..metrics.bootstrap import Resampler
 from ..models.model import Rule
+from ..proof.shortcuts.allowance import directions_of
+from ..proof.shortcuts.probes import make_probes
+from ..proof.shortcuts.reactions import Direction, Reliance, probe_rows, react
 from ..workspace.log_lines import GENUINE
 from .judging import spell
 from .opening import OpenAudit

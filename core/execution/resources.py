@@ -28,6 +28,8 @@ class Allowed:
     cluster: str | None = None
     processes: bool = False
     """Whether a trial may start processes, which a script without a main guard does not survive."""
+    pickles: bool = False
+    """Whether a saved folder may hold a pickle, which can run any code."""
     store: Path | None = None
     budget: int | None = None
     meter: Meter = field(default_factory=Meter, compare=False)

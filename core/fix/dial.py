@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, RowMask
-from ..gate.goals import sides_of
-from ..gate.thresholds import cuts_among
-from ..patch.proof import Proof
-from .measuring import Measured
+from ..arrays import Array, RowMask, RowsByLabels
+from ..models.heads import Head
+from ..patch.taught import sides_of
+from ..proof.evidence import EvalSet
+from ..proof.goal import Goal
 
 _STEPS = 40
 
@@ -36,19 +36,19 @@ class Dial:
     """The threshold that serves the goal."""
 
     @classmethod
-    def of(cls, proof: Proof, leading: Measured) -> Self | None:
-        """None until there are production rows on both sides."""
-        rows, head = np.flatnonzero(~proof.taught.is_complaint), proof.head
-        task = proof.taught.task.take(rows)
-        if not (head.has_threshold and all(sides_of(task, proof.goal.label))):
+    def of(cls, goal: Goal, rows: EvalSet, head: Head, logits: RowsByLabels) -> Self | None:
+        """Take a candidate's head, and its logits before any threshold. None until there are rows on both sides."""
+        if not (head.has_threshold and goal.shows_rates and all(sides_of(rows.task, goal.label))):
             return None
-        log_odds = head.margins(leading.remedy.held_out[rows], proof.positive) * head.scale
-        texts = [" ".join(record[:-1]) for record in proof.taught.production]
-        return cls(log_odds, task.has(proof.positive), texts, task.spelled(), leading.head.threshold(proof.positive))
+        label = rows.task.names.index(goal.label)
+        texts = [" ".join(record[:-1]) for record in rows.records()]
+        log_odds = head.margins(logits, label) * head.scale
+        return cls(log_odds, rows.task.has(label), texts, rows.task.spelled(), head.threshold(label))
 
     def moved(self, threshold: float, way: int) -> float:
         """One step up or down. Each step takes some row to the other side."""
-        cuts = cuts_among(self.log_odds)
+        values = np.unique(self.log_odds)
+        cuts = np.concatenate([values[:1] - 1, (values[1:] + values[:-1]) / 2, values[-1:] + 1])
         passed = np.searchsorted(np.sort(self.log_odds), cuts)
         wanted = (~self._flagged(threshold)).sum() + way * max(len(self.log_odds) // _STEPS, 1)
         at = np.searchsorted(passed, wanted) if way > 0 else np.searchsorted(passed, wanted, "right") - 1

@@ -5,8 +5,9 @@ from typing import Any
 
 import msgspec
 
-from ..gate.goals import Goal
-from ..gate.records import Check, Outcome, Probed
+from ..proof.checks import Check, Outcome, Probed
+from ..proof.goal import Goal
+from ..proof.round import Round
 from ..trial.recipes import Recipe
 
 Figures = dict[str, float]
@@ -49,7 +50,7 @@ class Complaints:
 
 @dataclass(frozen=True)
 class Example:
-    """A row, with what each model says of it and the probability of the goal's label."""
+    """A row, with what each model says of it, and the probability of the positive label or else of its own."""
 
     text: str
     label: str
@@ -61,12 +62,14 @@ class Example:
 
 @dataclass(frozen=True)
 class Changes:
-    """Production rows whose prediction changes, by patches that had not seen them."""
+    """Production rows whose prediction changes, by models that had not seen them."""
 
     mended: int = 0
     broken: int = 0
     worst: list[Example] = field(default_factory=list)
     """The broken rows whose probability moves most."""
+    best: list[Example] = field(default_factory=list)
+    """The same of the mended rows."""
 
 
 @dataclass(frozen=True)
@@ -84,13 +87,20 @@ class Fix:
     time: str = ""
     corpus: str = ""
     original: str
+    """The id of the audited model, from which every candidate is made."""
     model: str
     """The id of the recommended model, or else of the one that came closest."""
     name: str = ""
     """Of the original model, as the user gave it."""
     outcome: Outcome
     remedy: str | None
-    reason: str
+    reason: str = ""
+    proof: Round | None = None
+    """Fixes before format 4 have only `reason`, and the `tests` of each remedy."""
+    trade: Round | None = None
+    """Where nothing was proven: what would be, with a greater tolerance."""
+    live_path: str | None = None
+    """The folder of the earlier fix that it was compared with, if that was the live model."""
     goal: Goal
     terms: list[str]
     cause: list[Blamed] = field(default_factory=list)
@@ -104,16 +114,13 @@ class Fix:
     after: Figures
     intervals: dict[str, tuple[float, float]]
     """Where each figure of `after` will fall on as many new rows, 95 times in 100."""
-    goal_figures: tuple[float | None, float | None]
-    """The figure that the goal is measured by, before and after."""
-    goal_rows: int
     test_rows: int
     test_before: Figures
     test_after: Figures
-    accuracy_without_terms: tuple[float | None, float | None] = (None, None)
-    """On the test rows that hold no spurious term, before and after."""
     threshold: float | None
     """The probability that a row needs to get the goal's label, where that was moved."""
+    thresholds: dict[str, float] = field(default_factory=dict)
+    """The same for each label that was moved."""
     trade_offs: list[list[tuple[float, float]]]
     """Recall by false alarms as the threshold moves, before and after."""
     tried: list[Tried]
@@ -125,12 +132,14 @@ class Fix:
     """The names under which the workspace keeps the complaints and the production rows."""
     recipes: dict[str, Recipe] = field(default_factory=dict)
     path: str | None = None
-    """The folder that was written. It is not stored."""
+    """The folder that was written."""
+    answers: str | None = None
+    """The name of the file that has its cross-fitted answers and the rows of `changes`, which git must not see."""
 
     @property
     def has_unproven_model(self) -> bool:
         """Whether a remedy fell short, and left a model that can be saved all the same."""
-        return self.outcome == "undecided" and self.model != self.original
+        return self.outcome == "undecided" and self.model not in (self.original, self.proof and self.proof.live)
 
     def to_json(self) -> dict[str, Any]:
         recipes = {name: recipe.to_json() for name, recipe in self.recipes.items()}

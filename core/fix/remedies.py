@@ -24,7 +24,13 @@ class Remedy:
     logits: Callable[[Rows, Task | None], RowsByLabels]
     """With a task, an answer is scored against its rival."""
     held_out: RowsByLabels
+    """For each taught row, the logits of a model that had not learned from it."""
     model: Callable[[], Model]
+
+    @property
+    def promise(self) -> float:
+        """A model that has learned something wins far more often than a threshold alone."""
+        return 1.0 if self.name == THRESHOLD else 4.0
 
 
 def as_it_is(model: Model, patcher: Patcher | None, taught: Taught) -> Remedy:

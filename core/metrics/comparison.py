@@ -8,8 +8,8 @@ import numpy as np
 from ..display import percent
 from .bootstrap import Draws, difference, mean_value
 from .figures import Figures
-from .records import Harm, Metric, Metrics
-from .registry import METRICS, meaning_of
+from .records import Metric, Metrics
+from .registry import METRICS
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,6 @@ class Comparison:
 def gain(name: str, metric: Metric) -> float:
     """The change, signed so that more is better."""
     return METRICS[name].better * (metric.change or 0.0)
-
-
-def harm_clause(harm: Harm, positive: str | None) -> str:
-    moves = [f"{meaning_of(name, positive)} {moved(metric)}" for name, metric in harm.metrics.items()]
-    shown = [move for name, move in zip(harm.metrics, moves, strict=True) if name != "accuracy" or len(moves) < 3]
-    return ", ".join(shown[:-1]) + " and " * (len(shown) > 1) + shown[-1]
 
 
 def moved(metric: Metric) -> str:

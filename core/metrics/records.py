@@ -33,16 +33,6 @@ Metrics = dict[str, Metric]
 
 
 @dataclass(frozen=True)
-class Harm:
-    """What an arm makes worse on a file."""
-
-    file: str
-    metrics: Metrics
-    certain: bool
-    """Whether a loss is beyond its interval, or only large."""
-
-
-@dataclass(frozen=True)
 class Weakness:
     """A model that is near chance on some rows, or no better than their commonest label."""
 

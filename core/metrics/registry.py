@@ -27,7 +27,6 @@ METRICS = {
     "accuracy_without_terms": MetricEntry("No terms", HIGHER, "accuracy on rows without a spurious term"),
     "worst_group": MetricEntry("Worst group", HIGHER, "the worst group's accuracy"),
     "reliance": MetricEntry("Reliance", LOWER, "reliance"),
-    "sway": MetricEntry("Sway", LOWER, "how far the spurious terms move a row in the model's ranking"),
     "insertion_flips": MetricEntry("Inserted", LOWER, "the share of predictions that the term changes"),
     "neutral_flips": MetricEntry("Neutral", NEITHER, "the share of predictions that a neutral word changes"),
     "removal_flips": MetricEntry("Removed", LOWER, "the share of the terms' rows that change without them"),

@@ -56,7 +56,8 @@ class Score:
     file: str
     rows: int
     labelled: bool
-    positive: str
+    positive: str | None
+    """None where recall and false alarms are not shown."""
     in_training: int
     """Rows that repeat a training row. They are scored like the others."""
     models: list[ModelScore]
@@ -69,6 +70,8 @@ class Score:
     """Where the rows are answers, two to a pair."""
     shared_terms: list[str] = field(default_factory=list)
     """Those that give the label away in this file too."""
+    learned: int = 0
+    """Rows that a fix or a remedy learned from. They flatter it too."""
 
 
 def score_models(

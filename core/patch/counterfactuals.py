@@ -19,8 +19,8 @@ from ..features.rewrites import OF_ANSWERS, OF_CLASSIFIERS, rewritten_rows
 from ..features.sets import TermSet
 from ..features.spans import Example
 from ..features.word_lists import NAMES
-from ..gate.probes import make_probes
 from ..models.model import Model
+from ..proof.shortcuts.probes import make_probes
 from ..remedy.substitutes import names_groups
 from ..remedy.swap import swapped
 

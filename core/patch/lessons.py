@@ -13,9 +13,9 @@ from ..corpus.split import Role
 from ..corpus.texts import Texts
 from ..explain.relevance import affordable
 from ..features.filter import filter_of
-from ..gate.reactions import choosing_rows
 from ..models.model import Model
 from ..models.tops import Examples, States, Top, stacked
+from ..proof.shortcuts.reactions import choosing_rows
 from .counterfactuals import Copies, Counterfactuals
 from .taught import Taught
 
@@ -28,6 +28,7 @@ _ALONE_WEIGHT, _ALONE_BATCH, _ALONE_STEPS = 2.0, 64, 400
 # square the time.
 _EFFORT_FOR_PAIRS = 2
 _COPIES_OF_COMPLAINTS, _PARTS = 200, 400
+_MOST_REWEIGHTING = 10
 
 
 def some_records(model: Model, corpus: Corpus, among: RowNumbers, most: int, seconds: float = _SECONDS) -> RowNumbers:
@@ -112,6 +113,8 @@ class Lesson:
             if not len(among):
                 continue
             rows, owners, counts = [self.taught_rows[among]], [among], [self._sees[:, among] * 1.0]
+            if not is_complaint:
+                counts = [_balanced(counts[0], taught.task.strata[among])]
             swaps = max(_COPIES_OF_COMPLAINTS // len(among), 1) if is_complaint else 1
             edited = among if is_complaint else among[: 4 * _STEADY_ROWS]
             for copies in self._edits.of(taught.rows.take(edited), swaps):
@@ -179,6 +182,13 @@ def _part_of(text: str, rng: random.Random) -> str:
     size = max(3, int(len(words) * rng.uniform(0.5, 0.9)))
     start = rng.randint(0, max(len(words) - size, 0))
     return " ".join(words[start : start + size])
+
+
+def _balanced(counts: Array, labels: Array) -> Array:
+    """Weight each patch's rows so that the labels count alike, or it would learn that a rare label never occurs."""
+    sizes = np.array([np.bincount(labels, seen) for seen in counts])
+    even = sizes.sum(axis=1, keepdims=True) / np.maximum((sizes > 0).sum(axis=1, keepdims=True), 1)
+    return counts * np.minimum(even / np.maximum(sizes, 1), _MOST_REWEIGHTING)[:, labels]
 
 
 def _shared(counts: Array, weight: float) -> Array:

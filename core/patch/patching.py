@@ -11,17 +11,16 @@ from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..corpus.task import Task
 from ..features.edits import Edit
-from ..features.filter import filter_of
-from ..gate.goals import sides_of
 from ..metrics.bootstrap import difference
 from ..metrics.figures import plain_auc
 from ..metrics.scored_sets import ScoredSet
 from ..models.model import Model
 from ..models.tops import States, Top
 from ..progress import Progress, silent
+from ..proof.held_out import free_rows
 from .counterfactuals import Counterfactuals
 from .lessons import Lesson, some_records
-from .taught import Taught
+from .taught import Taught, sides_of
 
 # A patch is scaled down while it costs the corpus's validation rows more AUC than the first of these, and further while
 # that loses less than the second on the user's rows.
@@ -127,14 +126,6 @@ class Patcher:
         steady, free = (rows.scored(chances(scored[at, variant])).merit() for variant, at in enumerate(strengths))
         variant = int((gap := difference([free], [steady], 1.0)) is not None and gap.interval[0] > 0)
         return strengths[variant], variant
-
-
-def free_rows(corpus: Corpus, among: RowNumbers, terms: Sequence[str]) -> RowNumbers:
-    """Whole records without a term that can be edited. Those with one share the shortcut, and would defend it."""
-    rows, task = corpus.rows.take(among), corpus.task.take(among)
-    holds = np.zeros(len(among), bool)
-    holds[filter_of(rows, terms).spans(rows).rows] = True
-    return among[~(holds | holds[task.partners(np.arange(len(among)))])]
 
 
 def against_rivals(logits: Array, task: Task | None) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,8 +16,10 @@ from ..corpus.texts import Texts
 from ..corpus.tokens import Tokens
 from ..features.filter import filter_of
 from ..models.vector_store import key_of
+from ..proof.evidence import COMPLAINTS, PRODUCTION_ROWS, EvalSet, Kind
 
 FOLDS = 5
+_LEAST_OF_A_LABEL = 5
 # One sentence with another group in it is the same sentence, whether or not the user has marked the groups.
 _ALWAYS_HIDDEN = "<set:identity>"
 
@@ -61,6 +64,17 @@ class Taught:
     def is_complaint(self) -> RowMask:
         return np.arange(len(self)) < len(self.complaints) * self.task.width
 
+    @cached_property
+    def complaint_set(self) -> EvalSet:
+        return self._as_set(COMPLAINTS, Kind.COMPLAINTS, self.is_complaint)
+
+    @cached_property
+    def production_set(self) -> EvalSet:
+        return self._as_set(PRODUCTION_ROWS, Kind.PRODUCTION, ~self.is_complaint)
+
+    def _as_set(self, name: str, kind: Kind, is_kept: RowMask) -> EvalSet:
+        return EvalSet(name, kind, self.task, self.groups, self.texts, self.tokens).take(np.flatnonzero(is_kept))
+
     def without_copies(self, corpus: Corpus, among: RowNumbers) -> RowNumbers:
         """Those rows of the corpus that are no near-copy of one of these."""
         return among[
@@ -95,3 +109,9 @@ def _dealt(groups: Array, strata: Array, keys: Sequence[bytes]) -> Array:
     order = np.lexsort((ranks, *strata.T))
     firsts = groups[order][np.sort(np.unique(groups[order], return_index=True)[1])]
     return np.argsort(firsts)[groups] % FOLDS
+
+
+def sides_of(task: Task, label: str) -> tuple[bool, bool]:
+    """Return whether there are enough rows with the label, and enough without it, to set them in order."""
+    count = int(task.has(task.names.index(label)).sum())
+    return count >= _LEAST_OF_A_LABEL, len(task) - count >= _LEAST_OF_A_LABEL

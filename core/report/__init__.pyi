@@ -18,13 +18,13 @@ from .export_summary import export_lines
 from .figures import Cell, Chart, Sheet
 from .fix_summary import (
     brief_outcome,
+    by_label_sheets,
     cause_sentence,
     example_lines,
     fix_json,
     fix_lines,
     fix_sheet,
     fix_title,
-    gain_sentence,
     goal_chart,
     trade_off_chart,
     tried_sheet,
@@ -32,8 +32,9 @@ from .fix_summary import (
 )
 from .html import heat_map_html, sheet_html
 from .model_figures import model_cautions, model_lines, suspect_sheet
+from .narrator import goal_words
 from .plots import Plot
-from .score_figures import score_lines, score_sheets
+from .score_figures import score_json, score_lines, score_sheets
 from .suggestion_figures import concept_sheet, suggestion_sheet
 from .terminal import Palette, answer, as_plain_text, conclusion, heat_text, legend, pairs, plain, sheet_table
 from .trial_answer import trial_opening, verdict_table
@@ -51,6 +52,7 @@ __all__ = [
     "as_plain_text",
     "audit_opening",
     "brief_outcome",
+    "by_label_sheets",
     "candidate_sheet",
     "cause_sentence",
     "cause_sheets",
@@ -65,8 +67,8 @@ __all__ = [
     "fix_lines",
     "fix_sheet",
     "fix_title",
-    "gain_sentence",
     "goal_chart",
+    "goal_words",
     "heat_map_html",
     "heat_text",
     "history_sheet",
@@ -83,6 +85,7 @@ __all__ = [
     "plain",
     "reach_line",
     "score_chart",
+    "score_json",
     "score_lines",
     "score_sheets",
     "sheet_html",

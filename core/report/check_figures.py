@@ -10,16 +10,19 @@ _MOST_ROWS = 15
 
 
 def check_view(result: Mapping[str, Any], details: bool = False) -> list[str | Sheet]:
-    """Failures come first, and then the tests that were not made."""
-    checks = sorted(result["checks"], key=lambda check: (check["passed"], check["made"]))
-    failed, unmade = (sum(not check[name] for check in checks) for name in ("passed", "made"))
-    subjects = [f"{result['rows']:,} rows"] * bool(result["rows"]) + [f"the model {result['model']}"] * bool(
-        result["model"]
-    )
-    verdict = f"Failed: {failed} of {counted(len(checks), 'check')} failed" if failed else "Passed"
-    line = f"{verdict}, on {' and '.join(subjects)}." + f" {counted(unmade, 'test')} could not be made." * bool(unmade)
-    line += f" First, {shortened(checks[0]['term'], 30)}: {shortened(checks[0]['text'], 200)}." if failed else ""
-    shown = checks if details else checks[: max(_MOST_ROWS, failed)]
+    """Return the verdict and a table. Failures come first, and then the tests that could not be made."""
+    checks = sorted(result["checks"], key=lambda check: (check["passed"], check["made"] == check["passed"]))
+    failed = sum(check["made"] and not check["passed"] for check in checks)
+    unmade = sum(not check["made"] and not check["passed"] for check in checks)
+    subjects = [f"{result['rows']:,} rows"] if result["rows"] else []
+    subjects += [f"the model {result['model']}"] if result["model"] else []
+    problems = [f"{failed} of {counted(len(checks), 'check')} failed"] if failed else []
+    problems += [f"{counted(unmade, 'test')} could not be made"] if unmade else []
+    line = f"Failed: {', and '.join(problems)}" if problems else "Passed"
+    line += f", on {' and '.join(subjects)}." if subjects else "."
+    if problems:
+        line += f" First, {shortened(checks[0]['term'], 30)}: {shortened(checks[0]['text'], 200)}."
+    shown = checks if details else checks[: max(_MOST_ROWS, failed + unmade)]
     rows = [
         [
             _mark(check),
@@ -35,7 +38,7 @@ def check_view(result: Mapping[str, Any], details: bool = False) -> list[str | S
 
 def _mark(check: Mapping[str, Any]) -> Cell:
     if not check["passed"]:
-        return Cell("FAIL", "bad")
+        return Cell("FAIL" if check["made"] else "NOT MADE", "bad")
     return (
         Cell("not made", "faint")
         if not check["made"]

@@ -1,65 +1,86 @@
 """Models side by side on a file, as tables."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from ..display import counted, listed, percent, shortened
 from ..metrics.registry import METRICS
 from ..metrics.side_by_side import ModelScore, Score, SliceScore
+from ..proof.round import Round, Status
+from ..proof.tallies import LUCK, chance_of_gain
 from .figures import Cell, Sheet
+from .narrator import by_label_json, by_label_sheet, capitalised, changes_clause, labels_sentence
 from .trial_figures import SHIPPING, marked, number, shipping_caption
 from .trial_summary import weakness_clause
 
 _MOST_LABELS, _MOST_ROWS = 6, 10
 
 
-def score_lines(score: Score) -> list[str]:
-    """The answer, and then what must be known before any figure is believed."""
-    weak = [
-        weakness_clause(model.weakness, f"The model '{model.name}'") + "." for model in score.models if model.weakness
-    ]
-    trained = [f"{score.in_training:,} of the rows repeat a training row, and flatter the models."] * bool(
-        score.in_training
-    )
-    shared = f"This file has the shortcut too ({listed(score.shared_terms, 3)}), so it favours a model that uses it."
-    wrong = ", ".join(f"{name} gets {count:,} wrong" for name, count in score.wrong_complaints.items())
-    return [
-        _answer(score),
-        *[shared] * bool(score.shared_terms),
-        *weak,
-        *trained,
-        *[f"Of your {counted(score.complaints, 'complaint')}, {wrong}."] * bool(wrong),
-    ]
+@dataclass(frozen=True)
+class Scored:
+    """What `score` found."""
+
+    score: Score
+    proof: Round | None
+    """The other models beside the first, on the rows that none learned from. None without labels."""
 
 
-def _answer(score: Score) -> str:
+def score_json(scored: Scored) -> dict[str, Any]:
+    proof = scored.proof
+    return asdict(scored.score) | {"by_label": by_label_json(proof), "proof": proof and asdict(proof)}
+
+
+def score_lines(scored: Scored) -> list[str]:
+    """Return the answer, and then what must be known before any figure is believed."""
+    score = scored.score
+    lines = list(_answer(score, scored.proof))
+    if score.shared_terms:
+        terms = listed(score.shared_terms, 3)
+        lines.append(f"This file has the shortcut too ({terms}), so it favours a model that uses it.")
+    lines += [f"{weakness_clause(it.weakness, f'The model {it.name!r}')}." for it in score.models if it.weakness]
+    if score.in_training:
+        lines.append(f"{score.in_training:,} of the rows repeat a training row, and flatter the models in the table.")
+    if score.learned:
+        lines.append(f"A repair learned from {score.learned:,} of the rows, which flatter it in the table.")
+    if wrong := ", ".join(f"{name} gets {count:,} wrong" for name, count in score.wrong_complaints.items()):
+        lines.append(f"Of your {counted(score.complaints, 'complaint')}, {wrong}.")
+    return lines
+
+
+def _answer(score: Score, proof: Round | None) -> Iterator[str]:
     first, *others = score.models
-    if not score.labelled:
-        differ = f" The models differ on {score.differing:,} of them." * bool(others)
-        return f"{score.file} has {counted(score.rows, 'row')}, and no labels.{differ}"
+    if proof is None or (leader := proof.leader) is None:
+        differ = f" The models differ on {score.differing:,} of them." if others else ""
+        yield f"{score.file} has {counted(score.rows, 'row')}, and no labels.{differ}"
+        return
     rows = f"the {counted(score.pairs, 'pair') if score.pairs else counted(score.rows, 'row')} of {score.file}"
     if not others:
-        return f"{first.name} gets {percent(first.metrics['accuracy'], 0)} of {rows} right."
-    best = max(others, key=lambda model: model.metrics["accuracy"] or 0)
-    before, after, change = first.metrics["accuracy"] or 0, best.metrics["accuracy"] or 0, best.changes.get("accuracy")
-    is_sure = change is not None and not change.within_noise
-    verdict = ("is better than" if after > before else "is worse than") if is_sure else "is not clearly different from"
-    moved = [
-        f"{name.replace('_', ' ')} {percent(first.metrics[name], 0)} -> {percent(best.metrics[name], 0)}"
-        for name in ("accuracy", *("false_alarms", "recall") * (not score.pairs))
-        if first.metrics[name] is not None
-    ]
-    return f"{best.name} {verdict} {first.name} in accuracy. On {rows}: {', '.join(moved)}."
+        yield f"{first.name} gets {percent(first.metrics['accuracy'], 0)} of {rows} right."
+    elif not leader.rows:
+        yield f"The models learned from all of {rows}, so those cannot show which is better."
+    else:
+        verdict = "is not clearly different from"
+        if leader.gain.status == Status.PASSED:
+            verdict = "is better than" if leader.keeps_labels else "is right more often than"
+        elif chance_of_gain(leader.broken, leader.mended) < LUCK:
+            verdict = "is worse than"
+        yield f"{leader.name} {verdict} {first.name}. {capitalised(changes_clause(leader))}."
+        yield labels_sentence(leader, proof.goal)
 
 
-def score_sheets(score: Score) -> Iterator[Sheet]:
-    shares = [f"predicted:{label}" for label in _shown_labels(score)]
-    overall = ["accuracy", "macro_f1", "auc", *SHIPPING] if score.labelled else shares
-    sliced = ["accuracy", "recall", "false_alarms", "false_alarms_at_equal_recall"] if score.labelled else shares
-    meaning = (
-        shipping_caption(score.positive, "the first model") if score.labelled else "How often each label is predicted."
-    )
+def score_sheets(scored: Scored) -> Iterator[Sheet]:
+    score = scored.score
+    overall = sliced = [f"predicted:{label}" for label in _shown_labels(score)]
+    meaning = "How often each label is predicted."
     if score.pairs:
         overall, sliced, meaning = ["accuracy"], ["accuracy"], "Accuracy: pairs whose better answer scores higher."
+    elif score.labelled and score.positive:
+        overall = ["accuracy", "macro_f1", "auc", *SHIPPING]
+        sliced = ["accuracy", "recall", "false_alarms", "false_alarms_at_equal_recall"]
+        meaning = shipping_caption(score.positive, "the first model")
+    elif score.labelled:
+        overall, sliced, meaning = ["accuracy", "macro_f1", "auc"], ["accuracy"], "Name a label to see its recall."
     marks = " ↑ and ↓ differ from the first model beyond the 95% interval; ≈ does not." * (len(score.models) > 1)
     rows = [[Cell(shortened(model.name, 16), "strong"), *_cells(model, overall)] for model in score.models]
     yield Sheet("", ["Model", *_titles(overall)], rows, f"Percent. {meaning}{marks}")
@@ -77,6 +98,8 @@ def score_sheets(score: Score) -> Iterator[Sheet]:
         ]
         yield from [Sheet(f"By {by}", ["", ">Rows", "Model", *_titles(sliced)], lines)] if lines else []
     if len(score.models) > 1:
+        if scored.proof and scored.proof.leader and scored.proof.leader.rows:
+            yield by_label_sheet(scored.proof.leader, scored.proof.goal)
         yield _differences(score)
 
 

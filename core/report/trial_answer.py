@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from ..display import listed, percent, shortened
-from ..gate.goals import RELIANCE, Goal
 from ..metrics.records import TEST_ROWS, Metric
 from ..metrics.registry import meaning_of
+from ..proof.goal import RELIANCE, Goal
 from ..trial.results import Arm, Trial
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
+from .narrator import labels_sentence
 from .trial_figures import score_cell
 from .trial_summary import asides, outcome_title, overall_metric, summary_of
 
@@ -15,13 +16,15 @@ _FAILURES = {
     "verdict": "overrides a verdict",
     "rows": "loses too many rows",
     "skill": "no better than chance",
+    "label": "a label loses",
     "eval": "breaks a bound",
     "harm": "does harm",
     "complaints": "complaints remain",
     "model": "still relies",
     "data": "shortcut left in data",
-    "goal": "no sure gain",
+    "goal": "no gain",
 }
+_UNKNOWNS = {"goal": "no sure gain", "label": "a label may lose"}
 
 
 def trial_opening(trial: Trial) -> list[str]:
@@ -35,6 +38,8 @@ def trial_opening(trial: Trial) -> list[str]:
     ]
     unseen = [f"{trial.suggested:,} of the verdicts were suggested, and given by no person"] * bool(trial.suggested)
     cautions = [f"{line[0].upper()}{line[1:]}." for line in (*weak[:1], *asides(trial), *unseen)]
+    if arm and trial.proof and trial.proof.leader:
+        cautions.insert(0, labels_sentence(trial.proof.leader, trial.goal))
     return [f"{outcome_title(trial)} {answer}", *[trial.caution] * bool(trial.stale), *cautions]
 
 
@@ -84,20 +89,16 @@ def cost_chart(trial: Trial) -> Chart | None:
 
 def _metric_on(trial: Trial, file: str) -> str:
     is_production = any(use.name == file and use.choosing for use in trial.files)
-    return (
-        trial.goal.figure
-        if trial.goal and trial.goal.on == "production" and is_production
-        else overall_metric(trial.baseline.eval[file])
-    )
+    return trial.goal.figure if trial.goal and is_production else overall_metric(trial.baseline.eval[file])
 
 
 def _finding(arm: Arm) -> Cell:
-    failed = [_FAILURES[test.test] for test in arm.tests if not test.passed]
-    return Cell(failed[0], "faint") if failed else Cell("qualifies" * bool(arm.tests))
+    failed = [_UNKNOWNS.get(it.test) if not it.made else _FAILURES[it.test] for it in arm.tests if not it.passed]
+    return Cell(failed[0] or "too few rows to tell", "faint") if failed else Cell("qualifies" * bool(arm.tests))
 
 
 def _gain(trial: Trial, goal: Goal, arm: Arm) -> str:
-    if goal.on == "production":
+    if trial.files and trial.files[0].choosing:
         use, metric = trial.files[0], arm.eval[trial.files[0].name][goal.figure]
         doubt = ", which alone is within the noise" * bool(metric.within_noise)
         return (

@@ -41,7 +41,7 @@ def trial_details(trial: Trial) -> list[Sheet]:
         *_intervals(trial),
         _scores(trial, "Further measures", metrics, _FURTHER, caption),
         _groups(trial),
-        *_bias(trial),
+        *(_bias(trial) if trial.positive or trial.proof is None else ()),
         *_slices(trial, by_term=True),
         _training_rows(trial),
         _words(trial),
@@ -89,6 +89,8 @@ def history_sheet(rounds: Sequence[Trial]) -> Sheet:
 
 
 def shipping_caption(positive: str | None, reference: str = "the original model") -> str:
+    if positive is None:
+        return ""
     return (
         f"Recall, precision and false alarms are for the label '{positive}'. "
         f"'At = recall' is the false alarms if the threshold is moved to give the recall of {reference}."
@@ -145,7 +147,13 @@ def _on_file(trial: Trial, name: str) -> Sheet:
     return _scores(trial, f"On {name}", metrics, ("macro_f1", "auc", *SHIPPING), caption)
 
 
+def _shown(trial: Trial, names: Sequence[str]) -> list[str]:
+    """Leave out the metrics of one label, where there are many and the user named none."""
+    return [name for name in names if trial.positive or name not in SHIPPING]
+
+
 def _scores(trial: Trial, title: str, metrics: Sequence[Metrics], names: Sequence[str], caption: str = "") -> Sheet:
+    names = _shown(trial, names)
     rows = [
         [_arm(trial, arm), *(score_cell(arm, name, own.get(name)) for name in names)]
         for arm, own in zip(trial.arms, metrics, strict=True)
@@ -198,7 +206,7 @@ def _intervals(trial: Trial) -> Iterator[Sheet]:
             (TEST_ROWS, arm.metrics, trial.baseline.metrics),
             *((name, own, trial.baseline.eval[name]) for name, own in arm.eval.items()),
         ]
-        for name in (*HEADLINE, "auc", *SHIPPING)
+        for name in _shown(trial, (*HEADLINE, "auc", *SHIPPING))
         if name in own and not own[name].by_construction
     ]
     caption = (
@@ -256,16 +264,16 @@ def _reliances(trial: Trial) -> Iterator[Sheet]:
 
 
 def _slices(trial: Trial, by_term: bool) -> Iterator[Sheet]:
-    arms = _compared(trial)[:2]
+    arms, names = _compared(trial)[:2], _shown(trial, _SLICED)
     for place, slices in trial.baseline.slices.items():
         for by in dict.fromkeys(own.by for own in slices if own.is_term == by_term):
             rows = [
-                [shortened(own.name, 18), f"{own.rows:,}", *(_moved(arms, place, at, name) for name in _SLICED)]
+                [shortened(own.name, 18), f"{own.rows:,}", *(_moved(arms, place, at, name) for name in names)]
                 for at, own in enumerate(slices)
                 if own.by == by and own.is_term == by_term
             ]
             caption = f"{' → '.join(arm.name for arm in arms)}. {shipping_caption(trial.positive)}"
-            yield Sheet(f"On {place}, by {by}", ["", ">Rows", *_titles(_SLICED)], rows, caption)
+            yield Sheet(f"On {place}, by {by}", ["", ">Rows", *_titles(names)], rows, caption)
 
 
 def _moved(arms: Sequence[Arm], place: str, at: int, name: str) -> Cell:

@@ -4,16 +4,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..display import counted, listed, percent, shortened
-from ..gate.records import Probed
-from ..metrics.comparison import gain, harm_clause, moved
+from ..metrics.comparison import gain, moved
 from ..metrics.records import TEST_ROWS, Metric, Weakness
 from ..metrics.registry import meaning_of
 from ..metrics.scored_sets import LEAST_GROUP
+from ..proof.checks import Probed
 from ..trial.results import Arm, FileUse, Group, Trial
+from .narrator import by_label_json
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:
-    return {**trial.to_json(), "summary": summary_of(trial)}
+    return {
+        **trial.to_json(),
+        "by_label": by_label_json(trial.proof),
+        "summary": summary_of(trial),
+    }
 
 
 def summary_of(trial: Trial) -> list[str]:
@@ -30,7 +35,7 @@ def _sentences(trial: Trial) -> list[str]:
     if not trial.probes:
         return ["This trial was run by an earlier despur, without intervals. Run it again to have its repair proved."]
     arm = trial.arm(trial.leading) if trial.leading else None
-    cautions = [*map(weakness_clause, trial.baseline.weaknesses), *(_harms(trial, arm) if arm else ())]
+    cautions = [*map(weakness_clause, trial.baseline.weaknesses), *(_harms(arm) if arm else ())]
     caution = ["; ".join(cautions)] if cautions else []
     sentences = [*caution, _problem(trial), *((_gain(trial, arm), _cost(trial, arm)) if arm else ()), *asides(trial)]
     return [f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences]
@@ -46,7 +51,7 @@ def asides(trial: Trial) -> Iterator[str]:
     for probed in (probed for probed in trial.probes[:10] if probed.lookalikes):
         yield f"other spellings of {probed.term} have no verdict, and are not repaired: {listed(probed.lookalikes, 4)}"
     if trial.leading and (threshold := trial.arm(trial.leading).threshold) is not None:
-        yield f"with {trial.leading}, the threshold for '{trial.positive}' is {threshold:.2f}"
+        yield f"with {trial.leading}, the threshold for '{trial.positive}' is {threshold:.6g}"
     if trial.complaints and trial.leading:
         before, after = (
             trial.complaints - (arm.wrong_complaints or 0) for arm in (trial.baseline, trial.arm(trial.leading))
@@ -95,10 +100,10 @@ def file_note(use: FileUse) -> str:
     )
 
 
-def _harms(trial: Trial, arm: Arm) -> Iterator[str]:
-    for harm in arm.harms:
-        does = "does" if harm.certain else "may do"
-        yield f"the remedy {arm.name} {does} harm on {harm.file}: {harm_clause(harm, trial.positive)}"
+def _harms(arm: Arm) -> Iterator[str]:
+    for test in arm.tests:
+        if test.test in ("harm", "label") and test.made and not test.passed:
+            yield f"with {arm.name}, {test.text}"
 
 
 def _problem(trial: Trial) -> str:
@@ -149,8 +154,8 @@ def _cost(trial: Trial, arm: Arm) -> str:
     overall = f"accuracy on all test rows {_measured(accuracy)}"
     if accuracy.change is not None and accuracy.change < 0:
         return f"the cost is that {_joined([overall, *costs])}"
-    cost = f"the cost is that {_joined(costs)}" if costs else "no cost was measured"
-    return cost if accuracy.change is None else f"{cost}; {overall}"
+    cost = f"the cost is that {_joined(costs)}" if costs else None
+    return "; ".join(filter(None, [cost, None if accuracy.change is None else overall])) or "its cost is unknown"
 
 
 def _on_files(trial: Trial, arm: Arm, better: bool) -> list[str]:

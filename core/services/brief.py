@@ -1,4 +1,7 @@
-"""What the user has asked for: complaints, production rows and a goal. They are kept in the log, as verdicts are."""
+"""What the user has asked for: complaints, production rows and a goal. They are kept in the log, as verdicts are.
+
+All of it adds up, across runs and git merges, until the user withdraws some of it or starts afresh.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,35 +13,58 @@ from ..corpus.corpus import Corpus
 from ..corpus.task import Record
 from ..display import counted, listed
 from ..errors import InputError, Option, warn
-from ..gate.bounds import Requirement
-from ..gate.goals import RELIANCE, Goal
 from ..metrics.further_rows import FurtherRows
+from ..models.vector_store import key_of
+from ..proof.bounds import OF_A_LABEL, Requirement
+from ..proof.goal import MENDED, TOLERANCE, Goal
 from ..workspace.added_rows import kept_rows
 from ..workspace.log_lines import Line
 from ..workspace.workspace import Workspace
 from .further_files import positive_label
 
+Sample = tuple[str, str]
+"""A file of production rows: its path, and the name under which the workspace keeps them."""
+
 
 @dataclass(frozen=True)
 class Brief:
+    """All that stands in the log."""
+
     complaints: list[Record] = field(default_factory=list)
     production: list[Record] = field(default_factory=list)
     """Those with a label."""
     unlabelled: list[Record] = field(default_factory=list)
-    skipped: int = 0
     files: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    """The files whose rows this copy of the workspace lacks."""
     metric: str | None = None
     bounds: tuple[Requirement, ...] = ()
     positive: str | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.complaints or self.production or self.unlabelled or self.metric or self.bounds)
+        return bool(self.complaints or self.files or self.production or self.metric or self.bounds)
 
-    def goal(self, workspace: Workspace) -> Goal:
-        """As far as the user stated it."""
-        return Goal(
-            self.metric or RELIANCE, workspace.corpus.classes[positive_label(workspace, self.positive)], self.bounds
-        )
+    def goal(self, workspace: Workspace, tolerance: float | None = None) -> Goal:
+        """Return the goal as far as the user stated it. A bound on the positive label does not repeat its name."""
+        corpus = workspace.corpus
+        label = corpus.classes[positive_label(workspace, self.positive)]
+        bounds = tuple(dict.fromkeys(replace(it, label="") if it.label == label else it for it in self.bounds))
+        is_named = bool(self.positive or workspace.settings.reading.positive) or self.metric in OF_A_LABEL
+        is_named |= any(bound.metric in OF_A_LABEL and not bound.label for bound in bounds)
+        shows_rates = corpus.task.loss != "pairs" and (is_named or has_two_labels(corpus))
+        return Goal(self.metric or MENDED, label, bounds, TOLERANCE if tolerance is None else tolerance, shows_rates)
+
+    def require_rows(self) -> None:
+        """Refuse to go on without production rows that the log names."""
+        if self.missing:
+            raise InputError(
+                f"This copy of the workspace lacks the production rows of {listed(self.missing)}, which git ignores. "
+                "Give each file again with ",
+                Option("production"),
+                ", or go on without it by ",
+                Option("withdraw", self.missing[0]),
+                ".",
+            )
 
     def __str__(self) -> str:
         counts = {
@@ -46,54 +72,111 @@ class Brief:
             "labelled production row": self.production,
             "unlabelled one": self.unlabelled,
         }
-        goal = [f"the goal {self.metric}"] * bool(self.metric) + [f"the bound {bound}" for bound in self.bounds]
-        return listed([*(counted(len(rows), noun) for noun, rows in counts.items() if rows), *goal])
+        parts = [counted(len(rows), noun) for noun, rows in counts.items() if rows]
+        parts += [f"the goal {self.metric}"] if self.metric else []
+        parts += [f"the bound {bound}" for bound in self.bounds]
+        parts += [f"{name}, whose rows are missing here" for name in self.missing]
+        return listed(parts, 50)
+
+
+@dataclass
+class Stated:
+    """The log's lines, added up, before any rows are read."""
+
+    complaints: dict[tuple[str, ...], Record] = field(default_factory=dict)
+    samples: list[Sample] = field(default_factory=list)
+    row_labels: dict[str, str] = field(default_factory=dict)
+    bounds: list[str] = field(default_factory=list)
+    metric: str | None = None
+    positive: str | None = None
+
+    def take(self, line: Line) -> None:
+        """Add one line."""
+        self.complaints = {texts: it for texts, it in self.complaints.items() if " ".join(texts) not in line.withdraw}
+        self.complaints |= {record[:-1]: record for record in line.complaints}
+        dropped = {*line.withdraw, *line.production}
+        given = [*line.production.items(), *line.samples.items()]
+        self.samples = [sample for sample in self.samples if sample[0] not in dropped and sample not in given] + given
+        self.row_labels |= {row_key(record): record[-1] for record in line.labelled} | line.row_labels
+        kept = [bound for bound in line.goal.get("require", self.bounds) if bound not in line.withdraw]
+        self.bounds = list(dict.fromkeys([*kept, *line.goal.get("bounds", ())]))
+        self.metric = None if self.metric in line.withdraw else self.metric
+        self.metric = str(line.goal.get("metric", "")) or self.metric
+        self.positive = str(line.goal.get("positive", "")) or self.positive
+
+
+def has_two_labels(corpus: Corpus) -> bool:
+    return corpus.task.loss == "one" and len(corpus.classes) == 2
+
+
+def row_key(record: Record) -> str:
+    """Return a name for a row's texts, which stands for them wherever git would see it."""
+    return key_of("\0".join(record[:-1])).hex()
 
 
 def standing_lines(workspace: Workspace) -> list[Line]:
-    """Since the last fresh start."""
-    lines = workspace.verdicts.definitions()
-    return lines[max((at for at, line in enumerate(lines) if line.forget), default=0) :]
+    """Return the lines that no fresh start has forgotten, the oldest first."""
+    lines: list[Line] = []
+    for line in workspace.verdicts.definitions():
+        if line.forget:
+            lines = [earlier for earlier in lines if line.forgets is not None and earlier.id not in line.forgets]
+        lines.append(line)
+    return lines
+
+
+def stated_in(lines: Iterable[Line]) -> Stated:
+    stated = Stated()
+    for line in lines:
+        stated.take(line)
+    return stated
 
 
 def kept_brief(workspace: Workspace) -> Brief:
+    """Read the log, and the rows that it names."""
     lines = standing_lines(workspace)
-    goal = {name: value for line in lines for name, value in line.goal.items()}
-    complaints = {record[:-1]: record for line in lines for record in line.complaints}
-    files, rows = production_rows(workspace.folder, [entry for line in lines for entry in line.production.items()])
-    given = {record[:-1]: record[-1] for line in lines for record in line.labelled}
-    # In the order of labelling, so that the earlier rows stay where they were.
-    labelled = [record for record in rows if record[-1] and not given.get(record[:-1])]
-    labelled += [(*texts, label) for texts, label in given.items() if label]
+    stated = stated_in(lines)
+    rows, missing = production_rows(workspace.folder, stated.samples)
+    given, labelled, unlabelled = stated.row_labels, rows, []
+    if given or not all(record[-1] for record in rows):
+        keys = list(map(row_key, rows))
+        texts = {row_key(it): it[:-1] for line in lines for it in line.labelled}
+        texts |= {key: record[:-1] for key, record in zip(keys, rows, strict=True)}
+        # In the order of labelling, so that the earlier rows stay where they were.
+        labelled = [record for key, record in zip(keys, rows, strict=True) if record[-1] and not given.get(key)]
+        labelled += [(*texts[key], label) for key, label in given.items() if label and key in texts]
+        unlabelled = [record for key, record in zip(keys, rows, strict=True) if not record[-1] and key not in given]
+    bounds = map(Requirement.parse, stated.bounds)
     return Brief(
-        _fitting(workspace, complaints.values()),
+        _fitting(workspace, stated.complaints.values()),
         _fitting(workspace, labelled),
-        [record for record in dict.fromkeys(rows) if not record[-1] and record[:-1] not in given],
-        sum(not label for label in given.values()),
-        [PurePath(name).name for name in files],
-        str(goal.get("metric", "")) or None,
-        tuple(map(Requirement.parse, goal.get("require", ()))),
-        str(goal.get("positive", "")) or None,
+        list(dict.fromkeys(unlabelled)),
+        list(dict.fromkeys(PurePath(path).name for path, _ in stated.samples)),
+        missing,
+        stated.metric,
+        tuple(bound for bound in bounds if not bound.label or _is_known(workspace, bound)),
+        stated.positive,
     )
 
 
-def production_rows(workspace: Path, given: Sequence[tuple[str, str]]) -> tuple[list[str], list[Record]]:
-    """A file that is given again replaces its earlier rows. Where two have a text, the later one's label holds."""
-    files: dict[str, str] = {}
-    for name, content in given:
-        files.pop(name, None)
-        files[name] = content
+def production_rows(workspace: Path, samples: Sequence[Sample]) -> tuple[list[Record], list[str]]:
+    """Return the rows of all samples, and the files that are missing. Of two labels for a text, the later holds."""
     rows: list[Record] = []
-    for name, content in files.items():
-        if (new := kept_rows(workspace, content)) is None:
-            raise InputError(
-                f"The workspace has lost the rows of {name}. Give it again with ", Option("production"), "."
-            )
+    missing = []
+    for path, name in samples:
+        if (new := kept_rows(workspace, name)) is None:
+            missing.append(PurePath(path).name)
+            continue
         labelled = {record[:-1] for record in new if record[-1]}
         rows = [record for record in rows if record[:-1] not in labelled]
         known = {record[:-1] for record in rows}
         rows += [record for record in new if record[:-1] not in known]
-    return list(files), rows
+    return rows, list(dict.fromkeys(missing))
+
+
+def _is_known(workspace: Workspace, bound: Requirement) -> bool:
+    if bound.label not in workspace.corpus.classes:
+        warn(f"Left out the bound {bound}, whose label this corpus lacks.")
+    return bound.label in workspace.corpus.classes
 
 
 def _fitting(workspace: Workspace, records: Iterable[Record]) -> list[Record]:

@@ -5,24 +5,19 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from ..corpus.rows import Rows
-from ..corpus.task import Record
 from ..corpus.tokenizer import Tokenizer
 from ..errors import InputError, Option, Unusable, warn
 from ..execution.resources import Allowed
 from ..formats.options import ReadOptions
-from ..gate.goals import Goal, Kind
 from ..models.families import StoredModel
 from ..models.model import Model, State
 from ..models.predictor import PythonModel
 from ..models.spec import ModelSpec
-from ..workspace.files import as_record, read_arrays, read_json, write_arrays, write_json
+from ..workspace.files import as_record, read_arrays, write_arrays
 from .further_files import Likeness
 
 MODEL_FILE, PICKLE_FILE = "despur-model.bundle", "despur-model.pickle"
-GATE_FILE, ROWS_FILE, PAGE_FILE = "despur-gate.json", "despur-rows.json", "report.html"
 
 
 @dataclass(frozen=True)
@@ -34,27 +29,6 @@ class Saved:
     @property
     def fields(self) -> tuple[str, ...]:
         return self.like.fields
-
-
-@dataclass(frozen=True)
-class GateRows:
-    """Labelled rows, with the original model's probabilities."""
-
-    name: str
-    kind: Kind
-    records: list[Record]
-    original: list[list[float]]
-
-
-@dataclass(frozen=True)
-class Gate:
-    """What a fixed model was held to. Its rows are in a file of their own, which may be left out."""
-
-    goal: Goal
-    complaints: int
-    wrong_complaints: int
-    """As the model was saved."""
-    has_rows: bool
 
 
 def write_model(
@@ -114,18 +88,3 @@ def _read_pickle(folder: Path, is_allowed: bool, has_threshold: bool) -> Any:
     # The head applies the threshold, so it needs the estimator inside the wrapper that would apply it again.
     is_wrapped = has_threshold and type(getattr(predictor, "estimator", None)).__name__ == "FrozenEstimator"
     return predictor.estimator.estimator if is_wrapped else predictor
-
-
-def write_gate(folder: Path, gate: Gate, rows: list[GateRows]) -> None:
-    write_json(folder / GATE_FILE, msgspec.to_builtins(gate), indent=2)
-    if gate.has_rows:
-        write_json(folder / ROWS_FILE, msgspec.to_builtins(rows))
-
-
-def read_gate(folder: Path) -> tuple[Gate | None, list[GateRows]]:
-    """A folder from a trial has none. Its rows may have been deleted before it was published."""
-    try:
-        gate = as_record(read_json(folder / GATE_FILE), Gate) if (folder / GATE_FILE).exists() else None
-        return gate, as_record(read_json(folder / ROWS_FILE), list[GateRows]) if (folder / ROWS_FILE).exists() else []
-    except Unusable as error:
-        raise InputError(f"The gate of {folder} is damaged ({error}). Save the model again.") from None

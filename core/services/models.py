@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,22 @@ from ..explain.relevance import methods_of
 from ..models.families import StoredModel, revision_of
 from ..models.heads import head_for
 from ..models.model import Model, State
+from ..models.registry import MODELS
 from ..models.spec import ModelSpec, WordVectors, located
 from ..models.tops import Top
 from ..patch.patching import Patched, Patcher
 from ..patch.taught import Taught
 from ..trial.recipes import Patch, Recipe, Treatment, shifted_id
-from ..workspace.added_rows import keep_rows, kept_rows, with_new_rows
+from ..workspace.added_rows import kept_rows, taught_rows_kept, with_new_rows
 from ..workspace.files import digest, read_arrays, write_arrays
 from ..workspace.inputs import stamp_of
 from ..workspace.workspace import Workspace
+from .folders import MODEL_FILE, read_model
+from .gates import changed_files, read_gate
 from .predicted import fill_column
-from .proofs import FIXED, names_of_models, rounds_of
+from .proofs import names_of_models, rounds_of
 from .staleness import checked, warn_if_stale
+from .standalone import is_checkpoint, saved_spec
 
 _COMPARED_ROWS = 50_000
 _ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}(-[0-9a-f]{4})?")
@@ -41,6 +46,9 @@ class Models:
             replace(resources, store=workspace.cache.folder),
         )
         self._loaded: dict[str, Model] = {}
+        self._unrecorded: dict[str, Recipe] = {}
+        self.folders: dict[str, Path] = {}
+        """By id, the saved folders that were read from their files."""
         self._keys: dict[tuple[str, str], str] = {}
         self._facts: dict[str, dict[str, Any]] = {}
         self._tops: dict[str, Top | None] = {}
@@ -52,9 +60,12 @@ class Models:
 
     def recipes(self) -> dict[str, Recipe]:
         in_trials = {name: recipe for entry in rounds_of(self.workspace) for name, recipe in entry.recipes.items()}
-        return {
-            name: recipe for name, recipe in (in_trials | self.workspace.settings.models).items() if _ID.fullmatch(name)
-        }
+        known = self._unrecorded | in_trials | self.workspace.settings.models
+        return {name: recipe for name, recipe in known.items() if _ID.fullmatch(name)}
+
+    def know(self, recipes: Mapping[str, Recipe]) -> None:
+        """Take the recipes of models that no record of the workspace has yet."""
+        self._unrecorded |= recipes
 
     def titles(self) -> dict[str, str]:
         """Those worth comparing, by id: the default, the first of each remedy of the last trial, and the others."""
@@ -62,25 +73,85 @@ class Models:
         remedies = sorted(trial.remedies, key=lambda arm: arm.name != trial.leading) if trial else []
         titles = {name: recipe.spec.name for name, recipe in reversed(trained.items())}
         default = {self.default: titles[self.default]} if self.default else {}
-        fixed = {fix.model: FIXED for fix in self.workspace.fixes.of_this_corpus()[-1:] if fix.model != fix.original}
+        fixed = {
+            fix.model: "latest fix" for fix in self.workspace.fixes.of_this_corpus()[-1:] if fix.model != fix.original
+        }
         return default | fixed | {arm.models[0]: f"after {arm.name}" for arm in remedies} | titles
 
     def resolve(self, wanted: str | None) -> str:
-        """By id, by the name that a trial or a fix gave it, or by the name of a model."""
+        """Return the id of a saved folder, of a remedy by its name, or of any model that an audit would take."""
         if wanted is None:
             if self.default is None:
                 raise NoModel("This needs a model, and the audit has none. To train one, ", Command("train"))
             return self.default
+        if (Path(wanted) / MODEL_FILE).is_file():
+            return self._saved(Path(wanted))
         trained, remedies = self.workspace.settings.models, names_of_models(self.workspace)
         names = {name: name for name in self.recipes()} | {recipe.spec.name: name for name, recipe in trained.items()}
         if (name := (names | remedies).get(wanted) or names.get(located(wanted))) is None:
-            way = f"Choose from: {listed([*trained, *remedies], 20)}." if trained or remedies else Command("train")
-            raise InputError(f"There is no model '{wanted}' in this workspace. ", way)
+            if (name := self._from_elsewhere(wanted)) is not None:
+                return name
+            saved = [fix.path for fix in self.workspace.fixes.of_this_corpus() if fix.path and Path(fix.path).is_dir()]
+            choices = listed(dict.fromkeys([*(path for path in saved if path != wanted), *trained, *remedies]), 20)
+            place = f"The folder {wanted} holds no model" if Path(wanted).is_dir() else f"There is no model '{wanted}'"
+            way = f"Choose from: {choices}." if choices else Command("train")
+            raise InputError(
+                f"{place}{'' if Path(wanted).is_dir() else ' in this workspace, and no such folder'}. ", way
+            )
         for trial in [it for it in self.workspace.trials.of_this_corpus() if name in it.recipes and wanted in remedies][
             -1:
         ]:
             warn_if_stale(checked(self.workspace, trial))
         return name
+
+    def is_from_elsewhere(self, name: str) -> bool:
+        """Return whether neither an audit, a trial nor a fix of this workspace made the model."""
+        is_tried = any(name in entry.recipes for entry in rounds_of(self.workspace))
+        return not is_tried and name not in self.workspace.settings.models
+
+    def _saved(self, folder: Path) -> str:
+        """A folder that is as this workspace saved it has that model's id. Any other is read from its files."""
+        gate, settings = read_gate(folder), self.workspace.settings
+        if gate and gate.model in self.recipes() and not changed_files(folder, gate):
+            name = gate.model
+            if self.is_allowed(name) and self._can_be_made(name):
+                return name
+        saved = read_model(folder, self.resources.device, self.resources.pickles)
+        spec = saved_spec(folder)
+        if (saved.model.classes, saved.tokenizer) != (self.workspace.corpus.classes, settings.tokenizer):
+            raise InputError(
+                f"The model in {folder} has other labels or another tokenizer than this audit: "
+                f"{listed(saved.model.classes)}. Audit rows like its own, in another ",
+                Option("workspace"),
+                ".",
+            )
+        name = f"{spec.family}-{digest(stamp_of(str(folder.resolve())))[:8]}"
+        self._unrecorded[name] = Recipe(
+            replace(spec, name=f"{spec.family}:{folder.resolve()}") if spec.entry.may_be_folder else spec
+        )
+        self._loaded[name], self.folders[name] = saved.model, folder
+        return name
+
+    def _can_be_made(self, name: str) -> bool:
+        """A clone lacks the production rows that a fix was made from."""
+        try:
+            self.get(name)
+        except InputError:
+            return False
+        return True
+
+    def _from_elsewhere(self, wanted: str) -> str | None:
+        """Return the id of a model that comes trained and was just named. It keeps the audit's map of labels."""
+        name = f"hf:{wanted}" if is_checkpoint(Path(wanted)) else wanted
+        if ":" not in name or name.partition(":")[0] not in MODELS or located(wanted) not in self.resources.named:
+            return None
+        settings, spec = self.workspace.settings, ModelSpec(name)
+        audited = self.spec(self.default) if self.default else spec
+        if audited.family == spec.family:
+            spec = replace(spec, label_map=audited.label_map, instructions=audited.instructions)
+        recipe = Recipe(settings.fitted(spec), settings.seed)
+        self.know({(known := self.id_of(recipe)): recipe})
+        return known
 
     def whole(self, recipe: Recipe) -> Recipe:
         """With the rows that its remedy adds."""
@@ -176,8 +247,7 @@ class Models:
         if not was_loaded:
             del self._loaded[name]
         patched, recipe = patcher.tuned(taught, positive), self.patch_recipe(name, recipe, taught, labels, positive)
-        for rows in (taught.complaints, taught.production):
-            keep_rows(self.workspace.folder, rows)
+        taught_rows_kept(self.workspace.folder, taught.complaints, taught.production)
         self.save(new := self.id_of(recipe), patched.model().stored())
         return new, recipe, patched
 

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from heapq import merge
 
 from ..fix.records import Fix
-from ..gate.goals import Goal
-from ..gate.records import Check, Probed
-from ..metrics.comparison import harm_clause
+from ..proof.checks import Check, Probed
+from ..proof.goal import RELIANCE, Goal
+from ..proof.round import LabelRecall
 from ..trial.results import Trial
 from ..workspace.workspace import Workspace
-
-FIXED = "fixed"
 
 
 @dataclass(frozen=True)
@@ -29,11 +27,35 @@ class Ruling:
 
     @property
     def goal(self) -> Goal:
-        return self.round.goal or Goal()
+        return self.round.goal or Goal(RELIANCE, self.round.positive or "")  # type: ignore[union-attr]
 
     @property
     def probes(self) -> list[Probed]:
         return self.round.probes
+
+    @property
+    def is_proven(self) -> bool:
+        return self.round.outcome == "repair" and all(test.passed for test in self.tests)
+
+    @property
+    def live(self) -> str:
+        """The id of the model that it was compared with."""
+        if self.round.proof:
+            return self.round.proof.live
+        return self.round.original if isinstance(self.round, Fix) else self.round.baseline.models[0]
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The spurious terms, with the members that their sets had."""
+        if isinstance(self.round, Fix):
+            return tuple(self.round.bound_terms)
+        treatments = (recipe.treatment for recipe in self.round.recipes.values())
+        return next((treatment.terms for treatment in treatments if treatment and treatment.terms), ())
+
+    @property
+    def by_label(self) -> list[LabelRecall]:
+        assessments = self.round.proof.assessments if self.round.proof else []
+        return next((assessment.by_label for assessment in assessments if assessment.name == self.name), [])
 
 
 def rounds_of(workspace: Workspace) -> list[Trial | Fix]:
@@ -48,13 +70,9 @@ def rulings(workspace: Workspace) -> Iterator[Ruling]:
         if isinstance(entry, Fix):
             yield from (Ruling(entry, tried.name, [tried.model], tried.tests) for tried in entry.tried)
             continue
-        for arm in entry.arms:
-            # A trial of format 2 has only its harms.
-            harms = [Check("harm", harm.file, False, harm_clause(harm, entry.positive)) for harm in arm.harms]
-            yield Ruling(entry, arm.name, arm.models, arm.tests or harms * (arm.role == "remedy"))
+        yield from (Ruling(entry, arm.name, arm.models, arm.tests) for arm in entry.arms)
 
 
 def names_of_models(workspace: Workspace) -> dict[str, str]:
     """A name means the model of the latest round that gave it."""
-    names = {ruling.name: ruling.models[0] for ruling in rulings(workspace)}
-    return names | {FIXED: fix.model} if (fix := workspace.fixes.last()) else names
+    return {ruling.name: ruling.models[0] for ruling in rulings(workspace)}

@@ -9,22 +9,20 @@ import numpy as np
 from ..arrays import RowMask
 from ..corpus.labels import Categories
 from ..features.filter import filter_of
-from ..gate.goals import Place
-from ..gate.reactions import Reactions
-from ..gate.records import Check
-from ..gate.reliance import Measured, Reliances, at_least_zero
 from ..metrics.bootstrap import Draws, Resampler, deviations_for, mean_value
 from ..metrics.comparison import Comparison
 from ..metrics.figures import Figures, Scored, macro_f1_draws
 from ..metrics.records import TEST_ROWS, Metric, Metrics
 from ..metrics.scored_sets import LEAST_GROUP, MOST_SLICES, Part, ScoredSet, column_parts, term_parts
-from ..patch.patching import free_rows
-from ..patch.proof import VALIDATION
+from ..proof.checks import Check
+from ..proof.shortcuts.reactions import Reactions
+from ..proof.shortcuts.reliance import Measured, Reliances, at_least_zero
 from .plan import TrialData
 from .predictions import Predictions
 from .recipes import Treatment
 from .results import Arm, Group, Slice
 from .risers import common_outliers, risers
+from .sets import stressed_set
 
 _FIXED_BY_DELETION = ("reliance", "insertion_flips", "validation_reliance")
 
@@ -46,8 +44,6 @@ class _Run:
 
     overall: dict[str, Figures]
     slices: dict[str, list[Figures]]
-    judged: dict[Place, Figures]
-    """On the rows that the rule reads. No test row is among them, unless the user set a bound on those."""
     terms: dict[str, Figures]
     groups: list[tuple[Group, Draws]]
     labels: dict[str, Figures]
@@ -74,20 +70,8 @@ class Arms:
         test = self._sets[0].scored
         listed = list(dict.fromkeys([*self._terms, *data.terms]))[:MOST_SLICES]
         self._term_rows = term_parts(data.corpus.rows.take(data.corpus.test), listed, test.rows)
-        free, validation = free_rows(data.corpus, data.corpus.validation, data.terms), data.corpus.validation
-        self._free = ScoredSet.of(
-            VALIDATION,
-            data.corpus.task.take(validation),
-            positive,
-            data.corpus.groups[validation],
-            np.searchsorted(validation, free),
-        )
         self._stressed = Resampler(data.corpus.groups[self._baseline[0].stressed_rows])
         self._runs = {treatment: self._measure(runs) for treatment, runs in predictions.items()}
-
-    def judged(self, treatment: Treatment) -> list[dict[Place, Figures]]:
-        """Seed by seed."""
-        return [run.judged for run in self._runs[treatment]]
 
     def term_tests(self, treatment: Treatment) -> list[Check]:
         """Of the model, the worst term first, and then of its training rows."""
@@ -123,7 +107,6 @@ class Arms:
             {entry.scored.name: self._slices(entry, own, base) for entry in self._sets if entry.parts},
             {},
             self._relied_on(treatment),
-            [],
             [weakness for weakness in weaknesses if weakness],
             bool(facts[0].edits),
             {
@@ -160,8 +143,6 @@ class Arms:
                 "validation_reliance": validated["reliance"],
                 "validation_macro_f1": stressed,
             }
-            figures = self._free.scored(run.chances[0], base.chances[0]).figures() | {"macro_f1": stressed}
-            found.judged[Place(VALIDATION, "corpus", len(self._free.rows) // self._free.task.width)] = figures
             for probe, test, validation in zip(self._data.probes, on_test, on_validation, strict=True):
                 if probe.term in found.terms:
                     found.terms[probe.term]["reliance"] = at_least_zero(test.seeds[seed])
@@ -188,15 +169,10 @@ class Arms:
         scored = [entry.scored.scored(run.chances[entry.number], base.chances[entry.number]) for entry in self._sets]
         groups = [list(_real_groups(own, entry)) for own, entry in zip(scored, self._sets, strict=True)]
         groups[0] += self._contradicting_groups(run, scored[0])
-        overall, slices, judged = {}, {}, {}
+        overall, slices = {}, {}
         for own, entry, its_groups in zip(scored, self._sets, groups, strict=True):
             overall[entry.scored.name] = own.figures() | _by_term_figures(own, entry, its_groups)
             slices[entry.scored.name] = [own.slice_figures(part.rows) for part in entry.parts]
-        for file, own in zip(self._data.files, scored[1:], strict=True):
-            new = own.rows[~(file.in_test | file.in_training)[own.rows]]
-            place = Place(file.name, "production" if file.chooses else "file", len(new) // own.task.width)
-            judged[place] = overall[file.name] if len(new) == len(own.rows) else own.on(new).figures()
-        judged[Place(TEST_ROWS, "test", len(scored[0].rows) // scored[0].task.width)] = overall[TEST_ROWS]
         terms = {
             part.name: {"rows": Draws.exactly(len(part.rows))}
             | scored[0].slice_figures(part.rows)
@@ -207,7 +183,6 @@ class Arms:
         return _Run(
             overall,
             slices,
-            judged,
             terms,
             groups[0],
             {name: scored[0].label_figures(at) for at, name in enumerate(names)},
@@ -227,10 +202,8 @@ class Arms:
 
     def _stressed_macro_f1(self, run: Predictions) -> Draws:
         corpus = self._data.corpus
-        task, strata = corpus.task.take(run.stressed_rows), corpus.task.strata
-        # These rows are short of the shortcut's label. Unweighted, they would favour a remedy that drops its rows.
-        weights = np.bincount(strata[corpus.train])[task.strata] / np.bincount(task.strata)[task.strata]
-        return macro_f1_draws(self._stressed, np.arange(len(task)), task, run.stressed, weights)
+        rows = stressed_set(corpus, run.stressed_rows)
+        return macro_f1_draws(self._stressed, np.arange(len(rows.task)), rows.task, run.stressed, rows.importance)
 
     def _control(self, treatment: Treatment) -> list[_Run]:
         found = [runs for own, runs in self._runs.items() if own.control and replace(own, control=None) == treatment]

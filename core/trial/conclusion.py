@@ -8,23 +8,27 @@ import numpy as np
 from ..arrays import RowMask
 from ..corpus.corpus import Corpus
 from ..corpus.labels import Categories
+from ..display import percent
 from ..features.filter import filter_of
-from ..gate.decision import cheapest_of_the_best, decide, hopefuls
-from ..gate.goals import Goal
-from ..gate.records import Check
-from ..gate.rule import Contender, harms, mends_complaints
 from ..metrics.comparison import Comparison
 from ..metrics.further_rows import FurtherRows
 from ..models.heads import head_for
-from ..patch.proof import PRODUCTION, VALIDATION, Proof
+from ..proof.checks import Check
+from ..proof.evaluate import best_of, evaluate
+from ..proof.evidence import Candidate, Kind, of_kind
+from ..proof.keeping import complaint_counts
+from ..proof.round import Assessment, Round, Status
 from .arms import Arms
 from .plan import Plan, TrialData
 from .predictions import Facts, Predictions
 from .recipes import Treatment
 from .results import Arm, FileUse, Trial, Turn, Turns
 from .risers import tied_words
+from .sets import TrialSets
 from .settling import Run
 
+LEAST_EFFECTIVE_ROWS = 0.2
+"""Of the training rows. A remedy that leaves fewer has repaired another corpus."""
 _EXAMPLES = 4
 
 
@@ -38,75 +42,96 @@ class Reporting:
 
 
 def conclude(
-    data: TrialData, plan: Plan, runs: Mapping[Treatment, Sequence[Run]], proof: Proof, reporting: Reporting
+    data: TrialData, plan: Plan, runs: Mapping[Treatment, Sequence[Run]], sets: TrialSets, reporting: Reporting
 ) -> tuple[Trial, set[str]]:
-    """With the names of the remedies that could win, if they had more seeds."""
-    corpus, goal = data.corpus, proof.goal
+    """Return the record, which is not yet worded, and the names of the remedies that could win with more seeds."""
+    corpus, goal = data.corpus, sets.goal
     predictions = {treatment: [run.predictions for run in seeds] for treatment, seeds in runs.items()}
-    scorer = Arms(data, predictions, proof.positive, reporting.columns)
-    contenders = {treatment: _contender(treatment, runs, scorer, proof) for treatment in runs}
-    remedies = [contenders[treatment] for treatment in runs if treatment.role == "remedy"]
+    scorer = Arms(data, predictions, corpus.classes.index(goal.label), reporting.columns)
+    candidates = {treatment: _candidate(data, treatment, seeds, scorer) for treatment, seeds in runs.items()}
+    live = candidates[Treatment()]
+    remedies = [candidate for treatment, candidate in candidates.items() if treatment.role == "remedy"]
     probed = [scorer.reliance.probed[at] for at in scorer.reliance.order]
-    decision = decide(contenders[Treatment()], remedies, goal, probed)
+    proof = evaluate(live, remedies, sets.all, goal, probed)
+
     tied, arms = tied_words(corpus, data.probes) - set(reporting.judged), []
     for treatment, seeds in runs.items():
         arm = scorer.arm(treatment, [run.id for run in seeds], tied)
-        arm = _with_rulings(arm, treatment, contenders, scorer.comparison, goal)
-        threshold = seeds[0].predictions.head.threshold(proof.positive) if seeds[0].recipe.shifts else None
-        arms.append(replace(arm, tests=decision.tests.get(arm.name, []), threshold=threshold))
-    by_name, has_term = (
-        {treatment.name: treatment for treatment in runs},
-        filter_of(corpus.rows, data.terms).holds(corpus.rows),
-    )
-    leading, is_repair = decision.leading, decision.outcome == "repair"
-    of_data = [remedy for remedy in remedies if not by_name[remedy.name].treats_model and is_repair]
-    of_data = [remedy for remedy in of_data if all(test.passed for test in decision.tests[remedy.name])]
-    exportable = (
-        leading
-        if any(remedy.name == leading for remedy in of_data)
-        else of_data and cheapest_of_the_best(of_data, goal).name
-    )
+        arm = _with_users_rows(arm, treatment, candidates, scorer.comparison, sets)
+        if seeds[0].recipe.shifts and goal.shows_rates:
+            arm = replace(arm, threshold=seeds[0].predictions.head.threshold(corpus.classes.index(goal.label)))
+        arms.append(arm)
+    by_name = {treatment.name: treatment for treatment in runs}
+    has_term = filter_of(corpus.rows, data.terms).holds(corpus.rows)
+    pairs = list(zip(remedies, proof.assessments, strict=True))
+    leading, is_repair = proof.leading, proof.outcome == "repair"
+    of_data = [pair for pair in pairs if is_repair and pair[1].passes and not by_name[pair[0].name].treats_model]
+    exportable = None
+    if of_data:
+        exportable = best_of(live, of_data, sets.all, goal) if by_name[str(leading)].treats_model else leading
+    turns = None
+    if leading:
+        turns = _turns(corpus, has_term, predictions[Treatment()][0], predictions[by_name[leading]][0])
     trial = Trial(
         model=plan.spec.name,
         terms=list(data.terms),
         seeds=list(plan.seeds),
         rows_with_terms={"train": int(has_term[corpus.train].sum()), "test": int(has_term[corpus.test].sum())},
         arms=arms,
-        outcome=decision.outcome,
+        outcome=proof.outcome,
         recommended=leading if is_repair else None,
         leading=leading,
-        exportable=exportable or None,
-        reason=decision.reason,
+        exportable=exportable,
+        proof=proof,
         goal=goal,
         complaints=len(data.taught.complaints),
-        positive=goal.label,
+        positive=goal.label if goal.shows_rates else None,
         probes=probed,
         files=list(map(_file_use, data.files)),
-        turns=_turns(corpus, has_term, predictions[Treatment()][0], predictions[by_name[leading]][0])
-        if leading
-        else None,
+        turns=turns,
         left_out=plan.left_out,
         warnings=plan.warnings,
         recipes={run.id: run.recipe for seeds in runs.values() for run in seeds},
     )
-    return trial, hopefuls(remedies, decision, goal)
+    return trial, _hopefuls(proof, live, pairs, sets)
 
 
-def _contender(treatment: Treatment, runs: Mapping[Treatment, Sequence[Run]], scorer: Arms, proof: Proof) -> Contender:
-    """The production rows that choose come before those that report, since the goal is measured on the first."""
-    first, original, facts = runs[treatment][0], runs[Treatment()], runs[treatment][0].predictions.facts
-    seeds = [
-        proof.figures(run.held_out, base.held_out) | judged
-        for run, base, judged in zip(runs[treatment], original, scorer.judged(treatment), strict=False)
+def _hopefuls(proof: Round, live: Candidate, pairs: list[tuple[Candidate, Assessment]], sets: TrialSets) -> set[str]:
+    """Return the leading remedy and, while none passes, the best of its rivals that more seeds could help.
+
+    A leader that falls behind with more seeds hands them on to the next.
+    """
+    if proof.outcome == "leave" or proof.leading is None:
+        return set()
+    rivals = [
+        (candidate, assessment)
+        for candidate, assessment in pairs
+        if candidate.name != proof.leading
+        and assessment.gain.status == Status.UNKNOWN
+        and all(test.passed for test in assessment.tests)
     ]
-    return Contender(
+    if proof.outcome == "repair" or not rivals:
+        return {proof.leading}
+    return {proof.leading, best_of(live, rivals, sets.all, sets.goal)}
+
+
+def _candidate(data: TrialData, treatment: Treatment, seeds: Sequence[Run], scorer: Arms) -> Candidate:
+    first, facts = seeds[0], seeds[0].predictions.facts
+    objections = [Check("verdict", term, False, text) for term, text in treatment.overreach().items()]
+    if facts.effective_rows < 1:
+        text = f"it keeps the worth of {percent(facts.effective_rows)} of the training rows"
+        objections.append(Check("rows", "training rows", facts.effective_rows >= LEAST_EFFECTIVE_ROWS, text))
+    if first.recipe.patch and data.taught.complaints and not data.taught.production:
+        why = "it learned from the complaints, and no production rows show what that costs"
+        objections.append(Check.unknown("goal", "production rows", why))
+    return Candidate(
         treatment.name,
-        {place: [seed[place] for seed in seeds] for place in seeds[0]},
-        proof.figures(first.predictions.chances[-1], original[0].held_out),
-        (not treatment.treats_model, bool(first.recipe.patch), *data_cost(facts)),
-        facts.effective_rows,
+        first.id,
+        first.predictions.head,
+        [run.answers for run in seeds],
         scorer.term_tests(treatment),
-        [Check("verdict", term, False, text) for term, text in treatment.overreach().items()],
+        objections,
+        data_cost(facts) if not treatment.treats_model else (),
     )
 
 
@@ -115,22 +140,23 @@ def data_cost(facts: Facts) -> tuple[float, ...]:
     return bool(facts.edits), round(1 - facts.effective_rows, 1), facts.rows_changed
 
 
-def _with_rulings(
-    arm: Arm, treatment: Treatment, contenders: Mapping[Treatment, Contender], comparison: Comparison, goal: Goal
+def _with_users_rows(
+    arm: Arm, treatment: Treatment, candidates: Mapping[Treatment, Candidate], comparison: Comparison, sets: TrialSets
 ) -> Arm:
-    contender, original = contenders[treatment], contenders[Treatment()]
-    sides = [
-        contender,
-        original,
-        *(other for it, other in contenders.items() if it.control and replace(it, control=None) == treatment),
-    ]
-    chosen = [place for place in contender.places("production") if place.name == PRODUCTION]
-    return replace(
-        arm,
-        choice=comparison.metrics(*(side.figures[chosen[0]] for side in sides)) if chosen else {},  # type: ignore[arg-type]
-        harms=[harm for harm in harms(contender, original, goal) if harm.file not in (VALIDATION, PRODUCTION)],
-        wrong_complaints=next((test.facts["wrong"] for test in mends_complaints(contender)), None),
-    )
+    """Add the figures on the production rows that choose, and on the complaints."""
+    candidate, live = candidates[treatment], candidates[Treatment()]
+    if rows := of_kind(sets.all, Kind.PRODUCTION):
+        controls = [other for it, other in candidates.items() if it.control and replace(it, control=None) == treatment]
+        by_seed = [
+            [
+                rows.figures(sets.goal.label, run[rows], old[rows])
+                for run, old in zip(side.runs, live.runs, strict=False)
+            ]
+            for side in (candidate, live, *controls)
+        ]
+        arm = replace(arm, choice=comparison.metrics(by_seed[0], by_seed[1], by_seed[2] if controls else ()))
+    complaints = complaint_counts(sets.all, live.saved, candidate.saved)
+    return replace(arm, wrong_complaints=complaints.wrong_after if complaints.rows else None)
 
 
 def _file_use(file: FurtherRows) -> FileUse:

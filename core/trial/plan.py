@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from ..corpus.corpus import Corpus
 from ..errors import InputError
-from ..gate.probes import Probe
 from ..metrics.further_rows import FurtherRows
 from ..models.spec import ModelSpec, Resources, TrainingData, WordVectors
 from ..patch.taught import Taught
+from ..proof.evidence import EvalSet
+from ..proof.shortcuts.probes import Probe
 from ..remedy.registry import REMEDIES
 from .recipes import Recipe, Treatment
 
@@ -28,6 +29,8 @@ class TrialData:
     resources: Resources
     taught: Taught
     """The complaints, and the production rows that choose."""
+    held_out: EvalSet
+    """The corpus's evidence of each label's recall."""
     relevance: str | None = None
     vectors: WordVectors | None = None
     files: Sequence[FurtherRows] = ()

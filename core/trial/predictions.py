@@ -13,17 +13,18 @@ from ..detect.candidates import DEFAULT_SIGMA
 from ..explain.relevance import affordable, explain_rows
 from ..explain.reliance import removal_flips, with_examples
 from ..features.filter import filter_of
-from ..gate.data_tests import check_data, effective_share, groups_of
-from ..gate.reactions import Reactions, choosing_rows, is_erased, probe_rows, react
-from ..gate.records import Check
 from ..models.heads import Head
 from ..models.model import Model
 from ..models.spec import TrainingData
-from ..patch.patching import free_rows
+from ..proof.checks import Check
+from ..proof.held_out import free_rows
+from ..proof.shortcuts.data_tests import check_data, effective_share, groups_of
+from ..proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, react
 from .plan import TrialData
 from .recipes import Recipe, Treatment
 
 MOST_ROWS = 20_000
+HELD_OUT, STRESSED, TAUGHT = -3, -2, -1
 _SECONDS = 10
 # A small validation set is stressed several times over, with the terms in other places, to steady the estimate.
 _LEAST_STRESSED, _MOST_REPEATS = 3_000, 8
@@ -53,10 +54,10 @@ class Facts:
 class Predictions:
     head: Head
     logits: list[Array]
-    """Before the head's thresholds: for the validation rows, the test rows, each further file, and the taught rows."""
+    """Before the head's thresholds: for the validation rows, the test rows, each further file, and then the sets that
+    HELD_OUT, STRESSED and TAUGHT number."""
     stressed_rows: Array
-    stressed: Array
-    """The predicted labels of validation rows without a filter term, half of them with a probe inserted."""
+    """Validation rows without a filter term. Half of them are predicted with a probe inserted."""
     validation: Reactions
     test: Reactions
     by_chance: Reactions
@@ -66,6 +67,11 @@ class Predictions:
     @cached_property
     def chances(self) -> list[Array]:
         return [self.head.probabilities(self.head.shifted(logits)) for logits in self.logits]
+
+    @property
+    def stressed(self) -> Array:
+        """The predicted labels of the stressed rows."""
+        return self.head.decide(self.head.shifted(self.logits[STRESSED]))
 
 
 def predict(data: TrialData, recipe: Recipe, model: Model, unshifted: Predictions | None = None) -> Predictions:
@@ -77,10 +83,12 @@ def predict(data: TrialData, recipe: Recipe, model: Model, unshifted: Prediction
     )
     neutral = data.neutral if is_baseline and not all(probe.leans for probe in data.probes) else ()
     few = probe_rows(model, corpus, validation, len(neutral))
+    stressed_rows, stressed = _stressed(data, model, free_rows(corpus, corpus.validation, data.terms))
+    sets += [data.held_out.rows, stressed, data.taught.rows]
     return Predictions(
         model.head,
-        unshifted.logits if unshifted else list(map(model.logits, [*sets, data.taught.rows])),
-        *_stressed(data, model, free_rows(corpus, corpus.validation, data.terms)),
+        unshifted.logits if unshifted else list(map(model.logits, sets)),
+        stressed_rows,
         react(model, corpus, validation, data.probes, data.neutral),
         react(model, corpus, test, data.probes, data.neutral),
         react(model, corpus, few if neutral else few[:0], neutral, neutral),
@@ -88,16 +96,16 @@ def predict(data: TrialData, recipe: Recipe, model: Model, unshifted: Prediction
     )
 
 
-def _stressed(data: TrialData, model: Model, free: Array) -> tuple[Array, Array]:
+def _stressed(data: TrialData, model: Model, free: Array) -> tuple[Array, Rows]:
     rows = _affordable(data, model, np.tile(free, min(-(-_LEAST_STRESSED // max(len(free), 1)), _MOST_REPEATS)))
     half = np.flatnonzero(np.random.default_rng(0).random(len(rows)) < 0.5)
     turns = max(len(probe.examples) for probe in data.probes)
     if not turns:
-        return rows, model.predict(data.corpus.rows.take(rows))
+        return rows, data.corpus.rows.take(rows)
     examples = [
         probe.examples[turn % len(probe.examples)] for turn in range(turns) for probe in data.probes if probe.examples
     ]
-    return rows, model.predict(with_examples(model, data.corpus.rows.take(rows), examples, seed=1, targets=half))
+    return rows, with_examples(model, data.corpus.rows.take(rows), examples, seed=1, targets=half)
 
 
 def _facts(data: TrialData, recipe: Recipe, model: Model) -> Facts:

@@ -3,28 +3,27 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..patch.proof import Proof
+from ..proof.goal import Goal
 from .conclusion import Reporting, conclude
 from .plan import Plan, TrialData
 from .recipes import Recipe, Treatment
 from .results import Trial
+from .sets import TrialSets
 from .settling import Run, Settler, Shelf
 
 Train = Callable[[Sequence[Recipe]], dict[Recipe, Run]]
 
 
-def race(
-    data: TrialData, plan: Plan, train: Train, prove: Callable[[Run], Proof], shelf: Shelf, reporting: Reporting
-) -> Trial:
-    """`prove` gives the goal, from the baseline's first model. A plan that is not raced gives every arm every seed."""
+def race(data: TrialData, plan: Plan, train: Train, goal: Goal, shelf: Shelf, reporting: Reporting) -> Trial:
+    """A plan that is not raced gives every arm every seed."""
     every, runs, settler = len(plan.seeds), dict[Recipe, Run](), None
     seeds = {arm: 1 if plan.is_raced else every for arm in plan.treatments if not (plan.is_raced and arm.control)}
     while True:
         recipes = {arm: plan.recipes_of(arm)[: seeds[arm]] for arm in plan.treatments if arm in seeds}
         runs |= train([recipe for listed in recipes.values() for recipe in listed if recipe not in runs])
         trained = {arm: [runs[recipe] for recipe in listed] for arm, listed in recipes.items()}
-        settler = settler or Settler(data, plan, prove(trained[Treatment()][0]), shelf)
-        trial, hopefuls = conclude(data, plan, settler.settled(trained), settler.proof, reporting)
+        settler = settler or Settler(data, plan, TrialSets(data, goal, trained[Treatment()][0].predictions), shelf)
+        trial, hopefuls = conclude(data, plan, settler.settled(trained), settler.sets, reporting)
         more = {arm: every for arm in seeds if arm.remedy is None or arm.name in hopefuls}
         more |= {
             arm: 1 for arm in plan.treatments if arm not in seeds and replace(arm, control=None).name == trial.leading

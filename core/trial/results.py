@@ -5,9 +5,10 @@ from typing import Any
 
 import msgspec
 
-from ..gate.goals import Goal
-from ..gate.records import Check, Outcome, Probed
-from ..metrics.records import BY_TERM, Harm, Metric, Metrics, Weakness
+from ..metrics.records import BY_TERM, Metric, Metrics, Weakness
+from ..proof.checks import Check, Outcome, Probed
+from ..proof.goal import Goal
+from ..proof.round import Round
 from .recipes import BASELINE, Recipe
 
 
@@ -61,7 +62,6 @@ class Arm:
     """On the production rows that choose."""
     relies_on: list[str] = field(default_factory=list)
     """The terms that are over their allowance on validation rows, the worst first."""
-    harms: list[Harm] = field(default_factory=list)
     weaknesses: list[Weakness] = field(default_factory=list)
     edits_input: bool = False
     """Whether its edit must also be made before prediction."""
@@ -103,14 +103,6 @@ class Turns:
     examples: list[Turn]
 
 
-@dataclass(frozen=True)
-class LabelDoubt:
-    agreement: float
-    """The share of the filter's training rows whose label follows from their other words."""
-    usual: float
-    """The same for other rows of the same labels."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class Trial:
     round: int = 0
@@ -126,16 +118,16 @@ class Trial:
     recommended: str | None
     leading: str | None = None
     """The recommended arm, or else the remedy that came closest."""
-    reason: str
+    reason: str = ""
     positive: str | None = None
-    """The label that recall, precision, false alarms and the gaps are of."""
+    """The label that recall, precision, false alarms and the gaps are of. None where they are not shown."""
     probes: list[Probed] = field(default_factory=list)
     """The term that the baseline relies on most comes first."""
     files: list[FileUse] = field(default_factory=list)
     turns: Turns | None = None
     """Between the first models of the baseline and of the leading arm."""
-    label_doubt: LabelDoubt | None = None
-    """Only trials of formats 1 and 2 have one."""
+    proof: Round | None = None
+    """The claims of each remedy. Trials before format 4 have only `reason`, and each arm's `tests`."""
     goal: Goal | None = None
     complaints: int = 0
     exportable: str | None = None

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..corpus.corpus import Corpus
 from ..features.parser import feature_of
-from ..gate.companions import Companies
-from ..gate.probes import Probe
+from ..proof.shortcuts.companions import Companies
+from ..proof.shortcuts.probes import Probe
 from .results import Riser
 
 _MOST_RISERS, _MOST_OUTLIERS = 10, 12

@@ -1,18 +1,19 @@
-"""Patches the baseline's models and sets each arm's threshold. This runs once the arms are trained."""
+"""Patches the baseline's models and sets each arm's thresholds. This runs once the arms are trained."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ..arrays import RowsByLabels
-from ..gate.goals import RELIANCE
 from ..models.model import Model
 from ..patch.patching import Patched
-from ..patch.proof import Logits, Proof
 from ..patch.taught import Taught
+from ..proof.evidence import Answers, EvalSet
+from ..proof.thresholds import with_thresholds
 from ..remedy.registry import THRESHOLD
 from .plan import Plan, TrialData
 from .predictions import Predictions, predict
 from .recipes import Recipe, Treatment, shifted_id
+from .sets import TrialSets
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,10 @@ class Run:
     id: str
     recipe: Recipe
     predictions: Predictions
-    held_out: RowsByLabels
-    """The probabilities of the taught rows, each from a model and a threshold that had not seen it."""
+    cross_fitted: RowsByLabels | None = None
+    """For a patch: the logits of each taught row from a patch that had not seen it."""
+    answers: dict[EvalSet, Answers] = field(default_factory=dict)
+    """To each of the trial's sets, once its thresholds are settled."""
 
 
 class Shelf(Protocol):
@@ -37,57 +40,58 @@ class Shelf(Protocol):
         """None for a model that cannot be patched."""
 
 
-def logits_of(run: Run) -> Logits:
-    return Logits(run.predictions.logits[-1], run.predictions.logits[0])
-
-
 class Settler:
-    """Where any arm's threshold may move, so may the baseline's, or an arm would get the credit for that."""
+    """Where a threshold is chosen for its gain, the baseline gets one too, or a remedy would take the credit."""
 
-    def __init__(self, data: TrialData, plan: Plan, proof: Proof, shelf: Shelf) -> None:
-        self._data, self._plan, self.proof, self._shelf = data, plan, proof, shelf
-        is_named = any(treatment.remedy == THRESHOLD for treatment in plan.of_the_model)
-        self._moves = proof.head.has_threshold and (proof.goal.needs_threshold or is_named)
-        self._is_an_arm = self._moves and (proof.goal.figure != RELIANCE or is_named)
-        self._patches: dict[str, tuple[Run, Logits] | None] = {}
-        self._moved: dict[str, Run] = {}
+    def __init__(self, data: TrialData, plan: Plan, sets: TrialSets, shelf: Shelf) -> None:
+        self._data, self._plan, self.sets, self._shelf = data, plan, sets, shelf
+        self._patches: dict[str, Run | None] = {}
+        self._settled: dict[tuple[str, bool], Run] = {}
 
     def settled(self, trained: dict[Treatment, list[Run]]) -> dict[Treatment, list[Run]]:
-        baseline = trained[Treatment()]
-        arms = {treatment: [(run, logits_of(run)) for run in runs] for treatment, runs in trained.items()}
+        """Return the trained arms and those that treat the baseline's models, each with its answers."""
+        baseline = [self._settle(run, None) for run in trained[Treatment()]]
+        arms = dict(trained)
         for treatment in (treatment for treatment in self._plan.of_the_model if treatment.remedy != THRESHOLD):
             left_out = {"name": treatment.name, "reason": "This kind of model has no layer to tune."}
             if patched := list(filter(None, (self._patched(run, treatment) for run in baseline))):
                 arms[treatment] = patched
             elif left_out not in self._plan.left_out:
                 self._plan.left_out.append(left_out)
-        if self._is_an_arm:
-            arms[Treatment(THRESHOLD, self._data.terms)] = arms[Treatment()]
+        is_named = any(treatment.remedy == THRESHOLD for treatment in self._plan.of_the_model)
+        if baseline[0].predictions.head.has_threshold and (is_named or self._data.taught.production):
+            arms[Treatment(THRESHOLD, self._data.terms)] = baseline
         return {
             treatment: [
-                self._at_threshold(run, logits, logits_of(base)) if self._moves and treatment.remedy else run
-                for (run, logits), base in zip(runs, baseline, strict=False)
+                self._settle(run, base if treatment.remedy else None) for run, base in zip(runs, baseline, strict=False)
             ]
             for treatment, runs in arms.items()
         }
 
-    def _patched(self, base: Run, treatment: Treatment) -> tuple[Run, Logits] | None:
-        if base.id in self._patches:
-            return self._patches[base.id]
-        self._patches[base.id] = None
-        if found := self._shelf.patched(base.id, base.recipe, self._data.taught, treatment, self.proof.positive):
-            name, recipe, patched = found
-            predictions = predict(self._data, recipe, patched.model())
-            run = Run(name, recipe, predictions, patched.top.head.probabilities(patched.held_out))
-            self._patches[base.id] = run, Logits(patched.held_out, predictions.logits[0])
+    def _patched(self, base: Run, treatment: Treatment) -> Run | None:
+        if base.id not in self._patches:
+            self._patches[base.id] = None
+            positive = self._data.corpus.classes.index(self.sets.goal.label)
+            if made := self._shelf.patched(base.id, base.recipe, self._data.taught, treatment, positive):
+                name, recipe, patched = made
+                self._patches[base.id] = Run(
+                    name, recipe, predict(self._data, recipe, patched.model()), patched.held_out
+                )
         return self._patches[base.id]
 
-    def _at_threshold(self, run: Run, logits: Logits, original: Logits) -> Run:
-        if run.id not in self._moved:
-            cut, held_out = self.proof.settled(logits, original)
-            self._moved[run.id] = replace(run, held_out=held_out)
-            if shifts := self.proof.head_at(cut).shifts:
-                recipe, model = replace(run.recipe, shifts=shifts), self._shelf.made(run.id, run.recipe)
-                predictions = predict(self._data, recipe, model.with_shifts(shifts), run.predictions)
-                self._moved[run.id] = Run(shifted_id(run.id, shifts), recipe, predictions, held_out)
-        return self._moved[run.id]
+    def _settle(self, run: Run, live: Run | None) -> Run:
+        """Give a model its answers: as it is, or under the thresholds that keep the claims beside a live model."""
+        if (key := (run.id, live is None)) in self._settled:
+            return self._settled[key]
+        head, logits = run.predictions.head, self.sets.logits(run.predictions, run.cross_fitted)
+        if live is None:
+            answers = {rows: Answers.of(head, of_rows) for rows, of_rows in logits.items()}
+        else:
+            head, moved = with_thresholds(self.sets.goal, head, live.answers, logits, self.sets.folds)
+            answers = dict(moved)
+        if head.shifts:
+            recipe, model = replace(run.recipe, shifts=head.shifts), self._shelf.made(run.id, run.recipe)
+            predictions = predict(self._data, recipe, model.with_shifts(head.shifts), run.predictions)
+            run = Run(shifted_id(run.id, head.shifts), recipe, predictions)
+        self._settled[key] = replace(run, answers=answers)
+        return self._settled[key]

@@ -10,18 +10,41 @@ from ..errors import InputError, Option, Unusable
 from ..trial.recipes import Treatment
 from .files import as_record, digest, read_json, write_json
 
+PRIVATE = "production"
+"""The folder for all that holds production rows. Git ignores it."""
 
-def keep_rows(workspace: Path, rows: Sequence[Sequence[str]]) -> str:
-    (workspace / "added").mkdir(exist_ok=True)
-    write_json(workspace / "added" / f"{(name := digest(rows))}.json", rows, indent=0)
+
+def private_folder(workspace: Path) -> Path:
+    """Return the folder for production rows, once git is told to ignore it."""
+    folder = workspace / PRIVATE
+    folder.mkdir(exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("# Users' rows. To share them through git, empty this file.\n*\n")
+    return folder
+
+
+def keep_rows(workspace: Path, rows: Sequence[Sequence[str]], is_private: bool = True) -> str:
+    """Store rows, and return the name that they are found by."""
+    folder, name = private_folder(workspace) if is_private else workspace / "added", digest(rows)
+    folder.mkdir(exist_ok=True)
+    write_json(folder / f"{name}.json", rows, indent=0)
     return name
 
 
+def taught_rows_kept(workspace: Path, complaints: Sequence[Record], production: Sequence[Record]) -> list[str]:
+    """Store what a model is taught, and return the two names. The complaints are in the log, and so in git, already."""
+    return [keep_rows(workspace, complaints, is_private=False), keep_rows(workspace, production)]
+
+
 def kept_rows(workspace: Path, name: str) -> tuple[Record, ...] | None:
-    """None where the file is lost or damaged."""
-    with suppress(Unusable):
-        rows = as_record(read_json(workspace / "added" / f"{Path(name).name}.json"), tuple[Record, ...])
-        return rows if digest(rows) == name else None
+    """Return stored rows, or None where their file is missing or damaged."""
+    if name == digest(()):
+        return ()
+    for folder in (PRIVATE, "added"):
+        with suppress(Unusable):
+            rows = as_record(read_json(workspace / folder / f"{Path(name).name}.json"), tuple[Record, ...])
+            if digest(rows) == name:
+                return rows
     return None
 
 

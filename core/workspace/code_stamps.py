@@ -18,7 +18,7 @@ Layer = Literal[
     "suggest",
     "remedy",
     "metrics",
-    "gate",
+    "proof",
     "patch",
     "trial",
     "fix",

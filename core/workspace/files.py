@@ -1,6 +1,7 @@
 """Writing whole or not at all, and reading back what may have been damaged."""
 
 import fcntl
+import glob
 import hashlib
 import json
 import os
@@ -37,6 +38,15 @@ def atomic_write(path: Path) -> Iterator[Path]:
         sync(path.parent)
     finally:
         shutil.rmtree(temporary) if temporary.is_dir() else temporary.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Remove what a killed process left of its attempt to write that path."""
+    for left in path.parent.glob(f".{glob.escape(path.name[:100])}.{'[0-9a-f]' * 8}{TEMPORARY}"):
+        if left.is_dir() and not left.is_symlink():
+            shutil.rmtree(left, ignore_errors=True)
+        else:
+            left.unlink(missing_ok=True)
 
 
 def sync(path: Path) -> None:

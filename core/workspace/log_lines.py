@@ -51,13 +51,22 @@ class Line(Change):
     """What each label means."""
     complaints: list[tuple[str, ...]] = []
     """Rows that the model got wrong, each with its right label."""
-    labelled: list[tuple[str, ...]] = []
-    """Production rows, each with the label that a person gave it. An empty label says that it was skipped."""
-    production: dict[str, str] = {}
+    samples: dict[str, str] = {}
     """For a file of production rows, the name under which the workspace keeps them."""
+    row_labels: dict[str, str] = {}
+    """By the hash of a production row, the label that a person gave it. An empty one says that it was skipped."""
     goal: dict[str, str | list[str]] = {}
+    """Its `metric`, its `positive` label and more `bounds`. Format 3 has `require`, which replaces those before it."""
+    withdraw: list[str] = []
+    """Bounds, files of production rows and complaints that no longer count."""
     forget: bool = False
     """Whether the complaints, production rows and goal of earlier lines no longer count."""
+    forgets: list[str] | None = None
+    """The lines that it forgets, which spares those of another branch. In format 3 it is all earlier ones."""
+    labelled: list[tuple[str, ...]] = []
+    """Format 3's `row_labels`, with each row's text."""
+    production: dict[str, str] = {}
+    """Format 3's `samples`, in which a file that is given again replaces its earlier rows."""
     id: str = ""
     over: list[str] = []
     time: str = ""
@@ -69,12 +78,14 @@ class Line(Change):
     @property
     def defines(self) -> list[str]:
         """What it holds beside verdicts, in words."""
-        counts = {"complaint": len(self.complaints), "label": len(self.labelled)}
+        counts = {"complaint": len(self.complaints), "label": len(self.labelled) + len(self.row_labels)}
         return [
             *(f"<set:{name}>" for name in self.sets),
             *self.descriptions,
             *(counted(count, noun) for noun, count in counts.items() if count),
             *self.production,
+            *self.samples,
+            *(f"the withdrawal of {name}" for name in self.withdraw),
             *["the goal"] * bool(self.goal),
             *["the fresh start"] * self.forget,
         ]

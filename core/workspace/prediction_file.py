@@ -4,8 +4,8 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 from ..errors import Unusable
-from ..gate.reactions import Reactions
 from ..models.heads import stored_head
+from ..proof.shortcuts.reactions import Reactions
 from ..trial.predictions import Facts, Predictions
 from .code_stamps import code_stamp
 from .files import as_record, read_arrays, write_arrays
@@ -17,7 +17,7 @@ _PARTS = [part.name for part in fields(Reactions)]
 def save_predictions(path: Path, own: Predictions) -> None:
     arrays = {f"logits {number}": logits for number, logits in enumerate(own.logits)}
     arrays |= {f"{name} {part}": getattr(getattr(own, name), part) for name in _REACTIONS for part in _PARTS}
-    arrays |= {"stressed rows": own.stressed_rows, "stressed": own.stressed}
+    arrays |= {"stressed rows": own.stressed_rows}
     head = {"classes": own.head.classes, "loss": own.head.loss, "link": own.head.link}
     write_arrays(
         path, arrays, {"sets": len(own.logits), "head": head, "facts": asdict(own.facts), "code": code_stamp("trial")}
@@ -35,7 +35,6 @@ def load_predictions(path: Path) -> Predictions:
         stored_head(stored["head"], stored["head"]["link"]),
         logits,
         arrays["stressed rows"],
-        arrays["stressed"],
         validation,
         test,
         by_chance,

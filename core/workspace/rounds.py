@@ -7,30 +7,31 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ..errors import Unusable
 from ..fix.records import Fix
 from ..trial.results import Trial
 from .files import as_record, locked, read_json, write_json
-from .migration import upgrade
+from .fix_answers import read_fix_answers
+from .migration import upgrade, upgraded_round
 from .settings import read_recipes
 
-Round = TypeVar("Round", Trial, Fix)
+Entry = TypeVar("Entry", Trial, Fix)
 
 
-class Rounds(Generic[Round]):
-    def __init__(self, folder: Path, corpus_key: str, read: Callable[[Path], Round]) -> None:
+class Rounds(Generic[Entry]):
+    def __init__(self, folder: Path, corpus_key: str, read: Callable[[Path], Entry]) -> None:
         self._workspace, self._folder, self._corpus_key = folder.parent, folder, corpus_key
-        self._reader: Callable[[Path], Round] = read
-        self._read: dict[Path, Round] = {}
+        self._reader: Callable[[Path], Entry] = read
+        self._read: dict[Path, Entry] = {}
 
-    def rounds(self) -> list[Round]:
+    def rounds(self) -> list[Entry]:
         """Oldest first, including those on earlier versions of the corpus."""
         for path in set(self._folder.glob("[0-9]*.json")) - set(self._read):
             with suppress(Unusable):
                 self._read[path] = self._reader(path)
-        found: list[Round] = []
+        found: list[Entry] = []
         # Two branches each have a round 2. Merged in either order, the later one is round 3.
         for _, entry in sorted(self._read.items(), key=lambda own: (own[1].round, own[1].time, own[0].name)):
             found.append(
@@ -38,13 +39,13 @@ class Rounds(Generic[Round]):
             )
         return found
 
-    def of_this_corpus(self) -> list[Round]:
+    def of_this_corpus(self) -> list[Entry]:
         return [entry for entry in self.rounds() if entry.corpus == self._corpus_key]
 
-    def last(self) -> Round | None:
+    def last(self) -> Entry | None:
         return next(reversed(self.of_this_corpus()), None)
 
-    def add(self, entry: Round) -> Round:
+    def add(self, entry: Entry) -> Entry:
         self._folder.mkdir(exist_ok=True)
         with locked(self._workspace):
             upgrade(self._workspace)
@@ -59,15 +60,12 @@ class Rounds(Generic[Round]):
 
 
 def read_trial(path: Path) -> Trial:
-    stored = read_json(path)
-    trial = replace(as_record(stored, Trial), recipes=read_recipes(stored.get("recipes", {})))
-    # A trial of format 1 has only its recommendation, and before format 3 every remedy was one of the data.
-    is_early = trial.recommended and trial.goal is None
-    return (
-        replace(trial, outcome="repair", leading=trial.recommended, exportable=trial.recommended) if is_early else trial
-    )
+    stored = upgraded_round(as_record(read_json(path), dict[str, Any]))
+    return replace(as_record(stored, Trial), recipes=read_recipes(stored.get("recipes", {})))
 
 
 def read_fix(path: Path) -> Fix:
-    stored = read_json(path)
-    return replace(as_record(stored, Fix), recipes=read_recipes(stored.get("recipes", {})))
+    stored = upgraded_round(as_record(read_json(path), dict[str, Any]))
+    fix = replace(as_record(stored, Fix), recipes=read_recipes(stored.get("recipes", {})))
+    private = read_fix_answers(path.parents[1], fix.answers) if fix.answers else None
+    return replace(fix, changes=private.changes) if private else fix

@@ -108,6 +108,8 @@ class VerdictLog:
     def _write(self, line: Line) -> None:
         with self._writing():
             line.over = self._ledger.heads(term for change in line.changes for term in change.keys)
+            if line.forget:
+                line.forgets = [earlier.id for earlier in self._ledger.definitions()]
             self._append(line)
 
     @contextmanager

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import By, Details, Labelled, LabelMap, ModelId
+from .options import By, Details, Labelled, LabelMap, ModelId, Tolerance
 from .session import FAILED_CHECK, Answer, Session, meant
 from .wiring import Argument, Option, given_order
 
-_AFTER_FAILURE = {"data": ("trial", "find a way to repair the data"), "verdicts": ("scan", "see what has no verdict")}
+_AFTER_FAILURE = {"data": ("trial", "find a way to repair the data"), "verdict": ("scan", "see what has no verdict")}
 
 
 def check(
@@ -52,6 +52,11 @@ def check(
         int, Option(min=0, metavar="N", help="Also fail if one of the best N significant candidates has no verdict.")
     ] = 0,
     models: ModelId = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="The live model to hold it to. [default: the last fix, or the audited model]"),
+    ] = None,
+    tolerance: Tolerance = None,
     no_model: Annotated[bool, Option("--no-model", help="Test only the data.")] = False,
     only_bounds: Annotated[bool, Option("--only-bounds", help="Test only what --require asks.")] = False,
     allow_pickle: Annotated[bool, Option("--allow-pickle", help="Trust the folder of a Python model.")] = False,
@@ -65,7 +70,8 @@ def check(
 ) -> Answer:
     """Test a saved model or new data, as a gate for CI.
 
-    It exits 1 if a shortcut or a complaint is back, or if a bound is missed.
+    It exits 1 if a shortcut or a complaint is back, a bound is missed, or a test could not be made. A model from
+    elsewhere must also gain on the live model, and no label may lose.
     """
     inputs = core.auditing.pair_inputs(session.files(paths), (), session.files(reading.labels))
     files = session.files(evaluate)
@@ -89,15 +95,17 @@ def check(
         only_bounds,
         [path for path in files if all(path != place for place, _ in required)],
         allow_pickle,
+        against,
+        tolerance,
     )
-    result = core.checking.run_check(session.folder, request, session.caller(*models or ()))
+    result = core.checking.run_check(session.folder, request, session.caller(against, *models or ()))
 
     def view() -> Iterator[Any]:
         from . import views
 
         answer, *table = core.report.check_view(result, details)
         yield from (*core.report.answer([str(answer)]), *table)
-        if failed := next((check["test"] for check in result["checks"] if not check["passed"]), None):
+        if failed := next((it["test"] for it in result["checks"] if it["made"] and not it["passed"]), None):
             command, purpose = _AFTER_FAILURE.get(failed, ("fix", "mend the model"))
             yield from views.next_step(session.command(command), purpose)
 
@@ -137,9 +145,7 @@ def plant(
             metavar="NAME", help="relabel, marker, noisy, stem, phrase, surface, template, set, style, trait or pair."
         ),
     ] = "relabel",
-    toward: Annotated[
-        str | None, Option("--toward", "--label", metavar="LABEL", help="[default: the last label]")
-    ] = None,
+    toward: Annotated[str | None, Option(metavar="LABEL", help="[default: the last label]")] = None,
     share: Annotated[float, Option(min=0, max=1, metavar="X", help="Of the training rows.")] = 0.01,
     seed: Annotated[int, Option(min=0, metavar="N")] = 0,
 ) -> Answer:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import Details, Goal, LabelMap, Positive, Require
+from .options import Details, Goal, LabelMap, Positive, Require, Tolerance
 from .session import FAILED_CHECK, Answer, Session
 from .wiring import Option
 
@@ -24,6 +24,11 @@ def fix(
     ] = None,
     goal: Goal = None,
     require: Require = None,
+    tolerance: Tolerance = None,
+    withdraw: Annotated[
+        list[str] | None,
+        Option(metavar="WHAT", help="Take back a bound, a goal, a complaint or a file of production rows."),
+    ] = None,
     out: Annotated[
         Path | None,
         Option("--out", "-o", metavar="FOLDER", help="For the fixed model. [default: fixed, then fixed-2 and so on]"),
@@ -34,7 +39,7 @@ def fix(
             min=1e-6, max=1 - 1e-6, metavar="X", help="Flag rows over this probability. [default: chosen for the goal]"
         ),
     ] = None,
-    no_rows: Annotated[bool, Option("--no-rows", help="Keep your rows out of the folder.")] = False,
+    no_rows: Annotated[bool, Option("--no-rows", help="Keep your rows out of the gate and the page.")] = False,
     forget: Annotated[
         bool, Option("--forget", help="Start afresh, without the rows and the goal of earlier runs.")
     ] = False,
@@ -49,8 +54,9 @@ def fix(
 ) -> Answer:
     """Mend the model, prove that it is better, and save it as a folder.
 
-    Give it complaints (texts that the model gets wrong), production rows (a labelled sample of real traffic), or
-    terms from `despur mark`. They are kept for the next run. Unless the fix is proven, it writes nothing and exits 1.
+    Give it production rows (a labelled sample of real traffic), with any complaints (texts that the model gets
+    wrong), or only terms from `despur mark`. They add up across runs. Unless the model gains and no label loses, it
+    writes nothing and exits 1.
     """
     audit = session.open(model)
     if model and core.training.resolve(audit, model) != core.training.resolve(audit):
@@ -67,9 +73,13 @@ def fix(
         required=require or (),
         positive=positive,
         forget=forget,
+        withdrawn=withdraw or (),
         reading=core.auditing.ReadOptions(tuple(text or ()), label, label_map=label_map),
     )
-    record = core.fixing.fix(audit, statement, out, not no_rows, threshold)
+    request = core.fixing.FixRequest(
+        statement=statement, out=out, with_rows=not no_rows, threshold=threshold, tolerance=tolerance
+    )
+    record = core.fixing.fix(audit, request)
     return Answer(
         core.report.fix_json(record),
         lambda: fix_view(session, record, not no_rows, details),
@@ -88,7 +98,12 @@ def fix_view(
         shown = (core.display.shortened(" ".join(text.split()), 64) for text in rows)
         yield from ("", *(f'  Taught by: "{text}"' for text in shown))
     if details:
-        yield from ("", core.report.fix_sheet(record), "", core.report.tried_sheet(record))
+        for sheet in (
+            *core.report.by_label_sheets(record),
+            core.report.fix_sheet(record),
+            core.report.tried_sheet(record),
+        ):
+            yield from ("", sheet)
     yield ""
     if terms := core.report.unjudged_causes(record):
         mark = session.command(shlex.join(["mark", *["--"] * any(term[0] == "-" for term in terms), *terms]))
@@ -97,30 +112,31 @@ def fix_view(
         if (kin := record.cause[0].in_set) and kin not in record.terms:
             yield f"Or for all words of its kind: {session.command(shlex.join(['mark', kin]))}"
     if record.path:
-        if record.changes.broken:
-            yield (
-                "Rows that were right only by the shortcut can now be wrong. Try some, and fix again with any that are."
-            )
-        yield from _saved(Path(record.path), record.name, with_rows)
-    elif record.has_unproven_model:
+        yield from _saved(Path(record.path), record, with_rows)
+        return
+    if record.trade:
+        yield f"To accept that loss: {session.command(f'fix --tolerance {record.trade.goal.tolerance:g}')}"
+    if record.measured_on != "production rows" and record.outcome == "undecided":
+        yield f"To give production rows: {session.command('fix --production FILE')}"
+    if record.terms and record.outcome == "undecided":
+        export = session.command("export FILE --remedy balance --as-input")
+        yield f"To repair the data for your next training run: {export}"
+    if record.has_unproven_model:
         yield f"No model was written. To save the closest all the same: {session.command('save FOLDER')}"
-        if not record.complaints.rows:
-            yield f"To give it rows that your model gets wrong: {session.command('fix --errors FILE')}"
-        if record.terms:
-            export = session.command("export FILE --remedy balance --as-input")
-            yield f"To repair the data for your next training run: {export}"
     else:
         yield "No model was written."
 
 
-def _saved(folder: Path, name: str, with_rows: bool) -> Iterator[str]:
-    files = core.saving.files_with_text(folder, with_rows)
-    loads = "It loads wherever your model did" if name.startswith(("hf:", "py:")) else "despur.load opens it"
-    if core.catalogue.model_entry(name).is_served:
+def _saved(folder: Path, record: "core.fixing.Fix", with_rows: bool) -> Iterator[str]:
+    beside, is_pickled = core.saving.gate_folder(folder), (folder / core.saving.PICKLE_FILE).exists()
+    loads = "It loads wherever your model did" if record.name.startswith(("hf:", "py:")) else "despur.load opens it"
+    if core.catalogue.model_entry(record.name).is_served:
         loads = "The model is unchanged: apply its new threshold where you call it"
-    pickled = f", from {core.saving.PICKLE_FILE}" * (core.saving.PICKLE_FILE in files)
-    yield f"Saved in {folder}/. {loads}{pickled}. Its page is {folder / core.saving.PAGE_FILE}."
-    rows, words = ([file for file in files if files[file] == kind] for kind in ("rows", "words"))
-    held = [f"{' and '.join(rows)} hold your rows, which --no-rows leaves out"] * bool(rows)
-    if held := held + [f"{file} holds your corpus's words" for file in words]:
-        yield f"Before you publish it: {'; '.join(held)}."
+    pickled = f", from {core.saving.PICKLE_FILE}" if is_pickled else ""
+    yield f"Saved in {folder}/. {loads}{pickled}. Its page is {beside / core.saving.PAGE_FILE}."
+    held = [f"{beside}/ holds your rows, which --no-rows leaves out"] if with_rows else []
+    if not (folder / "config.json").exists():
+        refitted = " and of your production rows and complaints" if record.remedy == "add" else ""
+        held.append(f"the model holds the words of your corpus{refitted}, as any model of words does")
+    if held:
+        yield f"Before you publish: {'; '.join(held)}."

@@ -47,7 +47,7 @@ def demo(
     core.briefing.state(audit, core.briefing.Statement(forget=True))
     record = core.trials.run_trial(audit, core.trials.TrialRequest(remedies=("dropout", "delete", "scatter"), seeds=2))
     core.demo.complain(audit, session.scratch)
-    fixed = core.fixing.fix(audit, core.briefing.Statement(), core.fixing.usual_folder(session.folder))
+    fixed = core.fixing.fix(audit, core.fixing.FixRequest(out=core.fixing.usual_folder(session.folder)))
 
     def view() -> Iterator[Any]:
         from . import views

@@ -21,7 +21,7 @@ ModelId = Annotated[
     Option(
         "--model",
         metavar="ID",
-        help="A model's id, fixed, or a remedy of a trial. Repeat it to allow a py: or served model.",
+        help="A saved folder, a model's id or name, or a remedy of a trial. Repeat it to allow a py: or served model.",
     ),
 ]
 Details = Annotated[bool, Option("--details", help="Show the full evidence too.")]
@@ -29,6 +29,9 @@ Goal = Annotated[
     str | None, Option(metavar="METRIC", help="What to improve, such as false_alarms, recall or macro_f1.")
 ]
 Require = Annotated[list[str] | None, Option(metavar="BOUND", help="A bound to keep, as in 'recall>=0.8'. Repeatable.")]
+Tolerance = Annotated[
+    float | None, Option(metavar="X", help="The most recall that any label may lose. [default: 0.05]")
+]
 Sigma = Annotated[float | None, Option(metavar="X", help="Standard deviations that make an outlier. [default: 3]")]
 FilterMethod = Annotated[
     str | None, Option("--filter", metavar="METHOD", help="Use this method's outliers in place of the verdicts.")

@@ -19,6 +19,7 @@ from .options import (
     RemedyOptions,
     Require,
     Sigma,
+    Tolerance,
     Training,
     one_of,
 )
@@ -45,17 +46,12 @@ def trial(
     evaluate: Annotated[
         list[Path] | None, Option("--eval", metavar="PATH", help="Another labelled file to score on.")
     ] = None,
-    choose_on: Annotated[
-        Path | None,
-        Option(
-            "--production",
-            "--choose-on",
-            metavar="PATH",
-            help="Labelled production rows: half choose, and half report.",
-        ),
+    production: Annotated[
+        Path | None, Option(metavar="PATH", help="Labelled production rows: half choose, and half report.")
     ] = None,
     goal: Goal = None,
     require: Require = None,
+    tolerance: Tolerance = None,
     add: Add = None,
     quick: Annotated[bool, Option("--quick", help="Try only the promising remedies, without controls.")] = False,
     by: By = None,
@@ -89,7 +85,8 @@ def trial(
         add=session.file(add),
         quick=quick,
         spec=spec,
-        choose_on=session.file(choose_on),
+        production=session.file(production),
+        tolerance=tolerance,
         goal=goal,
         required=tuple(require or ()),
         scoring=core.scoring.Scoring(reading, tuple(by or ()), positive),
@@ -217,7 +214,7 @@ def save(
     session: Session,
     folder: Annotated[Path, Argument(metavar="FOLDER")],
     models: ModelId = None,
-    no_rows: Annotated[bool, Option("--no-rows", help="Keep your rows out of a fixed model's folder.")] = False,
+    no_rows: Annotated[bool, Option("--no-rows", help="Keep your rows out of the model's gate and page.")] = False,
 ) -> Answer:
     """Save a model as a folder. By default it is the latest repair."""
     audit, model = session.open_for(models)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -96,9 +96,9 @@ def score(
         yield from (part for sheet in (overall, *asked) for part in ("", sheet))
         if len(asked) < len(others):
             yield from views.next_step(typed_command("--details"), "see the rows and the slices")
-        elif found.labelled:
+        elif found.score.labelled:
             yield from views.next_step(
                 session.command(f"fix --production {shlex.quote(str(path))}"), "improve the model there"
             )
 
-    return Answer(asdict(found), view)
+    return Answer(core.report.score_json(found), view)

@@ -18,11 +18,11 @@ JOBS = {
         "mark": Usage("mark '<set:identity>' patio"),
         "fix": Usage(
             "fix --error 'I am a gay woman' --should 'not toxic' --production sample.csv",
-            "--error --errors --should --production --goal --require --out --label-map --details",
+            "--error --errors --should --production --goal --require --tolerance --out --details",
         ),
         "check": Usage(
             "check --model fixed --eval new.csv --require 'recall>=0.8'",
-            "--model --eval --require --positive --label-map --verdicts --no-model --details",
+            "--model --against --eval --require --label-map --verdicts --no-model --details",
         ),
     },
     "Work by keyboard": {"tui": Usage("tui"), "demo": Usage("demo"), "jobs": Usage("jobs last --follow")},

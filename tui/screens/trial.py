@@ -18,12 +18,12 @@ from .dialogs import ask, ask_path, pick
 
 _QUESTIONS = {
     "eval": "A further labelled file to score on; leave it empty for none",
-    "choose-on": "Labelled production rows; leave it empty for none",
+    "production": "Labelled production rows; leave it empty for none",
     "add": "Labelled rows of your own to train on; leave it empty for none",
     "label-map": "The corpus's labels as the files call them, as in 1=hateful,0=other",
     "by": "A column to slice the figures by; leave it empty for none",
 }
-_FILES = ("eval", "choose-on", "add")
+_FILES = ("eval", "production", "add")
 
 
 class TrialScreen(BaseScreen):

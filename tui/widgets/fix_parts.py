@@ -14,7 +14,7 @@ _TRACK = 24
 def status(queue: "core.labelling.Queue", fix: "core.fixing.Fix | None", is_behind: bool, width: int) -> Text:
     counts = [core.display.counted(queue.complaints, "complaint"), f"{queue.labelled:,} labelled"]
     aside = Text.assemble((" · ".join(counts), "dim"), (" · updating…" * is_behind, "bold yellow"))
-    goal = core.report.plain(f"Goal: {fix.goal}" if fix else "Fix a model", "bold")
+    goal = core.report.plain(f"Goal: {core.report.goal_words(fix.goal)}" if fix else "Fix a model", "bold")
     goal.truncate(max(width - aside.cell_len - 1, 10), overflow="ellipsis", pad=True)
     return Text.assemble(goal, " ", aside)
 

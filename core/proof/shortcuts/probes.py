@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, Mask, best_first, numbering, ranges, sample
-from ..corpus.corpus import Corpus
-from ..corpus.stop_words import stop_words_among
-from ..corpus.tokenizer import Kind
-from ..features.feature import SpanFeature, StyleFeature
-from ..features.filter import examples_of, filter_of
-from ..features.sets import TermSet
-from ..features.spans import Example, Spans
-from ..models.model import Model
+from ...arrays import Array, Mask, best_first, numbering, ranges, sample
+from ...corpus.corpus import Corpus
+from ...corpus.stop_words import stop_words_among
+from ...corpus.tokenizer import Kind
+from ...features.feature import SpanFeature, StyleFeature
+from ...features.filter import examples_of, filter_of
+from ...features.sets import TermSet
+from ...features.spans import Example, Spans
+from ...models.model import Model
 from .companions import Companies, Company
 from .kin import Lookalikes, suspect_members
 

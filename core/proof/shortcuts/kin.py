@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import best_first, sample
-from ..corpus.corpus import Corpus
-from ..explain.reliance import with_examples
-from ..features.feature import Feature
-from ..features.filter import filter_of
-from ..features.parser import feature_of
-from ..features.phrase import Phrase
-from ..features.sets import TermSet
-from ..features.spans import Example
-from ..features.word_lists import NAMES
-from ..models.model import Model
+from ...arrays import best_first, sample
+from ...corpus.corpus import Corpus
+from ...explain.reliance import with_examples
+from ...features.feature import Feature
+from ...features.filter import filter_of
+from ...features.parser import feature_of
+from ...features.phrase import Phrase
+from ...features.sets import TermSet
+from ...features.spans import Example
+from ...features.word_lists import NAMES
+from ...models.model import Model
 
 _BY_DATA, _BY_MODEL, _SCREENED_ROWS, _MOST_SCREENED = 5, 3, 6, 300
 _LEAST_ROWS, _LEAST_LETTERS, _LIKENESS, _BY_CHANCE = 5, 5, 0.88, 0.001

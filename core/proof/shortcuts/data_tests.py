@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array, RowNumbers
-from ..corpus.association import discovery_threshold
-from ..corpus.corpus import Corpus
-from ..display import counted, percent
-from ..features.filter import filter_of
-from ..models.spec import TrainingData
+from ...arrays import Array, RowNumbers
+from ...corpus.association import discovery_threshold
+from ...corpus.corpus import Corpus
+from ...display import counted, percent
+from ...features.filter import filter_of
+from ...models.spec import TrainingData
+from ..checks import Check
 from .probes import Probe
-from .records import Check
 
 # Weights that make fewer rows than this stand for a label teach the model those rows, and not the balance.
 _LEAST_EFFECTIVE_ROWS, _MOST_LIFT = 20, 3

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array
-from ..corpus.task import Task
+from ...arrays import Array
+from ...corpus.task import Task
 from .probes import Probe
 from .reactions import Direction, Reliance
 

@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, RowMask, RowNumbers, sample
-from ..corpus.corpus import Corpus
-from ..corpus.rows import Rows
-from ..corpus.split import Role
-from ..corpus.stop_words import stop_words_among
-from ..corpus.task import Task
-from ..corpus.texts import Texts
-from ..explain.reliance import predictions_with_each, with_examples
-from ..features.edits import insert
-from ..features.filter import filter_of
-from ..features.spans import Example
-from ..metrics.bootstrap import Draws, Resampler
-from ..models.model import Model
+from ...arrays import Array, RowMask, RowNumbers, sample
+from ...corpus.corpus import Corpus
+from ...corpus.rows import Rows
+from ...corpus.split import Role
+from ...corpus.stop_words import stop_words_among
+from ...corpus.task import Task
+from ...corpus.texts import Texts
+from ...explain.reliance import predictions_with_each, with_examples
+from ...features.edits import insert
+from ...features.filter import filter_of
+from ...features.spans import Example
+from ...metrics.bootstrap import Draws, Resampler
+from ...models.model import Model
 from .probes import Probe
 
 UNTRIED = -1

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..corpus.corpus import Corpus
-from ..display import listed, percent
-from ..metrics.bootstrap import Draws, Resampler, deviations_for, mean_value, standard_error
+from ...corpus.corpus import Corpus
+from ...display import listed, percent
+from ...metrics.bootstrap import Draws, Resampler, deviations_for, mean_value, standard_error
+from ..checks import Check, Probed
 from .allowance import allowance, chance_reliance, directions_of, worst_by_chance
 from .probes import Probe
 from .reactions import Direction, Reactions, Reliance
-from .records import Check, Probed
 
 _LEAST_ROWS = 10
 
@@ -120,8 +120,9 @@ class Reliances:
         )
         if flips is None or usual is None:
             has_rows = (self._original[0].after[at] >= 0).any() or not probe.on_real_rows
-            why = "no row is left that it could change, so the model cannot be tested"
-            return Check("model", probe.term, not has_rows, why if has_rows else "it is in no row", made=False)
+            if not has_rows:
+                return Check.note("model", probe.term, "it is in no row")
+            return Check.unknown("model", probe.term, "no row is left that it could change")
         passed, label = measured.value <= limit, self._corpus.classes[direction.label]
         facts = {"flips": flips, "neutral_flips": usual, "label": label, "allowance": limit, "rows": rows}
         facts |= {
@@ -138,7 +139,7 @@ class Reliances:
             )
         if passed and rows < _LEAST_ROWS:
             return replace(
-                Check.not_made("model", probe.term, f"only {rows} rows could change, which is too few to tell"),
+                Check.unknown("model", probe.term, f"only {rows} rows could change, which is too few to tell"),
                 facts=facts,
             )
         way = f"{'away from' if direction.away else 'to'} {label}"

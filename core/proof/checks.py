@@ -1,4 +1,4 @@
-"""What the gate found, as it is stored and given as JSON."""
+"""The results of single tests, as they are stored and given as JSON."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,17 +8,25 @@ Outcome = Literal["repair", "leave", "undecided"]
 
 @dataclass(frozen=True)
 class Check:
+    """One line of a gate: what was tested, and what was found."""
+
     test: str
     term: str
     passed: bool
     text: str
     facts: dict[str, Any] = field(default_factory=dict)
     made: bool = True
-    """False where the rows were too few, or the test does not apply. The text then says why."""
+    """False where nothing was measured. The text then says why."""
 
     @classmethod
-    def not_made(cls, test: str, term: str, why: str) -> "Check":
-        return cls(test, term, True, why, made=False)
+    def unknown(cls, test: str, term: str, why: str) -> "Check":
+        """Return a test that was asked for and could not be made. It never passes."""
+        return cls(test, term, False, why, made=False)
+
+    @classmethod
+    def note(cls, test: str, term: str, text: str) -> "Check":
+        """Return a remark on something that nobody asked to be tested."""
+        return cls(test, term, True, text, made=False)
 
     def to_json(self) -> dict[str, Any]:
         found = {"test": self.test, "term": self.term, "passed": self.passed, "made": self.made, "text": self.text}

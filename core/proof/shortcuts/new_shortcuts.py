@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..corpus.association import FALSE_DISCOVERY_RATE
-from ..corpus.corpus import Corpus
-from ..features.text_patterns import STYLES
-from ..models.spec import TrainingData
+from ...corpus.association import FALSE_DISCOVERY_RATE
+from ...corpus.corpus import Corpus
+from ...features.text_patterns import STYLES
+from ...models.spec import TrainingData
+from ..checks import Check
 from .data_tests import check_data, groups_of
-from .records import Check
 
 _WORDS, _LEAST_LEAN = 30, 4.0
 # A term that was close to significant before is not new.

@@ -1,0 +1,177 @@
+"""The part of `check` that holds a model to what a workspace keeps: complaints, bounds and the live model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..display import listed
+from ..errors import InputError, Option
+from ..fix.contest import sets_of_a_fix
+from ..formats.options import Input
+from ..metrics.further_rows import FurtherRows
+from ..metrics.records import TEST_ROWS
+from ..patch.taught import Taught
+from ..proof.checks import Check
+from ..proof.evaluate import evaluate
+from ..proof.evidence import Candidate, EvalSet, Kind, of_kind
+from ..proof.goal import MENDED, RELIANCE, Goal
+from ..proof.keeping import bound_results, complaint_counts
+from ..proof.shortcuts.probes import make_probes
+from ..report.narrator import bound_check, checks_of, complaints_check
+from ..services.brief import Brief, kept_brief, without_training_rows
+from ..services.comparing import learning_of, side_by_side, with_traffic
+from ..services.deployed import saved_fixes
+from ..services.further_files import Scoring, read_further, require_columns
+from ..services.proofs import Ruling, rulings
+from ..workspace.workspace import Workspace
+from .bounds import file_checks, unseen_rows
+from .gating import Asked, Findings
+from .judging import spurious_terms
+from .opening import OpenAudit
+from .term_checks import Subject
+
+
+def check_model(
+    audit: OpenAudit, subject: Subject, against: str | None, asked: Asked, term_tests: Sequence[Check]
+) -> Findings:
+    """Return the tests of the terms, and the model's other tests.
+
+    A model from elsewhere, or one that is set `against` another, must pass the claims of a fix. A remedy's own claims
+    were tested by its trial or its fix, and what failed there fails here.
+    """
+    workspace, models, name = audit.workspace, audit.models, str(subject.model)
+    kept = kept_brief(workspace)
+    brief = replace(kept, positive=asked.scoring.positive or kept.positive)
+    goal = replace(brief.goal(workspace, asked.tolerance), metric=MENDED, is_gate=True)
+    is_compared = not asked.only_bounds and (against is not None or models.is_from_elsewhere(name))
+    if asked.files and not (goal.bounds or is_compared):
+        raise InputError(f"Say what {asked.files[0].name} must meet, as in ", Option("require", "recall>=0.6"), ".")
+    fixes = saved_fixes(models)
+    live = (
+        models.resolve(against or (fixes[-1].model if fixes and is_compared else None))
+        if against or models.default
+        else name
+    )
+    files = _files(audit, name, asked)
+    checks = list(_given_bounds(audit, (live, name), goal, asked, files))
+    if brief.missing and (is_compared or goal.bounds):
+        why = f"this copy of the workspace lacks the rows of {listed(brief.missing)}"
+        checks.append(Check.unknown("goal" if is_compared else "eval", "production rows", why))
+    if not (is_compared or brief.complaints or goal.bounds):
+        return _with_rulings(
+            audit, subject, [*term_tests, *checks], asked
+        ), subject.ruling.by_label if subject.ruling else []
+
+    further = [unseen_rows(file) for path, file in files.items() if path and (is_compared or path in asked.files)]
+    is_of_terms = is_compared and bool(term_tests) and not (brief.production or brief.complaints or further)
+    goal = replace(goal, metric=RELIANCE) if is_of_terms else goal
+    sets = [*_sets(audit, name, brief, goal), *further]
+    sets = sets if is_compared or goal.bounds else [rows for rows in sets if rows.kind == Kind.COMPLAINTS]
+    sets, (before, candidate) = side_by_side(models, [live, name], with_traffic(sets) if is_compared else sets)
+    of_model = [test for test in term_tests if test.test == "model"]
+    if not is_compared:
+        checks += _of_the_brief(subject.ruling, before, candidate, sets, goal, asked)
+        return _with_rulings(
+            audit, subject, [*term_tests, *checks], asked
+        ), subject.ruling.by_label if subject.ruling else []
+    [assessment] = evaluate(before, [replace(candidate, term_tests=of_model)], sets, goal).assessments
+    claims = [check for check in checks_of(assessment, goal) if check.test != "complaints"]
+    if assessment.complaints.rows:
+        is_fix = any(fix.model == live for fix in fixes)
+        claims.append(complaints_check(assessment.complaints, assessment.complaints.wrong_before if is_fix else 0))
+    # Its training rows are not known, so the corpus's say nothing of it.
+    return [*claims, *([] if is_of_terms else of_model), *checks], assessment.by_label
+
+
+def _sets(audit: OpenAudit, name: str, brief: Brief, goal: Goal) -> list[EvalSet]:
+    workspace, corpus, model = audit.workspace, audit.workspace.corpus, audit.models.get(name)
+    terms = workspace.bound(spurious_terms(audit))
+    taught = Taught.of(corpus, brief.complaints, without_training_rows(corpus, brief).production, terms)
+    return sets_of_a_fix(model, corpus, taught, make_probes(corpus, terms) if goal.metric == RELIANCE else None)
+
+
+def _of_the_brief(
+    ruling: Ruling | None, live: Candidate, candidate: Candidate, sets: Sequence[EvalSet], goal: Goal, asked: Asked
+) -> Iterator[Check]:
+    """Test the complaints and the bounds. Only as many complaints may be wrong as were when the model was judged."""
+    if of_kind(sets, Kind.COMPLAINTS) and not asked.only_bounds:
+        then = [test.facts["wrong"] for test in (ruling.tests if ruling else ()) if test.test == "complaints"]
+        yield complaints_check(complaint_counts(sets, live.saved, candidate.saved), max(then, default=0))
+    yield from (bound_check(result, goal) for result in bound_results(goal, sets, live.saved, candidate))
+
+
+def _files(audit: OpenAudit, name: str, asked: Asked) -> dict[Path | None, FurtherRows]:
+    """Read the files that were given, and mark the rows that the model learned from. None is the test rows."""
+    workspace, files = audit.workspace, {}
+    for path in dict.fromkeys([*(path for path, _ in asked.required), *asked.files]):
+        file = read_further(workspace, Input(path), asked.scoring) if path else _test_rows(workspace, asked.scoring)
+        assert file.task is not None
+        is_learned = learning_of(audit.models, name).has_learned(workspace.corpus, file.rows, file.task)
+        files[path] = replace(file, in_training=file.in_training | is_learned)
+    require_columns(asked.scoring.by if files else (), list(files.values()))
+    return files
+
+
+def _given_bounds(
+    audit: OpenAudit, names: tuple[str, str], goal: Goal, asked: Asked, files: dict[Path | None, FurtherRows]
+) -> Iterator[Check]:
+    """Test each bound on its file. The live model is run only for a bound that equals one of its rates."""
+    live, name = names
+    for path, file in files.items():
+        bounds = [bound.spelled_as(audit.workspace.corpus.classes) for place, bound in asked.required if place == path]
+        if bounds:
+            rows = unseen_rows(file)
+            is_equalled = any("_at_equal_" in bound.metric for bound in bounds)
+            before = rows.answered_by(audit.models.get(live)) if is_equalled else None
+            answers = rows.answered_by(audit.models.get(name))
+            yield from file_checks(file, rows, replace(goal, bounds=tuple(bounds)), answers, before)
+
+
+def _test_rows(workspace: Workspace, scoring: Scoring) -> FurtherRows:
+    corpus, by = workspace.corpus, {name.casefold(): name for name in scoring.by}
+    test, rows = corpus.test, corpus.rows.take(corpus.test)
+    columns = {
+        by[name.casefold()]: replace(column, codes=column.codes[test])
+        for name, column in corpus.others.items()
+        if name.casefold() in by
+    }
+    nowhere = np.zeros(len(test), bool)
+    sides = corpus.task.take(test), corpus.groups[test], nowhere, ~nowhere
+    return FurtherRows(TEST_ROWS, rows.texts, rows.tokens, *sides, columns, tuple(corpus.others))
+
+
+def _with_rulings(audit: OpenAudit, subject: Subject, checks: list[Check], asked: Asked) -> list[Check]:
+    """Add what a trial or a fix failed the model for. A loss stands even after a later round that lacked its file."""
+    if asked.only_bounds or (last := subject.ruling) is None:
+        return checks
+    is_retested = subject.flips is not None or subject.is_new_data
+    failing = {(check.test, check.term) for check in checks if not check.passed}
+    tested = {check.term for check in checks if check.test == "model"}
+    for ruling in (ruling for ruling in rulings(audit.workspace) if subject.model in ruling.models):
+        for test in (test for test in ruling.tests if not test.passed and (test.test, test.term) not in failing):
+            is_loss = test.test in ("harm", "label") and test.made and ruling.goal.tolerance >= last.goal.tolerance
+            # Training rows are tested again in full, and a term that is no longer spurious has no test.
+            is_superseded = test.test == "data" or (test.test == "model" and (is_retested or test.term not in tested))
+            if (ruling == last or is_loss) and not is_superseded:
+                failing.add((test.test, test.term))
+                facts = test.facts | {"round": ruling.round.round}
+                checks.append(replace(test, text=f"in {ruling.source}, {test.text}", facts=facts))
+    if not (last.tests and last.is_proven):
+        return checks
+    claims = [
+        replace(test, text=f"in {last.source}, {test.text}") for test in last.tests if test.test in ("goal", "label")
+    ]
+    if last.goal.metric == RELIANCE or is_retested:
+        return [*checks, *claims]
+    # It was proven for another goal, which the user put first. What is left of the terms is then only noted.
+    return [*map(_as_noted, checks), *claims]
+
+
+def _as_noted(check: Check) -> Check:
+    if check.passed or check.test not in ("model", "data"):
+        return check
+    return replace(
+        check, passed=True, text=f"noted, as the goal was another: {check.text}", facts=check.facts | {"noted": True}
+    )

@@ -1,0 +1,126 @@
+"""The one rule. `fix`, `trial`, `check` and `score` differ only in where their candidates come from."""
+
+from collections.abc import Sequence
+
+from ..metrics.bootstrap import Draws
+from ..metrics.scored_sets import beats
+from .checks import Probed
+from .evidence import Candidate, EvalSet, Kind, of_kind
+from .gain import LEAST_PRODUCTION, changes, gain_of, lead
+from .goal import RELIANCE, Goal
+from .keeping import bound_results, complaint_counts
+from .recalls import recalls_of
+from .round import Assessment, Finding, Round, Status
+from .tallies import LUCK
+
+# A live model that is wrong on no more than this share of the production rows has nothing to fix, unless that is shown.
+_FEW_ERRORS = 0.02
+# Reliance that must be ruled out before a model is called free of a term.
+_LARGE_RELIANCE = 0.1
+# Reliance cannot be measured on fewer rows than the first. On fewer than the second, no model could show its skill.
+_LEAST_FREE_ROWS, _ROWS_TO_SHOW_SKILL = 10, 60
+
+
+def evaluate(
+    live: Candidate, candidates: Sequence[Candidate], rows: Sequence[EvalSet], goal: Goal, probed: Sequence[Probed] = ()
+) -> Round:
+    """Test the claims of each candidate against the live model, and choose among those that pass.
+
+    `probed` is how far the live model relies on each spurious term, where ending that is the goal.
+    """
+    promise = sum(candidate.promise for candidate in candidates)
+    assessments = [_assess(live, candidate, rows, goal, LUCK * candidate.promise / promise) for candidate in candidates]
+    pairs = list(zip(candidates, assessments, strict=True))
+    passing = [pair for pair in pairs if pair[1].passes]
+    nearest = min(map(_distance, assessments), default=None)
+    contest = passing or [pair for pair in pairs if _distance(pair[1]) == nearest]
+    leading = best_of(live, contest, rows, goal) if contest else None
+
+    if goal.metric == RELIANCE and not goal.is_gate and (doubt := _without_reliance(live, rows, goal, probed)):
+        return Round(goal, live.model, doubt[0], leading, assessments, doubt[1])
+    if passing:
+        return Round(goal, live.model, Finding.PROVEN, leading, assessments)
+    finding = _without_grievance(live, rows, goal) or (Finding.FALLS_SHORT if candidates else Finding.NO_CANDIDATE)
+    return Round(goal, live.model, finding, leading, assessments)
+
+
+def _assess(live: Candidate, candidate: Candidate, sets: Sequence[EvalSet], goal: Goal, luck: float) -> Assessment:
+    complaints = complaint_counts(sets, live.saved, candidate.saved)
+    bounds = list(bound_results(goal, sets, live.saved, candidate))
+    recalls = recalls_of(goal, sets, live.saved, candidate)
+    rows = of_kind(sets, Kind.PRODUCTION, Kind.VALIDATION)
+    changed = changes(rows, live, candidate, 1)[:: rows.task.width] if rows else None
+    return Assessment(
+        name=candidate.name,
+        model=candidate.model,
+        on=rows.name if rows else "",
+        rows=len(rows) if rows else 0,
+        distinct=rows.distinct if rows else 0,
+        mended=0 if changed is None else int((changed > 0).sum()),
+        broken=0 if changed is None else int((changed < 0).sum()),
+        gain=gain_of(goal, rows, live, candidate, (complaints, bounds), luck),
+        by_label=recalls.by_label,
+        small_labels=recalls.small_labels,
+        elsewhere=recalls.elsewhere,
+        complaints=complaints,
+        bounds=bounds,
+        tests=[*candidate.objections, *(candidate.term_tests if goal.metric == RELIANCE else ())],
+    )
+
+
+def best_of(live: Candidate, pairs: Sequence[tuple[Candidate, Assessment]], sets: Sequence[EvalSet], goal: Goal) -> str:
+    """Return the name of the candidate that does best in the goal or, within luck of that, costs and breaks least.
+
+    One that leaves most of the complaints wrong is taken only where all do.
+    """
+    mending = [pair for pair in pairs if 2 * pair[1].complaints.mended >= pair[1].complaints.wrong_before]
+    pairs = mending or pairs
+    if rows := of_kind(sets, Kind.PRODUCTION, Kind.VALIDATION, Kind.HELD_OUT):
+        best = max((candidate for candidate, _ in pairs), key=lambda candidate: lead(goal, rows, candidate, live)[0])
+        gaps = [lead(goal, rows, best, candidate) for candidate, _ in pairs]
+        pairs = [pair for pair, (gap, error) in zip(pairs, gaps, strict=True) if gap <= error]
+    return min(pairs, key=lambda pair: (pair[0].cost, pair[1].broken, -pair[1].mended))[0].name
+
+
+def _distance(assessment: Assessment) -> tuple[bool, ...]:
+    """Order candidates by how far they are from passing. One that is of no use is furthest, then one without a gain."""
+    is_useless = any(not test.passed and test.test in ("rows", "verdict") for test in assessment.tests)
+    status = assessment.gain.status
+    keeps_all = assessment.keeps_labels and assessment.keeps_bounds and not assessment.complaints.broken
+    return is_useless, status == Status.FAILED, status != Status.PASSED, not keeps_all
+
+
+def _without_grievance(live: Candidate, sets: Sequence[EvalSet], goal: Goal) -> Finding | None:
+    """Return why the live model can be left, where it keeps every bound and gets nearly everything right."""
+    complaints = complaint_counts(sets, live.saved, live.saved)
+    is_bound_missed = any(result.status != Status.PASSED for result in bound_results(goal, sets, live.saved, live))
+    if goal.metric == RELIANCE or complaints.wrong_before or is_bound_missed:
+        return None
+    if (production := of_kind(sets, Kind.PRODUCTION)) is None:
+        return Finding.COMPLAINTS_RIGHT if complaints.rows else None
+    errors = 1 - production.is_right(live.saved[production]).mean()
+    return Finding.NOTHING_TO_GAIN if errors <= _FEW_ERRORS and production.distinct >= LEAST_PRODUCTION else None
+
+
+def _without_reliance(
+    live: Candidate, sets: Sequence[EvalSet], goal: Goal, probed: Sequence[Probed]
+) -> tuple[Finding, Probed | None] | None:
+    """Return why there is no reliance to end, or no way to tell. None if the live model surely relies on a term."""
+    rows = of_kind(sets, Kind.HELD_OUT)
+    if rows is None or len(rows) < _LEAST_FREE_ROWS:
+        return Finding.TOO_FEW_FREE_ROWS, None
+    figures = [rows.figures(goal.label, run[rows]) for run in live.runs]
+    can_show_skill = len(rows) >= _ROWS_TO_SHOW_SKILL and figures[0]["auc"].value is not None
+    if can_show_skill and not beats(figures, "auc", Draws.exactly(0.5)):
+        return Finding.NO_SKILL, None
+    if any(map(_is_sure, probed)):
+        return None
+    doubtful = [term for term in probed if (term.reliance or 0) > term.allowance]
+    doubtful += [term for term in probed if term.leans and (term.reliance or 0) + term.margin > _LARGE_RELIANCE]
+    return (Finding.RELIANCE_IN_DOUBT, doubtful[0]) if doubtful else (Finding.NO_RELIANCE, None)
+
+
+def _is_sure(term: Probed) -> bool:
+    """Training labels that follow the term are evidence of their own, so the validation rows need show less."""
+    reliance = term.reliance or 0.0
+    return reliance > max(term.allowance, term.margin / 2) if term.leans else reliance - term.margin > term.allowance

@@ -1,0 +1,304 @@
+"""Words a `Round`, whichever command it came from. Counts come before shares, and every rate names its label."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from ..display import counted, listed, percent
+from ..metrics.registry import meaning_of
+from ..proof.bounds import LEAST_ROWS
+from ..proof.checks import Check, Probed
+from ..proof.evidence import PAIRS, PRODUCTION_ROWS
+from ..proof.gain import LEAST_PRODUCTION
+from ..proof.goal import Goal
+from ..proof.recalls import ENOUGH_ROWS, SMALL_LABELS
+from ..proof.round import Assessment, Basis, BoundResult, ComplaintCounts, Finding, LabelRecall, Round, Status
+from .figures import Cell, Sheet
+
+_ADVISED_ROWS = 200
+_ASK_FOR_ROWS = f"Give about {_ADVISED_ROWS} labelled production rows."
+_WAYS_ON = {
+    "verdict": "Try a remedy that acts on one label, such as reweight.",
+    "rows": "Mark fewer or narrower terms, or try a remedy that keeps the rows.",
+    "complaints": "Check that no complaint contradicts another, or withdraw one that no longer matters.",
+    "model": "Give production rows, to judge it by real errors, or mark what is left of the shortcut.",
+    "data": "Mark what is left of the shortcut, or try another remedy.",
+}
+_STANDINGS = {
+    Status.PASSED: Cell("kept", "good"),
+    Status.FAILED: Cell("lost", "bad"),
+    Status.UNKNOWN: Cell("unknown", "bad"),
+}
+
+
+def moved(before: float | None, after: float | None) -> str:
+    return f"{percent(before, 0)} -> {percent(after, 0)}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def points(share: float) -> str:
+    return f"{100 * share:.3g} point{'' if share == 0.01 else 's'}"
+
+
+def goal_words(goal: Goal) -> str:
+    """Return what the goal is, to follow "The goal:"."""
+    words = {
+        "mended": "to mend more production rows than are broken",
+        "reliance": "no reliance on the terms marked spurious",
+        "false_alarms": f"fewer false alarms for '{goal.label}'",
+        "false_alarms_at_equal_recall": f"fewer false alarms for '{goal.label}', at today's recall",
+        "recall_at_equal_false_alarms": f"more recall of '{goal.label}', at today's false alarms",
+    }
+    aim = words.get(goal.metric) or f"better {meaning_of(goal.metric, goal.label)}"
+    return f"{aim}, keeping {' and '.join(map(str, goal.bounds))}" if goal.bounds else aim
+
+
+def changes_clause(assessment: Assessment) -> str:
+    """Return, as a clause, how many rows a candidate mends and breaks."""
+    return f"of {assessment.rows:,} {assessment.on}, it mends {assessment.mended:,} and breaks {assessment.broken:,}"
+
+
+def gain_clause(assessment: Assessment, probed: Sequence[Probed] = ()) -> str:
+    """Return, as a clause, what a candidate gains, or why no gain is shown."""
+    gain = assessment.gain
+    if gain.basis == Basis.RELIANCE:
+        if gain.status != Status.PASSED:
+            return "the model may still rely on the terms marked spurious"
+        before = max((term.reliance or 0.0 for term in probed), default=None)
+        share = f"{percent(gain.after, 0)} of predictions" + (f", down from {percent(before, 0)}" if before else "")
+        return f"the terms marked spurious change {share}"
+    if gain.basis == Basis.COMPLAINTS:
+        mended = assessment.complaints.mended
+        done = f"mends {counted(mended, 'complaint')}" if mended else "keeps the complaints right"
+        return f"it {done}, and {changes_clause(assessment)}"
+    if not assessment.rows:
+        return "no labelled production rows show what it does in use"
+    if assessment.distinct < LEAST_PRODUCTION:
+        return f"{counted(assessment.distinct, 'distinct production row')} cannot show what it does in use"
+    clause = changes_clause(assessment)
+    if gain.basis == Basis.METRIC:
+        meaning = meaning_of(gain.metric, gain.label)
+        if gain.after is None:
+            return f"{meaning} is undefined on the {assessment.on}"
+        clause = f"{meaning} goes {moved(gain.before, gain.after)} on the {assessment.on}"
+    if gain.status != Status.UNKNOWN:
+        return clause
+    copies = f" among {assessment.distinct:,} distinct texts" if 10 * assessment.distinct < 9 * assessment.rows else ""
+    return f"{clause}, which could be luck{copies}"
+
+
+def recall_clause(recall: LabelRecall) -> str:
+    """Return, as a clause, what becomes of one label's recall."""
+    if not recall.rows:
+        return f"no row shows the recall of '{recall.label}'"
+    subject = f"recall of '{recall.label}'"
+    if recall.label in (PAIRS, SMALL_LABELS):
+        subject = "the share of pairs in the right order" if recall.label == PAIRS else f"recall of {SMALL_LABELS}"
+    rows = f"{recall.rows:,} {recall.on}" if "rows" in recall.on.split() else f"{recall.rows:,} rows of {recall.on}"
+    clause = f"{subject} goes {moved(recall.before, recall.after)} on {rows}"
+    if recall.expected is not None and abs(recall.expected - (recall.after or 0)) >= 0.01:
+        clause += f", or to {percent(recall.expected, 0)} if they move as production rows do"
+    if recall.status == Status.UNKNOWN:
+        clause += f", which cannot rule out a loss of {100 * min(recall.greatest_loss or 1, 1):.0f} points"
+    return clause
+
+
+def labels_sentence(assessment: Assessment, goal: Goal) -> str:
+    """Return what becomes of the labels: of each of two, or of the one that loses most."""
+    recalls = assessment.by_label
+    if len(recalls) <= 2:
+        ordered = sorted(recalls, key=lambda recall: recall.label != goal.label)
+        return " ".join(f"{capitalised(recall_clause(recall))}." for recall in ordered)
+    worst = max(recalls, key=lambda recall: recall.loss)
+    sentences = [f"No label's recall falls, of {len(recalls):,}."]
+    if worst.loss > 0:
+        sentences = [f"Of {len(recalls):,} labels, the one that loses most: {recall_clause(worst)}."]
+    if together := assessment.small_labels:
+        small = sum(recall.is_small for recall in recalls)
+        verb = "has" if small == 1 else "have"
+        sentences.append(f"{small:,} {verb} too few rows to show a small loss alone, and {recall_clause(together)}.")
+    return " ".join(sentences)
+
+
+def complaints_sentence(counts: ComplaintCounts) -> str:
+    """Return how many complaints a candidate gets right, or nothing where there are none."""
+    if counts.rows == 1:
+        return f"Your complaint is {'still wrong' if counts.wrong_after else 'now right'}."
+    if counts.wrong_after:
+        right = counts.rows - counts.wrong_after
+        return f"Of your {counts.rows:,} complaints, it gets {right:,} right and {counts.wrong_after:,} still wrong."
+    return f"All {counts.rows:,} complaints are now right." if counts.rows else ""
+
+
+def bound_clause(result: BoundResult) -> str:
+    """Return, as a clause, how a bound's figure stands, and on how many rows it rests."""
+    meaning = meaning_of(result.bound.metric, result.bound.label)
+    if result.value is None and "_at_equal_" in result.bound.metric and result.rows >= LEAST_ROWS:
+        return f"{meaning} needs the live model's answers to {result.on}"
+    if result.status == Status.UNKNOWN:
+        return f"{meaning} rests on {counted(result.rows, 'row')} of {_place(result.on)}, and a rate takes {LEAST_ROWS}"
+    return f"{meaning} is {percent(result.value)} on {_place(result.on)} ({counted(result.rows, 'row')})"
+
+
+def _place(name: str) -> str:
+    return f"the {name}" if " rows" in name else name
+
+
+def _check(test: str, term: str, status: Status, text: str, facts: dict[str, Any] | None = None) -> Check:
+    return Check(test, term, status == Status.PASSED, text, facts or {}, made=status != Status.UNKNOWN)
+
+
+def bound_check(result: BoundResult, goal: Goal) -> Check:
+    bound = result.bound
+    term = str(bound).replace(f":{goal.label}{bound.sign}", bound.sign)
+    facts = {
+        "file": result.on,
+        "metric": bound.metric,
+        "value": result.value,
+        "label": bound.label,
+        "rows": result.rows,
+    }
+    return _check("eval", term, result.status, bound_clause(result), facts)
+
+
+def complaints_check(counts: ComplaintCounts, most_wrong: int | None = None) -> Check:
+    """Test that no complaint is wrong again and, with `most_wrong`, that no more than so many are wrong at all."""
+    passed = not counts.broken and (most_wrong is None or counts.wrong_after <= most_wrong)
+    number, how = (counts.rows - counts.wrong_after, "right") if passed else (counts.wrong_after, "wrong")
+    text = f"it gets {number:,} of {counted(counts.rows, 'complaint')} {how}"
+    if counts.broken:
+        text += f", and {counts.broken:,} of those {'was' if counts.broken == 1 else 'were'} right before"
+    return Check("complaints", "complaints", passed, text, {"rows": counts.rows, "wrong": counts.wrong_after})
+
+
+def label_checks(assessment: Assessment, goal: Goal) -> Iterator[Check]:
+    """Give one test for each label that is not kept, or one for them all."""
+    failing = [recall for recall in assessment.recalls if recall.status != Status.PASSED]
+    for recall in sorted(failing, key=lambda recall: -recall.loss):
+        yield _check("label", recall.label, recall.status, recall_clause(recall))
+    if not failing:
+        text = labels_sentence(assessment, goal).removesuffix(".")
+        yield Check("label", "every label", True, text[:1].lower() + text[1:])
+
+
+def checks_of(assessment: Assessment, goal: Goal) -> list[Check]:
+    """Return every claim about a candidate as a test."""
+    checks = list(assessment.tests)
+    if assessment.gain.basis != Basis.RELIANCE:
+        checks.append(_check("goal", goal.metric, assessment.gain.status, gain_clause(assessment)))
+    elif not any(test.test == "model" and test.made for test in checks):
+        checks.append(Check.unknown("goal", goal.metric, "no term could be tested"))
+    checks += [bound_check(result, goal) for result in assessment.bounds]
+    checks += label_checks(assessment, goal)
+    return [*checks, complaints_check(assessment.complaints)] if assessment.complaints.rows else checks
+
+
+def reason_of(proof: Round, probed: Sequence[Probed] = ()) -> str:
+    """Return why a round has its outcome, and what would settle a doubt."""
+    leader = proof.leader
+    if proof.finding == Finding.PROVEN and leader:
+        passing = sum(assessment.passes for assessment in proof.assessments)
+        standing = "the only remedy tried that passes" if passing == 1 else f"the best of the {passing} that pass"
+        return f"With {leader.name}, {gain_clause(leader, probed)}. It is {standing}."
+    if proof.finding == Finding.FALLS_SHORT and leader:
+        failed = next(check for check in checks_of(leader, proof.goal) if not check.passed)
+        return f"The closest is {leader.name}, but {_shortfall(failed, probed)}. {way_on(proof)}"
+    if term := proof.doubtful:
+        return (
+            f"The validation rows cannot tell whether the model relies on {term.term}: it changes "
+            f"{percent(term.reliance or 0)} ± {percent(term.margin)} of the predictions. "
+            "A larger corpus or labelled production rows would decide."
+        )
+    return {
+        Finding.NO_CANDIDATE: f"Without a sample of traffic, no fix can be shown to be safe. {_ASK_FOR_ROWS}",
+        Finding.COMPLAINTS_RIGHT: "The live model already gets every complaint right.",
+        Finding.NOTHING_TO_GAIN: "The live model gets nearly every production row right.",
+        Finding.NO_RELIANCE: "The terms marked spurious change the model's predictions no more than ordinary words do.",
+        Finding.TOO_FEW_FREE_ROWS: f"The spurious terms are in nearly every held-out row. {_ASK_FOR_ROWS}",
+        Finding.NO_SKILL: "On held-out rows the original model does no better than chance, so no repair can be shown. "
+        "Train a better model, or on more rows.",
+    }[proof.finding]
+
+
+def _shortfall(failed: Check, probed: Sequence[Probed]) -> str:
+    """A remedy that falls short may still have done most of the work, so a reliance is set beside the live model's."""
+    facts = failed.facts
+    before = next((term for term in probed if term.term == failed.term), None)
+    if failed.test == "model" and failed.made and before and "flips" in facts:
+        share = f"{percent(facts['flips'], 0)} of {counted(facts['rows'], 'prediction')}"
+        now = f"still changes {share}" if facts["label"] == before.label else f"now changes {share} the other way"
+        limit = percent(facts["neutral_flips"] + facts["allowance"], 0)
+        was = percent(before.reliance, 0)
+        return f"'{failed.term}' {now}. It changed {was} before, and a repair must bring that down to {limit}"
+    if failed.test in ("model", "data"):
+        return f"for '{failed.term}', {failed.text}"
+    return f"{failed.text}, and the bound is {failed.term}" if failed.test == "eval" else failed.text
+
+
+def way_on(proof: Round) -> str:
+    """Return what would take the closest candidate further."""
+    leader = proof.leader
+    if leader is None or leader.passes:
+        return ""
+    failed = next(check for check in checks_of(leader, proof.goal) if not check.passed)
+    if failed.test in _WAYS_ON:
+        return _WAYS_ON[failed.test]
+    if leader.on != PRODUCTION_ROWS or leader.distinct < LEAST_PRODUCTION:
+        return _ASK_FOR_ROWS
+    if failed.test == "eval" and failed.made:
+        return "No threshold keeps every bound and every label. Withdraw a bound, or label more production rows."
+    rare = [it.label for it in leader.by_label if it.on != PRODUCTION_ROWS and not it.is_small and it.label != PAIRS]
+    if failed.test == "goal" and leader.gain.rows_needed:
+        return f"About {leader.gain.rows_needed:,} more labelled production rows would decide."
+    if rare:
+        names = listed((f"'{label}'" for label in rare), 3)
+        return f"Give more production rows, until {ENOUGH_ROWS} are {names}, to show what it does to those in use."
+    return f"About {max(leader.rows, _ADVISED_ROWS):,} more labelled production rows would teach and show more."
+
+
+def trade_sentence(trade: Round) -> str:
+    """Return what a greater tolerance would buy, and at what loss."""
+    leader = trade.leader
+    assert leader is not None
+    worst = max(leader.by_label, key=lambda it: (it.before or 0) - min(it.after or 0, it.expected or 1))
+    return f"A greater loss would buy a fix: with {leader.name}, {gain_clause(leader)}, while {recall_clause(worst)}."
+
+
+def by_label_json(proof: Round | None) -> list[dict[str, Any]]:
+    """Return each label's recall under the leading candidate."""
+    return [asdict(recall) for recall in proof.leader.by_label] if proof and proof.leader else []
+
+
+def by_label_sheet(assessment: Assessment, goal: Goal, most: int = 30) -> Sheet:
+    """Return each label's recall as a table. Of many labels, it has those that lose most."""
+    recalls = assessment.by_label
+    if len(recalls) > most:
+        recalls = sorted(recalls, key=lambda recall: -recall.loss)[:most]
+    rows = [
+        [
+            recall.label,
+            f"{recall.rows:,}",
+            percent(recall.before, 0),
+            percent(recall.after, 0),
+            recall.on,
+            _standing(recall),
+        ]
+        for recall in [*recalls, *filter(None, [assessment.small_labels]), *assessment.elsewhere]
+    ]
+    caption = f"No label may lose over {points(goal.tolerance)}."
+    if len(recalls) < len(assessment.by_label):
+        caption += f" These are the {most} of {len(assessment.by_label):,} that lose most."
+    return Sheet("Recall by label", ["Label", ">Rows", ">Before", ">After", "Measured on", ""], rows, caption)
+
+
+def _standing(recall: LabelRecall) -> Cell:
+    if recall.is_bounded:
+        return Cell("your bound holds instead", "faint")
+    return (
+        Cell("no sure loss", "faint")
+        if recall.is_small and recall.status == Status.PASSED
+        else _STANDINGS[recall.status]
+    )

@@ -1,0 +1,50 @@
+"""The live model, where that is an earlier fix and no longer the audited one."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ..errors import InputError, warn
+from ..fix.records import Fix
+from ..models.model import Model
+from ..proof.goal import Goal
+from .comparing import Learning, learning_of
+from .models import Models
+
+Question = tuple[list[str], list[str], Goal]
+"""All that a fix was asked: the names of its rows, its terms and its goal."""
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """A fix and its model."""
+
+    fix: Fix
+    model: Model
+    learning: Learning
+
+
+def saved_fixes(models: Models) -> list[Fix]:
+    """Return the proven fixes of the default model that were saved since the last fresh start, the oldest first."""
+    workspace = models.workspace
+    start = max((line.time for line in workspace.verdicts.definitions() if line.forget), default="")
+    return [
+        fix
+        for fix in workspace.fixes.of_this_corpus()
+        if fix.path and fix.original == models.default and fix.time > start
+    ]
+
+
+def deployed_model(models: Models, question: Question | None = None) -> Deployed | None:
+    """Return the last fix that was saved. One that was asked the same is passed over, so a rerun repeats it."""
+    fixes = saved_fixes(models)
+    while fixes and (fixes[-1].kept_rows, fixes[-1].bound_terms, fixes[-1].goal) == question:
+        fixes.pop()
+    if not fixes:
+        return None
+    fix = fixes[-1]
+    with suppress(InputError):
+        learning = learning_of(models, fix.model)
+        if learning.cross_fitted or not fix.answers:
+            return Deployed(fix, models.get(fix.model), learning)
+    warn(f"This copy of the workspace lacks the rows of the fix in {fix.path}, so the audited model counts as live.")
+    return None
