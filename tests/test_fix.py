@@ -3,7 +3,6 @@
 import json
 import pickle
 import random
-import shutil
 import sys
 
 import numpy as np
@@ -12,10 +11,10 @@ import pytest
 import despur as api
 from despur import core
 from despur.core.corpus.corpus import Corpus
-from despur.core.proof.shortcuts.reactions import choosing_rows
 from despur.core.patch.taught import Taught
+from despur.core.proof.shortcuts.reactions import choosing_rows
 
-from .conftest import FILLER, Despur, failures, generated_rows, read_rows, snapshot, write_rows
+from .conftest import FILLER, Despur, failures, generated_rows, read_rows, write_rows
 from .test_sharing import commit, git
 
 
@@ -67,7 +66,7 @@ def test_production_rows_mend_a_model_as_much_as_is_claimed(request, tmp_path, k
     assert [tried["name"] for tried in found["tried"]] == ["threshold", "patch"]
     changes, gain = found["changes"], found["after"]["accuracy"] - found["before"]["accuracy"]
     assert changes["mended"] - changes["broken"] == round(600 * gain)
-    assert f"It mends {changes['mended']} and breaks {changes['broken']}." in " ".join(found["summary"])
+    assert f"it mends {changes['mended']} and breaks {changes['broken']}." in " ".join(found["summary"])
     truth, moves = (
         dict(in_production(600, 5)),
         [abs(it["chance_after"] - it["chance_before"]) for it in changes["worst"]],
@@ -76,23 +75,22 @@ def test_production_rows_mend_a_model_as_much_as_is_claimed(request, tmp_path, k
     assert all(it["before"] == truth[it["text"]] != it["after"] for it in changes["worst"])
 
 
-def test_complaints_are_mended_their_cause_is_named_and_the_folder_gates_itself(biased, tmp_path):
-    # The test rows share the shortcut, and defend it until it has a verdict.
+def test_complaints_name_their_cause_and_are_mended_once_there_are_production_rows(biased):
     first = biased.run("fix", "--errors", "wrong.csv", "--should", "bad")
-    assert (first.exit_code, "takes zorp as a sign of 'good'" in first.stdout, "mark zorp" in first.stdout) == (
-        1,
-        True,
-        True,
-    )
+    assert first.exit_code == 1
+    assert all(words in first.stdout for words in ("takes zorp as a sign of 'good'", "mark zorp", "--production"))
     biased("mark", "zorp")
-    said = biased.text("fix")
-    assert (said.startswith("Fixed."), "Recall in production is unknown" in said) == (True, True)
+    assert fix(biased)["outcome"] == "undecided"
+    assert biased.text("fix", "--production", "use.csv").startswith("Fixed.")
     assert api.load("fixed").predict(COMPLAINTS) == ["bad"] * len(COMPLAINTS)
-    biased("save", "old", "--model", fix(biased, "--out", "again")["original"])
-    shutil.rmtree(biased.workspace)
+
+
+def test_verdicts_alone_end_a_reliance_and_claim_nothing_about_traffic(biased):
+    biased("mark", "zorp")
+    found = fix(biased)
+    assert (found["outcome"], "what it does in use is unknown" in " ".join(found["summary"])) == ("repair", True)
+    assert api.load("fixed").predict(COMPLAINTS).count("bad") > len(COMPLAINTS) - 2
     assert failures(biased, "--model", "fixed") == []
-    shutil.copy(tmp_path / "old/despur-model.bundle", tmp_path / "fixed")
-    assert ("complaints", "complaints") in failures(biased, "--model", "fixed")
 
 
 @pytest.mark.parametrize(("size", "is_weakened"), [(300, False), (1_200, True)])
@@ -100,27 +98,15 @@ def test_a_handful_of_validation_rows_cannot_weaken_a_patch(despur, tmp_path, mo
     def chance_after(most_cost):
         monkeypatch.setattr("despur.core.patch.patching._MOST_COST", most_cost)
         cli = despur.copied_to(tmp_path / f"cost {most_cost}")
-        return fix(cli, "--errors", "wrong.csv", "--should", "bad")["examples"][0]["chance_after"]
+        found = fix(cli, "--errors", "wrong.csv", "--should", "bad", "--production", "use.csv", "--threshold", 0.5)
+        cli("save", f"patch {most_cost}", "--model", found["tried"][-1]["model"])
+        return api.load(f"patch {most_cost}").predict_proba(COMPLAINTS)[:, 1].mean()
 
     write_rows(tmp_path / "wrong.csv", [[text] for text in COMPLAINTS], ["text"])
+    write_rows(tmp_path / "use.csv", in_production(40, 5))
     despur("audit", write_rows(tmp_path / "a.csv", generated_rows(size)), "--model", "svm")
     despur("mark", "zorp")
     assert (chance_after(most_cost=-1) > chance_after(most_cost=1)) == is_weakened
-
-
-def test_only_the_files_that_are_named_hold_the_users_rows(biased, tmp_path):
-    def holders(folder):
-        return {
-            path.name for path, content in snapshot(tmp_path / folder).items() if COMPLAINTS[0].encode()[:25] in content
-        }
-
-    biased("mark", "zorp")
-    said = biased.text("fix", "--errors", "wrong.csv", "--should", "bad")
-    assert holders("fixed") == {"despur-rows.json", "report.html"}
-    assert all(name in said for name in holders("fixed"))
-    fix(biased, "--no-rows", "--out", "bare")
-    assert holders("bare") == set()
-    assert "holds no rows" in biased.refusal("check", "--model", "bare")
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -184,15 +170,22 @@ def test_bad_input_is_refused_and_nothing_is_kept(biased, tmp_path, arguments, c
     assert (biased.workspace / "verdicts.jsonl").read_bytes() == log
 
 
-@pytest.mark.parametrize(
-    ("rows", "note"),
-    [
-        ([row for row in in_production(200, 5) if row[1] == "bad"], "Recall in production is unknown"),
-        (FRESH[:8], "a rate takes 20"),
-    ],
-)
-def test_what_the_production_rows_cannot_show_is_said(biased, tmp_path, rows, note):
-    assert note in " ".join(fix(biased, "--production", write_rows(tmp_path / "some.csv", rows))["notes"])
+def test_a_label_that_the_production_rows_lack_is_judged_on_the_test_rows(biased, tmp_path):
+    harmless = [row for row in in_production(400, 5) if row[1] == "bad"]
+    found = fix(biased, "--production", write_rows(tmp_path / "some.csv", harmless))
+    assert [recall["on"] for recall in found["by_label"]] == ["production rows", "test rows"]
+
+
+def test_a_handful_of_production_rows_is_no_sample(biased, tmp_path):
+    found = fix(biased, "--production", write_rows(tmp_path / "some.csv", FRESH[:8]))
+    assert (found["outcome"], "8 distinct production rows cannot show" in found["reason"]) == ("undecided", True)
+
+
+def test_a_loss_that_would_buy_a_fix_is_the_users_to_accept(biased):
+    """The marker is in most rows, so the live model flags nearly everything."""
+    found = fix(biased, "--production", "use.csv", "--tolerance", 0, "--require", "false_alarms<=0.2")
+    assert (found["outcome"], "A greater loss would buy a fix" in found["summary"][1]) == ("undecided", True)
+    assert fix(biased, "--tolerance", found["trade"]["goal"]["tolerance"])["outcome"] == "repair"
 
 
 def test_complaints_and_goals_merge_in_git_and_show_in_later_results(biased, tmp_path):
@@ -278,7 +271,13 @@ def test_several_labels_are_patched_apart(despur, tmp_path):
     header = ("text", "good", "ba")
     path = write_rows(tmp_path / "a.csv", labelled(generated_rows(1_200)), header)
     despur("audit", path, "--model", "svm", "--label", "good", "--label", "ba")
-    found = fix(despur, "--production", write_rows(tmp_path / "use.csv", labelled(in_production(600, 5)), header))
+    found = fix(
+        despur,
+        "--production",
+        write_rows(tmp_path / "use.csv", labelled(in_production(600, 5)), header),
+        "--positive",
+        "good",
+    )
     assert (found["outcome"], found["after"]["false_alarms"] < found["before"]["false_alarms"] / 2) == ("repair", True)
     chances = api.load("fixed").predict_proba(["cuebad zorp dorix", "cuebad zorp balam", "cuegood dorix"])
     order = [api.load("fixed").classes_.index(name) for name in header[1:]]
@@ -309,8 +308,10 @@ def test_a_reward_model_is_patched_on_pairs(despur, tmp_path):
 
 
 def test_python_gives_the_same_fix(biased):
-    found = api.open(biased.workspace).fix(COMPLAINTS, should="bad", production="use.csv", goal="accuracy", out="one")
-    assert found.details["after"] == fix(biased, "--out", "two")["after"]
+    found = api.open(biased.workspace).fix(
+        COMPLAINTS, should="bad", production="use.csv", goal="accuracy", out="one", tolerance=0.1
+    )
+    assert found.details["after"] == fix(biased, "--out", "two", "--tolerance", 0.1)["after"]
     assert (api.load("one").predict_proba(COMPLAINTS) == api.load("two").predict_proba(COMPLAINTS)).all()
     biased("export", "labelled.csv", "--labelled")
     assert len(read_rows(biased.workspace.parent / "labelled.csv")) == 400

@@ -8,7 +8,7 @@ import pytest
 
 import despur
 
-from .conftest import ROOT, Despur
+from .conftest import ROOT, Despur, failures, generated_rows, write_rows
 
 RELEASES = ("7f63142", "d3d5ebc", "10e94d4")
 releases = pytest.mark.parametrize("release", RELEASES)
@@ -52,3 +52,23 @@ def test_stored_results_outlive_an_upgrade_where_their_model_is_not_at_hand(tmp_
     best = json.loads(stored.read_text())["candidates"][0]
     assert old("scan")["candidates"][0].items() >= best.items()
     assert old("show", "zorp")["relevance"] > 0
+
+
+def test_the_fixes_of_format_3_show_and_their_folder_loads_and_is_gated(tmp_path):
+    shutil.copytree(ROOT / "tests/released/10e94d4", tmp_path, dirs_exist_ok=True)
+    old, then = Despur(tmp_path / "workspace"), json.loads((tmp_path / "answers.json").read_text())
+    for now, stored in zip(old("history")["fixes"], then["fixes"], strict=True):
+        assert now | {"changes": stored["changes"]} == now | stored
+        assert now["changes"].items() >= stored["changes"].items()
+        assert stored["reason"] in now["summary"][0]
+    old("report", "report.html")
+    assert "Kept: 6 complaints, 500 labelled production rows, the goal accuracy, the bound accuracy>=0.6." in " ".join(
+        old.text("history").split()
+    )
+    np.testing.assert_allclose(despur.load("fixed").predict_proba(then["texts"]), then["saved"], atol=1e-6)
+    # Its bound was kept on rows that it learned from, so that takes new ones.
+    assert failures(old, "--model", "fixed") == [("eval", "accuracy>=0.6")]
+    write_rows(tmp_path / "new.csv", generated_rows(200, 8))
+    assert failures(old, "--model", "fixed", "--eval", "new.csv") == []
+    old("save", "again", "--model", then["fixes"][1]["model"])
+    np.testing.assert_allclose(despur.load("again").predict_proba(then["texts"]), then["saved"], atol=1e-4)

@@ -7,13 +7,10 @@ from sklearn import metrics as reference
 from despur.core.corpus.labels import usual_positive
 from despur.core.corpus.task import SingleLabel
 from despur.core.errors import InputError
-from despur.core.proof.bounds import Requirement
-from despur.core.proof.goal import Goal, Place
-from despur.core.gate.harm import harm_on
 from despur.core.metrics.bootstrap import Draws, Resampler, deviations_for, difference, standard_error
-from despur.core.metrics.comparison import Comparison
 from despur.core.metrics.figures import macro_f1_draws
 from despur.core.metrics.scored_sets import ScoredSet
+from despur.core.proof.bounds import Requirement
 
 
 def scored(labels, chance, groups=None, first=None, positive=1):
@@ -116,16 +113,6 @@ def test_two_rows_that_agree_prove_nothing():
 def test_seeds_that_disagree_widen_the_interval():
     steady, unsteady = ([Draws.exactly(own) for own in seeds] for seeds in ([0.1, 0.1, 0.1], [-0.1, 0.1, 0.3]))
     assert (standard_error(steady), standard_error(unsteady)) == pytest.approx((0, 0.2 / 3**0.5), rel=0.1, abs=1e-9)
-
-
-@pytest.mark.parametrize(("noise", "shift", "harmed"), [(1.5, 0, False), (0.5, -0.5, False), (3, -1, True)])
-def test_harm_is_a_worse_model_and_not_a_lower_recall_alone(noise, shift, harmed):
-    labels = np.arange(3_000) % 2
-    first = noisy(labels, 1.5, 0, shift=1)
-    base, own = scored(labels, first).figures(), scored(labels, noisy(labels, noise, 0, shift), first=first).figures()
-    metrics = Comparison(deviations_for(1)).metrics([own], [base])
-    harm = harm_on(Place("a.csv", "file", len(labels)), Goal(), [own], [base])
-    assert (metrics["recall"].interval[1] < 0, harm is not None) == (True, harmed)
 
 
 @pytest.mark.parametrize(

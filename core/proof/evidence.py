@@ -13,6 +13,7 @@ from ..corpus.rows import Rows
 from ..corpus.task import Record, Task
 from ..corpus.texts import Texts
 from ..corpus.tokens import Tokens
+from ..metrics.bootstrap import Resampler
 from ..metrics.figures import Figures
 from ..metrics.scored_sets import ScoredSet
 from ..models.heads import Head
@@ -140,9 +141,20 @@ class EvalSet:
 
     def figures(self, label: str, answers: Answers, live: Answers | None = None) -> Figures:
         """Return every metric, with its resamples. `live` gives the rates that some metrics hold equal."""
-        positive = self.task.names.index(label)
-        scored = ScoredSet.of(self.name, self.task, positive, self.groups, np.arange(len(self.task)))
-        return scored.scored(answers.probabilities, live.probabilities if live else None).figures()
+        if (key := (label, answers, live)) not in self._figures:
+            scored = ScoredSet(
+                self.name, self.task, self.task.names.index(label), self._resampler, np.arange(len(self.task))
+            )
+            self._figures[key] = scored.scored(answers.probabilities, live.probabilities if live else None).figures()
+        return self._figures[key]
+
+    @cached_property
+    def _figures(self) -> dict[tuple[str, Answers, Answers | None], Figures]:
+        return {}
+
+    @cached_property
+    def _resampler(self) -> Resampler:
+        return Resampler(self.groups)
 
 
 Run = Mapping[EvalSet, Answers]

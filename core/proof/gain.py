@@ -7,10 +7,12 @@ from statistics import NormalDist
 import numpy as np
 
 from ..arrays import Array
-from ..metrics.bootstrap import difference, mean_value, standard_error
+from ..metrics.bootstrap import Draws, difference, mean_value, standard_error
 from ..metrics.registry import METRICS
+from ..metrics.scored_sets import beats
 from .evidence import Candidate, EvalSet
 from .goal import MENDED, RELIANCE, Goal
+from .recalls import ENOUGH_ROWS
 from .round import Basis, BoundResult, ComplaintCounts, Gain, Status
 from .tallies import MARGIN, Tally, chance_of_gain
 
@@ -51,7 +53,18 @@ def gain_of(
     gains = [_in_metric(metric, label, rows, live, candidate, luck / len(aims)) for metric, label in aims]
     if goal.metric == MENDED and complaints.rows:
         gains.append(_in_complaints(goal, complaints, rows, changes(rows, live, candidate, 1)))
-    return next((gain for gain in gains if gain.status == Status.PASSED), gains[len(aims) - 1])
+    best = next((gain for gain in gains if gain.status == Status.PASSED), gains[len(aims) - 1])
+    return (best.status == Status.PASSED and _at_chance(goal, rows, candidate)) or best
+
+
+def _at_chance(goal: Goal, rows: EvalSet, candidate: Candidate) -> Gain | None:
+    """Doubt a gain on rows whose labels could be noise. It takes two labels with enough rows to tell."""
+    if (rows.task.sizes(weights=rows.weights) >= ENOUGH_ROWS).sum() < 2:
+        return None
+    figures = rows.figures(goal.label, candidate.saved[rows])
+    if figures["auc"].value is None or beats([figures], "auc", Draws.exactly(0.5)):
+        return None
+    return Gain(Status.UNKNOWN, Basis.CHANCE, "auc", after=figures["auc"].value)
 
 
 def _in_reliance(candidate: Candidate) -> Gain:

@@ -26,6 +26,8 @@ class Basis(StrEnum):
     METRIC = "metric"
     """It improves the metric of the goal, or of a bound that the live model misses."""
     RELIANCE = "reliance"
+    CHANCE = "chance"
+    """None can be shown, since the candidate's scores have nothing to do with the rows' labels."""
 
 
 @dataclass(frozen=True)

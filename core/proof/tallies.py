@@ -11,7 +11,7 @@ LUCK = 0.05
 """The chance, at most, that luck alone passes a test."""
 MARGIN = 0.05
 """A loss of this much beyond the tolerance must be ruled out, as well as unseen."""
-# It is ruled out if it lies this many standard errors beyond the loss that was seen, which is 90% confidence.
+# It is ruled out if it lies this many standard errors beyond the loss that was seen, for about 90% confidence.
 _DEVIATIONS = 1.28
 
 

@@ -27,8 +27,8 @@ def moved_as_traffic(
         return moved
     for view, traffic in zip(held_out.views, production.views, strict=True):
         live, candidate = (_centred(view.logits(logits)) for logits in on_held_out)
-        # Two models that decide alike may still have logits of very different sizes.
-        scale = candidate.std() / max(live.std(), 1e-9)
+        # Two models that decide alike may still have logits of very different sizes. A threshold changes no variance.
+        scale = np.sqrt(candidate.var(axis=0).sum() / max(live.var(axis=0).sum(), 1e-18))
         usual = _means_by_label(view, candidate - scale * live)
         live, candidate = (_centred(traffic.logits(logits)) for logits in on_production)
         further = candidate - scale * live - usual[traffic.codes]

@@ -74,6 +74,8 @@ def gain_clause(assessment: Assessment, probed: Sequence[Probed] = ()) -> str:
         mended = assessment.complaints.mended
         done = f"mends {counted(mended, 'complaint')}" if mended else "keeps the complaints right"
         return f"it {done}, and {changes_clause(assessment)}"
+    if gain.basis == Basis.CHANCE:
+        return f"it does no better than chance on the {assessment.on} (AUC {percent(gain.after, 0)})"
     if not assessment.rows:
         return "no labelled production rows show what it does in use"
     if assessment.distinct < LEAST_PRODUCTION:
@@ -248,9 +250,13 @@ def way_on(proof: Round) -> str:
         return _WAYS_ON[failed.test]
     if leader.on != PRODUCTION_ROWS or leader.distinct < LEAST_PRODUCTION:
         return _ASK_FOR_ROWS
+    if leader.gain.basis == Basis.CHANCE:
+        return "Check the labels of those rows, or give more of them."
     if failed.test == "eval" and failed.made:
         return "No threshold keeps every bound and every label. Withdraw a bound, or label more production rows."
     rare = [it.label for it in leader.by_label if it.on != PRODUCTION_ROWS and not it.is_small and it.label != PAIRS]
+    if failed.test == "label" and failed.made:
+        return f"Give more production rows that are '{failed.term}', or accept the loss by a bound on its recall."
     if failed.test == "goal" and leader.gain.rows_needed:
         return f"About {leader.gain.rows_needed:,} more labelled production rows would decide."
     if rare:
