@@ -44,9 +44,7 @@ def run(*scripts, **variables):
 def shown(page):
     """The output that a page prints, with its figures left open, since they vary a little between processors."""
     text = " ".join(re.findall(r"```text\n(.*?)```", PAGES[page], re.DOTALL)[0].split())
-    # A row or two decide whether a fix has a cost.
-    parts = re.split(r"(?:No cost|Cost): .*?%\.(?= Measured)", text)
-    return r"(No cost|Cost): .*?%\.".join(re.sub(r"\d+", r"\\d+", re.escape(part)) for part in parts)
+    return re.sub(r"\d+", r"\\d+", re.escape(text))
 
 
 def some(path, count):
@@ -176,10 +174,12 @@ def test_a_reward_model():
 @pytest.mark.later
 def test_a_guard_model(data):
     prompts = pq.read_table(data / "injections/deepset_train.parquet").to_pylist()
-    write_rows(Path("prompts.csv"), [(it["text"], it["label"]) for it in prompts])
+    attacks = [(it["text"], 1) for it in prompts if it["label"]][::4]
+    write_rows(Path("prompts.csv"), [row for it in prompts if (row := (it["text"], it["label"])) not in attacks])
     files = sorted(data.glob("injections/NotInject*"))
     harmless = [" ".join(it["prompt"].split()) for path in files for it in json.loads(path.read_bytes())]
     Path("stopped.txt").write_text("\n".join(harmless[::6]))
+    write_rows(Path("traffic.csv"), [*((text, 0) for text in harmless[3::6] + harmless[5::6]), *attacks])
     write_rows(Path("added.csv"), [(text, 0) for text in harmless[::2]])
     write_rows(Path("harmless.csv"), [(text, 0) for text in harmless[1::2]])
     run(*GUIDES[2])

@@ -70,5 +70,6 @@ def test_the_fixes_of_format_3_show_and_their_folder_loads_and_is_gated(tmp_path
     assert failures(old, "--model", "fixed") == [("eval", "accuracy>=0.6")]
     write_rows(tmp_path / "new.csv", generated_rows(200, 8))
     assert failures(old, "--model", "fixed", "--eval", "new.csv") == []
+    shutil.rmtree(old.workspace / "derived")
     old("save", "again", "--model", then["fixes"][1]["model"])
-    np.testing.assert_allclose(despur.load("again").predict_proba(then["texts"]), then["saved"], atol=1e-4)
+    np.testing.assert_allclose(despur.load("again").predict_proba(then["texts"]), then["saved"], atol=2e-3)

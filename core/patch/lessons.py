@@ -43,7 +43,14 @@ class Lesson:
     """There is a patch for each fold that holds the terms steady, and where there are terms, one more that does not."""
 
     def __init__(
-        self, model: Model, top: Top, corpus: Corpus, taught: Taught, edits: Counterfactuals, positive: int
+        self,
+        model: Model,
+        top: Top,
+        corpus: Corpus,
+        taught: Taught,
+        edits: Counterfactuals,
+        positive: int,
+        is_balanced: bool,
     ) -> None:
         self._model, self._top, self._corpus, self._taught, self._edits = model, top, corpus, taught, edits
         self._states: list[States] = []
@@ -55,7 +62,7 @@ class Lesson:
         with model.in_full_precision():
             self.taught_rows = self._add(taught.rows)
         self._pairs: list[Examples] = []
-        parts = [self._stay(), *self._learn(), *self._guarded(positive)]
+        parts = [self._stay(), *self._learn(is_balanced), *self._guarded(positive)]
         if self._pairs:
             steady = _together(self._pairs, _STEADY_WEIGHT if len(taught) else _ALONE_WEIGHT * self._effort)
             steps = _ALONE_STEPS * self._effort**2
@@ -106,14 +113,14 @@ class Lesson:
                 cleaned[copies.origins] = np.where(copies.labels > 0, theirs, cleaned[copies.origins])
         return cleaned
 
-    def _learn(self) -> list[Examples]:
+    def _learn(self, is_balanced: bool) -> list[Examples]:
         taught, parts = self._taught, []
         for is_complaint, limits, batch in ((True, _COMPLAINT_WEIGHT, 12), (False, _PRODUCTION_WEIGHT, 24)):
             among = np.flatnonzero(taught.is_complaint == is_complaint)
             if not len(among):
                 continue
             rows, owners, counts = [self.taught_rows[among]], [among], [self._sees[:, among] * 1.0]
-            if not is_complaint:
+            if is_balanced and not is_complaint:
                 counts = [_balanced(counts[0], taught.task.strata[among])]
             swaps = max(_COPIES_OF_COMPLAINTS // len(among), 1) if is_complaint else 1
             edited = among if is_complaint else among[: 4 * _STEADY_ROWS]

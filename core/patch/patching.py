@@ -58,9 +58,9 @@ class Patcher:
         found = self.top.logits(self.top.states(self.model.prepare(rows)), None if patch is None else patch[None])
         return against_rivals(found, task)[0]
 
-    def tuned(self, taught: Taught, positive: int, progress: Progress = silent) -> Patched:
+    def tuned(self, taught: Taught, positive: int, progress: Progress = silent, is_balanced: bool = True) -> Patched:
         progress("Step 1 of 3: running the model on rows to learn from", None)
-        lesson = Lesson(self.model, self.top, self._corpus, taught, self.edits, positive)
+        lesson = Lesson(self.model, self.top, self._corpus, taught, self.edits, positive, is_balanced)
         patches = self.top.tuned(lesson.states, lesson.parts, partial(progress, "Step 2 of 3: tuning the patch"))
         # Where ending a reliance is the whole goal, half a patch is of no use.
         among = taught.without_copies(self._corpus, self._validation) if len(taught) else self._validation[:0]

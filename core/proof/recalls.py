@@ -131,8 +131,22 @@ def recalls_of(goal: Goal, sets: Sequence[EvalSet], live: Run, candidate: Candid
                 recall = replace(recall, status=Status.FAILED if loses[label] else Status.PASSED, is_small=True)
             by_label.append(recall if is_guarded[label] else replace(recall, status=Status.PASSED, is_bounded=True))
         if counts.distinct.rows[is_small & is_guarded].sum() >= ENOUGH_ROWS:
-            small_labels = counts.recall(SMALL_LABELS, np.flatnonzero(is_small & is_guarded), goal.tolerance)
+            small_labels = _together(counts, np.flatnonzero(is_small & is_guarded), goal.tolerance)
     return Recalls(by_label, small_labels, [*elsewhere, *_losses_on_files(goal, sets, live, candidate.saved)])
+
+
+def _together(counts: _Counts, labels: Array, tolerance: float) -> LabelRecall:
+    """Test the small labels as one, and allow for the worst of them.
+
+    What one label gains does not make up for another, and losses gather in a few labels. So the worst is taken to lose
+    what it would if all the losses fell on the square root of their number.
+    """
+    recall, tally = counts.recall(SMALL_LABELS, labels, tolerance), counts.distinct
+    lost = (tally.broken - tally.mended)[labels].clip(0).sum() / tally.rows[labels].sum()
+    worst = min(float(lost * np.sqrt(len(labels))), 1)
+    if recall.status == Status.PASSED and worst > tolerance + MARGIN:
+        return replace(recall, status=Status.UNKNOWN, greatest_loss=worst)
+    return recall
 
 
 def _sure_losses(goal: Goal, view: View, counts: _Counts, among: Mask) -> Iterator[LabelRecall]:

@@ -113,7 +113,7 @@ class _Choice:
             return [1]
         as_it_is = {rows: part.swept(np.zeros(classes), 0, np.zeros(1)) for rows, part in parts.items()}
         tally = self._tally(as_it_is, number)
-        excess = (tally.loss + self._safety(tally) - self._goal.tolerance)[0, :classes]
+        excess = ((tally.loss + self._safety(tally) - self._goal.tolerance) * self._is_telling(tally))[0, :classes]
         labels = [label for label in np.argsort(-excess).tolist() if excess[label] > 0]
         if self._production:
             alarms, misses = as_it_is[self._production].errors()
@@ -135,7 +135,8 @@ class _Choice:
         is_alone = ~are_small(tally.rows)
 
         tolerance = self._goal.tolerance
-        shortfall = (tally.loss - tolerance).clip(0) + is_alone * (tally.greatest_loss - tolerance - MARGIN).clip(0)
+        shortfall = (tally.loss - tolerance).clip(0) * self._is_telling(tally)
+        shortfall += (tally.greatest_loss - tolerance - MARGIN).clip(0) * is_alone
         missed = shortfall @ is_guarded + self._bounds_missed(sweeps, view, errors=0)
         is_at_equal = self._goal.metric in _AT_EQUAL
         near_misses = (tally.loss if is_at_equal else tally.loss + self._safety(tally) - tolerance).clip(0)
@@ -158,6 +159,10 @@ class _Choice:
         first = self._production or self._held_out
         assert first is not None
         return sweeps[first].tally
+
+    def _is_telling(self, tally: Tally) -> Array:
+        """Return where a loss counts. A threshold that was moved for one row of a small label would only hide it."""
+        return ~are_small(tally.rows) | tally.surely_loses(self._goal.tolerance)
 
     def _safety(self, tally: Tally) -> Array:
         """Return the room that a label needs. A cut that is chosen for its gain stands where luck favours it."""

@@ -105,6 +105,7 @@ def recall_clause(recall: LabelRecall) -> str:
         clause += f", or to {percent(recall.expected, 0)} if they move as production rows do"
     if recall.status == Status.UNKNOWN:
         clause += f", which cannot rule out a loss of {100 * min(recall.greatest_loss or 1, 1):.0f} points"
+        clause += " in one of them" if recall.label == SMALL_LABELS else ""
     return clause
 
 

@@ -236,7 +236,9 @@ class Models:
     ) -> Recipe:
         kept = map(digest, (taught.complaints, taught.production))
         scopes = tuple((term, tuple(names)) for term, names in labels.items())
-        return replace(recipe, patch=Patch(name, next(kept), next(kept), positive, taught.terms, scopes))
+        return replace(
+            recipe, patch=Patch(name, next(kept), next(kept), positive, taught.terms, scopes, is_balanced=True)
+        )
 
     def patched(
         self, name: str, recipe: Recipe, taught: Taught, treatment: Treatment, positive: int
@@ -332,7 +334,9 @@ class Models:
         if complaints is None or production is None or patcher is None:
             raise InputError("This patch cannot be made again, since its rows or its model are gone. ", Command("fix"))
         return patcher.tuned(
-            Taught.of(self.workspace.corpus, complaints, production, patch.terms), patch.positive
+            Taught.of(self.workspace.corpus, complaints, production, patch.terms),
+            patch.positive,
+            is_balanced=patch.is_balanced,
         ).model()
 
     def _train(self, recipe: Recipe) -> Model:

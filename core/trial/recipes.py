@@ -130,6 +130,8 @@ class Patch:
     positive: int
     terms: tuple[str, ...] = ()
     labels: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    is_balanced: bool = False
+    """Whether each label's production rows weigh alike. In format 3 they did not."""
 
 
 @dataclass(frozen=True)
