@@ -154,7 +154,7 @@ def test_a_model_without_skill_is_called_so_first(despur, tmp_path):
     despur("mark", "zorp")
     trial = despur("trial", "--remedy", "delete", *QUICK)
     assert (trial["outcome"], "no better than the commonest label" in trial["summary"][0]) == ("undecided", True)
-    assert despur.text("history", 1).startswith("Undecided. On validation rows the original model does no better")
+    assert despur.text("history", 1).startswith("Undecided. On held-out rows the original model does no better")
 
 
 IDENTITIES = (
@@ -215,9 +215,10 @@ def test_rows_from_the_place_of_use_choose_and_the_corpus_never_does(tried, tmp_
     trained = generated_rows(1_200)[:90]
     flipped = [(text, "bad" if label == "good" else "good") for text, label in generated_rows(1_200)[90:100]]
     write_rows(tmp_path / "use.csv", shifted(600, 5) + trained + flipped)
-    trial = tried(
-        "trial", "--remedy", "mask", "--remedy", "delete", "--production", "use.csv", "--eval", "use.csv", *QUICK
-    )
+    given = ("--remedy", "mask", "--remedy", "delete", "--production", "use.csv", "--eval", "use.csv", *QUICK)
+    # The marker makes the model say "good" to half of all rows, and that label's recall goes with it.
+    assert tried("trial", *given)["recommended"] is None
+    trial = tried("trial", *given, "--tolerance", 0.2)
     [use] = trial["files"]
     assert (trial["outcome"], trial["recommended"]) == ("repair", "delete")
     assert (100 <= use["shared"] < 110, use["rows"] + use["choosing"] + use["shared"]) == (True, 700)

@@ -31,7 +31,7 @@ from ..proof.round import Finding
 from ..proof.shortcuts.probes import probes_for
 from ..remedy.registry import ADD
 from ..report.narrator import checks_of, reason_of
-from ..services.brief import Brief, kept_brief, row_key, standing_lines, without_training_rows
+from ..services.brief import Brief, kept_brief, row_key, standing_lines, stated_in, without_training_rows
 from ..services.deployed import Deployed, deployed_model
 from ..services.predicted import fill_column
 from ..services.proofs import Ruling
@@ -151,9 +151,9 @@ def has_work(audit: OpenAudit) -> bool:
 
 def comes_first(audit: OpenAudit) -> bool:
     """Whether the user has come to mend a model, rather than to look through a corpus."""
-    default, lines = audit.models.default, standing_lines(audit.workspace)
+    default, stated = audit.models.default, stated_in(standing_lines(audit.workspace))
     is_brought = default is not None and bool(audit.models.spec(default).entry.location)
-    return is_brought or (default is not None and any(line.complaints or line.production for line in lines))
+    return is_brought or (default is not None and bool(stated.complaints or stated.samples))
 
 
 def fixes(audit: OpenAudit) -> list[Fix]:

@@ -22,7 +22,7 @@ from ..patch.taught import Taught
 from ..proof.bounds import metric_named
 from ..proof.evidence import EvalSet, Kind
 from ..proof.goal import MENDED, RELIANCE
-from ..proof.held_out import HELD_OUT_ROWS, corpus_rows, free_rows, sample_of_records, with_terms_scattered
+from ..proof.held_out import HELD_OUT_ROWS, corpus_rows, sample_of_records, with_terms_scattered
 from ..proof.shortcuts.probes import Probe, probes_for
 from ..report.narrator import checks_of, reason_of
 from ..services.brief import Brief, as_file, kept_brief
@@ -253,7 +253,7 @@ def _held_out(corpus: Corpus, taught: Taught, probes: Sequence[Probe]) -> EvalSe
     )
     if taught.production:
         return corpus_rows(corpus, among, HELD_OUT_ROWS, Kind.HELD_OUT)
-    return with_terms_scattered(corpus, free_rows(corpus, among, taught.terms), probes)
+    return with_terms_scattered(corpus, among, probes)
 
 
 def _reporting(workspace: Workspace, scoring: Scoring, files: Sequence[FurtherRows]) -> Reporting:

@@ -17,7 +17,7 @@ from ..proof.checks import Check, Probed
 from ..proof.evaluate import evaluate
 from ..proof.evidence import Candidate, EvalSet, Kind, Run
 from ..proof.goal import RELIANCE, Goal
-from ..proof.held_out import HELD_OUT_ROWS, corpus_rows, free_rows, with_every_label, with_terms_scattered
+from ..proof.held_out import HELD_OUT_ROWS, corpus_rows, with_every_label, with_terms_scattered
 from ..proof.round import Round
 from ..proof.shortcuts.probes import Probe
 from ..proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, react
@@ -46,7 +46,7 @@ def sets_of_a_fix(model: Model, corpus: Corpus, taught: Taught, scattered: Seque
         name = TEST_ROWS if np.isin(held_out, corpus.test).all() else HELD_OUT_ROWS
         evidence = corpus_rows(corpus, held_out, name, Kind.HELD_OUT)
     else:
-        evidence = with_terms_scattered(corpus, free_rows(corpus, held_out, taught.terms), scattered)
+        evidence = with_terms_scattered(corpus, held_out, scattered)
     return [taught.production_set, taught.complaint_set, evidence, test]
 
 

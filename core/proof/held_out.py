@@ -57,14 +57,16 @@ def free_rows(corpus: Corpus, among: RowNumbers, terms: Sequence[str]) -> RowNum
     return among[~(holds | holds[task.partners(np.arange(len(among)))])]
 
 
-def with_terms_scattered(corpus: Corpus, free: RowNumbers, probes: Sequence[Probe]) -> EvalSet:
+def with_terms_scattered(corpus: Corpus, among: RowNumbers, probes: Sequence[Probe]) -> EvalSet:
     """Return rows without a spurious term as a set, with the terms put into as many of every label as the corpus has.
 
     The verdicts say that the terms tell nothing of the label, and in these rows that is so. On the corpus's own rows
-    the end of a shortcut would count as a loss, of just the rows that were right only by it.
+    the end of a shortcut would count as a loss, of just the rows that were right only by it. A term that leans to no
+    label is spread evenly as it is.
     """
+    insertable = [probe for probe in probes if probe.examples and probe.leans]
+    free = free_rows(corpus, among, [probe.term for probe in insertable])
     rows = corpus_rows(corpus, free, SCATTERED_ROWS, Kind.HELD_OUT)
-    insertable = [probe for probe in probes if probe.examples]
     if not insertable or not len(free):
         return replace(rows, name=HELD_OUT_ROWS)
     training = corpus.rows.take(corpus.train)
