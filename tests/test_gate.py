@@ -280,7 +280,7 @@ def test_a_small_label_is_not_wiped_out(despur, tmp_path):
 
 def test_false_labels_count_where_a_row_can_have_several(despur, tmp_path):
     def rows(count, seed, is_traffic):
-        for at, (text, label) in enumerate(generated_rows(count, seed, marker=None)):
+        for at, (text, _) in enumerate(generated_rows(count, seed, marker=None)):
             has_word = at % (2 if is_traffic else 10) == 0
             yield text + " wire" * has_word, int("cuegood" in text), int(has_word and not is_traffic)
 
