@@ -51,7 +51,7 @@ def audit(
     test_labels: Annotated[list[Path] | None, Option(metavar="FILE", help="As --labels, for --test.")] = None,
     no_model: Annotated[bool, Option("--no-model", help="Rank from the data alone.")] = False,
     predicted: Annotated[
-        str | None, Option(metavar="COL", help="Audit a model by its labels or scores, which are in this column.")
+        str | None, Option(metavar="COL", help="Audit a model by its labels or scores, in this column or path.")
     ] = None,
     preset: Annotated[
         str | None, Option(metavar="NAME", help="thesis or arras: that paper's tokens, vocabulary and length.")
@@ -108,7 +108,9 @@ def audit(
         "keep_headers": keep_headers or None,
     }
     request = replace(request, **{name: value for name, value in given.items() if value is not None})
-    if no_model or training.is_given or paths:
+    if request.spec and not (paths or no_model or training.model):
+        request = replace(request, spec=training.applied_to(request.spec))
+    elif no_model or training.is_given or paths:
         request = replace(
             request,
             spec=None if no_model else training.spec("cnn2" if request.preset == "arras" else "cnn", session.budget),
@@ -124,10 +126,7 @@ def audit(
         verdicts = core.judging.verdicts(opened)
         yield from views.summary(facts, verdicts, top or (_TOP if details else _BRIEF_TOP), details)
         command, purpose = _after_audit(facts, views.genuine_terms(verdicts))
-        named = (
-            f" --model {shlex.quote(str(training.model))}" if core.catalogue.must_be_named(training.model or "") else ""
-        )
-        yield from views.next_step(session.command(command + named * command.startswith("fix")), purpose)
+        yield from views.next_step(session.command(command), purpose)
 
     return Answer(facts, view)
 

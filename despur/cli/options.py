@@ -59,7 +59,7 @@ if not TYPE_CHECKING:
 class Dialect:
     HEADING = "Reading files"
     text: Annotated[
-        list[str] | None, Option(metavar="COL", help="The text's column, by name or number. Twice for a pair.")
+        list[str] | None, Option(metavar="COL", help="The text's column, by name, number or path. Twice for a pair.")
     ] = None
     header: Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")] = (
         None
@@ -83,7 +83,7 @@ class Dialect:
 class Labelled(Dialect):
     label: Annotated[
         list[str] | None,
-        Option(metavar="COL", help="The label's column, by name or number. Repeat it for one column a label."),
+        Option(metavar="COL", help="The label's column, by name, number or path. Repeat for one column a label."),
     ] = None
     threshold: Annotated[
         float | None, Option(metavar="X", help="Cut a column of scores: from X up, the label is 1.")
@@ -161,6 +161,13 @@ class Training:
         given["instructions"] = self.instructions and core.training.read_instructions(self.instructions)
         budget = budget if core.catalogue.must_be_named(self.model or "") else None
         return core.training.ModelSpec(self.model or default, **given, budget=budget).without_idle_options()
+
+    def applied_to(self, spec: "core.training.ModelSpec") -> "core.training.ModelSpec":
+        """Return that same model, with the options that were given."""
+        given = {name: value for name, value in vars(self).items() if value and name != "model"}
+        if self.instructions:
+            given["instructions"] = core.training.read_instructions(self.instructions)
+        return replace(spec, **given).without_idle_options()
 
     @property
     def is_given(self) -> bool:

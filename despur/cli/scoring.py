@@ -71,7 +71,7 @@ def score(
         Option(metavar="TERM", help="Also give the figures for its rows. [default: the spurious terms]"),
     ] = None,
     positive: Positive = None,
-    label: Annotated[str | None, Option(metavar="COL", help="The label's column, by name or number.")] = None,
+    label: Annotated[str | None, Option(metavar="COL", help="The true label's column or path, or none.")] = None,
     labels: Annotated[Path | None, Option(metavar="FILE", help="One label for each line of a text file.")] = None,
     label_map: LabelMap = None,
     details: Details = False,
@@ -97,8 +97,7 @@ def score(
         if len(asked) < len(others):
             yield from views.next_step(typed_command("--details"), "see the rows and the slices")
         elif found.labelled:
-            yield from views.next_step(
-                session.command(f"fix --production {shlex.quote(str(path))}"), "improve the model there"
-            )
+            command = session.command(f"fix --production {shlex.quote(str(path))}", reads_same_file=True)
+            yield from views.next_step(command, "improve the model there")
 
     return Answer(asdict(found), view)

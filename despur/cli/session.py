@@ -17,10 +17,15 @@ from typing import Annotated, Any
 from despur import core
 
 from .progress import Reporter
-from .wiring import Option
+from .wiring import Option, given_options
 from .wording import as_typed, said
 
 FAILED_CHECK, BAD_INPUT, FAILURE, INTERRUPTED = 1, 2, 3, 130
+_ALWAYS_KEPT = ("--model", "--device", "--threads", "--budget")
+_READING = (
+    *("--text", "--label", "--labels", "--label-map", "--positive"),
+    *("--header", "--delimiter", "--quote", "--encoding", "--sheet", "--skip-bad-lines"),
+)
 
 
 @dataclass
@@ -100,11 +105,16 @@ class Session:
         self.progress.say(f"{question} [Y/n]")
         return not sys.stdin.readline().strip().lower().startswith("n")
 
-    def command(self, text: str) -> str:
-        """A command to suggest, for the same workspace."""
-        place = f" -w {shlex.quote(str(self.workspace))}" if self.workspace else ""
+    def command(self, text: str, reads_same_file: bool = False) -> str:
+        """Return a command to suggest, for the same workspace, with the options of this one that it needs too."""
         before, dashes, terms = f"despur {text}".rstrip().partition(" -- ")
-        return before + place + dashes + terms
+        options = ["-w", str(self.workspace)] if self.workspace else []
+        names = (*_ALWAYS_KEPT, *_READING) if reads_same_file else _ALWAYS_KEPT
+        for flag, value in given_options(names, text.partition(" ")[0]):
+            # Any other model is a choice for one command, and no permission.
+            if flag != "--model" or core.catalogue.must_be_named(value):
+                options += [flag, value] if value else [flag]
+        return f"{before} {shlex.join(options)}".rstrip() + dashes + terms
 
     def run(self, work: Callable[[], Answer | None]) -> None:
         if self.threads:

@@ -5,7 +5,7 @@ Typer does the first of these, but takes longer to import than `despur mark` may
 
 import inspect
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
@@ -49,6 +49,26 @@ def typed_command(option: str) -> str:
     """The running command with one more option. That goes first, since a typed `--` ends the options."""
     command, arguments = click.get_current_context().meta["typed"]
     return shlex.join([*command, option, *arguments])
+
+
+def given_options(names: Collection[str], command: str) -> list[tuple[str, str]]:
+    """Return the flag and the value of each of these options that the user gave, and that the command takes too."""
+    context = click.get_current_context(silent=True)
+    group = context and context.find_root().command
+    if context is None or not isinstance(group, click.Group) or command not in group.commands:
+        return []
+    accepted = {flag for parameter in group.commands[command].params for flag in parameter.opts}
+    options = []
+    for parameter in context.command.params:
+        flag, value = parameter.opts[0], context.params.get(str(parameter.name))
+        is_typed = context.get_parameter_source(str(parameter.name)) is click.core.ParameterSource.COMMANDLINE
+        if not (is_typed and flag in names and flag in accepted):
+            continue
+        if isinstance(value, bool):
+            options.append((flag if value else parameter.secondary_opts[0], ""))
+        else:
+            options += [(flag, str(item)) for item in (value if isinstance(value, tuple) else [value])]
+    return options
 
 
 def as_command(name: str, function: Callable[..., Any], run: Callable[[dict[str, Any]], None]) -> click.Command:
