@@ -1,5 +1,6 @@
 """What can go wrong. A message holds its way out as data, which each front end words in its own terms."""
 
+import logging
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ Message = Sequence[str | Option | Command]
 Wording = Callable[[Option | Command], str]
 """Names an option, or says in the imperative how to run a command."""
 
+LOG = logging.getLogger("despur")
 _KEYWORDS = {"eval": "evaluate"}
 
 
@@ -87,6 +89,11 @@ class DespurWarning(UserWarning):
 
 def warn(*message: str | Option | Command) -> None:
     warnings.warn(DespurWarning(*message), stacklevel=2)
+
+
+def tell(*message: str | Option | Command) -> None:
+    """Log what was done, such as how a file was read. The command line shows it; a program may ask for it."""
+    LOG.info(DespurWarning(*message))
 
 
 def require_choice(name: str, choices: Collection[str], noun: str) -> str:

@@ -1,18 +1,21 @@
 """Reads the complaints and the production rows that the user gives."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from ..corpus.task import Record
 from ..display import counted, listed, shortened
-from ..errors import InputError, Option, warn
-from ..formats.options import ReadOptions
+from ..errors import InputError, ModelAbsent, Option, warn
+from ..formats.options import NO_COLUMN, ReadOptions
 from ..metrics.further_rows import exact_copies
+from ..models.model import Model
 from ..patch.taught import rows_of_records
 from ..services.brief import as_file
 from ..services.further_files import read_records
+from ..services.live_model import LiveModel
 from ..workspace.workspace import Workspace
 from .opening import OpenAudit
 
@@ -21,9 +24,23 @@ class NoLabel(InputError):
     """A complaint came without its right label."""
 
 
-def read_production(workspace: Workspace, path: Path, reading: ReadOptions) -> list[Record]:
+def live_model(audit: OpenAudit) -> LiveModel:
+    """Return the model whose answers the user's logs hold. One that this command may not run gives no answers."""
+    models, workspace = audit.models, audit.workspace
+
+    def load() -> Model | None:
+        with suppress(ModelAbsent):
+            return models.get(models.default) if models.default and models.is_allowed(models.default) else None
+        return None
+
+    return LiveModel(load, workspace.settings.tokenizer, workspace.corpus)
+
+
+def read_production(
+    workspace: Workspace, path: Path, reading: ReadOptions, model: LiveModel | None = None
+) -> list[Record]:
     """Return the rows of a file of production rows. The label is empty where the file gives none."""
-    records, corpus = read_records(workspace, path, reading), workspace.corpus
+    records, corpus = read_records(workspace, path, reading, model), workspace.corpus
     labelled = [record for record in records if record[-1]]
     if strangers := {record[-1] for record in labelled if corpus.task.loss == "one"} - set(corpus.classes):
         raise InputError(
@@ -45,7 +62,7 @@ def read_complaints(
         )
     if len(texts) % len(fields) or not all(map(str.strip, texts)):
         raise InputError(f"A complaint needs a text for each field ({listed(fields)}), and none may be empty.")
-    records = read_records(audit.workspace, errors, reading) if errors else []
+    records = read_records(audit.workspace, errors, reading, live_model(audit), are_errors=True) if errors else []
     records += [(*texts[at : at + len(fields)], "") for at in range(0, len(texts), len(fields))]
     if should is not None and not records:
         raise InputError(
@@ -62,6 +79,17 @@ def read_complaints(
             f"{counted(len(bare), 'complaint')} without a label: say what the model should answer, with ",
             Option("should"),
             f". The labels are: {listed(corpus.classes)}.",
+        )
+    others = [record for record in records if record[-1] and record[-1] != should]
+    if errors and should is not None and others and all(record[-1] for record in records):
+        raise InputError(
+            f"{errors.name} labels {counted(len(others), 'complaint')} otherwise than ",
+            Option("should", should),
+            f", such as '{shortened(others[0][0], 40)}' as {others[0][-1]}. If those labels are right, leave out ",
+            Option("should"),
+            ". If they are a model's answers, add ",
+            Option("label", NO_COLUMN),
+            ".",
         )
     records = list(dict.fromkeys((*record[:-1], record[-1] or str(should)) for record in records))
     _require_agreement(audit, records)

@@ -24,7 +24,7 @@ def peek(inputs: Sequence[Input], options: ReadOptions, rows: int = 5, wording: 
         table, facts = reading.parts[0].table, {**reading.account(), "rows": len(reading.kept), "problem": None}
         facts["labels"] = reading.label_counts
     except InputError as error:
-        table = read_table(expand(inputs)[0].path, options)
+        table = read_table(expand(inputs)[0].path, options, is_label=lambda cell: False)
         facts = _unsettled(table, options) | {"problem": worded(error.args, wording).splitlines()[0].rstrip(":")}
     first = {name: table.strings(name)[:rows].to_pylist() for name in table.columns}
     records = [dict(zip(first, cells, strict=True)) for cells in zip(*first.values(), strict=True)]

@@ -20,6 +20,7 @@ from ..fix.records import Blamed
 from ..formats.options import Input
 from ..services.further_files import Scoring, read_further
 from ..workspace.log_lines import SPURIOUS
+from .given_rows import live_model
 from .judging import spurious_terms, verdicts
 from .opening import OpenAudit
 
@@ -61,7 +62,8 @@ def trace(
     """Of a file with labels, the rows that the model gets wrong. Any other rows are taken to be wrong."""
     workspace, fields = audit.workspace, audit.workspace.corpus.texts.fields
     if isinstance(what, Path):
-        file = read_further(workspace, Input(what), scoring or Scoring(), needs_labels=False)
+        scoring = replace(scoring or Scoring(), are_errors=True)
+        file = read_further(workspace, Input(what), scoring, needs_labels=False, model=live_model(audit))
         return trace_rows(audit, file.rows, file.task, model, top or 15)
     if len(what) % len(fields):
         raise InputError(f"Give one text for each field ({listed(fields)}).")

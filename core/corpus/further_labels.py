@@ -46,7 +46,7 @@ def as_known(
             table.append(0)
         else:
             raise unpaired(name, [name for name in names if label_key(name) not in numbers], known)
-    if max(table) < 0:
+    if table and max(table) < 0:
         raise InputError(f"Every row of {name} has a label that ", Option("labels_keep"), " left out of the audit.")
     return Categories(np.array([*table, UNLABELLED], np.int32)[labels.codes], tuple(known))
 

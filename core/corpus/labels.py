@@ -1,5 +1,6 @@
 """From labels as they were typed to the labels that are meant."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,14 +10,17 @@ import numpy as np
 
 from ..arrays import Array
 from ..display import listed, shortened
-from ..errors import InputError
+from ..errors import InputError, Option
 from ..formats.cells import is_missing, is_number, label_key, tidy_label
+from ..formats.names import plain
 from ..formats.thresholds import threshold_advice
 
 MOST_LABELS = 1_000
 UNLABELLED, LEFT_OUT = -1, -2
 
-_NEGATIONS = ("not ", "not_", "not-", "non", "no ", "no_", "no-")
+_DENIAL = re.compile(r"(no|not|non)(_.+)?")
+# What people call the rows that a detector should let pass.
+_HARMLESS = re.compile(r"ham|ok(ay)?|normal|neutral|none|other|clean|safe|benign|harmless|legit(imate)?")
 
 
 @dataclass(frozen=True)
@@ -82,25 +86,23 @@ def select_labels(labels: Categories, keep: Sequence[str], positive: str | None)
 
 
 def require_classes(column: str, labels: Categories) -> None:
-    """Scores are refused with their distribution, and a threshold to cut them at."""
-    names = labels.names
+    """Refuse a column that cannot be a classifier's label. Scores are shown with a threshold to cut them at."""
+    names, rows = labels.names, int(labels.counts.sum())
     numbers = [at for at, name in enumerate(names) if is_number(name)]
     fractions = sum(not names[at].lstrip("+-").isdigit() for at in numbers)
     if len(names) > 12 and len(numbers) > 0.9 * len(names) and 2 * fractions > len(numbers):
         scores = np.repeat([float(names[at].replace(",", ".")) for at in numbers], labels.counts[numbers])
         raise InputError(f"The label column '{column}' is continuous. ", *threshold_advice(scores))
-
-
-def unfit_reason(labels: Categories) -> str | None:
-    """Why a column cannot be the label of a single-label classifier, if it cannot."""
-    names, rows = labels.names, int(labels.counts.sum())
-    sample = listed((shortened(name, 20) for name in names[:3]), 3)
+    other_column = (" To use another column, add ", Option("label"), ".")
+    if not names:
+        raise InputError(f"The label column '{column}' is empty.", *other_column)
     if len(names) > MOST_LABELS or (len(names) > 20 and 2 * len(names) > rows):
-        return (
-            f"has {len(names):,} different values in {rows:,} rows, such as {sample}, like an id or free text. "
-            f"A label must repeat, and there can be at most {MOST_LABELS:,}"
+        sample = listed(shortened(name, 20) for name in names[:3])
+        raise InputError(
+            f"The label column '{column}' has {len(names):,} different values in {rows:,} rows, such as {sample}, "
+            f"like an id or free text. A label must repeat, and there can be at most {MOST_LABELS:,}.",
+            *other_column,
         )
-    return None
 
 
 def _natural_order(key: str) -> tuple[float, str]:
@@ -108,7 +110,15 @@ def _natural_order(key: str) -> tuple[float, str]:
 
 
 def usual_positive(classes: Sequence[str], sizes: Array) -> int:
-    """The second of two labels, unless it only denies the first. Of more, the rarest."""
+    """Return the second of two labels, unless it only denies the first. Of more, return the rarest."""
     if len(classes) > 2:
         return int(sizes.argmin())
-    return int(not (classes[1].lower().startswith(_NEGATIONS) and classes[1].lower().endswith(classes[0].lower())))
+    first, second = map(plain, classes)
+    return 0 if _denial_rank(second, first) > _denial_rank(first, second) else 1
+
+
+def _denial_rank(label: str, other: str) -> int:
+    """Return 2 for a label such as noHate, nontoxic or NOT, 1 for one such as ham or safe, and else 0."""
+    if _DENIAL.fullmatch(label) or label in (f"no{other}", f"not{other}", f"non{other}"):
+        return 2
+    return 1 if _HARMLESS.fullmatch(label) else 0

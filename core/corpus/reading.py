@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -15,29 +14,28 @@ import pyarrow.compute as pc
 
 from ..arrays import Array, Mask, best_first
 from ..display import listed
-from ..errors import InputError, Message, Option, parts_of, warn
+from ..errors import InputError, Message, Option, parts_of, tell, warn
 from ..formats import limits
-from ..formats.answers import PROMPT, pair_answers
+from ..formats.answers import PROMPT
 from ..formats.cells import label_key
-from ..formats.chat import ASSISTANT, USER
-from ..formats.columns import AmbiguousColumns, choose_text
-from ..formats.conventions import apply_conventions, read_nested_text
+from ..formats.columns import AmbiguousColumns
 from ..formats.discovery import TEST, TRAIN, VALIDATION, expand
-from ..formats.forms import read_table
-from ..formats.names import LABEL_NAMES, is_prediction, mentions, plain
-from ..formats.options import Input, ReadOptions, with_labels_beside
-from ..formats.parts import Part, adapted, label_by_file, read_parts
+from ..formats.names import is_prediction
+from ..formats.options import NO_COLUMN, Input, ReadOptions
+from ..formats.parts import Part, label_by_file, read_parts
+from ..formats.paths import split_path
 from ..formats.table import Table, as_strings, concatenate, take_rows
 from .corpus import Corpus, Dataset
 from .further_labels import as_known
 from .given_split import given_roles
 from .joined_labels import joined_labels
-from .labels import LEFT_OUT, UNLABELLED, Categories, merge_spellings, require_classes, select_labels, unfit_reason
+from .labels import LEFT_OUT, UNLABELLED, Categories, merge_spellings, require_classes, select_labels
 from .preferences import Preferences
 from .several_labels import SeveralLabels, are_lists, split_labels
 from .split import Role
 from .task import SingleLabel, Task
 from .texts import Texts
+from .truth import KnownLabels
 
 RARE = "(rare values)"
 _MOST_VALUES, _LEAST_REPEATS = 2_000, 3
@@ -90,13 +88,15 @@ class Reading:
 
     def dataset(self) -> Dataset:
         part_of_row = np.repeat(np.arange(len(self.parts), dtype=np.int32), self.file_rows)
+        predicted = self.options.predicted or ""
         roles, used = (
             None if self.roles is None else self.roles[self.kept],
             (
                 *self.text,
                 self.label,
                 self.parts[0].split_column,
-                self.parts[0].table.find(self.options.predicted or ""),
+                self.parts[0].table.find(predicted),
+                (split_path(self.parts[0].table, predicted) or [None])[0],
             ),
         )
         return Dataset(
@@ -155,6 +155,22 @@ class Reading:
             else [Role(own).name.lower() for own in np.unique(self.roles[self.kept]) if own],
         }
 
+    def summary(self, needs_truth: bool = True) -> Message:
+        """Return one line on which text and which truth were taken, from which file."""
+        first = self.parts[0]
+        names = listed(dict.fromkeys(part.input.shard_of or part.table.name for part in self.parts), 2)
+        is_list = len(first.table.columns) == 1 and not first.table.has_header
+        text = "a list of texts" if is_list else f"text from {' and '.join(map(repr, self.text))}"
+        source = first.input.labels.name if first.input.labels else first.label
+        truth = "no true labels" if source is None else f"true labels from {source!r}"
+        opening = f"Read {names}: {text}, {truth}." if needs_truth else f"Read {names}: {text}."
+        return opening, *(piece for note in self.notes for piece in (" ", *parts_of(note)))
+
+    def unlabelled_texts(self) -> Texts:
+        """Return the texts of the rows that have no label."""
+        table = concatenate([_renamed(part, self.parts[0]) for part in self.parts])
+        return texts_of(take_rows(table, np.flatnonzero(self.labels.codes == UNLABELLED)), self.text)
+
     def _sources(self, part_of_row: Array) -> Categories | None:
         if self.options.source is not None:
             return common_values(as_strings(self.arrow[self.parts[0].table.require(self.options.source, "source")]), 1)
@@ -169,74 +185,110 @@ class Reading:
 
 
 def read_corpus(
-    inputs: Sequence[Input],
-    options: ReadOptions,
-    like: ReadOptions | None = None,
-    known: Sequence[str] = (),
-    read_labels: Sequence[str] = (),
-    keep_split: bool = False,
+    inputs: Sequence[Input], options: ReadOptions, like: ReadOptions | None = None, keep_split: bool = False
 ) -> Reading:
-    """More data for a corpus is read `like` it, as far as that fits. With `known` labels, it is numbered by those."""
-    given = expand(sorted(inputs, key=lambda own: own.test), options.conventions is not False)
-    parts = read_parts(
-        sorted(
-            given, key=lambda own: (own.test, (None, TRAIN, VALIDATION, TEST).index(own.split) // 2, own.split == TEST)
-        ),
-        options,
-        like,
-    )
-    _check_parts(parts)
+    """Read training data. More data for a corpus is read `like` it, as far as that fits."""
+    parts = read_parts(_in_order(inputs, options), options, like)
     if like is None and not options.predicted:
         _offer_predictions(parts[0])
+    reading = _joined(parts, options, like, (), (), keep_split)
+    if like is not None:
+        tell(*reading.summary())
+    has_found_files = {part.input.path for part in parts} != {given.path for given in expand(inputs, False)}
+    has_convention = reading.options.conventions or has_found_files or any(part.has_convention for part in parts)
+    return replace(reading, options=replace(reading.options, conventions=has_convention))
+
+
+def read_further_file(
+    given: Input, options: ReadOptions, known: KnownLabels, classes: Sequence[str] = (), needs_labels: bool = False
+) -> Reading:
+    """Read a file that a model is run on. Its labels are numbered by the `classes`; it need not have any."""
+    parts = read_parts(_in_order([given], options), options, known.like, known)
+    fields = known.like.text
+    if len(parts[0].text) != len(fields):
+        raise InputError(
+            f"The model reads {listed(fields)}. Name as many columns of {given.path.name} with ", Option("text"), "."
+        )
+    if classes and (any(part.label for part in parts) or (needs_labels and len(parts) > 1)):
+        return _joined(parts, options, known.like, classes, known.labels, keep_split=False)
+    notes = parts[0].table.notes
+    if needs_labels:
+        raise AmbiguousColumns(
+            f"{given.path.name} has no true labels, only {listed(parts[0].table.columns)}. ",
+            *(piece for note in notes for piece in (*parts_of(note), " ")),
+            "Add a column of them, or name it with ",
+            Option("label"),
+            ".",
+        )
+    rows = np.zeros(sum(len(part.table) for part in parts), np.int32)
+    return Reading(parts, options, Categories(rows, ("",)), notes, ())
+
+
+def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> tuple[Table, Texts]:
+    """Return every row of a file in its place, whatever labels it has."""
+    options = replace(options, label=NO_COLUMN, keep_empty_rows=True)
+    reading = read_further_file(Input(path), options, KnownLabels(ReadOptions(tuple(fields))))
+    if not options.predicted:
+        tell(*reading.summary(needs_truth=False))
+    table = replace(reading.parts[0].table, arrow=reading.arrow)
+    return table, replace(texts_of(reading.arrow, reading.text), fields=tuple(fields))
+
+
+def _in_order(inputs: Sequence[Input], options: ReadOptions) -> list[Input]:
+    """Return the files that the inputs stand for, with the training files first."""
+    files = expand(sorted(inputs, key=lambda given: given.test), options.conventions is not False)
+    return sorted(files, key=lambda given: (given.test, given.split in (VALIDATION, TEST), given.split == TEST))
+
+
+def _joined(
+    parts: list[Part],
+    options: ReadOptions,
+    like: ReadOptions | None,
+    known: Sequence[str],
+    read_labels: Sequence[str],
+    keep_split: bool,
+) -> Reading:
+    """Join the labels of the parts. With `known` labels, they are numbered by those."""
+    _check_parts(parts)
     raw, trained, is_mapped = joined_labels(parts, options)
     labels, merged = merge_spellings(raw)
-    is_further = like is not None and like.several
-    if (
-        options.several
-        or is_further
-        or parts[0].table.kind == "lists"
-        or (options.conventions is not False and are_lists(labels.names))
-    ):
+    lists = None
+    is_listed = parts[0].table.kind == "lists" or (options.conventions is not False and are_lists(labels.names))
+    if options.several or is_listed or (like is not None and like.several):
         labels, lists, merged = _several(labels, options, like, known)
-        options = replace(options, several=True, conventions=True)
-        roles, remarks = given_roles(parts, labels.codes >= 0, keep_split)
-        notes = [note for part in parts for note in part.table.notes]
-        return Reading(
-            parts, options, labels, [*notes, *merged, *remarks], lists[1] if lists else labels.names, roles, lists
-        )
-    require_classes(str(parts[0].label), labels)
-    if reason := unfit_reason(labels):
-        raise InputError(
-            f"The label column '{parts[0].label}' {reason}. To use another column, add ", Option("label"), "."
-        )
-    if not labels.names:
-        raise InputError(
-            f"The label column '{parts[0].label}' is empty. To use another column, add ", Option("label"), "."
-        )
-    if like is not None and not (options.labels_keep or options.positive):
-        present = {label_key(name) for name in labels.names}
-        # An export has already had its labels chosen, and "not 2" is none that could have been named to keep.
-        chosen = like.positive is not None and label_key(f"not {like.positive}") in present
-        keep = () if chosen else tuple(name for name in like.labels_keep if known or label_key(name) in present)
-        options = replace(options, labels_keep=keep, positive=like.positive)
-    if known:
-        options = replace(options, label_map=options.label_map or (like.label_map if like else None))
-        labels = as_known(parts[0].table.name, labels, options, known, read_labels)
+        options, trained = replace(options, several=True), lists[1] if lists else labels.names
     else:
-        # A map that is for the model alone must not make this another corpus.
-        options = options if is_mapped else replace(options, label_map=None)
-        labels = select_labels(labels, options.labels_keep, options.positive)
+        if not known:
+            require_classes(str(parts[0].label), labels)
+        options = _with_selection(options, like, labels, bool(known))
+        if known:
+            options = replace(options, label_map=options.label_map or (like.label_map if like else None))
+            labels = as_known(parts[0].table.name, labels, options, known, read_labels)
+        else:
+            # A map that is for the model alone must not make this another corpus.
+            options = options if is_mapped else replace(options, label_map=None)
+            labels = select_labels(labels, options.labels_keep, options.positive)
     roles, remarks = given_roles(parts, labels.codes >= 0, keep_split)
-    is_plain = [own.path for own in given] == [own.path for own in expand(inputs, False)] and not any(
-        part.has_convention for part in parts
+    options = replace(
+        options, conventions=options.several or bool(remarks), finds_paths=any(part.finds_paths for part in parts)
     )
-    options = replace(options, conventions=bool(remarks) or not is_plain)
     notes = [
         (f"{part.table.name}: ", *parts_of(note)) if len(parts) > 1 else note
         for part in parts
         for note in part.table.notes
     ]
-    return Reading(parts, options, labels, [*notes, *merged, *remarks], trained, roles)
+    return Reading(parts, options, labels, [*notes, *merged, *remarks], trained, roles, lists)
+
+
+def _with_selection(options: ReadOptions, like: ReadOptions | None, labels: Categories, is_known: bool) -> ReadOptions:
+    """Return the options with the labels that the audit kept or pooled, unless they choose their own."""
+    if like is None or options.labels_keep or options.positive:
+        return options
+    present = {label_key(name) for name in labels.names}
+    # An export has already had its labels chosen, and "not 2" is none that could have been named to keep.
+    chosen = like.positive is not None and label_key(f"not {like.positive}") in present
+    keep = () if chosen else tuple(name for name in like.labels_keep if is_known or label_key(name) in present)
+    return replace(options, labels_keep=keep, positive=like.positive)
 
 
 def _several(
@@ -252,46 +304,6 @@ def _several(
         return cells, (matrix, names), [f"A row can have several of its {len(names)} labels.", *notes]
     has = split_labels(cells, (), [positive])[0][:, 0]
     return Categories(np.append(has, UNLABELLED).astype(np.int32)[cells.codes], (f"not {positive}", positive)), None, []
-
-
-def has_labels(given: Input, options: ReadOptions, like: ReadOptions, ours: Sequence[str]) -> bool:
-    """A day of production text has columns that repeat too. Only its name or its values make one the label."""
-    if with_labels_beside(given).labels or options.label or options.label_map:
-        return True
-    try:
-        part = read_parts(expand([given]), options, like)[0]
-    except AmbiguousColumns:
-        return any(plain(name) in LABEL_NAMES[0] for name in read_table(given.path, options).columns)
-    if part.label is None:
-        return False
-    values = {label_key(value) for value in part.table.sample(part.label)} - {""}
-    is_named = part.label in (like.label, part.table.label) or mentions(part.label, LABEL_NAMES[:1])
-    return bool(values) and (is_named or values <= set(map(label_key, ours)))
-
-
-def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> tuple[Table, Texts]:
-    """Every row of a file that need have no labels."""
-    may_be_prose = len(fields) == 1 and not (options.text or options.delimiter or options.header)
-    table = read_table(path, replace(options, keep_empty_rows=True), may_be_prose)
-    with suppress(InputError):
-        if not pair_answers(table, options):
-            is_of_a_role = not options.text and tuple(fields) in ((USER,), (ASSISTANT,))
-            apply_conventions(table, replace(options, text=tuple(fields)) if is_of_a_role else options)
-    if not options.text:
-        options = adapted(replace(options, text=tuple(fields)), table)
-    columns = choose_text(table, table.text if table.sources else options.text or table.text)
-    read_nested_text(table, columns)
-    if len(columns) != len(fields):
-        raise InputError(
-            f"The model reads {listed(fields)}. Name as many columns of {table.name} with ", Option("text"), "."
-        )
-    if len(table.columns) > len(columns) and not options.text:
-        warn(
-            f"Read {table.name} as {table.form}. The text is {listed(columns)}; ",
-            Option("text"),
-            " names another column.",
-        )
-    return table, replace(texts_of(table.arrow, columns), fields=tuple(fields))
 
 
 def texts_of(table: Any, columns: Sequence[str]) -> Texts:

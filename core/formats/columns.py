@@ -1,6 +1,6 @@
 """Chooses the text and the label where a person would not hesitate."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,20 @@ from ..display import shortened
 from ..errors import InputError, Option
 from . import limits
 from .cells import is_number, label_key
-from .names import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, is_id, mentions, plain
+from .leaves import may_nest
+from .names import (
+    INPUT_NAMES,
+    LABEL_NAMES,
+    PAIR_NAMES,
+    TEXT_NAMES,
+    is_id,
+    is_model_output,
+    is_prediction,
+    is_truth,
+    last_step,
+    mentions,
+    plain,
+)
 from .table import Table
 
 
@@ -40,21 +53,64 @@ class _Profile:
 
 def _profiles(table: Table, without: Sequence[str | None] = ()) -> list[_Profile]:
     most = 3_000 if len(table.columns) < 50 else 200
-    names = [name for name in table.columns if name not in without and not is_id(name)]
+    names = [name for name in table.columns if name not in (*without, *table.opened) and not is_id(name)]
     profiles = [
         _Profile(name, [value.strip() for value in table.sample(name, most) if value.strip()]) for name in names
     ]
     return [profile for profile in profiles if profile.values or mentions(profile.name, TEXT_NAMES + LABEL_NAMES)]
 
 
-def choose_text(table: Table, wanted: Sequence[str], label: str | None = None) -> tuple[str, ...]:
+def has_prose(table: Table) -> bool:
+    plain_text = [profile for profile in _profiles(table) if not may_nest(table, profile.name)]
+    return any(profile.wordiness > 1.5 or plain(profile.name) in TEXT_NAMES[0] for profile in plain_text)
+
+
+def complete_path(table: Table, name: str, usual_ends: Collection[str]) -> str:
+    """Return the column that a name stands for: itself, the obvious path into it, or the one path that ends so."""
+    column = table.find(name)
+    if column is not None and column not in table.opened:
+        return column
+    inner = [path for path in table.columns if path.casefold().startswith(f"{column or name}.".casefold())]
+    usual = [path for path in inner if last_step(path) in usual_ends]
+    ending = [path for path in table.columns if path.casefold().endswith(f".{name}".casefold())]
+    if len(inner) > 1 and len(usual) != 1:
+        raise which_column(table, inner, f"'{name}' holds several values in {table.name}. Choose one")
+    matches = usual or inner or ending
+    return matches[0] if len(matches) == 1 else name
+
+
+def logged_text(table: Table, fields: Sequence[str], labels: Sequence[str | None]) -> tuple[str, ...]:
+    """Return the columns that a log's model was given, by the corpus's names or by those of logs. It may find none."""
+    names = INPUT_NAMES | set(map(last_step, fields))
+    if all(map(table.find, fields)) or len(fields) > 1:
+        columns = tuple(complete_path(table, field, names) for field in fields)
+        return columns if all(map(table.find, columns)) else ()
+    profiles = _profiles(table, labels)
+    least = min(2.5, max((profile.wordiness for profile in profiles), default=0))
+    inputs = [
+        profile.name
+        for profile in profiles
+        if last_step(profile.name) in names
+        and profile.wordiness >= least > 0
+        and (last_step(profile.name) in map(last_step, fields) or not is_model_output(profile.name))
+    ]
+    if len({tuple(table.sample(name)) for name in inputs}) > 1:
+        raise _ambiguous(table, "text")
+    return tuple(inputs[:1])
+
+
+def choose_text(table: Table, wanted: Sequence[str], labels: Sequence[str | None] = ()) -> tuple[str, ...]:
+    """`labels` are columns that cannot be the text."""
     if len(wanted) > limits.FIELDS:
         raise InputError(Option("text"), f" can be given at most {limits.FIELDS} times.")
     if wanted:
-        return tuple(dict.fromkeys(table.require(name, "text") for name in wanted))
+        paths = [complete_path(table, name, INPUT_NAMES) for name in wanted]
+        return tuple(dict.fromkeys(table.require(path, "text") for path in paths))
+    if set(table.columns) <= set(labels):
+        raise AmbiguousColumns(f"{table.name} has no column of text, only labels. Add the texts.")
     if len(table.columns) == 1:
         return (table.columns[0],)
-    profiles = sorted(_profiles(table, [label]), key=lambda profile: -profile.wordiness)
+    profiles = sorted(_profiles(table, labels), key=lambda profile: -profile.wordiness)
     by_name = {plain(profile.name): profile.name for profile in profiles}
     for first, second in PAIR_NAMES:
         if first in by_name and second in by_name:
@@ -84,18 +140,28 @@ def choose_label(table: Table, wanted: str | None, text: Sequence[str], others: 
     repeating = [profile for profile in profiles if profile.repeats and profile.varies]
     # A row number without a name is an id all the same.
     unnumbered = [profile for profile in profiles if profile.repeats or not all(map(str.isdecimal, profile.values))]
-    for choice in (
+    for named in (
         [profile for profile in profiles if plain(profile.name) in LABEL_NAMES[0]],
         [profile for profile in repeating if mentions(profile.name, ({"label"},))],
         [profile for profile in repeating if mentions(profile.name, LABEL_NAMES)],
         repeating,
         unnumbered if len(table) > 10 else profiles,
     ):
+        choice = [profile for profile in named if not is_prediction(profile.name)] or named
         if len(choice) > 1:
             raise _ambiguous(table, "label")
         if choice:
             return choice[0].name
     return None
+
+
+def require_one_truth(table: Table, label: str) -> None:
+    """Beside a `true_label` with other values on some rows, a plain `label` may well be what a model said."""
+    labels = list(map(label_key, table.sample(label)))
+    for name in (name for name in table.columns if is_truth(name) and not is_truth(label)):
+        pairs = [pair for pair in zip(map(label_key, table.sample(name)), labels, strict=True) if all(pair)]
+        if {truth for truth, _ in pairs} <= set(labels) and any(truth != other for truth, other in pairs):
+            raise _ambiguous(table, "label", [label, name])
 
 
 def column_samples(table: Table, count: int = 3) -> dict[str, list[str]]:
@@ -105,13 +171,18 @@ def column_samples(table: Table, count: int = 3) -> dict[str, list[str]]:
     }
 
 
-def _ambiguous(table: Table, what: str) -> AmbiguousColumns:
-    samples = list(column_samples(table).items())[:40]
-    width = min(max(len(name) for name, _ in samples), 30)
+def which_column(table: Table, names: Sequence[str], *question: str | Option) -> AmbiguousColumns:
+    """Return an error that asks the question, and shows some values of each of the columns."""
+    samples = column_samples(table)
+    width = min(max(map(len, names), default=0), 40)
     lines = [
-        f"  {number:>2}  {shortened(name, width):<{width}}  "
-        f"{shortened(' | '.join(shortened(value, 30) for value in values), 72 - width)}"
-        for number, (name, values) in enumerate(samples, 1)
+        f"  {table.columns.index(name) + 1:>2}  {shortened(name, width):<{width}}  "
+        f"{shortened(' | '.join(shortened(value, 30) for value in samples[name]), 72 - width)}"
+        for name in names[:40]
     ]
-    question = f"Which column of {table.name} is the {what}? Add "
-    return AmbiguousColumns(question, Option(what), "\n".join([" with its name or number:", *lines]))
+    return AmbiguousColumns(*question, "\n".join([" with its name or number:", *lines]))
+
+
+def _ambiguous(table: Table, what: str, names: Sequence[str] = ()) -> AmbiguousColumns:
+    names = names or [name for name in table.columns if name not in table.opened]
+    return which_column(table, names, f"Which column of {table.name} is the {what}? Add ", Option(what))

@@ -6,17 +6,17 @@ Each convention returns whether it applies. It leaves a table alone whose label 
 import json
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from ..display import counted, listed
 from ..errors import InputError, Option
 from .cells import is_number, label_key
 from .chat import ASSISTANT, USER
 from .json_documents import BY_LABEL
-from .leaves import cells_of, items_of, may_nest, source_of, turns_of
+from .leaves import Turn, cells_of, items_of, may_nest, turns_of
 from .names import LABEL_NAMES, plain
 from .options import ReadOptions
-from .original import Cell, Source
+from .original import Cell
+from .paths import follow, put_texts
 from .table import Table, cell_text
 from .votes import majority
 
@@ -42,13 +42,16 @@ def _find_class_names(table: Table) -> None:
 
 
 def _label_studio(table: Table, options: ReadOptions) -> bool:
+    """Each task's label is its annotators' commonest choice. A tie is no label."""
     column = table.find("annotations") or table.find("completions")
     data = [name for name in table.columns if name.startswith("data.")]
-    if not (column and data) or options.label not in (
-        None,
-        column,
-        *(controls := _choices([cell.value for cell in cells_of(table, column)])),
-    ):
+    if not (column and data):
+        return False
+    tasks = cells_of(table, column)
+    names = dict.fromkeys(str(name.value) for task in tasks for name in follow(task, ["result", "from_name"]))
+    votes = {name: [follow(task, ["result", name, "value", "choices"]) for task in tasks] for name in names}
+    controls = [name for name in names if any(votes[name])]
+    if options.label not in (None, column, *controls):
         return False
     if not controls:
         raise InputError(f"{table.name} is from Label Studio, but no annotation in it is a choice of label.")
@@ -58,27 +61,13 @@ def _label_studio(table: Table, options: ReadOptions) -> bool:
             Option("label"),
             f" one of: {listed(controls)}.",
         )
-    control = options.label if options.label in controls else next(iter(controls))
+    chosen = votes[options.label if options.label in controls else controls[0]]
+    labels = [majority([cell_text(sorted(vote.value)) for vote in task if vote.value]) for task in chosen]
     table.label = options.label or "label"
-    table.put(table.label, controls[control], instead_of=[column])
+    table.put(table.label, labels, instead_of=[column])
     table.text = tuple(name for name in data if len(data) == 1 or name == "data.text")
     table.form += ", from Label Studio"
     return True
-
-
-def _choices(tasks: list[Any]) -> dict[str, list[str]]:
-    """By control, each task's commonest choice. A tie is no label."""
-    votes: dict[str, dict[int, list[str]]] = {}
-    for row, annotations in enumerate(tasks):
-        done = (
-            annotation
-            for annotation in annotations or ()
-            if isinstance(annotation, dict) and not annotation.get("was_cancelled")
-        )
-        for result in (result for own in done for result in own.get("result") or ()):
-            if chosen := (result.get("value") or {}).get("choices"):
-                votes.setdefault(str(result.get("from_name")), {}).setdefault(row, []).append(cell_text(sorted(chosen)))
-    return {name: [majority(given.get(row, [])) or "" for row in range(len(tasks))] for name, given in votes.items()}
 
 
 def _prodigy(table: Table, options: ReadOptions) -> bool:
@@ -144,30 +133,25 @@ def _chat(table: Table, options: ReadOptions) -> bool:
     column, wanted = table.find("messages") or table.find("conversations"), next(iter(options.text), "")
     if column is None or options.text not in ((), (column,), ("text",), (USER,), (ASSISTANT,)) or table.find("text"):
         return bool(table.text)
-    chats = [(cell, turns_of(cell)) for cell in cells_of(table, column)]
-    if not any(turn.role == USER for _, turns in chats for turn in turns):
+    chats = cells_of(table, column)
+    if not any(turn.role == USER for chat in chats for turn in turns_of(chat)):
         return False
-    is_answer = wanted == ASSISTANT or (wanted != USER and is_judged and chats[0][1][-1].role == ASSISTANT)
+    is_answer = wanted == ASSISTANT or (wanted != USER and is_judged and turns_of(chats[0])[-1].role == ASSISTANT)
     role, other = (ASSISTANT, USER) if is_answer else (USER, ASSISTANT)
-    lasts = [max((at for at, turn in enumerate(turns) if turn.role == role), default=len(turns)) for _, turns in chats]
     name = role if is_answer else wanted or "text"
-    put_sources(
-        table,
-        name,
-        [source_of(cell, turns[at : at + 1]) for (cell, turns), at in zip(chats, lasts, strict=True)],
-        column,
-    )
+    put_texts(table, name, chats, [follow(chat, [role]) for chat in chats], [column])
     table.text, table.form = (name,), f"{table.form}, chat messages"
     if label:
         table.notes.append((f"The text is the {role}'s last turn. For the {other}'s, add ", Option("text", other), "."))
     else:
-        replies = (
-            [it.text for it in turns[at:] if it.role == ASSISTANT][:1]
-            for (_, turns), at in zip(chats, lasts, strict=True)
-        )
-        table.put("label", replies)
-        table.label = "label"
+        table.put("label", [_reply(turns_of(chat), role) for chat in chats])
     return True
+
+
+def _reply(turns: list[Turn], role: str) -> str:
+    """Return what the assistant says first, from the role's last turn on."""
+    last = max((at for at, turn in enumerate(turns) if turn.role == role), default=len(turns))
+    return next((turn.text for turn in turns[last:] if turn.role == ASSISTANT), "")
 
 
 def read_nested_text(table: Table, columns: Sequence[str]) -> bool:
@@ -175,17 +159,12 @@ def read_nested_text(table: Table, columns: Sequence[str]) -> bool:
     nested = {name: cells_of(table, name) for name in columns if name not in table.sources and may_nest(table, name)}
     nested = {name: cells for name, cells in nested.items() if any(map(_has_messages, cells))}
     for name, cells in nested.items():
-        put_sources(table, name, [source_of(cell, turns_of(cell)) for cell in cells], name)
+        put_texts(table, name, cells, [[cell] for cell in cells])
     return bool(nested)
 
 
 def _has_messages(cell: Cell) -> bool:
     return isinstance(cell.value, list | dict) and bool(cell.value) and items_of(cell) == [()]
-
-
-def put_sources(table: Table, name: str, sources: Sequence[Source], instead_of: str) -> None:
-    table.put(name, [source.text for source in sources], [instead_of])
-    table.sources[name] = sources
 
 
 def drop_total(table: Table) -> bool:

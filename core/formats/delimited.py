@@ -20,11 +20,12 @@ from .clean import clean_delimited
 from .delimited_original import DelimitedOriginal
 from .files import InputFile
 from .json_cells import values_of, written
-from .layout import BadLine, Layout, Record, filled, find_layout, usual_width
+from .layout import BadLine, Layout, Record, filled, find_layout, ragged_labels_start, usual_width
 from .names import is_known
 from .options import ReadOptions, one_character
 from .original import KeyPath, Original
 from .table import Table, from_records
+from .typed_lists import TABLE_RULE
 
 _FORMS = {",": "CSV", "\t": "TSV"}
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -71,14 +72,19 @@ def find_dialect(file: InputFile, options: ReadOptions) -> Dialect | None:
     return None
 
 
-def is_prose(file: InputFile, dialect: Dialect) -> bool:
-    """Whether what looks like a table is sentences with commas in them: no header, and no column of labels or ids."""
+def is_table(file: InputFile, dialect: Dialect, is_label: Callable[[str], bool]) -> bool:
+    """Sentences with commas in them only look like one. They have no header, and no column of labels or ids."""
     records = [record for record in dialect.records(file.sample, strict=False) if filled(record)]
     layout = find_layout(file.name, records, None)
+    if any(TABLE_RULE.fullmatch(line) for line in file.sample[:20]):
+        return False
+    if layout.header:
+        return filled(layout.header) > 1
+    has_labels = 2 * sum(len(record) > 1 and any(map(is_label, record)) for record in records) >= len(records)
     has_ids = any(all(is_number(record[at].strip()) for record in records) for at in (0, -1))
     spaced = sum(cell.startswith(" ") for record in records for cell in record[1:])
-    is_table = layout.header or has_ids or (layout.classes and 2 * spaced < len(records))
-    return dialect.delimiter != "\t" and not is_table
+    has_classes = bool(layout.classes) and 2 * spaced < len(records) and layout.width > 1
+    return dialect.delimiter == "\t" or has_labels or has_ids or has_classes
 
 
 def read_delimited(file: InputFile, found: Dialect, options: ReadOptions) -> Table:
@@ -150,7 +156,7 @@ def _makes_table(dialect: Dialect, lines: list[str]) -> bool:
     for quote in dict.fromkeys([dialect.quote or '"', ""]):
         records = list(Dialect(dialect.delimiter, quote).records(lines, strict=False))
         width = usual_width(records)
-        if any(sum(map(is_known, record)) > 1 for record in records[:20]):
+        if any(sum(map(is_known, record)) > 1 for record in records[:20]) or ragged_labels_start(records):
             return True
         if width > 1 and sum(len(record) == width for record in records) >= 0.8 * len(records) - 1:
             return True
@@ -173,6 +179,7 @@ def _read(file: InputFile, dialect: Dialect, options: ReadOptions, strict: bool)
         partial(_original, file, dialect, options, strict),
     )
     table.paths = {name: partial(_column_number, at) for at, name in enumerate(table.columns)}
+    table.label_columns = () if layout.labels_from is None else tuple(table.columns[layout.labels_from :])
     table.dialect = {"delimiter": dialect.delimiter, "quote": dialect.quote, "header": table.has_header}
     return table
 

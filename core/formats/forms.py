@@ -1,13 +1,14 @@
 """Reads a file in the form that its content shows, and writes one in the form that its name asks for."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from ..display import listed
 from ..errors import InputError
-from .delimited import find_dialect, is_prose, read_delimited, write_delimited
+from .delimited import find_dialect, is_table, read_delimited, write_delimited
 from .fasttext import is_fasttext, read_fasttext
 from .files import InputFile
 from .folders import read_label_folders
@@ -17,6 +18,7 @@ from .options import ReadOptions
 from .packing import bare_name, packed_as
 from .parquet import is_columnar, read_columnar, write_parquet
 from .table import Table
+from .typed_lists import read_typed, tidy_list
 from .unread import refuse_by_name, refuse_by_start
 from .workbook import is_workbook, read_workbook
 
@@ -53,7 +55,27 @@ def writer_for(path: Path, spreadsheet: bool = False) -> Callable[[Any, Path], N
     return write
 
 
-def read_table(path: Path, options: ReadOptions, may_be_prose: bool = False) -> Table:
+def read_table(path: Path, options: ReadOptions, is_label: Callable[[str], bool] | None = None) -> Table:
+    """With `is_label`, which tells the corpus's labels, it is a further file, and may be a list that someone typed."""
+    table = _read_form(path, options, is_label)
+    if is_label is None or table.has_header or options.header is not None:
+        return table
+    if len(table.columns) == 1 and options.delimiter is None:
+        tidy_list(table)
+    elif _starts_with_names(table, is_label):
+        return _read_form(path, replace(options, header=True), is_label)
+    return table
+
+
+def _starts_with_names(table: Table, is_label: Callable[[str], bool]) -> bool:
+    """Whether the first row has short cells, and something else than a label above a column of labels."""
+    columns = [table.strings(name)[:20].to_pylist() for name in table.columns]
+    are_short = all(len(cells[0].split()) <= 3 for cells in columns if cells)
+    above_labels = [cells[0] for cells in columns if cells[1:] and all(map(is_label, cells[1:]))]
+    return are_short and not all(map(is_label, above_labels))
+
+
+def _read_form(path: Path, options: ReadOptions, is_label: Callable[[str], bool] | None) -> Table:
     if path.is_dir():
         return read_label_folders(path, options.encoding)
     # Told how to read it, despur does so whatever the file looks like.
@@ -67,13 +89,13 @@ def read_table(path: Path, options: ReadOptions, may_be_prose: bool = False) -> 
         return read_columnar(file)
     if is_workbook(file):
         return read_workbook(file, options)
-    table = _read_text(file, options, may_be_prose)
+    table = _read_text(file, options, is_label if is_guessing and not options.header else None)
     table.notes += file.notes
     table.dialect["encoding"] = file.encoding
     return table
 
 
-def _read_text(file: InputFile, options: ReadOptions, may_be_prose: bool) -> Table:
+def _read_text(file: InputFile, options: ReadOptions, is_label: Callable[[str], bool] | None) -> Table:
     if not file.opening.strip():
         raise InputError(f"{file.name} is empty. Give a file with a text in each row.")
     if options.delimiter is None and is_json(file):
@@ -81,6 +103,6 @@ def _read_text(file: InputFile, options: ReadOptions, may_be_prose: bool) -> Tab
     if options.delimiter is None and is_fasttext(file):
         return read_fasttext(file)
     dialect = find_dialect(file, options)
-    if dialect is None or (may_be_prose and is_prose(file, dialect)):
-        return read_lines(file)
-    return read_delimited(file, dialect, options)
+    if dialect is not None and (is_label is None or is_table(file, dialect, is_label)):
+        return read_delimited(file, dialect, options)
+    return read_lines(file) if is_label is None else read_typed(file, is_label)

@@ -34,9 +34,17 @@ def document_of(value: Any, options: ReadOptions) -> Document:
     nested = [key for key, inner in value.items() if isinstance(inner, list) and inner and isinstance(inner[0], dict)]
     if len(nested) == 1:
         return Document(value[nested[0]], lambda kept: value | {nested[0]: _values(kept)})
-    if value and all(isinstance(inner, list | dict) for inner in value.values()):
+    if value and all(map(_is_column, value.values())):
         return _by_column(value)
     return Document([value], lambda kept: kept[0][1] if len(kept) == 1 else _values(kept))
+
+
+def _is_column(cells: Any) -> bool:
+    """An object whose named keys hold lists of records is a part of one record, and no column."""
+    if not isinstance(cells, dict):
+        return isinstance(cells, list)
+    lists = [inner for key, inner in cells.items() if isinstance(inner, list) and key.isidentifier()]
+    return not any(isinstance(item, dict) for items in lists for item in items[:1])
 
 
 def _values(kept: Kept) -> list[Any]:

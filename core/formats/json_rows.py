@@ -35,7 +35,7 @@ def read_json(file: InputFile, options: ReadOptions) -> Table:
     bad: list[int] | None = [] if options.skip_bad_lines else None
     if by_line:
         if bad is not None or file.size < _SMALL or (arrow := clean_json_lines(file, _first_lines(file))) is None:
-            arrow = _columns((keyed(value) for _, value in _lines(file, bad)), file.name)
+            arrow = columns_of((keyed(value) for _, value in _lines(file, bad)), file.name)
         notes: list[Message] = [f"Left out as unreadable: line {listed(bad)}."] if bad else []
         return Table(
             file.name,
@@ -45,7 +45,7 @@ def read_json(file: InputFile, options: ReadOptions) -> Table:
             original=lambda: JsonLines(file, list(_lines(file, bad))),
         )
     document = _document(file, options)
-    arrow = _columns(map(keyed, document.rows), file.name)
+    arrow = columns_of(map(keyed, document.rows), file.name)
     return Table(
         file.name,
         f"JSON{document.remark}, {file.encoding}",
@@ -62,7 +62,7 @@ def write_json_lines(table: Any, stream: IO[bytes]) -> None:
 
 
 def _first_lines(file: InputFile) -> Any:
-    return _columns((keyed(value) for _, value in islice(_lines(file, None), _FIRST_LINES)), file.name)
+    return columns_of((keyed(value) for _, value in islice(_lines(file, None), _FIRST_LINES)), file.name)
 
 
 def _lines(file: InputFile, bad: list[int] | None) -> Iterator[tuple[str, Any]]:
@@ -104,7 +104,7 @@ def _is_too_deep(value: Any) -> bool:
     return bool(level)
 
 
-def _columns(records: Iterable[dict[str, Any]], name: str) -> Any:
+def columns_of(records: Iterable[dict[str, Any]], name: str) -> Any:
     """Keys that differ only in case or spacing are one column."""
     batches, spellings, stream = [], dict[str, str](), iter(records)
     rows = filled = 0

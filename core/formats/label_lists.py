@@ -11,12 +11,12 @@ from ..display import listed
 from ..errors import InputError, Option
 from .cells import label_key
 from .leaves import cells_of, may_nest
-from .table import Table, cell_text
+from .paths import value_of
+from .table import Table
 from .votes import majority, note_agreement
 
 VOTES, POSITIONS, NAMES = "votes", "positions", "names"
 USUAL_SEPARATORS = ",;|#"
-_NAME_KEYS = ("value", "label", "displayname", "display_name", "name", "class", "tag", "category", "text")
 _SPOKEN = {"newline": "\n", "\\n": "\n", "space": " ", "tab": "\t"}
 _MOST_CELLS = 2_000
 
@@ -93,17 +93,13 @@ def _is_vector(rows: Sequence[list[str]]) -> bool:
 
 
 def _name_of(item: Any, column: str) -> str:
-    if not isinstance(item, dict):
-        return cell_text(item)
-    if item.get("status") == "discarded":
-        return ""
-    values = {key.lower(): value for key, value in item.items()}
-    if keys := list(values) if len(values) == 1 else [key for key in _NAME_KEYS if key in values]:
-        return cell_text(values[keys[0]])
-    raise InputError(
-        f"The labels in '{column}' are objects, and none of their keys is plainly the name: {listed(item)}. "
-        "Call that key 'label'."
-    )
+    if (name := value_of(item)) is None:
+        raise InputError(
+            f"The labels in '{column}' are objects, and none of their keys is plainly the name: {listed(item)}. Add ",
+            Option("label", f"{column}.KEY"),
+            ".",
+        )
+    return name
 
 
 def _separator(table: Table, column: str) -> str | None:

@@ -31,6 +31,8 @@ class Layout:
     notes: list[Message] = field(default_factory=list)
     under_header: int = 0
     """How many further rows describe the columns."""
+    labels_from: int | None = None
+    """Where rows differ in length because each ends in its labels, one to a cell: the first of those columns."""
 
     @property
     def names(self) -> Record:
@@ -57,7 +59,7 @@ class Layout:
                     raise BadLine(*self._misfit(number, record))
                 odd["long"].append(number)
             else:
-                odd["short"] += [number] * (len(record) < width)
+                odd["short"] += [number] if len(record) < width and self.labels_from is None else []
                 yield _fitted(record, width)
         self._note(odd)
 
@@ -107,10 +109,27 @@ def find_layout(name: str, sample: Iterable[Record], header: bool | None) -> Lay
     if names and body and usual_width(body) == width + 1 and all(record[-1].strip() for record in body):
         # R writes row names in a first column that it leaves out of the header.
         names, width = (["", *names], width + 1) if _is_row_names(body) else (names, width)
+    labels_from = ragged_labels_start(body) if not names or len(names) < max(map(len, body), default=0) else None
+    if labels_from is not None:
+        width = max(map(len, body))
     limits.check_columns(name, width)
     columns = enumerate(_columns(body, width))
     classes = {at: set(map(label_key, cells)) for at, cells in columns if _is_categorical(cells)}
-    return Layout(name, width, titles, names, classes)
+    return Layout(name, width, titles, names, classes, labels_from=labels_from)
+
+
+def ragged_labels_start(records: Sequence[Record]) -> int | None:
+    """Return the column from which each row lists its labels. The pieces of an unquoted text seldom recur."""
+    if len({filled(record) for record in records}) < 2 or len(set(map(len, records))) < 2:
+        return None
+    variety = [len(set(cells)) for cells in _columns(records, min(map(len, records)))]
+    start = max(range(len(variety)), key=lambda column: (variety[column], column)) + 1
+    tails = [[cell.strip() for cell in record[start:] if cell.strip()] for record in records]
+    counts = Counter(cell for tail in tails for cell in tail)
+    lasts = {tail[-1] for tail in tails if tail}
+    longer = [tail for tail in tails if len(tail) > 1]
+    are_labels = [tail[0] in lasts and counts[tail[0]] > 1 for tail in longer]
+    return start if _is_categorical(list(counts.elements())) and sum(are_labels) > 0.8 * len(longer) else None
 
 
 def usual_width(records: Sequence[Record]) -> int:

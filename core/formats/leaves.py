@@ -20,7 +20,7 @@ from .original import Cell, KeyPath, Leaf, Source, with_cell
 from .table import Table, cell_text
 
 ROLE_KEYS = ("role", "from", "speaker")
-TEXT_KEYS = ("content", "value", "text", "answer", "response", "completion", "output")
+TEXT_KEYS = ("content", "value", "text", "answer", "response", "completion", "output", "parts")
 _CALLS = ("tool_calls", "function_call")
 _ROLES = {"human": USER, "prompter": USER} | dict.fromkeys(("gpt", "model", "bot", "ai"), ASSISTANT)
 
@@ -55,7 +55,7 @@ def cells_of(table: Table, name: str) -> list[Cell]:
 
 def may_nest(table: Table, name: str) -> bool:
     """A quick look, so that a column of plain text is never turned into Python objects."""
-    return pa.types.is_nested(table.arrow[name].type) or any(map(_decoded, table.sample(name, 300)))
+    return pa.types.is_nested(table.arrow[name].type) or any(map(decoded, table.sample(name, 300)))
 
 
 def is_dialogue(value: Any) -> bool:
@@ -67,16 +67,15 @@ def role_of(value: Any) -> str:
     return _ROLES.get(name := str(role).lower(), name)
 
 
+def is_typed_parts(items: list[Any]) -> bool:
+    return all(isinstance(item, dict) and item.get("type") for item in items)
+
+
 def items_of(cell: Cell) -> list[KeyPath]:
     """A list that is no dialogue, and no message's typed parts, holds several texts."""
-    value = cell.value
-    if (
-        not isinstance(value, list)
-        or is_dialogue(value)
-        or all(isinstance(it, dict) and it.get("type") for it in value)
-    ):
+    if not isinstance(cell.value, list) or is_dialogue(cell.value) or is_typed_parts(cell.value):
         return [()]
-    return [(at,) for at in range(len(value))]
+    return [(at,) for at in range(len(cell.value))]
 
 
 def turns_of(cell: Cell, item: KeyPath = ()) -> list[Turn]:
@@ -175,29 +174,29 @@ def _column_cells(table: Table, name: str) -> list[Cell]:
     if pa.types.is_nested(table.arrow[name].type):
         return [cell(*entry) for entry in enumerate(table.arrow[name].to_pylist())]
     texts = table.strings(name).to_pylist()
-    decoded = [_decoded(text) for text in texts]
-    if not any(decoded):
+    parsed = list(map(decoded, texts))
+    if not any(parsed):
         return [cell(*entry) for entry in enumerate(texts)]
     # A column of JSON whose values differ in type was kept as text, so the file itself is asked.
     records = table.original().records() if table.original and "JSON" in table.form else None
     values = (
-        [record.get(table.file_names[name], text) for record, text in zip(records, texts, strict=False)]
+        [record.get(table.file_names.get(name, name), text) for record, text in zip(records, texts, strict=False)]
         if records
         else texts
     )
     # An answer may itself be JSON. It is taken apart only if it is a dialogue, or if a whole column of CSV is lists.
     are_lists = not records and all(
-        found and isinstance(found[0], list) for found, text in zip(decoded, texts, strict=True) if text
+        found and isinstance(found[0], list) for found, text in zip(parsed, texts, strict=True) if text
     )
     return [
         cell(row, *found)
         if found and isinstance(value, str) and (are_lists or is_dialogue(found[0]) or role_of(found[0]))
         else cell(row, value)
-        for row, (value, found) in enumerate(zip(values, decoded, strict=True))
+        for row, (value, found) in enumerate(zip(values, parsed, strict=True))
     ]
 
 
-def _decoded(text: str) -> tuple[Any, Callable[[Any], str]] | None:
+def decoded(text: str) -> tuple[Any, Callable[[Any], str]] | None:
     """With what writes such a value again."""
     if text[:1] in ("[", "{") and text[-1] in "]}":
         with suppress(ValueError, RecursionError):

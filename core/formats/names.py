@@ -11,6 +11,8 @@ LABEL_NAMES = (
     {"label", "labels", "class", "target", "gold_label", "y"},
     {"sentiment", "category", "polarity", "intent", "topic", "emotion"},
 )
+INPUT_NAMES = {"text", "input", "inputs", "query", "user", "user_input", "user_message", "input_text"}
+"""What logs call the text that a model was given."""
 
 _KNOWN = set().union(*TEXT_NAMES, *PAIR_NAMES, *LABEL_NAMES, {"id", "chosen", "rejected", "prompt", "winner"}) - {"y"}
 _ID = re.compile(
@@ -19,6 +21,12 @@ _ID = re.compile(
 _PREDICTION = re.compile(
     r"(^|_)(pred(s|icted|ictions?)?|y_?hat|prob(a|s|ability)?|logits?|model_(score|label|output))(_|$)"
 )
+_OUTPUT = re.compile(r"(^|_)(model|said|guess(ed)?|outputs?|response|completion|assistant|best|classifier|got)(_|$)")
+_TRUTH = re.compile(
+    r"(^|_)(true|truth|groundtruth|gold(en)?|expected|reference|ideal|should|human|manual|review(ed|er)|verified"
+    r"|corrected|correction|(?<!is_)correct(?=_))(_|$)"
+)
+_LABEL = re.compile(r"(.*_)?(labels?|class|target|truth|actual|annotation)|y|y_test")
 
 
 def plain(name: str) -> str:
@@ -39,3 +47,29 @@ def is_id(name: str) -> bool:
 
 def is_prediction(name: str) -> bool:
     return bool(_PREDICTION.search(plain(name)))
+
+
+def is_model_output(name: str) -> bool:
+    """Whether a log would so name what a model gave. An `expected_output` is the truth."""
+    return is_prediction(name) or (bool(_OUTPUT.search(plain(name))) and not is_truth(name))
+
+
+def is_truth(name: str) -> bool:
+    return bool(_TRUTH.search(plain(name))) and not is_prediction(name)
+
+
+def is_label_name(name: str) -> bool:
+    return bool(_LABEL.fullmatch(plain(name)))
+
+
+def is_score(name: str) -> bool:
+    return mentions(name, ({"score", "confidence", "probability", "prob"},))
+
+
+def is_column_name(name: str) -> bool:
+    """Whether a few typed words name a text, a label or a prediction."""
+    return is_known(name) or plain(name) in INPUT_NAMES - {"user"} or is_label_name(name) or is_prediction(name)
+
+
+def last_step(path: str) -> str:
+    return plain(path.rpartition(".")[2])

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ..errors import InputError, Option
 
+NO_COLUMN = "none"
+"""As the label's column, it says that a further file has no true labels."""
 _TEXT_FILE = re.compile(r"((?:.*[_.-])?)(?:texts?|sentences)((?:[_.-][a-z]+)?\.txt|)")
 _SPOKEN = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "none": ""}
 
@@ -67,6 +69,8 @@ class ReadOptions:
     """A column of a model's predictions, which is no label and no property of the rows."""
     label_list: str | None = None
     """What a list of labels is: votes, positions or names; or the mark that joins the names."""
+    finds_paths: bool = False
+    """Whether a stored reading chose its columns among the paths into its cells. A new reading always may."""
 
 
 def one_character(value: str | None, option: str) -> str | None:

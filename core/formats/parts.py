@@ -3,10 +3,11 @@
 import glob
 import os
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from ..errors import InputError, Option
 from .answers import pair_answers
 from .cells import label_key
 from .chat import ASSISTANT, USER
-from .columns import choose_label, choose_text
+from .columns import choose_label, choose_text, complete_path, logged_text, require_one_truth
 from .conventions import apply_conventions, drop_total, read_nested_text
 from .discovery import SIDES, TEST, TRAIN, VALIDATION
 from .files import InputFile
@@ -25,10 +26,14 @@ from .forms import read_table
 from .label_lists import read_label_list
 from .leaves import has_column
 from .lines import read_lines
-from .names import plain
-from .options import Input, ReadOptions
+from .names import last_step, plain
+from .nesting import with_inner_columns, with_inner_rows
+from .options import NO_COLUMN, Input, ReadOptions
+from .paths import ALL, BEST, add_path
 from .scores import cut_scores
 from .table import Table, concatenate, string_array
+
+_LABEL_ENDS = {BEST, ASSISTANT, "label", "value", "name"}
 
 
 @dataclass
@@ -44,6 +49,8 @@ class Part:
     label_map: str | None = None
     class_names: tuple[str, ...] = ()
     """The names of its labels, where its column has their numbers."""
+    finds_paths: bool = False
+    """Whether its rows or its columns were looked for inside its cells."""
 
     def label_cells(self) -> Any:
         """As strings. Beside names, -1 is no label."""
@@ -58,7 +65,19 @@ class Part:
         self.table.arrow = self.table.arrow.append_column(self.label, pa.array(values, pa.large_string()))
 
 
-def read_parts(inputs: Sequence[Input], options: ReadOptions, like: ReadOptions | None) -> list[Part]:
+class Known(Protocol):
+    """What the audit and the model say about a further file."""
+
+    def is_label(self, cell: str) -> bool: ...
+
+    def label_columns(self, table: Table) -> list[str]: ...
+
+    def choose_truth(self, table: Table, text: Sequence[str]) -> str | None: ...
+
+
+def read_parts(
+    inputs: Sequence[Input], options: ReadOptions, like: ReadOptions | None, known: Known | None = None
+) -> list[Part]:
     """A later file uses the columns of the first where it has them, and its own where not."""
     parts: list[Part] = []
     _check_maps(options, inputs)
@@ -74,66 +93,122 @@ def read_parts(inputs: Sequence[Input], options: ReadOptions, like: ReadOptions 
             if parts
             else like
         )
-        parts += _read_shards(group, *_mapped(group[0], own), model)
+        parts += _read_shards(group, *_mapped(group[0], own), model, known)
     return parts
 
 
 def _read_shards(
-    shards: Sequence[Input], options: ReadOptions, label_map: str | None, like: ReadOptions | None
+    shards: Sequence[Input], options: ReadOptions, label_map: str | None, like: ReadOptions | None, known: Known | None
 ) -> list[Part]:
     """The columns are chosen on all the pieces of a table together, since one may hold a single label."""
     if shards[0].labels is not None:
         return [replace(_with_label_file(shards[0], shards[0].labels, options), label_map=label_map)]
-    read = [(given, table) for given in shards if len(table := _with_partition(read_table(given.path, options), given))]
-    if not read:
+    is_label = known.is_label if known and like and len(like.text) == 1 and not options.text else None
+    tables = [_with_partition(read_table(given.path, options, is_label), given) for given in shards]
+    with_rows = [(table, given) for table, given in zip(tables, shards, strict=True) if len(table)]
+    parts = [_prepared(table, given, options, like, known) for table, given in with_rows]
+    if not parts:
         raise InputError(
             f"{shards[0].path.name} has no rows, only a header. Give a file with a text and a label in each row."
         )
-    hinted = (
-        replace(options, label=like.label)
-        if like and like.label and not options.label and read[0][1].find(like.label)
-        else options
-    )
-    if like and not options.text and like.text in ((USER,), (ASSISTANT,)):
-        hinted = replace(hinted, text=like.text)
-    applied = [
-        (options.conventions is not False and drop_total(table))
-        | (
-            pair_answers(table, _like(options, like, table))
-            or apply_conventions(table, hinted)
-            or cut_scores(table, _like(options, like, table))
-        )
-        for _, table in read
-    ]
-    if read[0][1].kind != "labels":
+    whole = replace(parts[0].table, arrow=concatenate([part.table.arrow for part in parts]))
+    if whole.kind != "labels":
         options, like = replace(options, label=None), like and replace(like, label=None)
-    whole = replace(read[0][1], arrow=concatenate([table.arrow for _, table in read]))
-    if like is not None:
-        fitting = adapted(like, whole)
-        options = replace(options, text=options.text or fitting.text, label=options.label or fitting.label)
-    named_label = whole.find(options.label) if options.label else whole.label
-    text = choose_text(whole, whole.text if whole.sources else options.text or whole.text, named_label)
-    source, split = (
-        whole.find(options.source) if options.source else None,
-        _split_column(whole, options, [*text, named_label]),
-    )
-    predicted = whole.find(name) if (name := options.predicted or (like.predicted if like else None)) else None
-    label = choose_label(
-        whole, options.label or whole.label or _only(whole.class_names), text, [source, split, predicted]
-    )
+    choices = whole
+    if _finds_paths(options) and whole.kind != "answers":
+        is_dialogue = like is not None and last_step(like.text[0]) == ALL
+        choices = with_inner_columns(whole, (ALL if is_dialogue else USER) if known else None)
+    text, label, split = _choose_columns(whole, choices, options, like, known)
     names = _class_names(whole, label, options, like)
-    if options.conventions is not False and whole.kind == "labels":
-        wanted = options.label_list or (like.label_list if like else None)
-        applied = [
-            has_convention
-            | read_nested_text(table, [name for name in text if name in table.columns])
-            | (label in table.columns and not table.label_columns and read_label_list(table, str(label), wanted))
-            for (_, table), has_convention in zip(read, applied, strict=True)
-        ]
-    return [
-        Part(table, text, label, given, has_convention or bool(names), split, table.places, label_map, names)
-        for (given, table), has_convention in zip(read, applied, strict=True)
-    ]
+    for part in parts:
+        part.text, part.label, part.split_column, part.label_map, part.class_names = (
+            text,
+            label,
+            split,
+            label_map,
+            names,
+        )
+        part.finds_paths |= choices is not whole
+        part.has_convention |= _read_cells(part, options, like, keeps_columns=known is not None) or bool(names)
+    return parts
+
+
+def _finds_paths(options: ReadOptions) -> bool:
+    return options.conventions is None or options.finds_paths
+
+
+def _prepared(table: Table, given: Input, options: ReadOptions, like: ReadOptions | None, known: Known | None) -> Part:
+    """Return a part whose columns are yet to be chosen, with the named paths and what its form stands for."""
+    text = options.text or (like.text if like else ())
+    rows = with_inner_rows(table, text, _finds_paths(options))
+    part = Part(rows, (), None, given, finds_paths=rows is not table)
+    for path in text:
+        add_path(rows, path, is_text=True)
+    for path in filter(None, (options.label or (like.label if like else None), options.source, *options.label_columns)):
+        add_path(rows, path)
+    hinted = options
+    if like and like.label and not options.label and rows.find(like.label):
+        hinted = replace(hinted, label=like.label)
+    if text in ((USER,), (ASSISTANT,)):
+        hinted = replace(hinted, text=text)
+    inherited = _like(options, like, rows)
+    # A log's columns of probabilities are no labels, unless the corpus has several a row.
+    for_scores = replace(inherited, conventions=False) if known and like and not like.several else inherited
+    has_total = options.conventions is not False and not options.keep_empty_rows and drop_total(rows)
+    # Where only the texts are wanted, a fault in the labels does not matter.
+    with suppress(InputError) if options.label == NO_COLUMN and known else nullcontext():
+        part.has_convention = (
+            pair_answers(rows, replace(inherited, label=None) if options.label == NO_COLUMN else inherited)
+            or apply_conventions(rows, hinted)
+            or cut_scores(rows, for_scores)
+        )
+    part.has_convention |= has_total
+    part.places = rows.places
+    return part
+
+
+def _choose_columns(
+    whole: Table, choices: Table, options: ReadOptions, like: ReadOptions | None, known: Known | None
+) -> tuple[tuple[str, ...], str | None, str | None]:
+    """Return the columns of the text, the label and the split. The `choices` also have the paths into the cells."""
+    label = options.label or whole.label
+    if label is None and known is None:
+        label = whole.find(like.label or "") if like else None
+        label = label or _only(whole.class_names)
+    label = label and complete_path(choices, label, _LABEL_ENDS)
+    labels = [label, *(known.label_columns(choices) if known else ())]
+    wanted = (whole.text if whole.sources else ()) or options.text
+    if not wanted and like is not None and not set(choices.columns) <= set(labels):
+        inherited = like.text if all(map(whole.find, like.text)) else ()
+        wanted = logged_text(choices, like.text, labels) if known else inherited
+    text = choose_text(choices, wanted or whole.text, labels)
+    split = _split_column(whole, options, [*text, label])
+    if known and (label is None or (label == NO_COLUMN and not whole.find(label))):
+        return text, None if label else known.choose_truth(choices, text), split
+    predicted = options.predicted or (like.predicted if like else None) or ""
+    others = [name for name in choices.columns if f"{name}.".casefold().startswith(f"{predicted}.".casefold())]
+    others += filter(None, (whole.find(predicted), whole.find(options.source or ""), split))
+    chosen = choose_label(choices, label, text, others)
+    if chosen and label is None and options.conventions is None:
+        require_one_truth(choices, chosen)
+    return text, chosen, split
+
+
+def _read_cells(part: Part, options: ReadOptions, like: ReadOptions | None, keeps_columns: bool) -> bool:
+    """Make the chosen paths, messages and lists plain columns. Return whether a convention applied."""
+    table, chosen = part.table, [*part.text, *filter(None, [part.label])]
+    for path in chosen:
+        add_path(table, path, is_text=path in part.text)
+    # A corpus would otherwise have its text or its label twice, and an export would edit only one of them.
+    starts = {table.path_starts[path] for path in chosen if path in table.path_starts and not keeps_columns}
+    table.arrow = table.arrow.drop_columns([name for name in table.columns if name in starts - set(chosen)])
+    if options.conventions is False or table.kind != "labels":
+        return False
+    has_messages = read_nested_text(table, [name for name in part.text if name in table.columns])
+    if part.label not in table.columns or table.label_columns:
+        return has_messages
+    kind = options.label_list or (like.label_list if like else None)
+    return read_label_list(table, str(part.label), kind) or has_messages
 
 
 def _like(options: ReadOptions, like: ReadOptions | None, table: Table) -> ReadOptions:
@@ -220,15 +295,6 @@ def _check_maps(options: ReadOptions, inputs: Sequence[Input]) -> None:
         if all(_map_for(own, given) is None for given in inputs):
             example = f"{inputs[-1].path.name}:text=COL,label=COL,OURS=THEIRS"
             raise InputError(f"'{own}' names none of the files. Write it as ", Option("file_map", example), ".")
-
-
-def adapted(options: ReadOptions, table: Table) -> ReadOptions:
-    """Forgets the names of columns that this table lacks."""
-    return replace(
-        options,
-        text=options.text if all(map(table.find, options.text)) else (),
-        label=options.label if options.label and table.find(options.label) else None,
-    )
 
 
 def label_by_file(parts: Sequence[Part]) -> None:

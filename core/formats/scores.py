@@ -23,7 +23,10 @@ _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 def cut_scores(table: Table, options: ReadOptions) -> bool:
     """Adds a column of labels. The scores stay as they are, for the export."""
-    columns = [table.require(column, "label") for column in options.label_columns] or _score_columns(table, options)
+    is_ragged = bool(table.label_columns) and not (options.label or options.label_columns)
+    named = table.label_columns if is_ragged else options.label_columns
+    table.label_columns = ()
+    columns = [table.require(column, "label") for column in named] or _score_columns(table, options)
     if len(columns) < 2 and options.threshold is None:
         if options.band is not None:
             raise InputError(Option("band"), " lies around a ", Option("threshold"), ". Give that too.")
@@ -31,7 +34,7 @@ def cut_scores(table: Table, options: ReadOptions) -> bool:
     if not columns:
         raise InputError(f"Which column of {table.name} has the scores? Name it with ", Option("label"), ".")
     table.label_columns = tuple(columns)
-    if len(columns) > 1 and (options.label_list or any(_holds_names(table, name) for name in columns)):
+    if len(columns) > 1 and (is_ragged or options.label_list or any(_holds_names(table, name) for name in columns)):
         return _one_name_a_cell(table, columns, options)
     scores = np.column_stack([_numbers(table, column) for column in columns])
     known = scores[~np.isnan(scores)]

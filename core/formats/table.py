@@ -50,6 +50,10 @@ class Table:
     """Those of the file that its label was made from."""
     dialect: dict[str, Any] = field(default_factory=dict)
     """The options with which a copy of the file is read in the same way."""
+    path_starts: dict[str, str] = field(default_factory=dict)
+    """For a column that was made from a path: the column in which the path starts."""
+    opened: set[str] = field(default_factory=set)
+    """The columns for which others stand, one for each path into their cells."""
 
     def __post_init__(self) -> None:
         self.metadata, self.as_read = self.arrow.schema.metadata, self.arrow
@@ -82,7 +86,7 @@ class Table:
         return name
 
     def path_of(self, name: str, row: int) -> KeyPath:
-        return self.paths[name](row) if name in self.paths else (self.file_names[name],)
+        return self.paths[name](row) if name in self.paths else (self.file_names.get(name, name),)
 
     def put(self, name: str, cells: Any, instead_of: Collection[str] = ()) -> None:
         column = cells if isinstance(cells, pa.Array | pa.ChunkedArray) else string_array(map(cell_text, cells))

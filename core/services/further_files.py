@@ -1,25 +1,27 @@
 """Reads a further file as the audit read its corpus."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Self
-from warnings import catch_warnings
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from ..corpus.labels import Categories, label_number, usual_positive
+from ..corpus.labels import label_number, usual_positive
 from ..corpus.preferences import Preferences
 from ..corpus.several_labels import SeveralLabels
 from ..corpus.task import Loss, Record, SingleLabel, Task
 from ..corpus.texts import Texts
 from ..display import counted, listed
-from ..errors import InputError, Option, warn
+from ..errors import InputError, Option, tell, warn
 from ..formats.options import Input, ReadOptions, sibling_labels
 from ..metrics.further_rows import FurtherRows
 from ..workspace.workspace import Workspace
+from .live_model import LiveModel
+
+if TYPE_CHECKING:
+    from ..corpus.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Scoring:
     """The label that recall, precision and false alarms are of."""
     keeps_unlabelled: bool = False
     """Whether the caller reads the rows without a label too, so that they need no warning."""
+    are_errors: bool = False
+    """Whether the user says that the model gets the rows wrong, so that labels which repeat it are its answers."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +50,20 @@ class Likeness:
     classes: tuple[str, ...]
     read_labels: tuple[str, ...] = ()
     """Those of the training files, before any were left out or pooled."""
+    columns: tuple[str, ...] = ()
+    """The corpus's columns beside its text and its label."""
 
     @classmethod
     def of(cls, workspace: Workspace) -> Self:
-        task, settings = workspace.corpus.task, workspace.settings
-        read_labels = tuple(settings.account.get("read_labels", ()))
+        corpus, settings = workspace.corpus, workspace.settings
         return cls(
-            settings.further_options, workspace.corpus.texts.fields, task.loss, task.names, task.classes, read_labels
+            settings.further_options,
+            corpus.texts.fields,
+            corpus.task.loss,
+            corpus.task.names,
+            corpus.task.classes,
+            tuple(settings.account.get("read_labels", ())),
+            tuple(corpus.others),
         )
 
     def no_rows(self) -> Task:
@@ -69,11 +80,13 @@ def positive_label(workspace: Workspace, wanted: str | None) -> int:
     return label_number(corpus.classes, named) if named else usual_positive(corpus.classes, corpus.label_sizes)
 
 
-def read_further(workspace: Workspace, given: Input, scoring: Scoring, needs_labels: bool = True) -> FurtherRows:
+def read_further(
+    workspace: Workspace, given: Input, scoring: Scoring, needs_labels: bool = True, model: LiveModel | None = None
+) -> FurtherRows:
+    """Without the `model`, only the names of the columns tell its answers from the truth."""
     given = replace(given, labels=given.labels or sibling_labels(given.path, workspace.inputs[0]))
-    return read_like(
-        Likeness.of(workspace), given, scoring, needs_labels, partial(FurtherRows.beside, workspace.corpus)
-    )
+    make = partial(FurtherRows.beside, workspace.corpus)
+    return read_like(Likeness.of(workspace), given, scoring, needs_labels, make, model)
 
 
 def read_like(
@@ -82,54 +95,67 @@ def read_like(
     scoring: Scoring,
     needs_labels: bool,
     make: Callable[[str, Texts, Task | None], FurtherRows],
+    model: LiveModel | None = None,
 ) -> FurtherRows:
     """Of the columns to slice by, it has those that the file has."""
-    from ..corpus.reading import common_values, has_labels, read_corpus, read_unlabelled
+    from ..corpus.reading import common_values
+    from ..formats.paths import add_path
 
-    labels: Task | None = None
-    if needs_labels or has_labels(given, scoring.reading, like.options, [*like.read_labels, *like.names]):
-        reading = read_corpus([given], scoring.reading, like.options, like.names, like.read_labels)
-        dataset, table = reading.dataset(), replace(reading.parts[0].table, arrow=reading.arrow)
-        texts, numbers = dataset.texts, reading.kept
-        labels = dataset.task or SingleLabel(like.names, like.classes, dataset.labels.codes)
-        if len(texts.fields) != len(like.fields):
-            raise InputError(f"{given.path.name} lacks the text columns {listed(like.fields)}. Rename its columns.")
-        if labels.loss != like.loss:
-            raise InputError(
-                f"{given.path.name} has another kind of label than the audit. Give a file like the audited one."
-            )
-        if (lost := len(reading.labels.codes) - len(labels)) and not scoring.keeps_unlabelled:
-            warn(f"{counted(lost, 'row')} of {given.path.name} had no label, or one that the audit left out.")
-    else:
-        (table, texts), numbers = read_unlabelled(given.path, scoring.reading, like.fields), None
-    if labels is None and like.loss == "pairs":
-        raise InputError(f"{given.path.name} has no chosen and rejected answers. Give a file like the audited one.")
-    columns: dict[str, Categories] = {
-        wanted: common_values(table.strings(name), 1) for wanted in scoring.by if (name := table.find(wanted))
-    }
-    rows = make(given.path.name, replace(texts, fields=like.fields), labels)
-    return replace(rows, columns=columns, header=tuple(table.columns), places=numbers)
+    reading, texts, task = _read(like, given, scoring, needs_labels, model)
+    if (lost := len(reading.labels.codes) - len(texts)) and not scoring.keeps_unlabelled:
+        warn(f"{counted(lost, 'row')} of {given.path.name} had no label, or one that the audit left out.")
+    table = replace(reading.parts[0].table, arrow=reading.arrow, original=None)
+    for path in scoring.by:
+        add_path(table, path)
+    columns = {wanted: common_values(table.strings(name), 1) for wanted in scoring.by if (name := table.find(wanted))}
+    rows = make(given.path.name, texts, task)
+    return replace(rows, columns=columns, header=tuple(table.columns), places=None if task is None else reading.kept)
 
 
-def read_records(workspace: Workspace, path: Path, reading: ReadOptions) -> list[Record]:
-    """Every row that has a text. The label is empty where the file gives none."""
-    from ..corpus.reading import read_unlabelled
-
-    file = read_further(workspace, Input(path), Scoring(reading, keeps_unlabelled=True), needs_labels=False)
-    records = file.task.records(file.texts) if file.task is not None else []
-    if file.task is None or file.task.width == 1:
-        texts = file.texts
-        with catch_warnings(action="ignore"), suppress(InputError):
-            texts = texts if file.task is None else read_unlabelled(path, reading, file.texts.fields)[1]
-        known = {tuple(map(str.strip, record[:-1])) for record in records}
-        others = [cells for cells in zip(*texts.columns(), strict=True) if tuple(map(str.strip, cells)) not in known]
-        # Rows of a label that the audit left out are no rows without one.
-        records += [(*cells, "") for cells in others] * (
-            file.task is None or not workspace.settings.reading.labels_keep
-        )
+def read_records(
+    workspace: Workspace, path: Path, reading: ReadOptions, model: LiveModel | None = None, are_errors: bool = False
+) -> list[Record]:
+    """Return every row that has a text, the labelled ones first. The label is empty where the file gives none."""
+    given = Input(path, sibling_labels(path, workspace.inputs[0]))
+    file, texts, task = _read(Likeness.of(workspace), given, Scoring(reading, are_errors=are_errors), False, model)
+    records = [] if task is None else task.records(texts)
+    labelled = {tuple(map(str.strip, record[:-1])) for record in records}
+    for cells in zip(*(texts if task is None else file.unlabelled_texts()).columns(), strict=True):
+        if tuple(map(str.strip, cells)) not in labelled:
+            records.append((*cells, ""))
     if not (records := [record for record in records if "".join(record[:-1]).strip()]):
         raise InputError(f"{path.name} has no rows.")
     return records
+
+
+def _read(
+    like: Likeness, given: Input, scoring: Scoring, needs_labels: bool, model: LiveModel | None
+) -> "tuple[Reading, Texts, Task | None]":
+    """Read a file, say how, and return it with the texts and the labels of its rows."""
+    from ..corpus.reading import read_further_file, texts_of
+    from ..corpus.truth import KnownLabels
+
+    label_map = scoring.reading.label_map or like.options.label_map
+    known = KnownLabels(
+        replace(like.options, text=like.options.text or like.fields, label_map=label_map),
+        tuple(dict.fromkeys([*like.read_labels, *like.names])),
+        like.columns,
+        are_errors=scoring.are_errors,
+    )
+    if model is not None:
+        known = replace(known, repeats_model=partial(model.repeats, like.fields), is_live=model.corpus is not None)
+    reading = read_further_file(given, scoring.reading, known, like.names, needs_labels)
+    task = None
+    if reading.parts[0].label is not None:
+        task = reading.task or SingleLabel(like.names, like.classes, reading.labels.codes[reading.kept])
+    if task is None and like.loss == "pairs":
+        raise InputError(f"{given.path.name} has no chosen and rejected answers. Give a file like the audited one.")
+    if task is not None and task.loss != like.loss:
+        raise InputError(
+            f"{given.path.name} has another kind of label than the audit. Give a file like the audited one."
+        )
+    tell(*reading.summary())
+    return reading, replace(texts_of(reading.arrow, reading.text), fields=like.fields), task
 
 
 def named_apart(files: Sequence[FurtherRows], paths: Sequence[Path]) -> list[FurtherRows]:

@@ -1,5 +1,6 @@
 """Progress and warnings, on stderr."""
 
+import logging
 import os
 import sys
 import threading
@@ -22,13 +23,16 @@ class Reporter:
         self._on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._job = core.background.JobReporter.of_this_process() if "DESPUR_JOB" in os.environ else None
         self._started, self._last, self._stage, self._drawn = time.monotonic(), 0.0, "", False
-        self._warned: set[str] = set()
+        self._said: set[str] = set()
         self._waiting: threading.Timer | None = None
 
     def __enter__(self) -> None:
         self._started = time.monotonic()
+        core.errors.LOG.setLevel(logging.INFO)
+        core.errors.LOG.addFilter(self._show_record)
 
     def __exit__(self, *error: object) -> None:
+        core.errors.LOG.removeFilter(self._show_record)
         self._cancel()
         self.clear()
 
@@ -72,9 +76,17 @@ class Reporter:
             print(*map(core.display.printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
     def show_warning(self, message: Warning | str, *where: Any, **more: Any) -> None:
-        if str(message) not in self._warned:
-            self._warned.add(str(message))
-            self.say(f"warning: {said(message)}")
+        self._say_once(f"warning: {said(message)}")
+
+    def _show_record(self, record: logging.LogRecord) -> bool:
+        """Show what the core logs, and keep it from the handlers that a user's model may have set up."""
+        self._say_once(said(record.msg))
+        return False
+
+    def _say_once(self, line: str) -> None:
+        if line not in self._said:
+            self._said.add(line)
+            self.say(line)
 
     def finish(self, status: int) -> None:
         if self._job:

@@ -1,0 +1,159 @@
+"""Which column of a further file holds the truth. A log or a table of errors has the model's answer beside it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..display import listed
+from ..errors import InputError, Option
+from ..formats.cells import is_number, label_key
+from ..formats.columns import which_column
+from ..formats.names import is_id, is_label_name, is_model_output, is_prediction, is_score, is_truth
+from ..formats.options import NO_COLUMN, ReadOptions
+from ..formats.table import Table
+from .label_pairs import renamed_labels
+from .several_labels import labels_in
+
+Labels = frozenset[str]
+"""The keys of one row's labels. It is empty for a cell that holds none of the corpus's."""
+Column = list[Labels]
+# On fewer rows a good model may well be right every time, the more so if they all have one label.
+_LEAST_ROWS, _LEAST_ROWS_OF_ONE_LABEL = 20, 50
+_SAMPLED_CELLS = 500
+
+
+@dataclass(frozen=True)
+class KnownLabels:
+    """What the audit and the model say about the columns of a further file."""
+
+    like: ReadOptions
+    """With the audited file's columns, and the label map that holds for this file."""
+    labels: Sequence[str] = ()
+    corpus_columns: Sequence[str] = ()
+    """The audited file's other columns, which the audit did not take for its label."""
+    repeats_model: Callable[[Table, Sequence[str], Column, int], bool] = lambda *_: False
+    """Given the text's columns: whether the model gives these labels on nearly every row, and on at least so many."""
+    is_live: bool = False
+    """Whether that model is the one in use. A repaired one may agree with the truth, and not with the log."""
+    are_errors: bool = False
+    """Whether the user says that the model gets these rows wrong."""
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return set(map(label_key, self.labels))
+
+    def is_label(self, cell: str) -> bool:
+        return bool(self._labels_of([cell], self.like.class_names)[cell])
+
+    def label_columns(self, table: Table) -> list[str]:
+        """Return the columns whose values are mostly labels of the corpus."""
+        names = []
+        for name in (name for name in table.columns if name not in table.opened and not is_id(name)):
+            cells = [cell for cell in table.strings(name).unique()[:_SAMPLED_CELLS].to_pylist() if cell.strip()]
+            labels = self._labels_of(cells, table.class_names.get(name, self.like.class_names))
+            filled = [cell for cell in table.sample(name) if cell in labels] or cells
+            if 2 * sum(bool(labels[cell]) for cell in filled) > len(filled):
+                names.append(name)
+        return names
+
+    def choose_truth(self, table: Table, text: Sequence[str]) -> str | None:
+        """Return the column of true labels, or None if the file has none. Raises if that is in doubt."""
+        columns = self._candidates(table, text)
+        answers = [name for name in columns if self._is_named_as_answer(name)]
+        choices = [name for name in columns if is_truth(name) and name not in answers]
+        if not choices:
+            choices = [name for name in columns if name not in answers]
+            answers += self._logged_answers(table, text, columns, choices, answers)
+            choices = [name for name in choices if name not in answers]
+        # An `output` may be what the model said, or what it should say.
+        unsure = [name for name in answers if not (choices or is_prediction(name) or name == self.like.predicted)]
+        unsure = [name for name in unsure if not self.repeats_model(table, text, columns[name], 1)]
+        distinct = {tuple(columns[name]) for name in choices}
+        if unsure or len(distinct) > 1 or any(self._is_flag(table, text, name) for name in choices):
+            raise _doubt(table, list(columns))
+        truth = next(iter(choices), None)
+        others = [name for name in columns if name != truth]
+        if truth is not None and not self.are_errors:
+            _require_random_sample(table, truth, columns)
+        if others:
+            what = "a model's answers" if set(others) <= set(answers) else "other labels"
+            table.notes.append(f"Passed over {what} in {listed(map(repr, others), 3)}.")
+        return truth if truth is not None and any(table.strings(truth).unique().to_pylist()) else None
+
+    def _candidates(self, table: Table, text: Sequence[str]) -> dict[str, Column]:
+        """A column that is named as the truth counts whatever it holds, so that other spellings are asked about."""
+        holding = [name for name in self.label_columns(table) if name not in text]
+        named = [name for name in table.columns if name not in text and (is_label_name(name) or self._is_audited(name))]
+        names = [name for name in holding if not self._is_flag(table, text, name)]
+        names += [name for name in named if is_truth(name) and name not in table.opened]
+        if all(map(self._is_named_as_answer, names)):
+            names += [name for name in named if not any(held.startswith(f"{name}.") for held in holding)] or holding
+        if any(map(self._is_audited, names)):
+            names = [name for name in names if self._is_audited(name) or name not in self.corpus_columns]
+        return {name: self._column(table, name) for name in names}
+
+    def _logged_answers(
+        self, table: Table, text: Sequence[str], columns: dict[str, Column], choices: list[str], answers: list[str]
+    ) -> list[str]:
+        """Return the choices that repeat the model. Raises if they could also be a truth that it gets right."""
+        least = _LEAST_ROWS if any(len(set(column)) > 1 for column in columns.values()) else _LEAST_ROWS_OF_ONE_LABEL
+        if self.are_errors or any(map(is_score, table.columns)):
+            least = 1
+        repeating = [name for name in choices if self.repeats_model(table, text, columns[name], least)]
+        if not repeating:
+            return []
+        logged = [columns[name] for name in answers if self.repeats_model(table, text, columns[name], least)]
+        repeating = [name for name in repeating if not logged or columns[name] in logged]
+        if repeating and not self.are_errors and (repeating == choices or not self.is_live):
+            raise _doubt(table, list(columns), f"'{repeating[0]}' agrees with the model on nearly every row. ")
+        return repeating
+
+    def _is_audited(self, name: str) -> bool:
+        return name.casefold() == (self.like.label or "").casefold()
+
+    def _is_named_as_answer(self, name: str) -> bool:
+        return name == self.like.predicted or (is_model_output(name) and not self._is_audited(name))
+
+    def _is_flag(self, table: Table, text: Sequence[str], name: str) -> bool:
+        """Where labels are such as 0 and 1, any flag holds them. Only its name or its standing alone makes it one."""
+        are_common = all(is_number(key) or key in ("true", "false", "yes", "no") for key in self._keys)
+        is_named = is_label_name(name) or is_truth(name) or is_model_output(name) or self._is_audited(name)
+        is_alone = all(other in (name, *text) or is_id(other) for other in table.columns)
+        return are_common and not (is_named or is_alone)
+
+    def _column(self, table: Table, name: str) -> Column:
+        cells = table.strings(name).to_pylist()
+        labels = self._labels_of(list(set(cells)), table.class_names.get(name, self.like.class_names))
+        return [labels[cell] for cell in cells]
+
+    def _labels_of(self, cells: list[str], class_names: Sequence[str]) -> dict[str, Labels]:
+        by_number = {str(number): name for number, name in enumerate(class_names)}
+        names = [by_number.get(cell, cell[:1_000].strip()) for cell in cells]
+        names = renamed_labels(names, self.labels, self.like.label_map) if names and self.labels else names
+        labels = {}
+        for cell, name in zip(cells, names, strict=True):
+            is_list = label_key(name) not in self._keys and (self.like.several or name.startswith("["))
+            keys = frozenset(map(label_key, labels_in(name) if is_list else [name]))
+            labels[cell] = keys if keys <= self._keys else frozenset()
+        return labels
+
+
+def _require_random_sample(table: Table, truth: str, columns: dict[str, Column]) -> None:
+    """Corrections alone would make any model look as if it were always wrong."""
+    rows = [row for row, labels in enumerate(columns[truth]) if labels]
+    for name, column in columns.items():
+        is_sparser = 2 < len(rows) < sum(map(bool, column))
+        if is_sparser and all(column[row] and column[row] != columns[truth][row] for row in rows):
+            raise InputError(
+                f"In {table.name}, '{truth}' is filled only where it corrects '{name}', so its rows are no fair "
+                "sample. Fill in the others, or give only those rows as ",
+                Option("errors"),
+                ". To measure on them all the same, add ",
+                Option("label", truth),
+                ".",
+            )
+
+
+def _doubt(table: Table, names: Sequence[str], cause: str = "") -> InputError:
+    question = f"{cause}Which column of {table.name} is the true label? If none is, add "
+    return which_column(table, names, question, Option("label", NO_COLUMN), ". Otherwise add ", Option("label"))

@@ -1,0 +1,84 @@
+"""Asks the model about a further file, to tell its logged answers from the truth."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import sample
+from ..corpus.corpus import Corpus
+from ..corpus.rows import Rows
+from ..corpus.several_labels import NO_LABEL
+from ..corpus.task import Record
+from ..corpus.texts import Texts
+from ..corpus.tokenizer import Tokenizer
+from ..formats.cells import label_key
+from ..models.model import Model
+
+if TYPE_CHECKING:
+    from ..corpus.truth import Column, Labels
+    from ..formats.table import Table
+
+_MOST_ROWS, _BATCH = 200, 25
+# Logged answers may differ on a few rows, through another threshold or length limit. The truth differs as often as the
+# model errs, so a log may have only a fraction of that.
+_MOST_DIFFERING, _SHARE_OF_ERRORS = 0.05, 0.25
+
+
+@dataclass(frozen=True)
+class LiveModel:
+    """The model whose answers a log may hold. It is loaded only if the names of the columns leave a doubt."""
+
+    load: Callable[[], Model | None]
+    tokenizer: Tokenizer
+    corpus: Corpus | None = None
+    """None for a saved folder."""
+    learned: Iterable[Record] = ()
+    """Labelled rows beside the corpus's, on which it is no surprise that the model is right."""
+
+    def repeats(
+        self, fields: Sequence[str], table: "Table", text: Sequence[str], column: "Column", least_rows: int
+    ) -> bool:
+        """Return whether the column has the model's answers, rather than true labels that the model gets right."""
+        rows = sample(np.flatnonzero(list(map(bool, column))), _MOST_ROWS).tolist()
+        if len(rows) < least_rows or (model := self._model) is None:
+            return False
+        cells = [table.strings(name).take(rows).to_pylist() for name in text]
+        texts, labels = list(zip(*cells, strict=True)), [column[row] for row in rows]
+        differing = 0
+        for start in range(0, len(rows), _BATCH):
+            batch = Texts.of((cell for row in texts[start : start + _BATCH] for cell in row), fields)
+            answers = map(model.head.named, model.predict(Rows.of(batch, self.tokenizer)).tolist())
+            differing += sum(not self._agree(*pair) for pair in zip(answers, labels[start:], strict=False))
+            if differing > _MOST_DIFFERING * len(rows):
+                return False
+        if differing and differing > _SHARE_OF_ERRORS * self._test_error(model) * len(rows):
+            return False
+        return not self._are_known_labels(texts, labels)
+
+    @cached_property
+    def _model(self) -> Model | None:
+        model = self.load()
+        return model if model is not None and model.reads_new_text else None
+
+    def _agree(self, answer: str, labels: "Labels") -> bool:
+        """Labels that the audit pooled or left out are not among the model's, and count as its first."""
+        assert self._model is not None
+        classes = list(map(label_key, self._model.classes))
+        if self._model.head.loss == "each":
+            return set(map(label_key, answer.split(", "))) - {NO_LABEL} == labels.intersection(classes)
+        return {label_key(answer)} == (labels.intersection(classes) or {classes[0]})
+
+    def _test_error(self, model: Model) -> float:
+        if self.corpus is None or not len(rows := sample(self.corpus.test, _MOST_ROWS)):
+            return 0.0
+        return float(1 - self.corpus.task.is_right(model.predict(self.corpus.rows.take(rows)), rows).mean())
+
+    def _are_known_labels(self, texts: Sequence[tuple[str, ...]], labels: "Column") -> bool:
+        """Whether most of the rows have been given before, and each of those with this label."""
+        records = [*(self.corpus.task.records(self.corpus.texts) if self.corpus else ()), *self.learned]
+        known = {tuple(record[:-1]): record[-1] for record in records}
+        matches = [self._agree(known[row], label) for row, label in zip(texts, labels, strict=True) if row in known]
+        return 2 * len(matches) > len(texts) and all(matches)
