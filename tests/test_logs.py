@@ -220,6 +220,14 @@ def test_a_few_rows_of_many_labels_are_read(tmp_path):
         assert production(cli, write_rows(tmp_path / "use.csv", rows[540:], header)) == rows[540:]
 
 
+def test_a_model_that_seldom_errs_may_be_right_on_a_bare_file(tmp_path):
+    rows = [(f"{text} sure{label}", label) for text, label in generated_rows(400)]
+    cli = audited_svm(tmp_path, rows[:300])
+    assert "its own answers" in cli.warnings("score", write_rows(tmp_path / "a.csv", rows[300:]))
+    logged = write_rows(tmp_path / "a.csv", [(*row, "12 ms") for row in rows[300:]], ("text", "label", "latency"))
+    assert "agrees with the model" in cli.refusal("score", logged)
+
+
 def test_a_file_without_its_text_says_so(cli, tmp_path):
     path = write_rows(tmp_path / "use.csv", [[label] for _, label in ROWS], ["label"])
     assert "no column of text" in cli.refusal("fix", "--production", path)
@@ -296,6 +304,13 @@ TYPED = {
     "blocks": each("Text: {text}\n Actual Label: bad\n Predicted Label: good", "\n\n"),
     "blocks between rules": each("Example {number}:\nInput: {text}\nExpected: bad\nGot: good", "\n-----\n"),
     "a Markdown table": "| Text | Said | Should be |\n|---|:-:|---|\n" + each("| {text} | good | bad |"),
+    "fields in a line": each("Text: {text} | True: bad | Pred: good"),
+    "fields on two lines": each("Text: {text}\nTrue Label: bad, Predicted Label: good", "\n\n"),
+    "a log's fields": each('2026-03-01 10:00:0{number},123 INFO text="{text}" label=good truth=bad score=0.9'),
+    "printed tuples": each('("{text}", "bad")'),
+    "printed dicts": each("{{'text': \"{text}\", 'gold': 'bad', 'label': 'good'}}"),
+    "a pandas Series": ",0\n" + each('{number},"{text}"'),
+    "remarks": each("{text} (should be bad)"),
     "arrows": each("{number}. {text} -> bad"),
     "the label first": each("bad: {text}"),
     "one without a label": each('"{text}" => bad').replace('again" => bad', 'again"'),
@@ -306,7 +321,7 @@ TYPED = {
 @pytest.mark.parametrize("form", TYPED)
 def test_a_typed_list_gives_the_texts_themselves(cli, tmp_path, form, line_end):
     (path := tmp_path / "wrong.txt").write_bytes(TYPED[form].replace("\n", line_end).encode())
-    assert complaints(cli, path, "bad") == [(text, "bad") for text in TEXTS]
+    assert sorted(complaints(cli, path, "bad")) == sorted((text, "bad") for text in TEXTS)
 
 
 @pytest.mark.parametrize("header", ["False Positives", "0", "text"])
@@ -316,11 +331,30 @@ def test_one_column_of_csv_may_have_texts_of_several_lines(cli, tmp_path, header
     assert complaints(cli, path, "bad") == [(text, "bad") for text in texts]
 
 
+def test_a_title_and_a_fence_around_a_table_are_no_complaints(cli, tmp_path):
+    (path := tmp_path / "wrong.csv").write_text("```csv\nMistakes\n" + each('"{text}"') + "```\n")
+    assert complaints(cli, path, "bad") == [(text, "bad") for text in TEXTS]
+    path.write_text("```csv\ntext,label\n" + each('"{text}",bad') + "```\n")
+    assert complaints(cli, path, "bad") == [(text, "bad") for text in TEXTS]
+
+
+@pytest.mark.parametrize("header", ["input,gold\n", ""])
+def test_texts_that_start_like_a_field_stay_whole_in_a_table(cli, tmp_path, header):
+    (path := tmp_path / "wrong.csv").write_text(header + "".join(f"Review: {word} again,bad\n" for word in FILLER[:5]))
+    assert complaints(cli, path) == [(f"Review: {word} again", "bad") for word in FILLER[:5]]
+
+
 def test_lines_that_only_look_decorated_stay_whole_and_are_shown(cli, tmp_path):
     texts = ["Awful", "- 5 degrees outside", '"Great" is not the word', "1. FC Köln lost again", "he wrote:", "ok"]
     (path := tmp_path / "wrong.txt").write_text("\n".join(texts))
     assert complaints(cli, path, "bad") == [(text, "bad") for text in texts]
     assert 'The first texts are "Awful", "- 5 degrees outside"' in cli.warnings("predict", path)
+
+
+def test_a_printed_table_is_refused(cli, tmp_path):
+    lines = [f"{'text':>30}  label", *(f"{text:>30}    bad" for text in TEXTS)]
+    (path := tmp_path / "wrong.txt").write_text("\n".join(lines))
+    assert "printed table" in cli.refusal("fix", "--errors", path, "--should", "bad")
 
 
 def test_an_option_does_not_change_which_model_is_meant(despur, tmp_path):

@@ -70,6 +70,12 @@ def test_the_obvious_path_needs_no_option_and_an_export_edits_only_that(despur, 
     assert load(tmp_path / "out") == load(clean)
 
 
+def test_a_log_may_nest_its_text_otherwise_than_the_corpus(despur, tmp_path):
+    despur("audit", written(tmp_path / "a.jsonl", [OBVIOUS["a JSON string"](*row) for row in ROWS]), "--model", "svm")
+    log = written(tmp_path / "log.jsonl", [OBVIOUS["a system prompt"](*row) for row in ROWS])
+    assert despur("predict", log) == despur("predict", write_rows(tmp_path / "plain.csv", ROWS))
+
+
 def test_a_stored_reading_keeps_the_text_that_it_had(tmp_path):
     inputs = [Input(written(tmp_path / "a.jsonl", [OBVIOUS["a system prompt"](*row) for row in ROWS]))]
     new = read_corpus(inputs, ReadOptions())
@@ -139,6 +145,9 @@ def test_rows_may_differ_in_length_by_their_labels(despur, tmp_path, header):
     lines = [f"TRAINING,the {word} is here,{','.join(names)}" for word, names in zip(FILLER, SETS, strict=True)]
     (tmp_path / "a.csv").write_text("\n".join([*header, *lines]))
     assert despur("audit", "a.csv", "--no-model")["corpus"]["labels"] == COUNTS
+    despur("mark", "here")
+    despur("export", "out.csv", "--remedy", "delete", "--as-input", "--all-rows")
+    assert despur("peek", "out.csv")["labels"] == COUNTS
 
 
 def test_an_unquoted_comma_does_not_make_a_label(despur, tmp_path):

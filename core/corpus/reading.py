@@ -323,20 +323,18 @@ def _check_parts(parts: list[Part]) -> None:
     for part in parts:
         if part.label is None and part.input.split == TEST and not part.input.test:
             part.add_label([""] * len(part.table))
-        if part.label is None and not part.table.form.startswith(("one row a line", "CSV", "TSV", "delimited")):
-            raise AmbiguousColumns(
-                f"{part.table.name} has no label column, only {listed(part.table.columns)}. "
-                "Add one, or give one file a label."
-            )
         if part.label is None:
-            raise AmbiguousColumns(
-                f"{part.table.name} has no label column, only {listed(part.table.columns)}. "
-                "Name a file of labels with ",
-                Option("test_labels" if part.input.test else "labels"),
-                ", give one file a label, or set ",
-                Option("delimiter"),
-                ".",
-            )
+            ways: Message = ("Add one, or give one file a label.",)
+            if part.table.form.startswith(("one row a line", "CSV", "TSV", "delimited")):
+                labels_file = Option("test_labels" if part.input.test else "labels")
+                ways = (
+                    "Name a file of labels with ",
+                    labels_file,
+                    ", give one file a label, or set ",
+                    Option("delimiter"),
+                    ".",
+                )
+            raise AmbiguousColumns(f"{part.table.name} has no label column, only {listed(part.table.columns)}. ", *ways)
         if not any(pc.any(pc.not_equal(part.table.strings(name), "")).as_py() for name in part.text):
             warn(
                 f"The text column '{part.text[0]}' of {part.table.name} is empty. To use another, add ",

@@ -31,8 +31,8 @@ class KnownLabels:
     labels: Sequence[str] = ()
     corpus_columns: Sequence[str] = ()
     """The audited file's other columns, which the audit did not take for its label."""
-    repeats_model: Callable[[Table, Sequence[str], Column, int], bool] = lambda *_: False
-    """Given the text's columns: whether the model gives these labels on nearly every row, and on at least so many."""
+    repeats_model: Callable[[Table, Sequence[str], Column, int, bool], bool] = lambda *_: False
+    """Whether a column has the model's answers. `LiveModel.repeats` says how that is told."""
     is_live: bool = False
     """Whether that model is the one in use. A repaired one may agree with the truth, and not with the log."""
     are_errors: bool = False
@@ -67,7 +67,7 @@ class KnownLabels:
             choices = [name for name in choices if name not in answers]
         # An `output` may be what the model said, or what it should say.
         unsure = [name for name in answers if not (choices or is_prediction(name) or name == self.like.predicted)]
-        unsure = [name for name in unsure if not self.repeats_model(table, text, columns[name], 1)]
+        unsure = [name for name in unsure if not self.repeats_model(table, text, columns[name], 1, False)]
         distinct = {tuple(columns[name]) for name in choices}
         if unsure or len(distinct) > 1 or any(self._is_flag(table, text, name) for name in choices):
             raise _doubt(table, list(columns))
@@ -97,12 +97,13 @@ class KnownLabels:
     ) -> list[str]:
         """Return the choices that repeat the model. Raises if they could also be a truth that it gets right."""
         least = _LEAST_ROWS if any(len(set(column)) > 1 for column in columns.values()) else _LEAST_ROWS_OF_ONE_LABEL
-        if self.are_errors or any(map(is_score, table.columns)):
+        if self.are_errors or any(is_score(name) and name not in self.corpus_columns for name in table.columns):
             least = 1
-        repeating = [name for name in choices if self.repeats_model(table, text, columns[name], least)]
+        is_bare = least > 1 and len(columns) == 1 and _has_only(table, [*text, *columns, *self.corpus_columns])
+        repeating = [name for name in choices if self.repeats_model(table, text, columns[name], least, is_bare)]
         if not repeating:
             return []
-        logged = [columns[name] for name in answers if self.repeats_model(table, text, columns[name], least)]
+        logged = [columns[name] for name in answers if self.repeats_model(table, text, columns[name], least, False)]
         repeating = [name for name in repeating if not logged or columns[name] in logged]
         if repeating and not self.are_errors and (repeating == choices or not self.is_live):
             raise _doubt(table, list(columns), f"'{repeating[0]}' agrees with the model on nearly every row. ")
@@ -118,8 +119,7 @@ class KnownLabels:
         """Where labels are such as 0 and 1, any flag holds them. Only its name or its standing alone makes it one."""
         are_common = all(is_number(key) or key in ("true", "false", "yes", "no") for key in self._keys)
         is_named = is_label_name(name) or is_truth(name) or is_model_output(name) or self._is_audited(name)
-        is_alone = all(other in (name, *text) or is_id(other) for other in table.columns)
-        return are_common and not (is_named or is_alone)
+        return are_common and not (is_named or _has_only(table, [name, *text]))
 
     def _column(self, table: Table, name: str) -> Column:
         cells = table.strings(name).to_pylist()
@@ -136,6 +136,10 @@ class KnownLabels:
             keys = frozenset(map(label_key, labels_in(name) if is_list else [name]))
             labels[cell] = keys if keys <= self._keys else frozenset()
         return labels
+
+
+def _has_only(table: Table, names: Sequence[str]) -> bool:
+    return all(name in names or is_id(name) for name in table.columns)
 
 
 def _require_random_sample(table: Table, truth: str, columns: dict[str, Column]) -> None:

@@ -24,7 +24,7 @@ _UNRANKED = tuple(
     for first, second in (("_a", "_b"), ("_0", "_1"), ("_1", "_2"), ("1", "2"))
 )
 _WINNERS = ("winner", "preference", "preferred", "better_response_id", "choice", "label", "labels", "votes")
-_LISTS = re.compile(r"(ranked_)?(responses|answers|completions|outputs|generations|candidates)", re.IGNORECASE)
+ANSWER_LISTS = re.compile(r"(ranked_)?(responses|answers|completions|outputs|generations|candidates)", re.IGNORECASE)
 _ORDER = re.compile(r"(.*_)?(rank|score|rating|reward)(s|ings?)?", re.IGNORECASE)
 
 
@@ -56,7 +56,7 @@ def contests(table: Table, options: ReadOptions) -> Contests | None:
             return _two_columns(
                 table, first, second, named or (_usual_winners(table, names) if names in _UNRANKED else [])
             )
-        for name in (name for name in table.columns if _LISTS.fullmatch(name) and may_nest(table, name)):
+        for name in (name for name in table.columns if ANSWER_LISTS.fullmatch(name) and may_nest(table, name)):
             if found := _in_order(table, name, named):
                 return found
     if options.winner or options.raters or options.prompt:

@@ -60,9 +60,11 @@ def _profiles(table: Table, without: Sequence[str | None] = ()) -> list[_Profile
     return [profile for profile in profiles if profile.values or mentions(profile.name, TEXT_NAMES + LABEL_NAMES)]
 
 
-def has_prose(table: Table) -> bool:
-    plain_text = [profile for profile in _profiles(table) if not may_nest(table, profile.name)]
-    return any(profile.wordiness > 1.5 or plain(profile.name) in TEXT_NAMES[0] for profile in plain_text)
+def has_text(table: Table) -> bool:
+    """Whether a plain column is named as a text, or holds sentences. One record's title is not yet a column of them."""
+    profiles = [profile for profile in _profiles(table) if not may_nest(table, profile.name)]
+    is_named = any(last_step(profile.name) in TEXT_NAMES[0] for profile in profiles)
+    return is_named or (len(table) > 1 and any(profile.wordiness > 1.5 for profile in profiles))
 
 
 def complete_path(table: Table, name: str, usual_ends: Collection[str]) -> str:
@@ -82,6 +84,8 @@ def complete_path(table: Table, name: str, usual_ends: Collection[str]) -> str:
 def logged_text(table: Table, fields: Sequence[str], labels: Sequence[str | None]) -> tuple[str, ...]:
     """Return the columns that a log's model was given, by the corpus's names or by those of logs. It may find none."""
     names = INPUT_NAMES | set(map(last_step, fields))
+    if set(table.columns) <= set(labels):
+        return ()
     if all(map(table.find, fields)) or len(fields) > 1:
         columns = tuple(complete_path(table, field, names) for field in fields)
         return columns if all(map(table.find, columns)) else ()

@@ -25,7 +25,6 @@ from .names import is_known
 from .options import ReadOptions, one_character
 from .original import KeyPath, Original
 from .table import Table, from_records
-from .typed_lists import TABLE_RULE
 
 _FORMS = {",": "CSV", "\t": "TSV"}
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -76,12 +75,10 @@ def is_table(file: InputFile, dialect: Dialect, is_label: Callable[[str], bool])
     """Sentences with commas in them only look like one. They have no header, and no column of labels or ids."""
     records = [record for record in dialect.records(file.sample, strict=False) if filled(record)]
     layout = find_layout(file.name, records, None)
-    if any(TABLE_RULE.fullmatch(line) for line in file.sample[:20]):
-        return False
     if layout.header:
-        return filled(layout.header) > 1
+        return len(layout.header) > 1
     has_labels = 2 * sum(len(record) > 1 and any(map(is_label, record)) for record in records) >= len(records)
-    has_ids = any(all(is_number(record[at].strip()) for record in records) for at in (0, -1))
+    has_ids = any(all(is_number(record[at].strip()) for record in records[len(layout.titles) :]) for at in (0, -1))
     spaced = sum(cell.startswith(" ") for record in records for cell in record[1:])
     has_classes = bool(layout.classes) and 2 * spaced < len(records) and layout.width > 1
     return dialect.delimiter == "\t" or has_labels or has_ids or has_classes

@@ -18,7 +18,8 @@ from .options import ReadOptions
 from .packing import bare_name, packed_as
 from .parquet import is_columnar, read_columnar, write_parquet
 from .table import Table
-from .typed_lists import read_typed, tidy_list
+from .typed_lists import read_typed_list, tidy_list
+from .typed_tables import read_typed_table
 from .unread import refuse_by_name, refuse_by_start
 from .workbook import is_workbook, read_workbook
 
@@ -102,7 +103,9 @@ def _read_text(file: InputFile, options: ReadOptions, is_label: Callable[[str], 
         return read_json(file, options)
     if options.delimiter is None and is_fasttext(file):
         return read_fasttext(file)
+    if is_label and (table := read_typed_table(file, is_label)):
+        return table
     dialect = find_dialect(file, options)
-    if dialect is not None and (is_label is None or is_table(file, dialect, is_label)):
+    if dialect is not None and (is_label is None or options.text or is_table(file, dialect, is_label)):
         return read_delimited(file, dialect, options)
-    return read_lines(file) if is_label is None else read_typed(file, is_label)
+    return read_lines(file) if is_label is None else read_typed_list(file)

@@ -45,7 +45,7 @@ class Layout:
         skip, width, header = len(self.titles) + (self.header is not None) + self.under_header, self.width, self.header
         odd: dict[str, list[int]] = {"short": [], "long": [], "header": []}
         for number, record in records:
-            if not (record and (record[0].strip() or filled(record))):
+            if not (record and (record[0].strip() or filled(record))) or (record == ["```"] and not skip):
                 yield from [record] if options.keep_empty_rows and not skip and len(record) == width else ()
                 continue
             if skip:
@@ -120,16 +120,19 @@ def find_layout(name: str, sample: Iterable[Record], header: bool | None) -> Lay
 
 def ragged_labels_start(records: Sequence[Record]) -> int | None:
     """Return the column from which each row lists its labels. The pieces of an unquoted text seldom recur."""
-    if len({filled(record) for record in records}) < 2 or len(set(map(len, records))) < 2:
+    if len(set(map(filled, records))) < 2:
         return None
     variety = [len(set(cells)) for cells in _columns(records, min(map(len, records)))]
     start = max(range(len(variety)), key=lambda column: (variety[column], column)) + 1
     tails = [[cell.strip() for cell in record[start:] if cell.strip()] for record in records]
     counts = Counter(cell for tail in tails for cell in tail)
-    lasts = {tail[-1] for tail in tails if tail}
+    firsts, lasts = ({tail[end] for tail in tails if tail} for end in (0, -1))
     longer = [tail for tail in tails if len(tail) > 1]
-    are_labels = [tail[0] in lasts and counts[tail[0]] > 1 for tail in longer]
-    return start if _is_categorical(list(counts.elements())) and sum(are_labels) > 0.8 * len(longer) else None
+    # A spreadsheet fills the rows up. Then only a label that stands in several columns shows what they are.
+    is_ragged = len(set(map(len, records))) > 1 or any(tail[-1] in firsts for tail in longer)
+    plausible = sum(tail[0] in lasts and counts[tail[0]] > 1 for tail in longer)
+    are_usual = sum(map(bool, tails)) > 0.8 * len(tails) and plausible > 0.8 * len(longer)
+    return start if is_ragged and are_usual and _is_categorical(list(counts.elements())) else None
 
 
 def usual_width(records: Sequence[Record]) -> int:
@@ -155,7 +158,9 @@ def _header_row(records: list[Record], forced: bool) -> int | None:
             return start
     # A title fills fewer cells than the table does.
     usual = usual_width(records)
-    start = next((at for at in opening if filled(records[at]) >= min(2, usual) and 2 * len(records[at]) > usual), 0)
+    # pandas leaves the name of its index empty.
+    sizes = [filled(records[at]) + (0 if records[at][0] or usual > 2 else 1) for at in opening]
+    start = next((at for at in opening if sizes[at] >= min(2, usual) and 2 * len(records[at]) > usual), 0)
     return start if forced or _is_header(records[start], records[start + 1 :]) else None
 
 
@@ -165,7 +170,8 @@ def _is_header(first: Record, rest: list[Record]) -> bool:
     pairs = [(cell.strip(), cells) for cell, cells in zip(first, columns, strict=True) if cell.strip()]
     recurs = [label_key(cell) in set(map(label_key, cells)) for cell, cells in pairs if _is_categorical(cells)]
     numbers = [is_number(cell) for cell, cells in pairs if cells and all(map(is_number, cells))]
-    for_header = sum(map(is_known, first)) + numbers.count(False)
+    is_index = len(first) == 2 and not first[0] and bool(rest) and _is_row_names(rest)
+    for_header = sum(map(is_known, first)) + numbers.count(False) + (1 if is_index else 0)
     is_prose = not any(map(is_known, first)) and any(
         len(cell.split()) > 5 and cell[-1] not in "?:" for cell, _ in pairs
     )

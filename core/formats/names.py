@@ -26,7 +26,7 @@ _TRUTH = re.compile(
     r"(^|_)(true|truth|groundtruth|gold(en)?|expected|reference|ideal|should|human|manual|review(ed|er)|verified"
     r"|corrected|correction|(?<!is_)correct(?=_))(_|$)"
 )
-_LABEL = re.compile(r"(.*_)?(labels?|class|target|truth|actual|annotation)|y|y_test")
+_LABEL = re.compile(r"(.*_)?(labels?|class|target|truth|actual|annotation)(_(gold|true))?|y|y_test")
 
 
 def plain(name: str) -> str:

@@ -7,8 +7,9 @@ import numpy as np
 
 from ..display import listed
 from ..errors import InputError, Option
+from .answer_columns import ANSWER_LISTS
 from .chat import ASSISTANT, USER
-from .columns import has_prose
+from .columns import has_text
 from .json_originals import keyed
 from .json_rows import columns_of
 from .leaves import cells_of, is_typed_parts
@@ -30,7 +31,8 @@ def with_inner_columns(table: Table, speaker: str | None) -> Table:
     if not paths:
         return table
     rows = np.arange(0, len(table), 1 if speaker else max(len(table) // _SAMPLED_ROWS, 1))
-    copy = Table(table.name, "", take_rows(table.arrow, rows), table.notes, table.has_header, opened=set(paths))
+    copy = Table(table.name, "", take_rows(table.arrow, rows), table.notes, table.has_header)
+    copy.opened, copy.class_names = set(paths), table.class_names
     for name, inner in paths.items():
         cells = list(map(opened, cells_of(copy, name)))
         for steps in inner:
@@ -102,20 +104,21 @@ def _list_on_path(table: Table, path: str) -> str | None:
 
 def _list_of_texts(table: Table) -> str | None:
     """Return the column whose cells list records with a text, where the table's own rows have none."""
-    if len(table) > 1 and has_prose(table):
-        return None
     columns = [
         name
         for name in table.columns
-        if not mentions(name, LABEL_NAMES[:1]) and any(map(_lists_texts, _sampled_values(table, name)))
+        if not (mentions(name, LABEL_NAMES[:1]) or ANSWER_LISTS.fullmatch(name))
+        and any(map(_lists_texts, _sampled_values(table, name)))
     ]
+    if not columns or has_text(table):
+        return None
     if len(columns) > 1:
         raise InputError(
             f"{table.name} has several lists of records ({listed(columns)}). Name the text in one, as in ",
             Option("text", f"{columns[0]}.text"),
             ".",
         )
-    return next(iter(columns), None)
+    return columns[0]
 
 
 def _lists_texts(value: Any) -> bool:

@@ -72,6 +72,10 @@ class ReadOptions:
     finds_paths: bool = False
     """Whether a stored reading chose its columns among the paths into its cells. A new reading always may."""
 
+    @property
+    def may_find_paths(self) -> bool:
+        return self.conventions is None or self.finds_paths
+
 
 def one_character(value: str | None, option: str) -> str | None:
     character = None if value is None else _SPOKEN.get(value.lower(), value)

@@ -2,12 +2,12 @@
 
 import glob
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,24 +16,19 @@ import pyarrow.compute as pc
 from ..arrays import RowNumbers
 from ..errors import InputError, Option
 from .answers import pair_answers
-from .cells import label_key
 from .chat import ASSISTANT, USER
-from .columns import choose_label, choose_text, complete_path, logged_text, require_one_truth
+from .column_roles import Known, choose_roles
 from .conventions import apply_conventions, drop_total, read_nested_text
-from .discovery import SIDES, TEST, TRAIN, VALIDATION
 from .files import InputFile
 from .forms import read_table
 from .label_lists import read_label_list
 from .leaves import has_column
 from .lines import read_lines
-from .names import last_step, plain
-from .nesting import with_inner_columns, with_inner_rows
+from .nesting import with_inner_rows
 from .options import NO_COLUMN, Input, ReadOptions
-from .paths import ALL, BEST, add_path
+from .paths import add_path
 from .scores import cut_scores
 from .table import Table, concatenate, string_array
-
-_LABEL_ENDS = {BEST, ASSISTANT, "label", "value", "name"}
 
 
 @dataclass
@@ -65,16 +60,6 @@ class Part:
         self.table.arrow = self.table.arrow.append_column(self.label, pa.array(values, pa.large_string()))
 
 
-class Known(Protocol):
-    """What the audit and the model say about a further file."""
-
-    def is_label(self, cell: str) -> bool: ...
-
-    def label_columns(self, table: Table) -> list[str]: ...
-
-    def choose_truth(self, table: Table, text: Sequence[str]) -> str | None: ...
-
-
 def read_parts(
     inputs: Sequence[Input], options: ReadOptions, like: ReadOptions | None, known: Known | None = None
 ) -> list[Part]:
@@ -103,7 +88,7 @@ def _read_shards(
     """The columns are chosen on all the pieces of a table together, since one may hold a single label."""
     if shards[0].labels is not None:
         return [replace(_with_label_file(shards[0], shards[0].labels, options), label_map=label_map)]
-    is_label = known.is_label if known and like and len(like.text) == 1 and not options.text else None
+    is_label = known.is_label if known and like and (len(like.text) == 1 or options.text) else None
     tables = [_with_partition(read_table(given.path, options, is_label), given) for given in shards]
     with_rows = [(table, given) for table, given in zip(tables, shards, strict=True) if len(table)]
     parts = [_prepared(table, given, options, like, known) for table, given in with_rows]
@@ -114,33 +99,20 @@ def _read_shards(
     whole = replace(parts[0].table, arrow=concatenate([part.table.arrow for part in parts]))
     if whole.kind != "labels":
         options, like = replace(options, label=None), like and replace(like, label=None)
-    choices = whole
-    if _finds_paths(options) and whole.kind != "answers":
-        is_dialogue = like is not None and last_step(like.text[0]) == ALL
-        choices = with_inner_columns(whole, (ALL if is_dialogue else USER) if known else None)
-    text, label, split = _choose_columns(whole, choices, options, like, known)
-    names = _class_names(whole, label, options, like)
+    roles = choose_roles(whole, options, like, known)
+    class_names = _class_names(whole, roles.label, options, like)
     for part in parts:
-        part.text, part.label, part.split_column, part.label_map, part.class_names = (
-            text,
-            label,
-            split,
-            label_map,
-            names,
-        )
-        part.finds_paths |= choices is not whole
-        part.has_convention |= _read_cells(part, options, like, keeps_columns=known is not None) or bool(names)
+        part.text, part.label, part.split_column = roles.text, roles.label, roles.split
+        part.label_map, part.class_names = label_map, class_names
+        part.finds_paths |= roles.finds_paths
+        part.has_convention |= _read_cells(part, options, like, keeps_columns=known is not None) or bool(class_names)
     return parts
-
-
-def _finds_paths(options: ReadOptions) -> bool:
-    return options.conventions is None or options.finds_paths
 
 
 def _prepared(table: Table, given: Input, options: ReadOptions, like: ReadOptions | None, known: Known | None) -> Part:
     """Return a part whose columns are yet to be chosen, with the named paths and what its form stands for."""
     text = options.text or (like.text if like else ())
-    rows = with_inner_rows(table, text, _finds_paths(options))
+    rows = with_inner_rows(table, text, options.may_find_paths)
     part = Part(rows, (), None, given, finds_paths=rows is not table)
     for path in text:
         add_path(rows, path, is_text=True)
@@ -165,33 +137,6 @@ def _prepared(table: Table, given: Input, options: ReadOptions, like: ReadOption
     part.has_convention |= has_total
     part.places = rows.places
     return part
-
-
-def _choose_columns(
-    whole: Table, choices: Table, options: ReadOptions, like: ReadOptions | None, known: Known | None
-) -> tuple[tuple[str, ...], str | None, str | None]:
-    """Return the columns of the text, the label and the split. The `choices` also have the paths into the cells."""
-    label = options.label or whole.label
-    if label is None and known is None:
-        label = whole.find(like.label or "") if like else None
-        label = label or _only(whole.class_names)
-    label = label and complete_path(choices, label, _LABEL_ENDS)
-    labels = [label, *(known.label_columns(choices) if known else ())]
-    wanted = (whole.text if whole.sources else ()) or options.text
-    if not wanted and like is not None and not set(choices.columns) <= set(labels):
-        inherited = like.text if all(map(whole.find, like.text)) else ()
-        wanted = logged_text(choices, like.text, labels) if known else inherited
-    text = choose_text(choices, wanted or whole.text, labels)
-    split = _split_column(whole, options, [*text, label])
-    if known and (label is None or (label == NO_COLUMN and not whole.find(label))):
-        return text, None if label else known.choose_truth(choices, text), split
-    predicted = options.predicted or (like.predicted if like else None) or ""
-    others = [name for name in choices.columns if f"{name}.".casefold().startswith(f"{predicted}.".casefold())]
-    others += filter(None, (whole.find(predicted), whole.find(options.source or ""), split))
-    chosen = choose_label(choices, label, text, others)
-    if chosen and label is None and options.conventions is None:
-        require_one_truth(choices, chosen)
-    return text, chosen, split
 
 
 def _read_cells(part: Part, options: ReadOptions, like: ReadOptions | None, keeps_columns: bool) -> bool:
@@ -244,10 +189,6 @@ def _with_partition(table: Table, given: Input) -> Table:
     return table
 
 
-def _only(names: Collection[str]) -> str | None:
-    return next(iter(names)) if len(names) == 1 else None
-
-
 def _class_names(table: Table, label: str | None, options: ReadOptions, like: ReadOptions | None) -> tuple[str, ...]:
     """Options that name labels by their numbers keep the numbers."""
     if not (names := table.class_names.get(str(label))):
@@ -256,15 +197,6 @@ def _class_names(table: Table, label: str | None, options: ReadOptions, like: Re
     mapped = [pair.partition("=")[0].strip() for pair in (options.label_map or "").split(",")]
     by_number = set(numbers).difference(names).intersection([*options.labels_keep, options.positive, *mapped])
     return numbers if by_number or (like is not None and like.class_names == numbers) else names
-
-
-def _split_column(table: Table, options: ReadOptions, used: Sequence[str | None]) -> str | None:
-    for name in (name for name in table.columns[:100] if name not in used and options.conventions is not False):
-        if set(map(label_key, table.sample(name, 300))) <= {*SIDES, ""} or plain(name) == "split":
-            sides = {SIDES.get(label_key(own)) for own in pc.unique(table.strings(name)).to_pylist()}
-            if TRAIN in sides and sides & {TEST, VALIDATION}:
-                return name
-    return None
 
 
 def _mapped(given: Input, options: ReadOptions) -> tuple[ReadOptions, str | None]:

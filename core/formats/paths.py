@@ -130,8 +130,9 @@ def _step(cell: Cell, step: str) -> list[Cell]:
         return [Cell(max(scores, key=scores.__getitem__), None, cell.write)]
     if step in (ALL, speaker_of(value)) or (isinstance(value, str) and step in (TEXT, USER)):
         return [cell]
-    if speaker_of(value) and (key := _key_among(value, TEXT_KEYS)) and step not in (USER, ASSISTANT):
-        return follow(_child(cell, key), [step])
+    if speaker_of(value) and (key := _key_among(value, TEXT_KEYS)):
+        content = opened(_child(cell, key))
+        return [] if isinstance(content.value, str) else _step(content, step)
     if not isinstance(value, list):
         return []
     if re.fullmatch(r"-?\d+", step):

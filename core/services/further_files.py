@@ -124,7 +124,7 @@ def read_records(
         if tuple(map(str.strip, cells)) not in labelled:
             records.append((*cells, ""))
     if not (records := [record for record in records if "".join(record[:-1]).strip()]):
-        raise InputError(f"{path.name} has no rows.")
+        raise InputError(f"{path.name} has no row with a text.")
     return records
 
 

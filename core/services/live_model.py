@@ -14,7 +14,9 @@ from ..corpus.several_labels import NO_LABEL
 from ..corpus.task import Record
 from ..corpus.texts import Texts
 from ..corpus.tokenizer import Tokenizer
+from ..errors import Option, warn
 from ..formats.cells import label_key
+from ..formats.options import NO_COLUMN
 from ..models.model import Model
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ _MOST_ROWS, _BATCH = 200, 25
 # Logged answers may differ on a few rows, through another threshold or length limit. The truth differs as often as the
 # model errs, so a log may have only a fraction of that.
 _MOST_DIFFERING, _SHARE_OF_ERRORS = 0.05, 0.25
+# Of a model's being right on every row, from which that is no reason to doubt the labels.
+_LEAST_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,18 @@ class LiveModel:
     """Labelled rows beside the corpus's, on which it is no surprise that the model is right."""
 
     def repeats(
-        self, fields: Sequence[str], table: "Table", text: Sequence[str], column: "Column", least_rows: int
+        self,
+        fields: Sequence[str],
+        table: "Table",
+        text: Sequence[str],
+        column: "Column",
+        least_rows: int,
+        is_bare: bool = False,
     ) -> bool:
-        """Return whether the column has the model's answers, rather than true labels that the model gets right."""
+        """Return whether the column has the model's answers, rather than true labels that the model gets right.
+
+        If the file `is_bare` of all that a log has beside them, the model must also be too weak to get them all right.
+        """
         rows = sample(np.flatnonzero(list(map(bool, column))), _MOST_ROWS).tolist()
         if len(rows) < least_rows or (model := self._model) is None:
             return False
@@ -54,9 +67,17 @@ class LiveModel:
             differing += sum(not self._agree(*pair) for pair in zip(answers, labels[start:], strict=False))
             if differing > _MOST_DIFFERING * len(rows):
                 return False
-        if differing and differing > _SHARE_OF_ERRORS * self._test_error(model) * len(rows):
+        error = self._test_error(model)
+        if differing > _SHARE_OF_ERRORS * (error or 0) * len(rows) or self._are_known_labels(texts, labels):
             return False
-        return not self._are_known_labels(texts, labels)
+        if is_bare and error is not None and (1 - error) ** len(rows) > _LEAST_CHANCE:
+            warn(
+                f"The model gets the labels of {table.name} right, as it may. If they are its own answers, add ",
+                Option("label", NO_COLUMN),
+                ".",
+            )
+            return False
+        return True
 
     @cached_property
     def _model(self) -> Model | None:
@@ -71,9 +92,9 @@ class LiveModel:
             return set(map(label_key, answer.split(", "))) - {NO_LABEL} == labels.intersection(classes)
         return {label_key(answer)} == (labels.intersection(classes) or {classes[0]})
 
-    def _test_error(self, model: Model) -> float:
+    def _test_error(self, model: Model) -> float | None:
         if self.corpus is None or not len(rows := sample(self.corpus.test, _MOST_ROWS)):
-            return 0.0
+            return None
         return float(1 - self.corpus.task.is_right(model.predict(self.corpus.rows.take(rows)), rows).mean())
 
     def _are_known_labels(self, texts: Sequence[tuple[str, ...]], labels: "Column") -> bool:
