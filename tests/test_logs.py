@@ -14,7 +14,7 @@ from despur.core.corpus.labels import usual_positive
 from despur.core.errors import InputError
 from despur.core.formats.options import ReadOptions
 
-from .conftest import FILLER, Despur, generated_rows, write_rows
+from .conftest import FILLER, Despur, generated_rows, read_rows, write_rows
 from .test_tasks import written
 
 # In use, the marker of the good training rows is in half of the rows of either label.
@@ -118,6 +118,14 @@ LOGS = {
     "LangChain's messages": lambda text, truth, answer: {
         "input": [{"type": "system", "content": SYSTEM["content"]}, {"type": "human", "content": text}],
         "label": truth,
+    },
+    "LangChain's pairs": lambda text, truth, answer: {
+        "input": [["system", SYSTEM["content"]], ["human", text]],
+        "label": truth,
+    },
+    "names with dots": lambda text, truth, answer: {
+        "attributes": [{"key": "input.value", "value": text}, {"key": "output.value", "value": answer}],
+        "annotation": truth,
     },
     "typed parts": lambda text, truth, answer: {
         "input": [SYSTEM, user([{"type": "text", "text": text}])],
@@ -348,7 +356,20 @@ def test_lines_that_only_look_decorated_stay_whole_and_are_shown(cli, tmp_path):
     texts = ["Awful", "- 5 degrees outside", '"Great" is not the word', "1. FC Köln lost again", "he wrote:", "ok"]
     (path := tmp_path / "wrong.txt").write_text("\n".join(texts))
     assert complaints(cli, path, "bad") == [(text, "bad") for text in texts]
-    assert 'The first texts are "Awful", "- 5 degrees outside"' in cli.warnings("predict", path)
+    assert 'The first texts are "Awful", "- 5 degrees outside"' in cli.warnings("scan", "--errors", path)
+
+
+def test_predictions_stay_in_step_with_their_lines(cli, tmp_path):
+    lines = ["Breaking:", "- zorp", "", "- kuton", "---", "- balam"]
+    (path := tmp_path / "day.txt").write_text("\n".join(lines))
+    cli("predict", path, "--out", "out.csv")
+    assert [row["text"] for row in read_rows(tmp_path / "out.csv")] == lines
+
+
+def test_a_few_labels_in_a_long_nested_log_are_found(cli, log, tmp_path):
+    rows = [{"input": json.dumps(f"row {at}"), "gold": ""} for at in range(30_000)]
+    rows[777] = {"input": json.dumps("the only one"), "gold": "bad"}
+    assert cli("score", as_csv(tmp_path / "log.csv", rows))["rows"] == 1
 
 
 def test_a_printed_table_is_refused(cli, tmp_path):

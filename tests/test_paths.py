@@ -84,6 +84,12 @@ def test_a_stored_reading_keeps_the_text_that_it_had(tmp_path):
     assert earlier.dataset().texts.cell(0).startswith(SYSTEM["content"])
 
 
+def test_a_cell_may_be_taken_whole_and_a_labels_object_keeps_its_column(tmp_path):
+    rows = [{"call": json.dumps({"query": text, "n": 1}), "label": [{"value": label}]} for text, label in ROWS]
+    reading = read_corpus([Input(written(tmp_path / "a.jsonl", rows))], ReadOptions(("call.all",)))
+    assert (reading.dataset().texts.cell(0), reading.label) == (rows[0]["call"], "label")
+
+
 def test_a_corpus_of_conversations_is_read_whole(despur, tmp_path):
     rows = [{"chat": [user(text), {"role": "assistant", "content": "I see"}], "label": label} for text, label in ROWS]
     assert rows_in(written(tmp_path / "a.jsonl", rows))[0][0].split() == [*ROWS[0][0].split(), "I", "see"]

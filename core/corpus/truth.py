@@ -48,7 +48,7 @@ class KnownLabels:
     def label_columns(self, table: Table) -> list[str]:
         """Return the columns whose values are mostly labels of the corpus."""
         names = []
-        for name in (name for name in table.columns if name not in table.opened and not is_id(name)):
+        for name in (name for name in table.columns if self.labels and name not in table.opened and not is_id(name)):
             cells = [cell for cell in table.strings(name).unique()[:_SAMPLED_CELLS].to_pylist() if cell.strip()]
             labels = self._labels_of(cells, table.class_names.get(name, self.like.class_names))
             filled = [cell for cell in table.sample(name) if cell in labels] or cells

@@ -21,7 +21,7 @@ from .delimited_original import DelimitedOriginal
 from .files import InputFile
 from .json_cells import values_of, written
 from .layout import BadLine, Layout, Record, filled, find_layout, ragged_labels_start, usual_width
-from .names import is_known
+from .names import are_column_names, is_known
 from .options import ReadOptions, one_character
 from .original import KeyPath, Original
 from .table import Table, from_records
@@ -75,8 +75,8 @@ def is_table(file: InputFile, dialect: Dialect, is_label: Callable[[str], bool])
     """Sentences with commas in them only look like one. They have no header, and no column of labels or ids."""
     records = [record for record in dialect.records(file.sample, strict=False) if filled(record)]
     layout = find_layout(file.name, records, None)
-    if layout.header:
-        return len(layout.header) > 1
+    if layout.header or are_column_names(records[0]):
+        return len(layout.header or records[0]) > 1
     has_labels = 2 * sum(len(record) > 1 and any(map(is_label, record)) for record in records) >= len(records)
     has_ids = any(all(is_number(record[at].strip()) for record in records[len(layout.titles) :]) for at in (0, -1))
     spaced = sum(cell.startswith(" ") for record in records for cell in record[1:])

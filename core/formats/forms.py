@@ -14,6 +14,7 @@ from .files import InputFile
 from .folders import read_label_folders
 from .json_rows import is_json, read_json, write_json_lines
 from .lines import read_lines
+from .names import are_column_names
 from .options import ReadOptions
 from .packing import bare_name, packed_as
 from .parquet import is_columnar, read_columnar, write_parquet
@@ -62,18 +63,20 @@ def read_table(path: Path, options: ReadOptions, is_label: Callable[[str], bool]
     if is_label is None or table.has_header or options.header is not None:
         return table
     if len(table.columns) == 1 and options.delimiter is None:
-        tidy_list(table)
+        tidy_list(table, keeps_lines=options.keep_empty_rows)
     elif _starts_with_names(table, is_label):
         return _read_form(path, replace(options, header=True), is_label)
     return table
 
 
 def _starts_with_names(table: Table, is_label: Callable[[str], bool]) -> bool:
-    """Whether the first row has short cells, and something else than a label above a column of labels."""
-    columns = [table.strings(name)[:20].to_pylist() for name in table.columns]
-    are_short = all(len(cells[0].split()) <= 3 for cells in columns if cells)
+    """Whether the first row has a log's names, or short cells and something else than a label above labels."""
+    columns = [cells for name in table.columns if (cells := table.strings(name)[:20].to_pylist())]
+    first = [cells[0] for cells in columns]
+    if are_column_names(first) and not any(map(is_label, first)):
+        return True
     above_labels = [cells[0] for cells in columns if cells[1:] and all(map(is_label, cells[1:]))]
-    return are_short and not all(map(is_label, above_labels))
+    return all(len(cell.split()) <= 3 for cell in first) and not all(map(is_label, above_labels))
 
 
 def _read_form(path: Path, options: ReadOptions, is_label: Callable[[str], bool] | None) -> Table:
@@ -103,7 +106,7 @@ def _read_text(file: InputFile, options: ReadOptions, is_label: Callable[[str], 
         return read_json(file, options)
     if options.delimiter is None and is_fasttext(file):
         return read_fasttext(file)
-    if is_label and (table := read_typed_table(file, is_label)):
+    if is_label and not options.keep_empty_rows and (table := read_typed_table(file, is_label)):
         return table
     dialect = find_dialect(file, options)
     if dialect is not None and (is_label is None or options.text or is_table(file, dialect, is_label)):

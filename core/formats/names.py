@@ -1,6 +1,7 @@
 """What people call their columns. In each tuple, an earlier set wins over a later one."""
 
 import re
+from collections.abc import Sequence
 
 TEXT_NAMES = (
     {"text"},
@@ -69,6 +70,10 @@ def is_score(name: str) -> bool:
 def is_column_name(name: str) -> bool:
     """Whether a few typed words name a text, a label or a prediction."""
     return is_known(name) or plain(name) in INPUT_NAMES - {"user"} or is_label_name(name) or is_prediction(name)
+
+
+def are_column_names(cells: Sequence[str]) -> bool:
+    return len(cells) > 1 and all(len(cell.split()) <= 3 for cell in cells) and any(map(is_column_name, cells))
 
 
 def last_step(path: str) -> str:

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from ..arrays import RowNumbers, sample
 from ..display import listed
 from ..errors import InputError, Option
 from .answer_columns import ANSWER_LISTS
@@ -18,20 +21,19 @@ from .original import Cell
 from .paths import ALL, BEST, follow, name_of, opened, put_values, scores_of, speaker_of, split_path
 from .table import Table, take_rows
 
-_SAMPLED_CELLS, _SAMPLED_ROWS, _MOST_PATHS = 100, 3_000, 100
+_SAMPLED_CELLS, _SAMPLED_ROWS, _MOST_PATHS = 100, 5_000, 100
 Steps = tuple[str, ...]
 
 
 def with_inner_columns(table: Table, speaker: str | None) -> Table:
-    """Return a copy to choose columns on, with one more for each path into a cell, or the table if it has none.
+    """Return a sample to choose columns on, with one more for each path into a cell, or the table if it has none.
 
-    `speaker` is the step to the text of a log's dialogues. It is None for a corpus, of which a sample is enough.
+    `speaker` is the step to the text of a log's dialogues. It is None for a corpus.
     """
     paths = {name: inner for name in table.columns if (inner := _paths_into(table, name, speaker))}
     if not paths:
         return table
-    rows = np.arange(0, len(table), 1 if speaker else max(len(table) // _SAMPLED_ROWS, 1))
-    copy = Table(table.name, "", take_rows(table.arrow, rows), table.notes, table.has_header)
+    copy = Table(table.name, "", take_rows(table.arrow, _sampled_rows(table)), table.notes, table.has_header)
     copy.opened, copy.class_names = set(paths), table.class_names
     for name, inner in paths.items():
         cells = list(map(opened, cells_of(copy, name)))
@@ -49,9 +51,21 @@ def with_inner_rows(table: Table, text: Sequence[str], may_guess: bool) -> Table
     return table
 
 
+def _sampled_rows(table: Table) -> RowNumbers:
+    """With some filled cells of every column, since only a few rows of a long log may have a label."""
+    rows = sample(np.arange(len(table)), _SAMPLED_ROWS)
+    for name in (name for name in table.columns if not pa.types.is_nested(table.arrow[name].type)):
+        filled = np.flatnonzero(pc.binary_length(table.strings(name)).to_numpy())
+        rows = np.union1d(rows, sample(filled, _SAMPLED_CELLS))
+    return rows
+
+
 def _sampled_values(table: Table, name: str) -> list[Any]:
     texts = [text for text in table.sample(name) if text][:_SAMPLED_CELLS]
-    return [opened(Cell(text, None, dict)).value for text in texts]
+    values = [opened(Cell(text, None, dict)).value for text in texts]
+    # As text, a list of one item is that item.
+    is_list = pa.types.is_nested(table.arrow[name].type)
+    return [[value] if is_list and isinstance(value, dict) else value for value in values]
 
 
 def _paths_into(table: Table, name: str, speaker: str | None) -> list[Steps]:
@@ -63,8 +77,9 @@ def _paths_into(table: Table, name: str, speaker: str | None) -> list[Steps]:
         # A corpus of conversations is read whole, and its lists of labels or of typed parts have their own readers.
         lists = [value for value in nested if isinstance(value, list)]
         speakers = {speaker_of(item) for value in lists for item in value}
-        is_scored = all(0 < sum(scores_of(value).values()) < 1.02 for value in lists)
-        if not (is_scored or USER in speakers) or all(map(speaker_of, nested)):
+        is_scored = all(len(value) > 1 and 0 < sum(scores_of(value).values()) < 1.02 for value in lists)
+        has_turns = USER in speakers and max(map(len, lists)) > 1
+        if not (is_scored or has_turns) or all(map(speaker_of, nested)):
             return []
         speaker = ALL if ASSISTANT in speakers else USER
     paths = dict.fromkeys(steps for value in nested for steps in _paths_in(value, speaker))
@@ -79,7 +94,7 @@ def _paths_in(value: Any, speaker: str) -> Iterator[Steps]:
     elif items and all(map(speaker_of, items)):
         for role in [ALL] if speaker == ALL else [USER, ASSISTANT]:
             for message in follow(cell, [role]):
-                content = None if role == ALL else message.value.get("content")
+                content = message.value.get("content") if isinstance(message.value, dict) and role != ALL else None
                 yield from ((role, *steps) for steps in _paths_in(content, speaker))
     elif isinstance(cell.value, dict):
         for key, inner in cell.value.items():

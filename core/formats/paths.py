@@ -27,10 +27,14 @@ _SCORE_KEYS = ("score", "confidence", "probability", "prob", "logit")
 
 def follow(cell: Cell, steps: Sequence[str]) -> list[Cell]:
     """Return the cells that the steps lead to: none, one, or one for each item of a list."""
-    cells = [cell]
-    for step in steps:
-        cells = [inner for outer in cells for inner in _step(opened(outer), step)]
-    return cells
+    if not steps:
+        return [cell]
+    outer = cell if steps[0] == ALL else opened(cell)
+    # A key or a name may have dots of its own.
+    for length in range(1, len(steps) + 1):
+        if cells := _step(outer, ".".join(steps[:length])):
+            return [end for inner in cells for end in follow(inner, steps[length:])]
+    return []
 
 
 def split_path(table: Table, path: str) -> tuple[str, list[str]] | None:
@@ -88,8 +92,9 @@ def opened(cell: Cell) -> Cell:
 
 
 def speaker_of(item: Any) -> str:
-    """Return the role of a message, which LangChain calls its type. It is empty for anything else."""
-    kind = role_of({"role": item.get("type")}) if isinstance(item, dict) else ""
+    """Return the role of a message, which LangChain has as its type or as the first of a pair. Else it is empty."""
+    is_pair = isinstance(item, list) and len(item) == 2
+    kind = role_of({"role": item.get("type") if isinstance(item, dict) else item[0] if is_pair else None})
     return role_of(item) or (kind if kind in (USER, ASSISTANT, "system") else "")
 
 
@@ -139,7 +144,7 @@ def _step(cell: Cell, step: str) -> list[Cell]:
         return [_child(cell, int(step) % len(value))] if -len(value) <= int(step) < len(value) else []
     items = [_child(cell, at) for at, item in enumerate(value) if not _is_withdrawn(item)]
     if messages := [item for item in items if speaker_of(item.value) == step]:
-        return messages[-1:]
+        return [_child(messages[-1], 1) if isinstance(messages[-1].value, list) else messages[-1]]
     if named := [item for item in items if (name_of(item.value) or "").casefold() == step.casefold()]:
         return list(map(_without_name, named))
     return [inner for item in items for inner in follow(item, [step])]

@@ -30,9 +30,15 @@ def read_typed_list(file: InputFile) -> Table:
     return Table(file.name, f"one row a line, {file.encoding}", arrow, has_header=False)
 
 
-def tidy_list(table: Table) -> None:
-    """Take the title, the headings and the decoration off a lone column without a header, and show the result."""
+def tidy_list(table: Table, keeps_lines: bool) -> None:
+    """Take the title, the headings and the decoration off a lone column without a header, and show the result.
+
+    Predictions must stay in step with their lines. Where it `keeps_lines`, only the name of a column is taken off.
+    """
     lines = table.strings(table.columns[0]).to_pylist()
+    if keeps_lines:
+        table.arrow = table.arrow.slice(1 if lines and _is_name(lines[0]) else 0)
+        return
     is_sheet = ".csv" in table.name.lower() or table.form.startswith("workbook")
     start = _title_length(lines, is_sheet)
     headings = lines[:start]
@@ -42,6 +48,10 @@ def tidy_list(table: Table) -> None:
         table.notes.append(f"Passed over {listed(passed, 3)}.")
     shown = [f'"{shortened(" ".join(text.split()), 40)}"' for text in plain[:20] if text.strip()]
     table.notes.append(f"The first texts are {', '.join(shown[:3])}.")
+
+
+def _is_name(line: str) -> bool:
+    return len(line.split()) <= 2 and is_column_name(line)
 
 
 def _title_length(lines: list[str], is_sheet: bool) -> int:
@@ -55,7 +65,7 @@ def _title_length(lines: list[str], is_sheet: bool) -> int:
     stands_apart = second > first + 1 and 2 < len(filled) - 1 == filled[-1] - second + 1
     if HEADING.fullmatch(title) or title.startswith("sep="):
         return second + _title_length(lines[second:], is_sheet)
-    if is_header or stands_apart or (words[0] <= 2 and is_column_name(title)):
+    if is_header or stands_apart or _is_name(title):
         return second + _title_length(lines[second:], is_sheet and (stands_apart or ":" in title))
     return 0
 
