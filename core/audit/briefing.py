@@ -17,7 +17,7 @@ from ..workspace.added_rows import keep_rows
 from ..workspace.log_lines import Line
 from ..workspace.workspace import Workspace
 from .given_rows import NoLabel as NoLabel
-from .given_rows import read_complaints, read_production
+from .given_rows import live_model, read_complaints, read_production
 from .opening import OpenAudit
 
 
@@ -65,7 +65,7 @@ def state(audit: OpenAudit, statement: Statement) -> Brief:
     if changed := sum(record[:-1] in stated.complaints for record in line.complaints):
         warn(f"{counted(changed, 'complaint')} had another label before. The new one holds.")
     if statement.production:
-        records = read_production(workspace, statement.production, statement.reading)
+        records = read_production(workspace, statement.production, statement.reading, live_model(audit))
         sample = _name_of(workspace, statement.production), keep_rows(workspace.folder, records)
         line.samples = {} if stated.samples[-1:] == [sample] else dict([sample])
     workspace.verdicts.define(line)

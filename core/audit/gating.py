@@ -9,6 +9,7 @@ import numpy as np
 
 from ..corpus.corpus import Corpus
 from ..corpus.labels import label_number, usual_positive
+from ..corpus.task import Record
 from ..display import counted, listed, percent
 from ..errors import InputError, Option
 from ..formats.options import Input
@@ -25,6 +26,7 @@ from ..services.comparing import Learning, is_traffic, learning_in, with_traffic
 from ..services.folders import Saved
 from ..services.further_files import Scoring, read_like, require_columns
 from ..services.gates import Gate, OpenGate, changed_files, gate_folder, open_gate
+from ..services.live_model import LiveModel
 from ..services.standalone import as_set, corpus_of, shortcut_checks
 from .bounds import Required, file_checks, unseen_rows
 from .saving import MOST_DIFFERING
@@ -96,8 +98,12 @@ def check_against(model: Model, learning: Learning, folder: Path, live: Saved, a
 
 
 def _corpus(saved: Saved, opened: OpenGate | None) -> Corpus:
+    return corpus_of(saved.like, saved.tokenizer, _records(opened))
+
+
+def _records(opened: OpenGate | None) -> list[Record]:
     stored = opened.rows.sets if opened and opened.rows else []
-    return corpus_of(saved.like, saved.tokenizer, [record for rows in stored for record in rows.records])
+    return [record for rows in stored for record in rows.records]
 
 
 def _sets(saved: Saved, opened: OpenGate) -> list[EvalSet]:
@@ -197,7 +203,8 @@ def _read(
     saved: Saved, opened: OpenGate | None, others: Sequence[Learning], path: Path, scoring: Scoring
 ) -> FurtherRows:
     """Read a labelled file, and mark the rows that the saved model or the others learned from."""
-    file = read_like(saved.like, Input(path), scoring, True, partial(FurtherRows.alone, saved.tokenizer))
+    live = LiveModel(lambda: saved.model, saved.tokenizer, learned=_records(opened))
+    file = read_like(saved.like, Input(path), scoring, True, partial(FurtherRows.alone, saved.tokenizer), live)
     require_columns(scoring.by, [file])
     assert file.task is not None
     corpus = _corpus(saved, opened)

@@ -28,6 +28,7 @@ from ..services.proofs import Ruling, rulings
 from ..workspace.workspace import Workspace
 from .bounds import file_checks, unseen_rows
 from .gating import Asked, Findings
+from .given_rows import live_model
 from .judging import spurious_terms
 from .opening import OpenAudit
 from .term_checks import Subject
@@ -106,7 +107,10 @@ def _files(audit: OpenAudit, name: str, asked: Asked) -> dict[Path | None, Furth
     """Read the files that were given, and mark the rows that the model learned from. None is the test rows."""
     workspace, files = audit.workspace, {}
     for path in dict.fromkeys([*(path for path, _ in asked.required), *asked.files]):
-        file = read_further(workspace, Input(path), asked.scoring) if path else _test_rows(workspace, asked.scoring)
+        if path:
+            file = read_further(workspace, Input(path), asked.scoring, model=live_model(audit))
+        else:
+            file = _test_rows(workspace, asked.scoring)
         assert file.task is not None
         is_learned = learning_of(audit.models, name).has_learned(workspace.corpus, file.rows, file.task)
         files[path] = replace(file, in_training=file.in_training | is_learned)
