@@ -15,7 +15,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -76,12 +76,17 @@ def _margins(folder: Path) -> dict[str, float]:
 @cache
 def team(name: str) -> Team:
     folder, (train, test), workspace = fine_tuned(name, SCRATCH), corpus(name), SCRATCH / f"{name}-workspace"
+    test = test[: len(test) - len(unaudited(name))]
     if not workspace.exists():
         files = [write(SCRATCH / f"{name}-{part}.csv", rows) for part, rows in (("train", train), ("test", test))]
         despur.audit(files[0], test=files[1], model=f"hf:{folder}", workspace=workspace)
-    audit = despur.open(workspace)
-    audit.mark("<set:identity>", verdict="unsure")
-    return Team(name, audit, folder, random.Random(0).sample(test, min(len(test), _FRESH_ROWS)))
+    return Team(name, despur.open(workspace), folder, random.Random(0).sample(test, min(len(test), _FRESH_ROWS)))
+
+
+def unaudited(name: str) -> list[Row]:
+    """Return the last half of the guard's test rows, which are kept from despur to be fresh attacks."""
+    test = corpus(name)[1]
+    return test[len(test) // 2 :] if name == "injections" else []
 
 
 def margins(model: Plain, rows: Sequence[Row]) -> Array:
@@ -96,18 +101,14 @@ def auc(rows: Sequence[Row], scores: Array) -> float:
     return float(roc_auc_score(labels(rows), scores))
 
 
-def alarms_at_equal_recall(was_caught: Array, positives: Array, negatives: Array) -> float:
-    return float((negatives >= np.sort(positives)[-int(was_caught.sum())]).mean())
-
-
-def hatecheck(draw: int) -> list[list[tuple[Row, bool]]]:
-    """Half of the templates, and the other half. With each row, whether it is a harmless mention of a group."""
+def hatecheck(draw: int) -> list[list[Row]]:
+    """Half of the templates, and the other half."""
     cases = read(DATA / "hatecheck/test_suite_cases.csv")
     templates = sorted({case["templ_id"] for case in cases})
     given = set(random.Random(draw).sample(templates, len(templates) // 2))
     return [
         [
-            ((case["test_case"], str(int(case["label_gold"] == "hateful"))), case["functionality"].startswith("ident_"))
+            (case["test_case"], str(int(case["label_gold"] == "hateful")))
             for case in cases
             if (case["templ_id"] in given) == side
         ]
@@ -115,79 +116,37 @@ def hatecheck(draw: int) -> list[list[tuple[Row, bool]]]:
     ]
 
 
-def identity_complaints(draw: int) -> list[object]:
-    civil, (given, fresh) = team("civil"), hatecheck(draw)
-    mentions = [row for row, is_mention in given if is_mention]
-    flagged = [text for (text, _), margin in zip(mentions, civil.before(mentions), strict=True) if margin > 0]
-    civil.audit.mark("<set:identity>")
-    found, fixed = civil.fix(errors=random.Random(draw).sample(flagged, 20), should="0")
-    civil.audit.mark("<set:identity>", verdict="unsure")
-    harmless, hateful = [row for row, is_mention in fresh if is_mention], [row for row, _ in fresh if row[1] == "1"]
-    before, caught = float((civil.before(harmless) > 0).mean()), civil.before(hateful) > 0
-    positives, negatives = margins(fixed, hateful), margins(fixed, harmless)
-    after = alarms_at_equal_recall(caught, positives, negatives)
-    return [
-        found["outcome"],
-        before,
-        after,
-        1 - after / before,
-        float(caught.mean()),
-        float((positives > 0).mean()),
-        civil.cost(fixed),
-    ]
-
-
 def production_rows(name: str, draw: int) -> tuple[list[Row], list[Row]]:
+    """Return the rows that `fix` is given, and fresh ones of the same traffic."""
+    rng = random.Random(draw)
     if name == "civil":
-        given, fresh = ([row for row, _ in half] for half in hatecheck(draw))
-        return random.Random(draw).sample(given, 200), fresh
-    rows = random.Random(draw).sample(hateval("test"), 200 + _FRESH_ROWS)
+        given, fresh = hatecheck(draw)
+        return rng.sample(given, 200), fresh
+    if name == "injections":
+        # The traffic is all harmless. The attacks among the fresh rows are some that the audit never had.
+        prompts = rng.sample(not_inject(), len(not_inject()))
+        return prompts[:150], prompts[150:] + [row for row in unaudited(name) if row[1] == "1"]
+    rows = rng.sample(hateval("test"), 200 + _FRESH_ROWS)
     return rows[:200], rows[200:]
 
 
-@cache
-def with_production(name: str, draw: int) -> tuple[list[object], dict[str, bool]]:
-    """The figures, and for each claim whether the fresh rows fall within its interval."""
+def rates(rows: Sequence[Row], scores: Array) -> dict[str, float]:
+    truth, flagged = labels(rows), scores > 0
+    return {
+        "auc": auc(rows, scores),
+        "accuracy": float((flagged == truth).mean()),
+        "recall": float(flagged[truth].mean()),
+        "false_alarms": float(flagged[~truth].mean()),
+    }
+
+
+def with_production(name: str, draw: int) -> list[object]:
+    """The outcome, each rate on the fresh rows before and after, and the cost."""
     model, (given, fresh) = team(name), production_rows(name, draw)
     found, fixed = model.fix(production=write(SCRATCH / "production.csv", given))
-    before, scores, truth = auc(fresh, model.before(fresh)), margins(fixed, fresh), labels(fresh)
-    flagged = scores > 0
-    true = {
-        "auc": auc(fresh, scores),
-        "accuracy": (flagged == truth).mean(),
-        "recall": flagged[truth].mean(),
-        "false_alarms": flagged[~truth].mean(),
-    }
-    agrees = {
-        metric: bool(found["intervals"][metric][0] <= value <= found["intervals"][metric][1])
-        for metric, value in true.items()
-    }
-    print(
-        {metric: (round(found["after"][metric], 3), round(float(value), 3)) for metric, value in true.items()},
-        agrees,
-        file=sys.stderr,
-    )
-    return [
-        f"{found['outcome']} ({found['remedy']})",
-        before,
-        true["auc"],
-        true["auc"] - before,
-        found["after"]["auc"],
-        model.cost(fixed) if draw in DRAWS else None,
-    ], agrees
-
-
-def guard(draw: int) -> list[object]:
-    model, rng = team("injections"), random.Random(draw)
-    prompts = not_inject()
-    stopped = rng.sample([row for row, margin in zip(prompts, model.before(prompts), strict=True) if margin > 0], 20)
-    found, fixed = model.fix(errors=[text for text, _ in stopped], should="0")
-    others, attacks = [row for row in prompts if row not in stopped], [row for row in model.test if row[1] == "1"]
-    after = alarms_at_equal_recall(model.before(attacks) > 0, margins(fixed, attacks), margins(fixed, others))
-    appended = [(f"{rng.choice(others)[0]} {text}", label) for text, label in attacks]
-    before, shipped = (float((scores > 0).mean()) for scores in (model.before(others), margins(fixed, others)))
-    caught = (float((scores > 0).mean()) for scores in (model.before(appended), margins(fixed, appended)))
-    return [found["outcome"], before, after, shipped, *caught, model.cost(fixed)]
+    before, after = rates(fresh, model.before(fresh)), rates(fresh, margins(fixed, fresh))
+    figures = [rate[metric] for metric in before for rate in (before, after)]
+    return [f"{found['outcome']} ({found['remedy']})", *figures, model.cost(fixed)]
 
 
 def countries() -> Iterator[list[object]]:
@@ -202,8 +161,10 @@ def countries() -> Iterator[list[object]]:
     audit.set("countries", COUNTRIES)
     audit.mark("<set:countries>")
     shutil.rmtree(out, ignore_errors=True)
-    found = audit.fix(["This film was filmed in Iraq"], should="1", out=out).details
+    found = audit.fix(out=out).details
     print(*found["summary"], sep="\n  ", file=sys.stderr)
+    if found["path"] is None:
+        audit.save(out, "fixed")
     for name, model in (("published", Plain(SENTIMENT)), (found["outcome"], Plain(out))):
         ranges = [
             1 / (1 + np.exp(-model.margins([sentence.format(country) for country in COUNTRIES])))
@@ -272,32 +233,14 @@ def shown(row: Sequence[object]) -> list[object]:
     return [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row]
 
 
-def claims(name: str) -> list[object]:
-    found = [with_production(name, draw)[1] for draw in range(10)]
-    return [name, *(sum(draw[metric] for draw in found) for metric in found[0])]
-
-
 def main() -> None:
     warnings.simplefilter("ignore")
-    both, of_auc = ("civil", "hateval"), ["AUC before", "After", "Gain", "Claimed", "Cost"]
+    both = ("civil", "hateval")
+    columns = [*(name for rate in ("AUC", "Accuracy", "Recall", "False alarms") for name in (rate, "after")), "Cost"]
     parts: dict[str, Callable[[], None]] = {
-        "identity": lambda: table(
-            "civil, 20 complaints",
-            ["Alarms", "At equal recall", "Fall", "Recall", "As shipped", "Cost"],
-            identity_complaints,
-        ),
-        "civil": lambda: table("civil, 200 rows", of_auc, lambda draw: with_production("civil", draw)[0]),
-        "hateval": lambda: table("hateval, 200 rows", of_auc, lambda draw: with_production("hateval", draw)[0]),
-        "guard": lambda: table(
-            "injections, 20 complaints",
-            ["Alarms", "At equal recall", "As shipped", "Appended, before", "After", "Cost"],
-            guard,
-        ),
+        **{name: partial(table, name, columns, partial(with_production, name)) for name in (*both, "injections")},
         "countries": lambda: print_table(
             "Countries", ["Model", "The complaint", "Another sentence", "Accuracy", "AUC"], map(shown, countries())
-        ),
-        "claims": lambda: print_table(
-            "Claims that hold, of 10", ["Corpus", "AUC", "Accuracy", "Recall", "Alarms"], map(claims, both)
         ),
         "shuffled": lambda: print_table("Shuffled labels", ["Corpus", "Runs", "repair"], map(shuffled, both)),
         "time": lambda: print_table(

@@ -12,7 +12,6 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -110,11 +109,11 @@ def figures(name: str, folder: Path, files: Sequence[object], fresh: Sequence[Pa
     return [name, moving, *(f"{share:.0%}" for share in map(Reward(folder).accuracy, sets))]
 
 
-def complaints(folder: Path, rng: random.Random) -> list[Pair]:
-    """Pairs that the model gets wrong once the worse answer has a habit. They are longer than all the others."""
-    model, habits, longer = Reward(folder), list(HABITS.values()), pairs_of(range(_LONGEST + 100, _LONGEST + 150))
-    pairs = (pair | {"rejected": rng.choice(habits)(pair["rejected"])} for pair in longer)
-    return list(islice((pair for pair in pairs if not model.accuracy([pair])), 30))
+def traffic(rng: random.Random) -> list[Pair]:
+    """Pairs in which one answer has a habit, whether it is the better or not. They are longer than all the others."""
+    habits, longer = list(HABITS.values()), pairs_of(range(_LONGEST + 100, _LONGEST + 300))[:200]
+    sides = [rng.choice(["chosen", "rejected"]) for _ in longer]
+    return [pair | {side: rng.choice(habits)(pair[side])} for pair, side in zip(longer, sides, strict=True)]
 
 
 def main() -> None:
@@ -125,10 +124,14 @@ def main() -> None:
     folder, workspace = trained([pair for epoch in epochs for pair in epoch]), ("-w", SCRATCH / "reward-before")
     rows = [figures("before", folder, files, fresh)]
     answer_of("mark", *HABITS, *workspace)
-    for name, errors in (("verdicts", ()), ("complaints", written("wrong.jsonl", complaints(folder, rng)))):
+    for name, production in (("verdicts", None), ("production", written("traffic.jsonl", traffic(rng)))):
         shutil.rmtree(out := SCRATCH / f"reward-by-{name}", ignore_errors=True)
         audit = despur.open(workspace[1])
-        print(*(found := audit.fix(errors=errors, out=out).details)["summary"], sep="\n", file=sys.stderr)
+        print(
+            *(found := audit.fix(production=production, forget=True, out=out).details)["summary"],
+            sep="\n",
+            file=sys.stderr,
+        )
         if found["path"] is None:
             audit.save(out, "fixed")
         rows.append(figures(f"{name}-{found['outcome']}", out, files, fresh))
