@@ -217,6 +217,8 @@ def test_with_labels_of_0_and_1_a_flag_is_no_label(numbered, log, tmp_path):
     assert production(numbered, path) == [(text, NUMBERS[label]) for text, label in ROWS]
     path = write_rows(tmp_path / "log.csv", [row[:3] for row in rows], ("text", "pred", "correct"))
     assert "Which column" in numbered.refusal("score", path)
+    path = write_rows(tmp_path / "log.csv", [(row[0], *row[2:]) for row in rows], ("text", "verified", "label"))
+    assert "Which column" in numbered.refusal("score", path)
 
 
 def test_a_few_rows_of_many_labels_are_read(tmp_path):

@@ -8,7 +8,7 @@ from ..display import listed
 from ..errors import InputError, Option
 from ..formats.cells import is_number, label_key
 from ..formats.columns import which_column
-from ..formats.names import is_id, is_label_name, is_model_output, is_prediction, is_score, is_truth
+from ..formats.names import is_id, is_label_name, is_model_output, is_prediction, is_score, is_status, is_truth
 from ..formats.options import NO_COLUMN, ReadOptions
 from ..formats.table import Table
 from .label_pairs import renamed_labels
@@ -42,6 +42,10 @@ class KnownLabels:
     def _keys(self) -> set[str]:
         return set(map(label_key, self.labels))
 
+    @cached_property
+    def _are_like_flags(self) -> bool:
+        return all(is_number(key) or key in ("true", "false", "yes", "no") for key in self._keys)
+
     def is_label(self, cell: str) -> bool:
         return bool(self._labels_of([cell], self.like.class_names)[cell])
 
@@ -65,11 +69,7 @@ class KnownLabels:
             choices = [name for name in columns if name not in answers]
             answers += self._logged_answers(table, text, columns, choices, answers)
             choices = [name for name in choices if name not in answers]
-        # An `output` may be what the model said, or what it should say.
-        unsure = [name for name in answers if not (choices or is_prediction(name) or name == self.like.predicted)]
-        unsure = [name for name in unsure if not self.repeats_model(table, text, columns[name], 1, False)]
-        distinct = {tuple(columns[name]) for name in choices}
-        if unsure or len(distinct) > 1 or any(self._is_flag(table, text, name) for name in choices):
+        if self._are_in_doubt(table, text, columns, choices):
             raise _doubt(table, list(columns))
         truth = next(iter(choices), None)
         others = [name for name in columns if name != truth]
@@ -109,6 +109,16 @@ class KnownLabels:
             raise _doubt(table, list(columns), f"'{repeating[0]}' agrees with the model on nearly every row. ")
         return repeating
 
+    def _are_in_doubt(self, table: Table, text: Sequence[str], columns: dict[str, Column], choices: list[str]) -> bool:
+        if not choices:
+            # An `output` may be what the model said, or what it should say.
+            outputs = [name for name in columns if not is_prediction(name) and name != self.like.predicted]
+            return not all(self.repeats_model(table, text, columns[name], 1, False) for name in outputs)
+        # With labels of 0 and 1, `reviewed` may be the reviewer's label, or say that there was a review.
+        statuses = [name for name in choices if self._are_like_flags and is_status(name) and not self._is_audited(name)]
+        flags = [name for name in choices if self._is_flag(table, text, name)]
+        return bool(statuses or flags) or len({tuple(columns[name]) for name in choices}) > 1
+
     def _is_audited(self, name: str) -> bool:
         return name.casefold() == (self.like.label or "").casefold()
 
@@ -117,9 +127,8 @@ class KnownLabels:
 
     def _is_flag(self, table: Table, text: Sequence[str], name: str) -> bool:
         """Where labels are such as 0 and 1, any flag holds them. Only its name or its standing alone makes it one."""
-        are_common = all(is_number(key) or key in ("true", "false", "yes", "no") for key in self._keys)
         is_named = is_label_name(name) or is_truth(name) or is_model_output(name) or self._is_audited(name)
-        return are_common and not (is_named or _has_only(table, [name, *text]))
+        return self._are_like_flags and not (is_named or _has_only(table, [name, *text]))
 
     def _column(self, table: Table, name: str) -> Column:
         cells = table.strings(name).to_pylist()

@@ -63,6 +63,11 @@ def is_label_name(name: str) -> bool:
     return bool(_LABEL.fullmatch(plain(name)))
 
 
+def is_status(name: str) -> bool:
+    words = {"human", "manual", "reviewed", "reviewer", "verified", "corrected", "is"}
+    return is_truth(name) and mentions(name, (words,)) and not is_label_name(name)
+
+
 def is_score(name: str) -> bool:
     return mentions(name, ({"score", "confidence", "probability", "prob"},))
 

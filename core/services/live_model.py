@@ -72,7 +72,7 @@ class LiveModel:
             return False
         if is_bare and error is not None and (1 - error) ** len(rows) > _LEAST_CHANCE:
             warn(
-                f"The model gets the labels of {table.name} right, as it may. If they are its own answers, add ",
+                f"The model agrees with nearly every label of {table.name}. If they are its own answers, add ",
                 Option("label", NO_COLUMN),
                 ".",
             )
