@@ -317,6 +317,7 @@ class Audit:
         label_map: dict[Any, Any] | None = None,
     ) -> Table:
         """Models side by side on any rows, with or without labels. One row a model; `details` has the slices."""
+        label = label if labels is None or isinstance(data, str | os.PathLike) else "label"
         reading = core.auditing.ReadOptions(_names([text]), label, label_map=_pairs(label_map))
         scoring = core.scoring.Scoring(reading, _names([by]), _named(positive))
         with tempfile.TemporaryDirectory() as scratch:

@@ -21,6 +21,7 @@ from ..patch.proof import COMPLAINTS, PRODUCTION
 from ..services.brief import as_file, kept_brief, without_training_rows
 from ..services.further_files import Scoring, positive_label, read_further, require_columns
 from ..workspace.workspace import Workspace
+from .given_rows import live_model
 from .opening import OpenAudit
 from .scoring import probabilities
 
@@ -30,8 +31,9 @@ Required = Sequence[tuple[Path | None, Requirement]]
 
 def check_requirements(audit: OpenAudit, model: str, required: Required, scoring: Scoring) -> list[Check]:
     workspace, paths, checks = audit.workspace, dict.fromkeys(path for path, _ in required), list[Check]()
+    live = live_model(audit)
     files = {
-        path: read_further(workspace, Input(path), scoring) if path else _test_rows(workspace, scoring)
+        path: read_further(workspace, Input(path), scoring, model=live) if path else _test_rows(workspace, scoring)
         for path in paths
     }
     require_columns(scoring.by if files else (), list(files.values()))

@@ -16,7 +16,7 @@ from ..workspace.added_rows import keep_rows
 from ..workspace.log_lines import Line
 from ..workspace.workspace import Workspace
 from .given_rows import NoLabel as NoLabel
-from .given_rows import read_complaints, read_production
+from .given_rows import live_model, read_complaints, read_production
 from .opening import OpenAudit
 
 
@@ -52,7 +52,7 @@ def state(audit: OpenAudit, statement: Statement) -> Brief:
     if changed := sum(record[:-1] in kept for record in line.complaints):
         warn(f"{counted(changed, 'complaint')} had another label before. The new one holds.")
     if statement.production:
-        line.production = _production(workspace, statement.production, statement.reading, lines)
+        line.production = _production(audit, statement.production, statement.reading, lines)
     before = {name: value for earlier in lines for name, value in earlier.goal.items()}
     line.goal = {name: value for name, value in goal.items() if before.get(name) != value}
     workspace.verdicts.define(line)
@@ -70,8 +70,9 @@ def _goal(workspace: Workspace, statement: Statement) -> dict[str, str | list[st
     return {name: value for name, value in stated.items() if value}
 
 
-def _production(workspace: Workspace, path: Path, reading: ReadOptions, lines: Sequence[Line]) -> dict[str, str]:
-    records = read_production(workspace, path, reading)
+def _production(audit: OpenAudit, path: Path, reading: ReadOptions, lines: Sequence[Line]) -> dict[str, str]:
+    workspace = audit.workspace
+    records = read_production(workspace, path, reading, live_model(audit))
     name = "standard input" if path.name == "stdin" else os.path.relpath(path.resolve(), workspace.folder.resolve())
     entry, earlier = (
         {name: keep_rows(workspace.folder, records)},

@@ -18,6 +18,7 @@ from ..metrics.bootstrap import mean_value
 from ..metrics.further_rows import FurtherRows
 from ..services.folders import Gate, GateRows, Saved, read_gate
 from ..services.further_files import Scoring, read_like, require_columns
+from ..services.live_model import LiveModel
 from .bounds import Required, figures_on
 
 
@@ -31,9 +32,10 @@ def check_folder(folder: Path, saved: Saved, required: Required, files: list[Pat
     if bare := [path for path in files if all(path != place for place, _ in required)]:
         raise InputError(f"Say what {bare[0].name} must meet, as in ", Option("require", "recall>=0.6"), ".")
     names = saved.like.names
+    live = LiveModel(lambda: saved.model, saved.tokenizer, learned=[row for part in rows for row in part.records])
     named = scoring.positive or (gate.goal.label if gate else saved.like.options.positive)
     for path in dict.fromkeys(path for path, _ in required if path):
-        file = read_like(saved.like, Input(path), scoring, True, partial(FurtherRows.alone, saved.tokenizer))
+        file = read_like(saved.like, Input(path), scoring, True, partial(FurtherRows.alone, saved.tokenizer), live)
         require_columns(scoring.by, [file])
         bounds = list(dict.fromkeys(bound for place, bound in required if place == path))
         if equalled := [bound for bound in bounds if "_at_equal_" in bound.metric]:

@@ -30,6 +30,7 @@ from ..services.predicted import fill_column
 from ..services.proofs import FIXED, rounds_of
 from ..trial.recipes import Recipe
 from ..workspace.files import atomic_write
+from .given_rows import live_model
 from .judging import spell, spurious_terms
 from .opening import OpenAudit
 
@@ -116,7 +117,7 @@ def score(
     for name in (name for name in titles if not models.get(name).reads_new_text):
         fill_column(workspace, models.get(name), models.spec(name).location, given.path, scoring.reading)
     positive = positive_label(workspace, scoring.positive or audit.view or brief.positive)
-    file = read_further(workspace, given, scoring, needs_labels=False)
+    file = read_further(workspace, given, scoring, needs_labels=False, model=live_model(audit))
     if not len(file):
         raise InputError(f"{file.name} has no rows to score.")
     require_columns(scoring.by, [file])

@@ -37,6 +37,7 @@ from ..workspace.files import as_record, digest
 from ..workspace.log_lines import GENUINE
 from ..workspace.prediction_file import load_predictions, save_predictions
 from ..workspace.workspace import Workspace, require_writable
+from .given_rows import live_model
 from .judging import require_filter, scopes, suggested_among
 from .opening import OpenAudit
 from .scanning import scan
@@ -52,7 +53,7 @@ def run_trial(audit: OpenAudit, request: TrialRequest) -> Trial:
     resources.check_device()
     terms, spec, brief = filter_terms(audit, request), spec_for(audit, request), _brief(audit, request)
     family_of(spec)
-    files = _read(workspace, request, brief)
+    files = _read(audit, request, brief)
     data = _trial_data(audit, terms, spec, files, brief)
     reporting, plan = _reporting(workspace, request.scoring, files), _plan(audit, request, terms, data)
     for message in [*plan.warnings, *(f"{own['name']} is left out. {own['reason']}" for own in plan.left_out)]:
@@ -241,10 +242,10 @@ def _reporting(workspace: Workspace, scoring: Scoring, files: Sequence[FurtherRo
     return Reporting(columns, workspace.verdicts.current())
 
 
-def _read(workspace: Workspace, request: TrialRequest, brief: Brief) -> list[FurtherRows]:
+def _read(audit: OpenAudit, request: TrialRequest, brief: Brief) -> list[FurtherRows]:
     """The production rows come first."""
-    paths = _further_paths(request)
-    files = named_apart([read_further(workspace, Input(path), request.scoring) for path in paths], paths)
+    workspace, paths, live = audit.workspace, _further_paths(request), live_model(audit)
+    files = named_apart([read_further(workspace, Input(path), request.scoring, model=live) for path in paths], paths)
     if request.choose_on is None and not brief.production:
         return files
     file = replace(

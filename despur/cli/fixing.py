@@ -2,18 +2,20 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from despur import core
 
-from .options import Details, Goal, LabelMap, Positive, Require
+from .options import Details, Dialect, Goal, LabelMap, Positive, Require
 from .session import FAILED_CHECK, Answer, Session
 from .wiring import Option
 
 
 def fix(
     session: Session,
+    reading: Dialect,
     error: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A sentence that the model gets wrong. Repeatable.")
     ] = None,
@@ -39,7 +41,6 @@ def fix(
         bool, Option("--forget", help="Start afresh, without the rows and the goal of earlier runs.")
     ] = False,
     positive: Positive = None,
-    text: Annotated[list[str] | None, Option(metavar="COL", help="The text's column in those files.")] = None,
     label: Annotated[str | None, Option(metavar="COL", help="The label's column in those files.")] = None,
     label_map: LabelMap = None,
     model: Annotated[
@@ -67,7 +68,7 @@ def fix(
         required=require or (),
         positive=positive,
         forget=forget,
-        reading=core.auditing.ReadOptions(tuple(text or ()), label, label_map=label_map),
+        reading=replace(reading.read_options(), label=label, label_map=label_map),
     )
     record = core.fixing.fix(audit, statement, out, not no_rows, threshold)
     return Answer(

@@ -76,7 +76,8 @@ def trial(
 ) -> Answer:
     """Repair the training data in several ways, retrain, and say which is best."""
     audit = session.open(training.model, training.vectors, cluster=cluster)
-    spec = training.spec() if training.is_given else None
+    named = core.trials.TrialRequest(spec=core.training.ModelSpec(training.model) if training.model else None)
+    spec = training.applied_to(core.trials.spec_for(audit, named)) if training.is_given else None
     reading = core.auditing.ReadOptions(tuple(text or ()), label, label_map=training.label_map)
     request = core.trials.TrialRequest(
         remedies=tuple(remedy or ()),
