@@ -24,6 +24,11 @@ def shown_row(app):
     return app.app.screen._queue.upcoming[0][0]
 
 
+async def caught_up(app):
+    while "updating" in app.text:
+        await app.pilot.pause(0.05)
+
+
 async def test_keys_alone_give_the_model_that_the_command_gives(biased, tmp_path):
     write_rows(tmp_path / "traffic.csv", [[text] for text in ROWS], ["text"])
     async with running(biased) as app:
@@ -39,11 +44,15 @@ async def test_keys_alone_give_the_model_that_the_command_gives(biased, tmp_path
         for _ in range(100):
             await app.app.screen.action_answer(ROWS[shown_row(app)] == "good")
         await app.until("rows labelled")
+        await caught_up(app)
+        assert "Not fixed. A greater loss would buy a fix" in app.text and "t accepts it." in app.text
+        tolerance = app.app.screen._refit.fix.trade.goal.tolerance
+        await app.press("t")
         await app.until("Fixed.")
         await app.press("S")
         await app.enter("by-key")
         await app.until("Saved in by-key")
-    assert fix(biased, "--out", "by-command")["outcome"] == "repair"
+    assert fix(biased, "--out", "by-command", "--tolerance", tolerance)["outcome"] == "repair"
     texts = [text for text, _ in FRESH]
     assert api.load("by-key").predict_proba(texts) == pytest.approx(
         api.load("by-command").predict_proba(texts), abs=1e-4

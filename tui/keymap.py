@@ -112,6 +112,7 @@ KEYS = (
     Key("fix", "raise", "right", "Raise the threshold: fewer false alarms", "threshold", "move(1)"),
     Key("fix", "save", "S", "Save the fixed model as a folder", "save"),
     Key("fix", "reset", "0,escape", "Back to the threshold that serves the goal"),
+    Key("fix", "trade", "t", "Accept the greater loss that would buy a fix, or take that back"),
     Key("fix", "goal", "g", "State a goal or bounds of your own", "goal"),
     Key("fix", "export", "e", "Export the labelled production rows"),
     Key("scores", "wider", "+,=,right", "Widen the band", "wider", "move_sigma(0.25)"),

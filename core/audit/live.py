@@ -55,12 +55,6 @@ class Refit:
 
 
 @dataclass(frozen=True)
-class Save:
-    folder: Path
-    threshold: float | None
-
-
-@dataclass(frozen=True)
 class Said:
     message: Message
     severity: str
@@ -85,12 +79,9 @@ class LiveFix:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def refit(self) -> None:
-        """Requests that pile up during a refit are served by one."""
-        self._send(None)
-
-    def save(self, folder: Path, threshold: float | None) -> None:
-        self._send(Save(folder, threshold))
+    def ask(self, request: FixRequest) -> None:
+        """Have a fix saved, or only tried if the request names no folder. Of those that pile up, the last is tried."""
+        self._send(request)
 
     def close(self) -> None:
         with suppress(OSError):
@@ -117,11 +108,12 @@ def serve() -> None:
     worker = Worker(folder, allowed, lambda news: _write(out, news))
     while True:
         waiting = [requests.get(), *(requests.get() for _ in range(requests.qsize()))]
-        for request in filter(None, waiting):
-            with saving:
-                worker.save(request)
-        if None in waiting:
-            worker.refit()
+        for request in waiting:
+            if request.out:
+                with saving:
+                    worker.save(request, request.out)
+        for request in [request for request in waiting if not request.out][-1:]:
+            worker.refit(request)
 
 
 def _take_requests(requests: SimpleQueue[Any], saving: threading.Lock) -> None:
@@ -151,13 +143,13 @@ class Worker:
             )
         return self._opened[1]
 
-    def refit(self) -> None:
+    def refit(self, request: FixRequest) -> None:
         found = Refit(None)
         with self._reporting():
             found = Refit(stamp(audit := self.audit))
             self._tell(self._look(audit))
             if has_work(audit):
-                tried = attempt(audit, FixRequest())
+                tried = attempt(audit, request)
                 cause = (
                     self._cause[1]
                     if tried.contest.taught.complaints
@@ -171,12 +163,12 @@ class Worker:
                 )
         self._tell(found)
 
-    def save(self, request: Save) -> None:
+    def save(self, request: FixRequest, folder: Path) -> None:
         with self._reporting():
-            record = fix(self.audit, FixRequest(out=request.folder, threshold=request.threshold))
+            record = fix(self.audit, request)
             if record.path is None:
-                save(self.audit, request.folder, record.model)
-            self._tell(Said(f"Saved in {request.folder}/{'.' if record.path else ', without proof.'}", "information"))
+                save(self.audit, folder, record.model)
+            self._tell(Said(f"Saved in {folder}/{'.' if record.path else ', without proof.'}", "information"))
 
     def _look(self, audit: OpenAudit) -> Look:
         brief, corpus = kept_brief(audit.workspace), audit.workspace.corpus

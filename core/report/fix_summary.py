@@ -58,7 +58,9 @@ def brief_outcome(fix: Fix) -> str:
         return fix.reason
     if fix.outcome == "repair":
         return f"{_gain(fix, leader)} {narrator.labels_sentence(leader, fix.goal)}"
-    return fix.reason.removeprefix(f"The closest is {leader.name}, but ") if leader.rows else fix.reason
+    if fix.trade:
+        return narrator.trade_sentence(fix.trade)
+    return capitalised(fix.reason.removeprefix(f"The closest is {leader.name}, but ")) if leader.rows else fix.reason
 
 
 def _gain(fix: Fix, leader: Assessment) -> str:

@@ -10,7 +10,7 @@ from ..proof.bounds import LEAST_ROWS
 from ..proof.checks import Check, Probed
 from ..proof.evidence import PAIRS, PRODUCTION_ROWS
 from ..proof.gain import LEAST_PRODUCTION
-from ..proof.goal import Goal
+from ..proof.goal import TOLERANCE, Goal
 from ..proof.recalls import ENOUGH_ROWS, SMALL_LABELS
 from ..proof.round import Assessment, Basis, BoundResult, ComplaintCounts, Finding, LabelRecall, Round, Status
 from .figures import Cell, Sheet
@@ -53,6 +53,8 @@ def goal_words(goal: Goal) -> str:
         "recall_at_equal_false_alarms": f"more recall of '{goal.label}', at today's false alarms",
     }
     aim = words.get(goal.metric) or f"better {meaning_of(goal.metric, goal.label)}"
+    if goal.tolerance != TOLERANCE:
+        aim += f", at a loss of up to {points(goal.tolerance)}"
     return f"{aim}, keeping {' and '.join(map(str, goal.bounds))}" if goal.bounds else aim
 
 

@@ -1,5 +1,6 @@
 """The screen on which a model is fixed: a complaint, its cause, labels by key, the threshold, and the folder."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -46,6 +47,7 @@ class FixScreen(BaseScreen):
         self._asked: object = ()
         """The state of the workspace that the worker was last told of."""
         self._threshold: float | None = None
+        self._tolerance: float | None = None
         self._had_rows = False
 
     def body(self) -> ComposeResult:
@@ -67,7 +69,7 @@ class FixScreen(BaseScreen):
             except core.DespurError as error:
                 self.despur.tell(self.despur.explained(error), "error")
             if now[1]:
-                self._live.refit()
+                self._live.ask(core.fixing.FixRequest(tolerance=self._tolerance))
             self._draw(effect=False)
 
     def audit_changed(self) -> None:
@@ -162,6 +164,16 @@ class FixScreen(BaseScreen):
         self._threshold = dial.moved(dial.chosen if self._threshold is None else self._threshold, way)
         self._draw()
 
+    def action_trade(self) -> None:
+        """Accept the greater loss that would buy a fix, or take that back."""
+        trade = self._refit.fix.trade if self._refit.fix else None
+        if trade is None and self._tolerance is None:
+            raise core.InputError("No greater loss would buy a fix.")
+        self._tolerance = trade.goal.tolerance if trade else None
+        self._refit = replace(self._refit, stamp=None)
+        self._live.ask(core.fixing.FixRequest(tolerance=self._tolerance))
+        self._draw()
+
     def action_reset(self) -> None:
         self._threshold = None
         self._draw()
@@ -170,7 +182,8 @@ class FixScreen(BaseScreen):
         def save(path: str) -> None:
             if path:
                 core.saving.require_new_folder(self.audit, Path(path))
-                self._live.save(Path(path), self._threshold)
+                request = core.fixing.FixRequest(out=Path(path), threshold=self._threshold, tolerance=self._tolerance)
+                self._live.ask(request)
                 self.despur.tell(f"Saving in {path}/…")
 
         if not (fix := self._refit.fix):
@@ -230,7 +243,10 @@ class FixScreen(BaseScreen):
         fix, width, has_model = self._refit.fix, self.size.width - 2, core.opening.outline(self.audit).model is not None
         is_behind = has_model and self._refit.stamp != core.labelling.stamp(self.audit)
         self._status.say(fix_parts.status(self._queue, fix, is_behind, width))
-        self._outcome.say(fix_parts.outcome(fix, is_behind) if fix else Text(self._next_step(has_model), "bold"))
+        if fix:
+            self._outcome.say(fix_parts.outcome(fix, is_behind, self.key_for))
+        else:
+            self._outcome.say(Text(self._next_step(has_model), "bold"))
         self._draw_complaint(width)
         self._draw_row(width)
         if effect:

@@ -19,11 +19,12 @@ def status(queue: "core.labelling.Queue", fix: "core.fixing.Fix | None", is_behi
     return Text.assemble(goal, " ", aside)
 
 
-def outcome(fix: "core.fixing.Fix", is_behind: bool) -> Text:
+def outcome(fix: "core.fixing.Fix", is_behind: bool, key_for: KeyFor) -> Text:
     """Figures that are behind the labels are faint."""
     colour = "bold green" if fix.outcome == "repair" else "bold"
-    said = core.report.brief_outcome(fix)
-    return Text.assemble((f"{core.report.fix_title(fix)} ", colour), core.report.plain(said), style="dim" * is_behind)
+    title, said = f"{core.report.fix_title(fix)} ", core.report.plain(core.report.brief_outcome(fix))
+    offer = core.report.plain(f" {key_for('fix.trade')} accepts it." if fix.trade else "", "cyan")
+    return Text.assemble((title, colour), said, offer, style="dim" * is_behind)
 
 
 def complaint(
