@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 
 from ..arrays import Array
@@ -12,13 +13,16 @@ Result = TypeVar("Result")
 
 
 def by_length(
-    lengths: Array, tokens: int, work: Callable[[Array], Result], padded: bool = True
+    lengths: Array, tokens: int, work: Callable[[Array], Result], rows: Array | None = None
 ) -> Iterator[tuple[Array, Result]]:
-    """Runs `work` on batches of at most `tokens` padded tokens, longest first, and halves that when memory runs out."""
-    order, start = (-lengths).argsort(kind="stable"), 0
+    """Runs `work` on batches of at most `tokens` padded tokens, longest first, and halves that when memory runs out.
+
+    Only `rows` are run, if they are given.
+    """
+    rows = np.arange(len(lengths)) if rows is None else rows
+    order, start = rows[(-lengths[rows]).argsort(kind="stable")], 0
     while start < len(order):
         batch = order[start : start + max(1, tokens // max(int(lengths[order[start]]), 1))]
-        batch = batch if padded else batch[lengths[batch] == lengths[batch[0]]]
         try:
             result = work(batch)
         except torch.cuda.OutOfMemoryError:

@@ -8,18 +8,40 @@ from ..errors import InputError, Option
 from ..formats.cells import label_key
 
 
-def match_labels(classes: Sequence[str], own: Sequence[str], label_map: str | None) -> list[int]:
-    """For each of the corpus's labels, the model's output: by name, or as `corpus=model,...` says."""
+def paired_outputs(classes: Sequence[str], model_labels: Sequence[str], label_map: str | None) -> list[int | None]:
+    """Return the model's output for each of the corpus's labels, or None where it has none.
+
+    The map `corpus=model,...` comes first, and labels that it leaves free are paired by name.
+    """
     # A checkpoint whose labels were never named calls them LABEL_0 and so on, for which 0 will do.
-    names = [*(label_key(name).removeprefix("label_") for name in own), *own]
-    renamed = renamed_labels(names, classes, label_map)
-    by_map = {label_key(new): at % len(own) for at, new in enumerate(renamed) if new != names[at]}
-    keys = {label_key(name): at % len(own) for at, name in enumerate(names)} | by_map
-    outputs = [keys.get(label_key(name), -1) for name in classes]
-    if -1 in outputs or len(set(outputs)) < len(outputs):
-        raise InputError(
-            f"The corpus's labels ({listed(classes)}) do not match the model's ({listed(own)}). "
-            "Pair them one to one, as in: ",
-            Option("label_map", ",".join(f"{ours}={theirs}" for ours, theirs in zip(classes[:4], own, strict=False))),
-        )
+    aliases = [*(label_key(name).removeprefix("label_") for name in model_labels), *model_labels]
+    renamed = renamed_labels(aliases, classes, label_map)
+    outputs = [place % len(model_labels) for place in range(len(aliases))]
+    by_map = {label_key(new): output for old, new, output in zip(aliases, renamed, outputs, strict=True) if new != old}
+    by_name = {
+        label_key(name): output for name, output in zip(aliases, outputs, strict=True) if output not in by_map.values()
+    }
+    return [(by_name | by_map).get(label_key(name)) for name in classes]
+
+
+def match_labels(classes: Sequence[str], model_labels: Sequence[str], label_map: str | None) -> list[int]:
+    """Return the model's output for each of the corpus's labels, all of which it must have."""
+    outputs = [output for output in paired_outputs(classes, model_labels, label_map) if output is not None]
+    if len(set(outputs)) < len(classes):
+        raise labels_differ(classes, model_labels)
     return outputs
+
+
+def label_of_single_output(classes: Sequence[str], name: str, label_map: str | None) -> int:
+    """Return which of two labels a model's only output speaks for: the second, unless it is named as the first."""
+    [renamed] = renamed_labels([name], classes, label_map)
+    return 0 if label_key(renamed) == label_key(classes[0]) else 1
+
+
+def labels_differ(classes: Sequence[str], model_labels: Sequence[str]) -> InputError:
+    example = ",".join(f"{ours}={theirs}" for ours, theirs in zip(classes[:4], model_labels, strict=False))
+    return InputError(
+        f"The corpus's labels ({listed(classes)}) do not match the model's ({listed(model_labels)}). "
+        "Pair them one to one, as in: ",
+        Option("label_map", example),
+    )

@@ -115,6 +115,14 @@ class Model(ABC):
         """What an audit should say of its answers to those rows, beside their accuracy."""
         return {}
 
+    def revision(self) -> str | None:
+        """Return a mark that changes whenever a served model is found to answer otherwise than it did."""
+        return None
+
+    def require_live(self) -> None:
+        """Raise if this command may not call the model, and so could only repeat what it once answered."""
+        return None
+
     def in_full_precision(self) -> AbstractContextManager[Any]:
         """For small differences between logits, which sixteen bits round to 0."""
         return nullcontext()
@@ -130,7 +138,10 @@ class Model(ABC):
         return moved
 
     def folded(self, rows: Rows) -> "Model":
-        """With the thresholds in its weights, for a library that knows no others. `rows` are typical of its input."""
+        """Return the model as it is saved, with the thresholds in its weights, where its own library applies them.
+
+        `rows` are typical of its input. A model that has no place for them keeps them in `head.shifts`.
+        """
         return self
 
     def prepare(self, rows: Rows) -> Rows:
@@ -161,6 +172,10 @@ class Model(ABC):
     def save(self, folder: Path) -> State:
         """Writes any files of its own into a new folder, and returns the rest of its state."""
         return self.stored()
+
+    def left_out(self) -> list[str]:
+        """Return the files of the original's folder that `save` does not copy, since the change makes them stale."""
+        return []
 
     def stored(self) -> State:
         """Its own state, with what any model has."""

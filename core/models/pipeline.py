@@ -16,6 +16,7 @@ from ..corpus.rows import Rows
 from .heads import Head
 from .model import Explanation, Model, Rule, two_sided
 from .predictor import PythonModel, inputs_of
+from .pretrained_heads import HuberHead, OpenHead
 from .tops import LinearTop, Top
 
 
@@ -42,11 +43,16 @@ class LinearPipeline(PythonModel):
         self._to_labels = two_sided(np.eye(len(weights)))[:, self.outputs]
         self._weights, self._bias = self._layer[:-1] @ self._to_labels, self._layer[-1] @ self._to_labels
         self.parameters = weights.size + len(weights)
+        if isinstance(self.head, OpenHead):
+            return
         if len(weights) > 1 and type(last).__name__.startswith("Logistic"):
             self.head = Head(head.classes, "softmax")
+        elif getattr(last, "loss", None) == "modified_huber":
+            self.head = HuberHead(head.classes, "sigmoid")
 
     def top(self, store: Path | None) -> Top:
-        return LinearTop(self.head, self._features, self._layer, self._to_labels, self._with_layer)
+        others = np.delete(np.arange(self._width), self.outputs)
+        return LinearTop(self.head, self._features, self._layer, self._to_labels, self._with_layer, others=others)
 
     def folded(self, rows: Rows) -> Model:
         layer = self._layer.copy()
@@ -65,12 +71,15 @@ class LinearPipeline(PythonModel):
         return sparse.csr_array(self.predictor[:-1].transform(inputs_of(rows)), dtype=np.float64)
 
     def _logits(self, rows: Rows) -> Array:
-        return (self._features(rows) @ self._weights + self._bias).astype(np.float32)
+        return self.top(None).logits(self._features(rows))[0].astype(np.float32)
+
+    def _scores(self, inputs: Any) -> Array:
+        return two_sided(self.predictor[:-1].transform(inputs) @ self._layer[:-1] + self._layer[-1])
 
     def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
         texts, offsets = inputs_of(rows), rows.tokens.offsets
         features = self.predictor[:-1].transform(texts).tocsr()
-        logits = (features @ self._weights + self._bias).astype(np.float32)
+        logits = self.top(None).logits(features)[0].astype(np.float32)
         targets = logits.argmax(axis=1) if targets is None else targets
         relevance = np.zeros(offsets[-1], np.float32)
         for row, text in enumerate(texts):

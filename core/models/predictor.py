@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,75 +14,137 @@ from ..corpus.rows import Rows
 from ..display import listed
 from ..errors import InputError, Option
 from ..formats.chat import plain_prompt
-from .heads import Head
+from .estimators import Response, log_odds_of, responses_of, threshold_of, with_shifts
+from .heads import Head, stored_head
 from .label_map import match_labels
 from .model import Model, State, two_sided
+from .pretrained_heads import OpenHead, ThresholdedHead, relative_to_others
 
 _BATCH = 2_000
-_SMALLEST_CHANCE = 1e-7
+# By how much the label that `predict` gives is put ahead, where the scores alone would give another.
+_LEAD = 1e-3
 
 
 class PythonModel(Model):
-    """Its logits are log-odds, or the values of `decision_function` where there are no probabilities."""
+    """Its logits are log-odds, or the values of `decision_function`. An estimator's `predict` has the last word."""
 
     tokens_a_second = 100_000
 
-    def __init__(self, predictor: Any, head: Head, label_map: str | None, pretrained: bool) -> None:
-        self.predictor, self.head, self.pretrained, classes = (
-            predictor,
-            replace(head, link="sigmoid"),
-            pretrained,
-            head.classes,
-        )
-        self.label_map, self.can_be_retrained = label_map, can_be_fitted(predictor)
-        # A function's columns go by their numbers, from 0.
-        own = getattr(
-            predictor, "classes_", range(len(classes)) if label_map and not hasattr(predictor, "fit") else None
-        )
-        # For several labels, scikit-learn knows its columns by no names.
-        own = None if head.loss == "each" and not label_map else range(len(classes)) if head.loss == "each" else own
-        self.outputs = (
-            list(range(len(classes))) if own is None else match_labels(classes, list(map(str, own)), label_map)
-        )
-        self._width = len(classes if own is None else own)
+    def __init__(
+        self, predictor: Any, head: Head, label_map: str | None, pretrained: bool, response: Response | None = None
+    ) -> None:
+        """`response` is the estimator's method for its scores, by default the most informative that it has."""
+        self.predictor = predictor
+        self.label_map = label_map
+        self.pretrained = pretrained
+        self.response = response or next(iter(responses_of(predictor)), None)
+        self._labels = _labels_of(predictor, head, label_map)
+        self._width = len(self._labels)
+        has_own_labels = self._labels != list(head.classes) or hasattr(predictor, "classes_")
+        self.outputs = match_labels(head.classes, self._labels, label_map if has_own_labels else None)
+        self._threshold = threshold_of(predictor) if self.response != "predict" and head.loss == "one" else None
+        self.head = self._own_head(head)
+        # Fitted again on the corpus, it would lose the labels that the corpus lacks.
+        self.can_be_retrained = can_be_fitted(predictor) and not isinstance(self.head, OpenHead)
+
+    def _own_head(self, head: Head) -> Head:
+        others = [name for output, name in enumerate(self._labels) if output not in self.outputs]
+        if others and head.loss == "one":
+            return OpenHead(head.classes, other_labels=tuple(others))
+        if self._threshold is not None:
+            positive = self.outputs.index(self._threshold.output)
+            return ThresholdedHead(head.classes, "sigmoid", positive=positive, cut=self._threshold.log_odds)
+        return stored_head({"classes": head.classes, "loss": head.loss}, "sigmoid")
 
     def state(self) -> State:
-        return State(facts={"classes": self.classes, "loss": self.head.loss, "pretrained": self.pretrained})
+        facts: dict[str, Any] = {"classes": self.classes, "loss": self.head.loss, "pretrained": self.pretrained}
+        if self.response not in (None, *responses_of(self.predictor)[:1]):
+            facts["response"] = self.response
+        if isinstance(self.head, OpenHead):
+            facts["other_labels"] = self.head.other_labels
+        return State(facts=facts)
 
-    def shipped(self) -> Any | None:
-        """An object whose own `predict` keeps the threshold, where scikit-learn has a way to say that."""
-        if not any(self.head.shifts):
-            return self.predictor
-        if not (self.can_be_retrained and self.head.outputs == 1 and self._width == 2):
-            return None
-        from sklearn.frozen import FrozenEstimator
-        from sklearn.model_selection import FixedThresholdClassifier
+    def agrees_with_predict(self, rows: Rows) -> bool:
+        """Whether its scores give the labels that the estimator's `predict` gives, on all rows that are not ties."""
+        if not self._can_decide:
+            return True
+        inputs = inputs_for(self.predictor, rows)
+        with given_texts():
+            scores = self._scores(inputs)
+            decided = self._decided(scores, inputs)
+        return scores.shape == decided.shape and bool(np.abs(decided - scores).max(initial=0) < 10 * _LEAD)
 
-        cut, has_chances = self.head.threshold(self.outputs.index(1)), hasattr(self.predictor, "predict_proba")
-        threshold = cut if has_chances else float(np.log(cut / (1 - cut)))
-        # A frozen estimator learns nothing from these rows.
-        return FixedThresholdClassifier(FrozenEstimator(self.predictor), threshold=threshold).fit(
-            ["", ""], self.predictor.classes_
-        )
+    def folded(self, rows: Rows) -> Model:
+        has_place = can_be_fitted(self.predictor) and self.response != "predict" and self.head.loss == "one"
+        if not (any(self.head.shifts) and self.response and has_place):
+            return self
+        shifts = np.zeros(self._width)
+        shifts[self.outputs] = self.head.shifts
+        estimator = with_shifts(self.predictor, self.response, shifts, compete=isinstance(self.head, OpenHead))
+        model = PythonModel(estimator, self.head, self.label_map, self.pretrained)
+        model.edits = self.edits
+        return model
 
     def _logits(self, rows: Rows) -> Array:
-        texts = inputs_for(self.predictor, rows)
-        with given_texts():
-            parts = [self._score(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]
-        return np.concatenate(parts)[:, self.outputs].astype(np.float32)
+        return self._logits_of(inputs_for(self.predictor, rows))
 
     def answers(self, questions: Sequence[tuple[str, ...]]) -> Array:
         """The probabilities of rows that are given as their texts."""
-        with given_texts():
-            scores = self._score([texts[0] if len(texts) == 1 else texts for texts in questions])
-        return self.head.probabilities(scores[:, self.outputs])
+        return self.head.probabilities(self._logits_of([texts[0] if len(texts) == 1 else texts for texts in questions]))
 
-    def _score(self, texts: Any) -> Array:
-        if not hasattr(self.predictor, "predict_proba") and hasattr(self.predictor, "decision_function"):
-            return two_sided(np.reshape(self.predictor.decision_function(texts), (len(texts), -1)))
-        chances = self._checked(getattr(self.predictor, "predict_proba", self.predictor)(texts), len(texts))
-        chances = np.clip(chances, _SMALLEST_CHANCE, 1 - _SMALLEST_CHANCE)
-        return np.log(chances / (1 - chances))
+    def _logits_of(self, inputs: Any) -> Array:
+        batches = (inputs[start : start + _BATCH] for start in range(0, len(inputs), _BATCH))
+        with given_texts():
+            scores = np.concatenate([self._decided(self._scores(batch), batch) for batch in batches])
+        if not isinstance(self.head, OpenHead):
+            return scores[:, self.outputs].astype(np.float32)
+        if self.response != "decision_function":
+            scores = -np.logaddexp(0, -scores)
+        return relative_to_others(scores, self.outputs).astype(np.float32)
+
+    def _scores(self, inputs: Any) -> Array:
+        """Return a score for each of the model's own labels, with its own threshold applied."""
+        if self.response == "decision_function":
+            scores = two_sided(np.reshape(self.predictor.decision_function(inputs), (len(inputs), -1)))
+        elif self.response == "predict" and self._can_decide:
+            scores = log_odds_of(self._predicted(inputs).astype(np.float64))
+        else:
+            method = getattr(self.predictor, self.response) if self.response else self.predictor
+            scores = log_odds_of(self._checked(method(inputs), len(inputs)))
+        if self._threshold is not None:
+            toward_positive = np.array([-1, 1] if self._threshold.output == 1 else [1, -1])
+            scores = scores - toward_positive * self._threshold.log_odds
+        return scores
+
+    @property
+    def _can_decide(self) -> bool:
+        """Whether it is an estimator with a `predict` of its own."""
+        return hasattr(self.predictor, "predict") and hasattr(self.predictor, "classes_") and self.head.loss != "pairs"
+
+    def _predicted(self, inputs: Any) -> Array:
+        """Return rows × the model's own labels, true where `predict` gives that label."""
+        predictions = self.predictor.predict(inputs)
+        if self.head.loss == "each":
+            return np.asarray(predictions.toarray() if hasattr(predictions, "toarray") else predictions) > 0
+        is_given = np.reshape(predictions, (-1, 1)).astype(object) == np.array(self.predictor.classes_, object)
+        if not is_given.any(axis=1).all():
+            raise InputError(
+                f"The model's predict gives a label that is not in its classes_ ({listed(self._labels)}). "
+                "Wrap it in a function, and use py:module:name."
+            )
+        return is_given
+
+    def _decided(self, scores: Array, inputs: Any) -> Array:
+        """Return the scores, moved just so far that they give the labels of `predict`, as they may not in a tie."""
+        if not self._can_decide or self.response == "predict":
+            return scores
+        is_given = self._predicted(inputs)
+        if scores.shape != is_given.shape:
+            return log_odds_of(is_given.astype(np.float64))
+        if self.head.loss == "each":
+            return np.where(is_given == (scores > 0), scores, np.where(is_given, _LEAD, -_LEAD))
+        best_rival = np.where(is_given, -np.inf, scores).max(axis=1, keepdims=True)
+        return np.where(is_given & (scores < best_rival + _LEAD / 100), best_rival + _LEAD, scores)
 
     def _checked(self, answer: Any, rows: int) -> Array:
         wanted = f"Return one row a text and one column a label, in the order {', '.join(self.classes)}."
@@ -129,6 +190,14 @@ class PythonReward(PythonModel):
             raise InputError(
                 f"A reward model must return one number for each of the {len(questions):,} answers."
             ) from None
+
+
+def _labels_of(predictor: Any, head: Head, label_map: str | None) -> list[str]:
+    """Return the model's names for its outputs. A function's columns, and those of several labels, have numbers."""
+    if hasattr(predictor, "classes_") and head.loss != "each":
+        return list(map(str, predictor.classes_))
+    is_numbered = label_map and (head.loss == "each" or not hasattr(predictor, "fit"))
+    return list(map(str, range(len(head.classes)))) if is_numbered else list(head.classes)
 
 
 def can_be_fitted(predictor: Any) -> bool:

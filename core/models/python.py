@@ -11,16 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import Command, DespurError, InputError, ModelAbsent, Option, Unusable
+from ..arrays import Array, sample
+from ..display import listed
+from ..errors import Command, DespurError, InputError, ModelAbsent, Option, Unusable, warn
 from ..progress import Progress
+from .estimators import Response, responses_of
 from .heads import Head, stored_head
 from .model import Model, State
 from .predictor import PythonModel, PythonReward, can_be_fitted, given_texts, inputs_for
+from .pretrained_heads import OpenHead
 from .served.calls import Question, TryAgain
 from .served.model import ServedModel, calls_to, served_facts
 from .spec import ModelSpec, Resources, TrainingData
 
 _PAID_BATCH = 32
+_COMPARED_ROWS = 2_000
 
 
 def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Model:
@@ -28,7 +33,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
         return restore(spec, State(facts=served_facts(spec, data)), resources)
     predictor = _supplied(spec, resources)
     if not data.retrain and _is_ready(predictor):
-        return _wrap(predictor, data.head, spec.label_map, pretrained=True)
+        return _held_to_predict(_wrap(predictor, data.head, spec.label_map, pretrained=True), data)
     if not can_be_fitted(predictor):
         raise InputError(
             "A function cannot be retrained. Give a scikit-learn estimator, or use ",
@@ -36,7 +41,9 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
             " for the trial.",
         )
     progress("Training", None)
-    return _wrap(_fitted_clone(predictor, data), data.head, None, pretrained=False)
+    label_map = spec.label_map if _is_ready(predictor) else None
+    fitted = _fitted_clone(predictor, data, _labels_to_fit(predictor, data, label_map))
+    return _held_to_predict(_wrap(fitted, data.head, label_map, pretrained=False), data)
 
 
 def restore(spec: ModelSpec, state: State, resources: Resources) -> Model:
@@ -45,7 +52,7 @@ def restore(spec: ModelSpec, state: State, resources: Resources) -> Model:
         return _served(spec, state.facts, resources, predictor)
     if not (state.facts["pretrained"] and _is_ready(predictor)):
         raise Unusable("a fitted estimator is not stored, since that would take a pickle")
-    return _wrap(predictor, stored_head(state.facts), spec.label_map, pretrained=True)
+    return _wrap(predictor, stored_head(state.facts), spec.label_map, True, state.facts.get("response"))
 
 
 def _served(spec: ModelSpec, facts: dict[str, Any], resources: Resources, predictor: Any) -> Model:
@@ -56,7 +63,7 @@ def _served(spec: ModelSpec, facts: dict[str, Any], resources: Resources, predic
 
     def ask(questions: Sequence[Question]) -> list[Any]:
         try:
-            return list(model.answers(questions).tolist())  # type: ignore[attr-defined]
+            return list(model.answers(questions).tolist())
         except DespurError:
             raise
         except Exception as error:
@@ -66,15 +73,32 @@ def _served(spec: ModelSpec, facts: dict[str, Any], resources: Resources, predic
     return ServedModel(facts, calls_to(spec, facts, resources, lambda: ask, source, _PAID_BATCH, at_once=1))
 
 
-def _wrap(predictor: Any, head: Head, label_map: str | None, pretrained: bool) -> Model:
+def _wrap(
+    predictor: Any, head: Head, label_map: str | None, pretrained: bool, response: Response | None = None
+) -> PythonModel:
     if head.loss == "pairs":
         return PythonReward(predictor, head, label_map, pretrained)
-    if hasattr(predictor, "steps") and head.loss == "one":
+    if hasattr(predictor, "steps") and head.loss == "one" and response is None:
         from .pipeline import LinearPipeline, is_linear
 
         if is_linear(predictor):
             return LinearPipeline(predictor, head, label_map, pretrained)
-    return PythonModel(predictor, head, label_map, pretrained)
+    return PythonModel(predictor, head, label_map, pretrained, response)
+
+
+def _held_to_predict(model: PythonModel, data: TrainingData) -> PythonModel:
+    """Return the model, read through the first of its methods whose scores give the labels of its `predict`."""
+    rows = data.rows.take(sample(np.arange(len(data.rows)), _COMPARED_ROWS))
+    if model.agrees_with_predict(rows):
+        return model
+    candidates = (
+        PythonModel(model.predictor, data.head, model.label_map, model.pretrained, response)
+        for response in responses_of(model.predictor)
+    )
+    chosen = next(candidate for candidate in candidates if candidate.agrees_with_predict(rows))
+    if model.pretrained and chosen.response != model.response:
+        warn(f"The model's predict does not follow its {model.response}, so its scores are from {chosen.response}.")
+    return chosen
 
 
 def _supplied(spec: ModelSpec, resources: Resources) -> Any:
@@ -108,7 +132,20 @@ def _is_ready(predictor: Any) -> bool:
     return not hasattr(predictor, "fit") or hasattr(predictor, "classes_")
 
 
-def _fitted_clone(estimator: Any, data: TrainingData) -> Any:
+def _labels_to_fit(estimator: Any, data: TrainingData, label_map: str | None) -> Array:
+    """Return each row's label as the estimator knows it, so that its classes keep their type and their order."""
+    targets = data.task.targets
+    if not _is_ready(estimator):
+        return targets.astype(int) if targets.ndim > 1 else np.array(data.classes)[targets]
+    original = PythonModel(estimator, data.head, label_map, pretrained=True)
+    if targets.ndim > 1:
+        return targets.astype(int)[:, np.argsort(original.outputs)]
+    if isinstance(original.head, OpenHead):
+        warn(f"Trained again on the corpus, the model loses its label {listed(original.head.other_labels)}.")
+    return np.asarray(estimator.classes_)[original.outputs][targets]
+
+
+def _fitted_clone(estimator: Any, data: TrainingData, labels: Array) -> Any:
     from sklearn.base import clone
     from sklearn.utils.validation import has_fit_parameter
 
@@ -123,6 +160,4 @@ def _fitted_clone(estimator: Any, data: TrainingData) -> Any:
         # An estimator that takes no weights gets each row about as often as it weighs.
         rows = np.repeat(rows, np.floor(weights + np.random.default_rng(data.seed).random(len(rows))).astype(np.int64))
     with given_texts():
-        targets = data.task.targets[rows]
-        labels = targets.astype(int) if targets.ndim > 1 else np.array(data.classes)[targets]
-        return fresh.fit(inputs_for(fresh, data.rows.take(rows)), labels, **options)
+        return fresh.fit(inputs_for(fresh, data.rows.take(rows)), labels[rows], **options)

@@ -15,6 +15,7 @@ from ..corpus.task import Task
 from ..errors import InputError, Option
 from ..spread import Spread
 from .heads import Head, head_for
+from .keys import require_no_key
 from .registry import MODELS, ModelEntry, model_entry
 
 TRAINED_VECTORS = ("skipgram", "cbow")
@@ -78,6 +79,9 @@ class ModelSpec:
 
 
 def located(name: str) -> str:
+    """Return a model's name as it is stored. Every name that a user gives passes through here."""
+    if "://" in name:
+        require_no_key(name)
     family, _, location = name.partition(":")
     may_be_folder = location and family in MODELS and MODELS[family].may_be_folder
     return (
@@ -93,6 +97,8 @@ class Meter:
     sent: int = 0
     unlabelled: set[tuple[str, ...]] = field(default_factory=set)
     """The rows whose answer named no label."""
+    checked: set[Path] = field(default_factory=set)
+    """The files of stored answers that the model has been found to agree with."""
 
 
 class Resources(Protocol):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -78,13 +78,29 @@ class LinearTop(Top):
     """Outputs × labels."""
     with_weights: Callable[[Array], AnyModel]
     has_bias: bool = True
+    others: Array = field(default_factory=lambda: np.empty(0, int))
+    """The outputs for labels that the corpus lacks. The logits are relative to the strongest of them."""
+    rounded: Callable[[Array], Array] = np.asarray
+    """Gives weights as the model's files would hold them."""
 
     def states(self, rows: Rows) -> States:
         return self.features(rows)
 
     def logits(self, states: States, patches: Array | None = None) -> Array:
-        each = self.weights[None] if patches is None else self.weights + patches
-        return np.stack([(states @ weights[:-1] + weights[-1]) @ self.to_labels for weights in each])
+        layers = [self.weights] if patches is None else [self.rounded(self.weights + patch) for patch in patches]
+        return np.stack([self._by_label(states @ layer[:-1] + layer[-1]) for layer in layers])
+
+    def _by_label(self, outputs: Array) -> RowsByLabels:
+        logits = outputs @ self.to_labels
+        return logits - outputs[:, self.others].max(axis=1, keepdims=True) if len(self.others) else logits
+
+    def _by_output(self, slopes: RowsByLabels, outputs: Array) -> Array:
+        """Turn a gradient by the logits into one by the outputs."""
+        gradient = slopes @ self.to_labels.T
+        if len(self.others):
+            strongest = self.others[outputs[:, self.others].argmax(axis=1)]
+            gradient[np.arange(len(slopes)), strongest] -= slopes.sum(axis=1)
+        return gradient
 
     def patched(self, patch: Array) -> AnyModel:
         return self.with_weights((self.weights + patch).astype(self.weights.dtype))
@@ -92,7 +108,8 @@ class LinearTop(Top):
     def tuned(self, states: States, lesson: Sequence[Examples], progress: Callable[[float], None]) -> Array:
         squares = np.asarray((states * states).sum(axis=0)).ravel()
         used, length = np.flatnonzero(squares), np.sqrt(max(squares.sum() / states.shape[0], 1e-12))
-        features, before = states[:, used] / length, self.logits(states)[0]
+        features = states[:, used] / length
+        before = states @ self.weights[:-1] + self.weights[-1]
         patches = np.zeros((len(lesson[0].weights), *self.weights.shape), np.float32)
         for number, patch in enumerate(patches):
             progress(number / len(patches))
@@ -100,16 +117,17 @@ class LinearTop(Top):
             patch[used], patch[-1] = found[:-1] / length, found[-1]
         return patches
 
-    def _solved(self, features: States, before: RowsByLabels, lesson: Sequence[Examples], number: int) -> Array:
+    def _solved(self, features: States, before: Array, lesson: Sequence[Examples], number: int) -> Array:
+        """Return the change in the weights for one patch. `before` are the layer's outputs as it is."""
         from scipy.optimize import minimize
 
         shape = features.shape[1] + 1, self.weights.shape[1]
 
         def loss(flat: Array) -> tuple[float, Array]:
             change = flat.reshape(shape).astype(features.dtype)
-            logits = before + (features @ change[:-1] + change[-1]) @ self.to_labels
-            total, slopes = _loss(self.head, logits, lesson, number)
-            slopes = (slopes @ self.to_labels.T).astype(features.dtype)
+            outputs = before + features @ change[:-1] + change[-1]
+            total, slopes = _loss(self.head, self._by_label(outputs), lesson, number)
+            slopes = self._by_output(slopes, outputs).astype(features.dtype)
             gradient = np.vstack([features.T @ slopes, slopes.sum(axis=0) * self.has_bias])
             return total + _RIDGE * float(flat @ flat), gradient.ravel() + 2 * _RIDGE * flat
 

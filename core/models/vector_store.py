@@ -13,30 +13,30 @@ import numpy as np
 from ..arrays import Array, RowNumbers
 
 _LEAST_SHARD = 100
-_LARGEST = np.finfo(np.float16).max
 
 Compute = Callable[[RowNumbers], Iterable[tuple[RowNumbers, Array]]]
 """Given the places of some texts, yields their vectors a part at a time, each part with its places."""
 
 
 class VectorStore:
-    def __init__(self, folder: Path | None) -> None:
-        self._folder, self._lock = folder, Lock()
+    def __init__(self, folder: Path | None, precision: type[np.floating] = np.float16) -> None:
+        """Sixteen bits halve the store, and will do for vectors of unit length."""
+        self._folder, self._precision, self._lock = folder, precision, Lock()
         self._known, self._unsaved, self._read = dict[bytes, Array](), list[bytes](), set[str]()
 
     def of(self, texts: Sequence[str], compute: Compute) -> Array:
-        """Sixteen bits halve the store. Fresh vectors are rounded too, so that no result depends on it."""
+        """Fresh vectors are rounded as stored ones are, so that no result depends on the store."""
         keys = list(map(key_of, texts))
         with self._lock:
             self._catch_up()
             missing = np.array(list({key: at for at, key in enumerate(keys) if key not in self._known}.values()))
             for places, vectors in compute(missing) if len(missing) else ():
                 new = [keys[at] for at in places.tolist()]
-                self._known.update(zip(new, vectors.clip(-_LARGEST, _LARGEST).astype(np.float16), strict=True))
+                self._known.update(zip(new, vectors.astype(self._precision), strict=True))
                 self._unsaved += new
                 self._save()
             self._save()
-            return np.array([self._known[key] for key in keys], np.float16)
+            return np.array([self._known[key] for key in keys], self._precision)
 
     def _catch_up(self) -> None:
         for path in self._folder.glob("*.npz") if self._folder else ():

@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from ..arrays import Array
 from ..corpus.rows import Rows
 from ..corpus.task import Record
 from ..corpus.tokenizer import Tokenizer
-from ..errors import InputError, Option, Unusable, warn
+from ..errors import InputError, Option, Unusable
 from ..execution.resources import Allowed
 from ..formats.options import ReadOptions
 from ..gate.goals import Goal, Kind
+from ..models.estimators import threshold_of
 from ..models.families import StoredModel
 from ..models.model import Model, State
 from ..models.predictor import PythonModel
@@ -22,6 +25,7 @@ from ..workspace.files import as_record, read_arrays, read_json, write_arrays, w
 from .further_files import Likeness
 
 MODEL_FILE, PICKLE_FILE = "despur-model.bundle", "despur-model.pickle"
+_PICKLE_ARRAY = "pickle"
 GATE_FILE, ROWS_FILE, PAGE_FILE = "despur-gate.json", "despur-rows.json", "report.html"
 
 
@@ -57,48 +61,87 @@ class Gate:
     has_rows: bool
 
 
+@dataclass(frozen=True)
+class Written:
+    """What the user must know about a folder that was saved."""
+
+    applies_threshold: bool
+    """Whether its files give the model's decisions by themselves. If not, only `despur.load` applies the threshold."""
+    left_out: list[str]
+    """The files of the original's folder that were not copied, since the change made them stale."""
+
+
 def write_model(
     folder: Path, model: Model, spec: ModelSpec, tokenizer: Tokenizer, like: Likeness, typical: Rows
-) -> None:
+) -> Written:
+    """Save a model in an empty folder. A threshold that goes into the weights keeps its decisions on `typical`."""
     model = model.folded(typical)
+    state = model.save(folder)
+    written = Written(applies_threshold=not any(model.head.shifts), left_out=model.left_out())
     if isinstance(model, PythonModel):
         spec = replace(spec, label_map=model.label_map)
-        _write_pickle(folder / PICKLE_FILE, model, spec.name)
-    state = model.save(folder)
+        pickled = _pickled(model.predictor, spec.name)
+        if written.applies_threshold:
+            (folder / PICKLE_FILE).write_bytes(pickled)
+        else:
+            # As a file of its own it would pass for the fixed model, though it lacks the threshold.
+            state.arrays[_PICKLE_ARRAY] = np.frombuffer(pickled, np.uint8)
     about = {"spec": spec.to_json(), "tokenizer": asdict(tokenizer), "fields": like.fields, "like": asdict(like)}
-    write_arrays(folder / MODEL_FILE, state.arrays, {"format": 1, "model": state.facts, **about})
+    write_arrays(folder / MODEL_FILE, state.arrays, {"format": 1, "model": state.facts, **about, **asdict(written)})
+    return written
 
 
-def _write_pickle(path: Path, model: PythonModel, name: str) -> None:
-    if (shipped := model.shipped()) is None:
-        warn(f"{name} has no place for a threshold. despur.load applies it, and the pickle alone does not.")
+def _pickled(predictor: Any, name: str) -> bytes:
     try:
-        path.write_bytes(pickle.dumps(model.predictor if shipped is None else shipped))
+        return pickle.dumps(predictor)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise InputError(f"{name} cannot be pickled ({error}). Define it at the top of a module.") from None
 
 
-def read_model(folder: Path, device: str = "auto", allow_pickle: bool = False) -> Saved:
-    try:
-        arrays, facts = read_arrays(folder / MODEL_FILE)
-    except Unusable:
-        raise InputError(
-            f"{folder} holds no model that despur saved, or a damaged one. To save one, run: despur save FOLDER"
-        ) from None
-    spec, state, resources = ModelSpec(**facts["spec"]), State(arrays, facts["model"]), Allowed(device)
+def read_written(folder: Path) -> Written:
+    """Return what `write_model` returned for this folder."""
+    facts = _read_bundle(folder)[1]
+    return Written(facts.get("applies_threshold", "shifts" not in facts["model"]), facts.get("left_out", []))
+
+
+def read_model(folder: Path, device: str = "auto", allow_pickle: bool = False, allowed: Allowed | None = None) -> Saved:
+    """Open a saved model from its files as they are.
+
+    A folder never calls a served model by itself. To permit that, give `allowed` resources that name it.
+    """
+    arrays, facts = _read_bundle(folder)
+    spec = ModelSpec(**facts["spec"])
+    state = State(arrays, facts["model"])
+    resources = allowed or Allowed(device)
     if spec.entry.may_be_folder:
         spec = replace(spec, name=f"{spec.family}:{folder.resolve()}")
-    if spec.entry.is_user_code:
-        resources = resources.supplying(spec.name, _read_pickle(folder, allow_pickle, "shifts" in state.facts))
-        spec, state.facts["pretrained"] = spec if "like" in facts else replace(spec, label_map=None), True
-    model, fields = StoredModel(spec, state, resources).model, tuple(facts["fields"])
+        # An adapter's base may have to be fetched.
+        resources = resources.naming(spec.name)
+    if spec.entry.is_user_code and "budget" in state.facts:
+        resources = resources.naming(spec.name if allow_pickle else None)
+    elif spec.entry.is_user_code:
+        resources = resources.supplying(spec.name, _unpickled(folder, state, allow_pickle))
+        state.facts["pretrained"] = True
+        if "like" not in facts:
+            spec = replace(spec, label_map=None)
+    model = StoredModel(spec, state, resources).model
+    fields = tuple(facts["fields"])
     like = Likeness(ReadOptions(fields), fields, model.head.loss, model.classes, model.classes)
     return Saved(
         model, Tokenizer(**facts["tokenizer"]), as_record(facts["like"], Likeness) if "like" in facts else like
     )
 
 
-def _read_pickle(folder: Path, is_allowed: bool, has_threshold: bool) -> Any:
+def _read_bundle(folder: Path) -> tuple[dict[str, Array], dict[str, Any]]:
+    try:
+        return read_arrays(folder / MODEL_FILE)
+    except Unusable:
+        raise InputError(
+            f"{folder} holds no model that despur saved, or a damaged one. To save one, run: despur save FOLDER"
+        ) from None
+
+
+def _unpickled(folder: Path, state: State, is_allowed: bool) -> Any:
     if not is_allowed:
         raise InputError(
             "A scikit-learn model is a pickle, which can run any code. If you trust it, add ",
@@ -106,14 +149,17 @@ def _read_pickle(folder: Path, is_allowed: bool, has_threshold: bool) -> Any:
             ".",
         )
     try:
+        if _PICKLE_ARRAY in state.arrays:
+            return pickle.loads(state.arrays[_PICKLE_ARRAY].tobytes())
         predictor = pickle.loads((folder / PICKLE_FILE).read_bytes())
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"Cannot load the model in {folder}: {error}. Set PYTHONPATH to the folder of its code."
         ) from None
-    # The head applies the threshold, so it needs the estimator inside the wrapper that would apply it again.
-    is_wrapped = has_threshold and type(getattr(predictor, "estimator", None)).__name__ == "FrozenEstimator"
-    return predictor.estimator.estimator if is_wrapped else predictor
+    # Earlier releases noted a threshold in the bundle even where the pickle applies it.
+    if type(getattr(predictor, "estimator", None)).__name__ == "FrozenEstimator" and threshold_of(predictor):
+        state.facts.pop("shifts", None)
+    return predictor
 
 
 def write_gate(folder: Path, gate: Gate, rows: list[GateRows]) -> None:

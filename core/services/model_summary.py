@@ -12,6 +12,7 @@ from ..display import listed, percent
 from ..errors import Option, warn
 from ..explain.suspects import usual_suspects
 from ..metrics.figures import accuracy, is_at_chance, macro_f1
+from ..models.pretrained_heads import OpenHead
 from .models import Models
 
 _NEARLY_CONSTANT = 0.95
@@ -45,15 +46,14 @@ def _summary(models: Models, name: str) -> dict[str, Any]:
     is_theirs, predictions = facts["pretrained"], analysis.predictions
     rows = np.arange(len(corpus)) if is_theirs and not models.workspace.settings.has_test_file else corpus.test
     rows = rows[analysis.answered[rows]]
-    if facts.get("other_labels"):
-        chances = np.exp(analysis.logits)
-        predictions = np.where(1 - chances.sum(axis=1) > chances.max(axis=1), len(corpus.label_names), predictions)
-        facts = facts | {"rows_of_other_labels": int((predictions[rows] == len(corpus.label_names)).sum())}
+    if (is_theirs or facts.get("other_labels")) and isinstance(head := models.get(name).head, OpenHead):
+        predictions = head.decide(analysis.logits)
+        facts = facts | {"rows_of_other_labels": int(head.says_other(analysis.logits[rows]).sum())}
     task, said = corpus.task.take(rows), predictions[rows]
     found = {
         "id": name,
         "name": models.spec(name).name,
-        **{key: value for key, value in facts.items() if key not in ("classes", "loss", "row_tokens")},
+        **{key: value for key, value in facts.items() if key not in ("classes", "loss", "row_tokens", "replies")},
         "accuracy": accuracy(task, said),
         "macro_f1": macro_f1(task, said),
         "scored_rows": len(rows),
@@ -85,4 +85,4 @@ def _constant(task: Task, said: Array) -> dict[str, Any] | None:
     answers, counts = np.unique(said, return_counts=True)
     answer, share = int(answers[counts.argmax()]), counts.max() / len(said)
     is_odd = share >= _NEARLY_CONSTANT and task.is_right(np.full(len(said), answer)).mean() < share - 0.1
-    return {"label": task.named(answer), "share": float(share)} if is_odd and answer < len(task.names) else None
+    return {"label": task.named(answer), "share": float(share)} if is_odd and 0 <= answer < len(task.names) else None

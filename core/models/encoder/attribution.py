@@ -51,14 +51,14 @@ def by_piece(
         for gradient, vectors in zip(torch.autograd.grad(total, inputs, allow_unused=True), inputs, strict=True)
         if gradient is not None and len(gradient) == rows
     )
-    values = torch.stack([part.sum(dim=-1) for part in parts]).sum(dim=0)
+    values = torch.stack([part.float().sum(dim=-1) for part in parts]).sum(dim=0)
     return outputs.detach().float().cpu().numpy(), values.detach().float().cpu().numpy()
 
 
 def methods_for(network: Any, forward: Callable[[], Tensor]) -> tuple[str, ...]:
     """Both, if the rule is found to hold: with its biases at 0, a model's relevance must sum to its output.
 
-    `forward` runs one row, in 32 bits.
+    `forward` runs one row, in the precision of the weights.
     """
     biases = {own: own.data for name, own in network.named_parameters() if name.endswith("bias")}
     try:
@@ -72,8 +72,14 @@ def methods_for(network: Any, forward: Callable[[], Tensor]) -> tuple[str, ...]:
     finally:
         for own, data in biases.items():
             own.data = data
-    holds = abs(values.sum() - outputs[0, 0]) <= _TOLERANCE * max(abs(outputs[0, 0]), np.abs(values).sum() / 10)
+    tolerance = max(_TOLERANCE, rounding_of(network))
+    holds = abs(values.sum() - outputs[0, 0]) <= tolerance * max(abs(outputs[0, 0]), np.abs(values).sum() / 10)
     return ("lrp", "sa") if holds and values.any() else ()
+
+
+def rounding_of(network: Any) -> float:
+    """Return the relative error that rounding may give a network's outputs, over all of its layers."""
+    return 8 * float(torch.finfo(network.dtype).eps)
 
 
 def tokens_a_second(network: Any, device: str) -> int:

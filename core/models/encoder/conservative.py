@@ -79,7 +79,7 @@ def _layer_norm(
     centred = input.float() - input.float().mean(axes, keepdim=True)
     normal = centred * (centred.detach().square().mean(axes, keepdim=True) + eps).rsqrt()
     scaled = normal if weight is None else normal * weight
-    return scaled if bias is None else scaled + bias
+    return (scaled if bias is None else scaled + bias).to(input.dtype)
 
 
 def _rms_norm(
@@ -87,7 +87,7 @@ def _rms_norm(
 ) -> Tensor:
     squares = input.detach().float().square().mean(tuple(range(-len(normalized_shape), 0)), keepdim=True)
     normal = input * (squares + (eps or torch.finfo(input.dtype).eps)).rsqrt()
-    return normal if weight is None else normal * weight
+    return (normal if weight is None else normal * weight).to(input.dtype)
 
 
 _REPLACED: dict[Callable[..., Any], Callable[..., Tensor]] = {

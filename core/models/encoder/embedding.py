@@ -1,6 +1,7 @@
 """A frozen encoder that gives each text one vector, at unit length."""
 
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...progress import Progress, silent
 from ...threads import thread_count
 from ..batches import by_length, half_precision_on_a_gpu, moved
 from .attribution import by_piece, methods_for, tokens_a_second
+from .copying import copy_files, files_in, stale_among
 from .loading import Checkpoint
 from .pieces import SENTENCES, Pieces, most_pieces
 from .pooling import Pooling
@@ -23,6 +25,7 @@ _BATCH_PIECES = {"cpu": 2_048, "cuda": 131_072}
 class Embedder:
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self.network, self.tokenizer, self.device = moved(checkpoint.encoder(), device), checkpoint.tokenizer(), device
+        self._checkpoint = checkpoint
         self.pooling, limit = Pooling(checkpoint).to(device), most_pieces(self.network, self.tokenizer)
         self.most_pieces = min(limit, self.pooling.most_pieces or (limit if self.pooling.has_modules else _MOST_PIECES))
         opening = self.tokenizer(self.pooling.prompt)["input_ids"] if self.pooling.prompt else []
@@ -30,6 +33,12 @@ class Embedder:
         self.batch_pieces = _BATCH_PIECES[torch.device(device).type]
         self._explained: dict[Hashable, list[tuple[Array, Array]]] = {}
         torch.set_num_threads(thread_count())
+
+    def save(self, folder: Path) -> None:
+        """Copy the checkpoint, without further copies of its weights."""
+        files = list(files_in(self._checkpoint.folder))
+        unused = stale_among(files, [*self._checkpoint.weight_files, *self.pooling.weight_files])
+        copy_files(self._checkpoint.folder, folder, [name for name in files if name not in unused])
 
     def pooled(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
         means = self.pooling(

@@ -5,30 +5,36 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 
 from ...arrays import sample
 from ...corpus.corpus import Corpus
-from ...corpus.label_pairs import renamed_labels
 from ...display import listed
 from ...errors import InputError, Option, warn
-from ...formats.cells import label_key
 from ...progress import Progress, silent
-from ..label_map import match_labels
+from ..label_map import label_of_single_output, match_labels
 from ..model import State
+from ..pretrained_heads import OpenHead
 from ..spec import ModelSpec, Resources, TrainingData
 from .loading import Checkpoint
 from .model import Encoder
 from .top import PatchableEncoder
 from .tuning import BATCH_SIZE, EPOCHS, fine_tune
 
+_COMPARED_ROWS = 12
+
 
 def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Encoder:
     progress(f"Loading {spec.location}", None)
     checkpoint = Checkpoint(spec.name, resources)
     torch.manual_seed(data.seed)
-    facts = {"classes": data.classes, "loss": data.task.loss, "new_head": not checkpoint.has_head}
-    model = _open(checkpoint, spec, facts | {"pretrained": checkpoint.has_head and not data.retrain}, resources)
+    facts: dict[str, Any] = {"classes": data.classes, "loss": data.task.loss, "new_head": not checkpoint.has_head}
+    facts["pretrained"] = checkpoint.has_head and not data.retrain
+    model = _open(checkpoint, spec, facts, resources)
+    if not_fetched := checkpoint.fetch_side_files():
+        facts["not_fetched"] = not_fetched
+    model.hold_to_own_answers(model.pieces(data.rows.take(sample(np.arange(len(data.rows)), _COMPARED_ROWS))))
     if not model.methods:
         warn(
             f"Relevance by LRP does not sum to the logit for {checkpoint.config.model_type}, so occlusion is used. "
@@ -41,9 +47,16 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
 
 def restore(spec: ModelSpec, state: State, resources: Resources) -> Encoder:
     model = _open(Checkpoint(spec.name, resources), spec, state.facts, resources)
-    if state.arrays:
-        weights = {name: torch.tensor(array) for name, array in state.arrays.items()}
-        model.network.load_state_dict(weights, strict=not model.pretrained)
+    weights = {name: torch.tensor(array) for name, array in state.arrays.items()}
+    if model.origin.adapted is not None and not set(weights) <= set(model.tunable):
+        # An earlier release merged an adapter, and changed the merged weights.
+        model.origin = model.origin.merged()
+    parameters = dict(model.network.named_parameters())
+    changed = {name: values for name, values in weights.items() if name in parameters}
+    if changed and model.pretrained:
+        return model.with_weights(changed)
+    for name, values in changed.items():
+        parameters[name].data = model.origin.rounded(name, values).to(parameters[name])
     return model
 
 
@@ -65,21 +78,30 @@ def estimate_seconds(spec: ModelSpec, corpus: Corpus, resources: Resources) -> f
 
 def _open(checkpoint: Checkpoint, spec: ModelSpec, facts: dict[str, Any], resources: Resources) -> Encoder:
     classes, loss = facts["classes"], facts.get("loss", "one")
-    network = checkpoint.classifier(
-        None if checkpoint.has_head else ["reward"] if loss == "pairs" else classes
-    ).requires_grad_(False)
-    if loss == "each" and not checkpoint.has_head:
-        network.config.problem_type = "multi_label_classification"
+    new_labels = None if checkpoint.has_head else ["reward"] if loss == "pairs" else classes
+    network, origin = checkpoint.classifier(new_labels)
+    tokenizer = checkpoint.tokenizer()
+    if new_labels is not None:
+        _set_up_new_head(network.config, tokenizer, loss)
     names = [name for _, name in sorted(network.config.id2label.items())]
     outputs = _outputs(classes, names, loss, spec.label_map if checkpoint.has_head else None)
-    model = PatchableEncoder(network, checkpoint.tokenizer(), outputs, facts, resources.devices[0])
-    if model.head.link == "log":
-        facts["other_labels"] = [name for at, name in enumerate(names) if at not in outputs]
+    model = PatchableEncoder(network.requires_grad_(False), tokenizer, origin, outputs, facts, resources.devices[0])
+    if isinstance(model.head, OpenHead):
+        facts["other_labels"] = list(model.head.other_labels)
         warn(
-            f"The model also has the label {listed(facts['other_labels'])}, which the corpus lacks. "
-            f"The label shown for a row is the likeliest of the corpus's."
+            f"The model also has the label {listed(model.head.other_labels)}, which the corpus lacks. "
+            "A row that gets it counts as wrong."
         )
     return model
+
+
+def _set_up_new_head(config: Any, tokenizer: Any, loss: str) -> None:
+    if loss == "each":
+        config.problem_type = "multi_label_classification"
+    text_config = config.get_text_config()
+    # Without a pad token, the saved model would take only single rows.
+    if getattr(text_config, "pad_token_id", None) is None:
+        text_config.pad_token_id = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
 
 
 def _outputs(classes: Sequence[str], names: Sequence[str], loss: str, label_map: str | None) -> list[int]:
@@ -93,5 +115,5 @@ def _outputs(classes: Sequence[str], names: Sequence[str], loss: str, label_map:
         raise InputError(
             "This model has one output, which can tell only two labels apart. Choose one with ", Option("positive"), "."
         )
-    is_first = label_key(renamed_labels(names, classes, label_map)[0]) == label_key(classes[0])
+    is_first = label_of_single_output(classes, names[0], label_map) == 0
     return [0, 1] if is_first and loss == "one" else [1, 0]

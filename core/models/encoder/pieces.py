@@ -23,23 +23,44 @@ SENTENCES = (
 
 class Pieces:
     def __init__(
-        self, columns: Sequence[list[str]], tokenizer: Any, most: int, marked: bool = True, keeps_end: bool = False
+        self,
+        columns: Sequence[list[str]],
+        tokenizer: Any,
+        most: int,
+        marked: bool = True,
+        keeps_end: bool = False,
+        prompt: str = "",
     ) -> None:
-        """`marked` adds the special pieces, such as [CLS]. An answer is at the end, so there the start is cut."""
+        """`marked` adds the special pieces, such as [CLS]. An answer is at the end, so there the start is cut.
+
+        `prompt` goes before the first text.
+        """
         if len(columns) > 2:
             raise InputError("A Hugging Face model reads one text or a pair. Give ", Option("text"), " at most twice.")
         self.columns, self._tokenizer, self._most = columns, tokenizer, most
-        side, tokenizer.truncation_side = tokenizer.truncation_side, "left" if keeps_end else tokenizer.truncation_side
-        try:
-            self._encoded = tokenizer(*columns, truncation=True, max_length=most, add_special_tokens=marked)
-        finally:
-            tokenizer.truncation_side = side
+        self._marked, self._keeps_end, self._prompt = marked, keeps_end, prompt
+        self._encoded = self._encode(columns)
         self.ids: list[list[int]] = self._encoded["input_ids"]
         self.lengths = np.array([len(ids) for ids in self.ids])
 
+    def _encode(self, columns: Sequence[list[str]], **options: Any) -> Any:
+        tokenizer, side = self._tokenizer, self._tokenizer.truncation_side
+        first = [self._prompt + text for text in columns[0]]
+        options |= {"truncation": True, "max_length": self._most, "add_special_tokens": self._marked}
+        try:
+            if self._keeps_end:
+                tokenizer.truncation_side = "left"
+            return tokenizer(first, *columns[1:], **options)
+        finally:
+            tokenizer.truncation_side = side
+
+    def alone(self, row: int, device: str) -> Any:
+        """Return one row as the tokenizer itself gives it to a model, without padding."""
+        return self._encode([[column[row]] for column in self.columns], return_tensors="pt").to(device)
+
     def batch(self, rows: Sequence[int] | Array, device: str, pad: int | None = None) -> dict[str, torch.Tensor]:
         """Padded on the right, whatever the tokenizer prefers, so that a piece keeps its place."""
-        filler = self._tokenizer.pad_token_id if pad is None else pad
+        filler = (self._tokenizer.pad_token_id or 0) if pad is None else pad
         longest, tensors = max(int(self.lengths[rows].max()), 1), {}
         for name, values in self._encoded.items():
             padded = np.full((len(rows), longest), filler if name == "input_ids" else 0, np.int64)
@@ -58,6 +79,7 @@ class Pieces:
         """
         encoding = self._encoded.encodings[row]
         spans, owners = np.array(encoding.offsets).reshape(-1, 2), np.array(encoding.sequence_ids, object)
+        spans[owners == 0] = np.maximum(spans[owners == 0] - len(self._prompt), 0)
         sums, reads = [], []
         for field, column in list(enumerate(self.columns))[-1 if within else 0 :]:
             own = np.flatnonzero(owners == field)
@@ -77,6 +99,6 @@ class Pieces:
 
 def most_pieces(network: Any, tokenizer: Any) -> int:
     """RoBERTa's positions start at 2, and XLNet says -1 for no limit."""
-    positions = getattr(network.config, "max_position_embeddings", -1)
+    positions = getattr(network.config.get_text_config(), "max_position_embeddings", -1)
     limits = [tokenizer.model_max_length, positions - 2 * (positions % 8 == 2)]
     return int(min((limit for limit in limits if 0 < limit < _NO_LIMIT), default=_USUAL_PIECES))

@@ -1,7 +1,6 @@
 """From the states of a text's pieces to its one vector, as the checkpoint's sentence-transformers modules say."""
 
 import json
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,8 @@ class Pooling(torch.nn.Module):
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
-        self._checkpoint, self._files = checkpoint, dict[str, str]()
+        self._checkpoint = checkpoint
+        self.weight_files: list[str] = []
         self.modes, self.pools_prompt, self.layers = ["mean"], True, torch.nn.Sequential()
         modules = self._read("modules.json") or []
         for folder, kind in ((module["path"], module["type"].rpartition(".")[2]) for module in modules):
@@ -62,25 +62,19 @@ class Pooling(torch.nn.Module):
         }
         return self.layers(torch.cat([ways[mode]() for mode in self.modes], dim=1))
 
-    def save(self, folder: Path) -> None:
-        for name, path in self._files.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            shutil.copyfile(path, folder / name)
-
     def _dense(self, folder: str, settings: dict[str, Any]) -> torch.nn.Sequential:
         if not (path := self._path(f"{folder}/model.safetensors")):
             raise InputError(
                 f"The dense layer of {self._checkpoint.location} has no safetensors weights. Save it again."
             )
+        self.weight_files.append(f"{folder}/model.safetensors")
         linear = torch.nn.Linear(settings["in_features"], settings["out_features"], settings["bias"])
         linear.load_state_dict({key.removeprefix("linear."): values for key, values in load_file(path).items()})
         activation = getattr(torch.nn, settings["activation_function"].rpartition(".")[2])
         return torch.nn.Sequential(linear.requires_grad_(False), activation())
 
     def _path(self, name: str) -> str | None:
-        if ".." not in Path(name).parts and not Path(name).is_absolute() and (path := self._checkpoint.file(name)):
-            self._files[name] = path
-        return self._files.get(name)
+        return None if ".." in Path(name).parts or Path(name).is_absolute() else self._checkpoint.file(name)
 
     def _read(self, name: str) -> Any:
         return json.loads(Path(path).read_bytes()) if (path := self._path(name)) else {}

@@ -34,9 +34,7 @@ class LinearProbe(Model):
         return State(dict(self._state.arrays), dict(self._state.facts))
 
     def save(self, folder: Path) -> State:
-        self._vectors.embedder.network.save_pretrained(folder)
-        self._vectors.embedder.tokenizer.save_pretrained(folder)
-        self._vectors.embedder.pooling.save(folder)
+        self._vectors.embedder.save(folder)
         return self.stored()
 
     def top(self, store: Path | None) -> Top:

@@ -29,17 +29,20 @@ def fine_tune(model: Encoder, spec: ModelSpec, data: TrainingData, progress: Pro
     labels = torch.tensor(data.task.targets, dtype=torch.long, device=model.device)
     weights = torch.tensor(data.weights / data.weights[rows].mean(), device=model.device)
     # The usual 5e-5 is for a width of 768; narrower models take proportionally more.
-    rate = spec.learning_rate or 5e-5 * min(768 / network.config.hidden_size, 20)
-    optimiser = torch.optim.AdamW(network.requires_grad_(True).train().parameters(), rate, fused=True)
+    rate = spec.learning_rate or 5e-5 * min(768 / network.config.get_text_config().hidden_size, 20)
+    parameters = {name: network.get_parameter(name).requires_grad_(True) for name in model.tunable}
+    optimiser = torch.optim.AdamW(parameters.values(), rate, fused=True)
+    groups = model.batch_groups(pieces)
+    network.train()
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (0.1 * len(batches) + 1), 1 - step / len(batches))
     )
     try:
         for step, batch in enumerate(batches):
             progress("Fine-tuning", step / len(batches))
-            losses = model.head.torch_losses(_logits(model, pieces, batch), labels[batch])
+            losses = model.head.torch_losses(_logits(model, pieces, batch, groups), labels[batch])
             (losses * weights[batch]).mean().backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            torch.nn.utils.clip_grad_norm_(parameters.values(), 1.0)
             optimiser.step()
             schedule.step()
             optimiser.zero_grad()
@@ -47,12 +50,15 @@ def fine_tune(model: Encoder, spec: ModelSpec, data: TrainingData, progress: Pro
         raise out_of_memory(f"a batch of {size} rows") from None
     finally:
         network.requires_grad_(False).eval()
+    for name, parameter in parameters.items():
+        parameter.data = model.origin.rounded(name, parameter.data)
 
 
-def _logits(model: Encoder, pieces: Pieces, batch: Array) -> torch.Tensor:
+def _logits(model: Encoder, pieces: Pieces, batch: Array, groups: Array) -> torch.Tensor:
     """One output stays one, and speaks for the second label."""
-    outputs = torch.cat([model.forward(pieces, own) for own in ([batch] if model.is_padded else batch[:, None])])
-    return model.by_label(outputs)[:, 1:] if outputs.shape[1] == 1 else model.by_label(outputs)
+    parts = batch[:, None] if np.ptp(groups[batch]) else [batch]
+    outputs = torch.cat([model.forward(pieces, part) for part in parts])
+    return model.as_logits(outputs)[:, 1:] if outputs.shape[1] == 1 else model.as_logits(outputs)
 
 
 def _batches(rows: Array, lengths: Array, size: int, rng: np.random.Generator) -> Iterator[Array]:

@@ -1,128 +1,111 @@
-"""A classifier behind HTTP, by the Hugging Face protocol for text classification."""
+"""A classifier or a reward model behind HTTP, as a Model. Replies are stored as they came, and read when used."""
 
-import json
-import os
-import re
 from collections.abc import Sequence
 from functools import partial
-from http.client import HTTPException
-from socket import gaierror
 from typing import Any
-from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 import numpy as np
 
-from ...corpus.label_pairs import renamed_labels
-from ...display import listed, shortened
-from ...errors import InputError, Option
-from ...formats.cells import label_key
+from ...arrays import Array
+from ...corpus.rows import Rows
+from ...errors import InputError
 from ...progress import Progress
+from ..heads import SILENCE
 from ..model import State
+from ..pretrained_heads import OpenHead
 from ..spec import ModelSpec, Resources, TrainingData
-from .calls import Question, TryAgain
-from .model import ServedModel, calls_to, served_facts, time_limit
+from .answers import Answer, is_open
+from .calls import Calls
+from .endpoint_client import BATCH, EndpointClient
+from .model import ServedModel, calls_to, served_facts
+from .replies import ReplyFormat
 
-KEY = "DESPUR_API_KEY"
-# The most that Text Embeddings Inference takes, unless it is started with another limit.
-_BATCH = 32
+# The format of a server's replies is judged by so many of its first ones, and by those at hand.
+_TELLING_REPLIES = 256
+# Far below any label's probability, for a reply that has no label beside the corpus's.
+_NO_OTHER_LABEL = 1e-12
 
 
 def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> ServedModel:
-    address = urlsplit(spec.name)
-    if not address.hostname or address.username or re.search(r"(?i)(key|token|secret|sig\w*)=", address.query):
+    if not urlsplit(spec.name).hostname:
+        raise InputError("Give the address as http://HOST/PATH.")
+    model = restore(spec, State(facts=served_facts(spec, data)), resources)
+    replies = [answer for answer in model.greet(data) if isinstance(answer, dict)]
+    saturated = sum(list(reply.values()) == [1.0] for reply in replies)
+    if data.task.loss == "pairs" and len(replies) > 3 and saturated > 0.75 * len(replies):
         raise InputError(
-            f"Give the address as http://HOST/PATH, with no key in it, since it is stored. Put a key in ${KEY}."
+            f"{spec.name} gives nearly every answer a reward of exactly 1, as a sigmoid does to large rewards. "
+            "despur asks for raw scores, so have the server return those."
         )
-    return restore(spec, State(facts=served_facts(spec, data)), resources)
+    # Its head depends on the labels that the replies have shown.
+    return restore(spec, model.state(), resources)
 
 
-def restore(spec: ModelSpec, state: State, resources: Resources) -> ServedModel:
-    connect = partial(_Endpoint, spec, state.facts["classes"], state.facts["loss"])
-    return ServedModel(state.facts, calls_to(spec, state.facts, resources, connect, None, _BATCH))
+def restore(spec: ModelSpec, state: State, resources: Resources) -> "Endpoint":
+    connect = partial(EndpointClient, spec.name, wants_raw_scores=state.facts["loss"] == "pairs")
+    return Endpoint(state.facts, calls_to(spec, state.facts, resources, connect, None, BATCH), spec.label_map)
 
 
-class _NoRedirect(HTTPRedirectHandler):
-    """A redirect would take the key and the rows to an address that the user never named."""
+class Endpoint(ServedModel):
+    def __init__(self, facts: dict[str, Any], calls: Calls, label_map: str | None) -> None:
+        super().__init__(facts, calls)
+        self._label_map = label_map
+        self._spot_check.run()
+        if self.head.loss == "one" and (replies := self._telling_replies()):
+            reply_format = ReplyFormat.of(replies)
+            others = reply_format.other_labels(self.classes, label_map)
+            # A server that gives only its likeliest label may yet bring one that the corpus lacks.
+            if others or 1 == min(map(len, replies)) < len(reply_format.labels):
+                self.head = OpenHead(self.classes, other_labels=tuple(others))
 
-    def redirect_request(self, *_: Any) -> None:
-        return None
+    def revision(self) -> str | None:
+        """Logits that were computed for one kind of head mean nothing to the other."""
+        parts = [super().revision(), "open" if isinstance(self.head, OpenHead) else None]
+        return "-".join(filter(None, parts)) or None
 
+    def state(self) -> State:
+        """A saved folder has no stored answers, so it takes along a few that show the format."""
+        replies = self._telling_replies()
+        one_for_each_label = {label: reply for reply in replies for label in reply}
+        extremes = [pick(replies, key=lambda reply: sum(reply.values())) for pick in (min, max)] if replies else []
+        distinct = {tuple(reply.items()): reply for reply in (*one_for_each_label.values(), *extremes)}
+        return State(facts=self._facts | {"replies": list(distinct.values())})
 
-class _Endpoint:
-    """Text Embeddings Inference wants each text in a list of its own. It refuses three bare texts, but takes two for
-    one pair, so two are never sent bare until the server has shown which kind it is.
-    """
+    def remarks(self, rows: Rows) -> dict[str, Any]:
+        remarks = super().remarks(rows)
+        if self.head.loss == "one" and (others := self._format([]).other_labels(self.classes, self._label_map)):
+            remarks["other_labels"] = others
+        return remarks
 
-    def __init__(self, spec: ModelSpec, classes: Sequence[str], loss: str) -> None:
-        self._spec, self._classes, self._loss = spec, classes, loss
-        self._nests: bool | None = None
-        self._most = _BATCH
+    def _telling_replies(self) -> list[dict[str, float]]:
+        stored = self._calls.answers
+        replies = [answer for answer in stored.first(_TELLING_REPLIES) if isinstance(answer, dict)]
+        return replies if stored.path else [*self._facts.get("replies", ()), *replies]
 
-    def __call__(self, questions: Sequence[Question]) -> list[Any]:
-        if len(questions) > self._most or (len(questions) == 2 and self._nests is None):
-            return [*self(questions[: len(questions) // 2]), *self(questions[len(questions) // 2 :])]
-        nests = self._nests
-        try:
-            reply = self._post(questions)
-        except HTTPError as error:
-            if error.code == 413 and len(questions) > 1:
-                self._most = len(questions) // 2
-            elif error.code in (400, 422) and nests is None:
-                self._nests = True
+    def _format(self, answers: Sequence[Answer]) -> ReplyFormat:
+        return ReplyFormat.of([*self._telling_replies(), *(answer for answer in answers if isinstance(answer, dict))])
+
+    def _values(self, answers: Sequence[Answer]) -> Array:
+        reply_format = self._format(answers)
+        read, width = {
+            "one": (reply_format.one_label, len(self.classes) + 1),
+            "each": (reply_format.several_labels, len(self.classes)),
+            "pairs": (reply_format.reward, 1),
+        }[self.head.loss]
+        values = np.zeros((len(answers), width))
+        for row, answer in zip(values, answers, strict=True):
+            if is_open(answer):
+                row[:] = np.nan
+            elif isinstance(answer, list):
+                # An earlier release stored the probabilities of the corpus's labels.
+                row[: len(answer)] = answer
             else:
-                raise self._failure(error) from None
-            return self(questions)
-        except (OSError, HTTPException, ValueError) as error:
-            if isinstance(getattr(error, "reason", None), ConnectionRefusedError | gaierror) and nests is None:
-                raise InputError(f"Cannot reach {self._spec.name}: {error.reason}. Check the address.") from None  # type: ignore[union-attr]
-            raise TryAgain(str(error) or type(error).__name__, was_read=True) from None
-        if not isinstance(reply, list):
-            raise self._misfit(reply)
-        self._nests = nests or (False if len(questions) > 2 else nests)
-        is_one = len(questions) == 1 and all(isinstance(item, dict) for item in reply)
-        return [
-            self._answer(scores if isinstance(scores, list) else [scores]) for scores in ([reply] if is_one else reply)
-        ]
+                row[:] = read(answer, self.classes, self._label_map)
+        return values
 
-    def _post(self, questions: Sequence[Question]) -> Any:
-        bare = [texts[0] if len(texts) == 1 else {"text": texts[0], "text_pair": texts[1]} for texts in questions]
-        body = (
-            {"inputs": questions, "truncate": True} if self._nests else {"inputs": bare, "parameters": {"top_k": None}}
-        )
-        headers = {"Content-Type": "application/json"} | (
-            {"Authorization": f"Bearer {key}"} if (key := os.environ.get(KEY)) else {}
-        )
-        request = Request(self._spec.name, json.dumps(body).encode(), headers)
-        with build_opener(_NoRedirect).open(request, timeout=time_limit()) as response:
-            return json.load(response)
-
-    def _answer(self, scores: list[Any]) -> list[float]:
-        """Labels that a server leaves out share what is left."""
-        try:
-            names, values = [str(item["label"]) for item in scores], [float(item["score"]) for item in scores]
-        except (KeyError, TypeError, ValueError):
-            raise self._misfit(scores) from None
-        if self._loss == "pairs":
-            return values[:1]
-        keys = [label_key(name).removeprefix("label_") for name in names]
-        ours = renamed_labels([*names, *keys], self._classes, self._spec.label_map)
-        given = dict(zip(map(label_key, ours), values * 2, strict=True))
-        found = np.array([given.get(label_key(name), np.nan) for name in self._classes])
-        if np.isnan(found).all() or (len(names) > 1 and (~np.isnan(found)).sum() < min(len(names), len(found))):
-            pairs = ",".join(f"{one}={other}" for one, other in zip(self._classes, sorted(names), strict=False))
-            cause = f"The corpus's labels ({listed(self._classes)}) do not match the model's ({listed(sorted(names))})."
-            raise InputError(f"{cause} Pair them one to one, as in: ", Option("label_map", pairs))
-        rest = max(1 - sum(values), 0) / max(np.isnan(found).sum(), 1) * (self._loss == "one")
-        return list(np.nan_to_num(found, nan=rest).tolist())
-
-    def _failure(self, error: HTTPError) -> Exception:
-        if error.code in (408, 424, 429) or error.code >= 500:
-            return TryAgain(f"HTTP {error.code}", error.headers.get("Retry-After"))
-        way = f" Put its key in ${KEY}." if error.code in (401, 403) else " Check the address."
-        return InputError(f"{self._spec.name} answered HTTP {error.code}, {error.reason}.{way}")
-
-    def _misfit(self, reply: Any) -> InputError:
-        said = shortened(json.dumps(reply).replace(os.environ.get(KEY) or "\0", "…"), 80)
-        return InputError(f"{self._spec.name} answered {said}. It must give a list of {{label, score}} for each text.")
+    def _as_logits(self, values: Array) -> Array:
+        if not isinstance(self.head, OpenHead):
+            return super()._as_logits(values[:, : len(self.classes)])
+        other = np.log(np.maximum(values[:, -1:], _NO_OTHER_LABEL))
+        return np.nan_to_num(super()._as_logits(values[:, :-1]) - other, nan=SILENCE).astype(np.float32)

@@ -1,0 +1,106 @@
+"""Heads for models that come trained, and decide in a way that despur's own models do not."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Array, RowsByLabels
+from ..corpus.task import NO_ANSWER
+from .heads import Head, has_answer
+
+
+@dataclass(frozen=True)
+class OpenHead(Head):
+    """The head of a model that has labels which the corpus lacks.
+
+    Logits are relative to the strongest of those other labels, whose logit is therefore 0. Where it wins, the
+    decision is `NO_ANSWER`, which is wrong for every row.
+    """
+
+    other_labels: tuple[str, ...] = ()
+
+    def with_threshold(self, label: int, margin: float) -> Self:
+        """Only that label moves, so that the rest stand against the other labels as they did."""
+        shifts = tuple(-margin if at == label else 0.0 for at in range(len(self.classes)))
+        return replace(self, shifts=shifts if margin else ())
+
+    def probabilities(self, logits: RowsByLabels) -> RowsByLabels:
+        return super().probabilities(_with_other(logits))[:, :-1]
+
+    def decide(self, logits: RowsByLabels) -> Array:
+        return np.where(logits.max(axis=1) >= 0, logits.argmax(axis=1), NO_ANSWER)
+
+    def decide_by_chance(self, probabilities: RowsByLabels) -> Array:
+        other_probability = 1 - probabilities.sum(axis=1, keepdims=True)
+        return self.decide(probabilities - other_probability)
+
+    def named(self, prediction: int) -> str:
+        if prediction != NO_ANSWER:
+            return self.classes[prediction]
+        return self.other_labels[0] if len(self.other_labels) == 1 else "(another label)"
+
+    def says_other(self, logits: RowsByLabels) -> Array:
+        """Marks the rows on which a label wins that the corpus lacks."""
+        return has_answer(logits) & (self.decide(logits) == NO_ANSWER)
+
+    def margins(self, logits: RowsByLabels, label: int) -> Array:
+        return super().margins(_with_other(logits), label)
+
+    def closest_call(self, logits: RowsByLabels) -> Array:
+        return super().closest_call(_with_other(logits))
+
+    def beliefs(self, logits: RowsByLabels) -> RowsByLabels:
+        return self.probabilities(logits)
+
+    def cross_entropy(self, logits: RowsByLabels, targets: RowsByLabels) -> tuple[Array, RowsByLabels]:
+        log_total = np.logaddexp.reduce(_with_other(logits), axis=1)
+        return log_total - (targets * logits).sum(axis=1), self.beliefs(logits) - targets
+
+    def log_odds(self, differences: RowsByLabels) -> RowsByLabels:
+        return differences
+
+    def torch_losses(self, outputs: Any, labels: Any) -> Any:
+        from torch.nn import functional
+
+        return super().torch_losses(functional.pad(outputs, (0, 1)), labels)
+
+
+@dataclass(frozen=True)
+class ThresholdedHead(Head):
+    """The head of a binary estimator that has a threshold of its own, which its logits already apply.
+
+    A threshold is still given and reported in terms of the estimator's `predict_proba`.
+    """
+
+    positive: int = 1
+    """The label that the estimator's threshold is for."""
+    cut: float = 0.0
+    """That threshold, as log-odds."""
+
+    def threshold(self, label: int) -> float:
+        margin = self.margins(-np.array([self.shifts or (0.0, 0.0)]), label)[0]
+        cut = self.cut if label == self.positive else -self.cut
+        return float(np.exp(-np.logaddexp(0, -(margin * self.scale + cut))))
+
+    def cut_at(self, threshold: float) -> float:
+        return super().cut_at(threshold) - self.cut / self.scale
+
+
+@dataclass(frozen=True)
+class HuberHead(Head):
+    """The head of a linear model with the modified Huber loss, whose probabilities are linear in its scores."""
+
+    def probabilities(self, logits: RowsByLabels) -> RowsByLabels:
+        # Clipping makes ties. A trace of the usual probabilities breaks them as `predict` does.
+        weights = (logits.astype(np.float64).clip(-1, 1) + 1) / 2 + 1e-9 * super().probabilities(logits)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+
+def relative_to_others(outputs: Array, kept: list[int]) -> Array:
+    """Return an `OpenHead`'s logits: the kept outputs of a model, less the strongest of its other outputs."""
+    return outputs[..., kept] - np.delete(outputs, kept, axis=-1).max(axis=-1, keepdims=True)
+
+
+def _with_other(logits: RowsByLabels) -> RowsByLabels:
+    return np.pad(logits, ((0, 0), (0, 1)))

@@ -1,0 +1,96 @@
+"""The answers of one served model, in a file that is only appended to."""
+
+import json
+import secrets
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from ..vector_store import key_of
+
+Question = tuple[str, ...]
+"""The texts of one row."""
+Answer = Any
+"""A JSON value. A string is no answer, but says what came instead, and the question stays open."""
+
+# Lines of the file that are not answers. Answers stand under hexadecimal keys.
+_QUESTIONS, _REVISION, _KEEPS_SETTLED = "questions", "revision", "keeps_settled"
+
+
+class Answers:
+    """Answers by a hash of the question. A few questions are kept in full, so that they can be asked again."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.revision: str | None = None
+        """Changes whenever stored answers are dropped."""
+        self._answers: dict[str, Answer] = {}
+        self._questions: dict[str, Question] = {}
+        self._lock = Lock()
+        for line in path.read_bytes().splitlines() if path and path.exists() else ():
+            # A kill may have cut the last line short.
+            with suppress(ValueError, TypeError):
+                self._apply(json.loads(line))
+
+    def __len__(self) -> int:
+        return len(self._answers)
+
+    def __contains__(self, question: Question) -> bool:
+        return _key(question) in self._answers
+
+    def __getitem__(self, question: Question) -> Answer:
+        return self._answers[_key(question)]
+
+    def first(self, count: int) -> list[Answer]:
+        """Return the oldest answers."""
+        return list(islice(self._answers.values(), count))
+
+    def remembered(self) -> list[Question]:
+        """Return the questions that are kept in full."""
+        return [question for key, question in self._questions.items() if key in self._answers]
+
+    def keep(self, questions: Iterable[Question], answers: Iterable[Answer]) -> None:
+        self._append(dict(zip(map(_key, questions), answers, strict=True)))
+
+    def remember(self, questions: Iterable[Question]) -> None:
+        """Keep these questions in full."""
+        if new := {_key(question): question for question in questions if _key(question) not in self._questions}:
+            self._append({_QUESTIONS: new})
+
+    def drop_all(self) -> None:
+        self._append({_REVISION: secrets.token_hex(4), _KEEPS_SETTLED: False})
+
+    def drop_open(self) -> None:
+        """Forget what came instead of an answer, so that those questions are asked again."""
+        self._append({_REVISION: secrets.token_hex(4), _KEEPS_SETTLED: True})
+
+    def _append(self, entry: Mapping[str, Any]) -> None:
+        with self._lock:
+            self._apply(entry)
+            if self.path:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                with self.path.open("a") as file:
+                    file.write(f"\n{json.dumps(entry)}")
+
+    def _apply(self, entry: Mapping[str, Any]) -> None:
+        if _REVISION in entry:
+            self.revision = entry[_REVISION]
+            kept = self._answers if entry[_KEEPS_SETTLED] else {}
+            self._answers = {key: answer for key, answer in kept.items() if not is_open(answer)}
+            self._questions = {key: question for key, question in self._questions.items() if key in self._answers}
+        elif _QUESTIONS in entry:
+            self._questions |= {key: tuple(texts) for key, texts in entry[_QUESTIONS].items()}
+        else:
+            self._answers |= entry
+
+
+def is_open(answer: Answer) -> bool:
+    """Whether a question was refused, or its answer was cut off or named no label."""
+    return isinstance(answer, str)
+
+
+def _key(question: Question) -> str:
+    return key_of("\0".join(question)).hex()

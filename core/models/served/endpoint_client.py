@@ -1,0 +1,141 @@
+"""The Hugging Face protocol for text classification, as Inference Endpoints and Text Embeddings Inference speak it."""
+
+import json
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from http.client import HTTPException, InvalidURL
+from socket import gaierror
+from typing import Any, Literal, get_args
+from urllib.error import HTTPError
+from urllib.parse import quote
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from ...display import shortened
+from ...errors import InputError
+from ..keys import ENDPOINT_KEY, KEY_PLACEHOLDER, read_key, without_keys
+from .answers import Answer, Question
+from .calls import MOST_REJECTED_AT_FIRST, Rejected, TryAgain, first_accepted
+from .model import reason_in, time_limit
+
+BATCH = 32
+"""The most that Text Embeddings Inference takes, unless it is started with another limit."""
+Dialect = Literal["pipeline", "nested", "plain"]
+"""A transformers pipeline takes a list of texts, and Text Embeddings Inference wants each in a list of its own.
+`plain` is for a server that takes no parameter but `top_k`."""
+
+
+class _NoRedirect(HTTPRedirectHandler):
+    """A redirect would take the key and the rows to an address that the user never named."""
+
+    def redirect_request(self, *_: Any) -> None:
+        return None
+
+
+class EndpointClient:
+    """Learns the server's dialect and its largest batch from what it rejects."""
+
+    def __init__(self, address: str, wants_raw_scores: bool) -> None:
+        self._address = address
+        self._wants_raw_scores = wants_raw_scores
+        self._key = read_key(ENDPOINT_KEY)
+        if KEY_PLACEHOLDER in address and self._key is None:
+            raise InputError(f"The address has {KEY_PLACEHOLDER} in it. Put the key in ${ENDPOINT_KEY}.")
+        self._dialect: Dialect | None = None
+        self._largest_batch = BATCH
+        self._has_answered = False
+
+    def __call__(self, questions: Sequence[Question]) -> list[Answer]:
+        # Text Embeddings Inference takes two bare texts for one pair.
+        if len(questions) > self._largest_batch or (len(questions) == 2 and self._dialect is None):
+            return self._in_halves(questions)
+        dialects = [self._dialect] if self._dialect else get_args(Dialect)
+        try:
+            dialect, reply = first_accepted(dialects, partial(self._post, questions))
+        except Rejected as rejection:
+            return [rejection] if len(questions) == 1 else self._after_rejection(questions)
+        self._has_answered = True
+        # Every dialect's server takes one bare text.
+        if len(questions) > 1 or dialect != "pipeline":
+            self._dialect = dialect
+        return self._scores_in(reply, len(questions))
+
+    def _after_rejection(self, questions: Sequence[Question]) -> list[Answer]:
+        """Either the batch was too large, or it has a row that the server will not take."""
+        answers = self._in_halves(questions)
+        if not any(isinstance(answer, Rejected) for answer in answers):
+            self._largest_batch = min(self._largest_batch, len(questions) - 1)
+        return answers
+
+    def _in_halves(self, questions: Sequence[Question]) -> list[Answer]:
+        first = self(questions[: len(questions) // 2])
+        rest = questions[len(first) :]
+        if not self._has_answered and len(first) >= MOST_REJECTED_AT_FIRST:
+            return [*first, *(first[0] for _ in rest)]
+        return [*first, *self(rest)]
+
+    def _body(self, questions: Sequence[Question], dialect: Dialect) -> dict[str, Any]:
+        # Servers reject an empty text. A tokenizer makes as little of a space.
+        rows = [[text or " " for text in texts] for texts in questions]
+        texts = [row[0] if len(row) == 1 else {"text": row[0], "text_pair": row[1]} for row in rows]
+        if dialect == "plain":
+            return {"inputs": texts, "parameters": {"top_k": None}}
+        options: dict[str, Any] = {"truncate": True}
+        parameters: dict[str, Any] = {"top_k": None, "truncation": True}
+        if self._wants_raw_scores:
+            options["raw_scores"] = True
+            parameters["function_to_apply"] = "none"
+        if dialect == "nested":
+            return {"inputs": rows, **options}
+        return {"inputs": texts, "parameters": parameters, **options}
+
+    def _post(self, questions: Sequence[Question], dialect: Dialect) -> Any:
+        address, headers = self._address, {"Content-Type": "application/json"}
+        if self._key and KEY_PLACEHOLDER in address:
+            address = address.replace(KEY_PLACEHOLDER, quote(self._key, safe=""))
+        elif self._key:
+            headers["Authorization"] = f"Bearer {self._key}"
+        request = Request(address, json.dumps(self._body(questions, dialect)).encode(), headers)
+        try:
+            with build_opener(_NoRedirect).open(request, timeout=time_limit()) as response:
+                return json.load(response)
+        except HTTPError as error:
+            raise self._failure(error) from None
+        except InvalidURL:
+            raise InputError(f"{self._address} is not a valid address.") from None
+        except (OSError, HTTPException, ValueError) as error:
+            cause = getattr(error, "reason", None)
+            if isinstance(cause, ConnectionRefusedError | gaierror) and not self._has_answered:
+                raise InputError(f"Cannot reach {self._address}: {cause}. Check the address.") from None
+            raise TryAgain(without_keys(str(error)) or type(error).__name__, was_read=True) from None
+
+    def _failure(self, error: HTTPError) -> Exception:
+        body = ""
+        with suppress(OSError, HTTPException), error:
+            body = error.read(10_000).decode(errors="replace")
+        reason = f"HTTP {error.code}: {reason_in(body or error.reason)}"
+        if error.code in (400, 413, 422):
+            return Rejected(reason)
+        if error.code in (408, 424, 429) or error.code >= 500:
+            return TryAgain(reason, error.headers.get("Retry-After"))
+        way = f"Put its key in ${ENDPOINT_KEY}." if error.code in (401, 403) else "Check the address."
+        return InputError(f"{self._address} answered {reason.rstrip('.')}. {way}")
+
+    def _scores_in(self, reply: Any, rows: int) -> list[Answer]:
+        """Return each row's scores by label."""
+        if not isinstance(reply, list):
+            raise self._misfit(reply)
+        is_one_row = rows == 1 and all(isinstance(item, dict) for item in reply)
+        by_row = [reply] if is_one_row else [row if isinstance(row, list) else [row] for row in reply]
+        try:
+            answers = [{str(item["label"]): float(item["score"]) for item in row} for row in by_row]
+        except (KeyError, TypeError, ValueError):
+            raise self._misfit(reply) from None
+        if not all(answer and all(map(math.isfinite, answer.values())) for answer in answers):
+            raise self._misfit(reply)
+        return list(answers)
+
+    def _misfit(self, reply: Any) -> InputError:
+        said = shortened(without_keys(json.dumps(reply)), 80)
+        return InputError(f"{self._address} answered {said}. It must give a list of {{label, score}} for each text.")
