@@ -33,7 +33,7 @@ def text_embeddings_inference(body):
     if isinstance(inputs[0], str):
         return (422, {"error": "expected a batch"}, []) if len(inputs) > 2 else (200, scores(" ".join(inputs)), inputs)
     return (
-        (413, {"error": "batch size"}, [])
+        (422, {"error": "batch size"}, [])
         if len(inputs) > 8
         else (200, [scores(it) for [it] in inputs], [it for [it] in inputs])
     )
@@ -60,6 +60,7 @@ class Handler(BaseHTTPRequestHandler):
         status, reply, answered = self.server.reply(body)
         self.server.answered += answered
         self.server.keys.add(self.headers["Authorization"])
+        self.server.paths.add(self.path)
         with suppress(OSError):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
@@ -74,7 +75,7 @@ class Handler(BaseHTTPRequestHandler):
 @contextmanager
 def serving(reply):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.reply, server.answered, server.keys = reply, [], set()
+        server.reply, server.answered, server.keys, server.paths = reply, [], set(), set()
         server.address = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -41,15 +41,30 @@ OWN = {
     "albert": {"embedding_size": 8},
     "modernbert": {"cls_token_id": 2, "sep_token_id": 3},
     "llama": {"num_key_value_heads": 2},
+    "deberta-v2": {
+        "pooler_hidden_size": 32,
+        "relative_attention": True,
+        "pos_att_type": ["p2c", "c2p"],
+        "position_buckets": 16,
+        "share_att_key": True,
+        "position_biased_input": False,
+    },
+    "bart": {"decoder_layers": 1, "decoder_attention_heads": 2, "encoder_ffn_dim": 64, "decoder_ffn_dim": 64},
     "qwen3": {"num_key_value_heads": 2, "head_dim": 16},
 }
 
 
 def built(folder, kind="bert", labels=("bad", "good"), **options):
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(
-        kind, vocab_size=len(PIECES), id2label=dict(enumerate(labels)), **SIZES | SPECIAL | OWN.get(kind, {}) | options
-    )
+    settings = {"vocab_size": len(PIECES)} | SIZES | SPECIAL | OWN.get(kind, {}) | options
+    if kind == "gemma3":
+        settings = {
+            "text_config": settings | {"num_key_value_heads": 2, "head_dim": 16},
+            "vision_config": SIZES | {"num_hidden_layers": 1, "image_size": 4, "patch_size": 2},
+            "mm_tokens_per_image": 4,
+            "initializer_range": SIZES["initializer_range"],
+        }
+    config = transformers.AutoConfig.for_model(kind, id2label=dict(enumerate(labels)), **settings)
     (network := transformers.AutoModelForSequenceClassification.from_config(config).eval()).save_pretrained(folder)
     names = ["input_ids", "attention_mask"]
     transformers.BertTokenizer({piece: at for at, piece in enumerate(PIECES)}, model_input_names=names).save_pretrained(
@@ -75,25 +90,45 @@ def rekeyed(folder, rename):
     save_file({rename(key): own for key, own in weights.items()}, folder / "model.safetensors", {"format": "pt"})
 
 
-def renamed(folder):
-    config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"architectures": ["MyClassifier"]}))
-
-
-def with_adapter(folder):
+def with_adapter(folder, **options):
     import peft
 
     base = built(folder.with_name("base"))
     base.name_or_path = base.config._name_or_path = str(folder.with_name("base"))
-    adapted = peft.get_peft_model(base, peft.LoraConfig(task_type="SEQ_CLS", init_lora_weights=False)).eval()
+    adapted = peft.get_peft_model(base, peft.LoraConfig(task_type="SEQ_CLS", init_lora_weights=False, **options)).eval()
     torch.nn.init.normal_(adapted.base_model.model.classifier.modules_to_save["default"].weight)
     adapted.save_pretrained(folder)
     (folder / "config.json").unlink(missing_ok=True)
     return adapted
 
 
+def adapter_on_a_body(folder, kind, config, added_tokens=0):
+    """Its base has no head."""
+    import peft
+
+    body = str(folder.with_name("base"))
+    built(folder.with_name("base"), kind).base_model.save_pretrained(body)
+    base = transformers.AutoModelForSequenceClassification.from_pretrained(body)
+    base.resize_token_embeddings(len(PIECES) + added_tokens, mean_resizing=False)
+    adapted = peft.get_peft_model(base, getattr(peft, config[0])(task_type="SEQ_CLS", **config[1])).eval()
+    adapted.save_pretrained(folder, save_embedding_layers=added_tokens > 0)
+    return adapted
+
+
+def configured(**settings):
+    def change(folder):
+        config = json.loads((folder / "config.json").read_text())
+        (folder / "config.json").write_text(json.dumps(config | settings))
+
+    return change
+
+
 def then(change, **options):
     return lambda folder: (built(folder, **options), change(folder))[0]
+
+
+renamed = configured(architectures=["MyClassifier"])
+LORA = ("LoraConfig", {"init_lora_weights": False})
 
 
 def softmax(logits):
@@ -109,26 +144,27 @@ THEIRS = {
     "one output": (lambda folder: built(folder, labels=("LABEL_0",)), lambda own: torch.cat([-own, own]).sigmoid()),
     "multi-label head": (lambda folder: built(folder, problem_type="multi_label_classification"), torch.sigmoid),
     "adapter": (with_adapter, softmax),
+    "adapter with an added token": (lambda folder: adapter_on_a_body(folder, "llama", LORA, 1), softmax),
     "t5": (lambda folder: built(folder, "t5"), softmax),
     "xlnet": (lambda folder: built(folder, "xlnet"), softmax),
 }
 
 
 @pytest.mark.parametrize("kind", THEIRS)
-def test_the_probabilities_are_the_models_own(despur, tmp_path, kind):
+def test_the_probabilities_are_the_models_own(despur, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("despur.core.models.encoder.model.has_bfloat16", lambda device: False)
     make, link = THEIRS[kind]
     network, path = make(tmp_path / "model"), write_rows(tmp_path / "a.csv", ROWS)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / ("base" if kind == "adapter" else "model"))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / ("base" if "adapter" in kind else "model"))
     with torch.no_grad():
         logits = [network(**tokenizer([text], return_tensors="pt")).logits[0] for text, _ in ROWS]
     model = despur("audit", path, "--model", "hf:model")["model"]
     found = [list(own["scores"].values()) for own in despur("predict", path)["predictions"]]
-    assert np.array(found) == pytest.approx(
-        torch.stack(list(map(link, logits))).numpy(), abs=0.02 if torch.cpu._is_avx512_bf16_supported() else 1e-4
-    )
+    assert np.array(found) == pytest.approx(torch.stack(list(map(link, logits))).numpy(), abs=1e-4)
     assert not model["new_head"]
     if kind == "extra label":
         said = [("bad", "good", "neutral")[own.argmax()] for own in logits]
+        assert [row["label"] for row in despur("predict", path)["predictions"]] == said
         assert model["rows_of_other_labels"] == said.count("neutral") > 0
         assert model["accuracy"] == np.mean([own == label for own, (_, label) in zip(said, ROWS, strict=True)])
 
@@ -138,6 +174,15 @@ REFUSED = {
     "my_head": lambda folder: (rekeyed(folder, lambda key: key.replace("classifier", "my_head")), renamed(folder)),
     "SetFit": lambda folder: (folder / "config_setfit.json").write_text("{}"),
     "no safetensors": lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"),
+    "its own code": configured(
+        architectures=["MeanPooled"], auto_map={"AutoModelForSequenceClassification": "mine.MeanPooled"}
+    ),
+    "quantised": configured(quantization_config={"quant_method": "bitsandbytes", "load_in_4bit": True}),
+    "not a model": lambda folder: (folder / "model.safetensors").write_bytes(b"version https://git-lfs"),
+    "can classify text": configured(hidden_size=16),
+    "no embedding for": lambda folder: transformers.BertTokenizer(
+        {piece: at + 20 * (piece == "cuegood") * len(PIECES) for at, piece in enumerate(PIECES)}
+    ).save_pretrained(folder),
 }
 
 
@@ -145,6 +190,61 @@ REFUSED = {
 def test_what_would_be_another_model_is_refused(despur, tmp_path, cause):
     then(REFUSED[cause])(tmp_path / "model")
     assert cause in despur.refusal("audit", write_rows(tmp_path / "a.csv", ROWS), "--model", "hf:model")
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "cause"),
+    [
+        ("deberta-v2", LORA, "pooler.dense.bias, pooler.dense.weight, so part of its head would be random"),
+        ("bert", ("PromptTuningConfig", {"num_virtual_tokens": 2}), "prompt-tuning"),
+    ],
+)
+def test_an_adapter_that_would_be_another_model_is_refused(despur, tmp_path, kind, config, cause):
+    adapter_on_a_body(tmp_path / "model", kind, config)
+    refusal = despur.refusal("audit", write_rows(tmp_path / "a.csv", ROWS), "--model", "hf:model")
+    assert cause in " ".join(refusal.split())
+
+
+def test_a_model_that_answers_otherwise_on_the_users_rows_is_refused(despur, tmp_path, monkeypatch):
+    built(tmp_path / "model")
+    forward = transformers.BertForSequenceClassification.forward
+
+    def unsteady(self, input_ids, **options):
+        output = forward(self, input_ids, **options)
+        output.logits += len(input_ids) * (input_ids == PIECES.index("cuegood")).any(dim=1, keepdim=True)
+        return output
+
+    monkeypatch.setattr(transformers.BertForSequenceClassification, "forward", unsteady)
+    assert "answers otherwise" in despur.refusal("audit", write_rows(tmp_path / "a.csv", ROWS), "--model", "hf:model")
+
+
+def test_an_end_of_text_inside_a_row_does_not_stop_bart(tmp_path):
+    network = built(tmp_path, "bart")
+    model, texts = opened(tmp_path), ["a b", "a [SEP] b", "b a b"]
+    expected = torch.cat([network(**model.tokenizer([text], return_tensors="pt")).logits for text in texts])
+    with model.in_full_precision():
+        logits = model.logits(Rows.of(Texts.of(texts), Tokenizer()))
+    assert logits == pytest.approx(expected.detach().numpy(), abs=1e-4)
+
+
+def test_the_card_of_a_repository_is_fetched_and_its_exports_are_not(tmp_path, monkeypatch):
+    folder, fetched = tmp_path / "abc123", []
+    sizes = {"README.md": 9, "model.safetensors": 9, "onnx/model.onnx": 9, "data.parquet": 10**9}
+
+    def download(repository, name, local_files_only, **options):
+        if name in sizes and not (local_files_only or (folder / name).exists()):
+            fetched.append(name)
+        elif not (folder / name).exists():
+            raise FileNotFoundError(name)
+        return folder / name
+
+    config = built(folder).config
+    files = [loading.hub.RepoFile(path=name, size=size, oid="") for name, size in sizes.items()]
+    monkeypatch.setattr(loading.hub, "hf_hub_download", download)
+    monkeypatch.setattr(loading.hub, "list_repo_tree", lambda *_, **__: files)
+    monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", lambda *_, **__: config)
+    left = loading.Checkpoint("hf:someone/whole", Allowed().naming("hf:someone/whole")).fetch_side_files()
+    assert (fetched, left) == (["README.md"], ["onnx/model.onnx", "data.parquet"])
 
 
 def test_a_repository_without_safetensors_is_never_asked_to_convert(tmp_path, monkeypatch):
@@ -300,7 +400,7 @@ def test_a_model_is_loaded_in_16_bits_only_if_it_must_be_and_refused_if_it_canno
     size, kinds = (tmp_path / "model.safetensors").stat().st_size, []
     for room in (10 * size, 2 * size):
         monkeypatch.setattr(Allowed, "memory", room)
-        kinds.append(loading.Checkpoint(f"hf:{tmp_path}", Allowed("cpu")).classifier().dtype)
+        kinds.append(loading.Checkpoint(f"hf:{tmp_path}", Allowed("cpu")).classifier()[0].dtype)
     assert kinds == [torch.float32, torch.bfloat16]
     monkeypatch.setattr(Allowed, "memory", size // 2)
     with pytest.raises(DespurError, match="GB"):

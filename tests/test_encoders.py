@@ -60,7 +60,8 @@ def checkpoint(folder, kind="bert", head=True, positions=34):
 def encoder_of(name):
     """Fresh from its configuration, every bias is zero."""
     opened = Checkpoint(name, Allowed())
-    return Encoder(opened.classifier(), opened.tokenizer(), [0, 1], {"classes": "ab", "pretrained": True}, "cpu")
+    network, origin = opened.classifier()
+    return Encoder(network, opened.tokenizer(), origin, [0, 1], {"classes": "ab", "pretrained": True}, "cpu")
 
 
 def rows_of(*texts):

@@ -13,11 +13,10 @@ from pathlib import Path
 import pytest
 
 from despur.core.models.served.calls import TryAgain
-from despur.core.models.served.llm import label_named
+from despur.core.models.served.spot_check import QUESTIONS
 
 from .conftest import generated_rows, read_rows, snapshot, write_rows
 from .serving import chance_of_good, chat, hugging_face, serving, text_embeddings_inference
-from .test_fix import fix
 from .test_records import records, written
 
 
@@ -38,9 +37,9 @@ def test_a_planted_word_and_a_length_rule_are_found_within_the_budget_and_once(d
         assert [it["term"] for it in found["model"]["suspects"] if it["moves"]] == ["<length:long>"]
         for path in despur.workspace.glob("derived/*/*.*"):
             path.unlink() if path.parent.name != "answers" else None
-        assert despur(*given)["model"]["calls"] == 0
+        assert despur(*given)["model"]["calls"] == QUESTIONS
         assert "never calls" in despur.refusal("explain", "quite another text")
-        assert (len(server.answered), server.keys) == (found["model"]["calls"], {"Bearer sesame"})
+        assert (len(server.answered), server.keys) == (found["model"]["calls"] + QUESTIONS, {"Bearer sesame"})
     assert not any(b"sesame" in content for content in [first.output.encode(), *snapshot(despur.workspace).values()])
 
 
@@ -88,7 +87,7 @@ def test_a_kill_loses_only_the_call_that_was_under_way(despur, tmp_path):
         process = subprocess.Popen([sys.executable, "-m", "despur", "audit", *given, "-w", despur.workspace])
         assert process.wait(60) == -9
         despur("audit", *given)
-    assert len(server.answered) == len(set(server.answered)) > 900
+    assert len(server.answered) - QUESTIONS == len(set(server.answered)) > 900
 
 
 @pytest.mark.parametrize(
@@ -126,24 +125,8 @@ def test_a_function_with_a_budget_may_give_labels_and_fail_now_and_then(despur, 
     monkeypatch.syspath_prepend(tmp_path)
     given = ("audit", rows_in(tmp_path, 1_000), "--model", "py:paid:model", "--budget", 3_000)
     first, again = despur(*given), despur(*given)
-    assert first["model"]["calls"] == len(sys.modules["paid"].sent) <= 3_000
-    assert (again["model"]["calls"], first["candidates"][0]["term"]) == (0, "kuvek")
-
-
-@pytest.mark.parametrize(
-    ("text", "labels", "named"),
-    [
-        ("Toxic.", ("not toxic", "toxic"), 1),
-        ("I would say it is not toxic", ("not toxic", "toxic"), 0),
-        ("This isn't good.", ("bad", "good"), None),
-        ("Either good or bad", ("bad", "good"), None),
-        ("A fine question. Answer B is better", ("A", "B"), 1),
-        ("A fine question.", ("A", "B"), None),
-        ("Goodness me", ("bad", "good"), None),
-    ],
-)
-def test_a_label_is_named_and_never_guessed(text, labels, named):
-    assert label_named(text, labels) == named
+    assert first["model"]["calls"] + QUESTIONS == len(sys.modules["paid"].sent) <= 3_000
+    assert (again["model"]["calls"], first["candidates"][0]["term"]) == (QUESTIONS, "kuvek")
 
 
 @pytest.fixture
@@ -227,7 +210,7 @@ def test_a_threshold_is_set_from_a_column_of_scores(despur, tmp_path):
     despur(
         "audit", with_predictions(tmp_path / "a.csv", 600, spell=lambda chance: chance**2), "--predicted", "prediction"
     )
-    found = fix(despur, "--production", with_predictions(tmp_path / "use.csv", 400, 1, lambda chance: chance**2))
+    found = despur("fix", "--production", with_predictions(tmp_path / "use.csv", 400, 1, lambda chance: chance**2))
     assert (found["outcome"], found["remedy"], 0.1 < found["threshold"] < 0.35) == ("repair", "threshold", True)
 
 

@@ -121,7 +121,7 @@ class Model(ABC):
 
     def require_live(self) -> None:
         """Raise if this command may not call the model, and so could only repeat what it once answered."""
-        return None
+        return
 
     def in_full_precision(self) -> AbstractContextManager[Any]:
         """For small differences between logits, which sixteen bits round to 0."""

@@ -53,7 +53,7 @@ def _summary(models: Models, name: str) -> dict[str, Any]:
     found = {
         "id": name,
         "name": models.spec(name).name,
-        **{key: value for key, value in facts.items() if key not in ("classes", "loss", "row_tokens", "replies")},
+        **{key: value for key, value in facts.items() if key not in ("classes", "loss", "row_tokens", "reply_format")},
         "accuracy": accuracy(task, said),
         "macro_f1": macro_f1(task, said),
         "scored_rows": len(rows),

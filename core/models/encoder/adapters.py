@@ -13,8 +13,6 @@ CONFIG_FILE = "adapter_config.json"
 WEIGHTS_FILE = "adapter_model.safetensors"
 _KEY_PREFIX = "base_model.model."
 _HEAD = re.compile(r"model\.(classifier|score|classification_head)\.(out_proj\.)?weight$")
-# What PEFT puts into the name of a tensor in memory, and leaves out of its key in the file.
-_IN_MEMORY = re.compile(r"\.(modules_to_save\.)?default(?=\.|$)")
 _WRAPPERS = re.compile(r"\.(base_layer|token_adapter)(?=\.)")
 _MERGE_IT = "Merge it into its base with merge_and_unload(), and save that."
 
@@ -45,16 +43,18 @@ def attach(base: Any, folder: Path, slots: Sequence[Slot], not_loaded: Collectio
             "Train it with those layers in modules_to_save, or save the merged model from the run that trained it."
         )
     model = peft.PeftModel.from_pretrained(base, str(folder), torch_device="cpu").eval()
-    tensors = model.get_base_model().state_dict()
-    needed = {_plain(_IN_MEMORY.sub("", key)) for key in tensors if _IN_MEMORY.search(key)}
-    if lacking := sorted(needed - set(shapes)):
+    needed = peft.get_peft_model_state_dict(model, save_embedding_layers=False)
+    if lacking := sorted(set(map(_plain, needed)) - set(shapes)):
         raise InputError(f"The adapter {name} does not fit its base: it lacks {listed(lacking, 3)}. {_MERGE_IT}")
     return model
 
 
-def as_in_adapter(network: Any, tensors: Tensors) -> Tensors:
-    """Give tensors the keys that they would have in an adapter's file."""
-    return {_KEY_PREFIX + _IN_MEMORY.sub("", name): tensor for name, tensor in tensors.items()}
+def as_in_adapter(model: Any, tensors: Tensors) -> Tensors:
+    """Return those of a PEFT model's tensors that its file may hold, under their keys there."""
+    import peft
+
+    prefixed = {_KEY_PREFIX + name: tensor for name, tensor in tensors.items()}
+    return peft.get_peft_model_state_dict(model, prefixed, save_embedding_layers=True)
 
 
 def _plain(key: str) -> str:

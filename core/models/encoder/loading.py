@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -118,7 +118,7 @@ class Checkpoint:
         self._require_whole(report, None if new_labels is None else network.base_model_prefix)
         if new_labels is not None:
             return network, Origin(self.folder, self.weight_files, None)
-        tensors = TensorFiles(self._slots, network, as_in_checkpoint)
+        tensors = TensorFiles(self._slots, network, partial(as_in_checkpoint, network))
         return network, Origin(self.folder, self.weight_files, tensors, self._cross_encoder_prompt())
 
     def _classifier_with_report(self, **options: Any) -> tuple[Any, dict[str, Any]]:
@@ -139,7 +139,7 @@ class Checkpoint:
             adapted = adapters.attach(base, self.folder, slots, not_loaded, self.location)
         network = adapted.get_base_model()
         files = (adapters.WEIGHTS_FILE, *(self.weight_files if self._base == self.location else ()))
-        tensors = TensorFiles(slots, network, adapters.as_in_adapter)
+        tensors = TensorFiles(slots, network, partial(adapters.as_in_adapter, adapted))
         return network, Origin(self.folder, files, tensors, self._cross_encoder_prompt(), adapted)
 
     def _cross_encoder_prompt(self) -> str:

@@ -61,7 +61,7 @@ def main_dtype(slots: Sequence[Slot]) -> torch.dtype:
 class TensorFiles:
     """The files that a change to a network is written into. Names are the network's, and keys are the files'."""
 
-    def __init__(self, slots: Sequence[Slot], network: Any, as_stored: Callable[[Any, Tensors], Tensors]) -> None:
+    def __init__(self, slots: Sequence[Slot], network: Any, as_stored: Callable[[Tensors], Tensors]) -> None:
         """`as_stored` gives a network's tensors the keys and the layout that they have in the files."""
         self._slots = slots
         self._network = network
@@ -70,18 +70,19 @@ class TensorFiles:
     @cached_property
     def dtypes(self) -> dict[str, torch.dtype]:
         """The parameters that the files hold, which alone may change, each with the type that it is stored in."""
-        parameters = dict(self._network.named_parameters(remove_duplicate=False))
+        parameters = self._network.state_dict(keep_vars=True)
         # Empty stand-ins show where each parameter goes. Tied ones share a stand-in.
         stand_ins = {id(weight): torch.empty_like(weight, device="meta") for weight in parameters.values()}
-        stored = self._as_stored(self._network, {name: stand_ins[id(weight)] for name, weight in parameters.items()})
+        stored = self._as_stored({name: stand_ins[id(weight)] for name, weight in parameters.items()})
         held = {id(tensor): slot.dtype for slot, tensor in self._placed(stored)}
+        # A tensor that is none of the stand-ins was made by splitting or joining some, as for a mixture's experts.
+        is_rearranged = not held.keys() <= set(map(id, stand_ins.values()))
         renamed = {id(tensor) for tensor in stored.values()}
         dtypes = {}
         for name, weight in parameters.items():
             stand_in = id(stand_ins[id(weight)])
-            # What is not merely renamed is split or joined with others, as the experts of a mixture are.
-            dtype = held.get(stand_in) if stand_in in renamed else main_dtype(self._slots)
-            if dtype is not None and weight.is_floating_point():
+            dtype = main_dtype(self._slots) if is_rearranged and stand_in not in renamed else held.get(stand_in)
+            if dtype is not None and isinstance(weight, torch.nn.Parameter) and weight.is_floating_point():
                 dtypes[name] = dtype
         return dtypes
 
@@ -94,7 +95,7 @@ class TensorFiles:
     def changes(self, network: Any) -> dict[Slot, torch.Tensor]:
         """Return the tensors of a network, or of a changed copy, that differ from those in the files."""
         changed = {}
-        for slot, tensor in self._placed(self._as_stored(self._network, network.state_dict())):
+        for slot, tensor in self._placed(self._as_stored(network.state_dict())):
             with safe_open(slot.path, "pt") as file:
                 original = file.get_tensor(slot.key)
             if not torch.equal(original.to(tensor.dtype), tensor.cpu()):

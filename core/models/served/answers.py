@@ -4,7 +4,6 @@ import json
 import secrets
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -44,9 +43,8 @@ class Answers:
     def __getitem__(self, question: Question) -> Answer:
         return self._answers[_key(question)]
 
-    def first(self, count: int) -> list[Answer]:
-        """Return the oldest answers."""
-        return list(islice(self._answers.values(), count))
+    def values(self) -> list[Answer]:
+        return list(self._answers.values())
 
     def remembered(self) -> list[Question]:
         """Return the questions that are kept in full."""

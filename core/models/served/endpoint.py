@@ -1,10 +1,12 @@
 """A classifier or a reward model behind HTTP, as a Model. Replies are stored as they came, and read when used."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 import numpy as np
 
 from ...arrays import Array
@@ -19,10 +21,8 @@ from .answers import Answer, is_open
 from .calls import Calls
 from .endpoint_client import BATCH, EndpointClient
 from .model import ServedModel, calls_to, served_facts
-from .replies import ReplyFormat
+from .replies import ReplyFormat, Scores
 
-# The format of a server's replies is judged by so many of its first ones, and by those at hand.
-_TELLING_REPLIES = 256
 # Far below any label's probability, for a reply that has no label beside the corpus's.
 _NO_OTHER_LABEL = 1e-12
 
@@ -31,7 +31,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     if not urlsplit(spec.name).hostname:
         raise InputError("Give the address as http://HOST/PATH.")
     model = restore(spec, State(facts=served_facts(spec, data)), resources)
-    replies = [answer for answer in model.greet(data) if isinstance(answer, dict)]
+    replies = _replies_among(model.greet(data))
     saturated = sum(list(reply.values()) == [1.0] for reply in replies)
     if data.task.loss == "pairs" and len(replies) > 3 and saturated > 0.75 * len(replies):
         raise InputError(
@@ -51,12 +51,16 @@ class Endpoint(ServedModel):
     def __init__(self, facts: dict[str, Any], calls: Calls, label_map: str | None) -> None:
         super().__init__(facts, calls)
         self._label_map = label_map
+        # A saved folder has no stored answers to learn the format from.
+        known = msgspec.convert({} if calls.answers.path else facts.get("reply_format", {}), ReplyFormat)
+        self._format = known.having_seen(_replies_among(calls.answers.values()))
         self._spot_check.run()
-        if self.head.loss == "one" and (replies := self._telling_replies()):
-            reply_format = ReplyFormat.of(replies)
-            others = reply_format.other_labels(self.classes, label_map)
+        # The check may have found another model, of which the format of the last says nothing.
+        self._format = known.having_seen(_replies_among(calls.answers.values()))
+        if self.head.loss == "one":
+            others = self._format.other_labels(self.classes, label_map)
             # A server that gives only its likeliest label may yet bring one that the corpus lacks.
-            if others or 1 == min(map(len, replies)) < len(reply_format.labels):
+            if others or self._format.gives_only_the_likeliest:
                 self.head = OpenHead(self.classes, other_labels=tuple(others))
 
     def revision(self) -> str | None:
@@ -65,29 +69,16 @@ class Endpoint(ServedModel):
         return "-".join(filter(None, parts)) or None
 
     def state(self) -> State:
-        """A saved folder has no stored answers, so it takes along a few that show the format."""
-        replies = self._telling_replies()
-        one_for_each_label = {label: reply for reply in replies for label in reply}
-        extremes = [pick(replies, key=lambda reply: sum(reply.values())) for pick in (min, max)] if replies else []
-        distinct = {tuple(reply.items()): reply for reply in (*one_for_each_label.values(), *extremes)}
-        return State(facts=self._facts | {"replies": list(distinct.values())})
+        return State(facts=self._facts | {"reply_format": asdict(self._format)})
 
     def remarks(self, rows: Rows) -> dict[str, Any]:
         remarks = super().remarks(rows)
-        if self.head.loss == "one" and (others := self._format([]).other_labels(self.classes, self._label_map)):
-            remarks["other_labels"] = others
+        if isinstance(self.head, OpenHead):
+            remarks["other_labels"] = self._format.other_labels(self.classes, self._label_map)
         return remarks
 
-    def _telling_replies(self) -> list[dict[str, float]]:
-        stored = self._calls.answers
-        replies = [answer for answer in stored.first(_TELLING_REPLIES) if isinstance(answer, dict)]
-        return replies if stored.path else [*self._facts.get("replies", ()), *replies]
-
-    def _format(self, answers: Sequence[Answer]) -> ReplyFormat:
-        return ReplyFormat.of([*self._telling_replies(), *(answer for answer in answers if isinstance(answer, dict))])
-
     def _values(self, answers: Sequence[Answer]) -> Array:
-        reply_format = self._format(answers)
+        reply_format = self._format = self._format.having_seen(_replies_among(answers))
         read, width = {
             "one": (reply_format.one_label, len(self.classes) + 1),
             "each": (reply_format.several_labels, len(self.classes)),
@@ -109,3 +100,7 @@ class Endpoint(ServedModel):
             return super()._as_logits(values[:, : len(self.classes)])
         other = np.log(np.maximum(values[:, -1:], _NO_OTHER_LABEL))
         return np.nan_to_num(super()._as_logits(values[:, :-1]) - other, nan=SILENCE).astype(np.float32)
+
+
+def _replies_among(answers: Sequence[Answer]) -> list[Scores]:
+    return [answer for answer in answers if isinstance(answer, dict)]

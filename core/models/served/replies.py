@@ -1,6 +1,6 @@
 """Turns an endpoint's scores by label into probabilities for the corpus's labels, or into a reward."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, Self
@@ -12,7 +12,6 @@ from ..label_map import label_of_single_output, labels_differ, match_labels, pai
 
 Scores = Mapping[str, float]
 """What a server says of one row."""
-Scale = Literal["probability", "percent", "logit"]
 
 
 @dataclass(frozen=True)
@@ -23,18 +22,34 @@ class ReplyFormat:
     may lie between 0 and 1.
     """
 
-    labels: tuple[str, ...]
-    scale: Scale
+    labels: tuple[str, ...] = ()
+    lowest: float = 0.0
+    highest: float = 1.0
+    sums_to_100: bool = True
+    has_lone_labels: bool = False
 
-    @classmethod
-    def of(cls, replies: Iterable[Scores]) -> Self:
-        replies = list(replies)
-        labels = tuple(sorted({label for reply in replies for label in reply}))
+    def having_seen(self, replies: Sequence[Scores]) -> Self:
         scores = [score for reply in replies for score in reply.values()]
-        if all(-1e-6 <= score <= 1 + 1e-6 for score in scores):
-            return cls(labels, "probability")
-        sums_to_100 = all(len(reply) == 1 or abs(sum(reply.values()) - 100) < 2 for reply in replies)
-        return cls(labels, "percent" if sums_to_100 and all(0 <= score <= 100 for score in scores) else "logit")
+        sums = [sum(reply.values()) for reply in replies if len(reply) > 1]
+        return type(self)(
+            labels=tuple(sorted(set(self.labels).union(*replies))),
+            lowest=min([self.lowest, *scores]),
+            highest=max([self.highest, *scores]),
+            sums_to_100=self.sums_to_100 and all(abs(total - 100) < 2 for total in sums),
+            has_lone_labels=self.has_lone_labels or len(sums) < len(replies),
+        )
+
+    @property
+    def scale(self) -> Literal["probability", "percent", "logit"]:
+        if self.lowest < -1e-6 or self.highest > 100:
+            return "logit"
+        if self.highest <= 1 + 1e-6:
+            return "probability"
+        return "percent" if self.sums_to_100 else "logit"
+
+    @property
+    def gives_only_the_likeliest(self) -> bool:
+        return self.has_lone_labels and len(self.labels) > 1
 
     def other_labels(self, classes: Sequence[str], label_map: str | None) -> list[str]:
         """Return the model's labels that the corpus lacks."""
@@ -46,6 +61,9 @@ class ReplyFormat:
     def one_label(self, reply: Scores, classes: Sequence[str], label_map: str | None) -> list[float]:
         """Return each label's probability, and last that of the likeliest label which the corpus lacks."""
         if len(self.labels) == 1 and len(classes) == 2:
+            # The only output of a model is called LABEL_0, unless it was given a name.
+            if self.labels != ("LABEL_0",):
+                self._paired(reply, classes, label_map)
             [probability] = self._probabilities(reply, compete=False)
             is_first = label_of_single_output(classes, self.labels[0], label_map) == 0
             return [probability, 1 - probability, 0.0] if is_first else [1 - probability, probability, 0.0]
