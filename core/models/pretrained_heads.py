@@ -1,8 +1,9 @@
 """Heads for models that come trained, and decide in a way that despur's own models do not."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from ..arrays import Array, RowsByLabels
@@ -95,6 +96,16 @@ class HuberHead(Head):
         # Clipping makes ties. A trace of the usual probabilities breaks them as `predict` does.
         weights = (logits.astype(np.float64).clip(-1, 1) + 1) / 2 + 1e-9 * super().probabilities(logits)
         return weights / weights.sum(axis=1, keepdims=True)
+
+
+def head_to_json(head: Head) -> dict[str, Any]:
+    """Describe a head of any kind, without its thresholds."""
+    return {"kind": type(head).__name__, **asdict(replace(head, shifts=()))}
+
+
+def head_from_json(stored: dict[str, Any]) -> Head:
+    kinds = {kind.__name__: kind for kind in (Head, *Head.__subclasses__())}
+    return msgspec.convert(stored, kinds[stored["kind"]])
 
 
 def relative_to_others(outputs: Array, kept: list[int]) -> Array:

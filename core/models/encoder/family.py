@@ -32,8 +32,6 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     facts: dict[str, Any] = {"classes": data.classes, "loss": data.task.loss, "new_head": not checkpoint.has_head}
     facts["pretrained"] = checkpoint.has_head and not data.retrain
     model = _open(checkpoint, spec, facts, resources)
-    if not_fetched := checkpoint.fetch_side_files():
-        facts["not_fetched"] = not_fetched
     model.hold_to_own_answers(model.pieces(data.rows.take(sample(np.arange(len(data.rows)), _COMPARED_ROWS))))
     if not model.methods:
         warn(
@@ -81,6 +79,8 @@ def _open(checkpoint: Checkpoint, spec: ModelSpec, facts: dict[str, Any], resour
     new_labels = None if checkpoint.has_head else ["reward"] if loss == "pairs" else classes
     network, origin = checkpoint.classifier(new_labels)
     tokenizer = checkpoint.tokenizer()
+    if (not_fetched := checkpoint.fetch_side_files()) is not None:
+        facts["not_fetched"] = not_fetched
     if new_labels is not None:
         _set_up_new_head(network.config, tokenizer, loss)
     names = [name for _, name in sorted(network.config.id2label.items())]

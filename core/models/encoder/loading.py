@@ -199,17 +199,17 @@ class Checkpoint:
         self._require_whole({**report, "unexpected_keys": ()}, "")
         return network.requires_grad_(False)
 
-    def fetch_side_files(self) -> list[str]:
+    def fetch_side_files(self) -> list[str] | None:
         """Fetch the rest of a repository, such as its card and licence, so that saving needs no network.
 
-        Returns the files that stay behind: other copies of the weights, and large files.
+        Returns the files that stay behind: other copies of the weights, and large files. None if the hub was not asked.
         """
         if self._offline or Path(self.location).is_dir():
-            return []
+            return None
         try:
             entries = list(hub.list_repo_tree(self.location, recursive=True, revision=self.revision))
         except Exception:  # The audit can do without, and the hub's HTTP library has errors of its own.
-            return []
+            return None
         sizes = {entry.path: entry.size for entry in entries if isinstance(entry, hub.RepoFile)}
         stale = stale_among(sizes, ())
         return [

@@ -14,7 +14,7 @@ import torch
 from ...arrays import Array, RowNumbers
 from ...corpus.rows import Rows
 from ...display import shortened
-from ...errors import DespurError, InputError
+from ...errors import DespurError, InputError, warn
 from ...formats.chat import answer_messages, is_chat, plain_prompt, prompt_messages
 from ...threads import thread_count
 from ..batches import Result, by_length, has_bfloat16, moved
@@ -94,6 +94,8 @@ class Encoder(Model):
 
     def save(self, folder: Path) -> State:
         self.origin.save(self.network, self.tokenizer, folder)
+        if self.origin.is_from_the_hub and "not_fetched" not in self._facts and not (folder / "README.md").exists():
+            warn("The model's card and licence were never fetched, so the folder lacks them. Copy them from the hub.")
         facts = self.stored().facts
         return State(facts={name: value for name, value in facts.items() if name != "not_fetched"})
 

@@ -29,6 +29,10 @@ class Origin:
     adapted: Any = None
     """The PEFT model around the network, if it has an adapter."""
 
+    @property
+    def is_from_the_hub(self) -> bool:
+        return self.folder.parent.name == "snapshots"
+
     def merged(self) -> Self:
         """Merge the network's adapter into its weights."""
         self.adapted.merge_and_unload()

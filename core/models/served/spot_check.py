@@ -23,6 +23,7 @@ class SpotCheck:
         self._answers = calls.answers
         self._scores_of = scores_of
         self._tolerance = tolerance
+        self._count = min(QUESTIONS, max(calls.budget // 4, 1))
 
     def choose_from(self, questions: Sequence[Question]) -> None:
         """Remember some answered questions for later checks, with no more than half of them of one label."""
@@ -53,7 +54,7 @@ class SpotCheck:
         checked, path = self._calls.meter.checked, self._answers.path
         if path is None or path in checked or not self._calls.is_allowed:
             return
-        questions = self._settled()[:QUESTIONS]
+        questions = self._settled()[: self._count]
         fresh = self._calls.afresh(questions)
         if self._has_changed(questions, fresh):
             warn(f"{self._calls.name} no longer gives its stored answers, so every row is sent again.")
@@ -84,5 +85,5 @@ class SpotCheck:
 
     def _settles_open_questions(self) -> bool:
         questions = [question for question in self._answers.remembered() if is_open(self._answers[question])]
-        asked = random.sample(questions, min(len(questions), QUESTIONS))
+        asked = random.sample(questions, min(len(questions), self._count))
         return not all(map(is_open, self._calls.afresh(asked)))
