@@ -175,6 +175,13 @@ def test_stored_answers_do_not_outlive_a_redeployment(despur, tmp_path, release)
         assert audit_of(despur, server)["accuracy"] == 0
 
 
+def test_a_server_whose_labels_did_not_match_is_asked_again_once_they_do(despur, tmp_path):
+    with serving(answering(numbered)) as server:
+        assert "--label-map" in despur.refusal("audit", write_rows(tmp_path / "a.csv", ROWS), "--model", server.address)
+        server.reply = answering(named)
+        assert audit_of(despur, server)["accuracy"] == 1
+
+
 def test_rounding_is_not_taken_for_a_redeployment(despur):
     with serving(answering(named)) as server:
         audit_of(despur, server)

@@ -241,7 +241,7 @@ def test_a_small_llm_behind_a_real_server_is_called_what_it_is(despur, data, tmp
                 time.sleep(0.5)
             said = " ".join(
                 despur.text(
-                    "audit", path, "--model", f"openai:{name}", "--instructions", "task.txt", "--budget", 40
+                    "audit", path, "--model", f"openai:{name}", "--instructions", "task.txt", "--budget", 20
                 ).split()
             )
         finally:

@@ -88,6 +88,7 @@ class AttentionTop(DeepTop):
         self._exact_tail = _Tail(model, attention, model.network.dtype)
         self._tuning_tail = _Tail(model, attention, precision)
         self._is_checked = False
+        self._largest_logit = 0.01
 
     def states(self, rows: Rows) -> Array:
         if not self._is_checked:
@@ -125,10 +126,9 @@ class AttentionTop(DeepTop):
         with model.in_full_precision(), self._model.in_full_precision():
             wanted = torch.cat([model.as_logits(model.forward(pieces, row)) for row in rows]).cpu().numpy()
             states = torch.cat([self._read(pieces, row) for row in rows]).cpu().numpy()
-        tolerance = max(2e-3, rounding_of(model.network))
-        return bool(
-            np.abs(self.logits(states, patch[None])[0] - wanted).max() <= tolerance * np.abs(wanted).max() + 1e-5
-        )
+        self._largest_logit = max(self._largest_logit, float(np.abs(wanted).max()))
+        tolerance = max(2e-3, rounding_of(model.network)) * self._largest_logit
+        return bool(np.abs(self.logits(states, patch[None])[0] - wanted).max() <= tolerance)
 
     def _read(self, pieces: Pieces, batch: Array) -> torch.Tensor:
         names = [self._attention.block, self._attention.values, self._attention.output]

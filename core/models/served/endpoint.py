@@ -38,6 +38,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
             f"{spec.name} gives nearly every answer a reward of exactly 1, as a sigmoid does to large rewards. "
             "despur asks for raw scores, so have the server return those."
         )
+    model.require_fit(replies)
     # Its head depends on the labels that the replies have shown.
     return restore(spec, model.state(), resources)
 
@@ -62,6 +63,10 @@ class Endpoint(ServedModel):
             # A server that gives only its likeliest label may yet bring one that the corpus lacks.
             if others or self._format.gives_only_the_likeliest:
                 self.head = OpenHead(self.classes, other_labels=tuple(others))
+
+    def require_fit(self, replies: Sequence[Scores]) -> None:
+        """Raise if the replies cannot be read as the corpus's labels."""
+        self._values(replies)
 
     def revision(self) -> str | None:
         """Logits that were computed for one kind of head mean nothing to the other."""

@@ -3,11 +3,12 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from ...arrays import Array
-from ...errors import warn
+from ...errors import InputError, warn
 from .answers import Answer, Question, is_open
 from .calls import Calls
 
@@ -37,7 +38,9 @@ class SpotCheck:
         ]
         if not candidates:
             return
-        labels = self._scores_of([self._answers[question] for question in candidates]).argmax(axis=1)
+        labels = np.zeros(len(candidates), int)
+        with suppress(InputError):
+            labels = self._scores_of([self._answers[question] for question in candidates]).argmax(axis=1)
         counts: Counter[int] = Counter()
         balanced = []
         for question, label in zip(candidates, labels.tolist(), strict=True):
@@ -79,7 +82,11 @@ class SpotCheck:
         if not questions:
             return []
         stored = [self._answers[question] for question in questions]
-        before, now = np.split(self._scores_of([*stored, *fresh]), 2)
+        try:
+            before, now = np.split(self._scores_of([*stored, *fresh]), 2)
+        except InputError:
+            # Answers whose labels do not match the corpus's must not outlive the server that gave them.
+            return [question for question, old, new in zip(questions, stored, fresh, strict=True) if old != new]
         gaps = np.abs(before - now).max(axis=1)
         return [question for question, gap in zip(questions, gaps, strict=True) if gap > self._tolerance]
 
