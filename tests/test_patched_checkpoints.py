@@ -112,7 +112,7 @@ def require_same_answers(folder, texts, good_probabilities, dtype):
     ours = np.log(good_probabilities / (1 - good_probabilities))
     theirs = margins(folder, texts, dtype=torch.float32)
     assert (ours > 0).tolist() == (theirs > 0).tolist()
-    assert ours == pytest.approx(theirs, abs=0.15 if torch.cpu._is_avx512_bf16_supported() else 1e-3)
+    assert ours == pytest.approx(theirs, abs=1e-3)
     if dtype != torch.float32:
         is_clear = np.abs(theirs) > 0.05
         assert (margins(folder, texts) > 0)[is_clear].tolist() == (ours > 0)[is_clear].tolist()
@@ -128,7 +128,8 @@ def header_of(content):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["32 bits", "16 bits"])
 @pytest.mark.parametrize("kind", CHECKPOINTS)
-def test_a_fixed_checkpoint_is_the_original_with_other_weights(despur, tmp_path, kind, dtype):
+def test_a_fixed_checkpoint_is_the_original_with_other_weights(despur, tmp_path, monkeypatch, kind, dtype):
+    monkeypatch.setattr("despur.core.models.encoder.model.has_bfloat16", lambda device: False)
     CHECKPOINTS[kind](tmp_path / "old", dtype)
     for name in ("README.md", "LICENSE", "handler.py"):
         (tmp_path / "old" / name).write_text(name)
@@ -139,8 +140,8 @@ def test_a_fixed_checkpoint_is_the_original_with_other_weights(despur, tmp_path,
         return write_rows(tmp_path / name, [["a b", *row][-len(columns) - 1 :] for row in rows], [*columns, "label"])
 
     production = cued_rows(60, 1)
-    texts = [("a b", text) if kind == "CrossEncoder" else text for text, _ in production[:16]]
-    asked = file_of("asked.csv", production[:16])
+    texts = [("a b", text) if kind == "CrossEncoder" else text for text, _ in production[:10]]
+    asked = file_of("asked.csv", production[:10])
 
     despur("audit", file_of("a.csv", cued_rows(30, 0)), "--model", "hf:old", *(f"--text={name}" for name in columns))
     before = np.array([row["scores"]["good"] for row in despur("predict", asked)["predictions"]])

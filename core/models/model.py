@@ -64,6 +64,8 @@ class Model(ABC):
     pretrained: bool = False
     """Whether it was audited as it came, without seeing the corpus."""
     can_be_retrained: bool = True
+    runs_without_despur: bool = False
+    """Whether its users load or call it by other means than `despur.load`."""
     budget: int | None = None
     """The most texts that a command may send it, where calls are scarce."""
     reads_new_text: bool = True

@@ -29,6 +29,7 @@ class PythonModel(Model):
     """Its logits are log-odds, or the values of `decision_function`. An estimator's `predict` has the last word."""
 
     tokens_a_second = 100_000
+    runs_without_despur = True
 
     def __init__(
         self, predictor: Any, head: Head, label_map: str | None, pretrained: bool, response: Response | None = None

@@ -104,8 +104,8 @@ def head_to_json(head: Head) -> dict[str, Any]:
 
 
 def head_from_json(stored: dict[str, Any]) -> Head:
-    kinds = {kind.__name__: kind for kind in (Head, *Head.__subclasses__())}
-    return msgspec.convert(stored, kinds[stored["kind"]])
+    kinds: list[type[Head]] = [Head, *Head.__subclasses__()]
+    return msgspec.convert(stored, next(kind for kind in kinds if kind.__name__ == stored["kind"]))
 
 
 def relative_to_others(outputs: Array, kept: list[int]) -> Array:

@@ -66,7 +66,7 @@ class Written:
     """What the user must know about a folder that was saved."""
 
     applies_threshold: bool
-    """Whether its files give the model's decisions by themselves. If not, only `despur.load` applies the threshold."""
+    """Whether the model's usual loader gives its decisions. If not, the user must apply the threshold to its scores."""
     left_out: list[str]
     """The files of the original's folder that were not copied, since the change made them stale."""
 
@@ -77,7 +77,8 @@ def write_model(
     """Save a model in an empty folder. A threshold that goes into the weights keeps its decisions on `typical`."""
     model = model.folded(typical)
     state = model.save(folder)
-    written = Written(applies_threshold=not any(model.head.shifts), left_out=model.left_out())
+    lacks_threshold = any(model.head.shifts) and model.runs_without_despur
+    written = Written(applies_threshold=not lacks_threshold, left_out=model.left_out())
     if isinstance(model, PythonModel):
         spec = replace(spec, label_map=model.label_map)
         pickled = _pickled(model.predictor, spec.name)
@@ -99,9 +100,8 @@ def _pickled(predictor: Any, name: str) -> bytes:
 
 
 def read_written(folder: Path) -> Written:
-    """Return what `write_model` returned for this folder."""
-    facts = _read_bundle(folder)[1]
-    return Written(facts.get("applies_threshold", "shifts" not in facts["model"]), facts.get("left_out", []))
+    """Return what `write_model` returned for a folder that this release saved."""
+    return as_record(_read_bundle(folder)[1], Written)
 
 
 def read_model(folder: Path, device: str = "auto", allow_pickle: bool = False, allowed: Allowed | None = None) -> Saved:

@@ -33,6 +33,8 @@ _CLOSE = 0.25
 
 
 class Encoder(Model):
+    runs_without_despur = True
+
     def __init__(
         self, network: Any, tokenizer: Any, origin: Origin, outputs: list[int], facts: dict[str, Any], device: str
     ) -> None:

@@ -37,6 +37,7 @@ class ServedModel(Model):
     """An answer is a probability for each label, or for a pair one score. A string is an answer that names no label."""
 
     pretrained, can_be_retrained, relevance_effort = True, False, 0.005
+    runs_without_despur = True
     tolerance = 0.15
     """How far the same model may move a logit between two calls, as it does in 16 bits when its batch changes."""
 
