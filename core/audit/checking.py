@@ -165,7 +165,10 @@ def with_rulings(
 
 def _model(audit: OpenAudit | None, request: CheckRequest) -> str | None:
     if audit and request.use_model and (request.model or audit.models.default):
-        return audit.models.resolve(request.model)
+        name = audit.models.resolve(request.model)
+        if audit.models.spec(name).entry.is_served:
+            audit.models.get(name).require_live()
+        return name
     if request.required:
         raise InputError(Option("require"), " needs the model of an audit, and none is being checked.")
     return None

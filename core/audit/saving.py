@@ -85,7 +85,7 @@ def save_fix(audit: OpenAudit, folder: Path, fix: Fix, with_rows: bool) -> None:
 def files_with_text(folder: Path, with_rows: bool = True) -> dict[str, str]:
     """By name, what each holds of the user's text."""
     found = dict.fromkeys([ROWS_FILE, PAGE_FILE] * with_rows, "rows")
-    if not (folder / "config.json").exists():
+    if not any(folder.glob("*config.json")):
         found[PICKLE_FILE if (folder / PICKLE_FILE).exists() else MODEL_FILE] = "words"
     return found
 
@@ -109,10 +109,14 @@ def _writing(audit: OpenAudit, folder: Path, name: str) -> Iterator[Path]:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(folder) as temporary:
         temporary.mkdir()
-        write_model(
+        written = write_model(
             temporary, model, audit.models.spec(name), workspace.settings.tokenizer, Likeness.of(workspace), typical
         )
         yield temporary
+    if written.left_out:
+        warn(f"These still hold the old weights, and are left out: {', '.join(written.left_out)}.")
+    if not written.applies_threshold:
+        warn("The saved files have no place for the new threshold. Apply it to the model's scores where you call it.")
 
 
 def _gate_rows(audit: OpenAudit, fix: Fix) -> Iterator[GateRows]:

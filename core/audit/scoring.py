@@ -11,6 +11,7 @@ from ..arrays import Array
 from ..corpus.preferences import Preferences
 from ..corpus.reading import read_unlabelled
 from ..corpus.rows import Rows
+from ..corpus.task import NO_ANSWER
 from ..corpus.texts import Texts
 from ..errors import InputError, Option
 from ..fix.records import Fix
@@ -121,6 +122,9 @@ def score(
         raise InputError(f"{file.name} has no rows to score.")
     require_columns(scoring.by, [file])
     chances = {name: probabilities(audit, name, file.rows) for name in titles}
+    for name, probabilities_by_row in chances.items():
+        # The figures know no head, and count a row without any probability as wrong.
+        probabilities_by_row[models.get(name).head.decide_by_chance(probabilities_by_row) == NO_ANSWER] = 0
     named = {name: title or models.recipes()[name].spec.name for name, title in titles.items()}
     if fixes := workspace.fixes.of_this_corpus():
         # After several fixes, the folder of that name holds the first, and not the one that is scored.

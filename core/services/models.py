@@ -16,6 +16,7 @@ from ..explain.relevance import methods_of
 from ..models.families import StoredModel, revision_of
 from ..models.heads import head_for
 from ..models.model import Model, State
+from ..models.registry import COLUMN
 from ..models.spec import ModelSpec, WordVectors, located
 from ..models.tops import Top
 from ..patch.patching import Patched, Patcher
@@ -109,7 +110,10 @@ class Models:
 
     def key(self, name: str) -> str:
         """What its results are stored under. The user's own model may have changed, which only its answers show."""
-        if not (self.spec(name).entry.is_user_code and self.is_allowed(name)) or self.spec(name).budget:
+        spec = self.spec(name)
+        if (spec.entry.is_served and spec.family != COLUMN) or (spec.budget and self.is_allowed(name)):
+            return "-".join(filter(None, [name, self.get(name).revision()]))
+        if not (spec.entry.is_user_code and self.is_allowed(name)):
             return name
         if (name, self.resources.run) not in self._keys:
             corpus = self.workspace.corpus

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import Unusable
 from ..gate.reactions import Reactions
-from ..models.heads import stored_head
+from ..models.pretrained_heads import head_from_json, head_to_json
 from ..trial.predictions import Facts, Predictions
 from .code_stamps import code_stamp
 from .files import as_record, read_arrays, write_arrays
@@ -18,7 +18,7 @@ def save_predictions(path: Path, own: Predictions) -> None:
     arrays = {f"logits {number}": logits for number, logits in enumerate(own.logits)}
     arrays |= {f"{name} {part}": getattr(getattr(own, name), part) for name in _REACTIONS for part in _PARTS}
     arrays |= {"stressed rows": own.stressed_rows, "stressed": own.stressed}
-    head = {"classes": own.head.classes, "loss": own.head.loss, "link": own.head.link}
+    head = head_to_json(own.head)
     write_arrays(
         path, arrays, {"sets": len(own.logits), "head": head, "facts": asdict(own.facts), "code": code_stamp("trial")}
     )
@@ -32,7 +32,7 @@ def load_predictions(path: Path) -> Predictions:
     logits = [arrays[f"logits {number}"] for number in range(stored["sets"])]
     facts = as_record(stored["facts"], Facts)
     return Predictions(
-        stored_head(stored["head"], stored["head"]["link"]),
+        head_from_json(stored["head"]),
         logits,
         arrays["stressed rows"],
         arrays["stressed"],
