@@ -166,7 +166,10 @@ def _result(
 
 def _model(audit: OpenAudit | None, request: CheckRequest) -> str | None:
     if audit and request.use_model and (request.model or audit.models.default):
-        return audit.models.resolve(request.model)
+        name = audit.models.resolve(request.model)
+        if audit.models.spec(name).entry.is_served:
+            audit.models.get(name).require_live()
+        return name
     if request.required or request.files or request.against:
         raise InputError(
             Option("against" if request.against else "require"),

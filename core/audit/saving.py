@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import sample
 from ..corpus.rows import Rows
 from ..corpus.task import Record
 from ..display import unbound
@@ -17,9 +16,10 @@ from ..errors import Command, DespurError, InputError, warn
 from ..fix.contest import sets_of_a_fix
 from ..fix.records import Fix
 from ..models.registry import model_entry
-from ..patch.taught import Taught
+from ..patch.taught import Taught, rows_of_records
 from ..proof.evidence import EvalSet, Kind, Run
 from ..proof.goal import RELIANCE
+from ..proof.held_out import sample_of_records
 from ..proof.keeping import complaint_counts
 from ..proof.shortcuts.allowance import ALLOWED_FLIPS
 from ..proof.shortcuts.probes import Probe, probes_for
@@ -30,6 +30,7 @@ from ..services.folders import MODEL_FILE as MODEL_FILE
 from ..services.folders import PICKLE_FILE as PICKLE_FILE
 from ..services.folders import Saved as Saved
 from ..services.folders import read_model, write_model
+from ..services.folders import read_written as read_written
 from ..services.further_files import Likeness
 from ..services.gates import (
     GATE_FILES,
@@ -91,7 +92,7 @@ def save(audit: OpenAudit, folder: Path, model: str | None = None, with_rows: bo
             warn(f"This model is saved without proof, so `check` will fail it. {judged[-1].round.reason}")
         save_proven(audit, folder, _as_it_was_judged(audit, judged[-1]), with_rows)
     else:
-        _write_model(audit, folder, name, {})
+        _write_model(audit, folder, name, {}, ())
     if not recipe.is_repaired:
         warn(f"No remedy was applied to {name}. To repair it first, ", Command("fix"))
     if loaded.edits and recipe.spec.entry.is_costly:
@@ -122,9 +123,8 @@ def save_proven(audit: OpenAudit, folder: Path, proven: Proven, with_rows: bool)
     page = fix_page(ruling.round, with_rows) if isinstance(ruling.round, Fix) and ruling.round.model == name else None
     complaints = complaint_counts(sets, proven.live, proven.saved)
 
-    _write_model(
-        audit, folder, name, {it: proven.saved[it] for it in sets if it.kind in (Kind.COMPLAINTS, Kind.HELD_OUT)}
-    )
+    to_repeat = {it: proven.saved[it] for it in sets if it.kind in (Kind.COMPLAINTS, Kind.HELD_OUT)}
+    _write_model(audit, folder, name, to_repeat, taught[::-1])
     gate = Gate(
         model=name,
         goal=ruling.goal,
@@ -157,20 +157,32 @@ def require_new_folder(audit: OpenAudit, folder: Path) -> None:
         raise InputError(f"Cannot write {folder}, since {parent} is no folder that you may write in. Choose another.")
 
 
-def _write_model(audit: OpenAudit, folder: Path, name: str, proven: Run) -> None:
+def _write_model(audit: OpenAudit, folder: Path, name: str, proven: Run, in_use: Sequence[Record]) -> None:
     """Write the model alone. It takes its name only if, loaded again, it gives the answers that were proven."""
     workspace, model, spec = audit.workspace, audit.models.get(name), audit.models.spec(name)
-    typical = workspace.corpus.rows.take(sample(workspace.corpus.train, _TYPICAL_ROWS))
+    typical = _typical_rows(audit, in_use)
     beside, folder = gate_folder(folder), folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     remove_leftovers(folder)
     with atomic_write(folder) as temporary:
         temporary.mkdir()
-        write_model(temporary, model, spec, workspace.settings.tokenizer, Likeness.of(workspace), typical)
+        written = write_model(temporary, model, spec, workspace.settings.tokenizer, Likeness.of(workspace), typical)
         # The folder of a model that answers from elsewhere holds nothing but its threshold.
         if proven and not (spec.entry.is_served or spec.budget):
             _require_same_answers(read_model(temporary, audit.models.resources.device, allow_pickle=True), proven)
         shutil.rmtree(beside, ignore_errors=True)
+    if written.left_out:
+        warn(f"These still hold the old weights, and are left out: {', '.join(written.left_out)}.")
+    if not written.applies_threshold:
+        warn("The saved files have no place for the new threshold. Apply it to the model's scores where you call it.")
+
+
+def _typical_rows(audit: OpenAudit, in_use: Sequence[Record]) -> Rows:
+    """Return rows of the corpus and of the user, on which a threshold that goes into the weights keeps its decisions."""
+    corpus = audit.workspace.corpus
+    training = sample_of_records(corpus, corpus.train, _TYPICAL_ROWS)
+    records = corpus.task.take(training).records(corpus.texts.take(training))
+    return rows_of_records(corpus, [*records, *in_use[:_TYPICAL_ROWS]])[0] if in_use else corpus.rows.take(training)
 
 
 def _require_same_answers(saved: Saved, proven: Run) -> None:

@@ -48,6 +48,7 @@ def conclude(contest: Contest, proof: Round, live: Candidate, leading: Candidate
         test_after=_values(_draws(goal, test, leading, live)),
         threshold=thresholds.get(goal.label),
         thresholds=thresholds,
+        label_weights=_label_weights(leading.head),
         trade_offs=_trade_offs(goal, taught.production_set, (live, leading)),
         tried=[],
     )
@@ -78,6 +79,13 @@ def _thresholds(head: Head, goal: Goal) -> dict[str, float]:
         return {goal.label: head.threshold(head.classes.index(goal.label))}
     shifts = dict(zip(head.classes, head.shifts, strict=True))
     return {label: 1 / (1 + math.exp(shift * head.scale)) for label, shift in shifts.items() if shift}
+
+
+def _label_weights(head: Head) -> dict[str, float]:
+    """Return the thresholds of a choice among many labels, as factors on their probabilities."""
+    if head.loss != "one" or head.outputs == 1:
+        return {}
+    return {label: math.exp(shift) for label, shift in zip(head.classes, head.shifts, strict=False) if shift}
 
 
 def _complaints(contest: Contest, live: Candidate, leading: Candidate, entrant: Entrant | None) -> Complaints:

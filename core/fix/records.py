@@ -121,6 +121,8 @@ class Fix:
     """The probability that a row needs to get the goal's label, where that was moved."""
     thresholds: dict[str, float] = field(default_factory=dict)
     """The same for each label that was moved."""
+    label_weights: dict[str, float] = field(default_factory=dict)
+    """Of three labels or more, the same thresholds: the label wins whose probability times its weight is greatest."""
     trade_offs: list[list[tuple[float, float]]]
     """Recall by false alarms as the threshold moves, before and after."""
     tried: list[Tried]

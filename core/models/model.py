@@ -64,6 +64,8 @@ class Model(ABC):
     pretrained: bool = False
     """Whether it was audited as it came, without seeing the corpus."""
     can_be_retrained: bool = True
+    runs_without_despur: bool = False
+    """Whether its users load or call it by other means than `despur.load`."""
     budget: int | None = None
     """The most texts that a command may send it, where calls are scarce."""
     reads_new_text: bool = True
@@ -115,6 +117,14 @@ class Model(ABC):
         """What an audit should say of its answers to those rows, beside their accuracy."""
         return {}
 
+    def revision(self) -> str | None:
+        """Return a mark that changes whenever a served model is found to answer otherwise than it did."""
+        return None
+
+    def require_live(self) -> None:
+        """Raise if this command may not call the model, and so could only repeat what it once answered."""
+        return
+
     def in_full_precision(self) -> AbstractContextManager[Any]:
         """For small differences between logits, which sixteen bits round to 0."""
         return nullcontext()
@@ -130,7 +140,10 @@ class Model(ABC):
         return moved
 
     def folded(self, rows: Rows) -> "Model":
-        """With the thresholds in its weights, for a library that knows no others. `rows` are typical of its input."""
+        """Return the model as it is saved, with the thresholds in its weights, where its own library applies them.
+
+        `rows` are typical of its input. A model that has no place for them keeps them in `head.shifts`.
+        """
         return self
 
     def prepare(self, rows: Rows) -> Rows:
@@ -161,6 +174,10 @@ class Model(ABC):
     def save(self, folder: Path) -> State:
         """Writes any files of its own into a new folder, and returns the rest of its state."""
         return self.stored()
+
+    def left_out(self) -> list[str]:
+        """Return the files of the original's folder that `save` does not copy, since the change makes them stale."""
+        return []
 
     def stored(self) -> State:
         """Its own state, with what any model has."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array, Labels, RowMask, RowNumbers, RowsByLabels, RowWeights
 from ..corpus.rows import Rows
-from ..corpus.task import Record, Task
+from ..corpus.task import NO_ANSWER, Record, Task
 from ..corpus.texts import Texts
 from ..corpus.tokens import Tokens
 from ..metrics.bootstrap import Resampler
@@ -54,7 +54,11 @@ class Answers:
     @classmethod
     def of(cls, head: Head, logits: RowsByLabels) -> Self:
         """Decide from logits that have any thresholds applied already."""
-        return cls(head.decide(logits), head.probabilities(logits), logits)
+        decisions, probabilities = head.decide(logits), head.probabilities(logits)
+        if decisions.ndim == 1:
+            # The metrics know no head, and count a row without any probability as wrong.
+            probabilities = np.where((decisions == NO_ANSWER)[:, None], 0, probabilities)
+        return cls(decisions, probabilities, logits)
 
     def take(self, rows: RowNumbers | RowMask) -> Self:
         return type(self)(self.decisions[rows], self.probabilities[rows], self.logits[rows])

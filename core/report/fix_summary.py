@@ -121,6 +121,15 @@ def example_lines(fix: Fix) -> list[str]:
     return [*map(line, complaints), *(f"Worst new error: {line(it)}" for it in fix.changes.worst[:1])]
 
 
+def threshold_rule(fix: Fix) -> str:
+    """Return how to apply a fix's thresholds to the model's own probabilities. Every digit may matter."""
+    if fix.label_weights:
+        factors = " and ".join(f"of '{label}' by {weight!r}" for label, weight in fix.label_weights.items())
+        return f"multiply the probability {factors}, and then give the likeliest label"
+    rules = [f"'{label}' only if its probability is over {threshold!r}" for label, threshold in fix.thresholds.items()]
+    return f"give {', and '.join(rules)}"
+
+
 def unjudged_causes(fix: Fix) -> list[str]:
     return [cause.term for cause in fix.cause if cause.verdict is None and cause.label == fix.cause[0].label]
 

@@ -130,14 +130,18 @@ def fix_view(
 
 def _saved(folder: Path, record: "core.fixing.Fix", with_rows: bool) -> Iterator[str]:
     beside, is_pickled = core.saving.gate_folder(folder), (folder / core.saving.PICKLE_FILE).exists()
-    loads = "It loads wherever your model did" if record.name.startswith(("hf:", "py:")) else "despur.load opens it"
-    if core.catalogue.model_entry(record.name).is_served:
-        loads = "The model is unchanged: apply its new threshold where you call it"
-    pickled = f", from {core.saving.PICKLE_FILE}" if is_pickled else ""
-    yield f"Saved in {folder}/. {loads}{pickled}. Its page is {beside / core.saving.PAGE_FILE}."
+    page = f"Its page is {beside / core.saving.PAGE_FILE}."
+    is_users = record.name.startswith(("hf:", "py:"))
+    if core.saving.read_written(folder).applies_threshold:
+        loads = "It loads wherever your model did" if is_users else "despur.load opens it"
+        yield f"Saved in {folder}/. {loads}{f', from {core.saving.PICKLE_FILE}' if is_pickled else ''}. {page}"
+    else:
+        yield f"The model itself is unchanged, so apply this where you call it: {core.report.threshold_rule(record)}."
+        yield f"Saved in {folder}/. {page}"
     held = [f"{beside}/ holds your rows, which --no-rows leaves out"] if with_rows else []
-    if not (folder / "config.json").exists():
+    if not any(folder.glob("*config.json")) and (is_pickled or not record.name.startswith("py:")):
         refitted = " and of your production rows and complaints" if record.remedy == "add" else ""
-        held.append(f"the model holds the words of your corpus{refitted}, as any model of words does")
+        if not core.catalogue.model_entry(record.name).is_served:
+            held.append(f"the model holds the words of your corpus{refitted}, as any model of words does")
     if held:
         yield f"Before you publish: {'; '.join(held)}."
