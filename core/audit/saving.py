@@ -178,7 +178,7 @@ def _write_model(audit: OpenAudit, folder: Path, name: str, proven: Run, in_use:
 
 
 def _typical_rows(audit: OpenAudit, in_use: Sequence[Record]) -> Rows:
-    """Return rows of the corpus and of the user, on which a threshold that goes into the weights keeps its decisions."""
+    """Return rows of the corpus and of the user, for a threshold in the weights to keep its decisions on."""
     corpus = audit.workspace.corpus
     training = sample_of_records(corpus, corpus.train, _TYPICAL_ROWS)
     records = corpus.task.take(training).records(corpus.texts.take(training))

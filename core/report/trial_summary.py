@@ -51,7 +51,7 @@ def asides(trial: Trial) -> Iterator[str]:
     for probed in (probed for probed in trial.probes[:10] if probed.lookalikes):
         yield f"other spellings of {probed.term} have no verdict, and are not repaired: {listed(probed.lookalikes, 4)}"
     if trial.leading and (threshold := trial.arm(trial.leading).threshold) is not None:
-        yield f"with {trial.leading}, the threshold for '{trial.positive}' is {threshold:.6g}"
+        yield f"with {trial.leading}, the threshold for '{trial.positive}' is {threshold!r}"
     if trial.complaints and trial.leading:
         before, after = (
             trial.complaints - (arm.wrong_complaints or 0) for arm in (trial.baseline, trial.arm(trial.leading))
