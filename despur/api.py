@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -75,7 +74,7 @@ def audit(
         label_columns=columns if len(columns) > 1 else (),
         **form,
     )
-    with tempfile.TemporaryDirectory() as scratch:
+    with core.opening.scratch_folder() as scratch:
         copies = [Path(scratch, "data.parquet"), Path(scratch, "test.parquet")]
         inputs = _inputs(data, labels, copies[0], test=False) + (
             [] if test is None else _inputs(test, test_labels, copies[1], test=True)
@@ -227,7 +226,7 @@ class Audit:
         its `before` and `after`. `details` has the `outcome`, the `path`, and all else that `despur fix --json` gives.
         """
         is_file = isinstance(errors, str | os.PathLike)
-        with tempfile.TemporaryDirectory() as scratch:
+        with core.opening.scratch_folder() as scratch:
             statement = core.briefing.Statement(
                 errors=Path(errors) if isinstance(errors, str | os.PathLike) else None,
                 texts=() if is_file else _names(errors),  # type: ignore[arg-type]
@@ -330,7 +329,7 @@ class Audit:
         label = label if labels is None or isinstance(data, str | os.PathLike) else "label"
         reading = core.auditing.ReadOptions(_names([text]), label, label_map=_pairs(label_map))
         scoring = core.scoring.Scoring(reading, _names([by]), _named(positive))
-        with tempfile.TemporaryDirectory() as scratch:
+        with core.opening.scratch_folder() as scratch:
             [given] = _inputs(data, labels, Path(scratch, "data.parquet"), test=False)
             found = core.scoring.score(self._audit, given, _names([models]), scoring, _names([terms]))
         rows = [{"id": model.id, "name": model.name, **model.metrics} for model in found.score.models]
@@ -344,7 +343,7 @@ class Audit:
             raise core.InputError(
                 f"There is no file {core.display.shortened(data, 60)!r}. For one text, give a list of it."
             )
-        with tempfile.TemporaryDirectory() as scratch:
+        with core.opening.scratch_folder() as scratch:
             [given] = _inputs(data, None, Path(scratch, "data.parquet"), test=False)
             rows = core.scoring.predict(self._audit, given.path, core.auditing.ReadOptions(), model)[1]
         shown = [

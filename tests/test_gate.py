@@ -1,8 +1,12 @@
 """`despur check`, and all that a later fix must keep. The gate is never green untested."""
 
 import json
+import os
 import random
 import shutil
+import subprocess
+import sys
+import tempfile
 import tracemalloc
 from pathlib import Path
 
@@ -11,6 +15,7 @@ import pytest
 import despur as api
 from despur.core.corpus.corpus import Corpus
 from despur.core.patch.taught import Taught
+from despur.core.workspace.files import scratch_folder
 
 from .conftest import FILLER, Despur, failures, generated_rows, snapshot, write_rows
 from .test_fix import COMPLAINTS, FRESH, fix, in_production
@@ -331,3 +336,17 @@ def test_memory_does_not_grow_with_the_square_of_the_alike_rows():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.5 * peaks[0]
+
+
+def test_the_next_run_removes_the_rows_that_a_killed_one_had_copied(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    script = (
+        "import os; from despur.core.workspace.files import scratch_folder\n"
+        "with scratch_folder() as folder: (folder / 'rows.csv').touch(); os.kill(os.getpid(), 9)"
+    )
+    with scratch_folder() as in_use:
+        (in_use / "rows.csv").touch()
+        subprocess.run([sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)}, check=False)
+        assert len(list(tmp_path.glob("*/rows.csv"))) == 2
+        with scratch_folder():
+            assert list(tmp_path.glob("*/rows.csv")) == [in_use / "rows.csv"]

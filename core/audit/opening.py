@@ -15,6 +15,7 @@ from ..services.models import Models
 from ..services.staleness import of_input
 from ..threads import limit_threads
 from ..workspace.advice_file import ADVICE_FILE
+from ..workspace.files import scratch_folder as scratch_folder
 from ..workspace.migration import SETTINGS_FILE
 from ..workspace.workspace import Workspace, read_settings
 

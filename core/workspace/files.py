@@ -7,9 +7,10 @@ import json
 import os
 import secrets
 import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -25,6 +26,7 @@ Record = TypeVar("Record")
 TEMPORARY = ".partial"
 _CHECKED_BYTES = 64_000_000
 _TYPES = {"BOOL": "?", "U8": "u1", "U16": "<u2", "I16": "<i2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
+_SCRATCH = "despur-scratch-"
 
 
 @contextmanager
@@ -47,6 +49,19 @@ def remove_leftovers(path: Path) -> None:
             shutil.rmtree(left, ignore_errors=True)
         else:
             left.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Give a private folder for copies of the user's rows. Those of processes that were killed are removed first."""
+    for left in Path(tempfile.gettempdir()).glob(f"{_SCRATCH}*"):
+        with suppress(OSError), (left / ".lock").open() as lock:
+            # A folder with nothing but its lock may be one whose owner is just about to take it.
+            if len(list(left.iterdir())) > 1:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                shutil.rmtree(left)
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH) as folder, locked(Path(folder)):
+        yield Path(folder)
 
 
 def sync(path: Path) -> None:

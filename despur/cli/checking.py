@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import By, Details, Labelled, LabelMap, ModelId, Tolerance
+from .options import AllowPickle, By, Details, Labelled, LabelMap, ModelId, Tolerance
 from .session import FAILED_CHECK, Answer, Session, meant
 from .wiring import Argument, Option, given_order
 
@@ -59,7 +59,7 @@ def check(
     tolerance: Tolerance = None,
     no_model: Annotated[bool, Option("--no-model", help="Test only the data.")] = False,
     only_bounds: Annotated[bool, Option("--only-bounds", help="Test only what --require asks.")] = False,
-    allow_pickle: Annotated[bool, Option("--allow-pickle", help="Trust the folder of a Python model.")] = False,
+    allow_pickle: AllowPickle = False,
     preset: Annotated[
         str | None, Option(metavar="NAME", help="For new data, as in audit. [default: the audit's]")
     ] = None,

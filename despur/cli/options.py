@@ -24,6 +24,7 @@ ModelId = Annotated[
         help="A saved folder, a model's id or name, or a remedy of a trial. Repeat it to allow a py: or served model.",
     ),
 ]
+AllowPickle = Annotated[bool, Option("--allow-pickle", help="Trust the folder of a Python model.")]
 Details = Annotated[bool, Option("--details", help="Show the full evidence too.")]
 Goal = Annotated[
     str | None, Option(metavar="METRIC", help="What to improve, such as false_alarms, recall or macro_f1.")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from despur import core
 
-from .options import By, Cluster, Details, Dialect, LabelMap, ModelId, Positive
+from .options import AllowPickle, By, Cluster, Details, Dialect, LabelMap, ModelId, Positive
 from .session import Answer, Session, meant
 from .wiring import Argument, Option, typed_command
 
@@ -59,7 +59,7 @@ def score(
         list[str] | None,
         Option(
             metavar="ID",
-            help="An id, fixed, or a remedy of the last trial. Repeatable. [default: the model and its repair]",
+            help="An id, a saved folder or a remedy of the last trial. Repeatable. [default: the model and its repair]",
         ),
     ] = None,
     instructions: Annotated[
@@ -76,8 +76,10 @@ def score(
     label_map: LabelMap = None,
     details: Details = False,
     cluster: Cluster = None,
+    allow_pickle: AllowPickle = False,
 ) -> Answer:
     """Set models side by side on a file."""
+    session.allowed = replace(session.allowed, pickles=allow_pickle)
     scoring = core.scoring.Scoring(
         replace(reading.read_options(), label=label, label_map=label_map), tuple(by or ()), positive
     )

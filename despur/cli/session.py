@@ -5,7 +5,6 @@ import os
 import shlex
 import shutil
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -76,7 +75,7 @@ class Session:
 
     @cached_property
     def scratch(self) -> Path:
-        return Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
+        return self.cleanup.enter_context(core.opening.scratch_folder())
 
     def caller(self, *named: str | None, cluster: str | None = None) -> "core.opening.Caller":
         allowed = replace(self.allowed, cluster=cluster).naming(*named)
