@@ -88,7 +88,7 @@ async def test_the_whole_loop_from_an_empty_folder(despur, tmp_path):
         await app.press(
             "x", "5", "tab", "space", "j", "space", "j", "j", "space", "j", "space", "j", "space", "j", "space", "t"
         )
-        assert "Taking the shortcut's place: blick" in await app.until("Undecided. No remedy qualifies")
+        assert "Taking the shortcut's place: blick" in await app.until("Undecided. The closest is delete")
         await app.press("e")
         assert "recommended no remedy" in app.messages
         await app.press("n")

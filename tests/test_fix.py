@@ -277,6 +277,8 @@ def test_several_labels_are_patched_apart(despur, tmp_path):
         write_rows(tmp_path / "use.csv", labelled(in_production(600, 5)), header),
         "--positive",
         "good",
+        "--tolerance",
+        0.2,
     )
     assert (found["outcome"], found["after"]["false_alarms"] < found["before"]["false_alarms"] / 2) == ("repair", True)
     chances = api.load("fixed").predict_proba(["cuebad zorp dorix", "cuebad zorp balam", "cuegood dorix"])

@@ -36,6 +36,9 @@ def test_the_examples_in_the_docstrings(module):
 @pytest.mark.parametrize("page", ["docs/python.md"])
 def test_the_examples_in_the_docs(tmp_path, capsys, page):
     demo_request(tmp_path)
+    (tmp_path / "production.csv").write_text(
+        "".join((tmp_path / "reviews-test.csv").read_text().splitlines(True)[:601])
+    )
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), {})
     assert "patio" in capsys.readouterr().out
 

@@ -51,7 +51,7 @@ def test_branches_of_format_1_merge_in_either_order_to_the_same(tmp_path):
     cli("mark", "kuton")
     assert (cli("filter")["disagreements"], json.loads((cli.workspace / "despur.json").read_text())["format"]) == (
         [],
-        3,
+        4,
     )
 
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -67,8 +68,8 @@ def test_a_trial_resumes_and_one_thread_gives_what_processes_gave(tried, monkeyp
     assert [(recipe.treatment.name, recipe.seed) for recipe in trained] == [("drop", 1)]
 
 
-def test_the_test_labels_change_neither_the_models_nor_the_recommendation(tmp_path):
-    outcomes = []
+def test_the_test_labels_teach_no_weights_and_only_limit_the_threshold(tmp_path):
+    margins, scans, accuracies = [], [], []
     for name, relabel in (("true", str), ("flipped", {"good": "bad", "bad": "good"}.get)):
         cli, test = Despur(tmp_path / name), [(text, relabel(label)) for text, label in generated_rows(200, 1)]
         cli(
@@ -77,11 +78,13 @@ def test_the_test_labels_change_neither_the_models_nor_the_recommendation(tmp_pa
         cli("mark", "zorp")
         trial = cli("trial", "--control", "none", *QUICK)
         predictions = [cli("predict", "a.csv", "--model", arm)["predictions"] for arm in arms_of(trial)]
-        outcomes.append(
-            (predictions, trial["recommended"], trial["reason"], cli("scan"), arms_of(trial)["baseline"]["accuracy"])
-        )
-    assert outcomes[0][:-1] == outcomes[1][:-1]
-    assert outcomes[0][-1] == pytest.approx(1 - outcomes[1][-1])
+        log_odds = np.log([[row["scores"]["good"] / row["scores"]["bad"] for row in arm] for arm in predictions])
+        margins.append(log_odds - log_odds.mean(axis=1, keepdims=True))
+        scans.append(cli("scan"))
+        accuracies.append(arms_of(trial)["baseline"]["accuracy"])
+    assert margins[0] == pytest.approx(margins[1], abs=1e-4)
+    assert scans[0] == scans[1]
+    assert accuracies[0] == pytest.approx(1 - accuracies[1])
 
 
 def test_what_takes_the_place_of_a_marker_comes_back_as_new(despur, tmp_path):

@@ -66,7 +66,7 @@ def check_folder(folder: Path, saved: Saved, asked: Asked) -> Findings:
     else:
         checks, by_label = _anew(saved, opened, asked, bool(on_files))
     if changed:
-        text = f"{listed(changed, 3)} is not as it was proven. To test another model, set it --against the live one"
+        text = f"{listed(changed, 3)} is not as it was proven. Another model must be tested against the live one"
         checks.insert(0, Check("weights", folder.name, False, text))
     checks = [check for check in checks if check.test in ("eval", "weights")] if asked.only_bounds else checks
     return [*checks, *on_files], by_label
@@ -188,7 +188,7 @@ def _anew(saved: Saved, opened: OpenGate, asked: Asked, has_files: bool) -> Find
         if check.test == "eval" or (check.test == "label" and not is_of_traffic)
     ]
     if is_of_traffic and not has_files:
-        why = "the model may have learned from the production rows. Give new ones with --eval"
+        why = "the model may have learned from the production rows. Give a file of new ones"
         checks += [Check.unknown("eval", str(bound), why) for bound in gate.goal.bounds]
     if complaints:
         checks.append(complaints_check(assessment.complaints, gate.wrong_complaints))
@@ -203,7 +203,7 @@ def _read(
     saved: Saved, opened: OpenGate | None, others: Sequence[Learning], path: Path, scoring: Scoring
 ) -> FurtherRows:
     """Read a labelled file, and mark the rows that the saved model or the others learned from."""
-    live = LiveModel(lambda: saved.model, saved.tokenizer, learned=_records(opened))
+    live = LiveModel(lambda: saved.model, saved.tokenizer, learned=partial(_records, opened))
     file = read_like(saved.like, Input(path), scoring, True, partial(FurtherRows.alone, saved.tokenizer), live)
     require_columns(scoring.by, [file])
     assert file.task is not None

@@ -13,7 +13,8 @@ from ..formats.options import NO_COLUMN, ReadOptions
 from ..metrics.further_rows import exact_copies
 from ..models.model import Model
 from ..patch.taught import rows_of_records
-from ..services.brief import as_file
+from ..services.brief import as_file, kept_brief
+from ..services.deployed import deployed_model
 from ..services.further_files import read_records
 from ..services.live_model import LiveModel
 from ..workspace.workspace import Workspace
@@ -29,11 +30,14 @@ def live_model(audit: OpenAudit) -> LiveModel:
     models, workspace = audit.models, audit.workspace
 
     def load() -> Model | None:
+        if not (models.default and models.is_allowed(models.default)):
+            return None
         with suppress(ModelAbsent):
-            return models.get(models.default) if models.default and models.is_allowed(models.default) else None
+            deployed = deployed_model(models)
+            return deployed.model if deployed else models.get(models.default)
         return None
 
-    return LiveModel(load, workspace.settings.tokenizer, workspace.corpus)
+    return LiveModel(load, workspace.settings.tokenizer, workspace.corpus, lambda: kept_brief(workspace).production)
 
 
 def read_production(

@@ -124,11 +124,16 @@ def recalls_of(goal: Goal, sets: Sequence[EvalSet], live: Run, candidate: Candid
         is_small = are_small(counts.distinct.rows)
         is_guarded = ~np.isin(view.names, list(goal.bounded_labels(view.names)))
         loses = counts.distinct.surely_loses(goal.tolerance)
+        # One row is no alarm, but more that make a large share are.
+        may_lose = counts.distinct.broken - counts.distinct.mended > np.maximum(
+            (goal.tolerance + MARGIN) * counts.distinct.rows, 1
+        )
         # A label that only test rows have is one that no model can give.
         for label, name in enumerate(view.names[: len(first.task.classes)] if view.column is None else view.names):
             recall = replace(counts.recall(name, np.array([label]), goal.tolerance), on=sources[label])
             if is_small[label] and recall.rows:
-                recall = replace(recall, status=Status.FAILED if loses[label] else Status.PASSED, is_small=True)
+                status = Status.FAILED if loses[label] else Status.UNKNOWN if may_lose[label] else Status.PASSED
+                recall = replace(recall, status=status, is_small=True)
             by_label.append(recall if is_guarded[label] else replace(recall, status=Status.PASSED, is_bounded=True))
         if counts.distinct.rows[is_small & is_guarded].sum() >= ENOUGH_ROWS:
             small_labels = _together(counts, np.flatnonzero(is_small & is_guarded), goal.tolerance)

@@ -141,6 +141,8 @@ class _Choice:
         is_at_equal = self._goal.metric in _AT_EQUAL
         near_misses = (tally.loss if is_at_equal else tally.loss + self._safety(tally) - tolerance).clip(0)
         at_risk = near_misses @ (is_guarded & is_alone) + self._bounds_missed(sweeps, view, errors=1)
+        # A small label could not show a loss, which is no licence to move the threshold at its expense.
+        at_risk += (tally.loss - np.maximum(tally.loss[cuts == 0], 0)).clip(0) @ (is_guarded & ~is_alone)
         wrong_again = np.zeros(len(cuts))
         if self._complaints:
             complaints = sweeps[self._complaints]

@@ -71,9 +71,11 @@ def learning_in(opened: OpenGate | None) -> Learning:
 
 def learning_of(models: Models, name: str) -> Learning:
     """Return what a model learned beyond the corpus. Of a model from elsewhere, only its gate can tell."""
-    workspace, recipe = models.workspace, models.recipes()[name]
+    workspace, recipe = models.workspace, models.recipes().get(name)
     if folder := models.folders.get(name):
         return learning_in(open_gate(folder))
+    if recipe is None:
+        return Learning([])
     fixes = [fix for fix in workspace.fixes.of_this_corpus() if name in fix.recipes and name != fix.original]
     names = list(fixes[-1].kept_rows) if fixes else []
     names += [recipe.patch.complaints, recipe.patch.production] if recipe.patch else []

@@ -75,7 +75,7 @@ class Shortcuts:
 
 @dataclass(frozen=True)
 class GateRows:
-    """The user's rows, which `--no-rows` leaves out."""
+    """The user's rows, which they may leave out."""
 
     sets: list[StoredSet]
     shortcuts: Shortcuts | None = None

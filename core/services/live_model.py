@@ -39,7 +39,7 @@ class LiveModel:
     tokenizer: Tokenizer
     corpus: Corpus | None = None
     """None for a saved folder."""
-    learned: Iterable[Record] = ()
+    learned: Callable[[], Iterable[Record]] = tuple
     """Labelled rows beside the corpus's, on which it is no surprise that the model is right."""
 
     def repeats(
@@ -99,7 +99,7 @@ class LiveModel:
 
     def _are_known_labels(self, texts: Sequence[tuple[str, ...]], labels: "Column") -> bool:
         """Whether most of the rows have been given before, and each of those with this label."""
-        records = [*(self.corpus.task.records(self.corpus.texts) if self.corpus else ()), *self.learned]
+        records = [*(self.corpus.task.records(self.corpus.texts) if self.corpus else ()), *self.learned()]
         known = {tuple(record[:-1]): record[-1] for record in records}
         matches = [self._agree(known[row], label) for row, label in zip(texts, labels, strict=True) if row in known]
         return 2 * len(matches) > len(texts) and all(matches)
