@@ -11,8 +11,10 @@ from .goal import RELIANCE, Goal
 from .keeping import bound_results, complaint_counts
 from .recalls import recalls_of
 from .round import Assessment, Finding, Round, Status
-from .tallies import LUCK
 
+# The chance that any of the candidates passes for a gain though none is better. Many runs have nothing to gain, and
+# every one of those that passes is a false verdict.
+_LUCK_OF_A_GAIN = 0.03
 # A live model that is wrong on no more than this share of the production rows has nothing to fix, unless that is shown.
 _FEW_ERRORS = 0.02
 # Reliance that must be ruled out before a model is called free of a term.
@@ -29,7 +31,7 @@ def evaluate(
     `probed` is how far the live model relies on each spurious term, where ending that is the goal.
     """
     promise = sum(candidate.promise for candidate in candidates)
-    assessments = [_assess(live, candidate, rows, goal, LUCK * candidate.promise / promise) for candidate in candidates]
+    assessments = [_assess(live, candidate, rows, goal, _LUCK_OF_A_GAIN * candidate.promise / promise) for candidate in candidates]
     pairs = list(zip(candidates, assessments, strict=True))
     passing = [pair for pair in pairs if pair[1].passes]
     nearest = min(map(_distance, assessments), default=None)

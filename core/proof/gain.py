@@ -87,7 +87,7 @@ def _in_complaints(goal: Goal, complaints: ComplaintCounts, rows: EvalSet, chang
     """The complaints are mended, no more rows are broken than mended, and the rows rule out a real loss."""
     tally = _tally(rows, changed)
     mends = complaints.mended >= _MENDED_SHARE * complaints.wrong_before and (complaints.mended > 0 or goal.is_gate)
-    holds = changed.sum() >= 0 and tally.loss <= 0 and tally.greatest_loss <= MARGIN
+    holds = changed.sum() >= 0 and tally.loss <= 0 and tally.greatest_loss <= MARGIN / 2
     return Gain(Status.PASSED if mends and holds else Status.FAILED, Basis.COMPLAINTS)
 
 

@@ -143,6 +143,10 @@ class _Choice:
         at_risk = near_misses @ (is_guarded & is_alone) + self._bounds_missed(sweeps, view, errors=1)
         # A small label could not show a loss, which is no licence to move the threshold at its expense.
         at_risk += (tally.loss - np.maximum(tally.loss[cuts == 0], 0)).clip(0) @ (is_guarded & ~is_alone)
+        if self._production and self._held_out:
+            # A few dozen production rows can hide a loss, by luck or by wrong labels, that the corpus's rows show.
+            on_corpus = sweeps[self._held_out].tally.loss
+            at_risk += (on_corpus - tolerance - MARGIN / 2).clip(0) @ (is_guarded & is_alone)
         wrong_again = np.zeros(len(cuts))
         if self._complaints:
             complaints = sweeps[self._complaints]

@@ -12,7 +12,7 @@ from ..arrays import Array, RowsByLabels
 from .evidence import EvalSet, View
 
 # A label's own production rows show its move best. All the other rows together count as this many of them.
-_WORTH_OF_OTHER_ROWS = 3
+_WORTH_OF_OTHER_ROWS = 10
 
 Logits = tuple[RowsByLabels, RowsByLabels]
 """Of the live model, and of the candidate."""
