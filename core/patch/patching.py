@@ -64,16 +64,15 @@ class Patcher:
         patches = self.top.tuned(lesson.states, lesson.parts, partial(progress, "Step 2 of 3: tuning the patch"))
         # Where ending a reliance is the whole goal, half a patch is of no use.
         among = taught.without_copies(self._corpus, self._validation) if len(taught) else self._validation[:0]
-        strongest = self._affordable(patches, among)
-        patches, strongest = (array.reshape(lesson.variants, -1, *array.shape[1:]) for array in (patches, strongest))
+        patches = patches.reshape(lesson.variants, -1, *patches.shape[1:])
+        strongest = self._affordable(patches[:, -1], among)
         scored = np.stack(
             [self._held_out(lesson.states[lesson.taught_rows], patches * it, taught) for it in _STRENGTHS]
         )
-        choices = np.array(
-            [self._choice(taught, scored, strongest[:, fold], fold, positive) for fold in range(len(taught.sees))]
-        )
-        held_out, (strength, variant) = scored[*choices[taught.folds].T, np.arange(len(taught))], choices[-1]
-        return Patched(self.top, patches[variant, -1] * _STRENGTHS[strength], held_out, self.model.edits)
+        # Every fold gets the strength of the patch that is saved. At another, its answers would be of another model.
+        strength, variant = self._choice(taught, scored, strongest, positive)
+        patch = patches[variant, -1] * _STRENGTHS[strength]
+        return Patched(self.top, patch, scored[strength, variant], self.model.edits)
 
     @cached_property
     def _validation(self) -> RowNumbers:
@@ -107,22 +106,21 @@ class Patcher:
             )
         return against_rivals(found, taught.task)
 
-    def _choice(self, taught: Taught, scored: Array, strongest: Array, fold: int, positive: int) -> tuple[int, int]:
-        """The strength and the variant for a fold, by the other folds. `scored` is strengths × variants × rows ×
-        labels.
+    def _choice(self, taught: Taught, scored: Array, strongest: Array, positive: int) -> tuple[int, int]:
+        """The strength and the variant, by the cross-fitted logits. `scored` is strengths × variants × rows × labels.
 
         The terms are held steady unless the rows show that this does harm, as it does where a term matters.
         """
-        chances, others = self.top.head.probabilities, taught.folds != fold
-        production, strengths = np.flatnonzero(others & ~taught.is_complaint), strongest.tolist()
+        chances = self.top.head.probabilities
+        production, strengths = np.flatnonzero(~taught.is_complaint), strongest.tolist()
         task = taught.task.take(production)
         if all(sides_of(task, task.names[positive])) and not taught.complaints:
             for variant, first in enumerate(strengths):
                 areas = np.array([plain_auc(task, chances(logits[production])) for logits in scored[first:, variant]])
                 strengths[variant] += int(np.flatnonzero(areas > areas.max() - _LEAST_LOSS)[-1])
-        if len(strengths) == 1 or not others.any():
+        if len(strengths) == 1 or not len(taught):
             return strengths[0], 0
-        rows = ScoredSet.of("", taught.task, positive, taught.groups, np.flatnonzero(others))
+        rows = ScoredSet.of("", taught.task, positive, taught.groups, np.arange(len(taught)))
         steady, free = (rows.scored(chances(scored[at, variant])).merit() for variant, at in enumerate(strengths))
         variant = int((gap := difference([free], [steady], 1.0)) is not None and gap.interval[0] > 0)
         return strengths[variant], variant

@@ -31,7 +31,9 @@ def evaluate(
     `probed` is how far the live model relies on each spurious term, where ending that is the goal.
     """
     promise = sum(candidate.promise for candidate in candidates)
-    assessments = [_assess(live, candidate, rows, goal, _LUCK_OF_A_GAIN * candidate.promise / promise) for candidate in candidates]
+    assessments = [
+        _assess(live, candidate, rows, goal, _LUCK_OF_A_GAIN * candidate.promise / promise) for candidate in candidates
+    ]
     pairs = list(zip(candidates, assessments, strict=True))
     passing = [pair for pair in pairs if pair[1].passes]
     nearest = min(map(_distance, assessments), default=None)
