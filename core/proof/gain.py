@@ -48,7 +48,8 @@ def gain_of(
         return Gain(Status.UNKNOWN, Basis.ROWS)
     complaints, bounds = kept
     # Keeping a bound that the live model misses is what the user asked for, even where it breaks more than it mends.
-    missed = [it.bound for it in bounds if it.before is not None and not it.bound.holds(it.before)][:1]
+    tested_here = [it for it in bounds if it.on == rows.name]
+    missed = [it.bound for it in tested_here if it.before is not None and not it.bound.holds(it.before)][:1]
     aims = dict.fromkeys([(goal.metric, goal.label), *((bound.metric, bound.label or goal.label) for bound in missed)])
     gains = [_in_metric(metric, label, rows, live, candidate, luck / len(aims)) for metric, label in aims]
     if goal.metric == MENDED and complaints.rows:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, RowMask, RowsByLabels
+from ..arrays import Array, Mask, RowMask, RowsByLabels
 from ..metrics.registry import METRICS
 from ..models.heads import Head
 from .bounds import Requirement
@@ -96,15 +96,26 @@ class _Choice:
             parts = {rows: self._part(rows, number) for rows in self._logits if len(rows)}
             moved = np.zeros(len(self._head.classes) if view.column is None else 2)
             for label in self._labels_to_move(parts, number):
-                cut = self._best_cut(parts, number, moved, label)
-                moved[label] -= cut
-                shifts += self._head.with_threshold(label if view.column is None else view.column, cut).shifts or 0
+                moved[label] -= self._best_cut(parts, number, moved, label)
+            # A few rows that all stay right say little of how near the cut has come, so a small label never gives way.
+            is_small = self._are_small(parts, number)[: len(moved)]
+            moved[is_small] = np.maximum(moved[is_small], moved[~is_small].max(initial=0))
+            for label in np.flatnonzero(moved).tolist():
+                column = label if view.column is None else view.column
+                shifts += self._head.with_threshold(column, -moved[label]).shifts
         return replace(self._head, shifts=tuple(shifts.tolist()) if shifts.any() else ())
 
     def _part(self, rows: EvalSet, number: int) -> _Rows:
         view = rows.views[number]
         weights = rows.weights * self._is_seen if rows.kind == Kind.PRODUCTION else rows.weights
         return _Rows(view, view.logits(self._logits[rows]), rows.is_right(self._live[rows], view), weights)
+
+    def _are_small(self, parts: Mapping[EvalSet, _Rows], number: int) -> Mask:
+        """Return which labels have too few rows to show a loss, and no bound of the user's in its place."""
+        some = next(iter(parts.values()))
+        as_it_is = {rows: part.swept(np.zeros(some.logits.shape[1]), 0, np.zeros(1)) for rows, part in parts.items()}
+        is_guarded = ~np.isin(some.view.names, list(self._goal.bounded_labels(some.view.names)))
+        return are_small(self._tally(as_it_is, number).rows) & is_guarded & (self._goal.tolerance < 1)
 
     def _labels_to_move(self, parts: Mapping[EvalSet, _Rows], number: int) -> list[int]:
         """Of more than two labels: those of the bounds, those that lose, and those given far too often or seldom."""

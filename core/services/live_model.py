@@ -53,7 +53,8 @@ class LiveModel:
     ) -> bool:
         """Return whether the column has the model's answers, rather than true labels that the model gets right.
 
-        If the file `is_bare` of all that a log has beside them, the model must also be too weak to get them all right.
+        If the file `is_bare` of all that a log has beside them, it must agree on every row, with a model that is too
+        weak to get them all right.
         """
         rows = sample(np.flatnonzero(list(map(bool, column))), _MOST_ROWS).tolist()
         if len(rows) < least_rows or (model := self._model) is None:
@@ -70,7 +71,7 @@ class LiveModel:
         error = self._test_error(model)
         if differing > _SHARE_OF_ERRORS * (error or 0) * len(rows) or self._are_known_labels(texts, labels):
             return False
-        if is_bare and error is not None and (1 - error) ** len(rows) > _LEAST_CHANCE:
+        if is_bare and error is not None and (differing or (1 - error) ** len(rows) > _LEAST_CHANCE):
             warn(
                 f"The model agrees with nearly every label of {table.name}. If they are its own answers, add ",
                 Option("label", NO_COLUMN),
