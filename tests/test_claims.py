@@ -348,3 +348,30 @@ def test_a_true_loss_of_ten_points_is_seldom_ruled_out(rows):
     assert is_ruled_out[0]
     # One time in ten, as nearly as the normal approximation allows.
     assert binom.pmf(broken, rows, 0.1) @ is_ruled_out < 0.125
+
+
+@pytest.mark.parametrize(("changed", "outcome"), [(2, "repair"), (80, "undecided")])
+def test_mended_complaints_excuse_no_churn_that_could_hide_a_loss(changed, outcome):
+    live = {TRAFFIC: (90, 30), COMPLAINTS: (20, 0)}
+    assert decided(live, {TRAFFIC: ((changed, 90 + changed), 30), COMPLAINTS: (0, 0)}).outcome == outcome
+
+
+def test_the_corpus_limits_a_threshold_whose_loss_the_production_rows_happen_to_hide():
+    rng, rows = np.random.default_rng(0), rows_of(Kind.PRODUCTION, (170, 30))
+    margins = {rows: np.append(rng.normal(0, 1, 170), np.full(30, 5.0))}
+    margins[HELD_OUT] = rng.normal(2.0 * HELD_OUT.task.codes - 1, 1)
+    live = {rows: scored(rows, values) for rows, values in margins.items()}
+    logits = {rows: answers.logits for rows, answers in live.items()}
+    _, run = with_thresholds(GOAL, Head(NAMES), live, logits, np.arange(200) % 5)
+    before, after = (side[HELD_OUT].decisions[300:].mean() for side in (live, run))
+    assert 0.02 < before - after <= 0.075
+
+
+def test_no_threshold_moves_toward_a_small_label_whose_few_rows_happen_to_stay_right():
+    names, rng = ("billing", "returns", "fraud"), np.random.default_rng(0)
+    rows, held_out = rows_of(Kind.PRODUCTION, (150, 150, 0), names), rows_of(Kind.HELD_OUT, (300, 300, 5), names)
+    logits = {it: 6 * np.eye(3)[it.task.codes] + rng.normal(0, 0.1, (len(it), 3)) for it in (rows, held_out)}
+    logits[rows][:75, 2] = 7
+    live = {it: Answers.of(Head(names), values) for it, values in logits.items()}
+    head, _ = with_thresholds(Goal(label="fraud", shows_rates=False), Head(names), live, logits, np.arange(300) % 5)
+    assert head.decide(head.shifted(np.array([[5.5, 0, 6]]))).tolist() == [2]

@@ -252,6 +252,18 @@ def test_a_kill_while_saving_leaves_no_row_and_the_next_run_clears_the_rest(fixe
     assert sorted(path.name for path in Path("publish").iterdir()) == ["model", "model.despur"]
 
 
+def test_a_kill_while_the_gate_is_written_leaves_no_model_and_the_next_run_replaces_its_rows(fixed, monkeypatch):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr("despur.core.services.gates.write_arrays", killed)
+        assert fixed.run("fix", "--out", "publish/model").exit_code == 130
+    assert not Path("publish/model").exists()
+    fix(fixed, "--out", "publish/model", "--no-rows")
+    assert holders("publish", COMPLAINTS) == set()
+
+
 def test_a_folder_that_does_not_give_the_proven_answers_is_not_written(fixed, monkeypatch):
     monkeypatch.setattr("despur.core.models.model.Model.folded", lambda model, _: model.with_shifts((5.0, -5.0)))
     result = fixed.run("fix", "--out", "again")

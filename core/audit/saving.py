@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -92,7 +93,8 @@ def save(audit: OpenAudit, folder: Path, model: str | None = None, with_rows: bo
             warn(f"This model is saved without proof, so `check` will fail it. {judged[-1].round.reason}")
         save_proven(audit, folder, _as_it_was_judged(audit, judged[-1]), with_rows)
     else:
-        _write_model(audit, folder, name, {}, ())
+        with _writing_model(audit, folder, name, {}, ()):
+            pass
     if not recipe.is_repaired:
         warn(f"No remedy was applied to {name}. To repair it first, ", Command("fix"))
     if loaded.edits and recipe.spec.entry.is_costly:
@@ -104,7 +106,10 @@ def save(audit: OpenAudit, folder: Path, model: str | None = None, with_rows: bo
 
 
 def save_proven(audit: OpenAudit, folder: Path, proven: Proven, with_rows: bool) -> None:
-    """Write the model's folder, and then the gate and the page beside it."""
+    """Write the model's folder, with the gate and the page beside it.
+
+    The model takes its name last. So a kill leaves no model without its gate, and the next run replaces what is left.
+    """
     from ..report.fix_page import fix_page
 
     ruling, corpus = proven.ruling, audit.workspace.corpus
@@ -124,19 +129,18 @@ def save_proven(audit: OpenAudit, folder: Path, proven: Proven, with_rows: bool)
     complaints = complaint_counts(sets, proven.live, proven.saved)
 
     to_repeat = {it: proven.saved[it] for it in sets if it.kind in (Kind.COMPLAINTS, Kind.HELD_OUT)}
-    _write_model(audit, folder, name, to_repeat, taught[::-1])
     gate = Gate(
         model=name,
         goal=ruling.goal,
         outcome="repair" if ruling.is_proven else "undecided",
         tests=ruling.tests,
         by_label=ruling.by_label,
-        files=file_digests(folder),
         complaints=complaints.rows,
         wrong_complaints=complaints.wrong_after,
         terms=list(map(unbound, ruling.terms)),
     )
-    write_gate(folder, gate, rows, answers, page)
+    with _writing_model(audit, folder, name, to_repeat, taught[::-1]) as files:
+        write_gate(folder, replace(gate, files=file_digests(files)), rows, answers, page)
 
 
 def require_new_folder(audit: OpenAudit, folder: Path) -> None:
@@ -157,8 +161,9 @@ def require_new_folder(audit: OpenAudit, folder: Path) -> None:
         raise InputError(f"Cannot write {folder}, since {parent} is no folder that you may write in. Choose another.")
 
 
-def _write_model(audit: OpenAudit, folder: Path, name: str, proven: Run, in_use: Sequence[Record]) -> None:
-    """Write the model alone. It takes its name only if, loaded again, it gives the answers that were proven."""
+@contextmanager
+def _writing_model(audit: OpenAudit, folder: Path, name: str, proven: Run, in_use: Sequence[Record]) -> Iterator[Path]:
+    """Give the model's files under a temporary name, if they give the answers that were proven, and then rename it."""
     workspace, model, spec = audit.workspace, audit.models.get(name), audit.models.spec(name)
     typical = _typical_rows(audit, in_use)
     beside, folder = gate_folder(folder), folder.resolve()
@@ -171,6 +176,7 @@ def _write_model(audit: OpenAudit, folder: Path, name: str, proven: Run, in_use:
         if proven and not (spec.entry.is_served or spec.budget):
             _require_same_answers(read_model(temporary, audit.models.resources.device, allow_pickle=True), proven)
         shutil.rmtree(beside, ignore_errors=True)
+        yield temporary
     if written.left_out:
         warn(f"These still hold the old weights, and are left out: {', '.join(written.left_out)}.")
     if not written.applies_threshold:

@@ -135,7 +135,7 @@ class _Choice:
         return list(dict.fromkeys([*map(some.view.names.index, named), *labels]))[:_MOST_MOVED]
 
     def _best_cut(self, parts: Mapping[EvalSet, _Rows], number: int, shifts: Array, label: int) -> float:
-        """First keep the claims, then keep them with room to spare, then keep the complaints, and then gain most."""
+        """Keep the claims, then keep them with room to spare, then the corpus's rows, the complaints, and gain most."""
         judged = [parts[rows] for rows in (self._production, self._held_out) if rows]
         cuts = cuts_among(
             [(part.logits[part.weights > 0] + shifts, part.view.codes[part.weights > 0]) for part in judged], label
@@ -154,18 +154,18 @@ class _Choice:
         at_risk = near_misses @ (is_guarded & is_alone) + self._bounds_missed(sweeps, view, errors=1)
         # A small label could not show a loss, which is no licence to move the threshold at its expense.
         at_risk += (tally.loss - np.maximum(tally.loss[cuts == 0], 0)).clip(0) @ (is_guarded & ~is_alone)
+        on_corpus, wrong_again = np.zeros(len(cuts)), np.zeros(len(cuts))
         if self._production and self._held_out:
             # A few dozen production rows can hide a loss, by luck or by wrong labels, that the corpus's rows show.
-            on_corpus = sweeps[self._held_out].tally.loss
-            at_risk += (on_corpus - tolerance - MARGIN / 2).clip(0) @ (is_guarded & is_alone)
-        wrong_again = np.zeros(len(cuts))
+            losses = sweeps[self._held_out].tally.loss
+            on_corpus = (losses - tolerance - MARGIN / 2).clip(0) @ (is_guarded & is_alone)
         if self._complaints:
             complaints = sweeps[self._complaints]
             missed += complaints.tally.broken.sum(axis=1)
             right = complaints.right.sum(axis=1)
             wrong_again = (right[cuts == 0] - right).clip(0)
         gains = self._gains(parts, view, shifts, label, cuts) + _LEAST_GAIN * (cuts == 0)
-        order = np.lexsort((np.abs(cuts), -gains, *(key.round(6) for key in (wrong_again, at_risk, missed))))
+        order = np.lexsort((np.abs(cuts), -gains, *(key.round(6) for key in (wrong_again, on_corpus, at_risk, missed))))
         return float(cuts[order[0]])
 
     def _tally(self, sweeps: Mapping[EvalSet, Sweep], number: int) -> Tally:
