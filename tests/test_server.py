@@ -55,6 +55,12 @@ def server(monkeypatch):
     resources._usable.cache_clear()
 
 
+def test_a_card_without_figures_hides_nothing_of_the_others(server, monkeypatch):
+    server(("[N/A]", "Default", 1), (60_000, "Exclusive_Process", 1))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (5 << 30, 0))
+    assert gpus.listed_gpus() == [gpus.Gpu("cuda:1", 60_000 << 20, True), gpus.Gpu("cuda:0", 5 << 30)]
+
+
 def test_the_freest_gpu_comes_first(server):
     server((4_000, "Default", 1), (60_000, "Default", 1))
     assert Allowed().devices == ["cuda:1", "cuda:0"]

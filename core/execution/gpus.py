@@ -69,7 +69,7 @@ def _from_the_driver() -> dict[str, tuple[int, bool]]:
     query = ["nvidia-smi", "--query-gpu=uuid,memory.free,compute_mode", "--format=csv,noheader,nounits"]
     with suppress(OSError, ValueError, subprocess.SubprocessError):
         lines = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout.splitlines()
-        return {
-            uuid: (int(free) << 20, "Exclusive" in mode) for uuid, free, mode in (line.split(", ") for line in lines)
-        }
+        cards = [line.split(", ") for line in lines]
+        # A card that is split into instances gives no number.
+        return {uuid: (int(free) << 20, "Exclusive" in mode) for uuid, free, mode in cards if free.isdigit()}
     return {}

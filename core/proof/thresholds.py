@@ -65,6 +65,9 @@ class _Rows:
     was_right: RowMask
     weights: Array
 
+    def unweighted(self) -> "_Rows":
+        return replace(self, weights=1.0 * (self.weights > 0))
+
     def swept(self, shifts: Array, label: int, cuts: Array, blur: float = 0.0) -> Sweep:
         return Sweep.of(self.view, self.logits + shifts, self.was_right, self.weights, label, cuts, blur)
 
@@ -145,13 +148,16 @@ class _Choice:
         is_guarded = ~np.isin(view.names, list(self._goal.bounded_labels(view.names)))
         is_alone = ~are_small(tally.rows)
 
+        # A bound is on the rate over all rows, where near-copies do not count as one.
+        of_bounds = {rows: parts[rows].unweighted().swept(shifts, label, cuts) for _, rows in self._bounds}
+
         tolerance = self._goal.tolerance
         shortfall = (tally.loss - tolerance).clip(0) * self._is_telling(tally)
         shortfall += (tally.greatest_loss - tolerance - MARGIN).clip(0) * is_alone
-        missed = shortfall @ is_guarded + self._bounds_missed(sweeps, view, errors=0)
+        missed = shortfall @ is_guarded + self._bounds_missed(of_bounds, view, errors=0)
         is_at_equal = self._goal.metric in _AT_EQUAL
         near_misses = (tally.loss if is_at_equal else tally.loss + self._safety(tally) - tolerance).clip(0)
-        at_risk = near_misses @ (is_guarded & is_alone) + self._bounds_missed(sweeps, view, errors=1)
+        at_risk = near_misses @ (is_guarded & is_alone) + self._bounds_missed(of_bounds, view, errors=1)
         # A small label could not show a loss, which is no licence to move the threshold at its expense.
         at_risk += (tally.loss - np.maximum(tally.loss[cuts == 0], 0)).clip(0) @ (is_guarded & ~is_alone)
         on_corpus, wrong_again = np.zeros(len(cuts)), np.zeros(len(cuts))
@@ -193,7 +199,8 @@ class _Choice:
                 label = view.names.index(bound.label) if bound.label else 0
                 values, size = sweeps[rows].metric(bound.metric, label)
                 spare = values - bound.bound if bound.is_floor else bound.bound - values
-                room = errors * np.sqrt((values * (1 - values)).clip(0) / np.maximum(size, 1))
+                distinct = np.maximum(size * rows.distinct / len(rows.task), 1)
+                room = errors * np.sqrt((values * (1 - values)).clip(0) / distinct)
                 total = total + (room - spare).clip(0)
         return total
 
