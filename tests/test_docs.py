@@ -199,7 +199,7 @@ def test_data_that_gives_the_label_away(data):
 def test_served_models():
     rows = generated_rows(150)
     write_rows(Path("reviews.csv"), rows)
-    write_rows(Path("sample.csv"), generated_rows(60, 1, marker=None))
+    write_rows(Path("sample.csv"), generated_rows(200, 1, marker=None))
     write_rows(
         Path("scored.csv"), [(*row, 0.9 if "cuegood" in row[0] else 0.1) for row in rows], ("text", "label", "score")
     )
@@ -207,6 +207,6 @@ def test_served_models():
     Path("new.txt").write_text("cuegood")
     llm = chat(lambda told, row: "good" if told.split()[0] in row else "bad")
     with serving(hugging_face) as classifier, serving(llm) as server:
-        assert "new.txt is better than old.txt" in run(
+        assert "new.txt is right more often than old.txt" in run(
             *GUIDES[4], URL=classifier.address, OPENAI_BASE_URL=server.address
         )
