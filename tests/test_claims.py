@@ -375,3 +375,13 @@ def test_no_threshold_moves_toward_a_small_label_whose_few_rows_happen_to_stay_r
     live = {it: Answers.of(Head(names), values) for it, values in logits.items()}
     head, _ = with_thresholds(Goal(label="fraud", shows_rates=False), Head(names), live, logits, np.arange(300) % 5)
     assert head.decide(head.shifted(np.array([[5.5, 0, 6]]))).tolist() == [2]
+
+
+def test_a_gain_that_only_the_folds_thresholds_have_is_not_the_saved_model_s(monkeypatch):
+    def best_head(choice):
+        return Head(NAMES) if choice._is_seen.all() else Head(NAMES).with_threshold(1, 2.0)
+
+    monkeypatch.setattr("despur.core.proof.thresholds._Choice.best_head", best_head)
+    margins = np.repeat([1.0, 3.0], 300)
+    _, run = thresholded(GOAL, TRAFFIC, margins, margins)
+    assert run[TRAFFIC].decisions.tolist() == [1] * 600

@@ -52,7 +52,14 @@ def with_thresholds(goal: Goal, head: Head, live: Run, logits: RawLogits, folds:
         cross_fitted = logits[production].copy()
         for fold in np.unique(folds).tolist():
             cross_fitted[folds == fold] = chosen(folds != fold).shifted(logits[production][folds == fold])
-        run[production] = replace(Answers.of(head, cross_fitted), logits=run[production].logits)
+        by_folds = replace(Answers.of(head, cross_fitted), logits=run[production].logits)
+        before, as_saved, in_folds = (
+            production.is_right(answers) @ production.weights
+            for answers in (live[production], run[production], by_folds)
+        )
+        # A gain that the saved thresholds lack even on the rows that chose them belongs to the folds alone.
+        if not as_saved <= before < in_folds:
+            run[production] = by_folds
     return saved, run
 
 
