@@ -1,5 +1,6 @@
 """Asks the model about a further file, to tell its logged answers from the truth."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from ..corpus.truth import Column, Labels
     from ..formats.table import Table
 
-_MOST_ROWS, _BATCH = 200, 25
+_MOST_ROWS, _ROWS_TO_DRAW_FROM, _BATCH = 200, 2_000, 25
 # Logged answers may differ on a few rows, through another threshold or length limit. The truth differs as often as the
 # model errs, so a log may have only a fraction of that.
 _MOST_DIFFERING, _SHARE_OF_ERRORS = 0.05, 0.25
@@ -53,10 +54,9 @@ class LiveModel:
     ) -> bool:
         """Return whether the column has the model's answers, rather than true labels that the model gets right.
 
-        If the file `is_bare` of all that a log has beside them, it must agree on every row, with a model that is too
-        weak to get them all right.
+        If the file `is_bare` of all that a log has beside them, the model must also be too weak to get them all right.
         """
-        rows = sample(np.flatnonzero(list(map(bool, column))), _MOST_ROWS).tolist()
+        rows = _distinct_rows(table, text, column)
         if len(rows) < least_rows or (model := self._model) is None:
             return False
         cells = [table.strings(name).take(rows).to_pylist() for name in text]
@@ -71,7 +71,7 @@ class LiveModel:
         error = self._test_error(model)
         if differing > _SHARE_OF_ERRORS * (error or 0) * len(rows) or self._are_known_labels(texts, labels):
             return False
-        if is_bare and error is not None and (differing or (1 - error) ** len(rows) > _LEAST_CHANCE):
+        if is_bare and error is not None and (1 - error) ** len(rows) > _LEAST_CHANCE:
             warn(
                 f"The model agrees with nearly every label of {table.name}. If they are its own answers, add ",
                 Option("label", NO_COLUMN),
@@ -104,3 +104,11 @@ class LiveModel:
         known = {tuple(record[:-1]): record[-1] for record in records}
         matches = [self._agree(known[row], label) for row, label in zip(texts, labels, strict=True) if row in known]
         return 2 * len(matches) > len(texts) and all(matches)
+
+
+def _distinct_rows(table: "Table", text: Sequence[str], column: "Column") -> list[int]:
+    """Sample the labelled rows. Texts that differ only in their numbers count once."""
+    rows = sample(np.flatnonzero(list(map(bool, column))), _ROWS_TO_DRAW_FROM).tolist()
+    texts = zip(*(table.strings(name).take(rows).to_pylist() for name in text), strict=True) if rows else ()
+    by_wording = {re.sub(r"\d+", "0", " ".join(cells)): row for row, cells in zip(rows, texts, strict=True)}
+    return list(sample(np.array(sorted(by_wording.values()), int), _MOST_ROWS).tolist())
