@@ -244,7 +244,7 @@ def test_a_kill_while_saving_leaves_no_row_and_the_next_run_clears_the_rest(fixe
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
-        patched.setattr("despur.core.audit.saving._require_same_answers", killed)
+        patched.setattr("despur.core.audit.saving._difference", killed)
         assert fixed.run("fix", "--out", "publish/model").exit_code == 130
     shutil.copytree("as it was left", "publish", dirs_exist_ok=True)
     assert (bool(snapshot(Path("publish"))), holders("publish", COMPLAINTS)) == (True, set())

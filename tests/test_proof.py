@@ -1,6 +1,7 @@
 """Cases that would fool a trial or the gate. Each is checked by predictions of the test's own."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -190,14 +191,12 @@ def test_a_repair_that_harms_hatecheck_is_not_recommended(despur, tmp_path, data
     assert after < 0.7 * before
     assert trial["arms"][1]["eval"][hatecheck.name]["recall"]["change"] == pytest.approx(after - before, abs=0.01)
     assert trial["recommended"] is None
-    assert all(
-        words in trial["summary"][0]
-        for words in ("near chance", "does harm on test_suite_cases.csv", "recall of '1' falls")
-    )
+    assert re.search(r"recall of '1' goes \d+% -> \d+% on 2,563 rows of test_suite_cases.csv", trial["summary"][0])
+    assert "near chance" in " ".join(trial["summary"])
     assert "women" in [own["name"] for own in trial["arms"][1]["slices"][hatecheck.name] if own["by"] == "target_ident"]
     assert "recommended no remedy" in despur.refusal("export", "out.csv")
     assert "did harm" in despur.warnings("export", "out.csv", "--remedy", "delete")
-    assert ("harm", hatecheck.name) in failures(despur, "--model", "delete")
+    assert ("label", "1") in failures(despur, "--model", "delete")
     bound = f"recall>={(before + after) / 2:.2f}"
     assert [
         ("eval", bound) in failures(despur, "--model", arm, *given, "--require", bound)

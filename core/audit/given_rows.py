@@ -26,11 +26,11 @@ class NoLabel(InputError):
 
 
 def live_model(audit: OpenAudit) -> LiveModel:
-    """Return the model whose answers the user's logs hold. One that this command may not run gives no answers."""
+    """Return the model whose answers the user's logs hold. One that may not be run here gives no answers."""
     models, workspace = audit.models, audit.workspace
 
     def load() -> Model | None:
-        if not (models.default and models.is_allowed(models.default)):
+        if models.resources.cluster or not (models.default and models.is_allowed(models.default)):
             return None
         with suppress(ModelAbsent):
             deployed = deployed_model(models)

@@ -165,16 +165,26 @@ def require_new_folder(audit: OpenAudit, folder: Path) -> None:
 def _writing_model(audit: OpenAudit, folder: Path, name: str, proven: Run, in_use: Sequence[Record]) -> Iterator[Path]:
     """Give the model's files under a temporary name, if they give the answers that were proven, and then rename it."""
     workspace, model, spec = audit.workspace, audit.models.get(name), audit.models.spec(name)
-    typical = _typical_rows(audit, in_use)
-    beside, folder = gate_folder(folder), folder.resolve()
+    held_out = [record for rows in proven if rows.kind == Kind.HELD_OUT for record in rows.records()[:_TYPICAL_ROWS]]
+    typical = _typical_rows(audit, [*in_use[:_TYPICAL_ROWS], *held_out])
+    beside, folder, device = gate_folder(folder), folder.resolve(), audit.models.resources.device
     folder.parent.mkdir(parents=True, exist_ok=True)
     remove_leftovers(folder)
     with atomic_write(folder) as temporary:
-        temporary.mkdir()
-        written = write_model(temporary, model, spec, workspace.settings.tokenizer, Likeness.of(workspace), typical)
-        # The folder of a model that answers from elsewhere holds nothing but its threshold.
-        if proven and not (spec.entry.is_served or spec.budget):
-            _require_same_answers(read_model(temporary, audit.models.resources.device, allow_pickle=True), proven)
+        # A threshold fits into some networks only roughly. If that changes the answers, the user must apply it.
+        for rows in (typical, None) if spec.entry.may_be_folder and any(model.head.shifts) else (typical,):
+            shutil.rmtree(temporary, ignore_errors=True)
+            temporary.mkdir()
+            written = write_model(temporary, model, spec, workspace.settings.tokenizer, Likeness.of(workspace), rows)
+            # The folder of a model that answers from elsewhere holds nothing but its threshold.
+            can_run = proven and not (spec.entry.is_served or spec.budget)
+            difference = _difference(read_model(temporary, device, allow_pickle=True), proven) if can_run else None
+            if difference is None:
+                break
+        else:
+            raise DespurError(
+                f"No model was written. Loaded again from its files, {difference}. This is a fault in despur."
+            )
         shutil.rmtree(beside, ignore_errors=True)
         yield temporary
     if written.left_out:
@@ -188,17 +198,16 @@ def _typical_rows(audit: OpenAudit, in_use: Sequence[Record]) -> Rows:
     corpus = audit.workspace.corpus
     training = sample_of_records(corpus, corpus.train, _TYPICAL_ROWS)
     records = corpus.task.take(training).records(corpus.texts.take(training))
-    return rows_of_records(corpus, [*records, *in_use[:_TYPICAL_ROWS]])[0] if in_use else corpus.rows.take(training)
+    return rows_of_records(corpus, [*records, *in_use])[0] if in_use else corpus.rows.take(training)
 
 
-def _require_same_answers(saved: Saved, proven: Run) -> None:
+def _difference(saved: Saved, proven: Run) -> str | None:
+    """Return how a saved model's decisions differ from those that were proven, if they do."""
     for rows, answers in proven.items():
         differing = int((saved.model.predict(rows.rows) != answers.decisions).sum()) // rows.task.width
         if differing > (0 if rows.kind == Kind.COMPLAINTS else MOST_DIFFERING * len(rows)):
-            raise DespurError(
-                f"No model was written. Loaded again from its files, it decides {differing:,} of the "
-                f"{len(rows):,} {rows.name} otherwise than the model that was proven. This is a fault in despur."
-            )
+            return f"it decides {differing:,} of the {len(rows):,} {rows.name} otherwise than the model that was proven"
+    return None
 
 
 def _as_it_was_judged(audit: OpenAudit, ruling: Ruling) -> Proven:

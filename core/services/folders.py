@@ -47,10 +47,13 @@ class Written:
 
 
 def write_model(
-    folder: Path, model: Model, spec: ModelSpec, tokenizer: Tokenizer, like: Likeness, typical: Rows
+    folder: Path, model: Model, spec: ModelSpec, tokenizer: Tokenizer, like: Likeness, typical: Rows | None
 ) -> Written:
-    """Save a model in an empty folder. A threshold that goes into the weights keeps its decisions on `typical`."""
-    model = model.folded(typical)
+    """Save a model in an empty folder. A threshold that goes into the weights keeps its decisions on `typical`.
+
+    Without such rows, the threshold stays out of the weights.
+    """
+    model = model if typical is None else model.folded(typical)
     state = model.save(folder)
     lacks_threshold = any(model.head.shifts) and model.runs_without_despur
     written = Written(applies_threshold=not lacks_threshold, left_out=model.left_out())

@@ -136,7 +136,8 @@ def _saved(folder: Path, record: "core.fixing.Fix", with_rows: bool) -> Iterator
         loads = "It loads wherever your model did" if is_users else "despur.load opens it"
         yield f"Saved in {folder}/. {loads}{f', from {core.saving.PICKLE_FILE}' if is_pickled else ''}. {page}"
     else:
-        yield f"The model itself is unchanged, so apply this where you call it: {core.report.threshold_rule(record)}."
+        rule = core.report.threshold_rule(record)
+        yield f"The files lack the threshold, so apply it where you call the model: {rule}."
         yield f"Saved in {folder}/. {page}"
     held = [f"{beside}/ holds your rows, which --no-rows leaves out"] if with_rows else []
     if not any(folder.glob("*config.json")) and (is_pickled or not record.name.startswith("py:")):
