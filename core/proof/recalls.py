@@ -25,6 +25,11 @@ def has_enough(production: EvalSet, view: View) -> Mask:
     return np.bincount(view.codes, production.weights, len(view.names)).round(6) >= ENOUGH_ROWS
 
 
+def are_guarded(goal: Goal, view: View) -> Mask:
+    """Return which labels the tolerance holds for. A bound of the user's takes its place for the others."""
+    return ~np.isin(view.names, list(goal.bounded_labels(view.names)))
+
+
 def are_small(rows: Array) -> Mask:
     """Return which labels are tested together. Of two labels, each must be shown to hold by itself."""
     if len(rows) <= 2:
@@ -122,7 +127,7 @@ def recalls_of(goal: Goal, sets: Sequence[EvalSet], live: Run, candidate: Candid
             sources = [production.name if is_judged else held_out.name for is_judged in is_judged_in_use]
             elsewhere += _sure_losses(goal, view, in_use, ~is_judged_in_use)
         is_small = are_small(counts.distinct.rows)
-        is_guarded = ~np.isin(view.names, list(goal.bounded_labels(view.names)))
+        is_guarded = are_guarded(goal, view)
         loses = counts.distinct.surely_loses(goal.tolerance)
         # One row is no alarm, but more that make a large share are.
         may_lose = counts.distinct.broken - counts.distinct.mended > np.maximum(
@@ -156,7 +161,7 @@ def _together(counts: _Counts, labels: Array, tolerance: float) -> LabelRecall:
 
 def _sure_losses(goal: Goal, view: View, counts: _Counts, among: Mask) -> Iterator[LabelRecall]:
     """Give the labels that lose beyond luck on rows that are not their evidence."""
-    is_guarded = ~np.isin(view.names, list(goal.bounded_labels(view.names)))
+    is_guarded = are_guarded(goal, view)
     loses = counts.distinct.surely_loses(goal.tolerance, LUCK if len(view.names) <= 2 else LUCK / len(view.names))
     for label in np.flatnonzero(loses & among & is_guarded).tolist():
         yield replace(counts.recall(view.names[label], np.array([label]), goal.tolerance), status=Status.FAILED)

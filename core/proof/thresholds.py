@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, Mask, RowMask, RowsByLabels
+from ..arrays import Array, RowMask, RowsByLabels
 from ..metrics.registry import METRICS
 from ..models.heads import Head
 from .bounds import Requirement
 from .evidence import Answers, EvalSet, Kind, Run, View, of_kind
 from .goal import MENDED, RELIANCE, Goal
 from .keeping import evidence_for
-from .recalls import are_small, has_enough
+from .recalls import are_guarded, are_small, has_enough
 from .sweeps import Sweep, cuts_among
 from .tallies import MARGIN, Tally
 from .transfer import moved_as_traffic
@@ -105,10 +105,13 @@ class _Choice:
         for number, view in enumerate(first.views if first else ()):
             parts = {rows: self._part(rows, number) for rows in self._logits if len(rows)}
             moved = np.zeros(len(self._head.classes) if view.column is None else 2)
-            for label in self._labels_to_move(parts, number):
+            as_it_is = {rows: part.swept(moved, 0, np.zeros(1)) for rows, part in parts.items()}
+            tally = self._tally(as_it_is, number)
+            for label in self._labels_to_move(view, len(moved), as_it_is, tally):
                 moved[label] -= self._best_cut(parts, number, moved, label)
             # A few rows that all stay right say little of how near the cut has come, so a small label never gives way.
-            is_small = self._are_small(parts, number)[: len(moved)]
+            is_kept = are_guarded(self._goal, view) & (self._goal.tolerance < 1)
+            is_small = (are_small(tally.rows) & is_kept)[: len(moved)]
             moved[is_small] = np.maximum(moved[is_small], moved[~is_small].max(initial=0))
             for label in np.flatnonzero(moved).tolist():
                 column = label if view.column is None else view.column
@@ -120,20 +123,10 @@ class _Choice:
         weights = rows.weights * self._is_seen if rows.kind == Kind.PRODUCTION else rows.weights
         return _Rows(view, view.logits(self._logits[rows]), rows.is_right(self._live[rows], view), weights)
 
-    def _are_small(self, parts: Mapping[EvalSet, _Rows], number: int) -> Mask:
-        """Return which labels have too few rows to show a loss, and no bound of the user's in its place."""
-        some = next(iter(parts.values()))
-        as_it_is = {rows: part.swept(np.zeros(some.logits.shape[1]), 0, np.zeros(1)) for rows, part in parts.items()}
-        is_guarded = ~np.isin(some.view.names, list(self._goal.bounded_labels(some.view.names)))
-        return are_small(self._tally(as_it_is, number).rows) & is_guarded & (self._goal.tolerance < 1)
-
-    def _labels_to_move(self, parts: Mapping[EvalSet, _Rows], number: int) -> list[int]:
+    def _labels_to_move(self, view: View, classes: int, as_it_is: Mapping[EvalSet, Sweep], tally: Tally) -> list[int]:
         """Of more than two labels: those of the bounds, those that lose, and those given far too often or seldom."""
-        some = next(iter(parts.values()))
-        if (classes := some.logits.shape[1]) == 2:
+        if classes == 2:
             return [1]
-        as_it_is = {rows: part.swept(np.zeros(classes), 0, np.zeros(1)) for rows, part in parts.items()}
-        tally = self._tally(as_it_is, number)
         excess = ((tally.loss + self._safety(tally) - self._goal.tolerance) * self._is_telling(tally))[0, :classes]
         labels = [label for label in np.argsort(-excess).tolist() if excess[label] > 0]
         if self._production:
@@ -142,7 +135,7 @@ class _Choice:
             labels = [*(label for label in np.argsort(-imbalance).tolist() if imbalance[label] > 2), *labels]
         named = [bound.label for bound, _ in self._bounds if bound.label]
         named += [self._goal.label] if self._goal.shows_rates else []
-        return list(dict.fromkeys([*map(some.view.names.index, named), *labels]))[:_MOST_MOVED]
+        return list(dict.fromkeys([*map(view.names.index, named), *labels]))[:_MOST_MOVED]
 
     def _best_cut(self, parts: Mapping[EvalSet, _Rows], number: int, shifts: Array, label: int) -> float:
         """Keep the claims, then keep them with room to spare, then the corpus's rows, the complaints, and gain most."""
@@ -152,7 +145,7 @@ class _Choice:
         )
         sweeps = {rows: part.swept(shifts, label, cuts) for rows, part in parts.items()}
         view, tally = judged[0].view, self._tally(sweeps, number)
-        is_guarded = ~np.isin(view.names, list(self._goal.bounded_labels(view.names)))
+        is_guarded = are_guarded(self._goal, view)
         is_alone = ~are_small(tally.rows)
 
         # A bound is on the rate over all rows, where near-copies do not count as one.
