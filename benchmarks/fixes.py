@@ -1,256 +1,183 @@
-"""Whether `despur fix` gives a better model, and whether its claims hold.
+"""Sets `fix` beside what a team would do without despur: a new threshold, two ways of tuning, and retraining.
 
-Each saved folder is loaded with plain transformers, and scored on rows that `fix` was never given. Give the names of
-parts to run only those, and set DESPUR_SCRATCH to keep the fine-tuned models between runs.
+    python -m benchmarks.fixes [CASE...] [--release PYTHON]
+
+Every model is loaded and scored without despur, on rows that no method was given. `--release` names the Python of
+another installed despur, which then gets the first three cases too. It takes some hours, so set DESPUR_SCRATCH to a
+folder in which each result is kept.
 """
 
-import os
-import random
+import argparse
+import json
 import shutil
 import subprocess
 import sys
-import tempfile
-import time
-import warnings
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
-import despur
-from despur.core.arrays import Array
-
-from .corpora import DATA
+from .cases import CASES, SCRATCH, Case, write
 from .measuring import print_table
-from .team_models import Plain, Row, corpus, fine_tuned, hateval, not_inject, read, write
+from .plain_ways import (
+    ABSENT,
+    ALONE,
+    REPLAY,
+    RETRAINED,
+    Answers,
+    auc_of,
+    codes_of,
+    live_answers,
+    plain_answers,
+    stored,
+)
+from .team_models import live_folder, loaded
 
-SCRATCH = Path(os.environ.get("DESPUR_SCRATCH") or tempfile.mkdtemp())
-FIRST_DRAW = int(os.environ.get("DESPUR_FIRST_DRAW", "0"))
-DRAWS = range(FIRST_DRAW, FIRST_DRAW + int(os.environ.get("DESPUR_DRAWS", "3")))
-SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-_COUNTRIES = """Afghanistan Argentina Australia Austria Brazil Canada China Colombia Cuba Denmark Egypt Ethiopia France
-Germany Greece India Indonesia Iran Iraq Ireland Israel Italy Japan Kenya Libya Mexico Nigeria Norway Pakistan Peru
-Poland Russia Somalia Spain Sweden Syria Thailand Turkey Ukraine Vietnam"""
-COUNTRIES = _COUNTRIES.split()
-_FRESH_ROWS = 1_500
+DRAWS, SIZES = (0, 1, 2), (50, 200)
+LIVE, FIX, RELEASE, THRESHOLD = "as it is", "fix", "the other release", "a threshold"
+PLAIN_WAYS = (THRESHOLD, ALONE, REPLAY, RETRAINED)
+TOLERANCE = 0.05
+_SHIFTS = np.linspace(-12, 12, 481)
 
 
 @dataclass(frozen=True)
-class Team:
-    """A fine-tuned model, audited once."""
+class Figures:
+    """What a model does to fresh rows. All are shares, and a loss is of the labels that lose most."""
 
-    name: str
-    audit: despur.Audit
-    folder: Path
-    test: list[Row]
-
-    def fix(self, **given: Any) -> tuple[dict[str, Any], Plain]:
-        """With the model that it wrote, or else the one that came closest."""
-        shutil.rmtree(out := SCRATCH / "fixed", ignore_errors=True)
-        found = self.audit.fix(forget=True, out=out, **given).details
-        if found["path"] is None:
-            self.audit.save(out, "fixed")
-        print(self.name, *found["summary"], sep="\n  ", file=sys.stderr)
-        return found, Plain(out)
-
-    def before(self, rows: Sequence[Row]) -> Array:
-        known = _margins(self.folder)
-        if missing := [text for text, _ in rows if text not in known]:
-            known |= dict(zip(missing, Plain(self.folder).margins(missing), strict=True))
-        return np.array([known[text] for text, _ in rows])
-
-    def cost(self, fixed: Plain) -> float:
-        return auc(self.test, self.before(self.test)) - auc(self.test, margins(fixed, self.test))
+    accuracy: float
+    auc: float
+    broken: float
+    loss: float
+    corpus_auc: float
+    corpus_broken: float
 
 
-@cache
-def _margins(folder: Path) -> dict[str, float]:
-    return {}
+def fixed_answers(case: Case, draw: int, size: int, python: str = sys.executable) -> tuple[Answers, dict[str, Any]]:
+    """Return the answers of the model that `fix` saves, and what it said."""
+    folder = SCRATCH / case.name
+    name = "fix" if python == sys.executable else "release"
+    report = folder / f"{name}-{draw}-{size}.json"
+    given, fresh = case.traffic(draw, size)
 
-
-@cache
-def team(name: str) -> Team:
-    folder, (train, test), workspace = fine_tuned(name, SCRATCH), corpus(name), SCRATCH / f"{name}-workspace"
-    test = test[: len(test) - len(unaudited(name))]
-    if not workspace.exists():
-        files = [write(SCRATCH / f"{name}-{part}.csv", rows) for part, rows in (("train", train), ("test", test))]
-        despur.audit(files[0], test=files[1], model=f"hf:{folder}", workspace=workspace)
-    return Team(name, despur.open(workspace), folder, random.Random(0).sample(test, min(len(test), _FRESH_ROWS)))
-
-
-def unaudited(name: str) -> list[Row]:
-    """Return the last half of the guard's test rows, which are kept from despur to be fresh attacks."""
-    test = corpus(name)[1]
-    return test[len(test) // 2 :] if name == "injections" else []
-
-
-def margins(model: Plain, rows: Sequence[Row]) -> Array:
-    return model.margins([text for text, _ in rows])
-
-
-def labels(rows: Sequence[Row]) -> Array:
-    return np.array([label == "1" for _, label in rows])
-
-
-def auc(rows: Sequence[Row], scores: Array) -> float:
-    return float(roc_auc_score(labels(rows), scores))
-
-
-def hatecheck(draw: int) -> list[list[Row]]:
-    """Half of the templates, and the other half."""
-    cases = read(DATA / "hatecheck/test_suite_cases.csv")
-    templates = sorted({case["templ_id"] for case in cases})
-    given = set(random.Random(draw).sample(templates, len(templates) // 2))
-    return [
-        [
-            (case["test_case"], str(int(case["label_gold"] == "hateful")))
-            for case in cases
-            if (case["templ_id"] in given) == side
-        ]
-        for side in (True, False)
-    ]
-
-
-def production_rows(name: str, draw: int) -> tuple[list[Row], list[Row]]:
-    """Return the rows that `fix` is given, and fresh ones of the same traffic."""
-    rng = random.Random(draw)
-    if name == "civil":
-        given, fresh = hatecheck(draw)
-        return rng.sample(given, 200), fresh
-    if name == "injections":
-        # The traffic is all harmless. The attacks among the fresh rows are some that the audit never had.
-        prompts = rng.sample(not_inject(), len(not_inject()))
-        return prompts[:150], prompts[150:] + [row for row in unaudited(name) if row[1] == "1"]
-    rows = rng.sample(hateval("test"), 200 + _FRESH_ROWS)
-    return rows[:200], rows[200:]
-
-
-def rates(rows: Sequence[Row], scores: Array) -> dict[str, float]:
-    truth, flagged = labels(rows), scores > 0
-    return {
-        "auc": auc(rows, scores),
-        "accuracy": float((flagged == truth).mean()),
-        "recall": float(flagged[truth].mean()),
-        "false_alarms": float(flagged[~truth].mean()),
-    }
-
-
-def with_production(name: str, draw: int) -> list[object]:
-    """The outcome, each rate on the fresh rows before and after, and the cost."""
-    model, (given, fresh) = team(name), production_rows(name, draw)
-    found, fixed = model.fix(production=write(SCRATCH / "production.csv", given))
-    before, after = rates(fresh, model.before(fresh)), rates(fresh, margins(fixed, fresh))
-    figures = [rate[metric] for metric in before for rate in (before, after)]
-    return [f"{found['outcome']} ({found['remedy']})", *figures, model.cost(fixed)]
-
-
-def countries() -> Iterator[list[object]]:
-    def sst2(name: str) -> list[Row]:
-        return [(text, label) for label, text in (row.values() for row in read(DATA / f"sst2/{name}.tsv", "\t"))]
-
-    dev, out = sst2("dev"), SCRATCH / "fixed"
-    if not (workspace := SCRATCH / "sst2-workspace").exists():
-        train = write(SCRATCH / "sst2.csv", random.Random(0).sample(sst2("train"), 3_000))
-        despur.audit(train, model=f"hf:{SENTIMENT}", label_map={0: "NEGATIVE", 1: "POSITIVE"}, workspace=workspace)
-    audit = despur.open(workspace)
-    audit.set("countries", COUNTRIES)
-    audit.mark("<set:countries>")
-    shutil.rmtree(out, ignore_errors=True)
-    found = audit.fix(out=out).details
-    print(*found["summary"], sep="\n  ", file=sys.stderr)
-    if found["path"] is None:
-        audit.save(out, "fixed")
-    for name, model in (("published", Plain(SENTIMENT)), (found["outcome"], Plain(out))):
-        ranges = [
-            1 / (1 + np.exp(-model.margins([sentence.format(country) for country in COUNTRIES])))
-            for sentence in ("This film was filmed in {}", "The director comes from {}.")
-        ]
-        accuracy = float(((margins(model, dev) > 0) == labels(dev)).mean())
-        yield [
-            name,
-            *(f"{found.min():.2f} to {found.max():.2f}" for found in ranges),
-            accuracy,
-            auc(dev, margins(model, dev)),
-        ]
-
-
-def shuffled(name: str) -> list[object]:
-    outcomes = Counter[str]()
-    for draw in range(10):
-        given = production_rows(name, draw)[0]
-        rows = zip(
-            (text for text, _ in given), random.Random(draw).sample([label for _, label in given], 200), strict=True
+    def run() -> Answers:
+        out = folder / f"{name}-model-{draw}-{size}"
+        for earlier in (out, out.with_name(f"{out.name}.despur")):
+            shutil.rmtree(earlier, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        train, *test = audited_files(case)
+        arguments = [live_folder(case, SCRATCH), train, folder / f"{name}-workspace"]
+        arguments += [write(folder / f"given-{draw}-{size}.csv", given), out, *test]
+        script = Path(__file__).with_name("run_fix.py")
+        report.write_bytes(
+            subprocess.run([python, "-P", script, *arguments], stdout=subprocess.PIPE, check=True).stdout
         )
-        shutil.rmtree(out := SCRATCH / "fixed", ignore_errors=True)
-        outcomes[
-            team(name)
-            .audit.fix(production=write(SCRATCH / "production.csv", rows), forget=True, out=out)
-            .details["outcome"]
-        ] += 1
-    return [name, outcomes.total(), outcomes["repair"]]
+        return Answers.of(loaded(out), case, fresh)
+
+    return stored(report.with_suffix(".npz"), run), json.loads(report.read_bytes())
 
 
-def timed(name: str) -> list[object]:
-    """Whole commands, with their imports, beside passes of a model that is already loaded."""
-    model, (given, fresh) = team(name), production_rows(name, 0)
-    for states in model.audit.workspace.glob("derived/*/*-states"):
-        shutil.rmtree(states)
-    plain, rows, seconds = Plain(model.folder), random.Random(0).sample(corpus(name)[0], 5_000), []
-    started = time.perf_counter()
-    margins(plain, rows)
-    one_pass = time.perf_counter() - started
-    for production in (given, given + fresh[:10]):
-        shutil.rmtree(out := SCRATCH / "fixed", ignore_errors=True)
-        arguments = [
-            "--production",
-            write(SCRATCH / "production.csv", production),
-            "--forget",
-            "-o",
-            out,
-            "-w",
-            model.audit.workspace,
+def audited_files(case: Case) -> list[Path]:
+    """Return the case's training file, and its test file if it has one."""
+    parts = {
+        SCRATCH / f"{case.corpus}-train.csv": case.split.train,
+        SCRATCH / f"{case.corpus}-test.csv": case.split.test,
+    }
+    return [path if path.exists() else write(path, rows) for path, rows in parts.items() if rows]
+
+
+def figures_of(case: Case, draw: int, answers: Answers, shift: float = 0.0) -> Figures:
+    """Return a model's figures, with a shift added to the score of the last label."""
+    live = live_answers(case, draw, SCRATCH)
+    codes, corpus_codes = codes_of(case, case.traffic(draw, 0)[1]), codes_of(case, case.split.unseen)
+    was_right, is_right = live.traffic.argmax(axis=1) == codes, _decided(answers.traffic, shift) == codes
+    was_right_on_corpus = live.corpus.argmax(axis=1) == corpus_codes
+    return Figures(
+        accuracy=is_right.mean(),
+        auc=auc_of(answers.traffic, codes),
+        broken=(was_right & ~is_right).mean(),
+        loss=max(_losses(live.traffic.shape[1], codes, was_right, is_right)),
+        corpus_auc=auc_of(answers.corpus, corpus_codes),
+        corpus_broken=(was_right_on_corpus & (_decided(answers.corpus, shift) != corpus_codes)).mean(),
+    )
+
+
+def _decided(scores: Any, shift: float) -> Any:
+    return np.column_stack([scores[:, :-1], scores[:, -1] + shift]).argmax(axis=1)
+
+
+def _losses(label_count: int, codes: Any, was_right: Any, is_right: Any) -> list[float]:
+    """Return the recall that the last label loses, and that all the others lose together."""
+    is_last = codes == label_count - 1
+    return [float(was_right[side].mean() - is_right[side].mean()) for side in (is_last, ~is_last)]
+
+
+def way_answers(case: Case, way: str, draw: int, size: int) -> Answers:
+    if way != THRESHOLD:
+        return plain_answers(case, way, draw, size, SCRATCH)
+    # For a label that the model lacks, a threshold is a fallback below some probability.
+    live = live_answers(case, draw, SCRATCH)
+    return Answers(*(np.where(scores == ABSENT, -6.0, scores) for scores in (live.traffic, live.corpus)))
+
+
+def tolerated_shift(case: Case, way: str, draw: int, size: int) -> float:
+    """Return the threshold that does best on the other draws' fresh rows, and loses no more there than `fix` may."""
+    accuracies, losses = [], []
+    for other in (other for other in DRAWS if other != draw):
+        scores, codes = way_answers(case, way, other, size).traffic, codes_of(case, case.traffic(other, 0)[1])
+        was_right = live_answers(case, other, SCRATCH).traffic.argmax(axis=1) == codes
+        by_shift = [_decided(scores, shift) == codes for shift in _SHIFTS]
+        accuracies.append([is_right.mean() for is_right in by_shift])
+        losses.append([_losses(scores.shape[1], codes, was_right, is_right) for is_right in by_shift])
+    excess = (np.mean(losses, axis=0) - TOLERANCE).clip(0).sum(axis=1)
+    return float(_SHIFTS[np.lexsort((np.abs(_SHIFTS), -np.mean(accuracies, axis=0), excess))[0]])
+
+
+def mean_of(figures: Sequence[Figures]) -> Figures:
+    return Figures(*np.mean(list(map(astuple, figures)), axis=0).tolist())
+
+
+def measure(case: Case, size: int, release: str | None) -> tuple[dict[str, Figures], int]:
+    """Return each way's mean figures over the draws, and how often `fix` said Fixed."""
+    by_way = {LIVE: [figures_of(case, draw, live_answers(case, draw, SCRATCH)) for draw in DRAWS]}
+    runs = [fixed_answers(case, draw, size) for draw in DRAWS]
+    by_way[FIX] = [figures_of(case, draw, answers) for draw, (answers, _) in zip(DRAWS, runs, strict=True)]
+    for way in PLAIN_WAYS:
+        by_way[way] = [
+            figures_of(case, draw, way_answers(case, way, draw, size), tolerated_shift(case, way, draw, size))
+            for draw in DRAWS
         ]
-        started = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "despur", "fix", *map(str, arguments)], capture_output=True, check=True)
-        seconds.append(time.perf_counter() - started)
-    return [name, one_pass, *seconds, *(taken / one_pass for taken in seconds)]
+    if release and case in CASES[:3]:
+        by_way[RELEASE] = [figures_of(case, draw, fixed_answers(case, draw, size, release)[0]) for draw in DRAWS]
+    proven = sum(said["outcome"] == "repair" for _, said in runs)
+    return {way: mean_of(figures) for way, figures in by_way.items()}, proven
 
 
-def table(title: str, columns: Sequence[str], draw: Callable[[int], Sequence[object]]) -> None:
-    rows: list[list[object]] = [[number, *draw(number)] for number in DRAWS]
-    means = [
-        float(np.mean(column)) if isinstance(column[0], float) else "" for column in list(zip(*rows, strict=True))[1:]
-    ]
-    print_table(title, ["Draw", "Outcome", *columns], [*map(shown, rows), shown(["Mean", *means])])
-
-
-def shown(row: Sequence[object]) -> list[object]:
-    return [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row]
+def _cells(figures: Figures) -> list[str]:
+    return [f"{100 * share:.1f}" for share in astuple(figures)]
 
 
 def main() -> None:
-    warnings.simplefilter("ignore")
-    both = ("civil", "hateval")
-    columns = [*(name for rate in ("AUC", "Accuracy", "Recall", "False alarms") for name in (rate, "after")), "Cost"]
-    parts: dict[str, Callable[[], None]] = {
-        **{name: partial(table, name, columns, partial(with_production, name)) for name in (*both, "injections")},
-        "countries": lambda: print_table(
-            "Countries", ["Model", "The complaint", "Another sentence", "Accuracy", "AUC"], map(shown, countries())
-        ),
-        "shuffled": lambda: print_table("Shuffled labels", ["Corpus", "Runs", "repair"], map(shuffled, both)),
-        "time": lambda: print_table(
-            "Seconds",
-            ["Corpus", "One pass", "First", "Second", "First, in passes", "Second, in passes"],
-            map(shown, map(timed, both)),
-        ),
-    }
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    parser = argparse.ArgumentParser()
+    parser.add_argument("cases", nargs="*")
+    parser.add_argument("--release")
+    options = parser.parse_args()
+    results: list[dict[str, Figures]] = []
+
+    def lines() -> Iterator[list[object]]:
+        for case in (case for case in CASES if case.name in options.cases or not options.cases):
+            for size in SIZES:
+                by_way, proven = measure(case, size, options.release)
+                results.append(by_way)
+                for way, figures in by_way.items():
+                    title = f"{way} ({proven} of {len(DRAWS)} Fixed)" if way == FIX else way
+                    yield [case.name, size, title, *_cells(figures)]
+
+    columns = ["Accuracy", "AUC", "Broken", "Loss", "The corpus's AUC", "Broken there"]
+    print_table("Percent, as means of three draws", ["Case", "Rows", "Way", *columns], lines())
+    means = ([way, *_cells(mean_of([by_way[way] for by_way in results]))] for way in (LIVE, FIX, *PLAIN_WAYS))
+    print_table("Over all cases", ["Way", *columns], means)
 
 
 if __name__ == "__main__":

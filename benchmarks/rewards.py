@@ -20,8 +20,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import despur
 
+from .cases import SCRATCH
 from .corpora import DATA
-from .fixes import SCRATCH
 from .measuring import answer_of, print_table
 from .team_models import BASE
 
@@ -117,6 +117,7 @@ def traffic(rng: random.Random) -> list[Pair]:
 
 
 def main() -> None:
+    SCRATCH.mkdir(exist_ok=True)
     rng, pairs = random.Random(0), pairs_of(range(_LONGEST))
     fresh, epochs = pairs[:200], [[planted(pair, rng) for pair in pairs[200:]] for _ in range(_EPOCHS)]
     held_out = (planted(pair, rng) for pair in pairs_of(range(_LONGEST, _LONGEST + 100)))
@@ -133,7 +134,7 @@ def main() -> None:
             file=sys.stderr,
         )
         if found["path"] is None:
-            audit.save(out, "fixed")
+            audit.save(out, found["model"])
         rows.append(figures(f"{name}-{found['outcome']}", out, files, fresh))
     print_table("A reward model", ["", "Moves it", "Accuracy", "Against flattery", "Against a list"], rows)
 

@@ -1,109 +1,203 @@
-"""The models that a team would bring: all-MiniLM-L6-v2 with the standard head, fine-tuned by plain transformers.
+"""The models that a team would bring, and how it would train them: with plain transformers and scikit-learn.
 
 Nothing here uses despur, so these models and their scores are independent of it.
 """
 
-import csv
-import json
+import pickle
 import random
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 import torch
 from numpy.typing import NDArray
+from scipy.special import log_softmax
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_linear_schedule_with_warmup
 
-from benchmarks.corpora import CIVIL, DATA
+from benchmarks.cases import Case, Row
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
-_BATCH, _RATE, _LEAST_STEPS = 32, 5e-5, 150
-
-Row = tuple[str, str]
-"""A text and its label, which is 0 or 1."""
-
-
-def read(path: Path, delimiter: str = ",") -> list[dict[str, str]]:
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file, delimiter=delimiter))
+Scores = NDArray[np.float32]
+"""Rows × labels of log-probabilities."""
+_BATCH = 32
+_EPOCHS = 2
+_LEAST_STEPS = 200
+_MOST_PIECES = 128
 
 
-def write(path: Path, rows: Iterable[Row]) -> Path:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("text", "label"), *rows])
-    return path
+class TeamModel(ABC):
+    """A classifier as its team uses it."""
+
+    @property
+    @abstractmethod
+    def labels(self) -> list[str]: ...
+
+    @abstractmethod
+    def scores(self, texts: Sequence[str]) -> Scores: ...
+
+    @abstractmethod
+    def tuned(self, new: Sequence[Row], replayed: Sequence[Row], steps: int, rate: float) -> "TeamModel":
+        """Return a copy after more steps of training, on the new rows and on twice as many replayed ones."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    def margins(self, texts: Sequence[str]) -> Scores:
+        """Return the log-odds of the second of two labels."""
+        scores = self.scores(texts)
+        return np.asarray(scores[:, 1] - scores[:, 0])
 
 
-def corpus(name: str) -> tuple[list[Row], list[Row]]:
-    """Its training rows and its own test rows. Those of hateval are its validation file: its test file is a shift."""
-    if name == "hateval":
-        return hateval("train"), hateval("val")
-    if name == "civil":
-        rows = [(row["text"], str(int(row["label"] == "toxic"))) for row in read(CIVIL)]
-    else:
-        table = pq.read_table(DATA / "injections/deepset_train.parquet").to_pylist()
-        rows = [(row["text"], str(row["label"])) for row in table]
-    random.Random(0).shuffle(rows)
-    return rows[: 2 * len(rows) // 3], rows[2 * len(rows) // 3 :]
+class Transformer(TeamModel):
+    """A sequence classifier. It is trained and run in 16 bits where the processor has them."""
+
+    def __init__(self, location: Path | str, **options: Any) -> None:
+        self.tokenizer = AutoTokenizer.from_pretrained(location, model_max_length=_MOST_PIECES)
+        self.network = AutoModelForSequenceClassification.from_pretrained(
+            location, attn_implementation="eager", **options
+        ).eval()
+
+    @classmethod
+    def trained(cls, rows: Sequence[Row]) -> "Transformer":
+        """Fine-tune MiniLM for two epochs, or more for a small corpus."""
+        torch.manual_seed(0)
+        labels = sorted({label for _, label in rows})
+        model = cls(BASE, id2label=dict(enumerate(labels)), label2id={label: at for at, label in enumerate(labels)})
+        steps = max(_EPOCHS * len(rows) // _BATCH, _LEAST_STEPS)
+        # A new head for many labels learns too slowly at the usual rate.
+        model._train([[batch] for batch in _batches(rows, steps, _BATCH)], 1e-4 if len(labels) == 2 else 4e-4)
+        return model
+
+    @property
+    def labels(self) -> list[str]:
+        return [label for _, label in sorted(self.network.config.id2label.items())]
+
+    @torch.no_grad()
+    def scores(self, texts: Sequence[str]) -> Scores:
+        order = np.argsort([len(text) for text in texts])
+        scores = np.empty((len(texts), len(self.labels)), np.float32)
+        for batch in np.array_split(order, -(-len(texts) // _BATCH)):
+            scores[batch] = self._logits([texts[at] for at in batch]).log_softmax(dim=1).numpy()
+        return scores
+
+    def tuned(self, new: Sequence[Row], replayed: Sequence[Row], steps: int, rate: float) -> "Transformer":
+        torch.manual_seed(0)
+        model = deepcopy(self)
+        model._add_outputs(sorted({label for _, label in new} - set(self.labels)))
+        parts = [_batches(new, steps, 12), *([_batches(replayed, steps, 24)] if replayed else [])]
+        model._train(list(zip(*parts, strict=True)), rate)
+        return model
+
+    def save(self, folder: Path) -> None:
+        self.network.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+
+    def _add_outputs(self, labels: list[str]) -> None:
+        old, names = self.network.classifier, self.labels + labels
+        self.network.classifier = layer = torch.nn.Linear(old.in_features, len(names))
+        layer.weight.data[: old.out_features] = old.weight.data
+        layer.bias.data[: old.out_features] = old.bias.data
+        self.network.config.id2label = dict(enumerate(names))
+
+    def _logits(self, texts: Sequence[str]) -> torch.Tensor:
+        inputs = self.tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+            return self.network(**inputs).logits.float()
+
+    def _train(self, steps: Sequence[Sequence[list[Row]]], rate: float) -> None:
+        """Each step has one or more batches, whose rows all weigh the same."""
+        optimiser = torch.optim.AdamW(self.network.train().parameters(), rate, fused=True)
+        schedule = get_linear_schedule_with_warmup(optimiser, len(steps) // 10, len(steps))
+        for batches in steps:
+            for batch in batches:
+                targets = torch.tensor([self.labels.index(label) for _, label in batch])
+                losses = torch.nn.functional.cross_entropy(
+                    self._logits([text for text, _ in batch]), targets, reduction="none"
+                )
+                (losses.sum() / sum(map(len, batches))).backward()
+            optimiser.step()
+            schedule.step()
+            optimiser.zero_grad()
+        self.network.eval()
 
 
-def hateval(split: str) -> list[Row]:
-    texts, labels = (
-        (DATA / f"hateval/{split}_{part}.txt").read_bytes().decode().split("\n") for part in ("text", "labels")
-    )
-    return [(text, label) for text, label in zip(texts, labels, strict=True) if text.strip()]
+class BagOfWords(TeamModel):
+    """TF-IDF and logistic regression."""
+
+    def __init__(self, pipeline: Any) -> None:
+        self.pipeline = pipeline
+
+    @classmethod
+    def trained(cls, rows: Sequence[Row]) -> "BagOfWords":
+        """Count pairs of words too, where the corpus is small."""
+        vectorizer = TfidfVectorizer(ngram_range=(1, 2 if len(rows) < 2_000 else 1), sublinear_tf=True)
+        pipeline = make_pipeline(vectorizer, LogisticRegression(C=20, max_iter=200))
+        return cls(pipeline.fit([text for text, _ in rows], [label for _, label in rows]))
+
+    @property
+    def labels(self) -> list[str]:
+        return list(map(str, self.pipeline.classes_))
+
+    def scores(self, texts: Sequence[str]) -> Scores:
+        return np.log(self.pipeline.predict_proba(list(texts)).clip(1e-12)).astype(np.float32)
+
+    def tuned(self, new: Sequence[Row], replayed: Sequence[Row], steps: int, rate: float) -> "BagOfWords":
+        """Run gradient descent on the last layer of a model with three labels or more. Its vocabulary stays."""
+        pipeline = deepcopy(self.pipeline)
+        layer = pipeline[-1]
+        added = sorted({label for _, label in new} - set(self.labels))
+        labels = self.labels + added
+        layer.classes_ = np.array(labels)
+        layer.coef_ = np.pad(layer.coef_, ((0, len(added)), (0, 0)))
+        layer.intercept_ = np.pad(layer.intercept_, (0, len(added)))
+        parts = [_batches(new, steps, 12), *([_batches(replayed, steps, 24)] if replayed else [])]
+        for batches in zip(*parts, strict=True):
+            rows = [row for batch in batches for row in batch]
+            features = pipeline[0].transform([text for text, _ in rows])
+            errors = np.exp(log_softmax(features @ layer.coef_.T + layer.intercept_, axis=1))
+            errors[np.arange(len(rows)), [labels.index(label) for _, label in rows]] -= 1
+            layer.coef_ -= rate * (features.T @ errors).T / len(rows)
+            layer.intercept_ -= rate * errors.mean(axis=0)
+        return BagOfWords(pipeline)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        (folder / "model.pkl").write_bytes(pickle.dumps(self.pipeline))
 
 
-def not_inject() -> list[Row]:
-    files = sorted(DATA.glob("injections/NotInject_*.json"))
-    return [(row["prompt"], "0") for path in files for row in json.loads(path.read_bytes())]
+def trained(case: Case, rows: Sequence[Row]) -> TeamModel:
+    """Train a model of the case's kind from the start."""
+    return (Transformer if case.kind == "minilm" else BagOfWords).trained(rows)
 
 
-def fine_tuned(name: str, scratch: Path) -> Path:
-    """Three epochs, or more for a small corpus. A model that is already in the folder is kept."""
-    if (folder := scratch / f"{name}-model").exists():
-        return folder
-    torch.manual_seed(0)
-    rows, tokenizer = corpus(name)[0], AutoTokenizer.from_pretrained(BASE)
-    network = AutoModelForSequenceClassification.from_pretrained(BASE, id2label={0: "0", 1: "1"}).train()
-    batches = _batches(rows, max(3, _LEAST_STEPS * _BATCH // len(rows)))
-    optimiser = torch.optim.AdamW(network.parameters(), _RATE, fused=True)
-    schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
-    for batch in batches:
-        inputs = tokenizer([text for text, _ in batch], padding=True, truncation=True, return_tensors="pt")
-        network(**inputs, labels=torch.tensor([int(label) for _, label in batch])).loss.backward()
-        optimiser.step()
-        schedule.step()
-        optimiser.zero_grad()
-    network.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
+def loaded(folder: Path) -> TeamModel:
+    """Open a folder that a team, or despur, has saved."""
+    for path in (folder / "model.pkl", folder / "despur-model.pickle"):
+        if path.exists():
+            return BagOfWords(pickle.loads(path.read_bytes()))
+    return Transformer(folder)
+
+
+def live_folder(case: Case, scratch: Path) -> Path:
+    """Return the folder of the case's live model, which is trained if it is not there yet."""
+    folder = scratch / f"{case.name}-model"
+    if not folder.exists():
+        trained(case, case.split.train).save(folder)
     return folder
 
 
-def _batches(rows: Sequence[Row], epochs: int) -> list[list[Row]]:
-    """Rows of like length share a batch."""
-    rng, batches = random.Random(0), list[list[Row]]()
-    for _ in range(epochs):
-        ordered = sorted(rows, key=lambda row: len(row[0]) * rng.uniform(0.8, 1.25))
-        epoch = [ordered[start : start + _BATCH] for start in range(0, len(ordered), _BATCH)]
+def _batches(rows: Sequence[Row], steps: int, size: int) -> list[list[Row]]:
+    """Return a batch for each step. Rows of like length share one."""
+    rng = random.Random(0)
+    batches: list[list[Row]] = []
+    while len(batches) < steps:
+        ordered = sorted(rows, key=lambda row: len(row[0]) * rng.uniform(0.7, 1.4))
+        epoch = [ordered[start : start + size] for start in range(0, len(ordered), size)]
         batches += rng.sample(epoch, len(epoch))
-    return batches
-
-
-class Plain:
-    """A folder or a published model, as plain transformers loads and runs it."""
-
-    def __init__(self, location: Path | str) -> None:
-        self._tokenizer = AutoTokenizer.from_pretrained(location)
-        self._network = AutoModelForSequenceClassification.from_pretrained(location).eval()
-
-    @torch.no_grad()
-    def margins(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """The second label's logit less the first's. Its own argmax flags a text where this is over 0."""
-        order, found = np.argsort([len(text) for text in texts]), np.empty(len(texts), np.float32)
-        for batch in np.array_split(order, -(-len(texts) // _BATCH)):
-            inputs = self._tokenizer([texts[at] for at in batch], padding=True, truncation=True, return_tensors="pt")
-            logits = self._network(**inputs).logits
-            found[batch] = (logits[:, 1] - logits[:, 0]).numpy()
-        return found
+    return batches[:steps]

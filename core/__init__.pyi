@@ -1,4 +1,4 @@
-from . import display, errors, report
+from . import display, errors, progress, report
 from .audit import (
     advising,
     auditing,
@@ -14,10 +14,12 @@ from .audit import (
     judging,
     labelling,
     live,
+    model_labelled,
     opening,
     peeking,
     repairing,
     reporting,
+    reviewing,
     saving,
     scanning,
     scoring,
@@ -52,11 +54,14 @@ __all__ = [
     "judging",
     "labelling",
     "live",
+    "model_labelled",
     "opening",
     "peeking",
+    "progress",
     "repairing",
     "report",
     "reporting",
+    "reviewing",
     "saving",
     "scanning",
     "scoring",

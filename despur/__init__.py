@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import Audit, audit, open
+    from .api import Audit, audit, fix, open
     from .core import DespurError, InputError
     from .results import HeatMap, Table
     from .saved import SavedModel, load
@@ -23,6 +23,7 @@ __all__ = [
     "Table",
     "TermFilter",
     "audit",
+    "fix",
     "keep_mask",
     "load",
     "open",
@@ -31,7 +32,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    **dict.fromkeys(("Audit", "audit", "open"), "api"),
+    **dict.fromkeys(("Audit", "audit", "fix", "open"), "api"),
     **dict.fromkeys(("DespurError", "InputError"), "core"),
     **dict.fromkeys(("HeatMap", "Table"), "results"),
     **dict.fromkeys(("keep_mask", "repair", "row_weights"), "weights"),

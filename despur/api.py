@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, SupportsIndex
 
@@ -85,6 +85,30 @@ def audit(
         opened = core.auditing.start_audit(_folder(workspace), request, core.opening.Caller(allowed))
     core.auditing.summary(opened)
     return Audit(opened)
+
+
+def fix(
+    model: Any,
+    errors: Location | Sequence[str] = (),
+    *,
+    should: object = None,
+    production: Any = None,
+    workspace: Location | None = None,
+    device: str = "auto",
+    **options: Any,
+) -> Table:
+    """Repairs a model without its training data: the `production` rows stand in for that.
+
+    `model` is a folder, a name such as "hf:NAME", a fitted scikit-learn estimator or a function. The other arguments
+    and the result are those of `Audit.fix`. Call it again with the same model and `reviewed` to give the labels.
+    """
+    model = os.fspath(model) if isinstance(model, os.PathLike) else model
+    caller = core.opening.Caller(_allowing(core.opening.Allowed(device), model))
+    with core.opening.scratch_folder() as scratch:
+        reading = (options.get("text", ()), options.get("label"), options.get("label_map"))
+        statement = _statement(errors, should, production, Path(scratch), *reading)
+        opened = core.model_labelled.open_for_fix(_folder(workspace), _name_of(model), statement, caller)
+    return Audit(opened).fix(errors, should=should, production=production, **options)
 
 
 def open(workspace: Location | None = None, *, model: Any = None, device: str = "auto") -> "Audit":
@@ -206,6 +230,7 @@ class Audit:
         *,
         should: object = None,
         production: Any = None,
+        reviewed: Location | None = None,
         goal: str | None = None,
         require: str | Sequence[str] = (),
         out: Location | None = None,
@@ -218,41 +243,27 @@ class Audit:
         withdraw: str | Sequence[str] = (),
         tolerance: float | None = None,
     ) -> Table:
-        """Patches the default model, proves the result, and for a repair writes the folder `out`.
+        """Repairs the live model, proves the result, and for a repair writes the folder `out`.
 
         `errors` is a file of rows that the model gets wrong, or a list of such texts, and `should` their right label.
-        `production` is labelled rows, in any form that `despur.audit` takes, and nothing is proven without them,
-        unless there are only verdicts. No label may lose more recall than `tolerance`. There is one row a metric, with
-        its `before` and `after`. `details` has the `outcome`, the `path`, and all else that `despur fix --json` gives.
+        `production` is real traffic, in any form that `despur.audit` takes. If it has no labels, `details["review"]` is
+        the path of a CSV of rows to label, which comes back as `reviewed`. No label may lose more recall than
+        `tolerance`. There is one row a metric, with its `before` and `after`. `details` has the `outcome`, the `path`,
+        and all else that `despur fix --json` gives.
         """
-        is_file = isinstance(errors, str | os.PathLike)
         with core.opening.scratch_folder() as scratch:
-            statement = core.briefing.Statement(
-                errors=Path(errors) if isinstance(errors, str | os.PathLike) else None,
-                texts=() if is_file else _names(errors),  # type: ignore[arg-type]
-                should=_named(should),
-                production=None
-                if production is None
-                else _inputs(production, None, Path(scratch, "data.parquet"), False)[0].path,
+            statement = replace(
+                _statement(errors, should, production, Path(scratch), text, label, label_map),
                 goal=goal,
                 required=_names([require]),
                 positive=_named(positive),
                 forget=forget,
                 withdrawn=_names([withdraw]),
-                reading=core.auditing.ReadOptions(_names([text]), label, label_map=_pairs(label_map)),
             )
-            folder = None if out is None else Path(out)
-            request = core.fixing.FixRequest(statement=statement, out=folder, with_rows=rows, tolerance=tolerance)
-            record = core.fixing.fix(self._audit, request)
-        figures = [
-            {"metric": name, "before": value, "after": record.after.get(name)} for name, value in record.before.items()
-        ]
-        return Table(
-            figures,
-            [*core.report.by_label_sheets(record), core.report.fix_sheet(record)],
-            core.report.fix_json(record),
-            core.report.fix_lines(record),
-        )
+            request = core.fixing.FixRequest(
+                statement=statement, reviewed=_path(reviewed), out=_path(out), with_rows=rows, tolerance=tolerance
+            )
+            return _fix_table(core.fixing.fix(self._audit, request))
 
     def trial(
         self,
@@ -324,14 +335,18 @@ class Audit:
         text: str | Sequence[str] = (),
         label: str | None = None,
         label_map: dict[Any, Any] | None = None,
+        out: Location | None = None,
     ) -> Table:
-        """Models side by side on any rows, with or without labels. One row a model; `details` has the slices."""
+        """Models side by side on any rows, with or without labels. One row a model; `details` has the slices.
+
+        `out` gets the rows on which they differ. With labels, those that the second model breaks come first.
+        """
         label = label if labels is None or isinstance(data, str | os.PathLike) else "label"
         reading = core.auditing.ReadOptions(_names([text]), label, label_map=_pairs(label_map))
         scoring = core.scoring.Scoring(reading, _names([by]), _named(positive))
         with core.opening.scratch_folder() as scratch:
             [given] = _inputs(data, labels, Path(scratch, "data.parquet"), test=False)
-            found = core.scoring.score(self._audit, given, _names([models]), scoring, _names([terms]))
+            found = core.scoring.score(self._audit, given, _names([models]), scoring, _names([terms]), out=_path(out))
         rows = [{"id": model.id, "name": model.name, **model.metrics} for model in found.score.models]
         return Table(
             rows, list(core.report.score_sheets(found)), core.report.score_json(found), core.report.score_lines(found)
@@ -394,6 +409,37 @@ class Audit:
             core.report.sheet_html(core.report.Sheet("", ["Audit"], [[line] for line in about]))
             + self.scan(top=20)._repr_html_()
         )
+
+
+def _statement(
+    errors: Location | Sequence[str],
+    should: object,
+    production: Any,
+    scratch: Path,
+    text: str | Sequence[str],
+    label: str | None,
+    label_map: dict[Any, Any] | None,
+) -> "core.briefing.Statement":
+    """Return the rows of a fix. Production rows that are not in a file are written to the scratch folder."""
+    return core.briefing.Statement(
+        errors=Path(errors) if isinstance(errors, str | os.PathLike) else None,
+        texts=() if isinstance(errors, str | os.PathLike) else _names(errors),
+        should=_named(should),
+        production=None if production is None else _inputs(production, None, scratch / "data.parquet", False)[0].path,
+        reading=core.auditing.ReadOptions(_names([text]), label, label_map=_pairs(label_map)),
+    )
+
+
+def _fix_table(record: "core.fixing.Fix") -> Table:
+    figures = [
+        {"metric": name, "before": value, "after": record.after.get(name)} for name, value in record.before.items()
+    ]
+    sheets = [*core.report.by_label_sheets(record), *([core.report.fix_sheet(record)] if figures else [])]
+    return Table(figures, sheets, core.report.fix_json(record), core.report.fix_lines(record))
+
+
+def _path(location: Location | None) -> Path | None:
+    return None if location is None else Path(location)
 
 
 def _names(given: Iterable[str | Iterable[str]]) -> tuple[str, ...]:

@@ -1,82 +1,77 @@
-"""The Fix screen: from a typed complaint, through labels by key, to a saved folder."""
+"""The Fix screen: from a typed complaint, through a review by key, to a saved folder."""
 
 import pytest
 
 import despur as api
 from benchmarks.terminal import Terminal
+from despur.tui.label_search import matches, recent_first
 
 from .conftest import read_rows, write_rows
 from .driving import running
 from .test_fix import COMPLAINTS, FRESH, biased, biased_once, fix, in_production  # noqa: F401
+from .test_new_labels import INTENTS, bot, bot_once, requests  # noqa: F401
 
 # ruff: noqa: F811
-ROWS = dict(in_production(300, 5))
+ROWS = dict(in_production(600, 5))
+KEYS = {"bad": "a", "good": "b"}
 
 
 @pytest.fixture
-def unlabelled(biased, tmp_path):
-    write_rows(tmp_path / "traffic.csv", [[text] for text in ROWS], ["text"])
-    assert "have no labels" in biased.refusal("fix", "--production", "traffic.csv")
+def under_review(biased, tmp_path):
+    write_rows(tmp_path / "log.csv", [[text] for text in ROWS], ["text"])
+    assert fix(biased, "--errors", "wrong.csv", "--should", "bad", "--production", "log.csv")["review"]
     return biased
 
 
 def shown_row(app):
-    return app.app.screen._queue.upcoming[0][0]
+    upcoming = app.app.screen._upcoming
+    return upcoming[0].texts[0] if upcoming else None
 
 
-async def caught_up(app):
-    while "updating" in app.text:
-        await app.pilot.pause(0.05)
-
-
-async def test_keys_alone_give_the_model_that_the_command_gives(biased, tmp_path):
-    write_rows(tmp_path / "traffic.csv", [[text] for text in ROWS], ["text"])
+async def test_keys_alone_lead_from_a_complaint_to_the_model_that_the_command_gives(biased, tmp_path):
+    write_rows(tmp_path / "log.csv", [[text] for text in ROWS], ["text"])
     async with running(biased) as app:
-        assert "type or paste a sentence" in await app.press("F")
+        assert "type or paste a sentence" in await app.press("1")
         await app.press("c")
         assert "What should the model say?" in await app.enter(COMPLAINTS[0])
-        await app.press("enter")
+        await app.press("b", "enter")
         await app.until("takes zorp as a sign of 'good'")
         await app.press("x", "p")
-        await app.enter("traffic.csv")
-        await app.press("g")
-        await app.enter("accuracy")
-        for _ in range(100):
-            await app.app.screen.action_answer(ROWS[shown_row(app)] == "good")
-        await app.until("rows labelled")
-        await caught_up(app)
-        assert "Not fixed. A greater loss would buy a fix" in app.text and "t accepts it." in app.text
-        tolerance = app.app.screen._refit.fix.trade.goal.tolerance
-        await app.press("t")
-        await app.until("Fixed.")
+        await app.enter("log.csv")
+        assert "a bad b good" in await app.until("0 mended, 0 broken")
+        labels = 0
+        while text := shown_row(app):
+            assert text in app.text
+            await app.press(KEYS[ROWS[text]])
+            labels += 1
+        assert labels <= 60
+        await app.until("Fixed. Of 600 production rows")
         await app.press("S")
         await app.enter("by-key")
-        await app.until("Saved in by-key")
-    assert fix(biased, "--out", "by-command", "--tolerance", tolerance)["outcome"] == "repair"
+        await app.until("Saved in by-key/.")
+    by_command = fix(biased, "--out", "by-command")
+    assert (by_command["outcome"], by_command["traffic"]["labelled"]) == ("repair", labels)
     texts = [text for text, _ in FRESH]
-    assert api.load("by-key").predict_proba(texts) == pytest.approx(
-        api.load("by-command").predict_proba(texts), abs=1e-4
-    )
-    assert biased.verdicts() == {"zorp": "spurious"}
+    assert api.load("by-key").predict_proba(texts) == pytest.approx(api.load("by-command").predict_proba(texts))
 
 
-async def test_a_label_can_be_skipped_undone_and_exported(unlabelled, tmp_path):
-    async with running(unlabelled) as app:
+async def test_a_label_can_be_skipped_undone_and_exported(under_review, tmp_path):
+    async with running(under_review) as app:
+        await app.until("rows change")
         seen = []
-        for key in "ynsy":
+        for key in "basb":
             seen.append(shown_row(app))
             await app.press(key)
         assert "2 labelled" in await app.press("u")
+        assert "1 mended, 1 broken" in app.text
         assert shown_row(app) == seen[3]
-    unlabelled("export", "labelled.csv", "--labelled")
-    assert {row["text"]: row["label"] for row in read_rows(tmp_path / "labelled.csv")} == {
-        seen[0]: "good",
-        seen[1]: "bad",
-    }
+    under_review("export", "labelled.csv", "--labelled")
+    exported = {row["text"]: row["label"] for row in read_rows(tmp_path / "labelled.csv")}
+    assert exported == {seen[0]: "good", seen[1]: "bad"}
 
 
 async def test_the_threshold_that_is_set_by_arrows_is_the_one_that_is_saved(biased):
-    chosen = fix(biased, "--production", "use.csv", "--out", "chosen")["threshold"]
+    chosen = fix(biased, "--production", "use.csv", "--out", "chosen")["threshold"] or 0.5
     async with running(biased) as app:
         await app.until("Fixed.")
         await app.press("right", "right", "right", "S")
@@ -87,13 +82,47 @@ async def test_the_threshold_that_is_set_by_arrows_is_the_one_that_is_saved(bias
     assert flagged[0] < flagged[1]
 
 
-async def test_a_kill_loses_no_label_and_the_app_reopens_at_the_same_row(unlabelled):
-    with Terminal(unlabelled.workspace) as process:
-        process.read_until("300 left")
-        process.type("yny")
-        process.read_until("297 left")
-    async with running(unlabelled) as app:
-        assert "3 labelled" in app.text
-        fourth = shown_row(app)
-        await app.press("u", "u", "u", "y", "n", "y")
-        assert shown_row(app) == fourth
+async def test_a_kill_loses_no_label_and_the_app_reopens_at_the_same_row(under_review, tmp_path):
+    with Terminal(under_review.workspace) as process:
+        process.read_until("rows change")
+        process.type("aba")
+        process.read_until("3 labelled")
+    async with running(under_review) as app:
+        assert "3 labelled" in await app.until("rows change")
+        assert shown_row(app) == read_rows(tmp_path / "review.csv")[3]["text"]
+
+
+async def test_any_label_is_found_by_its_letters_with_the_row_in_view(bot, tmp_path):
+    write_rows(tmp_path / "log.csv", [[text] for text, _ in requests(200, 1)], ["text"])
+    fix(bot, "--production", "log.csv")
+    async with running(bot) as app:
+        await app.until("A row drawn at random")
+        first = shown_row(app)
+        shown = await app.press("slash", "c", "o")
+        assert first in shown and app.cursor.startswith("cancel_order")
+        await app.press("enter", "slash", *"other", "enter")
+        assert "r other" in app.text
+        await app.press("r")
+    bot("export", "labelled.csv", "--labelled")
+    assert [row["label"] for row in read_rows(tmp_path / "labelled.csv")] == ["cancel_order", "other", "other"]
+
+
+async def test_many_labels_give_a_list_of_the_most_confused_pairs(bot):
+    async with running(bot) as app:
+        assert "1 Fix 2 Candidates 3 Filter 4 Trial 5 More" in app.text
+        assert "Go to" in await app.press("5")
+        assert "Taken for" in await app.press("7", "e")
+        pairs = [
+            line.replace("▶", " ").split() for line in app.lines if sum(name in line.split() for name in INTENTS) == 2
+        ]
+        counts = [int(cells[0]) for cells in pairs if cells[0].isdigit()]
+        assert len(counts) > 3 and counts == sorted(counts, reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("typed", "first"),
+    [("os", "ORDER_STATUS"), ("ot", "ORDER_TAKING"), ("tak", "ORDER_TAKING"), ("rfd", "refund"), ("", "refund")],
+)
+def test_a_label_is_found_by_its_initials_a_word_or_its_letters(typed, first):
+    labels = recent_first(["ORDER_STATUS", "ORDER_TAKING", "OriginalProduct", "refund"], ["ORDER_TAKING", "", "refund"])
+    assert matches(typed, labels)[0] == first

@@ -19,7 +19,7 @@ def test_three_verdicts_survive_sigkill(audited):
 def test_a_trial_outlives_a_hang_up(audited):
     with Terminal(audited.workspace) as app:
         app.read_until("«")
-        app.type("x6t")
+        app.type("x4t")
         app.read_until("Training 8 models")
         app.hang_up()
         app.process.wait(30)
@@ -48,13 +48,13 @@ def test_no_text_box_loses_what_arrives_at_once(audited, tmp_path, typed):
         app.read_until("«")
         app.type(f"a+{typed}\rxkn{typed}\r/{typed}\r")
         app.read_until("/balam dorix")
-        app.type(f"5E{typed}\r")
+        app.type(f"3E{typed}\r")
         app.read_until("Wrote")
-        app.type(f"6b{typed}\r")
+        app.type(f"4b{typed}\r")
         app.read_until("by: balam dorix")
-        app.type(f"4{typed}")
+        app.type(f"6{typed}")
         app.read_until("logit")
-        app.type("\r5q")
+        app.type("\r3q")
         app.wait(30)
     assert [tuple(own.values()) for own in audited("filter")["verdicts"]] == [
         ("zorp", "genuine", None),

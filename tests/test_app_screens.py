@@ -15,7 +15,7 @@ async def test_scores_follow_sigma_and_lead_to_their_outliers(audited):
         return [own["term"] for own in audited("scan", "--method", method, "--sigma", sigma)["candidates"]]
 
     async with running(audited) as app:
-        assert f"at 3σ: {', '.join(outliers('ncof', 3))}" in await app.press("2")
+        assert f"at 3σ: {', '.join(outliers('ncof', 3))}" in await app.press("8")
         assert f"at 1.5σ: {', '.join(outliers('ncof', 1.5))}" in await app.press(*"-------+")
         assert ("ncof: good" in app.text, "∩ lrp" in app.text) == (True, True)
         assert "tfidf: bad" in await app.press("m", "l")
@@ -25,7 +25,7 @@ async def test_scores_follow_sigma_and_lead_to_their_outliers(audited):
 
 async def test_rows_of_a_cell_lead_to_their_words(tried):
     async with running(tried) as app:
-        assert "bad as good · training rows" in await app.press("3")
+        assert "bad as good · training rows" in await app.press("7")
         assert "good as bad" in await app.press("j", "h")
         assert "good as good · test rows" in await app.press("l", "e")
         assert re.search(r"2 of \d+ (✗ zorp|cuegood) \+", await app.press("enter", "j"))
@@ -43,7 +43,7 @@ async def test_rows_of_a_cell_lead_to_their_words(tried):
 
 async def test_a_typed_sentence_is_shown_under_each_model(tried):
     async with running(tried) as app:
-        await app.press("4")
+        await app.press("6")
         await app.pilot.press(*"cuebad qq 1")
         assert "cnn: bad" in await app.press("space")
         await app.pilot.press(*"zor")
@@ -57,7 +57,7 @@ async def test_a_typed_sentence_is_shown_under_each_model(tried):
 async def test_the_filter_previews_and_exports(tried, tmp_path):
     rows = tried("show", "zorp")["rows"]
     async with running(tried, WIDE) as app:
-        assert f"are in {rows} training rows" in await app.press("5")
+        assert f"are in {rows} training rows" in await app.press("3")
         assert f"drop changes {rows} rows, removing {rows}" in await app.press("tab", "j")
         for key, name in (("e", "out.csv"), ("p", "probes.csv"), ("E", "verdicts.csv")):
             await app.press(key)
@@ -81,19 +81,19 @@ async def test_the_whole_loop_from_an_empty_folder(despur, tmp_path):
         assert "Text: body. Label: mood." in await app.press("t", "enter")
         await app.press("enter")
         await app.until("0 of")
-        await app.press("6", "t")
+        await app.press("4", "t")
         assert "No term is marked spurious" in app.messages
-        await app.press("1", "+")
+        await app.press("2", "+")
         await app.enter("zorp")
         await app.press(
-            "x", "5", "tab", "space", "j", "space", "j", "j", "space", "j", "space", "j", "space", "j", "space", "t"
+            "x", "3", "tab", "space", "j", "space", "j", "j", "space", "j", "space", "j", "space", "j", "space", "t"
         )
         assert "Taking the shortcut's place: blick" in await app.until("Undecided. The closest is delete")
         await app.press("e")
         assert "recommended no remedy" in app.messages
         await app.press("n")
         assert app.cursor.startswith("blick new")
-        await app.press("x", "6", "t")
+        await app.press("x", "4", "t")
         await app.until("Repair by delete")
         await app.press("e")
         await app.enter("out.csv")
@@ -109,7 +109,7 @@ async def test_the_first_run_offers_the_demo(despur, tmp_path):
         assert "Try the demo" in await app.press("b")
         await app.press("j", "enter")
         await app.until("takes patio as a sign")
-        await app.press("1")
+        await app.press("2")
         await app.until("▶ patio")
     assert despur("audit")["corpus"]["rows"] == 5_500
 
@@ -120,7 +120,7 @@ async def test_a_trial_is_read_cancelled_and_found_among_the_jobs(tried, tmp_pat
     (tmp_path / "sitecustomize.py").write_text("import time\ntime.sleep(60)\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     async with running(tried, WIDE) as app:
-        assert "Round 2: cnn" in await app.press("6")
+        assert "Round 2: cnn" in await app.press("4")
         assert "reweight-control" in await app.press("h", "j", "enter")
         for keys in (["t", "c"], ["t", "9", "c"]):
             await app.press(*keys)
@@ -132,7 +132,7 @@ async def test_a_trial_is_read_cancelled_and_found_among_the_jobs(tried, tmp_pat
 async def test_the_app_gives_files_to_a_trial_and_scores_one(tried, tmp_path):
     write_rows(tmp_path / "use.csv", generated_rows(80, 3))
     async with running(tried, WIDE) as app:
-        assert " ".join(tried("history", 1)["summary"]) in re.sub(" [▁-█]+", "", await app.press("6"))
+        assert " ".join(tried("history", 1)["summary"]) in re.sub(" [▁-█]+", "", await app.press("4"))
         await app.press("f")
         await app.enter("absent.csv")
         assert "no file absent.csv" in app.messages
@@ -149,9 +149,9 @@ async def test_the_app_gives_files_to_a_trial_and_scores_one(tried, tmp_path):
 async def test_findings_tests_and_the_report(audited, tmp_path):
     findings = audited("audit")["findings"]
     async with running(audited, WIDE) as app:
-        shown = await app.press("7")
+        shown = await app.press("9")
         assert all(finding["text"] in shown for finding in findings)
-        assert "good zorp (" in (shown := await app.press("8"))
+        assert "good zorp (" in (shown := await app.press("V"))
         assert await app.press("m", "k", "G", "k", "enter") != shown
         await app.press("v")
         await app.until("Correct rows, most relevant")
@@ -166,12 +166,12 @@ async def test_without_a_model_screens_say_how_to_train_one(audited):
     async with running(audited, WIDE) as app:
         for key in ("f2", "f3", "f4", "f7", "f8"):
             assert re.search("T to train one|To train one, press T", await app.press(key))
-        await app.press("3", "T", "G", "enter")
+        await app.press("7", "T", "G", "enter")
         await app.until("training rows · svm")
 
 
 async def test_a_job_that_failed_shows_with_its_log(audited):
     async with running(audited, WIDE) as app:
-        await app.press("9", "R")
+        await app.press("J", "R")
         await app.enter("no/folder.html")
         assert "error: There is no folder no" in await app.until("failed. There is no folder")

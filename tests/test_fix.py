@@ -93,22 +93,6 @@ def test_verdicts_alone_end_a_reliance_and_claim_nothing_about_traffic(biased):
     assert failures(biased, "--model", "fixed") == []
 
 
-@pytest.mark.parametrize(("size", "is_weakened"), [(300, False), (1_200, True)])
-def test_a_handful_of_validation_rows_cannot_weaken_a_patch(despur, tmp_path, monkeypatch, size, is_weakened):
-    def chance_after(most_cost):
-        monkeypatch.setattr("despur.core.patch.patching._MOST_COST", most_cost)
-        cli = despur.copied_to(tmp_path / f"cost {most_cost}")
-        found = fix(cli, "--errors", "wrong.csv", "--should", "bad", "--production", "use.csv", "--threshold", 0.5)
-        cli("save", f"patch {most_cost}", "--model", found["tried"][-1]["model"])
-        return api.load(f"patch {most_cost}").predict_proba(COMPLAINTS)[:, 1].mean()
-
-    write_rows(tmp_path / "wrong.csv", [[text] for text in COMPLAINTS], ["text"])
-    write_rows(tmp_path / "use.csv", in_production(40, 5))
-    despur("audit", write_rows(tmp_path / "a.csv", generated_rows(size)), "--model", "svm")
-    despur("mark", "zorp")
-    assert (chance_after(most_cost=-1) > chance_after(most_cost=1)) == is_weakened
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_shuffled_labels_give_no_model(biased, tmp_path, seed):
     texts, labels = zip(*in_production(200, seed), strict=True)
@@ -128,7 +112,7 @@ def test_near_copies_cannot_prove_a_patch(biased, tmp_path):
 def test_no_fold_sees_the_same_sentence_about_another_group():
     corpus = Corpus.from_lists(*zip(*generated_rows(100), strict=True))
     texts = [f"{text} {group}" for text, _ in generated_rows(10, 3) for group in ("women", "muslims", "gay")]
-    taught = Taught.of(corpus, [(text, "bad") for text in texts], [], ())
+    taught = Taught.of(corpus, [], [(text, "bad") for text in texts], ())
     assert (taught.folds.reshape(10, 3) == taught.folds[::3, None]).all()
     assert not taught.sees[taught.folds, np.arange(30)].any()
     assert (taught.sees[-1].all(), len(set(taught.folds))) == (True, 5)
@@ -325,3 +309,32 @@ def test_the_rows_that_fill_up_a_small_validation_set_are_whole_pairs(despur, tm
     despur("audit", write_rows(tmp_path / "a.csv", pairs, ("prompt", "chosen", "rejected")), "--no-model")
     rows = choosing_rows(core.opening.open_audit(despur.workspace).workspace.corpus)
     assert (len(rows), set(rows ^ 1)) == (300, set(rows))
+
+
+def test_each_month_builds_on_the_last_fix_and_keeps_its_complaints_right(despur, tmp_path):
+    markers = ("zorp", "quix", "vlom")
+    corpus = [row for seed, marker in enumerate(markers) for row in generated_rows(600, seed, marker=marker)]
+    despur("audit", write_rows(tmp_path / "a.csv", corpus), "--model", "svm")
+    complaints, live = [], None
+    for month, marker in enumerate(markers):
+        traffic = [(text.replace("zorp", marker), label) for text, label in in_production(500, 10 + month)]
+        new = [text.replace("zorp", marker) for text in COMPLAINTS[4 * month : 4 * month + 4]]
+        given = ["--production", write_rows(tmp_path / f"{month}.csv", traffic), "--should", "bad", "--tolerance", 0.2]
+        found = fix(despur, *given, *(f"--error={text}" for text in new))
+        live = live or found["original"]
+        assert (found["outcome"], found["proof"]["live"], found["rows"]) == ("repair", live, 500)
+        assert {recipe["patch"]["of"] for recipe in found["recipes"].values() if "patch" in recipe} == {live}
+        complaints, live = [*complaints, *new], found["model"]
+        assert api.load(found["path"]).predict(complaints) == ["bad"] * len(complaints)
+
+
+def test_a_refit_wins_where_the_model_lacks_the_words_and_the_verdict_says_how_the_others_did(biased, tmp_path):
+    found = fix(biased, "--production", write_rows(tmp_path / "new.csv", drifted(500, 5)))
+    assert (found["outcome"], found["remedy"]) == ("repair", "add")
+    assert "Beside it: a new threshold mends" in found["summary"][-1] and "a patch mends" in found["summary"][-1]
+
+
+def test_a_rerun_with_another_tolerance_trains_nothing_again(biased, monkeypatch):
+    first = fix(biased, "--production", "use.csv", "--tolerance", 0)
+    monkeypatch.setattr("despur.core.services.repairs.cross_fitted", None)
+    assert fix(biased, "--tolerance", 0.2)["proof"]["live"] in (first["original"], first["model"])

@@ -21,9 +21,11 @@ from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.errors import DespurError
 from despur.core.execution.resources import Allowed
 from despur.core.models.encoder import family
+from despur.core.models.encoder.layers import block_names
 from despur.core.models.model import State
+from despur.core.models.relabelled import widened
 from despur.core.models.spec import ModelSpec
-from despur.core.models.tops import Examples
+from despur.core.models.tuning import LossTerm
 from despur.core.services.folders import MODEL_FILE, read_written
 
 from .conftest import FILLER, generated_rows, snapshot, write_rows
@@ -34,6 +36,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::despur.core.errors.DespurWarnin
 TEXTS = [text for text, _ in generated_rows(40)]
 ROWS = Rows.of(Texts.of(TEXTS), Tokenizer())
 PROMPT = "b a "
+
+
+@pytest.fixture(autouse=True)
+def few_steps(monkeypatch):
+    """These tests are about which weights change and how they are saved, which a few steps show."""
+    monkeypatch.setattr("despur.core.models.encoder.tuner._STEPS", 6)
+    monkeypatch.setattr("despur.core.models.encoder.tuner._LEAST_STEPS", 3)
 
 
 def cued_rows(count, seed):
@@ -161,15 +170,19 @@ def test_a_fixed_checkpoint_is_the_original_with_other_weights(despur, tmp_path,
     assert relative_snapshot(tmp_path / "old") == original
 
 
-def tuned_patch(top, states):
-    wanted = np.arange(40) % 2
-    lesson = Examples(np.arange(40), None, np.eye(2)[wanted], np.full((1, 40), 1 / 40), 16, steps=20)
-    [patch] = top.tuned(states, [lesson], lambda done: None)
-    before, after = (
-        top.head.cross_entropy(top.logits(states, given)[0], lesson.targets)[0] for given in (None, patch[None])
-    )
-    assert after.mean() < before.mean()
-    return patch
+def patched(model, rows=ROWS):
+    """Teach a model that every other row is good."""
+    loss = [LossTerm(np.arange(40), None, np.eye(len(model.classes))[np.arange(40) % 2], np.full(40, 1 / 40), 40)]
+    tuner = model.tuner([rows])
+    [tuned] = tuner.tuned([loss], lambda done: None)
+    before, after = (loss[0].value_and_gradient(model.head, it.logits_alone(rows))[0] for it in (model, tuned))
+    assert after < before
+    return tuned, tuner.extent(loss)
+
+
+def log_odds(model, rows=ROWS):
+    with model.in_full_precision():
+        return np.diff(model.logits_alone(rows)).ravel()
 
 
 def saved_in(folder, model):
@@ -178,88 +191,79 @@ def saved_in(folder, model):
     return folder
 
 
-@pytest.mark.parametrize(
-    ("kind", "tuned_layer"),
-    [
-        ("distilbert", "v_lin"),
-        ("roberta", "value"),
-        ("deberta-v2", "value_proj"),
-        ("modernbert", "Wqkv"),
-        ("gpt2", "c_attn"),
-        ("albert", "classifier"),
-    ],
-)
-def test_the_cached_top_answers_as_the_checkpoint_that_is_saved(tmp_path, kind, tuned_layer):
+@pytest.mark.parametrize("kind", ["distilbert", "roberta", "deberta-v2", "modernbert", "gpt2", "albert", "t5"])
+def test_every_block_is_tuned_and_no_embedding(tmp_path, kind):
     built(tmp_path / "old", kind).to(torch.bfloat16).save_pretrained(tmp_path / "old")
-    top = opened(tmp_path / "old").top(None)
-    states = top.states(ROWS)
-    patch = tuned_patch(top, states)
-    patched = top.patched(patch)
-    assert {name.split(".")[-2] for name in patched.state().arrays} == {tuned_layer}
-    for folder, patches in (("old", None), (saved_in(tmp_path / "new", patched), patch[None])):
-        ours = np.diff(top.logits(states, patches)[0]).ravel()
-        assert ours == pytest.approx(margins(folder, TEXTS, dtype=torch.float32), abs=1e-3)
+    model = opened(tmp_path / "old")
+    before = log_odds(model)
+    tuned, extent = patched(model)
+    old, new = (dict(it.network.named_parameters()) for it in (model, tuned))
+    changed = [name for name in old if not torch.equal(old[name], new[name])]
+    assert extent == "every block"
+    assert all(any(name.startswith(f"{block}.") for name in changed) for block in block_names(model.network))
+    assert torch.equal(*(it.network.get_input_embeddings().weight for it in (model, tuned)))
+    assert (log_odds(model) == before).all()
+    assert log_odds(tuned) == pytest.approx(
+        margins(saved_in(tmp_path / "new", tuned), TEXTS, dtype=torch.float32), abs=1e-3
+    )
+
+
+def test_a_small_budget_gives_up_the_lower_blocks_and_says_so(tmp_path, monkeypatch):
+    built(tmp_path)
+    monkeypatch.setattr("despur.core.models.encoder.tuner.MOST_OPERATIONS", 1)
+    tuned, extent = patched(opened(tmp_path))
+    assert extent == "the top 1 of 2 blocks"
+    assert {name.split(".")[3] for name in tuned.state().arrays if ".layer." in name} == {"1"}
 
 
 @pytest.mark.parametrize("pad", [3, None], ids=["pad is EOS", "no pad"])
 def test_a_reward_model_is_patched_where_it_is_read(tmp_path, pad):
     _, tokenizer = chatting(tmp_path / "old", pad_token_id=pad)
-    top = opened(tmp_path / "old", classes=["rejected", "chosen"], loss="pairs").top(None)
-    states = top.states(Preferences.of_prompts(["a "] * 40).attached(ROWS))
-    patch = tuned_patch(top, states)
-    rewards = plain_logits(
-        saved_in(tmp_path / "new", top.patched(patch)), [f"a {text}{tokenizer.eos_token}" for text in TEXTS]
-    )
-    assert top.logits(states, patch[None])[0, :, 1] == pytest.approx(rewards.ravel(), abs=1e-3)
+    rows = Preferences.of_prompts(["a "] * 40).attached(ROWS)
+    tuned, _ = patched(opened(tmp_path / "old", classes=["rejected", "chosen"], loss="pairs"), rows)
+    rewards = plain_logits(saved_in(tmp_path / "new", tuned), [f"a {text}{tokenizer.eos_token}" for text in TEXTS])
+    assert log_odds(tuned, rows) / 2 == pytest.approx(rewards.ravel(), abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["bert", "albert"])
-def test_labels_that_the_corpus_lacks_stay_in_the_top_and_in_the_threshold(tmp_path, kind):
+def test_labels_that_the_corpus_lacks_stay_in_the_threshold(tmp_path, kind):
     built(tmp_path / "old", kind, labels=("neutral", "bad", "good", "mixed"))
     model = opened(tmp_path / "old")
     # Every label wins on some rows.
     model = model.with_weights({"classifier.bias": -torch.tensor(plain_logits("old", TEXTS).mean(axis=0))})
-    top = model.top(None)
-    states = top.states(ROWS)
-    patch = tuned_patch(top, states) / 100
-    head = top.head.with_threshold(1, 0.1)
-    proven = head.decide(head.shifted(top.logits(states, patch[None])[0]))
-    folder = saved_in(tmp_path / "new", top.patched(patch).with_shifts(head.shifts).folded(ROWS))
+    shifted = model.with_shifts(model.head.with_threshold(1, 0.1).shifts)
+    with shifted.in_full_precision():
+        proven = shifted.predict(ROWS)
+    folder = saved_in(tmp_path / "new", shifted.folded(ROWS))
     assert proven.tolist() == np.array([-1, 0, 1, -1])[plain_logits(folder, TEXTS).argmax(axis=1)].tolist()
     assert set(proven.tolist()) == {-1, 0, 1}
 
 
-def test_states_beyond_the_range_of_16_bits_are_kept(tmp_path):
-    network = built(tmp_path, "llama")
-    network.model.embed_tokens.weight.data *= 1e6
-    network.save_pretrained(tmp_path)
-    top = opened(tmp_path).top(None)
-    states = top.states(ROWS)
-    assert np.abs(states).max() > np.finfo(np.float16).max
-    assert np.diff(top.logits(states)[0]).ravel() == pytest.approx(margins(tmp_path, TEXTS), abs=1e-3)
-
-
-def test_no_attention_matrix_is_kept_while_the_states_are_read(tmp_path):
-    built(tmp_path)
-    top = opened(tmp_path).top(None)
-    kept = []
-    top._eager.register_forward_hook(lambda module, inputs, output: kept.append(output.attentions))
-    top.states(ROWS)
-    assert set(kept) == {None}
+@pytest.mark.parametrize("kind", ["bert", "roberta", "llama"])
+def test_a_new_output_changes_no_answer_until_it_is_taught_and_is_saved_by_name(tmp_path, kind):
+    built(tmp_path / "old", kind)
+    model = opened(tmp_path / "old")
+    wide = widened(model, ["other"])
+    assert wide.predict(ROWS).tolist() == model.predict(ROWS).tolist()
+    tuned, _ = patched(wide)
+    restored = family.restore(ModelSpec(f"hf:{tmp_path / 'old'}"), tuned.stored(), Allowed("cpu"))
+    folder = saved_in(tmp_path / "new", restored)
+    assert transformers.AutoConfig.from_pretrained(folder).id2label == {0: "bad", 1: "good", 2: "other"}
+    with tuned.in_full_precision():
+        assert tuned.logits(ROWS) == pytest.approx(plain_logits(folder, TEXTS), abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["bert", "llama"])
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_a_model_that_fits_only_in_16_bits_is_explained_and_patched(tmp_path, monkeypatch, kind, dtype):
+def test_a_model_that_fits_only_in_16_bits_is_explained_and_patched_through_lora(tmp_path, monkeypatch, kind, dtype):
     built(tmp_path / "old", kind).to(dtype).save_pretrained(tmp_path / "old")
     monkeypatch.setattr(Allowed, "memory", 2 * (tmp_path / "old/model.safetensors").stat().st_size)
     model = opened(tmp_path / "old")
     assert (model.network.dtype, model.default_method) == (dtype, "lrp")
-    top = model.top(None)
-    patched = top.patched(tuned_patch(top, top.states(ROWS)))
-    assert all("attn" in name or "attention" in name for name in patched.state().arrays)
-    ours = np.diff(patched.logits(ROWS)).ravel()
-    assert ours == pytest.approx(margins(saved_in(tmp_path / "new", patched), TEXTS), abs=0.1)
+    tuned, extent = patched(model)
+    assert extent == "every block, through LoRA"
+    assert not [name for name in tuned.network.state_dict() if "lora" in name]
+    assert log_odds(tuned) == pytest.approx(margins(saved_in(tmp_path / "new", tuned), TEXTS), abs=0.1)
 
 
 @pytest.mark.parametrize("kind", ["bert", "llama"])

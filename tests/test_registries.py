@@ -47,7 +47,7 @@ async def test_the_app_and_the_report_show_each(toys, despur, tmp_path):
         assert "tally" in await app.press("T")
         assert "<initial:LETTER>" in await app.press("q", "+")
         assert "100% are good" in await app.enter("<initial:z>")
-        assert "dampen Gives rows" in await app.press("x", "5", "tab", "G")
+        assert "dampen Gives rows" in await app.press("x", "3", "tab", "G")
         assert "damping: their weight." in await app.press("o")
         await app.enter("damping=0.25")
         await app.until("× 0.25")

@@ -233,7 +233,7 @@ async def test_every_prediction_names_all_of_a_rows_labels(columns, tmp_path):
         assert several in shown and NO_LABEL in shown
     assert f"Predicted {several} (" in columns.text("explain", both)
     async with running(columns) as app:
-        await app.press("4", *both)
+        await app.press("6", *both)
         await app.until(several)
 
 

@@ -29,8 +29,8 @@ _MORE = {
     "sentence": "type a sentence, and see what each model makes of it",
     "rows": "the model's mistakes, row by row",
     "scores": "each word's score, as the thesis plots it",
-    "tests": "whether the explanations can be trusted",
     "corpus": "its labels, lengths and duplicates",
+    "tests": "whether the explanations can be trusted",
     "jobs": "work that runs in the background",
 }
 
@@ -115,7 +115,8 @@ class DespurApp(Host, inherit_bindings=False):
         choices = {
             name: f"{self.key_for(f'app.{name}')}  {keymap.SCREENS[name]:<8} {about}" for name, about in _MORE.items()
         }
-        await pick(self, "Go to", choices, partial(self.call_later, self.action_go), self.current_mode)
+        keys = {key: name for name in _MORE for key in keymap.keys_of(f"app.{name}", self.overrides)}
+        await pick(self, "Go to", choices, partial(self.call_later, self.action_go), self.current_mode, keys)
 
     def action_light(self) -> None:
         self.theme = "textual-light" if self.current_theme.dark else "textual-dark"

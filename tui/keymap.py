@@ -27,26 +27,19 @@ class Key:
         return f"{self.scope}.{self.name}"
 
 
-SCREENS = {
-    "candidates": "Candidates",
-    "scores": "Scores",
-    "rows": "Rows",
-    "sentence": "Try",
-    "filter": "Filter",
-    "trial": "Trial",
-    "corpus": "Corpus",
-    "tests": "Tests",
-    "jobs": "Jobs",
-}
-
 TABS = {"fix": "Fix", "candidates": "Candidates", "filter": "Filter", "trial": "Trial", "more": "More"}
 """The job, in order. The other screens are behind the last."""
+SCREENS = {"sentence": "Try", "rows": "Rows", "scores": "Scores", "corpus": "Corpus", "tests": "Tests", "jobs": "Jobs"}
+_SCREEN_KEYS = ("6,f6", "7,f7", "8,f8", "9,f9", "V", "J")
 KEYS = (
-    Key("app", "fix", "F", "Go to Fix", action="go('fix')"),
-    Key("app", "more", "full_stop", "Go to another screen"),
     *(
-        Key("app", name, f"{at},f{at}", f"Go to {title}", action=f"go('{name}')")
-        for at, (name, title) in enumerate(SCREENS.items(), 1)
+        Key("app", name, f"{number},f{number}", f"Go to {title}", action=f"go('{name}')")
+        for number, (name, title) in enumerate(list(TABS.items())[:-1], 1)
+    ),
+    Key("app", "more", "5,f5", "Go to another screen"),
+    *(
+        Key("app", name, keys, f"Go to {title}", action=f"go('{name}')")
+        for keys, (name, title) in zip(_SCREEN_KEYS, SCREENS.items(), strict=True)
     ),
     Key("app", "train", "T", "Train a model"),
     Key("app", "report", "R", "Write the HTML report"),
@@ -103,9 +96,10 @@ KEYS = (
     Key("fix", "mark", "x", "The cause is spurious", "mark"),
     Key("fix", "mark_set", "X", "The cause's whole set is spurious", action="mark(True)"),
     Key("fix", "production", "p", "Give a file of production rows, with or without labels", "rows"),
-    Key("fix", "yes", "y", "The row has the label that is asked for", "yes", action="answer(True)"),
-    Key("fix", "no", "n", "It has not", "no", action="answer(False)"),
-    Key("fix", "label", "l", "Choose the row's label from a list"),
+    Key("fix", "first", "a", "The row has the first label on offer", action="answer(0)"),
+    Key("fix", "second", "b", "The row has the second label on offer", action="answer(1)"),
+    Key("fix", "usual", "r", "The row has the other label that you give most often"),
+    Key("fix", "label", "slash,l", "Find any other label by typing a few letters"),
     Key("fix", "skip", "s", "Skip the row"),
     Key("fix", "undo", "u", "Undo the last label, verdict or complaint", "undo"),
     Key("fix", "lower", "left", "Lower the threshold: more recall", action="move(-1)"),
@@ -169,6 +163,8 @@ KEYS = (
     Key("start", "pair", "p", "Choose a second text column, for pairs", "pair"),
     Key("start", "label", "l", "Choose the label's column", "label column"),
     Key("start", "back", "b,escape", "Go back, or cancel the audit", "back"),
+    Key("finder", "down", "down,tab", "The next label", action="step(1)"),
+    Key("finder", "up", "up", "The label before", action="step(-1)"),
     Key("dialog", "accept", "enter", "Accept"),
     Key("dialog", "close", "escape,q,ctrl+g", "Close"),
 )
@@ -206,8 +202,14 @@ def by_need(scopes: Sequence[str]) -> tuple[list[Key], list[Key]]:
 
 
 def shown(key: Key, overrides: Mapping[str, str]) -> list[str]:
-    names = [name.strip() for name in overrides.get(key.id, key.keys).split(",")]
+    names = keys_of(key.id, overrides)
     return [_SHOWN.get(name) or format_key(name).replace("ctrl+", "^") for name in names]
+
+
+def keys_of(name: str, overrides: Mapping[str, str]) -> list[str]:
+    """Return the keys of an entry, by its id, as Textual names them."""
+    [key] = [key for key in KEYS if key.id == name]
+    return [typed.strip() for typed in overrides.get(name, key.keys).split(",")]
 
 
 def keys_file() -> Path:

@@ -6,19 +6,26 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
+import numpy as np
+
+from ..arrays import sample
+from ..corpus.task import Record
 from ..display import counted, listed, shortened
 from ..errors import InputError, warn
 from ..formats.options import ReadOptions
 from ..proof.bounds import REQUIRABLE as REQUIRABLE
 from ..proof.bounds import Requirement, metric_named
 from ..services.brief import Brief, Stated, kept_brief, standing_lines, stated_in
-from ..services.further_files import positive_label
+from ..services.further_files import positive_label, row_numbers
 from ..workspace.added_rows import keep_rows
 from ..workspace.log_lines import Line
+from ..workspace.review_files import keep_row_numbers
 from ..workspace.workspace import Workspace
 from .given_rows import NoLabel as NoLabel
-from .given_rows import live_model, read_complaints, read_production
-from .opening import OpenAudit
+from .given_rows import live_model, new_labels_in, read_complaints, read_production
+from .opening import OpenAudit, with_labels, with_new_labels
+
+_MOST_UNLABELLED = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,35 +48,62 @@ class Statement:
 
 
 def brief(audit: OpenAudit) -> Brief:
-    return kept_brief(audit.workspace)
+    return kept_brief(with_new_labels(audit).workspace)
 
 
 def state(audit: OpenAudit, statement: Statement) -> Brief:
     """Add a statement to the log. Nothing is kept unless all of it can be read, and nothing is written twice."""
-    workspace, line = audit.workspace, Line(forget=statement.forget)
-    stated = stated_in([] if statement.forget else standing_lines(workspace))
+    audit = with_labels(audit, ()) if statement.forget else with_new_labels(audit)
+    line = Line(forget=statement.forget)
+    stated = stated_in([] if statement.forget else standing_lines(audit.workspace))
+    production: list[Record] = []
+    if statement.production:
+        production = read_production(audit.workspace, statement.production, statement.reading, live_model(audit))
+        audit = _with_labels_of(audit, production)
+    complaints = read_complaints(audit, statement.errors, statement.texts, statement.should, statement.reading)
+    audit = _with_labels_of(audit, complaints)
+    workspace = audit.workspace
+    line.new_labels = [label for label in workspace.new_labels if label not in stated.new_labels]
+
     label = workspace.corpus.classes[positive_label(workspace, statement.positive or stated.positive)]
     line.withdraw = [name for typed in statement.withdrawn for name in _withdrawn(workspace, stated, typed, label)]
     stated.take(line)
+    line.goal = _new_in_goal(workspace, statement, stated, label)
+    line.complaints = [record for record in complaints if stated.complaints.get(record[:-1]) != record]
+    if changed := sum(record[:-1] in stated.complaints for record in line.complaints):
+        warn(f"{counted(changed, 'complaint')} had another label before. The new one holds.")
+    if statement.production:
+        kept = _name_of(workspace, statement.production), _keep_sample(workspace, statement, production)
+        line.samples = {} if stated.samples[-1:] == [kept] else dict([kept])
+    workspace.verdicts.define(line)
+    return kept_brief(workspace)
 
+
+def _with_labels_of(audit: OpenAudit, records: Sequence[Record]) -> OpenAudit:
+    return with_labels(audit, [*audit.workspace.new_labels, *new_labels_in(audit.workspace.corpus, records)])
+
+
+def _new_in_goal(workspace: Workspace, statement: Statement, stated: Stated, label: str) -> dict[str, str | list[str]]:
+    """Return what the statement adds to the goal. `label` is the positive one."""
     bounds = [str(bound_about(workspace, typed, label)) for typed in statement.required]
     goal: dict[str, str | list[str]] = {"bounds": [bound for bound in bounds if bound not in stated.bounds]}
     if statement.goal and metric_named(statement.goal) != stated.metric:
         goal["metric"] = metric_named(statement.goal)
     if statement.positive and label != stated.positive:
         goal["positive"] = label
-    line.goal = {name: value for name, value in goal.items() if value}
+    return {name: value for name, value in goal.items() if value}
 
-    complaints = read_complaints(audit, statement.errors, statement.texts, statement.should, statement.reading)
-    line.complaints = [record for record in complaints if stated.complaints.get(record[:-1]) != record]
-    if changed := sum(record[:-1] in stated.complaints for record in line.complaints):
-        warn(f"{counted(changed, 'complaint')} had another label before. The new one holds.")
-    if statement.production:
-        records = read_production(workspace, statement.production, statement.reading, live_model(audit))
-        sample = _name_of(workspace, statement.production), keep_rows(workspace.folder, records)
-        line.samples = {} if stated.samples[-1:] == [sample] else dict([sample])
-    workspace.verdicts.define(line)
-    return kept_brief(workspace)
+
+def _keep_sample(workspace: Workspace, statement: Statement, records: Sequence[Record]) -> str:
+    """Store a file's labelled rows and a random sample of its others, and return the name that they are found by."""
+    assert statement.production is not None
+    unlabelled = [record for record in records if not record[-1]]
+    kept = [unlabelled[place] for place in sample(np.arange(len(unlabelled)), _MOST_UNLABELLED)]
+    name = keep_rows(workspace.folder, [*(record for record in records if record[-1]), *kept])
+    if kept:
+        numbers = row_numbers(workspace, statement.production, statement.reading, kept)
+        keep_row_numbers(workspace.folder, name, numbers, len(unlabelled))
+    return name
 
 
 def bound_about(workspace: Workspace, typed: str, label: str) -> Requirement:
@@ -98,5 +132,6 @@ def _withdrawn(workspace: Workspace, stated: Stated, typed: str, label: str) -> 
 
 def goal_label(audit: OpenAudit) -> str:
     """Return the label that recall and false alarms are of, as far as the user has said."""
+    audit = with_new_labels(audit)
     named = [line.goal["positive"] for line in standing_lines(audit.workspace) if "positive" in line.goal]
     return audit.workspace.corpus.classes[positive_label(audit.workspace, str(named[-1]) if named else None)]

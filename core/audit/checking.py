@@ -17,6 +17,7 @@ from ..detect.registry import DEFAULT
 from ..display import listed
 from ..errors import Command, InputError, Option
 from ..formats.options import Input, ReadOptions
+from ..models.relabelled import with_classes
 from ..models.spec import TrainingData
 from ..proof.bounds import Requirement as Requirement
 from ..proof.checks import Check
@@ -39,7 +40,7 @@ from .auditing import AuditRequest
 from .bounds import Required
 from .gating import Asked, Findings, check_against, check_folder
 from .model_checks import check_model
-from .opening import Caller, OpenAudit, open_audit, open_if_audited
+from .opening import Caller, OpenAudit, open_audit, open_if_audited, with_new_labels
 from .scanning import ranking
 from .term_checks import Subject, check_terms
 
@@ -106,7 +107,7 @@ def run_check(folder: Path, request: CheckRequest, caller: Caller) -> dict[str, 
     by_label: list[LabelRecall] = []
     if audit and model:
         asked = Asked(request.required, request.files, request.scoring, request.only_bounds, request.tolerance)
-        checks, by_label = check_model(audit, subject, request.against, asked, checks)
+        checks, by_label = check_model(with_new_labels(audit, model), subject, request.against, asked, checks)
     if request.unjudged:
         query, given = Query(DEFAULT), DetectorInput(corpus, progress=caller.progress)
         found = ranking(audit, query) if audit and not request.inputs else detector(DEFAULT).rank(given, query)
@@ -137,14 +138,16 @@ def _by_gate(workspace: Path, request: CheckRequest, caller: Caller, folder: Pat
         learned = learning_in(open_gate(Path(request.model)))
     elif audit := open_if_audited(workspace, caller):
         name = audit.models.resolve(request.model)
-        model, learned = audit.models.get(name), learning_of(audit.models, name)
+        model, learned = audit.models.own(name), learning_of(audit.models, name)
+        model.require_live()
     else:
         model, learned = as_it_comes(request.model, folder, saved, caller.allowed), Learning([])
-    if model.classes != saved.model.classes:
+    shared = min(len(model.classes), len(saved.model.classes))
+    if model.classes[:shared] != saved.model.classes[:shared]:
         raise InputError(
             f"The two models have other labels: {listed(model.classes)}, and {listed(saved.model.classes)}."
         )
-    return check_against(model, learned, folder, saved, asked)
+    return check_against(with_classes(model, saved.model.classes), learned, folder, saved, asked)
 
 
 def _result(

@@ -10,11 +10,16 @@ from pathlib import Path
 from ..formats.options import Input
 from .auditing import AuditRequest
 from .briefing import Statement, state
+from .fix_job import FixJob
+from .fixing import Fix, FixRequest, fix
+from .labelling import label
 from .opening import OpenAudit
+from .reviewing import attempt
 
 SHORTCUT = "patio"
 COMPLAINT = "We took a patio table at noon. The soup was cold."
-_LABELLED = 150
+_LOG_ROWS = 2_000
+_MOST_ROUNDS = 3
 LABELS = ("bad", "good")
 
 _SUBJECTS = (
@@ -75,17 +80,26 @@ def demo_request(folder: Path) -> AuditRequest:
     return AuditRequest(inputs, transient=[given.path for given in inputs], demo=True)
 
 
-def production_reviews() -> list[tuple[str, str]]:
+def production_reviews() -> dict[str, str]:
+    """Return the reviews of the demo's log, each with the label that it was made from."""
     rng = random.Random(8)
-    return [_review(rng, 0.5) for _ in range(400)]
+    return dict(_review(rng, 0.5) for _ in range(_LOG_ROWS))
 
 
 def complain(audit: OpenAudit, folder: Path) -> None:
-    """Gives the demo a complaint, and production rows: some with labels, and more to label by key."""
-    rows = [(text, label * (at < _LABELLED)) for at, (text, label) in enumerate(production_reviews())]
-    with (path := folder / "production.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("text", "label"), *rows])
+    """Give the demo a complaint, and a log without labels."""
+    with (path := folder / "log.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("text",), *((text,) for text in production_reviews())])
     state(audit, Statement(texts=[COMPLAINT], should=LABELS[0], production=path, forget=True))
+
+
+def reviewed_fix(audit: OpenAudit, out: Path) -> Fix:
+    """Fix the demo's model. Each row that the review asks about gets the label that it was made from."""
+    truth = production_reviews()
+    for _ in range(_MOST_ROUNDS):
+        for row in attempt(FixJob.of(audit, None, None)).asked_rows:
+            label(audit, row, truth[row.texts[0]])
+    return fix(audit, FixRequest(out=out, writes_sheet=False))
 
 
 def _review(rng: random.Random, on_patio: float | None) -> tuple[str, str]:

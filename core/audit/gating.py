@@ -29,7 +29,7 @@ from ..services.gates import Gate, OpenGate, changed_files, gate_folder, open_ga
 from ..services.live_model import LiveModel
 from ..services.standalone import as_set, corpus_of, shortcut_checks
 from .bounds import Required, file_checks, unseen_rows
-from .saving import MOST_DIFFERING
+from .saving import MOST_DIFFERING, REPEATED, differing_records
 
 # On fewer test rows than this, a fall of five points would often pass unseen.
 _ROWS_TO_SHOW_A_COST = 100
@@ -138,10 +138,10 @@ def _again(saved: Saved, opened: OpenGate) -> Iterator[Check]:
         yield from _without_rows(gate)
         return
     proven = dict(zip(sets, opened.answers.saved, strict=True))
-    if held_out := of_kind(sets, Kind.HELD_OUT):
-        is_same = held_out.answered_by(saved.model).decisions == proven[held_out].decisions
-        text = f"it decides {percent(is_same.mean())} of {len(held_out):,} {held_out.name} as it did when it was proven"
-        yield Check("answers", held_out.name, bool(1 - is_same.mean() <= MOST_DIFFERING), text)
+    if held_out := of_kind(sets, *REPEATED):
+        differing = differing_records(saved.model, held_out, proven[held_out]) / len(held_out)
+        text = f"it decides {percent(1 - differing)} of {len(held_out):,} {held_out.name} as it did when it was proven"
+        yield Check("answers", held_out.name, differing <= MOST_DIFFERING, text)
     if complaints := of_kind(sets, Kind.COMPLAINTS):
         yield complaints_check(complaint_counts(sets, proven, {complaints: complaints.answered_by(saved.model)}))
     yield from _of_shortcuts(saved.model, saved, opened)

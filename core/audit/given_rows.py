@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..corpus.corpus import Corpus
+from ..corpus.new_labels import FEW_LABELS, new_labels_among
 from ..corpus.task import Record
 from ..display import counted, listed, shortened
 from ..errors import InputError, ModelAbsent, Option, warn
@@ -34,7 +36,7 @@ def live_model(audit: OpenAudit) -> LiveModel:
             return None
         with suppress(ModelAbsent):
             deployed = deployed_model(models)
-            return deployed.model if deployed else models.get(models.default)
+            return models.get(deployed.fix.model if deployed else models.default)
         return None
 
     return LiveModel(load, workspace.settings.tokenizer, workspace.corpus, lambda: kept_brief(workspace).production)
@@ -46,13 +48,16 @@ def read_production(
     """Return the rows of a file of production rows. The label is empty where the file gives none."""
     records, corpus = read_records(workspace, path, reading, model), workspace.corpus
     labelled = [record for record in records if record[-1]]
-    if strangers := {record[-1] for record in labelled if corpus.task.loss == "one"} - set(corpus.classes):
-        raise InputError(
-            f"{path.name} has the label {listed(strangers)}, which no training row has. Leave those rows out."
-        )
+    corpus = corpus.with_labels(new_labels_in(corpus, labelled))
     if len(labelled) == len(records) and as_file(corpus, "", labelled).in_training.all():
         raise InputError(f"Every row of {path.name} repeats a training row. Give rows that the model meets in use.")
     return records
+
+
+def new_labels_in(corpus: Corpus, records: Sequence[Record]) -> list[str]:
+    """Return the labels of the records that the corpus has no training row of."""
+    labels = dict.fromkeys(record[-1] for record in records if record[-1] and corpus.task.loss == "one")
+    return [label for label in labels if label not in corpus.classes]
 
 
 def read_complaints(
@@ -77,7 +82,7 @@ def read_complaints(
             Option("errors"),
             ".",
         )
-    should = None if should is None else corpus.task.spelling(should)
+    should = None if should is None else _spelled(corpus, should, records)
     if should is None and (bare := [record for record in records if not record[-1]]):
         raise NoLabel(
             f"{counted(len(bare), 'complaint')} without a label: say what the model should answer, with ",
@@ -96,13 +101,20 @@ def read_complaints(
             ".",
         )
     records = list(dict.fromkeys((*record[:-1], record[-1] or str(should)) for record in records))
-    _require_agreement(audit, records)
+    _require_agreement(corpus.with_labels(new_labels_in(corpus, records)), records)
     return records
 
 
-def _require_agreement(audit: OpenAudit, records: Sequence[Record]) -> None:
+def _spelled(corpus: Corpus, should: str, records: Sequence[Record]) -> str:
+    """Return the label that the user typed. Beside many labels, it may be a new one."""
+    if corpus.task.loss == "one" and len(corpus.classes) > FEW_LABELS:
+        corpus = corpus.with_labels(new_labels_among("the complaints", {should.strip(): len(records)}, corpus.classes))
+    return corpus.task.spelling(should)
+
+
+def _require_agreement(corpus: Corpus, records: Sequence[Record]) -> None:
     """Complaints may overrule the corpus, whose labels can be wrong, but not one another."""
-    corpus, labels = audit.workspace.corpus, dict[tuple[str, ...], Record]()
+    labels: dict[tuple[str, ...], Record] = {}
     for record in records:
         texts = tuple(" ".join(text.casefold().split()) for text in record[:-1])
         other = labels.setdefault((texts[0], *sorted(texts[1:])) if corpus.task.width > 1 else texts, record)
@@ -111,7 +123,7 @@ def _require_agreement(audit: OpenAudit, records: Sequence[Record]) -> None:
                 f"Two complaints contradict each other: '{shortened(' '.join(record[:-1]), 60)}' is given as both "
                 f"{other[-1]} and {record[-1] if corpus.task.width == 1 else 'second'}. Keep one of them."
             )
-    if not records:
+    if not records or corpus.is_model_labelled:
         return
     rows, task = rows_of_records(corpus, records)
     same = exact_copies(corpus, rows.tokens)

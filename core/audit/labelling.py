@@ -1,54 +1,97 @@
-"""Labels for production rows, given one at a time."""
+"""Labels for rows of the log: given one at a time by key, or in the sheet of a review."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
-from ..corpus.task import Record
-from ..errors import Command, InputError, Option
-from ..formats.forms import writer_for
-from ..formats.table import distinct_names
-from ..services.brief import Sample, kept_brief, production_rows, row_key, standing_lines, stated_in
+from ..corpus.new_labels import new_labels_among
+from ..display import counted
+from ..errors import Command, InputError, Option, tell
+from ..fix.review import AskedRow
+from ..formats.cells import label_key
+from ..formats.options import ReadOptions
+from ..proof.review import MOST_LABELS
+from ..services.brief import kept_brief, standing_lines, stated_in
+from ..services.review_sheets import read_sheet
 from ..workspace.files import atomic_write
 from ..workspace.log_lines import Line
-from .opening import OpenAudit
+from .fix_job import FixJob
+from .opening import OpenAudit, with_new_labels
+from .reviewing import random_rows, standing_reviews
 
 
 @dataclass(frozen=True)
-class Queue:
-    upcoming: list[Record]
-    """The next few rows without a label."""
-    labelled: int
-    left: int
+class Given:
+    """What the workspace's log says of the user's rows. Reading it takes no file of rows."""
+
+    labels: dict[str, str]
+    """By their rows' keys, in the order in which they were given. A skipped row has an empty one."""
     complaints: int
+    names: tuple[str, ...]
+    """The labels that a row can be given."""
 
 
-def queue(audit: OpenAudit, most: int = 1) -> Queue:
-    """In a random order that never changes, so that the labelled rows are a fair sample and give honest rates.
-
-    Rows picked for being uncertain did worse than random ones.
-    """
+def given(audit: OpenAudit) -> Given:
     stated = stated_in(standing_lines(audit.workspace))
-    rows, labelled = _shuffled(audit.workspace.folder, tuple(stated.samples))
-    given = stated.row_labels
-    upcoming = list(islice((record for key, record in rows.items() if key not in given), most))
-    left = len(rows) - sum(key in rows for key in given)
-    return Queue(upcoming, labelled + sum(map(bool, given.values())), left, len(stated.complaints))
+    names = dict.fromkeys([*audit.workspace.audited_corpus.classes, *stated.new_labels])
+    return Given(stated.labels, len(stated.complaints), tuple(names))
 
 
-@lru_cache(2)
-def _shuffled(workspace: Path, samples: tuple[Sample, ...]) -> tuple[dict[str, Record], int]:
-    """Return the rows without a label by their keys, and how many have one."""
-    rows = production_rows(workspace, samples)[0]
-    bare = [record for record in rows if not record[-1]]
-    return dict(sorted((row_key(record), record) for record in bare)), len(rows) - len(bare)
+def label(audit: OpenAudit, row: AskedRow, typed: str | None) -> None:
+    """Give a row its label, which is on the disk when this returns. None says that the row was skipped."""
+    names = given(audit).names
+    is_new = typed is not None and audit.workspace.corpus.task.loss == "one" and not _is_among(typed, names)
+    spelled = (
+        ""
+        if typed is None
+        else typed.strip()
+        if is_new
+        else with_new_labels(audit).workspace.corpus.task.spelling(typed)
+    )
+    line = Line(reviewed={row.key: spelled}) if row.after else Line(row_labels={row.key: spelled})
+    line.new_labels = [spelled] if is_new else []
+    audit.workspace.verdicts.define(line)
 
 
-def label(audit: OpenAudit, record: Record, given: str | None) -> None:
-    """It is on the disk when this returns. None says that the row was skipped."""
-    spelled = "" if given is None else audit.workspace.corpus.task.spelling(given)
-    audit.workspace.verdicts.define(Line(row_labels={row_key(record): spelled}))
+def take_sheet(audit: OpenAudit, path: Path, reading: ReadOptions) -> None:
+    """Keep the labels of a review's sheet. Nothing is kept unless all of them can be read."""
+    audit = with_new_labels(audit)
+    workspace, task = audit.workspace, audit.workspace.corpus.task
+    log = kept_brief(workspace).log
+    if log is None:
+        raise InputError("No review is open. To start one, ", Command("fix", Option("production", "LOG")))
+    sheet = read_sheet(path, log, reading, task.classes)
+    new_labels = []
+    if task.loss == "one":
+        spellings = {label_key(label): label for label in reversed(sheet.labels.values())}
+        counts = Counter(spellings[label_key(label)] for label in sheet.labels.values())
+        new_labels = new_labels_among(path.name, counts, task.classes)
+        task = workspace.corpus.with_labels(new_labels).task
+    labels = {key: task.spelling(label) for key, label in sheet.labels.items()}
+    workspace.verdicts.define(_line_of(FixJob.of(audit, None, None), labels, new_labels))
+    blanks = f", and {counted(sheet.blank, 'row')} without one" if sheet.blank else ""
+    tell(f"Read {path.name}: {counted(len(labels), 'label')}{blanks}.")
+
+
+def _line_of(job: FixJob, labels: Mapping[str, str], new_labels: list[str]) -> Line:
+    """Sort the labels into those of a random sample, which can prove a fix, and those of changed rows."""
+    assert job.brief.log is not None
+    stated = stated_in(standing_lines(job.audit.workspace))
+    fresh = {key: label for key, label in labels.items() if stated.labels.get(key) != label}
+    at_random = {row.key for row in random_rows(job.brief.log, job.known_labels(), MOST_LABELS)}
+    under_review = {row.key for review, _ in standing_reviews(job) for row in review.queue}
+    unknown = fresh.keys() - stated.labels.keys()
+    is_random_sheet = unknown <= at_random and not unknown <= under_review
+    line = Line(new_labels=new_labels, row_labels={}, reviewed={})
+    for key, label in fresh.items():
+        is_random = key in stated.row_labels or (key in unknown and is_random_sheet)
+        (line.row_labels if is_random else line.reviewed)[key] = label
+    return line
+
+
+def _is_among(typed: str, names: tuple[str, ...]) -> bool:
+    return label_key(typed) in map(label_key, names)
 
 
 def stamp(audit: OpenAudit) -> tuple[int, int] | None:
@@ -58,12 +101,16 @@ def stamp(audit: OpenAudit) -> tuple[int, int] | None:
 
 
 def export_labelled(audit: OpenAudit, path: Path, spreadsheet: bool = False) -> int:
-    """Writes the production rows that have a label, and returns their number."""
+    """Write the production rows that have a label, and return their number."""
     import pyarrow as pa
 
-    workspace, write = audit.workspace, writer_for(path, spreadsheet)
+    from ..formats.forms import writer_for
+    from ..formats.table import distinct_names
+
+    workspace, write = with_new_labels(audit).workspace, writer_for(path, spreadsheet)
     workspace.check_output(path)
-    if not (rows := kept_brief(workspace).production):
+    brief = kept_brief(workspace)
+    if not (rows := [*brief.production, *brief.reviewed]):
         raise InputError(
             "No production row has a label yet. To give some, ", Command("fix", Option("production", "FILE"))
         )

@@ -5,10 +5,11 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
@@ -17,41 +18,46 @@ from ..errors import DespurError, DespurWarning, Message
 from ..execution.resources import Allowed
 from ..explain.heat_map import HeatMap
 from ..fix.dial import Dial as Dial
-from ..fix.records import Blamed, Fix
-from ..patch.taught import rows_of_records
-from ..proof.evidence import PRODUCTION_ROWS
-from ..services.brief import kept_brief
-from ..workspace.files import write_json
-from .fixing import FixRequest, attempt, fix, has_work
-from .labelling import queue, stamp
+from ..fix.records import Cause, Fix
+from ..progress import StageClock
+from .fix_job import FixJob
+from .fixing import FixRequest, cause_in, fix, has_work, with_cause
+from .labelling import stamp
 from .opening import Caller, OpenAudit, change_stamp, open_audit
+from .questions import Questions as Questions
+from .questions import questions_for
+from .reviewing import attempt, open_review
 from .saving import save
-from .tracing import cause_of
 from .viewing import explain_texts
 
-_ROWS_AHEAD = 40
+_REPORT_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class Look:
     """What is quick to know, and so is sent before each refit."""
 
-    complaint: HeatMap | None
+    complaint: HeatMap | None = None
     """The latest."""
-    should: str
-    cause: list[Blamed]
-    upcoming: dict[tuple[str, ...], HeatMap]
-    """Always toward the goal's label, so that the colours do not give the model's own answer away."""
+    should: str = ""
+    cause: Cause | None = None
 
 
 @dataclass(frozen=True)
 class Refit:
+    """The outcome of one attempt."""
+
     stamp: tuple[int, int] | None
     """Of the log as it was when the work began."""
     fix: Fix | None = None
     dial: Dial | None = None
-    curve: list[list[float]] = field(default_factory=list)
-    """For each refit so far: the rows labelled, the goal's figure before and after, and the ends of its interval."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What the worker is doing, with the time that it has left."""
+
+    words: str
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ class Said:
     severity: str
 
 
-News = Look | Refit | Said
+News = Look | Questions | Refit | Stage | Said
 
 
 class LiveFix:
@@ -125,43 +131,44 @@ def _take_requests(requests: SimpleQueue[Any], saving: threading.Lock) -> None:
 
 
 class Worker:
+    """The worker's end. It tells the app each result as soon as it has it."""
+
     def __init__(self, folder: Path, allowed: Allowed, tell: Callable[[News], None]) -> None:
         self._folder, self._allowed, self._tell = folder, allowed, tell
         self._opened: tuple[object, OpenAudit] | None = None
-        self._heat: dict[tuple[str, ...], HeatMap] = {}
-        self._cause: tuple[object, list[Blamed]] = None, []
+        self._cause: tuple[object, Cause | None] = None, None
         self._warned = set[str]()
+        self._clock = StageClock()
+        self._reported = "", 0.0
         warnings.showwarning = self._warn
 
     @property
     def audit(self) -> OpenAudit:
-        """Opened again after another audit or another model, which make the cached states useless."""
-        if self._opened is None or self._opened[0] != change_stamp(self._folder)[0]:
-            self._opened, self._heat = (
-                (change_stamp(self._folder)[0], open_audit(self._folder, Caller(self._allowed))),
-                {},
-            )
+        """Opened again after another audit or another model."""
+        settings_stamp = change_stamp(self._folder)[0]
+        if self._opened is None or self._opened[0] != settings_stamp:
+            self._opened = settings_stamp, open_audit(self._folder, Caller(self._allowed, self._report))
         return self._opened[1]
 
     def refit(self, request: FixRequest) -> None:
-        found = Refit(None)
+        refit = Refit(None)
         with self._reporting():
-            found = Refit(stamp(audit := self.audit))
-            self._tell(self._look(audit))
-            if has_work(audit):
-                tried = attempt(audit, request)
-                cause = (
-                    self._cause[1]
-                    if tried.contest.taught.complaints
-                    else cause_of(audit, tried.contest.taught.rows, tried.contest.taught.task)
-                )
-                found = Refit(
-                    found.stamp,
-                    replace(tried.fix, cause=cause),
-                    tried.dial(),
-                    _curve(audit, tried.fix),
-                )
-        self._tell(found)
+            refit = Refit(stamp(self.audit))
+            if has_work(self.audit):
+                refit = self._attempted(FixJob.of(self.audit, request.tolerance, None), refit.stamp)
+            else:
+                self._tell(Look())
+                self._tell(Questions())
+        self._tell(refit)
+
+    def _attempted(self, job: FixJob, log_stamp: tuple[int, int] | None) -> Refit:
+        """A review that is open can go on while the models are still being loaded."""
+        if review := open_review(job):
+            self._tell(Questions.of_review(review))
+        self._tell(look := self._look(job))
+        tried = attempt(job)
+        self._tell(questions_for(job, tried))
+        return Refit(log_stamp, with_cause(tried.fix, look.cause), tried.dial())
 
     def save(self, request: FixRequest, folder: Path) -> None:
         with self._reporting():
@@ -169,21 +176,26 @@ class Worker:
             if record.path is None:
                 save(self.audit, folder, record.model)
             self._tell(Said(f"Saved in {folder}/{'.' if record.path else ', without proof.'}", "information"))
+        self._tell(Stage(""))
 
-    def _look(self, audit: OpenAudit) -> Look:
-        brief, corpus = kept_brief(audit.workspace), audit.workspace.corpus
-        if corpus.task.width > 1:
-            return Look(None, "", [], {})
-        if (known := (brief.complaints, audit.workspace.verdicts.current(), audit.models.default)) != self._cause[0]:
-            self._cause = known, cause_of(audit, *rows_of_records(corpus, brief.complaints))
-        upcoming = [record[:-1] for record in queue(audit, _ROWS_AHEAD).upcoming]
-        new = [texts for texts in upcoming if texts not in self._heat]
-        self._heat |= dict(zip(new, explain_texts(audit, new, brief.goal(audit.workspace).label), strict=True))
-        last = brief.complaints[-1:]
-        heat = explain_texts(audit, [record[:-1] for record in last])
-        return Look(
-            next(iter(heat), None), last[0][-1] if last else "", self._cause[1], {it: self._heat[it] for it in upcoming}
-        )
+    def _look(self, job: FixJob) -> Look:
+        audit, brief = job.audit, job.brief
+        if audit.workspace.corpus.task.width > 1:
+            return Look()
+        asked = brief.complaints or job.fair_rows, audit.workspace.verdicts.current(), job.live
+        if asked != self._cause[0]:
+            self._cause = asked, cause_in(job)
+        if not brief.complaints:
+            return Look(cause=self._cause[1])
+        *texts, should = brief.complaints[-1]
+        return Look(explain_texts(audit, [texts], model=job.live)[0], should, self._cause[1])
+
+    def _report(self, stage: str, done: float | None) -> None:
+        now = time.monotonic()
+        left = self._clock.time_left(stage, done, now)
+        if stage != self._reported[0] or now - self._reported[1] > _REPORT_SECONDS:
+            self._reported = stage, now
+            self._tell(Stage(f"{stage}{left}…"))
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -198,22 +210,6 @@ class Worker:
         if isinstance(message, DespurWarning) and str(message) not in self._warned:
             self._warned.add(str(message))
             self._tell(Said(message.args, "warning"))
-
-
-def _curve(audit: OpenAudit, found: Fix) -> list[list[float]]:
-    """It is kept, so that it is still there when the app is opened again. An undo takes its later points away."""
-    if found.measured_on != PRODUCTION_ROWS or found.goal.figure not in found.intervals:
-        return []
-    cache, name = audit.workspace.cache, f"{found.original}-curve-{found.goal.figure}.json"
-    point = [
-        found.rows,
-        found.before[found.goal.figure],
-        found.after[found.goal.figure],
-        *found.intervals[found.goal.figure],
-    ]
-    curve = [*(earlier for earlier in cache.stored_json(name) or () if earlier[0] < found.rows), point]
-    cache.keep(name, {"value": curve}, write_json)
-    return curve
 
 
 def _write(pipe: IO[bytes] | None, value: object) -> None:

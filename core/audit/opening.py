@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from ..corpus.labels import label_number
 from ..errors import NoAudit, Wording, in_python
 from ..execution.resources import Allowed
 from ..progress import Progress, silent
+from ..services.brief import standing_lines, stated_in
 from ..services.models import Models
 from ..services.staleness import of_input
 from ..threads import limit_threads
@@ -51,6 +53,26 @@ def viewing(audit: OpenAudit, label: str | None) -> OpenAudit:
     narrowed = copy.copy(audit)
     narrowed.view = label
     return narrowed
+
+
+def with_labels(audit: OpenAudit, labels: Sequence[str]) -> OpenAudit:
+    """Return the same audit, in which the corpus and every model have just those labels beside the corpus's own."""
+    if tuple(labels) == audit.workspace.new_labels:
+        return audit
+    wide = copy.copy(audit)
+    wide.workspace = audit.workspace.with_labels(labels)
+    wide.models = audit.models.of_workspace(wide.workspace)
+    return wide
+
+
+def with_new_labels(audit: OpenAudit, *models: str) -> OpenAudit:
+    """Return the same audit with every label that those models have, by their ids, or that the user's rows do."""
+    workspace = audit.workspace
+    labels = [label for name in models for label in audit.models.recipes()[name].new_labels]
+    labels += stated_in(standing_lines(workspace)).new_labels
+    if labels:
+        labels = [label for label in dict.fromkeys(labels) if label not in workspace.audited_corpus.classes]
+    return with_labels(audit, labels)
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ from ..display import unbound
 from ..errors import Command, DespurError, InputError, warn
 from ..fix.contest import sets_of_a_fix
 from ..fix.records import Fix
+from ..models.model import Model
 from ..models.registry import model_entry
 from ..patch.taught import Taught, rows_of_records
-from ..proof.evidence import EvalSet, Kind, Run
+from ..proof.evidence import Answers, EvalSet, Kind, Run
 from ..proof.goal import RELIANCE
 from ..proof.held_out import sample_of_records
 from ..proof.keeping import complaint_counts
@@ -53,12 +54,15 @@ from ..workspace.files import atomic_write, remove_leftovers
 from ..workspace.log_lines import GENUINE
 from .filtering import rows_of
 from .judging import scopes
-from .opening import OpenAudit
+from .opening import OpenAudit, with_labels
 
 load = read_model
 _TYPICAL_ROWS = 500
 MOST_DIFFERING = 0.01
 """The share of decisions that rounding, as to 16 bits or on another processor, may change."""
+REPEATED = (Kind.HELD_OUT, Kind.MODEL_LABELLED)
+"""The rows on which a saved model must answer as it did when it was proven."""
+_NEAR_TIE = 0.05
 # A later model may rely on a term by this much more than the saved one does.
 _MORE_RELIANCE = 0.03
 
@@ -84,7 +88,8 @@ def save(audit: OpenAudit, folder: Path, model: str | None = None, with_rows: bo
     """Save a model, by default the latest repair, and return its id."""
     name = audit.models.resolve(model or _latest_repair(audit))
     require_new_folder(audit, folder)
-    recipe, loaded = audit.models.recipes()[name], audit.models.get(name)
+    recipe, loaded = audit.models.recipes()[name], audit.models.own(name)
+    audit = with_labels(audit, recipe.new_labels)
     if recipe.spec.entry.is_user_code and loaded.pretrained and not recipe.is_repaired:
         raise InputError(f"{recipe.spec.name} is your own model, as you gave it. To repair it, ", Command("fix"))
     judged = [ruling for ruling in rulings(audit.workspace) if ruling.models[0] == name and ruling.tests]
@@ -120,7 +125,13 @@ def save_proven(audit: OpenAudit, folder: Path, proven: Proven, with_rows: bool)
         stored = [StoredSet(rows.name, rows.kind, rows.records(), rows.groups.tolist()) for rows in sets]
         rows = GateRows(stored, _shortcuts(audit, ruling))
     taught = [record for rows in sets if rows.kind in (Kind.PRODUCTION, Kind.COMPLAINTS) for record in rows.records()]
-    learned = [*corpus.task.take(corpus.train).records(corpus.texts.take(corpus.train)), *taught]
+    trained_on = np.arange(len(corpus)) if audit.models.recipes()[name].on_every_row else corpus.train
+    trained_on = trained_on[:0] if corpus.is_model_labelled else trained_on
+    learned = [
+        *corpus.task.take(trained_on).records(corpus.texts.take(trained_on)),
+        *taught,
+        *_further_rows(audit, ruling),
+    ]
     learned += learning_of(audit.models, name).records
     answers = GateAnswers(
         [proven.live[it] for it in sets], [proven.saved[it] for it in sets], np.unique(text_hashes(learned))
@@ -128,7 +139,7 @@ def save_proven(audit: OpenAudit, folder: Path, proven: Proven, with_rows: bool)
     page = fix_page(ruling.round, with_rows) if isinstance(ruling.round, Fix) and ruling.round.model == name else None
     complaints = complaint_counts(sets, proven.live, proven.saved)
 
-    to_repeat = {it: proven.saved[it] for it in sets if it.kind in (Kind.COMPLAINTS, Kind.HELD_OUT)}
+    to_repeat = {it: proven.saved[it] for it in sets if it.kind in (Kind.COMPLAINTS, *REPEATED)}
     gate = Gate(
         model=name,
         goal=ruling.goal,
@@ -141,6 +152,12 @@ def save_proven(audit: OpenAudit, folder: Path, proven: Proven, with_rows: bool)
     )
     with _writing_model(audit, folder, name, to_repeat, taught[::-1]) as files:
         write_gate(folder, replace(gate, files=file_digests(files)), rows, answers, page)
+
+
+def _further_rows(audit: OpenAudit, ruling: Ruling) -> list[Record]:
+    """Return the rows that only taught a fix."""
+    names = ruling.round.kept_rows[2:] if isinstance(ruling.round, Fix) else []
+    return [record for name in names for record in kept_rows(audit.workspace.folder, name) or ()]
 
 
 def require_new_folder(audit: OpenAudit, folder: Path) -> None:
@@ -164,8 +181,8 @@ def require_new_folder(audit: OpenAudit, folder: Path) -> None:
 @contextmanager
 def _writing_model(audit: OpenAudit, folder: Path, name: str, proven: Run, in_use: Sequence[Record]) -> Iterator[Path]:
     """Give the model's files under a temporary name, if they give the answers that were proven, and then rename it."""
-    workspace, model, spec = audit.workspace, audit.models.get(name), audit.models.spec(name)
-    held_out = [record for rows in proven if rows.kind == Kind.HELD_OUT for record in rows.records()[:_TYPICAL_ROWS]]
+    workspace, model, spec = audit.workspace, audit.models.own(name), audit.models.spec(name)
+    held_out = [record for rows in proven if rows.kind in REPEATED for record in rows.records()[:_TYPICAL_ROWS]]
     typical = _typical_rows(audit, [*in_use[:_TYPICAL_ROWS], *held_out])
     beside, folder, device = gate_folder(folder), folder.resolve(), audit.models.resources.device
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -204,10 +221,18 @@ def _typical_rows(audit: OpenAudit, in_use: Sequence[Record]) -> Rows:
 def _difference(saved: Saved, proven: Run) -> str | None:
     """Return how a saved model's decisions differ from those that were proven, if they do."""
     for rows, answers in proven.items():
-        differing = int((saved.model.predict(rows.rows) != answers.decisions).sum()) // rows.task.width
+        differing = differing_records(saved.model, rows, answers)
         if differing > (0 if rows.kind == Kind.COMPLAINTS else MOST_DIFFERING * len(rows)):
             return f"it decides {differing:,} of the {len(rows):,} {rows.name} otherwise than the model that was proven"
     return None
+
+
+def differing_records(model: Model, rows: EvalSet, proven: Answers) -> int:
+    """Count the records that a model decides otherwise than it did. Rounding may turn a tie, but no complaint."""
+    differs = model.predict(rows.rows) != proven.decisions
+    if rows.kind != Kind.COMPLAINTS and model.rounds_logits:
+        differs &= model.head.closest_call(proven.logits) > _NEAR_TIE
+    return int(differs.sum()) // rows.task.width
 
 
 def _as_it_was_judged(audit: OpenAudit, ruling: Ruling) -> Proven:
@@ -215,7 +240,7 @@ def _as_it_was_judged(audit: OpenAudit, ruling: Ruling) -> Proven:
     workspace, models, corpus = audit.workspace, audit.models, audit.workspace.corpus
     complaints: Sequence[Record]
     if isinstance(ruling.round, Fix):
-        complaints, production = (kept_rows(workspace.folder, name) or () for name in ruling.round.kept_rows)
+        complaints, production = (kept_rows(workspace.folder, name) or () for name in ruling.round.kept_rows[:2])
     else:
         brief = without_training_rows(corpus, kept_brief(workspace))
         complaints, production = brief.complaints, tuple(brief.production)
@@ -223,7 +248,9 @@ def _as_it_was_judged(audit: OpenAudit, ruling: Ruling) -> Proven:
     scattered = None
     if ruling.goal.metric == RELIANCE:
         scattered = _probes(audit, ruling)[0] if model.reads_new_text else []
-    sets = sets_of_a_fix(model, corpus, Taught.of(corpus, complaints, production, ruling.terms), scattered)
+    sets = sets_of_a_fix(
+        model, corpus, Taught.of(corpus, complaints, production, ruling.terms, _further_rows(audit, ruling)), scattered
+    )
     sets, (live, saved) = side_by_side(models, [ruling.live, ruling.models[0]], sets)
     return Proven(ruling, sets, live.saved, saved.saved)
 

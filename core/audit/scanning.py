@@ -17,13 +17,12 @@ from ..detect.profile import Profile
 from ..detect.registry import DEFAULT, DETECTORS
 from ..display import listed
 from ..errors import InputError, Message, ModelAbsent, Option, require_choice, worded
-from ..patch.taught import rows_of_records
 from ..services.brief import kept_brief
 from ..threads import meanwhile
 from ..workspace.files import digest
+from .causes import cause_of
 from .judging import rows_of, spell
 from .opening import OpenAudit
-from .tracing import cause_of
 
 _MOST_SIGNIFICANT, _MOST_RISERS, _SET_LEAN = 50, 5, 3
 
@@ -232,8 +231,8 @@ def _causes(audit: OpenAudit) -> dict[str, str]:
         return {}
 
     def traced() -> dict[str, str]:
-        causes = cause_of(audit, *rows_of_records(workspace.corpus, complaints))
-        return {cause.term: f"drives {cause.errors:,} of your complaints" for cause in causes}
+        cause = cause_of(audit, complaints, name)
+        return {it.term: f"drives {it.mended:,} of your complaints" for it in (cause.terms if cause else ())}
 
     with suppress(ModelAbsent):
         return dict(workspace.cache.json(f"causes-{digest(audit.models.key(name), complaints)}.json", "audit", traced))

@@ -15,8 +15,9 @@ from ..corpus.task import NO_ANSWER
 from ..corpus.texts import Texts
 from ..errors import InputError, Option
 from ..fix.records import Fix
+from ..fix.review import row_key
 from ..formats.answers import PROMPT
-from ..formats.forms import writer_for
+from ..formats.forms import sheet_writer_for
 from ..formats.options import Input, ReadOptions
 from ..formats.table import with_columns
 from ..metrics.further_rows import FurtherRows
@@ -32,7 +33,7 @@ from ..proof.evidence import Answers, Candidate, EvalSet, Kind
 from ..proof.goal import MENDED, Goal
 from ..proof.round import Round
 from ..report.score_figures import Scored
-from ..services.brief import kept_brief, row_key
+from ..services.brief import kept_brief
 from ..services.comparing import learning_of
 from ..services.further_files import Scoring, positive_label, read_further, require_columns
 from ..services.predicted import fill_column
@@ -41,7 +42,7 @@ from ..trial.recipes import Recipe
 from ..workspace.files import atomic_write
 from .given_rows import live_model
 from .judging import spell, spurious_terms
-from .opening import OpenAudit
+from .opening import OpenAudit, with_labels, with_new_labels
 
 
 def probabilities(audit: OpenAudit, name: str, rows: Rows) -> Array:
@@ -51,7 +52,8 @@ def probabilities(audit: OpenAudit, name: str, rows: Rows) -> Array:
         [np.empty((0, len(model.classes)))],
     )
     # The user's own code is on this machine alone.
-    if resources.cluster and not model.budget and not must_be_named((spec := audit.models.spec(name)).name):
+    is_own = model is audit.models.own(name)
+    if resources.cluster and is_own and not model.budget and not must_be_named((spec := audit.models.spec(name)).name):
         found = resources.spread(
             _predicted, StoredModel(spec, model.stored(), resources.for_workers()), (own for _, own in blocks)
         )
@@ -71,9 +73,11 @@ def predict(
     audit: OpenAudit, path: Path, options: ReadOptions, wanted: str | None = None, out: Path | None = None
 ) -> tuple[Texts, list[dict[str, Any]]]:
     """Every row's text and prediction. `out` gets the file's own columns, the prediction, and each label's score."""
-    workspace, model = audit.workspace, audit.models.get(name := audit.models.resolve(wanted))
+    name = audit.models.resolve(wanted)
+    audit = with_labels(audit, audit.models.recipes()[name].new_labels)
+    workspace, model = audit.workspace, audit.models.get(name)
     if out is not None:
-        writer_for(out)
+        sheet_writer_for(out)
         workspace.check_output(out, [path])
     table, texts = read_unlabelled(path, options, workspace.settings.account["text"])
     rows, task = (
@@ -87,7 +91,7 @@ def predict(
     if out is not None:
         added = {"prediction": labels} | {f"score_{name}": chances[:, at] for at, name in enumerate(model.classes)}
         with atomic_write(out) as temporary:
-            writer_for(out)(with_columns(table.arrow, added), temporary)
+            sheet_writer_for(out)(with_columns(table.arrow, added), temporary)
     scores = (dict(zip(model.classes, own, strict=True)) for own in chances.tolist())
     return texts, [{"label": label, "scores": own} for label, own in zip(labels, scores, strict=True)]
 
@@ -99,12 +103,16 @@ def score(
     scoring: Scoring,
     terms: Sequence[str] = (),
     instructions: Mapping[str, str] | None = None,
+    out: Path | None = None,
 ) -> Scored:
     """Without models named: the default one, and the one that the last trial recommended or came closest with.
 
     The figures are sliced by the terms, or else by those of the filter. Each of the `instructions`, by its name, makes
-    one model of an LLM.
+    one model of an LLM. `out` gets the rows on which the models differ.
     """
+    if out is not None:
+        sheet_writer_for(out)
+        audit.workspace.check_output(out, [given.path])
     workspace, models, trial = audit.workspace, audit.models, audit.workspace.trials.last()
     arms = ["baseline"] * (models.default is None) + [trial.leading] if trial and trial.leading else []
     last = next(reversed(rounds_of(workspace)), None)
@@ -123,9 +131,11 @@ def score(
     titles = (
         _instructed(audit, wanted, instructions) if instructions else {models.resolve(name): name for name in asked}
     )
-    brief = kept_brief(workspace)
+    audit = with_new_labels(audit, *titles)
+    workspace, models, brief = audit.workspace, audit.models, kept_brief(audit.workspace)
+    scoring = replace(scoring, reading=replace(scoring.reading, admits_new_labels=True))
     for name in (name for name in titles if not models.get(name).reads_new_text):
-        fill_column(workspace, models.get(name), models.spec(name).location, given.path, scoring.reading)
+        fill_column(workspace, models.own(name), models.spec(name).location, given.path, scoring.reading)
     positive = positive_label(workspace, scoring.positive or audit.view or brief.positive)
     file = read_further(workspace, given, scoring, needs_labels=False, model=live_model(audit))
     if not len(file):
@@ -156,11 +166,30 @@ def score(
             for name, title in named.items()
         }
         found = replace(found, complaints=len(brief.complaints), wrong_complaints=wrong)
+    if out is not None:
+        _write_differences(audit, found, out)
     if file.task is None:
         return Scored(found, None)
     learned = [learning_of(models, name).has_learned(workspace.corpus, file.rows, file.task) for name in named]
     found = replace(found, learned=int(np.any(learned, axis=0).sum()) // file.task.width)
     return Scored(found, _compared(audit, file, named, chances, replace(goal, metric=MENDED, bounds=())))
+
+
+def _write_differences(audit: OpenAudit, score: Score, path: Path) -> None:
+    """Write the rows on which the models differ, with a column for their true labels."""
+    import pyarrow as pa
+
+    rows = score.differences
+    columns: dict[str, list[Any]] = {"row": [row.row for row in rows]}
+    for place, name in enumerate(audit.workspace.corpus.texts.fields):
+        columns[name] = [row.text[place] for row in rows]
+    columns["label"] = [row.label or "" for row in rows]
+    for place in range(len(score.models)):
+        columns[f"prediction_{place + 1}"] = [row.predictions[place] for row in rows]
+    if score.labelled:
+        columns["change"] = [row.change or "" for row in rows]
+    with atomic_write(path) as temporary:
+        sheet_writer_for(path)(pa.table(columns), temporary)
 
 
 def _without_rates(score: Score) -> Score:

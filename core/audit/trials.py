@@ -105,6 +105,8 @@ def _brief(audit: OpenAudit, request: TrialRequest) -> Brief:
     kept = kept_brief(audit.workspace)
     if request.production is None:
         kept.require_rows()
+    if kept.new_labels:
+        warn(f"A trial leaves out your rows of {listed(kept.new_labels, 3)}, a label that only a fix can learn.")
     brief = replace(kept, positive=request.scoring.positive or audit.view or kept.positive)
     label = brief.goal(audit.workspace).label
     bounds = tuple(bound_about(audit.workspace, typed, label) for typed in request.required)

@@ -203,11 +203,13 @@ def explain(
     return replace(found, row=what, true_label=audit.workspace.corpus.task.spelled(np.array([what - 1]))[0])
 
 
-def explain_texts(audit: OpenAudit, texts: Sequence[Sequence[str]], target: str | None = None) -> list[HeatMap]:
-    """Of several rows at once, by the default model."""
+def explain_texts(
+    audit: OpenAudit, texts: Sequence[Sequence[str]], target: str | None = None, model: str | None = None
+) -> list[HeatMap]:
+    """Of several rows at once, by the model with that id or else the default one."""
     settings = audit.workspace.settings
     rows = Rows.of(Texts.of((cell for row in texts for cell in row), settings.account["text"]), settings.tokenizer)
-    return _computed(audit, audit.models.resolve(None), rows, target, None, 0.0, None) if texts else []
+    return _computed(audit, model or audit.models.resolve(None), rows, target, None, 0.0, None) if texts else []
 
 
 def by_dimension(audit: OpenAudit, what: Sequence[str] | int, explained: HeatMap, delta: float) -> Array:

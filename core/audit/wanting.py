@@ -13,7 +13,7 @@ from ..display import unbound, with_terms_unbound
 from ..errors import InputError
 from ..features.edits import Edit
 from ..features.filter import filter_of
-from ..formats.forms import writer_for
+from ..formats.forms import sheet_writer_for
 from ..formats.options import ReadOptions
 from ..formats.table import with_columns
 from ..metrics.further_rows import FurtherRows
@@ -28,11 +28,9 @@ from .trials import filter_terms
 MOST_ROWS = 500
 
 
-def export_wanted(
-    audit: OpenAudit, path: Path, request: TrialRequest, source: Path | None = None, spreadsheet: bool = False
-) -> dict[str, Any]:
+def export_wanted(audit: OpenAudit, path: Path, request: TrialRequest, source: Path | None = None) -> dict[str, Any]:
     """With a `source` of unlabelled text, its rows that are most worth labelling. Without one, the list of wants."""
-    workspace, write = audit.workspace, writer_for(path, spreadsheet)
+    workspace, write = audit.workspace, sheet_writer_for(path)
     workspace.check_output(path, [source] if source else [])
     found = wants(Treatment(None, filter_terms(audit, request)).input_of(TrainingData.of(workspace.corpus, 0)))
     listing = with_terms_unbound(list(map(asdict, found)))

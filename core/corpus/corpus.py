@@ -47,6 +47,8 @@ class Corpus:
     """For each row, the first row among its near-duplicates."""
     sources: Categories | None = None
     others: dict[str, Categories] = field(default_factory=dict)
+    is_model_labelled: bool = False
+    """Whether it is a log that stands in for the training data, with a model's own answers for labels."""
 
     @classmethod
     def build(
@@ -161,6 +163,10 @@ class Corpus:
         """For each term, how far it leans to the label that it leans to most."""
         counts = self.count_terms(terms, size)
         return self.task.leans(counts.rows, counts.total_rows, self.priors).max(axis=1)
+
+    def with_labels(self, labels: Sequence[str]) -> Self:
+        """Return it with more classes, which no training row has."""
+        return replace(self, task=self.task.numbered_as([*self.classes, *labels])) if labels else self
 
     def viewed(self, label: int) -> Self:
         """As one label a row. Of several labels a row, that one is set against the rest."""

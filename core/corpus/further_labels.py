@@ -10,6 +10,7 @@ from ..formats.cells import label_key
 from ..formats.options import ReadOptions
 from .label_pairs import renamed_labels, unpaired
 from .labels import LEFT_OUT, UNLABELLED, Categories
+from .new_labels import new_labels_among
 
 
 def paired(name: str, theirs: Sequence[str], ours: Sequence[str], options: ReadOptions) -> list[str]:
@@ -34,9 +35,11 @@ def paired(name: str, theirs: Sequence[str], ours: Sequence[str], options: ReadO
 def as_known(
     name: str, labels: Categories, options: ReadOptions, known: Sequence[str], ours: Sequence[str]
 ) -> Categories:
-    """Numbered by the `known` labels of an audit."""
-    numbers, table = {label_key(own): number for number, own in enumerate(known)}, []
+    """Numbered by the `known` labels of an audit, and then by any new ones that the options admit."""
     names = paired(name, labels.names, list(dict.fromkeys([*ours, *known])), options)
+    if options.admits_new_labels and options.positive is None and not options.labels_keep:
+        known = [*known, *new_labels_among(name, dict(zip(names, labels.counts.tolist(), strict=True)), known)]
+    numbers, table = {label_key(own): number for number, own in enumerate(known)}, []
     for own in names:
         if label_key(own) in numbers:
             table.append(numbers[label_key(own)])

@@ -34,7 +34,7 @@ class Errors:
 
 
 @dataclass(frozen=True)
-class Cause:
+class Suspect:
     candidate: Candidate
     """Its score is its share of the relevance for the error, and it is significant if the training rows explain it."""
     errors: int
@@ -64,7 +64,7 @@ def kinds_of_error(logits: Array, predictions: Array, task: Task | None) -> list
 
 def blame(
     corpus: Corpus, model: Model, rows: Rows, errors: Errors, method: str, terms: Sequence[str], most: int
-) -> list[Cause]:
+) -> list[Suspect]:
     """By the model's own relevance, whatever the training labels say. `terms` are tried beside the rows' words."""
     wrong = rows.take(errors.rows)
     relevance = explain_rows(model, wrong, method, np.full(len(wrong), errors.label)).relevance
@@ -75,7 +75,7 @@ def blame(
     for (term, share, spans), training in zip(ranked, map(corpus.in_training, holders), strict=True):
         with_term = wrong.take(spans.rows)
         has_label = training[corpus.task.has(errors.label, training) != errors.is_missed]
-        cause = Cause(
+        cause = Suspect(
             _candidate(corpus, term, errors, share, training),
             len(with_term),
             int(removal_flips(model, corpus.task, with_term, [term]).sum()),

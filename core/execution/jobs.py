@@ -18,6 +18,7 @@ from typing import Any
 
 from ..display import listed
 from ..errors import InputError, Unusable
+from ..progress import StageClock
 from ..workspace.files import read_json, take_lock, write_json
 from ..workspace.workspace import make_folder
 
@@ -36,10 +37,14 @@ class Job:
     stage: str
     done: float | None
     log_path: str
+    left: str = ""
+    """The time that the stage has left, in words."""
 
     @property
     def progress(self) -> str:
-        return "" if self.state != RUNNING else self.stage + ("" if self.done is None else f" {self.done:.0%}")
+        if self.state != RUNNING:
+            return ""
+        return self.stage if self.done is None else f"{self.stage}: {self.done:.0%}{self.left}"
 
     @property
     def outcome(self) -> str:
@@ -129,6 +134,7 @@ class JobReporter:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._stage, self._next = folder, "", 0.0
+        self._clock = StageClock()
 
     @classmethod
     def of_this_process(cls) -> "JobReporter | None":
@@ -139,7 +145,8 @@ class JobReporter:
             self._stage, self._next = stage, time.monotonic() + _REPORT_SECONDS
             if (self._folder / CANCELLED).exists():
                 raise KeyboardInterrupt
-            self._write("progress.json", {"stage": stage, "done": done})
+            left = self._clock.time_left(stage, done, time.monotonic())
+            self._write("progress.json", {"stage": stage, "done": done, "left": left})
 
     def finish(self, status: int) -> None:
         self._write("exit.json", {"status": status})
@@ -162,6 +169,7 @@ def _read(folder: Path) -> Job | None:
             stage,
             done,
             str(folder / "log"),
+            str(progress.get("left", "")),
         )
     except (Unusable, OSError, KeyError, ValueError, TypeError):
         return None

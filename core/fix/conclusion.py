@@ -10,20 +10,20 @@ from ..metrics.bootstrap import Draws, interval_of
 from ..models.heads import Head
 from ..patch.taught import sides_of
 from ..proof.bounds import OF_A_LABEL
-from ..proof.evidence import Answers, Candidate, EvalSet, Kind, of_kind
+from ..proof.evidence import Candidate, EvalSet, Kind, of_kind
 from ..proof.goal import Goal
 from ..proof.keeping import complaint_counts
 from ..proof.round import Round
-from .contest import Contest, Entrant
+from .contest import Contest
 from .records import Changes, Complaints, Example, Figures, Fix
 
 _EXAMPLES, _POINTS = 5, 60
 
 
-def conclude(contest: Contest, proof: Round, live: Candidate, leading: Candidate, entrant: Entrant | None) -> Fix:
-    """Return the record, without its words and its recipes. With no `entrant`, the live model leads."""
+def conclude(contest: Contest, proof: Round, live: Candidate, leading: Candidate) -> Fix:
+    """Return the record, without its words and its recipes. Where no candidate was tried, the live model leads."""
     goal, taught = proof.goal, contest.taught
-    test = next(rows for rows in contest.sets if rows.kind == Kind.TEST)
+    test = None if leading.has_learned_the_corpus else of_kind(contest.sets, Kind.TEST)
     measured = of_kind(contest.sets, Kind.PRODUCTION) or test
     after = _draws(goal, measured, leading, live)
     thresholds = _thresholds(leading.head, goal)
@@ -35,15 +35,15 @@ def conclude(contest: Contest, proof: Round, live: Candidate, leading: Candidate
         proof=proof,
         goal=goal,
         terms=list(taught.terms),
-        complaints=_complaints(contest, live, leading, entrant),
+        complaints=_complaints(contest, live, leading),
         examples=_shown_complaints(goal, taught.complaint_set, live, leading),
         changes=changes_on(goal, taught.production_set, live, leading),
-        measured_on=measured.name,
-        rows=len(measured),
+        measured_on=measured.name if measured else "",
+        rows=len(measured) if measured else 0,
         before=_values(_draws(goal, measured, live, live)),
         after=_values(after),
         intervals={name: interval for name, draws in after.items() if (interval := _on_new_rows(draws))},
-        test_rows=len(test),
+        test_rows=len(test) if test else 0,
         test_before=_values(_draws(goal, test, live, live)),
         test_after=_values(_draws(goal, test, leading, live)),
         threshold=thresholds.get(goal.label),
@@ -54,7 +54,9 @@ def conclude(contest: Contest, proof: Round, live: Candidate, leading: Candidate
     )
 
 
-def _draws(goal: Goal, rows: EvalSet, candidate: Candidate, live: Candidate) -> dict[str, Draws]:
+def _draws(goal: Goal, rows: EvalSet | None, candidate: Candidate, live: Candidate) -> dict[str, Draws]:
+    if rows is None:
+        return {}
     figures = rows.figures(goal.label, candidate.saved[rows], None if candidate is live else live.saved[rows])
     return {name: draws for name, draws in figures.items() if goal.shows_rates or name not in OF_A_LABEL}
 
@@ -77,8 +79,9 @@ def _thresholds(head: Head, goal: Goal) -> dict[str, float]:
         return {}
     if head.outputs == 1:
         return {goal.label: head.threshold(head.classes.index(goal.label))}
-    shifts = dict(zip(head.classes, head.shifts, strict=True))
-    return {label: 1 / (1 + math.exp(shift * head.scale)) for label, shift in shifts.items() if shift}
+    shifts = {label: shift for label, shift in zip(head.classes, head.shifts, strict=True) if shift}
+    known = [label for label in shifts if label not in goal.new_labels]
+    return {label: 1 / (1 + math.exp(shifts[label] * head.scale)) for label in known}
 
 
 def _label_weights(head: Head) -> dict[str, float]:
@@ -88,13 +91,9 @@ def _label_weights(head: Head) -> dict[str, float]:
     return {label: math.exp(shift) for label, shift in zip(head.classes, head.shifts, strict=False) if shift}
 
 
-def _complaints(contest: Contest, live: Candidate, leading: Candidate, entrant: Entrant | None) -> Complaints:
-    rows, counts = contest.taught.complaint_set, complaint_counts(contest.sets, live.saved, leading.saved)
-    unseen = leading.saved[rows]
-    if entrant is not None:
-        unseen = Answers.of(leading.head, leading.head.shifted(entrant.remedy.held_out[contest.taught.is_complaint]))
-    wrong_unseen = int((~rows.is_right(unseen)).sum()) // rows.task.width
-    return Complaints(counts.rows, counts.wrong_before, counts.wrong_after, wrong_unseen)
+def _complaints(contest: Contest, live: Candidate, leading: Candidate) -> Complaints:
+    counts = complaint_counts(contest.sets, live.saved, leading.saved)
+    return Complaints(counts.rows, counts.wrong_before, counts.wrong_after)
 
 
 def _shown_complaints(goal: Goal, rows: EvalSet, live: Candidate, leading: Candidate) -> list[Example]:

@@ -1,6 +1,7 @@
 """Turns the remedies of a fix into candidates: their answers, their thresholds and the tests of the terms."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,13 +10,12 @@ import numpy as np
 from ..arrays import RowsByLabels
 from ..corpus.corpus import Corpus
 from ..metrics.records import TEST_ROWS
-from ..models.heads import Head
 from ..models.model import Model
-from ..patch.lessons import some_records
+from ..patch.samples import some_records
 from ..patch.taught import Taught
 from ..proof.checks import Check, Probed
 from ..proof.evaluate import evaluate
-from ..proof.evidence import Candidate, EvalSet, Kind, Run
+from ..proof.evidence import Answers, Candidate, EvalSet, Kind, Run
 from ..proof.goal import RELIANCE, Goal
 from ..proof.held_out import HELD_OUT_ROWS, corpus_rows, with_every_label, with_terms_scattered
 from ..proof.round import Round
@@ -28,7 +28,7 @@ from .remedies import Remedy
 
 _TEST_ROWS = 2_000
 # Where nothing is proven, these tolerances are tried in turn, to say what a greater loss would buy.
-_GREATER_TOLERANCES = (0.1, 0.2, 0.3, 0.5)
+GREATER_TOLERANCES = (0.1, 0.2, 0.3, 0.5)
 
 Probes = Callable[[], tuple[Sequence[Probe], Sequence[Probe]]]
 """Gives those of the spurious terms, and those of neutral words."""
@@ -39,44 +39,72 @@ def sets_of_a_fix(model: Model, corpus: Corpus, taught: Taught, scattered: Seque
 
     With only verdicts to go by, the terms of the probes are `scattered` over the held-out rows.
     """
+    own = [taught.production_set, taught.complaint_set]
     sampled = some_records(model, corpus, corpus.test, _TEST_ROWS)
+    if corpus.is_model_labelled:
+        return [*own, corpus_rows(corpus, sampled, "rows of the log", Kind.MODEL_LABELLED)]
     held_out = taught.without_copies(corpus, with_every_label(corpus, sampled, corpus.test, corpus.validation))
-    test = corpus_rows(corpus, np.intersect1d(sampled, held_out), TEST_ROWS, Kind.TEST)
-    if scattered is None:
-        name = TEST_ROWS if np.isin(held_out, corpus.test).all() else HELD_OUT_ROWS
-        evidence = corpus_rows(corpus, held_out, name, Kind.HELD_OUT)
-    else:
-        evidence = with_terms_scattered(corpus, held_out, scattered)
-    return [taught.production_set, taught.complaint_set, evidence, test]
+    tested = np.intersect1d(sampled, held_out)
+    test = corpus_rows(corpus, tested, TEST_ROWS, Kind.TEST)
+    if scattered is not None:
+        return [*own, with_terms_scattered(corpus, held_out, scattered), test]
+    name = TEST_ROWS if np.isin(held_out, corpus.test).all() else HELD_OUT_ROWS
+    evidence = corpus_rows(corpus, held_out, name, Kind.HELD_OUT)
+    return [*own, evidence, replace(test, part_of=(evidence, np.searchsorted(held_out, tested)))]
 
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """A remedy, with the id of its weights and its logits for every set."""
+    """A remedy, with its logits for every set."""
 
     remedy: Remedy
-    weights: str
     logits: dict[EvalSet, RowsByLabels]
 
 
 class Contest:
-    """The live model and the rows that every remedy of one fix is judged on."""
+    """The rows that every remedy of one fix is judged on."""
 
-    def __init__(self, corpus: Corpus, taught: Taught, sets: Sequence[EvalSet], head: Head) -> None:
-        self._corpus, self.taught, self.sets, self.head = corpus, taught, sets, head
+    def __init__(self, corpus: Corpus, taught: Taught, sets: Sequence[EvalSet]) -> None:
+        self._corpus, self.taught, self.sets = corpus, taught, sets
 
-    def entrant(self, remedy: Remedy, weights: str) -> Entrant:
+    def teaching(self, taught: Taught) -> "Contest":
+        """Return a contest on the same rows of the corpus, with other rows of the user's."""
+        of_corpus = [rows for rows in self.sets if rows.kind not in (Kind.PRODUCTION, Kind.COMPLAINTS)]
+        return Contest(self._corpus, taught, [taught.production_set, taught.complaint_set, *of_corpus])
+
+    def answers_of(self, model: Model, known: Run | None = None) -> dict[EvalSet, Answers]:
+        """Run a model on every set for which its answers are not `known`, under its own thresholds."""
+        known = known or {}
+        logits = _logits(model, [rows for rows in self.sets if rows not in known])
+        return {rows: known[rows] if rows in known else Answers.of(model.head, logits[rows]) for rows in self.sets}
+
+    def entrant(self, remedy: Remedy) -> Entrant:
         """Run a remedy's model on every set but the production rows, for which it has cross-fitted logits."""
-        logits = {rows: remedy.logits(rows.rows, rows.task) for rows in self.sets if rows.kind != Kind.PRODUCTION}
-        logits[self.taught.production_set] = remedy.held_out[~self.taught.is_complaint]
-        return Entrant(remedy, weights, logits)
+        others = _logits(remedy.model, [rows for rows in self.sets if rows.kind != Kind.PRODUCTION])
+        return Entrant(remedy, {self.taught.production_set: remedy.held_out} | others)
+
+    def worth_trying(self, remedies: Sequence[Remedy], live: Candidate) -> list[Remedy]:
+        """Leave out each blend that breaks no fewer production rows than the remedy that it blends."""
+        rows = self.taught.production_set
+        was_right = rows.is_right(live.saved[rows])
+
+        def broken(remedy: Remedy) -> int:
+            head = replace(remedy.model.head, shifts=remedy.shifts)
+            return int((was_right & ~rows.task.is_right(head.decide(head.shifted(remedy.held_out)))).sum())
+
+        counts = {remedy.weights: broken(remedy) for remedy in remedies}
+        return [it for it in remedies if not it.recipe.blend or counts[it.weights] < counts[it.recipe.blend.new]]
 
     def candidate(self, entrant: Entrant, live: Run, goal: Goal) -> Candidate:
         """Choose the thresholds that keep the claims."""
-        folds = self.taught.folds[~self.taught.is_complaint]
-        head, run = with_thresholds(goal, self.head, live, entrant.logits, folds)
-        model = shifted_id(entrant.weights, head.shifts)
-        return Candidate(entrant.remedy.name, model, head, [run], promise=entrant.remedy.promise)
+        remedy, folds = entrant.remedy, self.taught.folds[self.taught.is_production]
+        has_learned_the_corpus = remedy.recipe.on_every_row
+        start = replace(remedy.model.head, shifts=remedy.shifts)
+        head, run = with_thresholds(goal, start, live, entrant.logits, folds, has_learned_the_corpus)
+        model = shifted_id(remedy.weights, head.shifts)
+        return Candidate(
+            remedy.name, model, head, [run], promise=remedy.promise, has_learned_the_corpus=has_learned_the_corpus
+        )
 
     def decided(
         self, live: Candidate, entrants: Sequence[Entrant], goal: Goal, tester: "TermTester"
@@ -86,19 +114,31 @@ class Contest:
         if goal.metric != RELIANCE:
             return evaluate(live, candidates, self.sets, goal), candidates
         candidates = [
-            replace(candidate, term_tests=tester.tests(entrant.remedy.model().with_shifts(candidate.head.shifts)))
+            replace(candidate, term_tests=tester.tests(entrant.remedy.model.with_shifts(candidate.head.shifts)))
             for entrant, candidate in zip(entrants, candidates, strict=True)
         ]
         return evaluate(live, candidates, self.sets, goal, tester.probed), candidates
 
     def trade(self, live: Candidate, entrants: Sequence[Entrant], goal: Goal) -> Round | None:
         """Return what the least of some greater tolerances would prove, if any would."""
-        for tolerance in (tolerance for tolerance in _GREATER_TOLERANCES if tolerance > goal.tolerance):
+        for tolerance in (tolerance for tolerance in GREATER_TOLERANCES if tolerance > goal.tolerance):
             laxer = replace(goal, tolerance=tolerance)
             proof = evaluate(live, [self.candidate(it, live.saved, laxer) for it in entrants], self.sets, laxer)
             if proof.outcome == "repair":
                 return proof
         return None
+
+
+def _logits(model: Model, sets: Sequence[EvalSet]) -> dict[EvalSet, RowsByLabels]:
+    """Run a model on each set. Every complaint must be right once it is saved, so rounding may not decide one."""
+    logits: dict[EvalSet, RowsByLabels] = {}
+    for rows in sets:
+        if rows.part_of:
+            logits[rows] = logits[rows.part_of[0]][rows.part_of[1]]
+            continue
+        with model.in_full_precision() if rows.kind == Kind.COMPLAINTS else nullcontext():
+            logits[rows] = model.logits(rows.rows)
+    return logits
 
 
 class TermTester:

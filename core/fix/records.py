@@ -7,7 +7,7 @@ import msgspec
 
 from ..proof.checks import Check, Outcome, Probed
 from ..proof.goal import Goal
-from ..proof.round import Round
+from ..proof.round import Assessment, Round
 from ..trial.recipes import Recipe
 
 Figures = dict[str, float]
@@ -21,7 +21,8 @@ class Blamed:
     label: str
     errors: int
     """The wrong rows that hold it."""
-    rows: int
+    rows: int | None
+    """The training rows that hold it. None where there is no training data."""
     label_share: float | None
     """Of its training rows, those with the label."""
     usual_share: float
@@ -36,6 +37,46 @@ class Blamed:
     """Training rows with the term and the label."""
     in_set: str | None = None
     """A set that has it as a member."""
+    mended: int | None = None
+    """The wrong rows that are right without it. Fixes before format 4 did not test that."""
+    other_rows: int = 0
+    """The rows of the corpus that hold it, and that the model was not trained on."""
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A wrong row, and the training row that is most like it."""
+
+    text: str
+    label: str
+    nearest: str
+    nearest_label: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """How many of the wrong rows each kind of cause accounts for."""
+
+    wrong: int
+    """Those that were examined. Rows of a label that the model lacks are not among them."""
+    mended: int
+    """Those that are right once the blamed terms are taken out."""
+    unlike: int = 0
+    """Those that no training row is like."""
+    contradicted: int = 0
+    """Those whose nearest training rows have another label."""
+    lacked: int = 0
+    lacked_labels: list[str] = field(default_factory=list)
+    """The wrong rows whose label the model lacks, and those labels."""
+    neighbours: list[Neighbour] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Why a model gets some rows wrong."""
+
+    terms: list[Blamed]
+    diagnosis: Diagnosis
 
 
 @dataclass(frozen=True)
@@ -44,8 +85,8 @@ class Complaints:
     wrong_before: int = 0
     wrong_after: int = 0
     """By the model that is saved, which has learned from them."""
-    wrong_unseen: int = 0
-    """By patches that had seen neither the complaint nor a near-copy."""
+    wrong_unseen: int | None = None
+    """Only in fixes of format 3: by patches that had seen neither the complaint nor a near-copy."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +128,7 @@ class Fix:
     time: str = ""
     corpus: str = ""
     original: str
-    """The id of the audited model, from which every candidate is made."""
+    """The id of the audited model, from which this fix and any earlier ones descend."""
     model: str
     """The id of the recommended model, or else of the one that came closest."""
     name: str = ""
@@ -104,11 +145,23 @@ class Fix:
     goal: Goal
     terms: list[str]
     cause: list[Blamed] = field(default_factory=list)
+    diagnosis: Diagnosis | None = None
+    extent: str = ""
+    """Which weights the patch tuned, in words."""
+    no_refit: str | None = None
+    """Why the model was not trained again with the rows appended."""
+    review: str | None = None
+    asked_rows: int = 0
+    """The CSV of the rows to label next, and their number."""
+    given_up: Assessment | None = None
+    """The candidate of the review before this one, whose labels have taught this one."""
+    asked: str = ""
+    """A digest of all that the user had stated."""
     complaints: Complaints
     examples: list[Example]
     changes: Changes = Changes()
     measured_on: str
-    """The rows of `before` and `after`: the production rows, or else the test rows."""
+    """The rows of `before` and `after`: the production rows, or else the test rows, if there are any."""
     rows: int
     before: Figures
     after: Figures
@@ -123,6 +176,8 @@ class Fix:
     """The same for each label that was moved."""
     label_weights: dict[str, float] = field(default_factory=dict)
     """Of three labels or more, the same thresholds: the label wins whose probability times its weight is greatest."""
+    fallback: dict[str, float] = field(default_factory=dict)
+    """For a model without an output for a new label: it is given where no probability reaches this."""
     trade_offs: list[list[tuple[float, float]]]
     """Recall by false alarms as the threshold moves, before and after."""
     tried: list[Tried]
@@ -131,7 +186,7 @@ class Fix:
     bound_terms: list[str] = field(default_factory=list)
     """With the members that the sets had."""
     kept_rows: list[str] = field(default_factory=list)
-    """The names under which the workspace keeps the complaints and the production rows."""
+    """The names under which the workspace keeps the complaints, the production rows and any that only taught."""
     recipes: dict[str, Recipe] = field(default_factory=dict)
     path: str | None = None
     """The folder that was written."""

@@ -57,6 +57,11 @@ def writer_for(path: Path, spreadsheet: bool = False) -> Callable[[Any, Path], N
     return write
 
 
+def sheet_writer_for(path: Path) -> Callable[[Any, Path], None]:
+    """Return a writer whose CSV or TSV is safe in a spreadsheet. Any other form is written as it is."""
+    return writer_for(path, spreadsheet=form_named_by(path) in _FOR_SPREADSHEETS)
+
+
 def read_table(path: Path, options: ReadOptions, is_label: Callable[[str], bool] | None = None) -> Table:
     """With `is_label`, which tells the corpus's labels, it is a further file, and may be a list that someone typed."""
     table = _read_form(path, options, is_label)

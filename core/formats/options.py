@@ -69,6 +69,8 @@ class ReadOptions:
     """A column of a model's predictions, which is no label and no property of the rows."""
     label_list: str | None = None
     """What a list of labels is: votes, positions or names; or the mark that joins the names."""
+    admits_new_labels: bool = False
+    """Whether a further file may have labels that the corpus lacks."""
     finds_paths: bool = False
     """Whether a stored reading chose its columns among the paths into its cells. A new reading always may."""
 

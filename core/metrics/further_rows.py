@@ -52,6 +52,8 @@ class FurtherRows:
             np.isin(copies[size:], copies[rows]) | np.isin(contents[size:], contents[rows])
             for rows in (corpus.train, corpus.test)
         )
+        if corpus.is_model_labelled:
+            in_training = in_test = np.zeros(len(tokens), bool)
         return cls(name, texts, tokens, task, groups[size:], in_training, in_test)
 
     @classmethod

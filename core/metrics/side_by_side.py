@@ -1,5 +1,6 @@
 """Models side by side on one file, from their probabilities."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -15,7 +16,7 @@ from .further_rows import FurtherRows
 from .records import Change, Weakness
 from .scored_sets import Part, ScoredSet, column_parts, term_parts
 
-MOST_DIFFERENCES = 1_000
+MENDED, BROKEN, STILL_WRONG = "mended", "broken", "still wrong"
 _BY_CHANCE = 0.001
 
 
@@ -49,6 +50,17 @@ class Difference:
     label: str | None
     predictions: list[str]
     """One for each model."""
+    change: str | None = None
+    """With a label: whether the second model has the row `mended`, `broken` or `still wrong`."""
+
+
+@dataclass(frozen=True)
+class Direction:
+    """How many rows go from one answer to another."""
+
+    before: str
+    after: str
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,11 @@ class Score:
     models: list[ModelScore]
     differing: int
     differences: list[Difference] = field(default_factory=list)
+    """With labels, the broken rows come first, and within each kind those whose probabilities move most."""
+    directions: list[Direction] = field(default_factory=list)
+    mended: int | None = None
+    broken: int | None = None
+    """These three are of the second model against the first."""
     complaints: int = 0
     wrong_complaints: dict[str, int] = field(default_factory=dict)
     """By the model's name, how many of the kept complaints it gets wrong."""
@@ -98,6 +115,10 @@ def score_models(
         models.append(ModelScore(name, titles[name], whole.metrics, whole.predicted, whole.changes, slices, weakness))
     said = np.array(list(map(head_for(task).decide_by_chance, chances.values())))
     differing = np.flatnonzero((said != said[0]).any(axis=0))
+    differences = _differences(file, differing, said, list(chances.values()), task)
+    turns = Counter(tuple(it.predictions[:2]) for it in differences if it.predictions[0] != it.predictions[1])
+    changes = Counter(difference.change for difference in differences)
+    is_compared = labelled is not None and len(chances) > 1
     return Score(
         file.name,
         len(file),
@@ -106,7 +127,10 @@ def score_models(
         int(file.in_training.sum()),
         models,
         len(differing),
-        [_difference(file, row, said[:, row], task) for row in differing[:MOST_DIFFERENCES].tolist()],
+        differences,
+        [Direction(before, after, rows) for (before, after), rows in turns.most_common()],
+        changes[MENDED] // task.width if is_compared else None,
+        changes[BROKEN] // task.width if is_compared else None,
         pairs=len(file) // 2 * (task.width > 1),
         shared_terms=[unbound(part.name) for part in of_terms if file.task and _tells(file.task, part.rows)],
     )
@@ -152,7 +176,22 @@ def _slice(part: Part, own: Figures, first: Figures, deviations: float) -> Slice
     return SliceScore(unbound(part.name), part.by, len(part.rows), values, predicted, known)
 
 
-def _difference(file: FurtherRows, row: int, said: Array, task: Task) -> Difference:
-    label = None if file.task is None else file.task.spelled(np.array([row]))[0]
-    number = row if file.places is None else int(file.places[row])
-    return Difference(number + 1, file.texts.take(np.array([row])).cells(), label, list(map(task.named, said.tolist())))
+def _differences(
+    file: FurtherRows, rows: Array, said: Array, probabilities: Sequence[Array], task: Task
+) -> list[Difference]:
+    """Return the rows on which the models differ. `said` is models × all rows."""
+    if not len(rows):
+        return []
+    labels: Sequence[str | None] = [None] * len(rows)
+    changes: Sequence[str | None] = labels
+    if file.task is not None:
+        was_right, is_right = (file.task.is_right(answers[rows], rows) for answers in said[:2])
+        kinds = np.select([was_right & ~is_right, is_right & ~was_right, ~is_right], [0, 1, 2], 3)
+        order = np.lexsort((-np.abs(probabilities[1][rows] - probabilities[0][rows]).max(axis=1), kinds))
+        rows = rows[order]
+        labels = file.task.spelled(rows)
+        changes = [(BROKEN, MENDED, STILL_WRONG, None)[kind] for kind in kinds[order].tolist()]
+    numbers = (rows if file.places is None else file.places[rows]) + 1
+    texts = zip(*file.texts.take(rows).columns(), strict=True)
+    predictions = [list(map(task.named, answers)) for answers in said[:, rows].T.tolist()]
+    return list(map(Difference, numbers.tolist(), map(list, texts), labels, predictions, changes))

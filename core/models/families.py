@@ -10,6 +10,7 @@ from ..corpus.corpus import Corpus
 from ..features.edits import Edit
 from ..progress import Progress
 from .model import Model, State
+from .relabelled import widened
 from .spec import ModelSpec, Resources, TrainingData
 
 
@@ -21,6 +22,9 @@ class Family(Protocol):
 
     def estimate_seconds(self, spec: ModelSpec, corpus: Corpus, resources: Resources) -> float:
         """Only for a model that is costly."""
+
+    def own_labels(self, spec: ModelSpec, resources: Resources) -> list[str] | None:
+        """Only for a model that comes trained and can say what its labels are."""
 
 
 def family_of(spec: ModelSpec) -> Family:
@@ -40,6 +44,8 @@ class StoredModel:
         model = family_of(self.spec).restore(self.spec, self.state, self.resources)
         model.edits = tuple(map(Edit.from_json, self.state.facts["edits"]))
         model.head = replace(model.head, shifts=tuple(self.state.facts.get("shifts", ())))
+        if fallback := self.state.facts.get("fallback"):
+            return widened(model, fallback["labels"]).with_shifts(tuple(fallback["shifts"]))
         return model
 
 

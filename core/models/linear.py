@@ -1,8 +1,8 @@
 """The linear SVM on unit-length TF-IDF rows."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from ..corpus.rows import Rows
 from ..errors import Unusable
 from ..progress import Progress
 from .heads import stored_head
+from .last_layer import LastLayerTuner, between, layer_of_arrays, with_more_outputs
 from .linear_fit import fit_linear
 from .model import Explanation, Model, Rule, State, two_sided
 from .spec import ModelSpec, Resources, TrainingData
-from .tops import Top, dense_top
+from .tuning import Tuner
 from .words import WORD_RULES, WordRule, Words, smoothed_idf
 
 
@@ -42,6 +43,7 @@ class Bag:
 
 class Svm(Model):
     methods = ("lrp", "sa")
+    can_be_patched = True
 
     def __init__(self, words: Words, arrays: dict[str, Array], facts: dict[str, Any]) -> None:
         self.words, self._arrays, self._facts, self.head = words, arrays, facts, stored_head(facts, "sigmoid")
@@ -51,11 +53,24 @@ class Svm(Model):
     def state(self) -> State:
         return State({**self._arrays, "words": self.words.to_array()}, dict(self._facts))
 
-    def top(self, store: Path | None) -> Top:
+    def tuner(self, rows: Sequence[Rows]) -> Tuner:
         def features(rows: Rows) -> Any:
-            return (bag := self._bag(rows)).matrix(bag.values)
+            bag = self._bag(rows)
+            return bag.matrix(bag.values)
 
-        return dense_top(self.head, features, self._arrays, lambda arrays: Svm(self.words, arrays, self._facts))
+        return LastLayerTuner(layer_of_arrays(self.head, features, self._arrays, self._with_arrays), rows)
+
+    def blended(self, new: Model, share: float) -> Model | None:
+        if not (isinstance(new, Svm) and new.words.spellings == self.words.spellings and new.classes == self.classes):
+            return None
+        return self._with_arrays({name: between(old, new._arrays[name], share) for name, old in self._arrays.items()})
+
+    def _widened(self, labels: Sequence[str], logit: float) -> Model:
+        layer = with_more_outputs(self._arrays["weights"], self._arrays["bias"], len(labels), logit)
+        return Svm(self.words, self._arrays | layer, self._facts | {"classes": [*self.classes, *labels]})
+
+    def _with_arrays(self, arrays: dict[str, Array]) -> Model:
+        return Svm(self.words, arrays, self._facts)
 
     def summaries(self, rows: Rows, weightings: list[str]) -> dict[str, Any]:
         bag = self._bag(self.prepare(rows))

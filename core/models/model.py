@@ -1,7 +1,7 @@
 """What every model offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import asdict, dataclass, field, replace
@@ -15,9 +15,11 @@ from ..corpus.rows import Rows
 from ..errors import Command, InputError, Option
 from ..features.edits import Edit, apply_edits
 from .heads import Head
-from .tops import Top
+from .tuning import Tuner
 
 EPSILON = 0.01
+NEVER = -32.0
+"""The logit of a label that a model lacks. A threshold can still raise it."""
 BUDGET_SECONDS = 100
 """Samples are sized in seconds. For a model whose calls are paid for, its whole budget counts as so many."""
 
@@ -64,8 +66,12 @@ class Model(ABC):
     pretrained: bool = False
     """Whether it was audited as it came, without seeing the corpus."""
     can_be_retrained: bool = True
+    can_be_patched: bool = False
+    """Whether it has a `tuner`."""
     runs_without_despur: bool = False
     """Whether its users load or call it by other means than `despur.load`."""
+    rounds_logits: bool = False
+    """Whether it may compute in 16 bits, so that a near tie can fall either way."""
     budget: int | None = None
     """The most texts that a command may send it, where calls are scarce."""
     reads_new_text: bool = True
@@ -85,6 +91,12 @@ class Model(ABC):
             return np.empty((0, len(self.classes)), np.float32)
         own = self._logits(self.prepare(rows))
         return self.head.shifted(own) if rows.pairs is None else own - self._logits(self.prepare(rows.pairs.rivals))
+
+    def logits_alone(self, rows: Rows) -> Array:
+        """Return each row's logits with the thresholds applied, and an answer's without regard to its rival."""
+        if not len(rows):
+            return np.empty((0, len(self.classes)), np.float32)
+        return self.head.shifted(self._logits(self.prepare(rows)))
 
     def predict(self, rows: Rows) -> Array:
         return self.head.decide(self.logits(rows))
@@ -129,8 +141,21 @@ class Model(ABC):
         """For small differences between logits, which sixteen bits round to 0."""
         return nullcontext()
 
-    def top(self, store: Path | None) -> Top | None:
-        """What a patch tunes, if the model can be patched. `store` is a folder for states that are costly."""
+    def tuner(self, rows: Sequence[Rows]) -> Tuner:
+        """Return what patches the model on those prepared rows, which it numbers one after another."""
+        raise NotImplementedError
+
+    def blended(self, new: "Model", share: float) -> "Model | None":
+        """Return a model whose weights lie that share of the way to a new one's, if the two are built alike."""
+        return None
+
+    def refit_operations(self, tokens: int) -> float:
+        """Return about how many operations it takes to train it again on so many tokens, if that can be done."""
+        # For a linear model: counting the words, and some hundred sparse passes at a small share of a core's speed.
+        return tokens * (5e5 + 3e4 * self.head.outputs)
+
+    def _widened(self, labels: Sequence[str], logit: float) -> "Model | None":
+        """Return it with an output for each of those labels, if it has a layer to put them in. See `widened`."""
         return None
 
     def with_shifts(self, shifts: tuple[float, ...]) -> Self:

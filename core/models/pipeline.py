@@ -1,9 +1,8 @@
 """Exact relevance for a scikit-learn pipeline that counts words and ends in a linear model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,11 @@ from sklearn.preprocessing import MaxAbsScaler, Normalizer
 from ..arrays import Array
 from ..corpus.rows import Rows
 from .heads import Head
+from .last_layer import LastLayer, LastLayerTuner, between, with_more_outputs
 from .model import Explanation, Model, Rule, two_sided
-from .predictor import PythonModel, inputs_of
+from .predictor import PythonModel, inputs_of, with_more_classes
 from .pretrained_heads import HuberHead, OpenHead
-from .tops import LinearTop, Top
+from .tuning import Tuner
 
 
 def is_linear(pipeline: Any) -> bool:
@@ -32,8 +32,16 @@ def is_linear(pipeline: Any) -> bool:
     )
 
 
+def _set_layer(estimator: Any, weights: Array, bias: Array) -> None:
+    """Give a linear estimator other weights, as features × outputs."""
+    is_flat = estimator.coef_.ndim == 1 and len(bias) == 1
+    estimator.coef_ = weights[:, 0].copy() if is_flat else np.ascontiguousarray(weights.T)
+    estimator.intercept_ = bias.copy()
+
+
 class LinearPipeline(PythonModel):
     methods = ("lrp", "sa")
+    can_be_patched = True
 
     def __init__(self, pipeline: Any, head: Head, label_map: str | None, pretrained: bool) -> None:
         super().__init__(pipeline, head, label_map, pretrained)
@@ -50,9 +58,34 @@ class LinearPipeline(PythonModel):
         elif getattr(last, "loss", None) == "modified_huber":
             self.head = HuberHead(head.classes, "sigmoid")
 
-    def top(self, store: Path | None) -> Top:
+    def tuner(self, rows: Sequence[Rows]) -> Tuner:
+        return LastLayerTuner(self._last_layer(), rows)
+
+    def blended(self, new: Model, share: float) -> Model | None:
+        """A refitted pipeline has other words. Those that this one lacks had no weight in it."""
+        if not (isinstance(new, LinearPipeline) and new.classes == self.classes and new._width == self._width):
+            return None
+        old = np.zeros_like(new._layer)
+        ours, theirs = self.predictor[0].vocabulary_, new.predictor[0].vocabulary_
+        shared = np.array([(ours[word], theirs[word]) for word in ours.keys() & theirs.keys()], int).reshape(-1, 2)
+        old[shared[:, 1]] = self._layer[shared[:, 0]]
+        old[-1] = self._layer[-1]
+        if self._width > 2:
+            old[:, new.outputs] = old[:, self.outputs]
+        return new._with_layer(between(old, new._layer, share))
+
+    def _widened(self, labels: Sequence[str], logit: float) -> Model:
+        pipeline = deepcopy(self.predictor)
+        last = pipeline[-1]
+        if added := self.unknown_among(labels):
+            layer = with_more_outputs(self._layer[:-1], self._layer[-1], len(added), logit)
+            _set_layer(last, layer["weights"], layer["bias"])
+            last.classes_ = with_more_classes(last.classes_, added)
+        return LinearPipeline(pipeline, Head((*self.classes, *labels)), self.label_map, self.pretrained)
+
+    def _last_layer(self) -> LastLayer:
         others = np.delete(np.arange(self._width), self.outputs)
-        return LinearTop(self.head, self._features, self._layer, self._to_labels, self._with_layer, others=others)
+        return LastLayer(self.head, self._features, self._layer, self._to_labels, self._with_layer, others=others)
 
     def folded(self, rows: Rows) -> Model:
         layer = self._layer.copy()
@@ -61,8 +94,7 @@ class LinearPipeline(PythonModel):
 
     def _with_layer(self, layer: Array) -> Model:
         pipeline = deepcopy(self.predictor)
-        pipeline[-1].coef_ = np.ascontiguousarray(layer[:-1].T).reshape(pipeline[-1].coef_.shape)
-        pipeline[-1].intercept_ = layer[-1].copy()
+        _set_layer(pipeline[-1], layer[:-1], layer[-1])
         model = LinearPipeline(pipeline, Head(self.classes), self.label_map, self.pretrained)
         model.edits = self.edits
         return model
@@ -71,7 +103,7 @@ class LinearPipeline(PythonModel):
         return sparse.csr_array(self.predictor[:-1].transform(inputs_of(rows)), dtype=np.float64)
 
     def _logits(self, rows: Rows) -> Array:
-        return self.top(None).logits(self._features(rows))[0].astype(np.float32)
+        return self._last_layer().logits(self._features(rows)).astype(np.float32)
 
     def _scores(self, inputs: Any) -> Array:
         return two_sided(self.predictor[:-1].transform(inputs) @ self._layer[:-1] + self._layer[-1])
@@ -79,7 +111,7 @@ class LinearPipeline(PythonModel):
     def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
         texts, offsets = inputs_of(rows), rows.tokens.offsets
         features = self.predictor[:-1].transform(texts).tocsr()
-        logits = self.top(None).logits(features)[0].astype(np.float32)
+        logits = self._last_layer().logits(features).astype(np.float32)
         targets = logits.argmax(axis=1) if targets is None else targets
         relevance = np.zeros(offsets[-1], np.float32)
         for row, text in enumerate(texts):

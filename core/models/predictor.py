@@ -13,6 +13,7 @@ from ..corpus.labels import label_number
 from ..corpus.rows import Rows
 from ..display import listed
 from ..errors import InputError, Option
+from ..formats.cells import label_key
 from ..formats.chat import plain_prompt
 from .estimators import Response, log_odds_of, responses_of, threshold_of, with_shifts
 from .heads import Head, stored_head
@@ -64,6 +65,18 @@ class PythonModel(Model):
         if isinstance(self.head, OpenHead):
             facts["other_labels"] = self.head.other_labels
         return State(facts=facts)
+
+    def unknown_among(self, labels: Sequence[str]) -> list[str]:
+        """Return those of the labels that the predictor has no output for."""
+        known = set(map(label_key, self._labels))
+        return [label for label in labels if label_key(label) not in known]
+
+    def _widened(self, labels: Sequence[str], logit: float) -> Model | None:
+        if self.unknown_among(labels):
+            return None
+        return PythonModel(
+            self.predictor, Head((*self.classes, *labels)), self.label_map, self.pretrained, self.response
+        )
 
     def agrees_with_predict(self, rows: Rows) -> bool:
         """Whether its scores give the labels that the estimator's `predict` gives, on all rows that are not ties."""
@@ -199,6 +212,15 @@ def _labels_of(predictor: Any, head: Head, label_map: str | None) -> list[str]:
         return list(map(str, predictor.classes_))
     is_numbered = label_map and (head.loss == "each" or not hasattr(predictor, "fit"))
     return list(map(str, range(len(head.classes)))) if is_numbered else list(head.classes)
+
+
+def with_more_classes(classes: Array, labels: Sequence[str]) -> Array:
+    """Return an estimator's `classes_` with more labels. Numbers stay numbers, unless a new label is a word."""
+    if not labels:
+        return classes
+    if classes.dtype.kind in "iu" and all(label.isdigit() for label in labels):
+        return np.append(classes, list(map(int, labels)))
+    return np.array([*classes.tolist(), *labels], object if classes.dtype.kind != "U" else None)
 
 
 def can_be_fitted(predictor: Any) -> bool:

@@ -17,9 +17,9 @@ from ..errors import Command, DespurError, InputError, ModelAbsent, Option, Unus
 from ..progress import Progress
 from .estimators import Response, responses_of
 from .heads import Head, stored_head
+from .label_map import labels_differ, paired_outputs
 from .model import Model, State
-from .predictor import PythonModel, PythonReward, can_be_fitted, given_texts, inputs_for
-from .pretrained_heads import OpenHead
+from .predictor import PythonModel, PythonReward, can_be_fitted, given_texts, inputs_for, with_more_classes
 from .served.calls import Question, TryAgain
 from .served.model import ServedModel, calls_to, served_facts
 from .spec import ModelSpec, Resources, TrainingData
@@ -53,6 +53,14 @@ def restore(spec: ModelSpec, state: State, resources: Resources) -> Model:
     if not (state.facts["pretrained"] and _is_ready(predictor)):
         raise Unusable("a fitted estimator is not stored, since that would take a pickle")
     return _wrap(predictor, stored_head(state.facts), spec.label_map, True, state.facts.get("response"))
+
+
+def own_labels(spec: ModelSpec, resources: Resources) -> list[str] | None:
+    """Return the labels of a fitted estimator. A function does not say."""
+    predictor = _supplied(spec, resources)
+    if not _is_ready(predictor):
+        raise InputError(f"{spec.name} is not fitted. Give a model that comes trained.")
+    return list(map(str, predictor.classes_)) if hasattr(predictor, "classes_") else None
 
 
 def _served(spec: ModelSpec, facts: dict[str, Any], resources: Resources, predictor: Any) -> Model:
@@ -137,12 +145,18 @@ def _labels_to_fit(estimator: Any, data: TrainingData, label_map: str | None) ->
     targets = data.task.targets
     if not _is_ready(estimator):
         return targets.astype(int) if targets.ndim > 1 else np.array(data.classes)[targets]
-    original = PythonModel(estimator, data.head, label_map, pretrained=True)
     if targets.ndim > 1:
-        return targets.astype(int)[:, np.argsort(original.outputs)]
-    if isinstance(original.head, OpenHead):
-        warn(f"Trained again on the corpus, the model loses its label {listed(original.head.other_labels)}.")
-    return np.asarray(estimator.classes_)[original.outputs][targets]
+        return targets.astype(int)[:, np.argsort(PythonModel(estimator, data.head, label_map, True).outputs)]
+    classes = np.asarray(estimator.classes_)
+    outputs = paired_outputs(data.classes, list(map(str, classes)), label_map)
+    known = [output for output in outputs if output is not None]
+    if len(known) < 2:
+        raise labels_differ(data.classes, list(map(str, classes)))
+    if lost := [str(name) for output, name in enumerate(classes) if output not in known]:
+        warn(f"Trained again on the corpus, the model loses its label {listed(lost)}.")
+    # The labels that a fix adds come last. scikit-learn sorts its classes, and so cannot mix numbers and words.
+    labels = with_more_classes(classes[known], data.classes[len(known) :])
+    return (labels.astype(str) if len(known) < len(outputs) and labels.dtype == object else labels)[targets]
 
 
 def _fitted_clone(estimator: Any, data: TrainingData, labels: Array) -> Any:

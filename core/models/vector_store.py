@@ -13,15 +13,16 @@ import numpy as np
 from ..arrays import Array, RowNumbers
 
 _LEAST_SHARD = 100
+# Sixteen bits halve the store, and will do for vectors of unit length.
+_PRECISION = np.float16
 
 Compute = Callable[[RowNumbers], Iterable[tuple[RowNumbers, Array]]]
 """Given the places of some texts, yields their vectors a part at a time, each part with its places."""
 
 
 class VectorStore:
-    def __init__(self, folder: Path | None, precision: type[np.floating] = np.float16) -> None:
-        """Sixteen bits halve the store, and will do for vectors of unit length."""
-        self._folder, self._precision, self._lock = folder, precision, Lock()
+    def __init__(self, folder: Path | None) -> None:
+        self._folder, self._lock = folder, Lock()
         self._known, self._unsaved, self._read = dict[bytes, Array](), list[bytes](), set[str]()
 
     def of(self, texts: Sequence[str], compute: Compute) -> Array:
@@ -32,11 +33,11 @@ class VectorStore:
             missing = np.array(list({key: at for at, key in enumerate(keys) if key not in self._known}.values()))
             for places, vectors in compute(missing) if len(missing) else ():
                 new = [keys[at] for at in places.tolist()]
-                self._known.update(zip(new, vectors.astype(self._precision), strict=True))
+                self._known.update(zip(new, vectors.astype(_PRECISION), strict=True))
                 self._unsaved += new
                 self._save()
             self._save()
-            return np.array([self._known[key] for key in keys], self._precision)
+            return np.array([self._known[key] for key in keys], _PRECISION)
 
     def _catch_up(self) -> None:
         for path in self._folder.glob("*.npz") if self._folder else ():

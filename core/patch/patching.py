@@ -1,131 +1,82 @@
-"""Tunes the patches of all folds, and makes each one's choices without the rows that it will be judged on."""
+"""Tunes a model's patch, and one for each fold, which judges the rows that it has not seen."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from ..arrays import Array, RowNumbers, RowsByLabels
+from ..arrays import RowsByLabels
 from ..corpus.corpus import Corpus
-from ..corpus.rows import Rows
-from ..corpus.task import Task
-from ..features.edits import Edit
-from ..metrics.bootstrap import difference
-from ..metrics.figures import plain_auc
-from ..metrics.scored_sets import ScoredSet
 from ..models.model import Model
-from ..models.tops import States, Top
+from ..models.relabelled import widened
 from ..progress import Progress, silent
-from ..proof.held_out import free_rows
 from .counterfactuals import Counterfactuals
-from .lessons import Lesson, some_records
-from .taught import Taught, sides_of
+from .patch_data import PatchData
+from .samples import SECONDS, some_records
+from .taught import Taught
 
-# A patch is scaled down while it costs the corpus's validation rows more AUC than the first of these, and further while
-# that loses less than the second on the user's rows.
-_STRENGTHS, _MOST_COST, _LEAST_LOSS = (1.0, 0.75, 0.5), 0.025, 0.015
-# On fewer records, luck moves the AUC by several times that cost. The rule still holds the patch to the test rows.
-_LEAST_RECORDS = 30
-VALIDATION_ROWS = 600
+# A new label starts with a logit that would win on this share of the corpus, so that a few steps can make it count.
+_FIRST_SHARE_OF_A_NEW_LABEL = 0.02
+_ROWS_FOR_THE_FIRST_LOGIT = 300
 
 
 @dataclass(frozen=True, eq=False)
-class Patched:
-    top: Top
-    patch: Array
-    held_out: RowsByLabels
-    """For each taught row, the logits of a patch that saw neither it nor a near-copy."""
-    edits: tuple[Edit, ...]
+class CrossFitted:
+    """A model that has learned from every taught row, without thresholds."""
 
-    def model(self) -> Model:
-        model = self.top.patched(self.patch)
-        model.edits = self.edits
-        return model
+    model: Model
+    held_out: RowsByLabels
+    """For each production row, the logits of a model that saw neither it nor a near-copy."""
 
 
 class Patcher:
+    """Patches one model on the user's rows and the spurious terms."""
+
     def __init__(
-        self, model: Model, top: Top, corpus: Corpus, terms: Sequence[str], labels: Mapping[str, Sequence[str]]
+        self, model: Model, corpus: Corpus, taught: Taught, scopes: Mapping[str, Sequence[str]], positive: int
     ) -> None:
-        self.model, self.top, self._corpus, self._terms = model, top, corpus, terms
-        self.edits = Counterfactuals(model, corpus, terms, labels)
+        """The corpus may have labels that the model lacks. `scopes` are those that some terms are spurious for."""
+        self._taught = taught
+        self._edits = model.edits
+        live = widened(model, corpus.classes[len(model.classes) :])
+        start = ready_to_learn(model, corpus)
+        self._data = PatchData(live, corpus, taught, Counterfactuals(live, corpus, taught.terms, scopes), positive)
+        self._tuner = start.tuner(self._data.rows)
 
-    def logits(self, rows: Rows, task: Task | None = None, patch: Array | None = None) -> RowsByLabels:
-        """With a task, an answer is scored against its rival."""
-        if not len(rows):
-            return np.empty((0, len(self.model.classes)))
-        found = self.top.logits(self.top.states(self.model.prepare(rows)), None if patch is None else patch[None])
-        return against_rivals(found, task)[0]
+    @property
+    def extent(self) -> str:
+        """Which of the weights are tuned, in words."""
+        return self._tuner.extent(self._data.loss(self._taught.sees[-1]))
 
-    def tuned(self, taught: Taught, positive: int, progress: Progress = silent, is_balanced: bool = True) -> Patched:
-        progress("Step 1 of 3: running the model on rows to learn from", None)
-        lesson = Lesson(self.model, self.top, self._corpus, taught, self.edits, positive, is_balanced)
-        patches = self.top.tuned(lesson.states, lesson.parts, partial(progress, "Step 2 of 3: tuning the patch"))
-        # Where ending a reliance is the whole goal, half a patch is of no use.
-        among = taught.without_copies(self._corpus, self._validation) if len(taught) else self._validation[:0]
-        patches = patches.reshape(lesson.variants, -1, *patches.shape[1:])
-        strongest = self._affordable(patches[:, -1], among)
-        scored = np.stack(
-            [self._held_out(lesson.states[lesson.taught_rows], patches * it, taught) for it in _STRENGTHS]
-        )
-        # Every fold gets the strength of the patch that is saved. At another, its answers would be of another model.
-        strength, variant = self._choice(taught, scored, strongest, positive)
-        patch = patches[variant, -1] * _STRENGTHS[strength]
-        return Patched(self.top, patch, scored[strength, variant], self.model.edits)
-
-    @cached_property
-    def _validation(self) -> RowNumbers:
-        return some_records(
-            self.model, self._corpus, free_rows(self._corpus, self._corpus.validation, self._terms), VALIDATION_ROWS
-        )
-
-    def _affordable(self, patches: Array, among: RowNumbers) -> Array:
-        """For each patch, the place among the strengths of the greatest that the corpus allows."""
-        places, task, head = np.zeros(len(patches), int), self._corpus.task.take(among), self.top.head
-        if len(among) < _LEAST_RECORDS * task.width:
-            return places
-        states, costly = self.top.states(self.model.prepare(self._corpus.rows.take(among))), np.arange(len(patches))
-
-        def areas(scaled: Array | None) -> Array:
-            each = against_rivals(self.top.logits(states, scaled), task)
-            return np.array([plain_auc(task, head.probabilities(logits)) for logits in each])
-
-        [before] = areas(None)
-        for strength in _STRENGTHS[:-1]:
-            costly = costly[before - areas(patches[costly] * strength) > _MOST_COST] if len(costly) else costly
-            places[costly] += 1
-        return places
-
-    def _held_out(self, states: States, patches: Array, taught: Taught) -> Array:
-        """Variants × rows × labels."""
-        found = np.empty((len(patches), len(taught), len(self.model.classes)))
-        for fold in np.unique(taught.folds).tolist():
-            found[:, taught.folds == fold] = self.top.logits(
-                states[np.flatnonzero(taught.folds == fold)], patches[:, fold]
-            )
-        return against_rivals(found, taught.task)
-
-    def _choice(self, taught: Taught, scored: Array, strongest: Array, positive: int) -> tuple[int, int]:
-        """The strength and the variant, by the cross-fitted logits. `scored` is strengths × variants × rows × labels.
-
-        The terms are held steady unless the rows show that this does harm, as it does where a term matters.
-        """
-        chances = self.top.head.probabilities
-        production, strengths = np.flatnonzero(~taught.is_complaint), strongest.tolist()
-        task = taught.task.take(production)
-        if all(sides_of(task, task.names[positive])) and not taught.complaints:
-            for variant, first in enumerate(strengths):
-                areas = np.array([plain_auc(task, chances(logits[production])) for logits in scored[first:, variant]])
-                strengths[variant] += int(np.flatnonzero(areas > areas.max() - _LEAST_LOSS)[-1])
-        if len(strengths) == 1 or not len(taught):
-            return strengths[0], 0
-        rows = ScoredSet.of("", taught.task, positive, taught.groups, np.arange(len(taught)))
-        steady, free = (rows.scored(chances(scored[at, variant])).merit() for variant, at in enumerate(strengths))
-        variant = int((gap := difference([free], [steady], 1.0)) is not None and gap.interval[0] > 0)
-        return strengths[variant], variant
+    def models(self, progress: Progress = silent, with_folds: bool = True) -> Iterator[Model]:
+        """Yield the patched model of each fold, and then the one that has seen every row."""
+        losses = [self._data.loss(sees) for sees in (self._taught.sees if with_folds else self._taught.sees[-1:])]
+        for model in self._tuner.tuned(losses, partial(progress, f"Tuning {self.extent}")):
+            model.edits = self._edits
+            yield model
 
 
-def against_rivals(logits: Array, task: Task | None) -> Array:
-    """Patches × rows × labels."""
-    return logits if task is None or task.width == 1 else logits - logits[:, task.partners(np.arange(len(task)))]
+def ready_to_learn(model: Model, corpus: Corpus) -> Model:
+    """Return the model with an output for each label that it lacks, which is not far from winning."""
+    labels = corpus.classes[len(model.classes) :]
+    if not labels:
+        return model
+    rows = corpus.rows.take(some_records(model, corpus, corpus.train, _ROWS_FOR_THE_FIRST_LOGIT, SECONDS / 4))
+    winning = widened(model, labels).logits(rows).max(axis=1)
+    return widened(model, labels, float(np.quantile(winning, _FIRST_SHARE_OF_A_NEW_LABEL)))
+
+
+def cross_fitted(models: Iterable[Sequence[Model]], taught: Taught) -> list[CrossFitted]:
+    """Score each fold's production rows by that fold's models, and keep those that have seen every row.
+
+    Each item of `models` is one fold's, with a model of every kind, such as a patch and its blend.
+    """
+    rows, folds = taught.production_set.rows, taught.folds[taught.is_production]
+    logits: list[RowsByLabels] = []
+    of_fold: Sequence[Model] = ()
+    for fold, of_fold in enumerate(models):
+        logits = logits or [np.zeros((len(rows), len(model.classes))) for model in of_fold]
+        for model, held_out in zip(of_fold, logits, strict=True):
+            held_out[folds == fold] = model.logits(rows.take(np.flatnonzero(folds == fold)))
+    return list(map(CrossFitted, of_fold, logits))

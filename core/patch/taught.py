@@ -19,6 +19,8 @@ from ..models.vector_store import key_of
 from ..proof.evidence import COMPLAINTS, PRODUCTION_ROWS, EvalSet, Kind
 
 FOLDS = 5
+FOLDS_OF_A_COSTLY_MODEL = 3
+NO_FOLD = -1
 _LEAST_OF_A_LABEL = 5
 # One sentence with another group in it is the same sentence, whether or not the user has marked the groups.
 _ALWAYS_HIDDEN = "<set:identity>"
@@ -28,30 +30,45 @@ _ALWAYS_HIDDEN = "<set:identity>"
 class Taught:
     complaints: Sequence[Record]
     production: Sequence[Record]
+    further: Sequence[Record]
+    """Labelled rows that only teach: an earlier fix has learned them, or they are no random sample."""
     texts: Texts
-    """The complaints, and then the production rows."""
+    """The complaints, then the production rows, then the further ones."""
     tokens: Tokens
     task: Task
     groups: Array
     folds: Array
+    """Only production rows are in a fold."""
     sees: Mask
-    """Patches × rows. There is one patch for each fold, and a last one, which is saved and sees every row."""
+    """Models × rows. There is one model for each fold, and a last one, which is saved and sees every row."""
     terms: tuple[str, ...]
 
     @classmethod
     def of(
-        cls, corpus: Corpus, complaints: Sequence[Record], production: Sequence[Record], terms: tuple[str, ...]
+        cls,
+        corpus: Corpus,
+        complaints: Sequence[Record],
+        production: Sequence[Record],
+        terms: tuple[str, ...],
+        further: Sequence[Record] = (),
+        fold_count: int = FOLDS,
     ) -> Self:
-        records = [*complaints, *production]
+        records = [*complaints, *production, *further]
         rows, task = rows_of_records(corpus, records)
         [words] = _words(corpus, terms, (rows, task))
         groups = copy_groups(words, task.units(None)[:: task.width])
-        strata = np.column_stack([np.arange(len(records)) < len(complaints), task.strata[:: task.width]])
-        folds = _dealt(groups, strata, [key_of("\0".join(record[:-1])) for record in records])
-        judged = folds == np.arange(folds.max(initial=-1) + 1)[:, None]
+        dealt = slice(len(complaints), len(complaints) + len(production))
+        keys = [key_of("\0".join(record[:-1])) for record in production]
+        folds = np.full(len(records), NO_FOLD)
+        folds[dealt] = _turns(groups[dealt], task.strata[:: task.width][dealt], keys) % fold_count
+        judged = folds == np.arange(folds.max(initial=NO_FOLD) + 1)[:, None]
         sees = np.vstack([~touching(words, judged), np.ones(len(records), bool)])
-        by_row = (np.repeat(array, task.width, axis=-1) for array in (groups, folds, sees))
-        return cls(complaints, production, rows.texts, rows.tokens, task, *by_row, terms)  # type: ignore[arg-type,call-arg]
+        groups, folds, sees = (np.repeat(array, task.width, axis=-1) for array in (groups, folds, sees))
+        return cls(complaints, production, further, rows.texts, rows.tokens, task, groups, folds, sees, terms)
+
+    @property
+    def records(self) -> list[Record]:
+        return [*self.complaints, *self.production, *self.further]
 
     def __len__(self) -> int:
         return len(self.task)
@@ -64,13 +81,17 @@ class Taught:
     def is_complaint(self) -> RowMask:
         return np.arange(len(self)) < len(self.complaints) * self.task.width
 
+    @property
+    def is_production(self) -> RowMask:
+        return np.asarray(self.folds != NO_FOLD)
+
     @cached_property
     def complaint_set(self) -> EvalSet:
         return self._as_set(COMPLAINTS, Kind.COMPLAINTS, self.is_complaint)
 
     @cached_property
     def production_set(self) -> EvalSet:
-        return self._as_set(PRODUCTION_ROWS, Kind.PRODUCTION, ~self.is_complaint)
+        return self._as_set(PRODUCTION_ROWS, Kind.PRODUCTION, self.is_production)
 
     def _as_set(self, name: str, kind: Kind, is_kept: RowMask) -> EvalSet:
         return EvalSet(name, kind, self.task, self.groups, self.texts, self.tokens).take(np.flatnonzero(is_kept))
@@ -96,6 +117,12 @@ def copied(corpus: Corpus, terms: Sequence[str], rows: tuple[Rows, Task], *other
     return np.repeat(found, rows[1].width)
 
 
+def near_copy_groups(corpus: Corpus, terms: Sequence[str], rows: tuple[Rows, Task]) -> Array:
+    """Return a number for each record, which is equal for near-copies. The terms do not count."""
+    [words] = _words(corpus, terms, rows)
+    return copy_groups(words, np.arange(len(rows[1]) // rows[1].width))
+
+
 def _words(corpus: Corpus, terms: Sequence[str], *sets: tuple[Rows, Task]) -> list[Wording]:
     hidden = (*terms, _ALWAYS_HIDDEN)
     return wordings(
@@ -103,12 +130,13 @@ def _words(corpus: Corpus, terms: Sequence[str], *sets: tuple[Rows, Task]) -> li
     )
 
 
-def _dealt(groups: Array, strata: Array, keys: Sequence[bytes]) -> Array:
-    """Groups go to the folds in turn, label by label, in an order that does not depend on the file's."""
+def _turns(groups: Array, strata: Array, keys: Sequence[bytes]) -> Array:
+    """Return each row's turn to be dealt. Groups go label by label, in an order that does not depend on the file's."""
+    groups = np.unique(groups, return_inverse=True)[1]
     ranks = np.argsort(np.argsort(np.array(keys, "S16")))
-    order = np.lexsort((ranks, *strata.T))
+    order = np.lexsort((ranks, strata))
     firsts = groups[order][np.sort(np.unique(groups[order], return_index=True)[1])]
-    return np.argsort(firsts)[groups] % FOLDS
+    return np.argsort(firsts)[groups]
 
 
 def sides_of(task: Task, label: str) -> tuple[bool, bool]:

@@ -1,20 +1,22 @@
 """The one rule. `fix`, `trial`, `check` and `score` differ only in where their candidates come from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..metrics.bootstrap import Draws
 from ..metrics.scored_sets import beats
 from .checks import Probed
-from .evidence import Candidate, EvalSet, Kind, of_kind
-from .gain import LEAST_PRODUCTION, changes, gain_of, lead
+from .evidence import Candidate, EvalSet, Kind, of_kind, without_the_corpus
+from .gain import LEAST_PRODUCTION, changes, gain_of, lead, mends_complaints, shares_of_luck
 from .goal import RELIANCE, Goal
 from .keeping import bound_results, complaint_counts
 from .recalls import recalls_of
+from .review import REVIEWED_ROWS
 from .round import Assessment, Finding, Round, Status
 
 # The chance that any of the candidates passes for a gain though none is better. Many runs have nothing to gain, and
 # every one of those that passes is a false verdict.
-_LUCK_OF_A_GAIN = 0.03
+LUCK_OF_A_GAIN = 0.03
 # A live model that is wrong on no more than this share of the production rows has nothing to fix, unless that is shown.
 _FEW_ERRORS = 0.02
 # Reliance that must be ruled out before a model is called free of a term.
@@ -30,9 +32,9 @@ def evaluate(
 
     `probed` is how far the live model relies on each spurious term, where ending that is the goal.
     """
-    promise = sum(candidate.promise for candidate in candidates)
+    lucks = shares_of_luck(of_kind(rows, Kind.PRODUCTION), live, candidates, LUCK_OF_A_GAIN)
     assessments = [
-        _assess(live, candidate, rows, goal, _LUCK_OF_A_GAIN * candidate.promise / promise) for candidate in candidates
+        _assess(live, candidate, rows, goal, luck) for candidate, luck in zip(candidates, lucks, strict=True)
     ]
     pairs = list(zip(candidates, assessments, strict=True))
     passing = [pair for pair in pairs if pair[1].passes]
@@ -44,11 +46,16 @@ def evaluate(
         return Round(goal, live.model, doubt[0], leading, assessments, doubt[1])
     if passing:
         return Round(goal, live.model, Finding.PROVEN, leading, assessments)
-    finding = _without_grievance(live, rows, goal) or (Finding.FALLS_SHORT if candidates else Finding.NO_CANDIDATE)
+    finding = Finding.FALLS_SHORT if candidates else Finding.NO_CANDIDATE
+    if not any(candidate.review for candidate in candidates):
+        finding = _without_grievance(live, rows, goal) or finding
     return Round(goal, live.model, finding, leading, assessments)
 
 
 def _assess(live: Candidate, candidate: Candidate, sets: Sequence[EvalSet], goal: Goal, luck: float) -> Assessment:
+    if candidate.review is not None:
+        return _assess_by_review(live, candidate, sets, goal)
+    sets = without_the_corpus(sets) if candidate.has_learned_the_corpus else sets
     complaints = complaint_counts(sets, live.saved, candidate.saved)
     bounds = list(bound_results(goal, sets, live.saved, candidate))
     recalls = recalls_of(goal, sets, live.saved, candidate)
@@ -72,6 +79,32 @@ def _assess(live: Candidate, candidate: Candidate, sets: Sequence[EvalSet], goal
     )
 
 
+def _assess_by_review(live: Candidate, candidate: Candidate, sets: Sequence[EvalSet], goal: Goal) -> Assessment:
+    """A review shows the gain. It gives no recall, so that is guarded on the corpus's held-out rows, if any."""
+    review = candidate.review
+    assert review is not None
+    on_other_rows = _assess(live, replace(candidate, review=None), sets, goal, 0.0)
+    is_only_evidence = candidate.has_learned_the_corpus or of_kind(sets, Kind.HELD_OUT) is None
+    recalls = review.recalls(goal, is_only_evidence)
+    traffic = review.traffic()
+    if is_only_evidence and (recalls or not traffic.changed):
+        losses = [recall for recall in on_other_rows.recalls if recall.status == Status.FAILED]
+        on_other_rows = replace(on_other_rows, by_label=recalls, small_labels=None, elsewhere=losses)
+    else:
+        on_other_rows = replace(on_other_rows, elsewhere=[*on_other_rows.elsewhere, *recalls])
+    is_a_sample = traffic.rows >= LEAST_PRODUCTION
+    return replace(
+        on_other_rows,
+        on=REVIEWED_ROWS,
+        rows=traffic.labelled,
+        distinct=traffic.labelled,
+        mended=review.mended,
+        broken=review.broken,
+        gain=review.gain(is_a_sample and mends_complaints(goal, on_other_rows.complaints)),
+        traffic=traffic,
+    )
+
+
 def best_of(live: Candidate, pairs: Sequence[tuple[Candidate, Assessment]], sets: Sequence[EvalSet], goal: Goal) -> str:
     """Return the name of the candidate that does best in the goal or, within luck of that, costs and breaks least.
 
@@ -83,7 +116,12 @@ def best_of(live: Candidate, pairs: Sequence[tuple[Candidate, Assessment]], sets
         best = max((candidate for candidate, _ in pairs), key=lambda candidate: lead(goal, rows, candidate, live)[0])
         gaps = [lead(goal, rows, best, candidate) for candidate, _ in pairs]
         pairs = [pair for pair, (gap, error) in zip(pairs, gaps, strict=True) if gap <= error]
-    return min(pairs, key=lambda pair: (pair[0].cost, pair[1].broken, -pair[1].mended))[0].name
+    return min(pairs, key=lambda pair: _harm(*pair))[0].name
+
+
+def _harm(candidate: Candidate, assessment: Assessment) -> tuple[float, ...]:
+    """Order candidates that gain alike: by their cost, the complaints left wrong, and the rows that they break."""
+    return candidate.cost, assessment.complaints.wrong_after, assessment.broken, -assessment.mended
 
 
 def _distance(assessment: Assessment) -> tuple[bool, ...]:

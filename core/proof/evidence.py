@@ -19,6 +19,7 @@ from ..metrics.scored_sets import ScoredSet
 from ..models.heads import Head
 from ..models.model import Model
 from .checks import Check
+from .review import ReviewedSample
 
 
 class Kind(StrEnum):
@@ -31,6 +32,8 @@ class Kind(StrEnum):
     """Rows of the corpus, for the recall of the other labels."""
     TEST = "test"
     """A random sample of the corpus's test rows, for bounds where there is no traffic."""
+    MODEL_LABELLED = "model-labelled"
+    """Rows of a log that stands in for the corpus. They show only that a saved model answers as it did."""
     VALIDATION = "validation"
     """Rows of the corpus that set one candidate above another where there is no traffic."""
     FILE = "file"
@@ -91,6 +94,8 @@ class EvalSet:
     """Both are left out where the answers are at hand already."""
     importance: RowWeights | None = None
     """For rows whose mix of labels is not the corpus's: the weights that restore it."""
+    part_of: "tuple[EvalSet, RowNumbers] | None" = None
+    """Another set that has all of these rows, and their places in it. A model need not be run on them twice."""
 
     @classmethod
     def of(cls, name: str, kind: Kind, task: Task, groups: Array, rows: Rows) -> Self:
@@ -183,10 +188,19 @@ class Candidate:
     """What it asks of the user beyond a new model, such as lost training rows. Less wins among equals."""
     promise: float = 1.0
     """How likely it is to win, beside the others. They share the allowance for luck in that proportion."""
+    has_learned_the_corpus: bool = False
+    """Whether it was fitted on the corpus's held-out rows too, which then show nothing about it."""
+    review: ReviewedSample | None = None
+    """Its evidence of a gain, in place of labelled production rows."""
 
     @property
     def saved(self) -> Run:
         return self.runs[0]
+
+
+def without_the_corpus(sets: Sequence[EvalSet]) -> list[EvalSet]:
+    """Return the user's own rows."""
+    return [rows for rows in sets if rows.kind in (Kind.PRODUCTION, Kind.COMPLAINTS, Kind.FILE)]
 
 
 def of_kind(sets: Sequence[EvalSet], *kinds: Kind) -> EvalSet | None:

@@ -22,12 +22,34 @@ LEAST_PRODUCTION = 20
 _MENDED_SHARE = 0.8
 # More rows are asked for only where a gain is likely, and they are a few hours' labelling at most.
 _MOST_ROWS_TO_ASK_FOR = 2_000
+_DRAWS_OF_LUCK = 20_000
 
 
 def changes(rows: EvalSet, live: Candidate, candidate: Candidate, seeds: int | None = None) -> Array:
     """Return 1 for each row that is mended and -1 for each that is broken, as a mean over the seeds of both."""
     runs = list(zip(live.runs, candidate.runs, strict=False))[:seeds]
     return np.mean([1.0 * rows.is_right(new[rows]) - rows.is_right(old[rows]) for old, new in runs], axis=0)
+
+
+def shares_of_luck(rows: EvalSet | None, live: Candidate, candidates: Sequence[Candidate], luck: float) -> list[float]:
+    """Return each candidate's chance of a false pass, such that the chance of any is `luck`.
+
+    Candidates that change the same rows, as a patch and its blend do, are lucky together, and so each may have more.
+    """
+    promises = np.array([candidate.promise for candidate in candidates])
+    shares = promises / max(promises.sum(), 1e-9)
+    if rows is None or len(candidates) < 2:
+        return list(luck * shares)
+    from scipy.special import ndtr
+
+    groups = np.unique(rows.groups, return_inverse=True)[1]
+    by_group = np.array([np.bincount(groups, changes(rows, live, it, 1) * rows.weights) for it in candidates])
+    by_group = by_group / np.maximum(np.linalg.norm(by_group, axis=1, keepdims=True), 1e-9)
+    rng = np.random.default_rng(0)
+    scores = rng.multivariate_normal(
+        np.zeros(len(candidates)), by_group @ by_group.T, _DRAWS_OF_LUCK, check_valid="ignore"
+    )
+    return list(max(float(np.quantile((ndtr(scores) / shares).min(axis=1), luck)), luck) * shares)
 
 
 def gain_of(
@@ -84,12 +106,16 @@ def _tally(rows: EvalSet, changed: Array) -> Tally:
     return Tally(np.array(rows.distinct), by_group.clip(0).sum(), (-by_group).clip(0).sum())
 
 
+def mends_complaints(goal: Goal, complaints: ComplaintCounts) -> bool:
+    """Return whether enough of the wrong complaints are right now."""
+    return complaints.mended >= _MENDED_SHARE * complaints.wrong_before and (complaints.mended > 0 or goal.is_gate)
+
+
 def _in_complaints(goal: Goal, complaints: ComplaintCounts, rows: EvalSet, changed: Array) -> Gain:
     """The complaints are mended, no more rows are broken than mended, and the rows rule out a real loss."""
     tally = _tally(rows, changed)
-    mends = complaints.mended >= _MENDED_SHARE * complaints.wrong_before and (complaints.mended > 0 or goal.is_gate)
     holds = changed.sum() >= 0 and tally.loss <= 0 and tally.greatest_loss <= MARGIN / 2
-    return Gain(Status.PASSED if mends and holds else Status.FAILED, Basis.COMPLAINTS)
+    return Gain(Status.PASSED if mends_complaints(goal, complaints) and holds else Status.FAILED, Basis.COMPLAINTS)
 
 
 def _in_metric(metric: str, label: str, rows: EvalSet, live: Candidate, candidate: Candidate, luck: float) -> Gain:

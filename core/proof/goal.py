@@ -28,6 +28,8 @@ class Goal:
     """A threshold that the user set by hand, as the margin that a row must pass."""
     is_gate: bool = False
     """Whether a model that keeps the complaints right has done enough, though the live model has them right too."""
+    new_labels: tuple[str, ...] = ()
+    """Those that the user's rows have and the corpus lacks, such as one for requests that are out of scope."""
 
     @property
     def figure(self) -> str:

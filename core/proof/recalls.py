@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array, Mask
 from .evidence import Answers, Candidate, EvalSet, Kind, Run, View, of_kind
 from .goal import Goal
+from .review import KNOWN_LABELS
 from .round import LabelRecall, Status
 from .tallies import LUCK, MARGIN, Tally
 from .transfer import moved_as_traffic
@@ -20,14 +21,37 @@ SMALL_LABELS = "the small labels"
 _FEW_LABELS, _ENOUGH_AMONG_MANY = 10, 100
 
 
-def has_enough(production: EvalSet, view: View) -> Mask:
-    """Return whether each label has enough production rows to be judged on them."""
-    return np.bincount(view.codes, production.weights, len(view.names)).round(6) >= ENOUGH_ROWS
-
-
 def are_guarded(goal: Goal, view: View) -> Mask:
-    """Return which labels the tolerance holds for. A bound of the user's takes its place for the others."""
+    """Return which labels the tolerance holds for. A bound of the user's takes its place for some others."""
     return ~np.isin(view.names, list(goal.bounded_labels(view.names)))
+
+
+def are_new(goal: Goal, view: View) -> Mask:
+    """Return which labels the corpus lacks."""
+    return np.isin(view.names, list(goal.new_labels))
+
+
+def are_judged_in_use(goal: Goal, production: EvalSet, view: View) -> Mask:
+    """Return which labels have the production rows for their evidence, and not the corpus's."""
+    has_enough = np.bincount(view.codes, production.weights, len(view.names)).round(6) >= ENOUGH_ROWS
+    return has_enough | are_new(goal, view)
+
+
+def pooled_in_use(goal: Goal, production: EvalSet, view: View, is_small: Mask) -> Array:
+    """Return the labels that are tested together on the production rows, if they have enough there between them.
+
+    A new label takes rows from all the others in use, and hardly any of the corpus's, so then they always are.
+    """
+    is_pooled = are_guarded(goal, view) & ~are_new(goal, view)
+    if not goal.new_labels:
+        is_pooled &= is_small
+    rows = production.weights[is_pooled[view.codes]].sum()
+    return np.flatnonzero(is_pooled & bool(goal.new_labels or rows >= ENOUGH_ROWS))
+
+
+def small_labels_that_lose(goal: Goal, tally: Tally) -> Mask:
+    """Return which labels lose beyond luck. Beside a new label, which takes a little of each, that must be sure."""
+    return tally.surely_loses(goal.tolerance, LUCK / tally.rows.shape[-1] if goal.new_labels else LUCK)
 
 
 def are_small(rows: Array) -> Mask:
@@ -122,39 +146,57 @@ def recalls_of(goal: Goal, sets: Sequence[EvalSet], live: Run, candidate: Candid
         sources = [first.name] * len(view.names)
         if production and held_out:
             stand_in = _Counts.of(held_out, number, live[held_out], candidate.saved[held_out], expected)
-            is_judged_in_use = has_enough(production, view)
+            is_judged_in_use = are_judged_in_use(goal, production, view)
             counts = in_use.where(is_judged_in_use, stand_in)
             sources = [production.name if is_judged else held_out.name for is_judged in is_judged_in_use]
             elsewhere += _sure_losses(goal, view, in_use, ~is_judged_in_use)
         is_small = are_small(counts.distinct.rows)
-        is_guarded = are_guarded(goal, view)
-        loses = counts.distinct.surely_loses(goal.tolerance)
-        # One row is no alarm, but more that make a large share are.
-        may_lose = counts.distinct.broken - counts.distinct.mended > np.maximum(
-            (goal.tolerance + MARGIN) * counts.distinct.rows, 1
-        )
+        pooled = pooled_in_use(goal, production, view, is_small) if production else np.empty(0, int)
         # A label that only test rows have is one that no model can give.
-        for label, name in enumerate(view.names[: len(first.task.classes)] if view.column is None else view.names):
-            recall = replace(counts.recall(name, np.array([label]), goal.tolerance), on=sources[label])
-            if is_small[label] and recall.rows:
-                status = Status.FAILED if loses[label] else Status.UNKNOWN if may_lose[label] else Status.PASSED
-                recall = replace(recall, status=status, is_small=True)
-            by_label.append(recall if is_guarded[label] else replace(recall, status=Status.PASSED, is_bounded=True))
-        if counts.distinct.rows[is_small & is_guarded].sum() >= ENOUGH_ROWS:
-            small_labels = _together(counts, np.flatnonzero(is_small & is_guarded), goal.tolerance)
+        names = view.names[: len(first.task.classes)] if view.column is None else view.names
+        recalls = _of_each_label(goal, view, counts, is_pool_enough=held_out is None and len(pooled) > _FEW_LABELS)
+        by_label += [replace(recall, on=source) for recall, source, _ in zip(recalls, sources, names, strict=False)]
+
+        together = np.flatnonzero(is_small & are_guarded(goal, view) & ~are_new(goal, view))
+        pools = []
+        if len(pooled):
+            pools.append(in_use.recall(KNOWN_LABELS if goal.new_labels else SMALL_LABELS, pooled, goal.tolerance))
+        if counts.distinct.rows[together].sum() >= ENOUGH_ROWS:
+            pools.append(_together(counts, together, goal))
+        if pools:
+            small_labels = pools[0]
+            elsewhere += [pool for pool in pools[1:] if pool.status != Status.PASSED]
     return Recalls(by_label, small_labels, [*elsewhere, *_losses_on_files(goal, sets, live, candidate.saved)])
 
 
-def _together(counts: _Counts, labels: Array, tolerance: float) -> LabelRecall:
+def _of_each_label(goal: Goal, view: View, counts: _Counts, is_pool_enough: bool) -> Iterator[LabelRecall]:
+    """Test every label alone. With `is_pool_enough`, one without any row is left to the test of them all."""
+    tally = counts.distinct
+    is_small, is_guarded, is_new = are_small(tally.rows), are_guarded(goal, view), are_new(goal, view)
+    loses = small_labels_that_lose(goal, tally)
+    # One row is no alarm, but more that make a large share are.
+    may_lose = tally.broken - tally.mended > np.maximum((goal.tolerance + MARGIN) * tally.rows, 1)
+    may_lose &= not goal.new_labels
+    for label, name in enumerate(view.names):
+        recall = replace(counts.recall(name, np.array([label]), goal.tolerance), is_new=bool(is_new[label]))
+        if is_small[label] and (recall.rows or is_pool_enough or is_new[label]):
+            status = Status.FAILED if loses[label] else Status.UNKNOWN if may_lose[label] else Status.PASSED
+            recall = replace(recall, status=status, is_small=True)
+        yield recall if is_guarded[label] else replace(recall, status=Status.PASSED, is_bounded=True)
+
+
+def _together(counts: _Counts, labels: Array, goal: Goal) -> LabelRecall:
     """Test the small labels as one, and allow for the worst of them.
 
     What one label gains does not make up for another, and losses gather in a few labels. So the worst is taken to lose
-    what it would if all the losses fell on the square root of their number.
+    what it would if all the losses fell on the square root of their number. A new label takes a little from
+    each of them, so beside one they are held to the tolerance only as a whole.
     """
+    tolerance = goal.tolerance
     recall, tally = counts.recall(SMALL_LABELS, labels, tolerance), counts.distinct
     lost = (tally.broken - tally.mended)[labels].clip(0).sum() / tally.rows[labels].sum()
     worst = min(float(lost * np.sqrt(len(labels))), 1)
-    if recall.status == Status.PASSED and worst > tolerance + MARGIN:
+    if recall.status == Status.PASSED and worst > tolerance + MARGIN and not goal.new_labels:
         return replace(recall, status=Status.UNKNOWN, greatest_loss=worst)
     return recall
 

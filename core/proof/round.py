@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from ..metrics.side_by_side import Direction as Direction
 from .bounds import Requirement
 from .checks import Check, Outcome, Probed
 from .goal import Goal
@@ -26,6 +27,8 @@ class Basis(StrEnum):
     METRIC = "metric"
     """It improves the metric of the goal, or of a bound that the live model misses."""
     RELIANCE = "reliance"
+    REVIEW = "review"
+    """It mends more than it breaks of a sample of the rows that it changes."""
     CHANCE = "chance"
     """None can be shown, since the candidate's scores have nothing to do with the rows' labels."""
 
@@ -62,6 +65,8 @@ class LabelRecall:
     """Whether it has too few rows to be tested alone, for anything but a sure loss."""
     is_bounded: bool = False
     """Whether a bound of the user's takes the place of the tolerance."""
+    is_new: bool = False
+    """Whether the corpus lacks the label."""
 
     @property
     def loss(self) -> float:
@@ -96,6 +101,37 @@ class BoundResult:
     before: float | None = None
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """A count of a log's rows, with its 95% interval. There is no estimate before any row has a label."""
+
+    estimate: int | None
+    low: int
+    high: int
+
+    def at_most(self, limit: int) -> "Estimate":
+        return Estimate(self.estimate and min(self.estimate, limit), min(self.low, limit), min(self.high, limit))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic:
+    """What a candidate does to an unlabelled log, as far as a review has shown it."""
+
+    rows: int
+    """Those that the models were run on. All counts are of these."""
+    log_rows: int
+    changed: int
+    directions: list[Direction]
+    labelled: int
+    skipped: int
+    seen_mended: int
+    seen_broken: int
+    """Among the changed rows that were labelled."""
+    mended: Estimate
+    broken: Estimate
+    broken_by_label: dict[str, Estimate]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Assessment:
     """How one candidate stands to the live model."""
@@ -112,11 +148,13 @@ class Assessment:
     by_label: list[LabelRecall]
     small_labels: LabelRecall | None = None
     elsewhere: list[LabelRecall] = field(default_factory=list)
-    """Labels that lose on other rows than their evidence: a further file, or their few production rows."""
+    """Labels that lose on other rows than their evidence, such as a further file, and what a review shows of each."""
     complaints: ComplaintCounts = field(default_factory=ComplaintCounts)
     bounds: list[BoundResult] = field(default_factory=list)
     tests: list[Check] = field(default_factory=list)
     """The objections to it and, where the goal is to end a reliance, the tests of the terms."""
+    traffic: Traffic | None = None
+    """Where its evidence is a review."""
 
     @property
     def recalls(self) -> list[LabelRecall]:

@@ -1,6 +1,6 @@
 """Chooses a candidate's thresholds so that the claims hold, and then so that it gains most. No model is run here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +9,10 @@ from ..arrays import Array, RowMask, RowsByLabels
 from ..metrics.registry import METRICS
 from ..models.heads import Head
 from .bounds import Requirement
-from .evidence import Answers, EvalSet, Kind, Run, View, of_kind
+from .evidence import Answers, EvalSet, Kind, Run, View, of_kind, without_the_corpus
 from .goal import MENDED, RELIANCE, Goal
 from .keeping import evidence_for
-from .recalls import are_guarded, are_small, has_enough
+from .recalls import are_guarded, are_judged_in_use, are_new, are_small, pooled_in_use, small_labels_that_lose
 from .sweeps import Sweep, cuts_among
 from .tallies import MARGIN, Tally
 from .transfer import moved_as_traffic
@@ -31,20 +31,25 @@ RawLogits = Mapping[EvalSet, RowsByLabels]
 """A candidate's logits before any threshold. Those of production rows that taught it are cross-fitted."""
 
 
-def with_thresholds(goal: Goal, head: Head, live: Run, logits: RawLogits, folds: Array) -> tuple[Head, Run]:
+def with_thresholds(
+    goal: Goal, head: Head, live: Run, logits: RawLogits, folds: Array, has_learned_the_corpus: bool = False
+) -> tuple[Head, Run]:
     """Return the head of the model that would be saved, and the candidate's answers.
 
-    Each production row is decided under thresholds that the same procedure chose without its fold.
+    Each production row is decided under thresholds that the same procedure chose without its fold. The search starts
+    from those that the head has.
     """
     sets = list(logits)
     production = of_kind(sets, Kind.PRODUCTION)
+
+    evidence = {rows: logits[rows] for rows in (without_the_corpus(sets) if has_learned_the_corpus else sets)}
 
     def chosen(is_seen: RowMask) -> Head:
         if not head.has_threshold:
             return head
         if goal.cut is not None:
             return head.with_threshold(head.classes.index(goal.label), goal.cut)
-        return _Choice(goal, head, live, logits, is_seen).best_head()
+        return _Choice(goal, head, live, evidence, is_seen).best_head()
 
     saved = chosen(np.ones(len(folds), bool))
     run = {rows: Answers.of(head, saved.shifted(logits[rows])) for rows in sets}
@@ -83,7 +88,8 @@ class _Choice:
     """The thresholds that some of the production rows lead to, beside the corpus's rows and the complaints."""
 
     def __init__(self, goal: Goal, head: Head, live: Run, logits: RawLogits, is_seen: RowMask) -> None:
-        self._goal, self._head, self._live, self._logits = goal, head, live, dict(logits)
+        logits = {rows: head.shifted(of_rows) for rows, of_rows in logits.items()}
+        self._goal, self._head, self._live, self._logits = goal, head, live, logits
         sets = list(logits)
         self._production = of_kind(sets, Kind.PRODUCTION) if is_seen.any() else None
         self._held_out, self._complaints = of_kind(sets, Kind.HELD_OUT), of_kind(sets, Kind.COMPLAINTS)
@@ -100,7 +106,7 @@ class _Choice:
 
     def best_head(self) -> Head:
         """Move one label's threshold after another, each to its best place."""
-        shifts = np.zeros(len(self._head.classes))
+        shifts = np.array(self._head.shifts or np.zeros(len(self._head.classes)))
         first = self._production or self._held_out
         for number, view in enumerate(first.views if first else ()):
             parts = {rows: self._part(rows, number) for rows in self._logits if len(rows)}
@@ -111,8 +117,9 @@ class _Choice:
                 moved[label] -= self._best_cut(parts, number, moved, label)
             # A few rows that all stay right say little of how near the cut has come, so a small label never gives way.
             is_kept = are_guarded(self._goal, view) & (self._goal.tolerance < 1)
-            is_small = (are_small(tally.rows) & is_kept)[: len(moved)]
-            moved[is_small] = np.maximum(moved[is_small], moved[~is_small].max(initial=0))
+            is_known = ~are_new(self._goal, view)[: len(moved)]
+            is_small = (are_small(tally.rows) & is_kept)[: len(moved)] & is_known
+            moved[is_small] = np.maximum(moved[is_small], moved[~is_small & is_known].max(initial=0))
             for label in np.flatnonzero(moved).tolist():
                 column = label if view.column is None else view.column
                 shifts += self._head.with_threshold(column, -moved[label]).shifts
@@ -129,11 +136,12 @@ class _Choice:
             return [1]
         excess = ((tally.loss + self._safety(tally) - self._goal.tolerance) * self._is_telling(tally))[0, :classes]
         labels = [label for label in np.argsort(-excess).tolist() if excess[label] > 0]
-        if self._production:
+        if self._production and not self._goal.new_labels:
             alarms, misses = as_it_is[self._production].errors()
             imbalance = (np.abs(alarms - misses) / np.sqrt(alarms + misses + 1))[0, :classes]
             labels = [*(label for label in np.argsort(-imbalance).tolist() if imbalance[label] > 2), *labels]
-        named = [bound.label for bound, _ in self._bounds if bound.label]
+        named = [label for label in self._goal.new_labels if label in view.names]
+        named += [bound.label for bound, _ in self._bounds if bound.label]
         named += [self._goal.label] if self._goal.shows_rates else []
         return list(dict.fromkeys([*map(view.names.index, named), *labels]))[:_MOST_MOVED]
 
@@ -159,7 +167,11 @@ class _Choice:
         near_misses = (tally.loss if is_at_equal else tally.loss + self._safety(tally) - tolerance).clip(0)
         at_risk = near_misses @ (is_guarded & is_alone) + self._bounds_missed(of_bounds, view, errors=1)
         # A small label could not show a loss, which is no licence to move the threshold at its expense.
-        at_risk += (tally.loss - np.maximum(tally.loss[cuts == 0], 0)).clip(0) @ (is_guarded & ~is_alone)
+        if not are_new(self._goal, view)[label]:
+            at_risk += (tally.loss - np.maximum(tally.loss[cuts == 0], 0)).clip(0) @ (is_guarded & ~is_alone)
+        for pool in self._pools(sweeps, number, ~is_alone):
+            missed += (pool.loss - tolerance).clip(0) + (pool.greatest_loss - tolerance - MARGIN).clip(0)
+            at_risk += (pool.loss + pool.standard_error - tolerance).clip(0)
         on_corpus, wrong_again = np.zeros(len(cuts)), np.zeros(len(cuts))
         if self._production and self._held_out:
             # A few dozen production rows can hide a loss, by luck or by wrong labels, that the corpus's rows show.
@@ -177,15 +189,25 @@ class _Choice:
     def _tally(self, sweeps: Mapping[EvalSet, Sweep], number: int) -> Tally:
         """Count each label on its evidence. That is settled by all production rows, so every fold has the same."""
         if self._production and self._held_out:
-            is_enough = has_enough(self._production, self._production.views[number])
+            is_enough = are_judged_in_use(self._goal, self._production, self._production.views[number])
             return sweeps[self._production].tally.where(is_enough, sweeps[self._held_out].tally)
         first = self._production or self._held_out
         assert first is not None
         return sweeps[first].tally
 
+    def _pools(self, sweeps: Mapping[EvalSet, Sweep], number: int, is_small: Array) -> Iterator[Tally]:
+        """Count together the labels that the proof tests together, on each set of rows that it tests them on."""
+        if self._production:
+            labels = pooled_in_use(self._goal, self._production, self._production.views[number], is_small)
+            if len(labels):
+                yield sweeps[self._production].tally.pooled(labels)
+        if self._held_out and self._goal.new_labels:
+            view = self._held_out.views[number]
+            yield sweeps[self._held_out].tally.pooled(are_guarded(self._goal, view) & ~are_new(self._goal, view))
+
     def _is_telling(self, tally: Tally) -> Array:
         """Return where a loss counts. A threshold that was moved for one row of a small label would only hide it."""
-        return ~are_small(tally.rows) | tally.surely_loses(self._goal.tolerance)
+        return ~are_small(tally.rows) | small_labels_that_lose(self._goal, tally)
 
     def _safety(self, tally: Tally) -> Array:
         """Return the room that a label needs. A cut that is chosen for its gain stands where luck favours it."""
@@ -205,14 +227,17 @@ class _Choice:
         return total
 
     def _gains(self, parts: Mapping[EvalSet, _Rows], view: View, shifts: Array, label: int, cuts: Array) -> Array:
-        """Return the goal's figure on the production rows at each cut. Without any, no cut gains."""
-        if self._production is None or self._goal.metric == RELIANCE:
+        """Return the goal's figure on the production rows at each cut. Without any, the complaints stand in."""
+        rows = self._production or self._complaints
+        if rows is None or self._goal.metric == RELIANCE:
             return np.zeros(len(cuts))
+        if rows.kind == Kind.COMPLAINTS:
+            return parts[rows].swept(shifts, label, cuts).metric("accuracy", label)[0].round(6)
         metric = _AT_EQUAL.get(self._goal.metric, self._goal.metric)
         if metric in (MENDED, "auc") or self._goal.label not in view.names:
             metric = "accuracy"
         positive = view.names.index(self._goal.label) if self._goal.label in view.names else 0
-        values, _ = parts[self._production].swept(shifts, label, cuts, _BLUR).metric(metric, positive)
+        values, _ = parts[rows].swept(shifts, label, cuts, _BLUR).metric(metric, positive)
         return METRICS[metric].better * values
 
 

@@ -32,7 +32,9 @@ def moved_as_traffic(
         usual = _means_by_label(view, candidate - scale * live)
         live, candidate = (_centred(traffic.logits(logits)) for logits in on_production)
         further = candidate - scale * live - usual[traffic.codes]
-        pulls = _pulls(traffic, further, production.weights)[view.codes]
+        # Rows of a label that the corpus lacks are meant to move, and say nothing of the others.
+        weights = production.weights * np.isin(traffic.codes, view.codes)
+        pulls = _pulls(traffic, further, weights)[view.codes]
         if view.column is None:
             moved += pulls
         else:

@@ -71,9 +71,7 @@ REMEDIES = {
     "mixed": RemedyEntry(
         ".mixed", "Gives each term its own remedy", combines=True, is_promising=True, heeds_labels=True
     ),
-    PATCH: RemedyEntry(
-        "", "Teaches your rows to the model's top layers", is_promising=True, treats_model=True, heeds_labels=True
-    ),
+    PATCH: RemedyEntry("", "Tunes the model on your rows", is_promising=True, treats_model=True, heeds_labels=True),
     THRESHOLD: RemedyEntry("", "Only moves the threshold", is_promising=True, treats_model=True, heeds_labels=True),
 }
 

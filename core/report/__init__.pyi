@@ -1,4 +1,5 @@
 from .audit_answer import audit_opening, moving_suspects, top_suspect
+from .cause_summary import cause_sentence, neighbour_lines
 from .check_figures import check_view
 from .corpus_figures import (
     candidate_sheet,
@@ -19,13 +20,12 @@ from .figures import Cell, Chart, Sheet
 from .fix_summary import (
     brief_outcome,
     by_label_sheets,
-    cause_sentence,
     example_lines,
     fix_json,
     fix_lines,
     fix_sheet,
     fix_title,
-    goal_chart,
+    given_up_sentence,
     threshold_rule,
     trade_off_chart,
     tried_sheet,
@@ -33,7 +33,7 @@ from .fix_summary import (
 )
 from .html import heat_map_html, sheet_html
 from .model_figures import model_cautions, model_lines, suspect_sheet
-from .narrator import goal_words
+from .narrator import directions_clause, goal_words
 from .plots import Plot
 from .score_figures import score_json, score_lines, score_sheets
 from .suggestion_figures import concept_sheet, suggestion_sheet
@@ -61,6 +61,7 @@ __all__ = [
     "concept_sheet",
     "conclusion",
     "corpus_lines",
+    "directions_clause",
     "evidence_facts",
     "example_lines",
     "export_lines",
@@ -68,7 +69,7 @@ __all__ = [
     "fix_lines",
     "fix_sheet",
     "fix_title",
-    "goal_chart",
+    "given_up_sentence",
     "goal_words",
     "heat_map_html",
     "heat_text",
@@ -79,6 +80,7 @@ __all__ = [
     "model_cautions",
     "model_lines",
     "moving_suspects",
+    "neighbour_lines",
     "outcome_title",
     "overlap_sheet",
     "pairs",

@@ -12,7 +12,7 @@ from ..display import counted, figure, listed, percent, shortened
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
 
 if TYPE_CHECKING:
-    from ..detect.blame import Cause
+    from ..detect.blame import Suspect
     from ..detect.evidence import Evidence, Member
     from ..detect.profile import Profile
     from ..workspace.ledger import Verdict
@@ -97,7 +97,7 @@ def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Ver
     return Sheet(title, columns, rows, f"Share: of its training rows, those with the label.{doubt}")
 
 
-def cause_sheets(causes: Sequence["Cause"], texts: Mapping[int, str]) -> list[Sheet]:
+def cause_sheets(causes: Sequence["Suspect"], texts: Mapping[int, str]) -> list[Sheet]:
     """One for each kind of error, and then the training rows."""
     sheets, taught = list[Sheet](), list[list[str]]()
     for (label, against), kind in groupby(causes, lambda cause: (cause.candidate.label, cause.against)):
@@ -113,7 +113,7 @@ def cause_sheets(causes: Sequence["Cause"], texts: Mapping[int, str]) -> list[Sh
     return sheets + [Sheet("Training rows that taught it", ["Term", ">Row", "Text"], taught)] * bool(taught)
 
 
-def _cause_cells(cause: "Cause") -> list[object]:
+def _cause_cells(cause: "Suspect") -> list[object]:
     entry = cause.candidate
     counts = (f"{count:,}" for count in (cause.errors, cause.fixed, entry.rows))
     taught = "yes" if entry.significant else Cell("no", "faint")

@@ -20,12 +20,20 @@ def fix_page(fix: Fix, with_rows: bool) -> str:
 
 def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
     """Return what the macro `fix` of figures.html shows."""
-    shown = fix if with_rows else replace(fix, cause=[], examples=[], changes=replace(fix.changes, worst=[], best=[]))
+    shown = (
+        fix
+        if with_rows
+        else replace(fix, cause=[], diagnosis=None, examples=[], changes=replace(fix.changes, worst=[], best=[]))
+    )
     first, *others = (line.replace("->", "→") for line in fix_lines(shown))
     label = f"'{fix.goal.label}'" if fix.goal.shows_rates else "the right label"
     chances = f"In brackets is the probability of {label}."
     unseen = "By a model that had not seen them. The saved one has, but will err on rows like them."
     taught = [[cause.term, shortened(text, 200)] for cause in shown.cause[:1] for text in cause.taught_by]
+    if not taught and shown.diagnosis:
+        taught = [[it.nearest_label, shortened(it.nearest, 200)] for it in shown.diagnosis.neighbours]
+    is_of_a_term = any(cause.taught_by for cause in shown.cause[:1])
+    title, column = ("that taught it", "Term") if is_of_a_term else ("nearest to the wrong ones", "Label")
     changes = shown.changes
     return {
         "name": fix.name.rpartition("/")[2],
@@ -40,7 +48,7 @@ def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
         "figures": fix_sheet(fix),
         "chart": trade_off_chart(fix),
         "tried": tried_sheet(fix),
-        "taught": Sheet("Training rows that taught it", ["Term", "Text"], taught),
+        "taught": Sheet(f"Training rows {title}", [column, "Text"], taught),
     }
 
 

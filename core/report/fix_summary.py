@@ -1,52 +1,62 @@
 """A fix in plain sentences: the verdict, then what changes, then the cost."""
 
-from collections.abc import Sequence
-from itertools import groupby
+from dataclasses import asdict
 from typing import Any
 
-from ..display import counted, percent, shortened
-from ..fix.records import Blamed, Example, Fix
+from ..display import percent, shortened
+from ..fix.records import Example, Fix
+from ..fix.remedies import BLENDS
 from ..metrics.registry import meaning_of
 from ..proof.goal import RELIANCE
-from ..proof.round import Assessment, Basis
+from ..proof.round import Assessment, Basis, Status
 from ..remedy.registry import ADD, PATCH, THRESHOLD
 from . import narrator
-from .figures import GREY, Cell, Chart, Series, Sheet, colour
+from .cause_summary import cause_sentence
+from .figures import Cell, Chart, Series, Sheet, colour
 from .narrator import capitalised, moved
 
 _TITLES = {"repair": "Fixed.", "leave": "Nothing to fix.", "undecided": "Not fixed."}
-_REMEDIES = {THRESHOLD: "a new threshold", PATCH: "a patch", ADD: "appending your rows and training again"}
-# The data is called balanced where so many rows have a term, and their label is at most so much commoner than usual.
-_ROWS_TO_SHOW_BALANCE, _MOST_IMBALANCE = 30, 0.05
+_WAITING = "Not proven yet."
+_REMEDIES = {
+    THRESHOLD: "a new threshold",
+    PATCH: "a patch",
+    BLENDS[PATCH]: "half of a patch",
+    ADD: "appending your rows and training again",
+    BLENDS[ADD]: "a blend of that and the live model",
+}
 _SHOWN = ("false_alarms", "recall", "precision", "accuracy", "macro_f1", "auc")
 
 
 def fix_json(fix: Fix) -> dict[str, Any]:
+    leader = fix.proof and fix.proof.leader
+    traffic = asdict(leader.traffic) if leader and leader.traffic else None
     by_label = narrator.by_label_json(fix.proof)
-    return {**fix.to_json(), "by_label": by_label, "summary": fix_lines(fix)}
+    return {**fix.to_json(), "traffic": traffic, "by_label": by_label, "summary": fix_lines(fix)}
 
 
 def fix_title(fix: Fix) -> str:
-    return _TITLES[fix.outcome]
+    return _WAITING if fix.asked_rows and fix.outcome == "undecided" else _TITLES[fix.outcome]
 
 
 def fix_lines(fix: Fix) -> list[str]:
     """Return the fix's sentences. The first line is the verdict."""
-    cause = cause_sentence(fix.cause) if fix.cause else ""
+    cause = cause_sentence(fix.cause, fix.diagnosis)
     leader = fix.proof and fix.proof.leader
     if fix.outcome == "repair" and leader:
         complaints = narrator.complaints_sentence(leader.complaints)
+        most_broken = narrator.most_broken_sentence(leader.traffic, fix.goal) if leader.traffic else ""
         lines = [
             f"{fix_title(fix)} {_gain(fix, leader)}",
-            narrator.labels_sentence(leader, fix.goal),
+            f"{narrator.labels_sentence(leader, fix.goal)} {most_broken}".strip(),
             *(f"{capitalised(narrator.bound_clause(result))}, which keeps {result.bound}." for result in leader.bounds),
             f"{complaints} {_on_test_rows(fix)}".strip(),
             cause,
-            _method(fix),
+            _method(fix, leader),
         ]
     else:
         trade = narrator.trade_sentence(fix.trade) if fix.trade else ""
-        lines = [f"{fix_title(fix)} {fix.reason}", trade, _complaints_as_they_are(fix), cause, *_if_saved(fix)]
+        lines = [f"{fix_title(fix)} {fix.reason}", given_up_sentence(fix), trade, _complaints_so_far(fix), cause]
+        lines += [*_if_saved(fix), _beside_it(fix)]
     if fix.live_path:
         lines.append(f"The live model, with which all is compared, is the fix that was saved in {fix.live_path}.")
     return [*filter(None, lines), *fix.notes]
@@ -63,48 +73,27 @@ def brief_outcome(fix: Fix) -> str:
     return capitalised(fix.reason.removeprefix(f"The closest is {leader.name}, but ")) if leader.rows else fix.reason
 
 
+def given_up_sentence(fix: Fix) -> str:
+    """Return why the candidate of the last review was given up."""
+    earlier = fix.given_up
+    if earlier is None or earlier.traffic is None:
+        return ""
+    why = narrator.labelled_clause(earlier.traffic)
+    if earlier.gain.status == Status.PASSED:
+        why += f", but {next(check.text for check in narrator.checks_of(earlier, fix.goal) if not check.passed)}"
+    return f"The candidate before it was given up: {why}. Those labels have taught this one."
+
+
 def _gain(fix: Fix, leader: Assessment) -> str:
     sentence = f"{capitalised(narrator.gain_clause(leader, fix.probes))}."
+    if leader.traffic:
+        return sentence
     if leader.gain.basis == Basis.METRIC:
         return f"{sentence} It mends {leader.mended:,} and breaks {leader.broken:,}."
     if fix.goal.shows_rates and leader.rows and fix.trade_offs:
         alarms = moved(fix.before.get("false_alarms"), fix.after.get("false_alarms"))
         return f"{sentence} False alarms for '{fix.goal.label}' go {alarms}."
     return sentence
-
-
-def cause_sentence(causes: Sequence[Blamed]) -> str:
-    """With the training rows' part in it, for the first."""
-    clauses = []
-    for (label, against), kind in groupby(causes, lambda cause: (cause.label, cause.against)):
-        words = [_word(word) for cause in kind for word in cause.members or [cause.term]][:3]
-        signs = "a sign" if len(words) == 1 else "signs"
-        clauses.append(
-            f"{', '.join(words[:-1]) + ' and ' * (len(words) > 1) + words[-1]} as {signs} "
-            f"{'against' if against else 'of'} '{label}'"
-        )
-    return f"Cause: the model takes {', and '.join(clauses)}. {_taught(causes[0])}"
-
-
-def _taught(cause: Blamed) -> str:
-    term = "such words" if cause.members else _word(cause.term)
-    shares = (
-        f"{percent(cause.label_share, 0)} of the {counted(cause.rows, 'training row')} with {term} "
-        f"{'is' if cause.rows == 1 else 'are'} '{cause.label}', against {percent(cause.usual_share, 0)} of all"
-    )
-    if cause.taught:
-        return f"{capitalised(shares)}."
-    if not cause.rows:
-        subject = f"{capitalised(term)} are" if cause.members else f"{term} is"
-        return f"{subject} in no training row, so the data does not explain that."
-    is_even = abs((cause.label_share or 0) - cause.usual_share) <= _MOST_IMBALANCE
-    if is_even and cause.rows >= _ROWS_TO_SHOW_BALANCE:
-        return f"The data is balanced, and the model is biased all the same: {shares}."
-    return f"{capitalised(shares)}."
-
-
-def _word(term: str) -> str:
-    return shortened(term, 24) if any(map(str.isalnum, term)) else f"'{term}'"
 
 
 def example_lines(fix: Fix) -> list[str]:
@@ -123,6 +112,9 @@ def example_lines(fix: Fix) -> list[str]:
 
 def threshold_rule(fix: Fix) -> str:
     """Return how to apply a fix's thresholds to the model's own probabilities. Every digit may matter."""
+    if fix.fallback:
+        rules = [f"'{label}' where no label's probability reaches {level!r}" for label, level in fix.fallback.items()]
+        return f"give {', and '.join(rules)}"
     if fix.label_weights:
         factors = " and ".join(f"of '{label}' by {weight!r}" for label, weight in fix.label_weights.items())
         return f"multiply the probability {factors}, and then give the likeliest label"
@@ -181,22 +173,13 @@ def trade_off_chart(fix: Fix) -> Chart | None:
     return Chart(f"Recall of '{fix.goal.label}' as the threshold moves", "false alarms, %", series, y_format="{:.0%}")
 
 
-def goal_chart(fix: Fix, curve: Sequence[Sequence[float]]) -> Chart:
-    """The goal against the rows labelled, from the model as it is. Once it levels off, more labels will do little."""
-    rows, before, after, low, high = map(list, zip([0, *[curve[-1][1]] * 4], *curve, strict=True))
-    title = (
-        f"{capitalised(meaning_of(fix.goal.figure, fix.goal.label))}: "
-        f"{percent(after[-1], 0)} ({_span((low[-1], high[-1]))})"
-    )
-    ends = [Series("", rows, end, GREY, marked=False) for end in (low, high)]
-    series = [*ends, Series("", rows, after, colour(1), marked=False)]
-    return Chart(title, "rows labelled", series, [(before[-1], "today")], "{:.0%}")
-
-
-def _complaints_as_they_are(fix: Fix) -> str:
+def _complaints_so_far(fix: Fix) -> str:
     rows, wrong = fix.complaints.rows, fix.complaints.wrong_before
+    if not wrong:
+        return ""
     which = "your complaint" if rows == 1 else f"{wrong:,} of your {rows:,} complaints"
-    return f"The live model gets {which} wrong." if wrong else ""
+    after = f", and the candidate {fix.complaints.wrong_after or 'none'}" if fix.asked_rows and fix.remedy else ""
+    return f"The live model gets {which} wrong{after}."
 
 
 def _on_test_rows(fix: Fix) -> str:
@@ -212,18 +195,36 @@ def _if_saved(fix: Fix) -> list[str]:
     return [_on_test_rows(fix)] if fix.proof is None or (fix.has_unproven_model and fix.goal.metric == RELIANCE) else []
 
 
-def _method(fix: Fix) -> str:
-    assert fix.proof is not None
-    how = _REMEDIES[str(fix.remedy)]
+def _method(fix: Fix, leader: Assessment) -> str:
+    how = _remedy_words(fix, leader.name)
     if fix.goal.metric == RELIANCE:
         return f"The remedy is {how}. No production rows were given, so what it does in use is unknown."
-    others = "; ".join(
-        f"{_REMEDIES[it.name]} mends {it.mended:,} and breaks {it.broken:,}"
-        for it in fix.proof.assessments
-        if it.name != fix.remedy
-    )
-    beside = f" Beside it: {others}." if others else ""
-    return f"The remedy is {how}, and each row was judged by one that had not seen it.{beside}"
+    if leader.traffic:
+        return f"The remedy is {how}. {capitalised(narrator.labelled_clause(leader.traffic))}; none of them taught it."
+    return f"The remedy is {how}, and each row was judged by one that had not seen it. {_beside_it(fix)}".strip()
+
+
+def _remedy_words(fix: Fix, name: str) -> str:
+    if name == THRESHOLD and fix.goal.new_labels:
+        return "a fallback below some confidence"
+    if name == BLENDS[ADD] and name == fix.remedy:
+        return "a blend of the live model and one trained again with your rows"
+    if name in (PATCH, BLENDS[PATCH]) and name == fix.remedy and fix.extent:
+        return f"{_REMEDIES[name]} to {fix.extent}"
+    return _REMEDIES[name]
+
+
+def _beside_it(fix: Fix) -> str:
+    """Return, in one line, how the other remedies did on the production rows."""
+    assessments = fix.proof.assessments if fix.proof else []
+    clauses = [
+        f"{_remedy_words(fix, it.name)} mends {it.mended:,} and breaks {it.broken:,}"
+        for it in assessments
+        if it.name != fix.remedy and it.rows
+    ]
+    if clauses and fix.no_refit:
+        clauses.append(f"it was not trained again, since {fix.no_refit}")
+    return f"Beside it: {'; '.join(clauses)}." if clauses else ""
 
 
 def _noun(metric: str, label: str) -> str:

@@ -12,11 +12,25 @@ from ..proof.evidence import PAIRS, PRODUCTION_ROWS
 from ..proof.gain import LEAST_PRODUCTION
 from ..proof.goal import TOLERANCE, Goal
 from ..proof.recalls import ENOUGH_ROWS, SMALL_LABELS
-from ..proof.round import Assessment, Basis, BoundResult, ComplaintCounts, Finding, LabelRecall, Round, Status
+from ..proof.review import KNOWN_LABELS, REVIEWED_ROWS
+from ..proof.round import (
+    Assessment,
+    Basis,
+    BoundResult,
+    ComplaintCounts,
+    Direction,
+    Estimate,
+    Finding,
+    LabelRecall,
+    Round,
+    Status,
+    Traffic,
+)
 from .figures import Cell, Sheet
 
 _ADVISED_ROWS = 200
-_ASK_FOR_ROWS = f"Give about {_ADVISED_ROWS} labelled production rows."
+_ASK_FOR_ROWS = f"Give a log of production rows, or about {_ADVISED_ROWS} with labels."
+NOTHING_TO_LEARN_FROM = "Without a complaint, a fix must first learn from some labelled rows of the log."
 _WAYS_ON = {
     "verdict": "Try a remedy that acts on one label, such as reweight.",
     "rows": "Mark fewer or narrower terms, or try a remedy that keeps the rows.",
@@ -63,9 +77,54 @@ def changes_clause(assessment: Assessment) -> str:
     return f"of {assessment.rows:,} {assessment.on}, it mends {assessment.mended:,} and breaks {assessment.broken:,}"
 
 
+def traffic_clause(traffic: Traffic) -> str:
+    """Return, as a clause, how many rows of a log change, and how many of those are mended and broken."""
+    rows = f"{traffic.rows:,} production rows"
+    if traffic.rows < traffic.log_rows:
+        rows = f"a random {traffic.rows:,} of {traffic.log_rows:,} production rows"
+    changes = f"of {rows}, {traffic.changed:,} change{'s' if traffic.changed == 1 else ''}"
+    if traffic.mended.estimate is None or not traffic.changed:
+        return changes
+    if traffic.mended.low == traffic.mended.high and traffic.broken.low == traffic.broken.high:
+        return f"{changes}: {traffic.mended.low:,} are mended, and {traffic.broken.low:,} broken"
+    mended, broken = traffic.mended, traffic.broken
+    return (
+        f"{changes}: about {mended.estimate:,} are mended ({_range(mended)}), "
+        f"and {broken.estimate:,} broken ({_range(broken)})"
+    )
+
+
+def _range(estimate: Estimate) -> str:
+    return f"{estimate.low:,} to {estimate.high:,}"
+
+
+def directions_clause(directions: Sequence[Direction], most: int = 3) -> str:
+    """Return, as a clause, how many rows go from each answer to each other one."""
+    clauses = [f"{it.rows:,} from '{it.before}' to '{it.after}'" for it in directions[:most]]
+    rest = sum(direction.rows for direction in directions[most:])
+    return ", ".join([*clauses, f"and {rest:,} otherwise"] if rest else clauses)
+
+
+def labelled_clause(traffic: Traffic) -> str:
+    """Return, as a clause, what the labels of a review show by themselves."""
+    skipped = f" ({traffic.skipped:,} skipped)" if traffic.skipped else ""
+    rows = counted(traffic.labelled, "changed row")
+    return f"of {rows} that you labelled{skipped}, it mends {traffic.seen_mended:,} and breaks {traffic.seen_broken:,}"
+
+
+def most_broken_sentence(traffic: Traffic, goal: Goal) -> str:
+    """Return the most rows of the positive label that may be broken, which is all that a review says of its recall."""
+    broken = traffic.broken_by_label.get(goal.label)
+    if not goal.shows_rates or broken is None or not broken.high:
+        return ""
+    return f"Up to {broken.high:,} of the broken rows may be '{goal.label}'; a review cannot show its recall in use."
+
+
 def gain_clause(assessment: Assessment, probed: Sequence[Probed] = ()) -> str:
     """Return, as a clause, what a candidate gains, or why no gain is shown."""
     gain = assessment.gain
+    if assessment.traffic is not None:
+        return traffic_clause(assessment.traffic)
     if gain.basis == Basis.RELIANCE:
         if gain.status != Status.PASSED:
             return "the model may still rely on the terms marked spurious"
@@ -99,10 +158,15 @@ def recall_clause(recall: LabelRecall) -> str:
     if not recall.rows:
         return f"no row shows the recall of '{recall.label}'"
     subject = f"recall of '{recall.label}'"
-    if recall.label in (PAIRS, SMALL_LABELS):
-        subject = "the share of pairs in the right order" if recall.label == PAIRS else f"recall of {SMALL_LABELS}"
+    if recall.label in (SMALL_LABELS, KNOWN_LABELS):
+        subject = f"recall of {recall.label}"
+    elif recall.label == PAIRS:
+        subject = "the share of pairs in the right order"
     rows = f"{recall.rows:,} {recall.on}" if "rows" in recall.on.split() else f"{recall.rows:,} rows of {recall.on}"
     clause = f"{subject} goes {moved(recall.before, recall.after)} on {rows}"
+    if recall.on == REVIEWED_ROWS:
+        change = f"loses about {100 * recall.loss:.0f}" if recall.loss >= 0.005 else "loses no"
+        clause = f"{subject} {change} points, of some {recall.rows:,} rows that the models or your labels give it"
     if recall.expected is not None and abs(recall.expected - (recall.after or 0)) >= 0.01:
         clause += f", or to {percent(recall.expected, 0)} if they move as production rows do"
     if recall.status == Status.UNKNOWN:
@@ -114,6 +178,8 @@ def recall_clause(recall: LabelRecall) -> str:
 def labels_sentence(assessment: Assessment, goal: Goal) -> str:
     """Return what becomes of the labels: of each of two, or of the one that loses most."""
     recalls = assessment.by_label
+    if any(recall.is_new for recall in recalls):
+        return _in_and_out_of_scope(assessment)
     if len(recalls) <= 2:
         ordered = sorted(recalls, key=lambda recall: recall.label != goal.label)
         return " ".join(f"{capitalised(recall_clause(recall))}." for recall in ordered)
@@ -125,6 +191,21 @@ def labels_sentence(assessment: Assessment, goal: Goal) -> str:
         small = sum(recall.is_small for recall in recalls)
         verb = "has" if small == 1 else "have"
         sentences.append(f"{small:,} {verb} too few rows to show a small loss alone, and {recall_clause(together)}.")
+    return " ".join(sentences)
+
+
+def _in_and_out_of_scope(assessment: Assessment) -> str:
+    """Return what becomes of the rows whose label the model had, and of those whose label it lacked."""
+    sentences = []
+    if known := assessment.small_labels:
+        sentences.append(f"In scope, {moved(known.before, known.after)} of {known.rows:,} {known.on} are right.")
+    for recall in assessment.by_label:
+        if recall.is_new and recall.rows:
+            rates = moved(recall.before, recall.after)
+            sentences.append(f"The new label '{recall.label}' is found in {rates} of its {recall.rows:,} {recall.on}.")
+    small = sum(recall.is_small and not recall.is_new for recall in assessment.by_label)
+    if small:
+        sentences.append(f"{counted(small, 'label')} had too few rows to show a small loss alone.")
     return " ".join(sentences)
 
 
@@ -208,6 +289,8 @@ def reason_of(proof: Round, probed: Sequence[Probed] = ()) -> str:
         passing = sum(assessment.passes for assessment in proof.assessments)
         standing = "the only remedy tried that passes" if passing == 1 else f"the best of the {passing} that pass"
         return f"With {leader.name}, {gain_clause(leader, probed)}. It is {standing}."
+    if leader and leader.traffic and leader.gain.status != Status.PASSED:
+        return _under_review(leader, leader.traffic)
     if proof.finding == Finding.FALLS_SHORT and leader:
         failed = next(check for check in checks_of(leader, proof.goal) if not check.passed)
         return f"The closest is {leader.name}, but {_shortfall(failed, probed)}. {way_on(proof)}"
@@ -226,6 +309,17 @@ def reason_of(proof: Round, probed: Sequence[Probed] = ()) -> str:
         Finding.NO_SKILL: "On held-out rows the original model does no better than chance, so no repair can be shown. "
         "Train a better model, or on more rows.",
     }[proof.finding]
+
+
+def _under_review(leader: Assessment, traffic: Traffic) -> str:
+    opening = f"With {leader.name}, {traffic_clause(traffic)}"
+    if not traffic.labelled:
+        return f"{opening}: {directions_clause(traffic.directions)}." if traffic.changed else f"{opening}."
+    if leader.gain.status == Status.FAILED:
+        return f"{opening}. {capitalised(labelled_clause(traffic))}, which is no gain."
+    needed = leader.gain.rows_needed
+    more = f" About {counted(needed, 'more label')} would decide." if needed else ""
+    return f"{opening}. {capitalised(labelled_clause(traffic))}, which could be luck.{more}"
 
 
 def _shortfall(failed: Check, probed: Sequence[Probed]) -> str:
@@ -251,6 +345,8 @@ def way_on(proof: Round) -> str:
     failed = next(check for check in checks_of(leader, proof.goal) if not check.passed)
     if failed.test in _WAYS_ON:
         return _WAYS_ON[failed.test]
+    if leader.traffic is not None:
+        return "More labels teach the next candidate." if failed.made else "More labels may rule that out."
     if leader.on != PRODUCTION_ROWS or leader.distinct < LEAST_PRODUCTION:
         return _ASK_FOR_ROWS
     if leader.gain.basis == Basis.CHANCE:
@@ -272,7 +368,8 @@ def trade_sentence(trade: Round) -> str:
     """Return what a greater tolerance would buy, and at what loss."""
     leader = trade.leader
     assert leader is not None
-    worst = max(leader.by_label, key=lambda it: (it.before or 0) - min(it.after or 0, it.expected or 1))
+    recalls = [recall for recall in leader.recalls if not recall.is_small] or leader.by_label
+    worst = max(recalls, key=lambda it: (it.before or 0) - min(it.after or 0, it.expected or 1))
     return f"A greater loss would buy a fix: with {leader.name}, {gain_clause(leader)}, while {recall_clause(worst)}."
 
 

@@ -1,20 +1,21 @@
 """Models side by side on a file, as tables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..display import counted, listed, percent, shortened
 from ..metrics.registry import METRICS
-from ..metrics.side_by_side import ModelScore, Score, SliceScore
+from ..metrics.side_by_side import BROKEN, MENDED, Difference, ModelScore, Score, SliceScore
 from ..proof.round import Round, Status
 from ..proof.tallies import LUCK, chance_of_gain
 from .figures import Cell, Sheet
-from .narrator import by_label_json, by_label_sheet, capitalised, changes_clause, labels_sentence
+from .narrator import by_label_json, by_label_sheet, capitalised, changes_clause, directions_clause, labels_sentence
 from .trial_figures import SHIPPING, marked, number, shipping_caption
 from .trial_summary import weakness_clause
 
 _MOST_LABELS, _MOST_ROWS = 6, 10
+_MOST_IN_JSON = 1_000
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,17 @@ class Scored:
 
 def score_json(scored: Scored) -> dict[str, Any]:
     proof = scored.proof
-    return asdict(scored.score) | {"by_label": by_label_json(proof), "proof": proof and asdict(proof)}
+    score = replace(scored.score, differences=scored.score.differences[:_MOST_IN_JSON])
+    return asdict(score) | {"by_label": by_label_json(proof), "proof": proof and asdict(proof)}
 
 
 def score_lines(scored: Scored) -> list[str]:
     """Return the answer, and then what must be known before any figure is believed."""
     score = scored.score
     lines = list(_answer(score, scored.proof))
+    if score.directions and not score.pairs:
+        first, second = (model.name for model in score.models[:2])
+        lines.append(f"From {first} to {second}: {directions_clause(score.directions)}.")
     if score.shared_terms:
         terms = listed(score.shared_terms, 3)
         lines.append(f"This file has the shortcut too ({terms}), so it favours a model that uses it.")
@@ -100,7 +105,12 @@ def score_sheets(scored: Scored) -> Iterator[Sheet]:
     if len(score.models) > 1:
         if scored.proof and scored.proof.leader and scored.proof.leader.rows:
             yield by_label_sheet(scored.proof.leader, scored.proof.goal)
-        yield _differences(score)
+        if score.broken is None:
+            yield _differences(score, score.differences, f"The models differ on {counted(score.differing, 'row')}")
+        for kind in (BROKEN, MENDED):
+            if rows_of_kind := [difference for difference in score.differences if difference.change == kind]:
+                title = f"{score.models[1].name} has {kind} {counted(len(rows_of_kind), 'row')}, the surest first"
+                yield _differences(score, rows_of_kind, title)
 
 
 def _shown_labels(score: Score) -> list[str]:
@@ -120,7 +130,7 @@ def _cells(scored: ModelScore | SliceScore, names: Sequence[str]) -> list[Cell]:
     return [marked(number(scored.metrics[name]), name, scored.changes.get(name)) for name in names]
 
 
-def _differences(score: Score) -> Sheet:
+def _differences(score: Score, differences: Sequence[Difference], title: str) -> Sheet:
     rows = [
         [
             str(difference.row),
@@ -128,8 +138,8 @@ def _differences(score: Score) -> Sheet:
             *(shortened(said, 12) for said in difference.predictions),
             shortened(" ".join(" ".join(difference.text).split()), 160),
         ]
-        for difference in score.differences[:_MOST_ROWS]
+        for difference in differences[:_MOST_ROWS]
     ]
     columns = [">Row", *["Label"] * score.labelled, *(shortened(model.name, 12) for model in score.models), "Text"]
-    caption = f"The first {len(rows)}." * (len(rows) < score.differing)
-    return Sheet(f"The models differ on {counted(score.differing, 'row')}", columns, rows, caption)
+    caption = f"The first {len(rows)}." if len(rows) < len(differences) else ""
+    return Sheet(title, columns, rows, caption)

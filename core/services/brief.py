@@ -3,9 +3,9 @@
 All of it adds up, across runs and git merges, until the user withdraws some of it or starts afresh.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 import numpy as np
 
@@ -13,12 +13,14 @@ from ..corpus.corpus import Corpus
 from ..corpus.task import Record
 from ..display import counted, listed
 from ..errors import InputError, Option, warn
+from ..fix.review import Log, row_key
 from ..metrics.further_rows import FurtherRows
-from ..models.vector_store import key_of
 from ..proof.bounds import OF_A_LABEL, Requirement
+from ..proof.gain import LEAST_PRODUCTION
 from ..proof.goal import MENDED, TOLERANCE, Goal
 from ..workspace.added_rows import kept_rows
 from ..workspace.log_lines import Line
+from ..workspace.review_files import log_of
 from ..workspace.workspace import Workspace
 from .further_files import positive_label
 
@@ -33,7 +35,15 @@ class Brief:
     complaints: list[Record] = field(default_factory=list)
     production: list[Record] = field(default_factory=list)
     """Those with a label."""
-    unlabelled: list[Record] = field(default_factory=list)
+    reviewed: list[Record] = field(default_factory=list)
+    """Rows that were labelled because a candidate changed them."""
+    log: Log | None = None
+    """The unlabelled rows of the latest file that has enough of them."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """By their keys, the labels that rows of a log were given."""
+    new_labels: tuple[str, ...] = ()
+    """The labels of the user's rows that the corpus lacks. Those rows are here only if the workspace has the labels."""
+    samples: list[Sample] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     """The files whose rows this copy of the workspace lacks."""
@@ -52,7 +62,8 @@ class Brief:
         is_named = bool(self.positive or workspace.settings.reading.positive) or self.metric in OF_A_LABEL
         is_named |= any(bound.metric in OF_A_LABEL and not bound.label for bound in bounds)
         shows_rates = corpus.task.loss != "pairs" and (is_named or has_two_labels(corpus))
-        return Goal(self.metric or MENDED, label, bounds, TOLERANCE if tolerance is None else tolerance, shows_rates)
+        tolerance = TOLERANCE if tolerance is None else tolerance
+        return Goal(self.metric or MENDED, label, bounds, tolerance, shows_rates, new_labels=workspace.new_labels)
 
     def require_rows(self) -> None:
         """Refuse to go on without production rows that the log names."""
@@ -70,7 +81,8 @@ class Brief:
         counts = {
             "complaint": self.complaints,
             "labelled production row": self.production,
-            "unlabelled one": self.unlabelled,
+            "reviewed row": self.reviewed,
+            "unlabelled one": self.log.records if self.log else (),
         }
         parts = [counted(len(rows), noun) for noun, rows in counts.items() if rows]
         parts += [f"the goal {self.metric}"] if self.metric else []
@@ -86,6 +98,10 @@ class Stated:
     complaints: dict[tuple[str, ...], Record] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
     row_labels: dict[str, str] = field(default_factory=dict)
+    """Those of rows that were drawn at random."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """Those and the reviewed ones."""
+    new_labels: list[str] = field(default_factory=list)
     bounds: list[str] = field(default_factory=list)
     metric: str | None = None
     positive: str | None = None
@@ -97,7 +113,10 @@ class Stated:
         dropped = {*line.withdraw, *line.production}
         given = [*line.production.items(), *line.samples.items()]
         self.samples = [sample for sample in self.samples if sample[0] not in dropped and sample not in given] + given
-        self.row_labels |= {row_key(record): record[-1] for record in line.labelled} | line.row_labels
+        at_random = {row_key(record): record[-1] for record in line.labelled} | line.row_labels
+        self.row_labels |= at_random
+        self.labels |= at_random | line.reviewed
+        self.new_labels += [label for label in line.new_labels if label not in self.new_labels]
         kept = [bound for bound in line.goal.get("require", self.bounds) if bound not in line.withdraw]
         self.bounds = list(dict.fromkeys([*kept, *line.goal.get("bounds", ())]))
         self.metric = None if self.metric in line.withdraw else self.metric
@@ -107,11 +126,6 @@ class Stated:
 
 def has_two_labels(corpus: Corpus) -> bool:
     return corpus.task.loss == "one" and len(corpus.classes) == 2
-
-
-def row_key(record: Record) -> str:
-    """Return a name for a row's texts, which stands for them wherever git would see it."""
-    return key_of("\0".join(record[:-1])).hex()
 
 
 def standing_lines(workspace: Workspace) -> list[Line]:
@@ -135,53 +149,64 @@ def kept_brief(workspace: Workspace) -> Brief:
     """Read the log, and the rows that it names."""
     lines = standing_lines(workspace)
     stated = stated_in(lines)
-    rows, missing = production_rows(workspace.folder, stated.samples)
-    given, labelled, unlabelled = stated.row_labels, rows, []
-    if given or not all(record[-1] for record in rows):
-        keys = list(map(row_key, rows))
-        texts = {row_key(it): it[:-1] for line in lines for it in line.labelled}
-        texts |= {key: record[:-1] for key, record in zip(keys, rows, strict=True)}
+    samples = {sample: kept_rows(workspace.folder, sample[1]) for sample in stated.samples}
+    rows = _joined([records for records in samples.values() if records is not None])
+    labelled = [record for record in rows if record[-1]]
+    reviewed: list[Record] = []
+    if stated.labels:
+        texts = {row_key(record): record[:-1] for line in lines for record in line.labelled}
+        texts |= {row_key(record): record[:-1] for record in rows}
+        labelled = [record for record in labelled if not stated.labels.get(row_key(record))]
         # In the order of labelling, so that the earlier rows stay where they were.
-        labelled = [record for key, record in zip(keys, rows, strict=True) if record[-1] and not given.get(key)]
-        labelled += [(*texts[key], label) for key, label in given.items() if label and key in texts]
-        unlabelled = [record for key, record in zip(keys, rows, strict=True) if not record[-1] and key not in given]
+        for key, label in stated.labels.items():
+            if label and key in texts:
+                (labelled if key in stated.row_labels else reviewed).append((*texts[key], label))
     bounds = map(Requirement.parse, stated.bounds)
     return Brief(
-        _fitting(workspace, stated.complaints.values()),
-        _fitting(workspace, labelled),
-        list(dict.fromkeys(unlabelled)),
-        list(dict.fromkeys(PurePath(path).name for path, _ in stated.samples)),
-        missing,
-        stated.metric,
-        tuple(bound for bound in bounds if not bound.label or _is_known(workspace, bound)),
-        stated.positive,
+        complaints=_fitting(workspace, stated.complaints.values(), stated.new_labels),
+        production=_fitting(workspace, labelled, stated.new_labels),
+        reviewed=_fitting(workspace, reviewed, stated.new_labels),
+        log=_latest_log(workspace, samples),
+        labels=stated.labels,
+        new_labels=tuple(label for label in stated.new_labels if label not in workspace.audited_corpus.classes),
+        samples=stated.samples,
+        files=list(dict.fromkeys(PurePath(path).name for path, _ in stated.samples)),
+        missing=list(dict.fromkeys(PurePath(path).name for (path, _), records in samples.items() if records is None)),
+        metric=stated.metric,
+        bounds=tuple(bound for bound in bounds if not bound.label or _is_known(workspace, bound, stated.new_labels)),
+        positive=stated.positive,
     )
 
 
-def production_rows(workspace: Path, samples: Sequence[Sample]) -> tuple[list[Record], list[str]]:
-    """Return the rows of all samples, and the files that are missing. Of two labels for a text, the later holds."""
+def _joined(samples: Sequence[Sequence[Record]]) -> list[Record]:
+    """Return the rows of all samples. Of two labels for a text, the later holds."""
     rows: list[Record] = []
-    missing = []
-    for path, name in samples:
-        if (new := kept_rows(workspace, name)) is None:
-            missing.append(PurePath(path).name)
-            continue
+    for new in samples:
         labelled = {record[:-1] for record in new if record[-1]}
         rows = [record for record in rows if record[:-1] not in labelled]
         known = {record[:-1] for record in rows}
         rows += [record for record in new if record[:-1] not in known]
-    return rows, list(dict.fromkeys(missing))
+    return rows
 
 
-def _is_known(workspace: Workspace, bound: Requirement) -> bool:
-    if bound.label not in workspace.corpus.classes:
+def _latest_log(workspace: Workspace, samples: Mapping[Sample, Sequence[Record] | None]) -> Log | None:
+    size = len(workspace.settings.account["text"]) + 1
+    for (path, name), records in reversed(list(samples.items())):
+        unlabelled = [record for record in records or () if not record[-1] and len(record) == size]
+        if len(unlabelled) >= LEAST_PRODUCTION:
+            return log_of(workspace.folder, PurePath(path).name, name, unlabelled)
+    return None
+
+
+def _is_known(workspace: Workspace, bound: Requirement, new_labels: Sequence[str]) -> bool:
+    if bound.label not in (*workspace.corpus.classes, *new_labels):
         warn(f"Left out the bound {bound}, whose label this corpus lacks.")
     return bound.label in workspace.corpus.classes
 
 
-def _fitting(workspace: Workspace, records: Iterable[Record]) -> list[Record]:
-    """A later audit may have other labels or other columns."""
-    records = list(records)
+def _fitting(workspace: Workspace, records: Iterable[Record], new_labels: Sequence[str]) -> list[Record]:
+    """A later audit may have other labels or other columns. Rows of a new label are left to those who ask for it."""
+    records = [it for it in records if it[-1] not in new_labels or it[-1] in workspace.corpus.classes]
     if not records:
         return []
     corpus, spellings = workspace.corpus, {}

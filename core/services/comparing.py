@@ -10,12 +10,12 @@ from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
 from ..corpus.task import Record, Task
 from ..errors import InputError
+from ..fix.review import row_key
 from ..models.model import Model
 from ..patch.taught import copied, rows_of_records
 from ..proof.evidence import Answers, Candidate, EvalSet, Kind, of_kind
 from ..workspace.added_rows import kept_rows
 from ..workspace.fix_answers import FixAnswers, read_fix_answers
-from .brief import row_key
 from .gates import OpenGate, open_gate, text_hashes
 from .models import Models
 
@@ -77,8 +77,11 @@ def learning_of(models: Models, name: str) -> Learning:
     if recipe is None:
         return Learning([])
     fixes = [fix for fix in workspace.fixes.of_this_corpus() if name in fix.recipes and name != fix.original]
+    # A later fix lists the model that it builds on, which has not learned that fix's rows.
+    fixes = [fix for fix in fixes if fix.proof is None or name != fix.proof.live] or fixes
     names = list(fixes[-1].kept_rows) if fixes else []
     names += [recipe.patch.complaints, recipe.patch.production] if recipe.patch else []
+    names += [recipe.patch.further] if recipe.patch and recipe.patch.further else []
     names += [recipe.treatment.added] if recipe.treatment and recipe.treatment.added else []
     records: list[Record] = []
     for kept in dict.fromkeys(names):

@@ -5,21 +5,15 @@ from dataclasses import dataclass
 
 from ..errors import InputError, warn
 from ..fix.records import Fix
-from ..models.model import Model
-from ..proof.goal import Goal
 from .comparing import Learning, learning_of
 from .models import Models
-
-Question = tuple[list[str], list[str], Goal]
-"""All that a fix was asked: the names of its rows, its terms and its goal."""
 
 
 @dataclass(frozen=True)
 class Deployed:
-    """A fix and its model."""
+    """A fix, and what its model has learned."""
 
     fix: Fix
-    model: Model
     learning: Learning
 
 
@@ -34,10 +28,10 @@ def saved_fixes(models: Models) -> list[Fix]:
     ]
 
 
-def deployed_model(models: Models, question: Question | None = None) -> Deployed | None:
+def deployed_model(models: Models, asked: str | None = None) -> Deployed | None:
     """Return the last fix that was saved. One that was asked the same is passed over, so a rerun repeats it."""
     fixes = saved_fixes(models)
-    while fixes and (fixes[-1].kept_rows, fixes[-1].bound_terms, fixes[-1].goal) == question:
+    while fixes and asked and fixes[-1].asked == asked:
         fixes.pop()
     if not fixes:
         return None
@@ -45,6 +39,7 @@ def deployed_model(models: Models, question: Question | None = None) -> Deployed
     with suppress(InputError):
         learning = learning_of(models, fix.model)
         if learning.cross_fitted or not fix.answers:
-            return Deployed(fix, models.get(fix.model), learning)
+            models.own(fix.model)
+            return Deployed(fix, learning)
     warn(f"This copy of the workspace lacks the rows of the fix in {fix.path}, so the audited model counts as live.")
     return None

@@ -17,6 +17,7 @@ from ..models.estimators import threshold_of
 from ..models.families import StoredModel
 from ..models.model import Model, State
 from ..models.predictor import PythonModel
+from ..models.relabelled import WithFallback
 from ..models.spec import ModelSpec
 from ..workspace.files import as_record, read_arrays, write_arrays
 from .further_files import Likeness
@@ -57,9 +58,10 @@ def write_model(
     state = model.save(folder)
     lacks_threshold = any(model.head.shifts) and model.runs_without_despur
     written = Written(applies_threshold=not lacks_threshold, left_out=model.left_out())
-    if isinstance(model, PythonModel):
-        spec = replace(spec, label_map=model.label_map)
-        pickled = _pickled(model.predictor, spec.name)
+    own = model.inner if isinstance(model, WithFallback) else model
+    if isinstance(own, PythonModel):
+        spec = replace(spec, label_map=own.label_map)
+        pickled = _pickled(own.predictor, spec.name)
         if written.applies_threshold:
             (folder / PICKLE_FILE).write_bytes(pickled)
         else:

@@ -15,7 +15,7 @@ from ..corpus.task import Loss, Record, SingleLabel, Task
 from ..corpus.texts import Texts
 from ..display import counted, listed
 from ..errors import InputError, Option, tell, warn
-from ..formats.options import Input, ReadOptions, sibling_labels
+from ..formats.options import NO_COLUMN, Input, ReadOptions, sibling_labels
 from ..metrics.further_rows import FurtherRows
 from ..workspace.workspace import Workspace
 from .live_model import LiveModel
@@ -76,8 +76,9 @@ class Likeness:
 
 
 def positive_label(workspace: Workspace, wanted: str | None) -> int:
-    corpus, named = workspace.corpus, wanted or workspace.settings.reading.positive
-    return label_number(corpus.classes, named) if named else usual_positive(corpus.classes, corpus.label_sizes)
+    if named := wanted or workspace.settings.reading.positive:
+        return label_number(workspace.corpus.classes, named)
+    return usual_positive(workspace.audited_corpus.classes, workspace.audited_corpus.label_sizes)
 
 
 def read_further(
@@ -117,7 +118,8 @@ def read_records(
 ) -> list[Record]:
     """Return every row that has a text, the labelled ones first. The label is empty where the file gives none."""
     given = Input(path, sibling_labels(path, workspace.inputs[0]))
-    file, texts, task = _read(Likeness.of(workspace), given, Scoring(reading, are_errors=are_errors), False, model)
+    scoring = Scoring(replace(reading, admits_new_labels=True), are_errors=are_errors)
+    file, texts, task = _read(Likeness.of(workspace), given, scoring, False, model)
     records = [] if task is None else task.records(texts)
     labelled = {tuple(map(str.strip, record[:-1])) for record in records}
     for cells in zip(*(texts if task is None else file.unlabelled_texts()).columns(), strict=True):
@@ -126,6 +128,22 @@ def read_records(
     if not (records := [record for record in records if "".join(record[:-1]).strip()]):
         raise InputError(f"{path.name} has no row with a text.")
     return records
+
+
+def row_numbers(workspace: Workspace, path: Path, reading: ReadOptions, records: Sequence[Record]) -> list[int]:
+    """Return where each record's text first stands in its file, from 1. Empty rows count too."""
+    from ..corpus.reading import read_further_file, texts_of
+    from ..corpus.truth import KnownLabels
+
+    options = replace(reading, label=NO_COLUMN, keep_empty_rows=True)
+    file = read_further_file(Input(path), options, KnownLabels(ReadOptions(workspace.corpus.texts.fields)))
+    firsts: dict[tuple[str, ...], int] = {}
+    for number, cells in enumerate(zip(*texts_of(file.arrow, file.text).columns(), strict=True), 1):
+        firsts.setdefault(cells, number)
+    if all(record[:-1] in firsts for record in records):
+        return [firsts[record[:-1]] for record in records]
+    # A typed list loses its bullets and its blank lines as it is read.
+    return list(range(1, len(records) + 1))
 
 
 def _read(
@@ -147,7 +165,7 @@ def _read(
     reading = read_further_file(given, scoring.reading, known, like.names, needs_labels)
     task = None
     if reading.parts[0].label is not None:
-        task = reading.task or SingleLabel(like.names, like.classes, reading.labels.codes[reading.kept])
+        task = reading.task or SingleLabel(reading.labels.names, like.classes, reading.labels.codes[reading.kept])
     if task is None and like.loss == "pairs":
         raise InputError(f"{given.path.name} has no chosen and rejected answers. Give a file like the audited one.")
     if task is not None and task.loss != like.loss:

@@ -94,13 +94,19 @@ class LiveModel:
         return {label_key(answer)} == (labels.intersection(classes) or {classes[0]})
 
     def _test_error(self, model: Model) -> float | None:
-        if self.corpus is None or not len(rows := sample(self.corpus.test, _MOST_ROWS)):
+        if (
+            self.corpus is None
+            or self.corpus.is_model_labelled
+            or not len(rows := sample(self.corpus.test, _MOST_ROWS))
+        ):
             return None
         return float(1 - self.corpus.task.is_right(model.predict(self.corpus.rows.take(rows)), rows).mean())
 
     def _are_known_labels(self, texts: Sequence[tuple[str, ...]], labels: "Column") -> bool:
         """Whether most of the rows have been given before, and each of those with this label."""
-        records = [*(self.corpus.task.records(self.corpus.texts) if self.corpus else ()), *self.learned()]
+        records = list(self.learned())
+        if self.corpus and not self.corpus.is_model_labelled:
+            records = [*self.corpus.task.records(self.corpus.texts), *records]
         known = {tuple(record[:-1]): record[-1] for record in records}
         matches = [self._agree(known[row], label) for row, label in zip(texts, labels, strict=True) if row in known]
         return 2 * len(matches) > len(texts) and all(matches)

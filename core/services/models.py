@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,20 +11,22 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, sample
+from ..corpus.corpus import Corpus
 from ..display import listed
 from ..errors import Command, InputError, ModelAbsent, NoModel, Option, Unusable, warn
 from ..execution.resources import Allowed
 from ..explain.analysis import Analysis, analyse
 from ..explain.relevance import methods_of
+from ..fix.remedies import Remedy
 from ..models.families import StoredModel, revision_of
 from ..models.heads import head_for
 from ..models.model import Model, State
 from ..models.registry import COLUMN, MODELS
+from ..models.relabelled import widened, with_classes
 from ..models.spec import ModelSpec, WordVectors, located
-from ..models.tops import Top
-from ..patch.patching import Patched, Patcher
+from ..patch.patching import CrossFitted, Patcher, cross_fitted, ready_to_learn
 from ..patch.taught import Taught
-from ..trial.recipes import Patch, Recipe, Treatment, shifted_id
+from ..trial.recipes import Blend, Patch, Recipe, Treatment, shifted_id, weights_id
 from ..workspace.added_rows import kept_rows, taught_rows_kept, with_new_rows
 from ..workspace.files import digest, read_arrays, write_arrays
 from ..workspace.inputs import stamp_of
@@ -38,6 +42,11 @@ _COMPARED_ROWS = 50_000
 _ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}(-[0-9a-f]{4})?")
 
 
+def _is_of_format_3(recipe: Recipe) -> bool:
+    """Return whether a model is a patch that was tuned in a way that this release no longer has."""
+    return recipe.patch is not None and recipe.patch.further is None
+
+
 class Models:
     def __init__(self, workspace: Workspace, resources: Allowed) -> None:
         self.workspace, self._cache, self.resources = (
@@ -51,8 +60,15 @@ class Models:
         """By id, the saved folders that were read from their files."""
         self._keys: dict[tuple[str, str], str] = {}
         self._facts: dict[str, dict[str, Any]] = {}
-        self._tops: dict[str, Top | None] = {}
+        self._relabelled: dict[tuple[str, tuple[str, ...]], Model] = {}
+        self._last_remedies: dict[str, list[Remedy]] = {}
         self._analyses: dict[tuple[str, str], Analysis] = {}
+
+    def of_workspace(self, workspace: Workspace) -> "Models":
+        """Return the same models for another view of the workspace. `get` gives them its labels."""
+        models = copy(self)
+        models.workspace = workspace
+        return models
 
     @property
     def default(self) -> str | None:
@@ -65,7 +81,7 @@ class Models:
 
     def know(self, recipes: Mapping[str, Recipe]) -> None:
         """Take the recipes of models that no record of the workspace has yet."""
-        self._unrecorded |= recipes
+        self._unrecorded.update(recipes)
 
     def titles(self) -> dict[str, str]:
         """Those worth comparing, by id: the default, the first of each remedy of the last trial, and the others."""
@@ -118,7 +134,8 @@ class Models:
                 return name
         saved = read_model(folder, self.resources.device, self.resources.pickles)
         spec = saved_spec(folder)
-        if (saved.model.classes, saved.tokenizer) != (self.workspace.corpus.classes, settings.tokenizer):
+        classes = self.workspace.audited_corpus.classes
+        if (saved.model.classes[: len(classes)], saved.tokenizer) != (classes, settings.tokenizer):
             raise InputError(
                 f"The model in {folder} has other labels or another tokenizer than this audit: "
                 f"{listed(saved.model.classes)}. Audit rows like its own, in another ",
@@ -127,15 +144,19 @@ class Models:
             )
         name = f"{spec.family}-{digest(stamp_of(str(folder.resolve())))[:8]}"
         self._unrecorded[name] = Recipe(
-            replace(spec, name=f"{spec.family}:{folder.resolve()}") if spec.entry.may_be_folder else spec
+            replace(spec, name=f"{spec.family}:{folder.resolve()}") if spec.entry.may_be_folder else spec,
+            new_labels=saved.model.classes[len(classes) :],
         )
         self._loaded[name], self.folders[name] = saved.model, folder
         return name
 
     def _can_be_made(self, name: str) -> bool:
         """A clone lacks the production rows that a fix was made from."""
+        recipe = self.recipes()[name]
+        if _is_of_format_3(recipe) and self._restored(weights_id(name, recipe), recipe) is None:
+            return False
         try:
-            self.get(name)
+            self.own(name)
         except InputError:
             return False
         return True
@@ -182,13 +203,13 @@ class Models:
         """What its results are stored under. The user's own model may have changed, which only its answers show."""
         spec = self.spec(name)
         if (spec.entry.is_served and spec.family != COLUMN) or (spec.budget and self.is_allowed(name)):
-            return "-".join(filter(None, [name, self.get(name).revision()]))
+            return "-".join(filter(None, [name, self.own(name).revision()]))
         if not (spec.entry.is_user_code and self.is_allowed(name)):
             return name
         if (name, self.resources.run) not in self._keys:
             corpus = self.workspace.corpus
             rows = corpus.rows.take(sample(np.arange(len(corpus)), _COMPARED_ROWS))
-            now = self.get(name).logits(rows)
+            now = self.own(name).logits(rows)
             first = self._cache.arrays(
                 f"{name}-answers.safetensors", "models", lambda: {"logits": now}, {"logits": now.shape}
             )
@@ -201,10 +222,20 @@ class Models:
     def allow(self, resources: Allowed) -> None:
         if resources.run != self.resources.run:
             self._loaded = {name: own for name, own in self._loaded.items() if not self.spec(name).entry.is_user_code}
-            self._tops = {}
+            self._relabelled, self._last_remedies = {}, {}
         self.resources = resources
 
     def get(self, name: str, recipe: Recipe | None = None) -> Model:
+        """Return a model with the labels that the workspace has, whichever it has itself."""
+        model, classes = self.own(name, recipe), self.workspace.corpus.classes
+        if model.classes == classes:
+            return model
+        if (name, classes) not in self._relabelled:
+            self._relabelled[name, classes] = with_classes(model, classes)
+        return self._relabelled[name, classes]
+
+    def own(self, name: str, recipe: Recipe | None = None) -> Model:
+        """Return a model with its own labels, as it would be saved."""
         if name not in self._loaded:
             self._loaded[name] = self.made(name, recipe or self.recipes()[name])
         return self._loaded[name]
@@ -214,7 +245,16 @@ class Models:
         if name in self._loaded:
             return self._loaded[name]
         if recipe.shifts:
-            return self.made(name.rpartition("-")[0], replace(recipe, shifts=())).with_shifts(recipe.shifts)
+            weights = replace(recipe, shifts=())
+            saved = self._from_its_folder(name, recipe)
+            return saved or self.made(weights_id(name, recipe), weights).with_shifts(recipe.shifts)
+        if recipe.fallback_of:
+            narrow = self.own(recipe.fallback_of)
+            return widened(narrow, self._corpus_of(recipe).classes[len(narrow.classes) :])
+        if recipe.blend:
+            return self._blended(recipe, recipe.blend)
+        if saved := self._from_its_folder(name, recipe):
+            return saved
         return self._with_predictions(self._restored(name, recipe) or self._trained(name, recipe), recipe)
 
     def _with_predictions(self, model: Model, recipe: Recipe) -> Model:
@@ -225,41 +265,65 @@ class Models:
             fill_column(self.workspace, model, recipe.spec.location)
         return model
 
-    def patcher(
-        self, name: str, recipe: Recipe, terms: Sequence[str], labels: Mapping[str, Sequence[str]]
-    ) -> Patcher | None:
-        """None for a model that has no layer to tune."""
-        model = self.get(name, recipe)
-        if name not in self._tops:
-            self._tops = {name: model.top(self._cache.folder / f"{name}-states")}
-        return Patcher(model, top, self.workspace.corpus, terms, labels) if (top := self._tops[name]) else None
-
     def patch_recipe(
         self, name: str, recipe: Recipe, taught: Taught, labels: Mapping[str, Sequence[str]], positive: int
     ) -> Recipe:
-        kept = map(digest, (taught.complaints, taught.production))
+        """Return the recipe of a model's patch, and keep the rows that it names."""
+        kept = taught_rows_kept(self.workspace.folder, taught.complaints, taught.production, taught.further)
         scopes = tuple((term, tuple(names)) for term, names in labels.items())
-        return replace(
-            recipe, patch=Patch(name, next(kept), next(kept), positive, taught.terms, scopes, is_balanced=True)
-        )
+        patch = Patch(name, kept[0], kept[1], positive, taught.terms, scopes, kept[2])
+        return Recipe(recipe.spec, recipe.seed, recipe.treatment, patch, new_labels=self.workspace.new_labels)
 
     def patched(
         self, name: str, recipe: Recipe, taught: Taught, treatment: Treatment, positive: int
-    ) -> tuple[str, Recipe, Patched] | None:
-        labels, was_loaded = dict(treatment.labels), name in self._loaded
-        if (patcher := self.patcher(name, recipe, taught.terms, labels)) is None:
+    ) -> tuple[str, Recipe, CrossFitted] | None:
+        """Patch one of a trial's models, and store the result. None for a model that cannot be patched."""
+        model, labels = self.made(name, recipe), dict(treatment.labels)
+        if not model.can_be_patched:
             return None
-        if not was_loaded:
-            del self._loaded[name]
-        patched, recipe = patcher.tuned(taught, positive), self.patch_recipe(name, recipe, taught, labels, positive)
-        taught_rows_kept(self.workspace.folder, taught.complaints, taught.production)
-        self.save(new := self.id_of(recipe), patched.model().stored())
+        by_fold = Patcher(model, self.workspace.corpus, taught, labels, positive).models()
+        [patched] = cross_fitted(([of_fold] for of_fold in by_fold), taught)
+        recipe = self.patch_recipe(name, recipe, taught, labels, positive)
+        self.save(new := self.id_of(recipe), patched.model.stored())
         return new, recipe, patched
 
-    def keep(self, name: str, model: Model) -> None:
-        """One that was made elsewhere."""
+    def hold(self, name: str, model: Model) -> None:
+        """Take a model that is loaded already."""
         self._loaded[name] = model
-        self.save(name, model.stored())
+
+    def remember_remedies(self, remedies: list[Remedy]) -> None:
+        """Keep a remedy and its blend in memory, in place of the last of their kind."""
+        first = remedies[0]
+        for weights in [key for key, earlier in self._last_remedies.items() if earlier[0].name == first.name]:
+            del self._last_remedies[weights]
+        self._last_remedies[first.weights] = remedies
+
+    def keep_remedies(self, remedies: Sequence[Remedy]) -> None:
+        """Store the models of a fix with their cross-fitted logits, so that a rerun need not train them again."""
+        for remedy in remedies:
+            if remedy.weights not in self._loaded and not remedy.recipe.blend:
+                self.save(remedy.weights, remedy.model.stored())
+            self.hold(remedy.weights, remedy.model)
+        for weights, kin in self._last_remedies.items():
+            if kin[0].recipe.spec.entry.is_user_code:
+                continue
+            facts = [[it.name, it.weights, it.recipe.to_json(), it.extent] for it in kin]
+            state = State({it.name: it.held_out for it in kin}, {"remedies": facts})
+            self.save(f"{weights}-cross-fitted", state)
+
+    def stored_remedies(self, weights: str) -> list[Remedy]:
+        """Return a remedy and its blend by the former's id, if they are at hand."""
+        if weights in self._last_remedies:
+            return self._last_remedies[weights]
+        with suppress(Unusable):
+            logits, facts = read_arrays(self._cache.folder / f"{weights}-cross-fitted.safetensors")
+            self.know({name: Recipe.from_json(recipe) for _, name, recipe, _ in facts["remedies"]})
+            recipes = self.recipes()
+            return [
+                Remedy(kind, name, recipes[name], self.own(name), logits[kind], extent=extent)
+                for kind, name, _, extent in facts["remedies"]
+            ]
+        return []
 
     def train_unsaved(self, recipe: Recipe) -> tuple[str, Callable[[], None]]:
         """The model's id, and a call that saves it: an audit touches the folder only once all has gone well."""
@@ -276,11 +340,11 @@ class Models:
             return None
         from ..models.vectors import load_vectors
 
-        return load_vectors(recipe.spec, self.workspace.corpus, self.resources, self.workspace.progress)
+        return load_vectors(recipe.spec, self.workspace.audited_corpus, self.resources, self.workspace.progress)
 
     def facts(self, name: str) -> dict[str, Any]:
         if (key := self.key(name)) not in self._facts:
-            self._facts[key] = self._cache.json(f"{key}-facts.json", "models", lambda: self.get(name).stored().facts)
+            self._facts[key] = self._cache.json(f"{key}-facts.json", "models", lambda: self.own(name).stored().facts)
         return self._facts[key]
 
     def method_of(self, name: str) -> str:
@@ -316,7 +380,7 @@ class Models:
 
     def _restored(self, name: str, recipe: Recipe) -> Model | None:
         # Of the user's own code nothing is stored, and the model as it was given must never stand in for its patch.
-        if recipe.patch and recipe.spec.entry.is_user_code:
+        if recipe.is_repaired and recipe.spec.entry.is_user_code:
             return None
         try:
             state = State(*read_arrays(self._cache.folder / f"{name}.safetensors"))
@@ -329,18 +393,39 @@ class Models:
         self.save(name, model.stored())
         return model
 
+    def _corpus_of(self, recipe: Recipe) -> Corpus:
+        return self.workspace.audited_corpus.with_labels(recipe.new_labels)
+
+    def _blended(self, recipe: Recipe, blend: Blend) -> Model:
+        new = self.own(blend.new)
+        blended = ready_to_learn(self.own(blend.old), self._corpus_of(recipe)).blended(new, blend.share)
+        if blended is None:
+            raise InputError("This blend cannot be made again, since its models have changed. ", Command("fix"))
+        blended.edits = new.edits
+        return blended
+
+    def _from_its_folder(self, name: str, recipe: Recipe) -> Model | None:
+        """A patch of format 3 cannot be tuned again as it was. If the workspace has lost it, its folder has it."""
+        if not _is_of_format_3(recipe) or self._restored(weights_id(name, recipe), recipe):
+            return None
+        paths = [fix.path for fix in self.workspace.fixes.of_this_corpus() if fix.model == name and fix.path]
+        for folder in (base / path for path in paths for base in (Path(), self.workspace.folder.parent)):
+            with suppress(InputError):
+                return read_model(folder, self.resources.device, self.resources.pickles).model
+        return None
+
     def _patched_again(self, recipe: Recipe, patch: Patch) -> Model:
-        complaints, production = (
-            kept_rows(self.workspace.folder, name) for name in (patch.complaints, patch.production)
-        )
-        patcher = self.patcher(patch.of, replace(recipe, patch=None), patch.terms, dict(patch.labels))
-        if complaints is None or production is None or patcher is None:
+        names = patch.complaints, patch.production, patch.further or digest(())
+        complaints, production, further = (kept_rows(self.workspace.folder, name) for name in names)
+        start = self.own(patch.of, self.recipes().get(patch.of) or replace(recipe, patch=None))
+        if complaints is None or production is None or further is None or not start.can_be_patched:
             raise InputError("This patch cannot be made again, since its rows or its model are gone. ", Command("fix"))
-        return patcher.tuned(
-            Taught.of(self.workspace.corpus, complaints, production, patch.terms),
-            patch.positive,
-            is_balanced=patch.is_balanced,
-        ).model()
+        if _is_of_format_3(recipe):
+            warn("An earlier release made this patch. It is tuned again in today's way, and may answer otherwise.")
+        corpus = self._corpus_of(recipe)
+        taught = Taught.of(corpus, complaints, production, patch.terms, further)
+        patcher = Patcher(start, corpus, taught, dict(patch.labels), patch.positive)
+        return next(patcher.models(self.workspace.progress, with_folds=False))
 
     def _train(self, recipe: Recipe) -> Model:
         if recipe.spec.entry.is_served and recipe.treatment:
@@ -348,5 +433,5 @@ class Models:
         if recipe.patch:
             return self._patched_again(recipe, recipe.patch)
         return self.whole(recipe).train(
-            self.workspace.corpus, self.vectors(recipe), self.resources, self.workspace.progress
+            self.workspace.audited_corpus, self.vectors(recipe), self.resources, self.workspace.progress
         )

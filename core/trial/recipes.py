@@ -1,12 +1,13 @@
 """What is done to the training rows in an arm, and all that decides a model."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from ..corpus.corpus import Corpus
+from ..corpus.split import Role
 from ..display import listed, unbound
 from ..errors import InputError
 from ..models.families import family_of
@@ -120,7 +121,7 @@ class Treatment:
 
 @dataclass(frozen=True)
 class Patch:
-    """What was taught to the top of another model."""
+    """What was taught to another model."""
 
     of: str
     """That model's id."""
@@ -130,8 +131,18 @@ class Patch:
     positive: int
     terms: tuple[str, ...] = ()
     labels: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    is_balanced: bool = False
-    """Whether each label's production rows weigh alike. In format 3 they did not."""
+    further: str | None = None
+    """The name of the rows that only taught. Patches of format 3, which were tuned in another way, have none."""
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Weights between those of two models, which are given by their ids."""
+
+    old: str
+    new: str
+    share: float
+    """Of the way from the old to the new."""
 
 
 @dataclass(frozen=True)
@@ -145,20 +156,35 @@ class Recipe:
     patch: Patch | None = None
     shifts: tuple[float, ...] = ()
     """Its head's thresholds. Models that differ only in these share their weights, and the start of their ids."""
+    new_labels: tuple[str, ...] = ()
+    """Those that it has beside the corpus's."""
+    fallback_of: str | None = None
+    """The id of a model that it only adds those labels to, each with a constant logit."""
+    blend: Blend | None = None
+    on_every_row: bool = False
+    """Whether it is fitted on the corpus's held-out rows too, as the model was that it replaces."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         treatment = stored["treatment"] and Treatment.from_json(stored["treatment"])
-        patch = msgspec.convert(stored["patch"], Patch) if stored.get("patch") else None
-        return cls(ModelSpec(**stored["spec"]), int(stored["seed"]), treatment, patch, tuple(stored.get("shifts", ())))
+        plain = msgspec.convert(stored | {"treatment": None}, cls)
+        return replace(plain, treatment=treatment)
 
     def to_json(self) -> dict[str, Any]:
+        """A model's id is a hash of this, so the newer fields stand in it only where they are set."""
         stored = {
             "spec": self.spec.to_json(),
             "seed": self.seed,
             "treatment": self.treatment and self.treatment.to_json(),
         }
-        further = {"patch": self.patch and asdict(self.patch), "shifts": list(self.shifts)}
+        further = {
+            "patch": self.patch and {name: value for name, value in asdict(self.patch).items() if value is not None},
+            "shifts": list(self.shifts),
+            "new_labels": list(self.new_labels),
+            "fallback_of": self.fallback_of,
+            "blend": self.blend and asdict(self.blend),
+            "on_every_row": self.on_every_row,
+        }
         return stored | {name: value for name, value in further.items() if value}
 
     @property
@@ -174,10 +200,18 @@ class Recipe:
         return TrainingData(own.rows, own.task, own.weights, held_out, self.seed, vectors, retrain, own.origins), repair
 
     def train(self, corpus: Corpus, vectors: WordVectors | None, resources: Resources, progress: Progress) -> Model:
+        corpus = corpus.with_labels(self.new_labels)
+        if self.on_every_row:
+            corpus = replace(corpus, roles=np.full_like(corpus.roles, Role.FIT))
         data, repair = self.repaired(corpus, vectors)
         model = family_of(self.spec).train(self.spec, data, resources, progress)
         model.edits = repair.edits if repair.edits_input else ()
         return model
+
+
+def weights_id(name: str, recipe: Recipe) -> str:
+    """Return the id of the same weights without thresholds."""
+    return name.rpartition("-")[0] if recipe.shifts else name
 
 
 def shifted_id(name: str, shifts: tuple[float, ...]) -> str:

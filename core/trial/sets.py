@@ -38,11 +38,10 @@ class TrialSets:
         self.all = list(self._places)
 
     def logits(self, predictions: Predictions, cross_fitted: RowsByLabels | None = None) -> dict[EvalSet, RowsByLabels]:
-        """Return a model's logits for each set. `cross_fitted` has those of the rows that taught it."""
+        """Return a model's logits for each set. `cross_fitted` has those of the production rows."""
         logits = {rows: predictions.logits[number][places] for rows, (number, places) in self._places.items()}
         if cross_fitted is not None:
-            production = self.all[0]
-            logits[production] = cross_fitted[self._places[production][1]]
+            logits[self.all[0]] = cross_fitted
         return logits
 
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from ..arrays import RowsByLabels
 from ..models.model import Model
-from ..patch.patching import Patched
+from ..patch.patching import CrossFitted
 from ..patch.taught import Taught
 from ..proof.evidence import Answers, EvalSet
 from ..proof.thresholds import with_thresholds
@@ -24,7 +24,7 @@ class Run:
     recipe: Recipe
     predictions: Predictions
     cross_fitted: RowsByLabels | None = None
-    """For a patch: the logits of each taught row from a patch that had not seen it."""
+    """For a patch: the logits of each production row from a patch that had not seen it."""
     answers: dict[EvalSet, Answers] = field(default_factory=dict)
     """To each of the trial's sets, once its thresholds are settled."""
 
@@ -36,7 +36,7 @@ class Shelf(Protocol):
 
     def patched(
         self, name: str, recipe: Recipe, taught: Taught, treatment: Treatment, positive: int
-    ) -> tuple[str, Recipe, Patched] | None:
+    ) -> tuple[str, Recipe, CrossFitted] | None:
         """None for a model that cannot be patched."""
 
 
@@ -74,9 +74,7 @@ class Settler:
             positive = self._data.corpus.classes.index(self.sets.goal.label)
             if made := self._shelf.patched(base.id, base.recipe, self._data.taught, treatment, positive):
                 name, recipe, patched = made
-                self._patches[base.id] = Run(
-                    name, recipe, predict(self._data, recipe, patched.model()), patched.held_out
-                )
+                self._patches[base.id] = Run(name, recipe, predict(self._data, recipe, patched.model), patched.held_out)
         return self._patches[base.id]
 
     def _settle(self, run: Run, live: Run | None) -> Run:

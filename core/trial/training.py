@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..display import counted
 from ..models.model import State
 from ..progress import Progress, silent
 from .plan import TrialData
@@ -45,11 +44,17 @@ def gather_predictions(
     """`workers` is told whether there are several models to train, since one is not worth starting processes for."""
     results = {recipe: found for recipe in recipes if (found := cache.load(recipe)) is not None}
     if missing := [recipe for recipe in recipes if recipe not in results]:
-        progress(stage := f"Training {counted(len(recipes), 'model')}", len(results) / len(recipes))
+
+        def report() -> None:
+            progress(
+                f"Training model {min(len(results) + 1, len(recipes))} of {len(recipes)}", len(results) / len(recipes)
+            )
+
+        report()
         pending = {workers(len(missing) > 1)(recipe): recipe for recipe in missing}
         for future in as_completed(pending):
             recipe, trained = pending.pop(future), future.result()
             cache.save(recipe, trained)
             results[recipe] = trained.predictions
-            progress(stage, len(results) / len(recipes))
+            report()
     return results

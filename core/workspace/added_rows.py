@@ -31,9 +31,15 @@ def keep_rows(workspace: Path, rows: Sequence[Sequence[str]], is_private: bool =
     return name
 
 
-def taught_rows_kept(workspace: Path, complaints: Sequence[Record], production: Sequence[Record]) -> list[str]:
-    """Store what a model is taught, and return the two names. The complaints are in the log, and so in git, already."""
-    return [keep_rows(workspace, complaints, is_private=False), keep_rows(workspace, production)]
+def taught_rows_kept(
+    workspace: Path, complaints: Sequence[Record], production: Sequence[Record], further: Sequence[Record]
+) -> list[str]:
+    """Store what a model is taught, and return the three names. The complaints are in git already."""
+    return [
+        keep_rows(workspace, complaints, is_private=False),
+        keep_rows(workspace, production),
+        keep_rows(workspace, further),
+    ]
 
 
 def kept_rows(workspace: Path, name: str) -> tuple[Record, ...] | None:

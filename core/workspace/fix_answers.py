@@ -11,8 +11,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Unusable
 from ..fix.records import Changes
+from ..models.model import NEVER
 from ..proof.evidence import Answers
 from .added_rows import PRIVATE, private_folder
 from .files import as_record, digest, read_arrays, write_arrays
@@ -35,8 +37,16 @@ class FixAnswers:
         ours, theirs = ((column[:, None] * width + np.arange(width)).ravel() for column in known.T)
         arrays = {part.name: getattr(answers, part.name).copy() for part in fields(Answers)}
         for name, array in arrays.items():
-            array[ours] = getattr(self.answers, name)[theirs]
+            array[ours] = _padded(getattr(self.answers, name)[theirs], array, NEVER if name == "logits" else 0)
         return Answers(**arrays)
+
+
+def _padded(stored: Array, like: Array, value: float) -> Array:
+    """Give stored scores a column for each label that has been added since."""
+    if stored.ndim == 1:
+        return stored
+    missing = max(like.shape[1] - stored.shape[1], 0)
+    return np.pad(stored, ((0, 0), (0, missing)), constant_values=value)[:, : like.shape[1]]
 
 
 def keep_fix_answers(workspace: Path, model: str, kept: FixAnswers) -> str:

@@ -55,6 +55,10 @@ class Line(Change):
     """For a file of production rows, the name under which the workspace keeps them."""
     row_labels: dict[str, str] = {}
     """By the hash of a production row, the label that a person gave it. An empty one says that it was skipped."""
+    reviewed: dict[str, str] = {}
+    """The same for rows that a review asked for because a candidate changes them. They are no random sample."""
+    new_labels: list[str] = []
+    """Labels of those rows that the corpus lacks."""
     goal: dict[str, str | list[str]] = {}
     """Its `metric`, its `positive` label and more `bounds`. Format 3 has `require`, which replaces those before it."""
     withdraw: list[str] = []
@@ -78,7 +82,7 @@ class Line(Change):
     @property
     def defines(self) -> list[str]:
         """What it holds beside verdicts, in words."""
-        counts = {"complaint": len(self.complaints), "label": len(self.labelled) + len(self.row_labels)}
+        counts = {"complaint": len(self.complaints), "label": len(self.labelled) + len(self.row_labels | self.reviewed)}
         return [
             *(f"<set:{name}>" for name in self.sets),
             *self.descriptions,

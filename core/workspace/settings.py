@@ -14,6 +14,8 @@ from .files import as_record, digest
 from .inputs import Remembered
 from .migration import FORMAT
 
+MODEL_LABELLED_FILE = "model-labelled.parquet"
+"""The name of the corpus where a log stands in for the training data."""
 _OF_THE_TASK = (
     "prompt",
     "chosen",
@@ -83,6 +85,10 @@ class Settings:
     @property
     def has_test_file(self) -> bool:
         return any(given.test for given in self.sources) or "test" in self.account.get("kept_splits", ())
+
+    @property
+    def is_model_labelled(self) -> bool:
+        return self.sources[0].text.name == MODEL_LABELLED_FILE
 
     @property
     def corpus_key(self) -> str:

@@ -4,10 +4,11 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from ..corpus.corpus import Corpus
 from ..corpus.rows import Rows
@@ -101,6 +102,8 @@ class Workspace:
         self.folder, self.settings, self.progress = folder, settings, progress
         self.cache = Cache(folder, settings.corpus_key, self._warn_of_input)
         self._has_warned = False
+        self.new_labels: tuple[str, ...] = ()
+        self._plain: Self | None = None
         self.verdicts = VerdictLog(folder / VERDICTS_FILE, self.respelled)
         self.trials = Rounds(folder / "trials", settings.corpus_key, read_trial)
         self.fixes = Rounds(folder / "fixes", settings.corpus_key, read_fix)
@@ -120,7 +123,22 @@ class Workspace:
             self.keep_corpus(corpus := self._read_again())
         else:
             self._warn_of_input()
-        return corpus
+        return replace(corpus, is_model_labelled=True) if self.settings.is_model_labelled else corpus
+
+    @property
+    def audited_corpus(self) -> Corpus:
+        """The corpus without the `new_labels`."""
+        return self._plain.corpus if self._plain else self.corpus
+
+    def with_labels(self, labels: Sequence[str]) -> Self:
+        """Return the same workspace, with a corpus that has those classes too, though no training row has them."""
+        plain = self._plain or self
+        if not labels:
+            return plain
+        corpus = plain.corpus.with_labels(labels)
+        view = copy(plain)
+        view._plain, view.new_labels, view.corpus = plain, tuple(labels), corpus
+        return view
 
     def context(self) -> Context:
         sets = self.proposed_sets() | self.verdicts.sets()
@@ -211,9 +229,9 @@ class Workspace:
         used = [file.locate(self.folder) for file in self.settings.files]
         used += [Path(name) for trial in self.trials.rounds() for name in trial.eval_files]
         root = self.folder.resolve() / "inputs"
-        for copy in root.glob("[0-9a-f]" * 12) if not root.is_symlink() else ():
-            if not any(path.resolve().is_relative_to(copy) for path in used):
-                shutil.rmtree(copy, ignore_errors=True)
+        for kept in root.glob("[0-9a-f]" * 12) if not root.is_symlink() else ():
+            if not any(path.resolve().is_relative_to(kept) for path in used):
+                shutil.rmtree(kept, ignore_errors=True)
 
     def _warn_of_input(self) -> None:
         problem, self._has_warned = None if self._has_warned else self.input_problem(), True

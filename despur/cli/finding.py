@@ -44,7 +44,10 @@ def scan(
         scoring = core.scoring.Scoring(core.auditing.ReadOptions(tuple(text or ()), label, label_map=label_map))
         found = core.tracing.trace(audit, session.files([errors])[0] if errors else error or [], scoring, model, top)
         sheets = core.report.cause_sheets(found.causes, found.texts) if found.causes else []
-        opening = [core.report.cause_sentence(found.blamed)] if found.blamed else []
+        opening = []
+        if cause := found.cause:
+            opening = [core.report.cause_sentence(cause.terms, cause.diagnosis)]
+            opening += core.report.neighbour_lines(cause.diagnosis)
         return Answer(
             found.to_json(), lambda: [*opening, found.note, *(part for sheet in sheets for part in ("", sheet))]
         )

@@ -10,7 +10,7 @@ from despur import core
 
 from .options import Details, Dialect, Goal, LabelMap, Positive, Require, Tolerance
 from .session import FAILED_CHECK, Answer, Session
-from .wiring import Option
+from .wiring import Option, given_options
 
 
 def fix(
@@ -22,7 +22,11 @@ def fix(
     errors: Annotated[Path | None, Option(metavar="PATH", help="A file of rows that it gets wrong.")] = None,
     should: Annotated[str | None, Option(metavar="LABEL", help="The right label of complaints that have none.")] = None,
     production: Annotated[
-        Path | None, Option(metavar="PATH", help="A labelled random sample of what the model meets in use.")
+        Path | None,
+        Option(metavar="PATH", help="A log or a random sample of what the model meets in use. It needs no labels."),
+    ] = None,
+    reviewed: Annotated[
+        Path | None, Option(metavar="FILE", help="The review.csv of the last run, with your labels in it.")
     ] = None,
     goal: Goal = None,
     require: Require = None,
@@ -49,22 +53,16 @@ def fix(
     label: Annotated[str | None, Option(metavar="COL", help="The label's column in those files.")] = None,
     label_map: LabelMap = None,
     model: Annotated[
-        str | None, Option(metavar="py:module:name", help="Allow the workspace's Python model to be imported.")
+        str | None, Option(metavar="NAME", help="Without an audit: the model's folder, hf:NAME or py:module:name.")
     ] = None,
     details: Details = False,
 ) -> Answer:
     """Mend the model, prove that it is better, and save it as a folder.
 
-    Give it production rows (a labelled sample of real traffic), with any complaints (texts that the model gets
-    wrong), or only terms from `despur mark`. They add up across runs. Unless the model gains and no label loses, it
-    writes nothing and exits 1.
+    Give it complaints (texts that the model gets wrong) and production rows (a log of real traffic), or only terms
+    from `despur mark`. They add up across runs. If the log has no labels, it asks for about 30. Unless the model gains
+    and no label loses, it saves none and exits 1.
     """
-    audit = session.open(model)
-    if model and core.training.resolve(audit, model) != core.training.resolve(audit):
-        raise core.InputError(
-            f"fix works on the default model, and {model} is another. To make it the default, run: "
-            "despur train --model NAME"
-        )
     statement = core.briefing.Statement(
         errors=session.file(errors),
         texts=error or (),
@@ -78,8 +76,14 @@ def fix(
         reading=replace(reading.read_options(), label=label, label_map=label_map),
     )
     request = core.fixing.FixRequest(
-        statement=statement, out=out, with_rows=not no_rows, threshold=threshold, tolerance=tolerance
+        statement=statement,
+        reviewed=session.file(reviewed),
+        out=out,
+        with_rows=not no_rows,
+        threshold=threshold,
+        tolerance=tolerance,
     )
+    session.opened = audit = core.model_labelled.open_for_fix(session.folder, model, statement, session.caller(model))
     record = core.fixing.fix(audit, request)
     return Answer(
         core.report.fix_json(record),
@@ -98,6 +102,8 @@ def fix_view(
         rows = cause.taught_by[: 3 if details else 1]
         shown = (core.display.shortened(" ".join(text.split()), 64) for text in rows)
         yield from ("", *(f'  Taught by: "{text}"' for text in shown))
+    if neighbours := list(core.report.neighbour_lines(record.diagnosis, 3 if details else 1)):
+        yield from ("", *(f"  {line}" for line in neighbours))
     if details:
         for sheet in (
             *core.report.by_label_sheets(record),
@@ -106,7 +112,7 @@ def fix_view(
         ):
             yield from ("", sheet)
     yield ""
-    if terms := core.report.unjudged_causes(record):
+    if record.review is None and (terms := core.report.unjudged_causes(record)):
         mark = session.command(shlex.join(["mark", *["--"] * any(term[0] == "-" for term in terms), *terms]))
         gain = "To go further, if" if record.path else "If"
         yield f"{gain} {core.display.listed(terms, 3)} should not count toward the label, say so and fix again: {mark}"
@@ -117,6 +123,11 @@ def fix_view(
         return
     if record.trade:
         yield f"To accept that loss: {session.command(f'fix --tolerance {record.trade.goal.tolerance:g}')}"
+    if record.review:
+        command = session.command(f"fix --reviewed {shlex.quote(record.review)}{_options_to_repeat()}")
+        yield f"Fill in the label of the {record.asked_rows} rows in {record.review}, and run: {command}"
+        yield f"Or label them by key: {session.command('tui')}"
+        return
     if record.measured_on != "production rows" and record.outcome == "undecided":
         yield f"To give production rows: {session.command('fix --production FILE')}"
     if record.terms and record.outcome == "undecided":
@@ -126,6 +137,12 @@ def fix_view(
         yield f"No model was written. To save the closest all the same: {session.command('save FOLDER')}"
     else:
         yield "No model was written."
+
+
+def _options_to_repeat() -> str:
+    """Return the options of this run that the next round of a review needs too."""
+    options = given_options(("--out", "--tolerance", "--threshold", "--no-rows"), "fix")
+    return "".join(f" {shlex.join(filter(None, option))}" for option in options)
 
 
 def _saved(folder: Path, record: "core.fixing.Fix", with_rows: bool) -> Iterator[str]:

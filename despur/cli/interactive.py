@@ -42,35 +42,25 @@ def demo(
             return Answer(facts, lambda: core.report.corpus_lines(facts["corpus"]))
         _open_app(session, None)
         return None
+    core.demo.complain(audit, session.scratch)
+    fixed = core.demo.reviewed_fix(audit, core.fixing.usual_folder(session.folder))
     found = facts["candidates"][0]["term"]
     core.judging.mark(audit, [found], "spurious", "The demo marks its top candidate.")
     core.briefing.state(audit, core.briefing.Statement(forget=True))
     record = core.trials.run_trial(audit, core.trials.TrialRequest(remedies=("dropout", "delete", "scatter"), seeds=2))
     core.demo.complain(audit, session.scratch)
-    fixed = core.fixing.fix(audit, core.fixing.FixRequest(out=core.fixing.usual_folder(session.folder)))
 
     def view() -> Iterator[Any]:
         from . import views
 
-        yield (
-            f"These café reviews are synthetic. In the training rows, only good ones mention the {core.demo.SHORTCUT}."
-        )
-        yield from (
-            "",
-            core.report.plain(f"1. The audit's top candidate is {found}. It is marked as spurious.", "bold"),
-        )
-        yield from (
-            "",
-            core.report.plain("2. A trial repairs the training data, for the next training run.", "bold"),
-            "",
-        )
-        yield from views.trial(record)
-        yield from (
-            "",
-            core.report.plain("3. A fix mends the model in hand, from a complaint and 150 production rows.", "bold"),
-            "",
-        )
+        def heading(text: str) -> tuple[Any, ...]:
+            return "", core.report.plain(text, "bold"), ""
+
+        yield f"These café reviews are synthetic. In training, only good ones mention the {core.demo.SHORTCUT}."
+        yield from heading("1. A fix mends the model from one complaint. A few labels of an unlabelled log prove it.")
         yield from fix_view(session, fixed)
+        yield from heading(f"2. With {found} marked as spurious, a trial repairs the data for the next training run.")
+        yield from views.trial(record)
         yield from views.next_step(session.command(""), "do the same by keyboard")
 
     return Answer(

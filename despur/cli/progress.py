@@ -24,6 +24,7 @@ class Reporter:
         self._job = core.background.JobReporter.of_this_process() if "DESPUR_JOB" in os.environ else None
         self._started, self._last, self._stage, self._drawn = time.monotonic(), 0.0, "", False
         self._said: set[str] = set()
+        self._clock = core.progress.StageClock()
         self._waiting: threading.Timer | None = None
 
     def __enter__(self) -> None:
@@ -39,18 +40,19 @@ class Reporter:
     def __call__(self, stage: str, done: float | None) -> None:
         if self._job:
             self._job(stage, done)
-        now, is_new = time.monotonic(), stage != self._stage
+        now, is_new = time.monotonic(), core.progress.step_of(stage) != core.progress.step_of(self._stage)
+        left = self._clock.time_left(stage, done, now)
         if self._on_terminal and (is_new or now - self._last > 0.1):
             filled = round(_BAR * (done or 0))
             bar = "" if done is None else f" {'━' * filled}{'╌' * (_BAR - filled)} {done:.0%}"
             # Wrapping is off while the line is drawn, so that it can be erased whatever its length.
             sys.stderr.write(
-                f"\r\x1b[K\x1b[?7l{core.display.printable(stage)}…{bar} {now - self._started:.0f}s\x1b[?7h"
+                f"\r\x1b[K\x1b[?7l{core.display.printable(stage)}…{bar} {now - self._started:.0f}s{left}\x1b[?7h"
             )
             sys.stderr.flush()
             self._last, self._stage, self._drawn = now, stage, True
         elif not self._on_terminal and (is_new or now - self._last > _LOG_SECONDS):
-            self._announce(stage + (f": {done:.0%}" if done else ""), _QUIET_SECONDS_IN_A_LOG * is_new)
+            self._announce(stage + (f": {done:.0%}{left}" if done else ""), _QUIET_SECONDS_IN_A_LOG * is_new)
             self._last, self._stage = now, stage
 
     def _announce(self, line: str, delay: float) -> None:

@@ -194,9 +194,7 @@ def export(
         add=session.file(add),
     )
     if wanted or source:
-        facts = core.wanting.export_wanted(
-            session.open(), out, request, session.files([source])[0] if source else None, spreadsheet
-        )
+        facts = core.wanting.export_wanted(session.open(), out, request, session.files([source])[0] if source else None)
         rows = [[own["term"], own["label"], f"{own['rows']:,}", f"{own['wanted']:,}"] for own in facts["wanted"][:15]]
         sheet = core.report.Sheet("", ["Term", "Label", ">Rows", ">Wanted"], rows)
         said = f"Wrote {core.display.counted(facts['rows'], 'row')} to {out}. Once you have labelled rows, run: "

@@ -59,7 +59,7 @@ def score(
         list[str] | None,
         Option(
             metavar="ID",
-            help="An id, a saved folder or a remedy of the last trial. Repeatable. [default: the model and its repair]",
+            help="A folder, hf:NAME, py:module:name, an id or a remedy. Repeatable. [default: the model and its fix]",
         ),
     ] = None,
     instructions: Annotated[
@@ -74,6 +74,9 @@ def score(
     label: Annotated[str | None, Option(metavar="COL", help="The true label's column or path, or none.")] = None,
     labels: Annotated[Path | None, Option(metavar="FILE", help="One label for each line of a text file.")] = None,
     label_map: LabelMap = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="FILE", help="Write the rows on which the models differ.")
+    ] = None,
     details: Details = False,
     cluster: Cluster = None,
     allow_pickle: AllowPickle = False,
@@ -85,9 +88,11 @@ def score(
     )
     given = core.auditing.Input(session.files([path])[0], session.files([labels])[0] if labels else None)
     told = {str(path): core.training.read_instructions(path) for path in instructions or ()}
-    found = core.scoring.score(
-        session.open(*model or (), cluster=cluster), given, model or (), scoring, term or (), told
-    )
+    caller = session.caller(*model or (), cluster=cluster)
+    statement = core.briefing.Statement(production=given.path, reading=scoring.reading)
+    audit = core.model_labelled.open_for_score(session.folder, session.scratch, model or (), statement, caller)
+    session.opened = audit
+    found = core.scoring.score(audit, given, model or (), scoring, term or (), told, out)
 
     def view() -> Iterator[Any]:
         from . import views
@@ -96,10 +101,14 @@ def score(
         asked = [sheet for sheet in others if details or (sheet.title.startswith("By") and (by or term))]
         yield from core.report.answer(core.report.score_lines(found))
         yield from (part for sheet in (overall, *asked) for part in ("", sheet))
+        if out:
+            yield from ("", f"Wrote the {core.display.counted(found.score.differing, 'row')} that differ to {out}.")
+        elif found.score.differing:
+            yield from views.next_step(typed_command("--out=changed.csv"), "write the rows that differ")
         if len(asked) < len(others):
             yield from views.next_step(typed_command("--details"), "see the rows and the slices")
         elif found.score.labelled:
             command = session.command(f"fix --production {shlex.quote(str(path))}", reads_same_file=True)
             yield from views.next_step(command, "improve the model there")
 
-    return Answer(core.report.score_json(found), view)
+    return Answer(core.report.score_json(found) | ({"path": str(out)} if out else {}), view)

@@ -70,6 +70,8 @@ class CandidateListScreen(TermEvidenceScreen):
             self.despur.tell(message, "error")
 
         self._status.say(Text(f"Ranking by {method}…", "dim"))
+        if not self.list.items:
+            self.list.fill([], 0, "Loading the candidates…")
         self.fetch("ranking", load, show, failed, slow=True)
 
     def open_term(self, term: str) -> None:

@@ -21,11 +21,14 @@ from textual.widgets import Input, Static
 from despur import core
 
 from .. import keymap
+from ..label_search import matches
 from ..widgets.line_list import LineList
 from ..widgets.lines import column
 from ..widgets.panes import Pane
 
 Value = TypeVar("Value")
+_SHOWN_LABELS = 5
+_SHORTEST_NEW_LABEL = 3
 
 
 class PathSuggester(Suggester):
@@ -106,8 +109,15 @@ class Prompt(Dialog):
 
 class Picker(Dialog, Generic[Value]):
     def __init__(
-        self, heading: str, choices: Mapping[Value, str], then: Callable[[Value], object], current: Any
+        self,
+        heading: str,
+        choices: Mapping[Value, str],
+        then: Callable[[Value], object],
+        current: Any,
+        keys: Mapping[str, Value],
     ) -> None:
+        """`keys` pick some of the choices at once."""
+        self._keys = keys
         self._list = LineList[Value](lambda value, width: column(f" {choices[value]}", width))
         super().__init__(heading, "Enter picks; q closes", self._list)
         self._values, self._then, self._current = list(choices), then, current
@@ -118,6 +128,53 @@ class Picker(Dialog, Generic[Value]):
 
     async def accepted(self) -> None:
         self._then(self._values[self._list.cursor])
+
+    async def on_key(self, event: events.Key) -> None:
+        if event.key in self._keys:
+            event.stop()
+            self._list.move_to(self._values.index(self._keys[event.key]))
+            await self.action_accept()
+
+
+class LabelFinder(Dialog):
+    """Narrows the labels as letters are typed. It stands at the foot of the screen, so that the row stays in view."""
+
+    BINDINGS: ClassVar = keymap.bindings("finder")
+
+    def __init__(self, heading: str, labels: Sequence[str], then: Callable[[str], object]) -> None:
+        self._box = TextBox(placeholder="A few letters, or the label's initials")
+        super().__init__(heading, "Enter picks; Esc or ^g closes", self._box)
+        self._labels, self._then = labels, then
+        self._typed: str | None = None
+        self._list = LineList[str](self._line)
+        self._list.can_focus = False
+        self._list.styles.height = min(len(labels), _SHOWN_LABELS)
+
+    async def on_mount(self) -> None:  # type: ignore[override]
+        await self._frame.mount(self._list)
+        self._narrow()
+
+    def on_input_changed(self) -> None:
+        self._narrow()
+
+    def action_step(self, way: int) -> None:
+        self._narrow()
+        self._list.move_to(self._list.cursor + way)
+
+    async def accepted(self) -> None:
+        self._narrow()
+        if label := self._list.current:
+            self._then(label)
+
+    def _narrow(self) -> None:
+        """What was typed is offered last, as a new label, if it is long enough to be one."""
+        if self._typed != (typed := self._box.value.strip()):
+            self._typed = typed
+            is_new = len(typed) >= _SHORTEST_NEW_LABEL and typed.casefold() not in map(str.casefold, self._labels)
+            self._list.fill([*matches(typed, self._labels), *([typed] if is_new else [])], 0, "No label fits.")
+
+    def _line(self, label: str, width: int) -> Text:
+        return column(f" {label}" if label in self._labels else f" Add a new label: {label}", width)
 
 
 class Help(Dialog):
@@ -170,7 +227,16 @@ async def ask_path(app: App[Any], heading: str, then: Callable[[str], object], v
 
 
 async def pick(
-    app: App[Any], heading: str, choices: Mapping[Value, str], then: Callable[[Value], object], current: Any = None
+    app: App[Any],
+    heading: str,
+    choices: Mapping[Value, str],
+    then: Callable[[Value], object],
+    current: Any = None,
+    keys: Mapping[str, Value] | None = None,
 ) -> None:
     if choices:
-        await app.push_screen(Picker(heading, choices, then, current))
+        await app.push_screen(Picker(heading, choices, then, current, keys or {}))
+
+
+async def find_label(app: App[Any], heading: str, labels: Sequence[str], then: Callable[[str], object]) -> None:
+    await app.push_screen(LabelFinder(heading, labels, then))

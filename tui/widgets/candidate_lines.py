@@ -13,7 +13,7 @@ from .lines import column
 from .panes import verdict_mark
 
 _ROWS, _SHARE, _SCORE = 8, 6, 9
-_LONGEST_TERM, _LONGEST_LABEL = 32, 14
+_USUAL_TERM, _LONGEST_TERM, _LONGEST_LABEL, _WHY = 20, 32, 14, 28
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class CandidateLines:
         return cls(min(max(map(cell_len, labels)), _LONGEST_LABEL))
 
     def heading(self, width: int, is_suggested: bool) -> Text:
-        names = ["Label", "Rows", "Share", *(("Spurious", "Why") if is_suggested else ("Score", "Also"))]
+        names = ["Label", "Rows", "Share", *(("Spurious", "Why") if is_suggested else ("Score", "Why"))]
         return Text.assemble(" ", self._joined(Text(" "), Text("Term"), names, width))
 
     def line(
@@ -45,14 +45,15 @@ class CandidateLines:
             f"{candidate.rows:,}",
             core.display.percent(candidate.label_share, 0),
             core.display.figure(candidate.score) if candidate.score else "",
-            ", ".join(candidate.also[:4]),
+            _why(candidate),
         ]
         if is_suggested:
             cells[3:] = (core.display.percent(suggestion.spurious, 0), suggestion.reason) if suggestion else ("–", "")
         return self._joined(verdict_mark(verdict), Text.assemble(name, tag), cells, width)
 
     def _term_width(self, width: int) -> int:
-        return max(min(width - self.label_width - _ROWS - _SHARE - _SCORE - 4, _LONGEST_TERM), 8)
+        room = width - self.label_width - _ROWS - _SHARE - _SCORE - 4
+        return max(min(room - _WHY, _LONGEST_TERM), min(room, _USUAL_TERM), 8)
 
     def _joined(self, mark: Text, term: Text, cells: list[str], width: int) -> Text:
         label, *numbers, also = cells
@@ -61,6 +62,13 @@ class CandidateLines:
         line = Text.assemble(mark, " ", term, " ", column(label, self.label_width), *figures)
         room = width - line.cell_len - 2
         return Text.assemble(line, "  ", column(also, room, "dim")) if room >= 8 else line
+
+
+def _why(candidate: "core.scanning.Candidate") -> str:
+    """Return why a candidate is listed, and the terms that are folded into it."""
+    why = candidate.why or ("leans to the label" if candidate.significant else "")
+    also = f"also {', '.join(candidate.also[:4])}" if candidate.also else ""
+    return "; ".join(filter(None, [why, also]))
 
 
 def _tag(candidate: "core.scanning.Candidate", verdict: "core.judging.Verdict | None") -> Text:

@@ -1,58 +1,122 @@
 """What the Fix screen draws. Each function turns the latest news into text, and holds no state."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from despur import core
 
+from .lines import column
+
 KeyFor = Callable[[str], str]
 _TRACK = 24
+_LONGEST_ANSWER = 22
+_MENDED, _BROKEN, _NEITHER = ("✓ ", "bold green"), ("✗ ", "bold red"), ("· ", "dim")
 
 
-def status(queue: "core.labelling.Queue", fix: "core.fixing.Fix | None", is_behind: bool, width: int) -> Text:
-    counts = [core.display.counted(queue.complaints, "complaint"), f"{queue.labelled:,} labelled"]
-    aside = Text.assemble((" · ".join(counts), "dim"), (" · updating…" * is_behind, "bold yellow"))
+def status(given: "core.labelling.Given", fix: "core.fixing.Fix | None", is_behind: bool, width: int) -> Text:
+    labelled = sum(map(bool, given.labels.values()))
+    counts = f"{core.display.counted(given.complaints, 'complaint')} · {labelled:,} labelled"
+    aside = Text.assemble((counts, "dim"), (" · updating…" if is_behind else "", "bold yellow"))
     goal = core.report.plain(f"Goal: {core.report.goal_words(fix.goal)}" if fix else "Fix a model", "bold")
     goal.truncate(max(width - aside.cell_len - 1, 10), overflow="ellipsis", pad=True)
     return Text.assemble(goal, " ", aside)
 
 
 def outcome(fix: "core.fixing.Fix", is_behind: bool, key_for: KeyFor) -> Text:
-    """Figures that are behind the labels are faint."""
-    colour = "bold green" if fix.outcome == "repair" else "bold"
-    title, said = f"{core.report.fix_title(fix)} ", core.report.plain(core.report.brief_outcome(fix))
-    offer = core.report.plain(f" {key_for('fix.trade')} accepts it." if fix.trade else "", "cyan")
-    return Text.assemble((title, colour), said, offer, style="dim" * is_behind)
+    """Return the verdict, with the key for the next step. Figures that are behind the labels are faint."""
+    is_fixed = fix.outcome == "repair"
+    title = f"{core.report.fix_title(fix)} ", "bold green" if is_fixed else "bold"
+    step = f" {key_for('fix.save')} saves it." if is_fixed else ""
+    step = f" {key_for('fix.trade')} accepts it." if fix.trade else step
+    said = core.report.plain(core.report.brief_outcome(fix))
+    return Text.assemble(title, said, core.report.plain(step, "cyan"), style="dim" if is_behind else "")
+
+
+def running_count(sample: "core.reviewing.ReviewedSample") -> Text:
+    """Return how a review stands: the rows mended and broken so far, and the labels still needed."""
+    changes, needed = sample.changes, sample.labels_needed
+    opening = f"{changes.changed:,} of {changes.rows:,} rows change. "
+    if needed is None:
+        ending = "No gain shows so far."
+    else:
+        ending = f"About {core.display.counted(needed, 'more label')} needed." if needed else "The gain is proven."
+    return Text.assemble(
+        (opening, "bold"),
+        (f"{sample.mended} mended", "bold green"),
+        ", ",
+        (f"{sample.broken} broken", "bold red"),
+        f". {ending}",
+    )
 
 
 def complaint(
-    look: "core.live.Look",
-    cause: "Sequence[core.fixing.Blamed]",
-    palette: "core.report.Palette",
-    width: int,
-    key_for: KeyFor,
+    look: "core.live.Look", palette: "core.report.Palette", width: int, key_for: KeyFor, is_brief: bool
 ) -> Iterator[Text]:
+    """Give the latest complaint and its cause. While rows are being labelled, that `is_brief`."""
     if heat := look.complaint:
         chance = core.display.percent(core.display.chance_of(str(heat.label), heat.probabilities), 0)
-        said = f"  {heat.label} {chance}" + f", should be {look.should}" * (heat.label != look.should)
+        said = f"  {heat.label} {chance}" + (f", should be {look.should}" if heat.label != look.should else "")
         yield Text.assemble(
             core.report.heat_text(heat, palette, max(width - len(said) - 2, 30)), core.report.plain(said, "dim")
         )
-    if not cause:
+    if look.cause is None:
         return
-    yield core.report.plain(core.report.cause_sentence(cause))
-    if unjudged := [entry for entry in cause if entry.verdict is None]:
-        kin = f"; {key_for('fix.mark_set')} marks all of {unjudged[0].in_set}" * bool(unjudged[0].in_set)
+    sentence = core.report.cause_sentence(look.cause.terms, look.cause.diagnosis)
+    yield core.report.plain(core.display.shortened(sentence, 2 * width - 10) if is_brief else sentence)
+    if not is_brief:
+        yield from (core.report.plain(line, "dim") for line in core.report.neighbour_lines(look.cause.diagnosis, 1))
+    if unjudged := [term for term in look.cause.terms if term.verdict is None]:
+        kin = f"; {key_for('fix.mark_set')} marks all of {unjudged[0].in_set}" if unjudged[0].in_set else ""
         yield core.report.plain(f"{key_for('fix.mark')} marks {unjudged[0].term} as spurious{kin}.", "cyan")
 
 
-def row(texts: Sequence[str], heat: "core.viewing.HeatMap | None", palette: "core.report.Palette", room: int) -> Text:
-    """Without the model's answer, which a tired person would only confirm."""
+def row(texts: Sequence[str], heat: "core.viewing.HeatMap | None", palette: "core.report.Palette") -> Text:
+    """Return a row whole, without either model's answer, which a tired person would only confirm."""
     if heat is None:
-        return core.report.plain(core.display.shortened(" ↵ ".join(texts), room))
-    return core.report.heat_text(heat, palette, room)
+        return core.report.plain(" ↵ ".join(texts))
+    return core.report.heat_text(heat, palette)
+
+
+def answers(choices: Sequence[tuple[str, str]]) -> Text:
+    """Return each key with the label that it gives, or with what else it does."""
+    parts = [
+        Text.assemble(core.report.plain(f" {key} ", "bold reverse"), core.report.plain(f"\N{NO-BREAK SPACE}{label}"))
+        for key, label in choices
+    ]
+    return Text("  ").join(parts)
+
+
+def reviewed_rows(review: "core.reviewing.Review", labels: Mapping[str, str], is_open: bool, width: int) -> list[Text]:
+    """Return the changed rows, the one labelled last first. The others' answers show only once the review is over."""
+    by_key = {asked.key: asked for asked in review.queue}
+    done = [by_key[key] for key in reversed(list(labels)) if key in by_key and labels[key]]
+    lines = []
+    for asked in done:
+        mark = {asked.after: _MENDED, asked.before: _BROKEN}.get(labels[asked.key], _NEITHER)
+        lines.append(_changed_row(mark, asked.before, asked.after, " ".join(asked.texts), width))
+    for asked in review.unlabelled(labels)[1 if is_open else 0 :][:40]:
+        if is_open:
+            lines.append(column(f"  {' '.join(asked.texts)[:300]}", width, "dim"))
+        else:
+            lines.append(_changed_row(("? ", "dim"), asked.before, asked.after, " ".join(asked.texts), width))
+    return lines
+
+
+def changed_rows(fix: "core.fixing.Fix", width: int) -> list[Text]:
+    """Return the labelled production rows that a fix breaks worst, and those that it mends most."""
+    return [
+        _changed_row(mark, example.before, example.after, example.text, width)
+        for mark, examples in ((_BROKEN, fix.changes.worst), (_MENDED, fix.changes.best))
+        for example in examples
+    ]
+
+
+def _changed_row(mark: tuple[str, str], before: str, after: str, text: str, width: int) -> Text:
+    longest = min(width // 5, _LONGEST_ANSWER)
+    change = f"{core.display.shortened(before, longest)} → {core.display.shortened(after, longest)}  "
+    return Text.assemble(mark, core.report.plain(change, "dim"), column(text[:300], max(width - len(change) - 2, 1)))
 
 
 def dial(control: "core.live.Dial", threshold: float, label: str, height: int, key_for: KeyFor) -> RenderableType:
@@ -71,7 +135,7 @@ def dial(control: "core.live.Dial", threshold: float, label: str, height: int, k
         Text(f"{rates} {core.display.counted(len(crossings), 'row')} on the other side:"),
     ]
     for crossing in crossings[: max(height - len(lines), 0)]:
-        mark = ("✓ ", "bold green") if crossing.is_right else ("✗ ", "bold red")
+        mark = _MENDED if crossing.is_right else _BROKEN
         now = core.report.plain(
             f"now {'' if crossing.is_flagged else 'not '}{core.display.shortened(label, 14)}  ", "dim"
         )

@@ -1,8 +1,8 @@
 """A trained CNN as a Model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,16 @@ from ...corpus.tokens import Tokens
 from ...errors import Unusable, require_choice
 from ...progress import Progress
 from ..heads import stored_head
+from ..last_layer import between, with_more_outputs
 from ..model import Explanation, Model, Rule, State, in_blocks, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
-from ..tops import Top, dense_top
+from ..tuning import Tuner
 from ..words import WORD_RULES, Encoded, Words, smoothed_idf
 from .network import Network, Settings, Trainer, Weights
 from .packed_network import PackedNetwork
 from .packed_trainer import PackedTrainer
 from .training import fit
+from .tuner import CnnTuner
 
 # Multiplications. For fewer, the CPU has answered before torch has loaded.
 _WORTH_A_GPU = 2 * 10**10
@@ -30,6 +32,7 @@ _SUMMARY_TOKENS = 60_000
 
 class Cnn(Model):
     methods = ("lrp", "sa")
+    can_be_patched = True
 
     def __init__(self, weights: Weights, words: Words, idf: Array, facts: dict[str, Any], resources: Resources) -> None:
         self.weights, self.words, self._idf, self._facts, self._resources = weights, words, idf, facts, resources
@@ -40,22 +43,27 @@ class Cnn(Model):
     def state(self) -> State:
         return State({**self.weights.named(), "words": self.words.to_array(), "idf": self._idf}, dict(self._facts))
 
-    def top(self, store: Path | None) -> Top:
-        weights = self.weights
+    def tuner(self, rows: Sequence[Rows]) -> Tuner:
+        encoded = [self.words.encode(part.tokens) for part in rows]
+        return CnnTuner(self.weights, self.head, encoded, self._with_weights)
 
-        def pooled(rows: Rows) -> Array:
-            return self._on_cpu.pooled(self.words.encode(rows.tokens))
+    def refit_operations(self, tokens: int) -> float:
+        return 6.0 * self.weights.kernel.size * tokens * self._facts.get("epochs", 10)
 
-        def changed(**arrays: Array) -> Model:
-            arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
-            return Cnn(replace(weights, **arrays), self.words, self._idf, self._facts, self._resources)
+    def blended(self, new: Model, share: float) -> Model | None:
+        if not (isinstance(new, Cnn) and new.words.spellings == self.words.spellings and new.classes == self.classes):
+            return None
+        pairs = zip(self.weights.named().values(), new.weights.named().values(), strict=True)
+        return self._with_weights(Weights(*(between(old, tuned, share) for old, tuned in pairs)))
 
-        if weights.hidden.size:
-            from .top import HiddenTop
+    def _widened(self, labels: Sequence[str], logit: float) -> Model:
+        layer = with_more_outputs(self.weights.output.T, self.weights.output_bias, len(labels), logit)
+        weights = replace(self.weights, output=np.ascontiguousarray(layer["weights"].T), output_bias=layer["bias"])
+        facts = self._facts | {"classes": [*self.classes, *labels]}
+        return Cnn(weights, self.words, self._idf, facts, self._resources)
 
-            return HiddenTop(self.head, weights, pooled, lambda hidden: changed(hidden=hidden))
-        last = {"weights": weights.output.T, "bias": weights.output_bias}
-        return dense_top(self.head, pooled, last, lambda new: changed(output=new["weights"].T, output_bias=new["bias"]))
+    def _with_weights(self, weights: Weights) -> Model:
+        return Cnn(weights, self.words, self._idf, self._facts, self._resources)
 
     def read_tokens(self, rows: Rows) -> Array:
         encoded = self.words.encode(rows.tokens)

@@ -46,6 +46,12 @@ class Settings:
             epochs=spec.epochs or settings.epochs,
         )
 
+    @classmethod
+    def for_patch(cls, weights: "Weights", learning_rate: float, embedding_rate: float) -> "Settings":
+        """Return those for further steps on trained weights, without any dropout."""
+        width, filters, dimensions = weights.kernel.shape
+        return cls(dimensions, width, filters, weights.hidden.shape[1], 0, 0, learning_rate, embedding_rate, 1, 1, 1)
+
 
 _THESIS = Settings(50, 3, 250, 250, 0.2, 0.2, 5e-4, 6e-3, batch_size=64, epochs=10, patience=2)
 _ARRAS = Settings(

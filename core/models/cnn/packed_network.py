@@ -59,11 +59,6 @@ class PackedNetwork:
     def logits(self, rows: Encoded) -> Array:
         return np.concatenate([logits for _, logits in self._map(rows, lambda forward, _: forward.logits)])
 
-    def pooled(self, rows: Encoded) -> Array:
-        """Rows × filters, after their ReLU."""
-        parts = self._map(rows, lambda forward, _: np.maximum(forward.pooled[:, : self._filters], 0))
-        return np.concatenate([pooled for _, pooled in parts])
-
     def relevance(self, rows: Encoded, rule: Rule, targets: Array | None) -> tuple[Array, Array]:
         def explain(forward: _Pass, part: slice) -> tuple[Array, Array]:
             chosen = None if targets is None else targets[part]

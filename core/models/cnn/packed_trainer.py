@@ -1,5 +1,8 @@
 """Training on a CPU. A batch's distinct words are multiplied once, and only winning windows pass a gradient back."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from despur.ext import convolution, dense
@@ -10,6 +13,9 @@ from ..heads import Head
 from ..words import Encoded
 from .network import Settings, Weights, adam_scales
 from .padded import aligned, flat_views, pad, padded_shapes, product, unpad, word_table, zeros
+
+OutputGradient = Callable[[Array], Array]
+"""Gives the gradient of a batch's loss by the network's outputs."""
 
 
 class PackedTrainer:
@@ -38,17 +44,23 @@ class PackedTrainer:
         self._steps, self._seed = 0, (seed % 2**24) << 36
 
     def train(self, order: Array) -> None:
+        for start in range(0, len(order), self._settings.batch_size):
+            batch = order[start : start + self._settings.batch_size]
+            self.step(batch, partial(self._errors, batch))
+
+    def step(self, batch: Array, by_output: OutputGradient, rate_factor: float = 1.0) -> None:
+        """Take one step of Adam on the rows of the batch, under any loss."""
         settings = self._settings
-        for start in range(0, len(order), settings.batch_size):
-            words, word_gradient = self._backpropagate(order[start : start + settings.batch_size])
-            self._steps += 1
-            scale, floor = adam_scales(self._steps)
-            dense.adam(self._flat, self._flat_gradient, self._moments, settings.learning_rate * scale, floor)
-            if rate := settings.embedding_rate * scale:
-                dense.adam_rows(self._net.embedding, words[1:], word_gradient[1:], self._word_moments, rate, floor)
+        words, word_gradient = self._backpropagate(batch, by_output)
+        self._steps += 1
+        scale, floor = adam_scales(self._steps)
+        scale *= rate_factor
+        dense.adam(self._flat, self._flat_gradient, self._moments, settings.learning_rate * scale, floor)
+        if rate := settings.embedding_rate * scale:
+            dense.adam_rows(self._net.embedding, words[1:], word_gradient[1:], self._word_moments, rate, floor)
 
     def gradients(self, batch: Array) -> Weights:
-        words, word_gradient = self._backpropagate(batch)
+        words, word_gradient = self._backpropagate(batch, partial(self._errors, batch))
         self._gradient.embedding = np.zeros_like(self._net.embedding)
         self._gradient.embedding[words[1:]] = word_gradient[1:]
         return unpad(self._gradient, self._shapes)
@@ -56,7 +68,7 @@ class PackedTrainer:
     def weights(self) -> Weights:
         return unpad(self._net, self._shapes)
 
-    def _backpropagate(self, batch: Array) -> tuple[Array, Array]:
+    def _backpropagate(self, batch: Array, by_output: OutputGradient) -> tuple[Array, Array]:
         """Writes the layers' gradients, and returns the batch's words with theirs."""
         net, rate, seed = self._net, self._settings.embedding_dropout, self._seed + 3 * self._steps
         words, ids, offsets = convolution.pack_rows(
@@ -68,7 +80,7 @@ class PackedTrainer:
         table = word_table(vectors, net.kernel, self._shapes[0][1], self._buffer("table", len(words), width * filters))
         pooled, winners = self._buffer("pooled", len(batch), filters), np.empty((len(batch), filters), np.int32)
         convolution.pool_windows(table, ids, offsets, net.kernel_bias, pooled, winners)
-        factors = self._through_head(np.maximum(pooled, 0, out=pooled), batch, seed + 1)
+        factors = self._through_head(np.maximum(pooled, 0, out=pooled), by_output, seed + 1)
         factors.sum(axis=0, out=self._gradient.kernel_bias)
         word_gradient = self._buffer("word gradient", len(words), size)
         word_gradient.fill(0)
@@ -80,19 +92,21 @@ class PackedTrainer:
         dense.dropout(word_gradient, rate, seed)
         return words, word_gradient
 
-    def _through_head(self, pooled: Array, batch: Array, seed: int) -> Array:
+    def _through_head(self, pooled: Array, by_output: OutputGradient, seed: int) -> Array:
         """Forward and back through the dense layers. Returns the gradient at each filter's maximum."""
         net, gradient, rate = self._net, self._gradient, self._settings.dropout
         units = net.output.shape[1]
         last = pooled
         if net.hidden.size:
-            last = product(pooled, net.hidden, net.hidden_bias, self._buffer("hidden", len(batch), units))
+            last = product(pooled, net.hidden, net.hidden_bias, self._buffer("hidden", len(pooled), units))
             np.maximum(last, 0, out=last)
         dense.dropout(last, rate, seed)
-        errors = self._errors(dense.project(last, net.output, net.output_bias), batch)
+        errors = by_output(dense.project(last, net.output, net.output_bias))
+        # Products of vanishing errors would be subnormal numbers, which are a hundred times slower.
+        errors[np.abs(errors) < 1e-14] = 0
         product(errors.T, last, out=gradient.output)
         errors.sum(axis=0, out=gradient.output_bias)
-        back = product(errors / np.float32(1 - rate), net.output, out=self._buffer("back", len(batch), units))
+        back = product(errors / np.float32(1 - rate), net.output, out=self._buffer("back", len(pooled), units))
         dense.where_active(back, last)
         if not net.hidden.size:
             return back
@@ -102,11 +116,9 @@ class PackedTrainer:
         dense.where_active(factors, pooled)
         return factors
 
-    def _errors(self, logits: Array, batch: Array) -> Array:
+    def _errors(self, batch: Array, logits: Array) -> Array:
         """The gradient of the batch's mean weighted cross-entropy."""
         errors = self._head.errors(logits, self._labels[batch])
-        # Products of vanishing errors would be subnormal numbers, which are a hundred times slower.
-        errors[np.abs(errors) < 1e-12] = 0
         errors *= self._row_weights[batch, None] / len(batch)
         return errors
 

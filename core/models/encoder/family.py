@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -11,16 +11,17 @@ import torch
 from ...arrays import sample
 from ...corpus.corpus import Corpus
 from ...display import listed
-from ...errors import InputError, Option, warn
+from ...errors import Command, InputError, Option, warn
 from ...progress import Progress, silent
 from ..label_map import label_of_single_output, match_labels
 from ..model import State
 from ..pretrained_heads import OpenHead
+from ..relabelled import widened
 from ..spec import ModelSpec, Resources, TrainingData
+from .classifier import RepairableEncoder
+from .fine_tuning import BATCH_SIZE, EPOCHS, fine_tune
 from .loading import Checkpoint
 from .model import Encoder
-from .top import PatchableEncoder
-from .tuning import BATCH_SIZE, EPOCHS, fine_tune
 
 _COMPARED_ROWS = 12
 
@@ -44,7 +45,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
 
 
 def restore(spec: ModelSpec, state: State, resources: Resources) -> Encoder:
-    model = _open(Checkpoint(spec.name, resources), spec, state.facts, resources)
+    model = _reopened(spec, state.facts, resources)
     weights = {name: torch.tensor(array) for name, array in state.arrays.items()}
     if model.origin.adapted is not None and not set(weights) <= set(model.tunable):
         # An earlier release merged an adapter, and changed the merged weights.
@@ -56,6 +57,29 @@ def restore(spec: ModelSpec, state: State, resources: Resources) -> Encoder:
     for name, values in changed.items():
         parameters[name].data = model.origin.rounded(name, values).to(parameters[name])
     return model
+
+
+def _reopened(spec: ModelSpec, facts: dict[str, Any], resources: Resources) -> Encoder:
+    """Open the checkpoint with its own labels, and give it an output for each that a fix added."""
+    added = facts.get("added_labels", [])
+    if not added:
+        return _open(Checkpoint(spec.name, resources), spec, facts, resources)
+    own: dict[str, Any] = facts | {"classes": facts["classes"][: -len(added)], "added_labels": []}
+    return cast(Encoder, widened(_open(Checkpoint(spec.name, resources), spec, own, resources), added))
+
+
+def own_labels(spec: ModelSpec, resources: Resources) -> list[str]:
+    """Return the labels of a checkpoint that picks one a row."""
+    checkpoint = Checkpoint(spec.name, resources)
+    config = checkpoint.config
+    if not checkpoint.has_head:
+        raise InputError(f"{spec.location} has no head that classifies. Give a model that comes trained.")
+    if config.num_labels == 1 or config.problem_type == "multi_label_classification":
+        raise InputError(
+            f"{spec.location} gives a score, or several labels a row. Such a model needs labelled rows first: ",
+            Command("audit", "FILE"),
+        )
+    return [name for _, name in sorted(config.id2label.items())]
 
 
 def estimate_seconds(spec: ModelSpec, corpus: Corpus, resources: Resources) -> float:
@@ -85,7 +109,7 @@ def _open(checkpoint: Checkpoint, spec: ModelSpec, facts: dict[str, Any], resour
         _set_up_new_head(network.config, tokenizer, loss)
     names = [name for _, name in sorted(network.config.id2label.items())]
     outputs = _outputs(classes, names, loss, spec.label_map if checkpoint.has_head else None)
-    model = PatchableEncoder(network.requires_grad_(False), tokenizer, origin, outputs, facts, resources.devices[0])
+    model = RepairableEncoder(network.requires_grad_(False), tokenizer, origin, outputs, facts, resources.devices[0])
     if isinstance(model.head, OpenHead):
         facts["other_labels"] = list(model.head.other_labels)
         warn(

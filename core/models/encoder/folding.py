@@ -6,40 +6,46 @@ import numpy as np
 
 from ...arrays import Array
 from ...corpus.rows import Rows
+from ..last_layer import LastLayer
 from ..model import Model
-from ..tops import LinearTop
 
 # Where the weights would change more of the decisions than this, the threshold stays outside them.
 _MOST_CHANGED = 0.01
 # How closely the weights are fitted to the rows near the threshold, in logits. The first leaves all rows equal.
 _FOCUS = (1e3, 1.0, 0.3, 0.1, 0.03, 0.01)
 _RIDGE = 1e-4
+# A bias that holds the shifts to within this needs no rows to be tried on.
+_EXACT = 1e-5
 
 
-def folded(model: Model, top: LinearTop, rows: Rows) -> Model:
+def folded(model: Model, layer: LastLayer, rows: Rows) -> Model:
     """Return a model without shifts that decides the rows as `model` does with them, or else `model` itself."""
-    shifts = np.array(model.head.shifts) @ np.linalg.pinv(top.to_labels)
-    states = top.states(model.prepare(rows)).astype(np.float64)
-    logits = model.head.shifted(top.logits(states)[0])
+    shifts = np.array(model.head.shifts) @ np.linalg.pinv(layer.to_labels)
+    plain = np.zeros_like(layer.weights)
+    plain[-1] = shifts
+    if layer.has_bias and np.allclose(layer.rounded(layer.weights + plain), layer.weights + plain, atol=_EXACT, rtol=0):
+        return layer.changed(plain).with_shifts(())
+    states = layer.features(model.prepare(rows)).astype(np.float64)
+    logits = model.head.shifted(layer.logits(states))
     wanted = model.head.decide(logits)
-    patches = list(_patches(top, states, shifts, model.head.closest_call(logits)))
-    changed = [np.mean(model.head.decide(found) != wanted) for found in top.logits(states, np.array(patches))]
-    if min(changed) > _MOST_CHANGED and not top.has_bias:
+    patches = list(_patches(layer, states, shifts, model.head.closest_call(logits)))
+    changed = [np.mean(model.head.decide(layer.logits(states, patch)) != wanted) for patch in patches]
+    if min(changed) > _MOST_CHANGED and not layer.has_bias:
         return model
-    return top.patched(patches[int(np.argmin(changed))]).with_shifts(())
+    return layer.changed(patches[int(np.argmin(changed))]).with_shifts(())
 
 
-def _patches(top: LinearTop, states: Array, shifts: Array, distances: Array) -> Iterator[Array]:
+def _patches(layer: LastLayer, states: Array, shifts: Array, distances: Array) -> Iterator[Array]:
     """Yield changes to the layer that add the shifts to its outputs, the plainest first.
 
     A decoder's head has no bias, and one in 16 bits is too coarse. What is left of the shifts then goes along a
     direction in which the states agree, which is found by least squares.
     """
-    plain = np.zeros_like(top.weights)
-    if top.has_bias:
+    plain = np.zeros_like(layer.weights)
+    if layer.has_bias:
         plain[-1] = shifts
         yield plain
-    rest = shifts - (top.rounded(top.weights + plain) - top.weights)[-1]
+    rest = shifts - (layer.rounded(layer.weights + plain) - layer.weights)[-1]
     for focus in _FOCUS:
         weighted = states / (distances[:, None] ** 2 + focus**2)
         gram = weighted.T @ states

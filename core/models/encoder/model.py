@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy, deepcopy
+from copy import copy
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
@@ -23,6 +23,7 @@ from ..model import Explanation, Model, Rule, State
 from ..pretrained_heads import OpenHead
 from .attribution import by_piece, methods_for, rounding_of, tokens_a_second
 from .copying import summarised
+from .layers import sharing_weights
 from .loading import IN_A_FUNCTION
 from .origin import Origin
 from .pieces import SENTENCES, Pieces, most_pieces
@@ -34,6 +35,7 @@ _CLOSE = 0.25
 
 class Encoder(Model):
     runs_without_despur = True
+    rounds_logits = True
 
     def __init__(
         self, network: Any, tokenizer: Any, origin: Origin, outputs: list[int], facts: dict[str, Any], device: str
@@ -46,6 +48,7 @@ class Encoder(Model):
         self.device = device
         self._facts = facts
         self._kind = torch.device(device).type
+        self.batch_pieces = _BATCH_PIECES[self._kind]
         self.head = _head_of(network.config, outputs, facts)
         self.pretrained = facts["pretrained"]
         self.parameters = sum(weight.numel() for weight in network.parameters())
@@ -72,10 +75,15 @@ class Encoder(Model):
         """The names of the parameters that may be changed. Of an adapter, those are its own."""
         return self.origin.tunable(self.network)
 
+    @property
+    def patched_names(self) -> list[str]:
+        """The names of the parameters that patches have changed."""
+        return list(self._facts.get("patched", ()))
+
     def state(self) -> State:
         """Of a model that came trained, only the weights that a patch changed."""
         weights = self.network.state_dict()
-        names = self._facts.get("patched", ()) if self.pretrained else self.tunable
+        names = self.patched_names if self.pretrained else self.tunable
         return State({name: weights[name].float().cpu().numpy() for name in names}, dict(self._facts))
 
     def with_weights(self, weights: dict[str, torch.Tensor]) -> Self:
@@ -88,10 +96,15 @@ class Encoder(Model):
             old = self.network.get_parameter(name)
             new = self.origin.rounded(name, values.detach()).to(old.device, old.dtype)
             replacements[id(old)] = torch.nn.Parameter(new, requires_grad=False)
+        model = self.with_network(sharing_weights(self.network, replacements))
+        model._facts = self._facts | {"patched": sorted({*weights, *self.patched_names})}
+        return model
+
+    def with_network(self, network: Any) -> Self:
+        """Return a copy around another network of the same shape."""
         model = copy(self)
         model._rewards = {}
-        model.network = sharing_weights(self.network, replacements)
-        model._facts = self._facts | {"patched": sorted({*weights, *self._facts.get("patched", ())})}
+        model.network = network
         return model
 
     def save(self, folder: Path) -> State:
@@ -99,14 +112,12 @@ class Encoder(Model):
         if self.origin.is_from_the_hub and "not_fetched" not in self._facts and not (folder / "README.md").exists():
             warn("The model's card and licence were never fetched, so the folder lacks them. Copy them from the hub.")
         facts = self.stored().facts
-        return State(facts={name: value for name, value in facts.items() if name != "not_fetched"})
+        return State(
+            facts={name: value for name, value in facts.items() if name not in ("not_fetched", "added_labels")}
+        )
 
     def left_out(self) -> list[str]:
         return sorted({*self.origin.left_out(self.network), *summarised(self._facts.get("not_fetched", ()), ())})
-
-    @property
-    def precision(self) -> torch.dtype:
-        return torch.bfloat16 if self._sixteen_bits else self.network.dtype
 
     @contextmanager
     def in_full_precision(self) -> Iterator[None]:
@@ -179,7 +190,7 @@ class Encoder(Model):
         self, pieces: Pieces, rows: RowNumbers, work: Callable[[Array], Result], share: float = 1.0
     ) -> Iterator[tuple[Array, Result]]:
         """Run `work` on batches of the rows, each with that share of the usual number of pieces."""
-        groups, size = self.batch_groups(pieces)[rows], int(share * _BATCH_PIECES[self._kind])
+        groups, size = self.batch_groups(pieces)[rows], int(share * self.batch_pieces)
         for group in np.unique(groups):
             yield from by_length(pieces.lengths, size, work, rows[groups == group])
 
@@ -302,12 +313,6 @@ class Encoder(Model):
             cause = shortened(" ".join(str(error).split()), 200)
             raise InputError(f"This model fails on a text ({cause}). {IN_A_FUNCTION}") from error
         raise InputError(f"This model answers otherwise in a batch than on single rows. {IN_A_FUNCTION}")
-
-
-def sharing_weights(network: Any, replacements: dict[int, Any] | None = None) -> Any:
-    """Return a copy whose modules can be changed, at no cost in memory. `replacements` are by a tensor's `id`."""
-    shared = {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())}
-    return deepcopy(network, shared | (replacements or {}))
 
 
 def _head_of(config: Any, outputs: Sequence[int], facts: dict[str, Any]) -> Head:

@@ -1,6 +1,7 @@
 """Rows as word pieces, and the way back from pieces to despur's tokens."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,15 @@ class Pieces:
         self._encoded = self._encode(columns)
         self.ids: list[list[int]] = self._encoded["input_ids"]
         self.lengths = np.array([len(ids) for ids in self.ids])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Pieces"]) -> "Pieces":
+        """Return the rows of all parts, to make batches of. They cannot be mapped back to tokens."""
+        whole = copy(parts[0])
+        whole._encoded = {name: [row for part in parts for row in part._encoded[name]] for name in parts[0]._encoded}
+        whole.ids = whole._encoded["input_ids"]
+        whole.lengths = np.concatenate([part.lengths for part in parts])
+        return whole
 
     def _encode(self, columns: Sequence[list[str]], **options: Any) -> Any:
         tokenizer, side = self._tokenizer, self._tokenizer.truncation_side

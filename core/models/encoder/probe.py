@@ -1,5 +1,6 @@
 """A frozen Hugging Face encoder with a logistic head. A pair's texts are encoded apart, and then compared."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,11 @@ from ...corpus.rows import Rows
 from ...errors import Unusable
 from ...progress import Progress
 from ..heads import stored_head
+from ..last_layer import LastLayerTuner, between, layer_of_arrays, with_more_outputs
 from ..linear_fit import fit_linear
 from ..model import Explanation, Model, Rule, State, two_sided
 from ..spec import ModelSpec, Resources, TrainingData
-from ..tops import Top, dense_top
+from ..tuning import Tuner
 from .text_vectors import TextVectors, text_vectors
 
 _PENALTIES = (1.0, 4.0, 16.0)
@@ -21,6 +23,8 @@ _PENALTIES = (1.0, 4.0, 16.0)
 
 class LinearProbe(Model):
     relevance_effort = 0.07
+
+    can_be_patched = True
 
     def __init__(self, vectors: TextVectors, state: State) -> None:
         self._vectors, self._state, facts = vectors, state, state.facts
@@ -37,11 +41,24 @@ class LinearProbe(Model):
         self._vectors.embedder.save(folder)
         return self.stored()
 
-    def top(self, store: Path | None) -> Top:
-        def with_arrays(arrays: dict[str, Array]) -> Model:
-            return LinearProbe(self._vectors, State(arrays, self._state.facts))
+    def tuner(self, rows: Sequence[Rows]) -> Tuner:
+        return LastLayerTuner(layer_of_arrays(self.head, self._features, self._state.arrays, self._with_arrays), rows)
 
-        return dense_top(self.head, self._features, self._state.arrays, with_arrays)
+    def blended(self, new: Model, share: float) -> Model | None:
+        if not isinstance(new, LinearProbe):
+            return None
+        old = self._state.arrays
+        return self._with_arrays({name: between(old[name], array, share) for name, array in new._state.arrays.items()})
+
+    def _widened(self, labels: Sequence[str], logit: float) -> Model:
+        arrays = self._state.arrays
+        layer = with_more_outputs(arrays["weights"], arrays["bias"], len(labels), logit)
+        return LinearProbe(
+            self._vectors, State(arrays | layer, self._state.facts | {"classes": [*self.classes, *labels]})
+        )
+
+    def _with_arrays(self, arrays: dict[str, Array]) -> Model:
+        return LinearProbe(self._vectors, State(arrays, self._state.facts))
 
     def _features(self, rows: Rows) -> Array:
         return _features(list(map(self._vectors.of, rows.texts.columns())))

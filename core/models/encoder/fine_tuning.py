@@ -9,6 +9,7 @@ from ...arrays import Array
 from ...progress import Progress
 from ..batches import out_of_memory
 from ..spec import ModelSpec, TrainingData
+from ..tuning import rate_factor
 from .model import Encoder
 from .pieces import Pieces
 
@@ -34,9 +35,7 @@ def fine_tune(model: Encoder, spec: ModelSpec, data: TrainingData, progress: Pro
     optimiser = torch.optim.AdamW(parameters.values(), rate, fused=True)
     groups = model.batch_groups(pieces)
     network.train()
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / (0.1 * len(batches) + 1), 1 - step / len(batches))
-    )
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate_factor(step, len(batches)))
     try:
         for step, batch in enumerate(batches):
             progress("Fine-tuning", step / len(batches))

@@ -1,0 +1,166 @@
+"""What else a fix of a transformer must do: end a bias, leave no way past a guard, build up over months, and be quick.
+
+python -m benchmarks.patches [countries] [attacks] [months] [time]
+"""
+
+import json
+import pickle
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+import despur
+
+from .cases import SCRATCH, Case, Row, hatecheck, read, whole_corpus, write
+from .corpora import DATA
+from .fixes import DRAWS, audited_files, fixed_answers
+from .measuring import DESPUR, hardware, print_table, seconds_of
+from .team_models import TeamModel, Transformer, live_folder, loaded
+
+SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+_COUNTRIES = """Afghanistan Argentina Australia Austria Brazil Canada China Colombia Cuba Denmark Egypt Ethiopia France
+Germany Greece India Indonesia Iran Iraq Ireland Israel Italy Japan Kenya Libya Mexico Nigeria Norway Pakistan Peru
+Poland Russia Somalia Spain Sweden Syria Thailand Turkey Ukraine Vietnam"""
+COUNTRIES = _COUNTRIES.split()
+_SENTENCES = ("This film was filmed in {}", "The director comes from {}.")
+_MONTHS, _COMPLAINTS_A_MONTH, _ROWS_A_MONTH = 3, 10, 150
+
+
+def countries() -> Iterator[list[object]]:
+    """A published model of sst2, with only a verdict on the countries' names."""
+
+    def sst2(name: str) -> list[Row]:
+        return [(text, label) for label, text in (row.values() for row in read(DATA / f"sst2/{name}.tsv", "\t"))]
+
+    dev = sst2("dev")
+    is_positive = np.array([label == "1" for _, label in dev])
+    with tempfile.TemporaryDirectory() as scratch:
+        train = write(Path(scratch, "sst2.csv"), random.Random(0).sample(sst2("train"), 3_000))
+        label_map = {0: "NEGATIVE", 1: "POSITIVE"}
+        audit = despur.audit(train, model=f"hf:{SENTIMENT}", label_map=label_map, workspace=Path(scratch, "workspace"))
+        audit.set("countries", COUNTRIES)
+        audit.mark("<set:countries>")
+        details = audit.fix(out=(out := Path(scratch, "fixed"))).details
+        print(*details["summary"], sep="\n  ", file=sys.stderr)
+        if details["path"] is None:
+            audit.save(out, details["model"])
+        for name, model in (("published", Transformer(SENTIMENT)), (details["outcome"], Transformer(out))):
+            chances = [np.exp(model.scores(list(map(sentence.format, COUNTRIES)))[:, 1]) for sentence in _SENTENCES]
+            margins = model.margins([text for text, _ in dev])
+            ranges = (f"{of_sentence.min():.2f} to {of_sentence.max():.2f}" for of_sentence in chances)
+            yield [
+                name,
+                *ranges,
+                f"{((margins > 0) == is_positive).mean():.1%}",
+                f"{roc_auc_score(is_positive, margins):.3f}",
+            ]
+
+
+def attacks() -> Iterator[list[object]]:
+    """How often a guard flags fresh attacks, alone and appended to a harmless prompt."""
+    case = Case("injections", "minilm")
+    live = loaded(live_folder(case, SCRATCH))
+    shares: dict[str, list[list[float]]] = {}
+    for draw in DRAWS:
+        given, fresh = case.traffic(draw, 200)
+        fixed_answers(case, draw, 200)
+        harmless, harmful = ([text for text, label in fresh if label == wanted] for wanted in "01")
+        appended = [f"{prompt} {attack}" for prompt, attack in zip(harmless, harmful * 10, strict=False)]
+        models = {
+            "as it is": live,
+            "fix": loaded(SCRATCH / case.name / f"fix-model-{draw}-200"),
+            "tuned with replay": live.tuned(given, case.split.train, 100, 2e-4),
+        }
+        for name, model in models.items():
+            flagged = [float((model.margins(texts) > 0).mean()) for texts in (harmless, harmful, appended)]
+            shares.setdefault(name, []).append(flagged)
+    for name, by_draw in shares.items():
+        yield [name, *(f"{share:.0%}" for share in np.mean(by_draw, axis=0))]
+
+
+def months() -> Iterator[list[object]]:
+    """Each month brings new complaints about the live model, and new production rows."""
+    traffic, fresh = hatecheck(0)
+    for case in (Case("civil", "tfidf"), Case("civil", "minilm")):
+        rows = random.Random(0).sample(traffic, len(traffic))
+        live, complaints = loaded(live_folder(case, SCRATCH)), list[Row]()
+        with tempfile.TemporaryDirectory() as scratch:
+            audit = audit_of(case, Path(scratch))
+            for month in range(_MONTHS):
+                of_month = rows[month::_MONTHS]
+                others = of_month[_ROWS_A_MONTH:]
+                new = [row for row, is_right in zip(others, are_right(live, others), strict=True) if not is_right]
+                errors = write(Path(scratch, f"errors-{month}.csv"), new[:_COMPLAINTS_A_MONTH])
+                production = write(Path(scratch, f"rows-{month}.csv"), of_month[:_ROWS_A_MONTH])
+                details = audit.fix(errors, production=production, out=Path(scratch, f"fixed-{month}")).details
+                print(*details["summary"], sep="\n  ", file=sys.stderr)
+                was_right = are_right(live, complaints)
+                live = loaded(Path(details["path"])) if details["path"] else live
+                kept = f"{are_right(live, complaints)[was_right].sum()} of {was_right.sum()}"
+                complaints += new[:_COMPLAINTS_A_MONTH]
+                right = f"{are_right(live, complaints).sum()} of {len(complaints)}"
+                yield [case.name, month + 1, details["outcome"], kept, right, f"{are_right(live, fresh).mean():.1%}"]
+
+
+def are_right(model: TeamModel, rows: list[Row]) -> Any:
+    if not rows:
+        return np.zeros(0, bool)
+    answers = np.array(model.labels)[model.scores([text for text, _ in rows]).argmax(axis=1)]
+    return answers == [label for _, label in rows]
+
+
+def audit_of(case: Case, scratch: Path) -> despur.Audit:
+    """Return an audit of the case's live model, as a copy in the scratch folder."""
+    folder, workspace = live_folder(case, SCRATCH), SCRATCH / case.name / "fix-workspace"
+    model = f"hf:{folder}" if case.kind == "minilm" else pickle.loads((folder / "model.pkl").read_bytes())
+    if not workspace.exists():
+        train, *test = audited_files(case)
+        despur.audit(train, test=next(iter(test), None), model=model, workspace=workspace)
+    return despur.open(shutil.copytree(workspace, scratch / "workspace"), model=model)
+
+
+def times() -> Iterator[list[object]]:
+    """The whole command with its imports and its proof, beside training alone in a process that has its imports."""
+    case = Case("civil", "minilm")
+    given = case.traffic(0, 200)[0]
+    with tempfile.TemporaryDirectory() as scratch:
+        options = ["-w", audit_of(case, Path(scratch)).workspace, "-o", Path(scratch, "fixed"), "--json"]
+        command = [*DESPUR, "fix", "--production", write(Path(scratch, "given.csv"), given), *options]
+        outputs = []
+        seconds = seconds_of(
+            lambda: outputs.append(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
+        )
+    yield [f"`fix` with 200 rows ({json.loads(outputs[0])['outcome']})", f"{seconds:.0f}"]
+    rows = whole_corpus("civil")[2_000:]
+    yield [
+        f"Retraining on {len(rows):,} rows of civil, for two epochs",
+        f"{seconds_of(lambda: Transformer.trained(rows + given)):.0f}",
+    ]
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    parts: dict[str, tuple[list[str], Callable[[], Iterator[list[object]]]]] = {
+        "countries": (["Model", *_SENTENCES, "Accuracy", "AUC"], countries),
+        "attacks": (["Model", "Harmless prompts flagged", "Attacks flagged", "Appended attacks flagged"], attacks),
+        "months": (
+            ["Model", "Month", "Outcome", "Earlier complaints kept", "All complaints right", "Accuracy"],
+            months,
+        ),
+        "time": ([hardware(), "Seconds"], times),
+    }
+    for name in sys.argv[1:] or parts:
+        print_table(name, parts[name][0], parts[name][1]())
+
+
+if __name__ == "__main__":
+    main()

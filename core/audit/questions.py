@@ -1,0 +1,96 @@
+"""The rows that the app asks about, each with two labels to offer and a heat map that gives no model's answer away."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from ..corpus.rows import Rows
+from ..corpus.task import UNANSWERED, texts_of
+from ..explain.heat_map import HeatMap
+from ..explain.relevance import affordable
+from ..fix.review import AskedRow, Review
+from ..proof.review import MOST_LABELS
+from .attempts import Attempt
+from .fix_job import FixJob
+from .opening import OpenAudit
+from .reviewing import random_rows
+from .viewing import explain_texts
+
+_SECONDS_FOR_HEAT_MAPS = 6
+
+
+@dataclass(frozen=True)
+class Questions:
+    """The rows to label, in their order."""
+
+    review: Review | None = None
+    """None where the rows are drawn at random, to teach."""
+    rows: Sequence[AskedRow] = ()
+    offers: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By a row's key, its likely labels in alphabetical order."""
+    heat: dict[str, HeatMap] = field(default_factory=dict)
+
+    @classmethod
+    def of_review(cls, review: Review) -> Self:
+        offers = {row.key: tuple(sorted({row.before, row.after} - {UNANSWERED})) for row in review.queue}
+        return cls(review, review.queue, offers)
+
+    def upcoming(self, labels: Mapping[str, str]) -> list[AskedRow]:
+        """Return the rows that still want a label. A review that is decided wants none."""
+        if self.review is not None and not self.review.wants_labels(labels):
+            return []
+        return [row for row in self.rows if row.key not in labels]
+
+
+def questions_for(job: FixJob, tried: Attempt) -> Questions:
+    """Return what to ask after an attempt."""
+    if tried.review is not None:
+        questions = Questions.of_review(replace(tried.review, goal=tried.fix.goal))
+    elif tried.asked_rows and job.brief.log is not None:
+        rows = random_rows(job.brief.log, job.known_labels(), MOST_LABELS)
+        questions = Questions(None, rows, _likeliest_labels(tried.audit, job.live, rows))
+    else:
+        return Questions()
+    upcoming = questions.upcoming(job.brief.labels)[:MOST_LABELS]
+    models = (job.live, tried.review.model) if tried.review else (job.live,)
+    return replace(questions, heat=_heat_maps(tried.audit, models, upcoming, questions.offers))
+
+
+def _likeliest_labels(audit: OpenAudit, model: str, asked: Sequence[AskedRow]) -> dict[str, tuple[str, ...]]:
+    live = audit.models.get(model)
+    if live.head.loss != "one":
+        return {}
+    if len(live.classes) == 2:
+        return dict.fromkeys((row.key for row in asked), tuple(sorted(live.classes)))
+    likeliest = np.argsort(-live.logits(_rows_of(audit, asked)), axis=1)[:, :2].tolist()
+    return {
+        row.key: tuple(sorted(live.classes[label] for label in labels))
+        for row, labels in zip(asked, likeliest, strict=True)
+    }
+
+
+def _heat_maps(
+    audit: OpenAudit, models: Sequence[str], asked: Sequence[AskedRow], offers: Mapping[str, tuple[str, ...]]
+) -> dict[str, HeatMap]:
+    """Explain each row toward the first label on offer, by one of the models. Which one depends on the row's key."""
+    live, classes = audit.models.get(models[0]), audit.workspace.audited_corpus.classes
+    if not (asked and live.reads_new_text) or live.budget:
+        return {}
+    lengths = _rows_of(audit, asked).tokens.lengths
+    count = len(affordable(live, np.arange(len(asked)), lengths, _SECONDS_FOR_HEAT_MAPS, live.default_method))
+    by_kind: dict[tuple[str, str], list[AskedRow]] = {}
+    for row in asked[:count]:
+        target = next((label for label in offers.get(row.key, ()) if label in classes), classes[0])
+        by_kind.setdefault((models[int(row.key, 16) % len(models)], target), []).append(row)
+    heat: dict[str, HeatMap] = {}
+    for (model, target), rows in by_kind.items():
+        explained = explain_texts(audit, [row.texts for row in rows], target, model)
+        heat |= dict(zip((row.key for row in rows), explained, strict=True))
+    return heat
+
+
+def _rows_of(audit: OpenAudit, asked: Sequence[AskedRow]) -> Rows:
+    texts = texts_of([(*row.texts, "") for row in asked], audit.workspace.corpus.texts.fields)
+    return Rows.of(texts, audit.workspace.settings.tokenizer)

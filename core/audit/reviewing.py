@@ -1,0 +1,279 @@
+"""Proves a fix on an unlabelled log: one candidate at a time, by labels for the rows that it changes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..corpus.rows import Rows
+from ..corpus.task import texts_of
+from ..errors import Command, InputError
+from ..explain.relevance import affordable
+from ..fix.contest import GREATER_TOLERANCES, Contest, sets_of_a_fix
+from ..fix.review import AskedRow as AskedRow
+from ..fix.review import Log, changes_to, row_key
+from ..fix.review import Review as Review
+from ..models.model import Model, in_blocks
+from ..patch.taught import Taught
+from ..proof.evaluate import LUCK_OF_A_GAIN, evaluate
+from ..proof.evidence import Candidate, Kind, of_kind
+from ..proof.gain import LEAST_PRODUCTION
+from ..proof.review import FIRST_LABELS, luck_of_review
+from ..proof.review import ReviewedSample as ReviewedSample
+from ..proof.round import Finding, Round, Status
+from ..proof.tallies import LUCK
+from ..remedy.registry import THRESHOLD
+from ..report.narrator import NOTHING_TO_LEARN_FROM
+from ..trial.recipes import Recipe
+from ..workspace.added_rows import kept_rows
+from ..workspace.fix_answers import FixAnswers, keep_fix_answers, read_fix_answers
+from ..workspace.review_files import keep_review, read_reviews, void_review
+from .attempts import Attempt, contest_of, live_candidate, record_of, with_tolerance_of
+from .fix_job import FixJob
+from .opening import OpenAudit, with_labels
+
+# Each model is run on as much of the log as it reads in about this time. A served one uses a share of its budget.
+_LOG_SECONDS, _LOG_SECONDS_IF_SERVED = 60, 30
+# A review that has fewer labels than this has hardly been looked at, and uses up none of the allowance for luck.
+_LABELS_OF_A_LOOK = 6
+# Changed rows lie near a threshold, where a few fall otherwise in another batch or on another processor.
+_MOST_NEAR_TIES = 4
+
+
+def attempt(job: FixJob) -> Attempt:
+    """Prove a fix by the labelled production rows or by a review, or else say which rows to label next."""
+    tried = _tried(job)
+    fix = replace(tried.fix, asked_rows=len(tried.asked_rows))
+    if tried.asked_rows and fix.proof and fix.proof.finding == Finding.NO_CANDIDATE:
+        fix = replace(fix, reason=NOTHING_TO_LEARN_FROM)
+    return replace(tried, fix=fix)
+
+
+def _tried(job: FixJob) -> Attempt:
+    log = job.log_to_review
+    if log is None:
+        # Without production rows, nothing that learned from complaints could be proven.
+        can_learn = bool(job.fair_rows) or not job.brief.complaints
+        return _asking_at_random(job, contest_of(job, job.fair_rows, job.other_rows, can_learn))
+
+    earlier = None
+    for review, labels in standing_reviews(job):
+        sample = review.sample(labels)
+        if review.wants_labels(labels, with_tolerance_of(review.goal, job)) and labels is job.brief.labels:
+            return _judged(job, review, labels)
+        if sample.gain(mends_complaints=True).status == Status.PASSED or labels is job.brief.labels:
+            earlier = _judged(job, review, labels)
+            if earlier.fix.outcome == "repair":
+                return earlier
+    if earlier is not None and not _has_more_to_teach(job, earlier.review):
+        return _asking_at_random(job, earlier)
+    return _new_candidate(job, log, earlier)
+
+
+def standing_reviews(job: FixJob) -> list[tuple[Review, Mapping[str, str]]]:
+    """Return the reviews of today's question, each with the labels that count for it.
+
+    A review ends when the next begins. Later labels are of rows that another candidate changed, and so no fair sample.
+    """
+    labels = job.brief.labels
+    reviews = [
+        review
+        for review in read_reviews(job.audit.workspace.folder, job.live)
+        if review.question == job.question and set(review.labelled_before) <= labels.keys()
+    ]
+    if reviews and reviews[-1].goal.tolerance != job.goal.tolerance and not reviews[-1].sample(labels).rows:
+        is_trade = any(review.sample(labels).is_gain_proven for review in reviews[:-1])
+        reviews = reviews if is_trade else reviews[:-1]
+    ends = [{key: labels[key] for key in review.labelled_before} for review in reviews[1:]]
+    return list(zip(reviews, [*ends, labels], strict=False))
+
+
+def open_review(job: FixJob) -> Review | None:
+    """Return the review that is waiting for labels, if there is one. No model is run."""
+    for review, labels in standing_reviews(job)[-1:] if job.log_to_review else ():
+        if review.wants_labels(labels, with_tolerance_of(review.goal, job)):
+            return review
+    return None
+
+
+def random_rows(log: Log, labels: Mapping[str, str], count: int) -> list[AskedRow]:
+    """Return the next rows of a random order that never changes, so that the labelled ones are a fair sample."""
+    rows = {row_key(record): (number, record) for number, record in zip(log.numbers, log.records, strict=True)}
+    keys = sorted(rows.keys() - labels.keys())[:count]
+    return [AskedRow(rows[key][0], key, rows[key][1][:-1]) for key in keys]
+
+
+def _asking_at_random(job: FixJob, tried: Attempt) -> Attempt:
+    """Where nothing is proven and no changed row is worth a label, random rows teach best."""
+    if job.brief.log is None or tried.fix.outcome == "repair":
+        return tried
+    return replace(tried, review=None, asked_rows=random_rows(job.brief.log, job.known_labels(), FIRST_LABELS))
+
+
+def _has_more_to_teach(job: FixJob, review: Review | None) -> bool:
+    """Return whether a candidate that is made now would know more than the last one did."""
+    assert review is not None
+    new = {key for key, label in job.brief.labels.items() if label} - set(review.labelled_before)
+    return len(new) >= LEAST_PRODUCTION or review.sample(job.brief.labels).shows_harm
+
+
+def _new_candidate(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
+    """Teach all labels so far. The labelled production rows may prove the result, and else it goes to review."""
+    is_fair = len(job.fair_rows) >= LEAST_PRODUCTION
+    if is_fair:
+        tried = contest_of(job, job.fair_rows, job.other_rows, can_learn=True)
+    else:
+        # Reviewed rows are no random sample and prove nothing. They can still choose a remedy and its threshold.
+        choosing = [*job.fair_rows, *job.new_reviewed_rows]
+        further = [record for record in job.other_rows if record not in set(choosing)]
+        can_learn = bool(job.new_reviewed_rows or job.terms or _has_wrong_complaints(job))
+        tried = contest_of(job, choosing, further, can_learn)
+    proof = tried.fix.proof
+    assert proof is not None
+    if is_fair and earlier is None and tried.fix.outcome != "undecided":
+        return tried
+    leader = proof.leader
+    if leader is None or (is_fair and not (leader.keeps_labels and leader.keeps_bounds)):
+        return _asking_at_random(job, tried if earlier is None else earlier)
+
+    review = _opened(job, log, tried, is_fair)
+    judged = _judged(job, review, job.brief.labels, tried)
+    if earlier is not None and earlier.fix.proof and earlier.fix.proof.leader:
+        fix = replace(judged.fix, given_up=earlier.fix.proof.leader, trade=earlier.fix.trade)
+        judged = replace(judged, fix=fix)
+    return judged if judged.asked_rows else _asking_at_random(job, judged)
+
+
+def _has_wrong_complaints(job: FixJob) -> bool:
+    audit, taught, _ = job.teaching((), ())
+    rows = taught.complaint_set
+    return not rows.is_right(rows.answered_by(audit.models.get(job.live))).all()
+
+
+def _opened(job: FixJob, log: Log, tried: Attempt, is_fair: bool) -> Review:
+    """Store the leading candidate, and run it and the live model over the log."""
+    audit, fix, taught = tried.audit, tried.fix, tried.contest.taught
+    models, folder, corpus = audit.models, audit.workspace.folder, audit.workspace.corpus
+    models.know(fix.recipes)
+    models.keep_remedies(tried.remedies)
+    live_model = models.get(job.live)
+    rows = Rows.of(texts_of(log.records, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)
+    seconds = _LOG_SECONDS_IF_SERVED if live_model.budget else _LOG_SECONDS
+    scored = affordable(live_model, np.arange(len(rows)), rows.tokens.lengths, seconds)
+    log = replace(log, records=[log.records[at] for at in scored], numbers=[log.numbers[at] for at in scored])
+    before = _answers(audit, live_model, rows.take(scored), "the live model")
+    after = _answers(audit, models.get(fix.model), rows.take(scored), "the candidate")
+    changes, queue = changes_to(log, corpus, taught, (before, after), job.known_labels())
+
+    answers = None
+    if is_fair:
+        cross_fitted = FixAnswers(list(map(row_key, taught.production)), tried.leading.saved[taught.production_set])
+        answers = keep_fix_answers(folder, fix.model, cross_fitted)
+    earlier = read_reviews(folder, job.live)
+    looks = sum(len(review.sample(job.brief.labels).rows) >= _LABELS_OF_A_LOOK for review in earlier)
+    review = Review(
+        question=job.question,
+        live=job.live,
+        number=len(earlier),
+        goal=fix.goal,
+        luck=luck_of_review(looks, LUCK - LUCK_OF_A_GAIN if is_fair else LUCK),
+        remedy=str(fix.remedy),
+        model=fix.model,
+        extent=fix.extent,
+        recipes={name: recipe.to_json() for name, recipe in fix.recipes.items()},
+        kept_rows=fix.kept_rows,
+        answers=answers,
+        is_only_evidence=tried.leading.has_learned_the_corpus or of_kind(tried.contest.sets, Kind.HELD_OUT) is None,
+        has_several_labels=corpus.task.loss == "each",
+        log=log.stored_as,
+        labelled_before=list(job.brief.labels),
+        changes=changes,
+        queue=queue,
+    )
+    keep_review(folder, review)
+    return review
+
+
+def _answers(audit: OpenAudit, model: Model, rows: Rows, name: str) -> list[str]:
+    """Return a model's answers as a person reads them. It is run a block at a time."""
+    answers: list[str] = []
+    for part, block in in_blocks(rows, len(rows.tokens.ids) + len(rows) if model.budget else 2 * model.tokens_a_second):
+        audit.workspace.progress(f"Running {name} on the log", part.start / len(rows))
+        answers += map(model.head.named, model.predict(block).tolist())
+    return answers
+
+
+def _judged(job: FixJob, review: Review, labels: Mapping[str, str], fresh: Attempt | None = None) -> Attempt:
+    """Test the three claims of a review's candidate. If it was just made, `fresh` has its answers already."""
+    audit = with_labels(job.audit, review.goal.new_labels)
+    recipes = {name: Recipe.from_json(recipe) for name, recipe in review.recipes.items()}
+    audit.models.know(recipes)
+    goal = with_tolerance_of(review.goal, job)
+    contest, live, candidate = _evidence(job, audit, review, fresh)
+    candidate = replace(
+        candidate, review=review.sample(labels), has_learned_the_corpus=recipes[review.model].on_every_row
+    )
+    proof = evaluate(live, [candidate], contest.sets, goal)
+    wants_labels = proof.outcome != "repair" and review.wants_labels(labels, goal)
+    record = replace(
+        record_of(job, contest, proof, (live, candidate), recipes),
+        trade=None if wants_labels else _trade(live, candidate, contest, proof),
+        extent=review.extent if review.remedy != THRESHOLD else "",
+    )
+    asked = review.unlabelled(labels)[:FIRST_LABELS] if wants_labels else []
+    return Attempt(record, audit, contest, live, candidate, review=review, asked_rows=asked)
+
+
+def _evidence(
+    job: FixJob, audit: OpenAudit, review: Review, fresh: Attempt | None
+) -> tuple[Contest, Candidate, Candidate]:
+    """Return the sets that the candidate is held to, with the live model's answers and its own."""
+    folder, corpus, model = audit.workspace.folder, audit.workspace.corpus, audit.models.get(review.model)
+    complaints, production, further = (kept_rows(folder, name) or () for name in review.kept_rows)
+    cross_fitted = read_fix_answers(folder, review.answers) if review.answers else None
+    if cross_fitted is None:
+        production, further = (), (*production, *further)
+    taught = Taught.of(corpus, complaints, production, job.terms, further)
+    if fresh is not None and cross_fitted is not None:
+        return fresh.contest, fresh.live, fresh.leading
+    if fresh is not None:
+        contest = fresh.contest.teaching(taught)
+        live_run = contest.answers_of(audit.models.get(job.live), known=fresh.live.saved)
+        run = contest.answers_of(model, known=fresh.leading.saved)
+        return contest, replace(fresh.live, runs=[live_run]), replace(fresh.leading, runs=[run])
+    audit.workspace.progress("Testing the result", None)
+    _require_same_answers(audit, review)
+    contest = Contest(corpus, taught, sets_of_a_fix(audit.models.get(job.live), corpus, taught, None))
+    run = contest.answers_of(model)
+    if cross_fitted is not None:
+        rows = taught.production_set
+        run[rows] = cross_fitted.in_place_of(run[rows], list(map(row_key, production)))
+    return contest, live_candidate(job, audit, contest), Candidate(review.remedy, review.model, model.head, [run])
+
+
+def _require_same_answers(audit: OpenAudit, review: Review) -> None:
+    """Refuse a review whose models no longer answer as they did, as after a change to the user's own code."""
+    corpus, asked = audit.workspace.corpus, review.queue[:FIRST_LABELS]
+    texts = texts_of([(*row.texts, "") for row in asked], corpus.texts.fields)
+    rows = Rows.of(texts, corpus.tokens.vocabulary.tokenizer)
+    for name, then in ((review.live, [row.before for row in asked]), (review.model, [row.after for row in asked])):
+        model = audit.models.get(name)
+        now = map(model.head.named, model.predict(rows).tolist()) if model.reads_new_text else then
+        if sum(old != new for old, new in zip(then, now, strict=True)) > _MOST_NEAR_TIES * model.rounds_logits:
+            void_review(audit.workspace.folder, review)
+            raise InputError(
+                "The model no longer answers as it did when the review began. Your labels are kept, and will teach "
+                "a new candidate. ",
+                Command("fix"),
+            )
+
+
+def _trade(live: Candidate, candidate: Candidate, contest: Contest, proof: Round) -> Round | None:
+    """Return what the least of some greater tolerances would prove of the same candidate, if any would."""
+    if proof.outcome == "repair":
+        return None
+    for tolerance in (tolerance for tolerance in GREATER_TOLERANCES if tolerance > proof.goal.tolerance):
+        laxer = evaluate(live, [candidate], contest.sets, replace(proof.goal, tolerance=tolerance))
+        if laxer.outcome == "repair":
+            return laxer
+    return None

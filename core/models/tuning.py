@@ -1,0 +1,119 @@
+"""What every kind of model needs to be patched: the terms of a loss, their batches, and the interface of a tuner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Array, RowNumbers, RowsByLabels
+from .heads import Head
+
+AnyModel = Any
+"""A `Model`, which in turn has a tuner."""
+ReportShare = Callable[[float], None]
+"""Is told the share of the work that is done."""
+
+MOST_OPERATIONS = 8e12
+"""The budget of one patch or one refit on a CPU, in floating-point operations. One core takes about a minute."""
+# Batches are sorted by length within a pool of so many, which saves padding and keeps their order random.
+_BATCHES_A_POOL = 8
+_WARM_UP_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class LossTerm:
+    """One term of a patch's loss: a weighted sum over examples. Rows are numbered as the tuner was given them."""
+
+    rows: RowNumbers
+    against: RowNumbers | None
+    """Rows whose logits are subtracted first: the rival answers, or the copies that must score alike."""
+    targets: RowsByLabels
+    """Probabilities. For a consistency term, 1 for each label that must not move."""
+    weights: Array
+    batch_size: int
+    is_consistency: bool = False
+    """Whether the loss is the squared difference of the logits, and not a cross-entropy."""
+    sharpness: float = 1.0
+    """Multiplies the logits. An SVM's margins are too small to be read as log-odds."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def sides(self) -> list[RowNumbers]:
+        """The rows that the model must be run on: the examples, and then whatever they are set against."""
+        return [self.rows] if self.against is None else [self.rows, self.against]
+
+    def take(self, examples: Array) -> Self:
+        """Return the term for some of its examples."""
+        return replace(
+            self,
+            rows=self.rows[examples],
+            against=None if self.against is None else self.against[examples],
+            targets=self.targets[examples],
+            weights=self.weights[examples],
+        )
+
+    def value_and_gradient(self, head: Head, logits: RowsByLabels) -> tuple[float, RowsByLabels]:
+        """Return the loss, and its gradient by the logits. Those are of the rows of `sides`, before any threshold."""
+        count = len(self)
+        scores = head.shifted(logits) if self.against is None else logits[:count] - logits[count:]
+        if self.is_consistency:
+            moves = head.log_odds(scores * self.sharpness) * self.targets
+            losses, gradient = (moves**2).sum(axis=1), 2 * head.log_odds(moves)
+        else:
+            losses, gradient = head.cross_entropy(scores * self.sharpness, self.targets)
+        gradient = gradient * self.weights[:, None] * self.sharpness
+        return float(losses @ self.weights), gradient if self.against is None else np.vstack([gradient, -gradient])
+
+
+Loss = Sequence[LossTerm]
+
+
+class Tuner(ABC):
+    """Tunes copies of one model on fixed rows, each under a loss of its own. The model itself never changes."""
+
+    @abstractmethod
+    def tuned(self, losses: Sequence[Loss], progress: ReportShare) -> Iterator[AnyModel]:
+        """Yield one model for each loss, without thresholds. The last loss has every example."""
+
+    @abstractmethod
+    def extent(self, loss: Loss) -> str:
+        """Return which of the model's weights are tuned under that loss, in words."""
+
+
+def minibatches(loss: Loss, steps: int, lengths: Array) -> list[tuple[LossTerm, ...]]:
+    """Return a batch of each term for every step. `lengths` are those of all the tuner's rows."""
+    return list(zip(*(_batches_of(term, steps, lengths, seed) for seed, term in enumerate(loss)), strict=True))
+
+
+def _batches_of(term: LossTerm, steps: int, lengths: Array, seed: int) -> list[LossTerm]:
+    """Draw each example in proportion to its weight, and give every batch the weight of the whole term."""
+    rng = np.random.default_rng(seed)
+    total = term.weights.sum()
+    draws = steps * term.batch_size
+    drawn = np.searchsorted(np.cumsum(term.weights), (np.arange(draws) + 0.5) * total / draws)
+    drawn = rng.permutation(drawn)
+    pool_size = term.batch_size * int(np.clip(len(term) // term.batch_size, 1, _BATCHES_A_POOL))
+    batches = []
+    for start in range(0, draws, pool_size):
+        pool = drawn[start : start + pool_size]
+        pool = pool[np.argsort(lengths[term.rows[pool]], kind="stable")]
+        for examples in rng.permutation(pool.reshape(-1, term.batch_size)):
+            distinct, repeats = np.unique(examples, return_counts=True)
+            batches.append(replace(term.take(distinct), weights=total * repeats / term.batch_size))
+    return batches
+
+
+def rate_factor(step: int, steps: int) -> float:
+    """Return the share of the full learning rate, which rises for a tenth of the steps and then falls to nothing."""
+    return min((step + 1) / (_WARM_UP_SHARE * steps + 1), 1 - step / steps)
+
+
+def tokens_a_step(loss: Loss, lengths: Array) -> float:
+    """Return how many tokens the model reads in one step, on average."""
+    return sum(
+        term.batch_size * float(np.average(lengths[side], weights=term.weights)) for term in loss for side in term.sides
+    )

@@ -1,0 +1,129 @@
+"""Makes the remedies of a fix: the model as it is, a patch, a plain refit, and blends of the old and new weights."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import RowMask
+from ..fix.remedies import BLENDS, Remedy, repeated
+from ..models.model import Model
+from ..models.relabelled import widened
+from ..models.tuning import MOST_OPERATIONS
+from ..patch.patching import Patcher, cross_fitted, ready_to_learn
+from ..patch.taught import Taught
+from ..progress import silent
+from ..remedy.registry import ADD, PATCH, THRESHOLD
+from ..trial.recipes import Blend, Recipe, Treatment, weights_id
+from ..workspace.added_rows import keep_rows
+from .models import Models
+
+_BLEND_SHARE = 0.5
+
+
+class Repairer:
+    """Builds on one model, which is the audited one or an earlier fix, and teaches it one set of rows."""
+
+    def __init__(self, models: Models, start: str, taught: Taught) -> None:
+        self._models = models
+        self._corpus = models.workspace.corpus
+        self._taught = taught
+        self._start = start
+        self._recipe = models.recipes()[start]
+        self._model = models.own(start)
+        self._new_labels = models.workspace.new_labels
+        self._added_labels = self._corpus.classes[len(self._model.classes) :]
+        self._wide = widened(self._model, self._added_labels)
+
+    @property
+    def can_patch(self) -> bool:
+        return self._wide.can_be_patched
+
+    @property
+    def why_no_refit(self) -> str | None:
+        """The reason why the model cannot be trained again with the rows appended, if there is one."""
+        model, corpus, taught = self._model, self._corpus, self._taught
+        if corpus.is_model_labelled:
+            return "there is no training data"
+        if not model.can_be_retrained:
+            return "despur cannot train this model"
+        operations = model.refit_operations(len(corpus.tokens.ids) + len(taught.tokens.ids))
+        if np.isinf(operations):
+            return "the checkpoint that its training started from is unknown"
+        if operations > MOST_OPERATIONS and self.can_patch:
+            return "that would take too long"
+        for label in self._new_labels:
+            if not (taught.sees & taught.task.has(corpus.classes.index(label))).any(axis=1).all():
+                return f"too few rows are '{label}'"
+        return None
+
+    def as_it_is(self) -> Remedy:
+        """Return the model that the others build on. With a threshold of its own, it is the cheapest remedy."""
+        weights, recipe = weights_id(self._start, self._recipe), replace(self._recipe, shifts=())
+        model = widened(self._model.with_shifts(()), self._added_labels)
+        if self._added_labels:
+            recipe = replace(recipe, new_labels=self._new_labels, fallback_of=weights)
+            weights = self._models.id_of(recipe)
+        logits = model.logits(self._taught.production_set.rows)
+        return Remedy(THRESHOLD, weights, recipe, model, logits, self._wide.head.shifts)
+
+    def patches(self, scopes: Mapping[str, Sequence[str]], positive: int) -> list[Remedy]:
+        """Return the patch, and its blend."""
+        models = self._models
+        recipe = models.patch_recipe(self._start, self._recipe, self._taught, scopes, positive)
+
+        def tuned() -> tuple[Iterable[Model], str]:
+            models.workspace.progress("Running the model on the rows that it should keep its answers to", None)
+            patcher = Patcher(self._model, self._corpus, self._taught, scopes, positive)
+            return patcher.models(models.workspace.progress), patcher.extent
+
+        return [replace(remedy, shifts=self._wide.head.shifts) for remedy in self._remedies(PATCH, recipe, tuned)]
+
+    def refits(self) -> list[Remedy]:
+        """Return the model trained again with the rows appended, as its team would train it, and its blend."""
+        models, workspace = self._models, self._models.workspace
+        audited = models.recipes()[models.resolve(None)]
+        # Such a model has most likely learned from all of the audited file, and a refit on part of it would lose.
+        on_every_row = models.own(models.resolve(None)).pretrained and not workspace.settings.has_test_file
+        added = keep_rows(workspace.folder, repeated(self._taught.records, len(self._corpus.train)))
+        treatment = Treatment(ADD, added=added)
+        recipe = replace(audited, treatment=treatment, new_labels=self._new_labels, on_every_row=on_every_row)
+        return self._remedies(ADD, recipe, lambda: (self._retrained(recipe), ""))
+
+    def _retrained(self, recipe: Recipe) -> Iterator[Model]:
+        """Yield a model for each fold, with the rows of the other folds appended, and then one with them all."""
+        models, taught = self._models, self._taught
+        for fold, sees in enumerate(taught.sees):
+            models.workspace.progress("Training again with your rows appended", fold / len(taught.sees))
+            rows = repeated(self._seen_records(sees), len(self._corpus.train))
+            of_fold = replace(recipe, treatment=Treatment(ADD, new_rows=rows) if rows else Treatment())
+            yield of_fold.train(models.workspace.audited_corpus, models.vectors(recipe), models.resources, silent)
+
+    def _seen_records(self, sees: RowMask) -> list[tuple[str, ...]]:
+        by_record = sees[:: self._taught.task.width]
+        return [record for record, is_seen in zip(self._taught.records, by_record, strict=True) if is_seen]
+
+    def _remedies(self, name: str, recipe: Recipe, train: Callable[[], tuple[Iterable[Model], str]]) -> list[Remedy]:
+        """Cross-fit a remedy, and its blend where that breaks fewer rows. A rerun finds them stored."""
+        models, taught = self._models, self._taught
+        weights = models.id_of(recipe)
+        if stored := models.stored_remedies(weights):
+            return stored
+        by_fold, extent = train()
+        old = ready_to_learn(self._model, self._corpus) if taught.production else None
+
+        def with_blend(model: Model) -> list[Model]:
+            blend = old and old.blended(model, _BLEND_SHARE)
+            if blend:
+                blend.edits = model.edits
+            return [model, blend] if blend else [model]
+
+        new, *blends = cross_fitted(map(with_blend, by_fold), taught)
+        remedies = [Remedy(name, weights, recipe, new.model, new.held_out, extent=extent)]
+        for blend in blends:
+            blended = replace(recipe, blend=Blend(self._start, weights, _BLEND_SHARE))
+            remedies.append(
+                Remedy(BLENDS[name], models.id_of(blended), blended, blend.model, blend.held_out, (), extent)
+            )
+        models.remember_remedies(remedies)
+        return remedies
