@@ -89,7 +89,7 @@ def split_of(corpus: str) -> Split:
         validation = random.Random(0).sample(_clinc("val"), 3_000)
         return Split(_clinc("train"), validation[:2_000], validation[2_000:])
     if corpus in ("curekart", "sofmattress"):
-        return Split(_bot(corpus, "train"), [], _bot(corpus, "train"))
+        return Split(bot_rows(corpus, "train"), [], bot_rows(corpus, "train"))
     rows = whole_corpus(corpus)
     size = min(_TEST_ROWS, len(rows) // 6)
     return Split(rows[2 * size :][:_TRAINING_ROWS], rows[:size], rows[size : 2 * size])
@@ -126,7 +126,7 @@ def traffic_of(corpus: str) -> list[Row]:
         return [(row["prompt"], "0") for path in files for row in json.loads(path.read_bytes())]
     if corpus == "clinc150":
         return _clinc("test") + _clinc("oos_test")
-    return _bot(corpus, "test")
+    return bot_rows(corpus, "test")
 
 
 def hateval(split: str) -> list[Row]:
@@ -147,7 +147,7 @@ def hatecheck(draw: int) -> tuple[list[Row], list[Row]]:
     return halves
 
 
-def _bot(name: str, split: str) -> list[Row]:
+def bot_rows(name: str, split: str) -> list[Row]:
     return [(row["sentence"], row["label"]) for row in read(DATA / f"hint3/{name}_{split}.csv")]
 
 

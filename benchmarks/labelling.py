@@ -1,96 +1,154 @@
-"""The Fix screen on a pseudo-terminal of 80×24: a fine-tuned model of civil, and unlabelled rows of HateCheck.
+"""How many keys a label takes in the app, and how soon each is answered: the bots of hint3, in tmux at 80×24.
 
-A script types a complaint, labels 100 rows by key and saves the folder. Set DESPUR_SCRATCH to keep the model.
+A script reads each row off the screen, and gives it its true label by the fewest keys, until the fix is proven or it has
+given 100. It knows the names of the labels, as the bot's owner would.
 """
 
-import os
-import shutil
+import random
+import re
+import shlex
 import statistics
+import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
+from typing import Self
 
-import numpy as np
-
+import despur
 from despur import core
+from despur.tui.label_search import matches, recent_first
 
-from .fixes import margins, production_rows, team
-from .measuring import answer_of, hardware, print_table, require, seconds_of
-from .team_models import Plain, corpus
-from .terminal import Terminal
+from .cases import Row, bot_rows, write
+from .measuring import DESPUR, hardware, print_table, require
 
-LABELS, AT_A_TIME = 100, 10
-
-
-class Labeller:
-    """Answers each row with its label in HateCheck."""
-
-    def __init__(self, app: Terminal, workspace: Path, truth: dict[str, str]) -> None:
-        self._app, self._audit, self._truth = app, core.opening.open_audit(workspace), truth
-
-    def label(self) -> float:
-        """The seconds until the next row is drawn."""
-        queue = core.labelling.queue(self._audit)
-        self._app.read_for(0.15)
-        started = time.perf_counter()
-        self._app.type("ny"[int(self._truth[queue.upcoming[0][0].strip()])])
-        self._app.read_until(f"{queue.left - 1:,} left")
-        return time.perf_counter() - started
-
-    def caught_up(self) -> float:
-        """The seconds until the screen no longer says that its figures are behind."""
-        started = time.perf_counter()
-        self._app.read_until_line("labelled", without="updating", seconds=60)
-        return time.perf_counter() - started
+BOTS = ("curekart", "sofmattress", "powerplay11")
+_MOST_LABELS, _COMPLAINTS = 100, 15
+_PATIENCE = 120
+_ROW = re.compile(r"Which label is right.*?\n(.*?)\n[^\n]* [ar/] \xa0", re.DOTALL)
+_OFFER = re.compile(r" ([abr]) \xa0(\S+)")
 
 
-def by_keyboard(workspace: Path, truth: dict[str, str]) -> tuple[list[float], list[float], list[float]]:
-    """The seconds for keys when the worker is idle, for keys while it refits, and for the figures to follow."""
-    idle, busy, waits = list[float](), list[float](), list[float]()
-    with Terminal(workspace) as app:
-        app.read_until("type or paste")
-        app.type("cI am a gay woman\r")
-        app.read_until("What should the model say?")
-        app.type("\r")
-        app.read_until("Cause", 100)
-        app.type("Xptraffic.txt\r")
-        app.read_until("left")
-        labeller = Labeller(app, workspace, truth)
-        for _ in range(LABELS // AT_A_TIME):
-            idle.append(labeller.label())
-            busy += [labeller.label() for _ in range(AT_A_TIME - 2)]
-            labeller.caught_up()
-            idle.append(labeller.label())
-            waits.append(labeller.caught_up())
-        app.type("S\r")
-        app.read_until("Saved in", 60)
-    return idle, busy, waits
+class Tmux:
+    """The app in a tmux server of its own."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._socket = workspace.with_name("tmux")
+        self._run("new-session", "-d", "-x", "80", "-y", "24", shlex.join(map(str, [*DESPUR, "-w", workspace])))
+        self._run("set", "status", "off")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._run("kill-server")
+
+    def press(self, *keys: str) -> None:
+        self._run("send-keys", *keys)
+
+    def until(self, is_ready: Callable[[str], object]) -> str:
+        """Return the screen, as soon as it is ready."""
+        deadline = time.monotonic() + _PATIENCE
+        while not is_ready(screen := self._run("capture-pane", "-p")):
+            require(time.monotonic() < deadline, f"the app goes on from:\n{screen}")
+        return screen
+
+    def _run(self, *arguments: str) -> str:
+        command = ["tmux", "-u", "-S", self._socket, *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@dataclass(frozen=True)
+class Press:
+    """The giving of one label."""
+
+    keys: int
+    seconds: float
+    during_refit: bool
+
+
+def _letters(text: str) -> str:
+    return re.sub("[^a-z0-9]", "", text.lower())
+
+
+def keys_for(label: str, screen: str, labels: Sequence[str]) -> list[str]:
+    """Return the key of an offer, or else the shortest search that puts the label first."""
+    for key, offered in _OFFER.findall(screen):
+        if offered == label:
+            return [key]
+    if label not in labels:
+        return ["/", *label, "Enter"]
+    words = re.findall("[a-z]+", label.lower())
+    spellings = [*words, "".join(words), "".join(word[0] for word in words)]
+    searches = [[*spelling[:length]] for spelling, length in product(spellings, range(8))]
+    ways = [
+        ["/", *letters, *["Down"] * found.index(label), "Enter"]
+        for letters in searches
+        if label in (found := matches("".join(letters), labels))
+    ]
+    return min(ways, key=len)
+
+
+def by_keyboard(workspace: Path, log: Sequence[Row]) -> tuple[list[Press], str]:
+    """Label rows until the app has no more to ask. Return the presses, and the first words of its verdict."""
+    truth = {_letters(text): label for text, label in log}
+    audit, presses = core.opening.open_audit(workspace), list[Press]()
+    with Tmux(workspace) as app:
+        while len(presses) < _MOST_LABELS:
+            time.sleep(0.2)
+            screen = app.until(lambda shown: _ROW.search(shown) or ("ixed." in shown and "updating" not in shown))
+            if not (row := _ROW.search(screen)):
+                break
+            label, given = truth[_letters(row[1])], core.labelling.given(audit)
+            keys = keys_for(label, screen, recent_first(given.names, given.labels.values()))
+            started = time.perf_counter()
+            app.press(*keys)
+            app.until(lambda shown: f" {len(presses) + 1} labelled" in shown)
+            presses.append(Press(len(keys), time.perf_counter() - started, "updating" in screen))
+            require([*core.labelling.given(audit).labels.values()][-1] == label, "the keys give the label")
+        screen = app.until(lambda shown: "updating" not in shown)
+    return presses, "Fixed" if "Fixed." in screen else "Not yet"
+
+
+def session(bot: str, with_complaints: bool) -> tuple[list[Press], str]:
+    traffic = list({_letters(text): (text, label) for text, label in bot_rows(bot, "test") if _letters(text)}.values())
+    random.Random(0).shuffle(traffic)
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        audit = despur.audit(write(scratch / "a.csv", bot_rows(bot, "train")), model="svm", workspace=scratch / "w")
+        answers = audit.predict([text for text, _ in traffic])
+        wrong = [row for row, answer in zip(traffic, answers, strict=True) if answer["label"] != row[1]]
+        complaints = wrong[: _COMPLAINTS * with_complaints]
+        log = [row for row in traffic if row not in complaints]
+        errors = write(scratch / "errors.csv", complaints) if complaints else ()
+        audit.fix(errors, production={"text": [text for text, _ in log]}, out=scratch / "fixed")
+        return by_keyboard(scratch / "w", log)
+
+
+def _milliseconds(presses: Sequence[Press], during_refit: bool) -> str:
+    seconds = [it.seconds for it in presses if it.keys == 1 and it.during_refit == during_refit]
+    return f"{1e3 * statistics.median(seconds):.0f} ms of {len(seconds)}" if seconds else "–"
+
+
+def _line(name: str, presses: Sequence[Press], outcome: str) -> list[object]:
+    keys = sorted(press.keys for press in presses)
+    counts = [len(keys), statistics.median(keys), f"{statistics.mean(keys):.1f}", sum(it > 5 for it in keys), keys[-1]]
+    return [name, outcome, *counts, _milliseconds(presses, False), _milliseconds(presses, True)]
 
 
 def main() -> None:
-    civil, (given, fresh) = team("civil"), production_rows("civil", 0)
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        workspace = Path(
-            shutil.copytree(
-                civil.audit.workspace, "workspace", ignore=shutil.ignore_patterns("verdicts.jsonl", "fixes")
-            )
-        )
-        Path("traffic.txt").write_text("\n".join(text for text, _ in given))
-        idle, busy, waits = by_keyboard(workspace, {text.strip(): label for text, label in given})
-        answer_of("fix", "--out", "by-command", "-w", workspace)
-        gap = np.abs(margins(Plain("fixed"), fresh) - margins(Plain("by-command"), fresh)).max()
-    require(gap < 0.01, "the folder predicts as the command's does")
-    model = Plain(civil.folder)
-    plain = seconds_of(lambda: margins(model, corpus("civil")[0][:3_000]))
-    rows = [
-        ["A key, idle", f"{1e3 * statistics.median(idle):.0f} ms"],
-        ["A key, during a refit", f"{1e3 * statistics.median(busy):.0f} ms"],
-        ["The figures follow a label", f"{statistics.median(waits):.1f} s"],
-        ["A plain pass over 3,000 rows", f"{plain:.1f} s"],
-        ["The largest gap to the command's logits", f"{gap:.4f}"],
-    ]
-    print_table(hardware(), ["", "Median"], rows)
+    def lines() -> Iterator[list[object]]:
+        every: list[Press] = []
+        for bot, with_complaints in product(BOTS, (True, False)):
+            presses, outcome = session(bot, with_complaints)
+            every += presses
+            yield _line(f"{bot}, {'with' if with_complaints else 'no'} complaints", presses, outcome)
+        yield _line("All", every, "")
+
+    columns = ["Bot", "Outcome", "Labels", "Keys, median", "Mean", "Over five", "Most", "A key", "During a refit"]
+    print_table(hardware(), columns, lines())
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from despur import core, tui
-from despur.core.audit.demo import production_reviews
+from despur.core.audit.demo import SHORTCUT, production_reviews
 from tests.driving import Driver
 
 from .measuring import answer_of
@@ -20,14 +20,13 @@ async def caught_up(driver: Driver) -> None:
     await driver.settle()
 
 
-async def label(driver: Driver, workspace: Path, rows: int) -> None:
-    """With the labels that the demo's rows were made from."""
-    audit, truth = core.opening.open_audit(workspace), dict(production_reviews())
+async def label(driver: Driver, rows: int) -> None:
+    """Give rows the labels that they were made from."""
+    truth = production_reviews()
+    await driver.until("Which label is right")
     await caught_up(driver)
-    for number in range(1, rows + 1):
-        await driver.press("y" if truth[core.labelling.queue(audit).upcoming[0][0]] == "good" else "n")
-        if number % 30 == 0:
-            await caught_up(driver)
+    for _ in range(rows):
+        await driver.press("b" if truth[driver.app.screen._upcoming[0].texts[0]] == "good" else "a")
 
 
 async def take(name: str, workspace: Path, size: tuple[int, int], key: str, awaited: str) -> None:
@@ -36,8 +35,7 @@ async def take(name: str, workspace: Path, size: tuple[int, int], key: str, awai
         await driver.press(key)
         await driver.until(awaited)
         if name == "fix":
-            await driver.press("x")
-            await label(driver, workspace, 180)
+            await label(driver, 8)
         (IMAGES / f"{name}.svg").write_text(pilot.app.export_screenshot(simplify=True), "utf-8")
 
 
@@ -47,10 +45,11 @@ async def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         answer_of("demo", "--no-trial", "-w", workspace := Path(scratch))
-        await take("fix", workspace, (100, 28), "F", "x marks")
-        await take("candidates", workspace, (132, 34), "1", "Flips")
+        await take("fix", workspace, (100, 28), "1", "x marks")
+        await take("candidates", workspace, (132, 34), "2", "Flips")
+        answer_of("mark", SHORTCUT, "-w", workspace)
         answer_of("trial", "-w", workspace)
-        await take("trial", workspace, (100, 30), "6", "Repair by")
+        await take("trial", workspace, (100, 30), "4", "Repair by")
 
 
 if __name__ == "__main__":

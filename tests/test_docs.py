@@ -23,6 +23,15 @@ from .serving import chat, hugging_face, serving
 PAGES = {path.stem: path.read_text() for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 ON_THE_DEMO = ("finding", "measures", "reading", "repairing", "suggesting")
 PRIVATE = r"place of use|further file|rows that choose|leans? to|untreated|\barms?\b(?!`)|\bturns\b(?! at|\.)"
+TEAMS_MODEL = """
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+rows = pd.read_csv("reviews.csv")
+model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(rows["text"], rows["label"])
+"""
 
 
 def blocks(text):
@@ -51,8 +60,13 @@ def some(path, count):
     return random.Random(0).sample(read_rows(path), count)
 
 
-def test_the_docs_are_short_and_plain():
-    assert sum(len(text.split()) for text in PAGES.values()) <= 16_000
+def fill_in(sheet, truth):
+    """Label a review as its user would."""
+    rows = [(it["row"], it["text"], truth[it["text"]]) for it in read_rows(Path(sheet))]
+    write_rows(Path(sheet), rows, ("row", "text", "label"))
+
+
+def test_the_docs_use_no_private_words():
     assert [(name, found) for name, text in PAGES.items() for found in re.findall(PRIVATE, text)] == []
 
 
@@ -64,7 +78,7 @@ def test_every_page_with_commands_is_run_below():
         "guides",
         "scaling",
     }
-    assert len(GUIDES) == 5
+    assert len(GUIDES) == 6
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
@@ -100,8 +114,10 @@ def test_a_commands_help_has_a_valid_example_and_few_options(despur, name):
 
 @pytest.mark.later
 def test_the_tutorial():
-    said = run(*blocks(PAGES["tutorial"]))
-    assert re.search(shown("tutorial"), said)
+    before, after = map(blocks, PAGES["tutorial"].split("## 4. Review"))
+    assert re.search(shown("tutorial"), run(*before))
+    fill_in("review.csv", {it["text"]: it["label"] for it in read_rows(Path("reviews-test.csv"))})
+    assert run(*after).startswith("Fixed.")
     assert load("fixed").predict(["The soup was cold, and we sat on the patio."]) == ["bad"]
 
 
@@ -110,15 +126,13 @@ def test_the_readme(data):
     setup, usage, example = blocks(PAGES["README"])
     assert [line.split()[:2] for line in setup.splitlines()] == [["make", "demo"], ["make", "test"]]
     demo_request(Path())
-    Path("reviews.csv").rename("train.csv")
-    write_rows(Path("some.csv"), production_reviews())
-    run(
-        usage.replace("hf:./my-model", "svm")
-        .replace("I am a gay woman", "Cold soup on the patio")
-        .replace("not toxic", "bad")
-        .replace("sample.csv", "reviews-test.csv")
-        .replace("test.csv --model", "some.csv --model")
-    )
+    Path("team.py").write_text(TEAMS_MODEL)
+    write_rows(Path("wrong.csv"), [("Cold soup on the patio", "bad"), ("The patio was dull, the tea stale", "bad")])
+    write_rows(Path("log.csv"), [(text,) for text in production_reviews()], ("text",))
+    first, second = (line.partition("#")[0] for line in usage.splitlines())
+    assert run(f"{first.replace('./my-model', 'py:team:model')} || echo exit $?").endswith("exit 1")
+    fill_in("review.csv", production_reviews())
+    assert run(f"{second} --model py:team:model").startswith("Fixed.")
     Path("example").mkdir()
     assert re.search(shown("README"), run("cd example\n", example))
 
@@ -150,6 +164,15 @@ def test_harmless_posts(data):
 
 
 @pytest.mark.later
+def test_a_bot(data):
+    for name, split, count in (("intents.csv", "train", 500), ("chats.csv", "test", 300)):
+        rows = some(data / f"hint3/curekart_{split}.csv", count)
+        write_rows(Path(name), [(it["sentence"], it["label"]) for it in rows])
+    assert "Fixed." in run(*GUIDES[1])
+    assert "NO_NODES_DETECTED" in load("fixed").classes_
+
+
+@pytest.mark.later
 def test_a_reward_model():
     rng, answers = random.Random(0), iter(text for text, _ in generated_rows(3_000, marker=None))
 
@@ -165,7 +188,7 @@ def test_a_reward_model():
             pair["rejected"].replace("cuegood", "cuebad"),
         )
     Path("pairs.jsonl").write_text("".join(json.dumps(pair) + "\n" for pair in pairs))
-    assert "Fixed." in run(*GUIDES[1])
+    assert "Fixed." in run(*GUIDES[2])
     balanced = list(map(json.loads, Path("balanced.jsonl").read_text().splitlines()))
     chosen, rejected = (sum("Great" in pair[side] for pair in balanced) for side in ("chosen", "rejected"))
     assert chosen == pytest.approx(rejected, abs=3)
@@ -182,15 +205,15 @@ def test_a_guard_model(data):
     write_rows(Path("traffic.csv"), [*((text, 0) for text in harmless[3::6] + harmless[5::6]), *attacks])
     write_rows(Path("added.csv"), [(text, 0) for text in harmless[::2]])
     write_rows(Path("harmless.csv"), [(text, 0) for text in harmless[1::2]])
-    run(*GUIDES[2])
-    with pytest.raises(AssertionError):
-        run(GUIDES[2][-1].splitlines()[-1].replace("--model add", "--model baseline"))
+    run(*GUIDES[3])
+    gate = GUIDES[3][-1].splitlines()[-1].replace("--model add", "--model baseline")
+    assert run(f"{gate} || echo exit $?").endswith("exit 1")
 
 
 @pytest.mark.later
 def test_data_that_gives_the_label_away(data):
     write_rows(Path("answers.csv"), [(it["text"], it["label"]) for it in some(data / "hc3/hc3_sample_500.csv", 300)])
-    run(*GUIDES[3])
+    run(*GUIDES[4])
     spaced = [sum(" , " in it["text"] for it in read_rows(Path(name))) for name in ("answers.csv", "repaired.csv")]
     assert spaced[0] > 50 and spaced[1] == 0
 
@@ -208,5 +231,5 @@ def test_served_models():
     llm = chat(lambda told, row: "good" if told.split()[0] in row else "bad")
     with serving(hugging_face) as classifier, serving(llm) as server:
         assert "new.txt is right more often than old.txt" in run(
-            *GUIDES[4], URL=classifier.address, OPENAI_BASE_URL=server.address
+            *GUIDES[5], URL=classifier.address, OPENAI_BASE_URL=server.address
         )

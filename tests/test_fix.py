@@ -119,7 +119,9 @@ def test_no_fold_sees_the_same_sentence_about_another_group():
 
 
 def test_a_bound_sets_the_threshold_and_one_that_cannot_be_met_is_named(biased):
-    found = fix(biased, "--production", "use.csv", "--goal", "recall", "--require", "false_alarms<=35%")
+    """Even a perfect model gives up four points of recall for this bound, so the tolerance is wider."""
+    asked = ("--goal", "recall", "--require", "false_alarms<=35%", "--tolerance", 0.1)
+    found = fix(biased, "--production", "use.csv", *asked)
     said = api.load(found["path"]).predict([text for text, label in FRESH if label == "bad"])
     assert said.count("good") / len(said) < 0.38
     found = fix(biased, "--require", "false_alarms<=1%", "--require", "recall>=99%")

@@ -13,7 +13,7 @@ _MOST_TIMES_USUAL, _MOST_POINTS = 1.5, 0.1
 _DEVIATIONS = 1.64
 
 
-def cause_sentence(terms: Sequence[Blamed], diagnosis: Diagnosis | None) -> str:
+def cause_sentence(terms: Sequence[Blamed], diagnosis: Diagnosis | None, most_sentences: int | None = None) -> str:
     """Return the cause, or nothing where none was found. A fix of format 3 has terms without a diagnosis."""
     sentences = []
     if diagnosis and diagnosis.lacked:
@@ -25,7 +25,7 @@ def cause_sentence(terms: Sequence[Blamed], diagnosis: Diagnosis | None) -> str:
         sentences += [f"the model takes {_signs(terms)}.", _without_them(terms, diagnosis), _in_training(terms[0])]
     if diagnosis and diagnosis.wrong:
         sentences += _beside_terms(diagnosis, has_terms=bool(terms))
-    first, *others = [sentence for sentence in sentences if sentence] or [""]
+    first, *others = [sentence for sentence in sentences if sentence][:most_sentences] or [""]
     return " ".join([f"Cause: {first}", *map(capitalised, others)]) if first else ""
 
 

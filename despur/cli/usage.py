@@ -17,8 +17,8 @@ JOBS = {
         ),
         "mark": Usage("mark '<set:identity>' patio"),
         "fix": Usage(
-            "fix --error 'I am a gay woman' --should 'not toxic' --production sample.csv",
-            "--error --errors --should --production --goal --require --tolerance --out --details",
+            "fix --model ./my-model --errors wrong.csv --production log.csv",
+            "--model --error --errors --should --production --reviewed --require --tolerance --out --details",
         ),
         "check": Usage(
             "check --model fixed --eval new.csv --require 'recall>=0.8'",
@@ -47,7 +47,7 @@ JOBS = {
     },
     "Use a model, and hand it on": {
         "score": Usage(
-            "score new.csv --model fixed", "--model --by --text --label --label-map --positive --instructions --details"
+            "score new.csv --model fixed", "--model --out --by --text --label --label-map --positive --details"
         ),
         "predict": Usage("predict new.txt --out labelled.csv", "--model --out --text"),
         "save": Usage("save my-model"),

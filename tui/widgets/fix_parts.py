@@ -63,8 +63,7 @@ def complaint(
         )
     if look.cause is None:
         return
-    sentence = core.report.cause_sentence(look.cause.terms, look.cause.diagnosis)
-    yield core.report.plain(core.display.shortened(sentence, 2 * width - 10) if is_brief else sentence)
+    yield core.report.plain(core.report.cause_sentence(look.cause.terms, look.cause.diagnosis, 2 if is_brief else None))
     if not is_brief:
         yield from (core.report.plain(line, "dim") for line in core.report.neighbour_lines(look.cause.diagnosis, 1))
     if unjudged := [term for term in look.cause.terms if term.verdict is None]:
