@@ -1,5 +1,7 @@
 """The Fix screen: from a typed complaint, through a review by key, to a saved folder."""
 
+import re
+
 import pytest
 
 import despur as api
@@ -41,7 +43,7 @@ async def test_keys_alone_lead_from_a_complaint_to_the_model_that_the_command_gi
         assert "a bad b good" in await app.until("0 mended, 0 broken")
         labels = 0
         while text := shown_row(app):
-            assert text in app.text
+            assert text in re.sub("[⁺⁻]", "", app.text)
             await app.press(KEYS[ROWS[text]])
             labels += 1
         assert labels <= 60
@@ -99,7 +101,7 @@ async def test_any_label_is_found_by_its_letters_with_the_row_in_view(bot, tmp_p
         await app.until("A row drawn at random")
         first = shown_row(app)
         shown = await app.press("slash", "c", "o")
-        assert first in shown and app.cursor.startswith("cancel_order")
+        assert first in shown and "▷ cancel_order" in shown
         await app.press("enter", "slash", *"other", "enter")
         assert "r other" in app.text
         await app.press("r")

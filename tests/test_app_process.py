@@ -20,7 +20,7 @@ def test_a_trial_outlives_a_hang_up(audited):
     with Terminal(audited.workspace) as app:
         app.read_until("«")
         app.type("x4t")
-        app.read_until("Training 8 models")
+        app.read_until("Training model ")
         app.hang_up()
         app.process.wait(30)
     assert audited("history")["rounds"] == []

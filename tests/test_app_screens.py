@@ -122,7 +122,7 @@ async def test_a_trial_is_read_cancelled_and_found_among_the_jobs(tried, tmp_pat
     async with running(tried, WIDE) as app:
         assert "Round 2: cnn" in await app.press("4")
         assert "reweight-control" in await app.press("h", "j", "enter")
-        for keys in (["t", "c"], ["t", "9", "c"]):
+        for keys in (["t", "c"], ["t", "J", "c"]):
             await app.press(*keys)
             await app.until("Trial: cancelled")
         assert "despur trial --device=auto" in await app.press("tab")
@@ -164,9 +164,9 @@ async def test_findings_tests_and_the_report(audited, tmp_path):
 async def test_without_a_model_screens_say_how_to_train_one(audited):
     audited("audit", "--no-model")
     async with running(audited, WIDE) as app:
-        for key in ("f2", "f3", "f4", "f7", "f8"):
+        for key in ("f6", "f7", "f8", "f9", "V"):
             assert re.search("T to train one|To train one, press T", await app.press(key))
-        await app.press("7", "T", "G", "enter")
+        await app.press("9", "T", "G", "enter")
         await app.until("training rows · svm")
 
 

@@ -80,9 +80,12 @@ def test_a_gain_within_luck_is_unknown_and_says_what_would_decide():
 
 def test_a_gain_that_stands_alone_could_be_luck_among_many_remedies():
     slight = model({TRAFFIC: ((30, 76), 30)})
-    others = [model({TRAFFIC: (60, 30)}, f"other {at}") for at in range(8)]
+    others = [model({TRAFFIC: (60, (30 * at, 30 * at + 30))}, f"other {at}") for at in range(1, 9)]
+    copies = [replace(slight, name=f"copy {at}") for at in range(8)]
     live = {TRAFFIC: (60, 30)}
     assert (decided(live, slight).outcome, decided(live, slight, *others).outcome) == ("repair", "undecided")
+    # Remedies that change the same rows are lucky together.
+    assert decided(live, slight, *copies).outcome == "repair"
 
 
 def test_a_gain_that_only_reaches_chance_is_no_repair():

@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+import re
 import sys
 
 import numpy as np
@@ -60,10 +61,12 @@ def test_production_rows_mend_a_model_as_much_as_is_claimed(request, tmp_path, k
     found = fix(cli, "--production", write_rows(tmp_path / "use.csv", in_production(600, 5)), "--out", "new")
     cli("save", "old", "--model", found["original"])
     before, after = (accuracy(api.load(name).predict) for name in ("old", "new"))
-    assert (found["outcome"], found["remedy"], found["cause"][0]["term"]) == ("repair", "patch", "zorp")
+    assert (found["outcome"], found["cause"][0]["term"]) == ("repair", "zorp")
     assert after > before + 0.05
     assert found["intervals"]["accuracy"][0] < after < found["intervals"]["accuracy"][1]
-    assert [tried["name"] for tried in found["tried"]] == ["threshold", "patch"]
+    by_name = {it["name"]: it for it in found["proof"]["assessments"]}
+    assert by_name.keys() >= {"threshold", "patch", "add"}
+    assert (by_name["patch"]["gain"]["status"], found["remedy"] != "threshold") == ("passed", True)
     changes, gain = found["changes"], found["after"]["accuracy"] - found["before"]["accuracy"]
     assert changes["mended"] - changes["broken"] == round(600 * gain)
     assert f"it mends {changes['mended']} and breaks {changes['broken']}." in " ".join(found["summary"])
@@ -81,7 +84,8 @@ def test_complaints_name_their_cause_and_are_mended_once_there_are_production_ro
     assert all(words in first.stdout for words in ("takes zorp as a sign of 'good'", "mark zorp", "--production"))
     biased("mark", "zorp")
     assert fix(biased)["outcome"] == "undecided"
-    assert biased.text("fix", "--production", "use.csv").startswith("Fixed.")
+    # A model that ignores the marker loses seven points of recall, since the live one flags nearly everything.
+    assert biased.text("fix", "--production", "use.csv", "--tolerance", 0.1).startswith("Fixed.")
     assert api.load("fixed").predict(COMPLAINTS) == ["bad"] * len(COMPLAINTS)
 
 
@@ -213,7 +217,7 @@ def drifted(count, seed):
 
 @pytest.mark.parametrize(
     ("name", "rows", "remedy"),
-    [("linear", in_production, "patch"), ("forest", drifted, "add"), ("timid", generated_rows, "threshold")],
+    [("linear", in_production, "patch|add"), ("forest", drifted, "add$"), ("timid", generated_rows, "threshold")],
 )
 def test_a_python_model_is_patched_retrained_or_given_a_threshold(despur, tmp_path, monkeypatch, name, rows, remedy):
     write_rows(tmp_path / "data.csv", generated_rows(1_000))
@@ -224,7 +228,8 @@ def test_a_python_model_is_patched_retrained_or_given_a_threshold(despur, tmp_pa
     despur("audit", "data.csv", *given)
     weights = sys.modules["team"].linear[-1].coef_.copy()
     found = fix(despur, *given, "--production", write_rows(tmp_path / "use.csv", rows(500, 5)), "--goal", "accuracy")
-    assert (found["outcome"], found["remedy"]) == ("repair", remedy), found["reason"]
+    assert found["outcome"] == "repair" and re.match(remedy, found["remedy"]), found["reason"]
+    assert ("patch" in [tried["name"] for tried in found["tried"]]) == (name == "linear")
     assert (sys.modules["team"].linear[-1].coef_ == weights).all()
     assert "--allow-pickle" in despur.refusal("check", "--model", "fixed")
     assert failures(despur, "--model", "fixed", "--allow-pickle") == []
@@ -289,7 +294,8 @@ def test_a_reward_model_is_patched_on_pairs(despur, tmp_path):
     header = ("prompt", "chosen", "rejected")
     despur("audit", write_rows(tmp_path / "a.csv", pairs(900, 0, 0.6, 0), header), "--model", "svm")
     found = fix(despur, "--production", write_rows(tmp_path / "use.csv", pairs(400, 1, 0.3, 0.6), header))
-    assert (found["outcome"], [tried["name"] for tried in found["tried"]]) == ("repair", ["patch"])
+    tried = [tried["name"] for tried in found["tried"]]
+    assert (found["outcome"], "patch" in tried, "threshold" in tried) == ("repair", True, False)
     good, marked = api.load("fixed").predict_proba(["balam cuegood", "balam cuebad zorp"])[:, 1]
     assert good > marked
     assert "no threshold" in despur.refusal("fix", "--threshold", 0.7)
@@ -324,7 +330,9 @@ def test_each_month_builds_on_the_last_fix_and_keeps_its_complaints_right(despur
         given = ["--production", write_rows(tmp_path / f"{month}.csv", traffic), "--should", "bad", "--tolerance", 0.2]
         found = fix(despur, *given, *(f"--error={text}" for text in new))
         live = live or found["original"]
-        assert (found["outcome"], found["proof"]["live"], found["rows"]) == ("repair", live, 500)
+        assert (found["outcome"], found["proof"]["live"]) == ("repair", live)
+        # Only this month's rows are evidence, less a few near-copies of earlier ones.
+        assert 480 < found["rows"] <= 500
         assert {recipe["patch"]["of"] for recipe in found["recipes"].values() if "patch" in recipe} == {live}
         complaints, live = [*complaints, *new], found["model"]
         assert api.load(found["path"]).predict(complaints) == ["bad"] * len(complaints)

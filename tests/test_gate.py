@@ -215,10 +215,12 @@ def test_two_branches_rows_and_bounds_add_up_and_a_fresh_start_spares_the_other_
 
 def test_git_never_sees_a_production_row_and_a_clone_says_which_it_lacks(fixed, tmp_path):
     from despur import core
+    from despur.core.fix.review import AskedRow, row_key
 
     unlabelled = [text for text, _ in in_production(5, 40)]
     fixed.run("fix", "--production", write_rows(tmp_path / "log.csv", [[text] for text in unlabelled], ["text"]))
-    core.labelling.label(core.opening.open_audit(fixed.workspace), (unlabelled[0], ""), "good")
+    asked = AskedRow(1, row_key((unlabelled[0], "")), (unlabelled[0],))
+    core.labelling.label(core.opening.open_audit(fixed.workspace), asked, "good")
     git(fixed.workspace, "init")
     commit(fixed.workspace)
     git(tmp_path, "clone", "workspace", "clone")
@@ -317,7 +319,7 @@ def test_a_term_that_few_rows_have_is_not_called_balanced(despur, tmp_path):
     test = write_rows(tmp_path / "b.csv", generated_rows(200, 4, marker=None))
     despur("audit", write_rows(tmp_path / "a.csv", rows), "--test", test, "--model", "svm")
     [cause] = [
-        line for line in fix(despur, "--error", "patio", "--should", "bad")["summary"] if line.startswith("Cause")
+        line for line in fix(despur, "--error", "cuebad patio", "--should", "bad")["summary"] if "Cause" in line
     ]
     assert ("100% of the 12 training rows with patio" in cause, "balanced" in cause) == (True, False)
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shlex
 
 import numpy as np
@@ -365,7 +366,7 @@ def test_predictions_stay_in_step_with_their_lines(cli, tmp_path):
     lines = ["Breaking:", "- zorp", "", "- kuton", "---", "- balam"]
     (path := tmp_path / "day.txt").write_text("\n".join(lines))
     cli("predict", path, "--out", "out.csv")
-    assert [row["text"] for row in read_rows(tmp_path / "out.csv")] == lines
+    assert [row["text"] for row in read_rows(tmp_path / "out.csv")] == [re.sub("^-", "'-", line) for line in lines]
 
 
 def test_a_few_labels_in_a_long_nested_log_are_found(cli, log, tmp_path):

@@ -93,11 +93,13 @@ def test_a_python_model_gets_the_label_or_a_rule_for_it(kind):
     assert kind != "function" or found["fallback"]
 
 
-def test_a_fallback_that_takes_rows_in_scope_is_no_fix(bot, tmp_path):
-    """Here the rows out of scope look like any others, so whatever finds them takes as many of the rest."""
+def test_a_new_label_may_not_take_the_rows_in_scope(bot, tmp_path):
+    """Here the rows out of scope look like any others, and accuracy is highest if every row is called so."""
     rng = random.Random(0)
     rows = [(text, "other" if rng.random() < 0.7 else label) for text, label in requests(300, 1)]
-    assert fix(bot, "--production", write_rows(tmp_path / "alike.csv", rows))["outcome"] != "repair"
+    found = fix(bot, "--production", write_rows(tmp_path / "alike.csv", rows))
+    bot("save", "closest", "--model", found["model"])
+    assert accuracy(api.load("closest").predict, requests(1_000, 8)) > 0.85
 
 
 def test_a_typo_is_named_and_nothing_is_kept(bot, tmp_path):

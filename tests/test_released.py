@@ -70,6 +70,9 @@ def test_the_fixes_of_format_3_show_and_their_folder_loads_and_is_gated(tmp_path
     assert failures(old, "--model", "fixed") == [("eval", "accuracy>=0.6")]
     write_rows(tmp_path / "new.csv", generated_rows(200, 8))
     assert failures(old, "--model", "fixed", "--eval", "new.csv") == []
-    shutil.rmtree(old.workspace / "derived")
     old("save", "again", "--model", then["fixes"][1]["model"])
-    np.testing.assert_allclose(despur.load("again").predict_proba(then["texts"]), then["saved"], atol=2e-3)
+    np.testing.assert_allclose(despur.load("again").predict_proba(then["texts"]), then["saved"], atol=1e-6)
+    # Without its stored weights, the patch is tuned again from its stored rows.
+    shutil.rmtree(old.workspace / "derived")
+    assert "tuned again" in old.warnings("save", "remade", "--model", then["fixes"][1]["model"])
+    assert despur.load("remade").predict(then["texts"]) == despur.load("fixed").predict(then["texts"])

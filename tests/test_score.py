@@ -37,7 +37,8 @@ def test_score_gives_what_the_predictions_do(tried, path):
             100,
             pytest.approx((own[::3] == "good").mean()),
         )
-    assert [own["row"] for own in found["differences"]] == (np.flatnonzero(answers[0] != answers[1]) + 1).tolist()
+    differing = (np.flatnonzero(answers[0] != answers[1]) + 1).tolist()
+    assert sorted(difference["row"] for difference in found["differences"]) == differing
     assert found["models"][1]["changes"]["accuracy"]["interval"][0] > 0
     assert "for the label 'bad'" in tried.text("score", path, "--positive", "bad")
 

@@ -234,6 +234,6 @@ def _instructed(audit: OpenAudit, wanted: Sequence[str], instructions: Mapping[s
     recipes = {title: Recipe(replace(spec, instructions=text), settings.seed) for title, text in instructions.items()}
     titles: dict[str, str | None] = dict.fromkeys(list(known)[-1:] * (len(recipes) == 1), "audited")
     for title, recipe in recipes.items():
-        models.get(name := models.id_of(recipe), recipe)
+        models.know({(name := models.id_of(recipe)): recipe})
         titles[name] = title
     return titles

@@ -37,8 +37,6 @@ class PatchSettings:
     production_weight: tuple[float, float] = (0.05, 0.6)
     complaint_weight: tuple[float, float] = (0.1, 0.25)
     """The least and the most of each kind. A few rows must not outweigh the corpus, and one must still be learned."""
-    complaint_boost: float = 4
-    """Complaints weigh more by this multiple of the production rows' weight, since each of them must turn right."""
     most_reweighting: float = 10
     """How much more the rows of a rare label may weigh."""
     copies_of_complaints: int = 200
@@ -202,8 +200,8 @@ class PatchData:
             even = sizes.sum() / max(np.count_nonzero(sizes), 1)
             counts *= np.minimum(even / np.maximum(sizes, 1), SETTINGS.most_reweighting)[task.strata]
         production = _shared(counts, _weight_of(~is_complaint, SETTINGS.production_weight))
-        boost = 1 + SETTINGS.complaint_boost * production.sum()
-        complaint_weight = boost * _weight_of(is_complaint, SETTINGS.complaint_weight)
+        # The complaints keep their share of the whole loss, or many production rows would drown them.
+        complaint_weight = (1 + production.sum()) * _weight_of(is_complaint, SETTINGS.complaint_weight)
         return np.asarray(production + _shared(1.0 * (is_complaint & sees), complaint_weight))
 
     def _tie(self, copies: Copies, added: RowNumbers, places: RowNumbers, owners: RowNumbers) -> None:

@@ -246,15 +246,12 @@ class Models:
             return self._loaded[name]
         if recipe.shifts:
             weights = replace(recipe, shifts=())
-            saved = self._from_its_folder(name, recipe)
-            return saved or self.made(weights_id(name, recipe), weights).with_shifts(recipe.shifts)
+            return self.made(weights_id(name, recipe), weights).with_shifts(recipe.shifts)
         if recipe.fallback_of:
             narrow = self.own(recipe.fallback_of)
             return widened(narrow, self._corpus_of(recipe).classes[len(narrow.classes) :])
         if recipe.blend:
             return self._blended(recipe, recipe.blend)
-        if saved := self._from_its_folder(name, recipe):
-            return saved
         return self._with_predictions(self._restored(name, recipe) or self._trained(name, recipe), recipe)
 
     def _with_predictions(self, model: Model, recipe: Recipe) -> Model:
@@ -403,16 +400,6 @@ class Models:
             raise InputError("This blend cannot be made again, since its models have changed. ", Command("fix"))
         blended.edits = new.edits
         return blended
-
-    def _from_its_folder(self, name: str, recipe: Recipe) -> Model | None:
-        """A patch of format 3 cannot be tuned again as it was. If the workspace has lost it, its folder has it."""
-        if not _is_of_format_3(recipe) or self._restored(weights_id(name, recipe), recipe):
-            return None
-        paths = [fix.path for fix in self.workspace.fixes.of_this_corpus() if fix.model == name and fix.path]
-        for folder in (base / path for path in paths for base in (Path(), self.workspace.folder.parent)):
-            with suppress(InputError):
-                return read_model(folder, self.resources.device, self.resources.pickles).model
-        return None
 
     def _patched_again(self, recipe: Recipe, patch: Patch) -> Model:
         names = patch.complaints, patch.production, patch.further or digest(())
