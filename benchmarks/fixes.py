@@ -1,6 +1,6 @@
 """Sets `fix` beside what a team would do without despur: a new threshold, two ways of tuning, and retraining.
 
-    python -m benchmarks.fixes [CASE...] [--release PYTHON]
+    python -m benchmarks.fixes [CASE...] [--rows N] [--release PYTHON]
 
 Every model is loaded and scored without despur, on rows that no method was given. `--release` names the Python of
 another installed despur, which then gets the first three cases too. It takes some hours, so set DESPUR_SCRATCH to a
@@ -161,13 +161,14 @@ def _cells(figures: Figures) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("cases", nargs="*")
+    parser.add_argument("--rows", type=int, action="append")
     parser.add_argument("--release")
     options = parser.parse_args()
     results: list[dict[str, Figures]] = []
 
     def lines() -> Iterator[list[object]]:
         for case in (case for case in CASES if case.name in options.cases or not options.cases):
-            for size in SIZES:
+            for size in options.rows or SIZES:
                 by_way, proven = measure(case, size, options.release)
                 results.append(by_way)
                 for way, figures in by_way.items():

@@ -1,7 +1,7 @@
 """How many keys a label takes in the app, and how soon each is answered: the bots of hint3, in tmux at 80×24.
 
-A script reads each row off the screen, and gives it its true label by the fewest keys, until the fix is proven or it has
-given 100. It knows the names of the labels, as the bot's owner would.
+A script reads each row off the screen, and gives it its true label by the fewest keys, until the fix is proven or it
+has given 100. It knows the names of the labels, as the bot's owner would.
 """
 
 import random
@@ -56,7 +56,7 @@ class Tmux:
         return screen
 
     def _run(self, *arguments: str) -> str:
-        command = ["tmux", "-u", "-S", self._socket, *arguments]
+        command = ["tmux", "-u", "-S", str(self._socket), *arguments]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 

@@ -137,7 +137,7 @@ def times() -> Iterator[list[object]]:
         command = [*DESPUR, "fix", "--production", write(Path(scratch, "given.csv"), given), *options]
         outputs = []
         seconds = seconds_of(
-            lambda: outputs.append(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
+            lambda: outputs.append(subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=False).stdout)
         )
     yield [f"`fix` with 200 rows ({json.loads(outputs[0])['outcome']})", f"{seconds:.0f}"]
     rows = whole_corpus("civil")[2_000:]

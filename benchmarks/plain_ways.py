@@ -16,11 +16,12 @@ from benchmarks.team_models import Scores, TeamModel, live_folder, loaded, train
 TUNING_DRAW = 100
 ALONE, REPLAY, RETRAINED = "tuned on the new rows", "tuned with replay", "retrained"
 Setting = tuple[float, ...]
-# For tuning, the steps and the learning rate. For retraining, the share of the corpus that the new rows are repeated to.
+# For tuning, the steps and the learning rate. For retraining, the new rows' share of the corpus, once repeated.
 _SETTINGS: dict[tuple[str, str], list[Setting]] = {
     ("minilm", ALONE): [(50, 2e-5), (50, 1e-4)],
     ("minilm", REPLAY): [(100, 5e-5), (100, 2e-4)],
-    ("minilm", RETRAINED): [(0,), (0.15,)],
+    # Retraining a transformer is slow, so this was set once: it beat plain appending on civil's tuning draw.
+    ("minilm", RETRAINED): [(0.15,)],
     ("tfidf", ALONE): [(50, 1), (50, 5), (200, 5)],
     ("tfidf", REPLAY): [(200, 1), (200, 5), (600, 5)],
     ("tfidf", RETRAINED): [(0,), (0.15,), (0.5,)],
@@ -89,7 +90,8 @@ def plain_answers(case: Case, way: str, draw: int, size: int, scratch: Path) -> 
         scores = _answers(case, way, setting, TUNING_DRAW, 200, scratch).traffic
         return auc_of(scores, codes) + float((scores.argmax(axis=1) == codes).mean())
 
-    return _answers(case, way, max(_SETTINGS[case.kind, way], key=merit), draw, size, scratch)
+    settings = _SETTINGS[case.kind, way]
+    return _answers(case, way, max(settings, key=merit) if len(settings) > 1 else settings[0], draw, size, scratch)
 
 
 def _answers(case: Case, way: str, setting: Setting, draw: int, size: int, scratch: Path) -> Answers:

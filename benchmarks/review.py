@@ -216,9 +216,8 @@ def main() -> None:
     columns += ["Random labels for that", "The others pass", "Ranges hold", "Runs Fixed", "Their labels"]
     print_table("Reviews", [*columns, "Their gain", "Their worst loss"], lines())
     largest = max((it.review for it in every if it.review), key=lambda review: len(review.queue))
-    print(
-        f"\nOf {_CANDIDATES_OF_A_NULL} candidates in turn that are no better, one passes in {false_passes(largest):.1%}."
-    )
+    share = false_passes(largest)
+    print(f"\nOf {_CANDIDATES_OF_A_NULL} candidates in turn that are no better, one passes in {share:.1%}.")
 
 
 if __name__ == "__main__":

@@ -100,8 +100,8 @@ async def test_any_label_is_found_by_its_letters_with_the_row_in_view(bot, tmp_p
     async with running(bot) as app:
         await app.until("A row drawn at random")
         first = shown_row(app)
-        shown = await app.press("slash", "c", "o")
-        assert first in shown and "▷ cancel_order" in shown
+        shown = await app.press("slash", "c", "a", "o")
+        assert first in re.sub("[⁺⁻]", "", shown) and "▷ cancel_order" in shown
         await app.press("enter", "slash", *"other", "enter")
         assert "r other" in app.text
         await app.press("r")

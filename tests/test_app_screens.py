@@ -166,7 +166,7 @@ async def test_without_a_model_screens_say_how_to_train_one(audited):
     async with running(audited, WIDE) as app:
         for key in ("f6", "f7", "f8", "f9", "V"):
             assert re.search("T to train one|To train one, press T", await app.press(key))
-        await app.press("9", "T", "G", "enter")
+        await app.press("7", "T", "G", "enter")
         await app.until("training rows · svm")
 
 

@@ -333,7 +333,8 @@ def test_each_month_builds_on_the_last_fix_and_keeps_its_complaints_right(despur
         assert (found["outcome"], found["proof"]["live"]) == ("repair", live)
         # Only this month's rows are evidence, less a few near-copies of earlier ones.
         assert 480 < found["rows"] <= 500
-        assert {recipe["patch"]["of"] for recipe in found["recipes"].values() if "patch" in recipe} == {live}
+        [patch] = (it for it in found["proof"]["assessments"] if it["name"] == "patch")
+        assert found["recipes"][patch["model"]]["patch"]["of"] == live
         complaints, live = [*complaints, *new], found["model"]
         assert api.load(found["path"]).predict(complaints) == ["bad"] * len(complaints)
 

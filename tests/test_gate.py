@@ -318,9 +318,7 @@ def test_a_term_that_few_rows_have_is_not_called_balanced(despur, tmp_path):
     rows += [(f"{text} patio", "good") for text, _ in generated_rows(60, 3, marker=None) if "cuebad" in text][:12]
     test = write_rows(tmp_path / "b.csv", generated_rows(200, 4, marker=None))
     despur("audit", write_rows(tmp_path / "a.csv", rows), "--test", test, "--model", "svm")
-    [cause] = [
-        line for line in fix(despur, "--error", "cuebad patio", "--should", "bad")["summary"] if "Cause" in line
-    ]
+    [cause] = [line for line in fix(despur, "--error", "cuebad patio", "--should", "bad")["summary"] if "Cause" in line]
     assert ("100% of the 12 training rows with patio" in cause, "balanced" in cause) == (True, False)
 
 

@@ -1,7 +1,8 @@
-"""A label that the model lacks: it gets an output or a fallback, and the rows in and out of scope are reported apart."""
+"""A label that the model lacks gets an output or a fallback, and the rows in and out of scope are reported apart."""
 
 import pickle
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,8 +89,8 @@ def test_a_python_model_gets_the_label_or_a_rule_for_it(kind):
         is_unsure = pipeline.predict_proba(fresh).max(axis=1) < found["fallback"]["other"]
         assert answers == np.where(is_unsure, "other", pipeline.predict(fresh)).tolist()
     else:
-        with open("fixed/despur-model.pickle", "rb") as file:
-            assert pickle.load(file).predict(fresh).tolist() == answers
+        saved = pickle.loads(Path("fixed/despur-model.pickle").read_bytes())
+        assert saved.predict(fresh).tolist() == answers
     assert kind != "function" or found["fallback"]
 
 

@@ -116,15 +116,15 @@ CHECKPOINTS = {
 }
 
 
-def require_same_answers(folder, texts, good_probabilities, dtype):
+def require_same_answers(folder, texts, good_probabilities, dtype, cut=0.0):
     """despur computes in 32 bits. In 16, the loader's own rounding may decide a row that is all but tied."""
     ours = np.log(good_probabilities / (1 - good_probabilities))
-    theirs = margins(folder, texts, dtype=torch.float32)
+    theirs = margins(folder, texts, dtype=torch.float32) - cut
     assert (ours > 0).tolist() == (theirs > 0).tolist()
     assert ours == pytest.approx(theirs, abs=1e-3)
     if dtype != torch.float32:
         is_clear = np.abs(theirs) > 0.05
-        assert (margins(folder, texts) > 0)[is_clear].tolist() == (ours > 0)[is_clear].tolist()
+        assert (margins(folder, texts) > cut)[is_clear].tolist() == (ours > 0)[is_clear].tolist()
 
 
 def relative_snapshot(folder):
@@ -158,8 +158,13 @@ def test_a_fixed_checkpoint_is_the_original_with_other_weights(despur, tmp_path,
 
     fix = json.loads(despur.run("fix", "--json", "--production", file_of("use.csv", production)).stdout)
     despur("save", "new", "--model", fix["model"])
+    cut = 0.0
+    if not read_written(Path("new")).applies_threshold:
+        # A decoder's head has no bias, and the states of one this small may have no direction to stand in for it.
+        assert kind == "Gemma 3"
+        cut = np.log(fix["thresholds"]["good"] / (1 - fix["thresholds"]["good"]))
     after = load("new").predict_proba(texts)[:, 1]
-    require_same_answers("new", texts, after, dtype)
+    require_same_answers("new", texts, after, dtype, cut)
     proven = despur("predict", asked, "--model", fix["model"])["predictions"]
     assert [row["label"] == "good" for row in proven] == (after > 0.5).tolist()
 

@@ -76,7 +76,9 @@ def contest_of(job: FixJob, production: Sequence[Record], further: Sequence[Reco
     learned: list[Remedy] = []
     if can_learn and (len(taught) or steadied) and repairer.can_patch:
         learned += repairer.patches(labels, corpus.classes.index(goal.label))
-    if can_learn and len(taught) and repairer.why_no_refit is None:
+    # A refit ignores the verdicts. The corpus's rows share the shortcut, and would prefer it for just that.
+    can_be_compared = bool(production) or not (steadied and learned)
+    if can_learn and len(taught) and can_be_compared and repairer.why_no_refit is None:
         learned += repairer.refits()
 
     workspace.progress("Testing the result", None)

@@ -23,6 +23,7 @@ from ..proof.shortcuts.probes import Probe
 from ..proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, react
 from ..proof.shortcuts.reliance import Reliances
 from ..proof.thresholds import with_thresholds
+from ..remedy.registry import THRESHOLD
 from ..trial.recipes import shifted_id
 from .remedies import Remedy
 
@@ -59,6 +60,8 @@ class Entrant:
 
     remedy: Remedy
     logits: dict[EvalSet, RowsByLabels]
+    in_sample: RowsByLabels | None
+    """Its model's own logits for the production rows, if it has learned from them."""
 
 
 class Contest:
@@ -81,7 +84,9 @@ class Contest:
     def entrant(self, remedy: Remedy) -> Entrant:
         """Run a remedy's model on every set but the production rows, for which it has cross-fitted logits."""
         others = _logits(remedy.model, [rows for rows in self.sets if rows.kind != Kind.PRODUCTION])
-        return Entrant(remedy, {self.taught.production_set: remedy.held_out} | others)
+        production = self.taught.production_set
+        in_sample = None if remedy.name == THRESHOLD else remedy.model.logits(production.rows)
+        return Entrant(remedy, {production: remedy.held_out} | others, in_sample)
 
     def worth_trying(self, remedies: Sequence[Remedy], live: Candidate) -> list[Remedy]:
         """Leave out each blend that breaks no fewer production rows than the remedy that it blends."""
@@ -101,6 +106,9 @@ class Contest:
         has_learned_the_corpus = remedy.recipe.on_every_row
         start = replace(remedy.model.head, shifts=remedy.shifts)
         head, run = with_thresholds(goal, start, live, entrant.logits, folds, has_learned_the_corpus)
+        if entrant.in_sample is not None:
+            rows = self.taught.production_set
+            run = {**run, rows: _worse_of(run[rows], Answers.of(start, head.shifted(entrant.in_sample)), rows)}
         model = shifted_id(remedy.weights, head.shifts)
         return Candidate(
             remedy.name, model, head, [run], promise=remedy.promise, has_learned_the_corpus=has_learned_the_corpus
@@ -127,6 +135,16 @@ class Contest:
             if proof.outcome == "repair":
                 return proof
         return None
+
+
+def _worse_of(cross_fitted: Answers, in_sample: Answers, rows: EvalSet) -> Answers:
+    """Return the folds' decisions, or the saved model's if it does worse than they do on the very rows that taught it.
+
+    Training is partly luck, and a threshold that suits the folds' models may not suit the one that is saved.
+    """
+    if rows.is_right(in_sample) @ rows.weights < rows.is_right(cross_fitted) @ rows.weights:
+        return replace(in_sample, logits=cross_fitted.logits)
+    return cross_fitted
 
 
 def _logits(model: Model, sets: Sequence[EvalSet]) -> dict[EvalSet, RowsByLabels]:

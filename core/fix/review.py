@@ -116,7 +116,12 @@ class Review:
 
 
 def changes_to(
-    log: Log, corpus: Corpus, taught: Taught, answers: tuple[Sequence[str], Sequence[str]], labels: Mapping[str, str], seed: int = 0
+    log: Log,
+    corpus: Corpus,
+    taught: Taught,
+    answers: tuple[Sequence[str], Sequence[str]],
+    labels: Mapping[str, str],
+    seed: int = 0,
 ) -> tuple[Changes, list[AskedRow]]:
     """Count how the candidate's answers to a log differ from the live model's, and line up the rows to ask for.
 

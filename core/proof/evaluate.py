@@ -119,7 +119,7 @@ def best_of(live: Candidate, pairs: Sequence[tuple[Candidate, Assessment]], sets
     return min(pairs, key=lambda pair: _harm(*pair))[0].name
 
 
-def _harm(candidate: Candidate, assessment: Assessment) -> tuple[float, ...]:
+def _harm(candidate: Candidate, assessment: Assessment) -> tuple[tuple[float, ...], int, int, int]:
     """Order candidates that gain alike: by their cost, the complaints left wrong, and the rows that they break."""
     return candidate.cost, assessment.complaints.wrong_after, assessment.broken, -assessment.mended
 

@@ -154,7 +154,7 @@ def recalls_of(goal: Goal, sets: Sequence[EvalSet], live: Run, candidate: Candid
         pooled = pooled_in_use(goal, production, view, is_small) if production else np.empty(0, int)
         # A label that only test rows have is one that no model can give.
         names = view.names[: len(first.task.classes)] if view.column is None else view.names
-        recalls = _of_each_label(goal, view, counts, is_pool_enough=held_out is None and len(pooled) > _FEW_LABELS)
+        recalls = _of_each_label(goal, view, counts, is_pool_enough=len(pooled) > _FEW_LABELS)
         by_label += [replace(recall, on=source) for recall, source, _ in zip(recalls, sources, names, strict=False)]
 
         together = np.flatnonzero(is_small & are_guarded(goal, view) & ~are_new(goal, view))
