@@ -13,6 +13,7 @@ from ..fix.dial import Dial
 from ..fix.records import Fix, Tried
 from ..fix.remedies import Remedy
 from ..fix.review import AskedRow, Review
+from ..fix.steering import Steering
 from ..models.model import NEVER
 from ..patch.counterfactuals import Counterfactuals
 from ..patch.taught import Taught
@@ -59,7 +60,13 @@ class Attempt:
         return Dial.of(self.fix.goal, rows, self.leading.head, self.entrant.logits[rows]) if self.entrant else None
 
 
-def contest_of(job: FixJob, production: Sequence[Record], further: Sequence[Record], can_learn: bool) -> Attempt:
+def contest_of(
+    job: FixJob,
+    production: Sequence[Record],
+    further: Sequence[Record],
+    can_learn: bool,
+    steering: Steering | None = None,
+) -> Attempt:
     """Try every remedy, each cross-fitted on the `production` rows, and decide by the three claims."""
     audit, taught, goal = job.teaching(production, further)
     workspace, models, corpus = audit.workspace, audit.models, audit.workspace.corpus
@@ -82,11 +89,12 @@ def contest_of(job: FixJob, production: Sequence[Record], further: Sequence[Reco
         learned += repairer.refits()
 
     workspace.progress("Testing the result", None)
+    started = [steering.steered(remedy) for remedy in learned] if steering else learned
     as_it_is = contest.entrant(repairer.as_it_is())
     live = live_candidate(job, audit, contest, as_it_is if job.start == job.live else None)
     has_threshold = live_model.head.has_threshold and (can_learn or goal.metric == RELIANCE)
     entrants = [as_it_is] if has_threshold else []
-    entrants += map(contest.entrant, contest.worth_trying(learned, live))
+    entrants += map(contest.entrant, contest.worth_trying(started, live))
     tester = TermTester(corpus, live_model, probes)
     proof, candidates = contest.decided(live, entrants, goal, tester)
 

@@ -1,6 +1,6 @@
 """Proves a fix on an unlabelled log: one candidate at a time, by labels for the rows that it changes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..fix.contest import GREATER_TOLERANCES, Contest, sets_of_a_fix
 from ..fix.review import AskedRow as AskedRow
 from ..fix.review import Log, changes_to, row_key
 from ..fix.review import Review as Review
+from ..fix.steering import Steering
 from ..models.model import Model, in_blocks
 from ..patch.taught import Taught
 from ..proof.evaluate import LUCK_OF_A_GAIN, evaluate
@@ -34,6 +35,7 @@ from .opening import OpenAudit, with_labels
 
 # Each model is run on as much of the log as it reads in about this time. A served one uses a share of its budget.
 _LOG_SECONDS, _LOG_SECONDS_IF_SERVED = 60, 30
+_STEERING_SECONDS = 10
 # A review that has fewer labels than this has hardly been looked at, and uses up none of the allowance for luck.
 _LABELS_OF_A_LOOK = 6
 # Changed rows lie near a threshold, where a few fall otherwise in another batch or on another processor.
@@ -71,10 +73,7 @@ def _tried(job: FixJob) -> Attempt:
 
 
 def standing_reviews(job: FixJob) -> list[tuple[Review, Mapping[str, str]]]:
-    """Return the reviews of today's question, each with the labels that count for it.
-
-    A review ends when the next begins. Later labels are of rows that another candidate changed, and so no fair sample.
-    """
+    """Return the reviews of today's question, each with the labels that count for it."""
     labels = job.brief.labels
     reviews = [
         review
@@ -84,7 +83,12 @@ def standing_reviews(job: FixJob) -> list[tuple[Review, Mapping[str, str]]]:
     if reviews and reviews[-1].goal.tolerance != job.goal.tolerance and not reviews[-1].sample(labels).rows:
         is_trade = any(review.sample(labels).is_gain_proven for review in reviews[:-1])
         reviews = reviews if is_trade else reviews[:-1]
-    ends = [{key: labels[key] for key in review.labelled_before} for review in reviews[1:]]
+    return _with_their_labels(reviews, labels)
+
+
+def _with_their_labels(reviews: Sequence[Review], labels: Mapping[str, str]) -> list[tuple[Review, Mapping[str, str]]]:
+    """A review ends when the next begins. Later labels are of rows that another candidate changed, and no fair sample."""
+    ends = [{key: labels[key] for key in review.labelled_before if key in labels} for review in reviews[1:]]
     return list(zip(reviews, [*ends, labels], strict=False))
 
 
@@ -122,19 +126,17 @@ def _new_candidate(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
     is_fair = len(job.fair_rows) >= LEAST_PRODUCTION
     if is_fair:
         tried = contest_of(job, job.fair_rows, job.other_rows, can_learn=True)
-    else:
-        # Reviewed rows are no random sample and prove nothing. They can still choose a remedy and its threshold.
-        choosing = [*job.fair_rows, *job.new_reviewed_rows]
-        further = [record for record in job.other_rows if record not in set(choosing)]
-        can_learn = bool(job.new_reviewed_rows or job.terms or _has_wrong_complaints(job))
-        tried = contest_of(job, choosing, further, can_learn)
-    proof = tried.fix.proof
-    assert proof is not None
-    if is_fair and earlier is None and tried.fix.outcome != "undecided":
-        return tried
-    leader = proof.leader
-    if leader is None or (is_fair and not (leader.keeps_labels and leader.keeps_bounds)):
-        return _asking_at_random(job, tried if earlier is None else earlier)
+        if earlier is None and tried.fix.outcome != "undecided":
+            return tried
+        leader = tried.fix.proof and tried.fix.proof.leader
+        if not (leader and leader.keeps_bounds) or any(recall.status == Status.FAILED for recall in leader.recalls):
+            return _asking_at_random(job, tried)
+        # Rows that are too few to rule out a loss only teach, and leave that to the review.
+        is_fair = leader.keeps_labels
+    if not is_fair:
+        tried = _taught_by_every_label(job, log, earlier)
+        if not (tried.fix.proof and tried.fix.proof.leader):
+            return _asking_at_random(job, tried if earlier is None else earlier)
 
     review = _opened(job, log, tried, is_fair)
     judged = _judged(job, review, job.brief.labels, tried)
@@ -142,6 +144,38 @@ def _new_candidate(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
         fix = replace(judged.fix, given_up=earlier.fix.proof.leader, trade=earlier.fix.trade)
         judged = replace(judged, fix=fix)
     return judged if judged.asked_rows else _asking_at_random(job, judged)
+
+
+def _taught_by_every_label(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
+    """Make a candidate whose only evidence will be its review.
+
+    Reviewed rows are those that change most, so any loss looks far greater on them than it is. They only teach, unless
+    the model cannot learn and they are all there is to set its threshold by.
+    """
+    choosing = [] if job.live_model.can_be_patched else [*job.fair_rows, *job.new_reviewed_rows]
+    further = [record for record in (*job.fair_rows, *job.other_rows) if record not in set(choosing)]
+    can_learn = bool(job.new_reviewed_rows or job.terms) or len(job.fair_rows) >= LEAST_PRODUCTION
+    return contest_of(job, choosing, further, can_learn or _has_wrong_complaints(job), _steering(job, log, earlier))
+
+
+def _steering(job: FixJob, log: Log, earlier: Attempt | None) -> Steering | None:
+    """Return what the last review says of the threshold that matters: a new label's, or that between two labels."""
+    live_model, corpus = job.live_model, job.audit.workspace.corpus
+    labels = job.goal.new_labels or corpus.classes[1:] * (len(corpus.classes) == 2)
+    if not (earlier and earlier.review and labels and live_model.can_be_patched and corpus.task.loss == "one"):
+        return None
+    _, rows = _affordable_part(job, log, _STEERING_SECONDS)
+    answers = np.array(_answers(job.audit, job.audit.models.get(job.live), rows, "the live model"))
+    return Steering(labels[0], earlier.review.sample(job.brief.labels), rows, answers, job.goal.tolerance)
+
+
+def _affordable_part(job: FixJob, log: Log, seconds: float) -> tuple[Log, Rows]:
+    """Return as much of the log as the live model reads in that time, chosen at random."""
+    corpus = job.audit.workspace.corpus
+    rows = Rows.of(texts_of(log.records, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)
+    chosen = affordable(job.live_model, np.arange(len(rows)), rows.tokens.lengths, seconds)
+    part = replace(log, records=[log.records[at] for at in chosen], numbers=[log.numbers[at] for at in chosen])
+    return part, rows.take(chosen)
 
 
 def _has_wrong_complaints(job: FixJob) -> bool:
@@ -157,20 +191,18 @@ def _opened(job: FixJob, log: Log, tried: Attempt, is_fair: bool) -> Review:
     models.know(fix.recipes)
     models.keep_remedies(tried.remedies)
     live_model = models.get(job.live)
-    rows = Rows.of(texts_of(log.records, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)
-    seconds = _LOG_SECONDS_IF_SERVED if live_model.budget else _LOG_SECONDS
-    scored = affordable(live_model, np.arange(len(rows)), rows.tokens.lengths, seconds)
-    log = replace(log, records=[log.records[at] for at in scored], numbers=[log.numbers[at] for at in scored])
-    before = _answers(audit, live_model, rows.take(scored), "the live model")
-    after = _answers(audit, models.get(fix.model), rows.take(scored), "the candidate")
-    changes, queue = changes_to(log, corpus, taught, (before, after), job.known_labels())
+    log, rows = _affordable_part(job, log, _LOG_SECONDS_IF_SERVED if live_model.budget else _LOG_SECONDS)
+    before = _answers(audit, live_model, rows, "the live model")
+    after = _answers(audit, models.get(fix.model), rows, "the candidate")
+    changes, queue = changes_to(log, corpus, taught, (before, after), job.known_labels(), len(job.brief.labels))
 
     answers = None
     if is_fair:
         cross_fitted = FixAnswers(list(map(row_key, taught.production)), tried.leading.saved[taught.production_set])
         answers = keep_fix_answers(folder, fix.model, cross_fitted)
     earlier = read_reviews(folder, job.live)
-    looks = sum(len(review.sample(job.brief.labels).rows) >= _LABELS_OF_A_LOOK for review in earlier)
+    samples = [review.sample(labels) for review, labels in _with_their_labels(earlier, job.brief.labels)]
+    looks = sum(len(sample.rows) >= _LABELS_OF_A_LOOK and not sample.is_gain_proven for sample in samples)
     review = Review(
         question=job.question,
         live=job.live,

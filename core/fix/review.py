@@ -121,16 +121,16 @@ def changes_to(
     taught: Taught,
     answers: tuple[Sequence[str], Sequence[str]],
     labels: Mapping[str, str],
-    seed: int = 0,
+    seed: int,
 ) -> tuple[Changes, list[AskedRow]]:
     """Count how the candidate's answers to a log differ from the live model's, and line up the rows to ask for.
 
-    `labels` are those that are known, by their rows' keys. The seed sets the order.
+    `labels` are those that are known, by their rows' keys. The seed sets the order. It must change once rows have been
+    labelled, or the front of the old order would hold only rows that no earlier candidate changed.
     """
     before, after = answers
     changed = [place for place, (old, new) in enumerate(zip(before, after, strict=True)) if old != new]
     keys = {place: row_key(log.records[place]) for place in changed}
-    # The order is random, and the same for every candidate.
     changed.sort(key=lambda place: (key_of(f"{seed} {keys[place]}"), place))
     directions = Counter((before[place], after[place]) for place in changed)
 

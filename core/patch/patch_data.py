@@ -32,6 +32,10 @@ class PatchSettings:
     stay_batch: int = 16
     enough_stay_rows: int = 200
     """Fewer weigh less, since they say little of how the model should stay."""
+    stay_weight_on_the_log: float = 0.3
+    """Without training data the rows are the log's, and the model's answers to them include the very errors."""
+    stay_weight_with_a_new_label: float = 0.05
+    """Then any row of the log may have the label that the model could not give."""
     learn_batch: int = 16
     weight_a_row: float = 0.007
     production_weight: tuple[float, float] = (0.05, 0.6)
@@ -89,7 +93,7 @@ class PatchData:
         terms = []
         if self._stay:
             stay = _joined(self._stay)
-            weight = min(len(stay.rows) / SETTINGS.enough_stay_rows, 1.0) if len(self._taught) else 1.0
+            weight = self._stay_weight(len(stay.rows))
             terms.append(_term(stay, _shared(is_seen[stay.owners], weight), SETTINGS.stay_batch))
         if self._learn:
             learn = _joined(self._learn)
@@ -101,6 +105,17 @@ class PatchData:
                 weight, batch = SETTINGS.steady_weight_alone, SETTINGS.steady_batch_alone
             terms.append(replace(_term(pairs, _shared(is_seen[pairs.owners], weight), batch), is_consistency=True))
         return [replace(term, sharpness=self._sharpness) for term in terms if len(term)]
+
+    def _stay_weight(self, rows: int) -> float:
+        """Return how far the live model's own answers to so many rows are trusted."""
+        if not len(self._taught):
+            return 1.0
+        weight = min(rows / SETTINGS.enough_stay_rows, 1.0)
+        if not self._corpus.is_model_labelled:
+            return weight
+        if np.isin(self._taught.task.strata, self._corpus.task.strata).all():
+            return weight * SETTINGS.stay_weight_on_the_log
+        return weight * SETTINGS.stay_weight_with_a_new_label
 
     def _add(self, rows: Rows) -> RowNumbers:
         """Return the numbers that the rows have for the tuner."""

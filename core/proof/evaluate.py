@@ -83,7 +83,7 @@ def _assess_by_review(live: Candidate, candidate: Candidate, sets: Sequence[Eval
     """A review shows the gain. It gives no recall, so that is guarded on the corpus's held-out rows, if any."""
     review = candidate.review
     assert review is not None
-    on_other_rows = _assess(live, replace(candidate, review=None), sets, goal, 0.0)
+    on_other_rows = _assess(live, replace(candidate, review=None), sets, goal, LUCK_OF_A_GAIN)
     is_only_evidence = candidate.has_learned_the_corpus or of_kind(sets, Kind.HELD_OUT) is None
     recalls = review.recalls(goal, is_only_evidence)
     traffic = review.traffic()

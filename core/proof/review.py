@@ -29,7 +29,10 @@ _CONFIDENCE_OF_A_LOSS = 0.8
 
 
 def luck_of_review(earlier_reviews: int, total: float) -> float:
-    """Return the chance of a false pass that a candidate may have. Those of all candidates add up to `total`."""
+    """Return the chance of a false pass that a candidate may have, after so many that were not shown to gain.
+
+    These chances add up to `total`. A candidate that was shown to gain hands its own on to the next.
+    """
     return total * (0.6, 0.3)[earlier_reviews] if earlier_reviews < 2 else total * 0.1 / 2 ** (earlier_reviews - 1)
 
 
@@ -181,6 +184,10 @@ class ReviewedSample:
             broken=self._estimate(self._before == self._labels),
             broken_by_label={label: self._broken_of(label) for label in losers},
         )
+
+    def share_with(self, label: str) -> float:
+        """Return the share of the log that seems to have a label: by both models where they agree, else by the user."""
+        return (self.changes.agreed.get(label, 0) + self._expected(self._labels == label)) / self.changes.rows
 
     def recalls(self, goal: Goal, is_only_evidence: bool) -> list[LabelRecall]:
         """Test what each label loses, as a share of the rows that seem to have it.

@@ -112,7 +112,11 @@ def fix_view(
         ):
             yield from ("", sheet)
     yield ""
-    if record.review is None and (terms := core.report.unjudged_causes(record)):
+    # A verdict starts a new candidate, so it is not suggested in the middle of a review.
+    is_under_way = record.review and (
+        record.given_up or (record.proof and record.proof.leader and record.proof.leader.rows)
+    )
+    if not is_under_way and (terms := core.report.unjudged_causes(record)):
         mark = session.command(shlex.join(["mark", *["--"] * any(term[0] == "-" for term in terms), *terms]))
         gain = "To go further, if" if record.path else "If"
         yield f"{gain} {core.display.listed(terms, 3)} should not count toward the label, say so and fix again: {mark}"
