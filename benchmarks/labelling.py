@@ -24,7 +24,7 @@ from despur.tui.label_search import matches, recent_first
 from .cases import Row, bot_rows, write
 from .measuring import DESPUR, hardware, print_table, require
 
-BOTS = ("curekart", "sofmattress", "powerplay11")
+BOTS = ("curekart", "sofmattress")
 _MOST_LABELS, _COMPLAINTS = 100, 15
 _PATIENCE = 120
 _ROW = re.compile(r"Which label is right.*?\n(.*?)\n[^\n]* [ar/] \xa0", re.DOTALL)

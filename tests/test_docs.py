@@ -127,7 +127,8 @@ def test_the_readme(data):
     assert [line.split()[:2] for line in setup.splitlines()] == [["make", "demo"], ["make", "test"]]
     demo_request(Path())
     Path("team.py").write_text(TEAMS_MODEL)
-    write_rows(Path("wrong.csv"), [("Cold soup on the patio", "bad"), ("The patio was dull, the tea stale", "bad")])
+    on_the_patio = [it for it in read_rows(Path("reviews-test.csv")) if "patio" in it["text"]]
+    write_rows(Path("wrong.csv"), [(it["text"], "bad") for it in on_the_patio if it["label"] == "bad"][:15])
     write_rows(Path("log.csv"), [(text,) for text in production_reviews()], ("text",))
     first, second = (line.partition("#")[0] for line in usage.splitlines())
     assert run(f"{first.replace('./my-model', 'py:team:model')} || echo exit $?").endswith("exit 1")

@@ -87,7 +87,7 @@ def standing_reviews(job: FixJob) -> list[tuple[Review, Mapping[str, str]]]:
 
 
 def _with_their_labels(reviews: Sequence[Review], labels: Mapping[str, str]) -> list[tuple[Review, Mapping[str, str]]]:
-    """A review ends when the next begins. Later labels are of rows that another candidate changed, and no fair sample."""
+    """A review ends when the next begins. Later labels are of another candidate's changes, and no fair sample."""
     ends = [{key: labels[key] for key in review.labelled_before if key in labels} for review in reviews[1:]]
     return list(zip(reviews, [*ends, labels], strict=False))
 
