@@ -94,6 +94,14 @@ def test_a_python_model_gets_the_label_or_a_rule_for_it(kind):
     assert kind != "function" or found["fallback"]
 
 
+def test_complaints_teach_a_new_label_though_only_the_log_stands_in_for_the_training_data():
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(C=20)).fit(*zip(*requests(600, 0), strict=True))
+    complaints = [text for text, _ in requests(15, 2, 1)]
+    log = {"text": [text for text, _ in requests(600, 1, 0.4)]}
+    traffic = api.fix(pipeline, complaints, should="other", production=log).details["traffic"]
+    assert sum(it["rows"] for it in traffic["directions"] if it["after"] == "other") > 80
+
+
 def test_a_new_label_may_not_take_the_rows_in_scope(bot, tmp_path):
     """Here the rows out of scope look like any others, and accuracy is highest if every row is called so."""
     rng = random.Random(0)

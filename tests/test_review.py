@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import despur as api
+from despur.core.fix.remedies import Remedy
+from despur.core.fix.steering import Steering
+from despur.core.models.heads import Head
 from despur.core.proof.goal import Goal
 from despur.core.proof.review import (
     MOST_LABELS,
@@ -23,6 +27,7 @@ from despur.core.proof.review import (
     population_range,
 )
 from despur.core.proof.round import Direction, Status
+from despur.core.workspace.review_files import read_reviews
 
 from .conftest import failures, generated_rows, read_rows, write_rows
 from .test_fix import COMPLAINTS, THEIRS, accuracy, biased, biased_once, fix, in_production  # noqa: F401
@@ -71,6 +76,17 @@ def test_a_review_that_shows_harm_teaches_a_new_candidate_and_asks_for_other_row
     assert again["model"] != asked["model"]
     assert not first & {row["row"] for row in read_rows(Path(again["review"]))}
     assert not Path("fixed").exists()
+
+
+def test_the_second_review_is_a_fair_sample_of_its_own_changes(biased, asked):
+    """Were the order kept, it would start with just the rows that the first candidate left alone."""
+    fix(biased, "--reviewed", filled(asked["review"], lambda row: "good" if row % 3 else "bad"))
+    first, second = read_reviews(biased.workspace, asked["original"])
+    shared = {row.key for row in first.queue} & {row.key for row in second.queue}
+    assert len(shared) > 20
+    assert [row.key for row in first.queue if row.key in shared] != [
+        row.key for row in second.queue if row.key in shared
+    ]
 
 
 def shuffled_in_capitals(rows):
@@ -237,3 +253,17 @@ def test_one_broken_text_with_many_copies_outweighs_the_mended_ones():
 def test_a_gain_that_takes_much_of_a_label_is_a_loss_of_that_label():
     statuses = [sample_of([1] * 24, [1] * 6, agreed=agreed).recalls(Goal(), False)[0].status for agreed in (2_000, 200)]
     assert statuses == [Status.PASSED, Status.FAILED]
+
+
+@pytest.mark.parametrize(("broken", "most_taken"), [(0, 400), (15, 12)], ids=["no loss", "a loss"])
+def test_the_next_threshold_takes_no_more_of_a_label_than_the_last_review_allows(broken, most_taken):
+    """The candidate takes 400 of 600 flagged rows. If half of those are hate, 10 cost a quarter of the tolerance."""
+    review = sample_of([1] * (30 - broken), [1] * broken, agreed=200 if broken else 2_000)
+    margins = np.concatenate([np.linspace(-4, 2, 600), np.full(8_400, -9.0)])
+    head = Head(("fine", "hate"))
+    model = SimpleNamespace(head=head, logits=lambda rows: np.column_stack([0 * margins, margins]))
+    live = np.where(np.arange(9_000) < 600, "hate", "fine")
+    steered = Steering("hate", review, None, live, 0.05).steered(Remedy("patch", "", None, model, None))
+    is_flagged = Head(head.classes, shifts=steered.shifts).shifted(model.logits(None)).argmax(axis=1)
+    assert is_flagged[600:].sum() == 0
+    assert most_taken / 2 < 600 - is_flagged.sum() <= most_taken

@@ -15,7 +15,7 @@ from .remedies import Remedy
 
 # The next review measures the loss on a few dozen rows, so the aim is well within the tolerance.
 _SHARE_OF_THE_TOLERANCE = 0.25
-_CUTS = 200
+_CUTS = 100
 _ARRIVES, _LEAVES, _OTHER_CHANGE, _STAYS = range(4)
 
 
@@ -41,9 +41,16 @@ class Steering:
         margins = head.margins(logits, column)
         rivals = np.delete(head.classes, column)[np.delete(logits, column, axis=1).argmax(axis=1)]
 
-        cuts = np.append(0.0, np.quantile(margins, np.linspace(0, 1, _CUTS)))
-        kinds = self._kinds(self.live_answers, np.where(margins > cuts[:, None], self.label, rivals))
-        losses = self._losses_by_kind()[kinds].mean(axis=1)
+        # The changed rows may be few among all, and most of the cuts that matter lie between them.
+        is_changed = (margins > 0) != (self.live_answers == self.label)
+        places = [
+            np.quantile(among, np.linspace(0, 1, _CUTS)) for among in (margins, np.append(margins[is_changed], 0))
+        ]
+        cuts = np.concatenate([[0.0], *places])
+        by_kind = self._losses_by_kind()
+        if_given = by_kind[self._kinds(self.live_answers, np.full(len(margins), self.label))]
+        if_not = by_kind[self._kinds(self.live_answers, rivals)]
+        losses = np.array([np.where((margins > cut)[:, None], if_given, if_not).mean(axis=0) for cut in cuts])
         excess = (losses - _SHARE_OF_THE_TOLERANCE * self.tolerance).clip(0).sum(axis=1)
         cut = cuts[np.lexsort((np.abs(cuts), excess))[0]]
         if not cut:
