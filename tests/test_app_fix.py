@@ -46,7 +46,7 @@ async def test_keys_alone_lead_from_a_complaint_to_the_model_that_the_command_gi
             assert text in re.sub("[⁺⁻]", "", app.text)
             await app.press(KEYS[ROWS[text]])
             labels += 1
-        assert labels <= 60
+        assert 30 <= labels <= 60
         await app.until("Fixed. Of 600 production rows")
         await app.press("S")
         await app.enter("by-key")

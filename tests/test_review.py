@@ -251,7 +251,7 @@ def test_one_broken_text_with_many_copies_outweighs_the_mended_ones():
 
 
 def test_a_gain_that_takes_much_of_a_label_is_a_loss_of_that_label():
-    statuses = [sample_of([1] * 24, [1] * 6, agreed=agreed).recalls(Goal(), False)[0].status for agreed in (2_000, 200)]
+    statuses = [sample_of([1] * 24, [1] * 6, agreed=agreed).recalls(Goal())[0].status for agreed in (2_000, 200)]
     assert statuses == [Status.PASSED, Status.FAILED]
 
 

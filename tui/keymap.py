@@ -169,6 +169,7 @@ KEYS = (
     Key("dialog", "close", "escape,q,ctrl+g", "Close"),
 )
 
+MOVING = ("move", "across")
 _EVERYWHERE, _FIRST_KEYS = ("move", "across", "app"), 12
 _SHOWN = {
     "slash": "/",

@@ -141,7 +141,7 @@ def record_of(
     probed: Sequence[Probed] = (),
 ) -> Fix:
     """Return the record of a decided round. `sides` are the live model and the leading candidate."""
-    workspace, models = job.audit.workspace, job.audit.models
+    models = job.audit.models
     audited = models.resolve(None)
     concluded = replace(
         conclude(contest, proof, *sides),
@@ -150,7 +150,7 @@ def record_of(
         probes=list(probed),
     )
     notes = [f"The production rows are those of {listed(job.brief.files, 4)}."] if len(job.brief.files) > 1 else []
-    if models.own(audited).pretrained and not workspace.settings.has_test_file:
+    if models.may_have_seen_the_test_rows:
         notes.append(_OWN_TEST_ROWS)
     return replace(
         as_record(with_terms_unbound(concluded.to_json()), Fix),

@@ -38,9 +38,11 @@ class Questions:
         return cls(review, review.queue, offers)
 
     def upcoming(self, labels: Mapping[str, str]) -> list[AskedRow]:
-        """Return the rows that still want a label. A review that is decided wants none."""
+        """Return the rows that still want a label. A review that proves a gain still gets its first round in full."""
         if self.review is not None and not self.review.wants_labels(labels):
-            return []
+            sample = self.review.sample(labels)
+            if not (sample.is_gain_proven and sample.labels_short):
+                return []
         return [row for row in self.rows if row.key not in labels]
 
 

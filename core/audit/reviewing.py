@@ -215,7 +215,7 @@ def _opened(job: FixJob, log: Log, tried: Attempt, is_fair: bool) -> Review:
         recipes={name: recipe.to_json() for name, recipe in fix.recipes.items()},
         kept_rows=fix.kept_rows,
         answers=answers,
-        is_only_evidence=tried.leading.has_learned_the_corpus or of_kind(tried.contest.sets, Kind.HELD_OUT) is None,
+        is_only_evidence=not _can_corpus_show_a_loss(job, tried),
         has_several_labels=corpus.task.loss == "each",
         log=log.stored_as,
         labelled_before=list(job.brief.labels),
@@ -224,6 +224,13 @@ def _opened(job: FixJob, log: Log, tried: Attempt, is_fair: bool) -> Review:
     )
     keep_review(folder, review)
     return review
+
+
+def _can_corpus_show_a_loss(job: FixJob, tried: Attempt) -> bool:
+    """Rows that a model has learned stay right whatever it loses, and a new label takes few of any corpus's rows."""
+    if job.audit.models.may_have_seen_the_test_rows or tried.leading.has_learned_the_corpus:
+        return False
+    return of_kind(tried.contest.sets, Kind.HELD_OUT) is not None and not tried.fix.goal.new_labels
 
 
 def _answers(audit: OpenAudit, model: Model, rows: Rows, name: str) -> list[str]:

@@ -104,6 +104,7 @@ class Review:
             left=len(self.unlabelled(labels)),
             skipped=sum(labels.get(row.key) == "" for row in self.queue),
             has_several_labels=self.has_several_labels,
+            is_only_evidence=self.is_only_evidence,
         )
 
     def unlabelled(self, labels: Mapping[str, str]) -> list[AskedRow]:
@@ -112,7 +113,7 @@ class Review:
 
     def wants_labels(self, labels: Mapping[str, str], goal: Goal | None = None) -> bool:
         """Return whether more labels could still prove the candidate."""
-        return self.sample(labels).wants_labels(goal or self.goal, self.is_only_evidence)
+        return self.sample(labels).wants_labels(goal or self.goal)
 
 
 def changes_to(

@@ -45,7 +45,7 @@ def tidy_list(table: Table, keeps_lines: bool) -> None:
     plain = undecorated([line for line in lines[start:] if not _FENCE.fullmatch(line)], headings)
     table.arrow = from_records(([text] for text in plain), table.columns)
     if passed := [f"'{shortened(line.strip(), 30)}'" for line in headings if line.strip()]:
-        table.notes.append(f"Passed over {listed(passed, 3)}.")
+        table.notes.append(f"Took {listed(passed, 3)} for {'a heading' if len(passed) == 1 else 'headings'}.")
     shown = [f'"{shortened(" ".join(text.split()), 40)}"' for text in plain[:20] if text.strip()]
     table.notes.append(f"The first texts are {', '.join(shown[:3])}.")
 

@@ -84,10 +84,9 @@ def _assess_by_review(live: Candidate, candidate: Candidate, sets: Sequence[Eval
     review = candidate.review
     assert review is not None
     on_other_rows = _assess(live, replace(candidate, review=None), sets, goal, LUCK_OF_A_GAIN)
-    is_only_evidence = candidate.has_learned_the_corpus or of_kind(sets, Kind.HELD_OUT) is None
-    recalls = review.recalls(goal, is_only_evidence)
+    recalls = review.recalls(goal)
     traffic = review.traffic()
-    if is_only_evidence and (recalls or not traffic.changed):
+    if review.is_only_evidence and (recalls or not traffic.changed):
         losses = [recall for recall in on_other_rows.recalls if recall.status == Status.FAILED]
         on_other_rows = replace(on_other_rows, by_label=recalls, small_labels=None, elsewhere=losses)
     else:

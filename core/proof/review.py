@@ -114,6 +114,8 @@ class ReviewedSample:
     skipped: int = 0
     has_several_labels: bool = False
     """Whether a label is a list of names, so that no row stands for one of them alone."""
+    is_only_evidence: bool = False
+    """Whether no held-out row of a corpus can show what the candidate does to each label."""
 
     @cached_property
     def mended(self) -> int:
@@ -148,12 +150,17 @@ class ReviewedSample:
         is_enough = self.mended + more * mended_rate >= least_mended(self.luck)[seen.round().astype(int)]
         return int(more[is_enough][0]) if is_enough.any() else None
 
-    def wants_labels(self, goal: Goal, is_only_evidence: bool) -> bool:
+    @property
+    def labels_short(self) -> int:
+        """How many labels it lacks of a first round. A gain is often proven sooner, before a loss could show."""
+        return min(max(FIRST_LABELS - len(self.rows), 0), self.left)
+
+    def wants_labels(self, goal: Goal) -> bool:
         """Return whether more labels could still prove this candidate."""
         if not self.left or len(self.rows) >= MOST_LABELS or self.shows_harm:
             return False
         if self.is_gain_proven:
-            statuses = {recall.status for recall in self.recalls(goal, is_only_evidence)}
+            statuses = {recall.status for recall in self.recalls(goal)}
             is_in_doubt = Status.UNKNOWN in statuses and Status.FAILED not in statuses
             return is_in_doubt or (Status.FAILED in statuses and len(self.rows) < FIRST_LABELS)
         return len(self.rows) < FIRST_LABELS or self.labels_needed is not None
@@ -189,7 +196,7 @@ class ReviewedSample:
         """Return the share of the log that seems to have a label: by both models where they agree, else by the user."""
         return (self.changes.agreed.get(label, 0) + self._expected(self._labels == label)) / self.changes.rows
 
-    def recalls(self, goal: Goal, is_only_evidence: bool) -> list[LabelRecall]:
+    def recalls(self, goal: Goal) -> list[LabelRecall]:
         """Test what each label loses, as a share of the rows that seem to have it.
 
         Those are the changed rows with the label, and the rows that both models give it. So this does not see the
@@ -201,8 +208,8 @@ class ReviewedSample:
         bounded = goal.bounded_labels(tuple(names))
         guarded = [name for name in names if name not in bounded and name not in goal.new_labels]
         if len(names) <= 2:
-            return [self._recall(name, [name], goal.tolerance, is_only_evidence) for name in guarded]
-        together = self._recall(KNOWN_LABELS, guarded, goal.tolerance, is_only_evidence)
+            return [self._recall(name, [name], goal.tolerance, self.is_only_evidence) for name in guarded]
+        together = self._recall(KNOWN_LABELS, guarded, goal.tolerance, self.is_only_evidence)
         return [
             together,
             *(recall for name in guarded if (recall := self._sure_loss(name, goal.tolerance, len(names)))),

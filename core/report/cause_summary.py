@@ -51,7 +51,7 @@ def _without_them(terms: Sequence[Blamed], diagnosis: Diagnosis | None) -> str:
         return ""
     them = "such words" if any(term.members for term in terms) else "them" if len(terms) > 1 else "it"
     if diagnosis.wrong == 1:
-        return f"Without {them}, the answer is right."
+        return f"Without {them}, the wrong row is right."
     verb = "is" if diagnosis.mended == 1 else "are"
     return f"Without {them}, {diagnosis.mended:,} of {diagnosis.wrong:,} wrong rows {verb} right."
 

@@ -389,7 +389,7 @@ def by_label_sheet(assessment: Assessment, goal: Goal, most: int = 30) -> Sheet:
             f"{recall.rows:,}",
             percent(recall.before, 0),
             percent(recall.after, 0),
-            recall.on,
+            "the log, as the review estimates it" if recall.on == REVIEWED_ROWS else recall.on,
             _standing(recall),
         ]
         for recall in [*recalls, *filter(None, [assessment.small_labels]), *assessment.elsewhere]

@@ -288,6 +288,11 @@ class Models:
         """Take a model that is loaded already."""
         self._loaded[name] = model
 
+    @property
+    def may_have_seen_the_test_rows(self) -> bool:
+        """Whether the audited model came trained, and the test rows were split off its training file."""
+        return self.own(self.resolve(None)).pretrained and not self.workspace.settings.has_test_file
+
     def remember_remedies(self, remedies: list[Remedy]) -> None:
         """Keep a remedy and its blend in memory, in place of the last of their kind."""
         first = remedies[0]

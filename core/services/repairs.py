@@ -83,8 +83,8 @@ class Repairer:
         """Return the model trained again with the rows appended, as its team would train it, and its blend."""
         models, workspace = self._models, self._models.workspace
         audited = models.recipes()[models.resolve(None)]
-        # Such a model has most likely learned from all of the audited file, and a refit on part of it would lose.
-        on_every_row = models.own(models.resolve(None)).pretrained and not workspace.settings.has_test_file
+        # If the model has learned from all of the audited file, a refit on part of it would lose.
+        on_every_row = models.may_have_seen_the_test_rows
         added = keep_rows(workspace.folder, repeated(self._taught.records, len(self._corpus.train)))
         treatment = Treatment(ADD, added=added)
         recipe = replace(audited, treatment=treatment, new_labels=self._new_labels, on_every_row=on_every_row)

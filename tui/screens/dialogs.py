@@ -186,10 +186,14 @@ class Help(Dialog):
         self._pane.show(self._parts())
 
     def _parts(self) -> Iterator[Any]:
+        # A screen's own key takes the place of one that moves elsewhere.
+        own = [key for key in keymap.in_scopes(self._scopes) if key.scope not in keymap.MOVING]
+        taken = {name for key in own for name in keymap.shown(key, self._overrides)}
         for title, keys in zip(("Here", "Further keys"), keymap.by_need(self._scopes), strict=True):
             table = Table.grid(padding=(0, 2))
             for key in keys:
-                shown = " ".join(keymap.shown(key, self._overrides))
+                names = keymap.shown(key, self._overrides)
+                shown = " ".join(name for name in names if key in own or name not in taken)
                 table.add_row(core.report.plain(shown, "bold"), Text(key.help), Text(key.id, "dim"))
             yield from (Text(title, "bold underline"), table, "") if keys else ()
         yield core.report.plain(

@@ -131,10 +131,10 @@ class ReviewScreen(BaseScreen):
 
     @property
     def _usual_label(self) -> str | None:
-        """The label that is most often right where neither offer is, such as the one for requests out of scope."""
-        offers, known = self._questions.offers, core.opening.classes(self.audit)
+        """The label that is given most often and is not on offer, such as the one for requests out of scope."""
+        known = core.opening.classes(self.audit)
         counts = Counter({label: 0.5 for label in self._given.names if label not in known})
-        counts.update(label for key, label in self._given.labels.items() if label not in ("", *offers.get(key, ())))
+        counts.update(filter(None, self._given.labels.values()))
         return next((label for label, _ in counts.most_common() if label not in self._offers), None)
 
     def _read_log(self) -> bool:

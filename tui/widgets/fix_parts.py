@@ -40,8 +40,12 @@ def running_count(sample: "core.reviewing.ReviewedSample") -> Text:
     opening = f"{changes.changed:,} of {changes.rows:,} rows change. "
     if needed is None:
         ending = "No gain shows so far."
+    elif needed:
+        ending = f"About {core.display.counted(max(needed, sample.labels_short), 'more label')} needed."
+    elif sample.labels_short:
+        ending = f"It gains; {sample.labels_short} more to see what it costs."
     else:
-        ending = f"About {core.display.counted(needed, 'more label')} needed." if needed else "The gain is proven."
+        ending = "It gains; more labels must rule out a loss."
     return Text.assemble(
         (opening, "bold"),
         (f"{sample.mended} mended", "bold green"),
