@@ -66,7 +66,14 @@ class Said:
     severity: str
 
 
-News = Look | Questions | Refit | Stage | Said
+@dataclass(frozen=True)
+class SavedIn:
+    """A model's folder is written."""
+
+    words: str
+
+
+News = SavedIn | Look | Questions | Refit | Stage | Said
 
 
 class LiveFix:
@@ -175,7 +182,7 @@ class Worker:
             record = fix(self.audit, request)
             if record.path is None:
                 save(self.audit, folder, record.model)
-            self._tell(Said(f"Saved in {folder}/{'.' if record.path else ', without proof.'}", "information"))
+            self._tell(SavedIn(f"Saved in {folder}/{'.' if record.path else ', without proof.'}"))
         self._tell(Stage(""))
 
     def _look(self, job: FixJob) -> Look:

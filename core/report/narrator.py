@@ -165,8 +165,9 @@ def recall_clause(recall: LabelRecall) -> str:
     rows = f"{recall.rows:,} {recall.on}" if "rows" in recall.on.split() else f"{recall.rows:,} rows of {recall.on}"
     clause = f"{subject} goes {moved(recall.before, recall.after)} on {rows}"
     if recall.on == REVIEWED_ROWS:
-        change = f"loses about {100 * recall.loss:.0f}" if recall.loss >= 0.005 else "loses no"
-        clause = f"{subject} {change} points, of some {recall.rows:,} rows that the models or your labels give it"
+        clause = f"{subject} loses about {points(round(max(recall.loss, 0), 2))} by the review's estimate"
+        if recall.status == Status.PASSED and (most := round(recall.greatest_loss or 0, 2)) > max(recall.loss, 0):
+            clause += f", and likely {100 * most:.0f} at most"
     if recall.expected is not None and abs(recall.expected - (recall.after or 0)) >= 0.01:
         clause += f", or to {percent(recall.expected, 0)} if they move as production rows do"
     if recall.status == Status.UNKNOWN:

@@ -49,6 +49,8 @@ class ReviewScreen(BaseScreen):
         self._upcoming: list[core.reviewing.AskedRow] = []
         self._drawn_row: object = None
         self._stage = ""
+        self._saved = ""
+        """Where the fix on the screen was saved, if it was."""
         self._seen_state: object = ()
         """The state of the workspace when this screen last looked."""
         self._awaited: tuple[int, int] | None = None
@@ -83,6 +85,9 @@ class ReviewScreen(BaseScreen):
                 self.despur.tell(core.errors.worded(said, self.despur.wording), severity)
             case core.live.Stage(words=words):
                 self._stage = words
+            case core.live.SavedIn(words=words):
+                self._saved = words
+                self.despur.tell(words)
             case core.live.Look() as look:
                 self._look = look
             case core.live.Questions() as questions:
@@ -152,6 +157,7 @@ class ReviewScreen(BaseScreen):
 
     def _ask_worker(self) -> None:
         if self._has_model:
+            self._saved = ""
             self._awaited, self._is_waiting = core.labelling.stamp(self.audit), True
             self._live.ask(core.fixing.FixRequest(tolerance=self._tolerance))
 
@@ -200,7 +206,7 @@ class ReviewScreen(BaseScreen):
         if self._is_waiting and (self._stage or not fix) and (self._given.complaints or self._given.labels):
             return core.report.plain(self._stage or "Loading the model…", "bold")
         if fix:
-            return fix_parts.outcome(fix, self._is_waiting, self.key_for)
+            return fix_parts.outcome(fix, self._is_waiting, self._saved, self.key_for)
         if not self._has_model:
             return Text(f"There is no model to fix. Press {self.key_for('app.train')} to train one.", "bold")
         return Text(

@@ -24,12 +24,13 @@ def status(given: "core.labelling.Given", fix: "core.fixing.Fix | None", is_behi
     return Text.assemble(goal, " ", aside)
 
 
-def outcome(fix: "core.fixing.Fix", is_behind: bool, key_for: KeyFor) -> Text:
+def outcome(fix: "core.fixing.Fix", is_behind: bool, saved: str, key_for: KeyFor) -> Text:
     """Return the verdict, with the key for the next step. Figures that are behind the labels are faint."""
     is_fixed = fix.outcome == "repair"
     title = f"{core.report.fix_title(fix)} ", "bold green" if is_fixed else "bold"
     step = f" {key_for('fix.save')} saves it." if is_fixed else ""
     step = f" {key_for('fix.trade')} accepts it." if fix.trade else step
+    step = f" {saved}" if saved else step
     said = core.report.plain(core.report.brief_outcome(fix))
     return Text.assemble(title, said, core.report.plain(step, "cyan"), style="dim" if is_behind else "")
 
@@ -41,11 +42,12 @@ def running_count(sample: "core.reviewing.ReviewedSample") -> Text:
     if needed is None:
         ending = "No gain shows so far."
     elif needed:
-        ending = f"About {core.display.counted(max(needed, sample.labels_short), 'more label')} needed."
+        count = max(needed, sample.labels_short) if sample.rows else sample.labels_short
+        ending = f"About {core.display.counted(count, 'more label')} needed."
     elif sample.labels_short:
-        ending = f"It gains; {sample.labels_short} more to see what it costs."
+        ending = f"It gains; {sample.labels_short} more show the cost."
     else:
-        ending = "It gains; more labels must rule out a loss."
+        ending = "It gains; a loss is not ruled out."
     return Text.assemble(
         (opening, "bold"),
         (f"{sample.mended} mended", "bold green"),
