@@ -111,7 +111,13 @@ class Contest:
             run = {**run, rows: _worse_of(run[rows], Answers.of(start, head.shifted(entrant.in_sample)), rows)}
         model = shifted_id(remedy.weights, head.shifts)
         return Candidate(
-            remedy.name, model, head, [run], promise=remedy.promise, has_learned_the_corpus=has_learned_the_corpus
+            remedy.name,
+            model,
+            head,
+            [run],
+            has_learned=entrant.in_sample is not None,
+            promise=remedy.promise,
+            has_learned_the_corpus=has_learned_the_corpus,
         )
 
     def decided(

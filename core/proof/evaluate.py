@@ -115,6 +115,8 @@ def best_of(live: Candidate, pairs: Sequence[tuple[Candidate, Assessment]], sets
         best = max((candidate for candidate, _ in pairs), key=lambda candidate: lead(goal, rows, candidate, live)[0])
         gaps = [lead(goal, rows, best, candidate) for candidate, _ in pairs]
         pairs = [pair for pair, (gap, error) in zip(pairs, gaps, strict=True) if gap <= error]
+        # Cross-fitting understates a model that learns, since each fold's has seen only some of the rows.
+        pairs = [pair for pair in pairs if pair[0].has_learned and pair[1].mended > pair[1].broken] or pairs
     return min(pairs, key=lambda pair: _harm(*pair))[0].name
 
 

@@ -186,6 +186,8 @@ class Candidate:
     """Other tests that it must pass, such as that it overrides no verdict."""
     cost: tuple[float, ...] = ()
     """What it asks of the user beyond a new model, such as lost training rows. Less wins among equals."""
+    has_learned: bool = False
+    """Whether the production rows that judge it have also changed its weights."""
     promise: float = 1.0
     """How likely it is to win, beside the others. They share the allowance for luck in that proportion."""
     has_learned_the_corpus: bool = False
