@@ -20,7 +20,7 @@ from scipy.stats import binom
 
 from despur.core.audit.fix_job import FixJob
 from despur.core.audit.reviewing import standing_reviews
-from despur.core.fix.review import Review, changes_to, row_key
+from despur.core.fix.review import Review, changes_to, row_key, with_kept_rows
 from despur.core.proof.review import FIRST_LABELS, luck_of_review
 from despur.core.proof.tallies import LUCK
 
@@ -128,6 +128,8 @@ def _redrawn(audit: Any, log: Sequence[Row]) -> tuple[int, int, float, float, Re
     proven, covered = [], []
     for order in range(1, _ORDERS + 1):
         changes, queue = changes_to(job.brief.log, wide.workspace.corpus, taught, (before, after), {}, order)
+        if label := changes.label_in_doubt(review.goal.tolerance):
+            queue = with_kept_rows(queue, job.brief.log, (before, after), label, ())
         sample = _reviewed(replace(review, changes=changes, queue=queue), truth, _MOST_LABELS)
         traffic = sample.traffic()
         proven.append(sample.is_gain_proven)

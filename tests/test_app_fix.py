@@ -52,7 +52,8 @@ async def test_keys_alone_lead_from_a_complaint_to_the_model_that_the_command_gi
         await app.enter("by-key")
         await app.until("Saved in by-key/.")
     by_command = fix(biased, "--out", "by-command")
-    assert (by_command["outcome"], by_command["traffic"]["labelled"]) == ("repair", labels)
+    traffic = by_command["traffic"]
+    assert (by_command["outcome"], traffic["labelled"] + traffic["kept"]) == ("repair", labels)
     texts = [text for text, _ in FRESH]
     assert api.load("by-key").predict_proba(texts) == pytest.approx(api.load("by-command").predict_proba(texts))
 

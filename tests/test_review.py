@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -63,7 +64,8 @@ def test_thirty_labels_prove_the_very_model_that_is_saved(biased, asked):
     before, after = (np.array(api.load(name).predict(TEXTS)) for name in ("old", "fixed"))
     truth, traffic = np.array([label for _, label in LOG]), found["traffic"]
     assert (traffic["rows"], traffic["changed"]) == (len(LOG), (before != after).sum())
-    assert all(before[int(row["row"]) - 1] != after[int(row["row"]) - 1] for row in sheet)
+    changed = sum(before[int(row["row"]) - 1] != after[int(row["row"]) - 1] for row in sheet)
+    assert (changed, traffic["labelled"], traffic["kept"]) == (23, 23, 7)
     for kind, answers in (("mended", after), ("broken", before)):
         assert traffic[kind]["low"] <= ((before != after) & (answers == truth)).sum() <= traffic[kind]["high"]
     assert failures(biased, "--model", "fixed") == []
@@ -103,7 +105,8 @@ def test_the_sheet_comes_back_however_it_was_saved(biased, asked, saved_as):
     rows = [tuple(row.values()) for row in read_rows(filled(asked["review"]))]
     Path("back.csv").write_bytes(saved_as(rows))
     traffic = fix(biased, "--reviewed", "back.csv")["traffic"]
-    assert (traffic["labelled"], traffic["seen_mended"]) == (30, sum(label == "bad" for *_, label in rows))
+    mended = sum(label == "bad" for place, (*_, label) in enumerate(rows, 1) if place % 4)
+    assert (traffic["labelled"], traffic["kept"], traffic["seen_mended"]) == (23, 7, mended)
 
 
 def test_blanks_are_counted_and_no_label_is_asked_for_again(biased, asked):
@@ -112,7 +115,8 @@ def test_blanks_are_counted_and_no_label_is_asked_for_again(biased, asked):
     result = biased.run("fix", "--json", "--reviewed", "review.csv")
     found = json.loads(result.stdout)
     assert "5 labels, and 25 rows without one" in result.stderr
-    assert (found["review"], found["traffic"]["labelled"], found["model"]) == ("review-2.csv", 5, asked["model"])
+    labelled = found["traffic"]["labelled"] + found["traffic"]["kept"]
+    assert (found["review"], labelled, found["model"]) == ("review-2.csv", 5, asked["model"])
     assert [int(row["row"]) for row in read_rows(Path("review-2.csv"))][:25] == numbers[5:]
 
 
@@ -213,10 +217,10 @@ def test_score_sets_any_two_models_side_by_side_without_a_workspace(despur, team
     assert not despur.workspace.exists()
 
 
-@pytest.mark.parametrize("luck", [0.03, 0.005])
-def test_looking_after_every_label_passes_a_coin_no_more_often_than_allowed(luck):
-    tosses = np.random.default_rng(0).random((40_000, MOST_LABELS)) < 0.5
-    passes = (tosses.cumsum(axis=1) >= least_mended(luck)[1:]).any(axis=1).mean()
+@pytest.mark.parametrize(("luck", "chance"), [(0.03, 0.5), (0.005, 0.5), (0.03, 0.75)])
+def test_looking_after_every_label_passes_a_coin_no_more_often_than_allowed(luck, chance):
+    tosses = np.random.default_rng(0).random((40_000, MOST_LABELS)) < chance
+    passes = (tosses.cumsum(axis=1) >= least_mended(luck, chance)[1:]).any(axis=1).mean()
     assert 0.7 * luck < passes < 1.15 * luck
 
 
@@ -255,10 +259,8 @@ def test_a_gain_that_takes_much_of_a_label_is_a_loss_of_that_label():
     assert statuses == [Status.PASSED, Status.FAILED]
 
 
-@pytest.mark.parametrize(("broken", "most_taken"), [(0, 400), (15, 12)], ids=["no loss", "a loss"])
-def test_the_next_threshold_takes_no_more_of_a_label_than_the_last_review_allows(broken, most_taken):
-    """The candidate takes 400 of 600 flagged rows. If half of those are hate, 10 cost a quarter of the tolerance."""
-    review = sample_of([1] * (30 - broken), [1] * broken, agreed=200 if broken else 2_000)
+def taken_after_steering(review):
+    """Return how many of 600 flagged rows a candidate takes, which would take 400 under its own threshold."""
     margins = np.concatenate([np.linspace(-4, 2, 600), np.full(8_400, -9.0)])
     head = Head(("fine", "hate"))
     model = SimpleNamespace(head=head, logits=lambda rows: np.column_stack([0 * margins, margins]))
@@ -266,4 +268,35 @@ def test_the_next_threshold_takes_no_more_of_a_label_than_the_last_review_allows
     steered = Steering("hate", review, None, live, 0.05).steered(Remedy("patch", "", None, model, None))
     is_flagged = Head(head.classes, shifts=steered.shifts).shifted(model.logits(None)).argmax(axis=1)
     assert is_flagged[600:].sum() == 0
-    assert most_taken / 2 < 600 - is_flagged.sum() <= most_taken
+    return 600 - is_flagged.sum()
+
+
+def test_the_next_threshold_takes_fewer_rows_the_more_the_last_review_broke():
+    none, some, half = (taken_after_steering(sample_of([1] * (30 - it), [1] * it, agreed=2_000)) for it in (0, 8, 15))
+    assert none == 400 > some > half > 0
+
+
+def with_kept(review, label, count=7):
+    return replace(review, kept=[LabelledChange("hate", "hate", label)] * count)
+
+
+def test_a_rare_label_loses_by_the_rows_that_lose_it_though_no_reviewed_row_is_broken():
+    review = sample_of([1] * 23, [], agreed=200)
+    assert review.changes.label_in_doubt(0.05) == "hate"
+    reviews = with_kept(review, "hate"), with_kept(review, "fine"), replace(with_kept(review, "fine", 2), kept_left=5)
+    assert [it.recalls(Goal())[0].status for it in reviews] == [Status.PASSED, Status.FAILED, Status.UNKNOWN]
+    # Taking 75 of 600 rows would cost 5 points.
+    assert 55 < taken_after_steering(with_kept(review, "fine")) < 75
+
+
+def test_where_a_label_is_known_to_be_rare_the_rows_that_leave_it_decide():
+    """300 rows leave the label and 150 are given it, so three in four of the former must be mended."""
+    directions = [Direction("hate", "fine", 300), Direction("fine", "hate", 150)]
+    changes = Changes(9_000, 9_000, directions, {"hate": 2_000, "fine": 6_000}, rare_label="hate")
+
+    def is_proven(broken, changes):
+        rows = [LabelledChange("hate", "fine", "hate" if at < broken else "fine") for at in range(20)]
+        return ReviewedSample(changes, [*rows, *[LabelledChange("fine", "hate", "fine")] * 10], 0.03, 50).is_gain_proven
+
+    assert (is_proven(0, changes), is_proven(3, changes)) == (True, False)
+    assert not is_proven(0, replace(changes, rare_label=None))

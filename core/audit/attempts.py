@@ -89,12 +89,14 @@ def contest_of(
         learned += repairer.refits()
 
     workspace.progress("Testing the result", None)
-    started = [steering.steered(remedy) for remedy in learned] if steering else learned
     as_it_is = contest.entrant(repairer.as_it_is())
     live = live_candidate(job, audit, contest, as_it_is if job.start == job.live else None)
     has_threshold = live_model.head.has_threshold and (can_learn or goal.metric == RELIANCE)
     entrants = [as_it_is] if has_threshold else []
-    entrants += map(contest.entrant, contest.worth_trying(started, live))
+    if steering and learned:
+        entrants = contest.steered(learned, steering, live, goal)
+    else:
+        entrants += map(contest.entrant, contest.worth_trying(learned, live))
     tester = TermTester(corpus, live_model, probes)
     proof, candidates = contest.decided(live, entrants, goal, tester)
 

@@ -34,7 +34,9 @@ class Questions:
 
     @classmethod
     def of_review(cls, review: Review) -> Self:
-        offers = {row.key: tuple(sorted({row.before, row.after} - {UNANSWERED})) for row in review.queue}
+        # A row that keeps its label is asked for only where there are two, and must look like any other.
+        offered = {row.key: row if row.is_changed else review.changes.directions[0] for row in review.queue}
+        offers = {key: tuple(sorted({it.before, it.after} - {UNANSWERED})) for key, it in offered.items()}
         return cls(review, review.queue, offers)
 
     def upcoming(self, labels: Mapping[str, str]) -> list[AskedRow]:

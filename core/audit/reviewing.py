@@ -11,7 +11,7 @@ from ..errors import Command, InputError
 from ..explain.relevance import affordable
 from ..fix.contest import GREATER_TOLERANCES, Contest, sets_of_a_fix
 from ..fix.review import AskedRow as AskedRow
-from ..fix.review import Log, changes_to, row_key
+from ..fix.review import Log, changes_to, row_key, with_kept_rows
 from ..fix.review import Review as Review
 from ..fix.steering import Steering
 from ..models.model import Model, in_blocks
@@ -195,13 +195,17 @@ def _opened(job: FixJob, log: Log, tried: Attempt, is_fair: bool) -> Review:
     before = _answers(audit, live_model, rows, "the live model")
     after = _answers(audit, models.get(fix.model), rows, "the candidate")
     changes, queue = changes_to(log, corpus, taught, (before, after), job.known_labels(), len(job.brief.labels))
+    earlier = read_reviews(folder, job.live)
+    samples = [review.sample(labels) for review, labels in _with_their_labels(earlier, job.brief.labels)]
+    of_this_log = (sample for review, sample in zip(earlier, samples, strict=True) if review.log == log.stored_as)
+    changes = replace(changes, rare_label=next(filter(None, (sample.rare_label for sample in of_this_log)), None))
+    if corpus.task.loss == "one" and (label := changes.label_in_doubt(fix.goal.tolerance)):
+        queue = with_kept_rows(queue, log, (before, after), label, job.known_labels())
 
     answers = None
     if is_fair:
         cross_fitted = FixAnswers(list(map(row_key, taught.production)), tried.leading.saved[taught.production_set])
         answers = keep_fix_answers(folder, fix.model, cross_fitted)
-    earlier = read_reviews(folder, job.live)
-    samples = [review.sample(labels) for review, labels in _with_their_labels(earlier, job.brief.labels)]
     looks = sum(len(sample.rows) >= _LABELS_OF_A_LOOK and not sample.is_gain_proven for sample in samples)
     review = Review(
         question=job.question,

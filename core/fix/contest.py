@@ -26,6 +26,7 @@ from ..proof.thresholds import with_thresholds
 from ..remedy.registry import THRESHOLD
 from ..trial.recipes import shifted_id
 from .remedies import Remedy
+from .steering import Steering
 
 _TEST_ROWS = 2_000
 # Where nothing is proven, these tolerances are tried in turn, to say what a greater loss would buy.
@@ -100,12 +101,25 @@ class Contest:
         counts = {remedy.weights: broken(remedy) for remedy in remedies}
         return [it for it in remedies if not it.recipe.blend or counts[it.weights] < counts[it.recipe.blend.new]]
 
+    def steered(self, remedies: Sequence[Remedy], steering: Steering, live: Candidate, goal: Goal) -> list[Entrant]:
+        """Return the remedies whose thresholds can suit both the last review and the corpus, or else their blends."""
+        entrants: list[Entrant] = []
+        for are_blends in (False, True):
+            kind = [remedy for remedy in remedies if bool(remedy.recipe.blend) == are_blends]
+            entrants = [self.entrant(steering.steered(remedy)) for remedy in kind] or entrants
+            heads = [self.candidate(entrant, live.saved, goal).head for entrant in entrants]
+            if allowed := [it for it, head in zip(entrants, heads, strict=True) if steering.allows(it.remedy, head)]:
+                return allowed
+        return entrants
+
     def candidate(self, entrant: Entrant, live: Run, goal: Goal) -> Candidate:
         """Choose the thresholds that keep the claims."""
         remedy, folds = entrant.remedy, self.taught.folds[self.taught.is_production]
         has_learned_the_corpus = remedy.recipe.on_every_row
         start = replace(remedy.model.head, shifts=remedy.shifts)
-        head, run = with_thresholds(goal, start, live, entrant.logits, folds, has_learned_the_corpus)
+        head, run = with_thresholds(
+            goal, start, live, entrant.logits, folds, has_learned_the_corpus, not remedy.is_steered
+        )
         if entrant.in_sample is not None:
             rows = self.taught.production_set
             run = {**run, rows: _worse_of(run[rows], Answers.of(start, head.shifted(entrant.in_sample)), rows)}

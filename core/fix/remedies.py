@@ -35,6 +35,8 @@ class Remedy:
     """The thresholds of the model that it builds on, which it was tuned under."""
     extent: str = ""
     """Which weights a patch has tuned, in words."""
+    is_steered: bool = False
+    """Whether a review has set its thresholds. They then move only to keep a claim, and not for a gain."""
 
     @property
     def promise(self) -> float:

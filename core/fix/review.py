@@ -1,8 +1,8 @@
 """A review: the rows of an unlabelled log that one candidate changes, in the order in which they are asked for."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from ..proof.round import Direction
 # Some rows are skipped, so more are lined up than can count.
 _QUEUE = 2 * MOST_LABELS
 _COMPARED_ROWS = 2_000
+# Where a label is in doubt, so many rows that keep it are asked for, each after three that change.
+_KEPT_ROWS, _CHANGED_ROWS_BETWEEN = 7, 3
 
 
 def row_key(record: Record) -> str:
@@ -56,6 +58,10 @@ class AskedRow:
     is_evidence: bool = True
     """False for a near-copy of a row that taught the candidate, or that is asked for earlier."""
 
+    @property
+    def is_changed(self) -> bool:
+        return self.before != self.after
+
 
 @dataclass(frozen=True, kw_only=True)
 class Review:
@@ -87,7 +93,9 @@ class Review:
 
     def sample(self, labels: Mapping[str, str]) -> ReviewedSample:
         """Return what some labels, by their rows' keys, show of the candidate. An empty label is a skipped row."""
-        done = [row for row in self.queue if labels.get(row.key)]
+        done = [row for row in self.queue if labels.get(row.key) and row.is_changed]
+        kept = [row for row in self.queue if labels.get(row.key) and not row.is_changed]
+        waiting = self.unlabelled(labels)
         drawn, copies = (
             [
                 LabelledChange(row.before, row.after, labels[row.key], row.copies)
@@ -98,13 +106,15 @@ class Review:
         )
         changes = self.changes
         return ReviewedSample(
-            Changes(changes.log_rows, changes.rows, changes.directions, changes.agreed, [*changes.known, *copies]),
+            replace(changes, known=[*changes.known, *copies]),
             drawn[:MOST_LABELS],
             self.luck,
-            left=len(self.unlabelled(labels)),
+            left=sum(row.is_changed for row in waiting),
             skipped=sum(labels.get(row.key) == "" for row in self.queue),
             has_several_labels=self.has_several_labels,
             is_only_evidence=self.is_only_evidence,
+            kept=[LabelledChange(row.before, row.after, labels[row.key]) for row in kept],
+            kept_left=sum(not row.is_changed for row in waiting),
         )
 
     def unlabelled(self, labels: Mapping[str, str]) -> list[AskedRow]:
@@ -166,6 +176,20 @@ def changes_to(
         known=known,
     )
     return changes, queue[:_QUEUE]
+
+
+def with_kept_rows(
+    queue: Sequence[AskedRow], log: Log, answers: tuple[Sequence[str], Sequence[str]], label: str, known: Container[str]
+) -> list[AskedRow]:
+    """Mix some random rows to which both models give a label into the front of a queue."""
+    places = [place for place, pair in enumerate(zip(*answers, strict=True)) if pair == (label, label)]
+    by_key = {row_key(log.records[place]): place for place in places}
+    keys = sorted(key for key in by_key if key not in known)[:_KEPT_ROWS]
+    mixed = list(queue)
+    for count, key in enumerate(keys, 1):
+        row = AskedRow(log.numbers[by_key[key]], key, log.records[by_key[key]][:-1], label, label, is_evidence=False)
+        mixed.insert(count * (_CHANGED_ROWS_BETWEEN + 1) - 1, row)
+    return mixed
 
 
 def _are_independent(corpus: Corpus, taught: Taught, records: Sequence[Record]) -> Array:

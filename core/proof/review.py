@@ -4,7 +4,7 @@ Every other row is right for both models or wrong for both, so all their differe
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -26,6 +26,11 @@ _LUCK_OF_HARM = 0.02
 _CONFIDENCE = 0.95
 # A loss counts as ruled out at this confidence, as on labelled production rows.
 _CONFIDENCE_OF_A_LOSS = 0.8
+# A label is rare if few of the rows that the live model gives it truly have it: of those that change, and of those that
+# keep it. A shortcut fools the model on the rows that change, so those alone would make any label look rare.
+_RARE_AMONG_ALL, _RARE_AMONG_KEPT, _LEAST_KEPT_ROWS = 1 / 6, 1 / 3, 5
+# The points of recall that a rare label loses for each percent of its rows that are no longer given it.
+_RECALL_A_DROPPED_ROW = 0.4
 
 
 def luck_of_review(earlier_reviews: int, total: float) -> float:
@@ -37,17 +42,17 @@ def luck_of_review(earlier_reviews: int, total: float) -> float:
 
 
 @cache
-def least_mended(luck: float) -> Array:
+def least_mended(luck: float, chance: float = 0.5) -> Array:
     """Return, for each number of mended and broken rows, how many must be mended to prove a gain.
 
     This is a sign test that may be looked at after every label. The chance that a model which is no better ever
-    reaches the boundary is at most `luck`, and is worked out exactly.
+    reaches the boundary is at most `luck`, and is worked out exactly. Such a model mends a row by that `chance`.
     """
     boundary = np.arange(MOST_LABELS + 1) + 1
     not_stopped = np.ones(1)
     spent = 0.0
     for rows in range(1, MOST_LABELS + 1):
-        not_stopped = np.convolve(not_stopped, [0.5, 0.5])
+        not_stopped = np.convolve(not_stopped, [1 - chance, chance])
         at_least = np.append(np.cumsum(not_stopped[::-1])[::-1], 0)
         boundary[rows] = np.argmax(spent + at_least <= luck * np.interp(rows, _ROWS_SEEN, _SHARES_SPENT))
         spent += at_least[boundary[rows]]
@@ -70,6 +75,14 @@ def population_range(hits: int, drawn: int, population: int, confidence: float =
     rarer_tail = np.minimum(chances[:, hits:].sum(axis=1), chances[:, : hits + 1].sum(axis=1))
     plausible = totals[rarer_tail > (1 - confidence) / 2, 0]
     return int(plausible[0]), int(plausible[-1])
+
+
+def loss_if_rare(rows_before: float, rows_after: Array) -> Array:
+    """Return the recall that a rare label is expected to lose, from how many rows are given it before and after.
+
+    A review holds hardly a row with such a label. Its true rows go with the false alarms, though more slowly.
+    """
+    return _RECALL_A_DROPPED_ROW * (1 - rows_after / max(rows_before, 1))
 
 
 @dataclass(frozen=True)
@@ -95,10 +108,25 @@ class Changes:
     """By label, the rows that both models give it."""
     known: list[LabelledChange] = field(default_factory=list)
     """Changed rows that were labelled before the candidate was made. They taught it, and prove nothing."""
+    rare_label: str | None = None
+    """One that an earlier review has shown to be rare."""
 
     @property
     def changed(self) -> int:
         return sum(direction.rows for direction in self.directions)
+
+    def loss_if_rare(self, label: str) -> float:
+        agreed = self.agreed.get(label, 0)
+        before = agreed + sum(direction.rows for direction in self.directions if direction.before == label)
+        after = agreed + sum(direction.rows for direction in self.directions if direction.after == label)
+        return float(loss_if_rare(before, np.array(after)))
+
+    def label_in_doubt(self, tolerance: float) -> str | None:
+        """Return the one of two labels that would lose too much if it were rare, while that is unknown."""
+        names = {*self.agreed, *(name for it in self.directions for name in (it.before, it.after))}
+        if len(names) != 2 or self.rare_label:
+            return None
+        return next((name for name in self.agreed if self.loss_if_rare(name) > tolerance), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +144,23 @@ class ReviewedSample:
     """Whether a label is a list of names, so that no row stands for one of them alone."""
     is_only_evidence: bool = False
     """Whether no held-out row of a corpus can show what the candidate does to each label."""
+    kept: Sequence[LabelledChange] = ()
+    """Random rows to which both models give the label that is in doubt. They show whether it is rare."""
+    kept_left: int = 0
+
+    @property
+    def labelled(self) -> int:
+        return len(self.rows) + len(self.kept)
+
+    @cached_property
+    def rare_label(self) -> str | None:
+        """The label that is mostly a false alarm, if there is one."""
+        if len(self.kept) < _LEAST_KEPT_ROWS:
+            return self.changes.rare_label
+        label = self.kept[0].before
+        among_kept = np.mean([row.label == label for row in self.kept])
+        among_all = np.mean([row.label == label for row in (*self.kept, *self.rows) if row.before == label])
+        return label if among_kept <= _RARE_AMONG_KEPT and among_all <= _RARE_AMONG_ALL else None
 
     @cached_property
     def mended(self) -> int:
@@ -128,9 +173,24 @@ class ReviewedSample:
     @property
     def is_gain_proven(self) -> bool:
         """The sign test passes, and so does the count of rows, in which one text with many copies could outweigh it."""
-        seen = min(self.mended + self.broken, MOST_LABELS)
-        passes = seen - self.broken >= least_mended(self.luck)[seen]
-        return bool(passes) and self._net_rows > 0
+        mended, broken, boundary = self._sign_test
+        seen = min(mended + broken, MOST_LABELS)
+        return bool(seen - broken >= boundary[seen]) and self._net_rows > 0
+
+    @cached_property
+    def _sign_test(self) -> tuple[int, int, Array]:
+        """The mended and the broken rows that are tested, and the boundary for them.
+
+        Where a label was known to be rare, a row that is given it is nearly always broken. Counting every such row as
+        broken, and testing whether the others make up for that, then takes far fewer labels.
+        """
+        rare, changed = self.changes.rare_label, self.changes.changed
+        leaving = sum(direction.rows for direction in self.changes.directions if direction.before == rare)
+        if 2 * leaving <= changed:
+            return self.mended, self.broken, least_mended(self.luck)
+        labels = [row.label for row in self.rows if row.before == rare]
+        broken = labels.count(str(rare))
+        return len(labels) - broken, broken, least_mended(self.luck, changed / (2 * leaving))
 
     @property
     def shows_harm(self) -> bool:
@@ -143,27 +203,28 @@ class ReviewedSample:
             return 0
         # The first labels are set against what a good candidate does: it mends three rows for each that it breaks.
         prior = max(1 - len(self.rows) / FIRST_LABELS, 0) * 12
-        mended_rate = (self.mended + 0.75 * prior + 0.5) / (len(self.rows) + prior + 1)
-        broken_rate = (self.broken + 0.25 * prior + 0.5) / (len(self.rows) + prior + 1)
+        mended, broken, boundary = self._sign_test
+        mended_rate = (mended + 0.75 * prior + 0.5) / (len(self.rows) + prior + 1)
+        broken_rate = (broken + 0.25 * prior + 0.5) / (len(self.rows) + prior + 1)
         more = np.arange(1, min(self.left, MOST_LABELS - len(self.rows)) + 1)
-        seen = np.minimum(self.mended + self.broken + more * (mended_rate + broken_rate), MOST_LABELS)
-        is_enough = self.mended + more * mended_rate >= least_mended(self.luck)[seen.round().astype(int)]
+        seen = np.minimum(mended + broken + more * (mended_rate + broken_rate), MOST_LABELS)
+        is_enough = mended + more * mended_rate >= boundary[seen.round().astype(int)]
         return int(more[is_enough][0]) if is_enough.any() else None
 
     @property
     def labels_short(self) -> int:
         """How many labels it lacks of a first round. A gain is often proven sooner, before a loss could show."""
-        return min(max(FIRST_LABELS - len(self.rows), 0), self.left)
+        return min(max(FIRST_LABELS - self.labelled, 0), self.left + self.kept_left)
 
     def wants_labels(self, goal: Goal) -> bool:
         """Return whether more labels could still prove this candidate."""
-        if not self.left or len(self.rows) >= MOST_LABELS or self.shows_harm:
+        if not (self.left or self.kept_left) or len(self.rows) >= MOST_LABELS or self.shows_harm:
             return False
         if self.is_gain_proven:
             statuses = {recall.status for recall in self.recalls(goal)}
             is_in_doubt = Status.UNKNOWN in statuses and Status.FAILED not in statuses
-            return is_in_doubt or (Status.FAILED in statuses and len(self.rows) < FIRST_LABELS)
-        return len(self.rows) < FIRST_LABELS or self.labels_needed is not None
+            return is_in_doubt or (Status.FAILED in statuses and self.labelled < FIRST_LABELS)
+        return self.labelled < FIRST_LABELS or self.labels_needed is not None
 
     def gain(self, mends_complaints: bool) -> Gain:
         """Test the first claim. Where every changed row has a label, no luck is left to allow for."""
@@ -171,7 +232,7 @@ class ReviewedSample:
             return Gain(Status.PASSED, Basis.REVIEW)
         if mends_complaints and not (self.left or self._unlabelled_rows) and self._net_rows >= 0:
             return Gain(Status.PASSED, Basis.COMPLAINTS)
-        is_failed = self.shows_harm or (len(self.rows) >= FIRST_LABELS and self.mended <= self.broken)
+        is_failed = self.shows_harm or (self.labelled >= FIRST_LABELS and self.mended <= self.broken)
         return Gain(Status.FAILED if is_failed else Status.UNKNOWN, Basis.REVIEW, rows_needed=self.labels_needed)
 
     def traffic(self) -> Traffic:
@@ -184,6 +245,7 @@ class ReviewedSample:
             changed=changes.changed,
             directions=changes.directions,
             labelled=len(self.rows),
+            kept=len(self.kept),
             skipped=self.skipped,
             seen_mended=self.mended,
             seen_broken=self.broken,
@@ -208,12 +270,26 @@ class ReviewedSample:
         bounded = goal.bounded_labels(tuple(names))
         guarded = [name for name in names if name not in bounded and name not in goal.new_labels]
         if len(names) <= 2:
-            return [self._recall(name, [name], goal.tolerance, self.is_only_evidence) for name in guarded]
+            return [self._recall_of_two(name, goal.tolerance) for name in guarded]
         together = self._recall(KNOWN_LABELS, guarded, goal.tolerance, self.is_only_evidence)
         return [
             together,
             *(recall for name in guarded if (recall := self._sure_loss(name, goal.tolerance, len(names)))),
         ]
+
+    def _recall_of_two(self, name: str, tolerance: float) -> LabelRecall:
+        """Test one of two labels. One that is rare is judged by how many fewer rows are given it."""
+        recall = self._recall(name, [name], tolerance, self.is_only_evidence)
+        loss = self.changes.loss_if_rare(name)
+        if not self._unlabelled_rows and not self._broken_of(name).high:
+            return recall
+        if name == self.rare_label and loss > recall.loss:
+            status = Status.FAILED if loss > tolerance else recall.status
+            return replace(recall, before=1.0, after=1 - loss, status=status, greatest_loss=loss)
+        is_in_doubt = loss > tolerance and self.kept_left and len(self.kept) < _LEAST_KEPT_ROWS
+        if is_in_doubt and recall.status == Status.PASSED:
+            return replace(recall, status=Status.UNKNOWN, greatest_loss=loss)
+        return recall
 
     def _recall(self, name: str, labels: Sequence[str], tolerance: float, must_rule_out: bool) -> LabelRecall:
         has_label = np.isin(self._labels, labels)

@@ -123,6 +123,8 @@ class Traffic:
     changed: int
     directions: list[Direction]
     labelled: int
+    kept: int
+    """The labelled rows that change, and those that keep a label which may be rare."""
     skipped: int
     seen_mended: int
     seen_broken: int

@@ -32,7 +32,13 @@ RawLogits = Mapping[EvalSet, RowsByLabels]
 
 
 def with_thresholds(
-    goal: Goal, head: Head, live: Run, logits: RawLogits, folds: Array, has_learned_the_corpus: bool = False
+    goal: Goal,
+    head: Head,
+    live: Run,
+    logits: RawLogits,
+    folds: Array,
+    has_learned_the_corpus: bool = False,
+    seeks_gain: bool = True,
 ) -> tuple[Head, Run]:
     """Return the head of the model that would be saved, and the candidate's answers.
 
@@ -49,7 +55,7 @@ def with_thresholds(
             return head
         if goal.cut is not None:
             return head.with_threshold(head.classes.index(goal.label), goal.cut)
-        return _Choice(goal, head, live, evidence, is_seen).best_head()
+        return _Choice(goal, head, live, evidence, is_seen, seeks_gain).best_head()
 
     saved = chosen(np.ones(len(folds), bool))
     run = {rows: Answers.of(head, saved.shifted(logits[rows])) for rows in sets}
@@ -87,13 +93,15 @@ class _Rows:
 class _Choice:
     """The thresholds that some of the production rows lead to, beside the corpus's rows and the complaints."""
 
-    def __init__(self, goal: Goal, head: Head, live: Run, logits: RawLogits, is_seen: RowMask) -> None:
+    def __init__(
+        self, goal: Goal, head: Head, live: Run, logits: RawLogits, is_seen: RowMask, seeks_gain: bool
+    ) -> None:
         logits = {rows: head.shifted(of_rows) for rows, of_rows in logits.items()}
         self._goal, self._head, self._live, self._logits = goal, head, live, logits
         sets = list(logits)
         self._production = of_kind(sets, Kind.PRODUCTION) if is_seen.any() else None
         self._held_out, self._complaints = of_kind(sets, Kind.HELD_OUT), of_kind(sets, Kind.COMPLAINTS)
-        self._is_seen = is_seen
+        self._is_seen, self._seeks_gain = is_seen, seeks_gain
         swept = [bound.about(goal.label) for bound in goal.bounds if bound.metric in _SWEPT]
         self._bounds = [
             (bound, rows) for bound in swept if (rows := evidence_for(bound, bound.label or goal.label, sets))
@@ -229,7 +237,7 @@ class _Choice:
     def _gains(self, parts: Mapping[EvalSet, _Rows], view: View, shifts: Array, label: int, cuts: Array) -> Array:
         """Return the goal's figure on the production rows at each cut. Without any, the complaints stand in."""
         rows = self._production or self._complaints
-        if rows is None or self._goal.metric == RELIANCE:
+        if rows is None or self._goal.metric == RELIANCE or not self._seeks_gain:
             return np.zeros(len(cuts))
         if rows.kind == Kind.COMPLAINTS:
             return parts[rows].swept(shifts, label, cuts).metric("accuracy", label)[0].round(6)

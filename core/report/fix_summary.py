@@ -44,7 +44,7 @@ def fix_lines(fix: Fix) -> list[str]:
     leader = fix.proof and fix.proof.leader
     if fix.outcome == "repair" and leader:
         complaints = narrator.complaints_sentence(leader.complaints)
-        most_broken = narrator.most_broken_sentence(leader.traffic, fix.goal) if leader.traffic else ""
+        most_broken = narrator.most_broken_sentence(leader, fix.goal)
         lines = [
             f"{fix_title(fix)} {_gain(fix, leader)}",
             f"{narrator.labels_sentence(leader, fix.goal)} {most_broken}".strip(),
@@ -178,7 +178,11 @@ def _complaints_so_far(fix: Fix) -> str:
     if not wrong:
         return ""
     which = "your complaint" if rows == 1 else f"{wrong:,} of your {rows:,} complaints"
-    after = f", and the candidate {fix.complaints.wrong_after or 'none'}" if fix.asked_rows and fix.remedy else ""
+    after = (
+        f", and the candidate gets {fix.complaints.wrong_after or 'none'} wrong"
+        if fix.asked_rows and fix.remedy
+        else ""
+    )
     return f"The live model gets {which} wrong{after}."
 
 

@@ -112,12 +112,14 @@ def labelled_clause(traffic: Traffic) -> str:
     return f"of {rows} that you labelled{skipped}, it mends {traffic.seen_mended:,} and breaks {traffic.seen_broken:,}"
 
 
-def most_broken_sentence(traffic: Traffic, goal: Goal) -> str:
-    """Return the most rows of the positive label that may be broken, which is all that a review says of its recall."""
-    broken = traffic.broken_by_label.get(goal.label)
-    if not goal.shows_rates or broken is None or not broken.high:
+def most_broken_sentence(assessment: Assessment, goal: Goal) -> str:
+    """Return what a review says of the positive label in use, whose recall may be guarded on the corpus's rows."""
+    broken = assessment.traffic and assessment.traffic.broken_by_label.get(goal.label)
+    if not (goal.shows_rates and broken and broken.high):
         return ""
-    return f"Up to {broken.high:,} of the broken rows may be '{goal.label}'; a review cannot show its recall in use."
+    in_use = [it for it in assessment.elsewhere if it.on == REVIEWED_ROWS and it.label == goal.label]
+    sentences = [f"In use, {recall_clause(recall)}." for recall in in_use]
+    return " ".join([*sentences, f"Up to {broken.high:,} of the broken rows may be '{goal.label}'."])
 
 
 def gain_clause(assessment: Assessment, probed: Sequence[Probed] = ()) -> str:

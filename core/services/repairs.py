@@ -110,10 +110,10 @@ class Repairer:
         if stored := models.stored_remedies(weights):
             return stored
         by_fold, extent = train()
-        old = ready_to_learn(self._model, self._corpus) if taught.production else None
+        old = ready_to_learn(self._model, self._corpus)
 
         def with_blend(model: Model) -> list[Model]:
-            blend = old and old.blended(model, _BLEND_SHARE)
+            blend = old.blended(model, _BLEND_SHARE)
             if blend:
                 blend.edits = model.edits
             return [model, blend] if blend else [model]

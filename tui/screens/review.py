@@ -232,7 +232,7 @@ class ReviewScreen(BaseScreen):
             return
         if self._drawn_row != (asked.key, heat is None):
             self._drawn_row = asked.key, heat is None
-            kind = "A row that changes" if self._questions.review else "A row drawn at random"
+            kind = "A row of the review" if self._questions.review else "A row drawn at random"
             colours = f" Orange speaks for {core.display.shortened(str(heat.target), 24)}." if heat else ""
             self._row.border_title = core.report.plain(f"{kind}. Which label is right?{colours}")
             self._row.show([fix_parts.row(asked.texts, heat, self.despur.palette)])

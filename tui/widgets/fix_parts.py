@@ -95,7 +95,7 @@ def answers(choices: Sequence[tuple[str, str]]) -> Text:
 
 def reviewed_rows(review: "core.reviewing.Review", labels: Mapping[str, str], is_open: bool, width: int) -> list[Text]:
     """Return the changed rows, the one labelled last first. The others' answers show only once the review is over."""
-    by_key = {asked.key: asked for asked in review.queue}
+    by_key = {asked.key: asked for asked in review.queue if asked.is_changed}
     done = [by_key[key] for key in reversed(list(labels)) if key in by_key and labels[key]]
     lines = []
     for asked in done:
@@ -104,7 +104,7 @@ def reviewed_rows(review: "core.reviewing.Review", labels: Mapping[str, str], is
     for asked in review.unlabelled(labels)[1 if is_open else 0 :][:40]:
         if is_open:
             lines.append(column(f"  {' '.join(asked.texts)[:300]}", width, "dim"))
-        else:
+        elif asked.is_changed:
             lines.append(_changed_row(("? ", "dim"), asked.before, asked.after, " ".join(asked.texts), width))
     return lines
 
