@@ -1,15 +1,18 @@
 """What else a fix of a transformer must do: end a bias, leave no way past a guard, build up over months, and be quick.
 
-python -m benchmarks.patches [countries] [attacks] [months] [time]
+python -m benchmarks.patches [countries] [attacks] [months] [time] [example]
 """
 
 import json
+import os
 import pickle
 import random
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -23,7 +26,7 @@ import despur
 from .cases import SCRATCH, Case, Row, hatecheck, read, whole_corpus, write
 from .corpora import DATA
 from .fixes import DRAWS, audited_files, fixed_answers
-from .measuring import DESPUR, hardware, print_table, seconds_of
+from .measuring import DESPUR, hardware, print_table, require, seconds_of
 from .team_models import TeamModel, Transformer, live_folder, loaded
 
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -147,6 +150,20 @@ def times() -> Iterator[list[object]]:
     ]
 
 
+def example() -> Iterator[list[object]]:
+    """Run the README's real example, which must print what the README shows but for its figures."""
+    readme = Path(__file__).parents[1].joinpath("README.md").read_text("utf-8")
+    script, shown = re.findall(r"```(?:sh|text)\n(.*?)```", readme, re.DOTALL)[-2:]
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    with tempfile.TemporaryDirectory() as scratch:
+        started = time.perf_counter()
+        output = subprocess.check_output(["sh", "-ec", script], cwd=scratch, env=environment, text=True)
+        seconds = time.perf_counter() - started
+    pattern = re.sub(r"\d+", r"\\d+", re.escape(" ".join(shown.split())))
+    require(bool(re.search(pattern, " ".join(output.split()))), f"the README shows its output:\n{output}")
+    yield ["The README's example", f"{seconds:.0f}"]
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     parts: dict[str, tuple[list[str], Callable[[], Iterator[list[object]]]]] = {
@@ -157,6 +174,7 @@ def main() -> None:
             months,
         ),
         "time": ([hardware(), "Seconds"], times),
+        "example": ([hardware(), "Seconds"], example),
     }
     for name in sys.argv[1:] or parts:
         print_table(name, parts[name][0], parts[name][1]())

@@ -30,9 +30,11 @@ from .measuring import print_table
 from .patches import are_right, audit_of
 from .team_models import live_folder, loaded
 
-_RUNS = {"tfidf": 8, "minilm": 2}
+_RUNS = {"tfidf": 6, "minilm": 1}
+# A transformer takes minutes for each candidate, so only its first is reviewed.
+_ROUNDS = {"tfidf": 4, "minilm": 0}
 _ORDERS, _NULL_ORDERS = 40, 1_000
-_MOST_LABELS, _ROUNDS = 60, 4
+_MOST_LABELS = 60
 _CANDIDATES_OF_A_NULL = 4
 _RANDOM_LABELS = (100, 200, 400, 800, 1_600, 3_200, 6_400)
 _HATE_SHARE, _KENNEDY_ROWS = 0.04, 5_000
@@ -98,7 +100,7 @@ def run(job: Job, case: Case, draw: int) -> Run:
         details = audit.fix(errors, production={"text": [text for text, _ in log]}, out=scratch / "fixed").details
         redrawn = _redrawn(audit, log)
         labels = 0
-        for _ in range(_ROUNDS):
+        for _ in range(_ROUNDS[case.kind]):
             if details["review"]:
                 sheet = [(row["row"], log[int(row["row"]) - 1][1]) for row in read(Path(details["review"]))]
                 labels += len(sheet)

@@ -122,8 +122,9 @@ def test_the_tutorial():
 
 
 @pytest.mark.later
-def test_the_readme(data):
-    setup, usage, example = blocks(PAGES["README"])
+def test_the_readme():
+    """Its real example tunes DistilBERT four times, so `benchmarks.patches example` runs that."""
+    setup, usage, _ = blocks(PAGES["README"])
     assert [line.split()[:2] for line in setup.splitlines()] == [["make", "demo"], ["make", "test"]]
     demo_request(Path())
     Path("team.py").write_text(TEAMS_MODEL)
@@ -137,8 +138,6 @@ def test_the_readme(data):
             fill_in(sheet, production_reviews())
             verdict = run(f"{second.replace('review.csv', sheet)} --model py:team:model || true")
     assert verdict.startswith("Fixed.")
-    Path("example").mkdir()
-    assert re.search(shown("README"), run("cd example\n", example))
 
 
 @pytest.mark.later

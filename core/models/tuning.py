@@ -16,7 +16,7 @@ ReportShare = Callable[[float], None]
 """Is told the share of the work that is done."""
 
 MOST_OPERATIONS = 8e12
-"""The budget of one patch or one refit on a CPU, in floating-point operations. One core takes about a minute."""
+"""The budget of one patch or one refit on a CPU, in floating-point operations. Two cores take about a minute."""
 # Batches are sorted by length within a pool of so many, which saves padding and keeps their order random.
 _BATCHES_A_POOL = 8
 _WARM_UP_SHARE = 0.1
