@@ -175,6 +175,15 @@ def test_a_fixed_checkpoint_is_the_original_with_other_weights(despur, tmp_path,
     assert relative_snapshot(tmp_path / "old") == original
 
 
+def test_a_checkpoint_whose_labels_are_in_no_alphabetical_order_is_fixed_without_training_data(despur, tmp_path):
+    built(tmp_path / "old", labels=("good", "bad"))
+    rows = cued_rows(60, 1)
+    given = ("--model", "old", "--production", write_rows(tmp_path / "use.csv", rows))
+    fix = json.loads(despur.run("fix", "--json", *given).stdout)
+    answers = np.array(["good", "bad"])[plain_logits("old", [text for text, _ in rows]).argmax(axis=1)]
+    assert fix["before"]["accuracy"] == pytest.approx(np.mean(answers == [label for _, label in rows]))
+
+
 def patched(model, rows=ROWS):
     """Teach a model that every other row is good."""
     loss = [LossTerm(np.arange(40), None, np.eye(len(model.classes))[np.arange(40) % 2], np.full(40, 1 / 40), 40)]

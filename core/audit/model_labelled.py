@@ -115,7 +115,9 @@ def start_from_log(folder: Path, model: str, statement: Statement, caller: Calle
     reading = ReadOptions(texts.fields, _LABEL_COLUMN, conventions=False)
     start_audit(folder, AuditRequest([Input(paths[0]), Input(paths[1], test=True)], reading, spec), caller)
     audit = open_audit(folder, caller)
-    audit.models.hold(audit.models.resolve(None), loaded)
+    # The corpus may have put the labels in another order, and then the model is loaded again in that one.
+    if loaded.classes == audit.workspace.corpus.classes:
+        audit.models.hold(audit.models.resolve(None), loaded)
     _take_earlier_complaints(audit, Path(model))
     return audit
 

@@ -109,6 +109,7 @@ def labelled_clause(traffic: Traffic) -> str:
     """Return, as a clause, what the labels of a review show by themselves."""
     skipped = f" ({traffic.skipped:,} skipped)" if traffic.skipped else ""
     rows = counted(traffic.labelled, "changed row")
+    skipped += f", beside {traffic.kept:,} that keep their label" if traffic.kept else ""
     return f"of {rows} that you labelled{skipped}, it mends {traffic.seen_mended:,} and breaks {traffic.seen_broken:,}"
 
 
@@ -315,7 +316,7 @@ def reason_of(proof: Round, probed: Sequence[Probed] = ()) -> str:
 
 
 def _under_review(leader: Assessment, traffic: Traffic) -> str:
-    opening = f"With {leader.name}, {traffic_clause(traffic)}"
+    opening = f"With the remedy '{leader.name}', {traffic_clause(traffic)}"
     if not traffic.labelled:
         return f"{opening}: {directions_clause(traffic.directions)}." if traffic.changed else f"{opening}."
     if leader.gain.status == Status.FAILED:

@@ -131,6 +131,8 @@ def fix_view(
         command = session.command(f"fix --reviewed {shlex.quote(record.review)}{_options_to_repeat()}")
         yield f"Fill in the label of the {record.asked_rows} rows in {record.review}, and run: {command}"
         yield f"Or label them by key: {session.command('tui')}"
+        if is_under_way:
+            yield f"To stop here, and save this candidate without proof: {session.command('save FOLDER')}"
         return
     if record.measured_on != "production rows" and record.outcome == "undecided":
         yield f"To give production rows: {session.command('fix --production FILE')}"
