@@ -104,9 +104,8 @@ class Contest:
     def steered(self, remedies: Sequence[Remedy], steering: Steering, live: Candidate, goal: Goal) -> list[Entrant]:
         """Return the remedies whose thresholds can suit both the last review and the corpus, or else their blends."""
         entrants: list[Entrant] = []
-        for are_blends in (False, True):
-            kind = [remedy for remedy in remedies if bool(remedy.recipe.blend) == are_blends]
-            entrants = [self.entrant(steering.steered(remedy)) for remedy in kind] or entrants
+        for share in sorted({remedy.share for remedy in remedies}, reverse=True):
+            entrants = [self.entrant(steering.steered(remedy)) for remedy in remedies if remedy.share == share]
             heads = [self.candidate(entrant, live.saved, goal).head for entrant in entrants]
             if allowed := [it for it, head in zip(entrants, heads, strict=True) if steering.allows(it.remedy, head)]:
                 return allowed

@@ -12,7 +12,7 @@ from ..remedy.registry import ADD, PATCH, THRESHOLD
 from ..trial.recipes import Recipe
 
 BLENDS = {PATCH: "patch-blend", ADD: "add-blend"}
-"""The names of the remedies whose weights are halfway from the live model's to those of another remedy."""
+"""The names of the remedies whose weights are part of the way from the live model's to those of another remedy."""
 # A model that has learned something wins far more often than a threshold alone.
 _PROMISES = {THRESHOLD: 1.0, PATCH: 4.0, ADD: 4.0}
 _PROMISE_OF_A_BLEND = 2.0
@@ -37,6 +37,11 @@ class Remedy:
     """Which weights a patch has tuned, in words."""
     is_steered: bool = False
     """Whether a review has set its thresholds. They then move only to keep a claim, and not for a gain."""
+
+    @property
+    def share(self) -> float:
+        """How far its weights are from the live model's toward the new ones."""
+        return self.recipe.blend.share if self.recipe.blend else 1.0
 
     @property
     def promise(self) -> float:

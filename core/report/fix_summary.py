@@ -20,7 +20,7 @@ _WAITING = "Not proven yet."
 _REMEDIES = {
     THRESHOLD: "a new threshold",
     PATCH: "a patch",
-    BLENDS[PATCH]: "half of a patch",
+    BLENDS[PATCH]: "part of a patch",
     ADD: "appending your rows and training again",
     BLENDS[ADD]: "a blend of that and the live model",
 }

@@ -18,7 +18,8 @@ from ..trial.recipes import Blend, Recipe, Treatment, weights_id
 from ..workspace.added_rows import keep_rows
 from .models import Models
 
-_BLEND_SHARE = 0.5
+# Each blend is scored on the production rows, so with those only the first is made. A review may call for the others.
+_BLEND_SHARES = (0.5, 0.25, 0.125)
 
 
 class Repairer:
@@ -112,16 +113,18 @@ class Repairer:
         by_fold, extent = train()
         old = ready_to_learn(self._model, self._corpus)
 
-        def with_blend(model: Model) -> list[Model]:
-            blend = old.blended(model, _BLEND_SHARE)
-            if blend:
-                blend.edits = model.edits
-            return [model, blend] if blend else [model]
+        shares = _BLEND_SHARES[:1] if taught.production else _BLEND_SHARES
 
-        new, *blends = cross_fitted(map(with_blend, by_fold), taught)
+        def with_blends(model: Model) -> list[Model]:
+            blends = [blend for share in shares if (blend := old.blended(model, share))]
+            for blend in blends:
+                blend.edits = model.edits
+            return [model, *blends]
+
+        new, *blends = cross_fitted(map(with_blends, by_fold), taught)
         remedies = [Remedy(name, weights, recipe, new.model, new.held_out, extent=extent)]
-        for blend in blends:
-            blended = replace(recipe, blend=Blend(self._start, weights, _BLEND_SHARE))
+        for blend, share in zip(blends, shares, strict=False):
+            blended = replace(recipe, blend=Blend(self._start, weights, share))
             remedies.append(
                 Remedy(BLENDS[name], models.id_of(blended), blended, blend.model, blend.held_out, (), extent)
             )
