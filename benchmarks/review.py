@@ -131,7 +131,7 @@ def _redrawn(audit: Any, log: Sequence[Row]) -> tuple[int, int, float, float, Re
     for order in range(1, _ORDERS + 1):
         changes, queue = changes_to(job.brief.log, wide.workspace.corpus, taught, (before, after), {}, order)
         if label := changes.label_in_doubt(review.goal.tolerance):
-            queue = with_kept_rows(queue, job.brief.log, (before, after), label, ())
+            queue = with_kept_rows(queue, job.brief.log, (before, after), label, {})
         sample = _reviewed(replace(review, changes=changes, queue=queue), truth, _MOST_LABELS)
         traffic = sample.traffic()
         proven.append(sample.is_gain_proven)

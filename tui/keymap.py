@@ -170,7 +170,7 @@ KEYS = (
 )
 
 MOVING = ("move", "across")
-_EVERYWHERE, _FIRST_KEYS = ("move", "across", "app"), 12
+_EVERYWHERE, _FIRST_KEYS = (*MOVING, "app"), 12
 _SHOWN = {
     "slash": "/",
     "colon": ":",

@@ -78,7 +78,7 @@ def contest_of(
     scattered = (probes()[0] if live_model.reads_new_text else []) if goal.metric == RELIANCE else None
     contest = Contest(corpus, taught, sets_of_a_fix(live_model, corpus, taught, scattered))
 
-    repairer = Repairer(models, job.start, taught)
+    repairer = Repairer(models, job.start, taught, is_steered=steering is not None)
     steadied = Counterfactuals(live_model, corpus, job.terms, labels).terms
     learned: list[Remedy] = []
     if can_learn and (len(taught) or steadied) and repairer.can_patch:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..corpus.new_labels import new_labels_among
 from ..display import counted
 from ..errors import Command, InputError, Option, tell
-from ..fix.review import AskedRow
+from ..fix.review import AskedRow, random_rows
 from ..formats.cells import label_key
 from ..formats.options import ReadOptions
 from ..proof.review import MOST_LABELS
@@ -18,7 +18,7 @@ from ..workspace.files import atomic_write
 from ..workspace.log_lines import Line
 from .fix_job import FixJob
 from .opening import OpenAudit, with_new_labels
-from .reviewing import random_rows, standing_reviews
+from .reviewing import standing_reviews
 
 
 @dataclass(frozen=True)

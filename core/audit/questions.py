@@ -10,12 +10,11 @@ from ..corpus.rows import Rows
 from ..corpus.task import UNANSWERED, texts_of
 from ..explain.heat_map import HeatMap
 from ..explain.relevance import affordable
-from ..fix.review import AskedRow, Review
+from ..fix.review import AskedRow, Review, random_rows
 from ..proof.review import MOST_LABELS
 from .attempts import Attempt
 from .fix_job import FixJob
 from .opening import OpenAudit
-from .reviewing import random_rows
 from .viewing import explain_texts
 
 _SECONDS_FOR_HEAT_MAPS = 6

@@ -11,7 +11,7 @@ from ..errors import Command, InputError
 from ..explain.relevance import affordable
 from ..fix.contest import GREATER_TOLERANCES, Contest, sets_of_a_fix
 from ..fix.review import AskedRow as AskedRow
-from ..fix.review import Log, changes_to, row_key, with_kept_rows
+from ..fix.review import Log, changes_to, random_rows, row_key, with_kept_rows
 from ..fix.review import Review as Review
 from ..fix.steering import Steering
 from ..models.model import Model, in_blocks
@@ -100,13 +100,6 @@ def open_review(job: FixJob) -> Review | None:
     return None
 
 
-def random_rows(log: Log, labels: Mapping[str, str], count: int) -> list[AskedRow]:
-    """Return the next rows of a random order that never changes, so that the labelled ones are a fair sample."""
-    rows = {row_key(record): (number, record) for number, record in zip(log.numbers, log.records, strict=True)}
-    keys = sorted(rows.keys() - labels.keys())[:count]
-    return [AskedRow(rows[key][0], key, rows[key][1][:-1]) for key in keys]
-
-
 def _asking_at_random(job: FixJob, tried: Attempt) -> Attempt:
     """Where nothing is proven and no changed row is worth a label, random rows teach best."""
     if job.brief.log is None or tried.fix.outcome == "repair":
@@ -153,7 +146,8 @@ def _taught_by_every_label(job: FixJob, log: Log, earlier: Attempt | None) -> At
     the model cannot learn and they are all there is to set its threshold by.
     """
     choosing = [] if job.live_model.can_be_patched else [*job.fair_rows, *job.new_reviewed_rows]
-    further = [record for record in (*job.fair_rows, *job.other_rows) if record not in set(choosing)]
+    chosen = set(choosing)
+    further = [record for record in (*job.fair_rows, *job.other_rows) if record not in chosen]
     can_learn = bool(job.new_reviewed_rows or job.terms) or len(job.fair_rows) >= LEAST_PRODUCTION
     return contest_of(job, choosing, further, can_learn or _has_wrong_complaints(job), _steering(job, log, earlier))
 
@@ -161,7 +155,9 @@ def _taught_by_every_label(job: FixJob, log: Log, earlier: Attempt | None) -> At
 def _steering(job: FixJob, log: Log, earlier: Attempt | None) -> Steering | None:
     """Return what the last review says of the threshold that matters: a new label's, or that between two labels."""
     live_model, corpus = job.live_model, job.audit.workspace.corpus
-    labels = job.goal.new_labels or corpus.classes[1:] * (len(corpus.classes) == 2)
+    labels = job.goal.new_labels
+    if not labels and len(corpus.classes) == 2:
+        labels = corpus.classes[1:]
     if not (earlier and earlier.review and labels and live_model.can_be_patched and corpus.task.loss == "one"):
         return None
     _, rows = _affordable_part(job, log, _STEERING_SECONDS)
@@ -174,8 +170,7 @@ def _affordable_part(job: FixJob, log: Log, seconds: float) -> tuple[Log, Rows]:
     corpus = job.audit.workspace.corpus
     rows = Rows.of(texts_of(log.records, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)
     chosen = affordable(job.live_model, np.arange(len(rows)), rows.tokens.lengths, seconds)
-    part = replace(log, records=[log.records[at] for at in chosen], numbers=[log.numbers[at] for at in chosen])
-    return part, rows.take(chosen)
+    return log.take(chosen.tolist()), rows.take(chosen)
 
 
 def _has_wrong_complaints(job: FixJob) -> bool:

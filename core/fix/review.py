@@ -1,7 +1,7 @@
 """A review: the rows of an unlabelled log that one candidate changes, in the order in which they are asked for."""
 
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -42,6 +42,10 @@ class Log:
     numbers: Sequence[int]
     """Each record's row in the file, from 1."""
     total: int
+
+    def take(self, places: Sequence[int]) -> "Log":
+        """Return the log with just some of its records."""
+        return replace(self, records=[self.records[at] for at in places], numbers=[self.numbers[at] for at in places])
 
 
 @dataclass(frozen=True)
@@ -178,17 +182,26 @@ def changes_to(
     return changes, queue[:_QUEUE]
 
 
+def random_rows(log: Log, labels: Mapping[str, str], count: int) -> list[AskedRow]:
+    """Return the next rows of a random order that never changes, so that the labelled ones are a fair sample."""
+    rows = {row_key(record): (number, record) for number, record in zip(log.numbers, log.records, strict=True)}
+    keys = sorted(rows.keys() - labels.keys())[:count]
+    return [AskedRow(rows[key][0], key, rows[key][1][:-1]) for key in keys]
+
+
 def with_kept_rows(
-    queue: Sequence[AskedRow], log: Log, answers: tuple[Sequence[str], Sequence[str]], label: str, known: Container[str]
+    queue: Sequence[AskedRow],
+    log: Log,
+    answers: tuple[Sequence[str], Sequence[str]],
+    label: str,
+    labels: Mapping[str, str],
 ) -> list[AskedRow]:
-    """Mix some random rows to which both models give a label into the front of a queue."""
+    """Mix some random rows to which both models give a label into the front of a queue. None has `labels` yet."""
     places = [place for place, pair in enumerate(zip(*answers, strict=True)) if pair == (label, label)]
-    by_key = {row_key(log.records[place]): place for place in places}
-    keys = sorted(key for key in by_key if key not in known)[:_KEPT_ROWS]
     mixed = list(queue)
-    for count, key in enumerate(keys, 1):
-        row = AskedRow(log.numbers[by_key[key]], key, log.records[by_key[key]][:-1], label, label, is_evidence=False)
-        mixed.insert(count * (_CHANGED_ROWS_BETWEEN + 1) - 1, row)
+    for count, row in enumerate(random_rows(log.take(places), labels, _KEPT_ROWS), 1):
+        kept = replace(row, before=label, after=label, is_evidence=False)
+        mixed.insert(count * (_CHANGED_ROWS_BETWEEN + 1) - 1, kept)
     return mixed
 
 

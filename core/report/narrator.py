@@ -109,8 +109,9 @@ def labelled_clause(traffic: Traffic) -> str:
     """Return, as a clause, what the labels of a review show by themselves."""
     skipped = f" ({traffic.skipped:,} skipped)" if traffic.skipped else ""
     rows = counted(traffic.labelled, "changed row")
-    skipped += f", beside {traffic.kept:,} that keep their label" if traffic.kept else ""
-    return f"of {rows} that you labelled{skipped}, it mends {traffic.seen_mended:,} and breaks {traffic.seen_broken:,}"
+    outcome = f"mends {traffic.seen_mended:,} and breaks {traffic.seen_broken:,}"
+    kept = f", beside {traffic.kept:,} that keep their label" if traffic.kept else ""
+    return f"of {rows} that you labelled{skipped}{kept}, it {outcome}"
 
 
 def most_broken_sentence(assessment: Assessment, goal: Goal) -> str:

@@ -18,14 +18,18 @@ from ..trial.recipes import Blend, Recipe, Treatment, weights_id
 from ..workspace.added_rows import keep_rows
 from .models import Models
 
-# Each blend is scored on the production rows, so with those only the first is made. A review may call for the others.
+# Production rows can choose the first blend, and a review any of them. Without either, none is made.
 _BLEND_SHARES = (0.5, 0.25, 0.125)
 
 
 class Repairer:
     """Builds on one model, which is the audited one or an earlier fix, and teaches it one set of rows."""
 
-    def __init__(self, models: Models, start: str, taught: Taught) -> None:
+    def __init__(self, models: Models, start: str, taught: Taught, is_steered: bool) -> None:
+        """`is_steered` says that an earlier review will choose among the remedies."""
+        self._blend_shares: Sequence[float] = _BLEND_SHARES if is_steered else ()
+        if taught.production:
+            self._blend_shares = _BLEND_SHARES[:1]
         self._models = models
         self._corpus = models.workspace.corpus
         self._taught = taught
@@ -111,9 +115,8 @@ class Repairer:
         if stored := models.stored_remedies(weights):
             return stored
         by_fold, extent = train()
-        old = ready_to_learn(self._model, self._corpus)
-
-        shares = _BLEND_SHARES[:1] if taught.production else _BLEND_SHARES
+        shares = self._blend_shares
+        old = ready_to_learn(self._model, self._corpus) if shares else self._model
 
         def with_blends(model: Model) -> list[Model]:
             blends = [blend for share in shares if (blend := old.blended(model, share))]
