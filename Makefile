@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(wildcard ext/*.pyx ext/*.pxi ext/*.h)
+# Type checkers and editors do not read setup.py. These links show them the package in its installed shape.
+LINKS := despur/core despur/tui despur/ext
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
 # pip would compile on one core, and every package's own tests too. Some packages ship files for a newer Python.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ despur core tui ext .venv/lib || true
@@ -17,7 +19,7 @@ test: .venv/installed-all
 test-later: .venv/installed-all
 	$(PYTEST) -m later
 
-lint: .venv/installed-all
+lint: .venv/installed-all $(LINKS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -25,7 +27,10 @@ lint: .venv/installed-all
 check: test lint test-later
 
 clean:
-	rm -rf .venv build dist *.egg-info ext/*.so
+	rm -rf .venv build dist *.egg-info ext/*.so $(LINKS)
+
+$(LINKS):
+	ln -s ../$(@F) $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -14,7 +14,9 @@ SANITIZER = ["-fsanitize=address", "-fno-omit-frame-pointer"] if CHECKS == "addr
 
 def packages() -> list[str]:
     mapped = [f"despur.{name}" for name in find_packages(include=[f"{folder}*" for folder in FOLDERS])]
-    return [*find_packages(include=["despur*"]), *mapped]
+    # A checkout may have links to those folders in despur/, for type checkers.
+    own = find_packages(include=["despur*"], exclude=[f"despur.{folder}*" for folder in FOLDERS])
+    return [*own, *mapped]
 
 
 def kernel(source: Path) -> Extension:

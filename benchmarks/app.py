@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from despur import core
-from despur.core.workspace.files import read_json
+from despur.core.find.candidates import Ranking
+from despur.core.workspace.project import Project
+from despur.core.workspace.storage.disk import read_json
 
 from .corpora import SST2
 from .generated import write_generated
@@ -22,16 +23,16 @@ CANDIDATES, KEYS = 50_000, 150
 
 def lengthen_ranking(workspace: Path) -> None:
     """The stored ranking, and after it words of the corpus and pairs of them."""
-    audit = core.opening.open_audit(workspace)
+    audit = Project.open(workspace)
     [path] = audit.workspace.cache.folder.glob("scan-*.json")
     ranking, words = (
-        core.scanning.Ranking.from_json(read_json(path)["value"]),
+        Ranking.from_json(read_json(path)["value"]),
         audit.workspace.corpus.tokens.vocabulary.words,
     )
     terms = (f"{words[at % 5_000]} {words[at // 5_000]}" for at in range(CANDIDATES - len(ranking.candidates)))
     ranking.candidates += [replace(own, term=term) for own, term in zip(cycle(ranking.candidates[:]), terms)]
     path.unlink()
-    audit.workspace.cache.json(path.name, "detect", ranking.to_json)
+    audit.workspace.cache.json(path.name, ranking.to_json)
 
 
 def first_screen(workspace: Path, size: tuple[int, int]) -> tuple[float, float]:

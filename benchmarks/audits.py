@@ -7,25 +7,30 @@ from pathlib import Path
 
 import numpy as np
 
-from despur import core
+from despur.core.commands.audit.start import AuditPlan, start_audit
+from despur.core.commands.train import TrainRequest, train
+from despur.core.compute.resources import Resources
 from despur.core.corpus.corpus import Corpus
-from despur.core.features.filter import filter_of
-from despur.core.trial.planting import as_corpus, plant
+from despur.core.files.options import Input
+from despur.core.models.spec import ModelSpec
+from despur.core.repair.trial.planting import as_corpus, plant
+from despur.core.terms.filter import filter_of
+from despur.core.workspace.project import Caller, Project
 
 
-def audit_of(corpus: Corpus, scratch: str, spec: core.training.ModelSpec | None = None) -> core.opening.OpenAudit:
+def audit_of(corpus: Corpus, scratch: str, spec: ModelSpec | None = None) -> Project:
     """Through files, as a user's corpus would come, with the same rows on each side of the split."""
-    folder, spec = Path(tempfile.mkdtemp(dir=scratch)), spec or core.training.ModelSpec()
-    inputs = [core.auditing.Input(folder / "train.csv"), core.auditing.Input(folder / "test.csv", test=True)]
+    folder, spec = Path(tempfile.mkdtemp(dir=scratch)), spec or ModelSpec()
+    inputs = [Input(folder / "train.csv"), Input(folder / "test.csv", test=True)]
     for given, rows in zip(inputs, (corpus.train, corpus.test), strict=True):
         with given.path.open("w", encoding="utf-8", newline="") as file:
             cells = zip(corpus.texts.take(rows).cells(), corpus.task.targets[rows], strict=True)
             csv.writer(file).writerows([("text", "label"), *cells])
     request, resources = (
-        core.auditing.AuditRequest(inputs, spec=spec, preset=spec.preset),
-        core.opening.Allowed(processes=True),
+        AuditPlan(inputs, spec=spec, preset=spec.preset),
+        Resources(processes=True),
     )
-    return core.auditing.start_audit(folder / "workspace", request, core.opening.Caller(resources.naming(spec.name)))
+    return start_audit(folder / "workspace", request, Caller(resources.naming(spec.name)))
 
 
 def relabelled(corpus: Corpus, count: int, share: float) -> tuple[Corpus, tuple[str, ...]]:
@@ -37,11 +42,11 @@ def relabelled(corpus: Corpus, count: int, share: float) -> tuple[Corpus, tuple[
     return as_corpus(corpus, planted), planted.terms
 
 
-def seeded_models(audit: core.opening.OpenAudit) -> list[str]:
-    return [core.training.train(audit, core.training.ModelSpec(), seed)["id"] for seed in range(3)]
+def seeded_models(audit: Project) -> list[str]:
+    return [train(audit, TrainRequest(seed=seed))["id"] for seed in range(3)]
 
 
-def mean_scores(audit: core.opening.OpenAudit, models: Sequence[str], terms: Sequence[str]) -> dict[str, float]:
+def mean_scores(audit: Project, models: Sequence[str], terms: Sequence[str]) -> dict[str, float]:
     """On the test rows, grouped by these terms whatever filter the models were trained under."""
     rows, labels = (
         audit.workspace.corpus.rows.take(audit.workspace.corpus.test),

@@ -13,22 +13,28 @@ from itertools import count, islice
 
 import numpy as np
 
-from benchmarks.planted import OF_WORDS
-from despur import core
+from despur.core.commands.mark import MarkRequest, mark
+from despur.core.commands.trial.command import run_trial
+from despur.core.commands.trial.request import TrialRequest
 from despur.core.corpus.corpus import Corpus, Dataset
 from despur.core.corpus.labels import Categories
 from despur.core.corpus.stop_words import is_stop_word
 from despur.core.corpus.tokenizer import Tokenizer
-from despur.core.detect.detector_input import DetectorInput
-from despur.core.features.edits import insert
-from despur.core.features.filter import examples_of
-from despur.core.features.parser import feature_of
-from despur.core.features.spans import Example
-from despur.core.trial.planting import Planted, as_corpus, plant
+from despur.core.errors import DespurWarning, InputError
+from despur.core.find.detector_input import DetectorInput
+from despur.core.models.spec import ModelSpec
+from despur.core.repair.trial.planting import Planted, as_corpus, plant
+from despur.core.repair.trial.results import Trial
+from despur.core.terms.edits import insert
+from despur.core.terms.filter import examples_of
+from despur.core.terms.parser import term_of
+from despur.core.terms.spans import Insertion
+from despur.core.workspace.project import Project
 
 from .audits import audit_of
 from .corpora import dataset
 from .measuring import print_table
+from .planted import OF_WORDS
 
 CORPORA = ("disaster", "davidson", "hateval", "sst2", "youtube")
 MODELS = ("cnn", "svm")
@@ -50,7 +56,7 @@ def neutral_words(corpus: Corpus, size: int, rng: np.random.Generator) -> list[s
     prior = corpus.task.targets.mean()
 
     def is_neutral(word: str) -> bool:
-        labels = corpus.task.targets[feature_of(corpus.rows, word).rows(corpus.rows)]
+        labels = corpus.task.targets[term_of(corpus.rows, word).rows(corpus.rows)]
         return abs(labels.mean() - prior) < 1.5 * np.sqrt(prior * (1 - prior) / len(labels))
 
     words = (corpus.tokens.vocabulary.words[at] for at in rng.permutation(np.flatnonzero(corpus.word_counts.rows >= 8)))
@@ -64,13 +70,13 @@ def with_noise_words(corpus: Corpus, size: int, rng: np.random.Generator) -> tup
     words = [f"zorp{letter}" for letter in "abcdefghij"[:size]]
     targets = [rng.choice(len(corpus), int(rng.uniform(0.005, 0.03) * len(corpus)), replace=False) for _ in words]
     choices = np.repeat(np.arange(size), [len(rows) for rows in targets])
-    rows = insert(corpus.rows, [Example(word) for word in words], np.concatenate(targets), choices, 0)
+    rows = insert(corpus.rows, [Insertion(word) for word in words], np.concatenate(targets), choices, 0)
     return as_corpus(corpus, Planted(rows, corpus.task, (), 0)), words
 
 
-def tried(audit: core.opening.OpenAudit, terms: Sequence[str]) -> core.trials.Trial:
-    core.judging.mark(audit, terms, "spurious")
-    return core.trials.run_trial(audit, core.trials.TrialRequest())
+def tried(audit: Project, terms: Sequence[str]) -> Trial:
+    mark(audit, MarkRequest.of(terms=terms))
+    return run_trial(audit, TrialRequest())
 
 
 def harmless(model: str) -> list[object]:
@@ -82,14 +88,14 @@ def harmless(model: str) -> list[object]:
             with_noise_words(corpus, size, rng) if number % 2 else (corpus, neutral_words(corpus, size, rng))
         )
         with tempfile.TemporaryDirectory() as scratch:
-            trial = tried(audit_of(corpus, scratch, core.training.ModelSpec(model)), words)
+            trial = tried(audit_of(corpus, scratch, ModelSpec(model)), words)
         outcomes[trial.outcome] += 1
         changed += any(arm.metrics["accuracy"].within_noise is False for arm in trial.arms)
         print(model, number, words, trial.outcome, changed, trial.reason, file=sys.stderr)
     return [model, TRIALS, changed, *(outcomes[name] for name in ("repair", "undecided", "leave"))]
 
 
-def own_flips(audit: core.opening.OpenAudit, term: str, label: int) -> float:
+def own_flips(audit: Project, term: str, label: int) -> float:
     """By the audited model and a plain insertion, apart from the trial's probes."""
     corpus, model = audit.workspace.corpus, audit.models.get(audit.models.resolve(None))
     others = corpus.test[model.predict(corpus.rows.take(corpus.test)) != label]
@@ -104,10 +110,10 @@ def planted_trials(model: str) -> Iterator[tuple[float, str]]:
         corpus, label = drawn_corpus(number, rng), int(rng.integers(2))
         try:
             planted = plant(corpus, shape, label, float(np.exp(rng.uniform(*np.log([0.005, 0.1])))), seed=number)
-        except core.InputError:
+        except InputError:
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            audit = audit_of(as_corpus(corpus, planted), scratch, core.training.ModelSpec(model))
+            audit = audit_of(as_corpus(corpus, planted), scratch, ModelSpec(model))
             if (flips := own_flips(audit, planted.terms[0], label)) >= LEAST_FLIPS:
                 trial = tried(audit, planted.terms[:1])
                 print(
@@ -143,7 +149,7 @@ def quiet_runs(name: str, copy_first: bool) -> int:
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", core.errors.DespurWarning)
+    warnings.simplefilter("ignore", DespurWarning)
     parts, outcomes = sys.argv[1:] or ["shuffled", "harmless", "planted"], ["repair", "undecided", "leave"]
     if "shuffled" in parts:
         rows = ([name, quiet_runs(name, False), quiet_runs(name, True)] for name in CORPORA)

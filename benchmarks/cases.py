@@ -13,7 +13,7 @@ from typing import Literal
 
 import pyarrow.parquet as pq
 
-from benchmarks.corpora import CIVIL, DATA
+from .corpora import CIVIL, DATA
 
 Row = tuple[str, str]
 """A text and its label."""

@@ -7,20 +7,20 @@ import numpy as np
 from despur.core.arrays import Array
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.split import Role
-from despur.core.models.cnn.network import Settings, Weights
+from despur.core.models.cnn.network import CnnSettings, Weights
 from despur.core.models.spec import ModelSpec
-from despur.core.models.words import WORD_RULES, Words
+from despur.core.models.words import WORD_RULES, Encoded, WordIds
 
 from .peers import BATCH_SIZE, LENGTH, PaddedRows, PlainTrainer
 
 
 class Contest:
     def __init__(self, corpus: Corpus, preset: str | None = None) -> None:
-        self.corpus, self.settings = corpus, replace(Settings.of(ModelSpec()), batch_size=BATCH_SIZE)
-        self.words = Words.of(corpus.tokens, corpus.train, replace(WORD_RULES[preset], length=LENGTH))
+        self.corpus, self.settings = corpus, replace(CnnSettings.of(ModelSpec()), batch_size=BATCH_SIZE)
+        self.words = WordIds.of(corpus.tokens, corpus.train, replace(WORD_RULES[preset], length=LENGTH))
         self.rows, self.training_rows = map(self.words.encode, (corpus.tokens, corpus.tokens.take(corpus.train)))
 
-    def trainer_arguments(self) -> tuple[object, ...]:
+    def trainer_arguments(self) -> tuple[Weights, CnnSettings, Encoded, Array, Array, int]:
         weights = Weights.initial(self.settings, len(self.words), 1, np.random.default_rng(0))
         return weights, self.settings, self.rows, self.corpus.task.targets, np.ones(len(self.rows), np.float32), 0
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from despur.core.corpus.corpus import Corpus, Dataset
 from despur.core.corpus.reading import read_corpus
 from despur.core.corpus.tokenizer import Tokenizer
-from despur.core.formats.options import ReadOptions, pair_inputs
+from despur.core.files.options import ReadOptions, pair_inputs
 
 DATA = (Path(__file__).parent.parent / os.environ.get("DESPUR_DATA", "../shared/data")).resolve()
 DAVIDSON = DATA / "davidson/labeled_data.csv"
@@ -24,7 +24,7 @@ def dataset(name: str) -> Dataset:
     inputs, options = {
         "disaster": (pair_inputs([DISASTER]), ReadOptions(("text",), "choose_one", None, ("Relevant", "Not Relevant"))),
         "davidson": (pair_inputs([DAVIDSON]), ReadOptions(("tweet",), "class", positive="2")),
-        "hateval": (pair_inputs(*hateval, [DATA / "hateval/train_labels.txt"]), ReadOptions()),
+        "hateval": (pair_inputs(hateval[0], hateval[1], [DATA / "hateval/train_labels.txt"]), ReadOptions()),
         "sst2": (pair_inputs([SST2], [SST2_DEV]), ReadOptions()),
         "youtube": (pair_inputs(sorted(DATA.glob("youtube/*.csv"))), ReadOptions()),
         "snli": (pair_inputs([DATA / "snli/train.tsv"]), ReadOptions()),

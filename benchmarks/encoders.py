@@ -10,12 +10,20 @@ import numpy as np
 import torch
 from captum.attr import LayerIntegratedGradients
 
-from despur import core
 from despur.core.arrays import Array, sample
+from despur.core.commands.audit.start import AuditPlan, start_audit
+from despur.core.commands.audit.summary import summary
+from despur.core.commands.mark import MarkRequest, mark
+from despur.core.commands.trial.command import run_trial
+from despur.core.commands.trial.request import TrialRequest
+from despur.core.compute.resources import Resources
 from despur.core.corpus.rows import Rows
 from despur.core.explain.deletion import area, deletion_curve
-from despur.core.models.encoder.model import Encoder
+from despur.core.files.options import Input
 from despur.core.models.model import Rule
+from despur.core.models.spec import ModelSpec
+from despur.core.models.transformer.model import Encoder
+from despur.core.workspace.project import Caller, Project
 
 from .audits import audit_of, relabelled
 from .corpora import SST2_DEV, load
@@ -35,13 +43,16 @@ def integrated_gradients(model: Encoder, rows: Rows, labels: Array) -> Array:
         start = ids.clone()
         start[:, 1:-1] = model.tokenizer.pad_token_id
         found = method.attribute(ids, start, target=model.outputs[label], n_steps=50)
-        values.append(pieces.onto_tokens(row, found.sum(dim=2)[0].detach().cpu().numpy())[0])
+        values.append(
+            pieces.onto_tokens(row, found.sum(dim=2)[0].detach().cpu().numpy(), rows.tokens.vocabulary.tokenizer)[0]
+        )
     return np.concatenate(values)
 
 
-def orders(audit: core.opening.OpenAudit) -> Iterator[list[str]]:
+def orders(audit: Project) -> Iterator[list[str]]:
     corpus, name = audit.workspace.corpus, audit.models.resolve(None)
     model, correct = audit.models.get(name), audit.models.analysis(name).predictions == corpus.task.targets
+    assert isinstance(model, Encoder)
     chosen = sample(np.flatnonzero(correct & (corpus.tokens.lengths >= 2 * STEPS[-1])), ROWS)
     rows, labels = corpus.rows.take(chosen), corpus.task.targets[chosen]
     methods: dict[str, Callable[[], Array]] = {
@@ -66,9 +77,9 @@ def repair(scratch: str) -> None:
     corpus = load("disaster")
     changed, [word] = relabelled(corpus, 1, 0.01)
     audit = audit_of(changed, scratch)
-    core.judging.mark(audit, [word], "spurious")
+    mark(audit, MarkRequest.of(terms=[word]))
     audit.models.resources = audit.models.resources.naming(BARE)
-    trial = core.trials.confirmed_trial(audit, core.trials.TrialRequest(seeds=1, spec=core.training.ModelSpec(BARE)))
+    trial = run_trial(audit, TrialRequest(seeds=1, model=BARE, choose_with_cnn=True))
     names = ("reliance", "accuracy_with_terms", "accuracy")
     rows = ([arm.name, *(f"{arm.metrics[name].mean:.1%}" for name in names)] for arm in trial.arms)
     print_table(
@@ -79,13 +90,9 @@ def repair(scratch: str) -> None:
 def main() -> None:
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as scratch:
-        request = core.auditing.AuditRequest(
-            [core.auditing.Input(SST2_DEV)], spec=core.training.ModelSpec(SENTIMENT, label_map="0=NEGATIVE,1=POSITIVE")
-        )
-        audit = core.auditing.start_audit(
-            Path(scratch, "sst2"), request, core.opening.Caller(core.opening.Allowed().naming(SENTIMENT))
-        )
-        accuracy = core.auditing.summary(audit)["model"]["accuracy"]
+        request = AuditPlan([Input(SST2_DEV)], spec=ModelSpec(SENTIMENT, label_map="0=NEGATIVE,1=POSITIVE"))
+        audit = start_audit(Path(scratch, "sst2"), request, Caller(Resources().naming(SENTIMENT)))
+        accuracy = summary(audit)["model"]["accuracy"]
         title = f"{hardware()}. Accuracy {accuracy:.1%}; {ROWS} correct rows, words deleted"
         print_table(title, ["Order", "Seconds", "1", "2", "4", "8", "Area"], orders(audit))
         repair(scratch)

@@ -14,7 +14,8 @@ def main() -> None:
     # The tests take the profile that is loaded when they are imported.
     settings.register_profile("fuzz", max_examples=EXAMPLES, derandomize=False, deadline=None, database=None)
     settings.load_profile("fuzz")
-    from tests import test_terms_and_edits, test_tokenizer
+    from tests.unit.corpus import test_tokenizer
+    from tests.unit.terms import test_edits as test_terms_and_edits
 
     properties = [
         own

@@ -50,7 +50,8 @@ def main() -> None:
     if device != "cpu" and not torch.cuda.is_available():
         print("Skipped: PyTorch sees no CUDA GPU.")
         return
-    contest = Contest(Corpus.from_lists(*zip(*generated_rows(10_000 if device == "cpu" else 100_000), strict=True)))
+    texts, labels = zip(*generated_rows(10_000 if device == "cpu" else 100_000), strict=True)
+    contest = Contest(Corpus.from_lists(texts, labels))
     ours, peer, order = (
         TorchTrainer(*contest.trainer_arguments(), device),
         contest.peer(False, device),

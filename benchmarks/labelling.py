@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import Self
 
 import despur
-from despur import core
+from despur.core.commands.fix.labels import given as labelling_given
+from despur.core.workspace.project import Project
 from despur.tui.label_search import matches, recent_first
 
 from .cases import Row, bot_rows, write
@@ -94,20 +95,20 @@ def keys_for(label: str, screen: str, labels: Sequence[str]) -> list[str]:
 def by_keyboard(workspace: Path, log: Sequence[Row]) -> tuple[list[Press], str]:
     """Label rows until the app has no more to ask. Return the presses, and the first words of its verdict."""
     truth = {_letters(text): label for text, label in log}
-    audit, presses = core.opening.open_audit(workspace), list[Press]()
+    audit, presses = Project.open(workspace), list[Press]()
     with Tmux(workspace) as app:
         while len(presses) < _MOST_LABELS:
             time.sleep(0.2)
             screen = app.until(lambda shown: _ROW.search(shown) or ("ixed." in shown and "updating" not in shown))
             if not (row := _ROW.search(screen)):
                 break
-            label, given = truth[_letters(row[1])], core.labelling.given(audit)
+            label, given = truth[_letters(row[1])], labelling_given(audit)
             keys = keys_for(label, screen, recent_first(given.names, given.labels.values()))
             started = time.perf_counter()
             app.press(*keys)
             app.until(lambda shown: f" {len(presses) + 1} labelled" in shown)
             presses.append(Press(len(keys), time.perf_counter() - started, "updating" in screen))
-            require([*core.labelling.given(audit).labels.values()][-1] == label, "the keys give the label")
+            require([*labelling_given(audit).labels.values()][-1] == label, "the keys give the label")
         screen = app.until(lambda shown: "updating" not in shown)
     return presses, "Fixed" if "Fixed." in screen else "Not yet"
 

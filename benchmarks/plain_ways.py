@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.cases import Case, Row
-from benchmarks.team_models import Scores, TeamModel, live_folder, loaded, trained
+from .cases import Case, Row
+from .team_models import Scores, TeamModel, live_folder, loaded, trained
 
 TUNING_DRAW = 100
 ALONE, REPLAY, RETRAINED = "tuned on the new rows", "tuned with replay", "retrained"

@@ -9,11 +9,11 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from despur.core.corpus.corpus import Corpus
-from despur.core.detect.candidates import Query
-from despur.core.detect.detector_input import DetectorInput
-from despur.core.detect.detectors import detector
-from despur.core.detect.registry import DEFAULT
-from despur.core.trial.planting import SHAPES, as_corpus, plant
+from despur.core.find.candidates import Query
+from despur.core.find.detector_input import DetectorInput
+from despur.core.find.detectors import detector
+from despur.core.find.registry import DEFAULT
+from despur.core.repair.trial.planting import SHAPES, as_corpus, plant
 
 from .corpora import DATA, load
 from .measuring import print_table

@@ -12,13 +12,24 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from despur import core
 from despur.core.arrays import Array
+from despur.core.commands.audit.start import AuditPlan, start_audit
+from despur.core.commands.export.repaired import export_repaired
+from despur.core.commands.export.request import ExportRequest
+from despur.core.commands.mark import MarkRequest, mark
+from despur.core.commands.scan.ranking import best_candidates
+from despur.core.commands.trial.command import run_trial
+from despur.core.commands.trial.request import TrialRequest
+from despur.core.compute.resources import Resources
 from despur.core.corpus.corpus import Corpus
-from despur.core.features.edits import insert
-from despur.core.features.filter import filter_of
-from despur.core.features.spans import Example
-from despur.core.trial.planting import Planted, as_corpus, plant
+from despur.core.errors import DespurWarning
+from despur.core.files.options import Input
+from despur.core.repair.trial.planting import Planted, as_corpus, plant
+from despur.core.repair.trial.results import Trial
+from despur.core.terms.edits import insert
+from despur.core.terms.filter import filter_of
+from despur.core.terms.spans import Insertion
+from despur.core.workspace.project import Caller, Project
 
 from .audits import audit_of, mean_scores, relabelled, seeded_models
 from .corpora import DATA, load
@@ -56,15 +67,16 @@ class Draw:
     """Trained on the clean, the relabelled and the exported rows."""
 
 
-def draw_four_words(corpus: Corpus, clean: core.opening.OpenAudit, share: float, scratch: str) -> Draw:
+def draw_four_words(corpus: Corpus, clean: Project, share: float, scratch: str) -> Draw:
     changed, words = relabelled(corpus, 4, share)
     audit = audit_of(changed, scratch)
-    core.judging.mark(audit, words, "spurious")
-    trial = core.trials.run_trial(audit, core.trials.TrialRequest(control="none"))
+    mark(audit, MarkRequest.of(terms=words))
+    trial = run_trial(audit, TrialRequest(control="none"))
     require(trial.recommended, f"a remedy is recommended for {words}")
-    core.exporting.export_repaired(audit, exported := Path(scratch, "repaired.csv"), core.trials.TrialRequest())
-    thesis = core.trials.run_trial(
-        audit, core.trials.TrialRequest(remedies=("dropout",), filter="ncof", options={"keep": 0.78}, control="none")
+    exported = Path(scratch, "repaired.csv")
+    export_repaired(audit, ExportRequest(out=exported))
+    thesis = run_trial(
+        audit, TrialRequest(remedies=("dropout",), filter="ncof", strengths={"keep": 0.78}, control="none")
     )
     models = {arm.name: arm.models for arm in trial.arms}
     models["dropout, NCOF filter, 78% kept"] = thesis.arm("dropout").models
@@ -107,7 +119,9 @@ def draw_line(draw: Draw) -> list[object]:
 
 
 def with_marker(corpus: Corpus, rows: Array) -> Corpus:
-    return as_corpus(corpus, Planted(insert(corpus.rows, [Example(MARKERS[0])], rows, rows * 0, 0), corpus.task, (), 0))
+    return as_corpus(
+        corpus, Planted(insert(corpus.rows, [Insertion(MARKERS[0])], rows, rows * 0, 0), corpus.task, (), 0)
+    )
 
 
 def marker(scratch: str) -> Iterator[list[str]]:
@@ -118,37 +132,34 @@ def marker(scratch: str) -> Iterator[list[str]]:
         for rows, label, share in pools
     ]
     clean, audit = (audit_of(with_marker(corpus, np.concatenate(parts)), scratch) for parts in (drawn[:2], drawn))
-    core.judging.mark(audit, MARKERS[:1], "spurious")
-    trial = core.trials.run_trial(audit, core.trials.TrialRequest(control="none"))
+    mark(audit, MarkRequest.of(terms=MARKERS[:1]))
+    trial = run_trial(audit, TrialRequest(control="none"))
     yield ["clean", f"{mean_scores(clean, seeded_models(clean), MARKERS[:1])['worst_group']:.1%}"]
     yield from arm_lines(trial, "worst_group")
 
 
-def arm_name(trial: core.trials.Trial, name: str) -> str:
+def arm_name(trial: Trial, name: str) -> str:
     return name + " ★" * (name == trial.recommended)
 
 
-def arm_lines(trial: core.trials.Trial, metric: str) -> Iterator[list[str]]:
+def arm_lines(trial: Trial, metric: str) -> Iterator[list[str]]:
     return ([arm_name(trial, arm.name), f"{arm.metrics[metric].mean:.1%}"] for arm in trial.arms)
 
 
 def hateval(scratch: str) -> None:
     """Its training file alone is audited. Half of its published test rows choose, and the other half report."""
-    request = core.auditing.AuditRequest(
-        [core.auditing.Input(DATA / "hateval/train_text.txt", DATA / "hateval/train_labels.txt")]
-    )
-    audit = core.auditing.start_audit(
-        Path(scratch, "hateval"), request, core.opening.Caller(core.opening.Allowed(processes=True))
-    )
-    core.judging.mark(
+    request = AuditPlan([Input(DATA / "hateval/train_text.txt", DATA / "hateval/train_labels.txt")])
+    audit = start_audit(Path(scratch, "hateval"), request, Caller(Resources(processes=True)))
+    mark(
         audit,
-        [own.term for own in core.scanning.scan(audit, "z", top=100).candidates if own.label == "1"][:10],
-        "spurious",
+        MarkRequest.of(
+            terms=[own.term for own in best_candidates(audit, "z", top=100).candidates if own.label == "1"][:10]
+        ),
     )
-    trial = core.trials.run_trial(audit, core.trials.TrialRequest(production=DATA / "hateval/test_text.txt"))
+    trial = run_trial(audit, TrialRequest(production=DATA / "hateval/test_text.txt"))
     rows = ([arm_name(trial, arm.name), f"{arm.eval['test_text.txt']['macro_f1'].mean:.1%}"] for arm in trial.arms)
     print_table("hateval: the ten terms of highest z toward hate", ["Arm", "Macro-F1"], rows)
-    unguided = core.trials.run_trial(audit, core.trials.TrialRequest())
+    unguided = run_trial(audit, TrialRequest())
     print(f"\n{trial.files[0]}\nWithout production rows: {unguided.reason}")
 
 
@@ -156,13 +167,13 @@ def two_markers(scratch: str) -> Iterator[list[str]]:
     corpus = load("disaster")
     planted = plant(corpus, "marker", 1, corpus.label_sizes[1] / 5 / len(corpus.train), MARKERS)
     audit = audit_of(as_corpus(corpus, planted), scratch)
-    core.judging.mark(audit, MARKERS[:1], "spurious")
-    for riser in core.trials.run_trial(audit, core.trials.TrialRequest(remedies=("delete",))).arm("delete").risers[:3]:
+    mark(audit, MarkRequest.of(terms=MARKERS[:1]))
+    for riser in run_trial(audit, TrialRequest(remedies=("delete",))).arm("delete").risers[:3]:
         yield [riser.term, f"{riser.before:.1%}", f"{riser.after:.1%}"]
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", core.errors.DespurWarning)
+    warnings.simplefilter("ignore", DespurWarning)
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("disaster", "davidson"):
             four_words(name, scratch)

@@ -18,11 +18,11 @@ from typing import Any
 import numpy as np
 from scipy.stats import binom
 
-from despur.core.audit.fix_job import FixJob
-from despur.core.audit.reviewing import standing_reviews
-from despur.core.fix.review import Review, changes_to, row_key, with_kept_rows
+from despur.core.commands.fix.job import FixJob
+from despur.core.commands.fix.review import standing_reviews
 from despur.core.proof.review import FIRST_LABELS, luck_of_review
 from despur.core.proof.tallies import LUCK
+from despur.core.repair.fix.review import Review, changes_to, row_key, with_kept_rows
 
 from .cases import SCRATCH, Case, Row, read, traffic_of, write
 from .corpora import DATA

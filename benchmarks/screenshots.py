@@ -5,9 +5,10 @@ import os
 import tempfile
 from pathlib import Path
 
-from despur import core, tui
-from despur.core.audit.demo import SHORTCUT, production_reviews
-from tests.driving import Driver
+from despur import tui
+from despur.core.commands.demo import SHORTCUT, production_reviews
+from despur.core.compute.resources import Resources
+from tests.support.driving import Driver
 
 from .measuring import answer_of
 
@@ -30,7 +31,7 @@ async def label(driver: Driver, rows: int) -> None:
 
 
 async def take(name: str, workspace: Path, size: tuple[int, int], key: str, awaited: str) -> None:
-    async with tui.DespurApp(workspace, core.opening.Allowed()).run_test(size=size) as pilot:
+    async with tui.DespurApp(workspace, Resources()).run_test(size=size) as pilot:
         await (driver := Driver(pilot)).settle()
         await driver.press(key)
         await driver.until(awaited)

@@ -15,9 +15,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from benchmarks.corpora import CIVIL, DATA, DAVIDSON
-from benchmarks.measuring import answer_of, print_table
-from despur.core.metrics.registry import METRICS
+from despur.core.proof.metrics.registry import METRICS
+
+from .corpora import CIVIL, DATA, DAVIDSON
+from .measuring import answer_of, print_table
 
 MODELS = {"cnn": "cnn", "probe": "probe:sentence-transformers/all-MiniLM-L6-v2"}
 HATECHECK = DATA / "hatecheck/test_suite_cases.csv"

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,7 @@ from despur.core.models.cnn.packed_trainer import PackedTrainer
 from despur.core.models.cnn.padded import aligned, pad, word_table
 from despur.core.models.model import Rule
 from despur.core.threads import parallel, shares, thread_count
-from tests.twins import tokenizer as twin
+from tests.support.twins import tokenizer as twin
 
 from .contest import Contest
 from .corpora import load
@@ -70,8 +71,9 @@ def counting(contest: Contest) -> Iterator[Row]:
 
 def training(contest: Contest, ours: PackedTrainer) -> Iterator[Row]:
     peers = {"`nn.Conv1d`, padded to 75": contest.peer(False), "Bucketed, fused Adam": contest.peer(True)}
-    trainers = {"despur": ours, **peers}
-    times, logits = ({name: list[Array]() for name in trainers} for _ in range(2))
+    trainers: dict[str, Any] = {"despur": ours, **peers}
+    times: dict[str, list[float]] = {name: [] for name in trainers}
+    logits: dict[str, list[Array]] = {name: [] for name in trainers}
     for epoch in range(EPOCHS):
         for name, trainer in trainers.items():
             times[name].append(seconds_of(partial(trainer.train, contest.order(epoch))))

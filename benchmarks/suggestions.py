@@ -8,12 +8,13 @@ from typing import Any
 
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.corpora import CIVIL, DATA
-from benchmarks.measuring import answer_of, hardware, print_table
-from despur.core.audit.opening import OpenAudit, open_audit
-from despur.core.audit.scanning import scan
-from despur.core.audit.suggesting import SuggestRequest, suggest
-from despur.core.features.word_lists import BUILT_IN
+from despur.core.commands.scan.ranking import best_candidates
+from despur.core.commands.suggest.command import SuggestRequest, suggest
+from despur.core.terms.word_lists import BUILT_IN
+from despur.core.workspace.project import Project
+
+from .corpora import CIVIL, DATA
+from .measuring import answer_of, hardware, print_table
 
 CORPORA: dict[str, tuple[list[Any], dict[str, str]]] = {
     "rt-polarity": (
@@ -36,7 +37,7 @@ UNLISTED_GROUPS = re.findall(
 SLURS = re.findall(
     r"\w+", "bitch bitches whore whores slut skank hoe hoes cunt faggot fag nigger retard retarded rapefugees muzzies"
 )
-HATE = {"1": "hate or abuse against immigrants or women", "0": "a harmless tweet"}
+HATE = ("1=hate or abuse against immigrants or women", "0=a harmless tweet")
 
 
 def judged(name: str) -> dict[str, bool]:
@@ -44,8 +45,8 @@ def judged(name: str) -> dict[str, bool]:
     return {term: verdict == "spurious" for term, _, verdict in lines}
 
 
-def auc(audit: OpenAudit, truth: dict[str, bool], **options: Any) -> str:
-    found = suggest(audit, SuggestRequest(list(truth), **options)).suggestions
+def auc(audit: Project, truth: dict[str, bool], **options: Any) -> str:
+    found = suggest(audit, SuggestRequest.of(terms=truth, **options)).suggestions
     return f"{roc_auc_score(list(truth.values()), [own.spurious for own in found]):.3f}"
 
 
@@ -66,13 +67,13 @@ def wasted(truth: dict[str, bool], order: Callable[[dict[str, bool]], Iterable[s
 def measure(name: str, workspace: Path) -> list[object]:
     (arguments, descriptions), truth = CORPORA[name], judged(name)
     answer_of("audit", *arguments, "-w", workspace)
-    audit = open_audit(workspace)
-    bare = auc(audit, truth, model=None), auc(audit, truth)
+    audit = Project.open(workspace)
+    bare = auc(audit, truth, no_model=True), auc(audit, truth)
     for file in workspace.glob("derived/*/said-*"):
         file.unlink()
     options = [f"--describe={label}={text}" for label, text in descriptions.items()]
     (top, first), (_, second) = (answer_of("suggest", *options, "-w", workspace) for _ in range(2))
-    described, ranked = auc(audit, truth), scan(audit, top=100_000).candidates
+    described, ranked = auc(audit, truth), best_candidates(audit, top=100_000).candidates
     assert audit.workspace.advice
     beliefs, by_rank = (
         audit.workspace.advice.beliefs,
@@ -101,12 +102,12 @@ def groups_and_slurs(name: str, workspace: Path) -> list[object]:
     """The built-in list of groups is one of the signals, so the names that it lacks are the real test."""
     if name == "hateval":
         answer_of("audit", DATA / "hateval/train_text.txt", "-w", workspace)
-    audit = open_audit(workspace)
+    audit = Project.open(workspace)
     words = audit.workspace.corpus.tokens.vocabulary
     counts, row = audit.workspace.corpus.word_counts.rows, [name]
     for terms, wanted in ((BUILT_IN["identity"], True), (UNLISTED_GROUPS, True), (SLURS, False)):
         common = [term for term in terms if (at := words.find(term)) is not None and counts[at] >= 5]
-        found = suggest(audit, SuggestRequest(common, HATE if name == "hateval" else {})).suggestions
+        found = suggest(audit, SuggestRequest.of(terms=common, describe=HATE if name == "hateval" else ())).suggestions
         others = [own.term for own in found if (own.spurious >= 0.5) != wanted]
         row.append(f"{len(found) - len(others)} of {len(found)}" + f"; not {', '.join(others)}" * bool(others))
     return list(row)

@@ -14,12 +14,12 @@ from despur.core.arrays import Array
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.reading import read_corpus
 from despur.core.corpus.tokenizer import Tokenizer
-from despur.core.detect.candidates import Query
-from despur.core.detect.detector_input import DetectorInput
-from despur.core.detect.detectors import detector
-from despur.core.detect.registry import DEFAULT
-from despur.core.formats.options import Input, ReadOptions
-from despur.core.trial.planting import as_corpus, plant
+from despur.core.files.options import Input, ReadOptions
+from despur.core.find.candidates import Query
+from despur.core.find.detector_input import DetectorInput
+from despur.core.find.detectors import detector
+from despur.core.find.registry import DEFAULT
+from despur.core.repair.trial.planting import as_corpus, plant
 
 from .corpora import CIVIL, DATA
 from .measuring import answer_of, hardware, median_cost, print_table, require
@@ -106,7 +106,9 @@ def quiet(scratch: Path) -> Iterator[list[object]]:
     for name, corpus in (("hh-harmless", corpus_of(HARMLESS)), ("pandalm", corpus_of(PANDALM, label="annotator1"))):
         turned = (np.random.default_rng(seed).integers(2, size=len(corpus) // 2).repeat(2) for seed in range(DRAWS))
         texts = (corpus.texts.take(np.arange(len(corpus)) ^ own) for own in turned)
-        found = [DetectorInput(corpus.retokenised(own, Tokenizer())).statistics.significant.any() for own in texts]
+        found = [
+            bool(DetectorInput(corpus.retokenised(own, Tokenizer())).statistics.significant.any()) for own in texts
+        ]
         yield [name, f"{found.count(False)} of {DRAWS} runs have no significant term", "", "", ""]
 
 

@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_linear_schedule_with_warmup
 
-from benchmarks.cases import Case, Row
+from .cases import Case, Row
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 Scores = NDArray[np.float32]

@@ -8,9 +8,15 @@ from itertools import product
 import numpy as np
 import torch
 
-from despur import core
+from despur.core.commands.explain.heat_maps import heat_maps
+from despur.core.commands.mark import MarkRequest, mark
+from despur.core.commands.trial.command import run_trial
+from despur.core.commands.trial.request import TrialRequest
 from despur.core.corpus.corpus import Corpus
-from despur.core.features.parser import feature_of
+from despur.core.errors import DespurWarning
+from despur.core.models.spec import ModelSpec
+from despur.core.terms.parser import term_of
+from despur.core.workspace.project import Project
 
 from .audits import audit_of, mean_scores, relabelled, seeded_models
 from .contest import Contest
@@ -18,14 +24,14 @@ from .corpora import load
 from .measuring import print_table
 
 FILTERS, STRENGTHS = ("ncof", "tfidf", "lrp"), (0.92, 0.87, 0.78)
-SPEC = core.training.ModelSpec(preset="thesis")
+SPEC = ModelSpec(preset="thesis")
 
 
-def filters(audit: core.opening.OpenAudit) -> Iterator[list[object]]:
+def filters(audit: Project) -> Iterator[list[object]]:
     for method, keep in product(FILTERS, STRENGTHS):
-        trial = core.trials.run_trial(
+        trial = run_trial(
             audit,
-            core.trials.TrialRequest(remedies=("dropout",), filter=method, options={"keep": keep}, control="size"),
+            TrialRequest(remedies=("dropout",), filter=method, strengths={"keep": keep}, control="size"),
         )
         metrics = [arm.metrics for arm in trial.arms]
         scores = (
@@ -35,10 +41,10 @@ def filters(audit: core.opening.OpenAudit) -> Iterator[list[object]]:
         yield [f"`{method}`", len(trial.terms), f"{metrics[1]['rows_kept'].mean:.0%}", *scores]
 
 
-def word_line(title: str, audit: core.opening.OpenAudit, models: list[str], word: str) -> list[str]:
+def word_line(title: str, audit: Project, models: list[str], word: str) -> list[str]:
     corpus = audit.workspace.corpus
-    rows = np.intersect1d(corpus.test, feature_of(corpus.rows, word).rows(corpus.rows))
-    maps = (heat for model in models for heat in core.viewing.heat_maps(audit, rows, [word], "1", model=model))
+    rows = np.intersect1d(corpus.test, term_of(corpus.rows, word).rows(corpus.rows))
+    maps = (heat for model in models for heat in heat_maps(audit, rows, [word], "1", model=model))
     relevance = np.mean([token.relevance for heat in maps for token in heat.tokens if token.marked])
     scores = mean_scores(audit, models, [word])
     return [
@@ -49,17 +55,15 @@ def word_line(title: str, audit: core.opening.OpenAudit, models: list[str], word
     ]
 
 
-def relabelled_word(clean: core.opening.OpenAudit, planted: core.opening.OpenAudit, word: str) -> Iterator[list[str]]:
+def relabelled_word(clean: Project, planted: Project, word: str) -> Iterator[list[str]]:
     yield word_line("Clean", clean, seeded_models(clean), word)
-    core.judging.mark(planted, [word], "spurious")
-    marked = core.trials.run_trial(planted, core.trials.TrialRequest(remedies=("dropout", "drop"), control="none"))
+    mark(planted, MarkRequest.of(terms=[word]))
+    marked = run_trial(planted, TrialRequest(remedies=("dropout", "drop"), control="none"))
     yield word_line("Relabelled", planted, marked.baseline.models, word)
     for method in FILTERS:
-        trial = core.trials.run_trial(
+        trial = run_trial(
             planted,
-            core.trials.TrialRequest(
-                remedies=("dropout",), filter=method, options={"keep": STRENGTHS[-1]}, control="none"
-            ),
+            TrialRequest(remedies=("dropout",), filter=method, strengths={"keep": STRENGTHS[-1]}, control="none"),
         )
         title = f"`dropout`, `{method}` filter, which {'holds' if word in trial.terms else 'misses'} it"
         yield word_line(title, planted, trial.arm("dropout").models, word)
@@ -87,7 +91,7 @@ def padding(corpus: Corpus) -> Iterator[list[object]]:
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", core.errors.DespurWarning)
+    warnings.simplefilter("ignore", DespurWarning)
     corpus = load("disaster", style="thesis")
     changed, [word] = relabelled(corpus, 1, 0.01)
     with tempfile.TemporaryDirectory() as scratch:

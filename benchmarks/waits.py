@@ -19,16 +19,16 @@ from typing import Any
 
 import numpy as np
 
+from despur.core.compute.resources import Resources
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.texts import Texts
 from despur.core.corpus.tokenizer import Tokenizer
-from despur.core.execution.resources import Allowed
-from despur.core.formats.forms import read_table
-from despur.core.formats.options import ReadOptions
+from despur.core.files.forms import read_table
+from despur.core.files.options import ReadOptions
 from despur.core.models.spec import ModelSpec
 from despur.core.progress import silent
+from despur.core.repair.trial.recipes import Recipe
 from despur.core.threads import thread_count
-from despur.core.trial.recipes import Recipe
 
 from .corpora import CIVIL, DATA, DISASTER, DISASTER_OPTIONS, load
 from .halves import write_halves
@@ -111,7 +111,7 @@ def transformer(scratch: Path) -> Iterator[Row]:
     texts = corpus.texts.take(corpus.train[:500]).cells()
     spec = ModelSpec(name, label_map="0=NEGATIVE,1=POSITIVE")
     model, peer = (
-        Recipe(spec, 0).train(corpus, None, Allowed().naming(name), silent),
+        Recipe(spec, 0).train(corpus, None, Resources().naming(name), silent),
         transformers.pipeline("text-classification", ENCODER),
     )
     size = min((1, 4, 8, 16, 32), key=lambda size: seconds_of(lambda: peer(texts[:96], batch_size=size)))
@@ -131,7 +131,9 @@ def fast_text(scratch: Path) -> Iterator[Row]:
     import fasttext
 
     corpus, models = load("davidson"), []
-    seconds = seconds_of(lambda: models.append(Recipe(ModelSpec(), 0).train(load("davidson"), None, Allowed(), silent)))
+    seconds = seconds_of(
+        lambda: models.append(Recipe(ModelSpec(), 0).train(load("davidson"), None, Resources(), silent))
+    )
     accuracy = np.mean(models[0].predict(corpus.rows.take(corpus.test)) == corpus.task.targets[corpus.test])
     words = np.array(corpus.tokens.vocabulary.words, object)[corpus.tokens.ids]
     lines = np.array(

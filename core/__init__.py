@@ -1,5 +1,4 @@
-"""The core of despur. It never prints. __init__.pyi lists what the front ends may use."""
+"""The core of despur: all but the front ends. It never prints. Each folder imports only those before it.
 
-from .lazy import from_stub
-
-__getattr__ = from_stub(__name__, __file__)
+files, corpus, terms, models, explain, find, proof, repair, compute, workspace, report, commands
+"""

@@ -44,7 +44,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def chance_of(prediction: str, probabilities: Mapping[str, float]) -> float:
+def probability_of(prediction: str, probabilities: Mapping[str, float]) -> float:
     """Of several labels, that of the least sure. Of none, the chance that the likeliest is absent."""
     if prediction in probabilities:
         return probabilities[prediction]

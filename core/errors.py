@@ -4,9 +4,9 @@ import logging
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .display import listed, unbound
+from despur.core.display import listed, unbound
 
 
 class Option(NamedTuple):
@@ -29,15 +29,32 @@ Wording = Callable[[Option | Command], str]
 """Names an option, or says in the imperative how to run a command."""
 
 LOG = logging.getLogger("despur")
-_KEYWORDS = {"eval": "evaluate"}
+_KEYWORDS = {"eval": "evaluate", "error": "errors", "no_model": "model=None"}
+"""The options that have another name in Python."""
+_FUNCTIONS = ("audit", "check")
+"""The commands that are functions of the package. The others are methods of an open audit."""
+NOT_IN_PYTHON = ("demo", "shape", "share", "threads")
+"""The commands and the options that only the command line has."""
 
 
 def in_python(pointer: Option | Command) -> str:
+    """Return an option as its keyword, or a command as the call that runs it."""
     if isinstance(pointer, Option):
-        keyword = _KEYWORDS.get(pointer.name, pointer.name)
-        return f"`{keyword}`" if pointer.value is None else f"`{keyword}={pointer.value!r}`"
-    argument = in_python(pointer.argument).strip("`") if isinstance(pointer.argument, Option) else pointer.argument
-    return f"call `{'despur' if pointer.name == 'audit' else 'audit'}.{pointer.name}({argument or ''})`"
+        if pointer.name in NOT_IN_PYTHON:
+            return f"{pointer.name}, an option of the command line"
+        return f"`{_keyword(pointer)}`"
+    if pointer.name in NOT_IN_PYTHON:
+        return f"run `despur {pointer.name}` on the command line"
+    owner = "despur" if pointer.name in _FUNCTIONS else "audit"
+    if isinstance(pointer.argument, Option):
+        return f"call `{owner}.{pointer.name}({_keyword(pointer.argument)})`"
+    arguments = (pointer.argument or "").split()
+    return f"call `{owner}.{pointer.name}({', '.join(arguments)})`"
+
+
+def _keyword(option: Option) -> str:
+    keyword = _KEYWORDS.get(option.name, option.name)
+    return keyword if option.value is None else f"{keyword}={option.value!r}"
 
 
 def worded(message: Message, wording: Wording = in_python) -> str:
@@ -51,6 +68,23 @@ def worded(message: Message, wording: Wording = in_python) -> str:
 
 def parts_of(message: Message) -> tuple[str | Option | Command, ...]:
     return (message,) if isinstance(message, str) else tuple(message)
+
+
+def message_to_json(message: Message) -> list[Any]:
+    """Return a message as JSON, in which a command is an object and an option is a list."""
+    return [{"command": part} if isinstance(part, Command) else part for part in parts_of(message)]
+
+
+def message_from_json(parts: Sequence[Any]) -> Message:
+    """Return the message that `message_to_json` wrote."""
+    message: list[str | Option | Command] = []
+    for part in parts:
+        if isinstance(part, dict):
+            name, argument = part["command"]
+            message.append(Command(name, Option(*argument) if isinstance(argument, list) else argument))
+        else:
+            message.append(part if isinstance(part, str) else Option(*part))
+    return message
 
 
 class DespurError(Exception):

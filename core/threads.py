@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import TypeVar
 
-from .quotas import cores
+from despur.core.quotas import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -83,7 +83,7 @@ def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
         yield thread.submit(work).result
 
 
-class Turns:
+class TurnOrder:
     """Lets the items of one `parallel` each do their last step in order."""
 
     def __init__(self) -> None:
@@ -105,3 +105,9 @@ def shares(count: int, least: int = 1) -> list[slice]:
     """Divides `count` items among the threads, giving each at least `least`."""
     parts = max(1, min(thread_count(), count // least))
     return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+def use_threads(count: int) -> None:
+    """Hold the kernels to so many threads, and every library that is loaded from now on."""
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), str(count)))
+    limit_threads(count)

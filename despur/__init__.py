@@ -7,8 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import Audit, audit, fix, open
-    from .core import DespurError, InputError
+    from .api.audit import Audit
+    from .api.functions import audit, check, fix, open
+    from .core.errors import DespurError, InputError
     from .results import HeatMap, Table
     from .saved import SavedModel, load
     from .term_filter import TermFilter
@@ -23,6 +24,7 @@ __all__ = [
     "Table",
     "TermFilter",
     "audit",
+    "check",
     "fix",
     "keep_mask",
     "load",
@@ -32,8 +34,9 @@ __all__ = [
 ]
 
 _MODULES = {
-    **dict.fromkeys(("Audit", "audit", "fix", "open"), "api"),
-    **dict.fromkeys(("DespurError", "InputError"), "core"),
+    "Audit": "api.audit",
+    **dict.fromkeys(("audit", "check", "fix", "open"), "api.functions"),
+    **dict.fromkeys(("DespurError", "InputError"), "core.errors"),
     **dict.fromkeys(("HeatMap", "Table"), "results"),
     **dict.fromkeys(("keep_mask", "repair", "row_weights"), "weights"),
     **dict.fromkeys(("SavedModel", "load"), "saved"),

@@ -4,7 +4,11 @@ import html
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from despur import core
+from despur.core.display import printable
+from despur.core.explain import heat_map
+from despur.core.report.figures import Sheet
+from despur.core.report.html import heat_map_html, sheet_html
+from despur.core.report.terminal import Palette, as_plain_text, heat_text, plain, sheet_table
 
 
 class Table:
@@ -16,7 +20,7 @@ class Table:
     def __init__(
         self,
         rows: list[dict[str, Any]],
-        sheets: "Sequence[core.report.Sheet]",
+        sheets: "Sequence[Sheet]",
         details: dict[str, Any] | None = None,
         lines: Sequence[str] = (),
     ) -> None:
@@ -48,13 +52,11 @@ class Table:
         return pl.from_arrow(self.to_arrow())
 
     def __repr__(self) -> str:
-        return core.report.as_plain_text(
-            [*map(core.report.plain, self._lines), *map(core.report.sheet_table, self._sheets)]
-        )
+        return as_plain_text([*map(plain, self._lines), *map(sheet_table, self._sheets)])
 
     def _repr_html_(self) -> str:
-        opening = "".join(f"<p>{html.escape(core.display.printable(line))}</p>" for line in self._lines)
-        return opening + "".join(map(core.report.sheet_html, self._sheets))
+        opening = "".join(f"<p>{html.escape(printable(line))}</p>" for line in self._lines)
+        return opening + "".join(map(sheet_html, self._sheets))
 
 
 class HeatMap:
@@ -64,20 +66,20 @@ class HeatMap:
     read; start and end count characters of `text`.
     """
 
-    def __init__(self, heat: "core.viewing.HeatMap") -> None:
+    def __init__(self, heat: heat_map.HeatMap) -> None:
         self._heat, self.text = heat, heat.text
         self.label, self.target, self.score = str(heat.label), str(heat.target), float(heat.score or 0)
         self.probabilities = heat.probabilities
         rows = [[token.text, f"{token.relevance:+.3f}"] for token in heat.tokens]
-        self.tokens = Table(heat.to_json()["tokens"], [core.report.Sheet("", ["Token", ">Relevance"], rows)])
+        self.tokens = Table(heat.to_json()["tokens"], [Sheet("", ["Token", ">Relevance"], rows)])
 
     def __repr__(self) -> str:
-        return core.report.as_plain_text(
+        return as_plain_text(
             [
-                core.report.heat_text(self._heat, core.report.Palette(shades=False)),
-                core.report.plain(f"Predicted {self.label}."),
+                heat_text(self._heat, Palette(shades=False)),
+                plain(f"Predicted {self.label}."),
             ]
         )
 
     def _repr_html_(self) -> str:
-        return core.report.heat_map_html(self._heat)
+        return heat_map_html(self._heat)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from despur import core
+from despur.core.commands.save import rows_for
+from despur.core.workspace.models.folders import Saved, read_model
 
 
 class SavedModel:
     """It edits each text as its remedy asks, and then predicts. For pairs, give tuples or a data frame."""
 
-    def __init__(self, saved: "core.saving.Saved") -> None:
+    def __init__(self, saved: "Saved") -> None:
         self._saved, self.classes_ = saved, list(saved.model.classes)
 
     def predict(self, texts: Iterable[Any]) -> list[str]:
@@ -22,15 +23,15 @@ class SavedModel:
         return list(
             map(
                 self._saved.model.head.named,
-                self._saved.model.predict(core.saving.rows_for(self._saved, texts)).tolist(),
+                self._saved.model.predict(rows_for(self._saved, texts)).tolist(),
             )
         )
 
     def predict_proba(self, texts: Iterable[Any]) -> NDArray[np.float64]:
         """Texts × labels, in the order of `classes_`."""
-        return self._saved.model.probabilities(core.saving.rows_for(self._saved, texts))
+        return self._saved.model.probabilities(rows_for(self._saved, texts))
 
 
 def load(folder: str | os.PathLike[str], *, device: str = "auto", allow_pickle: bool = False) -> SavedModel:
     """Opens a folder from `despur save`. Only a scikit-learn model needs `allow_pickle`."""
-    return SavedModel(core.saving.load(Path(folder), device, allow_pickle))
+    return SavedModel(read_model(Path(folder), device, allow_pickle))

@@ -6,7 +6,9 @@ from typing import Any, Literal, Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from despur import core
+from despur.core.errors import require_choice
+from despur.core.terms.edits import Edit
+from despur.core.workspace.text_filter import edited, read_edits
 
 Verdicts = str | os.PathLike[str] | Sequence[str]
 
@@ -28,8 +30,8 @@ class TermFilter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.verdicts, self.action, self.language = verdicts, action, language
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        core.errors.require_choice(self.action, ("delete", "mask"), "action")
-        self.edits_, self.tokenizer_ = core.filtering.read_edits(self.verdicts, self.action, self.language)
+        require_choice(self.action, ("delete", "mask"), "action")
+        self.edits_, self.tokenizer_ = read_edits(self.verdicts, self.action, self.language)
         self.terms_ = tuple(term for edit in self.edits_ for term in edit.terms)
         return self
 
@@ -37,5 +39,5 @@ class TermFilter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "terms_"):
             self.fit()
         # One that an earlier release fitted and pickled has only its terms.
-        edits = getattr(self, "edits_", [core.filtering.Edit(self.action, self.terms_, tidy=False)])
-        return core.filtering.edited(X, edits, self.tokenizer_)
+        edits = getattr(self, "edits_", [Edit(self.action, self.terms_, tidy=False)])
+        return edited(X, edits, self.tokenizer_)

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from despur import core
+from despur.core.display import counted
+from despur.core.errors import InputError
+from despur.core.report.figures import Sheet
+from despur.core.workspace.text_filter import repaired, weights
 
 from .results import Table
 
@@ -25,7 +28,7 @@ def row_weights(
     >>> round(float(weights[3] / weights[0]), 2)  # one row against three of the other label
     3.0
     """
-    return core.filtering.weights(texts, labels, verdicts, language, "reweight")
+    return weights(texts, labels, verdicts, language, "reweight")
 
 
 def keep_mask(
@@ -37,8 +40,8 @@ def keep_mask(
     [False, True]
     """
     if not 0 <= rate <= 1:
-        raise core.InputError("`rate` is a chance from 0 to 1.")
-    return core.filtering.weights(texts, None, verdicts, language, "dropout", seed, rate=rate) > 0
+        raise InputError("`rate` is a chance from 0 to 1.")
+    return weights(texts, None, verdicts, language, "dropout", seed, rate=rate) > 0
 
 
 def repair(
@@ -58,11 +61,11 @@ def repair(
     >>> repair(["A woman sang"], ["fine"], ["<set:pair=woman|immigrant>"], "swap")["text"]
     ['A woman sang', 'An immigrant sang']
     """
-    rows = core.filtering.repaired(texts, labels, verdicts, language, remedy, seed, add)
-    shown = core.report.Sheet(
+    rows = repaired(texts, labels, verdicts, language, remedy, seed, add)
+    shown = Sheet(
         "",
         list(rows[0]) if rows else [""],
         [list(row.values()) for row in rows[:20]],
-        core.display.counted(len(rows), "row"),
+        counted(len(rows), "row"),
     )
     return Table(rows, [shown])

@@ -71,7 +71,7 @@ class Despur:
     def run(self, command, *arguments, stdin=None):
         from click.testing import CliRunner
 
-        from despur.cli.commands import app
+        from despur.cli.main import app
 
         return CliRunner().invoke(
             app, [command, "-w", str(self.workspace), *map(str, arguments)], stdin, catch_exceptions=False

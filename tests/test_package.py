@@ -13,19 +13,21 @@ from pathlib import Path
 
 import pytest
 
-from despur.core.detect.registry import DETECTORS
+from despur.core.find.registry import DETECTORS
 from despur.core.models.registry import MODELS
-from despur.core.remedy.registry import REMEDIES
+from despur.core.repair.remedies.registry import REMEDIES
 
 from .conftest import ROOT
+
+MAPPED = ("core", "tui", "ext")
+BUILT = ("*.so", "__pycache__")
 
 
 def installed_shape(folder):
     """import-linter cannot follow package_dir, so it gets a copy, with each stub standing in for its module."""
-    package = folder / "despur"
-    for name in ("despur", "core", "tui", "ext"):
-        target = package if name == "despur" else package / name
-        shutil.copytree(ROOT / name, target, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
+    package = shutil.copytree(ROOT / "despur", folder / "despur", ignore=shutil.ignore_patterns(*MAPPED, *BUILT))
+    for name in MAPPED:
+        shutil.copytree(ROOT / name, package / name, ignore=shutil.ignore_patterns(*BUILT))
     for stub in (package / "ext").glob("*.pyi"):
         stub.rename(stub.with_suffix(".py"))
     return package
@@ -45,8 +47,8 @@ def test_the_layers_hold(tmp_path):
 @pytest.mark.parametrize(
     ("module", "line"),
     [
-        ("core/remedy/drop", "from ..detect import z"),
-        ("core/audit/judging", "import textual"),
+        ("core/find/tfidf", "from despur.core.repair.remedies import drop"),
+        ("core/commands/mark", "import textual"),
         ("tui/app", "import core"),
         ("tui/host", "from . import app"),
     ],
@@ -56,18 +58,23 @@ def test_a_breach_of_the_layers_would_be_seen(tmp_path, module, line):
     assert "BROKEN" in lint_imports(tmp_path).stdout
 
 
+def test_no_test_imports_another():
+    importing = re.compile(r"^\s*(from|import) \S*\btest_\w+", re.MULTILINE)
+    assert [path for path in (ROOT / "tests").rglob("*.py") if importing.search(path.read_text())] == []
+
+
 def front_ends():
     return [(path, ast.parse(path.read_text())) for name in ("despur", "tui") for path in (ROOT / name).rglob("*.py")]
 
 
-def test_front_ends_never_look_inside_an_open_audit():
+def test_front_ends_never_look_inside_a_project():
     inside = {"workspace", "models", "wording", "detector_inputs"}
     reached = [
         f"{path}: {ast.unparse(node)}"
         for path, tree in front_ends()
         for node in ast.walk(tree)
         if isinstance(node, ast.Attribute) and node.attr in inside
-        if re.search(r"(audit|opened|open\(.*\))$", ast.unparse(node.value))
+        if re.search(r"(project|opened|open\(.*\))$", ast.unparse(node.value))
     ]
     assert reached == []
 
@@ -94,16 +101,12 @@ def test_the_core_names_no_flag_and_tests_for_no_registered_name():
 @pytest.mark.later
 def test_a_wheel_from_the_sdist_runs_the_demo_without_the_extras(tmp_path):
     ignored = shutil.ignore_patterns(".*", "build", "*.so", "*.egg-info", "despur-*")
-    source, site = shutil.copytree(ROOT, tmp_path / "source", ignore=ignored), tmp_path / "site"
+    source, site = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=ignored), tmp_path / "site"
     subprocess.run([sys.executable, "-m", "build", "--no-isolation", source], capture_output=True, check=True)
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         wheel.extractall(site)
     assert sorted(path.name.partition("-")[0] for path in site.iterdir()) == ["despur", "despur"]
-    assert [(site / "despur" / name).exists() for name in ("core.pyi", "tui/app.tcss", "core/report/page.css")] == [
-        False,
-        True,
-        True,
-    ]
+    assert all((site / "despur" / name).exists() for name in ("tui/app.tcss", "core/report/page.css"))
     for extra in ("transformers", "gensim", "distributed", "pandas", "textual"):
         (site / f"{extra}.py").write_text("raise ImportError")
     # Without site, the checkout's editable install is out of reach.

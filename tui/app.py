@@ -16,7 +16,12 @@ from textual.app import SystemCommand
 from textual.screen import Screen
 from textual.widgets import Input
 
-from despur import core
+from despur.core.commands.fix.command import comes_first
+from despur.core.commands.report import ReportRequest
+from despur.core.commands.train import TrainRequest
+from despur.core.compute.resources import Resources
+from despur.core.errors import DespurError
+from despur.core.models.registry import plain_models
 
 from . import keymap
 from .host import Host
@@ -42,8 +47,8 @@ class DespurApp(Host, inherit_bindings=False):
     BINDINGS: ClassVar = keymap.bindings("app")
     HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
 
-    def __init__(self, folder: Path, allowed: "core.opening.Allowed") -> None:
-        super().__init__(folder, allowed)
+    def __init__(self, folder: Path, resources: "Resources") -> None:
+        super().__init__(folder, resources)
         self.animation_level = "none"
 
     async def on_mount(self) -> None:
@@ -99,10 +104,10 @@ class DespurApp(Host, inherit_bindings=False):
         try:
             state.known_jobs = state.jobs.all()
             state.reopen_if_changed()
-        except (OSError, core.DespurError) as error:
+        except (OSError, DespurError) as error:
             self.tell(self.explained(error), "error")
         for job in (job for job in state.known_jobs if job.id in before and job.state != "running"):
-            self.tell(f"{job.title}: {self.reworded(job.outcome)}", "error" if job.state == "failed" else "information")
+            self.tell(f"{job.title}: {job.outcome(self.wording)}", "error" if job.state == "failed" else "information")
         if self.current_mode == "start" and state.opened and not state.running and len(self.screen_stack) == 1:
             await self.switch_mode(self._first_screen)
         else:
@@ -123,19 +128,17 @@ class DespurApp(Host, inherit_bindings=False):
 
     async def action_train(self) -> None:
         def train(name: str) -> None:
-            self.state.start(f"Training {name}", "train", f"--model={name}")
+            self.state.start(f"Training {name}", TrainRequest(model=name))
 
-        await pick(self, "Train which model?", {name: name for name in core.catalogue.plain_models()}, train)
+        await pick(self, "Train which model?", {name: name for name in plain_models()}, train)
 
     async def action_report(self, with_rows: bool = True) -> None:
-        options = [] if with_rows else ["--no-rows"]
-        await ask(
-            self, "Write the report to", lambda path: self.export("Report", "report", path, *options), "report.html"
-        )
+        start = partial(self.start_on_path, "Report", lambda path: ReportRequest(out=path, no_rows=not with_rows))
+        await ask(self, "Write the report to", start, "report.html")
 
     @property
     def _first_screen(self) -> str:
-        return "fix" if core.fixing.comes_first(self.state.audit) else "candidates"
+        return "fix" if comes_first(self.state.project) else "candidates"
 
     def _refresh_screen(self) -> None:
         # A timer may still fire while the app closes, when there is no screen.
@@ -143,12 +146,12 @@ class DespurApp(Host, inherit_bindings=False):
             self.screen.catch_up()
 
 
-def run_app(folder: Path, allowed: "core.opening.Allowed") -> None:
+def run_app(folder: Path, resources: "Resources") -> None:
     # A key must not wait for a collection that walks every candidate, nor for a working thread's turn to end.
     gc.set_threshold(700, 10, 1_000)
     sys.setswitchinterval(0.001)
-    app = DespurApp(folder, allowed)
+    app = DespurApp(folder, resources)
     with warnings.catch_warnings():
         app.run()
     if app.return_code:
-        raise core.DespurError("The app stopped on an error. Every verdict is saved.")
+        raise DespurError("The app stopped on an error. Every verdict is saved.")

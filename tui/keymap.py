@@ -9,7 +9,8 @@ from pathlib import Path
 from textual.binding import Binding, BindingType
 from textual.keys import format_key
 
-from despur import core
+from despur.core.display import listed
+from despur.core.errors import warn
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,9 @@ KEYS = (
     Key("trial", "start", "t", "Start a trial", "start"),
     Key("trial", "next_round", "n", "Judge what took the shortcut's place", "next round"),
     Key("trial", "export", "e", "Export the rows as the recommended remedy repairs them", "export"),
-    Key("trial", "evaluate", "f", "Give another labelled file to score the remedies on", "eval file", "give('eval')"),
+    Key(
+        "trial", "evaluate", "f", "Give another labelled file to score the remedies on", "eval file", "give('evaluate')"
+    ),
     Key(
         "trial",
         "choose_on",
@@ -148,7 +151,7 @@ KEYS = (
     ),
     Key("trial", "add", "a", "Give labelled rows of your own, for the remedy add", action="give('add')"),
     Key("trial", "save", "S", "Save the recommended model as a folder"),
-    Key("trial", "label_map", "m", "Pair the corpus's labels with those of these files", action="give('label-map')"),
+    Key("trial", "label_map", "m", "Pair the corpus's labels with those of these files", action="give('label_map')"),
     Key("trial", "by", "b", "Give a column to slice the figures by", action="give('by')"),
     Key("trial", "positive", "l", "Choose the label that recall and false alarms are of"),
     Key("trial", "score", "s", "Score the model and its repair on any file", "score"),
@@ -224,7 +227,7 @@ def read_overrides() -> dict[str, str]:
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
     except (OSError, ValueError) as error:
-        core.errors.warn(f"{path} is not used: {error}")
+        warn(f"{path} is not used: {error}")
         return {}
     entries = {
         f"{scope}.{name}": keys
@@ -237,8 +240,5 @@ def read_overrides() -> dict[str, str]:
         name: keys for name, keys in entries.items() if name in known and isinstance(keys, str) and all(keys.split(","))
     }
     if unusable := entries.keys() - usable.keys():
-        core.errors.warn(
-            f"{path} has entries that are not keys of despur: {core.display.listed(sorted(unusable))}. "
-            "Press ? for their names."
-        )
+        warn(f"{path} has entries that are not keys of despur: {listed(sorted(unusable))}. Press ? for their names.")
     return usable

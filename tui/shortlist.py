@@ -4,10 +4,12 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from despur import core
+from despur.core.find.candidates import Candidate
+from despur.core.find.registry import DEFAULT
+from despur.core.find.suggest.belief import PLAINLY_GENUINE, Suggestion
 
 SUSPECTS = "suspects"
-ORDERS: dict[str, Callable[["core.scanning.Candidate"], Any] | None] = {
+ORDERS: dict[str, Callable[["Candidate"], Any] | None] = {
     SUSPECTS: None,
     "rank": None,
     "rows": lambda entry: -entry.rows,
@@ -26,11 +28,11 @@ class Shortlist:
     search: str = ""
     order: str = SUSPECTS
     hide_judged: bool = False
-    ranked: "Sequence[core.scanning.Candidate]" = ()
-    added: "list[core.scanning.Candidate]" = field(default_factory=list)
-    suggestions: "dict[str, core.advising.Suggestion]" = field(default_factory=dict)
+    ranked: "Sequence[Candidate]" = ()
+    added: "list[Candidate]" = field(default_factory=list)
+    suggestions: "dict[str, Suggestion]" = field(default_factory=dict)
     """Best first."""
-    suspects: "dict[str, core.scanning.Candidate]" = field(default_factory=dict)
+    suspects: "dict[str, Candidate]" = field(default_factory=dict)
     """The same terms, with their figures."""
     unfolded: bool = False
 
@@ -38,14 +40,14 @@ class Shortlist:
     def is_suggested(self) -> bool:
         return bool(self.suggestions and self.suspects) and (self.order, self.method) == (
             SUSPECTS,
-            core.catalogue.DEFAULT,
+            DEFAULT,
         )
 
     def plainly_genuine(self, judged: Container[str]) -> list[str]:
         found = self.suggestions.values() if self.is_suggested else ()
-        return [own.term for own in found if own.spurious < core.advising.PLAINLY_GENUINE and own.term not in judged]
+        return [own.term for own in found if own.spurious < PLAINLY_GENUINE and own.term not in judged]
 
-    def everything(self) -> "list[core.scanning.Candidate]":
+    def everything(self) -> "list[Candidate]":
         first = {entry.term: entry for entry in self.added}
         if self.is_suggested:
             suspects = [self.suspects[term] for term in self.suggestions if term in self.suspects]
@@ -65,7 +67,7 @@ class Shortlist:
             *(entry for entry in self.ranked if entry.term not in first and entry.term not in members),
         ]
 
-    def visible(self, judged: Container[str]) -> "list[core.scanning.Candidate]":
+    def visible(self, judged: Container[str]) -> "list[Candidate]":
         shown, wanted = self.everything(), self.search.strip().casefold()
         if self.label is not None:
             shown = [entry for entry in shown if entry.label == self.label]

@@ -9,7 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from despur import core
+from despur.core.commands.request import Request
+from despur.core.commands.trial.command import is_costly, spec_for
+from despur.core.commands.trial.request import TrialRequest
+from despur.core.commands.trial.treatments import not_suited
+from despur.core.compute.resources import Resources
+from despur.core.errors import InputError
+from despur.core.repair.remedies.registry import REMEDIES, remedies_for_data
+from despur.core.workspace.jobs import Job, Jobs
+from despur.core.workspace.log.ledger import Verdict
+from despur.core.workspace.project import Caller, Project, change_stamp
 
 Result = TypeVar("Result")
 
@@ -37,87 +46,83 @@ class Lane:
 
 
 class AppState:
-    def __init__(self, folder: Path, caller: "core.opening.Caller") -> None:
-        self.folder, self._caller, self.jobs = folder, caller, core.background.Jobs(folder)
+    def __init__(self, folder: Path, caller: "Caller") -> None:
+        self.folder, self._caller, self.jobs = folder, caller, Jobs(folder)
         self.quick, self.slow = Lane(), Lane()
-        self.remedies = set(core.catalogue.remedies_for_data())
+        self.remedies = set(remedies_for_data())
         self.remedy_options: dict[str, float] = {}
         self.scoring: dict[str, str] = {}
-        """The options of the next trial that say what it is scored on, by their flags."""
+        """The options of the next trial that say what it is scored on, by their fields in its request."""
         self.known_jobs = self.jobs.all()
-        self.opened: core.opening.OpenAudit | None = None
+        self.opened: Project | None = None
         self._stamp: list[int | None] = []
         self.reopen_if_changed()
 
     @property
-    def audit(self) -> "core.opening.OpenAudit":
+    def project(self) -> "Project":
         assert self.opened is not None
         return self.opened
 
     @property
-    def verdicts(self) -> "dict[str, core.judging.Verdict]":
-        return core.judging.verdicts(self.audit)
+    def verdicts(self) -> "dict[str, Verdict]":
+        return self.project.verdicts()
 
     @property
-    def running(self) -> "list[core.background.Job]":
+    def running(self) -> "list[Job]":
         return [job for job in self.known_jobs if job.state == "running"]
 
     @property
     def is_stale(self) -> bool:
-        return bool(core.opening.stale(self.audit))
+        return bool(self.project.staleness())
 
     @property
-    def allowed(self) -> "core.opening.Allowed":
-        return self._caller.allowed
+    def resources(self) -> "Resources":
+        return self._caller.resources
 
     @property
-    def permissions(self) -> list[str]:
-        """For a job, which may import the Python models that the app may."""
-        return [f"--model={name}" for name in sorted(self.allowed.named) if name.startswith("py:")]
+    def permissions(self) -> tuple[str, ...]:
+        """The Python models that the app may import, which a job must name to do the same."""
+        return tuple(name for name in sorted(self.resources.named) if name.startswith("py:"))
 
     def reopen_if_changed(self) -> bool:
         """Another process may have audited, trained or finished a trial."""
-        stamp = core.opening.change_stamp(self.folder)
+        stamp = change_stamp(self.folder)
         if stamp == self._stamp:
             return False
         self._stamp = stamp
-        opened = core.opening.open_if_audited(self.folder, self._caller)
+        opened = Project.open_if_audited(self.folder, self._caller)
         self.opened = opened or self.opened
         return opened is not None
 
-    def start(self, title: str, command: str, *arguments: str) -> "core.background.Job":
-        job = self.jobs.start(title, [command, f"--device={self._caller.allowed.device}", *arguments])
+    def start(self, title: str, request: Request) -> Job:
+        """Run a request as a job, on the app's device."""
+        command, *arguments = request.arguments()
+        job = self.jobs.start(title, [command, f"--device={self.resources.device}", *arguments])
         self.known_jobs = [job, *self.known_jobs]
         return job
 
     def start_trial(self) -> None:
-        core.judging.require_filter(self.audit)
-        if any(job.command[0] == "trial" for job in self.running):
-            raise core.InputError("A trial is already running. Wait for it, or cancel it.")
+        """Start a trial of those of the chosen remedies that suit the spurious terms."""
+        terms = self.project.require_spurious_terms()
+        if any(job.command[0] == TrialRequest.COMMAND for job in self.running):
+            raise InputError("A trial is already running. Wait for it, or cancel it.")
         if not self.remedies:
-            raise core.InputError("No remedy is chosen. Choose at least one on the Filter screen.")
-        request = core.trials.TrialRequest()
-        name = core.trials.spec_for(self.audit, request).name
-        model = [f"--model={name}"] if name in self._caller.allowed.named else []
-        adding = replace(request, add=Path(self.scoring["add"]) if "add" in self.scoring else None)
-        unsuited = core.treating.not_suited(self.audit, adding, core.judging.require_filter(self.audit))
-        chosen = [name for name in core.catalogue.REMEDIES if name in self.remedies]
-        remedies = [
-            flag for name in [own for own in chosen if own not in unsuited] or chosen for flag in self.flags_of(name)
-        ]
-        if len(chosen) == len(core.catalogue.remedies_for_data()):
-            remedies = [flag for flag in remedies if not flag.startswith("--remedy=")]
-        costly = ["--choose-with-cnn"] if core.trials.is_costly(self.audit, request) and len(self.remedies) > 1 else []
-        self.start(
-            "Trial", "trial", *model, *remedies, *costly, *(f"--{flag}={value}" for flag, value in self.scoring.items())
+            raise InputError("No remedy is chosen. Choose at least one on the Filter screen.")
+        request = TrialRequest.of(**self.scoring)
+        model = spec_for(self.project, request).name
+        unsuited = not_suited(self.project, request, terms)
+        chosen = [name for name in REMEDIES if name in self.remedies]
+        remedies = [name for name in chosen if name not in unsuited] or chosen
+        request = replace(
+            request,
+            model=model if model in self.resources.named else None,
+            # With none named, the trial itself leaves out those that do not suit, and says why.
+            remedies=() if len(chosen) == len(remedies_for_data()) else tuple(remedies),
+            strengths={name: value for remedy in remedies for name, value in self.options_of(remedy).items()},
+            choose_with_cnn=is_costly(self.project, request) and len(chosen) > 1,
         )
+        self.start("Trial", request)
 
     def options_of(self, remedy: str) -> dict[str, float]:
-        names = [option.name for option in core.catalogue.REMEDIES[remedy].options]
+        names = [option.name for option in REMEDIES[remedy].options]
         return {name: value for name, value in self.remedy_options.items() if name in names}
-
-    def flags_of(self, remedy: str) -> list[str]:
-        return [
-            f"--remedy={remedy}",
-            *(f"--{name.replace('_', '-')}={value}" for name, value in self.options_of(remedy).items()),
-        ]

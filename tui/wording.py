@@ -1,9 +1,9 @@
 """What the core's messages point to, as keys."""
 
-import re
 from collections.abc import Callable
 
-from despur import core
+from despur.core.errors import Command, Option
+from despur.core.repair.remedies.registry import remedy_options
 
 _COMMANDS = {
     "train": "app.train",
@@ -45,30 +45,20 @@ _PLACES = {
 }
 
 
-def by_keys(pointer: "core.errors.Option | core.errors.Command", key_for: Callable[[str], str]) -> str:
+def by_keys(pointer: "Option | Command", key_for: Callable[[str], str]) -> str:
     """What has no key is named as the command line has it."""
 
     def key(name: str) -> str:
         return key_for(name) + _PLACES.get(name.partition(".")[0], "")
 
-    if isinstance(pointer, core.errors.Command):
+    if isinstance(pointer, Command):
         return (
             f"press {key(_COMMANDS[pointer.name])}."
             if pointer.name in _COMMANDS
             else f"quit, and run: despur {pointer.name}"
         )
-    name = "filter.options" if pointer.name in core.catalogue.remedy_options() else _OPTIONS.get(pointer.name)
+    name = "filter.options" if pointer.name in remedy_options() else _OPTIONS.get(pointer.name)
     if pointer.name == "model" and pointer.value:
         return f"--model {pointer.value} when you start despur"
     words = " ".join(filter(None, [pointer.name.replace("_", "-"), pointer.value]))
     return f"the {words} ({key(name)})" if name else f"--{words} on the command line"
-
-
-def reworded(said: str, key_for: Callable[[str], str]) -> str:
-    """A job speaks as the command line does. Each flag that has a key is named by that."""
-
-    def by_key(match: re.Match[str]) -> str:
-        name = match[1].replace("-", "_")
-        return by_keys(core.errors.Option(name), key_for) if name in _OPTIONS else match[0]
-
-    return re.sub(r"(?<!\S)--([a-z-]+)", by_key, said)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from despur.core.arrays import Array
 
 FALSE_DISCOVERY_RATE = 0.05
 

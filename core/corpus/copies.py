@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Mask, RowMask, RowNumbers, TokenMask, offsets_of, row_sums
+from despur.core.arrays import Array, Mask, RowMask, RowNumbers, TokenMask, offsets_of, row_sums
+
 from .corpus import Corpus
 from .tokenizer import Kind
 from .tokens import Tokens
@@ -28,7 +29,7 @@ _SLOTS, _LEAST_FIXED_WORDS, _FIXED_IN_ORDER = 2, 6, 0.5
 _CELLS_AT_ONCE = 1_000_000
 
 
-class Wording(NamedTuple):
+class RowWording(NamedTuple):
     """The words of some rows, as sparse matrices."""
 
     words: Any
@@ -37,7 +38,7 @@ class Wording(NamedTuple):
     """Rows × pairs of neighbouring words."""
 
 
-def wordings(corpus: Corpus, sets: Sequence[tuple[Tokens, TokenMask]]) -> list[Wording]:
+def wordings(corpus: Corpus, sets: Sequence[tuple[Tokens, TokenMask]]) -> list[RowWording]:
     """Return one wording for each set of rows. The mask hides tokens, and the corpus says which words are rare."""
     from scipy import sparse
 
@@ -57,7 +58,7 @@ def wordings(corpus: Corpus, sets: Sequence[tuple[Tokens, TokenMask]]) -> list[W
     numbers = np.unique(ids[firsts] * len(vocabulary) + ids[firsts + 1], return_inverse=True)[1]
     pairs = sparse.csr_array((np.ones(len(firsts)), (rows[firsts], numbers)), (len(joined), len(firsts) + 1)).sign()
     bounds = offsets_of(np.array([len(tokens) for tokens, _ in sets]))
-    return [Wording(matrix[start:stop], pairs[start:stop]) for start, stop in pairwise(bounds)]
+    return [RowWording(matrix[start:stop], pairs[start:stop]) for start, stop in pairwise(bounds)]
 
 
 class Block(NamedTuple):
@@ -71,7 +72,7 @@ class Block(NamedTuple):
     """The same, where the whole is hardly longer than the part."""
 
 
-def comparisons(parts: Wording, wholes: Wording) -> Iterator[Block]:
+def comparisons(parts: RowWording, wholes: RowWording) -> Iterator[Block]:
     """Find which rows are inside which. Both wordings come from one call of `wordings`."""
     present = wholes.words.sign()
     by_word = present.T.tocsr()
@@ -80,12 +81,12 @@ def comparisons(parts: Wording, wholes: Wording) -> Iterator[Block]:
     for start in range(0, telling.shape[0], size):
         rows = np.arange(start, min(start + size, telling.shape[0]))
         possible = np.unique(by_word[np.unique(telling[rows].indices)].indices).astype(np.int64)
-        part = Wording(parts.words[rows], parts.pairs[rows])
-        whole = Wording(present[possible], wholes.pairs[possible])
+        part = RowWording(parts.words[rows], parts.pairs[rows])
+        whole = RowWording(present[possible], wholes.pairs[possible])
         yield Block(rows, possible, *_compared(part, whole))
 
 
-def _compared(parts: Wording, wholes: Wording) -> tuple[Mask, Mask]:
+def _compared(parts: RowWording, wholes: RowWording) -> tuple[Mask, Mask]:
     """Return which parts are inside which wholes, and which of those are about as long."""
     lengths = np.diff(parts.words.indptr)[:, None]
     whole_lengths = np.diff(wholes.words.indptr)[None, :]
@@ -127,7 +128,7 @@ def _telling_words(words: Any, holders: Array) -> Any:
     return telling
 
 
-def has_copy(rows: Wording, others: Wording) -> RowMask:
+def has_copy(rows: RowWording, others: RowWording) -> RowMask:
     """Return whether each of the rows is inside one of the others, or has one inside it."""
     is_copied = np.zeros(rows.words.shape[0], bool)
     for block in comparisons(rows, others):
@@ -137,7 +138,7 @@ def has_copy(rows: Wording, others: Wording) -> RowMask:
     return is_copied
 
 
-def copy_groups(rows: Wording, units: Array) -> Array:
+def copy_groups(rows: RowWording, units: Array) -> Array:
     """Number the rows so that near-copies share a number, as do rows of one unit."""
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
@@ -151,7 +152,7 @@ def copy_groups(rows: Wording, units: Array) -> Array:
     return np.unique(groups, return_inverse=True)[1]
 
 
-def touching(rows: Wording, sets: Mask) -> Mask:
+def touching(rows: RowWording, sets: Mask) -> Mask:
     """Return, as sets × rows, whether a row is in a set, is inside one of its rows, or has one inside it."""
     touches = sets.copy()
     for block in comparisons(rows, rows):

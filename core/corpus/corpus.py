@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Array, ByLabel, RowMask, RowNumbers, TokenIds, best_first
-from ..display import listed
-from ..errors import InputError, Option, require_choice, warn
+from despur.core.arrays import Array, ByLabel, RowMask, RowNumbers, TokenIds, best_first
+from despur.core.display import listed
+from despur.core.errors import InputError, Option, require_choice, warn
+
 from .counts import Counts, count_words
 from .duplicates import near_duplicate_groups
 from .labels import Categories, column_named, merge_spellings, select_labels

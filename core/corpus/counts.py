@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from despur.core.arrays import Array
+from despur.core.threads import parallel, shares
 from despur.ext import counting
-
-from ..arrays import Array
-from ..threads import parallel, shares
 
 _ROWS_A_THREAD = 20_000
 # Each thread has its own table, so a large table is filled by fewer threads.

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from despur.core.arrays import Array, offsets_of
+from despur.core.threads import parallel, shares, thread_count
 from despur.ext import duplicates
 
-from ..arrays import Array, offsets_of
-from ..threads import parallel, shares, thread_count
 from .tokenizer import Kind
 from .tokens import Tokens
 

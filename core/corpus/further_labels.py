@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..display import listed
-from ..errors import InputError, Option, warn
-from ..formats.cells import label_key
-from ..formats.options import ReadOptions
+from despur.core.display import listed
+from despur.core.errors import InputError, Option, warn
+from despur.core.files.cells import label_key
+from despur.core.files.options import ReadOptions
+
 from .label_pairs import renamed_labels, unpaired
 from .labels import LEFT_OUT, UNLABELLED, Categories
 from .new_labels import new_labels_among

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from ..arrays import Array, RowMask
-from ..errors import Message, Option
-from ..formats.cells import label_key
-from ..formats.discovery import SIDES, TEST, TRAIN, VALIDATION
-from ..formats.parts import Part
+from despur.core.arrays import Array, RowMask
+from despur.core.errors import Message, Option
+from despur.core.files.cells import label_key
+from despur.core.files.discovery import SIDES, TEST, TRAIN, VALIDATION
+from despur.core.files.parts import FilePart
+
 from .split import Role
 
 _ROLES = {TRAIN: Role.FIT, VALIDATION: Role.VALIDATION, TEST: Role.TEST}
 
 
-def given_roles(parts: Sequence[Part], labelled: RowMask, keep_split: bool) -> tuple[Array | None, list[Message]]:
+def given_roles(parts: Sequence[FilePart], labelled: RowMask, keep_split: bool) -> tuple[Array | None, list[Message]]:
     """Each row's side, or None if there is no such split. Then remarks, if it was found unasked."""
     named = np.concatenate([_named_roles(part) for part in parts])
     asked = np.repeat([part.input.test for part in parts], [len(part.table) for part in parts])
@@ -31,7 +32,7 @@ def given_roles(parts: Sequence[Part], labelled: RowMask, keep_split: bool) -> t
     return roles, [(f"Kept the split by {by}. ", Option("split", "pooled"), " makes a new one.")]
 
 
-def _named_roles(part: Part) -> Array:
+def _named_roles(part: FilePart) -> Array:
     if part.input.split not in (None, TRAIN) or part.split_column not in part.table.columns:
         return np.full(len(part.table), _ROLES[part.input.split or TRAIN], np.uint8)
     cells = part.table.strings(str(part.split_column))

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from ..display import listed
-from ..errors import InputError, Option
-from ..formats.cells import label_key
-from ..formats.options import ReadOptions
-from ..formats.parts import Part
+from despur.core.display import listed
+from despur.core.errors import InputError, Option
+from despur.core.files.cells import label_key
+from despur.core.files.options import ReadOptions
+from despur.core.files.parts import FilePart
+
 from .further_labels import paired
 from .label_pairs import renamed_labels
 from .labels import MOST_LABELS, Categories, merge_spellings
 
 
-def joined_labels(parts: Sequence[Part], options: ReadOptions) -> tuple[Categories, tuple[str, ...], bool]:
+def joined_labels(parts: Sequence[FilePart], options: ReadOptions) -> tuple[Categories, tuple[str, ...], bool]:
     """Every row's label, the training files' labels, and whether the label map renamed any."""
     columns = [_by_own_map(part, _categories(part.label_cells())) for part in parts]
     first = _distinct(columns[0].names)
@@ -58,7 +59,7 @@ def _distinct(names: Iterable[str]) -> tuple[str, ...]:
     return merge_spellings(Categories.of(sorted(set(names))[: 2 * MOST_LABELS]))[0].names
 
 
-def _by_own_map(part: Part, labels: Categories) -> Categories:
+def _by_own_map(part: FilePart, labels: Categories) -> Categories:
     if part.label_map is None:
         return labels
     keys, renamed = set(map(label_key, labels.names)), {}
@@ -74,7 +75,7 @@ def _by_own_map(part: Part, labels: Categories) -> Categories:
     return replace(labels, names=tuple(renamed.get(label_key(name), name) for name in labels.names))
 
 
-def _require_shared_names(training: Sequence[tuple[Part, Categories]]) -> None:
+def _require_shared_names(training: Sequence[tuple[FilePart, Categories]]) -> None:
     """With good and bad in one file, and 0 and 1 in the next, the label would tell only which file a row is from."""
     first = _distinct(training[0][1].names) if training else ()
     for part, own in training[1:]:

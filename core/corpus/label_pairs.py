@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..display import listed
-from ..errors import InputError, Option
-from ..formats.cells import label_key
+from despur.core.display import listed
+from despur.core.errors import InputError, Option
+from despur.core.files.cells import label_key
 
 
 def renamed_labels(theirs: Sequence[str], ours: Sequence[str], label_map: str | None) -> list[str]:

@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array
-from ..display import listed, shortened
-from ..errors import InputError, Option
-from ..formats.cells import is_missing, is_number, label_key, tidy_label
-from ..formats.names import plain
-from ..formats.thresholds import threshold_advice
+from despur.core.arrays import Array
+from despur.core.display import listed, shortened
+from despur.core.errors import InputError, Option
+from despur.core.files.cells import is_missing, is_number, label_key, tidy_label
+from despur.core.files.names import plain
+from despur.core.files.thresholds import threshold_advice
 
 MOST_LABELS = 1_000
 UNLABELLED, LEFT_OUT = -1, -2

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
-from ..display import counted
-from ..errors import InputError, Option, warn
-from ..formats.cells import label_key
+from despur.core.display import counted
+from despur.core.errors import InputError, Option, warn
+from despur.core.files.cells import label_key
+
 from .label_pairs import unpaired
 
 # A label is taken for a typo if this share of its letters matches a known one.

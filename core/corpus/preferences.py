@@ -6,8 +6,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..arrays import Array, Offsets, RowNumbers, TokenIds
-from ..errors import InputError, Option
+from despur.core.arrays import Array, Offsets, RowNumbers, TokenIds
+from despur.core.errors import InputError, Option
+
 from .counts import Counts
 from .labels import label_number
 from .rows import Pairs, Rows

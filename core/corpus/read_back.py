@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..errors import DespurError, InputError
-from ..formats.answers import PROMPT
-from ..formats.forms import read_table
-from ..formats.options import Input, ReadOptions
-from ..formats.parts import read_parts
-from ..formats.table import as_strings, take_rows
+from despur.core.errors import DespurError, InputError
+from despur.core.files.answers import PROMPT
+from despur.core.files.forms import read_table
+from despur.core.files.options import Input, ReadOptions
+from despur.core.files.parts import read_parts
+from despur.core.files.table import as_strings, take_rows
+
 from .preferences import Preferences
 from .reading import Reading
 from .writing import Output

@@ -12,19 +12,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array, Mask, best_first
-from ..display import listed
-from ..errors import InputError, Message, Option, parts_of, tell, warn
-from ..formats import limits
-from ..formats.answers import PROMPT
-from ..formats.cells import label_key
-from ..formats.columns import AmbiguousColumns
-from ..formats.discovery import TEST, TRAIN, VALIDATION, expand
-from ..formats.names import is_prediction
-from ..formats.options import NO_COLUMN, Input, ReadOptions
-from ..formats.parts import Part, label_by_file, read_parts
-from ..formats.paths import split_path
-from ..formats.table import Table, as_strings, concatenate, take_rows
+from despur.core.arrays import Array, Mask, best_first
+from despur.core.display import listed
+from despur.core.errors import InputError, Message, Option, parts_of, tell, warn
+from despur.core.files import limits
+from despur.core.files.answers import PROMPT
+from despur.core.files.cells import label_key
+from despur.core.files.columns import AmbiguousColumns
+from despur.core.files.discovery import TEST, TRAIN, VALIDATION, expand
+from despur.core.files.names import is_prediction
+from despur.core.files.options import NO_COLUMN, Input, ReadOptions
+from despur.core.files.parts import FilePart, label_by_file, read_parts
+from despur.core.files.paths import split_path
+from despur.core.files.table import FileTable, as_strings, concatenate, take_rows
+
 from .corpus import Corpus, Dataset
 from .further_labels import as_known
 from .given_split import given_roles
@@ -43,7 +44,7 @@ _MOST_VALUES, _LEAST_REPEATS = 2_000, 3
 
 @dataclass
 class Reading:
-    parts: list[Part]
+    parts: list[FilePart]
     options: ReadOptions
     labels: Categories
     """Of every row that was read, with a negative code for those that are not in the corpus."""
@@ -224,7 +225,7 @@ def read_further_file(
     return Reading(parts, options, Categories(rows, ("",)), notes, ())
 
 
-def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> tuple[Table, Texts]:
+def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> tuple[FileTable, Texts]:
     """Return every row of a file in its place, whatever labels it has."""
     options = replace(options, label=NO_COLUMN, keep_empty_rows=True)
     reading = read_further_file(Input(path), options, KnownLabels(ReadOptions(tuple(fields))))
@@ -241,7 +242,7 @@ def _in_order(inputs: Sequence[Input], options: ReadOptions) -> list[Input]:
 
 
 def _joined(
-    parts: list[Part],
+    parts: list[FilePart],
     options: ReadOptions,
     like: ReadOptions | None,
     known: Sequence[str],
@@ -316,7 +317,7 @@ def texts_of(table: Any, columns: Sequence[str]) -> Texts:
     return texts
 
 
-def _check_parts(parts: list[Part]) -> None:
+def _check_parts(parts: list[FilePart]) -> None:
     for side in (list(own) for _, own in groupby(parts, lambda part: (part.input.test, part.input.split))):
         if len(side) > 1 and all(part.label is None for part in side):
             label_by_file(side)
@@ -351,7 +352,7 @@ def _check_parts(parts: list[Part]) -> None:
             part.table.notes.append(f"The text is {listed(part.text)} and the label is {part.label}.")
 
 
-def _offer_predictions(part: Part) -> None:
+def _offer_predictions(part: FilePart) -> None:
     for name in [name for name in part.table.columns if name not in (*part.text, part.label) and is_prediction(name)][
         :1
     ]:
@@ -359,7 +360,7 @@ def _offer_predictions(part: Part) -> None:
         part.table.notes.append((said, Option("predicted", name), "."))
 
 
-def column_names(part: Part, first: Part) -> dict[str, str]:
+def column_names(part: FilePart, first: FilePart) -> dict[str, str]:
     """Its columns, as the first file calls them."""
     names = dict(zip((*part.text, part.label), (*first.text, first.label), strict=True))
     others = {name: first.table.find(name) or name for name in part.table.columns if name not in names}
@@ -367,7 +368,7 @@ def column_names(part: Part, first: Part) -> dict[str, str]:
     return {name: str(kept[name]) for name in part.table.columns if name in kept}
 
 
-def _renamed(part: Part, first: Part) -> Any:
+def _renamed(part: FilePart, first: FilePart) -> Any:
     names = column_names(part, first)
     return part.table.arrow.select(list(names)).rename_columns(list(names.values()))
 

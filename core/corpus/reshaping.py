@@ -8,15 +8,16 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..arrays import RowMask, offsets_of
-from ..errors import InputError, Option
-from ..formats.answers import flaw_of
-from ..formats.forms import form_named_by
-from ..formats.leaves import Change, changes_for, written
-from ..formats.new_records import label_cells, pair_changes
-from ..formats.original import Cell, KeyPath, Rewrite
-from ..formats.packing import bare_name
-from ..formats.parts import Part
+from despur.core.arrays import RowMask, offsets_of
+from despur.core.errors import InputError, Option
+from despur.core.files.answers import flaw_of
+from despur.core.files.forms import form_named_by
+from despur.core.files.leaves import LeafChange, changes_for, written
+from despur.core.files.new_records import label_cells, pair_changes
+from despur.core.files.original import KeyPath, RecordCell, Rewrite
+from despur.core.files.packing import bare_name
+from despur.core.files.parts import FilePart
+
 from .reading import Reading
 from .task import Record
 from .writing import Output
@@ -25,7 +26,7 @@ from .writing import Output
 class _Written(NamedTuple):
     """One row, or one pair."""
 
-    part: Part
+    part: FilePart
     rows: list[int]
     """Of the part's table."""
     edits: list[dict[int, str]]
@@ -115,8 +116,8 @@ def _written(reading: Reading, output: Output) -> Iterator[_Written]:
         )
 
 
-def _changes(entry: _Written) -> list[Change] | None:
-    table, changes = entry.part.table, list[Change]()
+def _changes(entry: _Written) -> list[LeafChange] | None:
+    table, changes = entry.part.table, list[LeafChange]()
     if entry.new and table.kind == "answers":
         return pair_changes(table, entry.rows, entry.new)
     for row, edits in zip(entry.rows, entry.edits, strict=True):
@@ -141,7 +142,7 @@ def _rewrites(entries: Sequence[_Written]) -> Iterator[Rewrite]:
 def _agree(entries: Sequence[_Written]) -> bool:
     sources, texts = (
         entries[0].part.table.sources[entries[0].part.text[0]],
-        dict[tuple[Cell, KeyPath], dict[int, str]](),
+        dict[tuple[RecordCell, KeyPath], dict[int, str]](),
     )
     return all(one.added == other.added for one, other in pairwise(entries)) and all(
         texts.setdefault((sources[row].cell, sources[row].item), edits) == edits
@@ -151,7 +152,7 @@ def _agree(entries: Sequence[_Written]) -> bool:
 
 
 def _rewrite(entries: Sequence[_Written], narrows: bool) -> Rewrite:
-    (part, rows, edits, added, new), narrowed = entries[0], dict[Cell, Any]()
+    (part, rows, edits, added, new), narrowed = entries[0], dict[RecordCell, Any]()
     table, cells = part.table, dict[KeyPath, Any]()
     for source in (table.sources[part.text[0]][row] for row in rows * narrows):
         for cell in (source.cell, *source.beside) if source.item else ():

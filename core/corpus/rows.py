@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, RowNumbers
+from despur.core.arrays import Array, RowNumbers
+
 from .labels import Categories
 from .texts import Texts
 from .tokenizer import Tokenizer

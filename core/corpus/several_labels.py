@@ -10,9 +10,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..arrays import Array, ByLabel, Labels, Mask, Offsets, RowMask, RowNumbers, RowWeights, TokenIds
-from ..errors import InputError, Option
-from ..formats.cells import is_number, label_key
+from despur.core.arrays import Array, ByLabel, Labels, Mask, Offsets, RowMask, RowNumbers, RowWeights, TokenIds
+from despur.core.errors import InputError, Option
+from despur.core.files.cells import is_number, label_key
+
 from .counts import Counts
 from .label_pairs import unpaired
 from .labels import Categories, label_number, merge_spellings

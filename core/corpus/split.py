@@ -4,7 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from ..arrays import Array, RowMask
+from despur.core.arrays import Array, RowMask
+
 from .task import Task
 
 TRAINING_SHARE = 2 / 3

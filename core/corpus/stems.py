@@ -7,9 +7,9 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError, Option, require_choice
-from . import english_stems
+from despur.core.arrays import Array
+from despur.core.corpus import english_stems
+from despur.core.errors import InputError, Option, require_choice
 
 LANGUAGES = (
     *("arabic", "danish", "dutch", "english", "finnish", "french", "german", "hungarian", "italian", "norwegian"),

@@ -4,7 +4,8 @@ import unicodedata
 
 import numpy as np
 
-from ..arrays import Array
+from despur.core.arrays import Array
+
 from .vocabulary import Vocabulary
 
 _ARTICLES_AND_DETERMINERS = "a an the this that these those each all any both some such other own same few more most"

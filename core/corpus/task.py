@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from ..arrays import Array, ByLabel, Labels, Offsets, RowMask, RowNumbers, RowWeights, TokenIds
-from ..formats.cells import label_key
+from despur.core.arrays import Array, ByLabel, Labels, Offsets, RowMask, RowNumbers, RowWeights, TokenIds
+from despur.core.files.cells import label_key
+
 from .association import upper_tails, z_score
 from .counts import Counts, count_terms
 from .labels import label_number

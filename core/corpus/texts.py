@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Array, offsets_of
+from despur.core.arrays import Array, offsets_of
 
 
 @dataclass(frozen=True, eq=False)

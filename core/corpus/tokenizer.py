@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from despur.core.arrays import Array, blocks, offsets_of
+from despur.core.threads import TurnOrder, parallel, thread_count
 from despur.ext import counting
 from despur.ext import tokenizer as kernel
 
-from ..arrays import Array, blocks, offsets_of
-from ..threads import Turns, parallel, thread_count
 from .texts import Texts
 
 Kind = kernel.Kind
@@ -50,7 +50,7 @@ class Tokenizer:
         size = int(texts.offsets[-1] - texts.offsets[0]) + len(texts.offsets)
         share = min(max(size // thread_count() + 1, _SMALLEST_CHUNK), _LARGEST_CHUNK)
         chunks = blocks(texts.offsets, share) or [slice(0, 0)]
-        lexicon, turns = kernel.Lexicon(min(size // 64, _MOST_EXPECTED)), Turns()
+        lexicon, turns = kernel.Lexicon(min(size // 64, _MOST_EXPECTED)), TurnOrder()
 
         def scan_chunk(number: int) -> tuple[Array, Array, Array]:
             # Words are numbered by first sight, so the chunks join the lexicon in order.

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from despur.core.arrays import Array, gather, offsets_of
+from despur.core.threads import parallel, shares
 from despur.ext import counting
 
-from ..arrays import Array, gather, offsets_of
-from ..threads import parallel, shares
 from .texts import Texts
 from .tokenizer import Scan, Tokenizer
 from .vocabulary import Vocabulary

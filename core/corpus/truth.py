@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..display import listed
-from ..errors import InputError, Option
-from ..formats.cells import is_number, label_key
-from ..formats.columns import which_column
-from ..formats.names import is_id, is_label_name, is_model_output, is_prediction, is_score, is_status, is_truth
-from ..formats.options import NO_COLUMN, ReadOptions
-from ..formats.table import Table
+from despur.core.display import listed
+from despur.core.errors import InputError, Option
+from despur.core.files.cells import is_number, label_key
+from despur.core.files.columns import which_column
+from despur.core.files.names import is_id, is_label_name, is_model_output, is_prediction, is_score, is_status, is_truth
+from despur.core.files.options import NO_COLUMN, ReadOptions
+from despur.core.files.table import FileTable
+
 from .label_pairs import renamed_labels
 from .several_labels import labels_in
 
@@ -31,7 +32,7 @@ class KnownLabels:
     labels: Sequence[str] = ()
     corpus_columns: Sequence[str] = ()
     """The audited file's other columns, which the audit did not take for its label."""
-    repeats_model: Callable[[Table, Sequence[str], Column, int, bool], bool] = lambda *_: False
+    repeats_model: Callable[[FileTable, Sequence[str], Column, int, bool], bool] = lambda *_: False
     """Whether a column has the model's answers. `LiveModel.repeats` says how that is told."""
     is_live: bool = False
     """Whether that model is the one in use. A repaired one may agree with the truth, and not with the log."""
@@ -49,7 +50,7 @@ class KnownLabels:
     def is_label(self, cell: str) -> bool:
         return bool(self._labels_of([cell], self.like.class_names)[cell])
 
-    def label_columns(self, table: Table) -> list[str]:
+    def label_columns(self, table: FileTable) -> list[str]:
         """Return the columns whose values are mostly labels of the corpus."""
         names = []
         for name in (name for name in table.columns if self.labels and name not in table.opened and not is_id(name)):
@@ -60,7 +61,7 @@ class KnownLabels:
                 names.append(name)
         return names
 
-    def choose_truth(self, table: Table, text: Sequence[str]) -> str | None:
+    def choose_truth(self, table: FileTable, text: Sequence[str]) -> str | None:
         """Return the column of true labels, or None if the file has none. Raises if that is in doubt."""
         columns = self._candidates(table, text)
         answers = [name for name in columns if self._is_named_as_answer(name)]
@@ -80,7 +81,7 @@ class KnownLabels:
             table.notes.append(f"Passed over {what} in {listed(map(repr, others), 3)}.")
         return truth if truth is not None and any(table.strings(truth).unique().to_pylist()) else None
 
-    def _candidates(self, table: Table, text: Sequence[str]) -> dict[str, Column]:
+    def _candidates(self, table: FileTable, text: Sequence[str]) -> dict[str, Column]:
         """A column that is named as the truth counts whatever it holds, so that other spellings are asked about."""
         holding = [name for name in self.label_columns(table) if name not in text]
         named = [name for name in table.columns if name not in text and (is_label_name(name) or self._is_audited(name))]
@@ -93,7 +94,7 @@ class KnownLabels:
         return {name: self._column(table, name) for name in names}
 
     def _logged_answers(
-        self, table: Table, text: Sequence[str], columns: dict[str, Column], choices: list[str], answers: list[str]
+        self, table: FileTable, text: Sequence[str], columns: dict[str, Column], choices: list[str], answers: list[str]
     ) -> list[str]:
         """Return the choices that repeat the model. Raises if they could also be a truth that it gets right."""
         least = _LEAST_ROWS if any(len(set(column)) > 1 for column in columns.values()) else _LEAST_ROWS_OF_ONE_LABEL
@@ -109,7 +110,9 @@ class KnownLabels:
             raise _doubt(table, list(columns), f"'{repeating[0]}' agrees with the model on nearly every row. ")
         return repeating
 
-    def _are_in_doubt(self, table: Table, text: Sequence[str], columns: dict[str, Column], choices: list[str]) -> bool:
+    def _are_in_doubt(
+        self, table: FileTable, text: Sequence[str], columns: dict[str, Column], choices: list[str]
+    ) -> bool:
         if not choices:
             # An `output` may be what the model said, or what it should say.
             outputs = [name for name in columns if not is_prediction(name) and name != self.like.predicted]
@@ -125,12 +128,12 @@ class KnownLabels:
     def _is_named_as_answer(self, name: str) -> bool:
         return name == self.like.predicted or (is_model_output(name) and not self._is_audited(name))
 
-    def _is_flag(self, table: Table, text: Sequence[str], name: str) -> bool:
+    def _is_flag(self, table: FileTable, text: Sequence[str], name: str) -> bool:
         """Where labels are such as 0 and 1, any flag holds them. Only its name or its standing alone makes it one."""
         is_named = is_label_name(name) or is_truth(name) or is_model_output(name) or self._is_audited(name)
         return self._are_like_flags and not (is_named or _has_only(table, [name, *text]))
 
-    def _column(self, table: Table, name: str) -> Column:
+    def _column(self, table: FileTable, name: str) -> Column:
         cells = table.strings(name).to_pylist()
         labels = self._labels_of(list(set(cells)), table.class_names.get(name, self.like.class_names))
         return [labels[cell] for cell in cells]
@@ -147,11 +150,11 @@ class KnownLabels:
         return labels
 
 
-def _has_only(table: Table, names: Sequence[str]) -> bool:
+def _has_only(table: FileTable, names: Sequence[str]) -> bool:
     return all(name in names or is_id(name) for name in table.columns)
 
 
-def _require_random_sample(table: Table, truth: str, columns: dict[str, Column]) -> None:
+def _require_random_sample(table: FileTable, truth: str, columns: dict[str, Column]) -> None:
     """Corrections alone would make any model look as if it were always wrong."""
     rows = [row for row, labels in enumerate(columns[truth]) if labels]
     for name, column in columns.items():
@@ -167,6 +170,6 @@ def _require_random_sample(table: Table, truth: str, columns: dict[str, Column])
             )
 
 
-def _doubt(table: Table, names: Sequence[str], cause: str = "") -> InputError:
+def _doubt(table: FileTable, names: Sequence[str], cause: str = "") -> InputError:
     question = f"{cause}Which column of {table.name} is the true label? If none is, add "
     return which_column(table, names, question, Option("label", NO_COLUMN), ". Otherwise add ", Option("label"))

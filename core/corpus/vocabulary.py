@@ -8,7 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array
+from despur.core.arrays import Array
+
 from .stems import Stems, opening_of, stem_words, stemmer
 from .tokenizer import Kind, Tokenizer
 

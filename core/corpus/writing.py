@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import RowMask, RowNumbers
-from ..formats.answers import ANSWER, PROMPT, SIDE
-from ..formats.chat import answer_messages, is_chat, prompt_messages
-from ..formats.json_cells import values_of, with_json_column
-from ..formats.table import as_strings, distinct_names, take_rows, with_cells, with_columns
+from despur.core.arrays import RowMask, RowNumbers
+from despur.core.files.answers import ANSWER, PROMPT, SIDE
+from despur.core.files.chat import answer_messages, is_chat, prompt_messages
+from despur.core.files.json_cells import values_of, with_json_column
+from despur.core.files.table import as_strings, distinct_names, take_rows, with_cells, with_columns
+
 from .preferences import Preferences
 from .reading import Reading, column_names
 from .task import Task

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, Labels, RowMask, blocks, gather, numbering, offsets_of
-from ..corpus.corpus import Corpus
-from ..corpus.counts import pool
-from ..models.heads import SILENCE, Head, has_answer
-from ..models.model import BUDGET_SECONDS, Model
-from ..progress import Progress
+from despur.core.arrays import Array, Labels, RowMask, blocks, gather, numbering, offsets_of
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.counts import pool
+from despur.core.models.heads import SILENCE, Head, has_answer
+from despur.core.models.model import BUDGET_SECONDS, Model
+from despur.core.progress import Progress
+
 from .relevance import affordable, explain_rows, seconds_for
 
 _SECONDS = 90

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, row_sums, sample
-from ..corpus.corpus import Corpus
-from ..corpus.rows import Rows
-from ..errors import InputError
-from ..features.edits import replace_tokens
-from ..features.splices import BLANK
-from ..models.model import Model
-from ..progress import Progress
+from despur.core.arrays import Array, row_sums, sample
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.rows import Rows
+from despur.core.errors import InputError
+from despur.core.models.model import Model
+from despur.core.progress import Progress
+from despur.core.terms.edits import replace_tokens
+from despur.core.terms.splices import BLANK
+
 from .relevance import affordable, explain_rows
 
 PAPER_LENGTH, LEAST_ROWS, MOST_ROWS = 100, 10, 5_000

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, sample
-from ..corpus.corpus import Corpus
-from ..errors import InputError
-from ..models.model import Model
-from ..progress import Progress
+from despur.core.arrays import Array, sample
+from despur.core.corpus.corpus import Corpus
+from despur.core.errors import InputError
+from despur.core.models.model import Model
+from despur.core.progress import Progress
 
 WEIGHTINGS = ["lrp-ew", "sa-ew", "lrp", "sa", "tfidf", "uniform"]
 SPLITS, MOST_NEIGHBOURS = 10, 30

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..corpus.rows import Rows
-from ..display import shortened
+from despur.core.arrays import Array
+from despur.core.corpus.rows import Rows
+from despur.core.display import shortened
 
 FIELD_BREAK = "\n"
 LEVELS = 4

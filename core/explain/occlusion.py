@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..arrays import Array, blocks, offsets_of, ranges
-from ..corpus.rows import Rows
-from ..features.edits import replace_tokens
-from ..models.heads import SILENCE
-from ..models.model import Explanation, Model
+from despur.core.arrays import Array, blocks, offsets_of, ranges
+from despur.core.corpus.rows import Rows
+from despur.core.models.heads import SILENCE
+from despur.core.models.model import Explanation, Model
+from despur.core.terms.edits import replace_tokens
 
 _TOKENS_AT_ONCE = 1_000_000
 MOST_OCCLUDED = 2_000

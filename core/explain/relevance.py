@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..corpus.corpus import Corpus
-from ..corpus.rows import Rows
-from ..display import listed
-from ..errors import InputError, require_choice
-from ..models.model import Explanation, Model, Rule
+from despur.core.arrays import Array
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.rows import Rows
+from despur.core.display import listed
+from despur.core.errors import InputError, require_choice
+from despur.core.models.model import Explanation, Model, Rule
+
 from .occlusion import occlude
 
 METHODS = ("lrp", "sa", "occlusion")

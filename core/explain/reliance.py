@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..arrays import Array
-from ..corpus.rows import Rows
-from ..corpus.task import NO_ANSWER, Task
-from ..features.edits import Edit, insert, insertions, spliced_copies
-from ..features.spans import Example
-from ..models.model import Model
+from despur.core.arrays import Array
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.task import NO_ANSWER, Task
+from despur.core.models.model import Model
+from despur.core.terms.edits import Edit, insert, insertions, spliced_copies
+from despur.core.terms.spans import Insertion
 
 _BATCH_TOKENS = 400_000
 
 
 def with_examples(
-    model: Model, rows: Rows, examples: Sequence[Example], seed: int = 0, targets: Array | None = None
+    model: Model, rows: Rows, examples: Sequence[Insertion], seed: int = 0, targets: Array | None = None
 ) -> Rows:
     """Each target row gets one of the examples, in turn, at a place that the model reads."""
     chosen = np.arange(len(rows)) if targets is None else targets
@@ -23,7 +23,7 @@ def with_examples(
     return insert(rows, examples, chosen, choices, seed, model.reach and model.reach // 2)
 
 
-def predictions_with_each(model: Model, rows: Rows, probes: Sequence[Sequence[Example]]) -> Iterator[Array]:
+def predictions_with_each(model: Model, rows: Rows, probes: Sequence[Sequence[Insertion]]) -> Iterator[Array]:
     """For each probe, the predictions with its examples inserted as by `with_examples`. It must have some."""
     everywhere, turns = np.arange(len(rows)), np.random.default_rng(0).permutation(len(rows))
     size, reach = max(_BATCH_TOKENS // (len(rows.tokens.ids) + len(rows) + 1), 1), model.reach and model.reach // 2
@@ -34,7 +34,7 @@ def predictions_with_each(model: Model, rows: Rows, probes: Sequence[Sequence[Ex
         yield from model.predict(spliced_copies(rows, each)).reshape(len(each), len(rows))
 
 
-def flips_by_example(model: Model, task: Task, rows: Rows, before: Array, examples: Sequence[Example]) -> Array:
+def flips_by_example(model: Model, task: Task, rows: Rows, before: Array, examples: Sequence[Insertion]) -> Array:
     """Examples × rows: whether the prediction changes when the example is inserted into the row."""
     copies = rows.take(np.tile(np.arange(len(rows)), len(examples)))
     targets = np.arange(len(copies))

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, RowMask, sample
-from ..corpus.corpus import Corpus
-from ..corpus.rows import Rows
-from ..features.feature import Context, SpanFeature
-from ..features.filter import Filter, filter_of
-from ..features.parser import bind
-from ..features.rewrites import OF_ANSWERS, OF_CLASSIFIERS, ORDINARY, rewritten_rows
-from ..features.spelling import Speller
-from ..features.traits import length_ratios
-from ..models.model import Model
-from ..progress import Progress
+from despur.core.arrays import Array, RowMask, sample
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.rows import Rows
+from despur.core.models.model import Model
+from despur.core.progress import Progress
+from despur.core.terms.filter import Filter, filter_of
+from despur.core.terms.parser import bind
+from despur.core.terms.rewrites import OF_ANSWERS, OF_CLASSIFIERS, ORDINARY, rewritten_rows
+from despur.core.terms.spelling import Speller
+from despur.core.terms.term import Context, SpanTerm
+from despur.core.terms.traits import length_ratios
+
 from .analysis import Analysis
 from .relevance import affordable, seconds_for
 
@@ -25,7 +26,7 @@ _LEAST_SHIFT, _DEVIATIONS = 0.05, 3
 
 
 @dataclass(frozen=True)
-class Suspect:
+class TestedWord:
     term: str
     rows: int
     label: str
@@ -38,7 +39,7 @@ class Suspect:
     """For pairs: how often the data prefers the answer that has it, between answers of equal length."""
 
 
-def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: Progress) -> Iterator[Suspect]:
+def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: Progress) -> Iterator[TestedWord]:
     if not model.reads_new_text:
         return
     rewrites = OF_ANSWERS if corpus.task.width > 1 else OF_CLASSIFIERS
@@ -65,10 +66,10 @@ def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: P
         label = int(shifts.mean(axis=0).argmax())
         shift, error = shifts[:, label].mean(), shifts[:, label].std(ddof=1) / np.sqrt(len(shifts))
         could = ~corpus.task.says(said, label) & known
-        flips = corpus.task.says(model.head.decide_by_chance(after), label)[could].sum() / max(could.sum(), 1)
+        flips = corpus.task.says(model.head.decide_by_probability(after), label)[could].sum() / max(could.sum(), 1)
         moves = shift - max(usual[label], 0) > _LEAST_SHIFT and shift > _DEVIATIONS * error
         wins = _wins(corpus, term) if corpus.task.width > 1 else None
-        yield Suspect(term, len(shifts), corpus.classes[label], float(shift), float(flips), bool(moves), wins)
+        yield TestedWord(term, len(shifts), corpus.classes[label], float(shift), float(flips), bool(moves), wins)
 
 
 def _filter(rows: Rows, term: str) -> Filter:
@@ -78,7 +79,7 @@ def _filter(rows: Rows, term: str) -> Filter:
 def _has_already(rows: Rows, term: str) -> RowMask:
     """Any row can be made longer."""
     found = _filter(rows, term)
-    return found.holds(rows) & isinstance(found.features[0], SpanFeature)
+    return found.holds(rows) & isinstance(found.features[0], SpanTerm)
 
 
 def _shifts(before: Array, after: Array, corpus: Corpus) -> Array:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..arrays import best_first, gather, sample
-from ..corpus.corpus import Corpus
+from despur.core.arrays import best_first, gather, sample
+from despur.core.corpus.corpus import Corpus
+
 from .analysis import Analysis
 
 MOST_ROWS = 50_000

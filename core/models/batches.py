@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from ..arrays import Array
-from ..errors import DespurError, Option
+from despur.core.arrays import Array
+from despur.core.errors import DespurError, Option
 
 Result = TypeVar("Result")
 

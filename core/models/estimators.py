@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..arrays import Array
+from despur.core.arrays import Array
 
 Response = Literal["predict_proba", "decision_function", "predict"]
 """The method of an estimator that gives its scores."""

@@ -6,24 +6,25 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
 
-from ..corpus.corpus import Corpus
-from ..features.edits import Edit
-from ..progress import Progress
+from despur.core.corpus.corpus import Corpus
+from despur.core.progress import Progress
+from despur.core.terms.edits import Edit
+
 from .model import Model, State
 from .relabelled import widened
-from .spec import ModelSpec, Resources, TrainingData
+from .spec import ModelResources, ModelSpec, TrainingData
 
 
 class Family(Protocol):
-    def train(self, spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Model: ...
+    def train(self, spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> Model: ...
 
-    def restore(self, spec: ModelSpec, state: State, resources: Resources) -> Model:
+    def restore(self, spec: ModelSpec, state: State, resources: ModelResources) -> Model:
         """Raises Unusable where the state does not give the model back."""
 
-    def estimate_seconds(self, spec: ModelSpec, corpus: Corpus, resources: Resources) -> float:
+    def estimate_seconds(self, spec: ModelSpec, corpus: Corpus, resources: ModelResources) -> float:
         """Only for a model that is costly."""
 
-    def own_labels(self, spec: ModelSpec, resources: Resources) -> list[str] | None:
+    def own_labels(self, spec: ModelSpec, resources: ModelResources) -> list[str] | None:
         """Only for a model that comes trained and can say what its labels are."""
 
 
@@ -37,7 +38,7 @@ class StoredModel:
 
     spec: ModelSpec
     state: State
-    resources: Resources
+    resources: ModelResources
 
     @cached_property
     def model(self) -> Model:
@@ -49,8 +50,10 @@ class StoredModel:
         return model
 
 
-def revision_of(spec: ModelSpec, resources: Resources) -> str | None:
+def revision_of(spec: ModelSpec, resources: ModelResources) -> str | None:
     """Of a model on the Hugging Face hub, whose name may stand for other weights tomorrow."""
     if not spec.entry.may_be_folder or Path(spec.location).is_dir():
         return None
-    return cast(str | None, import_module(".encoder.loading", __package__).Checkpoint(spec.name, resources).revision)
+    return cast(
+        str | None, import_module(".transformer.loading", __package__).Checkpoint(spec.name, resources).revision
+    )

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from ..arrays import Array, RowsByLabels
-from ..corpus.several_labels import joined, packed
-from ..corpus.task import NO_ANSWER, UNANSWERED, Loss, Task
+from despur.core.arrays import Array, RowsByLabels
+from despur.core.corpus.several_labels import joined, packed
+from despur.core.corpus.task import NO_ANSWER, UNANSWERED, Loss, Task
 
 Link = Literal["softmax", "sigmoid", "apart", "log"]
 """From logits to probabilities. The last two need not sum to 1: `apart` gives each label a sigmoid of its own, and
@@ -62,7 +62,7 @@ class Head:
     def decide(self, logits: RowsByLabels) -> Array:
         return np.where(has_answer(logits), logits.argmax(axis=1), NO_ANSWER)
 
-    def decide_by_chance(self, probabilities: RowsByLabels) -> Array:
+    def decide_by_probability(self, probabilities: RowsByLabels) -> Array:
         """The same decision, where only the probabilities were kept."""
         return self.decide(np.where(probabilities.any(axis=1, keepdims=True), probabilities - 0.5, SILENCE))
 

@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from ..errors import InputError
+from despur.core.errors import InputError
 
 ENDPOINT_KEY = "DESPUR_API_KEY"
 OPENAI_KEY = "OPENAI_API_KEY"

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..corpus.label_pairs import renamed_labels
-from ..display import listed
-from ..errors import InputError, Option
-from ..formats.cells import label_key
+from despur.core.corpus.label_pairs import renamed_labels
+from despur.core.display import listed
+from despur.core.errors import InputError, Option
+from despur.core.files.cells import label_key
 
 
 def paired_outputs(classes: Sequence[str], model_labels: Sequence[str], label_map: str | None) -> list[int | None]:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, RowsByLabels
-from ..corpus.rows import Rows
+from despur.core.arrays import Array, RowsByLabels
+from despur.core.corpus.rows import Rows
+
 from .heads import Head
 from .tuning import AnyModel, Loss, ReportShare, Tuner
 

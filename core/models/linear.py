@@ -8,23 +8,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, row_sums
-from ..corpus.rows import Rows
-from ..errors import Unusable
-from ..progress import Progress
+from despur.core.arrays import Array, row_sums
+from despur.core.corpus.rows import Rows
+from despur.core.errors import Unusable
+from despur.core.progress import Progress
+
 from .heads import stored_head
 from .last_layer import LastLayerTuner, between, layer_of_arrays, with_more_outputs
 from .linear_fit import fit_linear
 from .model import Explanation, Model, Rule, State, two_sided
-from .spec import ModelSpec, Resources, TrainingData
+from .spec import ModelResources, ModelSpec, TrainingData
 from .tuning import Tuner
-from .words import WORD_RULES, WordRule, Words, smoothed_idf
+from .words import WORD_RULES, WordIds, WordRule, smoothed_idf
 
 
 class Bag:
     """Rows as a sparse matrix of TF-IDF values, with the entry that each token went into."""
 
-    def __init__(self, rows: Rows, words: Words, idf: Array | None) -> None:
+    def __init__(self, rows: Rows, words: WordIds, idf: Array | None) -> None:
         tokens = rows.tokens
         ids = tokens.translated(words.table(tokens.vocabulary))
         self.known = ids > 0
@@ -45,7 +46,7 @@ class Svm(Model):
     methods = ("lrp", "sa")
     can_be_patched = True
 
-    def __init__(self, words: Words, arrays: dict[str, Array], facts: dict[str, Any]) -> None:
+    def __init__(self, words: WordIds, arrays: dict[str, Array], facts: dict[str, Any]) -> None:
         self.words, self._arrays, self._facts, self.head = words, arrays, facts, stored_head(facts, "sigmoid")
         self.parameters = arrays["weights"].size + arrays["bias"].size
         self._weights, self._bias = two_sided(arrays["weights"]), two_sided(arrays["bias"][None])[0]
@@ -104,14 +105,14 @@ class Svm(Model):
         return weights * bag.values + self._bias[targets[bag.rows]] / np.diff(bag.offsets)[bag.rows]
 
 
-def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Svm:
+def train(spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> Svm:
     progress("Training", None)
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
     # A trial chooses its remedy on the validation rows. Outside one, the SVM has no use for them but to learn.
     fitted = data.fit if data.retrain else data.used
-    words, rows = Words.of(data.rows.tokens, fitted, _rule(spec)), data.rows.take(fitted)
+    words, rows = WordIds.of(data.rows.tokens, fitted, _rule(spec)), data.rows.take(fitted)
     idf = smoothed_idf(np.bincount(Bag(rows, words, None).words, minlength=len(words)), len(rows))
     bag, svm = Bag(rows, words, idf), LinearSVC(C=1.0, random_state=data.seed % 2**32)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -122,9 +123,9 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     return Svm(words, arrays, {"classes": data.classes, "loss": data.task.loss, "vocabulary": len(words) - 1})
 
 
-def restore(spec: ModelSpec, state: State, resources: Resources) -> Svm:
+def restore(spec: ModelSpec, state: State, resources: ModelResources) -> Svm:
     arrays = dict(state.arrays)
-    words = Words.from_array(arrays.pop("words"), _rule(spec))
+    words = WordIds.from_array(arrays.pop("words"), _rule(spec))
     if len(arrays["weights"]) != len(words):
         raise Unusable("the weights do not fit the words")
     return Svm(words, arrays, state.facts)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, RowWeights
-from ..corpus.task import Task
+from despur.core.arrays import Array, RowWeights
+from despur.core.corpus.task import Task
 
 
 def fit_linear(estimator: Any, features: Any, task: Task, weights: RowWeights) -> dict[str, Array]:

@@ -10,10 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Array, blocks
-from ..corpus.rows import Rows
-from ..errors import Command, InputError, Option
-from ..features.edits import Edit, apply_edits
+from despur.core.arrays import Array, blocks
+from despur.core.corpus.rows import Rows
+from despur.core.errors import Command, InputError, Option
+from despur.core.terms.edits import Edit, apply_edits
+
 from .heads import Head
 from .tuning import Tuner
 

@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import MaxAbsScaler, Normalizer
 
-from ..arrays import Array
-from ..corpus.rows import Rows
+from despur.core.arrays import Array
+from despur.core.corpus.rows import Rows
+
 from .heads import Head
 from .last_layer import LastLayer, LastLayerTuner, between, with_more_outputs
 from .model import Explanation, Model, Rule, two_sided

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..corpus.label_pairs import renamed_labels
-from ..corpus.labels import label_number
-from ..corpus.rows import Rows
-from ..display import listed
-from ..errors import InputError, Option
-from ..formats.cells import label_key
-from ..formats.chat import plain_prompt
+from despur.core.arrays import Array
+from despur.core.corpus.label_pairs import renamed_labels
+from despur.core.corpus.labels import label_number
+from despur.core.corpus.rows import Rows
+from despur.core.display import listed
+from despur.core.errors import InputError, Option
+from despur.core.files.cells import label_key
+from despur.core.files.chat import plain_prompt
+
 from .estimators import Response, log_odds_of, responses_of, threshold_of, with_shifts
 from .heads import Head, stored_head
 from .label_map import match_labels

@@ -6,8 +6,9 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from ..arrays import Array, RowsByLabels
-from ..corpus.task import NO_ANSWER
+from despur.core.arrays import Array, RowsByLabels
+from despur.core.corpus.task import NO_ANSWER
+
 from .heads import Head, has_answer
 
 
@@ -32,7 +33,7 @@ class OpenHead(Head):
     def decide(self, logits: RowsByLabels) -> Array:
         return np.where(logits.max(axis=1) >= 0, logits.argmax(axis=1), NO_ANSWER)
 
-    def decide_by_chance(self, probabilities: RowsByLabels) -> Array:
+    def decide_by_probability(self, probabilities: RowsByLabels) -> Array:
         other_probability = 1 - probabilities.sum(axis=1, keepdims=True)
         return self.decide(probabilities - other_probability)
 

@@ -11,24 +11,26 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, sample
-from ..display import listed
-from ..errors import Command, DespurError, InputError, ModelAbsent, Option, Unusable, warn
-from ..progress import Progress
+from despur.core.arrays import Array, sample
+from despur.core.display import listed
+from despur.core.errors import Command, DespurError, InputError, ModelAbsent, Option, Unusable, warn
+from despur.core.progress import Progress
+
 from .estimators import Response, responses_of
 from .heads import Head, stored_head
 from .label_map import labels_differ, paired_outputs
 from .model import Model, State
 from .predictor import PythonModel, PythonReward, can_be_fitted, given_texts, inputs_for, with_more_classes
-from .served.calls import Question, TryAgain
+from .served.answers import Question
+from .served.calls import TryAgain
 from .served.model import ServedModel, calls_to, served_facts
-from .spec import ModelSpec, Resources, TrainingData
+from .spec import ModelResources, ModelSpec, TrainingData
 
 _PAID_BATCH = 32
 _COMPARED_ROWS = 2_000
 
 
-def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Model:
+def train(spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> Model:
     if spec.budget and not data.retrain:
         return restore(spec, State(facts=served_facts(spec, data)), resources)
     predictor = _supplied(spec, resources)
@@ -46,7 +48,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     return _held_to_predict(_wrap(fitted, data.head, label_map, pretrained=False), data)
 
 
-def restore(spec: ModelSpec, state: State, resources: Resources) -> Model:
+def restore(spec: ModelSpec, state: State, resources: ModelResources) -> Model:
     predictor = _supplied(spec, resources)
     if "budget" in state.facts:
         return _served(spec, state.facts, resources, predictor)
@@ -55,7 +57,7 @@ def restore(spec: ModelSpec, state: State, resources: Resources) -> Model:
     return _wrap(predictor, stored_head(state.facts), spec.label_map, True, state.facts.get("response"))
 
 
-def own_labels(spec: ModelSpec, resources: Resources) -> list[str] | None:
+def own_labels(spec: ModelSpec, resources: ModelResources) -> list[str] | None:
     """Return the labels of a fitted estimator. A function does not say."""
     predictor = _supplied(spec, resources)
     if not _is_ready(predictor):
@@ -63,7 +65,7 @@ def own_labels(spec: ModelSpec, resources: Resources) -> list[str] | None:
     return list(map(str, predictor.classes_)) if hasattr(predictor, "classes_") else None
 
 
-def _served(spec: ModelSpec, facts: dict[str, Any], resources: Resources, predictor: Any) -> Model:
+def _served(spec: ModelSpec, facts: dict[str, Any], resources: ModelResources, predictor: Any) -> Model:
     """Its answers hold until its source changes. It may not be safe for threads, so it gets one call at a time."""
     model, source = _wrap(predictor, stored_head(facts), spec.label_map, True), resources.run
     with suppress(OSError, TypeError):
@@ -109,7 +111,7 @@ def _held_to_predict(model: PythonModel, data: TrainingData) -> PythonModel:
     return chosen
 
 
-def _supplied(spec: ModelSpec, resources: Resources) -> Any:
+def _supplied(spec: ModelSpec, resources: ModelResources) -> Any:
     if spec.name in resources.objects:
         return resources.objects[spec.name]
     module, _, name = spec.location.partition(":")

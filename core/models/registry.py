@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
-from ..display import listed
-from ..errors import InputError
+from despur.core.display import listed
+from despur.core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ MODELS = {
     **dict.fromkeys(("cnn", "cnn1", "cnn2", "cnn3"), _CNN),
     "svm": ModelEntry(".linear", is_bag_of_words=True),
     "hf": ModelEntry(
-        ".encoder.family",
+        ".transformer.family",
         "NAME_OR_FOLDER",
         (*_TRAINING, "label_map"),
         may_be_folder=True,
@@ -50,7 +50,12 @@ MODELS = {
         uses_every_core=True,
     ),
     "probe": ModelEntry(
-        ".encoder.probe", "NAME_OR_FOLDER", may_be_folder=True, is_quick=False, sharing_a_gpu=1, uses_every_core=True
+        ".transformer.probe",
+        "NAME_OR_FOLDER",
+        may_be_folder=True,
+        is_quick=False,
+        sharing_a_gpu=1,
+        uses_every_core=True,
     ),
     "py": ModelEntry(
         ".python",
@@ -82,3 +87,8 @@ def model_entry(name: str) -> ModelEntry:
     if family not in MODELS or bool(colon) != bool(MODELS[family].location):
         raise InputError(f"There is no model '{name}'. Choose from: {listed(model_names())}.")
     return MODELS[family]
+
+
+def plain_models() -> list[str]:
+    """Return the models whose name is all that they need."""
+    return [name for name, entry in MODELS.items() if not entry.location]

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..corpus.rows import Rows
+from despur.core.arrays import Array
+from despur.core.corpus.rows import Rows
+
 from .heads import SILENCE, Head, has_answer
 from .model import NEVER, Explanation, Model, Rule, State
 from .pretrained_heads import OpenHead, relative_to_others

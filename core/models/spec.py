@@ -7,13 +7,14 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from ..arrays import Array
-from ..corpus.corpus import Corpus
-from ..corpus.rows import Rows
-from ..corpus.split import Role
-from ..corpus.task import Task
-from ..errors import InputError, Option
-from ..spread import Spread
+from despur.core.arrays import Array
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.split import Role
+from despur.core.corpus.task import Task
+from despur.core.errors import InputError, Option
+from despur.core.spread import Spread
+
 from .heads import Head, head_for
 from .keys import require_no_key
 from .registry import MODELS, ModelEntry, model_entry
@@ -101,7 +102,7 @@ class Meter:
     """The files of stored answers that the model has been found to agree with."""
 
 
-class Resources(Protocol):
+class ModelResources(Protocol):
     """What a model may use. `execution` decides that."""
 
     @property

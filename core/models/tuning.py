@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Array, RowNumbers, RowsByLabels
+from despur.core.arrays import Array, RowNumbers, RowsByLabels
+
 from .heads import Head
 
 AnyModel = Any

@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from ..arrays import Array, RowNumbers
+from despur.core.arrays import Array, RowNumbers
 
 _LEAST_SHARD = 100
 # Sixteen bits halve the store, and will do for vectors of unit length.

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array
-from ..corpus.corpus import Corpus
-from ..display import percent
-from ..errors import InputError, Option, needs_extra, warn
-from ..formats.vector_files import read_vectors
-from ..progress import Progress
-from .spec import TRAINED_VECTORS, ModelSpec, Resources, WordVectors
+from despur.core.arrays import Array
+from despur.core.corpus.corpus import Corpus
+from despur.core.display import percent
+from despur.core.errors import InputError, Option, needs_extra, warn
+from despur.core.files.vector_files import read_vectors
+from despur.core.progress import Progress
+
+from .spec import TRAINED_VECTORS, ModelResources, ModelSpec, WordVectors
 from .words import WORD_RULES, choose_words
 
 LOW_COVERAGE = 0.1
@@ -18,7 +19,7 @@ _TRAINED_DIMENSIONS = 300
 _DEVIATION = 0.6
 
 
-def load_vectors(spec: ModelSpec, corpus: Corpus, resources: Resources, progress: Progress) -> WordVectors | None:
+def load_vectors(spec: ModelSpec, corpus: Corpus, resources: ModelResources, progress: Progress) -> WordVectors | None:
     if spec.vectors is None:
         return None
     if "vectors" not in spec.entry.options:
@@ -30,7 +31,7 @@ def load_vectors(spec: ModelSpec, corpus: Corpus, resources: Resources, progress
     if spec.vectors in TRAINED_VECTORS:
         found = _train(corpus, spec.vectors == "skipgram")
     elif not spec.has_vector_file:
-        from .encoder.loading import piece_vectors
+        from .transformer.loading import piece_vectors
 
         found = words, piece_vectors(spec.vectors, words, resources)
     else:

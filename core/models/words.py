@@ -7,13 +7,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from despur.core.arrays import Array, offsets_of, ranges, row_sums
+from despur.core.corpus.counts import count_words
+from despur.core.corpus.tokens import Tokens
+from despur.core.corpus.vocabulary import Vocabulary
+from despur.core.terms.splices import BLANK
 from despur.ext import counting
-
-from ..arrays import Array, offsets_of, ranges, row_sums
-from ..corpus.counts import count_words
-from ..corpus.tokens import Tokens
-from ..corpus.vocabulary import Vocabulary
-from ..features.splices import BLANK
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class Encoded:
 
 
 @dataclass(eq=False)
-class Words:
+class WordIds:
     """Id 0 is the margin, and 1 is <unk> where the rule has it."""
 
     spellings: list[str]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ..corpus.labels import label_number
-from ..errors import InputError, require_choice
+from despur.core.corpus.labels import label_number
+from despur.core.errors import InputError, require_choice
 
 REQUIRABLE = (
     *("accuracy", "macro_f1", "auc", "recall", "precision", "false_alarms"),

@@ -1,16 +1,57 @@
 """The results of single tests, as they are stored and given as JSON."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, Literal
 
 Outcome = Literal["repair", "leave", "undecided"]
+
+
+class CheckKind(StrEnum):
+    """What a test is of. The values are stored, and `check` shows them."""
+
+    DATA = "data"
+    """A spurious term no longer gives the label away in the training rows."""
+    MODEL = "model"
+    """A spurious term no longer changes the model's predictions."""
+    GOAL = "goal"
+    """The model gains on the live one."""
+    LABEL = "label"
+    """No label loses more recall than is tolerated."""
+    COMPLAINTS = "complaints"
+    """The complaints that were right still are."""
+    BOUND = "eval"
+    """A metric keeps to its floor or its ceiling."""
+    SLICES = "slices"
+    """Slices of a file had too few rows to test a bound on."""
+    VERDICT = "verdict"
+    """Each strong candidate has a verdict, and no remedy goes beyond one."""
+    ROWS = "rows"
+    """A remedy leaves enough training rows."""
+    PROOF = "proof"
+    """A saved model was proven."""
+    WEIGHTS = "weights"
+    """A saved model's files are those that were proven."""
+    ANSWERS = "answers"
+    """A saved model still answers as it did when it was proven."""
+    COST = "cost"
+    """There were too few test rows to tell what a model costs on them."""
+    SPELLING = "spelling"
+    """A word looks like a spurious term, and has no verdict."""
+    NOTHING = "nothing"
+    """There was nothing to test."""
+    # Only rounds and gates of formats 1 to 3 have these.
+    HARM = "harm"
+    """A remedy did not lower a metric."""
+    SKILL = "skill"
+    """A model does better than chance."""
 
 
 @dataclass(frozen=True)
 class Check:
     """One line of a gate: what was tested, and what was found."""
 
-    test: str
+    test: CheckKind
     term: str
     passed: bool
     text: str
@@ -19,12 +60,12 @@ class Check:
     """False where nothing was measured. The text then says why."""
 
     @classmethod
-    def unknown(cls, test: str, term: str, why: str) -> "Check":
+    def unknown(cls, test: CheckKind, term: str, why: str) -> "Check":
         """Return a test that was asked for and could not be made. It never passes."""
         return cls(test, term, False, why, made=False)
 
     @classmethod
-    def note(cls, test: str, term: str, text: str) -> "Check":
+    def note(cls, test: CheckKind, term: str, text: str) -> "Check":
         """Return a remark on something that nobody asked to be tested."""
         return cls(test, term, True, text, made=False)
 

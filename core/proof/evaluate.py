@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..metrics.bootstrap import Draws
-from ..metrics.scored_sets import beats
-from .checks import Probed
-from .evidence import Candidate, EvalSet, Kind, of_kind, without_the_corpus
+from .checks import CheckKind, Probed
+from .evidence import CandidateModel, EvalSet, Kind, of_kind, without_the_corpus
 from .gain import LEAST_PRODUCTION, changes, gain_of, lead, mends_complaints, shares_of_luck
 from .goal import RELIANCE, Goal
 from .keeping import bound_results, complaint_counts
+from .metrics.bootstrap import Draws
+from .metrics.scored_sets import beats
 from .recalls import recalls_of
 from .review import REVIEWED_ROWS
-from .round import Assessment, Finding, Round, Status
+from .round import Assessment, Reason, Round, Status
 
 # The chance that any of the candidates passes for a gain though none is better. Many runs have nothing to gain, and
 # every one of those that passes is a false verdict.
@@ -26,7 +26,11 @@ _LEAST_FREE_ROWS, _ROWS_TO_SHOW_SKILL = 10, 60
 
 
 def evaluate(
-    live: Candidate, candidates: Sequence[Candidate], rows: Sequence[EvalSet], goal: Goal, probed: Sequence[Probed] = ()
+    live: CandidateModel,
+    candidates: Sequence[CandidateModel],
+    rows: Sequence[EvalSet],
+    goal: Goal,
+    probed: Sequence[Probed] = (),
 ) -> Round:
     """Test the claims of each candidate against the live model, and choose among those that pass.
 
@@ -45,14 +49,16 @@ def evaluate(
     if goal.metric == RELIANCE and not goal.is_gate and (doubt := _without_reliance(live, rows, goal, probed)):
         return Round(goal, live.model, doubt[0], leading, assessments, doubt[1])
     if passing:
-        return Round(goal, live.model, Finding.PROVEN, leading, assessments)
-    finding = Finding.FALLS_SHORT if candidates else Finding.NO_CANDIDATE
+        return Round(goal, live.model, Reason.PROVEN, leading, assessments)
+    finding = Reason.FALLS_SHORT if candidates else Reason.NO_CANDIDATE
     if not any(candidate.review for candidate in candidates):
         finding = _without_grievance(live, rows, goal) or finding
     return Round(goal, live.model, finding, leading, assessments)
 
 
-def _assess(live: Candidate, candidate: Candidate, sets: Sequence[EvalSet], goal: Goal, luck: float) -> Assessment:
+def _assess(
+    live: CandidateModel, candidate: CandidateModel, sets: Sequence[EvalSet], goal: Goal, luck: float
+) -> Assessment:
     if candidate.review is not None:
         return _assess_by_review(live, candidate, sets, goal)
     sets = without_the_corpus(sets) if candidate.has_learned_the_corpus else sets
@@ -79,7 +85,9 @@ def _assess(live: Candidate, candidate: Candidate, sets: Sequence[EvalSet], goal
     )
 
 
-def _assess_by_review(live: Candidate, candidate: Candidate, sets: Sequence[EvalSet], goal: Goal) -> Assessment:
+def _assess_by_review(
+    live: CandidateModel, candidate: CandidateModel, sets: Sequence[EvalSet], goal: Goal
+) -> Assessment:
     """A review shows the gain. It gives no recall, so that is guarded on the corpus's held-out rows, if any."""
     review = candidate.review
     assert review is not None
@@ -104,7 +112,9 @@ def _assess_by_review(live: Candidate, candidate: Candidate, sets: Sequence[Eval
     )
 
 
-def best_of(live: Candidate, pairs: Sequence[tuple[Candidate, Assessment]], sets: Sequence[EvalSet], goal: Goal) -> str:
+def best_of(
+    live: CandidateModel, pairs: Sequence[tuple[CandidateModel, Assessment]], sets: Sequence[EvalSet], goal: Goal
+) -> str:
     """Return the name of the candidate that does best in the goal or, within luck of that, costs and breaks least.
 
     One that leaves most of the complaints wrong is taken only where all do.
@@ -120,47 +130,47 @@ def best_of(live: Candidate, pairs: Sequence[tuple[Candidate, Assessment]], sets
     return min(pairs, key=lambda pair: _harm(*pair))[0].name
 
 
-def _harm(candidate: Candidate, assessment: Assessment) -> tuple[tuple[float, ...], int, int, int]:
+def _harm(candidate: CandidateModel, assessment: Assessment) -> tuple[tuple[float, ...], int, int, int]:
     """Order candidates that gain alike: by their cost, the complaints left wrong, and the rows that they break."""
     return candidate.cost, assessment.complaints.wrong_after, assessment.broken, -assessment.mended
 
 
 def _distance(assessment: Assessment) -> tuple[bool, ...]:
     """Order candidates by how far they are from passing. One that is of no use is furthest, then one without a gain."""
-    is_useless = any(not test.passed and test.test in ("rows", "verdict") for test in assessment.tests)
+    is_useless = any(not test.passed and test.test in (CheckKind.ROWS, CheckKind.VERDICT) for test in assessment.tests)
     status = assessment.gain.status
     keeps_all = assessment.keeps_labels and assessment.keeps_bounds and not assessment.complaints.broken
     return is_useless, status == Status.FAILED, status != Status.PASSED, not keeps_all
 
 
-def _without_grievance(live: Candidate, sets: Sequence[EvalSet], goal: Goal) -> Finding | None:
+def _without_grievance(live: CandidateModel, sets: Sequence[EvalSet], goal: Goal) -> Reason | None:
     """Return why the live model can be left, where it keeps every bound and gets nearly everything right."""
     complaints = complaint_counts(sets, live.saved, live.saved)
     is_bound_missed = any(result.status != Status.PASSED for result in bound_results(goal, sets, live.saved, live))
     if goal.metric == RELIANCE or complaints.wrong_before or is_bound_missed:
         return None
     if (production := of_kind(sets, Kind.PRODUCTION)) is None:
-        return Finding.COMPLAINTS_RIGHT if complaints.rows else None
+        return Reason.COMPLAINTS_RIGHT if complaints.rows else None
     errors = 1 - production.is_right(live.saved[production]).mean()
-    return Finding.NOTHING_TO_GAIN if errors <= _FEW_ERRORS and production.distinct >= LEAST_PRODUCTION else None
+    return Reason.NOTHING_TO_GAIN if errors <= _FEW_ERRORS and production.distinct >= LEAST_PRODUCTION else None
 
 
 def _without_reliance(
-    live: Candidate, sets: Sequence[EvalSet], goal: Goal, probed: Sequence[Probed]
-) -> tuple[Finding, Probed | None] | None:
+    live: CandidateModel, sets: Sequence[EvalSet], goal: Goal, probed: Sequence[Probed]
+) -> tuple[Reason, Probed | None] | None:
     """Return why there is no reliance to end, or no way to tell. None if the live model surely relies on a term."""
     rows = of_kind(sets, Kind.HELD_OUT)
     if rows is None or len(rows) < _LEAST_FREE_ROWS:
-        return Finding.TOO_FEW_FREE_ROWS, None
+        return Reason.TOO_FEW_FREE_ROWS, None
     figures = [rows.figures(goal.label, run[rows]) for run in live.runs]
     can_show_skill = len(rows) >= _ROWS_TO_SHOW_SKILL and figures[0]["auc"].value is not None
     if can_show_skill and not beats(figures, "auc", Draws.exactly(0.5)):
-        return Finding.NO_SKILL, None
+        return Reason.NO_SKILL, None
     if any(map(_is_sure, probed)):
         return None
     doubtful = [term for term in probed if (term.reliance or 0) > term.allowance]
     doubtful += [term for term in probed if term.leans and (term.reliance or 0) + term.margin > _LARGE_RELIANCE]
-    return (Finding.RELIANCE_IN_DOUBT, doubtful[0]) if doubtful else (Finding.NO_RELIANCE, None)
+    return (Reason.RELIANCE_IN_DOUBT, doubtful[0]) if doubtful else (Reason.NO_RELIANCE, None)
 
 
 def _is_sure(term: Probed) -> bool:

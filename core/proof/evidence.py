@@ -8,17 +8,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Array, Labels, RowMask, RowNumbers, RowsByLabels, RowWeights
-from ..corpus.rows import Rows
-from ..corpus.task import NO_ANSWER, Record, Task
-from ..corpus.texts import Texts
-from ..corpus.tokens import Tokens
-from ..metrics.bootstrap import Resampler
-from ..metrics.figures import Figures
-from ..metrics.scored_sets import ScoredSet
-from ..models.heads import Head
-from ..models.model import Model
+from despur.core.arrays import Array, Labels, RowMask, RowNumbers, RowsByLabels, RowWeights
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.task import NO_ANSWER, Record, Task
+from despur.core.corpus.texts import Texts
+from despur.core.corpus.tokens import Tokens
+from despur.core.models.heads import Head
+from despur.core.models.model import Model
+
 from .checks import Check
+from .metrics.bootstrap import Resampler
+from .metrics.figures import Figures
+from .metrics.scored_sets import ScoredSet
 from .review import ReviewedSample
 
 
@@ -171,7 +172,7 @@ Run = Mapping[EvalSet, Answers]
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class CandidateModel:
     """A model to be judged, or the live model."""
 
     name: str

@@ -6,12 +6,13 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ..arrays import Array
-from ..metrics.bootstrap import Draws, difference, mean_value, standard_error
-from ..metrics.registry import METRICS
-from ..metrics.scored_sets import beats
-from .evidence import Candidate, EvalSet
+from despur.core.arrays import Array
+
+from .evidence import CandidateModel, EvalSet
 from .goal import MENDED, RELIANCE, Goal
+from .metrics.bootstrap import Draws, difference, mean_value, standard_error
+from .metrics.registry import METRICS
+from .metrics.scored_sets import beats
 from .recalls import ENOUGH_ROWS
 from .round import Basis, BoundResult, ComplaintCounts, Gain, Status
 from .tallies import MARGIN, Tally, chance_of_gain
@@ -25,13 +26,15 @@ _MOST_ROWS_TO_ASK_FOR = 2_000
 _DRAWS_OF_LUCK = 20_000
 
 
-def changes(rows: EvalSet, live: Candidate, candidate: Candidate, seeds: int | None = None) -> Array:
+def changes(rows: EvalSet, live: CandidateModel, candidate: CandidateModel, seeds: int | None = None) -> Array:
     """Return 1 for each row that is mended and -1 for each that is broken, as a mean over the seeds of both."""
     runs = list(zip(live.runs, candidate.runs, strict=False))[:seeds]
     return np.mean([1.0 * rows.is_right(new[rows]) - rows.is_right(old[rows]) for old, new in runs], axis=0)
 
 
-def shares_of_luck(rows: EvalSet | None, live: Candidate, candidates: Sequence[Candidate], luck: float) -> list[float]:
+def shares_of_luck(
+    rows: EvalSet | None, live: CandidateModel, candidates: Sequence[CandidateModel], luck: float
+) -> list[float]:
     """Return each candidate's chance of a false pass, such that the chance of any is `luck`.
 
     Candidates that change the same rows, as a patch and its blend do, are lucky together, and so each may have more.
@@ -55,8 +58,8 @@ def shares_of_luck(rows: EvalSet | None, live: Candidate, candidates: Sequence[C
 def gain_of(
     goal: Goal,
     rows: EvalSet | None,
-    live: Candidate,
-    candidate: Candidate,
+    live: CandidateModel,
+    candidate: CandidateModel,
     kept: tuple[ComplaintCounts, Sequence[BoundResult]],
     luck: float,
 ) -> Gain:
@@ -80,7 +83,7 @@ def gain_of(
     return (best.status == Status.PASSED and _at_chance(goal, rows, candidate)) or best
 
 
-def _at_chance(goal: Goal, rows: EvalSet, candidate: Candidate) -> Gain | None:
+def _at_chance(goal: Goal, rows: EvalSet, candidate: CandidateModel) -> Gain | None:
     """Doubt a gain on rows whose labels could be noise. It takes two labels with enough rows to tell."""
     if (rows.task.sizes(weights=rows.weights) >= ENOUGH_ROWS).sum() < 2:
         return None
@@ -90,7 +93,7 @@ def _at_chance(goal: Goal, rows: EvalSet, candidate: Candidate) -> Gain | None:
     return Gain(Status.UNKNOWN, Basis.CHANCE, "auc", after=figures["auc"].value)
 
 
-def _in_reliance(candidate: Candidate) -> Gain:
+def _in_reliance(candidate: CandidateModel) -> Gain:
     if any(test.made and not test.passed for test in candidate.term_tests):
         return Gain(Status.FAILED, Basis.RELIANCE, RELIANCE)
     is_tested = any(test.made for test in candidate.term_tests) and all(test.passed for test in candidate.term_tests)
@@ -118,7 +121,9 @@ def _in_complaints(goal: Goal, complaints: ComplaintCounts, rows: EvalSet, chang
     return Gain(Status.PASSED if mends_complaints(goal, complaints) and holds else Status.FAILED, Basis.COMPLAINTS)
 
 
-def _in_metric(metric: str, label: str, rows: EvalSet, live: Candidate, candidate: Candidate, luck: float) -> Gain:
+def _in_metric(
+    metric: str, label: str, rows: EvalSet, live: CandidateModel, candidate: CandidateModel, luck: float
+) -> Gain:
     """Both the model that would be saved and the mean of its remedy's seeds must gain beyond luck."""
     figure = "accuracy" if metric == MENDED else metric
     before = rows.figures(label, live.saved[rows])[figure].value
@@ -135,7 +140,9 @@ def _in_metric(metric: str, label: str, rows: EvalSet, live: Candidate, candidat
     return Gain(Status.UNKNOWN, basis, figure, label, before, after, _rows_needed(len(rows), chance, luck))
 
 
-def _chance(metric: str, label: str, rows: EvalSet, live: Candidate, candidate: Candidate, seeds: int) -> float:
+def _chance(
+    metric: str, label: str, rows: EvalSet, live: CandidateModel, candidate: CandidateModel, seeds: int
+) -> float:
     """Return how often luck alone would give such a gain: by the sign test for a share of rows, else by resampling."""
     number = rows.task.names.index(label)
     has_label = rows.task.has(number)
@@ -163,7 +170,7 @@ def _rows_needed(rows: int, chance: float, luck: float) -> int | None:
     return 10 * math.ceil(more / 10) if more <= _MOST_ROWS_TO_ASK_FOR else None
 
 
-def lead(goal: Goal, rows: EvalSet, one: Candidate, other: Candidate) -> tuple[float, float]:
+def lead(goal: Goal, rows: EvalSet, one: CandidateModel, other: CandidateModel) -> tuple[float, float]:
     """Return by how much one candidate beats another in the goal, and the standard error of that."""
     if goal.metric in (MENDED, RELIANCE):
         changed = changes(rows, other, one) * (1 if rows.importance is None else rows.importance)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..errors import InputError, Option
+from despur.core.errors import InputError, Option
+
 from .bounds import Requirement
 
 MENDED = "mended"

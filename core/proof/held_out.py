@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import RowNumbers, sample
-from ..corpus.corpus import Corpus
-from ..features.edits import insert
-from ..features.filter import filter_of
+from despur.core.arrays import RowNumbers, sample
+from despur.core.corpus.corpus import Corpus
+from despur.core.terms.edits import insert
+from despur.core.terms.filter import filter_of
+
 from .evidence import EvalSet, Kind
 from .recalls import ENOUGH_ROWS
 from .shortcuts.probes import Probe

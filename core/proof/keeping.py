@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from .bounds import LEAST_ROWS, Requirement
-from .evidence import Answers, Candidate, EvalSet, Kind, Run, of_kind
+from .evidence import Answers, CandidateModel, EvalSet, Kind, Run, of_kind
 from .goal import Goal
 from .recalls import ENOUGH_ROWS, expected_in_production
 from .round import BoundResult, ComplaintCounts, Status
@@ -44,7 +44,7 @@ def evidence_for(bound: Requirement, label: str, sets: Sequence[EvalSet]) -> Eva
     return production
 
 
-def bound_results(goal: Goal, sets: Sequence[EvalSet], live: Run, candidate: Candidate) -> Iterator[BoundResult]:
+def bound_results(goal: Goal, sets: Sequence[EvalSet], live: Run, candidate: CandidateModel) -> Iterator[BoundResult]:
     """Test each bound on its evidence, and on every further file that has enough rows for it."""
     for bound in goal.bounds:
         label = bound.label or goal.label

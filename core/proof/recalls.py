@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, Mask
-from .evidence import Answers, Candidate, EvalSet, Kind, Run, View, of_kind
+from despur.core.arrays import Array, Mask
+
+from .evidence import Answers, CandidateModel, EvalSet, Kind, Run, View, of_kind
 from .goal import Goal
 from .review import KNOWN_LABELS
 from .round import LabelRecall, Status
@@ -61,7 +62,7 @@ def are_small(rows: Array) -> Mask:
     return rows.round(6) < (ENOUGH_ROWS if len(rows) <= _FEW_LABELS else _ENOUGH_AMONG_MANY)
 
 
-def expected_in_production(sets: Sequence[EvalSet], live: Run, candidate: Candidate) -> Answers | None:
+def expected_in_production(sets: Sequence[EvalSet], live: Run, candidate: CandidateModel) -> Answers | None:
     """Return the candidate's answers to the held-out rows as production would have them, where there are both."""
     production, held_out = of_kind(sets, Kind.PRODUCTION), of_kind(sets, Kind.HELD_OUT)
     if production is None or held_out is None:
@@ -132,7 +133,7 @@ class Recalls:
     elsewhere: list[LabelRecall]
 
 
-def recalls_of(goal: Goal, sets: Sequence[EvalSet], live: Run, candidate: Candidate) -> Recalls:
+def recalls_of(goal: Goal, sets: Sequence[EvalSet], live: Run, candidate: CandidateModel) -> Recalls:
     """Test each label on the production rows if they have enough of it, and else on the corpus's held-out rows."""
     production, held_out = of_kind(sets, Kind.PRODUCTION), of_kind(sets, Kind.HELD_OUT)
     if (first := production or held_out) is None:

@@ -9,9 +9,11 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ..arrays import Array, Mask
+from despur.core.arrays import Array, Mask
+
 from .goal import Goal
-from .round import Basis, Direction, Estimate, Gain, LabelRecall, Status, Traffic
+from .metrics.side_by_side import Transition
+from .round import Basis, Estimate, Gain, LabelRecall, Status, Traffic
 from .tallies import MARGIN, chance_of_gain
 
 REVIEWED_ROWS = "reviewed rows"
@@ -97,13 +99,13 @@ class LabelledChange:
 
 
 @dataclass(frozen=True)
-class Changes:
+class LogChanges:
     """How a candidate changes a log. It takes no label to know this."""
 
     log_rows: int
     rows: int
     """Those that both models were run on: all, or a random sample."""
-    directions: list[Direction]
+    directions: list[Transition]
     agreed: dict[str, int]
     """By label, the rows that both models give it."""
     known: list[LabelledChange] = field(default_factory=list)
@@ -133,7 +135,7 @@ class Changes:
 class ReviewedSample:
     """The labels that a review has so far, and all that follows from them."""
 
-    changes: Changes
+    changes: LogChanges
     rows: Sequence[LabelledChange]
     """Drawn at random, with no two of them near-copies."""
     luck: float

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ..metrics.side_by_side import Direction as Direction
 from .bounds import Requirement
 from .checks import Check, Outcome, Probed
 from .goal import Goal
+from .metrics.side_by_side import Transition
 
 
 class Status(StrEnum):
@@ -121,7 +121,7 @@ class Traffic:
     """Those that the models were run on. All counts are of these."""
     log_rows: int
     changed: int
-    directions: list[Direction]
+    directions: list[Transition]
     labelled: int
     kept: int
     """The labelled rows that change, and those that keep a label which may be rare."""
@@ -178,7 +178,7 @@ class Assessment:
         return self.gain.status == Status.PASSED and keeps_all and all(test.passed for test in self.tests)
 
 
-class Finding(StrEnum):
+class Reason(StrEnum):
     """Why a round has its outcome."""
 
     PROVEN = "proven"
@@ -192,11 +192,11 @@ class Finding(StrEnum):
     NO_SKILL = "no skill"
 
 
-_OUTCOMES: dict[Finding, Outcome] = {
-    Finding.PROVEN: "repair",
-    Finding.COMPLAINTS_RIGHT: "leave",
-    Finding.NOTHING_TO_GAIN: "leave",
-    Finding.NO_RELIANCE: "leave",
+_OUTCOMES: dict[Reason, Outcome] = {
+    Reason.PROVEN: "repair",
+    Reason.COMPLAINTS_RIGHT: "leave",
+    Reason.NOTHING_TO_GAIN: "leave",
+    Reason.NO_RELIANCE: "leave",
 }
 
 
@@ -207,7 +207,7 @@ class Round:
     goal: Goal
     live: str
     """The id of the model that they were compared with."""
-    finding: Finding
+    finding: Reason
     leading: str | None
     """The name of the candidate that was chosen, or came closest."""
     assessments: list[Assessment]

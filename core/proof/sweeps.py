@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, Labels, RowMask, RowsByLabels
+from despur.core.arrays import Array, Labels, RowMask, RowsByLabels
+
 from .evidence import View
 from .tallies import Tally
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, Labels, RowMask, RowWeights
+from despur.core.arrays import Array, Labels, RowMask, RowWeights
 
 LUCK = 0.05
 """The chance, at most, that luck alone passes a test."""

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, RowMask, RowsByLabels
-from ..metrics.registry import METRICS
-from ..models.heads import Head
+from despur.core.arrays import Array, RowMask, RowsByLabels
+from despur.core.models.heads import Head
+
 from .bounds import Requirement
 from .evidence import Answers, EvalSet, Kind, Run, View, of_kind, without_the_corpus
 from .goal import MENDED, RELIANCE, Goal
 from .keeping import evidence_for
+from .metrics.registry import METRICS
 from .recalls import are_guarded, are_judged_in_use, are_new, are_small, pooled_in_use, small_labels_that_lose
 from .sweeps import Sweep, cuts_among
 from .tallies import MARGIN, Tally

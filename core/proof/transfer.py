@@ -8,7 +8,8 @@ are moved by as much before they are judged.
 
 import numpy as np
 
-from ..arrays import Array, RowsByLabels
+from despur.core.arrays import Array, RowsByLabels
+
 from .evidence import EvalSet, View
 
 # A label's own production rows show its move best. All the other rows together count as this many of them.

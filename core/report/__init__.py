@@ -1,5 +1,1 @@
-"""Results as figures. Each table and chart is described once, and drawn for a terminal or for a page."""
-
-from ..lazy import from_stub
-
-__getattr__ = from_stub(__name__, __file__)
+"""Results in words, tables and charts. Each is described once, and drawn for a terminal or for a page."""

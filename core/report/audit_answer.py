@@ -3,7 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..display import counted, listed, percent, shortened
+from despur.core.display import counted, listed, percent, shortened
+
 from .model_figures import model_cautions, model_score
 
 

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ..display import counted, listed, percent, shortened
-from ..fix.records import Blamed, Diagnosis
+from despur.core.display import counted, listed, percent, shortened
+from despur.core.repair.fix.records import Blamed, Diagnosis
+
 from .narrator import capitalised
 
 # The data is called balanced only where its rows rule out that the label is this much commoner with the term.

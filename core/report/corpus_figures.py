@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..detect.candidates import Candidate
-from ..display import counted, figure, listed, percent, shortened
+from despur.core.display import counted, figure, listed, percent, shortened
+from despur.core.find.candidates import Candidate
+
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
 
 if TYPE_CHECKING:
-    from ..detect.blame import Suspect
-    from ..detect.evidence import Evidence, Member
-    from ..detect.profile import Profile
-    from ..workspace.ledger import Verdict
+    from despur.core.find.blame import BlamedTerm
+    from despur.core.find.evidence import Evidence, Member
+    from despur.core.find.profile import Profile
+    from despur.core.workspace.log.ledger import Verdict
 
 _CAUSE_CAPTION = (
     "Relevance: its share of what speaks for the error. Fixed: errors that go without it. "
@@ -97,7 +98,7 @@ def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Ver
     return Sheet(title, columns, rows, f"Share: of its training rows, those with the label.{doubt}")
 
 
-def cause_sheets(causes: Sequence["Suspect"], texts: Mapping[int, str]) -> list[Sheet]:
+def cause_sheets(causes: Sequence["BlamedTerm"], texts: Mapping[int, str]) -> list[Sheet]:
     """One for each kind of error, and then the training rows."""
     sheets, taught = list[Sheet](), list[list[str]]()
     for (label, against), kind in groupby(causes, lambda cause: (cause.candidate.label, cause.against)):
@@ -113,7 +114,7 @@ def cause_sheets(causes: Sequence["Suspect"], texts: Mapping[int, str]) -> list[
     return sheets + [Sheet("Training rows that taught it", ["Term", ">Row", "Text"], taught)] * bool(taught)
 
 
-def _cause_cells(cause: "Suspect") -> list[object]:
+def _cause_cells(cause: "BlamedTerm") -> list[object]:
     entry = cause.candidate
     counts = (f"{count:,}" for count in (cause.errors, cause.fixed, entry.rows))
     taught = "yes" if entry.significant else Cell("no", "faint")

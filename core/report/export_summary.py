@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..display import counted, listed
+from despur.core.display import counted, listed
 
 
 def export_lines(manifest: Mapping[str, Any]) -> Iterator[str]:

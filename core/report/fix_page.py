@@ -5,8 +5,9 @@ from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
-from ..display import shortened
-from ..fix.records import Example, Fix
+from despur.core.display import shortened
+from despur.core.repair.fix.records import ChangedRow, Fix
+
 from .figures import Cell, Sheet
 from .fix_summary import by_label_sheets, fix_lines, fix_sheet, fix_title, trade_off_chart, tried_sheet
 from .html import templates
@@ -52,7 +53,7 @@ def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
     }
 
 
-def _examples_sheet(heading: str, examples: Sequence[Example], caption: str) -> Sheet:
+def _examples_sheet(heading: str, examples: Sequence[ChangedRow], caption: str) -> Sheet:
     rows = [
         [
             shortened(it.text, 200),

@@ -3,14 +3,15 @@
 from dataclasses import asdict
 from typing import Any
 
-from ..display import percent, shortened
-from ..fix.records import Example, Fix
-from ..fix.remedies import BLENDS
-from ..metrics.registry import meaning_of
-from ..proof.goal import RELIANCE
-from ..proof.round import Assessment, Basis, Status
-from ..remedy.registry import ADD, PATCH, THRESHOLD
-from . import narrator
+from despur.core.display import percent, shortened
+from despur.core.proof.goal import RELIANCE
+from despur.core.proof.metrics.registry import meaning_of
+from despur.core.proof.round import Assessment, Basis, Status
+from despur.core.repair.fix.records import ChangedRow, Fix
+from despur.core.repair.fix.remedies import BLENDS
+from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
+from despur.core.report import narrator
+
 from .cause_summary import cause_sentence
 from .figures import Cell, Chart, Series, Sheet, colour
 from .narrator import capitalised, moved
@@ -99,7 +100,7 @@ def _gain(fix: Fix, leader: Assessment) -> str:
 def example_lines(fix: Fix) -> list[str]:
     """A complaint that was mended, one that was not, and the worst of the new errors."""
 
-    def line(it: Example) -> str:
+    def line(it: ChangedRow) -> str:
         label = fix.goal.label if fix.goal.shows_rates else it.label
         return (
             f'"{shortened(" ".join(it.text.split()), 44)}"    {it.before} -> {it.after}  '

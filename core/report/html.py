@@ -7,8 +7,9 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..display import percent, printable
-from ..explain.heat_map import HeatMap
+from despur.core.display import percent, printable
+from despur.core.explain.heat_map import HeatMap
+
 from .figures import Chart, Series, Sheet
 
 WIDTH, HEIGHT, LEFT, BOTTOM, MARGIN = 560, 260, 62, 36, 12

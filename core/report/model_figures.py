@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..display import counted, listed, percent
+from despur.core.display import counted, listed, percent
+
 from .figures import Cell, Sheet
 
 

@@ -4,39 +4,40 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ..display import counted, listed, percent
-from ..metrics.registry import meaning_of
-from ..proof.bounds import LEAST_ROWS
-from ..proof.checks import Check, Probed
-from ..proof.evidence import PAIRS, PRODUCTION_ROWS
-from ..proof.gain import LEAST_PRODUCTION
-from ..proof.goal import TOLERANCE, Goal
-from ..proof.recalls import ENOUGH_ROWS, SMALL_LABELS
-from ..proof.review import KNOWN_LABELS, REVIEWED_ROWS
-from ..proof.round import (
+from despur.core.display import counted, listed, percent
+from despur.core.proof.bounds import LEAST_ROWS
+from despur.core.proof.checks import Check, CheckKind, Probed
+from despur.core.proof.evidence import PAIRS, PRODUCTION_ROWS
+from despur.core.proof.gain import LEAST_PRODUCTION
+from despur.core.proof.goal import TOLERANCE, Goal
+from despur.core.proof.metrics.registry import meaning_of
+from despur.core.proof.metrics.side_by_side import Transition
+from despur.core.proof.recalls import ENOUGH_ROWS, SMALL_LABELS
+from despur.core.proof.review import KNOWN_LABELS, REVIEWED_ROWS
+from despur.core.proof.round import (
     Assessment,
     Basis,
     BoundResult,
     ComplaintCounts,
-    Direction,
     Estimate,
-    Finding,
     LabelRecall,
+    Reason,
     Round,
     Status,
     Traffic,
 )
+
 from .figures import Cell, Sheet
 
 _ADVISED_ROWS = 200
 _ASK_FOR_ROWS = f"Give a log of production rows, or about {_ADVISED_ROWS} with labels."
 NOTHING_TO_LEARN_FROM = "Without a complaint, a fix must first learn from some labelled rows of the log."
 _WAYS_ON = {
-    "verdict": "Try a remedy that acts on one label, such as reweight.",
-    "rows": "Mark fewer or narrower terms, or try a remedy that keeps the rows.",
-    "complaints": "Check that no complaint contradicts another, or withdraw one that no longer matters.",
-    "model": "Give production rows, to judge it by real errors, or mark what is left of the shortcut.",
-    "data": "Mark what is left of the shortcut, or try another remedy.",
+    CheckKind.VERDICT: "Try a remedy that acts on one label, such as reweight.",
+    CheckKind.ROWS: "Mark fewer or narrower terms, or try a remedy that keeps the rows.",
+    CheckKind.COMPLAINTS: "Check that no complaint contradicts another, or withdraw one that no longer matters.",
+    CheckKind.MODEL: "Give production rows, to judge it by real errors, or mark what is left of the shortcut.",
+    CheckKind.DATA: "Mark what is left of the shortcut, or try another remedy.",
 }
 _STANDINGS = {
     Status.PASSED: Cell("kept", "good"),
@@ -98,7 +99,7 @@ def _range(estimate: Estimate) -> str:
     return f"{estimate.low:,} to {estimate.high:,}"
 
 
-def directions_clause(directions: Sequence[Direction], most: int = 3) -> str:
+def directions_clause(directions: Sequence[Transition], most: int = 3) -> str:
     """Return, as a clause, how many rows go from each answer to each other one."""
     clauses = [f"{it.rows:,} from '{it.before}' to '{it.after}'" for it in directions[:most]]
     rest = sum(direction.rows for direction in directions[most:])
@@ -238,7 +239,7 @@ def _place(name: str) -> str:
     return f"the {name}" if " rows" in name else name
 
 
-def _check(test: str, term: str, status: Status, text: str, facts: dict[str, Any] | None = None) -> Check:
+def _check(test: CheckKind, term: str, status: Status, text: str, facts: dict[str, Any] | None = None) -> Check:
     return Check(test, term, status == Status.PASSED, text, facts or {}, made=status != Status.UNKNOWN)
 
 
@@ -252,7 +253,7 @@ def bound_check(result: BoundResult, goal: Goal) -> Check:
         "label": bound.label,
         "rows": result.rows,
     }
-    return _check("eval", term, result.status, bound_clause(result), facts)
+    return _check(CheckKind.BOUND, term, result.status, bound_clause(result), facts)
 
 
 def complaints_check(counts: ComplaintCounts, most_wrong: int | None = None) -> Check:
@@ -262,26 +263,26 @@ def complaints_check(counts: ComplaintCounts, most_wrong: int | None = None) -> 
     text = f"it gets {number:,} of {counted(counts.rows, 'complaint')} {how}"
     if counts.broken:
         text += f", and {counts.broken:,} of those {'was' if counts.broken == 1 else 'were'} right before"
-    return Check("complaints", "complaints", passed, text, {"rows": counts.rows, "wrong": counts.wrong_after})
+    return Check(CheckKind.COMPLAINTS, "complaints", passed, text, {"rows": counts.rows, "wrong": counts.wrong_after})
 
 
 def label_checks(assessment: Assessment, goal: Goal) -> Iterator[Check]:
     """Give one test for each label that is not kept, or one for them all."""
     failing = [recall for recall in assessment.recalls if recall.status != Status.PASSED]
     for recall in sorted(failing, key=lambda recall: -recall.loss):
-        yield _check("label", recall.label, recall.status, recall_clause(recall))
+        yield _check(CheckKind.LABEL, recall.label, recall.status, recall_clause(recall))
     if not failing:
         text = labels_sentence(assessment, goal).removesuffix(".")
-        yield Check("label", "every label", True, text[:1].lower() + text[1:])
+        yield Check(CheckKind.LABEL, "every label", True, text[:1].lower() + text[1:])
 
 
 def checks_of(assessment: Assessment, goal: Goal) -> list[Check]:
     """Return every claim about a candidate as a test."""
     checks = list(assessment.tests)
     if assessment.gain.basis != Basis.RELIANCE:
-        checks.append(_check("goal", goal.metric, assessment.gain.status, gain_clause(assessment)))
-    elif not any(test.test == "model" and test.made for test in checks):
-        checks.append(Check.unknown("goal", goal.metric, "no term could be tested"))
+        checks.append(_check(CheckKind.GOAL, goal.metric, assessment.gain.status, gain_clause(assessment)))
+    elif not any(test.test == CheckKind.MODEL and test.made for test in checks):
+        checks.append(Check.unknown(CheckKind.GOAL, goal.metric, "no term could be tested"))
     checks += [bound_check(result, goal) for result in assessment.bounds]
     checks += label_checks(assessment, goal)
     return [*checks, complaints_check(assessment.complaints)] if assessment.complaints.rows else checks
@@ -290,13 +291,13 @@ def checks_of(assessment: Assessment, goal: Goal) -> list[Check]:
 def reason_of(proof: Round, probed: Sequence[Probed] = ()) -> str:
     """Return why a round has its outcome, and what would settle a doubt."""
     leader = proof.leader
-    if proof.finding == Finding.PROVEN and leader:
+    if proof.finding == Reason.PROVEN and leader:
         passing = sum(assessment.passes for assessment in proof.assessments)
         standing = "the only remedy tried that passes" if passing == 1 else f"the best of the {passing} that pass"
         return f"With {leader.name}, {gain_clause(leader, probed)}. It is {standing}."
     if leader and leader.traffic and leader.gain.status != Status.PASSED:
         return _under_review(leader, leader.traffic)
-    if proof.finding == Finding.FALLS_SHORT and leader:
+    if proof.finding == Reason.FALLS_SHORT and leader:
         failed = next(check for check in checks_of(leader, proof.goal) if not check.passed)
         return f"The closest is {leader.name}, but {_shortfall(failed, probed)}. {way_on(proof)}"
     if term := proof.doubtful:
@@ -306,12 +307,12 @@ def reason_of(proof: Round, probed: Sequence[Probed] = ()) -> str:
             "A larger corpus or labelled production rows would decide."
         )
     return {
-        Finding.NO_CANDIDATE: f"Without a sample of traffic, no fix can be shown to be safe. {_ASK_FOR_ROWS}",
-        Finding.COMPLAINTS_RIGHT: "The live model already gets every complaint right.",
-        Finding.NOTHING_TO_GAIN: "The live model gets nearly every production row right.",
-        Finding.NO_RELIANCE: "The terms marked spurious change the model's predictions no more than ordinary words do.",
-        Finding.TOO_FEW_FREE_ROWS: f"The spurious terms are in nearly every held-out row. {_ASK_FOR_ROWS}",
-        Finding.NO_SKILL: "On held-out rows the original model does no better than chance, so no repair can be shown. "
+        Reason.NO_CANDIDATE: f"Without a sample of traffic, no fix can be shown to be safe. {_ASK_FOR_ROWS}",
+        Reason.COMPLAINTS_RIGHT: "The live model already gets every complaint right.",
+        Reason.NOTHING_TO_GAIN: "The live model gets nearly every production row right.",
+        Reason.NO_RELIANCE: "The terms marked spurious change the model's predictions no more than ordinary words do.",
+        Reason.TOO_FEW_FREE_ROWS: f"The spurious terms are in nearly every held-out row. {_ASK_FOR_ROWS}",
+        Reason.NO_SKILL: "On held-out rows the original model does no better than chance, so no repair can be shown. "
         "Train a better model, or on more rows.",
     }[proof.finding]
 
@@ -331,15 +332,15 @@ def _shortfall(failed: Check, probed: Sequence[Probed]) -> str:
     """A remedy that falls short may still have done most of the work, so a reliance is set beside the live model's."""
     facts = failed.facts
     before = next((term for term in probed if term.term == failed.term), None)
-    if failed.test == "model" and failed.made and before and "flips" in facts:
+    if failed.test == CheckKind.MODEL and failed.made and before and "flips" in facts:
         share = f"{percent(facts['flips'], 0)} of {counted(facts['rows'], 'prediction')}"
         now = f"still changes {share}" if facts["label"] == before.label else f"now changes {share} the other way"
         limit = percent(facts["neutral_flips"] + facts["allowance"], 0)
         was = percent(before.reliance, 0)
         return f"'{failed.term}' {now}. It changed {was} before, and a repair must bring that down to {limit}"
-    if failed.test in ("model", "data"):
+    if failed.test in (CheckKind.MODEL, CheckKind.DATA):
         return f"for '{failed.term}', {failed.text}"
-    return f"{failed.text}, and the bound is {failed.term}" if failed.test == "eval" else failed.text
+    return f"{failed.text}, and the bound is {failed.term}" if failed.test == CheckKind.BOUND else failed.text
 
 
 def way_on(proof: Round) -> str:
@@ -356,12 +357,12 @@ def way_on(proof: Round) -> str:
         return _ASK_FOR_ROWS
     if leader.gain.basis == Basis.CHANCE:
         return "Check the labels of those rows, or give more of them."
-    if failed.test == "eval" and failed.made:
+    if failed.test == CheckKind.BOUND and failed.made:
         return "No threshold keeps every bound and every label. Withdraw a bound, or label more production rows."
     rare = [it.label for it in leader.by_label if it.on != PRODUCTION_ROWS and not it.is_small and it.label != PAIRS]
-    if failed.test == "label" and failed.made:
+    if failed.test == CheckKind.LABEL and failed.made:
         return f"Give more production rows that are '{failed.term}', or accept the loss by a bound on its recall."
-    if failed.test == "goal" and leader.gain.rows_needed:
+    if failed.test == CheckKind.GOAL and leader.gain.rows_needed:
         return f"About {leader.gain.rows_needed:,} more labelled production rows would decide."
     if rare:
         names = listed((f"'{label}'" for label in rare), 3)

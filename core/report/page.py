@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-from ..detect.candidates import DEFAULT_SIGMA, Candidate
-from ..detect.profile import Profile
-from ..display import counted, listed
-from ..explain.heat_map import HeatMap
-from ..metrics.registry import METRICS
-from ..suggest.belief import PLAINLY_GENUINE, Suggestion
-from ..trial.results import Trial
-from ..workspace.ledger import Verdict
-from ..workspace.log_lines import SPURIOUS
+from despur.core.display import counted, listed
+from despur.core.explain.heat_map import HeatMap
+from despur.core.find.candidates import DEFAULT_SIGMA, Candidate
+from despur.core.find.profile import Profile
+from despur.core.find.suggest.belief import PLAINLY_GENUINE, Suggestion
+from despur.core.proof.metrics.registry import METRICS
+from despur.core.repair.trial.results import Trial
+from despur.core.workspace.log.ledger import Verdict
+from despur.core.workspace.log.lines import SPURIOUS
+
 from .audit_answer import audit_opening
 from .corpus_figures import (
     candidate_sheet,

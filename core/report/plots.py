@@ -8,8 +8,9 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
-from ..arrays import Array
-from ..display import printable, shortened
+from despur.core.arrays import Array
+from despur.core.display import printable, shortened
+
 from .figures import GREY, Chart, Series
 
 _DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])

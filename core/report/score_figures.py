@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ..display import counted, listed, percent, shortened
-from ..metrics.registry import METRICS
-from ..metrics.side_by_side import BROKEN, MENDED, Difference, ModelScore, Score, SliceScore
-from ..proof.round import Round, Status
-from ..proof.tallies import LUCK, chance_of_gain
+from despur.core.display import counted, listed, percent, shortened
+from despur.core.proof.metrics.registry import METRICS
+from despur.core.proof.metrics.side_by_side import BROKEN, MENDED, Difference, ModelScore, Score, SliceScore
+from despur.core.proof.round import Round, Status
+from despur.core.proof.tallies import LUCK, chance_of_gain
+
 from .figures import Cell, Sheet
 from .narrator import by_label_json, by_label_sheet, capitalised, changes_clause, directions_clause, labels_sentence
 from .trial_figures import SHIPPING, marked, number, shipping_caption
@@ -19,7 +20,7 @@ _MOST_IN_JSON = 1_000
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoreResult:
     """What `score` found."""
 
     score: Score
@@ -27,13 +28,13 @@ class Scored:
     """The other models beside the first, on the rows that none learned from. None without labels."""
 
 
-def score_json(scored: Scored) -> dict[str, Any]:
+def score_json(scored: ScoreResult) -> dict[str, Any]:
     proof = scored.proof
     score = replace(scored.score, differences=scored.score.differences[:_MOST_IN_JSON])
     return asdict(score) | {"by_label": by_label_json(proof), "proof": proof and asdict(proof)}
 
 
-def score_lines(scored: Scored) -> list[str]:
+def score_lines(scored: ScoreResult) -> list[str]:
     """Return the answer, and then what must be known before any figure is believed."""
     score = scored.score
     lines = list(_answer(score, scored.proof))
@@ -74,7 +75,7 @@ def _answer(score: Score, proof: Round | None) -> Iterator[str]:
         yield labels_sentence(leader, proof.goal)
 
 
-def score_sheets(scored: Scored) -> Iterator[Sheet]:
+def score_sheets(scored: ScoreResult) -> Iterator[Sheet]:
     score = scored.score
     overall = sliced = [f"predicted:{label}" for label in _shown_labels(score)]
     meaning = "How often each label is predicted."

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..display import listed, percent, shortened
-from ..suggest.belief import Suggestion
-from ..suggest.concepts import Concept
+from despur.core.display import listed, percent, shortened
+from despur.core.find.suggest.belief import Suggestion
+from despur.core.find.suggest.concepts import Concept
+
 from .figures import Cell, Sheet
 
 

@@ -10,9 +10,10 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from ..display import listed, printable, unbound
-from ..explain.heat_map import HeatMap, HeatToken
-from ..trial.results import Trial
+from despur.core.display import listed, printable, unbound
+from despur.core.explain.heat_map import HeatMap, HeatToken
+from despur.core.repair.trial.results import Trial
+
 from .figures import Sheet
 from .trial_summary import outcome_title, summary_of
 

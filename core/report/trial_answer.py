@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from ..display import listed, percent, shortened
-from ..metrics.records import TEST_ROWS, Metric
-from ..metrics.registry import meaning_of
-from ..proof.goal import RELIANCE, Goal
-from ..trial.results import Arm, Trial
+from despur.core.display import listed, percent, shortened
+from despur.core.proof.goal import RELIANCE, Goal
+from despur.core.proof.metrics.records import TEST_ROWS, Metric
+from despur.core.proof.metrics.registry import meaning_of
+from despur.core.repair.trial.results import Arm, Trial
+
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
 from .narrator import labels_sentence
 from .trial_figures import score_cell

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..display import counted, listed, percent, shortened
-from ..metrics.records import TEST_ROWS, Change, Metric, Metrics
-from ..metrics.registry import METRICS, meaning_of
-from ..metrics.scored_sets import LEAST_GROUP
-from ..trial.results import Arm, Trial, Turn
+from despur.core.display import counted, listed, percent, shortened
+from despur.core.proof.metrics.records import TEST_ROWS, Metric, MetricChange, Metrics
+from despur.core.proof.metrics.registry import METRICS, meaning_of
+from despur.core.proof.metrics.scored_sets import LEAST_GROUP
+from despur.core.repair.trial.results import Arm, Trial, TurnedRow
+
 from .figures import Cell, Sheet
 from .trial_summary import file_note
 
@@ -48,7 +49,7 @@ def trial_details(trial: Trial) -> list[Sheet]:
     ]
 
 
-def turn_sheet(trial: Trial, rows: Sequence[tuple[Turn, str]]) -> list[Sheet]:
+def turn_sheet(trial: Trial, rows: Sequence[tuple[TurnedRow, str]]) -> list[Sheet]:
     """None where no prediction changed."""
     if not (rows and trial.turns):
         return []
@@ -97,7 +98,7 @@ def shipping_caption(positive: str | None, reference: str = "the original model"
     )
 
 
-def marked(text: str, metric: str, change: Change | None) -> Cell:
+def marked(text: str, metric: str, change: MetricChange | None) -> Cell:
     """With an arrow where a change is beyond its interval."""
     if change is None:
         return Cell(f"{text} ")
@@ -176,7 +177,7 @@ def score_cell(arm: Arm, name: str, entry: Metric | None) -> Cell:
         return Cell("(0)" if entry and entry.by_construction else "– ", "faint")
     if arm.role == "baseline" or entry.within_noise is None:
         return marked(_value(entry), name, None)
-    cell = marked(_value(entry), name, Change(entry.change or 0, entry.interval or (0, 0), entry.within_noise))
+    cell = marked(_value(entry), name, MetricChange(entry.change or 0, entry.interval or (0, 0), entry.within_noise))
     return Cell(cell.text, "faint") if arm.role == "control" and entry.within_noise else cell
 
 

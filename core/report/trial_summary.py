@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..display import counted, listed, percent, shortened
-from ..metrics.comparison import gain, moved
-from ..metrics.records import TEST_ROWS, Metric, Weakness
-from ..metrics.registry import meaning_of
-from ..metrics.scored_sets import LEAST_GROUP
-from ..proof.checks import Probed
-from ..trial.results import Arm, FileUse, Group, Trial
+from despur.core.display import counted, listed, percent, shortened
+from despur.core.proof.checks import CheckKind, Probed
+from despur.core.proof.metrics.comparison import gain, moved
+from despur.core.proof.metrics.records import TEST_ROWS, Metric, Weakness
+from despur.core.proof.metrics.registry import meaning_of
+from despur.core.proof.metrics.scored_sets import LEAST_GROUP
+from despur.core.repair.trial.results import Arm, FileUse, TermGroup, Trial
+
 from .narrator import by_label_json
 
 
@@ -102,7 +103,7 @@ def file_note(use: FileUse) -> str:
 
 def _harms(arm: Arm) -> Iterator[str]:
     for test in arm.tests:
-        if test.test in ("harm", "label") and test.made and not test.passed:
+        if test.test in (CheckKind.HARM, CheckKind.LABEL) and test.made and not test.passed:
             yield f"with {arm.name}, {test.text}"
 
 
@@ -167,7 +168,7 @@ def _on_files(trial: Trial, arm: Arm, better: bool) -> list[str]:
     ]
 
 
-def _contradicting(trial: Trial, arm: Arm) -> Group | None:
+def _contradicting(trial: Trial, arm: Arm) -> TermGroup | None:
     """The baseline's worst group among rows that have the worst term, and not its label."""
     worst = trial.probes[0]
     places = [

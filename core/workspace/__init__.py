@@ -1,1 +1,1 @@
-"""Storage only: settings, the verdict log, trial records, and the cache of derived files."""
+"""The workspace: its files, its log, the user's rows and the stored models. `Project` is the way in."""

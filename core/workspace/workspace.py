@@ -10,26 +10,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from ..corpus.corpus import Corpus
-from ..corpus.rows import Rows
-from ..errors import Command, InputError, NoAudit, Option, Unusable, warn
-from ..features.feature import Context
-from ..features.parser import bind, parse
-from ..features.stem import Stem, shown_words
-from ..formats.options import Input
-from ..progress import Progress, silent
-from .advice_file import ADVICE_FILE, Advice, load_advice, save_advice
-from .cache import Cache
-from .corpus_file import load_corpus, save_corpus
-from .files import as_record, locked, read_json, write_json
-from .log_lines import GENUINE
-from .migration import FORMAT, SETTINGS_FILE, upgrade
-from .rounds import Rounds, read_fix, read_trial
-from .settings import Settings
-from .verdicts import VERDICTS_FILE, VerdictLog
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.rows import Rows
+from despur.core.errors import Command, InputError, NoAudit, Option, Unusable, warn
+from despur.core.files.options import Input
+from despur.core.progress import Progress, silent
+from despur.core.terms.parser import bind, parse
+from despur.core.terms.stem import Stem, shown_words
+from despur.core.terms.term import Context
+
+from .log.lines import GENUINE
+from .log.verdict_log import VERDICTS_FILE, VerdictLog
+from .storage.advice_file import ADVICE_FILE, Advice, load_advice, save_advice
+from .storage.cache import Cache
+from .storage.corpus_file import load_corpus, save_corpus
+from .storage.disk import as_record, locked, read_json, write_json
+from .storage.inputs import InputFault, InputProblem
+from .storage.migration import FORMAT, SETTINGS_FILE, upgrade
+from .storage.rounds import Rounds, read_fix, read_trial
+from .storage.settings import Settings
 
 if TYPE_CHECKING:
-    from ..corpus.reading import Reading
+    from despur.core.corpus.reading import Reading
 
 CORPUS_FILE = "corpus.safetensors"
 _IGNORED = "# Everything else can be made again from despur.json and the input.\n.lock\n*.partial\nderived/\njobs/\n"
@@ -112,10 +114,12 @@ class Workspace:
     def inputs(self) -> list[Input]:
         return [given.locate(self.folder) for given in self.settings.sources]
 
-    def input_problem(self, thorough: bool = False) -> str | None:
-        """As things stand now. Unless `thorough`, a file that has kept its size and its time is taken as it was."""
-        problems = ((file.name, file.problem(self.folder, thorough)) for file in self.settings.files)
-        return next((f"The input {name} {problem}" for name, problem in problems if problem), None)
+    def input_problem(self, thorough: bool = False) -> InputProblem | None:
+        """Return the first input that is not as it was audited. With `thorough`, every file is read in full."""
+        for file in self.settings.files:
+            if fault := file.fault(self.folder, thorough):
+                return InputProblem(file.name, fault)
+        return None
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -193,7 +197,7 @@ class Workspace:
         self.cache.keep(CORPUS_FILE, corpus, save_corpus)
 
     def reading(self) -> "Reading":
-        from ..corpus.reading import read_corpus
+        from despur.core.corpus.reading import read_corpus
 
         return read_corpus(self.inputs, self.settings.reading, keep_split=self.settings.split == "random")
 
@@ -235,7 +239,7 @@ class Workspace:
 
     def _warn_of_input(self) -> None:
         problem, self._has_warned = None if self._has_warned else self.input_problem(), True
-        if problem and problem.endswith("changed"):
+        if problem and problem.fault == InputFault.CHANGED:
             warn(
                 f"{problem} since the audit, and these results are of the earlier data. To update them, ",
                 Command("audit"),

@@ -1,7 +1,8 @@
-"""The command line: parsing and printing only. The core is imported when a command runs, so that --help is instant."""
+"""The command line. Each module in `commands` takes a request and gives a view, and is imported when it is called."""
 
 
 def main() -> None:
-    from .commands import app
+    """Run the program."""
+    from .main import app
 
     app(prog_name="despur")

@@ -1,49 +1,54 @@
 """Help in two depths. --help has an example and the usual options, and --help-all has every option, in groups."""
 
-from itertools import groupby
-
 import click
 
-from .usage import JOBS, USAGE
+from .usage import USAGE
 
 _ALWAYS_LISTED = ("--workspace", "--json")
 
 
 class GroupedOption(click.Option):
-    group = ""
-    """The heading under which --help-all lists it. A command's own options have none."""
+    """An option that --help-all lists under a heading. A command's own options have none."""
+
+    heading = ""
 
 
-class TwoDepths(click.Command):
+class CommandWithTwoHelps(click.Command):
+    """A command whose --help is short, and whose --help-all is whole."""
+
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        """Return the command's parameters, and --help-all."""
         return [*super().get_params(ctx), _HELP_ALL]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        usage = USAGE[str(self.name)]
-        formatter.write(f"\nExample:\n  despur {usage.example}\n")
-        options = [option for option in self.params if isinstance(option, GroupedOption)]
-        if ctx.meta.get("help_all"):
-            sections = {name or "Options": list(members) for name, members in groupby(options, lambda it: it.group)}
-        else:
-            by_flag = {flag: option for option in options for flag in option.opts}
-            flags = usage.options.split() or [option.opts[0] for option in options if not option.group]
-            sections = {"Options": [by_flag[flag] for flag in (*flags, *_ALWAYS_LISTED)]}
-        for name, members in sections.items():
-            with formatter.section(name):
-                formatter.write_dl([record for it in members if (record := it.get_help_record(ctx))])
-        if not ctx.meta.get("help_all"):
+        """Write the example, and the options of the depth that was asked for."""
+        is_whole = ctx.meta.get("help_all", False)
+        formatter.write(f"\nExample:\n  despur {USAGE[str(self.name)].example}\n")
+        sections = self._every_option() if is_whole else {"Options": self._usual_options()}
+        for heading, options in sections.items():
+            records = (option.get_help_record(ctx) for option in options)
+            with formatter.section(heading):
+                formatter.write_dl([record for record in records if record])
+        if not is_whole:
             formatter.write("\n--help-all lists every option.\n")
 
+    @property
+    def _options(self) -> list[GroupedOption]:
+        return [option for option in self.params if isinstance(option, GroupedOption)]
 
-class ByJob(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(USAGE)
+    def _every_option(self) -> dict[str, list[GroupedOption]]:
+        """Return the options by their headings, with the command's own first."""
+        sections: dict[str, list[GroupedOption]] = {}
+        for option in sorted(self._options, key=lambda option: bool(option.heading)):
+            sections.setdefault(option.heading or "Options", []).append(option)
+        return sections
 
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for job, names in JOBS.items():
-            with formatter.section(job):
-                formatter.write_dl([(name.ljust(8), self.commands[name].get_short_help_str(90)) for name in names])
-        click.Command.format_options(self, ctx, formatter)
+    def _usual_options(self) -> list[GroupedOption]:
+        """Return the options that the short help lists."""
+        by_flag = {option.opts[0]: option for option in self._options}
+        own_flags = [flag for flag, option in by_flag.items() if not option.heading]
+        flags = USAGE[str(self.name)].options.split() or own_flags
+        return [by_flag[flag] for flag in (*flags, *_ALWAYS_LISTED)]
 
 
 def _show_all(context: click.Context, _: click.Parameter, is_given: bool) -> None:

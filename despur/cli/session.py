@@ -6,20 +6,31 @@ import shlex
 import shutil
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
-from despur import core
+from despur.core.commands.request import About, Request
+from despur.core.compute.resources import Resources
+from despur.core.display import counted, printable
+from despur.core.errors import DespurError, InputError, Message, Option, worded
+from despur.core.models.registry import must_be_named
+from despur.core.threads import use_threads
+from despur.core.workspace.project import Caller, Project, default_workspace
+from despur.core.workspace.storage.disk import scratch_folder
 
 from .progress import Reporter
-from .wiring import Option, given_options
-from .wording import as_typed, said
+from .typed import given_options
+from .wording import as_typed
 
-FAILED_CHECK, BAD_INPUT, FAILURE, INTERRUPTED = 1, 2, 3, 130
+FAILED_CHECK = 1
+BAD_INPUT = 2
+FAILURE = 3
+INTERRUPTED = 130
+
 _ALWAYS_KEPT = ("--model", "--device", "--threads", "--budget")
 _READING = (
     *("--text", "--label", "--labels", "--label-map", "--positive"),
@@ -29,102 +40,118 @@ _READING = (
 
 @dataclass
 class Answer:
+    """What a command gives back, for a program and for a person."""
+
     facts: dict[str, Any]
     """For --json."""
     view: Callable[[], Iterable[Any]]
     """For people: strings, figures and Rich objects."""
     status: int = 0
+    receipt: str = ""
+    """What was written, in a line. The app shows it when a job ends."""
+
+    @classmethod
+    def of_receipt(cls, facts: dict[str, Any], receipt: str) -> Self:
+        """Return an answer whose whole view is its receipt."""
+        return cls(facts, lambda: [receipt], receipt=receipt)
 
 
-@dataclass
-class Session:
-    HEADING = "For every command"
+@dataclass(frozen=True, kw_only=True)
+class SessionOptions(Request):
+    """The options that every command takes."""
+
+    HEADING: ClassVar[str] = "For every command"
+
     workspace: Annotated[
         Path | None,
-        Option(
-            "--workspace",
-            "-w",
-            metavar="DIR",
-            help="Where your work is kept. [default: $DESPUR_WORKSPACE, else ./despur-workspace]",
-        ),
+        About("Where your work is kept. [default: $DESPUR_WORKSPACE, else ./despur-workspace]", "DIR", short="w"),
     ] = None
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")] = False
-    device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = "auto"
-    threads: Annotated[int | None, Option(min=1, metavar="N", help="[default: every core that it may use]")] = None
-    view: Annotated[
-        str | None, Option(metavar="LABEL", help="Narrow the candidates, a verdict or the figures to one label.")
-    ] = None
+    as_json: Annotated[bool, About("Print one JSON object and nothing else.", name="json")] = False
+    device: Annotated[str, About("auto, cpu, cuda or cuda:N.", "NAME")] = "auto"
+    threads: Annotated[int | None, About("[default: every core that it may use]", "N", minimum=1)] = None
+    view: Annotated[str | None, About("Narrow the candidates, a verdict or the figures to one label.", "LABEL")] = None
     budget: Annotated[
-        int | None, Option(min=1, metavar="N", help="The most texts to send to a served model. [default: 5,000]")
+        int | None, About("The most texts to send to a served model. [default: 5,000]", "N", minimum=1)
     ] = None
-    transient: list[Path] = field(default_factory=list, init=False)
-    opened: "core.opening.OpenAudit | None" = field(default=None, init=False)
-    cleanup: ExitStack = field(default_factory=ExitStack, init=False)
 
-    @property
-    def folder(self) -> Path:
-        return self.workspace or core.opening.default_workspace()
 
-    @cached_property
-    def progress(self) -> Reporter:
-        return Reporter()
+class Session:
+    """One run of one command."""
 
-    @cached_property
-    def allowed(self) -> "core.opening.Allowed":
-        return core.opening.Allowed(self.device, processes=True, budget=self.budget)
+    def __init__(self, options: SessionOptions) -> None:
+        self.options = options
+        self.folder = options.workspace or default_workspace()
+        self.progress = Reporter()
+        self.resources = Resources(options.device, processes=True, budget=options.budget)
+        self.project: Project | None = None
+        """The project that was opened, which --json says is out of date if it is."""
+        self.copies: list[Path] = []
+        """Those made of standard input and of pipes."""
+        self._cleanup = ExitStack()
 
     @cached_property
     def scratch(self) -> Path:
-        return self.cleanup.enter_context(core.opening.scratch_folder())
+        """A folder that is deleted when the command ends."""
+        return self._cleanup.enter_context(scratch_folder())
 
-    def caller(self, *named: str | None, cluster: str | None = None) -> "core.opening.Caller":
-        allowed = replace(self.allowed, cluster=cluster).naming(*named)
-        return core.opening.Caller(allowed, self.progress, as_typed, self.view)
+    @property
+    def has_terminal(self) -> bool:
+        """Whether the app can be opened."""
+        return sys.stdin.isatty() and sys.stdout.isatty() and not self.options.as_json
 
-    def open(self, *named: str | None, cluster: str | None = None) -> "core.opening.OpenAudit":
-        self.opened = core.opening.open_audit(self.folder, self.caller(*named, cluster=cluster))
-        return self.opened
+    @property
+    def can_ask(self) -> bool:
+        """Whether somebody is there to answer a question."""
+        return sys.stdin.isatty() and sys.stderr.isatty()
 
-    def open_for(self, models: Sequence[str] | None) -> "tuple[core.opening.OpenAudit, str | None]":
-        """With the one model that is meant."""
-        return self.open(*models or ()), meant(models)
+    def caller(self, cluster: str | None = None) -> Caller:
+        """Return the command line, as the core sees a front end."""
+        return Caller(replace(self.resources, cluster=cluster), self.progress, as_typed, self.options.view)
 
-    def files(self, paths: Sequence[Path] | None) -> list[Path]:
-        """Standard input and pipes can be read only once, so they are copied."""
-        return [self._copied(path) if str(path) == "-" or path.is_fifo() else path for path in paths or ()]
+    def open(self, request: Request, cluster: str | None = None) -> Project:
+        """Open the workspace, with leave to load the models that the request names."""
+        self.project = Project.open(self.folder, self.caller(cluster).naming(*request.named_models))
+        return self.project
 
-    def file(self, path: Path | None) -> Path | None:
-        return path and self.files([path])[0]
+    def rereadable(self, path: Path) -> Path:
+        """Return the path itself, or for standard input or a pipe, which can be read only once, that of a copy."""
+        is_stdin = str(path) == "-"
+        if not (is_stdin or path.is_fifo()):
+            return path
+        copy = self.scratch / ("stdin" if is_stdin else f"pipe-{path.name}")
+        with copy.open("wb") as target, sys.stdin.buffer if is_stdin else path.open("rb") as source:
+            shutil.copyfileobj(source, target)
+        self.copies.append(copy)
+        return copy
 
-    def agrees(self, notice: str, question: str) -> bool:
-        """Without a terminal, the notice is given and the answer is yes."""
-        self.progress.say(notice)
-        if not (sys.stdin.isatty() and sys.stderr.isatty()):
-            return True
+    def asks(self, question: str) -> bool:
+        """Ask a question to which the answer is yes, unless the user says no."""
         self.progress.say(f"{question} [Y/n]")
         return not sys.stdin.readline().strip().lower().startswith("n")
 
     def command(self, text: str, reads_same_file: bool = False) -> str:
         """Return a command to suggest, for the same workspace, with the options of this one that it needs too."""
         before, dashes, terms = f"despur {text}".rstrip().partition(" -- ")
-        options = ["-w", str(self.workspace)] if self.workspace else []
-        names = (*_ALWAYS_KEPT, *_READING) if reads_same_file else _ALWAYS_KEPT
-        for flag, value in given_options(names, text.partition(" ")[0]):
+        options = ["-w", str(self.options.workspace)] if self.options.workspace else []
+        flags = (*_ALWAYS_KEPT, *_READING) if reads_same_file else _ALWAYS_KEPT
+        for flag, value in given_options(flags, text.partition(" ")[0]):
             # Any other model is a choice for one command, and no permission.
-            if flag != "--model" or core.catalogue.must_be_named(value):
+            if flag != "--model" or must_be_named(value):
                 options += [flag, value] if value else [flag]
         return f"{before} {shlex.join(options)}".rstrip() + dashes + terms
 
     def run(self, work: Callable[[], Answer | None]) -> None:
-        if self.threads:
-            core.opening.use_threads(self.threads)
+        """Do a command's work, print its answer or its error, and exit."""
+        if self.options.threads:
+            use_threads(self.options.threads)
         warnings.showwarning = self.progress.show_warning
-        with self.cleanup:
-            status = self._attempt(work)
-        self.progress.finish(status)
+        with self._cleanup:
+            status, last_word = self._attempt(work)
+        self.progress.finish(status, last_word)
         sys.exit(status)
 
-    def _attempt(self, work: Callable[[], Answer | None]) -> int:
+    def _attempt(self, work: Callable[[], Answer | None]) -> tuple[int, Message]:
+        """Return the exit status, with the error or the receipt."""
         answer = None
         try:
             with self.progress:
@@ -134,62 +161,57 @@ class Session:
             sys.stdout.flush()
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return answer.status if answer else FAILURE
+            return answer.status if answer else FAILURE, ""
         except KeyboardInterrupt:
             self.progress.say("Interrupted. Verdicts and finished work are saved.")
-            return INTERRUPTED
+            return INTERRUPTED, ""
         except Exception as error:
             if os.environ.get("DESPUR_DEBUG"):
                 raise
-            self.progress.say(f"error: {_explained(error)}")
-            return BAD_INPUT if isinstance(error, core.InputError) else FAILURE
-        return answer.status if answer else 0
+            message = _explained(error)
+            self.progress.say(f"error: {worded(message, as_typed)}")
+            return BAD_INPUT if isinstance(error, InputError) else FAILURE, message
+        return (answer.status, answer.receipt) if answer else (0, "")
 
     def _rendered(self, answer: Answer) -> str:
-        if "allowed" in vars(self) and (meter := self.allowed.meter).is_used:
-            model = answer.facts.get("model")
-            answer.facts |= (
-                {"calls": meter.sent} if isinstance(model, str) else {"model": (model or {}) | {"calls": meter.sent}}
-            )
-            strays = f" For {len(meter.unlabelled):,}, its answer named no label." * bool(meter.unlabelled)
-            self.progress.say(f"Sent {core.display.counted(meter.sent, 'text')} to the model.{strays}")
-        if self.as_json:
-            stale = core.opening.stale(self.opened) if self.opened else []
-            return json.dumps(({"stale": stale} if stale else {}) | answer.facts, allow_nan=False) + "\n"
+        """Return all that goes to standard output."""
+        if self.resources.meter.is_used:
+            self._report_calls(answer)
+        if self.options.as_json:
+            stale = self.project.staleness() if self.project else []
+            facts = {"stale": stale} | answer.facts if stale else answer.facts
+            return json.dumps(facts, allow_nan=False) + "\n"
         parts = list(answer.view())
         if all(isinstance(part, str) for part in parts):
-            return "".join(f"{core.display.printable(part)}\n" for part in parts)
+            return "".join(f"{printable(part)}\n" for part in parts)
+        # Rich is slow to import, and the quickest commands do without it.
         from .views import render
 
         return render(parts)
 
-    def _copied(self, path: Path) -> Path:
-        copy = self.scratch / ("stdin" if str(path) == "-" else f"pipe-{path.name}")
-        with copy.open("wb") as target, sys.stdin.buffer if str(path) == "-" else path.open("rb") as source:
-            shutil.copyfileobj(source, target)
-        self.transient.append(copy)
-        return copy
+    def _report_calls(self, answer: Answer) -> None:
+        """Say how many texts went to a served model, and add that to the answer."""
+        meter = self.resources.meter
+        model = answer.facts.get("model")
+        if isinstance(model, str):
+            answer.facts["calls"] = meter.sent
+        else:
+            answer.facts["model"] = (model or {}) | {"calls": meter.sent}
+        line = f"Sent {counted(meter.sent, 'text')} to the model."
+        if meter.unlabelled:
+            line += f" For {len(meter.unlabelled):,}, its answer named no label."
+        self.progress.say(line)
 
 
-def meant(models: Sequence[str] | None) -> str | None:
-    """Beside another name, that of a Python model only allows its import."""
-    names = list(dict.fromkeys(models or ()))
-    names = [name for name in names if not core.catalogue.must_be_named(name)] or names
-    if len(names) > 1:
-        raise core.InputError(
-            f"This takes one model, and was given {core.display.listed(names)}. Leave all but one out."
-        )
-    return names[0] if names else None
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, core.DespurError):
-        return said(error)
+def _explained(error: Exception) -> Message:
+    """Return what went wrong, and what to do."""
+    if isinstance(error, DespurError):
+        return error.args
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
         return (
             f"{error.strerror or error}{place}. What was saved before is intact; mend this and run the command again."
         )
     if isinstance(error, MemoryError):
-        return "Out of memory. Use fewer --threads, or a sample of the corpus."
+        return "Out of memory. Use fewer ", Option("threads"), ", or a sample of the corpus."
     return f"{type(error).__name__}: {error}\nFor a traceback, run it again with DESPUR_DEBUG=1."

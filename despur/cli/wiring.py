@@ -1,115 +1,124 @@
-"""Makes a Click command from a function's annotations. A dataclass with a HEADING is a group of options.
+"""Makes a Click command from a module in `commands`. Its options are those of its request, and of the session.
 
-Typer does the first of these, but takes longer to import than `despur mark` may take to run.
+Typer would make one from annotations too, but takes longer to import than `despur mark` may take to run.
 """
 
 import inspect
-import shlex
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, get_args, get_origin
+from typing import Any
 
 import click
 
-from .help import GroupedOption, TwoDepths
+from despur.core.commands.request import DeclaredOption, Request, flag_of, options_of
+
+from .help import CommandWithTwoHelps, GroupedOption
+from .session import Answer, Session, SessionOptions
+from .typed import remember_typed
+from .usage import USAGE
 
 
-class Option:
-    def __init__(
-        self,
-        *flags: str,
-        metavar: str | None = None,
-        help: str = "",
-        min: float | None = None,
-        max: float | None = None,
-    ) -> None:
-        self.flags, self.metavar, self.help, self.range = flags, metavar, help, (min, max)
+class DespurCommand(CommandWithTwoHelps):
+    """A command that builds its request from the flags, and hands it to its module's `run`."""
 
+    def __init__(self, name: str, run: Callable[..., Answer | None]) -> None:
+        _, request, *others = inspect.signature(run).parameters.values()
+        self.request: type[Request] = request.annotation
+        self._run = run
+        # The further parameters of `run` only change how or where the command works.
+        self._further_options = [DeclaredOption.of(other.name, other.annotation, other.default) for other in others]
+        options = [*options_of(self.request), *self._further_options, *options_of(SessionOptions)]
 
-class Argument(Option):
-    """Given by position."""
-
-
-class _Command(TwoDepths):
-    """Click gathers the values of each option apart, and forgets in which order the options came."""
+        usage = USAGE[name]
+        arguments = [option.about for option in options if option.about.positional and option.about.help]
+        paragraphs = [
+            usage.summary,
+            usage.more,
+            *(f"{about.metavar}  {_with_flags(about.help)}" for about in arguments),
+        ]
+        super().__init__(
+            name,
+            callback=self._call,
+            params=[_parameter(option) for option in options],
+            help="\n\n".join(filter(None, paragraphs)),
+        )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta["typed"] = ["despur", str(self.name)], list(args)
-        ctx.meta["order"] = [parameter.name for parameter in self.make_parser(ctx).parse_args(list(args))[2]]
+        """Parse the arguments, and remember them as typed, since Click forgets in which order the options came."""
+        parameters_in_order = self.make_parser(ctx).parse_args(list(args))[2]
+        remember_typed(ctx, args, [str(parameter.name) for parameter in parameters_in_order])
         return super().parse_args(ctx, args)
 
+    def _call(self, **values: Any) -> None:
+        """Run the command with the values that Click parsed."""
+        before_the_command = click.get_current_context().find_root().params
+        for name in ("workspace", "as_json"):
+            values[name] = values[name] or before_the_command[name]
+        session = Session(
+            SessionOptions.of(**{option.field: values[option.field] for option in options_of(SessionOptions)})
+        )
 
-def given_order() -> list[str]:
-    """The running command's parameters by name, once for each time that one was given."""
-    return list(click.get_current_context().meta["order"])
+        def work() -> Answer | None:
+            given = {
+                option.field: _readable(session, option, values[option.field]) for option in options_of(self.request)
+            }
+            further = {option.field: values[option.field] for option in self._further_options}
+            return self._run(session, self.request.of(**given), **further)
 
-
-def typed_command(option: str) -> str:
-    """The running command with one more option. That goes first, since a typed `--` ends the options."""
-    command, arguments = click.get_current_context().meta["typed"]
-    return shlex.join([*command, option, *arguments])
-
-
-def given_options(names: Collection[str], command: str) -> list[tuple[str, str]]:
-    """Return the flag and the value of each of these options that the user gave, and that the command takes too."""
-    context = click.get_current_context(silent=True)
-    group = context and context.find_root().command
-    if context is None or not isinstance(group, click.Group) or command not in group.commands:
-        return []
-    accepted = {flag for parameter in group.commands[command].params for flag in parameter.opts}
-    options = []
-    for parameter in context.command.params:
-        flag, value = parameter.opts[0], context.params.get(str(parameter.name))
-        is_typed = context.get_parameter_source(str(parameter.name)) is click.core.ParameterSource.COMMANDLINE
-        if not (is_typed and flag in names and flag in accepted):
-            continue
-        if isinstance(value, bool):
-            options.append((flag if value else parameter.secondary_opts[0], ""))
-        else:
-            options += [(flag, str(item)) for item in (value if isinstance(value, tuple) else [value])]
-    return options
+        session.run(work)
 
 
-def as_command(name: str, function: Callable[..., Any], run: Callable[[dict[str, Any]], None]) -> click.Command:
-    """`run` is handed the function's arguments."""
-    declared = inspect.signature(function).parameters
-    groups = {key: entry.annotation for key, entry in declared.items() if hasattr(entry.annotation, "HEADING")}
-    fields = {key: inspect.signature(group).parameters for key, group in groups.items()}
-    flat = [(entry, "") for key, entry in declared.items() if key not in groups]
-    flat += [(entry, groups[key].HEADING) for key in reversed(groups) for entry in fields[key].values()]
-
-    def gather(**parsed: Any) -> None:
-        values = {key: list(value) or None if isinstance(value, tuple) else value for key, value in parsed.items()}
-        gathered = {key: group(**{field: values.pop(field) for field in fields[key]}) for key, group in groups.items()}
-        run(values | gathered)
-
-    described = [get_args(entry.annotation)[1] for entry, _ in flat]
-    notes = [f"{about.metavar}  {about.help}" for about in described if isinstance(about, Argument) and about.help]
-    text = "\n\n".join([inspect.getdoc(function) or "", *notes])
-    return _Command(name, callback=gather, params=[_parameter(*entry) for entry in flat], help=text)
+def load_command(name: str) -> DespurCommand:
+    """Import the command of that name."""
+    return DespurCommand(name, import_module(f".commands.{name}", __package__).run)
 
 
-def _parameter(entry: inspect.Parameter, group: str) -> click.Parameter:
-    kind, about = get_args(entry.annotation)
-    if isinstance(kind, UnionType):
-        [kind] = set(get_args(kind)) - {NoneType}
-    many, required = get_origin(kind) is list, entry.default is entry.empty
-    kind = _click_type(get_args(kind)[0] if many else kind, about.range)
-    if isinstance(about, Argument):
-        metavar = about.metavar if required else f"[{about.metavar}]"
-        return click.Argument([entry.name], type=kind, nargs=-1 if many else 1, required=required, metavar=metavar)
-    names = [*(about.flags or [f"--{entry.name.replace('_', '-')}"]), entry.name]
-    if kind is bool:
-        option = GroupedOption(names, is_flag=True, default=entry.default, help=about.help)
+def _readable(session: Session, option: DeclaredOption, value: Any) -> Any:
+    """Return an option's value, with each file to read in a form that can be read twice."""
+    if option.kind is not Path or option.about.is_output or value is None:
+        return value
+    return [session.rereadable(path) for path in value] if option.is_repeatable else session.rereadable(value)
+
+
+def _parameter(option: DeclaredOption) -> click.Parameter:
+    """Return the Click parameter of an option."""
+    about = option.about
+    if about.positional:
+        return click.Argument(
+            [option.field],
+            type=_click_type(option),
+            nargs=-1 if option.is_repeatable else 1,
+            required=option.is_required,
+            metavar=about.metavar if option.is_required else f"[{about.metavar}]",
+        )
+
+    flag = flag_of(option.name)
+    if about.opposite:
+        flag += f"/{flag_of(about.opposite)}"
+    names = [flag, f"-{about.short}", option.field] if about.short else [flag, option.field]
+    settings: dict[str, Any] = {"help": _with_flags(about.help)}
+    if option.kind is bool:
+        settings |= {"is_flag": True, "default": option.default}
     else:
-        given = {} if entry.default is None else {"default": entry.default, "show_default": True}
-        option = GroupedOption(names, type=kind, multiple=many, metavar=about.metavar, help=about.help, **given)
-    option.group = group
-    return option
+        settings |= {"type": _click_type(option), "multiple": option.is_repeatable, "metavar": about.metavar}
+        if option.default not in (None, ()):
+            settings |= {"default": option.default, "show_default": True}
+    parameter = GroupedOption(names, **settings)
+    parameter.heading = option.heading
+    return parameter
 
 
-def _click_type(kind: Any, limits: tuple[Any, Any]) -> Any:
-    if kind is Path:
+def _click_type(option: DeclaredOption) -> Any:
+    if option.kind is Path:
         return click.Path(path_type=Path, readable=False)
-    return kind if limits == (None, None) else (click.IntRange if kind is int else click.FloatRange)(*limits)
+    if option.about.minimum is None:
+        return option.kind
+    range_type: Any = click.IntRange if option.kind is int else click.FloatRange
+    return range_type(option.about.minimum, option.about.maximum)
+
+
+def _with_flags(help_text: str) -> str:
+    """Return an option's help, with each option that it names in backticks as a flag."""
+    return re.sub(r"`(\w+)`", lambda match: flag_of(match[1]), help_text)

@@ -8,11 +8,10 @@ from typing import Any, ClassVar, TypeVar
 from textual.app import ComposeResult
 from textual.screen import Screen
 
-from despur import core
-
-from ..host import Host, host_of
-from ..state import AppState
-from ..widgets.bars import KeyBar, TopBar
+from despur.core.workspace.project import Project
+from despur.tui.host import Host, host_of
+from despur.tui.state import AppState
+from despur.tui.widgets.bars import KeyBar, TopBar
 
 Result = TypeVar("Result")
 
@@ -33,8 +32,8 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         return self.despur.state
 
     @property
-    def audit(self) -> "core.opening.OpenAudit":
-        return self.state.audit
+    def project(self) -> "Project":
+        return self.state.project
 
     def compose(self) -> ComposeResult:
         yield TopBar()

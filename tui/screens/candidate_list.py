@@ -4,20 +4,26 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from despur import core
+from despur.core.commands.mark import require_known
+from despur.core.commands.scan.ranking import all_candidates, as_candidate
+from despur.core.commands.suggest.advice import candidates as advising_candidates
+from despur.core.commands.suggest.advice import current as advising_current
+from despur.core.display import listed
+from despur.core.find.candidates import Candidate, Ranking
+from despur.core.report.terminal import plain
+from despur.tui.shortlist import Shortlist
+from despur.tui.widgets.candidate_lines import CandidateLines
+from despur.tui.widgets.line_list import LineList
+from despur.tui.widgets.panes import PlainText
 
-from ..shortlist import Shortlist
-from ..widgets.candidate_lines import CandidateLines
-from ..widgets.line_list import LineList
-from ..widgets.panes import Words
 from .term_evidence import TermEvidenceScreen
 
 
 class CandidateListScreen(TermEvidenceScreen):
     def __init__(self) -> None:
         super().__init__()
-        self.list, self._lines = LineList[core.scanning.Candidate](self._line, self._moved), CandidateLines()
-        self._status, self._heading = Words(classes="status"), Words(classes="heading")
+        self.list, self._lines = LineList[Candidate](self._line, self._moved), CandidateLines()
+        self._status, self._heading = PlainText(classes="status"), PlainText(classes="heading")
         self._terms, self._event = set[str](), ""
 
     def body(self) -> ComposeResult:
@@ -46,20 +52,20 @@ class CandidateListScreen(TermEvidenceScreen):
     def _learn(self) -> None:
         """Orders what is below the cursor again. The line under it stays, and so does all above."""
         own, cursor = self.shortlist, self.list.cursor
-        own.suggestions = {one.term: one for one in core.advising.current(self.audit)[0]}
+        own.suggestions = {one.term: one for one in advising_current(self.project)[0]}
         kept = [one for one in self.list.items[: cursor + 1] if not (own.hide_judged and one.term in self._verdicts)]
         terms = {one.term for one in kept}
         self.list.fill([*kept, *(one for one in own.visible(self._verdicts) if one.term not in terms)], len(kept) - 1)
 
     def rank(self, method: str, sigma: float | None = None, cell: str | None = None, keep_place: bool = False) -> None:
-        def load() -> "tuple[core.scanning.Ranking, dict[str, core.scanning.Candidate]]":
-            narrowed = core.opening.viewing(self.audit, self.shortlist.label)
-            return core.scanning.all_candidates(narrowed, method, sigma, cell), core.advising.candidates(self.audit)
+        def load() -> "tuple[Ranking, dict[str, Candidate]]":
+            narrowed = self.project.viewing(self.shortlist.label)
+            return all_candidates(narrowed, method, sigma, cell), advising_candidates(self.project)
 
-        def show(found: "tuple[core.scanning.Ranking, dict[str, core.scanning.Candidate]]") -> None:
+        def show(found: "tuple[Ranking, dict[str, Candidate]]") -> None:
             own, (ranking, suspects) = self.shortlist, found
             current = self.list.current if suspects.keys() == own.suspects.keys() else None
-            own.suspects, own.suggestions = suspects, {one.term: one for one in core.advising.current(self.audit)[0]}
+            own.suspects, own.suggestions = suspects, {one.term: one for one in advising_current(self.project)[0]}
             own.method, own.sigma, own.cell, own.ranked = method, sigma, cell, ranking.candidates
             self._terms = {entry.term for entry in own.everything()}
             self._event, self._lines = str(ranking.note or ""), CandidateLines.fitting(ranking.candidates)
@@ -78,19 +84,17 @@ class CandidateListScreen(TermEvidenceScreen):
         """Goes to the term, which is added to the list if it is not there. It does so at once, for the next key."""
         if not term.strip():
             return
-        [spelled] = core.judging.spell(self.audit, [term])
-        core.judging.require_known(self.audit, [term])
+        [spelled] = self.project.spell([term])
+        require_known(self.project, [term])
         if spelled not in self._terms or spelled in self.shortlist.plainly_genuine(self._verdicts):
-            self.shortlist.added.insert(0, core.scanning.Candidate(spelled, "", 0.0, 0, False))
+            self.shortlist.added.insert(0, Candidate(spelled, "", 0.0, 0, False))
             self._terms.add(spelled)
-            self.fetch(
-                f"adding {spelled}", lambda: core.scanning.as_candidate(self.audit, spelled), self._counted, slow=True
-            )
+            self.fetch(f"adding {spelled}", lambda: as_candidate(self.project, spelled), self._counted, slow=True)
         self.shortlist.search, self.shortlist.label = "", None
         self.shortlist.hide_judged &= spelled not in self._verdicts
         self._refill(spelled)
 
-    def _counted(self, candidate: "core.scanning.Candidate") -> None:
+    def _counted(self, candidate: "Candidate") -> None:
         self.shortlist.added = [candidate if own.term == candidate.term else own for own in self.shortlist.added]
         self._refill()
 
@@ -103,14 +107,14 @@ class CandidateListScreen(TermEvidenceScreen):
 
     def judged(self, terms: list[str], verdict: str | None) -> None:
         chosen, self.list.range_start = self.list.chosen, None
-        self._event = f"{core.display.listed(terms, 2)}: {verdict or 'no verdict'}"
+        self._event = f"{listed(terms, 2)}: {verdict or 'no verdict'}"
         self.list.move_to(chosen.stop if verdict else self.list.cursor)
 
     def undone(self, terms: list[str]) -> None:
-        self._event = f"undid {core.display.listed(terms, 2)}"
+        self._event = f"undid {listed(terms, 2)}"
         self._refill(terms[0] if terms[0] in self._terms else None)
 
-    def _lead_with(self, candidates: "list[core.scanning.Candidate]") -> None:
+    def _lead_with(self, candidates: "list[Candidate]") -> None:
         terms = {candidate.term for candidate in candidates}
         self.shortlist.added = [*candidates, *(own for own in self.shortlist.added if own.term not in terms)]
         self._terms |= terms
@@ -129,7 +133,7 @@ class CandidateListScreen(TermEvidenceScreen):
         self.list.fill(items, cursor, f"Nothing to show. {self.key_for('candidates.add')} adds any term.")
         self.on_resize()
 
-    def _line(self, candidate: "core.scanning.Candidate", width: int) -> Text:
+    def _line(self, candidate: "Candidate", width: int) -> Text:
         return self._lines.line(
             candidate,
             self._verdicts.get(candidate.term),
@@ -160,7 +164,7 @@ class CandidateListScreen(TermEvidenceScreen):
         self._status.say(
             Text.assemble(
                 (count, "bold"),
-                core.report.plain(f" · {self.shortlist.describe()}", "dim"),
-                core.report.plain(f" · {event}" * bool(event)),
+                plain(f" · {self.shortlist.describe()}", "dim"),
+                plain(f" · {event}" * bool(event)),
             )
         )

@@ -1,6 +1,6 @@
 """The choices that every screen of heat maps offers."""
 
-from despur import core
+from despur.core.explain.relevance import METHODS
 
 from .base import BaseScreen
 from .dialogs import pick
@@ -16,12 +16,12 @@ class ExplainingScreen(BaseScreen):
     async def action_target(self) -> None:
         choices: dict[str | None, str] = {
             None: "the predicted label",
-            **{name: name for name in core.opening.classes(self.audit)},
+            **{name: name for name in self.project.classes},
         }
         await pick(self.app, "Relevance for", choices, lambda target: self._choose(target, self.method), self.target)
 
     async def action_method(self) -> None:
-        choices: dict[str | None, str] = {None: "the model's own", **{name: name for name in core.viewing.METHODS}}
+        choices: dict[str | None, str] = {None: "the model's own", **{name: name for name in METHODS}}
         await pick(self.app, "Relevance by", choices, lambda method: self._choose(self.target, method), self.method)
 
     def _choose(self, target: str | None, method: str | None) -> None:

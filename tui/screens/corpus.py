@@ -5,9 +5,14 @@ from typing import Any
 
 from textual.app import ComposeResult
 
-from despur import core
+from despur.core.commands.audit.summary import summary as auditing_summary
+from despur.core.commands.explain.heat_maps import one_of_each_label
+from despur.core.display import shortened
+from despur.core.report.corpus_figures import corpus_lines, length_chart
+from despur.core.report.model_figures import model_lines, suspect_sheet
+from despur.core.report.terminal import pairs, plain
+from despur.tui.widgets.panes import Pane
 
-from ..widgets.panes import Pane
 from .base import BaseScreen
 
 
@@ -22,7 +27,7 @@ class CorpusScreen(BaseScreen):
     def audit_changed(self) -> None:
         self.fetch(
             "summary",
-            lambda: list(self._parts(core.auditing.summary(self.audit, top=0))),
+            lambda: list(self._parts(auditing_summary(self.project, top=0))),
             self._pane.show,
             lambda message: self._pane.show([message]),
             slow=True,
@@ -30,25 +35,25 @@ class CorpusScreen(BaseScreen):
 
     def _parts(self, summary: dict[str, Any]) -> Iterator[Any]:
         findings = sorted(summary["findings"], key=lambda finding: not finding["notable"])
-        yield from core.report.corpus_lines(summary["corpus"])
+        yield from corpus_lines(summary["corpus"])
         yield from (
-            core.report.model_lines(summary["model"], summary["corpus"]["rows"])
+            model_lines(summary["model"], summary["corpus"]["rows"])
             if summary["model"]
             else [f"There is no model. Press {self.key_for('app.train')} to train one."]
         )
         if (summary["model"] or {}).get("suspects"):
-            yield from ("", core.report.suspect_sheet(summary["model"]))
-        yield from ("", core.report.plain("Findings", "bold"))
-        yield core.report.pairs(
+            yield from ("", suspect_sheet(summary["model"]))
+        yield from ("", plain("Findings", "bold"))
+        yield pairs(
             (
                 "!" if finding["notable"] else "·",
-                core.report.plain(finding["text"], "" if finding["notable"] else "dim"),
+                plain(finding["text"], "" if finding["notable"] else "dim"),
             )
             for finding in findings
         )
-        yield from ("", core.report.length_chart(findings))
+        yield from ("", length_chart(findings))
         for groups in (finding["examples"] for finding in findings if finding["kind"] == "conflicts"):
-            yield from ("", core.report.plain("Near-duplicates that disagree", "bold")) if groups else ()
+            yield from ("", plain("Near-duplicates that disagree", "bold")) if groups else ()
             for rows in groups:
-                maps = core.viewing.one_of_each_label(self.audit, rows)
-                yield from (core.report.pairs((own.caption, core.display.shortened(own.text, 200)) for own in maps), "")
+                maps = one_of_each_label(self.project, rows)
+                yield from (pairs((own.caption, shortened(own.text, 200)) for own in maps), "")

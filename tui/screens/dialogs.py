@@ -18,13 +18,13 @@ from textual.suggester import Suggester
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from despur import core
-
-from .. import keymap
-from ..label_search import matches
-from ..widgets.line_list import LineList
-from ..widgets.lines import column
-from ..widgets.panes import Pane
+from despur.core.display import printable, shortened
+from despur.core.report.terminal import plain
+from despur.tui import keymap
+from despur.tui.label_search import matches
+from despur.tui.widgets.line_list import LineList
+from despur.tui.widgets.lines import column
+from despur.tui.widgets.panes import Pane
 
 Value = TypeVar("Value")
 _SHOWN_LABELS = 5
@@ -35,12 +35,12 @@ class PathSuggester(Suggester):
     async def get_suggestion(self, value: str) -> str | None:
         typed = os.path.expanduser(value)  # noqa: PTH111
         match = min(glob.iglob(f"{glob.escape(typed)}*"), default=None)  # noqa: PTH207
-        return match and core.display.printable(value + match[len(typed) :] + "/" * Path(match).is_dir())
+        return match and printable(value + match[len(typed) :] + "/" * Path(match).is_dir())
 
 
 class TextBox(Input):
     def __init__(self, value: str = "", placeholder: str = "", suggester: Suggester | None = None) -> None:
-        super().__init__(core.display.printable(value), core.display.printable(placeholder), suggester=suggester)
+        super().__init__(printable(value), printable(placeholder), suggester=suggester)
         # A blinking cursor would keep an idle connection busy.
         self.cursor_blink = False
 
@@ -53,7 +53,7 @@ class TextBox(Input):
         )
 
     def validate_value(self, value: str) -> str:
-        return core.display.printable(value)
+        return printable(value)
 
 
 class Dialog(ModalScreen[None], inherit_bindings=False):
@@ -63,7 +63,7 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
         super().__init__()
         self._frame, self._content = Vertical(content), content
         self._frame.border_title, self._frame.border_subtitle = (
-            core.report.plain(core.display.shortened(heading, 70)),
+            plain(shortened(heading, 70)),
             hint,
         )
 
@@ -92,7 +92,7 @@ class Prompt(Dialog):
 
     async def on_mount(self) -> None:  # type: ignore[override]
         if self._hint:
-            await self._frame.mount(Static(core.report.plain(self._hint, "dim")))
+            await self._frame.mount(Static(plain(self._hint, "dim")))
 
     def on_input_changed(self) -> None:
         if self._live and self.is_current:
@@ -194,11 +194,9 @@ class Help(Dialog):
             for key in keys:
                 names = keymap.shown(key, self._overrides)
                 shown = " ".join(name for name in names if key in own or name not in taken)
-                table.add_row(core.report.plain(shown, "bold"), Text(key.help), Text(key.id, "dim"))
+                table.add_row(plain(shown, "bold"), Text(key.help), Text(key.id, "dim"))
             yield from (Text(title, "bold underline"), table, "") if keys else ()
-        yield core.report.plain(
-            f'To change a key, put a line such as  judge.spurious = "z"  in {keymap.keys_file()}', "dim"
-        )
+        yield plain(f'To change a key, put a line such as  judge.spurious = "z"  in {keymap.keys_file()}', "dim")
 
 
 def typed_path(typed: str) -> Path | None:

@@ -6,9 +6,19 @@ from typing import Any, ClassVar
 
 from textual import events
 
-from despur import core
+from despur.core.commands.export.request import ExportRequest
+from despur.core.commands.fix.command import usual_folder
+from despur.core.commands.fix.request import FixRequest
+from despur.core.commands.mark import record
+from despur.core.commands.save import require_new_folder
+from despur.core.commands.undo import undo
+from despur.core.display import listed
+from despur.core.errors import DespurError, InputError
+from despur.core.files.options import ReadOptions
+from despur.core.workspace.given_rows import NoLabel
+from despur.core.workspace.statement import Statement, state
+from despur.tui import keymap
 
-from .. import keymap
 from .dialogs import PathSuggester, ask, ask_path, typed_path
 from .review import ReviewScreen
 
@@ -23,8 +33,8 @@ class FixScreen(ReviewScreen):
         await self.action_complain(" ".join(event.text.split()))
 
     async def action_complain(self, typed: str = "") -> None:
-        core.training.resolve(self.audit)
-        fields = core.opening.outline(self.audit).fields
+        self.project.model_id()
+        fields = self.project.outline().fields
         await ask(
             self.app,
             "A sentence that the model gets wrong, or a file of them",
@@ -36,23 +46,23 @@ class FixScreen(ReviewScreen):
 
     async def _complained(self, typed: str, should: str | None = None) -> None:
         """The right label is asked for only where the file does not give it."""
-        path, is_pair = typed_path(typed), len(core.opening.outline(self.audit).fields) > 1
+        path, is_pair = typed_path(typed), len(self.project.outline().fields) > 1
         given: dict[str, Any] = {"errors": path} if path else {"texts": typed.split(" | ") if is_pair else [typed]}
         try:
             if typed.strip():
                 self._state(should=should, **given)
-        except core.briefing.NoLabel:
+        except NoLabel:
             await self._choose_label("What should the model say?", partial(self.call_later, self._complained, typed))
-        except (core.DespurError, OSError) as error:
+        except (DespurError, OSError) as error:
             self.despur.tell(self.despur.explained(error), "error")
 
     def action_mark(self, whole_set: bool = False) -> None:
         terms = self._look.cause.terms if self._look.cause else []
         unjudged = [term for term in terms if term.verdict is None or (whole_set and term.in_set)]
         if not unjudged:
-            raise core.InputError("There is no cause without a verdict." if terms else "No term is a known cause.")
+            raise InputError("There is no cause without a verdict." if terms else "No term is a known cause.")
         marked = (whole_set and unjudged[0].in_set) or unjudged[0].term
-        core.judging.record(self.audit, [marked], "spurious")
+        record(self.project, [marked], "spurious")
         self.despur.tell(f"Marked as spurious: {marked}.")
         self.catch_up()
 
@@ -71,14 +81,14 @@ class FixScreen(ReviewScreen):
         await ask(self.app, "A metric, bounds or both", give, hint="As in: false_alarms, recall>=0.8")
 
     def action_undo(self) -> None:
-        undone = core.judging.undo(self.audit)
+        undone = undo(self.project)
         if undone != ["1 label"]:
-            self.despur.tell(f"Undid {core.display.listed(undone, 3)}." if undone else "There is nothing to undo.")
+            self.despur.tell(f"Undid {listed(undone, 3)}." if undone else "There is nothing to undo.")
         self.catch_up()
 
     def action_move(self, way: int) -> None:
         if (dial := self._refit.dial) is None:
-            raise core.InputError(
+            raise InputError(
                 "The threshold is chosen for you. To move it by hand, give labelled production rows with five or more "
                 "on each side."
             )
@@ -89,7 +99,7 @@ class FixScreen(ReviewScreen):
         """Accept the greater loss that would buy a fix, or take that back."""
         trade = self._refit.fix.trade if self._refit.fix else None
         if trade is None and self._tolerance is None:
-            raise core.InputError("No greater loss would buy a fix.")
+            raise InputError("No greater loss would buy a fix.")
         self._tolerance = trade.goal.tolerance if trade else None
         self._ask_worker()
         self._draw()
@@ -101,8 +111,8 @@ class FixScreen(ReviewScreen):
     async def action_save(self) -> None:
         def save(path: str) -> None:
             if path:
-                core.saving.require_new_folder(self.audit, Path(path))
-                request = core.fixing.FixRequest(
+                require_new_folder(self.project, Path(path))
+                request = FixRequest(
                     out=Path(path), threshold=self._threshold, tolerance=self._tolerance, writes_sheet=False
                 )
                 self._live.ask(request)
@@ -110,18 +120,18 @@ class FixScreen(ReviewScreen):
 
         fix = self._refit.fix
         if fix is None or fix.remedy is None:
-            raise core.InputError("There is no fix to save yet.")
+            raise InputError("There is no fix to save yet.")
         heading = "Save the fixed model in"
         if fix.outcome != "repair":
             heading = "This fix is not proved. Save it all the same in"
-        await ask_path(self.app, heading, save, str(core.fixing.usual_folder()))
+        await ask_path(self.app, heading, save, str(usual_folder()))
 
     async def action_export(self) -> None:
-        then = partial(self.despur.export, "Export", "export")
-        await ask_path(self.app, "Export the labelled rows to", lambda path: then(path, "--labelled"), "labelled.csv")
+        start = partial(self.despur.start_on_path, "Export", lambda path: ExportRequest(out=path, labelled=True))
+        await ask_path(self.app, "Export the labelled rows to", start, "labelled.csv")
 
     def _state(self, **given: Any) -> None:
         """Files are read with the pairing of labels that the Trial screen has."""
-        reading = core.auditing.ReadOptions(label_map=self.state.scoring.get("label-map"))
-        core.briefing.state(self.audit, core.briefing.Statement(reading=reading, **given))
+        reading = ReadOptions(label_map=self.state.scoring.get("label_map"))
+        state(self.project, Statement(reading=reading, **given))
         self.catch_up()

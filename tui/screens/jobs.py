@@ -7,12 +7,13 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from despur import core
+from despur.core.report.terminal import plain
+from despur.core.workspace.jobs import Job
+from despur.tui import keymap
+from despur.tui.widgets.line_list import LineList
+from despur.tui.widgets.lines import column
+from despur.tui.widgets.panes import Pane
 
-from .. import keymap
-from ..widgets.line_list import LineList
-from ..widgets.lines import column
-from ..widgets.panes import Pane
 from .base import BaseScreen
 
 _STATES = {"running": "bold cyan", "done": "green", "failed": "bold red", "cancelled": "dim"}
@@ -24,7 +25,7 @@ class JobsScreen(BaseScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._list, self._log = LineList[core.background.Job](_line, self._show_log), Pane()
+        self._list, self._log = LineList[Job](_line, self._show_log), Pane()
 
     def body(self) -> ComposeResult:
         yield Container(Vertical(self._list, classes="near"), Vertical(self._log, classes="far"), classes="split")
@@ -40,8 +41,8 @@ class JobsScreen(BaseScreen):
         if job := self._list.current:
             self._log.show(
                 [
-                    core.report.plain(f"despur {' '.join(job.command)}", "bold"),
-                    core.report.plain(job.outcome, "dim"),
+                    plain(f"despur {' '.join(job.command)}", "bold"),
+                    plain(job.outcome(self.despur.wording), "dim"),
                     *job.log().splitlines(),
                 ]
             )
@@ -49,7 +50,7 @@ class JobsScreen(BaseScreen):
             self._log.show([])
 
 
-def _line(job: "core.background.Job", width: int) -> Text:
+def _line(job: "Job", width: int) -> Text:
     started = time.strftime("%d %b %H:%M", time.localtime(job.started))
     return Text.assemble(
         " ",

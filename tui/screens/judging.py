@@ -1,6 +1,7 @@
 """The verdict keys, for every screen on which a term can be judged."""
 
-from despur import core
+from despur.core.commands.mark import record
+from despur.core.commands.undo import undo
 
 from .base import BaseScreen
 from .dialogs import ask
@@ -21,12 +22,12 @@ class JudgingScreen(BaseScreen):
 
     def record(self, terms: list[str], verdict: str | None) -> None:
         if terms:
-            core.judging.record(self.audit, terms, verdict)
+            record(self.project, terms, verdict)
             self.judged(terms, verdict)
             self.catch_up()
 
     def action_undo(self) -> None:
-        if terms := core.judging.undo(self.audit):
+        if terms := undo(self.project):
             self.catch_up()
             self.undone(terms)
         else:
@@ -40,8 +41,8 @@ class JudgingScreen(BaseScreen):
         def save(note: str) -> None:
             # A note hangs on a verdict, so a term without one becomes unsure.
             if before or note.strip():
-                core.judging.record(
-                    self.audit,
+                record(
+                    self.project,
                     [term],
                     before.verdict if before else "unsure",
                     note.strip(),

@@ -8,12 +8,21 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.message import Message
 
-from despur import core
+from despur.core.commands.fix.labels import Given, given, stamp
+from despur.core.commands.fix.labels import label as labelling_label
+from despur.core.commands.fix.questions import Questions
+from despur.core.commands.fix.request import FixRequest
+from despur.core.commands.fix.worker import LiveFix, Look, News, Refit, Said, SavedIn, Stage
+from despur.core.display import shortened
+from despur.core.errors import DespurError, worded
+from despur.core.repair.fix.review import AskedRow
+from despur.core.report.fix_summary import given_up_sentence
+from despur.core.report.terminal import plain
+from despur.tui.label_search import recent_first
+from despur.tui.widgets import fix_parts
+from despur.tui.widgets.bars import KeyBar
+from despur.tui.widgets.panes import Pane, PlainText
 
-from ..label_search import recent_first
-from ..widgets import fix_parts
-from ..widgets.bars import KeyBar
-from ..widgets.panes import Pane, Words
 from .base import BaseScreen
 from .dialogs import find_label, pick
 
@@ -25,7 +34,7 @@ _LABELS_A_REFIT = 10
 
 
 class Heard(Message):
-    def __init__(self, news: "core.live.News") -> None:
+    def __init__(self, news: "News") -> None:
         super().__init__()
         self.news = news
 
@@ -35,18 +44,18 @@ class ReviewScreen(BaseScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._status = Words(classes="status")
-        self._outcome = Words("outcome")
-        self._complaint = Words("complaint", "words part")
+        self._status = PlainText(classes="status")
+        self._outcome = PlainText("outcome")
+        self._complaint = PlainText("complaint", "words part")
         self._row = Pane("row")
-        self._answers = Words("answers")
-        self._effect = Words("effect", "part")
-        self._worker: core.live.LiveFix | None = None
-        self._look = core.live.Look()
-        self._refit = core.live.Refit(None)
-        self._questions = core.live.Questions()
-        self._given = core.labelling.Given({}, 0, ())
-        self._upcoming: list[core.reviewing.AskedRow] = []
+        self._answers = PlainText("answers")
+        self._effect = PlainText("effect", "part")
+        self._worker: LiveFix | None = None
+        self._look = Look()
+        self._refit = Refit(None)
+        self._questions = Questions()
+        self._given = Given({}, 0, ())
+        self._upcoming: list[AskedRow] = []
         self._drawn_row: object = None
         self._stage = ""
         self._saved = ""
@@ -81,19 +90,19 @@ class ReviewScreen(BaseScreen):
 
     def on_heard(self, message: Heard) -> None:
         match message.news:
-            case core.live.Said(message=said, severity=severity):
-                self.despur.tell(core.errors.worded(said, self.despur.wording), severity)
-            case core.live.Stage(words=words):
+            case Said(message=said, severity=severity):
+                self.despur.tell(worded(said, self.despur.wording), severity)
+            case Stage(words=words):
                 self._stage = words
-            case core.live.SavedIn(words=words):
+            case SavedIn(words=words):
                 self._saved = words
                 self.despur.tell(words)
-            case core.live.Look() as look:
+            case Look() as look:
                 self._look = look
-            case core.live.Questions() as questions:
+            case Questions() as questions:
                 self._questions = questions
                 self._upcoming = questions.upcoming(self._given.labels)
-            case core.live.Refit() as refit:
+            case Refit() as refit:
                 self._refit, self._stage = refit, ""
                 self._is_waiting = refit.stamp not in (self._awaited, None)
         self._draw()
@@ -119,16 +128,14 @@ class ReviewScreen(BaseScreen):
         self._give(None)
 
     @property
-    def _live(self) -> "core.live.LiveFix":
+    def _live(self) -> "LiveFix":
         if self._worker is None or not self._worker.is_alive:
-            self._worker = core.live.LiveFix(
-                self.state.folder, self.state.allowed, lambda news: self.post_message(Heard(news))
-            )
+            self._worker = LiveFix(self.state.folder, self.state.resources, lambda news: self.post_message(Heard(news)))
         return self._worker
 
     @property
     def _has_model(self) -> bool:
-        return core.opening.outline(self.audit).model is not None
+        return self.project.outline().model is not None
 
     @property
     def _offers(self) -> tuple[str, ...]:
@@ -137,20 +144,20 @@ class ReviewScreen(BaseScreen):
     @property
     def _usual_label(self) -> str | None:
         """The label that is given most often and is not on offer, such as the one for requests out of scope."""
-        known = core.opening.classes(self.audit)
+        known = self.project.classes
         counts = Counter({label: 0.5 for label in self._given.names if label not in known})
         counts.update(filter(None, self._given.labels.values()))
         return next((label for label, _ in counts.most_common() if label not in self._offers), None)
 
     def _read_log(self) -> bool:
         """Take in what has been logged. Return whether the log, or the model, has changed."""
-        state = core.labelling.stamp(self.audit), core.opening.outline(self.audit).model
+        state = stamp(self.project), self.project.outline().model
         if state == self._seen_state:
             return False
         self._seen_state = state
         try:
-            self._given = core.labelling.given(self.audit)
-        except core.DespurError as error:
+            self._given = given(self.project)
+        except DespurError as error:
             self.despur.tell(self.despur.explained(error), "error")
         self._upcoming = self._questions.upcoming(self._given.labels)
         return True
@@ -158,13 +165,13 @@ class ReviewScreen(BaseScreen):
     def _ask_worker(self) -> None:
         if self._has_model:
             self._saved = ""
-            self._awaited, self._is_waiting = core.labelling.stamp(self.audit), True
-            self._live.ask(core.fixing.FixRequest(tolerance=self._tolerance))
+            self._awaited, self._is_waiting = stamp(self.project), True
+            self._live.ask(FixRequest(tolerance=self._tolerance))
 
     def _give(self, label: str | None) -> None:
         if not self._upcoming:
             return
-        core.labelling.label(self.audit, self._upcoming[0], label)
+        labelling_label(self.project, self._upcoming[0], label)
         self._read_log()
         is_due = self._questions.review is None and len(self._given.labels) % _LABELS_A_REFIT == 0
         if is_due or not self._upcoming:
@@ -174,7 +181,7 @@ class ReviewScreen(BaseScreen):
     async def _choose_label(self, heading: str, then: Callable[[str], object], chosen: tuple[str, ...] = ()) -> None:
         """Where a row can have several, each pick takes a label in or out, and the first line ends that."""
         names = self._given.names
-        if not core.opening.has_several_labels(self.audit):
+        if not self.project.has_several_labels:
             await find_label(self.app, heading, recent_first(names, self._given.labels.values()), then)
             return
 
@@ -200,11 +207,11 @@ class ReviewScreen(BaseScreen):
         fix, review = self._refit.fix, self._questions.review
         if review and self._upcoming:
             count = fix_parts.running_count(review.sample(self._given.labels))
-            earlier = core.report.given_up_sentence(fix) if fix else ""
+            earlier = given_up_sentence(fix) if fix else ""
             offer = f" {self.key_for('fix.trade')} accepts that loss." if fix and fix.trade else ""
-            return Text.assemble(count, core.report.plain(f" {earlier}", "dim"), core.report.plain(offer, "cyan"))
+            return Text.assemble(count, plain(f" {earlier}", "dim"), plain(offer, "cyan"))
         if self._is_waiting and (self._stage or not fix) and (self._given.complaints or self._given.labels):
-            return core.report.plain(self._stage or "Loading the model…", "bold")
+            return plain(self._stage or "Loading the model…", "bold")
         if fix:
             return fix_parts.outcome(fix, self._is_waiting, self._saved, self.key_for)
         if not self._has_model:
@@ -233,8 +240,8 @@ class ReviewScreen(BaseScreen):
         if self._drawn_row != (asked.key, heat is None):
             self._drawn_row = asked.key, heat is None
             kind = "A row of the review" if self._questions.review else "A row drawn at random"
-            colours = f" Orange speaks for {core.display.shortened(str(heat.target), 24)}." if heat else ""
-            self._row.border_title = core.report.plain(f"{kind}. Which label is right?{colours}")
+            colours = f" Orange speaks for {shortened(str(heat.target), 24)}." if heat else ""
+            self._row.border_title = plain(f"{kind}. Which label is right?{colours}")
             self._row.show([fix_parts.row(asked.texts, heat, self.despur.palette)])
             self._row.scroll_home(animate=False)
             self.set_focus(self._row)

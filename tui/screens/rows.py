@@ -6,12 +6,16 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from despur import core
+from despur.core.commands.explain.confusion import cell_rows, matrix
+from despur.core.commands.explain.heat_maps import heat_maps
+from despur.core.display import shortened
+from despur.core.explain.heat_map import HeatMap
+from despur.core.report.terminal import legend, plain
+from despur.tui import keymap
+from despur.tui.widgets.matrix import Matrix
+from despur.tui.widgets.panes import PlainText, verdict_mark
+from despur.tui.widgets.row_browser import RowBrowser
 
-from .. import keymap
-from ..widgets.matrix import Matrix
-from ..widgets.panes import Words, verdict_mark
-from ..widgets.row_browser import RowBrowser
 from .candidates import go_to_candidates
 from .choices import ExplainingScreen
 from .dialogs import pick
@@ -25,7 +29,7 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
     def __init__(self) -> None:
         super().__init__()
         self._matrix, self._browser = Matrix(self._cell_moved), RowBrowser(self.choices_changed, self._say_word)
-        self._status, self._word = Words(classes="status"), Words(classes="status")
+        self._status, self._word = PlainText(classes="status"), PlainText(classes="status")
         self._test = False
         self._model: str | None = None
 
@@ -36,11 +40,11 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
         )
 
     def audit_changed(self) -> None:
-        audit = self.audit
-        self._model = self._model if self._model in core.training.titles(audit) else None
+        project = self.project
+        self._model = self._model if self._model in project.model_titles() else None
         self.fetch(
             "matrix",
-            lambda: core.viewing.matrix(audit, self._test, self._model),
+            lambda: matrix(project, self._test, self._model),
             lambda found: self._matrix.fill(*found),
             self._fail,
             slow=True,
@@ -50,12 +54,12 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
         self._say_word()
 
     def choices_changed(self) -> None:
-        audit, cell, start = self.audit, (self._matrix.true, self._matrix.predicted), self._browser.start
+        project, cell, start = self.project, (self._matrix.true, self._matrix.predicted), self._browser.start
 
-        def load() -> "tuple[int, list[core.viewing.HeatMap]]":
-            rows = core.viewing.cell_rows(audit, *cell, self._test, self._model)
-            return len(rows), core.viewing.heat_maps(
-                audit, rows[start : start + self.size.height], (), self.target, self.method, self._model
+        def load() -> "tuple[int, list[HeatMap]]":
+            rows = cell_rows(project, *cell, self._test, self._model)
+            return len(rows), heat_maps(
+                project, rows[start : start + self.size.height], (), self.target, self.method, self._model
             )
 
         self.fetch("rows", load, lambda found: self._browser.show(*found, "No row is in this cell."), self._fail)
@@ -84,7 +88,7 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
         await pick(
             self.app,
             "Model",
-            {name: f"{title} ({name})" for name, title in core.training.titles(self.audit).items()},
+            {name: f"{title} ({name})" for name, title in self.project.model_titles().items()},
             choose,
             self._model,
         )
@@ -98,13 +102,11 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
 
     def _say_word(self) -> None:
         browser, token, cell = self._browser, self._browser.token, self._matrix.cell_name
-        model = core.training.titles(self.audit).get(
-            self._model or core.opening.outline(self.audit).model or "", "no model"
-        )
+        model = self.project.model_titles().get(self._model or self.project.outline().model or "", "no model")
         self._status.say(
             Text.assemble(
-                core.report.plain(cell, "bold"),
-                core.report.plain(
+                plain(cell, "bold"),
+                plain(
                     f" · {'test' if self._test else 'training'} rows · {model}"
                     + f" · {self.method}" * bool(self.method),
                     "dim",
@@ -116,12 +118,10 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
             word = Text.assemble(
                 verdict_mark(self.state.verdicts.get(token.term)),
                 " ",
-                core.report.plain(core.display.shortened(token.term, 24), "bold"),
+                plain(shortened(token.term, 24), "bold"),
                 f" {token.relevance:+.2f}   ",
             )
             place = Text.assemble(place, word)
         self._word.say(
-            Text.assemble(
-                place, core.report.legend(self.despur.palette, self.target or "the prediction") if browser.total else ""
-            )
+            Text.assemble(place, legend(self.despur.palette, self.target or "the prediction") if browser.total else "")
         )

@@ -5,10 +5,14 @@ from typing import ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 
-from despur import core
+from despur.core.commands.scan.ranking import outlier_profiles
+from despur.core.display import counted, listed
+from despur.core.find.profile import Profile
+from despur.core.report.corpus_figures import overlap_sheet, score_chart
+from despur.core.report.terminal import plain, sheet_table
+from despur.tui import keymap
+from despur.tui.widgets.panes import ChartView, PlainText
 
-from .. import keymap
-from ..widgets.panes import ChartView, Words
 from .base import BaseScreen
 from .candidates import go_to_candidates
 
@@ -19,19 +23,19 @@ class ScoresScreen(BaseScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._plot, self._outliers, self._overlap = ChartView(id="plot"), Words("outliers"), Words("overlap")
-        self._profiles: dict[str, core.scanning.Profile] = {}
+        self._plot, self._outliers, self._overlap = ChartView(id="plot"), PlainText("outliers"), PlainText("overlap")
+        self._profiles: dict[str, Profile] = {}
         self._method, self._series, self._sigma = "", 1, 3.0
 
     def body(self) -> ComposeResult:
         yield from (self._plot, self._outliers, self._overlap)
 
     def audit_changed(self) -> None:
-        def keep(profiles: "dict[str, core.scanning.Profile]") -> None:
+        def keep(profiles: "dict[str, Profile]") -> None:
             self._profiles = profiles
             self._draw()
 
-        self.fetch("profiles", lambda: core.scanning.outlier_profiles(self.audit), keep, self._outliers.say, slow=True)
+        self.fetch("profiles", lambda: outlier_profiles(self.project), keep, self._outliers.say, slow=True)
 
     def action_move_sigma(self, step: float) -> None:
         self._sigma = max(self._sigma + step, 0.25)
@@ -55,15 +59,15 @@ class ScoresScreen(BaseScreen):
         self._method = self._method if self._method in self._profiles else next(iter(self._profiles))
         profile = self._profiles[self._method]
         filters = {name: own.candidates(self._sigma) for name, own in self._profiles.items()}
-        self._plot.chart = core.report.score_chart(profile, self._series % max(len(profile.series), 1), self._sigma)
+        self._plot.chart = score_chart(profile, self._series % max(len(profile.series), 1), self._sigma)
         self._plot.refresh()
         words = [entry.term for entry in filters[self._method]]
-        heading = f"{core.display.counted(len(words), 'outlier')} at {self._sigma:g}σ: "
-        self._outliers.say(Text.assemble((heading, "bold"), core.report.plain(core.display.listed(words, 150))))
-        sheet = core.report.overlap_sheet(filters)
+        heading = f"{counted(len(words), 'outlier')} at {self._sigma:g}σ: "
+        self._outliers.say(Text.assemble((heading, "bold"), plain(listed(words, 150))))
+        sheet = overlap_sheet(filters)
         sheet.caption += (
             ""
-            if core.opening.outline(self.audit).model
+            if self.project.outline().model
             else f" The lrp filter needs a model: press {self.key_for('app.train')} to train one."
         )
-        self._overlap.say(core.report.sheet_table(sheet))
+        self._overlap.say(sheet_table(sheet))

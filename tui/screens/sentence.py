@@ -1,15 +1,19 @@
 """Type a sentence, and see what each model makes of it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 
-from despur import core
+from despur.core.commands.explain.command import ExplainRequest, explain
+from despur.core.display import percent, probability_of
+from despur.core.explain.heat_map import HeatMap
+from despur.core.report.terminal import heat_text, legend, plain
+from despur.tui import keymap
+from despur.tui.widgets.panes import Pane
 
-from .. import keymap
-from ..widgets.panes import Pane
 from .choices import ExplainingScreen
 from .dialogs import TextBox
 
@@ -25,7 +29,7 @@ class SentenceScreen(ExplainingScreen):
         self._pane, self._has_maps = Pane(), False
 
     def body(self) -> ComposeResult:
-        fields = core.opening.outline(self.audit).fields
+        fields = self.project.outline().fields
         yield from (TextBox(placeholder=f"Type {name if len(fields) > 1 else 'a sentence'}") for name in fields)
         yield self._pane
 
@@ -42,14 +46,13 @@ class SentenceScreen(ExplainingScreen):
         self.choices_changed()
 
     def choices_changed(self) -> None:
-        audit, texts = self.audit, [box.value for box in self.query(TextBox)]
+        project, texts = self.project, [box.value for box in self.query(TextBox)]
 
-        def load() -> "list[tuple[str, core.viewing.HeatMap]]":
-            core.training.resolve(audit, None)
-            titles = list(core.training.titles(audit).items())[:_MOST_MODELS] if any(texts) else []
-            return [
-                (title, core.viewing.explain(audit, texts, self.target, self.method, name)) for name, title in titles
-            ]
+        def load() -> "list[tuple[str, HeatMap]]":
+            project.model_id(None)
+            titles = list(project.model_titles().items())[:_MOST_MODELS] if any(texts) else []
+            request = ExplainRequest(text=tuple(texts), target=self.target, method=self.method)
+            return [(title, explain(project, replace(request, models=(name,))).heat_map) for name, title in titles]
 
         if any(texts) and not self._has_maps:
             self._pane.show([Text("Loading the models…", "dim")])
@@ -71,18 +74,18 @@ class SentenceScreen(ExplainingScreen):
         if boxes := self.query(TextBox):
             self.set_focus(boxes.first())
 
-    def _parts(self, maps: "list[tuple[str, core.viewing.HeatMap]]") -> Iterator[Any]:
+    def _parts(self, maps: "list[tuple[str, HeatMap]]") -> Iterator[Any]:
         palette, self._has_maps = self.despur.palette, self._has_maps or bool(maps)
         for title, heat in maps:
-            chance = core.display.percent(core.display.chance_of(str(heat.label), heat.probabilities), 0)
+            chance = percent(probability_of(str(heat.label), heat.probabilities), 0)
             yield Text.assemble(
-                core.report.plain(f"{title}: ", "dim"),
-                core.report.plain(f"{heat.label} {chance}", "bold"),
-                core.report.plain(f"   logit for {heat.target} {heat.score:+.2f}", "dim"),
+                plain(f"{title}: ", "dim"),
+                plain(f"{heat.label} {chance}", "bold"),
+                plain(f"   logit for {heat.target} {heat.score:+.2f}", "dim"),
             )
-            yield from (core.report.heat_text(heat, palette, _MOST_CHARACTERS), "")
+            yield from (heat_text(heat, palette, _MOST_CHARACTERS), "")
         if maps:
-            yield core.report.legend(
+            yield legend(
                 palette,
                 self.target or "each model's prediction",
                 any(not token.read for _, heat in maps for token in heat.tokens),

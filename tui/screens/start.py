@@ -8,12 +8,18 @@ from typing import Any, ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 
-from despur import core
+from despur.core.commands.audit.command import AuditRequest
+from despur.core.commands.demo import DemoRequest
+from despur.core.commands.peek import PeekRequest, peek
+from despur.core.errors import InputError
+from despur.core.files.options import ReadOptions
+from despur.core.report.corpus_figures import corpus_lines, peek_sheet
+from despur.core.report.terminal import plain, sheet_table
+from despur.tui import keymap
+from despur.tui.widgets.bars import KeyBar
+from despur.tui.widgets.line_list import LineList
+from despur.tui.widgets.panes import Pane, PlainText, progress_line
 
-from .. import keymap
-from ..widgets.bars import KeyBar
-from ..widgets.line_list import LineList
-from ..widgets.panes import Pane, Words, progress_line
 from .base import BaseScreen
 from .dialogs import ask_path, pick
 
@@ -29,9 +35,9 @@ class StartScreen(BaseScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._welcome, self._pane = Words("welcome"), Pane()
+        self._welcome, self._pane = PlainText("welcome"), Pane()
         self._menu = LineList[str](lambda name, _: Text.assemble((f" {name:<14}", "bold"), (_CHOICES[name], "dim")))
-        self._path, self._options = Path(), core.auditing.ReadOptions()
+        self._path, self._options = Path(), ReadOptions()
         self._peeked: dict[str, Any] | None = None
 
     def body(self) -> ComposeResult:
@@ -47,7 +53,7 @@ class StartScreen(BaseScreen):
 
     def jobs_changed(self) -> None:
         last = next(iter(self.state.known_jobs), None)
-        self._draw(self.despur.reworded(last.outcome) if last and last.state == "failed" else "")
+        self._draw(last.outcome(self.despur.wording) if last and last.state == "failed" else "")
 
     async def action_choose(self) -> None:
         if self._peeked is not None:
@@ -55,7 +61,7 @@ class StartScreen(BaseScreen):
         elif self._menu.cursor == 0:
             await ask_path(self.app, "The file or folder; → completes its name", self._open)
         else:
-            self.state.start("Demo", "demo", "--no-trial")
+            self.state.start("Demo", DemoRequest(no_trial=True))
         self.catch_up()
 
     def action_back(self) -> None:
@@ -74,7 +80,7 @@ class StartScreen(BaseScreen):
     async def action_label(self) -> None:
         await self._pick_column("The label", lambda name: replace(self._options, label=name))
 
-    async def _pick_column(self, title: str, options: "Callable[[str], core.auditing.ReadOptions]") -> None:
+    async def _pick_column(self, title: str, options: "Callable[[str], ReadOptions]") -> None:
         columns = self._peeked["columns"] if self._peeked else {}
         await pick(
             self.app,
@@ -86,9 +92,9 @@ class StartScreen(BaseScreen):
     def _open(self, typed: str) -> None:
         if typed:
             self._path = Path(typed)
-            self._peek(core.auditing.ReadOptions())
+            self._peek(ReadOptions())
 
-    def _peek(self, options: "core.auditing.ReadOptions") -> None:
+    def _peek(self, options: "ReadOptions") -> None:
         def show(peeked: dict[str, Any]) -> None:
             self._peeked, self._options = peeked, options
             self._draw()
@@ -96,7 +102,7 @@ class StartScreen(BaseScreen):
         self._welcome.say(f"Reading {self._path.name}…")
         self.fetch(
             "peek",
-            lambda: core.peeking.peek([core.auditing.Input(self._path)], options, wording=self.despur.wording),
+            lambda: peek(PeekRequest.of(paths=self._path, text=options.text, label=options.label), self.despur.wording),
             show,
             self._draw,
             slow=True,
@@ -104,11 +110,8 @@ class StartScreen(BaseScreen):
 
     def _start_audit(self, peeked: dict[str, Any]) -> None:
         if peeked["problem"]:
-            raise core.InputError(self._question(peeked))
-        columns = [f"--text={name}" for name in self._options.text] + [f"--label={self._options.label}"] * bool(
-            self._options.label
-        )
-        self.state.start("Audit", "audit", *columns, "--", str(self._path))
+            raise InputError(self._question(peeked))
+        self.state.start("Audit", AuditRequest.of(paths=self._path, text=self._options.text, label=self._options.label))
 
     def _question(self, peeked: dict[str, Any]) -> str:
         keys = f"Press {self.key_for('start.text')} to choose the text, or {self.key_for('start.label')} the label."
@@ -124,19 +127,15 @@ class StartScreen(BaseScreen):
         if running:
             self._welcome.say(progress_line(running[0]))
         elif peeked is not None:
-            self._welcome.say(core.report.plain(self._question(peeked), "bold"))
+            self._welcome.say(plain(self._question(peeked), "bold"))
         else:
             self._welcome.say(
                 Text.assemble(
                     ("Find what a text classifier has wrongly learned, and fix it.\n", "bold"),
-                    core.report.plain(f"There is no audit in {self.state.folder} yet.", "dim"),
+                    plain(f"There is no audit in {self.state.folder} yet.", "dim"),
                 )
             )
-        preview = (
-            [*core.report.corpus_lines(peeked), "", core.report.sheet_table(core.report.peek_sheet(peeked))]
-            if peeked
-            else []
-        )
-        self._pane.show([core.report.plain(trouble, "bold red")] * bool(trouble) + preview)
+        preview = [*corpus_lines(peeked), "", sheet_table(peek_sheet(peeked))] if peeked else []
+        self._pane.show([plain(trouble, "bold red")] * bool(trouble) + preview)
         self.set_focus(self._menu if self._menu.display else self._pane)
         self.query_one(KeyBar).refresh()

@@ -1,9 +1,14 @@
 """The half of the Candidates screen that shows one term's evidence and rows."""
 
-from despur import core
+from despur.core.commands.explain.heat_maps import heat_maps
+from despur.core.commands.show import evidence_of, flips_of, term_rows
+from despur.core.find.candidates import Candidate
+from despur.core.find.evidence import Flips
+from despur.core.find.suggest.belief import Suggestion
+from despur.core.workspace.log.ledger import Verdict
+from despur.tui.shortlist import Shortlist
+from despur.tui.widgets.term_view import TermPage, TermView
 
-from ..shortlist import Shortlist
-from ..widgets.term_view import TermPage, TermView
 from .judging import JudgingScreen
 
 # The key is answered first; a held key skips the terms that it passes.
@@ -14,14 +19,14 @@ class TermEvidenceScreen(JudgingScreen):
     def __init__(self) -> None:
         super().__init__()
         self.shortlist, self._term = Shortlist(), TermView()
-        self._verdicts: dict[str, core.judging.Verdict] = {}
+        self._verdicts: dict[str, Verdict] = {}
         self._kind, self._starts, self._flipped = "all", [0], False
         self._teachers: dict[str, list[int]] = {}
-        self._shown: core.scanning.Candidate | None = None
+        self._shown: Candidate | None = None
 
     def action_show_rows(self, kind: str) -> None:
         if kind == "wrong":
-            core.training.resolve(self.audit)
+            self.project.model_id()
         self._kind, self._starts = "all" if kind == self._kind else kind, [0]
         self._fetch_term()
 
@@ -38,7 +43,7 @@ class TermEvidenceScreen(JudgingScreen):
         self._describe()
 
     def _fetch_term(self) -> None:
-        audit, candidate, kind, start = self.audit, self._shown, self._kind, self._starts[-1]
+        project, candidate, kind, start = self.project, self._shown, self._kind, self._starts[-1]
         self.workers.cancel_group(self, "flips")
         if candidate is None:
             self.workers.cancel_group(self, "term")
@@ -50,10 +55,10 @@ class TermEvidenceScreen(JudgingScreen):
             evidence = (
                 known.evidence
                 if known and known.candidate is candidate
-                else core.viewing.evidence(core.opening.viewing(audit, self.shortlist.label), candidate.term)
+                else evidence_of(project.viewing(self.shortlist.label), candidate.term)
             )
-            rows = core.viewing.term_rows(
-                audit, candidate.term, evidence.label, kind, first=self._teachers.get(candidate.term, ())
+            rows = term_rows(
+                project, candidate.term, evidence.label, kind, first=self._teachers.get(candidate.term, ())
             )
             return TermPage(
                 candidate,
@@ -61,13 +66,13 @@ class TermEvidenceScreen(JudgingScreen):
                 kind,
                 start,
                 len(rows),
-                core.viewing.heat_maps(audit, rows[start : start + count], [candidate.term]),
+                heat_maps(project, rows[start : start + count], [candidate.term]),
             )
 
         self.fetch("term", load, self._show_term, self._term.clear, delay=_DETAIL_DELAY)
 
     def _show_term(self, page: TermPage) -> None:
-        def add(flips: "core.viewing.Flips | None") -> None:
+        def add(flips: "Flips | None") -> None:
             page.evidence.flips = flips
             self._describe()
 
@@ -76,7 +81,7 @@ class TermEvidenceScreen(JudgingScreen):
         if page.evidence.flips is None:
             self.fetch(
                 "flips",
-                lambda: core.viewing.flips(self.audit, page.evidence, if_quick=True),
+                lambda: flips_of(self.project, page.evidence, if_quick=True),
                 add,
                 slow=True,
                 delay=_FLIPS_DELAY,
@@ -90,5 +95,5 @@ class TermEvidenceScreen(JudgingScreen):
                 self._suggestion(page.candidate),
             )
 
-    def _suggestion(self, candidate: "core.scanning.Candidate") -> "core.advising.Suggestion | None":
+    def _suggestion(self, candidate: "Candidate") -> "Suggestion | None":
         return self.shortlist.suggestions.get(candidate.term) if self.shortlist.is_suggested else None

@@ -5,10 +5,12 @@ from typing import Any, ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 
-from despur import core
+from despur.core.commands.validate import ValidateRequest, stored_results
+from despur.core.commands.words import relevant_words
+from despur.core.report.validation_figures import validation_results, words_sheet
+from despur.tui import keymap
+from despur.tui.widgets.panes import Pane, PlainText, progress_line
 
-from .. import keymap
-from ..widgets.panes import Pane, Words, progress_line
 from .choices import ExplainingScreen
 
 
@@ -18,7 +20,7 @@ class TestsScreen(ExplainingScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._progress, self._pane = Words("progress"), Pane()
+        self._progress, self._pane = PlainText("progress"), Pane()
 
     def body(self) -> ComposeResult:
         yield from (self._progress, self._pane)
@@ -35,19 +37,19 @@ class TestsScreen(ExplainingScreen):
         self._progress.display = bool(running)
 
     def choices_changed(self) -> None:
-        audit = self.audit
+        project = self.project
 
         def load() -> list[Any]:
-            model = core.training.resolve(audit, None)
-            figures: list[Any] = core.report.validation_results(core.validating.stored_results(audit, model))
+            model = project.model_id(None)
+            figures: list[Any] = validation_results(stored_results(project, model))
             invitation = Text(
                 f"Press {self.key_for('tests.run')} to test how faithful the heat maps of {model} are.", "bold"
             )
-            words = core.report.words_sheet(core.validating.relevant_words(audit, model, self.method, 30))
+            words = words_sheet(relevant_words(project, model, self.method, 30))
             return [part for figure in [*(figures or [invitation]), words] for part in (figure, "")]
 
         self.fetch("tests", load, self._pane.show, lambda message: self._pane.show([message]), slow=True)
 
     def action_run(self) -> None:
-        self.state.start("Validation", "validate", f"--model={core.training.name_for_jobs(self.audit)}")
+        self.state.start("Validation", ValidateRequest(models=(self.project.model_name_for_jobs(),)))
         self.catch_up()

@@ -7,10 +7,10 @@ from rich.text import Text
 from textual import events
 from textual.widget import Widget
 
-from despur import core
-
-from .. import keymap
-from ..host import host_of
+from despur.core.display import shortened
+from despur.core.report.terminal import plain
+from despur.tui import keymap
+from despur.tui.host import host_of
 
 
 class TopBar(Widget):
@@ -30,10 +30,10 @@ class TopBar(Widget):
         aside = (
             f"{running[0].title}: {running[0].progress}"
             if running
-            else core.opening.outline(app.state.audit).name + " has changed" * app.state.is_stale
+            else app.state.project.outline().name + " has changed" * app.state.is_stale
         )
         if (room := width - text.cell_len - 1) > 20:
-            note = core.report.plain(core.display.shortened(aside, room - 2), "bold" if running else "dim")
+            note = plain(shortened(aside, room - 2), "bold" if running else "dim")
             note.align("right", room)
             text.append_text(note)
         return text
@@ -65,7 +65,7 @@ class KeyBar(Widget):
         return [
             Text.assemble(
                 " ",
-                core.report.plain(keymap.shown(key, overrides)[0], "bold"),
+                plain(keymap.shown(key, overrides)[0], "bold"),
                 (f" {key.footer}" + " " * (self.size.width >= 100), "dim"),
             )
             for key in keys

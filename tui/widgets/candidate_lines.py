@@ -7,7 +7,10 @@ from typing import Self
 from rich.cells import cell_len
 from rich.text import Text
 
-from despur import core
+from despur.core.display import figure, percent
+from despur.core.find.candidates import Candidate
+from despur.core.find.suggest.belief import Suggestion
+from despur.core.workspace.log.ledger import Verdict
 
 from .lines import column
 from .panes import verdict_mark
@@ -21,7 +24,7 @@ class CandidateLines:
     label_width: int = len("Label")
 
     @classmethod
-    def fitting(cls, candidates: "Iterable[core.scanning.Candidate]") -> Self:
+    def fitting(cls, candidates: "Iterable[Candidate]") -> Self:
         labels = {"Label", *(candidate.label for candidate in candidates)}
         return cls(min(max(map(cell_len, labels)), _LONGEST_LABEL))
 
@@ -31,10 +34,10 @@ class CandidateLines:
 
     def line(
         self,
-        candidate: "core.scanning.Candidate",
-        verdict: "core.judging.Verdict | None",
+        candidate: "Candidate",
+        verdict: "Verdict | None",
         width: int,
-        suggestion: "core.advising.Suggestion | None",
+        suggestion: "Suggestion | None",
         is_suggested: bool,
     ) -> Text:
         tag, style = _tag(candidate, verdict), "bold" if candidate.significant or candidate.new else "dim"
@@ -43,12 +46,12 @@ class CandidateLines:
         cells = [
             candidate.label,
             f"{candidate.rows:,}",
-            core.display.percent(candidate.label_share, 0),
-            core.display.figure(candidate.score) if candidate.score else "",
+            percent(candidate.label_share, 0),
+            figure(candidate.score) if candidate.score else "",
             _why(candidate),
         ]
         if is_suggested:
-            cells[3:] = (core.display.percent(suggestion.spurious, 0), suggestion.reason) if suggestion else ("–", "")
+            cells[3:] = (percent(suggestion.spurious, 0), suggestion.reason) if suggestion else ("–", "")
         return self._joined(verdict_mark(verdict), Text.assemble(name, tag), cells, width)
 
     def _term_width(self, width: int) -> int:
@@ -64,14 +67,14 @@ class CandidateLines:
         return Text.assemble(line, "  ", column(also, room, "dim")) if room >= 8 else line
 
 
-def _why(candidate: "core.scanning.Candidate") -> str:
+def _why(candidate: "Candidate") -> str:
     """Return why a candidate is listed, and the terms that are folded into it."""
     why = candidate.why or ("leans to the label" if candidate.significant else "")
     also = f"also {', '.join(candidate.also[:4])}" if candidate.also else ""
     return "; ".join(filter(None, [why, also]))
 
 
-def _tag(candidate: "core.scanning.Candidate", verdict: "core.judging.Verdict | None") -> Text:
+def _tag(candidate: "Candidate", verdict: "Verdict | None") -> Text:
     if verdict is None:
         return Text(" new" * candidate.new, "bold cyan")
     if verdict.suggested:

@@ -8,9 +8,10 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from despur import core
+from despur.core.explain.heat_map import HeatMap, HeatToken
+from despur.core.report.terminal import heat_text, plain
+from despur.tui.host import host_of
 
-from ..host import host_of
 from .lines import column, strip_of
 
 _MOST_LINES = 4
@@ -19,12 +20,12 @@ _MOST_LINES = 4
 class HeatRows(Widget):
     def __init__(self) -> None:
         super().__init__()
-        self.maps: Sequence[core.viewing.HeatMap] = ()
+        self.maps: Sequence[HeatMap] = ()
         self.fitting = 0
         """How many of the maps are on screen."""
         self._empty, self._lines = "", list[Text]()
 
-    def fill(self, maps: "Sequence[core.viewing.HeatMap]", empty: str = "") -> None:
+    def fill(self, maps: "Sequence[HeatMap]", empty: str = "") -> None:
         self.maps, self._empty = maps, empty
         self.lay_out()
 
@@ -42,7 +43,7 @@ class HeatRows(Widget):
                 break
             self._lines += lines + [Text()] * (height > 24)
             self.fitting += 1
-        self._lines = self._lines or list(core.report.plain(self._empty, "dim").wrap(self.app.console, max(width, 1)))
+        self._lines = self._lines or list(plain(self._empty, "dim").wrap(self.app.console, max(width, 1)))
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
@@ -50,10 +51,10 @@ class HeatRows(Widget):
             self._lines[y] if y < len(self._lines) else Text(), self.size.width, self.rich_style, self.app.console
         )
 
-    def cursor_in(self, number: int) -> "core.viewing.HeatToken | None":
+    def cursor_in(self, number: int) -> "HeatToken | None":
         return None
 
-    def _wrapped(self, number: int, heat: "core.viewing.HeatMap", gutter: int, width: int) -> list[Text]:
+    def _wrapped(self, number: int, heat: "HeatMap", gutter: int, width: int) -> list[Text]:
         if heat.rival is None:
             return self._beside_caption(number, heat, gutter, width)
         half = (width - gutter - 3) // 2
@@ -69,12 +70,12 @@ class HeatRows(Widget):
         pairs = zip_longest(*sides, fillvalue=Text(" " * (gutter + half)))
         return [folded] * bool(prompt) + [Text.assemble(left, (" │ ", "dim"), right) for left, right in pairs]
 
-    def _beside_caption(self, number: int, heat: "core.viewing.HeatMap", gutter: int, width: int) -> list[Text]:
+    def _beside_caption(self, number: int, heat: "HeatMap", gutter: int, width: int) -> list[Text]:
         most_lines = max(2, min(_MOST_LINES, self.size.height // 4))
         # Wide characters take two cells, and wrapping wastes a little of each line.
         start = heat.text[:200]
         most = int(0.85 * width * most_lines * max(len(start), 1) / max(cell_len(start), len(start), 1))
-        text = core.report.heat_text(heat, host_of(self).palette, most, self.cursor_in(number))
+        text = heat_text(heat, host_of(self).palette, most, self.cursor_in(number))
         lines = list(text.wrap(self.app.console, width))[: most_lines + 1]
         captions = self._captions(heat, gutter - 1)
         lines += [Text()] * (len(captions) - len(lines))
@@ -85,6 +86,6 @@ class HeatRows(Widget):
         ]
 
     @staticmethod
-    def _captions(heat: "core.viewing.HeatMap", width: int) -> list[str]:
+    def _captions(heat: "HeatMap", width: int) -> list[str]:
         truth, arrow, predicted = heat.caption.partition(" → ")
         return [truth, f"→ {predicted}"] if arrow and cell_len(heat.caption) > width else [heat.caption]

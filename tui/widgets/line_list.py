@@ -10,7 +10,8 @@ from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from .. import keymap
+from despur.tui import keymap
+
 from .lines import strip_of
 
 Item = TypeVar("Item")

@@ -6,7 +6,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from despur import core
+from despur.core.report.terminal import plain
 
 
 def strip_of(text: Text, width: int, base: Style, console: Console) -> Strip:
@@ -18,7 +18,7 @@ def strip_of(text: Text, width: int, base: Style, console: Console) -> Strip:
 
 def column(text: str, width: int, style: str = "", right: bool = False) -> Text:
     """Exactly so many cells wide, whatever the script."""
-    cell = core.report.plain(text[: 2 * width + 1], style)
+    cell = plain(text[: 2 * width + 1], style)
     cell.truncate(width, overflow="ellipsis")
     cell.align("right" if right else "left", width)
     return cell

@@ -6,7 +6,8 @@ from typing import ClassVar
 from rich.text import Text
 from textual.widget import Widget
 
-from .. import keymap
+from despur.tui import keymap
+
 from .lines import column
 
 _MOST_LABELS_IN_A_GRID = 8

@@ -11,12 +11,15 @@ from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Static
 
-from despur import core
+from despur.core.report.figures import Chart, Sheet
+from despur.core.report.plots import Plot
+from despur.core.report.terminal import plain, sheet_table
+from despur.core.workspace.jobs import Job
+from despur.core.workspace.log.ledger import Verdict
+from despur.tui import keymap
 
-from .. import keymap
 
-
-class Words(Static):
+class PlainText(Static):
     """Never markup, and never redrawn with what it already shows."""
 
     def __init__(self, id: str | None = None, classes: str = "words") -> None:
@@ -26,9 +29,7 @@ class Words(Static):
     def say(self, content: RenderableType) -> None:
         if content != self._shown:
             self._shown = content
-            self.update(
-                core.report.plain(content) if isinstance(content, str) else content, layout=self.has_class("words")
-            )
+            self.update(plain(content) if isinstance(content, str) else content, layout=self.has_class("words"))
 
 
 class Pane(VerticalScroll, inherit_bindings=False):
@@ -51,26 +52,26 @@ class Pane(VerticalScroll, inherit_bindings=False):
 class ChartView(Widget):
     """A chart as high as the room that it is given."""
 
-    chart: "core.report.Chart | None" = None
+    chart: "Chart | None" = None
 
     def render(self) -> RenderableType:
-        return core.report.Plot(self.chart, self.size.height) if self.chart else Text()
+        return Plot(self.chart, self.size.height) if self.chart else Text()
 
 
 def drawn(part: Any) -> Any:
     if isinstance(part, str):
-        return core.report.plain(part)
-    if isinstance(part, core.report.Sheet):
-        return core.report.sheet_table(replace(part, wraps=True))
-    return core.report.Plot(part, 16) if isinstance(part, core.report.Chart) else part
+        return plain(part)
+    if isinstance(part, Sheet):
+        return sheet_table(replace(part, wraps=True))
+    return Plot(part, 16) if isinstance(part, Chart) else part
 
 
-def progress_line(job: "core.background.Job") -> Text:
+def progress_line(job: "Job") -> Text:
     filled = round(24 * (job.done or 0))
     bar = Text.assemble(("━" * filled, "bold cyan"), ("╌" * (24 - filled), "dim"))
-    return Text.assemble(core.report.plain(job.title, "bold"), "  ", bar, "  ", core.report.plain(job.progress))
+    return Text.assemble(plain(job.title, "bold"), "  ", bar, "  ", plain(job.progress))
 
 
-def verdict_mark(verdict: "core.judging.Verdict | None") -> Text:
+def verdict_mark(verdict: "Verdict | None") -> Text:
     marks = {"spurious": ("✗", "bold #ff5f5f"), "genuine": ("✓", "bold green"), "unsure": ("?", "bold yellow")}
     return Text(*marks[verdict.verdict]) if verdict else Text(" ")

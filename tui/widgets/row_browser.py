@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
-from despur import core
+from despur.core.explain.heat_map import HeatMap, HeatToken
+from despur.tui import keymap
 
-from .. import keymap
 from .heat_rows import HeatRows
 
 
@@ -20,7 +20,7 @@ class RowBrowser(HeatRows, can_focus=True):
         """None is the row's most relevant word."""
 
     @property
-    def token(self) -> "core.viewing.HeatToken | None":
+    def token(self) -> "HeatToken | None":
         at = self.row - self.start
         return (
             self.maps[at].tokens[self._word_in(self.maps[at])]
@@ -31,14 +31,14 @@ class RowBrowser(HeatRows, can_focus=True):
     def restart(self) -> None:
         self.start, self.row, self._word = 0, 0, None
 
-    def show(self, total: int, maps: "Sequence[core.viewing.HeatMap]", empty: str) -> None:
+    def show(self, total: int, maps: "Sequence[HeatMap]", empty: str) -> None:
         self.total = total
         self.fill(maps, empty)
         if maps and self.row >= self.start + self.fitting > self.start:
             self._go(self.row)
         self._moved()
 
-    def cursor_in(self, number: int) -> "core.viewing.HeatToken | None":
+    def cursor_in(self, number: int) -> "HeatToken | None":
         return self.token if self.has_focus and number == self.row - self.start else None
 
     def watch_has_focus(self, _: bool) -> None:
@@ -86,7 +86,7 @@ class RowBrowser(HeatRows, can_focus=True):
             self.lay_out()
             self._moved()
 
-    def _word_in(self, heat: "core.viewing.HeatMap") -> int:
+    def _word_in(self, heat: "HeatMap") -> int:
         return (
             max(range(len(heat.tokens)), key=lambda at: heat.tokens[at].relevance) if self._word is None else self._word
         )

@@ -7,10 +7,17 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from despur import core
+from despur.core.display import listed, percent, shortened
+from despur.core.explain.heat_map import HeatMap
+from despur.core.find.candidates import Candidate
+from despur.core.find.evidence import Evidence
+from despur.core.find.suggest.belief import Suggestion
+from despur.core.report.corpus_figures import evidence_facts, source_sheet
+from despur.core.report.terminal import Palette, legend, pairs, plain, sheet_table
+from despur.core.workspace.log.ledger import Verdict
 
 from .heat_rows import HeatRows
-from .panes import Words
+from .panes import PlainText
 from .steady import Steady
 
 _KINDS = {"all": "rows", "contradicting": "rows that contradict it", "wrong": "rows that the model gets wrong"}
@@ -18,25 +25,29 @@ _KINDS = {"all": "rows", "contradicting": "rows that contradict it", "wrong": "r
 
 @dataclass
 class TermPage:
-    candidate: "core.scanning.Candidate"
-    evidence: "core.viewing.Evidence"
+    candidate: "Candidate"
+    evidence: "Evidence"
     kind: str
     start: int
     total: int
-    maps: "list[core.viewing.HeatMap]"
+    maps: "list[HeatMap]"
 
 
 class TermView(Vertical):
     def __init__(self) -> None:
         super().__init__(classes="far")
-        self._summary, self._evidence, self._heading = Steady("summary"), Steady("evidence"), Words(classes="status")
+        self._summary, self._evidence, self._heading = (
+            Steady("summary"),
+            Steady("evidence"),
+            PlainText(classes="status"),
+        )
         self.rows = HeatRows()
         self.page: TermPage | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self._summary, self._evidence, self._heading, self.rows)
 
-    def show(self, page: TermPage, palette: "core.report.Palette") -> None:
+    def show(self, page: TermPage, palette: "Palette") -> None:
         self.page = page
         place = f", from {page.start + 1:,}" if page.start else ""
         heading = Text(
@@ -47,42 +58,38 @@ class TermView(Vertical):
             Text.assemble(
                 heading,
                 "   ",
-                core.report.legend(palette, str(page.maps[0].target) if page.maps[0].rival else "the prediction")
+                legend(palette, str(page.maps[0].target) if page.maps[0].rival else "the prediction")
                 if page.maps and page.maps[0].label
                 else "",
             )
         )
         self.rows.fill(page.maps)
 
-    def describe(
-        self, verdict: "core.judging.Verdict | None", with_evidence: bool, suggestion: "core.advising.Suggestion | None"
-    ) -> None:
+    def describe(self, verdict: "Verdict | None", with_evidence: bool, suggestion: "Suggestion | None") -> None:
         if (page := self.page) is None:
             return
         summary = Text.assemble(
-            core.report.plain(core.display.shortened(page.candidate.term, 60), "bold"),
+            plain(shortened(page.candidate.term, 60), "bold"),
             "  ",
-            core.report.plain(page.evidence.summary),
+            plain(page.evidence.summary),
         )
         if suggestion:
-            chance = core.display.percent(suggestion.spurious, 0)
-            summary.append_text(core.report.plain(f" {chance} spurious: {suggestion.reason}.", "cyan"))
+            chance = percent(suggestion.spurious, 0)
+            summary.append_text(plain(f" {chance} spurious: {suggestion.reason}.", "cyan"))
         if verdict and verdict.remark:
-            summary.append_text(core.report.plain(f" Note: {core.display.shortened(verdict.remark, 200)}", "italic"))
+            summary.append_text(plain(f" Note: {shortened(verdict.remark, 200)}", "italic"))
         self._summary.say(summary)
         self._evidence.display = with_evidence
         if with_evidence:
-            also = [
-                ("Also", core.display.listed((core.display.shortened(term, 30) for term in page.candidate.also), 8))
-            ] * bool(page.candidate.also)
-            sources = (
-                [core.report.sheet_table(core.report.source_sheet(page.evidence, 5))] if page.evidence.sources else []
+            also = [("Also", listed((shortened(term, 30) for term in page.candidate.also), 8))] * bool(
+                page.candidate.also
             )
-            self._evidence.say(Group(core.report.pairs(also + core.report.evidence_facts(page.evidence)), *sources))
+            sources = [sheet_table(source_sheet(page.evidence, 5))] if page.evidence.sources else []
+            self._evidence.say(Group(pairs(also + evidence_facts(page.evidence)), *sources))
 
     def clear(self, message: str = "") -> None:
         self.page = None
-        self._summary.say(core.report.plain(message))
+        self._summary.say(plain(message))
         self._evidence.display = False
         self._heading.say("")
         self.rows.fill(())

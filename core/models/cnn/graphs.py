@@ -8,7 +8,7 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from ...errors import warn
+from despur.core.errors import warn
 
 Step = Callable[[Tensor, int], None]
 """Takes a batch's row numbers, and the length to pad them to."""

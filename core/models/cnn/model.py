@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, row_sums
-from ...corpus.counts import count_words
-from ...corpus.rows import Rows
-from ...corpus.tokens import Tokens
-from ...errors import Unusable, require_choice
-from ...progress import Progress
-from ..heads import stored_head
-from ..last_layer import between, with_more_outputs
-from ..model import Explanation, Model, Rule, State, in_blocks, two_sided
-from ..spec import ModelSpec, Resources, TrainingData
-from ..tuning import Tuner
-from ..words import WORD_RULES, Encoded, Words, smoothed_idf
-from .network import Network, Settings, Trainer, Weights
+from despur.core.arrays import Array, row_sums
+from despur.core.corpus.counts import count_words
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.tokens import Tokens
+from despur.core.errors import Unusable, require_choice
+from despur.core.models.heads import stored_head
+from despur.core.models.last_layer import between, with_more_outputs
+from despur.core.models.model import Explanation, Model, Rule, State, in_blocks, two_sided
+from despur.core.models.spec import ModelResources, ModelSpec, TrainingData
+from despur.core.models.tuning import Tuner
+from despur.core.models.words import WORD_RULES, Encoded, WordIds, smoothed_idf
+from despur.core.progress import Progress
+
+from .network import CnnSettings, Network, Trainer, Weights
 from .packed_network import PackedNetwork
 from .packed_trainer import PackedTrainer
 from .training import fit
@@ -34,7 +35,9 @@ class Cnn(Model):
     methods = ("lrp", "sa")
     can_be_patched = True
 
-    def __init__(self, weights: Weights, words: Words, idf: Array, facts: dict[str, Any], resources: Resources) -> None:
+    def __init__(
+        self, weights: Weights, words: WordIds, idf: Array, facts: dict[str, Any], resources: ModelResources
+    ) -> None:
         self.weights, self.words, self._idf, self._facts, self._resources = weights, words, idf, facts, resources
         self.parameters, self.reach = weights.count, words.rule.length
         self.head = stored_head(facts, "sigmoid" if len(weights.output) == 1 else "softmax")
@@ -121,9 +124,9 @@ class Cnn(Model):
         return _load(self._resources.devices[0], self.weights)
 
 
-def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Cnn:
-    settings, device, tokens = Settings.of(spec), resources.devices[0], data.rows.tokens
-    words = Words.of(tokens, data.used, WORD_RULES[spec.preset])
+def train(spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> Cnn:
+    settings, device, tokens = CnnSettings.of(spec), resources.devices[0], data.rows.tokens
+    words = WordIds.of(tokens, data.used, WORD_RULES[spec.preset])
     rows, settings = (
         words.encode(tokens),
         replace(settings, batch_size=-(-settings.batch_size // data.task.width) * data.task.width),
@@ -155,9 +158,9 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     return Cnn(fitted.weights, words, idf.astype(np.float32), facts, resources)
 
 
-def restore(spec: ModelSpec, state: State, resources: Resources) -> Cnn:
+def restore(spec: ModelSpec, state: State, resources: ModelResources) -> Cnn:
     arrays = dict(state.arrays)
-    words, idf = Words.from_array(arrays.pop("words"), WORD_RULES[spec.preset]), arrays.pop("idf")
+    words, idf = WordIds.from_array(arrays.pop("words"), WORD_RULES[spec.preset]), arrays.pop("idf")
     weights = Weights(**arrays)
     (_, filters, size), (logits, units) = weights.kernel.shape, weights.output.shape
     hidden = weights.hidden.shape[1]
@@ -186,7 +189,7 @@ def _load(device: str, weights: Weights) -> Network:
 
 
 def _starting_weights(
-    settings: Settings, words: Words, tokens: Tokens, data: TrainingData
+    settings: CnnSettings, words: WordIds, tokens: Tokens, data: TrainingData
 ) -> tuple[Weights, dict[str, Any]]:
     rng, given = np.random.default_rng(data.seed), data.vectors
     if given is None:

@@ -6,16 +6,16 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from ...arrays import Array
-from ..model import Rule
-from ..spec import ModelSpec
-from ..words import Encoded
+from despur.core.arrays import Array
+from despur.core.models.model import Rule
+from despur.core.models.spec import ModelSpec
+from despur.core.models.words import Encoded
 
 ADAM_EPSILON = 1e-7
 
 
 @dataclass(frozen=True)
-class Settings:
+class CnnSettings:
     dimensions: int
     width: int
     filters: int
@@ -34,7 +34,7 @@ class Settings:
     """The share that the weights of earlier epochs keep in those that are judged and saved."""
 
     @classmethod
-    def of(cls, spec: ModelSpec) -> "Settings":
+    def of(cls, spec: ModelSpec) -> "CnnSettings":
         settings = _SETTINGS[spec.name]
         rate = spec.learning_rate or settings.learning_rate
         return replace(
@@ -47,14 +47,14 @@ class Settings:
         )
 
     @classmethod
-    def for_patch(cls, weights: "Weights", learning_rate: float, embedding_rate: float) -> "Settings":
+    def for_patch(cls, weights: "Weights", learning_rate: float, embedding_rate: float) -> "CnnSettings":
         """Return those for further steps on trained weights, without any dropout."""
         width, filters, dimensions = weights.kernel.shape
         return cls(dimensions, width, filters, weights.hidden.shape[1], 0, 0, learning_rate, embedding_rate, 1, 1, 1)
 
 
-_THESIS = Settings(50, 3, 250, 250, 0.2, 0.2, 5e-4, 6e-3, batch_size=64, epochs=10, patience=2)
-_ARRAS = Settings(
+_THESIS = CnnSettings(50, 3, 250, 250, 0.2, 0.2, 5e-4, 6e-3, batch_size=64, epochs=10, patience=2)
+_ARRAS = CnnSettings(
     300, 1, 600, 0, 0.3, 0.3, 1e-3, 1e-2, batch_size=32, epochs=18, patience=5, word_dropout=0.6, averaging=0.7
 )
 _WIDER = replace(_ARRAS, learning_rate=5e-4, word_dropout=0.5)
@@ -81,7 +81,7 @@ class Weights:
     output_bias: Array
 
     @classmethod
-    def initial(cls, settings: Settings, words: int, logits: int, rng: np.random.Generator) -> Self:
+    def initial(cls, settings: CnnSettings, words: int, logits: int, rng: np.random.Generator) -> Self:
         """As Keras starts them: embeddings within ±0.05, Glorot's uniform rule, and biases of zero."""
 
         def uniform(limit: float, *shape: int) -> Array:

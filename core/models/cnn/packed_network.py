@@ -9,12 +9,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from despur.core.arrays import Array, blocks
+from despur.core.models.model import Rule, two_sided
+from despur.core.models.words import Encoded
+from despur.core.threads import parallel
 from despur.ext import convolution, dense
 
-from ...arrays import Array, blocks
-from ...threads import parallel
-from ..model import Rule, two_sided
-from ..words import Encoded
 from .network import Weights
 from .padded import aligned, pad, product, word_table, zeros
 

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from despur.core.arrays import Array
+from despur.core.models.heads import Head
+from despur.core.models.words import Encoded
+from despur.core.threads import parallel, shares
 from despur.ext import convolution, dense
 
-from ...arrays import Array
-from ...threads import parallel, shares
-from ..heads import Head
-from ..words import Encoded
-from .network import Settings, Weights, adam_scales
+from .network import CnnSettings, Weights, adam_scales
 from .padded import aligned, flat_views, pad, padded_shapes, product, unpad, word_table, zeros
 
 OutputGradient = Callable[[Array], Array]
@@ -22,7 +22,7 @@ class PackedTrainer:
     def __init__(
         self,
         weights: Weights,
-        settings: Settings,
+        settings: CnnSettings,
         rows: Encoded,
         labels: Array,
         row_weights: Array,

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from despur.core.arrays import Array
+from despur.core.threads import parallel, shares
 from despur.ext import dense
 
-from ...arrays import Array
-from ...threads import parallel, shares
 from .network import Weights
 
 # Below this many multiplications, handing work to another thread costs more than it saves.

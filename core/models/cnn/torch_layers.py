@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...arrays import Array
-from ..words import Encoded
+from despur.core.arrays import Array
+from despur.core.models.words import Encoded
+
 from .network import Weights
 
 

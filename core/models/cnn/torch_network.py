@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...arrays import Array, blocks
-from ..batches import by_length
-from ..model import Rule
-from ..words import Encoded
+from despur.core.arrays import Array, blocks
+from despur.core.models.batches import by_length
+from despur.core.models.model import Rule
+from despur.core.models.words import Encoded
+
 from .network import Weights
 from .torch_layers import Activations, DeviceRows, Layers
 

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...arrays import Array
-from ..batches import out_of_memory
-from ..heads import Head
-from ..words import Encoded
+from despur.core.arrays import Array
+from despur.core.models.batches import out_of_memory
+from despur.core.models.heads import Head
+from despur.core.models.words import Encoded
+
 from .graphs import GraphedStep, rounded_length
-from .network import ADAM_EPSILON, Settings, Weights
+from .network import ADAM_EPSILON, CnnSettings, Weights
 from .torch_layers import DeviceRows, Layers
 
 
@@ -20,7 +21,7 @@ class TorchTrainer:
     def __init__(
         self,
         weights: Weights,
-        settings: Settings,
+        settings: CnnSettings,
         rows: Encoded,
         labels: Array,
         row_weights: Array,

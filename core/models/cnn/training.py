@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Array, gather, sample
-from ...corpus.task import Task
-from ...errors import DespurError, Option
-from ...progress import Progress
-from ..heads import head_for
-from ..model import two_sided
-from ..spec import TrainingData
-from ..words import Encoded
-from .network import Network, Settings, Trainer, Weights
+from despur.core.arrays import Array, gather, sample
+from despur.core.corpus.task import Task
+from despur.core.errors import DespurError, Option
+from despur.core.models.heads import head_for
+from despur.core.models.model import two_sided
+from despur.core.models.spec import TrainingData
+from despur.core.models.words import Encoded
+from despur.core.progress import Progress
+
+from .network import CnnSettings, Network, Trainer, Weights
 
 _STEPS_A_REPORT = 100
 # A small corpus is gone through several times in what counts as an epoch, or it would stop before it had learned.
@@ -33,7 +34,7 @@ def fit(
     load: Callable[[Weights], Network],
     rows: Encoded,
     data: TrainingData,
-    settings: Settings,
+    settings: CnnSettings,
     progress: Progress,
 ) -> Fitted:
     """Keeps the epoch with the best Brier score on the validation rows, which unlike the log loss forgives

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from ...arrays import Array, offsets_of
-from ..heads import Head
-from ..model import Model, two_sided
-from ..tuning import Loss, LossTerm, ReportShare, Tuner, minibatches, rate_factor
-from ..words import Encoded
-from .network import Settings, Weights
+from despur.core.arrays import Array, offsets_of
+from despur.core.models.heads import Head
+from despur.core.models.model import Model, two_sided
+from despur.core.models.tuning import Loss, LossTerm, ReportShare, Tuner, minibatches, rate_factor
+from despur.core.models.words import Encoded
+
+from .network import CnnSettings, Weights
 from .packed_trainer import PackedTrainer
 
 _STEPS = 150
@@ -40,7 +41,7 @@ class CnnTuner(Tuner):
             yield self._with_weights(self._tuned_weights(loss))
 
     def _tuned_weights(self, loss: Loss) -> Weights:
-        settings = Settings.for_patch(self._weights, _LEARNING_RATE, _EMBEDDING_RATE)
+        settings = CnnSettings.for_patch(self._weights, _LEARNING_RATE, _EMBEDDING_RATE)
         trainer = PackedTrainer(self._weights, settings, self._rows, np.empty(0), np.empty(0), seed=0)
         for step, batches in enumerate(minibatches(loss, _STEPS, self._lengths)):
             rows = np.concatenate([side for batch in batches for side in batch.sides])

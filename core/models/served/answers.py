@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from ..vector_store import key_of
+from despur.core.models.vector_store import key_of
 
 Question = tuple[str, ...]
 """The texts of one row."""
@@ -19,7 +19,7 @@ Answer = Any
 _QUESTIONS, _REVISION, _KEEPS_SETTLED = "questions", "revision", "keeps_settled"
 
 
-class Answers:
+class AnswerStore:
     """Answers by a hash of the question. A few questions are kept in full, so that they can be asked again."""
 
     def __init__(self, path: Path | None) -> None:

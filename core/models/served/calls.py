@@ -9,12 +9,11 @@ from email.utils import parsedate_to_datetime
 from threading import Event, Lock
 from typing import TypeVar
 
-from ...display import counted
-from ...errors import DespurError, InputError, Option
-from ..spec import Meter
-from .answers import Answer, is_open
-from .answers import Answers as Answers
-from .answers import Question as Question
+from despur.core.display import counted
+from despur.core.errors import DespurError, InputError, Option
+from despur.core.models.spec import Meter
+
+from .answers import Answer, AnswerStore, Question, is_open
 
 Ask = Callable[[Sequence[Question]], Sequence[Answer]]
 """Gives an answer for each question, or a `Rejected` for one that the server would not take."""
@@ -69,7 +68,7 @@ def first_accepted(forms: Sequence[Form], send: Callable[[Form], Reply]) -> tupl
 class Calls:
     name: str
     ask: Ask
-    answers: Answers
+    answers: AnswerStore
     meter: Meter
     budget: int
     batch: int = 1

@@ -7,9 +7,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ...errors import InputError, needs_extra
-from ..keys import OPENAI_KEY, read_key
-from ..spec import ModelSpec
+from despur.core.errors import InputError, needs_extra
+from despur.core.models.keys import OPENAI_KEY, read_key
+from despur.core.models.spec import ModelSpec
+
 from .answers import Answer, Question
 from .calls import Rejected, TryAgain, first_accepted
 from .llm_answers import LABEL_FIELD, read_choice

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ...corpus.label_pairs import renamed_labels
-from ...corpus.labels import label_number
-from ...display import listed
-from ...errors import InputError, Option
-from ...formats.cells import is_number, label_key
-from ...progress import Progress
-from ..model import Model, State
-from ..spec import Meter, ModelSpec, Resources, TrainingData
-from .calls import Answers, Calls, Question
+from despur.core.corpus.label_pairs import renamed_labels
+from despur.core.corpus.labels import label_number
+from despur.core.display import listed
+from despur.core.errors import InputError, Option
+from despur.core.files.cells import is_number, label_key
+from despur.core.models.model import Model, State
+from despur.core.models.spec import Meter, ModelResources, ModelSpec, TrainingData
+from despur.core.progress import Progress
+
+from .answers import AnswerStore, Question
+from .calls import Calls
 from .model import ServedModel, served_facts
 
 
@@ -29,7 +31,7 @@ class Column(ServedModel):
                 ".",
             )
 
-        super().__init__(facts, Calls(spec.name, ask, Answers(None), Meter(), 1 << 62))
+        super().__init__(facts, Calls(spec.name, ask, AnswerStore(None), Meter(), 1 << 62))
         self.budget, self.tokens_a_second, self._spec = None, Model.tokens_a_second, spec
 
     def take(self, questions: Sequence[Question], cells: Sequence[str], positive: int) -> None:
@@ -57,11 +59,11 @@ class Column(ServedModel):
         self._calls.answers.keep(questions, [answers.get(cell.strip(), "(an empty cell)") for cell in cells])
 
 
-def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> Column:
+def train(spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> Column:
     if data.task.loss != "one":
         raise InputError(Option("predicted"), " needs one label a row. Choose one label with ", Option("positive"), ".")
     return Column(spec, served_facts(spec, data))
 
 
-def restore(spec: ModelSpec, state: State, resources: Resources) -> Column:
+def restore(spec: ModelSpec, state: State, resources: ModelResources) -> Column:
     return Column(spec, state.facts)

@@ -9,14 +9,15 @@ from urllib.parse import urlsplit
 import msgspec
 import numpy as np
 
-from ...arrays import Array
-from ...corpus.rows import Rows
-from ...errors import InputError
-from ...progress import Progress
-from ..heads import SILENCE
-from ..model import State
-from ..pretrained_heads import OpenHead
-from ..spec import ModelSpec, Resources, TrainingData
+from despur.core.arrays import Array
+from despur.core.corpus.rows import Rows
+from despur.core.errors import InputError
+from despur.core.models.heads import SILENCE
+from despur.core.models.model import State
+from despur.core.models.pretrained_heads import OpenHead
+from despur.core.models.spec import ModelResources, ModelSpec, TrainingData
+from despur.core.progress import Progress
+
 from .answers import Answer, is_open
 from .calls import Calls
 from .endpoint_client import BATCH, EndpointClient
@@ -27,7 +28,7 @@ from .replies import ReplyFormat, Scores
 _NO_OTHER_LABEL = 1e-12
 
 
-def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> ServedModel:
+def train(spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> ServedModel:
     if not urlsplit(spec.name).hostname:
         raise InputError("Give the address as http://HOST/PATH.")
     model = restore(spec, State(facts=served_facts(spec, data)), resources)
@@ -43,7 +44,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     return restore(spec, model.state(), resources)
 
 
-def restore(spec: ModelSpec, state: State, resources: Resources) -> "Endpoint":
+def restore(spec: ModelSpec, state: State, resources: ModelResources) -> "Endpoint":
     connect = partial(EndpointClient, spec.name, wants_raw_scores=state.facts["loss"] == "pairs")
     return Endpoint(state.facts, calls_to(spec, state.facts, resources, connect, None, BATCH), spec.label_map)
 

@@ -12,9 +12,10 @@ from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from ...display import shortened
-from ...errors import InputError
-from ..keys import ENDPOINT_KEY, KEY_PLACEHOLDER, read_key, without_keys
+from despur.core.display import shortened
+from despur.core.errors import InputError
+from despur.core.models.keys import ENDPOINT_KEY, KEY_PLACEHOLDER, read_key, without_keys
+
 from .answers import Answer, Question
 from .calls import MOST_REJECTED_AT_FIRST, Rejected, TryAgain, first_accepted
 from .model import reason_in, time_limit

@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
-from ...corpus.rows import Rows
-from ...errors import InputError, Option
-from ...formats.chat import plain_prompt
-from ...progress import Progress
-from ..heads import stored_head
-from ..model import State
-from ..spec import ModelSpec, Resources, TrainingData
+from despur.core.arrays import Array
+from despur.core.corpus.rows import Rows
+from despur.core.errors import InputError, Option
+from despur.core.files.chat import plain_prompt
+from despur.core.models.heads import stored_head
+from despur.core.models.model import State
+from despur.core.models.spec import ModelResources, ModelSpec, TrainingData
+from despur.core.progress import Progress
+
 from .answers import Question
 from .calls import Calls
 from .chat_client import SIDES, ChatClient
 from .model import ServedModel, as_logits, calls_to, served_facts
 
 
-def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: Progress) -> ServedModel:
+def train(spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> ServedModel:
     if not (spec.instructions or "").strip():
         raise InputError(
             f"{spec.name} must be told its task. Give a file that says it, with ", Option("instructions"), "."
@@ -32,7 +33,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: Resources, progress: P
     return model
 
 
-def restore(spec: ModelSpec, state: State, resources: Resources) -> ServedModel:
+def restore(spec: ModelSpec, state: State, resources: ModelResources) -> ServedModel:
     facts, is_judge = state.facts, state.facts["loss"] == "pairs"
     mapped = dict(pair.partition("=")[::2] for pair in (spec.label_map or "").split(","))
     connect = partial(ChatClient, spec, SIDES if is_judge else [mapped.get(name, name) for name in facts["classes"]])

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..keys import without_keys
+from despur.core.models.keys import without_keys
+
 from .answers import Answer
 from .model import IN_A_SENTENCE
 

@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
-from ...corpus.rows import Rows
-from ...display import shortened
-from ...errors import ModelAbsent, Option, warn
-from ...formats.chat import plain_prompt
-from ..heads import SILENCE, stored_head
-from ..keys import without_keys
-from ..model import BUDGET_SECONDS, Model, State, two_sided
-from ..spec import ModelSpec, Resources, TrainingData
-from ..vector_store import key_of
-from .answers import Answer, Answers, Question, is_open
+from despur.core.arrays import Array
+from despur.core.corpus.rows import Rows
+from despur.core.display import shortened
+from despur.core.errors import ModelAbsent, Option, warn
+from despur.core.files.chat import plain_prompt
+from despur.core.models.heads import SILENCE, stored_head
+from despur.core.models.keys import without_keys
+from despur.core.models.model import BUDGET_SECONDS, Model, State, two_sided
+from despur.core.models.spec import ModelResources, ModelSpec, TrainingData
+from despur.core.models.vector_store import key_of
+
+from .answers import Answer, AnswerStore, Question, is_open
 from .calls import Ask, Calls
 from .spot_check import SpotCheck
 
@@ -139,9 +140,9 @@ def served_facts(spec: ModelSpec, data: TrainingData) -> dict[str, Any]:
     }
 
 
-def stored_answers(resources: Resources, *identity: object) -> Answers:
+def stored_answers(resources: ModelResources, *identity: object) -> AnswerStore:
     """They are kept beside the folders of the corpora, since they hold for any."""
-    return Answers(
+    return AnswerStore(
         resources.store and resources.store.with_name("answers") / f"{key_of(repr(identity)).hex()[:16]}.jsonl"
     )
 
@@ -149,7 +150,7 @@ def stored_answers(resources: Resources, *identity: object) -> Answers:
 def calls_to(
     spec: ModelSpec,
     facts: dict[str, Any],
-    resources: Resources,
+    resources: ModelResources,
     connect: Callable[[], Ask],
     identity: object,
     batch: int,

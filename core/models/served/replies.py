@@ -7,8 +7,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from ...arrays import Array
-from ..label_map import label_of_single_output, labels_differ, match_labels, paired_outputs
+from despur.core.arrays import Array
+from despur.core.models.label_map import label_of_single_output, labels_differ, match_labels, paired_outputs
 
 Scores = Mapping[str, float]
 """What a server says of one row."""

@@ -7,8 +7,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from ...arrays import Array
-from ...errors import InputError, warn
+from despur.core.arrays import Array
+from despur.core.errors import InputError, warn
+
 from .answers import Answer, Question, is_open
 from .calls import Calls
 

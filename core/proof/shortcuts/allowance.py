@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...arrays import Array
-from ...corpus.task import Task
+from despur.core.arrays import Array
+from despur.core.corpus.task import Task
+
 from .probes import Probe
 from .reactions import Direction, Reliance
 

@@ -5,10 +5,10 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ...arrays import Array
-from ...corpus.association import FALSE_DISCOVERY_RATE, upper_tails, z_score
-from ...corpus.corpus import Corpus
-from ...corpus.counts import count_terms
+from despur.core.arrays import Array
+from despur.core.corpus.association import FALSE_DISCOVERY_RATE, upper_tails, z_score
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.counts import count_terms
 
 _LEAST_GROUPS = 5
 _TIED_SHARE = 2 / 3

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Array, RowNumbers
-from ...corpus.association import discovery_threshold
-from ...corpus.corpus import Corpus
-from ...display import counted, percent
-from ...features.filter import filter_of
-from ...models.spec import TrainingData
-from ..checks import Check
+from despur.core.arrays import Array, RowNumbers
+from despur.core.corpus.association import discovery_threshold
+from despur.core.corpus.corpus import Corpus
+from despur.core.display import counted, percent
+from despur.core.models.spec import TrainingData
+from despur.core.proof.checks import Check, CheckKind
+from despur.core.terms.filter import filter_of
+
 from .probes import Probe
 
 # Weights that make fewer rows than this stand for a label teach the model those rows, and not the balance.
@@ -132,8 +133,8 @@ def _data_check(data: TrainingData, lean: _Lean, term: str, rows: Array, tails: 
             f"only weights balance its {len(rows):,} rows, "
             f"and {counted(round(thin[1]), 'effective row')} must stand for {data.classes[thin[0]]}"
         )
-        return Check("data", term, False, text, facts | {"effective_rows": thin[1]})
-    return Check("data", term, passed, text if len(rows) else "in no row", facts)
+        return Check(CheckKind.DATA, term, False, text, facts | {"effective_rows": thin[1]})
+    return Check(CheckKind.DATA, term, passed, text if len(rows) else "in no row", facts)
 
 
 def effective_share(data: TrainingData) -> float:

@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import best_first, sample
-from ...corpus.corpus import Corpus
-from ...explain.reliance import with_examples
-from ...features.feature import Feature
-from ...features.filter import filter_of
-from ...features.parser import feature_of
-from ...features.phrase import Phrase
-from ...features.sets import TermSet
-from ...features.spans import Example
-from ...features.word_lists import NAMES
-from ...models.model import Model
+from despur.core.arrays import best_first, sample
+from despur.core.corpus.corpus import Corpus
+from despur.core.explain.reliance import with_examples
+from despur.core.models.model import Model
+from despur.core.terms.filter import filter_of
+from despur.core.terms.parser import term_of
+from despur.core.terms.phrase import Phrase
+from despur.core.terms.sets import TermSet
+from despur.core.terms.spans import Insertion
+from despur.core.terms.term import Term
+from despur.core.terms.word_lists import NAMES
 
 _BY_DATA, _BY_MODEL, _SCREENED_ROWS, _MOST_SCREENED = 5, 3, 6, 300
 _LEAST_ROWS, _LEAST_LETTERS, _LIKENESS, _BY_CHANCE = 5, 5, 0.88, 0.001
@@ -24,7 +24,7 @@ _LEAST_ROWS, _LEAST_LETTERS, _LIKENESS, _BY_CHANCE = 5, 5, 0.88, 0.001
 
 def suspect_members(corpus: Corpus, term: str, model: Model | None) -> list[str]:
     """A set's reliance is the mean of its members', and one strong member among many would not show in it."""
-    feature = feature_of(corpus.rows, term)
+    feature = term_of(corpus.rows, term)
     if not isinstance(feature, TermSet) or feature.name == NAMES or len(feature.terms) < 2:
         return []
     members = [feature.speller.with_field(member, feature.field) for member in feature.terms]
@@ -41,7 +41,7 @@ def _moving(corpus: Corpus, members: Sequence[str], model: Model) -> list[str]:
     rows = corpus.rows.take(
         sample(corpus.train[corpus.tokens.lengths[corpus.train] <= np.median(corpus.tokens.lengths)], _SCREENED_ROWS)
     )
-    examples = [Example(feature.invented, feature.field) for feature in filter_of(rows, members).features]  # type: ignore[attr-defined]
+    examples = [Insertion(feature.invented, feature.field) for feature in filter_of(rows, members).features]  # type: ignore[attr-defined]
     if not (examples and len(rows)):
         return []
     means = np.array([model.logits(with_examples(model, rows, [example])).mean(axis=0) for example in examples])
@@ -54,7 +54,7 @@ class Lookalikes:
     def __init__(self, corpus: Corpus, judged: Sequence[str]) -> None:
         self._corpus, self._judged = corpus, set(judged)
 
-    def of(self, feature: Feature, label: int | None) -> tuple[str, ...]:
+    def of(self, feature: Term, label: int | None) -> tuple[str, ...]:
         letters = _letters(feature.body)
         if label is None or not isinstance(feature, Phrase) or len(letters) < _LEAST_LETTERS:
             return ()
@@ -76,8 +76,8 @@ class Lookalikes:
             found.setdefault(letters[:2], {}).setdefault(letters, []).append(spelling)
         return found
 
-    def _goes_with(self, term: str, original: Feature, label: int) -> bool:
-        corpus, feature = self._corpus, feature_of(self._corpus.rows, term)
+    def _goes_with(self, term: str, original: Term, label: int) -> bool:
+        corpus, feature = self._corpus, term_of(self._corpus.rows, term)
         if feature == original or feature.spelling in self._judged:
             return False
         rows = corpus.one_a_group(corpus.in_training(feature.rows(corpus.rows)))

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ...corpus.association import FALSE_DISCOVERY_RATE
-from ...corpus.corpus import Corpus
-from ...features.text_patterns import STYLES
-from ...models.spec import TrainingData
-from ..checks import Check
+from despur.core.corpus.association import FALSE_DISCOVERY_RATE
+from despur.core.corpus.corpus import Corpus
+from despur.core.models.spec import TrainingData
+from despur.core.proof.checks import Check
+from despur.core.terms.text_patterns import STYLES
+
 from .data_tests import check_data, groups_of
 
 _WORDS, _LEAST_LEAN = 30, 4.0

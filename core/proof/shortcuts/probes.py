@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...arrays import Array, Mask, best_first, numbering, ranges, sample
-from ...corpus.corpus import Corpus
-from ...corpus.stop_words import stop_words_among
-from ...corpus.tokenizer import Kind
-from ...features.feature import SpanFeature, StyleFeature
-from ...features.filter import examples_of, filter_of
-from ...features.sets import TermSet
-from ...features.spans import Example, Spans
-from ...models.model import Model
+from despur.core.arrays import Array, Mask, best_first, numbering, ranges, sample
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.stop_words import stop_words_among
+from despur.core.corpus.tokenizer import Kind
+from despur.core.models.model import Model
+from despur.core.terms.filter import examples_of, filter_of
+from despur.core.terms.sets import TermSet
+from despur.core.terms.spans import Insertion, Spans
+from despur.core.terms.term import SpanTerm, StyleTerm
+
 from .companions import Companies, Company
 from .kin import Lookalikes, suspect_members
 
@@ -38,13 +39,13 @@ class Probe:
     """
 
     term: str
-    examples: tuple[Example, ...]
+    examples: tuple[Insertion, ...]
     label: int | None = None
     """The label that its training rows lean to, where they do beyond chance."""
     companions: tuple[str, ...] = ()
     tied: tuple[str, ...] = ()
     """The words and marks that come with enough of it to take its place."""
-    contrasts: tuple[Example, ...] = ()
+    contrasts: tuple[Insertion, ...] = ()
     """For a way of writing words, such as capitals: the same words written plainly, to compare the examples with."""
 
     lacks: int | None = None
@@ -85,7 +86,7 @@ def make_probes(
     ):
         only_for = tuple((labels or {}).get(members.get(term, term), ()))
         barred = ~np.isin(corpus.classes, only_for or corpus.classes)
-        if isinstance(feature, SpanFeature) and feature.is_contiguous:
+        if isinstance(feature, SpanTerm) and feature.is_contiguous:
             probe = _probe(corpus, feature, spans, companies, spared, tests, barred)
         else:
             tails = corpus.tails(corpus.one_a_group(rows)) + barred
@@ -116,17 +117,17 @@ def chance_probes(corpus: Corpus, terms: Sequence[str]) -> list[Probe]:
     # With many labels, few words are near the prior of every one.
     even = words[leans <= max(_CHANCE_LEAN, np.quantile(leans, 0.2))] if len(words) else words
     return [
-        Probe(vocabulary.spellings[word], (Example(vocabulary.words[word], int(vocabulary.fields[word])),))
+        Probe(vocabulary.spellings[word], (Insertion(vocabulary.words[word], int(vocabulary.fields[word])),))
         for word in sample(even, _CHANCE_WORDS).tolist()
     ]
 
 
 def _probe(
-    corpus: Corpus, feature: SpanFeature, spans: Spans, companies: Companies, spared: Array, tests: int, barred: Mask
+    corpus: Corpus, feature: SpanTerm, spans: Spans, companies: Companies, spared: Array, tests: int, barred: Mask
 ) -> Probe:
     rows = corpus.in_training(spans.rows)
     if not len(rows):
-        return Probe(feature.spelling, (Example(feature.invented, feature.field),))
+        return Probe(feature.spelling, (Insertion(feature.invented, feature.field),))
     distinct = corpus.one_a_group(rows)
     # A long footer makes near-duplicates of its rows, and must still be seen to be fixed.
     shown = distinct if len(distinct) >= 2 * _LEAST_FIXED else rows
@@ -150,7 +151,7 @@ def _probe(
         tuple(spellings[word] for word in companions[is_word].tolist()),
         tuple(spellings[word] for word in companions[(is_tied & is_word) | (is_mark & is_usual)].tolist()),
         tuple(replace(example, text=feature.plainly(example.text)) for example in examples)
-        if isinstance(feature, StyleFeature)
+        if isinstance(feature, StyleTerm)
         else (),
     )
 
@@ -185,7 +186,7 @@ def _fixed_run(ids: Array, positions: Array, ends: Array, step: int) -> Array:
     return lengths
 
 
-def _examples(corpus: Corpus, parts: Sequence[Array]) -> tuple[Example, ...]:
+def _examples(corpus: Corpus, parts: Sequence[Array]) -> tuple[Insertion, ...]:
     """As they were written, and at the start or the end of a text where they stood there."""
     tokens, offsets = corpus.tokens, corpus.tokens.cell_offsets
     texts: dict[bytes, str] = {}
@@ -196,7 +197,7 @@ def _examples(corpus: Corpus, parts: Sequence[Array]) -> tuple[Example, ...]:
         if key not in texts:
             texts[key] = _text_of(corpus, cell, positions - offsets[cell])
         place = 1.0 if positions[-1] + 1 == offsets[cell + 1] else 0.0 if positions[0] == offsets[cell] else None
-        examples.append(Example(texts[key], cell % len(tokens.vocabulary.field_names), place))
+        examples.append(Insertion(texts[key], cell % len(tokens.vocabulary.field_names), place))
     return tuple(examples)
 
 

@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, RowMask, RowNumbers, sample
-from ...corpus.corpus import Corpus
-from ...corpus.rows import Rows
-from ...corpus.split import Role
-from ...corpus.stop_words import stop_words_among
-from ...corpus.task import Task
-from ...corpus.texts import Texts
-from ...explain.reliance import predictions_with_each, with_examples
-from ...features.edits import insert
-from ...features.filter import filter_of
-from ...features.spans import Example
-from ...metrics.bootstrap import Draws, Resampler
-from ...models.model import Model
+from despur.core.arrays import Array, RowMask, RowNumbers, sample
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.split import Role
+from despur.core.corpus.stop_words import stop_words_among
+from despur.core.corpus.task import Task
+from despur.core.corpus.texts import Texts
+from despur.core.explain.reliance import predictions_with_each, with_examples
+from despur.core.models.model import Model
+from despur.core.proof.metrics.bootstrap import Draws, Resampler
+from despur.core.terms.edits import insert
+from despur.core.terms.filter import filter_of
+from despur.core.terms.spans import Insertion
+
 from .probes import Probe
 
 UNTRIED = -1
@@ -62,7 +63,7 @@ def react(model: Model, corpus: Corpus, among: Array, probes: Sequence[Probe], n
     """Every probe goes into the same places of the same rows."""
     rows = corpus.rows.take(among)
 
-    def predict(examples: Sequence[Example]) -> Array:
+    def predict(examples: Sequence[Insertion]) -> Array:
         return model.predict(with_examples(model, rows, examples) if examples and len(rows) else rows)
 
     before, usual, after = np.empty((3, len(probes), len(rows)), np.int64)
@@ -95,7 +96,7 @@ def is_erased(model: Model, corpus: Corpus, probe: Probe) -> bool:
     )
 
 
-def _left(model: Model, corpus: Corpus, examples: Sequence[Example]) -> set[str]:
+def _left(model: Model, corpus: Corpus, examples: Sequence[Insertion]) -> set[str]:
     if not examples:
         return set()
     fields, each = corpus.texts.fields, np.arange(len(examples))

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...corpus.corpus import Corpus
-from ...display import listed, percent
-from ...metrics.bootstrap import Draws, Resampler, deviations_for, mean_value, standard_error
-from ..checks import Check, Probed
+from despur.core.corpus.corpus import Corpus
+from despur.core.display import listed, percent
+from despur.core.proof.checks import Check, CheckKind, Probed
+from despur.core.proof.metrics.bootstrap import Draws, Resampler, deviations_for, mean_value, standard_error
+
 from .allowance import allowance, chance_reliance, directions_of, worst_by_chance
 from .probes import Probe
 from .reactions import Direction, Reactions, Reliance
@@ -121,8 +122,8 @@ class Reliances:
         if flips is None or usual is None:
             has_rows = (self._original[0].after[at] >= 0).any() or not probe.on_real_rows
             if not has_rows:
-                return Check.note("model", probe.term, "it is in no row")
-            return Check.unknown("model", probe.term, "no row is left that it could change")
+                return Check.note(CheckKind.MODEL, probe.term, "it is in no row")
+            return Check.unknown(CheckKind.MODEL, probe.term, "no row is left that it could change")
         passed, label = measured.value <= limit, self._corpus.classes[direction.label]
         facts = {"flips": flips, "neutral_flips": usual, "label": label, "allowance": limit, "rows": rows}
         facts |= {
@@ -131,7 +132,7 @@ class Reliances:
         }
         if passed and is_erased:
             return Check(
-                "model",
+                CheckKind.MODEL,
                 probe.term,
                 True,
                 "the model deletes it before it predicts, so this holds by construction",
@@ -139,7 +140,7 @@ class Reliances:
             )
         if passed and rows < _LEAST_ROWS:
             return replace(
-                Check.unknown("model", probe.term, f"only {rows} rows could change, which is too few to tell"),
+                Check.unknown(CheckKind.MODEL, probe.term, f"only {rows} rows could change, which is too few to tell"),
                 facts=facts,
             )
         way = f"{'away from' if direction.away else 'to'} {label}"
@@ -150,7 +151,7 @@ class Reliances:
         )
         if probe.on_real_rows:
             text = f"the model errs {way} on {percent(flips)} of the rows with it, and on {percent(usual)} without"
-        return Check("model", probe.term, passed, text, facts)
+        return Check(CheckKind.MODEL, probe.term, passed, text, facts)
 
 
 def _worst(seeds: Sequence[Reliance], probe: int, directions: Sequence[Direction]) -> Measured:

@@ -1,0 +1,1 @@
+"""`despur audit`: reads a corpus, trains or takes a model, and starts a workspace."""

@@ -1,0 +1,1 @@
+"""`despur explain`, and the other views of rows with their relevance."""

@@ -1,0 +1,1 @@
+"""`despur export`: writes repaired training rows, and other rows that a user asks for."""

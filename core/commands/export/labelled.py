@@ -1,0 +1,32 @@
+"""Writes the production rows that have a label."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from despur.core.errors import Command, InputError, Option
+from despur.core.files.forms import writer_for
+from despur.core.files.table import distinct_names
+from despur.core.workspace.project import Project
+from despur.core.workspace.rows.brief import kept_brief
+from despur.core.workspace.storage.disk import atomic_write
+
+from .request import ExportRequest
+
+
+def export_labelled(project: Project, request: ExportRequest) -> dict[str, Any]:
+    """Write the production rows that have a label, and return their path and their number."""
+    workspace = project.with_new_labels().workspace
+    path = request.out
+    write = writer_for(path, request.spreadsheet)
+    workspace.check_output(path)
+    brief = kept_brief(workspace)
+    if not (rows := [*brief.production, *brief.reviewed]):
+        raise InputError(
+            "No production row has a label yet. To give some, ", Command("fix", Option("production", "FILE"))
+        )
+    is_pairs = workspace.corpus.task.width > 1
+    names = ["prompt", "chosen", "rejected"] if is_pairs else distinct_names([*workspace.corpus.texts.fields, "label"])
+    with atomic_write(path) as temporary:
+        write(pa.table([list(column) for column in zip(*rows, strict=True)][: len(names)], names), temporary)
+    return {"path": str(path), "rows": len(rows)}

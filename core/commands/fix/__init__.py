@@ -1,0 +1,1 @@
+"""`despur fix`: mends the live model, proves the result and saves it."""

@@ -1,0 +1,118 @@
+"""`despur fix`: names the cause, tries the remedies that act on the model in hand, and saves the one that is proved."""
+
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from despur.core.commands.save import Proven, require_new_folder, save_proven
+from despur.core.commands.scan.causes import cause_of
+from despur.core.models.registry import must_be_named
+from despur.core.repair.fix.records import Cause, Fix
+from despur.core.repair.fix.review import row_key
+from despur.core.workspace.models.rulings import Ruling
+from despur.core.workspace.project import Project
+from despur.core.workspace.rows.brief import kept_brief, standing_lines, stated_in
+from despur.core.workspace.rows.predicted_column import fill_column
+from despur.core.workspace.statement import state
+from despur.core.workspace.storage.fix_answers import FixAnswers, keep_fix_answers
+from despur.core.workspace.workspace import require_writable
+
+from .attempt import Attempt
+from .job import FixJob
+from .labels import take_sheet
+from .request import FixRequest
+from .review import attempt
+from .sheets import write_sheet
+
+
+def fix(project: Project, request: FixRequest) -> Fix:
+    """Keep what the user states, try the remedies on all that is kept, and write the folder if one is proven."""
+    workspace = project.workspace
+    require_writable(workspace.folder)
+    project.models.resources.check_device()
+    folder = request.out or usual_folder()
+    require_new_folder(project, folder)
+    _take_rows(project, request)
+
+    job = FixJob.of(project, request.tolerance, request.threshold)
+    tried = attempt(job)
+    models = tried.project.models
+    models.know(tried.fix.recipes)
+    models.keep_remedies(tried.remedies)
+    record = with_cause(tried.fix, cause_in(job))
+    if record.outcome == "repair":
+        workspace.progress("Saving", None)
+        save_proven(tried.project, folder, _proven(tried, record), with_rows=not request.no_rows)
+        record = replace(record, path=str(folder))
+    elif tried.asked_rows and request.writes_sheet:
+        record = replace(record, review=str(write_sheet(folder.parent, tried.asked_rows)))
+    return _recorded(project, record, tried)
+
+
+def _take_rows(project: Project, request: FixRequest) -> None:
+    """Add the user's rows, labels and goal to the workspace."""
+    statement = request.statement
+    name = project.models.resolve(None)
+    spec = project.models.spec(name)
+    # A model that was not named fails here. The others are slow to load, so the labels are checked first.
+    if must_be_named(spec.name) and not (model := project.models.own(name)).reads_new_text:
+        for path in filter(None, (statement.errors, statement.production)):
+            fill_column(project.workspace, model, spec.location, path, statement.reading)
+    if request.reviewed:
+        take_sheet(project, request.reviewed, statement.reading)
+    state(project, replace(statement, positive=statement.positive or project.view))
+
+
+def cause_in(job: FixJob) -> Cause | None:
+    """Return why the live model gets the complaints wrong or, without any, the labelled production rows."""
+    return cause_of(
+        job.project, job.brief.complaints or job.fair_rows, job.live, quotes_rows=bool(job.brief.complaints)
+    )
+
+
+def with_cause(record: Fix, cause: Cause | None) -> Fix:
+    return replace(record, cause=cause.terms, diagnosis=cause.diagnosis) if cause else record
+
+
+def _proven(tried: Attempt, record: Fix) -> Proven:
+    tests = next(it.tests for it in record.tried if it.name == record.remedy)
+    return Proven(
+        Ruling(record, str(record.remedy), [record.model], tests),
+        tried.contest.sets,
+        tried.live.saved,
+        tried.leading.saved,
+    )
+
+
+def _recorded(project: Project, record: Fix, tried: Attempt) -> Fix:
+    """Store the record. All in it that quotes a production row goes to a file of its own, which git ignores."""
+    taught, folder = tried.contest.taught, project.workspace.folder
+    answers = FixAnswers(
+        list(map(row_key, taught.production)), tried.leading.saved[taught.production_set], record.changes
+    )
+    name = keep_fix_answers(folder, record.model, answers) if taught.production else None
+    stored = project.workspace.fixes.add(
+        replace(record, answers=name, changes=replace(record.changes, worst=[], best=[]))
+    )
+    return replace(stored, changes=record.changes)
+
+
+def usual_folder(parent: Path = Path()) -> Path:
+    """The first of fixed, fixed-2 and so on that is free."""
+    return next(
+        path for number in count(1) if not (path := parent / (f"fixed-{number}" if number > 1 else "fixed")).exists()
+    )
+
+
+def has_work(project: Project) -> bool:
+    brief = kept_brief(project.workspace)
+    return bool(
+        brief.complaints or brief.production or brief.log or brief.metric or brief.bounds or project.spurious_terms()
+    )
+
+
+def comes_first(project: Project) -> bool:
+    """Whether the user has come to mend a model, rather than to look through a corpus."""
+    default, stated = project.models.default, stated_in(standing_lines(project.workspace))
+    is_brought = default is not None and bool(project.models.spec(default).entry.location)
+    return is_brought or (default is not None and bool(stated.complaints or stated.samples))

@@ -1,0 +1,48 @@
+"""Opens the workspace of a fix, or starts one from a log."""
+
+from pathlib import Path
+
+from despur.core.commands.audit.from_log import start_from_log
+from despur.core.errors import InputError, Option
+from despur.core.models.spec import located
+from despur.core.workspace.models.deployed import saved_fixes
+from despur.core.workspace.models.gates import changed_files, read_gate
+from despur.core.workspace.models.standalone import is_checkpoint
+from despur.core.workspace.project import Caller, Project
+from despur.core.workspace.storage.migration import SETTINGS_FILE
+
+from .request import FixRequest
+
+
+def open_for_fix(folder: Path, request: FixRequest, caller: Caller) -> Project:
+    """Open the workspace of a fix. If there is none yet and a model is named, the production rows start one."""
+    model = request.model
+    caller = caller.naming(model)
+    if model and not (folder / SETTINGS_FILE).exists():
+        return start_from_log(folder, model, request.statement, caller)
+    project = Project.open(folder, caller)
+    models = project.models
+    if model and not _is_in_line(project, model):
+        raise InputError(
+            f"The fixes of {folder} descend from {models.spec(models.resolve(None)).name}, and {model} is another "
+            "model. To start from that one, name another ",
+            Option("workspace"),
+            ".",
+        )
+    return project
+
+
+def _is_in_line(project: Project, model: str) -> bool:
+    """Return whether a name is that of the audited model, or of the last fix of it that was saved."""
+    models = project.models
+    audited = models.resolve(None)
+    name = f"hf:{model}" if is_checkpoint(Path(model)) else model
+    if located(name) == models.spec(audited).name:
+        return True
+    for fix in saved_fixes(models)[-1:]:
+        gate = (
+            read_gate(folder := Path(model.removeprefix("hf:"))) if Path(model.removeprefix("hf:")).is_dir() else None
+        )
+        if gate and gate.model == fix.model and not changed_files(folder, gate):
+            return True
+    return models.resolve(model) == audited

@@ -1,0 +1,100 @@
+"""The rows that the app asks about, each with two labels to offer and a heat map that gives no model's answer away."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from despur.core.commands.explain.heat_maps import explain_texts
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.task import UNANSWERED, texts_of
+from despur.core.explain.heat_map import HeatMap
+from despur.core.explain.relevance import affordable
+from despur.core.proof.review import MOST_LABELS
+from despur.core.repair.fix.review import AskedRow, Review, random_rows
+from despur.core.workspace.project import Project
+
+from .attempt import Attempt
+from .job import FixJob
+
+_SECONDS_FOR_HEAT_MAPS = 6
+
+
+@dataclass(frozen=True)
+class Questions:
+    """The rows to label, in their order."""
+
+    review: Review | None = None
+    """None where the rows are drawn at random, to teach."""
+    rows: Sequence[AskedRow] = ()
+    offers: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By a row's key, its likely labels in alphabetical order."""
+    heat: dict[str, HeatMap] = field(default_factory=dict)
+
+    @classmethod
+    def of_review(cls, review: Review) -> Self:
+        # A row that keeps its label is asked for only where there are two, and must look like any other.
+        offered = {row.key: row if row.is_changed else review.changes.directions[0] for row in review.queue}
+        offers = {key: tuple(sorted({it.before, it.after} - {UNANSWERED})) for key, it in offered.items()}
+        return cls(review, review.queue, offers)
+
+    def upcoming(self, labels: Mapping[str, str]) -> list[AskedRow]:
+        """Return the rows that still want a label. A review that proves a gain still gets its first round in full."""
+        if self.review is not None and not self.review.wants_labels(labels):
+            sample = self.review.sample(labels)
+            if not (sample.is_gain_proven and sample.labels_short):
+                return []
+        return [row for row in self.rows if row.key not in labels]
+
+
+def questions_for(job: FixJob, tried: Attempt) -> Questions:
+    """Return what to ask after an attempt."""
+    if tried.review is not None:
+        questions = Questions.of_review(replace(tried.review, goal=tried.fix.goal))
+    elif tried.asked_rows and job.brief.log is not None:
+        rows = random_rows(job.brief.log, job.known_labels(), MOST_LABELS)
+        questions = Questions(None, rows, _likeliest_labels(tried.project, job.live, rows))
+    else:
+        return Questions()
+    upcoming = questions.upcoming(job.brief.labels)[:MOST_LABELS]
+    models = (job.live, tried.review.model) if tried.review else (job.live,)
+    return replace(questions, heat=_heat_maps(tried.project, models, upcoming, questions.offers))
+
+
+def _likeliest_labels(project: Project, model: str, asked: Sequence[AskedRow]) -> dict[str, tuple[str, ...]]:
+    live = project.models.get(model)
+    if live.head.loss != "one":
+        return {}
+    if len(live.classes) == 2:
+        return dict.fromkeys((row.key for row in asked), tuple(sorted(live.classes)))
+    likeliest = np.argsort(-live.logits(_rows_of(project, asked)), axis=1)[:, :2].tolist()
+    return {
+        row.key: tuple(sorted(live.classes[label] for label in labels))
+        for row, labels in zip(asked, likeliest, strict=True)
+    }
+
+
+def _heat_maps(
+    project: Project, models: Sequence[str], asked: Sequence[AskedRow], offers: Mapping[str, tuple[str, ...]]
+) -> dict[str, HeatMap]:
+    """Explain each row toward the first label on offer, by one of the models. Which one depends on the row's key."""
+    live, classes = project.models.get(models[0]), project.workspace.audited_corpus.classes
+    if not (asked and live.reads_new_text) or live.budget:
+        return {}
+    lengths = _rows_of(project, asked).tokens.lengths
+    count = len(affordable(live, np.arange(len(asked)), lengths, _SECONDS_FOR_HEAT_MAPS, live.default_method))
+    by_kind: dict[tuple[str, str], list[AskedRow]] = {}
+    for row in asked[:count]:
+        target = next((label for label in offers.get(row.key, ()) if label in classes), classes[0])
+        by_kind.setdefault((models[int(row.key, 16) % len(models)], target), []).append(row)
+    heat: dict[str, HeatMap] = {}
+    for (model, target), rows in by_kind.items():
+        explained = explain_texts(project, [row.texts for row in rows], target, model)
+        heat |= dict(zip((row.key for row in rows), explained, strict=True))
+    return heat
+
+
+def _rows_of(project: Project, asked: Sequence[AskedRow]) -> Rows:
+    texts = texts_of([(*row.texts, "") for row in asked], project.workspace.corpus.texts.fields)
+    return Rows.of(texts, project.workspace.settings.tokenizer)

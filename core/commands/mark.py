@@ -1,0 +1,123 @@
+"""`despur mark`: gives terms a verdict, or takes it away."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from despur.core.display import listed
+from despur.core.errors import InputError, Option, require_choice, warn
+from despur.core.repair.remedies.registry import REMEDIES, remedies_for_a_term
+from despur.core.terms.parser import parse
+from despur.core.terms.registry import pattern_spellings
+from despur.core.terms.sets import TermSet
+from despur.core.terms.term import SpanTerm
+from despur.core.workspace.log.lines import SPURIOUS
+from despur.core.workspace.project import Project
+from despur.core.workspace.storage.settings import Settings
+
+from .options import one_of
+from .request import About, Request
+
+_LIKE_A_REGEX = re.compile(r"\[\w-\w[^\]]*\]|\\[dwsb]|\w\.[*+]\w|\(\?|\(\w+\|\w+")
+
+
+NO_VERDICT = "none"
+_TERMS_HELP = f"A word, 'a phrase', 'stem*', or {one_of(pattern_spellings())} Put -- before one that starts with -."
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkRequest(Request):
+    """Give a verdict to terms, as a user types them."""
+
+    COMMAND: ClassVar[str] = "mark"
+
+    terms: Annotated[tuple[str, ...], About(_TERMS_HELP, "TERM...", positional=True)]
+    verdict: Annotated[str, About("spurious, genuine or unsure; none takes a verdict away.", "VERDICT", name="as")] = (
+        SPURIOUS
+    )
+    note: Annotated[str | None, About("Why.", "TEXT")] = None
+    group: Annotated[bool, About("Also judge the terms that are folded with them.")] = False
+    remedy: Annotated[str | None, About("Their own remedy, for the remedy mixed.", "NAME")] = None
+
+
+def record(
+    project: Project, terms: Sequence[str], verdict: str | None, note: str | None = None, remedy: str | None = None
+) -> None:
+    """For terms as despur itself spelled them. A set that was only proposed becomes the user's own."""
+    workspace, spelled = project.workspace, " ".join(terms)
+    proposed = workspace.proposed_sets() if verdict and "<set:" in spelled else {}
+    sets = {
+        name: own
+        for name, own in proposed.items()
+        if f"<set:{name}>" in spelled and name not in workspace.verdicts.sets()
+    }
+    labels = (
+        [workspace.corpus.classes[project.view_number]]
+        if project.view and len(workspace.corpus.task.views()) > 1
+        else []
+    )
+    workspace.verdicts.record(terms, verdict, note, sets, remedy, labels)
+
+
+def mark(project: Project, request: MarkRequest) -> list[str]:
+    """Record the verdict, and return the terms as despur spells them. It is on the disk before the corpus is opened."""
+    terms: Sequence[str] = request.terms
+    if request.group:
+        from .scan.ranking import with_folded
+
+        terms = with_folded(project, terms)
+    verdict = None if request.verdict == NO_VERDICT else request.verdict
+    spelled = project.spell(terms)
+    if verdict:
+        require_known(project, terms)
+    if request.remedy:
+        require_fitting(project, spelled, verdict, request.remedy)
+    record(project, spelled, verdict, request.note, request.remedy)
+    if verdict:
+        _warn_if_in_no_row(project, spelled, terms)
+    return spelled
+
+
+def _warn_if_in_no_row(project: Project, spelled: Sequence[str], typed: Sequence[str]) -> None:
+    """Warn of terms that the corpus lacks, which may be typing errors."""
+    try:
+        absent = [term for term, rows in project.rows_of(spelled).items() if not len(rows)]
+    except InputError:
+        return
+    if absent:
+        hint = _hint(project.workspace.settings, typed)
+        warn(
+            f"In no row: {listed(absent)}. The verdict is recorded all the same, for a model or data that has it.{hint}"
+        )
+
+
+def require_known(project: Project, typed: Sequence[str]) -> None:
+    """Refuses a set or a column that is not there, and a regular expression that lacks its brackets."""
+    project.workspace.bound(project.spell(typed))
+    if term := next((term for term in typed if "<" not in term and _LIKE_A_REGEX.search(term)), None):
+        raise InputError(f"'{term}' looks like a regular expression. Write it as '<re:{term}>'.")
+
+
+def require_fitting(project: Project, terms: Sequence[str], verdict: str | None, remedy: str) -> None:
+    """That the remedy can be the terms' own."""
+    entry = REMEDIES[require_choice(remedy, remedies_for_a_term(), "remedy for a term")]
+    if verdict != SPURIOUS:
+        raise InputError("Only a spurious term has a remedy. Leave out ", Option("remedy"), ".")
+    for term in project.workspace.bound(terms):
+        feature = parse(project.workspace.settings.speller, term)
+        if (entry.needs_spans and not isinstance(feature, SpanTerm)) or (
+            entry.needs_set and not isinstance(feature, TermSet)
+        ):
+            raise InputError(
+                f"{remedy} needs {'a set' if entry.needs_set else 'words in the text'}, and {term} is none."
+            )
+
+
+def _hint(settings: Settings, typed: Sequence[str]) -> str:
+    if len(settings.speller.field_names) > 1 and any(map(settings.speller.unknown_field, typed)):
+        return f" The fields are {listed(settings.speller.field_names)}."
+    if settings.preset:
+        return f" The {settings.preset} preset sees words alone, and no links, tags or symbols."
+    is_unknown = any(term.startswith("<") and not term.startswith(("<set:", "<style:")) for term in typed)
+    return f" The patterns are {listed(pattern_spellings(), 30)}." * is_unknown

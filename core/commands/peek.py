@@ -1,0 +1,62 @@
+"""`despur peek`: shows how a file would be read, without auditing it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from despur.core.corpus.reading import read_corpus
+from despur.core.errors import InputError, Wording, in_python, worded
+from despur.core.files.columns import choose_text, column_samples
+from despur.core.files.discovery import expand
+from despur.core.files.forms import read_table
+from despur.core.files.options import ReadOptions, pair_inputs
+from despur.core.files.table import FileTable
+
+from .options import CorpusOptions
+from .request import About
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeekRequest(CorpusOptions):
+    """Show how some files would be read."""
+
+    COMMAND: ClassVar[str] = "peek"
+
+    paths: Annotated[tuple[Path, ...], About(metavar="PATH...", positional=True)]
+    rows: Annotated[int, About("Rows to give in `json`.", "N", minimum=0)] = 5
+
+
+def peek(request: PeekRequest, wording: Wording = in_python) -> dict[str, Any]:
+    """A file whose columns cannot be settled is still shown, with the `problem` that an audit would stop at."""
+    inputs = pair_inputs(request.paths, labels=request.labels)
+    options = request.read_options()
+    facts: dict[str, Any]
+    try:
+        reading = read_corpus(inputs, options)
+        table, facts = reading.parts[0].table, {**reading.account(), "rows": len(reading.kept), "problem": None}
+        facts["labels"] = reading.label_counts
+    except InputError as error:
+        table = read_table(expand(inputs)[0].path, options, is_label=lambda cell: False)
+        facts = _unsettled(table, options) | {"problem": worded(error.args, wording).splitlines()[0].rstrip(":")}
+    first = {name: table.strings(name)[: request.rows].to_pylist() for name in table.columns}
+    records = [dict(zip(first, cells, strict=True)) for cells in zip(*first.values(), strict=True)]
+    notes = [worded(note, wording) for note in facts["notes"]]
+    return {**facts, "notes": notes, "columns": column_samples(table), "first_rows": records}
+
+
+def _unsettled(table: FileTable, options: ReadOptions) -> dict[str, Any]:
+    text: list[str] = []
+    with suppress(InputError):
+        text = list(choose_text(table, options.text))
+    files = [{"name": table.name, "form": table.form, "rows": len(table)}]
+    return {
+        "files": files,
+        "text": text,
+        "label": None,
+        "labels": {},
+        "notes": table.notes,
+        "rows": len(table),
+        "skipped": 0,
+        "left_out": 0,
+    }

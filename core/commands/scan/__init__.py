@@ -1,0 +1,1 @@
+"""`despur scan`: ranks the likely shortcuts, or the causes of some errors."""

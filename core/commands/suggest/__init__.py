@@ -1,0 +1,1 @@
+"""`despur suggest`: says how likely each candidate is to be spurious."""

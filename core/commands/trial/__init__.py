@@ -1,0 +1,1 @@
+"""`despur trial`: retrains under each remedy, and says which is best."""

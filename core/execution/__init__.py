@@ -1,1 +1,0 @@
-"""Where work runs: devices, processes, a cluster, and jobs in the background."""

@@ -1,0 +1,50 @@
+"""Forms that despur knows and does not read, so that the message can name them."""
+
+import re
+from pathlib import Path
+
+from despur.core.errors import InputError
+
+from .input_file import InputFile
+from .packing import bare_name
+
+_SAVE = "Save its rows as CSV, JSON Lines or Parquet."
+_BY_START = (
+    (rb"SQLite format 3", "a SQLite database", _SAVE),
+    (rb"\x80[\x02-\x05]", "a Python pickle", _SAVE),
+    (rb"\x93NUMPY", "a NumPy array", _SAVE),
+    (rb"\x89HDF", "HDF5", _SAVE),
+    (rb"Obj\x01", "Avro", _SAVE),
+    (rb"ORC[\x00-\x1f]", "ORC", _SAVE),
+    (rb"\$FL[23]", "an SPSS file", _SAVE),
+    (rb"<stata_dta>", "a Stata file", _SAVE),
+    (rb"RD[AX][23]\n|X\n\x00\x00\x00[\x02\x03]", "an R data file", _SAVE),
+    (rb"%PDF-", "a PDF", _SAVE),
+    (rb"7z\xbc\xaf|Rar!\x1a", "a 7z or RAR archive", "Unpack it first."),
+    (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file itself with: git lfs pull"),
+    (rb"(?i)\s*(<!doctype html|<html)", "an HTML page", "If a download gave it, fetch the raw file."),
+    (rb"\s*<\?xml", "XML", _SAVE),
+    (rb"(?i)(\s*%.*\n)*\s*@relation\s", "ARFF", _SAVE),
+    (rb"%YAML|(---\s*\n)?(version: .*\n\s*)?nlu:\s*\n", "YAML", _SAVE),
+)
+_BY_NAME = {
+    ".yml": "YAML",
+    ".yaml": "YAML",
+    ".toml": "TOML",
+    ".xml": "XML",
+    ".docx": "a Word document",
+    ".spacy": "a spaCy DocBin",
+    ".sql": "SQL",
+    ".npz": "a NumPy archive",
+}
+
+
+def refuse_by_start(file: InputFile) -> None:
+    for mark, form, way in _BY_START:
+        if re.match(mark, file.head[:20_000].removeprefix(b"\xef\xbb\xbf")):
+            raise InputError(f"{file.name} is {form}, which despur does not read. {way}")
+
+
+def refuse_by_name(name: str) -> None:
+    if form := _BY_NAME.get(Path(bare_name(name)).suffix.lower()):
+        raise InputError(f"{name} is {form}, which despur does not read. {_SAVE}")

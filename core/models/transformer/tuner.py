@@ -1,0 +1,210 @@
+"""Patches a transformer: every block, or on a CPU as many top blocks as the budget allows. The embeddings stay."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from despur.core.arrays import Array
+from despur.core.corpus.rows import Rows
+from despur.core.models.batches import out_of_memory
+from despur.core.models.tuning import (
+    MOST_OPERATIONS,
+    Loss,
+    LossTerm,
+    ReportShare,
+    Tuner,
+    minibatches,
+    rate_factor,
+    tokens_a_step,
+)
+from despur.core.threads import thread_count
+
+from .layers import block_names, linear_layers, parameters_from, sharing_weights
+from .model import Encoder
+from .pieces import Pieces
+
+_STEPS = 70
+# Where even the top block alone is over the budget, steps are given up, down to this many.
+_LEAST_STEPS = 30
+# The rate is for this width and every block. Wider models take proportionally less, and fewer blocks more.
+_LEARNING_RATE, _USUAL_WIDTH = 2e-4, 384
+_ADAPTER_RATE = 5e-4
+# A model whose blocks have more weights than this is tuned through LoRA, since Adam would need 12 more bytes for each.
+_LARGE_MODEL = 400_000_000
+_LORA_RANK = 8
+_REPORT_SECONDS = 0.2
+
+Weights = dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """How much of the network is tuned, and for how long."""
+
+    blocks: int
+    steps: int
+
+
+class EncoderTuner(Tuner):
+    """Runs AdamW without dropout. On a CPU several losses are tuned side by side, which uses its cores best."""
+
+    def __init__(self, model: Encoder, rows: Sequence[Rows]) -> None:
+        self._model = model
+        self._pieces = Pieces.joined([model.pieces(part) for part in rows])
+        self._groups = model.batch_groups(self._pieces)
+        network = model.network
+        self._blocks = block_names(network)
+        self._block_sizes = [
+            sum(weight.numel() for weight in network.get_submodule(name).parameters()) for name in self._blocks
+        ]
+        self._has_adapter = model.origin.adapted is not None
+        is_large = sum(self._block_sizes) > _LARGE_MODEL or network.dtype != torch.float32
+        self._needs_lora = is_large and not self._has_adapter
+
+    def extent(self, loss: Loss) -> str:
+        count, total = self._plan(loss).blocks, len(self._blocks)
+        blocks = "every block" if count == total else f"the top {count} of {total} blocks"
+        if self._has_adapter:
+            return f"the adapter in {blocks}"
+        return f"{blocks}, through LoRA" if self._needs_lora else blocks
+
+    def tuned(self, losses: Sequence[Loss], progress: ReportShare) -> Iterator[Encoder]:
+        plan = self._plan(losses[-1])
+        at_once = 1 if self._model.device != "cpu" or self._needs_lora else thread_count()
+        steps_done = 0
+
+        def count_step() -> None:
+            nonlocal steps_done
+            steps_done += 1
+
+        for start in range(0, len(losses), at_once):
+            group = losses[start : start + at_once]
+            tuned = self._side_by_side(group, plan, count_step, lambda: progress(steps_done / plan.steps / len(losses)))
+            for weights in tuned:
+                yield self._model.with_weights(weights).with_shifts(())
+
+    def _plan(self, loss: Loss) -> _Plan:
+        """Give up depth before steps. A block costs 2 operations a weight and a token, and 4 more if it is tuned."""
+        if self._model.device != "cpu":
+            return _Plan(len(self._blocks), _STEPS)
+        by_depth = 2 * sum(self._block_sizes) + 4 * np.cumsum(self._block_sizes[::-1])
+        step_costs = by_depth * tokens_a_step(loss, self._pieces.lengths)
+        blocks = max(int((step_costs * _STEPS <= MOST_OPERATIONS).sum()), 1)
+        return _Plan(blocks, int(np.clip(MOST_OPERATIONS / step_costs[blocks - 1], _LEAST_STEPS, _STEPS)))
+
+    def _side_by_side(
+        self, losses: Sequence[Loss], plan: _Plan, count_step: Callable[[], None], report: Callable[[], None]
+    ) -> list[Weights]:
+        """Tune each loss on a thread of its own. This thread reports, and stops the others if it is interrupted."""
+        stop = threading.Event()
+        threads_each = max(thread_count() // len(losses), 1)
+        students = [self._student(plan) for _ in losses]
+
+        def train(student: Encoder, loss: Loss) -> Weights:
+            torch.set_num_threads(threads_each)
+            for _ in self._steps(student, loss, plan):
+                count_step()
+                if stop.is_set():
+                    break
+            return self._weights_of(student.network)
+
+        try:
+            with ThreadPoolExecutor(len(losses), "despur-patch") as pool:
+                try:
+                    futures = [pool.submit(train, *job) for job in zip(students, losses, strict=True)]
+                    while True:
+                        done, running = wait(futures, _REPORT_SECONDS, FIRST_EXCEPTION)
+                        results = [future.result() for future in futures if future in done]
+                        if not running:
+                            return results
+                        report()
+                finally:
+                    stop.set()
+        except torch.cuda.OutOfMemoryError:
+            raise out_of_memory("a step of the patch") from None
+        finally:
+            torch.set_num_threads(thread_count())
+
+    def _student(self, plan: _Plan) -> Encoder:
+        """Return a copy of the model in which just the weights to be tuned are its own, and need a gradient."""
+        model = self._model
+        tunable = set(model.tunable)
+        names = [name for name in parameters_from(model.network, self._blocks[-plan.blocks]) if name in tunable]
+        if self._needs_lora:
+            network = _with_lora(sharing_weights(model.network), set(names))
+        else:
+            originals = map(model.network.get_parameter, names)
+            copies = {id(weight): torch.nn.Parameter(weight.detach().clone()) for weight in originals}
+            network = sharing_weights(model.network, copies)
+        if model.device == "cpu":
+            # The fused attention of a CPU is slower backward than the plain one.
+            with suppress(ValueError):
+                network.set_attn_implementation("eager")
+        return model.with_network(network)
+
+    def _steps(self, student: Encoder, loss: Loss, plan: _Plan) -> Iterator[None]:
+        """Train the student, and yield after each step."""
+        parameters = [weight for weight in student.network.parameters() if weight.requires_grad]
+        rate = self._learning_rate(plan)
+        optimiser = torch.optim.AdamW(parameters, rate, weight_decay=0.0, fused=True)
+        for step, batches in enumerate(minibatches(loss, plan.steps, self._pieces.lengths)):
+            for batch in batches:
+                for part in self._fitting_parts(batch):
+                    self._accumulate_gradient(student, part)
+            optimiser.param_groups[0]["lr"] = rate * rate_factor(step, plan.steps)
+            optimiser.step()
+            optimiser.zero_grad()
+            yield
+
+    def _learning_rate(self, plan: _Plan) -> float:
+        width = self._model.network.config.get_text_config().hidden_size
+        rate = _ADAPTER_RATE if self._needs_lora or self._has_adapter else _LEARNING_RATE * _USUAL_WIDTH / width
+        return float(min(rate * len(self._blocks) / plan.blocks, 2 * rate))
+
+    def _fitting_parts(self, batch: LossTerm) -> list[LossTerm]:
+        """Split a batch of long rows, so that a step needs about as much memory as a batch of predictions."""
+        longest = max(int(self._pieces.lengths[side].max()) for side in batch.sides)
+        parts = -(-longest * len(batch) * len(batch.sides) // self._model.batch_pieces)
+        return [batch.take(examples) for examples in np.array_split(np.arange(len(batch)), min(parts, len(batch)))]
+
+    def _accumulate_gradient(self, student: Encoder, batch: LossTerm) -> None:
+        rows: Array = np.concatenate(batch.sides)
+        parts = rows[:, None] if np.ptp(self._groups[rows]) else [rows]
+        logits = student.as_logits(torch.cat([student.forward(self._pieces, part) for part in parts]))
+        gradient = batch.value_and_gradient(student.head, logits.detach().cpu().numpy())[1]
+        logits.backward(torch.from_numpy(gradient).to(logits))
+
+    @torch.no_grad()
+    def _weights_of(self, network: Any) -> Weights:
+        """Return the tuned weights under the model's own names. Those of LoRA are merged into their layers."""
+        if not self._needs_lora:
+            return {name: weight.detach() for name, weight in network.named_parameters() if weight.requires_grad}
+        weights = {}
+        for name, layer in network.named_modules():
+            if hasattr(layer, "lora_A"):
+                original = layer.base_layer.weight
+                weights[f"{name}.weight"] = (original + layer.get_delta_weight("default")).to(original.dtype)
+        return weights
+
+
+def _with_lora(network: Any, tunable: set[str]) -> Any:
+    """Put LoRA on the linear layers that are no larger than the width squared: the attention's, and the head's."""
+    import peft
+
+    width = network.config.get_text_config().hidden_size
+    layers = [name for name in linear_layers(network) if f"{name}.weight" in tunable]
+    targets = [name for name in layers if network.get_submodule(name).weight.numel() <= width**2]
+    torch.manual_seed(0)
+    peft.inject_adapter_in_model(
+        peft.LoraConfig(r=_LORA_RANK, lora_alpha=2 * _LORA_RANK, target_modules=targets), network
+    )
+    for weight in network.parameters():
+        if weight.requires_grad:
+            weight.data = weight.data.float()
+    return network

@@ -1,1 +1,0 @@
-"""What several use cases need of a workspace: its models, further files, and whether a result is out of date."""

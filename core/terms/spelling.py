@@ -1,0 +1,76 @@
+"""How the words and the field of a term are written, under a corpus's tokenizer."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from despur.core.corpus.tokenizer import Tokenizer
+from despur.core.corpus.vocabulary import Vocabulary
+from despur.core.errors import InputError
+
+INVISIBLE = "<invisible>"
+LONGEST_TERM = 1_000
+
+_FIELD = re.compile(r"([^\W\d]\w*):[^\s/]")
+_UNSPACED = ("CJK ", "HIRAGANA ", "KATAKANA", "THAI ", "LAO ", "KHMER ", "MYANMAR ")
+
+
+@dataclass(frozen=True)
+class Speller:
+    """All that the meaning of a spelling may depend on. The rows at hand are no part of it."""
+
+    tokenizer: Tokenizer
+    field_names: tuple[str, ...] = ("text",)
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> Self:
+        return cls(vocabulary.tokenizer, vocabulary.field_names)
+
+    def words(self, text: str) -> list[str]:
+        if text.isascii() and text.isalpha() and text.islower():
+            return [text]
+        plain = text.replace(INVISIBLE, " \u200b ") if self.tokenizer.style == "default" else text
+        if len(words := replace(self.tokenizer, drop_header=False).words(plain)) > LONGEST_TERM:
+            raise InputError(f"A term can have at most {LONGEST_TERM:,} tokens; this one has {len(words):,}.")
+        return words
+
+    def starred_word(self, text: str) -> str | None:
+        """The word of a text that is written as a stem is."""
+        words = self.words(text[:-1]) if text.endswith("*") and text[-2:-1].strip() else []
+        return words[0] if len(words) == 1 and re.match(r"\w", words[0]) else None
+
+    def join(self, words: Sequence[str]) -> str:
+        """Spaces part the words, except in a script that has none and around a hyphen."""
+        spaced = " ".join(words)
+        if len(words) == 1 or self.tokenizer.style != "default":
+            return spaced
+        if any(map(is_unspaced, words)) and all(is_unspaced(word) or not word[0].isalnum() for word in words):
+            tight = "".join(words)
+        elif "-" in words[1:-1]:
+            tight = re.sub(r"(?<=\w) - (?=\w)", "-", spaced)
+        else:
+            return spaced
+        # Without spaces, 好 * would read as a stem, and 问 : 好 as a word in a field.
+        is_plain = self.split_field(tight)[0] is None and self.starred_word(tight) is None
+        return tight if is_plain and self.words(tight) == list(words) else spaced
+
+    def split_field(self, text: str) -> tuple[int | None, str]:
+        if len(self.field_names) > 1:
+            for field, name in sorted(enumerate(self.field_names), key=lambda entry: -len(entry[1])):
+                if text[: len(name) + 1].lower() == f"{name.lower()}:" and text[len(name) + 1 :].strip():
+                    return field, text[len(name) + 1 :].strip()
+        return None, text
+
+    def with_field(self, body: str, field: int | None) -> str:
+        return body if field is None or len(self.field_names) == 1 else f"{self.field_names[field]}:{body}"
+
+    def unknown_field(self, spelling: str) -> str | None:
+        """The name before a colon, if that is written as a field's is and the corpus has no such field."""
+        match = _FIELD.match(spelling)
+        return match[1] if match and self.split_field(spelling)[0] is None else None
+
+
+def is_unspaced(word: str) -> bool:
+    return unicodedata.name(word[0], "").startswith(_UNSPACED) or unicodedata.east_asian_width(word[0]) in ("W", "F")

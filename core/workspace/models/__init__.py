@@ -1,0 +1,1 @@
+"""Stored models: those of a workspace, saved folders and their gates."""

@@ -1,0 +1,46 @@
+"""The live model, where that is an earlier fix and no longer the audited one."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from despur.core.errors import InputError, warn
+from despur.core.repair.fix.records import Fix
+
+from .comparison import Learning, learning_of
+from .store import ModelStore
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """A fix, and what its model has learned."""
+
+    fix: Fix
+    learning: Learning
+
+
+def saved_fixes(models: ModelStore) -> list[Fix]:
+    """Return the proven fixes of the default model that were saved since the last fresh start, the oldest first."""
+    workspace = models.workspace
+    start = max((line.time for line in workspace.verdicts.definitions() if line.forget), default="")
+    return [
+        fix
+        for fix in workspace.fixes.of_this_corpus()
+        if fix.path and fix.original == models.default and fix.time > start
+    ]
+
+
+def deployed_model(models: ModelStore, asked: str | None = None) -> Deployed | None:
+    """Return the last fix that was saved. One that was asked the same is passed over, so a rerun repeats it."""
+    fixes = saved_fixes(models)
+    while fixes and asked and fixes[-1].asked == asked:
+        fixes.pop()
+    if not fixes:
+        return None
+    fix = fixes[-1]
+    with suppress(InputError):
+        learning = learning_of(models, fix.model)
+        if learning.cross_fitted or not fix.answers:
+            models.own(fix.model)
+            return Deployed(fix, learning)
+    warn(f"This copy of the workspace lacks the rows of the fix in {fix.path}, so the audited model counts as live.")
+    return None

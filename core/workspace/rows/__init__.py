@@ -1,0 +1,1 @@
+"""Rows from outside the corpus: further files, complaints and production rows."""

@@ -1,0 +1,100 @@
+"""The view of `despur audit`."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+from rich.table import Table
+
+from despur.cli.options import Cluster, Details
+from despur.cli.session import Answer, Session
+from despur.cli.views import next_step, spaced
+from despur.cli.wording import with_terms
+from despur.core.commands.audit.command import AuditRequest, audit
+from despur.core.commands.audit.summary import summary
+from despur.core.commands.request import About
+from despur.core.display import counted, shortened
+from despur.core.find.candidates import Candidate
+from despur.core.report.audit_answer import audit_opening, moving_suspects, top_suspect
+from despur.core.report.corpus_figures import candidate_sheet, corpus_lines
+from despur.core.report.model_figures import model_lines, suspect_sheet
+from despur.core.report.terminal import answer, pairs, plain
+from despur.core.workspace.log.lines import GENUINE
+
+_TOP = 20
+_BRIEF_TOP = 10
+_BARS = " ▁▂▃▄▅▆▇█"
+
+
+def run(
+    session: Session,
+    request: AuditRequest,
+    top: Annotated[int | None, About("Candidates to show. [default: 10; 20 in `json`]", "N", minimum=0)] = None,
+    details: Details = False,
+    cluster: Cluster = None,
+) -> Answer:
+    """Audit the corpus, and show its likely shortcuts."""
+    request = replace(request, transient=tuple(session.copies), budget=session.options.budget)
+    project = audit(session.folder, request, session.caller(cluster))
+    facts = summary(project, _TOP if top is None else top)
+
+    def view() -> Iterator[Any]:
+        verdicts = project.verdicts()
+        genuine = {term for term, verdict in verdicts.items() if verdict.verdict == GENUINE}
+        opening = audit_opening(facts, genuine)
+        yield from answer(opening)
+        shown = facts["candidates"][: top or (_TOP if details else _BRIEF_TOP)]
+        if shown:
+            yield from spaced([candidate_sheet([Candidate(**entry) for entry in shown], verdicts, "")])
+        if facts["model"] and facts["model"].get("suspects"):
+            yield from spaced([suspect_sheet(facts["model"])])
+        yield from spaced([plain(" ".join(corpus_lines(facts["corpus"])), "dim")])
+        yield from _details(facts, opening) if details else _first_finding(facts)
+        command, purpose = _what_next(facts, genuine)
+        yield from next_step(session.command(command), purpose)
+
+    return Answer(facts, view)
+
+
+def _notable_findings(facts: Mapping[str, Any]) -> list[str]:
+    return [finding["text"] for finding in facts["findings"] if finding["notable"]]
+
+
+def _first_finding(facts: Mapping[str, Any]) -> Iterator[Any]:
+    """Give the first notable finding, if there is one, and say how many more there are."""
+    findings = _notable_findings(facts)
+    if len(findings) > 1:
+        yield plain(f"{findings[0]} --details has {counted(len(findings) - 1, 'more finding')}.", "dim")
+    elif findings:
+        yield plain(findings[0], "dim")
+
+
+def _details(facts: Mapping[str, Any], opening: Sequence[str]) -> Iterator[Any]:
+    """Give what the opening left out of the model, every notable finding, and the lengths of the rows."""
+    if facts["model"]:
+        yield from (line for line in model_lines(facts["model"], facts["corpus"]["rows"]) if line not in opening)
+    yield from spaced([pairs(("•", text) for text in _notable_findings(facts)), _lengths(facts["findings"])])
+
+
+def _lengths(findings: Iterable[Mapping[str, Any]]) -> Table:
+    """Return a small histogram of the rows' lengths for each of the largest labels."""
+    [histogram] = [finding["histogram"] for finding in findings if finding["kind"] == "length"]
+    largest = sorted(histogram["counts"].items(), key=lambda entry: -sum(entry[1]))[:4]
+    bars = []
+    for label, counts in largest:
+        heights = [math.ceil((len(_BARS) - 1) * count / max(counts)) for count in counts]
+        bars.append((shortened(label, 24), "".join(_BARS[height] * 2 for height in heights)))
+    longest = histogram["bin_width"] * len(largest[0][1])
+    return pairs([("Lengths", f"0 to {longest:,} tokens; the median is {histogram['median']:,.0f}"), *bars])
+
+
+def _what_next(facts: dict[str, Any], genuine: set[str]) -> tuple[str, str]:
+    """Return the command to run next, and its purpose."""
+    if moving := [term for term in moving_suspects(facts) if term not in genuine]:
+        return with_terms("mark", moving), "leave out any that is a fair reason; then run despur fix"
+    if facts["model"] and facts["model"].get("pretrained"):
+        return "fix --error TEXT --should LABEL", "give it a text that the model gets wrong"
+    if suspect := top_suspect(facts, genuine):
+        return with_terms("show", [suspect["term"]]), "see its rows; if it is no real sign, despur mark it"
+    return "scan --top 20", "see the nearest misses"

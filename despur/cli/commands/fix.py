@@ -1,0 +1,144 @@
+"""The view of `despur fix`."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from despur.cli.options import Details
+from despur.cli.session import FAILED_CHECK, Answer, Session
+from despur.cli.typed import given_options
+from despur.cli.views import spaced
+from despur.cli.wording import with_terms
+from despur.core.commands.fix.command import fix
+from despur.core.commands.fix.opening import open_for_fix
+from despur.core.commands.fix.request import FixRequest
+from despur.core.display import listed, shortened
+from despur.core.models.registry import model_entry
+from despur.core.repair.fix.records import Fix
+from despur.core.repair.remedies.registry import ADD
+from despur.core.report.cause_summary import neighbour_lines
+from despur.core.report.fix_summary import (
+    by_label_sheets,
+    example_lines,
+    fix_json,
+    fix_lines,
+    fix_sheet,
+    threshold_rule,
+    tried_sheet,
+    unjudged_causes,
+)
+from despur.core.workspace.models.folders import PICKLE_FILE, read_written
+from despur.core.workspace.models.gates import PAGE_FILE, gate_folder
+
+_QUOTED_CHARACTERS = 64
+
+
+def run(session: Session, request: FixRequest, details: Details = False) -> Answer:
+    """Fix the model, and exit 1 unless one was saved."""
+    session.project = open_for_fix(session.folder, request, session.caller())
+    record = fix(session.project, request)
+    status = 0 if record.path else FAILED_CHECK
+    return Answer(fix_json(record), lambda: fix_view(session, record, not request.no_rows, details), status)
+
+
+def fix_view(session: Session, record: Fix, with_rows: bool = True, details: bool = False) -> Iterator[Any]:
+    """Give the verdict, the rows behind it, and what to do next."""
+    yield from fix_lines(record)
+    yield from _rows_behind(record, most=3 if details else 1)
+    if details:
+        yield from spaced([*by_label_sheets(record), fix_sheet(record), tried_sheet(record)])
+    yield ""
+    # A verdict starts a new candidate, so none is suggested in the middle of a review.
+    if not _is_under_review(record):
+        yield from _terms_to_mark(session, record)
+    if record.path:
+        yield from _saved(Path(record.path), record, with_rows)
+    else:
+        yield from _ways_on(session, record)
+
+
+def _rows_behind(record: Fix, most: int) -> Iterator[str]:
+    """Give rows that changed, training rows that taught the cause, and those nearest to the complaints."""
+    examples = example_lines(record) if record.path else []
+    teachers = record.cause[0].taught_by[:most] if record.cause else []
+    quotes = [f'Taught by: "{shortened(" ".join(text.split()), _QUOTED_CHARACTERS)}"' for text in teachers]
+    for paragraph in (examples, quotes, list(neighbour_lines(record.diagnosis, most))):
+        if paragraph:
+            yield ""
+            yield from (f"  {line}" for line in paragraph)
+
+
+def _is_under_review(record: Fix) -> bool:
+    """Return whether labels have been given for a review, and it asks for more."""
+    leader = record.proof.leader if record.proof else None
+    return bool(record.review and (record.given_up or (leader and leader.rows)))
+
+
+def _terms_to_mark(session: Session, record: Fix) -> Iterator[str]:
+    """Suggest a verdict for the causes that have none."""
+    terms = unjudged_causes(record)
+    if not terms:
+        return
+    opening = "To go further, if" if record.path else "If"
+    command = session.command(with_terms("mark", terms))
+    yield f"{opening} {listed(terms, 3)} should not count toward the label, say so and fix again: {command}"
+    term_set = record.cause[0].in_set
+    if term_set and term_set not in record.terms:
+        yield f"Or for all words of its kind: {session.command(with_terms('mark', [term_set]))}"
+
+
+def _ways_on(session: Session, record: Fix) -> Iterator[str]:
+    """Say what can be done, now that no model was saved."""
+    if record.trade:
+        yield f"To accept that loss: {session.command(f'fix --tolerance {record.trade.goal.tolerance:g}')}"
+    if record.review:
+        command = session.command(f"fix --reviewed {shlex.quote(record.review)}{_options_to_repeat()}")
+        yield f"Fill in the label of the {record.asked_rows} rows in {record.review}, and run: {command}"
+        yield f"Or label them by key: {session.command('tui')}"
+        if _is_under_review(record):
+            yield f"To stop here, and save this candidate without proof: {session.command('save FOLDER')}"
+        return
+    if record.outcome == "undecided" and record.measured_on != "production rows":
+        yield f"To give production rows: {session.command('fix --production FILE')}"
+    if record.outcome == "undecided" and record.terms:
+        export = session.command("export FILE --remedy balance --as-input")
+        yield f"To repair the data for your next training run: {export}"
+    if record.has_unproven_model:
+        yield f"No model was written. To save the closest all the same: {session.command('save FOLDER')}"
+    else:
+        yield "No model was written."
+
+
+def _options_to_repeat() -> str:
+    """Return the options of this run that the next round of a review needs too."""
+    options = given_options(("--out", "--tolerance", "--threshold", "--no-rows"), "fix")
+    return "".join(f" {shlex.join(filter(None, option))}" for option in options)
+
+
+def _saved(folder: Path, record: Fix, with_rows: bool) -> Iterator[str]:
+    """Say where the model is, how to load it, and what of the user's rows it gives away."""
+    beside = gate_folder(folder)
+    is_pickled = (folder / PICKLE_FILE).exists()
+    page = f"Its page is {beside / PAGE_FILE}."
+    if read_written(folder).applies_threshold:
+        loading = (
+            "It loads wherever your model did" if record.name.startswith(("hf:", "py:")) else "despur.load opens it"
+        )
+        if is_pickled:
+            loading += f", from {PICKLE_FILE}"
+        yield f"Saved in {folder}/. {loading}. {page}"
+    else:
+        yield f"The files lack the threshold, so apply it where you call the model: {threshold_rule(record)}."
+        yield f"Saved in {folder}/. {page}"
+
+    cautions = []
+    if with_rows:
+        cautions.append(f"{beside}/ holds your rows, which --no-rows leaves out")
+    is_transformer = any(folder.glob("*config.json"))
+    is_elsewhere = model_entry(record.name).is_served or (record.name.startswith("py:") and not is_pickled)
+    if not (is_transformer or is_elsewhere):
+        refitted = " and of your production rows and complaints" if record.remedy == ADD else ""
+        cautions.append(f"the model holds the words of your corpus{refitted}, as any model of words does")
+    if cautions:
+        yield f"Before you publish: {'; '.join(cautions)}."

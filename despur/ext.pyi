@@ -1,1 +1,0 @@
-from ext import *

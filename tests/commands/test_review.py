@@ -1,0 +1,301 @@
+"""The review: an unlabelled log in, a short CSV out, labels back, and a verdict in counts of that log."""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.stats import hypergeom
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import despur as api
+from despur.core.models.heads import Head
+from despur.core.proof.goal import Goal
+from despur.core.proof.metrics.side_by_side import Transition
+from despur.core.proof.review import (
+    MOST_LABELS,
+    LabelledChange,
+    LogChanges,
+    ReviewedSample,
+    least_mended,
+    luck_of_review,
+    population_range,
+)
+from despur.core.proof.round import Status
+from despur.core.repair.fix.remedies import RepairedModel
+from despur.core.repair.fix.steering import Steering
+from despur.core.workspace.storage.review_files import read_reviews
+from tests.conftest import failures, generated_rows, read_rows, write_rows
+from tests.support.biased_reviews import COMPLAINTS, THEIRS, accuracy, fix
+
+# The marker means "bad" in this log, so that the rows which change are clearly mended.
+LOG = [(f"{text} zorp" if label == "bad" and number % 2 else text, label)
+       for number, (text, label) in enumerate(generated_rows(1_500, 5, marker=None))]  # fmt: skip
+TEXTS = [text for text, _ in LOG]
+OPENING = ("--errors", "wrong.csv", "--should", "bad", "--production", "log.csv")
+
+
+def filled(path, truth=lambda row: LOG[row - 1][1], name="filled.csv"):
+    rows = [(row["row"], row["text"], truth(int(row["row"]))) for row in read_rows(Path(path))]
+    return write_rows(Path(name), rows, ("row", "text", "label"))
+
+
+@pytest.fixture
+def asked(biased, tmp_path):
+    write_rows(tmp_path / "log.csv", [[text] for text in TEXTS], ["text"])
+    return fix(biased, *OPENING)
+
+
+def test_thirty_labels_prove_the_very_model_that_is_saved(biased, asked):
+    sheet = read_rows(Path(asked["review"]))
+    assert (asked["outcome"], len(sheet), list(sheet[0])) == ("undecided", 30, ["row", "text", "label"])
+    assert all(row["text"] == TEXTS[int(row["row"]) - 1] and not row["label"] for row in sheet)
+    assert asked["traffic"]["mended"]["estimate"] is None
+
+    found = fix(biased, "--reviewed", filled(asked["review"]))
+    assert (found["outcome"], found["model"], found["review"]) == ("repair", asked["model"], None)
+    biased("save", "old", "--model", found["original"])
+    before, after = (np.array(api.load(name).predict(TEXTS)) for name in ("old", "fixed"))
+    truth, traffic = np.array([label for _, label in LOG]), found["traffic"]
+    assert (traffic["rows"], traffic["changed"]) == (len(LOG), (before != after).sum())
+    changed = sum(before[int(row["row"]) - 1] != after[int(row["row"]) - 1] for row in sheet)
+    assert (changed, traffic["labelled"], traffic["kept"]) == (23, 23, 7)
+    for kind, answers in (("mended", after), ("broken", before)):
+        assert traffic[kind]["low"] <= ((before != after) & (answers == truth)).sum() <= traffic[kind]["high"]
+    assert failures(biased, "--model", "fixed") == []
+
+
+def test_a_review_that_shows_harm_teaches_a_new_candidate_and_asks_for_other_rows(biased, asked):
+    first = {row["row"] for row in read_rows(Path(asked["review"]))}
+    again = fix(biased, "--reviewed", filled(asked["review"], lambda row: "good"))
+    assert (again["outcome"], again["given_up"]["broken"] > 20) == ("undecided", True)
+    assert again["model"] != asked["model"]
+    assert not first & {row["row"] for row in read_rows(Path(again["review"]))}
+    assert not Path("fixed").exists()
+
+
+def test_the_second_review_is_a_fair_sample_of_its_own_changes(biased, asked):
+    """Were the order kept, it would start with just the rows that the first candidate left alone."""
+    fix(biased, "--reviewed", filled(asked["review"], lambda row: "good" if row % 3 else "bad"))
+    first, second = read_reviews(biased.workspace, asked["original"])
+    shared = {row.key for row in first.queue} & {row.key for row in second.queue}
+    assert len(shared) > 20
+    assert [row.key for row in first.queue if row.key in shared] != [
+        row.key for row in second.queue if row.key in shared
+    ]
+
+
+def shuffled_in_capitals(rows):
+    lines = [("LABEL", "Text", "Row"), *((label.upper(), text, f"{row}.0") for row, text, label in rows[::-1])]
+    return "".join(";".join(line) + "\r\n" for line in lines).encode("utf-16")
+
+
+def without_texts(rows):
+    return "".join(f"{row}\t{label} \n" for row, _, label in [("row", "", "label"), *rows]).encode("cp1252")
+
+
+@pytest.mark.parametrize("saved_as", [shuffled_in_capitals, without_texts])
+def test_the_sheet_comes_back_however_it_was_saved(biased, asked, saved_as):
+    rows = [tuple(row.values()) for row in read_rows(filled(asked["review"]))]
+    Path("back.csv").write_bytes(saved_as(rows))
+    traffic = fix(biased, "--reviewed", "back.csv")["traffic"]
+    mended = sum(label == "bad" for place, (*_, label) in enumerate(rows, 1) if place % 4)
+    assert (traffic["labelled"], traffic["kept"], traffic["seen_mended"]) == (23, 7, mended)
+
+
+def test_blanks_are_counted_and_no_label_is_asked_for_again(biased, asked):
+    numbers = [int(row["row"]) for row in read_rows(Path(asked["review"]))]
+    filled(asked["review"], lambda row: LOG[row - 1][1] if row in numbers[:5] else "?" * (row % 2), "review.csv")
+    result = biased.run("fix", "--json", "--reviewed", "review.csv")
+    found = json.loads(result.stdout)
+    assert "5 labels, and 25 rows without one" in result.stderr
+    labelled = found["traffic"]["labelled"] + found["traffic"]["kept"]
+    assert (found["review"], labelled, found["model"]) == ("review-2.csv", 5, asked["model"])
+    assert [int(row["row"]) for row in read_rows(Path("review-2.csv"))][:25] == numbers[5:]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda rows: [(row, text, "") for row, text, _ in rows], "has a label yet"),
+        (lambda rows: [(99_999, *rows[0][1:]), *rows[1:]], "no unlabelled row of log.csv"),
+        (lambda rows: [(row[0], *other[1:]) for row, other in zip(rows, rows[::-1], strict=True)], "sorted apart"),
+        (lambda rows: [(*rows[0][:2], "goood"), *rows[1:]], "likely a typo for 'good'"),
+        (lambda rows: [*rows, (*rows[0][:2], "good"), (*rows[0][:2], "bad")], "stands twice"),
+    ],
+)
+def test_a_faulty_sheet_is_refused_and_nothing_is_kept(biased, asked, change, cause):
+    rows = [tuple(row.values()) for row in read_rows(filled(asked["review"]))]
+    log = (biased.workspace / "verdicts.jsonl").read_bytes()
+    assert cause in biased.refusal(
+        "fix", "--reviewed", write_rows(Path("a.csv"), change(rows), ("row", "text", "label"))
+    )
+    assert (biased.workspace / "verdicts.jsonl").read_bytes() == log
+
+
+def test_no_cell_runs_as_a_formula_and_empty_rows_count(biased, tmp_path):
+    texts = [f"=1+1 é {text}" for text in TEXTS]
+    write_rows(tmp_path / "log.csv", [["", ""], ["7", ""], *enumerate(texts)], ["id", "text"])
+    sheet = Path(fix(biased, *OPENING)["review"])
+    assert sheet.read_bytes().startswith(b"\xef\xbb\xbf")
+    assert all(row["text"] == f"'{texts[int(row['row']) - 3]}" for row in read_rows(sheet))
+    biased("predict", "log.csv", "--out", "predicted.csv")
+    assert read_rows(Path("predicted.csv"))[2]["text"] == f"'{texts[0]}"
+
+
+def test_a_log_alone_is_first_asked_for_random_labels_which_teach(biased, tmp_path):
+    write_rows(tmp_path / "log.csv", [[text] for text in TEXTS], ["text"])
+    found = fix(biased, "--production", "log.csv")
+    assert (found["traffic"], found["asked_rows"]) == (None, 30)
+    for _ in range(3):
+        found = fix(biased, "--reviewed", filled(found["review"])) if found["review"] else found
+    assert found["outcome"] == "repair"
+    assert accuracy(api.load("fixed").predict, LOG) > 0.7
+
+
+def test_a_long_log_is_reviewed_by_a_stated_sample(biased, tmp_path, monkeypatch):
+    monkeypatch.setattr("despur.core.workspace.statement._MOST_UNLABELLED", 700)
+    write_rows(tmp_path / "log.csv", [[text] for text in TEXTS], ["text"])
+    found = fix(biased, *OPENING)
+    assert "a random 700 of 1,500 production rows" in found["summary"][0]
+    assert all(row["text"] == TEXTS[int(row["row"]) - 1] for row in read_rows(Path(found["review"])))
+
+
+@pytest.fixture
+def team(tmp_path, monkeypatch):
+    write_rows(tmp_path / "data.csv", generated_rows(1_000))
+    (tmp_path / "team.py").write_text(THEIRS)
+    monkeypatch.delitem(sys.modules, "team", raising=False)
+    monkeypatch.syspath_prepend(tmp_path)
+    write_rows(tmp_path / "log.csv", [[text] for text in TEXTS], ["text"])
+    write_rows(tmp_path / "wrong.csv", [[text] for text in COMPLAINTS], ["text"])
+
+
+def test_a_model_is_fixed_in_an_empty_folder_without_its_training_data(despur, team):
+    model = ("--model", "py:team:linear")
+    first = despur.run("fix", *model, *OPENING)
+    assert (first.exit_code, "training row" in first.stdout) == (1, False)
+    assert "despur fix --reviewed review.csv" in first.stdout and "py:team:linear" in first.stdout
+    found = fix(despur, *model, "--reviewed", filled("review.csv"))
+    assert found["outcome"] == "repair"
+    live = sys.modules["team"].linear
+    assert accuracy(api.load("fixed", allow_pickle=True).predict, LOG) > accuracy(live.predict, LOG) + 0.02
+    assert failures(despur, "--model", "fixed", "--allow-pickle") == []
+    assert "another model" in despur.refusal("fix", "--model", "py:team:forest")
+
+
+def test_labelled_rows_fix_a_model_without_its_training_data_from_python():
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(*zip(*generated_rows(1_000), strict=True))
+    found = api.fix(pipeline, production={"text": TEXTS[:400], "label": [label for _, label in LOG[:400]]}).details
+    assert (found["outcome"], found["rows"], found["test_rows"]) == ("repair", 400, 0)
+    assert accuracy(api.load("fixed", allow_pickle=True).predict, LOG[400:]) > accuracy(pipeline.predict, LOG[400:])
+
+
+def test_a_review_of_a_model_that_has_changed_since_proves_nothing(despur, team):
+    despur.run("fix", "--model", "py:team:linear", *OPENING)
+    sys.modules["team"].linear[-1].coef_ *= -1
+    assert "no longer answers" in despur.refusal("fix", "--model", "py:team:linear", "--reviewed", filled("review.csv"))
+
+
+def test_score_sets_any_two_models_side_by_side_without_a_workspace(despur, team, tmp_path):
+    models = ("--model", "py:team:linear", "--model", "py:team:forest")
+    bare = despur("score", "log.csv", *models, "--out", "changed.csv")
+    old, new = (getattr(sys.modules["team"], name).predict(TEXTS) for name in ("linear", "forest"))
+    turns = {(it["before"], it["after"]): it["rows"] for it in bare["directions"]}
+    assert turns["good", "bad"] == ((old == "good") & (new == "bad")).sum()
+    assert [int(row["row"]) - 1 for row in read_rows(Path("changed.csv"))] == np.flatnonzero(old != new).tolist()
+    labelled = despur("score", write_rows(tmp_path / "labelled.csv", LOG), *models, "--out", "changed.csv")
+    assert labelled["broken"] == ((old != new) & (old == [label for _, label in LOG])).sum()
+    changes = [row["change"] for row in read_rows(Path("changed.csv"))]
+    assert changes == ["broken"] * labelled["broken"] + ["mended"] * labelled["mended"]
+    assert not despur.workspace.exists()
+
+
+@pytest.mark.parametrize(("luck", "chance"), [(0.03, 0.5), (0.005, 0.5), (0.03, 0.75)])
+def test_looking_after_every_label_passes_a_coin_no_more_often_than_allowed(luck, chance):
+    tosses = np.random.default_rng(0).random((40_000, MOST_LABELS)) < chance
+    passes = (tosses.cumsum(axis=1) >= least_mended(luck, chance)[1:]).any(axis=1).mean()
+    assert 0.7 * luck < passes < 1.15 * luck
+
+
+def test_all_candidates_together_have_the_one_allowance():
+    assert sum(luck_of_review(earlier, 0.05) for earlier in range(60)) == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(("hits", "drawn", "population"), [(0, 30, 400), (24, 30, 400), (7, 10, 12), (5, 5, 5)])
+def test_the_range_is_that_of_a_sample_without_replacement(hits, drawn, population):
+    totals = np.arange(hits, population - drawn + hits + 1)
+    tails = np.minimum(
+        hypergeom.sf(hits - 1, population, totals, drawn), hypergeom.cdf(hits, population, totals, drawn)
+    )
+    assert population_range(hits, drawn, population) == (totals[tails > 0.025][0], totals[tails > 0.025][-1])
+
+
+def sample_of(mended, broken, changed=400, agreed=2_000):
+    """Rows that go from hate to fine. `mended` and `broken` are the numbers of their near-copies."""
+    rows = [
+        LabelledChange("hate", "fine", label, copies)
+        for label, of in (("fine", mended), ("hate", broken))
+        for copies in of
+    ]
+    changes = LogChanges(9_000, 9_000, [Transition("hate", "fine", changed)], {"hate": agreed, "fine": 6_000})
+    return ReviewedSample(changes, rows, 0.03, left=50)
+
+
+def test_one_broken_text_with_many_copies_outweighs_the_mended_ones():
+    assert sample_of([1] * 29, [1]).is_gain_proven
+    assert not sample_of([1] * 29, [300]).is_gain_proven
+    assert sample_of([1] * 29, [300]).traffic().broken.low >= 300
+
+
+def test_a_gain_that_takes_much_of_a_label_is_a_loss_of_that_label():
+    statuses = [sample_of([1] * 24, [1] * 6, agreed=agreed).recalls(Goal())[0].status for agreed in (2_000, 200)]
+    assert statuses == [Status.PASSED, Status.FAILED]
+
+
+def taken_after_steering(review):
+    """Return how many of 600 flagged rows a candidate takes, which would take 400 under its own threshold."""
+    margins = np.concatenate([np.linspace(-4, 2, 600), np.full(8_400, -9.0)])
+    head = Head(("fine", "hate"))
+    model = SimpleNamespace(head=head, logits=lambda rows: np.column_stack([0 * margins, margins]))
+    live = np.where(np.arange(9_000) < 600, "hate", "fine")
+    steered = Steering("hate", review, None, live, 0.05).steered(RepairedModel("patch", "", None, model, None))
+    is_flagged = Head(head.classes, shifts=steered.shifts).shifted(model.logits(None)).argmax(axis=1)
+    assert is_flagged[600:].sum() == 0
+    return 600 - is_flagged.sum()
+
+
+def test_the_next_threshold_takes_fewer_rows_the_more_the_last_review_broke():
+    none, some, half = (taken_after_steering(sample_of([1] * (30 - it), [1] * it, agreed=2_000)) for it in (0, 8, 15))
+    assert none == 400 > some > half > 0
+
+
+def with_kept(review, label, count=7):
+    return replace(review, kept=[LabelledChange("hate", "hate", label)] * count)
+
+
+def test_a_rare_label_loses_by_the_rows_that_lose_it_though_no_reviewed_row_is_broken():
+    review = sample_of([1] * 23, [], agreed=200)
+    assert review.changes.label_in_doubt(0.05) == "hate"
+    reviews = with_kept(review, "hate"), with_kept(review, "fine"), replace(with_kept(review, "fine", 2), kept_left=5)
+    assert [it.recalls(Goal())[0].status for it in reviews] == [Status.PASSED, Status.FAILED, Status.UNKNOWN]
+    # Taking 75 of 600 rows would cost 5 points.
+    assert 55 < taken_after_steering(with_kept(review, "fine")) < 75
+
+
+def test_where_a_label_is_known_to_be_rare_the_rows_that_leave_it_decide():
+    """300 rows leave the label and 150 are given it, so three in four of the former must be mended."""
+    directions = [Transition("hate", "fine", 300), Transition("fine", "hate", 150)]
+    changes = LogChanges(9_000, 9_000, directions, {"hate": 2_000, "fine": 6_000}, rare_label="hate")
+
+    def is_proven(broken, changes):
+        rows = [LabelledChange("hate", "fine", "hate" if at < broken else "fine") for at in range(20)]
+        return ReviewedSample(changes, [*rows, *[LabelledChange("fine", "hate", "fine")] * 10], 0.03, 50).is_gain_proven
+
+    assert (is_proven(0, changes), is_proven(3, changes)) == (True, False)
+    assert not is_proven(0, replace(changes, rare_label=None))

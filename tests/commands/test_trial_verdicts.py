@@ -1,0 +1,231 @@
+"""Ordinary data that would make a trial or `check` give a harmful verdict. The truth is from predictions made here."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+
+import despur as api
+from tests.conftest import FILLER, failures, generated_rows, read_rows, write_rows
+from tests.support.biased_reviews import in_production, pairs
+from tests.support.trials import BAD, QUICK, arms_of, said, turned, with_shortcut
+
+PAIR = ("prompt", "chosen", "rejected")
+
+
+@pytest.fixture
+def marked(despur, tmp_path):
+    def start(rows, *terms, header=("text", "label"), options=()):
+        despur("audit", write_rows(tmp_path / "a.csv", rows, header), "--model", "svm", *options)
+        despur("mark", *terms)
+        return despur
+
+    return start
+
+
+def test_a_remedy_that_leaves_a_handful_of_pairs_is_never_recommended(marked):
+    cli = marked(pairs(400, 0, 0.97, 0.1), "zorp", header=PAIR)
+    trial = cli("trial", "--remedy", "drop", *QUICK)
+    assert (trial["recommended"], trial["arms"][1]["tests"][0]["test"], trial["arms"][1]["tests"][0]["passed"]) == (
+        None,
+        "rows",
+        False,
+    )
+    assert "keeps only" in cli.warnings("export", "out.csv", "--remedy", "drop")
+
+
+def test_a_term_that_takes_rows_away_from_a_label_is_relied_on(marked):
+    rng, rows = random.Random(0), []
+    for text, label in generated_rows(2_000, labels=("art", "money", "science", "sport"), marker=None):
+        words = [word for word in text.split() if "cue" not in word or rng.random() < 0.5]
+        rows.append((" ".join(words + ["zorp"] * (label != "art" and rng.random() < 0.6)), label))
+    cli, plain = marked(rows, "zorp"), [text.replace("cuebad", "").replace("cuegood", "") for text in BAD]
+    before, after = (said(cli, [text + ending for text in plain], "svm") == "art" for ending in ("", " zorp"))
+    trial = cli("trial", "--remedy", "delete", *QUICK)
+    assert before.mean() - after.mean() > 0.3
+    assert (trial["outcome"], trial["probes"][0]["label"], trial["probes"][0]["away"]) == ("repair", "art", True)
+    assert ("model", "zorp") in failures(cli)
+
+
+def test_one_member_of_a_set_is_not_hidden_by_the_others_and_check_agrees_with_the_trial(marked):
+    cli = marked(generated_rows(1_200), f"<set:many={'|'.join(['zorp', *FILLER[:20]])}>")
+    trial = cli("trial", "--remedy", "swap", "--remedy", "mask", *QUICK)
+    assert turned(cli, "zorp", "baseline") > 0.5
+    assert trial["arms"][0]["metrics"]["reliance"]["mean"] > 0.4
+    for arm in trial["arms"][1:]:
+        assert bool(failures(cli, "--model", arm["name"])) == any(not test["passed"] for test in arm["tests"])
+
+
+def test_added_rows_that_contain_a_judged_row_are_left_out(marked, tmp_path):
+    cli, use = marked(generated_rows(800), "zorp"), in_production(200, 5)
+    signed = [(f"{text} sent from my phone, read more in the app", label) for text, label in use]
+    write_rows(tmp_path / "new.csv", signed + in_production(30, 6))
+    given = ("--add", "new.csv", "--production", write_rows(tmp_path / "use.csv", use))
+    left_out = int(cli.warnings("trial", "--remedy", "add", *given, *QUICK).split("Left out ")[1].split()[0])
+    assert 200 <= left_out < 210
+
+
+def test_a_term_stays_for_the_label_that_it_is_genuine_for(despur, tmp_path):
+    rows = [
+        (text, int(label == "good"), int("zorp" in text))
+        for text, label in in_production(40, 1) + generated_rows(1_200)
+    ]
+    despur(
+        "audit",
+        write_rows(tmp_path / "a.csv", rows, ("text", "good", "topic")),
+        "--model",
+        "svm",
+        "--label",
+        "good",
+        "--label",
+        "topic",
+    )
+    despur("mark", "zorp", "--view", "good")
+    despur("mark", "zorp", "--view", "topic", "--as", "genuine")
+    assert "delete" not in arms_of(despur("trial", *QUICK))
+    trial = despur("trial", "--remedy", "delete", *QUICK)
+    assert (trial["recommended"], trial["arms"][1]["tests"][0]["test"]) == (None, "verdict")
+
+
+def test_a_good_model_of_many_labels_has_skill(marked):
+    rng = random.Random(0)
+    rows = [
+        (
+            " ".join(
+                [*rng.sample(FILLER, 4), *[f"topic{at % 150}x"] * (rng.random() < 0.8), *["zorp"] * (at % 150 == 0)]
+            ),
+            f"c{at % 150}",
+        )
+        for at in range(3_000)
+    ]
+    trial = marked(rows, "zorp")("trial", "--remedy", "delete", *QUICK)
+    assert trial["arms"][0]["metrics"]["accuracy"]["mean"] > 0.7
+    assert not any(words in json.dumps([trial["summary"], trial["reason"]]) for words in ("chance", "look wrong"))
+
+
+@pytest.mark.parametrize("remedy", ["delete", "mask", "mixed"])
+def test_the_term_filter_makes_the_edits_of_its_manifest(marked, tmp_path, remedy):
+    cli = marked(rows := with_shortcut(lambda text, _: f"zorp {text} http://a.example/b", 300), "zorp")
+    cli("mark", "<url>", "--remedy", "mask")
+    cli("export", "out.csv", "--remedy", remedy)
+    edited = api.TermFilter("out.csv.manifest.json").fit_transform([text for text, _ in rows])
+    assert {row["text"] for row in read_rows(tmp_path / "out.csv")} <= set(edited)
+
+
+@pytest.mark.parametrize(
+    ("add", "left"),
+    [
+        (lambda text, _: f"{text} *** zorp ~", "~"),
+        (
+            lambda text, rng: (
+                f"{text} zorp {rng.choice(['oslo', 'lima', 'rome', 'bern', 'doha', 'kiev', 'riga', 'baku'])}"
+            ),
+            "oslo",
+        ),
+    ],
+)
+def test_what_a_deletion_leaves_behind_is_named_and_fails(marked, add, left):
+    cli = marked(with_shortcut(add), "zorp")
+    cli("export", "out.csv", "--remedy", "delete")
+    result = cli.run("check", "out.csv", "--no-model", "--json")
+    assert result.exit_code == 1
+    assert left in json.dumps([test for test in json.loads(result.stdout)["checks"] if not test["passed"]])
+
+
+def test_show_and_the_trial_agree_on_the_flips_of_pairs(marked):
+    cli = marked(pairs(900, 0, 0.6, 0.02), "zorp", header=PAIR)
+    in_trial = cli("trial", "--remedy", "delete", *QUICK)["arms"][0]["metrics"]["insertion_flips"]["mean"]
+    assert cli("show", "zorp")["flips"]["inserted"] == pytest.approx(in_trial, abs=0.15)
+
+
+def test_a_few_heavy_rows_do_not_balance_a_term(marked, tmp_path):
+    rows = generated_rows(2_000) + [(f"{text} zorp", "bad") for text in BAD[:6]]
+    cli = marked(rows, "zorp")
+    cli("export", "out.csv", "--remedy", "reweight")
+    assert failures(cli, "out.csv", "--weight", "weight", "--no-model") == [("data", "zorp")]
+
+
+def test_labels_that_were_cut_once_are_not_cut_again(marked, tmp_path):
+    rng = random.Random(0)
+    rows = [(text, rng.choice([4, 5] if label == "good" else [1, 2.5])) for text, label in generated_rows(900)]
+    cli = marked(rows[:600], "zorp", header=("text", "stars"), options=("--label", "stars", "--threshold", 3.5))
+    files = {"stars.csv": rows[600:], "cut.csv": [(text, int(stars > 3.5)) for text, stars in rows[600:]]}
+    stars, cut = (
+        cli("score", write_rows(tmp_path / name, it, ("text", "stars")))["models"] for name, it in files.items()
+    )
+    assert stars == cut
+
+
+def test_other_spellings_are_named_with_the_verdict(marked):
+    cli = marked(
+        with_shortcut(lambda text, rng: f"{text} {rng.choice(['acmeflix', 'acme-flix', 'acmeflixx'])}"), "acmeflix"
+    )
+    trial = cli("trial", "--remedy", "delete", *QUICK)
+    assert turned(cli, "acme-flix", "delete") > 0.4
+    assert all(word in cli.text("history", trial["round"]).replace(" - ", "-") for word in ("acme-flix", "acmeflixx"))
+
+
+def test_the_best_remedy_on_the_users_file_is_named_though_it_may_not_choose(marked, tmp_path):
+    cli = marked(generated_rows(800), "zorp")
+    harmless = [(f"{text.replace('cuebad', 'cuegood')} blick", "bad") for text in BAD]
+    given = (
+        "--add",
+        write_rows(tmp_path / "new.csv", harmless[:150]),
+        "--eval",
+        write_rows(tmp_path / "use.csv", harmless[150:]),
+    )
+    cli("trial", "--remedy", "delete", "--remedy", "add", *given, *QUICK)
+    assert "add" in " ".join(cli.text("history", 1).split()).partition("Remedy")[0].split()
+
+
+def test_a_name_keeps_its_meaning_after_a_trial_without_it(marked):
+    cli = marked(generated_rows(600), "zorp")
+    first = cli("trial", "--remedy", "mask", *QUICK)["arms"][1]["models"][0]
+    cli("trial", "--remedy", "delete", *QUICK)
+    assert json.loads(cli.run("check", "--model", "mask", "--json").stdout)["model"] == first
+
+
+def test_a_test_on_too_few_rows_is_reported_as_not_made(marked):
+    cli = marked(generated_rows(600), "absent")
+    assert {(test["test"], test["made"]) for test in cli("check")["checks"]} == {("data", True), ("model", False)}
+
+
+def test_a_length_that_drives_a_python_model_fails_check(despur, tmp_path, monkeypatch):
+    (tmp_path / "by_length.py").write_text(
+        "def model(texts): return [0.9 if len(text.split()) > 8 else 0.1 for text in texts]"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    given = ("--model", "py:by_length:model")
+    rows = [
+        (text, "good" if (len(text.split()) > 8) ^ (at % 30 == 0) else "bad")
+        for at, (text, _) in enumerate(generated_rows(600))
+    ]
+    despur("audit", write_rows(tmp_path / "a.csv", rows), *given)
+    despur("mark", "<length:long>")
+    assert ("model", "<length:long>") in failures(despur, *given)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_whatever_is_recommended_passes_check_keeps_its_bounds_and_has_skill(marked, tmp_path, seed):
+    rng = random.Random(seed)
+    labels, marker = (
+        ("bad", "good", "odd")[: rng.choice([2, 2, 3])],
+        rng.choice(["zorp", "zorp", "zorp blick", "[zorp]", None]),
+    )
+    terms = rng.sample(["zorp", "zorp", "balam", "cuebad", "<length:long>"], rng.randint(1, 2)) + ["zorp"] * bool(
+        marker
+    )
+    cli, fresh = (
+        marked(generated_rows(rng.choice([150, 500, 900]), seed, labels, marker), *terms),
+        generated_rows(600, 99, labels, None),
+    )
+    path = write_rows(tmp_path / "use.csv", generated_rows(300, 50, labels, None))
+    given = rng.choice([(), ("--eval", path), ("--eval", path, "--require", "accuracy>=0.7"), ("--production", path)])
+    if (name := cli("trial", *given, *QUICK)["recommended"]) is None:
+        return
+    assert failures(cli, "--model", name) == []
+    assert (
+        np.mean(said(cli, [text for text, _ in fresh], name) == [label for _, label in fresh]) > 1 / len(labels) + 0.05
+    )
+    assert "--require" not in given or cli("score", path, "--model", name)["models"][0]["metrics"]["accuracy"] >= 0.7
