@@ -7,14 +7,17 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt 
 # pip would compile on one core, and every package's own tests too. Some packages ship files for a newer Python.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ despur core tui ext .venv/lib || true
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+DEVICE ?= cuda
+IS_INSTALLED := $(wildcard .venv/installed-all)
+GPU_PYTHON := $(if $(IS_INSTALLED),$(BIN)/python,$(PYTHON))
 
-.PHONY: demo test test-later lint check clean
+.PHONY: demo test test-later lint gpu-check check clean
 
 demo: .venv/installed
 	$(BIN)/despur demo
 
 test: .venv/installed-all
-	$(PYTEST) -m 'not later'
+	$(PYTEST) -m 'not later and not gpu'
 
 test-later: .venv/installed-all
 	$(PYTEST) -m later
@@ -23,6 +26,14 @@ lint: .venv/installed-all $(LINKS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# With DEVICE=cpu it is a rehearsal. Without a .venv it installs nothing, and uses the packages that $(PYTHON) has.
+gpu-check: export DESPUR_TEST_DEVICE = $(DEVICE)
+gpu-check: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu-check: $(LINKS)
+	$(if $(IS_INSTALLED),,$(PYTHON) setup.py --quiet egg_info build_ext --inplace)
+	$(GPU_PYTHON) -m pytest --quiet tests/unit/models/test_cnn.py tests/gpu
+	$(GPU_PYTHON) -m benchmarks.gpu $(DEVICE)
 
 check: test lint test-later
 

@@ -7,9 +7,9 @@ import numpy as np
 from despur.core.arrays import Array
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.split import Role
-from despur.core.models.cnn.network import CnnSettings, Weights
+from despur.core.models.cnn.network import CnnSettings, Learner, Weights
 from despur.core.models.spec import ModelSpec
-from despur.core.models.words import WORD_RULES, Encoded, WordIds
+from despur.core.models.words import WORD_RULES, WordIds
 
 from .peers import BATCH_SIZE, LENGTH, PaddedRows, PlainTrainer
 
@@ -20,9 +20,10 @@ class Contest:
         self.words = WordIds.of(corpus.tokens, corpus.train, replace(WORD_RULES[preset], length=LENGTH))
         self.rows, self.training_rows = map(self.words.encode, (corpus.tokens, corpus.tokens.take(corpus.train)))
 
-    def trainer_arguments(self) -> tuple[Weights, CnnSettings, Encoded, Array, Array, int]:
-        weights = Weights.initial(self.settings, len(self.words), 1, np.random.default_rng(0))
-        return weights, self.settings, self.rows, self.corpus.task.targets, np.ones(len(self.rows), np.float32), 0
+    def learner(self, seed: int = 0) -> Learner:
+        """Return an untrained model of the corpus."""
+        weights = Weights.initial(self.settings, len(self.words), 1, np.random.default_rng(seed))
+        return Learner(weights, self.rows, self.corpus.task.targets, np.ones(len(self.rows), np.float32), seed)
 
     def peer(self, bucketed: bool, device: str = "cpu") -> PlainTrainer:
         return PlainTrainer(len(self.words), PaddedRows(self.rows, device), self.corpus.task.targets, bucketed)

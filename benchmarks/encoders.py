@@ -39,14 +39,12 @@ def integrated_gradients(model: Encoder, rows: Rows, labels: Array) -> Array:
     pieces, values = model.pieces(rows), []
     method = LayerIntegratedGradients(lambda ids: model.network(ids).logits, model.network.get_input_embeddings())
     for row, label in enumerate(labels.tolist()):
-        ids = pieces.batch([row], model.device)["input_ids"]
+        ids = pieces.batch(np.array([row]), model.device)["input_ids"]
         start = ids.clone()
         start[:, 1:-1] = model.tokenizer.pad_token_id
         found = method.attribute(ids, start, target=model.outputs[label], n_steps=50)
-        values.append(
-            pieces.onto_tokens(row, found.sum(dim=2)[0].detach().cpu().numpy(), rows.tokens.vocabulary.tokenizer)[0]
-        )
-    return np.concatenate(values)
+        values.append(found.sum(dim=2)[0].detach().cpu().numpy())
+    return pieces.onto_tokens(np.concatenate(values, dtype=np.float32), rows.tokens.vocabulary.tokenizer)[0]
 
 
 def orders(audit: Project) -> Iterator[list[str]]:

@@ -45,12 +45,12 @@ def answer_of(*arguments: object) -> tuple[dict[str, Any], Cost]:
         return json.load(output), cost
 
 
-def cost_of(*command: object, output: IO[bytes] | int = subprocess.DEVNULL) -> Cost:
+def cost_of(*command: object, output: IO[bytes] | int = subprocess.DEVNULL, statuses: Sequence[int] = (0,)) -> Cost:
     started = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), stdout=output)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    require(process.returncode == 0, f"{command} succeeds")
+    require(process.returncode in statuses, f"{command} succeeds")
     return Cost(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9)
 
 

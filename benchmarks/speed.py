@@ -20,6 +20,7 @@ from despur.core.models.cnn.network import Weights
 from despur.core.models.cnn.packed_network import PackedNetwork
 from despur.core.models.cnn.packed_trainer import PackedTrainer
 from despur.core.models.cnn.padded import aligned, pad, word_table
+from despur.core.models.heads import head_for
 from despur.core.models.model import Rule
 from despur.core.threads import parallel, shares, thread_count
 from tests.support.twins import tokenizer as twin
@@ -126,7 +127,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(thread_count())
     contest = Contest(load("davidson"))
-    trainer = PackedTrainer(*contest.trainer_arguments())
+    trainer = PackedTrainer(contest.learner(), contest.settings, head_for(contest.corpus.task))
     rows = [*counting(contest), *training(contest, trainer), *relevance(contest, trainer.weights())]
     print_table(hardware(), ["Work", "Beside", "despur, ms", "Peer, ms", "Ratio", "Check"], rows)
     title = "Beside reading memory, and beside PyTorch's product of two 2048 × 2048 matrices"

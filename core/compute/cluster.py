@@ -1,4 +1,7 @@
-"""Runs work on an existing Dask cluster. Workers share no files with this machine: all they need is sent."""
+"""Runs work on an existing Dask cluster.
+
+Rows and trained weights are sent to the workers. A checkpoint or a Python model is loaded by each worker itself.
+"""
 
 import asyncio
 import logging
@@ -24,15 +27,20 @@ from despur.core.corpus.tokenizer import Scan, Tokenizer
 from despur.core.corpus.tokens import translate
 from despur.core.errors import DespurError, InputError, needs_extra
 from despur.core.repair.trial.plan import TrialData
-from despur.core.repair.trial.training import Submit, Trained, run_task
+from despur.core.repair.trial.training import Submit, Trained, resources_for_training, run_task
 from despur.core.threads import work_alone
 
-CONNECT_SECONDS, WORKER_SECONDS, ANSWER_SECONDS, IDLE_SECONDS = 3, 600, 30, 60
+# How long to wait for the scheduler, for its first worker, for any answer of it, and once all workers have gone.
+CONNECT_SECONDS = 3
+WORKER_SECONDS = 600
+ANSWER_SECONDS = 30
+IDLE_SECONDS = 60
 _SCHEDULER_LOST = "The Dask scheduler no longer answers."
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
+    """Give a client of the scheduler, once that has a worker."""
     with needs_extra("cluster", "A cluster"):
         from distributed import Client, KilledWorker
 
@@ -56,7 +64,7 @@ def connected(address: str) -> Iterator[Any]:
 
 @contextmanager
 def _closing(client: Any) -> Iterator[None]:
-    """Without its scheduler, a client would wait for ever to say goodbye."""
+    """Close the client afterwards. Without its scheduler, it would wait for ever to say goodbye."""
     try:
         yield
     finally:
@@ -65,25 +73,30 @@ def _closing(client: Any) -> Iterator[None]:
 
 
 @contextmanager
-def cluster_executor(address: str, data: TrialData, tasks: int) -> Iterator[Submit]:
+def cluster_executor(address: str, data: TrialData, task_count: int) -> Iterator[Submit]:
+    """Give a call that starts one of a trial's tasks on the cluster."""
     with connected(address) as client:
-        shared, places = _share(client, replace(data, resources=data.resources.for_workers())), _places(client)
+        shared = _share(client, replace(data, resources=data.resources.for_workers()))
+        places = _places(client)
         with _watched(client) as follow:
-            yield lambda recipe: follow(client.submit(_run, shared, _Sealed((recipe, places)), pure=False))
+            yield lambda task: follow(client.submit(_run, shared, _Sealed((task, places)), pure=False))
 
 
 def spread_on(address: str, work: Callable[[Any, Any], Any], shared: Any, pieces: Iterable[Any]) -> Iterator[Any]:
+    """Give `work(shared, piece)` for each piece, in order, as the cluster computes them."""
     with connected(address) as client:
         common = _share(client, shared)
         with _watched(client) as follow:
-            pending = [follow(client.submit(_work_on, common, _Sealed((work, piece)), pure=False)) for piece in pieces]
-            yield from (own.result() for own in pending)
+            futures = [follow(client.submit(_work_on, common, _Sealed((work, piece)), pure=False)) for piece in pieces]
+            for future in futures:
+                yield future.result()
 
 
 @contextmanager
 def _watched(client: Any) -> Iterator[Callable[[Any], Future[Any]]]:
-    """Gives a call that turns a task into a future which fails, rather than waits, when the cluster has gone."""
-    running, ended = dict[Any, Future[Any]](), threading.Event()
+    """Give a call that turns a task into a future which fails, rather than waits, when the cluster has gone."""
+    running: dict[Any, Future[Any]] = {}
+    ended = threading.Event()
 
     def follow(remote: Any) -> Future[Any]:
         local = running[remote] = Future[Any]()
@@ -100,19 +113,22 @@ def _watched(client: Any) -> Iterator[Callable[[Any], Future[Any]]]:
 
 
 def _places(client: Any) -> dict[str, int]:
-    """Each worker's number among those on its machine, by its address."""
+    """Return each worker's number among those on its machine, by its address."""
     addresses = sorted(client.nthreads())
     hosts = [address.rpartition(":")[0] for address in addresses]
-    return {address: hosts[:at].count(hosts[at]) for at, address in enumerate(addresses)}
+    return {address: hosts[:number].count(hosts[number]) for number, address in enumerate(addresses)}
 
 
 def _watch(client: Any, running: dict[Any, Future[Trained]], ended: threading.Event) -> None:
-    """Fails what is still running once the scheduler has gone, or has had no worker for a while."""
-    seen, problem = time.monotonic(), None
+    """Fail what is still running once the scheduler has gone, or has had no worker for a while."""
+    last_seen = time.monotonic()
+    problem = None
     while not (problem or ended.wait(1)):
         try:
-            seen = time.monotonic() if client.sync(client.scheduler.ncores, callback_timeout=ANSWER_SECONDS) else seen
-            problem = "Every worker of the cluster has gone." if time.monotonic() - seen > IDLE_SECONDS else None
+            if client.sync(client.scheduler.ncores, callback_timeout=ANSWER_SECONDS):
+                last_seen = time.monotonic()
+            if time.monotonic() - last_seen > IDLE_SECONDS:
+                problem = "Every worker of the cluster has gone."
         except (OSError, RuntimeError, AttributeError, CancelledError):
             problem = _SCHEDULER_LOST
     # A task may still be sent after the loss.
@@ -125,8 +141,9 @@ def _watch(client: Any, running: dict[Any, Future[Trained]], ended: threading.Ev
 def build_on_cluster(
     address: str, data: Dataset, file_rows: Sequence[int], tokenizer: Tokenizer, split: str, seed: int
 ) -> Corpus:
-    """The workers tokenise a file each, and count its words once the split is known."""
-    rows, fields = offsets_of(np.array(file_rows)), len(data.texts.fields)
+    """Build a corpus on the workers. Each tokenises one file, and counts its words once the split is known."""
+    rows = offsets_of(np.array(file_rows))
+    fields = len(data.texts.fields)
     with connected(address) as client:
         shards = [_share(client, _shard(data.texts, start * fields, stop * fields)) for start, stop in pairwise(rows)]
         remote = [client.submit(_scan, shard, _Sealed(tokenizer), pure=False) for shard in shards]
@@ -140,14 +157,14 @@ def build_on_cluster(
 
 
 class _Sealed:
-    """Dask would otherwise take a dataclass apart, looking for futures in it."""
+    """A value that Dask passes on whole. It would take a dataclass apart, looking for futures in it."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
 
 def _share(client: Any, value: Any) -> Any:
-    # As a task's result it can be made again if its workers die, which scattered data cannot.
+    """Send a value to the workers. As a task's result it can be made again if they die, which scattered data cannot."""
     return client.submit(_unseal, _Sealed(value), pure=False)
 
 
@@ -156,11 +173,13 @@ def _unseal(sealed: _Sealed) -> Any:
 
 
 def _run(data: TrialData, sealed: _Sealed) -> Trained:
+    """Run one of a trial's tasks in a worker, on the card that is its own if the task needs one."""
     from distributed import get_worker
 
     work_alone()
-    (recipe, places), devices = sealed.value, sorted(data.resources.devices)
-    return run_task(data, recipe, devices[places.get(get_worker().address, os.getpid()) % len(devices)])
+    task, places = sealed.value
+    place = places.get(get_worker().address, os.getpid())
+    return run_task(data, task, resources_for_training(data, task.recipe.spec, 1).on_nth_gpu(place))
 
 
 def _work_on(shared: Any, sealed: _Sealed) -> Any:
@@ -170,6 +189,7 @@ def _work_on(shared: Any, sealed: _Sealed) -> Any:
 
 
 def _hand_over(remote: Any, local: Future[Trained]) -> None:
+    """Give a finished task's result, or its error, to the local future."""
     with suppress(InvalidStateError):
         try:
             local.set_result(remote.result())
@@ -193,7 +213,7 @@ def _count(scan: Scan, rows: Array) -> Counts:
 
 
 def _merge(scans: list[Scan]) -> tuple[Scan, list[Array]]:
-    """One scan, with words numbered by first sight as a local one has them, and each part's table into it."""
+    """Return one scan, with words numbered by first sight as a local one has them, and each part's table into it."""
     index: dict[bytes, int] = {}
     tables = [
         np.array([index.setdefault(word, len(index)) for word in scan.words.split(b"\n")[:-1]], np.int32)
@@ -204,12 +224,13 @@ def _merge(scans: list[Scan]) -> tuple[Scan, list[Array]]:
         kinds[table] = scan.kinds
     ids = np.concatenate([translate(scan.ids, table) for scan, table in zip(scans, tables, strict=True)])
     offsets = offsets_of(np.concatenate([np.diff(scan.offsets) for scan in scans]))
-    return Scan(
-        b"".join(word + b"\n" for word in index), kinds, ids, np.concatenate([scan.shapes for scan in scans]), offsets
-    ), tables
+    words = b"".join(word + b"\n" for word in index)
+    shapes = np.concatenate([scan.shapes for scan in scans])
+    return Scan(words, kinds, ids, shapes, offsets), tables
 
 
 def _add(counts: list[Counts], tables: list[Array], size: int) -> Counts:
+    """Return the sum of the parts' counts, in the words of the merged scan."""
     totals = np.zeros((3, size), np.int32)
     for part, table in zip(counts, tables, strict=True):
         totals[:, table] += np.stack([part.occurrences, part.rows, part.groups])

@@ -1,4 +1,4 @@
-"""Runs a trial's tasks side by side on this machine: one to a core, or several to a GPU."""
+"""Runs a trial's tasks side by side on this machine: one to a core, or one to a GPU."""
 
 import multiprocessing
 import os
@@ -13,59 +13,69 @@ from despur.core.errors import DespurError, Option
 from despur.core.models.spec import ModelSpec
 from despur.core.quotas import memory
 from despur.core.repair.trial.plan import TrialData
-from despur.core.repair.trial.recipes import Recipe
-from despur.core.repair.trial.training import Submit, Trained, run_task
+from despur.core.repair.trial.training import Submit, Trained, TrialTask, run_task
 from despur.core.threads import limit_threads, thread_count, work_alone
 
-_BYTES_A_TOKEN, _BYTES_A_WORKER = 80, 600_000_000
+from .resources import Resources
 
-_assigned: tuple[TrialData, str] | None = None
+# The memory of one worker: for each token of the corpus, and for its libraries.
+_BYTES_A_TOKEN = 80
+_BYTES_A_WORKER = 600_000_000
+
+_assigned: tuple[TrialData, Resources, str] | None = None
+"""In a worker's process: the trial's data, and the device that it works on."""
 
 
-def worker_devices(data: TrialData, spec: ModelSpec, tasks: int, processes: bool = True) -> list[str]:
-    """One entry for each worker to start."""
-    devices = data.resources.devices
-    if devices != ["cpu"] and spec.entry.sharing_a_gpu:
-        wanted = devices * (spec.entry.sharing_a_gpu if processes else 1)
+def worker_devices(resources: Resources, spec: ModelSpec, tokens: int, task_count: int) -> list[str]:
+    """Return the device of each worker to start, for a corpus of so many tokens."""
+    gpus = resources.gpus if spec.entry.uses_a_gpu else []
+    if any(gpu.is_exclusive for gpu in gpus):
+        # A card that takes only one process is already held by this one.
+        devices = [gpus[0].name]
+    elif gpus:
+        devices = [gpu.name for gpu in gpus]
     else:
-        wanted = ["cpu"] * (1 if spec.entry.uses_every_core else thread_count())
-    # A card that takes one process only is already held by this one.
-    wanted = wanted[:1] if wanted[0] != "cpu" and any(gpu.is_exclusive for gpu in data.resources.gpus) else wanted  # type: ignore[attr-defined]
-    fitting = memory() // (_BYTES_A_WORKER + _BYTES_A_TOKEN * len(data.corpus.tokens.ids))
-    return wanted[: max(1, min(tasks, fitting, max(thread_count(), len(devices))))]
+        devices = ["cpu"] * (1 if spec.entry.uses_every_core else thread_count())
+    fitting = memory() // (_BYTES_A_WORKER + _BYTES_A_TOKEN * tokens)
+    return devices[: max(1, min(task_count, fitting))]
 
 
 @contextmanager
-def local_executor(spec: ModelSpec, processes: bool, data: TrialData, tasks: int) -> Iterator[Submit]:
-    devices = worker_devices(data, spec, tasks, processes)
-    # Seeds, loading and graph capture are global to a process, so no two cards are ever driven from one.
-    if len(devices) > 1 and (processes or devices[0] != "cpu"):
-        with _processes(data, devices, has_main_guard=processes) as submit:
+def local_executor(resources: Resources, spec: ModelSpec, data: TrialData, task_count: int) -> Iterator[Submit]:
+    """Give a call that starts a task, in a process or on a thread."""
+    devices = worker_devices(resources, spec, len(data.corpus.tokens.ids), task_count)
+    # Seeds and loading are global to a process, so no two cards are ever trained on from one.
+    if len(devices) > 1 and (resources.processes or devices[0] != "cpu"):
+        with _processes(data, resources, devices) as submit:
             yield submit
         return
+    # A lone worker keeps every card, over which a large model may have to be spread.
+    worker_resources = resources.on("cpu") if devices[0] == "cpu" else resources
     threads = ThreadPoolExecutor(len(devices), "trial", initializer=work_alone if len(devices) > 1 else None)
     try:
-        yield lambda recipe: threads.submit(run_task, data, recipe, None if devices[0] == "cpu" else devices[0])
+        yield lambda task: threads.submit(run_task, data, task, worker_resources)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager
-def _processes(data: TrialData, devices: list[str], has_main_guard: bool) -> Iterator[Submit]:
+def _processes(data: TrialData, resources: Resources, devices: list[str]) -> Iterator[Submit]:
+    """Give a call that starts a task in one of a pool of processes, one for each device."""
     from joblib.externals.loky.backend import get_context
 
-    # A worker of loky's does not run the user's script again.
-    context, earlier = get_context("spawn" if has_main_guard else "loky"), set(multiprocessing.active_children())
+    # A worker of loky's does not run the user's script again, which may have no main guard.
+    context = get_context("spawn" if resources.processes else "loky")
+    earlier_children = set(multiprocessing.active_children())
     # As an argument, the data would make each worker wait until the one before had started and read it.
-    places = context.Queue()
-    places.cancel_join_thread()
+    assignments = context.Queue()
+    assignments.cancel_join_thread()
     for device in devices:
-        places.put((data, device))
-    pool = ProcessPoolExecutor(len(devices), context, _start_worker, (places,))
+        assignments.put((data, resources, device))
+    pool = ProcessPoolExecutor(len(devices), context, _start_worker, (assignments,))
     try:
-        yield lambda recipe: pool.submit(_run_assigned, recipe)
+        yield lambda task: pool.submit(_run_assigned, task)
     except BaseException as error:
-        for worker in set(multiprocessing.active_children()) - earlier:
+        for worker in set(multiprocessing.active_children()) - earlier_children:
             worker.kill()
         if isinstance(error, BrokenExecutor):
             raise DespurError(
@@ -78,12 +88,13 @@ def _processes(data: TrialData, devices: list[str], has_main_guard: bool) -> Ite
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(places: Any) -> None:
+def _start_worker(assignments: Any) -> None:
+    """Set up a worker's process. Its parent handles an interrupt, and it ends when its parent does."""
     global _assigned
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     limit_threads(1)
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    _assigned = places.get()
+    _assigned = assignments.get()
 
 
 def _die_with_parent() -> None:
@@ -92,6 +103,7 @@ def _die_with_parent() -> None:
         os._exit(1)
 
 
-def _run_assigned(recipe: Recipe) -> Trained:
+def _run_assigned(task: TrialTask) -> Trained:
     assert _assigned is not None
-    return run_task(_assigned[0], recipe, _assigned[1])
+    data, resources, device = _assigned
+    return run_task(data, task, resources.on_if_usable(device))

@@ -9,6 +9,8 @@ from despur.core.errors import InputError
 
 @dataclass(frozen=True)
 class ModelEntry:
+    """A kind of model: where its code is, and what it can do."""
+
     module: str
     """Relative to this package, or absolute."""
     location: str = ""
@@ -25,14 +27,16 @@ class ModelEntry:
     is_costly: bool = False
     """Whether a trial of it is long. Its module then has `estimate_seconds`."""
     is_bag_of_words: bool = False
-    sharing_a_gpu: int = 0
-    """How many train side by side on one GPU. With 0, it trains on the CPU."""
+    uses_a_gpu: bool = False
+    """Whether each of a trial's models is trained on a GPU of its own, where there is one."""
+    trains_as_a_stack: bool = False
+    """Whether a trial's models can share one step on a GPU. Its module then has `cpu_seconds` and `train_together`."""
     uses_every_core: bool = False
+    """Whether one model keeps all cores busy, so that a trial trains one at a time."""
 
 
 _TRAINING = ("epochs", "batch_size", "learning_rate")
-# A small CNN leaves most of a GPU idle.
-_CNN = ModelEntry(".cnn.model", options=(*_TRAINING, "width", "vectors", "freeze"), sharing_a_gpu=4)
+_CNN = ModelEntry(".cnn.family", options=(*_TRAINING, "width", "vectors", "freeze"), trains_as_a_stack=True)
 
 _SERVED = partial(ModelEntry, is_served=True, is_quick=False)
 COLUMN = "predicted"
@@ -46,7 +50,7 @@ MODELS = {
         may_be_folder=True,
         is_quick=False,
         is_costly=True,
-        sharing_a_gpu=1,
+        uses_a_gpu=True,
         uses_every_core=True,
     ),
     "probe": ModelEntry(
@@ -54,7 +58,7 @@ MODELS = {
         "NAME_OR_FOLDER",
         may_be_folder=True,
         is_quick=False,
-        sharing_a_gpu=1,
+        uses_a_gpu=True,
         uses_every_core=True,
     ),
     "py": ModelEntry(
@@ -73,16 +77,18 @@ MODELS = {
 
 
 def model_names() -> list[str]:
+    """Return how each kind of model is named, as in `hf:NAME_OR_FOLDER`."""
     return [f"{name}:{entry.location}" if entry.location else name for name, entry in MODELS.items()]
 
 
 def must_be_named(name: str) -> bool:
-    """Whether a model runs only where a command names it, so that its name may be no more than that permission."""
+    """Return whether a model runs only where a command names it. Its name may then be only that permission."""
     entry = MODELS.get(name.partition(":")[0]) if ":" in name else None
     return entry is not None and (entry.is_user_code or entry.is_served)
 
 
 def model_entry(name: str) -> ModelEntry:
+    """Return the kind of a named model, or raise if there is none."""
     family, colon, _ = name.partition(":")
     if family not in MODELS or bool(colon) != bool(MODELS[family].location):
         raise InputError(f"There is no model '{name}'. Choose from: {listed(model_names())}.")

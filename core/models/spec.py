@@ -24,7 +24,7 @@ TRAINED_VECTORS = ("skipgram", "cbow")
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """Unset options take the model's own defaults."""
+    """A model by its name, with the options of its training. Those that are unset take the model's own defaults."""
 
     name: str = "cnn"
     preset: str | None = None
@@ -47,33 +47,38 @@ class ModelSpec:
             raise InputError(Option("instructions"), " is for an LLM, as in ", Option("model", "openai:NAME"), ".")
 
     def to_json(self) -> dict[str, Any]:
-        """A model's id is a hash of this, so the newer options stand in it only where they are set."""
+        """Return the fields. A model's id is a hash of them, so the newer ones are left out unless set."""
         return {name: value for name, value in asdict(self).items() if value or name not in ("instructions", "budget")}
 
     @property
     def family(self) -> str:
+        """The part of the name before the colon."""
         return self.name.partition(":")[0]
 
     @property
     def location(self) -> str:
+        """The part of the name after the colon, such as a folder."""
         return self.name.partition(":")[2]
 
     @property
     def entry(self) -> ModelEntry:
+        """What this kind of model can do."""
         return model_entry(self.name)
 
     def without_idle_options(self) -> Self:
-        """A model that despur trains itself has the corpus's labels, so a map of labels is for a file."""
+        """Drop the label map of a model that despur trains. That has the corpus's labels, so the map is for a file."""
         return self if "label_map" in self.entry.options else replace(self, label_map=None)
 
     @property
     def has_vector_file(self) -> bool:
+        """Whether the word vectors come from a file."""
         family, colon, _ = (self.vectors or "").partition(":")
         return self.vectors not in (None, *TRAINED_VECTORS) and not (colon and family in MODELS)
 
     def located(self) -> Self:
-        """With local paths made absolute, so that the spec means the same from any folder."""
-        name, vectors = located(self.name), self.vectors
+        """Return the spec with its local paths made absolute, so that it means the same from any folder."""
+        name = located(self.name)
+        vectors = self.vectors
         if vectors is not None and vectors not in TRAINED_VECTORS:
             vectors = os.path.abspath(vectors) if self.has_vector_file else located(vectors)  # noqa: PTH100
         return replace(self, name=name, vectors=vectors)
@@ -84,10 +89,11 @@ def located(name: str) -> str:
     if "://" in name:
         require_no_key(name)
     family, _, location = name.partition(":")
-    may_be_folder = location and family in MODELS and MODELS[family].may_be_folder
-    return (
-        f"{family}:{folder.resolve()}" if may_be_folder and (folder := Path(location).expanduser()).is_dir() else name
-    )
+    if location and family in MODELS and MODELS[family].may_be_folder:
+        folder = Path(location).expanduser()
+        if folder.is_dir():
+            return f"{family}:{folder.resolve()}"
+    return name
 
 
 @dataclass
@@ -103,7 +109,7 @@ class Meter:
 
 
 class ModelResources(Protocol):
-    """What a model may use. `execution` decides that."""
+    """What a model may use. `compute.resources` decides that."""
 
     @property
     def device(self) -> str:
@@ -111,7 +117,15 @@ class ModelResources(Protocol):
 
     @property
     def devices(self) -> list[str]:
-        """The GPUs to use, or just the CPU."""
+        """The GPUs to use, the best first, or just the CPU. Asking may import torch and start the first GPU."""
+
+    @property
+    def cluster(self) -> str | None:
+        """The address of a Dask scheduler, if the work runs there."""
+
+    @property
+    def has_started_a_gpu(self) -> bool:
+        """Whether this process uses a GPU already."""
 
     @property
     def named(self) -> frozenset[str]:
@@ -134,29 +148,41 @@ class ModelResources(Protocol):
         """The most texts that this command may send, where the user said."""
 
     @property
-    def memory(self) -> int:
-        """The bytes that the first device has room for."""
+    def room(self) -> dict[str, int]:
+        """The bytes that each of the `devices` has free."""
 
     @property
-    def meter(self) -> Meter: ...
+    def meter(self) -> Meter:
+        """Counts the calls to served models."""
 
     @property
-    def spread(self) -> Spread: ...
+    def spread(self) -> Spread:
+        """Runs pieces of work here, or on the cluster."""
 
-    def for_workers(self) -> Self: ...
+    def for_workers(self) -> Self:
+        """Return the resources to send to a worker of the cluster."""
 
-    def on(self, device: str) -> Self: ...
+    def on(self, device: str) -> Self:
+        """Return the same resources on one device."""
+
+    def on_nth_gpu(self, number: int) -> Self:
+        """Return the resources of one of a machine's workers, which take its cards in turn."""
+
+    def for_work(self, cpu_seconds: float) -> Self:
+        """Return the resources for work that would take so long on the CPU."""
 
 
 @dataclass(frozen=True)
 class WordVectors:
+    """Words, with one vector each."""
+
     words: list[str]
     vectors: Array
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Training rows alone: a model never sees a test row."""
+    """The rows that a model is trained on, with their labels and weights. A model never sees a test row."""
 
     rows: Rows
     task: Task
@@ -172,6 +198,7 @@ class TrainingData:
 
     @classmethod
     def of(cls, corpus: Corpus, seed: int, vectors: WordVectors | None = None) -> Self:
+        """Return a corpus's training rows as they are, each with a weight of 1."""
         train = corpus.train
         held_out = corpus.roles[train] == Role.VALIDATION
         weights = np.ones(len(train), np.float32)
@@ -179,20 +206,25 @@ class TrainingData:
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The labels."""
         return self.task.classes
 
     @property
     def head(self) -> Head:
+        """The head that the task needs."""
         return head_for(self.task)
 
     @property
     def used(self) -> Array:
+        """The rows that have any weight."""
         return np.flatnonzero(self.weights > 0)
 
     @property
     def fit(self) -> Array:
+        """The used rows that the weights are fitted to."""
         return np.flatnonzero((self.weights > 0) & ~self.held_out)
 
     @property
     def validation(self) -> Array:
+        """The used rows that choose the epoch or the penalty."""
         return np.flatnonzero((self.weights > 0) & self.held_out)

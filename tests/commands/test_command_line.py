@@ -289,7 +289,7 @@ def test_a_read_only_workspace_is_refused_before_training(audited, monkeypatch, 
 
     audited("mark", "zorp")
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)
-    monkeypatch.setattr("despur.core.models.cnn.model.train", None)
+    monkeypatch.setattr("despur.core.models.cnn.family.train", None)
     assert "Read-only file system" in audited.refusal(*command.split())
 
 

@@ -42,9 +42,7 @@ def embeddings(models: ModelStore, name: str, may_fetch: MayFetch, texts: Sequen
     def embed(missing: Sequence[str]) -> Array:
         from despur.core.models.transformer.embedding import Embedder
 
-        return Embedder(_fetched(models, name, may_fetch), models.resources.devices[0]).embed(
-            missing, models.workspace.progress
-        )
+        return Embedder(_fetched(models, name, may_fetch)).embed(missing, models.workspace.progress)
 
     return _remembered(models, name, texts, embed)
 
@@ -54,7 +52,7 @@ def answers(models: ModelStore, name: str, may_fetch: MayFetch) -> Callable[[Seq
     def answerer() -> Any:
         from despur.core.models.transformer.answering import Answerer
 
-        return Answerer(_fetched(models, name, may_fetch), models.resources.devices[0])
+        return Answerer(_fetched(models, name, may_fetch))
 
     return lambda questions: _remembered(
         models, name, questions, lambda own: answerer().ask(own, models.workspace.progress)

@@ -16,6 +16,7 @@ from despur.core.display import counted, listed, with_terms_unbound
 from despur.core.errors import Command, InputError, Option, Unusable, warn, worded
 from despur.core.files.options import Input
 from despur.core.models.families import family_of
+from despur.core.models.model import State
 from despur.core.models.spec import ModelSpec
 from despur.core.proof.bounds import metric_named
 from despur.core.proof.evidence import EvalSet, Kind
@@ -105,7 +106,7 @@ def _training(project: Project, data: TrialData, plan: Plan) -> Iterator[Train]:
         workers = cache(lambda several: stack.enter_context(executor(data, len(plan.recipes) if several else 1)))
 
         def train(recipes: Sequence[Recipe]) -> dict[Recipe, ArmRun]:
-            found = gather_predictions(recipes, kept, workers, project.workspace.progress)
+            found = gather_predictions(data, recipes, kept, workers, project.workspace.progress)
             project.workspace.progress("Scoring", None)
             return {recipe: ArmRun(kept.model_id(recipe), recipe, it) for recipe, it in found.items()}
 
@@ -294,7 +295,7 @@ def _executor(resources: Resources, spec: ModelSpec) -> Executor:
         from despur.core.compute.cluster import cluster_executor
 
         return partial(cluster_executor, resources.cluster)
-    return partial(local_executor, spec, resources.processes)
+    return partial(local_executor, resources, spec)
 
 
 def _further_paths(request: TrialRequest) -> list[Path]:
@@ -318,6 +319,9 @@ class _TaskCache:
             return load_predictions(self.workspace.cache.folder / self._name(recipe))
         except Unusable:
             return None
+
+    def state(self, recipe: Recipe) -> State | None:
+        return None
 
     def save(self, recipe: Recipe, trained: Trained) -> None:
         self.models.save(self.model_id(recipe), trained.state)

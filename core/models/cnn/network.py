@@ -11,19 +11,27 @@ from despur.core.models.model import Rule
 from despur.core.models.spec import ModelSpec
 from despur.core.models.words import Encoded
 
+# Keras's defaults, with which the thesis trained.
+ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-7
 
 
 @dataclass(frozen=True)
 class CnnSettings:
+    """The shape of a CNN, and how it is trained."""
+
     dimensions: int
+    """Of a word's embedding."""
     width: int
+    """The words that a filter spans."""
     filters: int
     hidden: int
+    """Units of the dense layer. With 0, there is none."""
     embedding_dropout: float
     dropout: float
     learning_rate: float
     embedding_rate: float
+    """The learning rate of the embeddings. It is higher, since a word is in few batches; 0 freezes them."""
     batch_size: int
     epochs: int
     patience: int
@@ -35,6 +43,7 @@ class CnnSettings:
 
     @classmethod
     def of(cls, spec: ModelSpec) -> "CnnSettings":
+        """Return the settings of a named CNN, with the options that the user gave."""
         settings = _SETTINGS[spec.name]
         rate = spec.learning_rate or settings.learning_rate
         return replace(
@@ -48,14 +57,50 @@ class CnnSettings:
 
     @classmethod
     def for_patch(cls, weights: "Weights", learning_rate: float, embedding_rate: float) -> "CnnSettings":
-        """Return those for further steps on trained weights, without any dropout."""
+        """Return the settings for further steps on trained weights, without any dropout."""
         width, filters, dimensions = weights.kernel.shape
-        return cls(dimensions, width, filters, weights.hidden.shape[1], 0, 0, learning_rate, embedding_rate, 1, 1, 1)
+        return cls(
+            dimensions=dimensions,
+            width=width,
+            filters=filters,
+            hidden=weights.hidden.shape[1],
+            embedding_dropout=0,
+            dropout=0,
+            learning_rate=learning_rate,
+            embedding_rate=embedding_rate,
+            batch_size=1,
+            epochs=1,
+            patience=1,
+        )
 
 
-_THESIS = CnnSettings(50, 3, 250, 250, 0.2, 0.2, 5e-4, 6e-3, batch_size=64, epochs=10, patience=2)
+_THESIS = CnnSettings(
+    dimensions=50,
+    width=3,
+    filters=250,
+    hidden=250,
+    embedding_dropout=0.2,
+    dropout=0.2,
+    learning_rate=5e-4,
+    embedding_rate=6e-3,
+    batch_size=64,
+    epochs=10,
+    patience=2,
+)
 _ARRAS = CnnSettings(
-    300, 1, 600, 0, 0.3, 0.3, 1e-3, 1e-2, batch_size=32, epochs=18, patience=5, word_dropout=0.6, averaging=0.7
+    dimensions=300,
+    width=1,
+    filters=600,
+    hidden=0,
+    embedding_dropout=0.3,
+    dropout=0.3,
+    learning_rate=1e-3,
+    embedding_rate=1e-2,
+    batch_size=32,
+    epochs=18,
+    patience=5,
+    word_dropout=0.6,
+    averaging=0.7,
 )
 _WIDER = replace(_ARRAS, learning_rate=5e-4, word_dropout=0.5)
 _SETTINGS = {
@@ -68,6 +113,8 @@ _SETTINGS = {
 
 @dataclass
 class Weights:
+    """The arrays of one CNN."""
+
     embedding: Array
     """Words × dimensions. Word 0 is all zeros."""
     kernel: Array
@@ -82,7 +129,7 @@ class Weights:
 
     @classmethod
     def initial(cls, settings: CnnSettings, words: int, logits: int, rng: np.random.Generator) -> Self:
-        """As Keras starts them: embeddings within ±0.05, Glorot's uniform rule, and biases of zero."""
+        """Draw weights as Keras does: embeddings within ±0.05, Glorot's uniform rule, and biases of zero."""
 
         def uniform(limit: float, *shape: int) -> Array:
             return (rng.random(shape, np.float32) * 2 - 1) * np.float32(limit)
@@ -90,51 +137,62 @@ class Weights:
         def glorot(*shape: int) -> Array:
             return uniform((6 / (np.prod(shape[:-2]) * sum(shape[-2:]))) ** 0.5, *shape)
 
-        size, filters, hidden = settings.dimensions, settings.filters, settings.hidden
-        embedding = uniform(0.05, words, size)
+        embedding = uniform(0.05, words, settings.dimensions)
         embedding[0] = 0
-        layers = glorot(settings.width, filters, size), glorot(filters, hidden), glorot(logits, hidden or filters)
-        biases = (np.zeros(units, np.float32) for units in (filters, hidden, logits))
-        return cls(embedding, *(array for layer in zip(layers, biases, strict=True) for array in layer))
-
-    def named(self) -> dict[str, Array]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def blended(self, earlier: Self | None, share: float) -> Self:
-        if earlier is not None and share:
-            for own, old in zip(self.named().values(), earlier.named().values(), strict=True):
-                own += np.float32(share) * (old - own)
-        return self
+        return cls(
+            embedding=embedding,
+            kernel=glorot(settings.width, settings.filters, settings.dimensions),
+            kernel_bias=np.zeros(settings.filters, np.float32),
+            hidden=glorot(settings.filters, settings.hidden),
+            hidden_bias=np.zeros(settings.hidden, np.float32),
+            output=glorot(logits, settings.hidden or settings.filters),
+            output_bias=np.zeros(logits, np.float32),
+        )
 
     @property
     def count(self) -> int:
+        """The number of parameters."""
         return sum(array.size for array in self.named().values())
+
+    def named(self) -> dict[str, Array]:
+        """Return the arrays by name, from the input up."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def blended(self, earlier: Self | None, share: float) -> Self:
+        """Move these weights that share of the way to earlier ones, in place, and return them."""
+        if earlier is not None and share:
+            for array, old in zip(self.named().values(), earlier.named().values(), strict=True):
+                array += np.float32(share) * (old - array)
+        return self
+
+
+@dataclass(frozen=True)
+class Learner:
+    """One model before its training: its first weights, and the rows that it learns from."""
+
+    weights: Weights
+    rows: Encoded
+    labels: Array
+    row_weights: Array
+    seed: int
+    """For dropout."""
 
 
 def adam_scales(step: int) -> tuple[float, float]:
-    """Adam's bias corrections, as a factor for the learning rate and the value that stands for epsilon."""
-    root = (1 - 0.999**step) ** 0.5
-    return root / (1 - 0.9**step), ADAM_EPSILON * root
+    """Return Adam's bias corrections, as a factor for the learning rate and the value that stands for epsilon."""
+    first_beta, second_beta = ADAM_BETAS
+    root = (1 - second_beta**step) ** 0.5
+    return root / (1 - first_beta**step), ADAM_EPSILON * root
 
 
 class Network(Protocol):
-    """A back end with fixed weights. Logits have one column for two labels."""
+    """A back end with fixed weights."""
 
-    def logits(self, rows: Encoded) -> Array: ...
+    def logits(self, rows: Encoded) -> Array:
+        """Return rows × logits, with one column for two labels."""
 
     def relevance(self, rows: Encoded, rule: Rule, targets: Array | None) -> tuple[Array, Array]:
-        """The logits, and one value a token."""
+        """Return the logits, and one value a token."""
 
     def by_dimension(self, rows: Encoded, rule: Rule, targets: Array | None) -> Iterator[tuple[slice, Array]]:
-        """For each block of rows, its tokens × dimensions."""
-
-
-class Trainer(Protocol):
-    """A back end that learns from fixed rows, labels and sample weights."""
-
-    def train(self, order: Array) -> None:
-        """One step for each batch of the rows in `order`."""
-
-    def gradients(self, batch: Array) -> Weights: ...
-
-    def weights(self) -> Weights: ...
+        """Give each block of rows with its relevance, as tokens × dimensions."""

@@ -13,6 +13,7 @@ from .network import Weights
 
 # Below this many multiplications, handing work to another thread costs more than it saves.
 _WORTH_A_THREAD = 30_000_000
+_STRIP_ROWS = 510
 _PADDED_AXES = {
     "embedding": (1,),
     "kernel": (1, 2),
@@ -25,7 +26,7 @@ _PADDED_AXES = {
 
 
 def aligned(*shape: int) -> Array:
-    """Uninitialised floats that start on a cache line, so that no vector load straddles two."""
+    """Return uninitialised floats that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape)
     buffer = np.empty(size + 16, np.float32)
     start = -buffer.ctypes.data % 64 // 4
@@ -33,32 +34,33 @@ def aligned(*shape: int) -> Array:
 
 
 def zeros(*shape: int) -> Array:
+    """Return aligned zeros."""
     array = aligned(*shape)
     array.fill(0)
     return array
 
 
 def padded_shapes(weights: Weights) -> list[tuple[int, ...]]:
-    return [
-        tuple(
-            -(-size // dense.PADDING) * dense.PADDING if axis in _PADDED_AXES[name] else size
-            for axis, size in enumerate(array.shape)
-        )
-        for name, array in weights.named().items()
-    ]
+    """Return the shape of each array once it is padded."""
+    shapes = []
+    for name, array in weights.named().items():
+        shape = list(array.shape)
+        for axis in _PADDED_AXES[name]:
+            shape[axis] += -shape[axis] % dense.PADDING
+        shapes.append(tuple(shape))
+    return shapes
 
 
 def flat_views(shapes: Sequence[tuple[int, ...]]) -> tuple[Array, list[Array]]:
-    """Arrays of zeros that share one buffer, so that one call of the optimiser updates them all."""
+    """Return a buffer of zeros, and arrays that share it, so that one call of the optimiser updates them all."""
     sizes = [math.prod(shape) for shape in shapes]
     flat = zeros(sum(sizes))
-    return flat, [
-        part.reshape(shape) for part, shape in zip(np.split(flat, np.cumsum(sizes)[:-1]), shapes, strict=True)
-    ]
+    parts = np.split(flat, np.cumsum(sizes)[:-1])
+    return flat, [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
 def pad(weights: Weights) -> tuple[Array, Weights]:
-    """The padded weights, and the buffer of all but the embedding."""
+    """Return the buffer that holds all padded arrays but the embedding, and the padded weights."""
     embedding, *layers = padded_shapes(weights)
     flat, views = flat_views(layers)
     padded = Weights(zeros(*embedding), *views)
@@ -68,19 +70,20 @@ def pad(weights: Weights) -> tuple[Array, Weights]:
 
 
 def unpad(padded: Weights, shapes: Sequence[tuple[int, ...]]) -> Weights:
-    return Weights(
-        *(array[tuple(map(slice, shape))].copy() for array, shape in zip(padded.named().values(), shapes, strict=True))
-    )
+    """Return a copy of the weights in their own shapes."""
+    arrays = zip(padded.named().values(), shapes, strict=True)
+    return Weights(*(array[tuple(map(slice, shape))].copy() for array, shape in arrays))
 
 
 def product(left: Array, right: Array, bias: Array | None = None, out: Array | None = None) -> Array:
+    """Return left @ right + bias, by the kernel whose sums do not depend on the batch."""
     result = aligned(len(left), right.shape[1]) if out is None else out
     dense.matmul(left, right, bias, result)
     return result
 
 
 def word_table(vectors: Array, kernel: Array, dimensions: int, out: Array) -> Array:
-    """out[word, offset × filter] = the word's vector · the filter's weights at that offset."""
+    """Fill words × (offsets × filters) with each word's product with each filter's weights at each offset."""
     columns = kernel.reshape(-1, kernel.shape[2])[:, :dimensions].T
     parts = shares(len(vectors), least=_WORTH_A_THREAD // columns.size + 1)
     parallel(lambda part: _in_strips(vectors[part, :dimensions], columns, out[part]), parts)
@@ -88,7 +91,7 @@ def word_table(vectors: Array, kernel: Array, dimensions: int, out: Array) -> Ar
 
 
 def _in_strips(left: Array, right: Array, out: Array) -> None:
-    # A strip of the left side stays in the cache while every panel of the right side passes over it.
-    step = 510
-    for start in range(0, len(left), step):
-        dense.matmul(left[start : start + step], right, None, out[start : start + step])
+    """Multiply a strip of rows at a time, which stays in the cache while the right side passes over it."""
+    for start in range(0, len(left), _STRIP_ROWS):
+        strip = slice(start, start + _STRIP_ROWS)
+        dense.matmul(left[strip], right, None, out[strip])

@@ -1,109 +1,211 @@
-"""Prediction and relevance in torch, for a GPU. Results gather on the device and cross to the host once."""
+"""Prediction and relevance in torch, for a GPU. As on a CPU, the convolution is a look-up in a table of words.
 
-from collections.abc import Iterator
+Rows are packed without padding. Results gather on the device, and cross to the host once.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from despur.core.arrays import Array, blocks
-from despur.core.models.batches import by_length
+from despur.core.models.batches import out_of_memory
 from despur.core.models.model import Rule
 from despur.core.models.words import Encoded
 
+from .device_rows import DeviceRows, PackedRows, add_exactly, as_floats, window_offsets, windows_of
 from .network import Weights
-from .torch_layers import Activations, DeviceRows, Layers
 
-_BATCH_TOKENS = 131_072
+# A block has about so many activations of its filters, which is 500 MB. Larger ones would be no faster.
+_BLOCK_ACTIVATIONS = 2**27
+# Relevance by dimension is large, so it goes to the host in parts of so many tokens.
+_PART_TOKENS = 131_072
+_MAX_MODE = 2
+"""What `torch.embedding_bag` calls the mode that also gives the winners."""
+
+
+@dataclass(frozen=True)
+class _WordTable:
+    """Each word's product with each offset of each filter."""
+
+    products: Tensor
+    """(Words × offsets) × filters, for the words in use."""
+    place_of_word: Tensor
+
+
+@dataclass(frozen=True)
+class _Forward:
+    """The forward pass over a block of rows. Activations are taken before their ReLU."""
+
+    packed: PackedRows
+    table: _WordTable
+    entries: Tensor
+    """Slots × offsets: the rows of the table that each window adds up."""
+    pooled: Tensor
+    winners: Tensor
+    """Rows × filters: the slot whose window won."""
+    hidden: Tensor | None
+    logits: Tensor
 
 
 class TorchNetwork:
+    """A network with fixed weights on any torch device."""
+
     def __init__(self, weights: Weights, device: str) -> None:
-        self._layers, self._device = Layers(weights, device), device
+        self._device = device
+        self._weights = {name: torch.tensor(array, device=device) for name, array in weights.named().items()}
+        self._width, self._filters, self._dimensions = weights.kernel.shape
 
     def logits(self, rows: Encoded) -> Array:
-        return self._run(rows, None, None, summed=True)[0]
+        """Return rows × logits."""
+        return self._run(rows)[0]
 
     def relevance(self, rows: Encoded, rule: Rule, targets: Array | None) -> tuple[Array, Array]:
-        logits, values = self._run(rows, rule, targets, summed=True)
-        return logits, values[:, 0]
+        """Return the logits, and one value a token."""
+
+        def by_token(forward: _Forward, factors: Tensor) -> Tensor:
+            if rule.method == "sa":
+                return self._by_dimension(forward, factors, rule).sum(dim=1)
+            return self._by_token(forward, factors, rule)
+
+        return self._run(rows, rule, targets, by_token)
 
     def by_dimension(self, rows: Encoded, rule: Rule, targets: Array | None) -> Iterator[tuple[slice, Array]]:
-        for part in blocks(rows.offsets, _BATCH_TOKENS):
+        """Give each part of the rows with its relevance, as tokens × dimensions."""
+
+        def by_dimension(forward: _Forward, factors: Tensor) -> Tensor:
+            return self._by_dimension(forward, factors, rule)
+
+        for part in blocks(rows.offsets, _PART_TOKENS):
             bounds = rows.offsets[part.start : part.stop + 1]
-            block = Encoded(rows.ids[bounds[0] : bounds[-1]], bounds - bounds[0])
-            yield part, self._run(block, rule, None if targets is None else targets[part], summed=False)[1]
+            part_rows = Encoded(rows.ids[bounds[0] : bounds[-1]], bounds - bounds[0])
+            part_targets = None if targets is None else targets[part]
+            yield part, self._run(part_rows, rule, part_targets, by_dimension, (self._dimensions,))[1]
 
     @torch.no_grad()
-    def _run(self, rows: Encoded, rule: Rule | None, targets: Array | None, summed: bool) -> tuple[Array, Array]:
-        layers, device, on_device = self._layers, self._device, DeviceRows(rows, self._device)
-        logits = torch.empty((len(rows), len(layers.output)), device=device)
-        values = torch.empty((len(rows.ids) + 1 if rule else 1, 1 if summed else layers.kernel.shape[2]), device=device)
-
-        def work(batch: Array) -> None:
-            chosen = torch.tensor(batch, device=device)
-            ids, real, positions = on_device.padded(chosen, on_device.longest(batch))
-            vectors = layers.embedding[ids]
-            forward = layers.forward(vectors, real)
-            logits[chosen] = forward.logits
-            if rule is not None:
-                wanted = None if targets is None else torch.tensor(targets[batch].astype(np.int64), device=device)
-                found = self._by_dimension(forward, vectors, real, rule, wanted)
-                values[positions] = found.sum(dim=2, keepdim=True) if summed else found
-
-        for _ in by_length(on_device.lengths, _BATCH_TOKENS, work):
-            pass
+    def _run(
+        self,
+        rows: Encoded,
+        rule: Rule | None = None,
+        targets: Array | None = None,
+        explain: Callable[[_Forward, Tensor], Tensor] | None = None,
+        value_shape: tuple[int, ...] = (),
+    ) -> tuple[Array, Array]:
+        """Return the logits, and for each token the value that `explain` gives its slot."""
+        device = self._device
+        try:
+            on_device = DeviceRows(rows, device)
+            table = self._table_for(rows)
+            all_targets = None if targets is None else torch.tensor(targets.astype(np.int64), device=device)
+            logits = torch.empty((len(rows), len(self._weights["output"])), device=device)
+            # The slots without a token write to one more place at the end.
+            values = torch.empty((len(rows.ids) + 1 if explain else 1, *value_shape), device=device)
+            for block in blocks(rows.offsets, _BLOCK_ACTIVATIONS // self._filters):
+                numbers = torch.arange(block.start, block.stop, device=device)
+                packed = on_device.packed(numbers, int(on_device.slot_counts[block].sum()), self._width)
+                forward = self._forward(packed, table)
+                logits[block] = forward.logits
+                if rule and explain:
+                    factors = self._factors(forward, rule, None if all_targets is None else all_targets[block])
+                    values[packed.positions] = explain(forward, factors)
+        except torch.cuda.OutOfMemoryError:
+            raise out_of_memory("a block of rows") from None
         return logits.cpu().numpy(), values[:-1].cpu().numpy()
 
-    def _by_dimension(
-        self, forward: Activations, vectors: Tensor, real: Tensor, rule: Rule, targets: Tensor | None
-    ) -> Tensor:
-        layers, factors = self._layers, self._factors(forward, rule, targets)
-        at_windows = factors.new_zeros((*real.shape, factors.shape[1])).scatter_(
-            1, forward.winners[:, None], factors[:, None]
-        )
-        gradient = self._to_tokens(torch.einsum("btf,ofd->obtd", at_windows, layers.kernel))
+    def _table_for(self, rows: Encoded) -> _WordTable:
+        """Multiply each word that the rows use with the filters, once. The margin's word 0 keeps place 0."""
+        is_used = np.zeros(len(self._weights["embedding"]), bool)
+        is_used[0] = True
+        is_used[rows.ids] = True
+        vectors = self._weights["embedding"][torch.tensor(np.flatnonzero(is_used), device=self._device)]
+        products = vectors @ self._weights["kernel"].flatten(0, 1).T
+        return _WordTable(products.view(-1, self._filters), torch.tensor(np.cumsum(is_used) - 1, device=self._device))
+
+    def _forward(self, packed: PackedRows, table: _WordTable) -> _Forward:
+        """Sum each window from the table, keep each filter's best in each row, and run the dense layers."""
+        weights = self._weights
+        device = packed.ids.device
+        places = windows_of(table.place_of_word[packed.ids][:, None], self._width)[:, 0] * packed.in_window
+        entries = places * self._width + torch.arange(self._width, device=device)
+        totals = functional.embedding_bag(entries, table.products, mode="sum")
+        slots = torch.arange(len(totals), device=device)
+        pooled, _, _, winners = torch.embedding_bag(totals, slots, packed.starts, False, _MAX_MODE)
+
+        pooled = pooled + weights["kernel_bias"]
+        hidden = pooled.relu() @ weights["hidden"] + weights["hidden_bias"] if weights["hidden"].numel() else None
+        units = pooled if hidden is None else hidden
+        logits = functional.linear(units.relu(), weights["output"], weights["output_bias"])
+        return _Forward(packed, table, entries, pooled, winners, hidden, logits)
+
+    def _by_token(self, forward: _Forward, factors: Tensor, rule: Rule) -> Tensor:
+        """Return each slot's relevance by LRP. Only the tokens of the winning windows get any."""
+        filters = torch.arange(self._filters, device=factors.device)[:, None]
+        contributions = forward.table.products[forward.entries[forward.winners], filters]
+        amounts = factors[..., None] * contributions
+        if rule.delta:
+            amounts = amounts + self._bias_shares(forward, factors, rule)
+        return self._summed_by_slot(forward, amounts)
+
+    def _by_dimension(self, forward: _Forward, factors: Tensor, rule: Rule) -> Tensor:
+        """Return slots × dimensions of relevance."""
+        packed = forward.packed
+        slot_count = len(packed.ids)
+        by_window = factors.new_zeros((slot_count, self._filters)).scatter_(0, forward.winners, factors)
+        # The gradient has a margin on each side, for the windows that reach beyond the first and the last slot.
+        gradient = factors.new_zeros((slot_count + self._width - 1, self._dimensions))
+        for offset, kernel in enumerate(self._weights["kernel"]):
+            gradient[offset : offset + slot_count] += (by_window @ kernel) * packed.in_window[:, offset, None]
+        gradient = gradient[(self._width - 1) // 2 :][:slot_count]
         if rule.method == "sa":
             return gradient.square()
-        if not rule.delta:
-            return gradient * vectors
-        amounts = (at_windows * (layers.kernel_bias + _stabiliser(forward.pooled, rule))[:, None]).sum(
-            dim=2, keepdim=True
-        )
-        inputs = layers.windows(real[..., None].float()).sum(dim=3).clamp(min=1) * vectors.shape[2]
-        return gradient * vectors + rule.delta * self._to_tokens((amounts / inputs).expand(layers.width, -1, -1, -1))
+        relevance = gradient * self._weights["embedding"][packed.ids]
+        if rule.delta:
+            shares = self._summed_by_slot(forward, self._bias_shares(forward, factors, rule))
+            relevance = relevance + shares[:, None] / self._dimensions
+        return relevance
 
-    def _to_tokens(self, by_offset: Tensor) -> Tensor:
-        """Adds what each window holds for each of its offsets to the token that stands there."""
-        width, rows, length, size = by_offset.shape
-        total = by_offset.new_zeros((rows, length + width - 1, size))
-        for offset in range(width):
-            total[:, offset : offset + length] += by_offset[offset]
-        return total[:, (width - 1) // 2 :][:, :length]
+    def _bias_shares(self, forward: _Forward, factors: Tensor, rule: Rule) -> Tensor:
+        """Return rows × filters × offsets: each filter's bias, shared evenly among the tokens of its winning window."""
+        is_token = forward.packed.in_window[forward.winners]
+        amounts = rule.delta * factors * (self._weights["kernel_bias"] + _stabiliser(forward.pooled, rule))
+        return amounts[..., None] * is_token / is_token.sum(dim=2, keepdim=True).clamp(min=1)
 
-    def _factors(self, forward: Activations, rule: Rule, targets: Tensor | None) -> Tensor:
-        layers, logits = self._layers, forward.logits
+    def _summed_by_slot(self, forward: _Forward, amounts: Tensor) -> Tensor:
+        """Add rows × filters × offsets to the slots of the winning windows. Whatever is in a margin must be 0."""
+        slot_count = len(forward.packed.ids)
+        slots = (forward.winners[..., None] + window_offsets(self._width, amounts.device)).clamp(0, slot_count - 1)
+        sums = torch.zeros(slot_count, dtype=torch.long, device=amounts.device)
+        return as_floats(add_exactly(sums, slots.flatten(), amounts.flatten()))
+
+    def _factors(self, forward: _Forward, rule: Rule, targets: Tensor | None) -> Tensor:
+        """Return, for each filter, its relevance over its stabilised input under LRP, or the gradient under SA."""
+        weights = self._weights
+        logits = forward.logits
         if logits.shape[1] == 1:
+            # A single logit speaks for the second label, and negated for the first.
             factors = 2.0 * (logits > 0 if targets is None else targets[:, None]) - 1
         else:
-            factors = torch.zeros_like(logits).scatter_(
-                1, (logits.argmax(dim=1) if targets is None else targets)[:, None], 1
-            )
+            chosen = logits.argmax(dim=1) if targets is None else targets
+            factors = torch.zeros_like(logits).scatter_(1, chosen[:, None], 1)
         if rule.method == "lrp":
             factors = factors * logits / (logits + _stabiliser(logits, rule))
         if forward.hidden is None:
-            return _descend(factors, layers.output, layers.output_bias, logits, forward.pooled, rule)
-        factors = _descend(factors, layers.output, layers.output_bias, logits, forward.hidden, rule)
-        return _descend(factors, layers.hidden.T, layers.hidden_bias, forward.hidden, forward.pooled, rule)
+            return _descend(factors, weights["output"], weights["output_bias"], logits, forward.pooled, rule)
+        factors = _descend(factors, weights["output"], weights["output_bias"], logits, forward.hidden, rule)
+        return _descend(factors, weights["hidden"].T, weights["hidden_bias"], forward.hidden, forward.pooled, rule)
 
 
 def _descend(factors: Tensor, weights: Tensor, bias: Tensor, above: Tensor, below: Tensor, rule: Rule) -> Tensor:
-    """From the factors of a dense layer's outputs to those of the units that feed it."""
+    """Go from the factors of a dense layer's outputs to those of the units that feed it."""
     if rule.method == "sa":
         return (factors @ weights) * (below > 0)
-    shared = (factors * (bias + _stabiliser(above, rule))).sum(dim=1, keepdim=True) / below.shape[1]
-    return (below.relu() * (factors @ weights) + rule.delta * shared) / (below + _stabiliser(below, rule))
+    bias_share = (factors * (bias + _stabiliser(above, rule))).sum(dim=1, keepdim=True) / below.shape[1]
+    return (below.relu() * (factors @ weights) + rule.delta * bias_share) / (below + _stabiliser(below, rule))
 
 
 def _stabiliser(totals: Tensor, rule: Rule) -> Tensor:
+    """Return ε with the sign of each total."""
     return torch.where(totals >= 0, rule.epsilon, -rule.epsilon)

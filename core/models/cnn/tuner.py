@@ -11,7 +11,7 @@ from despur.core.models.model import Model, two_sided
 from despur.core.models.tuning import Loss, LossTerm, ReportShare, Tuner, minibatches, rate_factor
 from despur.core.models.words import Encoded
 
-from .network import CnnSettings, Weights
+from .network import CnnSettings, Learner, Weights
 from .packed_trainer import PackedTrainer
 
 _STEPS = 150
@@ -33,16 +33,21 @@ class CnnTuner(Tuner):
         self._rows = Encoded(np.concatenate([part.ids for part in rows]), offsets_of(self._lengths))
 
     def extent(self, loss: Loss) -> str:
+        """Return which weights are tuned, which is all of them."""
         return "every layer"
 
     def tuned(self, losses: Sequence[Loss], progress: ReportShare) -> Iterator[Model]:
+        """Give one model for each loss."""
         for number, loss in enumerate(losses):
             progress(number / len(losses))
             yield self._with_weights(self._tuned_weights(loss))
 
     def _tuned_weights(self, loss: Loss) -> Weights:
+        """Return the weights after the steps of one patch."""
         settings = CnnSettings.for_patch(self._weights, _LEARNING_RATE, _EMBEDDING_RATE)
-        trainer = PackedTrainer(self._weights, settings, self._rows, np.empty(0), np.empty(0), seed=0)
+        # The loss has the targets and the weights of the rows.
+        learner = Learner(self._weights, self._rows, labels=np.empty(0), row_weights=np.empty(0), seed=0)
+        trainer = PackedTrainer(learner, settings, self._head)
         for step, batches in enumerate(minibatches(loss, _STEPS, self._lengths)):
             rows = np.concatenate([side for batch in batches for side in batch.sides])
             trainer.step(rows, partial(self._gradient, batches), rate_factor(step, _STEPS))

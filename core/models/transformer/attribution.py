@@ -4,78 +4,87 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from despur.core.arrays import Array
 from despur.core.models.batches import out_of_memory
 
 from .conservative import conservative
 
+# By so much may the sum of a row's relevance miss its output, in 32 bits.
 _TOLERANCE = 0.01
-# Multiplications a second that a sample is sized by.
+# Multiplications a second that a sample is sized by, and the most tokens a second that the host can prepare.
 _RATES = {"cpu": 4e10, "cuda": 1e13}
+_MOST_TOKENS_A_SECOND = 100_000
 
 
 def by_piece(
     network: Any, forward: Callable[[], Tensor], score: Callable[[Tensor], Tensor], method: str, rows: int
-) -> tuple[Array, Array]:
-    """What `forward` gives, and rows × pieces of relevance for its `score`: by `lrp`, `sa`, or gradient × input."""
+) -> tuple[Tensor, Tensor]:
+    """Return what `forward` gives for so many rows, and rows × pieces of relevance for its `score`.
+
+    The method is `lrp`, `sa`, or else plain gradient × input. Both results stay on the device.
+    """
     inputs: list[Tensor] = []
 
     def watch(module: Any, ids: Any, vectors: Tensor) -> Tensor:
-        # Positions are embedded once for the whole batch, but each row needs a gradient of its own.
         if vectors.dim() > 3 or (inputs and vectors.shape[-2] != inputs[0].shape[-2]):
             return vectors
-        own = vectors.expand(rows, *vectors.shape[-2:]) if vectors.shape[:-2] in ((), (1,)) else vectors
-        inputs.append(own.detach().contiguous().requires_grad_())
+        # Positions are embedded once for the whole batch, but each row needs a gradient of its own.
+        if vectors.shape[:-2] in ((), (1,)):
+            vectors = vectors.expand(rows, *vectors.shape[-2:])
+        inputs.append(vectors.detach().contiguous().requires_grad_())
         return inputs[-1].clone()
 
-    # Under the rule, the embeddings of positions and segments are inputs too, and take their share.
-    # T5's table of relative positions is none: it biases attention, and its output only looks like a batch.
-    tables = [
-        it for name, it in network.named_modules() if isinstance(it, torch.nn.Embedding) and "relative" not in name
-    ]
-    hooks = [
-        table.register_forward_hook(watch)
-        for table in (tables if method == "lrp" else [network.get_input_embeddings()])
-    ]
+    tables = _tables_of_inputs(network) if method == "lrp" else [network.get_input_embeddings()]
+    hooks = [table.register_forward_hook(watch) for table in tables]
     try:
         with torch.enable_grad(), conservative(network) if method == "lrp" else nullcontext():
-            total = score(outputs := forward()).sum()
+            outputs = forward()
+            total = score(outputs).sum()
     finally:
         for hook in hooks:
             hook.remove()
-    parts = (
-        gradient * (gradient if method == "sa" else vectors)
-        for gradient, vectors in zip(torch.autograd.grad(total, inputs, allow_unused=True), inputs, strict=True)
-        if gradient is not None and len(gradient) == rows
-    )
-    values = torch.stack([part.float().sum(dim=-1) for part in parts]).sum(dim=0)
-    return outputs.detach().float().cpu().numpy(), values.detach().float().cpu().numpy()
+
+    by_table = []
+    for gradient, vectors in zip(torch.autograd.grad(total, inputs, allow_unused=True), inputs, strict=True):
+        if gradient is not None and len(gradient) == rows:
+            products = gradient.float() * (gradient if method == "sa" else vectors.detach())
+            by_table.append(products.sum(dim=-1).to(outputs.device))
+    return outputs.detach().float(), torch.stack(by_table).sum(dim=0)
+
+
+def _tables_of_inputs(network: Any) -> list[torch.nn.Embedding]:
+    """Return the embeddings of pieces, positions and segments. Under the rule, each takes its share.
+
+    T5's table of relative positions is no input: it biases attention, and its output only looks like a batch.
+    """
+    modules = network.named_modules()
+    return [module for name, module in modules if isinstance(module, torch.nn.Embedding) and "relative" not in name]
 
 
 def methods_for(network: Any, forward: Callable[[], Tensor]) -> tuple[str, ...]:
-    """Both, if the rule is found to hold: with its biases at 0, a model's relevance must sum to its output.
+    """Return `lrp` and `sa` if the rule holds for a network: with its biases at 0, relevance must sum to the output.
 
     `forward` runs one row, in the precision of the weights.
     """
-    biases = {own: own.data for name, own in network.named_parameters() if name.endswith("bias")}
+    biases = {weight: weight.data for name, weight in network.named_parameters() if name.endswith("bias")}
     try:
-        for own in biases:
-            own.data = torch.zeros_like(own)
-        outputs, values = by_piece(network, forward, lambda found: found[:, :1], "lrp", 1)
+        for bias in biases:
+            bias.data = torch.zeros_like(bias)
+        outputs, relevance = by_piece(network, forward, lambda outputs: outputs[:, :1], "lrp", 1)
     except torch.cuda.OutOfMemoryError:
         raise out_of_memory("a single row") from None
     except (RuntimeError, IndexError):
         return ()
     finally:
-        for own, data in biases.items():
-            own.data = data
-    tolerance = max(_TOLERANCE, rounding_of(network))
-    holds = abs(values.sum() - outputs[0, 0]) <= tolerance * max(abs(outputs[0, 0]), np.abs(values).sum() / 10)
-    return ("lrp", "sa") if holds and values.any() else ()
+        for bias, values in biases.items():
+            bias.data = values
+    output = float(outputs[0, 0])
+    # An output near 0 may be the difference of large amounts.
+    scale = max(abs(output), float(relevance.abs().sum()) / 10)
+    holds = abs(float(relevance.sum()) - output) <= max(_TOLERANCE, rounding_of(network)) * scale
+    return ("lrp", "sa") if holds and relevance.any() else ()
 
 
 def rounding_of(network: Any) -> float:
@@ -84,5 +93,6 @@ def rounding_of(network: Any) -> float:
 
 
 def tokens_a_second(network: Any, device: str) -> int:
-    layers = sum(weight.numel() for weight in network.parameters()) - network.get_input_embeddings().weight.numel()
-    return int(min(_RATES[torch.device(device).type] / max(layers, 1), 100_000))
+    """Return a rough and fixed figure for a network's speed, from which the size of a sample follows."""
+    weights = sum(weight.numel() for weight in network.parameters()) - network.get_input_embeddings().weight.numel()
+    return int(min(_RATES[torch.device(device).type] / max(weights, 1), _MOST_TOKENS_A_SECOND))

@@ -11,6 +11,7 @@ import torch
 from despur.core.arrays import Array
 from despur.core.corpus.rows import Rows
 from despur.core.files.cells import label_key
+from despur.core.models.batches import in_row_order
 from despur.core.models.last_layer import LastLayer
 from despur.core.models.model import Model
 from despur.core.models.tuning import Tuner
@@ -25,28 +26,31 @@ from .tuner import EncoderTuner
 
 
 class RepairableEncoder(Encoder):
-    """Every change gives a new model, which shares the weights that stay the same."""
+    """A transformer that can be repaired. Each change gives a new model, which shares the weights that stay."""
 
     can_be_patched = True
 
     def tuner(self, rows: Sequence[Rows]) -> Tuner:
+        """Return what patches the model on those rows."""
         return EncoderTuner(self, rows)
 
     def refit_operations(self, tokens: int) -> float:
-        """A model that came trained cannot be trained again, since the checkpoint that it started from is unknown."""
+        """Return the operations of fine-tuning again. A model that came trained cannot be: its start is unknown."""
         if self.pretrained:
             return float("inf")
         weights = self.parameters or 0
         return 6.0 * (weights - self.network.get_input_embeddings().weight.numel()) * tokens * EPOCHS
 
     def blended(self, new: Model, share: float) -> Model | None:
+        """Return a model part of the way to a patch of this one."""
         if not (isinstance(new, Encoder) and new.patched_names):
             return None
-        old, tuned = self.network.get_parameter, new.network.get_parameter
+        old = self.network.get_parameter
+        tuned = new.network.get_parameter
         return new.with_weights({name: torch.lerp(old(name), tuned(name), share) for name in new.patched_names})
 
     def _widened(self, labels: Sequence[str], logit: float) -> Model | None:
-        """A label that the network has already gets its output. An adapter's files have no room for another."""
+        """Give each label an output, unless it has one. An adapter's files have no room for another."""
         names = [name for _, name in sorted(self.network.config.id2label.items())]
         added = [label for label in labels if label_key(label) not in map(label_key, names)]
         if added and (len(names) == 1 or self.origin.adapted is not None):
@@ -59,7 +63,8 @@ class RepairableEncoder(Encoder):
         if not added:
             return self._rebuilt(self.network, self.origin, outputs, facts)
         network = sharing_weights(self.network)
-        layer = network.get_submodule(layer_name := output_layer(network))
+        layer_name = output_layer(network)
+        layer = network.get_submodule(layer_name)
         layer.out_features += len(added)
         layer.weight = _padded(layer.weight, len(added), 0.0)
         if layer.bias is None:
@@ -77,11 +82,12 @@ class RepairableEncoder(Encoder):
         return type(self)(network, self.tokenizer, origin, outputs, facts, self.device)
 
     def folded(self, rows: Rows) -> Model:
+        """Return the model with its threshold in its last layer, where that can hold it."""
         layer = self._last_layer() if any(self.head.shifts) else None
         return self if layer is None else folded(self, layer, rows)
 
     def _last_layer(self) -> LastLayer | None:
-        """Return None where the model's files have no place for a change to it, as in an adapter without a head."""
+        """Return the last layer, unless the files have no place for a change to it, as in an adapter without a head."""
         name = output_layer(self.network)
         if f"{name}.weight" not in self.tunable:
             return None
@@ -108,18 +114,19 @@ class RepairableEncoder(Encoder):
     def _features(self, layer: torch.nn.Linear, rows: Rows) -> Array:
         """Return what the last layer reads of each row."""
 
-        def read(pieces: Pieces, batch: Array) -> Array:
+        def read(pieces: Pieces, batch: Array) -> torch.Tensor:
             with inputs_to(layer) as seen:
                 self.forward(pieces, batch)
-            states = seen[0] if seen[0].ndim == 2 else seen[0][np.arange(len(batch)), self.last_places(pieces, batch)]
-            return states.float().cpu().numpy()
+            [states, *_] = seen
+            # A decoder's head scores every place, and one of them is then picked.
+            if states.ndim == 3:
+                states = states[np.arange(len(batch)), self.last_places(pieces, batch)]
+            # A view would keep all the states of its batch in memory.
+            return states.clone()
 
         pieces = self.pieces(rows)
-        features = np.empty((len(rows), layer.in_features), np.float32)
         with self.in_full_precision():
-            for batch, states in self.batches(pieces, np.arange(len(rows)), partial(read, pieces)):
-                features[batch] = states
-        return features
+            return in_row_order(self.batches(pieces, np.arange(len(rows)), partial(read, pieces))).float().numpy()
 
 
 def _padded(weights: torch.Tensor, count: int, value: float) -> torch.nn.Parameter:

@@ -20,9 +20,12 @@ _PRODUCTS = {torch.mul, Tensor.mul, Tensor.__mul__}
 
 @contextmanager
 def conservative(network: torch.nn.Module) -> Iterator[None]:
-    """An activation that is written out by hand is known by its class, which is in transformers.activations."""
-    written = [own for own in network.modules() if type(own).__module__.endswith(".activations")]
-    hooks = [own.register_forward_hook(lambda _, inputs, output: _by_ratio(inputs[0], output)) for own in written]
+    """Apply the rule to every forward pass of the network within the context."""
+    # An activation that is written out by hand is known by its class, which is in transformers.activations.
+    activations = [module for module in network.modules() if type(module).__module__.endswith(".activations")]
+    hooks = [
+        module.register_forward_hook(lambda _, inputs, output: _by_ratio(inputs[0], output)) for module in activations
+    ]
     try:
         with _Rules():
             yield
@@ -32,6 +35,8 @@ def conservative(network: torch.nn.Module) -> Iterator[None]:
 
 
 class _Rules(TorchFunctionMode):
+    """Puts a version with the rule's gradient in place of each torch function that needs one."""
+
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
@@ -56,11 +61,13 @@ class _Ratio(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, inputs: Tensor, outputs: Tensor) -> Tensor:
+        """Return the outputs, and keep the ratio."""
         context.save_for_backward((outputs / inputs).nan_to_num_(0.0, 0.0, 0.0))
         return outputs.view_as(outputs)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        """Multiply the gradient by the ratio."""
         return gradient * context.saved_tensors[0], None
 
 
@@ -75,6 +82,7 @@ def _layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
+    """Normalise as `functional.layer_norm` does, with the scale held constant."""
     axes = tuple(range(-len(normalized_shape), 0))
     centred = input.float() - input.float().mean(axes, keepdim=True)
     normal = centred * (centred.detach().square().mean(axes, keepdim=True) + eps).rsqrt()
@@ -85,6 +93,7 @@ def _layer_norm(
 def _rms_norm(
     input: Tensor, normalized_shape: tuple[int, ...], weight: Tensor | None = None, eps: float | None = None
 ) -> Tensor:
+    """Normalise as `functional.rms_norm` does, with the scale held constant."""
     squares = input.detach().float().square().mean(tuple(range(-len(normalized_shape), 0)), keepdim=True)
     normal = input * (squares + (eps or torch.finfo(input.dtype).eps)).rsqrt()
     return (normal if weight is None else normal * weight).to(input.dtype)

@@ -14,7 +14,9 @@ _WEIGHTS = re.compile(
 _NOT_WEIGHTS = {"training_args.bin"}
 # A history has the old weights, and what despur wrote about another model may have the user's rows.
 _NEVER_COPIED = re.compile(r"\.git|\.cache|despur-(model|gate|rows)\..*|.*\.despur")
-_WORKSPACE_FILE, _GATE_FILE, _PAGE_FILE = "despur.json", "despur-gate.json", "report.html"
+_WORKSPACE_FILE = "despur.json"
+_GATE_FILE = "despur-gate.json"
+_PAGE_FILE = "report.html"
 
 
 def files_in(folder: Path) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A frozen encoder that gives each text one vector, at unit length."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 
 from despur.core.arrays import Array
 from despur.core.corpus.tokenizer import Tokenizer
-from despur.core.models.batches import by_length, half_precision_on_a_gpu, moved
+from despur.core.models.batches import by_length, half_precision_on_a_gpu, in_row_order, to_device
 from despur.core.progress import Progress, silent
 from despur.core.threads import thread_count
 
@@ -19,20 +20,31 @@ from .loading import Checkpoint
 from .pieces import SENTENCES, Pieces, most_pieces
 from .pooling import Pooling
 
+# An encoder that states no length of its own reads so many pieces.
 _MOST_PIECES = 256
+_REMEMBERED_ANSWERS = 4
 _BATCH_PIECES = {"cpu": 2_048, "cuda": 131_072}
 
 
 class Embedder:
-    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        self.network, self.tokenizer, self.device = moved(checkpoint.encoder(), device), checkpoint.tokenizer(), device
+    """A sentence encoder, pooled as sentence-transformers would pool it."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.network = checkpoint.encoder()
+        self.tokenizer = checkpoint.tokenizer()
+        self.device = checkpoint.device
+        self.pooling = Pooling(checkpoint).to(self.device)
         self._checkpoint = checkpoint
-        self.pooling, limit = Pooling(checkpoint).to(device), most_pieces(self.network, self.tokenizer)
-        self.most_pieces = min(limit, self.pooling.most_pieces or (limit if self.pooling.has_modules else _MOST_PIECES))
-        opening = self.tokenizer(self.pooling.prompt)["input_ids"] if self.pooling.prompt else []
-        self._prompt_pieces = len(opening) - (bool(opening) and opening[-1] in self.tokenizer.all_special_ids)
-        self.batch_pieces = _BATCH_PIECES[torch.device(device).type]
-        self._explained: dict[Hashable, list[tuple[Array, Array]]] = {}
+
+        limit = most_pieces(self.network, self.tokenizer)
+        usual_limit = limit if self.pooling.has_modules else _MOST_PIECES
+        self.most_pieces = min(limit, self.pooling.most_pieces or usual_limit)
+        prompt_ids = self.tokenizer(self.pooling.prompt)["input_ids"] if self.pooling.prompt else []
+        if prompt_ids and prompt_ids[-1] in self.tokenizer.all_special_ids:
+            prompt_ids.pop()
+        self._prompt_pieces = len(prompt_ids)
+        self.batch_pieces = _BATCH_PIECES[torch.device(self.device).type]
+        self._explained: dict[Hashable, tuple[Array, Array]] = {}
         torch.set_num_threads(thread_count())
 
     def save(self, folder: Path) -> None:
@@ -41,62 +53,57 @@ class Embedder:
         unused = stale_among(files, [*self._checkpoint.weight_files, *self.pooling.weight_files])
         copy_files(self._checkpoint.folder, folder, [name for name in files if name not in unused])
 
-    def pooled(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        means = self.pooling(
-            self.network(**inputs).last_hidden_state.float(), inputs["attention_mask"], self._prompt_pieces
-        )
-        # The length is held constant, so that relevance passes through it.
-        return means / means.detach().norm(dim=1, keepdim=True).clamp(min=1e-9)
-
     @torch.no_grad()
     def embed(self, texts: Sequence[str], progress: Progress = silent) -> Array:
-        """On a GPU in 16 bits, as the vectors are stored."""
-        pieces, vectors = self._pieces(texts), dict[int, Array]()
+        """Return texts × dimensions. A GPU computes them in 16 bits, as the vectors are stored."""
+        pieces = self._pieces(texts)
+        results = []
+        done = 0
         with half_precision_on_a_gpu(self.device):
-            for batch, found in by_length(
-                pieces.lengths, self.batch_pieces, lambda rows: self.pooled(pieces.batch(rows, self.device))
-            ):
-                progress("Encoding", len(vectors) / len(texts))
-                vectors.update(zip(batch.tolist(), found.float().cpu().numpy(), strict=True))
-        return np.array([vectors[at] for at in range(len(texts))])
+            for batch, vectors in by_length(pieces.lengths, self.batch_pieces, partial(self._vectors, pieces)):
+                progress("Encoding", done / len(texts))
+                results.append((batch, vectors))
+                done += len(batch)
+        return in_row_order(results).float().numpy()
 
-    def _pieces(self, texts: Sequence[str]) -> Pieces:
-        return Pieces([[self.pooling.prompt + text for text in texts]], self.tokenizer, self.most_pieces)
-
-    def relevance(
-        self, texts: list[str], directions: Array, method: str, tokenizer: Tokenizer
-    ) -> list[tuple[Array, Array]]:
-        """For each text: its tokens' relevance for its vector's product with its direction, and which were read."""
+    def relevance(self, texts: list[str], directions: Array, method: str, tokenizer: Tokenizer) -> tuple[Array, Array]:
+        """Return each token's relevance for the product of its text's vector with a direction, and which were read."""
         # The seeds of an arm mostly have the same head, and ask the same.
-        if (key := (tuple(texts), directions.tobytes(), method)) not in self._explained:
-            self._explained = dict(list(self._explained.items())[-3:]) | {
-                key: self._relevance(texts, directions, method, tokenizer)
-            }
+        key = (tuple(texts), directions.tobytes(), method)
+        if key not in self._explained:
+            if len(self._explained) == _REMEMBERED_ANSWERS:
+                del self._explained[next(iter(self._explained))]
+            self._explained[key] = self._relevance(texts, directions, method, tokenizer)
         return self._explained[key]
 
-    def _relevance(
-        self, texts: list[str], directions: Array, method: str, tokenizer: Tokenizer
-    ) -> list[tuple[Array, Array]]:
-        pieces, found = self._pieces(texts), dict[int, tuple[Array, Array]]()
-
-        def work(batch: Array) -> Array:
-            own = torch.tensor(directions[batch], device=self.device)
-            return by_piece(
-                self.network, lambda: self.pooled(pieces.batch(batch, self.device)), own.mul, method, len(batch)
-            )[1]
-
-        for batch, values in by_length(pieces.lengths, self.batch_pieces // 2, work):
-            found |= {
-                row: pieces.onto_tokens(row, own, tokenizer, slice(len(self.pooling.prompt), None))
-                for row, own in zip(batch.tolist(), values, strict=True)
-            }
-        return [found[row] for row in range(len(texts))]
-
     def facts(self) -> dict[str, Any]:
+        """Return what a model on top of it stores, so that the encoder need not be loaded to know it."""
         sentence = Pieces([[SENTENCES[0]]], self.tokenizer, self.most_pieces)
         return {
-            "methods": methods_for(self.network, lambda: self.pooled(sentence.batch([0], self.device))),
+            "methods": methods_for(self.network, partial(self._vectors, sentence, np.arange(1))),
             "pooling": self.pooling.modes,
             "reach": self.most_pieces * 2 // 3,
             "tokens_a_second": tokens_a_second(self.network, self.device),
         }
+
+    def _pieces(self, texts: Sequence[str]) -> Pieces:
+        return Pieces([list(texts)], self.tokenizer, self.most_pieces, prompt=self.pooling.prompt)
+
+    def _vectors(self, pieces: Pieces, batch: Array) -> torch.Tensor:
+        """Return the vectors of a batch."""
+        inputs = pieces.batch(batch, self.device)
+        states = self.network(**inputs).last_hidden_state.float()
+        pooled = self.pooling(states, inputs["attention_mask"], self._prompt_pieces)
+        # The length is held constant, so that relevance passes through it.
+        return pooled / pooled.detach().norm(dim=1, keepdim=True).clamp(min=1e-9)
+
+    def _relevance(self, texts: list[str], directions: Array, method: str, tokenizer: Tokenizer) -> tuple[Array, Array]:
+        """Compute what `relevance` gives."""
+        pieces = self._pieces(texts)
+
+        def explain(batch: Array) -> torch.Tensor:
+            score = to_device(directions[batch], self.device).mul
+            return by_piece(self.network, partial(self._vectors, pieces, batch), score, method, len(batch))[1]
+
+        by_pieces = pieces.unpadded(by_length(pieces.lengths, self.batch_pieces // 2, explain))
+        return pieces.onto_tokens(by_pieces, tokenizer)

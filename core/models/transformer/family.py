@@ -24,17 +24,21 @@ from .fine_tuning import BATCH_SIZE, EPOCHS, fine_tune
 from .loading import Checkpoint
 from .model import Encoder
 
+# So many of the corpus's rows must get the same answers in a batch as alone.
 _COMPARED_ROWS = 12
+_TIMED_BATCHES = 4
 
 
 def train(spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> Encoder:
+    """Open a checkpoint. One that has a head is taken as it is, unless it is to be retrained; any other is fine-tuned."""
     progress(f"Loading {spec.location}", None)
     checkpoint = Checkpoint(spec.name, resources)
     torch.manual_seed(data.seed)
     facts: dict[str, Any] = {"classes": data.classes, "loss": data.task.loss, "new_head": not checkpoint.has_head}
     facts["pretrained"] = checkpoint.has_head and not data.retrain
-    model = _open(checkpoint, spec, facts, resources)
-    model.hold_to_own_answers(model.pieces(data.rows.take(sample(np.arange(len(data.rows)), _COMPARED_ROWS))))
+    model = _open(checkpoint, spec, facts)
+    compared = data.rows.take(sample(np.arange(len(data.rows)), _COMPARED_ROWS))
+    model.hold_to_own_answers(model.pieces(compared))
     if not model.methods:
         warn(
             f"Relevance by LRP does not sum to the logit for {checkpoint.config.model_type}, so occlusion is used. "
@@ -46,6 +50,7 @@ def train(spec: ModelSpec, data: TrainingData, resources: ModelResources, progre
 
 
 def restore(spec: ModelSpec, state: State, resources: ModelResources) -> Encoder:
+    """Open the checkpoint again, and put the stored weights in place of its own."""
     model = _reopened(spec, state.facts, resources)
     weights = {name: torch.tensor(array) for name, array in state.arrays.items()}
     if model.origin.adapted is not None and not set(weights) <= set(model.tunable):
@@ -64,9 +69,9 @@ def _reopened(spec: ModelSpec, facts: dict[str, Any], resources: ModelResources)
     """Open the checkpoint with its own labels, and give it an output for each that a fix added."""
     added = facts.get("added_labels", [])
     if not added:
-        return _open(Checkpoint(spec.name, resources), spec, facts, resources)
-    own: dict[str, Any] = facts | {"classes": facts["classes"][: -len(added)], "added_labels": []}
-    return cast(Encoder, widened(_open(Checkpoint(spec.name, resources), spec, own, resources), added))
+        return _open(Checkpoint(spec.name, resources), spec, facts)
+    original_facts: dict[str, Any] = facts | {"classes": facts["classes"][: -len(added)], "added_labels": []}
+    return cast(Encoder, widened(_open(Checkpoint(spec.name, resources), spec, original_facts), added))
 
 
 def own_labels(spec: ModelSpec, resources: ModelResources) -> list[str]:
@@ -84,33 +89,46 @@ def own_labels(spec: ModelSpec, resources: ModelResources) -> list[str]:
 
 
 def estimate_seconds(spec: ModelSpec, corpus: Corpus, resources: ModelResources) -> float:
-    """For one model, from the time that a few batches take on this machine."""
+    """Return how long one model takes to train and measure, from the time that a few batches take on this machine."""
     model = restore(
         spec, State(facts={"classes": corpus.classes, "loss": corpus.task.loss, "pretrained": False}), resources
     )
-    data, size = TrainingData.of(corpus, 0), spec.batch_size or BATCH_SIZE
-    few = sample(data.fit.reshape(-1, data.task.width), 4 * size // data.task.width).ravel()
-    trial = replace(
-        data, rows=data.rows.take(few), task=data.task.take(few), weights=data.weights[few], held_out=data.held_out[few]
+    data = TrainingData.of(corpus, 0)
+    record_count = _TIMED_BATCHES * (spec.batch_size or BATCH_SIZE) // data.task.width
+    rows = sample(data.fit.reshape(-1, data.task.width), record_count).ravel()
+    timed = replace(
+        data,
+        rows=data.rows.take(rows),
+        task=data.task.take(rows),
+        weights=data.weights[rows],
+        held_out=data.held_out[rows],
     )
     started = time.perf_counter()
-    fine_tune(model, replace(spec, epochs=1), trial, silent)
+    fine_tune(model, replace(spec, epochs=1), timed, silent)
+    # A GPU may still be at work. Asking it for an answer waits for that.
+    model.logits(timed.rows.take(np.arange(1)))
+    seconds_an_epoch = (time.perf_counter() - started) * len(data.fit) / len(rows)
     # Measuring the model takes about as long as one more epoch.
-    return (time.perf_counter() - started) * len(data.fit) / len(few) * ((spec.epochs or EPOCHS) + 1)
+    return seconds_an_epoch * ((spec.epochs or EPOCHS) + 1)
 
 
-def _open(checkpoint: Checkpoint, spec: ModelSpec, facts: dict[str, Any], resources: ModelResources) -> Encoder:
-    classes, loss = facts["classes"], facts.get("loss", "one")
-    new_labels = None if checkpoint.has_head else ["reward"] if loss == "pairs" else classes
-    network, origin = checkpoint.classifier(new_labels)
+def _open(checkpoint: Checkpoint, spec: ModelSpec, facts: dict[str, Any]) -> Encoder:
+    """Load the network, with a new head if it has none, and pair its outputs with the corpus's labels."""
+    classes = facts["classes"]
+    loss = facts.get("loss", "one")
+    new_labels = None
+    if not checkpoint.has_head:
+        new_labels = ["reward"] if loss == "pairs" else classes
+    network, origin = checkpoint.classifier(new_labels, is_trained=not facts["pretrained"])
     tokenizer = checkpoint.tokenizer()
-    if (not_fetched := checkpoint.fetch_side_files()) is not None:
+    not_fetched = checkpoint.fetch_side_files()
+    if not_fetched is not None:
         facts["not_fetched"] = not_fetched
     if new_labels is not None:
         _set_up_new_head(network.config, tokenizer, loss)
     names = [name for _, name in sorted(network.config.id2label.items())]
     outputs = _outputs(classes, names, loss, spec.label_map if checkpoint.has_head else None)
-    model = RepairableEncoder(network.requires_grad_(False), tokenizer, origin, outputs, facts, resources.devices[0])
+    model = RepairableEncoder(network.requires_grad_(False), tokenizer, origin, outputs, facts, checkpoint.device)
     if isinstance(model.head, OpenHead):
         facts["other_labels"] = list(model.head.other_labels)
         warn(
@@ -121,6 +139,7 @@ def _open(checkpoint: Checkpoint, spec: ModelSpec, facts: dict[str, Any], resour
 
 
 def _set_up_new_head(config: Any, tokenizer: Any, loss: str) -> None:
+    """Set what the saved model needs in order to load and to batch as it does here."""
     if loss == "each":
         config.problem_type = "multi_label_classification"
     text_config = config.get_text_config()
@@ -130,6 +149,7 @@ def _set_up_new_head(config: Any, tokenizer: Any, loss: str) -> None:
 
 
 def _outputs(classes: Sequence[str], names: Sequence[str], loss: str, label_map: str | None) -> list[int]:
+    """Return the network's output for each of the corpus's labels. `names` are those of the outputs."""
     if len(names) > 1 and loss == "pairs":
         raise InputError(
             f"A reward model has one output, and this has {len(names)}. Name one that has, or a bare encoder."

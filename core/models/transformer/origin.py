@@ -20,6 +20,8 @@ _OF_AN_EMBEDDING_MODEL = ("modules.json", "config_sentence_transformers.json")
 
 @dataclass(frozen=True)
 class Origin:
+    """The files of a loaded network, and how a change to it is written into a copy of them."""
+
     folder: Path
     weight_files: tuple[str, ...]
     """Those that the network is loaded from, with their index."""
@@ -32,6 +34,7 @@ class Origin:
 
     @property
     def is_from_the_hub(self) -> bool:
+        """Whether the folder is in the hub's cache."""
         return self.folder.parent.name == "snapshots"
 
     def merged(self) -> Self:
@@ -44,6 +47,7 @@ class Origin:
         return [name for name, _ in network.named_parameters() if self.tensors is None or name in self.tensors.dtypes]
 
     def rounded(self, name: str, values: torch.Tensor) -> torch.Tensor:
+        """Return the values that a parameter would have after it was saved and loaded again."""
         return values if self.tensors is None else self.tensors.rounded(name, values)
 
     def save(self, network: Any, tokenizer: Any, folder: Path) -> None:
@@ -56,6 +60,7 @@ class Origin:
             overwrite(folder / slot.path.relative_to(self.folder), slot, tensor)
 
     def left_out(self, network: Any) -> list[str]:
+        """Return the files and subfolders that `save` leaves out."""
         copied = self._copied(network)
         replaced = self.weight_files if self.tensors is None else ()
         return summarised(set(self._files).difference(copied, replaced), copied)
@@ -65,6 +70,7 @@ class Origin:
         return list(files_in(self.folder))
 
     def _copied(self, network: Any) -> list[str]:
+        """Return the files that are still true of the network."""
         if self.tensors is None:
             stale = stale_among(self._files, ()) | {adapters.CONFIG_FILE, *_OF_AN_EMBEDDING_MODEL}
         else:
@@ -74,6 +80,7 @@ class Origin:
         return [name for name in self._files if name not in stale]
 
     def _save_whole(self, network: Any, tokenizer: Any, folder: Path) -> None:
+        """Write all weights anew, and change only what the head needs in the original's configuration."""
         config_file = folder / "config.json"
         original = json.loads(config_file.read_bytes()) if config_file.exists() else None
         network.save_pretrained(folder)

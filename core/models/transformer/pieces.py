@@ -1,18 +1,25 @@
 """Rows as word pieces, and the way back from pieces to despur's tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from despur.core.arrays import Array
+from despur.core.arrays import Array, gather, offsets_of, row_sums
 from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.errors import InputError, Option
+from despur.core.models.batches import to_device
+from despur.ext.pieces import share_among_tokens
 
-# Where neither the model nor its tokenizer states a limit.
-_USUAL_PIECES, _NO_LIMIT = 512, 1_000_000
+# Where neither the model nor its tokenizer states a limit, it reads the usual number. A huge limit means none.
+_USUAL_PIECES = 512
+_NO_LIMIT = 1_000_000
+NOT_FOUND = -1
+"""In place of where a text starts, if the model's input does not hold it in one piece."""
 SENTENCES = (
     "The soup was cold, but we liked the bread and the view.",
     "no",
@@ -23,6 +30,8 @@ SENTENCES = (
 
 
 class Pieces:
+    """Rows that are tokenised once, in parallel, and kept end to end. Batches are cut from them without a loop."""
+
     def __init__(
         self,
         columns: Sequence[list[str]],
@@ -32,83 +41,143 @@ class Pieces:
         keeps_end: bool = False,
         prompt: str = "",
     ) -> None:
-        """`marked` adds the special pieces, such as [CLS]. An answer is at the end, so there the start is cut.
+        """Tokenise one or two columns of texts, to at most so many pieces a row.
 
-        `prompt` goes before the first text.
+        `marked` adds the special pieces, such as [CLS]. With `keeps_end`, a long row is cut at its start, since an
+        answer is at the end. `prompt` goes before the first text.
         """
         if len(columns) > 2:
             raise InputError("A Hugging Face model reads one text or a pair. Give ", Option("text"), " at most twice.")
-        self.columns, self._tokenizer, self._most = columns, tokenizer, most
-        self._marked, self._keeps_end, self._prompt = marked, keeps_end, prompt
-        self._encoded = self._encode(columns)
-        self.ids: list[list[int]] = self._encoded["input_ids"]
-        self.lengths = np.array([len(ids) for ids in self.ids])
+        self.columns = columns
+        self._tokenizer = tokenizer
+        self._most = most
+        self._marked = marked
+        self._keeps_end = keeps_end
+        self._prompt = prompt
+
+        encoded = self._encode(columns)
+        self._encodings = encoded.encodings
+        self.lengths = np.fromiter(map(len, encoded["input_ids"]), np.int64)
+        self.offsets = offsets_of(self.lengths)
+        self._inputs = {name: _end_to_end(rows) for name, rows in encoded.items()}
 
     @classmethod
     def joined(cls, parts: Sequence["Pieces"]) -> "Pieces":
         """Return the rows of all parts, to make batches of. They cannot be mapped back to tokens."""
         whole = copy(parts[0])
-        whole._encoded = {name: [row for part in parts for row in part._encoded[name]] for name in parts[0]._encoded}
-        whole.ids = whole._encoded["input_ids"]
+        whole._inputs = {name: np.concatenate([part._inputs[name] for part in parts]) for name in parts[0]._inputs}
         whole.lengths = np.concatenate([part.lengths for part in parts])
+        whole.offsets = offsets_of(whole.lengths)
         return whole
 
-    def _encode(self, columns: Sequence[list[str]], **options: Any) -> Any:
-        tokenizer, side = self._tokenizer, self._tokenizer.truncation_side
-        first = [self._prompt + text for text in columns[0]]
-        options |= {"truncation": True, "max_length": self._most, "add_special_tokens": self._marked}
-        try:
-            if self._keeps_end:
-                tokenizer.truncation_side = "left"
-            return tokenizer(first, *columns[1:], **options)
-        finally:
-            tokenizer.truncation_side = side
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def ids(self) -> Array:
+        """The pieces of all rows. `offsets` says where each row starts."""
+        return self._inputs["input_ids"]
+
+    def ids_of(self, row: int) -> Array:
+        """Return the pieces of one row."""
+        return self.ids[self.offsets[row] : self.offsets[row + 1]]
+
+    def count_by_row(self, piece: int | None) -> Array:
+        """Return how often each row has a piece."""
+        return row_sums(self.ids == piece, self.offsets)
 
     def alone(self, row: int, device: str) -> Any:
         """Return one row as the tokenizer itself gives it to a model, without padding."""
         return self._encode([[column[row]] for column in self.columns], return_tensors="pt").to(device)
 
-    def batch(self, rows: Sequence[int] | Array, device: str, pad: int | None = None) -> dict[str, torch.Tensor]:
-        """Padded on the right, whatever the tokenizer prefers, so that a piece keeps its place."""
-        filler = (self._tokenizer.pad_token_id or 0) if pad is None else pad
-        longest, tensors = max(int(self.lengths[rows].max()), 1), {}
-        for name, values in self._encoded.items():
-            padded = np.full((len(rows), longest), filler if name == "input_ids" else 0, np.int64)
-            for at, row in enumerate(rows):
-                padded[at, : len(values[row])] = values[row]
-            tensors[name] = torch.from_numpy(padded).to(device)
-        return tensors
+    def batch(self, rows: Array, device: str, pad: int | None = None) -> dict[str, Tensor]:
+        """Return a model's inputs. They are padded on the right, whatever the tokenizer prefers, to keep their places."""
+        if pad is None:
+            pad = self._tokenizer.pad_token_id or 0
+        is_piece = self._is_piece(rows)
+        positions, _ = gather(self.offsets, rows)
+        padded = np.zeros((len(self._inputs), *is_piece.shape), np.int64)
+        for layer, (name, values) in zip(padded, self._inputs.items(), strict=True):
+            if name == "input_ids":
+                layer.fill(pad)
+            layer[is_piece] = values[positions]
+        return dict(zip(self._inputs, to_device(padded, device), strict=True))
+
+    def unpadded(self, results: Iterable[tuple[Array, Tensor]]) -> Array:
+        """Bring batches of rows × pieces to the host in one copy, and return one value for each of the `ids`."""
+        batches, tensors = zip(*results, strict=True)
+        padded = torch.cat([tensor.flatten() for tensor in tensors]).cpu().numpy()
+        is_piece = np.concatenate([self._is_piece(batch).ravel() for batch in batches])
+        values = np.zeros(len(self.ids), np.float32)
+        values[gather(self.offsets, np.concatenate(batches))[0]] = padded[is_piece]
+        return values
 
     def onto_tokens(
-        self, row: int, values: Array, tokenizer: Tokenizer, within: slice | None = None
+        self, values: Array, tokenizer: Tokenizer, answers: tuple[list[str], Array] | None = None
     ) -> tuple[Array, Array]:
-        """Each piece's value goes to the tokens that it overlaps, by their share of its characters.
+        """Share each piece's value among the tokens that it overlaps. Return the tokens' sums, and which were read.
 
-        Also says which tokens were read. What falls on special pieces, such as [CLS], belongs to no token.
-        With `within`, only those characters of the last text are the row's: the rest is its prompt.
+        What falls on special pieces, such as [CLS], belongs to no token. With `answers`, a row's tokens are only
+        those of its answer, given with the character of the last column at which it starts; the rest is its prompt.
         """
-        encoding = self._encoded.encodings[row]
-        spans, owners = np.array(encoding.offsets).reshape(-1, 2), np.array(encoding.sequence_ids, object)
-        spans[owners == 0] = np.maximum(spans[owners == 0] - len(self._prompt), 0)
-        sums, reads = [], []
-        for field, column in list(enumerate(self.columns))[-1 if within else 0 :]:
-            own = np.flatnonzero(owners == field)
-            tokens = tokenizer.spans(column[row][within]) + within.start if within else tokenizer.spans(column[row])
-            end = spans[own, 1].max(initial=0)
-            near = tokens[tokens[:, 0] < end]
-            overlaps = np.maximum(np.minimum(near[:, 1:], spans[own, 1]) - np.maximum(near[:, :1], spans[own, 0]), 0)
-            sums.append(
-                np.pad(overlaps @ (values[own] / np.maximum(overlaps.sum(axis=0), 1)), (0, len(tokens) - len(near)))
-            )
-            reads.append(
-                ((tokens[:, 0] < end) & (tokens[:, 1] > spans[own, 0].min(initial=end)))
-                | (self.lengths[row] < self._most)
-            )
-        return np.concatenate(sums), np.concatenate(reads)
+        piece_spans, piece_fields = self._spans_and_fields()
+        piece_rows = np.repeat(np.arange(len(self)), self.lengths)
+        is_whole = self.lengths < self._most
+        if answers is None:
+            cells = list(chain.from_iterable(zip(*self.columns, strict=True)))
+            piece_cells = np.where(piece_fields < 0, -1, piece_rows * len(self.columns) + piece_fields)
+            is_whole = np.repeat(is_whole, len(self.columns))
+        else:
+            cells, starts = answers
+            is_found = starts != NOT_FOUND
+            piece_cells = np.where((piece_fields == len(self.columns) - 1) & is_found[piece_rows], piece_rows, -1)
+            piece_spans -= starts[piece_rows, None]
+            is_whole |= ~is_found
+
+        spans_by_cell = tokenizer.spans_by_cell(cells)
+        token_counts = np.fromiter(map(len, spans_by_cell), np.int64)
+        token_spans = np.concatenate(spans_by_cell, dtype=np.int64)
+        sums, is_covered = share_among_tokens(piece_spans, piece_cells, values, token_spans, offsets_of(token_counts))
+        return sums, is_covered | np.repeat(is_whole, token_counts)
+
+    def _spans_and_fields(self) -> tuple[Array, Array]:
+        """Return each piece's characters in its own text, and the column that it is of, or -1 for a special piece."""
+        pairs = chain.from_iterable(encoding.offsets for encoding in self._encodings)
+        spans = _end_to_end(pairs).reshape(-1, 2)
+        # The tokenizer gives None for a special piece, which becomes NaN.
+        fields = np.array(list(chain.from_iterable(encoding.sequence_ids for encoding in self._encodings)), np.float32)
+        fields = np.nan_to_num(fields, nan=-1).astype(np.int64)
+        if self._prompt:
+            spans[fields == 0] = np.maximum(spans[fields == 0] - len(self._prompt), 0)
+        return spans, fields
+
+    def _is_piece(self, rows: Array) -> Array:
+        """Mark the places of a padded batch that are no padding."""
+        lengths = self.lengths[rows]
+        return np.arange(max(int(lengths.max()), 1)) < lengths[:, None]
+
+    def _encode(self, columns: Sequence[list[str]], **options: Any) -> Any:
+        """Call the tokenizer."""
+        tokenizer = self._tokenizer
+        usual_side = tokenizer.truncation_side
+        first_column = [self._prompt + text for text in columns[0]]
+        options |= {"truncation": True, "max_length": self._most, "add_special_tokens": self._marked}
+        try:
+            if self._keeps_end:
+                tokenizer.truncation_side = "left"
+            return tokenizer(first_column, *columns[1:], **options)
+        finally:
+            tokenizer.truncation_side = usual_side
+
+
+def _end_to_end(rows: Iterable[Iterable[int]]) -> Array:
+    return np.fromiter(chain.from_iterable(rows), np.int64)
 
 
 def most_pieces(network: Any, tokenizer: Any) -> int:
-    """RoBERTa's positions start at 2, and XLNet says -1 for no limit."""
+    """Return how many pieces of a row a network reads. RoBERTa's positions start at 2, and XLNet says -1 for any."""
     positions = getattr(network.config.get_text_config(), "max_position_embeddings", -1)
-    limits = [tokenizer.model_max_length, positions - 2 * (positions % 8 == 2)]
-    return int(min((limit for limit in limits if 0 < limit < _NO_LIMIT), default=_USUAL_PIECES))
+    if positions % 8 == 2:
+        positions -= 2
+    limits = [limit for limit in (tokenizer.model_max_length, positions) if 0 < limit < _NO_LIMIT]
+    return int(min(limits, default=_USUAL_PIECES))

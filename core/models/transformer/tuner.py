@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from despur.core.arrays import Array
 from despur.core.corpus.rows import Rows
 from despur.core.models.batches import out_of_memory
 from despur.core.models.tuning import (
@@ -26,17 +25,18 @@ from despur.core.models.tuning import (
 from despur.core.threads import thread_count
 
 from .layers import block_names, linear_layers, parameters_from, sharing_weights
+from .losses import loss_of
 from .model import Encoder
 from .pieces import Pieces
+from .placement import LARGE_MODEL
 
 _STEPS = 70
 # Where even the top block alone is over the budget, steps are given up, down to this many.
 _LEAST_STEPS = 30
 # The rate is for this width and every block. Wider models take proportionally less, and fewer blocks more.
-_LEARNING_RATE, _USUAL_WIDTH = 2e-4, 384
+_LEARNING_RATE = 2e-4
+_USUAL_WIDTH = 384
 _ADAPTER_RATE = 5e-4
-# A model whose blocks have more weights than this is tuned through LoRA, since Adam would need 12 more bytes for each.
-_LARGE_MODEL = 400_000_000
 _LORA_RANK = 8
 _REPORT_SECONDS = 0.2
 
@@ -64,17 +64,20 @@ class EncoderTuner(Tuner):
             sum(weight.numel() for weight in network.get_submodule(name).parameters()) for name in self._blocks
         ]
         self._has_adapter = model.origin.adapted is not None
-        is_large = sum(self._block_sizes) > _LARGE_MODEL or network.dtype != torch.float32
+        is_large = sum(self._block_sizes) > LARGE_MODEL or network.dtype != torch.float32
         self._needs_lora = is_large and not self._has_adapter
 
     def extent(self, loss: Loss) -> str:
-        count, total = self._plan(loss).blocks, len(self._blocks)
+        """Return in words which blocks are tuned, and how."""
+        count = self._plan(loss).blocks
+        total = len(self._blocks)
         blocks = "every block" if count == total else f"the top {count} of {total} blocks"
         if self._has_adapter:
             return f"the adapter in {blocks}"
         return f"{blocks}, through LoRA" if self._needs_lora else blocks
 
     def tuned(self, losses: Sequence[Loss], progress: ReportShare) -> Iterator[Encoder]:
+        """Give one model for each loss. All are tuned to the same depth, for as many steps."""
         plan = self._plan(losses[-1])
         at_once = 1 if self._model.device != "cpu" or self._needs_lora else thread_count()
         steps_done = 0
@@ -90,7 +93,10 @@ class EncoderTuner(Tuner):
                 yield self._model.with_weights(weights).with_shifts(())
 
     def _plan(self, loss: Loss) -> _Plan:
-        """Give up depth before steps. A block costs 2 operations a weight and a token, and 4 more if it is tuned."""
+        """Fit the patch into a CPU's budget, giving up depth before steps.
+
+        A block costs 2 operations a weight and a token, and 4 more if it is tuned.
+        """
         if self._model.device != "cpu":
             return _Plan(len(self._blocks), _STEPS)
         by_depth = 2 * sum(self._block_sizes) + 4 * np.cumsum(self._block_sizes[::-1])
@@ -163,6 +169,7 @@ class EncoderTuner(Tuner):
             yield
 
     def _learning_rate(self, plan: _Plan) -> float:
+        """Return the peak rate. It is up to twice as high where fewer blocks are tuned."""
         width = self._model.network.config.get_text_config().hidden_size
         rate = _ADAPTER_RATE if self._needs_lora or self._has_adapter else _LEARNING_RATE * _USUAL_WIDTH / width
         return float(min(rate * len(self._blocks) / plan.blocks, 2 * rate))
@@ -174,11 +181,8 @@ class EncoderTuner(Tuner):
         return [batch.take(examples) for examples in np.array_split(np.arange(len(batch)), min(parts, len(batch)))]
 
     def _accumulate_gradient(self, student: Encoder, batch: LossTerm) -> None:
-        rows: Array = np.concatenate(batch.sides)
-        parts = rows[:, None] if np.ptp(self._groups[rows]) else [rows]
-        logits = student.as_logits(torch.cat([student.forward(self._pieces, part) for part in parts]))
-        gradient = batch.value_and_gradient(student.head, logits.detach().cpu().numpy())[1]
-        logits.backward(torch.from_numpy(gradient).to(logits))
+        outputs = student.forward_by_group(self._pieces, np.concatenate(batch.sides), self._groups)
+        loss_of(batch, student.head, student.as_logits(outputs)).backward()
 
     @torch.no_grad()
     def _weights_of(self, network: Any) -> Weights:

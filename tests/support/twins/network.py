@@ -64,3 +64,30 @@ def relevance(weights, ids, target, epsilon=0.01, delta=0.0):
         own = epsilon_rule(inputs, column, weights.kernel_bias[unit], shares[unit], epsilon, delta)
         found[list(places)] += own.reshape(len(places), -1)
     return found
+
+
+def gradients(weights, rows, labels, row_weights):
+    """By name, the gradient of a batch's mean weighted cross-entropy."""
+    sums = {name: np.zeros(array.shape) for name, array in weights.named().items()}
+    for ids, label, row_weight in zip(rows, labels, row_weights, strict=True):
+        vectors, totals, _, activations = forward(weights, ids)
+        scores = activations[-1]
+        if len(scores) == 1:
+            errors = 1 / (1 + np.exp(-scores)) - label
+        else:
+            errors = np.exp(scores) / np.exp(scores).sum() - (np.arange(len(scores)) == label)
+        errors = errors * row_weight / len(rows)
+        sums["output"] += np.outer(errors, np.maximum(activations[-2], 0))
+        sums["output_bias"] += errors
+        errors = (errors @ weights.output) * (activations[-2] > 0)
+        if weights.hidden.size:
+            sums["hidden"] += np.outer(np.maximum(activations[0], 0), errors)
+            sums["hidden_bias"] += errors
+            errors = (weights.hidden @ errors) * (activations[0] > 0)
+        sums["kernel_bias"] += errors
+        for unit, winner in enumerate(totals.argmax(axis=0)):
+            for offset, place in enumerate(windows(weights, ids)[winner]):
+                if place is not None:
+                    sums["kernel"][offset, unit] += errors[unit] * vectors[place]
+                    sums["embedding"][ids[place]] += errors[unit] * weights.kernel[offset, unit]
+    return sums

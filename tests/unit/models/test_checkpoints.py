@@ -3,6 +3,7 @@
 import json
 from itertools import pairwise
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -163,9 +164,9 @@ def test_the_card_of_a_repository_is_fetched_and_its_exports_are_not(tmp_path, m
         return folder / name
 
     config = built(folder).config
-    files = [loading.hub.RepoFile(path=name, size=size, oid="") for name, size in sizes.items()]
-    monkeypatch.setattr(loading.hub, "hf_hub_download", download)
-    monkeypatch.setattr(loading.hub, "list_repo_tree", lambda *_, **__: files)
+    files = [huggingface_hub.RepoFile(path=name, size=size, oid="") for name, size in sizes.items()]
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "list_repo_tree", lambda *_, **__: files)
     monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", lambda *_, **__: config)
     left = loading.Checkpoint("hf:someone/whole", Resources().naming("hf:someone/whole")).fetch_side_files()
     assert (fetched, left) == (["README.md"], ["onnx/model.onnx", "data.parquet"])
@@ -176,7 +177,7 @@ def test_a_repository_without_safetensors_is_never_asked_to_convert(tmp_path, mo
         raise FileNotFoundError(name)
 
     config = built(tmp_path / "model").config
-    monkeypatch.setattr(loading.hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", lambda *_, **__: config)
     monkeypatch.setattr(transformers.AutoModelForSequenceClassification, "from_pretrained", pytest.fail)
     with pytest.raises(ValueError, match="no safetensors"):
@@ -192,7 +193,7 @@ def test_without_biases_relevance_sums_to_the_logit(tmp_path, kind):
             model.pieces(Rows.of(Texts.of(text for text, _ in ROWS[:5]), Tokenizer())), np.arange(5), "lrp", None
         )
     assert model.methods == ("lrp", "sa")
-    assert values.sum(axis=1) == pytest.approx(logits.max(axis=1), rel=0.01)
+    assert values.numpy().sum(axis=1) == pytest.approx(logits.numpy().max(axis=1), rel=0.01)
 
 
 def test_a_model_that_the_rule_does_not_fit_is_noticed(tmp_path):
@@ -318,10 +319,10 @@ def test_a_model_is_loaded_in_16_bits_only_if_it_must_be_and_refused_if_it_canno
     built(tmp_path).to(torch.bfloat16).save_pretrained(tmp_path)
     size, kinds = (tmp_path / "model.safetensors").stat().st_size, []
     for room in (10 * size, 2 * size):
-        monkeypatch.setattr(Resources, "memory", room)
+        monkeypatch.setattr(Resources, "room", {"cpu": room})
         kinds.append(loading.Checkpoint(f"hf:{tmp_path}", Resources("cpu")).classifier()[0].dtype)
     assert kinds == [torch.float32, torch.bfloat16]
-    monkeypatch.setattr(Resources, "memory", size // 2)
+    monkeypatch.setattr(Resources, "room", {"cpu": size // 2})
     with pytest.raises(DespurError, match="GB"):
         loading.Checkpoint(f"hf:{tmp_path}", Resources("cpu")).classifier()
 
@@ -329,11 +330,11 @@ def test_a_model_is_loaded_in_16_bits_only_if_it_must_be_and_refused_if_it_canno
 def test_a_model_that_is_half_fetched_is_called_so_and_has_its_revision(tmp_path, monkeypatch):
     def download(repository, name, **options):
         if name != "config.json":
-            raise loading.hub.errors.LocalEntryNotFoundError("no network")
+            raise huggingface_hub.errors.LocalEntryNotFoundError("no network")
         return tmp_path / "abc123" / name
 
     config = built(tmp_path / "abc123").config
-    monkeypatch.setattr(loading.hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", lambda *_, **__: config)
     checkpoint = loading.Checkpoint("hf:someone/half", Resources().naming("hf:someone/half"))
     assert checkpoint.revision == "abc123"
@@ -359,7 +360,7 @@ def test_a_probe_has_the_vectors_of_sentence_transformers_and_is_saved_whole(des
         )
     ).save("model")
     texts = [text for text, _ in ROWS]
-    ours = Embedder(loading.Checkpoint("hf:model", Resources("cpu")), "cpu").embed(texts)
+    ours = Embedder(loading.Checkpoint("hf:model", Resources("cpu"))).embed(texts)
     assert ours == pytest.approx(theirs.encode(texts, normalize_embeddings=True), abs=1e-4)
     despur("audit", path := write_rows(tmp_path / "a.csv", ROWS), "--model", "probe:model")
     despur("save", "saved")

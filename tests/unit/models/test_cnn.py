@@ -12,13 +12,15 @@ from despur.core.compute.resources import Resources
 from despur.core.corpus.corpus import Corpus
 from despur.core.errors import DespurError
 from despur.core.models import batches
-from despur.core.models.cnn import model as cnn
-from despur.core.models.cnn import packed_network
-from despur.core.models.cnn.network import CnnSettings, Weights
+from despur.core.models.cnn import family as cnn
+from despur.core.models.cnn import packed_network, torch_network
+from despur.core.models.cnn.network import CnnSettings, Learner, Weights
 from despur.core.models.cnn.packed_network import PackedNetwork
 from despur.core.models.cnn.packed_trainer import PackedTrainer
+from despur.core.models.cnn.stack_trainer import NO_ROW, StackTrainer
 from despur.core.models.cnn.torch_network import TorchNetwork
-from despur.core.models.cnn.torch_trainer import TorchTrainer
+from despur.core.models.cnn.training import Fitted
+from despur.core.models.heads import Head
 from despur.core.models.model import Rule, two_sided
 from despur.core.models.spec import ModelSpec, TrainingData
 from despur.core.models.words import Encoded
@@ -33,17 +35,18 @@ LENGTHS = [5, 0, 1, 2, 17, 3, 9]
 SHAPES = [(50, 3, 70, 30, 2), (7, 1, 20, 0, 4), (130, 2, 66, 0, 2), (9, 4, 10, 65, 3), (6, 10, 12, 8, 2)]
 
 
-class RemedyInput:
-    def __init__(self, dimensions, width, filters, hidden, labels):
-        rng = np.random.default_rng(width)
+class Case:
+    def __init__(self, dimensions, width, filters, hidden, labels, seed=0, words=60):
+        rng = np.random.default_rng([width, seed] if seed else width)
+        self.seed = seed
         self.settings = CnnSettings(
             dimensions, width, filters, hidden, 0, 0, 0.01, 0.02, batch_size=4, epochs=1, patience=1
         )
-        self.weights = Weights.initial(self.settings, 60, labels if labels > 2 else 1, rng)
+        self.weights = Weights.initial(self.settings, words, labels if labels > 2 else 1, rng)
         self.weights.embedding *= 20
         for bias in (self.weights.kernel_bias, self.weights.hidden_bias, self.weights.output_bias):
             bias += rng.normal(0, 0.2, bias.shape).astype(np.float32)
-        self.lists = [rng.choice(np.arange(1, 60, dtype=np.int32), length, replace=False) for length in LENGTHS]
+        self.lists = [rng.choice(np.arange(1, words, dtype=np.int32), length, replace=False) for length in LENGTHS]
         self.rows = Encoded(np.concatenate(self.lists), offsets_of(np.array(LENGTHS)))
         self.targets = rng.integers(labels, size=len(LENGTHS)).astype(np.int32)
         self.row_weights = rng.uniform(0.5, 2, len(LENGTHS)).astype(np.float32)
@@ -51,9 +54,14 @@ class RemedyInput:
     def network(self, back_end):
         return PackedNetwork(self.weights) if back_end == "packed" else TorchNetwork(self.weights, back_end)
 
-    def trainer(self, back_end, **changes):
-        arguments = self.weights, replace(self.settings, **changes), self.rows, self.targets, self.row_weights, 0
-        return PackedTrainer(*arguments) if back_end == "packed" else TorchTrainer(*arguments, back_end)
+    @property
+    def learner(self):
+        return Learner(self.weights, self.rows, self.targets, self.row_weights, self.seed)
+
+    def twin_gradients(self, batch):
+        return twin.gradients(
+            self.weights, [self.lists[row] for row in batch], self.targets[batch], self.row_weights[batch]
+        )
 
     def twin_relevance(self, **rule):
         return np.concatenate(
@@ -66,7 +74,7 @@ class RemedyInput:
 
 @pytest.fixture(params=SHAPES, ids=str)
 def case(request):
-    return RemedyInput(*request.param)
+    return Case(*request.param)
 
 
 @pytest.fixture(params=["packed", "cpu", GPU])
@@ -114,30 +122,87 @@ def test_lrp_tends_to_gradient_times_input_and_sa_is_the_squared_gradient(case, 
 
 
 def test_the_first_of_equal_windows_wins(back_end):
-    case = RemedyInput(7, 1, 20, 0, 4)
+    case = Case(7, 1, 20, 0, 4)
     relevance = case.network(back_end).relevance(Encoded(np.array([3, 3], np.int32), np.array([0, 2])), Rule(), None)[1]
     assert relevance[0] != 0 == relevance[1]
 
 
-@pytest.mark.parametrize("device", ["cpu", GPU])
-def test_back_ends_agree_on_gradients_and_steps(case, device):
-    packed, reference = case.trainer("packed"), case.trainer(device)
+def stack_of(cases, device, **changes):
+    return StackTrainer([case.learner for case in cases], replace(cases[0].settings, **changes), Head(), device)
+
+
+def test_the_kernels_gradients_equal_the_twin(case):
     batch = np.array([4, 1, 0, 6, 2])
-    for name, expected in reference.gradients(batch).named().items():
-        assert getattr(packed.gradients(batch), name) == pytest.approx(expected, abs=1e-5), name
-    for trainer in (packed, reference):
-        trainer.train(np.array([4, 1, 0, 6, 2, 3, 5, 0, 4, 6]))
-    for name, expected in reference.weights().named().items():
-        assert getattr(packed.weights(), name) == pytest.approx(expected, abs=2e-3), name
+    gradients = PackedTrainer(case.learner, case.settings, Head()).gradients(batch)
+    for name, expected in case.twin_gradients(batch).items():
+        assert getattr(gradients, name) == pytest.approx(expected, abs=1e-5), name
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("device", ["cpu", GPU])
+def test_a_stacks_gradients_equal_the_twin(shape, device):
+    cases = [Case(*shape, seed, words) for seed, words in enumerate((60, 25, 90))]
+    batches = np.array([[4, 1, 0, 6, 2], [3, 4, NO_ROW, NO_ROW, NO_ROW], [1, 5, 5, 2, 0]])
+    for case, batch, gradients in zip(cases, batches, stack_of(cases, device).gradients(batches), strict=True):
+        for name, expected in case.twin_gradients(batch[batch != NO_ROW]).items():
+            assert getattr(gradients, name) == pytest.approx(expected, abs=1e-5), name
+
+
+@pytest.mark.parametrize("device", ["cpu", GPU])
+def test_a_stack_takes_the_same_steps_as_the_kernels(case, device):
+    packed, stack = PackedTrainer(case.learner, case.settings, Head()), stack_of([case], device)
+    packed.train(np.array([4, 1, 0, 6, 2, 3, 5, 0, 4, 6]))
+    stack.train(np.array([[[4, 1, 0, 6]], [[2, 3, 5, 0]], [[4, 6, NO_ROW, NO_ROW]]]))
+    for name, expected in packed.weights().named().items():
+        assert getattr(stack.weights(0), name) == pytest.approx(expected, abs=2e-3), name
     assert np.abs(packed.weights().embedding - case.weights.embedding).max() > 0.02
-    assert not reference.weights().embedding[0].any()
+    assert not stack.weights(0).embedding[0].any()
+
+
+@pytest.mark.parametrize("device", ["cpu", GPU])
+def test_with_dropout_a_model_is_the_same_in_any_stack_and_in_every_run(device):
+    cases = [Case(*SHAPES[0], seed, words) for seed, words in enumerate((60, 25, 90))]
+    batches = np.random.default_rng(0).integers(len(LENGTHS), size=(5, 3, 4))
+
+    def last_model(models, rate=0.3):
+        stack = stack_of(cases[models], device, dropout=rate, embedding_dropout=rate, word_dropout=rate)
+        stack.train(batches[:, models])
+        return stack.weights(len(cases[models]) - 1).embedding
+
+    together = last_model(slice(0, 3))
+    assert np.array_equal(together, last_model(slice(0, 3)))
+    assert together == pytest.approx(last_model(slice(2, 3)), abs=1e-3)
+    assert together != pytest.approx(last_model(slice(0, 3), rate=0), abs=1e-2)
+
+
+def test_a_stacks_masks_keep_their_share_and_differ_by_model_step_and_word():
+    stack = stack_of([Case(*SHAPES[1], seed) for seed in range(2)], "cpu")
+    words = torch.arange(200)[None]
+    masks = stack._is_kept(0, words, 100, 0.2).float()
+    stack._steps += 1
+    others = masks[1], masks[0].roll(1, 0), masks[0].roll(1, 1), stack._is_kept(0, words, 100, 0.2)[0].float()
+    assert masks.mean().item() == pytest.approx(0.8, abs=0.01)
+    assert [(masks[0] == other).float().mean().item() for other in others] == pytest.approx([0.68] * 4, abs=0.02)
 
 
 def test_only_the_words_of_a_batch_move(case, back_end):
-    trainer = case.trainer(back_end, embedding_dropout=0.2, dropout=0.2)
-    trainer.train(np.array([0]))
-    moved = np.flatnonzero((trainer.weights().embedding != case.weights.embedding).any(axis=1))
+    if back_end == "packed":
+        trainer = PackedTrainer(case.learner, replace(case.settings, embedding_dropout=0.2, dropout=0.2), Head())
+        trainer.train(np.array([0]))
+        weights = trainer.weights()
+    else:
+        stack = stack_of([case], back_end, embedding_dropout=0.2, dropout=0.2)
+        stack.train(np.array([[[0, NO_ROW]]]))
+        weights = stack.weights(0)
+    moved = np.flatnonzero((weights.embedding != case.weights.embedding).any(axis=1))
     assert set() < set(moved) <= set(case.lists[0])
+
+
+@pytest.mark.parametrize("device", ["cpu", GPU])
+def test_relevance_in_torch_is_the_same_in_small_blocks(case, device, monkeypatch):
+    monkeypatch.setattr(torch_network, "_BLOCK_ACTIVATIONS", 6 * case.settings.filters)
+    relevance = case.network(device).relevance(case.rows, Rule(delta=1), case.targets)[1]
+    assert relevance == pytest.approx(case.twin_relevance(delta=1).sum(axis=1), abs=1e-4)
 
 
 def test_a_row_is_predicted_the_same_alone_and_in_any_batch(case, monkeypatch):
@@ -193,15 +258,36 @@ def test_the_thesis_preset_has_the_thesis_parameters():
 
 
 @pytest.mark.parametrize("device", ["cpu", GPU])
-def test_a_model_trained_by_torch_loads_on_the_kernels(device, monkeypatch):
-    monkeypatch.setattr(cnn, "PackedTrainer", lambda *arguments: TorchTrainer(*arguments[:-1], "cpu", arguments[-1]))
-    corpus, model = trained(device)
+def test_models_of_a_stack_learn_their_own_rows_and_load_on_the_kernels(device):
+    corpus = Corpus.from_lists(*zip(*generated_rows(900), strict=True))
+    whole = TrainingData.of(corpus, 0)
+    opposite = [(text, "good" if label == "bad" else "bad") for text, label in generated_rows(700, 1)]
+    flipped = TrainingData.of(Corpus.from_lists(*zip(*opposite, strict=True)), 1)
+    half = replace(whole, weights=(np.arange(len(whole.weights)) % 2).astype(np.float32))
     test = corpus.rows.take(corpus.test)
-    on_kernels = cnn.restore(ModelSpec(), model.stored(), Resources("cpu"))
-    assert (on_kernels.predict(test) == corpus.task.targets[corpus.test]).mean() > 0.8
-    assert two_sided(TorchNetwork(model.weights, device).logits(model.words.encode(test.tokens))) == pytest.approx(
-        on_kernels.logits(test), abs=1e-4
-    )
+    accuracies = []
+    for model in cnn.train_together(ModelSpec(epochs=3), [whole, flipped, half], Resources("cpu"), device, silent):
+        on_kernels = cnn.restore(ModelSpec(), model.stored(), Resources("cpu"))
+        accuracies.append((on_kernels.predict(test) == corpus.task.targets[corpus.test]).mean())
+        in_torch = TorchNetwork(model.weights, device).logits(model.words.encode(test.tokens))
+        assert two_sided(in_torch) == pytest.approx(on_kernels.logits(test), abs=1e-4)
+    assert accuracies[0] > 0.8 and accuracies[1] < 0.25 and accuracies[2] > 0.75
+
+
+def test_a_stack_that_does_not_fit_is_halved(monkeypatch):
+    sizes = []
+
+    def fit_as_stack(learners, *_):
+        if len(learners) > 2:
+            raise torch.cuda.OutOfMemoryError
+        sizes.append(len(learners))
+        return [Fitted(learner.weights, learner.seed, None) for learner in learners]
+
+    monkeypatch.setattr(cnn, "fit_as_stack", fit_as_stack)
+    corpus = Corpus.from_lists(*zip(*generated_rows(60), strict=True))
+    datas = [TrainingData.of(corpus, seed) for seed in range(5)]
+    models = cnn.train_together(ModelSpec(), datas, Resources("cpu"), "cpu", silent)
+    assert (sizes, [model.state().facts["epochs"] for model in models]) == ([2, 1, 2], [0, 1, 2, 3, 4])
 
 
 def test_running_out_of_memory_halves_the_batch():

@@ -270,7 +270,7 @@ def test_a_new_output_changes_no_answer_until_it_is_taught_and_is_saved_by_name(
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_a_model_that_fits_only_in_16_bits_is_explained_and_patched_through_lora(tmp_path, monkeypatch, kind, dtype):
     built(tmp_path / "old", kind).to(dtype).save_pretrained(tmp_path / "old")
-    monkeypatch.setattr(Resources, "memory", 2 * (tmp_path / "old/model.safetensors").stat().st_size)
+    monkeypatch.setattr(Resources, "room", {"cpu": 2 * (tmp_path / "old/model.safetensors").stat().st_size})
     model = opened(tmp_path / "old")
     assert (model.network.dtype, model.default_method) == (dtype, "lrp")
     tuned, extent = patched(model)

@@ -43,17 +43,17 @@ def path(tmp_path):
 def test_the_rule_keeps_the_logits_and_sums_to_them(tmp_path, kind):
     model, rows = encoder_of(checkpoint(tmp_path, kind)), rows_of("balam zorp and more", "dorix")
     with model.in_full_precision():
-        logits, relevance = model.by_piece(model.pieces(rows), np.arange(2), "lrp", None)
+        logits, relevance = (part.numpy() for part in model.by_piece(model.pieces(rows), np.arange(2), "lrp", None))
         assert logits == pytest.approx(model.logits(rows), abs=1e-5)
     assert relevance.sum(axis=1) == pytest.approx(logits.max(axis=1), abs=1e-4)
-    assert model.by_piece(model.pieces(rows), np.arange(2), "gradient", None)[1].sum(axis=1) != pytest.approx(
+    assert model.by_piece(model.pieces(rows), np.arange(2), "gradient", None)[1].numpy().sum(axis=1) != pytest.approx(
         logits.max(axis=1), abs=1e-2
     )
 
 
 def test_pieces_go_to_tokens_by_their_characters(tmp_path):
     pieces = encoder_of(checkpoint(tmp_path)).pieces(rows_of("Café 😂 e\u0301té, 👍🏽 zorp"))
-    sums, read = pieces.onto_tokens(0, np.ones(pieces.lengths[0]), Tokenizer())
+    sums, read = pieces.onto_tokens(np.ones(pieces.lengths[0], np.float32), Tokenizer())
     assert (sums.tolist(), read.all()) == ([4, 1, 3, 1, 1, 1], True)
 
 
