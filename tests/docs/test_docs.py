@@ -99,6 +99,12 @@ def test_every_option_that_is_named_exists():
     assert named - flags == {"--help", "--help-all"}
 
 
+def test_every_option_is_named_on_some_page():
+    flags = {option.opts[0] for command in app.commands.values() for option in command.params}
+    named = set(re.findall(r"--[a-z][a-z-]*", " ".join(PAGES.values())))
+    assert {flag for flag in flags if flag.startswith("--")} - named == set()
+
+
 @pytest.mark.parametrize("name", USAGE)
 def test_a_commands_help_has_a_valid_example_and_few_options(despur, name):
     short, whole = (
@@ -209,7 +215,8 @@ def test_a_guard_model(data):
     write_rows(Path("harmless.csv"), [(text, 0) for text in harmless[1::2]])
     run(*GUIDES[3])
     gate = GUIDES[3][-1].splitlines()[-1].replace("--model add", "--model baseline")
-    assert run(f"{gate} || echo exit $?").endswith("exit 1")
+    # Python exits with 1 on a crash too, so the output must show the bound that failed.
+    assert re.fullmatch(r"Failed: .* FAIL eval .* exit 1", run(f"{gate} || echo exit $?"))
 
 
 @pytest.mark.later
