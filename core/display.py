@@ -1,4 +1,4 @@
-"""Words figures and lists, and makes users' text safe to show. Every front end passes text through here."""
+"""Formats numbers and lists, and makes users' text safe to show. Every front end passes text through here."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,22 +7,28 @@ from typing import Any
 # Control characters, line separators and the marks that reorder the text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff]")
-_BOUND = re.compile(r"(<(?:set|length):[^=<>]+)=[^<>]*>")
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+# A set or a length term with the value that the workspace filled in, after the equals sign.
+_BOUND_TERM = re.compile(r"(<(?:set|length):[^=<>]+)=[^<>]*>")
+# A spreadsheet may run a cell that starts with one of these.
+_FORMULA_PREFIXES = ("=", "+", "-", "@", "\t", "\r")
 
 
 def printable(text: str) -> str:
-    """Replaces characters one for one, so that offsets into the text still hold."""
+    """Return the text with its unsafe and invisible characters replaced.
+
+    They are replaced one for one, so that offsets into the text still hold.
+    """
     visible = _INVISIBLE.sub("·", text)
     return _UNSAFE.sub(lambda match: " " if match[0].isspace() else "\ufffd", visible)
 
 
 def unbound(text: str) -> str:
-    """Terms as users spell them, without the members or the bound that were filled in from the workspace."""
-    return _BOUND.sub(r"\1>", text)
+    """Return the text with its terms as users spell them, without the members or bound that were filled in."""
+    return _BOUND_TERM.sub(r"\1>", text)
 
 
 def with_terms_unbound(facts: Any) -> Any:
+    """Apply `unbound` to every key and string of a JSON value."""
     if isinstance(facts, dict):
         return {unbound(key): with_terms_unbound(value) for key, value in facts.items()}
     if isinstance(facts, list | tuple):
@@ -31,40 +37,57 @@ def with_terms_unbound(facts: Any) -> Any:
 
 
 def shortened(text: str, width: int) -> str:
+    """Cut the text to `width` characters, the last of which is then an ellipsis."""
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:
+    """Join the first `most` names with commas, and say how many more there are."""
     spelled = [str(name) for name in names]
     rest = f" and {len(spelled) - most:,} more" if len(spelled) > most else ""
     return ", ".join(spelled[:most]) + rest
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, as in "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def probability_of(prediction: str, probabilities: Mapping[str, float]) -> float:
-    """Of several labels, that of the least sure. Of none, the chance that the likeliest is absent."""
+    """Return the probability to show beside a prediction.
+
+    If it names several labels, that is the lowest of theirs. If it names none, it is the probability that the
+    likeliest label is absent.
+    """
     if prediction in probabilities:
         return probabilities[prediction]
-    said = [own for label, own in probabilities.items() if f", {label}, " in f", {prediction}, "]
-    return min(said, default=1 - max(probabilities.values()))
+    predicted = [probability for label, probability in probabilities.items() if f", {label}, " in f", {prediction}, "]
+    return min(predicted, default=1 - max(probabilities.values()))
 
 
 def percent(share: float | None, digits: int = 1) -> str:
+    """Format a share as a percentage, or None as a dash."""
     return "–" if share is None else f"{share:.{digits}%}"
 
 
 def figure(value: float) -> str:
-    """Three significant digits, without an exponent for thousands."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}" if abs(value) < 0.1 else f"{value:#.3g}"
+    """Format a number to three significant digits, or in full and without decimals from 100 up."""
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    if abs(value) < 0.1:
+        return f"{value:.3g}"
+    return f"{value:#.3g}"
 
 
 def spreadsheet_text(cell: str) -> str:
-    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if cell.lstrip("' ").startswith(_FORMULA) else cell
+    """Escape a cell with a leading apostrophe if a spreadsheet would run it as a formula."""
+    return f"'{cell}" if _looks_like_formula(cell) else cell
 
 
 def from_spreadsheet_text(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell.lstrip("' ").startswith(_FORMULA) else cell
+    """Remove the apostrophe that `spreadsheet_text` added."""
+    return cell[1:] if cell.startswith("'") and _looks_like_formula(cell) else cell
+
+
+def _looks_like_formula(cell: str) -> bool:
+    return cell.lstrip("' ").startswith(_FORMULA_PREFIXES)

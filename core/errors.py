@@ -1,4 +1,7 @@
-"""What can go wrong. A message holds its way out as data, which each front end words in its own terms."""
+"""Errors, warnings and their messages.
+
+A message holds the options and commands that it recommends as data, which each front end words in its own terms.
+"""
 
 import logging
 import warnings
@@ -17,7 +20,7 @@ class Option(NamedTuple):
 
 
 class Command(NamedTuple):
-    """A use case that a message tells the user to run, and what to give it."""
+    """A command that a message tells the user to run, and what to give it."""
 
     name: str
     argument: str | Option | None = None
@@ -58,15 +61,24 @@ def _keyword(option: Option) -> str:
 
 
 def worded(message: Message, wording: Wording = in_python) -> str:
+    """Return a message as text, with its options and commands in the wording of one front end."""
     text = ""
-    for part in [message] if isinstance(message, str) else message:
-        # In a message that was stored as JSON, an option has become a list.
-        piece = part if isinstance(part, str) else wording(part if isinstance(part, Command) else Option(*part))
-        text += piece[:1].upper() + piece[1:] if isinstance(part, Command) and text.endswith(". ") else piece
+    for part in parts_of(message):
+        if isinstance(part, str):
+            text += part
+        elif isinstance(part, Command):
+            instruction = wording(part)
+            if text.endswith(". "):
+                instruction = instruction[:1].upper() + instruction[1:]
+            text += instruction
+        else:
+            # In a message that was stored as JSON, an option has become a list.
+            text += wording(Option(*part))
     return unbound(text)
 
 
 def parts_of(message: Message) -> tuple[str | Option | Command, ...]:
+    """Return the parts of a message. A plain string is a single part."""
     return (message,) if isinstance(message, str) else tuple(message)
 
 
@@ -122,6 +134,7 @@ class DespurWarning(UserWarning):
 
 
 def warn(*message: str | Option | Command) -> None:
+    """Issue a `DespurWarning` with these parts as its message."""
     warnings.warn(DespurWarning(*message), stacklevel=2)
 
 
@@ -131,6 +144,7 @@ def tell(*message: str | Option | Command) -> None:
 
 
 def require_choice(name: str, choices: Collection[str], noun: str) -> str:
+    """Return the name if it is one of the choices, or else raise an error that lists them."""
     if name not in choices:
         raise InputError(f"There is no {noun} '{name}'. Choose from: {listed(choices, 20)}.")
     return name
@@ -138,6 +152,7 @@ def require_choice(name: str, choices: Collection[str], noun: str) -> str:
 
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn an `ImportError` inside the block into an error that says which extra to install."""
     try:
         yield
     except ImportError as error:

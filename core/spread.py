@@ -10,12 +10,15 @@ Result = TypeVar("Result")
 
 
 class Spread(Protocol):
+    """A way to run one function on many pieces of work."""
+
     def __call__(
         self, work: Callable[[Shared, Piece], Result], shared: Shared, pieces: Iterable[Piece]
     ) -> Iterator[Result]:
-        """The results in order. `shared` travels to each worker once."""
+        """Yield `work(shared, piece)` for each piece, in order. `shared` travels to each worker once."""
 
 
 def locally(work: Callable[[Shared, Piece], Result], shared: Shared, pieces: Iterable[Piece]) -> Iterator[Result]:
+    """Run the pieces in this process, one after another. This is the simplest `Spread`."""
     # Unlike a generator, a map lets go of each piece before the next is made.
     return map(partial(work, shared), pieces)

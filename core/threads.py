@@ -19,16 +19,18 @@ _local = threading.local()
 
 
 def limit_threads(count: int | None) -> None:
+    """Set how many threads the kernels use. With None they use every core."""
     global _limit
     _limit = count
 
 
 def work_alone() -> None:
-    """Keeps the calling thread's kernels on that thread, because its siblings have the other cores."""
+    """Keep the calling thread's kernels on that thread, because its siblings have the other cores."""
     _local.alone = True
 
 
 def thread_count() -> int:
+    """Return how many threads a kernel that is called from this thread may use."""
     if getattr(_local, "alone", False):
         return 1
     return _limit or cores()
@@ -41,26 +43,34 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
 
 
 def parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """The caller works too: short work would be half over before a second sleeping thread had found a core."""
-    waiting, results, threads = deque(enumerate(items)), dict[int, Result](), thread_count()
+    """Apply a function to each item on the pool's threads, and return the results in order.
+
+    The calling thread works too: short work would be half over before a second sleeping thread had found a core.
+    """
+    waiting = deque(enumerate(items))
+    threads = thread_count()
     if len(waiting) < 2 or threads == 1:
         return [function(item) for _, item in waiting]
+
+    results: dict[int, Result] = {}
     work = partial(_work_through, waiting, function, results)
-    helpers = [_pool(threads - 1, os.getpid()).submit(work) for _ in range(min(threads, len(waiting)) - 1)]
+    pool = _pool(threads - 1, os.getpid())
+    futures = [pool.submit(work) for _ in range(min(threads, len(waiting)) - 1)]
     try:
         work_alone()
         work()
     finally:
         _local.alone = False
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for future in futures:
+            if not future.cancel():
+                future.result()
     return [results[number] for number in range(len(results))]
 
 
 def _work_through(
     waiting: deque[tuple[int, Item]], function: Callable[[Item], Result], results: dict[int, Result]
 ) -> None:
+    """Take numbered items from the shared queue until it is empty, and put each result under its number."""
     try:
         while True:
             try:
@@ -75,7 +85,10 @@ def _work_through(
 
 @contextmanager
 def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
-    """Starts work that keeps one core busy, beside the caller's own. Gives a call that waits for its result."""
+    """Start work that keeps one core busy, beside the caller's own. Yield a call that waits for its result.
+
+    With a single thread, the work is done when its result is first asked for.
+    """
     if thread_count() == 1:
         yield cache(work)
         return
@@ -92,17 +105,21 @@ class TurnOrder:
 
     @contextmanager
     def holding(self, number: int) -> Iterator[Callable[[], object]]:
-        """Gives a call that waits for the item before. The turn passes on even after a failure."""
+        """Hold an item's turn, and yield a call that waits for the item before it.
+
+        The turn passes on when the block ends, even after a failure.
+        """
         with self._guard:
-            before, own = self._ended[number - 1], self._ended[number]
+            previous_ended = self._ended[number - 1]
+            this_ended = self._ended[number]
         try:
-            yield before.wait if number else lambda: None
+            yield previous_ended.wait if number else lambda: None
         finally:
-            own.set()
+            this_ended.set()
 
 
 def shares(count: int, least: int = 1) -> list[slice]:
-    """Divides `count` items among the threads, giving each at least `least`."""
+    """Divide `count` items into one slice for each thread, or fewer, so that each has at least `least` items."""
     parts = max(1, min(thread_count(), count // least))
     return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
