@@ -17,83 +17,130 @@ from despur.core.terms.splices import BLANK
 
 from .relevance import affordable, explain_rows
 
-PAPER_LENGTH, LEAST_ROWS, MOST_ROWS = 100, 10, 5_000
+# The paper deletes words from rows of at least so many tokens.
+_PAPER_LENGTH = 100
+# That length is used if this share of the test rows reaches it. Otherwise their median length is.
+_MIN_LONG_SHARE = 0.25
+# The fewest rows that the test is run on.
+_MIN_ROWS = 10
+# The most rows that it is run on.
+_MAX_ROWS = 5_000
+# The most points on a curve, from no deleted word to half of the least length.
+_CURVE_POINTS = 11
+# The time for all the predictions.
 _SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """One of the paper's experiments: which rows lose words, and in which order."""
+
     name: str
     title: str
-    correct: bool
-    toward_true: bool
+    on_correct_rows: bool
+    """Whether it takes the rows that the model gets right, or else those that it gets wrong."""
+    toward_true_label: bool
+    """Whether relevance is for the true label, or else for the predicted one."""
     most_relevant_first: bool
 
 
 EXPERIMENTS = (
-    Experiment("correct", "Correct rows, most relevant for the true label first", True, True, True),
-    Experiment("wrong_true", "Wrong rows, least relevant for the true label first", False, True, False),
-    Experiment("wrong_predicted", "Wrong rows, most relevant for the predicted label first", False, False, True),
+    Experiment(
+        "correct",
+        "Correct rows, most relevant for the true label first",
+        on_correct_rows=True,
+        toward_true_label=True,
+        most_relevant_first=True,
+    ),
+    Experiment(
+        "wrong_true",
+        "Wrong rows, least relevant for the true label first",
+        on_correct_rows=False,
+        toward_true_label=True,
+        most_relevant_first=False,
+    ),
+    Experiment(
+        "wrong_predicted",
+        "Wrong rows, most relevant for the predicted label first",
+        on_correct_rows=False,
+        toward_true_label=False,
+        most_relevant_first=True,
+    ),
 )
 
 
 def word_deletion(model: Model, corpus: Corpus, methods: Sequence[str], progress: Progress) -> dict[str, Any]:
-    test = sample(corpus.test[corpus.task.targets[corpus.test] < len(model.classes)], 4 * MOST_ROWS)
-    lengths = row_sums(model.read_tokens(tested := corpus.rows.take(test)), tested.tokens.offsets)
-    least = (
-        PAPER_LENGTH
-        if np.mean(lengths >= PAPER_LENGTH) >= 0.25
-        else max(2, int(np.median(lengths)) if len(test) else 2)
-    )
-    long_enough = sample(test[lengths >= least], MOST_ROWS)
-    if len(long_enough) < LEAST_ROWS:
+    """Run every experiment on the long test rows, and return the curves of each method of relevance as JSON."""
+    has_known_label = corpus.task.targets[corpus.test] < len(model.classes)
+    test = sample(corpus.test[has_known_label], 4 * _MAX_ROWS)
+    test_rows = corpus.rows.take(test)
+    lengths = row_sums(model.read_tokens(test_rows), test_rows.tokens.offsets)
+    min_length = _min_length(lengths)
+    is_long = lengths >= min_length
+    long_rows = sample(test[is_long], _MAX_ROWS)
+    if len(long_rows) < _MIN_ROWS:
         raise InputError(
-            f"Word deletion needs {LEAST_ROWS} test rows of {least} tokens or more, and there are {len(long_enough)}."
+            f"Word deletion needs {_MIN_ROWS} test rows of {min_length} tokens or more, and there are {len(long_rows)}."
         )
-    steps = np.unique(np.linspace(0, least // 2, 11).round().astype(int))
-    chosen = affordable(
-        model, long_enough, corpus.tokens.lengths, _SECONDS / len(steps) / (len(methods) + 1), least=100
-    )
-    correct = corpus.task.is_right(model.predict(corpus.rows.take(chosen)), chosen)
+
+    steps = np.unique(np.linspace(0, min_length // 2, _CURVE_POINTS).round().astype(int))
+    # The rows are predicted at each step, in the order of each method and in a random one.
+    seconds_a_pass = _SECONDS / len(steps) / (len(methods) + 1)
+    chosen = affordable(model, long_rows, corpus.tokens.lengths, seconds_a_pass, least=100)
+    is_correct = corpus.task.is_right(model.predict(corpus.rows.take(chosen)), chosen)
     results = []
     for number, experiment in enumerate(EXPERIMENTS):
         progress("Deleting words", number / len(EXPERIMENTS))
-        own = chosen[correct == experiment.correct]
-        results += (
-            [_run(model, corpus.rows.take(own), corpus.task.targets[own], experiment, methods, steps)]
-            if len(own)
-            else []
+        rows = chosen[is_correct == experiment.on_correct_rows]
+        if len(rows):
+            labels = corpus.task.targets[rows]
+            results.append(_run_experiment(model, corpus.rows.take(rows), labels, experiment, methods, steps))
+
+    notes = []
+    if min_length != _PAPER_LENGTH:
+        notes.append(
+            f"The texts are short, so up to {steps[-1]} words are deleted from rows of {min_length} tokens or more."
         )
-    notes = (
-        []
-        if least == PAPER_LENGTH
-        else [f"The texts are short, so up to {steps[-1]} words are deleted from rows of {least} tokens or more."]
-    )
-    notes += [f"On a sample of {len(chosen):,} test rows."] if len(chosen) < (lengths >= least).sum() else []
-    return {"least_tokens": least, "deleted": steps.tolist(), "experiments": results, "notes": notes}
+    if len(chosen) < is_long.sum():
+        notes.append(f"On a sample of {len(chosen):,} test rows.")
+    return {"least_tokens": min_length, "deleted": steps.tolist(), "experiments": results, "notes": notes}
+
+
+def _min_length(lengths: Array) -> int:
+    """Return how many tokens a row needs to take part: as in the paper if enough rows have so many."""
+    if np.mean(lengths >= _PAPER_LENGTH) >= _MIN_LONG_SHARE:
+        return _PAPER_LENGTH
+    if not len(lengths):
+        return 2
+    return max(2, int(np.median(lengths)))
 
 
 def deletion_curve(model: Model, rows: Rows, labels: Array, scores: Array, steps: Array) -> list[float]:
-    """Accuracy when each row's tokens of highest score are blanked, for each number of them."""
+    """Return the accuracy when each row's tokens of highest score are blanked, for each number of them in `steps`."""
     tokens = rows.tokens
-    owners = np.repeat(np.arange(len(rows)), tokens.lengths)
-    ranks = np.empty(len(owners), np.int64)
-    ranks[np.lexsort((-scores, owners))] = np.arange(len(owners)) - tokens.offsets[owners]
-    return [
-        float((model.predict(replace_tokens(rows, np.flatnonzero(ranks < step), BLANK)) == labels).mean())
-        for step in steps
-    ]
+    token_rows = np.repeat(np.arange(len(rows)), tokens.lengths)
+    # A token's rank is within its row, from 0 for the highest score.
+    ranks = np.empty(len(token_rows), np.int64)
+    ranks[np.lexsort((-scores, token_rows))] = np.arange(len(token_rows)) - tokens.offsets[token_rows]
+    accuracies = []
+    for deleted_count in steps:
+        blanked = replace_tokens(rows, np.flatnonzero(ranks < deleted_count), BLANK)
+        accuracies.append(float((model.predict(blanked) == labels).mean()))
+    return accuracies
 
 
 def area(curve: Sequence[float], steps: Array) -> float:
+    """Return the area under a deletion curve divided by its width, which is its mean accuracy."""
     return float(np.trapezoid(curve, steps) / steps[-1])
 
 
-def _run(
+def _run_experiment(
     model: Model, rows: Rows, labels: Array, experiment: Experiment, methods: Sequence[str], steps: Array
 ) -> dict[str, Any]:
-    read, sign = model.read_tokens(rows), 1 if experiment.most_relevant_first else -1
-    targets = labels if experiment.toward_true else None
+    """Return an experiment's curve and area for each method, and for a random order. Unread tokens come last."""
+    read = model.read_tokens(rows)
+    sign = 1 if experiment.most_relevant_first else -1
+    targets = labels if experiment.toward_true_label else None
     orders = {method: sign * explain_rows(model, rows, method, targets).relevance for method in methods}
     orders["random"] = np.random.default_rng(0).random(len(read))
     curves = {
@@ -104,7 +151,7 @@ def _run(
         "name": experiment.name,
         "title": experiment.title,
         "rows": len(rows),
-        "better": "lower" if experiment.correct else "higher",
+        "better": "lower" if experiment.on_correct_rows else "higher",
         "curves": curves,
         "areas": {name: area(curve, steps) for name, curve in curves.items()},
     }

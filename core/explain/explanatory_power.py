@@ -12,72 +12,93 @@ from despur.core.models.model import Model
 from despur.core.progress import Progress
 
 WEIGHTINGS = ["lrp-ew", "sa-ew", "lrp", "sa", "tfidf", "uniform"]
-SPLITS, MOST_NEIGHBOURS = 10, 30
-LEAST_ROWS, MOST_ROWS = 2 * MOST_NEIGHBOURS, 10_000
+"""The ways to weight a row's words in its summary vector. Those that end in `ew` weight each dimension by itself."""
+# How many random splits into halves the accuracy is averaged over.
+_SPLITS = 10
+# The largest K that is tried.
+_MAX_NEIGHBOURS = 30
+# Half of the rows must supply that many neighbours.
+_MIN_ROWS = 2 * _MAX_NEIGHBOURS
+# The similarities of all pairs of rows are held at once.
+_MAX_ROWS = 10_000
+# The most rows that are drawn on the map of principal components.
 _MAP_POINTS = 1_500
 
 
 @dataclass(frozen=True)
 class Summaries:
+    """The summary vectors of some rows, with the rows' numbers and labels."""
+
     rows: Array
     labels: Array
     vectors: dict[str, Any]
-    """Of unit length: an array, or a sparse matrix for a bag of words."""
+    """For each weighting, one vector of unit length a row: an array, or a sparse matrix for a bag of words."""
 
 
 def summarise_rows(model: Model, corpus: Corpus, rows: Array | None = None) -> Summaries:
-    chosen = sample(corpus.test if rows is None else rows, MOST_ROWS)
-    if len(chosen) < LEAST_ROWS:
-        raise InputError(f"The explanatory power index needs {LEAST_ROWS} test rows, and there are {len(chosen)}.")
+    """Return the summary vectors of a sample of the rows, by default of the test rows."""
+    chosen = sample(corpus.test if rows is None else rows, _MAX_ROWS)
+    if len(chosen) < _MIN_ROWS:
+        raise InputError(f"The explanatory power index needs {_MIN_ROWS} test rows, and there are {len(chosen)}.")
     vectors = model.summaries(corpus.rows.take(chosen), WEIGHTINGS)
     return Summaries(chosen, corpus.task.strata[chosen], {name: _unit_rows(matrix) for name, matrix in vectors.items()})
 
 
 def explanatory_power(summaries: Summaries, progress: Progress) -> dict[str, dict[str, Any]]:
-    indices = {}
-    for number, (name, vectors) in enumerate(summaries.vectors.items()):
+    """Return each weighting's index: the mean and deviation of the accuracy at its best K, with the curve over K."""
+    index_by_weighting = {}
+    for number, (weighting, vectors) in enumerate(summaries.vectors.items()):
         progress("Classifying summary vectors", number / len(summaries.vectors))
-        scores = neighbour_accuracies(vectors, summaries.labels)
-        best = int(scores.mean(axis=0).argmax())
-        indices[name] = {
-            "mean": float(scores[:, best].mean()),
-            "sd": float(scores[:, best].std()),
+        accuracies = neighbour_accuracies(vectors, summaries.labels)
+        curve = accuracies.mean(axis=0)
+        best = int(curve.argmax())
+        index_by_weighting[weighting] = {
+            "mean": float(accuracies[:, best].mean()),
+            "sd": float(accuracies[:, best].std()),
             "k": best + 1,
-            "curve": scores.mean(axis=0).tolist(),
+            "curve": curve.tolist(),
         }
-    return indices
+    return index_by_weighting
 
 
 def neighbour_accuracies(vectors: Any, labels: Array) -> Array:
-    """Splits × K: the accuracy on one half of the unit vectors, by plain votes among the K nearest of the other."""
+    """Return the accuracy of K nearest neighbours on unit vectors, as splits × K.
+
+    Each split classifies one half of the rows by plain votes among the nearest of the other half.
+    """
     products = vectors.astype(np.float32) @ vectors.astype(np.float32).T
     # Cosines order unit vectors as distances do. By distance, an empty row would be nearer than most true neighbours.
-    closeness = products if isinstance(products, np.ndarray) else products.toarray()
-    scores, rng = np.empty((SPLITS, MOST_NEIGHBOURS)), np.random.default_rng(0)
-    for split in range(SPLITS):
-        known, tried = np.array_split(rng.permutation(len(labels)), 2)
-        block = -closeness[tried].take(known, axis=1)
-        nearest = np.argpartition(block, MOST_NEIGHBOURS - 1, axis=1)[:, :MOST_NEIGHBOURS]
-        nearest = np.take_along_axis(nearest, np.take_along_axis(block, nearest, 1).argsort(axis=1, kind="stable"), 1)
-        votes = np.zeros((len(tried), labels.max() + 1), np.int32)
-        for k in range(MOST_NEIGHBOURS):
-            votes[np.arange(len(tried)), labels[known[nearest[:, k]]]] += 1
-            scores[split, k] = (votes.argmax(axis=1) == labels[tried]).mean()
-    return scores
+    cosines = products if isinstance(products, np.ndarray) else products.toarray()
+    accuracies = np.empty((_SPLITS, _MAX_NEIGHBOURS))
+    rng = np.random.default_rng(0)
+    for split in range(_SPLITS):
+        train, test = np.array_split(rng.permutation(len(labels)), 2)
+        neighbours = train[_nearest_first(-cosines[test].take(train, axis=1))]
+        votes = np.zeros((len(test), labels.max() + 1), np.int32)
+        for k in range(_MAX_NEIGHBOURS):
+            votes[np.arange(len(test)), labels[neighbours[:, k]]] += 1
+            accuracies[split, k] = (votes.argmax(axis=1) == labels[test]).mean()
+    return accuracies
+
+
+def _nearest_first(distances: Array) -> Array:
+    """Return the columns of each row's `_MAX_NEIGHBOURS` smallest distances, in ascending order of distance."""
+    nearest = np.argpartition(distances, _MAX_NEIGHBOURS - 1, axis=1)[:, :_MAX_NEIGHBOURS]
+    order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1, kind="stable")
+    return np.take_along_axis(nearest, order, axis=1)
 
 
 def principal_map(summaries: Summaries, weighting: str) -> dict[str, Any]:
-    """The first two principal components of a sample of the vectors."""
+    """Return the first two principal components of a sample of the vectors, with their labels, as JSON."""
     from sklearn.decomposition import PCA
 
     chosen = sample(np.arange(len(summaries.rows)), _MAP_POINTS)
     vectors = summaries.vectors[weighting][chosen]
-    with np.errstate(all="ignore"):
-        points = (
-            np.nan_to_num(PCA(2, random_state=0).fit_transform(vectors))
-            if vectors.shape[1] > 2
-            else np.zeros((len(chosen), 2))
-        )
+    if vectors.shape[1] > 2:
+        with np.errstate(all="ignore"):
+            points = np.nan_to_num(PCA(2, random_state=0).fit_transform(vectors))
+    else:
+        points = np.zeros((len(chosen), 2))
     return {
         "weighting": weighting,
         "points": points.astype(np.float64).round(4).tolist(),
@@ -86,5 +107,7 @@ def principal_map(summaries: Summaries, weighting: str) -> dict[str, Any]:
 
 
 def _unit_rows(matrix: Any) -> Any:
-    scaled = matrix * (1 / np.maximum(np.sqrt((matrix * matrix).sum(axis=1)), 1e-30))[:, None]
+    """Scale each row of a dense or sparse matrix to unit length. An empty row stays empty."""
+    norms = np.sqrt((matrix * matrix).sum(axis=1))
+    scaled = matrix * (1 / np.maximum(norms, 1e-30))[:, None]
     return scaled if isinstance(scaled, np.ndarray) else scaled.tocsr()

@@ -11,29 +11,37 @@ from despur.core.corpus.rows import Rows
 from despur.core.display import shortened
 
 FIELD_BREAK = "\n"
+"""Joins the fields of a row into one text."""
 LEVELS = 4
+"""How many shades of colour there are for each sign of relevance."""
 
 
 @dataclass(frozen=True)
 class HeatToken:
+    """One token of a heat map. `start` and `end` count characters of the map's text."""
+
     text: str
     start: int
     end: int
     term: str
+    """The token as a term is spelled."""
     relevance: float = 0.0
     read: bool = True
+    """Whether the model read it."""
     marked: bool = False
+    """Whether it is part of a term that is being pointed out."""
 
 
 @dataclass(frozen=True)
 class HeatMap:
-    """One row. A pair's fields are joined by a line break, and offsets count characters of that text."""
+    """One row with its tokens' relevance and the model's answer. Its fields are joined by a line break."""
 
     text: str
     tokens: list[HeatToken]
     label: str | None = None
     """What the model predicts."""
     target: str | None = None
+    """The label that the relevance is for."""
     score: float | None = None
     """The target's logit."""
     probabilities: dict[str, float] = field(default_factory=dict)
@@ -47,32 +55,36 @@ class HeatMap:
 
     @property
     def caption(self) -> str:
-        """For a row of the corpus: its number, its label, and the prediction if that is wrong."""
-        wrong = self.label is not None and self.label != self.true_label
-        return f"{self.row} {shortened(str(self.true_label), 16)}" + (
-            f" → {shortened(str(self.label), 16)}" if wrong else ""
-        )
+        """The title of a row of the corpus: its number, its label, and the prediction if that is wrong."""
+        caption = f"{self.row} {shortened(str(self.true_label), 16)}"
+        if self.label is not None and self.label != self.true_label:
+            caption += f" → {shortened(str(self.label), 16)}"
+        return caption
 
     def pieces(
         self, most: int | None = None, focus: HeatToken | None = None
     ) -> Iterator[tuple[str, int, HeatToken | None]]:
-        """The text in order, as (piece, level from -4 to 4, token or None). `most` keeps a stretch around the mark."""
+        """Yield the text in order, as (piece, level from -4 to 4, token or None).
+
+        With `most`, only so many characters are kept, around `focus`. An ellipsis stands for what is cut.
+        """
         scale = max((abs(token.relevance) for token in self.tokens), default=0.0) or 1.0
-        at, stop = self._window(most, focus)
-        if at:
+        cursor, stop = self._window(most, focus)
+        if cursor:
             yield "…", 0, None
         for token in self.tokens:
-            if token.end > at and token.start < stop:
-                yield self.text[at : max(at, token.start)], 0, None
-                yield (
-                    self.text[max(at, token.start) : min(token.end, stop)],
-                    round(LEVELS * token.relevance / scale),
-                    token,
-                )
-                at = min(token.end, stop)
-        yield self.text[at:stop] + "…" * (stop < len(self.text)), 0, None
+            if token.end > cursor and token.start < stop:
+                start = max(cursor, token.start)
+                end = min(token.end, stop)
+                level = round(LEVELS * token.relevance / scale)
+                yield self.text[cursor:start], 0, None
+                yield self.text[start:end], level, token
+                cursor = end
+        ellipsis = "…" if stop < len(self.text) else ""
+        yield self.text[cursor:stop] + ellipsis, 0, None
 
     def _window(self, most: int | None, focus: HeatToken | None) -> tuple[int, int]:
+        """Return the range of characters to show: around the focus, a marked token, or the most relevant."""
         if most is None or len(self.text) <= most:
             return 0, len(self.text)
         focus = focus or next((token for token in self.tokens if token.marked), None)
@@ -81,30 +93,42 @@ class HeatMap:
         return start, start + most
 
     def to_json(self) -> dict[str, Any]:
-        names = ("label", "target", "score", "probabilities", "method", "model", "row", "true_label", "text")
-        keys = ("text", "start", "end", "relevance", "read")
-        tokens = [{key: getattr(token, key) for key in keys} for token in self.tokens]
-        pair = {"rival": self.rival.to_json(), "prompt": self.prompt} if self.rival else {}
-        return {**{name: getattr(self, name) for name in names}, "tokens": tokens, **pair}
+        """Return the heat map as JSON, with the rival and the prompt if it is of a pair."""
+        map_fields = ("label", "target", "score", "probabilities", "method", "model", "row", "true_label", "text")
+        token_fields = ("text", "start", "end", "relevance", "read")
+        result = {name: getattr(self, name) for name in map_fields}
+        result["tokens"] = [{name: getattr(token, name) for name in token_fields} for token in self.tokens]
+        if self.rival:
+            result["rival"] = self.rival.to_json()
+            result["prompt"] = self.prompt
+        return result
 
 
 def heat_tokens(
     rows: Rows, row: int, relevance: Array | None = None, read: Array | None = None, marks: Array | None = None
 ) -> tuple[str, list[HeatToken]]:
-    """The arrays are aligned with the tokens of all the rows."""
-    tokens, vocabulary = rows.tokens, rows.tokens.vocabulary
-    fields = len(vocabulary.field_names)
-    cells = [rows.texts.cell(row * fields + at) for at in range(fields)]
-    starts = np.cumsum([0, *(len(cell) + len(FIELD_BREAK) for cell in cells)])
-    spans = np.concatenate(
-        [vocabulary.tokenizer.spans(cell) + start for cell, start in zip(cells, starts, strict=False)]
-    )
-    own, text = slice(tokens.offsets[row], tokens.offsets[row + 1]), FIELD_BREAK.join(cells)
-    columns = [
-        [default] * len(spans) if values is None else values[own].tolist()
-        for values, default in ((relevance, 0.0), (read, True), (marks, False))
-    ]
+    """Return one row's text and tokens, for a `HeatMap`. The arrays are aligned with the tokens of all the rows."""
+    tokens = rows.tokens
+    text, spans = _text_and_spans(rows, row)
+    positions = slice(tokens.offsets[row], tokens.offsets[row + 1])
+
+    def in_row(values: Array | None, default: float | bool) -> list[Any]:
+        """Return the row's part of an array, or the default for each of its tokens."""
+        return [default] * len(spans) if values is None else values[positions].tolist()
+
+    terms = [tokens.vocabulary.spellings[word_id] for word_id in tokens.ids[positions].tolist()]
+    by_token = zip(spans.tolist(), terms, in_row(relevance, 0.0), in_row(read, True), in_row(marks, False), strict=True)
     return text, [
-        HeatToken(text[start:end], start, end, vocabulary.spellings[word], *rest)
-        for (start, end), word, *rest in zip(spans.tolist(), tokens.ids[own].tolist(), *columns, strict=True)
+        HeatToken(text[start:end], start, end, term, token_relevance, is_read, is_marked)
+        for (start, end), term, token_relevance, is_read, is_marked in by_token
     ]
+
+
+def _text_and_spans(rows: Rows, row: int) -> tuple[str, Array]:
+    """Return a row's fields as one text, and where its tokens start and end in that text, as tokens × 2."""
+    vocabulary = rows.tokens.vocabulary
+    field_count = len(vocabulary.field_names)
+    cells = [rows.texts.cell(row * field_count + number) for number in range(field_count)]
+    starts = np.cumsum([0, *(len(cell) + len(FIELD_BREAK) for cell in cells)])
+    spans = [vocabulary.tokenizer.spans(cell) + start for cell, start in zip(cells, starts, strict=False)]
+    return FIELD_BREAK.join(cells), np.concatenate(spans)

@@ -2,36 +2,43 @@
 
 import numpy as np
 
-from despur.core.arrays import best_first, gather, sample
+from despur.core.arrays import Array, best_first, gather, sample
 from despur.core.corpus.corpus import Corpus
 
 from .analysis import Analysis
 
-MOST_ROWS = 50_000
+# The most rows whose tokens are searched.
+_MAX_ROWS = 50_000
 
 
 def top_words(corpus: Corpus, analysis: Analysis, count: int, by_row: bool) -> dict[str, list[tuple[str, float]]]:
-    """Each word's highest relevance in any test row that is given the label.
+    """Return each label's top words, by their highest relevance in any test row that is given the label.
 
-    With `by_row`, a word's occurrences in a row count as one, as they do for a bag of words.
+    The training rows stand in if no test row has relevance. With `by_row`, a word's occurrences in a row count as
+    one, as they do for a bag of words.
     """
-    tokens, best = corpus.tokens, {}
+    tokens = corpus.tokens
     rows = corpus.test if analysis.explained[corpus.test].any() else corpus.train
-    rows = sample(rows[analysis.explained[rows]], MOST_ROWS)
+    rows = sample(rows[analysis.explained[rows]], _MAX_ROWS)
+    words_by_label = {}
     for label, name in enumerate(corpus.classes):
         positions, offsets = gather(tokens.offsets, rows[analysis.likeliest[rows] == label])
-        ids, values = tokens.ids[positions].astype(np.int64), analysis.relevance[positions]
+        word_ids = tokens.ids[positions].astype(np.int64)
+        relevance = analysis.relevance[positions]
         if by_row:
-            keys, entries = np.unique(
-                np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)) << 32 | ids, return_inverse=True
-            )
-            ids, values = keys & 0xFFFFFFFF, np.bincount(entries, values)
-        words, entries = np.unique(ids, return_inverse=True)
+            word_ids, relevance = _summed_within_rows(word_ids, relevance, offsets)
+
+        words, word_indices = np.unique(word_ids, return_inverse=True)
         highest = np.zeros(len(words))
-        np.maximum.at(highest, entries, values)
-        best[name] = [
-            (tokens.vocabulary.spellings[words[at]], float(highest[at]))
-            for at in best_first(highest)[:count]
-            if highest[at] > 0
-        ]
-    return best
+        np.maximum.at(highest, word_indices, relevance)
+        top = [index for index in best_first(highest)[:count] if highest[index] > 0]
+        words_by_label[name] = [(tokens.vocabulary.spellings[words[index]], float(highest[index])) for index in top]
+    return words_by_label
+
+
+def _summed_within_rows(word_ids: Array, relevance: Array, offsets: Array) -> tuple[Array, Array]:
+    """Return the word id and the total relevance of each distinct word of each row."""
+    token_rows = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    # A key has the row in its upper 32 bits, and the word in its lower.
+    keys, key_of_token = np.unique(token_rows << 32 | word_ids, return_inverse=True)
+    return keys & 0xFFFFFFFF, np.bincount(key_of_token, relevance)
