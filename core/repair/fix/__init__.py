@@ -1,1 +1,1 @@
-"""From a complaint to a model that can be shipped: the remedies that act on the model in hand, and their record."""
+"""The parts of `fix`: the remedies that act on the model in hand, their contest, its review and its record."""

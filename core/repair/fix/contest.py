@@ -1,7 +1,6 @@
 """Turns the remedies of a fix into candidates: their answers, their thresholds and the tests of the terms."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,195 +21,240 @@ from despur.core.proof.shortcuts.reactions import Reactions, choosing_rows, is_e
 from despur.core.proof.shortcuts.reliance import Reliances
 from despur.core.proof.thresholds import with_thresholds
 from despur.core.repair.patch.labelled_rows import LabelledRows
-from despur.core.repair.patch.samples import some_records
+from despur.core.repair.patch.samples import sample_records
 from despur.core.repair.remedies.registry import THRESHOLD
 from despur.core.repair.trial.recipes import shifted_id
 
 from .remedies import RepairedModel
 from .steering import Steering
 
-_TEST_ROWS = 2_000
+# The size of the sample of the corpus's test rows that every candidate is run on.
+_MOST_TEST_ROWS = 2_000
 # Where nothing is proven, these tolerances are tried in turn, to say what a greater loss would buy.
 GREATER_TOLERANCES = (0.1, 0.2, 0.3, 0.5)
 
-Probes = Callable[[], tuple[Sequence[Probe], Sequence[Probe]]]
-"""Gives those of the spurious terms, and those of neutral words."""
+MakeProbes = Callable[[], tuple[Sequence[Probe], Sequence[Probe]]]
+"""Returns the probes of the spurious terms, and those of neutral words."""
 
 
 def sets_of_a_fix(
     model: Model, corpus: Corpus, taught: LabelledRows, scattered: Sequence[Probe] | None
 ) -> list[EvalSet]:
-    """Return the user's rows, and those of the corpus that are no near-copy of one.
+    """Return the sets that a fix is judged on: the user's rows, and rows of the corpus that are no near-copy of one.
 
-    With only verdicts to go by, the terms of the probes are `scattered` over the held-out rows.
+    With only verdicts to go by, `scattered` has the probes whose terms are to be scattered over the held-out rows.
     """
-    own = [taught.production_set, taught.complaint_set]
-    sampled = some_records(model, corpus, corpus.test, _TEST_ROWS)
+    user_sets = [taught.production_set, taught.complaint_set]
+    sampled_rows = sample_records(model, corpus, corpus.test, _MOST_TEST_ROWS)
     if corpus.is_model_labelled:
-        return [*own, corpus_rows(corpus, sampled, "rows of the log", Kind.MODEL_LABELLED)]
-    held_out = taught.without_copies(corpus, with_every_label(corpus, sampled, corpus.test, corpus.validation))
-    tested = np.intersect1d(sampled, held_out)
-    test = corpus_rows(corpus, tested, TEST_ROWS, Kind.TEST)
+        return [*user_sets, corpus_rows(corpus, sampled_rows, "rows of the log", Kind.MODEL_LABELLED)]
+
+    held_out_rows = with_every_label(corpus, sampled_rows, corpus.test, corpus.validation)
+    held_out_rows = taught.without_copies(corpus, held_out_rows)
+    test_rows = np.intersect1d(sampled_rows, held_out_rows)
+    test_set = corpus_rows(corpus, test_rows, TEST_ROWS, Kind.TEST)
     if scattered is not None:
-        return [*own, with_terms_scattered(corpus, held_out, scattered), test]
-    name = TEST_ROWS if np.isin(held_out, corpus.test).all() else HELD_OUT_ROWS
-    evidence = corpus_rows(corpus, held_out, name, Kind.HELD_OUT)
-    return [*own, evidence, replace(test, part_of=(evidence, np.searchsorted(held_out, tested)))]
+        return [*user_sets, with_terms_scattered(corpus, held_out_rows, scattered), test_set]
+
+    name = TEST_ROWS if np.isin(held_out_rows, corpus.test).all() else HELD_OUT_ROWS
+    held_out_set = corpus_rows(corpus, held_out_rows, name, Kind.HELD_OUT)
+    # The test rows are among the held-out rows, so no model need be run on them again.
+    test_set = replace(test_set, part_of=(held_out_set, np.searchsorted(held_out_rows, test_rows)))
+    return [*user_sets, held_out_set, test_set]
 
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """A remedy, with its logits for every set."""
+    """A remedy that has been run on every set of a contest. It becomes a candidate once its thresholds are chosen."""
 
     remedy: RepairedModel
     logits: dict[EvalSet, RowsByLabels]
+    """Before any threshold. Those of the production rows are cross-fitted."""
     in_sample: RowsByLabels | None
     """Its model's own logits for the production rows, if it has learned from them."""
 
 
+class TermTester:
+    """Tests how far models rely on the spurious terms, with the allowances that the live model sets.
+
+    `make_probes` is called only once a test is wanted, and then many times, so it should cache its result.
+    """
+
+    def __init__(self, corpus: Corpus, live: Model, make_probes: MakeProbes) -> None:
+        self._corpus = corpus
+        self._live = live
+        self._make_probes = make_probes
+
+    @cached_property
+    def probed(self) -> list[Probed]:
+        """The live model's reliance on each term, the worst first."""
+        return [self._reliances.probed[probe_number] for probe_number in self._reliances.order]
+
+    def tests(self, model: Model) -> list[Check]:
+        """Test whether a model's reliance on each term is within its allowance. The order is that of `probed`."""
+        probes, _ = self._make_probes()
+        erased = [is_erased(model, self._corpus, probe) for probe in probes]
+        checks = self._reliances.checks([self._reactions(model)], erased)
+        return [checks[probe_number] for probe_number in self._reliances.order]
+
+    @cached_property
+    def _reliances(self) -> Reliances:
+        """The live model's reliance on the terms, which sets their allowances."""
+        probes, neutral_probes = self._make_probes()
+        reactions = self._reactions(self._live)
+
+        def reactions_to_neutral_words() -> list[Reactions]:
+            rows = probe_rows(self._live, self._corpus, reactions.rows, len(neutral_probes))
+            return [react(self._live, self._corpus, rows, neutral_probes, neutral_probes)]
+
+        return Reliances(self._corpus, probes, [reactions], reactions_to_neutral_words, self._live.pretrained)
+
+    def _reactions(self, model: Model) -> Reactions:
+        probes, neutral_probes = self._make_probes()
+        rows = probe_rows(model, self._corpus, choosing_rows(self._corpus), len(probes))
+        return react(model, self._corpus, rows, probes, neutral_probes)
+
+
 class Contest:
-    """The rows that every remedy of one fix is judged on."""
+    """Judges every remedy of one fix on the same sets of rows."""
 
     def __init__(self, corpus: Corpus, taught: LabelledRows, sets: Sequence[EvalSet]) -> None:
-        self._corpus, self.taught, self.sets = corpus, taught, sets
+        self._corpus = corpus
+        self.taught = taught
+        self.sets = sets
 
     def teaching(self, taught: LabelledRows) -> "Contest":
         """Return a contest on the same rows of the corpus, with other rows of the user's."""
-        of_corpus = [rows for rows in self.sets if rows.kind not in (Kind.PRODUCTION, Kind.COMPLAINTS)]
-        return Contest(self._corpus, taught, [taught.production_set, taught.complaint_set, *of_corpus])
+        corpus_sets = [eval_set for eval_set in self.sets if eval_set.kind not in (Kind.PRODUCTION, Kind.COMPLAINTS)]
+        return Contest(self._corpus, taught, [taught.production_set, taught.complaint_set, *corpus_sets])
 
     def answers_of(self, model: Model, known: Run | None = None) -> dict[EvalSet, Answers]:
-        """Run a model on every set for which its answers are not `known`, under its own thresholds."""
+        """Return a model's answers to every set, under its own thresholds. It is run only where none are `known`."""
         known = known or {}
-        logits = _logits(model, [rows for rows in self.sets if rows not in known])
-        return {rows: known[rows] if rows in known else Answers.of(model.head, logits[rows]) for rows in self.sets}
+        logits = _logits_by_set(model, [eval_set for eval_set in self.sets if eval_set not in known])
+        return {
+            eval_set: known[eval_set] if eval_set in known else Answers.of(model.head, logits[eval_set])
+            for eval_set in self.sets
+        }
 
     def entrant(self, remedy: RepairedModel) -> Entrant:
-        """Run a remedy's model on every set but the production rows, for which it has cross-fitted logits."""
-        others = _logits(remedy.model, [rows for rows in self.sets if rows.kind != Kind.PRODUCTION])
+        """Run a remedy's model on every set. The production rows are judged by its cross-fitted logits."""
         production = self.taught.production_set
+        other_sets = [eval_set for eval_set in self.sets if eval_set.kind != Kind.PRODUCTION]
+        logits = {production: remedy.held_out} | _logits_by_set(remedy.model, other_sets)
         in_sample = None if remedy.name == THRESHOLD else remedy.model.logits(production.rows)
-        return Entrant(remedy, {production: remedy.held_out} | others, in_sample)
+        return Entrant(remedy, logits, in_sample)
 
     def worth_trying(self, remedies: Sequence[RepairedModel], live: CandidateModel) -> list[RepairedModel]:
         """Leave out each blend that breaks no fewer production rows than the remedy that it blends."""
-        rows = self.taught.production_set
-        was_right = rows.is_right(live.saved[rows])
+        production = self.taught.production_set
+        was_right = production.is_right(live.saved[production])
+        broken_by_weights = {}
+        for remedy in remedies:
+            head = remedy.starting_head
+            is_right = production.task.is_right(head.decide(head.shifted(remedy.held_out)))
+            broken_by_weights[remedy.weights] = int((was_right & ~is_right).sum())
 
-        def broken(remedy: RepairedModel) -> int:
-            head = replace(remedy.model.head, shifts=remedy.shifts)
-            return int((was_right & ~rows.task.is_right(head.decide(head.shifted(remedy.held_out)))).sum())
+        def is_worth_trying(remedy: RepairedModel) -> bool:
+            blend = remedy.recipe.blend
+            return blend is None or broken_by_weights[remedy.weights] < broken_by_weights[blend.new]
 
-        counts = {remedy.weights: broken(remedy) for remedy in remedies}
-        return [it for it in remedies if not it.recipe.blend or counts[it.weights] < counts[it.recipe.blend.new]]
+        return [remedy for remedy in remedies if is_worth_trying(remedy)]
 
     def steered(
         self, remedies: Sequence[RepairedModel], steering: Steering, live: CandidateModel, goal: Goal
     ) -> list[Entrant]:
-        """Return the remedies whose thresholds can suit both the last review and the corpus, or else their blends."""
+        """Return the remedies whose thresholds can suit both the last review and the corpus.
+
+        If none can, their blends are tried, ever nearer the live model. The nearest are returned even if none suits.
+        """
         entrants: list[Entrant] = []
         for share in sorted({remedy.share for remedy in remedies}, reverse=True):
             entrants = [self.entrant(steering.steered(remedy)) for remedy in remedies if remedy.share == share]
-            heads = [self.candidate(entrant, live.saved, goal).head for entrant in entrants]
-            if allowed := [it for it, head in zip(entrants, heads, strict=True) if steering.allows(it.remedy, head)]:
+            allowed = []
+            for entrant in entrants:
+                head = self.candidate(entrant, live.saved, goal).head
+                if steering.allows(entrant.remedy, head):
+                    allowed.append(entrant)
+            if allowed:
                 return allowed
         return entrants
 
     def candidate(self, entrant: Entrant, live: Run, goal: Goal) -> CandidateModel:
-        """Choose the thresholds that keep the claims."""
-        remedy, folds = entrant.remedy, self.taught.folds[self.taught.is_production]
+        """Return an entrant as a candidate, under the thresholds that keep the claims beside the live model."""
+        remedy = entrant.remedy
         has_learned_the_corpus = remedy.recipe.on_every_row
-        start = replace(remedy.model.head, shifts=remedy.shifts)
+        folds = self.taught.folds[self.taught.is_production]
+        seeks_gain = not remedy.is_steered
         head, run = with_thresholds(
-            goal, start, live, entrant.logits, folds, has_learned_the_corpus, not remedy.is_steered
+            goal, remedy.starting_head, live, entrant.logits, folds, has_learned_the_corpus, seeks_gain
         )
         if entrant.in_sample is not None:
-            rows = self.taught.production_set
-            run = {**run, rows: _worse_of(run[rows], Answers.of(start, head.shifted(entrant.in_sample)), rows)}
-        model = shifted_id(remedy.weights, head.shifts)
+            production = self.taught.production_set
+            in_sample = Answers.of(remedy.starting_head, head.shifted(entrant.in_sample))
+            run = {**run, production: _worse_of(run[production], in_sample, production)}
         return CandidateModel(
-            remedy.name,
-            model,
-            head,
-            [run],
+            name=remedy.name,
+            model=shifted_id(remedy.weights, head.shifts),
+            head=head,
+            runs=[run],
             has_learned=entrant.in_sample is not None,
             promise=remedy.promise,
             has_learned_the_corpus=has_learned_the_corpus,
         )
 
     def decided(
-        self, live: CandidateModel, entrants: Sequence[Entrant], goal: Goal, tester: "TermTester"
+        self, live: CandidateModel, entrants: Sequence[Entrant], goal: Goal, tester: TermTester
     ) -> tuple[Round, list[CandidateModel]]:
-        """Return the round, and the candidate of each entrant."""
+        """Judge the entrants against the live model. Return the round, and the candidate of each entrant.
+
+        The terms are tested only where less reliance on them is the goal.
+        """
         candidates = [self.candidate(entrant, live.saved, goal) for entrant in entrants]
         if goal.metric != RELIANCE:
             return evaluate(live, candidates, self.sets, goal), candidates
-        candidates = [
-            replace(candidate, term_tests=tester.tests(entrant.remedy.model.with_shifts(candidate.head.shifts)))
-            for entrant, candidate in zip(entrants, candidates, strict=True)
-        ]
-        return evaluate(live, candidates, self.sets, goal, tester.probed), candidates
+        tested = []
+        for entrant, candidate in zip(entrants, candidates, strict=True):
+            model = entrant.remedy.model.with_shifts(candidate.head.shifts)
+            tested.append(replace(candidate, term_tests=tester.tests(model)))
+        return evaluate(live, tested, self.sets, goal, tester.probed), tested
 
     def trade(self, live: CandidateModel, entrants: Sequence[Entrant], goal: Goal) -> Round | None:
-        """Return what the least of some greater tolerances would prove, if any would."""
-        for tolerance in (tolerance for tolerance in GREATER_TOLERANCES if tolerance > goal.tolerance):
-            laxer = replace(goal, tolerance=tolerance)
-            proof = evaluate(live, [self.candidate(it, live.saved, laxer) for it in entrants], self.sets, laxer)
+        """Return the round under the least of some greater tolerances that proves a repair, if any does."""
+        for tolerance in GREATER_TOLERANCES:
+            if tolerance <= goal.tolerance:
+                continue
+            laxer_goal = replace(goal, tolerance=tolerance)
+            candidates = [self.candidate(entrant, live.saved, laxer_goal) for entrant in entrants]
+            proof = evaluate(live, candidates, self.sets, laxer_goal)
             if proof.outcome == "repair":
                 return proof
         return None
 
 
-def _worse_of(cross_fitted: Answers, in_sample: Answers, rows: EvalSet) -> Answers:
+def _worse_of(cross_fitted: Answers, in_sample: Answers, production: EvalSet) -> Answers:
     """Return the folds' decisions, or the saved model's if it does worse than they do on the very rows that taught it.
 
     Training is partly luck, and a threshold that suits the folds' models may not suit the one that is saved.
     """
-    if rows.is_right(in_sample) @ rows.weights < rows.is_right(cross_fitted) @ rows.weights:
+    right_in_sample = production.is_right(in_sample) @ production.weights
+    right_cross_fitted = production.is_right(cross_fitted) @ production.weights
+    if right_in_sample < right_cross_fitted:
         return replace(in_sample, logits=cross_fitted.logits)
     return cross_fitted
 
 
-def _logits(model: Model, sets: Sequence[EvalSet]) -> dict[EvalSet, RowsByLabels]:
-    """Run a model on each set. Every complaint must be right once it is saved, so rounding may not decide one."""
+def _logits_by_set(model: Model, sets: Sequence[EvalSet]) -> dict[EvalSet, RowsByLabels]:
+    """Run a model on each set. A set that is part of another must come after it."""
     logits: dict[EvalSet, RowsByLabels] = {}
-    for rows in sets:
-        if rows.part_of:
-            logits[rows] = logits[rows.part_of[0]][rows.part_of[1]]
-            continue
-        with model.in_full_precision() if rows.kind == Kind.COMPLAINTS else nullcontext():
-            logits[rows] = model.logits(rows.rows)
+    for eval_set in sets:
+        if eval_set.part_of:
+            whole_set, rows = eval_set.part_of
+            logits[eval_set] = logits[whole_set][rows]
+        elif eval_set.kind == Kind.COMPLAINTS:
+            # Every complaint must be right once the model is saved, so rounding may not decide one.
+            with model.in_full_precision():
+                logits[eval_set] = model.logits(eval_set.rows)
+        else:
+            logits[eval_set] = model.logits(eval_set.rows)
     return logits
-
-
-class TermTester:
-    """Tests how far models rely on the spurious terms, with the allowances that the live model sets."""
-
-    def __init__(self, corpus: Corpus, live: Model, probes: Probes) -> None:
-        self._corpus, self._live, self._probes = corpus, live, probes
-
-    @cached_property
-    def probed(self) -> list[Probed]:
-        """The live model's reliance on each term, the worst first."""
-        return [self._reliances.probed[at] for at in self._reliances.order]
-
-    def tests(self, model: Model) -> list[Check]:
-        erased = [is_erased(model, self._corpus, probe) for probe in self._probes()[0]]
-        checks = self._reliances.checks([self._reactions(model)], erased)
-        return [checks[at] for at in self._reliances.order]
-
-    @cached_property
-    def _reliances(self) -> Reliances:
-        corpus, live = self._corpus, self._live
-        probes, neutral = self._probes()
-        reactions = self._reactions(live)
-
-        def by_chance() -> list[Reactions]:
-            return [react(live, corpus, probe_rows(live, corpus, reactions.rows, len(neutral)), neutral, neutral)]
-
-        return Reliances(corpus, probes, [reactions], by_chance, live.pretrained)
-
-    def _reactions(self, model: Model) -> Reactions:
-        probes, neutral = self._probes()
-        rows = probe_rows(model, self._corpus, choosing_rows(self._corpus), len(probes))
-        return react(model, self._corpus, rows, probes, neutral)

@@ -9,26 +9,31 @@ from despur.core.arrays import Array, RowMask, RowsByLabels
 from despur.core.models.heads import Head
 from despur.core.proof.evidence import EvalSet
 from despur.core.proof.goal import Goal
-from despur.core.repair.patch.labelled_rows import sides_of
+from despur.core.repair.patch.labelled_rows import has_both_sides
 
+# It takes about this many steps to move the threshold past every row.
 _STEPS = 40
+# A threshold stays this far from 0 and 1, so that its log-odds are finite.
+_EPSILON = 1e-6
 
 
 @dataclass(frozen=True)
 class Crossing:
-    """A row that is on the other side."""
+    """A row that a threshold decides otherwise than the chosen one does."""
 
     text: str
     label: str
     is_flagged: bool
+    """Whether it gets the goal's label under that threshold."""
     is_right: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Dial:
-    """A threshold is a probability. The scores are from patches that had not seen the rows."""
+    """The production rows with a candidate's scores, for trying other thresholds. A threshold is a probability."""
 
     log_odds: Array
+    """Each row's log-odds of the goal's label, from a patch that had not seen the row."""
     is_positive: RowMask
     texts: list[str]
     labels: list[str]
@@ -36,38 +41,55 @@ class Dial:
     """The threshold that serves the goal."""
 
     @classmethod
-    def of(cls, goal: Goal, rows: EvalSet, head: Head, logits: RowsByLabels) -> Self | None:
-        """Take a candidate's head, and its logits before any threshold. None until there are rows on both sides."""
-        if not (head.has_threshold and goal.shows_rates and all(sides_of(rows.task, goal.label))):
-            return None
-        label = rows.task.names.index(goal.label)
-        texts = [" ".join(record[:-1]) for record in rows.records()]
-        log_odds = head.margins(logits, label) * head.scale
-        return cls(log_odds, rows.task.has(label), texts, rows.task.spelled(), head.threshold(label))
+    def of(cls, goal: Goal, eval_set: EvalSet, head: Head, logits: RowsByLabels) -> Self | None:
+        """Make the dial from a candidate's head, and its logits before any threshold.
 
-    def moved(self, threshold: float, way: int) -> float:
-        """One step up or down. Each step takes some row to the other side."""
-        values = np.unique(self.log_odds)
-        cuts = np.concatenate([values[:1] - 1, (values[1:] + values[:-1]) / 2, values[-1:] + 1])
-        passed = np.searchsorted(np.sort(self.log_odds), cuts)
-        wanted = (~self._flagged(threshold)).sum() + way * max(len(self.log_odds) // _STEPS, 1)
-        at = np.searchsorted(passed, wanted) if way > 0 else np.searchsorted(passed, wanted, "right") - 1
-        return float(np.clip(1 / (1 + np.exp(-cuts[np.clip(at, 0, len(cuts) - 1)])), 1e-6, 1 - 1e-6))
+        Return None if there is no threshold to show, or if too few rows have the goal's label or lack it.
+        """
+        if not (head.has_threshold and goal.shows_rates and has_both_sides(eval_set.task, goal.label)):
+            return None
+        label = eval_set.task.names.index(goal.label)
+        return cls(
+            log_odds=head.margins(logits, label) * head.scale,
+            is_positive=eval_set.task.has(label),
+            texts=[" ".join(record[:-1]) for record in eval_set.records()],
+            labels=eval_set.task.spelled(),
+            chosen=head.threshold(label),
+        )
+
+    def moved(self, threshold: float, direction: int) -> float:
+        """Return the threshold one step up (+1) or down (-1). Each step takes some row to the other side."""
+        # The cuts that make a difference: under all rows, between each two distinct scores, and over all rows.
+        scores = np.unique(self.log_odds)
+        cuts = np.concatenate([scores[:1] - 1, (scores[1:] + scores[:-1]) / 2, scores[-1:] + 1])
+        rows_under_cut = np.searchsorted(np.sort(self.log_odds), cuts)
+
+        rows_a_step = max(len(self.log_odds) // _STEPS, 1)
+        target_rows = (~self._is_flagged(threshold)).sum() + direction * rows_a_step
+        if direction > 0:
+            cut_number = np.searchsorted(rows_under_cut, target_rows)
+        else:
+            cut_number = np.searchsorted(rows_under_cut, target_rows, "right") - 1
+        cut = cuts[np.clip(cut_number, 0, len(cuts) - 1)]
+        return float(np.clip(1 / (1 + np.exp(-cut)), _EPSILON, 1 - _EPSILON))
 
     def rates(self, threshold: float) -> tuple[float, float]:
-        """False alarms and recall."""
-        flagged = self._flagged(threshold)
-        return float(flagged[~self.is_positive].mean()), float(flagged[self.is_positive].mean())
+        """Return the rate of false alarms and the recall under a threshold."""
+        is_flagged = self._is_flagged(threshold)
+        false_alarms = float(is_flagged[~self.is_positive].mean())
+        recall = float(is_flagged[self.is_positive].mean())
+        return false_alarms, recall
 
     def crossings(self, threshold: float) -> list[Crossing]:
-        """Beside the chosen threshold. The last to have crossed comes first."""
-        flagged = self._flagged(threshold)
-        rows = np.flatnonzero(flagged != self._flagged(self.chosen))
-        rows = rows[np.argsort(self.log_odds[rows] * (1 if threshold < self.chosen else -1))]
+        """Return the rows that a threshold decides otherwise than the chosen one. The last to cross comes first."""
+        is_flagged = self._is_flagged(threshold)
+        is_right = is_flagged == self.is_positive
+        rows = np.flatnonzero(is_flagged != self._is_flagged(self.chosen))
+        sort_keys = self.log_odds[rows] if threshold < self.chosen else -self.log_odds[rows]
         return [
-            Crossing(self.texts[row], self.labels[row], bool(flagged[row]), bool(flagged[row] == self.is_positive[row]))
-            for row in rows.tolist()
+            Crossing(self.texts[row], self.labels[row], bool(is_flagged[row]), bool(is_right[row]))
+            for row in rows[np.argsort(sort_keys)].tolist()
         ]
 
-    def _flagged(self, threshold: float) -> RowMask:
+    def _is_flagged(self, threshold: float) -> RowMask:
         return np.asarray(self.log_odds > np.log(threshold / (1 - threshold)))

@@ -11,36 +11,39 @@ from despur.core.proof.round import Assessment, Round
 from despur.core.repair.trial.recipes import Recipe
 
 Figures = dict[str, float]
+"""The value of each metric, by its name."""
 
 
 @dataclass(frozen=True)
 class Blamed:
-    """A term that drives the errors."""
+    """A term that drives the errors, with the evidence against it."""
 
     term: str
     label: str
+    """The label that the model takes it as a sign of, or against."""
     errors: int
-    """The wrong rows that hold it."""
+    """How many of the wrong rows hold it."""
     rows: int | None
-    """The training rows that hold it. None where there is no training data."""
+    """How many training rows hold it. None where there is no training data."""
     label_share: float | None
-    """Of its training rows, those with the label."""
+    """The share of its training rows that have the label."""
     usual_share: float
+    """The share of all training rows that have the label."""
     taught: bool
     """Whether the training rows explain it."""
     against: bool = False
     """Whether it speaks against the label, which the model then misses."""
     members: list[str] = field(default_factory=list)
-    """Of a set, those that weigh most."""
+    """For a set, the members that weigh most."""
     verdict: str | None = None
     taught_by: list[str] = field(default_factory=list)
     """Training rows with the term and the label."""
     in_set: str | None = None
     """A set that has it as a member."""
     mended: int | None = None
-    """The wrong rows that are right without it. Fixes before format 4 did not test that."""
+    """How many of the wrong rows are right without it. Fixes before format 4 did not test that."""
     other_rows: int = 0
-    """The rows of the corpus that hold it, and that the model was not trained on."""
+    """How many rows of the corpus hold it, among those that the model was not trained on."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Diagnosis:
     """How many of the wrong rows each kind of cause accounts for."""
 
     wrong: int
-    """Those that were examined. Rows of a label that the model lacks are not among them."""
+    """The wrong rows that were examined. Rows of a label that the model lacks are not among them."""
     mended: int
     """Those that are right once the blamed terms are taken out."""
     unlike: int = 0
@@ -66,8 +69,9 @@ class Diagnosis:
     contradicted: int = 0
     """Those whose nearest training rows have another label."""
     lacked: int = 0
+    """The wrong rows whose label the model lacks."""
     lacked_labels: list[str] = field(default_factory=list)
-    """The wrong rows whose label the model lacks, and those labels."""
+    """The labels that it lacks."""
     neighbours: list[Neighbour] = field(default_factory=list)
 
 
@@ -81,24 +85,28 @@ class Cause:
 
 @dataclass(frozen=True)
 class Complaints:
+    """How many complaints there are, and how many of them each model gets wrong."""
+
     rows: int = 0
     wrong_before: int = 0
     wrong_after: int = 0
-    """By the model that is saved, which has learned from them."""
+    """Those that the saved model gets wrong, though it has learned from them."""
     wrong_unseen: int | None = None
-    """Only in fixes of format 3: by patches that had seen neither the complaint nor a near-copy."""
+    """Only in fixes of format 3: those that a patch gets wrong which saw neither the complaint nor a near-copy."""
 
 
 @dataclass(frozen=True)
 class ChangedRow:
-    """A row, with what each model says of it, and the probability of the positive label or else of its own."""
+    """A row, with the label that the live model predicts for it and the one that the candidate predicts."""
 
     text: str
     label: str
     before: str
     after: str
     chance_before: float
+    """The live model's probability of the positive label, or else of the row's own."""
     chance_after: float
+    """The candidate's probability of that label."""
 
 
 @dataclass(frozen=True)
@@ -110,20 +118,25 @@ class ChangedRows:
     worst: list[ChangedRow] = field(default_factory=list)
     """The broken rows whose probability moves most."""
     best: list[ChangedRow] = field(default_factory=list)
-    """The same of the mended rows."""
+    """The mended rows whose probability moves most."""
 
 
 @dataclass(frozen=True)
 class Tried:
+    """One remedy that was tried, and how it fared."""
+
     name: str
     model: str
+    """The id of its model."""
     figure: float | None
-    """The one that the goal is measured by."""
+    """Its value of the metric that the goal is measured by."""
     tests: list[Check]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fix:
+    """The record of one round of `fix`: its verdict, the evidence, and the recipes of its models."""
+
     round: int = 0
     time: str = ""
     corpus: str = ""
@@ -132,12 +145,13 @@ class Fix:
     model: str
     """The id of the recommended model, or else of the one that came closest."""
     name: str = ""
-    """Of the original model, as the user gave it."""
+    """The name of the original model, as the user gave it."""
     outcome: Outcome
     remedy: str | None
+    """The name of the remedy that `model` comes from."""
     reason: str = ""
     proof: Round | None = None
-    """Fixes before format 4 have only `reason`, and the `tests` of each remedy."""
+    """The claims of each remedy. Fixes before format 4 have only `reason`, and the `tests` of each remedy."""
     trade: Round | None = None
     """Where nothing was proven: what would be, with a greater tolerance."""
     live_path: str | None = None
@@ -151,18 +165,21 @@ class Fix:
     no_refit: str | None = None
     """Why the model was not trained again with the rows appended."""
     review: str | None = None
+    """The path of the CSV with the rows to label next."""
     asked_rows: int = 0
-    """The CSV of the rows to label next, and their number."""
+    """How many rows that file asks for."""
     given_up: Assessment | None = None
     """The candidate of the review before this one, whose labels have taught this one."""
     asked: str = ""
     """A digest of all that the user had stated."""
     complaints: Complaints
     examples: list[ChangedRow]
+    """A few of the complaints."""
     changes: ChangedRows = ChangedRows()
     measured_on: str
-    """The rows of `before` and `after`: the production rows, or else the test rows, if there are any."""
+    """The set that `before` and `after` are of: the production rows, or else the test rows, if there are any."""
     rows: int
+    """The size of that set."""
     before: Figures
     after: Figures
     intervals: dict[str, tuple[float, float]]
@@ -184,10 +201,11 @@ class Fix:
     probes: list[Probed] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     bound_terms: list[str] = field(default_factory=list)
-    """With the members that the sets had."""
+    """The terms, with the members that each set had at the time."""
     kept_rows: list[str] = field(default_factory=list)
     """The names under which the workspace keeps the complaints, the production rows and any that only taught."""
     recipes: dict[str, Recipe] = field(default_factory=dict)
+    """By a model's id, the recipe that makes it again."""
     path: str | None = None
     """The folder that was written."""
     answers: str | None = None
@@ -196,8 +214,10 @@ class Fix:
     @property
     def has_unproven_model(self) -> bool:
         """Whether a remedy fell short, and left a model that can be saved all the same."""
-        return self.outcome == "undecided" and self.model not in (self.original, self.proof and self.proof.live)
+        is_live_model = self.proof is not None and self.model == self.proof.live
+        return self.outcome == "undecided" and self.model != self.original and not is_live_model
 
     def to_json(self) -> dict[str, Any]:
-        recipes = {name: recipe.to_json() for name, recipe in self.recipes.items()}
+        """Return the record as it is stored, and as `--json` prints it."""
+        recipes = {model_id: recipe.to_json() for model_id, recipe in self.recipes.items()}
         return {**msgspec.to_builtins(replace(self, recipes={})), "recipes": recipes}

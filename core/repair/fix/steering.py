@@ -2,13 +2,17 @@
 
 The log has no labels, but it shows how many rows a threshold would move to a label and away from it. The review shows
 how often a move of each kind is right.
+
+Recall is kept for two *sides*: side 0 is the steered label, and side 1 is all other labels together. A *cut* is a
+threshold on the label's margin: a row gets the label if its margin is over the cut.
 """
 
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 
 import numpy as np
 
-from despur.core.arrays import Array, RowsByLabels
+from despur.core.arrays import Array, RowMask, RowsByLabels
 from despur.core.corpus.rows import Rows
 from despur.core.models.heads import Head
 from despur.core.proof.review import ReviewedSample, loss_if_rare
@@ -17,94 +21,151 @@ from .remedies import RepairedModel
 
 # The next review measures the loss on a few dozen rows, so the aim is well within the tolerance.
 _SHARE_OF_THE_TOLERANCE = 0.4
-# That of a rare label is told by the count of its rows, which is much surer.
+# The loss of a rare label is told by the count of its rows, which is much surer.
 _SHARE_IF_RARE = 0.85
-_CUTS = 100
-_ARRIVES, _LEAVES, _OTHER_CHANGE, _STAYS = range(4)
+# This many quantiles of the margins are tried as cuts: of all rows, and again of those that change.
+_QUANTILES = 100
+# Each kind of change starts with one mended row and one broken, since the review may have none of it.
+_PRIOR_ROWS = 2
+
+
+class _Change(IntEnum):
+    """How a row's prediction changes, as seen from the steered label."""
+
+    TO_THE_LABEL = 0
+    FROM_THE_LABEL = 1
+    BETWEEN_OTHERS = 2
+    NONE = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Steering:
-    """Moves the threshold of one label. The two sides whose recall is kept are that label, and all others together."""
+    """Moves the threshold of one label, so that neither it nor the others are expected to lose recall."""
 
     label: str
     review: ReviewedSample
     rows: Rows
     """A random sample of the log."""
     live_answers: Array
-    """By name, for those rows."""
+    """The name of the label that the live model gives each of those rows."""
     tolerance: float
-    _logits: dict[str, RowsByLabels] = field(default_factory=dict)
-    """Each remedy's for those rows, by its weights."""
+    _logits_by_weights: dict[str, RowsByLabels] = field(default_factory=dict)
+    """A cache of each remedy's logits for those rows."""
 
     def steered(self, remedy: RepairedModel) -> RepairedModel:
         """Return the remedy with the least move of its threshold under which neither side is expected to lose."""
-        head = replace(remedy.model.head, shifts=remedy.shifts)
+        head = remedy.starting_head
         if self.label not in head.classes:
             return remedy
-        cuts, losses = self._losses(remedy, head)
-        aims = np.full(2, _SHARE_OF_THE_TOLERANCE)
+        cuts, losses = self._expected_losses(remedy, head)
+        allowed_shares = np.full(2, _SHARE_OF_THE_TOLERANCE)
         if self.review.rare_label:
-            aims[self._rare_side] = _SHARE_IF_RARE
-        excess = (losses - aims * self.tolerance).clip(0).sum(axis=1)
-        cut = float(cuts[np.lexsort((np.abs(cuts), excess))[0]])
-        moves = head.with_threshold(head.classes.index(self.label), cut).shifts
-        shifts = tuple(np.add(remedy.shifts or 0.0, moves).tolist()) if moves else remedy.shifts
+            allowed_shares[self._rare_side] = _SHARE_IF_RARE
+        excess_losses = (losses - allowed_shares * self.tolerance).clip(0).sum(axis=1)
+        # The least excess wins, and among equals the smallest move.
+        best_cut = float(cuts[np.lexsort((np.abs(cuts), excess_losses))[0]])
+
+        shifts = remedy.shifts
+        further_shifts = head.with_threshold(head.classes.index(self.label), best_cut).shifts
+        if further_shifts:
+            shifts = tuple(np.add(shifts or 0.0, further_shifts).tolist())
         return replace(remedy, shifts=shifts, is_steered=True)
 
     def allows(self, remedy: RepairedModel, head: Head) -> bool:
         """Return whether both sides are expected to keep the tolerance under the thresholds of a head."""
-        return self.label not in head.classes or bool(self._losses(remedy, head)[1][0].max() <= self.tolerance)
+        if self.label not in head.classes:
+            return True
+        _, losses = self._expected_losses(remedy, head)
+        losses_without_a_move = losses[0]
+        return bool(losses_without_a_move.max() <= self.tolerance)
 
     @property
     def _rare_side(self) -> int:
-        return int(self.review.rare_label != self.label)
+        return 0 if self.review.rare_label == self.label else 1
 
-    def _losses(self, remedy: RepairedModel, head: Head) -> tuple[Array, Array]:
-        """Return some cuts of the label's margin, of which the first is 0, and the loss of each side at each."""
-        if remedy.weights not in self._logits:
-            self._logits[remedy.weights] = remedy.model.logits(self.rows)
-        logits, column = head.shifted(self._logits[remedy.weights]), head.classes.index(self.label)
+    def _expected_losses(self, remedy: RepairedModel, head: Head) -> tuple[Array, Array]:
+        """Return some cuts, of which the first is 0, and cuts × sides: the recall that is expected to be lost."""
+        logits = head.shifted(self._logits_of(remedy))
+        column = head.classes.index(self.label)
         margins = head.margins(logits, column)
-        rivals = np.delete(head.classes, column)[np.delete(logits, column, axis=1).argmax(axis=1)]
-
-        # The changed rows may be few among all, and most of the cuts that matter lie between them.
+        best_other_labels = np.delete(head.classes, column)[np.delete(logits, column, axis=1).argmax(axis=1)]
         is_changed = (margins > 0) != (self.live_answers == self.label)
-        changed = margins[is_changed]
-        shares = np.linspace(0, 1, _CUTS)
-        cuts = np.concatenate([[0.0], np.quantile(margins, shares), np.quantile(np.append(changed, 0), shares)])
+        cuts = _cuts_to_try(margins, is_changed)
 
-        by_kind = self._losses_by_kind()
-        if_given = by_kind[self._kinds(self.live_answers, np.full(len(margins), self.label))]
-        if_not = by_kind[self._kinds(self.live_answers, rivals)]
-        # Broken rows gather near the threshold: the nearest is taken to be twice as risky as most, the furthest safe.
-        ranks = np.searchsorted(np.sort(np.abs(changed)), np.abs(margins)) / max(len(changed), 1)
-        risks = 2 * np.where(is_changed, 1 - ranks, 1)[:, None]
-        if_given, if_not = (np.where(by_row > 0, by_row * risks, by_row) for by_row in (if_given, if_not))
-        losses = np.array([np.where((margins > cut)[:, None], if_given, if_not).mean(axis=0) for cut in cuts])
-        if rare := self.review.rare_label:
-            rows_after = np.array([np.sum((margins > cut) == (rare == self.label)) for cut in cuts])
-            losses[:, self._rare_side] = loss_if_rare(int(np.sum(self.live_answers == rare)), rows_after)
+        risks = _relative_risks(margins, is_changed)
+        losses_with_label = self._row_losses(np.full(len(margins), self.label), risks)
+        losses_without_label = self._row_losses(best_other_labels, risks)
+        losses = np.empty((len(cuts), 2))
+        for number, cut in enumerate(cuts):
+            gets_label = margins > cut
+            losses[number] = np.where(gets_label[:, None], losses_with_label, losses_without_label).mean(axis=0)
+
+        if rare_label := self.review.rare_label:
+            rows_before = int(np.sum(self.live_answers == rare_label))
+            rows_after = np.array([np.sum((margins > cut) == (rare_label == self.label)) for cut in cuts])
+            losses[:, self._rare_side] = loss_if_rare(rows_before, rows_after)
             # The other label loses only the rows that are given the rare one, which are few beside all of its own.
             losses[:, 1 - self._rare_side] = 0
         return cuts, losses
 
-    def _kinds(self, before: Array, after: Array) -> Array:
-        """Return the kind of each row's change."""
-        conditions = [before == after, after == self.label, before == self.label]
-        return np.select(conditions, [_STAYS, _ARRIVES, _LEAVES], _OTHER_CHANGE)
+    def _logits_of(self, remedy: RepairedModel) -> RowsByLabels:
+        if remedy.weights not in self._logits_by_weights:
+            self._logits_by_weights[remedy.weights] = remedy.model.logits(self.rows)
+        return self._logits_by_weights[remedy.weights]
 
-    def _losses_by_kind(self) -> Array:
-        """Return, for each kind and side, the recall that the side would lose if every row changed in that way."""
-        before, after, labels = (
-            np.array([getattr(row, name) for row in self.review.rows], str) for name in ("before", "after", "label")
+    def _row_losses(self, answers: Array, risks: Array) -> Array:
+        """Return rows × sides: what each row adds to the mean loss if it gets that answer. Risk scales no gain."""
+        losses = self._losses_by_change()[self._changes(self.live_answers, answers)]
+        return np.where(losses > 0, losses * risks[:, None], losses)
+
+    def _changes(self, before: Array, after: Array) -> Array:
+        """Return the kind of each row's change, from the names of its predicted labels."""
+        return np.select(
+            [before == after, after == self.label, before == self.label],
+            [_Change.NONE, _Change.TO_THE_LABEL, _Change.FROM_THE_LABEL],
+            default=_Change.BETWEEN_OTHERS,
         )
-        is_lost = 1.0 * (before == labels) - (after == labels)
-        by_side = np.column_stack([is_lost * (labels == self.label), is_lost * (labels != self.label)])
-        # Each kind starts with one mended row and one broken, since the review may have none of it.
-        sums = np.array([[-1.0, 1.0], [1.0, -1.0], [0.0, 0.0], [0.0, 0.0]])
-        kinds = self._kinds(before, after)
-        np.add.at(sums, kinds, by_side)
-        counts = np.bincount(kinds, minlength=len(sums)) + 2
-        share = self.review.share_with(self.label)
-        return sums / counts[:, None] / np.maximum([share, 1 - share], 1 / self.review.changes.rows)
+
+    def _losses_by_change(self) -> Array:
+        """Return kinds of change × sides: the recall that the side would lose if every row changed in that way."""
+        before = np.array([row.before for row in self.review.rows], str)
+        after = np.array([row.after for row in self.review.rows], str)
+        labels = np.array([row.label for row in self.review.rows], str)
+        # 1 for a broken row, and -1 for a mended one.
+        lost = (before == labels).astype(float) - (after == labels)
+        lost_by_side = np.column_stack([lost * (labels == self.label), lost * (labels != self.label)])
+
+        # These start with the prior rows, which cancel out where both are of one side.
+        lost_by_change = np.zeros((len(_Change), 2))
+        lost_by_change[_Change.TO_THE_LABEL] = (-1, 1)
+        lost_by_change[_Change.FROM_THE_LABEL] = (1, -1)
+        changes = self._changes(before, after)
+        np.add.at(lost_by_change, changes, lost_by_side)
+        rows_by_change = np.bincount(changes, minlength=len(_Change)) + _PRIOR_ROWS
+
+        label_share = self.review.share_with(self.label)
+        side_shares = np.maximum([label_share, 1 - label_share], 1 / self.review.changes.rows)
+        return lost_by_change / rows_by_change[:, None] / side_shares
+
+
+def _cuts_to_try(margins: Array, is_changed: RowMask) -> Array:
+    """Return 0, quantiles of all the margins, and quantiles of those of the changed rows.
+
+    The changed rows may be few among all, and most of the cuts that matter lie between them.
+    """
+    levels = np.linspace(0, 1, _QUANTILES)
+    of_all_rows = np.quantile(margins, levels)
+    of_changed_rows = np.quantile(np.append(margins[is_changed], 0), levels)
+    return np.concatenate([[0.0], of_all_rows, of_changed_rows])
+
+
+def _relative_risks(margins: Array, is_changed: RowMask) -> Array:
+    """Return how likely a change is to break each row, from 0 to 2, where 1 is the mean of the changed rows.
+
+    Broken rows gather near the threshold. So the nearest changed row counts 2, as does any row that has not changed
+    yet, and the furthest is taken to be safe.
+    """
+    distances = np.abs(margins)
+    changed_distances = np.sort(distances[is_changed])
+    ranks = np.searchsorted(changed_distances, distances) / max(len(changed_distances), 1)
+    return 2 * np.where(is_changed, 1 - ranks, 1)

@@ -1,1 +1,1 @@
-"""Teaches a few rows to the top of a model, and measures that on rows that it was not taught."""
+"""Patches a model: tunes it on a few of the user's rows, and scores those rows by models that did not see them."""

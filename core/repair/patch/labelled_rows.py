@@ -1,4 +1,4 @@
-"""The rows that a user gave, dealt into folds so that no row is judged by a patch that saw it or a near-copy."""
+"""The rows that a user labelled, dealt into folds so that no row is judged by a patch that saw it or a near-copy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,30 +18,39 @@ from despur.core.models.vector_store import key_of
 from despur.core.proof.evidence import COMPLAINTS, PRODUCTION_ROWS, EvalSet, Kind
 from despur.core.terms.filter import filter_of
 
+# The folds that production rows are cross-fitted in. Each takes one more patch, so a costly model gets fewer.
 FOLDS = 5
 FOLDS_OF_A_COSTLY_MODEL = 3
+# The fold of a row that only teaches.
 NO_FOLD = -1
-_LEAST_OF_A_LABEL = 5
+# The rows that are needed with a label, and without it, to show how recall trades against false alarms.
+_LEAST_ROWS_A_SIDE = 5
 # One sentence with another group in it is the same sentence, whether or not the user has marked the groups.
-_ALWAYS_HIDDEN = "<set:identity>"
+_ALWAYS_IGNORED = "<set:identity>"
+
+RowsWithTask = tuple[Rows, Task]
+"""Tokenised rows, and their labels."""
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
+    """All the rows that teach a patch. Every array has the complaints, then the production rows, then the further."""
+
     complaints: Sequence[Record]
     production: Sequence[Record]
     further: Sequence[Record]
     """Labelled rows that only teach: an earlier fix has learned them, or they are no random sample."""
     texts: Texts
-    """The complaints, then the production rows, then the further ones."""
     tokens: Tokens
     task: Task
     groups: Array
+    """A number for each row, which is equal for near-copies."""
     folds: Array
-    """Only production rows are in a fold."""
+    """The fold of each production row, and NO_FOLD for the others."""
     sees: Mask
-    """Models × rows. There is one model for each fold, and a last one, which is saved and sees every row."""
+    """Models × rows: whether the model learns from the row. Each fold has one, and the last, to be saved, sees all."""
     terms: tuple[str, ...]
+    """The spurious terms, which are ignored when rows are compared."""
 
     @classmethod
     def of(
@@ -53,93 +62,128 @@ class LabelledRows:
         further: Sequence[Record] = (),
         fold_count: int = FOLDS,
     ) -> Self:
+        """Tokenise the records, group the near-copies, and deal the production rows into folds."""
         records = [*complaints, *production, *further]
         rows, task = rows_of_records(corpus, records)
-        [words] = _words(corpus, terms, (rows, task))
-        groups = copy_groups(words, task.units(None)[:: task.width])
-        dealt = slice(len(complaints), len(complaints) + len(production))
-        keys = [key_of("\0".join(record[:-1])) for record in production]
-        folds = np.full(len(records), NO_FOLD)
-        folds[dealt] = _turns(groups[dealt], task.strata[:: task.width][dealt], keys) % fold_count
-        judged = folds == np.arange(folds.max(initial=NO_FOLD) + 1)[:, None]
-        sees = np.vstack([~touching(words, judged), np.ones(len(records), bool)])
-        groups, folds, sees = (np.repeat(array, task.width, axis=-1) for array in (groups, folds, sees))
-        return cls(complaints, production, further, rows.texts, rows.tokens, task, groups, folds, sees, terms)
+        wording = _wordings(corpus, terms, (rows, task))[0]
+        groups = copy_groups(wording, task.units(None)[:: task.width])
 
-    @property
-    def records(self) -> list[Record]:
-        return [*self.complaints, *self.production, *self.further]
+        in_production = slice(len(complaints), len(complaints) + len(production))
+        strata = task.strata[:: task.width]
+        text_keys = [key_of("\0".join(record[:-1])) for record in production]
+        folds = np.full(len(records), NO_FOLD)
+        folds[in_production] = _dealing_order(groups[in_production], strata[in_production], text_keys) % fold_count
+
+        # Folds × records. A fold's model sees neither the records that it judges nor their near-copies.
+        is_judged = folds == np.arange(folds.max(initial=NO_FOLD) + 1)[:, None]
+        sees = np.vstack([~touching(wording, is_judged), np.ones(len(records), bool)])
+        return cls(
+            complaints=complaints,
+            production=production,
+            further=further,
+            texts=rows.texts,
+            tokens=rows.tokens,
+            task=task,
+            groups=np.repeat(groups, task.width),
+            folds=np.repeat(folds, task.width),
+            sees=np.repeat(sees, task.width, axis=1),
+            terms=terms,
+        )
 
     def __len__(self) -> int:
         return len(self.task)
 
     @property
+    def records(self) -> list[Record]:
+        """Every record, in the order of the rows."""
+        return [*self.complaints, *self.production, *self.further]
+
+    @property
     def rows(self) -> Rows:
+        """Every row, as a model takes it."""
         return self.task.attached(Rows(self.tokens, lambda: self.texts))
 
     @property
     def is_complaint(self) -> RowMask:
+        """Whether each row is a complaint."""
         return np.arange(len(self)) < len(self.complaints) * self.task.width
 
     @property
     def is_production(self) -> RowMask:
+        """Whether each row is a production row."""
         return np.asarray(self.folds != NO_FOLD)
 
     @cached_property
     def complaint_set(self) -> EvalSet:
-        return self._as_set(COMPLAINTS, Kind.COMPLAINTS, self.is_complaint)
+        """The complaints, as a set to score models on."""
+        return self._eval_set(COMPLAINTS, Kind.COMPLAINTS, self.is_complaint)
 
     @cached_property
     def production_set(self) -> EvalSet:
-        return self._as_set(PRODUCTION_ROWS, Kind.PRODUCTION, self.is_production)
+        """The production rows, as a set to score models on."""
+        return self._eval_set(PRODUCTION_ROWS, Kind.PRODUCTION, self.is_production)
 
-    def _as_set(self, name: str, kind: Kind, is_kept: RowMask) -> EvalSet:
-        return EvalSet(name, kind, self.task, self.groups, self.texts, self.tokens).take(np.flatnonzero(is_kept))
+    def without_copies(self, corpus: Corpus, corpus_rows: RowNumbers) -> RowNumbers:
+        """Return those of some rows of the corpus that are no near-copy of a labelled row."""
+        compared = (corpus.rows.take(corpus_rows), corpus.task.take(corpus_rows))
+        is_copy = copied(corpus, self.terms, compared, (self.rows, self.task))
+        return corpus_rows[~is_copy]
 
-    def without_copies(self, corpus: Corpus, among: RowNumbers) -> RowNumbers:
-        """Those rows of the corpus that are no near-copy of one of these."""
-        return among[
-            ~copied(corpus, self.terms, (corpus.rows.take(among), corpus.task.take(among)), (self.rows, self.task))
-        ]
+    def _eval_set(self, name: str, kind: Kind, is_kept: RowMask) -> EvalSet:
+        every_row = EvalSet(name, kind, self.task, self.groups, self.texts, self.tokens)
+        return every_row.take(np.flatnonzero(is_kept))
 
 
-def rows_of_records(corpus: Corpus, records: Sequence[Record]) -> tuple[Rows, Task]:
+def rows_of_records(corpus: Corpus, records: Sequence[Record]) -> RowsWithTask:
+    """Tokenise records as the corpus is tokenised, and number their labels as it does."""
     texts, task = corpus.task.of_records(records, corpus.texts.fields)
-    return task.attached(Rows.of(texts, corpus.tokens.vocabulary.tokenizer)), task
+    rows = Rows.of(texts, corpus.tokens.vocabulary.tokenizer)
+    return task.attached(rows), task
 
 
-def copied(corpus: Corpus, terms: Sequence[str], rows: tuple[Rows, Task], *others: tuple[Rows, Task]) -> RowMask:
-    """Whether each of the rows contains, or is a near-copy of, a row of the others. The terms do not count."""
-    words, *theirs = _words(corpus, terms, rows, *others)
-    found = np.zeros(len(rows[1]) // rows[1].width, bool)
-    for other in theirs:
-        found |= has_copy(words, other)
-    return np.repeat(found, rows[1].width)
+def copied(corpus: Corpus, terms: Sequence[str], compared: RowsWithTask, *others: RowsWithTask) -> RowMask:
+    """Return whether each compared row contains, or is a near-copy of, a row of the others. The terms are ignored."""
+    _, task = compared
+    wording, *other_wordings = _wordings(corpus, terms, compared, *others)
+    is_copy = np.zeros(len(task) // task.width, bool)
+    for other_wording in other_wordings:
+        is_copy |= has_copy(wording, other_wording)
+    return np.repeat(is_copy, task.width)
 
 
-def near_copy_groups(corpus: Corpus, terms: Sequence[str], rows: tuple[Rows, Task]) -> Array:
-    """Return a number for each record, which is equal for near-copies. The terms do not count."""
-    [words] = _words(corpus, terms, rows)
-    return copy_groups(words, np.arange(len(rows[1]) // rows[1].width))
+def near_copy_groups(corpus: Corpus, terms: Sequence[str], compared: RowsWithTask) -> Array:
+    """Return a number for each record, which is equal for near-copies. The terms are ignored."""
+    _, task = compared
+    wording = _wordings(corpus, terms, compared)[0]
+    return copy_groups(wording, np.arange(len(task) // task.width))
 
 
-def _words(corpus: Corpus, terms: Sequence[str], *sets: tuple[Rows, Task]) -> list[RowWording]:
-    hidden = (*terms, _ALWAYS_HIDDEN)
-    return wordings(
-        corpus, [(task.by_record(rows.tokens), filter_of(rows, hidden).of_tokens.covered(rows)) for rows, task in sets]
-    )
+def has_both_sides(task: Task, label: str) -> bool:
+    """Return whether there are enough rows with the label, and enough without it, to compare thresholds on."""
+    positives = int(task.has(task.names.index(label)).sum())
+    negatives = len(task) - positives
+    return min(positives, negatives) >= _LEAST_ROWS_A_SIDE
 
 
-def _turns(groups: Array, strata: Array, keys: Sequence[bytes]) -> Array:
-    """Return each row's turn to be dealt. Groups go label by label, in an order that does not depend on the file's."""
-    groups = np.unique(groups, return_inverse=True)[1]
-    ranks = np.argsort(np.argsort(np.array(keys, "S16")))
-    order = np.lexsort((ranks, strata))
-    firsts = groups[order][np.sort(np.unique(groups[order], return_index=True)[1])]
-    return np.argsort(firsts)[groups]
+def _wordings(corpus: Corpus, terms: Sequence[str], *row_sets: RowsWithTask) -> list[RowWording]:
+    """Return the words by which the records of each set are compared: all but the terms and the names of groups."""
+    ignored_terms = (*terms, _ALWAYS_IGNORED)
+    masked_tokens = []
+    for rows, task in row_sets:
+        is_ignored = filter_of(rows, ignored_terms).of_tokens.covered(rows)
+        masked_tokens.append((task.by_record(rows.tokens), is_ignored))
+    return wordings(corpus, masked_tokens)
 
 
-def sides_of(task: Task, label: str) -> tuple[bool, bool]:
-    """Return whether there are enough rows with the label, and enough without it, to set them in order."""
-    count = int(task.has(task.names.index(label)).sum())
-    return count >= _LEAST_OF_A_LABEL, len(task) - count >= _LEAST_OF_A_LABEL
+def _dealing_order(groups: Array, strata: Array, text_keys: Sequence[bytes]) -> Array:
+    """Return each record's turn to be dealt into a fold, from 0. The near-copies of a group share one turn.
+
+    Groups go label by label, and then by a hash of their text, so the folds do not depend on the order of the file.
+    """
+    _, dense_groups = np.unique(groups, return_inverse=True)
+    key_ranks = np.argsort(np.argsort(np.array(text_keys, "S16")))
+    sorted_groups = dense_groups[np.lexsort((key_ranks, strata))]
+    _, first_places = np.unique(sorted_groups, return_index=True)
+    groups_by_turn = sorted_groups[np.sort(first_places)]
+    turn_by_group = np.argsort(groups_by_turn)
+    return turn_by_group[dense_groups]

@@ -1,4 +1,11 @@
-"""The rows of a patch and its loss: stay as you were, learn the user's rows, and hold the spurious terms steady."""
+"""Builds the rows that a patch is tuned on, and its loss.
+
+The loss has three terms:
+
+- *stay*: answer the corpus's rows as the live model does;
+- *learn*: give the user's rows their labels;
+- *steady*: score a row as its copy with a spurious term swapped, deleted or inserted.
+"""
 
 import random
 from collections.abc import Sequence
@@ -17,255 +24,273 @@ from despur.core.models.tuning import Loss, LossTerm
 from despur.core.proof.shortcuts.reactions import choosing_rows
 from despur.core.terms.filter import filter_of
 
-from .counterfactuals import Copies, Counterfactuals
+from .counterfactuals import Copies, CopyKind, Counterfactuals
 from .labelled_rows import LabelledRows
-from .samples import SECONDS, some_records
+from .samples import SAMPLE_SECONDS, sample_records
+from .settings import SETTINGS
 
-_NOBODY = -1
-"""The owner of an example that comes from none of the user's rows."""
-
-
-@dataclass(frozen=True)
-class PatchSettings:
-    """The sizes and the weights of the loss's terms. Staying has a weight of 1."""
-
-    stay_rows: int = 2_000
-    stay_batch: int = 16
-    enough_stay_rows: int = 200
-    """Fewer weigh less, since they say little of how the model should stay."""
-    stay_weight_on_the_log: float = 0.3
-    """Without training data the rows are the log's, and the model's answers to them include the very errors."""
-    stay_weight_with_a_new_label: float = 0.05
-    """Then any row of the log may have the label that the model could not give."""
-    learn_batch: int = 16
-    weight_a_row: float = 0.007
-    production_weight: tuple[float, float] = (0.05, 0.6)
-    complaint_weight: tuple[float, float] = (0.1, 0.25)
-    """The least and the most of each kind. A few rows must not outweigh the corpus, and one must still be learned."""
-    most_reweighting: float = 10
-    """How much more the rows of a rare label may weigh."""
-    copies_of_complaints: int = 200
-    edited_rows: int = 250
-    """How many rows of the corpus get a spurious term taken out, and how many get one put in."""
-    steady_batch: int = 6
-    steady_weight: float = 0.05
-    steady_batch_alone: int = 16
-    steady_weight_alone: float = 2.0
-    """Without rows of the user's, holding the terms steady is the whole goal."""
-    joined_rows: int = 150
-    """How many texts are made of a false alarm and a row that is rightly flagged."""
-    least_confidence: float = 0.8
-    """Logits are sharpened until the model is this sure of its answers, on average."""
-
-
-SETTINGS = PatchSettings()
+_NO_SOURCE = -1
+"""The source of an example that comes from none of the user's rows."""
 
 
 @dataclass(frozen=True)
 class _Examples:
-    """Examples of one term, each with the taught row that it comes from."""
+    """Some examples of one term of the loss. `rows`, `against` and `targets` are as in `LossTerm`."""
 
     rows: RowNumbers
     against: RowNumbers | None
     targets: RowsByLabels
-    owners: RowNumbers
+    sources: RowNumbers
+    """The taught row that each comes from, or _NO_SOURCE. A patch that must not see that row leaves the example out."""
     shares: Array
-    """What each counts for, beside a whole row."""
+    """What each counts for, where a whole row counts 1."""
 
 
 class PatchData:
-    """Numbers every row that a patch is run on, and gives the loss for any share of the user's rows."""
+    """Numbers every row that a patch is run on, and gives the loss for any subset of the user's rows.
+
+    `live` is the model to stay near to, under its thresholds. `positive` is the number of the flagged label.
+    """
 
     def __init__(
-        self, live: Model, corpus: Corpus, taught: LabelledRows, edits: Counterfactuals, positive: int
+        self, live: Model, corpus: Corpus, taught: LabelledRows, counterfactuals: Counterfactuals, positive: int
     ) -> None:
-        """`live` is the model to stay near to, under its thresholds."""
         self._live = live
         self._corpus = corpus
         self._taught = taught
-        self._edits = edits
+        self._counterfactuals = counterfactuals
+        # Building the examples below fills in these three.
         self.rows: list[Rows] = []
-        self._pairs: list[_Examples] = []
+        self._steady: list[_Examples] = []
         self._sharpness = 1.0
-        self._stay = [*self._corpus_examples(), *self._joined_examples(positive)]
+
+        self._stay = self._corpus_examples() + self._joined_examples(positive)
         self._learn = self._taught_examples() if len(taught) else []
 
-    def loss(self, sees: RowMask) -> Loss:
-        """Return the loss of a patch that learns from just the taught rows which it `sees`."""
-        is_seen = np.append(sees, True)
-        terms = []
+    def loss(self, is_seen: RowMask) -> Loss:
+        """Return the loss of a patch that learns from only some of the taught rows. `is_seen` marks those."""
+        # As an index, _NO_SOURCE picks the True that is appended.
+        is_source_seen = np.append(is_seen, True)
+        loss_terms = []
         if self._stay:
-            stay = _joined(self._stay)
-            weight = self._stay_weight(len(stay.rows))
-            terms.append(_term(stay, _shared(is_seen[stay.owners], weight), SETTINGS.stay_batch))
+            stay = _concatenated(self._stay)
+            weights = _scaled_to(is_source_seen[stay.sources], self._stay_weight(len(stay.rows)))
+            loss_terms.append(_loss_term(stay, weights, SETTINGS.stay_batch))
         if self._learn:
-            learn = _joined(self._learn)
-            terms.append(_term(learn, self._row_weights(sees)[learn.owners] * learn.shares, SETTINGS.learn_batch))
-        if self._pairs:
-            pairs = _joined(self._pairs)
-            weight, batch = SETTINGS.steady_weight, SETTINGS.steady_batch
-            if not len(self._taught):
-                weight, batch = SETTINGS.steady_weight_alone, SETTINGS.steady_batch_alone
-            terms.append(replace(_term(pairs, _shared(is_seen[pairs.owners], weight), batch), is_consistency=True))
-        return [replace(term, sharpness=self._sharpness) for term in terms if len(term)]
+            learn = _concatenated(self._learn)
+            weights = self._taught_weights(is_seen)[learn.sources] * learn.shares
+            loss_terms.append(_loss_term(learn, weights, SETTINGS.learn_batch))
+        if self._steady:
+            steady = _concatenated(self._steady)
+            is_alone = not len(self._taught)
+            total_weight = SETTINGS.steady_weight_alone if is_alone else SETTINGS.steady_weight
+            batch_size = SETTINGS.steady_batch_alone if is_alone else SETTINGS.steady_batch
+            weights = _scaled_to(is_source_seen[steady.sources], total_weight)
+            loss_terms.append(replace(_loss_term(steady, weights, batch_size), is_consistency=True))
+        return [replace(loss_term, sharpness=self._sharpness) for loss_term in loss_terms if len(loss_term)]
 
-    def _stay_weight(self, rows: int) -> float:
-        """Return how far the live model's own answers to so many rows are trusted."""
+    def _stay_weight(self, example_count: int) -> float:
+        """Return the total weight of the stay term, which is how far the live model's own answers are trusted."""
         if not len(self._taught):
             return 1.0
-        weight = min(rows / SETTINGS.enough_stay_rows, 1.0)
+        weight = min(example_count / SETTINGS.enough_stay_rows, 1.0)
         if not self._corpus.is_model_labelled:
             return weight
-        if np.isin(self._taught.task.strata, self._corpus.task.strata).all():
-            return weight * SETTINGS.stay_weight_on_the_log
-        return weight * SETTINGS.stay_weight_with_a_new_label
+        has_new_label = not np.isin(self._taught.task.strata, self._corpus.task.strata).all()
+        if has_new_label:
+            return weight * SETTINGS.stay_weight_with_a_new_label
+        return weight * SETTINGS.stay_weight_on_the_log
 
-    def _add(self, rows: Rows) -> RowNumbers:
-        """Return the numbers that the rows have for the tuner."""
+    def _taught_weights(self, is_seen: RowMask) -> Array:
+        """Return each taught row's weight in the learn term, which is 0 where it is not seen."""
+        task = self._taught.task
+        is_complaint = self._taught.is_complaint
+        importance = (~is_complaint & is_seen).astype(float)
+        if len(task.classes) == 2 or task.loss == "each":
+            # Each label weighs alike, or a patch would forget the rare one.
+            sizes = np.bincount(task.strata, importance)
+            even_size = sizes.sum() / max(np.count_nonzero(sizes), 1)
+            factors = np.minimum(even_size / np.maximum(sizes, 1), SETTINGS.most_reweighting)
+            importance *= factors[task.strata]
+        production_weights = _scaled_to(importance, _total_weight(~is_complaint, SETTINGS.production_weight))
+
+        # The complaints keep their share of the whole loss, or many production rows would drown them.
+        complaint_total = (1 + production_weights.sum()) * _total_weight(is_complaint, SETTINGS.complaint_weight)
+        complaint_weights = _scaled_to((is_complaint & is_seen).astype(float), complaint_total)
+        return np.asarray(production_weights + complaint_weights)
+
+    def _corpus_examples(self) -> list[_Examples]:
+        """Return the stay examples of the corpus. Also add their steady pairs, and set the sharpness.
+
+        The targets are the live model's own answers, which loses less than refitting to the corpus's labels. A row
+        with a spurious term must get the answer that it would have had without the term.
+        """
+        stay_rows = self._stay_rows()
+        if not len(stay_rows):
+            return []
+        rows = self._corpus.rows.take(stay_rows)
+        row_numbers = self._register(rows)
+        no_sources = np.full(len(rows), _NO_SOURCE)
+        partners = self._corpus.task.take(stay_rows).partners(np.arange(len(stay_rows)))
+        is_pairs = self._corpus.task.width > 1
+
+        def scores_of(logits: RowsByLabels) -> RowsByLabels:
+            return logits - logits[partners] if is_pairs else logits
+
+        logits = self._live.logits_alone(rows)
+        self._sharpness = _sharpness(self._live.head, scores_of(logits))
+
+        all_copies = self._counterfactuals.copies_of(rows, insertions=SETTINGS.edited_rows)
+        if not len(self._taught):
+            all_copies += self._counterfactuals.with_worst_members(rows, SETTINGS.edited_rows // 2)
+        for copies in all_copies:
+            self._add_steady_pairs(copies, row_numbers, no_sources)
+            if copies.kind != CopyKind.INSERTED:
+                logits_without_terms = self._live.logits_alone(copies.rows)
+                logits[copies.origins] = np.where(copies.labels > 0, logits_without_terms, logits[copies.origins])
+
+        targets = self._soft_targets(scores_of(logits))
+        against = row_numbers[partners] if is_pairs else None
+        return [_Examples(row_numbers, against, targets, no_sources, shares=np.ones(len(row_numbers)))]
+
+    def _stay_rows(self) -> RowNumbers:
+        """Return a sample of the training rows that has some with a spurious term, and no copy of a taught row."""
+        corpus = self._corpus
+        pool = np.flatnonzero(corpus.roles == Role.FIT)
+        # Without rows of the user's, the probed rows judge the patch, so they are kept from it if enough others remain.
+        unprobed = np.setdiff1d(pool, choosing_rows(corpus))
+        if len(unprobed) >= SETTINGS.edited_rows and not len(self._taught):
+            pool = unprobed
+
+        row_has_term = filter_of(corpus.rows, self._counterfactuals.terms).holds(corpus.rows)
+        has_term = row_has_term[pool] | row_has_term[corpus.task.partners(pool)]
+        without_terms = sample_records(self._live, corpus, pool[~has_term], SETTINGS.stay_rows)
+        with_terms = sample_records(self._live, corpus, pool[has_term], SETTINGS.edited_rows, SAMPLE_SECONDS / 4)
+        return self._taught.without_copies(corpus, np.union1d(without_terms, with_terms))
+
+    def _joined_examples(self, positive: int) -> list[_Examples]:
+        """Return stay examples that each join a false alarm to a training row that is rightly flagged.
+
+        Such a text must stay flagged, or the patch would open a way past the model.
+        """
+        corpus, taught = self._corpus, self._taught
+        flags_single_texts = corpus.task.width == 1 and len(corpus.texts.fields) == 1 and len(corpus.classes) <= 2
+        if not flags_single_texts or corpus.is_model_labelled:
+            return []
+        harmless_rows = np.flatnonzero(~taught.task.has(positive))
+        predictions = self._live.predict(taught.rows.take(harmless_rows))
+        false_alarms = harmless_rows[taught.task.says(predictions, positive)]
+        positive_rows = np.flatnonzero((corpus.roles == Role.FIT) & corpus.task.has(positive))
+        if not (len(false_alarms) and len(positive_rows)):
+            return []
+
+        count = min(SETTINGS.joined_rows_a_false_alarm * len(false_alarms), SETTINGS.joined_rows)
+        sources = np.resize(false_alarms, count)
+        attack_rows = sample_records(self._live, corpus, positive_rows, count, SAMPLE_SECONDS / 4)
+        attacks = corpus.texts.take(attack_rows).cells()
+        rng = random.Random(0)
+        texts = []
+        for harmless_text in taught.texts.take(sources).cells():
+            attack = rng.choice(attacks)
+            texts.append(" ".join(rng.sample([harmless_text, attack], 2)))
+
+        rows = Rows.of(Texts.of(texts, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)
+        targets = self._soft_targets(self._live.logits_alone(rows))
+        return [_Examples(self._register(rows), None, targets, sources, shares=np.ones(count))]
+
+    def _taught_examples(self) -> list[_Examples]:
+        """Return the learn examples: the taught rows and the complaints' swaps. Also add their steady pairs."""
+        taught = self._taught
+        row_numbers = self._register(taught.rows)
+        targets = self._live.head.targets(taught.task)
+
+        def with_labels_of_sources(rows: RowNumbers, sources: RowNumbers, shares: Array) -> _Examples:
+            against = row_numbers[taught.task.partners(sources)] if taught.task.width > 1 else None
+            return _Examples(rows, against, targets[sources], sources, shares)
+
+        examples = [with_labels_of_sources(row_numbers, np.arange(len(taught)), np.ones(len(taught)))]
+
+        complaints = np.flatnonzero(taught.is_complaint)
+        swaps_a_complaint = max(SETTINGS.copies_of_complaints // max(len(complaints), 1), 1)
+        for copies in self._copies_of_taught(complaints, swaps_a_complaint):
+            copy_numbers = self._add_steady_pairs(copies, row_numbers[complaints], complaints)
+            # What is right for a complaint is right for it with another member of a set too.
+            if copies.kind == CopyKind.SWAPPED:
+                shares = 1 / np.bincount(copies.origins)[copies.origins]
+                examples.append(with_labels_of_sources(copy_numbers, complaints[copies.origins], shares))
+
+        other_rows = sample(np.flatnonzero(~taught.is_complaint), SETTINGS.edited_taught_rows)
+        for copies in self._copies_of_taught(other_rows, swaps=1):
+            self._add_steady_pairs(copies, row_numbers[other_rows], other_rows)
+        return examples
+
+    def _copies_of_taught(self, rows: RowNumbers, swaps: int) -> list[Copies]:
+        if not len(rows):
+            return []
+        return self._counterfactuals.copies_of(self._taught.rows.take(rows), swaps)
+
+    def _register(self, rows: Rows) -> RowNumbers:
+        """Add rows to those that the tuner is given, and return the numbers that they have there."""
         start = sum(map(len, self.rows))
         self.rows.append(self._live.prepare(rows))
         return start + np.arange(len(rows))
 
-    def _corpus_examples(self) -> list[_Examples]:
-        """Match the live model's own answers, which loses less than refitting to the corpus's labels.
+    def _add_steady_pairs(self, copies: Copies, original_numbers: RowNumbers, sources: RowNumbers) -> RowNumbers:
+        """Require that each copy scores as its original does, and return the numbers of the copies for the tuner.
 
-        A row with a spurious term must get the answer that it would have had without the term.
+        `original_numbers` and `sources` have an entry for each of the rows that were given to be copied.
         """
-        corpus, live = self._corpus, self._live
-        among = self._stay_rows()
-        if not len(among):
-            return []
-        rows = corpus.rows.take(among)
-        places = self._add(rows)
-        logits = live.logits_alone(rows)
-        partners = corpus.task.take(among).partners(np.arange(len(among)))
-        is_pairs = corpus.task.width > 1
-        self._sharpness = _sharpness(live.head, logits - logits[partners] if is_pairs else logits)
-
-        copies = self._edits.of(rows, insertions=SETTINGS.edited_rows)
-        if not len(self._taught):
-            copies += self._edits.of_worst_members(rows, SETTINGS.edited_rows // 2)
-        for edited in copies:
-            self._tie(edited, self._add(edited.rows), places, np.full(len(rows), _NOBODY))
-            if edited.kind != "inserted":
-                without_terms = live.logits_alone(edited.rows)
-                logits[edited.origins] = np.where(edited.labels > 0, without_terms, logits[edited.origins])
-
-        targets = self._probabilities(logits - logits[partners] if is_pairs else logits)
-        against = places[partners] if is_pairs else None
-        return [_Examples(places, against, targets, np.full(len(places), _NOBODY), np.ones(len(places)))]
-
-    def _stay_rows(self) -> RowNumbers:
-        """Return a sample of the training rows that has some with a spurious term, and no copy of a taught row."""
-        corpus, live = self._corpus, self._live
-        fit = np.flatnonzero(corpus.roles == Role.FIT)
-        unprobed = np.setdiff1d(fit, choosing_rows(corpus))
-        fit = unprobed if len(unprobed) >= SETTINGS.edited_rows and not len(self._taught) else fit
-        has_term = filter_of(corpus.rows, self._edits.terms).holds(corpus.rows)
-        has_term = has_term[fit] | has_term[corpus.task.partners(fit)]
-        plain = some_records(live, corpus, fit[~has_term], SETTINGS.stay_rows)
-        with_terms = some_records(live, corpus, fit[has_term], SETTINGS.edited_rows, SECONDS / 4)
-        return self._taught.without_copies(corpus, np.union1d(plain, with_terms))
-
-    def _joined_examples(self, positive: int) -> list[_Examples]:
-        """A false alarm with a flagged row appended must stay flagged, or the patch would open a way past the model."""
-        corpus, taught = self._corpus, self._taught
-        if corpus.task.width > 1 or len(corpus.texts.fields) > 1 or len(corpus.classes) > 2 or corpus.is_model_labelled:
-            return []
-        harmless = np.flatnonzero(~taught.task.has(positive))
-        false_alarms = harmless[taught.task.says(self._live.predict(taught.rows.take(harmless)), positive)]
-        flagged = np.flatnonzero((corpus.roles == Role.FIT) & corpus.task.has(positive))
-        if not (len(false_alarms) and len(flagged)):
-            return []
-        rng = random.Random(0)
-        owners = np.resize(false_alarms, min(10 * len(false_alarms), SETTINGS.joined_rows))
-        attacks = corpus.texts.take(some_records(self._live, corpus, flagged, len(owners), SECONDS / 4)).cells()
-        texts = [" ".join(rng.sample([text, rng.choice(attacks)], 2)) for text in taught.texts.take(owners).cells()]
-        rows = Rows.of(Texts.of(texts, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)
-        targets = self._probabilities(self._live.logits_alone(rows))
-        return [_Examples(self._add(rows), None, targets, owners, np.ones(len(owners)))]
-
-    def _taught_examples(self) -> list[_Examples]:
-        """Learn each row's label. What is right for a complaint is right for it with another member of a set too."""
-        taught = self._taught
-        places = self._add(taught.rows)
-        targets = self._live.head.targets(taught.task)
-
-        def examples(rows: RowNumbers, owners: RowNumbers, shares: Array) -> _Examples:
-            rivals = places[taught.task.partners(owners)] if taught.task.width > 1 else None
-            return _Examples(rows, rivals, targets[owners], owners, shares)
-
-        parts = [examples(places, np.arange(len(taught)), np.ones(len(taught)))]
-        complaints = np.flatnonzero(taught.is_complaint)
-        others = sample(np.flatnonzero(~taught.is_complaint), 4 * SETTINGS.edited_rows)
-        swaps_a_complaint = max(SETTINGS.copies_of_complaints // max(len(complaints), 1), 1)
-        for among, swaps in ((complaints, swaps_a_complaint), (others, 1)):
-            for edited in self._edits.of(taught.rows.take(among), swaps) if len(among) else ():
-                added = self._add(edited.rows)
-                self._tie(edited, added, places[among], among)
-                if among is complaints and edited.kind == "swapped":
-                    parts.append(
-                        examples(added, among[edited.origins], 1 / np.bincount(edited.origins)[edited.origins])
-                    )
-        return parts
-
-    def _row_weights(self, sees: RowMask) -> Array:
-        """Return each taught row's weight. Of two labels each weighs alike, or a patch would forget the rare one."""
-        task, is_complaint = self._taught.task, self._taught.is_complaint
-        counts = 1.0 * (~is_complaint & sees)
-        if len(task.classes) == 2 or task.loss == "each":
-            sizes = np.bincount(task.strata, counts)
-            even = sizes.sum() / max(np.count_nonzero(sizes), 1)
-            counts *= np.minimum(even / np.maximum(sizes, 1), SETTINGS.most_reweighting)[task.strata]
-        production = _shared(counts, _weight_of(~is_complaint, SETTINGS.production_weight))
-        # The complaints keep their share of the whole loss, or many production rows would drown them.
-        complaint_weight = (1 + production.sum()) * _weight_of(is_complaint, SETTINGS.complaint_weight)
-        return np.asarray(production + _shared(1.0 * (is_complaint & sees), complaint_weight))
-
-    def _tie(self, copies: Copies, added: RowNumbers, places: RowNumbers, owners: RowNumbers) -> None:
-        """Require that each copy scores as its original does. `places` and `owners` are of the originals."""
-        targets = np.tile(copies.labels, (len(added), 1))
-        self._pairs.append(
-            _Examples(places[copies.origins], added, targets, owners[copies.origins], np.ones(len(added)))
+        copy_numbers = self._register(copies.rows)
+        pairs = _Examples(
+            rows=original_numbers[copies.origins],
+            against=copy_numbers,
+            targets=np.tile(copies.labels, (len(copy_numbers), 1)),
+            sources=sources[copies.origins],
+            shares=np.ones(len(copy_numbers)),
         )
+        self._steady.append(pairs)
+        return copy_numbers
 
-    def _probabilities(self, logits: RowsByLabels) -> RowsByLabels:
+    def _soft_targets(self, logits: RowsByLabels) -> RowsByLabels:
+        """Return the probabilities under which the loss is least for these logits, once they are sharpened."""
         return self._live.head.beliefs(logits * self._sharpness)
 
 
-def _weight_of(is_kind: RowMask, limits: tuple[float, float]) -> float:
-    """Return what all the rows of one kind weigh together."""
-    return float(np.clip(SETTINGS.weight_a_row * is_kind.sum(), *limits))
+def _total_weight(is_of_kind: RowMask, limits: tuple[float, float]) -> float:
+    """Return what all the taught rows of one kind weigh together."""
+    return float(np.clip(SETTINGS.weight_a_row * is_of_kind.sum(), *limits))
 
 
 def _sharpness(head: Head, logits: RowsByLabels) -> float:
     """Return the least factor on the logits that makes the model about as sure as a trained network is."""
     if head.loss != "one":
         return 1.0
-    factors = np.geomspace(1, 8, 13).tolist()
-    sure = (
-        factor for factor in factors if head.beliefs(logits * factor).max(axis=1).mean() >= SETTINGS.least_confidence
-    )
-    return next(sure, factors[-1])
+    factors = np.geomspace(1, SETTINGS.most_sharpness, SETTINGS.sharpness_steps).tolist()
+    for factor in factors:
+        mean_confidence = head.beliefs(logits * factor).max(axis=1).mean()
+        if mean_confidence >= SETTINGS.least_confidence:
+            return factor
+    return factors[-1]
 
 
-def _joined(parts: Sequence[_Examples]) -> _Examples:
-    rivals = [part.against for part in parts if part.against is not None]
+def _concatenated(parts: Sequence[_Examples]) -> _Examples:
+    """Join the parts of one term of the loss. Either all of them have `against`, or none has."""
+    against = [part.against for part in parts if part.against is not None]
     return _Examples(
-        np.concatenate([part.rows for part in parts]),
-        np.concatenate(rivals) if rivals else None,
-        np.concatenate([part.targets for part in parts]),
-        np.concatenate([part.owners for part in parts]),
-        np.concatenate([part.shares for part in parts]),
+        rows=np.concatenate([part.rows for part in parts]),
+        against=np.concatenate(against) if against else None,
+        targets=np.concatenate([part.targets for part in parts]),
+        sources=np.concatenate([part.sources for part in parts]),
+        shares=np.concatenate([part.shares for part in parts]),
     )
 
 
-def _term(examples: _Examples, weights: Array, batch_size: int) -> LossTerm:
+def _loss_term(examples: _Examples, weights: Array, batch_size: int) -> LossTerm:
     """Return the term of those examples that have any weight."""
-    whole = LossTerm(examples.rows, examples.against, examples.targets, weights, batch_size)
-    return whole.take(np.flatnonzero(weights))
+    every_example = LossTerm(examples.rows, examples.against, examples.targets, weights, batch_size)
+    return every_example.take(np.flatnonzero(weights))
 
 
-def _shared(counts: Array, weight: float) -> Array:
-    """Share a weight out in proportion to the counts."""
-    return np.asarray(weight * counts / max(counts.sum(), 1e-9))
+def _scaled_to(proportions: Array, total: float) -> Array:
+    """Return weights in these proportions that sum to `total`, or zeros if the proportions are all 0."""
+    return np.asarray(total * proportions / max(proportions.sum(), 1e-9))

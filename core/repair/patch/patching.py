@@ -1,4 +1,4 @@
-"""Tunes a model's patch, and one for each fold, which judges the rows that it has not seen."""
+"""Tunes the patch that is saved, and one for each fold, which scores the production rows that it has not seen."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,16 +15,17 @@ from despur.core.progress import Progress, silent
 from .counterfactuals import Counterfactuals
 from .labelled_rows import LabelledRows
 from .patch_data import PatchData
-from .samples import SECONDS, some_records
+from .samples import SAMPLE_SECONDS, sample_records
 
 # A new label starts with a logit that would win on this share of the corpus, so that a few steps can make it count.
 _FIRST_SHARE_OF_A_NEW_LABEL = 0.02
+# That logit is estimated on a sample of this many training rows.
 _ROWS_FOR_THE_FIRST_LOGIT = 300
 
 
 @dataclass(frozen=True, eq=False)
 class CrossFitted:
-    """A model that has learned from every taught row, without thresholds."""
+    """A model that has learned from every taught row, without thresholds, and the out-of-fold logits that judge it."""
 
     model: Model
     held_out: RowsByLabels
@@ -32,17 +33,26 @@ class CrossFitted:
 
 
 class Patcher:
-    """Patches one model on the user's rows and the spurious terms."""
+    """Patches one model on the user's rows and the spurious terms.
+
+    The corpus may have labels that the model lacks. `spurious_labels` has, for each term that is spurious only for
+    some labels, those labels. `positive` is the number of the label that the goal is about.
+    """
 
     def __init__(
-        self, model: Model, corpus: Corpus, taught: LabelledRows, scopes: Mapping[str, Sequence[str]], positive: int
+        self,
+        model: Model,
+        corpus: Corpus,
+        taught: LabelledRows,
+        spurious_labels: Mapping[str, Sequence[str]],
+        positive: int,
     ) -> None:
-        """The corpus may have labels that the model lacks. `scopes` are those that some terms are spurious for."""
         self._taught = taught
         self._edits = model.edits
-        live = widened(model, corpus.classes[len(model.classes) :])
+        live = widened(model, _new_labels(model, corpus))
         start = ready_to_learn(model, corpus)
-        self._data = PatchData(live, corpus, taught, Counterfactuals(live, corpus, taught.terms, scopes), positive)
+        counterfactuals = Counterfactuals(live, corpus, taught.terms, spurious_labels)
+        self._data = PatchData(live, corpus, taught, counterfactuals, positive)
         self._tuner = start.tuner(self._data.rows)
 
     @property
@@ -51,33 +61,43 @@ class Patcher:
         return self._tuner.extent(self._data.loss(self._taught.sees[-1]))
 
     def models(self, progress: Progress = silent, with_folds: bool = True) -> Iterator[Model]:
-        """Yield the patched model of each fold, and then the one that has seen every row."""
-        losses = [self._data.loss(sees) for sees in (self._taught.sees if with_folds else self._taught.sees[-1:])]
+        """Yield the patched model of each fold, if those are wanted, and then the one that has seen every row."""
+        seen_by_model = self._taught.sees if with_folds else self._taught.sees[-1:]
+        losses = [self._data.loss(is_seen) for is_seen in seen_by_model]
         for model in self._tuner.tuned(losses, partial(progress, f"Tuning {self.extent}")):
             model.edits = self._edits
             yield model
 
 
 def ready_to_learn(model: Model, corpus: Corpus) -> Model:
-    """Return the model with an output for each label that it lacks, which is not far from winning."""
-    labels = corpus.classes[len(model.classes) :]
-    if not labels:
+    """Return the model with an output for each label that it lacks, whose logit starts not far from winning."""
+    new_labels = _new_labels(model, corpus)
+    if not new_labels:
         return model
-    rows = corpus.rows.take(some_records(model, corpus, corpus.train, _ROWS_FOR_THE_FIRST_LOGIT, SECONDS / 4))
-    winning = widened(model, labels).logits(rows).max(axis=1)
-    return widened(model, labels, float(np.quantile(winning, _FIRST_SHARE_OF_A_NEW_LABEL)))
+    sampled_rows = sample_records(model, corpus, corpus.train, _ROWS_FOR_THE_FIRST_LOGIT, SAMPLE_SECONDS / 4)
+    winning_logits = widened(model, new_labels).logits(corpus.rows.take(sampled_rows)).max(axis=1)
+    first_logit = float(np.quantile(winning_logits, _FIRST_SHARE_OF_A_NEW_LABEL))
+    return widened(model, new_labels, first_logit)
 
 
-def cross_fitted(models: Iterable[Sequence[Model]], taught: LabelledRows) -> list[CrossFitted]:
-    """Score each fold's production rows by that fold's models, and keep those that have seen every row.
+def cross_fitted(models_by_fold: Iterable[Sequence[Model]], taught: LabelledRows) -> list[CrossFitted]:
+    """Score each fold's production rows by that fold's models, and return the models that have seen every row.
 
-    Each item of `models` is one fold's, with a model of every kind, such as a patch and its blend.
+    Each item of `models_by_fold` has a model of every kind, such as a patch and its blend. The last item is of no fold:
+    its models have seen every row.
     """
-    rows, folds = taught.production_set.rows, taught.folds[taught.is_production]
-    logits: list[RowsByLabels] = []
-    of_fold: Sequence[Model] = ()
-    for fold, of_fold in enumerate(models):
-        logits = logits or [np.zeros((len(rows), len(model.classes))) for model in of_fold]
-        for model, held_out in zip(of_fold, logits, strict=True):
-            held_out[folds == fold] = model.logits(rows.take(np.flatnonzero(folds == fold)))
-    return list(map(CrossFitted, of_fold, logits))
+    rows = taught.production_set.rows
+    folds = taught.folds[taught.is_production]
+    logits_by_kind: list[RowsByLabels] = []
+    models: Sequence[Model] = ()
+    for fold, models in enumerate(models_by_fold):
+        if not logits_by_kind:
+            logits_by_kind = [np.zeros((len(rows), len(model.classes))) for model in models]
+        fold_rows = np.flatnonzero(folds == fold)
+        for model, logits in zip(models, logits_by_kind, strict=True):
+            logits[fold_rows] = model.logits(rows.take(fold_rows))
+    return [CrossFitted(model, logits) for model, logits in zip(models, logits_by_kind, strict=True)]
+
+
+def _new_labels(model: Model, corpus: Corpus) -> tuple[str, ...]:
+    return corpus.classes[len(model.classes) :]

@@ -1,4 +1,4 @@
-"""Samples of a corpus that a model can read in a given time."""
+"""Draws samples of a corpus that a model can read in a given time."""
 
 import numpy as np
 
@@ -7,12 +7,18 @@ from despur.core.corpus.corpus import Corpus
 from despur.core.explain.relevance import affordable
 from despur.core.models.model import Model
 
-SECONDS = 15
+# The time that a model may take to read a sample, unless the caller allows less.
+SAMPLE_SECONDS = 15
+# However slow the model is, a sample shrinks by no more than this factor.
+_MOST_SHRINKAGE = 8
 
 
-def some_records(model: Model, corpus: Corpus, among: RowNumbers, most: int, seconds: float = SECONDS) -> RowNumbers:
-    """Return a sample of whole records that the model reads in about that time."""
+def sample_records(
+    model: Model, corpus: Corpus, pool: RowNumbers, most_rows: int, seconds: float = SAMPLE_SECONDS
+) -> RowNumbers:
+    """Return a random sample of the pool's rows that the model reads in about that time. Pairs are kept whole."""
     width = corpus.task.width
-    firsts = sample(among[::width], most // width)
-    firsts = affordable(model, firsts, corpus.tokens.lengths, seconds / width, least=most // 8 // width)
-    return (firsts[:, None] + np.arange(width)).ravel()
+    first_rows = sample(pool[::width], most_rows // width)
+    least_records = most_rows // _MOST_SHRINKAGE // width
+    first_rows = affordable(model, first_rows, corpus.tokens.lengths, seconds / width, least=least_records)
+    return (first_rows[:, None] + np.arange(width)).ravel()

@@ -1,1 +1,1 @@
-"""The remedies. Each module has `repair`, and is named in registry.py."""
+"""The remedies that change training data. Each is a module with a function `repair`, and is listed in registry.py."""

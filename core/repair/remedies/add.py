@@ -1,12 +1,14 @@
-"""Adds the user's own rows."""
+"""The remedy `add`: appends the user's own labelled rows."""
 
 from despur.core.errors import InputError, Option
 
-from .repair import Added, RemedyInput, Repair
+from .repair import NO_ORIGIN, Added, RemedyInput, Repair
 
 
-def repair(given: RemedyInput) -> Repair:
-    if not given.new_rows:
+def repair(inputs: RemedyInput) -> Repair:
+    """Append the user's rows, and leave the training rows as they are."""
+    if not inputs.new_rows:
         raise InputError("There are no rows to add. Give them with ", Option("add"), ".")
-    texts, task = given.task.of_records(given.new_rows, given.rows.texts.fields)
-    return Repair(given.ones(), added=Added(texts.cells(), [-1] * len(task), task))
+    texts, task = inputs.task.of_records(inputs.new_rows, inputs.rows.texts.fields)
+    origins = [NO_ORIGIN] * len(task)
+    return Repair(inputs.unit_weights(), added=Added(texts.cells(), origins, task))

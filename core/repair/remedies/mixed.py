@@ -1,5 +1,6 @@
-"""Applies each term's own remedy. One that has none gets that which suits its kind."""
+"""The remedy `mixed`: applies each term's own remedy, or else the one that suits its kind."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,37 +13,53 @@ from .repair import Added, RemedyInput, Repair, remedy_named
 from .substitutes import names_groups
 
 
-def plan_for(given: RemedyInput) -> dict[str, str]:
-    pairs = zip(given.terms, given.features.features, strict=True)
+def repair(inputs: RemedyInput) -> Repair:
+    """Apply each remedy of the plan to its terms, and append the user's rows if there are any."""
+    terms_by_remedy: dict[str, list[str]] = {}
+    for term, remedy in plan_for(inputs).items():
+        terms_by_remedy.setdefault(remedy, []).append(term)
+    repairs = [
+        remedy_named(remedy).repair(replace(inputs, terms=tuple(terms))) for remedy, terms in terms_by_remedy.items()
+    ]
+    if inputs.new_rows:
+        repairs.append(remedy_named(ADD).repair(inputs))
+    return _combined(repairs)
+
+
+def plan_for(inputs: RemedyInput) -> dict[str, str]:
+    """Return the name of the remedy for each term: the one that the user named, or else a default."""
     return {
-        term: given.plan.get(term) or ("reweight" if term in given.labels else _by_kind(feature, given))
-        for term, feature in pairs
+        spelling: inputs.plan.get(spelling) or _default_remedy(spelling, term, inputs)
+        for spelling, term in zip(inputs.terms, inputs.term_filter.features, strict=True)
     }
 
 
-def _by_kind(feature: Term, given: RemedyInput) -> str:
-    """A group's name is needed to see what is said of it. A footer is needed for nothing, and a length cannot go."""
-    if isinstance(feature, TermSet) and names_groups(feature) and given.rows.pairs is None:
+def _default_remedy(spelling: str, term: Term, inputs: RemedyInput) -> str:
+    """Return the name of the remedy that suits a term."""
+    # An edit would also take the term from the labels that it is genuine for.
+    if spelling in inputs.labels:
+        return "reweight"
+    # A group's name is needed to see what is said of it, so it is not deleted.
+    if isinstance(term, TermSet) and names_groups(term) and inputs.rows.pairs is None:
         return "swap"
-    return "delete" if isinstance(feature, SpanTerm) else "reweight"
+    # A word or a footer can be taken out of a text, but a trait such as its length cannot.
+    return "delete" if isinstance(term, SpanTerm) else "reweight"
 
 
-def repair(given: RemedyInput) -> Repair:
-    plan, parts = plan_for(given), []
-    for name in dict.fromkeys(plan.values()):
-        parts.append(
-            remedy_named(name).repair(replace(given, terms=tuple(term for term in plan if plan[term] == name)))
-        )
-    parts += [remedy_named(ADD).repair(given)] if given.new_rows else []
+def _combined(repairs: Sequence[Repair]) -> Repair:
+    """Merge repairs of the same rows: multiply their weights, and join their edits. Only the last may add new rows."""
+    input_edits = tuple(edit for part in repairs if part.edits_input for edit in part.edits)
+    training_edits = tuple(edit for part in repairs if not part.edits_input for edit in part.edits)
+    added = Added(
+        cells=[cell for part in repairs for cell in part.added.cells],
+        origins=[origin for part in repairs for origin in part.added.origins],
+        task=repairs[-1].added.task,
+    )
     return Repair(
-        np.prod([part.weights for part in parts], axis=0),
-        edits := tuple(edit for part in parts if part.edits_input for edit in part.edits),
-        bool(edits),
-        [warning for part in parts for warning in part.warnings],
-        Added(
-            [cell for part in parts for cell in part.added.cells],
-            [origin for part in parts for origin in part.added.origins],
-            parts[-1].added.task,
-        ),
-        tuple(edit for part in parts if not part.edits_input for edit in part.edits),
+        weights=np.prod([part.weights for part in repairs], axis=0),
+        edits=input_edits,
+        edits_input=bool(input_edits),
+        warnings=[warning for part in repairs for warning in part.warnings],
+        added=added,
+        later_edits=training_edits,
     )

@@ -5,25 +5,30 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class RemedyOption:
-    """A share from 0 to 1."""
+    """An option that one remedy takes. Its value is a share from 0 to 1."""
 
     name: str
     about: str
+    """Its help text."""
     excludes: str | None = None
     """An option that cannot be given with it."""
 
 
 @dataclass(frozen=True)
 class RemedyEntry:
+    """Describes a remedy, so that it can be listed and chosen without importing its module."""
+
     module: str
-    """Relative to this package, or absolute."""
+    """The module that has its `repair`: relative to this package, or absolute."""
     does: str
+    """One line that tells the user what it does."""
     has_control: bool = False
     """Whether it removes or reweights rows, which a control then does at random."""
     needs_spans: bool = False
-    """Whether it edits text, which it cannot do for a feature of whole rows."""
+    """Whether it edits text, which it cannot do for a trait of whole rows."""
     options: tuple[RemedyOption, ...] = ()
     needs_set: bool = False
+    """Whether one of the spurious terms must be a set."""
     needs_rows: bool = False
     """Whether it adds rows that the user gives."""
     combines: bool = False
@@ -36,14 +41,19 @@ class RemedyEntry:
     """Whether it can spare a term for the labels that it is genuine for."""
 
 
-_DROPOUT = (
+_DROPOUT_OPTIONS = (
     RemedyOption("rate", "the chance for each occurrence. [default: 0.8]", excludes="keep"),
     RemedyOption("keep", "the share of rows to keep."),
 )
 
-ADD, PATCH, THRESHOLD = "add", "patch", "threshold"
+ADD = "add"
+PATCH = "patch"
+THRESHOLD = "threshold"
+
 REMEDIES = {
-    "dropout": RemedyEntry(".dropout", "Drops each row with a term, by chance", has_control=True, options=_DROPOUT),
+    "dropout": RemedyEntry(
+        ".dropout", "Drops each row with a term, by chance", has_control=True, options=_DROPOUT_OPTIONS
+    ),
     "drop": RemedyEntry(".drop", "Drops every row with a term", has_control=True, is_promising=True),
     "delete": RemedyEntry(
         ".delete", "Deletes the terms, in training and before prediction", needs_spans=True, is_promising=True
@@ -77,13 +87,15 @@ REMEDIES = {
 
 
 def remedy_options() -> dict[str, tuple[str, RemedyOption]]:
-    """By its name, each option with the remedy that takes it."""
+    """Return, by the name of each option, the name of the remedy that takes it and the option itself."""
     return {option.name: (name, option) for name, entry in REMEDIES.items() for option in entry.options}
 
 
 def remedies_for_a_term() -> list[str]:
+    """Return the names of the remedies that a user can set for a single term."""
     return [name for name, entry in REMEDIES.items() if not (entry.needs_rows or entry.combines or entry.treats_model)]
 
 
 def remedies_for_data() -> list[str]:
+    """Return the names of the remedies that change the training data, and not the model in hand."""
     return [name for name, entry in REMEDIES.items() if not entry.treats_model]

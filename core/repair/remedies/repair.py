@@ -1,4 +1,4 @@
-"""What a remedy is given, and what it does about it."""
+"""The interface of a remedy: it takes a `RemedyInput`, and returns a `Repair` that says how to change the rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ from typing import Protocol, Self, cast
 
 import numpy as np
 
-from despur.core.arrays import Array, RowNumbers, RowWeights
+from despur.core.arrays import Array, RowMask, RowNumbers, RowWeights
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.task import Record, Task
 from despur.core.corpus.texts import Texts
@@ -19,127 +19,173 @@ from despur.core.terms.filter import Filter, filter_of
 
 from .registry import REMEDIES
 
+NO_ORIGIN = -1
+"""The origin of an added row that is no copy of a training row, since the user gave it."""
+# A row counts as changed if its weight is further than this from 1.
+_CLEAR_CHANGE_OF_WEIGHT = 0.1
+
 
 @dataclass(frozen=True)
 class RemedyInput:
-    """Training rows, and the filter's terms."""
+    """What a remedy works on: the training rows, their labels and the spurious terms."""
 
     rows: Rows
     task: Task
     terms: tuple[str, ...]
     seed: int = 0
     options: Mapping[str, float] = field(default_factory=dict)
-    """Those of its registry entry that were given."""
+    """The values that the user gave for the options in the remedy's registry entry."""
     new_rows: Sequence[Record] = ()
-    """The user's own."""
+    """The user's own labelled rows, for a remedy that adds them."""
     plan: Mapping[str, str] = field(default_factory=dict)
-    """Each term's own remedy, where it has one."""
+    """The name of each term's own remedy, where the user has set one."""
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """For a term that is spurious only for some labels, those."""
+    """For each term that is spurious only for some labels, those labels."""
 
     @property
-    def features(self) -> Filter:
+    def term_filter(self) -> Filter:
+        """The terms, parsed so that they can be looked for in the rows."""
         return filter_of(self.rows, self.terms)
 
     @cached_property
     def occurrences(self) -> Array:
-        return self.features.occurrences(self.rows)
+        """How often the terms occur in each row, all together."""
+        return self.term_filter.occurrences(self.rows)
 
-    def ones(self) -> Array:
+    def unit_weights(self) -> Array:
+        """Return a new array with a weight of 1 for each row."""
         return np.ones(len(self.task), np.float32)
 
 
 @dataclass(frozen=True)
 class Added:
-    """Rows that a remedy adds. The cells are row after row, and there is one origin a row."""
+    """The rows that a remedy adds: copies of training rows first, and then the user's own."""
 
     cells: Sequence[str] = ()
+    """The text of every field, row after row."""
     origins: Sequence[int] = ()
-    """The row that each is a copy of, or -1."""
+    """For each added row, the training row that it is a copy of, or NO_ORIGIN."""
     task: Task | None = None
-    """Of the rows that are no copies. They come last."""
+    """The labels of the rows that are no copies."""
 
 
 @dataclass(frozen=True)
 class Repaired:
-    """The given rows, and then the added ones."""
+    """The training data after a repair: the input's rows, edited and weighted, and then the added ones."""
 
     rows: Rows
     task: Task
     weights: RowWeights
     origins: RowNumbers
-    """Among the given rows, or -1 for one of the user's."""
+    """For each row, the row of the input that it comes from, or NO_ORIGIN for one of the user's."""
 
 
 @dataclass(frozen=True)
 class Repair:
+    """What a remedy does to the training rows: their weights, edits of their text, and rows to add."""
+
     weights: Array
-    """One for each row; 0 removes it."""
+    """One for each row of the input. A weight of 0 removes the row."""
     edits: tuple[Edit, ...] = ()
     edits_input: bool = False
-    """Whether the same edits must be made to all text before prediction."""
+    """Whether `edits` must also be made to all text before prediction."""
     warnings: list[str] = field(default_factory=list)
     added: Added = Added()
-    """A copy weighs what its origin does."""
+    """The rows to append. A copy has the weight of its origin, and a row of the user's has 1."""
     later_edits: tuple[Edit, ...] = ()
-    """Made after the others, and in training alone."""
+    """Edits that are made after `edits`, and only in training."""
 
     @property
     def is_weighted(self) -> bool:
+        """Whether any weight is neither 0 nor 1, so that dropping rows cannot express the repair."""
         return bool(((self.weights != 0) & (self.weights != 1)).any())
 
     def apply(self, rows: Rows) -> Rows:
+        """Return the rows with every edit made to their text."""
         return apply_edits(rows, (*self.edits, *self.later_edits))
 
-    def result(self, given: RemedyInput) -> Repaired:
-        size, added = len(given.task), self.added
-        if not added.origins:
-            return Repaired(self.apply(given.rows), given.task, self.weights, np.arange(size))
-        origins = np.append(np.arange(size), added.origins)
-        task = given.task.take(origins[origins >= 0])
-        task = task if added.task is None else task.followed_by(added.task)
-        rows = task.attached(given.rows.followed_by(Texts.of(added.cells, given.rows.texts.fields)))
-        return Repaired(self.apply(rows), task, np.append(self.weights, np.float32(1))[origins], origins)
+    def result(self, inputs: RemedyInput) -> Repaired:
+        """Return the repaired training data. A removed row is still in it, with a weight of 0."""
+        origins = np.arange(len(inputs.task))
+        if not self.added.origins:
+            return Repaired(self.apply(inputs.rows), inputs.task, self.weights, origins)
+
+        origins = np.append(origins, self.added.origins)
+        task = inputs.task.take(origins[origins != NO_ORIGIN])
+        if self.added.task is not None:
+            task = task.followed_by(self.added.task)
+        added_texts = Texts.of(self.added.cells, inputs.rows.texts.fields)
+        rows = task.attached(inputs.rows.followed_by(added_texts))
+        # As an index, NO_ORIGIN picks the 1 that is appended.
+        weights = np.append(self.weights, np.float32(1))[origins]
+        return Repaired(self.apply(rows), task, weights, origins)
 
     def of_whole_records(self, task: Task) -> Self:
-        """A row that goes takes its partner with it."""
-        return replace(self, weights=self.weights * (self.weights[task.partners(np.arange(len(task)))] > 0))
+        """Return the repair with both answers of a pair removed wherever one of them is."""
+        partners = task.partners(np.arange(len(task)))
+        is_partner_kept = self.weights[partners] > 0
+        return replace(self, weights=self.weights * is_partner_kept)
 
-    def at_random(self, given: RemedyInput, keep_balance: bool) -> Self:
-        """The control: the same weights on random rows, of the same labels if the change in balance is to be kept."""
-        rng, weights = np.random.default_rng([given.seed, 3]), self.weights.copy()
-        strata = [np.flatnonzero(given.task.strata == own) for own in np.unique(given.task.strata)]
-        for rows in strata if keep_balance else [np.arange(len(weights))]:
+    def at_random(self, inputs: RemedyInput, keep_balance: bool) -> Self:
+        """Return this repair's control, which puts the same weights on random rows.
+
+        With `keep_balance` the weights move only within each label, so the label balance changes as in the repair.
+        """
+        task = inputs.task
+        if keep_balance:
+            pools = [np.flatnonzero(task.strata == stratum) for stratum in np.unique(task.strata)]
+        else:
+            pools = [np.arange(len(self.weights))]
+
+        rng = np.random.default_rng([inputs.seed, 3])
+        weights = self.weights.copy()
+        for rows in pools:
             weights[rows] = rng.permutation(weights[rows])
-        firsts = np.arange(0, len(weights), given.task.width)
-        weights[given.task.partners(firsts)] = weights[firsts]
+        # Both answers of a pair must have one weight.
+        first_rows = np.arange(0, len(weights), task.width)
+        weights[task.partners(first_rows)] = weights[first_rows]
         return replace(self, weights=weights, warnings=[])
 
-    def require_every_label(self, given: RemedyInput, among: Array | None = None) -> None:
-        totals = given.task.sizes(weights=self.weights if among is None else self.weights * among)
-        if emptied := [name for name, total in zip(given.task.classes, totals, strict=True) if total == 0]:
+    def require_every_label(self, inputs: RemedyInput, is_counted: RowMask | None = None) -> None:
+        """Raise if some label would have no weight left, among all rows or among those that are counted."""
+        weights = self.weights if is_counted is None else self.weights * is_counted
+        totals = inputs.task.sizes(weights=weights)
+        emptied = [label for label, total in zip(inputs.task.classes, totals, strict=True) if total == 0]
+        if emptied:
             raise InputError(f"It would leave no training row with the label {listed(emptied)}.")
 
-    def changed_rows(self, given: RemedyInput) -> Array:
-        """Whether each row is removed, given a clearly different weight, or edited."""
-        edited = self.apply(given.rows).tokens.lengths != given.rows.tokens.lengths
-        return (
-            edited | ((given.occurrences > 0) & bool(self.edits or self.later_edits)) | (np.abs(self.weights - 1) > 0.1)
-        )
+    def changed_rows(self, inputs: RemedyInput) -> Array:
+        """Return whether each row is removed, given a clearly different weight, or edited."""
+        is_edited = self.apply(inputs.rows).tokens.lengths != inputs.rows.tokens.lengths
+        if self.edits or self.later_edits:
+            # An edit may leave a row as long as it was, as a mask does.
+            is_edited |= inputs.occurrences > 0
+        is_reweighted = np.abs(self.weights - 1) > _CLEAR_CHANGE_OF_WEIGHT
+        return is_edited | is_reweighted
 
-    def change(self, given: RemedyInput) -> float:
-        """How much of the data changes: the share of tokens that are removed, added or reweighted."""
-        tokens, edited = given.rows.tokens, self.apply(given.rows)
-        kept = np.count_nonzero(edited.origins >= 0) if edited.origins is not None else len(tokens.ids)
-        masked = given.occurrences.sum() * any(edit.action == "mask" for edit in self.edits)
-        moved = len(tokens.ids) + len(edited.tokens.ids) - 2 * kept + masked
-        moved += sum(len(cell.split()) for cell in self.added.cells)
-        return float((moved + np.minimum(np.abs(self.weights - 1), 1) @ tokens.lengths) / max(len(tokens.ids), 1))
+    def changed_token_share(self, inputs: RemedyInput) -> float:
+        """Return the tokens that are removed, inserted, masked, added or reweighted, as a share of the input's."""
+        tokens = inputs.rows.tokens
+        edited = self.apply(inputs.rows)
+        kept = len(tokens.ids) if edited.origins is None else int(np.count_nonzero(edited.origins >= 0))
+        removed = len(tokens.ids) - kept
+        inserted = len(edited.tokens.ids) - kept
+        is_masking = any(edit.action == "mask" for edit in self.edits)
+        masked = int(inputs.occurrences.sum()) if is_masking else 0
+        added = sum(len(cell.split()) for cell in self.added.cells)
+        # A row's tokens count by how far its weight moves, and at most in full.
+        reweighted = np.minimum(np.abs(self.weights - 1), 1) @ tokens.lengths
+        return float((removed + inserted + masked + added + reweighted) / max(len(tokens.ids), 1))
 
 
 class Remedy(Protocol):
-    def repair(self, given: RemedyInput) -> Repair: ...
+    """What the module of a remedy provides."""
+
+    def repair(self, inputs: RemedyInput) -> Repair:
+        """Return the changes to make to the training rows."""
 
 
 def remedy_named(name: str) -> Remedy:
-    return cast(Remedy, import_module(REMEDIES[require_choice(name, REMEDIES, "remedy")].module, __package__))
+    """Import the module of a remedy. An unknown name raises an error that lists the known ones."""
+    entry = REMEDIES[require_choice(name, REMEDIES, "remedy")]
+    return cast(Remedy, import_module(entry.module, __package__))

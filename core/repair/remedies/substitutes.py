@@ -1,4 +1,4 @@
-"""Which members of a set can stand for which: those of one grammatical form, and never a slur for a neutral word."""
+"""Chooses which members of a set can replace which, and fits a substitute's case and article to its sentence."""
 
 import re
 from collections.abc import Sequence
@@ -8,77 +8,123 @@ from despur.core.corpus.rows import Rows
 from despur.core.corpus.stop_words import is_stop_word
 from despur.core.terms.filter import examples_of
 from despur.core.terms.sets import TermSet, names_among
-from despur.core.terms.spans import Insertion
 from despur.core.terms.word_lists import BUILT_IN, IDENTITY_FORMS, NAMES, UNCAPITALISED
 
-_NEUTRAL = frozenset(BUILT_IN["identity"])
+_NEUTRAL_GROUP_NAMES = frozenset(BUILT_IN["identity"])
+# After an adjective this word makes a plural, so "gay people" can stand for "muslims".
 _PEOPLE = "people"
-_SOUNDS_LIKE_A_VOWEL = re.compile(r"(?!eu|uni|use|uk|one)[aeiou]|lgbt|hour|honest|heir", re.IGNORECASE)
+_STARTS_WITH_A_VOWEL_SOUND = re.compile(r"(?!eu|uni|use|uk|one)[aeiou]|lgbt|hour|honest|heir", re.IGNORECASE)
 
 
-def names_groups(members: TermSet) -> bool:
-    return members.name != NAMES and 2 * sum(term in _NEUTRAL for term in members.terms) >= len(members.terms) > 1
+def names_groups(term_set: TermSet) -> bool:
+    """Return whether a set has several members, of which at least half are neutral names of groups of people."""
+    if term_set.name == NAMES:
+        return False
+    member_count = len(term_set.terms)
+    group_count = sum(term in _NEUTRAL_GROUP_NAMES for term in term_set.terms)
+    return member_count > 1 and 2 * group_count >= member_count
 
 
 class Substitutes:
-    """In a set with neutral names of groups, any other member may be a slur: it is neither put in nor replaced."""
+    """The members of one set by grammatical form. Only members of one form can stand for each other.
 
-    def __init__(self, members: TermSet, rows: Rows) -> None:
-        terms = names_among(rows.tokens) if members.name == NAMES and members.members is None else members.terms
-        written = (
-            examples_of(rows, term)[:1] if "<" in term or term.endswith("*") else [Insertion(term)] for term in terms
-        )
-        words = list(dict.fromkeys(example.text for own in written for example in own))
-        self._is_of_groups = any(word in _NEUTRAL for word in words) and members.name != NAMES
-        if self._is_of_groups:
-            self._forms = {form: [word for word in own if word in words] for form, own in IDENTITY_FORMS.items()}
-            self._forms["plural"] += [
-                f"{own} {_PEOPLE}" for own in self._forms["adjective"] if own not in self._forms["singular"]
-            ]
+    In a set with neutral names of groups, any other member may be a slur, so it is neither put in nor replaced.
+    """
+
+    def __init__(self, term_set: TermSet, rows: Rows) -> None:
+        members = _member_texts(term_set, rows)
+        self._vocabulary = rows.tokens.vocabulary
+        self._has_group_names = term_set.name != NAMES and any(member in _NEUTRAL_GROUP_NAMES for member in members)
+        if self._has_group_names:
+            self._members_by_form = _group_names_by_form(members)
         else:
-            self._known = rows.tokens.vocabulary
-            self._forms = {
-                form: [word for word in words if self._number(word) == form] for form in ("singular", "plural")
-            }
-        self._others = cache(lambda form, member: [own for own in self._forms[form] if own != member])
+            self._members_by_form = {"singular": [], "plural": []}
+            for member in members:
+                self._members_by_form[self._grammatical_number(member)].append(member)
+        self._alternatives = cache(self._others_of_form)
 
-    def of(self, member: str, following: str) -> tuple[int, Sequence[str]]:
-        """How many further tokens go with the member, and what may stand for them all."""
-        if not self._is_of_groups:
-            return 0, self._others(self._number(member), member)
-        forms = [form for form, own in self._forms.items() if member in own]
-        if "adjective" in forms and following == _PEOPLE:
-            return 1, self._others("plural", f"{member} {_PEOPLE}")
-        is_before_noun = following.isalpha() and not is_stop_word(following)
-        return 0, self._others(
-            "adjective" if "adjective" in forms and is_before_noun else forms[0], member
-        ) if forms else ()
+    def for_member(self, member: str, next_word: str) -> tuple[int, Sequence[str]]:
+        """Return how many further tokens are replaced with the member, and the texts that may stand for them all."""
+        if not self._has_group_names:
+            return 0, self._alternatives(self._grammatical_number(member), member)
+        forms = [form for form, members in self._members_by_form.items() if member in members]
+        if not forms:
+            return 0, ()
+        if "adjective" in forms:
+            if next_word == _PEOPLE:
+                return 1, self._alternatives("plural", f"{member} {_PEOPLE}")
+            is_before_noun = next_word.isalpha() and not is_stop_word(next_word)
+            if is_before_noun:
+                return 0, self._alternatives("adjective", member)
+        return 0, self._alternatives(forms[0], member)
 
-    def _number(self, word: str) -> str:
-        """A plural ends in s, and the corpus has it without."""
-        last = word.rpartition(" ")[2]
-        singulars = (last[:-1], last[:-2], f"{last[:-3]}y") if last.endswith("s") and not last.endswith("ss") else ()
-        return (
-            "plural"
-            if any(len(singular) > 2 and self._known.find(singular) is not None for singular in singulars)
-            else "singular"
-        )
+    def _others_of_form(self, form: str, member: str) -> list[str]:
+        return [other for other in self._members_by_form[form] if other != member]
+
+    def _grammatical_number(self, member: str) -> str:
+        """Return "plural" if the last word ends in s and the corpus has its singular too, and else "singular"."""
+        last_word = member.rpartition(" ")[2]
+        if not last_word.endswith("s") or last_word.endswith("ss"):
+            return "singular"
+        # As of cats, boxes and cities.
+        singulars = (last_word[:-1], last_word[:-2], f"{last_word[:-3]}y")
+        has_singular = any(len(word) > 2 and self._vocabulary.find(word) is not None for word in singulars)
+        return "plural" if has_singular else "singular"
 
 
-def cased(new: str, text: str, start: int, stop: int) -> str:
-    """As the word that it replaces. A common noun takes a name's capital only at the start of a sentence."""
-    old, opens = text[start:stop], text[:start].rstrip(" \"'“(")[-1:] in ("", ".", "!", "?", "\n")
-    if old.isupper() and len(old) > 1 and not old.startswith("LGBT"):
-        return new.upper()
-    is_common = new.partition(" ")[0] in UNCAPITALISED and old.casefold().partition(" ")[0] not in UNCAPITALISED
-    return new[0].upper() + new[1:] if old[0].isupper() and (opens or not is_common) else new
+def _member_texts(term_set: TermSet, rows: Rows) -> list[str]:
+    """Return the distinct members as they are written in a text. A pattern or a stem is stood for by one example."""
+    takes_names_from_the_rows = term_set.name == NAMES and term_set.members is None
+    members = names_among(rows.tokens) if takes_names_from_the_rows else term_set.terms
+    texts = []
+    for member in members:
+        if "<" in member or member.endswith("*"):
+            texts += [example.text for example in examples_of(rows, member)[:1]]
+        else:
+            texts.append(member)
+    return list(dict.fromkeys(texts))
+
+
+def _group_names_by_form(members: Sequence[str]) -> dict[str, list[str]]:
+    """Return the members that are neutral names of groups, by form. A mere adjective gets a plural with "people"."""
+    by_form = {}
+    for form, names in IDENTITY_FORMS.items():
+        by_form[form] = [name for name in names if name in members]
+    mere_adjectives = [name for name in by_form["adjective"] if name not in by_form["singular"]]
+    by_form["plural"] += [f"{adjective} {_PEOPLE}" for adjective in mere_adjectives]
+    return by_form
+
+
+def with_matching_case(substitute: str, text: str, start: int, stop: int) -> str:
+    """Return the substitute in the case of `text[start:stop]`, which it replaces.
+
+    A common noun takes over a name's capital only at the start of a sentence.
+    """
+    original = text[start:stop]
+    if original.isupper() and len(original) > 1 and not original.startswith("LGBT"):
+        return substitute.upper()
+    if not original[0].isupper():
+        return substitute
+
+    previous_character = text[:start].rstrip(" \"'“(")[-1:]
+    opens_sentence = previous_character in ("", ".", "!", "?", "\n")
+    replaces_name = not _is_common_noun(original.casefold())
+    if replaces_name and _is_common_noun(substitute) and not opens_sentence:
+        return substitute
+    return substitute[0].upper() + substitute[1:]
+
+
+def _is_common_noun(phrase: str) -> bool:
+    return phrase.partition(" ")[0] in UNCAPITALISED
 
 
 def with_articles(text: str, mark: str) -> str:
-    """Makes a or an fit each word that has the mark before it, and takes the marks out."""
+    """Make "a" or "an" fit each word that has the mark before it, and take the marks out."""
 
-    def fitted(match: re.Match[str]) -> str:
-        ending = ("N" if match[1] == "A" and match[3].isupper() else "n") * bool(_SOUNDS_LIKE_A_VOWEL.match(match[3]))
-        return match[1] + ending + match[2] + match[3]
+    def with_fitting_article(match: re.Match[str]) -> str:
+        article, space, word = match.groups()
+        if _STARTS_WITH_A_VOWEL_SOUND.match(word):
+            article += "N" if article == "A" and word.isupper() else "n"
+        return article + space + word
 
-    return re.sub(rf"\b([aA])[nN]?(\s+){mark}(\w+)", fitted, text).replace(mark, "")
+    return re.sub(rf"\b([aA])[nN]?(\s+){mark}(\w+)", with_fitting_article, text).replace(mark, "")

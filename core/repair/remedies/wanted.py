@@ -1,5 +1,6 @@
-"""Which terms lack rows of which label, and which unlabelled rows might fill the gap."""
+"""Finds which terms lack training rows of which label, and which unlabelled rows might fill each gap."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,37 +16,52 @@ from .repair import RemedyInput
 
 @dataclass(frozen=True)
 class Want:
+    """A shortage of training rows that have both a term and a label."""
+
     term: str
     label: str
     rows: int
-    """Training rows that have both."""
+    """How many training rows have both."""
     wanted: int
-    """So many more would give the term's rows the corpus's mix of labels."""
+    """How many more would give the term's rows the corpus's mix of labels."""
 
 
-def wants(given: RemedyInput) -> list[Want]:
-    """The largest first. A set or a template goes by its commoner members."""
-    holders, sizes, found = dict[str, RowNumbers](), given.task.sizes(), []
-    for term, feature, rows in zip(
-        given.terms, given.features.features, given.features.rows_of_each(given.rows), strict=True
-    ):
-        holders |= feature.variants(given.rows) or {term: rows}
-    for term, rows in holders.items():
-        own = given.task.sizes(given.task.telling(rows))
-        lacking = np.round((own / sizes).max() * sizes - own).astype(int)
-        found += [
-            Want(term, label, int(own[at]), int(lacking[at]))
-            for at, label in enumerate(given.task.classes)
-            if lacking[at] > 0
-        ]
-    return sorted(found, key=lambda want: -want.wanted)
+def wants(inputs: RemedyInput) -> list[Want]:
+    """Return the shortages of every term, the largest first. A set or a template goes by its commoner members."""
+    task = inputs.task
+    rows_by_term = inputs.term_filter.rows_of_each(inputs.rows)
+    rows_by_variant: dict[str, RowNumbers] = {}
+    for spelling, term, rows in zip(inputs.terms, inputs.term_filter.features, rows_by_term, strict=True):
+        rows_by_variant |= term.variants(inputs.rows) or {spelling: rows}
+
+    label_sizes = task.sizes()
+    shortages = []
+    for variant, rows in rows_by_variant.items():
+        counts = task.sizes(task.telling(rows))
+        # Every label should have the term in as large a share of its rows as the label that has it most.
+        balanced_counts = (counts / label_sizes).max() * label_sizes
+        missing = np.round(balanced_counts - counts).astype(int)
+        for number, label in enumerate(task.classes):
+            if missing[number] > 0:
+                shortages.append(Want(variant, label, rows=int(counts[number]), wanted=int(missing[number])))
+    return sorted(shortages, key=lambda want: -want.wanted)
 
 
-def worth_labelling(rows: Rows, found: Sequence[Want], chances: Mapping[str, Array], most: int) -> dict[int, Want]:
-    """For each want in proportion, the rows with its term that are likeliest to have its label."""
-    chosen, total = dict[int, Want](), sum(own.wanted for own in found)
-    for want, holders in zip(found, filter_of(rows, [own.term for own in found]).rows_of_each(rows), strict=True):
-        free = (row for row in holders[best_first(chances[want.label][holders])].tolist() if row not in chosen)
-        share = min(want.wanted, -(-most * want.wanted // total), most - len(chosen))
-        chosen |= dict.fromkeys(list(islice(free, share)), want)
+def worth_labelling(
+    rows: Rows, shortages: Sequence[Want], probabilities: Mapping[str, Array], most_rows: int
+) -> dict[int, Want]:
+    """Choose unlabelled rows to label, and return the shortage that each might fill, by row.
+
+    Each shortage gets a quota in proportion to its size, and takes the rows with its term that are likeliest to have
+    its label. `probabilities` has, by label, a model's probability for every row.
+    """
+    total_wanted = sum(want.wanted for want in shortages)
+    rows_by_term = filter_of(rows, [want.term for want in shortages]).rows_of_each(rows)
+    chosen: dict[int, Want] = {}
+    for want, term_rows in zip(shortages, rows_by_term, strict=True):
+        proportional_quota = math.ceil(most_rows * want.wanted / total_wanted)
+        quota = min(want.wanted, proportional_quota, most_rows - len(chosen))
+        likeliest_first = term_rows[best_first(probabilities[want.label][term_rows])].tolist()
+        unchosen = (row for row in likeliest_first if row not in chosen)
+        chosen |= dict.fromkeys(islice(unchosen, quota), want)
     return chosen

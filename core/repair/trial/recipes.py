@@ -1,5 +1,6 @@
-"""What is done to the training rows in an arm, and all that decides a model."""
+"""A treatment is what is done to the training rows in an arm, and a recipe is all that decides a model."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
@@ -18,19 +19,26 @@ from despur.core.progress import Progress
 from despur.core.repair.remedies.registry import REMEDIES
 from despur.core.repair.remedies.repair import RemedyInput, Repair, remedy_named
 
+# The roles of an arm, as they are stored. The baseline's role is its name too.
 BASELINE = "baseline"
-# Manifests have these keys, and the id of every stored model is a hash of them, whatever its remedy.
+REMEDY = "remedy"
+CONTROL = "control"
+
+# Manifests have these options, and the id of every stored model is a hash of them, whatever its remedy.
 _ALWAYS_WRITTEN = ("rate", "keep")
+# Any other key of a stored treatment is an option of its remedy.
+_TREATMENT_KEYS = ("remedy", "terms", "control", "plan", "labels", "added")
 
 
 @dataclass(frozen=True)
 class Treatment:
-    """What is done to the training rows in one arm."""
+    """What is done to the training rows in one arm. It is a key of dictionaries, so it holds its mappings as pairs."""
 
     remedy: str | None = None
+    """The name of the remedy. The baseline has none."""
     terms: tuple[str, ...] = ()
     options: tuple[tuple[str, float], ...] = ()
-    """Those of the remedy's own that were given, by name."""
+    """Each of the remedy's options that was given, with its value."""
     control: str | None = None
     """For a control: whether it copies the remedy's change in label `balance`, or only in `size`."""
     plan: tuple[tuple[str, str], ...] = ()
@@ -44,105 +52,134 @@ class Treatment:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        options = {
-            name: value
-            for name, value in stored.items()
-            if name not in ("remedy", "terms", "control", "plan", "labels", "added")
-        }
-        given = tuple(sorted((name, float(value)) for name, value in options.items() if value is not None))
+        """Read what `to_json` wrote."""
+        options = [
+            (name, float(value)) for name, value in stored.items() if name not in _TREATMENT_KEYS and value is not None
+        ]
         return cls(
-            stored["remedy"],
-            tuple(stored["terms"]),
-            given,
-            stored["control"],
-            tuple(map(tuple, stored.get("plan", ()))),
-            tuple((term, tuple(own)) for term, own in stored.get("labels", ())),
-            stored.get("added"),
+            remedy=stored["remedy"],
+            terms=tuple(stored["terms"]),
+            options=tuple(sorted(options)),
+            control=stored["control"],
+            plan=tuple(tuple(pair) for pair in stored.get("plan", ())),
+            labels=tuple((term, tuple(labels)) for term, labels in stored.get("labels", ())),
+            added=stored.get("added"),
         )
 
     def to_json(self) -> dict[str, Any]:
-        further = {
-            name: own
-            for name, own in (
-                ("plan", list(map(list, self.plan))),
-                ("labels", list(map(list, self.labels))),
-                ("added", self.added),
-            )
-            if own
-        }
+        """Return the treatment as it is stored. It is hashed into ids, so optional fields stand only where set."""
         options = dict.fromkeys(_ALWAYS_WRITTEN) | dict(self.options)
-        return {"remedy": self.remedy, "terms": list(self.terms), **options, "control": self.control, **further}
+        stored: dict[str, Any] = {"remedy": self.remedy, "terms": list(self.terms), **options, "control": self.control}
+        if self.plan:
+            stored["plan"] = [list(pair) for pair in self.plan]
+        if self.labels:
+            stored["labels"] = [list(pair) for pair in self.labels]
+        if self.added:
+            stored["added"] = self.added
+        return stored
 
     @property
     def name(self) -> str:
-        return BASELINE if self.remedy is None else self.remedy + "-control" * bool(self.control)
+        """The name of the arm, such as `baseline`, `drop` or `drop-control`."""
+        if self.remedy is None:
+            return BASELINE
+        return f"{self.remedy}-control" if self.control else self.remedy
 
     @property
     def role(self) -> str:
-        return BASELINE if self.remedy is None else "control" if self.control else "remedy"
+        """The role of the arm: BASELINE, REMEDY or CONTROL."""
+        if self.remedy is None:
+            return BASELINE
+        return CONTROL if self.control else REMEDY
 
     @property
     def treats_model(self) -> bool:
+        """Whether the remedy changes a trained model, and leaves the training rows as they are."""
         return self.remedy is not None and REMEDIES[self.remedy].treats_model
 
+    def without_control(self) -> Self:
+        """Return the treatment that this one is the control of, or an equal one if this is no control."""
+        return replace(self, control=None)
+
+    def control_among(self, treatments: Iterable[Self]) -> Self | None:
+        """Return the one of some treatments that is this one's control, if any is."""
+        return next((other for other in treatments if other.control and other.without_control() == self), None)
+
     def remedy_of(self, term: str) -> str | None:
+        """Return the name of the remedy that a term gets: its own in the plan, or else the arm's."""
         return dict(self.plan).get(term, self.remedy)
 
     def overreach(self) -> dict[str, str]:
-        """By term, how it would act on a label that the term was not marked spurious for."""
-        remedies = {term: (self.remedy_of(term), labels) for term, labels in self.labels}
-        return {
-            term: f"{remedy} takes {unbound(term)} from every label, and it is spurious only for {listed(labels)}"
-            for term, (remedy, labels) in remedies.items()
-            if remedy and not REMEDIES[remedy].heeds_labels and not self.control
-        }
+        """Return, by term, an objection where the remedy acts on labels that the term is not marked spurious for."""
+        if self.control:
+            return {}
+        objections = {}
+        for term, labels in self.labels:
+            remedy = self.remedy_of(term)
+            if remedy and not REMEDIES[remedy].heeds_labels:
+                objections[term] = (
+                    f"{remedy} takes {unbound(term)} from every label, and it is spurious only for {listed(labels)}"
+                )
+        return objections
 
     def input_of(self, data: TrainingData) -> RemedyInput:
+        """Return what the remedy works on, for some training data."""
         return RemedyInput(
-            data.rows,
-            data.task,
-            self.terms,
-            data.seed,
-            dict(self.options),
-            self.new_rows,
-            dict(self.plan),
-            dict(self.labels),
+            rows=data.rows,
+            task=data.task,
+            terms=self.terms,
+            seed=data.seed,
+            options=dict(self.options),
+            new_rows=self.new_rows,
+            plan=dict(self.plan),
+            labels=dict(self.labels),
         )
 
-    def repair(self, given: RemedyInput) -> Repair:
-        if self.treats_model:
-            return Repair(given.ones())
-        if self.remedy and REMEDIES[self.remedy].needs_spans and (whole := given.features.without_spans):
-            raise InputError(f"It edits text, and {listed(own.spelling for own in whole)} is no part of the text.")
-        found = Repair(given.ones()) if self.remedy is None else remedy_named(self.remedy).repair(given)
-        found = found.of_whole_records(given.task)
-        return found.at_random(given, self.control != "size") if self.control else found
+    def repair(self, inputs: RemedyInput) -> Repair:
+        """Return what the arm does to the training rows. Raise InputError if its remedy cannot be applied to them."""
+        if self.remedy is None or self.treats_model:
+            return Repair(inputs.unit_weights())
+        if REMEDIES[self.remedy].needs_spans:
+            traits = [term.spelling for term in inputs.term_filter.without_spans]
+            if traits:
+                raise InputError(f"It edits text, and {listed(traits)} is no part of the text.")
+        repair = remedy_named(self.remedy).repair(inputs).of_whole_records(inputs.task)
+        if self.control:
+            return repair.at_random(inputs, keep_balance=self.control != "size")
+        return repair
+
+
+UNTREATED = Treatment()
+"""The baseline's treatment, which leaves the training rows as they are."""
 
 
 @dataclass(frozen=True)
 class Patch:
-    """What was taught to another model."""
+    """The part of a recipe that says which model was patched, and on what."""
 
     of: str
-    """That model's id."""
+    """The id of the model that was patched."""
     complaints: str
+    """The name under which the workspace keeps the complaints."""
     production: str
-    """The names under which the workspace keeps those rows."""
+    """The name under which it keeps the production rows."""
     positive: int
+    """The number of the label that the goal was about."""
     terms: tuple[str, ...] = ()
     labels: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Each term that is spurious only for some labels, with those."""
     further: str | None = None
     """The name of the rows that only taught. Patches of format 3, which were tuned in another way, have none."""
 
 
 @dataclass(frozen=True)
 class Blend:
-    """Weights between those of two models, which are given by their ids."""
+    """The part of a recipe that puts a model's weights between those of two others, which are given by their ids."""
 
     old: str
     new: str
     share: float
-    """Of the way from the old to the new."""
+    """How far the weights are from the old model's toward the new one's, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -157,7 +194,7 @@ class Recipe:
     shifts: tuple[float, ...] = ()
     """Its head's thresholds. Models that differ only in these share their weights, and the start of their ids."""
     new_labels: tuple[str, ...] = ()
-    """Those that it has beside the corpus's."""
+    """The labels that it has beside the corpus's."""
     fallback_of: str | None = None
     """The id of a model that it only adds those labels to, each with a constant logit."""
     blend: Blend | None = None
@@ -166,42 +203,57 @@ class Recipe:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        treatment = stored["treatment"] and Treatment.from_json(stored["treatment"])
-        plain = msgspec.convert(stored | {"treatment": None}, cls)
-        return replace(plain, treatment=treatment)
+        """Read what `to_json` wrote."""
+        treatment = Treatment.from_json(stored["treatment"]) if stored["treatment"] else None
+        without_treatment = msgspec.convert(stored | {"treatment": None}, cls)
+        return replace(without_treatment, treatment=treatment)
 
     def to_json(self) -> dict[str, Any]:
-        """A model's id is a hash of this, so the newer fields stand in it only where they are set."""
-        stored = {
+        """Return the recipe as it is stored. A model's id is a hash of it, so optional fields stand only where set."""
+        stored: dict[str, Any] = {
             "spec": self.spec.to_json(),
             "seed": self.seed,
-            "treatment": self.treatment and self.treatment.to_json(),
+            "treatment": self.treatment.to_json() if self.treatment else None,
         }
-        further = {
-            "patch": self.patch and {name: value for name, value in asdict(self.patch).items() if value is not None},
-            "shifts": list(self.shifts),
-            "new_labels": list(self.new_labels),
-            "fallback_of": self.fallback_of,
-            "blend": self.blend and asdict(self.blend),
-            "on_every_row": self.on_every_row,
-        }
-        return stored | {name: value for name, value in further.items() if value}
+        if self.patch:
+            stored["patch"] = {name: value for name, value in asdict(self.patch).items() if value is not None}
+        if self.shifts:
+            stored["shifts"] = list(self.shifts)
+        if self.new_labels:
+            stored["new_labels"] = list(self.new_labels)
+        if self.fallback_of:
+            stored["fallback_of"] = self.fallback_of
+        if self.blend:
+            stored["blend"] = asdict(self.blend)
+        if self.on_every_row:
+            stored["on_every_row"] = self.on_every_row
+        return stored
 
     @property
     def is_repaired(self) -> bool:
-        return bool(self.patch or self.shifts or (self.treatment and self.treatment.remedy))
+        """Whether the model has a patch, new thresholds or a remedy of its data."""
+        has_remedy = self.treatment is not None and self.treatment.remedy
+        return bool(self.patch or self.shifts or has_remedy)
 
     def repaired(self, corpus: Corpus, vectors: WordVectors | None = None) -> tuple[TrainingData, Repair]:
-        data, treatment = TrainingData.of(corpus, self.seed, vectors), self.treatment or Treatment()
-        repair = treatment.repair(given := treatment.input_of(data))
-        own, retrain = repair.result(given), self.treatment is not None
-        # A copy stays on its origin's side of the validation split.
-        held_out = np.append(data.held_out, False)[own.origins]
-        return TrainingData(own.rows, own.task, own.weights, held_out, self.seed, vectors, retrain, own.origins), repair
+        """Return the corpus's training data after the treatment, and the repair that was made to it."""
+        data = TrainingData.of(corpus, self.seed, vectors)
+        treatment = self.treatment or UNTREATED
+        inputs = treatment.input_of(data)
+        repair = treatment.repair(inputs)
+        result = repair.result(inputs)
+        # A copy stays on its origin's side of the validation split. The user's rows, of origin -1, are not held out.
+        held_out = np.append(data.held_out, False)[result.origins]
+        must_train = self.treatment is not None
+        repaired = TrainingData(
+            result.rows, result.task, result.weights, held_out, self.seed, vectors, must_train, result.origins
+        )
+        return repaired, repair
 
     def train(
         self, corpus: Corpus, vectors: WordVectors | None, resources: ModelResources, progress: Progress
     ) -> Model:
+        """Train the model on the treated rows. This applies no patch, blend or threshold."""
         corpus = corpus.with_labels(self.new_labels)
         if self.on_every_row:
             corpus = replace(corpus, roles=np.full_like(corpus.roles, Role.FIT))
@@ -211,10 +263,13 @@ class Recipe:
         return model
 
 
-def weights_id(name: str, recipe: Recipe) -> str:
+def weights_id(model_id: str, recipe: Recipe) -> str:
     """Return the id of the same weights without thresholds."""
-    return name.rpartition("-")[0] if recipe.shifts else name
+    return model_id.rpartition("-")[0] if recipe.shifts else model_id
 
 
-def shifted_id(name: str, shifts: tuple[float, ...]) -> str:
-    return f"{name}-{key_of(repr(shifts)).hex()[:4]}" if shifts else name
+def shifted_id(model_id: str, shifts: tuple[float, ...]) -> str:
+    """Return the id of a model under some thresholds: that of its weights, and a short hash of the shifts."""
+    if not shifts:
+        return model_id
+    return f"{model_id}-{key_of(repr(shifts)).hex()[:4]}"

@@ -1,5 +1,6 @@
-"""Patches the baseline's models and sets each arm's thresholds. This runs once the arms are trained."""
+"""Finishes the arms once they are trained: patches the baseline's models, and sets each arm's thresholds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -13,13 +14,13 @@ from despur.core.repair.remedies.registry import THRESHOLD
 
 from .plan import Plan, TrialData
 from .predictions import Predictions, predict
-from .recipes import Recipe, Treatment, shifted_id
+from .recipes import UNTREATED, Recipe, Treatment, shifted_id
 from .sets import TrialSets
 
 
 @dataclass(frozen=True)
 class ArmRun:
-    """One model of an arm."""
+    """The model that an arm has for one seed, with what it predicts."""
 
     id: str
     recipe: Recipe
@@ -27,72 +28,106 @@ class ArmRun:
     cross_fitted: RowsByLabels | None = None
     """For a patch: the logits of each production row from a patch that had not seen it."""
     answers: dict[EvalSet, Answers] = field(default_factory=dict)
-    """To each of the trial's sets, once its thresholds are settled."""
+    """Its answers to each of the trial's sets. This is empty until its thresholds are set."""
 
 
 class ModelSource(Protocol):
-    """Where the trained models are."""
+    """The store that holds a trial's trained models."""
 
-    def made(self, name: str, recipe: Recipe) -> Model: ...
+    def made(self, name: str, recipe: Recipe) -> Model:
+        """Return the model with that id, which is made again from its recipe if it is lost."""
 
     def patched(
         self, name: str, recipe: Recipe, taught: LabelledRows, treatment: Treatment, positive: int
     ) -> tuple[str, Recipe, CrossFitted] | None:
-        """None for a model that cannot be patched."""
+        """Patch the model with that id, and return the patch with its id and recipe. Return None if it cannot be."""
 
 
-class Settler:
-    """Where a threshold is chosen for its gain, the baseline gets one too, or a remedy would take the credit."""
+class ArmFinisher:
+    """Adds the arms that treat the baseline's models, and gives every run its thresholds and its answers.
 
-    def __init__(self, data: TrialData, plan: Plan, sets: TrialSets, shelf: ModelSource) -> None:
-        self._data, self._plan, self.sets, self._shelf = data, plan, sets, shelf
-        self._patches: dict[str, ArmRun | None] = {}
-        self._settled: dict[tuple[str, bool], ArmRun] = {}
+    It lasts for the whole race, so that no model is patched, or has its thresholds chosen, twice.
+    """
 
-    def settled(self, trained: dict[Treatment, list[ArmRun]]) -> dict[Treatment, list[ArmRun]]:
-        """Return the trained arms and those that treat the baseline's models, each with its answers."""
-        baseline = [self._settle(run, None) for run in trained[Treatment()]]
-        arms = dict(trained)
-        for treatment in (treatment for treatment in self._plan.of_the_model if treatment.remedy != THRESHOLD):
+    def __init__(self, data: TrialData, plan: Plan, sets: TrialSets, models: ModelSource) -> None:
+        self._data = data
+        self._plan = plan
+        self.sets = sets
+        self._models = models
+        self._patches_by_id: dict[str, ArmRun | None] = {}
+        # By a model's id and whether it stands as the baseline, since the threshold arm has the same models.
+        self._finished_runs: dict[tuple[str, bool], ArmRun] = {}
+
+    def finish(self, trained: dict[Treatment, list[ArmRun]]) -> dict[Treatment, list[ArmRun]]:
+        """Return the trained arms and those that treat the baseline's models, with the answers of every run."""
+        baseline = [self._finished(run, live=None) for run in trained[UNTREATED]]
+        arms = trained | self._patch_arms(baseline)
+        if self._has_threshold_arm(baseline[0]):
+            arms[Treatment(THRESHOLD, self._data.terms)] = baseline
+        for treatment, runs in arms.items():
+            if treatment.remedy:
+                arms[treatment] = [self._finished(run, live) for run, live in zip(runs, baseline, strict=False)]
+            else:
+                arms[treatment] = baseline
+        return arms
+
+    def _has_threshold_arm(self, baseline: ArmRun) -> bool:
+        """Return whether the baseline with a new threshold is an arm.
+
+        Where production rows choose thresholds for their gain it must be, or a remedy would take the credit for that.
+        """
+        is_asked_for = any(treatment.remedy == THRESHOLD for treatment in self._plan.of_the_model)
+        return baseline.predictions.head.has_threshold and (is_asked_for or bool(self._data.taught.production))
+
+    def _patch_arms(self, baseline: Sequence[ArmRun]) -> dict[Treatment, list[ArmRun]]:
+        """Return the arms that patch the baseline's models. If those cannot be patched, note that in the plan."""
+        arms = {}
+        for treatment in self._plan.of_the_model:
+            if treatment.remedy == THRESHOLD:
+                continue
+            patches = [self._patch_of(run, treatment) for run in baseline]
+            runs = [patch for patch in patches if patch is not None]
             left_out = {"name": treatment.name, "reason": "This kind of model has no layer to tune."}
-            if patched := list(filter(None, (self._patched(run, treatment) for run in baseline))):
-                arms[treatment] = patched
+            if runs:
+                arms[treatment] = runs
             elif left_out not in self._plan.left_out:
                 self._plan.left_out.append(left_out)
-        is_named = any(treatment.remedy == THRESHOLD for treatment in self._plan.of_the_model)
-        if baseline[0].predictions.head.has_threshold and (is_named or self._data.taught.production):
-            arms[Treatment(THRESHOLD, self._data.terms)] = baseline
-        return {
-            treatment: [
-                self._settle(run, base if treatment.remedy else None) for run, base in zip(runs, baseline, strict=False)
-            ]
-            for treatment, runs in arms.items()
-        }
+        return arms
 
-    def _patched(self, base: ArmRun, treatment: Treatment) -> ArmRun | None:
-        if base.id not in self._patches:
-            self._patches[base.id] = None
-            positive = self._data.corpus.classes.index(self.sets.goal.label)
-            if made := self._shelf.patched(base.id, base.recipe, self._data.taught, treatment, positive):
-                name, recipe, patched = made
-                self._patches[base.id] = ArmRun(
-                    name, recipe, predict(self._data, recipe, patched.model), patched.held_out
-                )
-        return self._patches[base.id]
+    def _patch_of(self, baseline: ArmRun, treatment: Treatment) -> ArmRun | None:
+        if baseline.id not in self._patches_by_id:
+            self._patches_by_id[baseline.id] = self._new_patch(baseline, treatment)
+        return self._patches_by_id[baseline.id]
 
-    def _settle(self, run: ArmRun, live: ArmRun | None) -> ArmRun:
+    def _new_patch(self, baseline: ArmRun, treatment: Treatment) -> ArmRun | None:
+        """Patch one of the baseline's models and run it. Return None if it cannot be patched."""
+        positive = self._data.corpus.classes.index(self.sets.goal.label)
+        patched = self._models.patched(baseline.id, baseline.recipe, self._data.taught, treatment, positive)
+        if patched is None:
+            return None
+        model_id, recipe, patch = patched
+        return ArmRun(model_id, recipe, predict(self._data, recipe, patch.model), cross_fitted=patch.held_out)
+
+    def _finished(self, run: ArmRun, live: ArmRun | None) -> ArmRun:
+        key = (run.id, live is None)
+        if key not in self._finished_runs:
+            self._finished_runs[key] = self._with_answers(run, live)
+        return self._finished_runs[key]
+
+    def _with_answers(self, run: ArmRun, live: ArmRun | None) -> ArmRun:
         """Give a model its answers: as it is, or under the thresholds that keep the claims beside a live model."""
-        if (key := (run.id, live is None)) in self._settled:
-            return self._settled[key]
-        head, logits = run.predictions.head, self.sets.logits(run.predictions, run.cross_fitted)
+        head = run.predictions.head
+        logits = self.sets.logits(run.predictions, run.cross_fitted)
         if live is None:
-            answers = {rows: Answers.of(head, of_rows) for rows, of_rows in logits.items()}
+            answers = {eval_set: Answers.of(head, set_logits) for eval_set, set_logits in logits.items()}
         else:
-            head, moved = with_thresholds(self.sets.goal, head, live.answers, logits, self.sets.folds)
-            answers = dict(moved)
-        if head.shifts:
-            recipe, model = replace(run.recipe, shifts=head.shifts), self._shelf.made(run.id, run.recipe)
-            predictions = predict(self._data, recipe, model.with_shifts(head.shifts), run.predictions)
-            run = ArmRun(shifted_id(run.id, head.shifts), recipe, predictions)
-        self._settled[key] = replace(run, answers=answers)
-        return self._settled[key]
+            head, shifted_answers = with_thresholds(self.sets.goal, head, live.answers, logits, self.sets.folds)
+            answers = dict(shifted_answers)
+        if not head.shifts:
+            return replace(run, answers=answers)
+
+        # Under new thresholds it is another model, which reacts to the probes in its own way.
+        recipe = replace(run.recipe, shifts=head.shifts)
+        model = self._models.made(run.id, run.recipe).with_shifts(head.shifts)
+        predictions = predict(self._data, recipe, model, unshifted=run.predictions)
+        return ArmRun(shifted_id(run.id, head.shifts), recipe, predictions, answers=answers)

@@ -1,0 +1,59 @@
+"""The sizes and the weights of a patch's loss."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class PatchSettings:
+    """The settings of the three terms of the loss: stay, learn and steady. Staying has a weight of at most 1."""
+
+    stay_rows: int = 2_000
+    """How many rows of the corpus without a spurious term the model must answer as it did."""
+    stay_batch: int = 16
+    """How many examples of the stay term a step takes."""
+    enough_stay_rows: int = 200
+    """With fewer examples the stay term weighs less, since they say little of how the model should stay."""
+    stay_weight_on_the_log: float = 0.3
+    """Without training data the rows are the log's, and the model's answers to them include the very errors."""
+    stay_weight_with_a_new_label: float = 0.05
+    """Used in place of that where a label is new: any row of the log may have the label that the model lacked."""
+    joined_rows: int = 150
+    """The most texts that are made of a false alarm and a row that is rightly flagged."""
+    joined_rows_a_false_alarm: int = 10
+    """The most of those texts that one false alarm stands in."""
+
+    learn_batch: int = 16
+    """How many examples of the learn term a step takes."""
+    weight_a_row: float = 0.007
+    """What each taught row adds to the total weight of its kind."""
+    production_weight: tuple[float, float] = (0.05, 0.6)
+    """The least and the most that the production rows weigh together. A few must not outweigh the corpus."""
+    complaint_weight: tuple[float, float] = (0.1, 0.25)
+    """The least and the most that the complaints weigh together. Even a single one must be learned."""
+    most_reweighting: float = 10
+    """How many times more the rows of a rare label may weigh."""
+    copies_of_complaints: int = 200
+    """How many swapped copies are drawn of all the complaints together. Each gets at least one."""
+
+    edited_rows: int = 250
+    """How many rows of the corpus get a spurious term taken out, and how many get one put in."""
+    edited_taught_rows: int = 1_000
+    """The most taught rows, beside the complaints, that get a spurious term taken out or swapped."""
+    steady_batch: int = 6
+    """How many pairs of a row and its edited copy a step takes."""
+    steady_weight: float = 0.05
+    """The weight of the steady term beside the user's rows."""
+    steady_batch_alone: int = 16
+    """The pairs that a step takes where the user gave no rows."""
+    steady_weight_alone: float = 2.0
+    """The weight where the user gave no rows. Holding the terms steady is then the whole goal."""
+
+    least_confidence: float = 0.8
+    """Logits are sharpened until the model is this sure of its answers, on average."""
+    most_sharpness: float = 8
+    """The greatest factor that logits are sharpened by."""
+    sharpness_steps: int = 13
+    """How many factors are tried, evenly spaced on a log scale from 1 to the greatest."""
+
+
+SETTINGS = PatchSettings()
