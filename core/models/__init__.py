@@ -1,1 +1,1 @@
-"""The models. Each module has `train` and `restore`, and is named in registry.py."""
+"""The models. The module of each family has `train` and `restore`, and is named in registry.py."""

@@ -1,4 +1,4 @@
-"""What the module behind a registered model offers."""
+"""The interface of a family of models, and how a stored model is restored through it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,19 +16,23 @@ from .spec import ModelResources, ModelSpec, TrainingData
 
 
 class Family(Protocol):
-    def train(self, spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> Model: ...
+    """The functions of a module that the registry names."""
+
+    def train(self, spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> Model:
+        """Train a model on the data, or load one that comes trained."""
 
     def restore(self, spec: ModelSpec, state: State, resources: ModelResources) -> Model:
-        """Raises Unusable where the state does not give the model back."""
+        """Rebuild a model from its state. Raise `Unusable` if the state does not give it back."""
 
     def estimate_seconds(self, spec: ModelSpec, corpus: Corpus, resources: ModelResources) -> float:
-        """Only for a model that is costly."""
+        """Return about how long training takes. Only a costly family has this."""
 
     def own_labels(self, spec: ModelSpec, resources: ModelResources) -> list[str] | None:
-        """Only for a model that comes trained and can say what its labels are."""
+        """Return the labels of a model that comes trained. Only a family that can tell has this."""
 
 
 def family_of(spec: ModelSpec) -> Family:
+    """Import and return the module that implements a spec's model."""
     return cast(Family, import_module(spec.entry.module, __package__))
 
 
@@ -42,6 +46,7 @@ class StoredModel:
 
     @cached_property
     def model(self) -> Model:
+        """The restored model, with its edits, its thresholds and any fallback labels."""
         model = family_of(self.spec).restore(self.spec, self.state, self.resources)
         model.edits = tuple(map(Edit.from_json, self.state.facts["edits"]))
         model.head = replace(model.head, shifts=tuple(self.state.facts.get("shifts", ())))
@@ -51,9 +56,8 @@ class StoredModel:
 
 
 def revision_of(spec: ModelSpec, resources: ModelResources) -> str | None:
-    """Of a model on the Hugging Face hub, whose name may stand for other weights tomorrow."""
+    """Return the revision of a model on the Hugging Face hub, whose name may stand for other weights tomorrow."""
     if not spec.entry.may_be_folder or Path(spec.location).is_dir():
         return None
-    return cast(
-        str | None, import_module(".transformer.loading", __package__).Checkpoint(spec.name, resources).revision
-    )
+    loading = import_module(".transformer.loading", __package__)
+    return cast(str | None, loading.Checkpoint(spec.name, resources).revision)

@@ -11,6 +11,7 @@ OPENAI_KEY = "OPENAI_API_KEY"
 KEY_PLACEHOLDER = "{key}"
 """Stands for the key in the address of a server that wants it there."""
 
+# A parameter of an address is taken for a secret if its name holds one of these.
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|sig|code|auth|pass|pwd|credential|jwt|session")
 # Twenty or more letters and digits in one run, with some of each, as no name or version has.
 _SECRET_VALUE = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20}")

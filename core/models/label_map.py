@@ -14,14 +14,21 @@ def paired_outputs(classes: Sequence[str], model_labels: Sequence[str], label_ma
     The map `corpus=model,...` comes first, and labels that it leaves free are paired by name.
     """
     # A checkpoint whose labels were never named calls them LABEL_0 and so on, for which 0 will do.
-    aliases = [*(label_key(name).removeprefix("label_") for name in model_labels), *model_labels]
+    short_names = [label_key(name).removeprefix("label_") for name in model_labels]
+    aliases = [*short_names, *model_labels]
+    alias_outputs = list(range(len(model_labels))) * 2
     renamed = renamed_labels(aliases, classes, label_map)
-    outputs = [place % len(model_labels) for place in range(len(aliases))]
-    by_map = {label_key(new): output for old, new, output in zip(aliases, renamed, outputs, strict=True) if new != old}
-    by_name = {
-        label_key(name): output for name, output in zip(aliases, outputs, strict=True) if output not in by_map.values()
-    }
-    return [(by_name | by_map).get(label_key(name)) for name in classes]
+
+    by_map = {}
+    for alias, corpus_label, output in zip(aliases, renamed, alias_outputs, strict=True):
+        if corpus_label != alias:
+            by_map[label_key(corpus_label)] = output
+    by_name = {}
+    for alias, output in zip(aliases, alias_outputs, strict=True):
+        if output not in by_map.values():
+            by_name[label_key(alias)] = output
+    output_by_label = by_name | by_map
+    return [output_by_label.get(label_key(name)) for name in classes]
 
 
 def match_labels(classes: Sequence[str], model_labels: Sequence[str], label_map: str | None) -> list[int]:
@@ -39,7 +46,9 @@ def label_of_single_output(classes: Sequence[str], name: str, label_map: str | N
 
 
 def labels_differ(classes: Sequence[str], model_labels: Sequence[str]) -> InputError:
-    example = ",".join(f"{ours}={theirs}" for ours, theirs in zip(classes[:4], model_labels, strict=False))
+    """Return the error for labels that cannot be paired, with an example of a label map."""
+    pairs = zip(classes[:4], model_labels, strict=False)
+    example = ",".join(f"{corpus_label}={model_label}" for corpus_label, model_label in pairs)
     return InputError(
         f"The corpus's labels ({listed(classes)}) do not match the model's ({listed(model_labels)}). "
         "Pair them one to one, as in: ",

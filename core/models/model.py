@@ -1,4 +1,4 @@
-"""What every model offers."""
+"""The interface of every model: logits, relevance, patching and storage."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,7 @@ from .heads import Head
 from .tuning import Tuner
 
 EPSILON = 0.01
+"""The default stabiliser of LRP's epsilon rule, which keeps its denominators away from 0."""
 NEVER = -32.0
 """The logit of a label that a model lacks. A threshold can still raise it."""
 BUDGET_SECONDS = 100
@@ -27,18 +28,24 @@ BUDGET_SECONDS = 100
 
 @dataclass(frozen=True)
 class Rule:
+    """A method of relevance, with the settings of LRP."""
+
     method: str = "lrp"
     delta: float = 0.0
+    """How much of a layer's bias LRP shares out among the layer's inputs."""
     epsilon: float = EPSILON
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """A model's logits for some rows, and how much each token counts toward one label of its row."""
+
     logits: Array
     """Rows × labels."""
     targets: Array
+    """For each row, the label that is explained."""
     relevance: Array
-    """One value a token."""
+    """One value for each token."""
     read: Array
     """Whether the model read each token."""
 
@@ -52,18 +59,21 @@ class State:
 
 
 class Model(ABC):
+    """A text classifier or a reward model. A subclass implements `_logits` and `state`, and may `_explain`."""
+
     head: Head
     edits: tuple[Edit, ...] = ()
-    """What a remedy did to the training text that must be done to all input."""
+    """The edits that a remedy made to the training text, and that must be made to all input."""
     methods: tuple[str, ...] = ()
     """The relevance rules that it has beside occlusion, the default first."""
     parameters: int | None = None
+    """How many weights it has, if that is known."""
     tokens_a_second: int = 2_000_000
-    """A rough and fixed figure, from which the size of a sample follows."""
+    """Its speed, as a rough and fixed figure, from which the size of a sample follows."""
     relevance_effort: float = 1.0
     """Scales the samples that are explained. It is low where that takes far longer than training."""
     reach: int | None = None
-    """How many tokens of a row it reads."""
+    """How many tokens of a row it reads, or None for all."""
     pretrained: bool = False
     """Whether it was audited as it came, without seeing the corpus."""
     can_be_retrained: bool = True
@@ -76,22 +86,30 @@ class Model(ABC):
     budget: int | None = None
     """The most texts that a command may send it, where calls are scarce."""
     reads_new_text: bool = True
-    """False for a column of predictions."""
+    """Whether it can be asked about any text. A column of predictions cannot."""
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The names of its labels, in the order of its logits."""
         return self.head.classes
 
     @property
     def default_method(self) -> str:
+        """The method of relevance that is used unless the user names another."""
         return self.methods[0] if self.methods else "occlusion"
 
     def logits(self, rows: Rows) -> Array:
-        """With the head's thresholds applied. An answer that has a rival is scored against it."""
+        """Return the logits as rows × labels, with the head's thresholds applied.
+
+        An answer that has a rival is scored against it.
+        """
         if not len(rows):
             return np.empty((0, len(self.classes)), np.float32)
-        own = self._logits(self.prepare(rows))
-        return self.head.shifted(own) if rows.pairs is None else own - self._logits(self.prepare(rows.pairs.rivals))
+        logits = self._logits(self.prepare(rows))
+        if rows.pairs is None:
+            return self.head.shifted(logits)
+        rival_logits = self._logits(self.prepare(rows.pairs.rivals))
+        return logits - rival_logits
 
     def logits_alone(self, rows: Rows) -> Array:
         """Return each row's logits with the thresholds applied, and an answer's without regard to its rival."""
@@ -100,34 +118,37 @@ class Model(ABC):
         return self.head.shifted(self._logits(self.prepare(rows)))
 
     def predict(self, rows: Rows) -> Array:
+        """Return each row's prediction, encoded as `Head.decide` gives it."""
         return self.head.decide(self.logits(rows))
 
     def probabilities(self, rows: Rows) -> Array:
+        """Return the probabilities as rows × labels."""
         return self.head.probabilities(self.logits(rows))
 
     def explain(self, rows: Rows, rule: Rule, targets: Array | None = None) -> Explanation:
-        """Relevance for the targets, or else for the predicted labels, aligned with the tokens as they were given."""
+        """Return each token's relevance for its row's target label, by default the predicted one.
+
+        The result is aligned with the tokens as they were given, before the model's `edits`.
+        """
         prepared = self.prepare(rows)
         if rows.pairs is None:
             if targets is None and any(self.head.shifts):
                 targets = self.logits(rows).argmax(axis=1)
-            found = self._explain(prepared, rule, targets)
-            found = replace(found, logits=self.head.shifted(found.logits))
+            explanation = self._explain(prepared, rule, targets)
+            logits = self.head.shifted(explanation.logits)
         else:
-            # Both answers are explained toward being chosen, so that they can be read side by side.
-            found = replace(
-                self._explain(prepared, rule, np.ones(len(rows), np.int64) if targets is None else targets),
-                logits=self.logits(rows),
-            )
+            if targets is None:
+                # Both answers are explained toward being chosen, so that they can be read side by side.
+                targets = np.ones(len(rows), np.int64)
+            explanation = self._explain(prepared, rule, targets)
+            logits = self.logits(rows)
+        explanation = replace(explanation, logits=logits)
         if prepared.origins is None:
-            return found
-        kept, size = prepared.origins >= 0, len(rows.tokens.ids)
-        relevance, read = np.zeros(size, np.float32), np.zeros(size, bool)
-        relevance[prepared.origins[kept]], read[prepared.origins[kept]] = found.relevance[kept], found.read[kept]
-        return Explanation(found.logits, found.targets, relevance, read)
+            return explanation
+        return _aligned_with_original(explanation, prepared.origins, len(rows.tokens.ids))
 
     def remarks(self, rows: Rows) -> dict[str, Any]:
-        """What an audit should say of its answers to those rows, beside their accuracy."""
+        """Return what an audit should say of the model's answers to those rows, beside their accuracy."""
         return {}
 
     def revision(self) -> str | None:
@@ -139,11 +160,14 @@ class Model(ABC):
         return
 
     def in_full_precision(self) -> AbstractContextManager[Any]:
-        """For small differences between logits, which sixteen bits round to 0."""
+        """Return a context in which the model computes in 32 bits.
+
+        Use it to measure small differences between logits, which 16 bits round to 0.
+        """
         return nullcontext()
 
     def tuner(self, rows: Sequence[Rows]) -> Tuner:
-        """Return what patches the model on those prepared rows, which it numbers one after another."""
+        """Return a tuner that patches the model on those prepared rows, numbered one after another."""
         raise NotImplementedError
 
     def blended(self, new: "Model", share: float) -> "Model | None":
@@ -156,14 +180,17 @@ class Model(ABC):
         return tokens * (5e5 + 3e4 * self.head.outputs)
 
     def _widened(self, labels: Sequence[str], logit: float) -> "Model | None":
-        """Return it with an output for each of those labels, if it has a layer to put them in. See `widened`."""
+        """Return the model with an output for each new label, or None if it has no layer to put them in.
+
+        See `relabelled.widened`.
+        """
         return None
 
     def with_shifts(self, shifts: tuple[float, ...]) -> Self:
-        """The same weights under other thresholds."""
-        moved = copy(self)
-        moved.head = replace(self.head, shifts=shifts)
-        return moved
+        """Return a model with the same weights and other thresholds."""
+        model = copy(self)
+        model.head = replace(self.head, shifts=shifts)
+        return model
 
     def folded(self, rows: Rows) -> "Model":
         """Return the model as it is saved, with the thresholds in its weights, where its own library applies them.
@@ -173,32 +200,37 @@ class Model(ABC):
         return self
 
     def prepare(self, rows: Rows) -> Rows:
+        """Return the rows as the model reads them, with its `edits` applied."""
         return apply_edits(Rows(rows.tokens, lambda: rows.texts, pairs=rows.pairs), self.edits)
 
     def read_tokens(self, rows: Rows) -> Array:
+        """Return a mask of the tokens that the model reads, and does not drop or cut off."""
         return np.ones(len(rows.tokens.ids), bool)
 
     def by_dimension(self, rows: Rows, rule: Rule, targets: Array | None = None) -> Array:
-        """Relevance as tokens × dimensions of the embedding."""
+        """Return relevance as tokens × dimensions of the embedding. Only a CNN has it."""
         raise InputError("Relevance by dimension needs a CNN. To train one, ", Command("train", Option("model", "cnn")))
 
     def summaries(self, rows: Rows, weightings: list[str]) -> dict[str, Any]:
-        """One summary vector a row, for each of the weightings that the model has."""
+        """Return a matrix of summary vectors, one a row, for each of the weightings that the model has."""
         raise InputError(
             "Summary vectors need a CNN or the svm. To train one, ", Command("train", Option("model", "cnn"))
         )
 
     @abstractmethod
-    def _logits(self, rows: Rows) -> Array: ...
+    def _logits(self, rows: Rows) -> Array:
+        """Return the logits of prepared rows as rows × labels, before any threshold."""
 
     def _explain(self, rows: Rows, rule: Rule, targets: Array | None) -> Explanation:
+        """Explain prepared rows. The explanation's logits are before any threshold."""
         raise InputError(f"This model cannot explain by {rule.method}. Use ", Option("method", "occlusion"), ".")
 
     @abstractmethod
-    def state(self) -> State: ...
+    def state(self) -> State:
+        """Return the arrays and facts from which the model's family restores it."""
 
     def save(self, folder: Path) -> State:
-        """Writes any files of its own into a new folder, and returns the rest of its state."""
+        """Write any files of the model's own into a new folder, and return the rest of its state."""
         return self.stored()
 
     def left_out(self) -> list[str]:
@@ -206,21 +238,44 @@ class Model(ABC):
         return []
 
     def stored(self) -> State:
-        """Its own state, with what any model has."""
+        """Return `state()` with the facts that every model has, such as its edits and thresholds."""
         state = self.state()
-        state.facts |= {"edits": [asdict(edit) for edit in self.edits], "parameters": self.parameters}
-        state.facts |= {"relevance": self.default_method, "pretrained": self.pretrained}
-        state.facts |= {"shifts": self.head.shifts} if self.head.shifts else {}
+        state.facts |= {
+            "edits": [asdict(edit) for edit in self.edits],
+            "parameters": self.parameters,
+            "relevance": self.default_method,
+            "pretrained": self.pretrained,
+        }
+        if self.head.shifts:
+            state.facts["shifts"] = self.head.shifts
         return state
 
 
+def _aligned_with_original(explanation: Explanation, origins: Array, token_count: int) -> Explanation:
+    """Map an explanation of edited rows back to the original tokens. One that was edited away counts as unread.
+
+    `origins` has each edited token's position among the original ones, or -1.
+    """
+    has_origin = origins >= 0
+    positions = origins[has_origin]
+    relevance = np.zeros(token_count, np.float32)
+    relevance[positions] = explanation.relevance[has_origin]
+    read = np.zeros(token_count, bool)
+    read[positions] = explanation.read[has_origin]
+    return Explanation(explanation.logits, explanation.targets, relevance, read)
+
+
 def in_blocks(rows: Rows, tokens: int) -> Iterator[tuple[slice, Rows]]:
-    """Long work goes a block of rows at a time, so that its memory does not grow with the corpus."""
+    """Yield the rows in blocks of about so many tokens, each with its slice, so that long work has bounded memory."""
     parts = blocks(rows.tokens.offsets, tokens)
     for part in parts:
-        yield part, rows if len(parts) == 1 else rows.take(np.arange(part.start, part.stop))
+        block = rows if len(parts) == 1 else rows.take(np.arange(part.start, part.stop))
+        yield part, block
 
 
 def two_sided(logits: Array) -> Array:
-    """A single logit speaks for the second label, and negated for the first."""
+    """Turn a single column of logits into two: negated for the first label, and as it is for the second.
+
+    An array with more columns is returned unchanged.
+    """
     return np.concatenate([-logits, logits], axis=1) if logits.shape[1] == 1 else logits

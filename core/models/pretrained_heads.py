@@ -23,46 +23,56 @@ class OpenHead(Head):
     other_labels: tuple[str, ...] = ()
 
     def with_threshold(self, label: int, margin: float) -> Self:
-        """Only that label moves, so that the rest stand against the other labels as they did."""
-        shifts = tuple(-margin if at == label else 0.0 for at in range(len(self.classes)))
+        """Shift that label alone, so that the rest stand against the model's other labels as they did."""
+        shifts = tuple(-margin if index == label else 0.0 for index in range(len(self.classes)))
         return replace(self, shifts=shifts if margin else ())
 
     def probabilities(self, logits: RowsByLabels) -> RowsByLabels:
+        """Return the probabilities of the corpus's labels. What is left of 1 goes to the other label."""
         return super().probabilities(_with_other(logits))[:, :-1]
 
     def decide(self, logits: RowsByLabels) -> Array:
+        """Return each row's likeliest label, or `NO_ANSWER` where one wins that the corpus lacks."""
         return np.where(logits.max(axis=1) >= 0, logits.argmax(axis=1), NO_ANSWER)
 
     def decide_by_probability(self, probabilities: RowsByLabels) -> Array:
+        """Return the same predictions as `decide`, where only the probabilities were kept."""
         other_probability = 1 - probabilities.sum(axis=1, keepdims=True)
         return self.decide(probabilities - other_probability)
 
     def named(self, prediction: int) -> str:
+        """Return a prediction's name. `NO_ANSWER` is named for the other label, if there is just one."""
         if prediction != NO_ANSWER:
             return self.classes[prediction]
         return self.other_labels[0] if len(self.other_labels) == 1 else "(another label)"
 
     def says_other(self, logits: RowsByLabels) -> Array:
-        """Marks the rows on which a label wins that the corpus lacks."""
+        """Return a mask of the rows on which a label wins that the corpus lacks."""
         return has_answer(logits) & (self.decide(logits) == NO_ANSWER)
 
     def margins(self, logits: RowsByLabels, label: int) -> Array:
+        """Return each row's lead of the label over its best rival, which may be the other label."""
         return super().margins(_with_other(logits), label)
 
     def closest_call(self, logits: RowsByLabels) -> Array:
+        """Return the gap between each row's two highest logits, counting the other label's."""
         return super().closest_call(_with_other(logits))
 
     def beliefs(self, logits: RowsByLabels) -> RowsByLabels:
+        """Return the probabilities, among which the other label takes its share."""
         return self.probabilities(logits)
 
     def cross_entropy(self, logits: RowsByLabels, targets: RowsByLabels) -> tuple[Array, RowsByLabels]:
+        """Return each row's loss and its gradient, with the other label as one more rival."""
         log_total = np.logaddexp.reduce(_with_other(logits), axis=1)
         return log_total - (targets * logits).sum(axis=1), self.beliefs(logits) - targets
 
     def log_odds(self, differences: RowsByLabels) -> RowsByLabels:
+        """Return the differences unchanged: against the other label's fixed logit, all of them count."""
         return differences
 
     def torch_losses(self, outputs: Any, labels: Any) -> Any:
+        """Return each row's training loss, with the other label as one more rival."""
         from torch.nn import functional
 
         return super().torch_losses(functional.pad(outputs, (0, 1)), labels)
@@ -81,11 +91,13 @@ class ThresholdedHead(Head):
     """That threshold, as log-odds."""
 
     def threshold(self, label: int) -> float:
+        """Return the label's threshold as a value of `predict_proba`, counting the estimator's own."""
         margin = self.margins(-np.array([self.shifts or (0.0, 0.0)]), label)[0]
         cut = self.cut if label == self.positive else -self.cut
         return float(np.exp(-np.logaddexp(0, -(margin * self.scale + cut))))
 
     def cut_at(self, threshold: float) -> float:
+        """Return the margin that moves the estimator's own threshold to this probability."""
         return super().cut_at(threshold) - self.cut / self.scale
 
 
@@ -94,8 +106,10 @@ class HuberHead(Head):
     """The head of a linear model with the modified Huber loss, whose probabilities are linear in its scores."""
 
     def probabilities(self, logits: RowsByLabels) -> RowsByLabels:
+        """Map scores from -1 to 1 linearly to probabilities, as scikit-learn does."""
+        linear = (logits.astype(np.float64).clip(-1, 1) + 1) / 2
         # Clipping makes ties. A trace of the usual probabilities breaks them as `predict` does.
-        weights = (logits.astype(np.float64).clip(-1, 1) + 1) / 2 + 1e-9 * super().probabilities(logits)
+        weights = linear + 1e-9 * super().probabilities(logits)
         return weights / weights.sum(axis=1, keepdims=True)
 
 
@@ -105,8 +119,10 @@ def head_to_json(head: Head) -> dict[str, Any]:
 
 
 def head_from_json(stored: dict[str, Any]) -> Head:
+    """Return the head that `head_to_json` described."""
     kinds: list[type[Head]] = [Head, *Head.__subclasses__()]
-    return msgspec.convert(stored, next(kind for kind in kinds if kind.__name__ == stored["kind"]))
+    stored_kind = next(kind for kind in kinds if kind.__name__ == stored["kind"])
+    return msgspec.convert(stored, stored_kind)
 
 
 def relative_to_others(outputs: Array, kept: list[int]) -> Array:
@@ -115,4 +131,5 @@ def relative_to_others(outputs: Array, kept: list[int]) -> Array:
 
 
 def _with_other(logits: RowsByLabels) -> RowsByLabels:
+    """Append a column for the strongest of the labels that the corpus lacks, whose logit is 0."""
     return np.pad(logits, ((0, 0), (0, 1)))

@@ -12,14 +12,15 @@ from despur.core.arrays import Array, RowNumbers, RowsByLabels
 from .heads import Head
 
 AnyModel = Any
-"""A `Model`, which in turn has a tuner."""
+"""A `Model`. That class cannot be imported here, since its module imports this one."""
 ReportShare = Callable[[float], None]
-"""Is told the share of the work that is done."""
+"""A callback that is given the share of the work that is done."""
 
 MOST_OPERATIONS = 8e12
 """The budget of one patch or one refit on a CPU, in floating-point operations. Two cores take about a minute."""
 # Batches are sorted by length within a pool of so many, which saves padding and keeps their order random.
 _BATCHES_A_POOL = 8
+# The share of the steps over which the learning rate rises.
 _WARM_UP_SHARE = 0.1
 
 
@@ -33,6 +34,7 @@ class LossTerm:
     targets: RowsByLabels
     """Probabilities. For a consistency term, 1 for each label that must not move."""
     weights: Array
+    """One weight for each example."""
     batch_size: int
     is_consistency: bool = False
     """Whether the loss is the squared difference of the logits, and not a cross-entropy."""
@@ -58,16 +60,22 @@ class LossTerm:
         )
 
     def value_and_gradient(self, head: Head, logits: RowsByLabels) -> tuple[float, RowsByLabels]:
-        """Return the loss, and its gradient by the logits. Those are of the rows of `sides`, before any threshold."""
+        """Return the loss, and its gradient by the logits.
+
+        `logits` are those of the rows of `sides`, one side after the other, before any threshold.
+        """
         count = len(self)
         scores = head.shifted(logits) if self.against is None else logits[:count] - logits[count:]
         if self.is_consistency:
-            moves = head.log_odds(scores * self.sharpness) * self.targets
-            losses, gradient = (moves**2).sum(axis=1), 2 * head.log_odds(moves)
+            differences = head.log_odds(scores * self.sharpness) * self.targets
+            losses = (differences**2).sum(axis=1)
+            gradient = 2 * head.log_odds(differences)
         else:
             losses, gradient = head.cross_entropy(scores * self.sharpness, self.targets)
         gradient = gradient * self.weights[:, None] * self.sharpness
-        return float(losses @ self.weights), gradient if self.against is None else np.vstack([gradient, -gradient])
+        if self.against is not None:
+            gradient = np.vstack([gradient, -gradient])
+        return float(losses @ self.weights), gradient
 
 
 Loss = Sequence[LossTerm]
@@ -87,34 +95,43 @@ class Tuner(ABC):
 
 def minibatches(loss: Loss, steps: int, lengths: Array) -> list[tuple[LossTerm, ...]]:
     """Return a batch of each term for every step. `lengths` are those of all the tuner's rows."""
-    return list(zip(*(_batches_of(term, steps, lengths, seed) for seed, term in enumerate(loss)), strict=True))
+    batches_by_term = [_batches_of(term, steps, lengths, seed) for seed, term in enumerate(loss)]
+    return list(zip(*batches_by_term, strict=True))
 
 
 def _batches_of(term: LossTerm, steps: int, lengths: Array, seed: int) -> list[LossTerm]:
     """Draw each example in proportion to its weight, and give every batch the weight of the whole term."""
     rng = np.random.default_rng(seed)
-    total = term.weights.sum()
-    draws = steps * term.batch_size
-    drawn = np.searchsorted(np.cumsum(term.weights), (np.arange(draws) + 0.5) * total / draws)
-    drawn = rng.permutation(drawn)
-    pool_size = term.batch_size * int(np.clip(len(term) // term.batch_size, 1, _BATCHES_A_POOL))
+    total_weight = term.weights.sum()
+    draw_count = steps * term.batch_size
+    # Systematic sampling: the draws are evenly spaced along the cumulative weights.
+    points = (np.arange(draw_count) + 0.5) * total_weight / draw_count
+    drawn = rng.permutation(np.searchsorted(np.cumsum(term.weights), points))
+
+    batches_a_pool = int(np.clip(len(term) // term.batch_size, 1, _BATCHES_A_POOL))
+    pool_size = term.batch_size * batches_a_pool
     batches = []
-    for start in range(0, draws, pool_size):
+    for start in range(0, draw_count, pool_size):
         pool = drawn[start : start + pool_size]
         pool = pool[np.argsort(lengths[term.rows[pool]], kind="stable")]
         for examples in rng.permutation(pool.reshape(-1, term.batch_size)):
             distinct, repeats = np.unique(examples, return_counts=True)
-            batches.append(replace(term.take(distinct), weights=total * repeats / term.batch_size))
+            batches.append(replace(term.take(distinct), weights=total_weight * repeats / term.batch_size))
     return batches
 
 
 def rate_factor(step: int, steps: int) -> float:
     """Return the share of the full learning rate, which rises for a tenth of the steps and then falls to nothing."""
-    return min((step + 1) / (_WARM_UP_SHARE * steps + 1), 1 - step / steps)
+    warm_up = (step + 1) / (_WARM_UP_SHARE * steps + 1)
+    decay = 1 - step / steps
+    return min(warm_up, decay)
 
 
 def tokens_a_step(loss: Loss, lengths: Array) -> float:
     """Return how many tokens the model reads in one step, on average."""
-    return sum(
-        term.batch_size * float(np.average(lengths[side], weights=term.weights)) for term in loss for side in term.sides
-    )
+    tokens_by_side = []
+    for term in loss:
+        for side in term.sides:
+            mean_length = float(np.average(lengths[side], weights=term.weights))
+            tokens_by_side.append(term.batch_size * mean_length)
+    return sum(tokens_by_side)

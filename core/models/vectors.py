@@ -14,54 +14,66 @@ from despur.core.progress import Progress
 from .spec import TRAINED_VECTORS, ModelResources, ModelSpec, WordVectors
 from .words import WORD_RULES, choose_words
 
-LOW_COVERAGE = 0.1
+# The user is warned if the vectors cover less than this share of the vocabulary.
+_LOW_COVERAGE = 0.1
+# The size of the vectors that are trained on the corpus.
 _TRAINED_DIMENSIONS = 300
+# Every dimension is scaled to this standard deviation.
 _DEVIATION = 0.6
+# In a corpus of more training rows than this, a word that occurs once gets no trained vector.
+_SMALL_CORPUS_ROWS = 1_000
 
 
 def load_vectors(spec: ModelSpec, corpus: Corpus, resources: ModelResources, progress: Progress) -> WordVectors | None:
+    """Return the standardised word vectors that a spec asks for, or None if it asks for none."""
     if spec.vectors is None:
         return None
     if "vectors" not in spec.entry.options:
         raise InputError(Option("vectors"), f" is for the CNNs, and {spec.name} takes none.")
     progress("Loading word vectors", None)
     vocabulary = corpus.tokens.vocabulary
-    ids = choose_words(corpus.tokens, corpus.train, WORD_RULES[spec.preset])
-    words = list(dict.fromkeys(vocabulary.words[word] for word in ids.tolist()))
+    word_ids = choose_words(corpus.tokens, corpus.train, WORD_RULES[spec.preset])
+    words = list(dict.fromkeys(vocabulary.words[word_id] for word_id in word_ids.tolist()))
+
     if spec.vectors in TRAINED_VECTORS:
-        found = _train(corpus, spec.vectors == "skipgram")
-    elif not spec.has_vector_file:
+        covered_words, vectors = _train_word2vec(corpus, skipgram=spec.vectors == "skipgram")
+    elif spec.has_vector_file:
+        covered_words, vectors = read_vectors(Path(spec.vectors), words)
+    else:
         from .transformer.loading import piece_vectors
 
-        found = words, piece_vectors(spec.vectors, words, resources)
-    else:
-        found = read_vectors(Path(spec.vectors), words)
-    if len(found[0]) < LOW_COVERAGE * len(words):
-        warn(
-            f"The vectors cover only {percent(len(found[0]) / len(words))} of the vocabulary. "
-            "Are they for this language?"
-        )
-    return WordVectors(found[0], _standardised(found[1]))
+        covered_words = words
+        vectors = piece_vectors(spec.vectors, words, resources)
+
+    if len(covered_words) < _LOW_COVERAGE * len(words):
+        coverage = percent(len(covered_words) / len(words))
+        warn(f"The vectors cover only {coverage} of the vocabulary. Are they for this language?")
+    return WordVectors(covered_words, _standardised(vectors))
 
 
 def _standardised(vectors: Array) -> Array:
-    """One scale for every source, so that one learning rate suits them all."""
+    """Centre and scale each dimension, so that one learning rate suits vectors from every source."""
     if len(vectors) < 2:
         return vectors.astype(np.float32)
-    return (_DEVIATION * (vectors - vectors.mean(axis=0)) / np.maximum(vectors.std(axis=0), 1e-6)).astype(np.float32)
+    centred = vectors - vectors.mean(axis=0)
+    deviations = np.maximum(vectors.std(axis=0), 1e-6)
+    return (_DEVIATION * centred / deviations).astype(np.float32)
 
 
-def _train(corpus: Corpus, skipgram: bool) -> tuple[list[str], Array]:
+def _train_word2vec(corpus: Corpus, skipgram: bool) -> tuple[list[str], Array]:
+    """Train skip-gram or CBOW vectors on the training rows, and return the words and their vectors."""
     with needs_extra("vectors", "Training word vectors"):
         from gensim.models import Word2Vec
 
-    tokens, words = corpus.tokens, corpus.tokens.vocabulary.words
-    rows = [
-        [words[word] for word in tokens.ids[tokens.offsets[row] : tokens.offsets[row + 1]].tolist()]
-        for row in corpus.train
-    ]
+    tokens = corpus.tokens
+    words = tokens.vocabulary.words
+    sentences = []
+    for row in corpus.train:
+        word_ids = tokens.ids[tokens.offsets[row] : tokens.offsets[row + 1]]
+        sentences.append([words[word_id] for word_id in word_ids.tolist()])
+    min_count = 2 if len(sentences) > _SMALL_CORPUS_ROWS else 1
     # One worker, because gensim's threads make its result differ from run to run.
     model = Word2Vec(
-        rows, vector_size=_TRAINED_DIMENSIONS, sg=int(skipgram), min_count=1 + (len(rows) > 1_000), workers=1, seed=0
+        sentences, vector_size=_TRAINED_DIMENSIONS, sg=int(skipgram), min_count=min_count, workers=1, seed=0
     )
     return list(model.wv.index_to_key), model.wv.vectors

@@ -13,10 +13,15 @@ from despur.core.models.vector_store import key_of
 Question = tuple[str, ...]
 """The texts of one row."""
 Answer = Any
-"""A JSON value. A string is no answer, but says what came instead, and the question stays open."""
+"""A JSON value. A string names no label, but says what came instead. Such an answer is open, and any other settled."""
 
-# Lines of the file that are not answers. Answers stand under hexadecimal keys.
-_QUESTIONS, _REVISION, _KEEPS_SETTLED = "questions", "revision", "keeps_settled"
+# Each line of the file is a JSON object. Answers stand under hexadecimal keys, and these keys mark other lines.
+# A line with the full texts of some questions.
+_QUESTIONS = "questions"
+# A line that drops earlier answers, and gives the store a new revision.
+_REVISION = "revision"
+# In such a line: whether only the open answers are dropped.
+_KEEPS_SETTLED = "keeps_settled"
 
 
 class AnswerStore:
@@ -29,7 +34,8 @@ class AnswerStore:
         self._answers: dict[str, Answer] = {}
         self._questions: dict[str, Question] = {}
         self._lock = Lock()
-        for line in path.read_bytes().splitlines() if path and path.exists() else ():
+        lines = path.read_bytes().splitlines() if path and path.exists() else []
+        for line in lines:
             # A kill may have cut the last line short.
             with suppress(ValueError, TypeError):
                 self._apply(json.loads(line))
@@ -44,6 +50,7 @@ class AnswerStore:
         return self._answers[_key(question)]
 
     def values(self) -> list[Answer]:
+        """Return all stored answers."""
         return list(self._answers.values())
 
     def remembered(self) -> list[Question]:
@@ -51,14 +58,18 @@ class AnswerStore:
         return [question for key, question in self._questions.items() if key in self._answers]
 
     def keep(self, questions: Iterable[Question], answers: Iterable[Answer]) -> None:
+        """Store an answer for each question."""
         self._append(dict(zip(map(_key, questions), answers, strict=True)))
 
     def remember(self, questions: Iterable[Question]) -> None:
-        """Keep these questions in full."""
-        if new := {_key(question): question for question in questions if _key(question) not in self._questions}:
-            self._append({_QUESTIONS: new})
+        """Keep the full texts of these questions, so that a spot check can ask them again."""
+        by_key = {_key(question): question for question in questions}
+        new_questions = {key: question for key, question in by_key.items() if key not in self._questions}
+        if new_questions:
+            self._append({_QUESTIONS: new_questions})
 
     def drop_all(self) -> None:
+        """Forget every answer, so that all questions are asked again."""
         self._append({_REVISION: secrets.token_hex(4), _KEEPS_SETTLED: False})
 
     def drop_open(self) -> None:
@@ -66,6 +77,7 @@ class AnswerStore:
         self._append({_REVISION: secrets.token_hex(4), _KEEPS_SETTLED: True})
 
     def _append(self, entry: Mapping[str, Any]) -> None:
+        """Apply an entry in memory, and add it to the file as a line."""
         with self._lock:
             self._apply(entry)
             if self.path:
@@ -74,6 +86,7 @@ class AnswerStore:
                     file.write(f"\n{json.dumps(entry)}")
 
     def _apply(self, entry: Mapping[str, Any]) -> None:
+        """Update the store by one line of the file."""
         if _REVISION in entry:
             self.revision = entry[_REVISION]
             kept = self._answers if entry[_KEEPS_SETTLED] else {}
@@ -86,7 +99,7 @@ class AnswerStore:
 
 
 def is_open(answer: Answer) -> bool:
-    """Whether a question was refused, or its answer was cut off or named no label."""
+    """Return whether an answer settles nothing: it was refused, was cut off or named no label."""
     return isinstance(answer, str)
 
 

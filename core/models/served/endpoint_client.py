@@ -18,9 +18,9 @@ from despur.core.models.keys import ENDPOINT_KEY, KEY_PLACEHOLDER, read_key, wit
 
 from .answers import Answer, Question
 from .calls import MOST_REJECTED_AT_FIRST, Rejected, TryAgain, first_accepted
-from .model import reason_in, time_limit
+from .transport import REJECTING_STATUSES, reason_in, time_limit
 
-BATCH = 32
+BATCH_SIZE = 32
 """The most that Text Embeddings Inference takes, unless it is started with another limit."""
 Dialect = Literal["pipeline", "nested", "plain"]
 """A transformers pipeline takes a list of texts, and Text Embeddings Inference wants each in a list of its own.
@@ -28,14 +28,14 @@ Dialect = Literal["pipeline", "nested", "plain"]
 
 
 class _NoRedirect(HTTPRedirectHandler):
-    """A redirect would take the key and the rows to an address that the user never named."""
+    """Refuses redirects, which would take the key and the rows to an address that the user never named."""
 
     def redirect_request(self, *_: Any) -> None:
-        return None
+        """Decline the redirect, so that it is raised as an HTTP error."""
 
 
 class EndpointClient:
-    """Learns the server's dialect and its largest batch from what it rejects."""
+    """Posts batches of rows. It learns the server's dialect and its largest batch from what it rejects."""
 
     def __init__(self, address: str, wants_raw_scores: bool) -> None:
         self._address = address
@@ -44,39 +44,44 @@ class EndpointClient:
         if KEY_PLACEHOLDER in address and self._key is None:
             raise InputError(f"The address has {KEY_PLACEHOLDER} in it. Put the key in ${ENDPOINT_KEY}.")
         self._dialect: Dialect | None = None
-        self._largest_batch = BATCH
+        self._largest_batch = BATCH_SIZE
         self._has_answered = False
 
     def __call__(self, questions: Sequence[Question]) -> list[Answer]:
+        """Return each row's scores by label, or a `Rejected` for a row that the server will not take."""
         # Text Embeddings Inference takes two bare texts for one pair.
-        if len(questions) > self._largest_batch or (len(questions) == 2 and self._dialect is None):
-            return self._in_halves(questions)
+        may_be_read_as_pair = len(questions) == 2 and self._dialect is None
+        if len(questions) > self._largest_batch or may_be_read_as_pair:
+            return self._ask_in_halves(questions)
         dialects = [self._dialect] if self._dialect else get_args(Dialect)
         try:
             dialect, reply = first_accepted(dialects, partial(self._post, questions))
         except Rejected as rejection:
-            return [rejection] if len(questions) == 1 else self._after_rejection(questions)
+            return [rejection] if len(questions) == 1 else self._split_rejected_batch(questions)
         self._has_answered = True
         # Every dialect's server takes one bare text.
         if len(questions) > 1 or dialect != "pipeline":
             self._dialect = dialect
         return self._scores_in(reply, len(questions))
 
-    def _after_rejection(self, questions: Sequence[Question]) -> list[Answer]:
-        """Either the batch was too large, or it has a row that the server will not take."""
-        answers = self._in_halves(questions)
+    def _split_rejected_batch(self, questions: Sequence[Question]) -> list[Answer]:
+        """Retry a rejected batch in halves. If no row is then rejected, it was too large."""
+        answers = self._ask_in_halves(questions)
         if not any(isinstance(answer, Rejected) for answer in answers):
             self._largest_batch = min(self._largest_batch, len(questions) - 1)
         return answers
 
-    def _in_halves(self, questions: Sequence[Question]) -> list[Answer]:
-        first = self(questions[: len(questions) // 2])
-        rest = questions[len(first) :]
-        if not self._has_answered and len(first) >= MOST_REJECTED_AT_FIRST:
-            return [*first, *(first[0] for _ in rest)]
-        return [*first, *self(rest)]
+    def _ask_in_halves(self, questions: Sequence[Question]) -> list[Answer]:
+        """Send each half by itself. A server that has only ever rejected is spared the second half."""
+        first_answers = self(questions[: len(questions) // 2])
+        second_half = questions[len(first_answers) :]
+        if not self._has_answered and len(first_answers) >= MOST_REJECTED_AT_FIRST:
+            rejection = first_answers[0]
+            return first_answers + [rejection] * len(second_half)
+        return first_answers + self(second_half)
 
     def _body(self, questions: Sequence[Question], dialect: Dialect) -> dict[str, Any]:
+        """Return the JSON body of a request in one dialect."""
         # Servers reject an empty text. A tokenizer makes as little of a space.
         rows = [[text or " " for text in texts] for texts in questions]
         texts = [row[0] if len(row) == 1 else {"text": row[0], "text_pair": row[1]} for row in rows]
@@ -92,7 +97,9 @@ class EndpointClient:
         return {"inputs": texts, "parameters": parameters, **options}
 
     def _post(self, questions: Sequence[Question], dialect: Dialect) -> Any:
-        address, headers = self._address, {"Content-Type": "application/json"}
+        """Send one request, and return its parsed reply."""
+        address = self._address
+        headers = {"Content-Type": "application/json"}
         if self._key and KEY_PLACEHOLDER in address:
             address = address.replace(KEY_PLACEHOLDER, quote(self._key, safe=""))
         elif self._key:
@@ -112,31 +119,39 @@ class EndpointClient:
             raise TryAgain(without_keys(str(error)) or type(error).__name__, was_read=True) from None
 
     def _failure(self, error: HTTPError) -> Exception:
+        """Return the exception for an error status: a rejection, a retry, or the user's mistake."""
         body = ""
         with suppress(OSError, HTTPException), error:
             body = error.read(10_000).decode(errors="replace")
         reason = f"HTTP {error.code}: {reason_in(body or error.reason)}"
-        if error.code in (400, 413, 422):
+        if error.code in REJECTING_STATUSES:
             return Rejected(reason)
         if error.code in (408, 424, 429) or error.code >= 500:
             return TryAgain(reason, error.headers.get("Retry-After"))
-        way = f"Put its key in ${ENDPOINT_KEY}." if error.code in (401, 403) else "Check the address."
-        return InputError(f"{self._address} answered {reason.rstrip('.')}. {way}")
+        advice = f"Put its key in ${ENDPOINT_KEY}." if error.code in (401, 403) else "Check the address."
+        return InputError(f"{self._address} answered {reason.rstrip('.')}. {advice}")
 
-    def _scores_in(self, reply: Any, rows: int) -> list[Answer]:
+    def _scores_in(self, reply: Any, row_count: int) -> list[Answer]:
         """Return each row's scores by label."""
         if not isinstance(reply, list):
-            raise self._misfit(reply)
-        is_one_row = rows == 1 and all(isinstance(item, dict) for item in reply)
-        by_row = [reply] if is_one_row else [row if isinstance(row, list) else [row] for row in reply]
+            raise self._unreadable(reply)
+        # For a single text, a server may leave out the outer list.
+        is_one_row = row_count == 1 and all(isinstance(item, dict) for item in reply)
+        by_row = [reply] if is_one_row else reply
         try:
-            answers = [{str(item["label"]): float(item["score"]) for item in row} for row in by_row]
+            answers = [_scores_by_label(row) for row in by_row]
         except (KeyError, TypeError, ValueError):
-            raise self._misfit(reply) from None
+            raise self._unreadable(reply) from None
         if not all(answer and all(map(math.isfinite, answer.values())) for answer in answers):
-            raise self._misfit(reply)
+            raise self._unreadable(reply)
         return list(answers)
 
-    def _misfit(self, reply: Any) -> InputError:
-        said = shortened(without_keys(json.dumps(reply)), 80)
-        return InputError(f"{self._address} answered {said}. It must give a list of {{label, score}} for each text.")
+    def _unreadable(self, reply: Any) -> InputError:
+        excerpt = shortened(without_keys(json.dumps(reply)), 80)
+        return InputError(f"{self._address} answered {excerpt}. It must give a list of {{label, score}} for each text.")
+
+
+def _scores_by_label(row: Any) -> dict[str, float]:
+    """Read one row of a reply, which is a list of {label, score} or just one."""
+    items = row if isinstance(row, list) else [row]
+    return {str(item["label"]): float(item["score"]) for item in items}

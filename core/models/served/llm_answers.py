@@ -15,10 +15,19 @@ from .answers import Answer
 from .model import IN_A_SENTENCE
 
 LABEL_FIELD = "label"
+"""The field of the JSON object that an LLM is asked to answer with."""
 _END_OF_THOUGHT = re.compile(r"</think(?:ing)?>|\[/THINK\]")
 _START_OF_THOUGHT = re.compile(r"<think(?:ing)?>|\[THINK\]")
 _NEGATION = re.compile(r"(?i)\b(no|not|non|none|neither|nor|never|cannot|false|hardly|without|whether)\b|n['’]t\b")
+# White space, and perhaps the opening of the JSON object up to its label.
 _BEFORE_THE_LABEL = re.compile(rf'\s*(\{{\s*"{LABEL_FIELD}"\s*:\s*")?')
+
+# Stands in a sentence where a label was found.
+_LABEL_MARK = "\0"
+# A label that is followed by a number, as in "toxic: 0.1".
+_SCORED_LABEL = re.compile(rf"{_LABEL_MARK}\W*[:=]\s*\d")
+# Log-probabilities are used only if the tokens that begin a label have more than this probability in all.
+_MIN_LABEL_MASS = 0.5
 
 
 def read_choice(choice: Any, labels: Sequence[str]) -> Answer:
@@ -43,13 +52,14 @@ def label_named(text: str, labels: Sequence[str]) -> int | None:
     if (fields := _as_object(text)) is not None:
         return _label_in_object(fields, labels)
     lines = text.strip().splitlines()
-    alone = {_exact_label(line, labels) for line in lines[:1] + lines[-1:]} - {None}
-    if alone:
-        return alone.pop() if len(alone) == 1 else None
+    bare_labels = {_exact_label(line, labels) for line in lines[:1] + lines[-1:]} - {None}
+    if bare_labels:
+        return bare_labels.pop() if len(bare_labels) == 1 else None
     return _label_in_sentence(text, labels)
 
 
 def _exact_label(text: str, labels: Sequence[str]) -> int | None:
+    """Return the label that a text is, apart from its case and any punctuation around it."""
     names = [label.casefold() for label in labels]
     for form in (text.strip(), re.sub(r"^\W+|[^\w?]+$", "", text)):
         if form.casefold() in names:
@@ -58,6 +68,7 @@ def _exact_label(text: str, labels: Sequence[str]) -> int | None:
 
 
 def _as_object(text: str) -> dict[str, Any] | None:
+    """Return a text as a JSON object, even if it is in a code fence, or None if it is not one."""
     with suppress(ValueError):
         value = json.loads(re.sub(r"^```\w*|```$", "", text.strip()))
         if isinstance(value, dict):
@@ -66,7 +77,10 @@ def _as_object(text: str) -> dict[str, Any] | None:
 
 
 def _label_in_object(fields: dict[str, Any], labels: Sequence[str]) -> int | None:
-    """A label is given as a value, or as a key that is true. Of two labels, one that is false gives the other."""
+    """Return the one label that a JSON object gives, as a value or as a key that is true.
+
+    Of two labels, one that is false gives the other.
+    """
     if LABEL_FIELD in fields:
         return _exact_label(str(fields[LABEL_FIELD]), labels)
     given: set[int | None] = set()
@@ -84,21 +98,27 @@ def _label_in_object(fields: dict[str, Any], labels: Sequence[str]) -> int | Non
 
 
 def _label_in_sentence(text: str, labels: Sequence[str]) -> int | None:
-    """It must name one label, and that in no sentence that is a question or has a negation."""
+    """Return the only label that prose names, unless it is negated, questioned or followed by a score."""
     named = set()
     # The longest first, so that "not toxic" is not also taken for "toxic".
     for label in sorted(range(len(labels)), key=lambda label: -len(labels[label])):
-        name = re.escape(labels[label])
-        # A letter counts only where it is no word of the sentence.
-        is_letter = len(labels[label]) == 1
-        pattern = rf"(?<=[\w:] ){name}\b|(?<!\w){name}(?=[^\w ]| is\b|$)" if is_letter else rf"(?i)(?<!\w){name}(?!\w)"
-        text, count = re.subn(pattern, "\0", text)
+        text, count = re.subn(_label_pattern(labels[label]), _LABEL_MARK, text)
         if count:
             named.add(label)
-    sentences = [sentence for sentence in re.split(r"(?<=[.!?])\s", text) if "\0" in sentence]
+    sentences = [sentence for sentence in re.split(r"(?<=[.!?])\s", text) if _LABEL_MARK in sentence]
     is_unclear = any(_NEGATION.search(sentence) or "?" in sentence for sentence in sentences)
-    is_scored = re.search(r"\0\W*[:=]\s*\d", text)
-    return named.pop() if len(named) == 1 and not (is_unclear or is_scored) else None
+    if len(named) != 1 or is_unclear or _SCORED_LABEL.search(text):
+        return None
+    return named.pop()
+
+
+def _label_pattern(name: str) -> str:
+    """Return a regular expression that finds a label in prose."""
+    escaped = re.escape(name)
+    if len(name) == 1:
+        # A letter counts only where it is no word of the sentence, as "A" is in "A good answer".
+        return rf"(?<=[\w:] ){escaped}\b|(?<!\w){escaped}(?=[^\w ]| is\b|$)"
+    return rf"(?i)(?<!\w){escaped}(?!\w)"
 
 
 def _probabilities(choice: Any, text: str, labels: Sequence[str]) -> list[float] | None:
@@ -111,11 +131,13 @@ def _probabilities(choice: Any, text: str, labels: Sequence[str]) -> list[float]
     start = "".join(token.token for token in tokens).rfind(answer)
     if not any(answer.casefold().startswith(label.casefold()) for label in labels) or start < 0:
         return None
-    ends = np.cumsum([len(token.token) for token in tokens])
+    token_ends = np.cumsum([len(token.token) for token in tokens])
+    first_token = tokens[int(np.searchsorted(token_ends, start, side="right"))]
+
     shares = np.zeros(len(labels))
-    for rival in tokens[int(np.searchsorted(ends, start, side="right"))].top_logprobs or ():
-        prefix = rival.token.strip(' \n":').casefold()
+    for alternative in first_token.top_logprobs or ():
+        prefix = alternative.token.strip(' \n":').casefold()
         matches = [label for label, name in enumerate(labels) if prefix and name.casefold().startswith(prefix)]
         if len(matches) == 1:
-            shares[matches[0]] += math.exp(rival.logprob)
-    return list((shares / shares.sum()).tolist()) if shares.sum() > 0.5 else None
+            shares[matches[0]] += math.exp(alternative.logprob)
+    return list((shares / shares.sum()).tolist()) if shares.sum() > _MIN_LABEL_MASS else None

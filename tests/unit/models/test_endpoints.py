@@ -14,7 +14,10 @@ from tests.support.serving import serving
 
 
 def answering(scores_of, most=None):
-    """A transformers pipeline, which sorts labels by score. `scores_of` is given the probability of 'good'."""
+    """Return a mock of a transformers pipeline, which sorts labels by score.
+
+    `scores_of` is given the probability of 'good'.
+    """
 
     def reply(body):
         texts = [text["text_pair"] if isinstance(text, dict) else text for text in body["inputs"]]
@@ -83,8 +86,8 @@ def with_large_rewards(honours_raw_scores):
 
 def test_rewards_are_read_raw_and_by_their_label(despur, tmp_path):
     pairs = [
-        (f"ask {at}", f"{one.split()[0]} cuegood", f"{other.split()[0]} cuebad")
-        for at, ((one, _), (other, _)) in enumerate(pairwise(ROWS))
+        (f"ask {number}", f"{chosen.split()[0]} cuegood", f"{rejected.split()[0]} cuebad")
+        for number, ((chosen, _), (rejected, _)) in enumerate(pairwise(ROWS))
     ]
     path = write_rows(tmp_path / "pairs.csv", pairs, ("prompt", "chosen", "rejected"))
     for reply in (with_large_rewards(True), answering(numbered)):

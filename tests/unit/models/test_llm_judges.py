@@ -69,7 +69,7 @@ def model_in(result):
 
 
 def thinking(body):
-    """The server's own limit is too low."""
+    """Reply as a model that thinks first, on a server whose own limit on tokens is too low."""
     if body.get("max_tokens", 100) < 1_000:
         return saying(THOUGHT, "length")
     return saying(f"{THOUGHT}.</think>\n\n{truth(body)}")
@@ -98,7 +98,8 @@ def test_structured_output_is_asked_for_and_read_with_its_probabilities(audit, d
         ]
         pieces = ["Is it good?</think>", '{"', "label", '":', f' "{truth(body)[:2]}', truth(body)[2:], '"}']
         tokens = [
-            {"token": piece, "logprob": 0, "top_logprobs": rivals if at == 4 else []} for at, piece in enumerate(pieces)
+            {"token": piece, "logprob": 0, "top_logprobs": rivals if index == 4 else []}
+            for index, piece in enumerate(pieces)
         ]
         return saying(json.dumps({"label": truth(body)}), logprobs={"content": tokens})
 

@@ -37,9 +37,11 @@ def test_lrp_equals_captum():
     contest = Contest(Corpus.from_lists(*zip(*generated_rows(300), strict=True)))
     trainer = PackedTrainer(*contest.trainer_arguments())
     trainer.train(np.tile(contest.order(0), 10))
-    ours = PackedNetwork(trainer.weights()).relevance(contest.rows, Rule(), np.ones(300, np.int32))[1]
-    assert np.abs(ours).max() > 1
-    assert ours == pytest.approx(captum_relevance(trainer.weights(), PaddedRows(contest.rows), 100, False), abs=1e-4)
+    relevance = PackedNetwork(trainer.weights()).relevance(contest.rows, Rule(), np.ones(300, np.int32))[1]
+    assert np.abs(relevance).max() > 1
+    assert relevance == pytest.approx(
+        captum_relevance(trainer.weights(), PaddedRows(contest.rows), 100, False), abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,7 @@ def test_each_model_is_scanned_explained_and_tried(despur, tmp_path, name, shape
     model = despur("audit", path, "--preset", "arras", "--model", name, "--epochs", 3)["model"]
     assert shape is None or Project.open(despur.workspace).models.get(model["id"]).weights.kernel.shape == shape
     assert model["accuracy"] > 0.7
-    assert "zorp" in [own["term"] for own in despur("words", "--top", 3)["words"]["c"]]
+    assert "zorp" in [word["term"] for word in despur("words", "--top", 3)["words"]["c"]]
     explained = despur("explain", "balam zorp cuea", "--delta", 1)
     assert sum(token["relevance"] for token in explained["tokens"]) == pytest.approx(explained["score"], abs=1e-3)
     despur("mark", "zorp")
@@ -62,12 +64,14 @@ def test_each_model_is_scanned_explained_and_tried(despur, tmp_path, name, shape
 def test_the_svm_equals_scikit_learn(despur, tmp_path):
     rows = generated_rows(300, labels="abc")
     despur("audit", write_rows(tmp_path / "a.csv", rows), "--test", "a.csv", "--model", "svm")
-    vectorizer, text = TfidfVectorizer(), "zorp balam balam cuea"
+    text = "zorp balam balam cuea"
+    vectorizer = TfidfVectorizer()
     svm = LinearSVC().fit(vectorizer.fit_transform([text for text, _ in rows]), [label for _, label in rows])
-    features, column = vectorizer.transform([text]), vectorizer.vocabulary_["zorp"]
-    found = despur("explain", text, "--target", "c")
-    assert found["score"] == pytest.approx(svm.decision_function(features)[0, 2], abs=1e-3)
-    assert found["tokens"][0]["relevance"] == pytest.approx(
+    features = vectorizer.transform([text])
+    column = vectorizer.vocabulary_["zorp"]
+    result = despur("explain", text, "--target", "c")
+    assert result["score"] == pytest.approx(svm.decision_function(features)[0, 2], abs=1e-3)
+    assert result["tokens"][0]["relevance"] == pytest.approx(
         svm.coef_[2, column] * features[0, column] + svm.intercept_[2] / 3, abs=1e-3
     )
 
@@ -102,7 +106,7 @@ def test_a_malformed_vector_file_names_its_line(tmp_path, line):
 def test_vectors_are_frozen_or_tuned_and_their_coverage_is_given(audited, tmp_path):
     path = write_vectors(tmp_path / "a.vec")
     options = [["--freeze", "--epochs=1"], ["--freeze", "--epochs=2"], ["--tune", "--epochs=1"]]
-    models = [audited("train", "--vectors", path, *own)["model"] for own in options]
+    models = [audited("train", "--vectors", path, *flags)["model"] for flags in options]
     tables = [Project.open(audited.workspace).models.get(model["id"]).weights.embedding for model in models]
     assert models[0]["vector_coverage"] == 42 / 43
     assert (np.array_equal(*tables[:2]), np.array_equal(*tables[1:])) == (True, False)
@@ -151,16 +155,16 @@ def test_empty_rows_are_not_the_neighbours_of_every_row():
 
 
 def test_summary_vectors_are_relevance_times_the_word_vectors(audited):
-    found = audited("validate", "--epi", "--save-vectors", "vectors.npz")
-    assert list(found["epi"]) == WEIGHTINGS
-    assert found["epi"]["lrp-ew"]["mean"] == max(found["epi"]["lrp-ew"]["curve"]) > 0.8
+    result = audited("validate", "--epi", "--save-vectors", "vectors.npz")
+    assert list(result["epi"]) == WEIGHTINGS
+    assert result["epi"]["lrp-ew"]["mean"] == max(result["epi"]["lrp-ew"]["curve"]) > 0.8
     with np.load("vectors.npz") as saved:
         tokens = audited("explain", "--row", saved["rows"][0], "--delta", 1, "--dimensions")["tokens"]
-        model = Project.open(audited.workspace).models.get(found["model"])
+        model = Project.open(audited.workspace).models.get(result["model"])
         words = model.weights.embedding[[2 + model.words.spellings.index(token["text"]) for token in tokens]]
         for name, weights in (
-            ("lrp-ew", [own["dimensions"] for own in tokens]),
-            ("lrp", [[own["relevance"]] for own in tokens]),
+            ("lrp-ew", [token["dimensions"] for token in tokens]),
+            ("lrp", [[token["relevance"]] for token in tokens]),
             ("uniform", 1),
         ):
             expected = (words * np.array(weights)).sum(axis=0)
@@ -179,8 +183,8 @@ def test_a_word_of_every_row_has_no_weight_by_tfidf(despur, tmp_path, model):
     despur("audit", write_rows(tmp_path / "a.csv", rows), "--model", model, "--epochs", 1)
     audit = Project.open(despur.workspace)
     tried = Corpus.from_lists(["the the", "the balam"], ["a", "b"]).rows
-    found = audit.models.get(audit.models.resolve(None)).summaries(tried, ["tfidf"])["tfidf"]
-    assert (abs(found).sum(axis=1) > 0).tolist() == [False, True]
+    vectors = audit.models.get(audit.models.resolve(None)).summaries(tried, ["tfidf"])["tfidf"]
+    assert (abs(vectors).sum(axis=1) > 0).tolist() == [False, True]
 
 
 def test_with_too_few_rows_validate_says_how_many_it_needs(despur, tmp_path):

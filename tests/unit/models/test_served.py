@@ -30,16 +30,17 @@ def test_a_planted_word_and_a_length_rule_are_found_within_the_budget_and_once(d
     with serving(protocol) as server:
         given = ("audit", rows_in(tmp_path, 3_000), "--model", server.address, "--budget", 4_000)
         first = despur.run(*given, "--json")
-        found = json.loads(first.stdout)
-        assert {"kuvek", "<length:long>"} <= {candidate["term"] for candidate in found["candidates"][:5]}
-        assert found["model"]["calls"] == len(server.answered) == len(set(server.answered)) <= 4_000
+        result = json.loads(first.stdout)
+        assert {"kuvek", "<length:long>"} <= {candidate["term"] for candidate in result["candidates"][:5]}
+        assert result["model"]["calls"] == len(server.answered) == len(set(server.answered)) <= 4_000
         assert "at most 4,000 texts" in first.stderr
-        assert [it["term"] for it in found["model"]["suspects"] if it["moves"]] == ["<length:long>"]
+        assert [suspect["term"] for suspect in result["model"]["suspects"] if suspect["moves"]] == ["<length:long>"]
         for path in despur.workspace.glob("derived/*/*.*"):
-            path.unlink() if path.parent.name != "answers" else None
+            if path.parent.name != "answers":
+                path.unlink()
         assert despur(*given)["model"]["calls"] == QUESTIONS
         assert "never calls" in despur.refusal("explain", "quite another text")
-        assert (len(server.answered), server.keys) == (found["model"]["calls"] + QUESTIONS, {"Bearer sesame"})
+        assert (len(server.answered), server.keys) == (result["model"]["calls"] + QUESTIONS, {"Bearer sesame"})
     assert not any(b"sesame" in content for content in [first.output.encode(), *snapshot(despur.workspace).values()])
 
 
@@ -68,9 +69,9 @@ def test_failures_lose_no_answer_and_change_no_result(despur, tmp_path, monkeypa
 
     monkeypatch.setenv("DESPUR_TIMEOUT", "0.3")
     with serving(flaky) as server:
-        found = despur("audit", rows_in(tmp_path, 300), "--model", server.address)
+        result = despur("audit", rows_in(tmp_path, 300), "--model", server.address)
     right = [(chance_of_good(text) > 0.5) == (label == "good") for text, label in generated_rows(300, marker=None)]
-    assert found["model"]["accuracy"] == pytest.approx(sum(right) / 300)
+    assert result["model"]["accuracy"] == pytest.approx(sum(right) / 300)
     assert len(server.answered) == len(set(server.answered))
 
 
@@ -124,7 +125,8 @@ def test_a_function_with_a_budget_may_give_labels_and_fail_now_and_then(despur, 
     )
     monkeypatch.syspath_prepend(tmp_path)
     given = ("audit", rows_in(tmp_path, 1_000), "--model", "py:paid:model", "--budget", 3_000)
-    first, again = despur(*given), despur(*given)
+    first = despur(*given)
+    again = despur(*given)
     assert first["model"]["calls"] + QUESTIONS == len(sys.modules["paid"].sent) <= 3_000
     assert (again["model"]["calls"], first["candidates"][0]["term"]) == (QUESTIONS, "kuvek")
 
@@ -174,44 +176,53 @@ def test_a_judge_sees_both_orders_and_its_position_bias_is_reported(llm, tmp_pat
     assert model["position_bias"] == pytest.approx({"first_wins": 0.5 + undecided / 2, "order_decides": undecided})
 
 
-def with_predictions(path, size, seed=0, spell=lambda chance: chance):
-    rows = [
-        (
-            text,
-            label,
-            spell(
-                0.95 if "kuvek" in text else 0.05 if "lerix" in text else 0.3 + 0.15 * (label == "good") + at % 7 / 30
-            ),
-        )
-        for at, (text, label) in enumerate(generated_rows(size, seed, marker=None))
-    ]
+def with_predictions(path, size, seed=0, spell=lambda probability: probability):
+    rows = []
+    for number, (text, label) in enumerate(generated_rows(size, seed, marker=None)):
+        if "kuvek" in text:
+            probability = 0.95
+        elif "lerix" in text:
+            probability = 0.05
+        else:
+            probability = 0.3 + 0.15 * (label == "good") + number % 7 / 30
+        rows.append((text, label, spell(probability)))
     return write_rows(path, rows, ("text", "label", "prediction"))
 
 
 @pytest.mark.parametrize(
-    "spell", [str, lambda chance: "good" if chance > 0.5 else "BAD", lambda chance: math.log(chance / (1 - chance))]
+    "spell",
+    [
+        str,
+        lambda probability: "good" if probability > 0.5 else "BAD",
+        lambda probability: math.log(probability / (1 - probability)),
+    ],
 )
 def test_a_column_of_predictions_shows_false_alarms_and_misses_apart(despur, tmp_path, spell):
     path = with_predictions(tmp_path / "a.csv", 1_200, spell=spell)
     assert "--predicted prediction" in despur("audit", path, "--no-model")["corpus"]["notes"][0]
-    found = despur("audit", path, "--predicted", "prediction")
-    reasons = {candidate["term"]: candidate["why"] for candidate in found["candidates"][:8]}
+    result = despur("audit", path, "--predicted", "prediction")
+    reasons = {candidate["term"]: candidate["why"] for candidate in result["candidates"][:8]}
     assert {reasons["kuvek"].split()[0], reasons["lerix"].split()[0]} == {
         "false",
         "'good'" if "'good'" in str(reasons) else "'bad'",
     }
-    assert not [finding for finding in found["findings"] if finding.get("column") == "prediction"]
-    assert despur("score", path)["models"][0]["metrics"]["accuracy"] == pytest.approx(found["model"]["accuracy"])
+    assert not [finding for finding in result["findings"] if finding.get("column") == "prediction"]
+    assert despur("score", path)["models"][0]["metrics"]["accuracy"] == pytest.approx(result["model"]["accuracy"])
     assert despur("show", "kuvek")["wrong_rows"] > 30
     assert "has only those of its rows" in despur.refusal("explain", "another text")
 
 
 def test_a_threshold_is_set_from_a_column_of_scores(despur, tmp_path):
     despur(
-        "audit", with_predictions(tmp_path / "a.csv", 600, spell=lambda chance: chance**2), "--predicted", "prediction"
+        "audit",
+        with_predictions(tmp_path / "a.csv", 600, spell=lambda probability: probability**2),
+        "--predicted",
+        "prediction",
     )
-    found = despur("fix", "--production", with_predictions(tmp_path / "use.csv", 400, 1, lambda chance: chance**2))
-    assert (found["outcome"], found["remedy"], 0.1 < found["threshold"] < 0.35) == ("repair", "threshold", True)
+    result = despur(
+        "fix", "--production", with_predictions(tmp_path / "use.csv", 400, 1, lambda probability: probability**2)
+    )
+    assert (result["outcome"], result["remedy"], 0.1 < result["threshold"] < 0.35) == ("repair", "threshold", True)
 
 
 @pytest.mark.later
@@ -239,13 +250,13 @@ def test_a_small_llm_behind_a_real_server_is_called_what_it_is(despur, data, tmp
             while socket.socket().connect_ex(("127.0.0.1", port)):
                 assert server.poll() is None
                 time.sleep(0.5)
-            said = " ".join(
+            output = " ".join(
                 despur.text(
                     "audit", path, "--model", f"openai:{name}", "--instructions", "task.txt", "--budget", 20
                 ).split()
             )
         finally:
             server.kill()
-    assert "no probabilities" in said
-    assert "in sentences" in said
-    assert "nearly constant" in said
+    assert "no probabilities" in output
+    assert "in sentences" in output
+    assert "nearly constant" in output
