@@ -33,21 +33,31 @@ __all__ = [
     "row_weights",
 ]
 
+# A name's module is imported only when the name is first used, so that `import despur` stays quick.
 _MODULES = {
     "Audit": "api.audit",
-    **dict.fromkeys(("audit", "check", "fix", "open"), "api.functions"),
-    **dict.fromkeys(("DespurError", "InputError"), "core.errors"),
-    **dict.fromkeys(("HeatMap", "Table"), "results"),
-    **dict.fromkeys(("keep_mask", "repair", "row_weights"), "weights"),
-    **dict.fromkeys(("SavedModel", "load"), "saved"),
+    "DespurError": "core.errors",
+    "HeatMap": "results",
+    "InputError": "core.errors",
+    "SavedModel": "saved",
+    "Table": "results",
     "TermFilter": "term_filter",
+    "audit": "api.functions",
+    "check": "api.functions",
+    "fix": "api.functions",
+    "keep_mask": "weights",
+    "load": "saved",
+    "open": "api.functions",
+    "repair": "weights",
+    "row_weights": "weights",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'despur' has no attribute {name!r}")
-    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+    module = import_module(f".{_MODULES[name]}", __name__)
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

@@ -14,17 +14,21 @@ from despur.core.report.terminal import Palette, as_plain_text, heat_text, plain
 class Table:
     """Rows of results, as a list of dictionaries that converts to a data frame.
 
-    `details` holds whatever else the command line's `--json` gives, such as a trial's recommendation.
+    `details` holds whatever else the command line's `--json` gives, such as a trial's recommendation. When it is
+    printed, a table shows its `lines` of prose and then its `sheets`, as the command line does.
     """
 
     def __init__(
         self,
         rows: list[dict[str, Any]],
-        sheets: "Sequence[Sheet]",
+        sheets: Sequence[Sheet],
         details: dict[str, Any] | None = None,
         lines: Sequence[str] = (),
     ) -> None:
-        self._rows, self._sheets, self.details, self._lines = rows, sheets, details or {}, lines
+        self.details = details or {}
+        self._rows = rows
+        self._sheets = sheets
+        self._lines = lines
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -33,20 +37,25 @@ class Table:
         return iter(self._rows)
 
     def __getitem__(self, key: int | slice | str) -> Any:
-        """A row by its number, some rows by a slice, or a column by its name."""
-        return [row[key] for row in self._rows] if isinstance(key, str) else self._rows[key]
+        """Return a row by its number, some rows by a slice, or a column by its name."""
+        if isinstance(key, str):
+            return [row[key] for row in self._rows]
+        return self._rows[key]
 
     def to_arrow(self) -> Any:
+        """Return the rows as a `pyarrow.Table`."""
         import pyarrow as pa
 
         return pa.Table.from_pylist(self._rows)
 
     def to_pandas(self) -> Any:
+        """Return the rows as a `pandas.DataFrame`."""
         import pandas as pd
 
         return pd.DataFrame(self._rows)
 
     def to_polars(self) -> Any:
+        """Return the rows as a `polars.DataFrame`."""
         import polars as pl
 
         return pl.from_arrow(self.to_arrow())
@@ -55,8 +64,8 @@ class Table:
         return as_plain_text([*map(plain, self._lines), *map(sheet_table, self._sheets)])
 
     def _repr_html_(self) -> str:
-        opening = "".join(f"<p>{html.escape(printable(line))}</p>" for line in self._lines)
-        return opening + "".join(map(sheet_html, self._sheets))
+        paragraphs = "".join(f"<p>{html.escape(printable(line))}</p>" for line in self._lines)
+        return paragraphs + "".join(map(sheet_html, self._sheets))
 
 
 class HeatMap:
@@ -67,19 +76,18 @@ class HeatMap:
     """
 
     def __init__(self, heat: heat_map.HeatMap) -> None:
-        self._heat, self.text = heat, heat.text
-        self.label, self.target, self.score = str(heat.label), str(heat.target), float(heat.score or 0)
+        self._heat = heat
+        self.text = heat.text
+        self.label = str(heat.label)
+        self.target = str(heat.target)
+        self.score = float(heat.score or 0)
         self.probabilities = heat.probabilities
-        rows = [[token.text, f"{token.relevance:+.3f}"] for token in heat.tokens]
-        self.tokens = Table(heat.to_json()["tokens"], [Sheet("", ["Token", ">Relevance"], rows)])
+        shown_rows = [[token.text, f"{token.relevance:+.3f}"] for token in heat.tokens]
+        self.tokens = Table(heat.to_json()["tokens"], [Sheet("", ["Token", ">Relevance"], shown_rows)])
 
     def __repr__(self) -> str:
-        return as_plain_text(
-            [
-                heat_text(self._heat, Palette(shades=False)),
-                plain(f"Predicted {self.label}."),
-            ]
-        )
+        marked_text = heat_text(self._heat, Palette(shades=False))
+        return as_plain_text([marked_text, plain(f"Predicted {self.label}.")])
 
     def _repr_html_(self) -> str:
         return heat_map_html(self._heat)

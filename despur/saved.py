@@ -13,25 +13,30 @@ from despur.core.workspace.models.folders import Saved, read_model
 
 
 class SavedModel:
-    """It edits each text as its remedy asks, and then predicts. For pairs, give tuples or a data frame."""
+    """A saved classifier with scikit-learn's methods of prediction. `despur.load` gives one.
 
-    def __init__(self, saved: "Saved") -> None:
-        self._saved, self.classes_ = saved, list(saved.model.classes)
+    It edits each text as its remedy asks, and then predicts. For pairs of texts, give tuples or a data frame.
+    """
+
+    def __init__(self, saved: Saved) -> None:
+        self._saved = saved
+        self.classes_ = list(saved.model.classes)
 
     def predict(self, texts: Iterable[Any]) -> list[str]:
-        """Several labels are joined by commas."""
-        return list(
-            map(
-                self._saved.model.head.named,
-                self._saved.model.predict(rows_for(self._saved, texts)).tolist(),
-            )
-        )
+        """Return the label of each text. Where a text has several, they are joined by commas."""
+        model = self._saved.model
+        predictions = model.predict(rows_for(self._saved, texts))
+        return [model.head.named(prediction) for prediction in predictions.tolist()]
 
     def predict_proba(self, texts: Iterable[Any]) -> NDArray[np.float64]:
-        """Texts × labels, in the order of `classes_`."""
+        """Return the probabilities as an array of texts × labels, in the order of `classes_`."""
         return self._saved.model.probabilities(rows_for(self._saved, texts))
 
 
 def load(folder: str | os.PathLike[str], *, device: str = "auto", allow_pickle: bool = False) -> SavedModel:
-    """Opens a folder from `despur save`. Only a scikit-learn model needs `allow_pickle`."""
+    """Open a folder that `despur save` or `despur fix` wrote.
+
+    Only a Python model, such as a scikit-learn pipeline, needs `allow_pickle`. A pickle can run any code, so allow it
+    only for a folder that you trust.
+    """
     return SavedModel(read_model(Path(folder), device, allow_pickle))

@@ -1,6 +1,5 @@
 """The remedies that weight, remove or add rows, for any training code."""
 
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,17 +9,18 @@ from numpy.typing import NDArray
 from despur.core.display import counted
 from despur.core.errors import InputError
 from despur.core.report.figures import Sheet
-from despur.core.workspace.text_filter import repaired, weights
+from despur.core.workspace.text_filter import Verdicts, remedy_weights, repaired_rows
 
 from .results import Table
 
-Verdicts = str | os.PathLike[str] | Sequence[str]
+# A table of repaired rows prints only so many of them.
+_SHOWN_ROWS = 20
 
 
 def row_weights(
     texts: Iterable[Any], labels: Iterable[object], verdicts: Verdicts, *, language: str = "english"
 ) -> NDArray[np.float32]:
-    """One sample weight a text, under which each spurious term is independent of the label.
+    """Return one sample weight a text, under which each spurious term is independent of the label.
 
     `verdicts` is a workspace, a file from `despur filter --export`, or a list of terms.
 
@@ -28,20 +28,20 @@ def row_weights(
     >>> round(float(weights[3] / weights[0]), 2)  # one row against three of the other label
     3.0
     """
-    return weights(texts, labels, verdicts, language, "reweight")
+    return remedy_weights(texts, labels, verdicts, language, "reweight")
 
 
 def keep_mask(
     texts: Iterable[Any], verdicts: Verdicts, *, rate: float = 1.0, seed: int = 0, language: str = "english"
 ) -> NDArray[np.bool_]:
-    """Whether to keep each text: the remedy `drop`, or with a `rate` below 1, `dropout`.
+    """Return whether to keep each text, under the remedy `drop`, or with a `rate` below 1, `dropout`.
 
     >>> keep_mask(["on the patio", "inside"], ["patio"]).tolist()
     [False, True]
     """
     if not 0 <= rate <= 1:
         raise InputError("`rate` is a chance from 0 to 1.")
-    return weights(texts, None, verdicts, language, "dropout", seed, rate=rate) > 0
+    return remedy_weights(texts, None, verdicts, language, "dropout", seed, rate=rate) > 0
 
 
 def repair(
@@ -54,18 +54,15 @@ def repair(
     seed: int = 0,
     language: str = "english",
 ) -> Table:
-    """The training rows under any remedy: `text`, `label`, `weight`, whether it is `added`, and its `origin` from 0.
+    """Return the training rows as any remedy of the data leaves them.
 
-    `add` is rows of your own, each a text and a label.
+    Each row has its `text`, `label` and `weight`, whether it is `added`, and as its `origin` the number from 0 of the
+    row that it came from. `add` is rows of your own, each a text and a label.
 
     >>> repair(["A woman sang"], ["fine"], ["<set:pair=woman|immigrant>"], "swap")["text"]
     ['A woman sang', 'An immigrant sang']
     """
-    rows = repaired(texts, labels, verdicts, language, remedy, seed, add)
-    shown = Sheet(
-        "",
-        list(rows[0]) if rows else [""],
-        [list(row.values()) for row in rows[:20]],
-        counted(len(rows), "row"),
-    )
-    return Table(rows, [shown])
+    rows = repaired_rows(texts, labels, verdicts, language, remedy, seed, add)
+    header = list(rows[0]) if rows else [""]
+    shown_rows = [list(row.values()) for row in rows[:_SHOWN_ROWS]]
+    return Table(rows, [Sheet("", header, shown_rows, counted(len(rows), "row"))])

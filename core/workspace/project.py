@@ -67,7 +67,7 @@ class Project:
         self.wording = caller.wording
         self.view = caller.view
         self.detector_inputs: dict[str | None, DetectorInput] = {}
-        """By model, so that the terms are counted once for all detectors."""
+        """The detectors' input by model, so that the terms are counted once for all detectors."""
 
     @classmethod
     def open(cls, folder: Path, caller: Caller | None = None) -> Self:
@@ -146,7 +146,9 @@ class Project:
 
     def with_new_labels(self, *model_ids: str) -> Self:
         """Return the same project with every label that those models have, or that the user's rows do."""
-        labels = [label for model_id in model_ids for label in self.models.recipes()[model_id].new_labels]
+        labels: list[str] = []
+        for model_id in model_ids:
+            labels += self.models.recipes()[model_id].new_labels
         labels += stated_in(standing_lines(self.workspace)).new_labels
         new_labels = [label for label in dict.fromkeys(labels) if label not in self.workspace.audited_corpus.classes]
         return self.with_labels(new_labels)
@@ -156,13 +158,14 @@ class Project:
     def spell(self, typed: Sequence[str]) -> list[str]:
         """Return the terms that a user typed as despur spells them, each once."""
         speller = self.workspace.settings.speller
-        return list(dict.fromkeys(self.workspace.respelled(canonical(speller, term)) for term in typed))
+        spelled = [self.workspace.respelled(canonical(speller, term)) for term in typed]
+        return list(dict.fromkeys(spelled))
 
     def rows_of(self, terms: Sequence[str]) -> dict[str, RowNumbers]:
         """Return the rows of the corpus that hold each term."""
         rows = self.workspace.corpus.rows
-        holders = filter_of(rows, self.workspace.bound(terms)).rows_of_each(rows)
-        return dict(zip(terms, holders, strict=True))
+        rows_by_term = filter_of(rows, self.workspace.bound(terms)).rows_of_each(rows)
+        return dict(zip(terms, rows_by_term, strict=True))
 
     def verdicts(self) -> dict[str, Verdict]:
         """Return the verdicts by term. The same object is returned until one changes."""
@@ -225,7 +228,7 @@ def default_workspace() -> Path:
 
 
 def change_stamp(folder: Path) -> list[int | None]:
-    """Return a mark that differs once another process has audited, trained, suggested, or finished a round."""
+    """Return a few times of change, which differ once a process has audited, trained, suggested or ended a round."""
     advice_files = sorted(folder.glob(f"derived/*/{ADVICE_FILE}"))
     paths = [folder / SETTINGS_FILE, folder / "trials", folder / "fixes", *advice_files]
     return [path.stat().st_mtime_ns if path.exists() else None for path in paths]

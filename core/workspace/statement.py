@@ -24,113 +24,146 @@ from .storage.added_rows import keep_rows
 from .storage.review_files import keep_row_numbers
 from .workspace import Workspace
 
+# Of a file's unlabelled rows, a random sample of at most so many is stored.
 _MOST_UNLABELLED = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Statement:
-    """What is new. All that was stated before still holds, unless it is withdrawn or forgotten."""
+    """What the user adds to the brief. All that was stated before still holds, unless it is withdrawn or forgotten."""
 
     errors: Path | None = None
+    """A file of complaints."""
     texts: Sequence[str] = ()
     """Complaints that were typed, with one text for each field."""
     should: str | None = None
     """The right label of complaints that have none."""
     production: Path | None = None
     goal: str | None = None
+    """The metric to improve."""
     required: Sequence[str] = ()
+    """Bounds as they were typed, such as 'recall>=0.9'."""
     positive: str | None = None
     withdrawn: Sequence[str] = ()
     """Each is a bound, the goal's metric, a file of production rows or the text of a complaint."""
     forget: bool = False
+    """Whether to start afresh."""
     reading: ReadOptions = field(default_factory=ReadOptions)
 
 
 def brief(project: Project) -> Brief:
+    """Return all that the user has stated, including the rows whose labels the corpus lacks."""
     return kept_brief(project.with_new_labels().workspace)
 
 
 def state(project: Project, statement: Statement) -> Brief:
-    """Add a statement to the log. Nothing is kept unless all of it can be read, and nothing is written twice."""
-    project = project.with_labels(()) if statement.forget else project.with_new_labels()
-    line = Line(forget=statement.forget)
-    stated = stated_in([] if statement.forget else standing_lines(project.workspace))
+    """Add a statement to the log as one line, and return the brief that results.
+
+    Nothing is kept unless all of it can be read, and nothing is written twice.
+    """
+    if statement.forget:
+        project = project.with_labels(())
+        stated = Stated()
+    else:
+        project = project.with_new_labels()
+        stated = stated_in(standing_lines(project.workspace))
+
     production: list[Record] = []
     if statement.production:
         production = read_production(project.workspace, statement.production, statement.reading, live_model(project))
         project = _with_labels_of(project, production)
     complaints = read_complaints(project, statement.errors, statement.texts, statement.should, statement.reading)
-    project = _with_labels_of(project, complaints)
-    workspace = project.workspace
-    line.new_labels = [label for label in workspace.new_labels if label not in stated.new_labels]
+    workspace = _with_labels_of(project, complaints).workspace
+    positive = workspace.corpus.classes[positive_label(workspace, statement.positive or stated.positive)]
 
-    label = workspace.corpus.classes[positive_label(workspace, statement.positive or stated.positive)]
-    line.withdraw = [name for typed in statement.withdrawn for name in _withdrawn(workspace, stated, typed, label)]
+    line = Line(forget=statement.forget)
+    line.new_labels = [label for label in workspace.new_labels if label not in stated.new_labels]
+    for typed in statement.withdrawn:
+        line.withdraw += _names_to_withdraw(workspace, stated, typed, positive)
+    # From here on, what the line withdraws no longer counts as stated, and so may be stated again.
     stated.take(line)
-    line.goal = _new_in_goal(workspace, statement, stated, label)
-    line.complaints = [record for record in complaints if stated.complaints.get(record[:-1]) != record]
-    if changed := sum(record[:-1] in stated.complaints for record in line.complaints):
-        warn(f"{counted(changed, 'complaint')} had another label before. The new one holds.")
+    line.goal = _new_in_goal(workspace, statement, stated, positive)
+    line.complaints = _new_complaints(stated, complaints)
     if statement.production:
-        kept = _name_of(workspace, statement.production), _keep_sample(workspace, statement, production)
-        line.samples = {} if stated.samples[-1:] == [kept] else dict([kept])
+        path = _path_in_log(workspace, statement.production)
+        name = _keep_sample(workspace, statement.production, statement.reading, production)
+        is_latest_already = stated.samples[-1:] == [(path, name)]
+        if not is_latest_already:
+            line.samples = {path: name}
     workspace.verdicts.define(line)
     return kept_brief(workspace)
+
+
+def bound_about(workspace: Workspace, typed: str, label: str) -> Requirement:
+    """Read a typed bound. One on the positive `label` names it, so that it stays on it if another becomes positive."""
+    return Requirement.parse(typed).spelled_as(workspace.corpus.classes).about(label)
 
 
 def _with_labels_of(project: Project, records: Sequence[Record]) -> Project:
     return project.with_labels([*project.workspace.new_labels, *new_labels_in(project.workspace.corpus, records)])
 
 
-def _new_in_goal(workspace: Workspace, statement: Statement, stated: Stated, label: str) -> dict[str, str | list[str]]:
-    """Return what the statement adds to the goal. `label` is the positive one."""
-    bounds = [str(bound_about(workspace, typed, label)) for typed in statement.required]
-    goal: dict[str, str | list[str]] = {"bounds": [bound for bound in bounds if bound not in stated.bounds]}
-    if statement.goal and metric_named(statement.goal) != stated.metric:
-        goal["metric"] = metric_named(statement.goal)
-    if statement.positive and label != stated.positive:
-        goal["positive"] = label
-    return {name: value for name, value in goal.items() if value}
+def _new_complaints(stated: Stated, complaints: Sequence[Record]) -> list[Record]:
+    """Return the complaints that the log lacks, and warn of those that it has with another label."""
+    new = [record for record in complaints if stated.complaints.get(record[:-1]) != record]
+    if relabelled := sum(record[:-1] in stated.complaints for record in new):
+        warn(f"{counted(relabelled, 'complaint')} had another label before. The new one holds.")
+    return new
 
 
-def _keep_sample(workspace: Workspace, statement: Statement, records: Sequence[Record]) -> str:
+def _new_in_goal(
+    workspace: Workspace, statement: Statement, stated: Stated, positive: str
+) -> dict[str, str | list[str]]:
+    """Return what the statement adds to the goal, as the log stores it."""
+    goal: dict[str, str | list[str]] = {}
+    bounds = [str(bound_about(workspace, typed, positive)) for typed in statement.required]
+    if new_bounds := [bound for bound in bounds if bound not in stated.bounds]:
+        goal["bounds"] = new_bounds
+    metric = metric_named(statement.goal) if statement.goal else None
+    if metric and metric != stated.metric:
+        goal["metric"] = metric
+    if statement.positive and positive != stated.positive:
+        goal["positive"] = positive
+    return goal
+
+
+def _keep_sample(workspace: Workspace, path: Path, reading: ReadOptions, records: Sequence[Record]) -> str:
     """Store a file's labelled rows and a random sample of its others, and return the name that they are found by."""
-    assert statement.production is not None
+    labelled = [record for record in records if record[-1]]
     unlabelled = [record for record in records if not record[-1]]
-    kept = [unlabelled[place] for place in sample(np.arange(len(unlabelled)), _MOST_UNLABELLED)]
-    name = keep_rows(workspace.folder, [*(record for record in records if record[-1]), *kept])
-    if kept:
-        numbers = row_numbers(workspace, statement.production, statement.reading, kept)
+    sampled = [unlabelled[number] for number in sample(np.arange(len(unlabelled)), _MOST_UNLABELLED)]
+    name = keep_rows(workspace.folder, [*labelled, *sampled])
+    if sampled:
+        numbers = row_numbers(workspace, path, reading, sampled)
         keep_row_numbers(workspace.folder, name, numbers, len(unlabelled))
     return name
 
 
-def bound_about(workspace: Workspace, typed: str, label: str) -> Requirement:
-    """Read a bound. It keeps the label that it is about now, whichever is the positive one later."""
-    return Requirement.parse(typed).spelled_as(workspace.corpus.classes).about(label)
+def _path_in_log(workspace: Workspace, path: Path) -> str:
+    """Return what the log calls a file: its path from the workspace."""
+    if path.name == "stdin":
+        return "standard input"
+    return os.path.relpath(path.resolve(), workspace.folder.resolve())
 
 
-def _name_of(workspace: Workspace, path: Path) -> str:
-    return "standard input" if path.name == "stdin" else os.path.relpath(path.resolve(), workspace.folder.resolve())
-
-
-def _withdrawn(workspace: Workspace, stated: Stated, typed: str, label: str) -> list[str]:
-    """Return the names that the log has for what the user takes back."""
-    names = {typed, _name_of(workspace, Path(typed))}
+def _names_to_withdraw(workspace: Workspace, stated: Stated, typed: str, positive: str) -> list[str]:
+    """Return the names that the log has for what the user takes back, or raise if it has no such thing."""
+    spellings = {typed, _path_in_log(workspace, Path(typed))}
     with suppress(InputError):
-        names |= {str(Requirement.parse(typed)), str(bound_about(workspace, typed, label))}
-    files = list(dict.fromkeys(path for path, _ in stated.samples))
-    kept = [*stated.bounds, *filter(None, [stated.metric])]
-    matches = [name for name in (*kept, *files, *map(" ".join, stated.complaints)) if name in names]
-    if matches := matches or [path for path in files if PurePath(path).name == typed]:
+        spellings |= {str(Requirement.parse(typed)), str(bound_about(workspace, typed, positive))}
+
+    goal_parts = list(stated.bounds)
+    if stated.metric:
+        goal_parts.append(stated.metric)
+    paths = list(dict.fromkeys(path for path, _ in stated.samples))
+    complaint_texts = [" ".join(texts) for texts in stated.complaints]
+    matches = [name for name in (*goal_parts, *paths, *complaint_texts) if name in spellings]
+    if not matches:
+        matches = [path for path in paths if PurePath(path).name == typed]
+    if matches:
         return matches
-    choices = [*kept, *(PurePath(path).name for path in files)]
-    choices += [f"the text of one of {counted(len(stated.complaints), 'complaint')}"] if stated.complaints else []
+
+    choices = [*goal_parts, *(PurePath(path).name for path in paths)]
+    if stated.complaints:
+        choices.append(f"the text of one of {counted(len(stated.complaints), 'complaint')}")
     raise InputError(f"The workspace keeps no '{shortened(typed, 60)}'. It keeps: {listed(choices) or 'nothing'}.")
-
-
-def goal_label(project: Project) -> str:
-    """Return the label that recall and false alarms are of, as far as the user has said."""
-    project = project.with_new_labels()
-    named = [line.goal["positive"] for line in standing_lines(project.workspace) if "positive" in line.goal]
-    return project.workspace.corpus.classes[positive_label(project.workspace, str(named[-1]) if named else None)]

@@ -12,7 +12,7 @@ from .store import ModelStore
 
 @dataclass(frozen=True)
 class Deployed:
-    """A fix, and what its model has learned."""
+    """A fix whose model is taken to be live, and the rows that the model has learned."""
 
     fix: Fix
     learning: Learning
@@ -21,16 +21,20 @@ class Deployed:
 def saved_fixes(models: ModelStore) -> list[Fix]:
     """Return the proven fixes of the default model that were saved since the last fresh start, the oldest first."""
     workspace = models.workspace
-    start = max((line.time for line in workspace.verdicts.definitions() if line.forget), default="")
+    fresh_start = max((line.time for line in workspace.verdicts.definitions() if line.forget), default="")
     return [
         fix
         for fix in workspace.fixes.of_this_corpus()
-        if fix.path and fix.original == models.default and fix.time > start
+        if fix.path and fix.original == models.default and fix.time > fresh_start
     ]
 
 
 def deployed_model(models: ModelStore, asked: str | None = None) -> Deployed | None:
-    """Return the last fix that was saved. One that was asked the same is passed over, so a rerun repeats it."""
+    """Return the last fix that was saved, or None if the audited model counts as live.
+
+    `asked` identifies what the user asks for now. The latest fixes that were asked the same are passed over, so that a
+    rerun repeats them and does not build on them.
+    """
     fixes = saved_fixes(models)
     while fixes and asked and fixes[-1].asked == asked:
         fixes.pop()
@@ -40,6 +44,7 @@ def deployed_model(models: ModelStore, asked: str | None = None) -> Deployed | N
     with suppress(InputError):
         learning = learning_of(models, fix.model)
         if learning.cross_fitted or not fix.answers:
+            # This raises if the model can be neither loaded nor made again.
             models.own(fix.model)
             return Deployed(fix, learning)
     warn(f"This copy of the workspace lacks the rows of the fix in {fix.path}, so the audited model counts as live.")

@@ -22,18 +22,26 @@ from despur.core.models.spec import ModelSpec
 from despur.core.workspace.rows.further_files import CorpusShape
 from despur.core.workspace.storage.disk import as_record, read_arrays, write_arrays
 
-MODEL_FILE, PICKLE_FILE = "despur-model.bundle", "despur-model.pickle"
+MODEL_FILE = "despur-model.bundle"
+"""What despur needs to load a saved model: its spec, its tokenizer, and any arrays that are in no other file."""
+PICKLE_FILE = "despur-model.pickle"
+"""A Python model that can be used without despur."""
 _PICKLE_ARRAY = "pickle"
+"""The array of the bundle that holds a Python model's pickle, where that has no file of its own."""
 
 
 @dataclass(frozen=True)
 class Saved:
+    """A model that was read from a folder, with what it takes to prepare texts for it."""
+
     model: Model
     tokenizer: Tokenizer
     like: CorpusShape
+    """The shape of the corpus that the model was made for."""
 
     @property
     def fields(self) -> tuple[str, ...]:
+        """The names of the texts that make one row."""
         return self.like.fields
 
 
@@ -50,25 +58,37 @@ class Written:
 def write_model(
     folder: Path, model: Model, spec: ModelSpec, tokenizer: Tokenizer, like: CorpusShape, typical: Rows | None
 ) -> Written:
-    """Save a model in an empty folder. A threshold that goes into the weights keeps its decisions on `typical`.
+    """Save a model in an empty folder.
 
-    Without such rows, the threshold stays out of the weights.
+    Its threshold is folded into its weights so that the decisions on the `typical` rows stay as they are. Without such
+    rows, the threshold stays out of the weights.
     """
-    model = model if typical is None else model.folded(typical)
+    if typical is not None:
+        model = model.folded(typical)
     state = model.save(folder)
     lacks_threshold = any(model.head.shifts) and model.runs_without_despur
     written = Written(applies_threshold=not lacks_threshold, left_out=model.left_out())
-    own = model.inner if isinstance(model, WithFallback) else model
-    if isinstance(own, PythonModel):
-        spec = replace(spec, label_map=own.label_map)
-        pickled = _pickled(own.predictor, spec.name)
+
+    inner = model.inner if isinstance(model, WithFallback) else model
+    if isinstance(inner, PythonModel):
+        spec = replace(spec, label_map=inner.label_map)
+        pickled = _pickled(inner.predictor, spec.name)
         if written.applies_threshold:
             (folder / PICKLE_FILE).write_bytes(pickled)
         else:
             # As a file of its own it would pass for the fixed model, though it lacks the threshold.
             state.arrays[_PICKLE_ARRAY] = np.frombuffer(pickled, np.uint8)
-    about = {"spec": spec.to_json(), "tokenizer": asdict(tokenizer), "fields": like.fields, "like": asdict(like)}
-    write_arrays(folder / MODEL_FILE, state.arrays, {"format": 1, "model": state.facts, **about, **asdict(written)})
+
+    facts = {
+        "format": 1,
+        "model": state.facts,
+        "spec": spec.to_json(),
+        "tokenizer": asdict(tokenizer),
+        "fields": like.fields,
+        "like": asdict(like),
+        **asdict(written),
+    }
+    write_arrays(folder / MODEL_FILE, state.arrays, facts)
     return written
 
 
@@ -81,7 +101,8 @@ def _pickled(predictor: Any, name: str) -> bytes:
 
 def read_written(folder: Path) -> Written:
     """Return what `write_model` returned for a folder that this release saved."""
-    return as_record(_read_bundle(folder)[1], Written)
+    _, facts = _read_bundle(folder)
+    return as_record(facts, Written)
 
 
 def read_model(
@@ -100,6 +121,7 @@ def read_model(
         # An adapter's base may have to be fetched.
         resources = resources.naming(spec.name)
     if spec.entry.is_user_code and "budget" in state.facts:
+        # A function with a budget is imported by its name, which takes as much trust as a pickle.
         resources = resources.naming(spec.name if allow_pickle else None)
     elif spec.entry.is_user_code:
         resources = resources.supplying(spec.name, _unpickled(folder, state, allow_pickle))
@@ -107,14 +129,19 @@ def read_model(
         if "like" not in facts:
             spec = replace(spec, label_map=None)
     model = StoredModel(spec, state, resources).model
+    return Saved(model, Tokenizer(**facts["tokenizer"]), _corpus_shape(facts, model))
+
+
+def _corpus_shape(facts: dict[str, Any], model: Model) -> CorpusShape:
+    """Return the shape that a bundle has stored. One from an earlier release has only its fields and its model."""
+    if "like" in facts:
+        return as_record(facts["like"], CorpusShape)
     fields = tuple(facts["fields"])
-    like = CorpusShape(ReadOptions(fields), fields, model.head.loss, model.classes, model.classes)
-    return Saved(
-        model, Tokenizer(**facts["tokenizer"]), as_record(facts["like"], CorpusShape) if "like" in facts else like
-    )
+    return CorpusShape(ReadOptions(fields), fields, model.head.loss, model.classes, model.classes)
 
 
 def _read_bundle(folder: Path) -> tuple[dict[str, Array], dict[str, Any]]:
+    """Return the arrays and the facts of a saved model, or raise an error for the user."""
     try:
         return read_arrays(folder / MODEL_FILE)
     except Unusable:
@@ -124,6 +151,7 @@ def _read_bundle(folder: Path) -> tuple[dict[str, Array], dict[str, Any]]:
 
 
 def _unpickled(folder: Path, state: State, is_allowed: bool) -> Any:
+    """Return the user's Python model. If it applies its threshold itself, that is taken out of `state`."""
     if not is_allowed:
         raise InputError(
             "A scikit-learn model is a pickle, which can run any code. If you trust it, add ",

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,24 @@ from despur.core.proof.shortcuts.probes import Probe
 from despur.core.workspace.storage.disk import as_record, digest, read_arrays, read_json, write_arrays, write_json
 from despur.core.workspace.storage.migration import upgraded_goal
 
-GATE_FILE, ROWS_FILE, PAGE_FILE = "despur-gate.json", "despur-rows.json", "report.html"
+GATE_FILE = "despur-gate.json"
+ROWS_FILE = "despur-rows.json"
+PAGE_FILE = "report.html"
 ANSWERS_FILE = "despur-answers.safetensors"
 GATE_FILES = (GATE_FILE, ROWS_FILE, PAGE_FILE, ANSWERS_FILE)
+
+LEARNED_KINDS = (Kind.PRODUCTION, Kind.COMPLAINTS)
+"""The kinds of set whose rows a saved model has learned."""
+
 _FORMAT = 2
+_KINDS_IN_FORMAT_1 = {
+    "production": Kind.PRODUCTION,
+    "complaints": Kind.COMPLAINTS,
+    "corpus": Kind.HELD_OUT,
+    "test": Kind.TEST,
+}
 # A model card or a licence may be edited before the folder is published.
-_PROSE = ("*.md", "LICENSE*", "NOTICE*", ".*")
+_UNCHECKED_NAMES = ("*.md", "LICENSE*", "NOTICE*", ".*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +47,7 @@ class Gate:
 
     format: int = _FORMAT
     model: str = ""
-    """Its id in the workspace that made it."""
+    """The model's id in the workspace that made it."""
     goal: Goal
     outcome: Outcome | None = None
     """None in a gate of format 1, which recorded neither that nor the files."""
@@ -45,7 +57,7 @@ class Gate:
     """The SHA-256 of each file of the model."""
     complaints: int
     wrong_complaints: int
-    """As the model was saved."""
+    """How many of the complaints the model got wrong when it was saved."""
     terms: list[str] = field(default_factory=list)
     rows: str | None = None
     """The digest of the file of rows, if one was written."""
@@ -75,7 +87,7 @@ class Shortcuts:
 
 @dataclass(frozen=True)
 class GateRows:
-    """The user's rows, which they may leave out."""
+    """The user's rows that a model was proven on. The user may save a gate without them."""
 
     sets: list[StoredSet]
     shortcuts: Shortcuts | None = None
@@ -87,127 +99,156 @@ class GateAnswers:
 
     live: list[Answers]
     saved: list[Answers]
-    """Cross-fitted on the production rows. A gate of format 1 has none."""
+    """On the production rows these are cross-fitted. A gate of format 1 has none."""
     learned: Array
     """The hash of each row that the saved model learned from."""
 
 
 @dataclass(frozen=True)
 class OpenGate:
-    """A gate with what stands beside it."""
+    """A gate, with the rows and the answers that are stored beside it."""
 
     gate: Gate
     rows: GateRows | None
-    """None where they were left out, or are no longer those that were saved."""
+    """None where the rows were left out, or are no longer those that were saved."""
     answers: GateAnswers
 
 
 def gate_folder(model: Path) -> Path:
     """Return the folder beside a model's that has its page and its gate."""
-    model = model.resolve() if model.name in ("", "..") else model
+    if model.name in ("", ".."):
+        model = model.resolve()
     return model.with_name(f"{model.name}.despur")
 
 
 def text_hashes(records: Iterable[Record]) -> Array:
-    """Return a number for each record's texts, which is equal where only their case and spacing differ."""
-    texts = (" ".join(" ".join(record[:-1]).casefold().split()).encode(errors="replace") for record in records)
-    return np.frombuffer(b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts), "<i8")
+    """Return an int64 for each record's texts, which is equal where only their case and spacing differ."""
+    hashes = []
+    for record in records:
+        words = " ".join(record[:-1]).casefold().split()
+        normalised = " ".join(words).encode(errors="replace")
+        hashes.append(hashlib.blake2b(normalised, digest_size=8).digest())
+    return np.frombuffer(b"".join(hashes), "<i8")
 
 
 def file_digests(model: Path) -> dict[str, str]:
-    """Return the SHA-256 of each file that may bear on the model's answers."""
+    """Return the SHA-256 of each file that may bear on the model's answers, by its path within the folder."""
     digests = {}
     for path in sorted(model.rglob("*")):
-        inner = path.relative_to(model)
-        if path.is_file() and not any(Path(part).match(pattern) for part in inner.parts for pattern in _PROSE):
+        relative = path.relative_to(model)
+        if path.is_file() and not any(map(_is_unchecked, relative.parts)):
             with path.open("rb") as file:
-                digests[inner.as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
+                digests[relative.as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
     return digests
 
 
+def _is_unchecked(name: str) -> bool:
+    return any(Path(name).match(pattern) for pattern in _UNCHECKED_NAMES)
+
+
 def changed_files(model: Path, gate: Gate) -> list[str]:
-    """Return the model's files that are no longer as they were proven. A further file, such as an export, is none."""
-    now = file_digests(model)
-    return [name for name, proven in gate.files.items() if now.get(name) != proven]
+    """Return the model's files that are no longer as they were proven. A file that was added since does not count."""
+    current = file_digests(model)
+    return [name for name, proven in gate.files.items() if current.get(name) != proven]
 
 
 def write_gate(model: Path, gate: Gate, rows: GateRows | None, answers: GateAnswers, page: str | None) -> None:
-    """Write the folder beside a model's. The rows go under their own name at once, so a kill leaves no stray copy."""
+    """Write the folder beside a model's: the rows and the page if they are given, the answers, and last the gate."""
     folder = gate_folder(model)
     folder.mkdir(exist_ok=True)
-    stored = None if rows is None else msgspec.to_builtins(rows)
-    if stored is not None:
-        (folder / ROWS_FILE).write_text(json.dumps(stored))
+    rows_digest = None
+    arrays = {"learned": answers.learned}
+    if rows is not None:
+        stored_rows = msgspec.to_builtins(rows)
+        # The rows go under their own name at once, so that a kill leaves no stray copy of them.
+        (folder / ROWS_FILE).write_text(json.dumps(stored_rows))
+        rows_digest = digest(stored_rows)
+        arrays |= _answer_arrays("live", answers.live) | _answer_arrays("saved", answers.saved)
     if page is not None:
         (folder / PAGE_FILE).write_text(page, "utf-8", errors="replace")
-    arrays = {"learned": answers.learned}
-    for side, of_sets in (("live", answers.live), ("saved", answers.saved)) if rows else ():
-        for number, of_set in enumerate(of_sets):
-            arrays |= {f"{side} {number} {name}": array for name, array in vars(of_set).items()}
     write_arrays(folder / ANSWERS_FILE, arrays, {})
-    gate = replace(gate, rows=None if stored is None else digest(stored))
-    write_json(folder / GATE_FILE, msgspec.to_builtins(gate), indent=2)
+    write_json(folder / GATE_FILE, msgspec.to_builtins(replace(gate, rows=rows_digest)), indent=2)
+
+
+def _answer_arrays(side: str, answers_by_set: list[Answers]) -> dict[str, Array]:
+    """Return the answers of the "live" or the "saved" model to each set, as named arrays."""
+    arrays: dict[str, Array] = {}
+    for number, answers in enumerate(answers_by_set):
+        arrays |= {f"{side} {number} {name}": array for name, array in vars(answers).items()}
+    return arrays
+
+
+def _answers_in(arrays: dict[str, Array], side: str, set_count: int) -> list[Answers]:
+    """Return the answers that `_answer_arrays` named."""
+    names = [part.name for part in fields(Answers)]
+    return [Answers(*(arrays[f"{side} {number} {name}"] for name in names)) for number in range(set_count)]
 
 
 def read_gate(model: Path) -> Gate | None:
     """Return a model's gate, or None if it has none. One of format 1 stands in the model's own folder."""
     for folder in (gate_folder(model), model):
-        if (folder / GATE_FILE).exists():
-            try:
-                stored = as_record(read_json(folder / GATE_FILE), dict[str, Any])
-                if "format" not in stored:
-                    stored |= {"format": 1, "goal": upgraded_goal(stored.get("goal") or {}), "rows": None}
-                gate = as_record(stored, Gate)
-            except Unusable as error:
-                raise _damaged(model, error) from None
-            if gate.format > _FORMAT:
-                raise InputError(f"The gate of {model} is from a newer despur. Upgrade despur.")
-            return gate
+        if not (folder / GATE_FILE).exists():
+            continue
+        try:
+            stored = as_record(read_json(folder / GATE_FILE), dict[str, Any])
+            if "format" not in stored:
+                stored |= {"format": 1, "goal": upgraded_goal(stored.get("goal") or {}), "rows": None}
+            gate = as_record(stored, Gate)
+        except Unusable as error:
+            raise _damaged_gate(model, error) from None
+        if gate.format > _FORMAT:
+            raise InputError(f"The gate of {model} is from a newer despur. Upgrade despur.")
+        return gate
     return None
 
 
 def open_gate(model: Path) -> OpenGate | None:
     """Return a model's gate with its rows and answers, or None if it has none."""
-    if (gate := read_gate(model)) is None:
+    gate = read_gate(model)
+    if gate is None:
         return None
     try:
-        return _of_format_1(model, gate) if gate.format == 1 else _opened(gate_folder(model), gate)
+        return _open_format_1(model, gate) if gate.format == 1 else _open(gate_folder(model), gate)
     except (Unusable, KeyError) as error:
-        raise _damaged(model, error) from None
+        raise _damaged_gate(model, error) from None
 
 
-def _opened(folder: Path, gate: Gate) -> OpenGate:
-    arrays = read_arrays(folder / ANSWERS_FILE)[0]
-    stored = read_json(folder / ROWS_FILE) if (folder / ROWS_FILE).exists() else None
-    rows = as_record(stored, GateRows) if stored is not None and digest(stored) == gate.rows else None
-
-    def answers(side: str) -> list[Answers]:
-        numbers = range(len(rows.sets) if rows else 0)
-        return [Answers(*(arrays[f"{side} {number} {part.name}"] for part in fields(Answers))) for number in numbers]
-
-    return OpenGate(gate, rows, GateAnswers(answers("live"), answers("saved"), arrays["learned"]))
+def _open(folder: Path, gate: Gate) -> OpenGate:
+    """Read the answers in a gate's folder, and its rows if they are still those that the gate names."""
+    arrays, _ = read_arrays(folder / ANSWERS_FILE)
+    stored_rows = read_json(folder / ROWS_FILE) if (folder / ROWS_FILE).exists() else None
+    rows = None
+    if stored_rows is not None and digest(stored_rows) == gate.rows:
+        rows = as_record(stored_rows, GateRows)
+    set_count = len(rows.sets) if rows else 0
+    live = _answers_in(arrays, "live", set_count)
+    saved = _answers_in(arrays, "saved", set_count)
+    return OpenGate(gate, rows, GateAnswers(live, saved, arrays["learned"]))
 
 
 @dataclass(frozen=True)
-class _SetOfFormat1:
+class _Format1Set:
+    """One set of labelled rows, as a gate of format 1 stored it."""
+
     name: str
     kind: str
     records: list[Record]
     original: list[list[float]]
+    """The live model's probabilities, rows × labels."""
 
 
-def _of_format_1(model: Path, gate: Gate) -> OpenGate:
-    """Its sets have the live model's probabilities alone. The caller decides from those."""
-    parts = as_record(read_json(model / ROWS_FILE), list[_SetOfFormat1]) if (model / ROWS_FILE).exists() else []
-    kinds = {"production": Kind.PRODUCTION, "complaints": Kind.COMPLAINTS, "corpus": Kind.HELD_OUT, "test": Kind.TEST}
-    sets = [StoredSet(part.name, kinds[part.kind], part.records, []) for part in parts]
-    probabilities = [np.array(part.original) for part in parts]
-    live = [Answers(np.empty(0), of_set, np.log(of_set + 1e-9)) for of_set in probabilities]
-    taught: Sequence[Record] = [
-        record for it in sets if it.kind in (Kind.PRODUCTION, Kind.COMPLAINTS) for record in it.records
-    ]
-    return OpenGate(gate, GateRows(sets) if sets else None, GateAnswers(live, [], text_hashes(taught)))
+def _open_format_1(model: Path, gate: Gate) -> OpenGate:
+    """Read the rows of a gate of format 1. It has only the live model's probabilities, so the caller must decide."""
+    rows_file = model / ROWS_FILE
+    old_sets = as_record(read_json(rows_file), list[_Format1Set]) if rows_file.exists() else []
+    sets = [StoredSet(old.name, _KINDS_IN_FORMAT_1[old.kind], old.records, []) for old in old_sets]
+    live = []
+    for old in old_sets:
+        probabilities = np.array(old.original)
+        live.append(Answers(np.empty(0), probabilities, np.log(probabilities + 1e-9)))
+    learned = [record for stored in sets if stored.kind in LEARNED_KINDS for record in stored.records]
+    return OpenGate(gate, GateRows(sets) if sets else None, GateAnswers(live, [], text_hashes(learned)))
 
 
-def _damaged(model: Path, error: Exception) -> InputError:
+def _damaged_gate(model: Path, error: Exception) -> InputError:
     return InputError(f"The gate of {model} is damaged ({error}). To write it again, ", Command("save", "FOLDER"))

@@ -33,10 +33,12 @@ def corpus_of(like: CorpusShape, tokenizer: Tokenizer, records: Sequence[Record]
     """Return the records as a corpus in which every row is a training row."""
     texts, task = like.no_rows().of_records(records, like.fields)
     tokens = tokenize(texts, tokenizer)
-    return Corpus(texts, tokens, task, np.full(len(task), Role.FIT, np.uint8), record_groups(tokens, task))
+    roles = np.full(len(task), Role.FIT, np.uint8)
+    return Corpus(texts, tokens, task, roles, record_groups(tokens, task))
 
 
 def as_set(like: CorpusShape, tokenizer: Tokenizer, stored: StoredSet) -> EvalSet:
+    """Return a gate's stored rows as a set to evaluate on. If it stored no groups, they are found again."""
     corpus = corpus_of(like, tokenizer, stored.records)
     groups = np.array(stored.groups) if stored.groups else corpus.groups
     return EvalSet(stored.name, stored.kind, corpus.task, groups, corpus.texts, corpus.tokens)
@@ -44,24 +46,32 @@ def as_set(like: CorpusShape, tokenizer: Tokenizer, stored: StoredSet) -> EvalSe
 
 def shortcut_checks(model: Model, like: CorpusShape, tokenizer: Tokenizer, shortcuts: Shortcuts) -> list[Check]:
     """Insert each spurious term into the stored rows, and hold the changed predictions to the term's limit."""
-    corpus, probes = corpus_of(like, tokenizer, shortcuts.records), shortcuts.probes
+    corpus = corpus_of(like, tokenizer, shortcuts.records)
+    probes = shortcuts.probes
     reactions = [react(model, corpus, np.arange(len(corpus)), probes, shortcuts.neutral)]
     reliances = Reliances(corpus, probes, reactions, list, shortcuts.is_pretrained)
-    checks = reliances.checks(reactions, [is_erased(model, corpus, probe) for probe in probes], shortcuts.limits)
+    are_erased = [is_erased(model, corpus, probe) for probe in probes]
+    checks = reliances.checks(reactions, are_erased, shortcuts.limits)
     return [replace(check, **with_terms_unbound(vars(check))) for check in checks]
 
 
 def as_it_comes(wanted: str | None, folder: Path, live: Saved, allowed: Resources) -> Model:
-    """Load a trained model that the user named, with the labels of the saved model in that folder."""
-    name = f"hf:{wanted}" if wanted and is_checkpoint(Path(wanted)) else wanted or ""
+    """Load a trained model that the user named, with the labels of the `live` model that is saved in `folder`."""
+    name = wanted or ""
+    if name and is_checkpoint(Path(name)):
+        name = f"hf:{name}"
     if ":" not in name:
         raise InputError(
             f"There is no model '{name}'. Name a folder, or a model as in ", Option("model", "hf:NAME"), "."
         )
-    like_it, spec = saved_spec(folder), ModelSpec(name).located()
-    spec = replace(spec, label_map=like_it.label_map) if like_it.family == spec.family else spec
+    live_spec = saved_spec(folder)
+    spec = ModelSpec(name).located()
+    if live_spec.family == spec.family:
+        spec = replace(spec, label_map=live_spec.label_map)
+
     opened = open_gate(folder)
-    records = [record for rows in (opened.rows.sets if opened and opened.rows else ()) for record in rows.records]
+    sets = opened.rows.sets if opened and opened.rows else []
+    records = [record for stored in sets for record in stored.records]
     data = TrainingData.of(corpus_of(live.like, live.tokenizer, records), 0)
     model = family_of(spec).train(spec, data, allowed.naming(name), silent)
     if not model.pretrained:
@@ -76,4 +86,5 @@ def is_checkpoint(folder: Path) -> bool:
 
 def saved_spec(folder: Path) -> ModelSpec:
     """Return the kind and the options of a model that despur saved."""
-    return ModelSpec(**read_arrays(folder / MODEL_FILE)[1]["spec"])
+    _, facts = read_arrays(folder / MODEL_FILE)
+    return ModelSpec(**facts["spec"])

@@ -1,4 +1,4 @@
-"""The workspace's models: found by name, loaded, or made again from their recipes."""
+"""The workspace's models: their recipes and ids, those that are in memory, and the results that are cached for each."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -6,298 +6,252 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from despur.core.arrays import Array, sample
 from despur.core.compute.resources import Resources
-from despur.core.corpus.corpus import Corpus
-from despur.core.display import listed
-from despur.core.errors import Command, InputError, ModelAbsent, NoModel, Option, Unusable, warn
+from despur.core.errors import Command, NoModel, Unusable, warn
 from despur.core.explain.analysis import Analysis, analyse
 from despur.core.explain.relevance import methods_of
-from despur.core.models.families import StoredModel, revision_of
+from despur.core.models.families import revision_of
 from despur.core.models.heads import head_for
 from despur.core.models.model import Model, State
-from despur.core.models.registry import COLUMN, MODELS
-from despur.core.models.relabelled import widened, with_classes
-from despur.core.models.spec import ModelSpec, WordVectors, located
+from despur.core.models.registry import COLUMN
+from despur.core.models.relabelled import with_classes
+from despur.core.models.spec import ModelSpec, WordVectors
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.patch.labelled_rows import LabelledRows
-from despur.core.repair.patch.patching import CrossFitted, Patcher, cross_fitted, ready_to_learn
-from despur.core.repair.trial.recipes import Blend, Patch, Recipe, Treatment, shifted_id, weights_id
-from despur.core.workspace.rows.predicted_column import fill_column
-from despur.core.workspace.staleness import checked, warn_if_stale
-from despur.core.workspace.storage.added_rows import kept_rows, taught_rows_kept, with_new_rows
+from despur.core.repair.patch.patching import CrossFitted, Patcher, cross_fitted
+from despur.core.repair.trial.recipes import Patch, Recipe, Treatment, shifted_id
+from despur.core.workspace.storage.added_rows import taught_rows_kept, with_new_rows
 from despur.core.workspace.storage.disk import digest, read_arrays, write_arrays
 from despur.core.workspace.storage.inputs import stamp_of
 from despur.core.workspace.workspace import Workspace
 
-from .folders import MODEL_FILE, read_model
-from .gates import changed_files, read_gate
-from .rulings import names_of_models, rounds_of
-from .standalone import is_checkpoint, saved_spec
+from .building import build_model, fill_if_column, restore_model, train_model
+from .names import model_titles, resolve_name
+from .rulings import rounds_of
 
+# A Python model's logits on at most so many rows show whether it has changed since the audit.
 _COMPARED_ROWS = 50_000
-_ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}(-[0-9a-f]{4})?")
-
-
-def _is_of_format_3(recipe: Recipe) -> bool:
-    """Return whether a model is a patch that was tuned in a way that this release no longer has."""
-    return recipe.patch is not None and recipe.patch.further is None
+# Logits that differ by no more than this count as the same.
+_LOGIT_TOLERANCE = 1e-3
+# A family, a digest of the recipe, and perhaps one of the thresholds. An id names files, so no other is accepted.
+_MODEL_ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}(-[0-9a-f]{4})?")
 
 
 class ModelStore:
-    def __init__(self, workspace: Workspace, resources: Resources) -> None:
-        self.workspace, self._cache, self.resources = (
-            workspace,
-            workspace.cache,
-            replace(resources, store=workspace.cache.folder),
-        )
-        self._loaded: dict[str, Model] = {}
-        self._unrecorded: dict[str, Recipe] = {}
-        self.folders: dict[str, Path] = {}
-        """By id, the saved folders that were read from their files."""
-        self._keys: dict[tuple[str, str], str] = {}
-        self._facts: dict[str, dict[str, Any]] = {}
-        self._relabelled: dict[tuple[str, tuple[str, ...]], Model] = {}
-        self._last_remedies: dict[str, list[RepairedModel]] = {}
-        self._analyses: dict[tuple[str, str], Analysis] = {}
+    """Gives a workspace's models by their ids. One whose weights are not stored is made again from its recipe."""
 
-    def of_workspace(self, workspace: Workspace) -> "ModelStore":
-        """Return the same models for another view of the workspace. `get` gives them its labels."""
+    def __init__(self, workspace: Workspace, resources: Resources) -> None:
+        self.workspace = workspace
+        self.resources = replace(resources, store=workspace.cache.folder)
+        self.folders: dict[str, Path] = {}
+        """The saved folders that were read from their files, by their models' ids."""
+        self._cache = workspace.cache
+        self._unrecorded_recipes: dict[str, Recipe] = {}
+        self._loaded: dict[str, Model] = {}
+        self._relabelled: dict[tuple[str, tuple[str, ...]], Model] = {}
+        """By a model's id and the classes that it was given."""
+        self._last_remedies: dict[str, list[RepairedModel]] = {}
+        """The latest remedy of each kind, followed by its blends, by the id of its weights."""
+        self._python_model_keys: dict[tuple[str, str], str] = {}
+        """By a model's id and the run in which it was supplied."""
+        self._facts: dict[str, dict[str, Any]] = {}
+        self._analyses: dict[tuple[str, str], Analysis] = {}
+        """By a model's key and the method of relevance."""
+
+    def of_workspace(self, workspace: Workspace) -> Self:
+        """Return the same models for another view of the workspace. `get` gives them that view's labels."""
         models = copy(self)
         models.workspace = workspace
         return models
 
+    def allow(self, resources: Resources) -> None:
+        """Use other resources from now on. In a new run, the user's Python models are loaded afresh."""
+        if resources.run != self.resources.run:
+            self._loaded = {
+                model_id: model
+                for model_id, model in self._loaded.items()
+                if not self.spec(model_id).entry.is_user_code
+            }
+            self._relabelled = {}
+            self._last_remedies = {}
+        self.resources = resources
+
+    # Recipes, ids and names
+
     @property
     def default(self) -> str | None:
+        """The id of the default model, or None if the audit has no model."""
         return self.workspace.settings.default_model
 
     def recipes(self) -> dict[str, Recipe]:
-        in_trials = {name: recipe for entry in rounds_of(self.workspace) for name, recipe in entry.recipes.items()}
-        known = self._unrecorded | in_trials | self.workspace.settings.models
-        return {name: recipe for name, recipe in known.items() if _ID.fullmatch(name)}
+        """Return the recipe of every known model by its id: from the settings, the rounds, and calls of `know`."""
+        recipes = dict(self._unrecorded_recipes)
+        for entry in rounds_of(self.workspace):
+            recipes |= entry.recipes
+        recipes |= self.workspace.settings.models
+        return {model_id: recipe for model_id, recipe in recipes.items() if _MODEL_ID.fullmatch(model_id)}
 
     def know(self, recipes: Mapping[str, Recipe]) -> None:
-        """Take the recipes of models that no record of the workspace has yet."""
-        self._unrecorded.update(recipes)
+        """Take the recipes, by id, of models that no record of the workspace has yet."""
+        self._unrecorded_recipes.update(recipes)
 
-    def titles(self) -> dict[str, str]:
-        """Those worth comparing, by id: the default, the first of each remedy of the last trial, and the others."""
-        trained, trial = self.workspace.settings.models, self.workspace.trials.last()
-        remedies = sorted(trial.remedies, key=lambda arm: arm.name != trial.leading) if trial else []
-        titles = {name: recipe.spec.name for name, recipe in reversed(trained.items())}
-        default = {self.default: titles[self.default]} if self.default else {}
-        fixed = {
-            fix.model: "latest fix" for fix in self.workspace.fixes.of_this_corpus()[-1:] if fix.model != fix.original
-        }
-        return default | fixed | {arm.models[0]: f"after {arm.name}" for arm in remedies} | titles
-
-    def resolve(self, wanted: str | None) -> str:
-        """Return the id of a saved folder, of a remedy by its name, or of any model that an audit would take."""
-        if wanted is None:
-            if self.default is None:
-                raise NoModel("This needs a model, and the audit has none. To train one, ", Command("train"))
-            return self.default
-        if (Path(wanted) / MODEL_FILE).is_file():
-            return self._saved(Path(wanted))
-        trained, remedies = self.workspace.settings.models, names_of_models(self.workspace)
-        names = {name: name for name in self.recipes()} | {recipe.spec.name: name for name, recipe in trained.items()}
-        if (name := (names | remedies).get(wanted) or names.get(located(wanted))) is None:
-            if (name := self._from_elsewhere(wanted)) is not None:
-                return name
-            saved = [fix.path for fix in self.workspace.fixes.of_this_corpus() if fix.path and Path(fix.path).is_dir()]
-            choices = listed(dict.fromkeys([*(path for path in saved if path != wanted), *trained, *remedies]), 20)
-            place = f"The folder {wanted} holds no model" if Path(wanted).is_dir() else f"There is no model '{wanted}'"
-            way = f"Choose from: {choices}." if choices else Command("train")
-            raise InputError(
-                f"{place}{'' if Path(wanted).is_dir() else ' in this workspace, and no such folder'}. ", way
-            )
-        for trial in [it for it in self.workspace.trials.of_this_corpus() if name in it.recipes and wanted in remedies][
-            -1:
-        ]:
-            warn_if_stale(checked(self.workspace, trial))
-        return name
-
-    def is_from_elsewhere(self, name: str) -> bool:
-        """Return whether neither an audit, a trial nor a fix of this workspace made the model."""
-        is_tried = any(name in entry.recipes for entry in rounds_of(self.workspace))
-        return not is_tried and name not in self.workspace.settings.models
-
-    def _saved(self, folder: Path) -> str:
-        """A folder that is as this workspace saved it has that model's id. Any other is read from its files."""
-        gate, settings = read_gate(folder), self.workspace.settings
-        if gate and gate.model in self.recipes() and not changed_files(folder, gate):
-            name = gate.model
-            if self.is_allowed(name) and self._can_be_made(name):
-                return name
-        saved = read_model(folder, self.resources.device, self.resources.pickles)
-        spec = saved_spec(folder)
-        classes = self.workspace.audited_corpus.classes
-        if (saved.model.classes[: len(classes)], saved.tokenizer) != (classes, settings.tokenizer):
-            raise InputError(
-                f"The model in {folder} has other labels or another tokenizer than this audit: "
-                f"{listed(saved.model.classes)}. Audit rows like its own, in another ",
-                Option("workspace"),
-                ".",
-            )
-        name = f"{spec.family}-{digest(stamp_of(str(folder.resolve())))[:8]}"
-        self._unrecorded[name] = Recipe(
-            replace(spec, name=f"{spec.family}:{folder.resolve()}") if spec.entry.may_be_folder else spec,
-            new_labels=saved.model.classes[len(classes) :],
-        )
-        self._loaded[name], self.folders[name] = saved.model, folder
-        return name
-
-    def _can_be_made(self, name: str) -> bool:
-        """A clone lacks the production rows that a fix was made from."""
-        recipe = self.recipes()[name]
-        if _is_of_format_3(recipe) and self._restored(weights_id(name, recipe), recipe) is None:
-            return False
-        try:
-            self.own(name)
-        except InputError:
-            return False
-        return True
-
-    def _from_elsewhere(self, wanted: str) -> str | None:
-        """Return the id of a model that comes trained and was just named. It keeps the audit's map of labels."""
-        name = f"hf:{wanted}" if is_checkpoint(Path(wanted)) else wanted
-        if ":" not in name or name.partition(":")[0] not in MODELS or located(wanted) not in self.resources.named:
-            return None
-        settings, spec = self.workspace.settings, ModelSpec(name)
-        audited = self.spec(self.default) if self.default else spec
-        if audited.family == spec.family:
-            spec = replace(spec, label_map=audited.label_map, instructions=audited.instructions)
-        recipe = Recipe(settings.fitted(spec), settings.seed)
-        self.know({(known := self.id_of(recipe)): recipe})
-        return known
+    def spec(self, model_id: str) -> ModelSpec:
+        """Return a model's kind and options."""
+        return self.recipes()[model_id].spec
 
     def whole(self, recipe: Recipe) -> Recipe:
-        """With the rows that its remedy adds."""
-        return replace(recipe, treatment=recipe.treatment and with_new_rows(self.workspace.folder, recipe.treatment))
-
-    def spec(self, name: str) -> ModelSpec:
-        return self.recipes()[name].spec
-
-    def is_allowed(self, name: str) -> bool:
-        spec = self.spec(name)
-        return (
-            not (spec.entry.is_user_code or spec.entry.is_served)
-            or spec.name in self.resources.named
-            or spec.name in self.resources.objects
-        )
+        """Return the recipe with the rows that its remedy adds, which a stored recipe only names."""
+        if recipe.treatment is None:
+            return recipe
+        return replace(recipe, treatment=with_new_rows(self.workspace.folder, recipe.treatment))
 
     def id_of(self, recipe: Recipe) -> str:
-        spec, shifts, recipe = recipe.spec, recipe.shifts, replace(recipe, shifts=())
-        vectors = spec.vectors if spec.has_vector_file else (spec.vectors or "").partition(":")[2]
+        """Return the id of the model that a recipe gives on this corpus, from the files that it names as they are."""
+        spec = recipe.spec
+        vectors_path = spec.vectors if spec.has_vector_file else (spec.vectors or "").partition(":")[2]
         # A Python model may have changed since it was last named, and nothing on disk would show it.
-        stamps = [stamp_of(spec.location), stamp_of(vectors), self.resources.run if spec.entry.is_user_code else None]
-        stamps += filter(None, [revision_of(spec, self.resources)])
-        return shifted_id(
-            f"{spec.family}-{digest(self.workspace.settings.corpus_key, recipe.to_json(), stamps)[:8]}", shifts
-        )
+        run = self.resources.run if spec.entry.is_user_code else None
+        stamps = [stamp_of(spec.location), stamp_of(vectors_path), run]
+        if revision := revision_of(spec, self.resources):
+            stamps.append(revision)
+        unshifted = replace(recipe, shifts=())
+        weights_digest = digest(self.workspace.settings.corpus_key, unshifted.to_json(), stamps)[:8]
+        return shifted_id(f"{spec.family}-{weights_digest}", recipe.shifts)
 
-    def key(self, name: str) -> str:
-        """What its results are stored under. The user's own model may have changed, which only its answers show."""
-        spec = self.spec(name)
-        if (spec.entry.is_served and spec.family != COLUMN) or (spec.budget and self.is_allowed(name)):
-            return "-".join(filter(None, [name, self.own(name).revision()]))
-        if not (spec.entry.is_user_code and self.is_allowed(name)):
-            return name
-        if (name, self.resources.run) not in self._keys:
-            corpus = self.workspace.corpus
-            rows = corpus.rows.take(sample(np.arange(len(corpus)), _COMPARED_ROWS))
-            now = self.own(name).logits(rows)
-            first = self._cache.arrays(f"{name}-answers.safetensors", lambda: {"logits": now}, {"logits": now.shape})
-            is_same = np.allclose(first["logits"], now, atol=1e-3)
-            if not is_same:
-                warn(f"{self.spec(name).name} has changed since the audit, so its results are computed again.")
-            self._keys[name, self.resources.run] = name if is_same else f"{name}-{digest(now.round(2).tolist())}"
-        return self._keys[name, self.resources.run]
+    def resolve(self, wanted: str | None) -> str:
+        """Return the id of the model that the user means, which is the default one if they name none.
 
-    def allow(self, resources: Resources) -> None:
-        if resources.run != self.resources.run:
-            self._loaded = {name: own for name, own in self._loaded.items() if not self.spec(name).entry.is_user_code}
-            self._relabelled, self._last_remedies = {}, {}
-        self.resources = resources
+        They may name an id, a saved folder, a remedy, or any model that an audit would take.
+        """
+        if wanted is not None:
+            return resolve_name(self, wanted)
+        if self.default is None:
+            raise NoModel("This needs a model, and the audit has none. To train one, ", Command("train"))
+        return self.default
 
-    def get(self, name: str, recipe: Recipe | None = None) -> Model:
-        """Return a model with the labels that the workspace has, whichever it has itself."""
-        model, classes = self.own(name, recipe), self.workspace.corpus.classes
-        if model.classes == classes:
-            return model
-        if (name, classes) not in self._relabelled:
-            self._relabelled[name, classes] = with_classes(model, classes)
-        return self._relabelled[name, classes]
+    def titles(self) -> dict[str, str]:
+        """Return a title to show for each model that is worth comparing, by its id."""
+        return model_titles(self.workspace)
 
-    def own(self, name: str, recipe: Recipe | None = None) -> Model:
-        """Return a model with its own labels, as it would be saved."""
-        if name not in self._loaded:
-            self._loaded[name] = self.made(name, recipe or self.recipes()[name])
-        return self._loaded[name]
+    def is_from_elsewhere(self, model_id: str) -> bool:
+        """Return whether neither an audit, a trial nor a fix of this workspace made the model."""
+        is_in_a_round = any(model_id in entry.recipes for entry in rounds_of(self.workspace))
+        return not is_in_a_round and model_id not in self.workspace.settings.models
 
-    def made(self, name: str, recipe: Recipe) -> Model:
-        """Without keeping it in memory, which the many models of a trial would fill."""
-        if name in self._loaded:
-            return self._loaded[name]
-        if recipe.shifts:
-            weights = replace(recipe, shifts=())
-            return self.made(weights_id(name, recipe), weights).with_shifts(recipe.shifts)
-        if recipe.fallback_of:
-            narrow = self.own(recipe.fallback_of)
-            return widened(narrow, self._corpus_of(recipe).classes[len(narrow.classes) :])
-        if recipe.blend:
-            return self._blended(recipe, recipe.blend)
-        return self._with_predictions(self._restored(name, recipe) or self._trained(name, recipe), recipe)
-
-    def _with_predictions(self, model: Model, recipe: Recipe) -> Model:
-        """A column of predictions is filled from the corpus's own file, and from each further file that has it."""
-        if not model.reads_new_text:
-            if (problem := self.workspace.input_problem()) is not None:
-                raise ModelAbsent(f"{problem}, and the predictions are in it. ", Command("audit", "FILE"))
-            fill_column(self.workspace, model, recipe.spec.location)
-        return model
-
-    def patch_recipe(
-        self, name: str, recipe: Recipe, taught: LabelledRows, labels: Mapping[str, Sequence[str]], positive: int
-    ) -> Recipe:
-        """Return the recipe of a model's patch, and keep the rows that it names."""
-        kept = taught_rows_kept(self.workspace.folder, taught.complaints, taught.production, taught.further)
-        scopes = tuple((term, tuple(names)) for term, names in labels.items())
-        patch = Patch(name, kept[0], kept[1], positive, taught.terms, scopes, kept[2])
-        return Recipe(recipe.spec, recipe.seed, recipe.treatment, patch, new_labels=self.workspace.new_labels)
-
-    def patched(
-        self, name: str, recipe: Recipe, taught: LabelledRows, treatment: Treatment, positive: int
-    ) -> tuple[str, Recipe, CrossFitted] | None:
-        """Patch one of a trial's models, and store the result. None for a model that cannot be patched."""
-        model, labels = self.made(name, recipe), dict(treatment.labels)
-        if not model.can_be_patched:
-            return None
-        by_fold = Patcher(model, self.workspace.corpus, taught, labels, positive).models()
-        [patched] = cross_fitted(([of_fold] for of_fold in by_fold), taught)
-        recipe = self.patch_recipe(name, recipe, taught, labels, positive)
-        self.save(new := self.id_of(recipe), patched.model.stored())
-        return new, recipe, patched
-
-    def hold(self, name: str, model: Model) -> None:
-        """Take a model that is loaded already."""
-        self._loaded[name] = model
+    def is_allowed(self, model_id: str) -> bool:
+        """Return whether a model may be run. One that is the user's code, or is served, must have been named."""
+        spec = self.spec(model_id)
+        must_be_named = spec.entry.is_user_code or spec.entry.is_served
+        return not must_be_named or spec.name in self.resources.named or spec.name in self.resources.objects
 
     @property
     def may_have_seen_the_test_rows(self) -> bool:
         """Whether the audited model came trained, and the test rows were split off its training file."""
         return self.own(self.resolve(None)).pretrained and not self.workspace.settings.has_test_file
 
+    # Loading, training and storing
+
+    def get(self, model_id: str, recipe: Recipe | None = None) -> Model:
+        """Return a model with the labels that the workspace has, whichever it has itself."""
+        model = self.own(model_id, recipe)
+        classes = self.workspace.corpus.classes
+        if model.classes == classes:
+            return model
+        if (model_id, classes) not in self._relabelled:
+            self._relabelled[model_id, classes] = with_classes(model, classes)
+        return self._relabelled[model_id, classes]
+
+    def own(self, model_id: str, recipe: Recipe | None = None) -> Model:
+        """Return a model with its own labels, as it would be saved. An id that is not yet known needs its `recipe`."""
+        if model_id not in self._loaded:
+            self._loaded[model_id] = self.made(model_id, recipe or self.recipes()[model_id])
+        return self._loaded[model_id]
+
+    def made(self, model_id: str, recipe: Recipe) -> Model:
+        """Return a model as `own` does, without keeping it in memory, which the many models of a trial would fill."""
+        if model_id in self._loaded:
+            return self._loaded[model_id]
+        return build_model(self, model_id, recipe)
+
+    def hold(self, model_id: str, model: Model) -> None:
+        """Take a model that is loaded already, and give it for that id from now on."""
+        self._loaded[model_id] = model
+
+    def train_unsaved(self, recipe: Recipe) -> tuple[str, Callable[[], None]]:
+        """Restore or train a model, and return its id with a function that stores it.
+
+        So an audit can leave the folder untouched until all has gone well.
+        """
+        model_id = self.id_of(recipe)
+        restored = restore_model(self, model_id, recipe)
+        model = restored or train_model(self, recipe)
+        fill_if_column(self.workspace, model, recipe)
+        self.hold(model_id, model)
+
+        def save() -> None:
+            if not restored:
+                self.save(model_id, model.stored())
+
+        return model_id, save
+
+    def save(self, name: str, state: State) -> None:
+        """Store a state in the cache. A model's weights go under its id."""
+        self._cache.keep(f"{name}.safetensors", state, _write_state)
+
+    def vectors(self, recipe: Recipe) -> WordVectors | None:
+        """Return the word vectors that a recipe asks for, if it asks for any."""
+        if recipe.spec.vectors is None:
+            return None
+        from despur.core.models.vectors import load_vectors
+
+        return load_vectors(recipe.spec, self.workspace.audited_corpus, self.resources, self.workspace.progress)
+
+    # Patches, and the remedies of a fix
+
+    def patch_recipe(
+        self, model_id: str, recipe: Recipe, taught: LabelledRows, labels: Mapping[str, Sequence[str]], positive: int
+    ) -> Recipe:
+        """Return the recipe of a model's patch, and store the rows that it names.
+
+        `labels` has each term that is spurious only for some labels, with those.
+        """
+        complaints, production, further = taught_rows_kept(
+            self.workspace.folder, taught.complaints, taught.production, taught.further
+        )
+        labels_by_term = tuple((term, tuple(names)) for term, names in labels.items())
+        patch = Patch(model_id, complaints, production, positive, taught.terms, labels_by_term, further)
+        return Recipe(recipe.spec, recipe.seed, recipe.treatment, patch, new_labels=self.workspace.new_labels)
+
+    def patched(
+        self, model_id: str, recipe: Recipe, taught: LabelledRows, treatment: Treatment, positive: int
+    ) -> tuple[str, Recipe, CrossFitted] | None:
+        """Patch one of a trial's models and store the result. Return that with its id and its recipe.
+
+        Return None for a model that cannot be patched.
+        """
+        model = self.made(model_id, recipe)
+        if not model.can_be_patched:
+            return None
+        labels = dict(treatment.labels)
+        fold_models = Patcher(model, self.workspace.corpus, taught, labels, positive).models()
+        [patched] = cross_fitted(([fold_model] for fold_model in fold_models), taught)
+        patched_recipe = self.patch_recipe(model_id, recipe, taught, labels, positive)
+        patched_id = self.id_of(patched_recipe)
+        self.save(patched_id, patched.model.stored())
+        return patched_id, patched_recipe, patched
+
     def remember_remedies(self, remedies: list[RepairedModel]) -> None:
-        """Keep a remedy and its blend in memory, in place of the last of their kind."""
-        first = remedies[0]
-        for weights in [key for key, earlier in self._last_remedies.items() if earlier[0].name == first.name]:
+        """Keep a remedy and the blends that follow it in memory, in place of the last remedy of that name."""
+        remedy = remedies[0]
+        replaced = [weights for weights, earlier in self._last_remedies.items() if earlier[0].name == remedy.name]
+        for weights in replaced:
             del self._last_remedies[weights]
-        self._last_remedies[first.weights] = remedies
+        self._last_remedies[remedy.weights] = remedies
 
     def keep_remedies(self, remedies: Sequence[RepairedModel]) -> None:
         """Store the models of a fix with their cross-fitted logits, so that a rerun need not train them again."""
@@ -305,122 +259,99 @@ class ModelStore:
             if remedy.weights not in self._loaded and not remedy.recipe.blend:
                 self.save(remedy.weights, remedy.model.stored())
             self.hold(remedy.weights, remedy.model)
-        for weights, kin in self._last_remedies.items():
-            if kin[0].recipe.spec.entry.is_user_code:
+        for weights, with_blends in self._last_remedies.items():
+            if with_blends[0].recipe.spec.entry.is_user_code:
                 continue
-            facts = [[it.name, it.weights, it.recipe.to_json(), it.extent] for it in kin]
-            state = State({it.name: it.held_out for it in kin}, {"remedies": facts})
-            self.save(f"{weights}-cross-fitted", state)
+            logits = {remedy.name: remedy.held_out for remedy in with_blends}
+            facts = [[remedy.name, remedy.weights, remedy.recipe.to_json(), remedy.extent] for remedy in with_blends]
+            self.save(f"{weights}-cross-fitted", State(logits, {"remedies": facts}))
 
     def stored_remedies(self, weights: str) -> list[RepairedModel]:
-        """Return a remedy and its blend by the former's id, if they are at hand."""
+        """Return the remedy whose weights have that id, and then its blends. The list is empty if none was kept."""
         if weights in self._last_remedies:
             return self._last_remedies[weights]
         with suppress(Unusable):
             logits, facts = read_arrays(self._cache.folder / f"{weights}-cross-fitted.safetensors")
-            self.know({name: Recipe.from_json(recipe) for _, name, recipe, _ in facts["remedies"]})
+            self.know({model_id: Recipe.from_json(recipe) for _, model_id, recipe, _ in facts["remedies"]})
             recipes = self.recipes()
             return [
-                RepairedModel(kind, name, recipes[name], self.own(name), logits[kind], extent=extent)
-                for kind, name, _, extent in facts["remedies"]
+                RepairedModel(name, model_id, recipes[model_id], self.own(model_id), logits[name], extent=extent)
+                for name, model_id, _, extent in facts["remedies"]
             ]
         return []
 
-    def train_unsaved(self, recipe: Recipe) -> tuple[str, Callable[[], None]]:
-        """The model's id, and a call that saves it: an audit touches the folder only once all has gone well."""
-        name = self.id_of(recipe)
-        restored = self._restored(name, recipe)
-        model = self._loaded[name] = self._with_predictions(restored or self._train(recipe), recipe)
-        return name, lambda: None if restored else self.save(name, model.stored())
+    # Cached results
 
-    def save(self, name: str, state: State) -> None:
-        self._cache.keep(f"{name}.safetensors", state, lambda path, own: write_arrays(path, own.arrays, own.facts))
+    def key(self, model_id: str) -> str:
+        """Return the name that a model's results are cached under.
 
-    def vectors(self, recipe: Recipe) -> WordVectors | None:
-        if recipe.spec.vectors is None:
-            return None
-        from despur.core.models.vectors import load_vectors
+        That is its id, with a suffix for a served or a Python model, which can change while its id stays the same.
+        """
+        spec = self.spec(model_id)
+        is_served = spec.entry.is_served and spec.family != COLUMN
+        if is_served or (spec.budget and self.is_allowed(model_id)):
+            revision = self.own(model_id).revision()
+            return f"{model_id}-{revision}" if revision else model_id
+        if not (spec.entry.is_user_code and self.is_allowed(model_id)):
+            return model_id
+        run = self.resources.run
+        if (model_id, run) not in self._python_model_keys:
+            self._python_model_keys[model_id, run] = self._key_from_logits(model_id)
+        return self._python_model_keys[model_id, run]
 
-        return load_vectors(recipe.spec, self.workspace.audited_corpus, self.resources, self.workspace.progress)
+    def _key_from_logits(self, model_id: str) -> str:
+        """Return a Python model's id if it still answers as it first did, and else add a digest of its logits."""
+        corpus = self.workspace.corpus
+        rows = corpus.rows.take(sample(np.arange(len(corpus)), _COMPARED_ROWS))
+        logits = self.own(model_id).logits(rows)
+        file_name = f"{model_id}-answers.safetensors"
+        first_logits = self._cache.arrays(file_name, lambda: {"logits": logits}, {"logits": logits.shape})["logits"]
+        if np.allclose(first_logits, logits, atol=_LOGIT_TOLERANCE):
+            return model_id
+        warn(f"{self.spec(model_id).name} has changed since the audit, so its results are computed again.")
+        return f"{model_id}-{digest(logits.round(2).tolist())}"
 
-    def facts(self, name: str) -> dict[str, Any]:
-        if (key := self.key(name)) not in self._facts:
-            self._facts[key] = self._cache.json(f"{key}-facts.json", lambda: self.own(name).stored().facts)
+    def facts(self, model_id: str) -> dict[str, Any]:
+        """Return what a model stores about itself, such as whether it came trained."""
+        key = self.key(model_id)
+        if key not in self._facts:
+            self._facts[key] = self._cache.json(f"{key}-facts.json", lambda: self.own(model_id).stored().facts)
         return self._facts[key]
 
-    def method_of(self, name: str) -> str:
-        return self.workspace.settings.relevance or str(self.facts(name)["relevance"])
+    def method_of(self, model_id: str) -> str:
+        """Return the method of relevance to explain a model by: the audit's choice, or else the model's default."""
+        return self.workspace.settings.relevance or str(self.facts(model_id)["relevance"])
 
-    def analysis(self, name: str, method: str | None = None) -> Analysis:
-        key, method = self.key(name), method or self.method_of(name)
-        if (key, method) not in self._analyses:
-            corpus, file = self.workspace.corpus, f"{key}-analysis-{digest(method)}.safetensors"
-            by_token, by_row = corpus.tokens.ids.shape, (len(corpus),)
-            shapes = {
-                "logits": (*by_row, len(corpus.classes)),
-                "relevance": by_token,
-                "read": by_token,
-                "explained": by_row,
-            }
+    def analysis(self, model_id: str, method: str | None = None) -> Analysis:
+        """Return a model's logits for the rows of the corpus, and the relevance of their tokens."""
+        key = self.key(model_id)
+        method = method or self.method_of(model_id)
+        if (key, method) in self._analyses:
+            return self._analyses[key, method]
+        corpus = self.workspace.corpus
+        shapes = {
+            "logits": (len(corpus), len(corpus.classes)),
+            "relevance": corpus.tokens.ids.shape,
+            "read": corpus.tokens.ids.shape,
+            "explained": (len(corpus),),
+        }
 
-            def make() -> dict[str, Array]:
-                found = self._analyse(name, method)
-                return {part: getattr(found, part) for part in shapes}
+        def make() -> dict[str, Array]:
+            analysis = self._analyse(model_id, method)
+            return {name: getattr(analysis, name) for name in shapes}
 
-            self._analyses[key, method] = Analysis(**self._cache.arrays(file, make, shapes), head=head_for(corpus.task))
+        arrays = self._cache.arrays(f"{key}-analysis-{digest(method)}.safetensors", make, shapes)
+        self._analyses[key, method] = Analysis(**arrays, head=head_for(corpus.task))
         return self._analyses[key, method]
 
-    def _analyse(self, name: str, method: str) -> Analysis:
-        model = self.get(name)
+    def _analyse(self, model_id: str, method: str) -> Analysis:
+        """Run a model over the corpus. If it lacks that method of relevance, warn and use its default."""
+        model = self.get(model_id)
         if method not in methods_of(model):
             warn(f"This model cannot explain by {method}, so {model.default_method} is used.")
-            return self.analysis(name, model.default_method)
+            return self.analysis(model_id, model.default_method)
         return analyse(model, self.workspace.corpus, method, self.workspace.progress)
 
-    def _restored(self, name: str, recipe: Recipe) -> Model | None:
-        # Of the user's own code nothing is stored, and the model as it was given must never stand in for its patch.
-        if recipe.is_repaired and recipe.spec.entry.is_user_code:
-            return None
-        try:
-            state = State(*read_arrays(self._cache.folder / f"{name}.safetensors"))
-            return StoredModel(recipe.spec, state, self.resources).model
-        except Unusable:
-            return None
 
-    def _trained(self, name: str, recipe: Recipe) -> Model:
-        model = self._train(recipe)
-        self.save(name, model.stored())
-        return model
-
-    def _corpus_of(self, recipe: Recipe) -> Corpus:
-        return self.workspace.audited_corpus.with_labels(recipe.new_labels)
-
-    def _blended(self, recipe: Recipe, blend: Blend) -> Model:
-        new = self.own(blend.new)
-        blended = ready_to_learn(self.own(blend.old), self._corpus_of(recipe)).blended(new, blend.share)
-        if blended is None:
-            raise InputError("This blend cannot be made again, since its models have changed. ", Command("fix"))
-        blended.edits = new.edits
-        return blended
-
-    def _patched_again(self, recipe: Recipe, patch: Patch) -> Model:
-        names = patch.complaints, patch.production, patch.further or digest(())
-        complaints, production, further = (kept_rows(self.workspace.folder, name) for name in names)
-        start = self.own(patch.of, self.recipes().get(patch.of) or replace(recipe, patch=None))
-        if complaints is None or production is None or further is None or not start.can_be_patched:
-            raise InputError("This patch cannot be made again, since its rows or its model are gone. ", Command("fix"))
-        if _is_of_format_3(recipe):
-            warn("An earlier release made this patch. It is tuned again in today's way, and may answer otherwise.")
-        corpus = self._corpus_of(recipe)
-        taught = LabelledRows.of(corpus, complaints, production, patch.terms, further)
-        patcher = Patcher(start, corpus, taught, dict(patch.labels), patch.positive)
-        return next(patcher.models(self.workspace.progress, with_folds=False))
-
-    def _train(self, recipe: Recipe) -> Model:
-        if recipe.spec.entry.is_served and recipe.treatment:
-            raise InputError(f"{recipe.spec.name} cannot be retrained. For a trial, add ", Option("model", "cnn"), ".")
-        if recipe.patch:
-            return self._patched_again(recipe, recipe.patch)
-        return self.whole(recipe).train(
-            self.workspace.audited_corpus, self.vectors(recipe), self.resources, self.workspace.progress
-        )
+def _write_state(path: Path, state: State) -> None:
+    write_arrays(path, state.arrays, state.facts)

@@ -42,33 +42,36 @@ class ScoringOptions:
 
 @dataclass(frozen=True)
 class CorpusShape:
-    """All that is needed to read a file as a corpus was read."""
+    """All that is needed to read a file as a corpus was read. A saved model has it, in place of the corpus."""
 
     options: ReadOptions
     fields: tuple[str, ...]
     loss: Loss
     names: tuple[str, ...]
+    """Every label: the classes, and then those that only test rows have."""
     classes: tuple[str, ...]
     read_labels: tuple[str, ...] = ()
-    """Those of the training files, before any were left out or pooled."""
+    """The labels of the training files, before any were left out or pooled."""
     columns: tuple[str, ...] = ()
     """The corpus's columns beside its text and its label."""
 
     @classmethod
     def of(cls, workspace: Workspace) -> Self:
-        corpus, settings = workspace.corpus, workspace.settings
+        """Return the shape of a workspace's corpus."""
+        corpus = workspace.corpus
+        settings = workspace.settings
         return cls(
-            settings.further_options,
-            corpus.texts.fields,
-            corpus.task.loss,
-            corpus.task.names,
-            corpus.task.classes,
-            tuple(settings.account.get("read_labels", ())),
-            tuple(corpus.others),
+            options=settings.further_options,
+            fields=corpus.texts.fields,
+            loss=corpus.task.loss,
+            names=corpus.task.names,
+            classes=corpus.task.classes,
+            read_labels=tuple(settings.account.get("read_labels", ())),
+            columns=tuple(corpus.others),
         )
 
     def no_rows(self) -> Task:
-        """A task to read records by."""
+        """Return a task of this kind and these labels that has no rows. Its `of_records` reads records."""
         if self.loss == "pairs":
             return Preferences.of_prompts([])
         if self.loss == "each":
@@ -77,6 +80,7 @@ class CorpusShape:
 
 
 def positive_label(workspace: Workspace, wanted: str | None) -> int:
+    """Return the number of the positive label: the `wanted` one, or the one that the audit named, or a guess."""
     if named := wanted or workspace.settings.reading.positive:
         return label_number(workspace.corpus.classes, named)
     return usual_positive(workspace.audited_corpus.classes, workspace.audited_corpus.label_sizes)
@@ -84,105 +88,124 @@ def positive_label(workspace: Workspace, wanted: str | None) -> int:
 
 def read_further(
     workspace: Workspace,
-    given: Input,
+    source: Input,
     scoring: ScoringOptions,
     needs_labels: bool = True,
     model: LiveModel | None = None,
 ) -> EvalFile:
-    """Without the `model`, only the names of the columns tell its answers from the truth."""
-    given = replace(given, labels=given.labels or sibling_labels(given.path, workspace.inputs[0]))
+    """Read a file to score on, with the columns and the labels of the workspace's corpus.
+
+    The file may be a log. Without the `model`, only the names of its columns tell logged answers from the truth.
+    """
+    source = replace(source, labels=source.labels or sibling_labels(source.path, workspace.inputs[0]))
     make = partial(EvalFile.beside, workspace.corpus)
-    return read_like(CorpusShape.of(workspace), given, scoring, needs_labels, make, model)
+    return read_like(CorpusShape.of(workspace), source, scoring, needs_labels, make, model)
 
 
 def read_like(
     like: CorpusShape,
-    given: Input,
+    source: Input,
     scoring: ScoringOptions,
     needs_labels: bool,
     make: Callable[[str, Texts, Task | None], EvalFile],
     model: LiveModel | None = None,
 ) -> EvalFile:
-    """Of the columns to slice by, it has those that the file has."""
+    """Read a file to score on, as a corpus of that shape was read. `make` takes its name, texts and labels.
+
+    A column to slice by that the file lacks is passed over here. `require_columns` checks for those.
+    """
     from despur.core.corpus.reading import common_values
     from despur.core.files.paths import add_path
 
-    reading, texts, task = _read(like, given, scoring, needs_labels, model)
-    if (lost := len(reading.labels.codes) - len(texts)) and not scoring.keeps_unlabelled:
-        warn(f"{counted(lost, 'row')} of {given.path.name} had no label, or one that the audit left out.")
+    reading, texts, task = _read_file(like, source, scoring, needs_labels, model)
+    left_out = len(reading.labels.codes) - len(texts)
+    if left_out and not scoring.keeps_unlabelled:
+        warn(f"{counted(left_out, 'row')} of {source.path.name} had no label, or one that the audit left out.")
+
     table = replace(reading.parts[0].table, arrow=reading.arrow, original=None)
-    for path in scoring.by:
-        add_path(table, path)
-    columns = {wanted: common_values(table.strings(name), 1) for wanted in scoring.by if (name := table.find(wanted))}
-    rows = make(given.path.name, texts, task)
-    return replace(rows, columns=columns, header=tuple(table.columns), places=None if task is None else reading.kept)
+    for wanted in scoring.by:
+        add_path(table, wanted)
+    columns = {}
+    for wanted in scoring.by:
+        if column := table.find(wanted):
+            columns[wanted] = common_values(table.strings(column), 1)
+
+    file = make(source.path.name, texts, task)
+    return replace(file, columns=columns, header=tuple(table.columns), places=None if task is None else reading.kept)
 
 
 def read_records(
-    workspace: Workspace, path: Path, reading: ReadOptions, model: LiveModel | None = None, are_errors: bool = False
+    workspace: Workspace, path: Path, options: ReadOptions, model: LiveModel | None = None, are_errors: bool = False
 ) -> list[Record]:
-    """Return every row that has a text, the labelled ones first. The label is empty where the file gives none."""
-    given = Input(path, sibling_labels(path, workspace.inputs[0]))
-    scoring = ScoringOptions(replace(reading, admits_new_labels=True), are_errors=are_errors)
-    file, texts, task = _read(CorpusShape.of(workspace), given, scoring, False, model)
+    """Return every row of a file that has a text, the labelled ones first. The label is '' where the file has none."""
+    source = Input(path, sibling_labels(path, workspace.inputs[0]))
+    scoring = ScoringOptions(replace(options, admits_new_labels=True), are_errors=are_errors)
+    reading, texts, task = _read_file(CorpusShape.of(workspace), source, scoring, needs_labels=False, model=model)
     records = [] if task is None else task.records(texts)
-    labelled = {tuple(map(str.strip, record[:-1])) for record in records}
-    for cells in zip(*(texts if task is None else file.unlabelled_texts()).columns(), strict=True):
-        if tuple(map(str.strip, cells)) not in labelled:
+    unlabelled_texts = texts if task is None else reading.unlabelled_texts()
+
+    labelled_texts = {_stripped(record[:-1]) for record in records}
+    for cells in zip(*unlabelled_texts.columns(), strict=True):
+        if _stripped(cells) not in labelled_texts:
             records.append((*cells, ""))
-    if not (records := [record for record in records if "".join(record[:-1]).strip()]):
+    records = [record for record in records if any(_stripped(record[:-1]))]
+    if not records:
         raise InputError(f"{path.name} has no row with a text.")
     return records
 
 
-def row_numbers(workspace: Workspace, path: Path, reading: ReadOptions, records: Sequence[Record]) -> list[int]:
+def _stripped(cells: Sequence[str]) -> tuple[str, ...]:
+    return tuple(map(str.strip, cells))
+
+
+def row_numbers(workspace: Workspace, path: Path, options: ReadOptions, records: Sequence[Record]) -> list[int]:
     """Return where each record's text first stands in its file, from 1. Empty rows count too."""
     from despur.core.corpus.reading import read_further_file, texts_of
     from despur.core.corpus.truth import KnownLabels
 
-    options = replace(reading, label=NO_COLUMN, keep_empty_rows=True)
-    file = read_further_file(Input(path), options, KnownLabels(ReadOptions(workspace.corpus.texts.fields)))
-    firsts: dict[tuple[str, ...], int] = {}
-    for number, cells in enumerate(zip(*texts_of(file.arrow, file.text).columns(), strict=True), 1):
-        firsts.setdefault(cells, number)
-    if all(record[:-1] in firsts for record in records):
-        return [firsts[record[:-1]] for record in records]
+    options = replace(options, label=NO_COLUMN, keep_empty_rows=True)
+    reading = read_further_file(Input(path), options, KnownLabels(ReadOptions(workspace.corpus.texts.fields)))
+    texts = texts_of(reading.arrow, reading.text)
+    first_rows: dict[tuple[str, ...], int] = {}
+    for number, cells in enumerate(zip(*texts.columns(), strict=True), 1):
+        first_rows.setdefault(cells, number)
+    if all(record[:-1] in first_rows for record in records):
+        return [first_rows[record[:-1]] for record in records]
     # A typed list loses its bullets and its blank lines as it is read.
     return list(range(1, len(records) + 1))
 
 
-def _read(
-    like: CorpusShape, given: Input, scoring: ScoringOptions, needs_labels: bool, model: LiveModel | None
-) -> "tuple[Reading, Texts, Task | None]":
-    """Read a file, say how, and return it with the texts and the labels of its rows."""
+def _read_file(
+    like: CorpusShape, source: Input, scoring: ScoringOptions, needs_labels: bool, model: LiveModel | None
+) -> tuple["Reading", Texts, Task | None]:
+    """Read a file and tell the user how. Return the reading, the texts, and the labels if the file has any."""
     from despur.core.corpus.reading import read_further_file, texts_of
     from despur.core.corpus.truth import KnownLabels
 
     label_map = scoring.reading.label_map or like.options.label_map
-    known = KnownLabels(
-        replace(like.options, text=like.options.text or like.fields, label_map=label_map),
-        tuple(dict.fromkeys([*like.read_labels, *like.names])),
-        like.columns,
-        are_errors=scoring.are_errors,
-    )
+    corpus_options = replace(like.options, text=like.options.text or like.fields, label_map=label_map)
+    corpus_labels = tuple(dict.fromkeys([*like.read_labels, *like.names]))
+    known = KnownLabels(corpus_options, corpus_labels, like.columns, are_errors=scoring.are_errors)
     if model is not None:
         known = replace(known, repeats_model=partial(model.repeats, like.fields), is_live=model.corpus is not None)
-    reading = read_further_file(given, scoring.reading, known, like.names, needs_labels)
+    reading = read_further_file(source, scoring.reading, known, like.names, needs_labels)
+
     task = None
     if reading.parts[0].label is not None:
         task = reading.task or SingleLabel(reading.labels.names, like.classes, reading.labels.codes[reading.kept])
+    file_name = source.path.name
     if task is None and like.loss == "pairs":
-        raise InputError(f"{given.path.name} has no chosen and rejected answers. Give a file like the audited one.")
+        raise InputError(f"{file_name} has no chosen and rejected answers. Give a file like the audited one.")
     if task is not None and task.loss != like.loss:
-        raise InputError(
-            f"{given.path.name} has another kind of label than the audit. Give a file like the audited one."
-        )
+        raise InputError(f"{file_name} has another kind of label than the audit. Give a file like the audited one.")
+
     tell(*reading.summary())
-    return reading, replace(texts_of(reading.arrow, reading.text), fields=like.fields), task
+    texts = replace(texts_of(reading.arrow, reading.text), fields=like.fields)
+    return reading, texts, task
 
 
 def named_apart(files: Sequence[EvalFile], paths: Sequence[Path]) -> list[EvalFile]:
-    """Two files of one name go by their paths."""
+    """Return the files, with their paths as their names wherever two have the same name."""
     names = [file.name for file in files]
     return [
         replace(file, name=str(path)) if names.count(file.name) > 1 else file
@@ -191,10 +214,13 @@ def named_apart(files: Sequence[EvalFile], paths: Sequence[Path]) -> list[EvalFi
 
 
 def require_columns(by: Sequence[str], files: Sequence[EvalFile], others: Sequence[str] = ()) -> None:
-    """`others` are further columns that would do."""
+    """Raise unless each column to slice by is in one of the files, or among the `others` that would do."""
+    folded_others = set(map(str.casefold, others))
     for wanted in by:
-        if not any(wanted in file.columns for file in files) and wanted.casefold() not in map(str.casefold, others):
-            choices = listed(dict.fromkeys([*(name for file in files for name in file.header), *others]), 20)
-            raise InputError(
-                f"There is no column '{wanted}' to slice by. Give ", Option("by"), f" one of: {choices or 'none'}."
-            )
+        if any(wanted in file.columns for file in files) or wanted.casefold() in folded_others:
+            continue
+        headers = [column for file in files for column in file.header]
+        choices = listed(dict.fromkeys([*headers, *others]), 20)
+        raise InputError(
+            f"There is no column '{wanted}' to slice by. Give ", Option("by"), f" one of: {choices or 'none'}."
+        )

@@ -11,39 +11,57 @@ from despur.core.find.suggest.concepts import Concept
 from .disk import read_arrays, write_arrays
 
 ADVICE_FILE = "advice.safetensors"
-_ARRAYS = ("rows", "stakes", "signals", "vectors")
+_BELIEF_ARRAYS = ("rows", "stakes", "signals", "vectors")
+"""The fields of `Beliefs` that are arrays, in the order of its constructor."""
 
 
 @dataclass(frozen=True, eq=False)
 class Advice:
+    """The result of `suggest`: how likely each term is to be spurious, and the sets that it proposes."""
+
     beliefs: Beliefs
     candidates: int
-    """The first so many terms. The others were asked about, or judged."""
+    """How many terms at the start of `beliefs` are candidates. The others were asked about, or judged."""
     concepts: list[Concept]
     words: list[str]
     word_vectors: Array
     notes: list[Message]
-    """What it lacked."""
+    """Messages on what `suggest` had to do without."""
     key: str = ""
-    """Of all that it was made from."""
+    """A digest of all that the advice was made from."""
 
 
-def save_advice(path: Path, own: Advice) -> None:
-    arrays = {name: getattr(own.beliefs, name) for name in _ARRAYS} | {"word vectors": own.word_vectors}
-    facts = {name: getattr(own, name) for name in ("candidates", "words", "notes", "key")}
-    facts |= {"terms": own.beliefs.terms, "labels": own.beliefs.labels, "concepts": list(map(asdict, own.concepts))}
-    write_arrays(path, arrays, facts | {"signals": list(SIGNALS)})
+def save_advice(path: Path, advice: Advice) -> None:
+    """Write the advice to a file."""
+    arrays = {name: getattr(advice.beliefs, name) for name in _BELIEF_ARRAYS}
+    arrays["word vectors"] = advice.word_vectors
+    facts = {
+        "candidates": advice.candidates,
+        "words": advice.words,
+        "notes": advice.notes,
+        "key": advice.key,
+        "terms": advice.beliefs.terms,
+        "labels": advice.beliefs.labels,
+        "concepts": [asdict(concept) for concept in advice.concepts],
+        "signals": list(SIGNALS),
+    }
+    write_arrays(path, arrays, facts)
 
 
 def load_advice(folder: Path) -> Advice | None:
+    """Return the advice in a cache folder, or None if it is missing, damaged, or made from other signals."""
     try:
         arrays, facts = read_arrays(folder / ADVICE_FILE)
     except Unusable:
         return None
     if facts["signals"] != list(SIGNALS):
         return None
-    beliefs = Beliefs(facts["terms"], facts["labels"], *(arrays[name] for name in _ARRAYS))
-    concepts = [Concept(**concept) for concept in facts["concepts"]]
     return Advice(
-        beliefs, facts["candidates"], concepts, facts["words"], arrays["word vectors"], facts["notes"], facts["key"]
+        beliefs=Beliefs(facts["terms"], facts["labels"], *(arrays[name] for name in _BELIEF_ARRAYS)),
+        candidates=facts["candidates"],
+        concepts=[Concept(**concept) for concept in facts["concepts"]],
+        words=facts["words"],
+        word_vectors=arrays["word vectors"],
+        notes=facts["notes"],
+        key=facts["key"],
     )

@@ -21,50 +21,68 @@ import numpy as np
 from despur.core.arrays import Array
 from despur.core.errors import InputError, Option, Unusable
 
-Record = TypeVar("Record")
+Decoded = TypeVar("Decoded")
 
-TEMPORARY = ".partial"
+TEMPORARY_SUFFIX = ".partial"
+_SCRATCH_PREFIX = "despur-scratch-"
+_LOCK_FILE = ".lock"
+# A temporary name repeats only so much of the real one, since file systems limit the length of a name.
+_NAME_CHARACTERS = 100
+# The most bytes of one file that its checksum covers, so that a very large corpus still opens quickly.
 _CHECKED_BYTES = 64_000_000
-_TYPES = {"BOOL": "?", "U8": "u1", "U16": "<u2", "I16": "<i2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
-_SCRATCH = "despur-scratch-"
+# NumPy's name for each of safetensors' types.
+_DTYPES = {"BOOL": "?", "U8": "u1", "U16": "<u2", "I16": "<i2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
+# A safetensors file opens with the length of its JSON header, in so many bytes.
+_LENGTH_BYTES = 8
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Gives a temporary name to write under, and renames it once it is on the disk."""
-    temporary = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}{TEMPORARY}")
+    """Yield a temporary path to write a file or a folder at, and rename it to `path` once it is on the disk."""
+    temporary = path.with_name(f".{path.name[:_NAME_CHARACTERS]}.{secrets.token_hex(4)}{TEMPORARY_SUFFIX}")
     try:
         yield temporary
         sync(temporary)
         temporary.replace(path)
         sync(path.parent)
     finally:
-        shutil.rmtree(temporary) if temporary.is_dir() else temporary.unlink(missing_ok=True)
+        if temporary.is_dir():
+            shutil.rmtree(temporary)
+        else:
+            temporary.unlink(missing_ok=True)
 
 
 def remove_leftovers(path: Path) -> None:
     """Remove what a killed process left of its attempt to write that path."""
-    for left in path.parent.glob(f".{glob.escape(path.name[:100])}.{'[0-9a-f]' * 8}{TEMPORARY}"):
-        if left.is_dir() and not left.is_symlink():
-            shutil.rmtree(left, ignore_errors=True)
+    name = glob.escape(path.name[:_NAME_CHARACTERS])
+    any_token = "[0-9a-f]" * 8
+    for leftover in path.parent.glob(f".{name}.{any_token}{TEMPORARY_SUFFIX}"):
+        if leftover.is_dir() and not leftover.is_symlink():
+            shutil.rmtree(leftover, ignore_errors=True)
         else:
-            left.unlink(missing_ok=True)
+            leftover.unlink(missing_ok=True)
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Give a private folder for copies of the user's rows. Those of processes that were killed are removed first."""
-    for left in Path(tempfile.gettempdir()).glob(f"{_SCRATCH}*"):
-        with suppress(OSError), (left / ".lock").open() as lock:
-            # A folder with nothing but its lock may be one whose owner is just about to take it.
-            if len(list(left.iterdir())) > 1:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                shutil.rmtree(left)
-    with tempfile.TemporaryDirectory(prefix=_SCRATCH) as folder, locked(Path(folder)):
+    """Yield a private folder for copies of the user's rows. Those of processes that were killed are removed first."""
+    _remove_abandoned_scratch_folders()
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX) as folder, locked(Path(folder)):
         yield Path(folder)
 
 
+def _remove_abandoned_scratch_folders() -> None:
+    """Remove each scratch folder whose lock no living process holds."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*"):
+        with suppress(OSError), (folder / _LOCK_FILE).open() as lock:
+            # A folder with nothing but its lock may be one whose owner is just about to take it.
+            if len(list(folder.iterdir())) > 1:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                shutil.rmtree(folder)
+
+
 def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -74,35 +92,39 @@ def sync(path: Path) -> None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system lets go of the lock when its holder dies, so none is ever stale."""
-    with (folder / ".lock").open("a") as file:
+    """Hold a folder's lock against other processes. The system frees it when its holder dies, so none is stale."""
+    with (folder / _LOCK_FILE).open("a") as file:
         take_lock(file)
         yield
 
 
 def take_lock(file: IO[Any]) -> None:
+    """Wait for an exclusive lock on an open file. It lasts until the file is closed."""
     try:
         fcntl.flock(file, fcntl.LOCK_EX)
     except OSError as error:
         raise InputError(
             f"The file system of {Path(file.name).parent} has no locks (flock: {error.strerror}), "
-            f"and a workspace needs them. Mount it with flock, or name a local ",
+            "and a workspace needs them. Mount it with flock, or name a local ",
             Option("workspace"),
             ".",
         ) from None
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
+    """Write a value as JSON, whole or not at all."""
     with atomic_write(path) as temporary:
         temporary.write_text(json.dumps(value, indent=indent, allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
-    with _decoding(path):
+    """Return the value in a JSON file, or raise `Unusable` if the file is missing or damaged."""
+    with _errors_as_unusable(path):
         return json.loads(path.read_bytes())
 
 
-def as_record(stored: Any, kind: type[Record]) -> Record:
+def as_record(stored: Any, kind: type[Decoded]) -> Decoded:
+    """Convert parsed JSON to a type, such as a dataclass, or raise `Unusable` if it has another shape."""
     try:
         return msgspec.convert(stored, kind)
     except msgspec.ValidationError as error:
@@ -110,21 +132,23 @@ def as_record(stored: Any, kind: type[Record]) -> Record:
 
 
 def digest(*values: Any) -> str:
+    """Return a hash of JSON values as 12 hexadecimal digits. The order of a dictionary's keys does not count."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def write_arrays(path: Path, arrays: dict[str, Array], facts: dict[str, Any]) -> None:
+    """Write named arrays and JSON `facts` about them as one safetensors file, with a checksum of each."""
     from safetensors import SafetensorError
     from safetensors.numpy import save_file
 
-    contiguous, text = {name: np.ascontiguousarray(array) for name, array in arrays.items()}, json.dumps(facts)
+    contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    facts_json = json.dumps(facts)
+    metadata = {"facts": facts_json, "checksum": _checksum(contiguous), "of facts": digest(facts_json)}
     with atomic_write(path) as temporary:
         temporary.touch()
         usual_mode = temporary.stat().st_mode
         try:
-            save_file(
-                contiguous, temporary, {"facts": text, "checksum": _checksum(contiguous), "of facts": digest(text)}
-            )
+            save_file(contiguous, temporary, metadata)
         except SafetensorError as error:
             raise OSError(str(error)) from None
         # The library makes a file that only its owner can read, and colleagues may share a workspace.
@@ -132,31 +156,42 @@ def write_arrays(path: Path, arrays: dict[str, Array], facts: dict[str, Any]) ->
 
 
 def read_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
-    """Maps a safetensors file. The library's own reader would copy every array."""
-    with _decoding(path):
+    """Return the arrays and the facts that `write_arrays` wrote, or raise `Unusable`.
+
+    The arrays are read-only views of the mapped file. The library's own reader would copy every one.
+    """
+    with _errors_as_unusable(path):
         content = np.memmap(path, np.uint8, "r").view(np.ndarray)
-        start = 8 + int.from_bytes(content[:8].tobytes(), "little")
-        header = msgspec.json.decode(content[8:start].tobytes(), type=dict[str, dict[str, Any]])
-        stored = as_record(header.pop("__metadata__", None), dict[str, str])
-        arrays = {
-            name: content[start:][slice(*own.data_offsets)].view(_TYPES.get(own.dtype, "u1")).reshape(own.shape)
-            for name, own in as_record(header, dict[str, _Tensor]).items()
-        }
-        facts = stored.get("facts", "")
-        if stored.get("checksum") != _checksum(arrays) or stored.get("of facts") not in (None, digest(facts)):
+        header_end = _LENGTH_BYTES + int.from_bytes(content[:_LENGTH_BYTES].tobytes(), "little")
+        header = msgspec.json.decode(content[_LENGTH_BYTES:header_end].tobytes(), type=dict[str, dict[str, Any]])
+        metadata = as_record(header.pop("__metadata__", None), dict[str, str])
+        tensors = as_record(header, dict[str, _Tensor])
+        arrays = {name: tensor.view_of(content[header_end:]) for name, tensor in tensors.items()}
+
+        facts_json = metadata.get("facts", "")
+        are_arrays_intact = metadata.get("checksum") == _checksum(arrays)
+        are_facts_intact = metadata.get("of facts") in (None, digest(facts_json))
+        if not (are_arrays_intact and are_facts_intact):
             raise Unusable(f"the checksum of {path} differs")
-        return arrays, json.loads(facts)
+        return arrays, json.loads(facts_json)
 
 
 @dataclass(frozen=True)
 class _Tensor:
+    """One array's entry in the header of a safetensors file."""
+
     dtype: str
     shape: list[int]
     data_offsets: tuple[int, int]
 
+    def view_of(self, data: Array) -> Array:
+        """Return the array as a view of the bytes that follow the header."""
+        start, end = self.data_offsets
+        return data[start:end].view(_DTYPES.get(self.dtype, "u1")).reshape(self.shape)
+
 
 @contextmanager
-def _decoding(path: Path) -> Iterator[None]:
+def _errors_as_unusable(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
@@ -164,6 +199,10 @@ def _decoding(path: Path) -> Iterator[None]:
 
 
 def _checksum(arrays: dict[str, Array]) -> str:
-    """Of each array's start, which is all of it unless the corpus is very large."""
-    share = _CHECKED_BYTES // max(len(arrays), 8)
-    return digest({name: zlib.crc32(array.reshape(-1).view(np.uint8)[:share].data) for name, array in arrays.items()})
+    """Return a checksum of each array's first bytes, which are all of them unless the corpus is very large."""
+    bytes_per_array = _CHECKED_BYTES // max(len(arrays), 8)
+    checksums = {}
+    for name, array in arrays.items():
+        first_bytes = array.reshape(-1).view(np.uint8)[:bytes_per_array]
+        checksums[name] = zlib.crc32(first_bytes.data)
+    return digest(checksums)

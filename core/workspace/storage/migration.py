@@ -16,14 +16,15 @@ from .disk import as_record, read_json, write_json
 
 FORMAT = 4
 SETTINGS_FILE = "despur.json"
-_UNION = "verdicts.jsonl merge=union"
+_MERGE_BY_UNION = "verdicts.jsonl merge=union"
 
 
 def upgrade(folder: Path) -> None:
-    """The caller holds the lock."""
+    """Give a workspace the current format number, and tell git to merge its log by union. The caller holds the lock."""
     attributes = folder / ".gitattributes"
-    if _UNION not in (lines := attributes.read_text(errors="replace").splitlines() if attributes.exists() else []):
-        attributes.write_text("\n".join([*lines, _UNION, ""]))
+    lines = attributes.read_text(errors="replace").splitlines() if attributes.exists() else []
+    if _MERGE_BY_UNION not in lines:
+        attributes.write_text("\n".join([*lines, _MERGE_BY_UNION, ""]))
     with suppress(Unusable):
         stored = as_record(read_json(folder / SETTINGS_FILE), dict[str, Any])
         if as_record(stored.get("format"), int) < FORMAT:
@@ -31,7 +32,7 @@ def upgrade(folder: Path) -> None:
 
 
 def upgraded_round(stored: dict[str, Any]) -> dict[str, Any]:
-    """Return a stored trial or fix in today's shape. Its file stays as it is."""
+    """Return a stored trial or fix in the current shape. Its file stays as it is."""
     if stored.get("proof"):
         return stored
     if goal := stored.get("goal"):
@@ -44,24 +45,26 @@ def upgraded_round(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgraded_goal(goal: dict[str, Any]) -> dict[str, Any]:
-    """In format 3 a figure could stand for the goal's metric, and `sway` was a measure of reliance."""
-    return goal | {"metric": goal.get("figure", "reliance").replace("sway", "reliance")}
+    """Return a goal of format 3 in the current shape.
+
+    There a figure could stand for the goal's metric, and `sway` was a measure of reliance.
+    """
+    metric = goal.get("figure", "reliance").replace("sway", "reliance")
+    return goal | {"metric": metric}
 
 
 def _harms_as_tests(arm: dict[str, Any]) -> list[dict[str, Any]]:
-    """A remedy of format 2 has no tests, and only the figures that it made worse."""
+    """Return a failed test for each file that a remedy of format 2 did harm on. That format has no tests."""
+    if arm.get("role") != "remedy":
+        return []
     tests = []
-    for harm in arm.get("harms", ()) if arm.get("role") == "remedy" else ():
-        figures = ", ".join(
-            f"{name.replace('_', ' ')} goes from {metric['mean'] - metric['change']:.1%} to {metric['mean']:.1%}"
-            for name, metric in harm["metrics"].items()
-        )
-        tests.append(
-            {
-                "test": "harm",
-                "term": harm["file"],
-                "passed": False,
-                "text": f"it does harm on {harm['file']}: {figures}",
-            }
-        )
+    for harm in arm.get("harms", ()):
+        changes = ", ".join(_describe_change(name, metric) for name, metric in harm["metrics"].items())
+        text = f"it does harm on {harm['file']}: {changes}"
+        tests.append({"test": "harm", "term": harm["file"], "passed": False, "text": text})
     return tests
+
+
+def _describe_change(name: str, metric: dict[str, float]) -> str:
+    before = metric["mean"] - metric["change"]
+    return f"{name.replace('_', ' ')} goes from {before:.1%} to {metric['mean']:.1%}"

@@ -14,8 +14,9 @@ from tests.support.git import commit, git
 
 
 def test_branches_of_format_1_merge_in_either_order_to_the_same(tmp_path):
-    shutil.copytree(ROOT / "tests/stored/formats/1", folder := tmp_path / "shared")
-    cli, merged = Despur(folder / "workspace"), []
+    folder = tmp_path / "shared"
+    shutil.copytree(ROOT / "tests/stored/formats/1", folder)
+    cli = Despur(folder / "workspace")
     with (cli.workspace / "verdicts.jsonl").open("a") as log:
         log.write('{"terms": ["mistake"], "verdict": "spurious"}\n')
     git(folder, "init", "-b", "base")
@@ -27,56 +28,73 @@ def test_branches_of_format_1_merge_in_either_order_to_the_same(tmp_path):
         cli("mark", "kuton", "--as", verdict)
         cli("trial", "--model", "svm", "--remedy", "delete", "--seeds", 1, "--threads", 1)
         commit(folder)
+
+    merged = []
     for first, second in (("one", "two"), ("two", "one")):
         git(folder, "checkout", "--detach", first)
         git(folder, "merge", second)
-        merged.append((cli("filter"), [(own["round"], own["terms"]) for own in cli("history")["rounds"]]))
+        verdicts = cli("filter")
+        rounds = [(trial["round"], trial["terms"]) for trial in cli("history")["rounds"]]
+        merged.append((verdicts, rounds))
     assert merged[0] == merged[1]
+
+    verdicts, rounds = merged[0]
     assert list(cli.verdicts()) == ["zorp", "cuegood", "balam", "kuton", "dorix"]
-    assert merged[0][0]["disagreements"] == [{"term": "kuton", "verdicts": ["genuine", "spurious"]}]
-    assert [number for number, _ in merged[0][1]] == [1, 2, 3]
+    assert verdicts["disagreements"] == [{"term": "kuton", "verdicts": ["genuine", "spurious"]}]
+    assert [number for number, _ in rounds] == [1, 2, 3]
     assert "Disputed" in cli.text("filter")
     assert "Verdicts disagree on kuton" in cli.warnings("export", "out.csv", "--remedy", "drop")
     cli("mark", "kuton")
-    assert (cli("filter")["disagreements"], json.loads((cli.workspace / "despur.json").read_text())["format"]) == (
-        [],
-        4,
-    )
+    assert cli("filter")["disagreements"] == []
+    assert json.loads((cli.workspace / "despur.json").read_text())["format"] == 4
 
 
-steps = st.lists(
+STEPS = st.lists(
     st.tuples(st.sampled_from(["a", "b", "undo"]), st.sampled_from(["spurious", "genuine", None])), max_size=5
 )
 
 
+def continue_log(folder, content, steps):
+    """Take the steps in a log that starts with `content`, and return its content afterwards."""
+    path = folder / "verdicts.jsonl"
+    path.write_bytes(content)
+    log = VerdictLog(path)
+    history = [{}]
+    for term, verdict in steps:
+        if term == "undo":
+            log.undo()
+            history = history[:-1] or [{}]
+        else:
+            log.record([term], verdict)
+            history.append(history[-1] | {term: verdict})
+    if not content:
+        expected = {term: verdict for term, verdict in history[-1].items() if verdict}
+        assert {term: judged.verdict for term, judged in log.current().items()} == expected
+        assert not any(judged.rivals for judged in log.current().values())
+    return path.read_bytes()
+
+
+def verdicts_in(lines):
+    """Return the verdicts that lines of a log add up to."""
+    ledger = Ledger()
+    assert all(map(ledger.take, lines))
+    return list(ledger.verdicts().values())
+
+
 @settings(max_examples=40)
-@given(steps, steps, steps, st.randoms())
-def test_the_order_of_the_lines_never_matters(tmp_path_factory, base, one, two, rng):
-    def continued(content, own):
-        (path := tmp_path_factory.mktemp("log") / "verdicts.jsonl").write_bytes(content)
-        log, history = VerdictLog(path), [{}]
-        for term, verdict in own:
-            log.undo() if term == "undo" else log.record([term], verdict)
-            history = history[:-1] or [{}] if term == "undo" else [*history, history[-1] | {term: verdict}]
-        if not content:
-            assert {key: own.verdict for key, own in log.current().items()} == {
-                key: own for key, own in history[-1].items() if own
-            }
-        assert content or not any(own.rivals for own in log.current().values())
-        return path.read_bytes()
-
-    def read(lines):
-        ledger = Ledger()
-        assert all(map(ledger.take, lines))
-        return list(ledger.verdicts().values())
-
-    shared = continued(b"", base)
-    lines = (continued(shared, one) + continued(shared, two)).splitlines()
-    assert read(lines) == read(rng.sample(lines, len(lines)))
+@given(STEPS, STEPS, STEPS, st.randoms())
+def test_the_order_of_the_lines_never_matters(tmp_path_factory, shared_steps, first_steps, second_steps, rng):
+    shared = continue_log(tmp_path_factory.mktemp("log"), b"", shared_steps)
+    first_branch = continue_log(tmp_path_factory.mktemp("log"), shared, first_steps)
+    second_branch = continue_log(tmp_path_factory.mktemp("log"), shared, second_steps)
+    lines = (first_branch + second_branch).splitlines()
+    assert verdicts_in(lines) == verdicts_in(rng.sample(lines, len(lines)))
 
 
-MISTAKE, UNDO = '{"terms": ["x"], "verdict": "genuine"}', '{"undo": true}'
-ZORP, OTHER = ('{"verdict": "spurious", "terms": ["zorp"]}', '{"terms": ["other"], "verdict": "unsure"}')
+MISTAKE = '{"terms": ["x"], "verdict": "genuine"}'
+UNDO = '{"undo": true}'
+ZORP = '{"verdict": "spurious", "terms": ["zorp"]}'
+OTHER = '{"terms": ["other"], "verdict": "unsure"}'
 
 
 @pytest.mark.parametrize(
@@ -90,9 +108,8 @@ ZORP, OTHER = ('{"verdict": "spurious", "terms": ["zorp"]}', '{"terms": ["other"
 )
 def test_a_log_is_a_log_however_it_starts(despur, tmp_path, lines):
     (tmp_path / "log.txt").write_text("\n".join([*lines, ""]))
-    assert (
-        despur.run("check", write_rows(tmp_path / "a.csv", generated_rows(300)), "--verdicts", "log.txt").exit_code == 1
-    )
+    corpus = write_rows(tmp_path / "a.csv", generated_rows(300))
+    assert despur.run("check", corpus, "--verdicts", "log.txt").exit_code == 1
 
 
 @pytest.mark.parametrize(
@@ -105,6 +122,5 @@ def test_a_log_is_a_log_however_it_starts(despur, tmp_path, lines):
 )
 def test_the_gate_refuses_verdicts_that_it_cannot_read(despur, tmp_path, content, cause):
     (tmp_path / "log.txt").write_text(content)
-    assert cause in despur.refusal(
-        "check", write_rows(tmp_path / "a.csv", generated_rows(300)), "--verdicts", "log.txt"
-    )
+    corpus = write_rows(tmp_path / "a.csv", generated_rows(300))
+    assert cause in despur.refusal("check", corpus, "--verdicts", "log.txt")

@@ -14,9 +14,10 @@ from tests.conftest import generated_rows, read_rows, run_process, write_rows
 
 @pytest.mark.parametrize("keeps_time", [False, True])
 def test_an_input_that_was_sorted_gives_no_row_the_id_of_another(tmp_path, keeps_time):
-    rows = [(f"{at:03}", *row) for at, row in enumerate(generated_rows(90))]
+    rows = [(f"{number:03}", *row) for number, row in enumerate(generated_rows(90))]
     path = write_rows(tmp_path / "a.csv", rows, ("id", "text", "label"))
-    audit, before = api.audit(path, model=None), path.stat()
+    audit = api.audit(path, model=None)
+    before = path.stat()
     audit.mark("zorp")
     write_rows(path, sorted(rows, key=lambda row: row[1]), ("id", "text", "label"))
     if keeps_time:
@@ -36,7 +37,8 @@ def test_a_trial_of_other_verdicts_says_so_and_is_exported_only_by_name(tried, t
     assert tried("history", 1)["stale"] == ["No longer spurious: zorp.", "Marked spurious since: balam."]
     tried("report", "report.html")
     shown = [tried.text("history"), tried.text("history", 1), (tmp_path / "report.html").read_text()]
-    assert all("out of date" in own for own in [*shown, tried.warnings("explain", "a", "--model", "delete")])
+    shown.append(tried.warnings("explain", "a", "--model", "delete"))
+    assert all("out of date" in output for output in shown)
     assert "--round 1" in tried.refusal("export", "out.csv")
     assert tried("export", "out.csv", "--remedy", "drop")["terms"] == ["balam"]
     manifest = tried("export", "out.csv", "--round", 1)
@@ -48,11 +50,9 @@ def test_a_changed_input_shows_in_json_in_the_report_and_at_the_gate(despur, tmp
     despur("mark", "absent")
     assert "stale" not in despur("scan")
     write_rows(tmp_path / "a.csv", generated_rows(300, marker="absent"))
-    assert (
-        despur("scan")["stale"]
-        == despur("report", "r.html")["stale"]
-        == ["The input a.csv has changed since the audit."]
-    )
+    reasons = ["The input a.csv has changed since the audit."]
+    assert despur("scan")["stale"] == reasons
+    assert despur("report", "r.html")["stale"] == reasons
     assert "a.csv has changed" in (tmp_path / "r.html").read_text()
     assert "has changed" in despur.refusal("check")
 
@@ -73,10 +73,10 @@ def test_a_refitted_model_is_not_given_the_old_one_s_figures():
 def test_an_edited_python_model_is_explained_afresh(tmp_path):
     source = "def rule(texts):\n    return [0.9 if {!r} in text else 0.2 for text in texts]\n"
     (tmp_path / "mine.py").write_text(source.format("zorp"))
-    assert (
-        run_process("audit", write_rows(tmp_path / "a.csv", generated_rows(200)), "--model", "py:mine:rule").returncode
-        == 0
-    )
+    corpus = write_rows(tmp_path / "a.csv", generated_rows(200))
+    assert run_process("audit", corpus, "--model", "py:mine:rule").returncode == 0
     (tmp_path / "mine.py").write_text(source.format("cuegood"))
     result = run_process("words", "--model", "py:mine:rule", "--top", 1)
-    assert ("cuegood" in result.stdout, "zorp" in result.stdout, "has changed" in result.stderr) == (True, False, True)
+    assert "cuegood" in result.stdout
+    assert "zorp" not in result.stdout
+    assert "has changed" in result.stderr

@@ -18,14 +18,15 @@ from tests.conftest import ROOT, Despur, generated_rows, run_process, snapshot, 
 
 
 @pytest.fixture
-def own(despur, tmp_path):
-    """An audit whose input this test may change."""
+def marked(despur, tmp_path):
+    """Make an audit with one verdict, whose input the test may change."""
     despur("audit", write_rows(tmp_path / "data.csv", generated_rows(300)))
     despur("mark", "zorp")
     return despur
 
 
 def wait_for(condition, seconds=120):
+    """Wait until the condition holds, or fail after so many seconds."""
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
@@ -41,7 +42,9 @@ def test_a_log_cut_at_any_byte_keeps_its_whole_lines_and_takes_more(tmp_path):
     for size in range(len(first), len(both)):
         path.write_bytes(both[:size])
         VerdictLog(path).record(["three"], "unsure")
-        assert list(VerdictLog(path).current()) == ["one", *["två"] * (size == len(both) - 1), "three"]
+        lacks_only_its_newline = size == len(both) - 1
+        expected = ["one", "två", "three"] if lacks_only_its_newline else ["one", "three"]
+        assert list(VerdictLog(path).current()) == expected
 
 
 def test_a_full_disk_fails_the_mark_and_loses_no_earlier_one(audited):
@@ -52,7 +55,8 @@ def test_a_full_disk_fails_the_mark_and_loses_no_earlier_one(audited):
     audited("mark", "zorp")
     for arguments in (["mark", "balam"], ["audit", "--seed", 1]):
         result = run_process(*arguments, "-w", audited.workspace, preexec_fn=fill_disk)
-        assert (result.returncode, result.stdout, "Traceback" in result.stderr) == (3, "", False)
+        assert (result.returncode, result.stdout) == (3, "")
+        assert "Traceback" not in result.stderr
     audited("mark", "dorix")
     assert list(audited.verdicts()) == ["zorp", "dorix"]
     assert audited("scan")["candidates"][0]["term"] == "zorp"
@@ -104,18 +108,20 @@ def test_a_workspace_of_format_1_opens_whole(tmp_path):
     assert [token["read"] for token in old("explain", "zorp balam", "--model", "delete")["tokens"]] == [False, True]
 
 
-def test_a_changed_input_is_noticed_and_the_verdicts_outlive_it(own, tmp_path):
+def test_a_changed_input_is_noticed_and_the_verdicts_outlive_it(marked, tmp_path):
     write_rows(tmp_path / "data.csv", generated_rows(200, 1))
-    assert "data.csv has changed" in run_process("scan", "-w", own.workspace).stderr
-    assert (own("audit")["corpus"]["rows"], own.verdicts()) == (200, {"zorp": "spurious"})
+    assert "data.csv has changed" in run_process("scan", "-w", marked.workspace).stderr
+    assert marked("audit")["corpus"]["rows"] == 200
+    assert marked.verdicts() == {"zorp": "spurious"}
 
 
-def test_a_moved_workspace_without_its_input_says_what_still_works(own, tmp_path):
-    before = own("scan")
+def test_a_moved_workspace_without_its_input_says_what_still_works(marked, tmp_path):
+    before = marked("scan")
     (tmp_path / "data.csv").unlink()
-    moved = own.copied_to(tmp_path / "far/away")
+    moved = marked.copied_to(tmp_path / "far/away")
     result = run_process("scan", "--json", "-w", moved.workspace)
-    assert (json.loads(result.stdout), "is missing" in result.stderr) == (before, True)
+    assert json.loads(result.stdout) == before
+    assert "is missing" in result.stderr
     assert moved("export", "out.csv", "--remedy", "delete")["rows"] == 200
     shutil.rmtree(moved.workspace / "derived")
     assert "Verdicts can still be given" in moved.refusal("scan")
@@ -147,15 +153,15 @@ def test_the_loop_opens_no_socket(despur, tmp_path, monkeypatch):
 
 
 @pytest.mark.later
-def test_kills_at_random_moments_lose_no_verdict(own):
-    assert kills.kill_at_random(own.workspace, 6) == {"audit": 2, "mark": 2, "trial": 2}
+def test_kills_at_random_moments_lose_no_verdict(marked):
+    assert kills.kill_at_random(marked.workspace, 6) == {"audit": 2, "mark": 2, "trial": 2}
 
 
 def test_processes_mark_scan_and_train_at_once(audited):
-    others = [["train", "--seed=1"], ["train", "--seed=2"], ["scan", "--method=z"]]
+    commands = [["train", "--seed=1"], ["train", "--seed=2"], ["scan", "--method=z"]]
     running = [
-        subprocess.Popen([sys.executable, "-m", "despur", *own, "-w", audited.workspace], stdout=subprocess.DEVNULL)
-        for own in others
+        subprocess.Popen([sys.executable, "-m", "despur", *command, "-w", audited.workspace], stdout=subprocess.DEVNULL)
+        for command in commands
     ]
     assert kills.mark_at_once(audited.workspace, 8, 2) == 16
     assert [process.wait() for process in running] == [0, 0, 0]
@@ -167,15 +173,14 @@ def test_jobs_are_followed_cancelled_and_seen_to_die(audited):
     jobs = Jobs(audited.workspace)
     cancelled, killed = (jobs.start("Trial", ["trial", "--seeds=50", "--threads=1"]) for _ in range(2))
     assert audited("jobs", cancelled.id, "--cancel")["jobs"][0]["state"] == "cancelled"
-    subprocess.run(
-        ["kill", "-9", str(json.loads((audited.workspace / f"jobs/{killed.id}/job.json").read_text())["pid"])],
-        check=True,
-    )
+    pid = json.loads((audited.workspace / f"jobs/{killed.id}/job.json").read_text())["pid"]
+    subprocess.run(["kill", "-9", str(pid)], check=True)
     wait_for(lambda: jobs.get(killed.id).state == "failed")
-    for arguments, state, said in (
+    for arguments, state, printed in (
         (["show", "zorp"], "done", "100% are good"),
         (["train", "--model=odd"], "failed", "no model 'odd'"),
     ):
         [job] = audited("jobs", jobs.start("Job", arguments).id, "--follow")["jobs"]
-        assert (job["state"], said in job["log"]) == (state, True)
+        assert job["state"] == state
+        assert printed in job["log"]
     assert [job["state"] for job in audited("jobs")["jobs"]] == ["failed", "done", "failed", "cancelled"]
