@@ -27,6 +27,15 @@ class Family(Protocol):
     def estimate_seconds(self, spec: ModelSpec, corpus: Corpus, resources: ModelResources) -> float:
         """Return about how long training takes. Only a costly family has this."""
 
+    def cpu_seconds(self, spec: ModelSpec, tokens: int) -> float:
+        """Return about how long one core takes to train a model. Only a family that trains as a stack has this."""
+
+    def train_together(
+        self, spec: ModelSpec, datas: Sequence[TrainingData], resources: ModelResources, device: str, progress: Progress
+    ) -> Sequence[Model]:
+        """Train one model on each set of rows, all at once. Only a family that trains as a stack has this."""
+
+
     def own_labels(self, spec: ModelSpec, resources: ModelResources) -> list[str] | None:
         """Return the labels of a model that comes trained. Only a family that can tell has this."""
 

@@ -250,16 +250,21 @@ class Recipe:
         )
         return repaired, repair
 
-    def train(
-        self, corpus: Corpus, vectors: WordVectors | None, resources: ModelResources, progress: Progress
-    ) -> Model:
-        """Train the model on the treated rows. This applies no patch, blend or threshold."""
+    def training_input(self, corpus: Corpus, vectors: WordVectors | None) -> tuple[TrainingData, tuple[Edit, ...]]:
+        """Return the rows that the model is trained on, and the edits that it must make before each prediction."""
         corpus = corpus.with_labels(self.new_labels)
         if self.on_every_row:
             corpus = replace(corpus, roles=np.full_like(corpus.roles, Role.FIT))
         data, repair = self.repaired(corpus, vectors)
+        return data, repair.edits if repair.edits_input else ()
+
+    def train(
+        self, corpus: Corpus, vectors: WordVectors | None, resources: ModelResources, progress: Progress
+    ) -> Model:
+        """Train the model on the treated rows. This applies no patch, blend or threshold."""
+        data, edits = self.training_input(corpus, vectors)
         model = family_of(self.spec).train(self.spec, data, resources, progress)
-        model.edits = repair.edits if repair.edits_input else ()
+        model.edits = edits
         return model
 
 

@@ -57,12 +57,14 @@ class TaskCache(Protocol):
 
 
 def run_task(data: TrialData, task: TrialTask, resources: ModelResources) -> Trained:
-    """Train a model, unless it is trained already, and make all its predictions."""
-    if task.state is None:
+    """Train a model, unless it comes with weights that can be used, and make all its predictions."""
+    model = None
+    if task.state:
+        with suppress(Unusable):
+            model = StoredModel(task.recipe.spec, task.state, resources).model
+    if model is None:
         model = task.recipe.train(data.corpus, data.vectors, resources, silent)
-        return Trained(model.stored(), predict(data, task.recipe, model))
-    model = StoredModel(task.recipe.spec, task.state, resources).model
-    return Trained(task.state, predict(data, task.recipe, model))
+    return Trained(model.stored(), predict(data, task.recipe, model))
 
 
 def resources_for_training(data: TrialData, spec: ModelSpec, model_count: int) -> ModelResources:

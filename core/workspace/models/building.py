@@ -60,9 +60,9 @@ def restore_model(models: "ModelStore", model_id: str, recipe: Recipe) -> Model 
     # Of the user's own code nothing is stored, and the model as it was given must never stand in for its patch.
     if recipe.is_repaired and recipe.spec.entry.is_user_code:
         return None
+    state = models.stored_state(model_id)
     try:
-        state = State(*read_arrays(models.workspace.cache.folder / f"{model_id}.safetensors"))
-        return StoredModel(recipe.spec, state, models.resources).model
+        return state and StoredModel(recipe.spec, state, models.resources).model
     except Unusable:
         return None
 

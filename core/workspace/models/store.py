@@ -199,6 +199,14 @@ class ModelStore:
 
         return model_id, save
 
+    def stored_state(self, model_id: str) -> State | None:
+        """Return the weights that are stored under an id, if there are any."""
+        try:
+            return State(*read_arrays(self._cache.folder / f"{model_id}.safetensors"))
+        except Unusable:
+            return None
+
+
     def save(self, name: str, state: State) -> None:
         """Store a state in the cache. A model's weights go under its id."""
         self._cache.keep(f"{name}.safetensors", state, _write_state)
