@@ -1,4 +1,8 @@
-"""How far a term's rows stray from the labels' priors. `hits` of its `rows` have a label whose prior is `prior`."""
+"""Statistics of the association between a term and a label.
+
+In each function, `hits` of the `rows` that hold the term have a label whose share of all rows is `prior`. The arrays
+broadcast against one another.
+"""
 
 import numpy as np
 
@@ -8,25 +12,31 @@ FALSE_DISCOVERY_RATE = 0.05
 
 
 def z_score(hits: Array, rows: Array, prior: Array) -> Array:
+    """Return by how many standard deviations the hits exceed those expected by chance."""
     return (hits - rows * prior) / np.sqrt(np.maximum(rows * prior * (1 - prior), 1e-12))
 
 
 def purity(hits: Array, rows: Array, prior: Array, z: float = 3.0) -> Array:
-    """Wilson's lower bound on hits / rows, as a share of the way from the prior to 1."""
-    size, square = np.maximum(rows, 1).astype(np.float64), z**2
-    margin = z * np.sqrt(hits * (size - hits) / size + square / 4)
-    return ((hits + square / 2 - margin) / (size + square) - prior) / (1 - prior)
+    """Return Wilson's lower bound on hits / rows, as a share of the way from the prior to 1."""
+    size = np.maximum(rows, 1).astype(np.float64)
+    z_squared = z**2
+    margin = z * np.sqrt(hits * (size - hits) / size + z_squared / 4)
+    lower_bound = (hits + z_squared / 2 - margin) / (size + z_squared)
+    return (lower_bound - prior) / (1 - prior)
 
 
 def g_squared(hits: Array, rows: Array, prior: Array) -> Array:
-    """The likelihood-ratio statistic of the same comparison."""
+    """Return the likelihood-ratio statistic of the hits against the prior."""
     size = np.maximum(rows, 1)
     sides = ((hits, prior), (rows - hits, 1 - prior))
     return 2 * np.sum([count * np.log(np.maximum(count, 1) / (size * share)) for count, share in sides], axis=0)
 
 
 def upper_tails(hits: Array, rows: Array, prior: Array) -> Array:
-    """Exact binomial tails. Normal ones make discoveries in shuffled labels, since most terms are rare."""
+    """Return the exact binomial probability of at least so many hits.
+
+    The normal approximation would make discoveries in shuffled labels, since most terms are rare.
+    """
     from scipy.special import betainc
 
     hits, rows, prior = np.broadcast_arrays(hits, rows, prior)
@@ -38,7 +48,7 @@ def upper_tails(hits: Array, rows: Array, prior: Array) -> Array:
 
 
 def discovery_threshold(tails: Array, tests: int, rate: float = FALSE_DISCOVERY_RATE) -> float:
-    """Benjamini and Hochberg's: the largest tail that counts as a discovery among so many tests, or -1."""
+    """Return the largest p-value that Benjamini-Hochberg accepts among so many tests, or -1 if it accepts none."""
     ordered = np.sort(tails[tails <= rate])
     passing = ordered[ordered <= rate * np.arange(1, len(ordered) + 1) / max(tests, 1)]
     return float(passing[-1]) if len(passing) else -1.0

@@ -24,8 +24,13 @@ _LEAST_WEIGHT = 0.8
 # Short rows share their words by chance, but seldom their order. A copy keeps this share of the neighbouring pairs.
 _IN_ORDER = 0.3
 # The slots of a template hold its rarest words, so there every word counts alike. It may have this many slots, or a
-# fifth of its words, if it has enough fixed words and keeps enough of their neighbouring pairs.
-_SLOTS, _LEAST_FIXED_WORDS, _FIXED_IN_ORDER = 2, 6, 0.5
+# fifth of its words if that is more.
+_SLOTS = 2
+# Two rows fill in the same template only if they share this many words.
+_LEAST_FIXED_WORDS = 6
+# They must also share this much of their neighbouring pairs.
+_FIXED_IN_ORDER = 0.5
+# Parts × wholes in one block, which bounds the memory of a comparison.
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -40,29 +45,48 @@ class RowWording(NamedTuple):
 
 def wordings(corpus: Corpus, sets: Sequence[tuple[Tokens, TokenMask]]) -> list[RowWording]:
     """Return one wording for each set of rows. The mask hides tokens, and the corpus says which words are rare."""
-    from scipy import sparse
-
     joined = corpus.tokens.take(corpus.train[:0])
     for tokens, _ in sets:
         joined = joined.followed_by(tokens)
-    vocabulary, counts = joined.vocabulary, corpus.word_counts.rows
-    rarity = np.log((len(corpus.train) + 2) / (np.pad(counts, (0, len(vocabulary) - len(counts))) + 1))
-    is_word = np.isin(vocabulary.kinds, (Kind.WORD, Kind.NUMBER, Kind.HASHTAG))[joined.ids]
-    shown = is_word & ~np.concatenate([hidden for _, hidden in sets])
+    is_word = np.isin(joined.vocabulary.kinds, (Kind.WORD, Kind.NUMBER, Kind.HASHTAG))[joined.ids]
+    is_used = is_word & ~np.concatenate([is_hidden for _, is_hidden in sets])
     # A row that has nothing else is known by its links, symbols and hidden words.
-    shown |= np.repeat(row_sums(shown, joined.offsets) == 0, joined.lengths)
-    rows = np.repeat(np.arange(len(joined)), joined.lengths)[shown]
-    matrix = sparse.csr_array((np.ones(len(rows)), (rows, joined.ids[shown])), (len(joined), len(vocabulary)))
-    matrix.data = rarity[matrix.indices] / np.log(len(corpus.train) + 2)
-    ids, firsts = joined.ids[shown].astype(np.int64), np.flatnonzero(rows[1:] == rows[:-1])
-    numbers = np.unique(ids[firsts] * len(vocabulary) + ids[firsts + 1], return_inverse=True)[1]
-    pairs = sparse.csr_array((np.ones(len(firsts)), (rows[firsts], numbers)), (len(joined), len(firsts) + 1)).sign()
+    is_used |= np.repeat(row_sums(is_used, joined.offsets) == 0, joined.lengths)
+    token_rows = np.repeat(np.arange(len(joined)), joined.lengths)[is_used]
+    ids = joined.ids[is_used]
+
+    shape = (len(joined), len(joined.vocabulary))
+    words = _weighted_words(corpus, token_rows, ids, shape)
+    pairs = _neighbouring_pairs(token_rows, ids.astype(np.int64), shape)
     bounds = offsets_of(np.array([len(tokens) for tokens, _ in sets]))
-    return [RowWording(matrix[start:stop], pairs[start:stop]) for start, stop in pairwise(bounds)]
+    return [RowWording(words[start:stop], pairs[start:stop]) for start, stop in pairwise(bounds)]
+
+
+def _weighted_words(corpus: Corpus, token_rows: Array, ids: Array, shape: tuple[int, int]) -> Any:
+    """Return rows × words of inverse document frequencies, scaled so that a word which the corpus lacks has 1."""
+    from scipy import sparse
+
+    row_counts = corpus.word_counts.rows
+    row_counts = np.pad(row_counts, (0, shape[1] - len(row_counts)))
+    rarity = np.log((len(corpus.train) + 2) / (row_counts + 1))
+    words = sparse.csr_array((np.ones(len(token_rows)), (token_rows, ids)), shape)
+    words.data = rarity[words.indices] / np.log(len(corpus.train) + 2)
+    return words
+
+
+def _neighbouring_pairs(token_rows: Array, ids: Array, shape: tuple[int, int]) -> Any:
+    """Return rows × bigrams, with 1 where the row has the bigram. `shape` is that of rows × words."""
+    from scipy import sparse
+
+    row_count, word_count = shape
+    firsts = np.flatnonzero(token_rows[1:] == token_rows[:-1])
+    pair_numbers = np.unique(ids[firsts] * word_count + ids[firsts + 1], return_inverse=True)[1]
+    counts = sparse.csr_array((np.ones(len(firsts)), (token_rows[firsts], pair_numbers)), (row_count, len(firsts) + 1))
+    return counts.sign()
 
 
 class Block(NamedTuple):
-    """How some rows of one set stand to those rows of another that could hold them."""
+    """A comparison of some rows of one set (the parts) with the rows of another that could hold them (the wholes)."""
 
     parts: RowNumbers
     wholes: RowNumbers
@@ -107,23 +131,25 @@ def _compared(parts: RowWording, wholes: RowWording) -> tuple[Mask, Mask]:
 
 
 def _slots(lengths: Array) -> Array:
+    """Return how many words may differ in rows of these lengths that fill in one template."""
     return np.maximum(_SLOTS, (1 - _SHARE) * lengths + 1e-9)
 
 
-def _telling_words(words: Any, holders: Array) -> Any:
+def _telling_words(words: Any, row_counts: Array) -> Any:
     """Keep of each row the fewest words of which any row that holds it must have one. Only those are looked up.
 
-    `holders` counts the rows that have each word, and the words with the fewest are kept.
+    `row_counts` has the number of rows that hold each word, and the words with the fewest are kept.
     """
     lengths = np.diff(words.indptr)
-    owners = np.repeat(np.arange(words.shape[0]), lengths)
-    order = np.lexsort((holders[words.indices], owners))
-    running = np.cumsum(words.data[order]) - words.data[order]
-    weight_before = running - running[words.indptr[owners]]
-    words_before = np.arange(len(order)) - words.indptr[owners]
+    entry_rows = np.repeat(np.arange(words.shape[0]), lengths)
+    rarest_first = np.lexsort((row_counts[words.indices], entry_rows))
+    running_weight = np.cumsum(words.data[rarest_first]) - words.data[rarest_first]
+    weight_before = running_weight - running_weight[words.indptr[entry_rows]]
+    words_before = np.arange(len(rarest_first)) - words.indptr[entry_rows]
+    needed_for_containment = weight_before <= (1 - _SHARE) * words.sum(axis=1)[entry_rows] + 1e-9
+    needed_for_template = words_before <= _slots(lengths)[entry_rows]
     telling = words.copy()
-    is_needed = weight_before <= (1 - _SHARE) * words.sum(axis=1)[owners] + 1e-9
-    telling.data[order] = is_needed | (words_before <= _slots(lengths)[owners])
+    telling.data[rarest_first] = needed_for_containment | needed_for_template
     telling.eliminate_zeros()
     return telling
 
@@ -139,7 +165,7 @@ def has_copy(rows: RowWording, others: RowWording) -> RowMask:
 
 
 def copy_groups(rows: RowWording, units: Array) -> Array:
-    """Number the rows so that near-copies share a number, as do rows of one unit."""
+    """Return a number for each row, which near-copies share, as do rows of one unit."""
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 

@@ -8,6 +8,7 @@ from despur.core.arrays import Array
 from despur.core.threads import parallel, shares
 from despur.ext import counting
 
+# Rows are shared among threads in parts of about this size or more.
 _ROWS_A_THREAD = 20_000
 # Each thread has its own table, so a large table is filled by fewer threads.
 _CELLS_IN_ALL = 40_000_000
@@ -15,7 +16,7 @@ _CELLS_IN_ALL = 40_000_000
 
 @dataclass(frozen=True)
 class Counts:
-    """Each is terms × labels."""
+    """How often terms occur: in all, in how many rows, and in how many groups. Each is terms × labels."""
 
     occurrences: Array
     rows: Array
@@ -25,10 +26,12 @@ class Counts:
 
     @property
     def total_rows(self) -> Array:
+        """The number of rows that hold each term."""
         return self.totals[0] if self.totals else self.rows.sum(axis=1)
 
     @property
     def total_groups(self) -> Array:
+        """The number of groups of near-duplicates that hold each term."""
         return self.totals[1] if self.totals else self.groups.sum(axis=1)
 
 
@@ -41,16 +44,20 @@ def count_terms(
     label_count: int,
     groups: Array | None = None,
 ) -> Counts:
-    """`terms` is aligned with the tokens; `labels` and `groups` with `rows`.
+    """Count the terms of some rows by label.
 
-    A group counts once for a term, under the label of the first of `rows` that holds it.
+    `terms` is aligned with the tokens; `labels` and `groups` with `rows`. A group counts once for a term, under the
+    label of the first of `rows` that holds it.
     """
     if groups is None:
         groups = np.arange(len(rows), dtype=np.int32)
     else:
         order = np.argsort(groups, kind="stable")
-        rows, labels, groups = rows[order], labels[order], groups[order]
+        rows = rows[order]
+        labels = labels[order]
+        groups = groups[order]
     parts = _parts(len(rows), term_count * label_count)
+    # Each cut moves back to the start of its group, so that no two threads count the same group.
     cuts = [0, *(int(np.searchsorted(groups, groups[part.start])) for part in parts[1:]), len(rows)]
 
     def count(part: slice) -> Array:
@@ -63,7 +70,7 @@ def count_terms(
 
 
 def count_words(terms: Array, term_count: int, offsets: Array, rows: Array) -> Counts:
-    """The same without labels: each count is a vector."""
+    """Count the terms of some rows regardless of label, so that each count is a vector."""
     counts = count_terms(terms, term_count, offsets, rows, np.zeros(len(rows), np.int32), 1)
     return Counts(counts.occurrences[:, 0], counts.rows[:, 0], counts.groups[:, 0])
 
@@ -71,7 +78,10 @@ def count_words(terms: Array, term_count: int, offsets: Array, rows: Array) -> C
 def pool(
     terms: Array, term_count: int, offsets: Array, rows: Array, cells: Array, cell_count: int, values: Array
 ) -> Array:
-    """Sums one value a token into cells × terms. The parts are fixed, so the sums are too."""
+    """Sum one value a token into a table of cells × terms. `cells` has the cell of each of `rows`.
+
+    The parts do not depend on the number of threads, so neither do the sums.
+    """
     cells = cells.astype(np.int32)
     size = max(_ROWS_A_THREAD, len(rows) * term_count * cell_count // _CELLS_IN_ALL + 1)
 
@@ -83,4 +93,5 @@ def pool(
 
 
 def _parts(rows: int, cells: int) -> list[slice]:
+    """Share rows among threads, each of which fills a table of so many cells."""
     return shares(rows, least=max(_ROWS_A_THREAD // 2, rows * cells // _CELLS_IN_ALL))

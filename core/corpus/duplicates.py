@@ -11,11 +11,12 @@ from despur.ext import duplicates
 from .tokenizer import Kind
 from .tokens import Tokens
 
+# Two rows are near-duplicates if their sets of words have at least this Jaccard similarity.
 JACCARD = 0.8
 
 
 def near_duplicate_groups(tokens: Tokens) -> Array:
-    """For each row, the first row of its group. Rows are linked when 80% of their words are shared.
+    """Return, for each row, the first row of its group. Rows are linked when 80% of their words are shared.
 
     Links, mentions and symbols are left out, since a retweet changes those, unless the row has nothing else.
     """
@@ -34,6 +35,7 @@ def near_duplicate_groups(tokens: Tokens) -> Array:
 
 
 def _word_sets(tokens: Tokens) -> tuple[Array, Array]:
+    """Return the offsets and the flat ids of each row's distinct words."""
     vocabulary = tokens.vocabulary
     is_word = np.isin(vocabulary.kinds, (Kind.WORD, Kind.NUMBER, Kind.HASHTAG))
     bounds, words = tokens.distinct(np.where(is_word, np.arange(len(vocabulary)), -1))
@@ -41,12 +43,13 @@ def _word_sets(tokens: Tokens) -> tuple[Array, Array]:
     wordless = np.flatnonzero((sizes == 0) & (tokens.lengths > 0))
     if not len(wordless):
         return bounds, words
-    own_bounds, others = tokens.distinct(np.arange(len(vocabulary)), wordless)
-    sizes[wordless] = np.diff(own_bounds)
-    return offsets_of(sizes), np.insert(words, np.repeat(bounds[wordless], sizes[wordless]), others)
+    other_bounds, other_tokens = tokens.distinct(np.arange(len(vocabulary)), wordless)
+    sizes[wordless] = np.diff(other_bounds)
+    return offsets_of(sizes), np.insert(words, np.repeat(bounds[wordless], sizes[wordless]), other_tokens)
 
 
 def _link(bounds: Array, words: Array, groups: Array, word_count: int, keys: Array) -> Array:
+    """Return the links between rows that have the same key in one band, and are similar enough."""
     keyed_rows = keys.astype(np.uint64) << np.uint64(32) | np.arange(len(keys), dtype=np.uint64)
     keyed_rows.sort()
     return duplicates.link_band(bounds, words, keyed_rows, groups, word_count, JACCARD)

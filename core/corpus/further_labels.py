@@ -14,45 +14,55 @@ from .labels import LEFT_OUT, UNLABELLED, Categories
 from .new_labels import new_labels_among
 
 
-def paired(name: str, theirs: Sequence[str], ours: Sequence[str], options: ReadOptions) -> list[str]:
-    """A file's labels under the corpus's names. `ours` are the training files' own, before any are left out or pooled.
+def paired(source: str, file_labels: Sequence[str], corpus_labels: Sequence[str], options: ReadOptions) -> list[str]:
+    """Return a file's labels under the corpus's names. `source` names the file in messages.
 
-    Pooling would swallow any label as "not X", and the file would be scored against labels that it does not have.
+    `corpus_labels` are those of the training files, before any are left out or pooled. Pooling would swallow any label
+    as "not X", and the file would be scored against labels that it does not have.
     """
     positive = None if options.positive is None else label_key(options.positive)
-    rest = [own for own in ours if label_key(own) != positive and _is_kept(own, options)] if positive else []
-    aliases = {f"not {options.positive}": rest[0]} if rest else {}
-    names = [aliases.get(own, own) for own in renamed_labels(theirs, [*ours, *aliases], options.label_map)]
-    known, keys = {label_key(own) for own in (*ours, *aliases)}, {label_key(name) for name in names} - {""}
-    strangers = [name for name in names if label_key(name) in keys - known]
-    if strangers and (positive or options.labels_keep):
-        if keys.isdisjoint(known) or (positive not in keys and not options.labels_keep):
-            raise unpaired(name, strangers, ours)
+    # A file whose labels are pooled already says "not X", which stands for any of the pooled labels.
+    pooled = [
+        label for label in corpus_labels if positive and label_key(label) != positive and _is_kept(label, options)
+    ]
+    aliases = {f"not {options.positive}": pooled[0]} if pooled else {}
+    known = [*corpus_labels, *aliases]
+    names = [aliases.get(label, label) for label in renamed_labels(file_labels, known, options.label_map)]
+
+    known_keys = set(map(label_key, known))
+    file_keys = set(map(label_key, names)) - {""}
+    unknown = [name for name in names if label_key(name) in file_keys - known_keys]
+    if unknown and (positive or options.labels_keep):
+        if file_keys.isdisjoint(known_keys) or (positive not in file_keys and not options.labels_keep):
+            raise unpaired(source, unknown, corpus_labels)
         if not options.labels_keep:
-            warn(f"No training row has the label {listed(strangers)} of {name}. It counts as not {options.positive}.")
+            warn(f"No training row has the label {listed(unknown)} of {source}. It counts as not {options.positive}.")
     return names
 
 
 def as_known(
-    name: str, labels: Categories, options: ReadOptions, known: Sequence[str], ours: Sequence[str]
+    source: str, labels: Categories, options: ReadOptions, classes: Sequence[str], corpus_labels: Sequence[str]
 ) -> Categories:
-    """Numbered by the `known` labels of an audit, and then by any new ones that the options admit."""
-    names = paired(name, labels.names, list(dict.fromkeys([*ours, *known])), options)
+    """Return a file's labels numbered by the classes of an audit, and then by any new ones that are admitted."""
+    names = paired(source, labels.names, list(dict.fromkeys([*corpus_labels, *classes])), options)
     if options.admits_new_labels and options.positive is None and not options.labels_keep:
-        known = [*known, *new_labels_among(name, dict(zip(names, labels.counts.tolist(), strict=True)), known)]
-    numbers, table = {label_key(own): number for number, own in enumerate(known)}, []
-    for own in names:
-        if label_key(own) in numbers:
-            table.append(numbers[label_key(own)])
-        elif not _is_kept(own, options):
-            table.append(LEFT_OUT)
+        row_counts = dict(zip(names, labels.counts.tolist(), strict=True))
+        classes = [*classes, *new_labels_among(source, row_counts, classes)]
+    numbers = {label_key(label): number for number, label in enumerate(classes)}
+    new_codes = []
+    for label in names:
+        if label_key(label) in numbers:
+            new_codes.append(numbers[label_key(label)])
+        elif not _is_kept(label, options):
+            new_codes.append(LEFT_OUT)
         elif options.positive is not None:
-            table.append(0)
+            # The first class pools every label but the positive one.
+            new_codes.append(0)
         else:
-            raise unpaired(name, [name for name in names if label_key(name) not in numbers], known)
-    if table and max(table) < 0:
-        raise InputError(f"Every row of {name} has a label that ", Option("labels_keep"), " left out of the audit.")
-    return Categories(np.array([*table, UNLABELLED], np.int32)[labels.codes], tuple(known))
+            raise unpaired(source, [name for name in names if label_key(name) not in numbers], classes)
+    if new_codes and max(new_codes) < 0:
+        raise InputError(f"Every row of {source} has a label that ", Option("labels_keep"), " left out of the audit.")
+    return Categories(np.array([*new_codes, UNLABELLED], np.int32)[labels.codes], tuple(classes))
 
 
 def _is_kept(label: str, options: ReadOptions) -> bool:

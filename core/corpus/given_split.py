@@ -17,25 +17,31 @@ _ROLES = {TRAIN: Role.FIT, VALIDATION: Role.VALIDATION, TEST: Role.TEST}
 
 
 def given_roles(parts: Sequence[FilePart], labelled: RowMask, keep_split: bool) -> tuple[Array | None, list[Message]]:
-    """Each row's side, or None if there is no such split. Then remarks, if it was found unasked."""
-    named = np.concatenate([_named_roles(part) for part in parts])
-    asked = np.repeat([part.input.test for part in parts], [len(part.table) for part in parts])
-    roles = np.where(asked, Role.TEST, named * keep_split).astype(np.uint8)
-    if not (keep_split and named[~asked].any()):
-        return roles if asked.any() else None, []
-    by = f"the column {parts[0].split_column}" if parts[0].split_column else "the names of the files"
-    if not (roles[labelled] == Role.TEST).any():
-        if not (roles[labelled] == Role.VALIDATION).any():
-            return None, [f"The test rows that {by} set apart have no labels, so a third of the others is held out."]
+    """Return each row's role, or None if the input has no split, and notes on a split that was found unasked.
+
+    Test files always count. A split by names or by a column counts only with `keep_split`.
+    """
+    named_roles = np.concatenate([_named_roles(part) for part in parts])
+    in_test_file = np.repeat([part.input.test for part in parts], [len(part.table) for part in parts])
+    roles = np.where(in_test_file, Role.TEST, named_roles if keep_split else Role.FIT).astype(np.uint8)
+    has_named_split = keep_split and (named_roles[~in_test_file] != Role.FIT).any()
+    if not has_named_split:
+        return (roles if in_test_file.any() else None), []
+
+    origin = f"the column {parts[0].split_column}" if parts[0].split_column else "the names of the files"
+    if (roles[labelled] == Role.TEST).any():
+        return roles, [(f"Kept the split by {origin}. ", Option("split", "pooled"), " makes a new one.")]
+    if (roles[labelled] == Role.VALIDATION).any():
         roles[roles == Role.VALIDATION] = Role.TEST
-        return roles, [f"Kept the split by {by}, with its validation rows as the test rows."]
-    return roles, [(f"Kept the split by {by}. ", Option("split", "pooled"), " makes a new one.")]
+        return roles, [f"Kept the split by {origin}, with its validation rows as the test rows."]
+    return None, [f"The test rows that {origin} set apart have no labels, so a third of the others is held out."]
 
 
 def _named_roles(part: FilePart) -> Array:
+    """Return the role of each row of a file, by the file's name or else by its split column."""
     if part.input.split not in (None, TRAIN) or part.split_column not in part.table.columns:
         return np.full(len(part.table), _ROLES[part.input.split or TRAIN], np.uint8)
     cells = part.table.strings(str(part.split_column))
     values = pc.unique(cells)
-    roles = [_ROLES[SIDES.get(label_key(own), TRAIN)] for own in values.to_pylist()]
+    roles = [_ROLES[SIDES.get(label_key(value), TRAIN)] for value in values.to_pylist()]
     return np.array(roles, np.uint8)[pc.index_in(cells, values).to_numpy()]

@@ -16,7 +16,11 @@ from despur.core.files.names import plain
 from despur.core.files.thresholds import threshold_advice
 
 MOST_LABELS = 1_000
-UNLABELLED, LEFT_OUT = -1, -2
+"""A column with more distinct values is refused as a label."""
+UNLABELLED = -1
+"""The code of a row that has no label. As an index, it picks the last entry of a table of new codes."""
+LEFT_OUT = -2
+"""The code of a row whose label the user chose not to keep."""
 
 _DENIAL = re.compile(r"(no|not|non)(_.+)?")
 # What people call the rows that a detector should let pass.
@@ -32,6 +36,7 @@ class Categories:
 
     @classmethod
     def of(cls, values: Iterable[object]) -> Self:
+        """Encode the values in order of first sight. A missing value becomes the empty string."""
         index: dict[str, int] = {}
         spelled = ("" if is_missing(value) else str(value) for value in values)
         codes = np.fromiter((index.setdefault(value, len(index)) for value in spelled), np.int32)
@@ -39,14 +44,17 @@ class Categories:
 
     @property
     def counts(self) -> Array:
+        """The number of rows that have each value."""
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
 
 
 def column_named(columns: Mapping[str, Categories], name: str) -> Categories | None:
-    return next((column for own, column in columns.items() if own.casefold() == name.casefold()), None)
+    """Return the column of that name, whatever its case, or None."""
+    return next((column for key, column in columns.items() if key.casefold() == name.casefold()), None)
 
 
 def label_number(names: Sequence[str], label: str) -> int:
+    """Return the place of a label among the names, however it is spelled. Raises if it is not there."""
     keys = [label_key(name) for name in names]
     if label_key(label) not in keys:
         raise InputError(f"There is no label '{label}'. The labels are: {listed(names)}.")
@@ -54,7 +62,10 @@ def label_number(names: Sequence[str], label: str) -> int:
 
 
 def merge_spellings(raw: Categories) -> tuple[Categories, list[str]]:
-    """One label for all the ways of writing it, in natural order, and a note of each merger."""
+    """Merge the ways of writing each label into the commonest one, and return a note of each merger.
+
+    The labels come in natural order: numbers by value, and then the rest by the alphabet.
+    """
     spellings: dict[str, Counter[str]] = {}
     for name, count in zip(raw.names, raw.counts.tolist(), strict=True):
         if count and label_key(name):
@@ -72,31 +83,36 @@ def merge_spellings(raw: Categories) -> tuple[Categories, list[str]]:
 
 
 def select_labels(labels: Categories, keep: Sequence[str], positive: str | None) -> Categories:
+    """Leave out the labels that are not in `keep`, if it names any, and pool all but `positive`, if that is given."""
     names = labels.names
     kept = sorted({label_number(names, label) for label in keep}) if keep else list(range(len(names)))
-    table = np.full(len(names) + 1, LEFT_OUT, np.int32)
-    table[UNLABELLED] = UNLABELLED
-    table[kept] = np.arange(len(kept))
+    new_codes = np.full(len(names) + 1, LEFT_OUT, np.int32)
+    new_codes[UNLABELLED] = UNLABELLED
+    new_codes[kept] = np.arange(len(kept))
     names = tuple(names[label] for label in kept)
     if positive is not None and len(names) > 1:
         chosen = label_number(names, positive)
-        table[kept] = np.arange(len(kept)) == chosen
-        names = (names[1 - chosen] if len(names) == 2 else f"not {names[chosen]}", names[chosen])
-    return Categories(table[labels.codes], names)
+        new_codes[kept] = np.arange(len(kept)) == chosen
+        negative = names[1 - chosen] if len(names) == 2 else f"not {names[chosen]}"
+        names = (negative, names[chosen])
+    return Categories(new_codes[labels.codes], names)
 
 
 def require_classes(column: str, labels: Categories) -> None:
     """Refuse a column that cannot be a classifier's label. Scores are shown with a threshold to cut them at."""
-    names, rows = labels.names, int(labels.counts.sum())
-    numbers = [at for at, name in enumerate(names) if is_number(name)]
-    fractions = sum(not names[at].lstrip("+-").isdigit() for at in numbers)
-    if len(names) > 12 and len(numbers) > 0.9 * len(names) and 2 * fractions > len(numbers):
-        scores = np.repeat([float(names[at].replace(",", ".")) for at in numbers], labels.counts[numbers])
+    names = labels.names
+    rows = int(labels.counts.sum())
+    numeric = [code for code, name in enumerate(names) if is_number(name)]
+    fractions = sum(not names[code].lstrip("+-").isdigit() for code in numeric)
+    is_continuous = len(names) > 12 and len(numeric) > 0.9 * len(names) and 2 * fractions > len(numeric)
+    if is_continuous:
+        scores = np.repeat([float(names[code].replace(",", ".")) for code in numeric], labels.counts[numeric])
         raise InputError(f"The label column '{column}' is continuous. ", *threshold_advice(scores))
     other_column = (" To use another column, add ", Option("label"), ".")
     if not names:
         raise InputError(f"The label column '{column}' is empty.", *other_column)
-    if len(names) > MOST_LABELS or (len(names) > 20 and 2 * len(names) > rows):
+    seldom_repeats = len(names) > 20 and 2 * len(names) > rows
+    if len(names) > MOST_LABELS or seldom_repeats:
         sample = listed(shortened(name, 20) for name in names[:3])
         raise InputError(
             f"The label column '{column}' has {len(names):,} different values in {rows:,} rows, such as {sample}, "

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,14 @@ import pyarrow.compute as pc
 
 from despur.core.arrays import Array, Mask, best_first
 from despur.core.display import listed
-from despur.core.errors import InputError, Message, Option, parts_of, tell, warn
+from despur.core.errors import InputError, Message, Option, parts_of, tell
 from despur.core.files import limits
 from despur.core.files.answers import PROMPT
 from despur.core.files.cells import label_key
 from despur.core.files.columns import AmbiguousColumns
 from despur.core.files.discovery import TEST, TRAIN, VALIDATION, expand
-from despur.core.files.names import is_prediction
 from despur.core.files.options import NO_COLUMN, Input, ReadOptions
-from despur.core.files.parts import FilePart, label_by_file, read_parts
+from despur.core.files.parts import FilePart, read_parts
 from despur.core.files.paths import split_path
 from despur.core.files.table import FileTable, as_strings, concatenate, take_rows
 
@@ -31,6 +29,7 @@ from .further_labels import as_known
 from .given_split import given_roles
 from .joined_labels import joined_labels
 from .labels import LEFT_OUT, UNLABELLED, Categories, merge_spellings, require_classes, select_labels
+from .part_checks import add_missing_labels, check_parts, is_labelled_by_name, offer_predictions
 from .preferences import Preferences
 from .several_labels import SeveralLabels, are_lists, split_labels
 from .split import Role
@@ -39,87 +38,103 @@ from .texts import Texts
 from .truth import KnownLabels
 
 RARE = "(rare values)"
-_MOST_VALUES, _LEAST_REPEATS = 2_000, 3
+"""The name under which the rare values of a column are pooled."""
+# A further column keeps at most this many of its values apart.
+_MOST_VALUES = 2_000
+# A value that occurs less often is rare.
+_LEAST_REPEATS = 3
+# The values of a longer column are tallied in an evenly spaced sample of about this size.
+_TALLIED_ROWS = 500_000
+# Only so many of a table's first columns are kept as further columns.
+_MOST_COLUMNS = 100
+
+LabelLists = tuple[Mask, tuple[str, ...]]
+"""For cells that list several labels: a matrix of distinct cells × labels, and the names of those labels."""
 
 
 @dataclass
 class Reading:
+    """The files that were read, with their labels joined. Its rows are those whose label is kept."""
+
     parts: list[FilePart]
     options: ReadOptions
     labels: Categories
-    """Of every row that was read, with a negative code for those that are not in the corpus."""
+    """The label of every row that was read, with a negative code for those that are not in the corpus."""
     notes: list[Message]
     read_labels: tuple[str, ...]
-    """Those of the training files, before any are left out or pooled."""
+    """The labels of the training files, before any are left out or pooled."""
     roles: Array | None = None
-    """Of every row that was read, where the user made the split."""
-    lists: tuple[Mask, tuple[str, ...]] | None = None
-    """Where `labels` are lists: each of them × the labels in them, and those."""
+    """The role of every row that was read, where the user made the split."""
+    lists: LabelLists | None = None
+    """What each of `labels` holds, where a row can have several."""
 
     @property
     def task(self) -> Task | None:
-        """None for one label a row."""
+        """The task of preferences or of several labels a row, or None for one label a row."""
         if self.parts[0].table.kind == "answers":
-            places = [(at, place) for at, part in enumerate(self.parts) for place in part.table.places.tolist()]  # type: ignore[union-attr]
-            return Preferences.of_prompts(self.arrow[PROMPT].to_pylist(), places)
-        return self.lists and SeveralLabels.of(self.lists[0][self.labels.codes[self.kept]], self.lists[1])
+            records = []
+            for number, part in enumerate(self.parts):
+                assert part.table.places is not None
+                records += [(number, place) for place in part.table.places.tolist()]
+            return Preferences.of_prompts(self.arrow[PROMPT].to_pylist(), records)
+        if self.lists is None:
+            return None
+        matrix, names = self.lists
+        return SeveralLabels.of(matrix[self.labels.codes[self.kept]], names)
 
     @property
     def label_counts(self) -> dict[str, int]:
+        """The number of rows that have each label."""
         task = self.task or SingleLabel.of(self.labels.codes[self.kept], self.labels.names)
         return dict(zip(task.names, task.sizes().tolist(), strict=True))
 
     @property
     def text(self) -> tuple[str, ...]:
+        """The names of the text columns, as the first file has them."""
         return self.parts[0].text
 
     @property
     def label(self) -> str:
+        """The name of the label column, as the first file has it."""
         return str(self.parts[0].label)
 
     @cached_property
     def kept(self) -> Array:
+        """The rows of the corpus, by their numbers among all that were read."""
         return np.flatnonzero(self.labels.codes >= 0)
 
     @cached_property
     def arrow(self) -> Any:
-        """The corpus's rows with all their columns."""
-        table = concatenate([_renamed(part, self.parts[0]) for part in self.parts])
+        """The corpus's rows with all their columns, as an Arrow table."""
+        table = self._all_rows()
         return table if len(self.kept) == table.num_rows else take_rows(table, self.kept)
 
     def dataset(self) -> Dataset:
-        part_of_row = np.repeat(np.arange(len(self.parts), dtype=np.int32), self.file_rows)
-        predicted = self.options.predicted or ""
-        roles, used = (
-            None if self.roles is None else self.roles[self.kept],
-            (
-                *self.text,
-                self.label,
-                self.parts[0].split_column,
-                self.parts[0].table.find(predicted),
-                (split_path(self.parts[0].table, predicted) or [None])[0],
-            ),
-        )
+        """Return the texts, labels, split and further columns that a corpus is built from."""
+        given_test = None
+        given_validation = None
+        if self.roles is not None:
+            roles = self.roles[self.kept]
+            given_test = roles == Role.TEST
+            if (roles == Role.VALIDATION).any():
+                given_validation = roles == Role.VALIDATION
         return Dataset(
-            texts_of(self.arrow, self.text),
-            Categories(self.labels.codes[self.kept], self.labels.names),
-            None if roles is None else roles == Role.TEST,
-            self._sources(part_of_row),
-            {
-                name: common_values(as_strings(self.arrow[name]))
-                for name in self.arrow.column_names[:100]
-                if name not in used
-            },
-            roles == Role.VALIDATION if roles is not None and (roles == Role.VALIDATION).any() else None,
-            self.task,
+            texts=texts_of(self.arrow, self.text),
+            labels=Categories(self.labels.codes[self.kept], self.labels.names),
+            given_test=given_test,
+            sources=self._sources(),
+            others=self._further_columns(),
+            given_validation=given_validation,
+            task=self.task,
         )
 
     def gave(self, corpus: Corpus) -> bool:
-        """Whether a stored corpus has these texts. A release that mends a reader may find others."""
+        """Return whether a stored corpus has these texts. A release that mends a reader may find others."""
         texts = texts_of(self.arrow, self.text).to_arrow()
         return bool(texts.equals(corpus.texts.to_arrow()))
 
     def numbers(self, column: str, option: str) -> Array:
+        """Return a column of numbers of 0 or more, such as weights. Errors name the `option` that chose it."""
         name = self.parts[0].table.require(column, option)
         try:
             values = pc.utf8_trim_whitespace(as_strings(self.arrow[name])).cast(pa.float32()).to_numpy()
@@ -138,7 +153,13 @@ class Reading:
         return list(np.diff(np.searchsorted(self.kept, ends), prepend=0).tolist())
 
     def account(self) -> dict[str, Any]:
+        """Return what was read and how, as the JSON that a workspace stores."""
+        first = self.parts[0]
         files = [{"name": part.table.name, "form": part.table.form, "rows": len(part.table)} for part in self.parts]
+        unread: Counter[str] = Counter()
+        for part in self.parts:
+            unread += Counter(part.table.unread)
+        roles = [] if self.roles is None else np.unique(self.roles[self.kept]).tolist()
         return {
             "files": files,
             "text": list(self.text),
@@ -146,14 +167,12 @@ class Reading:
             "skipped": int((self.labels.codes == UNLABELLED).sum()),
             "left_out": int((self.labels.codes == LEFT_OUT).sum()),
             "notes": self.notes,
-            "unread": dict(sum((Counter(part.table.unread) for part in self.parts), Counter())),
-            "agreement": self.parts[0].table.agreement,
-            "keeps_shape": self.lists is not None or self.parts[0].table.kind != "labels",
+            "unread": dict(unread),
+            "agreement": first.table.agreement,
+            "keeps_shape": self.lists is not None or first.table.kind != "labels",
             "read_labels": list(self.read_labels),
-            "class_names": list(self.parts[0].class_names),
-            "kept_splits": []
-            if self.roles is None
-            else [Role(own).name.lower() for own in np.unique(self.roles[self.kept]) if own],
+            "class_names": list(first.class_names),
+            "kept_splits": [Role(role).name.lower() for role in roles if role != Role.FIT],
         }
 
     def summary(self, needs_truth: bool = True) -> Message:
@@ -169,20 +188,37 @@ class Reading:
 
     def unlabelled_texts(self) -> Texts:
         """Return the texts of the rows that have no label."""
-        table = concatenate([_renamed(part, self.parts[0]) for part in self.parts])
-        return texts_of(take_rows(table, np.flatnonzero(self.labels.codes == UNLABELLED)), self.text)
+        unlabelled = np.flatnonzero(self.labels.codes == UNLABELLED)
+        return texts_of(take_rows(self._all_rows(), unlabelled), self.text)
 
-    def _sources(self, part_of_row: Array) -> Categories | None:
+    def _all_rows(self) -> Any:
+        """Return every row that was read, with the columns named as in the first file."""
+        return concatenate([_renamed(part, self.parts[0]) for part in self.parts])
+
+    def _further_columns(self) -> dict[str, Categories]:
+        """Return the columns that are not the text, the label, the split or a model's predictions."""
+        first = self.parts[0]
+        predicted = self.options.predicted or ""
+        used = {*self.text, self.label, first.split_column, first.table.find(predicted)}
+        if nested_path := split_path(first.table, predicted):
+            used.add(nested_path[0])
+        names = [name for name in self.arrow.column_names[:_MOST_COLUMNS] if name not in used]
+        return {name: common_values(as_strings(self.arrow[name])) for name in names}
+
+    def _sources(self) -> Categories | None:
+        """Return each row's source: the column that the user named, or else its file if there are several."""
         if self.options.source is not None:
-            return common_values(as_strings(self.arrow[self.parts[0].table.require(self.options.source, "source")]), 1)
-        training = {
+            column = self.parts[0].table.require(self.options.source, "source")
+            return common_values(as_strings(self.arrow[column]), least=1)
+        training_files = {
             part.input.shard_of or part.input.path
             for part in self.parts
             if not part.input.test and part.input.split in (None, TRAIN)
         }
-        if len(training) > 1 and "labelled by its name" not in self.parts[0].table.form:
-            return Categories(part_of_row, tuple(part.table.name for part in self.parts))
-        return None
+        if len(training_files) <= 1 or is_labelled_by_name(self.parts[0]):
+            return None
+        part_of_row = np.repeat(np.arange(len(self.parts), dtype=np.int32), self.file_rows)
+        return Categories(part_of_row, tuple(part.table.name for part in self.parts))
 
 
 def read_corpus(
@@ -191,8 +227,8 @@ def read_corpus(
     """Read training data. More data for a corpus is read `like` it, as far as that fits."""
     parts = read_parts(_in_order(inputs, options), options, like)
     if like is None and not options.predicted:
-        _offer_predictions(parts[0])
-    reading = _joined(parts, options, like, (), (), keep_split)
+        offer_predictions(parts[0])
+    reading = _joined(parts, options, like, classes=(), read_labels=(), keep_split=keep_split)
     if like is not None:
         tell(*reading.summary())
     has_found_files = {part.input.path for part in parts} != {given.path for given in expand(inputs, False)}
@@ -245,40 +281,47 @@ def _joined(
     parts: list[FilePart],
     options: ReadOptions,
     like: ReadOptions | None,
-    known: Sequence[str],
+    classes: Sequence[str],
     read_labels: Sequence[str],
     keep_split: bool,
 ) -> Reading:
-    """Join the labels of the parts. With `known` labels, they are numbered by those."""
-    _check_parts(parts)
-    raw, trained, is_mapped = joined_labels(parts, options)
-    labels, merged = merge_spellings(raw)
+    """Join the labels of the parts. Where the `classes` of an audit are given, they are numbered by those."""
+    add_missing_labels(parts)
+    check_parts(parts)
+    first = parts[0]
+    raw_labels, training_labels, is_mapped = joined_labels(parts, options)
+    labels, label_notes = merge_spellings(raw_labels)
     lists = None
-    is_listed = parts[0].table.kind == "lists" or (options.conventions is not False and are_lists(labels.names))
+    is_listed = first.table.kind == "lists" or (options.conventions is not False and are_lists(labels.names))
     if options.several or is_listed or (like is not None and like.several):
-        labels, lists, merged = _several(labels, options, like, known)
-        options, trained = replace(options, several=True), lists[1] if lists else labels.names
+        labels, lists, label_notes = _several(labels, options, like, classes)
+        options = replace(options, several=True)
+        training_labels = lists[1] if lists else labels.names
+    elif classes:
+        options = _with_selection(options, like, labels, is_known=True)
+        options = replace(options, label_map=options.label_map or (like.label_map if like else None))
+        labels = as_known(first.table.name, labels, options, classes, read_labels)
     else:
-        if not known:
-            require_classes(str(parts[0].label), labels)
-        options = _with_selection(options, like, labels, bool(known))
-        if known:
-            options = replace(options, label_map=options.label_map or (like.label_map if like else None))
-            labels = as_known(parts[0].table.name, labels, options, known, read_labels)
-        else:
+        require_classes(str(first.label), labels)
+        options = _with_selection(options, like, labels, is_known=False)
+        if not is_mapped:
             # A map that is for the model alone must not make this another corpus.
-            options = options if is_mapped else replace(options, label_map=None)
-            labels = select_labels(labels, options.labels_keep, options.positive)
-    roles, remarks = given_roles(parts, labels.codes >= 0, keep_split)
+            options = replace(options, label_map=None)
+        labels = select_labels(labels, options.labels_keep, options.positive)
+
+    roles, split_notes = given_roles(parts, labels.codes >= 0, keep_split)
     options = replace(
-        options, conventions=options.several or bool(remarks), finds_paths=any(part.finds_paths for part in parts)
+        options, conventions=options.several or bool(split_notes), finds_paths=any(part.finds_paths for part in parts)
     )
-    notes = [
-        (f"{part.table.name}: ", *parts_of(note)) if len(parts) > 1 else note
-        for part in parts
-        for note in part.table.notes
-    ]
-    return Reading(parts, options, labels, [*notes, *merged, *remarks], trained, roles, lists)
+    notes = [*_file_notes(parts), *label_notes, *split_notes]
+    return Reading(parts, options, labels, notes, training_labels, roles, lists)
+
+
+def _file_notes(parts: Sequence[FilePart]) -> list[Message]:
+    """Return the notes of all files, each with its file's name if there are several."""
+    if len(parts) == 1:
+        return list(parts[0].table.notes)
+    return [(f"{part.table.name}: ", *parts_of(note)) for part in parts for note in part.table.notes]
 
 
 def _with_selection(options: ReadOptions, like: ReadOptions | None, labels: Categories, is_known: bool) -> ReadOptions:
@@ -287,85 +330,54 @@ def _with_selection(options: ReadOptions, like: ReadOptions | None, labels: Cate
         return options
     present = {label_key(name) for name in labels.names}
     # An export has already had its labels chosen, and "not 2" is none that could have been named to keep.
-    chosen = like.positive is not None and label_key(f"not {like.positive}") in present
-    keep = () if chosen else tuple(name for name in like.labels_keep if is_known or label_key(name) in present)
+    is_pooled = like.positive is not None and label_key(f"not {like.positive}") in present
+    keep = () if is_pooled else tuple(name for name in like.labels_keep if is_known or label_key(name) in present)
     return replace(options, labels_keep=keep, positive=like.positive)
 
 
 def _several(
-    cells: Categories, options: ReadOptions, like: ReadOptions | None, known: Sequence[str]
-) -> tuple[Categories, tuple[Mask, tuple[str, ...]] | None, list[Any]]:
-    """With a positive label, a row has one label after all: that or not."""
-    keep, positive = (
-        options.labels_keep or (like.labels_keep if like else ()),
-        options.positive or (like and like.positive),
-    )
+    cells: Categories, options: ReadOptions, like: ReadOptions | None, classes: Sequence[str]
+) -> tuple[Categories, LabelLists | None, list[str]]:
+    """Read cells that list several labels. Return the rows' labels, what each list holds, and notes.
+
+    With a positive label, a row has one label after all: that or not.
+    """
+    keep = options.labels_keep or (like.labels_keep if like else ())
+    positive = options.positive or (like.positive if like else None)
     if not positive:
-        matrix, names, notes = split_labels(cells, keep, known)
+        matrix, names, notes = split_labels(cells, keep, classes)
         return cells, (matrix, names), [f"A row can have several of its {len(names)} labels.", *notes]
-    has = split_labels(cells, (), [positive])[0][:, 0]
-    return Categories(np.append(has, UNLABELLED).astype(np.int32)[cells.codes], (f"not {positive}", positive)), None, []
+    matrix, _, _ = split_labels(cells, (), [positive])
+    new_codes = np.append(matrix[:, 0], UNLABELLED).astype(np.int32)
+    return Categories(new_codes[cells.codes], (f"not {positive}", positive)), None, []
 
 
 def texts_of(table: Any, columns: Sequence[str]) -> Texts:
-    cells = pa.chunked_array([chunk for name in columns for chunk in as_strings(table[name]).chunks], pa.large_string())
+    """Return some columns of an Arrow table as the fields of texts. Raises if a cell is too long."""
+    chunks = [chunk for name in columns for chunk in as_strings(table[name]).chunks]
+    cells = pa.chunked_array(chunks, pa.large_string())
     if len(columns) > 1:
-        cells = cells.take(np.arange(len(cells)).reshape(len(columns), -1).T.ravel())
+        row_by_row = np.arange(len(cells)).reshape(len(columns), -1).T.ravel()
+        cells = cells.take(row_by_row)
     texts = Texts.from_arrow(cells.combine_chunks(), columns)
-    if (sizes := np.diff(texts.offsets)).max(initial=0) > limits.ROW_SIZE:
+    sizes = np.diff(texts.offsets)
+    if sizes.max(initial=0) > limits.ROW_SIZE:
         raise limits.row_too_long(f"Row {sizes.argmax() // len(columns) + 1:,}")
     return texts
 
 
-def _check_parts(parts: list[FilePart]) -> None:
-    for side in (list(own) for _, own in groupby(parts, lambda part: (part.input.test, part.input.split))):
-        if len(side) > 1 and all(part.label is None for part in side):
-            label_by_file(side)
-    for part in parts:
-        if part.label is None and part.input.split == TEST and not part.input.test:
-            part.add_label([""] * len(part.table))
-        if part.label is None:
-            ways: Message = ("Add one, or give one file a label.",)
-            if part.table.form.startswith(("one row a line", "CSV", "TSV", "delimited")):
-                labels_file = Option("test_labels" if part.input.test else "labels")
-                ways = (
-                    "Name a file of labels with ",
-                    labels_file,
-                    ", give one file a label, or set ",
-                    Option("delimiter"),
-                    ".",
-                )
-            raise AmbiguousColumns(f"{part.table.name} has no label column, only {listed(part.table.columns)}. ", *ways)
-        if not any(pc.any(pc.not_equal(part.table.strings(name), "")).as_py() for name in part.text):
-            warn(
-                f"The text column '{part.text[0]}' of {part.table.name} is empty. To use another, add ",
-                Option("text"),
-                ".",
-            )
-        if (part.table.kind == "answers") != (parts[0].table.kind == "answers"):
-            raise InputError(
-                f"Only one of {parts[0].table.name} and {part.table.name} has pairs of answers. Give files of one kind."
-            )
-        if len(part.text) != len(parts[0].text):
-            raise InputError(f"{part.table.name} lacks the text columns {listed(parts[0].text)}. Rename its columns.")
-        if (part.text, part.label) != (parts[0].text, parts[0].label):
-            part.table.notes.append(f"The text is {listed(part.text)} and the label is {part.label}.")
-
-
-def _offer_predictions(part: FilePart) -> None:
-    for name in [name for name in part.table.columns if name not in (*part.text, part.label) and is_prediction(name)][
-        :1
-    ]:
-        said = f"The column '{name}' looks like a model's predictions. To audit that model, add "
-        part.table.notes.append((said, Option("predicted", name), "."))
-
-
 def column_names(part: FilePart, first: FilePart) -> dict[str, str]:
-    """Its columns, as the first file calls them."""
-    names = dict(zip((*part.text, part.label), (*first.text, first.label), strict=True))
-    others = {name: first.table.find(name) or name for name in part.table.columns if name not in names}
-    kept = names | {name: new for name, new in others.items() if new not in names.values()}
-    return {name: str(kept[name]) for name in part.table.columns if name in kept}
+    """Map a file's columns to their names in the first file. One that would clash with the text or label is dropped."""
+    main = dict(zip((*part.text, part.label), (*first.text, first.label), strict=True))
+    names = {}
+    for name in part.table.columns:
+        if name in main:
+            names[name] = str(main[name])
+            continue
+        new_name = first.table.find(name) or name
+        if new_name not in main.values():
+            names[name] = new_name
+    return names
 
 
 def _renamed(part: FilePart, first: FilePart) -> Any:
@@ -374,11 +386,15 @@ def _renamed(part: FilePart, first: FilePart) -> Any:
 
 
 def common_values(column: Any, least: int = _LEAST_REPEATS) -> Categories:
-    """Rare values are pooled, so that a column of ids or dates is told only by whether it is empty."""
+    """Return an Arrow column of strings as categories, with the values of fewer than `least` rows pooled.
+
+    A column of ids or dates is thereby told only by whether it is empty.
+    """
     trimmed = pc.utf8_trim_whitespace(column)
-    tally = pc.value_counts(trimmed[:: max(1, len(trimmed) // 500_000)])
+    tally = pc.value_counts(trimmed[:: max(1, len(trimmed) // _TALLIED_ROWS)])
     counts = tally.field("counts").to_numpy()
-    common = [at for at in best_first(counts)[:_MOST_VALUES].tolist() if counts[at] >= least]
-    names = list(dict.fromkeys(["", *tally.field("values").take(pa.array(common, pa.int64())).to_pylist()]))
+    common = [value for value in best_first(counts)[:_MOST_VALUES].tolist() if counts[value] >= least]
+    common_names = tally.field("values").take(pa.array(common, pa.int64())).to_pylist()
+    names = list(dict.fromkeys(["", *common_names]))
     codes = pc.fill_null(pc.index_in(trimmed, pa.array(names, pa.large_string())), len(names))
     return Categories(codes.to_numpy().astype(np.uint16), (*names, RARE))

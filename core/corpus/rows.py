@@ -20,24 +20,32 @@ class Pairs:
     """For each of some answers: the other answer of its pair, and their prompt."""
 
     answers: "Rows"
+    """All answers, among which the rivals are."""
     rival_numbers: RowNumbers
+    """Each row's rival, by its place in `answers`."""
     prompts: Texts
     prompt_numbers: Array
+    """Each row's place in `prompts`."""
 
     def take(self, rows: RowNumbers) -> Self:
+        """Return the rivals and prompts of some of the rows."""
         return replace(self, rival_numbers=self.rival_numbers[rows], prompt_numbers=self.prompt_numbers[rows])
 
     @property
     def rivals(self) -> "Rows":
+        """The other answer of each row's pair."""
         return replace(self.answers.take(self.rival_numbers), pairs=self)
 
     @property
     def prompt_texts(self) -> list[str]:
+        """Each row's prompt."""
         return self.prompts.take(self.prompt_numbers).cells()
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """Some rows as tokens, with their text made on demand."""
+
     tokens: Tokens
     make_texts: Callable[[], Texts]
     """Called only for a model that reads text, so that selecting and editing rows cost the CNN no strings."""
@@ -46,9 +54,11 @@ class Rows:
     column: Callable[[str], Categories | None] = lambda name: None
     """A further column by its name, where the rows have it."""
     pairs: Pairs | None = None
+    """Each row's rival and prompt, where the rows are answers in preference data."""
 
     @classmethod
     def of(cls, texts: Texts, tokenizer: Tokenizer) -> Self:
+        """Tokenise some texts."""
         return cls(tokenize(texts, tokenizer), lambda: texts)
 
     def __len__(self) -> int:
@@ -56,23 +66,28 @@ class Rows:
 
     @cached_property
     def texts(self) -> Texts:
+        """The text of the rows."""
         return self.make_texts()
 
     def followed_by(self, texts: Texts) -> Self:
-        """The new rows have no further columns."""
+        """Return these rows and then new ones, which have no value in any further column."""
 
         def column(name: str) -> Categories | None:
             whole = self.column(name)
             return whole and replace(whole, codes=np.append(whole.codes, np.full(len(texts), -1)))
 
+        def make_texts() -> Texts:
+            return Texts.of([*self.texts.cells(), *texts.cells()], texts.fields)
+
         tokens = self.tokens.followed_by(tokenize(texts, self.tokens.vocabulary.tokenizer))
-        return type(self)(tokens, lambda: Texts.of([*self.texts.cells(), *texts.cells()], texts.fields), None, column)
+        return type(self)(tokens, make_texts, column=column)
 
     def take(self, rows: Array) -> Self:
+        """Return some of the rows, by their numbers. They have no `origins`."""
+
         def column(name: str) -> Categories | None:
             whole = self.column(name)
             return whole and replace(whole, codes=whole.codes[rows])
 
-        return type(self)(
-            self.tokens.take(rows), lambda: self.texts.take(rows), None, column, self.pairs and self.pairs.take(rows)
-        )
+        pairs = self.pairs and self.pairs.take(rows)
+        return type(self)(self.tokens.take(rows), lambda: self.texts.take(rows), column=column, pairs=pairs)

@@ -30,8 +30,10 @@ STOP_WORDS = frozenset(
 
 
 def is_stop_word(word: str) -> bool:
+    """Return whether a token is a function word or a mark of punctuation."""
     return word.lower() in STOP_WORDS or (len(word) == 1 and unicodedata.category(word)[0] == "P")
 
 
 def stop_words_among(vocabulary: Vocabulary, ids: Array) -> Array:
+    """Return whether each of the ids is that of a stop word."""
     return np.fromiter((is_stop_word(vocabulary.words[word]) for word in ids.tolist()), bool, len(ids))

@@ -17,7 +17,11 @@ from .texts import Texts
 Kind = kernel.Kind
 Shape = kernel.Shape
 
-_SMALLEST_CHUNK, _LARGEST_CHUNK = 1 << 16, 1 << 24
+# The fewest bytes of text that a thread scans at a time.
+_SMALLEST_CHUNK = 1 << 16
+# The most bytes of text that a thread scans at a time.
+_LARGEST_CHUNK = 1 << 24
+# The lexicon starts with room for at most this many words, and grows if there are more.
 _MOST_EXPECTED = 250_000
 _DECORATIONS = re.compile(
     "[\ufe00-\ufe0f"  # variation selectors
@@ -32,62 +36,73 @@ _AS_IN_CAPITALS = str.maketrans("ıάέήίόύώΐΰ", "iαεηιουωϊϋ")
 
 @dataclass(frozen=True)
 class Scan:
+    """The tokens of some cells, before their words are told apart by field."""
+
     words: bytes
+    """Every distinct word, each followed by a line feed."""
     kinds: Array
+    """Each word's `Kind`."""
     ids: Array
+    """Each token's word."""
     shapes: Array
+    """Each token's `Shape`, or 0 for lower case."""
     offsets: Array
+    """Cells + 1: where each cell's tokens start."""
 
 
 @dataclass(frozen=True)
 class Tokenizer:
+    """The settings by which text is cut into tokens, and the language in which its words are stemmed."""
+
     style: str = "default"
     cased: bool = False
     drop_header: bool = False
     language: str = "english"
 
     def scan(self, texts: Texts) -> Scan:
+        """Tokenise every cell, on several threads. The ids do not depend on their number."""
         size = int(texts.offsets[-1] - texts.offsets[0]) + len(texts.offsets)
-        share = min(max(size // thread_count() + 1, _SMALLEST_CHUNK), _LARGEST_CHUNK)
-        chunks = blocks(texts.offsets, share) or [slice(0, 0)]
-        lexicon, turns = kernel.Lexicon(min(size // 64, _MOST_EXPECTED)), TurnOrder()
+        chunk_size = min(max(size // thread_count() + 1, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+        chunks = blocks(texts.offsets, chunk_size) or [slice(0, 0)]
+        lexicon = kernel.Lexicon(min(size // 64, _MOST_EXPECTED))
+        turns = TurnOrder()
 
         def scan_chunk(number: int) -> tuple[Array, Array, Array]:
             # Words are numbered by first sight, so the chunks join the lexicon in order.
             with turns.holding(number) as wait:
-                own, ids, shapes, _, lengths = self._run(texts, chunks[number], spans=False)
+                chunk_lexicon, ids, shapes, _, lengths = self._run(texts, chunks[number], spans=False)
                 wait()
-                table = lexicon.absorb(own, self._fold)
+                table = lexicon.absorb(chunk_lexicon, self._fold)
             counting.translate(ids, table, ids)
             return ids, shapes, lengths
 
         ids, shapes, lengths = zip(*parallel(scan_chunk, range(len(chunks))), strict=True)
-        joined = np.concatenate(ids, out=kernel.on_huge_pages(sum(map(len, ids)), np.int32))
-        return Scan(
-            lexicon.blob(), lexicon.kinds(), joined, np.concatenate(shapes), offsets_of(np.concatenate(lengths))
-        )
+        all_ids = np.concatenate(ids, out=kernel.on_huge_pages(sum(map(len, ids)), np.int32))
+        offsets = offsets_of(np.concatenate(lengths))
+        return Scan(lexicon.blob(), lexicon.kinds(), all_ids, np.concatenate(shapes), offsets)
 
     def words(self, text: str) -> list[str]:
+        """Return the tokens of one text, as the vocabulary spells them."""
         scan = self.scan(Texts.of([text]))
         spellings = scan.words.decode().split("\n")
         return [spellings[word] for word in scan.ids.tolist()]
 
     def spans(self, text: str) -> Array:
-        """The start and end of each token, in characters."""
+        """Return tokens × 2: the start and the end of each token, in characters."""
         return self.spans_by_cell([text])[0]
 
     def spans_by_cell(self, texts: Sequence[str]) -> list[Array]:
-        """As `spans`, in one pass."""
+        """Return the `spans` of several texts, found in one pass."""
         if not texts:
             return []
-        _, _, _, byte_spans, lengths = self._run(cells := Texts.of(texts), slice(0, len(texts)), spans=True)
+        cells = Texts.of(texts)
+        _, _, _, byte_spans, lengths = self._run(cells, slice(0, len(texts)), spans=True)
         byte_spans = byte_spans - np.repeat(cells.offsets[:-1], lengths)[:, None]
-        return [
-            own if text.isascii() else offsets_of(Texts.of([text]).data & 0xC0 != 0x80)[own]
-            for text, own in zip(texts, np.split(byte_spans, np.cumsum(lengths)[:-1]), strict=True)
-        ]
+        by_cell = np.split(byte_spans, np.cumsum(lengths)[:-1])
+        return [_in_characters(text, spans) for text, spans in zip(texts, by_cell, strict=True)]
 
     def _run(self, texts: Texts, cells: slice, spans: bool) -> tuple[kernel.Lexicon, Array, Array, Array, Array]:
+        """Run the kernel on some cells. Return their lexicon, ids, shapes, spans in bytes, and lengths in tokens."""
         offsets = texts.offsets[cells.start : cells.stop + 1]
         style = kernel.Style[self.style.upper()]
         return kernel.tokenize_cells(texts.data, offsets, style, self.cased, self.drop_header, spans)
@@ -98,14 +113,22 @@ class Tokenizer:
         return _fold_symbol(word) if kind == Kind.SIGN else _fold_word(word)
 
 
+def _in_characters(text: str, byte_offsets: Array) -> Array:
+    """Turn offsets into a text's UTF-8 into offsets into its characters."""
+    if text.isascii():
+        return byte_offsets
+    starts_a_character = (Texts.of([text]).data & 0xC0) != 0x80
+    return offsets_of(starts_a_character)[byte_offsets]
+
+
 def _fold_symbol(symbol: str) -> str:
-    """A full-width ！ is a !, but ™ does not become a word."""
+    """Return the plain form of a symbol. A full-width ！ is a !, but ™ does not become a word."""
     plain = unicodedata.normalize("NFKC", symbol)
     return plain if len(plain) == 1 and plain != "_" and unicodedata.category(plain)[0] in "PS" else symbol
 
 
 def _fold_word(word: str) -> str:
-    """Case, compatibility forms and decorations are folded, unless that makes more than one token, as with ﷺ."""
+    """Fold case, compatibility forms and decorations, unless that makes more than one token, as with ﷺ."""
     plain = _DECORATIONS.sub("", word) or word
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", plain).casefold())
     folded = unicodedata.normalize("NFKC", _DECORATIONS.sub("", folded) or folded).translate(_AS_IN_CAPITALS)
@@ -113,7 +136,8 @@ def _fold_word(word: str) -> str:
         return folded
     texts = Texts.of([folded])
     spans = kernel.tokenize_cells(texts.data, texts.offsets, kernel.Style.DEFAULT, False, False, True)[3]
-    return folded if spans.tolist() == [[0, len(texts.data)]] and not _is_mark(folded[0]) else word
+    is_one_token = spans.tolist() == [[0, len(texts.data)]]
+    return folded if is_one_token and not _is_mark(folded[0]) else word
 
 
 def _is_mark(character: str) -> bool:

@@ -18,8 +18,12 @@ from .several_labels import labels_in
 Labels = frozenset[str]
 """The keys of one row's labels. It is empty for a cell that holds none of the corpus's."""
 Column = list[Labels]
-# On fewer rows a good model may well be right every time, the more so if they all have one label.
-_LEAST_ROWS, _LEAST_ROWS_OF_ONE_LABEL = 20, 50
+"""The labels of each row, by one column."""
+# On fewer rows a good model may well be right every time.
+_LEAST_ROWS = 20
+# That is likelier still if the rows all have one label.
+_LEAST_ROWS_OF_ONE_LABEL = 50
+# Whether a column holds labels is judged on at most this many of its distinct cells.
 _SAMPLED_CELLS = 500
 
 
@@ -28,7 +32,7 @@ class KnownLabels:
     """What the audit and the model say about the columns of a further file."""
 
     like: ReadOptions
-    """With the audited file's columns, and the label map that holds for this file."""
+    """The options with the audited file's columns, and the label map that holds for this file."""
     labels: Sequence[str] = ()
     corpus_columns: Sequence[str] = ()
     """The audited file's other columns, which the audit did not take for its label."""
@@ -45,21 +49,19 @@ class KnownLabels:
 
     @cached_property
     def _are_like_flags(self) -> bool:
+        """Whether the corpus's labels are such as 0 and 1, which a column of anything else might hold too."""
         return all(is_number(key) or key in ("true", "false", "yes", "no") for key in self._keys)
 
     def is_label(self, cell: str) -> bool:
+        """Return whether a cell holds a label of the corpus, or a list of them."""
         return bool(self._labels_of([cell], self.like.class_names)[cell])
 
     def label_columns(self, table: FileTable) -> list[str]:
         """Return the columns whose values are mostly labels of the corpus."""
-        names = []
-        for name in (name for name in table.columns if self.labels and name not in table.opened and not is_id(name)):
-            cells = [cell for cell in table.strings(name).unique()[:_SAMPLED_CELLS].to_pylist() if cell.strip()]
-            labels = self._labels_of(cells, table.class_names.get(name, self.like.class_names))
-            filled = [cell for cell in table.sample(name) if cell in labels] or cells
-            if 2 * sum(bool(labels[cell]) for cell in filled) > len(filled):
-                names.append(name)
-        return names
+        if not self.labels:
+            return []
+        names = [name for name in table.columns if name not in table.opened and not is_id(name)]
+        return [name for name in names if self._holds_labels(table, name)]
 
     def choose_truth(self, table: FileTable, text: Sequence[str]) -> str | None:
         """Return the column of true labels, or None if the file has none. Raises if that is in doubt."""
@@ -81,14 +83,28 @@ class KnownLabels:
             table.notes.append(f"Passed over {what} in {listed(map(repr, others), 3)}.")
         return truth if truth is not None and any(table.strings(truth).unique().to_pylist()) else None
 
+    def _holds_labels(self, table: FileTable, name: str) -> bool:
+        """Return whether most of a sample of the column's filled cells are labels of the corpus."""
+        distinct = [cell for cell in table.strings(name).unique()[:_SAMPLED_CELLS].to_pylist() if cell.strip()]
+        labels = self._labels_of(distinct, table.class_names.get(name, self.like.class_names))
+        filled = [cell for cell in table.sample(name) if cell in labels] or distinct
+        return 2 * sum(bool(labels[cell]) for cell in filled) > len(filled)
+
     def _candidates(self, table: FileTable, text: Sequence[str]) -> dict[str, Column]:
-        """A column that is named as the truth counts whatever it holds, so that other spellings are asked about."""
-        holding = [name for name in self.label_columns(table) if name not in text]
-        named = [name for name in table.columns if name not in text and (is_label_name(name) or self._is_audited(name))]
-        names = [name for name in holding if not self._is_flag(table, text, name)]
-        names += [name for name in named if is_truth(name) and name not in table.opened]
+        """Return the columns that may hold the truth or a model's answers.
+
+        A column that is named as the truth counts whatever it holds, so that other spellings are asked about.
+        """
+        by_content = [name for name in self.label_columns(table) if name not in text]
+        by_name = [
+            name for name in table.columns if name not in text and (is_label_name(name) or self._is_audited(name))
+        ]
+        names = [name for name in by_content if not self._is_flag(table, text, name)]
+        names += [name for name in by_name if is_truth(name) and name not in table.opened]
         if all(map(self._is_named_as_answer, names)):
-            names += [name for name in named if not any(held.startswith(f"{name}.") for held in holding)] or holding
+            # A nested column gives way to a key inside it that holds labels.
+            innermost = [name for name in by_name if not any(inner.startswith(f"{name}.") for inner in by_content)]
+            names += innermost or by_content
         if any(map(self._is_audited, names)):
             names = [name for name in names if self._is_audited(name) or name not in self.corpus_columns]
         return {name: self._column(table, name) for name in names}
@@ -97,22 +113,32 @@ class KnownLabels:
         self, table: FileTable, text: Sequence[str], columns: dict[str, Column], choices: list[str], answers: list[str]
     ) -> list[str]:
         """Return the choices that repeat the model. Raises if they could also be a truth that it gets right."""
-        least = _LEAST_ROWS if any(len(set(column)) > 1 for column in columns.values()) else _LEAST_ROWS_OF_ONE_LABEL
-        if self.are_errors or any(is_score(name) and name not in self.corpus_columns for name in table.columns):
-            least = 1
-        is_bare = least > 1 and len(columns) == 1 and _has_only(table, [*text, *columns, *self.corpus_columns])
-        repeating = [name for name in choices if self.repeats_model(table, text, columns[name], least, is_bare)]
+        least_rows = self._least_rows(table, columns)
+        is_bare = least_rows > 1 and len(columns) == 1 and _has_only(table, [*text, *columns, *self.corpus_columns])
+        repeating = [name for name in choices if self.repeats_model(table, text, columns[name], least_rows, is_bare)]
         if not repeating:
             return []
-        logged = [columns[name] for name in answers if self.repeats_model(table, text, columns[name], least, False)]
-        repeating = [name for name in repeating if not logged or columns[name] in logged]
+        logged = [
+            columns[name] for name in answers if self.repeats_model(table, text, columns[name], least_rows, False)
+        ]
+        if logged:
+            repeating = [name for name in repeating if columns[name] in logged]
         if repeating and not self.are_errors and (repeating == choices or not self.is_live):
             raise _doubt(table, list(columns), f"'{repeating[0]}' agrees with the model on nearly every row. ")
         return repeating
 
+    def _least_rows(self, table: FileTable, columns: dict[str, Column]) -> int:
+        """Return on how many rows a column must agree with the model to be taken for its answers."""
+        has_scores = any(is_score(name) and name not in self.corpus_columns for name in table.columns)
+        if self.are_errors or has_scores:
+            return 1
+        labels_vary = any(len(set(column)) > 1 for column in columns.values())
+        return _LEAST_ROWS if labels_vary else _LEAST_ROWS_OF_ONE_LABEL
+
     def _are_in_doubt(
         self, table: FileTable, text: Sequence[str], columns: dict[str, Column], choices: list[str]
     ) -> bool:
+        """Return whether the user must be asked which column is the truth, given the `choices` that are left."""
         if not choices:
             # An `output` may be what the model said, or what it should say.
             outputs = [name for name in columns if not is_prediction(name) and name != self.like.predicted]
@@ -123,13 +149,17 @@ class KnownLabels:
         return bool(statuses or flags) or len({tuple(columns[name]) for name in choices}) > 1
 
     def _is_audited(self, name: str) -> bool:
+        """Return whether the column has the name of the audited file's label column."""
         return name.casefold() == (self.like.label or "").casefold()
 
     def _is_named_as_answer(self, name: str) -> bool:
         return name == self.like.predicted or (is_model_output(name) and not self._is_audited(name))
 
     def _is_flag(self, table: FileTable, text: Sequence[str], name: str) -> bool:
-        """Where labels are such as 0 and 1, any flag holds them. Only its name or its standing alone makes it one."""
+        """Return whether the column only seems to hold labels, because they are such as 0 and 1.
+
+        Only its name, or its standing alone beside the text, then makes it a label column.
+        """
         is_named = is_label_name(name) or is_truth(name) or is_model_output(name) or self._is_audited(name)
         return self._are_like_flags and not (is_named or _has_only(table, [name, *text]))
 
@@ -139,9 +169,11 @@ class KnownLabels:
         return [labels[cell] for cell in cells]
 
     def _labels_of(self, cells: list[str], class_names: Sequence[str]) -> dict[str, Labels]:
+        """Return the corpus's labels in each cell. A cell may give a label by its number among `class_names`."""
         by_number = {str(number): name for number, name in enumerate(class_names)}
         names = [by_number.get(cell, cell[:1_000].strip()) for cell in cells]
-        names = renamed_labels(names, self.labels, self.like.label_map) if names and self.labels else names
+        if names and self.labels:
+            names = renamed_labels(names, self.labels, self.like.label_map)
         labels = {}
         for cell, name in zip(cells, names, strict=True):
             is_list = label_key(name) not in self._keys and (self.like.several or name.startswith("["))
@@ -151,11 +183,15 @@ class KnownLabels:
 
 
 def _has_only(table: FileTable, names: Sequence[str]) -> bool:
+    """Return whether the table has no other columns than these and ids."""
     return all(name in names or is_id(name) for name in table.columns)
 
 
 def _require_random_sample(table: FileTable, truth: str, columns: dict[str, Column]) -> None:
-    """Corrections alone would make any model look as if it were always wrong."""
+    """Refuse a truth that is filled only where it corrects another column.
+
+    Corrections alone would make any model look as if it were always wrong.
+    """
     rows = [row for row, labels in enumerate(columns[truth]) if labels]
     for name, column in columns.items():
         is_sparser = 2 < len(rows) < sum(map(bool, column))
@@ -171,5 +207,6 @@ def _require_random_sample(table: FileTable, truth: str, columns: dict[str, Colu
 
 
 def _doubt(table: FileTable, names: Sequence[str], cause: str = "") -> InputError:
+    """Return the error that asks which of the columns is the true label."""
     question = f"{cause}Which column of {table.name} is the true label? If none is, add "
     return which_column(table, names, question, Option("label", NO_COLUMN), ". Otherwise add ", Option("label"))

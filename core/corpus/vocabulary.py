@@ -18,23 +18,30 @@ _HOST = re.compile(r"(?:https?://)?(?:www\.)?([\w.-]*)")
 
 @dataclass(eq=False)
 class Vocabulary:
+    """The distinct words of some rows. A word's id is its place here."""
+
     blob: bytes
     """Every word, each followed by a line feed."""
     kinds: Array
+    """Each word's `Kind`."""
     fields: Array
+    """Each word's field, by its place in `field_names`."""
     field_names: tuple[str, ...]
     tokenizer: Tokenizer
     known_stems: Stems | None = None
+    """The stems, once they have been found or loaded."""
 
     def __len__(self) -> int:
         return len(self.kinds)
 
     @property
     def is_paired(self) -> bool:
+        """Whether a row has several texts, such as a premise and a hypothesis."""
         return len(self.field_names) > 1
 
     @cached_property
     def words(self) -> list[str]:
+        """The words by id, without their fields."""
         return self.blob.decode().split("\n")[:-1]
 
     @cached_property
@@ -46,10 +53,12 @@ class Vocabulary:
 
     @cached_property
     def index(self) -> dict[str, int]:
+        """The id of each of the `spellings`."""
         return dict(zip(self.spellings, range(len(self)), strict=True))
 
     @property
     def stems(self) -> Stems:
+        """The stems of the words, which are found on first use."""
         if self.known_stems is None:
             self.known_stems = stem_words(self.words, np.flatnonzero(self.kinds == Kind.WORD), self.tokenizer.language)
         return self.known_stems
@@ -65,30 +74,40 @@ class Vocabulary:
         return numbers, list(index)
 
     def spell(self, word: str, field: int) -> str:
+        """Return a word as a term: in a pair, with the name of its field before it."""
         return f"{self.field_names[field]}:{word}" if self.is_paired else word
 
     def find(self, word: str, field: int = 0) -> int | None:
+        """Return the id of a word in a field, or None."""
         return self.index.get(self.spell(word, field))
 
     def numbered_as(self, numbers: Mapping[str, int]) -> Array:
-        """For each word, the number that its spelling has there, or -1."""
+        """Return, for each word, the number that its spelling has in the mapping, or -1."""
         if len(self) <= len(numbers):
             return np.array([numbers.get(spelling, -1) for spelling in self.spellings], np.int32)
+        # The spare last entry takes the spellings that are no word here.
         table = np.full(len(self) + 1, -1, np.int32)
         table[[self.index.get(spelling, -1) for spelling in numbers]] = list(numbers.values())
         return table[:-1]
 
     def known_stem(self, word: str, field: int = 0) -> str | None:
+        """Return the stem that is on record for a word, or None."""
         number = self.find(word, field)
         stem = -1 if number is None else self.stems.of_word[number]
         return self.stems.spellings[stem] if stem >= 0 else None
 
     def stem_of(self, word: str) -> str:
-        known = (self.known_stem(word, field) for field in range(len(self.field_names)))
-        return next(filter(None, known), None) or self.stems.again.get(word) or stemmer(self.tokenizer.language)(word)
+        """Return the stem of any word. The stemmer is loaded only if none is on record."""
+        for field in range(len(self.field_names)):
+            if stem := self.known_stem(word, field):
+                return stem
+        return self.stems.again.get(word) or stemmer(self.tokenizer.language)(word)
 
     def words_of_stems(self, wanted: Collection[str], openings: Container[str]) -> Iterator[tuple[int, str]]:
-        """Each word whose stem is wanted, with that stem. `openings` rules out most words that have none stored."""
+        """Yield the id and the stem of each word whose stem is wanted.
+
+        A word with no stem on record is stemmed only if its first letters are among the `openings`.
+        """
         stems = self.stems
         if len(stems.index) <= len(wanted):
             numbers = [number for stem, number in stems.index.items() if stem in wanted]
@@ -99,29 +118,34 @@ class Vocabulary:
         for word, spelling in self._unstemmed.items():
             if opening_of(spelling) in openings:
                 stem = stemmer(self.tokenizer.language)(spelling) if self.kinds[word] == Kind.WORD else spelling
-                yield from [(word, stem)] if stem in wanted else []
+                if stem in wanted:
+                    yield word, stem
 
     @cached_property
     def _unstemmed(self) -> dict[int, str]:
+        """The words and numbers that have no stem on record, by id."""
         words = np.flatnonzero((self.stems.of_word < 0) & np.isin(self.kinds, (Kind.WORD, Kind.NUMBER)))
         return {word: self.words[word] for word in words.tolist()}
 
     def including(self, entries: Sequence[tuple[str, int, int]]) -> Self:
-        """This vocabulary, or a longer one that also has each (word, kind, field)."""
+        """Return this vocabulary, or a longer one that also has each (word, kind, field). No id changes."""
         new = [entry for entry in dict.fromkeys(entries) if self.find(entry[0], entry[2]) is None]
         if not new:
             return self
         words, kinds, fields = zip(*new, strict=True)
         stems = self.known_stems
+        if stems is not None:
+            stems = replace(stems, of_word=np.pad(stems.of_word, (0, len(new)), constant_values=-1))
         return replace(
             self,
             blob=self.blob + "".join(f"{word}\n" for word in words).encode(),
             kinds=np.append(self.kinds, np.array(kinds, np.uint8)),
             fields=np.append(self.fields, np.array(fields, np.uint8)),
-            known_stems=stems and replace(stems, of_word=np.pad(stems.of_word, (0, len(new)), constant_values=-1)),
+            known_stems=stems,
         )
 
 
 def host_of(url: str) -> str:
+    """Return the host of a URL without its www., or an empty string."""
     match = _HOST.match(url)
     return match[1].strip(".") if match else ""

@@ -1,3 +1,5 @@
+"""The counting kernels, each held to a slow and readable twin."""
+
 from collections import Counter
 
 import numpy as np
@@ -14,6 +16,7 @@ from tests.support.twins import counting as twin
 
 
 def random_rows(seed, count=200, words=12, longest=9):
+    """Return random rows as lists of ids, the same ids flat with their offsets, and a label for each row."""
     rng = np.random.default_rng(seed)
     rows = [rng.integers(words, size=rng.integers(longest)).tolist() for _ in range(count)]
     flat = np.array([word for row in rows for word in row], np.int32)
@@ -21,6 +24,7 @@ def random_rows(seed, count=200, words=12, longest=9):
 
 
 def corpus_of(rows):
+    """Return a corpus of training rows in which the id 7 is the word w7."""
     texts = [" ".join(f"w{word}" for word in row) for row in rows]
     return Corpus.from_lists(texts, [number % 2 for number in range(len(rows))], test_rows=0, language="none")
 
@@ -31,16 +35,17 @@ def test_counts_equal_their_twin(thread_count, monkeypatch):
     monkeypatch.setattr(counts_module, "_ROWS_A_THREAD", 10)
     rows, flat, offsets, labels = random_rows(0)
     groups = np.random.default_rng(1).integers(30, size=len(rows)).astype(np.int32)
-    found = count_terms(flat, 12, offsets, np.arange(len(rows)), labels, 3, groups)
+    counts = count_terms(flat, 12, offsets, np.arange(len(rows)), labels, 3, groups)
     for table, expected in zip(
-        (found.occurrences, found.rows, found.groups), twin.counts(rows, labels, groups), strict=True
+        (counts.occurrences, counts.rows, counts.groups), twin.counts(rows, labels, groups), strict=True
     ):
         assert table.tolist() == [[expected[word, label] for label in range(3)] for word in range(12)]
 
 
 def test_pooling_equals_its_twin():
     rows, flat, offsets, cells = random_rows(2)
-    values, expected = np.random.default_rng(0).normal(size=len(flat)).astype(np.float32), np.zeros((3, 12))
+    values = np.random.default_rng(0).normal(size=len(flat)).astype(np.float32)
+    expected = np.zeros((3, 12))
     for row in range(0, len(rows), 2):
         for position in range(offsets[row], offsets[row + 1]):
             expected[cells[row], flat[position]] += values[position]
@@ -66,11 +71,11 @@ def test_phrases_equal_their_twin(count, words, least):
     rows = random_rows(4, count, words, longest=6)[0]
     corpus = corpus_of(rows)
     for index in term_indexes(corpus)[-2:]:
-        found = count_terms(
+        counts = count_terms(
             index.terms(corpus.tokens), index.size, corpus.tokens.offsets, corpus.train, corpus.task.targets, 2
         ).rows.sum(axis=1)
         named = {
-            tuple(int(word[1:]) for word in index.describe(term).words): int(found[term]) for term in range(index.size)
+            tuple(int(word[1:]) for word in index.describe(term).words): int(counts[term]) for term in range(index.size)
         }
         assert named == twin.phrases(rows, index.span, least)
 
@@ -88,8 +93,8 @@ def test_near_duplicates_equal_their_twin():
 
 def test_a_retweet_is_a_near_duplicate():
     texts = [
-        "Plane found off the coast http://t.co/1",
-        "@a plane found off the coast! http://t.co/2",
+        "Plane counts off the coast http://t.co/1",
+        "@a plane counts off the coast! http://t.co/2",
         "Plane lost",
         "?",
         "?",
@@ -104,13 +109,12 @@ def test_a_hundred_thousand_copies_are_one_group():
 
 def test_logistic_kernels_equal_their_twins():
     rows, flat, offsets, labels = random_rows(6)
-    everything, same = np.arange(len(rows)), np.arange(12, dtype=np.int32)
+    everything = np.arange(len(rows))
+    same = np.arange(12, dtype=np.int32)
     bags = counting.distinct_by_row(flat, same, offsets, everything)
-    weights, squares, decay = (
-        np.zeros((13, 3), np.float32),
-        np.full((13, 3), 0.1, np.float32),
-        np.full(13, 0.01, np.float32),
-    )
+    weights = np.zeros((13, 3), np.float32)
+    squares = np.full((13, 3), 0.1, np.float32)
+    decay = np.full(13, 0.01, np.float32)
     expected = weights.astype(np.float64)
     twin.adagrad_epoch(
         [list(dict.fromkeys(row)) for row in rows], labels, expected, squares.astype(np.float64), decay, 0.3
@@ -118,7 +122,8 @@ def test_logistic_kernels_equal_their_twins():
     logistic.logistic_epoch(*bags, labels, everything, weights, squares, decay, 0.3)
     assert weights == pytest.approx(expected, abs=1e-5)
 
-    toward, logits = np.arange(12, dtype=np.int32) % 3, logistic.logistic_logits(*bags, everything, weights)
+    toward = np.arange(12, dtype=np.int32) % 3
+    logits = logistic.logistic_logits(*bags, everything, weights)
     sums = logistic.sum_residuals(
         flat, 1, toward, flat, same, offsets, everything, labels, np.ones(len(rows), np.float32), logits, weights
     )

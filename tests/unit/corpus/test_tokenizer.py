@@ -1,3 +1,5 @@
+"""The tokenizer's kernel, held to examples and to a slow and readable twin."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -40,10 +42,10 @@ def test_arras_drops_the_header():
 
 @given(texts)
 def test_default_equals_its_twin(text):
-    found = [
+    tokens = [
         (word, *span) for word, span in zip(Tokenizer().words(text), Tokenizer().spans(text).tolist(), strict=True)
     ]
-    assert found == twin.default(text)
+    assert tokens == twin.default(text)
 
 
 @given(st.text("aZ_wW09 .,:/'&#@!é", max_size=40))
@@ -81,18 +83,19 @@ def test_bytes_that_are_not_utf8_still_give_words(content, style):
 
 def test_threads_do_not_change_the_ids(monkeypatch):
     rows = Texts.of(f"Word{number % 5_000} é{number % 77} averyveryverylongword{number}" for number in range(20_000))
-    found = []
+    by_threads = []
     for count in (1, 5):
         monkeypatch.setattr(threads, "_limit", count)
-        found.append(tokenize(rows, Tokenizer()))
-    assert np.array_equal(found[0].ids, found[1].ids)
-    assert found[0].vocabulary.words == found[1].vocabulary.words
-    assert len(found[0].vocabulary) == 25_077
+        by_threads.append(tokenize(rows, Tokenizer()))
+    assert np.array_equal(by_threads[0].ids, by_threads[1].ids)
+    assert by_threads[0].vocabulary.words == by_threads[1].vocabulary.words
+    assert len(by_threads[0].vocabulary) == 25_077
 
 
 def test_shapes_keep_the_capitals():
     tokens = tokenize(Texts.of(["fire Fire FIRE I INTERNATIONAL ÉTÉ Élan McDonald padding"]), Tokenizer())
-    title, capitals = Shape.CAPITALISED, Shape.CAPITALS
+    title = Shape.CAPITALISED
+    capitals = Shape.CAPITALS
     assert tokens.shapes.tolist() == [0, title, capitals, title, capitals, capitals, title, title, 0]
 
 
