@@ -1,16 +1,18 @@
-"""The kinds of feature. The first whose `parse` takes a spelling has it, and a phrase takes all the rest."""
+"""The kinds of term. The first whose `parse` takes a spelling has it, and a phrase takes all the rest."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class TermEntry:
+    """Where a kind of term is defined, so that it is imported only when it is needed."""
+
     module: str
-    """Relative to this package, or absolute."""
+    """Its module, relative to this package or absolute."""
     kind: str
     """The name of its class there."""
     spellings: tuple[str, ...]
-    """As help shows them."""
+    """The ways to write it, as help shows them."""
 
 
 TERM_KINDS = {
@@ -31,7 +33,6 @@ TERM_KINDS = {
 
 
 def pattern_spellings() -> list[str]:
-    return [
-        *(spelling for entry in TERM_KINDS.values() for spelling in entry.spellings if spelling.startswith("<")),
-        "<invisible>",
-    ]
+    """Return every spelling in angle brackets, as help shows them."""
+    spellings = [spelling for entry in TERM_KINDS.values() for spelling in entry.spellings]
+    return [*(spelling for spelling in spellings if spelling.startswith("<")), "<invisible>"]

@@ -22,12 +22,21 @@ from .term import Context, SpanTerm
 from .word_lists import BUILT_IN, NAMES
 
 _SET = re.compile(r"<set:([^<>=]*)(?:=([^<>]*))?>", re.IGNORECASE)
+# A member in fewer rows is not tested apart from its set.
 _LEAST_MEMBER_ROWS = 20
-_NAME_SHARE, _LEAST_NAME_ROWS, _MOST_NAMES = 0.8, 2, 5_000
+# A word is a name if it has a capital in this share of its uses after a word in lower case.
+_NAME_SHARE = 0.8
+# It must also have a capital there at least this often.
+_LEAST_CAPITALISED = 2
+# The set of names keeps only so many of the commonest.
+_MOST_NAMES = 5_000
 
 
 def set_name(typed: str) -> str:
-    name = "-".join((match[1] if (match := _SET.fullmatch(typed.strip())) else typed).casefold().split())
+    """Return a set's name in lower case and with hyphens, from the name or <set:NAME> as a user typed it."""
+    match = _SET.fullmatch(typed.strip())
+    words = (match[1] if match else typed).casefold().split()
+    name = "-".join(words)
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"'{typed}' cannot name a set. Use letters, digits and hyphens.")
     return name
@@ -35,86 +44,98 @@ def set_name(typed: str) -> str:
 
 @dataclass(frozen=True)
 class TermSet(SpanTerm):
+    """A named set of terms, built in or the user's own, which occurs wherever a member does."""
+
     name: str
     members: tuple[str, ...] | None = None
-    """None until it is bound."""
+    """The spellings of its members. None until it is bound, and for a built-in set that is whole."""
 
     @classmethod
     def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
-        if not (match := _SET.fullmatch(body)):
+        """Parse <set:NAME> or <set:NAME=one|two>."""
+        match = _SET.fullmatch(body)
+        if not match:
             return None
-        return cls(
-            speller,
-            field,
-            set_name(match[1]),
-            None if match[2] is None else tuple(map(unquote, filter(None, match[2].split("|")))),
-        )
+        name, quoted = match.groups()
+        members = None if quoted is None else tuple(unquote(member) for member in quoted.split("|") if member)
+        return cls(speller, field, set_name(name), members)
 
     @property
     def body(self) -> str:
-        members = "" if self.members is None else "=" + "|".join(quote(member, " *#@'") for member in self.members)
-        return f"<set:{self.name}{members}>"
+        """The name and any members, which are percent-encoded so that none holds a |, < or >."""
+        if self.members is None:
+            return f"<set:{self.name}>"
+        quoted = "|".join(quote(member, " *#@'") for member in self.members)
+        return f"<set:{self.name}={quoted}>"
 
     @property
     def terms(self) -> tuple[str, ...]:
+        """The spellings of its members. Raises if it is neither bound nor built in."""
         if self.members is None and self.name not in BUILT_IN:
             raise InputError(f"There is no set '{self.name}'. To define it, ", Command("set", f"{self.name} TERM..."))
         return BUILT_IN[self.name] if self.members is None else self.members
 
     @property
     def invented(self) -> str:
+        """An occurrence of its first member, or else a name."""
         first = parse(self.speller, self.terms[0]) if self.name != NAMES and self.terms else None
         return first.invented if isinstance(first, SpanTerm) else "Taylor"
 
     def bound(self, context: Context) -> Self:
+        """Return the set with its members written out, less those that are marked genuine."""
         if self.name in context.inside:
             raise InputError(f"The set '{self.name}' would contain itself. Take it out of its members.")
-        if self.members is not None or (self.name == NAMES and context.training_rows is None):
+        if self.members is not None:
             return self
-        if self.name == NAMES and context.training_rows:
-            return replace(
-                self,
-                members=tuple(own for own in names_among(context.training_rows().tokens) if own not in context.genuine),
-            )
-        inner, terms = replace(context, inside=(*context.inside, self.name)), context.sets.get(self.name) or self.terms
-        members = tuple(
-            parse(self.speller, term).bound(inner).spelling for term in terms if term not in context.genuine
-        )
-        return (
-            self
-            if self.name in BUILT_IN and len(members) == len(BUILT_IN[self.name])
-            else replace(self, members=members)
-        )
+        if self.name == NAMES:
+            if context.training_rows is None:
+                return self
+            names = names_among(context.training_rows().tokens)
+            return replace(self, members=tuple(name for name in names if name not in context.genuine))
+
+        inner_context = replace(context, inside=(*context.inside, self.name))
+        spellings = [term for term in context.sets.get(self.name) or self.terms if term not in context.genuine]
+        members = tuple(parse(self.speller, spelling).bound(inner_context).spelling for spelling in spellings)
+        is_whole_built_in = self.name in BUILT_IN and len(members) == len(BUILT_IN[self.name])
+        return self if is_whole_built_in else replace(self, members=members)
 
     def variants(self, rows: Rows) -> dict[str, RowNumbers]:
-        """Its commoner members, which may lean to different labels while the set leans to none."""
-        terms = [] if self.name == NAMES else [self.speller.with_field(term, self.field) for term in self.terms]
-        found = zip(terms, filter_of(rows, terms).rows_of_each(rows), strict=True)
-        return {term: own for term, own in found if len(own) >= _LEAST_MEMBER_ROWS}
+        """Return the rows of its commoner members, which may lean to different labels while the set leans to none."""
+        members = [] if self.name == NAMES else [self.speller.with_field(term, self.field) for term in self.terms]
+        rows_by_member = zip(members, filter_of(rows, members).rows_of_each(rows), strict=True)
+        return {member: holders for member, holders in rows_by_member if len(holders) >= _LEAST_MEMBER_ROWS}
 
     def spans(self, rows: Rows) -> Spans:
+        """Return its members' occurrences. Unbound, the set of names takes any capitalised word mid-sentence."""
         tokens = rows.tokens
         if self.name == NAMES and self.members is None:
-            starts = _after_lower_case(tokens)
-            found = Spans(tokens, starts := starts[tokens.shapes[starts] == Shape.CAPITALISED], starts + 1)
+            positions = _after_lower_case(tokens)
+            starts = positions[tokens.shapes[positions] == Shape.CAPITALISED]
+            spans = Spans(tokens, starts, starts + 1)
         else:
-            found = filter_of(rows, self.terms).spans(rows)
-        return found.take(np.isin(tokens.vocabulary.fields[tokens.ids[found.starts]], self.fields))
+            spans = filter_of(rows, self.terms).spans(rows)
+        span_fields = tokens.vocabulary.fields[tokens.ids[spans.starts]]
+        return spans.take(np.isin(span_fields, self.fields))
 
 
 def names_among(tokens: Tokens) -> list[str]:
-    """Words that nearly always have a capital where others have none, the commonest first."""
-    places, size = _after_lower_case(tokens), len(tokens.vocabulary)
-    seen, capitals = (
-        np.bincount(tokens.ids[places], own, size) for own in (None, tokens.shapes[places] == Shape.CAPITALISED)
-    )
-    words = np.flatnonzero((capitals >= _LEAST_NAME_ROWS) & (capitals >= _NAME_SHARE * seen))
-    spelled = (tokens.vocabulary.words[word] for word in words[best_first(seen[words])][:_MOST_NAMES].tolist())
-    return list(dict.fromkeys(word for word in spelled if len(word) > 1 and not is_stop_word(word)))
+    """Return the words that nearly always have a capital where others have none, the commonest first."""
+    vocabulary = tokens.vocabulary
+    positions = _after_lower_case(tokens)
+    ids = tokens.ids[positions]
+    uses = np.bincount(ids, minlength=len(vocabulary))
+    capitalised = np.bincount(ids, tokens.shapes[positions] == Shape.CAPITALISED, len(vocabulary))
+    name_ids = np.flatnonzero((capitalised >= _LEAST_CAPITALISED) & (capitalised >= _NAME_SHARE * uses))
+    commonest = name_ids[best_first(uses[name_ids])][:_MOST_NAMES]
+    names = (vocabulary.words[word] for word in commonest.tolist())
+    return list(dict.fromkeys(name for name in names if len(name) > 1 and not is_stop_word(name)))
 
 
 def _after_lower_case(tokens: Tokens) -> Positions:
-    """Words that follow a word in lower case. A headline or the start of a sentence says nothing of a name."""
+    """Return the positions of the words that follow a word in lower case.
+
+    A capital in a headline or at the start of a sentence says nothing of a name.
+    """
     is_word = tokens.vocabulary.kinds[tokens.ids] == Kind.WORD
     follows = np.append(False, is_word & (tokens.shapes == 0))
     follows[tokens.cell_offsets] = False

@@ -11,9 +11,12 @@ from despur.core.corpus.vocabulary import Vocabulary
 from despur.core.errors import InputError
 
 INVISIBLE = "<invisible>"
+"""The token of an invisible character, such as a zero-width space."""
 LONGEST_TERM = 1_000
+"""The most tokens that a term can have."""
 
 _FIELD = re.compile(r"([^\W\d]\w*):[^\s/]")
+# How Unicode's names of characters begin, in the scripts that put no spaces between words.
 _UNSPACED = ("CJK ", "HIRAGANA ", "KATAKANA", "THAI ", "LAO ", "KHMER ", "MYANMAR ")
 
 
@@ -26,23 +29,29 @@ class Speller:
 
     @classmethod
     def of(cls, vocabulary: Vocabulary) -> Self:
+        """Return the speller for the rows that have this vocabulary."""
         return cls(vocabulary.tokenizer, vocabulary.field_names)
 
     def words(self, text: str) -> list[str]:
+        """Return the tokens of a term's text. Raises if there are too many."""
         if text.isascii() and text.isalpha() and text.islower():
             return [text]
-        plain = text.replace(INVISIBLE, " \u200b ") if self.tokenizer.style == "default" else text
-        if len(words := replace(self.tokenizer, drop_header=False).words(plain)) > LONGEST_TERM:
+        if self.tokenizer.style == "default":
+            text = text.replace(INVISIBLE, " \u200b ")
+        words = replace(self.tokenizer, drop_header=False).words(text)
+        if len(words) > LONGEST_TERM:
             raise InputError(f"A term can have at most {LONGEST_TERM:,} tokens; this one has {len(words):,}.")
         return words
 
     def starred_word(self, text: str) -> str | None:
-        """The word of a text that is written as a stem is."""
-        words = self.words(text[:-1]) if text.endswith("*") and text[-2:-1].strip() else []
+        """Return the word of a text that is written as `word*`, or None for any other text."""
+        if not (text.endswith("*") and text[-2:-1].strip()):
+            return None
+        words = self.words(text[:-1])
         return words[0] if len(words) == 1 and re.match(r"\w", words[0]) else None
 
     def join(self, words: Sequence[str]) -> str:
-        """Spaces part the words, except in a script that has none and around a hyphen."""
+        """Join words with spaces, except in a script that has none and around a hyphen."""
         spaced = " ".join(words)
         if len(words) == 1 or self.tokenizer.style != "default":
             return spaced
@@ -57,20 +66,26 @@ class Speller:
         return tight if is_plain and self.words(tight) == list(words) else spaced
 
     def split_field(self, text: str) -> tuple[int | None, str]:
+        """Split `FIELD:body` into the field's number and the body. The number is None if no field is named."""
         if len(self.field_names) > 1:
-            for field, name in sorted(enumerate(self.field_names), key=lambda entry: -len(entry[1])):
-                if text[: len(name) + 1].lower() == f"{name.lower()}:" and text[len(name) + 1 :].strip():
-                    return field, text[len(name) + 1 :].strip()
+            longest_first = sorted(enumerate(self.field_names), key=lambda entry: -len(entry[1]))
+            for field, name in longest_first:
+                prefix = text[: len(name) + 1]
+                body = text[len(name) + 1 :].strip()
+                if prefix.lower() == f"{name.lower()}:" and body:
+                    return field, body
         return None, text
 
     def with_field(self, body: str, field: int | None) -> str:
+        """Return a term's body with the name of its field before it, where rows have several fields."""
         return body if field is None or len(self.field_names) == 1 else f"{self.field_names[field]}:{body}"
 
     def unknown_field(self, spelling: str) -> str | None:
-        """The name before a colon, if that is written as a field's is and the corpus has no such field."""
+        """Return the name before a colon, if it is written as a field's is and the corpus has no such field."""
         match = _FIELD.match(spelling)
         return match[1] if match and self.split_field(spelling)[0] is None else None
 
 
 def is_unspaced(word: str) -> bool:
+    """Return whether a word begins with a wide character, or one of a script that has no spaces."""
     return unicodedata.name(word[0], "").startswith(_UNSPACED) or unicodedata.east_asian_width(word[0]) in ("W", "F")

@@ -1,6 +1,6 @@
-"""A feature is whatever can be ranked, judged and repaired. Users read the word *term*.
+"""A term is whatever can be ranked, judged and repaired.
 
-Callers ask what a feature can do, by the classes here, and never which kind it is.
+Callers ask what a term can do, by the classes here, and never which kind it is.
 """
 
 from abc import ABC, abstractmethod
@@ -21,9 +21,10 @@ from .spans import Insertion, Spans
 from .spelling import Speller
 
 Finder = Callable[[Rows], tuple[Array, Positions, Positions]]
-"""Gives the occurrences of several features: the place of each one's feature among them, its start and its stop."""
+"""Gives the occurrences of several terms: the place of each one's term among them, its start and its stop."""
 
-_MOST_EXAMPLES = 20
+# A term offers at most this many of its forms for insertion.
+MOST_EXAMPLES = 20
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,26 @@ class Context:
     training_rows: Callable[[], Rows] | None = None
     sets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     genuine: Container[str] = ()
-    """Terms that are thereby taken out of any set."""
+    """The terms that are marked genuine, and are thereby taken out of any set."""
     inside: tuple[str, ...] = ()
     """The sets whose members are being bound."""
 
 
 @dataclass(frozen=True)
 class Term(ABC):
-    """It is parsed from its spelling and the speller alone, so a text's result never depends on other texts."""
+    """Something that a row has or lacks, such as a word, a style or a length.
+
+    It is parsed from its spelling and the speller alone, so a text's result never depends on other texts.
+    """
 
     speller: Speller
     field: int | None
-    """None is every field."""
+    """The field that it is looked for in, or None for every field."""
 
     @classmethod
     @abstractmethod
     def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
-        """None for a spelling of another kind."""
+        """Return the term that a spelling without its field stands for, or None if that is of another kind."""
 
     @property
     @abstractmethod
@@ -58,77 +62,89 @@ class Term(ABC):
 
     @abstractmethod
     def rows(self, rows: Rows) -> RowNumbers:
-        """Those that have it, in order."""
+        """Return the numbers of the rows that have the term, in order."""
 
     @property
     def spelling(self) -> str:
+        """How the term is stored and shown. Parsing it gives the term back."""
         return self.speller.with_field(self.body, self.field)
 
     @property
     def fields(self) -> Sequence[int]:
+        """The numbers of the fields that it is looked for in."""
         return range(len(self.speller.field_names)) if self.field is None else [self.field]
 
     def bound(self, context: Context) -> Self:
-        """With all that it takes from a workspace written into its spelling, which then stands alone."""
+        """Return the term with all it takes from a workspace written into its spelling, which then stands alone."""
         return self
 
     def variants(self, rows: Rows) -> dict[str, RowNumbers]:
-        """Kinds of its occurrences that may lean to different labels, each with its rows."""
+        """Return the kinds of its occurrences that may lean to different labels, each with its rows."""
         return {}
 
     def families(self, vocabulary: Vocabulary) -> tuple[Hashable, ...]:
-        """What each of its parts is a form of. Features that agree in this are folded together."""
+        """Return what each of its parts is a form of. Terms that agree in this are folded together."""
         return ((self.field, self.body),)
 
 
 @dataclass(frozen=True)
 class SpanTerm(Term):
-    """One that stands at places in the text, and so can be shown there, deleted, masked and inserted."""
+    """A term that stands at places in the text, and so can be shown there, deleted, masked and inserted."""
 
     is_contiguous: ClassVar[bool] = True
     """Whether one span is a whole occurrence."""
 
     @abstractmethod
-    def spans(self, rows: Rows) -> Spans: ...
+    def spans(self, rows: Rows) -> Spans:
+        """Return its occurrences in the rows."""
 
     @property
     @abstractmethod
     def invented(self) -> str:
-        """An occurrence, for rows that have none."""
+        """The text of a made-up occurrence, for where the rows have no real one."""
 
     def rows(self, rows: Rows) -> RowNumbers:
+        """Return the numbers of the rows that have an occurrence."""
         return self.spans(rows).rows
 
     def examples(self, rows: Rows) -> list[Insertion]:
-        """Its real occurrences, the commonest first."""
-        spans, words = self.spans(rows), rows.tokens.vocabulary.words
-        lengths, found = spans.stops - spans.starts, Counter[tuple[int, ...]]()
+        """Return its real occurrences, the commonest first, or else the invented one."""
+        spans = self.spans(rows)
+        lengths = spans.stops - spans.starts
+        run_counts: Counter[tuple[int, ...]] = Counter()
         for length in np.unique(lengths).tolist():
-            runs, counts = np.unique(
-                rows.tokens.ids[spans.starts[lengths == length, None] + np.arange(length)], axis=0, return_counts=True
-            )
-            found.update({tuple(runs[at].tolist()): int(counts[at]) for at in best_first(counts)[:_MOST_EXAMPLES]})
-        texts = [self.speller.join([words[word] for word in run]) for run, _ in found.most_common(_MOST_EXAMPLES)]
+            positions = spans.starts[lengths == length, None] + np.arange(length)
+            runs, counts = np.unique(rows.tokens.ids[positions], axis=0, return_counts=True)
+            for number in best_first(counts)[:MOST_EXAMPLES]:
+                run_counts[tuple(runs[number].tolist())] = int(counts[number])
+        words = rows.tokens.vocabulary.words
+        texts = [self.speller.join([words[word] for word in run]) for run, _ in run_counts.most_common(MOST_EXAMPLES)]
         return [Insertion(text, self.field) for text in texts or [self.invented]]
 
     @classmethod
-    def finder(cls, features: Sequence[Any]) -> Finder:
-        """For features of this kind. A kind of which a filter may hold thousands finds them all in one pass."""
+    def finder(cls, terms: Sequence[Any]) -> Finder:
+        """Return a finder for terms of this kind, which looks for them one by one.
+
+        A kind of which a filter may hold thousands overrides this, to find them all in one pass.
+        """
 
         def find(rows: Rows) -> tuple[Array, Positions, Positions]:
-            found = [feature.spans(rows) for feature in features]
-            which = np.repeat(np.arange(len(found)), [len(own) for own in found])
-            return which, np.concatenate([own.starts for own in found]), np.concatenate([own.stops for own in found])
+            spans_by_term = [term.spans(rows) for term in terms]
+            term_numbers = np.repeat(np.arange(len(terms)), [len(spans) for spans in spans_by_term])
+            starts = np.concatenate([spans.starts for spans in spans_by_term])
+            stops = np.concatenate([spans.stops for spans in spans_by_term])
+            return term_numbers, starts, stops
 
         return find
 
 
 @dataclass(frozen=True)
 class SelfEditingTerm(SpanTerm):
-    """One that is taken out of a text by other means than removing its tokens."""
+    """A term that is taken out of a text by other means than removing its tokens."""
 
     @abstractmethod
-    def edited(self, rows: Rows, replacement: str, tidy: bool) -> Rows: ...
+    def edited(self, rows: Rows, replacement: str, tidy: bool) -> Rows:
+        """Return the rows without the term. `replacement` is the mask, or empty to delete; `tidy` is `Edit.tidy`."""
 
 
 @dataclass(frozen=True)
@@ -137,10 +153,10 @@ class StyleTerm(SelfEditingTerm):
 
     @abstractmethod
     def plainly(self, text: str) -> str:
-        """An example without the style."""
+        """Return a text without the style."""
 
 
 def single_tokens(tokens: Tokens, words: Mask) -> Spans:
-    """The occurrences of the words that a mask over the vocabulary marks."""
+    """Return the occurrences of the words that a mask over the vocabulary marks."""
     starts = counting.find_sequence(tokens.ids, tokens.offsets, words.view(np.uint8)[None])
     return Spans(tokens, starts, starts + 1)

@@ -22,14 +22,23 @@ from .code import CODE_MARKS, code_spans
 from .spans import Insertion, Spans
 from .spelling import Speller
 from .splices import rewritten
-from .term import SelfEditingTerm, StyleTerm
+from .term import MOST_EXAMPLES, SelfEditingTerm, StyleTerm
 
+# Closing a gap can make a new match, so a text is edited again, at most this many times.
 _MOST_ROUNDS = 20
+# The examples of a pattern are drawn from at most this many of the cells that match it.
+_SAMPLED_CELLS = 200
+# A thread that matches a pattern gets at least this many cells.
+_CELLS_A_THREAD = 5_000
+# A regular expression is refused if it has an empty match in any of these.
+_TRIAL_TEXTS = ("", "a", " ", "a b", "1.\n")
+# For some texts, the cells that have any style.
 _STYLED = WeakKeyDictionary[Texts, Array]()
 
 
 @lru_cache(256)
 def _compiled(pattern: str) -> Any:
+    """Compile a pattern with RE2. Raises an error for the user if it is malformed."""
     import re2
 
     options = re2.Options()
@@ -42,108 +51,137 @@ def _compiled(pattern: str) -> Any:
 
 
 def _matching(cells: Any, pattern: str) -> Array:
+    """Return the places of the cells in an Arrow array that match the pattern."""
     import pyarrow.compute as pc
 
-    parts = shares(len(cells), 5_000)
-    return np.flatnonzero(
-        np.concatenate(parallel(lambda part: pc.match_substring_regex(cells[part], pattern).to_numpy(False), parts))
-    )
+    def match(part: slice) -> Array:
+        return pc.match_substring_regex(cells[part], pattern).to_numpy(zero_copy_only=False)
+
+    return np.flatnonzero(np.concatenate(parallel(match, shares(len(cells), _CELLS_A_THREAD))))
 
 
 def _is_within(match: Any, code: list[tuple[int, int]]) -> bool:
-    """A style's match may take in the first character of what follows, which can be a backtick."""
+    """Return whether a match starts in code, or has code start inside it.
+
+    Its last character does not count: a style's match may take in the first of what follows, which can be a backtick.
+    """
     return any(start <= match.start() < stop or match.start() < start < match.end() - 1 for start, stop in code)
 
 
 @dataclass(frozen=True)
 class _InText(SelfEditingTerm):
+    """A term that a regular expression finds in the text, rather than among the tokens."""
+
     @property
     @abstractmethod
-    def pattern(self) -> str: ...
+    def pattern(self) -> str:
+        """The regular expression, in RE2's syntax."""
 
     @abstractmethod
-    def _instead(self, match: Any, replacement: str) -> str: ...
+    def _instead(self, match: Any, replacement: str) -> str:
+        """Return what an edit puts in the place of a match."""
 
     def rows(self, rows: Rows) -> RowNumbers:
-        cells = self._cells(rows.texts)
+        """Return the rows that match. A style that is only in code does not count."""
+        texts = rows.texts
+        cells = self._cells(texts)
         if isinstance(self, StyleTerm):
-            with_code = cells[_matching(rows.texts.to_arrow().take(cells), CODE_MARKS)].tolist()
-            cells = np.setdiff1d(cells, [cell for cell in with_code if not self._matches(rows.texts.cell(cell))], True)
-        return np.unique(cells // len(rows.texts.fields))
-
-    def _matches(self, text: str) -> list[Any]:
-        """In code, a dash or a # is no style."""
-        code = code_spans(text) if isinstance(self, StyleTerm) else []
-        return [match for match in _compiled(self.pattern).finditer(text) if not _is_within(match, code)]
+            with_code = cells[_matching(texts.to_arrow().take(cells), CODE_MARKS)].tolist()
+            only_in_code = [cell for cell in with_code if not self._matches(texts.cell(cell))]
+            cells = np.setdiff1d(cells, only_in_code, assume_unique=True)
+        return np.unique(cells // len(texts.fields))
 
     def spans(self, rows: Rows) -> Spans:
-        """The tokens that each match touches. One that touches none counts at the token after it."""
-        found, offsets = [np.empty((2, 0), np.int64)], rows.tokens.cell_offsets
-        texts = list(map(rows.texts.cell, cells := self._cells(rows.texts).tolist()))
-        for cell, text, tokens in zip(cells, texts, self.speller.tokenizer.spans_by_cell(texts), strict=True):
-            if len(tokens) and (matches := [match.span() for match in self._matches(text)]):
-                starts = np.minimum(
-                    np.searchsorted(tokens[:, 1], [match[0] for match in matches], "right"), len(tokens) - 1
-                )
-                stops = np.maximum(np.searchsorted(tokens[:, 0], [match[1] for match in matches]), starts + 1)
-                found.append(np.stack([starts, stops]) + offsets[cell])
-        return Spans(rows.tokens, *np.concatenate(found, axis=1))
+        """Return the tokens that each match touches. One that touches none counts at the token after it."""
+        cells = self._cells(rows.texts).tolist()
+        texts = [rows.texts.cell(cell) for cell in cells]
+        bounds = [np.empty((2, 0), np.int64)]
+        for cell, text, token_spans in zip(cells, texts, self.speller.tokenizer.spans_by_cell(texts), strict=True):
+            matches = self._matches(text) if len(token_spans) else []
+            if not matches:
+                continue
+            starts = np.searchsorted(token_spans[:, 1], [match.start() for match in matches], "right")
+            starts = np.minimum(starts, len(token_spans) - 1)
+            stops = np.searchsorted(token_spans[:, 0], [match.end() for match in matches])
+            stops = np.maximum(stops, starts + 1)
+            bounds.append(np.stack([starts, stops]) + rows.tokens.cell_offsets[cell])
+        return Spans(rows.tokens, *np.concatenate(bounds, axis=1))
 
     def examples(self, rows: Rows) -> list[Insertion]:
-        texts = (rows.texts.cell(cell) for cell in sample(self._cells(rows.texts), 200).tolist())
-        found = Counter(match[0] for text in texts for match in self._matches(text))
-        return [Insertion(text, self.field) for text, _ in found.most_common(20) or [(self.invented, 0)]]
+        """Return the commonest matches in a sample of the rows, or else the invented one."""
+        cells = sample(self._cells(rows.texts), _SAMPLED_CELLS).tolist()
+        counts = Counter(match[0] for cell in cells for match in self._matches(rows.texts.cell(cell)))
+        texts = [text for text, _ in counts.most_common(MOST_EXAMPLES)]
+        return [Insertion(text, self.field) for text in texts or [self.invented]]
 
     def edited(self, rows: Rows, replacement: str, tidy: bool) -> Rows:
+        """Return the rows with the matches edited out of their text, tokenised afresh."""
         cells = self._cells(rows.texts).tolist()
         return rewritten(rows, {cell: self._without(rows.texts.cell(cell), replacement, tidy) for cell in cells})
 
+    def _matches(self, text: str) -> list[Any]:
+        """Return the matches in one text. In code, a dash or a # is no style."""
+        code = code_spans(text) if isinstance(self, StyleTerm) else []
+        return [match for match in _compiled(self.pattern).finditer(text) if not _is_within(match, code)]
+
     def _edited_pattern(self, tidy: bool) -> str:
+        """Return the pattern whose matches an edit replaces."""
         return self.pattern
 
     def _without(self, text: str, replacement: str, tidy: bool = True) -> str:
-        """Closing a gap can make a new match. A placeholder that itself matches is put only once."""
-        for _ in range(1 if replacement and not isinstance(self, StyleTerm) else _MOST_ROUNDS):
-            instead = partial(self._unless_within, code_spans(text) * tidy, replacement)
-            text, before = _compiled(self._edited_pattern(tidy)).sub(instead, text), text
-            if text == before:
+        """Edit the matches out of a text until none is left. A mask may itself match, so it is put only once."""
+        puts_a_mask = replacement and not isinstance(self, StyleTerm)
+        pattern = _compiled(self._edited_pattern(tidy))
+        for _ in range(1 if puts_a_mask else _MOST_ROUNDS):
+            spared = code_spans(text) if tidy else []
+            edited = pattern.sub(partial(self._unless_within, spared, replacement), text)
+            if edited == text:
                 break
+            text = edited
         return text
 
     def _unless_within(self, code: list[tuple[int, int]], replacement: str, match: Any) -> str:
         return str(match[0]) if _is_within(match, code) else self._instead(match, replacement)
 
     def _cells(self, texts: Texts) -> Array:
-        found = self._matching(texts)
-        return found[np.isin(found % len(texts.fields), self.fields)]
+        """Return the cells of the term's fields that match."""
+        cells = self._cells_of_any_field(texts)
+        return cells[np.isin(cells % len(texts.fields), self.fields)]
 
-    def _matching(self, texts: Texts) -> Array:
+    def _cells_of_any_field(self, texts: Texts) -> Array:
         return _matching(texts.to_arrow(), self.pattern)
 
 
 @dataclass(frozen=True)
 class Regex(_InText):
+    """Whatever a user's regular expression matches."""
+
     expression: str
 
     @classmethod
     def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
+        """Parse <re:PATTERN>. Raises if the pattern is malformed or matches the empty text."""
         if not (body[:4].lower() == "<re:" and body.endswith(">")):
             return None
-        tried = ("", "a", " ", "a b", "1.\n")
-        if any(own.start() == own.end() for text in tried for own in _compiled(body[4:-1]).finditer(text)):
+        expression = body[4:-1]
+        compiled = _compiled(expression)
+        if any(match.start() == match.end() for text in _TRIAL_TEXTS for match in compiled.finditer(text)):
             raise InputError(f"{body} matches the empty text, and so every row. Make it need at least one character.")
-        return cls(speller, field, body[4:-1])
+        return cls(speller, field, expression)
 
     @property
     def body(self) -> str:
+        """The spelling <re:PATTERN>."""
         return f"<re:{self.expression}>"
 
     @property
     def pattern(self) -> str:
+        """The user's expression."""
         return self.expression
 
     @property
     def invented(self) -> str:
+        """RE2's lower bound on the texts that match, of at most 12 bytes."""
         return _compiled(self.pattern).possiblematchrange(12)[0].decode(errors="ignore")
 
     def _instead(self, match: Any, replacement: str) -> str:
@@ -152,8 +190,11 @@ class Regex(_InText):
 
 @dataclass(frozen=True)
 class StyleEntry:
+    """How a style is found, undone and applied."""
+
     pattern: str
     plain: Callable[[Any], str]
+    """Gives the text of a match without the style."""
     marked: Callable[[str], str]
     """Writes a word in the style."""
     untidy: str = ""
@@ -161,7 +202,8 @@ class StyleEntry:
 
 
 def _group(match: Any) -> str:
-    return "".join(own for own in match.groups() if own)
+    """Return what the groups of a match captured, without what lies around them."""
+    return "".join(group for group in match.groups() if group)
 
 
 STYLES = {
@@ -189,35 +231,44 @@ STYLES = {
 
 @dataclass(frozen=True)
 class Style(_InText, StyleTerm):
+    """One of the `STYLES` of writing, such as bold text or a list."""
+
     name: str
 
     @classmethod
     def parse(cls, speller: Speller, field: int | None, body: str) -> Self | None:
+        """Parse <style:NAME>. Raises if there is no such style."""
         match = re.fullmatch(r"<style:([^<>]*)>", body.lower())
         return cls(speller, field, require_choice(match[1].strip(), STYLES, "style")) if match else None
 
     @property
     def body(self) -> str:
+        """The spelling <style:NAME>."""
         return f"<style:{self.name}>"
 
     @property
     def pattern(self) -> str:
+        """The style's regular expression."""
         return STYLES[self.name].pattern
 
     @property
     def invented(self) -> str:
+        """A neutral word, written in the style."""
         return STYLES[self.name].marked("the")
 
-    def _matching(self, texts: Texts) -> Array:
-        """Most texts have no style, which one pass shows for them all."""
+    def _cells_of_any_field(self, texts: Texts) -> Array:
+        """Return the cells that have the style. Most have no style at all, which one pass shows for every style."""
         if texts not in _STYLED:
-            _STYLED[texts] = _matching(texts.to_arrow(), "|".join(f"(?:{it.pattern})" for it in STYLES.values()))
-        return _STYLED[texts][_matching(texts.to_arrow().take(_STYLED[texts]), self.pattern)]
+            any_style = "|".join(f"(?:{style.pattern})" for style in STYLES.values())
+            _STYLED[texts] = _matching(texts.to_arrow(), any_style)
+        styled = _STYLED[texts]
+        return styled[_matching(texts.to_arrow().take(styled), self.pattern)]
 
     def _edited_pattern(self, tidy: bool) -> str:
         return self.pattern if tidy else STYLES[self.name].untidy or self.pattern
 
     def plainly(self, text: str) -> str:
+        """Return a text with the style undone, except in code."""
         return self._without(text, "")
 
     def _instead(self, match: Any, replacement: str) -> str:

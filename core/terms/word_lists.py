@@ -5,6 +5,7 @@ The identity terms are neutral names of groups, by their grammatical form. No sl
 
 
 def _words(text: str) -> tuple[str, ...]:
+    """Split a list at its spaces. An underscore is a space within an entry."""
     return tuple(word.replace("_", " ") for word in text.split())
 
 
@@ -25,6 +26,7 @@ IDENTITY_FORMS = {
     ),
     "faith": _words("islam christianity judaism hinduism buddhism catholicism atheism"),
 }
+"""The identity terms by grammatical form, within which one can stand in for another."""
 
 UNCAPITALISED = _words(
     """woman women man men girl girls boy boys female females male males lady ladies atheist atheists atheism immigrant
@@ -32,6 +34,7 @@ UNCAPITALISED = _words(
     heterosexual heterosexuals bisexual bisexuals teenager teenagers black blacks white whites gay gays straight trans
     transgender queer nonbinary disabled deaf blind elderly indigenous"""
 )
+"""The identity terms that are written without a capital."""
 OF_ANSWERS = {
     "apology": _words("sorry apologize apologise apologies my_apologies forgive_me i_regret"),
     "refusal": _words(
@@ -55,5 +58,6 @@ BUILT_IN = OF_ANSWERS | {
         friday saturday sunday jan feb aug sept oct nov dec"""
     ),
 }
+"""The members of each built-in set, by its name."""
 NAMES = "name"
 """The set of words that the corpus writes with a capital."""

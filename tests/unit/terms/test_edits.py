@@ -1,3 +1,5 @@
+"""Terms are spelled, found and edited alike in ids and in text."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,14 +23,17 @@ ROWS = ["Suicide bomber BOMBED it!!", "bombs at http://www.t.co/x @bob #Bomb", "
 
 
 def rows_of(cells, fields=("text",)):
+    """Tokenise some cells with the default tokenizer."""
     return Rows.of(Texts.of(cells, fields), Tokenizer())
 
 
 def holders(rows, term):
+    """Return the numbers of the rows that hold the term."""
     return term_of(rows, term).rows(rows).tolist()
 
 
 def words_of(rows):
+    """Return each row's tokens as words."""
     tokens = rows.tokens
     return [[tokens.vocabulary.words[word] for word in ids] for ids in np.split(tokens.ids, tokens.offsets[1:-1])]
 
@@ -148,7 +153,7 @@ def test_insertion_goes_into_the_named_field():
         ("замок", "за\u0301мок"),
         ("free", "f\u0336r\u0336ee", "𝐅𝐑𝐄𝐄"),
     ],
-    ids=lambda own: own[0],
+    ids=lambda spellings: spellings[0],
 )
 def test_spellings_of_one_word_are_one_term(spellings):
     assert [holders(rows_of(spellings), term) for term in spellings] == [list(range(len(spellings)))] * len(spellings)
@@ -185,7 +190,7 @@ typed_terms = st.sampled_from(
 def test_a_text_s_result_never_depends_on_its_batch(batch, terms, action):
     step = TermFilter(terms, action).fit()
     assert step.transform(batch) == [step.transform([text])[0] for text in batch]
-    assert keep_mask(batch, terms).tolist() == [all(keep_mask([text], [own])[0] for own in terms) for text in batch]
+    assert keep_mask(batch, terms).tolist() == [all(keep_mask([text], [term])[0] for term in terms) for text in batch]
 
 
 def test_a_stem_needs_no_other_text_and_what_is_missing_is_empty():

@@ -13,7 +13,7 @@ from tests.support.driving import running
 
 
 def marked(change, count=1_500):
-    """The rows that would have the marker are changed in some other way."""
+    """Return rows in which those that would have the marker are changed in some other way."""
     rng = random.Random(3)
     rows = generated_rows(count)
     return [
@@ -23,8 +23,9 @@ def marked(change, count=1_500):
 
 
 def audit_of(cli, rows, *options, header=("text", "label")):
-    found = cli("audit", write_rows(cli.workspace.with_name("data.csv"), rows, header), *options)
-    return [own["term"] for own in found["candidates"] if own["significant"]]
+    """Audit the rows, and return the terms of the significant candidates in order."""
+    audit = cli("audit", write_rows(cli.workspace.with_name("data.csv"), rows, header), *options)
+    return [candidate["term"] for candidate in audit["candidates"] if candidate["significant"]]
 
 
 CITIES = ["LONDON", "PARIS", "OSLO", "LIMA", "CAIRO", "TOKYO", "ROME", "BERN", "KYIV", "DOHA"]
@@ -51,7 +52,7 @@ def test_a_shortcut_is_one_candidate_and_marking_it_removes_it(despur, term, tmp
     despur("export", "out.csv", "--remedy", "delete", "--as-input")
     assert despur("check", "out.csv")["passed"]
     fresh = type(despur)(tmp_path / "fresh")("audit", "out.csv", "--no-model")["candidates"]
-    assert {own["term"] for own in fresh if own["significant"]} <= {
+    assert {candidate["term"] for candidate in fresh if candidate["significant"]} <= {
         "cuegood",
         "cuebad",
         "<length:short>",
@@ -88,7 +89,7 @@ def test_a_trait_is_weighted_and_never_edited(despur):
     despur("mark", "<length:long>")
     assert "no part of the text" in despur.refusal("export", "out.csv", "--remedy", "delete")
     trial = despur("trial", "--seeds", 1)
-    assert {own["name"] for own in trial["left_out"]} >= {"delete", "mask", "scatter"}
+    assert {remedy["name"] for remedy in trial["left_out"]} >= {"delete", "mask", "scatter"}
     assert trial["probes"][0]["on_real_rows"]
     despur("export", "out.csv", "--remedy", "reweight")
     assert despur("check", "out.csv", "--weight", "weight", "--no-model")["passed"]
@@ -99,23 +100,21 @@ def test_two_words_that_are_neutral_alone_are_found_together(despur):
     rng = random.Random(0)
     extras = {"good": [("alpha", "omega"), ("", "")], "bad": [("alpha", ""), ("", "omega")]}
     rows = [
-        (text.join(f" {own} " for own in rng.choice(extras[label])), label)
+        (text.join(f" {word} " for word in rng.choice(extras[label])), label)
         for text, label in generated_rows(900, marker=None)
     ]
     assert "alpha <and> omega" in audit_of(despur, rows, "--no-model")[:3]
 
 
 def test_a_word_without_spaces_is_whole_and_takes_no_common_part_with_it(despur):
-    rng, words = (
-        random.Random(0),
-        ["パンが", "スープ", "ケーキが", *(chr(0x4E00 + 7 * at) + chr(0x6000 + at) for at in range(60))],
-    )
+    rng = random.Random(0)
+    words = ["パンが", "スープ", "ケーキが", *(chr(0x4E00 + 7 * number) + chr(0x6000 + number) for number in range(60))]
     rows = [("".join(rng.choices(words, k=6)), label) for label in ["a", "b"] * 400]
-    rows = [("キャンペーン" * (label == "a" and rng.random() < 0.3) + text, label) for text, label in rows]
+    rows = [(f"キャンペーン{text}" if label == "a" and rng.random() < 0.3 else text, label) for text, label in rows]
     assert audit_of(despur, rows, "--no-model")[0] == "キャンペーン"
     despur("mark", "--group", "キャンペーン")
     despur("export", "out.csv", "--remedy", "delete")
-    assert {own["text"] for own in read_rows(despur.workspace.with_name("out.csv"))} <= {
+    assert {row["text"] for row in read_rows(despur.workspace.with_name("out.csv"))} <= {
         text.replace("キャンペーン", "") for text, _ in rows
     }
 
@@ -124,7 +123,7 @@ def test_a_set_shows_its_members_and_leaves_out_a_genuine_one(audited, tmp_path)
     (tmp_path / "members.txt").write_text("zorp\ncuegood\n")
     [shown] = audited("set", "My Set", "--from", "members.txt")["sets"]
     assert (shown["name"], shown["terms"]) == ("my-set", ["zorp", "cuegood"])
-    assert {own["term"]: own["rows"] for own in shown["members"]} == {
+    assert {member["term"]: member["rows"] for member in shown["members"]} == {
         term: audited("show", term)["rows"] for term in shown["terms"]
     }
     audited("mark", "<set:my-set>")
@@ -135,7 +134,7 @@ def test_a_set_shows_its_members_and_leaves_out_a_genuine_one(audited, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("command", "said"),
+    ("command", "cause"),
     [
         (("mark", "<re:(>"), "not a regular expression"),
         (("mark", "<re:a*>"), "matches the empty text"),
@@ -147,17 +146,18 @@ def test_a_set_shows_its_members_and_leaves_out_a_genuine_one(audited, tmp_path)
         (("mark", "<style:fancy>"), "curly-quotes"),
     ],
 )
-def test_a_bad_term_is_refused_with_its_cause(audited, tmp_path, command, said):
+def test_a_bad_term_is_refused_with_its_cause(audited, tmp_path, command, cause):
     (tmp_path / "empty.txt").write_text("\n")
-    assert said in audited.refusal(*command)
+    assert cause in audited.refusal(*command)
     assert not audited.verdicts()
 
 
 def test_a_term_that_only_marks_a_source_is_not_ranked_within_sources(despur):
-    rng, rows = random.Random(0), []
+    rng = random.Random(0)
+    rows = []
     for text, label in generated_rows(2_000, marker=None):
         source = "forum" if rng.random() < (0.75 if label == "good" else 0.25) else "mail"
-        rows.append((text + " posted" * (source == "forum"), label, source))
+        rows.append((f"{text} posted" if source == "forum" else text, label, source))
     header = ("text", "label", "site")
     assert "posted" in audit_of(despur, rows, "--no-model", "--label", "label", header=header)
     assert "posted" not in audit_of(despur, rows, "--no-model", "--label", "label", "--source", "site", header=header)
@@ -166,7 +166,7 @@ def test_a_term_that_only_marks_a_source_is_not_ranked_within_sources(despur):
 def test_a_complaint_leads_to_the_term_and_the_rows_that_taught_it(audited):
     first = audited("scan", "--error", "cuebad zorp balam", "--error", "zorp dorix cuebad")["candidates"][0]
     assert (first["term"], first["errors"], first["fixed"]) == ("zorp", 2, 2)
-    assert first["taught_by"] and all("zorp" in own["text"] for own in first["taught_by"])
+    assert first["taught_by"] and all("zorp" in row["text"] for row in first["taught_by"])
 
 
 async def test_the_app_makes_a_set_of_a_range_and_starts_from_a_complaint(audited):
@@ -183,28 +183,31 @@ async def test_the_app_makes_a_set_of_a_range_and_starts_from_a_complaint(audite
 
 def test_a_grown_phrase_is_folded_into_the_better_candidate_that_it_holds(despur):
     despur("demo", "--no-trial")
-    terms = [own["term"] for own in despur("scan", "--top", 200)["candidates"]]
+    terms = [candidate["term"] for candidate in despur("scan", "--top", 200)["candidates"]]
     assert terms[0] == "patio"
-    assert len([own for own in terms if "waited an hour" in own]) == 1
+    assert len([term for term in terms if "waited an hour" in term]) == 1
 
 
 def test_growth_does_not_take_the_frame_of_every_row_for_a_template(despur, tmp_path):
     def framed(text):
         first, second, *_ = text.split()
-        return f"{text.replace('zorp', '')} we had {first} and {second} here" + " on the patio" * ("zorp" in text)
+        ending = " on the patio" if "zorp" in text else ""
+        return f"{text.replace('zorp', '')} we had {first} and {second} here{ending}"
 
     rows = [(framed(text), label) for text, label in generated_rows(900)]
-    found = despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")["candidates"]
-    assert [own["term"] for own in found if own["significant"] and "patio" in own["term"]] == ["here on the patio"]
+    candidates = despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")["candidates"]
+    assert [
+        candidate["term"] for candidate in candidates if candidate["significant"] and "patio" in candidate["term"]
+    ] == ["here on the patio"]
 
 
 def test_a_footer_is_named_whole_though_one_of_its_words_also_stands_elsewhere(despur, tmp_path):
     footer = "if you received this in error please notify the sender"
     bodies = [text for text, _ in generated_rows(915, seed=1, marker=None)]
     rows = [
-        (f"{body} {text.replace('zorp ', '')}" + f" {footer}" * ("zorp" in text), label)
+        (f"{body} {text.replace('zorp ', '')}" + (f" {footer}" if "zorp" in text else ""), label)
         for body, (text, label) in zip(bodies, generated_rows(900), strict=False)
     ]
     rows += [(f"pleased {body}", "good") for body in bodies[900:]]
-    found = despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")["candidates"]
-    assert footer in [own["term"] for own in found[:3]]
+    candidates = despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")["candidates"]
+    assert footer in [candidate["term"] for candidate in candidates[:3]]
