@@ -24,7 +24,7 @@ from .task import Record, Task
 from .writing import Output
 
 
-class _Entry(NamedTuple):
+class _Written(NamedTuple):
     """One row to write, or one pair."""
 
     part: FilePart
@@ -141,7 +141,7 @@ def labels_name(name: str) -> str:
     return stem + dot + suffixes
 
 
-def _entries(reading: Reading, output: Output) -> Iterator[_Entry]:
+def _entries(reading: Reading, output: Output) -> Iterator[_Written]:
     """Yield each row or pair of the output, with its place in the input."""
     read_rows = reading.kept[output.rows]
     edits = output.edits()
@@ -153,7 +153,7 @@ def _entries(reading: Reading, output: Output) -> Iterator[_Entry]:
         part = reading.parts[part_numbers[row]]
         part_rows = read_rows[row : row + width] - part_starts[part_numbers[row]]
         added = dict(part.input.partition) | {name: cells[row] for name, cells in output.added.items()}
-        yield _Entry(part, part_rows.tolist(), edits[row : row + width], added, new_records.get(row))
+        yield _Written(part, part_rows.tolist(), edits[row : row + width], added, new_records.get(row))
 
 
 def _new_records(reading: Reading, output: Output) -> dict[int, Record]:
@@ -176,7 +176,7 @@ def _new_records(reading: Reading, output: Output) -> dict[int, Record]:
     return new_records
 
 
-def _changes(entry: _Entry) -> list[LeafChange] | None:
+def _changes(entry: _Written) -> list[LeafChange] | None:
     """Return the changes to the strings nested in a record, or None if an edit crosses from one to the next."""
     table = entry.part.table
     if entry.new and table.kind == "answers":
@@ -194,7 +194,7 @@ def _changes(entry: _Entry) -> list[LeafChange] | None:
     return changes
 
 
-def _rewrites(entries: Sequence[_Entry]) -> Iterator[Rewrite]:
+def _rewrites(entries: Sequence[_Written]) -> Iterator[Rewrite]:
     """Yield the records to write for the entries of one file.
 
     A record with several pairs stays whole if they all stay and agree. Else each becomes a record of its own.
@@ -210,7 +210,7 @@ def _rewrites(entries: Sequence[_Entry]) -> Iterator[Rewrite]:
                 yield _rewrite([entry], narrows=pair_counts is not None)
 
 
-def _agree(entries: Sequence[_Entry]) -> bool:
+def _agree(entries: Sequence[_Written]) -> bool:
     """Return whether the pairs of a record have the same added values, and the same edit of each shared answer."""
     part = entries[0].part
     sources = part.table.sources[part.text[0]]
@@ -225,7 +225,7 @@ def _agree(entries: Sequence[_Entry]) -> bool:
     return True
 
 
-def _rewrite(entries: Sequence[_Entry], narrows: bool) -> Rewrite:
+def _rewrite(entries: Sequence[_Written], narrows: bool) -> Rewrite:
     """Return the changes to one record. If it `narrows`, its lists keep only the answers of the first entry."""
     first = entries[0]
     table = first.part.table
@@ -240,7 +240,7 @@ def _rewrite(entries: Sequence[_Entry], narrows: bool) -> Rewrite:
     return Rewrite(first.place, cells, first.added)
 
 
-def _items_of(entry: _Entry) -> dict[RecordCell, Any]:
+def _items_of(entry: _Written) -> dict[RecordCell, Any]:
     """Return, for each list in the record, the places of the items that belong to the entry's answers."""
     items: dict[RecordCell, Any] = {}
     for row in entry.rows:
@@ -251,7 +251,7 @@ def _items_of(entry: _Entry) -> dict[RecordCell, Any]:
     return items
 
 
-def _cells_of_new_record(entry: _Entry, label: str) -> dict[KeyPath, Any]:
+def _cells_of_new_record(entry: _Written, label: str) -> dict[KeyPath, Any]:
     """Return the cells that blank out the other values of the row that lends its shape, and set the label if any."""
     part = entry.part
     table = part.table
