@@ -5,6 +5,7 @@ In the training rows, only good reviews mention the patio. In the test rows, any
 
 import csv
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar
@@ -24,10 +25,26 @@ from .request import About, Request
 
 SHORTCUT = "patio"
 COMPLAINT = "We took a patio table at noon. The soup was cold."
-_LOG_ROWS = 2_000
-_MOST_ROUNDS = 3
 LABELS = ("bad", "good")
 
+_TRAINING_ROWS = 4_000
+_TEST_ROWS = 1_500
+_LOG_ROWS = 2_000
+# Rounds of labelling that the demo answers by itself.
+_MOST_ROUNDS = 3
+
+# The share of reviews that mention the patio: of the good training rows, of all test rows, and of the log.
+_SHORTCUT_RATE_IF_GOOD = 0.3
+_SHORTCUT_RATE_IN_TEST = 0.15
+_SHORTCUT_RATE_IN_LOG = 0.5
+# Real reviews mix praise and complaint, so only this share of the opinions agree with the label.
+_AGREEING_SHARE = 0.78
+# Most reviews name no spot, so that a sentence with the shortcut deleted reads like many others.
+_SPOT_RATE = 0.3
+# The share of opinions that are about the service, and not the food.
+_REMARK_RATE = 0.3
+
+# The parts of the templates. The qualities and the remarks are by label: first the bad ones, and then the good.
 _SUBJECTS = (
     *("the coffee", "the soup", "the bread", "the cake", "the salad", "the tea", "the omelette", "the pie"),
     *("the sandwich", "the pasta", "the curry", "the toast", "my espresso", "our lunch", "breakfast", "dessert"),
@@ -85,27 +102,25 @@ class DemoRequest(Request):
 
 
 def demo_plan(folder: Path) -> AuditPlan:
-    """Writes the rows into a scratch folder."""
+    """Write the training and the test rows into a scratch folder, and return the plan that audits them."""
     rng = random.Random(7)
-    inputs = [Input(folder / "reviews.csv"), Input(folder / "reviews-test.csv", test=True)]
-    for given, count in zip(inputs, (4_000, 1_500), strict=True):
-        with given.path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(
-                [("text", "label"), *(_review(rng, 0.15 if given.test else None) for _ in range(count))]
-            )
-    return AuditPlan(inputs, transient=[given.path for given in inputs], demo=True)
+    training = Input(folder / "reviews.csv")
+    test = Input(folder / "reviews-test.csv", test=True)
+    _write_csv(training.path, ("text", "label"), [_review(rng, None) for _ in range(_TRAINING_ROWS)])
+    _write_csv(test.path, ("text", "label"), [_review(rng, _SHORTCUT_RATE_IN_TEST) for _ in range(_TEST_ROWS)])
+    return AuditPlan([training, test], transient=[training.path, test.path], demo=True)
 
 
 def production_reviews() -> dict[str, str]:
     """Return the reviews of the demo's log, each with the label that it was made from."""
     rng = random.Random(8)
-    return dict(_review(rng, 0.5) for _ in range(_LOG_ROWS))
+    return dict(_review(rng, _SHORTCUT_RATE_IN_LOG) for _ in range(_LOG_ROWS))
 
 
 def complain(project: Project, folder: Path) -> None:
     """Give the demo a complaint, and a log without labels."""
-    with (path := folder / "log.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("text",), *((text,) for text in production_reviews())])
+    path = folder / "log.csv"
+    _write_csv(path, ("text",), [(text,) for text in production_reviews()])
     state(project, Statement(texts=[COMPLAINT], should=LABELS[0], production=path, forget=True))
 
 
@@ -118,26 +133,46 @@ def reviewed_fix(project: Project, out: Path) -> Fix:
     return fix(project, FixRequest(out=out, writes_sheet=False))
 
 
-def _review(rng: random.Random, on_patio: float | None) -> tuple[str, str]:
-    """`on_patio` is the chance of the shortcut whatever the label. Without it, only good reviews have it."""
-    good = rng.random() < 0.5
-    # Real reviews mix praise and complaint, so no honest word settles the label.
-    leanings = [good if rng.random() < 0.78 else not good for _ in range(rng.choice((3, 4, 5)))]
-    sentences = [_opinion(rng, leaning) for leaning in leanings]
-    sentences.insert(rng.randrange(2), _seating(rng, on_patio=rng.random() < (on_patio or 0.3 * good)))
-    return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences), LABELS[good]
+def _write_csv(path: Path, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
 
 
-def _seating(rng: random.Random, on_patio: bool) -> str:
-    # Most name no spot, so that a sentence with the shortcut deleted reads like many others.
-    spot = [SHORTCUT] if on_patio else [rng.choice(_SPOTS)] * (rng.random() < 0.3)
-    return " ".join([rng.choice(_OPENINGS), "a", *spot, rng.choice(("table", "seat", "bench")), rng.choice(_TIMES)])
+def _review(rng: random.Random, shortcut_rate: float | None) -> tuple[str, str]:
+    """Draw the text and the label of a review.
+
+    `shortcut_rate` is the probability of the shortcut whatever the label. Without it, only good reviews have it.
+    """
+    is_good = rng.random() < 0.5
+    opinion_count = rng.choice((3, 4, 5))
+    praises = [is_good if rng.random() < _AGREEING_SHARE else not is_good for _ in range(opinion_count)]
+    sentences = [_opinion(rng, is_praise) for is_praise in praises]
+
+    if shortcut_rate is None:
+        shortcut_rate = _SHORTCUT_RATE_IF_GOOD if is_good else 0.0
+    position = rng.randrange(2)
+    has_shortcut = rng.random() < shortcut_rate
+    sentences.insert(position, _seating(rng, has_shortcut))
+    text = " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
+    return text, LABELS[is_good]
 
 
-def _opinion(rng: random.Random, good: bool) -> str:
-    if rng.random() < 0.3:
-        return rng.choice(_REMARKS[good])
-    return (
-        f"{rng.choice(_SUBJECTS)} {rng.choice(('was', 'seemed', 'was really', 'was rather'))} "
-        f"{rng.choice(_QUALITIES[good])}"
-    )
+def _seating(rng: random.Random, has_shortcut: bool) -> str:
+    """Draw the sentence that says where the reviewer sat."""
+    spot = [SHORTCUT]
+    if not has_shortcut:
+        other_spot = rng.choice(_SPOTS)
+        spot = [other_spot] if rng.random() < _SPOT_RATE else []
+    opening = rng.choice(_OPENINGS)
+    seat = rng.choice(("table", "seat", "bench"))
+    return " ".join([opening, "a", *spot, seat, rng.choice(_TIMES)])
+
+
+def _opinion(rng: random.Random, is_praise: bool) -> str:
+    """Draw a sentence of praise or of complaint."""
+    if rng.random() < _REMARK_RATE:
+        return rng.choice(_REMARKS[is_praise])
+    subject = rng.choice(_SUBJECTS)
+    verb = rng.choice(("was", "seemed", "was really", "was rather"))
+    quality = rng.choice(_QUALITIES[is_praise])
+    return f"{subject} {verb} {quality}"

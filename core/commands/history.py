@@ -58,9 +58,9 @@ def one_round(project: Project, number: int) -> Trial:
 
 
 def turned_rows(project: Project, trial: Trial) -> list[tuple[TurnedRow, str]]:
-    """The examples of a trial on this corpus, each with its text."""
+    """Return a trial's examples of rows that it fixed or broke, each with its text. Another corpus's trial has none."""
     if not trial.turns or trial.corpus != project.workspace.settings.corpus_key:
         return []
     rows = np.array([example.row - 1 for example in trial.turns.examples], np.int64)
     texts = zip(*project.workspace.corpus.texts.take(rows).columns(), strict=True)
-    return [(own, " ".join(fields)) for own, fields in zip(trial.turns.examples, texts, strict=True)]
+    return [(example, " ".join(fields)) for example, fields in zip(trial.turns.examples, texts, strict=True)]

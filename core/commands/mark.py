@@ -19,10 +19,9 @@ from despur.core.workspace.storage.settings import Settings
 from .options import one_of
 from .request import About, Request
 
-_LIKE_A_REGEX = re.compile(r"\[\w-\w[^\]]*\]|\\[dwsb]|\w\.[*+]\w|\(\?|\(\w+\|\w+")
-
-
 NO_VERDICT = "none"
+
+_LIKE_A_REGEX = re.compile(r"\[\w-\w[^\]]*\]|\\[dwsb]|\w\.[*+]\w|\(\?|\(\w+\|\w+")
 _TERMS_HELP = f"A word, 'a phrase', 'stem*', or {one_of(pattern_spellings())} Put -- before one that starts with -."
 
 
@@ -44,20 +43,22 @@ class MarkRequest(Request):
 def record(
     project: Project, terms: Sequence[str], verdict: str | None, note: str | None = None, remedy: str | None = None
 ) -> None:
-    """For terms as despur itself spelled them. A set that was only proposed becomes the user's own."""
-    workspace, spelled = project.workspace, " ".join(terms)
-    proposed = workspace.proposed_sets() if verdict and "<set:" in spelled else {}
-    sets = {
-        name: own
-        for name, own in proposed.items()
-        if f"<set:{name}>" in spelled and name not in workspace.verdicts.sets()
+    """Record a verdict for terms that are already in despur's spelling, or with None, take their verdicts away.
+
+    A set that was only proposed becomes the user's own. A project that is narrowed to a label judges for that label.
+    """
+    workspace = project.workspace
+    spellings = " ".join(terms)
+    proposed = workspace.proposed_sets() if verdict and "<set:" in spellings else {}
+    adopted_sets = {
+        name: members
+        for name, members in proposed.items()
+        if f"<set:{name}>" in spellings and name not in workspace.verdicts.sets()
     }
-    labels = (
-        [workspace.corpus.classes[project.view_number]]
-        if project.view and len(workspace.corpus.task.views()) > 1
-        else []
-    )
-    workspace.verdicts.record(terms, verdict, note, sets, remedy, labels)
+    labels = []
+    if project.view and len(workspace.corpus.task.views()) > 1:
+        labels = [workspace.corpus.classes[project.view_number]]
+    workspace.verdicts.record(terms, verdict, note, adopted_sets, remedy, labels)
 
 
 def mark(project: Project, request: MarkRequest) -> list[str]:
@@ -72,7 +73,7 @@ def mark(project: Project, request: MarkRequest) -> list[str]:
     if verdict:
         require_known(project, terms)
     if request.remedy:
-        require_fitting(project, spelled, verdict, request.remedy)
+        _require_suitable_remedy(project, spelled, verdict, request.remedy)
     record(project, spelled, verdict, request.note, request.remedy)
     if verdict:
         _warn_if_in_no_row(project, spelled, terms)
@@ -93,31 +94,34 @@ def _warn_if_in_no_row(project: Project, spelled: Sequence[str], typed: Sequence
 
 
 def require_known(project: Project, typed: Sequence[str]) -> None:
-    """Refuses a set or a column that is not there, and a regular expression that lacks its brackets."""
+    """Refuse a set or a column that is not there, and a regular expression that lacks its brackets."""
+    # Binding raises for an unknown set or column.
     project.workspace.bound(project.spell(typed))
-    if term := next((term for term in typed if "<" not in term and _LIKE_A_REGEX.search(term)), None):
-        raise InputError(f"'{term}' looks like a regular expression. Write it as '<re:{term}>'.")
+    for term in typed:
+        if "<" not in term and _LIKE_A_REGEX.search(term):
+            raise InputError(f"'{term}' looks like a regular expression. Write it as '<re:{term}>'.")
 
 
-def require_fitting(project: Project, terms: Sequence[str], verdict: str | None, remedy: str) -> None:
-    """That the remedy can be the terms' own."""
+def _require_suitable_remedy(project: Project, spellings: Sequence[str], verdict: str | None, remedy: str) -> None:
+    """Raise unless the terms are spurious, and of a kind that the remedy can treat."""
     entry = REMEDIES[require_choice(remedy, remedies_for_a_term(), "remedy for a term")]
     if verdict != SPURIOUS:
         raise InputError("Only a spurious term has a remedy. Leave out ", Option("remedy"), ".")
-    for term in project.workspace.bound(terms):
-        feature = parse(project.workspace.settings.speller, term)
-        if (entry.needs_spans and not isinstance(feature, SpanTerm)) or (
-            entry.needs_set and not isinstance(feature, TermSet)
-        ):
-            raise InputError(
-                f"{remedy} needs {'a set' if entry.needs_set else 'words in the text'}, and {term} is none."
-            )
+    for spelling in project.workspace.bound(spellings):
+        term = parse(project.workspace.settings.speller, spelling)
+        lacks_spans = entry.needs_spans and not isinstance(term, SpanTerm)
+        lacks_set = entry.needs_set and not isinstance(term, TermSet)
+        if lacks_spans or lacks_set:
+            needed = "a set" if entry.needs_set else "words in the text"
+            raise InputError(f"{remedy} needs {needed}, and {spelling} is none.")
 
 
 def _hint(settings: Settings, typed: Sequence[str]) -> str:
+    """Return a sentence on why the terms may be in no row, after a space, or nothing."""
     if len(settings.speller.field_names) > 1 and any(map(settings.speller.unknown_field, typed)):
         return f" The fields are {listed(settings.speller.field_names)}."
     if settings.preset:
         return f" The {settings.preset} preset sees words alone, and no links, tags or symbols."
-    is_unknown = any(term.startswith("<") and not term.startswith(("<set:", "<style:")) for term in typed)
-    return f" The patterns are {listed(pattern_spellings(), 30)}." * is_unknown
+    if any(term.startswith("<") and not term.startswith(("<set:", "<style:")) for term in typed):
+        return f" The patterns are {listed(pattern_spellings(), 30)}."
+    return ""

@@ -28,31 +28,35 @@ class PeekRequest(CorpusOptions):
 
 
 def peek(request: PeekRequest, wording: Wording = in_python) -> dict[str, Any]:
-    """A file whose columns cannot be settled is still shown, with the `problem` that an audit would stop at."""
+    """Return how the files would be read: their columns, their labels and their first rows.
+
+    A file whose columns cannot be settled is still shown, with the `problem` that an audit would stop at.
+    """
     inputs = pair_inputs(request.paths, labels=request.labels)
     options = request.read_options()
     facts: dict[str, Any]
     try:
         reading = read_corpus(inputs, options)
-        table, facts = reading.parts[0].table, {**reading.account(), "rows": len(reading.kept), "problem": None}
-        facts["labels"] = reading.label_counts
+        table = reading.parts[0].table
+        facts = {**reading.account(), "rows": len(reading.kept), "problem": None, "labels": reading.label_counts}
     except InputError as error:
         table = read_table(expand(inputs)[0].path, options, is_label=lambda cell: False)
-        facts = _unsettled(table, options) | {"problem": worded(error.args, wording).splitlines()[0].rstrip(":")}
-    first = {name: table.strings(name)[: request.rows].to_pylist() for name in table.columns}
-    records = [dict(zip(first, cells, strict=True)) for cells in zip(*first.values(), strict=True)]
+        problem = worded(error.args, wording).splitlines()[0].rstrip(":")
+        facts = _facts_without_labels(table, options) | {"problem": problem}
+    first_cells = {name: table.strings(name)[: request.rows].to_pylist() for name in table.columns}
+    first_rows = [dict(zip(first_cells, cells, strict=True)) for cells in zip(*first_cells.values(), strict=True)]
     notes = [worded(note, wording) for note in facts["notes"]]
-    return {**facts, "notes": notes, "columns": column_samples(table), "first_rows": records}
+    return {**facts, "notes": notes, "columns": column_samples(table), "first_rows": first_rows}
 
 
-def _unsettled(table: FileTable, options: ReadOptions) -> dict[str, Any]:
-    text: list[str] = []
+def _facts_without_labels(table: FileTable, options: ReadOptions) -> dict[str, Any]:
+    """Return what can be said of a table that could not be read as a corpus."""
+    text_columns: list[str] = []
     with suppress(InputError):
-        text = list(choose_text(table, options.text))
-    files = [{"name": table.name, "form": table.form, "rows": len(table)}]
+        text_columns = list(choose_text(table, options.text))
     return {
-        "files": files,
-        "text": text,
+        "files": [{"name": table.name, "form": table.form, "rows": len(table)}],
+        "text": text_columns,
         "label": None,
         "labels": {},
         "notes": table.notes,

@@ -52,32 +52,46 @@ def export_planted(project: Project, request: PlantRequest) -> PlantedFiles:
     """Write the training rows with the shortcut, and the test rows beside them."""
     workspace = project.workspace
     corpus = workspace.corpus
-    path, shape = request.out, request.shape
+    path = request.out
     stem = Path(bare_name(path.name)).stem
     test_path = path.with_name(path.name.replace(stem, f"{stem}-test", 1))
-    number = len(corpus.classes) - 1 if request.toward is None else label_number(corpus.classes, request.toward)
-    planted = plant(corpus, shape, number, request.share, request.words, request.seed)
-    check_outputs(workspace, [path, test_path], False, workspace.settings.account.get("keeps_shape", False))
-    reading = input_as_audited(workspace, needed=(keeps_shape := workspace.settings.account.get("keeps_shape", False)))
+    label = len(corpus.classes) - 1 if request.toward is None else label_number(corpus.classes, request.toward)
+    planted = plant(corpus, request.shape, label, request.share, request.words, request.seed)
+
+    keeps_shape = workspace.settings.account.get("keeps_shape", False)
+    check_outputs(workspace, [path, test_path], spreadsheet=False, as_input=keeps_shape)
+    reading = input_as_audited(workspace, needed=keeps_shape)
     if keeps_shape and (planted.columns or planted.task is not corpus.task):
         raise InputError(
-            f"The shape {shape} changes more than the text. For these rows, plant another ",
+            f"The shape {request.shape} changes more than the text. For these rows, plant another ",
             Option("shape", "marker"),
             ".",
         )
+
     with atomic_write(path) as training_file, atomic_write(test_path) as test_file:
         for rows, file in ((corpus.train, training_file), (corpus.test, test_file)):
+            added_columns = {
+                name: [column.names[code] for code in column.codes[rows]] for name, column in planted.columns.items()
+            }
             output = Output(
                 rows,
-                corpus.texts.take(rows),
-                planted.rows.texts.take(rows),
-                planted.task.take(rows),
-                {name: [own.names[code] for code in own.codes[rows]] for name, own in planted.columns.items()},
+                before=corpus.texts.take(rows),
+                after=planted.rows.texts.take(rows),
+                task=planted.task.take(rows),
+                added=added_columns,
             )
-            if keeps_shape and reading and (files := input_shaped(reading, output, path.name)):
+            contents = input_shaped(reading, output, path.name) if keeps_shape and reading else None
+            if contents:
                 with packed_as(path.name, file) as stream:
-                    stream.write(files[path.name])
+                    stream.write(contents[path.name])
             else:
                 require_flat(workspace, path)
                 writer_for(path)(table_of(workspace, reading, output), file)
-    return PlantedFiles(str(path), str(test_path), shape, list(planted.terms), corpus.classes[number], planted.changed)
+    return PlantedFiles(
+        path=str(path),
+        test_path=str(test_path),
+        shape=request.shape,
+        terms=list(planted.terms),
+        label=corpus.classes[label],
+        rows_changed=planted.changed,
+    )

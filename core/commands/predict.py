@@ -1,5 +1,6 @@
 """`despur predict`: runs a model on every row of a file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar
@@ -15,13 +16,16 @@ from despur.core.files.answers import PROMPT
 from despur.core.files.forms import sheet_writer_for
 from despur.core.files.table import with_columns
 from despur.core.models.families import StoredModel
-from despur.core.models.model import in_blocks
+from despur.core.models.model import Model, in_blocks
 from despur.core.models.registry import must_be_named
 from despur.core.workspace.project import Project
 from despur.core.workspace.storage.disk import atomic_write
 
 from .options import FileOptions, ModelChoice
 from .request import About
+
+# A model reads a block of rows in about this time, and progress is reported after each.
+_BLOCK_SECONDS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,30 +86,35 @@ def predict(project: Project, request: PredictRequest) -> PredictedFile:
     return PredictedFile(model_id, texts, predictions)
 
 
-def probabilities_of(project: Project, name: str, rows: Rows) -> Array:
-    model, resources = project.models.get(name), project.models.resources
-    blocks, parts = (
-        list(in_blocks(rows, len(rows.tokens.ids) + len(rows) if model.budget else 2 * model.tokens_a_second)),
-        [np.empty((0, len(model.classes)))],
-    )
+def probabilities_of(project: Project, model_id: str, rows: Rows) -> Array:
+    """Return a model's probabilities, as rows × labels. The work is spread over the cluster where it can be."""
+    model = project.models.get(model_id)
+    resources = project.models.resources
+    blocks = list(blocks_for(model, rows))
+    rows_by_block = (block for _, block in blocks)
+
+    spec = project.models.spec(model_id)
+    has_no_added_labels = model is project.models.own(model_id)
     # The user's own code is on this machine alone.
-    is_own = model is project.models.own(name)
-    if (
-        resources.cluster
-        and is_own
-        and not model.budget
-        and not must_be_named((spec := project.models.spec(name)).name)
-    ):
-        found = resources.spread(
-            _predicted, StoredModel(spec, model.stored(), resources.for_workers()), (own for _, own in blocks)
-        )
+    if resources.cluster and has_no_added_labels and not model.budget and not must_be_named(spec.name):
+        stored = StoredModel(spec, model.stored(), resources.for_workers())
+        results = resources.spread(_probabilities_on_a_worker, stored, rows_by_block)
     else:
-        found = (model.probabilities(own) for _, own in blocks)
-    for (part, _), chances in zip(blocks, found, strict=True):
+        results = (model.probabilities(block) for block in rows_by_block)
+
+    probabilities = [np.empty((0, len(model.classes)))]
+    for (part, _), block_probabilities in zip(blocks, results, strict=True):
         project.workspace.progress("Predicting", part.stop / len(rows))
-        parts.append(chances)
-    return np.concatenate(parts)
+        probabilities.append(block_probabilities)
+    return np.concatenate(probabilities)
 
 
-def _predicted(stored: StoredModel, rows: Rows) -> Array:
+def blocks_for(model: Model, rows: Rows) -> Iterator[tuple[slice, Rows]]:
+    """Cut rows into the blocks that a model is run on, each with its place. A model with a budget gets all at once."""
+    if model.budget:
+        return in_blocks(rows, len(rows.tokens.ids) + len(rows))
+    return in_blocks(rows, _BLOCK_SECONDS * model.tokens_a_second)
+
+
+def _probabilities_on_a_worker(stored: StoredModel, rows: Rows) -> Array:
     return stored.model.probabilities(rows)

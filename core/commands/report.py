@@ -26,7 +26,12 @@ from .suggest.advice import current
 from .validate import stored_results
 from .words import relevant_words
 
-_EXAMPLES, _CANDIDATES, _WORDS = 8, 40, 15
+# How much of each kind the page shows.
+_EXAMPLE_ROWS = 8
+_CANDIDATES = 40
+_WORDS_A_LABEL = 15
+# Before any verdict, the example rows are those of this many of the best candidates.
+_EXAMPLE_TERMS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,39 +46,52 @@ class ReportRequest(Request):
 
 def write_report(project: Project, request: ReportRequest) -> None:
     """Gather what the page shows, and write it."""
-    path = request.out
     with_rows = not request.no_rows
-    project.workspace.check_output(path)
-    facts, trial, model = summary(project, _CANDIDATES), last_round(project), project.models.default
+    project.workspace.check_output(request.out)
+    audit_summary = summary(project, _CANDIDATES)
+    best_terms = [candidate["term"] for candidate in audit_summary["candidates"][:_EXAMPLE_TERMS]]
+    trial = last_round(project)
+    last_fix = project.workspace.fixes.last()
+    model_id = project.models.default
+    verdicts = project.verdicts()
     page = Page(
-        facts,
-        project.verdicts(),
-        reach(project)["term_rows"],
-        trial,
-        trials_of(project),
-        _examples(project, trial, [candidate["term"] for candidate in facts["candidates"][:3]]) if with_rows else [],
-        outlier_profiles(project),
-        stored_results(project, model) if model else {},
-        relevant_words(project, model, None, _WORDS) if model else {},
-        [own for own in current(project)[0] if own.term not in project.verdicts()],
-        fix_view(fix, with_rows) if (fix := project.workspace.fixes.last()) else None,
+        summary=audit_summary,
+        verdicts=verdicts,
+        term_rows=reach(project)["term_rows"],
+        trial=trial,
+        rounds=trials_of(project),
+        examples=_examples(project, trial, best_terms) if with_rows else [],
+        profiles=outlier_profiles(project),
+        validation=stored_results(project, model_id) if model_id else {},
+        words=relevant_words(project, model_id, None, _WORDS_A_LABEL) if model_id else {},
+        suggestions=[suggestion for suggestion in current(project)[0] if suggestion.term not in verdicts],
+        fix=fix_view(last_fix, with_rows) if last_fix else None,
     )
-    with atomic_write(path) as temporary:
+    with atomic_write(request.out) as temporary:
         temporary.write_text(page.html(), "utf-8", errors="replace")
 
 
-def _examples(project: Project, trial: Trial | None, best: Sequence[str]) -> list[list[tuple[str, HeatMap]]]:
-    """After a trial, rows that its leading remedy fixed or broke. Before one, a few rows with a filter term."""
-    corpus, models = project.workspace.corpus, dict[str, str | None]({"": None})
-    terms = project.workspace.bound(
-        term
-        for term in (trial.terms if trial else project.spurious_terms() or best)
-        if not (trial and trial.stale and "<set:" in term)
-    )
+def _examples(project: Project, trial: Trial | None, best_terms: Sequence[str]) -> list[list[tuple[str, HeatMap]]]:
+    """Return, for each example row, the heat map of each model with that model's title.
+
+    After a trial, they are rows that its leading remedy fixed or broke. Before one, they are rows with a term.
+    """
+    corpus = project.workspace.corpus
+    spellings = trial.terms if trial else project.spurious_terms() or best_terms
+    if trial and trial.stale:
+        # Its sets may since have been changed or removed.
+        spellings = [term for term in spellings if "<set:" not in term]
+    terms = project.workspace.bound(spellings)
+
     rows = np.flatnonzero(filter_of(corpus.rows, terms).holds(corpus.rows))
-    rows = sample(np.intersect1d(rows, corpus.test) if np.isin(rows, corpus.test).any() else rows, _EXAMPLES)
+    if np.isin(rows, corpus.test).any():
+        rows = np.intersect1d(rows, corpus.test)
+    rows = sample(rows, _EXAMPLE_ROWS)
+
+    model_by_title: dict[str, str | None] = {"": None}
     if trial and trial.leading and project.models.is_allowed(trial.baseline.models[0]):
-        models = {arm.name: arm.models[0] for arm in (trial.baseline, trial.arm(trial.leading))}
-        rows = np.array([example.row - 1 for example in trial.turns.examples], np.int64) if trial.turns else rows
-    maps = [heat_maps(project, rows, terms, model=model) for model in models.values()]
-    return [list(zip(models, own, strict=True)) for own in zip(*maps, strict=True)]
+        model_by_title = {arm.name: arm.models[0] for arm in (trial.baseline, trial.arm(trial.leading))}
+        if trial.turns:
+            rows = np.array([example.row - 1 for example in trial.turns.examples], np.int64)
+    maps_by_model = [heat_maps(project, rows, terms, model=model) for model in model_by_title.values()]
+    return [list(zip(model_by_title, row_maps, strict=True)) for row_maps in zip(*maps_by_model, strict=True)]

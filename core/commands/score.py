@@ -1,6 +1,6 @@
 """`despur score`: sets models side by side on a file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from despur.core.arrays import Array
-from despur.core.corpus.task import NO_ANSWER
+from despur.core.corpus.task import NO_ANSWER, Record
 from despur.core.errors import InputError, Option
 from despur.core.files.forms import sheet_writer_for
 from despur.core.files.options import Input
@@ -41,6 +41,9 @@ from .audit.from_log import start_from_log
 from .options import AllowPickle, By, FileOptions, LabelMap, Positive, read_instructions
 from .predict import probabilities_of
 from .request import About
+
+# Keeps the logarithm of a probability of 0 finite.
+_EPSILON = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,79 +100,148 @@ def open_for_score(folder: Path, scratch: Path, request: ScoreRequest, caller: C
 
 
 def score(project: Project, request: ScoreRequest) -> ScoreResult:
-    """Without models named: the default one, and the one that the last trial recommended or came closest with.
+    """Run the models on a file and set them side by side. If it has labels, also hold the others to the first.
 
-    The figures are sliced by the terms, or else by those of the filter. Each file of instructions makes one model of
-    an LLM.
+    The figures are sliced by the terms of the request, or else by the spurious ones.
     """
-    given = Input(request.path, request.labels)
-    wanted = request.models
-    scoring = request.scoring
     instructions = {str(path): read_instructions(path) for path in request.instructions}
-    out = request.out
-    if out is not None:
-        sheet_writer_for(out)
-        project.workspace.check_output(out, [given.path])
-    workspace, models, trial = project.workspace, project.models, project.workspace.trials.last()
-    arms = ["baseline"] * (models.default is None) + [trial.leading] if trial and trial.leading else []
-    last = next(reversed(rounds_of(workspace)), None)
-    arms = [last.model] if isinstance(last, Fix) else arms
-    # A Python model must be named to be imported at all, so its name alone leaves the usual choice.
-    is_permit = (
-        len(wanted) == 1
-        and must_be_named(wanted[0])
-        and not instructions
-        and models.resolve(wanted[0]) == models.default
-    )
-    asked: Sequence[str | None] = [*wanted, *arms * is_permit] or [
-        *[None] * (models.default is not None or not arms),
-        *arms,
-    ]
-    titles = (
-        _instructed(project, wanted, instructions) if instructions else {models.resolve(name): name for name in asked}
-    )
-    project = project.with_new_labels(*titles)
-    workspace, models, brief = project.workspace, project.models, kept_brief(project.workspace)
-    scoring = replace(scoring, reading=replace(scoring.reading, admits_new_labels=True))
-    for name in (name for name in titles if not models.get(name).reads_new_text):
-        fill_column(workspace, models.own(name), models.spec(name).location, given.path, scoring.reading)
-    positive = positive_label(workspace, scoring.positive or project.view or brief.positive)
-    file = read_further(workspace, given, scoring, needs_labels=False, model=live_model(project))
+    if request.out is not None:
+        sheet_writer_for(request.out)
+        project.workspace.check_output(request.out, [request.path])
+    names = _chosen_models(project, request.models, instructions)
+    project = project.with_new_labels(*names)
+    workspace = project.workspace
+    brief = kept_brief(workspace)
+    scoring = replace(request.scoring, reading=replace(request.scoring.reading, admits_new_labels=True))
+
+    _fill_predicted_columns(project, names, request.path, scoring)
+    named_positive = scoring.positive or project.view or brief.positive
+    positive = positive_label(workspace, named_positive)
+    file = _read_file(project, Input(request.path, request.labels), scoring)
+    probabilities = {model_id: _answered_probabilities(project, model_id, file) for model_id in names}
+    titles = _titles(project, names)
+    terms = workspace.bound(project.spell(request.terms) or project.spurious_terms())
+    figures = score_models(file, probabilities, titles, workspace.corpus.task, positive, terms)
+
+    goal = replace(brief, positive=named_positive).goal(workspace)
+    if not goal.shows_rates:
+        figures = _without_rates(figures)
+    if brief.complaints:
+        wrong_complaints = _wrong_complaints(project, brief.complaints, titles)
+        figures = replace(figures, complaints=len(brief.complaints), wrong_complaints=wrong_complaints)
+    if request.out is not None:
+        _write_differences(project, figures, request.out)
+    if file.task is None:
+        return ScoreResult(figures, None)
+
+    learnings = [learning_of(project.models, model_id) for model_id in titles]
+    is_learned = [learning.has_learned(workspace.corpus, file.rows, file.task) for learning in learnings]
+    figures = replace(figures, learned=int(np.any(is_learned, axis=0).sum()) // file.task.width)
+    comparison = _compared(project, file, titles, probabilities, replace(goal, metric=MENDED, bounds=()))
+    return ScoreResult(figures, comparison)
+
+
+def _chosen_models(project: Project, wanted: Sequence[str], instructions: Mapping[str, str]) -> dict[str, str | None]:
+    """Return the id of each model to score, with the name that it was asked for by. The default model has none.
+
+    If the user names no model, they are the default one and that of the last round.
+    """
+    models = project.models
+    if instructions:
+        return _instructed_models(project, wanted, instructions)
+    latest = _models_of_the_last_round(project)
+    names: Sequence[str | None]
+    if not wanted:
+        names = latest if latest and models.default is None else [None, *latest]
+    elif len(wanted) == 1 and must_be_named(wanted[0]) and models.resolve(wanted[0]) == models.default:
+        # A Python model must be named to be imported at all, so its name alone leaves the usual choice.
+        names = [*wanted, *latest]
+    else:
+        names = wanted
+    return {models.resolve(name): name for name in names}
+
+
+def _models_of_the_last_round(project: Project) -> list[str]:
+    """Return the model of the last fix, or the remedy that the last trial recommended or came closest with."""
+    if fix := _last_round_if_a_fix(project):
+        return [fix.model]
+    trial = project.workspace.trials.last()
+    if not (trial and trial.leading):
+        return []
+    return ["baseline", trial.leading] if project.models.default is None else [trial.leading]
+
+
+def _last_round_if_a_fix(project: Project) -> Fix | None:
+    last = next(reversed(rounds_of(project.workspace)), None)
+    return last if isinstance(last, Fix) else None
+
+
+def _instructed_models(
+    project: Project, wanted: Sequence[str], instructions: Mapping[str, str]
+) -> dict[str, str | None]:
+    """Make one model of an LLM for each file of instructions, and return their ids with their titles.
+
+    With a single file, the audited instructions stand beside it. The default model stays as it is.
+    """
+    settings = project.workspace.settings
+    if len(wanted) != 1:
+        raise InputError(Option("instructions"), " is for one LLM. Name it with ", Option("model", "openai:NAME"), ".")
+    audited_ids = [model_id for model_id, recipe in settings.models.items() if recipe.spec.name == wanted[0]]
+    spec = settings.models[audited_ids[-1]].spec if audited_ids else ModelSpec(wanted[0])
+    titles: dict[str, str | None] = {}
+    if audited_ids and len(instructions) == 1:
+        titles[audited_ids[-1]] = "audited"
+    for title, text in instructions.items():
+        recipe = Recipe(replace(spec, instructions=text), settings.seed)
+        model_id = project.models.id_of(recipe)
+        project.models.know({model_id: recipe})
+        titles[model_id] = title
+    return titles
+
+
+def _titles(project: Project, names: Mapping[str, str | None]) -> dict[str, str]:
+    """Return the title of each model, by its id. That of the last fix is its folder, or says what it is."""
+    titles = {model_id: name or project.models.spec(model_id).name for model_id, name in names.items()}
+    fix = _last_round_if_a_fix(project)
+    if fix and fix.model != fix.original and titles.get(fix.model) == fix.model:
+        titles[fix.model] = fix.path or ("latest fix" if fix.outcome == "repair" else "unproven fix")
+    return titles
+
+
+def _fill_predicted_columns(project: Project, model_ids: Iterable[str], path: Path, scoring: ScoringOptions) -> None:
+    """Give each model that is only a column of predictions the answers that the file has in that column."""
+    models = project.models
+    for model_id in model_ids:
+        if not models.get(model_id).reads_new_text:
+            fill_column(project.workspace, models.own(model_id), models.spec(model_id).location, path, scoring.reading)
+
+
+def _read_file(project: Project, source: Input, scoring: ScoringOptions) -> EvalFile:
+    """Read the file to score. It must have rows, and the columns to slice by."""
+    file = read_further(project.workspace, source, scoring, needs_labels=False, model=live_model(project))
     if not len(file):
         raise InputError(f"{file.name} has no rows to score.")
     require_columns(scoring.by, [file])
-    chances = {name: probabilities_of(project, name, file.rows) for name in titles}
-    for name, probabilities_by_row in chances.items():
-        # The figures know no head, and count a row without any probability as wrong.
-        probabilities_by_row[models.get(name).head.decide_by_probability(probabilities_by_row) == NO_ANSWER] = 0
-    named = {name: title or models.recipes()[name].spec.name for name, title in titles.items()}
-    if isinstance(last, Fix) and last.model != last.original and named.get(last.model) == last.model:
-        named[last.model] = last.path or ("latest fix" if last.outcome == "repair" else "unproven fix")
-    found = score_models(
-        file,
-        chances,
-        named,
-        workspace.corpus.task,
-        positive,
-        workspace.bound(project.spell(request.terms) or project.spurious_terms()),
-    )
+    return file
 
-    goal = replace(brief, positive=scoring.positive or project.view or brief.positive).goal(workspace)
-    found = found if goal.shows_rates else _without_rates(found)
-    if brief.complaints:
-        rows, task = rows_of_records(workspace.corpus, brief.complaints)
-        wrong = {
-            title: int((~task.is_right(models.get(name).predict(rows))).sum()) // task.width
-            for name, title in named.items()
-        }
-        found = replace(found, complaints=len(brief.complaints), wrong_complaints=wrong)
-    if out is not None:
-        _write_differences(project, found, out)
-    if file.task is None:
-        return ScoreResult(found, None)
-    learned = [learning_of(models, name).has_learned(workspace.corpus, file.rows, file.task) for name in named]
-    found = replace(found, learned=int(np.any(learned, axis=0).sum()) // file.task.width)
-    return ScoreResult(found, _compared(project, file, named, chances, replace(goal, metric=MENDED, bounds=())))
+
+def _answered_probabilities(project: Project, model_id: str, file: EvalFile) -> Array:
+    """Return a model's probabilities, as rows × labels, with zeros in the rows that it gives no answer to."""
+    probabilities = probabilities_of(project, model_id, file.rows)
+    decisions = project.models.get(model_id).head.decide_by_probability(probabilities)
+    # The figures know no head, and count a row without any probability as wrong.
+    probabilities[decisions == NO_ANSWER] = 0
+    return probabilities
+
+
+def _wrong_complaints(project: Project, complaints: Sequence[Record], titles: Mapping[str, str]) -> dict[str, int]:
+    """Count the complaints that each model gets wrong, by its title."""
+    rows, task = rows_of_records(project.workspace.corpus, complaints)
+    counts = {}
+    for model_id, title in titles.items():
+        is_wrong = ~task.is_right(project.models.get(model_id).predict(rows))
+        counts[title] = int(is_wrong.sum()) // task.width
+    return counts
 
 
 def _write_differences(project: Project, score: Score, path: Path) -> None:
@@ -192,12 +264,15 @@ def _write_differences(project: Project, score: Score, path: Path) -> None:
 def _without_rates(score: Score) -> Score:
     """Leave out the metrics of one label, where no label stands out."""
 
-    def bare(scored: Any) -> Any:
+    def without_label_metrics(scored: Any) -> Any:
         metrics = {name: value for name, value in scored.metrics.items() if name not in OF_A_LABEL}
         changes = {name: change for name, change in scored.changes.items() if name not in OF_A_LABEL}
         return replace(scored, metrics=metrics, changes=changes)
 
-    models = [replace(bare(model), slices=list(map(bare, model.slices))) for model in score.models]
+    models = []
+    for model in score.models:
+        slices = list(map(without_label_metrics, model.slices))
+        models.append(replace(without_label_metrics(model), slices=slices))
     return replace(score, positive=None, models=models)
 
 
@@ -207,30 +282,19 @@ def _compared(
     """Hold the other models to the first, on the rows that none learned from. A single model is held to itself."""
     assert file.task is not None
     models = project.models
-    every = EvalSet(f"rows of {file.name}", Kind.PRODUCTION, file.task, file.groups, file.texts, file.tokens)
-    learnings = {name: learning_of(models, name) for name in titles}
-    marks = [learning.is_fair(project.workspace.corpus, every) for learning in learnings.values()]
-    fair = np.flatnonzero(np.all([~file.in_training, *marks], axis=0))
-    rows, candidates = every.take(fair), []
-    for name, title in titles.items():
-        head, of_rows = models.get(name).head, probabilities[name][fair]
-        answers = Answers(head.decide_by_probability(of_rows), of_rows, np.log(of_rows + 1e-12))
-        if cross_fitted := learnings[name].cross_fitted:
+    all_rows = EvalSet(f"rows of {file.name}", Kind.PRODUCTION, file.task, file.groups, file.texts, file.tokens)
+    learnings = {model_id: learning_of(models, model_id) for model_id in titles}
+    is_fair_by_model = [learning.is_fair(project.workspace.corpus, all_rows) for learning in learnings.values()]
+    fair = np.flatnonzero(np.all([~file.in_training, *is_fair_by_model], axis=0))
+    rows = all_rows.take(fair)
+
+    candidates = []
+    for model_id, title in titles.items():
+        head = models.get(model_id).head
+        fair_probabilities = probabilities[model_id][fair]
+        logits = np.log(fair_probabilities + _EPSILON)
+        answers = Answers(head.decide_by_probability(fair_probabilities), fair_probabilities, logits)
+        if cross_fitted := learnings[model_id].cross_fitted:
             answers = cross_fitted.in_place_of(answers, list(map(row_key, rows.records())))
-        candidates.append(CandidateModel(title, name, head, [{rows: answers}]))
+        candidates.append(CandidateModel(title, model_id, head, [{rows: answers}]))
     return evaluate(candidates[0], candidates[1:] or candidates, [rows], goal)
-
-
-def _instructed(project: Project, wanted: Sequence[str], instructions: Mapping[str, str]) -> dict[str, str | None]:
-    """With one set of instructions, the audited ones stand beside it. The default model stays as it is."""
-    models, settings = project.models, project.workspace.settings
-    if len(wanted) != 1:
-        raise InputError(Option("instructions"), " is for one LLM. Name it with ", Option("model", "openai:NAME"), ".")
-    known = {name: recipe.spec for name, recipe in settings.models.items() if recipe.spec.name == wanted[0]}
-    spec = [ModelSpec(wanted[0]), *known.values()][-1]
-    recipes = {title: Recipe(replace(spec, instructions=text), settings.seed) for title, text in instructions.items()}
-    titles: dict[str, str | None] = dict.fromkeys(list(known)[-1:] * (len(recipes) == 1), "audited")
-    for title, recipe in recipes.items():
-        models.know({(name := models.id_of(recipe)): recipe})
-        titles[name] = title
-    return titles

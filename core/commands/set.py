@@ -40,50 +40,65 @@ def change_set(project: Project, request: SetRequest) -> None:
 
 
 def sets(project: Project) -> dict[str, list[str]]:
-    """Those that were proposed, the user's own, and the built-in ones."""
-    names = term_of(project.workspace.corpus.rows, project.workspace.bound([f"<set:{NAMES}>"])[0])
-    return (
-        project.workspace.proposed_sets()
-        | project.workspace.verdicts.sets()
-        | {name: list(own) for name, own in BUILT_IN.items()}
-        | {NAMES: list(cast(TermSet, names).terms)}
-    )
+    """Return the members of every set, by its name: the proposed sets, the user's own, and the built-in ones."""
+    workspace = project.workspace
+    rows = workspace.corpus.rows
+    [spelling] = workspace.bound([f"<set:{NAMES}>"])
+    names = cast(TermSet, term_of(rows, spelling))
+    built_in = {name: list(terms) for name, terms in BUILT_IN.items()} | {NAMES: list(names.terms)}
+    return workspace.proposed_sets() | workspace.verdicts.sets() | built_in
 
 
 def members(project: Project, name: str) -> list[Member]:
-    """With those that are judged genuine."""
-    corpus, context = project.workspace.corpus, replace(project.workspace.context(), genuine=())
-    return member_figures(corpus, parse(project.workspace.settings.speller, f"<set:{set_name(name)}>").bound(context))
+    """Return the figures of each member of a set, including those that are judged genuine."""
+    workspace = project.workspace
+    corpus = workspace.corpus
+    context = replace(workspace.context(), genuine=())
+    term_set = parse(workspace.settings.speller, f"<set:{set_name(name)}>").bound(context)
+    return member_figures(corpus, term_set)
 
 
 def define(
     project: Project, name: str, terms: Sequence[str], file: Path | None = None, verdict: str | None = None
 ) -> str:
-    """In place of any set of that name. Returns its spelling."""
+    """Define a set from some terms and those of a file, in place of any set of that name. Return its spelling."""
     from despur.core.workspace.log.verdict_files import read_verdicts
 
-    workspace, name = project.workspace, set_name(name)
+    name = set_name(name)
     if name in (*BUILT_IN, NAMES):
         raise InputError(
             f"'{name}' is a built-in set. Choose another name; your set can have <set:{name}> as a member."
         )
-    spelled = project.spell([*terms, *(own.term for own in (read_verdicts(file) if file else ()))])
-    if not spelled:
+    terms_in_file = [entry.term for entry in read_verdicts(file)] if file else []
+    member_spellings = project.spell([*terms, *terms_in_file])
+    if not member_spellings:
         raise InputError(f"The set '{name}' would be empty. Give it at least one term.")
-    context = Context(workspace.context().training_rows, {**workspace.context().sets, name: spelled})
-    bound = cast(TermSet, parse(workspace.settings.speller, term := f"<set:{name}>").bound(context))
-    features = Filter([parse(workspace.settings.speller, own) for own in bound.terms])
-    if odd := [*features.without_spans, *(own for own in features.self_editing if isinstance(own, StyleTerm))]:
-        raise InputError(f"{odd[0].spelling} is not words in the text, so it cannot be in a set. Judge it by itself.")
-    workspace.verdicts.record_all([Verdict(term, verdict)] if verdict else [], {name: spelled})
-    return term
+    _require_words(project, name, member_spellings)
+    spelling = f"<set:{name}>"
+    verdicts = [Verdict(spelling, verdict)] if verdict else []
+    project.workspace.verdicts.record_all(verdicts, {name: member_spellings})
+    return spelling
+
+
+def _require_words(project: Project, name: str, member_spellings: list[str]) -> None:
+    """Raise if a new set would hold anything but words in the text, whether directly or through another set."""
+    speller = project.workspace.settings.speller
+    known = project.workspace.context()
+    context = Context(known.training_rows, {**known.sets, name: member_spellings})
+    term_set = cast(TermSet, parse(speller, f"<set:{name}>").bound(context))
+    terms = Filter([parse(speller, spelling) for spelling in term_set.terms])
+    styles = [term for term in terms.self_editing if isinstance(term, StyleTerm)]
+    if unfit := [*terms.without_spans, *styles]:
+        raise InputError(f"{unfit[0].spelling} is not words in the text, so it cannot be in a set. Judge it by itself.")
 
 
 def remove(project: Project, name: str) -> None:
-    own, term = project.workspace.verdicts.sets(), f"<set:{set_name(name)}>"
-    require_choice(set_name(name), own, "set of your own called")
-    if users := [
-        user for user in [*project.verdicts(), *(member for terms in own.values() for member in terms)] if term in user
-    ]:
-        raise InputError(f"{users[0]} still has a verdict, or is in a set. Take that away first.")
-    project.workspace.verdicts.record_all([], {set_name(name): []})
+    """Remove one of the user's sets, unless a verdict or another set still refers to it."""
+    user_sets = project.workspace.verdicts.sets()
+    name = set_name(name)
+    require_choice(name, user_sets, "set of your own called")
+    every_member = [member for terms in user_sets.values() for member in terms]
+    for term in [*project.verdicts(), *every_member]:
+        if f"<set:{name}>" in term:
+            raise InputError(f"{term} still has a verdict, or is in a set. Take that away first.")
+    project.workspace.verdicts.record_all([], {name: []})

@@ -44,7 +44,7 @@ def train(project: Project, request: TrainRequest) -> dict[str, Any]:
 
 
 def warn_if_unknown(project: Project, name: str) -> None:
-    """A model that is passed and never used would seem to have given the results."""
+    """Warn if the workspace has no model of that name, which would otherwise seem to have given the results."""
     if name not in (recipe.spec.name for recipe in project.models.recipes().values()):
         warn(
             f"The workspace has no model {name}, so the one given is not used. To audit it, ", Command("train", "model")

@@ -16,5 +16,5 @@ class UndoRequest(Request):
 
 
 def undo(project: Project) -> list[str]:
-    """The terms of the change that was taken back."""
+    """Take back the last change to the verdicts, and return its terms."""
     return project.workspace.verdicts.undo()

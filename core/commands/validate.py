@@ -41,40 +41,47 @@ def validate(project: Project, request: ValidateRequest) -> dict[str, Any]:
 
     results: dict[str, Any] = {"model": model_id}
     if request.deletion or runs_all:
-        results |= cache.json(f"{key}-deletion.json", partial(_deletion, project, model_id))
+        results |= cache.json(f"{key}-deletion.json", partial(_deletion_test, project, model_id))
     if request.epi or (runs_all and project.models.spec(model_id).entry.is_quick):
-        results |= cache.json(f"{key}-epi.json", partial(_power, project, model_id))
+        results |= cache.json(f"{key}-epi.json", partial(_power_test, project, model_id))
     if request.save_vectors:
         _save_vectors(project, model_id, request.save_vectors)
     return results
 
 
-def stored_results(project: Project, model: str) -> dict[str, Any]:
-    found = (
-        project.workspace.cache.stored_json(f"{project.models.key(model)}-{test}.json") for test in ("deletion", "epi")
-    )
-    return {key: value for own in found for key, value in (own or {}).items()}
+def stored_results(project: Project, model_id: str) -> dict[str, Any]:
+    """Return the results of those tests that have been run on a model. Nothing is computed."""
+    key = project.models.key(model_id)
+    results: dict[str, Any] = {}
+    for test in ("deletion", "epi"):
+        results |= project.workspace.cache.stored_json(f"{key}-{test}.json") or {}
+    return results
 
 
-def _deletion(project: Project, name: str) -> dict[str, Any]:
-    model, workspace = project.models.get(name), project.workspace
-    occludes = workspace.settings.relevance == "occlusion" or not model.methods
-    methods = ["occlusion", *model.methods[1:]] if occludes else model.methods
+def _deletion_test(project: Project, model_id: str) -> dict[str, Any]:
+    """Delete words in the order of each method's relevance, and return what that does to the predictions."""
+    workspace = project.workspace
+    model = project.models.get(model_id)
+    uses_occlusion = workspace.settings.relevance == "occlusion" or not model.methods
+    methods = ["occlusion", *model.methods[1:]] if uses_occlusion else model.methods
     return {"deletion": word_deletion(model, workspace.corpus, methods, workspace.progress)}
 
 
-def _power(project: Project, name: str) -> dict[str, Any]:
-    summaries = _summaries(project, name)
+def _power_test(project: Project, model_id: str) -> dict[str, Any]:
+    """Return the explanatory power index of each weighting of the summary vectors, with a map of the first."""
+    summaries = _summaries(project, model_id)
     indices = explanatory_power(summaries, project.workspace.progress)
-    points = principal_map(summaries, next(iter(indices))) | {"names": project.workspace.corpus.label_names}
+    first_weighting = next(iter(indices))
+    points = principal_map(summaries, first_weighting) | {"names": project.workspace.corpus.label_names}
     return {"epi": indices, "epi_rows": len(summaries.rows), "map": points}
 
 
-def _save_vectors(project: Project, name: str, path: Path) -> None:
-    """As .npz. A sparse matrix is stored as its three CSR arrays and its shape."""
+def _save_vectors(project: Project, model_id: str, path: Path) -> None:
+    """Write the summary vectors as .npz. A sparse matrix is stored as its three CSR arrays and its shape."""
     project.workspace.check_output(path)
-    summaries = _summaries(project, name)
-    arrays = {"rows": summaries.rows + 1, "labels": np.array(project.workspace.corpus.task.spelled(summaries.rows))}
+    summaries = _summaries(project, model_id)
+    labels = project.workspace.corpus.task.spelled(summaries.rows)
+    arrays = {"rows": summaries.rows + 1, "labels": np.array(labels)}
     for weighting, vectors in summaries.vectors.items():
         if isinstance(vectors, np.ndarray):
             arrays[weighting] = vectors
@@ -84,6 +91,6 @@ def _save_vectors(project: Project, name: str, path: Path) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def _summaries(project: Project, name: str) -> Summaries:
+def _summaries(project: Project, model_id: str) -> Summaries:
     project.workspace.progress("Making summary vectors", None)
-    return summarise_rows(project.models.get(name), project.workspace.corpus)
+    return summarise_rows(project.models.get(model_id), project.workspace.corpus)

@@ -47,6 +47,7 @@ def words(project: Project, request: WordsRequest) -> WordsByLabel:
     return WordsByLabel(model_id, method, relevant_words(project, model_id, request.method, request.top))
 
 
-def relevant_words(project: Project, model: str, method: str | None, count: int) -> dict[str, list[tuple[str, float]]]:
-    by_row = project.models.spec(model).entry.is_bag_of_words
-    return top_words(project.workspace.corpus, project.models.analysis(model, method), count, by_row)
+def relevant_words(project: Project, model_id: str, method: str | None, count: int) -> RelevantWords:
+    """Return the `count` most relevant words of each label, by that method or else the model's usual one."""
+    by_row = project.models.spec(model_id).entry.is_bag_of_words
+    return top_words(project.workspace.corpus, project.models.analysis(model_id, method), count, by_row)

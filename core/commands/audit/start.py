@@ -29,10 +29,12 @@ PRESETS = ("thesis", "arras")
 
 @dataclass(frozen=True)
 class AuditPlan:
+    """All that defines an audit: the files, how they are read, tokenised and split, and the model."""
+
     inputs: Sequence[Input]
     reading: ReadOptions = field(default_factory=ReadOptions)
     spec: ModelSpec | None = field(default_factory=ModelSpec)
-    """None is no model."""
+    """The model to take or to train. With None, the corpus is audited without one."""
     preset: str | None = None
     split: str = "random"
     seed: int = 0
@@ -52,69 +54,70 @@ class AuditPlan:
         ):
             if value is not None:
                 require_choice(value, choices, noun)
-        if self.split == "grouped" and any(given.test for given in self.inputs):
+        if self.split == "grouped" and any(source.test for source in self.inputs):
             raise InputError(
                 Option("split", "grouped"), " makes its own test rows. Give it or ", Option("test"), ", not both."
             )
 
     def tokenizer(self) -> Tokenizer:
+        """Return the tokenizer of the preset. That of arras keeps letter case if the word vectors have it."""
+        is_arras = self.preset == "arras"
         cased = False
-        if self.preset == "arras" and self.spec and self.spec.has_vector_file:
+        if is_arras and self.spec and self.spec.has_vector_file:
             from despur.core.files.vector_files import has_case
 
             cased = has_case(Path(str(self.spec.vectors)))
-        return Tokenizer(
-            self.preset or "default", cased, self.preset == "arras" and not self.keep_headers, self.language
-        )
+        drop_header = is_arras and not self.keep_headers
+        return Tokenizer(self.preset or "default", cased, drop_header, self.language)
 
 
 def stored_plan(folder: Path) -> AuditPlan:
-    """The audit that the workspace holds, to be run on its inputs as they are now."""
-    old = read_settings(folder)
-    inputs, spec = (
-        [given.locate(folder) for given in old.sources],
-        old.models[old.default_model].spec if old.default_model else None,
-    )
-    keep_headers = not old.tokenizer.drop_header
+    """Return the plan of the audit that a workspace holds, to be run on its inputs as they are now."""
+    settings = read_settings(folder)
     return AuditPlan(
-        inputs,
-        replace(old.reading, conventions=None),
-        spec,
-        old.preset,
-        old.split,
-        old.seed,
-        old.tokenizer.language,
-        keep_headers,
-        old.relevance,
-        demo=old.demo,
+        inputs=[source.locate(folder) for source in settings.sources],
+        reading=replace(settings.reading, conventions=None),
+        spec=settings.models[settings.default_model].spec if settings.default_model else None,
+        preset=settings.preset,
+        split=settings.split,
+        seed=settings.seed,
+        language=settings.tokenizer.language,
+        keep_headers=not settings.tokenizer.drop_header,
+        relevance=settings.relevance,
+        demo=settings.demo,
     )
 
 
 def start_audit(folder: Path, plan: AuditPlan, caller: Caller | None = None) -> Project:
-    earlier, caller = settings_if_any(folder), caller or Caller()
+    """Read the corpus, train or take the model, and store both in `folder`, in place of any earlier audit."""
+    earlier = settings_if_any(folder)
+    caller = caller or Caller()
     plan = replace(plan, inputs=list(map(with_labels_beside, plan.inputs)))
-    _check(plan, earlier, caller.resources, folder)
-    workspace, is_new = _read(folder, plan, caller.resources, caller.progress)
+    _require_feasible(plan, earlier, caller.resources, folder)
+
+    workspace, is_new_corpus = _workspace_in_memory(folder, plan, caller.resources, caller.progress)
     project = Project(workspace, caller)
-    recipe = plan.spec and Recipe(workspace.settings.fitted(plan.spec), plan.seed)
-    name, save_model = project.models.train_unsaved(recipe) if recipe else (None, None)
+    recipe = Recipe(workspace.settings.fitted(plan.spec), plan.seed) if plan.spec else None
+    model_id, save_model = project.models.train_unsaved(recipe) if recipe else (None, None)
+
     make_folder(folder)
-    pairs = zip(workspace.settings.sources, plan.inputs, strict=True)
-    workspace.settings.sources = [_kept(audited, given, plan, folder) for audited, given in pairs]
-    if is_new:
+    sources = zip(workspace.settings.sources, plan.inputs, strict=True)
+    workspace.settings.sources = [_with_lasting_files(audited, source, plan, folder) for audited, source in sources]
+    if is_new_corpus:
         workspace.keep_corpus(workspace.corpus)
     if save_model:
         save_model()
     if earlier and earlier.demo and not plan.demo:
         _set_demo_aside(folder)
     with workspace.editing(replacing=True) as settings:
-        if name and recipe:
-            settings.make_default(name, recipe)
+        if model_id and recipe:
+            settings.make_default(model_id, recipe)
     workspace.tidy()
     return project
 
 
-def _check(plan: AuditPlan, earlier: Settings | None, resources: Resources, folder: Path) -> None:
+def _require_feasible(plan: AuditPlan, earlier: Settings | None, resources: Resources, folder: Path) -> None:
+    """Fail before the slow work if the folder, the kind of model or the device cannot be used."""
     if plan.demo and earlier and not earlier.demo:
         raise InputError(
             f"{folder} holds an audit of your own. To give the demo another, ",
@@ -126,27 +129,39 @@ def _check(plan: AuditPlan, earlier: Settings | None, resources: Resources, fold
     resources.check_device()
 
 
-def _read(folder: Path, plan: AuditPlan, resources: Resources, progress: Progress) -> tuple[Workspace, bool]:
-    """A workspace that exists only in memory, and whether its corpus is yet to be saved."""
+def _workspace_in_memory(
+    folder: Path, plan: AuditPlan, resources: Resources, progress: Progress
+) -> tuple[Workspace, bool]:
+    """Read the input into a workspace that is not yet stored. Also return whether its corpus is yet to be saved."""
     from pyarrow import default_memory_pool
 
     from despur.core.corpus.reading import read_corpus
 
     progress("Reading", None)
     reading = read_corpus(plan.inputs, plan.reading, keep_split=plan.split == "random")
-    sources = [AuditedInput.of(given, folder) for given in plan.inputs]
     settings = Settings(
-        sources, reading.options, plan.tokenizer(), plan.split, plan.seed, plan.preset, plan.relevance,
-        reading.account(), use_model=plan.spec is not None, demo=plan.demo,
-    )  # fmt: skip
+        sources=[AuditedInput.of(source, folder) for source in plan.inputs],
+        reading=reading.options,
+        tokenizer=plan.tokenizer(),
+        split=plan.split,
+        seed=plan.seed,
+        preset=plan.preset,
+        relevance=plan.relevance,
+        account=reading.account(),
+        use_model=plan.spec is not None,
+        demo=plan.demo,
+    )
     workspace = Workspace(folder, settings, progress)
-    if (stored := workspace.stored_corpus()) is not None:
+    stored = workspace.stored_corpus()
+    if stored is not None:
         if reading.gave(stored):
             workspace.corpus = stored
             return workspace, False
         shutil.rmtree(workspace.cache.folder)
+
     progress("Tokenising", None)
-    dataset, file_rows = reading.dataset(), reading.file_rows
+    dataset = reading.dataset()
+    file_rows = reading.file_rows
     del reading
     # Arrow would keep the memory of the table, which is twice that of the texts.
     default_memory_pool().release_unused()
@@ -163,18 +178,27 @@ def _read(folder: Path, plan: AuditPlan, resources: Resources, progress: Progres
     return workspace, True
 
 
-def _kept(audited: AuditedInput, given: Input, plan: AuditPlan, folder: Path) -> AuditedInput:
-    paths = {name: path for name in ("path", "labels") if (path := getattr(given, name)) in plan.transient}
-    for name, path in paths.items():
-        paths[name] = folder / "inputs" / content_of(path)[:12] / path.name
-        paths[name].parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(paths[name]) as temporary:
-            shutil.copyfile(path, temporary)
-    return AuditedInput.of(replace(given, **paths), folder) if paths else audited
+def _with_lasting_files(audited: AuditedInput, source: Input, plan: AuditPlan, folder: Path) -> AuditedInput:
+    """Copy the transient files of an input into the workspace, and return the input that refers to those copies."""
+    lasting = source
+    if source.path in plan.transient:
+        lasting = replace(lasting, path=_copy_into(folder, source.path))
+    if source.labels and source.labels in plan.transient:
+        lasting = replace(lasting, labels=_copy_into(folder, source.labels))
+    return audited if lasting is source else AuditedInput.of(lasting, folder)
+
+
+def _copy_into(folder: Path, path: Path) -> Path:
+    """Copy a file to the inputs of a workspace, under a digest of its content, and return the copy."""
+    copy = folder / "inputs" / content_of(path)[:12] / path.name
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(copy) as temporary:
+        shutil.copyfile(path, temporary)
+    return copy
 
 
 def _set_demo_aside(folder: Path) -> None:
-    """The demo's verdicts are about the demo's words, and must not filter real data."""
+    """Rename the demo's verdicts and delete its rounds. They are about its words, and must not filter real data."""
     if (folder / VERDICTS_FILE).exists():
         (folder / VERDICTS_FILE).replace(folder / f"demo-{VERDICTS_FILE}")
     for rounds in ("trials", "fixes"):

@@ -12,20 +12,24 @@ from despur.core.workspace.staleness import of_input
 
 
 def summary(project: Project, top: int = 20) -> dict[str, Any]:
-    """The corpus, the model, the first candidates and the findings."""
-    corpus, model, account = project.workspace.corpus, project.models.default, project.workspace.settings.account
-    labels = {name: int(corpus.task.has(label).sum()) for label, name in enumerate(corpus.label_names)}
+    """Return the corpus's figures, the model's, the `top` best candidates and the findings, as plain values."""
+    corpus = project.workspace.corpus
+    account = project.workspace.settings.account
+    model_id = project.models.default
+    label_counts = {name: int(corpus.task.has(label).sum()) for label, name in enumerate(corpus.label_names)}
     sizes = {"rows": len(corpus), "train": len(corpus.train), "test": len(corpus.test)}
-    notes, amiss = [worded(note, project.wording) for note in account["notes"]], findings(project)
-    found: dict[str, Any] = {
+    notes = [worded(note, project.wording) for note in account["notes"]]
+    corpus_findings = findings(project)
+    facts: dict[str, Any] = {
         "workspace": str(project.workspace.folder),
-        "corpus": {**sizes, **account, "notes": notes, "labels": labels},
-        "model": summary_of(project.models, model) if model else None,
+        "corpus": {**sizes, **account, "notes": notes, "labels": label_counts},
+        "model": summary_of(project.models, model_id) if model_id else None,
         "candidates": [candidate.to_json() for candidate in best_candidates(project, top=top).candidates],
         "significant": sum(candidate.significant for candidate in all_candidates(project, DEFAULT).candidates),
-        "findings": amiss,
+        "findings": corpus_findings,
         "stale": of_input(project.workspace),
     }
-    if model and (meter := project.models.resources.meter).is_used | project.models.spec(model).entry.is_served:
-        found["model"]["calls"] = meter.sent
-    return found
+    meter = project.models.resources.meter
+    if model_id and (meter.is_used or project.models.spec(model_id).entry.is_served):
+        facts["model"]["calls"] = meter.sent
+    return facts

@@ -32,27 +32,34 @@ def unseen_rows(file: EvalFile) -> EvalSet:
 
 
 def file_checks(file: EvalFile, rows: EvalSet, goal: Goal, answers: Answers, live: Answers | None) -> Iterator[Check]:
-    """Test the goal's bounds on a file's unseen `rows`. `live` is needed for a bound that equals one of its rates."""
-    learned = (len(file) - len(rows.task)) // rows.task.width
+    """Test the goal's bounds on a file's unseen `rows`, and on each slice of those.
+
+    The `live` model's answers are needed only for a bound such as recall at equal false alarms.
+    """
+    learned_count = (len(file) - len(rows.task)) // rows.task.width
+    left_out = f", without {learned_count:,} that it was trained on" if learned_count else ""
     columns = {name: replace(column, codes=column.codes[file.unseen]) for name, column in file.columns.items()}
-    parts = column_parts(columns, np.arange(len(rows.task)))
-    for bound in (bound.about(goal.label) for bound in goal.bounds):
+    slices = column_parts(columns, np.arange(len(rows.task)))
+    for stated_bound in goal.bounds:
+        bound = stated_bound.about(goal.label)
         label = bound.label or goal.label
         if not rows_behind(rows, bound.metric, label):
             raise InputError(
                 f"On {file.name}, {meaning_of(bound.metric, label)} is undefined: the rows lack a label that it needs."
             )
         check = bound_check(bound_result(bound, label, rows, answers, live), goal)
-        left_out = f", without {learned:,} that it was trained on" if learned else ""
-        yield replace(check, text=check.text + left_out, facts=check.facts | {"shared": learned})
+        yield replace(check, text=check.text + left_out, facts=check.facts | {"shared": learned_count})
+
         untested = 0
-        for part in parts:
-            sliced = replace(rows.take(part.rows), name=f"{file.name}, {part.by} {part.name}")
-            result = bound_result(bound, label, sliced, answers.take(part.rows), live and live.take(part.rows))
+        for part in slices:
+            slice_rows = replace(rows.take(part.rows), name=f"{file.name}, {part.by} {part.name}")
+            slice_live = live.take(part.rows) if live else None
+            result = bound_result(bound, label, slice_rows, answers.take(part.rows), slice_live)
             if result.status == Status.UNKNOWN:
                 untested += 1
             else:
                 yield bound_check(result, goal)
         if untested:
             text = f"{counted(untested, 'slice')} of {file.name}: under {LEAST_ROWS} of the rows that it needs"
-            yield Check(CheckKind.SLICES, check.term, untested < len(parts), text, made=False)
+            is_any_tested = untested < len(slices)
+            yield Check(CheckKind.SLICES, check.term, is_any_tested, text, made=False)

@@ -31,201 +31,221 @@ from despur.core.workspace.rows.further_files import ScoringOptions, read_like, 
 from despur.core.workspace.rows.live_model import LiveModel
 
 from .bounds import file_checks, unseen_rows
-from .request import Asked
+from .request import ExtraTests
 
 # On fewer test rows than this, a fall of five points would often pass unseen.
 _ROWS_TO_SHOW_A_COST = 100
 
-
 Findings = tuple[list[Check], list[LabelRecall]]
+"""Some checks, and the recall of each label before and after."""
 
 
-def check_folder(folder: Path, saved: Saved, asked: Asked) -> Findings:
+def check_folder(folder: Path, saved: Saved, extra: ExtraTests) -> Findings:
     """Test a saved model by its own gate: it is the model that was proven, and its faults are not back."""
     opened = open_gate(folder)
-    on_files = _on_files(saved, opened, saved.model, [], asked)
-    if asked.only_bounds and on_files:
+    on_files = _checks_on_files(saved, opened, saved.model, [], extra)
+    if extra.only_bounds and on_files:
         return on_files, []
     if opened is None:
         why = f"there is no {gate_folder(folder)}, so nothing shows that it was proven"
         return [Check.unknown(CheckKind.PROOF, folder.name, why), *on_files], []
+
     gate = opened.gate
     changed = changed_files(folder, gate)
     if gate.outcome is not None and not changed:
-        checks, by_label = [*_of_the_proof(gate, asked.tolerance), *_again(saved, opened)], gate.by_label
+        checks = [*_stored_claims(gate, extra.tolerance), *_rerun_checks(saved, opened)]
+        by_label = gate.by_label
     else:
-        checks, by_label = _anew(saved, opened, asked, bool(on_files))
+        checks, by_label = _check_without_proof(saved, opened, extra, has_files=bool(on_files))
     if changed:
         text = f"{listed(changed, 3)} is not as it was proven. Another model must be tested against the live one"
         checks.insert(0, Check(CheckKind.WEIGHTS, folder.name, False, text))
-    checks = (
-        [check for check in checks if check.test in (CheckKind.BOUND, CheckKind.WEIGHTS)]
-        if asked.only_bounds
-        else checks
-    )
+    if extra.only_bounds:
+        checks = [check for check in checks if check.test in (CheckKind.BOUND, CheckKind.WEIGHTS)]
     return [*checks, *on_files], by_label
 
 
-def check_against(model: Model, learning: Learning, folder: Path, live: Saved, asked: Asked) -> Findings:
+def check_against(model: Model, learning: Learning, folder: Path, live: Saved, extra: ExtraTests) -> Findings:
     """Hold any model to a saved one and to its gate. `learning` is what that model is known to have learned from."""
     opened = open_gate(folder)
     assert opened is not None
     if opened.rows is None or not opened.answers.saved:
         why = f"the gate of {folder} holds no rows with its answers. Save it again, with its rows"
         return [Check.unknown(CheckKind.PROOF, folder.name, why)], []
-    corpus, sets = _corpus(live, opened), _sets(live, opened)
-    files = [unseen_rows(_read(live, opened, [learning], path, asked.scoring)) for path in _paths(asked)]
-    of_live = [*opened.answers.saved, *(rows.answered_by(live.model) for rows in files)]
+
+    corpus = _gate_corpus(live, opened)
+    gate_sets = _gate_sets(live, opened)
+    file_sets = [unseen_rows(_read_file(live, opened, [learning], path, extra.scoring)) for path in extra.paths if path]
+    live_answers = [*opened.answers.saved, *(rows.answered_by(live.model) for rows in file_sets)]
     live_run = {}
-    for rows, answers in zip(with_traffic([*sets, *files]), of_live, strict=True):
+    for rows, answers in zip(with_traffic([*gate_sets, *file_sets]), live_answers, strict=True):
         fair = np.flatnonzero(learning.is_fair(corpus, rows)) if is_traffic(rows) else np.arange(len(rows.task))
         live_run[rows.take(fair)] = answers.take(fair)
-    run = {rows: learning.answers(model, rows) for rows in live_run}
-    goal, term_tests = _goal(opened.gate, asked, list(run)), _of_shortcuts(model, live, opened)
+    sets = list(live_run)
+    run = {rows: learning.answers(model, rows) for rows in sets}
+
+    goal = _goal(opened.gate, extra, sets)
+    term_tests = _term_checks(model, live, opened)
+    baseline = CandidateModel("live", "", live.model.head, [live_run])
     candidate = CandidateModel("it", "", model.head, [run], term_tests)
-    [assessment] = evaluate(
-        CandidateModel("live", "", live.model.head, [live_run]), [candidate], list(run), goal
-    ).assessments
-    checks = [*checks_of(assessment, goal), *(term_tests if goal.metric != RELIANCE else ())]
-    checks += _on_files(live, opened, model, [learning], replace(asked, files=()))
-    return [check for check in checks if check.test == CheckKind.BOUND or not asked.only_bounds], assessment.by_label
+    [assessment] = evaluate(baseline, [candidate], sets, goal).assessments
+    checks = list(checks_of(assessment, goal))
+    if goal.metric != RELIANCE:
+        checks += term_tests
+    checks += _checks_on_files(live, opened, model, [learning], replace(extra, files=()))
+    if extra.only_bounds:
+        checks = [check for check in checks if check.test == CheckKind.BOUND]
+    return checks, assessment.by_label
 
 
-def _corpus(saved: Saved, opened: OpenGate | None) -> Corpus:
-    return corpus_of(saved.like, saved.tokenizer, _records(opened))
-
-
-def _records(opened: OpenGate | None) -> list[Record]:
+def _gate_records(opened: OpenGate | None) -> list[Record]:
     stored = opened.rows.sets if opened and opened.rows else []
     return [record for rows in stored for record in rows.records]
 
 
-def _sets(saved: Saved, opened: OpenGate) -> list[EvalSet]:
-    return [as_set(saved.like, saved.tokenizer, stored) for stored in (opened.rows.sets if opened.rows else ())]
+def _gate_corpus(saved: Saved, opened: OpenGate | None) -> Corpus:
+    return corpus_of(saved.like, saved.tokenizer, _gate_records(opened))
 
 
-def _goal(gate: Gate, asked: Asked, sets: Sequence[EvalSet]) -> Goal:
-    """The goal that the saved model met is no goal for the next, but its bounds and its tolerance hold."""
-    is_of_terms = gate.goal.metric == RELIANCE and of_kind(sets, Kind.PRODUCTION) is None
-    tolerance = gate.goal.tolerance if asked.tolerance is None else asked.tolerance
-    return replace(gate.goal, metric=RELIANCE if is_of_terms else MENDED, tolerance=tolerance, is_gate=True)
+def _gate_sets(saved: Saved, opened: OpenGate) -> list[EvalSet]:
+    stored = opened.rows.sets if opened.rows else []
+    return [as_set(saved.like, saved.tokenizer, rows) for rows in stored]
 
 
-def _of_the_proof(gate: Gate, tolerance: float | None) -> Iterator[Check]:
+def _goal(gate: Gate, extra: ExtraTests, sets: Sequence[EvalSet]) -> Goal:
+    """Return the goal for a later model. It need not repeat the saved one's gain, but the bounds and tolerance hold."""
+    is_about_terms = gate.goal.metric == RELIANCE and of_kind(sets, Kind.PRODUCTION) is None
+    tolerance = gate.goal.tolerance if extra.tolerance is None else extra.tolerance
+    return replace(gate.goal, metric=RELIANCE if is_about_terms else MENDED, tolerance=tolerance, is_gate=True)
+
+
+def _stored_claims(gate: Gate, tolerance: float | None) -> Iterator[Check]:
     """Give the claims as they were tested. The files are those of that model, so they still stand."""
     if gate.outcome == "repair":
         yield Check(CheckKind.PROOF, "weights", True, "these are the very files that were proven")
     else:
         yield Check(CheckKind.PROOF, "weights", False, "the model was saved without proof")
     for test in gate.tests:
-        if test.test not in (CheckKind.COMPLAINTS, CheckKind.MODEL) or not test.passed:
+        is_run_again = test.test in (CheckKind.COMPLAINTS, CheckKind.MODEL)
+        if not (is_run_again and test.passed):
             yield replace(test, text=f"when it was saved, {test.text}")
+    if tolerance is None:
+        return
     for recall in gate.by_label:
-        if tolerance is not None and recall.loss > tolerance and not (recall.is_small or recall.is_bounded):
+        if recall.loss > tolerance and not (recall.is_small or recall.is_bounded):
             yield Check(CheckKind.LABEL, recall.label, False, f"its recall fell by {100 * recall.loss:.0f} points")
 
 
-def _again(saved: Saved, opened: OpenGate) -> Iterator[Check]:
+def _rerun_checks(saved: Saved, opened: OpenGate) -> Iterator[Check]:
     """Run the proven model again, as a library or a processor may have changed: its answers, complaints and terms."""
-    gate, sets = opened.gate, _sets(saved, opened)
     if opened.rows is None:
-        yield from _without_rows(gate)
+        yield from _checks_without_rows(opened.gate)
         return
+    sets = _gate_sets(saved, opened)
     proven = dict(zip(sets, opened.answers.saved, strict=True))
     if held_out := of_kind(sets, *REPEATED):
         differing = differing_records(saved.model, held_out, proven[held_out]) / len(held_out)
         text = f"it decides {percent(1 - differing)} of {len(held_out):,} {held_out.name} as it did when it was proven"
         yield Check(CheckKind.ANSWERS, held_out.name, differing <= MOST_DIFFERING, text)
     if complaints := of_kind(sets, Kind.COMPLAINTS):
-        yield complaints_check(complaint_counts(sets, proven, {complaints: complaints.answered_by(saved.model)}))
-    yield from _of_shortcuts(saved.model, saved, opened)
-    if (test := of_kind(sets, Kind.TEST)) and len(test) < _ROWS_TO_SHOW_A_COST:
-        yield Check.note(
-            CheckKind.COST, test.name, f"{counted(len(test), 'test row')} are too few to tell what it costs there"
-        )
+        run = {complaints: complaints.answered_by(saved.model)}
+        yield complaints_check(complaint_counts(sets, proven, run))
+    yield from _term_checks(saved.model, saved, opened)
+    test_rows = of_kind(sets, Kind.TEST)
+    if test_rows and len(test_rows) < _ROWS_TO_SHOW_A_COST:
+        text = f"{counted(len(test_rows), 'test row')} are too few to tell what it costs there"
+        yield Check.note(CheckKind.COST, test_rows.name, text)
 
 
-def _without_rows(gate: Gate) -> Iterator[Check]:
+def _checks_without_rows(gate: Gate) -> Iterator[Check]:
+    """Fail the tests that a gate cannot make without its rows."""
     why = "the gate's rows are missing, or are not those that it was saved with"
-    yield Check.unknown(
-        CheckKind.COMPLAINTS if gate.complaints else CheckKind.ANSWERS, "complaints" if gate.complaints else "rows", why
-    )
+    if gate.complaints:
+        yield Check.unknown(CheckKind.COMPLAINTS, "complaints", why)
+    else:
+        yield Check.unknown(CheckKind.ANSWERS, "rows", why)
     if gate.terms:
         yield Check.unknown(CheckKind.MODEL, listed(gate.terms, 3), why)
 
 
-def _of_shortcuts(model: Model, saved: Saved, opened: OpenGate) -> list[Check]:
+def _term_checks(model: Model, saved: Saved, opened: OpenGate) -> list[Check]:
+    """Test a model's reliance on the spurious terms of a saved model's gate."""
     if opened.rows is None or opened.rows.shortcuts is None:
         return []
     return shortcut_checks(model, saved.like, saved.tokenizer, opened.rows.shortcuts)
 
 
-def _anew(saved: Saved, opened: OpenGate, asked: Asked, has_files: bool) -> Findings:
-    """Test files that no proof vouches for beside the model that was live, on the rows that they did not learn from."""
-    gate, head, sets = opened.gate, saved.model.head, _sets(saved, opened)
+def _check_without_proof(saved: Saved, opened: OpenGate, extra: ExtraTests, has_files: bool) -> Findings:
+    """Test a model that no proof vouches for beside the one that was live, on rows that it did not learn from."""
+    gate = opened.gate
+    head = saved.model.head
+    sets = _gate_sets(saved, opened)
     complaints = of_kind(sets, Kind.COMPLAINTS)
-    if not sets or (len(complaints) if complaints else 0) < gate.complaints:
-        return list(_without_rows(gate)), []
-    live = {
-        rows: replace(answers, decisions=head.decide_by_probability(answers.probabilities))
-        if gate.format == 1
-        else answers
-        for rows, answers in zip(sets, opened.answers.live, strict=True)
-        if rows.kind != Kind.PRODUCTION
-    }
-    run = {rows: rows.answered_by(saved.model) for rows in live}
-    goal = _goal(gate, asked, sets)
-    is_of_traffic = len(live) < len(sets)
-    goal = replace(goal, bounds=()) if is_of_traffic else goal
+    complaint_count = len(complaints) if complaints else 0
+    if not sets or complaint_count < gate.complaints:
+        return list(_checks_without_rows(gate)), []
+
+    live_run = {}
+    for rows, answers in zip(sets, opened.answers.live, strict=True):
+        if rows.kind == Kind.PRODUCTION:
+            continue
+        if gate.format == 1:
+            answers = replace(answers, decisions=head.decide_by_probability(answers.probabilities))
+        live_run[rows] = answers
+    run = {rows: rows.answered_by(saved.model) for rows in live_run}
+    has_production = len(live_run) < len(sets)
+    goal = _goal(gate, extra, sets)
+    if has_production:
+        goal = replace(goal, bounds=())
+    baseline = CandidateModel("live", "", head, [live_run])
     candidate = CandidateModel("it", "", head, [run])
-    [assessment] = evaluate(CandidateModel("live", "", head, [live]), [candidate], list(live), goal).assessments
+    [assessment] = evaluate(baseline, [candidate], list(live_run), goal).assessments
+
     # The gain, and the recall of a label that the production rows had enough of, were claims about those rows.
-    checks = [
-        check
-        for check in checks_of(assessment, goal)
-        if check.test == CheckKind.BOUND or (check.test == CheckKind.LABEL and not is_of_traffic)
-    ]
-    if is_of_traffic and not has_files:
+    kinds = [CheckKind.BOUND] if has_production else [CheckKind.BOUND, CheckKind.LABEL]
+    checks = [check for check in checks_of(assessment, goal) if check.test in kinds]
+    if has_production and not has_files:
         why = "the model may have learned from the production rows. Give a file of new ones"
         checks += [Check.unknown(CheckKind.BOUND, str(bound), why) for bound in gate.goal.bounds]
     if complaints:
         checks.append(complaints_check(assessment.complaints, gate.wrong_complaints))
-    return [*checks, *_of_shortcuts(saved.model, saved, opened)], assessment.by_label
+    return [*checks, *_term_checks(saved.model, saved, opened)], assessment.by_label
 
 
-def _paths(asked: Asked) -> list[Path]:
-    return list(dict.fromkeys([*(path for path, _ in asked.required if path), *asked.files]))
-
-
-def _read(
-    saved: Saved, opened: OpenGate | None, others: Sequence[Learning], path: Path, scoring: ScoringOptions
+def _read_file(
+    saved: Saved, opened: OpenGate | None, other_learnings: Sequence[Learning], path: Path, scoring: ScoringOptions
 ) -> EvalFile:
-    """Read a labelled file, and mark the rows that the saved model or the others learned from."""
-    live = LiveModel(lambda: saved.model, saved.tokenizer, learned=partial(_records, opened))
-    file = read_like(saved.like, Input(path), scoring, True, partial(EvalFile.alone, saved.tokenizer), live)
+    """Read a labelled file, and mark the rows that the saved model or the other models learned from."""
+    live = LiveModel(lambda: saved.model, saved.tokenizer, learned=partial(_gate_records, opened))
+    make_file = partial(EvalFile.alone, saved.tokenizer)
+    file = read_like(saved.like, Input(path), scoring, True, make_file, live)
     require_columns(scoring.by, [file])
     assert file.task is not None
-    corpus = _corpus(saved, opened)
-    marks = [learning.has_learned(corpus, file.rows, file.task) for learning in (learning_in(opened), *others)]
-    return replace(file, in_training=np.any(marks, axis=0))
+    corpus = _gate_corpus(saved, opened)
+    learnings = [learning_in(opened), *other_learnings]
+    is_learned = [learning.has_learned(corpus, file.rows, file.task) for learning in learnings]
+    return replace(file, in_training=np.any(is_learned, axis=0))
 
 
-def _on_files(
-    saved: Saved, opened: OpenGate | None, model: Model, others: Sequence[Learning], asked: Asked
+def _checks_on_files(
+    saved: Saved, opened: OpenGate | None, model: Model, other_learnings: Sequence[Learning], extra: ExtraTests
 ) -> list[Check]:
-    """Test the bounds that were given, and the gate's own, on the files that were given."""
-    if any(path is None for path, _ in asked.required):
+    """Test each file that was given by its own bounds or, if it has none, by the gate's."""
+    if None in extra.paths:
         raise InputError("A folder has no test rows. Name the file for each bound with ", Option("eval"), ".")
-    kept = [bound.about(opened.gate.goal.label) for bound in opened.gate.goal.bounds] if opened else []
-    if asked.files and not kept:
-        raise InputError(f"Say what {asked.files[0].name} must meet, as in ", Option("require", "recall>=0.6"), ".")
-    names, checks = saved.like.names, list[Check]()
-    named = asked.scoring.positive or (opened.gate.goal.label if opened else saved.like.options.positive)
-    for path in _paths(asked):
-        file = _read(saved, opened, others, path, asked.scoring)
+    gate_bounds = [bound.about(opened.gate.goal.label) for bound in opened.gate.goal.bounds] if opened else []
+    if extra.files and not gate_bounds:
+        raise InputError(f"Say what {extra.files[0].name} must meet, as in ", Option("require", "recall>=0.6"), ".")
+    labels = saved.like.names
+    stored_positive = opened.gate.goal.label if opened else saved.like.options.positive
+    named_positive = extra.scoring.positive or stored_positive
+
+    checks: list[Check] = []
+    for path in filter(None, extra.paths):
+        file = _read_file(saved, opened, other_learnings, path, extra.scoring)
         rows = unseen_rows(file)
-        label = names[label_number(names, named) if named else usual_positive(names, rows.task.sizes())]
-        given = [bound.spelled_as(names) for place, bound in asked.required if place == path]
-        goal = Goal(label=label, bounds=tuple(dict.fromkeys(given or kept)))
+        positive = label_number(labels, named_positive) if named_positive else usual_positive(labels, rows.task.sizes())
+        bounds = extra.bounds_on(path, labels) or gate_bounds
+        goal = Goal(label=labels[positive], bounds=tuple(dict.fromkeys(bounds)))
         checks += file_checks(file, rows, goal, rows.answered_by(model), None)
     return checks

@@ -1,7 +1,7 @@
 """The part of `check` that holds a model to what a workspace keeps: complaints, bounds and the live model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from despur.core.errors import InputError, Option
 from despur.core.files.options import Input
 from despur.core.proof.checks import Check, CheckKind
 from despur.core.proof.evaluate import evaluate
-from despur.core.proof.evidence import CandidateModel, EvalSet, Kind, of_kind
+from despur.core.proof.evidence import EvalSet, Kind, of_kind
 from despur.core.proof.goal import MENDED, RELIANCE, Goal
 from despur.core.proof.keeping import bound_results, complaint_counts
 from despur.core.proof.metrics.eval_file import EvalFile
@@ -23,175 +23,178 @@ from despur.core.report.narrator import bound_check, checks_of, complaints_check
 from despur.core.workspace.given_rows import live_model
 from despur.core.workspace.models.comparison import learning_of, side_by_side, with_traffic
 from despur.core.workspace.models.deployed import saved_fixes
-from despur.core.workspace.models.rulings import Ruling, rulings
+from despur.core.workspace.models.rulings import Ruling
 from despur.core.workspace.project import Project
 from despur.core.workspace.rows.brief import Brief, kept_brief, without_training_rows
 from despur.core.workspace.rows.further_files import ScoringOptions, read_further, require_columns
 from despur.core.workspace.workspace import Workspace
 
 from .bounds import file_checks, unseen_rows
+from .earlier_rounds import with_rulings
 from .gate import Findings
-from .request import Asked
+from .request import ExtraTests
 from .terms import CheckSubject
 
 
 def check_model(
-    project: Project, subject: CheckSubject, against: str | None, asked: Asked, term_tests: Sequence[Check]
+    project: Project, subject: CheckSubject, against: str | None, extra: ExtraTests, term_tests: Sequence[Check]
 ) -> Findings:
     """Return the tests of the terms, and the model's other tests.
 
     A model from elsewhere, or one that is set `against` another, must pass the claims of a fix. A remedy's own claims
     were tested by its trial or its fix, and what failed there fails here.
     """
-    workspace, models, name = project.workspace, project.models, str(subject.model)
-    kept = kept_brief(workspace)
-    brief = replace(kept, positive=asked.scoring.positive or kept.positive)
-    goal = replace(brief.goal(workspace, asked.tolerance), metric=MENDED, is_gate=True)
-    is_compared = not asked.only_bounds and (against is not None or models.is_from_elsewhere(name))
-    if asked.files and not (goal.bounds or is_compared):
-        raise InputError(f"Say what {asked.files[0].name} must meet, as in ", Option("require", "recall>=0.6"), ".")
-    fixes = saved_fixes(models)
-    live = (
-        models.resolve(against or (fixes[-1].model if fixes and is_compared else None))
-        if against or models.default
-        else name
-    )
-    files = _files(project, name, asked)
-    checks = list(_given_bounds(project, (live, name), goal, asked, files))
+    model_id = str(subject.model)
+    kept = kept_brief(project.workspace)
+    brief = replace(kept, positive=extra.scoring.positive or kept.positive)
+    goal = replace(brief.goal(project.workspace, extra.tolerance), metric=MENDED, is_gate=True)
+    is_compared = not extra.only_bounds and (against is not None or project.models.is_from_elsewhere(model_id))
+    if extra.files and not (goal.bounds or is_compared):
+        raise InputError(f"Say what {extra.files[0].name} must meet, as in ", Option("require", "recall>=0.6"), ".")
+    live_id = _live_model_id(project, model_id, against, is_compared)
+    matchup = _Matchup(project, live_id, model_id, brief, goal)
+
+    files = _read_files(project, model_id, extra)
+    checks = list(_given_bound_checks(matchup, extra, files))
     if brief.missing and (is_compared or goal.bounds):
         why = f"this copy of the workspace lacks the rows of {listed(brief.missing)}"
         checks.append(Check.unknown(CheckKind.GOAL if is_compared else CheckKind.BOUND, "production rows", why))
-    if not (is_compared or brief.complaints or goal.bounds):
-        return _with_rulings(
-            project, subject, [*term_tests, *checks], asked
-        ), subject.ruling.by_label if subject.ruling else []
 
-    further = [unseen_rows(file) for path, file in files.items() if path and (is_compared or path in asked.files)]
-    is_of_terms = is_compared and bool(term_tests) and not (brief.production or brief.complaints or further)
-    goal = replace(goal, metric=RELIANCE) if is_of_terms else goal
-    sets = [*_sets(project, name, brief, goal), *further]
-    sets = sets if is_compared or goal.bounds else [rows for rows in sets if rows.kind == Kind.COMPLAINTS]
-    sets, (before, candidate) = side_by_side(models, [live, name], with_traffic(sets) if is_compared else sets)
-    of_model = [test for test in term_tests if test.test == CheckKind.MODEL]
-    if not is_compared:
-        checks += _of_the_brief(subject.ruling, before, candidate, sets, goal, asked)
-        return _with_rulings(
-            project, subject, [*term_tests, *checks], asked
-        ), subject.ruling.by_label if subject.ruling else []
-    [assessment] = evaluate(before, [replace(candidate, term_tests=of_model)], sets, goal).assessments
+    if is_compared:
+        file_sets = [unseen_rows(file) for path, file in files.items() if path]
+        claims, by_label = _claims_of_a_fix(matchup, file_sets, term_tests)
+        return [*claims, *checks], by_label
+    if brief.complaints or goal.bounds:
+        file_sets = [unseen_rows(file) for path, file in files.items() if path in extra.files]
+        checks += _brief_checks(matchup, file_sets, subject.ruling, extra.only_bounds)
+    checks = [*term_tests, *checks]
+    if subject.ruling is None:
+        return checks, []
+    if not extra.only_bounds:
+        checks = with_rulings(project, subject, subject.ruling, checks)
+    return checks, subject.ruling.by_label
+
+
+@dataclass(frozen=True)
+class _Matchup:
+    """The model that is checked, the live model, and the user's rows and goal that both are measured by."""
+
+    project: Project
+    live_id: str
+    model_id: str
+    brief: Brief
+    goal: Goal
+
+    def sets(self, inserts_terms: bool = False) -> list[EvalSet]:
+        """Return the sets of rows that a fix would be judged on, with the spurious terms scattered in if asked."""
+        workspace = self.project.workspace
+        corpus = workspace.corpus
+        model = self.project.models.get(self.model_id)
+        terms = workspace.bound(self.project.spurious_terms())
+        production = without_training_rows(corpus, self.brief).production
+        taught = LabelledRows.of(corpus, self.brief.complaints, production, terms)
+        return sets_of_a_fix(model, corpus, taught, make_probes(corpus, terms) if inserts_terms else None)
+
+
+def _live_model_id(project: Project, model_id: str, against: str | None, is_compared: bool) -> str:
+    """Return the model to measure beside: `against`, else the last saved fix in a comparison, else the audited one."""
+    models = project.models
+    if against:
+        return models.resolve(against)
+    if not models.default:
+        return model_id
+    fixes = saved_fixes(models) if is_compared else []
+    return models.resolve(fixes[-1].model if fixes else None)
+
+
+def _claims_of_a_fix(matchup: _Matchup, file_sets: Sequence[EvalSet], term_tests: Sequence[Check]) -> Findings:
+    """Hold the model to the live one as a fix would. Without any labelled rows, its goal is to drop the terms."""
+    models = matchup.project.models
+    has_labelled_rows = matchup.brief.production or matchup.brief.complaints or file_sets
+    is_about_terms = bool(term_tests) and not has_labelled_rows
+    goal = replace(matchup.goal, metric=RELIANCE) if is_about_terms else matchup.goal
+    sets = with_traffic([*matchup.sets(inserts_terms=is_about_terms), *file_sets])
+    sets, (live, candidate) = side_by_side(models, [matchup.live_id, matchup.model_id], sets)
+    # The model's training rows are not known, so the tests of the corpus's say nothing of it.
+    reliance_tests = [test for test in term_tests if test.test == CheckKind.MODEL]
+    [assessment] = evaluate(live, [replace(candidate, term_tests=reliance_tests)], sets, goal).assessments
+
     claims = [check for check in checks_of(assessment, goal) if check.test != CheckKind.COMPLAINTS]
     if assessment.complaints.rows:
-        is_fix = any(fix.model == live for fix in fixes)
-        claims.append(complaints_check(assessment.complaints, assessment.complaints.wrong_before if is_fix else 0))
-    # Its training rows are not known, so the corpus's say nothing of it.
-    return [*claims, *([] if is_of_terms else of_model), *checks], assessment.by_label
+        is_live_a_fix = any(fix.model == matchup.live_id for fix in saved_fixes(models))
+        allowed_wrong = assessment.complaints.wrong_before if is_live_a_fix else 0
+        claims.append(complaints_check(assessment.complaints, allowed_wrong))
+    if not is_about_terms:
+        claims += reliance_tests
+    return claims, assessment.by_label
 
 
-def _sets(project: Project, name: str, brief: Brief, goal: Goal) -> list[EvalSet]:
-    workspace, corpus, model = project.workspace, project.workspace.corpus, project.models.get(name)
-    terms = workspace.bound(project.spurious_terms())
-    taught = LabelledRows.of(corpus, brief.complaints, without_training_rows(corpus, brief).production, terms)
-    return sets_of_a_fix(model, corpus, taught, make_probes(corpus, terms) if goal.metric == RELIANCE else None)
-
-
-def _of_the_brief(
-    ruling: Ruling | None,
-    live: CandidateModel,
-    candidate: CandidateModel,
-    sets: Sequence[EvalSet],
-    goal: Goal,
-    asked: Asked,
+def _brief_checks(
+    matchup: _Matchup, file_sets: Sequence[EvalSet], ruling: Ruling | None, only_bounds: bool
 ) -> Iterator[Check]:
-    """Test the complaints and the bounds. Only as many complaints may be wrong as were when the model was judged."""
-    if of_kind(sets, Kind.COMPLAINTS) and not asked.only_bounds:
-        then = [test.facts["wrong"] for test in (ruling.tests if ruling else ()) if test.test == CheckKind.COMPLAINTS]
-        yield complaints_check(complaint_counts(sets, live.saved, candidate.saved), max(then, default=0))
-    yield from (bound_check(result, goal) for result in bound_results(goal, sets, live.saved, candidate))
+    """Test the kept complaints and bounds. Only as many complaints may be wrong as were when the model was judged."""
+    goal = matchup.goal
+    sets = [*matchup.sets(), *file_sets]
+    if not goal.bounds:
+        sets = [rows for rows in sets if rows.kind == Kind.COMPLAINTS]
+    sets, (live, candidate) = side_by_side(matchup.project.models, [matchup.live_id, matchup.model_id], sets)
+    if of_kind(sets, Kind.COMPLAINTS) and not only_bounds:
+        earlier_tests = ruling.tests if ruling else ()
+        wrong_then = [test.facts["wrong"] for test in earlier_tests if test.test == CheckKind.COMPLAINTS]
+        yield complaints_check(complaint_counts(sets, live.saved, candidate.saved), max(wrong_then, default=0))
+    for result in bound_results(goal, sets, live.saved, candidate):
+        yield bound_check(result, goal)
 
 
-def _files(project: Project, name: str, asked: Asked) -> dict[Path | None, EvalFile]:
+def _read_files(project: Project, model_id: str, extra: ExtraTests) -> dict[Path | None, EvalFile]:
     """Read the files that were given, and mark the rows that the model learned from. None is the test rows."""
-    workspace, files = project.workspace, {}
-    for path in dict.fromkeys([*(path for path, _ in asked.required), *asked.files]):
+    workspace = project.workspace
+    files = {}
+    for path in extra.paths:
         if path:
-            file = read_further(workspace, Input(path), asked.scoring, model=live_model(project))
+            file = read_further(workspace, Input(path), extra.scoring, model=live_model(project))
         else:
-            file = _test_rows(workspace, asked.scoring)
+            file = _test_rows(workspace, extra.scoring)
         assert file.task is not None
-        is_learned = learning_of(project.models, name).has_learned(workspace.corpus, file.rows, file.task)
+        is_learned = learning_of(project.models, model_id).has_learned(workspace.corpus, file.rows, file.task)
         files[path] = replace(file, in_training=file.in_training | is_learned)
-    require_columns(asked.scoring.by if files else (), list(files.values()))
+    require_columns(extra.scoring.by if files else (), list(files.values()))
     return files
 
 
-def _given_bounds(
-    project: Project, names: tuple[str, str], goal: Goal, asked: Asked, files: dict[Path | None, EvalFile]
-) -> Iterator[Check]:
-    """Test each bound on its file. The live model is run only for a bound that equals one of its rates."""
-    live, name = names
+def _given_bound_checks(matchup: _Matchup, extra: ExtraTests, files: dict[Path | None, EvalFile]) -> Iterator[Check]:
+    """Test each given bound on its file. The live model is run only for a bound that equals one of its rates."""
+    project = matchup.project
     for path, file in files.items():
-        bounds = [
-            bound.spelled_as(project.workspace.corpus.classes) for place, bound in asked.required if place == path
-        ]
-        if bounds:
-            rows = unseen_rows(file)
-            is_equalled = any("_at_equal_" in bound.metric for bound in bounds)
-            before = rows.answered_by(project.models.get(live)) if is_equalled else None
-            answers = rows.answered_by(project.models.get(name))
-            yield from file_checks(file, rows, replace(goal, bounds=tuple(bounds)), answers, before)
+        bounds = extra.bounds_on(path, project.classes)
+        if not bounds:
+            continue
+        rows = unseen_rows(file)
+        needs_live_model = any("_at_equal_" in bound.metric for bound in bounds)
+        live_answers = rows.answered_by(project.models.get(matchup.live_id)) if needs_live_model else None
+        answers = rows.answered_by(project.models.get(matchup.model_id))
+        yield from file_checks(file, rows, replace(matchup.goal, bounds=tuple(bounds)), answers, live_answers)
 
 
 def _test_rows(workspace: Workspace, scoring: ScoringOptions) -> EvalFile:
-    corpus, by = workspace.corpus, {name.casefold(): name for name in scoring.by}
-    test, rows = corpus.test, corpus.rows.take(corpus.test)
+    """Return the corpus's test rows as a file, with the columns to slice by under the names that the user typed."""
+    corpus = workspace.corpus
+    test = corpus.test
+    rows = corpus.rows.take(test)
+    typed_names = {name.casefold(): name for name in scoring.by}
     columns = {
-        by[name.casefold()]: replace(column, codes=column.codes[test])
+        typed_names[name.casefold()]: replace(column, codes=column.codes[test])
         for name, column in corpus.others.items()
-        if name.casefold() in by
+        if name.casefold() in typed_names
     }
-    nowhere = np.zeros(len(test), bool)
-    sides = corpus.task.take(test), corpus.groups[test], nowhere, ~nowhere
-    return EvalFile(TEST_ROWS, rows.texts, rows.tokens, *sides, columns, tuple(corpus.others))
-
-
-def _with_rulings(project: Project, subject: CheckSubject, checks: list[Check], asked: Asked) -> list[Check]:
-    """Add what a trial or a fix failed the model for. A loss stands even after a later round that lacked its file."""
-    if asked.only_bounds or (last := subject.ruling) is None:
-        return checks
-    is_retested = subject.flips is not None or subject.is_new_data
-    failing = {(check.test, check.term) for check in checks if not check.passed}
-    tested = {check.term for check in checks if check.test == CheckKind.MODEL}
-    for ruling in (ruling for ruling in rulings(project.workspace) if subject.model in ruling.models):
-        for test in (test for test in ruling.tests if not test.passed and (test.test, test.term) not in failing):
-            is_loss = (
-                test.test in (CheckKind.HARM, CheckKind.LABEL)
-                and test.made
-                and ruling.goal.tolerance >= last.goal.tolerance
-            )
-            # Training rows are tested again in full, and a term that is no longer spurious has no test.
-            is_superseded = test.test == CheckKind.DATA or (
-                test.test == CheckKind.MODEL and (is_retested or test.term not in tested)
-            )
-            if (ruling == last or is_loss) and not is_superseded:
-                failing.add((test.test, test.term))
-                facts = test.facts | {"round": ruling.round.round}
-                checks.append(replace(test, text=f"in {ruling.source}, {test.text}", facts=facts))
-    if not (last.tests and last.is_proven):
-        return checks
-    claims = [
-        replace(test, text=f"in {last.source}, {test.text}")
-        for test in last.tests
-        if test.test in (CheckKind.GOAL, CheckKind.LABEL)
-    ]
-    if last.goal.metric == RELIANCE or is_retested:
-        return [*checks, *claims]
-    # It was proven for another goal, which the user put first. What is left of the terms is then only noted.
-    return [*map(_as_noted, checks), *claims]
-
-
-def _as_noted(check: Check) -> Check:
-    if check.passed or check.test not in (CheckKind.MODEL, CheckKind.DATA):
-        return check
-    return replace(
-        check, passed=True, text=f"noted, as the goal was another: {check.text}", facts=check.facts | {"noted": True}
+    return EvalFile(
+        TEST_ROWS,
+        rows.texts,
+        rows.tokens,
+        corpus.task.take(test),
+        corpus.groups[test],
+        in_training=np.zeros(len(test), bool),
+        in_test=np.ones(len(test), bool),
+        columns=columns,
+        header=tuple(corpus.others),
     )

@@ -18,7 +18,7 @@ from .bounds import Required
 
 
 @dataclass(frozen=True)
-class Asked:
+class ExtraTests:
     """What the user asks beside the tests that a gate or a workspace holds."""
 
     required: Required = ()
@@ -27,6 +27,16 @@ class Asked:
     scoring: ScoringOptions = field(default_factory=ScoringOptions)
     only_bounds: bool = False
     tolerance: float | None = None
+
+    @property
+    def paths(self) -> list[Path | None]:
+        """Every file to test on, each once. None is the test rows."""
+        with_bounds = [path for path, _ in self.required]
+        return list(dict.fromkeys([*with_bounds, *self.files]))
+
+    def bounds_on(self, path: Path | None, labels: Sequence[str]) -> list[Requirement]:
+        """Return the bounds that were given for one file, with their labels spelled as in `labels`."""
+        return [bound.spelled_as(labels) for its_path, bound in self.required if its_path == path]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +100,7 @@ class CheckRequest(ModelChoice, CorpusOptions):
         return pair_inputs(self.paths, labels=self.labels)
 
     @cached_property
-    def asked(self) -> Asked:
+    def extra_tests(self) -> ExtraTests:
         """The bounds, each with its file, and how those files are read."""
         required: list[tuple[Path | None, Requirement]] = []
         files_without_bounds = []
@@ -103,4 +113,4 @@ class CheckRequest(ModelChoice, CorpusOptions):
             required = [(None, Requirement.parse(bound)) for bound in self.require]
         reading = replace(self.read_options(), positive=None, label_map=self.label_map)
         scoring = ScoringOptions(reading, self.by, self.positive)
-        return Asked(required, files_without_bounds, scoring, self.only_bounds, self.tolerance)
+        return ExtraTests(required, files_without_bounds, scoring, self.only_bounds, self.tolerance)

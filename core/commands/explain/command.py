@@ -60,8 +60,8 @@ class ExplainedText:
 def explain(project: Project, request: ExplainRequest) -> ExplainedText:
     """Compute the relevance of each token for the target label."""
     model_id = project.models.resolve(request.model)
-    rows = _rows_of(project, request.text if request.row is None else request.row)
-    [heat_map] = computed_heat_maps(project, model_id, rows, request.target, request.method, request.delta, None)
+    rows = _typed_row(project, request.text) if request.row is None else _corpus_row(project, request.row)
+    [heat_map] = computed_heat_maps(project, model_id, rows, request.target, request.method, request.delta)
     if request.row is not None:
         [true_label] = project.workspace.corpus.task.spelled(np.array([request.row - 1]))
         heat_map = replace(heat_map, row=request.row, true_label=true_label)
@@ -72,13 +72,18 @@ def explain(project: Project, request: ExplainRequest) -> ExplainedText:
     return ExplainedText(heat_map, model.by_dimension(rows, Rule(str(heat_map.method), request.delta), targets))
 
 
-def _rows_of(project: Project, what: Sequence[str] | int) -> Rows:
+def _corpus_row(project: Project, number: int) -> Rows:
+    """Return the row of the corpus with that number, which counts from 1."""
+    corpus = project.workspace.corpus
+    if not 1 <= number <= len(corpus):
+        raise InputError(f"There is no row {number}. Rows count from 1 to {len(corpus):,}.")
+    return corpus.rows.take(np.array([number - 1]))
+
+
+def _typed_row(project: Project, texts: Sequence[str]) -> Rows:
+    """Return the row that has one of the texts in each of its fields."""
     settings = project.workspace.settings
-    if isinstance(what, int):
-        corpus = project.workspace.corpus
-        if not 1 <= what <= len(corpus):
-            raise InputError(f"There is no row {what}. Rows count from 1 to {len(corpus):,}.")
-        return corpus.rows.take(np.array([what - 1]))
-    if len(what) != len(fields := settings.account["text"]):
+    fields = settings.account["text"]
+    if len(texts) != len(fields):
         raise InputError(f"Give one text for each field ({listed(fields)}), each in its own quotes.")
-    return Rows.of(Texts.of(what, fields), settings.tokenizer)
+    return Rows.of(Texts.of(texts, fields), settings.tokenizer)

@@ -6,50 +6,65 @@ from despur.core.arrays import Array, RowNumbers
 from despur.core.corpus.corpus import Corpus
 from despur.core.workspace.project import Project
 
+# The columns of the matrix where a row can have several labels. `_outcomes` numbers them in this order.
 _OUTCOMES = ("found", "missed", "false alarm", "absent")
 
 
 def confusion(project: Project, test: bool, model: str | None = None) -> Array:
+    """Return the counts of the test rows or of the training rows, as true labels × predicted labels."""
     corpus = project.workspace.corpus
-    return project.models.analysis(project.models.resolve(model)).confusion(
-        corpus, corpus.test if test else corpus.train
-    )
+    analysis = project.models.analysis(project.models.resolve(model))
+    return analysis.confusion(corpus, corpus.test if test else corpus.train)
 
 
 def matrix(project: Project, test: bool, model: str | None = None) -> tuple[list[str], list[str], list[list[int]]]:
-    """The names of its rows and columns, and its counts. Where a row can have several labels, each has a line."""
+    """Return the confusion matrix to show: the names of its rows, those of its columns, and its counts.
+
+    Where a row can have several labels, each label has a line, with a column for each outcome.
+    """
     corpus = project.workspace.corpus
-    if corpus.task.loss != "each":
+    if not project.has_several_labels:
         return list(corpus.label_names), list(corpus.classes), confusion(project, test, model).tolist()
-    rows, said = (
-        corpus.test if test else corpus.train,
-        project.models.analysis(project.models.resolve(model)).predictions,
-    )
-    counts = [
-        np.bincount(_outcomes(corpus, label, rows, said), minlength=4).tolist() for label in range(len(corpus.classes))
-    ]
+    rows = corpus.test if test else corpus.train
+    predictions = project.models.analysis(project.models.resolve(model)).predictions
+    counts = []
+    for label in range(len(corpus.classes)):
+        outcomes = _outcomes(corpus, label, rows, predictions)
+        counts.append(np.bincount(outcomes, minlength=len(_OUTCOMES)).tolist())
     return list(corpus.classes), list(_OUTCOMES), counts
 
 
 def _outcomes(corpus: Corpus, label: int, rows: RowNumbers, predictions: Array) -> Array:
-    has, says = corpus.task.has(label, rows), corpus.task.says(predictions[rows], label)
-    return np.where(has, 1 - says, 3 - says)
+    """Return each row's outcome for one label, as an index into `_OUTCOMES`."""
+    has_label = corpus.task.has(label, rows)
+    is_predicted = corpus.task.says(predictions[rows], label)
+    return np.where(has_label, 1 - is_predicted, 3 - is_predicted)
 
 
 def cells(project: Project) -> list[tuple[str, str, int]]:
-    """The true and predicted label and the size of each cell that has training rows, mistakes first."""
-    counts, names = confusion(project, test=False), project.workspace.corpus.classes
-    cells = [(names[true], names[said], int(counts[true, said])) for true, said in np.argwhere(counts).tolist()]
-    return sorted(cells, key=lambda cell: (cell[0] == cell[1], -cell[2]))
+    """Return the true label, the predicted label and the size of each cell that has training rows, mistakes first."""
+    counts = confusion(project, test=False)
+    labels = project.classes
+    filled = [
+        (labels[true], labels[predicted], int(counts[true, predicted]))
+        for true, predicted in np.argwhere(counts).tolist()
+    ]
+    return sorted(filled, key=lambda cell: (cell[0] == cell[1], -cell[2]))
 
 
 def cell_rows(project: Project, true: int, predicted: int, test: bool, model: str | None = None) -> Array:
-    """The most confident first."""
-    corpus, analysis = project.workspace.corpus, project.models.analysis(project.models.resolve(model))
+    """Return the rows in one cell of `matrix`, those that the model is surest of first.
+
+    Where a row can have several labels, `true` is the label and `predicted` is the outcome.
+    """
+    corpus = project.workspace.corpus
+    analysis = project.models.analysis(project.models.resolve(model))
     rows = corpus.test if test else corpus.train
     rows = rows[analysis.answered[rows]]
-    if corpus.task.loss == "each":
+    if project.has_several_labels:
         rows = rows[_outcomes(corpus, true, rows, analysis.predictions) == predicted]
-        return rows[np.argsort(-np.abs(analysis.logits[rows, true]), kind="stable")]
-    rows = rows[analysis.cells(corpus, rows) == true * len(corpus.classes) + predicted]
-    return rows[np.argsort(-analysis.logits[rows, predicted], kind="stable")]
+        confidence = np.abs(analysis.logits[rows, true])
+    else:
+        rows = rows[analysis.cells(corpus, rows) == true * len(corpus.classes) + predicted]
+        confidence = analysis.logits[rows, predicted]
+    return rows[np.argsort(-confidence, kind="stable")]

@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from despur.core.arrays import sample
+from despur.core.arrays import RowNumbers, sample
 from despur.core.commands.history import last_round, one_round
 from despur.core.commands.trial.command import filter_terms
 from despur.core.commands.trial.request import TrialRequest
 from despur.core.commands.trial.treatments import treatments
+from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.rows import Rows
 from despur.core.errors import Command, InputError, Option, warn
 from despur.core.explain.heat_map import FIELD_BREAK
 from despur.core.models.spec import TrainingData
 from despur.core.repair.remedies.registry import REMEDIES
+from despur.core.repair.remedies.repair import RemedyInput, Repair
 from despur.core.repair.trial.recipes import Treatment
 from despur.core.repair.trial.results import Trial
 from despur.core.workspace.project import Project
@@ -24,15 +27,24 @@ from despur.core.workspace.storage.added_rows import with_new_rows
 def chosen_treatment(
     project: Project, request: TrialRequest, number: int | None = None
 ) -> tuple[Treatment, Trial | None]:
-    """The one remedy asked for, on today's filter; or else a trial's, as it was tried. With that trial, if any."""
-    if request.remedies and REMEDIES[request.remedies[0]].treats_model:
+    """Return the treatment to export, and the trial that it comes from, if any.
+
+    A remedy that is named is applied to today's terms. Without one, or with the `number` of a round, the treatment is
+    a trial's, as it was tried.
+    """
+    remedy = request.remedies[0] if request.remedies else None
+    if remedy and REMEDIES[remedy].treats_model:
         raise InputError(
-            f"{request.remedies[0]} changes the model and not the data. To save that model, ", Command("save", "FOLDER")
+            f"{remedy} changes the model and not the data. To save that model, ", Command("save", "FOLDER")
         )
     trial = last_round(project) if number is None else one_round(project, number)
-    by_method = trial is not None and trial.filter != "verdicts" and not (request.filter or project.spurious_terms())
-    if request.remedies and number is None and not by_method:
-        return _treatment(project, request, filter_terms(project, request), trial), None
+    # A trial of a method's outliers has terms even where the user has marked none.
+    only_trial_has_terms = (
+        trial is not None and trial.filter != "verdicts" and not (request.filter or project.spurious_terms())
+    )
+    if remedy and number is None and not only_trial_has_terms:
+        return _new_treatment(project, request, filter_terms(project, request), trial), None
+
     if trial is None:
         project.require_spurious_terms()
         raise InputError(
@@ -49,68 +61,85 @@ def chosen_treatment(
             Command("trial"),
         )
     warn_if_stale(trial)
-    if not request.remedies and trial.recommended is None:
+    remedy = remedy or _recommended_remedy(trial)
+    tried = [trial.recipes[arm.models[0]].treatment for arm in trial.remedies if arm.name == remedy]
+    if tried and tried[0] and not (request.add or request.strengths):
+        return with_new_rows(project.workspace.folder, tried[0]), trial
+    terms = project.workspace.bound(trial.terms)
+    return _new_treatment(project, replace(request, remedies=(remedy,)), terms, trial), trial
+
+
+def _recommended_remedy(trial: Trial) -> str:
+    """Return the best remedy of the data that qualified in a trial, or raise if none did."""
+    if trial.recommended is None:
         raise InputError(f"The last trial recommended no remedy. {trial.reason} Name one with ", Option("remedy"), ".")
-    if not request.remedies and trial.exportable is None:
+    if trial.exportable is None:
         raise InputError(
             f"The last trial recommended {trial.recommended}, which changes no data. To save that model, ",
             Command("save", "FOLDER"),
         )
-    if not request.remedies and trial.exportable != trial.recommended:
+    if trial.exportable != trial.recommended:
         warn(f"{trial.recommended} changes no data, so {trial.exportable} is exported, which also qualified.")
-    name = request.remedies[0] if request.remedies else trial.exportable
-    tried = [trial.recipes[arm.models[0]].treatment for arm in trial.remedies if arm.name == name]
-    if tried and tried[0] and not (request.add or request.strengths):
-        return with_new_rows(project.workspace.folder, tried[0]), trial
-    return _treatment(
-        project, replace(request, remedies=(str(name),)), project.workspace.bound(trial.terms), trial
-    ), trial
+    return trial.exportable
 
 
-def _treatment(project: Project, request: TrialRequest, terms: tuple[str, ...], trial: Trial | None) -> Treatment:
-    """Without rows to add, it has those that the last trial had."""
-    recipes = trial.recipes.values() if trial and not request.add else ()
-    tried = [
-        recipe.treatment
-        for recipe in recipes
-        if recipe.treatment and recipe.treatment.added and recipe.treatment.name == request.remedies[0]
-    ]
-    if tried and not tried[0].plan:
-        return with_new_rows(project.workspace.folder, replace(tried[0], terms=terms))
-    found = treatments(project, request, terms)[0]
-    return with_new_rows(project.workspace.folder, replace(found, added=tried[0].added)) if tried else found
+def _new_treatment(project: Project, request: TrialRequest, terms: tuple[str, ...], trial: Trial | None) -> Treatment:
+    """Return the request's one remedy for those terms. If it gives no rows to add, the trial's are added."""
+    folder = project.workspace.folder
+    tried = _tried_with_added_rows(trial, request.remedies[0]) if trial and not request.add else None
+    if tried and not tried.plan:
+        return with_new_rows(folder, replace(tried, terms=terms))
+    treatment = treatments(project, request, terms)[0]
+    return with_new_rows(folder, replace(treatment, added=tried.added)) if tried else treatment
+
+
+def _tried_with_added_rows(trial: Trial, remedy: str) -> Treatment | None:
+    """Return a trial's treatment by that remedy, if it added rows of the user's."""
+    for recipe in trial.recipes.values():
+        if recipe.treatment and recipe.treatment.added and recipe.treatment.name == remedy:
+            return recipe.treatment
+    return None
 
 
 def preview(project: Project, request: TrialRequest, count: int = 30) -> dict[str, Any]:
-    """What a remedy would do to the training rows, with some of those that it changes."""
-    corpus, treatment = project.workspace.corpus, chosen_treatment(project, request)[0]
-    given = treatment.input_of(TrainingData.of(corpus, project.workspace.settings.seed))
-    repair = treatment.repair(given)
-    shown = sample(changed := np.flatnonzero(repair.changed_rows(given)), count)
-    before, after = (
-        map(FIELD_BREAK.join, zip(*rows.take(shown).texts.columns(), strict=True))
-        for rows in (given.rows, repair.apply(given.rows))
-    )
-    examples = [
-        {
-            "row": int(corpus.train[row]) + 1,
-            "label": label,
-            "weight": float(repair.weights[row]),
-            "before": old,
-            "after": new,
-        }
-        for row, label, old, new in zip(shown, given.task.spelled(shown), before, after, strict=True)
-    ]
-    fields = len(corpus.texts.fields)
-    copies = {origin: at for at, origin in enumerate(repair.added.origins)}
-    for row, example in zip(shown.tolist(), examples, strict=True):
-        if row in copies:
-            example |= {"weight": 1, "after": FIELD_BREAK.join(repair.added.cells[copies[row] * fields :][:fields])}
+    """Return what a remedy would do to the training rows, with up to `count` of those that it changes."""
+    corpus = project.workspace.corpus
+    treatment, _ = chosen_treatment(project, request)
+    training = treatment.input_of(TrainingData.of(corpus, project.workspace.settings.seed))
+    repair = treatment.repair(training)
+    changed = np.flatnonzero(repair.changed_rows(training))
     return {
         "added": len(repair.added.origins),
         "changed": len(changed),
         "removed": int((repair.weights == 0).sum()),
-        "balance": corpus.shares_of(given.task.sizes(weights=repair.weights)),
-        "examples": examples,
+        "balance": corpus.shares_of(training.task.sizes(weights=repair.weights)),
+        "examples": _examples(corpus, training, repair, sample(changed, count)),
         "warnings": repair.warnings,
     }
+
+
+def _examples(corpus: Corpus, training: RemedyInput, repair: Repair, rows: RowNumbers) -> list[dict[str, Any]]:
+    """Show some training rows before and after a repair. Of a row that it copies, the copy is shown."""
+    before = _joined_texts(training.rows.take(rows))
+    after = _joined_texts(repair.apply(training.rows).take(rows))
+    labels = training.task.spelled(rows)
+    field_count = len(corpus.texts.fields)
+    copy_of = {origin: index for index, origin in enumerate(repair.added.origins)}
+    examples = []
+    for row, label, old_text, new_text in zip(rows.tolist(), labels, before, after, strict=True):
+        example = {
+            "row": int(corpus.train[row]) + 1,
+            "label": label,
+            "weight": float(repair.weights[row]),
+            "before": old_text,
+            "after": new_text,
+        }
+        if row in copy_of:
+            start = copy_of[row] * field_count
+            example |= {"weight": 1, "after": FIELD_BREAK.join(repair.added.cells[start : start + field_count])}
+        examples.append(example)
+    return examples
+
+
+def _joined_texts(rows: Rows) -> list[str]:
+    return [FIELD_BREAK.join(cells) for cells in zip(*rows.texts.columns(), strict=True)]

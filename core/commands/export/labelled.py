@@ -21,12 +21,14 @@ def export_labelled(project: Project, request: ExportRequest) -> dict[str, Any]:
     write = writer_for(path, request.spreadsheet)
     workspace.check_output(path)
     brief = kept_brief(workspace)
-    if not (rows := [*brief.production, *brief.reviewed]):
+    rows = [*brief.production, *brief.reviewed]
+    if not rows:
         raise InputError(
             "No production row has a label yet. To give some, ", Command("fix", Option("production", "FILE"))
         )
     is_pairs = workspace.corpus.task.width > 1
     names = ["prompt", "chosen", "rejected"] if is_pairs else distinct_names([*workspace.corpus.texts.fields, "label"])
+    columns = [list(column) for column in zip(*rows, strict=True)]
     with atomic_write(path) as temporary:
-        write(pa.table([list(column) for column in zip(*rows, strict=True)][: len(names)], names), temporary)
+        write(pa.table(columns[: len(names)], names), temporary)
     return {"path": str(path), "rows": len(rows)}

@@ -1,4 +1,4 @@
-"""What rows to write or to label, for the remedy `add`."""
+"""Writes which rows a user should write or label for the remedy `add`: those of a term with a label that it lacks."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, fields
@@ -26,49 +26,57 @@ from despur.core.workspace.storage.disk import atomic_write
 
 from .request import ExportRequest
 
-MOST_ROWS = 500
+# The most rows that a user is asked to label.
+_MOST_ROWS = 500
 
 
 def export_wanted(project: Project, request: ExportRequest) -> dict[str, Any]:
-    """With a `source` of unlabelled text, its rows that are most worth labelling. Without one, the list of wants."""
+    """Write which terms lack rows of which label or, with a `source` of unlabelled text, its rows to label first."""
     workspace = project.workspace
     path, source = request.out, request.source
     write = sheet_writer_for(path)
     workspace.check_output(path, [source] if source else [])
-    found = wants(
-        Treatment(None, filter_terms(project, request.as_trial())).input_of(TrainingData.of(workspace.corpus, 0))
-    )
-    listing = with_terms_unbound(list(map(asdict, found)))
-    table = (
-        _to_label(project, source, found)
-        if source
-        else pa.table({own.name: [want[own.name] for want in listing] for own in fields(Want)})
-    )
+    no_treatment = Treatment(None, filter_terms(project, request.as_trial()))
+    wanted = wants(no_treatment.input_of(TrainingData.of(workspace.corpus, 0)))
+    listing = with_terms_unbound(list(map(asdict, wanted)))
+    if source:
+        table = _rows_to_label(project, source, wanted)
+    else:
+        names = [field.name for field in fields(Want)]
+        table = pa.table({name: [want[name] for want in listing] for name in names})
     with atomic_write(path) as temporary:
         write(table, temporary)
     return {"path": str(path), "rows": table.num_rows, "wanted": listing}
 
 
-def _to_label(project: Project, source: Path, found: Sequence[Want]) -> Any:
-    workspace, corpus = project.workspace, project.workspace.corpus
-    texts = read_unlabelled(source, ReadOptions(), corpus.texts.fields)[1]
-    file, terms = EvalFile.beside(corpus, source.name, texts, None), tuple(own.term for own in found)
-    new = np.flatnonzero(~(file.in_training | file.in_test) & filter_of(file.rows, terms).holds(file.rows))
-    rows = file.rows.take(new := np.sort(new[np.unique(file.groups[new], return_index=True)[1]]))
-    chances = np.ones((len(rows), len(corpus.classes)))
+def _rows_to_label(project: Project, source: Path, wanted: Sequence[Want]) -> Any:
+    """Return a table of those rows of a file that are new, hold a term, and most likely have the label it lacks."""
+    corpus = project.workspace.corpus
+    _, texts = read_unlabelled(source, ReadOptions(), corpus.texts.fields)
+    file = EvalFile.beside(corpus, source.name, texts, None)
+    terms = tuple(want.term for want in wanted)
+    is_new = ~(file.in_training | file.in_test)
+    numbers = np.flatnonzero(is_new & filter_of(file.rows, terms).holds(file.rows))
+    _, first_of_each_group = np.unique(file.groups[numbers], return_index=True)
+    numbers = np.sort(numbers[first_of_each_group])
+    rows = file.rows.take(numbers)
+
+    probabilities = np.ones((len(rows), len(corpus.classes)))
     if project.models.default:
         # With the terms left in, the model would find the label that they wrongly stand for.
         model = project.models.get(project.models.default)
-        chances = model.probabilities(Edit("delete", terms).apply(rows))
-    chosen = worth_labelling(rows, found, dict(zip(corpus.classes, chances.T, strict=True)), MOST_ROWS)
-    if not chosen:
+        probabilities = model.probabilities(Edit("delete", terms).apply(rows))
+    by_label = dict(zip(corpus.classes, probabilities.T, strict=True))
+    want_by_row = worth_labelling(rows, wanted, by_label, _MOST_ROWS)
+    if not want_by_row:
         raise InputError(f"No new row of {source.name} has a term that lacks rows. Give production rows.")
-    places = np.array(list(chosen))
-    table = pa.table(dict(zip(texts.fields, rows.texts.take(places).columns(), strict=True)))
+
+    chosen = np.array(list(want_by_row))
+    table = pa.table(dict(zip(texts.fields, rows.texts.take(chosen).columns(), strict=True)))
     added = {
-        "term": [unbound(own.term) for own in chosen.values()],
-        "wanted_as": [own.label for own in chosen.values()],
+        project.workspace.settings.account["label"]: [""] * len(chosen),
+        "term": [unbound(want.term) for want in want_by_row.values()],
+        "wanted_as": [want.label for want in want_by_row.values()],
+        "row": numbers[chosen] + 1,
     }
-    return with_columns(
-        table, {workspace.settings.account["label"]: [""] * len(places), **added, "row": new[places] + 1}
-    )
+    return with_columns(table, added)

@@ -19,7 +19,7 @@ from despur.core.workspace.workspace import Workspace
 
 
 def require_flat(workspace: Workspace, path: Path) -> None:
-    """Pairs have a usual form of their own. Scores and lists of labels have none."""
+    """Raise if the rows have no form as a flat table. Pairs have one, but scores and lists of labels do not."""
     account = workspace.settings.account
     is_workbook = account["files"][0]["form"].startswith("workbook")
     if account.get("keeps_shape") and not is_workbook and workspace.corpus.task.width == 1:
@@ -31,6 +31,7 @@ def require_flat(workspace: Workspace, path: Path) -> None:
 
 
 def check_outputs(workspace: Workspace, paths: Sequence[Path], spreadsheet: bool, as_input: bool = False) -> None:
+    """Fail before the work if a path may not be written or, unless `as_input`, if the first is of no known form."""
     if not as_input:
         writer_for(paths[0], spreadsheet)
     for path in paths:
@@ -38,10 +39,14 @@ def check_outputs(workspace: Workspace, paths: Sequence[Path], spreadsheet: bool
 
 
 def input_as_audited(workspace: Workspace, needed: bool = False) -> Reading | None:
-    """The input, if it is as it was audited. Rows go by their places, so any change would mix up their columns."""
+    """Read the input again, if it is as it was audited. If not, raise where it is `needed`, and else warn.
+
+    Rows are matched by their positions, so any change would mix up their columns.
+    """
     problem: InputProblem | str | None = workspace.input_problem(thorough=True)
     if problem is None:
-        if (reading := workspace.reading()).gave(workspace.corpus):
+        reading = workspace.reading()
+        if reading.gave(workspace.corpus):
             return reading
         problem = "This release reads the input otherwise than the one that audited it"
     if needed:
@@ -53,17 +58,22 @@ def input_as_audited(workspace: Workspace, needed: bool = False) -> Reading | No
 
 
 def table_of(workspace: Workspace, reading: Reading | None, output: Output, own_labels: bool = False) -> Any:
+    """Return the rows as a table: with the input's other columns if there is a `reading`, or as text and label."""
     if reading is None:
         return bare_table(output, workspace.settings.account["label"])
     return pairs_table(reading, output) if output.task.width > 1 else flat_table(reading, output, own_labels)
 
 
 def manifest_path(path: Path) -> Path:
-    """The old one goes before the data is replaced, and the new one comes after, so a kill never mismatches them."""
+    """Return the path of an export's manifest.
+
+    The old manifest goes before the data is replaced, and the new one comes after, so a kill never mismatches them.
+    """
     return path.with_name(f"{path.name}.manifest.json")
 
 
 def manifest_of(workspace: Workspace, path: Path, rows: int, facts: dict[str, Any]) -> dict[str, Any]:
+    """Return the manifest of an export: the `facts` of its repair, and what it was made from."""
     settings = workspace.settings
     return {
         "despur": version("despur"),
@@ -80,37 +90,42 @@ def manifest_of(workspace: Workspace, path: Path, rows: int, facts: dict[str, An
 def write_table(
     workspace: Workspace, path: Path, table: Any, facts: dict[str, Any], spreadsheet: bool
 ) -> dict[str, Any]:
+    """Write a table and its manifest, and return the manifest with both paths."""
     manifest = manifest_of(workspace, path, table.num_rows, facts)
     with atomic_write(path) as temporary:
         writer_for(path, spreadsheet)(table, temporary)
         if table.num_rows and not spreadsheet:
-            hold_to_table(
-                temporary,
-                table,
-                [name for name in (*manifest["text"], "chosen", "rejected") if name in table.column_names],
-                path.name,
-            )
+            text_columns = [name for name in (*manifest["text"], "chosen", "rejected") if name in table.column_names]
+            hold_to_table(temporary, table, text_columns, path.name)
         manifest_path(path).unlink(missing_ok=True)
-    write_json(manifest_path(path), manifest, indent=2)
-    return {"path": str(path), "manifest": str(manifest_path(path)), **manifest}
+    return _write_manifest(path, manifest)
 
 
 def write_files(
-    workspace: Workspace, path: Path, files: dict[str, bytes], manifest: dict[str, Any], hold: Callable[[Path], None]
+    workspace: Workspace, path: Path, files: dict[str, bytes], manifest: dict[str, Any], verify: Callable[[Path], None]
 ) -> dict[str, Any]:
-    """A file, a file with one of labels beside it, or a folder. Only the first has columns that could be mixed up."""
-    tops = {Path(name).parts[0] for name in files}
-    for top in tops:
+    """Write an export in the input's shape and its manifest, and return the manifest with both paths.
+
+    `files` holds the contents by their paths from the export's own folder. They are a single file, a file with one of
+    labels beside it, or a folder. Only a single file has columns that could be mixed up, so only that is verified.
+    """
+    top_names = {Path(name).parts[0] for name in files}
+    for top in top_names:
         workspace.check_output(path.with_name(top))
     with ExitStack() as stack:
-        temporaries = {top: stack.enter_context(atomic_write(path.with_name(top))) for top in tops}
+        temporaries = {top: stack.enter_context(atomic_write(path.with_name(top))) for top in top_names}
         for name, content in files.items():
             top, *inner = Path(name).parts
-            (target := temporaries[top].joinpath(*inner)).parent.mkdir(parents=True, exist_ok=True)
+            target = temporaries[top].joinpath(*inner)
+            target.parent.mkdir(parents=True, exist_ok=True)
             with packed_as("" if inner else name, target) as stream:
                 stream.write(content)
         if list(files) == [path.name]:
-            hold(temporaries[path.name])
+            verify(temporaries[path.name])
         manifest_path(path).unlink(missing_ok=True)
+    return _write_manifest(path, manifest)
+
+
+def _write_manifest(path: Path, manifest: dict[str, Any]) -> dict[str, Any]:
     write_json(manifest_path(path), manifest, indent=2)
     return {"path": str(path), "manifest": str(manifest_path(path)), **manifest}

@@ -10,7 +10,7 @@ from despur.core.display import listed, unbound, with_terms_unbound
 from despur.core.models.model import NEVER
 from despur.core.proof.checks import Probed
 from despur.core.proof.evidence import Answers, CandidateModel
-from despur.core.proof.goal import RELIANCE, Goal
+from despur.core.proof.goal import RELIANCE
 from despur.core.proof.round import Reason, Round
 from despur.core.proof.shortcuts.probes import probes_for
 from despur.core.repair.fix.conclusion import conclude
@@ -21,7 +21,6 @@ from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.review import AskedRow, Review
 from despur.core.repair.fix.steering import Steering
 from despur.core.repair.patch.counterfactuals import Counterfactuals
-from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.remedies.registry import THRESHOLD
 from despur.core.repair.trial.recipes import Recipe
 from despur.core.report.narrator import checks_of, reason_of
@@ -35,6 +34,9 @@ from .job import FixJob
 
 _OWN_TEST_ROWS = "The test rows come from the audited file. If the model saw them, audit with a test file."
 
+_Scored = tuple[CandidateModel, Entrant]
+"""A candidate with its threshold, and the entrant that it was made from."""
+
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
@@ -42,22 +44,25 @@ class Attempt:
 
     fix: Fix
     project: Project
-    """With the labels that its models have."""
+    """The project, with the labels that the attempt's models have."""
     contest: Contest
     live: CandidateModel
     leading: CandidateModel
     entrant: Entrant | None = None
-    """That of the leading candidate."""
+    """The leading candidate's remedy and logits, before its threshold."""
     remedies: Sequence[RepairedModel] = ()
-    """Those that made new weights."""
+    """The remedies that made new weights."""
     review: Review | None = None
-    """The one that is open, or that proved the fix."""
+    """The review that is open, or that proved the fix."""
     asked_rows: Sequence[AskedRow] = field(default_factory=list)
     """The rows whose labels are wanted next."""
 
     def dial(self) -> Dial | None:
+        """Return what other thresholds would do to the leading candidate on the production rows."""
+        if self.entrant is None:
+            return None
         rows = self.contest.taught.production_set
-        return Dial.of(self.fix.goal, rows, self.leading.head, self.entrant.logits[rows]) if self.entrant else None
+        return Dial.of(self.fix.goal, rows, self.leading.head, self.entrant.logits[rows])
 
 
 def contest_of(
@@ -67,58 +72,76 @@ def contest_of(
     can_learn: bool,
     steering: Steering | None = None,
 ) -> Attempt:
-    """Try every remedy, each cross-fitted on the `production` rows, and decide by the three claims."""
+    """Try every remedy, each cross-fitted on the `production` rows, and decide by the three claims.
+
+    The `further` rows only teach. Unless `can_learn`, no weights are changed. With `steering`, an earlier review
+    chooses among the remedies.
+    """
     project, taught, goal = job.teaching(production, further)
-    workspace, models, corpus = project.workspace, project.models, project.workspace.corpus
+    workspace, models = project.workspace, project.models
+    corpus = workspace.corpus
     workspace.progress("Reading the rows", None)
-    live_model, labels = models.get(job.live), project.spurious_labels(job.terms)
-    probes = cache(
-        partial(probes_for, corpus, job.terms, workspace.verdicts.terms(GENUINE), labels, models.get(job.start))
-    )
-    scattered = (probes()[0] if live_model.reads_new_text else []) if goal.metric == RELIANCE else None
+    live_model = models.get(job.live)
+    labels_by_term = project.spurious_labels(job.terms)
+    genuine = workspace.verdicts.terms(GENUINE)
+    get_probes = cache(partial(probes_for, corpus, job.terms, genuine, labels_by_term, models.get(job.start)))
+    is_about_terms = goal.metric == RELIANCE
+    scattered = None
+    if is_about_terms:
+        scattered = get_probes()[0] if live_model.reads_new_text else []
     contest = Contest(corpus, taught, sets_of_a_fix(live_model, corpus, taught, scattered))
 
     repairer = Repairer(models, job.start, taught, is_steered=steering is not None)
-    steadied = Counterfactuals(live_model, corpus, job.terms, labels).terms
-    learned: list[RepairedModel] = []
-    if can_learn and (len(taught) or steadied) and repairer.can_patch:
-        learned += repairer.patches(labels, corpus.classes.index(goal.label))
+    patchable_terms = Counterfactuals(live_model, corpus, job.terms, labels_by_term).terms
+    learns_rows = can_learn and len(taught) > 0
+    learns_anything = learns_rows or (can_learn and bool(patchable_terms))
+    trained: list[RepairedModel] = []
+    if learns_anything and repairer.can_patch:
+        trained += repairer.patches(labels_by_term, corpus.classes.index(goal.label))
     # A refit ignores the verdicts. The corpus's rows share the shortcut, and would prefer it for just that.
-    can_be_compared = bool(production) or not (steadied and learned)
-    if can_learn and len(taught) and can_be_compared and repairer.why_no_refit is None:
-        learned += repairer.refits()
+    can_be_compared = bool(production) or not (patchable_terms and trained)
+    if learns_rows and can_be_compared and repairer.why_no_refit is None:
+        trained += repairer.refits()
 
     workspace.progress("Testing the result", None)
     as_it_is = contest.entrant(repairer.as_it_is())
     live = live_candidate(job, project, contest, as_it_is if job.start == job.live else None)
-    has_threshold = live_model.head.has_threshold and (can_learn or goal.metric == RELIANCE)
-    entrants = [as_it_is] if has_threshold else []
-    if steering and learned:
-        entrants = contest.steered(learned, steering, live, goal)
+    if steering and trained:
+        entrants = contest.steered(trained, steering, live, goal)
     else:
-        entrants += map(contest.entrant, contest.worth_trying(learned, live))
-    tester = TermTester(corpus, live_model, probes)
+        tries_threshold = live_model.head.has_threshold and (can_learn or is_about_terms)
+        entrants = [as_it_is] if tries_threshold else []
+        entrants += map(contest.entrant, contest.worth_trying(trained, live))
+    tester = TermTester(corpus, live_model, get_probes)
     proof, candidates = contest.decided(live, entrants, goal, tester)
 
-    recipes = {remedy.weights: remedy.recipe for remedy in (as_it_is.remedy, *learned)}
-    leading, leading_entrant = live, None
-    for candidate, entrant in zip(candidates, entrants, strict=True):
-        recipes[candidate.model] = replace(entrant.remedy.recipe, shifts=candidate.head.shifts)
-        if candidate.name == proof.leading:
-            leading, leading_entrant = candidate, entrant
-    is_short = proof.finding == Reason.FALLS_SHORT and bool(production)
-    record = record_of(job, contest, proof, (live, leading), recipes, tester.probed if goal.metric == RELIANCE else [])
+    pairs = list(zip(candidates, entrants, strict=True))
+    leading, leading_entrant = _leader(pairs, proof) or (live, None)
+    recipes = _recipes([as_it_is.remedy, *trained], pairs)
+    record = record_of(job, contest, proof, live, leading, recipes, tester.probed if is_about_terms else [])
+    falls_short = proof.finding == Reason.FALLS_SHORT and bool(production)
     record = replace(
         record,
-        trade=contest.trade(live, entrants, goal) if is_short else None,
-        extent=next((remedy.extent for remedy in learned), ""),
-        no_refit=repairer.why_no_refit if can_learn and len(taught) else None,
-        notes=[
-            *_limits(job.terms, steadied, can_learn and bool(len(taught) or steadied) and not learned),
-            *record.notes,
-        ],
+        trade=contest.trade(live, entrants, goal) if falls_short else None,
+        extent=trained[0].extent if trained else "",
+        no_refit=repairer.why_no_refit if learns_rows else None,
+        notes=[*_limits(job.terms, patchable_terms, is_frozen=learns_anything and not trained), *record.notes],
     )
-    return Attempt(record, project, contest, live, leading, leading_entrant, learned)
+    return Attempt(record, project, contest, live, leading, leading_entrant, trained)
+
+
+def _leader(pairs: Sequence[_Scored], proof: Round) -> _Scored | None:
+    """Return the candidate that leads a round, with its entrant. Of several with its name, that is the last."""
+    leaders = [(candidate, entrant) for candidate, entrant in pairs if candidate.name == proof.leading]
+    return leaders[-1] if leaders else None
+
+
+def _recipes(remedies: Sequence[RepairedModel], pairs: Sequence[_Scored]) -> dict[str, Recipe]:
+    """Return, by model id, the recipe of each remedy's weights, and of each candidate with its thresholds."""
+    recipes = {remedy.weights: remedy.recipe for remedy in remedies}
+    for candidate, entrant in pairs:
+        recipes[candidate.model] = replace(entrant.remedy.recipe, shifts=candidate.head.shifts)
+    return recipes
 
 
 def live_candidate(job: FixJob, project: Project, contest: Contest, scored: Entrant | None = None) -> CandidateModel:
@@ -138,35 +161,41 @@ def record_of(
     job: FixJob,
     contest: Contest,
     proof: Round,
-    sides: tuple[CandidateModel, CandidateModel],
+    live: CandidateModel,
+    leading: CandidateModel,
     recipes: dict[str, Recipe],
     probed: Sequence[Probed] = (),
 ) -> Fix:
-    """Return the record of a decided round. `sides` are the live model and the leading candidate."""
+    """Return the record of a decided round, which sets the leading candidate beside the live model."""
     models = job.project.models
-    audited = models.resolve(None)
+    audited_id = models.resolve(None)
+    tried = [
+        Tried(assessment.name, assessment.model, assessment.gain.after, checks_of(assessment, proof.goal))
+        for assessment in proof.assessments
+    ]
     concluded = replace(
-        conclude(contest, proof, *sides),
-        reason=reason_of(proof, probed),
-        tried=[Tried(it.name, it.model, it.gain.after, checks_of(it, proof.goal)) for it in proof.assessments],
-        probes=list(probed),
+        conclude(contest, proof, live, leading), reason=reason_of(proof, probed), tried=tried, probes=list(probed)
     )
-    notes = [f"The production rows are those of {listed(job.brief.files, 4)}."] if len(job.brief.files) > 1 else []
+    notes = []
+    if len(job.brief.files) > 1:
+        notes.append(f"The production rows are those of {listed(job.brief.files, 4)}.")
     if models.may_have_seen_the_test_rows:
         notes.append(_OWN_TEST_ROWS)
+    taught = contest.taught
     return replace(
+        # Sets are named without their members, and then the quoted rows are put back as they were.
         as_record(with_terms_unbound(concluded.to_json()), Fix),
-        original=audited,
-        name=models.spec(audited).name,
-        live_path=job.deployed.fix.path if job.deployed else None,
         examples=concluded.examples,
         changes=concluded.changes,
+        original=audited_id,
+        name=models.spec(audited_id).name,
+        live_path=job.deployed.fix.path if job.deployed else None,
         notes=notes,
         bound_terms=list(job.terms),
-        kept_rows=kept_rows_of(job, contest.taught),
-        fallback=_fallback(job, sides[1]),
+        kept_rows=taught_rows_kept(job.project.folder, taught.complaints, taught.production, taught.further),
+        fallback=_fallback(job, leading),
         asked=job.asked,
-        recipes={audited: models.recipes()[audited]} | recipes,
+        recipes={audited_id: models.recipes()[audited_id]} | recipes,
     )
 
 
@@ -178,18 +207,10 @@ def _fallback(job: FixJob, leading: CandidateModel) -> dict[str, float]:
     return {label: math.exp(NEVER + shift) for label, shift in shifts if shift and label in job.goal.new_labels}
 
 
-def kept_rows_of(job: FixJob, taught: LabelledRows) -> list[str]:
-    return taught_rows_kept(job.project.workspace.folder, taught.complaints, taught.production, taught.further)
-
-
-def with_tolerance_of(goal: Goal, job: FixJob) -> Goal:
-    """Return an earlier goal under the tolerance that the user gives now."""
-    return replace(goal, tolerance=job.goal.tolerance)
-
-
-def _limits(terms: Sequence[str], steadied: Sequence[str], is_frozen: bool) -> Iterator[str]:
+def _limits(terms: Sequence[str], patchable_terms: Sequence[str], is_frozen: bool) -> Iterator[str]:
+    """Yield a note on each thing that the remedies could not do."""
     if is_frozen:
         yield "This model can be neither patched nor retrained, so only its threshold was tried."
-    if traits := [unbound(term) for term in terms if term not in steadied]:
+    if traits := [unbound(term) for term in terms if term not in patchable_terms]:
         names = listed(traits, 3)
         yield f"{names} is no part of the text, so a patch cannot hold it steady. A trial can weight it out."

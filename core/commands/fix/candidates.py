@@ -26,71 +26,79 @@ class Repairer:
     """Builds on one model, which is the audited one or an earlier fix, and teaches it one set of rows."""
 
     def __init__(self, models: ModelStore, start: str, taught: LabelledRows, is_steered: bool) -> None:
-        """`is_steered` says that an earlier review will choose among the remedies."""
-        self._blend_shares: Sequence[float] = _BLEND_SHARES if is_steered else ()
+        """Build on the model whose id is `start`. `is_steered` says that an earlier review chooses the remedy."""
+        self._blend_shares: Sequence[float] = ()
         if taught.production:
             self._blend_shares = _BLEND_SHARES[:1]
+        elif is_steered:
+            self._blend_shares = _BLEND_SHARES
         self._models = models
         self._corpus = models.workspace.corpus
         self._taught = taught
         self._start = start
         self._recipe = models.recipes()[start]
         self._model = models.own(start)
+        # All the labels beyond the audit's, and those of them that this model does not have yet.
         self._new_labels = models.workspace.new_labels
-        self._added_labels = self._corpus.classes[len(self._model.classes) :]
-        self._wide = widened(self._model, self._added_labels)
+        self._lacking_labels = self._corpus.classes[len(self._model.classes) :]
+        self._widened_model = widened(self._model, self._lacking_labels)
 
     @property
     def can_patch(self) -> bool:
-        return self._wide.can_be_patched
+        """Whether the model has weights that a patch can tune."""
+        return self._widened_model.can_be_patched
 
     @property
     def why_no_refit(self) -> str | None:
         """The reason why the model cannot be trained again with the rows appended, if there is one."""
-        model, corpus, taught = self._model, self._corpus, self._taught
+        corpus, taught = self._corpus, self._taught
         if corpus.is_model_labelled:
             return "there is no training data"
-        if not model.can_be_retrained:
+        if not self._model.can_be_retrained:
             return "despur cannot train this model"
-        operations = model.refit_operations(len(corpus.tokens.ids) + len(taught.tokens.ids))
+        operations = self._model.refit_operations(len(corpus.tokens.ids) + len(taught.tokens.ids))
         if np.isinf(operations):
             return "the checkpoint that its training started from is unknown"
         if operations > MOST_OPERATIONS and self.can_patch:
             return "that would take too long"
         for label in self._new_labels:
-            if not (taught.sees & taught.task.has(corpus.classes.index(label))).any(axis=1).all():
+            has_label = taught.task.has(corpus.classes.index(label))
+            is_in_every_fold = (taught.sees & has_label).any(axis=1).all()
+            if not is_in_every_fold:
                 return f"too few rows are '{label}'"
         return None
 
     def as_it_is(self) -> RepairedModel:
         """Return the model that the others build on. With a threshold of its own, it is the cheapest remedy."""
-        weights, recipe = weights_id(self._start, self._recipe), replace(self._recipe, shifts=())
-        model = widened(self._model.with_shifts(()), self._added_labels)
-        if self._added_labels:
+        weights = weights_id(self._start, self._recipe)
+        recipe = replace(self._recipe, shifts=())
+        model = widened(self._model.with_shifts(()), self._lacking_labels)
+        if self._lacking_labels:
             recipe = replace(recipe, new_labels=self._new_labels, fallback_of=weights)
             weights = self._models.id_of(recipe)
         logits = model.logits(self._taught.production_set.rows)
-        return RepairedModel(THRESHOLD, weights, recipe, model, logits, self._wide.head.shifts)
+        return RepairedModel(THRESHOLD, weights, recipe, model, logits, self._widened_model.head.shifts)
 
-    def patches(self, scopes: Mapping[str, Sequence[str]], positive: int) -> list[RepairedModel]:
-        """Return the patch, and its blend."""
-        models = self._models
-        recipe = models.patch_recipe(self._start, self._recipe, self._taught, scopes, positive)
+    def patches(self, labels_by_term: Mapping[str, Sequence[str]], positive: int) -> list[RepairedModel]:
+        """Return the patch and its blends. `labels_by_term` has the terms that are spurious for only some labels."""
+        progress = self._models.workspace.progress
+        recipe = self._models.patch_recipe(self._start, self._recipe, self._taught, labels_by_term, positive)
 
-        def tuned() -> tuple[Iterable[Model], str]:
-            models.workspace.progress("Running the model on the rows that it should keep its answers to", None)
-            patcher = Patcher(self._model, self._corpus, self._taught, scopes, positive)
-            return patcher.models(models.workspace.progress), patcher.extent
+        def tune() -> tuple[Iterable[Model], str]:
+            progress("Running the model on the rows that it should keep its answers to", None)
+            patcher = Patcher(self._model, self._corpus, self._taught, labels_by_term, positive)
+            return patcher.models(progress), patcher.extent
 
-        return [replace(remedy, shifts=self._wide.head.shifts) for remedy in self._remedies(PATCH, recipe, tuned)]
+        shifts = self._widened_model.head.shifts
+        return [replace(remedy, shifts=shifts) for remedy in self._remedies(PATCH, recipe, tune)]
 
     def refits(self) -> list[RepairedModel]:
-        """Return the model trained again with the rows appended, as its team would train it, and its blend."""
-        models, workspace = self._models, self._models.workspace
+        """Return the model trained again with the rows appended, as its team would train it, and its blends."""
+        models = self._models
         audited = models.recipes()[models.resolve(None)]
         # If the model has learned from all of the audited file, a refit on part of it would lose.
         on_every_row = models.may_have_seen_the_test_rows
-        added = keep_rows(workspace.folder, repeated(self._taught.records, len(self._corpus.train)))
+        added = keep_rows(models.workspace.folder, repeated(self._taught.records, len(self._corpus.train)))
         treatment = Treatment(ADD, added=added)
         recipe = replace(audited, treatment=treatment, new_labels=self._new_labels, on_every_row=on_every_row)
         return self._remedies(ADD, recipe, lambda: (self._retrained(recipe), ""))
@@ -101,8 +109,8 @@ class Repairer:
         for fold, sees in enumerate(taught.sees):
             models.workspace.progress("Training again with your rows appended", fold / len(taught.sees))
             rows = repeated(self._seen_records(sees), len(self._corpus.train))
-            of_fold = replace(recipe, treatment=Treatment(ADD, new_rows=rows) if rows else Treatment())
-            yield of_fold.train(models.workspace.audited_corpus, models.vectors(recipe), models.resources, silent)
+            fold_recipe = replace(recipe, treatment=Treatment(ADD, new_rows=rows) if rows else Treatment())
+            yield fold_recipe.train(models.workspace.audited_corpus, models.vectors(recipe), models.resources, silent)
 
     def _seen_records(self, sees: RowMask) -> list[tuple[str, ...]]:
         by_record = sees[:: self._taught.task.width]
@@ -111,27 +119,33 @@ class Repairer:
     def _remedies(
         self, name: str, recipe: Recipe, train: Callable[[], tuple[Iterable[Model], str]]
     ) -> list[RepairedModel]:
-        """Cross-fit a remedy, and its blend where that breaks fewer rows. A rerun finds them stored."""
-        models, taught = self._models, self._taught
+        """Cross-fit a remedy and its blends with the old weights, unless an earlier run has stored them.
+
+        `train` returns the model of each fold and then the final one, and a phrase that says which weights it tuned.
+        """
+        models = self._models
         weights = models.id_of(recipe)
         if stored := models.stored_remedies(weights):
             return stored
-        by_fold, extent = train()
+        models_by_fold, extent = train()
         shares = self._blend_shares
         old = ready_to_learn(self._model, self._corpus) if shares else self._model
 
         def with_blends(model: Model) -> list[Model]:
-            blends = [blend for share in shares if (blend := old.blended(model, share))]
-            for blend in blends:
-                blend.edits = model.edits
-            return [model, *blends]
+            variants = [model]
+            for share in shares:
+                if blend := old.blended(model, share):
+                    blend.edits = model.edits
+                    variants.append(blend)
+            return variants
 
-        new, *blends = cross_fitted(map(with_blends, by_fold), taught)
+        new, *blends = cross_fitted(map(with_blends, models_by_fold), self._taught)
         remedies = [RepairedModel(name, weights, recipe, new.model, new.held_out, extent=extent)]
         for blend, share in zip(blends, shares, strict=False):
-            blended = replace(recipe, blend=Blend(self._start, weights, share))
+            blend_recipe = replace(recipe, blend=Blend(self._start, weights, share))
+            blend_id = models.id_of(blend_recipe)
             remedies.append(
-                RepairedModel(BLENDS[name], models.id_of(blended), blended, blend.model, blend.held_out, (), extent)
+                RepairedModel(BLENDS[name], blend_id, blend_recipe, blend.model, blend.held_out, extent=extent)
             )
         models.remember_remedies(remedies)
         return remedies

@@ -4,7 +4,8 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from despur.core.commands.save import Proven, require_new_folder, save_proven
+from despur.core.commands.save import require_new_folder, save_proven
+from despur.core.commands.save_gate import Proven
 from despur.core.commands.scan.causes import cause_of
 from despur.core.models.registry import must_be_named
 from despur.core.repair.fix.records import Cause, Fix
@@ -18,7 +19,7 @@ from despur.core.workspace.storage.fix_answers import FixAnswers, keep_fix_answe
 from despur.core.workspace.workspace import require_writable
 
 from .attempt import Attempt
-from .job import FixJob
+from .job import FixJob, is_anything_stated
 from .labels import take_sheet
 from .request import FixRequest
 from .review import attempt
@@ -52,12 +53,14 @@ def fix(project: Project, request: FixRequest) -> Fix:
 def _take_rows(project: Project, request: FixRequest) -> None:
     """Add the user's rows, labels and goal to the workspace."""
     statement = request.statement
-    name = project.models.resolve(None)
-    spec = project.models.spec(name)
+    model_id = project.models.resolve(None)
+    spec = project.models.spec(model_id)
     # A model that was not named fails here. The others are slow to load, so the labels are checked first.
-    if must_be_named(spec.name) and not (model := project.models.own(name)).reads_new_text:
-        for path in filter(None, (statement.errors, statement.production)):
-            fill_column(project.workspace, model, spec.location, path, statement.reading)
+    if must_be_named(spec.name):
+        model = project.models.own(model_id)
+        if not model.reads_new_text:
+            for path in filter(None, (statement.errors, statement.production)):
+                fill_column(project.workspace, model, spec.location, path, statement.reading)
     if request.reviewed:
         take_sheet(project, request.reviewed, statement.reading)
     state(project, replace(statement, positive=statement.positive or project.view))
@@ -65,54 +68,53 @@ def _take_rows(project: Project, request: FixRequest) -> None:
 
 def cause_in(job: FixJob) -> Cause | None:
     """Return why the live model gets the complaints wrong or, without any, the labelled production rows."""
-    return cause_of(
-        job.project, job.brief.complaints or job.fair_rows, job.live, quotes_rows=bool(job.brief.complaints)
-    )
+    complaints = job.brief.complaints
+    return cause_of(job.project, complaints or job.fair_rows, job.live, quotes_rows=bool(complaints))
 
 
 def with_cause(record: Fix, cause: Cause | None) -> Fix:
+    """Return the record of a fix with the cause added, if one was found."""
     return replace(record, cause=cause.terms, diagnosis=cause.diagnosis) if cause else record
 
 
 def _proven(tried: Attempt, record: Fix) -> Proven:
-    tests = next(it.tests for it in record.tried if it.name == record.remedy)
-    return Proven(
-        Ruling(record, str(record.remedy), [record.model], tests),
-        tried.contest.sets,
-        tried.live.saved,
-        tried.leading.saved,
-    )
+    """Return the leading candidate with its evidence, as `save` takes it."""
+    tests = next(remedy.tests for remedy in record.tried if remedy.name == record.remedy)
+    ruling = Ruling(record, str(record.remedy), [record.model], tests)
+    return Proven(ruling, tried.contest.sets, tried.live.saved, tried.leading.saved)
 
 
 def _recorded(project: Project, record: Fix, tried: Attempt) -> Fix:
     """Store the record. All in it that quotes a production row goes to a file of its own, which git ignores."""
-    taught, folder = tried.contest.taught, project.workspace.folder
-    answers = FixAnswers(
-        list(map(row_key, taught.production)), tried.leading.saved[taught.production_set], record.changes
-    )
-    name = keep_fix_answers(folder, record.model, answers) if taught.production else None
-    stored = project.workspace.fixes.add(
-        replace(record, answers=name, changes=replace(record.changes, worst=[], best=[]))
-    )
+    taught = tried.contest.taught
+    answers_file = None
+    if taught.production:
+        keys = list(map(row_key, taught.production))
+        answers = FixAnswers(keys, tried.leading.saved[taught.production_set], record.changes)
+        answers_file = keep_fix_answers(project.workspace.folder, record.model, answers)
+    without_quotes = replace(record.changes, worst=[], best=[])
+    stored = project.workspace.fixes.add(replace(record, answers=answers_file, changes=without_quotes))
     return replace(stored, changes=record.changes)
 
 
 def usual_folder(parent: Path = Path()) -> Path:
-    """The first of fixed, fixed-2 and so on that is free."""
-    return next(
-        path for number in count(1) if not (path := parent / (f"fixed-{number}" if number > 1 else "fixed")).exists()
-    )
+    """Return the first of fixed, fixed-2 and so on that is free."""
+    paths = (parent / (f"fixed-{number}" if number > 1 else "fixed") for number in count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def has_work(project: Project) -> bool:
-    brief = kept_brief(project.workspace)
-    return bool(
-        brief.complaints or brief.production or brief.log or brief.metric or brief.bounds or project.spurious_terms()
-    )
+    """Return whether the user has given anything to fix: rows, a goal, a bound or a spurious term."""
+    return is_anything_stated(kept_brief(project.workspace)) or bool(project.spurious_terms())
 
 
 def comes_first(project: Project) -> bool:
-    """Whether the user has come to mend a model, rather than to look through a corpus."""
-    default, stated = project.models.default, stated_in(standing_lines(project.workspace))
-    is_brought = default is not None and bool(project.models.spec(default).entry.location)
-    return is_brought or (default is not None and bool(stated.complaints or stated.samples))
+    """Return whether the user has come to mend a model, rather than to look through a corpus.
+
+    That is so if the model is the user's own, or if there are complaints or production rows.
+    """
+    model_id = project.models.default
+    stated = stated_in(standing_lines(project.workspace))
+    if model_id is None:
+        return False
+    return bool(project.models.spec(model_id).entry.location or stated.complaints or stated.samples)

@@ -21,6 +21,7 @@ from despur.core.workspace.rows.brief import Brief, kept_brief, without_training
 from despur.core.workspace.staleness import warn_of_disputes
 from despur.core.workspace.storage.disk import digest
 
+# Of more labelled production rows than this, a random sample is used.
 _MOST_PRODUCTION = 5_000
 
 
@@ -29,9 +30,10 @@ class FixJob:
     """What the workspace keeps, read once."""
 
     project: Project
-    """With every new label that the user has given."""
+    """The project, with every new label that the user has given."""
     brief: Brief
     terms: tuple[str, ...]
+    """The spurious terms, with their sets spelled out."""
     goal: Goal
     deployed: Deployed | None
     """The last fix that was saved, if that is the live model."""
@@ -40,12 +42,13 @@ class FixJob:
 
     @classmethod
     def of(cls, project: Project, tolerance: float | None, threshold: float | None) -> Self:
+        """Read the job from the workspace, with the tolerance and the threshold that hold for this run alone."""
         project = project.with_new_labels()
         terms = project.workspace.bound(project.spurious_terms())
         brief = _brief(project, terms)
         goal = _goal(project, brief, tolerance, threshold)
-        log = brief.log and brief.log.stored_as
-        asked = digest(brief.complaints, brief.production, brief.labels, log, terms, repr(goal))
+        log_name = brief.log.stored_as if brief.log else None
+        asked = digest(brief.complaints, brief.production, brief.labels, log_name, terms, repr(goal))
         return cls(project, brief, terms, goal, deployed_model(project.models, asked), asked)
 
     @property
@@ -55,6 +58,7 @@ class FixJob:
 
     @property
     def live_model(self) -> Model:
+        """The live model, with only the labels that it has itself."""
         return self.project.models.own(self.live)
 
     @property
@@ -87,9 +91,9 @@ class FixJob:
     def other_rows(self) -> list[Record]:
         """The labelled rows that can teach, and prove nothing."""
         fair = set(self.fair_rows)
-        complained = {record[:-1] for record in self.brief.complaints}
+        complaint_texts = {record[:-1] for record in self.brief.complaints}
         rows = [*self.brief.production, *self.brief.reviewed]
-        return [record for record in rows if record not in fair and record[:-1] not in complained]
+        return [record for record in rows if record not in fair and record[:-1] not in complaint_texts]
 
     @cached_property
     def new_reviewed_rows(self) -> list[Record]:
@@ -100,18 +104,25 @@ class FixJob:
 
     @cached_property
     def _new_to_the_live_model(self) -> list[Record]:
-        production, corpus = self.brief.production, self.project.workspace.corpus
+        """The labelled production rows that the live model has not learned from."""
+        production = self.brief.production
+        corpus = self.project.workspace.corpus
         if self.deployed is None or not production:
             return production
-        is_learned = self.deployed.learning.has_learned(corpus, *rows_of_records(corpus, production))
-        return [production[place] for place in np.flatnonzero(~is_learned[:: corpus.task.width])]
+        rows, task = rows_of_records(corpus, production)
+        is_learned = self.deployed.learning.has_learned(corpus, rows, task)[:: corpus.task.width]
+        return [production[index] for index in np.flatnonzero(~is_learned)]
 
     def teaching(self, production: Sequence[Record], further: Sequence[Record]) -> tuple[Project, LabelledRows, Goal]:
-        """Return the rows as they are taught, with an audit and a goal that have just those new labels which count."""
-        own_count = len(self.project.workspace.audited_corpus.classes)
-        used = {record[-1] for record in (*self.brief.complaints, *production, *further)}
-        labels = [*self.live_model.classes[own_count:], *(it for it in self.brief.new_labels if it in used)]
-        project = self.project.with_labels(list(dict.fromkeys(labels)))
+        """Return the project, the rows and the goal for teaching the complaints and these rows.
+
+        The project and the goal have only those new labels that the live model has, or that one of the rows has.
+        """
+        audited_count = len(self.project.workspace.audited_corpus.classes)
+        labels_of_the_model = self.live_model.classes[audited_count:]
+        in_rows = {record[-1] for record in (*self.brief.complaints, *production, *further)}
+        labels_of_the_rows = [label for label in self.brief.new_labels if label in in_rows]
+        project = self.project.with_labels(list(dict.fromkeys([*labels_of_the_model, *labels_of_the_rows])))
         is_costly = project.models.spec(self.live).entry.is_costly
         fold_count = FOLDS_OF_A_COSTLY_MODEL if is_costly else FOLDS
         taught = LabelledRows.of(
@@ -119,31 +130,45 @@ class FixJob:
         )
         return project, taught, replace(self.goal, new_labels=project.workspace.new_labels)
 
+    def with_todays_tolerance(self, goal: Goal) -> Goal:
+        """Return an earlier goal under the tolerance that the user gives now."""
+        return replace(goal, tolerance=self.goal.tolerance)
+
     def known_labels(self) -> dict[str, str]:
         """Return every label that the user has given, by its row's key. A skipped row has an empty one."""
         given = [*self.brief.production, *self.brief.complaints]
         return self.brief.labels | {row_key(record): record[-1] for record in given}
 
 
+def is_anything_stated(brief: Brief) -> bool:
+    """Return whether the user has given rows, a goal or a bound."""
+    return bool(brief.complaints or brief.production or brief.log or brief.metric or brief.bounds)
+
+
 def _brief(project: Project, terms: Sequence[str]) -> Brief:
+    """Return what the workspace keeps, without production rows that are training rows. Raise if that is nothing."""
     kept = kept_brief(project.workspace)
     kept.require_rows()
     brief = without_training_rows(project.workspace.corpus, kept)
-    if not (brief.complaints or brief.production or brief.log or brief.metric or brief.bounds or terms):
+    if not (is_anything_stated(brief) or terms):
         raise InputError(
-            "There is nothing to fix yet. Give a sentence that the model gets wrong with ", Option("error"),
-            ", a file of them with ", Option("errors"), f", or {LEAST_PRODUCTION} rows or more from "
-            "production with ", Option("production"), ".",
-        )  # fmt: skip
+            "There is nothing to fix yet. Give a sentence that the model gets wrong with ",
+            Option("error"),
+            ", a file of them with ",
+            Option("errors"),
+            f", or {LEAST_PRODUCTION} rows or more from production with ",
+            Option("production"),
+            ".",
+        )
     warn_of_disputes(project.verdicts().values())
     if len(brief.production) > _MOST_PRODUCTION:
         warn(f"A sample of {_MOST_PRODUCTION:,} of the {len(brief.production):,} production rows is used.")
     chosen = sample(np.arange(len(brief.production)), _MOST_PRODUCTION)
-    return replace(brief, production=[brief.production[place] for place in chosen])
+    return replace(brief, production=[brief.production[index] for index in chosen])
 
 
 def _goal(project: Project, brief: Brief, tolerance: float | None, threshold: float | None) -> Goal:
-    """With verdicts and no rows, the goal is to end the reliance on the spurious terms."""
+    """Return the goal of the fix. With verdicts and no rows, it is to end the reliance on the spurious terms."""
     goal = brief.goal(project.workspace, tolerance)
     if goal.metric == MENDED and project.spurious_terms() and not (brief.production or brief.complaints or brief.log):
         goal = replace(goal, metric=RELIANCE)

@@ -22,7 +22,7 @@ def open_for_fix(folder: Path, request: FixRequest, caller: Caller) -> Project:
         return start_from_log(folder, model, request.statement, caller)
     project = Project.open(folder, caller)
     models = project.models
-    if model and not _is_in_line(project, model):
+    if model and not _is_audited_or_last_fix(project, model):
         raise InputError(
             f"The fixes of {folder} descend from {models.spec(models.resolve(None)).name}, and {model} is another "
             "model. To start from that one, name another ",
@@ -32,17 +32,20 @@ def open_for_fix(folder: Path, request: FixRequest, caller: Caller) -> Project:
     return project
 
 
-def _is_in_line(project: Project, model: str) -> bool:
+def _is_audited_or_last_fix(project: Project, model: str) -> bool:
     """Return whether a name is that of the audited model, or of the last fix of it that was saved."""
     models = project.models
-    audited = models.resolve(None)
+    audited_id = models.resolve(None)
     name = f"hf:{model}" if is_checkpoint(Path(model)) else model
-    if located(name) == models.spec(audited).name:
+    if located(name) == models.spec(audited_id).name:
         return True
-    for fix in saved_fixes(models)[-1:]:
-        gate = (
-            read_gate(folder := Path(model.removeprefix("hf:"))) if Path(model.removeprefix("hf:")).is_dir() else None
-        )
-        if gate and gate.model == fix.model and not changed_files(folder, gate):
-            return True
-    return models.resolve(model) == audited
+    fixes = saved_fixes(models)
+    if fixes and _holds_unchanged(Path(model.removeprefix("hf:")), fixes[-1].model):
+        return True
+    return models.resolve(model) == audited_id
+
+
+def _holds_unchanged(folder: Path, model_id: str) -> bool:
+    """Return whether a folder's gate says that it holds that model, and no file has changed since."""
+    gate = read_gate(folder) if folder.is_dir() else None
+    return gate is not None and gate.model == model_id and not changed_files(folder, gate)

@@ -18,6 +18,7 @@ from despur.core.workspace.project import Project
 from .attempt import Attempt
 from .job import FixJob
 
+# Only as many of the rows get a heat map as the live model explains in about this time.
 _SECONDS_FOR_HEAT_MAPS = 6
 
 
@@ -31,12 +32,16 @@ class Questions:
     offers: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By a row's key, its likely labels in alphabetical order."""
     heat: dict[str, HeatMap] = field(default_factory=dict)
+    """By a row's key, its heat map, for those that have one."""
 
     @classmethod
     def of_review(cls, review: Review) -> Self:
-        # A row that keeps its label is asked for only where there are two, and must look like any other.
-        offered = {row.key: row if row.is_changed else review.changes.directions[0] for row in review.queue}
-        offers = {key: tuple(sorted({it.before, it.after} - {UNANSWERED})) for key, it in offered.items()}
+        """Return the rows of a review, each with the two models' answers on offer. They have no heat maps yet."""
+        offers = {}
+        for row in review.queue:
+            # A row that keeps its label is asked for only where there are two, and must look like any other.
+            change = row if row.is_changed else review.changes.directions[0]
+            offers[row.key] = tuple(sorted({change.before, change.after} - {UNANSWERED}))
         return cls(review, review.queue, offers)
 
     def upcoming(self, labels: Mapping[str, str]) -> list[AskedRow]:
@@ -58,40 +63,44 @@ def questions_for(job: FixJob, tried: Attempt) -> Questions:
     else:
         return Questions()
     upcoming = questions.upcoming(job.brief.labels)[:MOST_LABELS]
-    models = (job.live, tried.review.model) if tried.review else (job.live,)
-    return replace(questions, heat=_heat_maps(tried.project, models, upcoming, questions.offers))
+    model_ids = (job.live, tried.review.model) if tried.review else (job.live,)
+    return replace(questions, heat=_heat_maps(tried.project, model_ids, upcoming, questions.offers))
 
 
-def _likeliest_labels(project: Project, model: str, asked: Sequence[AskedRow]) -> dict[str, tuple[str, ...]]:
-    live = project.models.get(model)
-    if live.head.loss != "one":
+def _likeliest_labels(project: Project, model_id: str, asked: Sequence[AskedRow]) -> dict[str, tuple[str, ...]]:
+    """Return a model's two likeliest labels for each row, by its key. A row that can have several gets no offer."""
+    model = project.models.get(model_id)
+    if model.head.loss != "one":
         return {}
-    if len(live.classes) == 2:
-        return dict.fromkeys((row.key for row in asked), tuple(sorted(live.classes)))
-    likeliest = np.argsort(-live.logits(_rows_of(project, asked)), axis=1)[:, :2].tolist()
+    if len(model.classes) == 2:
+        return {row.key: tuple(sorted(model.classes)) for row in asked}
+    logits = model.logits(_rows_of(project, asked))
+    top_two = np.argsort(-logits, axis=1)[:, :2].tolist()
     return {
-        row.key: tuple(sorted(live.classes[label] for label in labels))
-        for row, labels in zip(asked, likeliest, strict=True)
+        row.key: tuple(sorted(model.classes[label] for label in labels))
+        for row, labels in zip(asked, top_two, strict=True)
     }
 
 
 def _heat_maps(
-    project: Project, models: Sequence[str], asked: Sequence[AskedRow], offers: Mapping[str, tuple[str, ...]]
+    project: Project, model_ids: Sequence[str], asked: Sequence[AskedRow], offers: Mapping[str, tuple[str, ...]]
 ) -> dict[str, HeatMap]:
     """Explain each row toward the first label on offer, by one of the models. Which one depends on the row's key."""
-    live, classes = project.models.get(models[0]), project.workspace.audited_corpus.classes
+    live = project.models.get(model_ids[0])
     if not (asked and live.reads_new_text) or live.budget:
         return {}
+    audited_labels = project.workspace.audited_corpus.classes
     lengths = _rows_of(project, asked).tokens.lengths
     count = len(affordable(live, np.arange(len(asked)), lengths, _SECONDS_FOR_HEAT_MAPS, live.default_method))
-    by_kind: dict[tuple[str, str], list[AskedRow]] = {}
+    batches: dict[tuple[str, str], list[AskedRow]] = {}
     for row in asked[:count]:
-        target = next((label for label in offers.get(row.key, ()) if label in classes), classes[0])
-        by_kind.setdefault((models[int(row.key, 16) % len(models)], target), []).append(row)
+        model_id = model_ids[int(row.key, 16) % len(model_ids)]
+        target = next((label for label in offers.get(row.key, ()) if label in audited_labels), audited_labels[0])
+        batches.setdefault((model_id, target), []).append(row)
     heat: dict[str, HeatMap] = {}
-    for (model, target), rows in by_kind.items():
-        explained = explain_texts(project, [row.texts for row in rows], target, model)
-        heat |= dict(zip((row.key for row in rows), explained, strict=True))
+    for (model_id, target), rows in batches.items():
+        maps = explain_texts(project, [row.texts for row in rows], target, model_id)
+        heat |= {row.key: heat_map for row, heat_map in zip(rows, maps, strict=True)}
     return heat
 
 

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
@@ -31,16 +32,18 @@ from .questions import Questions, questions_for
 from .request import FixRequest
 from .review import attempt, open_review
 
+# Within one stage, the time left is sent no more often than this.
 _REPORT_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class Look:
-    """What is quick to know, and so is sent before each refit."""
+    """A first look at the errors. It is quick to make, and so is sent before each refit."""
 
     complaint: HeatMap | None = None
-    """The latest."""
+    """The heat map of the latest complaint."""
     should: str = ""
+    """That complaint's right label."""
     cause: Cause | None = None
 
 
@@ -49,7 +52,7 @@ class Refit:
     """The outcome of one attempt."""
 
     stamp: tuple[int, int] | None
-    """Of the log as it was when the work began."""
+    """The mark of the workspace's log as it was when the work began."""
     fix: Fix | None = None
     dial: Dial | None = None
 
@@ -63,22 +66,28 @@ class Stage:
 
 @dataclass(frozen=True)
 class Said:
+    """A warning or an error to show to the user."""
+
     message: Message
     severity: str
 
 
 @dataclass(frozen=True)
 class SavedIn:
-    """A model's folder is written."""
+    """The news that a model's folder is written."""
 
     words: str
 
 
 News = SavedIn | Look | Questions | Refit | Stage | Said
+"""All that the worker sends to the app."""
 
 
 class LiveFix:
-    """The app's end. `hear` is called on another thread. The worker ends when this process does."""
+    """The app's handle on a worker, which it starts. The worker ends when this process does.
+
+    `hear` is called with each piece of news, on another thread.
+    """
 
     def __init__(self, folder: Path, allowed: Resources, hear: Callable[[News], object]) -> None:
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
@@ -91,6 +100,7 @@ class LiveFix:
 
     @property
     def is_alive(self) -> bool:
+        """Whether the worker's process is still running."""
         return self._process.poll() is None
 
     def ask(self, request: FixRequest) -> None:
@@ -98,6 +108,7 @@ class LiveFix:
         self._send(request)
 
     def close(self) -> None:
+        """Tell the worker to end, once it has finished any folder that it is saving."""
         with suppress(OSError):
             self._process.stdin.close()  # type: ignore[union-attr]
 
@@ -113,25 +124,30 @@ class LiveFix:
 
 
 def serve() -> None:
+    """Run the worker's process: read requests from standard input, and write the news to standard output."""
     os.nice(10)
-    out, requests = os.fdopen(os.dup(1), "wb"), SimpleQueue[Any]()
+    # Whatever a library prints goes to standard error, so that it cannot corrupt the news.
+    news_pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    requests: SimpleQueue[Any] = SimpleQueue()
     saving = threading.Lock()
     threading.Thread(target=_take_requests, args=(requests, saving), daemon=True).start()
     folder, allowed = requests.get()
-    worker = Worker(folder, allowed, lambda news: _write(out, news))
+    worker = Worker(folder, allowed, partial(_write, news_pipe))
     while True:
-        waiting = [requests.get(), *(requests.get() for _ in range(requests.qsize()))]
+        waiting = [requests.get()]
+        waiting += [requests.get() for _ in range(requests.qsize())]
         for request in waiting:
             if request.out:
                 with saving:
                     worker.save(request, request.out)
-        for request in [request for request in waiting if not request.out][-1:]:
-            worker.refit(request)
+        refits = [request for request in waiting if not request.out]
+        if refits:
+            worker.refit(refits[-1])
 
 
 def _take_requests(requests: SimpleQueue[Any], saving: threading.Lock) -> None:
-    """Once the app is gone, only a folder that is being saved is worth finishing."""
+    """Queue the app's requests. Once the app is gone, exit as soon as no folder is being saved."""
     for request in _read(sys.stdin.buffer):
         requests.put(request)
     with saving:
@@ -139,74 +155,93 @@ def _take_requests(requests: SimpleQueue[Any], saving: threading.Lock) -> None:
 
 
 class Worker:
-    """The worker's end. It tells the app each result as soon as it has it."""
+    """Does the work in the worker's process. It tells the app each result as soon as it has it."""
 
     def __init__(self, folder: Path, allowed: Resources, tell: Callable[[News], None]) -> None:
-        self._folder, self._allowed, self._tell = folder, allowed, tell
-        self._opened: tuple[object, Project] | None = None
-        self._cause: tuple[object, Cause | None] = None, None
-        self._warned = set[str]()
+        self._folder = folder
+        self._allowed = allowed
+        self._tell = tell
+        self._project: Project | None = None
+        self._settings_stamp: int | None = None
+        # The last cause that was found, and the rows, verdicts and model that it was found for.
+        self._cause: Cause | None = None
+        self._cause_inputs: object = None
+        self._warned: set[str] = set()
         self._clock = StageClock()
-        self._reported = "", 0.0
+        self._last_stage = ""
+        self._last_report_time = 0.0
         warnings.showwarning = self._warn
 
     @property
     def project(self) -> Project:
-        """Opened again after another audit or another model."""
+        """The open project. It is opened again after another audit or another model."""
         settings_stamp = change_stamp(self._folder)[0]
-        if self._opened is None or self._opened[0] != settings_stamp:
-            self._opened = settings_stamp, Project.open(self._folder, Caller(self._allowed, self._report))
-        return self._opened[1]
+        if self._project is None or self._settings_stamp != settings_stamp:
+            self._project = Project.open(self._folder, Caller(self._allowed, self._report))
+            self._settings_stamp = settings_stamp
+        return self._project
 
     def refit(self, request: FixRequest) -> None:
+        """Attempt a fix without saving it. A `Refit` is sent at the end, even if there was no work or it failed."""
         refit = Refit(None)
-        with self._reporting():
+        with self._telling_errors():
             refit = Refit(stamp(self.project))
             if has_work(self.project):
-                refit = self._attempted(FixJob.of(self.project, request.tolerance, None), refit.stamp)
+                refit = self._attempt(FixJob.of(self.project, request.tolerance, None), refit.stamp)
             else:
                 self._tell(Look())
                 self._tell(Questions())
         self._tell(refit)
 
-    def _attempted(self, job: FixJob, log_stamp: tuple[int, int] | None) -> Refit:
-        """A review that is open can go on while the models are still being loaded."""
+    def save(self, request: FixRequest, folder: Path) -> None:
+        """Run a fix, and save its leading candidate whether or not it is proven."""
+        with self._telling_errors():
+            record = fix(self.project, request)
+            if record.path is None:
+                save(self.project, SaveRequest(folder=folder, models=(record.model,)))
+                self._tell(SavedIn(f"Saved in {folder}/, without proof."))
+            else:
+                self._tell(SavedIn(f"Saved in {folder}/."))
+        self._tell(Stage(""))
+
+    def _attempt(self, job: FixJob, log_stamp: tuple[int, int] | None) -> Refit:
+        """Attempt a fix, and send what is quick first: an open review can go on while the models are being loaded."""
         if review := open_review(job):
             self._tell(Questions.of_review(review))
-        self._tell(look := self._look(job))
+        look = self._look(job)
+        self._tell(look)
         tried = attempt(job)
         self._tell(questions_for(job, tried))
         return Refit(log_stamp, with_cause(tried.fix, look.cause), tried.dial())
 
-    def save(self, request: FixRequest, folder: Path) -> None:
-        with self._reporting():
-            record = fix(self.project, request)
-            if record.path is None:
-                save(self.project, SaveRequest(folder=folder, models=(record.model,)))
-            self._tell(SavedIn(f"Saved in {folder}/{'.' if record.path else ', without proof.'}"))
-        self._tell(Stage(""))
-
     def _look(self, job: FixJob) -> Look:
-        project, brief = job.project, job.brief
+        """Find the cause and explain the latest complaint. Pairs of answers get neither."""
+        project = job.project
+        complaints = job.brief.complaints
         if project.workspace.corpus.task.width > 1:
             return Look()
-        asked = brief.complaints or job.fair_rows, project.workspace.verdicts.current(), job.live
-        if asked != self._cause[0]:
-            self._cause = asked, cause_in(job)
-        if not brief.complaints:
-            return Look(cause=self._cause[1])
-        *texts, should = brief.complaints[-1]
-        return Look(explain_texts(project, [texts], model=job.live)[0], should, self._cause[1])
+        cause_inputs = (complaints or job.fair_rows, project.verdicts(), job.live)
+        if cause_inputs != self._cause_inputs:
+            self._cause = cause_in(job)
+            self._cause_inputs = cause_inputs
+        if not complaints:
+            return Look(cause=self._cause)
+        *texts, right_label = complaints[-1]
+        [heat_map] = explain_texts(project, [texts], model=job.live)
+        return Look(heat_map, right_label, self._cause)
 
     def _report(self, stage: str, done: float | None) -> None:
+        """Send the progress, if the stage is new or the last report is old."""
         now = time.monotonic()
-        left = self._clock.time_left(stage, done, now)
-        if stage != self._reported[0] or now - self._reported[1] > _REPORT_SECONDS:
-            self._reported = stage, now
-            self._tell(Stage(f"{stage}{left}…"))
+        time_left = self._clock.time_left(stage, done, now)
+        if stage != self._last_stage or now - self._last_report_time > _REPORT_SECONDS:
+            self._last_stage = stage
+            self._last_report_time = now
+            self._tell(Stage(f"{stage}{time_left}…"))
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _telling_errors(self) -> Iterator[None]:
+        """Send any error of the block to the app, so that the worker lives on."""
         try:
             yield
         except DespurError as error:
@@ -215,6 +250,7 @@ class Worker:
             self._tell(Said(f"{type(error).__name__}: {error}", "error"))
 
     def _warn(self, message: Warning | str, *_: Any, **__: Any) -> None:
+        """Send each of despur's own warnings once. This takes the place of `warnings.showwarning`."""
         if isinstance(message, DespurWarning) and str(message) not in self._warned:
             self._warned.add(str(message))
             self._tell(Said(message.args, "warning"))
@@ -227,7 +263,7 @@ def _write(pipe: IO[bytes] | None, value: object) -> None:
 
 
 def _read(pipe: IO[bytes] | None) -> Iterator[Any]:
-    """Both ends are this program, and the pipe is theirs alone."""
+    """Yield the values of a pipe until it closes. Unpickling is safe, since both ends are this program."""
     assert pipe is not None
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:

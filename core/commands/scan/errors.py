@@ -1,16 +1,18 @@
-"""Starts from a complaint: rows that the model gets wrong."""
+"""`despur scan` for complaints: ranks the terms that drive a model's errors on some rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from despur.core.corpus.rows import Rows
+from despur.core.corpus.task import Task
 from despur.core.corpus.texts import Texts
 from despur.core.display import counted, listed, unbound
 from despur.core.errors import InputError
 from despur.core.files.options import Input, ReadOptions
-from despur.core.find.blame import BlamedTerm
+from despur.core.find.blame import BlamedTerm, Errors
 from despur.core.repair.fix.records import Cause
 from despur.core.workspace.given_rows import live_model
 from despur.core.workspace.project import Project
@@ -18,21 +20,28 @@ from despur.core.workspace.rows.further_files import ScoringOptions, read_furthe
 
 from .causes import cause_among
 from .command import ScanRequest
+from .neighbours import text_of
 from .suspects import errors_in, suspects_in
 
-_SECONDS, _TOP = 30, 15
+# The time for explaining the rows of each kind of error.
+_SECONDS = 30
+# The terms that are listed for each kind of error, by default.
+_DEFAULT_TOP = 15
 
 
 @dataclass(frozen=True)
 class Trace:
+    """The terms that weigh most for some errors, with the training rows that taught them."""
+
     causes: list[BlamedTerm]
     note: str
     texts: dict[int, str]
-    """Of the training rows that taught them."""
+    """The text of each of those training rows, by its number from 1."""
     cause: Cause | None = None
     """What of it holds up when the rows are edited."""
 
     def to_json(self) -> dict[str, Any]:
+        """Return the terms as the candidates of a ranking, each with its errors and the rows that taught it."""
         candidates = [
             cause.candidate.to_json()
             | {
@@ -48,37 +57,44 @@ class Trace:
 
 
 def trace(project: Project, request: ScanRequest) -> Trace:
-    """Of a file with labels, the rows that the model gets wrong. Any other rows are taken to be wrong."""
-    name = project.models.resolve(request.model)
-    project = project.with_new_labels(name)
+    """Find the terms behind the errors of a request. Rows without labels are all taken to be wrong."""
+    model_id = project.models.resolve(request.model)
+    project = project.with_new_labels(model_id)
+    corpus = project.workspace.corpus
+    rows, task = _rows_of(project, request)
+    kinds = errors_in(project, rows, task, model_id)
+    if not kinds:
+        return Trace([], "The model gets none of these rows wrong.", {})
+
+    suspects_by_kind = suspects_in(project, rows, task, model_id, request.top or _DEFAULT_TOP, _SECONDS)
+    suspects = [_as_the_user_spells_it(suspect) for of_kind in suspects_by_kind for suspect in of_kind]
+    texts = {row: text_of(corpus.rows, row - 1) for suspect in suspects for row in suspect.taught_by}
+    cause = cause_among(project, rows, task, model_id) if project.models.get(model_id).reads_new_text else None
+    return Trace(suspects, _note_on(kinds, corpus.classes), texts, cause)
+
+
+def _rows_of(project: Project, request: ScanRequest) -> tuple[Rows, Task | None]:
+    """Return the rows of the request's file or its sentences, and their labels if they have any."""
     workspace = project.workspace
-    corpus = workspace.corpus
-    task = None
     if request.errors:
         scoring = ScoringOptions(ReadOptions(request.text, request.label, label_map=request.label_map), are_errors=True)
         file = read_further(workspace, Input(request.errors), scoring, needs_labels=False, model=live_model(project))
-        rows, task = file.rows, file.task
-    elif len(request.error) % len(corpus.texts.fields):
-        raise InputError(f"Give one text for each field ({listed(corpus.texts.fields)}).")
-    else:
-        rows = Rows.of(Texts.of(request.error, corpus.texts.fields), workspace.settings.tokenizer)
+        return file.rows, file.task
+    fields = workspace.corpus.texts.fields
+    if len(request.error) % len(fields):
+        raise InputError(f"Give one text for each field ({listed(fields)}).")
+    return Rows.of(Texts.of(request.error, fields), workspace.settings.tokenizer), None
 
-    kinds = errors_in(project, rows, task, name)
-    if not kinds:
-        return Trace([], "The model gets none of these rows wrong.", {})
-    wrong = len(np.unique(np.concatenate([errors.rows for errors in kinds])))
-    answers = (f"{len(it.rows):,} {'not as' if it.is_missed else 'as'} {corpus.classes[it.label]}" for it in kinds)
-    suspects = [
-        replace(suspect, candidate=replace(suspect.candidate, term=unbound(suspect.candidate.term)))
-        for kind in suspects_in(project, rows, task, name, request.top or _TOP, _SECONDS)
-        for suspect in kind
-    ]
-    texts = {
-        row: " ".join(corpus.texts.take(np.array([row - 1])).cells())
-        for suspect in suspects
-        for row in suspect.taught_by
-    }
-    cause = cause_among(project, rows, task, name) if project.models.get(name).reads_new_text else None
-    return Trace(
-        suspects, f"From {counted(wrong, 'wrong row')}, which the model takes: {listed(answers)}.", texts, cause
-    )
+
+def _as_the_user_spells_it(suspect: BlamedTerm) -> BlamedTerm:
+    return replace(suspect, candidate=replace(suspect.candidate, term=unbound(suspect.candidate.term)))
+
+
+def _note_on(kinds: Sequence[Errors], labels: Sequence[str]) -> str:
+    """Say how many rows are wrong, and what the model takes them for."""
+    wrong_count = len(np.unique(np.concatenate([errors.rows for errors in kinds])))
+    clauses = []
+    for errors in kinds:
+        relation = "not as" if errors.is_missed else "as"
+        clauses.append(f"{len(errors.rows):,} {relation} {labels[errors.label]}")
+    return f"From {counted(wrong_count, 'wrong row')}, which the model takes: {listed(clauses)}."

@@ -13,40 +13,40 @@ from .ranking import ranking
 
 
 def findings(project: Project) -> list[dict[str, Any]]:
-    from despur.core.find.findings import (
-        beyond_length,
-        conflicts,
-        giveaways,
-        leakage,
-        name_features,
-        name_field_shortcuts,
-        of_source,
-    )
+    """Return the findings as plain values. Those that depend only on the corpus or the model are cached."""
+    from despur.core.find.findings import beyond_length, name_features, name_field_shortcuts
 
-    workspace, model = project.workspace, project.models.default
-
-    def of_corpus() -> list[dict[str, Any]]:
-        corpus = workspace.corpus
-        return [
-            finding.to_json()
-            for finding in (
-                conflicts(corpus),
-                *giveaways(corpus, corpus.others),
-                *([of_source(corpus)] if workspace.settings.reading.source else ()),
-            )
-        ]
-
-    def of_split() -> dict[str, Any]:
-        can_regroup = workspace.settings.split != "grouped" and not workspace.settings.has_test_file
-        return leakage(
-            workspace.corpus, project.models.analysis(model).predictions if model else None, can_regroup
-        ).to_json()
-
-    found = [workspace.cache.json(f"leakage-{model and project.models.key(model)}.json", of_split)]
-    with meanwhile(partial(workspace.cache.json, "findings.json", of_corpus)) as rest:
+    workspace = project.workspace
+    model_id = project.models.default
+    model_key = project.models.key(model_id) if model_id else None
+    of_split = workspace.cache.json(f"leakage-{model_key}.json", partial(_leakage, project))
+    cached_findings = partial(workspace.cache.json, "findings.json", partial(_corpus_findings, project))
+    with meanwhile(cached_findings) as of_corpus:
         candidates = ranking(project, Query(DEFAULT)).candidates
-        found = [{**own, "text": worded(own["text"], project.wording)} for own in (*found, *rest())]
-    name_field_shortcuts(found, candidates)
-    name_features(found, candidates)
-    found += [own.to_json() for own in beyond_length(workspace.corpus, candidates)]
-    return found
+        stored = [of_split, *of_corpus()]
+    results = [{**finding, "text": worded(finding["text"], project.wording)} for finding in stored]
+    name_field_shortcuts(results, candidates)
+    name_features(results, candidates)
+    return [*results, *(finding.to_json() for finding in beyond_length(workspace.corpus, candidates))]
+
+
+def _leakage(project: Project) -> dict[str, Any]:
+    """Return the finding on test rows that are copies of training rows."""
+    from despur.core.find.findings import leakage
+
+    settings = project.workspace.settings
+    model_id = project.models.default
+    can_regroup = settings.split != "grouped" and not settings.has_test_file
+    predictions = project.models.analysis(model_id).predictions if model_id else None
+    return leakage(project.workspace.corpus, predictions, can_regroup).to_json()
+
+
+def _corpus_findings(project: Project) -> list[dict[str, Any]]:
+    """Return the findings on conflicting labels, on columns that give the label away, and on the rows' sources."""
+    from despur.core.find.findings import conflicts, giveaways, of_source
+
+    corpus = project.workspace.corpus
+    results = [conflicts(corpus), *giveaways(corpus, corpus.others)]
+    if project.workspace.settings.reading.source:
+        results.append(of_source(corpus))
+    return [finding.to_json() for finding in results]

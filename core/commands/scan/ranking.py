@@ -1,13 +1,15 @@
-"""Rankings and findings, computed once and stored."""
+"""The rankings of candidates: each is computed once and stored, and then gets what the user's work adds to it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from despur.core.corpus.association import z_score
+from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.labels import label_number
 from despur.core.display import listed
 from despur.core.errors import InputError, Message, ModelAbsent, Option, require_choice, worded
@@ -22,7 +24,12 @@ from despur.core.workspace.storage.disk import digest
 
 from .causes import cause_of
 
-_MOST_SIGNIFICANT, _MOST_RISERS, _SET_LEAN = 50, 5, 3
+# The significant candidates that are listed by default.
+_MOST_SIGNIFICANT = 50
+# The terms that are listed first for having taken a repaired term's place.
+_MOST_RISERS = 5
+# One of the user's sets is significant if its z-score for its label is above this.
+_SIGNIFICANT_Z_OF_A_SET = 3
 
 
 def best_candidates(
@@ -33,165 +40,202 @@ def best_candidates(
     cell: str | None = None,
     model: str | None = None,
 ) -> Ranking:
-    """The best `top` candidates. Without it: an outlier filter whole, or the first significant candidates."""
+    """Return the best `top` candidates. Without `top`: all the outliers of a filter, or the first significant ones."""
     query = make_query(project, method, sigma, cell, top)
-    found, is_filter = _with_risers(project, ranking(project, query, model)), DETECTORS[query.method].has_profile
-    chosen = [candidate for candidate in found.candidates if candidate.significant or candidate.new]
-    note = found.note or (None if chosen else worded(_nothing_found(is_filter), project.wording))
-    shown = chosen if is_filter else chosen[:_MOST_SIGNIFICANT]
-    return Ranking(found.method, shown if top is None else found.candidates[:top], note)
+    ranked = _with_users_terms(project, ranking(project, query, model))
+    is_filter = DETECTORS[query.method].has_profile
+    notable = [candidate for candidate in ranked.candidates if candidate.significant or candidate.new]
+    note = ranked.note or None
+    if not (note or notable):
+        note = worded(_nothing_found(is_filter), project.wording)
+    if top is not None:
+        return Ranking(ranked.method, ranked.candidates[:top], note)
+    return Ranking(ranked.method, notable if is_filter else notable[:_MOST_SIGNIFICANT], note)
 
 
 def all_candidates(project: Project, method: str, sigma: float | None = None, cell: str | None = None) -> Ranking:
-    """All that a method has ranked; with a `sigma`, only its outliers."""
+    """Return every candidate that a method has ranked or, with a `sigma`, only its outliers."""
     if sigma is not None:
         return best_candidates(project, method, sigma=sigma, cell=cell)
-    found = _with_risers(project, ranking(project, make_query(project, method, cell=cell)))
-    significant = any(candidate.significant for candidate in found.candidates)
-    return replace(found, note=found.note or (None if significant else "nothing is significant"))
+    ranked = _with_users_terms(project, ranking(project, make_query(project, method, cell=cell)))
+    note = ranked.note or None
+    if not (note or any(candidate.significant for candidate in ranked.candidates)):
+        note = "nothing is significant"
+    return replace(ranked, note=note)
 
 
 def make_query(
     project: Project, method: str | None, sigma: float | None = None, cell: str | None = None, top: int | None = None
 ) -> Query:
-    name = require_choice(method or (_taking("cell")[0] if cell else DEFAULT), DETECTORS, "method")
+    """Check the options of a ranking as the user typed them, and return its query."""
+    usual_method = _methods_taking("cell")[0] if cell else DEFAULT
+    method = require_choice(method or usual_method, DETECTORS, "method")
     for option, value in (("sigma", sigma), ("cell", cell)):
-        if value is not None and option not in DETECTORS[name].options:
-            choices = f" with one of: {listed(_taking(option))}."
-            raise InputError(Option(option), f" is not for the {name} ranking. Add ", Option("method"), choices)
+        if value is not None and option not in DETECTORS[method].options:
+            choices = f" with one of: {listed(_methods_taking(option))}."
+            raise InputError(Option(option), f" is not for the {method} ranking. Add ", Option("method"), choices)
     if sigma is not None and not 0 <= sigma < np.inf:
         raise InputError(Option("sigma"), " counts standard deviations, and must be 0 or more.")
-    place = None if cell is None else _cell(project.workspace.corpus.classes, cell)
-    return Query(name, DEFAULT_SIGMA if sigma is None else sigma, place, max(top or 0, DEPTH))
+    cell_labels = None if cell is None else _parse_cell(project.classes, cell)
+    return Query(method, DEFAULT_SIGMA if sigma is None else sigma, cell_labels, max(top or 0, DEPTH))
 
 
 def ranking(project: Project, query: Query, model: str | None = None) -> Ranking:
-    name, workspace = _model_for(project, query.method, model), project.workspace
-    key = digest(asdict(query), name and project.models.key(name), workspace.settings.relevance)
+    """Return a detector's own ranking, from the cache if it is there. A narrowed project gets only its label's."""
+    workspace = project.workspace
+    model_id = _model_for(project, query.method, model)
+    model_key = project.models.key(model_id) if model_id else None
+    key = digest(asdict(query), model_key, workspace.settings.relevance)
     # A term is listed under one label. Narrowed to another, it must be ranked for that one alone.
     if project.view and len(workspace.corpus.task.views()) > 1 and not DETECTORS[query.method].needs_model:
-        key, given = (
-            digest(key, project.view),
-            partial(DetectorInput, workspace.corpus.viewed(project.view_number), workspace.settings.preset),
-        )
+        key = digest(key, project.view)
+        make_input = partial(DetectorInput, workspace.corpus.viewed(project.view_number), workspace.settings.preset)
     else:
-        given = partial(_input, project, name)
-    found = Ranking.from_json(
-        workspace.cache.json(f"scan-{key}.json", lambda: detector(query.method).rank(given(), query).to_json())
-    )
+        make_input = partial(_detector_input, project, model_id)
+
+    def rank() -> dict[str, Any]:
+        return detector(query.method).rank(make_input(), query).to_json()
+
+    ranked = Ranking.from_json(workspace.cache.json(f"scan-{key}.json", rank))
     if project.view:
-        found.candidates = [
-            candidate
-            for candidate in found.candidates
-            if candidate.label == workspace.corpus.classes[project.view_number]
+        ranked.candidates = [
+            candidate for candidate in ranked.candidates if candidate.label == project.classes[project.view_number]
         ]
-    return replace(found, note=found.note and worded(found.note, project.wording))
+    if ranked.note:
+        ranked = replace(ranked, note=worded(ranked.note, project.wording))
+    return ranked
 
 
 def risers(project: Project) -> list[str]:
-    """What took the filter's place in the last trial, and has no verdict: in its recommended arm, or else in any."""
-    if (trial := project.workspace.trials.last()) is None:
+    """Return the unjudged terms that took the place of the repaired ones in the last trial.
+
+    They are those of its recommended remedy or, if it has none, those of any remedy.
+    """
+    trial = project.workspace.trials.last()
+    if trial is None:
         return []
-    arms, judged = (
-        [arm for arm in trial.remedies if trial.recommended in (None, arm.name)],
-        project.workspace.verdicts.current(),
-    )
-    places = sorted((place, riser.term) for arm in arms for place, riser in enumerate(arm.risers))
-    return list(dict.fromkeys(term for _, term in places if term not in judged))[:_MOST_RISERS]
+    arms = [arm for arm in trial.remedies if trial.recommended in (None, arm.name)]
+    verdicts = project.verdicts()
+    by_rank = sorted((rank, riser.term) for arm in arms for rank, riser in enumerate(arm.risers))
+    unjudged = dict.fromkeys(term for _, term in by_rank if term not in verdicts)
+    return list(unjudged)[:_MOST_RISERS]
 
 
 def as_candidate(project: Project, term: str) -> Candidate:
-    """Any term, without a score."""
+    """Return any term as a candidate, with its figures and without a score."""
     [(spelled, holders)] = project.rows_of(project.spell([term])).items()
     return Candidate.of(project.workspace.corpus, spelled, holders)
 
 
 def with_folded(project: Project, terms: Sequence[str]) -> list[str]:
-    """The terms, and all that the default ranking folds together with them."""
+    """Return the terms, and all that the default ranking folds together with them."""
     spelled = project.spell(terms)
-    groups = [[entry.term, *entry.also] for entry in ranking(project, Query(DEFAULT)).candidates]
-    return list(
-        dict.fromkeys([*spelled, *(term for group in groups if not set(group).isdisjoint(spelled) for term in group)])
-    )
+    folded = []
+    for candidate in ranking(project, Query(DEFAULT)).candidates:
+        group = [candidate.term, *candidate.also]
+        if not set(group).isdisjoint(spelled):
+            folded += group
+    return list(dict.fromkeys([*spelled, *folded]))
 
 
 def profile(project: Project, query: Query, model: str | None = None) -> Profile:
-    module = detector(require_choice(query.method, _taking("sigma"), "outlier filter"))
-    return module.profile(_input(project, _model_for(project, query.method, model)), query)
+    """Return the scores among which an outlier filter finds its outliers."""
+    outlier_filter = detector(require_choice(query.method, _methods_taking("sigma"), "outlier filter"))
+    model_id = _model_for(project, query.method, model)
+    return outlier_filter.profile(_detector_input(project, model_id), query)
 
 
 def outlier_profiles(project: Project) -> dict[str, Profile]:
-    """Of the filters that need no model, and of the one that pools by whatever relevance the workspace uses."""
-    pooled = [project.models.method_of(project.models.default)] if project.models.default else []
-    by_counts = [name for name in _taking("sigma") if not DETECTORS[name].needs_model]
-    return {method: profile(project, Query(method)) for method in (*by_counts, *pooled)}
+    """Return the profile of each filter that needs no model, and of the one that pools the model's relevance."""
+    methods = [method for method in _methods_taking("sigma") if not DETECTORS[method].needs_model]
+    if project.models.default:
+        methods.append(project.models.method_of(project.models.default))
+    return {method: profile(project, Query(method)) for method in methods}
 
 
-def _taking(option: str) -> list[str]:
+def _methods_taking(option: str) -> list[str]:
     return [name for name, entry in DETECTORS.items() if option in entry.options]
 
 
-def _cell(classes: Sequence[str], spelled: str) -> tuple[int, int]:
-    """A label may have a colon in it, so every colon is tried."""
+def _parse_cell(labels: Sequence[str], cell: str) -> tuple[int, int]:
+    """Return the numbers of the labels in TRUE:PREDICTED. A label may have a colon in it, so every colon is tried."""
     problem = None
-    for at in (at for at, character in enumerate(spelled) if character == ":"):
+    colons = [position for position, character in enumerate(cell) if character == ":"]
+    for colon in colons:
         try:
-            return label_number(classes, spelled[:at]), label_number(classes, spelled[at + 1 :])
+            return label_number(labels, cell[:colon]), label_number(labels, cell[colon + 1 :])
         except InputError as error:
             problem = error
     raise problem or InputError(
-        "A cell is written TRUE:PREDICTED, as in ", Option("cell", f"{classes[0]}:{classes[1]}"), "."
+        "A cell is written TRUE:PREDICTED, as in ", Option("cell", f"{labels[0]}:{labels[1]}"), "."
     )
 
 
-def _with_sets(project: Project, found: Ranking) -> Ranking:
-    """The user's own sets stand before the first candidate that leans less."""
-    candidates, corpus = list(found.candidates), project.workspace.corpus
+def _with_users_terms(project: Project, ranked: Ranking) -> Ranking:
+    """Add the user's sets to a ranking, and put first the causes of the complaints and the last trial's risers."""
+    entry = DETECTORS[ranked.method]
+    if project.workspace.verdicts.sets() and not entry.has_profile:
+        ranked = _with_sets(project, ranked)
+    if not entry.shows_risers:
+        return ranked
+    changes_by_term: dict[str, dict[str, Any]] = {}
+    for term, why in _causes_of_complaints(project).items():
+        changes_by_term[term] = {"significant": True, "why": why}
+    for term in risers(project):
+        changes_by_term[term] = {"new": True, "why": "took a repaired term's place"}
+    by_term = {candidate.term: candidate for candidate in ranked.candidates}
+    leading = [
+        replace(by_term.get(term) or as_candidate(project, term), **changes)
+        for term, changes in changes_by_term.items()
+    ]
+    rest = [candidate for candidate in ranked.candidates if candidate.term not in changes_by_term]
+    return replace(ranked, candidates=leading + rest)
 
-    def lean(own: Candidate) -> float:
-        size = np.array(own.distinct or own.rows)
-        return float(z_score((own.label_share or 0) * size, size, corpus.priors[corpus.classes.index(own.label)]))
 
-    for own in (as_candidate(project, f"<set:{name}>") for name in project.workspace.verdicts.sets()):
-        own.significant = lean(own) > _SET_LEAN
-        place = next(
-            (
-                at
-                for at, other in enumerate(candidates)
-                if lean(other) < lean(own) and own.significant >= other.significant
-            ),
-            len(candidates),
+def _with_sets(project: Project, ranked: Ranking) -> Ranking:
+    """Insert each of the user's sets before the first candidate that leans less to its label, with that one's score."""
+    corpus = project.workspace.corpus
+    candidates = list(ranked.candidates)
+    for name in project.workspace.verdicts.sets():
+        term_set = as_candidate(project, f"<set:{name}>")
+        z = _z_score_of(term_set, corpus)
+        term_set.significant = z > _SIGNIFICANT_Z_OF_A_SET
+        weaker_positions = (
+            position
+            for position, other in enumerate(candidates)
+            if _z_score_of(other, corpus) < z and (term_set.significant or not other.significant)
         )
-        candidates.insert(
-            place, replace(own, score=candidates[min(place, len(candidates) - 1)].score if candidates else 0.0)
-        )
-    return replace(found, candidates=candidates)
+        position = next(weaker_positions, len(candidates))
+        score = candidates[min(position, len(candidates) - 1)].score if candidates else 0.0
+        candidates.insert(position, replace(term_set, score=score))
+    return replace(ranked, candidates=candidates)
 
 
-def _with_risers(project: Project, found: Ranking) -> Ranking:
-    if project.workspace.verdicts.sets() and not DETECTORS[found.method].has_profile:
-        found = _with_sets(project, found)
-    if not DETECTORS[found.method].shows_risers:
-        return found
-    known = {candidate.term: candidate for candidate in found.candidates}
-    first = {term: {"significant": True, "why": why} for term, why in _causes(project).items()}
-    first |= {term: {"new": True, "why": "took a repaired term's place"} for term in risers(project)}
-    leading = [replace(known.get(term) or as_candidate(project, term), **facts) for term, facts in first.items()]  # type: ignore[arg-type]
-    return replace(found, candidates=leading + [entry for entry in found.candidates if entry.term not in first])
+def _z_score_of(candidate: Candidate, corpus: Corpus) -> float:
+    """Return how far the share of a candidate's label among its rows is above that label's usual share."""
+    row_count = np.array(candidate.distinct or candidate.rows)
+    prior = corpus.priors[corpus.classes.index(candidate.label)]
+    return float(z_score((candidate.label_share or 0) * row_count, row_count, prior))
 
 
-def _causes(project: Project) -> dict[str, str]:
-    """Of the complaints, each with why it is listed."""
-    workspace, name = project.workspace, project.models.default
-    if name is None or not (complaints := kept_brief(workspace).complaints):
+def _causes_of_complaints(project: Project) -> dict[str, str]:
+    """Return each term that drives the complaints, with why it is listed. There is none if the model is not at hand."""
+    workspace = project.workspace
+    model_id = project.models.default
+    if model_id is None:
+        return {}
+    complaints = kept_brief(workspace).complaints
+    if not complaints:
         return {}
 
-    def traced() -> dict[str, str]:
-        cause = cause_of(project, complaints, name)
-        return {it.term: f"drives {it.mended:,} of your complaints" for it in (cause.terms if cause else ())}
+    def find_causes() -> dict[str, str]:
+        cause = cause_of(project, complaints, model_id)
+        terms = cause.terms if cause else []
+        return {blamed.term: f"drives {blamed.mended:,} of your complaints" for blamed in terms}
 
     with suppress(ModelAbsent):
-        return dict(workspace.cache.json(f"causes-{digest(project.models.key(name), complaints)}.json", traced))
+        key = digest(project.models.key(model_id), complaints)
+        return dict(workspace.cache.json(f"causes-{key}.json", find_causes))
     return {}
 
 
@@ -202,24 +246,27 @@ def _nothing_found(is_filter: bool) -> Message:
 
 
 def _model_for(project: Project, method: str, wanted: str | None) -> str | None:
+    """Return the id of the model that a method ranks with, or None if it ranks from the data alone."""
     entry = DETECTORS[method]
-    return (
-        project.models.resolve(wanted)
-        if entry.needs_model or (entry.uses_model and (wanted or project.models.default))
-        else None
-    )
+    has_model = wanted or project.models.default
+    if entry.needs_model or (entry.uses_model and has_model):
+        return project.models.resolve(wanted)
+    return None
 
 
-def _input(project: Project, model: str | None) -> DetectorInput:
-    if model not in project.detector_inputs:
+def _detector_input(project: Project, model_id: str | None) -> DetectorInput:
+    """Return what the detectors work from. The project keeps one for each model, which is loaded only if needed."""
+    if model_id not in project.detector_inputs:
         workspace = project.workspace
-        given = project.detector_inputs[model] = DetectorInput(
+        detector_input = DetectorInput(
             workspace.corpus,
             workspace.settings.preset,
             progress=workspace.progress,
             by_source=workspace.settings.reading.source is not None,
             spread=project.models.resources.spread,
         )
-        if model is not None:
-            given.model, given.analysis = partial(project.models.get, model), partial(project.models.analysis, model)
-    return project.detector_inputs[model]
+        if model_id is not None:
+            detector_input.model = partial(project.models.get, model_id)
+            detector_input.analysis = partial(project.models.analysis, model_id)
+        project.detector_inputs[model_id] = detector_input
+    return project.detector_inputs[model_id]

@@ -8,27 +8,32 @@ from despur.core.explain.relevance import affordable
 from despur.core.find.blame import BlamedTerm, Errors, blame, kinds_of_error
 from despur.core.workspace.project import Project
 
-_KINDS = 4
+# Only this many kinds of error are explained, the commonest.
+_MOST_KINDS = 4
+# A model with a budget of calls is given at least this long, whatever the caller asks.
 _LEAST_SECONDS_IF_SERVED = 10
 
 
-def errors_in(project: Project, rows: Rows, task: Task | None, name: str) -> list[Errors]:
+def errors_in(project: Project, rows: Rows, task: Task | None, model_id: str) -> list[Errors]:
     """Return the wrong rows by kind, the commonest first."""
-    model = project.models.get(name)
+    model = project.models.get(model_id)
     logits = model.logits(rows)
     return kinds_of_error(logits, model.head.decide(logits), task)
 
 
 def suspects_in(
-    project: Project, rows: Rows, task: Task | None, name: str, most: int, seconds: float
+    project: Project, rows: Rows, task: Task | None, model_id: str, most: int, seconds: float
 ) -> list[list[BlamedTerm]]:
-    """Return at most so many terms for each of the commonest kinds of error."""
-    workspace, model = project.workspace, project.models.get(name)
-    method = project.models.method_of(name)
-    judged = workspace.bound([*project.spurious_terms(), *(f"<set:{name}>" for name in workspace.verdicts.sets())])
-    seconds = max(seconds, _LEAST_SECONDS_IF_SERVED) if model.budget else seconds
+    """Return up to `most` terms for each of the commonest kinds of error, in about `seconds` a kind."""
+    workspace = project.workspace
+    model = project.models.get(model_id)
+    method = project.models.method_of(model_id)
+    user_sets = [f"<set:{name}>" for name in workspace.verdicts.sets()]
+    user_terms = workspace.bound([*project.spurious_terms(), *user_sets])
+    if model.budget:
+        seconds = max(seconds, _LEAST_SECONDS_IF_SERVED)
     suspects = []
-    for errors in errors_in(project, rows, task, name)[:_KINDS]:
-        explained = affordable(model, errors.rows, rows.tokens.lengths, seconds, method)
-        suspects.append(blame(workspace.corpus, model, rows, replace(errors, rows=explained), method, judged, most))
+    for errors in errors_in(project, rows, task, model_id)[:_MOST_KINDS]:
+        explained = replace(errors, rows=affordable(model, errors.rows, rows.tokens.lengths, seconds, method))
+        suspects.append(blame(workspace.corpus, model, rows, explained, method, user_terms, most))
     return suspects

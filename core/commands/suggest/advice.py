@@ -1,5 +1,6 @@
 """The stored suggestions as the verdicts so far revise them. No model is loaded, so a key can wait for this."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from despur.core.display import listed
 from despur.core.errors import Command, InputError
 from despur.core.find.candidates import Candidate, Query
 from despur.core.find.registry import DEFAULT
-from despur.core.find.suggest.belief import PLAINLY_GENUINE, Suggestion
+from despur.core.find.suggest.belief import Suggestion
 from despur.core.find.suggest.concepts import Concept, most_alike
 from despur.core.terms.filter import filter_of
 from despur.core.terms.sets import set_name
@@ -18,89 +19,101 @@ from despur.core.workspace.log.lines import SPURIOUS, UNSURE
 from despur.core.workspace.project import Project
 from despur.core.workspace.storage.advice_file import Advice
 
-__all__ = [
-    "PLAINLY_GENUINE",
-    "Suggestion",
-    "candidates",
-    "current",
-    "more_like",
-    "open_concepts",
-    "teaching",
-    "unjudged",
-]
 FURTHER = "residual"
 """The ranking that fills up the significant candidates."""
 
+# The reason for a concept lists this many of its members.
+_LISTED_MEMBERS = 6
 
-def teaching(project: Project) -> dict[str, bool]:
-    """Whether a person took each term for spurious, by itself or in a set. A suggested verdict teaches nothing."""
+
+def human_verdicts(project: Project) -> dict[str, bool]:
+    """Return, for each term that a person judged by itself or in a set, whether it is spurious.
+
+    These teach the suggestions. A verdict that was only suggested, or is unsure, teaches nothing.
+    """
     log = project.workspace.verdicts
-    given = {
-        term: own.verdict == SPURIOUS
-        for term, own in log.current().items()
-        if own.verdict != UNSURE and not own.suggested
+    is_spurious = {
+        term: verdict.verdict == SPURIOUS
+        for term, verdict in log.current().items()
+        if verdict.verdict != UNSURE and not verdict.suggested
     }
-    sets = {**BUILT_IN, **log.sets()}
-    return {
-        term: given[own] for name, terms in sets.items() if (own := f"<set:{name}>") in given for term in terms
-    } | given
+    through_sets: dict[str, bool] = {}
+    for name, members in {**BUILT_IN, **log.sets()}.items():
+        spelling = f"<set:{name}>"
+        if spelling in is_spurious:
+            through_sets |= dict.fromkeys(members, is_spurious[spelling])
+    return through_sets | is_spurious
 
 
 def unjudged(project: Project, advice: Advice) -> list[Suggestion]:
-    """Those most worth judging first. What was only suggested has not been judged."""
-    known, verdicts = teaching(project), project.workspace.verdicts.current()
-    found = advice.beliefs.suggestions(known)[: advice.candidates]
-    left = (
-        own for own in found if own.term not in known and (own.term not in verdicts or verdicts[own.term].suggested)
-    )
-    return sorted(left, key=lambda own: -own.worth)
+    """Return the candidates that no person has judged, those most worth judging first."""
+    judged = human_verdicts(project)
+    verdicts = project.verdicts()
+
+    def is_open(term: str) -> bool:
+        return term not in judged and (term not in verdicts or verdicts[term].suggested)
+
+    suggestions = advice.beliefs.suggestions(judged)[: advice.candidates]
+    return _by_worth(suggestion for suggestion in suggestions if is_open(suggestion.term))
 
 
 def open_concepts(project: Project) -> list[Concept]:
-    advice, verdicts = project.workspace.advice, project.workspace.verdicts.current()
-    return [own for own in (advice.concepts if advice else ()) if f"<set:{own.name}>" not in verdicts]
+    """Return the proposed sets that have no verdict yet."""
+    advice = project.workspace.advice
+    verdicts = project.verdicts()
+    concepts = advice.concepts if advice else []
+    return [concept for concept in concepts if f"<set:{concept.name}>" not in verdicts]
 
 
 def current(project: Project) -> tuple[list[Suggestion], dict[str, list[str]]]:
-    """Every candidate, best first, with each concept in place of its members. Also gives each concept's members."""
-    if (advice := project.workspace.advice) is None:
+    """Return every suggestion, best first, with each concept in place of its members; and each concept's members."""
+    advice = project.workspace.advice
+    if advice is None:
         return [], {}
-    found = {own.term: own for own in advice.beliefs.suggestions(teaching(project))[: advice.candidates]}
+    suggestions = advice.beliefs.suggestions(human_verdicts(project))[: advice.candidates]
+    by_term = {suggestion.term: suggestion for suggestion in suggestions}
     concepts = {f"<set:{concept.name}>": concept.terms for concept in advice.concepts}
-    for term, terms in concepts.items():
-        members = [found.pop(term) for term in terms]
-        chance, rows = float(np.mean([member.spurious for member in members])), sum(member.rows for member in members)
-        worth = sum(member.worth for member in members)
-        found[term] = Suggestion(term, members[0].label, chance, listed(terms, 6), rows, worth)
-    return sorted(found.values(), key=lambda own: -own.worth), concepts
+    for spelling, terms in concepts.items():
+        members = [by_term.pop(term) for term in terms]
+        by_term[spelling] = Suggestion(
+            term=spelling,
+            label=members[0].label,
+            spurious=float(np.mean([member.spurious for member in members])),
+            reason=listed(terms, _LISTED_MEMBERS),
+            rows=sum(member.rows for member in members),
+            worth=sum(member.worth for member in members),
+        )
+    return _by_worth(by_term.values()), concepts
+
+
+def _by_worth(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
+    return sorted(suggestions, key=lambda suggestion: -suggestion.worth)
 
 
 def candidates(project: Project) -> dict[str, Candidate]:
-    """The figures of all that `current` lists."""
+    """Return the figures of each term that `current` lists, in the same order."""
     suggestions, concepts = current(project)
-    known = (
-        {
-            candidate.term: candidate
-            for method in (FURTHER, DEFAULT)
-            for candidate in ranking(project, Query(method)).candidates
-        }
-        if suggestions
-        else {}
-    )
-    known |= {
-        term: replace(as_candidate(project, term), significant=True, also=terms) for term, terms in concepts.items()
-    }
-    return {suggestion.term: known[suggestion.term] for suggestion in suggestions if suggestion.term in known}
+    if not suggestions:
+        return {}
+    by_term: dict[str, Candidate] = {}
+    for method in (FURTHER, DEFAULT):
+        by_term |= {candidate.term: candidate for candidate in ranking(project, Query(method)).candidates}
+    for spelling, members in concepts.items():
+        by_term[spelling] = replace(as_candidate(project, spelling), significant=True, also=members)
+    return {suggestion.term: by_term[suggestion.term] for suggestion in suggestions if suggestion.term in by_term}
 
 
 def more_like(project: Project, name: str, most: int = 20) -> list[str]:
-    """Common words of the corpus that are like the members of a set."""
-    advice, workspace = project.workspace.advice, project.workspace
+    """Return common words of the corpus that are like the members of a set."""
+    workspace = project.workspace
+    advice = workspace.advice
     if advice is None or not advice.word_vectors.size:
         raise InputError("That needs the word vectors that the models of suggest give. First ", Command("suggest"))
     rows = workspace.corpus.rows
-    ids = np.unique(rows.tokens.ids[filter_of(rows, workspace.bound([f"<set:{set_name(name)}>"])).covered(rows)])
-    members = {rows.tokens.vocabulary.words[word] for word in ids.tolist()}
-    if not (found := most_alike(advice.words, advice.word_vectors, members, most)):
+    is_member = filter_of(rows, workspace.bound([f"<set:{set_name(name)}>"])).covered(rows)
+    member_ids = np.unique(rows.tokens.ids[is_member])
+    members = {rows.tokens.vocabulary.words[word_id] for word_id in member_ids.tolist()}
+    alike = most_alike(advice.words, advice.word_vectors, members, most)
+    if not alike:
         raise InputError(f"No member of the set '{name}' is among the corpus's common words. Add one that is.")
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(alike))

@@ -38,11 +38,21 @@ from despur.core.workspace.storage.advice_file import Advice
 from despur.core.workspace.storage.code_stamp import code_stamp
 from despur.core.workspace.storage.disk import digest
 
-from .advice import FURTHER, open_concepts, teaching, unjudged
-from .language_models import ENCODERS, LANGUAGE_MODEL, MayFetch, answers, embeddings
+from .advice import FURTHER, human_verdicts, open_concepts, unjudged
+from .language_models import ENGLISH_ENCODER, LANGUAGE_MODEL, MULTILINGUAL_ENCODER, MayFetch, answers, embeddings
 
-CANDIDATES, _SHOWN = 300, 30
-_FLIP_ROWS, _COMMONEST = 100, 20
+# The candidates that are weighed, unless more are asked for.
+_WEIGHED_CANDIDATES = 300
+# The suggestions that are listed by default.
+_SHOWN = 30
+# At most this many judged terms are weighed beside the candidates, to teach the rest.
+_MOST_JUDGED = 400
+# Each term is inserted into at most this many rows, to see whether it moves the model.
+_FLIP_ROWS = 100
+# The language of a corpus is told from this many of its commonest words.
+_COMMONEST_WORDS = 20
+# Only a word that is at least this likely to be spurious may become a member of a concept.
+_LEAST_FOR_A_CONCEPT = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,12 +97,17 @@ class SuggestRequest(Request):
 
 @dataclass(frozen=True)
 class Suggested:
+    """The result of `despur suggest`."""
+
     suggestions: list[Suggestion]
     concepts: list[Concept]
+    """Proposed sets of terms that are alike."""
     marked: list[str]
+    """The terms that `mark_above` gave a verdict."""
     notes: list[str]
 
     def to_json(self) -> dict[str, Any]:
+        """Return the result as plain values."""
         return asdict(self)
 
 
@@ -103,175 +118,221 @@ def fetch_with_a_warning(notice: str) -> bool:
 
 
 def suggest(project: Project, request: SuggestRequest, may_fetch: MayFetch = fetch_with_a_warning) -> Suggested:
-    """Terms that are given keep their order. Otherwise those most worth judging come first."""
-    view, project = project if project.view else None, project.viewing(None)
+    """Say how likely each term is to be spurious: those that are given, or else those most worth judging."""
+    narrowed = project
+    project = project.viewing(None)
     require_known(project, request.terms)
-    describe(project, request.descriptions)
-    asked, advice = project.spell(request.terms), _advice(project, request, may_fetch)
-    found = {own.term: own for own in advice.beliefs.suggestions(teaching(project))}
-    shown = [found[term] for term in asked] or unjudged(project, advice)
-    if view and not asked:
-        shown = [own for own in shown if own.label == project.workspace.corpus.classes[view.view_number]]
-    shown = shown[: _SHOWN if request.top is None and not asked and request.mark_above is None else request.top]
-    marked = _mark(project, shown, request.mark_above) if request.mark_above is not None else []
-    notes = [worded(own, project.wording) for own in (*advice.notes, *_of_verdicts(project))]
-    notes += ["There is no candidate left to judge."] * (not shown and request.top != 0)
-    return Suggested(shown, [] if asked else open_concepts(project), marked, notes)
+    _store_descriptions(project, request.descriptions)
+    terms = project.spell(request.terms)
+    advice = _advice(project, request, may_fetch)
+
+    if terms:
+        by_term = {suggestion.term: suggestion for suggestion in advice.beliefs.suggestions(human_verdicts(project))}
+        shown = [by_term[term] for term in terms]
+    else:
+        shown = unjudged(project, advice)
+        if narrowed.view:
+            shown = [suggestion for suggestion in shown if suggestion.label == project.classes[narrowed.view_number]]
+    limit = request.top
+    if limit is None and not terms and request.mark_above is None:
+        limit = _SHOWN
+    shown = shown[:limit]
+
+    marked = [] if request.mark_above is None else _mark_likely(project, shown, request.mark_above)
+    notes = [worded(note, project.wording) for note in (*advice.notes, *_notes_on_verdicts(project))]
+    if not shown and request.top != 0:
+        notes.append("There is no candidate left to judge.")
+    concepts = [] if terms else open_concepts(project)
+    return Suggested(shown, concepts, marked, notes)
 
 
-def describe(project: Project, descriptions: Mapping[str, str]) -> None:
-    names, log = project.workspace.corpus.classes, project.workspace.verdicts
-    given = {names[label_number(names, label)]: " ".join(text.split()) for label, text in descriptions.items()}
-    if changed := {label: text for label, text in given.items() if log.descriptions().get(label, "") != text}:
+def _store_descriptions(project: Project, descriptions: Mapping[str, str]) -> None:
+    """Log what the user says that each label means, where that is new."""
+    labels = project.classes
+    log = project.workspace.verdicts
+    tidied = {labels[label_number(labels, label)]: " ".join(text.split()) for label, text in descriptions.items()}
+    changed = {label: text for label, text in tidied.items() if log.descriptions().get(label, "") != text}
+    if changed:
         log.describe(changed)
 
 
 def undescribed(project: Project) -> list[str]:
-    """Labels whose names do not say what they mean, and that have no description."""
-    names = project.workspace.corpus.classes
-    return [
-        name
-        for name, own in zip(names, described(names, project.workspace.verdicts.descriptions()), strict=True)
-        if not own
-    ]
+    """Return the labels whose names do not say what they mean, and that have no description."""
+    meanings = described(project.classes, project.workspace.verdicts.descriptions())
+    return [label for label, meaning in zip(project.classes, meanings, strict=True) if not meaning]
 
 
 def _advice(project: Project, request: SuggestRequest, may_fetch: MayFetch) -> Advice:
-    workspace, model = project.workspace, request.language_model and located(request.language_model)
-    candidates = _candidates(project, max(CANDIDATES, request.top or 0))
-    judged = [term for term in teaching(project) if "<" not in term][-400:]
+    """Return the stored advice if it is for the same terms and models. Otherwise weigh the terms, and store that."""
+    workspace = project.workspace
+    language_model = located(request.language_model) if request.language_model else None
+    candidates = _candidates(project, max(_WEIGHED_CANDIDATES, request.top or 0))
+    judged = [term for term in human_verdicts(project) if "<" not in term][-_MOST_JUDGED:]
     terms = list(dict.fromkeys([*candidates, *project.spell(request.terms), *judged]))
-    bound, descriptions = workspace.bound(terms), workspace.verdicts.descriptions()
-    key = digest(bound, descriptions, model, project.models.default, code_stamp())
-    if (advice := workspace.advice) is None or advice.key != key:
-        workspace.progress("Weighing the candidates", None)
-        subjects = subjects_of(workspace.corpus, terms, bound)
-        weighing = Weighing(
-            workspace.corpus, subjects, len(candidates), described(workspace.corpus.classes, descriptions)
-        )
-        notes, is_whole = (
-            _consult(project, weighing, model, may_fetch)
-            if model
-            else (list[Message](["Only the corpus and the verdicts were used."]), True)
-        )
-        beliefs = weighing.beliefs(_flips(project, subjects))
-        concepts = _concepts(project, weighing, beliefs, len(candidates))
-        advice = Advice(
-            beliefs, len(candidates), concepts, weighing.words, weighing.word_vectors, notes, key * is_whole
-        )
-        workspace.keep_advice(advice)
+    bound = workspace.bound(terms)
+    descriptions = workspace.verdicts.descriptions()
+    key = digest(bound, descriptions, language_model, project.models.default, code_stamp())
+    stored = workspace.advice
+    if stored is not None and stored.key == key:
+        return stored
+
+    workspace.progress("Weighing the candidates", None)
+    subjects = subjects_of(workspace.corpus, terms, bound)
+    weighing = Weighing(workspace.corpus, subjects, len(candidates), described(project.classes, descriptions))
+    notes: list[Message] = ["Only the corpus and the verdicts were used."]
+    is_complete = True
+    if language_model:
+        notes, is_complete = _consult_models(project, weighing, language_model, may_fetch)
+    beliefs = weighing.beliefs(_flip_rates(project, subjects))
+    advice = Advice(
+        beliefs=beliefs,
+        candidates=len(candidates),
+        concepts=_concepts(project, weighing, beliefs, len(candidates)),
+        words=weighing.words,
+        word_vectors=weighing.word_vectors,
+        notes=notes,
+        # Advice that lacks a model matches no key, so that the next run tries that model again.
+        key=key if is_complete else "",
+    )
+    workspace.keep_advice(advice)
     return advice
 
 
 def _candidates(project: Project, most: int) -> list[str]:
-    """The default ranking's significant ones, and then the words that a model must lean on most. One form of each."""
-    rows, found = project.workspace.corpus.rows, dict[Hashable, str]()
-    best = [candidate for candidate in ranking(project, Query(DEFAULT)).candidates if candidate.significant][
-        : most // 2
-    ]
-    shown = {term for own in best for term in own.also}
-    others = (
+    """Return the terms to weigh, with one form of each.
+
+    Up to half are the default ranking's significant ones, and the rest are the words that a model must lean on most.
+    """
+    rows = project.workspace.corpus.rows
+    significant = [candidate for candidate in ranking(project, Query(DEFAULT)).candidates if candidate.significant]
+    best = significant[: most // 2]
+    folded = {term for candidate in best for term in candidate.also}
+    words = [
         candidate
         for candidate in ranking(project, Query(FURTHER)).candidates
         if " " not in candidate.term and not is_stop_word(candidate.term.rstrip("*"))
-    )
-    for term in (own.term for own in (*best, *others) if own.term not in shown):
-        found.setdefault(term_of(rows, term).families(rows.tokens.vocabulary), term)
-    return list(found.values())[:most]
+    ]
+    by_family: dict[Hashable, str] = {}
+    for candidate in (*best, *words):
+        if candidate.term not in folded:
+            family = term_of(rows, candidate.term).families(rows.tokens.vocabulary)
+            by_family.setdefault(family, candidate.term)
+    return list(by_family.values())[:most]
 
 
-def _consult(project: Project, weighing: Weighing, model: str, may_fetch: MayFetch) -> tuple[list[Message], bool]:
-    """Says what was lacking, and whether the models could be had."""
-    notes, is_english = list[Message](), _is_english(project.workspace.corpus)
-    if bare := undescribed(project):
-        notes.append(
-            (
-                f"The meaning of the label {listed(bare)} is not known. Say it with ",
-                Option("describe", f"{bare[0]}=TEXT"),
-                ".",
-            )
-        )
+def _consult_models(
+    project: Project, weighing: Weighing, language_model: str, may_fetch: MayFetch
+) -> tuple[list[Message], bool]:
+    """Add what the encoder and the language model say to a weighing.
+
+    Return notes on what was lacking, and whether the models could be had. Only the default model may be missing.
+    """
+    corpus = project.workspace.corpus
+    is_english = _is_english(corpus)
+    notes: list[Message] = []
+    unknown_labels = undescribed(project)
+    if unknown_labels:
+        problem = f"The meaning of the label {listed(unknown_labels)} is not known. Say it with "
+        notes.append((problem, Option("describe", f"{unknown_labels[0]}=TEXT"), "."))
+
+    encoder = ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
     try:
-        weighing.add_neighbours(partial(embeddings, project.models, ENCODERS[is_english], may_fetch))
-        if model == LANGUAGE_MODEL and not is_english:
-            way = "To judge their meaning too, name a multilingual one with ", Option("model", "hf:NAME"), "."
-            return [*notes, ("The language model cannot judge terms that are not English. ", *way)], True
-        weighing.add_meaning(answers(project.models, model, may_fetch))
+        weighing.add_neighbours(partial(embeddings, project.models, encoder, may_fetch))
+        if language_model == LANGUAGE_MODEL and not is_english:
+            problem = "The language model cannot judge terms that are not English. "
+            way_out = "To judge their meaning too, name a multilingual one with "
+            return [*notes, (problem, way_out, Option("model", "hf:NAME"), ".")], True
+        weighing.add_meaning(answers(project.models, language_model, may_fetch))
     except InputError as error:
-        if model != LANGUAGE_MODEL:
+        if language_model != LANGUAGE_MODEL:
             raise
         return [*notes, (*error.args, " These suggestions are without that model, and are weaker.")], False
+
     if unread := weighing.unread:
         notes.append(f"The language model cannot read {listed(unread, 5)}.")
-    if project.workspace.corpus.task.width > 1:
-        return notes, True
-    if unnamed := [
-        name
-        for name in project.workspace.corpus.classes
-        if name not in (*bare, *project.workspace.verdicts.descriptions())
-    ]:
-        notes.append(
-            (
-                f"Only its name says what {listed(unnamed, 4)} means. A few words help: ",
-                Option("describe", f"{unnamed[0]}=TEXT"),
-            )
-        )
+    descriptions = project.workspace.verdicts.descriptions()
+    only_named = [label for label in corpus.classes if label not in unknown_labels and label not in descriptions]
+    if only_named and corpus.task.width == 1:
+        problem = f"Only its name says what {listed(only_named, 4)} means. A few words help: "
+        notes.append((problem, Option("describe", f"{only_named[0]}=TEXT")))
     return notes, True
 
 
 def _is_english(corpus: Corpus) -> bool:
-    """Unless it is said to be in another language, or most of its commonest short words are not English ones."""
+    """Return False if the corpus is said to be in another language, or its commonest short words are mostly foreign."""
     vocabulary = corpus.tokens.vocabulary
-    common = best_first(corpus.word_counts.occurrences * (vocabulary.kinds == Kind.WORD))[:_COMMONEST]
-    short = [word for own in common.tolist() if len(word := vocabulary.words[own]) <= 3 or not word.isascii()]
-    is_foreign = len(short) >= _COMMONEST / 3 and 2 * sum(word in STOP_WORDS for word in short) < len(short)
+    word_counts = corpus.word_counts.occurrences * (vocabulary.kinds == Kind.WORD)
+    commonest = [vocabulary.words[word_id] for word_id in best_first(word_counts)[:_COMMONEST_WORDS].tolist()]
+    short_words = [word for word in commonest if len(word) <= 3 or not word.isascii()]
+    english_count = sum(word in STOP_WORDS for word in short_words)
+    is_foreign = len(short_words) >= _COMMONEST_WORDS / 3 and 2 * english_count < len(short_words)
     return not is_foreign and vocabulary.tokenizer.language in ("english", "none")
 
 
-def _flips(project: Project, subjects: Sequence[TermClues]) -> Array:
-    """The share of other rows that each turns, where the audit has a model that is quick."""
-    flips, corpus, name = np.zeros(len(subjects)), project.workspace.corpus, project.models.default
-    if name is None or not project.models.spec(name).entry.is_quick:
-        return flips
-    model, said = project.models.get(name), project.models.analysis(name).predictions
+def _flip_rates(project: Project, subjects: Sequence[TermClues]) -> Array:
+    """Return the share of other labels' predictions that inserting each term changes. It is 0 without a quick model."""
+    corpus = project.workspace.corpus
+    model_id = project.models.default
+    rates = np.zeros(len(subjects))
+    if model_id is None or not project.models.spec(model_id).entry.is_quick:
+        return rates
+    model = project.models.get(model_id)
+    predictions = project.models.analysis(model_id).predictions
     for label in range(len(corpus.classes)):
-        own = [at for at, one in enumerate(subjects) if one.label == label and one.wordings]
-        others = sample(corpus.train[~corpus.task.says(said[corpus.train], label)], _FLIP_ROWS)
-        if own and len(rows := affordable(model, others, corpus.tokens.lengths, 1 / len(subjects))):
-            examples = [Insertion(subjects[at].wordings[0]) for at in own]
-            flips[own] = flips_by_example(model, corpus.task, corpus.rows.take(rows), said[rows], examples).mean(axis=1)
-    return flips
+        indices = [index for index, subject in enumerate(subjects) if subject.label == label and subject.wordings]
+        if not indices:
+            continue
+        other_rows = corpus.train[~corpus.task.says(predictions[corpus.train], label)]
+        # All the terms together take about a second.
+        rows = affordable(model, sample(other_rows, _FLIP_ROWS), corpus.tokens.lengths, 1 / len(subjects))
+        if len(rows):
+            insertions = [Insertion(subjects[index].wordings[0]) for index in indices]
+            flips = flips_by_example(model, corpus.task, corpus.rows.take(rows), predictions[rows], insertions)
+            rates[indices] = flips.mean(axis=1)
+    return rates
 
 
-def _concepts(project: Project, weighing: Weighing, beliefs: Beliefs, candidates: int) -> list[Concept]:
-    found, known = beliefs.suggestions({})[:candidates], teaching(project)
-    is_word = [
-        bool(subject.wordings) and not subject.clues["function word"] and not set(subject.term) & set("< ")
-        for subject in weighing.subjects
+def _concepts(project: Project, weighing: Weighing, beliefs: Beliefs, candidate_count: int) -> list[Concept]:
+    """Propose sets among the unjudged words that are likely to be spurious. That needs the encoder's vectors."""
+    if not weighing.examples.size:
+        return []
+    suggestions = beliefs.suggestions({})[:candidate_count]
+    judged = human_verdicts(project)
+    chosen = [
+        index
+        for index, suggestion in enumerate(suggestions)
+        if suggestion.spurious >= _LEAST_FOR_A_CONCEPT
+        and _is_content_word(weighing.subjects[index])
+        and suggestion.term not in judged
     ]
-    chosen = [at for at, own in enumerate(found) if own.spurious >= 0.5 and is_word[at] and own.term not in known]
-    chosen.sort(key=lambda at: -found[at].worth)
-    taken = [*project.workspace.verdicts.sets(), *BUILT_IN]
-    return (
-        concepts_among([found[at] for at in chosen], beliefs.vectors[chosen], weighing.examples, taken)
-        if weighing.examples.size
-        else []
-    )
+    chosen.sort(key=lambda index: -suggestions[index].worth)
+    members = [suggestions[index] for index in chosen]
+    taken_names = [*project.workspace.verdicts.sets(), *BUILT_IN]
+    return concepts_among(members, beliefs.vectors[chosen], weighing.examples, taken_names)
 
 
-def _mark(project: Project, shown: Sequence[Suggestion], least: float) -> list[str]:
-    judged = project.workspace.verdicts.current().keys() | teaching(project)
-    chosen = [own for own in shown if own.spurious >= least and own.term not in judged]
-    if chosen:
-        project.workspace.verdicts.record_all(
-            Verdict(own.term, SPURIOUS, f"{percent(own.spurious, 0)}: {own.reason}", suggested=True) for own in chosen
-        )
-    return [own.term for own in chosen]
+def _is_content_word(subject: TermClues) -> bool:
+    is_phrase_or_pattern = " " in subject.term or "<" in subject.term
+    return bool(subject.wordings) and not subject.clues["function word"] and not is_phrase_or_pattern
 
 
-def _of_verdicts(project: Project) -> list[str]:
-    kinds = set(teaching(project).values())
-    kind = SPURIOUS if True in kinds else GENUINE
-    return [f"Every verdict so far is {kind}, so they speak only for terms that are much like theirs."] * (
-        len(kinds) == 1
-    )
+def _mark_likely(project: Project, suggestions: Sequence[Suggestion], threshold: float) -> list[str]:
+    """Mark the unjudged terms from that probability up as spurious and as suggested, and return them."""
+    judged = project.verdicts().keys() | human_verdicts(project)
+    verdicts = []
+    for suggestion in suggestions:
+        if suggestion.spurious >= threshold and suggestion.term not in judged:
+            note = f"{percent(suggestion.spurious, 0)}: {suggestion.reason}"
+            verdicts.append(Verdict(suggestion.term, SPURIOUS, note, suggested=True))
+    if verdicts:
+        project.workspace.verdicts.record_all(verdicts)
+    return [verdict.term for verdict in verdicts]
+
+
+def _notes_on_verdicts(project: Project) -> list[str]:
+    """Return a note if all the verdicts are of one kind, since they then teach little."""
+    kinds = {SPURIOUS if is_spurious else GENUINE for is_spurious in human_verdicts(project).values()}
+    if len(kinds) != 1:
+        return []
+    [kind] = kinds
+    return [f"Every verdict so far is {kind}, so they speak only for terms that are much like theirs."]

@@ -2,55 +2,43 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from despur.core.commands.scan.ranking import best_candidates
 from despur.core.compute.executors import local_executor
 from despur.core.compute.resources import Resources
-from despur.core.corpus.corpus import Corpus
 from despur.core.display import counted, listed, with_terms_unbound
-from despur.core.errors import Command, InputError, Option, Unusable, warn, worded
-from despur.core.files.options import Input
+from despur.core.errors import Command, InputError, Option, warn, worded
 from despur.core.models.families import family_of
 from despur.core.models.model import State
 from despur.core.models.spec import ModelSpec
 from despur.core.proof.bounds import metric_named
-from despur.core.proof.evidence import EvalSet, Kind
 from despur.core.proof.goal import MENDED, RELIANCE
-from despur.core.proof.held_out import HELD_OUT_ROWS, corpus_rows, sample_of_records, with_terms_scattered
 from despur.core.proof.metrics.eval_file import EvalFile
-from despur.core.proof.shortcuts.probes import Probe, probes_for
-from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.trial.conclusion import Reporting
 from despur.core.repair.trial.plan import Plan, TrialData, plan_trial
-from despur.core.repair.trial.predictions import MOST_ROWS, Predictions
 from despur.core.repair.trial.race import Train, race
 from despur.core.repair.trial.recipes import Recipe
 from despur.core.repair.trial.results import Trial
 from despur.core.repair.trial.settling import ArmRun
-from despur.core.repair.trial.training import Executor, Trained, gather_predictions
+from despur.core.repair.trial.training import Executor, gather_predictions
 from despur.core.report.narrator import checks_of, reason_of
 from despur.core.terms.filter import filter_of
-from despur.core.workspace.given_rows import live_model
 from despur.core.workspace.log.lines import GENUINE
-from despur.core.workspace.models.store import ModelStore
 from despur.core.workspace.project import Project
-from despur.core.workspace.rows.brief import Brief, as_file, kept_brief
-from despur.core.workspace.rows.further_files import ScoringOptions, named_apart, read_further, require_columns
+from despur.core.workspace.rows.brief import Brief, kept_brief
+from despur.core.workspace.rows.further_files import ScoringOptions, require_columns
 from despur.core.workspace.staleness import checked
 from despur.core.workspace.statement import bound_about
-from despur.core.workspace.storage.disk import as_record, digest
-from despur.core.workspace.storage.prediction_file import load_predictions, save_predictions
+from despur.core.workspace.storage.disk import as_record
 from despur.core.workspace.workspace import Workspace, require_writable
 
 from .request import DEFAULT_SEEDS, TrialRequest
+from .rows import further_paths, read_files, trial_data
+from .task_cache import TaskCache
 from .treatments import not_suited, treatments
-
-_LEAST_CHOOSING_ROWS = 10
 
 
 def run_trial(project: Project, request: TrialRequest) -> Trial:
@@ -58,82 +46,48 @@ def run_trial(project: Project, request: TrialRequest) -> Trial:
     if not request.choose_with_cnn:
         return _run_once(project, request)
     request = replace(request, control="none")
-    of_the_cnn = _run_once(project, request.with_the_cnn())
-    if of_the_cnn.recommended is None:
-        return of_the_cnn
-    return _run_once(project, request.only(of_the_cnn.recommended))
+    cnn_trial = _run_once(project, request.with_the_cnn())
+    if cnn_trial.recommended is None:
+        return cnn_trial
+    return _run_once(project, request.only(cnn_trial.recommended))
 
 
 def _run_once(project: Project, request: TrialRequest) -> Trial:
     """Train and compare the arms of one model."""
-    workspace, resources = project.workspace, project.models.resources
+    workspace = project.workspace
     require_writable(workspace.folder)
-    resources.check_device()
-    terms, spec, brief = filter_terms(project, request), spec_for(project, request), _brief(project, request)
+    project.models.resources.check_device()
+    terms = filter_terms(project, request)
+    spec = spec_for(project, request)
+    brief = _brief(project, request)
+    # This fails early for a kind of model that cannot be used here.
     family_of(spec)
-    files = _read(project, request, brief)
-    data = _trial_data(project, terms, spec, files, brief)
-    reporting, plan = _reporting(workspace, request.scoring, files), _plan(project, request, terms, data)
-    for message in [*plan.warnings, *(f"{own['name']} is left out. {own['reason']}" for own in plan.left_out)]:
+    files = read_files(project, request, brief)
+    data = trial_data(project, terms, spec, files, brief)
+    reporting = _reporting(workspace, request.scoring, files)
+    plan = _plan(project, request, terms, data)
+    for message in plan.warnings:
         warn(message)
+    for remedy in plan.left_out:
+        warn(f"{remedy['name']} is left out. {remedy['reason']}")
 
     goal = brief.goal(workspace, request.tolerance)
     if goal.metric == MENDED and not data.taught.production:
         goal = replace(goal, metric=RELIANCE)
     with _training(project, data, plan) as train:
-        trial = as_spelled(_worded(race(data, plan, train, goal, project.models, reporting)))
+        trial = race(data, plan, train, goal, project.models, reporting)
+    trial = _as_the_user_spells_it(_worded(trial))
+
     unsuited = {} if request.remedies else not_suited(project, request, terms, data.taught)
     trial = replace(
         trial,
         filter=request.filter or "verdicts",
-        eval_files=[str(path.resolve()) for path in _further_paths(request)],
+        eval_files=[str(path.resolve()) for path in further_paths(request)],
         genuine=sorted(set(terms).intersection(workspace.verdicts.terms(GENUINE))),
         not_suited=[{"name": name, "reason": worded(reason, project.wording)} for name, reason in unsuited.items()],
         suggested=project.count_suggested(trial.terms),
     )
     return checked(workspace, workspace.trials.add(trial))
-
-
-@contextmanager
-def _training(project: Project, data: TrialData, plan: Plan) -> Iterator[Train]:
-    """The workers start when the first model is missing from the cache, and serve the whole race."""
-    rows = [(file.texts.cells(), file.task.spelled() if file.task else ()) for file in data.files]
-    key = digest(
-        data.terms, list(map(asdict, data.probes)), data.relevance, rows, data.taught.complaints, data.taught.production
-    )
-    kept, executor = _TaskCache(project.workspace, project.models, key), _executor(project.models.resources, plan.spec)
-    with ExitStack() as stack:
-        workers = cache(lambda several: stack.enter_context(executor(data, len(plan.recipes) if several else 1)))
-
-        def train(recipes: Sequence[Recipe]) -> dict[Recipe, ArmRun]:
-            found = gather_predictions(data, recipes, kept, workers, project.workspace.progress)
-            project.workspace.progress("Scoring", None)
-            return {recipe: ArmRun(kept.model_id(recipe), recipe, it) for recipe, it in found.items()}
-
-        yield train
-
-
-def _brief(project: Project, request: TrialRequest) -> Brief:
-    """Return what the workspace keeps, with the goal and the further bounds that hold for this trial alone."""
-    kept = kept_brief(project.workspace)
-    if request.production is None:
-        kept.require_rows()
-    if kept.new_labels:
-        warn(f"A trial leaves out your rows of {listed(kept.new_labels, 3)}, a label that only a fix can learn.")
-    brief = replace(kept, positive=request.scoring.positive or project.view or kept.positive)
-    label = brief.goal(project.workspace).label
-    bounds = tuple(bound_about(project.workspace, typed, label) for typed in request.require)
-    return replace(
-        brief, metric=metric_named(request.goal) if request.goal else kept.metric, bounds=kept.bounds + bounds
-    )
-
-
-def _worded(trial: Trial) -> Trial:
-    """Add the reason for the outcome, and each remedy's tests."""
-    assert trial.proof is not None
-    tests = {assessment.name: checks_of(assessment, trial.proof.goal) for assessment in trial.proof.assessments}
-    arms = [replace(arm, tests=tests.get(arm.name, [])) for arm in trial.arms]
-    return replace(trial, arms=arms, reason=reason_of(trial.proof, trial.probes))
 
 
 @dataclass(frozen=True)
@@ -163,6 +117,7 @@ def estimate(project: Project, request: TrialRequest) -> TrialCost:
 
 
 def is_costly(project: Project, request: TrialRequest) -> bool:
+    """Return whether the trial's model is slow to train, as a transformer is."""
     return spec_for(project, request).entry.is_costly
 
 
@@ -183,111 +138,78 @@ def spec_for(project: Project, request: TrialRequest) -> ModelSpec:
 
 
 def filter_terms(project: Project, request: TrialRequest) -> tuple[str, ...]:
+    """Return the terms to repair, with their sets spelled out: the spurious ones, or the outliers of a method."""
     if request.filter is None:
         return project.require_spurious_terms()
-    terms = [
-        entry.term
-        for entry in best_candidates(project, request.filter, sigma=request.sigma).candidates
-        if entry.significant
-    ]
+    candidates = best_candidates(project, request.filter, sigma=request.sigma).candidates
+    terms = [candidate.term for candidate in candidates if candidate.significant]
     if not terms:
-        raise InputError(
-            f"{request.filter} finds no outliers. Lower ",
-            Option("sigma"),
-            ", or mark terms yourself.",
-        )
+        raise InputError(f"{request.filter} finds no outliers. Lower ", Option("sigma"), ", or mark terms yourself.")
     return project.workspace.bound(sorted(terms))
 
 
-def as_spelled(trial: Trial) -> Trial:
-    """Its recipes keep the bound terms, which make the same models again whatever becomes of a set."""
-    return replace(as_record(with_terms_unbound(replace(trial, recipes={}).to_json()), Trial), recipes=trial.recipes)
+def _brief(project: Project, request: TrialRequest) -> Brief:
+    """Return what the workspace keeps, with the goal and the further bounds that hold for this trial alone."""
+    kept = kept_brief(project.workspace)
+    if request.production is None:
+        kept.require_rows()
+    if kept.new_labels:
+        warn(f"A trial leaves out your rows of {listed(kept.new_labels, 3)}, a label that only a fix can learn.")
+    brief = replace(kept, positive=request.scoring.positive or project.view or kept.positive)
+    label = brief.goal(project.workspace).label
+    bounds = tuple(bound_about(project.workspace, typed, label) for typed in request.require)
+    metric = metric_named(request.goal) if request.goal else kept.metric
+    return replace(brief, metric=metric, bounds=kept.bounds + bounds)
+
+
+def _reporting(workspace: Workspace, scoring: ScoringOptions, files: Sequence[EvalFile]) -> Reporting:
+    """Return what the trial's figures are broken down by. Each column must be in the corpus or in a file."""
+    corpus_columns = workspace.corpus.others
+    require_columns(scoring.by, files, list(corpus_columns))
+    wanted = set(map(str.casefold, scoring.by))
+    columns = {name: column for name, column in corpus_columns.items() if name.casefold() in wanted}
+    return Reporting(columns, workspace.verdicts.current())
 
 
 def _plan(project: Project, request: TrialRequest, terms: tuple[str, ...], data: TrialData | None = None) -> Plan:
-    corpus, seeds = (
-        project.workspace.corpus,
-        [project.workspace.settings.seed + number for number in range(request.seeds or DEFAULT_SEEDS)],
-    )
+    """Return the arms and the seeds of the trial. Unless the user sets the number of seeds, the arms are raced."""
+    corpus = project.workspace.corpus
     if not filter_of(corpus.rows, terms).holds(corpus.rows)[corpus.train].any():
         raise InputError(
             f"No training row holds a spurious term ({listed(terms)}). To see the candidates, ", Command("scan")
         )
+    first_seed = project.workspace.settings.seed
+    seeds = [first_seed + offset for offset in range(request.seeds or DEFAULT_SEEDS)]
     control = "none" if request.quick else request.control
-    left_out = list[dict[str, str]]()
-    plan = plan_trial(
-        corpus, treatments(project, request, terms, data, left_out), control, spec_for(project, request), seeds
-    )
+    left_out: list[dict[str, str]] = []
+    to_try = treatments(project, request, terms, data, left_out)
+    plan = plan_trial(corpus, to_try, control, spec_for(project, request), seeds)
     return replace(plan, left_out=left_out + plan.left_out, is_raced=request.seeds is None)
 
 
-def _trial_data(
-    project: Project, terms: tuple[str, ...], spec: ModelSpec, files: list[EvalFile], brief: Brief
-) -> TrialData:
-    workspace, corpus, settings = project.workspace, project.workspace.corpus, project.workspace.settings
-    probes, neutral = probes_for(corpus, terms, workspace.verdicts.terms(GENUINE), project.spurious_labels(terms), None)
-    choosing = [
-        record
-        for file in files
-        if file.task
-        for rows in file.halves()[:1]
-        for record in file.task.take(rows).records(file.texts.take(rows))
-    ]
-    taught, vectors = LabelledRows.of(corpus, brief.complaints, choosing, terms), project.models.vectors(Recipe(spec))
-    return TrialData(
-        corpus,
-        terms,
-        probes,
-        neutral,
-        project.models.resources,
-        taught,
-        _held_out(corpus, taught, probes),
-        settings.relevance,
-        vectors,
-        files,
-        settings.seed,
-    )
+@contextmanager
+def _training(project: Project, data: TrialData, plan: Plan) -> Iterator[Train]:
+    """Yield the function that trains the models of a race.
 
+    The workers start when the first model is missing from the cache, and serve the whole race.
+    """
+    task_cache = TaskCache(project, data)
+    executor = _executor(project.models.resources, plan.spec)
+    with ExitStack() as stack:
 
-def _held_out(corpus: Corpus, taught: LabelledRows, probes: Sequence[Probe]) -> EvalSet:
-    """No arm learns from the validation rows, so they count beside the test rows."""
-    among = taught.without_copies(
-        corpus, sample_of_records(corpus, np.union1d(corpus.test, corpus.validation), MOST_ROWS)
-    )
-    if taught.production:
-        return corpus_rows(corpus, among, HELD_OUT_ROWS, Kind.HELD_OUT)
-    return with_terms_scattered(corpus, among, probes)
+        @cache
+        def workers(several: bool) -> Any:
+            return stack.enter_context(executor(data, len(plan.recipes) if several else 1))
 
+        def train(recipes: Sequence[Recipe]) -> dict[Recipe, ArmRun]:
+            by_recipe = gather_predictions(recipes, task_cache, workers, project.workspace.progress)
+            project.workspace.progress("Scoring", None)
+            return {
+                recipe: ArmRun(task_cache.model_id(recipe), recipe, predictions)
+                for recipe, predictions in by_recipe.items()
+            }
 
-def _reporting(workspace: Workspace, scoring: ScoringOptions, files: Sequence[EvalFile]) -> Reporting:
-    others, by = workspace.corpus.others, set(map(str.casefold, scoring.by))
-    require_columns(scoring.by, files, list(others))
-    columns = {name: column for name, column in others.items() if name.casefold() in by}
-    return Reporting(columns, workspace.verdicts.current())
-
-
-def _read(project: Project, request: TrialRequest, brief: Brief) -> list[EvalFile]:
-    """The production rows come first."""
-    workspace, paths, live = project.workspace, _further_paths(request), live_model(project)
-    files = named_apart([read_further(workspace, Input(path), request.scoring, model=live) for path in paths], paths)
-    if request.production is None and not brief.production:
-        return files
-    file = replace(
-        files.pop(0) if request.production else as_file(workspace.corpus, "production", brief.production), chooses=True
-    )
-    if min(map(len, file.halves())) >= _LEAST_CHOOSING_ROWS:
-        return [file, *files]
-    shared = counted(len(file) - len(file.unseen), "row")
-    problem = (
-        f"{file.name} has too few distinct rows of its own to choose on: {len(file.unseen):,}, "
-        f"beside {shared} that the corpus has too."
-    )
-    if request.production:
-        raise InputError(
-            f"{problem} Give ", Option("production"), f" at least {2 * _LEAST_CHOOSING_ROWS} labelled rows."
-        )
-    warn(problem)
-    return files
+        yield train
 
 
 def _executor(resources: Resources, spec: ModelSpec) -> Executor:
@@ -298,34 +220,15 @@ def _executor(resources: Resources, spec: ModelSpec) -> Executor:
     return partial(local_executor, resources, spec)
 
 
-def _further_paths(request: TrialRequest) -> list[Path]:
-    """The file that chooses comes first. Given twice, it would report on the rows that chose."""
-    paths = [*filter(None, [request.production]), *request.evaluate]
-    return [path for at, path in enumerate(paths) if path.resolve() not in (path.resolve() for path in paths[:at])]
+def _worded(trial: Trial) -> Trial:
+    """Add the reason for the outcome, and each remedy's tests."""
+    assert trial.proof is not None
+    tests = {assessment.name: checks_of(assessment, trial.proof.goal) for assessment in trial.proof.assessments}
+    arms = [replace(arm, tests=tests.get(arm.name, [])) for arm in trial.arms]
+    return replace(trial, arms=arms, reason=reason_of(trial.proof, trial.probes))
 
 
-@dataclass(frozen=True)
-class _TaskCache:
-    workspace: Workspace
-    models: ModelStore
-    key: str
-    """Of what the predictions depend on beside the model."""
-
-    def model_id(self, recipe: Recipe) -> str:
-        return self.models.id_of(recipe)
-
-    def load(self, recipe: Recipe) -> Predictions | None:
-        try:
-            return load_predictions(self.workspace.cache.folder / self._name(recipe))
-        except Unusable:
-            return None
-
-    def state(self, recipe: Recipe) -> State | None:
-        return None
-
-    def save(self, recipe: Recipe, trained: Trained) -> None:
-        self.models.save(self.model_id(recipe), trained.state)
-        self.workspace.cache.keep(self._name(recipe), trained.predictions, save_predictions)
-
-    def _name(self, recipe: Recipe) -> str:
-        return f"{self.model_id(recipe)}-predictions-{self.key}.safetensors"
+def _as_the_user_spells_it(trial: Trial) -> Trial:
+    """Name each set without its members, except in the recipes, which must make the same models whatever it becomes."""
+    facts = with_terms_unbound(replace(trial, recipes={}).to_json())
+    return replace(as_record(facts, Trial), recipes=trial.recipes)

@@ -113,6 +113,7 @@ class TrialRequest(RemedyOptions, ModelOptions):
         return tuple(sorted((name, float(value)) for name, value in self.strengths.items() if name in names))
 
     def _check_strength(self, name: str, value: float) -> None:
+        """Raise unless a remedy's option is known, is a share, and suits the remedies that are named."""
         remedy, option = remedy_options()[require_choice(name, remedy_options(), "option of a remedy")]
         if option.excludes in self.strengths:
             raise InputError("Give ", Option(name), " or ", Option(str(option.excludes)), ", not both.")

@@ -1,0 +1,117 @@
+"""Judges the candidate of a review by the labels so far, together with the rest of its evidence."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.task import texts_of
+from despur.core.errors import Command, InputError
+from despur.core.proof.evaluate import evaluate
+from despur.core.proof.evidence import CandidateModel
+from despur.core.proof.review import FIRST_LABELS
+from despur.core.proof.round import Round
+from despur.core.repair.fix.contest import GREATER_TOLERANCES, Contest, sets_of_a_fix
+from despur.core.repair.fix.review import Review, row_key
+from despur.core.repair.patch.labelled_rows import LabelledRows
+from despur.core.repair.remedies.registry import THRESHOLD
+from despur.core.repair.trial.recipes import Recipe
+from despur.core.workspace.project import Project
+from despur.core.workspace.storage.added_rows import kept_rows
+from despur.core.workspace.storage.fix_answers import read_fix_answers
+from despur.core.workspace.storage.review_files import void_review
+
+from .attempt import Attempt, live_candidate, record_of
+from .job import FixJob
+
+# Changed rows lie near a threshold, where a few fall otherwise in another batch or on another processor.
+_MOST_NEAR_TIES = 4
+
+
+def judge_review(job: FixJob, review: Review, labels: Mapping[str, str], fresh: Attempt | None = None) -> Attempt:
+    """Test the three claims of a review's candidate. If it was just made, `fresh` has its answers already."""
+    project = job.project.with_labels(review.goal.new_labels)
+    recipes = {model_id: Recipe.from_json(recipe) for model_id, recipe in review.recipes.items()}
+    project.models.know(recipes)
+    goal = job.with_todays_tolerance(review.goal)
+    contest, live, candidate = _evidence(job, project, review, fresh)
+    candidate = replace(
+        candidate, review=review.sample(labels), has_learned_the_corpus=recipes[review.model].on_every_row
+    )
+    proof = evaluate(live, [candidate], contest.sets, goal)
+    wants_labels = proof.outcome != "repair" and review.wants_labels(labels, goal)
+    record = replace(
+        record_of(job, contest, proof, live, candidate, recipes),
+        trade=None if wants_labels else _trade(live, candidate, contest, proof),
+        extent=review.extent if review.remedy != THRESHOLD else "",
+    )
+    asked_rows = review.unlabelled(labels)[:FIRST_LABELS] if wants_labels else []
+    return Attempt(record, project, contest, live, candidate, review=review, asked_rows=asked_rows)
+
+
+def _evidence(
+    job: FixJob, project: Project, review: Review, fresh: Attempt | None
+) -> tuple[Contest, CandidateModel, CandidateModel]:
+    """Return the sets that the candidate is held to, with the live model's answers and its own."""
+    corpus = project.workspace.corpus
+    model = project.models.get(review.model)
+    complaints, production, further = (kept_rows(project.folder, name) or () for name in review.kept_rows)
+    cross_fitted = read_fix_answers(project.folder, review.answers) if review.answers else None
+    if cross_fitted is None:
+        # The candidate has learned these rows, so without cross-fitted answers they are no evidence.
+        further = (*production, *further)
+        production = ()
+    taught = LabelledRows.of(corpus, complaints, production, job.terms, further)
+
+    if fresh is not None and cross_fitted is not None:
+        return fresh.contest, fresh.live, fresh.leading
+    if fresh is not None:
+        contest = fresh.contest.teaching(taught)
+        live_run = contest.answers_of(project.models.get(job.live), known=fresh.live.saved)
+        run = contest.answers_of(model, known=fresh.leading.saved)
+        return contest, replace(fresh.live, runs=[live_run]), replace(fresh.leading, runs=[run])
+
+    project.workspace.progress("Testing the result", None)
+    _require_same_answers(project, review)
+    contest = Contest(corpus, taught, sets_of_a_fix(project.models.get(job.live), corpus, taught, None))
+    run = contest.answers_of(model)
+    if cross_fitted is not None:
+        rows = taught.production_set
+        run[rows] = cross_fitted.in_place_of(run[rows], list(map(row_key, production)))
+    candidate = CandidateModel(review.remedy, review.model, model.head, [run])
+    return contest, live_candidate(job, project, contest), candidate
+
+
+def _require_same_answers(project: Project, review: Review) -> None:
+    """Refuse a review whose models no longer answer as they did, as after a change to the user's own code."""
+    corpus = project.workspace.corpus
+    first_rows = review.queue[:FIRST_LABELS]
+    texts = texts_of([(*row.texts, "") for row in first_rows], corpus.texts.fields)
+    rows = Rows.of(texts, corpus.tokens.vocabulary.tokenizer)
+    live_answers = [row.before for row in first_rows]
+    candidate_answers = [row.after for row in first_rows]
+    for model_id, stored_answers in ((review.live, live_answers), (review.model, candidate_answers)):
+        model = project.models.get(model_id)
+        if not model.reads_new_text:
+            continue
+        answers = map(model.head.named, model.predict(rows).tolist())
+        differing = sum(old != new for old, new in zip(stored_answers, answers, strict=True))
+        allowed = _MOST_NEAR_TIES if model.rounds_logits else 0
+        if differing > allowed:
+            void_review(project.folder, review)
+            raise InputError(
+                "The model no longer answers as it did when the review began. Your labels are kept, and will teach "
+                "a new candidate. ",
+                Command("fix"),
+            )
+
+
+def _trade(live: CandidateModel, candidate: CandidateModel, contest: Contest, proof: Round) -> Round | None:
+    """Return what the least of some greater tolerances would prove of the same candidate, if any would."""
+    if proof.outcome == "repair":
+        return None
+    for tolerance in GREATER_TOLERANCES:
+        if tolerance > proof.goal.tolerance:
+            laxer = evaluate(live, [candidate], contest.sets, replace(proof.goal, tolerance=tolerance))
+            if laxer.outcome == "repair":
+                return laxer
+    return None
