@@ -1,5 +1,6 @@
 """The interface of a family of models, and how a stored model is restored through it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -34,7 +35,6 @@ class Family(Protocol):
         self, spec: ModelSpec, datas: Sequence[TrainingData], resources: ModelResources, device: str, progress: Progress
     ) -> Sequence[Model]:
         """Train one model on each set of rows, all at once. Only a family that trains as a stack has this."""
-
 
     def own_labels(self, spec: ModelSpec, resources: ModelResources) -> list[str] | None:
         """Return the labels of a model that comes trained. Only a family that can tell has this."""

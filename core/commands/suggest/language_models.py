@@ -45,7 +45,7 @@ def embeddings(models: ModelStore, name: str, may_fetch: MayFetch, texts: Sequen
     def embed(new_texts: Sequence[str]) -> Array:
         from despur.core.models.transformer.embedding import Embedder
 
-        embedder = Embedder(_checkpoint(models, name, may_fetch), models.resources.devices[0])
+        embedder = Embedder(_checkpoint(models, name, may_fetch))
         return embedder.embed(new_texts, models.workspace.progress)
 
     return _cached(models, name, embed, texts)
@@ -58,7 +58,7 @@ def answers(models: ModelStore, name: str, may_fetch: MayFetch) -> Callable[[Seq
     def answerer() -> Any:
         from despur.core.models.transformer.answering import Answerer
 
-        return Answerer(_checkpoint(models, name, may_fetch), models.resources.devices[0])
+        return Answerer(_checkpoint(models, name, may_fetch))
 
     def ask(new_questions: Sequence[str]) -> Array:
         return answerer().ask(new_questions, models.workspace.progress)

@@ -12,7 +12,6 @@ from despur.core.compute.resources import Resources
 from despur.core.display import counted, listed, with_terms_unbound
 from despur.core.errors import Command, InputError, Option, warn, worded
 from despur.core.models.families import family_of
-from despur.core.models.model import State
 from despur.core.models.spec import ModelSpec
 from despur.core.proof.bounds import metric_named
 from despur.core.proof.goal import MENDED, RELIANCE
@@ -37,7 +36,7 @@ from despur.core.workspace.workspace import Workspace, require_writable
 
 from .request import DEFAULT_SEEDS, TrialRequest
 from .rows import further_paths, read_files, trial_data
-from .task_cache import TaskCache
+from .task_cache import CachedTasks
 from .treatments import not_suited, treatments
 
 
@@ -193,7 +192,7 @@ def _training(project: Project, data: TrialData, plan: Plan) -> Iterator[Train]:
 
     The workers start when the first model is missing from the cache, and serve the whole race.
     """
-    task_cache = TaskCache(project, data)
+    task_cache = CachedTasks(project, data)
     executor = _executor(project.models.resources, plan.spec)
     with ExitStack() as stack:
 
@@ -202,7 +201,7 @@ def _training(project: Project, data: TrialData, plan: Plan) -> Iterator[Train]:
             return stack.enter_context(executor(data, len(plan.recipes) if several else 1))
 
         def train(recipes: Sequence[Recipe]) -> dict[Recipe, ArmRun]:
-            by_recipe = gather_predictions(recipes, task_cache, workers, project.workspace.progress)
+            by_recipe = gather_predictions(data, recipes, task_cache, workers, project.workspace.progress)
             project.workspace.progress("Scoring", None)
             return {
                 recipe: ArmRun(task_cache.model_id(recipe), recipe, predictions)

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from despur.core.errors import Unusable
+from despur.core.models.model import State
 from despur.core.repair.trial.plan import TrialData
 from despur.core.repair.trial.predictions import Predictions
 from despur.core.repair.trial.recipes import Recipe
@@ -12,7 +13,7 @@ from despur.core.workspace.storage.disk import digest
 from despur.core.workspace.storage.prediction_file import load_predictions, save_predictions
 
 
-class TaskCache:
+class CachedTasks:
     """The models of a trial and their predictions on its rows, by recipe."""
 
     def __init__(self, project: Project, data: TrialData) -> None:
@@ -35,6 +36,10 @@ class TaskCache:
             return load_predictions(self._cache.folder / self._file_name(recipe))
         except Unusable:
             return None
+
+    def state(self, recipe: Recipe) -> State | None:
+        """Return a model's weights, if it was trained before. Of the user's own code, none are stored."""
+        return None if recipe.spec.entry.is_user_code else self._models.stored_state(self.model_id(recipe))
 
     def save(self, recipe: Recipe, trained: Trained) -> None:
         """Store a model and its predictions."""

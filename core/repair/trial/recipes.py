@@ -18,6 +18,7 @@ from despur.core.models.vector_store import key_of
 from despur.core.progress import Progress
 from despur.core.repair.remedies.registry import REMEDIES
 from despur.core.repair.remedies.repair import RemedyInput, Repair, remedy_named
+from despur.core.terms.edits import Edit
 
 # The roles of an arm, as they are stored. The baseline's role is its name too.
 BASELINE = "baseline"

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
+from despur.core.errors import Unusable
 from despur.core.models.families import StoredModel, family_of
 from despur.core.models.model import State
 from despur.core.models.spec import ModelResources, ModelSpec

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 from despur.core.corpus.corpus import Corpus
 from despur.core.errors import Command, InputError, ModelAbsent, Option, Unusable, warn
 from despur.core.models.families import StoredModel
-from despur.core.models.model import Model, State
+from despur.core.models.model import Model
 from despur.core.models.relabelled import widened
 from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.patch.patching import Patcher, ready_to_learn
 from despur.core.repair.trial.recipes import Blend, Patch, Recipe, weights_id
 from despur.core.workspace.rows.predicted_column import fill_column
 from despur.core.workspace.storage.added_rows import kept_rows
-from despur.core.workspace.storage.disk import digest, read_arrays
+from despur.core.workspace.storage.disk import digest
 from despur.core.workspace.workspace import Workspace
 
 if TYPE_CHECKING:

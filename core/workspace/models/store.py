@@ -206,7 +206,6 @@ class ModelStore:
         except Unusable:
             return None
 
-
     def save(self, name: str, state: State) -> None:
         """Store a state in the cache. A model's weights go under its id."""
         self._cache.keep(f"{name}.safetensors", state, _write_state)
