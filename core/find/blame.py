@@ -1,11 +1,12 @@
 """From rows that a model gets wrong to the terms that drive those errors, and the training rows that taught them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from despur.core.arrays import Array, Labels, RowNumbers, TokenValues, best_first, mean_of, row_sums, sample
+from despur.core.arrays import Array, RowNumbers, TokenValues, best_first, mean_of, row_sums, sample
 from despur.core.corpus.association import FALSE_DISCOVERY_RATE
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.rows import Rows
@@ -21,7 +22,16 @@ from despur.core.terms.word_lists import BUILT_IN
 
 from .candidates import Candidate
 
-_TRIED, _TEACHERS, _MEMBERS = 40, 3, 3
+# How many of the most relevant words are tried as causes.
+_TRIED_WORDS = 40
+# How many words are named for a set or a pattern.
+_NAMED_MEMBERS = 3
+# A member is named only if it has over this share of the relevance of the strongest member.
+_MIN_MEMBER_SHARE = 0.2
+# How many training rows are named as having taught a term.
+_NAMED_TRAINING_ROWS = 3
+# They are chosen from a sample of this many of the term's rows.
+_MAX_COMPARED_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,8 @@ class Errors:
 
 @dataclass(frozen=True)
 class BlamedTerm:
+    """A term that drives one kind of error."""
+
     candidate: Candidate
     """Its score is its share of the relevance for the error, and it is significant if the training rows explain it."""
     errors: int
@@ -45,83 +57,134 @@ class BlamedTerm:
     taught_by: list[int]
     """Training rows with the term and the wrong label, from 1, those most like the wrong rows first."""
     against: bool = False
+    """Whether it speaks against the label, which the model then misses."""
     members: tuple[str, ...] = ()
     """Of a set or a pattern, the words that weigh most."""
 
 
+class _Suspect(NamedTuple):
+    """A term of the wrong rows, with its share of their positive relevance."""
+
+    term: str
+    relevance_share: float
+    spans: Spans
+
+
 def kinds_of_error(logits: Array, predictions: Array, task: Task | None) -> list[Errors]:
-    """The commonest first. Rows without labels are all taken to be wrong."""
-    labels: Labels = logits.argmax(axis=1)
+    """Group the wrong rows by the label that is wrongly given or missed, the largest group first.
+
+    Rows without labels, for which `task` is None, are all taken to be wrong.
+    """
+    labels = range(logits.shape[1])
     if task is None:
-        found = [Errors(np.flatnonzero(labels == label), label) for label in range(logits.shape[1])]
+        likeliest = logits.argmax(axis=1)
+        kinds = [Errors(np.flatnonzero(likeliest == label), label) for label in labels]
     else:
-        # Of a pair, the answer that wrongly won tells the story.
-        sides = [(task.says(predictions, at), task.has(at)) for at in range(logits.shape[1])]
-        found = [Errors(np.flatnonzero(says & ~has), at) for at, (says, has) in enumerate(sides)][task.width - 1 :]
+        is_predicted = [task.says(predictions, label) for label in labels]
+        is_true = [task.has(label) for label in labels]
+        # Of a pair, the answer that wrongly won tells the story, so the label of the loser is skipped.
+        given_labels = labels[task.width - 1 :]
+        kinds = [Errors(np.flatnonzero(is_predicted[label] & ~is_true[label]), label) for label in given_labels]
         if task.loss == "each":
-            found += [Errors(np.flatnonzero(has & ~says), at, True) for at, (says, has) in enumerate(sides)]
-    return sorted((errors for errors in found if len(errors.rows)), key=lambda errors: -len(errors.rows))
+            for label in labels:
+                kinds.append(Errors(np.flatnonzero(is_true[label] & ~is_predicted[label]), label, is_missed=True))
+    return sorted((errors for errors in kinds if len(errors.rows)), key=lambda errors: -len(errors.rows))
 
 
 def blame(
     corpus: Corpus, model: Model, rows: Rows, errors: Errors, method: str, terms: Sequence[str], most: int
 ) -> list[BlamedTerm]:
-    """By the model's own relevance, whatever the training labels say. `terms` are tried beside the rows' words."""
-    wrong = rows.take(errors.rows)
-    relevance = explain_rows(model, wrong, method, np.full(len(wrong), errors.label)).relevance
-    relevance = -relevance if errors.is_missed else relevance
-    ranked = sorted(_suspects(wrong, relevance, terms), key=lambda suspect: -suspect[1])[:most]
-    holders = filter_of(corpus.rows, [term for term, *_ in ranked]).rows_of_each(corpus.rows)
+    """Return the `most` terms that drive one kind of error, the most relevant first.
+
+    They are ranked by the model's own relevance, whatever the training labels say. `terms` are tried beside the
+    words of the wrong rows.
+    """
+    wrong_rows = rows.take(errors.rows)
+    relevance = explain_rows(model, wrong_rows, method, np.full(len(wrong_rows), errors.label)).relevance
+    if errors.is_missed:
+        relevance = -relevance
+    suspects = sorted(_suspects(wrong_rows, relevance, terms), key=lambda suspect: -suspect.relevance_share)[:most]
+    rows_by_suspect = filter_of(corpus.rows, [suspect.term for suspect in suspects]).rows_of_each(corpus.rows)
+
     causes = []
-    for (term, share, spans), training in zip(ranked, map(corpus.in_training, holders), strict=True):
-        with_term = wrong.take(spans.rows)
-        has_label = training[corpus.task.has(errors.label, training) != errors.is_missed]
-        cause = BlamedTerm(
-            _candidate(corpus, term, errors, share, training),
-            len(with_term),
-            int(removal_flips(model, corpus.task, with_term, [term]).sum()),
-            _teachers(corpus, has_label, with_term),
-            errors.is_missed,
+    for suspect, corpus_rows in zip(suspects, rows_by_suspect, strict=True):
+        training_rows = corpus.in_training(corpus_rows)
+        supports_error = corpus.task.has(errors.label, training_rows) != errors.is_missed
+        wrong_with_term = wrong_rows.take(suspect.spans.rows)
+        is_set_or_pattern = suspect.term.startswith("<")
+        causes.append(
+            BlamedTerm(
+                candidate=_candidate(corpus, suspect, errors, training_rows),
+                errors=len(wrong_with_term),
+                fixed=int(removal_flips(model, corpus.task, wrong_with_term, [suspect.term]).sum()),
+                taught_by=_most_similar_rows(corpus, training_rows[supports_error], wrong_with_term),
+                against=errors.is_missed,
+                members=_main_members(suspect.spans, relevance) if is_set_or_pattern else (),
+            )
         )
-        causes.append(replace(cause, members=_members(spans, relevance)) if term.startswith("<") else cause)
     return causes
 
 
-def _suspects(rows: Rows, relevance: TokenValues, further: Sequence[str]) -> Iterator[tuple[str, float, Spans]]:
-    """A stop word is named only where it outweighs every other word."""
-    tokens, total = rows.tokens, max(np.maximum(relevance, 0).sum(), 1e-9)
-    best = best_first(np.bincount(tokens.ids, relevance, len(tokens.vocabulary)))[:_TRIED]
-    best = best[~stop_words_among(tokens.vocabulary, best) | (np.arange(len(best)) == 0)]
-    words = [tokens.vocabulary.spellings[word] for word in best.tolist()]
-    terms = [*words, *(f"<set:{name}>" for name in BUILT_IN), *(f"<{name}>" for name in PATTERN_KINDS), *further]
-    terms = list(dict.fromkeys(terms))
+def _suspects(rows: Rows, relevance: TokenValues, extra_terms: Sequence[str]) -> Iterator[_Suspect]:
+    """Yield the words, sets, patterns and extra terms whose summed relevance in the rows is positive."""
+    vocabulary = rows.tokens.vocabulary
+    top_ids = best_first(np.bincount(rows.tokens.ids, relevance, len(vocabulary)))[:_TRIED_WORDS]
+    # A stop word is named only where it outweighs every other word.
+    is_strongest = np.arange(len(top_ids)) == 0
+    top_ids = top_ids[~stop_words_among(vocabulary, top_ids) | is_strongest]
+    words = [vocabulary.spellings[word] for word in top_ids.tolist()]
+    sets = [f"<set:{name}>" for name in BUILT_IN]
+    patterns = [f"<{name}>" for name in PATTERN_KINDS]
+    terms = list(dict.fromkeys([*words, *sets, *patterns, *extra_terms]))
+
+    total = max(np.maximum(relevance, 0).sum(), 1e-9)
     for term, spans in zip(terms, filter_of(rows, terms).spans_of_each(rows), strict=True):
         share = float(relevance[spans.covered].sum() / total)
-        if share > 0 and (term in (*words, *further) or len(_members(spans, relevance)) > 1):
-            yield term, share, spans
+        # A set or a pattern with one main member says no more than that word.
+        if share > 0 and (term in words or term in extra_terms or len(_main_members(spans, relevance)) > 1):
+            yield _Suspect(term, share, spans)
 
 
-def _members(spans: Spans, relevance: TokenValues) -> tuple[str, ...]:
+def _main_members(spans: Spans, relevance: TokenValues) -> tuple[str, ...]:
+    """Return the few words that carry most of the relevance within the spans."""
     tokens = spans.tokens
     sums = np.bincount(tokens.ids[spans.positions], relevance[spans.positions], len(tokens.vocabulary))
-    best = best_first(sums)[:_MEMBERS]
-    return tuple(tokens.vocabulary.spellings[word] for word in best[sums[best] > 0.2 * sums.max(initial=0)].tolist())
+    top_ids = best_first(sums)[:_NAMED_MEMBERS]
+    top_ids = top_ids[sums[top_ids] > _MIN_MEMBER_SHARE * sums.max(initial=0)]
+    return tuple(tokens.vocabulary.spellings[word] for word in top_ids.tolist())
 
 
-def _candidate(corpus: Corpus, term: str, errors: Errors, score: float, rows: RowNumbers) -> Candidate:
-    distinct, label = corpus.one_a_group(rows), errors.label
-    sizes, priors = corpus.task.sizes(distinct), corpus.distinct_priors
-    sides = (len(distinct) - sizes, len(distinct), 1 - priors) if errors.is_missed else (sizes, len(distinct), priors)
-    leans = len(rows) > 0 and corpus.task.tails(*sides)[label] < FALSE_DISCOVERY_RATE
-    share = mean_of(corpus.task.has(label, rows))
-    return Candidate(term, corpus.classes[label], score, len(rows), bool(leans), [], share, len(distinct))
+def _candidate(corpus: Corpus, suspect: _Suspect, errors: Errors, training_rows: RowNumbers) -> Candidate:
+    """Return a suspect as a candidate, which is significant if its training rows lean the way of the error."""
+    distinct_rows = corpus.one_a_group(training_rows)
+    counts = corpus.task.sizes(distinct_rows)
+    priors = corpus.distinct_priors
+    if errors.is_missed:
+        counts = len(distinct_rows) - counts
+        priors = 1 - priors
+    is_taught = False
+    if len(training_rows):
+        is_taught = bool(corpus.task.tails(counts, len(distinct_rows), priors)[errors.label] < FALSE_DISCOVERY_RATE)
+    return Candidate(
+        term=suspect.term,
+        label=corpus.classes[errors.label],
+        score=suspect.relevance_share,
+        rows=len(training_rows),
+        significant=is_taught,
+        label_share=mean_of(corpus.task.has(errors.label, training_rows)),
+        distinct=len(distinct_rows),
+    )
 
 
-def _teachers(corpus: Corpus, holders: RowNumbers, wrong: Rows) -> list[int]:
-    rows = sample(corpus.one_a_group(holders), 2_000)
-    tokens, vocabulary = corpus.tokens.take(rows), wrong.tokens.vocabulary
-    words = {vocabulary.spellings[word]: 0 for word in np.unique(wrong.tokens.ids).tolist()}
-    is_shared = tokens.vocabulary.numbered_as(words) == 0
-    rarity = np.log(len(corpus.train) / np.maximum(corpus.word_counts.rows[tokens.ids], 1))
-    likeness = row_sums(rarity * is_shared[tokens.ids], tokens.offsets) / np.sqrt(tokens.lengths + 5)
-    return list((rows[best_first(likeness)[:_TEACHERS]] + 1).tolist())
+def _most_similar_rows(corpus: Corpus, training_rows: RowNumbers, wrong_rows: Rows) -> list[int]:
+    """Return the few training rows that share the most rare words with the wrong rows, numbered from 1."""
+    rows = sample(corpus.one_a_group(training_rows), _MAX_COMPARED_ROWS)
+    tokens = corpus.tokens.take(rows)
+    # The wrong rows have a vocabulary of their own, so words are matched by spelling.
+    spellings = wrong_rows.tokens.vocabulary.spellings
+    wrong_words = {spellings[word]: 0 for word in np.unique(wrong_rows.tokens.ids).tolist()}
+    is_shared = tokens.vocabulary.numbered_as(wrong_words) == 0
+    idf = np.log(len(corpus.train) / np.maximum(corpus.word_counts.rows[tokens.ids], 1))
+    similarity = row_sums(idf * is_shared[tokens.ids], tokens.offsets) / np.sqrt(tokens.lengths + 5)
+    nearest = rows[best_first(similarity)[:_NAMED_TRAINING_ROWS]]
+    return list((nearest + 1).tolist())

@@ -10,21 +10,27 @@ from despur.core.corpus.corpus import Corpus
 from despur.core.errors import Message
 
 DEFAULT_SIGMA = 3.0
+"""How many standard deviations from the mean make a word's score an outlier."""
 DEPTH = 1_000
+"""How many candidates a ranking has, unless more are asked for."""
 
 
 @dataclass(frozen=True)
 class Query:
+    """The name of a detector, and its options."""
+
     method: str
     sigma: float = DEFAULT_SIGMA
     cell: tuple[int, int] | None = None
-    """The true and the predicted label."""
+    """A cell of the confusion matrix: the true and the predicted label."""
     depth: int = DEPTH
     """How many candidates to rank, at least."""
 
 
 @dataclass(slots=True)
 class Candidate:
+    """A term that may be a shortcut for a label: one line of a ranking."""
+
     term: str
     label: str
     score: float
@@ -32,37 +38,55 @@ class Candidate:
     """Training rows that hold the term."""
     significant: bool
     also: list[str] = field(default_factory=list)
+    """The terms that were folded into it, or the members of a set that lean most."""
     label_share: float | None = None
-    """Of those rows, the share with the label."""
+    """Of its training rows, the share with the label."""
     distinct: int | None = None
-    """Those rows, with near-duplicates counted once."""
+    """Its training rows, with near-duplicates counted once."""
     new: bool = False
     """Whether it took a filtered term's place in the last trial."""
     why: str = ""
-    """It is listed, in a few words."""
+    """Why it is listed, in a few words."""
 
     @classmethod
     def of(cls, corpus: Corpus, term: str, holders: RowNumbers, label: int | None = None) -> Self:
-        """Any term, without a score."""
+        """Make an unscored candidate of any term, from the corpus's rows that hold it.
+
+        Without a `label`, it takes the one that its training rows lean to most.
+        """
         rows = corpus.in_training(holders)
-        label, distinct = corpus.leaning(rows) if label is None else label, len(np.unique(corpus.groups[rows]))
+        if label is None:
+            label = corpus.leaning(rows)
         return cls(
-            term, corpus.classes[label], 0.0, len(rows), False, [], mean_of(corpus.task.has(label, rows)), distinct
+            term=term,
+            label=corpus.classes[label],
+            score=0.0,
+            rows=len(rows),
+            significant=False,
+            label_share=mean_of(corpus.task.has(label, rows)),
+            distinct=len(np.unique(corpus.groups[rows])),
         )
 
     def to_json(self) -> dict[str, Any]:
+        """Return every field by its name."""
         return {name: getattr(self, name) for name in self.__slots__}
 
 
 @dataclass
 class Ranking:
+    """A detector's candidates, the best first."""
+
     method: str
     candidates: list[Candidate]
     note: Message | None = None
+    """What the user should know of it, such as why it is empty."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        """Read what `to_json` gave."""
         return cls(stored["method"], [Candidate(**candidate) for candidate in stored["candidates"]], stored["note"])
 
     def to_json(self) -> dict[str, Any]:
-        return {"method": self.method, "candidates": [entry.to_json() for entry in self.candidates], "note": self.note}
+        """Return the ranking as plain data."""
+        candidates = [candidate.to_json() for candidate in self.candidates]
+        return {"method": self.method, "candidates": candidates, "note": self.note}

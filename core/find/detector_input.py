@@ -1,4 +1,4 @@
-"""All that a detector may look at. Each part is made when it is first asked for."""
+"""What a detector is given to work on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,17 +17,23 @@ from .term_statistics import TermStatistics, term_statistics
 
 @dataclass
 class DetectorInput:
+    """All that a detector may look at. Each part is made when it is first asked for."""
+
     corpus: Corpus
     preset: str | None = None
+    """Chooses the rule by which a model's vocabulary is made."""
     model: Callable[[], Model] | None = None
+    """Loads the model. None where the audit has no model."""
     analysis: Callable[[str | None], Analysis] | None = None
-    """Takes a method of relevance, or None for the workspace's own."""
+    """Gives the model's predictions and relevance. Takes a method of relevance, or None for the workspace's own."""
     progress: Progress = silent
     by_source: bool = False
+    """Whether a term's rows are compared with other rows of their sources, and not with the whole corpus."""
     spread: Spread = locally
 
     @cached_property
     def statistics(self) -> TermStatistics:
+        """Every term of the training rows, with its counts."""
         return term_statistics(self.corpus, self.progress, self.by_source, self.spread)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What the module behind a registered detector offers."""
+"""What the module behind a registered detector offers, and how it is loaded."""
 
 from importlib import import_module
 from typing import Protocol, cast
@@ -12,11 +12,16 @@ from .registry import DETECTORS
 
 
 class Detector(Protocol):
-    def rank(self, given: DetectorInput, query: Query) -> Ranking: ...
+    """The functions of a detector's module."""
 
-    def profile(self, given: DetectorInput, query: Query) -> Profile:
-        """Only for an outlier filter."""
+    def rank(self, inputs: DetectorInput, query: Query) -> Ranking:
+        """Return the candidates, the best first."""
+
+    def profile(self, inputs: DetectorInput, query: Query) -> Profile:
+        """Score each word of the model's vocabulary. Only a detector whose entry `has_profile` offers this."""
 
 
 def detector(name: str) -> Detector:
-    return cast(Detector, import_module(DETECTORS[require_choice(name, DETECTORS, "method")].module, __package__))
+    """Import the module of a registered detector. An unknown name is the user's error."""
+    entry = DETECTORS[require_choice(name, DETECTORS, "method")]
+    return cast(Detector, import_module(entry.module, __package__))

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from despur.core.arrays import RowMask
+from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.labels import Categories, usual_positive
 from despur.core.corpus.split import Role
 from despur.core.corpus.task import SingleLabel
 from despur.core.display import percent
+from despur.core.explain.analysis import Analysis
 from despur.core.terms.filter import filter_of
 from despur.core.terms.parser import bind
 from despur.core.terms.spelling import Speller
@@ -19,46 +21,82 @@ from .detector_input import DetectorInput
 from .ranking import ranked
 from .term_statistics import term_statistics
 
-_LEAST_ERRORS, _MOST = 5, 15
+# A kind of error is searched only if there are this many wrong rows, and as many right ones.
+_MIN_ROWS = 5
+# How many candidates each kind of error may give.
+_MAX_CANDIDATES = 15
+# The labels of the corpus that is searched, which say whether the model gets a row wrong.
+_OUTCOMES = ("right", "wrong")
+_WRONG = 1
 
 
-def error_candidates(given: DetectorInput) -> list[Candidate]:
-    """False alarms and misses are searched apart, since one term may cause both. A model that despur trained has
-    learned the rows that would be searched.
+def error_candidates(inputs: DetectorInput) -> list[Candidate]:
+    """Return the terms that go with a pretrained model's errors, the strongest first.
+
+    False alarms and misses are searched apart, since one term may cause both. A model that despur trained gives
+    none, because it has learned the rows that would be searched.
     """
-    corpus = given.corpus
-    if given.model is None or given.analysis is None or not given.model().pretrained or corpus.task.width > 1:
+    corpus = inputs.corpus
+    task = corpus.task
+    if inputs.model is None or inputs.analysis is None or not inputs.model().pretrained or task.width > 1:
         return []
-    label, analysis = usual_positive(corpus.classes, corpus.label_sizes), given.analysis(None)
-    has, says, name = corpus.task.has(label), corpus.task.says(analysis.predictions, label), corpus.classes[label]
-    is_wrong = has != says if corpus.task.loss == "each" else ~corpus.task.is_right(analysis.predictions)
-    is_binary = len(corpus.classes) == 2 or corpus.task.loss == "each"
-    kinds = {"false alarms" if is_binary else "errors": ~has, f"'{name}' is missed": has}
-    found = [_of_one_kind(given, rows & analysis.answered, is_wrong, kind) for kind, rows in kinds.items()]
-    return sorted((candidate for kind in found for candidate in kind), key=lambda candidate: -candidate.score)
+    positive = usual_positive(corpus.classes, corpus.label_sizes)
+    analysis = inputs.analysis(None)
+    is_positive = task.has(positive)
+    is_multi_label = task.loss == "each"
+    if is_multi_label:
+        is_wrong = is_positive != task.says(analysis.predictions, positive)
+    else:
+        is_wrong = ~task.is_right(analysis.predictions)
+
+    is_binary = len(corpus.classes) == 2 or is_multi_label
+    rows_by_error = {
+        "false alarms" if is_binary else "errors": ~is_positive,
+        f"'{corpus.classes[positive]}' is missed": is_positive,
+    }
+    candidates = []
+    for error_name, is_eligible in rows_by_error.items():
+        is_searched = is_eligible & analysis.answered & (corpus.roles != Role.TEST)
+        candidates += _candidates_for(inputs, analysis, is_searched, is_wrong, error_name)
+    return sorted(candidates, key=lambda candidate: -candidate.score)
 
 
-def _of_one_kind(given: DetectorInput, among: RowMask, is_wrong: RowMask, kind: str) -> list[Candidate]:
-    assert given.analysis is not None
-    corpus, among = given.corpus, among & (given.corpus.roles != Role.TEST)
-    if min(is_wrong[among].sum(), (~is_wrong[among]).sum()) < _LEAST_ERRORS:
+def _candidates_for(
+    inputs: DetectorInput, analysis: Analysis, is_searched: RowMask, is_wrong: RowMask, error_name: str
+) -> list[Candidate]:
+    """Return the terms that go with one kind of error. Each has the label that its wrong rows are mostly given."""
+    corpus = inputs.corpus
+    if min(is_wrong[is_searched].sum(), (~is_wrong[is_searched]).sum()) < _MIN_ROWS:
         return []
-    roles, task = (
-        np.where(among, corpus.roles, Role.TEST),
-        SingleLabel.of(is_wrong.astype(np.int32), ("right", "wrong")),
+    statistics = term_statistics(_labelled_by_outcome(corpus, is_searched, is_wrong), inputs.progress, by_source=True)
+    scores = np.where(statistics.labels == _WRONG, statistics.z, -np.inf)
+    ranking = ranked(statistics, scores, Query("", depth=10 * _MAX_CANDIDATES))
+    suspects = [suspect for suspect in ranking.candidates if suspect.significant and suspect.label == _OUTCOMES[_WRONG]]
+
+    speller = Speller.of(corpus.tokens.vocabulary)
+    context = Context(lambda: corpus.rows.take(corpus.train))
+    is_error = is_searched & is_wrong
+    usual_rate = percent(is_wrong[is_searched].mean(), 0)
+    candidates = []
+    for suspect in suspects[:_MAX_CANDIDATES]:
+        [rows] = filter_of(corpus.rows, [bind(speller, suspect.term, context)]).rows_of_each(corpus.rows)
+        wrong_predictions = analysis.likeliest[rows[is_error[rows]]]
+        label = int(np.bincount(wrong_predictions, minlength=1).argmax())
+        candidate = Candidate.of(corpus, suspect.term, rows, label)
+        why = f"{error_name} in {percent(suspect.label_share, 0)} of its rows, against {usual_rate}"
+        candidates.append(replace(candidate, score=suspect.score, significant=True, also=suspect.also, why=why))
+    return candidates
+
+
+def _labelled_by_outcome(corpus: Corpus, is_searched: RowMask, is_wrong: RowMask) -> Corpus:
+    """Return a corpus whose training rows are the searched rows, labelled right or wrong.
+
+    The true labels become its sources, so that a term's rows are compared with other rows of the same labels.
+    """
+    return replace(
+        corpus,
+        task=SingleLabel.of(is_wrong.astype(np.int32), _OUTCOMES),
+        roles=np.where(is_searched, corpus.roles, Role.TEST),
+        sources=Categories(corpus.task.strata, corpus.label_names),
+        others={},
     )
-    sources = Categories(corpus.task.strata, corpus.label_names)
-    statistics = term_statistics(
-        replace(corpus, task=task, roles=roles, sources=sources, others={}), given.progress, True
-    )
-    best = ranked(
-        statistics, np.where(statistics.labels == 1, statistics.z, -np.inf), Query("", depth=10 * _MOST)
-    ).candidates
-    found, speller, context = [], Speller.of(corpus.tokens.vocabulary), Context(lambda: corpus.rows.take(corpus.train))
-    for it in [it for it in best if it.significant and it.label == "wrong"][:_MOST]:
-        [holders] = filter_of(corpus.rows, [bind(speller, it.term, context)]).rows_of_each(corpus.rows)
-        said = given.analysis(None).likeliest[holders[(among & is_wrong)[holders]]]
-        why = f"{kind} in {percent(it.label_share, 0)} of its rows, against {percent(is_wrong[among].mean(), 0)}"
-        listed = Candidate.of(corpus, it.term, holders, int(np.bincount(said, minlength=1).argmax()))
-        found.append(replace(listed, score=it.score, significant=True, also=it.also, why=why))
-    return found

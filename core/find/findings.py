@@ -18,11 +18,17 @@ from despur.core.terms.filter import filter_of
 from despur.core.terms.traits import length_ratios, overlaps
 
 from .candidates import Candidate
-from .giveaways import MOST_ROWS, Giveaways, Predictor
+from .giveaways import MAX_ROWS, PartialInputModels, PartialInputScore
 from .sources import SourcePriors
 
-HIGH_LEAKAGE = 0.1
-_BEHIND = {
+# With this share of test rows leaked, a grouped split is advised. Half of it is notable.
+_HIGH_LEAKAGE = 0.1
+# Conflicting labels are notable once they touch this share of the rows.
+_NOTABLE_CONFLICTS = 0.01
+# Pairs are sorted by their answers' ratio of lengths into this many bins of equal size.
+_LENGTH_RATIO_BINS = 8
+# For a kind of finding, a pattern that matches the terms which may be behind it.
+_TERMS_BEHIND = {
     "length": "<length:",
     "overlap": "<overlap:",
     "surface": r"<(length|style|url|mention|hashtag|number|caps|invisible)|^\W+$",
@@ -31,173 +37,224 @@ _BEHIND = {
 
 @dataclass
 class Finding:
+    """One fact about the corpus, in words and in figures."""
+
     kind: str
     text: Message
     notable: bool
+    """Whether it deserves the user's attention."""
     facts: dict[str, Any] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the finding as one flat dictionary."""
         return {"kind": self.kind, "text": self.text, "notable": self.notable, **self.facts}
 
 
 def leakage(corpus: Corpus, predictions: Array | None, can_regroup: bool) -> Finding:
-    trained = np.zeros(len(corpus), bool)
-    trained[corpus.groups[corpus.train]] = True
-    leaked = trained[corpus.groups[corpus.test]]
-    share = mean_of(leaked) or 0.0
-    facts: dict[str, Any] = {"rows": int(leaked.sum()), "share": share, "accuracy_leaked": None, "accuracy_other": None}
-    text = f"{percent(share)} of test rows ({leaked.sum():,}) have a near-duplicate among the training rows."
+    """Count the test rows that have a near-duplicate in training, and compare the model's accuracy on them."""
+    group_is_trained = np.zeros(len(corpus), bool)
+    group_is_trained[corpus.groups[corpus.train]] = True
+    is_leaked = group_is_trained[corpus.groups[corpus.test]]
+    rows = int(is_leaked.sum())
+    share = mean_of(is_leaked) or 0.0
+    text = f"{percent(share)} of test rows ({rows:,}) have a near-duplicate among the training rows."
+
+    accuracy_leaked = accuracy_other = None
     if predictions is not None and 0 < share < 1 and (predictions != NO_ANSWER).all():
-        correct = corpus.task.is_right(predictions[corpus.test], corpus.test)
-        facts |= {"accuracy_leaked": mean_of(correct[leaked]), "accuracy_other": mean_of(correct[~leaked])}
-        text += (
-            f" Accuracy is {percent(facts['accuracy_leaked'])} on them and {percent(facts['accuracy_other'])} "
-            "on the rest."
-        )
-    if share >= HIGH_LEAKAGE and can_regroup:
-        return Finding("leakage", (f"{text} ", Option("split", "grouped"), " keeps them on one side."), True, facts)
-    return Finding("leakage", text, share >= HIGH_LEAKAGE / 2, facts)
+        is_right = corpus.task.is_right(predictions[corpus.test], corpus.test)
+        accuracy_leaked = mean_of(is_right[is_leaked])
+        accuracy_other = mean_of(is_right[~is_leaked])
+        text += f" Accuracy is {percent(accuracy_leaked)} on them and {percent(accuracy_other)} on the rest."
+
+    facts = {"rows": rows, "share": share, "accuracy_leaked": accuracy_leaked, "accuracy_other": accuracy_other}
+    if share >= _HIGH_LEAKAGE and can_regroup:
+        advice = (f"{text} ", Option("split", "grouped"), " keeps them on one side.")
+        return Finding("leakage", advice, notable=True, facts=facts)
+    return Finding("leakage", text, notable=share >= _HIGH_LEAKAGE / 2, facts=facts)
 
 
 def conflicts(corpus: Corpus) -> Finding:
-    mixed = np.zeros(len(corpus), bool)
-    mixed[
-        corpus.groups[
-            corpus.task.strata != corpus.task.strata[corpus.groups + np.arange(len(corpus)) % corpus.task.width]
-        ]
-    ] = True
-    sizes = np.bincount(corpus.groups[mixed[corpus.groups]], minlength=1)
-    groups, rows = int(mixed.sum()), int(sizes.sum())
-    examples = [
-        (np.flatnonzero(corpus.groups == group)[:20] + 1).tolist() for group in best_first(sizes)[: min(groups, 5)]
-    ]
-    text = f"Near-duplicates disagree on the label in {counted(groups, 'group')} of {rows:,} rows in all."
-    if not groups:
+    """Count the groups of near-duplicates whose rows disagree on the label."""
+    # A group is numbered by its first row. An answer of a pair is compared with the same answer of the first pair.
+    reference_rows = corpus.groups + np.arange(len(corpus)) % corpus.task.width
+    disagrees = corpus.task.strata != corpus.task.strata[reference_rows]
+    group_is_mixed = np.zeros(len(corpus), bool)
+    group_is_mixed[corpus.groups[disagrees]] = True
+    sizes = np.bincount(corpus.groups[group_is_mixed[corpus.groups]], minlength=1)
+    groups = int(group_is_mixed.sum())
+    rows = int(sizes.sum())
+
+    largest_groups = best_first(sizes)[: min(groups, 5)]
+    examples = [(np.flatnonzero(corpus.groups == group)[:20] + 1).tolist() for group in largest_groups]
+    if groups:
+        text = f"Near-duplicates disagree on the label in {counted(groups, 'group')} of {rows:,} rows in all."
+    else:
         text = "No near-duplicates disagree on the label."
-    return Finding(
-        "conflicts", text, rows >= 0.01 * len(corpus), {"groups": groups, "rows": rows, "examples": examples}
-    )
-
-
-def length_histogram(corpus: Corpus, bins: int = 16) -> dict[str, Any]:
-    """Training rows by their number of tokens. The last bin also holds the longest hundredth."""
-    lengths = corpus.tokens.lengths[corpus.train]
-    width = int(np.percentile(lengths, 99)) // bins + 1
-    places = np.minimum(lengths // width, bins - 1)
-    counts = np.array([corpus.task.sizes(corpus.train[places == place]) for place in range(places.max() + 1)]).T
-    return {
-        "bin_width": width,
-        "median": float(np.median(lengths)),
-        "counts": dict(zip(corpus.classes, counts.tolist(), strict=True)),
-    }
+    facts = {"groups": groups, "rows": rows, "examples": examples}
+    return Finding("conflicts", text, notable=rows >= _NOTABLE_CONFLICTS * len(corpus), facts=facts)
 
 
 def giveaways(corpus: Corpus, columns: dict[str, Categories]) -> Iterator[Finding]:
-    fitter = Giveaways(corpus)
-    yield _predictor("length", "Length alone gives", fitter.of_length(), histogram=length_histogram(corpus))
-    yield _predictor("surface", "Length, links, symbols, digits and capitals give", fitter.of_surface())
+    """Yield how well the label is predicted by length, by surface features, by one field, and by other columns."""
+    models = PartialInputModels(corpus)
+    yield _score_finding("length", "Length alone gives", models.score_length(), histogram=_length_histogram(corpus))
+    yield _score_finding("surface", "Length, links, symbols, digits and capitals give", models.score_surface())
+
     fields = corpus.tokens.vocabulary.field_names
     if len(fields) > 1:
-        shared = np.round(10 * overlaps(corpus.tokens.take(fitter.rows))).astype(np.int64)
-        yield _predictor("overlap", "The overlap of the two texts alone gives", fitter.of_columns([shared]))
-    for number, name in enumerate(fields if len(fields) > 1 else ()):
-        yield _predictor("field", f"The field {name} alone gives", fitter.of_field(number), field=name)
+        overlap_tenths = np.round(10 * overlaps(corpus.tokens.take(models.rows))).astype(np.int64)
+        score = models.score_columns([overlap_tenths])
+        yield _score_finding("overlap", "The overlap of the two texts alone gives", score)
+        for number, name in enumerate(fields):
+            yield _field_finding(name, models.score_field(number))
+
     for name, column in columns.items():
-        if np.count_nonzero(column.counts) > 1:
-            found = _predictor(
-                "column", f"The column {name} alone gives", fitter.of_columns([column.codes[fitter.rows]]), column=name
-            )
-            yield from [found] if found.notable else []
-            yield from _empty_cells(corpus, name, column)
+        if np.count_nonzero(column.counts) <= 1:
+            continue
+        score = models.score_columns([column.codes[models.rows]])
+        if score.predicts:
+            yield _score_finding("column", f"The column {name} alone gives", score, column=name)
+        if finding := _empty_cells(corpus, name, column):
+            yield finding
 
 
 def of_source(corpus: Corpus) -> Finding:
+    """Return how well a row's source predicts its label, and whether terms can be ranked within sources."""
     assert corpus.sources is not None
-    found = _predictor(
-        "source",
-        "The source alone gives",
-        (fitter := Giveaways(corpus)).of_columns([corpus.sources.codes[fitter.rows]]),
-    )
-    says = "It predicts the label" if found.notable else "It does not predict the label"
-    how = (
-        "and terms are ranked within sources"
-        if SourcePriors.of(corpus)
-        else "so well that terms cannot be ranked within sources"
-    )
-    return replace(found, text=f"{found.text} {says}, {how}.", notable=True)
+    models = PartialInputModels(corpus)
+    score = models.score_columns([corpus.sources.codes[models.rows]])
+    finding = _score_finding("source", "The source alone gives", score)
+    verdict = "It predicts the label" if score.predicts else "It does not predict the label"
+    if SourcePriors.of(corpus):
+        consequence = "and terms are ranked within sources"
+    else:
+        consequence = "so well that terms cannot be ranked within sources"
+    return replace(finding, text=f"{finding.text} {verdict}, {consequence}.", notable=True)
 
 
 def beyond_length(corpus: Corpus, candidates: Sequence[Candidate]) -> Iterator[Finding]:
-    """For answers that have rivals: which candidates still lean, among pairs whose lengths differ alike."""
+    """Yield, for preference data only, which candidates still lean among pairs whose lengths differ alike."""
     if corpus.rows.pairs is None:
         return
-    ratios, is_chosen = length_ratios(corpus.rows), corpus.task.has(1)
-    bins = np.searchsorted(np.quantile(ratios[corpus.train], np.linspace(0, 1, 9)[1:-1]), ratios)
-    rates = (np.bincount(bins[corpus.train], is_chosen[corpus.train], 8) + 1) / (
-        np.bincount(bins[corpus.train], minlength=8) + 2
-    )
-    terms, stands = (
-        [candidate.term for candidate in candidates[:50] if candidate.significant and candidate.term != "<longer>"],
-        {},
-    )
-    for term, holders in zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True):
-        chances = rates[bins[rows := corpus.one_a_group(corpus.in_training(holders))]]
-        stands[term] = abs(is_chosen[rows].sum() - chances.sum()) > 3 * np.sqrt(chances @ (1 - chances))
-    kept, gone = ([term for term in terms if stands[term] == own] for own in (True, False))
+    ratios = length_ratios(corpus.rows)
+    is_chosen = corpus.task.has(1)
+    win_rates = _win_rates_by_length(corpus, ratios, is_chosen)
+
+    terms = [candidate.term for candidate in candidates[:50] if candidate.significant and candidate.term != "<longer>"]
+    standing: list[str] = []
+    explained: list[str] = []
+    for term, corpus_rows in zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True):
+        rows = corpus.one_a_group(corpus.in_training(corpus_rows))
+        expected = win_rates[rows]
+        excess_wins = is_chosen[rows].sum() - expected.sum()
+        if abs(excess_wins) > 3 * np.sqrt(expected @ (1 - expected)):
+            standing.append(term)
+        else:
+            explained.append(term)
+
     share = mean_of(is_chosen[corpus.train][ratios[corpus.train] > 0])
     text = f"The longer answer is chosen in {percent(share, 0)} of the training pairs."
-    text += f" Once length is allowed for, these still stand: {listed(kept, 8) or 'none'}." * bool(
-        terms
-    ) + f" These do not: {listed(gone, 8)}." * bool(gone)
-    yield Finding("longer", text, True, {"share": share, "standing": kept, "explained": gone})
+    if terms:
+        text += f" Once length is allowed for, these still stand: {listed(standing, 8) or 'none'}."
+    if explained:
+        text += f" These do not: {listed(explained, 8)}."
+    yield Finding("longer", text, notable=True, facts={"share": share, "standing": standing, "explained": explained})
 
 
 def name_features(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
-    """A finding is only of use with the terms behind it, which can be judged and repaired."""
-    for finding in (finding for finding in findings if finding["kind"] in _BEHIND):
-        finding["terms"] = [
-            candidate.term
-            for candidate in candidates[:200]
-            if candidate.significant and re.search(_BEHIND[finding["kind"]], candidate.term)
-        ][:3]
+    """Add to the findings of length, overlap and surface the terms behind them, which can be judged and repaired."""
+    significant = [candidate.term for candidate in candidates[:200] if candidate.significant]
+    for finding in findings:
+        pattern = _TERMS_BEHIND.get(finding["kind"])
+        if pattern is None:
+            continue
+        finding["terms"] = [term for term in significant if re.search(pattern, term)][:3]
         if finding["notable"] and finding["terms"]:
             quoted = ", ".join(f"'{term}'" for term in finding["terms"])
             finding["text"] += f" The terms that do most of that: {quoted}."
 
 
 def name_field_shortcuts(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
-    """A term that settles the label from one field shows that the field predicts it, however few its rows."""
-    for finding in (finding for finding in findings if finding["kind"] == "field"):
-        own = (entry for entry in candidates if entry.term.startswith(f"{finding['field']}:") and entry.significant)
-        telling = next(
-            (entry for entry in own if (entry.label_share or 0) >= 0.95 and (entry.distinct or 0) >= 20), None
-        )
-        finding["term"] = telling and telling.term
-        if telling:
-            finding["notable"] = finding["predicts"] = True
+    """Add to each field's finding a term that settles the label from that field, if there is one.
+
+    Such a term shows that the field predicts the label, however few its rows.
+    """
+    for finding in findings:
+        if finding["kind"] != "field":
+            continue
+        shortcut = _field_shortcut(finding["field"], candidates)
+        finding["term"] = shortcut.term if shortcut else None
+        if shortcut:
+            finding["notable"] = True
+            finding["predicts"] = True
             finding["text"] += (
-                f" {telling.term} predicts the label {telling.label} in {telling.rows:,} rows, without the other field."
+                f" {shortcut.term} predicts the label {shortcut.label} in {shortcut.rows:,} rows, "
+                "without the other field."
             )
 
 
-def _predictor(kind: str, subject: str, found: Predictor, **facts: Any) -> Finding:
-    on_test = "" if found.test_accuracy is None else f", and {percent(found.test_accuracy, 0)} on test rows"
-    rows = f"a sample of {found.rows:,} rows" if found.rows == MOST_ROWS else "training rows"
-    text = f"{subject} {percent(found.accuracy, 0)} accuracy on {rows}{on_test}."
-    text += f" Always saying the commonest label gives {percent(found.majority, 0)}."
-    if kind == "field":
-        text += " It predicts the label." if found.predicts else " So it is near chance."
-    return Finding(
-        kind, text, found.predicts or kind == "field", {**asdict(found), "predicts": found.predicts, **facts}
+def _field_shortcut(field_name: str, candidates: Sequence[Candidate]) -> Candidate | None:
+    """Return the best significant term of a field that nearly settles the label."""
+    for candidate in candidates:
+        settles_label = (candidate.label_share or 0) >= 0.95 and (candidate.distinct or 0) >= 20
+        if candidate.term.startswith(f"{field_name}:") and candidate.significant and settles_label:
+            return candidate
+    return None
+
+
+def _win_rates_by_length(corpus: Corpus, ratios: Array, is_chosen: Array) -> Array:
+    """Return, for each answer, how often training answers with a like ratio of lengths are chosen."""
+    train = corpus.train
+    edges = np.quantile(ratios[train], np.linspace(0, 1, _LENGTH_RATIO_BINS + 1)[1:-1])
+    bins = np.searchsorted(edges, ratios)
+    wins = np.bincount(bins[train], is_chosen[train], _LENGTH_RATIO_BINS)
+    sizes = np.bincount(bins[train], minlength=_LENGTH_RATIO_BINS)
+    smoothed_rates = (wins + 1) / (sizes + 2)
+    return smoothed_rates[bins]
+
+
+def _length_histogram(corpus: Corpus, bin_count: int = 16) -> dict[str, Any]:
+    """Count each label's training rows by their number of tokens. The last bin also holds the longest hundredth."""
+    lengths = corpus.tokens.lengths[corpus.train]
+    bin_width = int(np.percentile(lengths, 99)) // bin_count + 1
+    bins = np.minimum(lengths // bin_width, bin_count - 1)
+    counts = np.array([corpus.task.sizes(corpus.train[bins == number]) for number in range(bins.max() + 1)])
+    return {
+        "bin_width": bin_width,
+        "median": float(np.median(lengths)),
+        "counts": dict(zip(corpus.classes, counts.T.tolist(), strict=True)),
+    }
+
+
+def _score_finding(kind: str, opening: str, score: PartialInputScore, **facts: Any) -> Finding:
+    """Word the score of a model of partial input. The finding is notable if that model predicts the label."""
+    on_test = "" if score.test_accuracy is None else f", and {percent(score.test_accuracy, 0)} on test rows"
+    rows = f"a sample of {score.rows:,} rows" if score.rows == MAX_ROWS else "training rows"
+    text = (
+        f"{opening} {percent(score.accuracy, 0)} accuracy on {rows}{on_test}. "
+        f"Always saying the commonest label gives {percent(score.majority, 0)}."
     )
+    return Finding(kind, text, notable=score.predicts, facts={**asdict(score), "predicts": score.predicts, **facts})
 
 
-def _empty_cells(corpus: Corpus, name: str, column: Categories) -> Iterator[Finding]:
-    empty = corpus.train[column.codes[corpus.train] == (column.names.index("") if "" in column.names else -1)]
-    counts = corpus.task.sizes(empty)
-    scores = purity(counts, np.array(len(empty)), corpus.priors)
-    if len(empty) and scores.max() > 0.5:
-        label, share = corpus.classes[scores.argmax()], float(counts[scores.argmax()] / len(empty))
-        portion = "All" if share == 1 else f"{percent(share, 0)} of the"
-        text = f"{portion} {len(empty):,} training rows with no {name} have the label {label}."
-        yield Finding("empty", text, True, {"column": name, "rows": len(empty), "label": label, "share": share})
+def _field_finding(name: str, score: PartialInputScore) -> Finding:
+    """Word the score of one field alone, which is notable whether or not it predicts the label."""
+    finding = _score_finding("field", f"The field {name} alone gives", score, field=name)
+    verdict = "It predicts the label." if score.predicts else "So it is near chance."
+    return replace(finding, text=f"{finding.text} {verdict}", notable=True)
+
+
+def _empty_cells(corpus: Corpus, name: str, column: Categories) -> Finding | None:
+    """Return a finding if the training rows that leave a column empty mostly have one label."""
+    empty_code = column.names.index("") if "" in column.names else -1
+    rows = corpus.train[column.codes[corpus.train] == empty_code]
+    counts = corpus.task.sizes(rows)
+    purities = purity(counts, np.array(len(rows)), corpus.priors)
+    if not (len(rows) and purities.max() > 0.5):
+        return None
+    label = corpus.classes[purities.argmax()]
+    share = float(counts[purities.argmax()] / len(rows))
+    portion = "All" if share == 1 else f"{percent(share, 0)} of the"
+    text = f"{portion} {len(rows):,} training rows with no {name} have the label {label}."
+    facts = {"column": name, "rows": len(rows), "label": label, "share": share}
+    return Finding("empty", text, notable=True, facts=facts)

@@ -1,4 +1,8 @@
-"""Gathers terms that tell one story into one candidate, under the term that explains the most rows."""
+"""Gathers terms that tell one story into one candidate, under the term that explains the most rows.
+
+Terms are visited from the strongest down. Each either joins an earlier *head* that has most of its rows, or becomes
+a head itself.
+"""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -14,120 +18,158 @@ from despur.core.threads import parallel, shares
 
 from .term_statistics import TermStatistics
 
-# A term is folded when most of its rows lie within the head's, and it is not dwarfed.
-_WITHIN, _LEAST_RATIO = 0.75, 0.2
 # A phrase stays apart from a word of it that mostly lives elsewhere, if it leans to the label so many deviations more.
-MORE_THAN_ITS_PART = 3
+MIN_Z_BEYOND_PART = 3
+# A term is folded when this share of its rows lie within the head's.
+_MIN_SHARE_WITHIN = 0.75
+# With less than this share of the head's number of rows it is dwarfed, and is folded only if their words overlap.
+_MIN_SIZE_RATIO = 0.2
+# A term is an echo if its z-score falls below this once a head's rows are taken out.
+_ECHO_Z = 2
 # Of two terms that tell nearly as much, the shorter is the better name.
-_FOR_EACH_TOKEN = 0.9
-_BLOCK = 256
+_DISCOUNT_PER_TOKEN = 0.9
+# How many terms' overlaps are counted at once.
+_BLOCK_TERMS = 256
 
 
 @dataclass
 class FoldedTerms:
+    """A head and the terms that were folded into it, all by their numbers in `TermStatistics`."""
+
     head: int
     members: list[tuple[float, int]] = field(default_factory=list)
-    """Each with how close its rows are to the head's."""
+    """Each is the Jaccard similarity of a term's rows with the head's, and that term."""
     is_echo: bool = False
     """Whether it is part of a stronger head, or a wider form of it, and leans no more once that one's rows are out."""
 
     @property
     def also(self) -> list[int]:
+        """The folded terms, the most similar to the head first."""
         return [term for _, term in sorted(self.members, key=lambda member: -member[0])]
 
 
-class _Folder:
-    def __init__(self, statistics: TermStatistics, terms: Array) -> None:
-        families = [statistics.feature(term).families(statistics.corpus.tokens.vocabulary) for term in terms.tolist()]
-        strengths = g_squared(statistics.telling[terms], statistics.rows[terms], statistics.priors[terms])
-        order = np.lexsort((terms, -strengths * _FOR_EACH_TOKEN ** np.array([len(family) for family in families])))
-        self.terms, self._families = terms[order], [families[at] for at in order.tolist()]
-        places = statistics.locate(self.terms)
-        entries = (np.ones(len(places.rows), np.int32), (places.terms, places.rows))
-        self._holders = sparse.csr_array(entries, (len(terms), len(statistics.sample))).sign()
-        self._sizes = np.maximum(np.diff(self._holders.indptr), 1)
-        self._labels, self._priors, self._is_class = (
-            own[self.terms] for own in (statistics.labels, statistics.priors, statistics.is_class)
-        )
-        self._shares = statistics.hits[self.terms] / np.maximum(statistics.rows[self.terms], 1)
-        self._coverage = statistics.hits[self.terms] / statistics.corpus.label_sizes[self._labels]
-        self._any_label = statistics.telling[self.terms] != statistics.hits[self.terms]
-        self._is_head = np.zeros(len(terms), bool)
-
-    def groups(self) -> list[FoldedTerms]:
-        groups: dict[int, FoldedTerms] = {}
-        for at, others, overlap in self._overlaps():
-            near = (
-                self._is_head[others]
-                & ((self._labels[others] == self._labels[at]) | self._any_label[others])
-                & ~self._is_class[others]
-            )
-            others, overlap = (others[near], overlap[near]) if not self._is_class[at] else (others[:0], overlap[:0])
-            if heads := self._heads_for(at, others, overlap):
-                closeness, head = max(heads)
-                groups[head].members.append((closeness, int(self.terms[at])))
-            else:
-                self._is_head[at], groups[at] = (
-                    True,
-                    FoldedTerms(int(self.terms[at]), is_echo=self._echoes(at, others, overlap)),
-                )
-        return list(groups.values())
-
-    def _heads_for(self, at: int, others: Array, overlap: Array) -> list[tuple[float, int]]:
-        # Any term's rows lie within those of a very common word, so only the overlap beyond chance counts.
-        size, chance = self._sizes[at], self._sizes[at] * np.minimum(self._coverage[others], 0.9)
-        inside = np.flatnonzero(overlap - chance >= _WITHIN * (size - chance)).tolist()
-        return [
-            (overlap[own] / (self._sizes[others[own]] + size - overlap[own]), int(others[own]))
-            for own in inside
-            if self._belongs(at, others[own])
-        ]
-
-    def _belongs(self, at: int, head: int) -> bool:
-        size, own, its = self._sizes[at], self._families[at], self._families[head]
-        if self._any_label[head]:
-            return not set(own).isdisjoint(its)
-        if size >= _LEAST_RATIO * self._sizes[head]:
-            return True
-        return (
-            _contains(own, its)
-            and float(z_score(self._shares[at] * size, size, self._shares[head])) < MORE_THAN_ITS_PART
-        )
-
-    def _echoes(self, at: int, others: Array, overlap: Array) -> bool:
-        if not (is_within := overlap >= _WITHIN * self._sizes[others]).any():
-            return False
-        size, others, overlap = self._sizes[at], others[is_within], overlap[is_within]
-        outside = z_score(
-            self._shares[at] * size - self._shares[others] * overlap, np.maximum(size - overlap, 1), self._priors[at]
-        )
-        explained = others[outside < 2].tolist()
-        return any(
-            _contains(self._families[at], self._families[head]) or self._sizes[head] >= _LEAST_RATIO * size
-            for head in explained
-        )
-
-    def _overlaps(self) -> Iterator[tuple[int, Array, Array]]:
-        """Each term in turn, with the earlier heads and its block's terms that share rows with it, and how many.
-
-        In long rows nearly every two terms meet, so a matrix of all pairs would not fit in memory.
-        """
-        for start in range(0, len(self.terms), _BLOCK):
-            block = np.arange(start, min(start + _BLOCK, len(self.terms)))
-            others = np.append(np.flatnonzero(self._is_head), block)
-            product = partial(self._shared_rows, self._holders[block].T.tocsr())
-            shared = sparse.vstack(parallel(product, (others[own] for own in shares(len(others), _BLOCK)))).T.tocsr()
-            for at, first, last in zip(block.tolist(), shared.indptr, shared.indptr[1:], strict=False):
-                yield at, others[shared.indices[first:last]], shared.data[first:last]
-
-    def _shared_rows(self, block: Any, others: Array) -> Any:
-        return self._holders[others] @ block
-
-
 def fold(statistics: TermStatistics, terms: Array) -> list[FoldedTerms]:
+    """Gather some terms into groups, the group with the strongest head first."""
     return _Folder(statistics, terms).groups() if len(terms) else []
 
 
-def _contains(one: tuple[Hashable, ...], other: tuple[Hashable, ...]) -> bool:
-    short, long = sorted((one, other), key=len)
+class _Folder:
+    """One pass over some terms. Its methods know a term by its place in the order of strength."""
+
+    def __init__(self, statistics: TermStatistics, terms: Array) -> None:
+        vocabulary = statistics.corpus.tokens.vocabulary
+        families = [statistics.term(term).families(vocabulary) for term in terms.tolist()]
+        strengths = g_squared(statistics.effective_hits[terms], statistics.rows[terms], statistics.priors[terms])
+        lengths = np.array([len(family) for family in families])
+        order = np.lexsort((terms, -strengths * _DISCOUNT_PER_TOKEN**lengths))
+        terms = terms[order]
+        self._terms = terms
+        # Each term's words as stems, so that two forms of a word compare equal.
+        self._families = [families[index] for index in order.tolist()]
+
+        occurrences = statistics.locate(terms)
+        entries = (np.ones(len(occurrences.rows), np.int32), (occurrences.terms, occurrences.rows))
+        # Terms × sampled rows.
+        self._in_row = sparse.csr_array(entries, (len(terms), len(statistics.sample_tokens))).sign()
+        self._row_counts = np.maximum(np.diff(self._in_row.indptr), 1)
+
+        hits = statistics.hits[terms]
+        self._labels = statistics.labels[terms]
+        self._priors = statistics.priors[terms]
+        self._is_class = statistics.is_class[terms]
+        self._label_shares = hits / np.maximum(statistics.rows[terms], 1)
+        # The share of its label's rows that hold each term.
+        self._coverage = hits / statistics.corpus.label_sizes[self._labels]
+        # Such a term points to different labels, according to what fills its slot.
+        self._tells_by_filling = statistics.effective_hits[terms] != hits
+        self._is_head = np.zeros(len(terms), bool)
+
+    def groups(self) -> list[FoldedTerms]:
+        """Fold each term into its most similar head, or make it a head."""
+        groups: dict[int, FoldedTerms] = {}
+        for place, others, shared_rows in self._overlaps():
+            is_eligible = self._can_head(others, place)
+            heads = others[is_eligible]
+            shared_rows = shared_rows[is_eligible]
+            term = int(self._terms[place])
+            if matches := self._matching_heads(place, heads, shared_rows):
+                similarity, head = max(matches)
+                groups[head].members.append((similarity, term))
+            else:
+                groups[place] = FoldedTerms(term, is_echo=self._is_echo(place, heads, shared_rows))
+                self._is_head[place] = True
+        return list(groups.values())
+
+    def _can_head(self, others: Array, place: int) -> Array:
+        """Return which of the others are heads for a term's label. Sets, styles and traits always stand alone."""
+        if self._is_class[place]:
+            return np.zeros(len(others), bool)
+        suits_label = (self._labels[others] == self._labels[place]) | self._tells_by_filling[others]
+        return self._is_head[others] & suits_label & ~self._is_class[others]
+
+    def _matching_heads(self, place: int, heads: Array, shared_rows: Array) -> list[tuple[float, int]]:
+        """Return the heads that a term may be folded into, each after the Jaccard similarity of their rows."""
+        size = self._row_counts[place]
+        # Any term's rows lie within those of a very common word, so only the overlap beyond chance counts.
+        by_chance = size * np.minimum(self._coverage[heads], 0.9)
+        is_within = shared_rows - by_chance >= _MIN_SHARE_WITHIN * (size - by_chance)
+        matches = []
+        for index in np.flatnonzero(is_within).tolist():
+            head = int(heads[index])
+            if self._tells_same_story(place, head):
+                union = self._row_counts[head] + size - shared_rows[index]
+                matches.append((shared_rows[index] / union, head))
+        return matches
+
+    def _tells_same_story(self, place: int, head: int) -> bool:
+        """Return whether a term, whose rows lie within a head's, adds nothing to that head."""
+        size = self._row_counts[place]
+        if self._tells_by_filling[head]:
+            return not set(self._families[place]).isdisjoint(self._families[head])
+        if size >= _MIN_SIZE_RATIO * self._row_counts[head]:
+            return True
+        if not _either_contains(self._families[place], self._families[head]):
+            return False
+        z_beyond_head = z_score(self._label_shares[place] * size, size, self._label_shares[head])
+        return float(z_beyond_head) < MIN_Z_BEYOND_PART
+
+    def _is_echo(self, place: int, heads: Array, shared_rows: Array) -> bool:
+        """Return whether a term leans only because its rows include those of a related head."""
+        is_included = shared_rows >= _MIN_SHARE_WITHIN * self._row_counts[heads]
+        if not is_included.any():
+            return False
+        size = self._row_counts[place]
+        heads = heads[is_included]
+        shared_rows = shared_rows[is_included]
+        hits_outside = self._label_shares[place] * size - self._label_shares[heads] * shared_rows
+        z_outside = z_score(hits_outside, np.maximum(size - shared_rows, 1), self._priors[place])
+        return any(
+            _either_contains(self._families[place], self._families[head])
+            or self._row_counts[head] >= _MIN_SIZE_RATIO * size
+            for head in heads[z_outside < _ECHO_Z].tolist()
+        )
+
+    def _overlaps(self) -> Iterator[tuple[int, Array, Array]]:
+        """Yield each term's place, the earlier heads and its block's terms that share rows with it, and how many.
+
+        In long rows nearly every two terms meet, so a matrix of all pairs would not fit in memory. Each block is
+        counted only when it is reached, since it needs the heads that were made until then.
+        """
+        for start in range(0, len(self._terms), _BLOCK_TERMS):
+            block = np.arange(start, min(start + _BLOCK_TERMS, len(self._terms)))
+            others = np.append(np.flatnonzero(self._is_head), block)
+            count_shared = partial(self._count_shared_rows, self._in_row[block].T.tocsr())
+            chunks = (others[chunk] for chunk in shares(len(others), _BLOCK_TERMS))
+            # The block's terms × the others.
+            shared = sparse.vstack(parallel(count_shared, chunks)).T.tocsr()
+            for place, first, last in zip(block.tolist(), shared.indptr, shared.indptr[1:], strict=False):
+                yield place, others[shared.indices[first:last]], shared.data[first:last]
+
+    def _count_shared_rows(self, rows_by_block_term: Any, others: Array) -> Any:
+        return self._in_row[others] @ rows_by_block_term
+
+
+def _either_contains(first: tuple[Hashable, ...], second: tuple[Hashable, ...]) -> bool:
+    """Return whether the shorter sequence is a run within the longer."""
+    short, long = sorted((first, second), key=len)
     return any(long[start : start + len(short)] == short for start in range(len(long)))

@@ -12,78 +12,115 @@ from despur.core.models.heads import head_for
 
 from .bag_model import Bags, fit_logistic
 
-MOST_ROWS = 40_000
-_FOLDS, _LEAST_TEST_ROWS, _SYMBOLS = 4, 50, 30
+# The models are fitted on a sample of this many training rows, and tested on half as many test rows.
+MAX_ROWS = 40_000
+# With fewer test rows, no accuracy on them is given.
+_MIN_TEST_ROWS = 50
+_FOLDS = 4
+_LEARNING_RATE = 0.15
+# How many of the commonest signs are each a surface feature.
+_MAX_SIGNS = 30
+# How many words of a field its model may have.
+_MAX_FIELD_WORDS = 100_000
 
 
 @dataclass(frozen=True)
-class Predictor:
+class PartialInputScore:
+    """The accuracy of a model that sees only part of each row, such as its length."""
+
     accuracy: float
     """Out of fold, on training rows."""
     test_accuracy: float | None
     majority: float
+    """The accuracy of always saying the commonest label."""
     rows: int
+    """The training rows that it was measured on."""
 
     @property
     def predicts(self) -> bool:
         """Whether it removes a tenth of the majority label's mistakes, beyond chance."""
-        gain = self.accuracy - self.majority
-        return gain > max(0.1 * (1 - self.majority), 3 * (self.majority * (1 - self.majority) / self.rows) ** 0.5)
+        standard_error = (self.majority * (1 - self.majority) / self.rows) ** 0.5
+        return self.accuracy - self.majority > max(0.1 * (1 - self.majority), 3 * standard_error)
 
 
-class Giveaways:
-    """Fits a small logistic model to each set of features, on a sample of the rows if there are very many."""
+class PartialInputModels:
+    """Fits a small logistic model to each set of features, on a sample of the rows if there are very many.
+
+    `rows` has the sampled training rows, and then the sampled test rows. Where a row can have several labels, the
+    commonest one is predicted.
+    """
 
     def __init__(self, corpus: Corpus) -> None:
         corpus = corpus.viewed(int(corpus.label_sizes.argmax()))
-        train, test = sample(corpus.train, MOST_ROWS), sample(corpus.test, MOST_ROWS // 2)
-        self.rows = np.append(train, test if len(test) >= _LEAST_TEST_ROWS else test[:0])
-        self._corpus, self._train = corpus, len(train)
-        self._task, self._tokens = corpus.task.take(self.rows), corpus.tokens.take(self.rows)
-        groups = np.unique(corpus.groups[train], return_inverse=True)[1]
-        self._folds = np.random.default_rng(0).integers(_FOLDS, size=len(train))[groups]
+        train = sample(corpus.train, MAX_ROWS)
+        test = sample(corpus.test, MAX_ROWS // 2)
+        if len(test) < _MIN_TEST_ROWS:
+            test = test[:0]
+        self.rows = np.append(train, test)
+        self._corpus = corpus
+        self._train_size = len(train)
+        self._task = corpus.task.take(self.rows)
+        self._tokens = corpus.tokens.take(self.rows)
+        # Near-duplicates share a fold.
+        _, groups = np.unique(corpus.groups[train], return_inverse=True)
+        self._fold_of_row = np.random.default_rng(0).integers(_FOLDS, size=len(train))[groups]
 
-    def of_length(self) -> Predictor:
-        return self.of_columns([_binned(self._tokens.lengths)])
+    def score_length(self) -> PartialInputScore:
+        """Score a model of the number of tokens."""
+        return self.score_columns([_length_bins(self._tokens)])
 
-    def of_surface(self) -> Predictor:
-        return self.of_columns([_binned(self._tokens.lengths), *_surface_columns(self._tokens)])
+    def score_surface(self) -> PartialInputScore:
+        """Score a model of the length, and of the counts of links, signs, numbers, capitals and the like."""
+        return self.score_columns([_length_bins(self._tokens), *_surface_columns(self._tokens)])
 
-    def of_columns(self, columns: list[Array]) -> Predictor:
-        """Each column holds a small whole number for each of `rows`."""
-        starts = offsets_of(np.array([column.max(initial=0) + 1 for column in columns]))
-        features = (np.column_stack(columns) + starts[:-1]).astype(np.int32).ravel()
-        return self._score(Bags(np.arange(len(self.rows) + 1) * len(columns), features, int(starts[-1])))
+    def score_columns(self, columns: list[Array]) -> PartialInputScore:
+        """Score a model of some categorical columns. Each holds a small whole number for each of `rows`."""
+        first_features = offsets_of(np.array([column.max(initial=0) + 1 for column in columns]))
+        features = (np.column_stack(columns) + first_features[:-1]).astype(np.int32).ravel()
+        offsets = np.arange(len(self.rows) + 1) * len(columns)
+        return self._score(Bags(offsets, features, int(first_features[-1])))
 
-    def of_field(self, field: int) -> Predictor:
+    def score_field(self, field: int) -> PartialInputScore:
+        """Score a model of the words of one field, such as the hypothesis without its premise."""
         vocabulary = self._tokens.vocabulary
-        words = np.flatnonzero((vocabulary.fields == field) & (self._corpus.word_counts.rows > 1))[:100_000]
-        return self._score(Bags(*self._tokens.distinct(numbering(words, len(vocabulary))), len(words)))
+        is_usable = (vocabulary.fields == field) & (self._corpus.word_counts.rows > 1)
+        words = np.flatnonzero(is_usable)[:_MAX_FIELD_WORDS]
+        offsets, features = self._tokens.distinct(numbering(words, len(vocabulary)))
+        return self._score(Bags(offsets, features, len(words)))
 
-    def _score(self, bags: Bags) -> Predictor:
-        train, test = np.arange(self._train), np.arange(self._train, len(self.rows))
-
-        def correct(fitted: Array, tried: Array) -> int:
-            weights = fit_logistic(bags, self._task.targets, fitted, self._corpus.label_sizes, rate=0.15)
-            return int(self._task.is_right(head_for(self._task).decide(bags.logits(tried, weights)), tried).sum())
-
-        hits = sum(correct(train[self._folds != fold], train[self._folds == fold]) for fold in range(_FOLDS))
-        majority = self._task.sizes(train).max() / len(train)
-        return Predictor(
-            hits / len(train), correct(train, test) / len(test) if len(test) else None, float(majority), len(train)
+    def _score(self, bags: Bags) -> PartialInputScore:
+        """Cross-validate on the training rows, and then fit on them all for the test rows."""
+        train = np.arange(self._train_size)
+        test = np.arange(self._train_size, len(self.rows))
+        right = 0
+        for fold in range(_FOLDS):
+            in_fold = self._fold_of_row == fold
+            right += self._count_right(bags, train[~in_fold], train[in_fold])
+        return PartialInputScore(
+            accuracy=right / len(train),
+            test_accuracy=self._count_right(bags, train, test) / len(test) if len(test) else None,
+            majority=float(self._task.sizes(train).max() / len(train)),
+            rows=len(train),
         )
 
+    def _count_right(self, bags: Bags, fitted_rows: Array, held_out: Array) -> int:
+        """Fit on some rows, and count the right predictions for others."""
+        weights = fit_logistic(bags, self._task.targets, fitted_rows, self._corpus.label_sizes, _LEARNING_RATE)
+        predictions = head_for(self._task).decide(bags.logits(held_out, weights))
+        return int(self._task.is_right(predictions, held_out).sum())
 
-def _binned(counts: Array) -> Array:
-    return np.round(4 * np.log2(counts + 1)).astype(np.int64)
+
+def _length_bins(tokens: Tokens) -> Array:
+    """Return each row's length on a log scale, with four bins to a doubling."""
+    return np.round(4 * np.log2(tokens.lengths + 1)).astype(np.int64)
 
 
 def _surface_columns(tokens: Tokens) -> list[Array]:
+    """Return each row's count, on a log scale, of each kind of token, each use of capitals and each common sign."""
     kinds = tokens.vocabulary.kinds
-    signs = np.bincount(tokens.ids, minlength=len(kinds)) * (kinds == Kind.SIGN)
-    marks = [
-        *(kinds[tokens.ids] == kind for kind in Kind if kind != Kind.WORD),
-        *(tokens.shapes == shape for shape in Shape),
-        *(tokens.ids == sign for sign in best_first(signs)[: min(_SYMBOLS, np.count_nonzero(signs))]),
-    ]
-    return [np.ceil(np.log2(row_sums(mark, tokens.offsets) + 1)).astype(np.int64) for mark in marks]
+    sign_counts = np.bincount(tokens.ids, minlength=len(kinds)) * (kinds == Kind.SIGN)
+    common_signs = best_first(sign_counts)[: min(_MAX_SIGNS, np.count_nonzero(sign_counts))]
+    masks = [kinds[tokens.ids] == kind for kind in Kind if kind != Kind.WORD]
+    masks += [tokens.shapes == shape for shape in Shape]
+    masks += [tokens.ids == sign for sign in common_signs]
+    return [np.ceil(np.log2(row_sums(mask, tokens.offsets) + 1)).astype(np.int64) for mask in masks]

@@ -1,82 +1,142 @@
 """Grows a phrase to the longest run that has the same rows, so that a footer or a word without spaces is one term."""
 
 from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
 from despur.core.arrays import Array
 from despur.core.corpus.stop_words import is_stop_word
 from despur.core.corpus.tokenizer import Kind
+from despur.core.corpus.vocabulary import Vocabulary
 from despur.core.terms.phrase import Phrase
 from despur.core.terms.spans import Spans
 from despur.core.terms.spelling import is_unspaced
 from despur.core.terms.template import ANY, Template
 from despur.core.terms.term import Term
 
-_SAME_ROWS, _LEAST_ROWS, _LONGEST = 0.95, 5, 60
-_OPENING, _OPENS = 3, 0.9
+# A phrase in fewer rows is left as it is.
+_MIN_ROWS = 5
+# The longer run must keep this share of the phrase's rows.
+_MIN_SHARE_KEPT = 0.95
+# Growth on one side stops at this many tokens.
+_MAX_ADDED_TOKENS = 60
+# A run gains a slot at its start if it begins after at least one token of its text and at most this many,
+_MAX_OPENING_TOKENS = 3
+# in this share of its occurrences.
+_MIN_OPENING_SHARE = 0.9
+# How a slot is written, where all its tokens are of one of these kinds.
 _SLOTS = {Kind.NUMBER: "<number>", Kind.URL: "<url>", Kind.MENTION: "<mention>"}
 
 
-def grown(phrase: Phrase, spans: Spans) -> Term:
-    """One token that differs from row to row becomes a slot, if the run goes on after it.
+class _Side(Enum):
+    """The end of a run at which it grows."""
 
-    A word gains nothing by its article or its full stop, and is then left as it is.
+    LEFT = auto()
+    RIGHT = auto()
+
+
+class _Step(NamedTuple):
+    """A word that a run gains, and the longer occurrences that have it."""
+
+    word: str
+    spans: Spans
+
+
+def grow_phrase(phrase: Phrase, spans: Spans) -> Term:
+    """Return the longest phrase or template around a phrase's occurrences that nearly all its rows share.
+
+    One token that differs from row to row becomes a slot, if the run goes on after it. A word gains nothing by its
+    article or its full stop, and is then left as it is.
     """
-    tokens, rows = spans.tokens, len(spans.rows)
-    if rows < _LEAST_ROWS:
+    row_count = len(spans.rows)
+    if row_count < _MIN_ROWS:
         return phrase
-    left, spans = _extended(spans, -1, _SAME_ROWS * rows)
-    right, spans = _extended(spans, 1, _SAME_ROWS * rows)
-    if len(phrase.words) == 1 and all(own in ".," or is_stop_word(own) for own in (*left, *right)):
+    min_rows = _MIN_SHARE_KEPT * row_count
+    left, spans = _extend(spans, _Side.LEFT, min_rows)
+    right, spans = _extend(spans, _Side.RIGHT, min_rows)
+    if len(phrase.words) == 1 and all(word in ".," or is_stop_word(word) for word in (*left, *right)):
         return phrase
-    words = [*left[::-1], *phrase.words, *right]
-    places = spans.starts - tokens.cell_offsets[np.searchsorted(tokens.cell_offsets, spans.starts, "right") - 1]
-    # As the city of a dateline does, a word that varies opens the text.
-    if len(words) > 2 and ((places > 0) & (places <= _OPENING)).mean() >= _OPENS and not is_unspaced(words[0]):
+
+    words = [*reversed(left), *phrase.words, *right]
+    if len(words) > 2 and _follows_an_opening(spans) and not is_unspaced(words[0]):
         words.insert(0, ANY)
     if {ANY, *_SLOTS.values()}.isdisjoint(words):
         return replace(phrase, words=tuple(words))
     return Template.parse(phrase.speller, phrase.field, " ".join(words)) or phrase
 
 
-def _extended(spans: Spans, step: int, least: float) -> tuple[list[str], Spans]:
-    vocabulary, words = spans.tokens.vocabulary, list[str]()
-    while len(words) < _LONGEST:
-        wider, ids = _widened(spans, step)
-        if found := _fixed(wider, ids, least):
-            words.append(found[0])
-        elif len(wider.rows) >= least and (found := _fixed(*_widened(wider, step), least)):
-            kinds = np.bincount(vocabulary.kinds[ids])
-            slot = _SLOTS.get(Kind(int(kinds.argmax())), ANY) if kinds.max() == len(ids) else ANY
-            if slot == ANY and _is_everywhere(found[1], step):
+def _follows_an_opening(spans: Spans) -> bool:
+    """Return whether a few words that vary open the text before the run, as the city of a dateline does."""
+    offsets = spans.tokens.cell_offsets
+    cell_starts = offsets[np.searchsorted(offsets, spans.starts, "right") - 1]
+    tokens_before = spans.starts - cell_starts
+    is_near_start = (tokens_before > 0) & (tokens_before <= _MAX_OPENING_TOKENS)
+    return bool(is_near_start.mean() >= _MIN_OPENING_SHARE)
+
+
+def _extend(spans: Spans, side: _Side, min_rows: float) -> tuple[list[str], Spans]:
+    """Grow a run on one side while `min_rows` agree. Return the words gained, nearest first, and the new spans."""
+    words: list[str] = []
+    while len(words) < _MAX_ADDED_TOKENS:
+        wider, next_ids = _widen(spans, side)
+        step = _shared_step(wider, next_ids, min_rows)
+        if step is None:
+            # The next token varies. It is a slot if the rows agree on the one after it.
+            if len(wider.rows) < min_rows:
                 break
-            words += [slot, found[0]]
-        else:
-            break
-        spans = found[1]
+            step = _shared_step(*_widen(wider, side), min_rows)
+            if step is None:
+                break
+            slot = _slot_for(spans.tokens.vocabulary, next_ids)
+            if slot == ANY and _ends_in_frame_word(step.spans, side):
+                break
+            words.append(slot)
+        words.append(step.word)
+        spans = step.spans
     return words, spans
 
 
-def _is_everywhere(spans: Spans, step: int) -> bool:
-    """Whether the word at their end is part of the frame of most rows. A slot before it would hold the content."""
+def _widen(spans: Spans, side: _Side) -> tuple[Spans, Array]:
+    """Widen the spans by one token, dropping those at the edge of their text. Return them and that token's ids."""
     tokens = spans.tokens
-    count = np.count_nonzero(tokens.ids == tokens.ids[spans.starts[0] if step < 0 else spans.stops[0] - 1])
-    return bool(count - len(spans) > (len(tokens) - len(spans.rows)) / 2)
+    edges = spans.starts if side is _Side.LEFT else spans.stops
+    has_room = tokens.cell_offsets[np.searchsorted(tokens.cell_offsets, edges)] != edges
+    spans = spans.take(has_room)
+    if side is _Side.LEFT:
+        return replace(spans, starts=spans.starts - 1), tokens.ids[spans.starts - 1]
+    return replace(spans, stops=spans.stops + 1), tokens.ids[spans.stops]
 
 
-def _widened(spans: Spans, step: int) -> tuple[Spans, Array]:
-    """By one token, where the text has one, and that token."""
-    offsets = spans.tokens.cell_offsets
-    edges = spans.starts if step < 0 else spans.stops
-    spans = spans.take(offsets[np.searchsorted(offsets, edges)] != edges)
-    wider = replace(spans, starts=spans.starts - 1) if step < 0 else replace(spans, stops=spans.stops + 1)
-    return wider, spans.tokens.ids[wider.starts if step < 0 else wider.stops - 1]
-
-
-def _fixed(spans: Spans, ids: Array, least: float) -> tuple[str, Spans] | None:
-    if len(ids) < least:
+def _shared_step(spans: Spans, ids: Array, min_rows: float) -> _Step | None:
+    """Return the commonest of the spans' new tokens, if it is visible and `min_rows` have it."""
+    if len(ids) < min_rows:
         return None
-    words, counts = np.unique(ids, return_counts=True)
-    same, vocabulary = spans.take(ids == (word := words[counts.argmax()])), spans.tokens.vocabulary
-    return (vocabulary.words[word], same) if len(same.rows) >= least and vocabulary.kinds[word] != Kind.HIDDEN else None
+    vocabulary = spans.tokens.vocabulary
+    distinct_ids, counts = np.unique(ids, return_counts=True)
+    commonest = distinct_ids[counts.argmax()]
+    agreeing = spans.take(ids == commonest)
+    if len(agreeing.rows) < min_rows or vocabulary.kinds[commonest] == Kind.HIDDEN:
+        return None
+    return _Step(vocabulary.words[commonest], agreeing)
+
+
+def _slot_for(vocabulary: Vocabulary, ids: Array) -> str:
+    """Return the narrowest slot that all the tokens fit."""
+    kind_counts = np.bincount(vocabulary.kinds[ids])
+    if kind_counts.max() != len(ids):
+        return ANY
+    return _SLOTS.get(Kind(int(kind_counts.argmax())), ANY)
+
+
+def _ends_in_frame_word(spans: Spans, side: _Side) -> bool:
+    """Return whether the word at the spans' end is part of the frame of most other rows too.
+
+    A slot before such a word would hold the content.
+    """
+    tokens = spans.tokens
+    word = tokens.ids[spans.starts[0] if side is _Side.LEFT else spans.stops[0] - 1]
+    other_occurrences = np.count_nonzero(tokens.ids == word) - len(spans)
+    other_rows = len(tokens) - len(spans.rows)
+    return bool(other_occurrences > other_rows / 2)

@@ -1,4 +1,4 @@
-"""The rankings by one measure of the counts."""
+"""The detectors that rank terms by one statistic of their counts: z, purity and residual."""
 
 from collections.abc import Callable
 
@@ -17,5 +17,7 @@ _MEASURES: dict[str, Callable[[TermStatistics], Array]] = {
 }
 
 
-def rank(given: DetectorInput, query: Query) -> Ranking:
-    return ranked(given.statistics, _MEASURES[query.method](given.statistics), query)
+def rank(inputs: DetectorInput, query: Query) -> Ranking:
+    """Rank the terms by the statistic that the query's method names."""
+    scores = _MEASURES[query.method](inputs.statistics)
+    return ranked(inputs.statistics, scores, query)

@@ -7,37 +7,46 @@ from despur.core.errors import Option
 
 from .candidates import Query, Ranking
 from .detector_input import DetectorInput
-from .profile import Profile, model_counts, model_terms
+from .profile import OutlierRule, Profile, model_word_counts, model_word_ids
 
-_MOST_SCORES = 20_000_000
+# Cells × words. With many labels only the fullest cells are scored, which bounds the memory.
+_MAX_SCORES = 20_000_000
 
 
-def profile(given: DetectorInput, query: Query) -> Profile:
-    """Of one cell if the query names it, else of every cell of mistakes."""
-    assert given.analysis is not None
-    corpus, analysis, words = given.corpus, given.analysis(query.method), len(given.model_words)
-    names, sizes = corpus.classes, analysis.confusion(corpus, corpus.train)
+def profile(inputs: DetectorInput, query: Query) -> Profile:
+    """Score each word in the cell that the query names, or else in every cell of mistakes."""
+    assert inputs.analysis is not None
+    corpus = inputs.corpus
+    analysis = inputs.analysis(query.method)
+    word_count = len(inputs.model_words)
+    label_count = len(corpus.classes)
+
+    # A cell is numbered by its place in the flattened matrix of true × predicted labels.
     if query.cell is None:
-        np.fill_diagonal(sizes, 0)
-        cells = np.sort(best_first(sizes.ravel())[: min(np.count_nonzero(sizes), _MOST_SCORES // max(words, 1))])
+        mistakes = analysis.confusion(corpus, corpus.train)
+        np.fill_diagonal(mistakes, 0)
+        cell_count = min(np.count_nonzero(mistakes), _MAX_SCORES // max(word_count, 1))
+        cells = np.sort(best_first(mistakes.ravel())[:cell_count])
     else:
-        cells = np.array([query.cell[0] * len(names) + query.cell[1]])
-    scores = analysis.pooled(corpus, model_terms(given), words, cells)
-    series = [f"{names[cell // len(names)]} as {names[cell % len(names)]}" for cell in cells]
-    return Profile(query.method, given, model_counts(given), series, cells % len(names), scores, "above")
+        cells = np.array([query.cell[0] * label_count + query.cell[1]])
+    true_labels, predicted_labels = np.divmod(cells, label_count)
+
+    scores = analysis.pooled(corpus, model_word_ids(inputs), word_count, cells)
+    series = [
+        f"{corpus.classes[true]} as {corpus.classes[predicted]}"
+        for true, predicted in zip(true_labels, predicted_labels, strict=True)
+    ]
+    return Profile(query.method, inputs, model_word_counts(inputs), series, predicted_labels, scores, OutlierRule.ABOVE)
 
 
-def rank(given: DetectorInput, query: Query) -> Ranking:
-    assert given.analysis is not None
-    found, explained = profile(given, query), given.analysis(query.method).explained[given.corpus.train]
-    if not found.scores.any():
-        return Ranking(
-            query.method,
-            [],
-            "No training row is in that cell."
-            if query.cell
-            else ("The model gets no training row wrong. Try ", Option("cell"), "."),
-        )
-    return found.ranking(
-        query, None if explained.all() else f"Relevance is from a sample of {explained.sum():,} training rows."
-    )
+def rank(inputs: DetectorInput, query: Query) -> Ranking:
+    """Rank the words by their summed relevance. The outliers above the mean are significant."""
+    assert inputs.analysis is not None
+    relevance = profile(inputs, query)
+    if not relevance.scores.any():
+        if query.cell:
+            return Ranking(query.method, [], "No training row is in that cell.")
+        return Ranking(query.method, [], ("The model gets no training row wrong. Try ", Option("cell"), "."))
+    is_explained = inputs.analysis(query.method).explained[inputs.corpus.train]
+    note = None if is_explained.all() else f"Relevance is from a sample of {is_explained.sum():,} training rows."
+    return relevance.ranking(query, note)

@@ -7,9 +7,12 @@ DEFAULT = "default"
 
 @dataclass(frozen=True)
 class DetectorEntry:
+    """What is known of a detector without importing it."""
+
     module: str
-    """Relative to this package, or absolute."""
+    """The name of its module, relative to this package or absolute."""
     asks: str
+    """The question that it puts to each term, for menus and titles."""
     needs_model: bool = False
     uses_model: bool = False
     """Whether it does better with a model, where there is one."""
@@ -25,6 +28,7 @@ class DetectorEntry:
 
 
 def _pooled(asks: str) -> DetectorEntry:
+    """Return the entry of a detector that pools a method of relevance. Its name is that of the method."""
     return DetectorEntry(".pooled", asks, needs_model=True, options=("sigma", "cell"))
 
 

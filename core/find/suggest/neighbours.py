@@ -6,37 +6,55 @@ from despur.core.arrays import Array, Labels, Mask, best_first
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.tokenizer import Kind
 
-MOST_WORDS = 2_500
-_NEAREST, _PRIOR_ROWS, _LEAST_ROWS = 30, 4, 3
+# How many of the commonest words are embedded, to serve as neighbours.
+_MAX_WORDS = 2_500
+# Such a word must be in this many distinct rows.
+_MIN_ROWS = 3
+# So many imaginary rows with the corpus's priors smooth a word's log odds.
+_PRIOR_ROWS = 4
+# How many of the nearest words are averaged.
+_NEAREST_WORDS = 30
 
 
 def common_words(corpus: Corpus) -> tuple[list[str], Array]:
-    """With how far each leans to each label: its smoothed log odds, less those of the average word."""
-    vocabulary, priors = corpus.tokens.vocabulary, corpus.distinct_priors
+    """Return the commonest words, and words × labels of their smoothed log odds, less those of the average word."""
+    vocabulary = corpus.tokens.vocabulary
     counts = corpus.count_terms(corpus.tokens.ids, len(vocabulary), by_group=True)
-    sizes = counts.total_groups * np.isin(vocabulary.kinds, (Kind.WORD, Kind.HASHTAG))
-    chosen = best_first(sizes)[: min(MOST_WORDS, (sizes >= _LEAST_ROWS).sum())]
-    shares = (counts.groups[chosen] + _PRIOR_ROWS * priors) / (sizes[chosen, None] + _PRIOR_ROWS)
-    odds = np.log(shares / (1 - shares))
-    return [vocabulary.words[word] for word in chosen.tolist()], odds - odds.sum(axis=0) / max(len(odds), 1)
+    row_counts = counts.total_groups * np.isin(vocabulary.kinds, (Kind.WORD, Kind.HASHTAG))
+    ids = best_first(row_counts)[: min(_MAX_WORDS, (row_counts >= _MIN_ROWS).sum())]
+    label_shares = (counts.groups[ids] + _PRIOR_ROWS * corpus.distinct_priors) / (row_counts[ids, None] + _PRIOR_ROWS)
+    log_odds = np.log(label_shares / (1 - label_shares))
+    mean_log_odds = log_odds.sum(axis=0) / max(len(log_odds), 1)
+    return [vocabulary.words[word] for word in ids.tolist()], log_odds - mean_log_odds
 
 
-def centred(vectors: Array, among: Array) -> Array:
-    """Unit vectors from the centre of the others, since all of an encoder's words point much the same way."""
-    own = vectors - among.mean(axis=0)
-    return own / np.maximum(np.linalg.norm(own, axis=1, keepdims=True), 1e-9)
+def centred(vectors: Array, reference: Array) -> Array:
+    """Return unit vectors from the centre of `reference`, since all of an encoder's words point much the same way."""
+    differences = vectors - reference.mean(axis=0)
+    return differences / np.maximum(np.linalg.norm(differences, axis=1, keepdims=True), 1e-9)
 
 
-def neighbours_lean(words: Array, odds: Array, terms: Array, labels: Labels, is_own: Mask) -> Array:
-    """Each term's lean as the other words predict it: the mean of a ridge regression's and the nearest words'.
+def neighbours_lean(
+    word_vectors: Array, log_odds: Array, term_vectors: Array, labels: Labels, is_own_word: Mask
+) -> Array:
+    """Predict each term's log odds for its label from other words: the mean of a ridge regression and the nearest.
 
-    `words` and `terms` are centred vectors, and `is_own` is terms × words: the words that a term is made of.
+    The vectors are centred, and `log_odds` is words × labels. `is_own_word` is terms × words: the words that a term
+    is made of, which are left out of both predictions.
     """
-    closeness, inverse = terms @ words.T, np.linalg.inv(words.T @ words + np.eye(words.shape[1]))
-    fitted, wanted = words @ (slopes := inverse @ words.T @ odds), odds[:, labels].T
+    # Terms × words: each word's log odds for each term's label.
+    targets = log_odds[:, labels].T
+
+    inverse = np.linalg.inv(word_vectors.T @ word_vectors + np.eye(word_vectors.shape[1]))
+    coefficients = inverse @ word_vectors.T @ log_odds
+    residuals = targets - (word_vectors @ coefficients)[:, labels].T
     # Each own word is taken out of the regression again, by the formula for leaving one out.
-    leverage, pull = ((words @ inverse) * words).sum(axis=1), terms @ inverse @ words.T
-    left_out = (is_own * pull * (wanted - fitted[:, labels].T) / (1 - leverage)).sum(axis=1)
-    ridge = (terms @ slopes)[np.arange(len(terms)), labels] - left_out
-    nearest = np.argsort(np.where(is_own, np.inf, -closeness), axis=1)[:, : min(_NEAREST, len(words) // 2)]
-    return (ridge + np.take_along_axis(wanted, nearest, 1).mean(axis=1)) / 2
+    leverage = ((word_vectors @ inverse) * word_vectors).sum(axis=1)
+    influence = term_vectors @ inverse @ word_vectors.T
+    of_own_words = (is_own_word * influence * residuals / (1 - leverage)).sum(axis=1)
+    by_ridge = (term_vectors @ coefficients)[np.arange(len(term_vectors)), labels] - of_own_words
+
+    distances = np.where(is_own_word, np.inf, -(term_vectors @ word_vectors.T))
+    nearest = np.argsort(distances, axis=1)[:, : min(_NEAREST_WORDS, len(word_vectors) // 2)]
+    by_nearest = np.take_along_axis(targets, nearest, 1).mean(axis=1)
+    return (by_ridge + by_nearest) / 2
