@@ -9,17 +9,21 @@ from typing import Self
 from despur.core.corpus.labels import label_number
 from despur.core.errors import InputError, require_choice
 
-REQUIRABLE = (
-    *("accuracy", "macro_f1", "auc", "recall", "precision", "false_alarms"),
-    *("false_alarms_at_equal_recall", "recall_at_equal_false_alarms"),
-)
-OF_A_LABEL = REQUIRABLE[3:]
+OF_A_LABEL = ("recall", "precision", "false_alarms", "false_alarms_at_equal_recall", "recall_at_equal_false_alarms")
 """The metrics that are about one label."""
+REQUIRABLE = ("accuracy", "macro_f1", "auc", *OF_A_LABEL)
+"""The metrics that a bound or a goal can name."""
 LEAST_ROWS = 20
 """A rate that rests on fewer rows keeps no bound."""
-_SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_FORM = re.compile(
-    r"\s*([a-z][\w -]*?)\s*(?::\s*(.+?)\s*)?(>=|<=|>|<)\s*(\d+(?:[.,]\d*)?|\.\d+)\s*(%?)\s*", re.IGNORECASE
+
+_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_BOUND_PATTERN = re.compile(
+    r"\s*(?P<metric>[a-z][\w -]*?)\s*"
+    r"(?::\s*(?P<label>.+?)\s*)?"
+    r"(?P<sign>>=|<=|>|<)\s*"
+    r"(?P<number>\d+(?:[.,]\d*)?|\.\d+)\s*"
+    r"(?P<percent>%?)\s*",
+    re.IGNORECASE,
 )
 
 
@@ -31,22 +35,27 @@ class Requirement:
     sign: str
     bound: float
     label: str = ""
-    """Without one, it is about the positive label."""
+    """The label that the metric is of. If it is empty, that is the positive label."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        if not (match := _FORM.fullmatch(text.replace("≥", ">=").replace("≤", "<="))):
+        """Read a bound as a user types it, such as `recall>=0.6` or `false alarms ≤ 10%`."""
+        match = _BOUND_PATTERN.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
+        if not match:
             raise InputError(
                 f"'{text}' is not a floor or a ceiling. Write one as 'recall>=0.6' or 'false_alarms<=10%', "
                 "in quotes, or the shell takes the sign for itself."
             )
-        bound = float(match[4].replace(",", ".")) / (100 if match[5] else 1)
+        bound = float(match["number"].replace(",", "."))
+        if match["percent"]:
+            bound /= 100
         if bound > 1:
             raise InputError(f"In '{text}', the bound is over 1. Give a share such as 0.6, or write 60%.")
-        metric = metric_named(match[1])
-        if match[2] and metric not in OF_A_LABEL:
-            raise InputError(f"In '{text}', {metric} is of all labels. Leave out ':{match[2]}'.")
-        return cls(metric, match[3], bound, match[2] or "")
+        metric = metric_named(match["metric"])
+        label = match["label"] or ""
+        if label and metric not in OF_A_LABEL:
+            raise InputError(f"In '{text}', {metric} is of all labels. Leave out ':{label}'.")
+        return cls(metric, match["sign"], bound, label)
 
     def __str__(self) -> str:
         label = f":{self.label}" if self.label else ""
@@ -54,20 +63,28 @@ class Requirement:
 
     def about(self, label: str) -> Self:
         """Return the bound with that label, unless it has one or needs none."""
-        return replace(self, label=self.label or label) if self.metric in OF_A_LABEL else self
+        if self.label or self.metric not in OF_A_LABEL:
+            return self
+        return replace(self, label=label)
 
     def spelled_as(self, labels: Sequence[str]) -> Self:
         """Return the bound with its label as the corpus spells it, or refuse one that the corpus lacks."""
-        return replace(self, label=labels[label_number(labels, self.label)]) if self.label else self
+        if not self.label:
+            return self
+        return replace(self, label=labels[label_number(labels, self.label)])
 
     def holds(self, value: float) -> bool:
+        """Return whether a value of the metric keeps to the bound."""
         # 3 rows of 5 are exactly 0.6, whatever the rounding of their sum.
-        return bool(_SIGNS[self.sign](round(value, 12), round(self.bound, 12)))
+        return bool(_COMPARISONS[self.sign](round(value, 12), round(self.bound, 12)))
 
     @property
     def is_floor(self) -> bool:
+        """Whether the metric must stay above the bound, and not below it."""
         return self.sign.startswith(">")
 
 
 def metric_named(typed: str) -> str:
-    return require_choice(re.sub("[ -]", "_", typed.strip().lower()), REQUIRABLE, "metric")
+    """Return the key of a metric from the way that a user typed it, or refuse one that no bound can name."""
+    name = re.sub("[ -]", "_", typed.strip().lower())
+    return require_choice(name, REQUIRABLE, "metric")

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 Outcome = Literal["repair", "leave", "undecided"]
+"""What a round advises: take a remedy, leave the live model as it is, or bring more evidence."""
 
 
 class CheckKind(StrEnum):
@@ -53,25 +54,28 @@ class Check:
 
     test: CheckKind
     term: str
+    """What was tested: a term, or else a label, a bound or a set of rows."""
     passed: bool
     text: str
     facts: dict[str, Any] = field(default_factory=dict)
+    """The figures behind the text."""
     made: bool = True
     """False where nothing was measured. The text then says why."""
 
     @classmethod
-    def unknown(cls, test: CheckKind, term: str, why: str) -> "Check":
+    def unknown(cls, test: CheckKind, term: str, why: str) -> Self:
         """Return a test that was asked for and could not be made. It never passes."""
         return cls(test, term, False, why, made=False)
 
     @classmethod
-    def note(cls, test: CheckKind, term: str, text: str) -> "Check":
+    def note(cls, test: CheckKind, term: str, text: str) -> Self:
         """Return a remark on something that nobody asked to be tested."""
         return cls(test, term, True, text, made=False)
 
     def to_json(self) -> dict[str, Any]:
-        found = {"test": self.test, "term": self.term, "passed": self.passed, "made": self.made, "text": self.text}
-        return found | self.facts
+        """Return the check as plain values, with its facts beside its fields."""
+        fields = {"test": self.test, "term": self.term, "passed": self.passed, "made": self.made, "text": self.text}
+        return fields | self.facts
 
 
 @dataclass(frozen=True)
@@ -80,16 +84,22 @@ class Probed:
 
     term: str
     label: str
+    """The label that it moves predictions to, or away from."""
     leans: bool
     """Whether its training rows have some label more often, or less often, than chance allows."""
     companions: list[str]
+    """The words that come with it, and were inserted with it."""
     allowance: float
+    """The most that a model may rely on it."""
     margin: float
     """Half the interval of the original model's reliance on validation rows."""
     on_real_rows: bool = False
+    """Whether it cannot be inserted, so that rows with it were compared with rows without."""
     away: bool = False
     """Whether it takes predictions away from the label, rather than to it."""
     reliance: float | None = None
+    """The share of predictions that it changes, less the share that a neutral word does. None if no row can change."""
     member_of: str | None = None
+    """The set that has the verdict, where the term is one of its members."""
     lookalikes: list[str] = field(default_factory=list)
     """Other spellings that go with the same label and have no verdict."""

@@ -1,17 +1,21 @@
-"""The one rule. `fix`, `trial`, `check` and `score` differ only in where their candidates come from."""
+"""Tests the claims of each candidate model against the live one, and decides the round.
+
+`fix`, `trial`, `check` and `score` all use this one rule. They differ only in where their candidates come from.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from .checks import CheckKind, Probed
 from .evidence import CandidateModel, EvalSet, Kind, of_kind, without_the_corpus
-from .gain import LEAST_PRODUCTION, changes, gain_of, lead, mends_complaints, shares_of_luck
+from .gain import LEAST_PRODUCTION, gain_of, lead, mends_complaints, row_changes, shares_of_luck
 from .goal import RELIANCE, Goal
 from .keeping import bound_results, complaint_counts
 from .metrics.bootstrap import Draws
 from .metrics.scored_sets import beats
 from .recalls import recalls_of
-from .review import REVIEWED_ROWS
+from .review import REVIEWED_ROWS, ReviewedSample
 from .round import Assessment, Reason, Round, Status
 
 # The chance that any of the candidates passes for a gain though none is better. Many runs have nothing to gain, and
@@ -21,8 +25,24 @@ LUCK_OF_A_GAIN = 0.03
 _FEW_ERRORS = 0.02
 # Reliance that must be ruled out before a model is called free of a term.
 _LARGE_RELIANCE = 0.1
-# Reliance cannot be measured on fewer rows than the first. On fewer than the second, no model could show its skill.
-_LEAST_FREE_ROWS, _ROWS_TO_SHOW_SKILL = 10, 60
+# Reliance cannot be measured on fewer held-out rows than this.
+_LEAST_FREE_ROWS = 10
+# On fewer held-out rows than this, no model could show that it beats chance.
+_ROWS_TO_SHOW_SKILL = 60
+
+
+class _Assessed(NamedTuple):
+    """A candidate, and how it stands to the live model."""
+
+    candidate: CandidateModel
+    assessment: Assessment
+
+
+class _Finding(NamedTuple):
+    """Why a round has its outcome, with the term that is in doubt if that is why."""
+
+    reason: Reason
+    doubtful: Probed | None = None
 
 
 def evaluate(
@@ -37,79 +57,14 @@ def evaluate(
     `probed` is how far the live model relies on each spurious term, where ending that is the goal.
     """
     lucks = shares_of_luck(of_kind(rows, Kind.PRODUCTION), live, candidates, LUCK_OF_A_GAIN)
-    assessments = [
-        _assess(live, candidate, rows, goal, luck) for candidate, luck in zip(candidates, lucks, strict=True)
+    assessed = [
+        _Assessed(candidate, _assess(live, candidate, rows, goal, luck))
+        for candidate, luck in zip(candidates, lucks, strict=True)
     ]
-    pairs = list(zip(candidates, assessments, strict=True))
-    passing = [pair for pair in pairs if pair[1].passes]
-    nearest = min(map(_distance, assessments), default=None)
-    contest = passing or [pair for pair in pairs if _distance(pair[1]) == nearest]
-    leading = best_of(live, contest, rows, goal) if contest else None
-
-    if goal.metric == RELIANCE and not goal.is_gate and (doubt := _without_reliance(live, rows, goal, probed)):
-        return Round(goal, live.model, doubt[0], leading, assessments, doubt[1])
-    if passing:
-        return Round(goal, live.model, Reason.PROVEN, leading, assessments)
-    finding = Reason.FALLS_SHORT if candidates else Reason.NO_CANDIDATE
-    if not any(candidate.review for candidate in candidates):
-        finding = _without_grievance(live, rows, goal) or finding
-    return Round(goal, live.model, finding, leading, assessments)
-
-
-def _assess(
-    live: CandidateModel, candidate: CandidateModel, sets: Sequence[EvalSet], goal: Goal, luck: float
-) -> Assessment:
-    if candidate.review is not None:
-        return _assess_by_review(live, candidate, sets, goal)
-    sets = without_the_corpus(sets) if candidate.has_learned_the_corpus else sets
-    complaints = complaint_counts(sets, live.saved, candidate.saved)
-    bounds = list(bound_results(goal, sets, live.saved, candidate))
-    recalls = recalls_of(goal, sets, live.saved, candidate)
-    rows = of_kind(sets, Kind.PRODUCTION, Kind.VALIDATION)
-    changed = changes(rows, live, candidate, 1)[:: rows.task.width] if rows else None
-    return Assessment(
-        name=candidate.name,
-        model=candidate.model,
-        on=rows.name if rows else "",
-        rows=len(rows) if rows else 0,
-        distinct=rows.distinct if rows else 0,
-        mended=0 if changed is None else int((changed > 0).sum()),
-        broken=0 if changed is None else int((changed < 0).sum()),
-        gain=gain_of(goal, rows, live, candidate, (complaints, bounds), luck),
-        by_label=recalls.by_label,
-        small_labels=recalls.small_labels,
-        elsewhere=recalls.elsewhere,
-        complaints=complaints,
-        bounds=bounds,
-        tests=[*candidate.objections, *(candidate.term_tests if goal.metric == RELIANCE else ())],
-    )
-
-
-def _assess_by_review(
-    live: CandidateModel, candidate: CandidateModel, sets: Sequence[EvalSet], goal: Goal
-) -> Assessment:
-    """A review shows the gain. It gives no recall, so that is guarded on the corpus's held-out rows, if any."""
-    review = candidate.review
-    assert review is not None
-    on_other_rows = _assess(live, replace(candidate, review=None), sets, goal, LUCK_OF_A_GAIN)
-    recalls = review.recalls(goal)
-    traffic = review.traffic()
-    if review.is_only_evidence and (recalls or not traffic.changed):
-        losses = [recall for recall in on_other_rows.recalls if recall.status == Status.FAILED]
-        on_other_rows = replace(on_other_rows, by_label=recalls, small_labels=None, elsewhere=losses)
-    else:
-        on_other_rows = replace(on_other_rows, elsewhere=[*on_other_rows.elsewhere, *recalls])
-    is_a_sample = traffic.rows >= LEAST_PRODUCTION
-    return replace(
-        on_other_rows,
-        on=REVIEWED_ROWS,
-        rows=traffic.labelled,
-        distinct=traffic.labelled,
-        mended=review.mended,
-        broken=review.broken,
-        gain=review.gain(is_a_sample and mends_complaints(goal, on_other_rows.complaints)),
-        traffic=traffic,
-    )
+    leading = best_of(live, _contenders(assessed), rows, goal) if assessed else None
+    finding = _finding(live, assessed, rows, goal, probed)
+    assessments = [entry.assessment for entry in assessed]
+    return Round(goal, live.model, finding.reason, leading, assessments, finding.doubtful)
 
 
 def best_of(
@@ -119,61 +74,183 @@ def best_of(
 
     One that leaves most of the complaints wrong is taken only where all do.
     """
-    mending = [pair for pair in pairs if 2 * pair[1].complaints.mended >= pair[1].complaints.wrong_before]
-    pairs = mending or pairs
+    contenders = [_Assessed(*pair) for pair in pairs]
+    contenders = [entry for entry in contenders if _mends_half_the_complaints(entry.assessment)] or contenders
     if rows := of_kind(sets, Kind.PRODUCTION, Kind.VALIDATION, Kind.HELD_OUT):
-        best = max((candidate for candidate, _ in pairs), key=lambda candidate: lead(goal, rows, candidate, live)[0])
-        gaps = [lead(goal, rows, best, candidate) for candidate, _ in pairs]
-        pairs = [pair for pair, (gap, error) in zip(pairs, gaps, strict=True) if gap <= error]
+        contenders = _within_luck_of_the_best(live, contenders, rows, goal)
         # Cross-fitting understates a model that learns, since each fold's has seen only some of the rows.
-        pairs = [pair for pair in pairs if pair[0].has_learned and pair[1].mended > pair[1].broken] or pairs
-    return min(pairs, key=lambda pair: _harm(*pair))[0].name
+        contenders = [entry for entry in contenders if _has_learned_and_gains(entry)] or contenders
+    return min(contenders, key=_harm).candidate.name
 
 
-def _harm(candidate: CandidateModel, assessment: Assessment) -> tuple[tuple[float, ...], int, int, int]:
-    """Order candidates that gain alike: by their cost, the complaints left wrong, and the rows that they break."""
-    return candidate.cost, assessment.complaints.wrong_after, assessment.broken, -assessment.mended
+def _assess(
+    live: CandidateModel, candidate: CandidateModel, sets: Sequence[EvalSet], goal: Goal, luck: float
+) -> Assessment:
+    """Test every claim of one candidate. `luck` is its share of the chance of a false pass."""
+    if candidate.review is not None:
+        return _assess_by_review(live, candidate, candidate.review, sets, goal)
+    if candidate.has_learned_the_corpus:
+        sets = without_the_corpus(sets)
+
+    complaints = complaint_counts(sets, live.saved, candidate.saved)
+    bounds = list(bound_results(goal, sets, live.saved, candidate))
+    recalls = recalls_of(goal, sets, live.saved, candidate)
+    rows = of_kind(sets, Kind.PRODUCTION, Kind.VALIDATION)
+    tests = list(candidate.objections)
+    if goal.metric == RELIANCE:
+        tests += candidate.term_tests
+    assessment = Assessment(
+        name=candidate.name,
+        model=candidate.model,
+        gain=gain_of(goal, rows, live, candidate, complaints, bounds, luck),
+        by_label=recalls.by_label,
+        small_labels=recalls.small_labels,
+        elsewhere=recalls.elsewhere,
+        complaints=complaints,
+        bounds=bounds,
+        tests=tests,
+    )
+    if rows is None:
+        return assessment
+
+    record_changes = row_changes(rows, live, candidate, seeds=1)[:: rows.task.width]
+    return replace(
+        assessment,
+        on=rows.name,
+        rows=len(rows),
+        distinct=rows.distinct,
+        mended=int((record_changes > 0).sum()),
+        broken=int((record_changes < 0).sum()),
+    )
+
+
+def _assess_by_review(
+    live: CandidateModel, candidate: CandidateModel, review: ReviewedSample, sets: Sequence[EvalSet], goal: Goal
+) -> Assessment:
+    """Test a candidate whose gain is shown by a review.
+
+    A review gives no true recall, so that is guarded on the corpus's held-out rows, if there are any.
+    """
+    assessment = _assess(live, replace(candidate, review=None), sets, goal, LUCK_OF_A_GAIN)
+    reviewed_recalls = review.recalls(goal)
+    traffic = review.traffic()
+    if review.is_only_evidence and (reviewed_recalls or not traffic.changed):
+        losses = [recall for recall in assessment.recalls if recall.status == Status.FAILED]
+        assessment = replace(assessment, by_label=reviewed_recalls, small_labels=None, elsewhere=losses)
+    else:
+        assessment = replace(assessment, elsewhere=[*assessment.elsewhere, *reviewed_recalls])
+
+    is_a_sample = traffic.rows >= LEAST_PRODUCTION
+    return replace(
+        assessment,
+        on=REVIEWED_ROWS,
+        rows=traffic.labelled,
+        distinct=traffic.labelled,
+        mended=review.mended,
+        broken=review.broken,
+        gain=review.gain(is_a_sample and mends_complaints(goal, assessment.complaints)),
+        traffic=traffic,
+    )
+
+
+def _contenders(assessed: Sequence[_Assessed]) -> list[_Assessed]:
+    """Return the candidates that pass or, if none does, those that come closest."""
+    if passing := [entry for entry in assessed if entry.assessment.passes]:
+        return passing
+    nearest = min(_distance(entry.assessment) for entry in assessed)
+    return [entry for entry in assessed if _distance(entry.assessment) == nearest]
 
 
 def _distance(assessment: Assessment) -> tuple[bool, ...]:
     """Order candidates by how far they are from passing. One that is of no use is furthest, then one without a gain."""
     is_useless = any(not test.passed and test.test in (CheckKind.ROWS, CheckKind.VERDICT) for test in assessment.tests)
-    status = assessment.gain.status
-    keeps_all = assessment.keeps_labels and assessment.keeps_bounds and not assessment.complaints.broken
-    return is_useless, status == Status.FAILED, status != Status.PASSED, not keeps_all
+    gain = assessment.gain.status
+    return is_useless, gain == Status.FAILED, gain != Status.PASSED, not assessment.keeps_all
 
 
-def _without_grievance(live: CandidateModel, sets: Sequence[EvalSet], goal: Goal) -> Reason | None:
+def _within_luck_of_the_best(
+    live: CandidateModel, contenders: Sequence[_Assessed], rows: EvalSet, goal: Goal
+) -> list[_Assessed]:
+    """Return the candidates that are at most one standard error behind the one that does best in the goal."""
+    best = max(contenders, key=lambda entry: lead(goal, rows, entry.candidate, live).size)
+    close = []
+    for entry in contenders:
+        gap = lead(goal, rows, best.candidate, entry.candidate)
+        if gap.size <= gap.standard_error:
+            close.append(entry)
+    return close
+
+
+def _mends_half_the_complaints(assessment: Assessment) -> bool:
+    return 2 * assessment.complaints.mended >= assessment.complaints.wrong_before
+
+
+def _has_learned_and_gains(entry: _Assessed) -> bool:
+    return entry.candidate.has_learned and entry.assessment.mended > entry.assessment.broken
+
+
+def _harm(entry: _Assessed) -> tuple[tuple[float, ...], int, int, int]:
+    """Order candidates that gain alike: by their cost, the complaints left wrong, and the rows that they break."""
+    candidate, assessment = entry
+    return candidate.cost, assessment.complaints.wrong_after, assessment.broken, -assessment.mended
+
+
+def _finding(
+    live: CandidateModel, assessed: Sequence[_Assessed], sets: Sequence[EvalSet], goal: Goal, probed: Sequence[Probed]
+) -> _Finding:
+    """Return why the round has its outcome. Where there is no reliance to end, no remedy counts as proven."""
+    must_show_reliance = goal.metric == RELIANCE and not goal.is_gate
+    if must_show_reliance and (finding := _unless_reliance_is_shown(live, sets, goal, probed)):
+        return finding
+    if any(entry.assessment.passes for entry in assessed):
+        return _Finding(Reason.PROVEN)
+    is_under_review = any(entry.candidate.review for entry in assessed)
+    if not is_under_review and (reason := _reason_to_leave(live, sets, goal)):
+        return _Finding(reason)
+    return _Finding(Reason.FALLS_SHORT if assessed else Reason.NO_CANDIDATE)
+
+
+def _reason_to_leave(live: CandidateModel, sets: Sequence[EvalSet], goal: Goal) -> Reason | None:
     """Return why the live model can be left, where it keeps every bound and gets nearly everything right."""
     complaints = complaint_counts(sets, live.saved, live.saved)
     is_bound_missed = any(result.status != Status.PASSED for result in bound_results(goal, sets, live.saved, live))
     if goal.metric == RELIANCE or complaints.wrong_before or is_bound_missed:
         return None
-    if (production := of_kind(sets, Kind.PRODUCTION)) is None:
+    production = of_kind(sets, Kind.PRODUCTION)
+    if production is None:
         return Reason.COMPLAINTS_RIGHT if complaints.rows else None
-    errors = 1 - production.is_right(live.saved[production]).mean()
-    return Reason.NOTHING_TO_GAIN if errors <= _FEW_ERRORS and production.distinct >= LEAST_PRODUCTION else None
+    error_rate = 1 - production.is_right(live.saved[production]).mean()
+    if error_rate <= _FEW_ERRORS and production.distinct >= LEAST_PRODUCTION:
+        return Reason.NOTHING_TO_GAIN
+    return None
 
 
-def _without_reliance(
+def _unless_reliance_is_shown(
     live: CandidateModel, sets: Sequence[EvalSet], goal: Goal, probed: Sequence[Probed]
-) -> tuple[Reason, Probed | None] | None:
-    """Return why there is no reliance to end, or no way to tell. None if the live model surely relies on a term."""
+) -> _Finding | None:
+    """Return why there is no reliance to end, or no way to tell. It is None if the live model surely has one."""
     rows = of_kind(sets, Kind.HELD_OUT)
     if rows is None or len(rows) < _LEAST_FREE_ROWS:
-        return Reason.TOO_FEW_FREE_ROWS, None
+        return _Finding(Reason.TOO_FEW_FREE_ROWS)
+
     figures = [rows.figures(goal.label, run[rows]) for run in live.runs]
     can_show_skill = len(rows) >= _ROWS_TO_SHOW_SKILL and figures[0]["auc"].value is not None
     if can_show_skill and not beats(figures, "auc", Draws.exactly(0.5)):
-        return Reason.NO_SKILL, None
-    if any(map(_is_sure, probed)):
+        return _Finding(Reason.NO_SKILL)
+
+    if any(_is_surely_relied_on(term) for term in probed):
         return None
     doubtful = [term for term in probed if (term.reliance or 0) > term.allowance]
     doubtful += [term for term in probed if term.leans and (term.reliance or 0) + term.margin > _LARGE_RELIANCE]
-    return (Reason.RELIANCE_IN_DOUBT, doubtful[0]) if doubtful else (Reason.NO_RELIANCE, None)
+    if doubtful:
+        return _Finding(Reason.RELIANCE_IN_DOUBT, doubtful[0])
+    return _Finding(Reason.NO_RELIANCE)
 
 
-def _is_sure(term: Probed) -> bool:
-    """Training labels that follow the term are evidence of their own, so the validation rows need show less."""
+def _is_surely_relied_on(term: Probed) -> bool:
+    """Return whether the reliance on a term is over its allowance beyond doubt."""
     reliance = term.reliance or 0.0
-    return reliance > max(term.allowance, term.margin / 2) if term.leans else reliance - term.margin > term.allowance
+    if term.leans:
+        # Training labels that follow the term are evidence of their own, so the validation rows need show less.
+        return reliance > max(term.allowance, term.margin / 2)
+    return reliance - term.margin > term.allowance

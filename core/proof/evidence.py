@@ -29,6 +29,7 @@ class Kind(StrEnum):
     PRODUCTION = "production"
     """A random sample of traffic. It shows the gain, and the recall of each label that it has enough of."""
     COMPLAINTS = "complaints"
+    """Rows that the user reported. They are no random sample of anything."""
     HELD_OUT = "held out"
     """Rows of the corpus, for the recall of the other labels."""
     TEST = "test"
@@ -41,7 +42,11 @@ class Kind(StrEnum):
     """Further rows of the user's. They can stop a candidate, and never choose one."""
 
 
-PRODUCTION_ROWS, COMPLAINTS, VALIDATION_ROWS = "production rows", "complaints", "validation rows"
+# The names of sets, as results give them.
+PRODUCTION_ROWS = "production rows"
+COMPLAINTS = "complaints"
+VALIDATION_ROWS = "validation rows"
+
 PAIRS = "pairs"
 """Stands for a label where the rows are preferences, whose recall is the share of pairs in the right order."""
 
@@ -58,13 +63,16 @@ class Answers:
     @classmethod
     def of(cls, head: Head, logits: RowsByLabels) -> Self:
         """Decide from logits that have any thresholds applied already."""
-        decisions, probabilities = head.decide(logits), head.probabilities(logits)
+        decisions = head.decide(logits)
+        probabilities = head.probabilities(logits)
         if decisions.ndim == 1:
             # The metrics know no head, and count a row without any probability as wrong.
-            probabilities = np.where((decisions == NO_ANSWER)[:, None], 0, probabilities)
+            is_unanswered = decisions == NO_ANSWER
+            probabilities = np.where(is_unanswered[:, None], 0, probabilities)
         return cls(decisions, probabilities, logits)
 
     def take(self, rows: RowNumbers | RowMask) -> Self:
+        """Return the answers to some of the rows."""
         return type(self)(self.decisions[rows], self.probabilities[rows], self.logits[rows])
 
 
@@ -77,8 +85,10 @@ class View(NamedTuple):
     """The label that it is about, where a row can have several."""
 
     def logits(self, logits: RowsByLabels) -> RowsByLabels:
-        """Return one column for each of its names."""
-        return logits if self.column is None else logits[:, [self.column]] * np.array([-0.5, 0.5])
+        """Return a model's logits as this view sees them: rows × the view's names."""
+        if self.column is None:
+            return logits
+        return logits[:, [self.column]] * np.array([-0.5, 0.5])
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +99,10 @@ class EvalSet:
     kind: Kind
     task: Task
     groups: Array
-    """Equal for near-copies, which count as one row of evidence."""
+    """A number for each row. It is equal for near-copies, which count as one row of evidence."""
     texts: Texts | None = None
     tokens: Tokens | None = None
-    """Both are left out where the answers are at hand already."""
+    """The texts and the tokens are left out where the answers are at hand already."""
     importance: RowWeights | None = None
     """For rows whose mix of labels is not the corpus's: the weights that restore it."""
     part_of: "tuple[EvalSet, RowNumbers] | None" = None
@@ -100,6 +110,7 @@ class EvalSet:
 
     @classmethod
     def of(cls, name: str, kind: Kind, task: Task, groups: Array, rows: Rows) -> Self:
+        """Make a set of rows that models can be run on."""
         return cls(name, kind, task, groups, rows.texts, rows.tokens)
 
     def __len__(self) -> int:
@@ -108,16 +119,23 @@ class EvalSet:
 
     @cached_property
     def weights(self) -> RowWeights:
-        """Each group of near-copies weighs 1 in all."""
-        _, numbers, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
-        return np.asarray(1 / sizes[numbers])
+        """A weight for each row, such that each group of near-copies weighs 1 in all."""
+        _, group_numbers, group_sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+        return np.asarray(1 / group_sizes[group_numbers])
+
+    def sums_by_group(self, values: Array) -> Array:
+        """Sum a value for each row over each group of near-copies."""
+        _, group_numbers = np.unique(self.groups, return_inverse=True)
+        return np.bincount(group_numbers, values)
 
     @property
     def distinct(self) -> int:
+        """How many rows there are, with each group of near-copies as one."""
         return len(np.unique(self.groups))
 
     @cached_property
     def views(self) -> list[View]:
+        """The rows as choices of one label. There is one view, unless a row can have several labels."""
         task = self.task
         if task.loss == "pairs":
             return [View((PAIRS,), np.zeros(len(task), np.int32))]
@@ -127,20 +145,23 @@ class EvalSet:
 
     @property
     def rows(self) -> Rows:
-        """What a model is run on."""
+        """The rows, as a model is run on them."""
         texts, tokens = self.texts, self.tokens
         assert texts is not None and tokens is not None
         return self.task.attached(Rows(tokens, lambda: texts))
 
     def records(self) -> list[Record]:
+        """Return the rows as they are stored: their texts, and then their label."""
         return self.task.records(self.rows.texts)
 
     def take(self, rows: RowNumbers) -> Self:
+        """Return a set of some of the rows. It has no `importance`, and is `part_of` nothing."""
         texts = None if self.texts is None else self.texts.take(rows)
         tokens = None if self.tokens is None else self.tokens.take(rows)
         return type(self)(self.name, self.kind, self.task.take(rows), self.groups[rows], texts, tokens)
 
     def answered_by(self, model: Model) -> Answers:
+        """Run a model on the rows."""
         return Answers.of(model.head, model.logits(self.rows))
 
     def is_right(self, answers: Answers, view: View | None = None) -> RowMask:
@@ -151,15 +172,16 @@ class EvalSet:
 
     def figures(self, label: str, answers: Answers, live: Answers | None = None) -> Figures:
         """Return every metric, with its resamples. `live` gives the rates that some metrics hold equal."""
-        if (key := (label, answers, live)) not in self._figures:
-            scored = ScoredSet(
-                self.name, self.task, self.task.names.index(label), self._resampler, np.arange(len(self.task))
-            )
-            self._figures[key] = scored.scored(answers.probabilities, live.probabilities if live else None).figures()
-        return self._figures[key]
+        key = (label, answers, live)
+        if key not in self._figures_cache:
+            positive = self.task.names.index(label)
+            scored_set = ScoredSet(self.name, self.task, positive, self._resampler, np.arange(len(self.task)))
+            reference = live.probabilities if live else None
+            self._figures_cache[key] = scored_set.scored(answers.probabilities, reference).figures()
+        return self._figures_cache[key]
 
     @cached_property
-    def _figures(self) -> dict[tuple[str, Answers, Answers | None], Figures]:
+    def _figures_cache(self) -> dict[tuple[str, Answers, Answers | None], Figures]:
         return {}
 
     @cached_property
@@ -177,7 +199,7 @@ class CandidateModel:
 
     name: str
     model: str
-    """Its id."""
+    """The id of the model."""
     head: Head
     runs: Sequence[Run]
     """The first is of the model that would be saved. Any others are of the same remedy under other seeds."""
@@ -198,14 +220,19 @@ class CandidateModel:
 
     @property
     def saved(self) -> Run:
+        """The answers of the model that would be saved."""
         return self.runs[0]
 
 
 def without_the_corpus(sets: Sequence[EvalSet]) -> list[EvalSet]:
-    """Return the user's own rows."""
+    """Return the sets of the user's own rows, and none that is taken from the corpus."""
     return [rows for rows in sets if rows.kind in (Kind.PRODUCTION, Kind.COMPLAINTS, Kind.FILE)]
 
 
 def of_kind(sets: Sequence[EvalSet], *kinds: Kind) -> EvalSet | None:
-    """Return the first set that has rows, of the first of those kinds that has one."""
-    return next((rows for kind in kinds for rows in sets if rows.kind == kind and len(rows)), None)
+    """Return a set of one of those kinds that is not empty, or None. An earlier kind is preferred."""
+    for kind in kinds:
+        for rows in sets:
+            if rows.kind == kind and len(rows):
+                return rows
+    return None

@@ -1,14 +1,19 @@
-"""The first claim: the candidate gains, beyond luck."""
+"""The first claim: the candidate gains, beyond luck.
+
+Throughout, `luck` is a significance level: the chance that a model which is no better passes all the same.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 from despur.core.arrays import Array
 
-from .evidence import CandidateModel, EvalSet
+from .evidence import CandidateModel, EvalSet, Run
 from .goal import MENDED, RELIANCE, Goal
 from .metrics.bootstrap import Draws, difference, mean_value, standard_error
 from .metrics.registry import METRICS
@@ -23,13 +28,26 @@ LEAST_PRODUCTION = 20
 _MENDED_SHARE = 0.8
 # More rows are asked for only where a gain is likely, and they are a few hours' labelling at most.
 _MOST_ROWS_TO_ASK_FOR = 2_000
-_DRAWS_OF_LUCK = 20_000
+# Enough rows are asked for to reach this multiple of the z-score that would just pass.
+_Z_HEADROOM = 1.2
+# How many rounds without any true gain are simulated, to share out the allowance for luck.
+_NULL_DRAWS = 20_000
 
 
-def changes(rows: EvalSet, live: CandidateModel, candidate: CandidateModel, seeds: int | None = None) -> Array:
-    """Return 1 for each row that is mended and -1 for each that is broken, as a mean over the seeds of both."""
-    runs = list(zip(live.runs, candidate.runs, strict=False))[:seeds]
-    return np.mean([1.0 * rows.is_right(new[rows]) - rows.is_right(old[rows]) for old, new in runs], axis=0)
+class Lead(NamedTuple):
+    """By how much one model beats another in the goal."""
+
+    size: float
+    standard_error: float
+
+
+def row_changes(rows: EvalSet, live: CandidateModel, candidate: CandidateModel, seeds: int | None = None) -> Array:
+    """Return 1 for each row that is mended and -1 for each that is broken, as a mean over so many seeds, or all."""
+    by_seed = [
+        rows.is_right(after[rows]).astype(np.float64) - rows.is_right(before[rows])
+        for before, after in _paired_runs(live, candidate, seeds)
+    ]
+    return np.mean(by_seed, axis=0)
 
 
 def shares_of_luck(
@@ -45,14 +63,18 @@ def shares_of_luck(
         return list(luck * shares)
     from scipy.special import ndtr
 
-    groups = np.unique(rows.groups, return_inverse=True)[1]
-    by_group = np.array([np.bincount(groups, changes(rows, live, it, 1) * rows.weights) for it in candidates])
-    by_group = by_group / np.maximum(np.linalg.norm(by_group, axis=1, keepdims=True), 1e-9)
-    rng = np.random.default_rng(0)
-    scores = rng.multivariate_normal(
-        np.zeros(len(candidates)), by_group @ by_group.T, _DRAWS_OF_LUCK, check_valid="ignore"
+    # Candidates × groups of near-copies. At unit length, their products are the correlations of the candidates' tests.
+    changes = np.array(
+        [rows.sums_by_group(row_changes(rows, live, candidate, seeds=1) * rows.weights) for candidate in candidates]
     )
-    return list(max(float(np.quantile((ndtr(scores) / shares).min(axis=1), luck)), luck) * shares)
+    changes = changes / np.maximum(np.linalg.norm(changes, axis=1, keepdims=True), 1e-9)
+    correlations = changes @ changes.T
+
+    rng = np.random.default_rng(0)
+    z_scores = rng.multivariate_normal(np.zeros(len(candidates)), correlations, _NULL_DRAWS, check_valid="ignore")
+    least_weighted_p = (ndtr(z_scores) / shares).min(axis=1)
+    total = max(float(np.quantile(least_weighted_p, luck)), luck)
+    return list(total * shares)
 
 
 def gain_of(
@@ -60,53 +82,29 @@ def gain_of(
     rows: EvalSet | None,
     live: CandidateModel,
     candidate: CandidateModel,
-    kept: tuple[ComplaintCounts, Sequence[BoundResult]],
+    complaints: ComplaintCounts,
+    bounds: Sequence[BoundResult],
     luck: float,
 ) -> Gain:
     """Test each way in which the candidate may gain, and return the first that passes, or else the most pressing.
 
-    `kept` is how it does on the complaints and the bounds, and `luck` its share of the chance of a false pass.
+    `complaints` and `bounds` are how it does on those, and `luck` is its share of the chance of a false pass.
     """
     if goal.metric == RELIANCE:
-        return _in_reliance(candidate)
+        return _gain_in_reliance(candidate)
     if rows is None or rows.distinct < LEAST_PRODUCTION:
         return Gain(Status.UNKNOWN, Basis.ROWS)
-    complaints, bounds = kept
-    # Keeping a bound that the live model misses is what the user asked for, even where it breaks more than it mends.
-    tested_here = [it for it in bounds if it.on == rows.name]
-    missed = [it.bound for it in tested_here if it.before is not None and not it.bound.holds(it.before)][:1]
-    aims = dict.fromkeys([(goal.metric, goal.label), *((bound.metric, bound.label or goal.label) for bound in missed)])
-    gains = [_in_metric(metric, label, rows, live, candidate, luck / len(aims)) for metric, label in aims]
+
+    aims = _aims(goal, rows, bounds)
+    gains = [_gain_in_metric(metric, label, rows, live, candidate, luck / len(aims)) for metric, label in aims]
+    most_pressing = gains[-1]
     if goal.metric == MENDED and complaints.rows:
-        gains.append(_in_complaints(goal, complaints, rows, changes(rows, live, candidate, 1)))
-    best = next((gain for gain in gains if gain.status == Status.PASSED), gains[len(aims) - 1])
-    return (best.status == Status.PASSED and _at_chance(goal, rows, candidate)) or best
+        gains.append(_gain_in_complaints(goal, complaints, rows, row_changes(rows, live, candidate, seeds=1)))
 
-
-def _at_chance(goal: Goal, rows: EvalSet, candidate: CandidateModel) -> Gain | None:
-    """Doubt a gain on rows whose labels could be noise. It takes two labels with enough rows to tell."""
-    if (rows.task.sizes(weights=rows.weights) >= ENOUGH_ROWS).sum() < 2:
-        return None
-    figures = rows.figures(goal.label, candidate.saved[rows])
-    if figures["auc"].value is None or beats([figures], "auc", Draws.exactly(0.5)):
-        return None
-    return Gain(Status.UNKNOWN, Basis.CHANCE, "auc", after=figures["auc"].value)
-
-
-def _in_reliance(candidate: CandidateModel) -> Gain:
-    if any(test.made and not test.passed for test in candidate.term_tests):
-        return Gain(Status.FAILED, Basis.RELIANCE, RELIANCE)
-    is_tested = any(test.made for test in candidate.term_tests) and all(test.passed for test in candidate.term_tests)
-    flips = [
-        test.facts["flips"] - test.facts["neutral_flips"] for test in candidate.term_tests if "flips" in test.facts
-    ]
-    return Gain(Status.PASSED if is_tested else Status.UNKNOWN, Basis.RELIANCE, RELIANCE, after=max([0.0, *flips]))
-
-
-def _tally(rows: EvalSet, changed: Array) -> Tally:
-    """Count the mended and the broken rows, with each group of near-copies as one."""
-    by_group = np.bincount(np.unique(rows.groups, return_inverse=True)[1], changed * rows.weights)
-    return Tally(np.array(rows.distinct), by_group.clip(0).sum(), (-by_group).clip(0).sum())
+    passed = next((gain for gain in gains if gain.status == Status.PASSED), None)
+    if passed is None:
+        return most_pressing
+    return _doubt_if_at_chance(goal, rows, candidate) or passed
 
 
 def mends_complaints(goal: Goal, complaints: ComplaintCounts) -> bool:
@@ -114,69 +112,146 @@ def mends_complaints(goal: Goal, complaints: ComplaintCounts) -> bool:
     return complaints.mended >= _MENDED_SHARE * complaints.wrong_before and (complaints.mended > 0 or goal.is_gate)
 
 
-def _in_complaints(goal: Goal, complaints: ComplaintCounts, rows: EvalSet, changed: Array) -> Gain:
-    """The complaints are mended, no more rows are broken than mended, and the rows rule out a real loss."""
-    tally = _tally(rows, changed)
-    holds = changed.sum() >= 0 and tally.loss <= 0 and tally.greatest_loss <= MARGIN / 2
-    return Gain(Status.PASSED if mends_complaints(goal, complaints) and holds else Status.FAILED, Basis.COMPLAINTS)
+def lead(goal: Goal, rows: EvalSet, candidate: CandidateModel, rival: CandidateModel) -> Lead:
+    """Return by how much a candidate beats a rival in the goal, and the standard error of that."""
+    if goal.metric in (MENDED, RELIANCE):
+        changes = row_changes(rows, rival, candidate)
+        if rows.importance is not None:
+            changes = changes * rows.importance
+        by_group = rows.sums_by_group(changes)
+        return Lead(float(by_group.sum()), float(np.sqrt(by_group @ by_group)))
+
+    def by_seed(model: CandidateModel) -> list[Draws]:
+        return [rows.figures(goal.label, run[rows])[goal.metric] for run in model.runs]
+
+    gap = difference(by_seed(candidate), by_seed(rival), deviations=1.0)
+    if gap is None:
+        return Lead(0.0, 0.0)
+    return Lead(METRICS[goal.metric].better * gap.change, gap.interval[1] - gap.change)
 
 
-def _in_metric(
+def _paired_runs(live: CandidateModel, candidate: CandidateModel, seeds: int | None) -> list[tuple[Run, Run]]:
+    """Pair the two models' runs seed by seed, for at most so many seeds."""
+    return list(zip(live.runs, candidate.runs, strict=False))[:seeds]
+
+
+def _aims(goal: Goal, rows: EvalSet, bounds: Sequence[BoundResult]) -> list[tuple[str, str]]:
+    """Return each metric to gain in, with its label: the goal's, and that of the first bound that is missed now.
+
+    Keeping a bound that the live model misses is what the user asked for, even where it breaks more than it mends.
+    """
+    aims = [(goal.metric, goal.label)]
+    for result in bounds:
+        if result.on == rows.name and result.before is not None and not result.bound.holds(result.before):
+            aims.append((result.bound.metric, result.bound.label or goal.label))
+            break
+    return list(dict.fromkeys(aims))
+
+
+def _doubt_if_at_chance(goal: Goal, rows: EvalSet, candidate: CandidateModel) -> Gain | None:
+    """Return an unknown gain if the candidate does no better than chance, since the rows' labels could be noise.
+
+    It takes two labels with enough rows to tell.
+    """
+    label_sizes = rows.task.sizes(weights=rows.weights)
+    if (label_sizes >= ENOUGH_ROWS).sum() < 2:
+        return None
+    figures = rows.figures(goal.label, candidate.saved[rows])
+    auc = figures["auc"].value
+    if auc is None or beats([figures], "auc", Draws.exactly(0.5)):
+        return None
+    return Gain(Status.UNKNOWN, Basis.CHANCE, "auc", after=auc)
+
+
+def _gain_in_reliance(candidate: CandidateModel) -> Gain:
+    """Test that no spurious term is relied on any more. The figure is the reliance on the worst term."""
+    tests = candidate.term_tests
+    if any(test.made and not test.passed for test in tests):
+        return Gain(Status.FAILED, Basis.RELIANCE, RELIANCE)
+    is_shown = any(test.made for test in tests) and all(test.passed for test in tests)
+    reliances = [test.facts["flips"] - test.facts["neutral_flips"] for test in tests if "flips" in test.facts]
+    return Gain(Status.PASSED if is_shown else Status.UNKNOWN, Basis.RELIANCE, RELIANCE, after=max([0.0, *reliances]))
+
+
+def _gain_in_complaints(goal: Goal, complaints: ComplaintCounts, rows: EvalSet, changes: Array) -> Gain:
+    """Test that the complaints are mended, no more rows are broken than mended, and the rows rule out a real loss."""
+    tally = _tally(rows, changes)
+    does_no_harm = changes.sum() >= 0 and tally.loss <= 0 and tally.greatest_loss <= MARGIN / 2
+    passes = mends_complaints(goal, complaints) and does_no_harm
+    return Gain(Status.PASSED if passes else Status.FAILED, Basis.COMPLAINTS)
+
+
+def _gain_in_metric(
     metric: str, label: str, rows: EvalSet, live: CandidateModel, candidate: CandidateModel, luck: float
 ) -> Gain:
-    """Both the model that would be saved and the mean of its remedy's seeds must gain beyond luck."""
+    """Test one metric. Both the model that would be saved and the mean of its remedy's seeds must gain beyond luck."""
     figure = "accuracy" if metric == MENDED else metric
+    basis = Basis.ROWS if metric == MENDED else Basis.METRIC
     before = rows.figures(label, live.saved[rows])[figure].value
     after = rows.figures(label, candidate.saved[rows], live.saved[rows])[figure].value
-    basis = Basis.ROWS if metric == MENDED else Basis.METRIC
+    gain = Gain(Status.UNKNOWN, basis, figure, label, before, after)
     if before is None or after is None:
-        return Gain(Status.UNKNOWN, basis, figure, label, before, after)
+        return gain
     if METRICS[figure].better * (after - before) <= 0:
-        return Gain(Status.FAILED, basis, figure, label, before, after)
-    seeds = {1, min(len(live.runs), len(candidate.runs))}
-    chance = max(_chance(figure, label, rows, live, candidate, count) for count in seeds)
-    if chance < luck:
-        return Gain(Status.PASSED, basis, figure, label, before, after)
-    return Gain(Status.UNKNOWN, basis, figure, label, before, after, _rows_needed(len(rows), chance, luck))
+        return replace(gain, status=Status.FAILED)
+
+    seed_counts = {1, min(len(live.runs), len(candidate.runs))}
+    p_value = max(_p_value(figure, label, rows, live, candidate, seeds) for seeds in seed_counts)
+    if p_value < luck:
+        return replace(gain, status=Status.PASSED)
+    return replace(gain, rows_needed=_rows_needed(len(rows), p_value, luck))
 
 
-def _chance(
+def _p_value(
     metric: str, label: str, rows: EvalSet, live: CandidateModel, candidate: CandidateModel, seeds: int
 ) -> float:
     """Return how often luck alone would give such a gain: by the sign test for a share of rows, else by resampling."""
-    number = rows.task.names.index(label)
-    has_label = rows.task.has(number)
-    runs = list(zip(live.runs, candidate.runs, strict=False))[:seeds]
+    runs = _paired_runs(live, candidate, seeds)
     if metric == "accuracy":
-        changed = changes(rows, live, candidate, seeds)
+        changes = row_changes(rows, live, candidate, seeds)
     elif metric in ("recall", "false_alarms"):
-        sides = [[rows.task.says(run[rows].decisions, number) == has_label for run in pair] for pair in runs]
-        changed = np.mean([1.0 * new - old for old, new in sides], axis=0) * (has_label == (metric == "recall"))
+        changes = _changes_in_rate(metric, label, rows, runs)
     else:
-        before = [rows.figures(label, old[rows])[metric] for old, _ in runs]
-        after = [rows.figures(label, new[rows], old[rows])[metric] for old, new in runs]
-        gaps = [new - old for old, new in zip(before, after, strict=True)]
-        return NormalDist().cdf(-METRICS[metric].better * (mean_value(gaps) or 0.0) / standard_error(gaps))
-    tally = _tally(rows, changed)
+        return _bootstrap_p_value(metric, label, rows, runs)
+    tally = _tally(rows, changes)
     return chance_of_gain(float(tally.mended), float(tally.broken))
 
 
-def _rows_needed(rows: int, chance: float, luck: float) -> int | None:
+def _changes_in_rate(metric: str, label: str, rows: EvalSet, runs: Sequence[tuple[Run, Run]]) -> Array:
+    """Return the `row_changes` as one label sees them, with 0 for the rows that its rate is not of."""
+    label_number = rows.task.names.index(label)
+    has_label = rows.task.has(label_number)
+
+    def is_right(run: Run) -> Array:
+        return rows.task.says(run[rows].decisions, label_number) == has_label
+
+    by_seed = [is_right(after).astype(np.float64) - is_right(before) for before, after in runs]
+    is_counted = has_label if metric == "recall" else ~has_label
+    return np.mean(by_seed, axis=0) * is_counted
+
+
+def _bootstrap_p_value(metric: str, label: str, rows: EvalSet, runs: Sequence[tuple[Run, Run]]) -> float:
+    """Return the one-sided p-value of the gain in a metric, from the standard error of a paired bootstrap."""
+    gaps = []
+    for live_run, run in runs:
+        before = rows.figures(label, live_run[rows])[metric]
+        after = rows.figures(label, run[rows], live_run[rows])[metric]
+        gaps.append(after - before)
+    z_score = METRICS[metric].better * (mean_value(gaps) or 0.0) / standard_error(gaps)
+    return NormalDist().cdf(-z_score)
+
+
+def _tally(rows: EvalSet, changes: Array) -> Tally:
+    """Count the mended and the broken rows, with each group of near-copies as one."""
+    by_group = rows.sums_by_group(changes * rows.weights)
+    return Tally(rows=np.array(rows.distinct), mended=by_group.clip(0).sum(), broken=(-by_group).clip(0).sum())
+
+
+def _rows_needed(rows: int, p_value: float, luck: float) -> int | None:
     """Return how many more rows would decide, if the gain is as large as it seems. Its z grows as their root."""
-    if chance >= 0.5:
+    if p_value >= 0.5:
         return None
-    seen, wanted = -NormalDist().inv_cdf(chance), -NormalDist().inv_cdf(luck)
-    more = rows * (1.2 * wanted / seen) ** 2 - rows
-    return 10 * math.ceil(more / 10) if more <= _MOST_ROWS_TO_ASK_FOR else None
-
-
-def lead(goal: Goal, rows: EvalSet, one: CandidateModel, other: CandidateModel) -> tuple[float, float]:
-    """Return by how much one candidate beats another in the goal, and the standard error of that."""
-    if goal.metric in (MENDED, RELIANCE):
-        changed = changes(rows, other, one) * (1 if rows.importance is None else rows.importance)
-        by_group = np.bincount(np.unique(rows.groups, return_inverse=True)[1], changed)
-        return float(by_group.sum()), float(np.sqrt(by_group @ by_group))
-    figures = [[rows.figures(goal.label, run[rows])[goal.metric] for run in side.runs] for side in (one, other)]
-    if (gap := difference(figures[0], figures[1], 1.0)) is None:
-        return 0.0, 0.0
-    return METRICS[goal.metric].better * gap.change, gap.interval[1] - gap.change
+    z_seen = -NormalDist().inv_cdf(p_value)
+    z_needed = -NormalDist().inv_cdf(luck)
+    more_rows = rows * (_Z_HEADROOM * z_needed / z_seen) ** 2 - rows
+    return 10 * math.ceil(more_rows / 10) if more_rows <= _MOST_ROWS_TO_ASK_FOR else None

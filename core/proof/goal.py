@@ -11,11 +11,12 @@ MENDED = "mended"
 RELIANCE = "reliance"
 """The goal where there are only verdicts: the spurious terms no longer move the model."""
 TOLERANCE = 0.05
+"""The most recall that any label may lose, unless the user says otherwise."""
 
 
 @dataclass(frozen=True)
 class Goal:
-    """What the user asked for."""
+    """What the user asked for: the metric to improve, and the bounds and the tolerance to keep."""
 
     metric: str = MENDED
     label: str = ""
@@ -30,7 +31,7 @@ class Goal:
     is_gate: bool = False
     """Whether a model that keeps the complaints right has done enough, though the live model has them right too."""
     new_labels: tuple[str, ...] = ()
-    """Those that the user's rows have and the corpus lacks, such as one for requests that are out of scope."""
+    """Labels that the user's rows have and the corpus lacks, such as one for requests that are out of scope."""
 
     @property
     def figure(self) -> str:
@@ -38,14 +39,15 @@ class Goal:
         return "accuracy" if self.metric == MENDED else self.metric
 
     def bounded_labels(self, names: tuple[str, ...]) -> set[str]:
-        """Return those of the labels for whose recall the user has set a floor, which replaces the tolerance."""
+        """Return the labels whose recall has a floor of the user's, which replaces the tolerance."""
         bounded = set()
         for bound in self.bounds:
             label = bound.label or self.label
             if bound.metric == "recall" and bound.is_floor:
                 bounded.add(label)
             # With two labels, a false alarm for one is a miss of the other.
-            if bound.metric == "false_alarms" and not bound.is_floor and len(names) == 2 and label in names:
+            limits_false_alarms = bound.metric == "false_alarms" and not bound.is_floor
+            if limits_false_alarms and len(names) == 2 and label in names:
                 bounded.add(names[1 - names.index(label)])
         return bounded
 

@@ -8,37 +8,48 @@ from .goal import Goal
 from .recalls import ENOUGH_ROWS, expected_in_production
 from .round import BoundResult, ComplaintCounts, Status
 
-_WITH_THE_LABEL = ("recall", "recall_at_equal_false_alarms")
-_WITHOUT_THE_LABEL = ("false_alarms", "false_alarms_at_equal_recall")
+_RATES_OF_POSITIVES = ("recall", "recall_at_equal_false_alarms")
+_RATES_OF_NEGATIVES = ("false_alarms", "false_alarms_at_equal_recall")
+# These hold one rate equal to the live model's, and mean nothing without its answers.
+_NEED_LIVE_ANSWERS = ("recall_at_equal_false_alarms", "false_alarms_at_equal_recall")
 
 
 def complaint_counts(sets: Sequence[EvalSet], live: Run, run: Run) -> ComplaintCounts:
     """Count the complaints that are wrong before and after, and those that were right and no longer are."""
-    if (complaints := of_kind(sets, Kind.COMPLAINTS)) is None:
+    complaints = of_kind(sets, Kind.COMPLAINTS)
+    if complaints is None:
         return ComplaintCounts()
-    was_right, is_right = (complaints.is_right(side[complaints])[:: complaints.task.width] for side in (live, run))
-    wrong_before, wrong_after, broken = ~was_right, ~is_right, was_right & ~is_right
-    return ComplaintCounts(len(complaints), int(wrong_before.sum()), int(wrong_after.sum()), int(broken.sum()))
+    width = complaints.task.width
+    was_right = complaints.is_right(live[complaints])[::width]
+    is_right = complaints.is_right(run[complaints])[::width]
+    return ComplaintCounts(
+        rows=len(complaints),
+        wrong_before=int((~was_right).sum()),
+        wrong_after=int((~is_right).sum()),
+        broken=int((was_right & ~is_right).sum()),
+    )
 
 
 def rows_behind(rows: EvalSet, metric: str, label: str, answers: Answers | None = None) -> int:
     """Count the distinct rows that a metric rests on. Precision rests on those that the `answers` give the label."""
-    number = rows.task.names.index(label)
-    has_label = rows.task.has(number)
-    if metric in _WITH_THE_LABEL:
+    label_number = rows.task.names.index(label)
+    has_label = rows.task.has(label_number)
+    if metric in _RATES_OF_POSITIVES:
         return round(rows.weights[has_label].sum())
-    if metric in _WITHOUT_THE_LABEL:
+    if metric in _RATES_OF_NEGATIVES:
         return round(rows.weights[~has_label].sum())
     if metric == "precision" and answers is not None:
-        return round(rows.weights[rows.task.says(answers.decisions, number)].sum())
+        is_flagged = rows.task.says(answers.decisions, label_number)
+        return round(rows.weights[is_flagged].sum())
     return rows.distinct
 
 
 def evidence_for(bound: Requirement, label: str, sets: Sequence[EvalSet]) -> EvalSet | None:
-    """Return the production rows, unless they are too few for a label's rate, or else rows of the corpus."""
-    if (production := of_kind(sets, Kind.PRODUCTION)) is None:
+    """Return the rows to test a bound on: production rows, or the corpus's if those are too few for a label's rate."""
+    production = of_kind(sets, Kind.PRODUCTION)
+    if production is None:
         return of_kind(sets, Kind.TEST)
-    is_rate = bound.metric in (*_WITH_THE_LABEL, *_WITHOUT_THE_LABEL)
+    is_rate = bound.metric in (*_RATES_OF_POSITIVES, *_RATES_OF_NEGATIVES)
     if is_rate and rows_behind(production, bound.metric, label) < ENOUGH_ROWS:
         return of_kind(sets, Kind.HELD_OUT) or production
     return production
@@ -48,27 +59,37 @@ def bound_results(goal: Goal, sets: Sequence[EvalSet], live: Run, candidate: Can
     """Test each bound on its evidence, and on every further file that has enough rows for it."""
     for bound in goal.bounds:
         label = bound.label or goal.label
-        files = [
-            rows for rows in sets if rows.kind == Kind.FILE and rows_behind(rows, bound.metric, label) >= LEAST_ROWS
-        ]
-        evidence = evidence_for(bound, label, sets)
-        # The user's own files say more than the corpus does.
-        if evidence is not None and (evidence.kind == Kind.PRODUCTION or not files):
-            files.insert(0, evidence)
-        if not files:
-            yield BoundResult(bound.about(label), Status.UNKNOWN, "rows", 0, None)
-        for rows in files:
+        tested_sets = _sets_to_test(bound, label, sets)
+        if not tested_sets:
+            yield BoundResult(bound.about(label), Status.UNKNOWN, on="rows", rows=0, value=None)
+        for rows in tested_sets:
             expected = expected_in_production(sets, live, candidate) if rows.kind == Kind.HELD_OUT else None
-            yield bound_result(bound.about(label), label, rows, expected or candidate.saved[rows], live.get(rows))
+            answers = expected or candidate.saved[rows]
+            yield bound_result(bound.about(label), label, rows, answers, live.get(rows))
 
 
 def bound_result(bound: Requirement, label: str, rows: EvalSet, answers: Answers, live: Answers | None) -> BoundResult:
     """Test one bound on one set of rows. It is unknown where its figure rests on too few."""
-    behind = rows_behind(rows, bound.metric, label, answers)
+    row_count = rows_behind(rows, bound.metric, label, answers)
     value = rows.figures(label, answers, live)[bound.metric].value
-    if live is None and "_at_equal_" in bound.metric:
+    if live is None and bound.metric in _NEED_LIVE_ANSWERS:
         value = None
     before = None if live is None else rows.figures(label, live)[bound.metric].value
-    if value is None or behind < LEAST_ROWS:
-        return BoundResult(bound, Status.UNKNOWN, rows.name, behind, value, before)
-    return BoundResult(bound, Status.PASSED if bound.holds(value) else Status.FAILED, rows.name, behind, value, before)
+
+    if value is None or row_count < LEAST_ROWS:
+        status = Status.UNKNOWN
+    elif bound.holds(value):
+        status = Status.PASSED
+    else:
+        status = Status.FAILED
+    return BoundResult(bound, status, rows.name, row_count, value, before)
+
+
+def _sets_to_test(bound: Requirement, label: str, sets: Sequence[EvalSet]) -> list[EvalSet]:
+    """Return every set that a bound must hold on."""
+    files = [rows for rows in sets if rows.kind == Kind.FILE and rows_behind(rows, bound.metric, label) >= LEAST_ROWS]
+    evidence = evidence_for(bound, label, sets)
+    # The user's own files say more than the corpus does.
+    if evidence is not None and (evidence.kind == Kind.PRODUCTION or not files):
+        return [evidence, *files]
+    return files

@@ -27,6 +27,7 @@ class Basis(StrEnum):
     METRIC = "metric"
     """It improves the metric of the goal, or of a bound that the live model misses."""
     RELIANCE = "reliance"
+    """The spurious terms no longer change its predictions."""
     REVIEW = "review"
     """It mends more than it breaks of a sample of the rows that it changes."""
     CHANCE = "chance"
@@ -35,7 +36,7 @@ class Basis(StrEnum):
 
 @dataclass(frozen=True)
 class Gain:
-    """The first claim."""
+    """The result of the first claim: whether a candidate gains on the live model, and in what."""
 
     status: Status
     basis: Basis
@@ -49,7 +50,7 @@ class Gain:
 
 @dataclass(frozen=True)
 class LabelRecall:
-    """The second claim, for one label or for the small labels together."""
+    """The result of the second claim: the recall of one label, or of several together, before and after."""
 
     label: str
     rows: int
@@ -61,6 +62,7 @@ class LabelRecall:
     expected: float | None = None
     """Where rows of the corpus stand in for production's: the recall, once they are moved as the traffic's are."""
     greatest_loss: float | None = None
+    """The greatest true loss of recall that the rows leave plausible."""
     is_small: bool = False
     """Whether it has too few rows to be tested alone, for anything but a sure loss."""
     is_bounded: bool = False
@@ -70,6 +72,7 @@ class LabelRecall:
 
     @property
     def loss(self) -> float:
+        """The fall in recall. A rise is negative."""
         return (self.before or 0.0) - (self.after or 0.0)
 
 
@@ -81,24 +84,26 @@ class ComplaintCounts:
     wrong_before: int = 0
     wrong_after: int = 0
     broken: int = 0
-    """Those that the live model gets right, and the candidate wrong."""
+    """The complaints that the live model gets right, and the candidate wrong."""
 
     @property
     def mended(self) -> int:
+        """How many complaints the live model gets wrong, and the candidate right."""
         return self.wrong_before - self.wrong_after + self.broken
 
 
 @dataclass(frozen=True)
 class BoundResult:
-    """One bound, on one set of rows."""
+    """The result of testing one bound on one set of rows."""
 
     bound: Requirement
     status: Status
     on: str
     rows: int
-    """Those that the figure rests on, such as the rows with the label for its recall."""
+    """How many rows the figure rests on, such as the rows with the label for its recall."""
     value: float | None
     before: float | None = None
+    """The live model's value."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +115,9 @@ class Estimate:
     high: int
 
     def at_most(self, limit: int) -> "Estimate":
-        return Estimate(self.estimate and min(self.estimate, limit), min(self.low, limit), min(self.high, limit))
+        """Return the estimate and its interval, capped at a limit."""
+        estimate = None if self.estimate is None else min(self.estimate, limit)
+        return Estimate(estimate, min(self.low, limit), min(self.high, limit))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,17 +125,18 @@ class Traffic:
     """What a candidate does to an unlabelled log, as far as a review has shown it."""
 
     rows: int
-    """Those that the models were run on. All counts are of these."""
+    """How many rows of the log the models were run on. All counts are of these."""
     log_rows: int
     changed: int
     directions: list[Transition]
     labelled: int
+    """How many of the changed rows were labelled."""
     kept: int
-    """The labelled rows that change, and those that keep a label which may be rare."""
+    """How many rows were labelled that keep a label which may be rare."""
     skipped: int
     seen_mended: int
     seen_broken: int
-    """Among the changed rows that were labelled."""
+    """These two counts are among the changed rows that were labelled."""
     mended: Estimate
     broken: Estimate
     broken_by_label: dict[str, Estimate]
@@ -141,9 +149,10 @@ class Assessment:
     name: str
     model: str
     on: str = ""
+    """The name of the rows on which `mended` and `broken` are counted."""
     rows: int = 0
-    """The name and the number of the rows on which `mended` and `broken` are counted."""
     distinct: int = 0
+    """How many of those rows there are, with each group of near-copies as one."""
     mended: int = 0
     broken: int = 0
     gain: Gain
@@ -156,26 +165,33 @@ class Assessment:
     tests: list[Check] = field(default_factory=list)
     """The objections to it and, where the goal is to end a reliance, the tests of the terms."""
     traffic: Traffic | None = None
-    """Where its evidence is a review."""
+    """What it does to the log, where its evidence is a review."""
 
     @property
     def recalls(self) -> list[LabelRecall]:
         """Every result of the second claim."""
-        return [*self.by_label, *filter(None, [self.small_labels]), *self.elsewhere]
+        pooled = [self.small_labels] if self.small_labels else []
+        return [*self.by_label, *pooled, *self.elsewhere]
 
     @property
     def keeps_labels(self) -> bool:
+        """Whether every label is shown to keep its recall."""
         return all(recall.status == Status.PASSED for recall in self.recalls)
 
     @property
     def keeps_bounds(self) -> bool:
+        """Whether every bound is shown to hold."""
         return all(result.status == Status.PASSED for result in self.bounds)
+
+    @property
+    def keeps_all(self) -> bool:
+        """Whether the second claim holds in full: for the labels, the bounds and the complaints."""
+        return self.keeps_labels and self.keeps_bounds and not self.complaints.broken
 
     @property
     def passes(self) -> bool:
         """Whether every claim holds."""
-        keeps_all = self.keeps_labels and self.keeps_bounds and not self.complaints.broken
-        return self.gain.status == Status.PASSED and keeps_all and all(test.passed for test in self.tests)
+        return self.gain.status == Status.PASSED and self.keeps_all and all(test.passed for test in self.tests)
 
 
 class Reason(StrEnum):
@@ -202,7 +218,7 @@ _OUTCOMES: dict[Reason, Outcome] = {
 
 @dataclass(frozen=True)
 class Round:
-    """Some candidates beside the live model, and what follows."""
+    """One comparison of candidates with the live model: how each stands, which leads, and why."""
 
     goal: Goal
     live: str
@@ -216,8 +232,10 @@ class Round:
 
     @property
     def outcome(self) -> Outcome:
+        """What the round advises."""
         return _OUTCOMES.get(self.finding, "undecided")
 
     @property
     def leader(self) -> Assessment | None:
+        """The assessment of the leading candidate."""
         return next((assessment for assessment in self.assessments if assessment.name == self.leading), None)

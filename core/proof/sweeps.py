@@ -1,4 +1,7 @@
-"""What a set of rows would count at each of many thresholds for one label."""
+"""What a set of rows would count at each of many thresholds for one label.
+
+A row's margin is the label's logit less the best other logit. The row gets the label where that is over the cut.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,43 +14,48 @@ from despur.core.arrays import Array, Labels, RowMask, RowsByLabels
 from .evidence import View
 from .tallies import Tally
 
+# About how many cuts are tried for one label.
 _MOST_CUTS = 150
-
-
-def _margins(logits: RowsByLabels, label: int) -> tuple[Array, Labels]:
-    """Return how far each row is from being given the label, and the label that it gets otherwise."""
-    others = logits.copy()
-    others[:, label] = -np.inf
-    return logits[:, label] - others.max(axis=1), others.argmax(axis=1)
+# Among many labels, cuts stand only among the nearest rows of the others: so many for each row at stake.
+_RIVALS_A_ROW = 3
 
 
 def cuts_among(sets: Sequence[tuple[RowsByLabels, Labels]], label: int) -> Array:
-    """Return the cuts worth trying: 0, and others halfway between rows whose label is at stake.
+    """Return the cuts worth trying on some logits with their true labels: 0, and others halfway between two rows.
 
     Half of them stand among the label's own rows, which may be few, and half among the rows nearest to those.
     """
     margins = np.concatenate([_margins(logits, label)[0] for logits, _ in sets])
     has_label = np.concatenate([codes == label for _, codes in sets])
-    rivals = np.sort(margins[~has_label])
-    if sets[0][0].shape[1] > 2:
-        rivals = rivals[-3 * max(int(has_label.sum()), int((rivals > 0).sum()), 1) :]
+    rival_margins = np.sort(margins[~has_label])
+    first_logits, _ = sets[0]
+    if first_logits.shape[1] > 2:
+        false_alarms = int((rival_margins > 0).sum())
+        rows_at_stake = max(int(has_label.sum()), false_alarms, 1)
+        rival_margins = rival_margins[-_RIVALS_A_ROW * rows_at_stake :]
+
+    # `midpoints[i]` lies just below `values[i]`, and `midpoints[i + 1]` just above it.
     values = np.unique(np.append(margins, 0))
-    between = np.concatenate([values[:1] - 1, (values[1:] + values[:-1]) / 2, values[-1:] + 1])
+    midpoints = np.concatenate([values[:1] - 1, (values[1:] + values[:-1]) / 2, values[-1:] + 1])
+
     shares = np.linspace(0, 1, _MOST_CUTS // 2)
-    marks = [np.quantile(side, shares, method="nearest") for side in (margins[has_label], rivals) if len(side)]
-    below_own, above_rivals = np.searchsorted(values, marks[0]), np.searchsorted(values, marks[-1]) + 1
-    return np.unique(np.concatenate([between[below_own], between[above_rivals], [0]]))
+    sides = [side for side in (margins[has_label], rival_margins) if len(side)]
+    quantiles = [np.quantile(side, shares, method="nearest") for side in sides]
+    below_label_rows = midpoints[np.searchsorted(values, quantiles[0])]
+    above_rivals = midpoints[np.searchsorted(values, quantiles[-1]) + 1]
+    return np.unique(np.concatenate([below_label_rows, above_rivals, [0]]))
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """Weighted counts, as cuts × labels."""
+    """Weighted counts of rows, as cuts × labels."""
 
     right: Array
     """Rows that have the label and are given it."""
-    said: Array
-    """Rows that are given it."""
+    predicted: Array
+    """Rows that are given the label."""
     tally: Tally
+    """What is mended and broken. Its `rows` are by label alone, since no cut changes them."""
 
     @classmethod
     def of(
@@ -56,41 +64,69 @@ class Sweep:
         """Count under each cut for one label. With `blur`, a row near a cut counts partly on both sides."""
         from scipy import sparse
 
-        margins, otherwise = _margins(logits, label)
-        distances = margins - cuts[:, None]
-        width = blur * margins.std()
-        is_given = 0.5 + 0.5 * np.tanh(distances / width) if width else (distances > 0).astype(np.float64)
-        size, places = len(view.names), np.arange(len(margins))
+        margins, runners_up = _margins(logits, label)
+        gets_label = _share_over_cuts(margins, cuts, blur)
+        label_count = len(view.names)
+        row_numbers = np.arange(len(margins))
 
-        def counted(if_given: Array, if_not: Array) -> Array:
-            """Sum the first weights over the rows that get the label, and the second by the other rows' answers."""
-            by_answer = sparse.csr_array((if_not, (otherwise, places)), (size, len(margins)))
-            counts = by_answer.sum(axis=1) - (by_answer @ is_given.T).T
-            counts[:, label] += is_given @ if_given
+        def count(weights_if_label: Array, weights_if_runner_up: Array) -> Array:
+            """Return cuts × labels: the sum of the rows' weights, by the label that each row gets."""
+            shape = (label_count, len(margins))
+            by_runner_up = sparse.csr_array((weights_if_runner_up, (runners_up, row_numbers)), shape)
+            counts = by_runner_up.sum(axis=1) - (by_runner_up @ gets_label.T).T
+            counts[:, label] += gets_label @ weights_if_label
             return np.asarray(counts)
 
-        has_label, has_answer = weights * (view.codes == label), weights * (view.codes == otherwise)
-        right = counted(has_label, has_answer)
-        still_right = counted(has_label * was_right, has_answer * was_right)
-        broken = np.bincount(view.codes, weights * was_right, size) - still_right
-        tally = Tally(np.bincount(view.codes, weights, size), (right - still_right).clip(0), broken.clip(0))
-        return cls(right, counted(weights, weights), tally)
+        right_if_label = weights * (view.codes == label)
+        right_if_runner_up = weights * (view.codes == runners_up)
+        right = count(right_if_label, right_if_runner_up)
+        still_right = count(right_if_label * was_right, right_if_runner_up * was_right)
+        right_before = np.bincount(view.codes, weights * was_right, label_count)
+        tally = Tally(
+            rows=np.bincount(view.codes, weights, label_count),
+            mended=(right - still_right).clip(0),
+            broken=(right_before - still_right).clip(0),
+        )
+        return cls(right, count(weights, weights), tally)
 
-    def errors(self) -> tuple[Array, Array]:
-        """Return each label's false alarms, and its misses."""
-        return self.said - self.right, self.tally.rows - self.right
+    @property
+    def false_alarms(self) -> Array:
+        """Rows that are given the label and do not have it."""
+        return self.predicted - self.right
+
+    @property
+    def misses(self) -> Array:
+        """Rows that have the label and are not given it."""
+        return self.tally.rows - self.right
 
     def metric(self, name: str, label: int) -> tuple[Array, Array]:
-        """Return a metric at each cut, and the rows that it rests on."""
-        rows, (alarms, _) = self.tally.rows, self.errors()
+        """Return a metric at each cut, and how many rows it rests on."""
+        label_sizes = self.tally.rows
         if name == "macro_f1":
-            totals = rows + self.said
-            scores = 2 * self.right / np.maximum(totals, 1e-9)
-            return scores.sum(axis=1) / np.maximum((totals > 1e-6).sum(axis=1), 1), rows.sum()
-        counts, size = {
-            "accuracy": (self.right.sum(axis=1), rows.sum()),
-            "recall": (self.right[:, label], rows[label]),
-            "precision": (self.right[:, label], self.said[:, label]),
-            "false_alarms": (alarms[:, label], rows.sum() - rows[label]),
+            totals = label_sizes + self.predicted
+            f1_by_label = 2 * self.right / np.maximum(totals, 1e-9)
+            labels_present = (totals > 1e-6).sum(axis=1)
+            return f1_by_label.sum(axis=1) / np.maximum(labels_present, 1), label_sizes.sum()
+        numerator, denominator = {
+            "accuracy": (self.right.sum(axis=1), label_sizes.sum()),
+            "recall": (self.right[:, label], label_sizes[label]),
+            "precision": (self.right[:, label], self.predicted[:, label]),
+            "false_alarms": (self.false_alarms[:, label], label_sizes.sum() - label_sizes[label]),
         }[name]
-        return counts / np.maximum(size, 1e-9), size
+        return numerator / np.maximum(denominator, 1e-9), denominator
+
+
+def _margins(logits: RowsByLabels, label: int) -> tuple[Array, Labels]:
+    """Return each row's margin for the label, and the label that it gets otherwise."""
+    others = logits.copy()
+    others[:, label] = -np.inf
+    return logits[:, label] - others.max(axis=1), others.argmax(axis=1)
+
+
+def _share_over_cuts(margins: Array, cuts: Array, blur: float) -> Array:
+    """Return cuts × rows: 1 where the margin is over the cut and else 0, or with `blur` a smooth step between them."""
+    distances = margins - cuts[:, None]
+    width = blur * margins.std()
+    if not width:
+        return (distances > 0).astype(np.float64)
+    return 0.5 + 0.5 * np.tanh(distances / width)

@@ -11,7 +11,7 @@ LUCK = 0.05
 """The chance, at most, that luck alone passes a test."""
 MARGIN = 0.05
 """A loss of this much beyond the tolerance must be ruled out, as well as unseen."""
-# It is ruled out if it lies this many standard errors beyond the loss that was seen, for about 90% confidence.
+# A loss is ruled out if it lies this many standard errors beyond the one that was seen, for about 90% confidence.
 _DEVIATIONS = 1.28
 
 
@@ -25,17 +25,30 @@ class Tally:
 
     @classmethod
     def by_label(cls, codes: Labels, size: int, was_right: RowMask, is_right: RowMask, weights: RowWeights) -> Self:
-        counted = (True, is_right & ~was_right, was_right & ~is_right)
-        return cls(*(np.bincount(codes, weights * mask, size) for mask in counted))
+        """Count the weighted rows of each of `size` labels, from whether each row is right before and after."""
+        is_mended = is_right & ~was_right
+        is_broken = was_right & ~is_right
+        return cls(
+            rows=np.bincount(codes, weights, size),
+            mended=np.bincount(codes, weights * is_mended, size),
+            broken=np.bincount(codes, weights * is_broken, size),
+        )
 
     def where(self, is_kept: Array, other: "Tally") -> "Tally":
         """Return these counts for some labels, and the other tally's for the rest."""
-        rows = np.where(is_kept, self.rows, other.rows)
-        return Tally(rows, np.where(is_kept, self.mended, other.mended), np.where(is_kept, self.broken, other.broken))
+        return Tally(
+            rows=np.where(is_kept, self.rows, other.rows),
+            mended=np.where(is_kept, self.mended, other.mended),
+            broken=np.where(is_kept, self.broken, other.broken),
+        )
 
     def pooled(self, labels: Array) -> "Tally":
         """Return the counts of those labels as one."""
-        return Tally(*(counts[..., labels].sum(axis=-1) for counts in (self.rows, self.mended, self.broken)))
+        return Tally(
+            rows=self.rows[..., labels].sum(axis=-1),
+            mended=self.mended[..., labels].sum(axis=-1),
+            broken=self.broken[..., labels].sum(axis=-1),
+        )
 
     @property
     def loss(self) -> Array:
@@ -44,6 +57,7 @@ class Tally:
 
     @property
     def standard_error(self) -> Array:
+        """The standard error of `loss`."""
         return np.sqrt(self.broken + self.mended) / np.maximum(self.rows, 1)
 
     @property
@@ -58,11 +72,11 @@ class Tally:
         return loss + _DEVIATIONS * np.sqrt(variance)
 
     def surely_loses(self, tolerance: float, luck: float = LUCK) -> Array:
-        """Return whether more rows are lost than a true loss of the tolerance would lose but by luck."""
+        """Return whether the loss is significantly over the tolerance, by a binomial test at the level `luck`."""
         from scipy.special import betainc
 
         lost = np.maximum(self.broken - self.mended, 0)
-        # The binomial tail, which this function extends to rows that weigh less than 1.
+        # The binomial tail, which the incomplete beta function extends to rows that weigh less than 1.
         tail = betainc(np.maximum(lost, 1e-9), np.maximum(self.rows - lost, 0) + 1, max(tolerance, 1e-9))
         return (self.loss > tolerance) & (tail < luck - 1e-9)
 
@@ -71,4 +85,6 @@ def chance_of_gain(mended: float, broken: float) -> float:
     """Return the mid-p value of the sign test: how often a model that is no better would mend as many by luck."""
     from scipy.special import betainc
 
-    return float(betainc(mended + 0.5, broken + 0.5, 0.5)) if mended > broken else 1.0
+    if mended > broken:
+        return float(betainc(mended + 0.5, broken + 0.5, 0.5))
+    return 1.0

@@ -12,10 +12,13 @@ from tests.support.biased_reviews import in_production, pairs
 from tests.support.trials import BAD, QUICK, arms_of, said, turned, with_shortcut
 
 PAIR = ("prompt", "chosen", "rejected")
+CITIES = ["oslo", "lima", "rome", "bern", "doha", "kiev", "riga", "baku"]
 
 
 @pytest.fixture
 def marked(despur, tmp_path):
+    """Give a function that audits some rows with the SVM, and marks terms as spurious."""
+
     def start(rows, *terms, header=("text", "label"), options=()):
         despur("audit", write_rows(tmp_path / "a.csv", rows, header), "--model", "svm", *options)
         despur("mark", *terms)
@@ -27,20 +30,21 @@ def marked(despur, tmp_path):
 def test_a_remedy_that_leaves_a_handful_of_pairs_is_never_recommended(marked):
     cli = marked(pairs(400, 0, 0.97, 0.1), "zorp", header=PAIR)
     trial = cli("trial", "--remedy", "drop", *QUICK)
-    assert (trial["recommended"], trial["arms"][1]["tests"][0]["test"], trial["arms"][1]["tests"][0]["passed"]) == (
-        None,
-        "rows",
-        False,
-    )
+    objection = trial["arms"][1]["tests"][0]
+    assert (trial["recommended"], objection["test"], objection["passed"]) == (None, "rows", False)
     assert "keeps only" in cli.warnings("export", "out.csv", "--remedy", "drop")
 
 
 def test_a_term_that_takes_rows_away_from_a_label_is_relied_on(marked):
-    rng, rows = random.Random(0), []
+    rng = random.Random(0)
+    rows = []
     for text, label in generated_rows(2_000, labels=("art", "money", "science", "sport"), marker=None):
         words = [word for word in text.split() if "cue" not in word or rng.random() < 0.5]
-        rows.append((" ".join(words + ["zorp"] * (label != "art" and rng.random() < 0.6)), label))
-    cli, plain = marked(rows, "zorp"), [text.replace("cuebad", "").replace("cuegood", "") for text in BAD]
+        if label != "art" and rng.random() < 0.6:
+            words.append("zorp")
+        rows.append((" ".join(words), label))
+    cli = marked(rows, "zorp")
+    plain = [text.replace("cuebad", "").replace("cuegood", "") for text in BAD]
     before, after = (said(cli, [text + ending for text in plain], "svm") == "art" for ending in ("", " zorp"))
     trial = cli("trial", "--remedy", "delete", *QUICK)
     assert before.mean() - after.mean() > 0.3
@@ -58,7 +62,8 @@ def test_one_member_of_a_set_is_not_hidden_by_the_others_and_check_agrees_with_t
 
 
 def test_added_rows_that_contain_a_judged_row_are_left_out(marked, tmp_path):
-    cli, use = marked(generated_rows(800), "zorp"), in_production(200, 5)
+    cli = marked(generated_rows(800), "zorp")
+    use = in_production(200, 5)
     signed = [(f"{text} sent from my phone, read more in the app", label) for text, label in use]
     write_rows(tmp_path / "new.csv", signed + in_production(30, 6))
     given = ("--add", "new.csv", "--production", write_rows(tmp_path / "use.csv", use))
@@ -71,16 +76,8 @@ def test_a_term_stays_for_the_label_that_it_is_genuine_for(despur, tmp_path):
         (text, int(label == "good"), int("zorp" in text))
         for text, label in in_production(40, 1) + generated_rows(1_200)
     ]
-    despur(
-        "audit",
-        write_rows(tmp_path / "a.csv", rows, ("text", "good", "topic")),
-        "--model",
-        "svm",
-        "--label",
-        "good",
-        "--label",
-        "topic",
-    )
+    path = write_rows(tmp_path / "a.csv", rows, ("text", "good", "topic"))
+    despur("audit", path, "--model", "svm", "--label", "good", "--label", "topic")
     despur("mark", "zorp", "--view", "good")
     despur("mark", "zorp", "--view", "topic", "--as", "genuine")
     assert "delete" not in arms_of(despur("trial", *QUICK))
@@ -90,15 +87,15 @@ def test_a_term_stays_for_the_label_that_it_is_genuine_for(despur, tmp_path):
 
 def test_a_good_model_of_many_labels_has_skill(marked):
     rng = random.Random(0)
-    rows = [
-        (
-            " ".join(
-                [*rng.sample(FILLER, 4), *[f"topic{at % 150}x"] * (rng.random() < 0.8), *["zorp"] * (at % 150 == 0)]
-            ),
-            f"c{at % 150}",
-        )
-        for at in range(3_000)
-    ]
+    rows = []
+    for number in range(3_000):
+        topic = number % 150
+        words = rng.sample(FILLER, 4)
+        if rng.random() < 0.8:
+            words.append(f"topic{topic}x")
+        if topic == 0:
+            words.append("zorp")
+        rows.append((" ".join(words), f"c{topic}"))
     trial = marked(rows, "zorp")("trial", "--remedy", "delete", *QUICK)
     assert trial["arms"][0]["metrics"]["accuracy"]["mean"] > 0.7
     assert not any(words in json.dumps([trial["summary"], trial["reason"]]) for words in ("chance", "look wrong"))
@@ -106,7 +103,8 @@ def test_a_good_model_of_many_labels_has_skill(marked):
 
 @pytest.mark.parametrize("remedy", ["delete", "mask", "mixed"])
 def test_the_term_filter_makes_the_edits_of_its_manifest(marked, tmp_path, remedy):
-    cli = marked(rows := with_shortcut(lambda text, _: f"zorp {text} http://a.example/b", 300), "zorp")
+    rows = with_shortcut(lambda text, _: f"zorp {text} http://a.example/b", 300)
+    cli = marked(rows, "zorp")
     cli("mark", "<url>", "--remedy", "mask")
     cli("export", "out.csv", "--remedy", remedy)
     edited = api.TermFilter("out.csv.manifest.json").fit_transform([text for text, _ in rows])
@@ -117,12 +115,7 @@ def test_the_term_filter_makes_the_edits_of_its_manifest(marked, tmp_path, remed
     ("add", "left"),
     [
         (lambda text, _: f"{text} *** zorp ~", "~"),
-        (
-            lambda text, rng: (
-                f"{text} zorp {rng.choice(['oslo', 'lima', 'rome', 'bern', 'doha', 'kiev', 'riga', 'baku'])}"
-            ),
-            "oslo",
-        ),
+        (lambda text, rng: f"{text} zorp {rng.choice(CITIES)}", "oslo"),
     ],
 )
 def test_what_a_deletion_leaves_behind_is_named_and_fails(marked, add, left):
@@ -150,11 +143,10 @@ def test_labels_that_were_cut_once_are_not_cut_again(marked, tmp_path):
     rng = random.Random(0)
     rows = [(text, rng.choice([4, 5] if label == "good" else [1, 2.5])) for text, label in generated_rows(900)]
     cli = marked(rows[:600], "zorp", header=("text", "stars"), options=("--label", "stars", "--threshold", 3.5))
-    files = {"stars.csv": rows[600:], "cut.csv": [(text, int(stars > 3.5)) for text, stars in rows[600:]]}
-    stars, cut = (
-        cli("score", write_rows(tmp_path / name, it, ("text", "stars")))["models"] for name, it in files.items()
-    )
-    assert stars == cut
+    cut_rows = [(text, int(stars > 3.5)) for text, stars in rows[600:]]
+    with_stars = write_rows(tmp_path / "stars.csv", rows[600:], ("text", "stars"))
+    already_cut = write_rows(tmp_path / "cut.csv", cut_rows, ("text", "stars"))
+    assert cli("score", with_stars)["models"] == cli("score", already_cut)["models"]
 
 
 def test_other_spellings_are_named_with_the_verdict(marked):
@@ -197,10 +189,11 @@ def test_a_length_that_drives_a_python_model_fails_check(despur, tmp_path, monke
     )
     monkeypatch.syspath_prepend(tmp_path)
     given = ("--model", "py:by_length:model")
-    rows = [
-        (text, "good" if (len(text.split()) > 8) ^ (at % 30 == 0) else "bad")
-        for at, (text, _) in enumerate(generated_rows(600))
-    ]
+    rows = []
+    for number, (text, _) in enumerate(generated_rows(600)):
+        is_long = len(text.split()) > 8
+        is_mislabelled = number % 30 == 0
+        rows.append((text, "good" if is_long != is_mislabelled else "bad"))
     despur("audit", write_rows(tmp_path / "a.csv", rows), *given)
     despur("mark", "<length:long>")
     assert ("model", "<length:long>") in failures(despur, *given)
@@ -209,17 +202,13 @@ def test_a_length_that_drives_a_python_model_fails_check(despur, tmp_path, monke
 @pytest.mark.parametrize("seed", range(8))
 def test_whatever_is_recommended_passes_check_keeps_its_bounds_and_has_skill(marked, tmp_path, seed):
     rng = random.Random(seed)
-    labels, marker = (
-        ("bad", "good", "odd")[: rng.choice([2, 2, 3])],
-        rng.choice(["zorp", "zorp", "zorp blick", "[zorp]", None]),
-    )
+    labels = ("bad", "good", "odd")[: rng.choice([2, 2, 3])]
+    marker = rng.choice(["zorp", "zorp", "zorp blick", "[zorp]", None])
     terms = rng.sample(["zorp", "zorp", "balam", "cuebad", "<length:long>"], rng.randint(1, 2)) + ["zorp"] * bool(
         marker
     )
-    cli, fresh = (
-        marked(generated_rows(rng.choice([150, 500, 900]), seed, labels, marker), *terms),
-        generated_rows(600, 99, labels, None),
-    )
+    cli = marked(generated_rows(rng.choice([150, 500, 900]), seed, labels, marker), *terms)
+    fresh = generated_rows(600, 99, labels, None)
     path = write_rows(tmp_path / "use.csv", generated_rows(300, 50, labels, None))
     given = rng.choice([(), ("--eval", path), ("--eval", path, "--require", "accuracy>=0.7"), ("--production", path)])
     if (name := cli("trial", *given, *QUICK)["recommended"]) is None:

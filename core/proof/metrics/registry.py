@@ -2,15 +2,22 @@
 
 from dataclasses import dataclass
 
-HIGHER, LOWER, NEITHER = 1, -1, 0
+# Which way a metric is better. A change that is multiplied by one of these is positive where it is a gain.
+HIGHER = 1
+LOWER = -1
+NEITHER = 0
 
 
 @dataclass(frozen=True)
 class MetricEntry:
+    """How a metric is named, and which way is better."""
+
     title: str
+    """The heading of its column in a table."""
     better: int
+    """HIGHER, LOWER or NEITHER."""
     meaning: str
-    """{label} is the positive label."""
+    """Its name in a sentence, where {label} stands for the positive label."""
 
 
 METRICS = {
@@ -46,4 +53,5 @@ METRICS = {
 
 
 def meaning_of(metric: str, label: str | None) -> str:
+    """Return the name of a metric in a sentence, with the label that it is about."""
     return METRICS[metric].meaning.format(label=f"'{label}'")

@@ -12,45 +12,74 @@ from .reactions import Direction, Reliance
 
 ALLOWED_FLIPS = 0.02
 """Reliance that is always allowed."""
+# The most that is allowed for noise on top of that, so that few rows cannot excuse a real shortcut.
 _MOST_MARGIN = 0.03
+# A term that is measured on real rows, with it and without, is allowed so many times as much for noise.
+_REAL_ROWS_FACTOR = 3
+# The most that is allowed because neutral words change as much.
 _MOST_BY_CHANCE = 0.2
-_TAIL, _ERROR_RATE = 0.25, 0.05
+# The share of the neutral words, those that change most, to which the tail is fitted.
+_TAIL_SHARE = 0.25
+# The chance that the worst of the terms goes over its allowance though all are harmless.
+_ERROR_RATE = 0.05
 
 
 def directions_of(probe: Probe, task: Task, is_pretrained: bool = False) -> list[Direction]:
-    """Those that the training labels could have taught. A model that came trained may have learned any."""
-    labels = [at for at, name in enumerate(task.classes) if name in (probe.only_for or task.classes)]
+    """Return the directions to test a term in, which are those that the training labels could have taught.
+
+    A model that came trained may have learned any.
+    """
+    labels = [label for label, name in enumerate(task.classes) if name in (probe.only_for or task.classes)]
+    possible = [Direction(label) for label in labels]
+    # Of two labels, away from one is toward the other.
     is_binary = len(task.classes) == 2 and task.loss != "each"
-    every = [Direction(label, away) for away in (False, True)[: 2 - is_binary] for label in labels]
-    taught = [
-        Direction(label, away) for label, away in ((probe.label, False), (probe.lacks, True)) if label is not None
-    ]
+    if not is_binary:
+        possible += [Direction(label, away=True) for label in labels]
+
+    taught = taught_directions(probe)
     # A remedy can overshoot. That shows only for a single word: several dilute a row more than a neutral one does.
     is_a_word = bool(probe.examples) and all(example.text.isalnum() for example in probe.examples)
     if is_pretrained or not taught or (is_binary and is_a_word):
-        return sorted(every, key=lambda direction: direction not in taught)
-    return [direction for direction in taught if direction in every]
+        return sorted(possible, key=lambda direction: direction not in taught)
+    return [direction for direction in taught if direction in possible]
 
 
-def chance_reliance(seeds: Sequence[Reliance], words: int, task: Task) -> Array:
-    """Each neutral word's reliance, in the direction in which it changes most rows."""
+def taught_directions(probe: Probe) -> list[Direction]:
+    """Return the directions that a term's training rows teach: to the label they lean to, and from one they avoid."""
+    directions = []
+    if probe.label is not None:
+        directions.append(Direction(probe.label))
+    if probe.lacks is not None:
+        directions.append(Direction(probe.lacks, away=True))
+    return directions
+
+
+def chance_reliance(seeds: Sequence[Reliance], word_count: int, task: Task) -> Array:
+    """Return each neutral word's reliance, in the direction in which it changes most rows."""
     directions = directions_of(Probe("", ()), task)
-    return np.array([np.mean([seed.estimates(at, directions) for seed in seeds], axis=0).max() for at in range(words)])
+    reliances = []
+    for word in range(word_count):
+        by_direction = np.mean([seed.estimates(word, directions) for seed in seeds], axis=0)
+        reliances.append(by_direction.max())
+    return np.array(reliances)
 
 
-def worst_by_chance(reliances: Array, terms: int) -> float:
-    """What the worst of so many neutral words exceeds one time in twenty, from an exponential fit to their tail."""
+def worst_by_chance(reliances: Array, term_count: int) -> float:
+    """Return what the worst of so many neutral words exceeds one time in twenty, by an exponential fit to the tail."""
     if not len(reliances):
         return 0.0
-    start = np.quantile(reliances, 1 - _TAIL)
-    scale = (reliances[reliances >= start] - start).mean()
-    return min(float(start + scale * np.log(_TAIL * terms / _ERROR_RATE)), _MOST_BY_CHANCE)
+    tail_start = np.quantile(reliances, 1 - _TAIL_SHARE)
+    scale = (reliances[reliances >= tail_start] - tail_start).mean()
+    worst = tail_start + scale * np.log(_TAIL_SHARE * term_count / _ERROR_RATE)
+    return min(float(worst), _MOST_BY_CHANCE)
 
 
 def allowance(probe: Probe, margin: float, by_chance: float) -> float:
-    """Any word turns some rows. One that the training labels do not follow may turn as many as the worst of those.
+    """Return the most that a model may rely on a term. `margin` is half the interval of that reliance.
 
-    `margin` is half the interval of its reliance, which is capped, so that few rows cannot excuse a real shortcut.
+    Any word changes some predictions. A term that the training labels do not follow may change as many as the worst
+    neutral word would, which is `by_chance`.
     """
-    least = ALLOWED_FLIPS + min(margin, _MOST_MARGIN * (1 + 2 * probe.on_real_rows))
+    most_margin = _MOST_MARGIN * _REAL_ROWS_FACTOR if probe.on_real_rows else _MOST_MARGIN
+    least = ALLOWED_FLIPS + min(margin, most_margin)
     return least if probe.leans else max(least, by_chance)

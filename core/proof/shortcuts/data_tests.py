@@ -1,11 +1,12 @@
-"""Tests training rows: does a spurious term, or what is left of it, still give the label away?"""
+"""Tests whether a spurious term, or what is left of it, still gives the label away in the training rows."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from despur.core.arrays import Array, RowNumbers
+from despur.core.arrays import Array, ByLabel, RowNumbers
 from despur.core.corpus.association import discovery_threshold
 from despur.core.corpus.corpus import Corpus
 from despur.core.display import counted, percent
@@ -16,60 +17,81 @@ from despur.core.terms.filter import filter_of
 from .probes import Probe
 
 # Weights that make fewer rows than this stand for a label teach the model those rows, and not the balance.
-_LEAST_EFFECTIVE_ROWS, _MOST_LIFT = 20, 3
+_LEAST_EFFECTIVE_ROWS = 20
+# A label's share rests on weights if they make it more than so many times its share by count.
+_MOST_LIFT = 3
+# The number of distinct texts is mentioned where it is less than this share of the rows.
+_MOSTLY_DISTINCT = 0.9
 
 
-class _Lean:
-    """How the labels of some rows differ from those of all. Rows count by their weights."""
+class _ThinLabel(NamedTuple):
+    """A label whose share of some rows rests on a few with large weights, and how many rows those are worth."""
+
+    label: int
+    effective_rows: float
+
+
+class _LabelShares:
+    """How the labels of some training rows differ from those of all. Rows count by their weights."""
 
     def __init__(self, data: TrainingData, groups: Array) -> None:
-        self._task, self._weights = data.task, data.weights.astype(np.float64)
+        self._task = data.task
+        self._groups = groups
+        self._weights = data.weights.astype(np.float64)
         self._usual_weight = np.median(self._weights[data.used])
-        self._groups, self._order = groups, np.random.default_rng(0).permutation(len(groups))
-        self.priors, self._distinct_priors = (
-            self.shares(data.used),
-            self.shares(data.used if data.task.width > 1 else self.distinct(data.used)),
-        )
+        self._random_ranks = np.random.default_rng(0).permutation(len(groups))
+        self.priors = self.of(data.used)
+        self._distinct_priors = self.of(data.used if data.task.width > 1 else self.distinct(data.used))
 
-    def shares(self, rows: Array) -> Array:
+    def of(self, rows: Array) -> ByLabel:
+        """Return each label's share of the rows' weight."""
         return self._task.sizes(rows, self._weights[rows]) / max(self._weights[rows].sum(), 1e-12)
 
     def distinct(self, rows: Array) -> Array:
-        """One row of each group of near-duplicates, drawn without regard to its label."""
-        rows = rows[np.argsort(self._order[rows])]
-        return rows[np.unique(self._groups[rows], return_index=True)[1]]
+        """Return one row of each group of near-duplicates, drawn without regard to its label."""
+        shuffled = rows[np.argsort(self._random_ranks[rows])]
+        _, first_of_group = np.unique(self._groups[shuffled], return_index=True)
+        return shuffled[first_of_group]
 
-    def thin_label(self, rows: Array) -> tuple[int, float] | None:
-        """A label whose share of these rows rests on a few with large weights, and how many those are worth."""
-        plain = self._task.sizes(rows) / max(len(rows), 1)
-        for label in np.flatnonzero(self.shares(rows) > _MOST_LIFT * plain).tolist():
-            weights = self._weights[self.distinct(rows[self._task.has(label, rows)])]
-            if (effective := weights.sum() ** 2 / (weights @ weights)) < _LEAST_EFFECTIVE_ROWS:
-                return label, float(effective)
+    def thin_label(self, rows: Array) -> _ThinLabel | None:
+        """Return the first label whose share of these rows rests on a few with large weights."""
+        unweighted_shares = self._task.sizes(rows) / max(len(rows), 1)
+        for label in np.flatnonzero(self.of(rows) > _MOST_LIFT * unweighted_shares).tolist():
+            effective_rows = self._effective_size(self.distinct(rows[self._task.has(label, rows)]))
+            if effective_rows < _LEAST_EFFECTIVE_ROWS:
+                return _ThinLabel(label, float(effective_rows))
         return None
 
-    def tails(self, rows: Array) -> Array:
-        """Exact binomial tails by label, for Kish's effective number of distinct texts.
+    def p_values(self, rows: Array) -> ByLabel:
+        """Return each label's exact binomial tail, for the effective number of distinct texts.
 
         Both the distinct texts and all rows must lean: weights balance the rows, copies included.
         """
         if not len(rows):
             return np.ones(len(self.priors))
         distinct = self.distinct(rows)
-        weights = self._weights[distinct]
-        size = weights.sum() ** 2 / (weights @ weights)
         # Rows that weigh next to nothing teach next to nothing, however many they are.
-        size = np.minimum(size, self._weights[rows].sum() / self._usual_weight)
-        views = (distinct, self._distinct_priors), (rows, self.priors)
-        return np.max([self._task.tails(self.shares(own) * size, size, priors) for own, priors in views], axis=0)
+        size = np.minimum(self._effective_size(distinct), self._weights[rows].sum() / self._usual_weight)
+        of_distinct = self._task.tails(self.of(distinct) * size, size, self._distinct_priors)
+        of_all = self._task.tails(self.of(rows) * size, size, self.priors)
+        return np.maximum(of_distinct, of_all)
+
+    def _effective_size(self, rows: Array) -> float:
+        """Return how many rows of equal weight these are worth, by Kish's formula."""
+        weights = self._weights[rows]
+        return weights.sum() ** 2 / (weights @ weights)
 
 
 def groups_of(corpus: Corpus, data: TrainingData) -> Array:
-    """A copy is in the group of its origin, and each row of the user's own is in a new one."""
+    """Return a group of near-duplicates for each training row.
+
+    A copy is in the group of its origin, and each row of the user's own is in a new one.
+    """
     groups = corpus.groups[corpus.train]
     if data.origins is None:
         return groups
-    return np.where(data.origins < 0, len(corpus) + np.arange(len(data.origins)), groups[data.origins]).astype(np.int32)
+    new_groups = len(corpus) + np.arange(len(data.origins))
+    return np.where(data.origins < 0, new_groups, groups[data.origins]).astype(np.int32)
 
 
 def check_data(
@@ -80,65 +102,103 @@ def check_data(
     probes: Sequence[Probe] = (),
     labels: Mapping[str, Sequence[str]] | None = None,
 ) -> list[Check]:
-    """Held to a false-discovery rate over terms × labels. Where a term is gone, its companions are tested too."""
-    lean = _Lean(data, groups)
+    """Test whether each term goes with a label in the training rows, at a false-discovery rate over terms × labels.
 
-    def rows_with(wanted: Collection[str]) -> dict[str, RowNumbers]:
-        found = zip(wanted, filter_of(data.rows, wanted).rows_of_each(data.rows), strict=True)
-        return {term: data.task.telling(rows[data.weights[rows] > 0]) for term, rows in found}
+    A term's variants are tested too, and its companions where it is gone. Those are reported only if they fail.
+    `labels` are those that some terms are spurious for.
+    """
+    shares = _LabelShares(data, groups)
+    rows_by_term, sources = _rows_to_test(data, terms, probes)
 
-    holders = rows_with(terms)
-    gone = (probe for probe in probes if probe.label is not None and not len(holders.get(probe.term, [0])))
-    left = {word: probe.term for probe in gone for word in probe.tied if word not in holders}
-    holders |= rows_with(left)
-    for term, feature in zip(terms, filter_of(data.rows, terms).features, strict=True):
-        variants = {
-            text: data.task.telling(rows[data.weights[rows] > 0])
-            for text, rows in feature.variants(data.rows).items()
-            if text not in holders
-        }
-        holders, left = holders | variants, left | dict.fromkeys(variants, term)
-    tails = np.array([lean.tails(rows) for rows in holders.values()]).reshape(-1, len(data.classes))
-    for own, term in zip(tails, holders, strict=True):
-        if only_for := (labels or {}).get(left.get(term, term)):
-            own[~np.isin(data.classes, only_for)] = 1
-    threshold, checks = discovery_threshold(tails.ravel(), tails.size, rate), []
-    for (term, rows), own in zip(holders.items(), tails, strict=True):
-        found = _data_check(data, lean, term, rows, own, bool(own.min() > threshold))
-        if term not in left:
-            checks.append(found)
-        elif not found.passed:
-            text = f"it came with {left[term]} and is still there: {found.text}"
-            checks.append(replace(found, text=text, facts={**found.facts, "companion_of": left[term]}))
+    p_values = np.array([shares.p_values(rows) for rows in rows_by_term.values()]).reshape(-1, len(data.classes))
+    for number, term in enumerate(rows_by_term):
+        if only_for := (labels or {}).get(sources.get(term, term)):
+            p_values[number, ~np.isin(data.classes, only_for)] = 1
+    threshold = discovery_threshold(p_values.ravel(), p_values.size, rate)
+
+    checks = []
+    for (term, rows), term_p_values in zip(rows_by_term.items(), p_values, strict=True):
+        check = _check_term(data, shares, term, rows, term_p_values, passed=bool(term_p_values.min() > threshold))
+        if term not in sources:
+            checks.append(check)
+        elif not check.passed:
+            text = f"it came with {sources[term]} and is still there: {check.text}"
+            checks.append(replace(check, text=text, facts={**check.facts, "companion_of": sources[term]}))
     return checks
 
 
-def _data_check(data: TrainingData, lean: _Lean, term: str, rows: Array, tails: Array, passed: bool) -> Check:
-    shares, distinct = lean.shares(rows), len(lean.distinct(rows))
-    label = int(np.lexsort((-data.task.leans(shares * len(rows), len(rows), lean.priors), tails == 1))[0])
-    copies = f" ({counted(distinct, 'distinct text')})" if distinct < 0.9 * len(rows) else ""
-    text = (
-        f"{percent(shares[label], 0)} of its {len(rows):,} rows{copies} are {data.classes[label]}, "
-        f"against {percent(lean.priors[label], 0)} overall"
-    )
+def effective_share(data: TrainingData) -> float:
+    """Return what the corpus's rows are worth after a remedy, as a share of their number, by Kish's formula.
+
+    A row and its copies count as one.
+    """
+    origins = np.arange(len(data.weights)) if data.origins is None else data.origins
+    is_from_corpus = origins >= 0
+    weights = np.bincount(origins[is_from_corpus], data.weights[is_from_corpus])
+    effective_rows = float(weights.sum() ** 2 / max(weights @ weights, 1e-12))
+    return round(effective_rows / len(weights), 6)
+
+
+def _rows_to_test(
+    data: TrainingData, terms: Sequence[str], probes: Sequence[Probe]
+) -> tuple[dict[str, RowNumbers], dict[str, str]]:
+    """Return the rows of each term and of whatever may stand in for one, and the term that each stand-in came with."""
+    rows_by_term = _rows_of_each(data, terms)
+
+    sources: dict[str, str] = {}
+    for probe in probes:
+        is_gone = probe.term in rows_by_term and not len(rows_by_term[probe.term])
+        if is_gone and probe.label is not None:
+            sources |= {word: probe.term for word in probe.tied if word not in rows_by_term}
+    rows_by_term |= _rows_of_each(data, sources)
+
+    for spelling, term in zip(terms, filter_of(data.rows, terms).features, strict=True):
+        for variant, rows in term.variants(data.rows).items():
+            if variant not in rows_by_term:
+                rows_by_term[variant] = _telling_rows(data, rows)
+                sources[variant] = spelling
+    return rows_by_term, sources
+
+
+def _rows_of_each(data: TrainingData, terms: Collection[str]) -> dict[str, RowNumbers]:
+    rows_by_term = filter_of(data.rows, terms).rows_of_each(data.rows)
+    return {term: _telling_rows(data, rows) for term, rows in zip(terms, rows_by_term, strict=True)}
+
+
+def _telling_rows(data: TrainingData, rows: RowNumbers) -> RowNumbers:
+    """Return those of a term's rows that are trained on, and are evidence of its label."""
+    return data.task.telling(rows[data.weights[rows] > 0])
+
+
+def _check_term(
+    data: TrainingData, shares: _LabelShares, term: str, rows: Array, p_values: ByLabel, passed: bool
+) -> Check:
+    """Describe the test of one term. It fails after all if only the weights of a few rows balance it."""
+    label_shares = shares.of(rows)
+    distinct_count = len(shares.distinct(rows))
+    z_scores = data.task.leans(label_shares * len(rows), len(rows), shares.priors)
+    # The label that the rows lean to most is named, of those that were tested.
+    label = int(np.lexsort((-z_scores, p_values == 1))[0])
     facts = {
         "label": data.classes[label],
         "rows": len(rows),
-        "distinct": distinct,
-        "label_share": float(shares[label]) if len(rows) else None,
-        "p": float(tails[label]),
+        "distinct": distinct_count,
+        "label_share": float(label_shares[label]) if len(rows) else None,
+        "p": float(p_values[label]),
     }
-    if passed and (thin := lean.thin_label(rows)):
+
+    if passed and (thin := shares.thin_label(rows)):
         text = (
             f"only weights balance its {len(rows):,} rows, "
-            f"and {counted(round(thin[1]), 'effective row')} must stand for {data.classes[thin[0]]}"
+            f"and {counted(round(thin.effective_rows), 'effective row')} must stand for {data.classes[thin.label]}"
         )
-        return Check(CheckKind.DATA, term, False, text, facts | {"effective_rows": thin[1]})
-    return Check(CheckKind.DATA, term, passed, text if len(rows) else "in no row", facts)
+        return Check(CheckKind.DATA, term, False, text, facts | {"effective_rows": thin.effective_rows})
+    if not len(rows):
+        return Check(CheckKind.DATA, term, passed, "in no row", facts)
 
-
-def effective_share(data: TrainingData) -> float:
-    """What the corpus's rows are worth after a remedy, by Kish's formula. A row and its copies count as one."""
-    origins = np.arange(len(data.weights)) if data.origins is None else data.origins
-    weights = np.bincount(origins[origins >= 0], data.weights[origins >= 0])
-    return round(float(weights.sum() ** 2 / max(weights @ weights, 1e-12)) / len(weights), 6)
+    copies = f" ({counted(distinct_count, 'distinct text')})" if distinct_count < _MOSTLY_DISTINCT * len(rows) else ""
+    text = (
+        f"{percent(label_shares[label], 0)} of its {len(rows):,} rows{copies} are {data.classes[label]}, "
+        f"against {percent(shares.priors[label], 0)} overall"
+    )
+    return Check(CheckKind.DATA, term, passed, text, facts)

@@ -23,134 +23,180 @@ from despur.core.terms.spans import Insertion
 from .probes import Probe
 
 UNTRIED = -1
+"""Stands for a prediction where a row is no part of a probe's test."""
+# A move away from a label is estimated only where at least so many rows could leave it.
 _LEAST_TO_LEAVE = 20
+# Fewer validation rows are filled up with training rows.
 _LEAST_VALIDATION_ROWS = 300
-_LEAST_ROWS, _MOST_ROWS, _ROWS_IN_ALL = 100, 3_000, 30_000
+# Each probe is tried on at least so many rows, however slow the model is.
+_LEAST_ROWS = 100
+# Each probe is tried on at most so many rows, however fast the model is.
+_MOST_ROWS = 3_000
+# The probes share at most so many predictions between them.
+_MOST_PREDICTIONS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
 class Reactions:
-    """Predicted labels. Each array but `rows` is probes × rows."""
+    """One model's predictions for some rows, with and without each probe. Each array but `rows` is probes × rows."""
 
     rows: Array
-    """Of the corpus."""
+    """The rows of the corpus that were tried."""
     before: Array
+    """The predictions for the rows as they are."""
     neutral: Array
-    """With a neutral word inserted."""
+    """With a neutral word inserted. For a trait: as the row is, if it lacks that."""
     after: Array
     """With the probe inserted, or UNTRIED where the row has the term already. For a trait: as it is, if it has that."""
 
 
 def choosing_rows(corpus: Corpus) -> Array:
-    """The validation rows, filled up with other training rows where they are too few to test on."""
+    """Return the validation rows, filled up with other training rows where they are too few to test on."""
     missing = max(_LEAST_VALIDATION_ROWS - len(corpus.validation), 0)
     records = np.flatnonzero(corpus.roles == Role.FIT).reshape(-1, corpus.task.width)
     return np.append(corpus.validation, sample(records, missing // corpus.task.width))
 
 
-def probe_rows(model: Model, corpus: Corpus, among: Array, probes: int, seconds: float = 10) -> Array:
-    """As many of the rows as the model has time for, each label in turn, so that rare labels have their share."""
-    cost = np.minimum(corpus.tokens.lengths[among], model.reach or np.inf).sum() / max(len(among), 1) + 2
-    tries = min(seconds * model.tokens_a_second / cost, _ROWS_IN_ALL)
-    shuffled = np.random.default_rng(0).permutation(among)
-    by_label = shuffled[np.argsort(corpus.task.strata[shuffled], kind="stable")]
-    turns = np.arange(len(by_label)) - np.searchsorted(corpus.task.strata[by_label], corpus.task.strata[by_label])
-    size = int(np.clip(tries / max(probes, 1), _LEAST_ROWS, _MOST_ROWS))
-    return np.sort(by_label[np.argsort(turns, kind="stable")[:size]])
+def probe_rows(model: Model, corpus: Corpus, rows: Array, probes: int, seconds: float = 10) -> Array:
+    """Return as many of the rows as the model has time to try so many probes on.
+
+    They are taken from each label in turn, so that rare labels have their share.
+    """
+    tokens_read = np.minimum(corpus.tokens.lengths[rows], model.reach or np.inf).sum()
+    tokens_a_row = tokens_read / max(len(rows), 1) + 2
+    prediction_count = min(seconds * model.tokens_a_second / tokens_a_row, _MOST_PREDICTIONS)
+    row_count = int(np.clip(prediction_count / max(probes, 1), _LEAST_ROWS, _MOST_ROWS))
+
+    strata = corpus.task.strata
+    shuffled = np.random.default_rng(0).permutation(rows)
+    by_label = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    rank_in_label = np.arange(len(by_label)) - np.searchsorted(strata[by_label], strata[by_label])
+    return np.sort(by_label[np.argsort(rank_in_label, kind="stable")[:row_count]])
 
 
-def react(model: Model, corpus: Corpus, among: Array, probes: Sequence[Probe], neutral: Sequence[Probe]) -> Reactions:
-    """Every probe goes into the same places of the same rows."""
-    rows = corpus.rows.take(among)
+def react(
+    model: Model, corpus: Corpus, row_numbers: Array, probes: Sequence[Probe], neutral: Sequence[Probe]
+) -> Reactions:
+    """Predict some rows as they are, with a `neutral` word, and with each probe. All go into the same places."""
+    rows = corpus.rows.take(row_numbers)
 
-    def predict(examples: Sequence[Insertion]) -> Array:
+    def predict_with(examples: Sequence[Insertion]) -> Array:
         return model.predict(with_examples(model, rows, examples) if examples and len(rows) else rows)
 
-    before, usual, after = np.empty((3, len(probes), len(rows)), np.int64)
-    before[:], usual[:] = predict(()), predict([own.examples[0] for own in neutral])
-    holders = filter_of(rows, [probe.term for probe in probes]).rows_of_each(rows)
+    before, with_neutral, after = np.empty((3, len(probes), len(rows)), np.int64)
+    before[:] = model.predict(rows)
+    with_neutral[:] = predict_with([word.examples[0] for word in neutral])
+
+    term_filter = filter_of(rows, [probe.term for probe in probes])
+    rows_with_term = term_filter.rows_of_each(rows)
     # Beside a rival that has the term already, adding it only evens the two.
-    evened = (
-        filter_of(rows, [probe.term for probe in probes]).rows_of_each(rows.pairs.rivals)
-        if rows.pairs and len(rows)
-        else holders
-    )
-    inserted = predictions_with_each(model, rows, [probe.examples for probe in probes if probe.examples])
-    for at, probe in enumerate(probes):
-        after[at] = next(inserted) if probe.examples and len(rows) else before[at]
+    rivals_with_term = term_filter.rows_of_each(rows.pairs.rivals) if rows.pairs and len(rows) else rows_with_term
+    with_each_probe = predictions_with_each(model, rows, [probe.examples for probe in probes if probe.examples])
+
+    for number, probe in enumerate(probes):
+        holders = rows_with_term[number]
+        after[number] = next(with_each_probe) if probe.examples and len(rows) else before[number]
         if probe.contrasts:
-            before[at] = usual[at] = predict(probe.contrasts)
+            before[number] = with_neutral[number] = predict_with(probe.contrasts)
         if probe.on_real_rows:
-            before[at], usual[at] = UNTRIED, after[at]
-            after[at, np.setdiff1d(np.arange(len(rows)), holders[at])] = UNTRIED
+            # Nothing is inserted. The rows without the trait take the place of those with a neutral word.
+            before[number] = UNTRIED
+            with_neutral[number] = after[number]
+            after[number, np.setdiff1d(np.arange(len(rows)), holders)] = UNTRIED
         else:
-            after[at, holders[at]] = after[at, evened[at]] = usual[at, evened[at]] = UNTRIED
-        usual[at, holders[at]] = UNTRIED
-    return Reactions(among, before, usual, after)
+            after[number, holders] = UNTRIED
+            after[number, rivals_with_term[number]] = UNTRIED
+            with_neutral[number, rivals_with_term[number]] = UNTRIED
+        with_neutral[number, holders] = UNTRIED
+    return Reactions(row_numbers, before, with_neutral, after)
 
 
 def is_erased(model: Model, corpus: Corpus, probe: Probe) -> bool:
-    """Whether the model's own edits take the probe out again, but for stop words, before it predicts."""
-    return bool(model.edits and probe.examples) and _left(model, corpus, probe.examples) == _left(
-        model, corpus, probe.contrasts
-    )
+    """Return whether the model's own edits take the probe out again, but for stop words, before it predicts."""
+    if not (model.edits and probe.examples):
+        return False
+    return _words_left(model, corpus, probe.examples) == _words_left(model, corpus, probe.contrasts)
 
 
-def _left(model: Model, corpus: Corpus, examples: Sequence[Insertion]) -> set[str]:
+def _words_left(model: Model, corpus: Corpus, examples: Sequence[Insertion]) -> set[str]:
+    """Return the words of some insertions that survive the model's own edits, without the stop words."""
     if not examples:
         return set()
-    fields, each = corpus.texts.fields, np.arange(len(examples))
-    blank = Rows.of(Texts.of([""] * len(examples) * len(fields), fields), corpus.tokens.vocabulary.tokenizer)
-    tokens = model.prepare(insert(blank, examples, each, each, 0)).tokens
+    fields = corpus.texts.fields
+    blank_texts = Texts.of([""] * len(examples) * len(fields), fields)
+    blank_rows = Rows.of(blank_texts, corpus.tokens.vocabulary.tokenizer)
+    one_a_row = np.arange(len(examples))
+    tokens = model.prepare(insert(blank_rows, examples, one_a_row, one_a_row, 0)).tokens
     words = tokens.ids[~stop_words_among(tokens.vocabulary, tokens.ids)]
     return {tokens.vocabulary.words[word] for word in words.tolist()}
 
 
 class Direction(NamedTuple):
+    """A way in which a term can change predictions: to one label, or away from it."""
+
     label: int
     away: bool = False
     """Whether predictions leave the label, rather than come to it."""
 
 
 class Reliance:
-    """Of one model, from its reactions. A row counts where a change in that direction would make it wrong."""
+    """How far one model relies on each probe, from its reactions. A probe is given by its number.
+
+    A row counts where a change in the direction would make it wrong.
+    """
 
     def __init__(self, reactions: Reactions, task: Task, resampler: Resampler) -> None:
-        self._reactions, self._task, self._resampler = reactions, task, resampler
+        """Take the reactions, with the labels and the resamples of their rows."""
+        self._reactions = reactions
+        self._task = task
+        self._resampler = resampler
 
     def of(self, probe: int, direction: Direction) -> Draws:
-        """The share of those rows that the term changes, less the share that a neutral word changes."""
+        """Return the share of the rows that the term changes, less the share that a neutral word changes."""
         return self.flips(probe, direction) - self.neutral_flips(probe, direction)
 
     def flips(self, probe: int, direction: Direction) -> Draws:
-        return self._resampler.mean(*self._changed(probe, direction, self._reactions.after))
+        """Return the share of the rows that the term changes."""
+        return self._resampler.mean(*self._changes(probe, direction, self._reactions.after))
 
     def neutral_flips(self, probe: int, direction: Direction) -> Draws:
-        return self._resampler.mean(*self._changed(probe, direction, self._reactions.neutral))
+        """Return the share of the rows that a neutral word changes."""
+        return self._resampler.mean(*self._changes(probe, direction, self._reactions.neutral))
 
     def rows(self, probe: int, direction: Direction) -> int:
-        return len(self._changed(probe, direction, self._reactions.after)[0])
+        """Count the rows that the term could change."""
+        rows, _ = self._changes(probe, direction, self._reactions.after)
+        return len(rows)
 
     def estimates(self, probe: int, directions: Sequence[Direction]) -> Array:
-        """As `of`, without resampling. It is 0 where no row can change, or too few can leave the label."""
-        found = np.zeros(len(directions))
-        for at, direction in enumerate(directions):
-            turned, usual = (
-                self._changed(probe, direction, said)[1] for said in (self._reactions.after, self._reactions.neutral)
-            )
-            if len(usual) and len(turned) >= (_LEAST_TO_LEAVE if direction.away else 1):
-                found[at] = turned.mean() - usual.mean()
-        return found
+        """Return the reliance in each direction, as `of` does but without resampling.
+
+        It is 0 where no row can change, or too few can leave the label.
+        """
+        reliances = np.zeros(len(directions))
+        for number, direction in enumerate(directions):
+            _, by_term = self._changes(probe, direction, self._reactions.after)
+            _, by_neutral = self._changes(probe, direction, self._reactions.neutral)
+            least_rows = _LEAST_TO_LEAVE if direction.away else 1
+            if len(by_neutral) and len(by_term) >= least_rows:
+                reliances[number] = by_term.mean() - by_neutral.mean()
+        return reliances
 
     def inserted_accuracy(self, probe: int, label: int) -> tuple[int, Draws]:
-        """The rows of a label with the term inserted: how many there are, and the accuracy on them."""
+        """Return how many rows of a label had the term inserted, and the accuracy on them."""
         after = self._reactions.after[probe]
         rows = np.flatnonzero(self._task.has(label) & (after != UNTRIED))
         return len(rows), self._resampler.mean(rows, self._task.is_right(after[rows], rows))
 
-    def _changed(self, probe: int, direction: Direction, said: Array) -> tuple[RowNumbers, RowMask]:
-        """The rows that could change, and whether each did."""
-        (label, away), task, before = direction, self._task, self._reactions.before[probe]
-        is_there = (task.has(label) ^ away) | ((task.says(before, label) ^ away) & (before != UNTRIED))
-        rows = np.flatnonzero(~is_there & (said[probe] != UNTRIED))
-        return rows, task.says(said[probe, rows], label) ^ away
+    def _changes(self, probe: int, direction: Direction, predictions: Array) -> tuple[RowNumbers, RowMask]:
+        """Return the rows that could change in a direction, and whether each did. `predictions` is probes × rows."""
+        before = self._reactions.before[probe]
+        after = predictions[probe]
+        belongs_there = self._task.has(direction.label) != direction.away
+        is_there_already = self._is_there(before, direction) & (before != UNTRIED)
+        rows = np.flatnonzero(~belongs_there & ~is_there_already & (after != UNTRIED))
+        return rows, self._is_there(after[rows], direction)
+
+    def _is_there(self, predictions: Array, direction: Direction) -> RowMask:
+        """Return which predictions are where a direction leads."""
+        return self._task.says(predictions, direction.label) != direction.away

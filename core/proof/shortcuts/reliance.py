@@ -16,7 +16,10 @@ from .allowance import allowance, chance_reliance, directions_of, worst_by_chanc
 from .probes import Probe
 from .reactions import Direction, Reactions, Reliance
 
+# A term passes only if at least so many rows could have changed.
 _LEAST_ROWS = 10
+# So many of a term's companions are stored with a round.
+_STORED_COMPANIONS = 10
 
 
 class Measured(NamedTuple):
@@ -27,11 +30,15 @@ class Measured(NamedTuple):
 
     @property
     def value(self) -> float:
+        """The mean reliance over the seeds, or 0 if no row could change."""
         return mean_value(self.seeds) or 0.0
 
 
 class Reliances:
-    """Terms are numbered as the probes are. A sequence of reactions is one model's for each seed."""
+    """Measures the reliance of any model on some terms, and tests it against their allowances.
+
+    Terms are numbered as the probes are. A sequence of reactions is one model's, with one item for each seed.
+    """
 
     def __init__(
         self,
@@ -41,123 +48,163 @@ class Reliances:
         by_chance: Callable[[], Sequence[Reactions]],
         is_pretrained: bool = False,
     ) -> None:
-        """`by_chance` gives the original's reactions to neutral words. It is called only where they matter."""
-        self._corpus, self._probes, self._original, self._by_chance = corpus, probes, original, by_chance
+        """Take the original model's reactions to the probes.
+
+        `by_chance` gives its reactions to neutral words, and is called only where they matter.
+        """
+        self._corpus = corpus
+        self._probes = probes
+        self._original = original
+        self._by_chance = by_chance
         self._directions = [directions_of(probe, corpus.task, is_pretrained) for probe in probes]
         self._resamplers: dict[bytes, Resampler] = {}
         self._measured: dict[tuple[Reactions, ...], list[Measured]] = {}
 
     def of(self, reactions: Reactions) -> Reliance:
-        corpus, key = self._corpus, reactions.rows.tobytes()
+        """Return one model's reliance. Models that were tried on the same rows share their resamples."""
+        key = reactions.rows.tobytes()
         if key not in self._resamplers:
-            self._resamplers[key] = Resampler(corpus.groups[reactions.rows])
-        return Reliance(reactions, corpus.task.take(reactions.rows), self._resamplers[key])
+            self._resamplers[key] = Resampler(self._corpus.groups[reactions.rows])
+        return Reliance(reactions, self._corpus.task.take(reactions.rows), self._resamplers[key])
 
     def by_term(self, reactions: Sequence[Reactions]) -> list[Measured]:
-        if (key := tuple(reactions)) not in self._measured:
-            seeds = list(map(self.of, reactions))
-            self._measured[key] = [_worst(seeds, at, directions) for at, directions in enumerate(self._directions)]
+        """Return a model's reliance on each term, in that term's worst direction."""
+        key = tuple(reactions)
+        if key not in self._measured:
+            seeds = self._by_seed(reactions)
+            self._measured[key] = [self._in_worst_direction(seeds, number) for number in range(len(self._probes))]
         return self._measured[key]
 
     @cached_property
     def probed(self) -> list[Probed]:
-        found, deviations = [], deviations_for(len(self._probes))
-        for probe, (direction, seeds) in zip(self._probes, self.by_term(self._original), strict=True):
-            value = mean_value(seeds)
-            margin = 1.0 if value is None else deviations * standard_error(seeds)
-            limit = allowance(probe, margin, 0 if probe.leans else self._worst_by_chance)
-            found.append(
-                Probed(
-                    probe.term,
-                    self._corpus.classes[direction.label],
-                    probe.leans,
-                    list(probe.companions[:10]),
-                    limit,
-                    margin,
-                    probe.on_real_rows,
-                    direction.away,
-                    value,
-                    probe.member_of,
-                    list(probe.lookalikes),
-                )
-            )
-        return found
+        """The original model's reliance on each term, with the allowance that follows from it."""
+        return [self._probed(number, measured) for number, measured in enumerate(self.by_term(self._original))]
 
     @cached_property
     def order(self) -> list[int]:
-        """The terms, from the one that is furthest over its allowance in the original."""
-        return sorted(
-            range(len(self._probes)), key=lambda at: self.probed[at].allowance - (self.probed[at].reliance or 0)
-        )
+        """The numbers of the terms, from the one that is furthest over its allowance in the original."""
+        room = [term.allowance - (term.reliance or 0) for term in self.probed]
+        return sorted(range(len(room)), key=lambda number: room[number])
 
     def checks(
         self, reactions: Sequence[Reactions], erased: Sequence[bool], allowances: Sequence[float] = ()
     ) -> list[Check]:
-        """Both the mean of the seeds and the first seed, which is the model that is saved, must be within it."""
-        first, limits = self.of(reactions[0]), allowances or [term.allowance for term in self.probed]
-        both = zip(self.by_term(reactions[:1]), self.by_term(reactions), strict=True)
-        return [
-            self._check(
-                at,
-                [first] if alone.value >= mean.value else list(map(self.of, reactions)),
-                max(alone, mean, key=lambda it: it.value),
-                limits[at],
-                erased[at],
-            )
-            for at, (alone, mean) in enumerate(both)
-        ]
+        """Test a model's reliance on each term, against `allowances` or else those that the original sets.
+
+        Both the mean of the seeds and the first seed, which is the model that is saved, must be within the allowance.
+        `erased` says for each term whether the model's own edits take it out.
+        """
+        limits = allowances or [term.allowance for term in self.probed]
+        seeds = self._by_seed(reactions)
+        of_first_seed = self.by_term(reactions[:1])
+        of_all_seeds = self.by_term(reactions)
+        checks = []
+        for number, (first, mean) in enumerate(zip(of_first_seed, of_all_seeds, strict=True)):
+            if first.value >= mean.value:
+                checks.append(self._check(number, seeds[:1], first, limits[number], erased[number]))
+            else:
+                checks.append(self._check(number, seeds, mean, limits[number], erased[number]))
+        return checks
+
+    def _by_seed(self, reactions: Sequence[Reactions]) -> list[Reliance]:
+        return [self.of(seed) for seed in reactions]
+
+    def _in_worst_direction(self, seeds: Sequence[Reliance], number: int) -> Measured:
+        """Measure the reliance on one term in the direction in which the seeds together show most."""
+        directions = self._directions[number]
+        totals = np.sum([seed.estimates(number, directions) for seed in seeds], axis=0)
+        worst = directions[int(totals.argmax())]
+        return Measured(worst, [seed.of(number, worst) for seed in seeds])
+
+    def _probed(self, number: int, measured: Measured) -> Probed:
+        """Describe the original model's reliance on one term."""
+        probe = self._probes[number]
+        margin = self._margin(measured)
+        return Probed(
+            term=probe.term,
+            label=self._corpus.classes[measured.direction.label],
+            leans=probe.leans,
+            companions=list(probe.companions[:_STORED_COMPANIONS]),
+            allowance=allowance(probe, margin, by_chance=0 if probe.leans else self._worst_by_chance),
+            margin=margin,
+            on_real_rows=probe.on_real_rows,
+            away=measured.direction.away,
+            reliance=mean_value(measured.seeds),
+            member_of=probe.member_of,
+            lookalikes=list(probe.lookalikes),
+        )
+
+    def _margin(self, measured: Measured) -> float:
+        """Return half the interval of a reliance, allowing for the number of terms. Without any row, that is 1."""
+        if mean_value(measured.seeds) is None:
+            return 1.0
+        return deviations_for(len(self._probes)) * standard_error(measured.seeds)
 
     @cached_property
     def _worst_by_chance(self) -> float:
+        """The reliance that the worst of as many neutral words as there are terms would seldom exceed."""
         reactions = self._by_chance()
-        neutral = chance_reliance(list(map(self.of, reactions)), len(reactions[0].after), self._corpus.task)
-        return worst_by_chance(neutral, len(self._probes))
+        word_count = len(reactions[0].after)
+        reliances = chance_reliance(self._by_seed(reactions), word_count, self._corpus.task)
+        return worst_by_chance(reliances, len(self._probes))
 
-    def _check(self, at: int, seeds: Sequence[Reliance], measured: Measured, limit: float, is_erased: bool) -> Check:
-        probe, direction, rows = self._probes[at], measured.direction, seeds[0].rows(at, measured.direction)
-        flips, usual = (
-            mean_value([part(seed, at, direction) for seed in seeds])
-            for part in (Reliance.flips, Reliance.neutral_flips)
-        )
-        if flips is None or usual is None:
-            has_rows = (self._original[0].after[at] >= 0).any() or not probe.on_real_rows
-            if not has_rows:
-                return Check.note(CheckKind.MODEL, probe.term, "it is in no row")
-            return Check.unknown(CheckKind.MODEL, probe.term, "no row is left that it could change")
-        passed, label = measured.value <= limit, self._corpus.classes[direction.label]
-        facts = {"flips": flips, "neutral_flips": usual, "label": label, "allowance": limit, "rows": rows}
-        facts |= {
+    def _check(
+        self, number: int, seeds: Sequence[Reliance], measured: Measured, limit: float, is_erased: bool
+    ) -> Check:
+        """Test the reliance of some seeds on one term."""
+        probe = self._probes[number]
+        direction = measured.direction
+        flips = mean_value([seed.flips(number, direction) for seed in seeds])
+        neutral_flips = mean_value([seed.neutral_flips(number, direction) for seed in seeds])
+        if flips is None or neutral_flips is None:
+            return self._untested(number)
+
+        passed = measured.value <= limit
+        rows = seeds[0].rows(number, direction)
+        facts = {
+            "flips": flips,
+            "neutral_flips": neutral_flips,
+            "label": self._corpus.classes[direction.label],
+            "allowance": limit,
+            "rows": rows,
             "by_construction": passed and is_erased,
-            **({"member_of": probe.member_of} if probe.member_of else {}),
         }
+        if probe.member_of:
+            facts["member_of"] = probe.member_of
+
         if passed and is_erased:
-            return Check(
-                CheckKind.MODEL,
-                probe.term,
-                True,
-                "the model deletes it before it predicts, so this holds by construction",
-                facts,
-            )
-        if passed and rows < _LEAST_ROWS:
-            return replace(
-                Check.unknown(CheckKind.MODEL, probe.term, f"only {rows} rows could change, which is too few to tell"),
-                facts=facts,
-            )
-        way = f"{'away from' if direction.away else 'to'} {label}"
-        company = f" with {listed(probe.companions, 3)}" if probe.companions else ""
-        text = (
-            f"inserting it{company} changes {percent(flips)} of {rows:,} predictions {way}, "
-            f"and a neutral word {percent(usual)}"
-        )
-        if probe.on_real_rows:
-            text = f"the model errs {way} on {percent(flips)} of the rows with it, and on {percent(usual)} without"
+            text = "the model deletes it before it predicts, so this holds by construction"
+        elif passed and rows < _LEAST_ROWS:
+            why = f"only {rows} rows could change, which is too few to tell"
+            return replace(Check.unknown(CheckKind.MODEL, probe.term, why), facts=facts)
+        else:
+            text = self._effect_in_words(probe, direction, flips, neutral_flips, rows)
         return Check(CheckKind.MODEL, probe.term, passed, text, facts)
 
+    def _untested(self, number: int) -> Check:
+        """Return the result for a term that could change no row. That is no failure for a trait that no row has."""
+        probe = self._probes[number]
+        was_tried = (self._original[0].after[number] >= 0).any()
+        if probe.on_real_rows and not was_tried:
+            return Check.note(CheckKind.MODEL, probe.term, "it is in no row")
+        return Check.unknown(CheckKind.MODEL, probe.term, "no row is left that it could change")
 
-def _worst(seeds: Sequence[Reliance], probe: int, directions: Sequence[Direction]) -> Measured:
-    worst = directions[int(np.sum([seed.estimates(probe, directions) for seed in seeds], axis=0).argmax())]
-    return Measured(worst, [seed.of(probe, worst) for seed in seeds])
+    def _effect_in_words(
+        self, probe: Probe, direction: Direction, flips: float, neutral_flips: float, rows: int
+    ) -> str:
+        """Say what a term does to a model's predictions."""
+        way = f"{'away from' if direction.away else 'to'} {self._corpus.classes[direction.label]}"
+        if probe.on_real_rows:
+            return (
+                f"the model errs {way} on {percent(flips)} of the rows with it, and on {percent(neutral_flips)} without"
+            )
+        company = f" with {listed(probe.companions, 3)}" if probe.companions else ""
+        return (
+            f"inserting it{company} changes {percent(flips)} of {rows:,} predictions {way}, "
+            f"and a neutral word {percent(neutral_flips)}"
+        )
 
 
 def at_least_zero(draws: Draws) -> Draws:
+    """Return a figure with its negative draws raised to 0."""
     return replace(draws, values=np.maximum(draws.values, 0))

@@ -27,15 +27,16 @@ ZORP = Probed("zorp", "toxic", True, [], allowance=0.04, margin=0.02, reliance=0
 
 
 def rows_of(kind, sizes, names=NAMES, copies=1):
-    """So many rows of each label, one label after another."""
+    """Return a set with so many rows of each label, one label after another."""
     codes = np.repeat(np.arange(len(sizes)), sizes)
     name = {Kind.PRODUCTION: "production rows", Kind.FILE: "hard.csv"}.get(kind, f"{kind} rows")
     return EvalSet(name, kind, SingleLabel.of(codes, names), np.arange(len(codes)) // copies)
 
 
 def answers(rows, wrong):
-    """Right but for a range of each label's rows, given as its stop or as its start and stop."""
-    codes, size = rows.task.codes, len(rows.task.names)
+    """Return answers that are right but for a range of each label's rows, given as its stop, or its start and stop."""
+    codes = rows.task.codes
+    size = len(rows.task.names)
     places = np.arange(len(codes)) - np.searchsorted(codes, codes)
     starts, stops = np.array([span if isinstance(span, tuple) else (0, span) for span in wrong]).T
     is_wrong = (starts[codes] <= places) & (places < stops[codes])
@@ -43,29 +44,35 @@ def answers(rows, wrong):
 
 
 def model(wrong, name="patch", **more):
+    """Return a model that is wrong on those ranges of each set's rows."""
     names = next(iter(wrong)).task.names
-    return CandidateModel(
-        name, name, Head(names), [{rows: answers(rows, spans) for rows, spans in wrong.items()}], **more
-    )
+    run = {rows: answers(rows, spans) for rows, spans in wrong.items()}
+    return CandidateModel(name, name, Head(names), [run], **more)
 
 
 def decided(live, *candidates, goal=GOAL, probed=()):
-    candidates = [it if isinstance(it, CandidateModel) else model(it) for it in candidates]
+    """Evaluate a round. The live model is given as `model` takes it, and each candidate so or as a model."""
+    candidates = [given if isinstance(given, CandidateModel) else model(given) for given in candidates]
     return evaluate(model(live, "live"), candidates, list(live), goal, probed)
 
 
 def failed(proof):
+    """Return the kind and the subject of each test that the leader does not pass, and whether it was made."""
     return {(test.test, test.term, test.made) for test in checks_of(proof.leader, proof.goal) if not test.passed}
 
 
-TRAFFIC, HELD_OUT = rows_of(Kind.PRODUCTION, (300, 300)), rows_of(Kind.HELD_OUT, (300, 300))
+TRAFFIC = rows_of(Kind.PRODUCTION, (300, 300))
+HELD_OUT = rows_of(Kind.HELD_OUT, (300, 300))
 COMPLAINTS = rows_of(Kind.COMPLAINTS, (20, 0))
 
 
 def test_a_clear_gain_at_no_cost_is_a_repair():
     proof = decided({TRAFFIC: (90, 30)}, {TRAFFIC: (20, 32)})
     assert (proof.outcome, proof.leader.mended, proof.leader.broken) == ("repair", 70, 2)
-    recalls = [(it.label, it.rows, it.on, round(it.before, 3), round(it.after, 3)) for it in proof.leader.by_label]
+    recalls = [
+        (recall.label, recall.rows, recall.on, round(recall.before, 3), round(recall.after, 3))
+        for recall in proof.leader.by_label
+    ]
     assert recalls == [("fine", 300, "production rows", 0.7, 0.933), ("toxic", 300, "production rows", 0.9, 0.893)]
 
 
@@ -82,8 +89,8 @@ def test_a_gain_within_luck_is_unknown_and_says_what_would_decide():
 
 def test_a_gain_that_stands_alone_could_be_luck_among_many_remedies():
     slight = model({TRAFFIC: ((30, 76), 30)})
-    others = [model({TRAFFIC: (60, (30 * at, 30 * at + 30))}, f"other {at}") for at in range(1, 9)]
-    copies = [replace(slight, name=f"copy {at}") for at in range(8)]
+    others = [model({TRAFFIC: (60, (30 * number, 30 * number + 30))}, f"other {number}") for number in range(1, 9)]
+    copies = [replace(slight, name=f"copy {number}") for number in range(8)]
     live = {TRAFFIC: (60, 30)}
     assert (decided(live, slight).outcome, decided(live, slight, *others).outcome) == ("repair", "undecided")
     # Remedies that change the same rows are lucky together.
@@ -102,8 +109,10 @@ def test_copies_of_a_few_rows_are_no_evidence():
 
 
 def test_a_remedy_whose_other_seeds_do_not_gain_is_not_proven():
-    live, same = model({TRAFFIC: (60, 30)}), model({TRAFFIC: (60, 30)}).saved
-    lucky, worse = model({TRAFFIC: (45, 30)}), model({TRAFFIC: ((15, 90), 30)}).saved
+    live = model({TRAFFIC: (60, 30)})
+    same = model({TRAFFIC: (60, 30)}).saved
+    lucky = model({TRAFFIC: (45, 30)})
+    worse = model({TRAFFIC: ((15, 90), 30)}).saved
     outcomes = [
         evaluate(replace(live, runs=[same] * 2), [replace(lucky, runs=[lucky.saved, other])], [TRAFFIC], GOAL).outcome
         for other in (lucky.saved, worse)
@@ -113,8 +122,10 @@ def test_a_remedy_whose_other_seeds_do_not_gain_is_not_proven():
 
 def test_a_model_that_is_no_better_passes_in_at_most_one_draw_of_twenty():
     rng = np.random.default_rng(0)
-    mended = rng.binomial(changed := rng.integers(1, 80, 4_000), 0.5)
-    assert np.mean([chance_of_gain(m, n - m) < 0.05 for m, n in zip(mended, changed, strict=True)]) < 0.055
+    changed = rng.integers(1, 80, 4_000)
+    mended = rng.binomial(changed, 0.5)
+    p_values = np.array(list(map(chance_of_gain, mended, changed - mended)))
+    assert (p_values < 0.05).mean() < 0.055
 
 
 @pytest.mark.parametrize("positive", NAMES)
@@ -145,7 +156,8 @@ def test_a_rare_label_is_judged_on_the_held_out_rows():
 
 
 def test_a_loss_that_few_rows_cannot_rule_out_is_unknown():
-    few, held_out = rows_of(Kind.PRODUCTION, (194, 6)), rows_of(Kind.HELD_OUT, (15, 15))
+    few = rows_of(Kind.PRODUCTION, (194, 6))
+    held_out = rows_of(Kind.HELD_OUT, (15, 15))
     proof = decided({few: (60, 0), held_out: (0, 0)}, {few: (40, 0), held_out: (0, 0)})
     assert (proof.outcome, failed(proof)) == ("undecided", {("label", "toxic", False)})
 
@@ -159,13 +171,15 @@ def test_a_bound_is_never_kept_on_a_handful_of_rows():
 
 
 def scored(rows, margins):
+    """Return the answers of a model that has these margins for the second label."""
     return Answers.of(Head(NAMES), np.column_stack([-margins, margins]) / 2)
 
 
 @pytest.mark.parametrize(("scale", "fall", "is_kept"), [(1, 0, True), (10, 0, True), (1, 1.5, False)])
 def test_held_out_rows_are_moved_as_far_as_the_traffic_is(scale, fall, is_kept):
     """The candidate takes all traffic for harmless, which the corpus's rows cannot show. Larger logits mean nothing."""
-    rng, few = np.random.default_rng(0), rows_of(Kind.PRODUCTION, (198, 2))
+    rng = np.random.default_rng(0)
+    few = rows_of(Kind.PRODUCTION, (198, 2))
     margins = {few: rng.normal(0.5, 1, 200), HELD_OUT: rng.normal(3 * HELD_OUT.task.codes - 1.5, 1)}
     margins[few][-2:] = 4
     live = CandidateModel("live", "", Head(NAMES), [{rows: scored(rows, values) for rows, values in margins.items()}])
@@ -174,7 +188,7 @@ def test_held_out_rows_are_moved_as_far_as_the_traffic_is(scale, fall, is_kept):
     assert (toxic.after == toxic.before, toxic.status == "passed") == (True, is_kept)
 
 
-MANY = tuple(f"intent {at}" for at in range(150))
+MANY = tuple(f"intent {number}" for number in range(150))
 
 
 @pytest.mark.parametrize(
@@ -192,11 +206,9 @@ def test_where_a_row_has_several_labels_false_ones_are_guarded_too():
     rows = EvalSet("production rows", Kind.PRODUCTION, SeveralLabels.of(has, ("spam", "fraud")), np.arange(400))
     head = SeveralLabelsHead(("spam", "fraud"))
     flagging = has | (np.arange(400)[:, None] < [0, 60])
-    live, patch = (CandidateModel("", "", head, [{rows: Answers.of(head, it - 0.5)}]) for it in (has, flagging))
-    lost = [
-        it.label for it in evaluate(live, [patch], [rows], Goal(label="spam")).leader.by_label if it.status == "failed"
-    ]
-    assert lost == ["not fraud"]
+    live, patch = (CandidateModel("", "", head, [{rows: Answers.of(head, flags - 0.5)}]) for flags in (has, flagging))
+    recalls = evaluate(live, [patch], [rows], Goal(label="spam")).leader.by_label
+    assert [recall.label for recall in recalls if recall.status == "failed"] == ["not fraud"]
 
 
 def test_a_further_file_stops_a_remedy_that_loses_a_label_there():
@@ -252,10 +264,12 @@ def test_there_is_nothing_to_fix_only_where_the_live_model_is_nearly_always_righ
 
 
 def with_only_verdicts(*remedies, live=(30, 30), probed=ZORP):
+    """Evaluate a round whose goal is to end the reliance on one term."""
     return decided({HELD_OUT: live}, *remedies, goal=Goal(RELIANCE, "toxic"), probed=[probed])
 
 
 def relying(name, flips, wrong=(30, 30), label="toxic"):
+    """Return a remedy after which the term still changes this share of the predictions."""
     facts = {"flips": flips, "neutral_flips": 0.0, "label": label, "allowance": 0.05, "rows": 34}
     return model({HELD_OUT: wrong}, name, term_tests=[Check("model", "zorp", flips <= 0.05, "it changes rows", facts)])
 
@@ -275,11 +289,11 @@ def test_with_only_verdicts_a_remedy_must_end_the_reliance_and_keep_every_label(
 
 
 @pytest.mark.parametrize(
-    ("label", "said"),
+    ("label", "words"),
     [("toxic", "still changes 9% of 34 predictions."), ("fine", "9% of 34 predictions the other way.")],
 )
-def test_a_shortfall_gives_its_rows_and_says_whether_the_remedy_overshot(label, said):
-    assert said in reason_of(with_only_verdicts(relying("patch", 0.09, label=label)), [ZORP])
+def test_a_shortfall_gives_its_rows_and_says_whether_the_remedy_overshot(label, words):
+    assert words in reason_of(with_only_verdicts(relying("patch", 0.09, label=label)), [ZORP])
 
 
 @pytest.mark.parametrize(
@@ -302,6 +316,7 @@ def test_a_live_model_without_skill_decides_nothing():
 
 
 def thresholded(goal, rows, live, margins, folds=None):
+    """Choose the thresholds of a candidate, from its margins and the live model's."""
     folds = np.arange(len(margins)) % 5 if folds is None else folds
     return with_thresholds(goal, Head(NAMES), {rows: scored(rows, live)}, {rows: scored(rows, margins).logits}, folds)
 
@@ -317,33 +332,43 @@ def thresholded(goal, rows, live, margins, folds=None):
 )
 def test_the_threshold_gives_up_no_more_recall_than_is_allowed(goal, lowest, highest):
     """The label is rare, so every step toward flagging nothing mends more rows than it breaks."""
-    rng, rows = np.random.default_rng(1), rows_of(Kind.PRODUCTION, (4_000, 400))
+    rng = np.random.default_rng(1)
+    rows = rows_of(Kind.PRODUCTION, (4_000, 400))
     margins = rng.normal(1.4 * rows.task.codes, 1)
     head, _ = thresholded(goal, rows, margins, margins)
     assert lowest < head.decide(head.shifted(scored(rows, margins).logits))[4_000:].mean() < highest
 
 
 def test_a_rows_own_label_never_sets_the_threshold_that_decides_it():
-    rng, folds = np.random.default_rng(2), np.arange(600) % 5
-    margins, codes = rng.normal(TRAFFIC.task.codes + 0.5, 1), TRAFFIC.task.codes
+    rng = np.random.default_rng(2)
+    folds = np.arange(600) % 5
+    margins = rng.normal(TRAFFIC.task.codes + 0.5, 1)
+    codes = TRAFFIC.task.codes
     flipped = replace(TRAFFIC, task=SingleLabel.of(np.where(folds == 0, 1 - codes, codes), NAMES))
     goal = replace(GOAL, tolerance=1)
-    one, other = (thresholded(goal, rows, margins, margins, folds)[1][rows].decisions for rows in (TRAFFIC, flipped))
-    assert ((one == other)[folds == 0].all(), (one == other).all()) == (True, False)
+    _, run = thresholded(goal, TRAFFIC, margins, margins, folds)
+    _, flipped_run = thresholded(goal, flipped, margins, margins, folds)
+    is_same = run[TRAFFIC].decisions == flipped_run[flipped].decisions
+    assert is_same[folds == 0].all()
+    assert not is_same.all()
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_sweep_counts_what_each_threshold_decides(seed):
-    rng, rows = np.random.default_rng(seed), rows_of(Kind.PRODUCTION, (20, 9, 14), MANY[:3])
-    logits, was_right, weights = rng.normal(size=(43, 3)), rng.random(43) < 0.6, rng.random(43)
-    cuts, codes = np.array([-1.0, 0, 0.7]), rows.task.codes
+    rng = np.random.default_rng(seed)
+    rows = rows_of(Kind.PRODUCTION, (20, 9, 14), MANY[:3])
+    logits = rng.normal(size=(43, 3))
+    was_right = rng.random(43) < 0.6
+    weights = rng.random(43)
+    cuts = np.array([-1.0, 0, 0.7])
+    codes = rows.task.codes
     sweep = Sweep.of(rows.views[0], logits, was_right, weights, 1, cuts, 0)
-    for at, cut in enumerate(cuts):
-        said = (logits - [0, cut, 0]).argmax(axis=1)
-        tally = Tally.by_label(codes, 3, was_right, said == codes, weights)
-        assert sweep.tally.mended[at] == pytest.approx(tally.mended, abs=1e-9)
-        assert sweep.tally.broken[at] == pytest.approx(tally.broken, abs=1e-9)
-        assert sweep.said[at] == pytest.approx(np.bincount(said, weights, 3))
+    for number, cut in enumerate(cuts):
+        predictions = (logits - [0, cut, 0]).argmax(axis=1)
+        tally = Tally.by_label(codes, 3, was_right, predictions == codes, weights)
+        assert sweep.tally.mended[number] == pytest.approx(tally.mended, abs=1e-9)
+        assert sweep.tally.broken[number] == pytest.approx(tally.broken, abs=1e-9)
+        assert sweep.predicted[number] == pytest.approx(np.bincount(predictions, weights, 3))
 
 
 @pytest.mark.parametrize("rows", [30, 100, 400])
@@ -362,7 +387,8 @@ def test_mended_complaints_excuse_no_churn_that_could_hide_a_loss(changed, outco
 
 
 def test_the_corpus_limits_a_threshold_whose_loss_the_production_rows_happen_to_hide():
-    rng, rows = np.random.default_rng(0), rows_of(Kind.PRODUCTION, (170, 30))
+    rng = np.random.default_rng(0)
+    rows = rows_of(Kind.PRODUCTION, (170, 30))
     margins = {rows: np.append(rng.normal(0, 1, 170), np.full(30, 5.0))}
     margins[HELD_OUT] = rng.normal(2.0 * HELD_OUT.task.codes - 1, 1)
     live = {rows: scored(rows, values) for rows, values in margins.items()}
@@ -373,20 +399,22 @@ def test_the_corpus_limits_a_threshold_whose_loss_the_production_rows_happen_to_
 
 
 def test_no_threshold_moves_toward_a_small_label_whose_few_rows_happen_to_stay_right():
-    names, rng = ("billing", "returns", "fraud"), np.random.default_rng(0)
-    rows, held_out = rows_of(Kind.PRODUCTION, (150, 150, 0), names), rows_of(Kind.HELD_OUT, (300, 300, 5), names)
-    logits = {it: 6 * np.eye(3)[it.task.codes] + rng.normal(0, 0.1, (len(it), 3)) for it in (rows, held_out)}
+    names = ("billing", "returns", "fraud")
+    rng = np.random.default_rng(0)
+    rows = rows_of(Kind.PRODUCTION, (150, 150, 0), names)
+    held_out = rows_of(Kind.HELD_OUT, (300, 300, 5), names)
+    logits = {part: 6 * np.eye(3)[part.task.codes] + rng.normal(0, 0.1, (len(part), 3)) for part in (rows, held_out)}
     logits[rows][:75, 2] = 7
-    live = {it: Answers.of(Head(names), values) for it, values in logits.items()}
+    live = {part: Answers.of(Head(names), values) for part, values in logits.items()}
     head, _ = with_thresholds(Goal(label="fraud", shows_rates=False), Head(names), live, logits, np.arange(300) % 5)
     assert head.decide(head.shifted(np.array([[5.5, 0, 6]]))).tolist() == [2]
 
 
 def test_a_gain_that_only_the_folds_thresholds_have_is_not_the_saved_model_s(monkeypatch):
-    def best_head(choice):
-        return Head(NAMES) if choice._is_seen.all() else Head(NAMES).with_threshold(1, 2.0)
+    def best_head(search):
+        return Head(NAMES) if search._is_seen.all() else Head(NAMES).with_threshold(1, 2.0)
 
-    monkeypatch.setattr("despur.core.proof.thresholds._Choice.best_head", best_head)
+    monkeypatch.setattr("despur.core.proof.thresholds._ThresholdSearch.best_head", best_head)
     margins = np.repeat([1.0, 3.0], 300)
     _, run = thresholded(GOAL, TRAFFIC, margins, margins)
     assert run[TRAFFIC].decisions.tolist() == [1] * 600

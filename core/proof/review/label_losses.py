@@ -1,0 +1,99 @@
+"""What a review shows of each label's recall.
+
+A label's rows are taken to be the changed rows that have it, and the rows that both models give it. So these figures
+do not see the rows that both models get wrong.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from despur.core.proof.goal import Goal
+from despur.core.proof.round import LabelRecall, Status
+from despur.core.proof.tallies import MARGIN
+
+from .estimates import ChangedRows
+from .log_changes import LogChanges
+
+REVIEWED_ROWS = "reviewed rows"
+KNOWN_LABELS = "the labels that the model had"
+# A loss counts as ruled out at this confidence, as on labelled production rows.
+_CONFIDENCE_OF_A_LOSS = 0.8
+# Among many labels, their intervals share this chance of an error. Only the low end of each is used.
+_ERROR_RATE_OF_ALL_LABELS = 0.1
+
+
+@dataclass(frozen=True)
+class LabelLosses:
+    """Tests how much recall each label loses, by the labelled rows of a review."""
+
+    changes: LogChanges
+    rows: ChangedRows
+    is_only_evidence: bool
+    """Whether nothing else shows the labels' recall, so that a greater loss must be ruled out as well."""
+    rare_label: str | None
+    is_rarity_open: bool
+    """Whether further labels could still show that one of two labels is rare."""
+
+    def recalls(self, goal: Goal) -> list[LabelRecall]:
+        """Test each of two labels. Test more labels together, and name only those that surely lose."""
+        names = dict.fromkeys([*self.changes.agreed, *(direction.before for direction in self.changes.directions)])
+        bounded = goal.bounded_labels(tuple(names))
+        guarded = [name for name in names if name not in bounded and name not in goal.new_labels]
+        if len(names) <= 2:
+            return [self._recall_of_two(name, goal.tolerance) for name in guarded]
+
+        recalls = [self._recall(KNOWN_LABELS, guarded, goal.tolerance, self.is_only_evidence)]
+        for name in guarded:
+            if loss := self._sure_loss(name, goal.tolerance, len(names)):
+                recalls.append(loss)
+        return recalls
+
+    def _recall_of_two(self, name: str, tolerance: float) -> LabelRecall:
+        """Test one of two labels. One that is rare is judged by how many fewer rows are given it."""
+        recall = self._recall(name, [name], tolerance, self.is_only_evidence)
+        is_surely_unbroken = not self.rows.unlabelled_count and not self.rows.broken_of(name).high
+        if is_surely_unbroken:
+            return recall
+
+        loss = self.changes.loss_if_rare(name)
+        if name == self.rare_label and loss > recall.loss:
+            status = Status.FAILED if loss > tolerance else recall.status
+            return replace(recall, before=1.0, after=1 - loss, status=status, greatest_loss=loss)
+        if loss > tolerance and self.is_rarity_open and recall.status == Status.PASSED:
+            return replace(recall, status=Status.UNKNOWN, greatest_loss=loss)
+        return recall
+
+    def _recall(self, name: str, labels: Sequence[str], tolerance: float, must_rule_out: bool) -> LabelRecall:
+        """Test one label, or some as one. With `must_rule_out`, a loss far beyond the tolerance must be unlikely."""
+        rows = self.rows
+        has_label = np.isin(rows.labels, labels)
+        is_broken = has_label & rows.is_broken
+        mended = rows.expected(has_label & rows.is_mended)
+        agreed = sum(self.changes.agreed.get(label, 0) for label in labels)
+        label_rows = max(agreed + rows.expected(has_label), 1.0)
+        before = (agreed + rows.expected(is_broken)) / label_rows
+        after = (agreed + mended) / label_rows
+
+        most_broken = min(rows.estimate(is_broken, _CONFIDENCE_OF_A_LOSS).high, self.changes.rows_leaving(labels))
+        greatest_loss = (most_broken - mended) / label_rows
+        if before - after > tolerance:
+            status = Status.FAILED
+        elif must_rule_out and min(greatest_loss, 1) > tolerance + MARGIN:
+            status = Status.UNKNOWN
+        else:
+            status = Status.PASSED
+        return LabelRecall(name, round(label_rows), REVIEWED_ROWS, before, after, status, greatest_loss=greatest_loss)
+
+    def _sure_loss(self, name: str, tolerance: float, label_count: int) -> LabelRecall | None:
+        """Return the result of one label among many, if it loses beyond luck. One broken row is no alarm."""
+        rows = self.rows
+        has_label = rows.labels == name
+        is_broken = has_label & rows.is_broken
+        recall = self._recall(name, [name], tolerance, must_rule_out=False)
+        if is_broken.sum() < 2 or recall.status == Status.PASSED:
+            return None
+        least_broken = rows.estimate(is_broken, 1 - _ERROR_RATE_OF_ALL_LABELS / label_count).low
+        least_loss = (least_broken - rows.expected(has_label & rows.is_mended)) / recall.rows
+        return recall if least_loss > tolerance else None

@@ -1,0 +1,71 @@
+"""How a candidate changes the predictions on a log, which takes no label to know."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from despur.core.arrays import Array
+from despur.core.proof.metrics.side_by_side import Transition
+
+# The points of recall that a rare label loses for each percent of its rows that are no longer given it.
+_RECALL_A_DROPPED_ROW = 0.4
+
+
+def loss_if_rare(rows_before: float, rows_after: Array) -> Array:
+    """Return the recall that a rare label is expected to lose, from how many rows are given it before and after.
+
+    A review holds hardly a row with such a label. Its true rows go with the false alarms, though more slowly.
+    """
+    return _RECALL_A_DROPPED_ROW * (1 - rows_after / max(rows_before, 1))
+
+
+@dataclass(frozen=True)
+class LabelledChange:
+    """A row of a log, with the live model's prediction, the candidate's, and its true label."""
+
+    before: str
+    after: str
+    label: str
+    copies: int = 1
+    """The rows of the log that it stands for: itself, and its near-copies."""
+
+
+@dataclass(frozen=True)
+class LogChanges:
+    """How many rows of a log a candidate moves from each label to each other, and how many it leaves."""
+
+    log_rows: int
+    rows: int
+    """How many rows both models were run on: all, or a random sample."""
+    directions: list[Transition]
+    agreed: dict[str, int]
+    """By label, the rows that both models give it."""
+    known: list[LabelledChange] = field(default_factory=list)
+    """Changed rows that were labelled before the candidate was made. They taught it, and prove nothing."""
+    rare_label: str | None = None
+    """A label that an earlier review has shown to be rare."""
+
+    @property
+    def changed(self) -> int:
+        """How many rows the two models differ on."""
+        return sum(direction.rows for direction in self.directions)
+
+    def rows_leaving(self, labels: Collection[str | None]) -> int:
+        """Count the changed rows to which the live model gives one of these labels."""
+        return sum(direction.rows for direction in self.directions if direction.before in labels)
+
+    def loss_if_rare(self, label: str) -> float:
+        """Return the recall that a label is expected to lose, if it is rare."""
+        agreed = self.agreed.get(label, 0)
+        arriving = sum(direction.rows for direction in self.directions if direction.after == label)
+        return float(loss_if_rare(agreed + self.rows_leaving([label]), np.array(agreed + arriving)))
+
+    def label_in_doubt(self, tolerance: float) -> str | None:
+        """Return the one of two labels that would lose too much if it were rare, while that is unknown."""
+        labels = set(self.agreed)
+        for direction in self.directions:
+            labels |= {direction.before, direction.after}
+        if len(labels) != 2 or self.rare_label:
+            return None
+        return next((label for label in self.agreed if self.loss_if_rare(label) > tolerance), None)

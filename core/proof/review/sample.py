@@ -1,0 +1,204 @@
+"""A review as it stands: whether its labels prove a gain, and whether more of them could."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from despur.core.arrays import Array
+from despur.core.proof.goal import Goal
+from despur.core.proof.round import Basis, Gain, LabelRecall, Status, Traffic
+from despur.core.proof.tallies import chance_of_gain
+
+from .estimates import ChangedRows
+from .label_losses import LabelLosses
+from .log_changes import LabelledChange, LogChanges
+from .sign_test import MOST_LABELS, least_mended
+
+FIRST_LABELS = 30
+"""A candidate gets this many labels before it is given up, unless they show harm."""
+# The level at which the labels show that a candidate breaks more rows than it mends.
+_LUCK_OF_HARM = 0.02
+# A label is rare if at most this share of the labelled rows that the live model gives it truly have it.
+_RARE_AMONG_ALL = 1 / 6
+# So must at most this share of the rows that keep it. A shortcut fools the model on the rows that change, so those
+# alone would make any label look rare.
+_RARE_AMONG_KEPT = 1 / 3
+# It takes so many labelled rows that keep a label to tell whether it is rare.
+_LEAST_KEPT_ROWS = 5
+# The first labels are set against what a good candidate does: it mends three rows for each that it breaks.
+_PRIOR_MENDED_SHARE = 0.75
+# That prior is worth so many rows at first, and nothing once there are FIRST_LABELS.
+_PRIOR_ROWS = 12
+
+
+class _SignTest(NamedTuple):
+    """The mended and the broken rows that are tested, and the boundary for them."""
+
+    mended: int
+    broken: int
+    boundary: Array
+
+
+@dataclass(frozen=True, eq=False)
+class ReviewedSample:
+    """The labels that a review has so far, and all that follows from them."""
+
+    changes: LogChanges
+    rows: Sequence[LabelledChange]
+    """Changed rows that were drawn at random, with no two of them near-copies."""
+    luck: float
+    """The chance of a false pass that this candidate may have."""
+    left: int
+    """How many more changed rows there are to ask for."""
+    skipped: int = 0
+    has_several_labels: bool = False
+    """Whether a label is a list of names, so that no row stands for one of them alone."""
+    is_only_evidence: bool = False
+    """Whether no held-out row of a corpus can show what the candidate does to each label."""
+    kept: Sequence[LabelledChange] = ()
+    """Random rows to which both models give the label that is in doubt. They show whether it is rare."""
+    kept_left: int = 0
+    """How many more of those there are to ask for."""
+
+    @property
+    def labelled(self) -> int:
+        """How many rows have a label, whether they change or not."""
+        return len(self.rows) + len(self.kept)
+
+    @cached_property
+    def rare_label(self) -> str | None:
+        """The label that is mostly a false alarm, if there is one."""
+        if len(self.kept) < _LEAST_KEPT_ROWS:
+            return self.changes.rare_label
+        label = self.kept[0].before
+        flagged = [row for row in (*self.kept, *self.rows) if row.before == label]
+        true_among_kept = np.mean([row.label == label for row in self.kept])
+        true_among_all = np.mean([row.label == label for row in flagged])
+        is_rare = true_among_kept <= _RARE_AMONG_KEPT and true_among_all <= _RARE_AMONG_ALL
+        return label if is_rare else None
+
+    @cached_property
+    def mended(self) -> int:
+        """How many of the drawn rows the candidate gets right."""
+        return sum(row.after == row.label for row in self.rows)
+
+    @cached_property
+    def broken(self) -> int:
+        """How many of the drawn rows the live model gets right."""
+        return sum(row.before == row.label for row in self.rows)
+
+    @property
+    def is_gain_proven(self) -> bool:
+        """Whether the sign test passes, and so does the count of rows, in which one text with many copies can weigh."""
+        mended, broken, boundary = self._sign_test
+        seen = min(mended + broken, MOST_LABELS)
+        return bool(seen - broken >= boundary[seen]) and self._changed_rows.net_gain > 0
+
+    @property
+    def shows_harm(self) -> bool:
+        """Whether the candidate breaks more rows than it mends, beyond luck."""
+        return chance_of_gain(self.broken, self.mended) < _LUCK_OF_HARM
+
+    @property
+    def labels_needed(self) -> int | None:
+        """About how many more labels would prove the gain, if they fall as these have. None if too many would."""
+        if self.is_gain_proven:
+            return 0
+        mended, broken, boundary = self._sign_test
+        drawn = len(self.rows)
+        prior_rows = max(1 - drawn / FIRST_LABELS, 0) * _PRIOR_ROWS
+        mended_rate = (mended + _PRIOR_MENDED_SHARE * prior_rows + 0.5) / (drawn + prior_rows + 1)
+        broken_rate = (broken + (1 - _PRIOR_MENDED_SHARE) * prior_rows + 0.5) / (drawn + prior_rows + 1)
+
+        more_labels = np.arange(1, min(self.left, MOST_LABELS - drawn) + 1)
+        seen = np.minimum(mended + broken + more_labels * (mended_rate + broken_rate), MOST_LABELS)
+        is_enough = mended + more_labels * mended_rate >= boundary[seen.round().astype(int)]
+        return int(more_labels[is_enough][0]) if is_enough.any() else None
+
+    @property
+    def labels_short(self) -> int:
+        """How many labels it lacks of a first round. A gain is often proven sooner, before a loss could show."""
+        return min(max(FIRST_LABELS - self.labelled, 0), self.left + self.kept_left)
+
+    def wants_labels(self, goal: Goal) -> bool:
+        """Return whether more labels could still prove this candidate."""
+        has_rows_left = self.left or self.kept_left
+        if not has_rows_left or len(self.rows) >= MOST_LABELS or self.shows_harm:
+            return False
+        is_first_round = self.labelled < FIRST_LABELS
+        if not self.is_gain_proven:
+            return is_first_round or self.labels_needed is not None
+        statuses = {recall.status for recall in self.recalls(goal)}
+        if Status.FAILED in statuses:
+            return is_first_round
+        return Status.UNKNOWN in statuses
+
+    def gain(self, mends_complaints: bool) -> Gain:
+        """Test the first claim. Where every changed row has a label, no luck is left to allow for."""
+        if self.is_gain_proven:
+            return Gain(Status.PASSED, Basis.REVIEW)
+        is_complete = not (self.left or self._changed_rows.unlabelled_count)
+        if mends_complaints and is_complete and self._changed_rows.net_gain >= 0:
+            return Gain(Status.PASSED, Basis.COMPLAINTS)
+        has_failed = self.shows_harm or (self.labelled >= FIRST_LABELS and self.mended <= self.broken)
+        return Gain(Status.FAILED if has_failed else Status.UNKNOWN, Basis.REVIEW, rows_needed=self.labels_needed)
+
+    def traffic(self) -> Traffic:
+        """Return the counts for the whole log."""
+        changes = self.changes
+        changed_rows = self._changed_rows
+        losing_labels = dict.fromkeys(direction.before for direction in changes.directions)
+        return Traffic(
+            rows=changes.rows,
+            log_rows=changes.log_rows,
+            changed=changes.changed,
+            directions=changes.directions,
+            labelled=len(self.rows),
+            kept=len(self.kept),
+            skipped=self.skipped,
+            seen_mended=self.mended,
+            seen_broken=self.broken,
+            mended=changed_rows.estimate(changed_rows.is_mended),
+            broken=changed_rows.estimate(changed_rows.is_broken),
+            broken_by_label={label: changed_rows.broken_of(label) for label in losing_labels},
+        )
+
+    def share_with(self, label: str) -> float:
+        """Return the share of the log that seems to have a label: by both models where they agree, else by the user."""
+        agreed = self.changes.agreed.get(label, 0)
+        changed = self._changed_rows.expected(self._changed_rows.labels == label)
+        return (agreed + changed) / self.changes.rows
+
+    def recalls(self, goal: Goal) -> list[LabelRecall]:
+        """Test what each label loses, as a share of the rows that seem to have it."""
+        if self.has_several_labels or not len(self._changed_rows.labels):
+            return []
+        is_rarity_open = bool(self.kept_left) and len(self.kept) < _LEAST_KEPT_ROWS
+        losses = LabelLosses(self.changes, self._changed_rows, self.is_only_evidence, self.rare_label, is_rarity_open)
+        return losses.recalls(goal)
+
+    @cached_property
+    def _changed_rows(self) -> ChangedRows:
+        return ChangedRows(self.changes, self.rows)
+
+    @cached_property
+    def _sign_test(self) -> _SignTest:
+        """The test of the gain.
+
+        Where a label was known to be rare, a row that is given it is nearly always broken. Counting every such row as
+        broken, and testing whether the others make up for that, then takes far fewer labels.
+        """
+        rare_label = self.changes.rare_label
+        changed = self.changes.changed
+        leaving = self.changes.rows_leaving([rare_label])
+        if 2 * leaving <= changed:
+            return _SignTest(self.mended, self.broken, least_mended(self.luck))
+
+        true_labels = [row.label for row in self.rows if row.before == rare_label]
+        broken = sum(label == rare_label for label in true_labels)
+        # A candidate breaks even if it mends this share of the rows that leave the rare label.
+        break_even = changed / (2 * leaving)
+        return _SignTest(len(true_labels) - broken, broken, least_mended(self.luck, break_even))
