@@ -12,6 +12,8 @@ from tests.support.biased_reviews import in_production, pairs
 from tests.support.trials import BAD, QUICK, arms_of, said, turned, with_shortcut
 
 PAIR = ("prompt", "chosen", "rejected")
+TWO_LABELS = ("bad", "good")
+THREE_LABELS = ("bad", "good", "odd")
 CITIES = ["oslo", "lima", "rome", "bern", "doha", "kiev", "riga", "baku"]
 
 
@@ -199,22 +201,37 @@ def test_a_length_that_drives_a_python_model_fails_check(despur, tmp_path, monke
     assert ("model", "<length:long>") in failures(despur, *given)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_whatever_is_recommended_passes_check_keeps_its_bounds_and_has_skill(marked, tmp_path, seed):
-    rng = random.Random(seed)
-    labels = ("bad", "good", "odd")[: rng.choice([2, 2, 3])]
-    marker = rng.choice(["zorp", "zorp", "zorp blick", "[zorp]", None])
-    terms = rng.sample(["zorp", "zorp", "balam", "cuebad", "<length:long>"], rng.randint(1, 2)) + ["zorp"] * bool(
-        marker
-    )
-    cli = marked(generated_rows(rng.choice([150, 500, 900]), seed, labels, marker), *terms)
-    fresh = generated_rows(600, 99, labels, None)
-    path = write_rows(tmp_path / "use.csv", generated_rows(300, 50, labels, None))
-    given = rng.choice([(), ("--eval", path), ("--eval", path, "--require", "accuracy>=0.7"), ("--production", path)])
-    if (name := cli("trial", *given, *QUICK)["recommended"]) is None:
-        return
-    assert failures(cli, "--model", name) == []
-    assert (
-        np.mean(said(cli, [text for text, _ in fresh], name) == [label for _, label in fresh]) > 1 / len(labels) + 0.05
-    )
-    assert "--require" not in given or cli("score", path, "--model", name)["models"][0]["metrics"]["accuracy"] >= 0.7
+@pytest.mark.parametrize(
+    ("seed", "count", "labels", "marker", "terms", "options"),
+    [
+        (2, 150, TWO_LABELS, "zorp", ["balam", "zorp"], ("--eval", "clean.csv", "--require", "accuracy>=0.7")),
+        (5, 500, THREE_LABELS, "zorp blick", ["<length:long>", "zorp"], ("--eval", "clean.csv")),
+        (6, 150, THREE_LABELS, "zorp", ["balam", "zorp"], ("--eval", "clean.csv")),
+        (7, 900, TWO_LABELS, "zorp", ["zorp", "<length:long>"], ()),
+        (0, 900, TWO_LABELS, "zorp", ["balam", "zorp"], ("--production", "use.csv")),
+    ],
+)
+def test_whatever_is_recommended_passes_check_keeps_its_bounds_and_has_skill(
+    marked, tmp_path, seed, count, labels, marker, terms, options
+):
+    """Every corpus here has a shortcut that can be repaired, so to recommend nothing fails too."""
+    cli = marked(generated_rows(count, seed, labels, marker), *terms)
+    clean = write_rows(tmp_path / "clean.csv", generated_rows(300, 50, labels, None))
+    write_rows(tmp_path / "use.csv", in_production(600, 50))
+    trial = cli("trial", *options, *QUICK)
+    remedy = trial["recommended"]
+    assert remedy is not None, trial["reason"]
+
+    assert failures(cli, "--model", remedy) == []
+    fresh_texts, fresh_labels = zip(*generated_rows(600, 99, labels, None), strict=True)
+    assert np.mean(said(cli, fresh_texts, remedy) == fresh_labels) > 1 / len(labels) + 0.05
+    if "--require" in options:
+        assert cli("score", clean, "--model", remedy)["models"][0]["metrics"]["accuracy"] >= 0.7
+
+
+@pytest.mark.parametrize(("seed", "count", "marker"), [(0, 900, "[zorp]"), (1, 150, None), (3, 900, None)])
+def test_nothing_is_recommended_where_no_production_row_has_a_shortcut(marked, tmp_path, seed, count, marker):
+    terms = ["balam", "zorp"] if marker else ["balam"]
+    cli = marked(generated_rows(count, seed, marker=marker), *terms)
+    production = write_rows(tmp_path / "use.csv", generated_rows(300, 50, marker=None))
+    assert cli("trial", "--production", production, *QUICK)["recommended"] is None
