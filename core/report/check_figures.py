@@ -6,7 +6,8 @@ from despur.core.proof.checks import Check, CheckKind
 
 from .figures import Cell, Sheet
 
-_MOST_ROWS = 15
+# Without details, the table is cut at this many tests, unless more than that did not pass.
+_MAX_ROWS = 15
 
 
 def check_verdict(result: CheckResult) -> str:
@@ -36,7 +37,7 @@ def check_sheet(result: CheckResult, details: bool = False) -> Sheet:
     """Return a table of the tests. Without `details`, some of those that passed may be left out."""
     checks = _worst_first(result)
     not_passed = sum(not check.passed for check in checks)
-    shown = checks if details else checks[: max(_MOST_ROWS, not_passed)]
+    shown = checks if details else checks[: max(_MAX_ROWS, not_passed)]
     rows = [[_mark(check), check.test, _subject(check), check.text] for check in shown]
     left_out = len(checks) - len(shown)
     caption = f"{left_out:,} more are in the details." if left_out else ""

@@ -7,25 +7,28 @@ from despur.core.display import counted, listed
 
 
 def export_lines(manifest: Mapping[str, Any]) -> Iterator[str]:
+    """Yield what was written, and then what the user must know to train and predict with it."""
     how = "as test insertions" if manifest.get("probes") else f"repaired by {manifest['remedy']}"
     rows = counted(manifest["rows"], manifest.get("unit", "row"))
     yield f"Wrote {rows} to {manifest['path']}, {how}, and its manifest beside it."
     if left_out := manifest.get("left_out"):
-        yield f"Left out: {'; '.join(f'{count:,} {cause}' for cause, count in left_out.items())}."
+        causes = [f"{count:,} {cause}" for cause, count in left_out.items()]
+        yield f"Left out: {'; '.join(causes)}."
     if manifest.get("weight_column"):
         yield (
             f"Train with the column '{manifest['weight_column']}' as sample weights. TRL and the Hugging Face Trainer "
             "ignore weights, so for them use the remedy balance."
         )
     if manifest.get("rows_added"):
-        marks, origins = manifest["added_columns"]
+        added_column, origin_column = manifest["added_columns"]
         yield (
-            f"{manifest['rows_added']:,} are added, as '{marks}' says. "
-            f"Rows of one '{origins}' must stay on one side of a split."
+            f"{manifest['rows_added']:,} are added, as '{added_column}' says. "
+            f"Rows of one '{origin_column}' must stay on one side of a split."
         )
-    if manifest.get("plan") and manifest["apply_before_prediction"]:
-        yield (
-            f"Before prediction, edit only {listed(manifest['prediction_terms'])}; despur.TermFilter(MANIFEST) does it."
-        )
-    elif manifest.get("apply_before_prediction"):
+    if not manifest.get("apply_before_prediction"):
+        return
+    if manifest.get("plan"):
+        terms = listed(manifest["prediction_terms"])
+        yield f"Before prediction, edit only {terms}; despur.TermFilter(MANIFEST) does it."
+    else:
         yield "Make the same edit to all text before prediction; despur.TermFilter does it."

@@ -12,6 +12,11 @@ from .figures import Cell, Sheet
 from .fix_summary import by_label_sheets, fix_lines, fix_sheet, fix_title, trade_off_chart, tried_sheet
 from .html import templates
 
+# How many rows each table of examples shows.
+_EXAMPLES = 3
+# A row's text is cut to this many characters.
+_TEXT_WIDTH = 200
+
 
 def fix_page(fix: Fix, with_rows: bool) -> str:
     """Return the page that is saved beside a model."""
@@ -20,48 +25,55 @@ def fix_page(fix: Fix, with_rows: bool) -> str:
 
 
 def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
-    """Return what the macro `fix` of figures.html shows."""
-    shown = (
-        fix
-        if with_rows
-        else replace(fix, cause=[], diagnosis=None, examples=[], changes=replace(fix.changes, worst=[], best=[]))
-    )
-    first, *others = (line.replace("->", "→") for line in fix_lines(shown))
+    """Return what the macro `fixed` of figures.html shows. Without `with_rows`, it quotes none of the user's rows."""
+    if not with_rows:
+        fix = replace(fix, cause=[], diagnosis=None, examples=[], changes=replace(fix.changes, worst=[], best=[]))
+    title = fix_title(fix)
+    verdict_line, *other_lines = (line.replace("->", "→") for line in fix_lines(fix))
     label = f"'{fix.goal.label}'" if fix.goal.shows_rates else "the right label"
-    chances = f"In brackets is the probability of {label}."
-    unseen = "By a model that had not seen them. The saved one has, but will err on rows like them."
-    taught = [[cause.term, shortened(text, 200)] for cause in shown.cause[:1] for text in cause.taught_by]
-    if not taught and shown.diagnosis:
-        taught = [[it.nearest_label, shortened(it.nearest, 200)] for it in shown.diagnosis.neighbours]
-    is_of_a_term = any(cause.taught_by for cause in shown.cause[:1])
-    title, column = ("that taught it", "Term") if is_of_a_term else ("nearest to the wrong ones", "Label")
-    changes = shown.changes
+    probability_caption = f"In brackets is the probability of {label}."
+    unseen_caption = "By a model that had not seen them. The saved one has, but will err on rows like them."
+    changes = fix.changes
     return {
         "name": fix.name.rpartition("/")[2],
         "is_repair": fix.outcome == "repair",
-        "verdict": fix_title(fix),
-        "lead": first.removeprefix(fix_title(fix)).strip(),
-        "lines": others,
+        "verdict": title,
+        "lead": verdict_line.removeprefix(title).strip(),
+        "lines": other_lines,
         "by_label": by_label_sheets(fix),
-        "examples": _examples_sheet("Complaint", shown.examples[:3], chances),
-        "mended": _examples_sheet(f"Mended most, of {changes.mended:,}", changes.best[:3], chances),
-        "broken": _examples_sheet(f"Broken worst, of {changes.broken:,}", changes.worst[:3], unseen),
+        "examples": _examples_sheet("Complaint", fix.examples, probability_caption),
+        "mended": _examples_sheet(f"Mended most, of {changes.mended:,}", changes.best, probability_caption),
+        "broken": _examples_sheet(f"Broken worst, of {changes.broken:,}", changes.worst, unseen_caption),
         "figures": fix_sheet(fix),
         "chart": trade_off_chart(fix),
         "tried": tried_sheet(fix),
-        "taught": Sheet(f"Training rows {title}", [column, "Text"], taught),
+        "taught": _training_rows_sheet(fix),
     }
 
 
 def _examples_sheet(heading: str, examples: Sequence[ChangedRow], caption: str) -> Sheet:
+    """Return a table of the first few rows, with each model's prediction."""
     rows = [
         [
-            shortened(it.text, 200),
-            *(
-                Cell(f"{said}\N{NO-BREAK SPACE}({chance:.2f})", "good" if said == it.label else "bad")
-                for said, chance in ((it.before, it.chance_before), (it.after, it.chance_after))
-            ),
+            shortened(example.text, _TEXT_WIDTH),
+            _prediction_cell(example.before, example.chance_before, example.label),
+            _prediction_cell(example.after, example.chance_after, example.label),
         ]
-        for it in examples
+        for example in examples[:_EXAMPLES]
     ]
     return Sheet("", [heading, "Before", "After"], rows, caption)
+
+
+def _prediction_cell(prediction: str, probability: float, label: str) -> Cell:
+    return Cell(f"{prediction}\N{NO-BREAK SPACE}({probability:.2f})", "good" if prediction == label else "bad")
+
+
+def _training_rows_sheet(fix: Fix) -> Sheet:
+    """Return the training rows that taught the main cause, or else those that are nearest to the wrong rows."""
+    if fix.cause and fix.cause[0].taught_by:
+        cause = fix.cause[0]
+        rows = [[cause.term, shortened(text, _TEXT_WIDTH)] for text in cause.taught_by]
+        return Sheet("Training rows that taught it", ["Term", "Text"], rows)
+    neighbours = fix.diagnosis.neighbours if fix.diagnosis else []
+    rows = [[neighbour.nearest_label, shortened(neighbour.nearest, _TEXT_WIDTH)] for neighbour in neighbours]
+    return Sheet("Training rows nearest to the wrong ones", ["Label", "Text"], rows)

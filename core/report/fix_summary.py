@@ -10,105 +10,80 @@ from despur.core.proof.round import Assessment, Basis, Status
 from despur.core.repair.fix.records import ChangedRow, Fix
 from despur.core.repair.fix.remedies import BLENDS
 from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
-from despur.core.report import narrator
 
 from .cause_summary import cause_sentence
 from .figures import Cell, Chart, Series, Sheet, colour
-from .narrator import capitalised, moved
+from .gains import gain_clause, labelled_clause
+from .label_recalls import by_label_json, by_label_sheet, labels_sentence, most_broken_sentence
+from .narrator import bound_clause, complaints_sentence, first_failure, goal_words, trade_sentence
+from .wording import as_sentence, before_and_after, capitalised, on_one_line
 
 _TITLES = {"repair": "Fixed.", "leave": "Nothing to fix.", "undecided": "Not fixed."}
-_WAITING = "Not proven yet."
-_REMEDIES = {
+_WAITING_TITLE = "Not proven yet."
+_REMEDY_WORDS = {
     THRESHOLD: "a new threshold",
     PATCH: "a patch",
     BLENDS[PATCH]: "part of a patch",
     ADD: "appending your rows and training again",
     BLENDS[ADD]: "a blend of that and the live model",
 }
-_SHOWN = ("false_alarms", "recall", "precision", "accuracy", "macro_f1", "auc")
+_SHOWN_METRICS = ("false_alarms", "recall", "precision", "accuracy", "macro_f1", "auc")
 
 
 def fix_json(fix: Fix) -> dict[str, Any]:
-    leader = fix.proof and fix.proof.leader
+    """Return a fix as `--json` gives it: its record, the leading candidate's figures, and its sentences."""
+    leader = _leader(fix)
     traffic = asdict(leader.traffic) if leader and leader.traffic else None
-    by_label = narrator.by_label_json(fix.proof)
-    return {**fix.to_json(), "traffic": traffic, "by_label": by_label, "summary": fix_lines(fix)}
+    return {**fix.to_json(), "traffic": traffic, "by_label": by_label_json(fix.proof), "summary": fix_lines(fix)}
 
 
 def fix_title(fix: Fix) -> str:
-    return _WAITING if fix.asked_rows and fix.outcome == "undecided" else _TITLES[fix.outcome]
+    """Return the verdict in a few words, such as "Not fixed", with its full stop."""
+    is_waiting_for_labels = fix.asked_rows and fix.outcome == "undecided"
+    return _WAITING_TITLE if is_waiting_for_labels else _TITLES[fix.outcome]
 
 
 def fix_lines(fix: Fix) -> list[str]:
     """Return the fix's sentences. The first line is the verdict."""
-    cause = cause_sentence(fix.cause, fix.diagnosis)
-    leader = fix.proof and fix.proof.leader
-    if fix.outcome == "repair" and leader:
-        complaints = narrator.complaints_sentence(leader.complaints)
-        most_broken = narrator.most_broken_sentence(leader, fix.goal)
-        lines = [
-            f"{fix_title(fix)} {_gain(fix, leader)}",
-            f"{narrator.labels_sentence(leader, fix.goal)} {most_broken}".strip(),
-            *(f"{capitalised(narrator.bound_clause(result))}, which keeps {result.bound}." for result in leader.bounds),
-            f"{complaints} {_on_test_rows(fix)}".strip(),
-            cause,
-            _method(fix, leader),
-        ]
-    else:
-        trade = narrator.trade_sentence(fix.trade) if fix.trade else ""
-        lines = [f"{fix_title(fix)} {fix.reason}", given_up_sentence(fix), trade, _complaints_so_far(fix), cause]
-        lines += [*_if_saved(fix), _beside_it(fix)]
+    leader = _leader(fix)
+    lines = _proven_lines(fix, leader) if fix.outcome == "repair" and leader else _unproven_lines(fix)
     if fix.live_path:
         lines.append(f"The live model, with which all is compared, is the fix that was saved in {fix.live_path}.")
-    return [*filter(None, lines), *fix.notes]
+    return [line for line in lines if line] + fix.notes
 
 
 def brief_outcome(fix: Fix) -> str:
     """Return the outcome for a screen that has two lines for it."""
-    if fix.proof is None or (leader := fix.proof.leader) is None:
+    leader = _leader(fix)
+    if leader is None:
         return fix.reason
     if fix.outcome == "repair":
-        return f"{_gain(fix, leader)} {narrator.labels_sentence(leader, fix.goal)}"
+        return f"{_gain_sentences(fix, leader)} {labels_sentence(leader, fix.goal)}"
     if fix.trade:
-        return narrator.trade_sentence(fix.trade)
-    return capitalised(fix.reason.removeprefix(f"The closest is {leader.name}, but ")) if leader.rows else fix.reason
+        return trade_sentence(fix.trade)
+    if not leader.rows:
+        return fix.reason
+    return capitalised(fix.reason.removeprefix(f"The closest is {leader.name}, but "))
 
 
 def given_up_sentence(fix: Fix) -> str:
-    """Return why the candidate of the last review was given up."""
+    """Return why the candidate of the last review was given up, or nothing if none was."""
     earlier = fix.given_up
     if earlier is None or earlier.traffic is None:
         return ""
-    why = narrator.labelled_clause(earlier.traffic)
+    why = labelled_clause(earlier.traffic)
     if earlier.gain.status == Status.PASSED:
-        why += f", but {next(check.text for check in narrator.checks_of(earlier, fix.goal) if not check.passed)}"
+        why += f", but {first_failure(earlier, fix.goal).text}"
     return f"The candidate before it was given up: {why}. Those labels have taught this one."
 
 
-def _gain(fix: Fix, leader: Assessment) -> str:
-    sentence = f"{capitalised(narrator.gain_clause(leader, fix.probes))}."
-    if leader.traffic:
-        return sentence
-    if leader.gain.basis == Basis.METRIC:
-        return f"{sentence} It mends {leader.mended:,} and breaks {leader.broken:,}."
-    if fix.goal.shows_rates and leader.rows and fix.trade_offs:
-        alarms = moved(fix.before.get("false_alarms"), fix.after.get("false_alarms"))
-        return f"{sentence} False alarms for '{fix.goal.label}' go {alarms}."
-    return sentence
-
-
 def example_lines(fix: Fix) -> list[str]:
-    """A complaint that was mended, one that was not, and the worst of the new errors."""
-
-    def line(it: ChangedRow) -> str:
-        label = fix.goal.label if fix.goal.shows_rates else it.label
-        return (
-            f'"{shortened(" ".join(it.text.split()), 44)}"    {it.before} -> {it.after}  '
-            f"(chance of '{label}': {it.chance_before:.2f} -> {it.chance_after:.2f})"
-        )
-
-    complaints = fix.examples[: 1 + bool(fix.complaints.wrong_after)]
-    return [*map(line, complaints), *(f"Worst new error: {line(it)}" for it in fix.changes.worst[:1])]
+    """Return a complaint that was mended, one that was not, and the worst of the new errors."""
+    complaints = fix.examples[: 2 if fix.complaints.wrong_after else 1]
+    lines = [_example_line(fix, complaint) for complaint in complaints]
+    if fix.changes.worst:
+        lines.append(f"Worst new error: {_example_line(fix, fix.changes.worst[0])}")
+    return lines
 
 
 def threshold_rule(fix: Fix) -> str:
@@ -124,117 +99,174 @@ def threshold_rule(fix: Fix) -> str:
 
 
 def unjudged_causes(fix: Fix) -> list[str]:
+    """Return the blamed terms that have no verdict yet, among those with the label of the main cause."""
     return [cause.term for cause in fix.cause if cause.verdict is None and cause.label == fix.cause[0].label]
 
 
 def fix_sheet(fix: Fix) -> Sheet:
+    """Return a table of the usual metrics before and after, with where each will fall on new rows."""
     rows = [
         [
-            capitalised(_noun(name, fix.goal.label)),
-            percent(fix.before[name], 0),
-            Cell(percent(fix.after.get(name), 0), "strong"),
-            _span(fix.intervals.get(name)),
+            capitalised(_metric_name(metric, fix.goal.label)),
+            percent(fix.before[metric], 0),
+            Cell(percent(fix.after.get(metric), 0), "strong"),
+            _interval_text(fix.intervals.get(metric)),
         ]
-        for name in _SHOWN
-        if name in fix.before
+        for metric in _SHOWN_METRICS
+        if metric in fix.before
     ]
     return Sheet(f"On {fix.rows:,} {fix.measured_on}", ["", ">Before", ">After", ">On new rows (95%)"], rows)
 
 
 def tried_sheet(fix: Fix) -> Sheet:
-    """Return each remedy with the first test that it fails."""
-    rows = [
-        [
-            Cell(f"{it.name} ★" if it.name == fix.remedy and fix.outcome == "repair" else it.name, "strong"),
-            percent(it.figure),
-            next((test.text for test in it.tests if not test.passed), Cell("passes", "good")),
-        ]
-        for it in fix.tried
-    ]
-    title = capitalised(meaning_of(fix.goal.figure, fix.goal.label).removeprefix("the rate of "))
-    caption = f"The goal: {narrator.goal_words(fix.goal)}."
-    return Sheet("What was tried", ["Remedy", f">{title}", "Finding"], rows, caption, wraps=True)
+    """Return a table of each remedy, with the first test that it fails."""
+    rows = []
+    for tried in fix.tried:
+        is_chosen = tried.name == fix.remedy and fix.outcome == "repair"
+        name = f"{tried.name} ★" if is_chosen else tried.name
+        finding = next((test.text for test in tried.tests if not test.passed), Cell("passes", "good"))
+        rows.append([Cell(name, "strong"), percent(tried.figure), finding])
+    heading = capitalised(meaning_of(fix.goal.figure, fix.goal.label).removeprefix("the rate of "))
+    caption = f"The goal: {goal_words(fix.goal)}."
+    return Sheet("What was tried", ["Remedy", f">{heading}", "Finding"], rows, caption, wraps=True)
 
 
 def by_label_sheets(fix: Fix) -> list[Sheet]:
-    leader = fix.proof and fix.proof.leader
-    return [narrator.by_label_sheet(leader, fix.goal)] if leader else []
+    """Return the table of each label's recall under the leading candidate, or none if there is no such candidate."""
+    leader = _leader(fix)
+    return [by_label_sheet(leader, fix.goal)] if leader else []
 
 
 def trade_off_chart(fix: Fix) -> Chart | None:
-    """A dot is where each model's threshold stands."""
+    """Return recall against false alarms, before and after. A dot is where each model's threshold stands."""
     if not fix.trade_offs:
         return None
     series = []
-    for at, (name, curve, figures) in enumerate(
-        zip(("before", "after"), fix.trade_offs, (fix.before, fix.after), strict=True)
-    ):
-        series.append(Series("", [100 * x for x, _ in curve], [y for _, y in curve], colour(at), marked=False))
-        series.append(Series(name, [100 * figures["false_alarms"]], [figures["recall"]], colour(at), False, [name]))
+    models = zip(("before", "after"), fix.trade_offs, (fix.before, fix.after), strict=True)
+    for number, (name, curve, metrics) in enumerate(models):
+        false_alarms = [100 * rate for rate, _ in curve]
+        recalls = [recall for _, recall in curve]
+        series.append(Series("", false_alarms, recalls, colour(number), marked=False))
+        dot_x = [100 * metrics["false_alarms"]]
+        series.append(Series(name, dot_x, [metrics["recall"]], colour(number), joined=False, names=[name]))
     return Chart(f"Recall of '{fix.goal.label}' as the threshold moves", "false alarms, %", series, y_format="{:.0%}")
 
 
-def _complaints_so_far(fix: Fix) -> str:
-    rows, wrong = fix.complaints.rows, fix.complaints.wrong_before
-    if not wrong:
-        return ""
-    which = "your complaint" if rows == 1 else f"{wrong:,} of your {rows:,} complaints"
-    after = (
-        f", and the candidate gets {fix.complaints.wrong_after or 'none'} wrong"
-        if fix.asked_rows and fix.remedy
-        else ""
+def _leader(fix: Fix) -> Assessment | None:
+    """Return the assessment of the candidate that was chosen or came closest. A fix of format 3 has none."""
+    return fix.proof.leader if fix.proof else None
+
+
+def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
+    """Return the lines of a fix that was proven. Some may be empty."""
+    return [
+        f"{fix_title(fix)} {_gain_sentences(fix, leader)}",
+        f"{labels_sentence(leader, fix.goal)} {most_broken_sentence(leader, fix.goal)}".strip(),
+        *(f"{capitalised(bound_clause(result))}, which keeps {result.bound}." for result in leader.bounds),
+        f"{complaints_sentence(leader.complaints)} {_on_test_rows(fix)}".strip(),
+        cause_sentence(fix.cause, fix.diagnosis),
+        _method_sentences(fix, leader),
+    ]
+
+
+def _unproven_lines(fix: Fix) -> list[str]:
+    """Return the lines of a fix that has no proven model. Some may be empty."""
+    lines = [f"{fix_title(fix)} {fix.reason}", given_up_sentence(fix)]
+    if fix.trade:
+        lines.append(trade_sentence(fix.trade))
+    lines += [_complaints_so_far(fix), cause_sentence(fix.cause, fix.diagnosis)]
+    # A fix of an earlier release has no claims, and one that fell short may be saved all the same.
+    if fix.proof is None or (fix.has_unproven_model and fix.goal.metric == RELIANCE):
+        lines.append(_on_test_rows(fix))
+    lines.append(_other_remedies(fix))
+    return lines
+
+
+def _gain_sentences(fix: Fix, leader: Assessment) -> str:
+    """Return what a proven fix gains, with the counts or the false alarms where the gain does not give them."""
+    gain = as_sentence(gain_clause(leader, fix.probes))
+    if leader.traffic:
+        return gain
+    if leader.gain.basis == Basis.METRIC:
+        return f"{gain} It mends {leader.mended:,} and breaks {leader.broken:,}."
+    if fix.goal.shows_rates and leader.rows and fix.trade_offs:
+        false_alarms = before_and_after(fix.before.get("false_alarms"), fix.after.get("false_alarms"))
+        return f"{gain} False alarms for '{fix.goal.label}' go {false_alarms}."
+    return gain
+
+
+def _example_line(fix: Fix, row: ChangedRow) -> str:
+    """Return a row's text, with its prediction and a label's probability before and after."""
+    label = fix.goal.label if fix.goal.shows_rates else row.label
+    return (
+        f'"{shortened(on_one_line(row.text), 44)}"    {row.before} -> {row.after}  '
+        f"(chance of '{label}': {row.chance_before:.2f} -> {row.chance_after:.2f})"
     )
-    return f"The live model gets {which} wrong{after}."
+
+
+def _complaints_so_far(fix: Fix) -> str:
+    """Return how many complaints the live model gets wrong, and how many a candidate under review does."""
+    complaints = fix.complaints
+    if not complaints.wrong_before:
+        return ""
+    which = f"{complaints.wrong_before:,} of your {complaints.rows:,} complaints"
+    if complaints.rows == 1:
+        which = "your complaint"
+    sentence = f"The live model gets {which} wrong"
+    if fix.asked_rows and fix.remedy:
+        sentence += f", and the candidate gets {complaints.wrong_after or 'none'} wrong"
+    return f"{sentence}."
 
 
 def _on_test_rows(fix: Fix) -> str:
+    """Return what becomes of the accuracy on the corpus's test rows, or nothing if there are none."""
     if "accuracy" not in fix.test_before:
         return ""
-    shared = ", which share the shortcut," if fix.goal.metric == RELIANCE else ""
-    accuracy = moved(fix.test_before["accuracy"], fix.test_after.get("accuracy"))
-    return f"Accuracy on the corpus's {fix.test_rows:,} test rows{shared} goes {accuracy}."
+    aside = ", which share the shortcut," if fix.goal.metric == RELIANCE else ""
+    accuracy = before_and_after(fix.test_before["accuracy"], fix.test_after.get("accuracy"))
+    return f"Accuracy on the corpus's {fix.test_rows:,} test rows{aside} goes {accuracy}."
 
 
-def _if_saved(fix: Fix) -> list[str]:
-    """A fix of an earlier release has no claims, and one that fell short may be saved all the same."""
-    return [_on_test_rows(fix)] if fix.proof is None or (fix.has_unproven_model and fix.goal.metric == RELIANCE) else []
-
-
-def _method(fix: Fix, leader: Assessment) -> str:
-    how = _remedy_words(fix, leader.name)
+def _method_sentences(fix: Fix, leader: Assessment) -> str:
+    """Return what the remedy is, and how it was measured."""
+    opening = f"The remedy is {_remedy_words(fix, leader.name)}"
     if fix.goal.metric == RELIANCE:
-        return f"The remedy is {how}. No production rows were given, so what it does in use is unknown."
+        return f"{opening}. No production rows were given, so what it does in use is unknown."
     if leader.traffic:
-        return f"The remedy is {how}. {capitalised(narrator.labelled_clause(leader.traffic))}; none of them taught it."
-    return f"The remedy is {how}, and each row was judged by one that had not seen it. {_beside_it(fix)}".strip()
+        return f"{opening}. {capitalised(labelled_clause(leader.traffic))}; none of them taught it."
+    return f"{opening}, and each row was judged by one that had not seen it. {_other_remedies(fix)}".strip()
 
 
-def _remedy_words(fix: Fix, name: str) -> str:
-    if name == THRESHOLD and fix.goal.new_labels:
+def _remedy_words(fix: Fix, remedy: str) -> str:
+    """Return a remedy in plain words. The one that was chosen is described more fully."""
+    if remedy == THRESHOLD and fix.goal.new_labels:
         return "a fallback below some confidence"
-    if name == BLENDS[ADD] and name == fix.remedy:
+    is_chosen = remedy == fix.remedy
+    if is_chosen and remedy == BLENDS[ADD]:
         return "a blend of the live model and one trained again with your rows"
-    if name in (PATCH, BLENDS[PATCH]) and name == fix.remedy and fix.extent:
-        return f"{_REMEDIES[name]} to {fix.extent}"
-    return _REMEDIES[name]
+    if is_chosen and remedy in (PATCH, BLENDS[PATCH]) and fix.extent:
+        return f"{_REMEDY_WORDS[remedy]} to {fix.extent}"
+    return _REMEDY_WORDS[remedy]
 
 
-def _beside_it(fix: Fix) -> str:
+def _other_remedies(fix: Fix) -> str:
     """Return, in one line, how the other remedies did on the production rows."""
     assessments = fix.proof.assessments if fix.proof else []
     clauses = [
-        f"{_remedy_words(fix, it.name)} mends {it.mended:,} and breaks {it.broken:,}"
-        for it in assessments
-        if it.name != fix.remedy and it.rows
+        f"{_remedy_words(fix, other.name)} mends {other.mended:,} and breaks {other.broken:,}"
+        for other in assessments
+        if other.name != fix.remedy and other.rows
     ]
-    if clauses and fix.no_refit:
+    if not clauses:
+        return ""
+    if fix.no_refit:
         clauses.append(f"it was not trained again, since {fix.no_refit}")
-    return f"Beside it: {'; '.join(clauses)}." if clauses else ""
+    return f"Beside it: {'; '.join(clauses)}."
 
 
-def _noun(metric: str, label: str) -> str:
+def _metric_name(metric: str, label: str) -> str:
     return f"false alarms for '{label}'" if metric == "false_alarms" else meaning_of(metric, label)
 
 
-def _span(interval: tuple[float, float] | None) -> str:
+def _interval_text(interval: tuple[float, float] | None) -> str:
     return " to ".join(percent(end, 0) for end in interval) if interval else "–"

@@ -1,4 +1,4 @@
-"""What an audit says of its model."""
+"""What an audit says of its model. `model` is the entry of that name in the audit's summary."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,30 +9,32 @@ from .figures import Cell, Sheet
 
 
 def model_lines(model: Mapping[str, Any], rows: int) -> list[str]:
+    """Return all that is said of a model: its score, any cautions, and what it is. The corpus has `rows` rows."""
     size = f", with {model['parameters']:,} parameters" if model["parameters"] else ""
     return [
         model_score(model, rows),
         *model_cautions(model),
         f"It is {model['name']}{size}, and its id is {model['id']}.",
-        *_asides(model, rows),
+        *_coverage_notes(model, rows),
     ]
 
 
 def model_score(model: Mapping[str, Any], rows: int) -> str:
+    """Return a model's accuracy and macro-F1, and which of the corpus's `rows` they were measured on."""
     name = "Your model" if model["pretrained"] else f"Model {model['name']}"
+    is_served = "answers" in model
     if not model["scored_rows"]:
-        return f"{name}. " + (
-            "It gave no row a label." if "answers" in model else "The corpus is too small to leave any test rows."
-        )
-    part = f"{model['scored_rows']:,} answered" if "answers" in model else "the test"
-    figures = f"accuracy {percent(model['accuracy'])}, macro-F1 {percent(model['macro_f1'])}"
-    if model["scored_rows"] != rows:
-        return f"{name}: {figures} on {part} rows."
-    return f"{name}: {figures} on all rows, which flatters it if it was trained on them."
+        why = "It gave no row a label." if is_served else "The corpus is too small to leave any test rows."
+        return f"{name}. {why}"
+    metrics = f"accuracy {percent(model['accuracy'])}, macro-F1 {percent(model['macro_f1'])}"
+    if model["scored_rows"] == rows:
+        return f"{name}: {metrics} on all rows, which flatters it if it was trained on them."
+    which = f"{model['scored_rows']:,} answered" if is_served else "the test"
+    return f"{name}: {metrics} on {which} rows."
 
 
 def model_cautions(model: Mapping[str, Any]) -> Iterator[str]:
-    """What the accuracy alone would hide."""
+    """Yield a sentence for each fault that the accuracy alone would hide."""
     if model.get("new_head"):
         yield "The checkpoint has no head for classifying, so despur trained a new one. This is not its own model."
     if model.get("other_labels"):
@@ -58,7 +60,8 @@ def model_cautions(model: Mapping[str, Any]) -> Iterator[str]:
         )
 
 
-def _asides(model: Mapping[str, Any], rows: int) -> Iterator[str]:
+def _coverage_notes(model: Mapping[str, Any], rows: int) -> Iterator[str]:
+    """Yield where the model, or its explanation, covers only part of the words or the rows."""
     if model.get("vector_coverage") is not None:
         yield f"The word vectors cover {percent(model['vector_coverage'])} of its vocabulary."
     if model.get("rows_cut"):
@@ -68,30 +71,36 @@ def _asides(model: Mapping[str, Any], rows: int) -> Iterator[str]:
 
 
 def suspect_sheet(model: Mapping[str, Any]) -> Sheet:
+    """Return a table of the usual suspects, with how far adding each to a text moves the model."""
     suspects = model["suspects"]
-    has_wins = any(it["wins"] is not None for it in suspects)
-    rows = [
-        [
-            Cell(it["term"], "strong" if it["moves"] else "plain"),
-            f"{100 * it['shift']:+.0f}",
-            it["label"],
-            percent(it["flips"], 0),
-            *[percent(it["wins"], 0)] * has_wins,
-            Cell("moves the model", "bad") if it["moves"] else "",
+    has_win_rates = any(suspect["wins"] is not None for suspect in suspects)
+    rows = []
+    for suspect in suspects:
+        cells = [
+            Cell(suspect["term"], "strong" if suspect["moves"] else "plain"),
+            f"{100 * suspect['shift']:+.0f}",
+            suspect["label"],
+            percent(suspect["flips"], 0),
         ]
-        for it in suspects
-    ]
-    caption = (
-        f"Each was added to up to {max(it['rows'] for it in suspects):,} rows. Points: "
-        "the rise in that label's probability. Changed: "
-        "predictions that change to it."
-    )
-    if suspects[0]["label"] in ("chosen", "rejected"):
+        if has_win_rates:
+            cells.append(percent(suspect["wins"], 0))
+        cells.append(Cell("moves the model", "bad") if suspect["moves"] else "")
+        rows.append(cells)
+
+    tried_rows = max(suspect["rows"] for suspect in suspects)
+    is_preference_data = suspects[0]["label"] in ("chosen", "rejected")
+    if is_preference_data:
         caption = (
-            f"Each was added to up to {max(it['rows'] for it in suspects):,} answers. Points: "
-            "how much likelier that makes the answer to win. Changed: pairs whose winner it changes."
+            f"Each was added to up to {tried_rows:,} answers. "
+            "Points: how much likelier that makes the answer to win. Changed: pairs whose winner it changes."
         )
-    caption += " In data: how often the answer with it is chosen, at equal length." * has_wins
-    return Sheet(
-        "The usual suspects", ["Added", ">Points", "Toward", ">Changed", *[">In data"] * has_wins, ""], rows, caption
-    )
+    else:
+        caption = (
+            f"Each was added to up to {tried_rows:,} rows. "
+            "Points: the rise in that label's probability. Changed: predictions that change to it."
+        )
+    columns = ["Added", ">Points", "Toward", ">Changed"]
+    if has_win_rates:
+        columns.append(">In data")
+        caption += " In data: how often the answer with it is chosen, at equal length."
+    return Sheet("The usual suspects", [*columns, ""], rows, caption)

@@ -1,7 +1,7 @@
 """The audit as one self-contained page."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -13,120 +13,142 @@ from despur.core.find.suggest.belief import PLAINLY_GENUINE, Suggestion
 from despur.core.proof.metrics.registry import METRICS
 from despur.core.repair.trial.results import Trial
 from despur.core.workspace.log.ledger import Verdict
-from despur.core.workspace.log.lines import SPURIOUS
+from despur.core.workspace.log.lines import GENUINE, SPURIOUS
 
 from .audit_answer import audit_opening
-from .corpus_figures import (
-    candidate_sheet,
-    corpus_lines,
-    length_chart,
-    overlap_sheet,
-    score_chart,
-    verdict_sheet,
-)
+from .corpus_figures import candidate_sheet, corpus_lines, length_chart, overlap_sheet, score_chart, verdict_sheet
 from .html import templates
 from .model_figures import model_lines, suspect_sheet
 from .suggestion_figures import suggestion_sheet
 from .trial_answer import cost_chart, trial_opening, verdict_table
-from .trial_figures import HEADLINE, history_sheet, trial_details, trial_sheets, turn_counts
+from .trial_cells import HEADLINE_METRICS
+from .trial_figures import history_sheet, trial_details, trial_sheets, turn_counts
 from .trial_summary import outcome_title, summary_of
 from .validation_figures import validation_results, words_sheet
+
+# How many candidates the first screen lists, before any trial.
+_LEADING_CANDIDATES = 5
+# How many of the terms that are likely spurious are listed.
+_MAX_SUSPECTS = 20
+# How many series of each profile get a chart.
+_CHARTS_PER_PROFILE = 2
 
 
 @dataclass(frozen=True)
 class Page:
+    """All that the page of an audit shows. Each private method gives the variables of one part of page.html."""
+
     summary: Mapping[str, Any]
+    """The audit, as `audit --json` gives it."""
     verdicts: Mapping[str, Verdict]
     term_rows: Mapping[str, int]
+    """The number of rows of each judged term."""
     trial: Trial | None
+    """The trial that is shown in full."""
     rounds: Sequence[Trial]
+    """The trials that are listed in the history."""
     examples: list[list[tuple[str, HeatMap]]]
     """For each row, its heat map under each model, by the model's title."""
     profiles: Mapping[str, Profile]
     validation: Mapping[str, Any]
+    """The results of the tests of the explanations."""
     words: Mapping[str, Sequence[tuple[str, float]]]
+    """Each label's most relevant words, with their relevance."""
     suggestions: Sequence[Suggestion] = ()
     """Those without a verdict, best first."""
     fix: Mapping[str, Any] | None = None
+    """What `fix_view` gives. It takes the first screen."""
 
     def html(self) -> str:
-        return (
-            templates()
-            .get_template("page.html")
-            .render(**self._first_screen(), **self._of_corpus(), **self._of_trial(), **self._of_words())
-        )
+        """Return the whole page."""
+        # Without a fix, the last trial's answer leads, and before any trial the audit's.
+        opening = self._trial_opening(self.trial) if self.trial else self._audit_opening()
+        variables = opening | self._corpus_part() | self._trial_part() | self._words_part()
+        return templates().get_template("page.html").render(variables, fix=self.fix, version=version("despur"))
 
-    def _first_screen(self) -> dict[str, Any]:
-        """Without a fix, the last trial's answer leads, and before any trial the audit's."""
-        if self.trial:
-            first, *others = (line.replace("->", "→") for line in trial_opening(self.trial))
-            title = outcome_title(self.trial)
-            lead = [first.removeprefix(title), *others]
-            return {
-                "verdict": title,
-                "lead": lead,
-                "table": verdict_table(self.trial),
-                "trade_off": cost_chart(self.trial),
-            }
-        judged = {
-            kind: [it.term for it in self.verdicts.values() if it.verdict == kind] for kind in (SPURIOUS, "genuine")
+    def _trial_opening(self, trial: Trial) -> dict[str, Any]:
+        """Return the first screen after a trial."""
+        title = outcome_title(trial)
+        answer, *cautions = (line.replace("->", "→") for line in trial_opening(trial))
+        return {
+            "verdict": title,
+            "lead": [answer.removeprefix(title), *cautions],
+            "table": verdict_table(trial),
+            "trade_off": cost_chart(trial),
         }
-        lead = [*audit_opening(self.summary, judged["genuine"]), *self.summary["stale"], _judged(judged[SPURIOUS])]
-        best = [Candidate(**(entry | {"also": []})) for entry in self.summary["candidates"][:5]]
-        table = candidate_sheet(best, self.verdicts, "")
+
+    def _audit_opening(self) -> dict[str, Any]:
+        """Return the first screen before any trial."""
+        spurious = self._terms_judged(SPURIOUS)
+        judged = "No term has been judged spurious."
+        if spurious:
+            judged = f"{counted(len(spurious), 'term')} judged spurious: {listed(spurious, 8)}."
+        lead = [
+            *audit_opening(self.summary, self._terms_judged(GENUINE)),
+            *self.summary["stale"],
+            f"{judged} No remedy has been tried yet.",
+        ]
+        leading = [replace(candidate, also=[]) for candidate in self._candidates()[:_LEADING_CANDIDATES]]
+        table = candidate_sheet(leading, self.verdicts, "")
         return {"verdict": "Nothing is fixed yet.", "lead": lead, "table": table, "trade_off": None}
 
-    def _of_corpus(self) -> dict[str, Any]:
-        corpus, model = self.summary["corpus"], self.summary["model"]
+    def _corpus_part(self) -> dict[str, Any]:
+        """Return the sections on the corpus, the model, the candidates and the verdicts."""
+        corpus = self.summary["corpus"]
+        model = self.summary["model"]
+        about = corpus_lines(corpus)
+        if model:
+            about += model_lines(model, corpus["rows"])
+        suspects = [suggestion for suggestion in self.suggestions if suggestion.spurious >= 0.5]
+        genuine = [suggestion for suggestion in self.suggestions if suggestion.spurious < PLAINLY_GENUINE]
         return {
             "name": listed((file["name"] for file in corpus["files"]), 2),
-            "about": corpus_lines(corpus) + (model_lines(model, corpus["rows"]) if model else []),
-            "usual_suspects": model and model.get("suspects") and suspect_sheet(model),
+            "about": about,
+            "usual_suspects": suspect_sheet(model) if model and model.get("suspects") else None,
             "examples": self.examples,
-            "suspects": suggestion_sheet(
-                [suggestion for suggestion in self.suggestions if suggestion.spurious >= 0.5][:20], ""
-            ),
-            "genuine": suggestion_sheet(
-                [suggestion for suggestion in self.suggestions if suggestion.spurious < PLAINLY_GENUINE], ""
-            ),
+            "suspects": suggestion_sheet(suspects[:_MAX_SUSPECTS], ""),
+            "genuine": suggestion_sheet(genuine, ""),
             "suggested": sum(verdict.suggested for verdict in self.verdicts.values()),
             "verdicts": verdict_sheet(list(self.verdicts.values()), self.term_rows),
-            "candidates": candidate_sheet(
-                [Candidate(**candidate) for candidate in self.summary["candidates"]], self.verdicts, ""
-            ),
+            "candidates": candidate_sheet(self._candidates(), self.verdicts, ""),
             "findings": self.summary["findings"],
             "lengths": length_chart(self.summary["findings"]),
-            "version": version("despur"),
         }
 
-    def _of_trial(self) -> dict[str, Any]:
+    def _trial_part(self) -> dict[str, Any]:
+        """Return the sections on the last trial and the earlier ones."""
         trial = self.trial
+        history = history_sheet(self.rounds)
+        if trial is None:
+            return {"trial": None, "turn_counts": "", "history": history}
         return {
-            "trial_lines": trial and summary_of(trial),
-            "outcome": trial and outcome_title(trial),
-            "turn_counts": trial and turn_counts(trial),
             "trial": trial,
-            "fix": self.fix,
-            "headline": {name: METRICS[name].title for name in HEADLINE},
-            "trial_sheets": trial and trial_sheets(trial),
-            "trial_details": trial and trial_details(trial),
-            "history": history_sheet(self.rounds),
+            "turn_counts": turn_counts(trial),
+            "history": history,
+            "trial_lines": summary_of(trial),
+            "outcome": outcome_title(trial),
+            "headline": {name: METRICS[name].title for name in HEADLINE_METRICS},
+            "trial_sheets": trial_sheets(trial),
+            "trial_details": trial_details(trial),
         }
 
-    def _of_words(self) -> dict[str, Any]:
-        profiles = self.profiles.values()
+    def _words_part(self) -> dict[str, Any]:
+        """Return the sections on the scores of the vocabulary, and on the explanations."""
+        charts = [
+            score_chart(profile, series, DEFAULT_SIGMA)
+            for profile in self.profiles.values()
+            for series in range(min(len(profile.series), _CHARTS_PER_PROFILE))
+        ]
+        filters = {name: profile.candidates(DEFAULT_SIGMA) for name, profile in self.profiles.items()}
         return {
-            "score_charts": [
-                score_chart(profile, at, DEFAULT_SIGMA)
-                for profile in profiles
-                for at in range(min(len(profile.series), 2))
-            ],
-            "overlap": overlap_sheet({name: own.candidates(DEFAULT_SIGMA) for name, own in self.profiles.items()}),
+            "score_charts": charts,
+            "overlap": overlap_sheet(filters),
             "validation": validation_results(self.validation),
-            "words": self.words and words_sheet(self.words),
+            "words": words_sheet(self.words) if self.words else None,
         }
 
+    def _candidates(self) -> list[Candidate]:
+        return [Candidate(**stored) for stored in self.summary["candidates"]]
 
-def _judged(spurious: Sequence[str]) -> str:
-    judged = f"{counted(len(spurious), 'term')} judged spurious: {listed(spurious, 8)}."
-    return f"{judged if spurious else 'No term has been judged spurious.'} No remedy has been tried yet."
+    def _terms_judged(self, kind: str) -> list[str]:
+        return [verdict.term for verdict in self.verdicts.values() if verdict.verdict == kind]

@@ -1,4 +1,4 @@
-"""Charts drawn in Braille dots, two across and four down to a character."""
+"""Charts for a terminal, drawn in Braille dots: two across and four down to a character."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,110 +13,165 @@ from despur.core.display import printable, shortened
 
 from .figures import GREY, Chart, Series
 
-_DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
+# The code of the Braille character that has no dots.
+_BLANK_BRAILLE = 0x2800
+# The bit that each dot adds to that code, by its row and column within the character.
+_DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
+_DOTS_DOWN = 4
+_DOTS_ACROSS = 2
 # Series are told apart by these as well as by colour.
 _MARKS = "●▲■◆✕○△□◇+abcdefghijklmnopqrstuvwxyz"
+# The title, the axis, its labels and the legend each take a line.
+_FRAME_LINES = 4
 
 
 @dataclass
 class Plot:
+    """A chart as a Rich renderable, `height` lines high and as wide as the room that it is given."""
+
     chart: Chart
     height: int = 14
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        chart, (left, right, low, high) = self.chart, self.chart.bounds()
-        rows = max(self.height - 4, 3)
-        ticks = {row: chart.y_format.format(np.linspace(high, low, rows)[row]) for row in (0, rows // 2, rows - 1)}
-        gutter = max(map(len, ticks.values()))
-        canvas = _Canvas(chart, max(options.max_width - gutter - 2, 10), rows)
-        lines = [Text(printable(chart.title), "bold")]
-        for row, line in enumerate(canvas.lines()):
-            lines.append(Text.assemble((f"{ticks.get(row, ''):>{gutter}} {'┤' if row in ticks else '│'}", "dim"), line))
-        ends = [f"{value:,.0f}" if value == round(value) or value > 99 else f"{value:.2g}" for value in (left, right)]
-        middle = chart.x_label.center(max(canvas.width - len("".join(ends)), 0))
-        lines += [
-            Text(f"{'':>{gutter}} └{'─' * canvas.width}", "dim"),
-            Text(f"{'':>{gutter}}  {middle.join(ends)}", "dim"),
-        ]
-        for line in lines:
+        for line in self._lines(options.max_width):
             line.truncate(options.max_width)
             line.no_wrap = True
             yield line
-        named = [
-            *zip(_MARKS, _marked(chart), strict=False),
-            *(("⠶", line) for line in chart.series if line.name and not line.marked),
-        ]
-        if not named:
-            return
-        yield Text("  ").join(
-            Text.assemble((f"{mark}\u00a0", series.colour), printable(series.name)) for mark, series in named
-        )
+        if legend := self._legend_entries():
+            yield Text("  ").join(legend)
+
+    def _lines(self, width: int) -> list[Text]:
+        """Return the title, the canvas beside its vertical axis, and the horizontal axis."""
+        chart = self.chart
+        bounds = chart.bounds()
+        rows = max(self.height - _FRAME_LINES, 3)
+        row_values = np.linspace(bounds.y_max, bounds.y_min, rows)
+        ticks = {row: chart.y_format.format(row_values[row]) for row in (0, rows // 2, rows - 1)}
+        gutter = max(map(len, ticks.values()))
+        canvas = _Canvas(chart, max(width - gutter - 2, 10), rows)
+
+        lines = [Text(printable(chart.title), "bold")]
+        for row, drawn in enumerate(canvas.lines()):
+            axis = "┤" if row in ticks else "│"
+            lines.append(Text.assemble((f"{ticks.get(row, ''):>{gutter}} {axis}", "dim"), drawn))
+        first = _axis_end(bounds.x_min)
+        last = _axis_end(bounds.x_max)
+        x_label = chart.x_label.center(max(canvas.width - len(first) - len(last), 0))
+        indent = " " * gutter
+        lines.append(Text(f"{indent} └{'─' * canvas.width}", "dim"))
+        lines.append(Text(f"{indent}  {first}{x_label}{last}", "dim"))
+        return lines
+
+    def _legend_entries(self) -> list[Text]:
+        """Return each named series with its symbol. Those that are drawn in dots alone come last."""
+        symbols = _marked_series(self.chart)
+        symbols += [("⠶", series) for series in self.chart.series if series.name and not series.marked]
+        return [Text.assemble((f"{mark}\u00a0", series.colour), printable(series.name)) for mark, series in symbols]
 
 
-def _marked(chart: Chart) -> list[Series]:
-    return [series for series in chart.series if series.name and series.marked]
+def _axis_end(value: float) -> str:
+    return f"{value:,.0f}" if value == round(value) or value > 99 else f"{value:.2g}"
+
+
+def _marked_series(chart: Chart) -> list[tuple[str, Series]]:
+    """Return each series that is drawn with a symbol, after that symbol."""
+    marked = [series for series in chart.series if series.name and series.marked]
+    return list(zip(_MARKS, marked, strict=False))
 
 
 class _Canvas:
+    """A chart drawn on a grid of characters. Symbols and names cover the dots beneath them."""
+
     def __init__(self, chart: Chart, width: int, height: int) -> None:
-        self.width, self._height, self._chart = width, height, chart
-        self._dots = np.zeros((height, width), np.int64)
-        self._colours = np.full((height, width), "", object)
-        self._written: dict[tuple[int, int], str] = {}
-        marks = {id(series): mark for mark, series in zip(_MARKS, _marked(chart), strict=False)}
+        self.width = width
+        self._height = height
+        self._bounds = chart.bounds()
+        self._is_log_x = chart.log_x
+        self._dot_bits = np.zeros((height, width), np.int64)
+        self._styles = np.full((height, width), "", object)
+        # By row and column. A text stands in its first cell, and the other cells that it covers hold "".
+        self._texts: dict[tuple[int, int], str] = {}
+
         for y, name in chart.rules:
-            self._rule(y, name)
+            self._draw_rule(y, name)
+        marks = {id(series): mark for mark, series in _marked_series(chart)}
         for series in chart.series:
-            self._draw(series, marks.get(id(series)))
+            self._draw_series(series, marks.get(id(series)))
         for series in chart.series:
             self._name_points(series)
 
     def lines(self) -> Iterator[Text]:
+        """Yield each row of characters, from the top."""
         for row in range(self._height):
             line = Text()
-            for column, dots in enumerate(self._dots[row].tolist()):
-                line.append(
-                    self._written.get((row, column), chr(0x2800 + dots) if dots else " "), self._colours[row, column]
-                )
+            for column, bits in enumerate(self._dot_bits[row].tolist()):
+                dots = chr(_BLANK_BRAILLE + bits) if bits else " "
+                line.append(self._texts.get((row, column), dots), self._styles[row, column])
             yield line
 
-    def _place(self, xs: Array, ys: Array) -> tuple[Array, Array]:
-        left, right, low, high = self._chart.bounds()
-        across = np.log(xs / left) / np.log(right / left) if self._chart.log_x else (xs - left) / (right - left)
-        return np.rint((high - ys) / (high - low) * (4 * self._height - 1)).astype(int), np.rint(
-            across * (2 * self.width - 1)
-        ).astype(int)
+    def _dot_rows(self, ys: Array) -> Array:
+        """Return the row of dots for each value, counted from the top."""
+        _, _, y_min, y_max = self._bounds
+        shares = (y_max - ys) / (y_max - y_min)
+        return np.rint(shares * (_DOTS_DOWN * self._height - 1)).astype(int)
 
-    def _draw(self, series: Series, mark: str | None) -> None:
-        rows, columns = points = self._place(np.asarray(series.x, float), np.asarray(series.y, float))
-        if series.joined and len(rows) > 1:
-            steps = np.linspace(0, len(rows) - 1, 8 * self.width)
-            rows, columns = (np.rint(np.interp(steps, np.arange(len(point)), point)).astype(int) for point in points)
-        np.bitwise_or.at(self._dots, (rows // 4, columns // 2), _DOTS[rows % 4, columns % 2])
-        self._colours[rows // 4, columns // 2] = series.colour
-        every = max(len(points[0]) // 4, 1) if series.joined else 1
-        for row, column in zip(points[0][::-every] // 4, points[1][::-every] // 2, strict=True) if mark else ():
-            self._written[row, column] = str(mark)
+    def _dot_columns(self, xs: Array) -> Array:
+        """Return the column of dots for each value."""
+        x_min, x_max, _, _ = self._bounds
+        shares = np.log(xs / x_min) / np.log(x_max / x_min) if self._is_log_x else (xs - x_min) / (x_max - x_min)
+        return np.rint(shares * (_DOTS_ACROSS * self.width - 1)).astype(int)
 
-    def _rule(self, y: float, name: str) -> None:
-        row = self._place(np.array([self._chart.bounds()[0]]), np.array([y]))[0][0]
-        self._dots[row // 4] |= _DOTS[row % 4, 0]
-        self._colours[row // 4] = GREY
-        self._write(row // 4, self.width - len(name), name, "dim")
+    def _draw_series(self, series: Series, mark: str | None) -> None:
+        """Draw a series in dots, and put its symbol on each point of a cloud or on a few points of a line."""
+        dot_rows = self._dot_rows(np.asarray(series.y, float))
+        dot_columns = self._dot_columns(np.asarray(series.x, float))
+        if series.joined and len(dot_rows) > 1:
+            self._set_dots(self._interpolated(dot_rows), self._interpolated(dot_columns), series.colour)
+        else:
+            self._set_dots(dot_rows, dot_columns, series.colour)
+        if mark is None:
+            return
+        stride = max(len(dot_rows) // 4, 1) if series.joined else 1
+        # Counting from the end gives the last point a symbol.
+        for dot_row, dot_column in zip(dot_rows[::-stride], dot_columns[::-stride], strict=True):
+            self._texts[dot_row // _DOTS_DOWN, dot_column // _DOTS_ACROSS] = mark
+
+    def _interpolated(self, coordinates: Array) -> Array:
+        """Return one coordinate of many dots along the straight lines between some points."""
+        steps = np.linspace(0, len(coordinates) - 1, 8 * self.width)
+        return np.rint(np.interp(steps, np.arange(len(coordinates)), coordinates)).astype(int)
+
+    def _set_dots(self, dot_rows: Array, dot_columns: Array, colour: str) -> None:
+        cells = (dot_rows // _DOTS_DOWN, dot_columns // _DOTS_ACROSS)
+        np.bitwise_or.at(self._dot_bits, cells, _DOT_BITS[dot_rows % _DOTS_DOWN, dot_columns % _DOTS_ACROSS])
+        self._styles[cells] = colour
+
+    def _draw_rule(self, y: float, name: str) -> None:
+        """Draw a dotted horizontal line, with its name at the right end."""
+        row, row_within = divmod(self._dot_rows(np.array([y]))[0], _DOTS_DOWN)
+        self._dot_bits[row] |= _DOT_BITS[row_within, 0]
+        self._styles[row] = GREY
+        self._try_to_write(row, self.width - len(name), name, "dim")
 
     def _name_points(self, series: Series) -> None:
+        """Write each name to the right of its point, or else to the left, or else above, or else not at all."""
         count = len(series.names)
-        rows, columns = self._place(np.asarray(series.x[:count], float), np.asarray(series.y[:count], float))
-        for row, column, name in zip(rows // 4, columns // 2, series.names, strict=True):
+        rows = self._dot_rows(np.asarray(series.y[:count], float)) // _DOTS_DOWN
+        columns = self._dot_columns(np.asarray(series.x[:count], float)) // _DOTS_ACROSS
+        for row, column, name in zip(rows, columns, series.names, strict=True):
             text = f"{shortened(printable(name), 14)} "
-            places = ((row, column + 1), (row, column - cell_len(text)), (max(row - 1, 0), column))
-            any(self._write(*place, text, "") for place in places)
+            for text_row, text_column in ((row, column + 1), (row, column - cell_len(text)), (max(row - 1, 0), column)):
+                if self._try_to_write(text_row, text_column, text, ""):
+                    break
 
-    def _write(self, row: int, column: int, text: str, style: str) -> bool:
-        """Only where it covers no other writing."""
-        cells = range(column, column + cell_len(text))
-        if not cells or column < 0 or cells.stop > self.width or any((row, at) in self._written for at in cells):
+    def _try_to_write(self, row: int, column: int, text: str, style: str) -> bool:
+        """Write a text if it fits and covers no other, and return whether it was written."""
+        columns = range(column, column + cell_len(text))
+        fits = len(columns) > 0 and column >= 0 and columns.stop <= self.width
+        if not fits or any((row, covered) in self._texts for covered in columns):
             return False
-        self._written |= {(row, at): "" for at in cells} | {(row, column): text}
-        self._colours[row, column] = style
+        for covered in columns:
+            self._texts[row, covered] = ""
+        self._texts[row, column] = text
+        self._styles[row, column] = style
         return True

@@ -1,22 +1,28 @@
-"""Models side by side on a file, as tables."""
+"""The result of `score`: models side by side on a file, in sentences and tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from despur.core.display import counted, listed, percent, shortened
 from despur.core.proof.metrics.registry import METRICS
 from despur.core.proof.metrics.side_by_side import BROKEN, MENDED, Difference, ModelScore, Score, SliceScore
-from despur.core.proof.round import Round, Status
+from despur.core.proof.round import Assessment, Round, Status
 from despur.core.proof.tallies import LUCK, chance_of_gain
 
 from .figures import Cell, Sheet
-from .narrator import by_label_json, by_label_sheet, capitalised, changes_clause, directions_clause, labels_sentence
-from .trial_figures import SHIPPING, marked, number, shipping_caption
+from .gains import changes_clause, directions_clause
+from .label_recalls import by_label_json, by_label_sheet, labels_sentence
+from .trial_cells import POSITIVE_LABEL_METRICS, SLICE_METRICS, change_cell, in_points, positive_label_caption
 from .trial_summary import weakness_clause
+from .wording import as_sentence, on_one_line
 
-_MOST_LABELS, _MOST_ROWS = 6, 10
-_MOST_IN_JSON = 1_000
+# For a file without labels, how many of the most predicted labels get a column.
+_MAX_LABELS = 6
+# How many of the rows on which the models differ a table shows.
+_MAX_TABLE_ROWS = 10
+# How many of those rows `--json` gives.
+_MAX_JSON_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -28,119 +34,161 @@ class ScoreResult:
     """The other models beside the first, on the rows that none learned from. None without labels."""
 
 
+class _ShownMetrics(NamedTuple):
+    """The metrics that suit a file: for all its rows, for its slices, and a caption that explains them."""
+
+    overall: Sequence[str]
+    by_slice: Sequence[str]
+    caption: str
+
+
 def score_json(scored: ScoreResult) -> dict[str, Any]:
+    """Return the result as `--json` gives it."""
     proof = scored.proof
-    score = replace(scored.score, differences=scored.score.differences[:_MOST_IN_JSON])
-    return asdict(score) | {"by_label": by_label_json(proof), "proof": proof and asdict(proof)}
+    score = replace(scored.score, differences=scored.score.differences[:_MAX_JSON_ROWS])
+    return asdict(score) | {"by_label": by_label_json(proof), "proof": asdict(proof) if proof else None}
 
 
 def score_lines(scored: ScoreResult) -> list[str]:
     """Return the answer, and then what must be known before any figure is believed."""
     score = scored.score
-    lines = list(_answer(score, scored.proof))
+    lines = _answer(score, scored.proof)
     if score.directions and not score.pairs:
-        first, second = (model.name for model in score.models[:2])
-        lines.append(f"From {first} to {second}: {directions_clause(score.directions)}.")
+        first, second = score.models[:2]
+        lines.append(f"From {first.name} to {second.name}: {directions_clause(score.directions)}.")
     if score.shared_terms:
         terms = listed(score.shared_terms, 3)
         lines.append(f"This file has the shortcut too ({terms}), so it favours a model that uses it.")
-    lines += [f"{weakness_clause(it.weakness, f'The model {it.name!r}')}." for it in score.models if it.weakness]
+    for model in score.models:
+        if model.weakness:
+            lines.append(weakness_clause(model.weakness, f"The model {model.name!r}") + ".")
     if score.in_training:
         lines.append(f"{score.in_training:,} of the rows repeat a training row, and flatter the models in the table.")
     if score.learned:
         lines.append(f"A repair learned from {score.learned:,} of the rows, which flatter it in the table.")
-    if wrong := ", ".join(f"{name} gets {count:,} wrong" for name, count in score.wrong_complaints.items()):
+    if score.wrong_complaints:
+        wrong = ", ".join(f"{name} gets {count:,} wrong" for name, count in score.wrong_complaints.items())
         lines.append(f"Of your {counted(score.complaints, 'complaint')}, {wrong}.")
     return lines
 
 
-def _answer(score: Score, proof: Round | None) -> Iterator[str]:
-    first, *others = score.models
-    if proof is None or (leader := proof.leader) is None:
-        differ = f" The models differ on {score.differing:,} of them." if others else ""
-        yield f"{score.file} has {counted(score.rows, 'row')}, and no labels.{differ}"
-        return
-    rows = f"the {counted(score.pairs, 'pair') if score.pairs else counted(score.rows, 'row')} of {score.file}"
-    if not others:
-        yield f"{first.name} gets {percent(first.metrics['accuracy'], 0)} of {rows} right."
-    elif not leader.rows:
-        yield f"The models learned from all of {rows}, so those cannot show which is better."
-    else:
-        verdict = "is not clearly different from"
-        if leader.gain.status == Status.PASSED:
-            verdict = "is better than" if leader.keeps_labels else "is right more often than"
-        elif chance_of_gain(leader.broken, leader.mended) < LUCK:
-            verdict = "is worse than"
-        yield f"{leader.name} {verdict} {first.name}. {capitalised(changes_clause(leader))}."
-        yield labels_sentence(leader, proof.goal)
-
-
 def score_sheets(scored: ScoreResult) -> Iterator[Sheet]:
+    """Yield the models' metrics, overall and by slice, and then how and where the models differ."""
     score = scored.score
-    overall = sliced = [f"predicted:{label}" for label in _shown_labels(score)]
-    meaning = "How often each label is predicted."
-    if score.pairs:
-        overall, sliced, meaning = ["accuracy"], ["accuracy"], "Accuracy: pairs whose better answer scores higher."
-    elif score.labelled and score.positive:
-        overall = ["accuracy", "macro_f1", "auc", *SHIPPING]
-        sliced = ["accuracy", "recall", "false_alarms", "false_alarms_at_equal_recall"]
-        meaning = shipping_caption(score.positive, "the first model")
-    elif score.labelled:
-        overall, sliced, meaning = ["accuracy", "macro_f1", "auc"], ["accuracy"], "Name a label to see its recall."
-    marks = " ↑ and ↓ differ from the first model beyond the 95% interval; ≈ does not." * (len(score.models) > 1)
-    rows = [[Cell(shortened(model.name, 16), "strong"), *_cells(model, overall)] for model in score.models]
-    yield Sheet("", ["Model", *_titles(overall)], rows, f"Percent. {meaning}{marks}")
-    for by in dict.fromkeys(own.by for own in score.models[0].slices):
-        lines = [
-            [
-                shortened(own.name, 20) * (model is score.models[0]),
-                f"{own.rows:,}" * (model is score.models[0]),
-                shortened(model.name, 12),
-                *_cells(model.slices[at], sliced),
-            ]
-            for at, own in enumerate(score.models[0].slices)
-            if own.by == by and own.rows
-            for model in score.models
-        ]
-        yield from [Sheet(f"By {by}", ["", ">Rows", "Model", *_titles(sliced)], lines)] if lines else []
-    if len(score.models) > 1:
-        if scored.proof and scored.proof.leader and scored.proof.leader.rows:
-            yield by_label_sheet(scored.proof.leader, scored.proof.goal)
-        if score.broken is None:
-            yield _differences(score, score.differences, f"The models differ on {counted(score.differing, 'row')}")
-        for kind in (BROKEN, MENDED):
-            if rows_of_kind := [difference for difference in score.differences if difference.change == kind]:
-                title = f"{score.models[1].name} has {kind} {counted(len(rows_of_kind), 'row')}, the surest first"
-                yield _differences(score, rows_of_kind, title)
+    is_comparison = len(score.models) > 1
+    metrics = _shown_metrics(score)
+    caption = f"Percent. {metrics.caption}"
+    if is_comparison:
+        caption += " ↑ and ↓ differ from the first model beyond the 95% interval; ≈ does not."
+    rows = [[Cell(shortened(model.name, 16), "strong"), *_cells(model, metrics.overall)] for model in score.models]
+    yield Sheet("", ["Model", *_headings(metrics.overall)], rows, caption)
+    yield from _slice_sheets(score, metrics.by_slice)
+    if is_comparison:
+        yield from _comparison_sheets(score, scored.proof)
 
 
-def _shown_labels(score: Score) -> list[str]:
-    shares = score.models[0].predicted
-    return (
-        list(shares)
-        if len(shares) <= _MOST_LABELS
-        else sorted(shares, key=lambda own: -(shares[own] or 0))[:_MOST_LABELS]
-    )
+def _answer(score: Score, proof: Round | None) -> list[str]:
+    """Return how good the one model is, or whether the best of the others is better than the first."""
+    first, *others = score.models
+    if proof is None or proof.leader is None:
+        answer = f"{score.file} has {counted(score.rows, 'row')}, and no labels."
+        if others:
+            answer += f" The models differ on {score.differing:,} of them."
+        return [answer]
 
-
-def _titles(names: Sequence[str]) -> list[str]:
-    return [f">{METRICS[name].title if name in METRICS else shortened(name.partition(':')[2], 12)}" for name in names]
-
-
-def _cells(scored: ModelScore | SliceScore, names: Sequence[str]) -> list[Cell]:
-    return [marked(number(scored.metrics[name]), name, scored.changes.get(name)) for name in names]
-
-
-def _differences(score: Score, differences: Sequence[Difference], title: str) -> Sheet:
-    rows = [
-        [
-            str(difference.row),
-            *[shortened(difference.label or "", 12)] * score.labelled,
-            *(shortened(said, 12) for said in difference.predictions),
-            shortened(" ".join(" ".join(difference.text).split()), 160),
-        ]
-        for difference in differences[:_MOST_ROWS]
+    leader = proof.leader
+    size = counted(score.pairs, "pair") if score.pairs else counted(score.rows, "row")
+    rows = f"the {size} of {score.file}"
+    if not others:
+        return [f"{first.name} gets {percent(first.metrics['accuracy'], 0)} of {rows} right."]
+    if not leader.rows:
+        return [f"The models learned from all of {rows}, so those cannot show which is better."]
+    return [
+        f"{leader.name} {_comparison(leader)} {first.name}. {as_sentence(changes_clause(leader))}",
+        labels_sentence(leader, proof.goal),
     ]
-    columns = [">Row", *["Label"] * score.labelled, *(shortened(model.name, 12) for model in score.models), "Text"]
+
+
+def _comparison(leader: Assessment) -> str:
+    """Return the words that stand between the leading model's name and the first model's."""
+    if leader.gain.status == Status.PASSED:
+        return "is better than" if leader.keeps_labels else "is right more often than"
+    if chance_of_gain(leader.broken, leader.mended) < LUCK:
+        return "is worse than"
+    return "is not clearly different from"
+
+
+def _shown_metrics(score: Score) -> _ShownMetrics:
+    """Choose the metrics by whether the file has pairs, labels, and a positive label."""
+    if score.pairs:
+        return _ShownMetrics(["accuracy"], ["accuracy"], "Accuracy: pairs whose better answer scores higher.")
+    if not score.labelled:
+        shares = [f"predicted:{label}" for label in _most_predicted_labels(score)]
+        return _ShownMetrics(shares, shares, "How often each label is predicted.")
+    overall = ["accuracy", "macro_f1", "auc"]
+    if not score.positive:
+        return _ShownMetrics(overall, ["accuracy"], "Name a label to see its recall.")
+    caption = positive_label_caption(score.positive, "the first model")
+    return _ShownMetrics([*overall, *POSITIVE_LABEL_METRICS], SLICE_METRICS, caption)
+
+
+def _most_predicted_labels(score: Score) -> list[str]:
+    """Return all the labels in their own order or, of many, those that the first model predicts most."""
+    shares = score.models[0].predicted
+    if len(shares) <= _MAX_LABELS:
+        return list(shares)
+    return sorted(shares, key=lambda label: -(shares[label] or 0))[:_MAX_LABELS]
+
+
+def _slice_sheets(score: Score, metrics: Sequence[str]) -> Iterator[Sheet]:
+    """Yield a table for each way of slicing the rows, with a line for each slice and model."""
+    first = score.models[0]
+    for sliced_by in dict.fromkeys(part.by for part in first.slices):
+        rows = []
+        for index, part in enumerate(first.slices):
+            if part.by != sliced_by or not part.rows:
+                continue
+            for model in score.models:
+                name_and_size = [shortened(part.name, 20), f"{part.rows:,}"] if model is first else ["", ""]
+                rows.append([*name_and_size, shortened(model.name, 12), *_cells(model.slices[index], metrics)])
+        if rows:
+            yield Sheet(f"By {sliced_by}", ["", ">Rows", "Model", *_headings(metrics)], rows)
+
+
+def _comparison_sheets(score: Score, proof: Round | None) -> Iterator[Sheet]:
+    """Yield each label's recall, and the rows on which the models differ."""
+    if proof and proof.leader and proof.leader.rows:
+        yield by_label_sheet(proof.leader, proof.goal)
+    if score.broken is None:
+        yield _differences_sheet(score, score.differences, f"The models differ on {counted(score.differing, 'row')}")
+    for change in (BROKEN, MENDED):
+        differences = [difference for difference in score.differences if difference.change == change]
+        if differences:
+            title = f"{score.models[1].name} has {change} {counted(len(differences), 'row')}, the surest first"
+            yield _differences_sheet(score, differences, title)
+
+
+def _differences_sheet(score: Score, differences: Sequence[Difference], title: str) -> Sheet:
+    """Return a table of the first few rows on which the models differ, with each model's prediction."""
+    rows = []
+    for difference in differences[:_MAX_TABLE_ROWS]:
+        cells = [str(difference.row)]
+        if score.labelled:
+            cells.append(shortened(difference.label or "", 12))
+        cells += [shortened(prediction, 12) for prediction in difference.predictions]
+        cells.append(shortened(on_one_line(" ".join(difference.text)), 160))
+        rows.append(cells)
+    columns = [">Row", "Label"] if score.labelled else [">Row"]
+    columns += [shortened(model.name, 12) for model in score.models]
     caption = f"The first {len(rows)}." if len(rows) < len(differences) else ""
-    return Sheet(title, columns, rows, caption)
+    return Sheet(title, [*columns, "Text"], rows, caption)
+
+
+def _headings(metrics: Sequence[str]) -> list[str]:
+    """Return each metric's heading. That of "predicted:LABEL" is the label."""
+    titles = [METRICS[name].title if name in METRICS else shortened(name.partition(":")[2], 12) for name in metrics]
+    return [f">{title}" for title in titles]
+
+
+def _cells(scored: ModelScore | SliceScore, metrics: Sequence[str]) -> list[Cell]:
+    return [change_cell(in_points(scored.metrics[name]), name, scored.changes.get(name)) for name in metrics]

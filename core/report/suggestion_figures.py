@@ -10,6 +10,7 @@ from .figures import Cell, Sheet
 
 
 def suggestion_sheet(suggestions: Sequence[Suggestion], title: str = "Most worth judging") -> Sheet:
+    """Return a table of terms, each with how likely it is to be spurious and why."""
     rows = [
         [
             Cell(shortened(suggestion.term, 34), "strong"),
@@ -24,6 +25,7 @@ def suggestion_sheet(suggestions: Sequence[Suggestion], title: str = "Most worth
 
 
 def concept_sheet(concepts: Sequence[Concept]) -> Sheet:
+    """Return a table of the proposed sets and their members."""
     rows = [
         [Cell(f"<set:{concept.name}>", "strong"), shortened(concept.label, 16), listed(concept.terms, 10)]
         for concept in concepts

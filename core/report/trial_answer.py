@@ -1,150 +1,190 @@
 """The answer of a trial: the outcome, the user's own measure and the cost, and then one table."""
 
-from collections.abc import Iterator
-
 from despur.core.display import listed, percent, shortened
+from despur.core.proof.checks import CheckKind
 from despur.core.proof.goal import RELIANCE, Goal
-from despur.core.proof.metrics.records import TEST_ROWS, Metric
+from despur.core.proof.metrics.records import Metric
 from despur.core.proof.metrics.registry import meaning_of
 from despur.core.repair.trial.results import Arm, Trial
 
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
-from .narrator import labels_sentence
-from .trial_figures import score_cell
-from .trial_summary import asides, outcome_title, overall_metric, summary_of
+from .label_recalls import labels_sentence
+from .trial_cells import metric_cell
+from .trial_summary import asides, direction_of, outcome_title, overall_metric, rows_name, summary_of
+from .wording import as_sentence, before_and_after
 
-_FAILURES = {
-    "verdict": "overrides a verdict",
-    "rows": "loses too many rows",
-    "skill": "no better than chance",
-    "label": "a label loses",
-    "eval": "breaks a bound",
-    "harm": "does harm",
-    "complaints": "complaints remain",
-    "model": "still relies",
-    "data": "shortcut left in data",
-    "goal": "no gain",
+# A fall in accuracy is called a cost only if it is greater than this.
+_NOTICEABLE_LOSS = 0.005
+# What the table says of a remedy's first test that failed,
+_FAILED_WORDS = {
+    CheckKind.VERDICT: "overrides a verdict",
+    CheckKind.ROWS: "loses too many rows",
+    CheckKind.SKILL: "no better than chance",
+    CheckKind.LABEL: "a label loses",
+    CheckKind.BOUND: "breaks a bound",
+    CheckKind.HARM: "does harm",
+    CheckKind.COMPLAINTS: "complaints remain",
+    CheckKind.MODEL: "still relies",
+    CheckKind.DATA: "shortcut left in data",
+    CheckKind.GOAL: "no gain",
 }
-_UNKNOWNS = {"goal": "no sure gain", "label": "a label may lose"}
+# or that could not be made.
+_UNKNOWN_WORDS = {CheckKind.GOAL: "no sure gain", CheckKind.LABEL: "a label may lose"}
 
 
 def trial_opening(trial: Trial) -> list[str]:
-    """The first line is the answer. The others are cautions."""
+    """Return a trial's answer as the first line, and then the cautions."""
+    title = outcome_title(trial)
     if trial.goal is None:
-        return [f"{outcome_title(trial)} {trial.reason}", *summary_of(trial)]
+        return [f"{title} {trial.reason}", *summary_of(trial)]
     arm = trial.arm(trial.recommended) if trial.recommended else None
     answer = f"{_gain(trial, trial.goal, arm)} {_cost(arm)}" if arm else trial.reason
-    weak = [
-        f"the original model is near chance on {_rows(it.rows)}" for it in trial.baseline.weaknesses if it.near_chance
-    ]
-    unseen = [f"{trial.suggested:,} of the verdicts were suggested, and given by no person"] * bool(trial.suggested)
-    cautions = [f"{line[0].upper()}{line[1:]}." for line in (*weak[:1], *asides(trial), *unseen)]
+
+    lines = [f"{title} {answer}"]
+    if trial.stale:
+        lines.append(trial.caution)
     if arm and trial.proof and trial.proof.leader:
-        cautions.insert(0, labels_sentence(trial.proof.leader, trial.goal))
-    return [f"{outcome_title(trial)} {answer}", *[trial.caution] * bool(trial.stale), *cautions]
+        lines.append(labels_sentence(trial.proof.leader, trial.goal))
+    near_chance = [weakness for weakness in trial.baseline.weaknesses if weakness.near_chance]
+    if near_chance:
+        lines.append(f"The original model is near chance on {rows_name(near_chance[0].rows)}.")
+    lines += map(as_sentence, asides(trial))
+    if trial.suggested:
+        lines.append(f"{trial.suggested:,} of the verdicts were suggested, and given by no person.")
+    return lines
 
 
 def verdict_table(trial: Trial) -> Sheet:
-    files = list(trial.baseline.eval)[:2]
+    """Return a table of each remedy's reliance and accuracy, its score on up to two files, and whether it qualifies."""
+    metric_by_file = {file: _metric_on(trial, file) for file in list(trial.baseline.eval)[:2]}
     rows = [
         [
-            Cell(f"{arm.name} ★", "good")
-            if arm.name == trial.recommended
-            else Cell("original" if arm is trial.baseline else arm.name, "strong"),
-            *(score_cell(arm, name, arm.metrics[name]) for name in (RELIANCE, "accuracy")),
-            *(score_cell(arm, name := _metric_on(trial, file), arm.eval[file].get(name)) for file in files),
-            _finding(arm),
+            _name_cell(trial, arm),
+            metric_cell(arm, RELIANCE, arm.metrics[RELIANCE]),
+            metric_cell(arm, "accuracy", arm.metrics["accuracy"]),
+            *(metric_cell(arm, name, arm.eval[file].get(name)) for file, name in metric_by_file.items()),
+            _finding_cell(arm),
         ]
         for arm in [trial.baseline, *trial.remedies]
     ]
-    on_files = "".join(f" {file}: {meaning_of(_metric_on(trial, file), trial.positive)}." for file in files)
-    caption = (
-        "Percent. Reliance: predictions that a spurious term changes. Accuracy: "
-        f"on your test rows.{on_files} ≈ is within the noise."
-    )
-    caption += " (0) is so by construction." * any(arm.metrics[RELIANCE].by_construction for arm in trial.remedies)
-    return Sheet(
-        "",
-        ["Remedy", ">Reliance", ">Accuracy", *(f">{shortened(file, 14)}" for file in files), "Finding"],
-        rows,
-        caption,
-    )
+    caption = "Percent. Reliance: predictions that a spurious term changes. Accuracy: on your test rows."
+    for file, name in metric_by_file.items():
+        caption += f" {file}: {meaning_of(name, trial.positive)}."
+    caption += " ≈ is within the noise."
+    if any(arm.metrics[RELIANCE].by_construction for arm in trial.remedies):
+        caption += " (0) is so by construction."
+    file_columns = [f">{shortened(file, 14)}" for file in metric_by_file]
+    return Sheet("", ["Remedy", ">Reliance", ">Accuracy", *file_columns, "Finding"], rows, caption)
 
 
 def cost_chart(trial: Trial) -> Chart | None:
-    """One dot for each remedy. The best place is the top left."""
-    series = [
-        Series(name, [100 * reliance], [accuracy], tint, joined=False, names=[name])
-        for arm in [trial.baseline, *trial.remedies]
-        if (reliance := arm.metrics[RELIANCE].mean) is not None
-        and (accuracy := arm.metrics["accuracy"].mean) is not None
-        for name, tint in [
-            ("original", colour(0))
-            if arm is trial.baseline
-            else (arm.name, colour(2) if arm.name == trial.recommended else GREY)
-        ]
-    ]
-    title, x_label = "Accuracy, and reliance on the shortcut", "predictions that a spurious term changes, %"
-    return Chart(title, x_label, series, y_format="{:.0%}") if series else None
+    """Return accuracy against reliance, with one dot for each remedy. The best place is the top left."""
+    series = []
+    for arm in [trial.baseline, *trial.remedies]:
+        reliance = arm.metrics[RELIANCE].mean
+        accuracy = arm.metrics["accuracy"].mean
+        if reliance is None or accuracy is None:
+            continue
+        name = _shown_name(trial, arm)
+        series.append(Series(name, [100 * reliance], [accuracy], _dot_colour(trial, arm), joined=False, names=[name]))
+    if not series:
+        return None
+    x_label = "predictions that a spurious term changes, %"
+    return Chart("Accuracy, and reliance on the shortcut", x_label, series, y_format="{:.0%}")
+
+
+def _shown_name(trial: Trial, arm: Arm) -> str:
+    return "original" if arm is trial.baseline else arm.name
+
+
+def _dot_colour(trial: Trial, arm: Arm) -> str:
+    if arm is trial.baseline:
+        return colour(0)
+    return colour(2) if arm.name == trial.recommended else GREY
+
+
+def _name_cell(trial: Trial, arm: Arm) -> Cell:
+    if arm.name == trial.recommended:
+        return Cell(f"{arm.name} ★", "good")
+    return Cell(_shown_name(trial, arm), "strong")
 
 
 def _metric_on(trial: Trial, file: str) -> str:
+    """Return the metric that is shown for a file: the goal's for production rows, and else an overall one."""
     is_production = any(use.name == file and use.choosing for use in trial.files)
     return trial.goal.figure if trial.goal and is_production else overall_metric(trial.baseline.eval[file])
 
 
-def _finding(arm: Arm) -> Cell:
-    failed = [_UNKNOWNS.get(it.test) if not it.made else _FAILURES[it.test] for it in arm.tests if not it.passed]
-    return Cell(failed[0] or "too few rows to tell", "faint") if failed else Cell("qualifies" * bool(arm.tests))
+def _finding_cell(arm: Arm) -> Cell:
+    """Return the first test that an arm does not pass, in a few words. The baseline has no tests."""
+    failure = next((check for check in arm.tests if not check.passed), None)
+    if failure is None:
+        return Cell("qualifies" if arm.tests else "")
+    if failure.made:
+        return Cell(_FAILED_WORDS[failure.test], "faint")
+    return Cell(_UNKNOWN_WORDS.get(failure.test, "too few rows to tell"), "faint")
 
 
 def _gain(trial: Trial, goal: Goal, arm: Arm) -> str:
+    """Return what the recommended remedy gains, on production rows if some were held back."""
     if trial.files and trial.files[0].choosing:
-        use, metric = trial.files[0], arm.eval[trial.files[0].name][goal.figure]
-        doubt = ", which alone is within the noise" * bool(metric.within_noise)
+        production = trial.files[0]
+        metric = arm.eval[production.name][goal.figure]
+        doubt = ", which alone is within the noise" if metric.within_noise else ""
         return (
-            f"On {use.rows:,} production rows that were held back, "
-            f"{meaning_of(goal.figure, goal.label)} goes {_moved(metric)}{doubt}."
+            f"On {production.rows:,} production rows that were held back, "
+            f"{meaning_of(goal.figure, goal.label)} goes {_change_text(metric)}{doubt}."
         )
     if goal.figure != RELIANCE:
-        return trial.reason.partition(". ")[0] + "."
+        first_sentence, _, _ = trial.reason.partition(". ")
+        return f"{first_sentence}."
+    return _reliance_gain(trial, arm)
+
+
+def _reliance_gain(trial: Trial, arm: Arm) -> str:
+    """Return what the worst term did to the original model, and what it does now."""
     worst = trial.probes[0]
-    before, after = (side.terms[worst.term][RELIANCE] for side in (trial.baseline, arm))
-    term, way = shortened(worst.term, 30), f"{'away from' if worst.away else 'to'} '{worst.label}'"
+    before = trial.baseline.terms[worst.term][RELIANCE]
+    after = arm.terms[worst.term][RELIANCE]
+    term = shortened(worst.term, 30)
     share = percent(worst.reliance if before.mean is None else before.mean, 0)
-    was = (
-        f"Rows with {term} erred {way} {share} more often"
-        if worst.on_real_rows
-        else f"Adding {term} changed {share} of predictions {way}"
-    )
-    now = (
-        "it is deleted before the model reads it" if after.by_construction else f"that is {percent(after.mean or 0, 0)}"
-    )
-    return f"{was}. Now {now}."
+    if worst.on_real_rows:
+        was = f"Rows with {term} erred {direction_of(worst)} {share} more often."
+    else:
+        was = f"Adding {term} changed {share} of predictions {direction_of(worst)}."
+    if after.by_construction:
+        return f"{was} Now it is deleted before the model reads it."
+    return f"{was} Now that is {percent(after.mean or 0, 0)}."
 
 
 def _cost(arm: Arm) -> str:
-    accuracy, costs = arm.metrics["accuracy"], list(_further_costs(arm))
+    """Return what a remedy does to the test accuracy, and what else it costs."""
+    accuracy = arm.metrics["accuracy"]
+    costs = _further_costs(arm)
     if accuracy.change is None:
-        return f"Cost: {listed(costs)}." * bool(costs)
-    is_worse = accuracy.change < -0.005
-    is_shared = is_worse and not (arm.metrics["accuracy_without_terms"].change or 0) < -0.005
-    tested = f"accuracy on your test rows{', which share the shortcut' * is_shared}, {_moved(accuracy)}"
-    if is_worse:
-        return f"Cost: {'; '.join([tested, *costs])}."
-    return f"{tested[0].upper()}{tested[1:]}." + f" Cost: {'; '.join(costs)}." * bool(costs)
+        return f"Cost: {listed(costs)}." if costs else ""
+    if accuracy.change >= -_NOTICEABLE_LOSS:
+        text = f"Accuracy on your test rows, {_change_text(accuracy)}."
+        return f"{text} Cost: {'; '.join(costs)}." if costs else text
+    # A loss that is only in the rows with the terms shows that the test rows reward the shortcut.
+    loses_without_terms = (arm.metrics["accuracy_without_terms"].change or 0) < -_NOTICEABLE_LOSS
+    aside = "" if loses_without_terms else ", which share the shortcut"
+    costs.insert(0, f"accuracy on your test rows{aside}, {_change_text(accuracy)}")
+    return f"Cost: {'; '.join(costs)}."
 
 
-def _further_costs(arm: Arm) -> Iterator[str]:
-    if (kept := arm.metrics["rows_kept"].mean or 0.0) < 1:
-        yield f"{percent(1 - kept, 0 if kept < 0.99 else 1)} of the training rows go"
+def _further_costs(arm: Arm) -> list[str]:
+    """Return a clause for each cost of a remedy other than accuracy."""
+    costs = []
+    kept = arm.metrics["rows_kept"].mean or 0.0
+    if kept < 1:
+        decimals = 0 if kept < 0.99 else 1
+        costs.append(f"{percent(1 - kept, decimals)} of the training rows go")
     if arm.edits_input:
-        yield "every text must be edited before prediction"
+        costs.append("every text must be edited before prediction")
+    return costs
 
 
-def _moved(metric: Metric) -> str:
-    return f"{percent((metric.mean or 0) - (metric.change or 0), 0)} -> {percent(metric.mean, 0)}"
-
-
-def _rows(name: str) -> str:
-    return f"the {name}" if name == TEST_ROWS else name
+def _change_text(metric: Metric) -> str:
+    """Return the baseline's value of a metric and the arm's, as in "64% -> 62%"."""
+    return before_and_after((metric.mean or 0) - (metric.change or 0), metric.mean)

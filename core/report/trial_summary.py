@@ -6,206 +6,272 @@ from typing import Any
 from despur.core.display import counted, listed, percent, shortened
 from despur.core.proof.checks import CheckKind, Probed
 from despur.core.proof.metrics.comparison import gain, moved
-from despur.core.proof.metrics.records import TEST_ROWS, Metric, Weakness
+from despur.core.proof.metrics.records import TEST_ROWS, Metric, Metrics, Weakness
 from despur.core.proof.metrics.registry import meaning_of
 from despur.core.proof.metrics.scored_sets import LEAST_GROUP
-from despur.core.repair.trial.results import Arm, FileUse, TermGroup, Trial
+from despur.core.repair.trial.results import Arm, TermGroup, Trial
 
-from .narrator import by_label_json
+from .label_recalls import by_label_json
+from .wording import as_sentence
+
+# Another remedy is named as the best on a file only if it gains this much more there than the recommended one.
+_MIN_LEAD = 0.01
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:
-    return {
-        **trial.to_json(),
-        "by_label": by_label_json(trial.proof),
-        "summary": summary_of(trial),
-    }
+    """Return a trial as `--json` gives it: its record, each label's recall, and its sentences."""
+    return {**trial.to_json(), "by_label": by_label_json(trial.proof), "summary": summary_of(trial)}
 
 
 def summary_of(trial: Trial) -> list[str]:
-    """Cautions stand before the three sentences: that it is out of date, the model weak, or the remedy harmful."""
-    unseen = f"{trial.suggested:,} of the {counted(len(trial.terms), 'verdict')}"
-    return (
-        [trial.caution] * bool(trial.stale)
-        + _sentences(trial)
-        + [f"{unseen}: suggested, and given by no person."] * bool(trial.suggested)
-    )
+    """Return the problem, the gain and the cost, in a sentence each, and then any asides.
 
-
-def _sentences(trial: Trial) -> list[str]:
-    if not trial.probes:
-        return ["This trial was run by an earlier despur, without intervals. Run it again to have its repair proved."]
-    arm = trial.arm(trial.leading) if trial.leading else None
-    cautions = [*map(weakness_clause, trial.baseline.weaknesses), *(_harms(arm) if arm else ())]
-    caution = ["; ".join(cautions)] if cautions else []
-    sentences = [*caution, _problem(trial), *((_gain(trial, arm), _cost(trial, arm)) if arm else ()), *asides(trial)]
-    return [f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences]
-
-
-def asides(trial: Trial) -> Iterator[str]:
-    """What the outcome alone would hide."""
-    for name in trial.baseline.eval:
-        if (best := _best_on(trial, name)) and not any(use.name == name and use.choosing for use in trial.files):
-            metric = overall_metric(best.eval[name])
-            found = f"{meaning_of(metric, trial.positive)} {moved(best.eval[name][metric])}"
-            yield f"on {name}, {best.name} does best: {found}. Give that file as production rows to let it choose"
-    for probed in (probed for probed in trial.probes[:10] if probed.lookalikes):
-        yield f"other spellings of {probed.term} have no verdict, and are not repaired: {listed(probed.lookalikes, 4)}"
-    if trial.leading and (threshold := trial.arm(trial.leading).threshold) is not None:
-        yield f"with {trial.leading}, the threshold for '{trial.positive}' is {threshold!r}"
-    if trial.complaints and trial.leading:
-        before, after = (
-            trial.complaints - (arm.wrong_complaints or 0) for arm in (trial.baseline, trial.arm(trial.leading))
+    Cautions stand before them: that the trial is out of date, the model weak, or the remedy harmful.
+    """
+    sentences = [trial.caution] if trial.stale else []
+    if trial.probes:
+        sentences += map(as_sentence, _summary_clauses(trial))
+    else:
+        sentences.append(
+            "This trial was run by an earlier despur, without intervals. Run it again to have its repair proved."
         )
-        yield (
-            f"complaints that are right: {after:,} of {trial.complaints:,} with {trial.leading}, and {before:,} without"
-        )
-
-
-def _best_on(trial: Trial, file: str) -> Arm | None:
-    """A remedy that surely helps on the file, and helps more than the leading one."""
-    gains = {arm.name: gain(name := overall_metric(arm.eval[file]), arm.eval[file][name]) for arm in trial.remedies}
-    best = max(trial.remedies, key=lambda arm: gains[arm.name], default=None)
-    if best is None or best.eval[file][overall_metric(best.eval[file])].within_noise is not False:
-        return None
-    return best if gains[best.name] > max(gains.get(trial.recommended or "", 0), 0) + 0.01 else None
+    if trial.suggested:
+        verdicts = counted(len(trial.terms), "verdict")
+        sentences.append(f"{trial.suggested:,} of the {verdicts}: suggested, and given by no person.")
+    return sentences
 
 
 def outcome_title(trial: Trial) -> str:
-    return {"repair": f"Repair by {trial.recommended}.", "leave": "Leave it.", "undecided": "Undecided."}[trial.outcome]
+    """Return the outcome in a few words, such as "Repair by balance", with its full stop."""
+    titles = {"repair": f"Repair by {trial.recommended}.", "leave": "Leave it.", "undecided": "Undecided."}
+    return titles[trial.outcome]
+
+
+def asides(trial: Trial) -> Iterator[str]:
+    """Yield a clause for each fact that the outcome alone would hide."""
+    for file in trial.baseline.eval:
+        best = _best_on(trial, file)
+        has_chosen = any(use.name == file and use.choosing for use in trial.files)
+        if best and not has_chosen:
+            name = overall_metric(best.eval[file])
+            change = f"{meaning_of(name, trial.positive)} {moved(best.eval[file][name])}"
+            yield f"on {file}, {best.name} does best: {change}. Give that file as production rows to let it choose"
+    for probe in trial.probes[:10]:
+        if probe.lookalikes:
+            spellings = listed(probe.lookalikes, 4)
+            yield f"other spellings of {probe.term} have no verdict, and are not repaired: {spellings}"
+    if not trial.leading:
+        return
+    leader = trial.arm(trial.leading)
+    if leader.threshold is not None:
+        yield f"with {leader.name}, the threshold for '{trial.positive}' is {leader.threshold!r}"
+    if trial.complaints:
+        before = trial.complaints - (trial.baseline.wrong_complaints or 0)
+        after = trial.complaints - (leader.wrong_complaints or 0)
+        yield f"complaints that are right: {after:,} of {trial.complaints:,} with {leader.name}, and {before:,} without"
 
 
 def weakness_clause(weakness: Weakness, model: str = "the original model") -> str:
-    place, always = (
-        _place(weakness.rows),
-        f"{percent(weakness.commonest_share)} for always saying '{weakness.commonest}'",
+    """Return, as a clause, that a model is near chance on some rows or no better than their commonest label."""
+    place = rows_name(weakness.rows)
+    figures = (
+        f"accuracy {percent(weakness.accuracy)}, "
+        f"against {percent(weakness.commonest_share)} for always saying '{weakness.commonest}'"
     )
-    figures = f"accuracy {percent(weakness.accuracy)}, against {always}"
-    if not weakness.near_chance:
-        ranks = (
-            "" if weakness.auc is None else f", though it ranks them better than chance (AUC {percent(weakness.auc)})"
-        )
-        return f"{model} is no better than the commonest label on {place} ({figures}){ranks}"
-    also = " and no better than the commonest label" * weakness.like_commonest
-    return f"{model} is near chance{also} on {place} (AUC {percent(weakness.auc)}; {figures})"
+    if weakness.near_chance:
+        also = " and no better than the commonest label" if weakness.like_commonest else ""
+        return f"{model} is near chance{also} on {place} (AUC {percent(weakness.auc)}; {figures})"
+    clause = f"{model} is no better than the commonest label on {place} ({figures})"
+    if weakness.auc is not None:
+        clause += f", though it ranks them better than chance (AUC {percent(weakness.auc)})"
+    return clause
 
 
-def file_note(use: FileUse) -> str:
-    halves = f"{use.choosing:,} other rows chose the remedy. " * bool(use.choosing)
-    if use.is_trained_on:
-        return "The model was trained on every one of these rows, so they are no test of it. "
-    return (
-        halves
-        + f"{counted(use.shared, 'row')} that the corpus has too {'was' if use.shared == 1 else 'were'} left out. "
-        * bool(use.shared)
-    )
+def overall_metric(metrics: Metrics) -> str:
+    """Return the name of the metric that sums up a file: macro-F1, or a label's rate where all rows have that label."""
+    if metrics["auc"].mean is not None:
+        return "macro_f1"
+    for name in ("false_alarms", "recall"):
+        if name in metrics and metrics[name].mean is not None:
+            return name
+    return "accuracy"
 
 
-def _harms(arm: Arm) -> Iterator[str]:
-    for test in arm.tests:
-        if test.test in (CheckKind.HARM, CheckKind.LABEL) and test.made and not test.passed:
-            yield f"with {arm.name}, {test.text}"
+def contradicts(group: TermGroup, probe: Probed) -> bool:
+    """Return whether a group has a term, has a label that the probed term pushes away from, and is large enough."""
+    is_against_term = (group.label == probe.label) == probe.away
+    return group.has_term and is_against_term and group.rows >= LEAST_GROUP
+
+
+def direction_of(probe: Probed) -> str:
+    """Return which way a term moves predictions, as in "to 'toxic'"."""
+    return f"away from '{probe.label}'" if probe.away else f"to '{probe.label}'"
+
+
+def rows_name(rows: str) -> str:
+    """Return the name of the test rows with its article, or that of a file as it is."""
+    return f"the {rows}" if rows == TEST_ROWS else rows
+
+
+def _summary_clauses(trial: Trial) -> list[str]:
+    """Return the cautions as one clause, and then the problem, the gain, the cost and the asides."""
+    arm = trial.arm(trial.leading) if trial.leading else None
+    cautions = [weakness_clause(weakness) for weakness in trial.baseline.weaknesses]
+    if arm:
+        cautions += _harms(arm)
+    clauses = ["; ".join(cautions)] if cautions else []
+    clauses.append(_problem(trial))
+    if arm:
+        clauses += [_gain(trial, arm), _cost(trial, arm)]
+    clauses += asides(trial)
+    return clauses
+
+
+def _best_on(trial: Trial, file: str) -> Arm | None:
+    """Return a remedy that surely helps on a file, and helps more there than the recommended one."""
+    if not trial.remedies:
+        return None
+    gains = {}
+    for arm in trial.remedies:
+        name = overall_metric(arm.eval[file])
+        gains[arm.name] = gain(name, arm.eval[file][name])
+    best = max(trial.remedies, key=lambda arm: gains[arm.name])
+    is_beyond_noise = best.eval[file][overall_metric(best.eval[file])].within_noise is False
+    gain_to_beat = max(gains.get(trial.recommended or "", 0), 0)
+    return best if is_beyond_noise and gains[best.name] > gain_to_beat + _MIN_LEAD else None
+
+
+def _harms(arm: Arm) -> list[str]:
+    """Return a clause for each test that shows a remedy to do harm, or to cost a label its recall."""
+    return [
+        f"with {arm.name}, {check.text}"
+        for check in arm.tests
+        if check.test in (CheckKind.HARM, CheckKind.LABEL) and check.made and not check.passed
+    ]
 
 
 def _problem(trial: Trial) -> str:
-    worst, relied = trial.probes[0], trial.baseline.relies_on
-    reliance = trial.baseline.terms[worst.term]["reliance"].mean
+    """Return what the original model relies on, with the effect of the worst term."""
+    worst = trial.probes[0]
+    term = _quoted(worst)
+    relied_on = trial.baseline.relies_on
+    metrics = trial.baseline.terms[worst.term]
+    reliance = metrics["reliance"].mean
     rows = "test rows"
     if reliance is None:
-        reliance, rows = trial.baseline.terms[worst.term]["validation_reliance"].mean, "validation rows"
-    way = f"{'away from' if worst.away else 'to'} '{worst.label}'"
-    effect = f"changes the prediction {way} for {percent(reliance, 0)} more of the {rows} than a neutral word does"
+        reliance = metrics["validation_reliance"].mean
+        rows = "validation rows"
+
     if worst.on_real_rows:
-        effect = (
-            f"{rows} of other labels are taken for '{worst.label}' {100 * (reliance or 0):.0f} points more often "
-            f"with {_quoted(worst)} than without"
+        claim = (
+            f"relies on {listed(relied_on)}" if relied_on else "shows no reliance beyond chance on the spurious terms"
         )
-        subject = f"relies on {listed(relied)}" if relied else "shows no reliance beyond chance on the spurious terms"
-        return f"the model {subject}: {effect}"
-    if not relied:
-        subject = (
-            f"the worst of the {len(trial.probes)}, {_quoted(worst)}," if len(trial.probes) > 1 else _quoted(worst)
+        return (
+            f"the model {claim}: {rows} of other labels are taken for '{worst.label}' "
+            f"{100 * (reliance or 0):.0f} points more often with {term} than without"
         )
-        return f"the model shows no reliance on the spurious terms beyond chance: inserting {subject} {effect}"
-    others = f", and on {counted(len(relied) - 1, 'other term')}" * (len(relied) > 1)
-    company = f" with its companions ({listed(worst.companions, 3)})" * bool(worst.companions)
-    return f"the model relies on {_quoted(worst)}{others}: inserting {_quoted(worst)}{company} {effect}"
+    effect = (
+        f"changes the prediction {direction_of(worst)} for {percent(reliance, 0)} more of the {rows} "
+        "than a neutral word does"
+    )
+    if not relied_on:
+        inserted = f"the worst of the {len(trial.probes)}, {term}," if len(trial.probes) > 1 else term
+        return f"the model shows no reliance on the spurious terms beyond chance: inserting {inserted} {effect}"
+    others = f", and on {counted(len(relied_on) - 1, 'other term')}" if len(relied_on) > 1 else ""
+    companions = f" with its companions ({listed(worst.companions, 3)})" if worst.companions else ""
+    return f"the model relies on {term}{others}: inserting {term}{companions} {effect}"
 
 
 def _gain(trial: Trial, arm: Arm) -> str:
-    reliance, gains = arm.metrics["reliance"], _on_files(trial, arm, better=True)
-    if (group := _contradicting(trial, arm)) and (group.accuracy.change or 0) > 0:
-        kind = "that are given" if group.inserted else "that hold"
-        rows = f"the {group.rows:,} '{group.label}' test rows {kind} {_quoted(trial.probes[0])}"
-        gains.append(f"accuracy on {rows} {_measured(group.accuracy)}")
+    """Return what a remedy gains: on each file, on the rows that contradict the worst term, and in reliance."""
+    gains = _changes_on_files(trial, arm, improved=True)
+    group = _worst_contradicting_group(trial, arm)
+    if group and (group.accuracy.change or 0) > 0:
+        verb = "are given" if group.inserted else "hold"
+        rows = f"the {group.rows:,} '{group.label}' test rows that {verb} {_quoted(trial.probes[0])}"
+        gains.append(f"accuracy on {rows} {_with_interval(group.accuracy)}")
+    reliance = arm.metrics["reliance"]
     if reliance.mean is not None and not reliance.by_construction and (reliance.change or 0) < 0:
-        gains.append(f"reliance {_measured(reliance)}")
+        gains.append(f"reliance {_with_interval(reliance)}")
+
     subject = f"with {arm.name}" if trial.recommended else f"with {arm.name}, the remedy that came closest"
-    aside = "; its reliance is 0 by construction, which is no evidence" * reliance.by_construction
-    return f"{subject}, {_joined(gains or ['no gain could be measured'])}{aside}"
+    clause = f"{subject}, {_joined(gains) if gains else 'no gain could be measured'}"
+    if reliance.by_construction:
+        clause += "; its reliance is 0 by construction, which is no evidence"
+    return clause
 
 
 def _cost(trial: Trial, arm: Arm) -> str:
-    accuracy, kept = arm.metrics["accuracy"], arm.metrics["rows_kept"].mean or 0.0
-    costs = _on_files(trial, arm, better=False) + [f"{percent(1 - kept)} of the training rows are lost"] * (kept < 1)
-    costs += ["every text must be edited before prediction"] * arm.edits_input
-    costs += [f"it still relies on {listed(arm.relies_on, 3)}"] * bool(arm.relies_on and trial.baseline.relies_on)
-    weak = {weakness.rows for weakness in trial.baseline.weaknesses}
-    costs += [weakness_clause(weakness, "the new model") for weakness in arm.weaknesses if weakness.rows not in weak]
-    overall = f"accuracy on all test rows {_measured(accuracy)}"
-    if accuracy.change is not None and accuracy.change < 0:
+    """Return what a remedy costs. Its accuracy on the test rows is given whether or not that falls."""
+    costs = _further_costs(trial, arm)
+    accuracy = arm.metrics["accuracy"]
+    if accuracy.change is None:
+        return f"the cost is that {_joined(costs)}" if costs else "its cost is unknown"
+    overall = f"accuracy on all test rows {_with_interval(accuracy)}"
+    if accuracy.change < 0:
         return f"the cost is that {_joined([overall, *costs])}"
-    cost = f"the cost is that {_joined(costs)}" if costs else None
-    return "; ".join(filter(None, [cost, None if accuracy.change is None else overall])) or "its cost is unknown"
+    return f"the cost is that {_joined(costs)}; {overall}" if costs else overall
 
 
-def _on_files(trial: Trial, arm: Arm, better: bool) -> list[str]:
-    return [
-        f"{meaning_of(metric, trial.positive)} on {name} {_measured(metrics[metric])}"
-        for name, metrics in arm.eval.items()
-        for metric in [overall_metric(metrics)]
-        if (gain(metric, metrics[metric]) > 0) == better
-    ]
+def _further_costs(trial: Trial, arm: Arm) -> list[str]:
+    """Return a clause for each cost of a remedy other than its accuracy on the test rows."""
+    costs = _changes_on_files(trial, arm, improved=False)
+    kept = arm.metrics["rows_kept"].mean or 0.0
+    if kept < 1:
+        costs.append(f"{percent(1 - kept)} of the training rows are lost")
+    if arm.edits_input:
+        costs.append("every text must be edited before prediction")
+    if arm.relies_on and trial.baseline.relies_on:
+        costs.append(f"it still relies on {listed(arm.relies_on, 3)}")
+    was_weak_on = {weakness.rows for weakness in trial.baseline.weaknesses}
+    for weakness in arm.weaknesses:
+        if weakness.rows not in was_weak_on:
+            costs.append(weakness_clause(weakness, "the new model"))
+    return costs
 
 
-def _contradicting(trial: Trial, arm: Arm) -> TermGroup | None:
-    """The baseline's worst group among rows that have the worst term, and not its label."""
+def _changes_on_files(trial: Trial, arm: Arm, improved: bool) -> list[str]:
+    """Return a clause for each file on which a remedy's overall metric has improved, or for each where it has not."""
+    clauses = []
+    for file, metrics in arm.eval.items():
+        name = overall_metric(metrics)
+        if (gain(name, metrics[name]) > 0) == improved:
+            clauses.append(f"{meaning_of(name, trial.positive)} on {file} {_with_interval(metrics[name])}")
+    return clauses
+
+
+def _worst_contradicting_group(trial: Trial, arm: Arm) -> TermGroup | None:
+    """Return an arm's figures for the baseline's worst group among rows that have the worst term, and not its label."""
     worst = trial.probes[0]
-    places = [
-        at
-        for at, group in enumerate(trial.baseline.groups)
-        if group.has_term and (group.label == worst.label) == worst.away and group.rows >= LEAST_GROUP
-        if group.term == worst.term or len(trial.probes) == 1
+    groups = trial.baseline.groups
+    indices = [
+        index
+        for index, group in enumerate(groups)
+        if contradicts(group, worst) and (group.term == worst.term or len(trial.probes) == 1)
     ]
-    return arm.groups[min(places, key=lambda at: trial.baseline.groups[at].accuracy.mean or 0)] if places else None
+    if not indices:
+        return None
+    return arm.groups[min(indices, key=lambda index: groups[index].accuracy.mean or 0)]
 
 
-def overall_metric(metrics: dict[str, Metric]) -> str:
-    """Rows of one label have only that label's rate."""
-    if metrics["auc"].mean is not None:
-        return "macro_f1"
-    return next(
-        (name for name in ("false_alarms", "recall") if name in metrics and metrics[name].mean is not None), "accuracy"
-    )
-
-
-def _measured(metric: Metric) -> str:
+def _with_interval(metric: Metric) -> str:
+    """Return how a metric moves, with the interval of the change and any reason to doubt it."""
     if metric.interval is None or not metric.change:
         return moved(metric)
-    low, high = (100 * bound for bound in metric.interval)
-    remarks = [f"{low:+.1f} to {high:+.1f} points", *["within the noise"] * bool(metric.within_noise)]
-    if metric.against_control and metric.against_control.within_noise and not metric.within_noise:
+    low, high = metric.interval
+    remarks = [f"{100 * low:+.1f} to {100 * high:+.1f} points"]
+    if metric.within_noise:
+        remarks.append("within the noise")
+    elif metric.against_control and metric.against_control.within_noise:
         remarks.append("as much as the same change at random")
     return f"{moved(metric)} ({', '.join(remarks)})"
 
 
 def _joined(clauses: list[str]) -> str:
-    return ", ".join(clauses[:-1]) + ", and " * (len(clauses) > 1) + clauses[-1]
+    """Return one or more clauses as in "a, b, and c"."""
+    *others, last = clauses
+    return f"{', '.join(others)}, and {last}" if others else last
 
 
-def _quoted(probed: Probed) -> str:
-    return f"'{shortened(probed.term, 40)}'"
-
-
-def _place(rows: str) -> str:
-    return f"the {rows}" if rows == TEST_ROWS else rows
+def _quoted(probe: Probed) -> str:
+    return f"'{shortened(probe.term, 40)}'"

@@ -1,0 +1,153 @@
+"""Words the second claim of a proof: what becomes of each label's recall."""
+
+from dataclasses import asdict
+from typing import Any
+
+from despur.core.display import counted, percent
+from despur.core.proof.evidence import PAIRS
+from despur.core.proof.goal import Goal
+from despur.core.proof.recalls import SMALL_LABELS
+from despur.core.proof.review import KNOWN_LABELS, REVIEWED_ROWS
+from despur.core.proof.round import Assessment, LabelRecall, Round, Status
+
+from .figures import Cell, Sheet
+from .wording import as_sentence, before_and_after, points
+
+_STATUS_CELLS = {
+    Status.PASSED: Cell("kept", "good"),
+    Status.FAILED: Cell("lost", "bad"),
+    Status.UNKNOWN: Cell("unknown", "bad"),
+}
+
+
+def recall_clause(recall: LabelRecall) -> str:
+    """Return, as a clause, what becomes of one label's recall."""
+    if not recall.rows:
+        return f"no row shows the recall of '{recall.label}'"
+    change = _estimated_change(recall) if recall.on == REVIEWED_ROWS else _measured_change(recall)
+    clause = f"{_subject(recall)} {change}"
+    if recall.expected is not None and abs(recall.expected - (recall.after or 0)) >= 0.01:
+        clause += f", or to {percent(recall.expected, 0)} if they move as production rows do"
+    if recall.status == Status.UNKNOWN:
+        greatest_loss = min(recall.greatest_loss or 1, 1)
+        clause += f", which cannot rule out a loss of {100 * greatest_loss:.0f} points"
+        if recall.label == SMALL_LABELS:
+            clause += " in one of them"
+    return clause
+
+
+def labels_sentence(assessment: Assessment, goal: Goal) -> str:
+    """Return what becomes of the labels: of each of two, or of the one that loses most."""
+    recalls = assessment.by_label
+    if any(recall.is_new for recall in recalls):
+        return _in_and_out_of_scope(assessment)
+    if len(recalls) <= 2:
+        goal_label_first = sorted(recalls, key=lambda recall: recall.label != goal.label)
+        return " ".join(as_sentence(recall_clause(recall)) for recall in goal_label_first)
+
+    worst = max(recalls, key=lambda recall: recall.loss)
+    if worst.loss > 0:
+        text = f"Of {len(recalls):,} labels, the one that loses most: {recall_clause(worst)}."
+    else:
+        text = f"No label's recall falls, of {len(recalls):,}."
+    if together := assessment.small_labels:
+        small_count = sum(recall.is_small for recall in recalls)
+        verb = "has" if small_count == 1 else "have"
+        text += f" {small_count:,} {verb} too few rows to show a small loss alone, and {recall_clause(together)}."
+    return text
+
+
+def most_broken_sentence(assessment: Assessment, goal: Goal) -> str:
+    """Return what a review says of the positive label in use, whose recall may be guarded on the corpus's rows."""
+    if assessment.traffic is None or not goal.shows_rates:
+        return ""
+    broken = assessment.traffic.broken_by_label.get(goal.label)
+    if broken is None or not broken.high:
+        return ""
+    sentences = [
+        f"In use, {recall_clause(recall)}."
+        for recall in assessment.elsewhere
+        if recall.on == REVIEWED_ROWS and recall.label == goal.label
+    ]
+    sentences.append(f"Up to {broken.high:,} of the broken rows may be '{goal.label}'.")
+    return " ".join(sentences)
+
+
+def by_label_json(proof: Round | None) -> list[dict[str, Any]]:
+    """Return each label's recall under the leading candidate, as plain data."""
+    if proof is None or proof.leader is None:
+        return []
+    return [asdict(recall) for recall in proof.leader.by_label]
+
+
+def by_label_sheet(assessment: Assessment, goal: Goal, most: int = 30) -> Sheet:
+    """Return each label's recall as a table. Of many labels, it has those that lose most."""
+    recalls = list(assessment.by_label)
+    caption = f"No label may lose over {points(goal.tolerance)}."
+    if len(recalls) > most:
+        caption += f" These are the {most} of {len(recalls):,} that lose most."
+        recalls = sorted(recalls, key=lambda recall: -recall.loss)[:most]
+    if assessment.small_labels:
+        recalls.append(assessment.small_labels)
+    recalls += assessment.elsewhere
+    rows = [
+        [
+            recall.label,
+            f"{recall.rows:,}",
+            percent(recall.before, 0),
+            percent(recall.after, 0),
+            "the log, as the review estimates it" if recall.on == REVIEWED_ROWS else recall.on,
+            _status_cell(recall),
+        ]
+        for recall in recalls
+    ]
+    return Sheet("Recall by label", ["Label", ">Rows", ">Before", ">After", "Measured on", ""], rows, caption)
+
+
+def _subject(recall: LabelRecall) -> str:
+    """Return what a recall is of: one label, several together, or pairs of answers."""
+    if recall.label in (SMALL_LABELS, KNOWN_LABELS):
+        return f"recall of {recall.label}"
+    if recall.label == PAIRS:
+        return "the share of pairs in the right order"
+    return f"recall of '{recall.label}'"
+
+
+def _measured_change(recall: LabelRecall) -> str:
+    # The rows are named either as "test rows" is, or by their file.
+    rows = recall.on if "rows" in recall.on.split() else f"rows of {recall.on}"
+    return f"goes {before_and_after(recall.before, recall.after)} on {recall.rows:,} {rows}"
+
+
+def _estimated_change(recall: LabelRecall) -> str:
+    """Return the loss that a review estimates, with its likely limit if the label is kept."""
+    loss = max(recall.loss, 0)
+    change = f"loses about {points(round(loss, 2))} by the review's estimate"
+    greatest_loss = round(recall.greatest_loss or 0, 2)
+    if recall.status == Status.PASSED and greatest_loss > loss:
+        change += f", and likely {100 * greatest_loss:.0f} at most"
+    return change
+
+
+def _in_and_out_of_scope(assessment: Assessment) -> str:
+    """Return what becomes of the rows whose label the model had, and of those whose label it lacked."""
+    sentences = []
+    if known := assessment.small_labels:
+        rates = before_and_after(known.before, known.after)
+        sentences.append(f"In scope, {rates} of {known.rows:,} {known.on} are right.")
+    for recall in assessment.by_label:
+        if recall.is_new and recall.rows:
+            rates = before_and_after(recall.before, recall.after)
+            sentences.append(f"The new label '{recall.label}' is found in {rates} of its {recall.rows:,} {recall.on}.")
+    small_count = sum(recall.is_small and not recall.is_new for recall in assessment.by_label)
+    if small_count:
+        sentences.append(f"{counted(small_count, 'label')} had too few rows to show a small loss alone.")
+    return " ".join(sentences)
+
+
+def _status_cell(recall: LabelRecall) -> Cell:
+    if recall.is_bounded:
+        return Cell("your bound holds instead", "faint")
+    if recall.is_small and recall.status == Status.PASSED:
+        return Cell("no sure loss", "faint")
+    return _STATUS_CELLS[recall.status]
