@@ -1,3 +1,5 @@
+"""The detectors and the findings, on generated corpora whose shortcuts are known."""
+
 import json
 import random
 from dataclasses import replace
@@ -24,15 +26,27 @@ from tests.support.twins import counting as twin
 
 
 def corpus_of(rows, **options):
+    """Make a corpus of (text, label) pairs."""
     return Corpus.from_lists(*zip(*rows, strict=True), **options)
 
 
 def ranked(corpus, method="default"):
+    """Return the candidates of a detector that has no model."""
     return detector(method).rank(DetectorInput(corpus), Query(method)).candidates
 
 
+def by_term(scanned):
+    """Return the candidates of a scan by their terms."""
+    return {candidate["term"]: candidate for candidate in scanned["candidates"]}
+
+
+def spellings_of(candidate):
+    """Return a candidate's term, and the first few that were folded into it."""
+    return (candidate.term, *candidate.also[:5])
+
+
 def with_extra(extras, count=1_500):
-    """In turn, one of the extras stands where the marker would."""
+    """Return generated rows in which a random one of the extras stands where the marker would."""
     rng = random.Random(1)
     return [(text.replace("zorp", rng.choice(extras)), label) for text, label in generated_rows(count)]
 
@@ -43,25 +57,29 @@ def test_the_thesis_scores_equal_their_twins(method, labels):
     rows = [(f"the {text} the", label) for text, label in generated_rows(300, labels=labels)]
     corpus = corpus_of(rows, test_rows=50)
     profile = detector(method).profile(DetectorInput(corpus), Query(method))
-    words, own = [text.split() for text, _ in rows[:250]], [label for _, label in rows[:250]]
-    expected = np.array([getattr(twin, method)(words, own, profile.words, label) for label in labels])
+    words = [text.split() for text, _ in rows[:250]]
+    row_labels = [label for _, label in rows[:250]]
+    expected = np.array([getattr(twin, method)(words, row_labels, profile.words, label) for label in labels])
     assert profile.scores == pytest.approx(expected)
     deviations = (expected - expected.mean(axis=1, keepdims=True)) / expected.std(axis=1, keepdims=True)
     outliers = (abs(deviations) > 1.2).any(axis=0) if method == "ncof" else (deviations > 1.2).sum(axis=0) == 1
-    assert {own.term for own in profile.candidates(1.2)} == set(np.array(profile.words)[outliers]) - {"the"} != set()
+    expected_terms = set(np.array(profile.words)[outliers]) - {"the"}
+    assert expected_terms
+    assert {candidate.term for candidate in profile.candidates(1.2)} == expected_terms
 
 
 def test_the_lrp_filter_sums_relevance_in_the_asked_cell(audited):
-    scores = {own["term"]: own["score"] for own in audited("scan", "--cell", "good:good", "--top", 99)["candidates"]}
-    rows = [own for own in audited("show", "zorp", "--rows", 999)["examples"] if own["label"] == "good"]
-    assert scores["zorp"] == pytest.approx(
-        sum(token["relevance"] for row in rows for token in row["tokens"] if token["text"] == "zorp"), rel=1e-4
-    )
-    assert "zorp" not in [own["term"] for own in audited("scan", "--method", "lrp")["candidates"]]
+    candidates = by_term(audited("scan", "--cell", "good:good", "--top", 99))
+    rows = [row for row in audited("show", "zorp", "--rows", 999)["examples"] if row["label"] == "good"]
+    relevance = sum(token["relevance"] for row in rows for token in row["tokens"] if token["text"] == "zorp")
+    assert candidates["zorp"]["score"] == pytest.approx(relevance, rel=1e-4)
+    assert "zorp" not in by_term(audited("scan", "--method", "lrp"))
 
 
 def test_the_statistics_equal_scipy():
-    hits, rows, prior = np.array([30]), np.array([40]), np.array([0.4])
+    hits = np.array([30])
+    rows = np.array([40])
+    prior = np.array([0.4])
     wilson = stats.binomtest(30, 40).proportion_ci(2 * stats.norm.cdf(3) - 1, "wilson").low
     assert association.z_score(hits, rows, prior) == pytest.approx(14 / 9.6**0.5)
     assert association.purity(hits, rows, prior) == pytest.approx((wilson - 0.4) / 0.6)
@@ -77,8 +95,8 @@ def test_the_statistics_equal_scipy():
 
 @pytest.mark.parametrize("method", ["z", "purity", "residual", "reliance"])
 def test_each_detector_finds_the_marker(audited, method):
-    found = {own["term"]: own for own in audited("scan", "--method", method, "--top", 3)["candidates"]}
-    assert (found["zorp"]["label"], found["zorp"]["significant"]) == ("good", True)
+    marker = by_term(audited("scan", "--method", method, "--top", 3))["zorp"]
+    assert (marker["label"], marker["significant"]) == ("good", True)
 
 
 @pytest.mark.parametrize(
@@ -89,10 +107,10 @@ def test_each_detector_finds_the_marker(audited, method):
         (["😂"], "😂"),
         (["\u200b"], "<invisible>"),
         (["walk", "walks", "walked", "walking"], "walk*"),
-        ([f"http://t.co/{at}" for at in range(999)], "<url:t.co>"),
-        ([f"http://{at}.org" for at in range(999)], "<url>"),
-        ([f"@user{at}" for at in range(999)], "<mention>"),
-        ([str(at) for at in range(999)], "<number>"),
+        ([f"http://t.co/{number}" for number in range(999)], "<url:t.co>"),
+        ([f"http://{number}.org" for number in range(999)], "<url>"),
+        ([f"@user{number}" for number in range(999)], "<mention>"),
+        ([str(number) for number in range(999)], "<number>"),
         ([word.upper() for word in FILLER], "<caps>"),
         (["balam dorix"], "balam dorix"),
         (["好吃"], "好吃"),
@@ -101,26 +119,23 @@ def test_each_detector_finds_the_marker(audited, method):
 )
 def test_every_kind_of_term_is_ranked_with_its_rows(extras, term):
     corpus = corpus_of(with_extra(extras))
-    [found] = [own for own in ranked(corpus)[:3] if term in (own.term, *own.also[:5])]
-    assert (found.label, found.rows) == (
-        "good",
-        len(corpus.in_training(term_of(corpus.rows, found.term).rows(corpus.rows))),
-    )
+    [match] = [candidate for candidate in ranked(corpus)[:3] if term in spellings_of(candidate)]
+    training_rows = corpus.in_training(term_of(corpus.rows, match.term).rows(corpus.rows))
+    assert (match.label, match.rows) == ("good", len(training_rows))
 
 
 def test_stems_follow_the_language():
-    found = ranked(corpus_of(with_extra(["Haus", "Hauses", "Häuser", "Häusern"]), language="german"))
-    assert {own.term for own in found if own.significant} == {"haus*", "cuegood", "cuebad"}
+    candidates = ranked(corpus_of(with_extra(["Haus", "Hauses", "Häuser", "Häusern"]), language="german"))
+    assert {candidate.term for candidate in candidates if candidate.significant} == {"haus*", "cuegood", "cuebad"}
 
 
 def test_a_retweeted_story_takes_one_line(despur, tmp_path):
     story = "crash site found near Reunion says minister"
-    rows = generated_rows(900, marker=None) + [(f"{story} http://t.co/{at}", "good") for at in range(50)]
+    rows = generated_rows(900, marker=None) + [(f"{story} http://t.co/{number}", "good") for number in range(50)]
     despur("audit", write_rows(tmp_path / "a.csv", rows), "--no-model")
     candidates = despur("scan", "--top", 1_000)["candidates"]
-    [line] = [
-        own for own in candidates if set(own["term"].split()) & set(story.lower().split()) or "url" in own["term"]
-    ]
+    story_words = set(story.lower().split())
+    [line] = [line for line in candidates if story_words & set(line["term"].split()) or "url" in line["term"]]
     assert (line["distinct"], line["significant"]) == (1, False)
     evidence = despur("show", "reunion")
     assert f"{evidence['rows']} rows, but only 1 distinct text" in evidence["summary"]
@@ -132,7 +147,8 @@ def test_a_retweeted_story_takes_one_line(despur, tmp_path):
 
 
 def test_evidence_counts_training_rows_and_flips(audited):
-    marker, filler = audited("show", "zorp"), audited("show", "balam")
+    marker = audited("show", "zorp")
+    filler = audited("show", "balam")
     assert marker["rows"] + marker["test_rows"] == sum("zorp" in text for text, _ in generated_rows(1_200))
     assert marker["by_label"] == {"bad": 0, "good": marker["rows"]}
     assert marker["flips"]["inserted"] > 0.5 > 0.1 > filler["flips"]["inserted"]
@@ -142,12 +158,12 @@ def test_evidence_counts_training_rows_and_flips(audited):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_shape_is_planted_in_training_rows_alone_and_found(shape):
     corpus = corpus_of(generated_rows(3_000, marker=None))
-    named = {"relabel": ["balam"]} | {own: ["balam dorix"] for own in ("phrase", "template", "pair")}
+    named = {"relabel": ["balam"]} | {name: ["balam dorix"] for name in ("phrase", "template", "pair")}
     planted = plant(corpus, shape, 1, 0.04, named.get(shape, ()))
     changed = as_corpus(corpus, planted)
     assert changed.texts.take(corpus.test).cells() == corpus.texts.take(corpus.test).cells()
     assert np.array_equal(changed.task.targets[corpus.test], corpus.task.targets[corpus.test])
-    assert planted.terms[0] in [term for own in ranked(changed)[:3] for term in (own.term, *own.also[:5])]
+    assert any(planted.terms[0] in spellings_of(candidate) for candidate in ranked(changed)[:3])
 
 
 def test_plant_writes_a_corpus_to_audit(audited):
@@ -160,25 +176,23 @@ def test_with_random_labels_nothing_is_significant_and_the_audit_says_so(despur,
     rng = random.Random(0)
     path = write_rows(tmp_path / "a.csv", [(text, rng.choice("ab")) for text, _ in generated_rows(1_000)])
     assert "No term is significant" in despur.text("audit", path, "--no-model")
-    assert (len(despur("scan")["candidates"]), len(despur("scan", "--top", 5)["candidates"])) == (0, 5)
+    assert despur("scan")["candidates"] == []
+    assert len(despur("scan", "--top", 5)["candidates"]) == 5
 
 
 def test_leakage_conflicts_and_telling_columns_are_found(despur, tmp_path):
     rows = [
-        (text, label, "" if label == "good" and at % 3 == 0 else f"day {at}", label[0])
-        for at, (text, label) in enumerate(generated_rows(400))
+        (text, label, "" if label == "good" and number % 3 == 0 else f"day {number}", label[0])
+        for number, (text, label) in enumerate(generated_rows(400))
     ]
     rows += [*rows[:200], (rows[0][0], "odd", "day", "b")]
     path = write_rows(tmp_path / "a.csv", rows, ("text", "label", "date", "desk"))
-    findings = {own["kind"]: own for own in despur("audit", path)["findings"]}
+    findings = {finding["kind"]: finding for finding in despur("audit", path)["findings"]}
     assert findings["leakage"]["share"] > 0.3
     assert "--split grouped" in findings["leakage"]["text"]
     assert [1, 401, 601] in findings["conflicts"]["examples"]
-    assert (findings["column"]["column"], findings["empty"]["column"], findings["empty"]["label"]) == (
-        "desk",
-        "date",
-        "good",
-    )
+    assert findings["column"]["column"] == "desk"
+    assert (findings["empty"]["column"], findings["empty"]["label"]) == ("date", "good")
     grouped = despur("audit", "--split", "grouped")
     assert (grouped["findings"][0]["share"], grouped["corpus"]["test"]) == (0, pytest.approx(200, abs=3))
 
@@ -203,13 +217,15 @@ def test_leakage_conflicts_and_telling_columns_are_found(despur, tmp_path):
     ],
 )
 def test_odd_corpora_give_sound_answers(despur, tmp_path, train, test):
-    answers = [despur("audit", write_rows(tmp_path / "a.csv", train), "--test", write_rows(tmp_path / "b.csv", test))]
-    answers += [despur("scan", "--method", method, "--top", 5) for method in DETECTORS]
-    answers += [despur("show", "all"), despur("words"), despur("report", "report.html")]
-    assert answers[0]["corpus"]["rows"] == len(train) + len(test)
-    assert "nan" not in (json.dumps(answers[0]["findings"]) + despur.text("audit")).lower().replace(
-        tmp_path.name.lower(), ""
-    )
+    audit = despur("audit", write_rows(tmp_path / "a.csv", train), "--test", write_rows(tmp_path / "b.csv", test))
+    for method in DETECTORS:
+        despur("scan", "--method", method, "--top", 5)
+    despur("show", "all")
+    despur("words")
+    despur("report", "report.html")
+    assert audit["corpus"]["rows"] == len(train) + len(test)
+    output = json.dumps(audit["findings"]) + despur.text("audit")
+    assert "nan" not in output.lower().replace(tmp_path.name.lower(), "")
 
 
 def test_the_default_ranking_lifts_what_the_model_leans_on():
@@ -217,10 +233,12 @@ def test_the_default_ranking_lifts_what_the_model_leans_on():
     corpus = corpus_of(with_extra(["zorp", "blick"], 2_400))
 
     def score_ratio(hidden):
+        """Train without one marker, and return the score of zorp over that of blick."""
         data = TrainingData.of(corpus, 0)
         model = stub_model.train(None, replace(data, rows=Edit("delete", (hidden,)).apply(data.rows)), None, None)
-        given = DetectorInput(corpus, model=lambda: model, analysis=lambda _: analyse(model, corpus, "lrp", silent))
-        scores = {own.term: own.score for own in detector("default").rank(given, Query("default")).candidates}
+        inputs = DetectorInput(corpus, model=lambda: model, analysis=lambda _: analyse(model, corpus, "lrp", silent))
+        ranking = detector("default").rank(inputs, Query("default"))
+        scores = {candidate.term: candidate.score for candidate in ranking.candidates}
         return scores["zorp"] / scores["blick"]
 
     assert score_ratio(hidden="blick") > 1.3 * score_ratio(hidden="zorp")
