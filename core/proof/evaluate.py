@@ -17,14 +17,13 @@ from .metrics.scored_sets import beats
 from .recalls import recalls_of
 from .review import REVIEWED_ROWS, ReviewedSample
 from .round import Assessment, Reason, Round, Status
+from .shortcuts.allowance import LARGE_RELIANCE
 
 # The chance that any of the candidates passes for a gain though none is better. Many runs have nothing to gain, and
 # every one of those that passes is a false verdict.
 LUCK_OF_A_GAIN = 0.03
 # A live model that is wrong on no more than this share of the production rows has nothing to fix, unless that is shown.
 _FEW_ERRORS = 0.02
-# Reliance that must be ruled out before a model is called free of a term.
-_LARGE_RELIANCE = 0.1
 # Reliance cannot be measured on fewer held-out rows than this.
 _LEAST_FREE_ROWS = 10
 # On fewer held-out rows than this, no model could show that it beats chance.
@@ -241,7 +240,7 @@ def _unless_reliance_is_shown(
     if any(_is_surely_relied_on(term) for term in probed):
         return None
     doubtful = [term for term in probed if (term.reliance or 0) > term.allowance]
-    doubtful += [term for term in probed if term.leans and (term.reliance or 0) + term.margin > _LARGE_RELIANCE]
+    doubtful += [term for term in probed if term.leans and (term.reliance or 0) + term.margin > LARGE_RELIANCE]
     if doubtful:
         return _Finding(Reason.RELIANCE_IN_DOUBT, doubtful[0])
     return _Finding(Reason.NO_RELIANCE)

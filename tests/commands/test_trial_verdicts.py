@@ -54,6 +54,35 @@ def test_a_term_that_takes_rows_away_from_a_label_is_relied_on(marked):
     assert ("model", "zorp") in failures(cli)
 
 
+def with_zorp_in_all_but_art(count, seed, others_per_art_row):
+    """Return rows of four labels, where half the rows of three labels have the term."""
+    rng = random.Random(seed)
+    labels = ("art", *("money", "science", "sport") * others_per_art_row)
+    return [
+        (f"{text} zorp" if label != "art" and rng.random() < 0.5 else text, label)
+        for text, label in generated_rows(count, seed, labels, marker=None)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("model", "others_per_art_row", "outcome"),
+    [("svm", 1, "repair"), ("cnn", 1, "repair"), ("cnn", 4, "repair"), ("svm", 4, "undecided")],
+)
+def test_a_term_in_all_labels_but_one_is_never_left(despur, tmp_path, model, others_per_art_row, outcome):
+    """Where art is rare, few validation rows can leave it, and the term also leans to another label by luck."""
+    rows = with_zorp_in_all_but_art(3_000, 3, others_per_art_row)
+    despur("audit", write_rows(tmp_path / "a.csv", rows), "--model", model)
+    despur("mark", "zorp")
+    trial = despur("trial", "--remedy", "delete", *QUICK)
+
+    art = [text for text, _ in generated_rows(200, 99, ("art",), marker=None)]
+    was_art = said(despur, art, "baseline") == "art"
+    is_art = said(despur, [f"{text} zorp" for text in art], "baseline") == "art"
+    assert (~is_art[was_art]).mean() > 0.1
+    [probe] = trial["probes"]
+    assert (trial["outcome"], probe["label"], probe["away"]) == (outcome, "art", True)
+
+
 def test_one_member_of_a_set_is_not_hidden_by_the_others_and_check_agrees_with_the_trial(marked):
     cli = marked(generated_rows(1_200), f"<set:many={'|'.join(['zorp', *FILLER[:20]])}>")
     trial = cli("trial", "--remedy", "swap", "--remedy", "mask", *QUICK)

@@ -12,6 +12,8 @@ from .reactions import Direction, Reliance
 
 ALLOWED_FLIPS = 0.02
 """Reliance that is always allowed."""
+LARGE_RELIANCE = 0.1
+"""Reliance that must be ruled out before a model is called free of a term that its training labels follow."""
 # The most that is allowed for noise on top of that, so that few rows cannot excuse a real shortcut.
 _MOST_MARGIN = 0.03
 # A term that is measured on real rows, with it and without, is allowed so many times as much for noise.

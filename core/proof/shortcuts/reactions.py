@@ -1,6 +1,6 @@
 """How a model's predictions answer to probes, and the reliance that follows from that."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from .probes import Probe
 
 UNTRIED = -1
 """Stands for a prediction where a row is no part of a probe's test."""
-# A move away from a label is estimated only where at least so many rows could leave it.
+# In a search of every label, one with fewer rows that could leave it would often be the worst by luck alone.
 _LEAST_TO_LEAVE = 20
 # Fewer validation rows are filled up with training rows.
 _LEAST_VALIDATION_ROWS = 300
@@ -168,16 +168,17 @@ class Reliance:
         rows, _ = self._changes(probe, direction, self._reactions.after)
         return len(rows)
 
-    def estimates(self, probe: int, directions: Sequence[Direction]) -> Array:
+    def estimates(self, probe: int, directions: Sequence[Direction], taught: Collection[Direction] = ()) -> Array:
         """Return the reliance in each direction, as `of` does but without resampling.
 
-        It is 0 where no row can change, or too few can leave the label.
+        It is 0 where no row can change, or too few can leave the label. A direction that the training rows have
+        `taught` was not picked by luck, so there any number of rows counts.
         """
         reliances = np.zeros(len(directions))
         for number, direction in enumerate(directions):
             _, by_term = self._changes(probe, direction, self._reactions.after)
             _, by_neutral = self._changes(probe, direction, self._reactions.neutral)
-            least_rows = _LEAST_TO_LEAVE if direction.away else 1
+            least_rows = _LEAST_TO_LEAVE if direction.away and direction not in taught else 1
             if len(by_neutral) and len(by_term) >= least_rows:
                 reliances[number] = by_term.mean() - by_neutral.mean()
         return reliances

@@ -12,7 +12,7 @@ from despur.core.display import listed, percent
 from despur.core.proof.checks import Check, CheckKind, Probed
 from despur.core.proof.metrics.bootstrap import Draws, Resampler, deviations_for, mean_value, standard_error
 
-from .allowance import allowance, chance_reliance, directions_of, worst_by_chance
+from .allowance import LARGE_RELIANCE, allowance, chance_reliance, directions_of, taught_directions, worst_by_chance
 from .probes import Probe
 from .reactions import Direction, Reactions, Reliance
 
@@ -23,7 +23,7 @@ _STORED_COMPANIONS = 10
 
 
 class Measured(NamedTuple):
-    """One term's effect on one remedy, in the direction in which that is largest."""
+    """One term's effect on one remedy, in one direction."""
 
     direction: Direction
     seeds: list[Draws]
@@ -112,27 +112,49 @@ class Reliances:
     def _in_worst_direction(self, seeds: Sequence[Reliance], number: int) -> Measured:
         """Measure the reliance on one term in the direction in which the seeds together show most."""
         directions = self._directions[number]
-        totals = np.sum([seed.estimates(number, directions) for seed in seeds], axis=0)
-        worst = directions[int(totals.argmax())]
-        return Measured(worst, [seed.of(number, worst) for seed in seeds])
+        taught = taught_directions(self._probes[number])
+        totals = np.sum([seed.estimates(number, directions, taught) for seed in seeds], axis=0)
+        return _measure(seeds, number, directions[int(totals.argmax())])
 
-    def _probed(self, number: int, measured: Measured) -> Probed:
-        """Describe the original model's reliance on one term."""
+    def _probed(self, number: int, worst: Measured) -> Probed:
+        """Describe the original model's reliance on one term.
+
+        That is in its worst direction, unless it is within the allowance there and another direction is in doubt.
+        """
         probe = self._probes[number]
-        margin = self._margin(measured)
+        limit = allowance(probe, self._margin(worst), by_chance=0 if probe.leans else self._worst_by_chance)
+        measured = worst
+        if worst.value <= limit and not self._could_be_large(worst):
+            measured = self._in_doubtful_direction(number) or worst
         return Probed(
             term=probe.term,
             label=self._corpus.classes[measured.direction.label],
             leans=probe.leans,
             companions=list(probe.companions[:_STORED_COMPANIONS]),
-            allowance=allowance(probe, margin, by_chance=0 if probe.leans else self._worst_by_chance),
-            margin=margin,
+            allowance=limit,
+            margin=self._margin(measured),
             on_real_rows=probe.on_real_rows,
             away=measured.direction.away,
             reliance=mean_value(measured.seeds),
             member_of=probe.member_of,
             lookalikes=list(probe.lookalikes),
         )
+
+    def _in_doubtful_direction(self, number: int) -> Measured | None:
+        """Measure the original's reliance in a taught direction where the rows cannot rule out a large one, if any.
+
+        Many rows that do not come to one label say nothing of the few that could leave another.
+        """
+        seeds = self._by_seed(self._original)
+        for direction in taught_directions(self._probes[number]):
+            if direction in self._directions[number]:
+                measured = _measure(seeds, number, direction)
+                if self._could_be_large(measured):
+                    return measured
+        return None
+
+    def _could_be_large(self, measured: Measured) -> bool:
+        return measured.value + self._margin(measured) > LARGE_RELIANCE
 
     def _margin(self, measured: Measured) -> float:
         """Return half the interval of a reliance, allowing for the number of terms. Without any row, that is 1."""
@@ -203,6 +225,10 @@ class Reliances:
             f"inserting it{company} changes {percent(flips)} of {rows:,} predictions {way}, "
             f"and a neutral word {percent(neutral_flips)}"
         )
+
+
+def _measure(seeds: Sequence[Reliance], number: int, direction: Direction) -> Measured:
+    return Measured(direction, [seed.of(number, direction) for seed in seeds])
 
 
 def at_least_zero(draws: Draws) -> Draws:
