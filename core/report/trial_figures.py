@@ -27,6 +27,8 @@ from .wording import on_one_line
 
 # The metrics on the production rows that choose the remedy.
 _CHOICE_METRICS = ("accuracy", "macro_f1", "recall", "false_alarms")
+# The metrics on a file whose use was not recorded, as it was not by every release.
+_PLAIN_FILE_METRICS = ("accuracy", "macro_f1", "accuracy_with_terms", "worst_group")
 _LABEL_METRICS = ("f1", "auc", "recall", "precision")
 _FURTHER_METRICS = ("auc", "accuracy_without_terms", "relevance_share", "validation_reliance", "validation_macro_f1")
 # How many terms the table of reliance shows.
@@ -147,8 +149,7 @@ def _file_sheet(trial: Trial, file: str) -> Sheet:
     metrics = [arm.eval[file] for arm in trial.arms]
     use = next((use for use in trial.files if use.name == file), None)
     if use is None:
-        # Not every release recorded how a file was used.
-        return arms_sheet(trial, f"On {file}", metrics, [name for name in HEADLINE_METRICS if name != "reliance"])
+        return arms_sheet(trial, f"On {file}", metrics, _PLAIN_FILE_METRICS)
     caption = f"{counted(use.rows, 'row')}. {_file_note(use)}{positive_label_caption(trial.positive)}"
     return arms_sheet(trial, f"On {file}", metrics, ("macro_f1", "auc", *POSITIVE_LABEL_METRICS), caption)
 
