@@ -13,24 +13,32 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
 def tidy_label(label: str) -> str:
+    """Return a label with single spaces, and with a whole number such as `1.0` written as `1`."""
     label = " ".join(label.split())
     if _WITH_EXPONENT.fullmatch(label) and float(label).is_integer():
         return str(int(float(label)))
-    match = _WHOLE_NUMBER.fullmatch(label)
-    return match[1] or match[2] if match else label
+    if match := _WHOLE_NUMBER.fullmatch(label):
+        return match[1] or match[2]
+    return label
 
 
 def label_key(label: str) -> str:
-    return re.sub(r"(?<=\w)\.$", "", tidy_label(unicodedata.normalize("NFKC", label)).casefold())
+    """Return a key that all spellings of a label share. It ignores case, Unicode variants and a final full stop."""
+    folded = tidy_label(unicodedata.normalize("NFKC", label)).casefold()
+    return re.sub(r"(?<=\w)\.$", "", folded)
 
 
 def is_number(value: str) -> bool:
+    """Return whether a text is a number, with a decimal point or a decimal comma."""
     return bool(_NUMBER.fullmatch(value))
 
 
 def is_missing(value: Any) -> bool:
-    """None, NaN, NaT or pandas's NA. The last three are not equal to themselves."""
+    """Return whether a value is None, NaN, NaT or pandas's NA. The last three are not equal to themselves."""
     if isinstance(value, str):
         return False
-    same = value == value
-    return value is None or (not (isinstance(same, bool | np.bool_) and same) and np.ndim(same) == 0)
+    if value is None:
+        return True
+    comparison = value == value
+    equals_itself = isinstance(comparison, bool | np.bool_) and comparison
+    return not equals_itself and np.ndim(comparison) == 0

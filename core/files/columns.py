@@ -1,4 +1,4 @@
-"""Chooses the text and the label where a person would not hesitate."""
+"""Chooses the text and the label column where a person would not hesitate, and otherwise asks."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from despur.core.files import limits
 from .cells import is_number, label_key
 from .leaves import may_nest
 from .names import (
+    ALL_LABEL_NAMES,
+    ALL_TEXT_NAMES,
     INPUT_NAMES,
     LABEL_NAMES,
     PAIR_NAMES,
@@ -23,7 +25,32 @@ from .names import (
     mentions,
     plain,
 )
-from .table import FileTable
+from .table import SMALL_SAMPLE, FileTable
+
+# A column whose cells have more words than this on average can be chosen as the text, whatever its name.
+_LEAST_WORDS_OF_TEXT = 0.5
+# With more than this, it shows that the rows have a text, so that none is looked for inside their lists.
+_LEAST_WORDS_OF_PHRASES = 1.5
+# With more than this, it holds sentences, and rivals a wordier column.
+_LEAST_WORDS_OF_SENTENCES = 2.5
+# It does so only if it also has this share of that column's words.
+_RIVAL_SHARE = 0.25
+# Words are counted in this many characters of a cell.
+_COUNTED_CHARACTERS = 400
+# From Thai on, many of Unicode's scripts are written without spaces.
+_FIRST_UNSPACED_CHARACTER = "\u0e00"
+
+# A column repeats its values if at most this share of them are distinct. A few values get more room.
+_MOST_DISTINCT_SHARE = 0.5
+_MOST_DISTINCT_SHARE_OF_FEW = 0.75
+_FEW_VALUES = 40
+# In a table of no more rows than this, distinct numbers may be labels, and not row numbers.
+_FEW_ROWS = 10
+
+# The cells of each column that are profiled. A table with many columns gets a smaller sample.
+_PROFILED_CELLS = 3_000
+_PROFILED_CELLS_IF_WIDE = 200
+_WIDE_TABLE = 50
 
 
 class AmbiguousColumns(InputError):
@@ -32,40 +59,35 @@ class AmbiguousColumns(InputError):
 
 @dataclass(frozen=True)
 class _Profile:
+    """A sample of a column's filled cells."""
+
     name: str
     values: list[str]
 
     @cached_property
+    def distinct_count(self) -> int:
+        """The number of distinct values, however they are spelled."""
+        return len(set(map(label_key, self.values)))
+
+    @property
     def repeats(self) -> bool:
-        distinct = len(set(map(label_key, self.values)))
-        return distinct <= (0.75 * len(self.values) if len(self.values) < 40 else len(self.values) / 2)
+        """Whether the values recur, as labels do."""
+        share = _MOST_DISTINCT_SHARE_OF_FEW if len(self.values) < _FEW_VALUES else _MOST_DISTINCT_SHARE
+        return self.distinct_count <= share * len(self.values)
 
     @cached_property
-    def varies(self) -> bool:
-        return len(set(map(label_key, self.values))) > 1
-
-    @cached_property
-    def wordiness(self) -> float:
-        """Words in an average value. In a script without spaces, a character is about a word."""
-        prose = [value[:400] for value in self.values if not is_number(value) and any(map(str.isalpha, value))]
-        words = sum(max(len(value.split()), sum(character >= "\u0e00" for character in value) // 2) for value in prose)
-        return words / max(len(self.values), 1)
-
-
-def _profiles(table: FileTable, without: Sequence[str | None] = ()) -> list[_Profile]:
-    most = 3_000 if len(table.columns) < 50 else 200
-    names = [name for name in table.columns if name not in (*without, *table.opened) and not is_id(name)]
-    profiles = [
-        _Profile(name, [value.strip() for value in table.sample(name, most) if value.strip()]) for name in names
-    ]
-    return [profile for profile in profiles if profile.values or mentions(profile.name, TEXT_NAMES + LABEL_NAMES)]
+    def mean_words(self) -> float:
+        """The words in an average value. A number has none."""
+        texts = [value for value in self.values if not is_number(value) and any(map(str.isalpha, value))]
+        return sum(_count_words(text[:_COUNTED_CHARACTERS]) for text in texts) / max(len(self.values), 1)
 
 
 def has_text(table: FileTable) -> bool:
-    """Whether a plain column is named as a text, or holds sentences. One record's title is not yet a column of them."""
+    """Return whether a plain column is named as the text, or holds phrases. One record's title does not count."""
     profiles = [profile for profile in _profiles(table) if not may_nest(table, profile.name)]
-    is_named = any(last_step(profile.name) in TEXT_NAMES[0] for profile in profiles)
-    return is_named or (len(table) > 1 and any(profile.wordiness > 1.5 for profile in profiles))
+    if any(last_step(profile.name) in TEXT_NAMES[0] for profile in profiles):
+        return True
+    return len(table) > 1 and any(profile.mean_words > _LEAST_WORDS_OF_PHRASES for profile in profiles)
 
 
 def complete_path(table: FileTable, name: str, usual_ends: Collection[str]) -> str:
@@ -73,39 +95,45 @@ def complete_path(table: FileTable, name: str, usual_ends: Collection[str]) -> s
     column = table.find(name)
     if column is not None and column not in table.opened:
         return column
-    inner = [path for path in table.columns if path.casefold().startswith(f"{column or name}.".casefold())]
-    usual = [path for path in inner if last_step(path) in usual_ends]
-    ending = [path for path in table.columns if path.casefold().endswith(f".{name}".casefold())]
-    if len(inner) > 1 and len(usual) != 1:
-        raise which_column(table, inner, f"'{name}' holds several values in {table.name}. Choose one")
-    matches = usual or inner or ending
+    inner_paths = [path for path in table.columns if path.casefold().startswith(f"{column or name}.".casefold())]
+    usual_paths = [path for path in inner_paths if last_step(path) in usual_ends]
+    if len(inner_paths) > 1 and len(usual_paths) != 1:
+        raise which_column(table, inner_paths, f"'{name}' holds several values in {table.name}. Choose one")
+    paths_to_name = [path for path in table.columns if path.casefold().endswith(f".{name}".casefold())]
+    matches = usual_paths or inner_paths or paths_to_name
     return matches[0] if len(matches) == 1 else name
 
 
 def logged_text(table: FileTable, fields: Sequence[str], labels: Sequence[str | None]) -> tuple[str, ...]:
-    """Return the columns that a log's model was given, by the corpus's names or by those of logs. It may find none."""
-    names = INPUT_NAMES | set(map(last_step, fields))
+    """Return the columns that a log's model was given, by the corpus's names or by those of logs. It may find none.
+
+    `fields` are the corpus's text columns, and `labels` are columns that cannot be the text.
+    """
     if set(table.columns) <= set(labels):
         return ()
+    field_names = set(map(last_step, fields))
+    input_names = INPUT_NAMES | field_names
     if all(map(table.find, fields)) or len(fields) > 1:
-        columns = tuple(complete_path(table, field, names) for field in fields)
+        columns = tuple(complete_path(table, field, input_names) for field in fields)
         return columns if all(map(table.find, columns)) else ()
-    profiles = _profiles(table, labels)
-    least = min(2.5, max((profile.wordiness for profile in profiles), default=0))
-    inputs = [
-        profile.name
-        for profile in profiles
-        if last_step(profile.name) in names
-        and profile.wordiness >= least > 0
-        and (last_step(profile.name) in map(last_step, fields) or not is_model_output(profile.name))
-    ]
+
+    profiles = _profiles(table, without=labels)
+    most_words = max((profile.mean_words for profile in profiles), default=0)
+    least_words = min(_LEAST_WORDS_OF_SENTENCES, most_words)
+    inputs = []
+    for profile in profiles:
+        step = last_step(profile.name)
+        is_named_as_input = step in field_names or (step in INPUT_NAMES and not is_model_output(profile.name))
+        if is_named_as_input and profile.mean_words >= least_words > 0:
+            inputs.append(profile.name)
+    # Several columns leave no doubt if they hold the same texts.
     if len({tuple(table.sample(name)) for name in inputs}) > 1:
         raise _ambiguous(table, "text")
     return tuple(inputs[:1])
 
 
 def choose_text(table: FileTable, wanted: Sequence[str], labels: Sequence[str | None] = ()) -> tuple[str, ...]:
-    """`labels` are columns that cannot be the text."""
+    """Return the text columns: those that are `wanted`, or else the obvious ones. `labels` cannot be the text."""
     if len(wanted) > limits.FIELDS:
         raise InputError(Option("text"), f" can be given at most {limits.FIELDS} times.")
     if wanted:
@@ -115,79 +143,117 @@ def choose_text(table: FileTable, wanted: Sequence[str], labels: Sequence[str | 
         raise AmbiguousColumns(f"{table.name} has no column of text, only labels. Add the texts.")
     if len(table.columns) == 1:
         return (table.columns[0],)
-    profiles = sorted(_profiles(table, labels), key=lambda profile: -profile.wordiness)
+
+    profiles = sorted(_profiles(table, without=labels), key=lambda profile: -profile.mean_words)
     by_name = {plain(profile.name): profile.name for profile in profiles}
     for first, second in PAIR_NAMES:
         if first in by_name and second in by_name:
             return by_name[first], by_name[second]
-    named = [[profile for profile in profiles if plain(profile.name) in names] for names in TEXT_NAMES]
-    wordy = [profile for profile in profiles if profile.wordiness > 0.5 and plain(profile.name) not in LABEL_NAMES[0]]
-    for choice in (*named, wordy):
-        rivals = [profile for profile in choice[1:] if profile.wordiness > max(2.5, choice[0].wordiness / 4)]
-        if choice and not [rival for rival in rivals if not rival.repeats or choice[0].repeats]:
-            return (choice[0].name,)
+    # The tiers of candidates, the strongest first.
+    tiers = [[profile for profile in profiles if plain(profile.name) in names] for names in TEXT_NAMES]
+    wordy = [profile for profile in profiles if profile.mean_words > _LEAST_WORDS_OF_TEXT]
+    tiers.append([profile for profile in wordy if plain(profile.name) not in LABEL_NAMES[0]])
+    for candidates in tiers:
+        if candidates and not any(_rivals(other, candidates[0]) for other in candidates[1:]):
+            return (candidates[0].name,)
     raise _ambiguous(table, "text")
 
 
 def choose_label(table: FileTable, wanted: str | None, text: Sequence[str], others: Sequence[str | None]) -> str | None:
-    """None if the table has no column that could be one."""
+    """Return the label column: the `wanted` one, or else the obvious one. None if no column could be it.
+
+    `text` and `others` are columns that have another role.
+    """
     if wanted is not None:
-        if (name := table.require(wanted, "label")) in text:
-            raise InputError(
-                f"'{name}' cannot be both the text and the label. Check ",
-                Option("text"),
-                " and ",
-                Option("label"),
-                ".",
-            )
+        name = table.require(wanted, "label")
+        if name in text:
+            problem = f"'{name}' cannot be both the text and the label. Check "
+            raise InputError(problem, Option("text"), " and ", Option("label"), ".")
         return name
-    profiles = _profiles(table, [*text, *others])
-    repeating = [profile for profile in profiles if profile.repeats and profile.varies]
+
+    profiles = _profiles(table, without=[*text, *others])
+    categorical = [profile for profile in profiles if profile.repeats and profile.distinct_count > 1]
     # A row number without a name is an id all the same.
     unnumbered = [profile for profile in profiles if profile.repeats or not all(map(str.isdecimal, profile.values))]
-    for named in (
+    # The tiers of candidates, the strongest first.
+    tiers = (
         [profile for profile in profiles if plain(profile.name) in LABEL_NAMES[0]],
-        [profile for profile in repeating if mentions(profile.name, ({"label"},))],
-        [profile for profile in repeating if mentions(profile.name, LABEL_NAMES)],
-        repeating,
-        unnumbered if len(table) > 10 else profiles,
-    ):
-        choice = [profile for profile in named if not is_prediction(profile.name)] or named
-        if len(choice) > 1:
+        [profile for profile in categorical if mentions(profile.name, {"label"})],
+        [profile for profile in categorical if mentions(profile.name, ALL_LABEL_NAMES)],
+        categorical,
+        unnumbered if len(table) > _FEW_ROWS else profiles,
+    )
+    for tier in tiers:
+        candidates = [profile for profile in tier if not is_prediction(profile.name)] or tier
+        if len(candidates) > 1:
             raise _ambiguous(table, "label")
-        if choice:
-            return choice[0].name
+        if candidates:
+            return candidates[0].name
     return None
 
 
 def require_one_truth(table: FileTable, label: str) -> None:
-    """Beside a `true_label` with other values on some rows, a plain `label` may well be what a model said."""
+    """Raise if a column such as `true_label` disagrees with the chosen label, which may then be a prediction."""
+    if is_truth(label):
+        return
     labels = list(map(label_key, table.sample(label)))
-    for name in (name for name in table.columns if is_truth(name) and not is_truth(label)):
-        pairs = [pair for pair in zip(map(label_key, table.sample(name)), labels, strict=True) if all(pair)]
-        if {truth for truth, _ in pairs} <= set(labels) and any(truth != other for truth, other in pairs):
+    for name in filter(is_truth, table.columns):
+        truths = map(label_key, table.sample(name))
+        pairs = [(truth, other) for truth, other in zip(truths, labels, strict=True) if truth and other]
+        has_same_labels = {truth for truth, _ in pairs} <= set(labels)
+        if has_same_labels and any(truth != other for truth, other in pairs):
             raise _ambiguous(table, "label", [label, name])
 
 
 def column_samples(table: FileTable, count: int = 3) -> dict[str, list[str]]:
-    distinct = {name: dict.fromkeys(filter(str.strip, table.sample(name, 300))) for name in table.columns}
-    return {
-        name: [" ".join(value[:200].split()) for value in list(values)[:count]] for name, values in distinct.items()
-    }
+    """Return a few distinct values of each column, cut short and on one line, to show to the user."""
+    samples = {}
+    for name in table.columns:
+        distinct = list(dict.fromkeys(value for value in table.sample(name, SMALL_SAMPLE) if value.strip()))
+        samples[name] = [" ".join(value[:200].split()) for value in distinct[:count]]
+    return samples
 
 
 def which_column(table: FileTable, names: Sequence[str], *question: str | Option) -> AmbiguousColumns:
-    """Return an error that asks the question, and shows some values of each of the columns."""
+    """Return an error that asks the question, and shows some values of each of the named columns."""
     samples = column_samples(table)
-    width = min(max(map(len, names), default=0), 40)
-    lines = [
-        f"  {table.columns.index(name) + 1:>2}  {shortened(name, width):<{width}}  "
-        f"{shortened(' | '.join(shortened(value, 30) for value in samples[name]), 72 - width)}"
-        for name in names[:40]
-    ]
-    return AmbiguousColumns(*question, "\n".join([" with its name or number:", *lines]))
+    name_width = min(max(map(len, names), default=0), 40)
+    lines = [" with its name or number:"]
+    for name in names[:40]:
+        number = table.columns.index(name) + 1
+        values = " | ".join(shortened(value, 30) for value in samples[name])
+        lines.append(
+            f"  {number:>2}  {shortened(name, name_width):<{name_width}}  {shortened(values, 72 - name_width)}"
+        )
+    return AmbiguousColumns(*question, "\n".join(lines))
 
 
-def _ambiguous(table: FileTable, what: str, names: Sequence[str] = ()) -> AmbiguousColumns:
+def _ambiguous(table: FileTable, role: str, names: Sequence[str] = ()) -> AmbiguousColumns:
+    """Return an error that asks which of the named columns, or of all, is the `text` or the `label`."""
     names = names or [name for name in table.columns if name not in table.opened]
-    return which_column(table, names, f"Which column of {table.name} is the {what}? Add ", Option(what))
+    return which_column(table, names, f"Which column of {table.name} is the {role}? Add ", Option(role))
+
+
+def _profiles(table: FileTable, without: Sequence[str | None] = ()) -> list[_Profile]:
+    """Profile the columns that could be the text or the label. An empty one counts only if it is named as such."""
+    sample_size = _PROFILED_CELLS if len(table.columns) < _WIDE_TABLE else _PROFILED_CELLS_IF_WIDE
+    profiles = []
+    for name in table.columns:
+        if name in without or name in table.opened or is_id(name):
+            continue
+        values = [value.strip() for value in table.sample(name, sample_size) if value.strip()]
+        if values or mentions(name, ALL_TEXT_NAMES | ALL_LABEL_NAMES):
+            profiles.append(_Profile(name, values))
+    return profiles
+
+
+def _count_words(text: str) -> int:
+    """Count the words of a text. In a script without spaces, two characters count as one."""
+    unspaced_characters = sum(character >= _FIRST_UNSPACED_CHARACTER for character in text)
+    return max(len(text.split()), unspaced_characters // 2)
+
+
+def _rivals(other: _Profile, wordiest: _Profile) -> bool:
+    """Return whether another column could be the text just as well as the wordiest."""
+    has_sentences = other.mean_words > max(_LEAST_WORDS_OF_SENTENCES, _RIVAL_SHARE * wordiest.mean_words)
+    return has_sentences and (not other.repeats or wordiest.repeats)

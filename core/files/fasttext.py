@@ -1,41 +1,49 @@
-"""fastText lines."""
+"""fastText's training files, in which each line has a text and labels such as `__label__good`."""
 
 import re
 
 from .input_file import InputFile
-from .lines import Lines
-from .table import FileTable, from_records
+from .lines import LinesOriginal
+from .table import FileFormat, FileTable, from_records
 
-_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?: ,)?\s?")
+_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?: ,)?\s?")
+# The format is told from this many lines.
+_SAMPLED_LINES = 20
 
 
 def is_fasttext(file: InputFile) -> bool:
-    lines = [line for line in file.opening.splitlines()[:20] if line.strip()]
-    return 2 * sum(bool(_FASTTEXT_LABEL.search(line)) for line in lines) > len(lines)
+    """Return whether most of the first lines have a fastText label."""
+    lines = [line for line in file.opening.splitlines()[:_SAMPLED_LINES] if line.strip()]
+    labelled = sum(bool(_LABEL.search(line)) for line in lines)
+    return labelled > len(lines) / 2
 
 
 def read_fasttext(file: InputFile) -> FileTable:
-    records = ([_text_of(line), ",".join(_FASTTEXT_LABEL.findall(line))] for line in _rows(file))
-    arrow = from_records(records, ["text", "label"])
-    return FileTable(file.name, f"fastText, {file.encoding}", arrow, original=lambda: _FastText(file, _rows(file)))
+    """Read the columns `text` and `label`. Several labels on a line are joined by commas."""
+    records = ([_LABEL.sub("", line).strip(), ",".join(_LABEL.findall(line))] for line in _filled_lines(file))
+    return FileTable(
+        file.name,
+        f"fastText, {file.encoding}",
+        from_records(records, ["text", "label"]),
+        FileFormat.FASTTEXT,
+        original=lambda: _FastTextOriginal(file, _filled_lines(file)),
+    )
 
 
-class _FastText(Lines):
+class _FastTextOriginal(LinesOriginal):
+    """The lines of a fastText file."""
+
     shape = "fastText"
 
-    def _edited(self, line: str, text: str) -> str:
-        labels = "".join(own[0] for own in _FASTTEXT_LABEL.finditer(line))
-        text = super()._edited(line, text)
-        return (
-            f"{labels.rstrip()}{labels[-1] if labels[-1:].isspace() else ' '}{text}"
-            if _FASTTEXT_LABEL.match(line)
-            else f"{text} {labels}"
-        )
+    def _with_text(self, line: str, text: str) -> str:
+        """Return the line with a new text. Its labels stay before the text or after it, as they were."""
+        labels = "".join(match[0] for match in _LABEL.finditer(line))
+        text = super()._with_text(line, text)
+        if not _LABEL.match(line):
+            return f"{text} {labels}"
+        gap = labels[-1] if labels[-1].isspace() else " "
+        return f"{labels.rstrip()}{gap}{text}"
 
 
-def _rows(file: InputFile) -> list[str]:
-    return list(filter(str.strip, file.plain_lines()))
-
-
-def _text_of(line: str) -> str:
-    return _FASTTEXT_LABEL.sub("", line).strip()
+def _filled_lines(file: InputFile) -> list[str]:
+    return [line for line in file.plain_lines() if line.strip()]

@@ -1,4 +1,4 @@
-"""JSON Lines and JSON documents."""
+"""Reads JSON Lines and JSON documents, and writes JSON Lines."""
 
 import json
 import re
@@ -17,111 +17,149 @@ from .clean import clean_json_lines
 from .input_file import InputFile
 from .json_cells import values_of
 from .json_documents import Document, document_of
-from .json_originals import JsonFile, JsonLines, dumped, flattened, keyed
+from .json_originals import JsonDocumentOriginal, JsonLinesOriginal, as_record, flattened, json_text
 from .options import ReadOptions
-from .table import FileTable, concatenate, typed_column
+from .table import BATCH_ROWS, FileFormat, FileTable, concatenate, typed_column
 
-_OPENING = re.compile(r'\s*(\{\s*("[^"\n]*"\s*:|\})|\[\s*(\{\s*["}]|\[\s*["\d\[]|\]\s*$|"[^\n]*\]\s*(\n|$)|\n))')
-_BATCH, _FIRST_LINES, _SMALL = 20_000, 1_000, 1 << 16
+# The start of an object, or of a list of objects, lists or strings. A text such as "[deleted] ..." does not match.
+_JSON_START = re.compile(r'\s*(\{\s*("[^"\n]*"\s*:|\})|\[\s*(\{\s*["}]|\[\s*["\d\[]|\]\s*$|"[^\n]*\]\s*(\n|$)|\n))')
+_COMMENT_OR_FENCE = re.compile(r"\A\s*(```|//|#).*\n")
+# Arrow's parser is tried on files from this many bytes, with the types that this many first lines have.
+_LEAST_SIZE_FOR_ARROW = 1 << 16
+_SCHEMA_LINES = 1_000
+# An opening of more characters than this may have been cut off before its second line.
+_LONG_OPENING = 100_000
 
 
 def is_json(file: InputFile) -> bool:
-    """Also under a comment or a Markdown fence, so that the error is about that line."""
-    return bool(_OPENING.match(re.sub(r"\A\s*(```|//|#).*\n", "", file.opening)))
+    """Return whether a file starts as JSON. A comment or a fence may come first, so that the error names it."""
+    return bool(_JSON_START.match(_COMMENT_OR_FENCE.sub("", file.opening)))
 
 
 def read_json(file: InputFile, options: ReadOptions) -> FileTable:
-    first, _, rest = re.sub(r"\r\n?", "\n", file.opening).strip().partition("\n")
-    by_line = bool(rest or len(file.opening) > 100_000) and first.rstrip().endswith(("}", "]")) and rest[:1] != ","
-    bad: list[int] | None = [] if options.skip_bad_lines else None
-    if by_line:
-        if bad is not None or file.size < _SMALL or (arrow := clean_json_lines(file, _first_lines(file))) is None:
-            arrow = columns_of((keyed(value) for _, value in _lines(file, bad)), file.name)
-        notes: list[Message] = [f"Left out as unreadable: line {listed(bad)}."] if bad else []
-        return FileTable(
-            file.name,
-            f"JSON Lines, {file.encoding}",
-            arrow,
-            notes,
-            original=lambda: JsonLines(file, list(_lines(file, bad))),
-        )
-    document = _document(file, options)
-    arrow = columns_of(map(keyed, document.rows), file.name)
+    """Read JSON Lines or one JSON document, whichever the file is."""
+    if _is_json_lines(file):
+        return _read_json_lines(file, options)
+    document = _read_document(file, options)
+    layout = ", keyed by label" if document.is_keyed_by_label else ""
     return FileTable(
         file.name,
-        f"JSON{document.remark}, {file.encoding}",
-        arrow,
-        original=lambda: JsonFile(file, _document(file, options)),
+        f"JSON{layout}, {file.encoding}",
+        columns_of(map(as_record, document.rows), file.name),
+        FileFormat.JSON,
+        original=lambda: JsonDocumentOriginal(file, _read_document(file, options)),
+        is_keyed_by_label=document.is_keyed_by_label,
     )
 
 
 def write_json_lines(table: Any, stream: IO[bytes]) -> None:
-    for batch in table.to_batches(_BATCH):
-        columns = ([None if is_missing(own) else own for own in values_of(batch, name)] for name in table.column_names)
-        records = (dict(zip(table.column_names, cells, strict=True)) for cells in zip(*columns, strict=True))
-        stream.write("".join(f"{dumped(record)}\n" for record in records).encode())
+    """Write an Arrow table with one object a line. NaN is written as null."""
+    names = table.column_names
+    for batch in table.to_batches(BATCH_ROWS):
+        columns = [[None if is_missing(value) else value for value in values_of(batch, name)] for name in names]
+        records = (dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True))
+        stream.write("".join(f"{json_text(record)}\n" for record in records).encode())
 
 
-def _first_lines(file: InputFile) -> Any:
-    return columns_of((keyed(value) for _, value in islice(_lines(file, None), _FIRST_LINES)), file.name)
+def columns_of(records: Iterable[dict[str, Any]], file_name: str) -> Any:
+    """Return records as an Arrow table, with a column for each nested key.
+
+    Keys that differ only in case or spacing are one column, unless one record has both.
+    """
+    tables = []
+    spellings: dict[str, str] = {}
+    row_count = 0
+    cell_count = 0
+    stream = iter(records)
+    while batch := list(islice(stream, BATCH_ROWS)):
+        columns: dict[str, list[Any]] = {}
+        for row, record in enumerate(batch):
+            for key, _, cell in flattened(record):
+                name = spellings.setdefault(key.strip().casefold(), key)
+                if name not in columns:
+                    limits.check_columns(file_name, len(spellings))
+                    columns[name] = [None] * len(batch)
+                elif columns[name][row] is not None:
+                    name = spellings.setdefault(f"{key} again", f"{key} again")
+                    columns.setdefault(name, [None] * len(batch))
+                columns[name][row] = None if cell == {} else cell
+                cell_count += 1
+        row_count += len(batch)
+        limits.check_density(file_name, row_count, len(spellings), cell_count)
+        tables.append(pa.table({name: typed_column(cells) for name, cells in columns.items()}))
+    return concatenate(tables)
 
 
-def _lines(file: InputFile, bad: list[int] | None) -> Iterator[tuple[str, Any]]:
+def _is_json_lines(file: InputFile) -> bool:
+    """Return whether the first line closes a value, and more values follow."""
+    first_line, _, rest = re.sub(r"\r\n?", "\n", file.opening).strip().partition("\n")
+    may_have_more_lines = bool(rest) or len(file.opening) > _LONG_OPENING
+    return may_have_more_lines and first_line.rstrip().endswith(("}", "]")) and not rest.startswith(",")
+
+
+def _read_json_lines(file: InputFile, options: ReadOptions) -> FileTable:
+    """Read JSON Lines with Arrow if the file is large and clean, and otherwise line by line."""
+    bad_lines: list[int] | None = [] if options.skip_bad_lines else None
+    arrow = None
+    if not options.skip_bad_lines and file.size >= _LEAST_SIZE_FOR_ARROW:
+        first_records = (as_record(row) for _, row in islice(_parsed_lines(file, None), _SCHEMA_LINES))
+        arrow = clean_json_lines(file, columns_of(first_records, file.name).schema)
+    if arrow is None:
+        arrow = columns_of((as_record(row) for _, row in _parsed_lines(file, bad_lines)), file.name)
+    notes: list[Message] = [f"Left out as unreadable: line {listed(bad_lines)}."] if bad_lines else []
+    return FileTable(
+        file.name,
+        f"JSON Lines, {file.encoding}",
+        arrow,
+        FileFormat.JSON,
+        notes,
+        original=lambda: JsonLinesOriginal(file, list(_parsed_lines(file, bad_lines))),
+    )
+
+
+def _parsed_lines(file: InputFile, bad_lines: list[int] | None) -> Iterator[tuple[str, Any]]:
+    """Yield each line with its value. A bad line's number is added to `bad_lines`, or it raises if that is None."""
     for number, line in enumerate(file.lines(), 1):
+        if not line.strip():
+            continue
         try:
-            yield from [(line, _parse(line, file.name, number))] if line.strip() else []
+            value = _parse(line, file.name, number)
         except InputError:
-            if bad is None:
+            if bad_lines is None:
                 raise
-            bad.append(number)
+            bad_lines.append(number)
+        else:
+            yield line, value
 
 
-def _document(file: InputFile, options: ReadOptions) -> Document:
+def _read_document(file: InputFile, options: ReadOptions) -> Document:
     if file.size > limits.JSON_DOCUMENT_SIZE:
         raise InputError(f"{file.name} is one JSON document of over 1 GB, which is the limit. Save it as JSON Lines.")
     return document_of(_parse(file.read(), file.name, 1), options)
 
 
-def _parse(text: str, name: str, line: int) -> Any:
-    too_deep = InputError(f"Line {line:,} of {name} nests deeper than {limits.JSON_DEPTH} levels, which is the limit.")
+def _parse(text: str, file_name: str, first_line: int) -> Any:
+    """Parse JSON text that starts on this line of a file, or raise an error that names the line at fault."""
     try:
         value = json.loads(text, strict=False)
     except RecursionError:
-        raise too_deep from None
+        raise _too_deep(file_name, first_line) from None
     except ValueError as error:
-        number = line + text.rstrip().count("\n", 0, getattr(error, "pos", 0))
+        number = first_line + text.rstrip().count("\n", 0, getattr(error, "pos", 0))
         reason = getattr(error, "msg", error)
-        raise InputError(f"Line {number:,} of {name} is not valid JSON ({reason}). Mend or remove it.") from None
+        raise InputError(f"Line {number:,} of {file_name} is not valid JSON ({reason}). Mend or remove it.") from None
     if text.count("[") + text.count("{") > limits.JSON_DEPTH and _is_too_deep(value):
-        raise too_deep
+        raise _too_deep(file_name, first_line)
     return value
 
 
 def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(limits.JSON_DEPTH):
-        inner = (outer.values() if isinstance(outer, dict) else outer for outer in level)
-        level = [item for items in inner for item in items if isinstance(item, list | dict)]
+        children = (parent.values() if isinstance(parent, dict) else parent for parent in level)
+        level = [child for siblings in children for child in siblings if isinstance(child, list | dict)]
     return bool(level)
 
 
-def columns_of(records: Iterable[dict[str, Any]], name: str) -> Any:
-    """Keys that differ only in case or spacing are one column."""
-    batches, spellings, stream = [], dict[str, str](), iter(records)
-    rows = filled = 0
-    while batch := list(islice(stream, _BATCH)):
-        columns: dict[str, list[Any]] = {}
-        for row, record in enumerate(batch):
-            for key, _, cell in flattened(record):
-                column = spellings.setdefault(key.strip().casefold(), key)
-                if column not in columns:
-                    limits.check_columns(name, len(spellings))
-                    columns[column] = [None] * len(batch)
-                elif columns[column][row] is not None:
-                    column = spellings.setdefault(f"{key} again", f"{key} again")
-                    columns.setdefault(column, [None] * len(batch))
-                columns[column][row], filled = None if cell == {} else cell, filled + 1
-        rows += len(batch)
-        limits.check_density(name, rows, len(spellings), filled)
-        batches.append(pa.table({column: typed_column(cells) for column, cells in columns.items()}))
-    return concatenate(batches)
+def _too_deep(file_name: str, line: int) -> InputError:
+    return InputError(f"Line {line:,} of {file_name} nests deeper than {limits.JSON_DEPTH} levels, which is the limit.")

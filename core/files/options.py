@@ -10,31 +10,41 @@ from pathlib import Path
 from despur.core.errors import InputError, Option
 
 NO_COLUMN = "none"
-"""As the label's column, it says that a further file has no true labels."""
-_TEXT_FILE = re.compile(r"((?:.*[_.-])?)(?:texts?|sentences)((?:[_.-][a-z]+)?\.txt|)")
-_SPOKEN = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "none": ""}
+"""Given as the label column, it says that a further file has no true labels."""
+_TEXT_FILE = re.compile(r"(?P<start>(?:.*[_.-])?)(?:texts?|sentences)(?P<end>(?:[_.-][a-z]+)?\.txt|)")
+_CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "none": ""}
 
 
 @dataclass(frozen=True)
 class Input:
+    """A file or a folder to read, and its place among the others."""
+
     path: Path
     labels: Path | None = None
     """A file with one label for each line of the path."""
     test: bool = False
+    """Whether the user gave it as a test file."""
     split: str | None = None
     """The side that its name stands for, where the inputs are named as a split."""
     shard_of: str | None = None
     """The name of the table that it is a piece of."""
     partition: tuple[tuple[str, str], ...] = ()
-    """The columns that the names of its folders stand for."""
+    """The columns and values that the names of its folders stand for, as in `label=good`."""
 
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """How to read a file: its dialect, which columns are the text and the label, and how the labels are written.
+
+    A further file is any that is read beside an audited corpus, such as a production log or a list of errors.
+    """
+
     text: tuple[str, ...] = ()
     label: str | None = None
     source: str | None = None
+    """A column that says where each row came from."""
     labels_keep: tuple[str, ...] = ()
+    """If any are given, rows with other labels are left out."""
     positive: str | None = None
     header: bool | None = None
     delimiter: str | None = None
@@ -45,7 +55,7 @@ class ReadOptions:
     label_map: str | None = None
     """OURS=THEIRS,...: the labels of a test file or a further file."""
     keep_empty_rows: bool = False
-    """Rows whose cells are all empty, which a prediction must keep in their places."""
+    """Whether rows whose cells are all empty stay, as they must for predictions to line up with them."""
     file_maps: tuple[str, ...] = ()
     """Each FILE:OURS=THEIRS,...: what one of several files calls the `text`, the `label`, and each label."""
     class_names: tuple[str, ...] = ()
@@ -58,12 +68,13 @@ class ReadOptions:
     winner: str | None = None
     """A column that says which of the two answers was chosen."""
     label_columns: tuple[str, ...] = ()
-    """One column a label."""
+    """The columns of a table that has one for each label."""
     threshold: float | None = None
+    """Where a column of scores is cut into labels."""
     band: float | None = None
     """Scores that are nearer than this to the threshold are left out."""
     several: bool = False
-    """Whether a row's label is a list of them."""
+    """Whether a row may have several labels."""
     raters: tuple[str, ...] = ()
     """In place of `winner`: one such column for each rater."""
     predicted: str | None = None
@@ -77,12 +88,16 @@ class ReadOptions:
 
     @property
     def may_find_paths(self) -> bool:
+        """Whether the text and the label may be looked for inside nested cells."""
         return self.conventions is None or self.finds_paths
 
 
 def one_character(value: str | None, option: str) -> str | None:
-    character = None if value is None else _SPOKEN.get(value.lower(), value)
-    if character and (len(character) > 1 or character in "\r\n"):
+    """Return the character that an option gives or names, as in `tab`. `none` gives an empty string."""
+    if value is None:
+        return None
+    character = _CHARACTER_NAMES.get(value.lower(), value)
+    if len(character) > 1 or character in ("\r", "\n"):
         raise InputError(Option(option), " takes one character, or one of: tab, comma, semicolon, pipe, space, none.")
     return character
 
@@ -108,17 +123,26 @@ def pair_inputs(
 
 
 def with_labels_beside(given: Input) -> Input:
-    """train_text.txt comes with train_labels.txt."""
-    found = _TEXT_FILE.fullmatch(given.path.name)
-    guesses = (given.path.with_name(f"{found[1]}{word}{found[2]}") for word in ("labels", "label")) if found else ()
-    return given if given.labels else replace(given, labels=next((guess for guess in guesses if guess.is_file()), None))
+    """Return the input with the file of labels that lies beside it, as train_labels.txt does beside train_text.txt."""
+    match = _TEXT_FILE.fullmatch(given.path.name)
+    if given.labels or not match:
+        return given
+    for word in ("labels", "label"):
+        guess = given.path.with_name(f"{match['start']}{word}{match['end']}")
+        if guess.is_file():
+            return replace(given, labels=guess)
+    return given
 
 
 def sibling_labels(path: Path, example: Input) -> Path | None:
-    """If train_text.txt came with train_labels.txt, then test_text.txt comes with test_labels.txt."""
+    """Return a text file's file of labels, if it is named as the example's is.
+
+    If train_text.txt came with train_labels.txt, then test_text.txt comes with test_labels.txt.
+    """
     if example.labels is None:
         return None
-    shared = len(os.path.commonprefix([example.path.name, example.labels.name]))
-    text_ending, label_ending = example.path.name[shared:], example.labels.name[shared:]
+    shared_length = len(os.path.commonprefix([example.path.name, example.labels.name]))
+    text_ending = example.path.name[shared_length:]
+    label_ending = example.labels.name[shared_length:]
     guess = path.parent / (path.name.removesuffix(text_ending) + label_ending)
     return guess if path.name.endswith(text_ending) and guess != path and guess.is_file() else None

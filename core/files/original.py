@@ -9,25 +9,27 @@ from despur.core.display import listed
 from despur.core.errors import InputError, Option
 
 KeyPath = tuple[str | int, ...]
-"""The way to a cell through a record's keys and lists."""
+"""The keys and list indices that lead to a value inside a record."""
 
 
 @dataclass(frozen=True, eq=False)
 class RecordCell:
-    """The value that one column has in one record."""
+    """A value in one record, and the way to write a new one in its place."""
 
     value: Any
     path: KeyPath | None
-    """Where the file holds the value as it is, so that one string in it can be replaced alone."""
+    """Where the record holds it, so that one string in it can be replaced alone. None if it is not held as it is."""
     write: Callable[[Any], dict[KeyPath, Any]]
-    """The cells of the file that give it a whole new value."""
+    """Takes a whole new value, and returns the changes to the record that store it."""
 
 
 class Leaf(NamedTuple):
+    """One string inside a nested cell, such as the content of a message."""
+
     text: str
     path: KeyPath | None
-    """Inside its cell. None for what is read but is no string, such as a tool call."""
-    opening: str = ""
+    """Where it is inside its cell. None for what is read but cannot be edited, such as a tool call."""
+    prefix: str = ""
     """What stands before the text in the same string."""
 
 
@@ -38,51 +40,60 @@ class Source(NamedTuple):
     cell: RecordCell
     leaves: Sequence[Leaf]
     item: KeyPath = ()
-    """Its place, where the cell lists several texts."""
+    """The index of the text, where the cell lists several."""
     beside: Sequence[RecordCell] = ()
     """Cells that go with this one: lists that have an item for each of its items, or further parts of a prompt."""
     holds_prompt: bool = False
+    """Whether the cell has the prompt in it too, before the answer."""
 
 
 @dataclass(frozen=True)
 class Rewrite:
-    """One row to write."""
+    """One row to write: a record of the file, and the changes to it."""
 
     row: int
     cells: Mapping[KeyPath, Any]
-    """The texts that change, or None for an empty cell. Without keys, a cell goes by its column's number."""
+    """The new values, or None for an empty cell. In a format without keys, a path is the column's index."""
     added: Mapping[str, object]
+    """The row's value in each added column."""
 
 
 class Original(ABC):
+    """The rows of one file as they stand in it. Each format that can be written back has a subclass."""
+
     suffixes: tuple[str, ...] = ()
-    """Those that a file of this form may have, among the ones that name a form."""
+    """The endings that a file of this format may have, among those that name a format."""
     shape: Hashable = None
-    """Equal for files whose rows can stand in one."""
+    """Equal for files whose rows can be written into one file."""
 
     @abstractmethod
     def rewritten(self, rewrites: Sequence[Rewrite]) -> list[Any]:
-        """Rows in a form of its own."""
+        """Return the rows with their changes, in whatever form `content` takes."""
 
     @abstractmethod
     def content(self, rows: list[Any], added: Sequence[str]) -> bytes | dict[str, bytes]:
-        """A file of those rows, which may come from several of its shape; or the files of a folder, by their names."""
+        """Return a file of the rows, or for a folder each file by its name.
+
+        The rows may come from several files of the same `shape`. `added` names the added columns.
+        """
 
     def records(self) -> list[dict[str, Any]] | None:
-        """Flat, for a form whose values Arrow would change."""
+        """Return each row's exact values by flattened key, for a format whose values Arrow would change."""
         return None
 
 
 def with_cell(record: Any, path: KeyPath, value: object) -> Any:
-    """A copy. The record itself is left as it is."""
+    """Return a copy of nested dicts and lists with a new value at the path."""
     if not path:
         return value
+    key, rest = path[0], path[1:]
     changed = record.copy()
-    changed[path[0]] = with_cell(record[path[0]] if len(path) > 1 else None, path[1:], value)
+    changed[key] = with_cell(record[key], rest, value) if rest else value
     return changed
 
 
 def require_no_columns(added: Iterable[str], form: str) -> None:
+    """Raise if columns are to be added to a format that has none. `form` is the subject of the message."""
     if names := list(added):
         raise InputError(
             f"{form} has no place for the column {listed(names)}. Export a table, without ", Option("as_input"), "."

@@ -1,9 +1,11 @@
-"""One input, read, with its text and label columns settled."""
+"""Reads the inputs, and settles the text and the label columns of each.
 
-import glob
+Two arguments recur. `like` holds the options with which the corpus's first file was read, so that a later file is read
+in the same way. `known` is given for a further file, such as a log, and says what the audit and the model know.
+"""
+
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -20,6 +22,7 @@ from .answers import pair_answers
 from .chat import ASSISTANT, USER
 from .column_roles import Known, choose_roles
 from .conventions import apply_conventions, drop_total, read_nested_text
+from .file_maps import apply_file_maps, check_file_maps
 from .forms import read_table
 from .input_file import InputFile
 from .label_lists import read_label_list
@@ -34,29 +37,35 @@ from .table import FileTable, concatenate, string_array
 
 @dataclass
 class FilePart:
+    """One file of a corpus: its table, and which of its columns are the text and the label."""
+
     table: FileTable
     text: tuple[str, ...]
     label: str | None
     input: Input
     has_convention: bool = False
+    """Whether it was read as more than plain columns, such as pairs of answers or a labelling tool's export."""
     split_column: str | None = None
     places: RowNumbers | None = None
-    """Each row's place in its file, where some were left out."""
+    """Each row's record in its file, where rows and records differ."""
     label_map: str | None = None
+    """OURS=THEIRS,...: what this file calls the labels."""
     class_names: tuple[str, ...] = ()
     """The names of its labels, where its column has their numbers."""
     finds_paths: bool = False
     """Whether its rows or its columns were looked for inside its cells."""
 
     def label_cells(self) -> Any:
-        """As strings. Beside names, -1 is no label."""
+        """Return the label column as Arrow strings. Class numbers are given by name, and -1 as no label."""
         cells = self.table.strings(str(self.label))
         if not self.class_names:
             return cells
-        numbers = pc.index_in(cells, string_array(map(str, range(-1, len(self.class_names)))))
-        return pc.coalesce(string_array(["", *self.class_names]).take(numbers), cells)
+        numbers = string_array(map(str, range(-1, len(self.class_names))))
+        names = string_array(["", *self.class_names])
+        return pc.coalesce(names.take(pc.index_in(cells, numbers)), cells)
 
     def add_label(self, values: Sequence[str]) -> None:
+        """Add a column of labels that come from outside the table, and make it the label."""
         self.label = "label" if self.table.find("label") is None else "file label"
         self.table.arrow = self.table.arrow.append_column(self.label, pa.array(values, pa.large_string()))
 
@@ -64,126 +73,80 @@ class FilePart:
 def read_parts(
     inputs: Sequence[Input], options: ReadOptions, like: ReadOptions | None, known: Known | None = None
 ) -> list[FilePart]:
-    """A later file uses the columns of the first where it has them, and its own where not."""
+    """Read each input. A later file uses the columns of the first where it has them, and its own where not."""
+    check_file_maps(options, inputs)
     parts: list[FilePart] = []
-    _check_maps(options, inputs)
-    for _, shards in groupby(inputs, lambda own: (own.shard_of or own.path, own.test)):
-        group = list(shards)
-        own = (
-            replace(options, text=(), label=options.label if parts[0].table.kind != "labels" else None)
-            if parts
-            else options
-        )
-        model = (
-            replace(options, text=parts[0].text, label=parts[0].label, class_names=parts[0].class_names)
-            if parts
-            else like
-        )
-        parts += _read_shards(group, *_mapped(group[0], own), model, known)
+    for _, group in groupby(inputs, lambda given: (given.shard_of or given.path, given.test)):
+        shards = list(group)
+        file_options = options
+        if parts:
+            first = parts[0]
+            like = replace(options, text=first.text, label=first.label, class_names=first.class_names)
+            # A label that was made from other columns has to be made again from those that the user named.
+            label = None if first.table.kind == "labels" else options.label
+            file_options = replace(options, text=(), label=label)
+        file_options, label_map = apply_file_maps(shards[0], file_options)
+        for part in _read_shards(shards, file_options, like, known):
+            part.label_map = label_map
+            parts.append(part)
     return parts
+
+
+def label_by_file(parts: Sequence[FilePart]) -> None:
+    """Label each file's rows by what its name does not share with the others: rt.pos and rt.neg give pos and neg.
+
+    Rows with an empty text are dropped.
+    """
+    split_names = [part.input.path.name.replace("_", ".").replace("-", ".").split(".") for part in parts]
+    shared_at_start = len(os.path.commonprefix(split_names))
+    shared_at_end = len(os.path.commonprefix([words[shared_at_start:][::-1] for words in split_names]))
+    for part, words in zip(parts, split_names, strict=True):
+        # The label is cut from the name itself, so that it keeps its own separators.
+        start = len(".".join([*words[:shared_at_start], ""]))
+        end = len(".".join(words[: len(words) - shared_at_end]))
+        label = part.input.path.name[start:end] or part.input.path.parent.name
+
+        table = part.table
+        has_text = pc.not_equal(pc.utf8_trim_whitespace(table.strings(part.text[0])), "")
+        table.arrow = table.arrow.filter(has_text)
+        table.form += ", labelled by its name"
+        table.is_labelled_by_name = True
+        part.places = np.flatnonzero(has_text.to_numpy())
+        part.add_label([label] * len(table))
 
 
 def _read_shards(
-    shards: Sequence[Input], options: ReadOptions, label_map: str | None, like: ReadOptions | None, known: Known | None
+    shards: Sequence[Input], options: ReadOptions, like: ReadOptions | None, known: Known | None
 ) -> list[FilePart]:
-    """The columns are chosen on all the pieces of a table together, since one may hold a single label."""
+    """Read the pieces of one table. Columns are chosen on all of them together, since one may hold a single label."""
     if shards[0].labels is not None:
-        return [replace(_with_label_file(shards[0], shards[0].labels, options), label_map=label_map)]
+        return [_read_with_label_file(shards[0], shards[0].labels, options)]
     is_label = known.is_label if known and like and (len(like.text) == 1 or options.text) else None
-    tables = [_with_partition(read_table(given.path, options, is_label), given) for given in shards]
-    with_rows = [(table, given) for table, given in zip(tables, shards, strict=True) if len(table)]
-    parts = [_prepared(table, given, options, like, known) for table, given in with_rows]
-    if not parts:
+    tables = [_with_partition(read_table(shard.path, options, is_label), shard) for shard in shards]
+    with_rows = [(table, shard) for table, shard in zip(tables, shards, strict=True) if len(table)]
+    if not with_rows:
         raise InputError(
             f"{shards[0].path.name} has no rows, only a header. Give a file with a text and a label in each row."
         )
+    parts = [_prepare_part(table, shard, options, like, known) for table, shard in with_rows]
+
     whole = replace(parts[0].table, arrow=concatenate([part.table.arrow for part in parts]))
     if whole.kind != "labels":
-        options, like = replace(options, label=None), like and replace(like, label=None)
+        # The column that was named has been replaced by the label that was made from it.
+        options = replace(options, label=None)
+        like = replace(like, label=None) if like else None
     roles = choose_roles(whole, options, like, known)
     class_names = _class_names(whole, roles.label, options, like)
     for part in parts:
-        part.text, part.label, part.split_column = roles.text, roles.label, roles.split
-        part.label_map, part.class_names = label_map, class_names
+        part.text = roles.text
+        part.label = roles.label
+        part.split_column = roles.split
+        part.class_names = class_names
         part.finds_paths |= roles.finds_paths
-        part.has_convention |= _read_cells(part, options, like, keeps_columns=known is not None) or bool(class_names)
+        _add_chosen_paths(part, keeps_starts=known is not None)
+        had_nested_cells = _read_nested_cells(part, options, like)
+        part.has_convention |= had_nested_cells or bool(class_names)
     return parts
-
-
-def _prepared(
-    table: FileTable, given: Input, options: ReadOptions, like: ReadOptions | None, known: Known | None
-) -> FilePart:
-    """Return a part whose columns are yet to be chosen, with the named paths and what its form stands for."""
-    text = options.text or (like.text if like else ())
-    rows = with_inner_rows(table, text, options.may_find_paths)
-    part = FilePart(rows, (), None, given, finds_paths=rows is not table)
-    for path in text:
-        add_path(rows, path, is_text=True)
-    for path in filter(None, (options.label or (like.label if like else None), options.source, *options.label_columns)):
-        add_path(rows, path)
-    hinted = options
-    if like and like.label and not options.label and rows.find(like.label):
-        hinted = replace(hinted, label=like.label)
-    if text in ((USER,), (ASSISTANT,)):
-        hinted = replace(hinted, text=text)
-    inherited = _like(options, like, rows)
-    # A log's columns of probabilities are no labels, unless the corpus has several a row.
-    for_scores = replace(inherited, conventions=False) if known and like and not like.several else inherited
-    has_total = options.conventions is not False and not options.keep_empty_rows and drop_total(rows)
-    # Where only the texts are wanted, a fault in the labels does not matter.
-    with suppress(InputError) if options.label == NO_COLUMN and known else nullcontext():
-        part.has_convention = (
-            pair_answers(rows, replace(inherited, label=None) if options.label == NO_COLUMN else inherited)
-            or apply_conventions(rows, hinted)
-            or cut_scores(rows, for_scores)
-        )
-    part.has_convention |= has_total
-    part.places = rows.places
-    return part
-
-
-def _read_cells(part: FilePart, options: ReadOptions, like: ReadOptions | None, keeps_columns: bool) -> bool:
-    """Make the chosen paths, messages and lists plain columns. Return whether a convention applied."""
-    table, chosen = part.table, [*part.text, *filter(None, [part.label])]
-    for path in chosen:
-        add_path(table, path, is_text=path in part.text)
-    # A corpus would otherwise have its text or its label twice, and an export would edit only one of them.
-    starts = {table.path_starts[path] for path in chosen if path in table.path_starts and not keeps_columns}
-    table.arrow = table.arrow.drop_columns([name for name in table.columns if name in starts - set(chosen)])
-    if options.conventions is False or table.kind != "labels":
-        return False
-    has_messages = read_nested_text(table, [name for name in part.text if name in table.columns])
-    if part.label not in table.columns or table.label_columns:
-        return has_messages
-    kind = options.label_list or (like.label_list if like else None)
-    return read_label_list(table, str(part.label), kind) or has_messages
-
-
-def _like(options: ReadOptions, like: ReadOptions | None, table: FileTable) -> ReadOptions:
-    """With the columns of answers or scores that the first file had, where this one has them too."""
-    if like is None:
-        return options
-    own = {name: getattr(options, name) or getattr(like, name) for name in ("prompt", "chosen", "rejected")}
-    # For pairs, the label's column is the winner's, and one that is named here outranks the first file's.
-    own["winner"] = options.winner or (None if options.label else like.winner)
-    columns = options.label_columns or like.label_columns
-    scores = options.label or (like.label or "").partition(">=")[0]
-    found: dict[str, Any] = {name: column for name, column in own.items() if column and has_column(table, column)}
-    if not (options.raters or options.winner or options.label) and like.raters and all(map(table.find, like.raters)):
-        found["raters"] = like.raters
-    if columns and all(map(table.find, columns)):
-        found |= {
-            "label_list": like.label_list,
-            "label_columns": columns,
-            "threshold": like.threshold,
-            "band": like.band,
-        }
-    elif like.threshold is not None and table.find(scores) and not (options.label and options.threshold is None):
-        found |= {"label": scores, "threshold": like.threshold, "band": like.band}
-    elif like.several:
-        found |= {"threshold": like.threshold} if like.label == "labels" and not table.find("labels") else {}
-    # A further file may well have only one side of the threshold.
-    return replace(options, class_names=("0", "1"), **found)
 
 
 def _with_partition(table: FileTable, given: Input) -> FileTable:
@@ -192,69 +155,144 @@ def _with_partition(table: FileTable, given: Input) -> FileTable:
     return table
 
 
+def _prepare_part(
+    file_table: FileTable, given: Input, options: ReadOptions, like: ReadOptions | None, known: Known | None
+) -> FilePart:
+    """Return a part whose columns are yet to be chosen, with the named paths added and the conventions applied."""
+    text = options.text or (like.text if like else ())
+    label = options.label or (like.label if like else None)
+    table = with_inner_rows(file_table, text, options.may_find_paths)
+    for path in text:
+        add_path(table, path, is_text=True)
+    for value_path in (label, options.source, *options.label_columns):
+        if value_path:
+            add_path(table, value_path)
+
+    convention_options = options
+    if label and table.find(label):
+        convention_options = replace(convention_options, label=label)
+    if text in ((USER,), (ASSISTANT,)):
+        convention_options = replace(convention_options, text=text)
+    inherited = options if like is None else _inherit_options(options, like, table)
+    pair_options = replace(inherited, label=None) if options.label == NO_COLUMN else inherited
+    # A log's columns of probabilities are no labels, unless the corpus has several a row.
+    score_options = replace(inherited, conventions=False) if known and like and not like.several else inherited
+
+    had_total = options.conventions is not False and not options.keep_empty_rows and drop_total(table)
+    try:
+        has_convention = (
+            pair_answers(table, pair_options)
+            or apply_conventions(table, convention_options)
+            or cut_scores(table, score_options)
+        )
+    except InputError:
+        # Where only the texts are wanted, a fault in the labels does not matter.
+        if not (options.label == NO_COLUMN and known):
+            raise
+        has_convention = False
+    return FilePart(
+        table,
+        text=(),
+        label=None,
+        input=given,
+        has_convention=has_convention or had_total,
+        places=table.places,
+        finds_paths=table is not file_table,
+    )
+
+
+def _inherit_options(options: ReadOptions, like: ReadOptions, table: FileTable) -> ReadOptions:
+    """Return the options with the first file's columns of answers or scores, where this table has them too."""
+    inherited = _inherited_pair_options(options, like, table) | _inherited_score_options(options, like, table)
+    # Class names tell `cut_scores` that the labels are known, so that this file may lie on one side of the threshold.
+    return replace(options, class_names=("0", "1"), **inherited)
+
+
+def _inherited_pair_options(options: ReadOptions, like: ReadOptions, table: FileTable) -> dict[str, Any]:
+    """Return the options that name the columns of preference data."""
+    columns = {
+        "prompt": options.prompt or like.prompt,
+        "chosen": options.chosen or like.chosen,
+        "rejected": options.rejected or like.rejected,
+        # For pairs, the label's column is the winner's, and one that is named here outranks the first file's.
+        "winner": options.winner or (None if options.label else like.winner),
+    }
+    inherited: dict[str, Any] = {option: name for option, name in columns.items() if name and has_column(table, name)}
+    names_winner = options.raters or options.winner or options.label
+    if not names_winner and like.raters and all(map(table.find, like.raters)):
+        inherited["raters"] = like.raters
+    return inherited
+
+
+def _inherited_score_options(options: ReadOptions, like: ReadOptions, table: FileTable) -> dict[str, Any]:
+    """Return the options that name the columns of scores, and that say where to cut them."""
+    cut = {"threshold": like.threshold, "band": like.band}
+    label_columns = options.label_columns or like.label_columns
+    if label_columns and all(map(table.find, label_columns)):
+        return {"label_list": like.label_list, "label_columns": label_columns, **cut}
+    # A label that was cut from scores is named as in `toxicity>=0.5`.
+    score_column = options.label or (like.label or "").partition(">=")[0]
+    names_plain_label = options.label and options.threshold is None
+    if like.threshold is not None and table.find(score_column) and not names_plain_label:
+        return {"label": score_column, **cut}
+    if like.several and like.label == "labels" and not table.find("labels"):
+        return {"threshold": like.threshold}
+    return {}
+
+
+def _chosen_columns(part: FilePart) -> list[str]:
+    return [*part.text, part.label] if part.label else list(part.text)
+
+
+def _add_chosen_paths(part: FilePart, keeps_starts: bool) -> None:
+    """Add a column for each path that was chosen as the text or the label, and drop the columns that they start in."""
+    table = part.table
+    chosen = _chosen_columns(part)
+    for path in chosen:
+        add_path(table, path, is_text=path in part.text)
+    if keeps_starts:
+        return
+    # A corpus would otherwise have its text or its label twice, and an export would edit only one of them.
+    starts = {table.path_starts[path] for path in chosen if path in table.path_starts}
+    table.arrow = table.arrow.drop_columns([name for name in table.columns if name in starts and name not in chosen])
+
+
+def _read_nested_cells(part: FilePart, options: ReadOptions, like: ReadOptions | None) -> bool:
+    """Make plain columns of a text that holds messages and a label that holds lists. Return whether either did."""
+    table = part.table
+    if options.conventions is False or table.kind != "labels":
+        return False
+    had_messages = read_nested_text(table, [name for name in part.text if name in table.columns])
+    if part.label not in table.columns or table.label_columns:
+        return had_messages
+    label_list = options.label_list or (like.label_list if like else None)
+    return read_label_list(table, str(part.label), label_list) or had_messages
+
+
 def _class_names(
     table: FileTable, label: str | None, options: ReadOptions, like: ReadOptions | None
 ) -> tuple[str, ...]:
-    """Options that name labels by their numbers keep the numbers."""
-    if not (names := table.class_names.get(str(label))):
+    """Return the name of each class number in the label column. If the options use the numbers, those are the names."""
+    names = table.class_names.get(str(label))
+    if not names:
         return like.class_names if like else ()
     numbers = tuple(map(str, range(len(names))))
-    mapped = [pair.partition("=")[0].strip() for pair in (options.label_map or "").split(",")]
-    by_number = set(numbers).difference(names).intersection([*options.labels_keep, options.positive, *mapped])
-    return numbers if by_number or (like is not None and like.class_names == numbers) else names
+    mapped_labels = [entry.partition("=")[0].strip() for entry in (options.label_map or "").split(",")]
+    labels_in_options = [*options.labels_keep, options.positive, *mapped_labels]
+    options_use_numbers = any(name in numbers and name not in names for name in labels_in_options)
+    corpus_uses_numbers = like is not None and like.class_names == numbers
+    return numbers if options_use_numbers or corpus_uses_numbers else names
 
 
-def _mapped(given: Input, options: ReadOptions) -> tuple[ReadOptions, str | None]:
-    """With the columns that a file's own map names, and the rest of that map, which is of its labels."""
-    pairs = [
-        pair.partition("=")
-        for own in options.file_maps
-        if (found := _map_for(own, given)) is not None
-        for pair in found.split(",")
-    ]
-    text, label = (
-        tuple(theirs.strip() for ours, _, theirs in pairs if ours.strip() == role) for role in ("text", "label")
-    )
-    labels = ",".join("".join(pair) for pair in pairs if pair[0].strip() not in ("text", "label"))
-    return replace(options, text=text or options.text, label=label[0] if label else options.label), labels or None
-
-
-def _map_for(file_map: str, given: Input) -> str | None:
-    name = file_map.partition("=")[0].rpartition(":")[0]
-    is_own = name and (
-        given.path.match(glob.escape(name)) or given.path == Path(name).resolve() or name == given.shard_of
-    )
-    return file_map[len(name) + 1 :] if is_own else None
-
-
-def _check_maps(options: ReadOptions, inputs: Sequence[Input]) -> None:
-    for own in options.file_maps:
-        if all(_map_for(own, given) is None for given in inputs):
-            example = f"{inputs[-1].path.name}:text=COL,label=COL,OURS=THEIRS"
-            raise InputError(f"'{own}' names none of the files. Write it as ", Option("file_map", example), ".")
-
-
-def label_by_file(parts: Sequence[FilePart]) -> None:
-    """rt.pos and rt.neg are the labels pos and neg: what the names do not share."""
-    pieces = [part.input.path.name.replace("_", ".").replace("-", ".").split(".") for part in parts]
-    start = len(os.path.commonprefix(pieces))
-    end = len(os.path.commonprefix([name[start:][::-1] for name in pieces]))
-    for part, name in zip(parts, pieces, strict=True):
-        first, last = len(".".join([*name[:start], ""])), len(".".join(name[: len(name) - end]))
-        has_text = pc.not_equal(pc.utf8_trim_whitespace(part.table.strings(part.text[0])), "")
-        part.table.arrow, part.places = part.table.arrow.filter(has_text), np.flatnonzero(has_text.to_numpy())
-        part.table.form += ", labelled by its name"
-        part.add_label([part.input.path.name[first:last] or part.input.path.parent.name] * len(part.table))
-
-
-def _with_label_file(given: Input, label_path: Path, options: ReadOptions) -> FilePart:
+def _read_with_label_file(given: Input, label_path: Path, options: ReadOptions) -> FilePart:
+    """Read a file with one text a line, and the file that has the label of each."""
     table = read_lines(InputFile(given.path, options.encoding))
     labels = InputFile(label_path).plain_lines()
-    texts = table.strings("text")
     # An editor may leave empty lines at the end of either file.
     while len(labels) > len(table) and not labels[-1].strip():
         labels.pop()
-    if not "".join(texts[len(labels) :].to_pylist()).strip():
+    surplus_texts = table.strings("text")[len(labels) :].to_pylist()
+    if not any(text.strip() for text in surplus_texts):
         table.arrow = table.arrow.slice(0, len(labels))
     if len(labels) != len(table) or not labels:
         raise InputError(

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from despur.core.errors import InputError
-from despur.core.files import delimited, json_rows
+from despur.core.files import delimited, dialects, json_rows
 from despur.core.files.forms import read_table
 from despur.core.files.options import ReadOptions
 
@@ -36,7 +36,7 @@ def read(path):
 @given(st.lists(st.sampled_from(PIECES), max_size=9).map("".join))
 @example('"one,a\ntwo",b\n')
 def test_delimited_text(tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(delimited, "_sniff", lambda *_: delimited.Dialect(","))
+    monkeypatch.setattr(dialects, "_sniff", lambda *_: dialects.Dialect(","))
     (path := tmp_path / "a.csv").write_bytes((CSV + ending).encode())
     with patch.object(delimited, "clean_delimited", return_value=None):
         strict = read(path)

@@ -1,5 +1,6 @@
-"""Forms that despur knows and does not read, so that the message can name them."""
+"""Formats that despur recognises and does not read, so that the error can name them."""
 
+import codecs
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from .input_file import InputFile
 from .packing import bare_name
 
 _SAVE = "Save its rows as CSV, JSON Lines or Parquet."
+# Each has a pattern for the first bytes, the name of the format, and what the user can do.
 _BY_START = (
     (rb"SQLite format 3", "a SQLite database", _SAVE),
     (rb"\x80[\x02-\x05]", "a Python pickle", _SAVE),
@@ -40,11 +42,14 @@ _BY_NAME = {
 
 
 def refuse_by_start(file: InputFile) -> None:
-    for mark, form, way in _BY_START:
-        if re.match(mark, file.head[:20_000].removeprefix(b"\xef\xbb\xbf")):
-            raise InputError(f"{file.name} is {form}, which despur does not read. {way}")
+    """Raise if a file's first bytes show a format that despur does not read."""
+    start = file.head[:20_000].removeprefix(codecs.BOM_UTF8)
+    for signature, format_name, advice in _BY_START:
+        if re.match(signature, start):
+            raise InputError(f"{file.name} is {format_name}, which despur does not read. {advice}")
 
 
 def refuse_by_name(name: str) -> None:
-    if form := _BY_NAME.get(Path(bare_name(name)).suffix.lower()):
-        raise InputError(f"{name} is {form}, which despur does not read. {_SAVE}")
+    """Raise if a file's name shows a format that despur does not read."""
+    if format_name := _BY_NAME.get(Path(bare_name(name)).suffix.lower()):
+        raise InputError(f"{name} is {format_name}, which despur does not read. {_SAVE}")
