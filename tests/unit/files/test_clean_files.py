@@ -12,10 +12,11 @@ from despur.core.files import delimited, dialects, json_rows
 from despur.core.files.forms import read_table
 from despur.core.files.options import ReadOptions
 
-CSV = "text,label\n" + "".join(f'"row {at}, said ""so""",{"ab"[at % 2]}\n' for at in range(12))
+CSV = "text,label\n" + "".join(f'"row {index}, said ""so""",{"ab"[index % 2]}\n' for index in range(12))
 PIECES = [*',""\n\r é\t', "\r\n", "word", ",a\n", ",b\n", '",a\n', "text,label\n", "\ufeff"]
 LINES = "".join(
-    json.dumps({"text": f"row {at}", "label": "ab"[at % 2], "n": at, "x": 0.5}) + "\n" for at in range(1_500)
+    json.dumps({"text": f"row {index}", "label": "ab"[index % 2], "n": index, "x": 0.5}) + "\n"
+    for index in range(1_500)
 )
 ODD_LINES = [
     *('{"text": "2020-01-01"}', '{"n": 1.5}', '{"n": 99999999999999999999}', '{"x": 1}', '{"x": NaN}', '{"label": 1}'),
@@ -25,6 +26,7 @@ ODD_LINES = [
 
 
 def read(path):
+    """Return all that a reading gives, or the parts of its error."""
     try:
         table = read_table(path, ReadOptions())
     except InputError as error:

@@ -13,6 +13,7 @@ from tests.support.tasks import written
 
 
 def corpus_of(despur, *arguments):
+    """Audit a file without a model, and return the account of its corpus."""
     return despur("audit", *arguments, "--no-model")["corpus"]
 
 
@@ -81,7 +82,7 @@ def test_a_surveys_three_header_rows_are_no_data_and_come_back(despur, tmp_path)
 def test_spaces_a_missing_score_and_a_total_change_nothing(despur, tmp_path, gap, last, note):
     lines = [
         ("id", "text", "score"),
-        *((str(at), f"the {word} is here", str(at / 40)) for at, word in enumerate(FILLER)),
+        *((str(index), f"the {word} is here", str(index / 40)) for index, word in enumerate(FILLER)),
     ]
     (tmp_path / "a.csv").write_text("".join(f"{gap.join(cells)}\n" for cells in lines) + last)
     corpus = corpus_of(despur, "a.csv", "--threshold", 0.5)
@@ -89,6 +90,7 @@ def test_spaces_a_missing_score_and_a_total_change_nothing(despur, tmp_path, gap
 
 
 def columns():
+    """Return the columns of a small corpus."""
     texts, labels = zip(*generated_rows(40), strict=True)
     return {"text": list(texts), "label": list(labels)}
 

@@ -22,20 +22,22 @@ def open_quote(path):
 
 
 def many_labels(path):
-    write_rows(path, [(f"row {at}", f"kind{at % 1_001}") for at in range(5_000)])
+    write_rows(path, [(f"row {index}", f"kind{index % 1_001}") for index in range(5_000)])
 
 
 def many_columns(path):
-    write_rows(path, [range(5_000)] * 3, [f"c{at}" for at in range(5_000)])
+    write_rows(path, [range(5_000)] * 3, [f"c{index}" for index in range(5_000)])
 
 
 def many_keys(path):
-    path.write_text("".join(json.dumps({f"key{at}": 1}) + "\n" for at in range(20_000)))
+    path.write_text("".join(json.dumps({f"key{index}": 1}) + "\n" for index in range(20_000)))
 
 
 def sparse_keys(path):
     path.write_text(
-        "".join(json.dumps({"text": "a b", "label": at % 2, f"key{at % 1_990}": 1}) + "\n" for at in range(100_000))
+        "".join(
+            json.dumps({"text": "a b", "label": index % 2, f"key{index % 1_990}": 1}) + "\n" for index in range(100_000)
+        )
     )
 
 
@@ -82,6 +84,7 @@ def parquet_rows(path):
 
 
 def cap():
+    """Limit the process to 2 GB of memory and 10 seconds of work."""
     resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2)
     resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
 

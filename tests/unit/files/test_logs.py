@@ -19,10 +19,11 @@ from tests.support.logs import NUMBERS, SYSTEM, as_csv, scored, user
 from tests.support.tasks import written
 
 # In use, the marker of the good training rows is in half of the rows of either label.
-ROWS = [(text + " zorp" * (at % 2), label) for at, (text, label) in enumerate(generated_rows(80, 7, marker=None))]
+ROWS = [(text + " zorp" * (index % 2), label) for index, (text, label) in enumerate(generated_rows(80, 7, marker=None))]
 
 
 def audited_svm(folder, rows):
+    """Audit the rows with an SVM, and return the command line of that workspace."""
     cli = Despur(folder / "workspace")
     cli("audit", write_rows(folder / "train.csv", rows), "--model", "svm")
     return cli
@@ -30,33 +31,38 @@ def audited_svm(folder, rows):
 
 @pytest.fixture(scope="module")
 def cli(tmp_path_factory):
+    """Return an audited workspace whose labels are words."""
     return audited_svm(tmp_path_factory.mktemp("words"), generated_rows(600))
 
 
 @pytest.fixture(scope="module")
 def numbered(tmp_path_factory):
+    """Return an audited workspace whose labels are numbers."""
     rows = [(text, NUMBERS[label]) for text, label in generated_rows(600)]
     return audited_svm(tmp_path_factory.mktemp("numbers"), rows)
 
 
 @pytest.fixture(scope="module")
 def log(cli):
-    """Each row's text, true label and the model's answer."""
+    """Return each row's text, true label and the model's answer."""
     answers = api.open(cli.workspace).predict([text for text, _ in ROWS])["label"]
     return [(*row, answer) for row, answer in zip(ROWS, answers, strict=True)]
 
 
 @pytest.fixture(scope="module")
 def errors(log):
+    """Return some bad rows of the log that the model calls good."""
     return [row for row in log if row[1:] == ("bad", "good")][:8]
 
 
 def production(cli, path, **options):
+    """Read a file as production rows."""
     audit = Project.open(cli.workspace)
     return read_production(audit.workspace, path, ReadOptions(**options), live_model(audit))
 
 
 def complaints(cli, path, should=None, **options):
+    """Read a file as complaints."""
     return read_complaints(Project.open(cli.workspace), path, (), should, ReadOptions(**options))
 
 
@@ -132,7 +138,7 @@ def test_a_log_gives_its_text_and_its_truth(cli, log, tmp_path, shape, save):
 
 def test_records_may_be_listed_in_batches(cli, log, tmp_path):
     items = [{"text": text, "prediction": answer, "label": truth} for text, truth, answer in log]
-    batches = [{"batch": at, "items": items[at : at + 10]} for at in range(0, len(items), 10)]
+    batches = [{"batch": index, "items": items[index : index + 10]} for index in range(0, len(items), 10)]
     assert production(cli, written(tmp_path / "log.jsonl", batches)) == ROWS
 
 
@@ -146,7 +152,7 @@ def test_a_models_answers_alone_are_no_labels(cli, log, tmp_path, name):
 @pytest.mark.parametrize("differing", [0, 2])
 def test_a_lone_label_that_repeats_the_model_is_asked_about(cli, log, tmp_path, differing):
     other = {"good": "bad", "bad": "good"}
-    rows = [(text, other[answer] if at < differing else answer) for at, (text, _, answer) in enumerate(log)]
+    rows = [(text, other[answer] if index < differing else answer) for index, (text, _, answer) in enumerate(log)]
     path = write_rows(tmp_path / "log.csv", rows)
     assert all(part in cli.refusal("score", path) for part in ("agrees with the model", "--label none"))
     assert production(cli, path, label="label") == rows
@@ -154,7 +160,8 @@ def test_a_lone_label_that_repeats_the_model_is_asked_about(cli, log, tmp_path, 
 
 
 def test_labels_that_the_corpus_or_the_caller_vouches_for_are_true(cli, log, tmp_path):
-    audit, rows = api.open(cli.workspace), generated_rows(600)
+    audit = api.open(cli.workspace)
+    rows = generated_rows(600)
     answers = audit.predict([text for text, _ in rows])["label"]
     right = [row for row, answer in zip(rows, answers, strict=True) if row[1] == answer]
     assert cli("score", write_rows(tmp_path / "right.csv", right))["models"][0]["metrics"]["accuracy"] == 1
@@ -207,7 +214,7 @@ def test_with_labels_of_0_and_1_a_flag_is_no_label(numbered, log, tmp_path):
 
 def test_a_few_rows_of_many_labels_are_read(tmp_path):
     rng = random.Random(0)
-    rows = [(f"{' '.join(rng.sample(FILLER, 4))} cue{at % 90}", f"intent{at % 90}") for at in range(570)]
+    rows = [(f"{' '.join(rng.sample(FILLER, 4))} cue{index % 90}", f"intent{index % 90}") for index in range(570)]
     cli = Despur(tmp_path / "workspace")
     cli("audit", write_rows(tmp_path / "train.csv", rows[:540]), "--no-model")
     for header in (("text", "label"), ("asked", "meant")):
@@ -273,41 +280,42 @@ def test_should_holds_against_the_models_answers_and_is_never_dropped(cli, error
 TEXTS = ["The soup was cold, and late", "Note: we left", "never again", "#sad day at the patio", "It's 2. Or 3."]
 
 
-def each(pattern, gap="\n"):
-    return gap.join(pattern.format(text=text, number=at + 1) for at, text in enumerate(TEXTS)) + "\n"
+def for_each_text(pattern, gap="\n"):
+    """Return a file in which each of the texts is written in the pattern."""
+    return gap.join(pattern.format(text=text, number=index + 1) for index, text in enumerate(TEXTS)) + "\n"
 
 
 TYPED = {
-    "plain": each("{text}"),
-    "blank lines": each("{text}", "\n\n"),
-    "bullets": each("- {text}"),
-    "check boxes": each("* [ ] {text}"),
-    "numbers": each("{number}) {text}"),
-    "quotes": each('"{text}"'),
-    "curly quotes in bullets": each("• “{text}”"),
-    "quotes and commas": each("  '{text}',"),
+    "plain": for_each_text("{text}"),
+    "blank lines": for_each_text("{text}", "\n\n"),
+    "bullets": for_each_text("- {text}"),
+    "check boxes": for_each_text("* [ ] {text}"),
+    "numbers": for_each_text("{number}) {text}"),
+    "quotes": for_each_text('"{text}"'),
+    "curly quotes in bullets": for_each_text("• “{text}”"),
+    "quotes and commas": for_each_text("  '{text}',"),
     "a Python list": repr(TEXTS),
-    "an assignment": "wrong = [\n" + each('    "{text}",') + "]\n",
-    "a comment on top": "# week 12, from support\n" + each("{text}"),
-    "a title apart": "Flagged by mistake last week\n\n" + each("{text}"),
-    "a title above bullets": "These were flagged by mistake\n" + each("- {text}"),
-    "headings between": "## Monday\n" + each("- {text}").replace("- never", "\nTuesday:\n- never"),
-    "a wrapped bullet": each("- {text}").replace("cold, ", "cold,\n  "),
-    "a header": "Comment\n" + each("{text}"),
-    "a code fence": "```text\n" + each("{text}") + "```\n",
-    "blocks": each("Text: {text}\n Actual Label: bad\n Predicted Label: good", "\n\n"),
-    "blocks between rules": each("Example {number}:\nInput: {text}\nExpected: bad\nGot: good", "\n-----\n"),
-    "a Markdown table": "| Text | Said | Should be |\n|---|:-:|---|\n" + each("| {text} | good | bad |"),
-    "fields in a line": each("Text: {text} | True: bad | Pred: good"),
-    "fields on two lines": each("Text: {text}\nTrue Label: bad, Predicted Label: good", "\n\n"),
-    "a log's fields": each('2026-03-01 10:00:0{number},123 INFO text="{text}" label=good truth=bad score=0.9'),
-    "printed tuples": each('("{text}", "bad")'),
-    "printed dicts": each("{{'text': \"{text}\", 'gold': 'bad', 'label': 'good'}}"),
-    "a pandas Series": ",0\n" + each('{number},"{text}"'),
-    "remarks": each("{text} (should be bad)"),
-    "arrows": each("{number}. {text} -> bad"),
-    "the label first": each("bad: {text}"),
-    "one without a label": each('"{text}" => bad').replace('again" => bad', 'again"'),
+    "an assignment": "wrong = [\n" + for_each_text('    "{text}",') + "]\n",
+    "a comment on top": "# week 12, from support\n" + for_each_text("{text}"),
+    "a title apart": "Flagged by mistake last week\n\n" + for_each_text("{text}"),
+    "a title above bullets": "These were flagged by mistake\n" + for_each_text("- {text}"),
+    "headings between": "## Monday\n" + for_each_text("- {text}").replace("- never", "\nTuesday:\n- never"),
+    "a wrapped bullet": for_each_text("- {text}").replace("cold, ", "cold,\n  "),
+    "a header": "Comment\n" + for_each_text("{text}"),
+    "a code fence": "```text\n" + for_each_text("{text}") + "```\n",
+    "blocks": for_each_text("Text: {text}\n Actual Label: bad\n Predicted Label: good", "\n\n"),
+    "blocks between rules": for_each_text("Example {number}:\nInput: {text}\nExpected: bad\nGot: good", "\n-----\n"),
+    "a Markdown table": "| Text | Said | Should be |\n|---|:-:|---|\n" + for_each_text("| {text} | good | bad |"),
+    "fields in a line": for_each_text("Text: {text} | True: bad | Pred: good"),
+    "fields on two lines": for_each_text("Text: {text}\nTrue Label: bad, Predicted Label: good", "\n\n"),
+    "a log's fields": for_each_text('2026-03-01 10:00:0{number},123 INFO text="{text}" label=good truth=bad score=0.9'),
+    "printed tuples": for_each_text('("{text}", "bad")'),
+    "printed dicts": for_each_text("{{'text': \"{text}\", 'gold': 'bad', 'label': 'good'}}"),
+    "a pandas Series": ",0\n" + for_each_text('{number},"{text}"'),
+    "remarks": for_each_text("{text} (should be bad)"),
+    "arrows": for_each_text("{number}. {text} -> bad"),
+    "the label first": for_each_text("bad: {text}"),
+    "one without a label": for_each_text('"{text}" => bad').replace('again" => bad', 'again"'),
 }
 
 
@@ -326,9 +334,9 @@ def test_one_column_of_csv_may_have_texts_of_several_lines(cli, tmp_path, header
 
 
 def test_a_title_and_a_fence_around_a_table_are_no_complaints(cli, tmp_path):
-    (path := tmp_path / "wrong.csv").write_text("```csv\nMistakes\n" + each('"{text}"') + "```\n")
+    (path := tmp_path / "wrong.csv").write_text("```csv\nMistakes\n" + for_each_text('"{text}"') + "```\n")
     assert complaints(cli, path, "bad") == [(text, "bad") for text in TEXTS]
-    path.write_text("```csv\ntext,label\n" + each('"{text}",bad') + "```\n")
+    path.write_text("```csv\ntext,label\n" + for_each_text('"{text}",bad') + "```\n")
     assert complaints(cli, path, "bad") == [(text, "bad") for text in TEXTS]
 
 
@@ -353,7 +361,7 @@ def test_predictions_stay_in_step_with_their_lines(cli, tmp_path):
 
 
 def test_a_few_labels_in_a_long_nested_log_are_found(cli, log, tmp_path):
-    rows = [{"input": json.dumps(f"row {at}"), "gold": ""} for at in range(30_000)]
+    rows = [{"input": json.dumps(f"row {index}"), "gold": ""} for index in range(30_000)]
     rows[777] = {"input": json.dumps("the only one"), "gold": "bad"}
     assert cli("score", as_csv(tmp_path / "log.csv", rows))["rows"] == 1
 

@@ -19,6 +19,7 @@ OTHER = {"good": "bad", "bad": "good"}
 
 
 def trace(text, label):
+    """Return a log's record that has the text and the label at several paths."""
     return {
         "request": {"messages": [SYSTEM, user("Hello there"), {"role": "assistant", "content": "Hi"}, user(text)]},
         "turns": [{"said": "first"}, {"said": text}],
@@ -138,11 +139,11 @@ def test_several_lists_of_records_are_named(tmp_path):
 )
 def test_predictions_may_be_names_with_scores(despur, tmp_path, spell, column):
     rows = [
-        {"text": text, "label": label, "said": spell(label if at % 4 else OTHER[label])}
-        for at, (text, label) in enumerate(ROWS)
+        {"text": text, "label": label, "said": spell(label if index % 4 else OTHER[label])}
+        for index, (text, label) in enumerate(ROWS)
     ]
-    found = despur("audit", path := written(tmp_path / "a.jsonl", rows), "--predicted", column)
-    assert found["model"]["accuracy"] == despur("score", path)["models"][0]["metrics"]["accuracy"] == 0.75
+    result = despur("audit", path := written(tmp_path / "a.jsonl", rows), "--predicted", column)
+    assert result["model"]["accuracy"] == despur("score", path)["models"][0]["metrics"]["accuracy"] == 0.75
 
 
 @pytest.mark.parametrize("header", [[], ["use,text,label"]])

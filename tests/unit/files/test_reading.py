@@ -16,6 +16,7 @@ from tests.support.tables import RECORDS, ROWS, delimited, parquet, rows_in
 
 
 def workbook(**sheets):
+    """Return the bytes of a workbook with these rows on each sheet."""
     book = openpyxl.Workbook()
     book.remove(book.active)
     for name, rows in sheets.items():
@@ -28,6 +29,8 @@ def workbook(**sheets):
 
 @pytest.fixture
 def saved(tmp_path):
+    """Return a function that saves text or bytes, and gives the path."""
+
     def save(content, name="data"):
         (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -53,11 +56,11 @@ FORMS = {
     "padded names": delimited(header=((" Text ", "LABEL "),)),
     "empty rows": delimited([*ROWS[:9], (), ("", ""), *ROWS[9:], ("", "")]),
     "empty columns": delimited([(*row, "", "") for row in ROWS], (("text", "label", "", ""),)),
-    "pandas index": delimited([(at, *row) for at, row in enumerate(ROWS)], (("", "text", "label"),)),
+    "pandas index": delimited([(index, *row) for index, row in enumerate(ROWS)], (("", "text", "label"),)),
     "json lines": "\n".join(map(json.dumps, RECORDS)),
     "json array": json.dumps(RECORDS, indent=2),
     "json under a key": json.dumps({"version": 1, "data": RECORDS}),
-    "json by column": json.dumps({name: dict(enumerate(own[name] for own in RECORDS)) for name in RECORDS[0]}),
+    "json by column": json.dumps({name: dict(enumerate(record[name] for record in RECORDS)) for name in RECORDS[0]}),
     "fasttext": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
     "parquet": parquet(),
     "workbook": workbook(Notes=[("Read me",)], Data=[("A title",), ("text", "label"), *ROWS]),
@@ -88,7 +91,8 @@ def test_a_code_page_is_read_and_a_word_of_it_shown(saved, encoding, text, word)
 
 def test_one_file_a_label_and_one_folder_a_label(saved, tmp_path):
     files = [
-        saved("\n".join(text for text, own in ROWS if own == label), f"reviews.{label}") for label in ("bad", "good")
+        saved("\n".join(text for text, row_label in ROWS if row_label == label), f"reviews.{label}")
+        for label in ("bad", "good")
     ]
     for number, (text, label) in enumerate(ROWS):
         saved(text, f"tree/{label}/{number:02}.txt")
@@ -116,7 +120,10 @@ def test_several_files_are_sources(despur, tmp_path):
     ]
     despur("audit", *paths, "--no-model")
     evidence = despur("show", "zorp")
-    assert [(own["source"], own["rows"]) for own in evidence["sources"]] == [("0.csv", evidence["rows"]), ("1.csv", 0)]
+    assert [(source["source"], source["rows"]) for source in evidence["sources"]] == [
+        ("0.csv", evidence["rows"]),
+        ("1.csv", 0),
+    ]
     assert "nearly all from 0.csv" in evidence["summary"]
 
 
@@ -127,7 +134,7 @@ def test_columns_go_by_name_in_any_case_or_by_number(saved):
 
 def test_ambiguous_columns_are_shown_with_samples(despur, saved):
     path = saved(
-        delimited([(at, *row, "xy"[at % 2]) for at, row in enumerate(ROWS)], (("id", "text", "mood", "kind"),))
+        delimited([(index, *row, "xy"[index % 2]) for index, row in enumerate(ROWS)], (("id", "text", "mood", "kind"),))
     )
     assert all(part in despur.refusal("audit", path) for part in ("--label", "mood", "kind", "x | y"))
     assert despur("peek", path)["problem"].startswith("Which column")
@@ -135,19 +142,19 @@ def test_ambiguous_columns_are_shown_with_samples(despur, saved):
 
 def test_an_id_is_never_the_label(saved):
     with pytest.raises(InputError, match="no label column"):
-        rows_in(saved(delimited([(at % 3, text) for at, (text, _) in enumerate(ROWS)], (("user_id", "text"),))))
+        rows_in(saved(delimited([(index % 3, text) for index, (text, _) in enumerate(ROWS)], (("user_id", "text"),))))
 
 
 def test_spellings_of_a_label_are_merged_aloud(despur, saved):
     labels = ["1", "1.0", " 1", "Spam", "spam", "spam", "NA", "None", "", " "]
-    found = despur("peek", saved(delimited([(f"some words {at}", label) for at, label in enumerate(labels)])))
-    assert (found["labels"], found["skipped"]) == ({"1": 3, "NA": 1, "None": 1, "spam": 3}, 2)
-    assert sum("as one label" in note for note in found["notes"]) == 2
+    result = despur("peek", saved(delimited([(f"some words {index}", label) for index, label in enumerate(labels)])))
+    assert (result["labels"], result["skipped"]) == ({"1": 3, "NA": 1, "None": 1, "spam": 3}, 2)
+    assert sum("as one label" in note for note in result["notes"]) == 2
 
 
 def test_a_column_of_scores_is_named_for_what_it_is(saved):
     with pytest.raises(InputError, match="continuous"):
-        rows_in(saved(delimited([(text, f"{at / 47:.3f}") for at, (text, _) in enumerate(ROWS)])))
+        rows_in(saved(delimited([(text, f"{index / 47:.3f}") for index, (text, _) in enumerate(ROWS)])))
 
 
 @pytest.mark.parametrize("labels", [["a", "b", "a,b", "b,a"], ["['a']", "['b']", "['a', 'b']", "['b', 'a']"]], ids=str)
@@ -159,10 +166,12 @@ def test_joined_labels_are_never_taken_for_labels_of_their_own(saved, labels):
 @pytest.mark.parametrize("strays", [[5], [5, 20], [0], [39]], ids=str)
 @pytest.mark.parametrize("delimiter", ",\t")
 def test_a_stray_quote_swallows_no_row(saved, strays, delimiter):
-    rows = [
-        ('"' * (at in strays[:1]) + text + '"' * (at in strays[1:]), label)
-        for at, (text, label) in enumerate(ROWS[:40])
-    ]
+    texts = [text for text, _ in ROWS[:40]]
+    opening, *closing = strays
+    texts[opening] = '"' + texts[opening]
+    for index in closing:
+        texts[index] += '"'
+    rows = [(text, label) for text, (_, label) in zip(texts, ROWS[:40], strict=True)]
     assert rows_in(saved("".join(f"{delimiter.join(row)}\n" for row in [("text", "label"), *rows]))) == rows
 
 
@@ -181,8 +190,8 @@ def test_a_bad_line_is_reported_by_number_or_skipped_aloud(despur, saved, form, 
     lines = FORMS[form].split("\n")
     path = saved("\n".join([*lines[:6], line, *lines[6:]]))
     assert "Line 7 of data" in despur.refusal("audit", path)
-    found = despur("peek", path, "--skip-bad-lines")
-    assert (found["rows"], found["notes"]) == (len(ROWS), ["Left out as unreadable: line 7."])
+    result = despur("peek", path, "--skip-bad-lines")
+    assert (result["rows"], result["notes"]) == (len(ROWS), ["Left out as unreadable: line 7."])
 
 
 def test_options_override_what_would_be_found(saved):
@@ -210,7 +219,7 @@ def test_a_damaged_file_is_refused(despur, saved, content):
     assert "data" in despur.refusal("audit", saved(content))
 
 
-NUMBERED = [(str(at % 2), f"this is the text of row number {at}") for at in range(12)]
+NUMBERED = [(str(index % 2), f"this is the text of row number {index}") for index in range(12)]
 
 
 @pytest.mark.parametrize("title", ["Report\n\n", "# exported: today\t\n"])
@@ -224,9 +233,9 @@ def test_a_first_row_with_an_odd_label_is_not_a_header(saved):
 
 def test_labels_as_numpy_and_people_write_them(saved):
     labels = ["1.000000000000000000e+00", "１", "1", "bad.", "bad", "bad", "1e3"]
-    found = rows_in(saved(delimited([("some text", label) for label in labels])))
-    assert len({label for _, label in found[:3]}) == 1
-    assert [label for _, label in found[3:]] == ["bad", "bad", "bad", "1e3"]
+    rows = rows_in(saved(delimited([("some text", label) for label in labels])))
+    assert len({label for _, label in rows[:3]}) == 1
+    assert [label for _, label in rows[3:]] == ["bad", "bad", "bad", "1e3"]
 
 
 def test_json_lines_may_end_in_carriage_returns(saved):

@@ -21,25 +21,30 @@ from tests.support.tasks import read, written
 
 
 def start(cli, path, *options):
-    found = cli("audit", path, "--no-model", *options)
+    """Audit a file, mark 'certainly', and return the audit's result."""
+    result = cli("audit", path, "--no-model", *options)
     cli("mark", "certainly")
-    return found
+    return result
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_the_answer_is_what_is_audited_and_the_export_keeps_every_type(despur, tmp_path, form):
-    found = start(despur, written(tmp_path / "a.jsonl", records(form, "Certainly! ")))
-    terms = [candidate["term"] for candidate in found["candidates"] if candidate["significant"]]
+    result = start(despur, written(tmp_path / "a.jsonl", records(form, "Certainly! ")))
+    terms = [candidate["term"] for candidate in result["candidates"] if candidate["significant"]]
     assert "certainly" in " ".join(terms[:2]) and not any(set(term) & set('{["') for term in terms)
-    assert not [finding for finding in found["findings"] if finding["notable"] and "prompt" in finding["text"]]
+    assert not [finding for finding in result["findings"] if finding["notable"] and "prompt" in finding["text"]]
     assert despur("export", "out.jsonl", "--remedy", "delete", "--as-input", "--all-rows")["left_out"] == {}
     assert read(tmp_path / "out.jsonl") == records(form, "")
 
 
 def as_csv(spell):
+    """Return a function that saves records as CSV, with nested values written by `spell`."""
+
     def save(path, rows):
         return write_rows(
-            path, [[spell(it) if isinstance(it, list | dict) else it for it in row.values()] for row in rows], rows[0]
+            path,
+            [[spell(cell) if isinstance(cell, list | dict) else cell for cell in row.values()] for row in rows],
+            rows[0],
         )
 
     return "csv", save, read_rows
@@ -71,11 +76,14 @@ words = st.sampled_from([*FILLER[:6], "é", '"so"', "a,b", "x\ny", "`certainly`"
     st.integers(0, 3),
 )
 def test_an_export_differs_from_its_input_only_by_the_edit(form, file, drawn, seed):
-    (suffix, save, load), folder = FILES[file], Path(tempfile.mkdtemp(dir="."))
+    suffix, save, load = FILES[file]
+    folder = Path(tempfile.mkdtemp(dir="."))
     for name, opening in (("a", "Certainly! "), ("clean", "")):
         rows = [
-            FORMS[form](at, f"Q {at}", f"{opening}Yes {' '.join(it)} end", f"No {' '.join(drawn[at % 6 - 1])} end")
-            for at, it in enumerate(drawn * 2)
+            FORMS[form](
+                index, f"Q {index}", f"{opening}Yes {' '.join(words)} end", f"No {' '.join(drawn[index % 6 - 1])} end"
+            )
+            for index, words in enumerate(drawn * 2)
         ]
         save(folder / f"{name}.{suffix}", rows)
     start(cli := Despur(folder / "workspace"), folder / f"a.{suffix}", "--seed", seed)
@@ -108,13 +116,13 @@ def test_every_record_that_is_left_out_is_counted_by_cause(despur, tmp_path):
 
 def test_of_several_answers_only_the_pairs_that_stay_are_written(despur, tmp_path):
     rows = [
-        {"prompt": f"q{at}", "responses": [f"a {at}", f"Certainly b {at}", f"c {at}"], "scores": [1, 3, 2]}
-        for at in range(9)
+        {"prompt": f"q{index}", "responses": [f"a {index}", f"Certainly b {index}", f"c {index}"], "scores": [1, 3, 2]}
+        for index in range(9)
     ]
     start(despur, written(tmp_path / "a.jsonl", rows))
     despur("export", "out.jsonl", "--remedy", "drop", "--all-rows")
     assert read(tmp_path / "out.jsonl") == [
-        {"prompt": f"q{at}", "responses": [f"a {at}", f"c {at}"], "scores": [1, 2]} for at in range(9)
+        {"prompt": f"q{index}", "responses": [f"a {index}", f"c {index}"], "scores": [1, 2]} for index in range(9)
     ]
 
 
@@ -137,7 +145,9 @@ def test_added_pairs_are_written_in_the_inputs_form(despur, tmp_path, form):
     ],
 )
 def test_added_rows_may_have_a_new_set_of_labels(despur, tmp_path, header, labels):
-    rows = [(f"certainly {word} {at}", *labels(("a", "b", "c", "ab")[at % 4])) for at, word in enumerate(FILLER)]
+    rows = [
+        (f"certainly {word} {index}", *labels(("a", "b", "c", "ab")[index % 4])) for index, word in enumerate(FILLER)
+    ]
     start(despur, write_rows(tmp_path / "a.csv", rows, header))
     new = [("something new", *labels("bc")), ("and more", *labels("a"))]
     despur("export", "out.csv", "--add", write_rows(tmp_path / "new.csv", new, header))
@@ -154,7 +164,7 @@ def test_a_text_that_only_opens_with_a_bracket_is_not_searched_for_messages(tmp_
 
 def test_raters_give_the_majority_and_their_agreement(despur, tmp_path):
     votes = [(1, 1, 2), (2, 2, 2), (1, 2, 0), (0, 0, 1)] * 5
-    rows = [(f"q{at}", f"first {at}", f"second {at}", *cast) for at, cast in enumerate(votes)]
+    rows = [(f"q{index}", f"first {index}", f"second {index}", *cast) for index, cast in enumerate(votes)]
     path = write_rows(tmp_path / "a.csv", rows, ("prompt", "response1", "response2", "one", "two", "three"))
     corpus = start(despur, path, "--winner", "one", "--winner", "two", "--winner", "three")["corpus"]
     assert (corpus["rows"], corpus["agreement"]) == (20, pytest.approx((1 / 3 + 1 + 0 + 1 / 3) / 4))
@@ -167,8 +177,8 @@ def test_raters_give_the_majority_and_their_agreement(despur, tmp_path):
 )
 def test_the_audit_says_how_it_took_a_winner_of_0_and_1(despur, tmp_path, names, first_won):
     rows = [
-        (row["prompt"], *(row["chosen"], row["rejected"])[:: 1 - 2 * (at % 2)], first_won ^ at % 2)
-        for at, row in enumerate(records("plain", "Certainly! "))
+        (row["prompt"], *(row["chosen"], row["rejected"])[:: 1 - 2 * (index % 2)], first_won ^ index % 2)
+        for index, row in enumerate(records("plain", "Certainly! "))
     ]
     path = write_rows(tmp_path / "a.csv", rows, ("history", *names, "labels"))
     notes = start(despur, path, "--chosen", names[0], "--rejected", names[1], "--winner", "labels")["corpus"]["notes"]
@@ -194,9 +204,11 @@ def test_a_spreadsheets_file_of_pairs_gives_what_a_clean_one_does(tmp_path, enco
         untidy = [(ask, good.replace("\n", "\r\n"), bad, "") for ask, good, bad in rows]
         csv.writer(file, delimiter=";").writerows([("Prompt ", " CHOSEN", "Rejected", ""), *untidy, ("",) * 4])
     clean = write_rows(tmp_path / "clean.csv", rows, ("prompt", "chosen", "rejected"))
-    one, other = (Despur(tmp_path / path.stem)("audit", path, "--no-model") for path in (clean, tmp_path / "saved.csv"))
-    assert [(it["term"], it["rows"]) for it in one["candidates"]] == [
-        (it["term"], it["rows"]) for it in other["candidates"]
+    first, second = (
+        Despur(tmp_path / path.stem)("audit", path, "--no-model") for path in (clean, tmp_path / "saved.csv")
+    )
+    assert [(candidate["term"], candidate["rows"]) for candidate in first["candidates"]] == [
+        (candidate["term"], candidate["rows"]) for candidate in second["candidates"]
     ]
 
 

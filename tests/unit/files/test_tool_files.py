@@ -21,6 +21,7 @@ SIDES = {"train": generated_rows(60), "validation": generated_rows(15, 1), "test
 
 
 def dataset(rows):
+    """Return the rows as a Hugging Face dataset."""
     return Dataset.from_dict(
         {
             "sentence": [text for text, _ in rows],
@@ -33,8 +34,8 @@ def as_hub_clone(folder):
     (folder / "data").mkdir()
     (folder / "README.md").write_text("# A dataset")
     for side, rows in SIDES.items():
-        for at, part in enumerate([rows[:9], rows[9:]]):
-            dataset(part).to_parquet(folder / f"data/{side}-0000{at}-of-00002.parquet")
+        for index, part in enumerate([rows[:9], rows[9:]]):
+            dataset(part).to_parquet(folder / f"data/{side}-0000{index}-of-00002.parquet")
 
 
 def as_saved(folder):
@@ -49,8 +50,8 @@ def as_files(folder):
 def as_lines(folder):
     (folder / "mapping.txt").write_text("0\tbad\n")
     for side, rows in SIDES.items():
-        for at, name in enumerate(("text", "labels")):
-            (folder / f"{side}_{name}.txt").write_text("".join(f"{row[at]}\n" for row in rows))
+        for index, name in enumerate(("text", "labels")):
+            (folder / f"{side}_{name}.txt").write_text("".join(f"{row[index]}\n" for row in rows))
 
 
 def as_column(folder):
@@ -69,9 +70,9 @@ def as_hive(folder):
 
 def as_folders(folder):
     for side, rows in SIDES.items():
-        for at, (text, label) in enumerate(rows):
+        for index, (text, label) in enumerate(rows):
             (folder / side / label).mkdir(parents=True, exist_ok=True)
-            (folder / side / label / f"{at}.txt").write_text(text)
+            (folder / side / label / f"{index}.txt").write_text(text)
 
 
 @pytest.mark.parametrize("write", [as_hub_clone, as_saved, as_files, as_lines, as_column, as_hive, as_folders])
@@ -102,13 +103,16 @@ def test_label_names_come_from_the_metadata_and_minus_one_is_none(despur, tmp_pa
 
 
 def task(text, *choices):
+    """Return a task of Label Studio, with an annotation for each choice."""
     results = [
-        {"was_cancelled": False, "result": [{"from_name": "mood", "value": {"choices": [own]}}]} for own in choices
+        {"was_cancelled": False, "result": [{"from_name": "mood", "value": {"choices": [choice]}}]}
+        for choice in choices
     ]
     return {"id": 1, "annotations": results, "file_upload": f"week{len(text) % 2}.csv", "data": {"text": text}}
 
 
 def in_tar(content):
+    """Return a compressed tar archive of one file."""
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
         (member := tarfile.TarInfo("data/a.csv")).size = len(content)
         archive.addfile(member, io.BytesIO(content))
@@ -116,6 +120,7 @@ def in_tar(content):
 
 
 def in_zip(content, others=("README.txt", "__MACOSX/._a.csv")):
+    """Return a zip archive of a table and some other files."""
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name in ("a.csv", *others):
             archive.writestr(name, content)
@@ -130,8 +135,8 @@ FORMS = {
     ),
     "Prodigy": json_lines(
         [
-            {"text": text, "label": OTHER[label] if at % 2 else label, "answer": ("accept", "reject")[at % 2]}
-            for at, (text, label) in enumerate(ROWS)
+            {"text": text, "label": OTHER[label] if index % 2 else label, "answer": ("accept", "reject")[index % 2]}
+            for index, (text, label) in enumerate(ROWS)
         ]
         + [{"text": "passed over", "label": "good", "answer": "ignore"}]
     ),
@@ -183,7 +188,7 @@ def test_files_with_other_names_for_columns_and_labels_are_one_corpus(despur, tm
     write_rows(tmp_path / "a.csv", generated_rows(40))
     write_rows(
         tmp_path / "b.csv",
-        [(text, text, int(label == "good"), at % 2) for at, (text, label) in enumerate(generated_rows(40))],
+        [(text, text, int(label == "good"), index % 2) for index, (text, label) in enumerate(generated_rows(40))],
         ("title", "prose", "up", "odd"),
     )
     columns = "b.csv:text=prose,label=up"
@@ -193,7 +198,9 @@ def test_files_with_other_names_for_columns_and_labels_are_one_corpus(despur, tm
 
 
 def test_a_categorical_column_counts_once(tmp_path):
-    codes = pa.array([f"a source with a long name, number {at % 9_000}" for at in range(90_000)]).dictionary_encode()
+    codes = pa.array(
+        [f"a source with a long name, number {index % 9_000}" for index in range(90_000)]
+    ).dictionary_encode()
     pq.write_table(pa.table({"text": ["a b", "c d"] * 45_000, "label": [0, 1] * 45_000, "shop": codes}), "a.parquet")
     assert len(rows_in(tmp_path / "a.parquet")) == 90_000
 
