@@ -144,9 +144,8 @@ def _parse(
     """Return the layout, and a lazy strict parse of the rows. `on_record` is called after each record, row or not."""
     sample = file.sample
     if dialect.pads_before_quotes(sample):
-        padding = re.compile(f"({re.escape(dialect.delimiter)}) +(?={re.escape(dialect.quote)})")
-        lines = (padding.sub(r"\1", line) for line in lines)
-        sample = [padding.sub(r"\1", line) for line in sample]
+        lines = dialect.without_padding(lines)
+        sample = list(dialect.without_padding(sample))
     layout = find_layout(file.name, dialect.records(sample, strict=False), options.header)
     records = _numbered_records(lines, dialect, layout, on_record)
     if layout.width > 1:

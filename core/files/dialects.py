@@ -2,12 +2,11 @@
 
 import csv
 import re
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from itertools import dropwhile
+from typing import Any, NamedTuple
 
 from despur.core.files import limits
 
@@ -19,11 +18,9 @@ from .options import ReadOptions, one_character
 _FORMAT_NAMES = {",": "CSV", "\t": "TSV"}
 # The share of its lines that must be equally wide, for a file to be a table.
 _EVEN_SHARE = 0.8
-_OFFLINE: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "threads": 1,
-}
+# The delimiters and the quotes that are found without an option. In a tie, the earlier one wins.
+_DELIMITERS = ",|;\t"
+_QUOTES = "\"'"
 
 
 @dataclass(frozen=True)
@@ -62,9 +59,22 @@ class Dialect:
         has_unpadded_quote = any(self.delimiter + self.quote in line[:-3] for line in sample)
         return all_are_spaced and not has_unpadded_quote
 
+    def without_padding(self, lines: Iterable[str]) -> Iterator[str]:
+        """Yield the lines without the spaces between a delimiter and a quote."""
+        padding = re.compile(f"({re.escape(self.delimiter)}) +(?={re.escape(self.quote)})")
+        return (padding.sub(r"\1", line) for line in lines)
+
     def _without_backslash(self, escape: re.Match[str]) -> str:
         character = escape[1]
         return character * 2 if character == self.quote else character
+
+
+class _Fit(NamedTuple):
+    """The table that some lines make in one dialect."""
+
+    dialect: Dialect
+    title_count: int
+    width: int
 
 
 def find_dialect(file: InputFile, options: ReadOptions) -> Dialect | None:
@@ -76,8 +86,8 @@ def find_dialect(file: InputFile, options: ReadOptions) -> Dialect | None:
     if delimiter is None and (dialect := _usual_dialect(lines)):
         return dialect
     # One bad line hides the dialect from the sniffer, so it is also asked about parts of the file.
-    for part in (lines, lines[:20], lines[-20:], lines[:3], lines[:1]):
-        dialect = _sniff("".join(part), delimiter) if part else None
+    for part in (lines, lines[:20], lines[-20:], lines[:3], lines[:1], lines[-3:]):
+        dialect = _sniff(part, delimiter)
         if dialect and (delimiter or _makes_table(dialect, lines)):
             return dialect
     is_one_named_column = lines and is_usual_name(lines[0].strip('" \n'))
@@ -87,7 +97,7 @@ def find_dialect(file: InputFile, options: ReadOptions) -> Dialect | None:
 
 
 def _usual_dialect(lines: list[str]) -> Dialect | None:
-    """Return plain CSV or TSV, if the lines parse as that under a header of usual names. It spares sniffing."""
+    """Return plain CSV or TSV, if the lines parse as that under a header of usual names."""
     if any('\\"' in line for line in lines):
         return None
     for dialect in map(Dialect, _FORMAT_NAMES):
@@ -98,27 +108,47 @@ def _usual_dialect(lines: list[str]) -> Dialect | None:
     return None
 
 
-def _sniff(sample: str, delimiter: str | None) -> Dialect | None:
-    """Return the dialect in which DuckDB reads the sample as several columns, if there is one."""
-    import duckdb
+def _sniff(lines: list[str], given_delimiter: str | None) -> Dialect | None:
+    """Return the dialect in which the lines are rows of one width, under at most a few titles, if there is one.
 
-    given = "" if delimiter is None else ", delim = $delimiter"
-    query = (
-        f"select Delimiter, Quote, Escape, len(Columns) from sniff_csv($path, all_varchar = true, comment = ''{given})"
-    )
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_OFFLINE) as database:
-        path = Path(folder, "sample.csv")
-        path.write_text(sample, "utf-8", errors="replace")
-        parameters = {"path": str(path)}
-        if delimiter is not None:
-            parameters["delimiter"] = delimiter
-        try:
-            [(sniffed_delimiter, quote, escape, width)] = database.execute(query, parameters).fetchall()
-        except duckdb.Error:
-            return None
-    if width < 2:
+    Of several delimiters, the one that leaves the fewest titles wins, then one that fits with quoting, and then the one
+    that gives the most columns. Each is tried by parsing, since `csv.Sniffer` is misled by the punctuation in texts.
+    """
+    fits = []
+    for delimiter in given_delimiter or _DELIMITERS:
+        candidates = (_fit(dialect, lines) for dialect in _possible_quotings(delimiter, lines))
+        fit = next(filter(None, candidates), None)
+        if fit and fit.width > 1:
+            fits.append(fit)
+    if not fits:
         return None
-    return Dialect(sniffed_delimiter, quote if len(quote) == 1 else "", backslash=escape == "\\")
+    return min(fits, key=lambda fit: (fit.title_count, not fit.dialect.quote, -fit.width)).dialect
+
+
+def _possible_quotings(delimiter: str, lines: list[str]) -> Iterator[Dialect]:
+    """Yield a dialect for each quote that opens some cell, and last the one without quoting."""
+    for quote in _QUOTES:
+        dialect = Dialect(delimiter, quote)
+        opens_cell = any(line.startswith(quote) or delimiter + quote in line for line in lines)
+        if opens_cell or dialect.pads_before_quotes(lines):
+            yield dialect
+            if any(f"\\{quote}" in line for line in lines):
+                yield Dialect(delimiter, quote, backslash=True)
+    yield Dialect(delimiter, quote="")
+
+
+def _fit(dialect: Dialect, lines: list[str]) -> _Fit | None:
+    """Parse the lines strictly, and return the table that they make. Narrower records on top are its titles."""
+    rows = dialect.without_padding(lines) if dialect.pads_before_quotes(lines) else lines
+    try:
+        widths = list(map(len, dialect.records(rows, strict=True)))
+    except csv.Error:
+        return None
+    row_widths = list(dropwhile(lambda width: width < widths[-1], widths))
+    title_count = len(widths) - len(row_widths)
+    if len(set(row_widths)) != 1 or title_count > min(MOST_TITLE_ROWS, len(row_widths)):
+        return None
+    return _Fit(dialect, title_count, row_widths[0])
 
 
 def _makes_table(dialect: Dialect, lines: list[str]) -> bool:
