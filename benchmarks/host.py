@@ -30,7 +30,7 @@ def posts() -> list[tuple[str, int]]:
     rows: list[tuple[str, int]] = []
     for name in ("davidson", "hateval", "disaster"):
         data = dataset(name)
-        rows += zip(data.texts.cells(), data.task.targets.tolist(), strict=True)
+        rows += zip(data.texts.cells(), data.labels.codes.tolist(), strict=True)
     for path in (DATA / "kennedy/posts.csv", DATA / "civil/sentences.csv"):
         with path.open(encoding="utf-8", newline="") as file:
             rows += [(row["text"], int(row["label"] in ("1", "toxic"))) for row in csv.DictReader(file)]

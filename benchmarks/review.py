@@ -20,7 +20,8 @@ from scipy.stats import binom
 
 from despur.core.commands.fix.job import FixJob
 from despur.core.commands.fix.review import standing_reviews
-from despur.core.proof.review import FIRST_LABELS, luck_of_review
+from despur.core.proof.review.sample import FIRST_LABELS
+from despur.core.proof.review.sign_test import luck_of_review
 from despur.core.proof.tallies import LUCK
 from despur.core.repair.fix.review import Review, changes_to, row_key, with_kept_rows
 

@@ -11,7 +11,7 @@ import numpy as np
 from despur.core.arrays import Array
 from despur.core.display import listed, shortened
 from despur.core.errors import InputError, Option
-from despur.core.files.cells import is_missing, is_number, label_key, tidy_label
+from despur.core.files.cells import as_number, is_missing, is_number, label_key, tidy_label
 from despur.core.files.names import plain
 from despur.core.files.thresholds import threshold_advice
 
@@ -106,7 +106,7 @@ def require_classes(column: str, labels: Categories) -> None:
     fractions = sum(not names[code].lstrip("+-").isdigit() for code in numeric)
     is_continuous = len(names) > 12 and len(numeric) > 0.9 * len(names) and 2 * fractions > len(numeric)
     if is_continuous:
-        scores = np.repeat([float(names[code].replace(",", ".")) for code in numeric], labels.counts[numeric])
+        scores = np.repeat([as_number(names[code]) for code in numeric], labels.counts[numeric])
         raise InputError(f"The label column '{column}' is continuous. ", *threshold_advice(scores))
     other_column = (" To use another column, add ", Option("label"), ".")
     if not names:
@@ -122,7 +122,7 @@ def require_classes(column: str, labels: Categories) -> None:
 
 
 def _natural_order(key: str) -> tuple[float, str]:
-    return (float(key.replace(",", ".")) if is_number(key) else float("inf"), key)
+    return (as_number(key) if is_number(key) else float("inf"), key)
 
 
 def usual_positive(classes: Sequence[str], sizes: Array) -> int:

@@ -11,6 +11,7 @@ from despur.core.files.columns import AmbiguousColumns
 from despur.core.files.discovery import TEST
 from despur.core.files.names import is_prediction
 from despur.core.files.parts import FilePart, label_by_file
+from despur.core.files.table import FileFormat
 
 
 def add_missing_labels(parts: Sequence[FilePart]) -> None:
@@ -26,11 +27,6 @@ def add_missing_labels(parts: Sequence[FilePart]) -> None:
     for part in parts:
         if part.label is None and part.input.split == TEST and not part.input.test:
             part.add_label([""] * len(part.table))
-
-
-def is_labelled_by_name(part: FilePart) -> bool:
-    """Return whether the file's rows have its name for their label."""
-    return "labelled by its name" in part.table.form
 
 
 def check_parts(parts: Sequence[FilePart]) -> None:
@@ -58,7 +54,7 @@ def check_parts(parts: Sequence[FilePart]) -> None:
 def _no_label_column(part: FilePart) -> AmbiguousColumns:
     """Return the error for a file without labels, with advice that suits its form."""
     advice: Message = ("Add one, or give one file a label.",)
-    if part.table.form.startswith(("one row a line", "CSV", "TSV", "delimited")):
+    if part.table.format in (FileFormat.LINES, FileFormat.DELIMITED):
         advice = (
             "Name a file of labels with ",
             Option("test_labels" if part.input.test else "labels"),

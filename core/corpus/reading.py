@@ -29,7 +29,7 @@ from .further_labels import as_known
 from .given_split import given_roles
 from .joined_labels import joined_labels
 from .labels import LEFT_OUT, UNLABELLED, Categories, merge_spellings, require_classes, select_labels
-from .part_checks import add_missing_labels, check_parts, is_labelled_by_name, offer_predictions
+from .part_checks import add_missing_labels, check_parts, offer_predictions
 from .preferences import Preferences
 from .several_labels import SeveralLabels, are_lists, split_labels
 from .split import Role
@@ -215,7 +215,7 @@ class Reading:
             for part in self.parts
             if not part.input.test and part.input.split in (None, TRAIN)
         }
-        if len(training_files) <= 1 or is_labelled_by_name(self.parts[0]):
+        if len(training_files) <= 1 or self.parts[0].table.is_labelled_by_name:
             return None
         part_of_row = np.repeat(np.arange(len(self.parts), dtype=np.int32), self.file_rows)
         return Categories(part_of_row, tuple(part.table.name for part in self.parts))

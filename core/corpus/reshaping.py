@@ -18,7 +18,6 @@ from despur.core.files.original import KeyPath, Original, RecordCell, Rewrite
 from despur.core.files.packing import bare_name
 from despur.core.files.parts import FilePart
 
-from .part_checks import is_labelled_by_name
 from .reading import Reading
 from .task import Record, Task
 from .writing import Output
@@ -90,7 +89,7 @@ def input_shaped(reading: Reading, output: Output, name: str) -> dict[str, bytes
     suffix = form_named_by(Path(name))
     if suffix and suffix not in (*first.original.suffixes, Path(bare_name(first.part.table.name)).suffix.lower()):
         return None
-    if is_labelled_by_name(first.part):
+    if first.part.table.is_labelled_by_name:
         return _one_file_a_label(pieces, name, list(output.added))
     files = _joined_files(pieces, name)
     if first.part.input.labels:

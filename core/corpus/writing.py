@@ -13,7 +13,7 @@ from despur.core.files.answers import ANSWER, PROMPT, SIDE
 from despur.core.files.chat import answer_messages, is_chat, prompt_messages
 from despur.core.files.json_cells import values_of, with_json_column
 from despur.core.files.parts import FilePart
-from despur.core.files.table import as_strings, distinct_names, take_rows, with_cells, with_columns
+from despur.core.files.table import FileFormat, as_strings, distinct_names, take_rows, with_cells, with_columns
 
 from .preferences import Preferences
 from .reading import Reading, column_names
@@ -116,7 +116,7 @@ def pairs_table(reading: Reading, output: Output) -> Any:
 def _json_values(reading: Reading) -> dict[str, list[Any]]:
     """Return each column for every row that was read, with values exactly as JSON had them. Empty without JSON."""
     records_by_part = [
-        part.table.original().records() if "JSON" in part.table.form and part.table.original else None
+        part.table.original().records() if part.table.format is FileFormat.JSON and part.table.original else None
         for part in reading.parts
     ]
     if not any(records_by_part):

@@ -108,7 +108,7 @@ def _term_filter(rows: Rows, term: str) -> Filter:
 def _has_already(rows: Rows, term: str) -> RowMask:
     """Return a mask of the rows that hold the term. A trait such as length marks none: any row can be made longer."""
     term_filter = _term_filter(rows, term)
-    if not isinstance(term_filter.features[0], SpanTerm):
+    if not isinstance(term_filter.terms[0], SpanTerm):
         return np.zeros(len(rows), bool)
     return term_filter.holds(rows)
 

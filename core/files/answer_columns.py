@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from despur.core.display import listed
 from despur.core.errors import InputError, Option
 
-from .cells import is_number
+from .cells import as_number, is_number
 from .leaves import cells_of, has_column, items_of, may_nest
 from .options import ReadOptions
 from .original import KeyPath, RecordCell
@@ -208,7 +208,7 @@ def _rating_name(names: Sequence[str], winner_columns: Sequence[str]) -> str | N
 def _ordered_pairs(ratings: Sequence[Any], is_rank: bool) -> Iterator[tuple[int, int]]:
     """Yield the indices of every two answers whose ratings are different numbers, the better one first."""
     sign = -1 if is_rank else 1
-    merits = {index: sign * float(text) for index, text in enumerate(map(cell_text, ratings)) if is_number(text)}
+    merits = {index: sign * as_number(text) for index, text in enumerate(map(cell_text, ratings)) if is_number(text)}
     for first, second in combinations(merits, 2):
         if merits[first] > merits[second]:
             yield first, second

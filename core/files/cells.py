@@ -33,6 +33,11 @@ def is_number(value: str) -> bool:
     return bool(_NUMBER.fullmatch(value))
 
 
+def as_number(value: str) -> float:
+    """Return the value of a text that `is_number` accepts."""
+    return float(value.replace(",", "."))
+
+
 def is_missing(value: Any) -> bool:
     """Return whether a value is None, NaN, NaT or pandas's NA. The last three are not equal to themselves."""
     if isinstance(value, str):

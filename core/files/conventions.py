@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from despur.core.display import counted, listed
 from despur.core.errors import InputError, Option
 
-from .cells import is_number, label_key
+from .cells import as_number, is_number, label_key
 from .chat import ASSISTANT, USER
 from .leaves import ChatTurn, cells_of, items_of, may_nest, turns_of
 from .names import LABEL_NAMES, plain
@@ -165,7 +165,7 @@ def _spacy_categories(table: FileTable, options: ReadOptions) -> bool:
 
 
 def _has_category(score: str) -> bool:
-    return score == "true" or (is_number(score) and float(score) >= _CATEGORY_THRESHOLD)
+    return score == "true" or (is_number(score) and as_number(score) >= _CATEGORY_THRESHOLD)
 
 
 def _chat(table: FileTable, options: ReadOptions) -> bool:

@@ -10,7 +10,7 @@ from despur.core.arrays import Array
 from despur.core.display import listed, shortened
 from despur.core.errors import InputError, Option, warn
 
-from .cells import is_number
+from .cells import as_number, is_number
 from .label_lists import put_label_lists
 from .names import ALL_LABEL_NAMES, is_id, mentions
 from .options import ReadOptions
@@ -162,4 +162,4 @@ def _score(cell: str) -> float:
         return np.nan
     if cell in _BOOLEANS:
         return _BOOLEANS[cell]
-    return float(cell.replace(",", "."))
+    return as_number(cell)

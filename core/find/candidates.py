@@ -1,6 +1,7 @@
 """What a detector is asked, and what it answers."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,20 @@ class Query:
     """How many candidates to rank, at least."""
 
 
+class ListedFor(StrEnum):
+    """What a candidate is listed for."""
+
+    DATA = "data"
+    RELIANCE = "reliance"
+    """Inserting it changes the model's predictions."""
+    ERRORS = "errors"
+    """The model is often wrong on its rows."""
+    COMPLAINTS = "complaints"
+    """It is a cause of the user's complaints."""
+    TRIAL = "trial"
+    """It took a repaired term's place in the last trial."""
+
+
 @dataclass(slots=True)
 class Candidate:
     """A term that may be a shortcut for a label: one line of a ranking."""
@@ -47,6 +62,7 @@ class Candidate:
     """Whether it took a filtered term's place in the last trial."""
     why: str = ""
     """Why it is listed, in a few words."""
+    listed_for: ListedFor = ListedFor.DATA
 
     @classmethod
     def of(cls, corpus: Corpus, term: str, holders: RowNumbers, label: int | None = None) -> Self:

@@ -16,7 +16,7 @@ from despur.core.terms.parser import bind
 from despur.core.terms.spelling import Speller
 from despur.core.terms.term import Context
 
-from .candidates import Candidate, Query
+from .candidates import Candidate, ListedFor, Query
 from .detector_input import DetectorInput
 from .ranking import ranked
 from .term_statistics import term_statistics
@@ -84,7 +84,16 @@ def _candidates_for(
         label = int(np.bincount(wrong_predictions, minlength=1).argmax())
         candidate = Candidate.of(corpus, suspect.term, rows, label)
         why = f"{error_name} in {percent(suspect.label_share, 0)} of its rows, against {usual_rate}"
-        candidates.append(replace(candidate, score=suspect.score, significant=True, also=suspect.also, why=why))
+        candidates.append(
+            replace(
+                candidate,
+                score=suspect.score,
+                significant=True,
+                also=suspect.also,
+                why=why,
+                listed_for=ListedFor.ERRORS,
+            )
+        )
     return candidates
 
 

@@ -12,7 +12,7 @@ from despur.core.explain.relevance import seconds_for
 from despur.core.explain.reliance import flips_by_example
 from despur.core.terms.filter import examples_of, filter_of
 
-from .candidates import Candidate, Query, Ranking
+from .candidates import Candidate, ListedFor, Query, Ranking
 from .detector_input import DetectorInput
 from .ranking import ranked
 
@@ -138,7 +138,7 @@ def _measure_flips(
             flips = flips_by_example(model, corpus.task, corpus.rows.take(rows), analysis.predictions[rows], inserted)
             for candidate, rate in zip(batch, flips.mean(axis=1).tolist(), strict=True):
                 why = f"adding it changes {percent(rate, 0)} of predictions"
-                measured.append(replace(candidate, score=rate, why=why))
+                measured.append(replace(candidate, score=rate, why=why, listed_for=ListedFor.RELIANCE))
     return sorted(measured, key=lambda candidate: -candidate.score), rows_per_term
 
 

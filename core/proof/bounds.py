@@ -37,6 +37,11 @@ class Requirement:
     label: str = ""
     """The label that the metric is of. If it is empty, that is the positive label."""
 
+    @property
+    def needs_live_answers(self) -> bool:
+        """Whether its metric holds one rate equal to the live model's, and so means nothing without that."""
+        return self.metric in ("recall_at_equal_false_alarms", "false_alarms_at_equal_recall")
+
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read a bound as a user types it, such as `recall>=0.6` or `false alarms ≤ 10%`."""

@@ -15,7 +15,8 @@ from .keeping import bound_results, complaint_counts
 from .metrics.bootstrap import Draws
 from .metrics.scored_sets import beats
 from .recalls import recalls_of
-from .review import REVIEWED_ROWS, ReviewedSample
+from .review.label_losses import REVIEWED_ROWS
+from .review.sample import ReviewedSample
 from .round import Assessment, Reason, Round, Status
 from .shortcuts.allowance import LARGE_RELIANCE
 

@@ -20,7 +20,7 @@ from .checks import Check
 from .metrics.bootstrap import Resampler
 from .metrics.figures import Figures
 from .metrics.scored_sets import ScoredSet
-from .review import ReviewedSample
+from .review.sample import ReviewedSample
 
 
 class Kind(StrEnum):

@@ -10,8 +10,6 @@ from .round import BoundResult, ComplaintCounts, Status
 
 _RATES_OF_POSITIVES = ("recall", "recall_at_equal_false_alarms")
 _RATES_OF_NEGATIVES = ("false_alarms", "false_alarms_at_equal_recall")
-# These hold one rate equal to the live model's, and mean nothing without its answers.
-_NEED_LIVE_ANSWERS = ("recall_at_equal_false_alarms", "false_alarms_at_equal_recall")
 
 
 def complaint_counts(sets: Sequence[EvalSet], live: Run, run: Run) -> ComplaintCounts:
@@ -72,7 +70,7 @@ def bound_result(bound: Requirement, label: str, rows: EvalSet, answers: Answers
     """Test one bound on one set of rows. It is unknown where its figure rests on too few."""
     row_count = rows_behind(rows, bound.metric, label, answers)
     value = rows.figures(label, answers, live)[bound.metric].value
-    if live is None and bound.metric in _NEED_LIVE_ANSWERS:
+    if live is None and bound.needs_live_answers:
         value = None
     before = None if live is None else rows.figures(label, live)[bound.metric].value
 

@@ -13,7 +13,7 @@ from despur.core.arrays import Array, Mask
 
 from .evidence import Answers, CandidateModel, EvalSet, Kind, Run, View, of_kind
 from .goal import Goal
-from .review import KNOWN_LABELS
+from .review.label_losses import KNOWN_LABELS
 from .round import LabelRecall, Status
 from .tallies import LUCK, MARGIN, Tally
 from .transfer import LogitPair, moved_as_traffic

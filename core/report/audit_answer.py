@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from despur.core.display import counted, listed, percent, shortened
+from despur.core.find.candidates import ListedFor
 
 from .model_figures import model_cautions, model_score
 
@@ -55,12 +56,10 @@ def _suspicion(candidate: Mapping[str, Any], corpus: Mapping[str, Any]) -> str:
         shares += f", against {percent(label_rows / corpus['rows'], 0)} of all rows"
     answer = f"Most suspect: {shortened(candidate['term'], 40)}. {shares}."
 
-    # A candidate keeps its reason only as text. `find.reliance` writes the first kind, and `find.errors_by_term` the
-    # second.
-    why = candidate["why"] or ""
-    if why.startswith("adding"):
+    why = candidate["why"]
+    if candidate["listed_for"] == ListedFor.RELIANCE:
         answer += f" {why.capitalize()} to '{label}'."
-    elif "%" in why:
+    elif candidate["listed_for"] == ListedFor.ERRORS:
         answer += f" The model errs there: {why}."
     return answer
 

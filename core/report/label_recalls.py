@@ -7,7 +7,7 @@ from despur.core.display import counted, percent
 from despur.core.proof.evidence import PAIRS
 from despur.core.proof.goal import Goal
 from despur.core.proof.recalls import SMALL_LABELS
-from despur.core.proof.review import KNOWN_LABELS, REVIEWED_ROWS
+from despur.core.proof.review.label_losses import KNOWN_LABELS, REVIEWED_ROWS
 from despur.core.proof.round import Assessment, LabelRecall, Round, Status
 
 from .figures import Cell, Sheet

@@ -88,8 +88,7 @@ def complaints_sentence(counts: ComplaintCounts) -> str:
 def bound_clause(result: BoundResult) -> str:
     """Return, as a clause, how a bound's figure stands, and on how many rows it rests."""
     metric = meaning_of(result.bound.metric, result.bound.label)
-    is_relative_to_live_model = "_at_equal_" in result.bound.metric
-    if result.value is None and is_relative_to_live_model and result.rows >= LEAST_ROWS:
+    if result.value is None and result.bound.needs_live_answers and result.rows >= LEAST_ROWS:
         return f"{metric} needs the live model's answers to {result.on}"
     rows = counted(result.rows, "row")
     # A name such as "test rows" takes an article, and that of a file does not.

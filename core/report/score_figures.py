@@ -72,8 +72,21 @@ def score_lines(scored: ScoreResult) -> list[str]:
     return lines
 
 
-def score_sheets(scored: ScoreResult) -> Iterator[Sheet]:
-    """Yield the models' metrics, overall and by slice, and then how and where the models differ."""
+class ScoreSheets(NamedTuple):
+    """The tables of a score."""
+
+    overall: Sheet
+    by_slice: list[Sheet]
+    differences: list[Sheet]
+
+    @property
+    def all(self) -> list[Sheet]:
+        """Every table, in the order in which they are shown."""
+        return [self.overall, *self.by_slice, *self.differences]
+
+
+def score_sheets(scored: ScoreResult) -> ScoreSheets:
+    """Return the models' metrics, overall and by slice, and how and where the models differ."""
     score = scored.score
     is_comparison = len(score.models) > 1
     metrics = _shown_metrics(score)
@@ -81,10 +94,9 @@ def score_sheets(scored: ScoreResult) -> Iterator[Sheet]:
     if is_comparison:
         caption += " ↑ and ↓ differ from the first model beyond the 95% interval; ≈ does not."
     rows = [[Cell(shortened(model.name, 16), "strong"), *_cells(model, metrics.overall)] for model in score.models]
-    yield Sheet("", ["Model", *_headings(metrics.overall)], rows, caption)
-    yield from _slice_sheets(score, metrics.by_slice)
-    if is_comparison:
-        yield from _comparison_sheets(score, scored.proof)
+    overall = Sheet("", ["Model", *_headings(metrics.overall)], rows, caption)
+    differences = list(_comparison_sheets(score, scored.proof)) if is_comparison else []
+    return ScoreSheets(overall, list(_slice_sheets(score, metrics.by_slice)), differences)
 
 
 def _answer(score: Score, proof: Round | None) -> list[str]:

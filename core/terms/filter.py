@@ -31,11 +31,6 @@ class Filter:
             for kind, numbers in numbers_by_kind.items()
         ]
 
-    @property
-    def features(self) -> tuple[Term, ...]:
-        """The same as `terms`."""
-        return self.terms
-
     @cached_property
     def of_tokens(self) -> "Filter":
         """The filter without its self-editing terms."""

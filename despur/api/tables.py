@@ -43,7 +43,7 @@ def trial_table(trial: Trial) -> Table:
 def score_table(scored: ScoreResult) -> Table:
     """Return one row a model, with its metrics."""
     rows = [{"id": model.id, "name": model.name, **model.metrics} for model in scored.score.models]
-    return Table(rows, list(score_sheets(scored)), score_json(scored), score_lines(scored))
+    return Table(rows, score_sheets(scored).all, score_json(scored), score_lines(scored))
 
 
 def check_table(result: CheckResult) -> Table:

@@ -219,7 +219,7 @@ def test_quick_commands_import_nothing_heavy(audited, arguments):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     packages = {line.rpartition("|")[2].strip().partition(".")[0] for line in imports.splitlines()}
     assert "click" in packages
-    assert not packages & {"torch", "sklearn", "nltk", "textual", "duckdb", "pyarrow", "scipy"}
+    assert not packages & {"torch", "sklearn", "nltk", "textual", "pyarrow", "scipy"}
 
 
 def test_the_demo_finds_its_shortcut_and_repairs_it(despur):

@@ -17,15 +17,10 @@ import despur as api
 from despur.core.models.heads import Head
 from despur.core.proof.goal import Goal
 from despur.core.proof.metrics.side_by_side import Transition
-from despur.core.proof.review import (
-    MOST_LABELS,
-    LabelledChange,
-    LogChanges,
-    ReviewedSample,
-    least_mended,
-    luck_of_review,
-    population_range,
-)
+from despur.core.proof.review.estimates import population_range
+from despur.core.proof.review.log_changes import LabelledChange, LogChanges
+from despur.core.proof.review.sample import ReviewedSample
+from despur.core.proof.review.sign_test import MOST_LABELS, least_mended, luck_of_review
 from despur.core.proof.round import Status
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.steering import Steering

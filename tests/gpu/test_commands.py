@@ -80,9 +80,14 @@ def test_a_transformer_is_audited_and_fixed_and_its_folder_passes_on_the_cpu(tmp
 
 def test_a_bare_encoder_is_fine_tuned_and_probed(tmp_path, device):
     name = checkpoint(tmp_path / "encoder", head=False)
-    write_rows(tmp_path / "rows.csv", generated_rows(600))
+    write_rows(tmp_path / "rows.csv", generated_rows(300))
     cli = Despur(tmp_path / "workspace")
-    assert cli("audit", "rows.csv", "--model", name, "--epochs", 6, "--device", device)["model"]["accuracy"] > 0.65
+    assert (
+        cli("audit", "rows.csv", "--model", name, "--epochs", 12, "--learning-rate", 0.003, "--device", device)[
+            "model"
+        ]["accuracy"]
+        > 0.65
+    )
     cli("train", "--model", name.replace("hf:", "probe:"), "--device", device)
     assert relevance(cli, device) == pytest.approx(relevance(cli, "cpu"), abs=1e-2)
 

@@ -10,7 +10,7 @@ from despur.core.commands.fix.worker import Look
 from despur.core.display import counted, probability_of, shortened
 from despur.core.display import percent as display_percent
 from despur.core.explain.heat_map import HeatMap
-from despur.core.proof.review import ReviewedSample
+from despur.core.proof.review.sample import ReviewedSample
 from despur.core.repair.fix.dial import Dial
 from despur.core.repair.fix.records import Fix
 from despur.core.repair.fix.review import Review

@@ -170,7 +170,7 @@ def _given_bound_checks(matchup: _Matchup, extra: ExtraTests, files: dict[Path |
         if not bounds:
             continue
         rows = unseen_rows(file)
-        needs_live_model = any("_at_equal_" in bound.metric for bound in bounds)
+        needs_live_model = any(bound.needs_live_answers for bound in bounds)
         live_answers = rows.answered_by(project.models.get(matchup.live_id)) if needs_live_model else None
         answers = rows.answered_by(project.models.get(matchup.model_id))
         yield from file_checks(file, rows, replace(matchup.goal, bounds=tuple(bounds)), answers, live_answers)

@@ -10,7 +10,7 @@ from despur.core.display import counted
 from despur.core.errors import Command, InputError, Option, tell
 from despur.core.files.cells import label_key
 from despur.core.files.options import ReadOptions
-from despur.core.proof.review import MOST_LABELS
+from despur.core.proof.review.sign_test import MOST_LABELS
 from despur.core.repair.fix.review import AskedRow, random_rows
 from despur.core.workspace.log.lines import Line
 from despur.core.workspace.project import Project

@@ -11,7 +11,7 @@ from despur.core.corpus.rows import Rows
 from despur.core.corpus.task import UNANSWERED, texts_of
 from despur.core.explain.heat_map import HeatMap
 from despur.core.explain.relevance import affordable
-from despur.core.proof.review import MOST_LABELS
+from despur.core.proof.review.sign_test import MOST_LABELS
 from despur.core.repair.fix.review import AskedRow, Review, random_rows
 from despur.core.workspace.project import Project
 

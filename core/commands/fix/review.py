@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from despur.core.proof.gain import LEAST_PRODUCTION
-from despur.core.proof.review import FIRST_LABELS
+from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.round import Assessment, Reason, Status
 from despur.core.repair.fix.review import Log, Review, random_rows
 from despur.core.repair.fix.steering import Steering

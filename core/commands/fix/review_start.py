@@ -12,7 +12,7 @@ from despur.core.explain.relevance import affordable
 from despur.core.models.model import Model
 from despur.core.proof.evaluate import LUCK_OF_A_GAIN
 from despur.core.proof.evidence import Kind, of_kind
-from despur.core.proof.review import luck_of_review
+from despur.core.proof.review.sign_test import luck_of_review
 from despur.core.proof.tallies import LUCK
 from despur.core.repair.fix.review import Log, Review, changes_to, row_key, with_kept_rows
 from despur.core.workspace.project import Project

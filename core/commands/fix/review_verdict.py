@@ -8,7 +8,7 @@ from despur.core.corpus.task import texts_of
 from despur.core.errors import Command, InputError
 from despur.core.proof.evaluate import evaluate
 from despur.core.proof.evidence import CandidateModel
-from despur.core.proof.review import FIRST_LABELS
+from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.round import Round
 from despur.core.repair.fix.contest import GREATER_TOLERANCES, Contest, sets_of_a_fix
 from despur.core.repair.fix.review import Review, row_key

@@ -13,7 +13,7 @@ from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.labels import label_number
 from despur.core.display import listed
 from despur.core.errors import InputError, Message, ModelAbsent, Option, require_choice, worded
-from despur.core.find.candidates import DEFAULT_SIGMA, DEPTH, Candidate, Query, Ranking
+from despur.core.find.candidates import DEFAULT_SIGMA, DEPTH, Candidate, ListedFor, Query, Ranking
 from despur.core.find.detector_input import DetectorInput
 from despur.core.find.detectors import detector
 from despur.core.find.profile import Profile
@@ -180,9 +180,9 @@ def _with_users_terms(project: Project, ranked: Ranking) -> Ranking:
         return ranked
     changes_by_term: dict[str, dict[str, Any]] = {}
     for term, why in _causes_of_complaints(project).items():
-        changes_by_term[term] = {"significant": True, "why": why}
+        changes_by_term[term] = {"significant": True, "why": why, "listed_for": ListedFor.COMPLAINTS}
     for term in risers(project):
-        changes_by_term[term] = {"new": True, "why": "took a repaired term's place"}
+        changes_by_term[term] = {"new": True, "why": "took a repaired term's place", "listed_for": ListedFor.TRIAL}
     by_term = {candidate.term: candidate for candidate in ranked.candidates}
     leading = [
         replace(by_term.get(term) or as_candidate(project, term), **changes)

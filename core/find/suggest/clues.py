@@ -49,11 +49,11 @@ def subjects_of(corpus: Corpus, terms: Sequence[str], bound: Sequence[str]) -> l
     term_filter = filter_of(corpus.rows, bound)
     names = _names(corpus)
     token_terms = term_filter.of_tokens
-    spans_by_term = dict(zip(token_terms.features, token_terms.spans_of_each(corpus.rows), strict=True))
+    spans_by_term = dict(zip(token_terms.terms, token_terms.spans_of_each(corpus.rows), strict=True))
     rows_by_term = term_filter.rows_of_each(corpus.rows)
 
     subjects = []
-    for spelling, term, corpus_rows in zip(terms, term_filter.features, rows_by_term, strict=True):
+    for spelling, term, corpus_rows in zip(terms, term_filter.terms, rows_by_term, strict=True):
         rows = corpus.in_training(corpus_rows)
         label = corpus.leaning(rows)
         wordings = _wordings(term)

@@ -224,7 +224,9 @@ class Encoder(Model):
     def logits(self, rows: Rows) -> Array:
         """Return rows × labels. Close calls, between labels or between two answers, are made again in 32 bits."""
         logits = super().logits(rows)
-        close = np.flatnonzero(self.head.closest_call(logits) < _CLOSE) if self._casts_to_16_bits else np.empty(0)
+        if not self._casts_to_16_bits:
+            return logits
+        close = np.flatnonzero(self.head.closest_call(logits) < _CLOSE)
         if len(close):
             with self.in_full_precision():
                 logits[close] = super().logits(rows.take(close))

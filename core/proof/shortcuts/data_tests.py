@@ -152,7 +152,7 @@ def _rows_to_test(
             sources |= {word: probe.term for word in probe.tied if word not in rows_by_term}
     rows_by_term |= _rows_of_each(data, sources)
 
-    for spelling, term in zip(terms, filter_of(data.rows, terms).features, strict=True):
+    for spelling, term in zip(terms, filter_of(data.rows, terms).terms, strict=True):
         for variant, rows in term.variants(data.rows).items():
             if variant not in rows_by_term:
                 rows_by_term[variant] = _telling_rows(data, rows)

@@ -123,7 +123,7 @@ def make_probes(
 
     probes = []
     spans_by_term = term_filter.spans_of_each(corpus.rows)
-    for spelling, term, spans, rows in zip(spellings, term_filter.features, spans_by_term, rows_by_term, strict=True):
+    for spelling, term, spans, rows in zip(spellings, term_filter.terms, spans_by_term, rows_by_term, strict=True):
         judged_term = set_of_member.get(spelling, spelling)
         only_for = tuple((labels or {}).get(judged_term, ()))
         probe = maker.probe(spelling, term, spans, rows, only_for)

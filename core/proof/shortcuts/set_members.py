@@ -61,7 +61,7 @@ def _moving_members(corpus: Corpus, members: Sequence[str], model: Model) -> lis
     lengths = corpus.tokens.lengths
     short_rows = corpus.train[lengths[corpus.train] <= np.median(lengths)]
     rows = corpus.rows.take(sample(short_rows, _SCREENING_ROWS))
-    terms = filter_of(rows, members).features
+    terms = filter_of(rows, members).terms
     examples = [Insertion(term.invented, term.field) for term in terms]  # type: ignore[attr-defined]
     if not (examples and len(rows)):
         return []

@@ -18,7 +18,9 @@ from despur.core.corpus.task import Record
 from despur.core.models.vector_store import key_of
 from despur.core.proof.goal import Goal
 from despur.core.proof.metrics.side_by_side import Transition
-from despur.core.proof.review import MOST_LABELS, LabelledChange, LogChanges, ReviewedSample
+from despur.core.proof.review.log_changes import LabelledChange, LogChanges
+from despur.core.proof.review.sample import ReviewedSample
+from despur.core.proof.review.sign_test import MOST_LABELS
 from despur.core.repair.patch.labelled_rows import LabelledRows, RowsWithTask, copied, near_copy_groups, rows_of_records
 
 # Some rows are skipped, so more are lined up than can count.

@@ -15,7 +15,8 @@ import numpy as np
 from despur.core.arrays import Array, RowMask, RowsByLabels
 from despur.core.corpus.rows import Rows
 from despur.core.models.heads import Head
-from despur.core.proof.review import ReviewedSample, loss_if_rare
+from despur.core.proof.review.log_changes import loss_if_rare
+from despur.core.proof.review.sample import ReviewedSample
 
 from .remedies import RepairedModel
 

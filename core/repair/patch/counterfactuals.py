@@ -64,7 +64,7 @@ class Counterfactuals:
         self._corpus = corpus
         # Terms that are spurious for the same labels are edited together.
         self._terms_by_labels: dict[tuple[str, ...], TermsBySpelling] = {}
-        for spelling, term in zip(terms, filter_of(corpus.rows, terms).features, strict=True):
+        for spelling, term in zip(terms, filter_of(corpus.rows, terms).terms, strict=True):
             if isinstance(term, SpanTerm) or unbound(spelling) in _REWRITES:
                 labels = tuple(spurious_labels.get(spelling, corpus.classes))
                 self._terms_by_labels.setdefault(labels, {})[spelling] = term

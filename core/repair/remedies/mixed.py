@@ -30,7 +30,7 @@ def plan_for(inputs: RemedyInput) -> dict[str, str]:
     """Return the name of the remedy for each term: the one that the user named, or else a default."""
     return {
         spelling: inputs.plan.get(spelling) or _default_remedy(spelling, term, inputs)
-        for spelling, term in zip(inputs.terms, inputs.term_filter.features, strict=True)
+        for spelling, term in zip(inputs.terms, inputs.term_filter.terms, strict=True)
     }
 
 

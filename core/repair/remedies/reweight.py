@@ -38,7 +38,7 @@ def repair(inputs: RemedyInput) -> Repair:
     margins: list[_Margin] = []
     one_label_terms = []
     rows_by_term = inputs.term_filter.rows_of_each(inputs.rows)
-    for spelling, term, term_rows in zip(inputs.terms, inputs.term_filter.features, rows_by_term, strict=True):
+    for spelling, term, term_rows in zip(inputs.terms, inputs.term_filter.terms, rows_by_term, strict=True):
         rows_by_variant = {spelling: term_rows} | term.variants(inputs.rows)
         for variant, variant_rows in rows_by_variant.items():
             rows = task.telling(variant_rows)

@@ -70,7 +70,7 @@ def swapped(rows: Rows, terms: Sequence[str], copies_a_row: int) -> tuple[RowNum
 
 def swappable_sets(rows: Rows, terms: Sequence[str]) -> list[TermSet]:
     """Return those of the terms that are sets with members to swap. Raise, with the reason, if there are none."""
-    term_sets = [term for term in filter_of(rows, terms).features if isinstance(term, TermSet)]
+    term_sets = [term for term in filter_of(rows, terms).terms if isinstance(term, TermSet)]
     if rows.pairs:
         raise InputError("swap copies single rows, and these come in pairs. Use another ", Option("remedy"), ".")
     if not term_sets:

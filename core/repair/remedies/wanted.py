@@ -31,7 +31,7 @@ def wants(inputs: RemedyInput) -> list[Want]:
     task = inputs.task
     rows_by_term = inputs.term_filter.rows_of_each(inputs.rows)
     rows_by_variant: dict[str, RowNumbers] = {}
-    for spelling, term, rows in zip(inputs.terms, inputs.term_filter.features, rows_by_term, strict=True):
+    for spelling, term, rows in zip(inputs.terms, inputs.term_filter.terms, rows_by_term, strict=True):
         rows_by_variant |= term.variants(inputs.rows) or {spelling: rows}
 
     label_sizes = task.sizes()

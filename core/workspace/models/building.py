@@ -61,8 +61,10 @@ def restore_model(models: "ModelStore", model_id: str, recipe: Recipe) -> Model 
     if recipe.is_repaired and recipe.spec.entry.is_user_code:
         return None
     state = models.stored_state(model_id)
+    if state is None:
+        return None
     try:
-        return state and StoredModel(recipe.spec, state, models.resources).model
+        return StoredModel(recipe.spec, state, models.resources).model
     except Unusable:
         return None
 

@@ -15,6 +15,7 @@ from despur.core.commands.fix.opening import open_for_fix
 from despur.core.commands.fix.request import FixRequest
 from despur.core.display import listed, shortened
 from despur.core.models.registry import model_entry
+from despur.core.proof.evidence import PRODUCTION_ROWS
 from despur.core.repair.fix.records import Fix
 from despur.core.repair.remedies.registry import ADD
 from despur.core.report.cause_summary import neighbour_lines
@@ -99,7 +100,7 @@ def _ways_on(session: Session, record: Fix) -> Iterator[str]:
         if _is_under_review(record):
             yield f"To stop here, and save this candidate without proof: {session.command('save FOLDER')}"
         return
-    if record.outcome == "undecided" and record.measured_on != "production rows":
+    if record.outcome == "undecided" and record.measured_on != PRODUCTION_ROWS:
         yield f"To give production rows: {session.command('fix --production FILE')}"
     if record.outcome == "undecided" and record.terms:
         export = session.command("export FILE --remedy balance --as-input")

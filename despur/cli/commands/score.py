@@ -25,16 +25,17 @@ def run(session: Session, request: ScoreRequest, details: Details = False, clust
         receipt = f"Wrote the {counted(scored.score.differing, 'row')} that differ to {request.out}."
 
     def view() -> Iterator[Any]:
-        overall, *others = score_sheets(scored)
-        wants_slices = bool(request.by or request.terms)
-        shown = [sheet for sheet in others if details or (wants_slices and sheet.title.startswith("By"))]
+        sheets = score_sheets(scored)
+        shown = sheets.all if details else [sheets.overall]
+        if not details and (request.by or request.terms):
+            shown += sheets.by_slice
         yield from answer(score_lines(scored))
-        yield from spaced([overall, *shown])
+        yield from spaced(shown)
         if receipt:
             yield from spaced([receipt])
         elif scored.score.differing:
             yield from next_step(typed_command("--out=changed.csv"), "write the rows that differ")
-        if len(shown) < len(others):
+        if len(shown) < len(sheets.all):
             yield from next_step(typed_command("--details"), "see the rows and the slices")
         elif scored.score.labelled:
             path = "-" if request.path in session.copies else shlex.quote(str(request.path))

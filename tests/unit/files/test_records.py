@@ -271,3 +271,20 @@ def test_trl_takes_a_step_on_an_export_as_it_stands(despur, tmp_path, trainer, f
         "model", args=config, train_dataset=rows, processing_class=tokenizer
     ).train()
     assert (result.global_step, 0 < result.training_loss < 5) == (1, True)
+
+
+def test_ratings_with_a_decimal_comma_order_the_answers(despur, tmp_path):
+    def first_pairs(spelled):
+        records = [
+            {
+                "prompt": f"q{number}",
+                "responses": ["worse one", "better one"],
+                "ratings": [spelled("0.5"), spelled("1.5")],
+            }
+            for number in range(5)
+        ]
+        (tmp_path / "rated.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+        return despur("peek", "rated.jsonl")["first_rows"]
+
+    assert first_pairs(lambda rating: rating.replace(".", ",")) == first_pairs(float)
+    assert "better one" in first_pairs(float)[0].values()
