@@ -27,10 +27,20 @@ from . import keymap
 from .host import Host
 from .screens import MODES
 from .screens.base import BaseScreen
-from .screens.dialogs import Dialog, Help, ask, pick
+from .screens.dialogs import Dialog, Help, ask, choices_of, pick
 
+# How often the workspace is checked for what other processes have done.
 _POLL_SECONDS = 0.5
-_MORE = {
+# The longest that a key waits for a text box to take in the key before it.
+_TEXT_BOX_TIMEOUT_SECONDS = 0.5
+# From this many columns on, app.tcss puts the halves of a screen side by side.
+_WIDE_COLUMNS = 120
+
+_ACTIONS_NEEDING_AN_AUDIT = ("go", "more", "train", "report")
+_ACTIONS_OFF_UNDER_A_DIALOG = (*_ACTIONS_NEEDING_AN_AUDIT, "light", "help", "command_palette")
+
+# What the More menu says of each screen that it leads to.
+_SCREEN_DESCRIPTIONS = {
     "sentence": "type a sentence, and see what each model makes of it",
     "rows": "the model's mistakes, row by row",
     "scores": "each word's score, as the thesis plots it",
@@ -41,104 +51,128 @@ _MORE = {
 
 
 class DespurApp(Host, inherit_bindings=False):
+    """The Textual app. It has one mode for each screen, and handles the keys that work on all of them."""
+
     CSS_PATH = "app.tcss"
     TITLE = "despur"
     MODES: ClassVar = MODES
     BINDINGS: ClassVar = keymap.bindings("app")
-    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
+    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (_WIDE_COLUMNS, "-wide")]  # type: ignore[misc]
 
-    def __init__(self, folder: Path, resources: "Resources") -> None:
+    def __init__(self, folder: Path, resources: Resources) -> None:
         super().__init__(folder, resources)
         self.animation_level = "none"
 
     async def on_mount(self) -> None:
-        warnings.showwarning = lambda message, *_, **__: self.tell(self.explained(message), "warning")
-        self.overrides = keymap.read_overrides()
-        self.set_keymap(self.overrides)
+        """Load the user's keys, open the first screen, and start to poll the workspace."""
+        warnings.showwarning = self._show_warning
+        self.key_overrides = keymap.read_overrides()
+        self.set_keymap(self.key_overrides)
         await self.switch_mode(self._first_screen if self.state.opened else "start")
         self.theme_changed_signal.subscribe(self, lambda _: self._refresh_screen())
         self.set_interval(_POLL_SECONDS, self.poll)
 
     async def on_event(self, event: events.Event) -> None:
+        """Handle an event, and then wait until the focused text box has taken in what was typed.
+
+        The next key may be the Enter that reads the box.
+        """
         is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
         await super().on_event(event)
-        # Let a text box take in each key before the next is looked at, which may be the Enter that reads it.
-        if is_typed and isinstance(box := self.focused, Input):
-            taken = asyncio.Event()
-            box.call_later(taken.set)
+        if is_typed and isinstance(self.focused, Input):
+            taken_in = asyncio.Event()
+            self.focused.call_later(taken_in.set)
             with suppress(TimeoutError):
-                await asyncio.wait_for(taken.wait(), 0.5)
+                await asyncio.wait_for(taken_in.wait(), _TEXT_BOX_TIMEOUT_SECONDS)
 
     async def run_action(self, *arguments: Any, **options: Any) -> bool:
+        """Run an action. An error in it becomes a message, and does not end the app."""
         try:
             return await super().run_action(*arguments, **options)
         except SkipAction:
             raise
         except Exception as error:
-            self.tell(self.explained(error), "error")
+            self.show_error(error)
             return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if len(self.screen_stack) > 1 and action in (
-            "go",
-            "more",
-            "train",
-            "report",
-            "light",
-            "help",
-            "quit",
-            "command_palette",
-        ):
-            return action == "quit" and not isinstance(self.screen, Dialog)
-        return self.state.opened is not None or action not in ("go", "more", "train", "report")
+        """Return whether one of the app's actions is available now."""
+        if len(self.screen_stack) > 1:
+            if action == "quit":
+                # In a dialog, the same key closes the dialog.
+                return not isinstance(self.screen, Dialog)
+            if action in _ACTIONS_OFF_UNDER_A_DIALOG:
+                return False
+        return self.state.opened is not None or action not in _ACTIONS_NEEDING_AN_AUDIT
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for key in keymap.in_scopes([*getattr(screen, "SCOPES", ()), "app"]):
-            run = partial(self.run_action, key.action or key.name, self if key.scope == "app" else screen)
-            yield SystemCommand(key.help, " ".join(keymap.shown(key, self.overrides)), run)
+        """Yield the entries of the command palette: the screen's keys, the app's keys, and the choice of theme."""
+        for key in keymap.in_scopes([*_scopes_of(screen), "app"]):
+            namespace = self if key.scope == "app" else screen
+            names = " ".join(keymap.display_names(key, self.key_overrides))
+            yield SystemCommand(key.help, names, partial(self.run_action, key.action or key.name, namespace))
         yield SystemCommand("Choose a theme", "", self.action_change_theme)
 
     async def poll(self) -> None:
-        """Notices what other processes have done. Where nothing has changed, nothing is drawn."""
-        state, before = self.state, {job.id for job in self.state.running}
+        """Take in what other processes have done. Where nothing has changed, nothing is drawn."""
+        state = self.state
+        were_running = {job.id for job in state.running}
         try:
             state.known_jobs = state.jobs.all()
             state.reopen_if_changed()
         except (OSError, DespurError) as error:
-            self.tell(self.explained(error), "error")
-        for job in (job for job in state.known_jobs if job.id in before and job.state != "running"):
-            self.tell(f"{job.title}: {job.outcome(self.wording)}", "error" if job.state == "failed" else "information")
-        if self.current_mode == "start" and state.opened and not state.running and len(self.screen_stack) == 1:
+            self.show_error(error)
+
+        for job in state.known_jobs:
+            if job.id in were_running and job.state != "running":
+                severity = "error" if job.state == "failed" else "information"
+                self.show_message(f"{job.title}: {job.outcome(self.wording)}", severity)
+
+        is_first_audit_done = self.current_mode == "start" and state.opened and not state.running
+        if is_first_audit_done and len(self.screen_stack) == 1:
             await self.switch_mode(self._first_screen)
         else:
             self._refresh_screen()
 
     async def action_help(self) -> None:
-        await self.push_screen(Help([*getattr(self.screen, "SCOPES", ()), "move", "across", "app"], self.overrides))
+        """List the keys that work on the current screen."""
+        scopes = [*_scopes_of(self.screen), *keymap.MOVEMENT_SCOPES, "app"]
+        await self.push_screen(Help(scopes, self.key_overrides))
 
     async def action_more(self) -> None:
-        choices = {
-            name: f"{self.key_for(f'app.{name}')}  {keymap.SCREENS[name]:<8} {about}" for name, about in _MORE.items()
-        }
-        keys = {key: name for name in _MORE for key in keymap.keys_of(f"app.{name}", self.overrides)}
-        await pick(self, "Go to", choices, partial(self.call_later, self.action_go), self.current_mode, keys)
+        """Offer the screens that have no tab. A screen's usual key picks it at once."""
+        choices = {}
+        hotkeys = {}
+        for mode, description in _SCREEN_DESCRIPTIONS.items():
+            key_id = f"app.{mode}"
+            choices[mode] = f"{self.key_for(key_id)}  {keymap.MORE_SCREENS[mode]:<8} {description}"
+            for name in keymap.textual_names(keymap.by_id(key_id), self.key_overrides):
+                hotkeys[name] = mode
+        await pick(self, "Go to", choices, partial(self.call_later, self.action_go), self.current_mode, hotkeys)
 
     def action_light(self) -> None:
+        """Switch between the dark and the light theme."""
         self.theme = "textual-light" if self.current_theme.dark else "textual-dark"
 
     async def action_train(self) -> None:
-        def train(name: str) -> None:
-            self.state.start(f"Training {name}", TrainRequest(model=name))
+        """Ask which model to train, and train it as a job."""
 
-        await pick(self, "Train which model?", {name: name for name in plain_models()}, train)
+        def train(model: str) -> None:
+            self.state.start(f"Training {model}", TrainRequest(model=model))
+
+        await pick(self, "Train which model?", choices_of(plain_models()), train)
 
     async def action_report(self, with_rows: bool = True) -> None:
-        start = partial(self.start_on_path, "Report", lambda path: ReportRequest(out=path, no_rows=not with_rows))
+        """Ask for a path, and write the HTML report there as a job."""
+        start = self.job_on_path("Report", lambda path: ReportRequest(out=path, no_rows=not with_rows))
         await ask(self, "Write the report to", start, "report.html")
 
     @property
     def _first_screen(self) -> str:
         return "fix" if comes_first(self.state.project) else "candidates"
+
+    def _show_warning(self, message: Warning | str, *_: Any, **__: Any) -> None:
+        self.show_message(self.error_message(message), "warning")
 
     def _refresh_screen(self) -> None:
         # A timer may still fire while the app closes, when there is no screen.
@@ -146,11 +180,18 @@ class DespurApp(Host, inherit_bindings=False):
             self.screen.catch_up()
 
 
-def run_app(folder: Path, resources: "Resources") -> None:
+def _scopes_of(screen: Screen[Any]) -> tuple[str, ...]:
+    """Return the scopes of a screen's keys. Dialogs and Textual's built-in screens declare none."""
+    return getattr(screen, "SCOPES", ())
+
+
+def run_app(folder: Path, resources: Resources) -> None:
+    """Run the app on a workspace until the user quits."""
     # A key must not wait for a collection that walks every candidate, nor for a working thread's turn to end.
     gc.set_threshold(700, 10, 1_000)
     sys.setswitchinterval(0.001)
     app = DespurApp(folder, resources)
+    # The app replaces `warnings.showwarning`, and this puts it back.
     with warnings.catch_warnings():
         app.run()
     if app.return_code:

@@ -8,90 +8,119 @@ from despur.core.find.candidates import Candidate
 from despur.core.find.registry import DEFAULT
 from despur.core.find.suggest.belief import PLAINLY_GENUINE, Suggestion
 
-SUSPECTS = "suspects"
-ORDERS: dict[str, Callable[["Candidate"], Any] | None] = {
-    SUSPECTS: None,
+SUSPECTS_FIRST = "suspects"
+# The sort key of each order. Those without a key keep the order of `Shortlist.unfiltered`.
+ORDERS: dict[str, Callable[[Candidate], Any] | None] = {
+    SUSPECTS_FIRST: None,
     "rank": None,
-    "rows": lambda entry: -entry.rows,
-    "share of the label": lambda entry: -(entry.label_share or 0),
-    "label": lambda entry: entry.label,
-    "term": lambda entry: entry.term,
+    "rows": lambda candidate: -candidate.rows,
+    "share of the label": lambda candidate: -(candidate.label_share or 0),
+    "label": lambda candidate: candidate.label,
+    "term": lambda candidate: candidate.term,
 }
+
+# A term that took a shortcut's place in the last trial goes before the suspects, if it is ranked among this many.
+_TOP_RANKS_FOR_NEW_TERMS = 9
 
 
 @dataclass
 class Shortlist:
-    method: str = "default"
+    """The candidates of the Candidates screen, with the user's choices of ranking, filters and order."""
+
+    method: str = DEFAULT
     sigma: float | None = None
     cell: str | None = None
+    """The cell of the confusion matrix that relevance is pooled in, as TRUE:PREDICTED."""
     label: str | None = None
     search: str = ""
-    order: str = SUSPECTS
-    hide_judged: bool = False
-    ranked: "Sequence[Candidate]" = ()
-    added: "list[Candidate]" = field(default_factory=list)
-    suggestions: "dict[str, Suggestion]" = field(default_factory=dict)
-    """Best first."""
-    suspects: "dict[str, Candidate]" = field(default_factory=dict)
-    """The same terms, with their figures."""
-    unfolded: bool = False
+    order: str = SUSPECTS_FIRST
+    hides_judged: bool = False
+    shows_plainly_genuine: bool = False
+    ranked: Sequence[Candidate] = ()
+    """The ranking that `method` gives."""
+    added: list[Candidate] = field(default_factory=list)
+    """Terms that the user typed or asked for. They lead the list."""
+    suggestions: dict[str, Suggestion] = field(default_factory=dict)
+    """What `despur suggest` makes of each term, the one most worth judging first."""
+    suspects: dict[str, Candidate] = field(default_factory=dict)
+    """The terms of `suggestions`, with their figures."""
 
     @property
     def is_suggested(self) -> bool:
-        return bool(self.suggestions and self.suspects) and (self.order, self.method) == (
-            SUSPECTS,
-            DEFAULT,
-        )
+        """Whether the suggestions decide the order."""
+        return bool(self.suggestions and self.suspects) and self.order == SUSPECTS_FIRST and self.method == DEFAULT
 
     def plainly_genuine(self, judged: Container[str]) -> list[str]:
-        found = self.suggestions.values() if self.is_suggested else ()
-        return [own.term for own in found if own.spurious < PLAINLY_GENUINE and own.term not in judged]
-
-    def everything(self) -> "list[Candidate]":
-        first = {entry.term: entry for entry in self.added}
-        if self.is_suggested:
-            suspects = [self.suspects[term] for term in self.suggestions if term in self.suspects]
-            first |= {
-                own.term: own
-                for own in (*(own for own in self.ranked[:9] if own.new), *suspects)
-                if own.term not in first
-            }
-        members = {
-            term
-            for own in first.values()
-            if own.term in self.suspects and own.term.startswith("<set:")
-            for term in own.also
-        }
+        """Return the unjudged terms that the suggestions find very unlikely to be spurious."""
+        if not self.is_suggested:
+            return []
         return [
-            *first.values(),
-            *(entry for entry in self.ranked if entry.term not in first and entry.term not in members),
+            suggestion.term
+            for suggestion in self.suggestions.values()
+            if suggestion.spurious < PLAINLY_GENUINE and suggestion.term not in judged
         ]
 
-    def visible(self, judged: Container[str]) -> "list[Candidate]":
-        shown, wanted = self.everything(), self.search.strip().casefold()
+    def unfiltered(self) -> list[Candidate]:
+        """Return the leading candidates, and then the rest of the ranking. A suspect set stands for its members."""
+        leading = self._leading()
+        covered = set(leading)
+        for term, candidate in leading.items():
+            if term in self.suspects and term.startswith("<set:"):
+                covered.update(candidate.also)
+        rest = [candidate for candidate in self.ranked if candidate.term not in covered]
+        return [*leading.values(), *rest]
+
+    def visible(self, judged: Container[str]) -> list[Candidate]:
+        """Return the candidates that pass the filters, in the chosen order."""
+        candidates = self.unfiltered()
         if self.label is not None:
-            shown = [entry for entry in shown if entry.label == self.label]
-        if wanted:
-            shown = [
-                entry
-                for entry in shown
-                if wanted in entry.term.casefold() or wanted in "\n".join(entry.also).casefold()
-            ]
-            shown.sort(key=lambda entry: (entry.term != wanted, wanted not in entry.term))
-        elif not self.unfolded and (folded := set(self.plainly_genuine(judged)) - {own.term for own in self.added}):
-            shown = [entry for entry in shown if entry.term not in folded]
-        if self.hide_judged:
-            shown = [entry for entry in shown if entry.term not in judged]
-        return shown if (key := ORDERS[self.order]) is None else sorted(shown, key=key)
+            candidates = [candidate for candidate in candidates if candidate.label == self.label]
+
+        query = self.search.strip().casefold()
+        if query:
+            candidates = _search(candidates, query)
+        elif not self.shows_plainly_genuine:
+            folded = set(self.plainly_genuine(judged)) - {candidate.term for candidate in self.added}
+            if folded:
+                candidates = [candidate for candidate in candidates if candidate.term not in folded]
+
+        if self.hides_judged:
+            candidates = [candidate for candidate in candidates if candidate.term not in judged]
+        sort_key = ORDERS[self.order]
+        return candidates if sort_key is None else sorted(candidates, key=sort_key)
 
     def describe(self) -> str:
-        parts = [
-            "suspects first" if self.is_suggested else f"{self.method} ranking",
-            self.sigma is not None and f"{self.sigma:g}σ",
-            self.cell and f"cell {self.cell}",
-            self.label and f"label {self.label}",
-            self.search and f"/{self.search}",
-            self.order not in ("rank", SUSPECTS) and f"by {self.order}",
-            self.hide_judged and "judged hidden",
-        ]
-        return " · ".join(str(part) for part in parts if part)
+        """Return the ranking and the filters in force, for the status line."""
+        parts = ["suspects first" if self.is_suggested else f"{self.method} ranking"]
+        if self.sigma is not None:
+            parts.append(f"{self.sigma:g}σ")
+        if self.cell:
+            parts.append(f"cell {self.cell}")
+        if self.label:
+            parts.append(f"label {self.label}")
+        if self.search:
+            parts.append(f"/{self.search}")
+        if self.order not in ("rank", SUSPECTS_FIRST):
+            parts.append(f"by {self.order}")
+        if self.hides_judged:
+            parts.append("judged hidden")
+        return " · ".join(parts)
+
+    def _leading(self) -> dict[str, Candidate]:
+        """Return what goes before the ranking, by term: the added candidates, the new ones, and the suspects."""
+        added = {candidate.term: candidate for candidate in self.added}
+        if not self.is_suggested:
+            return added
+        new = [candidate for candidate in self.ranked[:_TOP_RANKS_FOR_NEW_TERMS] if candidate.new]
+        suspects = [self.suspects[term] for term in self.suggestions if term in self.suspects]
+        return added | {candidate.term: candidate for candidate in (*new, *suspects) if candidate.term not in added}
+
+
+def _search(candidates: Sequence[Candidate], query: str) -> list[Candidate]:
+    """Return the candidates that hold the query: an exact match, then those in the term, then in a folded term."""
+    hits = [
+        candidate
+        for candidate in candidates
+        if query in candidate.term.casefold() or query in "\n".join(candidate.also).casefold()
+    ]
+    return sorted(hits, key=lambda candidate: (candidate.term != query, query not in candidate.term))

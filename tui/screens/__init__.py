@@ -1,4 +1,4 @@
-"""The screens, by the names that the keymap uses."""
+"""The screens, by the names of their modes, which the keymap uses too."""
 
 from collections.abc import Callable
 from typing import Any

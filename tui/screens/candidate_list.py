@@ -1,4 +1,4 @@
-"""The half of the Candidates screen that keeps the ranked list in step with the verdicts."""
+"""The part of the Candidates screen that keeps the ranked list in step with the verdicts."""
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -6,10 +6,11 @@ from textual.containers import Container, Vertical
 
 from despur.core.commands.mark import require_known
 from despur.core.commands.scan.ranking import all_candidates, as_candidate
-from despur.core.commands.suggest.advice import candidates as advising_candidates
-from despur.core.commands.suggest.advice import current as advising_current
+from despur.core.commands.suggest.advice import candidates, current
 from despur.core.display import listed
 from despur.core.find.candidates import Candidate, Ranking
+from despur.core.find.registry import DEFAULT
+from despur.core.find.suggest.belief import Suggestion
 from despur.core.report.terminal import plain
 from despur.tui.shortlist import Shortlist
 from despur.tui.widgets.candidate_lines import CandidateLines
@@ -18,153 +19,226 @@ from despur.tui.widgets.panes import PlainText
 
 from .term_evidence import TermEvidenceScreen
 
+# When the cursor's candidate leaves the list, this many lines from it are searched for one that has stayed.
+_CURSOR_LOOKAHEAD = 200
+
 
 class CandidateListScreen(TermEvidenceScreen):
+    """Ranks the candidates, lists them, and says in a status line how far the judging has come."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.list, self._lines = LineList[Candidate](self._line, self._moved), CandidateLines()
-        self._status, self._heading = PlainText(classes="status"), PlainText(classes="heading")
-        self._terms, self._event = set[str](), ""
+        self.list = LineList[Candidate](self._candidate_line, self._cursor_moved)
+        self._lines = CandidateLines()
+        self._status = PlainText(classes="status")
+        self._heading = PlainText(classes="heading")
+        self._listed_terms: set[str] = set()
+        """The terms of the shortlist, with those that its filters hide."""
+        self._last_event = ""
+        """What the status line ends with, such as the last verdict."""
 
     def body(self) -> ComposeResult:
+        """Yield the status line, and the list beside the view of its current term."""
         yield self._status
-        yield Container(Vertical(self._heading, self.list, classes="near"), self._term, classes="split")
+        yield Container(Vertical(self._heading, self.list, classes="near"), self._term_view, classes="split")
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._say_heading)
-        self._describe()
+        """Draw again what depends on the size of the screen."""
+        self._draw_heading_and_term()
 
     def audit_changed(self) -> None:
-        self._shown = None
-        self.rank(self.shortlist.method, self.shortlist.sigma, self.shortlist.cell, keep_place=True)
+        """Rank the candidates again, and load the current term anew."""
+        self._candidate = None
+        self._rank_again(keep_place=True)
 
     def verdicts_changed(self) -> None:
-        before, self._verdicts = self._verdicts, self.state.verdicts
+        """Bring the list, the status line and the term's summary up to date with the verdicts."""
+        before = self._verdicts
+        self._verdicts = self.state.verdicts
         if self.shortlist.is_suggested and self.list.items:
-            self._learn()
-        elif self.shortlist.hide_judged:
+            self._reorder_below_cursor()
+        elif self.shortlist.hides_judged:
             self._refill()
-        self.list.redraw(lambda entry: before.get(entry.term) != self._verdicts.get(entry.term))
-        self._say_status()
-        if self._term.page and self._term.page.candidate is self.list.current:
-            self._describe()
-
-    def _learn(self) -> None:
-        """Orders what is below the cursor again. The line under it stays, and so does all above."""
-        own, cursor = self.shortlist, self.list.cursor
-        own.suggestions = {one.term: one for one in advising_current(self.project)[0]}
-        kept = [one for one in self.list.items[: cursor + 1] if not (own.hide_judged and one.term in self._verdicts)]
-        terms = {one.term for one in kept}
-        self.list.fill([*kept, *(one for one in own.visible(self._verdicts) if one.term not in terms)], len(kept) - 1)
+        self.list.redraw(lambda candidate: before.get(candidate.term) != self._verdicts.get(candidate.term))
+        self._draw_status()
+        page = self._term_view.page
+        if page and page.candidate is self.list.current:
+            self._describe_term()
 
     def rank(self, method: str, sigma: float | None = None, cell: str | None = None, keep_place: bool = False) -> None:
-        def load() -> "tuple[Ranking, dict[str, Candidate]]":
+        """Fetch a ranking and list it. The cursor goes to the top, unless `keep_place` or its term was added."""
+
+        def load() -> tuple[Ranking, dict[str, Candidate]]:
             narrowed = self.project.viewing(self.shortlist.label)
-            return all_candidates(narrowed, method, sigma, cell), advising_candidates(self.project)
+            return all_candidates(narrowed, method, sigma, cell), candidates(self.project)
 
-        def show(found: "tuple[Ranking, dict[str, Candidate]]") -> None:
-            own, (ranking, suspects) = self.shortlist, found
-            current = self.list.current if suspects.keys() == own.suspects.keys() else None
-            own.suspects, own.suggestions = suspects, {one.term: one for one in advising_current(self.project)[0]}
-            own.method, own.sigma, own.cell, own.ranked = method, sigma, cell, ranking.candidates
-            self._terms = {entry.term for entry in own.everything()}
-            self._event, self._lines = str(ranking.note or ""), CandidateLines.fitting(ranking.candidates)
-            self._refill(current.term if current and (keep_place or current in own.added) else "")
+        def show(loaded: tuple[Ranking, dict[str, Candidate]]) -> None:
+            """List the ranking. New suspects always send the cursor to the top."""
+            ranking, suspects = loaded
+            shortlist = self.shortlist
+            at_cursor = self.list.current if suspects.keys() == shortlist.suspects.keys() else None
+            shortlist.suggestions = self._current_suggestions()
+            shortlist.suspects = suspects
+            shortlist.method = method
+            shortlist.sigma = sigma
+            shortlist.cell = cell
+            shortlist.ranked = ranking.candidates
+            self._listed_terms = {candidate.term for candidate in shortlist.unfiltered()}
+            self._last_event = str(ranking.note or "")
+            self._lines = CandidateLines.fitting(ranking.candidates)
+            if at_cursor and (keep_place or at_cursor in shortlist.added):
+                self._refill_at_term(at_cursor.term)
+            else:
+                self._refill_at_top()
 
-        def failed(message: str) -> None:
-            self._say_status()
-            self.despur.tell(message, "error")
+        def show_error(message: str) -> None:
+            self._draw_status()
+            self.host.show_message(message, "error")
 
-        self._status.say(Text(f"Ranking by {method}…", "dim"))
+        self._status.show(Text(f"Ranking by {method}…", "dim"))
         if not self.list.items:
             self.list.fill([], 0, "Loading the candidates…")
-        self.fetch("ranking", load, show, failed, slow=True)
+        self.fetch("ranking", load, show, show_error, slow=True)
 
-    def open_term(self, term: str) -> None:
-        """Goes to the term, which is added to the list if it is not there. It does so at once, for the next key."""
-        if not term.strip():
+    def open_term(self, typed: str) -> None:
+        """Put the cursor on a term, which is added to the list if it is not there.
+
+        The cursor moves at once, so that the next key judges that term. The figures of an added term follow.
+        """
+        if not typed.strip():
             return
-        [spelled] = self.project.spell([term])
-        require_known(self.project, [term])
-        if spelled not in self._terms or spelled in self.shortlist.plainly_genuine(self._verdicts):
-            self.shortlist.added.insert(0, Candidate(spelled, "", 0.0, 0, False))
-            self._terms.add(spelled)
-            self.fetch(f"adding {spelled}", lambda: as_candidate(self.project, spelled), self._counted, slow=True)
-        self.shortlist.search, self.shortlist.label = "", None
-        self.shortlist.hide_judged &= spelled not in self._verdicts
-        self._refill(spelled)
-
-    def _counted(self, candidate: "Candidate") -> None:
-        self.shortlist.added = [candidate if own.term == candidate.term else own for own in self.shortlist.added]
-        self._refill()
+        [term] = self.project.spell([typed])
+        require_known(self.project, [typed])
+        if term not in self._listed_terms or term in self.shortlist.plainly_genuine(self._verdicts):
+            placeholder = Candidate(term, label="", score=0.0, rows=0, significant=False)
+            self.shortlist.added.insert(0, placeholder)
+            self._listed_terms.add(term)
+            self.fetch(f"adding {term}", lambda: as_candidate(self.project, term), self._replace_placeholder, slow=True)
+        self._clear_search_and_label()
+        if term in self._verdicts:
+            self.shortlist.hides_judged = False
+        self._refill_at_term(term)
 
     def start_round(self) -> None:
-        self.shortlist = Shortlist(hide_judged=self.shortlist.hide_judged)
-        self.rank("default")
+        """Go back to the default ranking, where the terms that took a shortcut's place come first."""
+        self.shortlist = Shortlist(hides_judged=self.shortlist.hides_judged)
+        self.rank(DEFAULT)
 
     def terms_at_cursor(self) -> list[str]:
-        return [self.list.items[at].term for at in self.list.chosen]
+        """Return the terms in the range, or the one under the cursor."""
+        return [self.list.items[index].term for index in self.list.selected]
 
-    def judged(self, terms: list[str], verdict: str | None) -> None:
-        chosen, self.list.range_start = self.list.chosen, None
-        self._event = f"{listed(terms, 2)}: {verdict or 'no verdict'}"
-        self.list.move_to(chosen.stop if verdict else self.list.cursor)
+    def after_verdict(self, terms: list[str], verdict: str | None) -> None:
+        """Drop the range, and move on past what was judged. Taking a verdict away leaves the cursor where it is."""
+        next_index = self.list.selected.stop if verdict else self.list.cursor
+        self.list.range_start = None
+        self._last_event = f"{listed(terms, 2)}: {verdict or 'no verdict'}"
+        self.list.move_to(next_index)
 
-    def undone(self, terms: list[str]) -> None:
-        self._event = f"undid {listed(terms, 2)}"
-        self._refill(terms[0] if terms[0] in self._terms else None)
+    def after_undo(self, terms: list[str]) -> None:
+        """Go back to the term whose verdict was undone, if it is listed."""
+        self._last_event = f"undid {listed(terms, 2)}"
+        if terms[0] in self._listed_terms:
+            self._refill_at_term(terms[0])
+        else:
+            self._refill()
 
-    def _lead_with(self, candidates: "list[Candidate]") -> None:
-        terms = {candidate.term for candidate in candidates}
-        self.shortlist.added = [*candidates, *(own for own in self.shortlist.added if own.term not in terms)]
-        self._terms |= terms
-        self._set(top=True, search="", label=None)
+    def _rank_again(self, keep_place: bool = False) -> None:
+        self.rank(self.shortlist.method, self.shortlist.sigma, self.shortlist.cell, keep_place)
 
-    def _set(self, top: bool = False, **changes: object) -> None:
-        vars(self.shortlist).update(changes)
-        self._refill("" if top else None)
+    def _current_suggestions(self) -> dict[str, Suggestion]:
+        """Return the suggestions by term. They learn from every verdict."""
+        suggestions, _ = current(self.project)
+        return {suggestion.term: suggestion for suggestion in suggestions}
 
-    def _refill(self, term: str | None = None) -> None:
-        """With the cursor on the term, or at the top for ''. Otherwise it stays, or moves on from one that has gone."""
-        items = self.shortlist.visible(self._verdicts)
-        wanted = [term] if term is not None else [entry.term for entry in self.list.items[self.list.cursor :][:200]]
-        places = {entry.term: at for at, entry in enumerate(items)} if any(wanted) else {}
-        cursor = next((places[own] for own in wanted if own in places), 0 if term is not None else len(items))
-        self.list.fill(items, cursor, f"Nothing to show. {self.key_for('candidates.add')} adds any term.")
-        self.on_resize()
+    def _reorder_below_cursor(self) -> None:
+        """Order what is below the cursor by the latest suggestions. The line under it stays, and so does all above."""
+        self.shortlist.suggestions = self._current_suggestions()
+        kept = list(self.list.items[: self.list.cursor + 1])
+        if self.shortlist.hides_judged:
+            kept = [candidate for candidate in kept if candidate.term not in self._verdicts]
+        kept_terms = {candidate.term for candidate in kept}
+        below = [candidate for candidate in self.shortlist.visible(self._verdicts) if candidate.term not in kept_terms]
+        self.list.fill([*kept, *below], len(kept) - 1)
 
-    def _line(self, candidate: "Candidate", width: int) -> Text:
-        return self._lines.line(
-            candidate,
-            self._verdicts.get(candidate.term),
-            width,
-            self._suggestion(candidate),
-            self.shortlist.is_suggested,
-        )
+    def _replace_placeholder(self, loaded: Candidate) -> None:
+        """Give an added term its figures."""
+        self.shortlist.added = [loaded if added.term == loaded.term else added for added in self.shortlist.added]
+        self._refill()
 
-    def _say_heading(self) -> None:
-        self._heading.say(
-            self._lines.heading(self.list.scrollable_content_region.width - 1, self.shortlist.is_suggested)
-        )
+    def _lead_with(self, leading: list[Candidate]) -> None:
+        """Put some candidates at the top of the list, and go there."""
+        terms = {candidate.term for candidate in leading}
+        added_earlier = [candidate for candidate in self.shortlist.added if candidate.term not in terms]
+        self.shortlist.added = [*leading, *added_earlier]
+        self._listed_terms |= terms
+        self._clear_search_and_label()
+        self._refill_at_top()
 
-    def _moved(self) -> None:
-        self._say_status()
-        if self.list.current is not self._shown:
-            self._shown, self._starts = self.list.current, [0]
-            self._fetch_term()
+    def _clear_search_and_label(self) -> None:
+        self.shortlist.search = ""
+        self.shortlist.label = None
 
-    def _say_status(self) -> None:
-        judged = [verdict for term, verdict in self._verdicts.items() if term in self._terms]
-        spurious = sum(verdict.verdict == "spurious" for verdict in self._verdicts.values())
-        count = f"{len(judged):,} of {len(self._terms):,} judged, {spurious:,} spurious"
-        if folded := len(self.shortlist.plainly_genuine(self._verdicts)):
-            keys = self.key_for("candidates.unfold"), self.key_for("candidates.confirm")
-            count += f", {folded:,} plainly genuine ({keys[0]} shows, {keys[1]} confirms)"
-        event = self._event if self.list.range_start is None else f"{len(self.list.chosen):,} in the range"
-        self._status.say(
+    def _refill(self) -> None:
+        """List the shortlist anew. The cursor stays on its term, or moves on to the next that is still there."""
+        cursor = self.list.cursor
+        following = [candidate.term for candidate in self.list.items[cursor : cursor + _CURSOR_LOOKAHEAD]]
+        visible = self.shortlist.visible(self._verdicts)
+        self._fill_list(visible, _index_of_first(following, visible, default=len(visible)))
+
+    def _refill_at_term(self, term: str) -> None:
+        """List the shortlist anew, with the cursor on a term, or at the top if that is hidden."""
+        visible = self.shortlist.visible(self._verdicts)
+        self._fill_list(visible, _index_of_first([term], visible, default=0))
+
+    def _refill_at_top(self) -> None:
+        """List the shortlist anew, with the cursor at the top."""
+        self._fill_list(self.shortlist.visible(self._verdicts), 0)
+
+    def _fill_list(self, visible: list[Candidate], cursor: int) -> None:
+        self.list.fill(visible, cursor, f"Nothing to show. {self.key_for('candidates.add')} adds any term.")
+        self._draw_heading_and_term()
+
+    def _cursor_moved(self) -> None:
+        self._draw_status()
+        self._select(self.list.current)
+
+    def _candidate_line(self, candidate: Candidate, width: int) -> Text:
+        verdict = self._verdicts.get(candidate.term)
+        return self._lines.line(candidate, verdict, width, self._suggestion_for(candidate), self.shortlist.is_suggested)
+
+    def _draw_heading_and_term(self) -> None:
+        # The heading is as wide as the list, which is known only once the screen is laid out.
+        self.call_after_refresh(self._draw_heading)
+        self._describe_term()
+
+    def _draw_heading(self) -> None:
+        width = self.list.scrollable_content_region.width - 1
+        self._heading.show(self._lines.heading(width, self.shortlist.is_suggested))
+
+    def _draw_status(self) -> None:
+        """Draw the counts, the ranking and its filters, and the size of the range or else the last event."""
+        event = self._last_event if self.list.range_start is None else f"{len(self.list.selected):,} in the range"
+        self._status.show(
             Text.assemble(
-                (count, "bold"),
+                (self._progress_words(), "bold"),
                 plain(f" · {self.shortlist.describe()}", "dim"),
-                plain(f" · {event}" * bool(event)),
+                plain(f" · {event}" if event else ""),
             )
         )
+
+    def _progress_words(self) -> str:
+        """Say how many terms are judged, are spurious, and are taken to be plainly genuine."""
+        judged = sum(term in self._listed_terms for term in self._verdicts)
+        spurious = sum(verdict.verdict == "spurious" for verdict in self._verdicts.values())
+        words = f"{judged:,} of {len(self._listed_terms):,} judged, {spurious:,} spurious"
+        if plainly_genuine := self.shortlist.plainly_genuine(self._verdicts):
+            keys = f"{self.key_for('candidates.unfold')} shows, {self.key_for('candidates.confirm')} confirms"
+            words += f", {len(plainly_genuine):,} plainly genuine ({keys})"
+        return words
+
+
+def _index_of_first(terms: list[str], visible: list[Candidate], default: int) -> int:
+    """Return the index in `visible` of the first of the terms that is there."""
+    index_of = {candidate.term: index for index, candidate in enumerate(visible)}
+    return next((index_of[term] for term in terms if term in index_of), default)

@@ -1,11 +1,12 @@
-"""What was read, and what is amiss with the corpus as a whole."""
+"""The Corpus screen: what was read, and what is amiss with the corpus as a whole."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from rich.text import Text
 from textual.app import ComposeResult
 
-from despur.core.commands.audit.summary import summary as auditing_summary
+from despur.core.commands.audit.summary import summary
 from despur.core.commands.explain.heat_maps import one_of_each_label
 from despur.core.display import shortened
 from despur.core.report.corpus_figures import corpus_lines, length_chart
@@ -15,45 +16,62 @@ from despur.tui.widgets.panes import Pane
 
 from .base import BaseScreen
 
+# How much of a near-duplicate row is quoted.
+_QUOTED_CHARACTERS = 200
+
 
 class CorpusScreen(BaseScreen):
+    """Shows the summary of the audit: the corpus, the model and the findings."""
+
     def __init__(self) -> None:
         super().__init__()
         self._pane = Pane()
 
     def body(self) -> ComposeResult:
+        """Yield the one pane."""
         yield self._pane
 
     def audit_changed(self) -> None:
-        self.fetch(
-            "summary",
-            lambda: list(self._parts(auditing_summary(self.project, top=0))),
-            self._pane.show,
-            lambda message: self._pane.show([message]),
-            slow=True,
-        )
+        """Fetch the summary again."""
+        self.fetch("summary", lambda: list(self._parts()), self._pane.show, self._pane.show_message, slow=True)
 
-    def _parts(self, summary: dict[str, Any]) -> Iterator[Any]:
-        findings = sorted(summary["findings"], key=lambda finding: not finding["notable"])
-        yield from corpus_lines(summary["corpus"])
-        yield from (
-            model_lines(summary["model"], summary["corpus"]["rows"])
-            if summary["model"]
-            else [f"There is no model. Press {self.key_for('app.train')} to train one."]
-        )
-        if (summary["model"] or {}).get("suspects"):
-            yield from ("", suspect_sheet(summary["model"]))
-        yield from ("", plain("Findings", "bold"))
-        yield pairs(
-            (
-                "!" if finding["notable"] else "·",
-                plain(finding["text"], "" if finding["notable"] else "dim"),
-            )
-            for finding in findings
-        )
-        yield from ("", length_chart(findings))
-        for groups in (finding["examples"] for finding in findings if finding["kind"] == "conflicts"):
-            yield from ("", plain("Near-duplicates that disagree", "bold")) if groups else ()
-            for rows in groups:
-                maps = one_of_each_label(self.project, rows)
-                yield from (pairs((own.caption, shortened(own.text, 200)) for own in maps), "")
+    def _parts(self) -> Iterator[Any]:
+        """Yield all that the pane shows. This is slow, and runs on a thread."""
+        audit = summary(self.project, top=0)
+        yield from corpus_lines(audit["corpus"])
+        yield from self._model_parts(audit["model"], audit["corpus"]["rows"])
+
+        findings = sorted(audit["findings"], key=lambda finding: not finding["notable"])
+        yield ""
+        yield plain("Findings", "bold")
+        yield pairs(map(_finding_line, findings))
+        yield ""
+        yield length_chart(findings)
+        for finding in findings:
+            if finding["kind"] == "conflicts" and finding["examples"]:
+                yield from self._conflict_parts(finding["examples"])
+
+    def _model_parts(self, model: dict[str, Any] | None, row_count: int) -> Iterator[Any]:
+        """Yield the model's figures and its suspects, or how to train a model."""
+        if not model:
+            yield f"There is no model. Press {self.key_for('app.train')} to train one."
+            return
+        yield from model_lines(model, row_count)
+        if model.get("suspects"):
+            yield ""
+            yield suspect_sheet(model)
+
+    def _conflict_parts(self, groups: list[list[int]]) -> Iterator[Any]:
+        """Yield one row of each label, for each group of near-duplicate rows whose labels disagree."""
+        yield ""
+        yield plain("Near-duplicates that disagree", "bold")
+        for rows in groups:
+            examples = one_of_each_label(self.project, rows)
+            yield pairs((example.caption, shortened(example.text, _QUOTED_CHARACTERS)) for example in examples)
+            yield ""
+
+
+def _finding_line(finding: dict[str, Any]) -> tuple[str, Text]:
+    if finding["notable"]:
+        return "!", plain(finding["text"])
+    return "·", plain(finding["text"], "dim")

@@ -1,7 +1,6 @@
-"""The verdicts, what they touch, and what each remedy would do."""
+"""The Filter screen: the verdicts, the rows that they touch, and what each remedy would do."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,11 +8,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from despur.core.commands.export.choice import preview as repairing_preview
+from despur.core.commands.export.choice import preview
 from despur.core.commands.export.repaired import usual_name
 from despur.core.commands.export.request import ExportRequest
-from despur.core.commands.filter import export_verdicts
-from despur.core.commands.filter import reach as judging_reach
+from despur.core.commands.filter import export_verdicts, reach
 from despur.core.commands.mark import MarkRequest, mark
 from despur.core.commands.trial.request import TrialRequest
 from despur.core.display import counted, listed, percent, shortened
@@ -27,187 +25,228 @@ from despur.tui.widgets.line_list import LineList
 from despur.tui.widgets.lines import column
 from despur.tui.widgets.panes import Pane, PlainText, verdict_mark
 
-from .dialogs import ask, pick
+from .dialogs import ask, choices_or_none, pick
 from .judging import JudgingScreen
 
-_ORDER = ("spurious", "unsure", "genuine")
+_VERDICT_ORDER = ("spurious", "unsure", "genuine")
+# The widths of the columns, in terminal cells.
+_TERM_WIDTH = 22
+_ROWS_WIDTH = 8
+_REMEDY_WIDTH = 9
+# How much of a row the preview quotes.
+_QUOTED_CHARACTERS = 240
+# The wait before a preview is made, so that a held key skips the remedies that it passes.
+_PREVIEW_DELAY_SECONDS = 0.05
 
 
 class FilterScreen(JudgingScreen):
+    """Lists the verdicts and the remedies, beside a preview of the remedy under the cursor."""
+
     SCOPES = ("filter", "judge")
     BINDINGS: ClassVar = keymap.bindings(*SCOPES)
 
     def __init__(self) -> None:
         super().__init__()
-        self._verdicts = LineList[Verdict](self._verdict_line)
-        self._remedies = LineList[str](self._remedy_line, self._preview, id="remedies")
-        self._reach, self._pane = PlainText("reach"), Pane(can_focus=False)
-        self._rows: dict[str, int] = {}
+        self._verdict_list = LineList[Verdict](self._verdict_line)
+        self._remedy_list = LineList[str](self._remedy_line, self._load_preview, id="remedies")
+        self._reach_text = PlainText("reach")
+        self._preview_pane = Pane(can_focus=False)
+        self._rows_by_term: dict[str, int] = {}
 
     def body(self) -> ComposeResult:
-        heading = PlainText(classes="heading")
-        heading.say(f"   {'Term':<22}{'Rows':>8}  Note")
-        remedies = PlainText(classes="status")
-        remedies.say(Text("Remedies to try", "bold"))
-        near = Vertical(heading, self._verdicts, self._reach, remedies, self._remedies, classes="near")
-        yield Container(near, Vertical(self._pane, classes="far"), classes="split")
+        """Yield the two lists, beside the preview."""
+        verdicts_heading = PlainText(classes="heading")
+        verdicts_heading.show(f"   {'Term':<{_TERM_WIDTH}}{'Rows':>{_ROWS_WIDTH}}  Note")
+        remedies_heading = PlainText(classes="status")
+        remedies_heading.show(Text("Remedies to try", "bold"))
+        lists = Vertical(
+            verdicts_heading, self._verdict_list, self._reach_text, remedies_heading, self._remedy_list, classes="near"
+        )
+        yield Container(lists, Vertical(self._preview_pane, classes="far"), classes="split")
 
     def audit_changed(self) -> None:
+        """Draw everything again, as for new verdicts."""
         self.verdicts_changed()
 
     def verdicts_changed(self) -> None:
-        def show(reach: dict[str, Any]) -> None:
-            self._rows = reach["term_rows"]
-            self._reach.say(reach_line(reach) if reach["rows"] else "")
-            self._verdicts.redraw()
-
-        verdicts = sorted(self.state.verdicts.values(), key=lambda own: _ORDER.index(own.verdict))
-        self._verdicts.fill(
-            verdicts, empty=f"No verdicts yet. Press {self.key_for('app.candidates')} to judge the candidates."
-        )
-        self._remedies.fill(remedies_for_data())
-        self.fetch("reach", lambda: judging_reach(self.project), show, self._reach.say, slow=True)
+        """List the verdicts, and fetch the preview and the count of rows that each term is in."""
+        verdicts = sorted(self.state.verdicts.values(), key=lambda verdict: _VERDICT_ORDER.index(verdict.verdict))
+        advice = f"No verdicts yet. Press {self.key_for('app.candidates')} to judge the candidates."
+        self._verdict_list.fill(verdicts, empty_message=advice)
+        self._refill_remedies()
+        self.fetch("reach", lambda: reach(self.project), self._show_reach, self._reach_text.show, slow=True)
 
     def terms_at_cursor(self) -> list[str]:
-        return [self._verdicts.current.term] if self.focused is self._verdicts and self._verdicts.current else []
+        """Return the term under the cursor, if the list of verdicts has the focus."""
+        verdict = self._verdict_list.current
+        return [verdict.term] if verdict and self.focused is self._verdict_list else []
 
     def action_switch(self) -> None:
-        self.set_focus(self._remedies if self.focused is self._verdicts else self._verdicts)
+        """Move the focus to the other list."""
+        self.set_focus(self._remedy_list if self.focused is self._verdict_list else self._verdict_list)
 
     def action_choose(self) -> None:
-        if self.focused is self._remedies:
-            self.state.remedies ^= {str(self._remedies.current)}
-        self.set_focus(self._remedies)
-        self._remedies.redraw()
+        """Take the remedy into the next trial, or out of it. From the verdicts, only move to the remedies."""
+        if self.focused is self._remedy_list:
+            self.state.remedies ^= {self._remedy}
+        self.set_focus(self._remedy_list)
+        self._remedy_list.redraw()
 
     async def action_options(self) -> None:
-        remedy = str(self._remedies.current)
-        if not (options := REMEDIES[remedy].options):
+        """Ask for the options of the remedy under the cursor."""
+        remedy = self._remedy
+        options = REMEDIES[remedy].options
+        if not options:
             raise InputError(f"{remedy} has no options.")
 
         def keep(typed: str) -> None:
-            try:
-                given = {name: float(value) for name, _, value in (pair.partition("=") for pair in typed.split())}
-            except ValueError:
-                raise InputError(f"Write an option as {options[0].name}=0.5, or leave the box empty.") from None
-            TrialRequest(remedies=(remedy,), strengths=given)
-            own = self.state.options_of(remedy)
-            self.state.remedy_options = {
-                name: value for name, value in self.state.remedy_options.items() if name not in own
-            } | given
-            self._remedies.fill(remedies_for_data())
+            values = _parse_options(typed, example_name=options[0].name)
+            # Making a request validates the values.
+            TrialRequest(remedies=(remedy,), strengths=values)
+            self.state.set_options(remedy, values)
+            self._refill_remedies()
 
-        typed = " ".join(f"{name}={value:g}" for name, value in self.state.options_of(remedy).items())
+        current = " ".join(f"{name}={value:g}" for name, value in self.state.options_of(remedy).items())
         hint = "  ".join(f"{option.name}: {option.about}" for option in options)
-        await ask(self.app, f"Options of {remedy}, as NAME=VALUE", keep, typed, hint=hint)
+        await ask(self.app, f"Options of {remedy}, as NAME=VALUE", keep, current, hint=hint)
 
     async def action_trial(self) -> None:
+        """Start a trial of the chosen remedies, and go to its screen."""
         self.state.start_trial()
-        await self.despur.action_go("trial")
+        await self.host.action_go("trial")
 
     async def action_export(self) -> None:
-        remedy = str(self._remedies.current)
+        """Ask for a path, and export the rows as the remedy under the cursor repairs them."""
+        remedy = self._remedy
         strengths = self.state.options_of(remedy)
-        start = partial(
-            self.despur.start_on_path,
-            "Export",
-            lambda path: ExportRequest(out=path, as_input=True, remedy=remedy, strengths=strengths),
+        start = self.host.job_on_path(
+            "Export", lambda path: ExportRequest(out=path, as_input=True, remedy=remedy, strengths=strengths)
         )
         await ask(self.app, f"Export the rows, repaired by {remedy}, to", start, usual_name(self.project))
 
     async def action_assign(self) -> None:
-        if verdict := self._verdicts.current:
+        """Ask which remedy the term under the cursor gets, where remedies are mixed."""
+        verdict = self._verdict_list.current
+        if verdict is None:
+            return
 
-            def assign(remedy: str | None) -> None:
-                mark(self.project, MarkRequest(terms=(verdict.term,), verdict=verdict.verdict, remedy=remedy))
-                self.catch_up()
+        def assign(remedy: str | None) -> None:
+            mark(self.project, MarkRequest(terms=(verdict.term,), verdict=verdict.verdict, remedy=remedy))
+            self.catch_up()
 
-            choices: dict[str | None, str] = {
-                None: "by its kind",
-                **{own: own for own in remedies_for_a_term()},
-            }
-            await pick(self.app, f"The remedy for {verdict.term}", choices, assign, verdict.remedy)
+        choices = choices_or_none(remedies_for_a_term(), "by its kind")
+        await pick(self.app, f"The remedy for {verdict.term}", choices, assign, verdict.remedy)
 
     async def action_wanted(self) -> None:
-        await ask(
-            self.app,
-            "Export the wants to",
-            partial(self.despur.start_on_path, "Wants", lambda path: ExportRequest(out=path, wanted=True)),
-            "wanted.csv",
-        )
+        """Ask for a path, and export which terms lack rows of which label."""
+        start = self.host.job_on_path("Wants", lambda path: ExportRequest(out=path, wanted=True))
+        await ask(self.app, "Export the wants to", start, "wanted.csv")
 
     async def action_probes(self) -> None:
-        await ask(
-            self.app,
-            "Export test insertions to",
-            partial(self.despur.start_on_path, "Test insertions", lambda path: ExportRequest(out=path, probes=True)),
-            "probes.csv",
-        )
+        """Ask for a path, and export test insertions."""
+        start = self.host.job_on_path("Test insertions", lambda path: ExportRequest(out=path, probes=True))
+        await ask(self.app, "Export test insertions to", start, "probes.csv")
 
     async def action_export_verdicts(self) -> None:
-        def write(name: str) -> None:
-            export_verdicts(self.state.folder, path := Path(name).expanduser())
-            self.despur.tell(f"Wrote {path}.")
+        """Ask for a path, and write the verdicts there."""
+
+        def write(typed: str) -> None:
+            path = Path(typed).expanduser()
+            export_verdicts(self.state.folder, path)
+            self.host.show_message(f"Wrote {path}.")
 
         await ask(self.app, "Export the verdicts to", write, "verdicts.csv")
 
-    def _verdict_line(self, verdict: "Verdict", width: int) -> Text:
-        rows = f"{self._rows[verdict.term]:,}" if verdict.term in self._rows else ""
+    @property
+    def _remedy(self) -> str:
+        """The remedy under the cursor."""
+        return str(self._remedy_list.current)
+
+    def _refill_remedies(self) -> None:
+        """Draw the remedies anew. Filling the list places its cursor, which loads the preview."""
+        self._remedy_list.fill(remedies_for_data())
+
+    def _show_reach(self, counts: dict[str, Any]) -> None:
+        self._rows_by_term = counts["term_rows"]
+        self._reach_text.show(reach_line(counts) if counts["rows"] else "")
+        self._verdict_list.redraw()
+
+    def _verdict_line(self, verdict: Verdict, width: int) -> Text:
+        """Draw a verdict's mark, its term, how many rows hold the term, and its note."""
+        rows = f"{self._rows_by_term[verdict.term]:,}" if verdict.term in self._rows_by_term else ""
+        note_width = max(width - _TERM_WIDTH - _ROWS_WIDTH - 4, 1)
         return Text.assemble(
             verdict_mark(verdict),
             " ",
-            column(verdict.term, 22, "bold"),
-            column(rows, 8, right=True),
+            column(verdict.term, _TERM_WIDTH, "bold"),
+            column(rows, _ROWS_WIDTH, right=True),
             "  ",
-            column(verdict.remark, max(width - 34, 1), "italic"),
+            column(verdict.remark, note_width, "italic"),
         )
 
-    def _remedy_line(self, name: str, width: int) -> Text:
+    def _remedy_line(self, remedy: str, width: int) -> Text:
+        """Draw whether a remedy is chosen, its name, the options that are set, and what it does."""
+        checkbox = "[✓] " if remedy in self.state.remedies else "[ ] "
+        options = "".join(f"{name} {value:g}. " for name, value in self.state.options_of(remedy).items())
+        description_width = max(width - len(checkbox) - _REMEDY_WIDTH, 1)
         return Text.assemble(
-            "[✓] " if name in self.state.remedies else "[ ] ",
-            column(name, 9, "bold"),
-            column(
-                "".join(f"{key} {value:g}. " for key, value in self.state.options_of(name).items())
-                + REMEDIES[name].does,
-                max(width - 13, 1),
-                "dim",
-            ),
+            checkbox,
+            column(remedy, _REMEDY_WIDTH, "bold"),
+            column(options + REMEDIES[remedy].does, description_width, "dim"),
         )
 
-    def _preview(self) -> None:
-        remedy, terms = str(self._remedies.current), self.project.spurious_terms()
-        if not terms:
+    def _load_preview(self) -> None:
+        """Fetch and show what the remedy under the cursor would do to the training rows."""
+        remedy = self._remedy
+        if not self.project.spurious_terms():
             self.workers.cancel_group(self, "preview")
-            self._pane.show(
-                [Text("Once a term is marked spurious, the rows that each remedy changes show here.", "dim")]
-            )
+            advice = "Once a term is marked spurious, the rows that each remedy changes show here."
+            self._preview_pane.show([Text(advice, "dim")])
             return
-        self.fetch(
-            "preview",
-            lambda: repairing_preview(
-                self.project, TrialRequest(remedies=(remedy,), strengths=self.state.options_of(remedy))
-            ),
-            lambda found: self._pane.show(_parts(remedy, found)),
-            lambda message: self._pane.show([message]),
-            slow=True,
-            delay=0.05,
-        )
+
+        def load() -> dict[str, Any]:
+            return preview(self.project, TrialRequest(remedies=(remedy,), strengths=self.state.options_of(remedy)))
+
+        def show(changes: dict[str, Any]) -> None:
+            self._preview_pane.show(_preview_parts(remedy, changes))
+
+        self.fetch("preview", load, show, self._preview_pane.show_message, slow=True, delay=_PREVIEW_DELAY_SECONDS)
 
 
-def _parts(remedy: str, preview: dict[str, Any]) -> Iterator[Any]:
-    balance = listed((f"{label} {percent(share)}" for label, share in preview["balance"].items()), 3)
-    added = f" and adding {preview['added']:,}" * bool(preview["added"])
-    yield Text.assemble(
-        (remedy, "bold"),
-        plain(
-            f" changes {counted(preview['changed'], 'row')}, removing {preview['removed']:,}{added}. Then: {balance}."
-        ),
-    )
-    yield from preview["warnings"]
-    rows: list[tuple[str, str | Text]] = []
-    for row in preview["examples"]:
-        before, after = (shortened(row[key], 240) for key in ("before", "after"))
-        what = "removed" if row["weight"] == 0 else f"× {row['weight']:.2f}" if row["weight"] != 1 else "from"
-        rows.append((f"{row['row']} {what}", plain(before, "dim" if what == "from" else "")))
-        rows += [("  to", after)] if what == "from" else []
-    yield pairs(rows)
+def _parse_options(typed: str, example_name: str) -> dict[str, float]:
+    """Read `NAME=VALUE` pairs that have spaces between them."""
+    values = {}
+    for pair in typed.split():
+        name, _, value = pair.partition("=")
+        try:
+            values[name] = float(value)
+        except ValueError:
+            raise InputError(f"Write an option as {example_name}=0.5, or leave the box empty.") from None
+    return values
+
+
+def _preview_parts(remedy: str, changes: dict[str, Any]) -> Iterator[Any]:
+    """Yield how many rows a remedy changes, its warnings, and examples of the changed rows."""
+    counts = f"{counted(changes['changed'], 'row')}, removing {changes['removed']:,}"
+    if changes["added"]:
+        counts += f" and adding {changes['added']:,}"
+    label_shares = [f"{label} {percent(share)}" for label, share in changes["balance"].items()]
+    yield Text.assemble((remedy, "bold"), plain(f" changes {counts}. Then: {listed(label_shares, 3)}."))
+    yield from changes["warnings"]
+    example_lines = []
+    for example in changes["examples"]:
+        example_lines += _example_lines(example)
+    yield pairs(example_lines)
+
+
+def _example_lines(example: dict[str, Any]) -> list[tuple[str, str | Text]]:
+    """Return the captions and texts that show a row as removed, as reweighted, or before and after an edit."""
+    row = example["row"]
+    weight = example["weight"]
+    before = shortened(example["before"], _QUOTED_CHARACTERS)
+    if weight == 0:
+        return [(f"{row} removed", plain(before))]
+    if weight != 1:
+        return [(f"{row} × {weight:.2f}", plain(before))]
+    after = shortened(example["after"], _QUOTED_CHARACTERS)
+    return [(f"{row} from", plain(before, "dim")), ("  to", after)]

@@ -8,46 +8,54 @@ from .dialogs import ask
 
 
 class JudgingScreen(BaseScreen):
+    """A screen that handles the keys of the scope "judge". A subclass says which terms they act on."""
+
     def terms_at_cursor(self) -> list[str]:
+        """Return the terms that a verdict would apply to now."""
         raise NotImplementedError
 
-    def judged(self, terms: list[str], verdict: str | None) -> None:
-        """Called once the verdict is on the disk."""
+    def after_verdict(self, terms: list[str], verdict: str | None) -> None:
+        """React to a verdict that was given here, once it is on the disk."""
 
-    def undone(self, terms: list[str]) -> None:
-        """Called once the undo is on the disk."""
+    def after_undo(self, terms: list[str]) -> None:
+        """React to an undo that was asked for here, once it is on the disk."""
 
     def action_judge(self, verdict: str | None) -> None:
-        self.record(self.terms_at_cursor(), verdict)
+        """Give a verdict to the terms at the cursor. None takes their verdicts away."""
+        self.judge(self.terms_at_cursor(), verdict)
 
-    def record(self, terms: list[str], verdict: str | None) -> None:
+    def judge(self, terms: list[str], verdict: str | None) -> None:
+        """Write a verdict on some terms, and bring the screen up to date."""
         if terms:
             record(self.project, terms, verdict)
-            self.judged(terms, verdict)
+            self.after_verdict(terms, verdict)
             self.catch_up()
 
     def action_undo(self) -> None:
+        """Undo the last change to the verdicts."""
         if terms := undo(self.project):
             self.catch_up()
-            self.undone(terms)
+            self.after_undo(terms)
         else:
-            self.despur.tell("There is nothing to undo.")
+            self.host.show_message("There is nothing to undo.")
 
     async def action_note(self) -> None:
-        if (term := next(iter(self.terms_at_cursor()), None)) is None:
+        """Ask for a note on the term at the cursor."""
+        terms = self.terms_at_cursor()
+        if not terms:
             return
-        before = self.state.verdicts.get(term)
+        term = terms[0]
+        verdict = self.state.verdicts.get(term)
 
-        def save(note: str) -> None:
-            # A note hangs on a verdict, so a term without one becomes unsure.
-            if before or note.strip():
-                record(
-                    self.project,
-                    [term],
-                    before.verdict if before else "unsure",
-                    note.strip(),
-                    before.remedy if before else None,
-                )
+        def save(typed: str) -> None:
+            """Write the note. It hangs on a verdict, so a term without one becomes unsure."""
+            note = typed.strip()
+            if verdict:
+                record(self.project, [term], verdict.verdict, note, verdict.remedy)
+                self.catch_up()
+            elif note:
+                record(self.project, [term], "unsure", note)
                 self.catch_up()
 
-        await ask(self.app, f"Note on {term}", save, (before and before.note) or "")
+        old_note = verdict.note if verdict else None
+        await ask(self.app, f"Note on {term}", save, old_note or "")

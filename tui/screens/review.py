@@ -1,4 +1,4 @@
-"""The half of the Fix screen that follows the background work, and asks for labels."""
+"""The part of the Fix screen that follows the background work, asks for labels, and draws."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,14 +8,13 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.message import Message
 
-from despur.core.commands.fix.labels import Given, given, stamp
-from despur.core.commands.fix.labels import label as labelling_label
+from despur.core.commands.fix.labels import Given, given, label, stamp
 from despur.core.commands.fix.questions import Questions
 from despur.core.commands.fix.request import FixRequest
 from despur.core.commands.fix.worker import LiveFix, Look, News, Refit, Said, SavedIn, Stage
 from despur.core.display import shortened
 from despur.core.errors import DespurError, worded
-from despur.core.repair.fix.review import AskedRow
+from despur.core.repair.fix.review import AskedRow, Review
 from despur.core.report.fix_summary import given_up_sentence
 from despur.core.report.terminal import plain
 from despur.tui.label_search import recent_first
@@ -26,21 +25,29 @@ from despur.tui.widgets.panes import Pane, PlainText
 from .base import BaseScreen
 from .dialogs import find_label, pick
 
-_DONE = "(these labels)"
+# The ids of the keys that give a row the labels on offer, in their order.
 _OFFER_KEYS = ("fix.first", "fix.second")
+# The names of the keys that need a row to label.
 _LABELLING_KEYS = ("first", "second", "usual", "label", "skip")
 # Rows that are drawn at random teach a new candidate after each so many labels.
-_LABELS_A_REFIT = 10
+_LABELS_PER_REFIT = 10
+# The complaint makes way for a row that takes this many lines or more.
+_LONG_ROW_LINES = 6
 
 
-class Heard(Message):
-    def __init__(self, news: "News") -> None:
+class FixNews(Message):
+    """Carries news of the worker from the thread that hears it to the event loop."""
+
+    def __init__(self, news: News) -> None:
         super().__init__()
         self.news = news
 
 
 class ReviewScreen(BaseScreen):
-    """A label goes to the disk and is counted here at once. The worker is asked only when there is more to decide."""
+    """Shows how a fix stands, and takes labels by key. A worker process does all that needs a model.
+
+    A label goes to the disk and is counted here at once. The worker is asked only when there is more to decide.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,88 +57,104 @@ class ReviewScreen(BaseScreen):
         self._row = Pane("row")
         self._answers = PlainText("answers")
         self._effect = PlainText("effect", "part")
+        self._drawn_row: tuple[str, bool] | None = None
+        """The key of the row on screen, and whether it was drawn with a heat map."""
+
+        # The worker, and its latest news of each kind.
         self._worker: LiveFix | None = None
         self._look = Look()
         self._refit = Refit(None)
         self._questions = Questions()
+        self._stage = ""
+        self._saved_message = ""
+        """Where the fix on the screen was saved, if it was."""
+        self._requested_stamp: tuple[int, int] | None = None
+        self._is_waiting = False
+        """Whether the worker has yet to answer for the log as it stood at `_requested_stamp`."""
+
+        # What the workspace's log holds.
         self._given = Given({}, 0, ())
         self._upcoming: list[AskedRow] = []
-        self._drawn_row: object = None
-        self._stage = ""
-        self._saved = ""
-        """Where the fix on the screen was saved, if it was."""
-        self._seen_state: object = ()
-        """The state of the workspace when this screen last looked."""
-        self._awaited: tuple[int, int] | None = None
-        self._is_waiting = False
-        """Whether the worker has yet to answer for the log as it stood at `_awaited`."""
+        """The rows that still want a label. The first is on screen."""
+        self._last_read: object = None
+        """The log's stamp and the model, when this screen last read the log."""
+
+        # What the user has set by hand.
         self._threshold: float | None = None
         self._tolerance: float | None = None
 
     def body(self) -> ComposeResult:
+        """Yield the parts of the screen, from top to bottom."""
         yield from (self._status, self._outcome, self._complaint, self._row, self._answers, self._effect)
 
     def on_unmount(self) -> None:
+        """Let the worker end."""
         if self._worker:
             self._worker.close()
 
     def on_resize(self) -> None:
+        """Draw everything at the new size."""
         self.call_after_refresh(self._draw)
 
     def audit_changed(self) -> None:
+        """Draw everything again, and the row too, since the theme may be new."""
         self._drawn_row = None
         self.call_after_refresh(self._draw)
 
     def catch_up(self) -> None:
+        """Call the hooks, and ask for a refit if the log or the model has changed."""
         super().catch_up()
         if self._read_log():
-            self._ask_worker()
+            self._request_refit()
             self._draw()
 
-    def on_heard(self, message: Heard) -> None:
+    def on_fix_news(self, message: FixNews) -> None:
+        """Take in one piece of news from the worker."""
         match message.news:
-            case Said(message=said, severity=severity):
-                self.despur.tell(worded(said, self.despur.wording), severity)
+            case Said(message=parts, severity=severity):
+                self.host.show_message(worded(parts, self.host.wording), severity)
             case Stage(words=words):
                 self._stage = words
             case SavedIn(words=words):
-                self._saved = words
-                self.despur.tell(words)
+                self._saved_message = words
+                self.host.show_message(words)
             case Look() as look:
                 self._look = look
             case Questions() as questions:
                 self._questions = questions
                 self._upcoming = questions.upcoming(self._given.labels)
             case Refit() as refit:
-                self._refit, self._stage = refit, ""
-                self._is_waiting = refit.stamp not in (self._awaited, None)
+                self._refit = refit
+                self._stage = ""
+                self._is_waiting = refit.stamp not in (self._requested_stamp, None)
         self._draw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """The footer offers what can be done now."""
+        """Return whether a key can be used now. The footer asks by the key's name, and Textual by its action."""
         if action in _LABELLING_KEYS:
             return bool(self._upcoming)
-        return self._refit.dial is not None or action != "raise"
+        if action == "raise":
+            return self._refit.dial is not None
+        return True
 
-    def action_answer(self, place: int) -> None:
-        for label in self._offers[place : place + 1]:
-            self._give(label)
+    def action_answer(self, index: int) -> None:
+        """Give the row the first (0) or the second (1) label on offer."""
+        offers = self._offers
+        if index < len(offers):
+            self._answer_row(offers[index])
 
     def action_usual(self) -> None:
-        if label := self._usual_label:
-            self._give(label)
+        """Give the row the label that is given most often and is not on offer."""
+        if usual_label := self._usual_label:
+            self._answer_row(usual_label)
 
     async def action_label(self) -> None:
-        await self._choose_label("The row's label", self._give)
+        """Ask for any label, and give it to the row."""
+        await self._ask_for_label("The row's label", self._answer_row)
 
     def action_skip(self) -> None:
-        self._give(None)
-
-    @property
-    def _live(self) -> "LiveFix":
-        if self._worker is None or not self._worker.is_alive:
-            self._worker = LiveFix(self.state.folder, self.state.resources, lambda news: self.post_message(Heard(news)))
-        return self._worker
+        """Go on to the next row, and leave this one without a label."""
+        self._answer_row(None)
 
     @property
     def _has_model(self) -> bool:
@@ -139,131 +162,185 @@ class ReviewScreen(BaseScreen):
 
     @property
     def _offers(self) -> tuple[str, ...]:
+        """The labels that one key gives to the row on screen."""
         return self._questions.offers.get(self._upcoming[0].key, ()) if self._upcoming else ()
 
     @property
     def _usual_label(self) -> str | None:
         """The label that is given most often and is not on offer, such as the one for requests out of scope."""
-        known = self.project.classes
-        counts = Counter({label: 0.5 for label in self._given.names if label not in known})
-        counts.update(filter(None, self._given.labels.values()))
-        return next((label for label, _ in counts.most_common() if label not in self._offers), None)
+        classes = self.project.classes
+        # A label that the user made up counts for half a use, so that it is offered before its first and wins a tie.
+        counts = Counter({name: 0.5 for name in self._given.names if name not in classes})
+        counts.update(name for name in self._given.labels.values() if name)
+        return next((name for name, _ in counts.most_common() if name not in self._offers), None)
+
+    def _running_worker(self) -> LiveFix:
+        """Return the worker. It is started at its first use, and again if it has died."""
+        if self._worker is None or not self._worker.is_alive:
+            self._worker = LiveFix(
+                self.state.folder, self.state.resources, lambda news: self.post_message(FixNews(news))
+            )
+        return self._worker
 
     def _read_log(self) -> bool:
         """Take in what has been logged. Return whether the log, or the model, has changed."""
-        state = stamp(self.project), self.project.outline().model
-        if state == self._seen_state:
+        stamp_and_model = (stamp(self.project), self.project.outline().model)
+        if stamp_and_model == self._last_read:
             return False
-        self._seen_state = state
+        self._last_read = stamp_and_model
         try:
             self._given = given(self.project)
         except DespurError as error:
-            self.despur.tell(self.despur.explained(error), "error")
+            self.host.show_error(error)
         self._upcoming = self._questions.upcoming(self._given.labels)
         return True
 
-    def _ask_worker(self) -> None:
-        if self._has_model:
-            self._saved = ""
-            self._awaited, self._is_waiting = stamp(self.project), True
-            self._live.ask(FixRequest(tolerance=self._tolerance))
+    def _request_refit(self) -> None:
+        """Ask the worker to try a fix, for the log as it stands."""
+        if not self._has_model:
+            return
+        self._saved_message = ""
+        self._requested_stamp = stamp(self.project)
+        self._is_waiting = True
+        self._running_worker().ask(FixRequest(tolerance=self._tolerance))
 
-    def _give(self, label: str | None) -> None:
+    def _answer_row(self, answer: str | None) -> None:
+        """Log the label of the row on screen, or None if it is skipped, and show the next row."""
         if not self._upcoming:
             return
-        labelling_label(self.project, self._upcoming[0], label)
+        label(self.project, self._upcoming[0], answer)
         self._read_log()
-        is_due = self._questions.review is None and len(self._given.labels) % _LABELS_A_REFIT == 0
-        if is_due or not self._upcoming:
-            self._ask_worker()
+        is_refit_due = self._questions.review is None and len(self._given.labels) % _LABELS_PER_REFIT == 0
+        if is_refit_due or not self._upcoming:
+            self._request_refit()
         self._draw()
 
-    async def _choose_label(self, heading: str, then: Callable[[str], object], chosen: tuple[str, ...] = ()) -> None:
-        """Where a row can have several, each pick takes a label in or out, and the first line ends that."""
-        names = self._given.names
-        if not self.project.has_several_labels:
-            await find_label(self.app, heading, recent_first(names, self._given.labels.values()), then)
-            return
+    async def _ask_for_label(self, heading: str, on_answer: Callable[[str], object]) -> None:
+        """Ask for one label, or for any number of them in a multi-label task."""
+        if self.project.has_several_labels:
+            await self._ask_for_several_labels(heading, on_answer, set())
+        else:
+            names = recent_first(self._given.names, self._given.labels.values())
+            await find_label(self.app, heading, names, on_answer)
 
-        def toggle(name: str) -> None:
-            if name == _DONE:
-                then(", ".join(chosen) or "none")
+    async def _ask_for_several_labels(self, heading: str, on_answer: Callable[[str], object], chosen: set[str]) -> None:
+        """Offer the labels as checkboxes. Each pick toggles one and asks again, until the first line is picked."""
+
+        def toggle(name: str | None) -> None:
+            if name is None:
+                on_answer(", ".join(chosen) or "none")
             else:
-                self.call_later(self._choose_label, heading, then, tuple({*chosen} ^ {name}))
+                self.call_later(self._ask_for_several_labels, heading, on_answer, chosen ^ {name})
 
-        choices = {_DONE: "Done" if chosen else "None of them"}
-        choices |= {name: f"[{'x' if name in chosen else ' '}] {name}" for name in names}
+        choices: dict[str | None, str] = {None: "Done" if chosen else "None of them"}
+        for name in self._given.names:
+            choices[name] = f"[x] {name}" if name in chosen else f"[ ] {name}"
         await pick(self.app, heading, choices, toggle)
 
     def _draw(self) -> None:
+        """Draw every part of the screen."""
         width = self.size.width - 2
-        self._status.say(fix_parts.status(self._given, self._refit.fix, self._is_waiting, width))
-        self._outcome.say(self._verdict())
+        self._status.show(fix_parts.status_line(self._given, self._refit.fix, self._is_waiting, width))
+        self._outcome.show(self._outcome_text())
         self._draw_complaint(width)
         self._draw_row()
         self._draw_effect(width)
 
-    def _verdict(self) -> Text:
-        fix, review = self._refit.fix, self._questions.review
-        if review and self._upcoming:
-            count = fix_parts.running_count(review.sample(self._given.labels))
-            earlier = given_up_sentence(fix) if fix else ""
-            offer = f" {self.key_for('fix.trade')} accepts that loss." if fix and fix.trade else ""
-            return Text.assemble(count, plain(f" {earlier}", "dim"), plain(offer, "cyan"))
-        if self._is_waiting and (self._stage or not fix) and (self._given.complaints or self._given.labels):
+    def _outcome_text(self) -> Text:
+        """Return how the review stands, what the worker is doing, the outcome of the fix, or how to begin."""
+        fix = self._refit.fix
+        if self._questions.review and self._upcoming:
+            return self._review_progress(self._questions.review)
+        has_rows = self._given.complaints or self._given.labels
+        if self._is_waiting and has_rows and (self._stage or not fix):
             return plain(self._stage or "Loading the model…", "bold")
         if fix:
-            return fix_parts.outcome(fix, self._is_waiting, self._saved, self.key_for)
+            return fix_parts.outcome_text(fix, self._is_waiting, self._saved_message, self.key_for)
         if not self._has_model:
             return Text(f"There is no model to fix. Press {self.key_for('app.train')} to train one.", "bold")
         return Text(
             f"Press {self.key_for('fix.complain')}, and type or paste a sentence that the model gets wrong.", "bold"
         )
 
+    def _review_progress(self, review: Review) -> Text:
+        """Return the counts of an open review, why the candidate before it was given up, and any trade on offer."""
+        fix = self._refit.fix
+        counts = fix_parts.running_count(review.sample(self._given.labels))
+        given_up = given_up_sentence(fix) if fix else ""
+        trade = f" {self.key_for('fix.trade')} accepts that loss." if fix and fix.trade else ""
+        return Text.assemble(counts, plain(f" {given_up}", "dim"), plain(trade, "cyan"))
+
     def _draw_complaint(self, width: int) -> None:
-        is_brief = bool(self._upcoming)
-        parts = list(fix_parts.complaint(self._look, self.despur.palette, width, self.key_for, is_brief))
-        waiting = "Loading the model…" if self._given.complaints else "Its heat map and its cause will show here."
+        """Draw the latest complaint and its cause, unless a long row needs the room."""
+        is_labelling = bool(self._upcoming)
+        lines = list(fix_parts.complaint_lines(self._look, self.host.palette, width, self.key_for, is_labelling))
         self._complaint.border_title = "The complaint" if self._given.complaints < 2 else "The latest complaint"
-        self._complaint.say(Text("\n").join(parts) if parts else Text(waiting, "dim"))
-        # A long row needs the room.
-        self._complaint.display = not self._upcoming or sum(map(len, self._upcoming[0].texts)) < 6 * width
+        if lines:
+            self._complaint.show(Text("\n").join(lines))
+        elif self._given.complaints:
+            self._complaint.show(Text("Loading the model…", "dim"))
+        else:
+            self._complaint.show(Text("Its heat map and its cause will show here.", "dim"))
+        is_row_long = is_labelling and sum(map(len, self._upcoming[0].texts)) >= _LONG_ROW_LINES * width
+        self._complaint.display = not is_row_long
 
     def _draw_row(self) -> None:
-        asked = self._upcoming[0] if self._upcoming else None
-        heat = self._questions.heat.get(asked.key) if asked else None
-        if self._row.display != (asked is not None):
-            self._row.display = self._answers.display = asked is not None
+        """Draw the row to label and the keys that label it, or hide both if there is no such row."""
+        is_labelling = bool(self._upcoming)
+        if self._row.display != is_labelling:
+            self._row.display = is_labelling
+            self._answers.display = is_labelling
             self.query_one(KeyBar).refresh()
-        if asked is None:
+        if is_labelling:
+            self._draw_row_text(self._upcoming[0])
+            self._answers.show(fix_parts.answer_keys(self._answer_choices()))
+
+    def _draw_row_text(self, row: AskedRow) -> None:
+        """Draw a row from its top. One that is on screen is left alone, so that it stays where it was scrolled to."""
+        heat_map = self._questions.heat.get(row.key)
+        drawn_row = (row.key, heat_map is not None)
+        if drawn_row == self._drawn_row:
             return
-        if self._drawn_row != (asked.key, heat is None):
-            self._drawn_row = asked.key, heat is None
-            kind = "A row of the review" if self._questions.review else "A row drawn at random"
-            colours = f" Orange speaks for {shortened(str(heat.target), 24)}." if heat else ""
-            self._row.border_title = plain(f"{kind}. Which label is right?{colours}")
-            self._row.show([fix_parts.row(asked.texts, heat, self.despur.palette)])
-            self._row.scroll_home(animate=False)
-            self.set_focus(self._row)
-        choices = [(self.key_for(key), label) for key, label in zip(_OFFER_KEYS, self._offers, strict=False)]
-        if usual := self._usual_label:
-            choices.append((self.key_for("fix.usual"), usual))
-        choices += [(self.key_for("fix.label"), "another"), (self.key_for("fix.skip"), "skip")]
-        self._answers.say(fix_parts.answers(choices))
+        self._drawn_row = drawn_row
+        origin = "A row of the review" if self._questions.review else "A row drawn at random"
+        title = f"{origin}. Which label is right?"
+        if heat_map:
+            title += f" Orange speaks for {shortened(str(heat_map.target), 24)}."
+        self._row.border_title = plain(title)
+        self._row.show([fix_parts.row_text(row.texts, heat_map, self.host.palette)])
+        self._row.scroll_home(animate=False)
+        self.set_focus(self._row)
+
+    def _answer_choices(self) -> list[tuple[str, str]]:
+        """Return each key that answers for the row, with its caption."""
+        choices = [(self.key_for(key_id), offer) for key_id, offer in zip(_OFFER_KEYS, self._offers, strict=False)]
+        if usual_label := self._usual_label:
+            choices.append((self.key_for("fix.usual"), usual_label))
+        choices.append((self.key_for("fix.label"), "another"))
+        choices.append((self.key_for("fix.skip"), "skip"))
+        return choices
 
     def _draw_effect(self, width: int) -> None:
-        fix, dial, review = self._refit.fix, self._refit.dial, self._questions.review
+        """Draw the rows that the fix changes, or those that cross a threshold that the user has moved."""
+        fix = self._refit.fix
+        dial = self._refit.dial
+        height = self.size.height
         self._effect.border_title = "The rows that change"
         if fix and dial and self._threshold is not None:
-            self._effect.say(fix_parts.dial(dial, self._threshold, fix.goal.label, self.size.height, self.key_for))
-            return
-        if review:
-            lines = fix_parts.reviewed_rows(review, self._given.labels, bool(self._upcoming), width)
+            self._effect.show(fix_parts.threshold_view(dial, self._threshold, fix.goal.label, height, self.key_for))
+        elif lines := self._changed_rows(width):
+            self._effect.show(Group(*lines[:height]))
+        elif self._upcoming:
+            self._effect.show(Text("They will show here, once some labels have taught a candidate.", "dim"))
         else:
-            lines = fix_parts.changed_rows(fix, width) if fix else []
-        hint = (
-            f"Press {self.key_for('fix.production')} to give a log of what the model meets in use. It needs no labels."
-        )
-        if self._upcoming:
-            hint = "They will show here, once some labels have taught a candidate."
-        self._effect.say(Group(*lines[: self.size.height]) if lines else Text(hint, "dim"))
+            key = self.key_for("fix.production")
+            advice = f"Press {key} to give a log of what the model meets in use. It needs no labels."
+            self._effect.show(Text(advice, "dim"))
+
+    def _changed_rows(self, width: int) -> list[Text]:
+        """Return a line for each row of the review, or else for examples of what the fix changes."""
+        if review := self._questions.review:
+            return fix_parts.reviewed_rows(review, self._given.labels, bool(self._upcoming), width)
+        if fix := self._refit.fix:
+            return fix_parts.changed_rows(fix, width)
+        return []

@@ -1,4 +1,4 @@
-"""The confusion matrix, and the rows of one of its cells as heat maps."""
+"""The Rows screen: the confusion matrix, and the rows of one of its cells as heat maps."""
 
 from typing import ClassVar
 
@@ -17,111 +17,138 @@ from despur.tui.widgets.panes import PlainText, verdict_mark
 from despur.tui.widgets.row_browser import RowBrowser
 
 from .candidates import go_to_candidates
-from .choices import ExplainingScreen
 from .dialogs import pick
+from .explaining import ExplainingScreen
 from .judging import JudgingScreen
 
 
 class RowsScreen(JudgingScreen, ExplainingScreen):
+    """Lets the user go from a cell of the confusion matrix to its rows, and judge any word in them."""
+
     SCOPES = ("rows", "judge")
     BINDINGS: ClassVar = keymap.bindings(*SCOPES)
 
     def __init__(self) -> None:
         super().__init__()
-        self._matrix, self._browser = Matrix(self._cell_moved), RowBrowser(self.choices_changed, self._say_word)
-        self._status, self._word = PlainText(classes="status"), PlainText(classes="status")
-        self._test = False
+        self._matrix = Matrix(self._cell_changed)
+        self._browser = RowBrowser(self.load_explanations, self._draw_headings)
+        self._status = PlainText(classes="status")
+        self._rows_heading = PlainText(classes="status")
+        self._shows_test_rows = False
         self._model: str | None = None
+        """The id of the model that the user picked, or None for the default."""
 
     def body(self) -> ComposeResult:
+        """Yield the status line, and the matrix beside the rows."""
         yield self._status
         yield Container(
-            Vertical(self._matrix, classes="near"), Vertical(self._word, self._browser, classes="far"), classes="split"
+            Vertical(self._matrix, classes="near"),
+            Vertical(self._rows_heading, self._browser, classes="far"),
+            classes="split",
         )
 
     def audit_changed(self) -> None:
-        project = self.project
-        self._model = self._model if self._model in project.model_titles() else None
-        self.fetch(
-            "matrix",
-            lambda: matrix(project, self._test, self._model),
-            lambda found: self._matrix.fill(*found),
-            self._fail,
-            slow=True,
-        )
+        """Fetch the matrix again."""
+        self._load_matrix()
 
     def verdicts_changed(self) -> None:
-        self._say_word()
+        """Draw the mark of the word under the cursor again."""
+        self._draw_headings()
 
-    def choices_changed(self) -> None:
-        project, cell, start = self.project, (self._matrix.true, self._matrix.predicted), self._browser.start
+    def load_explanations(self) -> None:
+        """Fetch heat maps for the browser's window on the rows of the current cell."""
+        project = self.project
+        true = self._matrix.true
+        predicted = self._matrix.predicted
+        start = self._browser.start
 
-        def load() -> "tuple[int, list[HeatMap]]":
-            rows = cell_rows(project, *cell, self._test, self._model)
-            return len(rows), heat_maps(
-                project, rows[start : start + self.size.height], (), self.target, self.method, self._model
-            )
+        def load() -> tuple[int, list[HeatMap]]:
+            rows = cell_rows(project, true, predicted, self._shows_test_rows, self._model)
+            window = rows[start : start + self.size.height]
+            return len(rows), heat_maps(project, window, (), self.target, self.method, self._model)
 
-        self.fetch("rows", load, lambda found: self._browser.show(*found, "No row is in this cell."), self._fail)
+        def show(loaded: tuple[int, list[HeatMap]]) -> None:
+            total, explained = loaded
+            self._browser.show_window(total, explained, "No row is in this cell.")
+
+        self.fetch("rows", load, show, self._show_error)
 
     def terms_at_cursor(self) -> list[str]:
-        return [self._browser.token.term] if self._browser.has_focus and self._browser.token else []
+        """Return the word under the cursor, if the rows have the focus."""
+        token = self._browser.token
+        return [token.term] if token and self._browser.has_focus else []
 
     def action_switch(self) -> None:
+        """Move the focus between the matrix and the rows."""
         self.set_focus(self._matrix if self.focused is self._browser else self._browser)
 
     async def action_open(self) -> None:
+        """Go from a cell into its rows, or from a word to its term on the Candidates screen."""
         if terms := self.terms_at_cursor():
-            (await go_to_candidates(self.despur)).open_term(terms[0])
+            candidates_screen = await go_to_candidates(self.host)
+            candidates_screen.open_term(terms[0])
         else:
             self.set_focus(self._browser)
 
     def action_split(self) -> None:
-        self._test = not self._test
-        self.audit_changed()
+        """Switch between the training rows and the test rows."""
+        self._shows_test_rows = not self._shows_test_rows
+        self._load_matrix()
 
     async def action_model(self) -> None:
+        """Ask which model's predictions to show."""
+
         def choose(model: str) -> None:
             self._model = model
-            self.audit_changed()
+            self._load_matrix()
 
-        await pick(
-            self.app,
-            "Model",
-            {name: f"{title} ({name})" for name, title in self.project.model_titles().items()},
-            choose,
-            self._model,
+        choices = {model: f"{title} ({model})" for model, title in self.project.model_titles().items()}
+        await pick(self.app, "Model", choices, choose, self._model)
+
+    def _load_matrix(self) -> None:
+        """Fetch the confusion matrix. Filling it places its cursor, which loads the rows."""
+        project = self.project
+        if self._model not in project.model_titles():
+            self._model = None
+        self.fetch(
+            "matrix",
+            lambda: matrix(project, self._shows_test_rows, self._model),
+            lambda names_and_counts: self._matrix.fill(*names_and_counts),
+            self._show_error,
+            slow=True,
         )
 
-    def _cell_moved(self) -> None:
-        self._browser.restart()
-        self.choices_changed()
+    def _cell_changed(self) -> None:
+        self._browser.rewind()
+        self.load_explanations()
 
-    def _fail(self, message: str) -> None:
-        self._browser.show(0, (), message)
+    def _show_error(self, message: str) -> None:
+        self._browser.show_window(0, (), message)
 
-    def _say_word(self) -> None:
-        browser, token, cell = self._browser, self._browser.token, self._matrix.cell_name
-        model = self.project.model_titles().get(self._model or self.project.outline().model or "", "no model")
-        self._status.say(
-            Text.assemble(
-                plain(cell, "bold"),
-                plain(
-                    f" · {'test' if self._test else 'training'} rows · {model}"
-                    + f" · {self.method}" * bool(self.method),
-                    "dim",
-                ),
-            )
-        )
-        place = Text(f"{browser.row + 1:,} of {browser.total:,}   " * bool(browser.total), "dim")
+    def _draw_headings(self) -> None:
+        self._status.show(self._status_text())
+        self._rows_heading.show(self._cursor_text())
+
+    def _status_text(self) -> Text:
+        """Return which cell, split, model and method are shown."""
+        model = self._model or self.project.outline().model or ""
+        model_title = self.project.model_titles().get(model, "no model")
+        split = "test" if self._shows_test_rows else "training"
+        details = f" · {split} rows · {model_title}"
+        if self.method:
+            details += f" · {self.method}"
+        return Text.assemble(plain(self._matrix.cell_name, "bold"), plain(details, "dim"))
+
+    def _cursor_text(self) -> Text:
+        """Return the cursor's row, its word with the verdict and the relevance, and the legend of the colours."""
+        browser = self._browser
+        token = browser.token
+        parts: list[Text | str] = []
+        if browser.total:
+            parts.append(Text(f"{browser.row + 1:,} of {browser.total:,}   ", "dim"))
         if browser.has_focus and token:
-            word = Text.assemble(
-                verdict_mark(self.state.verdicts.get(token.term)),
-                " ",
-                plain(shortened(token.term, 24), "bold"),
-                f" {token.relevance:+.2f}   ",
-            )
-            place = Text.assemble(place, word)
-        self._word.say(
-            Text.assemble(place, legend(self.despur.palette, self.target or "the prediction") if browser.total else "")
-        )
+            mark = verdict_mark(self.state.verdicts.get(token.term))
+            parts += [mark, " ", plain(shortened(token.term, 24), "bold"), f" {token.relevance:+.2f}   "]
+        if browser.total:
+            parts.append(legend(self.host.palette, self.target or "the prediction"))
+        return Text.assemble(*parts)

@@ -1,4 +1,4 @@
-"""The first run: the demo, or a file with its columns."""
+"""The screen of the first run: the demo, or a file with its columns."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,119 +23,149 @@ from despur.tui.widgets.panes import Pane, PlainText, progress_line
 from .base import BaseScreen
 from .dialogs import ask_path, pick
 
-_CHOICES = {
+# The lines of the menu, each with its description.
+_MENU = {
     "Audit a file": "CSV, TSV, JSON, Parquet, a workbook, or a folder a label",
     "Try the demo": "synthetic café reviews with one planted shortcut",
 }
+_AUDIT_A_FILE_INDEX = 0
+_ACTIONS_NEEDING_A_PREVIEW = ("text", "pair", "label", "back")
 
 
 class StartScreen(BaseScreen):
+    """Leads to the first audit in three steps: a menu, a preview of the file, and the progress of the job."""
+
     SCOPES = ("start",)
     BINDINGS: ClassVar = keymap.bindings(*SCOPES)
 
     def __init__(self) -> None:
         super().__init__()
-        self._welcome, self._pane = PlainText("welcome"), Pane()
-        self._menu = LineList[str](lambda name, _: Text.assemble((f" {name:<14}", "bold"), (_CHOICES[name], "dim")))
-        self._path, self._options = Path(), ReadOptions()
-        self._peeked: dict[str, Any] | None = None
+        self._welcome = PlainText("welcome")
+        self._pane = Pane()
+        self._menu = LineList[str](_menu_line)
+        self._path = Path()
+        self._options = ReadOptions()
+        """The columns that the user has chosen."""
+        self._preview: dict[str, Any] | None = None
+        """What `peek` says of the file, or None while the menu is shown."""
 
     def body(self) -> ComposeResult:
+        """Yield the headline, the menu, and the pane of the preview."""
         yield from (self._welcome, self._menu, self._pane)
 
     def on_mount(self) -> None:
-        self._menu.fill(list(_CHOICES))
+        """Fill the menu."""
+        self._menu.fill(list(_MENU))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Return whether a key can be used at this step. A running job can only be cancelled."""
         if self.state.running:
             return action == "back"
-        return self._peeked is not None or action not in ("text", "pair", "label", "back")
+        return self._preview is not None or action not in _ACTIONS_NEEDING_A_PREVIEW
 
     def jobs_changed(self) -> None:
-        last = next(iter(self.state.known_jobs), None)
-        self._draw(last.outcome(self.despur.wording) if last and last.state == "failed" else "")
+        """Show the progress of the job, or why the last one failed."""
+        jobs = self.state.known_jobs
+        if jobs and jobs[0].state == "failed":
+            self._draw(jobs[0].outcome(self.host.wording))
+        else:
+            self._draw()
 
     async def action_choose(self) -> None:
-        if self._peeked is not None:
-            self._start_audit(self._peeked)
-        elif self._menu.cursor == 0:
-            await ask_path(self.app, "The file or folder; → completes its name", self._open)
+        """Audit the file in the preview, or else follow the line of the menu."""
+        if self._preview is not None:
+            self._start_audit(self._preview)
+        elif self._menu.cursor == _AUDIT_A_FILE_INDEX:
+            await ask_path(self.app, "The file or folder; → completes its name", self._open_file)
         else:
             self.state.start("Demo", DemoRequest(no_trial=True))
         self.catch_up()
 
     def action_back(self) -> None:
+        """Cancel any running job, and go back to the menu."""
         for job in self.state.running:
             self.state.jobs.cancel(job.id)
-        self._peeked = None
+        self._preview = None
         self._draw()
 
     async def action_text(self) -> None:
-        await self._pick_column("The text", lambda name: replace(self._options, text=(name,)))
+        """Ask which column is the text."""
+        await self._pick_column("The text", lambda column: replace(self._options, text=(column,)))
 
     async def action_pair(self) -> None:
-        first = tuple(self._peeked["text"][:1]) if self._peeked else ()
-        await self._pick_column("The second text", lambda name: replace(self._options, text=(*first, name)))
+        """Ask which column is the second text of a pair."""
+        first_text = self._preview["text"][:1] if self._preview else []
+        await self._pick_column("The second text", lambda column: replace(self._options, text=(*first_text, column)))
 
     async def action_label(self) -> None:
-        await self._pick_column("The label", lambda name: replace(self._options, label=name))
+        """Ask which column is the label."""
+        await self._pick_column("The label", lambda column: replace(self._options, label=column))
 
-    async def _pick_column(self, title: str, options: "Callable[[str], ReadOptions]") -> None:
-        columns = self._peeked["columns"] if self._peeked else {}
-        await pick(
-            self.app,
-            title,
-            {name: f"{name:<22} {' | '.join(values)}" for name, values in columns.items()},
-            lambda name: self._peek(options(name)),
-        )
+    async def _pick_column(self, heading: str, options_with: Callable[[str], ReadOptions]) -> None:
+        """Offer the columns with some of their values, and read the file again with the one that is picked."""
+        samples = self._preview["columns"] if self._preview else {}
+        choices = {column: f"{column:<22} {' | '.join(values)}" for column, values in samples.items()}
+        await pick(self.app, heading, choices, lambda column: self._load_preview(options_with(column)))
 
-    def _open(self, typed: str) -> None:
+    def _open_file(self, typed: str) -> None:
         if typed:
             self._path = Path(typed)
-            self._peek(ReadOptions())
+            self._load_preview(ReadOptions())
 
-    def _peek(self, options: "ReadOptions") -> None:
-        def show(peeked: dict[str, Any]) -> None:
-            self._peeked, self._options = peeked, options
+    def _load_preview(self, options: ReadOptions) -> None:
+        """Fetch how the file would be read with some options, which are kept unless that fails."""
+
+        def load() -> dict[str, Any]:
+            request = PeekRequest.of(paths=self._path, text=options.text, label=options.label)
+            return peek(request, self.host.wording)
+
+        def show(preview: dict[str, Any]) -> None:
+            self._preview = preview
+            self._options = options
             self._draw()
 
-        self._welcome.say(f"Reading {self._path.name}…")
-        self.fetch(
-            "peek",
-            lambda: peek(PeekRequest.of(paths=self._path, text=options.text, label=options.label), self.despur.wording),
-            show,
-            self._draw,
-            slow=True,
-        )
+        self._welcome.show(f"Reading {self._path.name}…")
+        self.fetch("peek", load, show, self._draw, slow=True)
 
-    def _start_audit(self, peeked: dict[str, Any]) -> None:
-        if peeked["problem"]:
-            raise InputError(self._question(peeked))
-        self.state.start("Audit", AuditRequest.of(paths=self._path, text=self._options.text, label=self._options.label))
+    def _start_audit(self, preview: dict[str, Any]) -> None:
+        if preview["problem"]:
+            raise InputError(self._next_step(preview))
+        request = AuditRequest.of(paths=self._path, text=self._options.text, label=self._options.label)
+        self.state.start("Audit", request)
 
-    def _question(self, peeked: dict[str, Any]) -> str:
+    def _next_step(self, preview: dict[str, Any]) -> str:
+        """Say what stops an audit of the file, or how to start one, and which keys choose the columns."""
         keys = f"Press {self.key_for('start.text')} to choose the text, or {self.key_for('start.label')} the label."
-        return (
-            f"{peeked['problem'].partition(' Add the ')[0]} {keys}"
-            if peeked["problem"]
-            else f"Press {self.key_for('start.choose')} to audit. {keys}"
-        )
+        if not preview["problem"]:
+            return f"Press {self.key_for('start.choose')} to audit. {keys}"
+        # `peek` gives the cause and its advice as one text. Here the keys take the place of the advice.
+        cause = preview["problem"].partition(" Add the ")[0]
+        return f"{cause} {keys}"
 
-    def _draw(self, trouble: str = "") -> None:
-        running, peeked = self.state.running, self._peeked
-        self._menu.display = not running and peeked is None
-        if running:
-            self._welcome.say(progress_line(running[0]))
-        elif peeked is not None:
-            self._welcome.say(plain(self._question(peeked), "bold"))
-        else:
-            self._welcome.say(
-                Text.assemble(
-                    ("Find what a text classifier has wrongly learned, and fix it.\n", "bold"),
-                    plain(f"There is no audit in {self.state.folder} yet.", "dim"),
-                )
-            )
-        preview = [*corpus_lines(peeked), "", sheet_table(peek_sheet(peeked))] if peeked else []
-        self._pane.show([plain(trouble, "bold red")] * bool(trouble) + preview)
+    def _draw(self, error_message: str = "") -> None:
+        """Draw the current step, with any error above the preview."""
+        self._menu.display = not self.state.running and self._preview is None
+        self._welcome.show(self._headline())
+        parts: list[Any] = []
+        if error_message:
+            parts.append(plain(error_message, "bold red"))
+        if self._preview:
+            parts += [*corpus_lines(self._preview), "", sheet_table(peek_sheet(self._preview))]
+        self._pane.show(parts)
         self.set_focus(self._menu if self._menu.display else self._pane)
         self.query_one(KeyBar).refresh()
+
+    def _headline(self) -> Text:
+        """Return the progress of the job, the next step for the file, or the welcome."""
+        if self.state.running:
+            return progress_line(self.state.running[0])
+        if self._preview is not None:
+            return plain(self._next_step(self._preview), "bold")
+        return Text.assemble(
+            ("Find what a text classifier has wrongly learned, and fix it.\n", "bold"),
+            plain(f"There is no audit in {self.state.folder} yet.", "dim"),
+        )
+
+
+def _menu_line(title: str, width: int) -> Text:
+    return Text.assemble((f" {title:<14}", "bold"), (_MENU[title], "dim"))

@@ -1,4 +1,4 @@
-"""A trial's progress, and its arms side by side."""
+"""The Trial screen: a trial's progress, and its arms side by side."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +13,7 @@ from despur.core.commands.export.repaired import usual_name
 from despur.core.commands.export.request import ExportRequest
 from despur.core.commands.history import last_round, trials_of, turned_rows
 from despur.core.commands.save import SaveRequest
-from despur.core.commands.scan.ranking import risers as scanning_risers
+from despur.core.commands.scan.ranking import risers
 from despur.core.commands.score import ScoreRequest
 from despur.core.commands.trial.request import TrialRequest
 from despur.core.display import listed
@@ -28,154 +28,194 @@ from despur.tui.widgets.panes import Pane, PlainText, progress_line
 
 from .base import BaseScreen
 from .candidates import go_to_candidates
-from .dialogs import ask, ask_path, pick
+from .dialogs import ask, ask_path, choices_of, pick
 
-_QUESTIONS = {
+# The heading of the prompt for each option of the next trial, by its field in `TrialRequest`.
+_OPTION_PROMPTS = {
     "evaluate": "A further labelled file to score on; leave it empty for none",
     "production": "Labelled production rows; leave it empty for none",
     "add": "Labelled rows of your own to train on; leave it empty for none",
     "label_map": "The corpus's labels as the files call them, as in 1=hateful,0=other",
     "by": "A column to slice the figures by; leave it empty for none",
 }
-_FILES = ("evaluate", "production", "add")
+_FILE_OPTIONS = ("evaluate", "production", "add")
 
 
 class TrialScreen(BaseScreen):
+    """Starts trials, shows the result of one, and exports or saves what it recommends."""
+
     SCOPES = ("trial",)
     BINDINGS: ClassVar = keymap.bindings(*SCOPES)
 
     def __init__(self) -> None:
         super().__init__()
-        self._progress, self._pane = PlainText("progress"), Pane()
-        self._given = PlainText("given")
-        self._chosen: Trial | None = None
+        self._progress = PlainText("progress")
+        self._pane = Pane()
+        self._options_text = PlainText("given")
+        self._picked_trial: Trial | None = None
         """A round that the user picked, which may be exported though it is out of date."""
 
     def body(self) -> ComposeResult:
-        yield from (self._progress, self._given, self._pane)
+        """Yield the progress, the options of the next trial, and the pane of results."""
+        yield from (self._progress, self._options_text, self._pane)
 
     def audit_changed(self) -> None:
-        self._show(last_round(self.project))
-        self._say_given()
+        """Show the last round, which may be new."""
+        self._show_trial(last_round(self.project))
+        self._draw_options()
 
     def verdicts_changed(self) -> None:
-        self._show(last_round(self.project))
+        """Show the last round, which the verdicts may have put out of date."""
+        self._show_trial(last_round(self.project))
 
     def jobs_changed(self) -> None:
-        job = self._job
+        """Show the progress of a running trial, or why the last one failed."""
+        job = self._last_trial_job
         self._progress.display = job is not None and job.state in ("running", "failed")
         if last_round(self.project) is None:
-            self._show(None)
-        if job:
-            self._progress.say(
-                progress_line(job)
-                if job.state == "running"
-                else plain(f"The last trial {job.outcome(self.despur.wording)}", "bold red")
-            )
+            # The advice that stands in for a result depends on whether a trial runs.
+            self._show_trial(None)
+        if job is None:
+            return
+        if job.state == "running":
+            self._progress.show(progress_line(job))
+        else:
+            self._progress.show(plain(f"The last trial {job.outcome(self.host.wording)}", "bold red"))
 
     def action_start(self) -> None:
+        """Start a trial as a job."""
         self.state.start_trial()
         self.catch_up()
 
     async def action_give(self, option: str) -> None:
-        asking = ask_path if option in _FILES else ask
-        await asking(self.app, _QUESTIONS[option], partial(self._give, option), self.state.scoring.get(option, ""))
+        """Ask for the value of an option of the next trial."""
+        open_prompt = ask_path if option in _FILE_OPTIONS else ask
+        current = self.state.scoring.get(option, "")
+        await open_prompt(self.app, _OPTION_PROMPTS[option], partial(self._set_option, option), current)
 
     async def action_positive(self) -> None:
-        labels = {name: name for name in self.project.classes}
+        """Ask which label is the positive one, for recall and false alarms."""
+        labels = choices_of(self.project.classes)
         current = self.state.scoring.get("positive")
-        await pick(self.app, "Recall and false alarms of", labels, partial(self._give, "positive"), current)
+        await pick(self.app, "Recall and false alarms of", labels, partial(self._set_option, "positive"), current)
 
     async def action_score(self) -> None:
-        def start(path: str) -> None:
-            options = {name: value for name, value in self.state.scoring.items() if name not in _FILES}
-            models = self.state.permissions
-            self.despur.start_on_path("Score", lambda file: ScoreRequest.of(path=file, models=models, **options), path)
-            self.app.call_later(self.despur.action_go, "jobs" if path else "trial")
+        """Ask for a file, and score the model and its repair on it. The result is in the job's log."""
 
-        await ask_path(self.app, "The file to score, with or without labels", start)
+        def request_for(path: Path) -> ScoreRequest:
+            options = {name: value for name, value in self.state.scoring.items() if name not in _FILE_OPTIONS}
+            return ScoreRequest.of(path=path, models=self.state.allowed_python_models, **options)
 
-    def _give(self, option: str, value: str) -> None:
-        if value and option in _FILES and not Path(value).exists():
-            raise InputError(f"There is no file {value}. Check the path.")
-        self.state.scoring = {name: own for name, own in (self.state.scoring | {option: value.strip()}).items() if own}
-        self._say_given()
+        start = self.host.job_on_path("Score", request_for)
 
-    def _say_given(self) -> None:
-        given = [
-            f"{option.replace('_', ' ')}: {Path(own).name if option in _FILES else own}"
-            for option, own in self.state.scoring.items()
-        ]
-        self._given.display = bool(given)
-        self._given.say(plain(f"For the next trial ({self.key_for('trial.start')}), {'; '.join(given)}", "cyan"))
+        def start_and_follow(typed: str) -> None:
+            start(typed)
+            self.app.call_later(self.host.action_go, "jobs" if typed else "trial")
+
+        await ask_path(self.app, "The file to score, with or without labels", start_and_follow)
 
     def action_cancel(self) -> None:
-        if self._job is None:
+        """Cancel the running trial."""
+        job = self._last_trial_job
+        if job is None:
             raise InputError("No trial is running.")
-        self.state.jobs.cancel(self._job.id)
+        self.state.jobs.cancel(job.id)
 
     async def action_next_round(self) -> None:
-        (await go_to_candidates(self.despur)).start_round()
+        """Go to the candidates, to judge what took the shortcut's place."""
+        candidates_screen = await go_to_candidates(self.host)
+        candidates_screen.start_round()
 
     async def action_export(self) -> None:
-        number = self._chosen.round if self._chosen else None
-        remedy = chosen_treatment(self.project, TrialRequest(), number)[0].remedy
-        await ask(
-            self.app,
-            f"Export the rows, repaired by {remedy}, to",
-            partial(
-                self.despur.start_on_path, "Export", lambda path: ExportRequest(out=path, as_input=True, round=number)
-            ),
-            usual_name(self.project),
-        )
+        """Ask for a path, and export the rows as the remedy that the shown round recommends repairs them."""
+        round_number = self._picked_trial.round if self._picked_trial else None
+        treatment = chosen_treatment(self.project, TrialRequest(), round_number)[0]
+        start = self.host.job_on_path("Export", lambda path: ExportRequest(out=path, as_input=True, round=round_number))
+        await ask(self.app, f"Export the rows, repaired by {treatment.remedy}, to", start, usual_name(self.project))
 
     async def action_save(self) -> None:
-        await ask(
-            self.app,
-            "Save the model in the folder",
-            partial(
-                self.despur.start_on_path, "Save", lambda path: SaveRequest(folder=path, models=self.state.permissions)
-            ),
-            "model",
-        )
+        """Ask for a folder, and save the recommended model there."""
+        models = self.state.allowed_python_models
+        start = self.host.job_on_path("Save", lambda path: SaveRequest(folder=path, models=models))
+        await ask(self.app, "Save the model in the folder", start, "model")
 
     async def action_history(self) -> None:
-        rounds = {trial.round: trial for trial in reversed(trials_of(self.project))}
+        """Ask which round to show."""
+        trials = {trial.round: trial for trial in reversed(trials_of(self.project))}
         choices = {
             number: f"{number}  {trial.recommended or trial.outcome} for {listed(trial.terms, 5)}"
-            for number, trial in rounds.items()
+            for number, trial in trials.items()
         }
-        await pick(self.app, "Round", choices, lambda number: self._show(rounds[number], chosen=True))
+        await pick(self.app, "Round", choices, lambda number: self._show_trial(trials[number], is_picked=True))
 
     @property
-    def _job(self) -> "Job | None":
-        return next((job for job in self.state.known_jobs if job.command[0] == "trial"), None)
+    def _last_trial_job(self) -> Job | None:
+        return next((job for job in self.state.known_jobs if job.command[0] == TrialRequest.COMMAND), None)
 
-    def _show(self, trial: "Trial | None", chosen: bool = False) -> None:
-        self._chosen = trial if chosen else None
-        self._pane.show(self._parts(trial))
+    def _set_option(self, option: str, value: str) -> None:
+        """Keep the value of an option for the next trial. An empty one drops the option."""
+        if value and option in _FILE_OPTIONS and not Path(value).exists():
+            raise InputError(f"There is no file {value}. Check the path.")
+        if value.strip():
+            self.state.scoring[option] = value.strip()
+        else:
+            self.state.scoring.pop(option, None)
+        self._draw_options()
+
+    def _draw_options(self) -> None:
+        """List the options that are set for the next trial, if there are any."""
+        settings = []
+        for option, value in self.state.scoring.items():
+            short_value = Path(value).name if option in _FILE_OPTIONS else value
+            settings.append(f"{option.replace('_', ' ')}: {short_value}")
+        self._options_text.display = bool(settings)
+        words = f"For the next trial ({self.key_for('trial.start')}), {'; '.join(settings)}"
+        self._options_text.show(plain(words, "cyan"))
+
+    def _show_trial(self, trial: Trial | None, is_picked: bool = False) -> None:
+        """Show a round from its top, or say what a trial is if there has been none."""
+        self._picked_trial = trial if is_picked else None
+        if trial is None:
+            self._pane.show([self._introduction()])
+        else:
+            self._pane.show([*self._summary_parts(trial), *self._detail_parts(trial)])
         self._pane.scroll_home(animate=False)
 
-    def _parts(self, trial: "Trial | None") -> Iterator[Any]:
-        if trial is None:
+    def _introduction(self) -> Text:
+        """Say what a trial is, and how to start one or that the running one needs no watching."""
+        job = self._last_trial_job
+        if job and job.state == "running":
+            advice = "It goes on if you leave this screen, quit, or lose the connection."
+        else:
             advice = f"Mark terms as spurious, then press {self.key_for('trial.start')}."
-            if self._job and self._job.state == "running":
-                advice = "It goes on if you leave this screen, quit, or lose the connection."
-            yield Text(f"A trial retrains with each remedy and compares the results. {advice}", "dim")
-            return
-        yield from (*answer(trial_opening(trial)), "", verdict_table(trial))
-        if trial == last_round(self.project) and (risers := scanning_risers(self.project)):
+        return Text(f"A trial retrains with each remedy and compares the results. {advice}", "dim")
+
+    def _summary_parts(self, trial: Trial) -> Iterator[Any]:
+        """Yield the outcome, the table of remedies, what took the shortcut's place, and what was left out."""
+        yield from answer(trial_opening(trial))
+        yield ""
+        yield verdict_table(trial)
+        rising_terms = risers(self.project) if trial == last_round(self.project) else []
+        if rising_terms:
             yield plain(
-                f"Taking the shortcut's place: {listed(risers)}. "
+                f"Taking the shortcut's place: {listed(rising_terms)}. "
                 f"Press {self.key_for('trial.next_round')} to judge them."
             )
-        yield from (f"{entry['name']} was left out. {entry['reason']}" for entry in trial.left_out)
-        yield from ("", Text("In detail", "bold"), *conclusion(trial))
-        for sheet in [
+        for remedy in trial.left_out:
+            yield f"{remedy['name']} was left out. {remedy['reason']}"
+
+    def _detail_parts(self, trial: Trial) -> Iterator[Any]:
+        """Yield the full conclusion, every table of the round, the history of rounds, and the warnings."""
+        yield ""
+        yield Text("In detail", "bold")
+        yield from conclusion(trial)
+        sheets = [
             *trial_sheets(trial),
             *turn_sheet(trial, turned_rows(self.project, trial)),
             *trial_details(trial),
             history_sheet(trials_of(self.project)),
-        ]:
-            yield from ("", sheet)
+        ]
+        for sheet in sheets:
+            yield ""
+            yield sheet
         yield from trial.warnings

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -15,68 +15,119 @@ from despur.core.workspace.log.ledger import Verdict
 from .lines import column
 from .panes import verdict_mark
 
-_ROWS, _SHARE, _SCORE = 8, 6, 9
-_USUAL_TERM, _LONGEST_TERM, _LONGEST_LABEL, _WHY = 20, 32, 14, 28
+# The widths of the columns, in terminal cells.
+_ROWS_WIDTH = 8
+_SHARE_WIDTH = 6
+_SCORE_WIDTH = 9
+_MAX_LABEL_WIDTH = 14
+_MIN_TERM_WIDTH = 8
+_MAX_TERM_WIDTH = 32
+# The term's column grows past this only once the last column has `_USUAL_WHY_WIDTH`.
+_USUAL_TERM_WIDTH = 20
+_USUAL_WHY_WIDTH = 28
+# With less room than this, the last column is left out.
+_MIN_WHY_WIDTH = 8
+# How many of the terms that are folded into a candidate its line names.
+_MAX_FOLDED_TERMS = 4
+
+
+class _Cells(NamedTuple):
+    """The text of the columns that follow the term."""
+
+    label: str
+    rows: str
+    share: str
+    score: str
+    why: str
 
 
 @dataclass(frozen=True)
 class CandidateLines:
+    """Draws the heading and the lines of the list of candidates, with their columns aligned."""
+
     label_width: int = len("Label")
 
     @classmethod
-    def fitting(cls, candidates: "Iterable[Candidate]") -> Self:
+    def fitting(cls, candidates: Iterable[Candidate]) -> Self:
+        """Make the label's column as wide as the candidates need."""
         labels = {"Label", *(candidate.label for candidate in candidates)}
-        return cls(min(max(map(cell_len, labels)), _LONGEST_LABEL))
+        longest = max(map(cell_len, labels))
+        return cls(min(longest, _MAX_LABEL_WIDTH))
 
     def heading(self, width: int, is_suggested: bool) -> Text:
-        names = ["Label", "Rows", "Share", *(("Spurious", "Why") if is_suggested else ("Score", "Why"))]
-        return Text.assemble(" ", self._joined(Text(" "), Text("Term"), names, width))
+        """Draw the titles of the columns."""
+        titles = _Cells("Label", "Rows", "Share", "Spurious" if is_suggested else "Score", "Why")
+        # The first space stands over the list's cursor.
+        return Text.assemble(" ", self._joined(Text(" "), Text("Term"), titles, width))
 
     def line(
         self,
-        candidate: "Candidate",
-        verdict: "Verdict | None",
+        candidate: Candidate,
+        verdict: Verdict | None,
         width: int,
-        suggestion: "Suggestion | None",
+        suggestion: Suggestion | None,
         is_suggested: bool,
     ) -> Text:
-        tag, style = _tag(candidate, verdict), "bold" if candidate.significant or candidate.new else "dim"
-        name = column(candidate.term, self._term_width(width) - tag.cell_len, style)
-        name.rstrip()
-        cells = [
-            candidate.label,
-            f"{candidate.rows:,}",
-            percent(candidate.label_share, 0),
-            figure(candidate.score) if candidate.score else "",
-            _why(candidate),
-        ]
-        if is_suggested:
-            cells[3:] = (percent(suggestion.spurious, 0), suggestion.reason) if suggestion else ("–", "")
-        return self._joined(verdict_mark(verdict), Text.assemble(name, tag), cells, width)
+        """Draw a candidate. In a suggested list, the probability that it is spurious takes the place of its score."""
+        tag = _tag(candidate, verdict)
+        style = "bold" if candidate.significant or candidate.new else "dim"
+        term = column(candidate.term, self._term_width(width) - tag.cell_len, style)
+        term.rstrip()
+        if not is_suggested:
+            score = figure(candidate.score) if candidate.score else ""
+            why = _why(candidate)
+        elif suggestion:
+            score = percent(suggestion.spurious, 0)
+            why = suggestion.reason
+        else:
+            score = "–"
+            why = ""
+        cells = _Cells(candidate.label, f"{candidate.rows:,}", percent(candidate.label_share, 0), score, why)
+        return self._joined(verdict_mark(verdict), Text.assemble(term, tag), cells, width)
 
-    def _term_width(self, width: int) -> int:
-        room = width - self.label_width - _ROWS - _SHARE - _SCORE - 4
-        return max(min(room - _WHY, _LONGEST_TERM), min(room, _USUAL_TERM), 8)
+    def _term_width(self, line_width: int) -> int:
+        room = line_width - self.label_width - _ROWS_WIDTH - _SHARE_WIDTH - _SCORE_WIDTH - 4
+        beside_why = min(room - _USUAL_WHY_WIDTH, _MAX_TERM_WIDTH)
+        usual = min(room, _USUAL_TERM_WIDTH)
+        return max(beside_why, usual, _MIN_TERM_WIDTH)
 
-    def _joined(self, mark: Text, term: Text, cells: list[str], width: int) -> Text:
-        label, *numbers, also = cells
+    def _joined(self, mark: Text, term: Text, cells: _Cells, width: int) -> Text:
+        """Pad each cell to its column, and join them into a line."""
         term.align("left", self._term_width(width))
-        figures = (column(own, size, right=True) for own, size in zip(numbers, (_ROWS, _SHARE, _SCORE), strict=True))
-        line = Text.assemble(mark, " ", term, " ", column(label, self.label_width), *figures)
-        room = width - line.cell_len - 2
-        return Text.assemble(line, "  ", column(also, room, "dim")) if room >= 8 else line
+        line = Text.assemble(
+            mark,
+            " ",
+            term,
+            " ",
+            column(cells.label, self.label_width),
+            column(cells.rows, _ROWS_WIDTH, right=True),
+            column(cells.share, _SHARE_WIDTH, right=True),
+            column(cells.score, _SCORE_WIDTH, right=True),
+        )
+        why_width = width - line.cell_len - 2
+        if why_width < _MIN_WHY_WIDTH:
+            return line
+        return Text.assemble(line, "  ", column(cells.why, why_width, "dim"))
 
 
-def _why(candidate: "Candidate") -> str:
+def _why(candidate: Candidate) -> str:
     """Return why a candidate is listed, and the terms that are folded into it."""
-    why = candidate.why or ("leans to the label" if candidate.significant else "")
-    also = f"also {', '.join(candidate.also[:4])}" if candidate.also else ""
-    return "; ".join(filter(None, [why, also]))
+    parts = []
+    if candidate.why:
+        parts.append(candidate.why)
+    elif candidate.significant:
+        parts.append("leans to the label")
+    if candidate.also:
+        parts.append(f"also {', '.join(candidate.also[:_MAX_FOLDED_TERMS])}")
+    return "; ".join(parts)
 
 
-def _tag(candidate: "Candidate", verdict: "Verdict | None") -> Text:
+def _tag(candidate: Candidate, verdict: Verdict | None) -> Text:
+    """Return what follows the term: that it is new, or that its verdict is suggested, disputed or has a note."""
     if verdict is None:
-        return Text(" new" * candidate.new, "bold cyan")
+        return Text(" new" if candidate.new else "", "bold cyan")
     if verdict.suggested:
         return Text(" suggested", "italic")
-    return Text(" disputed", "bold yellow") if verdict.rivals else Text(" ✎" * bool(verdict.note))
+    if verdict.rivals:
+        return Text(" disputed", "bold yellow")
+    return Text(" ✎" if verdict.note else "")

@@ -1,4 +1,4 @@
-"""From Rich text to the strips that Textual's Line API draws."""
+"""Cuts Rich text to a width: as a column of a line, or as a strip for Textual's Line API."""
 
 from rich.console import Console
 from rich.segment import Segment
@@ -9,15 +9,17 @@ from textual.strip import Strip
 from despur.core.report.terminal import plain
 
 
-def strip_of(text: Text, width: int, base: Style, console: Console) -> Strip:
-    """Every segment gets a style, since Textual's NO_COLOR filter fails on one without."""
-    text = Text.assemble(text, end="")
-    segments = [Segment(part.text, base + part.style) for part in text.render(console)]
-    return Strip(segments).crop_extend(0, width, base)
+def strip_of(text: Text, width: int, base_style: Style, console: Console) -> Strip:
+    """Render one line of text as a strip of exactly `width` cells."""
+    line = Text.assemble(text, end="")
+    # Every segment gets a style, since Textual's NO_COLOR filter fails on one without.
+    segments = [Segment(segment.text, base_style + segment.style) for segment in line.render(console)]
+    return Strip(segments).crop_extend(0, width, base_style)
 
 
 def column(text: str, width: int, style: str = "", right: bool = False) -> Text:
-    """Exactly so many cells wide, whatever the script."""
+    """Pad or cut a text to exactly `width` cells, whatever its script. `right` aligns it to the right."""
+    # The slice spares measuring all of a very long text.
     cell = plain(text[: 2 * width + 1], style)
     cell.truncate(width, overflow="ellipsis")
     cell.align("right" if right else "left", width)

@@ -1,4 +1,4 @@
-"""Text and figures that change only when their content does."""
+"""Widgets that show text and figures, and small pieces of text that several screens share."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,21 +18,34 @@ from despur.core.workspace.jobs import Job
 from despur.core.workspace.log.ledger import Verdict
 from despur.tui import keymap
 
+# The lines that a chart takes in a pane.
+_CHART_HEIGHT = 16
+# The cells of a job's progress bar.
+_PROGRESS_BAR_WIDTH = 24
+# The sign of each verdict, and its style.
+_VERDICT_MARKS = {"spurious": ("✗", "bold #ff5f5f"), "genuine": ("✓", "bold green"), "unsure": ("?", "bold yellow")}
+
 
 class PlainText(Static):
-    """Never markup, and never redrawn with what it already shows."""
+    """Text that is never read as markup, and is redrawn only when it changes."""
 
     def __init__(self, id: str | None = None, classes: str = "words") -> None:
         super().__init__(id=id, classes=classes, markup=False)
         self._shown: Any = None
 
-    def say(self, content: RenderableType) -> None:
-        if content != self._shown:
-            self._shown = content
-            self.update(plain(content) if isinstance(content, str) else content, layout=self.has_class("words"))
+    def show(self, content: RenderableType) -> None:
+        """Show the content, unless it is already shown."""
+        if content == self._shown:
+            return
+        self._shown = content
+        renderable = plain(content) if isinstance(content, str) else content
+        # Only the class "words" takes its height from its content, so only it needs a new layout.
+        self.update(renderable, layout=self.has_class("words"))
 
 
 class Pane(VerticalScroll, inherit_bindings=False):
+    """A scrolling column of text, tables and charts."""
+
     BINDINGS: ClassVar = keymap.bindings("move")
 
     def __init__(self, id: str | None = None, can_focus: bool = True) -> None:
@@ -40,38 +53,55 @@ class Pane(VerticalScroll, inherit_bindings=False):
         self._content = Static(Text("Working…", "dim"))
 
     def compose(self) -> ComposeResult:
+        """Yield the one widget that holds all the content."""
         yield self._content
 
     def show(self, parts: Iterable[Any]) -> None:
-        self._content.update(Group(*map(drawn, parts)))
+        """Replace the content. Each part is a string, a `Sheet`, a `Chart` or anything that Rich can draw."""
+        self._content.update(Group(*map(_renderable, parts)))
 
-    action_down, action_up = VerticalScroll.action_scroll_down, VerticalScroll.action_scroll_up
-    action_first, action_last = VerticalScroll.action_scroll_home, VerticalScroll.action_scroll_end
+    def show_message(self, message: str) -> None:
+        """Replace the content with one message."""
+        self.show([message])
+
+    # Textual's ways to scroll, under the names that the keymap uses.
+    action_down = VerticalScroll.action_scroll_down
+    action_up = VerticalScroll.action_scroll_up
+    action_first = VerticalScroll.action_scroll_home
+    action_last = VerticalScroll.action_scroll_end
 
 
 class ChartView(Widget):
     """A chart as high as the room that it is given."""
 
-    chart: "Chart | None" = None
+    chart: Chart | None = None
 
     def render(self) -> RenderableType:
+        """Draw the chart, if there is one yet."""
         return Plot(self.chart, self.size.height) if self.chart else Text()
 
 
-def drawn(part: Any) -> Any:
+def _renderable(part: Any) -> Any:
+    """Convert a part of a pane to something that Rich can draw."""
     if isinstance(part, str):
         return plain(part)
     if isinstance(part, Sheet):
         return sheet_table(replace(part, wraps=True))
-    return Plot(part, 16) if isinstance(part, Chart) else part
+    if isinstance(part, Chart):
+        return Plot(part, _CHART_HEIGHT)
+    return part
 
 
-def progress_line(job: "Job") -> Text:
-    filled = round(24 * (job.done or 0))
-    bar = Text.assemble(("━" * filled, "bold cyan"), ("╌" * (24 - filled), "dim"))
+def progress_line(job: Job) -> Text:
+    """Return a job's title, a progress bar and its current stage."""
+    filled = round(_PROGRESS_BAR_WIDTH * (job.done or 0))
+    bar = Text.assemble(("━" * filled, "bold cyan"), ("╌" * (_PROGRESS_BAR_WIDTH - filled), "dim"))
     return Text.assemble(plain(job.title, "bold"), "  ", bar, "  ", plain(job.progress))
 
 
-def verdict_mark(verdict: "Verdict | None") -> Text:
-    marks = {"spurious": ("✗", "bold #ff5f5f"), "genuine": ("✓", "bold green"), "unsure": ("?", "bold yellow")}
-    return Text(*marks[verdict.verdict]) if verdict else Text(" ")
+def verdict_mark(verdict: Verdict | None) -> Text:
+    """Return the sign of a verdict, or a space for none."""
+    if verdict is None:
+        return Text(" ")
+    sign, style = _VERDICT_MARKS[verdict.verdict]
+    return Text(sign, style)
