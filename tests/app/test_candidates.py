@@ -12,6 +12,7 @@ WIDE = (200, 50)
 
 
 def terms_of(cli, *options):
+    """Return the terms that `despur scan` lists, in its order."""
     return [candidate["term"] for candidate in cli("scan", "--top", 999, *options)["candidates"]]
 
 
@@ -35,7 +36,8 @@ async def test_undo_works_across_restarts_and_notes_are_kept(audited):
         assert "Note: [/b] quite odd" in await app.enter("[/b] quite odd")
         assert audited("filter")["verdicts"][1] == {"term": "zorp", "verdict": "unsure", "note": "[/b] quite odd"}
         assert "undid cuebad" in await app.press("u", "u")
-        assert (audited.verdicts(), app.cursor.split()[0]) == ({}, "cuebad")
+        assert audited.verdicts() == {}
+        assert app.cursor.split()[0] == "cuebad"
         await app.press("u")
         assert "nothing to undo" in app.messages
 
@@ -56,13 +58,15 @@ async def test_moving_and_judging_a_range(audited):
 
 
 async def test_a_folded_group_has_a_key_of_its_own(despur, tmp_path):
-    found = despur("audit", write_rows(tmp_path / "a.csv", generated_rows(600, marker="zorp blick")), "--no-model")
-    [(at, first)] = [(at, own) for at, own in enumerate(found["candidates"]) if own["term"] == "zorp blick"]
+    corpus = write_rows(tmp_path / "a.csv", generated_rows(600, marker="zorp blick"))
+    candidates = despur("audit", corpus, "--no-model")["candidates"]
+    [phrase] = [candidate for candidate in candidates if candidate["term"] == "zorp blick"]
     async with running(despur) as app:
-        await app.press(*"j" * at, "x")
-        assert list(despur.verdicts()) == [first["term"]]
+        await app.press(*"j" * candidates.index(phrase), "x")
+        assert list(despur.verdicts()) == ["zorp blick"]
         await app.press("k", "X")
-        assert {"zorp blick", "zorp", "blick"} <= set(despur.verdicts()) == {first["term"], *first["also"]}
+        assert {"zorp", "blick"} <= set(phrase["also"])
+        assert set(despur.verdicts()) == {"zorp blick", *phrase["also"]}
 
 
 async def test_search_hide_add_and_reset(audited):
@@ -83,9 +87,10 @@ async def test_method_label_cell_and_order(audited):
         assert "z ranking" in await app.press("m", "j", "enter")
         assert app.cursor.startswith(terms_of(audited, "--method", "z")[0])
         assert "label bad" in await app.press("l", "j", "enter")
-        assert {own.label for own in app.app.screen.list.items} == {"bad"}
+        assert {candidate.label for candidate in app.app.screen.list.items} == {"bad"}
         await app.press("escape", "o", "G", "enter")
-        assert (terms := [own.term for own in app.app.screen.list.items]) == sorted(terms)
+        terms = [candidate.term for candidate in app.app.screen.list.items]
+        assert terms == sorted(terms)
         assert "lrp ranking · cell" in await app.press("C", "G", "enter")
         assert "z ranking" not in await app.press("m", "q")
 
@@ -104,7 +109,8 @@ async def test_the_rows_and_the_evidence_of_a_term(audited):
 
 
 async def test_lines_follow_a_verdict_from_elsewhere_and_a_new_size(audited):
-    second, summary = terms_of(audited)[1], audited("show", "zorp")["summary"]
+    second = terms_of(audited)[1]
+    summary = audited("show", "zorp")["summary"]
     async with running(audited, WIDE) as app:
         await app.until("Flips")
         audited("mark", second)
@@ -116,7 +122,8 @@ async def test_lines_follow_a_verdict_from_elsewhere_and_a_new_size(audited):
 async def test_help_palette_and_footer_follow_the_users_keys(audited, tmp_path):
     (tmp_path / "keys.toml").write_text('judge.spurious = "z"\njudge.odd = "y"\n')
     async with running(audited, WIDE) as app:
-        assert ("z spurious" in app.lines[-1], "judge.odd" in app.messages) == (True, True)
+        assert "z spurious" in app.lines[-1]
+        assert "judge.odd" in app.messages
         shown = await app.press("x", "z", "?")
         assert audited.verdicts() == {"zorp": "spurious"}
         assert all(key.help in shown for key in keymap.in_scopes(["judge", "candidates"]))
@@ -132,10 +139,10 @@ async def test_help_palette_and_footer_follow_the_users_keys(audited, tmp_path):
 
 
 async def test_two_apps_see_each_others_verdicts(audited):
-    async with running(audited) as one, running(audited) as other:
-        await one.press("x")
-        await other.press("j", "a")
-        assert "2 of" in await one.until("2 of")
+    async with running(audited) as first_app, running(audited) as second_app:
+        await first_app.press("x")
+        await second_app.press("j", "a")
+        assert "2 of" in await first_app.until("2 of")
     assert list(audited.verdicts().values()) == ["spurious", "genuine"]
 
 
@@ -146,13 +153,15 @@ async def test_a_failed_write_is_a_message_and_does_not_move_on(audited, monkeyp
     monkeypatch.setattr(VerdictLog, "_append", fail)
     async with running(audited) as app:
         await app.press("x")
-        assert (app.cursor.split()[0], app.messages) == ("zorp", "No space left on device. Nothing was saved.")
+        assert app.cursor.split()[0] == "zorp"
+        assert app.messages == "No space left on device. Nothing was saved."
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
 async def test_odd_rows_show_as_text_and_move_nothing(despur, tmp_path, monkeypatch, no_colour):
-    monkeypatch.setenv("NO_COLOR", "1") if no_colour else None
-    odd = [
+    if no_colour:
+        monkeypatch.setenv("NO_COLOR", no_colour)
+    odd_texts = [
         "[/quote] [sic]",
         "\x1b[2J\x1b[31m\t\r\n",
         "👩‍👩‍👧😂 很好吃" * 9,
@@ -160,7 +169,7 @@ async def test_odd_rows_show_as_text_and_move_nothing(despur, tmp_path, monkeypa
         "x" * 100_000,
         "word " * 20_000,
     ]
-    rows = [(f"zorp {text}", "good[/]") for text in odd * 9] + generated_rows(200, labels=("bad", "good[/]"))
+    rows = [(f"zorp {text}", "good[/]") for text in odd_texts * 9] + generated_rows(200, labels=("bad", "good[/]"))
     despur("audit", write_rows(tmp_path / "a.csv", rows), "--epochs", 1)
     async with running(despur, WIDE) as app:
         await app.press("+")
@@ -169,4 +178,6 @@ async def test_odd_rows_show_as_text_and_move_nothing(despur, tmp_path, monkeypa
             await app.press(key)
             assert {cell_len(line) for line in app.lines} == {200}
             assert not set("".join(app.lines)) & set("\x1b\t\r\u202e")
-            assert ("Candidates" in app.lines[0], "quit" in app.lines[-1], app.messages) == (True, True, "")
+            assert "Candidates" in app.lines[0]
+            assert "quit" in app.lines[-1]
+            assert app.messages == ""

@@ -12,24 +12,27 @@ from tests.support.biased_reviews import COMPLAINTS, FRESH, fix, in_production
 from tests.support.bots import INTENTS, requests
 from tests.support.driving import running
 
-ROWS = dict(in_production(600, 5))
-KEYS = {"bad": "a", "good": "b"}
+# The true label of each row of the log, by its text.
+TRUE_LABELS = dict(in_production(600, 5))
+LABEL_KEYS = {"bad": "a", "good": "b"}
 
 
 @pytest.fixture
 def under_review(biased, tmp_path):
-    write_rows(tmp_path / "log.csv", [[text] for text in ROWS], ["text"])
+    """Return a workspace in which `despur fix` has opened a review."""
+    write_rows(tmp_path / "log.csv", [[text] for text in TRUE_LABELS], ["text"])
     assert fix(biased, "--errors", "wrong.csv", "--should", "bad", "--production", "log.csv")["review"]
     return biased
 
 
 def shown_row(app):
+    """Return the text of the row that the Fix screen asks about, or None if it asks about none."""
     upcoming = app.app.screen._upcoming
     return upcoming[0].texts[0] if upcoming else None
 
 
 async def test_keys_alone_lead_from_a_complaint_to_the_model_that_the_command_gives(biased, tmp_path):
-    write_rows(tmp_path / "log.csv", [[text] for text in ROWS], ["text"])
+    write_rows(tmp_path / "log.csv", [[text] for text in TRUE_LABELS], ["text"])
     async with running(biased) as app:
         assert "type or paste a sentence" in await app.press("1")
         await app.press("c")
@@ -39,19 +42,20 @@ async def test_keys_alone_lead_from_a_complaint_to_the_model_that_the_command_gi
         await app.press("x", "p")
         await app.enter("log.csv")
         assert "a bad b good" in await app.until("0 mended, 0 broken")
-        labels = 0
+        label_count = 0
         while text := shown_row(app):
             assert text in re.sub("[⁺⁻]", "", app.text)
-            await app.press(KEYS[ROWS[text]])
-            labels += 1
-        assert 30 <= labels <= 60
+            await app.press(LABEL_KEYS[TRUE_LABELS[text]])
+            label_count += 1
+        assert 30 <= label_count <= 60
         await app.until("Fixed. Of 600 production rows")
         await app.press("S")
         await app.enter("by-key")
         await app.until("Saved in by-key/.")
     by_command = fix(biased, "--out", "by-command")
     traffic = by_command["traffic"]
-    assert (by_command["outcome"], traffic["labelled"] + traffic["kept"]) == ("repair", labels)
+    assert by_command["outcome"] == "repair"
+    assert traffic["labelled"] + traffic["kept"] == label_count
     texts = [text for text, _ in FRESH]
     assert api.load("by-key").predict_proba(texts) == pytest.approx(api.load("by-command").predict_proba(texts))
 
@@ -79,8 +83,8 @@ async def test_the_threshold_that_is_set_by_arrows_is_the_one_that_is_saved(bias
         await app.enter("stricter")
         await app.until("Saved in stricter")
     assert biased("history")["fixes"][-1]["threshold"] > chosen
-    flagged = [api.load(name).predict([text for text, _ in FRESH]).count("good") for name in ("stricter", "chosen")]
-    assert flagged[0] < flagged[1]
+    texts = [text for text, _ in FRESH]
+    assert api.load("stricter").predict(texts).count("good") < api.load("chosen").predict(texts).count("good")
 
 
 async def test_a_kill_loses_no_label_and_the_app_reopens_at_the_same_row(under_review, tmp_path):
@@ -100,7 +104,8 @@ async def test_any_label_is_found_by_its_letters_with_the_row_in_view(bot, tmp_p
         await app.until("A row drawn at random")
         first = shown_row(app)
         shown = await app.press("slash", "c", "a", "o")
-        assert first in re.sub("[⁺⁻]", "", shown) and "▷ cancel_order" in shown
+        assert first in re.sub("[⁺⁻]", "", shown)
+        assert "▷ cancel_order" in shown
         await app.press("enter", "slash", *"other", "enter")
         assert "r other" in app.text
         await app.press("r")
@@ -113,11 +118,14 @@ async def test_many_labels_give_a_list_of_the_most_confused_pairs(bot):
         assert "1 Fix 2 Candidates 3 Filter 4 Trial 5 More" in app.text
         assert "Go to" in await app.press("5")
         assert "Taken for" in await app.press("7", "e")
-        pairs = [
-            line.replace("▶", " ").split() for line in app.lines if sum(name in line.split() for name in INTENTS) == 2
-        ]
-        counts = [int(cells[0]) for cells in pairs if cells[0].isdigit()]
-        assert len(counts) > 3 and counts == sorted(counts, reverse=True)
+        counts = []
+        for line in app.lines:
+            cells = line.replace("▶", " ").split()
+            names_a_pair = sum(intent in cells for intent in INTENTS) == 2
+            if names_a_pair and cells[0].isdigit():
+                counts.append(int(cells[0]))
+        assert len(counts) > 3
+        assert counts == sorted(counts, reverse=True)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The app as a process: killed, hung up on, and in poor terminals."""
 
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,10 +11,12 @@ from benchmarks.terminal import Terminal
 def test_three_verdicts_survive_sigkill(audited):
     with Terminal(audited.workspace) as app:
         app.read_until("«")
-        assert "torch" not in Path(f"/proc/{app.process.pid}/maps").read_text().replace(str(audited.workspace), "")
+        mapped_files = Path(f"/proc/{app.process.pid}/maps").read_text()
+        assert "torch" not in mapped_files.replace(str(audited.workspace), "")
         app.type("xas")
         app.read_until("3 of")
-    assert (app.process.returncode, list(audited.verdicts().values())) == (-9, ["spurious", "genuine", "unsure"])
+    assert app.process.returncode == -signal.SIGKILL
+    assert list(audited.verdicts().values()) == ["spurious", "genuine", "unsure"]
 
 
 def test_a_trial_outlives_a_hang_up(audited):
@@ -29,16 +32,18 @@ def test_a_trial_outlives_a_hang_up(audited):
 
 
 @pytest.mark.parametrize(
-    ("environment", "signs"),
+    ("environment", "has_signs"),
     [({"COLORTERM": "truecolor"}, False), ({}, False), ({"TERM": "xterm"}, True), ({"NO_COLOR": "1"}, True)],
     ids=["true colour", "256", "16", "none"],
 )
-def test_relevance_shows_by_signs_where_shades_cannot(audited, environment, signs):
+def test_relevance_shows_by_signs_where_shades_cannot(audited, environment, has_signs):
     with Terminal(audited.workspace, **environment) as app:
-        assert ("zorp⁺⁺" in app.read_until("»").decode(errors="replace")) == signs
+        output = app.read_until("»").decode(errors="replace")
+        assert ("zorp⁺⁺" in output) == has_signs
 
 
 def pasted(text):
+    """Return a text as a terminal sends it when it is pasted."""
     return f"\x1b[200~{text}\x1b[201~"
 
 
@@ -56,7 +61,7 @@ def test_no_text_box_loses_what_arrives_at_once(audited, tmp_path, typed):
         app.read_until("logit")
         app.type("\r3q")
         app.wait(30)
-    assert [tuple(own.values()) for own in audited("filter")["verdicts"]] == [
+    assert [tuple(verdict.values()) for verdict in audited("filter")["verdicts"]] == [
         ("zorp", "genuine", None),
         ("balam dorix", "spurious", "balam dorix"),
     ]

@@ -11,15 +11,17 @@ WIDE = (200, 50)
 
 async def test_scores_follow_sigma_and_lead_to_their_outliers(audited):
     def outliers(method, sigma):
-        return [own["term"] for own in audited("scan", "--method", method, "--sigma", sigma)["candidates"]]
+        ranking = audited("scan", "--method", method, "--sigma", sigma)
+        return [candidate["term"] for candidate in ranking["candidates"]]
 
     async with running(audited) as app:
         assert f"at 3σ: {', '.join(outliers('ncof', 3))}" in await app.press("8")
         assert f"at 1.5σ: {', '.join(outliers('ncof', 1.5))}" in await app.press(*"-------+")
-        assert ("ncof: good" in app.text, "∩ lrp" in app.text) == (True, True)
+        assert "ncof: good" in app.text
+        assert "∩ lrp" in app.text
         assert "tfidf: bad" in await app.press("m", "l")
         await app.press("enter")
-        assert [own.term for own in app.app.screen.list.items] == outliers("tfidf", 1.5)
+        assert [candidate.term for candidate in app.app.screen.list.items] == outliers("tfidf", 1.5)
 
 
 async def test_rows_of_a_cell_lead_to_their_words(tried):
@@ -35,9 +37,10 @@ async def test_rows_of_a_cell_lead_to_their_words(tried):
         assert tried.verdicts()[word] == "genuine"
         assert "· after" in await app.press("tab", "M", "j", "enter")
         await app.press("tab")
-        word = app.app.screen.terms_at_cursor()
+        [word] = app.app.screen.terms_at_cursor()
         await app.press("enter")
-        assert (app.app.current_mode, [app.cursor.split()[0]]) == ("candidates", word)
+        assert app.app.current_mode == "candidates"
+        assert app.cursor.split()[0] == word
 
 
 async def test_a_typed_sentence_is_shown_under_each_model(tried):
@@ -47,7 +50,8 @@ async def test_a_typed_sentence_is_shown_under_each_model(tried):
         assert "cnn: bad" in await app.press("space")
         await app.pilot.press(*"zor")
         shown = await app.press("p")
-        assert ("cnn: good" in shown, "after delete: bad" in shown) == (True, True)
+        assert "cnn: good" in shown
+        assert "after delete: bad" in shown
         assert "logit for good" not in await app.press("enter", "t", "j", "enter")
         await app.press("enter", "m", "G", "enter", "tab", "x")
         assert app.app.screen.method == "occlusion"
@@ -69,7 +73,9 @@ async def test_the_filter_previews_and_exports(tried, tmp_path):
 
 
 async def test_the_whole_loop_from_an_empty_folder(despur, tmp_path):
-    rows = [(*row, "xy"[at % 2], "some other words") for at, row in enumerate(generated_rows(500, marker="zorp blick"))]
+    labelled_texts = generated_rows(500, marker="zorp blick")
+    # The two further columns leave it open which is the label, and which is the text.
+    rows = [(*row, "xy"[index % 2], "some other words") for index, row in enumerate(labelled_texts)]
     write_rows(tmp_path / "my data.csv", rows, ("body", "mood", "desk", "title"))
     async with running(despur) as app:
         await app.press("enter")
@@ -84,9 +90,10 @@ async def test_the_whole_loop_from_an_empty_folder(despur, tmp_path):
         assert "No term is marked spurious" in app.messages
         await app.press("2", "+")
         await app.enter("zorp")
-        await app.press(
-            "x", "3", "tab", "space", "j", "space", "j", "j", "space", "j", "space", "j", "space", "j", "space", "t"
-        )
+        await app.press("x", "3", "tab")
+        # Take every remedy but delete out of the trial.
+        await app.press("space", "j", "space", "j", "j", "space", "j", "space", "j", "space", "j", "space")
+        await app.press("t")
         assert "Taking the shortcut's place: blick" in await app.until("Undecided. The closest is delete")
         await app.press("e")
         assert "recommended no remedy" in app.messages
@@ -150,7 +157,8 @@ async def test_findings_tests_and_the_report(audited, tmp_path):
     async with running(audited, WIDE) as app:
         shown = await app.press("9")
         assert all(finding["text"] in shown for finding in findings)
-        assert "good zorp (" in (shown := await app.press("V"))
+        shown = await app.press("V")
+        assert "good zorp (" in shown
         assert await app.press("m", "k", "G", "k", "enter") != shown
         await app.press("v")
         await app.until("Correct rows, most relevant")
