@@ -35,9 +35,11 @@ class PlainText(Static):
 
     def show(self, content: RenderableType) -> None:
         """Show the content, unless it is already shown."""
-        if content == self._shown:
+        # Rich's texts compare as equal whatever their base styles.
+        base_style = content.style if isinstance(content, Text) else None
+        if (content, base_style) == self._shown:
             return
-        self._shown = content
+        self._shown = (content, base_style)
         renderable = plain(content) if isinstance(content, str) else content
         # Only the class "words" takes its height from its content, so only it needs a new layout.
         self.update(renderable, layout=self.has_class("words"))
