@@ -12,7 +12,7 @@ from captum.attr import LayerIntegratedGradients
 
 from despur.core.arrays import Array, sample
 from despur.core.commands.audit.start import AuditPlan, start_audit
-from despur.core.commands.audit.summary import summary
+from despur.core.commands.audit.summary import audit_summary
 from despur.core.commands.mark import MarkRequest, mark
 from despur.core.commands.trial.command import run_trial
 from despur.core.commands.trial.request import TrialRequest
@@ -90,7 +90,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         request = AuditPlan([Input(SST2_DEV)], spec=ModelSpec(SENTIMENT, label_map="0=NEGATIVE,1=POSITIVE"))
         audit = start_audit(Path(scratch, "sst2"), request, Caller(Resources().naming(SENTIMENT)))
-        accuracy = summary(audit)["model"]["accuracy"]
+        accuracy = audit_summary(audit)["model"]["accuracy"]
         title = f"{hardware()}. Accuracy {accuracy:.1%}; {ROWS} correct rows, words deleted"
         print_table(title, ["Order", "Seconds", "1", "2", "4", "8", "Area"], orders(audit))
         repair(scratch)

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Self
 
 import despur
-from despur.core.commands.fix.labels import given as labelling_given
+from despur.core.commands.fix.labels import labels_so_far as labelling_given
 from despur.core.workspace.project import Project
 from despur.tui.label_search import matches, recent_first
 

@@ -13,7 +13,8 @@ from typing import Any
 import torch
 import transformers
 
-PREDICTION_BATCH = 128
+# On two cores, 64 was the fastest of 32, 64 and 128.
+PREDICTION_BATCH = {"cpu": 64, "cuda": 256}
 TRAINING_BATCH = 32
 EPOCHS = 3
 
@@ -24,12 +25,11 @@ def predict(network: Any, tokenizer: Any, rows: list[dict[str, str]]) -> None:
         texts = [f"{row['prompt']} {row[side]}" for row in rows for side in ("chosen", "rejected")]
     else:
         texts = [row["text"] for row in rows]
+    batch_size = PREDICTION_BATCH[network.device.type]
     logits = []
     with torch.inference_mode():
-        for start in range(0, len(texts), PREDICTION_BATCH):
-            batch = tokenizer(
-                texts[start : start + PREDICTION_BATCH], padding=True, truncation=True, return_tensors="pt"
-            )
+        for start in range(0, len(texts), batch_size):
+            batch = tokenizer(texts[start : start + batch_size], padding=True, truncation=True, return_tensors="pt")
             logits.append(network(**batch.to(network.device)).logits)
     print(torch.cat(logits).float().mean().item())
 

@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from despur.core.corpus.corpus import Corpus
 from despur.core.find.candidates import Query
 from despur.core.find.detector_input import DetectorInput
-from despur.core.find.detectors import detector
-from despur.core.find.registry import DEFAULT
+from despur.core.find.detectors import load_detector
+from despur.core.find.registry import DEFAULT_METHOD
 from despur.core.repair.trial.planting import SHAPES, as_corpus, plant
 
 from .corpora import DATA, load
@@ -22,7 +22,7 @@ CORPORA = ("disaster", "davidson", "hateval", "sst2", "youtube")
 BANDS = ((0.002, 0.005), (0.005, 0.02))
 SEEDS = (9001,)
 DEPTHS = (5, 10, 20)
-METHODS = {DEFAULT: "despur", "z": "`z`", "logistic": "Logistic regression", "ncof": "NCOF"}
+METHODS = {DEFAULT_METHOD: "despur", "z": "`z`", "logistic": "Logistic regression", "ncof": "NCOF"}
 OF_WORDS = ("relabel", "marker", "noisy", "stem", "phrase", "surface")
 
 
@@ -49,7 +49,7 @@ def ranking(given: DetectorInput, method: str, label: int = 1) -> list[list[str]
     """For each candidate, the terms that count as naming a plant."""
     if method == "logistic":
         return logistic_ranking(given.corpus, label)
-    candidates = detector(method).rank(given, Query(method)).candidates
+    candidates = load_detector(method).rank(given, Query(method)).candidates
     return [[candidate.term, *candidate.also[:5]] for candidate in candidates[: max(DEPTHS)]]
 
 
@@ -83,7 +83,7 @@ def documented() -> Iterator[list[object]]:
     lines = [line.split("\t") for line in (DATA / "judged/documented.tsv").read_text().splitlines()[1:]]
     for name in dict.fromkeys(corpus for corpus, _ in lines):
         terms, given = {term for corpus, term in lines if corpus == name}, DetectorInput(load(name))
-        tops = [ranking(given, method)[:depth] for depth in (10, 20) for method in (DEFAULT, "z")]
+        tops = [ranking(given, method)[:depth] for depth in (10, 20) for method in (DEFAULT_METHOD, "z")]
         yield [
             name,
             len(terms),

@@ -23,7 +23,7 @@ from despur.core.commands.fix.review import standing_reviews
 from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.review.sign_test import luck_of_review
 from despur.core.proof.tallies import LUCK
-from despur.core.repair.fix.review import Review, changes_to, row_key, with_kept_rows
+from despur.core.repair.fix.review import Review, line_up_review, row_key, with_kept_rows
 
 from .cases import SCRATCH, Case, Row, read, traffic_of, write
 from .corpora import DATA
@@ -130,7 +130,7 @@ def _redrawn(audit: Any, log: Sequence[Row]) -> tuple[int, int, float, float, Re
     truth = {row_key(row): row[1] for row in log}
     proven, covered = [], []
     for order in range(1, _ORDERS + 1):
-        changes, queue = changes_to(job.brief.log, wide.workspace.corpus, taught, (before, after), {}, order)
+        changes, queue = line_up_review(job.brief.log, wide.workspace.corpus, taught, (before, after), {}, order)
         if label := changes.label_in_doubt(review.goal.tolerance):
             queue = with_kept_rows(queue, job.brief.log, (before, after), label, {})
         sample = _reviewed(replace(review, changes=changes, queue=queue), truth, _MOST_LABELS)

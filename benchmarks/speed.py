@@ -22,7 +22,7 @@ from despur.core.models.cnn.packed_trainer import PackedTrainer
 from despur.core.models.cnn.padded import aligned, pad, word_table
 from despur.core.models.heads import head_for
 from despur.core.models.model import Rule
-from despur.core.threads import parallel, shares, thread_count
+from despur.core.threads import parallel, thread_count, thread_slices
 from tests.support.twins import tokenizer as twin
 
 from .contest import Contest
@@ -113,7 +113,7 @@ def ceilings(contest: Contest, weights: Weights) -> Iterator[Row]:
     table, square = aligned(len(net.embedding), net.kernel[:, :, 0].size), torch.rand(2048, 2048)
     works = {
         "tokenizer": lambda: tokenize(texts, tokenizer),
-        "memory": lambda: parallel(lambda part: memory[part].max(), shares(len(memory))),
+        "memory": lambda: parallel(lambda part: memory[part].max(), thread_slices(len(memory))),
         "table": lambda: word_table(net.embedding, net.kernel, weights.embedding.shape[1], table),
         "product": lambda: square @ square,
     }

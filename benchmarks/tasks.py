@@ -17,8 +17,8 @@ from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.files.options import Input, ReadOptions
 from despur.core.find.candidates import Query
 from despur.core.find.detector_input import DetectorInput
-from despur.core.find.detectors import detector
-from despur.core.find.registry import DEFAULT
+from despur.core.find.detectors import load_detector
+from despur.core.find.registry import DEFAULT_METHOD
 from despur.core.repair.trial.planting import as_corpus, plant
 
 from .corpora import CIVIL, DATA
@@ -120,7 +120,9 @@ def planted(scratch: Path) -> Iterator[list[object]]:
         for seed in range(DRAWS):
             rng = np.random.default_rng(seed)
             marked = plant(corpus, "marker", int(rng.choice(labels)), rng.uniform(0.01, 0.03), seed=seed)
-            ranking = detector(DEFAULT).rank(DetectorInput(as_corpus(corpus, marked)), Query(DEFAULT))
+            ranking = load_detector(DEFAULT_METHOD).rank(
+                DetectorInput(as_corpus(corpus, marked)), Query(DEFAULT_METHOD)
+            )
             found += marked.terms[0] in [own.term for own in ranking.candidates[:5]]
         first, second = (("-w", scratch / f"{name}-{own}") for own in ("clean", "planted"))
         answer_of("audit", path, "--no-model", *first)

@@ -81,14 +81,14 @@ def sample(rows: Array, most: int, seed: int = 0) -> Array:
     return rows[np.sort(drawn)]
 
 
-def numbering(kept: Array, size: int) -> Array:
+def inverse_index(kept: Array, size: int) -> Array:
     """Return, for each index below `size`, its position in `kept`, or -1 if it is not there."""
     table = np.full(size, -1, np.int32)
     table[kept] = np.arange(len(kept))
     return table
 
 
-def best_first(scores: Array) -> Array:
+def argsort_descending(scores: Array) -> Array:
     """Return the indices that sort the scores from highest to lowest. Ties keep their order."""
     return np.argsort(-scores, kind="stable")
 

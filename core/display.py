@@ -70,7 +70,7 @@ def percent(share: float | None, digits: int = 1) -> str:
     return "–" if share is None else f"{share:.{digits}%}"
 
 
-def figure(value: float) -> str:
+def format_number(value: float) -> str:
     """Format a number to three significant digits, or in full and without decimals from 100 up."""
     if abs(value) >= 100:
         return f"{value:,.0f}"

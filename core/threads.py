@@ -84,7 +84,7 @@ def _work_through(
 
 
 @contextmanager
-def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+def in_background(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
     """Start work that keeps one core busy, beside the caller's own. Yield a call that waits for its result.
 
     With a single thread, the work is done when its result is first asked for.
@@ -118,7 +118,7 @@ class TurnOrder:
             this_ended.set()
 
 
-def shares(count: int, least: int = 1) -> list[slice]:
+def thread_slices(count: int, least: int = 1) -> list[slice]:
     """Divide `count` items into one slice for each thread, or fewer, so that each has at least `least` items."""
     parts = max(1, min(thread_count(), count // least))
     return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]

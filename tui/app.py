@@ -16,7 +16,7 @@ from textual.app import SystemCommand
 from textual.screen import Screen
 from textual.widgets import Input
 
-from despur.core.commands.fix.command import comes_first
+from despur.core.commands.fix.command import has_model_to_fix
 from despur.core.commands.report import ReportRequest
 from despur.core.commands.train import TrainRequest
 from despur.core.compute.resources import Resources
@@ -169,7 +169,7 @@ class DespurApp(Host, inherit_bindings=False):
 
     @property
     def _first_screen(self) -> str:
-        return "fix" if comes_first(self.state.project) else "candidates"
+        return "fix" if has_model_to_fix(self.state.project) else "candidates"
 
     def _show_warning(self, message: Warning | str, *_: Any, **__: Any) -> None:
         self.show_message(self.error_message(message), "warning")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from despur.core.find.candidates import Candidate
-from despur.core.find.registry import DEFAULT
+from despur.core.find.registry import DEFAULT_METHOD
 from despur.core.find.suggest.belief import PLAINLY_GENUINE, Suggestion
 
 SUSPECTS_FIRST = "suspects"
@@ -27,7 +27,7 @@ _TOP_RANKS_FOR_NEW_TERMS = 9
 class Shortlist:
     """The candidates of the Candidates screen, with the user's choices of ranking, filters and order."""
 
-    method: str = DEFAULT
+    method: str = DEFAULT_METHOD
     sigma: float | None = None
     cell: str | None = None
     """The cell of the confusion matrix that relevance is pooled in, as TRUE:PREDICTED."""
@@ -48,7 +48,9 @@ class Shortlist:
     @property
     def is_suggested(self) -> bool:
         """Whether the suggestions decide the order."""
-        return bool(self.suggestions and self.suspects) and self.order == SUSPECTS_FIRST and self.method == DEFAULT
+        return (
+            bool(self.suggestions and self.suspects) and self.order == SUSPECTS_FIRST and self.method == DEFAULT_METHOD
+        )
 
     def plainly_genuine(self, judged: Container[str]) -> list[str]:
         """Return the unjudged terms that the suggestions find very unlikely to be spurious."""

@@ -13,12 +13,12 @@ from typing import Annotated, ClassVar
 from despur.core.files.options import Input
 from despur.core.repair.fix.records import Fix
 from despur.core.workspace.project import Project
-from despur.core.workspace.statement import Statement, state
+from despur.core.workspace.statement import Statement, add_statement
 
 from .audit.start import AuditPlan
 from .fix.command import fix
 from .fix.job import FixJob
-from .fix.labels import label
+from .fix.labels import record_label
 from .fix.request import FixRequest
 from .fix.review import attempt
 from .request import About, Request
@@ -121,7 +121,7 @@ def complain(project: Project, folder: Path) -> None:
     """Give the demo a complaint, and a log without labels."""
     path = folder / "log.csv"
     _write_csv(path, ("text",), [(text,) for text in production_reviews()])
-    state(project, Statement(texts=[COMPLAINT], should=LABELS[0], production=path, forget=True))
+    add_statement(project, Statement(texts=[COMPLAINT], should=LABELS[0], production=path, forget=True))
 
 
 def reviewed_fix(project: Project, out: Path) -> Fix:
@@ -129,7 +129,7 @@ def reviewed_fix(project: Project, out: Path) -> Fix:
     truth = production_reviews()
     for _ in range(_MOST_ROUNDS):
         for row in attempt(FixJob.of(project, None, None)).asked_rows:
-            label(project, row, truth[row.texts[0]])
+            record_label(project, row, truth[row.texts[0]])
     return fix(project, FixRequest(out=out, writes_sheet=False))
 
 

@@ -41,7 +41,7 @@ class FilterRequest(Request):
     ] = None
 
 
-def reach(project: Project) -> dict[str, Any]:
+def verdict_coverage(project: Project) -> dict[str, Any]:
     """Count the training rows of each judged term and of all spurious ones, with the label balance without those."""
     corpus = project.workspace.corpus
     verdicts = project.verdicts()

@@ -10,8 +10,8 @@ from despur.core.repair.fix.records import Fix
 from despur.core.repair.trial.results import Trial, TurnedRow
 from despur.core.workspace.project import Project
 from despur.core.workspace.rows.brief import Brief
-from despur.core.workspace.staleness import checked, last_trial
-from despur.core.workspace.statement import brief
+from despur.core.workspace.staleness import last_trial, with_stale_reasons
+from despur.core.workspace.statement import current_brief
 
 from .request import About, Request
 
@@ -36,12 +36,12 @@ class History:
 
 def history(project: Project) -> History:
     """Return the trials and the fixes."""
-    return History(trials_of(project), project.workspace.fixes.of_this_corpus(), brief(project))
+    return History(trials_of(project), project.workspace.fixes.of_this_corpus(), current_brief(project))
 
 
 def trials_of(project: Project) -> list[Trial]:
     """Return every trial, each marked if it is out of date."""
-    return [checked(project.workspace, trial) for trial in project.workspace.trials.rounds()]
+    return [with_stale_reasons(project.workspace, trial) for trial in project.workspace.trials.rounds()]
 
 
 def last_round(project: Project) -> Trial | None:
@@ -49,7 +49,7 @@ def last_round(project: Project) -> Trial | None:
     return last_trial(project.workspace)
 
 
-def one_round(project: Project, number: int) -> Trial:
+def trial_of_round(project: Project, number: int) -> Trial:
     """Return the trial with that number."""
     for trial in trials_of(project):
         if trial.round == number:

@@ -40,7 +40,7 @@ class MarkRequest(Request):
     remedy: Annotated[str | None, About("Their own remedy, for the remedy mixed.", "NAME")] = None
 
 
-def record(
+def record_verdicts(
     project: Project, terms: Sequence[str], verdict: str | None, note: str | None = None, remedy: str | None = None
 ) -> None:
     """Record a verdict for terms that are already in despur's spelling, or with None, take their verdicts away.
@@ -74,7 +74,7 @@ def mark(project: Project, request: MarkRequest) -> list[str]:
         require_known(project, terms)
     if request.remedy:
         _require_suitable_remedy(project, spelled, verdict, request.remedy)
-    record(project, spelled, verdict, request.note, request.remedy)
+    record_verdicts(project, spelled, verdict, request.note, request.remedy)
     if verdict:
         _warn_if_in_no_row(project, spelled, terms)
     return spelled

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar
 
 from despur.core.corpus.reading import read_corpus
 from despur.core.errors import InputError, Wording, in_python, worded
-from despur.core.files.columns import choose_text, column_samples
-from despur.core.files.discovery import expand
+from despur.core.files.columns import AmbiguousColumns, choose_text, column_samples
+from despur.core.files.discovery import expand_folders
 from despur.core.files.forms import read_table
 from despur.core.files.options import ReadOptions, pair_inputs
 from despur.core.files.table import FileTable
@@ -38,11 +38,13 @@ def peek(request: PeekRequest, wording: Wording = in_python) -> dict[str, Any]:
     try:
         reading = read_corpus(inputs, options)
         table = reading.parts[0].table
-        facts = {**reading.account(), "rows": len(reading.kept), "problem": None, "labels": reading.label_counts}
+        facts = {**reading.account(), "rows": len(reading.kept), "labels": reading.label_counts}
+        facts |= {"problem": None, "cause": None}
     except InputError as error:
-        table = read_table(expand(inputs)[0].path, options, is_label=lambda cell: False)
+        table = read_table(expand_folders(inputs)[0].path, options, is_label=lambda cell: False)
         problem = worded(error.args, wording).splitlines()[0].rstrip(":")
-        facts = _facts_without_labels(table, options) | {"problem": problem}
+        cause = error.args[0].strip() if isinstance(error, AmbiguousColumns) else problem
+        facts = _facts_without_labels(table, options) | {"problem": problem, "cause": cause}
     first_cells = {name: table.strings(name)[: request.rows].to_pylist() for name in table.columns}
     first_rows = [dict(zip(first_cells, cells, strict=True)) for cells in zip(*first_cells.values(), strict=True)]
     notes = [worded(note, wording) for note in facts["notes"]]

@@ -16,13 +16,13 @@ from despur.core.terms.filter import filter_of
 from despur.core.workspace.project import Project
 from despur.core.workspace.storage.disk import atomic_write
 
-from .audit.summary import summary
+from .audit.summary import audit_summary
 from .explain.heat_maps import heat_maps
-from .filter import reach
+from .filter import verdict_coverage
 from .history import last_round, trials_of
 from .request import About, Request
 from .scan.ranking import outlier_profiles
-from .suggest.advice import current
+from .suggest.advice import current_suggestions
 from .validate import stored_results
 from .words import relevant_words
 
@@ -48,7 +48,7 @@ def write_report(project: Project, request: ReportRequest) -> None:
     """Gather what the page shows, and write it."""
     with_rows = not request.no_rows
     project.workspace.check_output(request.out)
-    audit_summary = summary(project, _CANDIDATES)
+    audit_summary = audit_summary(project, _CANDIDATES)
     best_terms = [candidate["term"] for candidate in audit_summary["candidates"][:_EXAMPLE_TERMS]]
     trial = last_round(project)
     last_fix = project.workspace.fixes.last()
@@ -57,14 +57,14 @@ def write_report(project: Project, request: ReportRequest) -> None:
     page = Page(
         summary=audit_summary,
         verdicts=verdicts,
-        term_rows=reach(project)["term_rows"],
+        term_rows=verdict_coverage(project)["term_rows"],
         trial=trial,
         rounds=trials_of(project),
         examples=_examples(project, trial, best_terms) if with_rows else [],
         profiles=outlier_profiles(project),
         validation=stored_results(project, model_id) if model_id else {},
         words=relevant_words(project, model_id, None, _WORDS_A_LABEL) if model_id else {},
-        suggestions=[suggestion for suggestion in current(project)[0] if suggestion.term not in verdicts],
+        suggestions=[suggestion for suggestion in current_suggestions(project)[0] if suggestion.term not in verdicts],
         fix=fix_view(last_fix, with_rows) if last_fix else None,
     )
     with atomic_write(request.out) as temporary:

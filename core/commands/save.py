@@ -209,7 +209,7 @@ def differing_records(model: Model, rows: EvalSet, proven: Answers) -> int:
     """Count the records that a model decides otherwise than it did. Rounding may turn a tie, but no complaint."""
     differs = model.predict(rows.rows) != proven.decisions
     if rows.kind != Kind.COMPLAINTS and model.rounds_logits:
-        differs &= model.head.closest_call(proven.logits) > _NEAR_TIE
+        differs &= model.head.min_flip_margin(proven.logits) > _NEAR_TIE
     return int(differs.sum()) // rows.task.width
 
 

@@ -22,7 +22,7 @@ from despur.core.workspace.models.gates import Gate, GateAnswers, GateRows, Shor
 from despur.core.workspace.models.rulings import Ruling
 from despur.core.workspace.models.standalone import shortcut_checks
 from despur.core.workspace.project import Project
-from despur.core.workspace.rows.brief import kept_brief, without_training_rows
+from despur.core.workspace.rows.brief import read_brief, without_training_rows
 from despur.core.workspace.rows.further_files import CorpusShape
 from despur.core.workspace.storage.added_rows import kept_rows
 
@@ -66,7 +66,7 @@ def as_it_was_judged(project: Project, ruling: Ruling) -> Proven:
     if isinstance(ruling.round, Fix):
         complaints, production = (kept_rows(workspace.folder, name) or () for name in ruling.round.kept_rows[:2])
     else:
-        brief = without_training_rows(corpus, kept_brief(workspace))
+        brief = without_training_rows(corpus, read_brief(workspace))
         complaints = brief.complaints
         production = tuple(brief.production)
     model_id = ruling.models[0]

@@ -30,7 +30,7 @@ from despur.core.workspace.given_rows import live_model
 from despur.core.workspace.models.comparison import learning_of
 from despur.core.workspace.models.rulings import rounds_of
 from despur.core.workspace.project import Caller, Project
-from despur.core.workspace.rows.brief import kept_brief
+from despur.core.workspace.rows.brief import read_brief
 from despur.core.workspace.rows.further_files import ScoringOptions, positive_label, read_further, require_columns
 from despur.core.workspace.rows.predicted_column import fill_column
 from despur.core.workspace.statement import Statement
@@ -111,7 +111,7 @@ def score(project: Project, request: ScoreRequest) -> ScoreResult:
     names = _chosen_models(project, request.models, instructions)
     project = project.with_new_labels(*names)
     workspace = project.workspace
-    brief = kept_brief(workspace)
+    brief = read_brief(workspace)
     scoring = replace(request.scoring, reading=replace(request.scoring.reading, admits_new_labels=True))
 
     _fill_predicted_columns(project, names, request.path, scoring)
@@ -194,7 +194,7 @@ def _instructed_models(
     for title, text in instructions.items():
         recipe = Recipe(replace(spec, instructions=text), settings.seed)
         model_id = project.models.id_of(recipe)
-        project.models.know({model_id: recipe})
+        project.models.add_recipes({model_id: recipe})
         titles[model_id] = title
     return titles
 

@@ -36,10 +36,10 @@ def change_set(project: Project, request: SetRequest) -> None:
     if request.name and request.remove:
         remove(project, request.name)
     elif request.name and (request.terms or request.file):
-        define(project, request.name, request.terms, request.file)
+        define_set(project, request.name, request.terms, request.file)
 
 
-def sets(project: Project) -> dict[str, list[str]]:
+def all_sets(project: Project) -> dict[str, list[str]]:
     """Return the members of every set, by its name: the proposed sets, the user's own, and the built-in ones."""
     workspace = project.workspace
     rows = workspace.corpus.rows
@@ -49,7 +49,7 @@ def sets(project: Project) -> dict[str, list[str]]:
     return workspace.proposed_sets() | workspace.verdicts.sets() | built_in
 
 
-def members(project: Project, name: str) -> list[Member]:
+def set_members(project: Project, name: str) -> list[Member]:
     """Return the figures of each member of a set, including those that are judged genuine."""
     workspace = project.workspace
     corpus = workspace.corpus
@@ -58,7 +58,7 @@ def members(project: Project, name: str) -> list[Member]:
     return member_figures(corpus, term_set)
 
 
-def define(
+def define_set(
     project: Project, name: str, terms: Sequence[str], file: Path | None = None, verdict: str | None = None
 ) -> str:
     """Define a set from some terms and those of a file, in place of any set of that name. Return its spelling."""

@@ -11,14 +11,14 @@ from despur.core.arrays import Array, RowNumbers, mean_of, sample
 from despur.core.corpus.corpus import Corpus
 from despur.core.errors import require_choice
 from despur.core.explain.heat_map import HeatMap
-from despur.core.explain.relevance import affordable
+from despur.core.explain.relevance import affordable_rows
 from despur.core.explain.reliance import removal_flips
 from despur.core.find.evidence import Evidence, Flips, gather_evidence, member_figures
 from despur.core.models.model import Model
 from despur.core.proof.metrics.bootstrap import Resampler
 from despur.core.proof.shortcuts.allowance import directions_of
 from despur.core.proof.shortcuts.probes import Probe, make_probes
-from despur.core.proof.shortcuts.reactions import Direction, Reliance, probe_rows, react
+from despur.core.proof.shortcuts.reactions import Direction, Reliance, probe_rows, reactions_to
 from despur.core.terms.filter import filter_of
 from despur.core.terms.parser import term_of
 from despur.core.terms.spans import Spans
@@ -111,7 +111,7 @@ def flips_of(project: Project, evidence: Evidence, model: str | None = None, if_
     inserted, inserted_rows = _insertion_flips(loaded, corpus, probe, evidence.label)
     holders, _ = _occurrences(corpus, term)
     holders = sample(corpus.in_training(holders), _FLIP_ROWS)
-    holders = affordable(loaded, holders, corpus.tokens.lengths, _FLIP_SECONDS)
+    holders = affordable_rows(loaded, holders, corpus.tokens.lengths, _FLIP_SECONDS)
     removed = removal_flips(loaded, corpus.task, corpus.rows.take(holders), [term])
     return Flips(inserted, inserted_rows, mean_of(removed), len(holders))
 
@@ -121,7 +121,7 @@ def _insertion_flips(model: Model, corpus: Corpus, probe: Probe, label: str | No
     # A model is surer of the rows that it was trained on, so a term changes fewer of them.
     pool = corpus.test if len(corpus.test) >= _LEAST_TEST_ROWS else corpus.train
     rows = probe_rows(model, corpus, sample(pool, 2 * _FLIP_ROWS), 1, _FLIP_SECONDS)
-    reactions = react(model, corpus, rows, [probe], ())
+    reactions = reactions_to(model, corpus, rows, [probe], ())
     reliance = Reliance(reactions, corpus.task.take(rows), Resampler(corpus.groups[rows]))
     if label is None:
         directions = directions_of(replace(probe, label=None, lacks=None), corpus.task)

@@ -28,7 +28,7 @@ def train(project: Project, request: TrainRequest) -> dict[str, Any]:
     """Train the model, make it the default, and return its summary."""
     settings = project.workspace.settings
     models = project.models
-    spec = settings.fitted(request.spec())
+    spec = settings.completed_spec(request.spec())
     recipe = Recipe(spec, settings.seed if request.seed is None else request.seed)
     require_writable(project.folder)
     family_of(spec)

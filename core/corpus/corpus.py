@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from despur.core.arrays import Array, ByLabel, RowMask, RowNumbers, TokenIds, best_first
+from despur.core.arrays import Array, ByLabel, RowMask, RowNumbers, TokenIds, argsort_descending
 from despur.core.display import listed
 from despur.core.errors import InputError, Option, require_choice, warn
 
@@ -146,12 +146,12 @@ class Corpus:
     @cached_property
     def distinct_priors(self) -> Array:
         """Each label's share of the training rows, with near-duplicates counted once."""
-        rows = self.one_a_group(self.train_by_group)
+        rows = self.one_per_group(self.train_by_group)
         if self.task.width > 1:
             return self.priors
         return (self.task.sizes(rows) + 0.5) / (len(rows) + len(self.classes) / 2)
 
-    def one_a_group(self, rows: Array) -> Array:
+    def one_per_group(self, rows: Array) -> Array:
         """Return the first of the given rows in each group of near-duplicates."""
         return rows[np.sort(np.unique(self.groups[rows], return_index=True)[1])]
 
@@ -175,7 +175,7 @@ class Corpus:
         """Return each class's p-value among some training rows, which must not be near-duplicates of one another."""
         return self.task.tails(self.task.sizes(distinct), len(distinct), self.distinct_priors)
 
-    def word_leans(self, terms: TokenIds, size: int) -> Array:
+    def term_z_scores(self, terms: TokenIds, size: int) -> Array:
         """Return each term's z-score for the label that it leans to most."""
         counts = self.count_terms(terms, size)
         return self.task.leans(counts.rows, counts.total_rows, self.priors).max(axis=1)
@@ -208,7 +208,7 @@ class Corpus:
         if vocabulary.known_stems is not None:
             return
         language = vocabulary.tokenizer.language
-        commonest_first = best_first(self.word_counts.occurrences)
+        commonest_first = argsort_descending(self.word_counts.occurrences)
         chosen = commonest_first[vocabulary.kinds[commonest_first] == Kind.WORD][:MOST_STEMMED]
         stems = stem_words(vocabulary.words, chosen, language)
         vocabulary.known_stems = with_stems_of_stems(stems, vocabulary.index, language)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from despur.core.arrays import Array
-from despur.core.threads import parallel, shares
+from despur.core.threads import parallel, thread_slices
 from despur.ext import counting
 
 # Rows are shared among threads in parts of about this size or more.
@@ -94,4 +94,4 @@ def pool(
 
 def _parts(rows: int, cells: int) -> list[slice]:
     """Share rows among threads, each of which fills a table of so many cells."""
-    return shares(rows, least=max(_ROWS_A_THREAD // 2, rows * cells // _CELLS_IN_ALL))
+    return thread_slices(rows, least=max(_ROWS_A_THREAD // 2, rows * cells // _CELLS_IN_ALL))

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from despur.core.arrays import Array, offsets_of
-from despur.core.threads import parallel, shares, thread_count
+from despur.core.threads import parallel, thread_count, thread_slices
 from despur.ext import duplicates
 
 from .tokenizer import Kind
@@ -24,7 +24,7 @@ def near_duplicate_groups(tokens: Tokens) -> Array:
     keys = np.empty((duplicates.BANDS, len(tokens)), np.uint32)
     parallel(
         lambda part: duplicates.band_keys(bounds[part.start : part.stop + 1], words, keys[:, part]),
-        shares(len(tokens), least=5_000),
+        thread_slices(len(tokens), least=5_000),
     )
     groups = np.arange(len(tokens), dtype=np.int32)
     link = partial(_link, bounds, words, groups, len(tokens.vocabulary))

@@ -12,7 +12,7 @@ from despur.core.arrays import Array
 from despur.core.display import listed, shortened
 from despur.core.errors import InputError, Option
 from despur.core.files.cells import as_number, is_missing, is_number, label_key, tidy_label
-from despur.core.files.names import plain
+from despur.core.files.names import to_snake_case
 from despur.core.files.thresholds import threshold_advice
 
 MOST_LABELS = 1_000
@@ -129,7 +129,7 @@ def usual_positive(classes: Sequence[str], sizes: Array) -> int:
     """Return the second of two labels, unless it only denies the first. Of more, return the rarest."""
     if len(classes) > 2:
         return int(sizes.argmin())
-    first, second = map(plain, classes)
+    first, second = map(to_snake_case, classes)
     return 0 if _denial_rank(second, first) > _denial_rank(first, second) else 1
 
 

@@ -22,7 +22,7 @@ from .writing import Output
 _DELIMITERS = {"csv": ",", "tsv": "\t"}
 
 
-def hold_to_input(staged: Path, reading: Reading, output: Output, like: ReadOptions) -> None:
+def check_export_against_input(staged: Path, reading: Reading, output: Output, like: ReadOptions) -> None:
     """Raise unless each row, as an audit would read it, has its edited text and all its input row's other values."""
     exported = _read_as_input(staged, reading, like)
     # Rows are written file by file.
@@ -54,7 +54,7 @@ def _read_as_input(staged: Path, reading: Reading, like: ReadOptions) -> FilePar
     return exported
 
 
-def hold_to_table(staged: Path, table: Any, text: list[str], name: str) -> None:
+def check_export_against_table(staged: Path, table: Any, text: list[str], name: str) -> None:
     """Raise unless a flat export has as many rows as the Arrow table, and the same plain `text` columns.
 
     `name` is the name that the file will get, which says how it is delimited.

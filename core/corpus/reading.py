@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from despur.core.arrays import Array, Mask, best_first
+from despur.core.arrays import Array, Mask, argsort_descending
 from despur.core.display import listed
 from despur.core.errors import InputError, Message, Option, parts_of, tell
 from despur.core.files import limits
 from despur.core.files.answers import PROMPT
 from despur.core.files.cells import label_key
 from despur.core.files.columns import AmbiguousColumns
-from despur.core.files.discovery import TEST, TRAIN, VALIDATION, expand
+from despur.core.files.discovery import TEST, TRAIN, VALIDATION, expand_folders
 from despur.core.files.options import NO_COLUMN, Input, ReadOptions
 from despur.core.files.parts import FilePart, read_parts
 from despur.core.files.paths import split_path
@@ -231,7 +231,7 @@ def read_corpus(
     reading = _joined(parts, options, like, classes=(), read_labels=(), keep_split=keep_split)
     if like is not None:
         tell(*reading.summary())
-    has_found_files = {part.input.path for part in parts} != {given.path for given in expand(inputs, False)}
+    has_found_files = {part.input.path for part in parts} != {given.path for given in expand_folders(inputs, False)}
     has_convention = reading.options.conventions or has_found_files or any(part.has_convention for part in parts)
     return replace(reading, options=replace(reading.options, conventions=has_convention))
 
@@ -273,7 +273,7 @@ def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> 
 
 def _in_order(inputs: Sequence[Input], options: ReadOptions) -> list[Input]:
     """Return the files that the inputs stand for, with the training files first."""
-    files = expand(sorted(inputs, key=lambda given: given.test), options.conventions is not False)
+    files = expand_folders(sorted(inputs, key=lambda given: given.test), options.conventions is not False)
     return sorted(files, key=lambda given: (given.test, given.split in (VALIDATION, TEST), given.split == TEST))
 
 
@@ -393,7 +393,7 @@ def common_values(column: Any, least: int = _LEAST_REPEATS) -> Categories:
     trimmed = pc.utf8_trim_whitespace(column)
     tally = pc.value_counts(trimmed[:: max(1, len(trimmed) // _TALLIED_ROWS)])
     counts = tally.field("counts").to_numpy()
-    common = [value for value in best_first(counts)[:_MOST_VALUES].tolist() if counts[value] >= least]
+    common = [value for value in argsort_descending(counts)[:_MOST_VALUES].tolist() if counts[value] >= least]
     common_names = tally.field("values").take(pa.array(common, pa.int64())).to_pylist()
     names = list(dict.fromkeys(["", *common_names]))
     codes = pc.fill_null(pc.index_in(trimmed, pa.array(names, pa.large_string())), len(names))

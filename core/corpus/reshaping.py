@@ -11,8 +11,8 @@ import numpy as np
 from despur.core.arrays import RowMask, offsets_of
 from despur.core.errors import InputError, Option
 from despur.core.files.answers import flaw_of
-from despur.core.files.forms import form_named_by
-from despur.core.files.leaves import LeafChange, changes_for, written
+from despur.core.files.forms import format_suffix
+from despur.core.files.leaves import LeafChange, apply_leaf_changes, changes_for
 from despur.core.files.new_records import label_cells, pair_changes
 from despur.core.files.original import KeyPath, Original, RecordCell, Rewrite
 from despur.core.files.packing import bare_name
@@ -86,7 +86,7 @@ def input_shaped(reading: Reading, output: Output, name: str) -> dict[str, bytes
         pieces.append(_Piece(part, part.table.original(), list(_rewrites(part_entries))))
 
     first = pieces[0]
-    suffix = form_named_by(Path(name))
+    suffix = format_suffix(Path(name))
     if suffix and suffix not in (*first.original.suffixes, Path(bare_name(first.part.table.name)).suffix.lower()):
         return None
     if first.part.table.is_labelled_by_name:
@@ -235,7 +235,7 @@ def _rewrite(entries: Sequence[_Written], narrows: bool) -> Rewrite:
         if column not in table.sources:
             cells[table.path_of(column, first.rows[0])] = text
     changes = [change for entry in entries for change in _changes(entry) or ()]
-    cells |= written(changes, kept_items)
+    cells |= apply_leaf_changes(changes, kept_items)
     return Rewrite(first.place, cells, first.added)
 
 

@@ -17,7 +17,7 @@ from despur.core.files.cells import is_number, label_key
 from .counts import Counts
 from .label_pairs import unpaired
 from .labels import Categories, label_number, merge_spellings
-from .task import ALL, Loss, Record, RowSelection, SingleLabel, Task, texts_of
+from .task import ALL, Loss, Record, RowSelection, SingleLabel, Task, record_texts
 from .texts import Texts
 
 MOST_LABELS = 62
@@ -31,12 +31,12 @@ _TOO_LONG = 1_000
 _SEPARATOR = re.compile(r"\s*(?:[,;|]|(?<=\w)#(?=\w))\s*")
 
 
-def joined(names: Sequence[str], prediction: int) -> str:
+def label_names_of(names: Sequence[str], prediction: int) -> str:
     """Return the names of a prediction's labels, parted by commas."""
     return ", ".join(name for bit, name in enumerate(names) if prediction >> bit & 1) or NO_LABEL
 
 
-def packed(matrix: Mask) -> Array:
+def pack_labels(matrix: Mask) -> Array:
     """Pack a mask of rows × labels into one prediction a row."""
     return matrix.astype(np.int64) @ (1 << np.arange(matrix.shape[1]))
 
@@ -72,7 +72,7 @@ class SeveralLabels(Task):
         cells = [f", {record[-1]}, " for record in records]
         has_label = [[f", {name}, " in cell for name in self.names] for cell in cells]
         matrix = np.array(has_label, bool).reshape(-1, len(self.names))
-        return texts_of(records, fields), self.of(matrix, self.names)
+        return record_texts(records, fields), self.of(matrix, self.names)
 
     def spelling(self, typed: str) -> str:
         """Return the label or the list of labels that a user typed, as a record stores it."""
@@ -106,7 +106,7 @@ class SeveralLabels(Task):
 
     def spelled(self, rows: RowSelection = ALL) -> list[str]:
         """Return each row's labels, parted by commas."""
-        return list(map(self.named, packed(self.matrix[rows]).tolist()))
+        return list(map(self.named, pack_labels(self.matrix[rows]).tolist()))
 
     def count_terms(
         self, terms: TokenIds, size: int, offsets: Offsets, rows: RowNumbers, groups: Array | None = None
@@ -137,11 +137,11 @@ class SeveralLabels(Task):
 
     def named(self, prediction: int) -> str:
         """Return a prediction's labels, parted by commas."""
-        return joined(self.names, prediction)
+        return label_names_of(self.names, prediction)
 
     def is_right(self, predictions: Array, rows: RowSelection = ALL) -> RowMask:
         """Return whether each prediction has exactly its row's labels."""
-        return predictions == packed(self.matrix[rows])
+        return predictions == pack_labels(self.matrix[rows])
 
     def moved(self, before: Array, after: Array) -> RowMask:
         """Return whether any label of each prediction changed."""

@@ -189,7 +189,7 @@ class SingleLabel(Task):
         """Return the texts and the task of stored records. Raises if one has an unknown label."""
         numbers = {label: label_number(self.names, label) for label in {record[-1] for record in records}}
         codes = np.array([numbers[record[-1]] for record in records], np.int32)
-        return texts_of(records, fields), replace(self, codes=codes)
+        return record_texts(records, fields), replace(self, codes=codes)
 
     @property
     def targets(self) -> Array:
@@ -261,6 +261,6 @@ class SingleLabel(Task):
         return replace(self, names=names, classes=tuple(classes), codes=table[self.codes])
 
 
-def texts_of(records: Sequence[Record], fields: Sequence[str]) -> Texts:
+def record_texts(records: Sequence[Record], fields: Sequence[str]) -> Texts:
     """Return the texts of stored records, without their labels."""
     return Texts.of((cell for record in records for cell in record[:-1]), fields)

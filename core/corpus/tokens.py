@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from despur.core.arrays import Array, gather, offsets_of
-from despur.core.threads import parallel, shares
+from despur.core.threads import parallel, thread_slices
 from despur.ext import counting
 
 from .texts import Texts
@@ -80,7 +80,7 @@ def translate(ids: Array, table: Array) -> Array:
     """Return `table[ids]`, computed on several threads. The id -1 stays -1."""
     out = np.empty(len(ids), np.int32)
     entries = np.ascontiguousarray(table, np.int32)
-    parallel(lambda part: counting.translate(ids[part], entries, out[part]), shares(len(ids), least=1 << 20))
+    parallel(lambda part: counting.translate(ids[part], entries, out[part]), thread_slices(len(ids), least=1 << 20))
     return out
 
 

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from despur.core.arrays import Array, Labels, RowMask, blocks, gather, numbering, offsets_of
+from despur.core.arrays import Array, Labels, RowMask, blocks, gather, inverse_index, offsets_of
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.counts import pool
-from despur.core.models.heads import SILENCE, Head, has_answer
+from despur.core.models.heads import NO_ANSWER_LOGIT, Head, has_answer
 from despur.core.models.model import BUDGET_SECONDS, Model
 from despur.core.progress import Progress
 
-from .relevance import affordable, explain_rows, seconds_for
+from .relevance import affordable_rows, explain_rows, seconds_for
 
 # The time for relevance, before it is scaled by the model's `relevance_effort`.
 _RELEVANCE_SECONDS = 90
@@ -74,7 +74,7 @@ class Analysis:
         `terms` has each token's term.
         """
         rows = corpus.train[self.explained[corpus.train]]
-        group_of_cell = numbering(cells, len(corpus.label_names) * self.logits.shape[1])
+        group_of_cell = inverse_index(cells, len(corpus.label_names) * self.logits.shape[1])
         groups = group_of_cell[self.cells(corpus, rows)]
         is_wanted = groups >= 0
         return pool(
@@ -89,9 +89,9 @@ def analyse(model: Model, corpus: Corpus, method: str, progress: Progress) -> An
     explained = np.zeros(len(corpus), bool)
     if model.reads_new_text:
         seconds = seconds_for(model, corpus, _RELEVANCE_SECONDS * model.relevance_effort**0.5, passes=0.3)
-        explained[affordable(model, rows_to_predict, tokens.lengths, seconds, method, least=4)] = True
+        explained[affordable_rows(model, rows_to_predict, tokens.lengths, seconds, method, least=4)] = True
 
-    logits = np.full((len(corpus), len(model.classes)), SILENCE, np.float32)
+    logits = np.full((len(corpus), len(model.classes)), NO_ANSWER_LOGIT, np.float32)
     relevance = np.zeros(len(tokens.ids), np.float32)
     read = np.zeros(len(tokens.ids), bool)
     for rows in _row_blocks(model, corpus, np.flatnonzero(explained), "Weighing the words", progress):
@@ -113,7 +113,7 @@ def _rows_within_budget(model: Model, corpus: Corpus) -> Array:
     if model.budget is None:
         return rows
     width = corpus.task.width
-    first_rows = affordable(model, rows[::width], corpus.tokens.lengths, _ASKING_SECONDS / width)
+    first_rows = affordable_rows(model, rows[::width], corpus.tokens.lengths, _ASKING_SECONDS / width)
     return (first_rows[:, None] + np.arange(width)).ravel()
 
 

@@ -15,7 +15,7 @@ from despur.core.progress import Progress
 from despur.core.terms.edits import replace_tokens
 from despur.core.terms.splices import BLANK
 
-from .relevance import affordable, explain_rows
+from .relevance import affordable_rows, explain_rows
 
 # The paper deletes words from rows of at least so many tokens.
 _PAPER_LENGTH = 100
@@ -86,7 +86,7 @@ def word_deletion(model: Model, corpus: Corpus, methods: Sequence[str], progress
     steps = np.unique(np.linspace(0, min_length // 2, _CURVE_POINTS).round().astype(int))
     # The rows are predicted at each step, in the order of each method and in a random one.
     seconds_a_pass = _SECONDS / len(steps) / (len(methods) + 1)
-    chosen = affordable(model, long_rows, corpus.tokens.lengths, seconds_a_pass, least=100)
+    chosen = affordable_rows(model, long_rows, corpus.tokens.lengths, seconds_a_pass, least=100)
     is_correct = corpus.task.is_right(model.predict(corpus.rows.take(chosen)), chosen)
     results = []
     for number, experiment in enumerate(EXPERIMENTS):

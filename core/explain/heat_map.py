@@ -54,12 +54,17 @@ class HeatMap:
     prompt: str = ""
 
     @property
-    def caption(self) -> str:
-        """The title of a row of the corpus: its number, its label, and the prediction if that is wrong."""
-        caption = f"{self.row} {shortened(str(self.true_label), 16)}"
+    def caption_parts(self) -> list[str]:
+        """The row's number with its label, and then the prediction if that is wrong."""
+        parts = [f"{self.row} {shortened(str(self.true_label), 16)}"]
         if self.label is not None and self.label != self.true_label:
-            caption += f" → {shortened(str(self.label), 16)}"
-        return caption
+            parts.append(f"→ {shortened(str(self.label), 16)}")
+        return parts
+
+    @property
+    def caption(self) -> str:
+        """The title of a row of the corpus, on one line."""
+        return " ".join(self.caption_parts)
 
     def pieces(
         self, most: int | None = None, focus: HeatToken | None = None

@@ -4,7 +4,7 @@ import numpy as np
 
 from despur.core.arrays import Array, blocks, offsets_of, ranges
 from despur.core.corpus.rows import Rows
-from despur.core.models.heads import SILENCE
+from despur.core.models.heads import NO_ANSWER_LOGIT
 from despur.core.models.model import Explanation, Model
 from despur.core.terms.edits import replace_tokens
 
@@ -40,5 +40,5 @@ def occlude(model: Model, rows: Rows, targets: Array | None) -> Explanation:
         labels = targets[source_rows]
         relevance[positions] = logits[source_rows, labels] - occluded_logits[np.arange(len(labels)), labels]
     # A difference this large means that a served model gave no answer for the row or for its copy.
-    relevance[np.abs(relevance) > -SILENCE / 2] = 0
+    relevance[np.abs(relevance) > -NO_ANSWER_LOGIT / 2] = 0
     return Explanation(logits, targets, relevance, read)

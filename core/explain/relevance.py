@@ -41,7 +41,7 @@ def explain_rows(
     return model.explain(rows, Rule(method, delta), targets)
 
 
-def affordable(
+def affordable_rows(
     model: Model, rows: Array, lengths: Array, seconds: float, method: str | None = None, least: int = 20
 ) -> Array:
     """Return a random sample of the rows that the model gets through in about that time: for most models, all.

@@ -18,7 +18,7 @@ from despur.core.terms.term import Context, SpanTerm
 from despur.core.terms.traits import length_ratios
 
 from .analysis import Analysis
-from .relevance import affordable, seconds_for
+from .relevance import affordable_rows, seconds_for
 
 # The most rows that each suspect is tried on.
 _MAX_ROWS = 300
@@ -59,7 +59,7 @@ def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: P
     rewrites = OF_ANSWERS if has_pairs else OF_CLASSIFIERS
     seconds = seconds_for(model, corpus, _SECONDS, passes=0.5) / (len(rewrites) + 2)
     candidates = sample(np.flatnonzero(analysis.answered), _MAX_ROWS)
-    row_numbers = affordable(model, candidates, corpus.tokens.lengths, seconds, least=16)
+    row_numbers = affordable_rows(model, candidates, corpus.tokens.lengths, seconds, least=16)
     if not len(row_numbers):
         return
     rows = corpus.rows.take(row_numbers)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from despur.core.arrays import Array, best_first, gather, sample
+from despur.core.arrays import Array, argsort_descending, gather, sample
 from despur.core.corpus.corpus import Corpus
 
 from .analysis import Analysis
@@ -31,7 +31,7 @@ def top_words(corpus: Corpus, analysis: Analysis, count: int, by_row: bool) -> d
         words, word_indices = np.unique(word_ids, return_inverse=True)
         highest = np.zeros(len(words))
         np.maximum.at(highest, word_indices, relevance)
-        top = [index for index in best_first(highest)[:count] if highest[index] > 0]
+        top = [index for index in argsort_descending(highest)[:count] if highest[index] > 0]
         words_by_label[name] = [(tokens.vocabulary.spellings[words[index]], float(highest[index])) for index in top]
     return words_by_label
 

@@ -9,7 +9,7 @@ from .cells import label_key
 from .chat import ASSISTANT, USER
 from .columns import choose_label, choose_text, complete_path, logged_text, require_one_truth
 from .discovery import SIDES, is_split
-from .names import last_step, plain
+from .names import last_step, to_snake_case
 from .nesting import with_inner_columns
 from .options import NO_COLUMN, ReadOptions
 from .paths import ALL, BEST
@@ -112,7 +112,7 @@ def _split_column(table: FileTable, used: Sequence[str | None]) -> str | None:
         if name in used:
             continue
         has_only_sides = set(map(label_key, table.sample(name, SMALL_SAMPLE))) <= {*SIDES, ""}
-        if has_only_sides or plain(name) == "split":
+        if has_only_sides or to_snake_case(name) == "split":
             values = pc.unique(table.strings(name)).to_pylist()
             if is_split({SIDES.get(label_key(value)) for value in values}):
                 return name

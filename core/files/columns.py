@@ -23,7 +23,7 @@ from .names import (
     is_truth,
     last_step,
     mentions,
-    plain,
+    to_snake_case,
 )
 from .table import SMALL_SAMPLE, FileTable
 
@@ -54,7 +54,10 @@ _WIDE_TABLE = 50
 
 
 class AmbiguousColumns(InputError):
-    """More than one column could be the text or the label, or none."""
+    """More than one column could be the text or the label, or none.
+
+    The first part of its message is the cause, and the rest says how to name the column.
+    """
 
 
 @dataclass(frozen=True)
@@ -145,14 +148,14 @@ def choose_text(table: FileTable, wanted: Sequence[str], labels: Sequence[str | 
         return (table.columns[0],)
 
     profiles = sorted(_profiles(table, without=labels), key=lambda profile: -profile.mean_words)
-    by_name = {plain(profile.name): profile.name for profile in profiles}
+    by_name = {to_snake_case(profile.name): profile.name for profile in profiles}
     for first, second in PAIR_NAMES:
         if first in by_name and second in by_name:
             return by_name[first], by_name[second]
     # The tiers of candidates, the strongest first.
-    tiers = [[profile for profile in profiles if plain(profile.name) in names] for names in TEXT_NAMES]
+    tiers = [[profile for profile in profiles if to_snake_case(profile.name) in names] for names in TEXT_NAMES]
     wordy = [profile for profile in profiles if profile.mean_words > _LEAST_WORDS_OF_TEXT]
-    tiers.append([profile for profile in wordy if plain(profile.name) not in LABEL_NAMES[0]])
+    tiers.append([profile for profile in wordy if to_snake_case(profile.name) not in LABEL_NAMES[0]])
     for candidates in tiers:
         if candidates and not any(_rivals(other, candidates[0]) for other in candidates[1:]):
             return (candidates[0].name,)
@@ -177,7 +180,7 @@ def choose_label(table: FileTable, wanted: str | None, text: Sequence[str], othe
     unnumbered = [profile for profile in profiles if profile.repeats or not all(map(str.isdecimal, profile.values))]
     # The tiers of candidates, the strongest first.
     tiers = (
-        [profile for profile in profiles if plain(profile.name) in LABEL_NAMES[0]],
+        [profile for profile in profiles if to_snake_case(profile.name) in LABEL_NAMES[0]],
         [profile for profile in categorical if mentions(profile.name, {"label"})],
         [profile for profile in categorical if mentions(profile.name, ALL_LABEL_NAMES)],
         categorical,
@@ -231,7 +234,7 @@ def which_column(table: FileTable, names: Sequence[str], *question: str | Option
 def _ambiguous(table: FileTable, role: str, names: Sequence[str] = ()) -> AmbiguousColumns:
     """Return an error that asks which of the named columns, or of all, is the `text` or the `label`."""
     names = names or [name for name in table.columns if name not in table.opened]
-    return which_column(table, names, f"Which column of {table.name} is the {role}? Add ", Option(role))
+    return which_column(table, names, f"Which column of {table.name} is the {role}? ", "Add ", Option(role))
 
 
 def _profiles(table: FileTable, without: Sequence[str | None] = ()) -> list[_Profile]:

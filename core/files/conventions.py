@@ -14,7 +14,7 @@ from despur.core.errors import InputError, Option
 from .cells import as_number, is_number, label_key
 from .chat import ASSISTANT, USER
 from .leaves import ChatTurn, cells_of, items_of, may_nest, turns_of
-from .names import LABEL_NAMES, plain
+from .names import LABEL_NAMES, to_snake_case
 from .options import ReadOptions
 from .original import RecordCell
 from .paths import follow, put_texts
@@ -207,7 +207,7 @@ def _chat(table: FileTable, options: ReadOptions) -> bool:
 def _chat_label_column(table: FileTable, options: ReadOptions) -> str | None:
     if options.label:
         return table.find(options.label)
-    return next((name for name in table.columns if plain(name) in _CHAT_LABEL_NAMES), None)
+    return next((name for name in table.columns if to_snake_case(name) in _CHAT_LABEL_NAMES), None)
 
 
 def _reply(turns: list[ChatTurn], role: str) -> str:

@@ -9,7 +9,7 @@ from despur.core.display import listed
 from despur.core.errors import InputError
 
 from .folders import visible_entries
-from .names import plain
+from .names import to_snake_case
 from .options import Input, with_labels_beside
 from .packing import bare_name
 
@@ -30,7 +30,7 @@ _ABOUT_THE_DATA = re.compile(
 _SHARD = re.compile(r"-\d{5}-of-\d{5}|^part-\d+|^\d{4}\.")
 
 
-def expand(inputs: Sequence[Input], conventions: bool = True) -> list[Input]:
+def expand_folders(inputs: Sequence[Input], conventions: bool = True) -> list[Input]:
     """Return the inputs with each folder of tables replaced by its files. A folder of label folders stays one input.
 
     With `conventions`, a text file gets the file of labels beside it, and files that are named as the sides of a split
@@ -57,7 +57,7 @@ def is_split(sides: Collection[str | None]) -> bool:
 
 def _side_named_by(path: Path) -> str | None:
     """Return the side that a file or a folder is named for, if its name has just one."""
-    sides = {SIDES[word] for word in re.findall("[a-z]+", plain(path.name)) if word in SIDES}
+    sides = {SIDES[word] for word in re.findall("[a-z]+", to_snake_case(path.name)) if word in SIDES}
     return sides.pop() if len(sides) == 1 else None
 
 

@@ -40,7 +40,7 @@ _SPREADSHEET_WRITERS: dict[str, Callable[[Any, IO[bytes]], None]] = {
 _SAMPLED_ROWS = 20
 
 
-def form_named_by(path: Path) -> str | None:
+def format_suffix(path: Path) -> str | None:
     """Return the suffix of the format that a name asks for, such as `.csv`. None if despur has no writer for it."""
     suffix = Path(bare_name(path.name)).suffix.lower()
     return suffix if suffix in _WRITERS else None
@@ -52,7 +52,7 @@ def writer_for(path: Path, spreadsheet: bool = False) -> Callable[[Any, Path], N
     With `spreadsheet`, the file opens in Excel as UTF-8, and no cell is taken for a formula.
     """
     writers = _SPREADSHEET_WRITERS if spreadsheet else _WRITERS
-    suffix = form_named_by(path)
+    suffix = format_suffix(path)
     if suffix not in writers:
         purpose = " for a spreadsheet" if spreadsheet else ""
         raise InputError(f"Cannot tell how to write {path.name}{purpose}. End its name with one of: {listed(writers)}.")
@@ -67,7 +67,7 @@ def writer_for(path: Path, spreadsheet: bool = False) -> Callable[[Any, Path], N
 
 def sheet_writer_for(path: Path) -> Callable[[Any, Path], None]:
     """Return a writer whose CSV or TSV is safe in a spreadsheet. Any other format is written as it is."""
-    return writer_for(path, spreadsheet=form_named_by(path) in _SPREADSHEET_WRITERS)
+    return writer_for(path, spreadsheet=format_suffix(path) in _SPREADSHEET_WRITERS)
 
 
 def read_table(path: Path, options: ReadOptions, is_label: Callable[[str], bool] | None = None) -> FileTable:

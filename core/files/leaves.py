@@ -173,7 +173,9 @@ def changes_for(source: Source, text: str) -> list[LeafChange] | None:
     return changes
 
 
-def written(changes: Sequence[LeafChange], narrowed: dict[RecordCell, Collection[Any]]) -> dict[KeyPath, Any]:
+def apply_leaf_changes(
+    changes: Sequence[LeafChange], narrowed: dict[RecordCell, Collection[Any]]
+) -> dict[KeyPath, Any]:
     """Return changes to leaves as changes to the file's record, for `Rewrite.cells`.
 
     A cell in `narrowed` is a list, of which only the items with the given indices stay.

@@ -40,7 +40,7 @@ MOST_WORDS_IN_NAME = 3
 """A cell with more words than this is taken for a text, and not for the name of a column."""
 
 
-def plain(name: str) -> str:
+def to_snake_case(name: str) -> str:
     """Return a name in snake case: `trueLabel` and `True label` both give `true_label`."""
     separated = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
     return re.sub(r"[\W_]+", "_", separated).strip("_").lower()
@@ -48,12 +48,12 @@ def plain(name: str) -> str:
 
 def last_step(path: str) -> str:
     """Return the end of a dotted path, in snake case."""
-    return plain(path.rpartition(".")[2])
+    return to_snake_case(path.rpartition(".")[2])
 
 
 def mentions(name: str, words: Collection[str]) -> bool:
     """Return whether one of the words is a word of the name. A `y` does not count."""
-    return any(word in words and word != "y" for word in plain(name).split("_"))
+    return any(word in words and word != "y" for word in to_snake_case(name).split("_"))
 
 
 def is_usual_name(cell: str) -> bool:
@@ -64,27 +64,27 @@ def is_usual_name(cell: str) -> bool:
 
 def is_id(name: str) -> bool:
     """Return whether a column is named as an identifier or a row number. `label_id` is not."""
-    return bool(_ID.fullmatch(plain(name))) and not mentions(name, ALL_LABEL_NAMES)
+    return bool(_ID.fullmatch(to_snake_case(name))) and not mentions(name, ALL_LABEL_NAMES)
 
 
 def is_prediction(name: str) -> bool:
     """Return whether a column is plainly named as a prediction, such as `y_pred` or `logits`."""
-    return bool(_PREDICTION.search(plain(name)))
+    return bool(_PREDICTION.search(to_snake_case(name)))
 
 
 def is_model_output(name: str) -> bool:
     """Return whether a log would so name what a model gave. An `expected_output` is the truth."""
-    return is_prediction(name) or (bool(_OUTPUT.search(plain(name))) and not is_truth(name))
+    return is_prediction(name) or (bool(_OUTPUT.search(to_snake_case(name))) and not is_truth(name))
 
 
 def is_truth(name: str) -> bool:
     """Return whether a column is named as the ground truth, such as `gold` or `true_label`."""
-    return bool(_TRUTH.search(plain(name))) and not is_prediction(name)
+    return bool(_TRUTH.search(to_snake_case(name))) and not is_prediction(name)
 
 
 def is_label_name(name: str) -> bool:
     """Return whether a column is named as a label, be it a true or a predicted one."""
-    return bool(_LABEL.fullmatch(plain(name)))
+    return bool(_LABEL.fullmatch(to_snake_case(name)))
 
 
 def is_status(name: str) -> bool:
@@ -99,7 +99,12 @@ def is_score(name: str) -> bool:
 
 def is_column_name(name: str) -> bool:
     """Return whether a few typed words name a text, a label or a prediction."""
-    return is_usual_name(name) or plain(name) in INPUT_NAMES - {"user"} or is_label_name(name) or is_prediction(name)
+    return (
+        is_usual_name(name)
+        or to_snake_case(name) in INPUT_NAMES - {"user"}
+        or is_label_name(name)
+        or is_prediction(name)
+    )
 
 
 def are_short(cells: Sequence[str]) -> bool:

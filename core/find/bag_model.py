@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from despur.core.arrays import Array, RowNumbers, RowsByLabels, best_first, gather, numbering, sample
+from despur.core.arrays import Array, RowNumbers, RowsByLabels, argsort_descending, gather, inverse_index, sample
 from despur.core.corpus.corpus import Corpus
 from despur.core.threads import parallel
 from despur.ext import logistic
@@ -69,7 +69,7 @@ class BagModel:
         self._corpus = corpus
         row_counts = corpus.word_counts.rows
         self._feature_count = min(int((row_counts > 1).sum()), _MAX_WEIGHTS // len(corpus.classes))
-        self._feature_of_word = numbering(best_first(row_counts)[: self._feature_count], len(row_counts))
+        self._feature_of_word = inverse_index(argsort_descending(row_counts)[: self._feature_count], len(row_counts))
 
         groups = corpus.groups[corpus.train]
         self._row_weights = (1 / np.bincount(groups)[groups]).astype(np.float32)
@@ -163,7 +163,7 @@ def fit_bag_model(corpus: Corpus) -> BagModel | MultiLabelBagModel:
     return MultiLabelBagModel(corpus) if len(corpus.task.views()) > 1 else BagModel(corpus)
 
 
-def usual_accuracy_if_learned(corpus: Corpus, predictions: Array, rows: RowNumbers) -> float | None:
+def accuracy_if_memorised(corpus: Corpus, predictions: Array, rows: RowNumbers) -> float | None:
     """Return a bag-of-words model's out-of-fold accuracy, if `predictions` are too good on `rows` beside it.
 
     A better model halves the errors, or a little more. Only one that was trained on the rows ends three in four.

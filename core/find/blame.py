@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from despur.core.arrays import Array, RowNumbers, TokenValues, best_first, mean_of, row_sums, sample
+from despur.core.arrays import Array, RowNumbers, TokenValues, argsort_descending, mean_of, row_sums, sample
 from despur.core.corpus.association import FALSE_DISCOVERY_RATE
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.rows import Rows
@@ -35,7 +35,7 @@ _MAX_COMPARED_ROWS = 2_000
 
 
 @dataclass(frozen=True)
-class Errors:
+class ErrorGroup:
     """Wrong rows of one kind, so that false alarms are never pooled with misses."""
 
     rows: RowNumbers
@@ -70,7 +70,7 @@ class _Suspect(NamedTuple):
     spans: Spans
 
 
-def kinds_of_error(logits: Array, predictions: Array, task: Task | None) -> list[Errors]:
+def kinds_of_error(logits: Array, predictions: Array, task: Task | None) -> list[ErrorGroup]:
     """Group the wrong rows by the label that is wrongly given or missed, the largest group first.
 
     Rows without labels, for which `task` is None, are all taken to be wrong.
@@ -78,21 +78,21 @@ def kinds_of_error(logits: Array, predictions: Array, task: Task | None) -> list
     labels = range(logits.shape[1])
     if task is None:
         likeliest = logits.argmax(axis=1)
-        kinds = [Errors(np.flatnonzero(likeliest == label), label) for label in labels]
+        kinds = [ErrorGroup(np.flatnonzero(likeliest == label), label) for label in labels]
     else:
         is_predicted = [task.says(predictions, label) for label in labels]
         is_true = [task.has(label) for label in labels]
         # Of a pair, the answer that wrongly won tells the story, so the label of the loser is skipped.
         given_labels = labels[task.width - 1 :]
-        kinds = [Errors(np.flatnonzero(is_predicted[label] & ~is_true[label]), label) for label in given_labels]
+        kinds = [ErrorGroup(np.flatnonzero(is_predicted[label] & ~is_true[label]), label) for label in given_labels]
         if task.loss == "each":
             for label in labels:
-                kinds.append(Errors(np.flatnonzero(is_true[label] & ~is_predicted[label]), label, is_missed=True))
+                kinds.append(ErrorGroup(np.flatnonzero(is_true[label] & ~is_predicted[label]), label, is_missed=True))
     return sorted((errors for errors in kinds if len(errors.rows)), key=lambda errors: -len(errors.rows))
 
 
 def blame(
-    corpus: Corpus, model: Model, rows: Rows, errors: Errors, method: str, terms: Sequence[str], most: int
+    corpus: Corpus, model: Model, rows: Rows, errors: ErrorGroup, method: str, terms: Sequence[str], most: int
 ) -> list[BlamedTerm]:
     """Return the `most` terms that drive one kind of error, the most relevant first.
 
@@ -128,7 +128,7 @@ def blame(
 def _suspects(rows: Rows, relevance: TokenValues, extra_terms: Sequence[str]) -> Iterator[_Suspect]:
     """Yield the words, sets, patterns and extra terms whose summed relevance in the rows is positive."""
     vocabulary = rows.tokens.vocabulary
-    top_ids = best_first(np.bincount(rows.tokens.ids, relevance, len(vocabulary)))[:_TRIED_WORDS]
+    top_ids = argsort_descending(np.bincount(rows.tokens.ids, relevance, len(vocabulary)))[:_TRIED_WORDS]
     # A stop word is named only where it outweighs every other word.
     is_strongest = np.arange(len(top_ids)) == 0
     top_ids = top_ids[~stop_words_among(vocabulary, top_ids) | is_strongest]
@@ -149,14 +149,14 @@ def _main_members(spans: Spans, relevance: TokenValues) -> tuple[str, ...]:
     """Return the few words that carry most of the relevance within the spans."""
     tokens = spans.tokens
     sums = np.bincount(tokens.ids[spans.positions], relevance[spans.positions], len(tokens.vocabulary))
-    top_ids = best_first(sums)[:_NAMED_MEMBERS]
+    top_ids = argsort_descending(sums)[:_NAMED_MEMBERS]
     top_ids = top_ids[sums[top_ids] > _MIN_MEMBER_SHARE * sums.max(initial=0)]
     return tuple(tokens.vocabulary.spellings[word] for word in top_ids.tolist())
 
 
-def _candidate(corpus: Corpus, suspect: _Suspect, errors: Errors, training_rows: RowNumbers) -> Candidate:
+def _candidate(corpus: Corpus, suspect: _Suspect, errors: ErrorGroup, training_rows: RowNumbers) -> Candidate:
     """Return a suspect as a candidate, which is significant if its training rows lean the way of the error."""
-    distinct_rows = corpus.one_a_group(training_rows)
+    distinct_rows = corpus.one_per_group(training_rows)
     counts = corpus.task.sizes(distinct_rows)
     priors = corpus.distinct_priors
     if errors.is_missed:
@@ -178,7 +178,7 @@ def _candidate(corpus: Corpus, suspect: _Suspect, errors: Errors, training_rows:
 
 def _most_similar_rows(corpus: Corpus, training_rows: RowNumbers, wrong_rows: Rows) -> list[int]:
     """Return the few training rows that share the most rare words with the wrong rows, numbered from 1."""
-    rows = sample(corpus.one_a_group(training_rows), _MAX_COMPARED_ROWS)
+    rows = sample(corpus.one_per_group(training_rows), _MAX_COMPARED_ROWS)
     tokens = corpus.tokens.take(rows)
     # The wrong rows have a vocabulary of their own, so words are matched by spelling.
     spellings = wrong_rows.tokens.vocabulary.spellings
@@ -186,5 +186,5 @@ def _most_similar_rows(corpus: Corpus, training_rows: RowNumbers, wrong_rows: Ro
     is_shared = tokens.vocabulary.numbered_as(wrong_words) == 0
     idf = np.log(len(corpus.train) / np.maximum(corpus.word_counts.rows[tokens.ids], 1))
     similarity = row_sums(idf * is_shared[tokens.ids], tokens.offsets) / np.sqrt(tokens.lengths + 5)
-    nearest = rows[best_first(similarity)[:_NAMED_TRAINING_ROWS]]
+    nearest = rows[argsort_descending(similarity)[:_NAMED_TRAINING_ROWS]]
     return list((nearest + 1).tolist())

@@ -12,7 +12,7 @@ from despur.core.errors import Message
 
 DEFAULT_SIGMA = 3.0
 """How many standard deviations from the mean make a word's score an outlier."""
-DEPTH = 1_000
+DEFAULT_DEPTH = 1_000
 """How many candidates a ranking has, unless more are asked for."""
 
 
@@ -24,7 +24,7 @@ class Query:
     sigma: float = DEFAULT_SIGMA
     cell: tuple[int, int] | None = None
     """A cell of the confusion matrix: the true and the predicted label."""
-    depth: int = DEPTH
+    depth: int = DEFAULT_DEPTH
     """How many candidates to rank, at least."""
 
 

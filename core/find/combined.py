@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from despur.core.arrays import Array, best_first
+from despur.core.arrays import Array, argsort_descending
 from despur.core.corpus.association import purity
 from despur.core.terms.term import SpanTerm
 
@@ -67,7 +67,7 @@ def _rank_by_labels(inputs: DetectorInput, depth: int) -> list[Candidate]:
         return []
     purities = _purities(statistics)
     criteria = _criteria(statistics, purities)
-    best_places = np.min([np.argsort(best_first(scores)) for scores in criteria], axis=0)
+    best_places = np.min([np.argsort(argsort_descending(scores)) for scores in criteria], axis=0)
     groups = fold_best(statistics, -best_places, depth)
 
     is_strong = criteria.beyond_chance >= _NEARLY_AS_STRONG * criteria.beyond_chance.max()
@@ -98,8 +98,8 @@ def _criteria(statistics: TermStatistics, purities: Array) -> _Criteria:
     # A discovered term has no neighbouring words to measure, so its purity stands as it is.
     in_unrelated_rows = purities * statistics.is_discovered * statistics.significant
     indexed = np.flatnonzero(purities * ~statistics.is_discovered)
-    purest = best_first(purities[indexed])[:_SHORTLIST]
-    strongest = best_first(statistics.z[indexed])[:_SHORTLIST]
+    purest = argsort_descending(purities[indexed])[:_SHORTLIST]
+    strongest = argsort_descending(statistics.z[indexed])[:_SHORTLIST]
     shortlist = indexed[np.union1d(purest, strongest)]
     if len(shortlist):
         in_unrelated_rows[shortlist] = purities[shortlist] * np.exp(-context_fit(statistics, shortlist))

@@ -21,7 +21,7 @@ class Detector(Protocol):
         """Score each word of the model's vocabulary. Only a detector whose entry `has_profile` offers this."""
 
 
-def detector(name: str) -> Detector:
+def load_detector(name: str) -> Detector:
     """Import the module of a registered detector. An unknown name is the user's error."""
     entry = DETECTORS[require_choice(name, DETECTORS, "method")]
     return cast(Detector, import_module(entry.module, __package__))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from despur.core.arrays import Array, Positions, RowNumbers, best_first, numbering, sample
+from despur.core.arrays import Array, Positions, RowNumbers, argsort_descending, inverse_index, sample
 from despur.core.corpus.association import FALSE_DISCOVERY_RATE
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.split import Role
@@ -185,7 +185,7 @@ def _grouped_by_neighbours(tokens: Tokens, slots: Positions, before: int, after:
             hashes = hashes * 1_000_003 + tokens.ids[slots + step]
     values, counts = np.unique(sample(hashes, _MAX_SLOTS), return_counts=True)
     group_count = min(_MAX_TEMPLATES_PER_SHAPE, (counts >= _MIN_TEMPLATE_OCCURRENCES).sum())
-    return [slots[hashes == value] for value in values[best_first(counts)[:group_count]]]
+    return [slots[hashes == value] for value in values[argsort_descending(counts)[:group_count]]]
 
 
 def _template_at(tokens: Tokens, slots: Positions, before: int, after: int) -> DiscoveredTerm | None:
@@ -211,9 +211,9 @@ def _distant_pairs(corpus: Corpus) -> list[DiscoveredTerm]:
 
     tokens = corpus.tokens
     cost_per_row = (np.minimum(tokens.lengths[corpus.train], 400) ** 2).mean() + 1
-    rows = sample(corpus.one_a_group(corpus.train_by_group), int(_PAIR_BUDGET / cost_per_row))
+    rows = sample(corpus.one_per_group(corpus.train_by_group), int(_PAIR_BUDGET / cost_per_row))
     words = _neutral_words(corpus)
-    offsets, ids = tokens.distinct(numbering(words, len(tokens.vocabulary)), rows)
+    offsets, ids = tokens.distinct(inverse_index(words, len(tokens.vocabulary)), rows)
     has_word = sparse.csr_array((np.ones(len(ids), np.int32), ids, offsets), (len(rows), len(words)))
 
     cooccurrences = sparse.triu(has_word.T @ has_word, 1).tocoo()
@@ -230,7 +230,7 @@ def _distant_pairs(corpus: Corpus) -> list[DiscoveredTerm]:
 
     # Bonferroni's correction, for the number of pairs that were tested.
     significant_count = (tails * len(first) < FALSE_DISCOVERY_RATE).sum()
-    best_pairs = best_first(-tails)[: min(_MAX_PAIRS, significant_count)].tolist()
+    best_pairs = argsort_descending(-tails)[: min(_MAX_PAIRS, significant_count)].tolist()
     spellings = tokens.vocabulary.spellings
     return _conjunctions(
         corpus, [(spellings[words[first[pair]]], spellings[words[second[pair]]]) for pair in best_pairs]
@@ -240,9 +240,9 @@ def _distant_pairs(corpus: Corpus) -> list[DiscoveredTerm]:
 def _neutral_words(corpus: Corpus) -> Array:
     """Return the ids of the commonest content words that lean to no label."""
     vocabulary = corpus.tokens.vocabulary
-    is_neutral = corpus.word_leans(corpus.tokens.ids, len(vocabulary)) < _NEUTRAL_Z
+    is_neutral = corpus.term_z_scores(corpus.tokens.ids, len(vocabulary)) < _NEUTRAL_Z
     row_counts = corpus.word_counts.rows * (vocabulary.kinds == Kind.WORD) * is_neutral
-    words = best_first(row_counts)[: min(_MAX_PAIR_WORDS, (row_counts >= _MIN_PAIR_ROWS).sum())]
+    words = argsort_descending(row_counts)[: min(_MAX_PAIR_WORDS, (row_counts >= _MIN_PAIR_ROWS).sum())]
     return words[~stop_words_among(vocabulary, words)]
 
 

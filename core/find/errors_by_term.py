@@ -18,7 +18,7 @@ from despur.core.terms.term import Context
 
 from .candidates import Candidate, ListedFor, Query
 from .detector_input import DetectorInput
-from .ranking import ranked
+from .ranking import rank_by_scores
 from .term_statistics import term_statistics
 
 # A kind of error is searched only if there are this many wrong rows, and as many right ones.
@@ -70,7 +70,7 @@ def _candidates_for(
         return []
     statistics = term_statistics(_labelled_by_outcome(corpus, is_searched, is_wrong), inputs.progress, by_source=True)
     scores = np.where(statistics.labels == _WRONG, statistics.z, -np.inf)
-    ranking = ranked(statistics, scores, Query("", depth=10 * _MAX_CANDIDATES))
+    ranking = rank_by_scores(statistics, scores, Query("", depth=10 * _MAX_CANDIDATES))
     suspects = [suspect for suspect in ranking.candidates if suspect.significant and suspect.label == _OUTCOMES[_WRONG]]
 
     speller = Speller.of(corpus.tokens.vocabulary)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from despur.core.arrays import Array, RowNumbers, best_first, mean_of, sample
+from despur.core.arrays import Array, RowNumbers, argsort_descending, mean_of, sample
 from despur.core.corpus.association import g_squared, purity, z_score
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.stop_words import is_stop_word
@@ -222,7 +222,7 @@ def _source_rates(corpus: Corpus, rows: Array, label: int) -> list[SourceRate]:
             label_share=term_hits[source] / term_sizes[source] if term_sizes[source] else None,
             prior=source_hits[source] / source_sizes[source],
         )
-        for source in best_first(term_sizes)[:_MAX_SOURCES].tolist()
+        for source in argsort_descending(term_sizes)[:_MAX_SOURCES].tolist()
         if source_sizes[source]
     ]
 
@@ -240,7 +240,7 @@ def _companions(corpus: Corpus, rows: RowNumbers, spans: Spans) -> list[tuple[st
     lifts = shares * len(corpus.train) / corpus.word_counts.rows[ids]
     is_part_of_term = np.isin(ids, corpus.tokens.ids[spans.positions])
     is_companion = (rows_with_word > 1) & (lifts > _MIN_LIFT) & ~is_part_of_term
-    order = best_first(shares * np.log(lifts))
+    order = argsort_descending(shares * np.log(lifts))
     shortlist = order[is_companion[order]][:40].tolist()
     best = [index for index in shortlist if not is_stop_word(vocabulary.words[ids[index]])]
     return [(vocabulary.spellings[ids[index]], float(shares[index])) for index in best[:_MAX_COMPANIONS]]

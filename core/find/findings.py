@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from despur.core.arrays import Array, best_first, mean_of
+from despur.core.arrays import Array, argsort_descending, mean_of
 from despur.core.corpus.association import purity
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.labels import Categories
@@ -84,7 +84,7 @@ def conflicts(corpus: Corpus) -> Finding:
     groups = int(group_is_mixed.sum())
     rows = int(sizes.sum())
 
-    largest_groups = best_first(sizes)[: min(groups, 5)]
+    largest_groups = argsort_descending(sizes)[: min(groups, 5)]
     examples = [(np.flatnonzero(corpus.groups == group)[:20] + 1).tolist() for group in largest_groups]
     if groups:
         text = f"Near-duplicates disagree on the label in {counted(groups, 'group')} of {rows:,} rows in all."
@@ -118,7 +118,7 @@ def giveaways(corpus: Corpus, columns: dict[str, Categories]) -> Iterator[Findin
             yield finding
 
 
-def of_source(corpus: Corpus) -> Finding:
+def source_finding(corpus: Corpus) -> Finding:
     """Return how well a row's source predicts its label, and whether terms can be ranked within sources."""
     assert corpus.sources is not None
     models = PartialInputModels(corpus)
@@ -144,7 +144,7 @@ def beyond_length(corpus: Corpus, candidates: Sequence[Candidate]) -> Iterator[F
     standing: list[str] = []
     explained: list[str] = []
     for term, corpus_rows in zip(terms, filter_of(corpus.rows, terms).rows_of_each(corpus.rows), strict=True):
-        rows = corpus.one_a_group(corpus.in_training(corpus_rows))
+        rows = corpus.one_per_group(corpus.in_training(corpus_rows))
         expected = win_rates[rows]
         excess_wins = is_chosen[rows].sum() - expected.sum()
         if abs(excess_wins) > 3 * np.sqrt(expected @ (1 - expected)):
@@ -161,7 +161,7 @@ def beyond_length(corpus: Corpus, candidates: Sequence[Candidate]) -> Iterator[F
     yield Finding("longer", text, notable=True, facts={"share": share, "standing": standing, "explained": explained})
 
 
-def name_features(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
+def add_terms_behind(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
     """Add to the findings of length, overlap and surface the terms behind them, which can be judged and repaired."""
     significant = [candidate.term for candidate in candidates[:200] if candidate.significant]
     for finding in findings:
@@ -174,7 +174,7 @@ def name_features(findings: list[dict[str, Any]], candidates: Sequence[Candidate
             finding["text"] += f" The terms that do most of that: {quoted}."
 
 
-def name_field_shortcuts(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
+def add_field_shortcuts(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
     """Add to each field's finding a term that settles the label from that field, if there is one.
 
     Such a term shows that the field predicts the label, however few its rows.

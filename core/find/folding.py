@@ -14,7 +14,7 @@ from scipy import sparse
 
 from despur.core.arrays import Array
 from despur.core.corpus.association import g_squared, z_score
-from despur.core.threads import parallel, shares
+from despur.core.threads import parallel, thread_slices
 
 from .term_statistics import TermStatistics
 
@@ -159,7 +159,7 @@ class _Folder:
             block = np.arange(start, min(start + _BLOCK_TERMS, len(self._terms)))
             others = np.append(np.flatnonzero(self._is_head), block)
             count_shared = partial(self._count_shared_rows, self._in_row[block].T.tocsr())
-            chunks = (others[chunk] for chunk in shares(len(others), _BLOCK_TERMS))
+            chunks = (others[chunk] for chunk in thread_slices(len(others), _BLOCK_TERMS))
             # The block's terms × the others.
             shared = sparse.vstack(parallel(count_shared, chunks)).T.tocsr()
             for place, first, last in zip(block.tolist(), shared.indptr, shared.indptr[1:], strict=False):

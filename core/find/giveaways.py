@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from despur.core.arrays import Array, best_first, numbering, offsets_of, row_sums, sample
+from despur.core.arrays import Array, argsort_descending, inverse_index, offsets_of, row_sums, sample
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.tokenizer import Kind, Shape
 from despur.core.corpus.tokens import Tokens
@@ -85,7 +85,7 @@ class PartialInputModels:
         vocabulary = self._tokens.vocabulary
         is_usable = (vocabulary.fields == field) & (self._corpus.word_counts.rows > 1)
         words = np.flatnonzero(is_usable)[:_MAX_FIELD_WORDS]
-        offsets, features = self._tokens.distinct(numbering(words, len(vocabulary)))
+        offsets, features = self._tokens.distinct(inverse_index(words, len(vocabulary)))
         return self._score(Bags(offsets, features, len(words)))
 
     def _score(self, bags: Bags) -> PartialInputScore:
@@ -119,7 +119,7 @@ def _surface_columns(tokens: Tokens) -> list[Array]:
     """Return each row's count, on a log scale, of each kind of token, each use of capitals and each common sign."""
     kinds = tokens.vocabulary.kinds
     sign_counts = np.bincount(tokens.ids, minlength=len(kinds)) * (kinds == Kind.SIGN)
-    common_signs = best_first(sign_counts)[: min(_MAX_SIGNS, np.count_nonzero(sign_counts))]
+    common_signs = argsort_descending(sign_counts)[: min(_MAX_SIGNS, np.count_nonzero(sign_counts))]
     masks = [kinds[tokens.ids] == kind for kind in Kind if kind != Kind.WORD]
     masks += [tokens.shapes == shape for shape in Shape]
     masks += [tokens.ids == sign for sign in common_signs]

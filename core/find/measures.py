@@ -7,7 +7,7 @@ from despur.core.corpus.association import purity
 
 from .candidates import Query, Ranking
 from .detector_input import DetectorInput
-from .ranking import ranked
+from .ranking import rank_by_scores
 from .term_statistics import TermStatistics
 
 _MEASURES: dict[str, Callable[[TermStatistics], Array]] = {
@@ -20,4 +20,4 @@ _MEASURES: dict[str, Callable[[TermStatistics], Array]] = {
 def rank(inputs: DetectorInput, query: Query) -> Ranking:
     """Rank the terms by the statistic that the query's method names."""
     scores = _MEASURES[query.method](inputs.statistics)
-    return ranked(inputs.statistics, scores, query)
+    return rank_by_scores(inputs.statistics, scores, query)

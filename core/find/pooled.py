@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from despur.core.arrays import best_first
+from despur.core.arrays import argsort_descending
 from despur.core.errors import Option
 
 from .candidates import Query, Ranking
@@ -26,7 +26,7 @@ def profile(inputs: DetectorInput, query: Query) -> Profile:
         mistakes = analysis.confusion(corpus, corpus.train)
         np.fill_diagonal(mistakes, 0)
         cell_count = min(np.count_nonzero(mistakes), _MAX_SCORES // max(word_count, 1))
-        cells = np.sort(best_first(mistakes.ravel())[:cell_count])
+        cells = np.sort(argsort_descending(mistakes.ravel())[:cell_count])
     else:
         cells = np.array([query.cell[0] * label_count + query.cell[1]])
     true_labels, predicted_labels = np.divmod(cells, label_count)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from despur.core.arrays import Array, Mask, best_first, numbering
+from despur.core.arrays import Array, Mask, argsort_descending, inverse_index
 from despur.core.corpus.counts import Counts
 from despur.core.corpus.stop_words import stop_words_among
 
@@ -95,7 +95,7 @@ class Profile:
         scores = self.scores[best_series, np.arange(len(best_series))]
         labels = self.labels[best_series]
 
-        order = best_first(scores)
+        order = argsort_descending(scores)
         order = order[~self.is_stop_word[order]]
         is_listed = in_filter[order] | (np.arange(len(order)) < depth)
         total_rows = self.counts.total_rows
@@ -122,7 +122,7 @@ class Profile:
 def model_word_ids(inputs: DetectorInput) -> Array:
     """Return each token's place in the model's vocabulary, or -1."""
     tokens = inputs.corpus.tokens
-    return tokens.translated(numbering(inputs.model_words, len(tokens.vocabulary)))
+    return tokens.translated(inverse_index(inputs.model_words, len(tokens.vocabulary)))
 
 
 def model_word_counts(inputs: DetectorInput) -> Counts:

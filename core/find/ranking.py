@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from despur.core.arrays import Array, best_first, mean_of
+from despur.core.arrays import Array, argsort_descending, mean_of
 from despur.core.corpus.association import z_score
 from despur.core.corpus.corpus import Corpus
 from despur.core.terms.filter import filter_of
@@ -37,11 +37,11 @@ _MIN_SEED_SIMILARITY = 0.7
 _MIN_WORDS_TO_REPLACE_HEAD = 5
 
 
-def ranked(statistics: TermStatistics, scores: Array, query: Query) -> Ranking:
+def rank_by_scores(statistics: TermStatistics, scores: Array, query: Query) -> Ranking:
     """Return the best `query.depth` candidates, given a score for each term. A group scores as its best term does."""
     groups = fold_best(statistics, scores, query.depth)
     group_scores = np.array([scores[[group.head, *group.also]].max() for group in groups])
-    order = best_first(group_scores)[: query.depth]
+    order = argsort_descending(group_scores)[: query.depth]
     best_groups = [groups[index] for index in order.tolist()]
     return Ranking(query.method, as_candidates(statistics, best_groups, group_scores[order]))
 
@@ -51,8 +51,8 @@ def fold_best(statistics: TermStatistics, scores: Array, depth: int) -> list[Fol
 
     More of the best are taken until there are `depth` groups, or the limit is reached.
     """
-    order = best_first(scores)
-    strongest = best_first(statistics.z)[:depth]
+    order = argsort_descending(scores)
+    strongest = argsort_descending(statistics.z)[:depth]
     limit = min(len(order), _MAX_TERMS_PER_CANDIDATE * depth)
     size = 3 * depth
     while True:
@@ -200,4 +200,4 @@ def _leaning_members(statistics: TermStatistics, term_set: TermSet, number: int)
     z_by_label = np.array([corpus.leans(corpus.in_training(statistics.sample_rows[rows])) for rows in rows_by_member])
     tells_by_filling = statistics.effective_hits[number] != statistics.hits[number]
     z_scores = z_by_label.max(axis=1) if tells_by_filling else z_by_label[:, statistics.labels[number]]
-    return [members[index] for index in best_first(z_scores)[:_MAX_ALSO].tolist() if z_scores[index] > 1]
+    return [members[index] for index in argsort_descending(z_scores)[:_MAX_ALSO].tolist() if z_scores[index] > 1]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-DEFAULT = "default"
+DEFAULT_METHOD = "default"
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def _pooled(asks: str) -> DetectorEntry:
 
 
 DETECTORS = {
-    DEFAULT: DetectorEntry(".combined", "Is it likely to be a shortcut?", uses_model=True, shows_risers=True),
+    DEFAULT_METHOD: DetectorEntry(".combined", "Is it likely to be a shortcut?", uses_model=True, shows_risers=True),
     "z": DetectorEntry(".measures", "Is it more than chance?"),
     "purity": DetectorEntry(".measures", "Does it nearly settle the label?"),
     "residual": DetectorEntry(".measures", "Does the label follow it where the rest of the row would not?"),

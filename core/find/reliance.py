@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from despur.core.arrays import best_first, gather, sample
+from despur.core.arrays import argsort_descending, gather, sample
 from despur.core.display import percent
 from despur.core.explain.relevance import seconds_for
 from despur.core.explain.reliance import flips_by_example
@@ -14,7 +14,7 @@ from despur.core.terms.filter import examples_of, filter_of
 
 from .candidates import Candidate, ListedFor, Query, Ranking
 from .detector_input import DetectorInput
-from .ranking import ranked
+from .ranking import rank_by_scores
 
 # The most and the fewest rows that a term is inserted into. Between them, the model's speed decides.
 _MAX_ROWS = 300
@@ -35,7 +35,7 @@ _MAX_FLIPPING = 10
 
 def rank(inputs: DetectorInput, query: Query) -> Ranking:
     """Rank the model's most relevant words, and the terms with the highest z, by the predictions that they change."""
-    suspects = ranked(inputs.statistics, inputs.statistics.z, query).candidates
+    suspects = rank_by_scores(inputs.statistics, inputs.statistics.z, query).candidates
     measured, rows = _measure_flips(inputs, [*_relevant_words(inputs), *suspects], seconds=20)
     note = f"Measured for {len(measured):,} terms, each on up to {rows:,} training rows."
     return Ranking(query.method, measured, note)
@@ -89,7 +89,7 @@ def _relevant_words(inputs: DetectorInput) -> list[Candidate]:
     token_keys = token_labels.astype(np.int64) * vocabulary_size + tokens.ids[positions]
     keys, key_of_token = np.unique(token_keys, return_inverse=True)
     smoothed_means = np.bincount(key_of_token, relevance) / (np.bincount(key_of_token) + 1)
-    labels, words = np.divmod(keys[best_first(smoothed_means)[:_RELEVANT_WORDS]], vocabulary_size)
+    labels, words = np.divmod(keys[argsort_descending(smoothed_means)[:_RELEVANT_WORDS]], vocabulary_size)
 
     terms = [tokens.vocabulary.spellings[word] for word in words.tolist()]
     rows_by_term = filter_of(corpus.rows, terms).rows_of_each(corpus.rows)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from despur.core.arrays import Array, RowNumbers, TokenIds, best_first
+from despur.core.arrays import Array, RowNumbers, TokenIds, argsort_descending
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.counts import count_terms
 
@@ -38,7 +38,7 @@ class SourcePriors:
             return None
         train = corpus.train
         source_sizes = np.bincount(corpus.sources.codes[train], minlength=len(corpus.sources.names))
-        size_ranks = np.argsort(best_first(source_sizes))
+        size_ranks = np.argsort(argsort_descending(source_sizes))
         sources = np.minimum(size_ranks, _MAX_SOURCES)[corpus.sources.codes].astype(np.int32)
         counts = np.array([corpus.task.sizes(train[sources[train] == source]) for source in range(sources.max() + 1)])
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from despur.core.arrays import Array, Mask, numbering, offsets_of, sample
+from despur.core.arrays import Array, Mask, inverse_index, offsets_of, sample
 from despur.core.corpus.association import discovery_threshold, z_score
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.rows import Rows
@@ -16,7 +16,7 @@ from despur.core.progress import Progress
 from despur.core.spread import Spread, locally
 from despur.core.terms.term import Term
 from despur.core.terms.term_index import TermIndex, term_indexes
-from despur.core.threads import meanwhile, parallel
+from despur.core.threads import in_background, parallel
 
 from .bag_model import fit_bag_model
 from .discovery import DiscoveredTerm, discover
@@ -154,7 +154,7 @@ class TermStatistics:
     def locate(self, terms: Array) -> Occurrences:
         """Find some terms in the sample. A discovered term has an empty occurrence at the start of each of its rows."""
         tokens = self.sample_tokens
-        asked_places = numbering(terms, len(self))
+        asked_places = inverse_index(terms, len(self))
         parts = []
         for index, start, term_ids in zip(self.indexes, self._index_starts, self._sample_term_ids, strict=False):
             place_of_token = translate(term_ids, asked_places[start : start + index.size])
@@ -188,7 +188,7 @@ def term_statistics(
     """
     progress("Finding stems and phrases", None)
     corpus.find_stems()
-    with meanwhile(partial(discover, corpus, spread)) as wait_for_discovery:
+    with in_background(partial(discover, corpus, spread)) as wait_for_discovery:
         if len(corpus.tokens.ids) > _MAX_TOKENS_SIDE_BY_SIDE:
             wait_for_discovery()
         indexes = term_indexes(corpus)

@@ -10,19 +10,19 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from despur.core.arrays import Array, RowsByLabels
-from despur.core.corpus.several_labels import joined, packed
+from despur.core.corpus.several_labels import label_names_of, pack_labels
 from despur.core.corpus.task import NO_ANSWER, UNANSWERED, Loss, Task
 
 Link = Literal["softmax", "sigmoid", "apart", "log"]
 """How logits become probabilities. With the last two, those need not sum to 1: `apart` gives each label a sigmoid of
 its own, and `log` takes the logits as log-probabilities of a model that may have labels which the corpus lacks."""
-SILENCE = -1e4
+NO_ANSWER_LOGIT = -1e4
 """The logit of every label where a model gave no answer. Each then has a probability of 0."""
 
 
 def has_answer(logits: RowsByLabels) -> Array:
-    """Return a mask of the rows for which the model gave an answer. See `SILENCE`."""
-    return logits.max(axis=1) > SILENCE / 2
+    """Return a mask of the rows for which the model gave an answer. See `NO_ANSWER_LOGIT`."""
+    return logits.max(axis=1) > NO_ANSWER_LOGIT / 2
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Head:
     def decide_by_probability(self, probabilities: RowsByLabels) -> Array:
         """Return the same predictions as `decide`, where only the probabilities were kept."""
         is_answered = probabilities.any(axis=1, keepdims=True)
-        return self.decide(np.where(is_answered, probabilities - 0.5, SILENCE))
+        return self.decide(np.where(is_answered, probabilities - 0.5, NO_ANSWER_LOGIT))
 
     def named(self, prediction: int) -> str:
         """Return a prediction as a person reads it."""
@@ -84,7 +84,7 @@ class Head:
         best_rival = np.delete(logits, label, axis=1).max(axis=1)
         return logits[:, label] - best_rival
 
-    def closest_call(self, logits: RowsByLabels) -> Array:
+    def min_flip_margin(self, logits: RowsByLabels) -> Array:
         """Return, for each row, the least change in its logits that would change its prediction."""
         top_two = np.sort(logits, axis=1)[:, -2:]
         return np.ptp(top_two, axis=1)
@@ -106,7 +106,7 @@ class Head:
         margin = self.margins(-np.array([shifts]), label)
         return float(_sigmoid(margin * self.scale)[0])
 
-    def cut_at(self, threshold: float) -> float:
+    def margin_for_threshold(self, threshold: float) -> float:
         """Return the margin that goes with a threshold given as a probability."""
         return float(np.log(threshold / (1 - threshold)) / self.scale)
 
@@ -119,13 +119,13 @@ class Head:
         """Return the rows' labels as probabilities of 0 or 1."""
         return np.column_stack([task.has(label) for label in range(len(self.classes))]).astype(np.float32)
 
-    def beliefs(self, logits: RowsByLabels) -> RowsByLabels:
+    def loss_probabilities(self, logits: RowsByLabels) -> RowsByLabels:
         """Return the probabilities that `cross_entropy` compares with its targets."""
         return _softmax(logits * self.scale)
 
     def cross_entropy(self, logits: RowsByLabels, targets: RowsByLabels) -> tuple[Array, RowsByLabels]:
         """Return each row's loss against target probabilities, and its gradient by the logits."""
-        probabilities = self.beliefs(logits)
+        probabilities = self.loss_probabilities(logits)
         losses = -(targets * np.log(probabilities + 1e-30)).sum(axis=1)
         gradient = (probabilities - targets) * self.scale
         return losses, gradient
@@ -168,21 +168,21 @@ class SeveralLabelsHead(Head):
 
     def decide(self, logits: RowsByLabels) -> Array:
         """Return, for each row, the labels whose logit is over 0, as bits."""
-        return packed(logits > 0)
+        return pack_labels(logits > 0)
 
     def named(self, prediction: int) -> str:
         """Return the names of the labels in a prediction, joined."""
-        return joined(self.classes, prediction)
+        return label_names_of(self.classes, prediction)
 
     def margins(self, logits: RowsByLabels, label: int) -> Array:
         """Return the label's logit, since it has no rival."""
         return logits[:, label]
 
-    def closest_call(self, logits: RowsByLabels) -> Array:
+    def min_flip_margin(self, logits: RowsByLabels) -> Array:
         """Return, for each row, how near to 0 its nearest logit is."""
         return np.abs(logits).min(axis=1)
 
-    def beliefs(self, logits: RowsByLabels) -> RowsByLabels:
+    def loss_probabilities(self, logits: RowsByLabels) -> RowsByLabels:
         """Return the sigmoid of each logit, in the logits' own precision."""
         return _sigmoid(logits)
 

@@ -165,6 +165,6 @@ def with_more_outputs(weights: Array, bias: Array, count: int, logit: float) -> 
     return {"weights": np.pad(weights, ((0, 0), (0, count))), "bias": np.pad(bias, (0, count), constant_values=logit)}
 
 
-def between(old: Array, new: Array, share: float) -> Array:
+def interpolate(old: Array, new: Array, share: float) -> Array:
     """Return the weights that lie that share of the way from the old to the new."""
     return (old + share * (new - old)).astype(new.dtype)

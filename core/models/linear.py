@@ -14,7 +14,7 @@ from despur.core.errors import Unusable
 from despur.core.progress import Progress
 
 from .heads import stored_head
-from .last_layer import LastLayerTuner, between, layer_of_arrays, with_more_outputs
+from .last_layer import LastLayerTuner, interpolate, layer_of_arrays, with_more_outputs
 from .linear_fit import fit_linear
 from .model import Explanation, Model, Rule, State, two_sided
 from .spec import ModelResources, ModelSpec, TrainingData
@@ -77,7 +77,9 @@ class Svm(Model):
         """Interpolate toward another SVM, if it has the same words and labels."""
         if not (isinstance(new, Svm) and new.words.spellings == self.words.spellings and new.classes == self.classes):
             return None
-        return self._with_arrays({name: between(old, new._arrays[name], share) for name, old in self._arrays.items()})
+        return self._with_arrays(
+            {name: interpolate(old, new._arrays[name], share) for name, old in self._arrays.items()}
+        )
 
     def summaries(self, rows: Rows, weightings: list[str]) -> dict[str, Any]:
         """Return the rows as sparse matrices of rows × words, under each weighting that a bag of words has."""

@@ -20,7 +20,7 @@ from .tuning import Tuner
 
 EPSILON = 0.01
 """The default stabiliser of LRP's epsilon rule, which keeps its denominators away from 0."""
-NEVER = -32.0
+MISSING_LABEL_LOGIT = -32.0
 """The logit of a label that a model lacks. A threshold can still raise it."""
 BUDGET_SECONDS = 100
 """Samples are sized in seconds. For a model whose calls are paid for, its whole budget counts as so many."""

@@ -15,7 +15,7 @@ from despur.core.corpus.rows import Rows
 
 from .estimators import with_more_classes
 from .heads import Head
-from .last_layer import LastLayer, LastLayerTuner, between, with_more_outputs
+from .last_layer import LastLayer, LastLayerTuner, interpolate, with_more_outputs
 from .model import Explanation, Model, Rule, two_sided
 from .predictor import PythonModel
 from .predictor_inputs import inputs_of
@@ -91,7 +91,7 @@ class LinearPipeline(PythonModel):
         old_layer[-1] = self._layer[-1]
         if self._label_count > 2:
             old_layer[:, new.outputs] = old_layer[:, self.outputs]
-        return new._with_layer(between(old_layer, new._layer, share))
+        return new._with_layer(interpolate(old_layer, new._layer, share))
 
     def _widened(self, labels: Sequence[str], logit: float) -> Model:
         """Return a copy whose classifier has a constant output for each of the labels that it lacks."""

@@ -54,18 +54,18 @@ class OpenHead(Head):
         """Return each row's lead of the label over its best rival, which may be the other label."""
         return super().margins(_with_other(logits), label)
 
-    def closest_call(self, logits: RowsByLabels) -> Array:
+    def min_flip_margin(self, logits: RowsByLabels) -> Array:
         """Return the gap between each row's two highest logits, counting the other label's."""
-        return super().closest_call(_with_other(logits))
+        return super().min_flip_margin(_with_other(logits))
 
-    def beliefs(self, logits: RowsByLabels) -> RowsByLabels:
+    def loss_probabilities(self, logits: RowsByLabels) -> RowsByLabels:
         """Return the probabilities, among which the other label takes its share."""
         return self.probabilities(logits)
 
     def cross_entropy(self, logits: RowsByLabels, targets: RowsByLabels) -> tuple[Array, RowsByLabels]:
         """Return each row's loss and its gradient, with the other label as one more rival."""
         log_total = np.logaddexp.reduce(_with_other(logits), axis=1)
-        return log_total - (targets * logits).sum(axis=1), self.beliefs(logits) - targets
+        return log_total - (targets * logits).sum(axis=1), self.loss_probabilities(logits) - targets
 
     def log_odds(self, differences: RowsByLabels) -> RowsByLabels:
         """Return the differences unchanged: against the other label's fixed logit, all of them count."""
@@ -96,9 +96,9 @@ class ThresholdedHead(Head):
         cut = self.cut if label == self.positive else -self.cut
         return float(np.exp(-np.logaddexp(0, -(margin * self.scale + cut))))
 
-    def cut_at(self, threshold: float) -> float:
+    def margin_for_threshold(self, threshold: float) -> float:
         """Return the margin that moves the estimator's own threshold to this probability."""
-        return super().cut_at(threshold) - self.cut / self.scale
+        return super().margin_for_threshold(threshold) - self.cut / self.scale
 
 
 @dataclass(frozen=True)

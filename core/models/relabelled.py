@@ -12,8 +12,8 @@ import numpy as np
 from despur.core.arrays import Array
 from despur.core.corpus.rows import Rows
 
-from .heads import SILENCE, Head, has_answer
-from .model import NEVER, Explanation, Model, Rule, State
+from .heads import NO_ANSWER_LOGIT, Head, has_answer
+from .model import MISSING_LABEL_LOGIT, Explanation, Model, Rule, State
 from .pretrained_heads import OpenHead, relative_to_others
 
 # What a wrapper copies from the model inside it.
@@ -46,7 +46,7 @@ def with_classes(model: Model, classes: Sequence[str]) -> Model:
     return widened(model, classes[len(shared) :])
 
 
-def widened(model: Model, labels: Sequence[str], logit: float = NEVER) -> Model:
+def widened(model: Model, labels: Sequence[str], logit: float = MISSING_LABEL_LOGIT) -> Model:
     """Return the model with more labels, each of which has that logit on every row.
 
     Such a label wins where no other reaches its logit, so a threshold for it is a fallback below some confidence.
@@ -128,7 +128,7 @@ class WithFallback(_Wrapper):
     def _translated(self, logits: Array) -> Array:
         log_probabilities = np.log(self.inner.head.probabilities(logits) + 1e-12)
         wide = np.pad(log_probabilities, ((0, 0), (0, len(self._labels))), constant_values=self._logit)
-        return np.where(has_answer(logits)[:, None], wide, SILENCE).astype(np.float32)
+        return np.where(has_answer(logits)[:, None], wide, NO_ANSWER_LOGIT).astype(np.float32)
 
     def stored(self) -> State:
         """Return the inner model's stored state, with the fallback labels and their thresholds."""

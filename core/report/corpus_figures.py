@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from despur.core.display import counted, figure, listed, percent, shortened
+from despur.core.display import counted, format_number, listed, percent, shortened
 from despur.core.find.candidates import Candidate
 
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
@@ -80,7 +80,7 @@ def candidate_sheet(candidates: Sequence[Candidate], verdicts: Mapping[str, "Ver
             shortened(candidate.label, 16),
             f"{candidate.rows:,}",
             percent(candidate.label_share, 0),
-            Cell(candidate.why, "faint") if has_reasons else figure(candidate.score),
+            Cell(candidate.why, "faint") if has_reasons else format_number(candidate.score),
         ]
         if has_verdicts:
             cells.append(_verdict_cell(candidate, verdicts))

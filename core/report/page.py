@@ -23,7 +23,7 @@ from .suggestion_figures import suggestion_sheet
 from .trial_answer import cost_chart, trial_opening, verdict_table
 from .trial_cells import HEADLINE_METRICS
 from .trial_figures import history_sheet, trial_details, trial_sheets, turn_counts
-from .trial_summary import outcome_title, summary_of
+from .trial_summary import outcome_title, trial_sentences
 from .validation_figures import validation_results, words_sheet
 
 # How many candidates the first screen lists, before any trial.
@@ -125,7 +125,7 @@ class Page:
             "trial": trial,
             "turn_counts": turn_counts(trial),
             "history": history,
-            "trial_lines": summary_of(trial),
+            "trial_lines": trial_sentences(trial),
             "outcome": outcome_title(trial),
             "headline": {name: METRICS[name].title for name in HEADLINE_METRICS},
             "trial_sheets": trial_sheets(trial),

@@ -15,7 +15,7 @@ from despur.core.explain.heat_map import HeatMap, HeatToken
 from despur.core.repair.trial.results import Trial
 
 from .figures import Sheet
-from .trial_summary import outcome_title, summary_of
+from .trial_summary import outcome_title, trial_sentences
 
 _TONE_STYLES = {"plain": "", "strong": "bold", "faint": "dim", "good": "bold green", "bad": "bold red"}
 
@@ -140,7 +140,7 @@ def sheet_table(sheet: Sheet) -> RenderableType:
     return Group(*parts)
 
 
-def pairs(rows: Iterable[tuple[str, str | Text]], style: str = "dim") -> Table:
+def key_value_table(rows: Iterable[tuple[str, str | Text]], style: str = "dim") -> Table:
     """Return names and their values as two aligned columns. `style` is that of the names."""
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
@@ -150,15 +150,15 @@ def pairs(rows: Iterable[tuple[str, str | Text]], style: str = "dim") -> Table:
     return table
 
 
-def answer(lines: Sequence[str]) -> list[Text]:
+def answer_texts(lines: Sequence[str]) -> list[Text]:
     """Return a command's answer, with its first sentence in bold."""
     first_sentence, stop, rest = lines[0].partition(". ")
     return [Text.assemble(plain(first_sentence + stop, "bold"), plain(rest)), *map(plain, lines[1:])]
 
 
-def conclusion(trial: Trial) -> list[Text]:
+def trial_conclusion(trial: Trial) -> list[Text]:
     """Return a trial's plain sentences, then its outcome with the reason, and then remarks on the remedies."""
-    lines = [plain(sentence) for sentence in summary_of(trial)]
+    lines = [plain(sentence) for sentence in trial_sentences(trial)]
     lines.append(Text())
     lines.append(Text.assemble(plain(f"{outcome_title(trial)} ", "bold"), plain(trial.reason)))
     plans = [recipe.treatment.plan for recipe in trial.recipes.values() if recipe.treatment and recipe.treatment.plan]

@@ -10,7 +10,7 @@ from despur.core.repair.trial.results import Arm, Trial
 from .figures import GREY, Cell, Chart, Series, Sheet, colour
 from .label_recalls import labels_sentence
 from .trial_cells import metric_cell
-from .trial_summary import asides, direction_of, outcome_title, overall_metric, rows_name, summary_of
+from .trial_summary import asides, direction_of, outcome_title, overall_metric, rows_name, trial_sentences
 from .wording import as_sentence, before_and_after
 
 # A fall in accuracy is called a cost only if it is greater than this.
@@ -36,7 +36,7 @@ def trial_opening(trial: Trial) -> list[str]:
     """Return a trial's answer as the first line, and then the cautions."""
     title = outcome_title(trial)
     if trial.goal is None:
-        return [f"{title} {trial.reason}", *summary_of(trial)]
+        return [f"{title} {trial.reason}", *trial_sentences(trial)]
     arm = trial.arm(trial.recommended) if trial.recommended else None
     answer = f"{_gain(trial, trial.goal, arm)} {_cost(arm)}" if arm else trial.reason
 

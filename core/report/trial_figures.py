@@ -72,7 +72,7 @@ def trial_details(trial: Trial) -> list[Sheet]:
     return sheets
 
 
-def turn_sheet(trial: Trial, rows: Sequence[tuple[TurnedRow, str]]) -> list[Sheet]:
+def changed_rows_sheets(trial: Trial, rows: Sequence[tuple[TurnedRow, str]]) -> list[Sheet]:
     """Return a table of some test rows whose prediction changed, each given with its text, or none if none did."""
     if not (rows and trial.turns):
         return []

@@ -5,7 +5,7 @@ from typing import Any
 
 from despur.core.display import counted, listed, percent, shortened
 from despur.core.proof.checks import CheckKind, Probed
-from despur.core.proof.metrics.comparison import gain, moved
+from despur.core.proof.metrics.comparison import signed_change, worded_change
 from despur.core.proof.metrics.records import TEST_ROWS, Metric, Metrics, Weakness
 from despur.core.proof.metrics.registry import meaning_of
 from despur.core.proof.metrics.scored_sets import LEAST_GROUP
@@ -20,10 +20,10 @@ _MIN_LEAD = 0.01
 
 def trial_json(trial: Trial) -> dict[str, Any]:
     """Return a trial as `--json` gives it: its record, each label's recall, and its sentences."""
-    return {**trial.to_json(), "by_label": by_label_json(trial.proof), "summary": summary_of(trial)}
+    return {**trial.to_json(), "by_label": by_label_json(trial.proof), "summary": trial_sentences(trial)}
 
 
-def summary_of(trial: Trial) -> list[str]:
+def trial_sentences(trial: Trial) -> list[str]:
     """Return the problem, the gain and the cost, in a sentence each, and then any asides.
 
     Cautions stand before them: that the trial is out of date, the model weak, or the remedy harmful.
@@ -54,7 +54,7 @@ def asides(trial: Trial) -> Iterator[str]:
         has_chosen = any(use.name == file and use.choosing for use in trial.files)
         if best and not has_chosen:
             name = overall_metric(best.eval[file])
-            change = f"{meaning_of(name, trial.positive)} {moved(best.eval[file][name])}"
+            change = f"{meaning_of(name, trial.positive)} {worded_change(best.eval[file][name])}"
             yield f"on {file}, {best.name} does best: {change}. Give that file as production rows to let it choose"
     for probe in trial.probes[:10]:
         if probe.lookalikes:
@@ -134,7 +134,7 @@ def _best_on(trial: Trial, file: str) -> Arm | None:
     gains = {}
     for arm in trial.remedies:
         name = overall_metric(arm.eval[file])
-        gains[arm.name] = gain(name, arm.eval[file][name])
+        gains[arm.name] = signed_change(name, arm.eval[file][name])
     best = max(trial.remedies, key=lambda arm: gains[arm.name])
     is_beyond_noise = best.eval[file][overall_metric(best.eval[file])].within_noise is False
     gain_to_beat = max(gains.get(trial.recommended or "", 0), 0)
@@ -235,7 +235,7 @@ def _changes_on_files(trial: Trial, arm: Arm, improved: bool) -> list[str]:
     clauses = []
     for file, metrics in arm.eval.items():
         name = overall_metric(metrics)
-        if (gain(name, metrics[name]) > 0) == improved:
+        if (signed_change(name, metrics[name]) > 0) == improved:
             clauses.append(f"{meaning_of(name, trial.positive)} on {file} {_with_interval(metrics[name])}")
     return clauses
 
@@ -257,14 +257,14 @@ def _worst_contradicting_group(trial: Trial, arm: Arm) -> TermGroup | None:
 def _with_interval(metric: Metric) -> str:
     """Return how a metric moves, with the interval of the change and any reason to doubt it."""
     if metric.interval is None or not metric.change:
-        return moved(metric)
+        return worded_change(metric)
     low, high = metric.interval
     remarks = [f"{100 * low:+.1f} to {100 * high:+.1f} points"]
     if metric.within_noise:
         remarks.append("within the noise")
     elif metric.against_control and metric.against_control.within_noise:
         remarks.append("as much as the same change at random")
-    return f"{moved(metric)} ({', '.join(remarks)})"
+    return f"{worded_change(metric)} ({', '.join(remarks)})"
 
 
 def _joined(clauses: list[str]) -> str:

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from despur.core.arrays import Positions, RowNumbers, best_first
+from despur.core.arrays import Positions, RowNumbers, argsort_descending
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.stop_words import is_stop_word
 from despur.core.corpus.tokenizer import Kind, Shape
@@ -126,7 +126,7 @@ def names_among(tokens: Tokens) -> list[str]:
     uses = np.bincount(ids, minlength=len(vocabulary))
     capitalised = np.bincount(ids, tokens.shapes[positions] == Shape.CAPITALISED, len(vocabulary))
     name_ids = np.flatnonzero((capitalised >= _LEAST_CAPITALISED) & (capitalised >= _NAME_SHARE * uses))
-    commonest = name_ids[best_first(uses[name_ids])][:_MOST_NAMES]
+    commonest = name_ids[argsort_descending(uses[name_ids])][:_MOST_NAMES]
     names = (vocabulary.words[word] for word in commonest.tolist())
     return list(dict.fromkeys(name for name in names if len(name) > 1 and not is_stop_word(name)))
 

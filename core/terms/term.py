@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from despur.core.arrays import Array, Mask, Positions, RowNumbers, best_first
+from despur.core.arrays import Array, Mask, Positions, RowNumbers, argsort_descending
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.tokens import Tokens
 from despur.core.corpus.vocabulary import Vocabulary
@@ -115,7 +115,7 @@ class SpanTerm(Term):
         for length in np.unique(lengths).tolist():
             positions = spans.starts[lengths == length, None] + np.arange(length)
             runs, counts = np.unique(rows.tokens.ids[positions], axis=0, return_counts=True)
-            for number in best_first(counts)[:MOST_EXAMPLES]:
+            for number in argsort_descending(counts)[:MOST_EXAMPLES]:
                 run_counts[tuple(runs[number].tolist())] = int(counts[number])
         words = rows.tokens.vocabulary.words
         texts = [self.speller.join([words[word] for word in run]) for run, _ in run_counts.most_common(MOST_EXAMPLES)]

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from despur.core.arrays import Array, best_first, numbering
+from despur.core.arrays import Array, argsort_descending, inverse_index
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.tokenizer import Kind, Shape
 from despur.core.corpus.tokens import Tokens
 from despur.core.corpus.vocabulary import Vocabulary
-from despur.core.threads import parallel, shares
+from despur.core.threads import parallel, thread_slices
 from despur.ext import phrases
 
 from .patterns import PATTERN_KINDS, Capitals, LinkHost, Pattern
@@ -67,7 +67,7 @@ def _common(corpus: Corpus, row_counts: Array) -> Array:
     """Return the numbers of the terms that are in enough rows, in order. If too many are, the commonest stay."""
     frequent = np.flatnonzero(row_counts >= least_rows(corpus))
     most_terms = _MOST_CELLS // len(corpus.classes)
-    return np.sort(frequent[best_first(row_counts[frequent])[:most_terms]])
+    return np.sort(frequent[argsort_descending(row_counts[frequent])[:most_terms]])
 
 
 def _word_index(corpus: Corpus, words: Array) -> TermIndex:
@@ -77,7 +77,7 @@ def _word_index(corpus: Corpus, words: Array) -> TermIndex:
     def describe(index: int) -> Term:
         return Phrase(Speller.of(vocabulary), int(vocabulary.fields[words[index]]), (vocabulary.words[words[index]],))
 
-    table = numbering(words, len(vocabulary))
+    table = inverse_index(words, len(vocabulary))
     return TermIndex(len(words), 1, lambda tokens: tokens.translated(table), describe, ids=words)
 
 
@@ -97,7 +97,7 @@ def _class_index(
     member_counts = np.bincount(keys[is_seen], minlength=key_count)
     row_counts = np.bincount(keys[is_seen], word_rows[is_seen], key_count)
     kept = _common(corpus, np.where(member_counts >= least_words, row_counts, 0))
-    term_of_key = np.append(numbering(kept, key_count), -1)
+    term_of_key = np.append(inverse_index(kept, key_count), -1)
     table = term_of_key[np.where(classes >= 0, keys, -1)]
 
     def describe(index: int) -> Term:
@@ -140,7 +140,7 @@ def _phrase_indexes(corpus: Corpus, words: Array) -> Iterator[TermIndex]:
     the word that stands `gap` tokens after the head's start.
     """
     vocabulary = corpus.tokens.vocabulary
-    is_usable = (numbering(words, len(vocabulary)) >= 0) & ~np.isin(vocabulary.kinds, (Kind.URL, Kind.HIDDEN))
+    is_usable = (inverse_index(words, len(vocabulary)) >= 0) & ~np.isin(vocabulary.kinds, (Kind.URL, Kind.HIDDEN))
     pairs_by_gap: tuple[Array, ...] = ()
     phrase_words = np.arange(len(vocabulary))[:, None]
     for gap in (1, 2):
@@ -168,7 +168,7 @@ def _phrase(vocabulary: Vocabulary, phrase_words: Array, index: int) -> Term:
 def _phrases_in(tokens: Tokens, pairs_by_gap: tuple[Array, ...]) -> Array:
     """Return the phrase of the last pairs that starts at each token, or -1. With no pairs, return the words."""
     offsets = tokens.cell_offsets
-    parts = [offsets[part.start : part.stop + 1] for part in shares(len(offsets) - 1, least=_CELLS_A_THREAD)]
+    parts = [offsets[part.start : part.stop + 1] for part in thread_slices(len(offsets) - 1, least=_CELLS_A_THREAD)]
     heads = tokens.ids
     out = np.empty(len(tokens.ids), np.int32)
     for gap, pairs in enumerate(pairs_by_gap, 1):
@@ -183,7 +183,7 @@ def _counted_pairs(corpus: Corpus, heads: Array, gap: int) -> tuple[Array, Array
     offsets = corpus.tokens.cell_offsets
     field_count = len(corpus.tokens.vocabulary.field_names)
     cells = (corpus.train[:, None] * field_count + np.arange(field_count)).ravel()
-    parts = [cells[part] for part in shares(len(cells), least=max(_CELLS_A_THREAD, len(cells) // 4))]
+    parts = [cells[part] for part in thread_slices(len(cells), least=max(_CELLS_A_THREAD, len(cells) // 4))]
 
     sketch_size = 1 << max(16, (2 * len(ids) // least_rows(corpus)).bit_length())
     sketches = parallel(lambda part: phrases.sketch_pairs(heads, ids, offsets, part, gap, sketch_size), parts)

@@ -16,7 +16,7 @@ from despur.core.arrays import Array, RowNumbers, sample
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.texts import Texts
 from despur.core.errors import InputError, require_choice
-from despur.core.threads import parallel, shares
+from despur.core.threads import parallel, thread_slices
 
 from .code import CODE_MARKS, code_spans
 from .spans import Insertion, Spans
@@ -57,7 +57,7 @@ def _matching(cells: Any, pattern: str) -> Array:
     def match(part: slice) -> Array:
         return pc.match_substring_regex(cells[part], pattern).to_numpy(zero_copy_only=False)
 
-    return np.flatnonzero(np.concatenate(parallel(match, shares(len(cells), _CELLS_A_THREAD))))
+    return np.flatnonzero(np.concatenate(parallel(match, thread_slices(len(cells), _CELLS_A_THREAD))))
 
 
 def _is_within(match: Any, code: list[tuple[int, int]]) -> bool:

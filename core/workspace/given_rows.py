@@ -18,7 +18,7 @@ from despur.core.repair.patch.labelled_rows import rows_of_records
 
 from .models.deployed import deployed_model
 from .project import Project
-from .rows.brief import as_file, kept_brief
+from .rows.brief import as_eval_file, read_brief
 from .rows.further_files import read_records
 from .rows.live_model import LiveModel
 from .workspace import Workspace
@@ -42,7 +42,7 @@ def live_model(project: Project) -> LiveModel:
             return models.get(deployed.fix.model if deployed else models.default)
         return None
 
-    return LiveModel(load, workspace.settings.tokenizer, workspace.corpus, lambda: kept_brief(workspace).production)
+    return LiveModel(load, workspace.settings.tokenizer, workspace.corpus, lambda: read_brief(workspace).production)
 
 
 def read_production(
@@ -52,7 +52,7 @@ def read_production(
     records = read_records(workspace, path, reading, model)
     labelled = [record for record in records if record[-1]]
     corpus = workspace.corpus.with_labels(new_labels_in(workspace.corpus, labelled))
-    if len(labelled) == len(records) and as_file(corpus, "", labelled).in_training.all():
+    if len(labelled) == len(records) and as_eval_file(corpus, "", labelled).in_training.all():
         raise InputError(f"Every row of {path.name} repeats a training row. Give rows that the model meets in use.")
     return records
 

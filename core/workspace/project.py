@@ -20,7 +20,7 @@ from despur.core.terms.parser import canonical
 from .log.ledger import Verdict, spurious_labels
 from .models.store import ModelStore
 from .rows.brief import standing_lines, stated_in
-from .staleness import of_input, warn_of_disputes
+from .staleness import input_staleness, warn_of_disputes
 from .storage.advice_file import ADVICE_FILE
 from .storage.migration import SETTINGS_FILE
 from .workspace import Workspace, read_settings
@@ -127,7 +127,7 @@ class Project:
 
     def staleness(self) -> list[str]:
         """Return why the audit no longer matches its input files, if it does not."""
-        return of_input(self.workspace)
+        return input_staleness(self.workspace)
 
     def viewing(self, label: str | None) -> Self:
         """Return the same project, narrowed to one label."""

@@ -16,7 +16,7 @@ from .workspace import Workspace
 _LISTED_TERMS = 5
 
 
-def of_input(workspace: Workspace) -> list[str]:
+def input_staleness(workspace: Workspace) -> list[str]:
     """Return a sentence that names an input which has changed since the audit, or an empty list."""
     problem = workspace.input_problem()
     if problem and problem.fault == InputFault.CHANGED:
@@ -24,17 +24,17 @@ def of_input(workspace: Workspace) -> list[str]:
     return []
 
 
-def checked(workspace: Workspace, trial: Trial) -> Trial:
+def with_stale_reasons(workspace: Workspace, trial: Trial) -> Trial:
     """Return the trial with every reason why it is out of date in its `stale` field."""
     is_of_this_corpus = trial.corpus == workspace.settings.corpus_key
-    reasons = of_input(workspace) if is_of_this_corpus else ["Other data has been audited since."]
+    reasons = input_staleness(workspace) if is_of_this_corpus else ["Other data has been audited since."]
     return replace(trial, stale=[*reasons, *_verdict_changes(workspace, trial)])
 
 
 def last_trial(workspace: Workspace) -> Trial | None:
     """Return the latest trial on this corpus, if there is one, with every reason why it is out of date."""
     trial = workspace.trials.last()
-    return None if trial is None else checked(workspace, trial)
+    return None if trial is None else with_stale_reasons(workspace, trial)
 
 
 def warn_if_stale(trial: Trial) -> None:

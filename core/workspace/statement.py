@@ -18,7 +18,7 @@ from despur.core.proof.bounds import Requirement, metric_named
 from .given_rows import live_model, new_labels_in, read_complaints, read_production
 from .log.lines import Line
 from .project import Project
-from .rows.brief import Brief, Stated, kept_brief, standing_lines, stated_in
+from .rows.brief import Brief, Stated, read_brief, standing_lines, stated_in
 from .rows.further_files import positive_label, row_numbers
 from .storage.added_rows import keep_rows
 from .storage.review_files import keep_row_numbers
@@ -51,12 +51,12 @@ class Statement:
     reading: ReadOptions = field(default_factory=ReadOptions)
 
 
-def brief(project: Project) -> Brief:
+def current_brief(project: Project) -> Brief:
     """Return all that the user has stated, including the rows whose labels the corpus lacks."""
-    return kept_brief(project.with_new_labels().workspace)
+    return read_brief(project.with_new_labels().workspace)
 
 
-def state(project: Project, statement: Statement) -> Brief:
+def add_statement(project: Project, statement: Statement) -> Brief:
     """Add a statement to the log as one line, and return the brief that results.
 
     Nothing is kept unless all of it can be read, and nothing is written twice.
@@ -91,7 +91,7 @@ def state(project: Project, statement: Statement) -> Brief:
         if not is_latest_already:
             line.samples = {path: name}
     workspace.verdicts.define(line)
-    return kept_brief(workspace)
+    return read_brief(workspace)
 
 
 def bound_about(workspace: Workspace, typed: str, label: str) -> Requirement:

@@ -6,22 +6,22 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, SupportsIndex
 
-from despur.core.commands.audit.summary import summary
+from despur.core.commands.audit.summary import audit_summary
 from despur.core.commands.check.command import run_check
 from despur.core.commands.check.request import CheckRequest
 from despur.core.commands.explain.command import ExplainRequest, explain
 from despur.core.commands.export.command import export
 from despur.core.commands.export.request import ExportRequest
 from despur.core.commands.fix.command import fix
-from despur.core.commands.history import history, one_round
+from despur.core.commands.history import history, trial_of_round
 from despur.core.commands.mark import NO_VERDICT, MarkRequest, mark
 from despur.core.commands.predict import PredictRequest, predict
 from despur.core.commands.report import ReportRequest, write_report
 from despur.core.commands.save import SaveRequest, save
 from despur.core.commands.scan.command import ScanRequest, scan
-from despur.core.commands.scan.errors import trace
+from despur.core.commands.scan.errors import trace_errors
 from despur.core.commands.score import ScoreRequest, score
-from despur.core.commands.set import SetRequest, change_set, members
+from despur.core.commands.set import SetRequest, change_set, set_members
 from despur.core.commands.show import evidence_of, flips_of
 from despur.core.commands.suggest.command import SuggestRequest, suggest
 from despur.core.commands.suggest.language_models import LANGUAGE_MODEL
@@ -71,7 +71,7 @@ class Audit:
     @property
     def summary(self) -> dict[str, Any]:
         """The corpus, the model, the findings and the first candidates, as `despur audit --json` gives them."""
-        return summary(self._project)
+        return audit_summary(self._project)
 
     @property
     def verdicts(self) -> Table:
@@ -148,12 +148,12 @@ class Audit:
     def set(self, name: str, *terms: str | Iterable[str]) -> Table:
         """Define the term <set:NAME>, if terms are given. There is one row a member, with its figures."""
         change_set(self._project, SetRequest(name=name, terms=flattened(terms)))
-        figures = members(self._project, name)
+        figures = set_members(self._project, name)
         return Table(list(map(asdict, figures)), [member_sheet(figures, self._project.verdicts(), "")])
 
     def trace(self, errors: Location | Sequence[str], *, top: int | None = None, **options: Any) -> Table:
         """Return what drives the model's errors on a file, or on a list of texts that it gets wrong."""
-        traced = trace(self._project, ScanRequest.of(**complaint_options(errors), top=top, **options))
+        traced = trace_errors(self._project, ScanRequest.of(**complaint_options(errors), top=top, **options))
         return Table(traced.to_json()["candidates"], cause_sheets(traced.causes, traced.texts), {"note": traced.note})
 
     def train(
@@ -239,7 +239,7 @@ class Audit:
     def history(self, round: int | None = None) -> Table:
         """Return one row a trial, with the fixes in `details["fixes"]`. With a number, return that trial again."""
         if round is not None:
-            return trial_table(one_round(self._project, round))
+            return trial_table(trial_of_round(self._project, round))
         so_far = history(self._project)
         sheets = [history_sheet(so_far.trials)] if so_far.trials else []
         return Table(list(map(trial_json, so_far.trials)), sheets, {"fixes": list(map(fix_json, so_far.fixes))})

@@ -5,7 +5,7 @@ from typing import Any
 
 from despur.core.commands.audit.command import AuditRequest
 from despur.core.commands.audit.command import audit as run_audit
-from despur.core.commands.audit.summary import summary
+from despur.core.commands.audit.summary import audit_summary
 from despur.core.commands.check.command import run_check
 from despur.core.commands.check.request import CheckRequest
 from despur.core.commands.fix.command import fix as run_fix
@@ -93,7 +93,7 @@ def audit(
         )
         project = run_audit(folder_of(workspace), request, caller)
     # The ranking and the findings are stored now, so that no later call waits for them.
-    summary(project)
+    audit_summary(project)
     return Audit(project)
 
 

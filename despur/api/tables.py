@@ -13,7 +13,7 @@ from despur.core.report.figures import Sheet
 from despur.core.report.fix_summary import by_label_sheets, fix_json, fix_lines, fix_sheet
 from despur.core.report.score_figures import ScoreResult, score_json, score_lines, score_sheets
 from despur.core.report.trial_figures import trial_sheets
-from despur.core.report.trial_summary import outcome_title, summary_of, trial_json
+from despur.core.report.trial_summary import outcome_title, trial_json, trial_sentences
 from despur.results import Table
 
 _SHOWN_PREDICTIONS = 20
@@ -36,7 +36,7 @@ def trial_table(trial: Trial) -> Table:
         for name, metric in arm.metrics.items():
             row |= {name: metric.mean, f"{name}_sd": metric.sd}
         rows.append(row)
-    lines = [*summary_of(trial), f"{outcome_title(trial)} {trial.reason}"]
+    lines = [*trial_sentences(trial), f"{outcome_title(trial)} {trial.reason}"]
     return Table(rows, trial_sheets(trial), trial_json(trial), lines)
 
 

@@ -213,14 +213,14 @@ def test_two_branches_rows_and_bounds_add_up_and_a_fresh_start_spares_the_other_
 
 
 def test_git_never_sees_a_production_row_and_a_clone_says_which_it_lacks(fixed, tmp_path):
-    from despur.core.commands.fix.labels import label
+    from despur.core.commands.fix.labels import record_label
     from despur.core.repair.fix.review import AskedRow, row_key
     from despur.core.workspace.project import Project
 
     unlabelled = [text for text, _ in in_production(5, 40)]
     fixed.run("fix", "--production", write_rows(tmp_path / "log.csv", [[text] for text in unlabelled], ["text"]))
     asked = AskedRow(1, row_key((unlabelled[0], "")), (unlabelled[0],))
-    label(Project.open(fixed.workspace), asked, "good")
+    record_label(Project.open(fixed.workspace), asked, "good")
     git(fixed.workspace, "init")
     commit(fixed.workspace)
     git(tmp_path, "clone", "workspace", "clone")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from despur.core.find.ranking import ranked
+from despur.core.find.ranking import rank_by_scores
 from despur.core.find.registry import DETECTORS, DetectorEntry
 from despur.core.models.registry import MODELS, ModelEntry
 from despur.core.repair.remedies.registry import REMEDIES, RemedyEntry, RemedyOption
@@ -26,7 +26,7 @@ REGISTRATIONS = [
 
 
 def rank(given, query):
-    return ranked(given.statistics, given.statistics.rows.astype(float), query)
+    return rank_by_scores(given.statistics, given.statistics.rows.astype(float), query)
 
 
 def repair(given):

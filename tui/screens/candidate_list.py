@@ -6,10 +6,10 @@ from textual.containers import Container, Vertical
 
 from despur.core.commands.mark import require_known
 from despur.core.commands.scan.ranking import all_candidates, as_candidate
-from despur.core.commands.suggest.advice import candidates, current
+from despur.core.commands.suggest.advice import current_suggestions, suggested_candidates
 from despur.core.display import listed
 from despur.core.find.candidates import Candidate, Ranking
-from despur.core.find.registry import DEFAULT
+from despur.core.find.registry import DEFAULT_METHOD
 from despur.core.find.suggest.belief import Suggestion
 from despur.core.report.terminal import plain
 from despur.tui.shortlist import Shortlist
@@ -70,7 +70,7 @@ class CandidateListScreen(TermEvidenceScreen):
 
         def load() -> tuple[Ranking, dict[str, Candidate]]:
             narrowed = self.project.viewing(self.shortlist.label)
-            return all_candidates(narrowed, method, sigma, cell), candidates(self.project)
+            return all_candidates(narrowed, method, sigma, cell), suggested_candidates(self.project)
 
         def show(loaded: tuple[Ranking, dict[str, Candidate]]) -> None:
             """List the ranking. New suspects always send the cursor to the top."""
@@ -122,7 +122,7 @@ class CandidateListScreen(TermEvidenceScreen):
     def start_round(self) -> None:
         """Go back to the default ranking, where the terms that took a shortcut's place come first."""
         self.shortlist = Shortlist(hides_judged=self.shortlist.hides_judged)
-        self.rank(DEFAULT)
+        self.rank(DEFAULT_METHOD)
 
     def terms_at_cursor(self) -> list[str]:
         """Return the terms in the range, or the one under the cursor."""
@@ -148,7 +148,7 @@ class CandidateListScreen(TermEvidenceScreen):
 
     def _current_suggestions(self) -> dict[str, Suggestion]:
         """Return the suggestions by term. They learn from every verdict."""
-        suggestions, _ = current(self.project)
+        suggestions, _ = current_suggestions(self.project)
         return {suggestion.term: suggestion for suggestion in suggestions}
 
     def _reorder_below_cursor(self) -> None:

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from despur.core.commands.explain.confusion import cells
-from despur.core.commands.mark import record
+from despur.core.commands.explain.confusion import confusion_cells
+from despur.core.commands.mark import record_verdicts
 from despur.core.commands.scan.command import ScanRequest
-from despur.core.commands.scan.errors import Trace, trace
+from despur.core.commands.scan.errors import Trace, trace_errors
 from despur.core.commands.scan.ranking import as_candidate
-from despur.core.commands.set import define
+from despur.core.commands.set import define_set
 from despur.core.commands.suggest.advice import more_like
 from despur.core.commands.suggest.command import SuggestRequest, undescribed
 from despur.core.commands.suggest.language_models import download_notice
@@ -54,7 +54,7 @@ class CandidatesScreen(CandidateListScreen):
             return
 
         def judge_for_label(verdict: str) -> None:
-            record(self.project.viewing(candidate.label), [candidate.term], verdict)
+            record_verdicts(self.project.viewing(candidate.label), [candidate.term], verdict)
             self.catch_up()
 
         heading = f"{candidate.term}, for {candidate.label}"
@@ -95,7 +95,7 @@ class CandidatesScreen(CandidateListScreen):
     def action_confirm(self) -> None:
         """Mark all the terms that are plainly genuine as genuine."""
         if terms := self.shortlist.plainly_genuine(self._verdicts):
-            record(self.project, terms, "genuine")
+            record_verdicts(self.project, terms, "genuine")
             self._last_event = f"{counted(len(terms), 'term')}: genuine"
             self.catch_up()
 
@@ -141,7 +141,7 @@ class CandidatesScreen(CandidateListScreen):
         """Make a set of the terms in the range, and of any that are typed or are in a named file."""
         terms_in_range = self.terms_at_cursor() if self.list.range_start is not None else []
 
-        def define_set(typed: str) -> None:
+        def define_typed(typed: str) -> None:
             """Read `NAME: term, term` or `NAME: file`, and go to the new set."""
             name, _, members = typed.partition(":")
             # Unlike pathlib, os.path does not raise on a text that is no valid name of a file.
@@ -151,10 +151,10 @@ class CandidatesScreen(CandidateListScreen):
             else:
                 file = None
                 typed_terms = [term for term in members.split(",") if term.strip()]
-            self.open_term(define(self.project, name, [*terms_in_range, *typed_terms], file))
+            self.open_term(define_set(self.project, name, [*terms_in_range, *typed_terms], file))
 
         heading = f"A name for the set of these {len(terms_in_range)}" if terms_in_range else "A new set"
-        await ask(self.app, heading, define_set, hint="NAME: term, term, ...   or   NAME: a file of terms")
+        await ask(self.app, heading, define_typed, hint="NAME: term, term, ...   or   NAME: a file of terms")
 
     def action_members(self) -> None:
         """Lead the list with the members of the current set, or with the terms that are folded into a term."""
@@ -202,7 +202,7 @@ class CandidatesScreen(CandidateListScreen):
         """Ask for a cell of the confusion matrix, and rank by the relevance that is pooled in it."""
         model = self.project.model_id()
         choices: dict[str | None, str] = {None: "every cell of mistakes"}
-        for true, predicted, row_count in cells(self.project):
+        for true, predicted, row_count in confusion_cells(self.project):
             choices[f"{true}:{predicted}"] = f"{true} as {predicted} ({row_count:,})"
         method = self.shortlist.method
         if "cell" not in DETECTORS[method].options:
@@ -226,7 +226,7 @@ class CandidatesScreen(CandidateListScreen):
         # Unlike pathlib, os.path does not raise on a sentence that is too long to be the name of a file.
         is_file = os.path.isfile(typed)  # noqa: PTH113
         request = ScanRequest(errors=Path(typed)) if is_file else ScanRequest.of(error=typed.split(" | "))
-        self.fetch("complaint", lambda: trace(self.project, request), self._show_causes, slow=True)
+        self.fetch("complaint", lambda: trace_errors(self.project, request), self._show_causes, slow=True)
 
     def _show_causes(self, traced: Trace) -> None:
         self._last_event = traced.note

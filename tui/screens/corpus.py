@@ -6,12 +6,12 @@ from typing import Any
 from rich.text import Text
 from textual.app import ComposeResult
 
-from despur.core.commands.audit.summary import summary
+from despur.core.commands.audit.summary import audit_summary
 from despur.core.commands.explain.heat_maps import one_of_each_label
 from despur.core.display import shortened
 from despur.core.report.corpus_figures import corpus_lines, length_chart
 from despur.core.report.model_figures import model_lines, suspect_sheet
-from despur.core.report.terminal import pairs, plain
+from despur.core.report.terminal import key_value_table, plain
 from despur.tui.widgets.panes import Pane
 
 from .base import BaseScreen
@@ -37,14 +37,14 @@ class CorpusScreen(BaseScreen):
 
     def _parts(self) -> Iterator[Any]:
         """Yield all that the pane shows. This is slow, and runs on a thread."""
-        audit = summary(self.project, top=0)
+        audit = audit_summary(self.project, top=0)
         yield from corpus_lines(audit["corpus"])
         yield from self._model_parts(audit["model"], audit["corpus"]["rows"])
 
         findings = sorted(audit["findings"], key=lambda finding: not finding["notable"])
         yield ""
         yield plain("Findings", "bold")
-        yield pairs(map(_finding_line, findings))
+        yield key_value_table(map(_finding_line, findings))
         yield ""
         yield length_chart(findings)
         for finding in findings:
@@ -67,7 +67,9 @@ class CorpusScreen(BaseScreen):
         yield plain("Near-duplicates that disagree", "bold")
         for rows in groups:
             examples = one_of_each_label(self.project, rows)
-            yield pairs((example.caption, shortened(example.text, _QUOTED_CHARACTERS)) for example in examples)
+            yield key_value_table(
+                (example.caption, shortened(example.text, _QUOTED_CHARACTERS)) for example in examples
+            )
             yield ""
 
 

@@ -8,17 +8,17 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from despur.core.commands.export.choice import preview
+from despur.core.commands.export.choice import preview_remedy
 from despur.core.commands.export.repaired import usual_name
 from despur.core.commands.export.request import ExportRequest
-from despur.core.commands.filter import export_verdicts, reach
+from despur.core.commands.filter import export_verdicts, verdict_coverage
 from despur.core.commands.mark import MarkRequest, mark
 from despur.core.commands.trial.request import TrialRequest
 from despur.core.display import counted, listed, percent, shortened
 from despur.core.errors import InputError
 from despur.core.repair.remedies.registry import REMEDIES, remedies_for_a_term, remedies_for_data
 from despur.core.report.corpus_figures import reach_line
-from despur.core.report.terminal import pairs, plain
+from despur.core.report.terminal import key_value_table, plain
 from despur.core.workspace.log.ledger import Verdict
 from despur.tui import keymap
 from despur.tui.widgets.line_list import LineList
@@ -74,7 +74,7 @@ class FilterScreen(JudgingScreen):
         advice = f"No verdicts yet. Press {self.key_for('app.candidates')} to judge the candidates."
         self._verdict_list.fill(verdicts, empty_message=advice)
         self._refill_remedies()
-        self.fetch("reach", lambda: reach(self.project), self._show_reach, self._reach_text.show, slow=True)
+        self.fetch("reach", lambda: verdict_coverage(self.project), self._show_reach, self._reach_text.show, slow=True)
 
     def terms_at_cursor(self) -> list[str]:
         """Return the term under the cursor, if the list of verdicts has the focus."""
@@ -205,7 +205,9 @@ class FilterScreen(JudgingScreen):
             return
 
         def load() -> dict[str, Any]:
-            return preview(self.project, TrialRequest(remedies=(remedy,), strengths=self.state.options_of(remedy)))
+            return preview_remedy(
+                self.project, TrialRequest(remedies=(remedy,), strengths=self.state.options_of(remedy))
+            )
 
         def show(changes: dict[str, Any]) -> None:
             self._preview_pane.show(_preview_parts(remedy, changes))
@@ -236,7 +238,7 @@ def _preview_parts(remedy: str, changes: dict[str, Any]) -> Iterator[Any]:
     example_lines = []
     for example in changes["examples"]:
         example_lines += _example_lines(example)
-    yield pairs(example_lines)
+    yield key_value_table(example_lines)
 
 
 def _example_lines(example: dict[str, Any]) -> list[tuple[str, str | Text]]:

@@ -9,14 +9,14 @@ from textual import events
 from despur.core.commands.export.request import ExportRequest
 from despur.core.commands.fix.command import usual_folder
 from despur.core.commands.fix.request import FixRequest
-from despur.core.commands.mark import record
+from despur.core.commands.mark import record_verdicts
 from despur.core.commands.save import require_new_folder
 from despur.core.commands.undo import undo
 from despur.core.display import counted, listed
 from despur.core.errors import DespurError, InputError
 from despur.core.files.options import ReadOptions
 from despur.core.workspace.given_rows import NoLabel
-from despur.core.workspace.statement import Statement, state
+from despur.core.workspace.statement import Statement, add_statement
 from despur.tui import keymap
 
 from .dialogs import PathSuggester, ask, ask_path, file_named_by
@@ -60,7 +60,7 @@ class FixScreen(ReviewScreen):
             raise InputError("There is no cause without a verdict.")
         cause = markable[0]
         term = cause.in_set if whole_set and cause.in_set else cause.term
-        record(self.project, [term], "spurious")
+        record_verdicts(self.project, [term], "spurious")
         self.host.show_message(f"Marked as spurious: {term}.")
         self.catch_up()
 
@@ -166,5 +166,5 @@ class FixScreen(ReviewScreen):
     def _log_statement(self, **fields: Any) -> None:
         """Add a `Statement` to the log. Its files are read with the label map that the Trial screen has."""
         reading = ReadOptions(label_map=self.state.scoring.get("label_map"))
-        state(self.project, Statement(reading=reading, **fields))
+        add_statement(self.project, Statement(reading=reading, **fields))
         self.catch_up()

@@ -1,6 +1,6 @@
 """The verdict keys, for every screen on which a term can be judged."""
 
-from despur.core.commands.mark import record
+from despur.core.commands.mark import record_verdicts
 from despur.core.commands.undo import undo
 
 from .base import BaseScreen
@@ -27,7 +27,7 @@ class JudgingScreen(BaseScreen):
     def judge(self, terms: list[str], verdict: str | None) -> None:
         """Write a verdict on some terms, and bring the screen up to date."""
         if terms:
-            record(self.project, terms, verdict)
+            record_verdicts(self.project, terms, verdict)
             self.after_verdict(terms, verdict)
             self.catch_up()
 
@@ -51,10 +51,10 @@ class JudgingScreen(BaseScreen):
             """Write the note. It hangs on a verdict, so a term without one becomes unsure."""
             note = typed.strip()
             if verdict:
-                record(self.project, [term], verdict.verdict, note, verdict.remedy)
+                record_verdicts(self.project, [term], verdict.verdict, note, verdict.remedy)
                 self.catch_up()
             elif note:
-                record(self.project, [term], "unsure", note)
+                record_verdicts(self.project, [term], "unsure", note)
                 self.catch_up()
 
         old_note = verdict.note if verdict else None

@@ -8,10 +8,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.message import Message
 
-from despur.core.commands.fix.labels import Given, given, label, stamp
+from despur.core.commands.fix.labels import LabelsSoFar, labels_so_far, record_label, stamp
 from despur.core.commands.fix.questions import Questions
 from despur.core.commands.fix.request import FixRequest
-from despur.core.commands.fix.worker import LiveFix, Look, News, Refit, Said, SavedIn, Stage
+from despur.core.commands.fix.worker import FirstLook, LiveFix, News, Notice, Refit, SavedIn, Stage
 from despur.core.display import shortened
 from despur.core.errors import DespurError, worded
 from despur.core.repair.fix.review import AskedRow, Review
@@ -62,7 +62,7 @@ class ReviewScreen(BaseScreen):
 
         # The worker, and its latest news of each kind.
         self._worker: LiveFix | None = None
-        self._look = Look()
+        self._look = FirstLook()
         self._refit = Refit(None)
         self._questions = Questions()
         self._stage = ""
@@ -73,7 +73,7 @@ class ReviewScreen(BaseScreen):
         """Whether the worker has yet to answer for the log as it stood at `_requested_stamp`."""
 
         # What the workspace's log holds.
-        self._given = Given({}, 0, ())
+        self._given = LabelsSoFar({}, 0, ())
         self._upcoming: list[AskedRow] = []
         """The rows that still want a label. The first is on screen."""
         self._last_read: object = None
@@ -111,14 +111,14 @@ class ReviewScreen(BaseScreen):
     def on_fix_news(self, message: FixNews) -> None:
         """Take in one piece of news from the worker."""
         match message.news:
-            case Said(message=parts, severity=severity):
+            case Notice(message=parts, severity=severity):
                 self.host.show_message(worded(parts, self.host.wording), severity)
             case Stage(words=words):
                 self._stage = words
             case SavedIn(words=words):
                 self._saved_message = words
                 self.host.show_message(words)
-            case Look() as look:
+            case FirstLook() as look:
                 self._look = look
             case Questions() as questions:
                 self._questions = questions
@@ -189,7 +189,7 @@ class ReviewScreen(BaseScreen):
             return False
         self._last_read = stamp_and_model
         try:
-            self._given = given(self.project)
+            self._given = labels_so_far(self.project)
         except DespurError as error:
             self.host.show_error(error)
         self._upcoming = self._questions.upcoming(self._given.labels)
@@ -208,7 +208,7 @@ class ReviewScreen(BaseScreen):
         """Log the label of the row on screen, or None if it is skipped, and show the next row."""
         if not self._upcoming:
             return
-        label(self.project, self._upcoming[0], answer)
+        record_label(self.project, self._upcoming[0], answer)
         self._read_log()
         is_refit_due = self._questions.review is None and len(self._given.labels) % _LABELS_PER_REFIT == 0
         if is_refit_due or not self._upcoming:

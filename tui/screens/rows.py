@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from despur.core.commands.explain.confusion import cell_rows, matrix
+from despur.core.commands.explain.confusion import cell_rows, confusion_table
 from despur.core.commands.explain.heat_maps import heat_maps
 from despur.core.display import shortened
 from despur.core.explain.heat_map import HeatMap
@@ -112,7 +112,7 @@ class RowsScreen(JudgingScreen, ExplainingScreen):
             self._model = None
         self.fetch(
             "matrix",
-            lambda: matrix(project, self._shows_test_rows, self._model),
+            lambda: confusion_table(project, self._shows_test_rows, self._model),
             lambda names_and_counts: self._matrix.fill(*names_and_counts),
             self._show_error,
             slow=True,

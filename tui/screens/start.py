@@ -138,9 +138,7 @@ class StartScreen(BaseScreen):
         keys = f"Press {self.key_for('start.text')} to choose the text, or {self.key_for('start.label')} the label."
         if not preview["problem"]:
             return f"Press {self.key_for('start.choose')} to audit. {keys}"
-        # `peek` gives the cause and its advice as one text. Here the keys take the place of the advice.
-        cause = preview["problem"].partition(" Add the ")[0]
-        return f"{cause} {keys}"
+        return f"{preview['cause']} {keys}"
 
     def _draw(self, error_message: str = "") -> None:
         """Draw the current step, with any error above the preview."""

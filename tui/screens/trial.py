@@ -19,9 +19,9 @@ from despur.core.commands.trial.request import TrialRequest
 from despur.core.display import listed
 from despur.core.errors import InputError
 from despur.core.repair.trial.results import Trial
-from despur.core.report.terminal import answer, conclusion, plain
+from despur.core.report.terminal import answer_texts, plain, trial_conclusion
 from despur.core.report.trial_answer import trial_opening, verdict_table
-from despur.core.report.trial_figures import history_sheet, trial_details, trial_sheets, turn_sheet
+from despur.core.report.trial_figures import changed_rows_sheets, history_sheet, trial_details, trial_sheets
 from despur.core.workspace.jobs import Job
 from despur.tui import keymap
 from despur.tui.widgets.panes import Pane, PlainText, progress_line
@@ -192,7 +192,7 @@ class TrialScreen(BaseScreen):
 
     def _summary_parts(self, trial: Trial) -> Iterator[Any]:
         """Yield the outcome, the table of remedies, what took the shortcut's place, and what was left out."""
-        yield from answer(trial_opening(trial))
+        yield from answer_texts(trial_opening(trial))
         yield ""
         yield verdict_table(trial)
         rising_terms = risers(self.project) if trial == last_round(self.project) else []
@@ -208,10 +208,10 @@ class TrialScreen(BaseScreen):
         """Yield the full conclusion, every table of the round, the history of rounds, and the warnings."""
         yield ""
         yield Text("In detail", "bold")
-        yield from conclusion(trial)
+        yield from trial_conclusion(trial)
         sheets = [
             *trial_sheets(trial),
-            *turn_sheet(trial, turned_rows(self.project, trial)),
+            *changed_rows_sheets(trial, turned_rows(self.project, trial)),
             *trial_details(trial),
             history_sheet(trials_of(self.project)),
         ]

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from rich.cells import cell_len
 from rich.text import Text
 
-from despur.core.display import figure, percent
+from despur.core.display import format_number, percent
 from despur.core.find.candidates import Candidate
 from despur.core.find.suggest.belief import Suggestion
 from despur.core.workspace.log.ledger import Verdict
@@ -74,7 +74,7 @@ class CandidateLines:
         term = column(candidate.term, self._term_width(width) - tag.cell_len, style)
         term.rstrip()
         if not is_suggested:
-            score = figure(candidate.score) if candidate.score else ""
+            score = format_number(candidate.score) if candidate.score else ""
             why = _why(candidate)
         elif suggestion:
             score = percent(suggestion.spurious, 0)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from despur.core.commands.fix.labels import Given
-from despur.core.commands.fix.worker import Look
+from despur.core.commands.fix.labels import LabelsSoFar
+from despur.core.commands.fix.worker import FirstLook
 from despur.core.display import counted, percent, probability_of, shortened
 from despur.core.explain.heat_map import HeatMap
 from despur.core.proof.review.sample import ReviewedSample
@@ -40,7 +40,7 @@ _MAX_ROW_CHARACTERS = 300
 _MAX_UNLABELLED_ROWS = 40
 
 
-def status_line(given: Given, fix: Fix | None, is_behind: bool, width: int) -> Text:
+def status_line(given: LabelsSoFar, fix: Fix | None, is_behind: bool, width: int) -> Text:
     """Return the goal on the left, and the counts of complaints and labels on the right."""
     labelled = sum(1 for label in given.labels.values() if label)
     counts = Text.assemble(
@@ -96,7 +96,7 @@ def _outlook(sample: ReviewedSample) -> str:
     return "It gains; a loss is not ruled out."
 
 
-def complaint_lines(look: Look, palette: Palette, width: int, key_for: KeyFor, is_brief: bool) -> Iterator[Text]:
+def complaint_lines(look: FirstLook, palette: Palette, width: int, key_for: KeyFor, is_brief: bool) -> Iterator[Text]:
     """Yield the latest complaint, its cause, and the keys that mark the cause.
 
     `is_brief` cuts the cause short, to leave room for a row that is being labelled.

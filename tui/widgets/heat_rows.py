@@ -125,10 +125,7 @@ def _characters_that_fit(text: str, width: int, line_count: int) -> int:
 
 def _caption_lines(heat_map: HeatMap, width: int) -> list[str]:
     """Return a row's caption, with the prediction on a second line if one line is too short for it."""
-    row_and_label, arrow, prediction = heat_map.caption.partition(" → ")
-    if arrow and cell_len(heat_map.caption) > width:
-        return [row_and_label, f"→ {prediction}"]
-    return [heat_map.caption]
+    return heat_map.caption_parts if cell_len(heat_map.caption) > width else [heat_map.caption]
 
 
 def _prompt_lines(prompt: str, width: int) -> list[Text]:

@@ -13,7 +13,7 @@ from despur.core.find.candidates import Candidate
 from despur.core.find.evidence import Evidence
 from despur.core.find.suggest.belief import Suggestion
 from despur.core.report.corpus_figures import evidence_facts, source_sheet
-from despur.core.report.terminal import Palette, legend, pairs, plain, sheet_table
+from despur.core.report.terminal import Palette, key_value_table, legend, plain, sheet_table
 from despur.core.workspace.log.ledger import Verdict
 
 from .heat_rows import HeatRows
@@ -21,7 +21,7 @@ from .panes import PlainText
 from .steady_text import SteadyText
 
 # What follows the count of rows, for each kind of row that can be shown.
-_ROW_KIND_WORDS = {"all": "", "contradicting": " that contradict it", "wrong": " that the model gets wrong"}
+_ROW_KIND_WORDS = {"all": "", "contradicting": " with another label", "wrong": " that the model gets wrong"}
 
 
 @dataclass
@@ -109,5 +109,5 @@ def _evidence_tables(page: TermPage) -> Group:
         folded_terms = [shortened(term, 30) for term in page.candidate.also]
         facts = [("Also", listed(folded_terms, 8)), *facts]
     if page.evidence.sources:
-        return Group(pairs(facts), sheet_table(source_sheet(page.evidence, 5)))
-    return Group(pairs(facts))
+        return Group(key_value_table(facts), sheet_table(source_sheet(page.evidence, 5)))
+    return Group(key_value_table(facts))

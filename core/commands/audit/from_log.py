@@ -13,7 +13,7 @@ from despur.core.corpus.texts import Texts
 from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.display import listed
 from despur.core.errors import InputError, Option
-from despur.core.explain.relevance import affordable
+from despur.core.explain.relevance import affordable_rows
 from despur.core.files.cells import label_key
 from despur.core.files.options import NO_COLUMN, Input, ReadOptions
 from despur.core.models.families import family_of
@@ -22,7 +22,7 @@ from despur.core.models.spec import ModelSpec, TrainingData
 from despur.core.proof.evidence import Kind
 from despur.core.workspace.log.lines import Line
 from despur.core.workspace.models.gates import open_gate
-from despur.core.workspace.models.standalone import corpus_of, is_checkpoint
+from despur.core.workspace.models.standalone import is_checkpoint, records_as_corpus
 from despur.core.workspace.project import Caller, Project
 from despur.core.workspace.rows.further_files import CorpusShape
 from despur.core.workspace.statement import Statement
@@ -141,7 +141,7 @@ def _load_model(spec: ModelSpec, texts: Texts, labels: Sequence[str], caller: Ca
     count = max(len(rows), len(labels))
     records = [(*rows[index % len(rows)], labels[index % len(labels)]) for index in range(count)]
     shape = CorpusShape(ReadOptions(texts.fields), texts.fields, loss="one", names=tuple(labels), classes=tuple(labels))
-    data = TrainingData.of(corpus_of(shape, Tokenizer(), records), 0)
+    data = TrainingData.of(records_as_corpus(shape, Tokenizer(), records), 0)
     return family_of(spec).train(spec, data, caller.resources, caller.progress)
 
 
@@ -150,7 +150,7 @@ def _labelled_by_the_model(model: Model, texts: Texts, caller: Caller) -> tuple[
     caller.progress("Running the model on the production rows", None)
     rows = Rows.of(texts.take(sample(np.arange(len(texts)), _MOST_ROWS)), Tokenizer())
     not_empty = np.flatnonzero(rows.tokens.lengths)
-    rows = rows.take(affordable(model, not_empty, rows.tokens.lengths, _LABELLING_SECONDS))
+    rows = rows.take(affordable_rows(model, not_empty, rows.tokens.lengths, _LABELLING_SECONDS))
     predicted = zip(*rows.texts.columns(), model.predict(rows).tolist(), strict=True)
     records = [(*cells, model.classes[prediction]) for *cells, prediction in predicted if prediction != NO_ANSWER]
     if len(records) < 2:

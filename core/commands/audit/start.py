@@ -97,7 +97,7 @@ def start_audit(folder: Path, plan: AuditPlan, caller: Caller | None = None) -> 
 
     workspace, is_new_corpus = _workspace_in_memory(folder, plan, caller.resources, caller.progress)
     project = Project(workspace, caller)
-    recipe = Recipe(workspace.settings.fitted(plan.spec), plan.seed) if plan.spec else None
+    recipe = Recipe(workspace.settings.completed_spec(plan.spec), plan.seed) if plan.spec else None
     model_id, save_model = project.models.train_unsaved(recipe) if recipe else (None, None)
 
     make_folder(folder)

@@ -5,13 +5,13 @@ from typing import Any
 from despur.core.commands.scan.findings import findings
 from despur.core.commands.scan.ranking import all_candidates, best_candidates
 from despur.core.errors import worded
-from despur.core.find.registry import DEFAULT
+from despur.core.find.registry import DEFAULT_METHOD
 from despur.core.workspace.models.summary import summary_of
 from despur.core.workspace.project import Project
-from despur.core.workspace.staleness import of_input
+from despur.core.workspace.staleness import input_staleness
 
 
-def summary(project: Project, top: int = 20) -> dict[str, Any]:
+def audit_summary(project: Project, top: int = 20) -> dict[str, Any]:
     """Return the corpus's figures, the model's, the `top` best candidates and the findings, as plain values."""
     corpus = project.workspace.corpus
     account = project.workspace.settings.account
@@ -25,9 +25,9 @@ def summary(project: Project, top: int = 20) -> dict[str, Any]:
         "corpus": {**sizes, **account, "notes": notes, "labels": label_counts},
         "model": summary_of(project.models, model_id) if model_id else None,
         "candidates": [candidate.to_json() for candidate in best_candidates(project, top=top).candidates],
-        "significant": sum(candidate.significant for candidate in all_candidates(project, DEFAULT).candidates),
+        "significant": sum(candidate.significant for candidate in all_candidates(project, DEFAULT_METHOD).candidates),
         "findings": corpus_findings,
-        "stale": of_input(project.workspace),
+        "stale": input_staleness(project.workspace),
     }
     meter = project.models.resources.meter
     if model_id and (meter.is_used or project.models.spec(model_id).entry.is_served):

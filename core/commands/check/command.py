@@ -14,8 +14,8 @@ from despur.core.display import listed
 from despur.core.errors import Command, InputError, Option
 from despur.core.find.candidates import Candidate, Query
 from despur.core.find.detector_input import DetectorInput
-from despur.core.find.detectors import detector
-from despur.core.find.registry import DEFAULT
+from despur.core.find.detectors import load_detector
+from despur.core.find.registry import DEFAULT_METHOD
 from despur.core.models.relabelled import with_classes
 from despur.core.models.spec import TrainingData
 from despur.core.proof.check_result import CheckResult
@@ -25,14 +25,14 @@ from despur.core.workspace.log.ledger import Verdict
 from despur.core.workspace.log.lines import SPURIOUS
 from despur.core.workspace.log.verdict_files import read_verdicts
 from despur.core.workspace.log.verdict_log import VERDICTS_FILE
-from despur.core.workspace.models.comparison import Learning, learning_in, learning_of
+from despur.core.workspace.models.comparison import LearnedRows, learning_in, learning_of
 from despur.core.workspace.models.folders import MODEL_FILE, read_model
 from despur.core.workspace.models.gates import open_gate, read_gate
 from despur.core.workspace.models.rulings import Ruling, rulings
-from despur.core.workspace.models.standalone import as_it_comes
+from despur.core.workspace.models.standalone import load_pretrained
 from despur.core.workspace.project import Caller, Project
-from despur.core.workspace.rows.brief import Brief, kept_brief
-from despur.core.workspace.staleness import of_input, warn_of_disputes
+from despur.core.workspace.rows.brief import Brief, read_brief
+from despur.core.workspace.staleness import input_staleness, warn_of_disputes
 from despur.core.workspace.workspace import Workspace
 
 from .gate import Findings, check_against, check_folder
@@ -89,8 +89,8 @@ def _check_by_gate(workspace_folder: Path, request: CheckRequest, caller: Caller
         learning = learning_of(project.models, model_id)
         model.require_live()
     else:
-        model = as_it_comes(request.model, folder, saved, caller.resources)
-        learning = Learning([])
+        model = load_pretrained(request.model, folder, saved, caller.resources)
+        learning = LearnedRows([])
 
     shared_count = min(len(model.classes), len(saved.model.classes))
     if model.classes[:shared_count] != saved.model.classes[:shared_count]:
@@ -104,7 +104,7 @@ def _check_by_workspace(folder: Path, request: CheckRequest, caller: Caller, mod
     """Test the audited data or new data, and the model if there is one, by the verdicts and rows of a workspace."""
     project = Project.open_if_audited(folder, caller) if request.inputs else _open_audit(folder, caller, model)
     verdicts = _verdicts(folder, request, has_audit=project is not None)
-    brief = kept_brief(project.workspace) if project else Brief()
+    brief = read_brief(project.workspace) if project else Brief()
     warn_of_disputes(verdicts)
     if request.only_bounds and not (request.extra_tests.required or brief.bounds):
         raise InputError(Option("only_bounds"), " needs a bound. Give one with ", Option("require", "recall>=0.6"), ".")
@@ -118,9 +118,11 @@ def _check_by_workspace(folder: Path, request: CheckRequest, caller: Caller, mod
         checks, by_label = check_model(with_labels, subject, request.against, request.extra_tests, checks)
     if request.unjudged:
         if project and not request.inputs:
-            ranked = ranking(project, Query(DEFAULT))
+            ranked = ranking(project, Query(DEFAULT_METHOD))
         else:
-            ranked = detector(DEFAULT).rank(DetectorInput(subject.corpus, progress=caller.progress), Query(DEFAULT))
+            ranked = load_detector(DEFAULT_METHOD).rank(
+                DetectorInput(subject.corpus, progress=caller.progress), Query(DEFAULT_METHOD)
+            )
         checks += _unjudged_checks(ranked.candidates, verdicts, request.unjudged)
     return _result(checks, by_label, len(subject.data.used), subject.model)
 
@@ -201,12 +203,12 @@ def _last_ruling(project: Project, model_id: str | None) -> Ruling | None:
 
 def _audited_data(project: Project, model_id: str | None) -> tuple[Corpus, TrainingData]:
     """Return the audited corpus, and its training rows as the model saw them after its remedy."""
-    if changes := of_input(project.workspace):
+    if changes := input_staleness(project.workspace):
         raise InputError(f"{changes[0]} Give it as the data to check, or first ", Command("audit"))
     corpus = project.workspace.corpus
     if not model_id:
         return corpus, TrainingData.of(corpus, 0)
-    recipe = project.models.whole(project.models.recipes()[model_id])
+    recipe = project.models.with_added_rows(project.models.recipes()[model_id])
     data, _ = recipe.repaired(corpus)
     return corpus, data
 

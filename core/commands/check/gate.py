@@ -23,10 +23,10 @@ from despur.core.proof.keeping import complaint_counts
 from despur.core.proof.metrics.eval_file import EvalFile
 from despur.core.proof.round import LabelRecall
 from despur.core.report.narrator import checks_of, complaints_check
-from despur.core.workspace.models.comparison import Learning, is_traffic, learning_in, with_traffic
+from despur.core.workspace.models.comparison import LearnedRows, is_traffic, learning_in, with_traffic
 from despur.core.workspace.models.folders import Saved
 from despur.core.workspace.models.gates import Gate, OpenGate, changed_files, gate_folder, open_gate
-from despur.core.workspace.models.standalone import as_set, corpus_of, shortcut_checks
+from despur.core.workspace.models.standalone import eval_set_of, records_as_corpus, shortcut_checks
 from despur.core.workspace.rows.further_files import ScoringOptions, read_like, require_columns
 from despur.core.workspace.rows.live_model import LiveModel
 
@@ -65,7 +65,7 @@ def check_folder(folder: Path, saved: Saved, extra: ExtraTests) -> Findings:
     return [*checks, *on_files], by_label
 
 
-def check_against(model: Model, learning: Learning, folder: Path, live: Saved, extra: ExtraTests) -> Findings:
+def check_against(model: Model, learning: LearnedRows, folder: Path, live: Saved, extra: ExtraTests) -> Findings:
     """Hold any model to a saved one and to its gate. `learning` is what that model is known to have learned from."""
     opened = open_gate(folder)
     assert opened is not None
@@ -104,12 +104,12 @@ def _gate_records(opened: OpenGate | None) -> list[Record]:
 
 
 def _gate_corpus(saved: Saved, opened: OpenGate | None) -> Corpus:
-    return corpus_of(saved.like, saved.tokenizer, _gate_records(opened))
+    return records_as_corpus(saved.like, saved.tokenizer, _gate_records(opened))
 
 
 def _gate_sets(saved: Saved, opened: OpenGate) -> list[EvalSet]:
     stored = opened.rows.sets if opened.rows else []
-    return [as_set(saved.like, saved.tokenizer, rows) for rows in stored]
+    return [eval_set_of(saved.like, saved.tokenizer, rows) for rows in stored]
 
 
 def _goal(gate: Gate, extra: ExtraTests, sets: Sequence[EvalSet]) -> Goal:
@@ -213,7 +213,7 @@ def _check_without_proof(saved: Saved, opened: OpenGate, extra: ExtraTests, has_
 
 
 def _read_file(
-    saved: Saved, opened: OpenGate | None, other_learnings: Sequence[Learning], path: Path, scoring: ScoringOptions
+    saved: Saved, opened: OpenGate | None, other_learnings: Sequence[LearnedRows], path: Path, scoring: ScoringOptions
 ) -> EvalFile:
     """Read a labelled file, and mark the rows that the saved model or the other models learned from."""
     live = LiveModel(lambda: saved.model, saved.tokenizer, learned=partial(_gate_records, opened))
@@ -228,7 +228,7 @@ def _read_file(
 
 
 def _checks_on_files(
-    saved: Saved, opened: OpenGate | None, model: Model, other_learnings: Sequence[Learning], extra: ExtraTests
+    saved: Saved, opened: OpenGate | None, model: Model, other_learnings: Sequence[LearnedRows], extra: ExtraTests
 ) -> list[Check]:
     """Test each file that was given by its own bounds or, if it has none, by the gate's."""
     if None in extra.paths:

@@ -25,7 +25,7 @@ from despur.core.workspace.models.comparison import learning_of, side_by_side, w
 from despur.core.workspace.models.deployed import saved_fixes
 from despur.core.workspace.models.rulings import Ruling
 from despur.core.workspace.project import Project
-from despur.core.workspace.rows.brief import Brief, kept_brief, without_training_rows
+from despur.core.workspace.rows.brief import Brief, read_brief, without_training_rows
 from despur.core.workspace.rows.further_files import ScoringOptions, read_further, require_columns
 from despur.core.workspace.workspace import Workspace
 
@@ -45,7 +45,7 @@ def check_model(
     were tested by its trial or its fix, and what failed there fails here.
     """
     model_id = str(subject.model)
-    kept = kept_brief(project.workspace)
+    kept = read_brief(project.workspace)
     brief = replace(kept, positive=extra.scoring.positive or kept.positive)
     goal = replace(brief.goal(project.workspace, extra.tolerance), metric=MENDED, is_gate=True)
     is_compared = not extra.only_bounds and (against is not None or project.models.is_from_elsewhere(model_id))

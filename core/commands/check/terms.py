@@ -16,7 +16,7 @@ from despur.core.models.spec import TrainingData
 from despur.core.proof.checks import Check, CheckKind
 from despur.core.proof.shortcuts.data_tests import check_data, groups_of
 from despur.core.proof.shortcuts.probes import Probe, probes_for
-from despur.core.proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, react
+from despur.core.proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, reactions_to
 from despur.core.proof.shortcuts.reliance import Reliances
 from despur.core.repair.fix.records import Fix
 from despur.core.repair.trial.recipes import Recipe
@@ -129,11 +129,11 @@ def _reliance_checks(
         pool = corpus.test if len(corpus.test) >= _LEAST_TEST_ROWS else np.arange(len(corpus))
         rows_for = partial(probe_rows, model, corpus, pool, seconds=_PROBING_SECONDS)
 
-    def reactions_to(inserted: Sequence[Probe]) -> list[Reactions]:
-        return [react(model, corpus, rows_for(len(inserted)), inserted, neutral)]
+    def measure(inserted: Sequence[Probe]) -> list[Reactions]:
+        return [reactions_to(model, corpus, rows_for(len(inserted)), inserted, neutral)]
 
-    reactions = reactions_to(probes)
-    reliances = Reliances(corpus, probes, reactions, partial(reactions_to, neutral), model.pretrained)
+    reactions = measure(probes)
+    reliances = Reliances(corpus, probes, reactions, partial(measure, neutral), model.pretrained)
     if subject.max_flips is not None:
         limits = [subject.max_flips] * len(probes)
     else:

@@ -17,7 +17,9 @@ def confusion(project: Project, test: bool, model: str | None = None) -> Array:
     return analysis.confusion(corpus, corpus.test if test else corpus.train)
 
 
-def matrix(project: Project, test: bool, model: str | None = None) -> tuple[list[str], list[str], list[list[int]]]:
+def confusion_table(
+    project: Project, test: bool, model: str | None = None
+) -> tuple[list[str], list[str], list[list[int]]]:
     """Return the confusion matrix to show: the names of its rows, those of its columns, and its counts.
 
     Where a row can have several labels, each label has a line, with a column for each outcome.
@@ -41,7 +43,7 @@ def _outcomes(corpus: Corpus, label: int, rows: RowNumbers, predictions: Array) 
     return np.where(has_label, 1 - is_predicted, 3 - is_predicted)
 
 
-def cells(project: Project) -> list[tuple[str, str, int]]:
+def confusion_cells(project: Project) -> list[tuple[str, str, int]]:
     """Return the true label, the predicted label and the size of each cell that has training rows, mistakes first."""
     counts = confusion(project, test=False)
     labels = project.classes

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from despur.core.arrays import RowNumbers, sample
-from despur.core.commands.history import last_round, one_round
+from despur.core.commands.history import last_round, trial_of_round
 from despur.core.commands.trial.command import filter_terms
 from despur.core.commands.trial.request import TrialRequest
 from despur.core.commands.trial.treatments import treatments
@@ -37,7 +37,7 @@ def chosen_treatment(
         raise InputError(
             f"{remedy} changes the model and not the data. To save that model, ", Command("save", "FOLDER")
         )
-    trial = last_round(project) if number is None else one_round(project, number)
+    trial = last_round(project) if number is None else trial_of_round(project, number)
     # A trial of a method's outliers has terms even where the user has marked none.
     only_trial_has_terms = (
         trial is not None and trial.filter != "verdicts" and not (request.filter or project.spurious_terms())
@@ -101,7 +101,7 @@ def _tried_with_added_rows(trial: Trial, remedy: str) -> Treatment | None:
     return None
 
 
-def preview(project: Project, request: TrialRequest, count: int = 30) -> dict[str, Any]:
+def preview_remedy(project: Project, request: TrialRequest, count: int = 30) -> dict[str, Any]:
     """Return what a remedy would do to the training rows, with up to `count` of those that it changes."""
     corpus = project.workspace.corpus
     treatment, _ = chosen_treatment(project, request)

@@ -8,7 +8,7 @@ from despur.core.errors import Command, InputError, Option
 from despur.core.files.forms import writer_for
 from despur.core.files.table import distinct_names
 from despur.core.workspace.project import Project
-from despur.core.workspace.rows.brief import kept_brief
+from despur.core.workspace.rows.brief import read_brief
 from despur.core.workspace.storage.disk import atomic_write
 
 from .request import ExportRequest
@@ -20,7 +20,7 @@ def export_labelled(project: Project, request: ExportRequest) -> dict[str, Any]:
     path = request.out
     write = writer_for(path, request.spreadsheet)
     workspace.check_output(path)
-    brief = kept_brief(workspace)
+    brief = read_brief(workspace)
     rows = [*brief.production, *brief.reviewed]
     if not rows:
         raise InputError(

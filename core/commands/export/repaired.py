@@ -10,7 +10,7 @@ import numpy as np
 
 from despur.core.arrays import RowMask, RowNumbers
 from despur.core.corpus.corpus import Corpus
-from despur.core.corpus.read_back import hold_to_input
+from despur.core.corpus.read_back import check_export_against_input
 from despur.core.corpus.reading import Reading
 from despur.core.corpus.reshaping import input_shaped, unfit_rows
 from despur.core.corpus.split import Role
@@ -26,7 +26,7 @@ from despur.core.repair.remedies.repair import RemedyInput, Repair, Repaired
 from despur.core.repair.trial.recipes import Treatment
 from despur.core.repair.trial.results import Trial
 from despur.core.workspace.project import Project
-from despur.core.workspace.staleness import of_input
+from despur.core.workspace.staleness import input_staleness
 from despur.core.workspace.workspace import Workspace
 
 from .choice import chosen_treatment
@@ -67,12 +67,14 @@ def export_repaired(project: Project, request: ExportRequest) -> dict[str, Any]:
     facts |= {
         "suggested": project.count_suggested(treatment.terms),
         "round": its_trial.round if its_trial else None,
-        "stale": its_trial.stale if its_trial else of_input(workspace),
+        "stale": its_trial.stale if its_trial else input_staleness(workspace),
     }
 
     if reading and as_input and (files := input_shaped(reading, output, path.name)):
         manifest = manifest_of(workspace, path, len(output.rows) // output.task.width, facts | {"as_input": True})
-        verify = partial(hold_to_input, reading=reading, output=output, like=workspace.settings.further_options)
+        verify = partial(
+            check_export_against_input, reading=reading, output=output, like=workspace.settings.further_options
+        )
         return write_files(workspace, path, files, manifest, verify)
     require_flat(workspace, path)
     if as_input:

@@ -17,7 +17,7 @@ from despur.core.files.options import ReadOptions
 from despur.core.files.table import with_columns
 from despur.core.models.spec import TrainingData
 from despur.core.proof.metrics.eval_file import EvalFile
-from despur.core.repair.remedies.wanted import Want, wants, worth_labelling
+from despur.core.repair.remedies.wanted import Shortage, rows_to_label, shortages_of
 from despur.core.repair.trial.recipes import Treatment
 from despur.core.terms.edits import Edit
 from despur.core.terms.filter import filter_of
@@ -37,19 +37,19 @@ def export_wanted(project: Project, request: ExportRequest) -> dict[str, Any]:
     write = sheet_writer_for(path)
     workspace.check_output(path, [source] if source else [])
     no_treatment = Treatment(None, filter_terms(project, request.as_trial()))
-    wanted = wants(no_treatment.input_of(TrainingData.of(workspace.corpus, 0)))
+    wanted = shortages_of(no_treatment.input_of(TrainingData.of(workspace.corpus, 0)))
     listing = with_terms_unbound(list(map(asdict, wanted)))
     if source:
         table = _rows_to_label(project, source, wanted)
     else:
-        names = [field.name for field in fields(Want)]
+        names = [field.name for field in fields(Shortage)]
         table = pa.table({name: [want[name] for want in listing] for name in names})
     with atomic_write(path) as temporary:
         write(table, temporary)
     return {"path": str(path), "rows": table.num_rows, "wanted": listing}
 
 
-def _rows_to_label(project: Project, source: Path, wanted: Sequence[Want]) -> Any:
+def _rows_to_label(project: Project, source: Path, wanted: Sequence[Shortage]) -> Any:
     """Return a table of those rows of a file that are new, hold a term, and most likely have the label it lacks."""
     corpus = project.workspace.corpus
     _, texts = read_unlabelled(source, ReadOptions(), corpus.texts.fields)
@@ -67,7 +67,7 @@ def _rows_to_label(project: Project, source: Path, wanted: Sequence[Want]) -> An
         model = project.models.get(project.models.default)
         probabilities = model.probabilities(Edit("delete", terms).apply(rows))
     by_label = dict(zip(corpus.classes, probabilities.T, strict=True))
-    want_by_row = worth_labelling(rows, wanted, by_label, _MOST_ROWS)
+    want_by_row = rows_to_label(rows, wanted, by_label, _MOST_ROWS)
     if not want_by_row:
         raise InputError(f"No new row of {source.name} has a term that lacks rows. Give production rows.")
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from despur.core.corpus.read_back import hold_to_table
+from despur.core.corpus.read_back import check_export_against_table
 from despur.core.corpus.reading import Reading
 from despur.core.corpus.writing import Output, bare_table, flat_table, pairs_table
 from despur.core.errors import Command, InputError, Option, warn
@@ -96,7 +96,7 @@ def write_table(
         writer_for(path, spreadsheet)(table, temporary)
         if table.num_rows and not spreadsheet:
             text_columns = [name for name in (*manifest["text"], "chosen", "rejected") if name in table.column_names]
-            hold_to_table(temporary, table, text_columns, path.name)
+            check_export_against_table(temporary, table, text_columns, path.name)
         manifest_path(path).unlink(missing_ok=True)
     return _write_manifest(path, manifest)
 

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from despur.core.corpus.task import Record
 from despur.core.display import listed, unbound, with_terms_unbound
-from despur.core.models.model import NEVER
+from despur.core.models.model import MISSING_LABEL_LOGIT
 from despur.core.proof.checks import Probed
 from despur.core.proof.evidence import Answers, CandidateModel
 from despur.core.proof.goal import RELIANCE
@@ -26,7 +26,7 @@ from despur.core.repair.trial.recipes import Recipe
 from despur.core.report.narrator import checks_of, reason_of
 from despur.core.workspace.log.lines import GENUINE
 from despur.core.workspace.project import Project
-from despur.core.workspace.storage.added_rows import taught_rows_kept
+from despur.core.workspace.storage.added_rows import keep_patch_rows
 from despur.core.workspace.storage.disk import as_record
 
 from .candidates import Repairer
@@ -111,7 +111,7 @@ def contest_of(
     else:
         tries_threshold = live_model.head.has_threshold and (can_learn or is_about_terms)
         entrants = [as_it_is] if tries_threshold else []
-        entrants += map(contest.entrant, contest.worth_trying(trained, live))
+        entrants += map(contest.entrant, contest.without_useless_blends(trained, live))
     tester = TermTester(corpus, live_model, get_probes)
     proof, candidates = contest.decided(live, entrants, goal, tester)
 
@@ -192,7 +192,7 @@ def record_of(
         live_path=job.deployed.fix.path if job.deployed else None,
         notes=notes,
         bound_terms=list(job.terms),
-        kept_rows=taught_rows_kept(job.project.folder, taught.complaints, taught.production, taught.further),
+        kept_rows=keep_patch_rows(job.project.folder, taught.complaints, taught.production, taught.further),
         fallback=_fallback(job, leading),
         asked=job.asked,
         recipes={audited_id: models.recipes()[audited_id]} | recipes,
@@ -204,7 +204,11 @@ def _fallback(job: FixJob, leading: CandidateModel) -> dict[str, float]:
     if job.live_model.can_be_patched or leading.name != THRESHOLD:
         return {}
     shifts = zip(leading.head.classes, leading.head.shifts, strict=False)
-    return {label: math.exp(NEVER + shift) for label, shift in shifts if shift and label in job.goal.new_labels}
+    return {
+        label: math.exp(MISSING_LABEL_LOGIT + shift)
+        for label, shift in shifts
+        if shift and label in job.goal.new_labels
+    }
 
 
 def _limits(terms: Sequence[str], patchable_terms: Sequence[str], is_frozen: bool) -> Iterator[str]:

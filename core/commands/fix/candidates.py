@@ -10,7 +10,7 @@ from despur.core.models.model import Model
 from despur.core.models.relabelled import widened
 from despur.core.models.tuning import MOST_OPERATIONS
 from despur.core.progress import silent
-from despur.core.repair.fix.remedies import BLENDS, RepairedModel, repeated
+from despur.core.repair.fix.remedies import BLENDS, RepairedModel, repeated_to_append
 from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.patch.patching import Patcher, cross_fitted, ready_to_learn
 from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
@@ -98,7 +98,7 @@ class Repairer:
         audited = models.recipes()[models.resolve(None)]
         # If the model has learned from all of the audited file, a refit on part of it would lose.
         on_every_row = models.may_have_seen_the_test_rows
-        added = keep_rows(models.workspace.folder, repeated(self._taught.records, len(self._corpus.train)))
+        added = keep_rows(models.workspace.folder, repeated_to_append(self._taught.records, len(self._corpus.train)))
         treatment = Treatment(ADD, added=added)
         recipe = replace(audited, treatment=treatment, new_labels=self._new_labels, on_every_row=on_every_row)
         return self._remedies(ADD, recipe, lambda: (self._retrained(recipe), ""))
@@ -108,7 +108,7 @@ class Repairer:
         models, taught = self._models, self._taught
         for fold, sees in enumerate(taught.sees):
             models.workspace.progress("Training again with your rows appended", fold / len(taught.sees))
-            rows = repeated(self._seen_records(sees), len(self._corpus.train))
+            rows = repeated_to_append(self._seen_records(sees), len(self._corpus.train))
             fold_recipe = replace(recipe, treatment=Treatment(ADD, new_rows=rows) if rows else Treatment())
             yield fold_recipe.train(models.workspace.audited_corpus, models.vectors(recipe), models.resources, silent)
 

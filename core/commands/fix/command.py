@@ -12,9 +12,9 @@ from despur.core.repair.fix.records import Cause, Fix
 from despur.core.repair.fix.review import row_key
 from despur.core.workspace.models.rulings import Ruling
 from despur.core.workspace.project import Project
-from despur.core.workspace.rows.brief import kept_brief, standing_lines, stated_in
+from despur.core.workspace.rows.brief import read_brief, standing_lines, stated_in
 from despur.core.workspace.rows.predicted_column import fill_column
-from despur.core.workspace.statement import state
+from despur.core.workspace.statement import add_statement
 from despur.core.workspace.storage.fix_answers import FixAnswers, keep_fix_answers
 from despur.core.workspace.workspace import require_writable
 
@@ -38,7 +38,7 @@ def fix(project: Project, request: FixRequest) -> Fix:
     job = FixJob.of(project, request.tolerance, request.threshold)
     tried = attempt(job)
     models = tried.project.models
-    models.know(tried.fix.recipes)
+    models.add_recipes(tried.fix.recipes)
     models.keep_remedies(tried.remedies)
     record = with_cause(tried.fix, cause_in(job))
     if record.outcome == "repair":
@@ -63,7 +63,7 @@ def _take_rows(project: Project, request: FixRequest) -> None:
                 fill_column(project.workspace, model, spec.location, path, statement.reading)
     if request.reviewed:
         take_sheet(project, request.reviewed, statement.reading)
-    state(project, replace(statement, positive=statement.positive or project.view))
+    add_statement(project, replace(statement, positive=statement.positive or project.view))
 
 
 def cause_in(job: FixJob) -> Cause | None:
@@ -105,10 +105,10 @@ def usual_folder(parent: Path = Path()) -> Path:
 
 def has_work(project: Project) -> bool:
     """Return whether the user has given anything to fix: rows, a goal, a bound or a spurious term."""
-    return is_anything_stated(kept_brief(project.workspace)) or bool(project.spurious_terms())
+    return is_anything_stated(read_brief(project.workspace)) or bool(project.spurious_terms())
 
 
-def comes_first(project: Project) -> bool:
+def has_model_to_fix(project: Project) -> bool:
     """Return whether the user has come to mend a model, rather than to look through a corpus.
 
     That is so if the model is the user's own, or if there are complaints or production rows.

@@ -17,7 +17,7 @@ from despur.core.repair.fix.review import Log, row_key
 from despur.core.repair.patch.labelled_rows import FOLDS, FOLDS_OF_A_COSTLY_MODEL, LabelledRows, rows_of_records
 from despur.core.workspace.models.deployed import Deployed, deployed_model
 from despur.core.workspace.project import Project
-from despur.core.workspace.rows.brief import Brief, kept_brief, without_training_rows
+from despur.core.workspace.rows.brief import Brief, read_brief, without_training_rows
 from despur.core.workspace.staleness import warn_of_disputes
 from despur.core.workspace.storage.disk import digest
 
@@ -147,7 +147,7 @@ def is_anything_stated(brief: Brief) -> bool:
 
 def _brief(project: Project, terms: Sequence[str]) -> Brief:
     """Return what the workspace keeps, without production rows that are training rows. Raise if that is nothing."""
-    kept = kept_brief(project.workspace)
+    kept = read_brief(project.workspace)
     kept.require_rows()
     brief = without_training_rows(project.workspace.corpus, kept)
     if not (is_anything_stated(brief) or terms):
@@ -177,4 +177,4 @@ def _goal(project: Project, brief: Brief, tolerance: float | None, threshold: fl
     head = project.models.get(project.models.resolve(None)).head
     if not head.has_threshold:
         raise InputError("A reward model has no threshold, since one would move both answers alike.")
-    return replace(goal, cut=head.cut_at(threshold), shows_rates=True)
+    return replace(goal, cut=head.margin_for_threshold(threshold), shows_rates=True)

@@ -14,7 +14,7 @@ from despur.core.proof.review.sign_test import MOST_LABELS
 from despur.core.repair.fix.review import AskedRow, random_rows
 from despur.core.workspace.log.lines import Line
 from despur.core.workspace.project import Project
-from despur.core.workspace.rows.brief import kept_brief, standing_lines, stated_in
+from despur.core.workspace.rows.brief import read_brief, standing_lines, stated_in
 
 from .job import FixJob
 from .review import standing_reviews
@@ -22,7 +22,7 @@ from .sheets import read_sheet
 
 
 @dataclass(frozen=True)
-class Given:
+class LabelsSoFar:
     """What the workspace's log says of the user's rows. Reading it takes no file of rows."""
 
     labels: dict[str, str]
@@ -33,16 +33,16 @@ class Given:
     """The labels that a row can be given."""
 
 
-def given(project: Project) -> Given:
+def labels_so_far(project: Project) -> LabelsSoFar:
     """Return the labels and the number of complaints that the user has given so far."""
     stated = stated_in(standing_lines(project.workspace))
     names = dict.fromkeys([*project.workspace.audited_corpus.classes, *stated.new_labels])
-    return Given(stated.labels, len(stated.complaints), tuple(names))
+    return LabelsSoFar(stated.labels, len(stated.complaints), tuple(names))
 
 
-def label(project: Project, row: AskedRow, typed: str | None) -> None:
+def record_label(project: Project, row: AskedRow, typed: str | None) -> None:
     """Give a row its label, which is on the disk when this returns. None says that the row was skipped."""
-    known_keys = set(map(label_key, given(project).names))
+    known_keys = set(map(label_key, labels_so_far(project).names))
     new_labels = []
     if typed is None:
         spelled = ""
@@ -64,7 +64,7 @@ def take_sheet(project: Project, path: Path, reading: ReadOptions) -> None:
     project = project.with_new_labels()
     workspace = project.workspace
     task = workspace.corpus.task
-    log = kept_brief(workspace).log
+    log = read_brief(workspace).log
     if log is None:
         raise InputError("No review is open. To start one, ", Command("fix", Option("production", "LOG")))
     sheet = read_sheet(path, log, reading, task.classes)

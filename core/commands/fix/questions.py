@@ -8,9 +8,9 @@ import numpy as np
 
 from despur.core.commands.explain.heat_maps import explain_texts
 from despur.core.corpus.rows import Rows
-from despur.core.corpus.task import UNANSWERED, texts_of
+from despur.core.corpus.task import UNANSWERED, record_texts
 from despur.core.explain.heat_map import HeatMap
-from despur.core.explain.relevance import affordable
+from despur.core.explain.relevance import affordable_rows
 from despur.core.proof.review.sign_test import MOST_LABELS
 from despur.core.repair.fix.review import AskedRow, Review, random_rows
 from despur.core.workspace.project import Project
@@ -91,7 +91,7 @@ def _heat_maps(
         return {}
     audited_labels = project.workspace.audited_corpus.classes
     lengths = _rows_of(project, asked).tokens.lengths
-    count = len(affordable(live, np.arange(len(asked)), lengths, _SECONDS_FOR_HEAT_MAPS, live.default_method))
+    count = len(affordable_rows(live, np.arange(len(asked)), lengths, _SECONDS_FOR_HEAT_MAPS, live.default_method))
     batches: dict[tuple[str, str], list[AskedRow]] = {}
     for row in asked[:count]:
         model_id = model_ids[int(row.key, 16) % len(model_ids)]
@@ -105,5 +105,5 @@ def _heat_maps(
 
 
 def _rows_of(project: Project, asked: Sequence[AskedRow]) -> Rows:
-    texts = texts_of([(*row.texts, "") for row in asked], project.workspace.corpus.texts.fields)
+    texts = record_texts([(*row.texts, "") for row in asked], project.workspace.corpus.texts.fields)
     return Rows.of(texts, project.workspace.settings.tokenizer)

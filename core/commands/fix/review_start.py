@@ -7,14 +7,14 @@ import numpy as np
 
 from despur.core.commands.predict import blocks_for
 from despur.core.corpus.rows import Rows
-from despur.core.corpus.task import texts_of
-from despur.core.explain.relevance import affordable
+from despur.core.corpus.task import record_texts
+from despur.core.explain.relevance import affordable_rows
 from despur.core.models.model import Model
 from despur.core.proof.evaluate import LUCK_OF_A_GAIN
 from despur.core.proof.evidence import Kind, of_kind
 from despur.core.proof.review.sign_test import luck_of_review
 from despur.core.proof.tallies import LUCK
-from despur.core.repair.fix.review import Log, Review, changes_to, row_key, with_kept_rows
+from despur.core.repair.fix.review import Log, Review, line_up_review, row_key, with_kept_rows
 from despur.core.workspace.project import Project
 from despur.core.workspace.storage.fix_answers import FixAnswers, keep_fix_answers
 from despur.core.workspace.storage.review_files import keep_review, read_reviews
@@ -42,14 +42,14 @@ def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> 
     taught = tried.contest.taught
     models = project.models
     corpus = project.workspace.corpus
-    models.know(fix.recipes)
+    models.add_recipes(fix.recipes)
     models.keep_remedies(tried.remedies)
 
     live_model = models.get(job.live)
     log, rows = affordable_part(job, log, _LOG_SECONDS_IF_SERVED if live_model.budget else _LOG_SECONDS)
     before = predicted_labels(project, live_model, rows, "the live model")
     after = predicted_labels(project, models.get(fix.model), rows, "the candidate")
-    changes, queue = changes_to(log, corpus, taught, (before, after), job.known_labels(), len(job.brief.labels))
+    changes, queue = line_up_review(log, corpus, taught, (before, after), job.known_labels(), len(job.brief.labels))
 
     earlier = read_reviews(project.folder, job.live)
     samples = [review.sample(labels) for review, labels in with_their_labels(earlier, job.brief.labels)]
@@ -104,8 +104,8 @@ def with_their_labels(reviews: Sequence[Review], labels: Mapping[str, str]) -> l
 def affordable_part(job: FixJob, log: Log, seconds: float) -> tuple[Log, Rows]:
     """Return as much of the log as the live model reads in that time, chosen at random, and its tokenised rows."""
     corpus = job.project.workspace.corpus
-    rows = Rows.of(texts_of(log.records, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)
-    chosen = affordable(job.live_model, np.arange(len(rows)), rows.tokens.lengths, seconds)
+    rows = Rows.of(record_texts(log.records, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)
+    chosen = affordable_rows(job.live_model, np.arange(len(rows)), rows.tokens.lengths, seconds)
     return log.take(chosen.tolist()), rows.take(chosen)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from despur.core.corpus.rows import Rows
-from despur.core.corpus.task import texts_of
+from despur.core.corpus.task import record_texts
 from despur.core.errors import Command, InputError
 from despur.core.proof.evaluate import evaluate
 from despur.core.proof.evidence import CandidateModel
@@ -31,7 +31,7 @@ def judge_review(job: FixJob, review: Review, labels: Mapping[str, str], fresh: 
     """Test the three claims of a review's candidate. If it was just made, `fresh` has its answers already."""
     project = job.project.with_labels(review.goal.new_labels)
     recipes = {model_id: Recipe.from_json(recipe) for model_id, recipe in review.recipes.items()}
-    project.models.know(recipes)
+    project.models.add_recipes(recipes)
     goal = job.with_todays_tolerance(review.goal)
     contest, live, candidate = _evidence(job, project, review, fresh)
     candidate = replace(
@@ -85,7 +85,7 @@ def _require_same_answers(project: Project, review: Review) -> None:
     """Refuse a review whose models no longer answer as they did, as after a change to the user's own code."""
     corpus = project.workspace.corpus
     first_rows = review.queue[:FIRST_LABELS]
-    texts = texts_of([(*row.texts, "") for row in first_rows], corpus.texts.fields)
+    texts = record_texts([(*row.texts, "") for row in first_rows], corpus.texts.fields)
     rows = Rows.of(texts, corpus.tokens.vocabulary.tokenizer)
     live_answers = [row.before for row in first_rows]
     candidate_answers = [row.after for row in first_rows]

@@ -37,7 +37,7 @@ _REPORT_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Look:
+class FirstLook:
     """A first look at the errors. It is quick to make, and so is sent before each refit."""
 
     complaint: HeatMap | None = None
@@ -65,7 +65,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Said:
+class Notice:
     """A warning or an error to show to the user."""
 
     message: Message
@@ -79,7 +79,7 @@ class SavedIn:
     words: str
 
 
-News = SavedIn | Look | Questions | Refit | Stage | Said
+News = SavedIn | FirstLook | Questions | Refit | Stage | Notice
 """All that the worker sends to the app."""
 
 
@@ -120,7 +120,7 @@ class LiveFix:
         for news in _read(self._process.stdout):
             hear(news)
         if self._process.wait():
-            hear(Said("The background work stopped, most likely for lack of memory. Every label is saved.", "error"))
+            hear(Notice("The background work stopped, most likely for lack of memory. Every label is saved.", "error"))
 
 
 def serve() -> None:
@@ -189,7 +189,7 @@ class Worker:
             if has_work(self.project):
                 refit = self._attempt(FixJob.of(self.project, request.tolerance, None), refit.stamp)
             else:
-                self._tell(Look())
+                self._tell(FirstLook())
                 self._tell(Questions())
         self._tell(refit)
 
@@ -214,21 +214,21 @@ class Worker:
         self._tell(questions_for(job, tried))
         return Refit(log_stamp, with_cause(tried.fix, look.cause), tried.dial())
 
-    def _look(self, job: FixJob) -> Look:
+    def _look(self, job: FixJob) -> FirstLook:
         """Find the cause and explain the latest complaint. Pairs of answers get neither."""
         project = job.project
         complaints = job.brief.complaints
         if project.workspace.corpus.task.width > 1:
-            return Look()
+            return FirstLook()
         cause_inputs = (complaints or job.fair_rows, project.verdicts(), job.live)
         if cause_inputs != self._cause_inputs:
             self._cause = cause_in(job)
             self._cause_inputs = cause_inputs
         if not complaints:
-            return Look(cause=self._cause)
+            return FirstLook(cause=self._cause)
         *texts, right_label = complaints[-1]
         [heat_map] = explain_texts(project, [texts], model=job.live)
-        return Look(heat_map, right_label, self._cause)
+        return FirstLook(heat_map, right_label, self._cause)
 
     def _report(self, stage: str, done: float | None) -> None:
         """Send the progress, if the stage is new or the last report is old."""
@@ -245,15 +245,15 @@ class Worker:
         try:
             yield
         except DespurError as error:
-            self._tell(Said(error.args, "error"))
+            self._tell(Notice(error.args, "error"))
         except Exception as error:
-            self._tell(Said(f"{type(error).__name__}: {error}", "error"))
+            self._tell(Notice(f"{type(error).__name__}: {error}", "error"))
 
     def _warn(self, message: Warning | str, *_: Any, **__: Any) -> None:
         """Send each of despur's own warnings once. This takes the place of `warnings.showwarning`."""
         if isinstance(message, DespurWarning) and str(message) not in self._warned:
             self._warned.add(str(message))
-            self._tell(Said(message.args, "warning"))
+            self._tell(Notice(message.args, "warning"))
 
 
 def _write(pipe: IO[bytes] | None, value: object) -> None:

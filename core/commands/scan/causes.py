@@ -11,7 +11,7 @@ from despur.core.corpus.rows import Rows
 from despur.core.corpus.stop_words import stop_words_among
 from despur.core.corpus.task import Record, Task
 from despur.core.display import unbound
-from despur.core.explain.relevance import affordable
+from despur.core.explain.relevance import affordable_rows
 from despur.core.find.blame import BlamedTerm
 from despur.core.models.model import Model
 from despur.core.repair.fix.records import Blamed, Cause, Diagnosis
@@ -71,7 +71,7 @@ def cause_among(
     if task is not None and task.width > 1:
         # Of a pair, the answer that wrongly won tells the story.
         wrong = wrong[predictions[wrong] == 1]
-    wrong = affordable(model, sample(wrong, _WRONG_ROWS), rows.tokens.lengths, _SECONDS)
+    wrong = affordable_rows(model, sample(wrong, _WRONG_ROWS), rows.tokens.lengths, _SECONDS)
     if not len(wrong):
         return Cause([], diagnosis) if diagnosis.lacked else None
 

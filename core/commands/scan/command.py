@@ -8,12 +8,12 @@ from despur.core.commands.options import LabelColumn, LabelMap, ModelChoice, Sig
 from despur.core.commands.request import About
 from despur.core.errors import InputError, Option
 from despur.core.find.candidates import Ranking
-from despur.core.find.registry import DEFAULT, DETECTORS
+from despur.core.find.registry import DEFAULT_METHOD, DETECTORS
 from despur.core.workspace.project import Project
 
 from .ranking import best_candidates
 
-_METHODS = one_of(name for name in DETECTORS if name != DEFAULT)
+_METHODS = one_of(name for name in DETECTORS if name != DEFAULT_METHOD)
 
 
 @dataclass(frozen=True, kw_only=True)

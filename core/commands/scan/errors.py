@@ -12,7 +12,7 @@ from despur.core.corpus.texts import Texts
 from despur.core.display import counted, listed, unbound
 from despur.core.errors import InputError
 from despur.core.files.options import Input, ReadOptions
-from despur.core.find.blame import BlamedTerm, Errors
+from despur.core.find.blame import BlamedTerm, ErrorGroup
 from despur.core.repair.fix.records import Cause
 from despur.core.workspace.given_rows import live_model
 from despur.core.workspace.project import Project
@@ -56,7 +56,7 @@ class Trace:
         return {"method": "errors", "candidates": candidates, "note": self.note}
 
 
-def trace(project: Project, request: ScanRequest) -> Trace:
+def trace_errors(project: Project, request: ScanRequest) -> Trace:
     """Find the terms behind the errors of a request. Rows without labels are all taken to be wrong."""
     model_id = project.models.resolve(request.model)
     project = project.with_new_labels(model_id)
@@ -90,7 +90,7 @@ def _as_the_user_spells_it(suspect: BlamedTerm) -> BlamedTerm:
     return replace(suspect, candidate=replace(suspect.candidate, term=unbound(suspect.candidate.term)))
 
 
-def _note_on(kinds: Sequence[Errors], labels: Sequence[str]) -> str:
+def _note_on(kinds: Sequence[ErrorGroup], labels: Sequence[str]) -> str:
     """Say how many rows are wrong, and what the model takes them for."""
     wrong_count = len(np.unique(np.concatenate([errors.rows for errors in kinds])))
     clauses = []

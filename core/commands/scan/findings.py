@@ -5,8 +5,8 @@ from typing import Any
 
 from despur.core.errors import worded
 from despur.core.find.candidates import Query
-from despur.core.find.registry import DEFAULT
-from despur.core.threads import meanwhile
+from despur.core.find.registry import DEFAULT_METHOD
+from despur.core.threads import in_background
 from despur.core.workspace.project import Project
 
 from .ranking import ranking
@@ -14,19 +14,19 @@ from .ranking import ranking
 
 def findings(project: Project) -> list[dict[str, Any]]:
     """Return the findings as plain values. Those that depend only on the corpus or the model are cached."""
-    from despur.core.find.findings import beyond_length, name_features, name_field_shortcuts
+    from despur.core.find.findings import add_field_shortcuts, add_terms_behind, beyond_length
 
     workspace = project.workspace
     model_id = project.models.default
     model_key = project.models.key(model_id) if model_id else None
     of_split = workspace.cache.json(f"leakage-{model_key}.json", partial(_leakage, project))
     cached_findings = partial(workspace.cache.json, "findings.json", partial(_corpus_findings, project))
-    with meanwhile(cached_findings) as of_corpus:
-        candidates = ranking(project, Query(DEFAULT)).candidates
+    with in_background(cached_findings) as of_corpus:
+        candidates = ranking(project, Query(DEFAULT_METHOD)).candidates
         stored = [of_split, *of_corpus()]
     results = [{**finding, "text": worded(finding["text"], project.wording)} for finding in stored]
-    name_field_shortcuts(results, candidates)
-    name_features(results, candidates)
+    add_field_shortcuts(results, candidates)
+    add_terms_behind(results, candidates)
     return [*results, *(finding.to_json() for finding in beyond_length(workspace.corpus, candidates))]
 
 
@@ -43,10 +43,10 @@ def _leakage(project: Project) -> dict[str, Any]:
 
 def _corpus_findings(project: Project) -> list[dict[str, Any]]:
     """Return the findings on conflicting labels, on columns that give the label away, and on the rows' sources."""
-    from despur.core.find.findings import conflicts, giveaways, of_source
+    from despur.core.find.findings import conflicts, giveaways, source_finding
 
     corpus = project.workspace.corpus
     results = [conflicts(corpus), *giveaways(corpus, corpus.others)]
     if project.workspace.settings.reading.source:
-        results.append(of_source(corpus))
+        results.append(source_finding(corpus))
     return [finding.to_json() for finding in results]

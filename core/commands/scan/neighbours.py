@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from despur.core.arrays import Array, RowNumbers, best_first, sample
+from despur.core.arrays import Array, RowNumbers, argsort_descending, sample
 from despur.core.corpus.copies import wordings
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.rows import Rows
@@ -34,7 +34,7 @@ def with_neighbours(
     unlike: list[Neighbour] = []
     contradicted: list[Neighbour] = []
     for row, (label, cosines) in enumerate(zip(task.spelled(), cosines_by_row, strict=True)):
-        nearest = [index for index in best_first(cosines)[:_NEIGHBOURS] if cosines[index] >= _LEAST_COSINE]
+        nearest = [index for index in argsort_descending(cosines)[:_NEIGHBOURS] if cosines[index] >= _LEAST_COSINE]
         nearest_labels = corpus.task.spelled(searched[nearest])
         if nearest and 2 * Counter(nearest_labels)[label] >= len(nearest_labels):
             continue

@@ -13,13 +13,13 @@ from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.labels import label_number
 from despur.core.display import listed
 from despur.core.errors import InputError, Message, ModelAbsent, Option, require_choice, worded
-from despur.core.find.candidates import DEFAULT_SIGMA, DEPTH, Candidate, ListedFor, Query, Ranking
+from despur.core.find.candidates import DEFAULT_DEPTH, DEFAULT_SIGMA, Candidate, ListedFor, Query, Ranking
 from despur.core.find.detector_input import DetectorInput
-from despur.core.find.detectors import detector
+from despur.core.find.detectors import load_detector
 from despur.core.find.profile import Profile
-from despur.core.find.registry import DEFAULT, DETECTORS
+from despur.core.find.registry import DEFAULT_METHOD, DETECTORS
 from despur.core.workspace.project import Project
-from despur.core.workspace.rows.brief import kept_brief
+from despur.core.workspace.rows.brief import read_brief
 from despur.core.workspace.storage.disk import digest
 
 from .causes import cause_of
@@ -68,7 +68,7 @@ def make_query(
     project: Project, method: str | None, sigma: float | None = None, cell: str | None = None, top: int | None = None
 ) -> Query:
     """Check the options of a ranking as the user typed them, and return its query."""
-    usual_method = _methods_taking("cell")[0] if cell else DEFAULT
+    usual_method = _methods_taking("cell")[0] if cell else DEFAULT_METHOD
     method = require_choice(method or usual_method, DETECTORS, "method")
     for option, value in (("sigma", sigma), ("cell", cell)):
         if value is not None and option not in DETECTORS[method].options:
@@ -77,7 +77,7 @@ def make_query(
     if sigma is not None and not 0 <= sigma < np.inf:
         raise InputError(Option("sigma"), " counts standard deviations, and must be 0 or more.")
     cell_labels = None if cell is None else _parse_cell(project.classes, cell)
-    return Query(method, DEFAULT_SIGMA if sigma is None else sigma, cell_labels, max(top or 0, DEPTH))
+    return Query(method, DEFAULT_SIGMA if sigma is None else sigma, cell_labels, max(top or 0, DEFAULT_DEPTH))
 
 
 def ranking(project: Project, query: Query, model: str | None = None) -> Ranking:
@@ -94,7 +94,7 @@ def ranking(project: Project, query: Query, model: str | None = None) -> Ranking
         make_input = partial(_detector_input, project, model_id)
 
     def rank() -> dict[str, Any]:
-        return detector(query.method).rank(make_input(), query).to_json()
+        return load_detector(query.method).rank(make_input(), query).to_json()
 
     ranked = Ranking.from_json(workspace.cache.json(f"scan-{key}.json", rank))
     if project.view:
@@ -131,7 +131,7 @@ def with_folded(project: Project, terms: Sequence[str]) -> list[str]:
     """Return the terms, and all that the default ranking folds together with them."""
     spelled = project.spell(terms)
     folded = []
-    for candidate in ranking(project, Query(DEFAULT)).candidates:
+    for candidate in ranking(project, Query(DEFAULT_METHOD)).candidates:
         group = [candidate.term, *candidate.also]
         if not set(group).isdisjoint(spelled):
             folded += group
@@ -140,7 +140,7 @@ def with_folded(project: Project, terms: Sequence[str]) -> list[str]:
 
 def profile(project: Project, query: Query, model: str | None = None) -> Profile:
     """Return the scores among which an outlier filter finds its outliers."""
-    outlier_filter = detector(require_choice(query.method, _methods_taking("sigma"), "outlier filter"))
+    outlier_filter = load_detector(require_choice(query.method, _methods_taking("sigma"), "outlier filter"))
     model_id = _model_for(project, query.method, model)
     return outlier_filter.profile(_detector_input(project, model_id), query)
 
@@ -224,7 +224,7 @@ def _causes_of_complaints(project: Project) -> dict[str, str]:
     model_id = project.models.default
     if model_id is None:
         return {}
-    complaints = kept_brief(workspace).complaints
+    complaints = read_brief(workspace).complaints
     if not complaints:
         return {}
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.task import Task
-from despur.core.explain.relevance import affordable
-from despur.core.find.blame import BlamedTerm, Errors, blame, kinds_of_error
+from despur.core.explain.relevance import affordable_rows
+from despur.core.find.blame import BlamedTerm, ErrorGroup, blame, kinds_of_error
 from despur.core.workspace.project import Project
 
 # Only this many kinds of error are explained, the commonest.
@@ -14,7 +14,7 @@ _MOST_KINDS = 4
 _LEAST_SECONDS_IF_SERVED = 10
 
 
-def errors_in(project: Project, rows: Rows, task: Task | None, model_id: str) -> list[Errors]:
+def errors_in(project: Project, rows: Rows, task: Task | None, model_id: str) -> list[ErrorGroup]:
     """Return the wrong rows by kind, the commonest first."""
     model = project.models.get(model_id)
     logits = model.logits(rows)
@@ -34,6 +34,6 @@ def suspects_in(
         seconds = max(seconds, _LEAST_SECONDS_IF_SERVED)
     suspects = []
     for errors in errors_in(project, rows, task, model_id)[:_MOST_KINDS]:
-        explained = replace(errors, rows=affordable(model, errors.rows, rows.tokens.lengths, seconds, method))
+        explained = replace(errors, rows=affordable_rows(model, errors.rows, rows.tokens.lengths, seconds, method))
         suspects.append(blame(workspace.corpus, model, rows, explained, method, user_terms, most))
     return suspects

@@ -9,7 +9,7 @@ from despur.core.commands.scan.ranking import as_candidate, ranking
 from despur.core.display import listed
 from despur.core.errors import Command, InputError
 from despur.core.find.candidates import Candidate, Query
-from despur.core.find.registry import DEFAULT
+from despur.core.find.registry import DEFAULT_METHOD
 from despur.core.find.suggest.belief import Suggestion
 from despur.core.find.suggest.concepts import Concept, most_alike
 from despur.core.terms.filter import filter_of
@@ -65,7 +65,7 @@ def open_concepts(project: Project) -> list[Concept]:
     return [concept for concept in concepts if f"<set:{concept.name}>" not in verdicts]
 
 
-def current(project: Project) -> tuple[list[Suggestion], dict[str, list[str]]]:
+def current_suggestions(project: Project) -> tuple[list[Suggestion], dict[str, list[str]]]:
     """Return every suggestion, best first, with each concept in place of its members; and each concept's members."""
     advice = project.workspace.advice
     if advice is None:
@@ -90,13 +90,13 @@ def _by_worth(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
     return sorted(suggestions, key=lambda suggestion: -suggestion.worth)
 
 
-def candidates(project: Project) -> dict[str, Candidate]:
+def suggested_candidates(project: Project) -> dict[str, Candidate]:
     """Return the figures of each term that `current` lists, in the same order."""
-    suggestions, concepts = current(project)
+    suggestions, concepts = current_suggestions(project)
     if not suggestions:
         return {}
     by_term: dict[str, Candidate] = {}
-    for method in (FURTHER, DEFAULT):
+    for method in (FURTHER, DEFAULT_METHOD):
         by_term |= {candidate.term: candidate for candidate in ranking(project, Query(method)).candidates}
     for spelling, members in concepts.items():
         by_term[spelling] = replace(as_candidate(project, spelling), significant=True, also=members)

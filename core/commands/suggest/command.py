@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from despur.core.arrays import Array, best_first, sample
+from despur.core.arrays import Array, argsort_descending, sample
 from despur.core.commands.mark import require_known
 from despur.core.commands.request import About, Request
 from despur.core.commands.scan.ranking import ranking
@@ -18,14 +18,14 @@ from despur.core.corpus.stop_words import STOP_WORDS, is_stop_word
 from despur.core.corpus.tokenizer import Kind
 from despur.core.display import listed, percent
 from despur.core.errors import InputError, Message, Option, warn, worded
-from despur.core.explain.relevance import affordable
+from despur.core.explain.relevance import affordable_rows
 from despur.core.explain.reliance import flips_by_example
 from despur.core.find.candidates import Query
-from despur.core.find.registry import DEFAULT
+from despur.core.find.registry import DEFAULT_METHOD
 from despur.core.find.suggest.belief import Beliefs, Suggestion
-from despur.core.find.suggest.clues import TermClues, subjects_of
+from despur.core.find.suggest.clues import TermClues, gather_clues
 from despur.core.find.suggest.concepts import Concept, concepts_among
-from despur.core.find.suggest.meaning import described
+from despur.core.find.suggest.meaning import label_meanings
 from despur.core.find.suggest.weighing import Weighing
 from despur.core.models.spec import located
 from despur.core.terms.parser import term_of
@@ -158,7 +158,7 @@ def _store_descriptions(project: Project, descriptions: Mapping[str, str]) -> No
 
 def undescribed(project: Project) -> list[str]:
     """Return the labels whose names do not say what they mean, and that have no description."""
-    meanings = described(project.classes, project.workspace.verdicts.descriptions())
+    meanings = label_meanings(project.classes, project.workspace.verdicts.descriptions())
     return [label for label, meaning in zip(project.classes, meanings, strict=True) if not meaning]
 
 
@@ -177,8 +177,8 @@ def _advice(project: Project, request: SuggestRequest, may_fetch: MayFetch) -> A
         return stored
 
     workspace.progress("Weighing the candidates", None)
-    subjects = subjects_of(workspace.corpus, terms, bound)
-    weighing = Weighing(workspace.corpus, subjects, len(candidates), described(project.classes, descriptions))
+    subjects = gather_clues(workspace.corpus, terms, bound)
+    weighing = Weighing(workspace.corpus, subjects, len(candidates), label_meanings(project.classes, descriptions))
     notes: list[Message] = ["Only the corpus and the verdicts were used."]
     is_complete = True
     if language_model:
@@ -204,7 +204,9 @@ def _candidates(project: Project, most: int) -> list[str]:
     Up to half are the default ranking's significant ones, and the rest are the words that a model must lean on most.
     """
     rows = project.workspace.corpus.rows
-    significant = [candidate for candidate in ranking(project, Query(DEFAULT)).candidates if candidate.significant]
+    significant = [
+        candidate for candidate in ranking(project, Query(DEFAULT_METHOD)).candidates if candidate.significant
+    ]
     best = significant[: most // 2]
     folded = {term for candidate in best for term in candidate.also}
     words = [
@@ -262,7 +264,7 @@ def _is_english(corpus: Corpus) -> bool:
     """Return False if the corpus is said to be in another language, or its commonest short words are mostly foreign."""
     vocabulary = corpus.tokens.vocabulary
     word_counts = corpus.word_counts.occurrences * (vocabulary.kinds == Kind.WORD)
-    commonest = [vocabulary.words[word_id] for word_id in best_first(word_counts)[:_COMMONEST_WORDS].tolist()]
+    commonest = [vocabulary.words[word_id] for word_id in argsort_descending(word_counts)[:_COMMONEST_WORDS].tolist()]
     short_words = [word for word in commonest if len(word) <= 3 or not word.isascii()]
     english_count = sum(word in STOP_WORDS for word in short_words)
     is_foreign = len(short_words) >= _COMMONEST_WORDS / 3 and 2 * english_count < len(short_words)
@@ -284,7 +286,7 @@ def _flip_rates(project: Project, subjects: Sequence[TermClues]) -> Array:
             continue
         other_rows = corpus.train[~corpus.task.says(predictions[corpus.train], label)]
         # All the terms together take about a second.
-        rows = affordable(model, sample(other_rows, _FLIP_ROWS), corpus.tokens.lengths, 1 / len(subjects))
+        rows = affordable_rows(model, sample(other_rows, _FLIP_ROWS), corpus.tokens.lengths, 1 / len(subjects))
         if len(rows):
             insertions = [Insertion(subjects[index].wordings[0]) for index in indices]
             flips = flips_by_example(model, corpus.task, corpus.rows.take(rows), predictions[rows], insertions)

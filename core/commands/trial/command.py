@@ -17,19 +17,19 @@ from despur.core.proof.bounds import metric_named
 from despur.core.proof.goal import MENDED, RELIANCE
 from despur.core.proof.metrics.eval_file import EvalFile
 from despur.core.repair.trial.conclusion import Reporting
+from despur.core.repair.trial.finishing import ArmRun
 from despur.core.repair.trial.plan import Plan, TrialData, plan_trial
 from despur.core.repair.trial.race import Train, race
 from despur.core.repair.trial.recipes import Recipe
 from despur.core.repair.trial.results import Trial
-from despur.core.repair.trial.settling import ArmRun
 from despur.core.repair.trial.training import Executor, gather_predictions
 from despur.core.report.narrator import checks_of, reason_of
 from despur.core.terms.filter import filter_of
 from despur.core.workspace.log.lines import GENUINE
 from despur.core.workspace.project import Project
-from despur.core.workspace.rows.brief import Brief, kept_brief
+from despur.core.workspace.rows.brief import Brief, read_brief
 from despur.core.workspace.rows.further_files import ScoringOptions, require_columns
-from despur.core.workspace.staleness import checked
+from despur.core.workspace.staleness import with_stale_reasons
 from despur.core.workspace.statement import bound_about
 from despur.core.workspace.storage.disk import as_record
 from despur.core.workspace.workspace import Workspace, require_writable
@@ -86,7 +86,7 @@ def _run_once(project: Project, request: TrialRequest) -> Trial:
         not_suited=[{"name": name, "reason": worded(reason, project.wording)} for name, reason in unsuited.items()],
         suggested=project.count_suggested(trial.terms),
     )
-    return checked(workspace, workspace.trials.add(trial))
+    return with_stale_reasons(workspace, workspace.trials.add(trial))
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def filter_terms(project: Project, request: TrialRequest) -> tuple[str, ...]:
 
 def _brief(project: Project, request: TrialRequest) -> Brief:
     """Return what the workspace keeps, with the goal and the further bounds that hold for this trial alone."""
-    kept = kept_brief(project.workspace)
+    kept = read_brief(project.workspace)
     if request.production is None:
         kept.require_rows()
     if kept.new_labels:

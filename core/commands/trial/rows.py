@@ -23,8 +23,8 @@ from despur.core.repair.trial.recipes import Recipe
 from despur.core.workspace.given_rows import live_model
 from despur.core.workspace.log.lines import GENUINE
 from despur.core.workspace.project import Project
-from despur.core.workspace.rows.brief import Brief, as_file
-from despur.core.workspace.rows.further_files import named_apart, read_further
+from despur.core.workspace.rows.brief import Brief, as_eval_file
+from despur.core.workspace.rows.further_files import read_further, with_distinct_names
 
 from .request import TrialRequest
 
@@ -49,11 +49,13 @@ def read_files(project: Project, request: TrialRequest, brief: Brief) -> list[Ev
     workspace = project.workspace
     paths = further_paths(request)
     live = live_model(project)
-    files = named_apart([read_further(workspace, Input(path), request.scoring, model=live) for path in paths], paths)
+    files = with_distinct_names(
+        [read_further(workspace, Input(path), request.scoring, model=live) for path in paths], paths
+    )
     if request.production:
         production = files.pop(0)
     elif brief.production:
-        production = as_file(workspace.corpus, "production", brief.production)
+        production = as_eval_file(workspace.corpus, "production", brief.production)
     else:
         return files
 

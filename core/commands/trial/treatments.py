@@ -9,7 +9,7 @@ from despur.core.corpus.task import Record
 from despur.core.display import counted, listed, unbound
 from despur.core.errors import InputError, Message, Option, parts_of, warn
 from despur.core.files.options import Input, ReadOptions
-from despur.core.repair.patch.labelled_rows import LabelledRows, copied
+from despur.core.repair.patch.labelled_rows import LabelledRows, near_copy_mask
 from despur.core.repair.remedies.mixed import plan_for
 from despur.core.repair.remedies.registry import REMEDIES
 from despur.core.repair.remedies.repair import RemedyInput
@@ -124,7 +124,7 @@ def _rows_to_add(
     if data:
         judged_on.append((data.taught.rows, data.taught.task))
         judged_on += [(other.rows, other.task) for other in data.files if other.task is not None]
-    is_leak = file.in_test | copied(corpus, terms, (file.rows, file.task), *judged_on)
+    is_leak = file.in_test | near_copy_mask(corpus, terms, (file.rows, file.task), *judged_on)
     if is_leak.any() and not is_leak.all():
         count = counted(int(is_leak.sum()) // corpus.task.width, "row")
         warn(f"Left out {count} of {path.name} that would give away a row which the remedy is judged on.")

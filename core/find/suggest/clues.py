@@ -44,7 +44,7 @@ class TermClues:
     """The signals that need no model, by their names in `SIGNALS`."""
 
 
-def subjects_of(corpus: Corpus, terms: Sequence[str], bound: Sequence[str]) -> list[TermClues]:
+def gather_clues(corpus: Corpus, terms: Sequence[str], bound: Sequence[str]) -> list[TermClues]:
     """Gather the clues of each term. `bound` is the same terms, each with what it takes from the workspace."""
     term_filter = filter_of(corpus.rows, bound)
     names = _names(corpus)
@@ -93,7 +93,7 @@ def _has_letter_or_emoji(text: str) -> bool:
 
 def _row_clues(corpus: Corpus, rows: RowNumbers, label: int) -> dict[str, float]:
     """Return the signals that come from a term's rows and their labels."""
-    distinct_rows = corpus.one_a_group(rows)
+    distinct_rows = corpus.one_per_group(rows)
     counts = corpus.task.sizes(distinct_rows)
     z = float(corpus.task.leans(counts, len(distinct_rows), corpus.distinct_priors)[label])
     label_purity = float(purity(counts, np.array(len(distinct_rows)), corpus.priors, z=1)[label])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from despur.core.arrays import Array, best_first
+from despur.core.arrays import Array, argsort_descending
 
 from .belief import Suggestion
 
@@ -99,7 +99,7 @@ def most_alike(words: Sequence[str], vectors: Array, members: Collection[str], m
     if not is_member.any():
         return []
     similarities = np.where(is_member, -1, vectors @ vectors[is_member].sum(axis=0))
-    nearest = best_first(similarities)[: min(most, (~is_member).sum())]
+    nearest = argsort_descending(similarities)[: min(most, (~is_member).sum())]
     return [words[index] for index in nearest.tolist()]
 
 

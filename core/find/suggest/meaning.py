@@ -28,7 +28,7 @@ _UNINFORMATIVE_NAME = re.compile(
 )
 
 
-def described(classes: Sequence[str], descriptions: Mapping[str, str]) -> list[str | None]:
+def label_meanings(classes: Sequence[str], descriptions: Mapping[str, str]) -> list[str | None]:
     """Return what each label means: its description, or else its name, or None if that is only a number or the like."""
     return [descriptions.get(name) or _meaning_of_name(name) for name in classes]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from despur.core.arrays import Array, Labels, Mask, best_first
+from despur.core.arrays import Array, Labels, Mask, argsort_descending
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.tokenizer import Kind
 
@@ -21,7 +21,7 @@ def common_words(corpus: Corpus) -> tuple[list[str], Array]:
     vocabulary = corpus.tokens.vocabulary
     counts = corpus.count_terms(corpus.tokens.ids, len(vocabulary), by_group=True)
     row_counts = counts.total_groups * np.isin(vocabulary.kinds, (Kind.WORD, Kind.HASHTAG))
-    ids = best_first(row_counts)[: min(_MAX_WORDS, (row_counts >= _MIN_ROWS).sum())]
+    ids = argsort_descending(row_counts)[: min(_MAX_WORDS, (row_counts >= _MIN_ROWS).sum())]
     label_shares = (counts.groups[ids] + _PRIOR_ROWS * corpus.distinct_priors) / (row_counts[ids, None] + _PRIOR_ROWS)
     log_odds = np.log(label_shares / (1 - label_shares))
     mean_log_odds = log_odds.sum(axis=0) / max(len(log_odds), 1)

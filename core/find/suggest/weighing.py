@@ -121,7 +121,7 @@ class Weighing:
 
     def _stake(self, subject: TermClues, flip_rate: float) -> float:
         corpus = self._corpus
-        rows = corpus.one_a_group(subject.rows)
+        rows = corpus.one_per_group(subject.rows)
         hits = int(corpus.task.has(subject.label, rows).sum())
         weight = 1 - _FUNCTION_WORD_DISCOUNT * subject.clues["function word"]
         return weight * stake(hits, len(rows), corpus.priors[subject.label], flip_rate)

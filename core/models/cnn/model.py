@@ -11,7 +11,7 @@ from despur.core.arrays import Array, row_sums
 from despur.core.corpus.rows import Rows
 from despur.core.errors import require_choice
 from despur.core.models.heads import stored_head
-from despur.core.models.last_layer import between, with_more_outputs
+from despur.core.models.last_layer import interpolate, with_more_outputs
 from despur.core.models.model import Explanation, Model, Rule, State, in_blocks, two_sided
 from despur.core.models.spec import ModelResources
 from despur.core.models.tuning import Tuner
@@ -66,7 +66,7 @@ class Cnn(Model):
         if not (isinstance(new, Cnn) and new.words.spellings == self.words.spellings and new.classes == self.classes):
             return None
         pairs = zip(self.weights.named().values(), new.weights.named().values(), strict=True)
-        return self._with_weights(Weights(*(between(old, tuned, share) for old, tuned in pairs)))
+        return self._with_weights(Weights(*(interpolate(old, tuned, share) for old, tuned in pairs)))
 
     def read_tokens(self, rows: Rows) -> Array:
         """Mark the tokens that are neither dropped from the vocabulary nor beyond the model's reach."""

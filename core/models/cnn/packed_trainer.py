@@ -7,7 +7,7 @@ import numpy as np
 
 from despur.core.arrays import Array
 from despur.core.models.heads import Head
-from despur.core.threads import parallel, shares
+from despur.core.threads import parallel, thread_slices
 from despur.ext import convolution, dense
 
 from .network import CnnSettings, Learner, Weights, adam_scales
@@ -94,7 +94,7 @@ class PackedTrainer:
         # Each thread takes some of the dimensions, so that no two write to the same place.
         parallel(
             lambda part: convolution.winner_gradients(*arrays, part.start * dense.PADDING, part.stop * dense.PADDING),
-            shares(dimensions // dense.PADDING),
+            thread_slices(dimensions // dense.PADDING),
         )
         dense.dropout(word_gradient, settings.embedding_dropout, seed)
         return words, word_gradient

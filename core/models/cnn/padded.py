@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from despur.core.arrays import Array
-from despur.core.threads import parallel, shares
+from despur.core.threads import parallel, thread_slices
 from despur.ext import dense
 
 from .network import Weights
@@ -85,7 +85,7 @@ def product(left: Array, right: Array, bias: Array | None = None, out: Array | N
 def word_table(vectors: Array, kernel: Array, dimensions: int, out: Array) -> Array:
     """Fill words × (offsets × filters) with each word's product with each filter's weights at each offset."""
     columns = kernel.reshape(-1, kernel.shape[2])[:, :dimensions].T
-    parts = shares(len(vectors), least=_WORTH_A_THREAD // columns.size + 1)
+    parts = thread_slices(len(vectors), least=_WORTH_A_THREAD // columns.size + 1)
     parallel(lambda part: _in_strips(vectors[part, :dimensions], columns, out[part]), parts)
     return out
 

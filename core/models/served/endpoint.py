@@ -12,7 +12,7 @@ import numpy as np
 from despur.core.arrays import Array
 from despur.core.corpus.rows import Rows
 from despur.core.errors import InputError
-from despur.core.models.heads import SILENCE
+from despur.core.models.heads import NO_ANSWER_LOGIT
 from despur.core.models.model import State
 from despur.core.models.pretrained_heads import OpenHead
 from despur.core.models.spec import ModelResources, ModelSpec, TrainingData
@@ -122,7 +122,7 @@ class Endpoint(ServedModel):
             return super()._as_logits(values[:, : len(self.classes)])
         other_logit = np.log(np.maximum(values[:, -1:], _NO_OTHER_LABEL))
         logits = super()._as_logits(values[:, :-1]) - other_logit
-        return np.nan_to_num(logits, nan=SILENCE).astype(np.float32)
+        return np.nan_to_num(logits, nan=NO_ANSWER_LOGIT).astype(np.float32)
 
 
 def _replies_among(answers: Sequence[Answer]) -> list[Scores]:

@@ -12,7 +12,7 @@ from despur.core.corpus.rows import Rows
 from despur.core.display import shortened
 from despur.core.errors import ModelAbsent, Option, warn
 from despur.core.files.chat import plain_prompt
-from despur.core.models.heads import SILENCE, stored_head
+from despur.core.models.heads import NO_ANSWER_LOGIT, stored_head
 from despur.core.models.model import BUDGET_SECONDS, Model, State, two_sided
 from despur.core.models.spec import ModelResources, ModelSpec, TrainingData
 from despur.core.models.vector_store import key_of
@@ -133,7 +133,7 @@ class ServedModel(Model):
 
     def _comparable_logits(self, answers: Sequence[Answer]) -> Array:
         """Return the answers' logits without NaN, so that the spot check can subtract them."""
-        return np.nan_to_num(self._as_logits(self._values(answers)), nan=SILENCE)
+        return np.nan_to_num(self._as_logits(self._values(answers)), nan=NO_ANSWER_LOGIT)
 
 
 def _is_sentence(answer: Answer) -> bool:
@@ -144,8 +144,8 @@ def _is_sentence(answer: Answer) -> bool:
 
 
 def log_or_silence(values: Array) -> Array:
-    """Return the logarithms of probabilities or odds as logits. NaN, for no answer, becomes `SILENCE`."""
-    return np.nan_to_num(np.log(values), nan=SILENCE).astype(np.float32)
+    """Return the logarithms of probabilities or odds as logits. NaN, for no answer, becomes `NO_ANSWER_LOGIT`."""
+    return np.nan_to_num(np.log(values), nan=NO_ANSWER_LOGIT).astype(np.float32)
 
 
 def served_facts(spec: ModelSpec, data: TrainingData) -> dict[str, Any]:

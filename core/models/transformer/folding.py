@@ -28,7 +28,7 @@ def folded(model: Model, layer: LastLayer, rows: Rows) -> Model:
     states = layer.features(model.prepare(rows)).astype(np.float64)
     logits = model.head.shifted(layer.logits(states))
     wanted = model.head.decide(logits)
-    patches = list(_patches(layer, states, shifts, model.head.closest_call(logits)))
+    patches = list(_patches(layer, states, shifts, model.head.min_flip_margin(logits)))
     changed = [np.mean(model.head.decide(layer.logits(states, patch)) != wanted) for patch in patches]
     if min(changed) > _MOST_CHANGED and not layer.has_bias:
         return model

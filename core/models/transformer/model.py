@@ -226,7 +226,7 @@ class Encoder(Model):
         logits = super().logits(rows)
         if not self._casts_to_16_bits:
             return logits
-        close = np.flatnonzero(self.head.closest_call(logits) < _CLOSE)
+        close = np.flatnonzero(self.head.min_flip_margin(logits) < _CLOSE)
         if len(close):
             with self.in_full_precision():
                 logits[close] = super().logits(rows.take(close))

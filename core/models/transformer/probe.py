@@ -9,7 +9,7 @@ from despur.core.arrays import Array
 from despur.core.corpus.rows import Rows
 from despur.core.errors import Unusable
 from despur.core.models.heads import stored_head
-from despur.core.models.last_layer import LastLayerTuner, between, layer_of_arrays, with_more_outputs
+from despur.core.models.last_layer import LastLayerTuner, interpolate, layer_of_arrays, with_more_outputs
 from despur.core.models.linear_fit import fit_linear
 from despur.core.models.model import Explanation, Model, Rule, State, two_sided
 from despur.core.models.spec import ModelResources, ModelSpec, TrainingData
@@ -58,7 +58,9 @@ class LinearProbe(Model):
         if not isinstance(new, LinearProbe):
             return None
         old = self._state.arrays
-        return self._with_arrays({name: between(old[name], array, share) for name, array in new._state.arrays.items()})
+        return self._with_arrays(
+            {name: interpolate(old[name], array, share) for name, array in new._state.arrays.items()}
+        )
 
     def _widened(self, labels: Sequence[str], logit: float) -> Model:
         arrays = self._state.arrays

@@ -88,7 +88,7 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return np.divide(numerator, denominator, out=np.full(np.shape(numerator), np.nan), where=denominator > 0)
 
 
-def deviations_for(comparisons: int) -> float:
+def z_for_comparisons(comparisons: int) -> float:
     """Return the half-width, in standard errors, of 95% intervals that hold for so many comparisons at once.
 
     This is Bonferroni's rule.
@@ -132,7 +132,7 @@ def interval_of(draws: Draws) -> tuple[float, float] | None:
     """Return the 95% interval of a share, or None where the share is undefined."""
     if draws.value is None:
         return None
-    margin = deviations_for(1) * standard_error([draws])
+    margin = z_for_comparisons(1) * standard_error([draws])
     return max(draws.value - margin, 0.0), min(draws.value + margin, 1.0)
 
 

@@ -58,12 +58,12 @@ class Comparison:
         }
 
 
-def gain(name: str, metric: Metric) -> float:
+def signed_change(name: str, metric: Metric) -> float:
     """Return the change in a metric, signed so that more is better."""
     return METRICS[name].better * (metric.change or 0.0)
 
 
-def moved(metric: Metric) -> str:
+def worded_change(metric: Metric) -> str:
     """Word the change in a metric, as in "falls from 12% to 3%"."""
     after = metric.mean or 0.0
     change = metric.change or 0.0

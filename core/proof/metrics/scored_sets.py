@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from despur.core.arrays import Array, best_first
+from despur.core.arrays import Array, argsort_descending
 from despur.core.corpus.labels import Categories
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.task import Task
 from despur.core.terms.filter import filter_of
 
-from .bootstrap import Draws, Resampler, deviations_for, difference, mean_value
+from .bootstrap import Draws, Resampler, difference, mean_value, z_for_comparisons
 from .figures import Figures, ScoredAnswers
 from .records import BY_TERM, Weakness
 
@@ -40,7 +40,7 @@ def column_parts(columns: Mapping[str, Categories], rows: Array) -> list[RowSlic
     for name, column in columns.items():
         codes = column.codes[rows]
         slice_count = min(len(np.unique(codes)), MOST_SLICES)
-        for code in best_first(np.bincount(codes))[:slice_count].tolist():
+        for code in argsort_descending(np.bincount(codes))[:slice_count].tolist():
             slices.append(RowSlice(column.names[code] or "(empty)", name, rows[codes == code]))
     return slices
 
@@ -110,5 +110,5 @@ class ScoredSet:
 
 def beats(seeds: Sequence[Figures], metric: str, level: Draws) -> bool:
     """Return whether a model's metric is above a level by more than its 95% interval."""
-    excess = difference([seed[metric] for seed in seeds], [level] * len(seeds), deviations_for(1))
+    excess = difference([seed[metric] for seed in seeds], [level] * len(seeds), z_for_comparisons(1))
     return excess is not None and excess.interval[0] > 0

@@ -11,7 +11,7 @@ from despur.core.corpus.task import Task
 from despur.core.display import unbound
 from despur.core.models.heads import head_for
 
-from .bootstrap import Resampler, deviations_for, difference
+from .bootstrap import Resampler, difference, z_for_comparisons
 from .eval_file import EvalFile
 from .figures import Figures
 from .records import MetricChange, Weakness
@@ -168,7 +168,7 @@ def _model_scores(
         for model, model_probabilities in probabilities.items()
     }
     baseline = next(iter(figures_by_model.values()))
-    deviations = deviations_for(len(probabilities) - 1)
+    deviations = z_for_comparisons(len(probabilities) - 1)
 
     scores = []
     for model, by_slice in figures_by_model.items():

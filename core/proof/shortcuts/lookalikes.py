@@ -73,7 +73,7 @@ class Lookalikes:
         term = term_of(corpus.rows, spelling)
         if term == original or term.spelling in self._judged:
             return False
-        rows = corpus.one_a_group(corpus.in_training(term.rows(corpus.rows)))
+        rows = corpus.one_per_group(corpus.in_training(term.rows(corpus.rows)))
         return len(rows) >= _LEAST_ROWS and bool(corpus.tails(rows)[label] <= _SIGNIFICANCE)
 
 

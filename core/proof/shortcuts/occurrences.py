@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from despur.core.arrays import Array, Positions, TokenMask, best_first, ranges
+from despur.core.arrays import Array, Positions, TokenMask, argsort_descending, ranges
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.stop_words import stop_words_among
 from despur.core.corpus.tokenizer import Kind
@@ -110,7 +110,7 @@ class Occurrences:
         """Return the ids of all the companions, the commonest first, and how often each comes."""
         positions = np.setdiff1d(np.concatenate(self.positions), self.spans.positions)
         words, counts = np.unique(self.spans.tokens.ids[positions], return_counts=True)
-        order = best_first(counts)
+        order = argsort_descending(counts)
         return words[order], counts[order]
 
     def _spelled(self, words: Array) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from despur.core.arrays import ByLabel, Mask, RowNumbers, numbering, sample
+from despur.core.arrays import ByLabel, Mask, RowNumbers, inverse_index, sample
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.stop_words import stop_words_among
 from despur.core.corpus.tokenizer import Kind
@@ -149,7 +149,7 @@ class _ProbeMaker:
         if isinstance(term, SpanTerm) and term.is_contiguous:
             probe = self._from_occurrences(spelling, term, spans, is_barred)
         else:
-            label = self._significant_label(corpus.tails(corpus.one_a_group(rows)) + is_barred)
+            label = self._significant_label(corpus.tails(corpus.one_per_group(rows)) + is_barred)
             probe = Probe(spelling, tuple(examples_of(corpus.rows, spelling)), label)
         return replace(
             probe,
@@ -165,7 +165,7 @@ class _ProbeMaker:
         if not len(rows):
             return Probe(spelling, (Insertion(term.invented, term.field),))
 
-        distinct = corpus.one_a_group(rows)
+        distinct = corpus.one_per_group(rows)
         # A long footer makes near-duplicates of its rows, and must still be seen to be fixed.
         source_rows = distinct if len(distinct) >= 2 * LEAST_FIXED else rows
         p_values = corpus.tails(source_rows) + is_barred
@@ -190,7 +190,7 @@ class _ProbeMaker:
     def _avoided_label(self, rows: RowNumbers, is_barred: Mask) -> int | None:
         """Return the label that a term's rows lack beyond chance, if there is one."""
         corpus = self._corpus
-        distinct = corpus.one_a_group(rows)
+        distinct = corpus.one_per_group(rows)
         without_label = len(distinct) - corpus.task.sizes(distinct)
         p_values = corpus.task.tails(without_label, len(distinct), 1 - corpus.distinct_priors)
         return self._significant_label(p_values + is_barred)
@@ -215,7 +215,7 @@ def _neutral_probes(corpus: Corpus, terms: Sequence[str]) -> list[Probe]:
     if not len(words):
         return []
 
-    leans = corpus.word_leans(tokens.translated(numbering(words, len(vocabulary))), len(words))
+    leans = corpus.term_z_scores(tokens.translated(inverse_index(words, len(vocabulary))), len(words))
     neutral_words = words[leans <= max(_NEUTRAL_LEAN, np.quantile(leans, _LEAST_NEUTRAL_SHARE))]
     return [
         Probe(vocabulary.spellings[word], (Insertion(vocabulary.words[word], int(vocabulary.fields[word])),))

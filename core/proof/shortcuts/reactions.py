@@ -74,7 +74,7 @@ def probe_rows(model: Model, corpus: Corpus, rows: Array, probes: int, seconds: 
     return np.sort(by_label[np.argsort(rank_in_label, kind="stable")[:row_count]])
 
 
-def react(
+def reactions_to(
     model: Model, corpus: Corpus, row_numbers: Array, probes: Sequence[Probe], neutral: Sequence[Probe]
 ) -> Reactions:
     """Predict some rows as they are, with a `neutral` word, and with each probe. All go into the same places."""

@@ -10,7 +10,7 @@ import numpy as np
 from despur.core.corpus.corpus import Corpus
 from despur.core.display import listed, percent
 from despur.core.proof.checks import Check, CheckKind, Probed
-from despur.core.proof.metrics.bootstrap import Draws, Resampler, deviations_for, mean_value, standard_error
+from despur.core.proof.metrics.bootstrap import Draws, Resampler, mean_value, standard_error, z_for_comparisons
 
 from .allowance import LARGE_RELIANCE, allowance, chance_reliance, directions_of, taught_directions, worst_by_chance
 from .probes import Probe
@@ -160,7 +160,7 @@ class Reliances:
         """Return half the interval of a reliance, allowing for the number of terms. Without any row, that is 1."""
         if mean_value(measured.seeds) is None:
             return 1.0
-        return deviations_for(len(self._probes)) * standard_error(measured.seeds)
+        return z_for_comparisons(len(self._probes)) * standard_error(measured.seeds)
 
     @cached_property
     def _worst_by_chance(self) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from despur.core.arrays import best_first, sample
+from despur.core.arrays import argsort_descending, sample
 from despur.core.corpus.corpus import Corpus
 from despur.core.explain.reliance import with_examples
 from despur.core.models.model import Model
@@ -48,7 +48,7 @@ def _leaning_members(corpus: Corpus, members: Sequence[str]) -> list[str]:
     for number, rows in enumerate(filter_of(corpus.rows, members).rows_of_each(corpus.rows)):
         training_rows = corpus.in_training(rows)
         if len(training_rows):
-            p_values[number] = corpus.tails(corpus.one_a_group(training_rows)).min()
+            p_values[number] = corpus.tails(corpus.one_per_group(training_rows)).min()
     surest = np.argsort(p_values, kind="stable")[:_MOST_BY_DATA]
     return [members[number] for number in surest if p_values[number] < _SIGNIFICANCE]
 
@@ -67,4 +67,4 @@ def _moving_members(corpus: Corpus, members: Sequence[str], model: Model) -> lis
         return []
     mean_logits = np.array([model.logits(with_examples(model, rows, [example])).mean(axis=0) for example in examples])
     distances = np.abs(mean_logits - np.median(mean_logits, axis=0)).max(axis=1)
-    return [members[number] for number in best_first(distances)[:_MOST_BY_MODEL]]
+    return [members[number] for number in argsort_descending(distances)[:_MOST_BY_MODEL]]

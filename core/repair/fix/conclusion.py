@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from despur.core.arrays import RowMask, RowNumbers, best_first
+from despur.core.arrays import RowMask, RowNumbers, argsort_descending
 from despur.core.models.heads import Head
 from despur.core.proof.bounds import OF_A_LABEL
 from despur.core.proof.evidence import CandidateModel, EvalSet, Kind, of_kind
@@ -131,8 +131,8 @@ def _changed_rows(goal: Goal, eval_set: EvalSet, live: CandidateModel, leading: 
     return ChangedRows(
         mended=len(mended_rows),
         broken=len(broken_rows),
-        worst=_examples(goal, eval_set, broken_rows[best_first(moves[broken_rows])], live, leading),
-        best=_examples(goal, eval_set, mended_rows[best_first(moves[mended_rows])], live, leading),
+        worst=_examples(goal, eval_set, broken_rows[argsort_descending(moves[broken_rows])], live, leading),
+        best=_examples(goal, eval_set, mended_rows[argsort_descending(moves[mended_rows])], live, leading),
     )
 
 
@@ -178,7 +178,7 @@ def _roc_curves(goal: Goal, eval_set: EvalSet, models: Sequence[CandidateModel])
     curves = []
     for model in models:
         margins = model.head.margins(model.saved[eval_set].logits, label)
-        is_positive = eval_set.task.has(label)[best_first(margins)]
+        is_positive = eval_set.task.has(label)[argsort_descending(margins)]
         false_alarms = _shares_reached(~is_positive, flagged_counts)
         recalls = _shares_reached(is_positive, flagged_counts)
         curves.append(list(zip(false_alarms, recalls, strict=True)))

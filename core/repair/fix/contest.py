@@ -17,7 +17,7 @@ from despur.core.proof.held_out import HELD_OUT_ROWS, corpus_rows, with_every_la
 from despur.core.proof.metrics.records import TEST_ROWS
 from despur.core.proof.round import Round
 from despur.core.proof.shortcuts.probes import Probe
-from despur.core.proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, react
+from despur.core.proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, reactions_to
 from despur.core.proof.shortcuts.reliance import Reliances
 from despur.core.proof.thresholds import with_thresholds
 from despur.core.repair.patch.labelled_rows import LabelledRows
@@ -105,14 +105,14 @@ class TermTester:
 
         def reactions_to_neutral_words() -> list[Reactions]:
             rows = probe_rows(self._live, self._corpus, reactions.rows, len(neutral_probes))
-            return [react(self._live, self._corpus, rows, neutral_probes, neutral_probes)]
+            return [reactions_to(self._live, self._corpus, rows, neutral_probes, neutral_probes)]
 
         return Reliances(self._corpus, probes, [reactions], reactions_to_neutral_words, self._live.pretrained)
 
     def _reactions(self, model: Model) -> Reactions:
         probes, neutral_probes = self._make_probes()
         rows = probe_rows(model, self._corpus, choosing_rows(self._corpus), len(probes))
-        return react(model, self._corpus, rows, probes, neutral_probes)
+        return reactions_to(model, self._corpus, rows, probes, neutral_probes)
 
 
 class Contest:
@@ -145,7 +145,7 @@ class Contest:
         in_sample = None if remedy.name == THRESHOLD else remedy.model.logits(production.rows)
         return Entrant(remedy, logits, in_sample)
 
-    def worth_trying(self, remedies: Sequence[RepairedModel], live: CandidateModel) -> list[RepairedModel]:
+    def without_useless_blends(self, remedies: Sequence[RepairedModel], live: CandidateModel) -> list[RepairedModel]:
         """Leave out each blend that breaks no fewer production rows than the remedy that it blends."""
         production = self.taught.production_set
         was_right = production.is_right(live.saved[production])

@@ -58,7 +58,7 @@ class RepairedModel:
         return _PROMISES.get(self.name, _PROMISE_OF_A_BLEND)
 
 
-def repeated(records: Sequence[Record], corpus_rows: int) -> tuple[Record, ...]:
+def repeated_to_append(records: Sequence[Record], corpus_rows: int) -> tuple[Record, ...]:
     """Return the records to append to a corpus of that size, repeated if they are few beside it."""
     repeats_that_fit = _ADDED_SHARE * corpus_rows // max(len(records), 1)
     repeats = int(np.clip(repeats_that_fit, 1, _MOST_REPEATS))

@@ -21,7 +21,13 @@ from despur.core.proof.metrics.side_by_side import Transition
 from despur.core.proof.review.log_changes import LabelledChange, LogChanges
 from despur.core.proof.review.sample import ReviewedSample
 from despur.core.proof.review.sign_test import MOST_LABELS
-from despur.core.repair.patch.labelled_rows import LabelledRows, RowsWithTask, copied, near_copy_groups, rows_of_records
+from despur.core.repair.patch.labelled_rows import (
+    LabelledRows,
+    RowsWithTask,
+    near_copy_groups,
+    near_copy_mask,
+    rows_of_records,
+)
 
 # Some rows are skipped, so more are lined up than can count.
 _QUEUE_LENGTH = 2 * MOST_LABELS
@@ -155,7 +161,7 @@ class Review:
         return self.sample(labels).wants_labels(goal or self.goal)
 
 
-def changes_to(
+def line_up_review(
     log: Log, corpus: Corpus, taught: LabelledRows, answers: LogAnswers, labels: Mapping[str, str], seed: int
 ) -> tuple[LogChanges, list[AskedRow]]:
     """Count how the candidate's answers to a log differ from the live model's, and line up the rows to ask for.
@@ -248,7 +254,7 @@ def _are_independent(rows: Sequence[AskedRow], corpus: Corpus, taught: LabelledR
     _, first_of_each_group = np.unique(near_copy_groups(corpus, taught.terms, compared), return_index=True)
     is_first = np.zeros(len(rows), bool)
     is_first[first_of_each_group] = True
-    is_taught = copied(corpus, taught.terms, compared, (taught.rows, taught.task))
+    is_taught = near_copy_mask(corpus, taught.terms, compared, (taught.rows, taught.task))
     return np.asarray(is_first & ~is_taught)
 
 

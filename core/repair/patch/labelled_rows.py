@@ -126,7 +126,7 @@ class LabelledRows:
     def without_copies(self, corpus: Corpus, corpus_rows: RowNumbers) -> RowNumbers:
         """Return those of some rows of the corpus that are no near-copy of a labelled row."""
         compared = (corpus.rows.take(corpus_rows), corpus.task.take(corpus_rows))
-        is_copy = copied(corpus, self.terms, compared, (self.rows, self.task))
+        is_copy = near_copy_mask(corpus, self.terms, compared, (self.rows, self.task))
         return corpus_rows[~is_copy]
 
     def _eval_set(self, name: str, kind: Kind, is_kept: RowMask) -> EvalSet:
@@ -141,7 +141,7 @@ def rows_of_records(corpus: Corpus, records: Sequence[Record]) -> RowsWithTask:
     return task.attached(rows), task
 
 
-def copied(corpus: Corpus, terms: Sequence[str], compared: RowsWithTask, *others: RowsWithTask) -> RowMask:
+def near_copy_mask(corpus: Corpus, terms: Sequence[str], compared: RowsWithTask, *others: RowsWithTask) -> RowMask:
     """Return whether each compared row contains, or is a near-copy of, a row of the others. The terms are ignored."""
     _, task = compared
     wording, *other_wordings = _wordings(corpus, terms, compared, *others)

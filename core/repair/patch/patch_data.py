@@ -253,7 +253,7 @@ class PatchData:
 
     def _soft_targets(self, logits: RowsByLabels) -> RowsByLabels:
         """Return the probabilities under which the loss is least for these logits, once they are sharpened."""
-        return self._live.head.beliefs(logits * self._sharpness)
+        return self._live.head.loss_probabilities(logits * self._sharpness)
 
 
 def _total_weight(is_of_kind: RowMask, limits: tuple[float, float]) -> float:
@@ -267,7 +267,7 @@ def _sharpness(head: Head, logits: RowsByLabels) -> float:
         return 1.0
     factors = np.geomspace(1, SETTINGS.most_sharpness, SETTINGS.sharpness_steps).tolist()
     for factor in factors:
-        mean_confidence = head.beliefs(logits * factor).max(axis=1).mean()
+        mean_confidence = head.loss_probabilities(logits * factor).max(axis=1).mean()
         if mean_confidence >= SETTINGS.least_confidence:
             return factor
     return factors[-1]

@@ -4,7 +4,7 @@ import numpy as np
 
 from despur.core.arrays import RowNumbers, sample
 from despur.core.corpus.corpus import Corpus
-from despur.core.explain.relevance import affordable
+from despur.core.explain.relevance import affordable_rows
 from despur.core.models.model import Model
 
 # The time that a model may take to read a sample, unless the caller allows less.
@@ -20,5 +20,5 @@ def sample_records(
     width = corpus.task.width
     first_rows = sample(pool[::width], most_rows // width)
     least_records = most_rows // _MOST_SHRINKAGE // width
-    first_rows = affordable(model, first_rows, corpus.tokens.lengths, seconds / width, least=least_records)
+    first_rows = affordable_rows(model, first_rows, corpus.tokens.lengths, seconds / width, least=least_records)
     return (first_rows[:, None] + np.arange(width)).ravel()

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from despur.core.arrays import Array, RowNumbers, best_first
+from despur.core.arrays import Array, RowNumbers, argsort_descending
 from despur.core.corpus.rows import Rows
 from despur.core.terms.filter import filter_of
 
@@ -15,7 +15,7 @@ from .repair import RemedyInput
 
 
 @dataclass(frozen=True)
-class Want:
+class Shortage:
     """A shortage of training rows that have both a term and a label."""
 
     term: str
@@ -26,7 +26,7 @@ class Want:
     """How many more would give the term's rows the corpus's mix of labels."""
 
 
-def wants(inputs: RemedyInput) -> list[Want]:
+def shortages_of(inputs: RemedyInput) -> list[Shortage]:
     """Return the shortages of every term, the largest first. A set or a template goes by its commoner members."""
     task = inputs.task
     rows_by_term = inputs.term_filter.rows_of_each(inputs.rows)
@@ -43,13 +43,13 @@ def wants(inputs: RemedyInput) -> list[Want]:
         missing = np.round(balanced_counts - counts).astype(int)
         for number, label in enumerate(task.classes):
             if missing[number] > 0:
-                shortages.append(Want(variant, label, rows=int(counts[number]), wanted=int(missing[number])))
+                shortages.append(Shortage(variant, label, rows=int(counts[number]), wanted=int(missing[number])))
     return sorted(shortages, key=lambda want: -want.wanted)
 
 
-def worth_labelling(
-    rows: Rows, shortages: Sequence[Want], probabilities: Mapping[str, Array], most_rows: int
-) -> dict[int, Want]:
+def rows_to_label(
+    rows: Rows, shortages: Sequence[Shortage], probabilities: Mapping[str, Array], most_rows: int
+) -> dict[int, Shortage]:
     """Choose unlabelled rows to label, and return the shortage that each might fill, by row.
 
     Each shortage gets a quota in proportion to its size, and takes the rows with its term that are likeliest to have
@@ -57,11 +57,11 @@ def worth_labelling(
     """
     total_wanted = sum(want.wanted for want in shortages)
     rows_by_term = filter_of(rows, [want.term for want in shortages]).rows_of_each(rows)
-    chosen: dict[int, Want] = {}
+    chosen: dict[int, Shortage] = {}
     for want, term_rows in zip(shortages, rows_by_term, strict=True):
         proportional_quota = math.ceil(most_rows * want.wanted / total_wanted)
         quota = min(want.wanted, proportional_quota, most_rows - len(chosen))
-        likeliest_first = term_rows[best_first(probabilities[want.label][term_rows])].tolist()
+        likeliest_first = term_rows[argsort_descending(probabilities[want.label][term_rows])].tolist()
         unchosen = (row for row in likeliest_first if row not in chosen)
         chosen |= dict.fromkeys(islice(unchosen, quota), want)
     return chosen

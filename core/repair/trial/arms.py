@@ -7,7 +7,7 @@ import numpy as np
 
 from despur.core.corpus.labels import Categories
 from despur.core.proof.checks import Check, CheckKind
-from despur.core.proof.metrics.bootstrap import deviations_for
+from despur.core.proof.metrics.bootstrap import z_for_comparisons
 from despur.core.proof.metrics.comparison import Comparison
 from despur.core.proof.metrics.records import TEST_ROWS, Metrics, Weakness
 from despur.core.proof.shortcuts.reliance import Reliances
@@ -43,7 +43,7 @@ class ArmScorer:
         baseline = predictions[UNTREATED]
         reactions = [run.validation for run in baseline]
         self.reliance = Reliances(data.corpus, data.probes, reactions, lambda: [run.by_chance for run in baseline])
-        self.comparison = Comparison(deviations_for(len(predictions) - 1))
+        self.comparison = Comparison(z_for_comparisons(len(predictions) - 1))
         self._measurer = RunMeasurer(data, baseline, self.reliance, positive, columns)
         self._figures = {treatment: self._measurer.measure(runs) for treatment, runs in predictions.items()}
         self._baseline_figures = self._figures[UNTREATED]

@@ -22,13 +22,13 @@ from despur.core.proof.round import Assessment, Round, Status
 from despur.core.terms.filter import filter_of
 
 from .arms import ArmScorer
+from .finishing import ArmRun
 from .plan import Plan, TrialData
 from .predictions import TEST, Facts, Predictions
 from .recipes import REMEDY, UNTREATED, Treatment
 from .results import Arm, FileUse, Trial, TurnedRow, TurnedRows
 from .risers import tied_words
 from .sets import TrialSets
-from .settling import ArmRun
 
 LEAST_EFFECTIVE_ROWS = 0.2
 """The share of the training rows whose worth a remedy must keep. One that leaves less has repaired another corpus."""
@@ -253,7 +253,7 @@ def _turned_rows(corpus: Corpus, has_term: RowMask, baseline: Predictions, remed
 
     examples = []
     for rows in (mended_rows, broken_rows):
-        shown_rows = corpus.one_a_group(rows)[:_MOST_EXAMPLES]
+        shown_rows = corpus.one_per_group(rows)[:_MOST_EXAMPLES]
         for row, label in zip(shown_rows.tolist(), task.spelled(shown_rows), strict=True):
             examples.append(TurnedRow(row + 1, label, task.named(int(before[row])), task.named(int(after[row]))))
     return TurnedRows(len(mended_rows), len(broken_rows), examples)

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from despur.core.arrays import Array, RowNumbers, best_first, mean_of, sample
+from despur.core.arrays import Array, RowNumbers, argsort_descending, mean_of, sample
 from despur.core.corpus.association import FALSE_DISCOVERY_RATE
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.stop_words import stop_words_among
-from despur.core.explain.relevance import affordable, explain_rows
+from despur.core.explain.relevance import affordable_rows, explain_rows
 from despur.core.explain.reliance import removal_flips, with_examples
 from despur.core.find.candidates import DEFAULT_SIGMA
 from despur.core.models.heads import Head
@@ -19,7 +19,7 @@ from despur.core.models.spec import TrainingData
 from despur.core.proof.checks import Check
 from despur.core.proof.held_out import free_rows
 from despur.core.proof.shortcuts.data_tests import check_data, effective_share, groups_of
-from despur.core.proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, react
+from despur.core.proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, reactions_to
 from despur.core.terms.filter import filter_of
 
 from .plan import TrialData
@@ -126,8 +126,8 @@ def predict(data: TrialData, recipe: Recipe, model: Model, unshifted: Prediction
         head=model.head,
         logits=logits,
         stressed_rows=stressed_rows,
-        validation=react(model, corpus, validation_rows, data.probes, data.neutral),
-        test=react(model, corpus, test_rows, data.probes, data.neutral),
+        validation=reactions_to(model, corpus, validation_rows, data.probes, data.neutral),
+        test=reactions_to(model, corpus, test_rows, data.probes, data.neutral),
         by_chance=_reactions_to_neutral_words(data, recipe, model, validation_rows),
         facts=unshifted.facts if unshifted else _facts(data, recipe, model),
     )
@@ -141,7 +141,7 @@ def _reactions_to_neutral_words(data: TrialData, recipe: Recipe, model: Model, p
     is_needed = not recipe.is_repaired and not all(probe.leans for probe in data.probes)
     probes = data.neutral if is_needed else ()
     rows = probe_rows(model, data.corpus, pool, len(probes))
-    return react(model, data.corpus, rows if probes else rows[:0], probes, probes)
+    return reactions_to(model, data.corpus, rows if probes else rows[:0], probes, probes)
 
 
 def _stressed_rows(data: TrialData, model: Model) -> tuple[RowNumbers, Rows]:
@@ -238,7 +238,7 @@ def _top_words(rows: Rows, scores: Array, most_words: int) -> dict[str, float]:
     vocabulary = rows.tokens.vocabulary
     words = np.flatnonzero(scores > 0)
     # Twice as many are taken at first, to leave room for the stop words among them.
-    words = words[best_first(scores[words])][: 2 * most_words]
+    words = words[argsort_descending(scores[words])][: 2 * most_words]
     words = words[~stop_words_among(vocabulary, words)][:most_words]
     return {vocabulary.spellings[word]: float(scores[word]) for word in words.tolist()}
 
@@ -248,4 +248,4 @@ def _affordable_sample(data: TrialData, model: Model, pool: RowNumbers, method: 
     effort = model.relevance_effort if method else 1
     seconds = effort * _SAMPLE_SECONDS
     least_rows = int(effort * _LEAST_SAMPLE_ROWS)
-    return affordable(model, sample(pool, MOST_ROWS), data.corpus.tokens.lengths, seconds, method, least_rows)
+    return affordable_rows(model, sample(pool, MOST_ROWS), data.corpus.tokens.lengths, seconds, method, least_rows)

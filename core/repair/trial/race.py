@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Sequence
 from despur.core.proof.goal import Goal
 
 from .conclusion import Reporting, conclude
+from .finishing import ArmFinisher, ArmRun, ModelSource
 from .plan import Plan, TrialData
 from .recipes import UNTREATED, Recipe, Treatment
 from .results import Trial
 from .sets import TrialSets
-from .settling import ArmFinisher, ArmRun, ModelSource
 
 Train = Callable[[Sequence[Recipe]], dict[Recipe, ArmRun]]
 """Trains the model of each recipe, or loads its predictions from a cache."""

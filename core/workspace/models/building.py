@@ -76,7 +76,7 @@ def train_model(models: "ModelStore", recipe: Recipe) -> Model:
     if recipe.patch:
         return _patch_again(models, recipe, recipe.patch)
     workspace = models.workspace
-    with_added_rows = models.whole(recipe)
+    with_added_rows = models.with_added_rows(recipe)
     return with_added_rows.train(workspace.audited_corpus, models.vectors(recipe), models.resources, workspace.progress)
 
 

@@ -14,7 +14,7 @@ from despur.core.models.model import Model
 from despur.core.proof.evidence import Answers, CandidateModel, EvalSet, Kind, of_kind
 from despur.core.repair.fix.records import Fix
 from despur.core.repair.fix.review import row_key
-from despur.core.repair.patch.labelled_rows import copied, rows_of_records
+from despur.core.repair.patch.labelled_rows import near_copy_mask, rows_of_records
 from despur.core.repair.trial.recipes import Recipe
 from despur.core.workspace.storage.added_rows import kept_rows
 from despur.core.workspace.storage.fix_answers import FixAnswers, read_fix_answers
@@ -24,7 +24,7 @@ from .store import ModelStore
 
 
 @dataclass(frozen=True)
-class Learning:
+class LearnedRows:
     """The user's rows that a model learned from, whether in its weights or in its threshold."""
 
     records: list[Record]
@@ -40,7 +40,7 @@ class Learning:
             has_learned_hash = np.isin(text_hashes(task.records(rows.texts)), self.hashes)
             is_learned |= np.repeat(has_learned_hash, task.width)
         if self.records and len(rows):
-            is_learned |= copied(corpus, (), (rows, task), rows_of_records(corpus, self.records))
+            is_learned |= near_copy_mask(corpus, (), (rows, task), rows_of_records(corpus, self.records))
         return is_learned
 
     def is_fair(self, corpus: Corpus, eval_set: EvalSet) -> RowMask:
@@ -58,10 +58,10 @@ class Learning:
         return answers
 
 
-def learning_in(opened: OpenGate | None) -> Learning:
+def learning_in(opened: OpenGate | None) -> LearnedRows:
     """Return what the model of a gate learned. Without a gate, it is taken to have learned nothing."""
     if opened is None:
-        return Learning([])
+        return LearnedRows([])
     sets = opened.rows.sets if opened.rows else []
     records = [record for stored in sets if stored.kind in LEARNED_KINDS for record in stored.records]
     cross_fitted = None
@@ -69,16 +69,16 @@ def learning_in(opened: OpenGate | None) -> Learning:
         if stored.kind == Kind.PRODUCTION:
             cross_fitted = FixAnswers(list(map(row_key, stored.records)), answers)
             break
-    return Learning(records, cross_fitted, opened.answers.learned)
+    return LearnedRows(records, cross_fitted, opened.answers.learned)
 
 
-def learning_of(models: ModelStore, model_id: str) -> Learning:
+def learning_of(models: ModelStore, model_id: str) -> LearnedRows:
     """Return what a model learned beyond the corpus. Of a model from elsewhere, only its gate can tell."""
     if folder := models.folders.get(model_id):
         return learning_in(open_gate(folder))
     recipe = models.recipes().get(model_id)
     if recipe is None:
-        return Learning([])
+        return LearnedRows([])
 
     workspace = models.workspace
     fixes = _fixes_that_made(model_id, workspace.fixes.of_this_corpus())
@@ -93,7 +93,7 @@ def learning_of(models: ModelStore, model_id: str) -> Learning:
 
     answer_names = [fix.answers for fix in fixes if fix.model == model_id and fix.answers]
     cross_fitted = read_fix_answers(workspace.folder, answer_names[-1]) if answer_names else None
-    return Learning(list(dict.fromkeys(records)), cross_fitted)
+    return LearnedRows(list(dict.fromkeys(records)), cross_fitted)
 
 
 def _fixes_that_made(model_id: str, fixes: Sequence[Fix]) -> list[Fix]:

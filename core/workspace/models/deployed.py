@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from despur.core.errors import InputError, warn
 from despur.core.repair.fix.records import Fix
 
-from .comparison import Learning, learning_of
+from .comparison import LearnedRows, learning_of
 from .store import ModelStore
 
 
@@ -15,7 +15,7 @@ class Deployed:
     """A fix whose model is taken to be live, and the rows that the model has learned."""
 
     fix: Fix
-    learning: Learning
+    learning: LearnedRows
 
 
 def saved_fixes(models: ModelStore) -> list[Fix]:

@@ -9,7 +9,7 @@ from despur.core.errors import Command, InputError, Option
 from despur.core.models.registry import MODELS
 from despur.core.models.spec import ModelSpec, located
 from despur.core.repair.trial.recipes import Recipe
-from despur.core.workspace.staleness import checked, warn_if_stale
+from despur.core.workspace.staleness import warn_if_stale, with_stale_reasons
 from despur.core.workspace.storage.disk import digest
 from despur.core.workspace.storage.inputs import stamp_of
 from despur.core.workspace.workspace import Workspace
@@ -99,7 +99,7 @@ def _load_folder(models: "ModelStore", folder: Path) -> str:
     model_id = f"{spec.family}-{digest(stamp_of(str(folder.resolve())))[:8]}"
     if spec.entry.may_be_folder:
         spec = replace(spec, name=f"{spec.family}:{folder.resolve()}")
-    models.know({model_id: Recipe(spec, new_labels=saved.model.classes[len(classes) :])})
+    models.add_recipes({model_id: Recipe(spec, new_labels=saved.model.classes[len(classes) :])})
     models.hold(model_id, saved.model)
     models.folders[model_id] = folder
     return model_id
@@ -119,9 +119,9 @@ def _id_of_outside_model(models: "ModelStore", wanted: str) -> str | None:
     if audited.family == spec.family:
         spec = replace(spec, label_map=audited.label_map, instructions=audited.instructions)
     settings = models.workspace.settings
-    recipe = Recipe(settings.fitted(spec), settings.seed)
+    recipe = Recipe(settings.completed_spec(spec), settings.seed)
     model_id = models.id_of(recipe)
-    models.know({model_id: recipe})
+    models.add_recipes({model_id: recipe})
     return model_id
 
 
@@ -129,7 +129,7 @@ def _warn_if_trial_is_stale(workspace: Workspace, model_id: str) -> None:
     """Warn if the latest trial that has the model is out of date."""
     trials = [trial for trial in workspace.trials.of_this_corpus() if model_id in trial.recipes]
     if trials:
-        warn_if_stale(checked(workspace, trials[-1]))
+        warn_if_stale(with_stale_reasons(workspace, trials[-1]))
 
 
 def _no_such_model(workspace: Workspace, wanted: str, remedies: list[str]) -> InputError:

@@ -20,7 +20,7 @@ from despur.core.models.spec import ModelSpec, TrainingData
 from despur.core.progress import silent
 from despur.core.proof.checks import Check
 from despur.core.proof.evidence import EvalSet
-from despur.core.proof.shortcuts.reactions import is_erased, react
+from despur.core.proof.shortcuts.reactions import is_erased, reactions_to
 from despur.core.proof.shortcuts.reliance import Reliances
 from despur.core.workspace.rows.further_files import CorpusShape
 from despur.core.workspace.storage.disk import read_arrays
@@ -29,7 +29,7 @@ from .folders import MODEL_FILE, Saved
 from .gates import Shortcuts, StoredSet, open_gate
 
 
-def corpus_of(like: CorpusShape, tokenizer: Tokenizer, records: Sequence[Record]) -> Corpus:
+def records_as_corpus(like: CorpusShape, tokenizer: Tokenizer, records: Sequence[Record]) -> Corpus:
     """Return the records as a corpus in which every row is a training row."""
     texts, task = like.no_rows().of_records(records, like.fields)
     tokens = tokenize(texts, tokenizer)
@@ -37,25 +37,25 @@ def corpus_of(like: CorpusShape, tokenizer: Tokenizer, records: Sequence[Record]
     return Corpus(texts, tokens, task, roles, record_groups(tokens, task))
 
 
-def as_set(like: CorpusShape, tokenizer: Tokenizer, stored: StoredSet) -> EvalSet:
+def eval_set_of(like: CorpusShape, tokenizer: Tokenizer, stored: StoredSet) -> EvalSet:
     """Return a gate's stored rows as a set to evaluate on. If it stored no groups, they are found again."""
-    corpus = corpus_of(like, tokenizer, stored.records)
+    corpus = records_as_corpus(like, tokenizer, stored.records)
     groups = np.array(stored.groups) if stored.groups else corpus.groups
     return EvalSet(stored.name, stored.kind, corpus.task, groups, corpus.texts, corpus.tokens)
 
 
 def shortcut_checks(model: Model, like: CorpusShape, tokenizer: Tokenizer, shortcuts: Shortcuts) -> list[Check]:
     """Insert each spurious term into the stored rows, and hold the changed predictions to the term's limit."""
-    corpus = corpus_of(like, tokenizer, shortcuts.records)
+    corpus = records_as_corpus(like, tokenizer, shortcuts.records)
     probes = shortcuts.probes
-    reactions = [react(model, corpus, np.arange(len(corpus)), probes, shortcuts.neutral)]
+    reactions = [reactions_to(model, corpus, np.arange(len(corpus)), probes, shortcuts.neutral)]
     reliances = Reliances(corpus, probes, reactions, list, shortcuts.is_pretrained)
     are_erased = [is_erased(model, corpus, probe) for probe in probes]
     checks = reliances.checks(reactions, are_erased, shortcuts.limits)
     return [replace(check, **with_terms_unbound(vars(check))) for check in checks]
 
 
-def as_it_comes(wanted: str | None, folder: Path, live: Saved, allowed: Resources) -> Model:
+def load_pretrained(wanted: str | None, folder: Path, live: Saved, allowed: Resources) -> Model:
     """Load a trained model that the user named, with the labels of the `live` model that is saved in `folder`."""
     name = wanted or ""
     if name and is_checkpoint(Path(name)):
@@ -72,7 +72,7 @@ def as_it_comes(wanted: str | None, folder: Path, live: Saved, allowed: Resource
     opened = open_gate(folder)
     sets = opened.rows.sets if opened and opened.rows else []
     records = [record for stored in sets for record in stored.records]
-    data = TrainingData.of(corpus_of(live.like, live.tokenizer, records), 0)
+    data = TrainingData.of(records_as_corpus(live.like, live.tokenizer, records), 0)
     model = family_of(spec).train(spec, data, allowed.naming(name), silent)
     if not model.pretrained:
         raise InputError(f"{name} does not come trained. Give a model that does.")

@@ -25,7 +25,7 @@ from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.patch.patching import CrossFitted, Patcher, cross_fitted
 from despur.core.repair.trial.recipes import Patch, Recipe, Treatment, shifted_id
-from despur.core.workspace.storage.added_rows import taught_rows_kept, with_new_rows
+from despur.core.workspace.storage.added_rows import keep_patch_rows, with_new_rows
 from despur.core.workspace.storage.disk import digest, read_arrays, write_arrays
 from despur.core.workspace.storage.inputs import stamp_of
 from despur.core.workspace.workspace import Workspace
@@ -89,14 +89,14 @@ class ModelStore:
         return self.workspace.settings.default_model
 
     def recipes(self) -> dict[str, Recipe]:
-        """Return the recipe of every known model by its id: from the settings, the rounds, and calls of `know`."""
+        """Return the recipe of every known model by its id: from the settings, the rounds, and calls of `add_recipes`."""
         recipes = dict(self._unrecorded_recipes)
         for entry in rounds_of(self.workspace):
             recipes |= entry.recipes
         recipes |= self.workspace.settings.models
         return {model_id: recipe for model_id, recipe in recipes.items() if _MODEL_ID.fullmatch(model_id)}
 
-    def know(self, recipes: Mapping[str, Recipe]) -> None:
+    def add_recipes(self, recipes: Mapping[str, Recipe]) -> None:
         """Take the recipes, by id, of models that no record of the workspace has yet."""
         self._unrecorded_recipes.update(recipes)
 
@@ -104,7 +104,7 @@ class ModelStore:
         """Return a model's kind and options."""
         return self.recipes()[model_id].spec
 
-    def whole(self, recipe: Recipe) -> Recipe:
+    def with_added_rows(self, recipe: Recipe) -> Recipe:
         """Return the recipe with the rows that its remedy adds, which a stored recipe only names."""
         if recipe.treatment is None:
             return recipe
@@ -227,7 +227,7 @@ class ModelStore:
 
         `labels` has each term that is spurious only for some labels, with those.
         """
-        complaints, production, further = taught_rows_kept(
+        complaints, production, further = keep_patch_rows(
             self.workspace.folder, taught.complaints, taught.production, taught.further
         )
         labels_by_term = tuple((term, tuple(names)) for term, names in labels.items())
@@ -279,7 +279,7 @@ class ModelStore:
             return self._last_remedies[weights]
         with suppress(Unusable):
             logits, facts = read_arrays(self._cache.folder / f"{weights}-cross-fitted.safetensors")
-            self.know({model_id: Recipe.from_json(recipe) for _, model_id, recipe, _ in facts["remedies"]})
+            self.add_recipes({model_id: Recipe.from_json(recipe) for _, model_id, recipe, _ in facts["remedies"]})
             recipes = self.recipes()
             return [
                 RepairedModel(name, model_id, recipes[model_id], self.own(model_id), logits[name], extent=extent)

@@ -10,7 +10,7 @@ from despur.core.corpus.task import Task
 from despur.core.display import listed, percent
 from despur.core.errors import Option, warn
 from despur.core.explain.suspects import usual_suspects
-from despur.core.find.bag_model import usual_accuracy_if_learned
+from despur.core.find.bag_model import accuracy_if_memorised
 from despur.core.models.pretrained_heads import OpenHead
 from despur.core.proof.metrics.figures import accuracy, is_at_chance, macro_f1
 
@@ -83,7 +83,7 @@ def _compute_summary(models: ModelStore, model_id: str) -> dict[str, Any]:
     summary |= model.remarks(corpus.rows)
     if len(rows):
         summary["at_chance"] = is_at_chance(task, scored_predictions)
-        summary["probably_trained_on"] = usual_accuracy_if_learned(corpus, predictions, rows)
+        summary["probably_trained_on"] = accuracy_if_memorised(corpus, predictions, rows)
         summary["nearly_constant"] = _nearly_constant_answer(task, scored_predictions)
         suspects = usual_suspects(model, corpus, analysis, workspace.progress)
         summary["suspects"] = [asdict(suspect) for suspect in suspects]

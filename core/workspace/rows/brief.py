@@ -172,7 +172,7 @@ def stated_in(lines: Iterable[Line]) -> Stated:
     return stated
 
 
-def kept_brief(workspace: Workspace) -> Brief:
+def read_brief(workspace: Workspace) -> Brief:
     """Read the log, and the rows that it names. What does not fit the corpus is left out, with a warning."""
     lines = standing_lines(workspace)
     stated = stated_in(lines)
@@ -280,7 +280,7 @@ def _fitting_records(workspace: Workspace, records: Iterable[Record], new_labels
     return fitting
 
 
-def as_file(corpus: Corpus, name: str, records: Sequence[Record]) -> EvalFile:
+def as_eval_file(corpus: Corpus, name: str, records: Sequence[Record]) -> EvalFile:
     """Return labelled records as a further file of the corpus, which knows the rows that repeat training rows."""
     texts, task = corpus.task.of_records(records, corpus.texts.fields)
     return EvalFile.beside(corpus, name, texts, task)
@@ -297,7 +297,7 @@ def without_training_rows(corpus: Corpus, brief: Brief) -> Brief:
         warn(f"Left out {counted(contradicted, 'production row')} whose label a complaint contradicts.")
     if not rows:
         return replace(brief, production=[])
-    is_repeat = as_file(corpus, "", rows).in_training[:: corpus.task.width]
+    is_repeat = as_eval_file(corpus, "", rows).in_training[:: corpus.task.width]
     if is_repeat.any():
         warn(f"Left out {counted(int(is_repeat.sum()), 'production row')} that the training rows have too.")
     return replace(brief, production=[rows[number] for number in np.flatnonzero(~is_repeat)])

@@ -204,7 +204,7 @@ def _read_file(
     return reading, texts, task
 
 
-def named_apart(files: Sequence[EvalFile], paths: Sequence[Path]) -> list[EvalFile]:
+def with_distinct_names(files: Sequence[EvalFile], paths: Sequence[Path]) -> list[EvalFile]:
     """Return the files, with their paths as their names wherever two have the same name."""
     names = [file.name for file in files]
     return [

@@ -36,7 +36,7 @@ def keep_rows(workspace: Path, rows: Sequence[Sequence[str]], is_private: bool =
     return name
 
 
-def taught_rows_kept(
+def keep_patch_rows(
     workspace: Path, complaints: Sequence[Record], production: Sequence[Record], further: Sequence[Record]
 ) -> list[str]:
     """Store the three sets of rows that a patch learns from, and return their names in the same order.

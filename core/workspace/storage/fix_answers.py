@@ -13,7 +13,7 @@ import numpy as np
 
 from despur.core.arrays import Array
 from despur.core.errors import Unusable
-from despur.core.models.model import NEVER
+from despur.core.models.model import MISSING_LABEL_LOGIT
 from despur.core.proof.evidence import Answers
 from despur.core.repair.fix.records import ChangedRows
 
@@ -41,7 +41,7 @@ class FixAnswers:
         arrays = {part.name: getattr(answers, part.name).copy() for part in fields(Answers)}
         for name, array in arrays.items():
             stored = getattr(self.answers, name)[stored_rows]
-            array[rows] = _with_columns_like(stored, array, fill=NEVER if name == "logits" else 0)
+            array[rows] = _with_columns_like(stored, array, fill=MISSING_LABEL_LOGIT if name == "logits" else 0)
         return Answers(**arrays)
 
 

@@ -148,7 +148,7 @@ class Settings:
             winner=reading.winner or (reading.label if is_preference else None),
         )
 
-    def fitted(self, spec: ModelSpec) -> ModelSpec:
+    def completed_spec(self, spec: ModelSpec) -> ModelSpec:
         """Return a model's spec, completed for this audit: with its preset, a map of labels and a located path.
 
         Where the file names its numbered labels, the map lets a model know them by either.

@@ -12,14 +12,14 @@ from despur.cli.session import Answer, Session
 from despur.cli.views import next_step, spaced
 from despur.cli.wording import with_terms
 from despur.core.commands.audit.command import AuditRequest, audit
-from despur.core.commands.audit.summary import summary
+from despur.core.commands.audit.summary import audit_summary
 from despur.core.commands.request import About
 from despur.core.display import counted, shortened
 from despur.core.find.candidates import Candidate
 from despur.core.report.audit_answer import audit_opening, moving_suspects, top_suspect
 from despur.core.report.corpus_figures import candidate_sheet, corpus_lines
 from despur.core.report.model_figures import model_lines, suspect_sheet
-from despur.core.report.terminal import answer, pairs, plain
+from despur.core.report.terminal import answer_texts, key_value_table, plain
 from despur.core.workspace.log.lines import GENUINE
 
 _TOP = 20
@@ -37,13 +37,13 @@ def run(
     """Audit the corpus, and show its likely shortcuts."""
     request = replace(request, transient=tuple(session.copies), budget=session.options.budget)
     project = audit(session.folder, request, session.caller(cluster))
-    facts = summary(project, _TOP if top is None else top)
+    facts = audit_summary(project, _TOP if top is None else top)
 
     def view() -> Iterator[Any]:
         verdicts = project.verdicts()
         genuine = {term for term, verdict in verdicts.items() if verdict.verdict == GENUINE}
         opening = audit_opening(facts, genuine)
-        yield from answer(opening)
+        yield from answer_texts(opening)
         shown = facts["candidates"][: top or (_TOP if details else _BRIEF_TOP)]
         if shown:
             yield from spaced([candidate_sheet([Candidate(**entry) for entry in shown], verdicts, "")])
@@ -74,7 +74,7 @@ def _details(facts: Mapping[str, Any], opening: Sequence[str]) -> Iterator[Any]:
     """Give what the opening left out of the model, every notable finding, and the lengths of the rows."""
     if facts["model"]:
         yield from (line for line in model_lines(facts["model"], facts["corpus"]["rows"]) if line not in opening)
-    yield from spaced([pairs(("•", text) for text in _notable_findings(facts)), _lengths(facts["findings"])])
+    yield from spaced([key_value_table(("•", text) for text in _notable_findings(facts)), _lengths(facts["findings"])])
 
 
 def _lengths(findings: Iterable[Mapping[str, Any]]) -> Table:
@@ -86,7 +86,7 @@ def _lengths(findings: Iterable[Mapping[str, Any]]) -> Table:
         heights = [math.ceil((len(_BARS) - 1) * count / max(counts)) for count in counts]
         bars.append((shortened(label, 24), "".join(_BARS[height] * 2 for height in heights)))
     longest = histogram["bin_width"] * len(largest[0][1])
-    return pairs([("Lengths", f"0 to {longest:,} tokens; the median is {histogram['median']:,.0f}"), *bars])
+    return key_value_table([("Lengths", f"0 to {longest:,} tokens; the median is {histogram['median']:,.0f}"), *bars])
 
 
 def _what_next(facts: dict[str, Any], genuine: set[str]) -> tuple[str, str]:

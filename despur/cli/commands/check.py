@@ -13,7 +13,7 @@ from despur.core.commands.check.command import run_check
 from despur.core.commands.check.request import CheckRequest
 from despur.core.proof.checks import CheckKind
 from despur.core.report.check_figures import check_sheet, check_verdict
-from despur.core.report.terminal import answer
+from despur.core.report.terminal import answer_texts
 
 _AFTER_FAILURE = {
     CheckKind.DATA: ("trial", "find a way to repair the data"),
@@ -26,7 +26,7 @@ def run(session: Session, request: CheckRequest, details: Details = False) -> An
     result = run_check(session.folder, _with_bounds_by_file(request, given_order()), session.caller())
 
     def view() -> Iterator[Any]:
-        yield from answer([check_verdict(result)])
+        yield from answer_texts([check_verdict(result)])
         yield from spaced([check_sheet(result, details)])
         if failure := result.first_failure:
             command, purpose = _AFTER_FAILURE.get(failure.test, ("fix", "mend the model"))

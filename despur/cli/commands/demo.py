@@ -7,7 +7,7 @@ from typing import Any
 from despur.cli.session import Answer, Session
 from despur.cli.views import next_step
 from despur.core.commands.audit.start import start_audit
-from despur.core.commands.audit.summary import summary
+from despur.core.commands.audit.summary import audit_summary
 from despur.core.commands.demo import SHORTCUT, DemoRequest, complain, demo_plan, reviewed_fix
 from despur.core.commands.fix.command import usual_folder
 from despur.core.commands.mark import MarkRequest, mark
@@ -18,7 +18,7 @@ from despur.core.report.corpus_figures import corpus_lines
 from despur.core.report.fix_summary import fix_json
 from despur.core.report.terminal import plain
 from despur.core.report.trial_summary import trial_json
-from despur.core.workspace.statement import Statement, state
+from despur.core.workspace.statement import Statement, add_statement
 
 from .fix import fix_view
 from .trial import trial_view
@@ -30,7 +30,7 @@ _OF_THE_TRIAL = ("arms", "outcome", "recommended", "reason", "summary")
 def run(session: Session, request: DemoRequest) -> Answer | None:
     """Audit the demo's corpus, and open the app on it. Without a terminal, do the whole job and show it."""
     project = start_audit(session.folder, demo_plan(session.scratch), session.caller())
-    facts = summary(project, top=8)
+    facts = audit_summary(project, top=8)
     suggestions = suggest(project, SuggestRequest(top=5, no_model=True)).suggestions
     complain(project, session.scratch)
     if request.no_trial:
@@ -43,7 +43,7 @@ def run(session: Session, request: DemoRequest) -> Answer | None:
     term = facts["candidates"][0]["term"]
     mark(project, MarkRequest(terms=(term,), note="The demo marks its top candidate."))
     # The trial shows the second path, from a verdict alone. The complaint is then put back for the app.
-    state(project, Statement(forget=True))
+    add_statement(project, Statement(forget=True))
     trial = run_trial(project, TrialRequest(remedies=("dropout", "delete", "scatter"), seeds=2))
     complain(project, session.scratch)
 

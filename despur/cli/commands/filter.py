@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from despur.cli.session import Answer, Session
-from despur.core.commands.filter import FilterRequest, export_verdicts, import_verdicts, reach, stored_verdicts
+from despur.core.commands.filter import (
+    FilterRequest,
+    export_verdicts,
+    import_verdicts,
+    stored_verdicts,
+    verdict_coverage,
+)
 from despur.core.display import counted
 from despur.core.errors import InputError, warn
 from despur.core.report.corpus_figures import reach_line, verdict_sheet
@@ -40,7 +46,7 @@ def _reach_if_known(session: Session) -> dict[str, Any] | None:
     """Return the rows that the verdicts touch. They are listed even where the corpus is gone."""
     project = Project.open_if_audited(session.folder, session.caller())
     try:
-        return reach(project) if project else None
+        return verdict_coverage(project) if project else None
     except InputError as error:
         warn(*error.args)
         return None

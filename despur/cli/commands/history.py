@@ -5,7 +5,7 @@ from typing import Any
 
 from despur.cli.options import Details
 from despur.cli.session import Answer, Session
-from despur.core.commands.history import History, HistoryRequest, history, one_round, turned_rows
+from despur.core.commands.history import History, HistoryRequest, history, trial_of_round, turned_rows
 from despur.core.report.fix_summary import fix_json, fix_lines
 from despur.core.report.trial_figures import history_sheet
 from despur.core.report.trial_summary import trial_json
@@ -17,7 +17,7 @@ def run(session: Session, request: HistoryRequest, details: Details = False) -> 
     """List the trials and the fixes, or show one trial."""
     project = session.open(request)
     if request.round is not None:
-        trial = one_round(project, request.round)
+        trial = trial_of_round(project, request.round)
         return Answer(trial_json(trial), lambda: trial_view(trial, turned_rows(project, trial), details))
     so_far = history(project)
     facts = {"rounds": list(map(trial_json, so_far.trials)), "fixes": list(map(fix_json, so_far.fixes))}

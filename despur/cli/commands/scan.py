@@ -7,7 +7,7 @@ from despur.cli.session import Answer, Session
 from despur.cli.views import spaced
 from despur.core.commands.request import About
 from despur.core.commands.scan.command import ScanRequest, scan
-from despur.core.commands.scan.errors import Trace, trace
+from despur.core.commands.scan.errors import Trace, trace_errors
 from despur.core.commands.scan.ranking import make_query, profile
 from despur.core.find.registry import DETECTORS
 from despur.core.report.cause_summary import cause_sentence, neighbour_lines
@@ -25,7 +25,7 @@ def run(
     """List the candidates, or the causes of the errors that were given."""
     project = session.open(request)
     if request.has_errors:
-        traced = trace(project, request)
+        traced = trace_errors(project, request)
         return Answer(traced.to_json(), lambda: _causes(traced))
     ranking = scan(project, request)
 

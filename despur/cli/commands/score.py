@@ -11,7 +11,7 @@ from despur.cli.views import next_step, spaced
 from despur.core.commands.score import ScoreRequest, open_for_score, score
 from despur.core.display import counted
 from despur.core.report.score_figures import score_json, score_lines, score_sheets
-from despur.core.report.terminal import answer
+from despur.core.report.terminal import answer_texts
 
 
 def run(session: Session, request: ScoreRequest, details: Details = False, cluster: Cluster = None) -> Answer:
@@ -29,7 +29,7 @@ def run(session: Session, request: ScoreRequest, details: Details = False, clust
         shown = sheets.all if details else [sheets.overall]
         if not details and (request.by or request.terms):
             shown += sheets.by_slice
-        yield from answer(score_lines(scored))
+        yield from answer_texts(score_lines(scored))
         yield from spaced(shown)
         if receipt:
             yield from spaced([receipt])

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from despur.cli.session import Answer, Session
-from despur.core.commands.set import SetRequest, change_set, members, sets
+from despur.core.commands.set import SetRequest, all_sets, change_set, set_members
 from despur.core.commands.suggest.advice import more_like
 from despur.core.display import listed
 from despur.core.report.corpus_figures import member_sheet
@@ -20,12 +20,12 @@ def run(session: Session, request: SetRequest) -> Answer:
     project = session.open(request)
     change_set(project, request)
     if request.remove or not request.name:
-        return _every_set(sets(project))
+        return _every_set(all_sets(project))
 
     name = set_name(request.name)
-    figures = members(project, name)
+    figures = set_members(project, name)
     alike = more_like(project, name) if request.more else []
-    facts = {"name": name, "terms": sets(project)[name], "members": list(map(asdict, figures)), "more": alike}
+    facts = {"name": name, "terms": all_sets(project)[name], "members": list(map(asdict, figures)), "more": alike}
 
     def view() -> Iterator[Any]:
         yield member_sheet(figures[:_MOST_MEMBERS], project.verdicts(), f"<set:{name}>")

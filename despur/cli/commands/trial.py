@@ -15,9 +15,9 @@ from despur.core.commands.trial.command import TrialCost, estimate, is_costly, r
 from despur.core.commands.trial.request import TrialRequest
 from despur.core.display import listed
 from despur.core.repair.trial.results import Trial, TurnedRow
-from despur.core.report.terminal import answer, conclusion
+from despur.core.report.terminal import answer_texts, trial_conclusion
 from despur.core.report.trial_answer import trial_opening, verdict_table
-from despur.core.report.trial_figures import trial_details, trial_sheets, turn_sheet
+from despur.core.report.trial_figures import changed_rows_sheets, trial_details, trial_sheets
 from despur.core.report.trial_summary import trial_json
 
 _WORTH_ASKING_SECONDS = 600
@@ -45,14 +45,14 @@ def run(session: Session, request: TrialRequest, details: Details = False, clust
 
 def trial_view(trial: Trial, turned: Sequence[tuple[TurnedRow, str]] = (), details: bool = False) -> Iterator[Any]:
     """Give a trial's verdict and its remedies. The details have every measure, and rows whose prediction changed."""
-    yield from answer(trial_opening(trial))
+    yield from answer_texts(trial_opening(trial))
     yield from spaced([verdict_table(trial)])
     for remedy in trial.left_out:
         yield f"{remedy['name']} was left out. {remedy['reason']}"
     if details:
         yield ""
-        yield from conclusion(trial)
-        yield from spaced([*trial_sheets(trial), *turn_sheet(trial, turned), *trial_details(trial)])
+        yield from trial_conclusion(trial)
+        yield from spaced([*trial_sheets(trial), *changed_rows_sheets(trial, turned), *trial_details(trial)])
 
 
 def _offer_cnn(session: Session, request: TrialRequest, cost: TrialCost) -> bool:

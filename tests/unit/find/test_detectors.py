@@ -13,7 +13,7 @@ from despur.core.corpus.corpus import Corpus
 from despur.core.explain.analysis import analyse
 from despur.core.find.candidates import Query
 from despur.core.find.detector_input import DetectorInput
-from despur.core.find.detectors import detector
+from despur.core.find.detectors import load_detector
 from despur.core.find.registry import DETECTORS
 from despur.core.models.spec import TrainingData
 from despur.core.progress import silent
@@ -32,7 +32,7 @@ def corpus_of(rows, **options):
 
 def ranked(corpus, method="default"):
     """Return the candidates of a detector that has no model."""
-    return detector(method).rank(DetectorInput(corpus), Query(method)).candidates
+    return load_detector(method).rank(DetectorInput(corpus), Query(method)).candidates
 
 
 def by_term(scanned):
@@ -56,7 +56,7 @@ def with_extra(extras, count=1_500):
 def test_the_thesis_scores_equal_their_twins(method, labels):
     rows = [(f"the {text} the", label) for text, label in generated_rows(300, labels=labels)]
     corpus = corpus_of(rows, test_rows=50)
-    profile = detector(method).profile(DetectorInput(corpus), Query(method))
+    profile = load_detector(method).profile(DetectorInput(corpus), Query(method))
     words = [text.split() for text, _ in rows[:250]]
     row_labels = [label for _, label in rows[:250]]
     expected = np.array([getattr(twin, method)(words, row_labels, profile.words, label) for label in labels])
@@ -237,7 +237,7 @@ def test_the_default_ranking_lifts_what_the_model_leans_on():
         data = TrainingData.of(corpus, 0)
         model = stub_model.train(None, replace(data, rows=Edit("delete", (hidden,)).apply(data.rows)), None, None)
         inputs = DetectorInput(corpus, model=lambda: model, analysis=lambda _: analyse(model, corpus, "lrp", silent))
-        ranking = detector("default").rank(inputs, Query("default"))
+        ranking = load_detector("default").rank(inputs, Query("default"))
         scores = {candidate.term: candidate.score for candidate in ranking.candidates}
         return scores["zorp"] / scores["blick"]
 

@@ -135,7 +135,7 @@ def test_a_threshold_is_honoured_wherever_it_is(tmp_path, kind):
 
 def test_a_new_threshold_is_in_the_estimators_own_terms_and_replaces_its_old_one(tmp_path):
     model, save = audited(tmp_path, fitted(ESTIMATORS["fixed threshold"](), generated_rows(80)))
-    head = model.head.with_threshold(1, model.head.cut_at(0.4))
+    head = model.head.with_threshold(1, model.head.margin_for_threshold(0.4))
     assert (model.head.threshold(1), head.threshold(1)) == pytest.approx((0.65, 0.4))
     assert save(model.with_shifts(head.shifts)).applies_threshold
     assert unpickled(tmp_path / "new")[-1].threshold == pytest.approx(0.4)
@@ -166,7 +166,7 @@ def by_length(texts):
 
 def test_a_function_gets_no_pickle_that_lacks_its_threshold(tmp_path):
     model, save = audited(tmp_path, by_length)
-    written = save(model.with_shifts(model.head.with_threshold(1, model.head.cut_at(0.0505)).shifts))
+    written = save(model.with_shifts(model.head.with_threshold(1, model.head.margin_for_threshold(0.0505)).shifts))
     assert not (written.applies_threshold or (tmp_path / "new" / PICKLE_FILE).exists())
     with pytest.raises(api.InputError, match="allow_pickle"):
         api.load("new")

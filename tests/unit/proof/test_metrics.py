@@ -8,7 +8,7 @@ from despur.core.corpus.labels import usual_positive
 from despur.core.corpus.task import SingleLabel
 from despur.core.errors import InputError
 from despur.core.proof.bounds import Requirement
-from despur.core.proof.metrics.bootstrap import Draws, Resampler, deviations_for, difference, standard_error
+from despur.core.proof.metrics.bootstrap import Draws, Resampler, difference, standard_error, z_for_comparisons
 from despur.core.proof.metrics.figures import macro_f1_draws
 from despur.core.proof.metrics.scored_sets import ScoredSet
 
@@ -114,7 +114,7 @@ def change_of(right_before, right_after, groups):
     """Return the change in accuracy, from whether each row is right before and after."""
     resampler = Resampler(groups)
     rows = np.arange(len(groups))
-    return difference([resampler.mean(rows, right_after)], [resampler.mean(rows, right_before)], deviations_for(1))
+    return difference([resampler.mean(rows, right_after)], [resampler.mean(rows, right_before)], z_for_comparisons(1))
 
 
 @pytest.mark.parametrize(("fixed", "copies", "is_noise"), [(2, 1, True), (30, 1, False), (30, 30, True)])
