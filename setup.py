@@ -13,13 +13,15 @@ SANITIZER = ["-fsanitize=address", "-fno-omit-frame-pointer"] if CHECKS == "addr
 
 
 def packages() -> list[str]:
+    """Return the installed names of all packages."""
     mapped = [f"despur.{name}" for name in find_packages(include=[f"{folder}*" for folder in FOLDERS])]
     # A checkout may have links to those folders in despur/, for type checkers.
-    own = find_packages(include=["despur*"], exclude=[f"despur.{folder}*" for folder in FOLDERS])
-    return [*own, *mapped]
+    public = find_packages(include=["despur*"], exclude=[f"despur.{folder}*" for folder in FOLDERS])
+    return [*public, *mapped]
 
 
 def kernel(source: Path) -> Extension:
+    """Return how to compile one Cython source."""
     return Extension(
         f"despur.ext.{source.stem}",
         [source.as_posix()],

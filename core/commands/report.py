@@ -48,14 +48,14 @@ def write_report(project: Project, request: ReportRequest) -> None:
     """Gather what the page shows, and write it."""
     with_rows = not request.no_rows
     project.workspace.check_output(request.out)
-    audit_summary = audit_summary(project, _CANDIDATES)
-    best_terms = [candidate["term"] for candidate in audit_summary["candidates"][:_EXAMPLE_TERMS]]
+    summary = audit_summary(project, _CANDIDATES)
+    best_terms = [candidate["term"] for candidate in summary["candidates"][:_EXAMPLE_TERMS]]
     trial = last_round(project)
     last_fix = project.workspace.fixes.last()
     model_id = project.models.default
     verdicts = project.verdicts()
     page = Page(
-        summary=audit_summary,
+        summary=summary,
         verdicts=verdicts,
         term_rows=verdict_coverage(project)["term_rows"],
         trial=trial,

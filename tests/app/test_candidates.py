@@ -102,7 +102,7 @@ async def test_the_rows_and_the_evidence_of_a_term(audited):
         first = await app.enter("cuegood")
         assert "rows, from" in await app.press("space")
         assert await app.press("[") == first
-        assert f"{evidence['by_label']['bad']} rows that contradict it" in await app.press("c")
+        assert f"{evidence['by_label']['bad']} rows with another label" in await app.press("c")
         assert f"{evidence['wrong_rows']} rows that the model gets wrong" in await app.press("w")
         assert f"z {evidence['z']:.1f}" in await app.press("e")
         assert f"of {evidence['flips']['inserted_rows']}, removed" in await app.until("Flips")

@@ -61,7 +61,7 @@ def test_a_trial_resumes_and_one_thread_gives_what_processes_gave(tried, monkeyp
     [lost] = tried.workspace.glob(f"derived/*/{first['arms'][3]['models'][1]}-predictions-*")
     lost.unlink()
     monkeypatch.setattr(
-        executors, "run_task", lambda data, recipe, *device: trained.append(recipe) or run_task(data, recipe, *device)
+        executors, "run_task", lambda data, task, *device: trained.append(task.recipe) or run_task(data, task, *device)
     )
     assert tried("trial", "--seeds", 2)["arms"] == first["arms"]
     assert [(recipe.treatment.name, recipe.seed) for recipe in trained] == [("drop", 1)]
@@ -94,12 +94,13 @@ def test_what_takes_the_place_of_a_marker_comes_back_as_new(despur, tmp_path):
 
 
 def test_a_method_can_be_the_filter_and_another_file_can_be_scored(audited, tmp_path):
-    write_rows(tmp_path / "shift.csv", [("zorp cuebad", "bad")] * 30 + [("cuegood", "GOOD")] * 10, ("body", "class"))
+    right, wrong = [("cuebad", "bad")] * 30 + [("cuegood", "GOOD")] * 10, [("cuegood", "bad")] * 10
+    write_rows(tmp_path / "shift.csv", right + wrong, ("body", "class"))
     trial = audited(
         "trial", "--filter", "ncof", "--sigma", 1, "--remedy", "dropout", "--keep", 0.9, "--eval", "shift.csv", *QUICK
     )
     assert ("zorp" in trial["terms"], arms_of(trial)["dropout"]["rows_kept"]) == (True, 0.9)
-    assert trial["arms"][0]["eval"]["shift.csv"]["accuracy"]["mean"] in (0.25, 1)
+    assert trial["arms"][0]["eval"]["shift.csv"]["accuracy"]["mean"] == pytest.approx(len(right) / len(right + wrong))
 
 
 def test_a_remedy_that_would_empty_a_label_is_left_out(despur, tmp_path):

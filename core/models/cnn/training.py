@@ -83,13 +83,12 @@ class Epochs:
         task = self._data.task.take(self._validation)
         head = self._data.head
         errors = head.errors(logits, task.targets)
+        brier_score = float(np.average((errors**2).sum(axis=1), weights=self._data.weights[self._validation]))
         if head.outputs == 1:
             # Of a pair, only the errors compare the two answers.
-            is_right = np.abs(errors[:, 0]) < 0.5
-        else:
-            is_right = task.is_right(head.decide(two_sided(logits)))
-        brier_score = np.average((errors**2).sum(axis=1), weights=self._data.weights[self._validation])
-        return float(brier_score), float(is_right.mean())
+            return brier_score, float(np.mean(np.abs(errors[:, 0]) < 0.5))
+        predictions = head.decide(two_sided(logits))
+        return brier_score, float(task.is_right(predictions).mean())
 
 
 def fit_on_cpu(learner: Learner, data: TrainingData, settings: CnnSettings, progress: Progress) -> Fitted:

@@ -30,7 +30,7 @@ _TIMED_BATCHES = 4
 
 
 def train(spec: ModelSpec, data: TrainingData, resources: ModelResources, progress: Progress) -> Encoder:
-    """Open a checkpoint. One that has a head is taken as it is, unless it is to be retrained; any other is fine-tuned."""
+    """Open a checkpoint, and fine-tune it if it has no head or is to be retrained."""
     progress(f"Loading {spec.location}", None)
     checkpoint = Checkpoint(spec.name, resources)
     torch.manual_seed(data.seed)

@@ -46,7 +46,7 @@ class Encoder(Model):
     def __init__(
         self, network: Any, tokenizer: Any, origin: Origin, outputs: list[int], facts: dict[str, Any], device: str
     ) -> None:
-        """`outputs` is the network's output for each label. One output alone speaks for the label whose entry is 0."""
+        """Wrap a network. `outputs` is its output for each label; one output alone is for the label with entry 0."""
         self.network = network
         self.tokenizer = tokenizer
         self.origin = origin

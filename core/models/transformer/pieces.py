@@ -91,7 +91,7 @@ class Pieces:
         return self._encode([[column[row]] for column in self.columns], return_tensors="pt").to(device)
 
     def batch(self, rows: Array, device: str, pad: int | None = None) -> dict[str, Tensor]:
-        """Return a model's inputs. They are padded on the right, whatever the tokenizer prefers, to keep their places."""
+        """Return a model's inputs, padded on the right whatever the tokenizer prefers, so pieces keep their places."""
         if pad is None:
             pad = self._tokenizer.pad_token_id or 0
         is_piece = self._is_piece(rows)

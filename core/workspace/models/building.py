@@ -1,7 +1,6 @@
 """From a recipe to its model: restored from stored weights, derived from other models, or trained again."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from despur.core.corpus.corpus import Corpus
 from despur.core.errors import Command, InputError, ModelAbsent, Option, Unusable, warn
@@ -16,11 +15,10 @@ from despur.core.workspace.storage.added_rows import kept_rows
 from despur.core.workspace.storage.disk import digest
 from despur.core.workspace.workspace import Workspace
 
-if TYPE_CHECKING:
-    from .store import ModelStore
+from .known_models import KnownModels
 
 
-def build_model(models: "ModelStore", model_id: str, recipe: Recipe) -> Model:
+def build_model(models: KnownModels, model_id: str, recipe: Recipe) -> Model:
     """Return the model of a recipe. If it has to be trained, its weights are stored for the next time."""
     if recipe.shifts:
         unshifted = models.made(weights_id(model_id, recipe), replace(recipe, shifts=()))
@@ -40,7 +38,7 @@ def build_model(models: "ModelStore", model_id: str, recipe: Recipe) -> Model:
     return model
 
 
-def can_be_built(models: "ModelStore", model_id: str) -> bool:
+def can_be_built(models: KnownModels, model_id: str) -> bool:
     """Return whether a model can be had just as it was, and load it if so.
 
     A clone may lack the production rows that a fix was made from, and a patch of format 3 needs its stored weights.
@@ -55,7 +53,7 @@ def can_be_built(models: "ModelStore", model_id: str) -> bool:
     return True
 
 
-def restore_model(models: "ModelStore", model_id: str, recipe: Recipe) -> Model | None:
+def restore_model(models: KnownModels, model_id: str, recipe: Recipe) -> Model | None:
     """Return a model from its stored weights, or None if there are none to use."""
     # Of the user's own code nothing is stored, and the model as it was given must never stand in for its patch.
     if recipe.is_repaired and recipe.spec.entry.is_user_code:
@@ -69,7 +67,7 @@ def restore_model(models: "ModelStore", model_id: str, recipe: Recipe) -> Model 
         return None
 
 
-def train_model(models: "ModelStore", recipe: Recipe) -> Model:
+def train_model(models: KnownModels, recipe: Recipe) -> Model:
     """Train the model of a recipe, or tune its patch, without storing the result."""
     if recipe.spec.entry.is_served and recipe.treatment:
         raise InputError(f"{recipe.spec.name} cannot be retrained. For a trial, add ", Option("model", "cnn"), ".")
@@ -90,7 +88,7 @@ def fill_if_column(workspace: Workspace, model: Model, recipe: Recipe) -> None:
     fill_column(workspace, model, recipe.spec.location)
 
 
-def _blend_again(models: "ModelStore", recipe: Recipe, blend: Blend) -> Model:
+def _blend_again(models: KnownModels, recipe: Recipe, blend: Blend) -> Model:
     """Return the model whose weights lie between those of the blend's two."""
     new = models.own(blend.new)
     old = ready_to_learn(models.own(blend.old), _corpus_for(models.workspace, recipe))
@@ -101,7 +99,7 @@ def _blend_again(models: "ModelStore", recipe: Recipe, blend: Blend) -> Model:
     return blended
 
 
-def _patch_again(models: "ModelStore", recipe: Recipe, patch: Patch) -> Model:
+def _patch_again(models: KnownModels, recipe: Recipe, patch: Patch) -> Model:
     """Tune a patch again, from the model that it started with and the rows that the workspace has kept."""
     workspace = models.workspace
     complaints = kept_rows(workspace.folder, patch.complaints)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from despur.core.display import listed
 from despur.core.errors import Command, InputError, Option
@@ -17,14 +16,12 @@ from despur.core.workspace.workspace import Workspace
 from .building import can_be_built
 from .folders import MODEL_FILE, read_model
 from .gates import changed_files, read_gate
+from .known_models import KnownModels
 from .rulings import model_ids_by_remedy
 from .standalone import is_checkpoint, saved_spec
 
-if TYPE_CHECKING:
-    from .store import ModelStore
 
-
-def resolve_name(models: "ModelStore", wanted: str) -> str:
+def resolve_name(models: KnownModels, wanted: str) -> str:
     """Return the id of the model that a name means, or raise with the names to choose from.
 
     The name is tried as a saved folder, as a remedy, as a model of the workspace, and last as one from elsewhere.
@@ -67,7 +64,7 @@ def model_titles(workspace: Workspace) -> dict[str, str]:
     return titles | trained
 
 
-def _id_of_folder(models: "ModelStore", folder: Path) -> str:
+def _id_of_folder(models: KnownModels, folder: Path) -> str:
     """Return the id of the model in a saved folder.
 
     A folder that is still as this workspace saved it has that model's id. Any other is read from its files.
@@ -84,7 +81,7 @@ def _id_of_folder(models: "ModelStore", folder: Path) -> str:
     return _load_folder(models, folder)
 
 
-def _load_folder(models: "ModelStore", folder: Path) -> str:
+def _load_folder(models: KnownModels, folder: Path) -> str:
     """Read a saved model into the store, and return its new id. It must have this audit's labels and tokenizer."""
     saved = read_model(folder, models.resources.device, models.resources.pickles)
     spec = saved_spec(folder)
@@ -105,7 +102,7 @@ def _load_folder(models: "ModelStore", folder: Path) -> str:
     return model_id
 
 
-def _id_of_outside_model(models: "ModelStore", wanted: str) -> str | None:
+def _id_of_outside_model(models: KnownModels, wanted: str) -> str | None:
     """Return an id for a model that comes trained and was just named, or None if the name is not of such a model.
 
     If it is of the audited model's family, it takes that model's map of labels and its instructions.

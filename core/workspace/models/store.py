@@ -1,11 +1,8 @@
-"""The workspace's models: their recipes and ids, those that are in memory, and the results that are cached for each."""
+"""The workspace's models by their ids or names, and the results that are cached for each."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,22 +12,20 @@ from despur.core.compute.resources import Resources
 from despur.core.errors import Command, NoModel, Unusable, warn
 from despur.core.explain.analysis import Analysis, analyse
 from despur.core.explain.relevance import methods_of
-from despur.core.models.families import revision_of
 from despur.core.models.heads import head_for
 from despur.core.models.model import Model, State
 from despur.core.models.registry import COLUMN
 from despur.core.models.relabelled import with_classes
-from despur.core.models.spec import ModelSpec, WordVectors
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.patch.patching import CrossFitted, Patcher, cross_fitted
-from despur.core.repair.trial.recipes import Patch, Recipe, Treatment, shifted_id
-from despur.core.workspace.storage.added_rows import keep_patch_rows, with_new_rows
-from despur.core.workspace.storage.disk import digest, read_arrays, write_arrays
-from despur.core.workspace.storage.inputs import stamp_of
+from despur.core.repair.trial.recipes import Patch, Recipe, Treatment
+from despur.core.workspace.storage.added_rows import keep_patch_rows
+from despur.core.workspace.storage.disk import digest, read_arrays
 from despur.core.workspace.workspace import Workspace
 
 from .building import build_model, fill_if_column, restore_model, train_model
+from .known_models import KnownModels
 from .names import model_titles, resolve_name
 from .rulings import rounds_of
 
@@ -38,21 +33,13 @@ from .rulings import rounds_of
 _COMPARED_ROWS = 50_000
 # Logits that differ by no more than this count as the same.
 _LOGIT_TOLERANCE = 1e-3
-# A family, a digest of the recipe, and perhaps one of the thresholds. An id names files, so no other is accepted.
-_MODEL_ID = re.compile(r"[a-z0-9]+-[0-9a-f]{8}(-[0-9a-f]{4})?")
 
 
-class ModelStore:
+class ModelStore(KnownModels):
     """Gives a workspace's models by their ids. One whose weights are not stored is made again from its recipe."""
 
     def __init__(self, workspace: Workspace, resources: Resources) -> None:
-        self.workspace = workspace
-        self.resources = replace(resources, store=workspace.cache.folder)
-        self.folders: dict[str, Path] = {}
-        """The saved folders that were read from their files, by their models' ids."""
-        self._cache = workspace.cache
-        self._unrecorded_recipes: dict[str, Recipe] = {}
-        self._loaded: dict[str, Model] = {}
+        super().__init__(workspace, resources)
         self._relabelled: dict[tuple[str, tuple[str, ...]], Model] = {}
         """By a model's id and the classes that it was given."""
         self._last_remedies: dict[str, list[RepairedModel]] = {}
@@ -81,47 +68,7 @@ class ModelStore:
             self._last_remedies = {}
         self.resources = resources
 
-    # Recipes, ids and names
-
-    @property
-    def default(self) -> str | None:
-        """The id of the default model, or None if the audit has no model."""
-        return self.workspace.settings.default_model
-
-    def recipes(self) -> dict[str, Recipe]:
-        """Return the recipe of every known model by its id: from the settings, the rounds, and calls of `add_recipes`."""
-        recipes = dict(self._unrecorded_recipes)
-        for entry in rounds_of(self.workspace):
-            recipes |= entry.recipes
-        recipes |= self.workspace.settings.models
-        return {model_id: recipe for model_id, recipe in recipes.items() if _MODEL_ID.fullmatch(model_id)}
-
-    def add_recipes(self, recipes: Mapping[str, Recipe]) -> None:
-        """Take the recipes, by id, of models that no record of the workspace has yet."""
-        self._unrecorded_recipes.update(recipes)
-
-    def spec(self, model_id: str) -> ModelSpec:
-        """Return a model's kind and options."""
-        return self.recipes()[model_id].spec
-
-    def with_added_rows(self, recipe: Recipe) -> Recipe:
-        """Return the recipe with the rows that its remedy adds, which a stored recipe only names."""
-        if recipe.treatment is None:
-            return recipe
-        return replace(recipe, treatment=with_new_rows(self.workspace.folder, recipe.treatment))
-
-    def id_of(self, recipe: Recipe) -> str:
-        """Return the id of the model that a recipe gives on this corpus, from the files that it names as they are."""
-        spec = recipe.spec
-        vectors_path = spec.vectors if spec.has_vector_file else (spec.vectors or "").partition(":")[2]
-        # A Python model may have changed since it was last named, and nothing on disk would show it.
-        run = self.resources.run if spec.entry.is_user_code else None
-        stamps = [stamp_of(spec.location), stamp_of(vectors_path), run]
-        if revision := revision_of(spec, self.resources):
-            stamps.append(revision)
-        unshifted = replace(recipe, shifts=())
-        weights_digest = digest(self.workspace.settings.corpus_key, unshifted.to_json(), stamps)[:8]
-        return shifted_id(f"{spec.family}-{weights_digest}", recipe.shifts)
+    # Names
 
     def resolve(self, wanted: str | None) -> str:
         """Return the id of the model that the user means, which is the default one if they name none.
@@ -143,12 +90,6 @@ class ModelStore:
         is_in_a_round = any(model_id in entry.recipes for entry in rounds_of(self.workspace))
         return not is_in_a_round and model_id not in self.workspace.settings.models
 
-    def is_allowed(self, model_id: str) -> bool:
-        """Return whether a model may be run. One that is the user's code, or is served, must have been named."""
-        spec = self.spec(model_id)
-        must_be_named = spec.entry.is_user_code or spec.entry.is_served
-        return not must_be_named or spec.name in self.resources.named or spec.name in self.resources.objects
-
     @property
     def may_have_seen_the_test_rows(self) -> bool:
         """Whether the audited model came trained, and the test rows were split off its training file."""
@@ -166,21 +107,11 @@ class ModelStore:
             self._relabelled[model_id, classes] = with_classes(model, classes)
         return self._relabelled[model_id, classes]
 
-    def own(self, model_id: str, recipe: Recipe | None = None) -> Model:
-        """Return a model with its own labels, as it would be saved. An id that is not yet known needs its `recipe`."""
-        if model_id not in self._loaded:
-            self._loaded[model_id] = self.made(model_id, recipe or self.recipes()[model_id])
-        return self._loaded[model_id]
-
     def made(self, model_id: str, recipe: Recipe) -> Model:
-        """Return a model as `own` does, without keeping it in memory, which the many models of a trial would fill."""
+        """Return the model that is in memory, or else build it and do not keep it."""
         if model_id in self._loaded:
             return self._loaded[model_id]
         return build_model(self, model_id, recipe)
-
-    def hold(self, model_id: str, model: Model) -> None:
-        """Take a model that is loaded already, and give it for that id from now on."""
-        self._loaded[model_id] = model
 
     def train_unsaved(self, recipe: Recipe) -> tuple[str, Callable[[], None]]:
         """Restore or train a model, and return its id with a function that stores it.
@@ -198,25 +129,6 @@ class ModelStore:
                 self.save(model_id, model.stored())
 
         return model_id, save
-
-    def stored_state(self, model_id: str) -> State | None:
-        """Return the weights that are stored under an id, if there are any."""
-        try:
-            return State(*read_arrays(self._cache.folder / f"{model_id}.safetensors"))
-        except Unusable:
-            return None
-
-    def save(self, name: str, state: State) -> None:
-        """Store a state in the cache. A model's weights go under its id."""
-        self._cache.keep(f"{name}.safetensors", state, _write_state)
-
-    def vectors(self, recipe: Recipe) -> WordVectors | None:
-        """Return the word vectors that a recipe asks for, if it asks for any."""
-        if recipe.spec.vectors is None:
-            return None
-        from despur.core.models.vectors import load_vectors
-
-        return load_vectors(recipe.spec, self.workspace.audited_corpus, self.resources, self.workspace.progress)
 
     # Patches, and the remedies of a fix
 
@@ -358,7 +270,3 @@ class ModelStore:
             warn(f"This model cannot explain by {method}, so {model.default_method} is used.")
             return self.analysis(model_id, model.default_method)
         return analyse(model, self.workspace.corpus, method, self.workspace.progress)
-
-
-def _write_state(path: Path, state: State) -> None:
-    write_arrays(path, state.arrays, state.facts)

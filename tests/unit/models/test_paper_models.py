@@ -18,6 +18,7 @@ from despur.core.explain.explanatory_power import WEIGHTINGS, neighbour_accuraci
 from despur.core.files.vector_files import read_vectors
 from despur.core.models.cnn.packed_network import PackedNetwork
 from despur.core.models.cnn.packed_trainer import PackedTrainer
+from despur.core.models.heads import head_for
 from despur.core.models.model import Rule
 from despur.core.workspace.project import Project
 from tests.conftest import FILLER, generated_rows, write_rows
@@ -35,7 +36,7 @@ def write_vectors(path, **form):
 
 def test_lrp_equals_captum():
     contest = Contest(Corpus.from_lists(*zip(*generated_rows(300), strict=True)))
-    trainer = PackedTrainer(*contest.trainer_arguments())
+    trainer = PackedTrainer(contest.learner(), contest.settings, head_for(contest.corpus.task))
     trainer.train(np.tile(contest.order(0), 10))
     relevance = PackedNetwork(trainer.weights()).relevance(contest.rows, Rule(), np.ones(300, np.int32))[1]
     assert np.abs(relevance).max() > 1
