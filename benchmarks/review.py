@@ -118,7 +118,7 @@ def run(job: Job, case: Case, draw: int) -> Run:
 
 def _redrawn(audit: Any, log: Sequence[Row]) -> tuple[int, int, float, float, Review | None]:
     """Review the open candidate under other orders of its changed rows, 30 labels at a time."""
-    job = FixJob.of(audit._audit, None, None)
+    job = FixJob.of(audit._project, None, None)
     if job.brief.log is None or not (reviews := standing_reviews(job)):
         return 0, 0, 0.0, 1.0, None
     review = reviews[-1][0]
