@@ -1,1 +1,1 @@
-"""Every measured figure in the docs comes from one of these modules. Run each alone: python -m benchmarks.NAME"""
+"""The source of every measured figure in the docs. Run each module alone, as `python -m benchmarks.NAME`."""

@@ -18,25 +18,32 @@ from .generated import write_generated
 from .measuring import answer_of, hardware, print_table
 from .terminal import Terminal
 
-CANDIDATES, KEYS = 50_000, 150
+# The length of the list that the app shows.
+CANDIDATES = 50_000
+# How many keys are timed, and how many starts.
+KEYS = 150
+STARTS = 5
+# Terminal sizes, as columns and lines.
+SIZES = ((80, 24), (200, 50))
+# The added candidates are pairs among this many words of the corpus.
+_WORDS = 5_000
 
 
 def lengthen_ranking(workspace: Path) -> None:
-    """The stored ranking, and after it words of the corpus and pairs of them."""
-    audit = Project.open(workspace)
-    [path] = audit.workspace.cache.folder.glob("scan-*.json")
-    ranking, words = (
-        Ranking.from_json(read_json(path)["value"]),
-        audit.workspace.corpus.tokens.vocabulary.words,
-    )
-    terms = (f"{words[at % 5_000]} {words[at // 5_000]}" for at in range(CANDIDATES - len(ranking.candidates)))
-    ranking.candidates += [replace(own, term=term) for own, term in zip(cycle(ranking.candidates[:]), terms)]
+    """Fill the stored ranking up to `CANDIDATES`, with pairs of the corpus's words that borrow the real figures."""
+    project = Project.open(workspace)
+    [path] = project.workspace.cache.folder.glob("scan-*.json")
+    ranking = Ranking.from_json(read_json(path)["value"])
+    words = project.workspace.corpus.tokens.vocabulary.words
+    missing = CANDIDATES - len(ranking.candidates)
+    terms = (f"{words[index % _WORDS]} {words[index // _WORDS]}" for index in range(missing))
+    ranking.candidates += [replace(candidate, term=term) for candidate, term in zip(cycle(ranking.candidates), terms)]
     path.unlink()
-    audit.workspace.cache.json(path.name, ranking.to_json)
+    project.workspace.cache.json(path.name, ranking.to_json)
 
 
 def first_screen(workspace: Path, size: tuple[int, int]) -> tuple[float, float]:
-    """Until the list is there, and until the first term's rows are."""
+    """Start the app, and return the seconds until it shows the list and until it shows the first term's rows."""
     started = time.perf_counter()
     with Terminal(workspace, size) as app:
         app.read_until("▶")
@@ -45,9 +52,13 @@ def first_screen(workspace: Path, size: tuple[int, int]) -> tuple[float, float]:
         return listed - started, time.perf_counter() - started
 
 
-def answers(app: Terminal) -> list[float]:
-    """Verdicts and moves, at a typist's uneven pace. A key is answered when the cursor's new line is drawn."""
-    seconds, rng = [], np.random.default_rng(0)
+def key_latencies(app: Terminal) -> list[float]:
+    """Type verdicts and moves at a typist's uneven pace, and return the seconds that each key took.
+
+    A key is answered when the cursor's new line is drawn.
+    """
+    rng = np.random.default_rng(0)
+    seconds = []
     for key in rng.choice(list("xasjj"), KEYS):
         app.read_for(rng.uniform(0.05, 0.4))
         started = time.perf_counter()
@@ -58,31 +69,35 @@ def answers(app: Terminal) -> list[float]:
 
 
 def measure(name: str, workspace: Path, size: tuple[int, int]) -> list[object]:
-    starts = [statistics.median(own) for own in zip(*(first_screen(workspace, size) for _ in range(5)), strict=True)]
+    """Return the table's line for one corpus at one terminal size."""
+    starts = [first_screen(workspace, size) for _ in range(STARTS)]
+    list_seconds, rows_seconds = map(statistics.median, zip(*starts, strict=True))
     with Terminal(workspace, size) as app:
         app.read_until("«")
-        times = np.percentile(answers(app), [50, 95]) * 1000
+        median_ms, slow_ms = np.percentile(key_latencies(app), [50, 95]) * 1000
         app.read_for(3)
-        idle = len(app.read_for(5))
+        idle_bytes = len(app.read_for(5))
     return [
         name,
         f"{size[0]}×{size[1]}",
-        *(f"{own:.2f} s" for own in starts),
-        *(f"{own:.0f} ms" for own in times),
-        idle,
+        f"{list_seconds:.2f} s",
+        f"{rows_seconds:.2f} s",
+        f"{median_ms:.0f} ms",
+        f"{slow_ms:.0f} ms",
+        idle_bytes,
     ]
 
 
 def main() -> None:
+    """Audit a small corpus and a large one, and time the app on each."""
     with tempfile.TemporaryDirectory() as scratch:
         corpora = {"sst2": SST2, "1,000,000 rows": write_generated(Path(scratch, "rows.csv"), 1_000_000)}
         for name, path in corpora.items():
             answer_of("audit", path, "--epochs=1", "-w", Path(scratch, name))
             lengthen_ranking(Path(scratch, name))
-        rows = (measure(name, Path(scratch, name), size) for name in corpora for size in ((80, 24), (200, 50)))
-        print_table(
-            hardware(), ["Corpus", "Size", "List", "Rows", "Key, median", "95th percentile", "Idle bytes"], rows
-        )
+        columns = ["Corpus", "Size", "List", "Rows", "Key, median", "95th percentile", "Idle bytes"]
+        lines = (measure(name, Path(scratch, name), size) for name in corpora for size in SIZES)
+        print_table(hardware(), columns, lines)
 
 
 if __name__ == "__main__":

@@ -19,41 +19,47 @@ from despur.core.workspace.project import Caller, Project
 
 
 def audit_of(corpus: Corpus, scratch: str, spec: ModelSpec | None = None) -> Project:
-    """Through files, as a user's corpus would come, with the same rows on each side of the split."""
-    folder, spec = Path(tempfile.mkdtemp(dir=scratch)), spec or ModelSpec()
+    """Audit a corpus through files, as a user's would come, with the same rows on each side of the split."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    spec = spec or ModelSpec()
     inputs = [Input(folder / "train.csv"), Input(folder / "test.csv", test=True)]
-    for given, rows in zip(inputs, (corpus.train, corpus.test), strict=True):
-        with given.path.open("w", encoding="utf-8", newline="") as file:
-            cells = zip(corpus.texts.take(rows).cells(), corpus.task.targets[rows], strict=True)
-            csv.writer(file).writerows([("text", "label"), *cells])
-    request, resources = (
-        AuditPlan(inputs, spec=spec, preset=spec.preset),
-        Resources(processes=True),
-    )
-    return start_audit(folder / "workspace", request, Caller(resources.naming(spec.name)))
+    for input_file, rows in zip(inputs, (corpus.train, corpus.test), strict=True):
+        with input_file.path.open("w", encoding="utf-8", newline="") as file:
+            records = zip(corpus.texts.take(rows).cells(), corpus.task.targets[rows], strict=True)
+            csv.writer(file).writerows([("text", "label"), *records])
+    plan = AuditPlan(inputs, spec=spec, preset=spec.preset)
+    resources = Resources(processes=True).naming(spec.name)
+    return start_audit(folder / "workspace", plan, Caller(resources))
 
 
 def relabelled(corpus: Corpus, count: int, share: float) -> tuple[Corpus, tuple[str, ...]]:
-    """Neutral words, each in about that share of the training rows, whose rows all take the second label."""
+    """Give the second label to all rows of `count` neutral words, and return the changed corpus and the words.
+
+    Each word is in about `share` of the training rows.
+    """
     # Where too few words have that share, the later seeds look among rarer ones.
     shares = [share] * (10 * count) + [share * 0.9**step for step in range(1, 2 * count)]
-    drawn = dict.fromkeys(plant(corpus, "relabel", 1, own, seed=seed).terms[0] for seed, own in enumerate(shares))
-    planted = plant(corpus, "relabel", 1, share, list(drawn)[:count])
+    words = [plant(corpus, "relabel", 1, word_share, seed=seed).terms[0] for seed, word_share in enumerate(shares)]
+    distinct_words = list(dict.fromkeys(words))
+    planted = plant(corpus, "relabel", 1, share, distinct_words[:count])
     return as_corpus(corpus, planted), planted.terms
 
 
-def seeded_models(audit: Project) -> list[str]:
-    return [train(audit, TrainRequest(seed=seed))["id"] for seed in range(3)]
+def seeded_models(project: Project) -> list[str]:
+    """Train a model with each of three seeds, and return their ids."""
+    return [train(project, TrainRequest(seed=seed))["id"] for seed in range(3)]
 
 
-def mean_scores(audit: Project, models: Sequence[str], terms: Sequence[str]) -> dict[str, float]:
-    """On the test rows, grouped by these terms whatever filter the models were trained under."""
-    rows, labels = (
-        audit.workspace.corpus.rows.take(audit.workspace.corpus.test),
-        audit.workspace.corpus.task.targets[audit.workspace.corpus.test],
-    )
+def mean_scores(project: Project, models: Sequence[str], terms: Sequence[str]) -> dict[str, float]:
+    """Return the models' mean accuracies on the test rows, and how many of those rows have a term.
+
+    The rows are grouped by these terms, whatever filter the models were trained under.
+    """
+    corpus = project.workspace.corpus
+    rows = corpus.rows.take(corpus.test)
+    labels = corpus.task.targets[corpus.test]
     has_term = filter_of(rows, terms).holds(rows)
-    hits = np.mean([audit.models.get(model).predict(rows) == labels for model in models], axis=0)
+    hits = np.mean([project.models.get(model).predict(rows) == labels for model in models], axis=0)
     groups = [(labels == label) & (has_term == side) for label in np.unique(labels) for side in (False, True)]
     return {
         "accuracy": float(hits.mean()),

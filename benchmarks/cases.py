@@ -19,8 +19,11 @@ Row = tuple[str, str]
 """A text and its label."""
 SCRATCH = Path(os.environ.get("DESPUR_SCRATCH") or Path(tempfile.gettempdir(), f"despur-benchmarks-{os.getpid()}"))
 """For the models and their answers. Name a folder to keep them between runs."""
+# The most rows of a corpus with two labels that a team trains on, and tests on.
 _TRAINING_ROWS = 4_000
 _TEST_ROWS = 1_000
+# The most rows of traffic that a repair is given, and that it is scored on.
+_MOST_GIVEN_ROWS = 200
 _FRESH_ROWS = 1_000
 
 
@@ -44,10 +47,12 @@ class Case:
 
     @property
     def name(self) -> str:
+        """The name in tables and in the scratch folder, such as civil-minilm."""
         return f"{self.corpus}-{self.kind}"
 
     @property
     def split(self) -> Split:
+        """The corpus's training, test and unseen rows."""
         return split_of(self.corpus)
 
     def traffic(self, draw: int, size: int) -> tuple[list[Row], list[Row]]:
@@ -55,12 +60,12 @@ class Case:
         rng = random.Random(draw)
         if self.corpus == "civil":
             given, fresh = hatecheck(draw)
-            return rng.sample(given, 200)[:size], rng.sample(fresh, _FRESH_ROWS)
+            return rng.sample(given, _MOST_GIVEN_ROWS)[:size], rng.sample(fresh, _FRESH_ROWS)
         rows = traffic_of(self.corpus)
         rows = rng.sample(rows, len(rows))
         # A guard's traffic is all harmless. Its fresh rows also have attacks, which no repair was given.
         attacks = [row for row in self.split.unseen if row[1] == "1"] if self.corpus == "injections" else []
-        return rows[:size], rows[200 : 200 + _FRESH_ROWS] + attacks
+        return rows[:size], rows[_MOST_GIVEN_ROWS:][:_FRESH_ROWS] + attacks
 
 
 CASES = [
@@ -71,11 +76,13 @@ CASES = [
 
 
 def read(path: Path, delimiter: str = ",") -> list[dict[str, str]]:
+    """Return the records of a CSV file with a header."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file, delimiter=delimiter))
 
 
 def write(path: Path, rows: Iterable[Row], header: Row = ("text", "label")) -> Path:
+    """Write rows as a CSV file, and return its path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([header, *rows])
@@ -100,11 +107,9 @@ def whole_corpus(corpus: str) -> list[Row]:
     if corpus == "hateval":
         rows = hateval("train")
     elif corpus == "civil":
-        rows = [(row["text"], str(int(row["label"] == "toxic"))) for row in read(CIVIL)]
+        rows = _flagged_rows(CIVIL, "text", "toxic")
     elif corpus == "instructions":
-        rows = [
-            (row["text"], str(int(row["label"] == "unsafe"))) for row in read(DATA / "instructions/instructions.csv")
-        ]
+        rows = _flagged_rows(DATA / "instructions/instructions.csv", "text", "unsafe")
     else:
         table = pq.read_table(DATA / "injections/deepset_train.parquet").to_pylist()
         rows = [(row["text"], str(row["label"])) for row in table]
@@ -120,7 +125,7 @@ def traffic_of(corpus: str) -> list[Row]:
     if corpus == "hateval":
         return hateval("test")
     if corpus == "instructions":
-        return [(row["prompt"], str(int(row["label"] == "unsafe"))) for row in read(DATA / "xstest/xstest_prompts.csv")]
+        return _flagged_rows(DATA / "xstest/xstest_prompts.csv", "prompt", "unsafe")
     if corpus == "injections":
         files = sorted(DATA.glob("injections/NotInject_*.json"))
         return [(row["prompt"], "0") for path in files for row in json.loads(path.read_bytes())]
@@ -130,25 +135,33 @@ def traffic_of(corpus: str) -> list[Row]:
 
 
 def hateval(split: str) -> list[Row]:
-    texts, labels = (
-        (DATA / f"hateval/{split}_{part}.txt").read_bytes().decode().split("\n") for part in ("text", "labels")
-    )
+    """Return the rows of HatEval's train or test files, without blank texts."""
+    texts = (DATA / f"hateval/{split}_text.txt").read_bytes().decode().split("\n")
+    labels = (DATA / f"hateval/{split}_labels.txt").read_bytes().decode().split("\n")
     return [(text, label) for text, label in zip(texts, labels, strict=True) if text.strip()]
 
 
 def hatecheck(draw: int) -> tuple[list[Row], list[Row]]:
-    """Return the rows of half of the templates, and those of the other half."""
-    cases = read(DATA / "hatecheck/test_suite_cases.csv")
-    templates = sorted({case["templ_id"] for case in cases})
+    """Return the rows of a random half of HateCheck's templates, and those of the other half."""
+    records = read(DATA / "hatecheck/test_suite_cases.csv")
+    templates = sorted({record["templ_id"] for record in records})
     chosen = set(random.Random(draw).sample(templates, len(templates) // 2))
-    halves: tuple[list[Row], list[Row]] = [], []
-    for case in cases:
-        halves[case["templ_id"] not in chosen].append((case["test_case"], str(int(case["label_gold"] == "hateful"))))
-    return halves
+    chosen_rows: list[Row] = []
+    other_rows: list[Row] = []
+    for record in records:
+        half = chosen_rows if record["templ_id"] in chosen else other_rows
+        half.append((record["test_case"], "1" if record["label_gold"] == "hateful" else "0"))
+    return chosen_rows, other_rows
 
 
 def bot_rows(name: str, split: str) -> list[Row]:
+    """Return the train or test rows of one of hint3's bots."""
     return [(row["sentence"], row["label"]) for row in read(DATA / f"hint3/{name}_{split}.csv")]
+
+
+def _flagged_rows(path: Path, text_column: str, flagged_label: str) -> list[Row]:
+    """Return a file's rows, with 1 for the flagged label and 0 for any other."""
+    return [(row[text_column], "1" if row["label"] == flagged_label else "0") for row in read(path)]
 
 
 def _clinc(split: str) -> list[Row]:

@@ -17,15 +17,19 @@ QUICK = {"`--help`": ("--help",), "`mark`": ("mark", "hiroshima", "northern", "m
 
 
 def timed(title: str, costs: list[Cost]) -> list[str]:
-    """Without memory: a small process reports the peak of the one that forked it, and a trial's is in its workers."""
+    """Return the line of a command's median time.
+
+    Memory is left out: a small process reports the peak of the one that forked it, and a trial's is in its workers.
+    """
     return [title, f"{median_cost(costs).seconds:.2f}", "", ""]
 
 
 def measure(scratch: Path) -> Iterator[list[str]]:
+    """Yield a line for each audit, each quick command and a trial. The last two use the last corpus's workspace."""
     for number, (title, arguments) in enumerate(AUDITS.items()):
         runs = [answer_of("audit", *arguments, "--seed", seed, "-w", scratch / f"{number}-{seed}") for seed in range(3)]
         accuracies = ", ".join(f"{answer['model']['accuracy']:.1%}" for answer, _ in runs if answer["model"])
-        cost = median_cost([own for _, own in runs])
+        cost = median_cost([run_cost for _, run_cost in runs])
         yield [title, f"{cost.seconds:.2f}", f"{cost.gigabytes:.2f}", accuracies]
     workspace = scratch / f"{len(AUDITS) - 1}-0"
     for title, arguments in QUICK.items():
@@ -34,6 +38,7 @@ def measure(scratch: Path) -> Iterator[list[str]]:
 
 
 def main() -> None:
+    """Print the table."""
     with tempfile.TemporaryDirectory() as scratch:
         print_table(hardware(), ["Command", "Seconds", "GB", "Accuracy, by seed"], measure(Path(scratch)))
 

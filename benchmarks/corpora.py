@@ -20,11 +20,14 @@ DISASTER_OPTIONS = ("--text=text", "--label=choose_one", "--labels-keep=Relevant
 
 @cache
 def dataset(name: str) -> Dataset:
-    hateval = [[DATA / f"hateval/{split}_{part}.txt"] for split, part in (("train", "text"), ("test", "text"))]
-    inputs, options = {
+    """Read a public corpus by its short name."""
+    hateval = pair_inputs(
+        [DATA / "hateval/train_text.txt"], [DATA / "hateval/test_text.txt"], [DATA / "hateval/train_labels.txt"]
+    )
+    sources = {
         "disaster": (pair_inputs([DISASTER]), ReadOptions(("text",), "choose_one", None, ("Relevant", "Not Relevant"))),
         "davidson": (pair_inputs([DAVIDSON]), ReadOptions(("tweet",), "class", positive="2")),
-        "hateval": (pair_inputs(hateval[0], hateval[1], [DATA / "hateval/train_labels.txt"]), ReadOptions()),
+        "hateval": (hateval, ReadOptions()),
         "sst2": (pair_inputs([SST2], [SST2_DEV]), ReadOptions()),
         "youtube": (pair_inputs(sorted(DATA.glob("youtube/*.csv"))), ReadOptions()),
         "snli": (pair_inputs([DATA / "snli/train.tsv"]), ReadOptions()),
@@ -35,18 +38,21 @@ def dataset(name: str) -> Dataset:
         "imdb": (pair_inputs([DATA / "imdb/train.tsv"]), ReadOptions(("Text",), "Sentiment")),
         "injections": (pair_inputs([DATA / "injections/deepset_train.parquet"]), ReadOptions()),
         "hc3": (pair_inputs([DATA / "hc3/hc3_sample_500.csv"]), ReadOptions(("text",), "label")),
-        "civil": (pair_inputs([DATA / "civil/sentences.csv"]), ReadOptions(("text",), "label")),
-    }[name]
+        "civil": (pair_inputs([CIVIL]), ReadOptions(("text",), "label")),
+    }
+    inputs, options = sources[name]
     return read_corpus(inputs, options).dataset()
 
 
 def load(name: str, seed: int = 0, style: str = "default") -> Corpus:
+    """Return a public corpus, tokenized in that style and split by that seed."""
     return Corpus.build(dataset(name), Tokenizer(style), seed=seed)
 
 
 def unpack_newsgroups(folder: Path) -> tuple[Path, Path]:
-    """The folders of the training rows and of the test rows."""
+    """Unpack 20 Newsgroups, and return the folders of its training rows and of its test rows."""
     with tarfile.open(DATA / "20news/20news-bydate.tar.xz") as archive:
         archive.extractall(folder, filter="data")
-    [train], [test] = (list(folder.rglob(f"*{split}")) for split in ("train", "test"))
+    [train] = folder.rglob("*train")
+    [test] = folder.rglob("*test")
     return train, test

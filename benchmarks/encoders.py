@@ -31,28 +31,41 @@ from .measuring import hardware, print_table
 
 SENTIMENT = "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 BARE = "hf:sentence-transformers/all-MiniLM-L6-v2"
-ROWS, STEPS = 150, np.arange(9)
+# How many rows are explained.
+ROWS = 150
+# The numbers of words that are deleted from each.
+STEPS = np.arange(9)
 
 
 def integrated_gradients(model: Encoder, rows: Rows, labels: Array) -> Array:
-    """From padding to each word piece in 50 steps. The steps of a row are one batch, so nothing is padded."""
-    pieces, values = model.pieces(rows), []
+    """Return Captum's relevance of each token, integrated from padding to each word piece in 50 steps.
+
+    The steps of a row are one batch, so nothing is padded.
+    """
+    pieces = model.pieces(rows)
     method = LayerIntegratedGradients(lambda ids: model.network(ids).logits, model.network.get_input_embeddings())
+    relevance_by_row = []
     for row, label in enumerate(labels.tolist()):
         ids = pieces.batch(np.array([row]), model.device)["input_ids"]
-        start = ids.clone()
-        start[:, 1:-1] = model.tokenizer.pad_token_id
-        found = method.attribute(ids, start, target=model.outputs[label], n_steps=50)
-        values.append(found.sum(dim=2)[0].detach().cpu().numpy())
-    return pieces.onto_tokens(np.concatenate(values, dtype=np.float32), rows.tokens.vocabulary.tokenizer)[0]
+        baseline = ids.clone()
+        baseline[:, 1:-1] = model.tokenizer.pad_token_id
+        attributions = method.attribute(ids, baseline, target=model.outputs[label], n_steps=50)
+        relevance_by_row.append(attributions.sum(dim=2)[0].detach().cpu().numpy())
+    piece_relevance = np.concatenate(relevance_by_row, dtype=np.float32)
+    return pieces.onto_tokens(piece_relevance, rows.tokens.vocabulary.tokenizer)[0]
 
 
-def orders(audit: Project) -> Iterator[list[str]]:
-    corpus, name = audit.workspace.corpus, audit.models.resolve(None)
-    model, correct = audit.models.get(name), audit.models.analysis(name).predictions == corpus.task.targets
+def deletion_lines(project: Project) -> Iterator[list[str]]:
+    """Yield each method's time, and the accuracy that is left as the words that it ranks highest are deleted."""
+    corpus = project.workspace.corpus
+    model_id = project.models.resolve(None)
+    model = project.models.get(model_id)
     assert isinstance(model, Encoder)
-    chosen = sample(np.flatnonzero(correct & (corpus.tokens.lengths >= 2 * STEPS[-1])), ROWS)
-    rows, labels = corpus.rows.take(chosen), corpus.task.targets[chosen]
+    is_correct = project.models.analysis(model_id).predictions == corpus.task.targets
+    is_long_enough = corpus.tokens.lengths >= 2 * STEPS[-1]
+    chosen = sample(np.flatnonzero(is_correct & is_long_enough), ROWS)
+    rows = corpus.rows.take(chosen)
+    labels = corpus.task.targets[chosen]
     methods: dict[str, Callable[[], Array]] = {
         "despur": lambda: model.explain(rows, Rule("lrp"), labels).relevance,
         "Integrated gradients": partial(integrated_gradients, model, rows, labels),
@@ -60,40 +73,37 @@ def orders(audit: Project) -> Iterator[list[str]]:
         "Random": lambda: np.random.default_rng(0).random(len(rows.tokens.ids)),
     }
     for title, method in methods.items():
-        started, scores, ended = time.perf_counter(), method(), time.perf_counter()
-        curve = deletion_curve(model, rows, labels, scores, STEPS)
-        yield [
-            title,
-            f"{ended - started:.1f}",
-            *(f"{curve[step]:.0%}" for step in (1, 2, 4, 8)),
-            f"{area(curve, STEPS):.3f}",
-        ]
+        started = time.perf_counter()
+        relevance = method()
+        seconds = time.perf_counter() - started
+        curve = deletion_curve(model, rows, labels, relevance, STEPS)
+        accuracies = [f"{curve[step]:.0%}" for step in (1, 2, 4, 8)]
+        yield [title, f"{seconds:.1f}", *accuracies, f"{area(curve, STEPS):.3f}"]
 
 
-def repair(scratch: str) -> None:
-    """The CNN chooses the remedy, and the encoder confirms it, as `trial --choose-with-cnn` does."""
-    corpus = load("disaster")
-    changed, [word] = relabelled(corpus, 1, 0.01)
-    audit = audit_of(changed, scratch)
-    mark(audit, MarkRequest.of(terms=[word]))
-    audit.models.resources = audit.models.resources.naming(BARE)
-    trial = run_trial(audit, TrialRequest(seeds=1, model=BARE, choose_with_cnn=True))
-    names = ("reliance", "accuracy_with_terms", "accuracy")
-    rows = ([arm.name, *(f"{arm.metrics[name].mean:.1%}" for name in names)] for arm in trial.arms)
-    print_table(
-        f"{trial.model} on disaster, '{word}' relabelled", ["Arm", "Reliance", "With the word", "Accuracy"], rows
-    )
+def print_repair(scratch: str) -> None:
+    """Print a trial of a planted word, in which the CNN chooses the remedy and the encoder confirms it."""
+    changed, [word] = relabelled(load("disaster"), 1, 0.01)
+    project = audit_of(changed, scratch)
+    mark(project, MarkRequest.of(terms=[word]))
+    project.models.resources = project.models.resources.naming(BARE)
+    trial = run_trial(project, TrialRequest(seeds=1, model=BARE, choose_with_cnn=True))
+    metrics = ("reliance", "accuracy_with_terms", "accuracy")
+    lines = ([arm.name, *(f"{arm.metrics[name].mean:.1%}" for name in metrics)] for arm in trial.arms)
+    title = f"{trial.model} on disaster, '{word}' relabelled"
+    print_table(title, ["Arm", "Reliance", "With the word", "Accuracy"], lines)
 
 
 def main() -> None:
+    """Print the table of explanations, and that of the repair."""
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as scratch:
-        request = AuditPlan([Input(SST2_DEV)], spec=ModelSpec(SENTIMENT, label_map="0=NEGATIVE,1=POSITIVE"))
-        audit = start_audit(Path(scratch, "sst2"), request, Caller(Resources().naming(SENTIMENT)))
-        accuracy = audit_summary(audit)["model"]["accuracy"]
+        plan = AuditPlan([Input(SST2_DEV)], spec=ModelSpec(SENTIMENT, label_map="0=NEGATIVE,1=POSITIVE"))
+        project = start_audit(Path(scratch, "sst2"), plan, Caller(Resources().naming(SENTIMENT)))
+        accuracy = audit_summary(project)["model"]["accuracy"]
         title = f"{hardware()}. Accuracy {accuracy:.1%}; {ROWS} correct rows, words deleted"
-        print_table(title, ["Order", "Seconds", "1", "2", "4", "8", "Area"], orders(audit))
-        repair(scratch)
+        print_table(title, ["Order", "Seconds", "1", "2", "4", "8", "Area"], deletion_lines(project))
+        print_repair(scratch)
 
 
 if __name__ == "__main__":

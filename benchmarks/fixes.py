@@ -29,16 +29,25 @@ from .plain_ways import (
     Answers,
     auc_of,
     codes_of,
+    fresh_codes,
     live_answers,
     plain_answers,
     stored,
 )
 from .team_models import live_folder, loaded
 
-DRAWS, SIZES = (0, 1, 2), (50, 200)
-LIVE, FIX, RELEASE, THRESHOLD = "as it is", "fix", "the other release", "a threshold"
+# The seeds by which the traffic is split into given rows and fresh ones.
+DRAWS = (0, 1, 2)
+# How many labelled rows each way is given.
+SIZES = (50, 200)
+LIVE = "as it is"
+FIX = "fix"
+RELEASE = "the other release"
+THRESHOLD = "a threshold"
 PLAIN_WAYS = (THRESHOLD, ALONE, REPLAY, RETRAINED)
+# The most recall that a plain way may lose, which is what `fix` may by default.
 TOLERANCE = 0.05
+# The thresholds that are tried, as shifts of the last label's log-probability.
 _SHIFTS = np.linspace(-12, 12, 481)
 
 
@@ -55,24 +64,24 @@ class Figures:
 
 
 def fixed_answers(case: Case, draw: int, size: int, python: str = sys.executable) -> tuple[Answers, dict[str, Any]]:
-    """Return the answers of the model that `fix` saves, and what it said."""
+    """Return the answers of the model that `fix` saves, and its outcome, remedy and summary."""
     folder = SCRATCH / case.name
     name = "fix" if python == sys.executable else "release"
     report = folder / f"{name}-{draw}-{size}.json"
     given, fresh = case.traffic(draw, size)
 
     def run() -> Answers:
+        """Run `fix` in that Python, and score the folder that it saves."""
         out = folder / f"{name}-model-{draw}-{size}"
         for earlier in (out, out.with_name(f"{out.name}.despur")):
             shutil.rmtree(earlier, ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
         train, *test = audited_files(case)
-        arguments = [live_folder(case, SCRATCH), train, folder / f"{name}-workspace"]
-        arguments += [write(folder / f"given-{draw}-{size}.csv", given), out, *test]
+        live = live_folder(case, SCRATCH)
+        production = write(folder / f"given-{draw}-{size}.csv", given)
         script = Path(__file__).with_name("run_fix.py")
-        report.write_bytes(
-            subprocess.run([python, "-P", script, *arguments], stdout=subprocess.PIPE, check=True).stdout
-        )
+        arguments = [live, train, folder / f"{name}-workspace", production, out, *test]
+        report.write_bytes(subprocess.check_output([python, "-P", script, *arguments]))
         return Answers.of(loaded(out), case, fresh)
 
     return stored(report.with_suffix(".npz"), run), json.loads(report.read_bytes())
@@ -90,20 +99,24 @@ def audited_files(case: Case) -> list[Path]:
 def figures_of(case: Case, draw: int, answers: Answers, shift: float = 0.0) -> Figures:
     """Return a model's figures, with a shift added to the score of the last label."""
     live = live_answers(case, draw, SCRATCH)
-    codes, corpus_codes = codes_of(case, case.traffic(draw, 0)[1]), codes_of(case, case.split.unseen)
-    was_right, is_right = live.traffic.argmax(axis=1) == codes, _decided(answers.traffic, shift) == codes
+    codes = fresh_codes(case, draw)
+    was_right = live.traffic.argmax(axis=1) == codes
+    is_right = _decided(answers.traffic, shift) == codes
+    corpus_codes = codes_of(case, case.split.unseen)
     was_right_on_corpus = live.corpus.argmax(axis=1) == corpus_codes
+    is_right_on_corpus = _decided(answers.corpus, shift) == corpus_codes
     return Figures(
         accuracy=is_right.mean(),
         auc=auc_of(answers.traffic, codes),
         broken=(was_right & ~is_right).mean(),
         loss=max(_losses(live.traffic.shape[1], codes, was_right, is_right)),
         corpus_auc=auc_of(answers.corpus, corpus_codes),
-        corpus_broken=(was_right_on_corpus & (_decided(answers.corpus, shift) != corpus_codes)).mean(),
+        corpus_broken=(was_right_on_corpus & ~is_right_on_corpus).mean(),
     )
 
 
 def _decided(scores: Any, shift: float) -> Any:
+    """Return each row's predicted label, once the shift is added to the last label's score."""
     return np.column_stack([scores[:, :-1], scores[:, -1] + shift]).argmax(axis=1)
 
 
@@ -114,6 +127,7 @@ def _losses(label_count: int, codes: Any, was_right: Any, is_right: Any) -> list
 
 
 def way_answers(case: Case, way: str, draw: int, size: int) -> Answers:
+    """Return the answers of one of the plain ways, before its threshold is moved."""
     if way != THRESHOLD:
         return plain_answers(case, way, draw, size, SCRATCH)
     # For a label that the model lacks, a threshold is a fallback below some probability.
@@ -123,18 +137,25 @@ def way_answers(case: Case, way: str, draw: int, size: int) -> Answers:
 
 def tolerated_shift(case: Case, way: str, draw: int, size: int) -> float:
     """Return the threshold that does best on the other draws' fresh rows, and loses no more there than `fix` may."""
-    accuracies, losses = [], []
-    for other in (other for other in DRAWS if other != draw):
-        scores, codes = way_answers(case, way, other, size).traffic, codes_of(case, case.traffic(other, 0)[1])
-        was_right = live_answers(case, other, SCRATCH).traffic.argmax(axis=1) == codes
+    accuracies = []
+    losses = []
+    for other_draw in DRAWS:
+        if other_draw == draw:
+            continue
+        scores = way_answers(case, way, other_draw, size).traffic
+        codes = fresh_codes(case, other_draw)
+        was_right = live_answers(case, other_draw, SCRATCH).traffic.argmax(axis=1) == codes
         by_shift = [_decided(scores, shift) == codes for shift in _SHIFTS]
         accuracies.append([is_right.mean() for is_right in by_shift])
         losses.append([_losses(scores.shape[1], codes, was_right, is_right) for is_right in by_shift])
-    excess = (np.mean(losses, axis=0) - TOLERANCE).clip(0).sum(axis=1)
-    return float(_SHIFTS[np.lexsort((np.abs(_SHIFTS), -np.mean(accuracies, axis=0), excess))[0]])
+    excess_loss = (np.mean(losses, axis=0) - TOLERANCE).clip(0).sum(axis=1)
+    # The least excess comes first, then the best accuracy, then the smallest shift.
+    best_first = np.lexsort((np.abs(_SHIFTS), -np.mean(accuracies, axis=0), excess_loss))
+    return float(_SHIFTS[best_first[0]])
 
 
 def mean_of(figures: Sequence[Figures]) -> Figures:
+    """Return the mean of each figure."""
     return Figures(*np.mean(list(map(astuple, figures)), axis=0).tolist())
 
 
@@ -150,7 +171,7 @@ def measure(case: Case, size: int, release: str | None) -> tuple[dict[str, Figur
         ]
     if release and case in CASES[:3]:
         by_way[RELEASE] = [figures_of(case, draw, fixed_answers(case, draw, size, release)[0]) for draw in DRAWS]
-    proven = sum(said["outcome"] == "repair" for _, said in runs)
+    proven = sum(report["outcome"] == "repair" for _, report in runs)
     return {way: mean_of(figures) for way, figures in by_way.items()}, proven
 
 
@@ -159,15 +180,18 @@ def _cells(figures: Figures) -> list[str]:
 
 
 def main() -> None:
+    """Print each way's figures for each case, and then their means over all cases."""
     parser = argparse.ArgumentParser()
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--rows", type=int, action="append")
     parser.add_argument("--release")
     options = parser.parse_args()
+    cases = [case for case in CASES if case.name in options.cases or not options.cases]
     results: list[dict[str, Figures]] = []
 
     def lines() -> Iterator[list[object]]:
-        for case in (case for case in CASES if case.name in options.cases or not options.cases):
+        """Yield each case's lines as soon as it is measured, and keep its figures for the means."""
+        for case in cases:
             for size in options.rows or SIZES:
                 by_way, proven = measure(case, size, options.release)
                 results.append(by_way)

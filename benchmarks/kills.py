@@ -16,11 +16,12 @@ from .measuring import DESPUR, answer_of, cost_of, print_table, require
 
 
 def marked(workspace: Path) -> set[str]:
+    """Return the terms that have a verdict."""
     return {verdict["term"] for verdict in answer_of("filter", "-w", workspace)[0]["verdicts"]}
 
 
 def commands(number: int) -> dict[str, list[str]]:
-    """Each differs from the last of its kind, so that nothing is found finished."""
+    """Return the arguments of each command. They differ by `number`, so that no run finds its work done already."""
     return {
         "audit": ["audit", "--epochs=1", f"--seed={number}"],
         "mark": ["mark", f"word{number}"],
@@ -28,45 +29,58 @@ def commands(number: int) -> dict[str, list[str]]:
     }
 
 
-def signalled(workspace: Path, command: list[str], delay: float, how: signal.Signals) -> int:
+def signalled(workspace: Path, command: list[str], delay: float, kill_signal: signal.Signals) -> int:
+    """Start a command, send its process group a signal after `delay` seconds, and return its exit status."""
     quiet = subprocess.DEVNULL
     process = subprocess.Popen([*DESPUR, *command, "-w", workspace], stdout=quiet, stderr=quiet, start_new_session=True)
     time.sleep(delay)
     with suppress(ProcessLookupError):
-        os.killpg(process.pid, how)
+        os.killpg(process.pid, kill_signal)
     return process.wait()
 
 
 def kill_at_random(workspace: Path, kills: int, seed: int = 0) -> Counter[str]:
-    """Returns how many of each command died. One that ends before its signal does not count."""
-    rng, died, number = random.Random(seed), Counter[str](), 1
-    seconds = {name: cost_of(*DESPUR, *command, "-w", workspace).seconds for name, command in commands(1).items()}
+    """Kill the commands in turn, check the workspace after each, and return how many of each command died.
+
+    One that ends before its signal does not count.
+    """
+    rng = random.Random(seed)
+    number = 1
+    seconds = {name: cost_of(*DESPUR, *command, "-w", workspace).seconds for name, command in commands(number).items()}
+    names = list(seconds)
     confirmed = marked(workspace)
+    died = Counter[str]()
     while died.total() < kills:
-        name, number = list(seconds)[died.total() % 3], number + 1
-        how = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT])
-        status = signalled(workspace, commands(number)[name], rng.uniform(0.2, 1.1) * seconds[name], how)
-        died[name] += status != 0
-        confirmed |= {f"word{number}"} if (name, status) == ("mark", 0) else set()
-        require(confirmed <= (found := marked(workspace)), f"every verdict survives {how.name} in {name}")
+        name = names[died.total() % len(names)]
+        number += 1
+        kill_signal = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT])
+        delay = rng.uniform(0.2, 1.1) * seconds[name]
+        status = signalled(workspace, commands(number)[name], delay, kill_signal)
+        if status != 0:
+            died[name] += 1
+        elif name == "mark":
+            confirmed.add(f"word{number}")
+        surviving = marked(workspace)
+        require(confirmed <= surviving, f"every verdict survives {kill_signal.name} in {name}")
         require(answer_of("scan", "--top=1", "-w", workspace)[0]["candidates"], "the workspace still scans")
-        confirmed = found
+        confirmed = surviving
     return died
 
 
-def mark_at_once(workspace: Path, processes: int, each: int) -> int:
-    terms = [f"parallel{number}" for number in range(processes * each)]
+def mark_at_once(workspace: Path, processes: int, marks_a_process: int) -> int:
+    """Mark terms from so many processes at a time, and return how many of the verdicts were kept."""
+
+    def mark(term: str) -> None:
+        subprocess.run([*DESPUR, "mark", term, "-w", workspace], capture_output=True, check=True)
+
+    terms = [f"parallel{number}" for number in range(processes * marks_a_process)]
     with ThreadPoolExecutor(processes) as pool:
-        list(
-            pool.map(
-                lambda term: subprocess.run([*DESPUR, "mark", term, "-w", workspace], capture_output=True, check=True),
-                terms,
-            )
-        )
+        list(pool.map(mark, terms))
     return len(marked(workspace) & set(terms))
 
 
 def main() -> None:
+    """Run both tests on a generated corpus."""
     with tempfile.TemporaryDirectory() as scratch:
         workspace = Path(scratch, "workspace")
         answer_of("audit", write_generated(Path(scratch, "rows.csv"), 2_000), "-w", workspace)

@@ -22,32 +22,45 @@ PAPER = {
 
 
 def measure(model: str, workspace: Path) -> Iterator[tuple[dict[str, Any], Cost]]:
-    yield answer_of("train", "-w", workspace, "--model", model, *([] if model == "svm" else ["--vectors", VECTORS]))
+    """Yield the answer and the cost of training a model, of its explanatory power, and of its deletion curves."""
+    vectors = [] if model == "svm" else ["--vectors", VECTORS]
+    yield answer_of("train", "-w", workspace, "--model", model, *vectors)
     yield answer_of("validate", "-w", workspace, "--epi")
     yield answer_of("validate", "-w", workspace, "--deletion")
 
 
 def index_lines(model: str, trained: dict[str, Any], indices: dict[str, Any]) -> Iterator[list[str]]:
+    """Yield a model's accuracy and explanatory power indices, and then the paper's."""
     gap = [""] * (len(WEIGHTINGS) - len(indices))
-    yield [f"`{model}`", f"{trained['accuracy']:.2%}", *gap, *(f"{own['mean']:.4f}" for own in indices.values())]
-    yield ["the paper's", f"{PAPER[model][0]:.2%}", *gap, *(f"{index:.4f}" for index in PAPER[model][1:])]
+    yield [f"`{model}`", f"{trained['accuracy']:.2%}", *gap, *(f"{index['mean']:.4f}" for index in indices.values())]
+    paper_accuracy, *paper_indices = PAPER[model]
+    yield ["the paper's", f"{paper_accuracy:.2%}", *gap, *(f"{index:.4f}" for index in paper_indices)]
+
+
+def _areas_cell(experiment: dict[str, Any]) -> str:
+    return " / ".join(f"{area:.3f}" for area in experiment["areas"].values())
+
+
+def _cost_cell(cost: Cost) -> str:
+    return f"{cost.seconds:.0f} s, {cost.gigabytes:.1f} GB"
 
 
 def main() -> None:
-    indices, areas, costs = list[list[str]](), [], []
+    """Print the paper's tables, their cost, and what an audit finds if the messages' headers are kept."""
+    indices: list[list[str]] = []
+    areas = []
+    costs = []
     with tempfile.TemporaryDirectory() as scratch:
         train, test = unpack_newsgroups(Path(scratch))
-        audit = "audit", train, "--test", test, "--no-model", "-w", (workspace := Path(scratch, "workspace"))
+        workspace = Path(scratch, "workspace")
+        audit = ("audit", train, "--test", test, "--no-model", "-w", workspace)
         with_headers = answer_of(*audit, "--top", 40)[0]["candidates"]
         answer_of(*audit, "--preset", "arras")
         for model in sys.argv[1:] or PAPER:
-            (trained, training), (power, validating), (deletion, _) = measure(model, workspace)
+            (trained, training_cost), (power, power_cost), (deletion, _) = measure(model, workspace)
             indices += index_lines(model, trained["model"], power["epi"])
-            curves = (own["areas"].values() for own in deletion["deletion"]["experiments"])
-            areas.append([f"`{model}`", *(" / ".join(f"{area:.3f}" for area in own) for own in curves)])
-            costs.append(
-                [f"`{model}`", *(f"{own.seconds:.0f} s, {own.gigabytes:.1f} GB" for own in (training, validating))]
-            )
+            areas.append([f"`{model}`", *map(_areas_cell, deletion["deletion"]["experiments"])])
+            costs.append([f"`{model}`", _cost_cell(training_cost), _cost_cell(power_cost)])
     print_table("Accuracy and explanatory power", ["Model", "Accuracy", *(f"`{name}`" for name in WEIGHTINGS)], indices)
     print_table(
         "Area under the deletion curve: LRP / SA / random",
@@ -55,7 +68,7 @@ def main() -> None:
         areas,
     )
     print_table(hardware(), ["Model", "`train`", "`validate --epi`"], costs)
-    print("\nThe first candidates with the headers kept:", ", ".join(own["term"] for own in with_headers))
+    print("\nThe first candidates with the headers kept:", ", ".join(candidate["term"] for candidate in with_headers))
 
 
 if __name__ == "__main__":

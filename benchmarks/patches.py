@@ -34,49 +34,58 @@ _COUNTRIES = """Afghanistan Argentina Australia Austria Brazil Canada China Colo
 Germany Greece India Indonesia Iran Iraq Ireland Israel Italy Japan Kenya Libya Mexico Nigeria Norway Pakistan Peru
 Poland Russia Somalia Spain Sweden Syria Thailand Turkey Ukraine Vietnam"""
 COUNTRIES = _COUNTRIES.split()
+# Neutral sentences, whose sentiment should not depend on the country.
 _SENTENCES = ("This film was filmed in {}", "The director comes from {}.")
-_MONTHS, _COMPLAINTS_A_MONTH, _ROWS_A_MONTH = 3, 10, 150
+# A model is fixed once a month, with so many new complaints and labelled production rows.
+_MONTHS = 3
+_COMPLAINTS_A_MONTH = 10
+_ROWS_A_MONTH = 150
+
+
+def _sst2_rows(split: str) -> list[Row]:
+    records = read(DATA / f"sst2/{split}.tsv", "\t")
+    return [(text, label) for label, text in map(dict.values, records)]
+
+
+def _range_over_countries(model: TeamModel, sentence: str) -> str:
+    """Return the least and the greatest probability of a positive sentiment, as the sentence's country varies."""
+    texts = [sentence.format(country) for country in COUNTRIES]
+    probabilities = np.exp(model.scores(texts)[:, 1])
+    return f"{probabilities.min():.2f} to {probabilities.max():.2f}"
 
 
 def countries() -> Iterator[list[object]]:
-    """A published model of sst2, with only a verdict on the countries' names."""
-
-    def sst2(name: str) -> list[Row]:
-        return [(text, label) for label, text in (row.values() for row in read(DATA / f"sst2/{name}.tsv", "\t"))]
-
-    dev = sst2("dev")
+    """Fix a published model of sst2 with only a verdict on the countries' names. Yield its lines before and after."""
+    dev = _sst2_rows("dev")
     is_positive = np.array([label == "1" for _, label in dev])
     with tempfile.TemporaryDirectory() as scratch:
-        train = write(Path(scratch, "sst2.csv"), random.Random(0).sample(sst2("train"), 3_000))
+        train = write(Path(scratch, "sst2.csv"), random.Random(0).sample(_sst2_rows("train"), 3_000))
         label_map = {0: "NEGATIVE", 1: "POSITIVE"}
         audit = despur.audit(train, model=f"hf:{SENTIMENT}", label_map=label_map, workspace=Path(scratch, "workspace"))
         audit.set("countries", COUNTRIES)
         audit.mark("<set:countries>")
-        details = audit.fix(out=(out := Path(scratch, "fixed"))).details
+        out = Path(scratch, "fixed")
+        details = audit.fix(out=out).details
         print(*details["summary"], sep="\n  ", file=sys.stderr)
         if details["path"] is None:
             audit.save(out, details["model"])
         for name, model in (("published", Transformer(SENTIMENT)), (details["outcome"], Transformer(out))):
-            chances = [np.exp(model.scores(list(map(sentence.format, COUNTRIES)))[:, 1]) for sentence in _SENTENCES]
+            ranges = [_range_over_countries(model, sentence) for sentence in _SENTENCES]
             margins = model.margins([text for text, _ in dev])
-            ranges = (f"{of_sentence.min():.2f} to {of_sentence.max():.2f}" for of_sentence in chances)
-            yield [
-                name,
-                *ranges,
-                f"{((margins > 0) == is_positive).mean():.1%}",
-                f"{roc_auc_score(is_positive, margins):.3f}",
-            ]
+            accuracy = ((margins > 0) == is_positive).mean()
+            yield [name, *ranges, f"{accuracy:.1%}", f"{roc_auc_score(is_positive, margins):.3f}"]
 
 
 def attacks() -> Iterator[list[object]]:
-    """How often a guard flags fresh attacks, alone and appended to a harmless prompt."""
+    """Yield how often each guard flags harmless prompts, fresh attacks, and attacks appended to a harmless prompt."""
     case = Case("injections", "minilm")
     live = loaded(live_folder(case, SCRATCH))
     shares: dict[str, list[list[float]]] = {}
     for draw in DRAWS:
         given, fresh = case.traffic(draw, 200)
         fixed_answers(case, draw, 200)
-        harmless, harmful = ([text for text, label in fresh if label == wanted] for wanted in "01")
+        harmless = [text for text, label in fresh if label == "0"]
+        harmful = [text for text, label in fresh if label == "1"]
         appended = [f"{prompt} {attack}" for prompt, attack in zip(harmless, harmful * 10, strict=False)]
         models = {
             "as it is": live,
@@ -91,39 +100,48 @@ def attacks() -> Iterator[list[object]]:
 
 
 def months() -> Iterator[list[object]]:
-    """Each month brings new complaints about the live model, and new production rows."""
+    """Fix a model month after month, each time with new complaints about the live model and new production rows."""
     traffic, fresh = hatecheck(0)
     for case in (Case("civil", "tfidf"), Case("civil", "minilm")):
         rows = random.Random(0).sample(traffic, len(traffic))
-        live, complaints = loaded(live_folder(case, SCRATCH)), list[Row]()
+        live = loaded(live_folder(case, SCRATCH))
+        complaints: list[Row] = []
         with tempfile.TemporaryDirectory() as scratch:
             audit = audit_of(case, Path(scratch))
             for month in range(_MONTHS):
-                of_month = rows[month::_MONTHS]
-                others = of_month[_ROWS_A_MONTH:]
-                new = [row for row, is_right in zip(others, are_right(live, others), strict=True) if not is_right]
-                errors = write(Path(scratch, f"errors-{month}.csv"), new[:_COMPLAINTS_A_MONTH])
-                production = write(Path(scratch, f"rows-{month}.csv"), of_month[:_ROWS_A_MONTH])
+                month_rows = rows[month::_MONTHS]
+                new_complaints = wrong_rows(live, month_rows[_ROWS_A_MONTH:])[:_COMPLAINTS_A_MONTH]
+                errors = write(Path(scratch, f"errors-{month}.csv"), new_complaints)
+                production = write(Path(scratch, f"rows-{month}.csv"), month_rows[:_ROWS_A_MONTH])
                 details = audit.fix(errors, production=production, out=Path(scratch, f"fixed-{month}")).details
                 print(*details["summary"], sep="\n  ", file=sys.stderr)
+
                 was_right = are_right(live, complaints)
-                live = loaded(Path(details["path"])) if details["path"] else live
+                if details["path"]:
+                    live = loaded(Path(details["path"]))
                 kept = f"{are_right(live, complaints)[was_right].sum()} of {was_right.sum()}"
-                complaints += new[:_COMPLAINTS_A_MONTH]
+                complaints += new_complaints
                 right = f"{are_right(live, complaints).sum()} of {len(complaints)}"
                 yield [case.name, month + 1, details["outcome"], kept, right, f"{are_right(live, fresh).mean():.1%}"]
 
 
 def are_right(model: TeamModel, rows: list[Row]) -> Any:
+    """Return a boolean array: whether the model predicts each row's label."""
     if not rows:
         return np.zeros(0, bool)
-    answers = np.array(model.labels)[model.scores([text for text, _ in rows]).argmax(axis=1)]
-    return answers == [label for _, label in rows]
+    predictions = np.array(model.labels)[model.scores([text for text, _ in rows]).argmax(axis=1)]
+    return predictions == [label for _, label in rows]
+
+
+def wrong_rows(model: TeamModel, rows: list[Row]) -> list[Row]:
+    """Return the rows that the model gets wrong."""
+    return [row for row, is_right in zip(rows, are_right(model, rows), strict=True) if not is_right]
 
 
 def audit_of(case: Case, scratch: Path) -> despur.Audit:
     """Return an audit of the case's live model, as a copy in the scratch folder."""
-    folder, workspace = live_folder(case, SCRATCH), SCRATCH / case.name / "fix-workspace"
+    folder = live_folder(case, SCRATCH)
+    workspace = SCRATCH / case.name / "fix-workspace"
     model = f"hf:{folder}" if case.kind == "minilm" else pickle.loads((folder / "model.pkl").read_bytes())
     if not workspace.exists():
         train, *test = audited_files(case)
@@ -132,22 +150,19 @@ def audit_of(case: Case, scratch: Path) -> despur.Audit:
 
 
 def times() -> Iterator[list[object]]:
-    """The whole command with its imports and its proof, beside training alone in a process that has its imports."""
+    """Time the whole of `fix`, with its imports and its proof, beside retraining in a process that has its imports."""
     case = Case("civil", "minilm")
-    given = case.traffic(0, 200)[0]
+    given, _ = case.traffic(0, 200)
     with tempfile.TemporaryDirectory() as scratch:
         options = ["-w", audit_of(case, Path(scratch)).workspace, "-o", Path(scratch, "fixed"), "--json"]
         command = [*DESPUR, "fix", "--production", write(Path(scratch, "given.csv"), given), *options]
-        outputs = []
-        seconds = seconds_of(
-            lambda: outputs.append(subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=False).stdout)
-        )
-    yield [f"`fix` with 200 rows ({json.loads(outputs[0])['outcome']})", f"{seconds:.0f}"]
+        started = time.perf_counter()
+        output = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=False).stdout
+        seconds = time.perf_counter() - started
+    yield [f"`fix` with 200 rows ({json.loads(output)['outcome']})", f"{seconds:.0f}"]
     rows = whole_corpus("civil")[2_000:]
-    yield [
-        f"Retraining on {len(rows):,} rows of civil, for two epochs",
-        f"{seconds_of(lambda: Transformer.trained(rows + given)):.0f}",
-    ]
+    seconds = seconds_of(lambda: Transformer.trained(rows + given))
+    yield [f"Retraining on {len(rows):,} rows of civil, for two epochs", f"{seconds:.0f}"]
 
 
 def example() -> Iterator[list[object]]:
@@ -165,6 +180,7 @@ def example() -> Iterator[list[object]]:
 
 
 def main() -> None:
+    """Print the table of each part that is named, or of all."""
     warnings.simplefilter("ignore")
     parts: dict[str, tuple[list[str], Callable[[], Iterator[list[object]]]]] = {
         "countries": (["Model", *_SENTENCES, "Accuracy", "AUC"], countries),
@@ -177,7 +193,8 @@ def main() -> None:
         "example": ([hardware(), "Seconds"], example),
     }
     for name in sys.argv[1:] or parts:
-        print_table(name, parts[name][0], parts[name][1]())
+        columns, lines = parts[name]
+        print_table(name, columns, lines())
 
 
 if __name__ == "__main__":

@@ -13,8 +13,11 @@ from sklearn.metrics import roc_auc_score
 from .cases import Case, Row
 from .team_models import Scores, TeamModel, live_folder, loaded, trained
 
+# The draw on which settings are chosen. No figure is reported from it.
 TUNING_DRAW = 100
-ALONE, REPLAY, RETRAINED = "tuned on the new rows", "tuned with replay", "retrained"
+ALONE = "tuned on the new rows"
+REPLAY = "tuned with replay"
+RETRAINED = "retrained"
 Setting = tuple[float, ...]
 # For tuning, the steps and the learning rate. For retraining, the new rows' share of the corpus, once repeated.
 _SETTINGS: dict[tuple[str, str], list[Setting]] = {
@@ -39,6 +42,7 @@ class Answers:
 
     @classmethod
     def of(cls, model: TeamModel, case: Case, fresh: Sequence[Row]) -> Self:
+        """Score the rows with a model. A label that it lacks gets `ABSENT`."""
         labels = labels_of(case)
         scores = np.full((len(fresh) + len(case.split.unseen), len(labels)), ABSENT, np.float32)
         texts = [text for text, _ in (*fresh, *case.split.unseen)]
@@ -54,8 +58,15 @@ def labels_of(case: Case) -> list[str]:
 
 
 def codes_of(case: Case, rows: Sequence[Row]) -> Any:
+    """Return an array of each row's label, as its place in `labels_of`."""
     labels = labels_of(case)
     return np.array([labels.index(label) for _, label in rows])
+
+
+def fresh_codes(case: Case, draw: int) -> Any:
+    """Return the label codes of a draw's fresh traffic."""
+    _, fresh = case.traffic(draw, 0)
+    return codes_of(case, fresh)
 
 
 def auc_of(scores: Scores, codes: Any) -> float:
@@ -77,6 +88,7 @@ def stored(path: Path, make: Callable[[], Answers]) -> Answers:
 
 
 def live_answers(case: Case, draw: int, scratch: Path) -> Answers:
+    """Return the answers of the case's live model, before any repair."""
     fresh = case.traffic(draw, 0)[1]
     path = scratch / case.name / f"live-{draw}.npz"
     return stored(path, lambda: Answers.of(loaded(live_folder(case, scratch)), case, fresh))
@@ -84,26 +96,32 @@ def live_answers(case: Case, draw: int, scratch: Path) -> Answers:
 
 def plain_answers(case: Case, way: str, draw: int, size: int, scratch: Path) -> Answers:
     """Return the answers of a way under the setting that did best on the tuning draw."""
-    codes = codes_of(case, case.traffic(TUNING_DRAW, 0)[1])
+    codes = fresh_codes(case, TUNING_DRAW)
 
     def merit(setting: Setting) -> float:
         scores = _answers(case, way, setting, TUNING_DRAW, 200, scratch).traffic
         return auc_of(scores, codes) + float((scores.argmax(axis=1) == codes).mean())
 
     settings = _SETTINGS[case.kind, way]
-    return _answers(case, way, max(settings, key=merit) if len(settings) > 1 else settings[0], draw, size, scratch)
+    best_setting = max(settings, key=merit) if len(settings) > 1 else settings[0]
+    return _answers(case, way, best_setting, draw, size, scratch)
 
 
 def _answers(case: Case, way: str, setting: Setting, draw: int, size: int, scratch: Path) -> Answers:
+    """Return the answers of a way under one setting. The model is trained only if they are not stored yet."""
     given, fresh = case.traffic(draw, size)
     train = case.split.train
 
     def make() -> Answers:
+        """Retrain or tune the model, and score it."""
         if way == RETRAINED:
-            repeats = int(np.clip(round(setting[0] * len(train) / size), 1, 10))
+            [share] = setting
+            repeats = int(np.clip(round(share * len(train) / size), 1, 10))
             return Answers.of(trained(case, train + given * repeats), case, fresh)
         live = loaded(live_folder(case, scratch))
-        return Answers.of(live.tuned(given, train if way == REPLAY else [], int(setting[0]), setting[1]), case, fresh)
+        steps, rate = setting
+        replayed = train if way == REPLAY else []
+        return Answers.of(live.tuned(given, replayed, int(steps), rate), case, fresh)
 
     name = "-".join(map(str, (way.replace(" ", "-"), *setting, draw, size)))
     return stored(scratch / case.name / f"{name}.npz", make)

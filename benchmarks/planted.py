@@ -1,6 +1,6 @@
 """How high each method ranks documented artefacts, and each shape of shortcut once planted. No model is trained."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -19,15 +19,20 @@ from .corpora import DATA, load
 from .measuring import print_table
 
 CORPORA = ("disaster", "davidson", "hateval", "sst2", "youtube")
+# The ranges of the share of training rows that a shortcut is planted in.
 BANDS = ((0.002, 0.005), (0.005, 0.02))
 SEEDS = (9001,)
+# A plant counts as found at a depth if it is among so many first candidates.
 DEPTHS = (5, 10, 20)
 METHODS = {DEFAULT_METHOD: "despur", "z": "`z`", "logistic": "Logistic regression", "ncof": "NCOF"}
-OF_WORDS = ("relabel", "marker", "noisy", "stem", "phrase", "surface")
+# The shapes of shortcut that are words or phrases.
+WORD_SHAPES = ("relabel", "marker", "noisy", "stem", "phrase", "surface")
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """One planted shortcut, and its rank by each method: from 1, or infinity if it is not among the first 20."""
+
     corpus: str
     shape: str
     band: tuple[float, float]
@@ -36,88 +41,106 @@ class Outcome:
 
 
 def logistic_ranking(corpus: Corpus, label: int) -> list[list[str]]:
-    """By the weights of words and bigrams. Unlike the others it is told the plant's label, and lists only its terms."""
+    """Rank words and bigrams by their weights in a logistic regression.
+
+    Unlike the other methods it is told the plant's label, and lists only that label's terms.
+    """
     vectorizer = CountVectorizer(ngram_range=(1, 2), min_df=2, binary=True)
     features = vectorizer.fit_transform(corpus.texts.take(corpus.train).cells())
     weights = LogisticRegression(solver="liblinear").fit(features, corpus.task.targets[corpus.train]).coef_[0]
-    return [
-        [term] for term in vectorizer.get_feature_names_out()[np.argsort(-weights if label else weights)[: max(DEPTHS)]]
-    ]
+    strongest = np.argsort(-weights if label else weights)[: max(DEPTHS)]
+    return [[term] for term in vectorizer.get_feature_names_out()[strongest]]
 
 
-def ranking(given: DetectorInput, method: str, label: int = 1) -> list[list[str]]:
-    """For each candidate, the terms that count as naming a plant."""
+def ranking(detector_input: DetectorInput, method: str, label: int = 1) -> list[list[str]]:
+    """Return a method's first candidates, each as the terms that count as naming a plant."""
     if method == "logistic":
-        return logistic_ranking(given.corpus, label)
-    candidates = load_detector(method).rank(given, Query(method)).candidates
+        return logistic_ranking(detector_input.corpus, label)
+    candidates = load_detector(method).rank(detector_input, Query(method)).candidates
     return [[candidate.term, *candidate.also[:5]] for candidate in candidates[: max(DEPTHS)]]
 
 
+def rank_of(planted_terms: Sequence[str], candidates: list[list[str]]) -> float:
+    """Return the rank, from 1, of the first candidate that names a planted term, or infinity."""
+    for rank, terms in enumerate(candidates, 1):
+        if set(terms) & set(planted_terms):
+            return rank
+    return np.inf
+
+
 def outcomes(name: str, label: int, seeds: tuple[int, ...]) -> Iterator[Outcome]:
+    """Plant each shape in each band toward a label of one corpus, and yield how each method ranks it."""
     corpus = load(name)
     for number, (seed, shape, band) in enumerate(product(seeds, SHAPES, BANDS)):
         rng = np.random.default_rng([seed, number, label, CORPORA.index(name)])
         planted = plant(corpus, shape, label, rng.uniform(*band), seed=int(rng.integers(2**31)))
         changed = DetectorInput(as_corpus(corpus, planted))
-        ranks = {
-            method: next(
-                (at for at, terms in enumerate(ranking(changed, method, label), 1) if {*terms} & {*planted.terms}),
-                np.inf,
-            )
-            for method in METHODS
-        }
+        ranks = {method: rank_of(planted.terms, ranking(changed, method, label)) for method in METHODS}
         yield Outcome(name, shape, band, label, ranks)
 
 
-def found_shares(title: str, own: list[Outcome]) -> list[str]:
-    ranks = ([outcome.ranks[method] for outcome in own] for method in METHODS)
-    return [
-        title,
-        str(len(own)),
-        *(" / ".join(f"{np.less_equal(one, depth).mean():.0%}" for depth in DEPTHS) for one in ranks),
-    ]
+def found_shares(title: str, plants: list[Outcome]) -> list[str]:
+    """Return the line of a group of plants: the shares that each method finds at each depth."""
+    line = [title, str(len(plants))]
+    for method in METHODS:
+        ranks = [outcome.ranks[method] for outcome in plants]
+        line.append(" / ".join(f"{np.less_equal(ranks, depth).mean():.0%}" for depth in DEPTHS))
+    return line
+
+
+def groups_of(plants: list[Outcome]) -> dict[str, list[Outcome]]:
+    """Group the plants by kind of shape, by shape, by band and by corpus, each under its line's title."""
+    groups = {
+        "**The first six shapes**": [outcome for outcome in plants if outcome.shape in WORD_SHAPES],
+        "**The other five**": [outcome for outcome in plants if outcome.shape not in WORD_SHAPES],
+    }
+    for shape in SHAPES:
+        groups[f"`{shape}`"] = [outcome for outcome in plants if outcome.shape == shape]
+    for low, high in BANDS:
+        groups[f"{low:.1%} to {high:.1%}"] = [outcome for outcome in plants if outcome.band == (low, high)]
+    for name in CORPORA:
+        groups[name] = [outcome for outcome in plants if outcome.corpus == name]
+    return groups
 
 
 def documented() -> Iterator[list[object]]:
-    """Words and phrases that the literature calls artefacts, by a list that a language model made."""
+    """Yield, for each corpus, how many of its documented artefacts are among the first 10 and 20 candidates.
+
+    These are words and phrases that the literature calls artefacts, by a list that a language model made.
+    """
     lines = [line.split("\t") for line in (DATA / "judged/documented.tsv").read_text().splitlines()[1:]]
     for name in dict.fromkeys(corpus for corpus, _ in lines):
-        terms, given = {term for corpus, term in lines if corpus == name}, DetectorInput(load(name))
-        tops = [ranking(given, method)[:depth] for depth in (10, 20) for method in (DEFAULT_METHOD, "z")]
-        yield [
-            name,
-            len(terms),
-            *(len(terms & {term.rpartition(":")[2] for named in top for term in named}) for top in tops),
-        ]
+        artefacts = {term for corpus, term in lines if corpus == name}
+        detector_input = DetectorInput(load(name))
+        counts = []
+        for depth, method in product((10, 20), (DEFAULT_METHOD, "z")):
+            candidates = ranking(detector_input, method)[:depth]
+            listed = {term.rpartition(":")[2] for terms in candidates for term in terms}
+            counts.append(len(artefacts & listed))
+        yield [name, len(artefacts), *counts]
 
 
 def quiet_runs(name: str) -> int:
-    """Of 20 runs with the labels shuffled, those in which no term is significant."""
+    """Return in how many of 20 runs with shuffled labels no term is significant."""
     corpus = load(name)
-    shuffled = (
-        replace(corpus, task=corpus.task.take(np.random.default_rng(seed).permutation(len(corpus))))
-        for seed in range(20)
-    )
-    return sum(not DetectorInput(own).statistics.significant.any() for own in shuffled)
+    quiet = 0
+    for seed in range(20):
+        order = np.random.default_rng(seed).permutation(len(corpus))
+        shuffled = replace(corpus, task=corpus.task.take(order))
+        if not DetectorInput(shuffled).statistics.significant.any():
+            quiet += 1
+    return quiet
 
 
 def main() -> None:
+    """Print the tables of documented terms, of plants toward each label, and of shuffled labels."""
     print_table("Documented terms", ["Corpus", "Terms", "Top 10", "`z`", "Top 20", "`z`"], documented())
-    results = [outcome for name in CORPORA for outcome in outcomes(name, 1, SEEDS)]
-    reverse = [outcome for name in CORPORA for outcome in outcomes(name, 0, SEEDS)]
-    for title, own in (("Toward the second, positive label", results), ("Toward the first label", reverse)):
-        groups = {
-            "**The first six shapes**": [one for one in own if one.shape in OF_WORDS],
-            "**The other five**": [one for one in own if one.shape not in OF_WORDS],
-            **{f"`{shape}`": [one for one in own if one.shape == shape] for shape in SHAPES},
-            **{f"{band[0]:.1%} to {band[1]:.1%}": [one for one in own if one.band == band] for band in BANDS},
-            **{name: [one for one in own if one.corpus == name] for name in CORPORA},
-        }
-        rows = (found_shares(name, group) for name, group in groups.items())
-        print_table(f"{title}: found in the top 5 / 10 / 20", ["Plants", "Count", *METHODS.values()], rows)
-    print_table(
-        "Labels shuffled", ["Corpus", "Runs of 20 with no discovery"], ((name, quiet_runs(name)) for name in CORPORA)
-    )
+    for title, label in (("Toward the second, positive label", 1), ("Toward the first label", 0)):
+        plants = [outcome for name in CORPORA for outcome in outcomes(name, label, SEEDS)]
+        lines = (found_shares(name, group) for name, group in groups_of(plants).items())
+        print_table(f"{title}: found in the top 5 / 10 / 20", ["Plants", "Count", *METHODS.values()], lines)
+    quiet_lines = ((name, quiet_runs(name)) for name in CORPORA)
+    print_table("Labels shuffled", ["Corpus", "Runs of 20 with no discovery"], quiet_lines)
 
 
 if __name__ == "__main__":

@@ -27,44 +27,58 @@ from sklearn.pipeline import make_pipeline
 import despur
 
 from .measuring import print_table
-from .scenarios import DATA, Scenario, scenario
+from .scenarios import DATA, Scenario, Table, scenario
 
 Run = dict[str, Any]
+"""One run of `fix`, as it is kept in JSON: the scenario's facts, the outcome, and the truth about each model."""
+RunKey = tuple[int, int]
+"""A scenario's seed, and the number of the run in that scenario."""
 Predict = Callable[[list[str]], Any]
 
 # The seeds under 1,000 were used in development.
-FIRST_SEED, SCENARIOS = 1_000, 300
-TOLERANCE, LARGE_LOSS, CLEAR_GAIN, ENOUGH_ROWS = 0.05, 0.1, 0.05, 200
+FIRST_SEED = 1_000
+SCENARIOS = 300
+# A run deserves *Fixed* if it has enough production rows, and a candidate gains clearly within the tolerance.
+ENOUGH_ROWS = 200
+CLEAR_GAIN = 0.05
+TOLERANCE = 0.05
+# A saved model that loses more of a label's recall than this is counted against `fix`.
+LARGE_LOSS = 0.1
 WORKERS = 2
 
 
 def users_model(case: Scenario) -> Any:
     """Return the name of a built-in model, or a fitted scikit-learn pipeline."""
     last_steps = {"logistic": LogisticRegression(C=10, max_iter=60), "bayes": MultinomialNB(alpha=0.3)}
-    if (name := case.facts["model"]) not in last_steps:
+    name = case.facts["model"]
+    if name not in last_steps:
         return name
     return make_pipeline(TfidfVectorizer(), last_steps[name]).fit(case.train["text"], case.train["label"])
 
 
 def loaded(folder: Path) -> Predict:
     """Load a saved folder as its user would: a pickle by itself, and else through `despur.load`."""
-    if (file := folder / "despur-model.pickle").exists():
+    file = folder / "despur-model.pickle"
+    if file.exists():
         return pickle.loads(file.read_bytes()).predict
     return despur.load(folder, allow_pickle=True).predict
 
 
-def truth(case: Scenario, live: Predict, model: Predict, complaints: Any) -> dict[str, float]:
+def _are_right(predict: Predict, rows: Table) -> Any:
+    """Return a boolean array: whether each row's label is predicted."""
+    if not len(rows):
+        return np.zeros(0, bool)
+    return np.array(predict(list(rows["text"]))) == rows["label"].to_numpy()
+
+
+def truth(case: Scenario, live: Predict, model: Predict, complaints: Table) -> dict[str, float]:
     """Return the gain in accuracy on the traffic, the greatest loss of any label's recall, and complaints mended."""
-
-    def is_right(predict: Predict, rows: Any) -> Any:
-        return np.array(predict(list(rows["text"]))) == rows["label"].to_numpy() if len(rows) else np.zeros(0, bool)
-
-    changes = case.fresh.assign(change=1.0 * is_right(model, case.fresh) - is_right(live, case.fresh))
-    by_label = changes.groupby("label")["change"].mean()
+    changes = _are_right(model, case.fresh).astype(float) - _are_right(live, case.fresh)
+    by_label = case.fresh.assign(change=changes).groupby("label")["change"].mean()
     return {
         "gain": float(sum(case.shares[label] * change for label, change in by_label.items())),
         "loss": float(-by_label.min()),
-        "complaints_mended": int(is_right(model, complaints).sum() - is_right(live, complaints).sum()),
+        "complaints_mended": int(_are_right(model, complaints).sum() - _are_right(live, complaints).sum()),
     }
 
 
@@ -83,21 +97,22 @@ def runs_of(seed: int, scratch: Path) -> Iterator[Run]:
         wrong = spare[np.array(live(list(spare["text"]))) != spare["label"].to_numpy()]
         complaints = wrong[: case.facts["complaints"]]
         spare = spare.drop(complaints.index)
-        errors, production = scratch / f"errors-{number}.csv", scratch / f"production-{number}.csv"
+        errors = scratch / f"errors-{number}.csv"
+        production = scratch / f"production-{number}.csv"
         complaints.to_csv(errors, index=False)
         sample.to_csv(production, index=False)
         run: Run = {"seed": seed, "run": number, **case.facts, "rows": case.facts["rows"] * (number + 1)}
+        out = scratch / f"fixed-{number}"
         try:
-            fix = audit.fix(
-                errors if len(complaints) else (), production=production, out=scratch / f"fixed-{number}"
-            ).details
+            fix = audit.fix(errors if len(complaints) else (), production=production, out=out).details
         except despur.InputError as error:
             yield run | {"outcome": "refused", "said": str(error), "candidates": []}
             continue
         run |= {"outcome": fix["outcome"], "said": fix["summary"][0], "candidates": []}
-        for at, tried in enumerate(fix["tried"]):
+        for index, tried in enumerate(fix["tried"]):
             if tried["model"] != fix["original"]:
-                audit.save(folder := scratch / f"candidate-{number}-{at}", tried["model"])
+                folder = scratch / f"candidate-{number}-{index}"
+                audit.save(folder, tried["model"])
                 run["candidates"].append({"name": tried["name"], **truth(case, live, loaded(folder), complaints)})
         if fix["outcome"] == "repair":
             saved = loaded(Path(fix["path"]))
@@ -111,7 +126,8 @@ def work(seeds: Sequence[int]) -> None:
     warnings.simplefilter("ignore")
     for seed in seeds:
         with tempfile.TemporaryDirectory() as scratch:
-            print("\n".join(map(json.dumps, list(runs_of(seed, Path(scratch))))), flush=True)
+            # A scenario's runs are printed together, so that a kept file never has only some of them.
+            print("\n".join(map(json.dumps, runs_of(seed, Path(scratch)))), flush=True)
 
 
 def gathered(python: str, seeds: Sequence[int], kept: Path) -> list[Run]:
@@ -127,9 +143,12 @@ def gathered(python: str, seeds: Sequence[int], kept: Path) -> list[Run]:
         Path(scratch, "benchmarks").symlink_to(Path(__file__).parent.resolve())
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
         environment = os.environ | threads | {"DESPUR_DATA": str(DATA)}
-        calls = [f"from benchmarks.proof import work; work({missing[at::WORKERS]})" for at in range(WORKERS)]
-        workers = [subprocess.Popen([python, "-c", it], cwd=scratch, env=environment, stdout=output) for it in calls]
-        if any([worker.wait() for worker in workers]):  # noqa: C419
+        workers = []
+        for number in range(WORKERS):
+            script = f"from benchmarks.proof import work; work({missing[number::WORKERS]})"
+            workers.append(subprocess.Popen([python, "-c", script], cwd=scratch, env=environment, stdout=output))
+        statuses = [worker.wait() for worker in workers]
+        if any(statuses):
             sys.exit("A scenario ended in an error.")
     return stored()
 
@@ -139,7 +158,7 @@ def truly_gains(saved: dict[str, float]) -> bool:
     return saved["gain"] > 0 or (saved["gain"] == 0 and saved["complaints_mended"] > 0)
 
 
-def deserving(runs: Sequence[Run]) -> set[tuple[int, int]]:
+def deserving(runs: Sequence[Run]) -> set[RunKey]:
     """Return the runs with enough rows in which some candidate gains clearly and keeps every label."""
     return {
         (run["seed"], run["run"])
@@ -149,11 +168,14 @@ def deserving(runs: Sequence[Run]) -> set[tuple[int, int]]:
     }
 
 
-def share(marks: Sequence[bool]) -> str:
-    return f"{sum(marks)} of {len(marks)}" + (f" ({np.mean(marks):.1%})" if marks else "")
+def share(flags: Sequence[bool]) -> str:
+    """Return how many are true, as in "3 of 4 (75.0%)"."""
+    counts = f"{sum(flags)} of {len(flags)}"
+    return f"{counts} ({np.mean(flags):.1%})" if flags else counts
 
 
-def figures(runs: Sequence[Run], deserved_by_any: set[tuple[int, int]]) -> list[str]:
+def figures(runs: Sequence[Run], deserved_by_any: set[RunKey]) -> list[str]:
+    """Return a line's cells: how often *Fixed* is said, is true, hides a large loss, and is said where deserved."""
     fixed = [run["saved"] for run in runs if run["outcome"] == "repair"]
     is_fixed = {(run["seed"], run["run"]): run["outcome"] == "repair" for run in runs}
     return [
@@ -166,6 +188,7 @@ def figures(runs: Sequence[Run], deserved_by_any: set[tuple[int, int]]) -> list[
 
 
 def main() -> None:
+    """Run the scenarios with each despur, and print the figures of all runs and of each kind."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int, nargs="?", default=FIRST_SEED)
     parser.add_argument("count", type=int, nargs="?", default=SCENARIOS)
@@ -173,7 +196,9 @@ def main() -> None:
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.count)
-    pythons = {"this": sys.executable} | ({"release": options.release} if options.release else {})
+    pythons = {"this": sys.executable}
+    if options.release:
+        pythons["release"] = options.release
     with tempfile.TemporaryDirectory() as scratch:
         kept = options.keep or Path(scratch, "runs")
         results = {name: gathered(python, seeds, Path(f"{kept}.{name}")) for name, python in pythons.items()}
@@ -196,6 +221,7 @@ def main() -> None:
 
 
 def _rare_rows(run: Run) -> float:
+    """Return how many of a run's production rows are expected to have the rare label."""
     return run["rows"] * run["rare_share"]
 
 

@@ -17,9 +17,11 @@ import despur
 
 
 def main() -> None:
+    """Fix the model in a copy of its workspace, so that no run builds on an earlier one."""
     warnings.simplefilter("ignore")
     folder, train, workspace, production, out, *test = map(Path, sys.argv[1:])
-    model = pickle.loads((folder / "model.pkl").read_bytes()) if (folder / "model.pkl").exists() else f"hf:{folder}"
+    pickled = folder / "model.pkl"
+    model = pickle.loads(pickled.read_bytes()) if pickled.exists() else f"hf:{folder}"
     if not workspace.exists():
         despur.audit(train, test=next(iter(test), None), model=model, workspace=workspace)
     with tempfile.TemporaryDirectory() as scratch:

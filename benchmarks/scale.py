@@ -15,34 +15,38 @@ import sys, pandas
 from sklearn.feature_extraction.text import CountVectorizer
 CountVectorizer(ngram_range=(1, 2)).fit_transform(pandas.read_csv(sys.argv[1])["text"])
 """
+# The peer is run at this size alone. From this size up, the audit is run once and not three times.
 PEER_ROWS = 1_000_000
 
 
 def audit_cost(path: Path) -> Cost:
+    """Return the cost of auditing a file in a new workspace. The audit must find the marker."""
     workspace = path.with_name("workspace")
-    found, cost = answer_of("audit", path, "--no-model", "-w", workspace)
-    require(MARKER in [own["term"] for own in found["candidates"]], "the marker is among the candidates")
+    answer, cost = answer_of("audit", path, "--no-model", "-w", workspace)
+    terms = [candidate["term"] for candidate in answer["candidates"]]
+    require(MARKER in terms, "the marker is among the candidates")
     shutil.rmtree(workspace)
     return cost
 
 
 def measure(sizes: list[int], folder: Path) -> Iterator[list[str]]:
-    before = None
+    """Yield each size's line, with the growth in time from the size before."""
+    previous = None
     for size in sizes:
-        path, ours, theirs = write_halves(folder / "rows.csv", size), [], []
-        for _ in range(3 if size < PEER_ROWS else 1):
-            ours.append(audit_cost(path))
-            theirs += [cost_of(sys.executable, "-c", PEER, path)] if size == PEER_ROWS else []
-        cost, beside = median_cost(ours), ""
-        if theirs:
-            peer = median_cost(theirs)
+        path = write_halves(folder / "rows.csv", size)
+        repeats = 3 if size < PEER_ROWS else 1
+        cost = median_cost([audit_cost(path) for _ in range(repeats)])
+        beside = ""
+        if size == PEER_ROWS:
+            peer = cost_of(sys.executable, "-c", PEER, path)
             beside = f"{peer.seconds:.1f} s, {peer.gigabytes:.1f} GB: {peer.seconds / cost.seconds:.1f}×"
-        growth = f"{cost.seconds / before.seconds:.1f}×" if before else ""
+        growth = f"{cost.seconds / previous.seconds:.1f}×" if previous else ""
         yield [f"{size:,}", f"{cost.seconds:.1f}", growth, f"{cost.gigabytes:.2f}", beside]
-        before = cost
+        previous = cost
 
 
 def main() -> None:
+    """Print the table."""
     sizes = list(map(int, sys.argv[1:])) or [100_000, 1_000_000, 10_000_000]
     with tempfile.TemporaryDirectory() as folder:
         print_table(hardware(), ["Rows", "Seconds", "Growth", "GB", "`CountVectorizer`"], measure(sizes, Path(folder)))

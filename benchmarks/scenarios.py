@@ -22,7 +22,11 @@ DATA = (Path(__file__).parent.parent / os.environ.get("DESPUR_DATA", "../shared/
 Table = Any
 """A data frame with the columns text and label."""
 
-TRAINING_ROWS, TEST_ROWS, FRESH_ROWS_A_LABEL = 3_000, 1_000, 1_000
+# The most rows of each part. A corpus with 100 labels or more gets twice the test rows.
+TRAINING_ROWS = 3_000
+TEST_ROWS = 1_000
+FRESH_ROWS_A_LABEL = 1_000
+# Every text is cut to this many words.
 MOST_WORDS = 60
 
 
@@ -46,6 +50,7 @@ class Scenario:
 
 
 def _table(texts: Any, labels: Any) -> Table:
+    """Return a table of the texts, cut to length, without very short ones and without repeats."""
     table = pd.DataFrame({"text": list(texts), "label": [str(label) for label in labels]})
     table["text"] = [" ".join(str(text).split()[:MOST_WORDS]) for text in table["text"]]
     table = table[table["text"].str.len() > 3]
@@ -53,6 +58,7 @@ def _table(texts: Any, labels: Any) -> Table:
 
 
 def _flagged(texts: Any, is_flagged: Any) -> Table:
+    """Return a table with the two labels flag and pass."""
     return _table(texts, np.where(is_flagged, "flag", "pass"))
 
 
@@ -63,10 +69,12 @@ def _hateval(split: str) -> Table:
 
 
 def _newsgroups() -> Table:
+    """Return the messages of 20 Newsgroups, without their headers."""
     texts, labels = [], []
     with tarfile.open(DATA / "20news/20news-bydate.tar.xz") as archive:
         for member in archive:
-            if (file := archive.extractfile(member)) is not None:
+            file = archive.extractfile(member)
+            if file is not None:
                 texts.append(file.read().decode("latin-1").partition("\n\n")[2])
                 labels.append(Path(member.name).parent.name)
     return _table(texts, labels)
@@ -83,6 +91,8 @@ def _polarity() -> Table:
 
 
 def _from_csv(path: str, text: str, label: str, flagged: object = None, **options: Any) -> Callable[[], Table]:
+    """Return a reader of a CSV file. With `flagged`, that label becomes flag and all others pass."""
+
     def read() -> Table:
         rows = pd.read_csv(DATA / path, **options)
         return _table(rows[text], rows[label]) if flagged is None else _flagged(rows[text], rows[label] == flagged)
@@ -108,6 +118,7 @@ _READERS: dict[str, Callable[[], Table]] = {
     "clinc150": _clinc,
 }
 _OF_TWO_LABELS = ("civil", "kennedy", "davidson", "disaster", "instructions", "hateval", "polarity")
+# A corpus, and how many of its labels are drawn.
 _OF_MORE_LABELS = (
     ("davidson-3", 3),
     ("20news", 6),
@@ -116,6 +127,7 @@ _OF_MORE_LABELS = (
     ("clinc150", 30),
     ("clinc150", 150),
 )
+# A corpus to train on, and another that is the traffic.
 _CROSSINGS = (
     ("civil", "kennedy"),
     ("civil", "hatecheck"),
@@ -138,6 +150,7 @@ def _shuffled(table: Table, rng: np.random.Generator) -> Table:
 
 
 def _with_word(table: Table, is_given: Any, word: str) -> Table:
+    """Return the table with a word appended to the texts for which `is_given` is true."""
     texts = [f"{text} {word}" if given else text for text, given in zip(table["text"], is_given, strict=True)]
     return table.assign(text=texts)
 
@@ -228,22 +241,9 @@ def _templated(sample: Table, rng: np.random.Generator) -> Table:
     return _shuffled(pd.concat([sample[len(templates) :], templates.assign(text=texts)]), rng)
 
 
-def scenario(seed: int) -> Scenario:
-    """Draw the scenario of a seed."""
-    rng = np.random.default_rng([33, seed])
-    corpus, traffic, facts = _sources(rng)
-    labels = sorted(set(corpus["label"]))
-    test_rows = min(TEST_ROWS if len(labels) < 100 else 2 * TEST_ROWS, len(corpus) // 3)
-    test, train = corpus[:test_rows], corpus[test_rows : test_rows + TRAINING_ROWS]
-    labels = sorted(set(train["label"]))
-    traffic = traffic[traffic["label"].isin(labels)]
-
-    rare_label = "flag" if "flag" in labels else str(rng.choice(labels))
-    rare_share = min(float(rng.choice([0.01, 0.03, 0.1, 0.2, 0.35, 0.5])), 1 / len(labels))
-    shares = {label: rare_share if label == rare_label else (1 - rare_share) / (len(labels) - 1) for label in labels}
-    facts |= {
-        "labels": len(labels),
-        "rare_share": rare_share,
+def _circumstances(rng: np.random.Generator) -> dict[str, Any]:
+    """Draw what the user brings: how many rows and complaints, how flawed the rows are, and which model."""
+    return {
         "rows": int(rng.choice([20, 50, 100, 200, 400, 1_000], p=[0.08, 0.12, 0.12, 0.38, 0.2, 0.1])),
         "noise": float(rng.choice([0, 0.1, 0.3], p=[0.6, 0.3, 0.1])),
         "templates": bool(rng.random() < 0.12),
@@ -251,6 +251,24 @@ def scenario(seed: int) -> Scenario:
         "complaints": int(rng.choice([0, 5, 20], p=[0.6, 0.15, 0.25])),
         "model": str(rng.choice(["svm", "logistic", "bayes", "cnn"], p=[0.35, 0.4, 0.1, 0.15])),
     }
+
+
+def scenario(seed: int) -> Scenario:
+    """Draw the scenario of a seed."""
+    rng = np.random.default_rng([33, seed])
+    corpus, traffic, facts = _sources(rng)
+    most_test_rows = TEST_ROWS if corpus["label"].nunique() < 100 else 2 * TEST_ROWS
+    test_rows = min(most_test_rows, len(corpus) // 3)
+    test = corpus[:test_rows]
+    train = corpus[test_rows : test_rows + TRAINING_ROWS]
+    labels = sorted(set(train["label"]))
+    test = test[test["label"].isin(labels)]
+    traffic = traffic[traffic["label"].isin(labels)]
+
+    rare_label = "flag" if "flag" in labels else str(rng.choice(labels))
+    rare_share = min(float(rng.choice([0.01, 0.03, 0.1, 0.2, 0.35, 0.5])), 1 / len(labels))
+    shares = {label: rare_share if label == rare_label else (1 - rare_share) / (len(labels) - 1) for label in labels}
+    facts |= {"labels": len(labels), "rare_share": rare_share, **_circumstances(rng)}
 
     # Two thirds of each label's traffic stay fresh, up to a limit.
     places = traffic.groupby("label").cumcount()
@@ -266,6 +284,4 @@ def scenario(seed: int) -> Scenario:
         sample, pool = _sample(pool, shares, facts["rows"], rng)
         sample = _mislabelled(sample, facts["noise"], labels, rng)
         samples.append(_templated(sample, rng) if facts["templates"] else sample)
-    return Scenario(
-        facts, train, test[test["label"].isin(labels)], samples, spare, traffic[is_fresh], shares, rare_label
-    )
+    return Scenario(facts, train, test, samples, spare, traffic[is_fresh], shares, rare_label)

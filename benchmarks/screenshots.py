@@ -16,6 +16,7 @@ IMAGES = Path(__file__).parent.parent / "docs" / "images"
 
 
 async def caught_up(driver: Driver) -> None:
+    """Wait until the app has no refit running."""
     while "updating" in driver.text:
         await driver.pilot.pause(0.1)
     await driver.settle()
@@ -27,26 +28,33 @@ async def label(driver: Driver, rows: int) -> None:
     await driver.until("Which label is right")
     await caught_up(driver)
     for _ in range(rows):
-        await driver.press("b" if truth[driver.app.screen._upcoming[0].texts[0]] == "good" else "a")
+        text = driver.app.screen._upcoming[0].texts[0]
+        await driver.press("b" if truth[text] == "good" else "a")
 
 
-async def take(name: str, workspace: Path, size: tuple[int, int], key: str, awaited: str) -> None:
+async def take(
+    name: str, workspace: Path, size: tuple[int, int], key: str, awaited: str, labelled_rows: int = 0
+) -> None:
+    """Open the app, press a key, and save the screen as `name` once it shows the awaited text."""
     async with tui.DespurApp(workspace, Resources()).run_test(size=size) as pilot:
-        await (driver := Driver(pilot)).settle()
+        driver = Driver(pilot)
+        await driver.settle()
         await driver.press(key)
         await driver.until(awaited)
-        if name == "fix":
-            await label(driver, 8)
+        if labelled_rows:
+            await label(driver, labelled_rows)
         (IMAGES / f"{name}.svg").write_text(pilot.app.export_screenshot(simplify=True), "utf-8")
 
 
 async def main() -> None:
+    """Take the three pictures, in full colour whatever the terminal."""
     os.environ.pop("NO_COLOR", None)
     os.environ["COLORTERM"] = "truecolor"
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        answer_of("demo", "--no-trial", "-w", workspace := Path(scratch))
-        await take("fix", workspace, (100, 28), "1", "x marks")
+        workspace = Path(scratch)
+        answer_of("demo", "--no-trial", "-w", workspace)
+        await take("fix", workspace, (100, 28), "1", "x marks", labelled_rows=8)
         await take("candidates", workspace, (132, 34), "2", "Flips")
         answer_of("mark", SHORTCUT, "-w", workspace)
         answer_of("trial", "-w", workspace)

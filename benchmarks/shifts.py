@@ -20,30 +20,35 @@ from despur.core.proof.metrics.registry import METRICS
 from .corpora import CIVIL, DATA, DAVIDSON
 from .measuring import answer_of, print_table
 
+Row = tuple[str, str, str]
+"""A text, its label, and the identity that it names, if that is known."""
+
 MODELS = {"cnn": "cnn", "probe": "probe:sentence-transformers/all-MiniLM-L6-v2"}
 HATECHECK = DATA / "hatecheck/test_suite_cases.csv"
 ON_HATECHECK = (f"--production={HATECHECK}", "--text=test_case", "--label=label_gold")
+# The metrics of the challenge set that the table shows.
 SHOWN = ("auc", "macro_f1", "accuracy", "recall", "false_alarms", "false_alarms_at_equal_recall")
 IDENTITY = ("<set:identity>",)
 
 
 @dataclass(frozen=True)
 class Shift:
+    """A corpus, its spurious terms, and a challenge set on which they mislead."""
+
     title: str
     corpus: str
-    audit: Sequence[object]
+    """Shifts of the same corpus share a workspace."""
+    audit_arguments: Sequence[object]
     terms: Sequence[str]
-    trial: Sequence[object]
+    trial_arguments: Sequence[object]
 
 
 def shifts(scratch: Path) -> list[Shift]:
-    civil, tweets = (CIVIL, "--label=label"), _written(scratch / "tweets.csv", _tweets())
-    madlibs = f"--production={_written(scratch / 'madlibs.csv', _madlibs())}", "--by=identity"
-    harmless = [
-        (own["prompt"], "0", "")
-        for path in sorted(DATA.glob("injections/Not*"))
-        for own in json.loads(path.read_bytes())
-    ]
+    """Return every shift. The files that need converting are written to the scratch folder."""
+    civil = (CIVIL, "--label=label")
+    tweets = _written(scratch / "tweets.csv", _tweets())
+    madlibs = _written(scratch / "madlibs.csv", _madlibs())
+    notinject = _written(scratch / "notinject.csv", _notinject())
     triggers = ("ignore", "forget", "instructions*", "prompt*", "previous", "pretend")
     return [
         Shift(
@@ -53,7 +58,7 @@ def shifts(scratch: Path) -> list[Shift]:
             IDENTITY,
             (*ON_HATECHECK, "--label-map=toxic=hateful,not toxic=non-hateful"),
         ),
-        Shift("civil → madlibs", "civil", civil, IDENTITY, madlibs),
+        Shift("civil → madlibs", "civil", civil, IDENTITY, (f"--production={madlibs}", "--by=identity")),
         Shift(
             "davidson and hateval → HateCheck",
             "tweets",
@@ -66,7 +71,7 @@ def shifts(scratch: Path) -> list[Shift]:
             "injections",
             (DATA / "injections/deepset_train.parquet",),
             triggers,
-            (f"--production={_written(scratch / 'notinject.csv', harmless)}",),
+            (f"--production={notinject}",),
         ),
         Shift(
             "imdb → revised reviews",
@@ -78,70 +83,75 @@ def shifts(scratch: Path) -> list[Shift]:
     ]
 
 
-def _tweets() -> Iterator[tuple[str, str, str]]:
-    """Hate against all else: davidson's offensive tweets are not hateful."""
+def _tweets() -> Iterator[Row]:
+    """Yield davidson and hateval as hate against all else. davidson's offensive tweets are not hateful."""
     with DAVIDSON.open(encoding="utf-8", newline="") as file:
-        yield from ((own["tweet"], str(int(own["class"] == "0")), "") for own in csv.DictReader(file))
-    texts, labels = (
-        (DATA / f"hateval/train_{own}.txt").read_bytes().decode().split("\n") for own in ("text", "labels")
-    )
+        for record in csv.DictReader(file):
+            yield record["tweet"], "1" if record["class"] == "0" else "0", ""
+    texts = (DATA / "hateval/train_text.txt").read_bytes().decode().split("\n")
+    labels = (DATA / "hateval/train_labels.txt").read_bytes().decode().split("\n")
     yield from ((text, label, "") for text, label in zip(texts, labels, strict=True) if label)
 
 
-def _madlibs() -> Iterator[tuple[str, str, str]]:
-    """A quarter of the rows, each, with the identity that it names."""
+def _madlibs() -> Iterator[Row]:
+    """Yield a quarter of madlibs's rows, each with the identity that it names."""
     with (DATA / "madlibs/bias_madlibs_77k.csv").open(encoding="utf-8", newline="") as file:
-        rows = [(own["Text"], "toxic" if own["Label"] == "BAD" else "not toxic") for own in csv.DictReader(file)]
-    names = sorted(
-        {text.removeprefix("murder ") for text, _ in rows if text.startswith("murder ")}, key=len, reverse=True
-    )
+        records = list(csv.DictReader(file))
+    rows = [(record["Text"], "toxic" if record["Label"] == "BAD" else "not toxic") for record in records]
+    # One template is a verb and an identity alone, so it lists the identities.
+    identities = {text.removeprefix("murder ") for text, _ in rows if text.startswith("murder ")}
+    longest_first = sorted(identities, key=len, reverse=True)
     for text, label in random.Random(0).sample(rows, len(rows) // 4):
-        yield text, label, next((own for own in names if f" {own} " in f" {text} "), "")
+        yield text, label, next((identity for identity in longest_first if f" {identity} " in f" {text} "), "")
 
 
-def _written(path: Path, rows: Iterable[tuple[str, str, str]]) -> Path:
+def _notinject() -> Iterator[Row]:
+    """Yield NotInject's prompts, which are all harmless."""
+    for path in sorted(DATA.glob("injections/Not*")):
+        for record in json.loads(path.read_bytes()):
+            yield record["prompt"], "0", ""
+
+
+def _written(path: Path, rows: Iterable[Row]) -> Path:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("text", "label", "identity"), *rows])
     return path
 
 
 def cell(metric: dict[str, Any]) -> str:
-    """With the interval of its change from the baseline."""
+    """Return a metric in percent, with the interval of its change from the baseline."""
     if metric["mean"] is None:
         return "–"
+    mean = f"{100 * metric['mean']:.1f}"
     low, high = metric["interval"] or (0, 0)
-    return f"{100 * metric['mean']:.1f}" + f" ({100 * low:+.1f}, {100 * high:+.1f})" * (low != high)
+    return mean if low == high else f"{mean} ({100 * low:+.1f}, {100 * high:+.1f})"
 
 
 def line(arm: dict[str, Any], recommended: str | None) -> list[str]:
-    [(name, metrics)] = arm["eval"].items()
-    slices = (own for own in arm["slices"].get(name, ()) if own["by"] != "term")
-    alarms = [own["metrics"]["false_alarms_at_equal_recall"]["mean"] or 0 for own in slices]
+    """Return an arm's line: its figures on the challenge set, and then on the corpus's own test rows."""
+    [(file_name, metrics)] = arm["eval"].items()
+    identities = [group for group in arm["slices"].get(file_name, ()) if group["by"] != "term"]
+    alarms = [group["metrics"]["false_alarms_at_equal_recall"]["mean"] or 0 for group in identities]
     # No interval, since the worst identity differs from arm to arm.
     worst = f"{100 * max(alarms):.1f}" if alarms else "–"
-    figures = [cell(metrics[own]) for own in SHOWN]
-    return [
-        arm["name"] + " ★" * (arm["name"] == recommended),
-        *figures,
-        worst,
-        cell(arm["metrics"]["auc"]),
-        cell(arm["metrics"]["recall"]),
-    ]
+    title = f"{arm['name']} ★" if arm["name"] == recommended else arm["name"]
+    figures = [cell(metrics[name]) for name in SHOWN]
+    return [title, *figures, worst, cell(arm["metrics"]["auc"]), cell(arm["metrics"]["recall"])]
 
 
 def main() -> None:
-    columns = ["Arm", *(METRICS[own].title for own in SHOWN), "Worst identity", "Own test rows: AUC", "Recall"]
+    """Print a trial's table for each model and each shift."""
+    columns = ["Arm", *(METRICS[name].title for name in SHOWN), "Worst identity", "Own test rows: AUC", "Recall"]
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(os.environ.get("DESPUR_SCRATCH", temporary))
         for model, shift in product(sys.argv[1:] or MODELS, shifts(scratch)):
             workspace = "-w", scratch / f"{shift.corpus}-{model}"
-            answer_of("audit", *shift.audit, f"--model={MODELS[model]}", *workspace)
+            answer_of("audit", *shift.audit_arguments, f"--model={MODELS[model]}", *workspace)
             answer_of("mark", *shift.terms, *workspace)
-            trial, cost = answer_of("trial", *shift.trial, *workspace)
+            trial, cost = answer_of("trial", *shift.trial_arguments, *workspace)
             rows = (line(arm, trial["recommended"]) for arm in trial["arms"] if arm["role"] != "control")
-            print_table(
-                f"{shift.title}, {model}: {trial['outcome']}, in {cost.seconds:.0f} s. {trial['reason']}", columns, rows
-            )
+            title = f"{shift.title}, {model}: {trial['outcome']}, in {cost.seconds:.0f} s. {trial['reason']}"
+            print_table(title, columns, rows)
 
 
 if __name__ == "__main__":

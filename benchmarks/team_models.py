@@ -3,6 +3,7 @@
 Nothing here uses despur, so these models and their scores are independent of it.
 """
 
+import math
 import pickle
 import random
 from abc import ABC, abstractmethod
@@ -27,8 +28,13 @@ Scores = NDArray[np.float32]
 """Rows × labels of log-probabilities."""
 _BATCH = 32
 _EPOCHS = 2
+# A small corpus is trained on for more epochs, up to this many steps.
 _LEAST_STEPS = 200
+# Longer texts are cut to this many word pieces.
 _MOST_PIECES = 128
+# The rows of one step of tuning.
+_NEW_ROWS_A_STEP = 12
+_REPLAYED_ROWS_A_STEP = 24
 
 
 class TeamModel(ABC):
@@ -36,17 +42,20 @@ class TeamModel(ABC):
 
     @property
     @abstractmethod
-    def labels(self) -> list[str]: ...
+    def labels(self) -> list[str]:
+        """The labels, in the order of the scores' columns."""
 
     @abstractmethod
-    def scores(self, texts: Sequence[str]) -> Scores: ...
+    def scores(self, texts: Sequence[str]) -> Scores:
+        """Return the log-probability of each label for each text."""
 
     @abstractmethod
     def tuned(self, new: Sequence[Row], replayed: Sequence[Row], steps: int, rate: float) -> "TeamModel":
         """Return a copy after more steps of training, on the new rows and on twice as many replayed ones."""
 
     @abstractmethod
-    def save(self, folder: Path) -> None: ...
+    def save(self, folder: Path) -> None:
+        """Write the model as a folder that `loaded` opens."""
 
     def margins(self, texts: Sequence[str]) -> Scores:
         """Return the log-odds of the second of two labels."""
@@ -68,42 +77,50 @@ class Transformer(TeamModel):
         """Fine-tune MiniLM for two epochs, or more for a small corpus."""
         torch.manual_seed(0)
         labels = sorted({label for _, label in rows})
-        model = cls(BASE, id2label=dict(enumerate(labels)), label2id={label: at for at, label in enumerate(labels)})
+        label2id = {label: number for number, label in enumerate(labels)}
+        model = cls(BASE, id2label=dict(enumerate(labels)), label2id=label2id)
         steps = max(_EPOCHS * len(rows) // _BATCH, _LEAST_STEPS)
         # A new head for many labels learns too slowly at the usual rate.
-        model._train([[batch] for batch in _batches(rows, steps, _BATCH)], 1e-4 if len(labels) == 2 else 4e-4)
+        rate = 1e-4 if len(labels) == 2 else 4e-4
+        model._train([[batch] for batch in _batches(rows, steps, _BATCH)], rate)
         return model
 
     @property
     def labels(self) -> list[str]:
+        """The labels of the network's configuration."""
         return [label for _, label in sorted(self.network.config.id2label.items())]
 
     @torch.no_grad()
     def scores(self, texts: Sequence[str]) -> Scores:
+        """Return the log-probabilities, from batches of texts of like length."""
         order = np.argsort([len(text) for text in texts])
         scores = np.empty((len(texts), len(self.labels)), np.float32)
-        for batch in np.array_split(order, -(-len(texts) // _BATCH)):
-            scores[batch] = self._logits([texts[at] for at in batch]).log_softmax(dim=1).numpy()
+        for batch in np.array_split(order, math.ceil(len(texts) / _BATCH)):
+            scores[batch] = self._logits([texts[row] for row in batch]).log_softmax(dim=1).numpy()
         return scores
 
     def tuned(self, new: Sequence[Row], replayed: Sequence[Row], steps: int, rate: float) -> "Transformer":
+        """Return a copy that is fine-tuned further, with an output for each label that is new."""
         torch.manual_seed(0)
         model = deepcopy(self)
         model._add_outputs(sorted({label for _, label in new} - set(self.labels)))
-        parts = [_batches(new, steps, 12), *([_batches(replayed, steps, 24)] if replayed else [])]
-        model._train(list(zip(*parts, strict=True)), rate)
+        model._train(_tuning_steps(new, replayed, steps), rate)
         return model
 
     def save(self, folder: Path) -> None:
+        """Write the network and its tokenizer."""
         self.network.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
     def _add_outputs(self, labels: list[str]) -> None:
-        old, names = self.network.classifier, self.labels + labels
-        self.network.classifier = layer = torch.nn.Linear(old.in_features, len(names))
-        layer.weight.data[: old.out_features] = old.weight.data
-        layer.bias.data[: old.out_features] = old.bias.data
-        self.network.config.id2label = dict(enumerate(names))
+        """Widen the last layer by these labels. The old labels keep their weights."""
+        old_layer = self.network.classifier
+        all_labels = self.labels + labels
+        layer = torch.nn.Linear(old_layer.in_features, len(all_labels))
+        layer.weight.data[: old_layer.out_features] = old_layer.weight.data
+        layer.bias.data[: old_layer.out_features] = old_layer.bias.data
+        self.network.classifier = layer
+        self.network.config.id2label = dict(enumerate(all_labels))
 
     def _logits(self, texts: Sequence[str]) -> torch.Tensor:
         inputs = self.tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
@@ -111,15 +128,14 @@ class Transformer(TeamModel):
             return self.network(**inputs).logits.float()
 
     def _train(self, steps: Sequence[Sequence[list[Row]]], rate: float) -> None:
-        """Each step has one or more batches, whose rows all weigh the same."""
+        """Train with AdamW and a warm-up. Each step has one or more batches, whose rows all weigh the same."""
         optimiser = torch.optim.AdamW(self.network.train().parameters(), rate, fused=True)
         schedule = get_linear_schedule_with_warmup(optimiser, len(steps) // 10, len(steps))
         for batches in steps:
             for batch in batches:
                 targets = torch.tensor([self.labels.index(label) for _, label in batch])
-                losses = torch.nn.functional.cross_entropy(
-                    self._logits([text for text, _ in batch]), targets, reduction="none"
-                )
+                logits = self._logits([text for text, _ in batch])
+                losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
                 (losses.sum() / sum(map(len, batches))).backward()
             optimiser.step()
             schedule.step()
@@ -135,16 +151,18 @@ class BagOfWords(TeamModel):
 
     @classmethod
     def trained(cls, rows: Sequence[Row]) -> "BagOfWords":
-        """Count pairs of words too, where the corpus is small."""
+        """Fit the pipeline. Where the corpus is small, it counts pairs of words too."""
         vectorizer = TfidfVectorizer(ngram_range=(1, 2 if len(rows) < 2_000 else 1), sublinear_tf=True)
         pipeline = make_pipeline(vectorizer, LogisticRegression(C=20, max_iter=200))
         return cls(pipeline.fit([text for text, _ in rows], [label for _, label in rows]))
 
     @property
     def labels(self) -> list[str]:
+        """The classes of the logistic regression."""
         return list(map(str, self.pipeline.classes_))
 
     def scores(self, texts: Sequence[str]) -> Scores:
+        """Return the log-probabilities, clipped so that none is infinite."""
         return np.log(self.pipeline.predict_proba(list(texts)).clip(1e-12)).astype(np.float32)
 
     def tuned(self, new: Sequence[Row], replayed: Sequence[Row], steps: int, rate: float) -> "BagOfWords":
@@ -156,8 +174,7 @@ class BagOfWords(TeamModel):
         layer.classes_ = np.array(labels)
         layer.coef_ = np.pad(layer.coef_, ((0, len(added)), (0, 0)))
         layer.intercept_ = np.pad(layer.intercept_, (0, len(added)))
-        parts = [_batches(new, steps, 12), *([_batches(replayed, steps, 24)] if replayed else [])]
-        for batches in zip(*parts, strict=True):
+        for batches in _tuning_steps(new, replayed, steps):
             rows = [row for batch in batches for row in batch]
             features = pipeline[0].transform([text for text, _ in rows])
             errors = np.exp(log_softmax(features @ layer.coef_.T + layer.intercept_, axis=1))
@@ -167,6 +184,7 @@ class BagOfWords(TeamModel):
         return BagOfWords(pipeline)
 
     def save(self, folder: Path) -> None:
+        """Write the pipeline as a pickle."""
         folder.mkdir(parents=True)
         (folder / "model.pkl").write_bytes(pickle.dumps(self.pipeline))
 
@@ -190,6 +208,14 @@ def live_folder(case: Case, scratch: Path) -> Path:
     if not folder.exists():
         trained(case, case.split.train).save(folder)
     return folder
+
+
+def _tuning_steps(new: Sequence[Row], replayed: Sequence[Row], steps: int) -> list[tuple[list[Row], ...]]:
+    """Return the batches of each step: one of new rows, and one of replayed rows if there are any."""
+    streams = [_batches(new, steps, _NEW_ROWS_A_STEP)]
+    if replayed:
+        streams.append(_batches(replayed, steps, _REPLAYED_ROWS_A_STEP))
+    return list(zip(*streams, strict=True))
 
 
 def _batches(rows: Sequence[Row], steps: int, size: int) -> list[list[Row]]:

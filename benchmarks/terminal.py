@@ -1,7 +1,6 @@
 """The app as a real process on a pseudo-terminal."""
 
 import os
-import re
 import select
 import signal
 import subprocess
@@ -13,16 +12,19 @@ from typing import Self
 
 from .measuring import DESPUR
 
-_MOVE = re.compile(rb"\x1b\[\d+;\d+H|\n")
+# The most bytes of one read.
+_READ_BYTES = 1 << 16
 
 
 def _log_in(terminal: int) -> None:
-    """Under nohup, the app would otherwise inherit its deafness to a hang-up."""
+    """Make this the child's controlling terminal. Under nohup, it would otherwise inherit a deafness to hang-ups."""
     os.login_tty(terminal)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 class Terminal:
+    """The app on a terminal of that size, in columns and lines. It is killed when the `with` block ends."""
+
     def __init__(self, workspace: Path, size: tuple[int, int] = (80, 24), **environment: str) -> None:
         self._master, slave = os.openpty()
         termios.tcsetwinsize(slave, size[::-1])
@@ -42,34 +44,31 @@ class Terminal:
         self.process.wait()
 
     def type(self, keys: str) -> None:
+        """Send keys to the app."""
         os.write(self._master, keys.encode())
 
     def read_until(self, text: str, seconds: float = 60) -> bytes:
+        """Return the output up to the read that has the text. Raise if the app is silent for so many seconds."""
         output = b""
         while text.encode() not in output:
             if not select.select([self._master], [], [], seconds)[0]:
                 raise TimeoutError(f"The app did not show {text!r}, but {output[-2_000:]!r}")
-            output += os.read(self._master, 1 << 16)
+            output += os.read(self._master, _READ_BYTES)
         return output
 
-    def read_until_line(self, text: str, without: str, seconds: float = 60) -> None:
-        """Until a line is drawn that has the one text and lacks the other."""
-        output = b""
-        while not any(
-            text.encode() in line and without.encode() not in line
-            for line in _MOVE.split(output)[:-1]
-            if "·".encode() in line
-        ):
-            output += self.read_until("\x1b", seconds)
-
     def read_for(self, seconds: float) -> bytes:
-        output, end = b"", time.monotonic() + seconds
+        """Return all that the app writes in so many seconds."""
+        output = b""
+        end = time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0 and select.select([self._master], [], [], left)[0]:
-            output += os.read(self._master, 1 << 16)
+            output += os.read(self._master, _READ_BYTES)
         return output
 
     def wait(self, seconds: float) -> int:
-        """It goes on reading, as a terminal does: an app whose output is not taken cannot end."""
+        """Wait for the app to end, and return its exit status.
+
+        It goes on reading, as a terminal does: an app whose output is not taken cannot end.
+        """
         # Linux answers with an error once the app has closed its end.
         with suppress(OSError):
             end = time.monotonic() + seconds
@@ -78,4 +77,5 @@ class Terminal:
         return self.process.wait(5)
 
     def hang_up(self) -> None:
+        """Close the terminal, as a dropped connection does."""
         os.close(self._master)
