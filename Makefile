@@ -6,7 +6,8 @@ LINKS := despur/core despur/tui despur/ext
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
 # pip would compile on one core, and every package's own tests too. Some packages ship files for a newer Python.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ despur core tui ext .venv/lib || true
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# Tests of the app mostly wait for its timers, so a third worker fills two cores.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 DEVICE ?= cuda
 IS_INSTALLED := $(wildcard .venv/installed-all)
 GPU_PYTHON := $(if $(IS_INSTALLED),$(BIN)/python,$(PYTHON))

@@ -19,6 +19,7 @@ from scipy.stats import binom
 
 import despur
 from despur.core.commands.fix.job import FixJob
+from despur.core.commands.fix.request import FixRequest
 from despur.core.commands.fix.review import standing_reviews
 from despur.core.proof.review.sample import FIRST_LABELS, ReviewedSample
 from despur.core.proof.review.sign_test import luck_of_review
@@ -150,7 +151,7 @@ def run_job(job: Job, case: Case, draw: int) -> Run:
 
 def _first_candidate(audit: despur.Audit, log: Sequence[Row]) -> FirstCandidate:
     """Review the open candidate under other orders of its changed rows, 30 labels at a time."""
-    job = FixJob.of(audit._project, None, None)
+    job = FixJob.of(audit._project, FixRequest())
     if job.brief.log is None or not (reviews := standing_reviews(job)):
         return FirstCandidate(mended=0, broken=0, proven=0.0, covered=1.0, review=None)
     review = reviews[-1][0]

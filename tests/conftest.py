@@ -1,4 +1,5 @@
 import csv
+import gc
 import json
 import os
 import random
@@ -26,6 +27,12 @@ FILLER = [
     for first in ("ba", "do", "fi", "ku", "le", "mo", "ni", "pu")
     for second in ("lam", "rix", "ton", "vek", "zul")
 ]
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector the millions of objects that torch and transformers keep from their import on."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def generated_rows(count, seed=0, labels=("bad", "good"), marker="zorp"):
@@ -106,10 +113,11 @@ class Despur:
 
 
 @pytest.fixture(autouse=True)
-def private_folder(tmp_path, monkeypatch):
+def private_folder(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    # --threads holds for the rest of its process.
-    monkeypatch.setattr("despur.core.threads._limit", None)
+    # --threads holds for the rest of its process. A quick test has one core unless it asks for more: pytest's other
+    # workers have the rest, and a trial would spend longer on starting its processes than on training.
+    monkeypatch.setattr("despur.core.threads._limit", None if request.node.get_closest_marker("later") else 1)
     monkeypatch.setenv("DESPUR_KEYS", str(tmp_path / "keys.toml"))
     for name in ("DESPUR_WORKSPACE", "DESPUR_DEBUG", "COLUMNS", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)

@@ -128,7 +128,7 @@ def reviewed_fix(project: Project, out: Path) -> Fix:
     """Fix the demo's model. Each row that the review asks about gets the label that it was made from."""
     truth = production_reviews()
     for _ in range(_MOST_ROUNDS):
-        for row in attempt(FixJob.of(project, None, None)).asked_rows:
+        for row in attempt(FixJob.of(project, FixRequest())).asked_rows:
             record_label(project, row, truth[row.texts[0]])
     return fix(project, FixRequest(out=out, writes_sheet=False))
 

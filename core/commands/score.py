@@ -14,11 +14,11 @@ from despur.core.files.forms import sheet_writer_for
 from despur.core.files.options import Input
 from despur.core.models.registry import must_be_named
 from despur.core.models.spec import ModelSpec
-from despur.core.proof.bounds import OF_A_LABEL
 from despur.core.proof.evaluate import evaluate
 from despur.core.proof.evidence import Answers, CandidateModel, EvalSet, Kind
 from despur.core.proof.goal import MENDED, Goal
 from despur.core.proof.metrics.eval_file import EvalFile
+from despur.core.proof.metrics.registry import OF_A_LABEL
 from despur.core.proof.metrics.side_by_side import Score, score_models
 from despur.core.proof.round import Round
 from despur.core.repair.fix.records import Fix

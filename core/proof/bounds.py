@@ -9,10 +9,8 @@ from typing import Self
 from despur.core.corpus.labels import label_number
 from despur.core.errors import InputError, require_choice
 
-OF_A_LABEL = ("recall", "precision", "false_alarms", "false_alarms_at_equal_recall", "recall_at_equal_false_alarms")
-"""The metrics that are about one label."""
-REQUIRABLE = ("accuracy", "macro_f1", "auc", *OF_A_LABEL)
-"""The metrics that a bound or a goal can name."""
+from .metrics.registry import MODEL_METRICS, OF_A_LABEL
+
 LEAST_ROWS = 20
 """A rate that rests on fewer rows keeps no bound."""
 
@@ -40,7 +38,7 @@ class Requirement:
     @property
     def needs_live_answers(self) -> bool:
         """Whether its metric holds one rate equal to the live model's, and so means nothing without that."""
-        return self.metric in ("recall_at_equal_false_alarms", "false_alarms_at_equal_recall")
+        return MODEL_METRICS[self.metric].needs_live_answers
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -92,4 +90,4 @@ class Requirement:
 def metric_named(typed: str) -> str:
     """Return the key of a metric from the way that a user typed it, or refuse one that no bound can name."""
     name = re.sub("[ -]", "_", typed.strip().lower())
-    return require_choice(name, REQUIRABLE, "metric")
+    return require_choice(name, MODEL_METRICS, "metric")

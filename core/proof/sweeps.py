@@ -14,6 +14,8 @@ from despur.core.arrays import Array, Labels, RowMask, RowsByLabels
 from .evidence import View
 from .tallies import Tally
 
+SWEPT_METRICS = ("accuracy", "macro_f1", "recall", "precision", "false_alarms")
+"""The metrics that `Sweep.metric` gives. For any other goal, thresholds are chosen by accuracy."""
 # About how many cuts are tried for one label.
 _MOST_CUTS = 150
 # Among many labels, cuts stand only among the nearest rows of the others: so many for each row at stake.

@@ -10,7 +10,7 @@ from despur.core.models.heads import Head
 
 from .bounds import Requirement
 from .evidence import Answers, EvalSet, Kind, Run, View, of_kind, without_the_corpus
-from .goal import MENDED, RELIANCE, Goal
+from .goal import RELIANCE, Goal
 from .keeping import evidence_for
 from .metrics.registry import METRICS
 from .recalls import (
@@ -21,7 +21,7 @@ from .recalls import (
     pooled_on_production,
     small_labels_that_lose,
 )
-from .sweeps import Sweep, cuts_among
+from .sweeps import SWEPT_METRICS, Sweep, cuts_among
 from .tallies import MARGIN, Tally
 from .transfer import LogitPair, moved_as_traffic
 
@@ -35,8 +35,6 @@ _MOST_MOVED = 20
 _IMBALANCE = 2
 # A goal that holds one rate equal is served by the best of the other rate, with no loss allowed.
 _AT_EQUAL = {"false_alarms_at_equal_recall": "false_alarms", "recall_at_equal_false_alarms": "recall"}
-# The metrics that a threshold changes, and that a `Sweep` can give.
-_SWEPT_METRICS = ("accuracy", "macro_f1", "recall", "precision", "false_alarms")
 
 RawLogits = Mapping[EvalSet, RowsByLabels]
 """A candidate's logits before any threshold. Those of production rows that taught it are cross-fitted."""
@@ -144,7 +142,7 @@ class _ThresholdSearch:
 
         self._bounds: list[tuple[Requirement, EvalSet]] = []
         for bound in goal.bounds:
-            if bound.metric in _SWEPT_METRICS and (rows := evidence_for(bound, bound.label or goal.label, sets)):
+            if bound.metric in SWEPT_METRICS and (rows := evidence_for(bound, bound.label or goal.label, sets)):
                 self._bounds.append((bound.about(goal.label), rows))
 
         if self._production and self._held_out:
@@ -302,7 +300,7 @@ class _ThresholdSearch:
             return accuracies.round(6)
 
         metric = _AT_EQUAL.get(goal.metric, goal.metric)
-        if metric in (MENDED, "auc") or goal.label not in view.names:
+        if metric not in SWEPT_METRICS or goal.label not in view.names:
             metric = "accuracy"
         positive = view.names.index(goal.label) if goal.label in view.names else 0
         values, _ = parts[rows].swept(label, cuts, _BLUR).metric(metric, positive)

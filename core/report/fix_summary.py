@@ -5,7 +5,7 @@ from typing import Any
 
 from despur.core.display import percent, shortened
 from despur.core.proof.goal import RELIANCE
-from despur.core.proof.metrics.registry import meaning_of
+from despur.core.proof.metrics.registry import headline_metrics, meaning_of
 from despur.core.proof.round import Assessment, Basis, Status
 from despur.core.repair.fix.records import ChangedRow, Fix
 from despur.core.repair.fix.remedies import BLENDS
@@ -27,7 +27,6 @@ _REMEDY_WORDS = {
     ADD: "appending your rows and training again",
     BLENDS[ADD]: "a blend of that and the live model",
 }
-_SHOWN_METRICS = ("false_alarms", "recall", "precision", "accuracy", "macro_f1", "auc")
 
 
 def fix_json(fix: Fix) -> dict[str, Any]:
@@ -112,7 +111,7 @@ def fix_sheet(fix: Fix) -> Sheet:
             Cell(percent(fix.after.get(metric), 0), "strong"),
             _interval_text(fix.intervals.get(metric)),
         ]
-        for metric in _SHOWN_METRICS
+        for metric in headline_metrics()
         if metric in fix.before
     ]
     return Sheet(f"On {fix.rows:,} {fix.measured_on}", ["", ">Before", ">After", ">On new rows (95%)"], rows)

@@ -35,7 +35,7 @@ def fix(project: Project, request: FixRequest) -> Fix:
     require_new_folder(project, folder)
     _take_rows(project, request)
 
-    job = FixJob.of(project, request.tolerance, request.threshold)
+    job = FixJob.of(project, request)
     tried = attempt(job)
     models = tried.project.models
     models.add_recipes(tried.fix.recipes)

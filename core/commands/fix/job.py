@@ -21,6 +21,8 @@ from despur.core.workspace.rows.brief import Brief, read_brief, without_training
 from despur.core.workspace.staleness import warn_of_disputes
 from despur.core.workspace.storage.disk import digest
 
+from .request import FixRequest
+
 # Of more labelled production rows than this, a random sample is used.
 _MOST_PRODUCTION = 5_000
 
@@ -31,6 +33,8 @@ class FixJob:
 
     project: Project
     """The project, with every new label that the user has given."""
+    request: FixRequest
+    """The options of this run."""
     brief: Brief
     terms: tuple[str, ...]
     """The spurious terms, with their sets spelled out."""
@@ -41,15 +45,15 @@ class FixJob:
     """A digest of all the above. A fix that was asked the same is repeated, and not built on."""
 
     @classmethod
-    def of(cls, project: Project, tolerance: float | None, threshold: float | None) -> Self:
-        """Read the job from the workspace, with the tolerance and the threshold that hold for this run alone."""
+    def of(cls, project: Project, request: FixRequest) -> Self:
+        """Read the job from the workspace. The rows and the goal of the request must have been added to it."""
         project = project.with_new_labels()
         terms = project.workspace.bound(project.spurious_terms())
         brief = _brief(project, terms)
-        goal = _goal(project, brief, tolerance, threshold)
+        goal = _goal(project, brief, request)
         log_name = brief.log.stored_as if brief.log else None
         asked = digest(brief.complaints, brief.production, brief.labels, log_name, terms, repr(goal))
-        return cls(project, brief, terms, goal, deployed_model(project.models, asked), asked)
+        return cls(project, request, brief, terms, goal, deployed_model(project.models, asked), asked)
 
     @property
     def live(self) -> str:
@@ -167,14 +171,14 @@ def _brief(project: Project, terms: Sequence[str]) -> Brief:
     return replace(brief, production=[brief.production[index] for index in chosen])
 
 
-def _goal(project: Project, brief: Brief, tolerance: float | None, threshold: float | None) -> Goal:
+def _goal(project: Project, brief: Brief, request: FixRequest) -> Goal:
     """Return the goal of the fix. With verdicts and no rows, it is to end the reliance on the spurious terms."""
-    goal = brief.goal(project.workspace, tolerance)
+    goal = brief.goal(project.workspace, request.tolerance)
     if goal.metric == MENDED and project.spurious_terms() and not (brief.production or brief.complaints or brief.log):
         goal = replace(goal, metric=RELIANCE)
-    if threshold is None:
+    if request.threshold is None:
         return goal
     head = project.models.get(project.models.resolve(None)).head
     if not head.has_threshold:
         raise InputError("A reward model has no threshold, since one would move both answers alike.")
-    return replace(goal, cut=head.margin_for_threshold(threshold), shows_rates=True)
+    return replace(goal, cut=head.margin_for_threshold(request.threshold), shows_rates=True)

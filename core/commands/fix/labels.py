@@ -17,6 +17,7 @@ from despur.core.workspace.project import Project
 from despur.core.workspace.rows.brief import read_brief, standing_lines, stated_in
 
 from .job import FixJob
+from .request import FixRequest
 from .review import standing_reviews
 from .sheets import read_sheet
 
@@ -75,7 +76,7 @@ def take_sheet(project: Project, path: Path, reading: ReadOptions) -> None:
         new_labels = new_labels_among(path.name, counts, task.classes)
         task = workspace.corpus.with_labels(new_labels).task
     labels = {key: task.spelling(typed) for key, typed in sheet.labels.items()}
-    workspace.verdicts.define(_line_of(FixJob.of(project, None, None), labels, new_labels))
+    workspace.verdicts.define(_line_of(FixJob.of(project, FixRequest()), labels, new_labels))
     blanks = f", and {counted(sheet.blank, 'row')} without one" if sheet.blank else ""
     tell(f"Read {path.name}: {counted(len(labels), 'label')}{blanks}.")
 

@@ -9,7 +9,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -187,7 +187,9 @@ class Worker:
         with self._telling_errors():
             refit = Refit(stamp(self.project))
             if has_work(self.project):
-                refit = self._attempt(FixJob.of(self.project, request.tolerance, None), refit.stamp)
+                # The app sets a threshold on the finished attempt, by its dial.
+                job = FixJob.of(self.project, replace(request, threshold=None))
+                refit = self._attempt(job, refit.stamp)
             else:
                 self._tell(FirstLook())
                 self._tell(Questions())

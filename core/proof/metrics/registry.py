@@ -18,18 +18,34 @@ class MetricEntry:
     """HIGHER, LOWER or NEITHER."""
     meaning: str
     """Its name in a sentence, where {label} stands for the positive label."""
+    is_of_a_label: bool = False
+    """Whether it is about one label: the positive one, or the one that a bound names."""
+    needs_live_answers: bool = False
+    """Whether it holds one rate equal to the live model's, and so means nothing without that model."""
 
 
-METRICS = {
+MODEL_METRICS = {
     "accuracy": MetricEntry("Accuracy", HIGHER, "accuracy"),
     "macro_f1": MetricEntry("Macro-F1", HIGHER, "macro-F1"),
-    "f1": MetricEntry("F1", HIGHER, "F1 for {label}"),
     "auc": MetricEntry("AUC", HIGHER, "AUC"),
-    "recall": MetricEntry("Recall", HIGHER, "recall of {label}"),
-    "precision": MetricEntry("Precision", HIGHER, "precision for {label}"),
-    "false_alarms": MetricEntry("Alarms", LOWER, "the rate of false alarms for {label}"),
-    "false_alarms_at_equal_recall": MetricEntry("At = recall", LOWER, "the rate of false alarms at equal recall"),
-    "recall_at_equal_false_alarms": MetricEntry("At = alarms", HIGHER, "recall at equal false alarms"),
+    "recall": MetricEntry("Recall", HIGHER, "recall of {label}", is_of_a_label=True),
+    "precision": MetricEntry("Precision", HIGHER, "precision for {label}", is_of_a_label=True),
+    "false_alarms": MetricEntry("Alarms", LOWER, "the rate of false alarms for {label}", is_of_a_label=True),
+    "false_alarms_at_equal_recall": MetricEntry(
+        "At = recall", LOWER, "the rate of false alarms at equal recall", is_of_a_label=True, needs_live_answers=True
+    ),
+    "recall_at_equal_false_alarms": MetricEntry(
+        "At = alarms", HIGHER, "recall at equal false alarms", is_of_a_label=True, needs_live_answers=True
+    ),
+}
+"""The metrics of a model on any labelled rows, which `ScoredAnswers.figures` computes. A goal or a bound names one."""
+
+OF_A_LABEL = tuple(name for name, entry in MODEL_METRICS.items() if entry.is_of_a_label)
+"""Those of them that are about one label."""
+
+METRICS = {
+    **MODEL_METRICS,
+    "f1": MetricEntry("F1", HIGHER, "F1 for {label}"),
     "accuracy_with_terms": MetricEntry("With terms", HIGHER, "accuracy on rows with a spurious term"),
     "accuracy_without_terms": MetricEntry("No terms", HIGHER, "accuracy on rows without a spurious term"),
     "worst_group": MetricEntry("Worst group", HIGHER, "the worst group's accuracy"),
@@ -50,8 +66,15 @@ METRICS = {
     "bpsn_auc": MetricEntry("BPSN", HIGHER, "AUC of other {label} rows against the term's other rows"),
     "bnsp_auc": MetricEntry("BNSP", HIGHER, "AUC of the term's {label} rows against other rows"),
 }
+"""Every metric. The further ones are columns of a table of labels, of terms or of a trial's remedies."""
 
 
 def meaning_of(metric: str, label: str | None) -> str:
     """Return the name of a metric in a sentence, with the label that it is about."""
     return METRICS[metric].meaning.format(label=f"'{label}'")
+
+
+def headline_metrics() -> list[str]:
+    """Return the metrics that a model has by itself, as a verdict lists them: the rates of one label come first."""
+    names = [name for name, entry in MODEL_METRICS.items() if not entry.needs_live_answers]
+    return sorted(names, key=lambda name: name not in OF_A_LABEL)

@@ -7,11 +7,11 @@ import numpy as np
 
 from despur.core.arrays import RowMask, RowNumbers, argsort_descending
 from despur.core.models.heads import Head
-from despur.core.proof.bounds import OF_A_LABEL
 from despur.core.proof.evidence import CandidateModel, EvalSet, Kind, of_kind
 from despur.core.proof.goal import Goal
 from despur.core.proof.keeping import complaint_counts
 from despur.core.proof.metrics.bootstrap import Draws, interval_of
+from despur.core.proof.metrics.registry import OF_A_LABEL
 from despur.core.proof.round import Round
 from despur.core.repair.patch.labelled_rows import has_both_sides
 

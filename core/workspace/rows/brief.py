@@ -14,10 +14,11 @@ from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.task import Record
 from despur.core.display import counted, listed
 from despur.core.errors import InputError, Option, warn
-from despur.core.proof.bounds import OF_A_LABEL, Requirement
+from despur.core.proof.bounds import Requirement
 from despur.core.proof.gain import LEAST_PRODUCTION
 from despur.core.proof.goal import MENDED, TOLERANCE, Goal
 from despur.core.proof.metrics.eval_file import EvalFile
+from despur.core.proof.metrics.registry import OF_A_LABEL
 from despur.core.repair.fix.review import Log, row_key
 from despur.core.workspace.log.lines import Line
 from despur.core.workspace.storage.added_rows import kept_rows
