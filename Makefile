@@ -6,8 +6,6 @@ LINKS := despur/core despur/tui despur/ext
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
 # pip would compile on one core, and every package's own tests too. Some packages ship files for a newer Python.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ despur core tui ext .venv/lib || true
-# Tests of the app mostly wait for its timers, so a third worker fills two cores.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 DEVICE ?= cuda
 IS_INSTALLED := $(wildcard .venv/installed-all)
 GPU_PYTHON := $(if $(IS_INSTALLED),$(BIN)/python,$(PYTHON))
@@ -17,11 +15,12 @@ GPU_PYTHON := $(if $(IS_INSTALLED),$(BIN)/python,$(PYTHON))
 demo: .venv/installed
 	$(BIN)/despur demo
 
+# Tests of the app mostly wait for its timers, so a third worker fills two cores.
 test: .venv/installed-all
-	$(PYTEST) -m 'not later and not gpu'
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m 'not later and not gpu'
 
 test-later: .venv/installed-all
-	$(PYTEST) -m later
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m later
 
 lint: .venv/installed-all $(LINKS)
 	$(BIN)/ruff check .

@@ -29,7 +29,7 @@ _SAMPLED_CELLS = 500
 
 @dataclass(frozen=True)
 class KnownLabels:
-    """What the audit and the model say about the columns of a further file."""
+    """What the audit and the model say about a further file: which row is its header, and which column its truth."""
 
     like: ReadOptions
     """The options with the audited file's columns, and the label map that holds for this file."""

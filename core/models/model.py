@@ -204,7 +204,10 @@ class Model(ABC):
         return apply_edits(Rows(rows.tokens, lambda: rows.texts, pairs=rows.pairs), self.edits)
 
     def read_tokens(self, rows: Rows) -> Array:
-        """Return a mask of the tokens that the model reads, and does not drop or cut off."""
+        """Return a mask of the tokens that the model reads, and does not drop or cut off.
+
+        Only those are worth occluding or deleting, and a heat map greys out the others.
+        """
         return np.ones(len(rows.tokens.ids), bool)
 
     def by_dimension(self, rows: Rows, rule: Rule, targets: Array | None = None) -> Array:

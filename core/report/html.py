@@ -30,7 +30,7 @@ def templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=_without_control_characters,
+        finalize=_printable_value,
     )
     environment.globals |= {"chart_layout": ChartLayout, "percent": percent}
     environment.tests["chart"] = lambda figure: isinstance(figure, Chart)
@@ -51,7 +51,8 @@ def _macros() -> Any:
     return templates().get_template("figures.html").module
 
 
-def _without_control_characters(value: Any) -> Any:
+def _printable_value(value: Any) -> Any:
+    """Replace the control and invisible characters in each string that a template shows."""
     # Markup is a subclass of str, and must stay markup.
     return printable(value) if type(value) is str else value
 

@@ -12,7 +12,7 @@ from despur.core.proof.bounds import LEAST_ROWS
 from despur.core.proof.checks import Check, CheckKind, Probed
 from despur.core.proof.evidence import PAIRS, PRODUCTION_ROWS
 from despur.core.proof.gain import LEAST_PRODUCTION
-from despur.core.proof.goal import TOLERANCE, Goal
+from despur.core.proof.goal import RELIANCE, TOLERANCE, Goal
 from despur.core.proof.metrics.registry import meaning_of
 from despur.core.proof.recalls import ENOUGH_ROWS
 from despur.core.proof.round import (
@@ -31,18 +31,15 @@ from .gains import directions_clause, gain_clause, labelled_clause, traffic_clau
 from .label_recalls import labels_sentence, recall_clause
 from .wording import capitalised, points
 
-NOTHING_TO_LEARN_FROM = "Without a complaint, a fix must first learn from some labelled rows of the log."
-
 # How many labelled production rows the user is advised to give.
 _ADVISED_ROWS = 200
-_ASK_FOR_ROWS = f"Give a log of production rows, or about {_ADVISED_ROWS} with labels."
 # The findings whose words need no figure.
 _PLAIN_REASONS = {
-    Reason.NO_CANDIDATE: f"Without a sample of traffic, no fix can be shown to be safe. {_ASK_FOR_ROWS}",
+    Reason.NO_CANDIDATE: "Without a sample of traffic, no fix can be shown to be safe.",
     Reason.COMPLAINTS_RIGHT: "The live model already gets every complaint right.",
     Reason.NOTHING_TO_GAIN: "The live model gets nearly every production row right.",
     Reason.NO_RELIANCE: "The terms marked spurious change the model's predictions no more than ordinary words do.",
-    Reason.TOO_FEW_FREE_ROWS: f"The spurious terms are in nearly every held-out row. {_ASK_FOR_ROWS}",
+    Reason.TOO_FEW_FREE_ROWS: "The spurious terms are in nearly every held-out row.",
     Reason.NO_SKILL: (
         "On held-out rows the original model does no better than chance, so no repair can be shown. "
         "Train a better model, or on more rows."
@@ -156,7 +153,7 @@ def reason_of(proof: Round, probed: Sequence[Probed] = ()) -> str:
         return _under_review(leader, leader.traffic)
     if proof.finding == Reason.FALLS_SHORT and leader:
         failure = first_failure(leader, proof.goal)
-        advice = "" if leader.passes else _advice(leader, failure)
+        advice = "" if leader.passes else _advice(leader, failure, proof.goal)
         return f"The closest is {leader.name}, but {_shortfall(failure, probed)}. {advice}"
     if term := proof.doubtful:
         return (
@@ -164,7 +161,23 @@ def reason_of(proof: Round, probed: Sequence[Probed] = ()) -> str:
             f"{percent(term.reliance or 0)} ± {percent(term.margin)} of the predictions. "
             "A larger corpus or labelled production rows would decide."
         )
+    if proof.finding in (Reason.NO_CANDIDATE, Reason.TOO_FEW_FREE_ROWS):
+        return f"{_PLAIN_REASONS[proof.finding]} {_ask_for_rows(proof.goal)}"
     return _PLAIN_REASONS[proof.finding]
+
+
+def why_random_rows(goal: Goal) -> str:
+    """Return why random rows of the log must be labelled before any candidate is made."""
+    if goal.figure == "accuracy":
+        return "Without a complaint, a fix must first learn from some labelled rows of the log."
+    return f"To measure {meaning_of(goal.figure, goal.label)}, a fix needs labels for a random sample of the log."
+
+
+def _ask_for_rows(goal: Goal) -> str:
+    """Return the request for production rows. With some, reliance gives way to accuracy as the goal."""
+    if goal.figure in ("accuracy", RELIANCE):
+        return f"Give a log of production rows, or about {_ADVISED_ROWS} with labels."
+    return f"Give about {_ADVISED_ROWS} production rows with labels. A log without any can show only accuracy."
 
 
 def trade_sentence(trade: Round) -> str:
@@ -232,14 +245,14 @@ def _remaining_reliance(failure: Check, live: Probed) -> str:
     return f"'{failure.term}' {now}. It changed {before} before, and a repair must bring that down to {limit}"
 
 
-def _advice(leader: Assessment, failure: Check) -> str:
+def _advice(leader: Assessment, failure: Check, goal: Goal) -> str:
     """Return what would take the closest candidate past its first failure."""
     if failure.test in _ADVICE_BY_TEST:
         return _ADVICE_BY_TEST[failure.test]
     if leader.traffic is not None:
         return "More labels teach the next candidate." if failure.made else "More labels may rule that out."
     if leader.on != PRODUCTION_ROWS or leader.distinct < LEAST_PRODUCTION:
-        return _ASK_FOR_ROWS
+        return _ask_for_rows(goal)
     if leader.gain.basis == Basis.CHANCE:
         return "Check the labels of those rows, or give more of them."
     if failure.test == CheckKind.BOUND and failure.made:

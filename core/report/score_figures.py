@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from despur.core.display import counted, listed, percent, shortened
-from despur.core.proof.metrics.registry import METRICS
+from despur.core.proof.metrics.registry import METRICS, OF_A_LABEL, headline_metrics
 from despur.core.proof.metrics.side_by_side import BROKEN, MENDED, Difference, ModelScore, Score, SliceScore
 from despur.core.proof.round import Assessment, Round, Status
 from despur.core.proof.tallies import LUCK, chance_of_gain
@@ -137,7 +137,7 @@ def _shown_metrics(score: Score) -> _ShownMetrics:
     if not score.labelled:
         shares = [f"predicted:{label}" for label in _most_predicted_labels(score)]
         return _ShownMetrics(shares, shares, "How often each label is predicted.")
-    overall = ["accuracy", "macro_f1", "auc"]
+    overall = [name for name in headline_metrics() if name not in OF_A_LABEL]
     if not score.positive:
         return _ShownMetrics(overall, ["accuracy"], "Name a label to see its recall.")
     caption = positive_label_caption(score.positive, "the first model")

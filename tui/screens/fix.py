@@ -96,7 +96,7 @@ class FixScreen(ReviewScreen):
 
     def action_move(self, direction: int) -> None:
         """Move the threshold one step up (1) or down (-1)."""
-        dial = self._refit.dial
+        dial = self._rerun.dial
         if dial is None:
             raise InputError(
                 "The threshold is chosen for you. To move it by hand, give labelled production rows with five or more "
@@ -108,11 +108,11 @@ class FixScreen(ReviewScreen):
 
     def action_trade(self) -> None:
         """Accept the greater loss that would buy a fix, or take that back."""
-        trade = self._refit.fix.trade if self._refit.fix else None
+        trade = self._rerun.fix.trade if self._rerun.fix else None
         if trade is None and self._tolerance is None:
             raise InputError("No greater loss would buy a fix.")
         self._tolerance = trade.goal.tolerance if trade else None
-        self._request_refit()
+        self._request_rerun()
         self._draw()
 
     def action_reset(self) -> None:
@@ -122,7 +122,7 @@ class FixScreen(ReviewScreen):
 
     async def action_save(self) -> None:
         """Ask for a folder, and save the fixed model there. An unproved fix can be saved too."""
-        fix = self._refit.fix
+        fix = self._rerun.fix
         if fix is None or fix.remedy is None:
             raise InputError("There is no fix to save yet.")
         if fix.outcome == "repair":

@@ -11,7 +11,7 @@ from textual.message import Message
 from despur.core.commands.fix.labels import LabelsSoFar, labels_so_far, record_label, stamp
 from despur.core.commands.fix.questions import Questions
 from despur.core.commands.fix.request import FixRequest
-from despur.core.commands.fix.worker import FirstLook, LiveFix, News, Notice, Refit, SavedIn, Stage
+from despur.core.commands.fix.worker import FirstLook, LiveFix, News, Notice, Rerun, SavedIn, Stage
 from despur.core.display import shortened
 from despur.core.errors import DespurError, worded
 from despur.core.repair.fix.review import AskedRow, Review
@@ -30,7 +30,7 @@ _OFFER_KEYS = ("fix.first", "fix.second")
 # The names of the keys that need a row to label.
 _LABELLING_KEYS = ("first", "second", "usual", "label", "skip")
 # Rows that are drawn at random teach a new candidate after each so many labels.
-_LABELS_PER_REFIT = 10
+_LABELS_PER_RERUN = 10
 # The complaint makes way for a row that takes this many lines or more.
 _LONG_ROW_LINES = 6
 
@@ -63,7 +63,7 @@ class ReviewScreen(BaseScreen):
         # The worker, and its latest news of each kind.
         self._worker: LiveFix | None = None
         self._look = FirstLook()
-        self._refit = Refit(None)
+        self._rerun = Rerun(None)
         self._questions = Questions()
         self._stage = ""
         self._saved_message = ""
@@ -102,10 +102,10 @@ class ReviewScreen(BaseScreen):
         self.call_after_refresh(self._draw)
 
     def catch_up(self) -> None:
-        """Call the hooks, and ask for a refit if the log or the model has changed."""
+        """Call the hooks, and ask for a rerun if the log or the model has changed."""
         super().catch_up()
         if self._read_log():
-            self._request_refit()
+            self._request_rerun()
             self._draw()
 
     def on_fix_news(self, message: FixNews) -> None:
@@ -123,10 +123,10 @@ class ReviewScreen(BaseScreen):
             case Questions() as questions:
                 self._questions = questions
                 self._upcoming = questions.upcoming(self._given.labels)
-            case Refit() as refit:
-                self._refit = refit
+            case Rerun() as rerun:
+                self._rerun = rerun
                 self._stage = ""
-                self._is_waiting = refit.stamp not in (self._requested_stamp, None)
+                self._is_waiting = rerun.stamp not in (self._requested_stamp, None)
         self._draw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -134,7 +134,7 @@ class ReviewScreen(BaseScreen):
         if action in _LABELLING_KEYS:
             return bool(self._upcoming)
         if action == "raise":
-            return self._refit.dial is not None
+            return self._rerun.dial is not None
         return True
 
     def action_answer(self, index: int) -> None:
@@ -195,7 +195,7 @@ class ReviewScreen(BaseScreen):
         self._upcoming = self._questions.upcoming(self._given.labels)
         return True
 
-    def _request_refit(self) -> None:
+    def _request_rerun(self) -> None:
         """Ask the worker to try a fix, for the log as it stands."""
         if not self._has_model:
             return
@@ -210,9 +210,9 @@ class ReviewScreen(BaseScreen):
             return
         record_label(self.project, self._upcoming[0], answer)
         self._read_log()
-        is_refit_due = self._questions.review is None and len(self._given.labels) % _LABELS_PER_REFIT == 0
-        if is_refit_due or not self._upcoming:
-            self._request_refit()
+        is_rerun_due = self._questions.review is None and len(self._given.labels) % _LABELS_PER_RERUN == 0
+        if is_rerun_due or not self._upcoming:
+            self._request_rerun()
         self._draw()
 
     async def _ask_for_label(self, heading: str, on_answer: Callable[[str], object]) -> None:
@@ -240,7 +240,7 @@ class ReviewScreen(BaseScreen):
     def _draw(self) -> None:
         """Draw every part of the screen."""
         width = self.size.width - 2
-        self._status.show(fix_parts.status_line(self._given, self._refit.fix, self._is_waiting, width))
+        self._status.show(fix_parts.status_line(self._given, self._rerun.fix, self._is_waiting, width))
         self._outcome.show(self._outcome_text())
         self._draw_complaint(width)
         self._draw_row()
@@ -248,7 +248,7 @@ class ReviewScreen(BaseScreen):
 
     def _outcome_text(self) -> Text:
         """Return how the review stands, what the worker is doing, the outcome of the fix, or how to begin."""
-        fix = self._refit.fix
+        fix = self._rerun.fix
         if self._questions.review and self._upcoming:
             return self._review_progress(self._questions.review)
         has_rows = self._given.complaints or self._given.labels
@@ -264,7 +264,7 @@ class ReviewScreen(BaseScreen):
 
     def _review_progress(self, review: Review) -> Text:
         """Return the counts of an open review, why the candidate before it was given up, and any trade on offer."""
-        fix = self._refit.fix
+        fix = self._rerun.fix
         counts = fix_parts.running_count(review.sample(self._given.labels))
         given_up = given_up_sentence(fix) if fix else ""
         trade = f" {self.key_for('fix.trade')} accepts that loss." if fix and fix.trade else ""
@@ -322,8 +322,8 @@ class ReviewScreen(BaseScreen):
 
     def _draw_effect(self, width: int) -> None:
         """Draw the rows that the fix changes, or those that cross a threshold that the user has moved."""
-        fix = self._refit.fix
-        dial = self._refit.dial
+        fix = self._rerun.fix
+        dial = self._rerun.dial
         height = self.size.height
         self._effect.border_title = "The rows that change"
         if fix and dial and self._threshold is not None:
@@ -341,6 +341,6 @@ class ReviewScreen(BaseScreen):
         """Return a line for each row of the review, or else for examples of what the fix changes."""
         if review := self._questions.review:
             return fix_parts.reviewed_rows(review, self._given.labels, bool(self._upcoming), width)
-        if fix := self._refit.fix:
+        if fix := self._rerun.fix:
             return fix_parts.changed_rows(fix, width)
         return []

@@ -10,7 +10,7 @@ from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.round import Assessment, Reason, Status
 from despur.core.repair.fix.review import Log, Review, random_rows
 from despur.core.repair.fix.steering import Steering
-from despur.core.report.narrator import NOTHING_TO_LEARN_FROM
+from despur.core.report.narrator import why_random_rows
 from despur.core.workspace.storage.review_files import read_reviews
 
 from .attempt import Attempt, contest_of
@@ -28,7 +28,7 @@ def attempt(job: FixJob) -> Attempt:
     tried = _attempt_without_review(job) if log is None else _attempt_with_review(job, log)
     fix = replace(tried.fix, asked_rows=len(tried.asked_rows))
     if tried.asked_rows and fix.proof and fix.proof.finding == Reason.NO_CANDIDATE:
-        fix = replace(fix, reason=NOTHING_TO_LEARN_FROM)
+        fix = replace(fix, reason=why_random_rows(fix.goal))
     return replace(tried, fix=fix)
 
 

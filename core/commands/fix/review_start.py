@@ -51,6 +51,8 @@ def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> 
     after = predicted_labels(project, models.get(fix.model), rows, "the candidate")
     changes, queue = line_up_review(log, corpus, taught, (before, after), job.known_labels(), len(job.brief.labels))
 
+    # If an earlier review of this log found a label to be rare, a candidate that gives it less often may lose its
+    # few true rows unseen. Rows that keep that label are then reviewed too.
     earlier = read_reviews(project.folder, job.live)
     samples = [review.sample(labels) for review, labels in with_their_labels(earlier, job.brief.labels)]
     of_this_log = (sample for review, sample in zip(earlier, samples, strict=True) if review.log == log.stored_as)
@@ -64,6 +66,8 @@ def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> 
     if has_fair_rows:
         cross_fitted = FixAnswers(list(map(row_key, taught.production)), tried.leading.saved[taught.production_set])
         answers_file = keep_fix_answers(project.folder, fix.model, cross_fitted)
+
+    # Each review that failed was a chance of a false pass, so a later one must pass by more.
     failed_looks = sum(len(sample.rows) >= _LABELS_OF_A_LOOK and not sample.is_gain_proven for sample in samples)
     # The test of a gain on the fair rows has had its share of the allowance.
     allowed_luck = LUCK - LUCK_OF_A_GAIN if has_fair_rows else LUCK

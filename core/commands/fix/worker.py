@@ -38,7 +38,7 @@ _REPORT_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class FirstLook:
-    """A first look at the errors. It is quick to make, and so is sent before each refit."""
+    """A first look at the errors. It is quick to make, and so is sent before each rerun."""
 
     complaint: HeatMap | None = None
     """The heat map of the latest complaint."""
@@ -48,7 +48,7 @@ class FirstLook:
 
 
 @dataclass(frozen=True)
-class Refit:
+class Rerun:
     """The outcome of one attempt."""
 
     stamp: tuple[int, int] | None
@@ -79,7 +79,7 @@ class SavedIn:
     words: str
 
 
-News = SavedIn | FirstLook | Questions | Refit | Stage | Notice
+News = SavedIn | FirstLook | Questions | Rerun | Stage | Notice
 """All that the worker sends to the app."""
 
 
@@ -141,9 +141,9 @@ def serve() -> None:
             if request.out:
                 with saving:
                     worker.save(request, request.out)
-        refits = [request for request in waiting if not request.out]
-        if refits:
-            worker.refit(refits[-1])
+        reruns = [request for request in waiting if not request.out]
+        if reruns:
+            worker.rerun(reruns[-1])
 
 
 def _take_requests(requests: SimpleQueue[Any], saving: threading.Lock) -> None:
@@ -181,19 +181,19 @@ class Worker:
             self._settings_stamp = settings_stamp
         return self._project
 
-    def refit(self, request: FixRequest) -> None:
-        """Attempt a fix without saving it. A `Refit` is sent at the end, even if there was no work or it failed."""
-        refit = Refit(None)
+    def rerun(self, request: FixRequest) -> None:
+        """Attempt a fix without saving it. A `Rerun` is sent at the end, even if there was no work or it failed."""
+        rerun = Rerun(None)
         with self._telling_errors():
-            refit = Refit(stamp(self.project))
+            rerun = Rerun(stamp(self.project))
             if has_work(self.project):
                 # The app sets a threshold on the finished attempt, by its dial.
                 job = FixJob.of(self.project, replace(request, threshold=None))
-                refit = self._attempt(job, refit.stamp)
+                rerun = self._attempt(job, rerun.stamp)
             else:
                 self._tell(FirstLook())
                 self._tell(Questions())
-        self._tell(refit)
+        self._tell(rerun)
 
     def save(self, request: FixRequest, folder: Path) -> None:
         """Run a fix, and save its leading candidate whether or not it is proven."""
@@ -206,7 +206,7 @@ class Worker:
                 self._tell(SavedIn(f"Saved in {folder}/."))
         self._tell(Stage(""))
 
-    def _attempt(self, job: FixJob, log_stamp: tuple[int, int] | None) -> Refit:
+    def _attempt(self, job: FixJob, log_stamp: tuple[int, int] | None) -> Rerun:
         """Attempt a fix, and send what is quick first: an open review can go on while the models are being loaded."""
         if review := open_review(job):
             self._tell(Questions.of_review(review))
@@ -214,7 +214,7 @@ class Worker:
         self._tell(look)
         tried = attempt(job)
         self._tell(questions_for(job, tried))
-        return Refit(log_stamp, with_cause(tried.fix, look.cause), tried.dial())
+        return Rerun(log_stamp, with_cause(tried.fix, look.cause), tried.dial())
 
     def _look(self, job: FixJob) -> FirstLook:
         """Find the cause and explain the latest complaint. Pairs of answers get neither."""

@@ -166,7 +166,7 @@ def _rows_of_each(data: TrainingData, terms: Collection[str]) -> dict[str, RowNu
 
 
 def _telling_rows(data: TrainingData, rows: RowNumbers) -> RowNumbers:
-    """Return those of a term's rows that are trained on, and are evidence of its label."""
+    """Return those of a term's rows that are trained on, without any preference whose two answers both have it."""
     return data.task.telling(rows[data.weights[rows] > 0])
 
 

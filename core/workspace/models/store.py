@@ -51,7 +51,7 @@ class ModelStore(KnownModels):
         """By a model's key and the method of relevance."""
 
     def of_workspace(self, workspace: Workspace) -> Self:
-        """Return the same models for another view of the workspace. `get` gives them that view's labels."""
+        """Return the same models for a copy of the workspace that has other labels. `get` gives them those."""
         models = copy(self)
         models.workspace = workspace
         return models

@@ -295,7 +295,8 @@ def test_a_reward_model_reads_the_ids_that_trl_trains_on(despur, tmp_path, form)
         network, config, train_dataset=datasets.Dataset.from_list(rows), processing_class=tokenizer
     )
     model = opened(tmp_path / "model", classes=["rejected", "chosen"], loss="pairs")
-    ours = model.pieces(Project.open(despur.workspace).workspace.corpus.rows).ids
+    pieces = model.pieces(Project.open(despur.workspace).workspace.corpus.rows)
+    ours = [pieces.ids_of(row).tolist() for row in range(len(pieces))]
     assert ours == [row[f"{side}_ids"] for row in theirs.train_dataset for side in ("chosen", "rejected")]
 
 
