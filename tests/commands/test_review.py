@@ -298,7 +298,7 @@ def test_where_a_label_is_known_to_be_rare_the_rows_that_leave_it_decide():
 
 def test_a_goal_that_no_review_can_show_asks_for_labels_and_not_for_a_log(biased, tmp_path):
     write_rows(tmp_path / "log.csv", [[text] for text in TEXTS], ["text"])
-    assert "A log without any can show only accuracy." in fix(biased, *OPENING[:4], "--goal", "macro_f1")["summary"]
+    assert "A log without any can show only accuracy." in fix(biased, *OPENING[:4], "--goal", "macro_f1")["summary"][0]
     with_log = fix(biased, "--production", "log.csv")
-    assert "To measure macro-F1, a fix needs labels for a random sample of the log." in with_log["summary"]
+    assert "To measure macro-F1, a fix needs labels for a random sample of the log." in with_log["summary"][0]
     assert len(read_rows(Path(with_log["review"]))) == 30
