@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import sys
 import warnings
 from collections.abc import Iterable
@@ -20,7 +21,7 @@ from despur.core.commands.fix.command import has_model_to_fix
 from despur.core.commands.report import ReportRequest
 from despur.core.commands.train import TrainRequest
 from despur.core.compute.resources import Resources
-from despur.core.errors import DespurError
+from despur.core.errors import LOG, DespurError
 from despur.core.models.registry import plain_models
 
 from . import keymap
@@ -66,6 +67,8 @@ class DespurApp(Host, inherit_bindings=False):
     async def on_mount(self) -> None:
         """Load the user's keys, open the first screen, and start to poll the workspace."""
         warnings.showwarning = self._show_warning
+        LOG.setLevel(logging.INFO)
+        LOG.addFilter(self._show_record)
         self.key_overrides = keymap.read_overrides()
         self.set_keymap(self.key_overrides)
         await self.switch_mode(self._first_screen if self.state.opened else "start")
@@ -170,6 +173,15 @@ class DespurApp(Host, inherit_bindings=False):
     @property
     def _first_screen(self) -> str:
         return "fix" if has_model_to_fix(self.state.project) else "candidates"
+
+    def on_unmount(self) -> None:
+        """Stop showing what the core logs."""
+        LOG.removeFilter(self._show_record)
+
+    def _show_record(self, record: logging.LogRecord) -> bool:
+        """Show what the core logs, such as how a file was read, and keep it from handlers that would print it."""
+        self.show_message(self.error_message(record.msg))
+        return False
 
     def _show_warning(self, message: Warning | str, *_: Any, **__: Any) -> None:
         self.show_message(self.error_message(message), "warning")

@@ -29,18 +29,20 @@ def add_missing_labels(parts: Sequence[FilePart]) -> None:
             part.add_label([""] * len(part.table))
 
 
-def check_parts(parts: Sequence[FilePart]) -> None:
-    """Raise if a file has no labels or does not fit the first, and note where its columns have other names."""
+def check_parts(parts: Sequence[FilePart], is_scored: bool) -> None:
+    """Raise if a file has no labels or does not fit the first, and note where its columns have other names.
+
+    `is_scored` says that a model is to be judged on the rows, whose figures would mean nothing without their texts.
+    """
     first = parts[0]
     for part in parts:
         if part.label is None:
             raise _no_label_column(part)
         if not any(pc.any(pc.not_equal(part.table.strings(name), "")).as_py() for name in part.text):
-            warn(
-                f"The text column '{part.text[0]}' of {part.table.name} is empty. To use another, add ",
-                Option("text"),
-                ".",
-            )
+            problem = f"The text column '{part.text[0]}' of {part.table.name} is empty. To use another, add "
+            if is_scored:
+                raise InputError(problem, Option("text"), ".")
+            warn(problem, Option("text"), ".")
         if (part.table.kind == "answers") != (first.table.kind == "answers"):
             raise InputError(
                 f"Only one of {first.table.name} and {part.table.name} has pairs of answers. Give files of one kind."

@@ -287,7 +287,7 @@ def _joined(
 ) -> Reading:
     """Join the labels of the parts. Where the `classes` of an audit are given, they are numbered by those."""
     add_missing_labels(parts)
-    check_parts(parts)
+    check_parts(parts, is_scored=bool(classes))
     first = parts[0]
     raw_labels, training_labels, is_mapped = joined_labels(parts, options)
     labels, label_notes = merge_spellings(raw_labels)

@@ -24,7 +24,7 @@ _USUAL_NAMES = _OTHER_USUAL_NAMES.union(ALL_TEXT_NAMES, ALL_LABEL_NAMES, *PAIR_N
 _STATUS_WORDS = {"human", "manual", "reviewed", "reviewer", "verified", "corrected", "is"}
 _SCORE_WORDS = {"score", "confidence", "probability", "prob"}
 _ID = re.compile(
-    r"(.*_)?(id|idx|index|uuid|guid|key)|id_.*|(user|tweet|item|post|row|doc|author)id|unnamed.*|no|nr|row|"
+    r"(.*_)?(id|idx|index|uuid|guid|key|filename|file_name)|id_.*|(user|tweet|item|post|row|doc|author)id|unnamed.*|no|nr|row|"
 )
 _PREDICTION = re.compile(
     r"(^|_)(pred(s|icted|ictions?)?|y_?hat|prob(a|s|ability)?|logits?|model_(score|label|output))(_|$)"

@@ -41,6 +41,7 @@ async def test_keys_alone_lead_from_a_complaint_to_the_model_that_the_command_gi
         await app.until("takes zorp as a sign of 'good'")
         await app.press("x", "p")
         await app.enter("log.csv")
+        assert "Read log.csv: " in app.messages
         assert "a bad b good" in await app.until("0 mended, 0 broken")
         label_count = 0
         while text := shown_row(app):

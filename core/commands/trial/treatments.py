@@ -8,6 +8,7 @@ import numpy as np
 from despur.core.corpus.task import Record
 from despur.core.display import counted, listed, unbound
 from despur.core.errors import InputError, Message, Option, parts_of, warn
+from despur.core.files.columns import AmbiguousColumns
 from despur.core.files.options import Input, ReadOptions
 from despur.core.repair.patch.labelled_rows import LabelledRows, near_copy_mask
 from despur.core.repair.remedies.mixed import plan_for
@@ -112,7 +113,11 @@ def _rows_to_add(
     """Read the user's rows, without those that contain or nearly copy a row that the model is judged on."""
     corpus = project.workspace.corpus
     reading = ReadOptions(label_map=scoring.reading.label_map)
-    file = read_further(project.workspace, Input(path), ScoringOptions(reading))
+    try:
+        file = read_further(project.workspace, Input(path), ScoringOptions(reading))
+    except AmbiguousColumns:
+        # The options that name columns are chiefly for the files to score on, which may be of another shape.
+        file = read_further(project.workspace, Input(path), ScoringOptions(scoring.reading))
     assert file.task is not None
     if corpus.task.loss == "one" and (unknown_labels := set(file.task.spelled()) - set(corpus.classes)):
         raise InputError(

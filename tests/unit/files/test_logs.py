@@ -392,3 +392,27 @@ def test_an_option_does_not_change_which_model_is_meant(despur, tmp_path):
 def test_the_positive_label_is_the_one_that_is_flagged(flagged, denial):
     for classes in ((flagged, denial), (denial, flagged)):
         assert classes[usual_positive(classes, np.array([5, 5]))] == flagged
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "message"),
+    [
+        ("text", "", "The text column 'text' of lost.csv is empty"),
+        ("filename", "m{}.txt", "Which column of lost.csv is the text"),
+    ],
+)
+def test_a_log_that_has_lost_its_texts_is_refused(cli, tmp_path, header, cell, message):
+    rows = [(cell.format(number), label) for number, (_, label) in enumerate(ROWS)]
+    path = write_rows(tmp_path / "lost.csv", rows, (header, "true_label"))
+    assert message in cli.refusal("score", path)
+
+
+def test_the_label_option_settles_the_truth_of_rows_to_add(cli, tmp_path):
+    rng = random.Random(0)
+    rows = [(text, label, rng.choice(("good", "bad"))) for text, label in ROWS]
+    path = write_rows(tmp_path / "two.csv", rows, ("text", "first_rater", "second_rater"))
+    copy = cli.copied_to(tmp_path / "workspace")
+    copy("mark", "zorp")
+    trial = ("trial", "--remedy", "add", "--add", path, "--seeds", 1)
+    assert "--label" in copy.refusal(*trial)
+    assert "true labels from 'first_rater'" in copy.warnings(*trial, "--label", "first_rater")
