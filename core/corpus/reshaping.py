@@ -158,7 +158,8 @@ def _entries(reading: Reading, output: Output) -> Iterator[_Written]:
 def _new_records(reading: Reading, output: Output) -> dict[int, Record]:
     """Return the records that the user added, by their first row in the output.
 
-    A record's label is empty, and so is not written anew, unless the row that gives it its shape has another.
+    Each is written over a copy of a row of the input. Where that row has the same label, the record's is left empty,
+    so that the input's spelling of it stays.
     """
     if output.is_new is None or not output.is_new.any():
         return {}

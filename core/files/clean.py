@@ -16,7 +16,7 @@ from despur.core.arrays import Array
 from despur.core.threads import parallel
 
 from .input_file import InputFile
-from .layout import Layout, Record, count_filled
+from .layout import Cells, Layout, count_filled
 
 _FLAT_TYPES = (pa.string(), pa.int64(), pa.float64(), pa.bool_())
 # The bytes that one thread parses or scans at a time.
@@ -28,7 +28,7 @@ _CR = ord("\r")
 
 
 def clean_delimited(
-    file: InputFile, delimiter: str, quote: str, layout: Layout, is_suspect: Callable[[Record], object]
+    file: InputFile, delimiter: str, quote: str, layout: Layout, is_suspect: Callable[[Cells], object]
 ) -> Any | None:
     """Return delimited text as an Arrow table of strings, or None if the strict reader must read it.
 
@@ -116,7 +116,7 @@ def _is_well_quoted(content: Array, quote: int, delimiter: int) -> bool:
     return len(quotes) % 2 == 0 and bool(np.isin(content[neighbours], (quote, delimiter, _LF, _CR)).all())
 
 
-def _has_odd_record(batch: Any, delimiter: str, layout: Layout, is_suspect: Callable[[Record], object]) -> bool:
+def _has_odd_record(batch: Any, delimiter: str, layout: Layout, is_suspect: Callable[[Cells], object]) -> bool:
     """Return whether a batch has an empty record, the header again, or a record that has swallowed others."""
     first_cells = batch.column(0)
     may_be_odd = pc.or_(pc.utf8_is_space(first_cells), pc.equal(pc.binary_length(first_cells), 0))
@@ -144,6 +144,6 @@ def _cells_containing(column: Any, byte: int) -> Array:
     return np.searchsorted(offsets, positions, "right") - 1
 
 
-def _records(table: Any) -> list[Record]:
+def _records(table: Any) -> list[Cells]:
     columns = [column.to_pylist() for column in table.columns]
     return [list(cells) for cells in zip(*columns, strict=True)]

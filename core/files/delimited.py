@@ -19,7 +19,7 @@ from .delimited_original import DelimitedOriginal
 from .dialects import Dialect
 from .input_file import InputFile
 from .json_cells import csv_text, values_of
-from .layout import BadLine, Layout, Record, count_filled, find_layout
+from .layout import BadLine, Cells, Layout, count_filled, find_layout
 from .names import are_column_names
 from .options import ReadOptions, one_character
 from .original import KeyPath, Original
@@ -140,7 +140,7 @@ def _parse(
     options: ReadOptions,
     refuses_short_rows: bool,
     on_record: Callable[[], None] | None = None,
-) -> tuple[Layout, Iterable[Record]]:
+) -> tuple[Layout, Iterable[Cells]]:
     """Return the layout, and a lazy strict parse of the rows. `on_record` is called after each record, row or not."""
     sample = file.sample
     if dialect.pads_before_quotes(sample):
@@ -184,7 +184,7 @@ def _original(file: InputFile, dialect: Dialect, options: ReadOptions, refuses_s
 
 def _numbered_records(
     lines: Iterable[str], dialect: Dialect, layout: Layout, on_record: Callable[[], None] | None
-) -> Iterator[tuple[int, Record]]:
+) -> Iterator[tuple[int, Cells]]:
     """Yield each record with the number of its first line. Raise `BadLine` where a quote swallows other rows."""
     reader = dialect.records(lines, strict=True)
     number = 1
@@ -215,7 +215,7 @@ def _unclosed_quote(number: int, dialect: Dialect, layout: Layout) -> BadLine:
     )
 
 
-def _swallowed_row_widths(record: Record, dialect: Dialect, layout: Layout) -> list[int]:
+def _swallowed_row_widths(record: Cells, dialect: Dialect, layout: Layout) -> list[int]:
     """Return the width of each line of a record, if every line looks like a row. Otherwise return none.
 
     Two stray quotes make valid CSV, in which one cell holds all the rows between them. It shows when each line has
@@ -231,7 +231,7 @@ def _swallowed_row_widths(record: Record, dialect: Dialect, layout: Layout) -> l
         if index != multiline_column
     }
 
-    def is_row(cells: Record) -> bool:
+    def is_row(cells: Cells) -> bool:
         return len(cells) >= layout.width and any(label_key(cells[index]) in keys for index, keys in categories.items())
 
     return list(map(len, rows)) if len(rows) > 1 and all(map(is_row, rows)) else []

@@ -13,7 +13,7 @@ from .cells import is_number, label_key
 from .names import are_short, is_usual_name
 from .options import ReadOptions
 
-Record = list[str]
+Cells = list[str]
 """The cells of one row."""
 
 MOST_TITLE_ROWS = 20
@@ -34,9 +34,9 @@ class Layout:
 
     file_name: str
     width: int
-    titles: list[Record]
+    titles: list[Cells]
     """The records above the table."""
-    header: Record | None
+    header: Cells | None
     categories: dict[int, set[str]]
     """For each column that has only a few values, by its index: their label keys."""
     notes: list[Message] = field(default_factory=list)
@@ -46,13 +46,13 @@ class Layout:
     """Where rows differ in length because each ends in its labels, one to a cell: the first of those columns."""
 
     @property
-    def names(self) -> Record:
+    def names(self) -> Cells:
         """The name of each column. It is empty where the header gives none."""
         return _fitted(self.header or [], self.width)
 
     def body(
-        self, records: Iterable[tuple[int, Record]], options: ReadOptions, refuses_short_rows: bool = False
-    ) -> Iterator[Record]:
+        self, records: Iterable[tuple[int, Cells]], options: ReadOptions, refuses_short_rows: bool = False
+    ) -> Iterator[Cells]:
         """Yield the rows of data among records with line numbers, each fitted to the table's width.
 
         When all have been yielded, `notes` says which lines were padded or left out.
@@ -90,7 +90,7 @@ class Layout:
         self._note_lines("Left out as unreadable", unreadable)
         self._note_lines("Left out a repeated header", repeated_headers)
 
-    def _wrong_width(self, number: int, record: Record) -> BadLine:
+    def _wrong_width(self, number: int, record: Cells) -> BadLine:
         """Return the error for a line with too many cells, or too few."""
         return BadLine(
             f"Line {number:,} of {self.file_name} has {counted(len(record), 'cell')} "
@@ -113,7 +113,7 @@ class Layout:
             self.notes.append(f"{what_happened}: line {listed(numbers)}.")
 
 
-def find_layout(file_name: str, sample: Iterable[Record], has_header: bool | None) -> Layout:
+def find_layout(file_name: str, sample: Iterable[Cells], has_header: bool | None) -> Layout:
     """Work out a table's layout from its first records. If `has_header` is None, that is worked out too."""
     records = [record for record in sample if count_filled(record)]
     if not records:
@@ -151,13 +151,13 @@ def count_filled(cells: Sequence[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def usual_width(records: Sequence[Record]) -> int:
+def usual_width(records: Sequence[Cells]) -> int:
     """Return the commonest number of cells in a record. In a tie, the smaller one."""
     counts = Counter(map(len, records))
     return max(counts, key=lambda width: (counts[width], -width))
 
 
-def ragged_labels_start(records: Sequence[Record]) -> int | None:
+def ragged_labels_start(records: Sequence[Cells]) -> int | None:
     """Return the column from which each row lists its labels, one to a cell, or None if the rows do not.
 
     Rows also differ in length where a text has unquoted delimiters, but the pieces of such a text seldom recur.
@@ -183,7 +183,7 @@ def ragged_labels_start(records: Sequence[Record]) -> int | None:
     return None
 
 
-def _titles_above_data(records: Sequence[Record]) -> list[Record]:
+def _titles_above_data(records: Sequence[Cells]) -> list[Cells]:
     """Return the titles of a table without a header.
 
     A lone first cell is a title only if it would otherwise be a label that no row has.
@@ -196,22 +196,22 @@ def _titles_above_data(records: Sequence[Record]) -> list[Record]:
     return list(takewhile(lambda record: label_key(record[0]) not in labels, lone_cells))
 
 
-def _has_only_first_cell(record: Record) -> bool:
+def _has_only_first_cell(record: Cells) -> bool:
     return count_filled(record) == 1 and bool(record[0].strip())
 
 
-def _with_row_name_column(header: Record, body: Sequence[Record]) -> Record:
+def _with_row_name_column(header: Cells, body: Sequence[Cells]) -> Cells:
     """Return the header with an empty name in front, if it leaves out a first column of row names, as R's does."""
     is_one_short = body and usual_width(body) == len(header) + 1 and all(record[-1].strip() for record in body)
     return ["", *header] if is_one_short and _starts_with_row_numbers(body) else header
 
 
-def _starts_with_row_numbers(body: Sequence[Record]) -> bool:
+def _starts_with_row_numbers(body: Sequence[Cells]) -> bool:
     first_cells = [record[0] for record in body]
     return all(map(str.isdecimal, first_cells)) and len(set(first_cells)) == len(first_cells)
 
 
-def _header_row(records: list[Record], is_certain: bool) -> int | None:
+def _header_row(records: list[Cells], is_certain: bool) -> int | None:
     """Return the index of the header, or None. If it `is_certain` that there is one, the likeliest row is returned."""
     top_rows = records[:MOST_TITLE_ROWS]
     for index, record in enumerate(top_rows):
@@ -222,12 +222,12 @@ def _header_row(records: list[Record], is_certain: bool) -> int | None:
     return start if is_certain or _is_header(records[start], records[start + 1 :]) else None
 
 
-def has_usual_names(record: Record) -> bool:
+def has_usual_names(record: Cells) -> bool:
     """Return whether at least two cells of a record are usual names of columns."""
     return sum(map(is_usual_name, record)) > 1
 
 
-def _fills_table(record: Record, width: int) -> bool:
+def _fills_table(record: Cells, width: int) -> bool:
     """Return whether a record has enough cells to be a row of the table. A title has fewer."""
     filled = count_filled(record)
     # pandas leaves the name of its index empty.
@@ -236,7 +236,7 @@ def _fills_table(record: Record, width: int) -> bool:
     return filled >= min(2, width) and len(record) > width / 2
 
 
-def _is_header(candidate: Record, rest: list[Record]) -> bool:
+def _is_header(candidate: Cells, rest: list[Cells]) -> bool:
     """Return whether a record is unlike the columns below it, as a word is over numbers or a new name over labels."""
     columns = _filled_columns([record for record in rest if record != candidate], len(candidate))
     tops = [(cell.strip(), column) for cell, column in zip(candidate, columns, strict=True) if cell.strip()]
@@ -260,7 +260,7 @@ def _is_header(candidate: Record, rest: list[Record]) -> bool:
     return bool(are_categories) and are_short(cells) and not any(cell[-1] in ".!" for cell in cells)
 
 
-def _filled_columns(records: Sequence[Record], width: int) -> list[list[str]]:
+def _filled_columns(records: Sequence[Cells], width: int) -> list[list[str]]:
     """Return the first `width` columns, each as its stripped cells without the empty ones."""
     columns = []
     for index in range(width):
@@ -274,5 +274,5 @@ def _is_categorical(cells: Sequence[str]) -> bool:
     return len(cells) > 2 and len(set(cells)) <= max(2, len(cells) // 3)
 
 
-def _fitted(record: Record, width: int) -> Record:
+def _fitted(record: Cells, width: int) -> Cells:
     return record[:width] + [""] * (width - len(record))

@@ -11,7 +11,7 @@ from despur.core.errors import InputError, Option
 from despur.core.files import limits
 
 from .input_file import SAMPLE_LINES, InputFile
-from .layout import Record, count_filled, find_layout
+from .layout import Cells, count_filled, find_layout
 from .options import ReadOptions
 from .packing import ZIP_SIGNATURE
 from .table import FileFormat, FileTable, cell_text, from_records
@@ -92,7 +92,7 @@ def _named_sheet(file_name: str, sheets: list[str], wanted: str) -> str:
     return matches[0]
 
 
-def _only_sheet_of_data(file_name: str, workbook: CalamineWorkbook) -> tuple[str, list[Record]]:
+def _only_sheet_of_data(file_name: str, workbook: CalamineWorkbook) -> tuple[str, list[Cells]]:
     """Return the name and the records of the one sheet that holds a table. Raise if several do."""
     sheets = {sheet: _records(workbook, sheet) for sheet in workbook.sheet_names}
     data_rows = {sheet: sum(count_filled(record) > 1 for record in records) for sheet, records in sheets.items()}
@@ -105,5 +105,5 @@ def _only_sheet_of_data(file_name: str, workbook: CalamineWorkbook) -> tuple[str
     return candidates[0], sheets[candidates[0]]
 
 
-def _records(workbook: CalamineWorkbook, sheet: str) -> list[Record]:
+def _records(workbook: CalamineWorkbook, sheet: str) -> list[Cells]:
     return [list(map(cell_text, row)) for row in workbook.get_sheet_by_name(sheet).to_python()]

@@ -15,7 +15,7 @@ from despur.core.arrays import Array, blocks, offsets_of, ranges
 from despur.core.corpus.tokens import Tokens
 from despur.core.threads import parallel
 
-from .term_statistics import Occurrences, TermStatistics
+from .term_statistics import TermOccurrences, TermStatistics
 
 # How many occurrences of a term are measured.
 _MAX_OCCURRENCES = 100
@@ -51,7 +51,7 @@ def context_fit(statistics: TermStatistics, terms: Array) -> Array:
     return np.maximum(parallel(call, measures), 0).sum(axis=0)
 
 
-def _subsampled(statistics: TermStatistics, occurrences: Occurrences) -> Occurrences:
+def _subsampled(statistics: TermStatistics, occurrences: TermOccurrences) -> TermOccurrences:
     """Return a random few of each term's occurrences, no two of them in near-duplicates. They are sorted by term."""
     # Thin out the very common terms first, so that the sorts below are cheap.
     surplus = np.bincount(occurrences.terms)[occurrences.terms] / (10 * _MAX_OCCURRENCES)
@@ -74,7 +74,7 @@ def _subsampled(statistics: TermStatistics, occurrences: Occurrences) -> Occurre
 
 
 def _neighbour_repetition(
-    tokens: Tokens, occurrences: Occurrences, labels: Array, counts_by_label: SparseMatrix
+    tokens: Tokens, occurrences: TermOccurrences, labels: Array, counts_by_label: SparseMatrix
 ) -> Array:
     """Return each term's mean log likelihood ratio that the words on either side of it repeat.
 
@@ -102,7 +102,7 @@ def _neighbour_repetition(
 
 
 def _row_cohesion(
-    statistics: TermStatistics, occurrences: Occurrences, labels: Array, word_counts: SparseMatrix
+    statistics: TermStatistics, occurrences: TermOccurrences, labels: Array, word_counts: SparseMatrix
 ) -> Array:
     """Return, for each term, the log of its rows' mean cosine over the mean cosine of all rows of its label."""
     corpus = statistics.corpus
@@ -128,7 +128,7 @@ def _row_cohesion(
 
 
 def _cosines_without_the_term(
-    tokens: Tokens, vectors: SparseMatrix, occurrences: Occurrences, term_count: int
+    tokens: Tokens, vectors: SparseMatrix, occurrences: TermOccurrences, term_count: int
 ) -> tuple[Array, Array]:
     """Return `_pairwise_cosines` of each term's rows, once the term's own words are taken out of them."""
     rows = vectors[occurrences.rows]

@@ -30,7 +30,7 @@ _MAX_TOKENS_SIDE_BY_SIDE = 50_000_000
 
 
 @dataclass(frozen=True)
-class Occurrences:
+class TermOccurrences:
     """Where some terms stand in the sampled rows. Each array has one entry an occurrence."""
 
     terms: Array
@@ -151,7 +151,7 @@ class TermStatistics:
         """For each index, the term that starts at each token of the sample."""
         return [index.terms(self.sample_tokens) for index in self.indexes]
 
-    def locate(self, terms: Array) -> Occurrences:
+    def locate(self, terms: Array) -> TermOccurrences:
         """Find some terms in the sample. A discovered term has an empty occurrence at the start of each of its rows."""
         tokens = self.sample_tokens
         asked_places = inverse_index(terms, len(self))
@@ -165,7 +165,7 @@ class TermStatistics:
             if place >= 0:
                 rows = np.flatnonzero(np.isin(self.sample_rows, discovered.rows, kind="table"))
             parts.append((np.full(len(rows), place), tokens.offsets[rows], tokens.offsets[rows], rows))
-        return Occurrences(*map(np.concatenate, zip(*parts, strict=True)))
+        return TermOccurrences(*map(np.concatenate, zip(*parts, strict=True)))
 
     def term(self, number: int) -> Term:
         """Return the term that has a number."""

@@ -16,7 +16,7 @@ from despur.core.arrays import Array
 from .evidence import CandidateModel, EvalSet, Run
 from .goal import MENDED, RELIANCE, Goal
 from .metrics.bootstrap import Draws, difference, mean_value, standard_error
-from .metrics.registry import METRICS
+from .metrics.registry import METRICS, RestsOn
 from .metrics.scored_sets import beats
 from .recalls import ENOUGH_ROWS
 from .round import Basis, BoundResult, ComplaintCounts, Gain, Status
@@ -209,7 +209,7 @@ def _p_value(
     runs = _paired_runs(live, candidate, seeds)
     if metric == "accuracy":
         changes = row_changes(rows, live, candidate, seeds)
-    elif metric in ("recall", "false_alarms"):
+    elif METRICS[metric].is_a_rate and not METRICS[metric].needs_live_answers:
         changes = _changes_in_rate(metric, label, rows, runs)
     else:
         return _bootstrap_p_value(metric, label, rows, runs)
@@ -226,7 +226,7 @@ def _changes_in_rate(metric: str, label: str, rows: EvalSet, runs: Sequence[tupl
         return rows.task.says(run[rows].decisions, label_number) == has_label
 
     by_seed = [is_right(after).astype(np.float64) - is_right(before) for before, after in runs]
-    is_counted = has_label if metric == "recall" else ~has_label
+    is_counted = has_label if METRICS[metric].rests_on == RestsOn.POSITIVES else ~has_label
     return np.mean(by_seed, axis=0) * is_counted
 
 

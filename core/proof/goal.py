@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from despur.core.errors import InputError, Option
 
 from .bounds import Requirement
+from .metrics.registry import HIGHER, METRICS, RestsOn
 
 MENDED = "mended"
 """The default goal: production rows mended, less those broken."""
@@ -43,11 +44,14 @@ class Goal:
         bounded = set()
         for bound in self.bounds:
             label = bound.label or self.label
-            if bound.metric == "recall" and bound.is_floor:
+            metric = METRICS[bound.metric]
+            limits_harm = bound.is_floor == (metric.better == HIGHER)
+            if not limits_harm or metric.needs_live_answers:
+                continue
+            if metric.rests_on == RestsOn.POSITIVES:
                 bounded.add(label)
             # With two labels, a false alarm for one is a miss of the other.
-            limits_false_alarms = bound.metric == "false_alarms" and not bound.is_floor
-            if limits_false_alarms and len(names) == 2 and label in names:
+            if metric.rests_on == RestsOn.NEGATIVES and len(names) == 2 and label in names:
                 bounded.add(names[1 - names.index(label)])
         return bounded
 

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from .bounds import LEAST_ROWS, Requirement
 from .evidence import Answers, CandidateModel, EvalSet, Kind, Run, of_kind
 from .goal import Goal
+from .metrics.registry import METRICS, RestsOn
 from .recalls import ENOUGH_ROWS, expected_in_production
 from .round import BoundResult, ComplaintCounts, Status
-
-_RATES_OF_POSITIVES = ("recall", "recall_at_equal_false_alarms")
-_RATES_OF_NEGATIVES = ("false_alarms", "false_alarms_at_equal_recall")
 
 
 def complaint_counts(sets: Sequence[EvalSet], live: Run, run: Run) -> ComplaintCounts:
@@ -32,11 +30,12 @@ def rows_behind(rows: EvalSet, metric: str, label: str, answers: Answers | None 
     """Count the distinct rows that a metric rests on. Precision rests on those that the `answers` give the label."""
     label_number = rows.task.names.index(label)
     has_label = rows.task.has(label_number)
-    if metric in _RATES_OF_POSITIVES:
+    rests_on = METRICS[metric].rests_on
+    if rests_on == RestsOn.POSITIVES:
         return round(rows.weights[has_label].sum())
-    if metric in _RATES_OF_NEGATIVES:
+    if rests_on == RestsOn.NEGATIVES:
         return round(rows.weights[~has_label].sum())
-    if metric == "precision" and answers is not None:
+    if rests_on == RestsOn.FLAGGED and answers is not None:
         is_flagged = rows.task.says(answers.decisions, label_number)
         return round(rows.weights[is_flagged].sum())
     return rows.distinct
@@ -47,8 +46,7 @@ def evidence_for(bound: Requirement, label: str, sets: Sequence[EvalSet]) -> Eva
     production = of_kind(sets, Kind.PRODUCTION)
     if production is None:
         return of_kind(sets, Kind.TEST)
-    is_rate = bound.metric in (*_RATES_OF_POSITIVES, *_RATES_OF_NEGATIVES)
-    if is_rate and rows_behind(production, bound.metric, label) < ENOUGH_ROWS:
+    if METRICS[bound.metric].is_a_rate and rows_behind(production, bound.metric, label) < ENOUGH_ROWS:
         return of_kind(sets, Kind.HELD_OUT) or production
     return production
 

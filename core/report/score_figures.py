@@ -141,7 +141,8 @@ def _shown_metrics(score: Score) -> _ShownMetrics:
     if not score.positive:
         return _ShownMetrics(overall, ["accuracy"], "Name a label to see its recall.")
     caption = positive_label_caption(score.positive, "the first model")
-    return _ShownMetrics([*overall, *POSITIVE_LABEL_METRICS], SLICE_METRICS, caption)
+    columns = dict.fromkeys([*overall, *headline_metrics(), *POSITIVE_LABEL_METRICS])
+    return _ShownMetrics(list(columns), SLICE_METRICS, caption)
 
 
 def _most_predicted_labels(score: Score) -> list[str]:

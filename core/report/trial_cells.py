@@ -1,4 +1,4 @@
-"""What the tables of a trial are built from: which metrics they show, and how a metric is written in a cell.
+"""What the tables of `trial` and `score` are built from: which metrics they show, and how one is written.
 
 An arm is one line of a trial: the baseline, a remedy, or a remedy's random control.
 """

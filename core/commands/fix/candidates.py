@@ -17,6 +17,7 @@ from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
 from despur.core.repair.trial.recipes import Blend, Recipe, Treatment, weights_id
 from despur.core.workspace.models.store import ModelStore
 from despur.core.workspace.storage.added_rows import keep_rows
+from despur.core.workspace.storage.disk import digest
 
 # Production rows can choose the first blend, and a review any of them. Without either, none is made.
 _BLEND_SHARES = (0.5, 0.25, 0.125)
@@ -125,7 +126,9 @@ class Repairer:
         """
         models = self._models
         weights = models.id_of(recipe)
-        if stored := models.stored_remedies(weights):
+        # The final weights are the same however the rows are dealt into folds, but the cross-fitted logits are not.
+        key = f"{weights}-{digest(self._taught.folds.tolist())}"
+        if stored := models.stored_remedies(key):
             return stored
         models_by_fold, extent = train()
         shares = self._blend_shares
@@ -147,5 +150,5 @@ class Repairer:
             remedies.append(
                 RepairedModel(BLENDS[name], blend_id, blend_recipe, blend.model, blend.held_out, extent=extent)
             )
-        models.remember_remedies(remedies)
+        models.remember_remedies(key, remedies)
         return remedies

@@ -79,7 +79,7 @@ def first_accepted(forms: Sequence[Form], send: Callable[[Form], Reply]) -> tupl
 
 
 @dataclass
-class Caller:
+class MeteredClient:
     """Answers questions from the store, and sends the model those that have no stored answer."""
 
     name: str

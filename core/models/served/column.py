@@ -16,7 +16,7 @@ from despur.core.models.spec import Meter, ModelResources, ModelSpec, TrainingDa
 from despur.core.progress import Progress
 
 from .answers import AnswerStore, Question
-from .calls import Caller
+from .calls import MeteredClient
 from .model import ServedModel, served_facts
 
 # Nothing is ever sent for a column. This keeps the budget's error from coming before the column's own.
@@ -38,7 +38,7 @@ class Column(ServedModel):
                 ".",
             )
 
-        super().__init__(facts, Caller(spec.name, refuse, AnswerStore(None), Meter(), _NO_BUDGET))
+        super().__init__(facts, MeteredClient(spec.name, refuse, AnswerStore(None), Meter(), _NO_BUDGET))
         self.budget = None
         self.tokens_a_second = Model.tokens_a_second
         self._spec = spec

@@ -19,7 +19,7 @@ from despur.core.models.spec import ModelResources, ModelSpec, TrainingData
 from despur.core.progress import Progress
 
 from .answers import Answer, is_open
-from .calls import Caller
+from .calls import MeteredClient
 from .endpoint_client import BATCH_SIZE, EndpointClient
 from .model import ServedModel, caller_for, served_facts
 from .replies import ReplyFormat, Scores
@@ -58,7 +58,7 @@ def restore(spec: ModelSpec, state: State, resources: ModelResources) -> "Endpoi
 class Endpoint(ServedModel):
     """A model behind HTTP. What its scores mean is learned from all its replies so far."""
 
-    def __init__(self, facts: dict[str, Any], caller: Caller, label_map: str | None) -> None:
+    def __init__(self, facts: dict[str, Any], caller: MeteredClient, label_map: str | None) -> None:
         super().__init__(facts, caller)
         self._label_map = label_map
         # A saved folder has no stored answers to learn the format from.

@@ -17,7 +17,7 @@ from despur.core.models.spec import ModelResources, ModelSpec, TrainingData
 from despur.core.progress import Progress
 
 from .answers import Question
-from .calls import Caller
+from .calls import MeteredClient
 from .chat_client import SIDES, ChatClient
 from .model import ServedModel, caller_for, log_or_silence, served_facts
 
@@ -70,7 +70,7 @@ class Judge(Llm):
 
     relevance_effort = 0.0
 
-    def __init__(self, facts: dict[str, Any], caller: Caller) -> None:
+    def __init__(self, facts: dict[str, Any], caller: MeteredClient) -> None:
         super().__init__(facts, caller)
         self.head = stored_head(facts, "log")
         self.tokens_a_second = max(self.tokens_a_second * 2 // 3, 1)

@@ -18,7 +18,7 @@ from despur.core.models.spec import ModelResources, ModelSpec, TrainingData
 from despur.core.models.vector_store import key_of
 
 from .answers import Answer, AnswerStore, Question, is_open
-from .calls import DEFAULT_CONCURRENCY, Ask, Caller
+from .calls import DEFAULT_CONCURRENCY, Ask, MeteredClient
 from .spot_check import SpotCheck
 
 # The most texts that a command sends, unless the user sets a budget.
@@ -44,11 +44,12 @@ class ServedModel(Model):
     tolerance = 0.15
     """How far the same model may move a logit between two calls, as it does in 16 bits when its batch changes."""
 
-    def __init__(self, facts: dict[str, Any], caller: Caller) -> None:
+    def __init__(self, facts: dict[str, Any], caller: MeteredClient) -> None:
         self._facts = facts
         self._caller = caller
         self.budget = facts["budget"]
         self.head = stored_head(facts, "log" if facts["loss"] == "one" else "sigmoid")
+        # No real speed: samples are sized in seconds, and this makes `BUDGET_SECONDS` of them use up the budget.
         self.tokens_a_second = max(int(facts["budget"] * facts["row_tokens"] / BUDGET_SECONDS), 1)
         self._spot_check = SpotCheck(caller, self._comparable_logits, self.tolerance)
 
@@ -175,7 +176,7 @@ def caller_for(
     identity: object,
     batch_size: int,
     concurrency: int = DEFAULT_CONCURRENCY,
-) -> Caller:
+) -> MeteredClient:
     """Return the caller of a served model, which connects only when it first has something to send.
 
     `identity` is all that the answers depend on beside the name and the labels. Stored answers need no permission,
@@ -203,7 +204,7 @@ def caller_for(
 
     resources.meter.is_used = True
     answers = _answer_store(resources, spec.name, tuple(facts["classes"]), spec.label_map, identity)
-    return Caller(spec.name, ask, answers, resources.meter, budget, batch_size, concurrency, is_allowed)
+    return MeteredClient(spec.name, ask, answers, resources.meter, budget, batch_size, concurrency, is_allowed)
 
 
 def _not_allowed(name: str) -> ModelAbsent:

@@ -11,7 +11,7 @@ from despur.core.arrays import Array
 from despur.core.errors import InputError, warn
 
 from .answers import Answer, Question, is_open
-from .calls import Caller
+from .calls import MeteredClient
 
 QUESTIONS = 8
 """The most questions that are asked again."""
@@ -22,7 +22,7 @@ _LEAST_CHANGED_SHARE = 0.25
 class SpotCheck:
     """Tests whether a served model still gives its stored answers, and drops them if it does not."""
 
-    def __init__(self, caller: Caller, logits_of: Callable[[Sequence[Answer]], Array], tolerance: float) -> None:
+    def __init__(self, caller: MeteredClient, logits_of: Callable[[Sequence[Answer]], Array], tolerance: float) -> None:
         """Take a function from answers to logits, which the same model repeats to within `tolerance`."""
         self._caller = caller
         self._answers = caller.answers

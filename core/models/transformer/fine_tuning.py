@@ -1,4 +1,4 @@
-"""Fine-tunes every weight of a transformer on a corpus."""
+"""Fine-tunes a transformer on a corpus: every weight or, if it has an adapter, those of the adapter."""
 
 from collections.abc import Iterator
 

@@ -1,11 +1,24 @@
 """Every metric by name, with its direction and its meaning."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 # Which way a metric is better. A change that is multiplied by one of these is positive where it is a gain.
 HIGHER = 1
 LOWER = -1
 NEITHER = 0
+
+
+class RestsOn(Enum):
+    """The rows that a metric is a share of. They say whether it has enough evidence, and which label it guards."""
+
+    ALL_ROWS = auto()
+    POSITIVES = auto()
+    """The rows that have the label."""
+    NEGATIVES = auto()
+    """The rows that lack the label."""
+    FLAGGED = auto()
+    """The rows that the model gives the label."""
 
 
 @dataclass(frozen=True)
@@ -18,24 +31,33 @@ class MetricEntry:
     """HIGHER, LOWER or NEITHER."""
     meaning: str
     """Its name in a sentence, where {label} stands for the positive label."""
-    is_of_a_label: bool = False
-    """Whether it is about one label: the positive one, or the one that a bound names."""
+    rests_on: RestsOn = RestsOn.ALL_ROWS
     needs_live_answers: bool = False
     """Whether it holds one rate equal to the live model's, and so means nothing without that model."""
+
+    @property
+    def is_of_a_label(self) -> bool:
+        """Whether it is about one label: the positive one, or the one that a bound names."""
+        return self.rests_on != RestsOn.ALL_ROWS
+
+    @property
+    def is_a_rate(self) -> bool:
+        """Whether it is a share of rows that their true labels pick out, and so of the same rows for every model."""
+        return self.rests_on in (RestsOn.POSITIVES, RestsOn.NEGATIVES)
 
 
 MODEL_METRICS = {
     "accuracy": MetricEntry("Accuracy", HIGHER, "accuracy"),
     "macro_f1": MetricEntry("Macro-F1", HIGHER, "macro-F1"),
     "auc": MetricEntry("AUC", HIGHER, "AUC"),
-    "recall": MetricEntry("Recall", HIGHER, "recall of {label}", is_of_a_label=True),
-    "precision": MetricEntry("Precision", HIGHER, "precision for {label}", is_of_a_label=True),
-    "false_alarms": MetricEntry("Alarms", LOWER, "the rate of false alarms for {label}", is_of_a_label=True),
+    "recall": MetricEntry("Recall", HIGHER, "recall of {label}", RestsOn.POSITIVES),
+    "precision": MetricEntry("Precision", HIGHER, "precision for {label}", RestsOn.FLAGGED),
+    "false_alarms": MetricEntry("Alarms", LOWER, "the rate of false alarms for {label}", RestsOn.NEGATIVES),
     "false_alarms_at_equal_recall": MetricEntry(
-        "At = recall", LOWER, "the rate of false alarms at equal recall", is_of_a_label=True, needs_live_answers=True
+        "At = recall", LOWER, "the rate of false alarms at equal recall", RestsOn.NEGATIVES, needs_live_answers=True
     ),
     "recall_at_equal_false_alarms": MetricEntry(
-        "At = alarms", HIGHER, "recall at equal false alarms", is_of_a_label=True, needs_live_answers=True
+        "At = alarms", HIGHER, "recall at equal false alarms", RestsOn.POSITIVES, needs_live_answers=True
     ),
 }
 """The metrics of a model on any labelled rows, which `ScoredAnswers.figures` computes. A goal or a bound names one."""

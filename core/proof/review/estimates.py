@@ -36,7 +36,7 @@ def population_range(hits: int, drawn: int, population: int, confidence: float =
     return int(plausible[0]), int(plausible[-1])
 
 
-class ChangedRows:
+class LabelledChangeArrays:
     """The changed rows that have labels, as arrays: first those drawn at random, then those known before.
 
     A method's mask picks some of them. Only the drawn rows say anything about the changed rows without a label.

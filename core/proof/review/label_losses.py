@@ -13,7 +13,7 @@ from despur.core.proof.goal import Goal
 from despur.core.proof.round import LabelRecall, Status
 from despur.core.proof.tallies import MARGIN
 
-from .estimates import ChangedRows
+from .estimates import LabelledChangeArrays
 from .log_changes import LogChanges
 
 REVIEWED_ROWS = "reviewed rows"
@@ -29,7 +29,7 @@ class LabelLosses:
     """Tests how much recall each label loses, by the labelled rows of a review."""
 
     changes: LogChanges
-    rows: ChangedRows
+    rows: LabelledChangeArrays
     is_only_evidence: bool
     """Whether nothing else shows the labels' recall, so that a greater loss must be ruled out as well."""
     rare_label: str | None

@@ -12,7 +12,7 @@ from despur.core.proof.goal import Goal
 from despur.core.proof.round import Basis, Gain, LabelRecall, Status, Traffic
 from despur.core.proof.tallies import chance_of_gain
 
-from .estimates import ChangedRows
+from .estimates import LabelledChangeArrays
 from .label_losses import LabelLosses
 from .log_changes import LabelledChange, LogChanges
 from .sign_test import MOST_LABELS, least_mended
@@ -181,8 +181,8 @@ class ReviewedSample:
         return losses.recalls(goal)
 
     @cached_property
-    def _changed_rows(self) -> ChangedRows:
-        return ChangedRows(self.changes, self.rows)
+    def _changed_rows(self) -> LabelledChangeArrays:
+        return LabelledChangeArrays(self.changes, self.rows)
 
     @cached_property
     def _sign_test(self) -> _SignTest:

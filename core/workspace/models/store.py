@@ -43,7 +43,7 @@ class ModelStore(KnownModels):
         self._relabelled: dict[tuple[str, tuple[str, ...]], Model] = {}
         """By a model's id and the classes that it was given."""
         self._last_remedies: dict[str, list[RepairedModel]] = {}
-        """The latest remedy of each kind, followed by its blends, by the id of its weights."""
+        """The latest remedy of each kind, followed by its blends, by a key that starts with the id of its weights."""
         self._python_model_keys: dict[tuple[str, str], str] = {}
         """By a model's id and the run in which it was supplied."""
         self._facts: dict[str, dict[str, Any]] = {}
@@ -164,13 +164,12 @@ class ModelStore(KnownModels):
         self.save(patched_id, patched.model.stored())
         return patched_id, patched_recipe, patched
 
-    def remember_remedies(self, remedies: list[RepairedModel]) -> None:
+    def remember_remedies(self, key: str, remedies: list[RepairedModel]) -> None:
         """Keep a remedy and the blends that follow it in memory, in place of the last remedy of that name."""
-        remedy = remedies[0]
-        replaced = [weights for weights, earlier in self._last_remedies.items() if earlier[0].name == remedy.name]
-        for weights in replaced:
-            del self._last_remedies[weights]
-        self._last_remedies[remedy.weights] = remedies
+        name = remedies[0].name
+        for replaced in [old_key for old_key, old in self._last_remedies.items() if old[0].name == name]:
+            del self._last_remedies[replaced]
+        self._last_remedies[key] = remedies
 
     def keep_remedies(self, remedies: Sequence[RepairedModel]) -> None:
         """Store the models of a fix with their cross-fitted logits, so that a rerun need not train them again."""
@@ -178,19 +177,19 @@ class ModelStore(KnownModels):
             if remedy.weights not in self._loaded and not remedy.recipe.blend:
                 self.save(remedy.weights, remedy.model.stored())
             self.hold(remedy.weights, remedy.model)
-        for weights, with_blends in self._last_remedies.items():
+        for key, with_blends in self._last_remedies.items():
             if with_blends[0].recipe.spec.entry.is_user_code:
                 continue
             logits = {remedy.name: remedy.held_out for remedy in with_blends}
             facts = [[remedy.name, remedy.weights, remedy.recipe.to_json(), remedy.extent] for remedy in with_blends]
-            self.save(f"{weights}-cross-fitted", State(logits, {"remedies": facts}))
+            self.save(f"{key}-cross-fitted", State(logits, {"remedies": facts}))
 
-    def stored_remedies(self, weights: str) -> list[RepairedModel]:
-        """Return the remedy whose weights have that id, and then its blends. The list is empty if none was kept."""
-        if weights in self._last_remedies:
-            return self._last_remedies[weights]
+    def stored_remedies(self, key: str) -> list[RepairedModel]:
+        """Return the remedy that was kept under a key, and then its blends. The list is empty if none was kept."""
+        if key in self._last_remedies:
+            return self._last_remedies[key]
         with suppress(Unusable):
-            logits, facts = read_arrays(self._cache.folder / f"{weights}-cross-fitted.safetensors")
+            logits, facts = read_arrays(self._cache.folder / f"{key}-cross-fitted.safetensors")
             self.add_recipes({model_id: Recipe.from_json(recipe) for _, model_id, recipe, _ in facts["remedies"]})
             recipes = self.recipes()
             return [
