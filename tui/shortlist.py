@@ -109,7 +109,10 @@ class Shortlist:
         return " · ".join(parts)
 
     def _leading(self) -> dict[str, Candidate]:
-        """Return what goes before the ranking, by term: the added candidates, the new ones, and the suspects."""
+        """Return what goes before the ranking, by term: the added candidates, the new ones, and the suspects.
+
+        A candidate is new if it took the place of a filtered term in the last trial.
+        """
         added = {candidate.term: candidate for candidate in self.added}
         if not self.is_suggested:
             return added

@@ -72,7 +72,7 @@ class Resources:
         return self.on(device)
 
     def on_nth_gpu(self, number: int) -> Self:
-        """Return the resources of one of a machine's workers, which take its cards in turn and start no other."""
+        """Return the resources of one of a machine's workers, which take its cards in turn, one card each."""
         if self.device not in ("auto", "cuda") or not gpus.may_have_gpu():
             return self
         names = sorted(gpu.name for gpu in gpus.listed_gpus())

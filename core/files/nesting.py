@@ -76,7 +76,7 @@ def with_inner_rows(table: FileTable, text: Sequence[str], may_guess: bool) -> F
 
 
 def _sampled_rows(table: FileTable) -> RowNumbers:
-    """Return random rows, with some filled cells of every column, since only a few rows of a log may have a label."""
+    """Return random rows, with some filled cells of every flat column, since few rows of a log may have a label."""
     rows = sample(np.arange(len(table)), _SAMPLED_ROWS)
     for name in table.columns:
         if not pa.types.is_nested(table.arrow[name].type):

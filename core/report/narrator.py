@@ -14,7 +14,8 @@ from despur.core.proof.evidence import PAIRS, PRODUCTION_ROWS
 from despur.core.proof.gain import LEAST_PRODUCTION
 from despur.core.proof.goal import RELIANCE, TOLERANCE, Goal
 from despur.core.proof.metrics.registry import meaning_of
-from despur.core.proof.recalls import ENOUGH_ROWS
+from despur.core.proof.recalls import ENOUGH_ROWS, SMALL_LABELS
+from despur.core.proof.review.label_losses import KNOWN_LABELS
 from despur.core.proof.round import (
     Assessment,
     Basis,
@@ -257,6 +258,8 @@ def _advice(leader: Assessment, failure: Check, goal: Goal) -> str:
         return "Check the labels of those rows, or give more of them."
     if failure.test == CheckKind.BOUND and failure.made:
         return "No threshold keeps every bound and every label. Withdraw a bound, or label more production rows."
+    if failure.test == CheckKind.LABEL and failure.made and failure.term in (SMALL_LABELS, KNOWN_LABELS):
+        return "Give more labelled production rows, or accept the loss by a greater tolerance."
     if failure.test == CheckKind.LABEL and failure.made:
         return f"Give more production rows that are '{failure.term}', or accept the loss by a bound on its recall."
     if failure.test == CheckKind.GOAL and leader.gain.rows_needed:

@@ -35,7 +35,7 @@ class SentenceScreen(ExplainingScreen):
     def __init__(self) -> None:
         super().__init__()
         self._pane = Pane()
-        self._are_models_loaded = False
+        self._has_shown_a_result = False
 
     def body(self) -> ComposeResult:
         """Yield a box for each text field of the corpus, and the pane of heat maps."""
@@ -77,7 +77,7 @@ class SentenceScreen(ExplainingScreen):
                 explanations.append((title, explanation.heat_map))
             return explanations
 
-        if any(texts) and not self._are_models_loaded:
+        if any(texts) and not self._has_shown_a_result:
             self._pane.show([Text("Loading the models…", "dim")])
         self.fetch("sentence", load, self._show_explanations, lambda message: self._pane.show(["", message]), slow=True)
 
@@ -96,7 +96,7 @@ class SentenceScreen(ExplainingScreen):
     def _show_explanations(self, explanations: Explanations) -> None:
         """Show the heat maps, or say what will show here while the boxes are empty."""
         if explanations:
-            self._are_models_loaded = True
+            self._has_shown_a_result = True
             self._pane.show(self._parts(explanations))
         else:
             advice = (

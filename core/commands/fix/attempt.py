@@ -111,7 +111,9 @@ def contest_of(
     else:
         tries_threshold = live_model.head.has_threshold and (can_learn or is_about_terms)
         entrants = [as_it_is] if tries_threshold else []
-        entrants += map(contest.entrant, contest.without_useless_blends(trained, live))
+        # Until a new label has its threshold, the rows that a blend breaks say nothing of its worth.
+        worth_trying = trained if goal.new_labels else contest.without_useless_blends(trained, live)
+        entrants += map(contest.entrant, worth_trying)
     tester = TermTester(corpus, live_model, get_probes)
     proof, candidates = contest.decided(live, entrants, goal, tester)
 

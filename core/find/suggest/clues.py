@@ -92,7 +92,7 @@ def _has_letter_or_emoji(text: str) -> bool:
 
 
 def _row_clues(corpus: Corpus, rows: RowNumbers, label: int) -> dict[str, float]:
-    """Return the signals that come from a term's rows and their labels."""
+    """Return the signals that come from a term's rows and their labels. Not all speak for a spurious term."""
     distinct_rows = corpus.one_per_group(rows)
     counts = corpus.task.sizes(distinct_rows)
     z = float(corpus.task.leans(counts, len(distinct_rows), corpus.distinct_priors)[label])

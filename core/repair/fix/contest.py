@@ -28,7 +28,7 @@ from despur.core.repair.trial.recipes import shifted_id
 from .remedies import RepairedModel
 from .steering import Steering
 
-# The size of the sample of the corpus's test rows that every candidate is run on.
+# The size of the random sample of the corpus's test rows. Labels that it has too few of are then topped up.
 _MOST_TEST_ROWS = 2_000
 # Where nothing is proven, these tolerances are tried in turn, to say what a greater loss would buy.
 GREATER_TOLERANCES = (0.1, 0.2, 0.3, 0.5)
