@@ -116,10 +116,10 @@ def _other_causes(diagnosis: Diagnosis, has_terms: bool) -> Iterator[str]:
         rows = f"the {other}wrong row" if is_single else f"{diagnosis.wrong:,} {other}wrong rows"
         yield f"no word or phrase explains {rows}."
     if diagnosis.unlike:
-        subject = "it" if is_single else f"{diagnosis.unlike:,} of them"
+        subject = "it" if is_single else f"{diagnosis.unlike:,} of the wrong rows"
         yield f"No training row is like {subject}."
     if diagnosis.contradicted:
-        subject = "it" if is_single else f"{diagnosis.contradicted:,} of them"
+        subject = "it" if is_single else f"{diagnosis.contradicted:,} of the wrong rows"
         yield f"For {subject}, the nearest training rows have another label."
 
 

@@ -73,7 +73,7 @@ def given_up_sentence(fix: Fix) -> str:
     why = labelled_clause(earlier.traffic)
     if earlier.gain.status == Status.PASSED:
         why += f", but {first_failure(earlier, fix.goal).text}"
-    return f"The candidate before it was given up: {why}. Those labels have taught this one."
+    return f"This is a new candidate, which has learned from your labels. The last one fell short: {why}."
 
 
 def example_lines(fix: Fix) -> list[str]:

@@ -67,8 +67,6 @@ def labelled_clause(traffic: Traffic) -> str:
     rows = f"{counted(traffic.labelled, 'changed row')} that you labelled"
     if traffic.skipped:
         rows += f" ({traffic.skipped:,} skipped)"
-    if traffic.kept:
-        rows += f", beside {traffic.kept:,} that keep their label"
     return f"of {rows}, it mends {traffic.seen_mended:,} and breaks {traffic.seen_broken:,}"
 
 

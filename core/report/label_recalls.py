@@ -90,18 +90,19 @@ def by_label_sheet(assessment: Assessment, goal: Goal, most: int = 30) -> Sheet:
     if assessment.small_labels:
         recalls.append(assessment.small_labels)
     recalls += assessment.elsewhere
-    rows = [
-        [
-            recall.label,
-            f"{recall.rows:,}",
-            percent(recall.before, 0),
-            percent(recall.after, 0),
-            "the log, as the review estimates it" if recall.on == REVIEWED_ROWS else recall.on,
-            _status_cell(recall),
-        ]
-        for recall in recalls
-    ]
+    rows = [[recall.label, *_figure_cells(recall), _status_cell(recall)] for recall in recalls]
     return Sheet("Recall by label", ["Label", ">Rows", ">Before", ">After", "Measured on", ""], rows, caption)
+
+
+def _figure_cells(recall: LabelRecall) -> list[str]:
+    """Return a label's rows, its recall before and after, and what those were measured on.
+
+    A review does not see the rows that both models get wrong, so it knows the change and not the recall itself.
+    """
+    if recall.on == REVIEWED_ROWS:
+        change = f"{-round(100 * recall.loss):+} points"
+        return ["–", "–", change, "the log, as the review estimates it"]
+    return [f"{recall.rows:,}", percent(recall.before, 0), percent(recall.after, 0), recall.on]
 
 
 def _subject(recall: LabelRecall) -> str:

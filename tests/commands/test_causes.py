@@ -38,7 +38,7 @@ def test_a_word_that_weighs_most_and_turns_nothing_is_no_cause():
     complaints = [f"for qux{letter} ." for letter in "abcdef"]
     found, sentence = cause_by(scoring({"for": 0.5, ".": 0.4}, bias=2), complaints)
     assert found["cause"] == []
-    assert "no word or phrase explains 6 wrong rows. No training row is like 6 of them." in sentence
+    assert "no word or phrase explains 6 wrong rows. No training row is like 6 of the wrong rows." in sentence
 
 
 def test_training_rows_of_another_label_are_shown():

@@ -302,3 +302,49 @@ def test_a_goal_that_no_review_can_show_asks_for_labels_and_not_for_a_log(biased
     with_log = fix(biased, "--production", "log.csv")
     assert "To measure macro-F1, a fix needs labels for a random sample of the log." in with_log["summary"][0]
     assert len(read_rows(Path(with_log["review"]))) == 30
+
+
+def test_labels_that_were_picked_from_a_log_prove_no_gain_on_it(biased, tmp_path):
+    """Users report the good rows that were missed. A model that calls more rows good gains on those, and loses here."""
+    traffic = [(text, label) for text, label in generated_rows(3_000, 9, marker=None) if label == "bad"]
+    reported = [(text, label) for text, label in generated_rows(240, 10, marker=None) if label == "good"]
+    write_rows(tmp_path / "reported.csv", reported)
+    alone = fix(biased.copied_to(tmp_path / "alone"), "--production", "reported.csv", "--tolerance", 1, "--out", "a")
+    assert alone["outcome"] == "repair"
+
+    write_rows(tmp_path / "log.csv", [*((text, "") for text, _ in traffic), *reported])
+    first = fix(biased, "--production", "log.csv", "--tolerance", 1)
+    assert (first["outcome"], first["asked_rows"]) == ("undecided", 30)
+    assert "no random sample of the log" in " ".join(first["summary"])
+    second = fix(biased, "--reviewed", filled(first["review"], lambda row: "bad"), "--tolerance", 1)
+    assert (second["outcome"], second["given_up"]["mended"] < 5) == ("undecided", True)
+    assert second["model"] != first["model"]
+
+
+def test_labelled_rows_beside_a_few_blanks_need_no_review(biased, tmp_path):
+    write_rows(tmp_path / "log.csv", [*LOG[:400], *((text, "") for text in TEXTS[400:440])])
+    found = fix(biased, "--production", "log.csv")
+    assert (found["outcome"], found["traffic"]) == ("repair", None)
+
+
+def test_a_repeated_fix_names_its_folder_and_writes_another_only_if_that_has_changed(biased, asked):
+    sheet = filled(asked["review"])
+    assert [fix(biased, "--reviewed", sheet)["path"] for _ in range(2)] == ["fixed", "fixed"]
+    assert fix(biased, "--no-rows")["path"] == "fixed-2"
+    next(Path("fixed-2").iterdir()).write_text("overwritten")
+    assert fix(biased, "--no-rows")["path"] == "fixed-3"
+
+
+def test_a_review_gives_the_change_of_a_recall_and_never_the_recall(despur, team):
+    despur.run("fix", "--model", "py:team:linear", *OPENING)
+    shown = despur.text("fix", "--model", "py:team:linear", "--reviewed", filled("review.csv"), "--details")
+    lines = [line for line in shown.splitlines() if "the log, as the" in line]
+    assert len(lines) == 2
+    assert all("points" in line and "%" not in line for line in lines)
+
+
+def test_rows_that_the_model_may_have_learned_promise_nothing_of_new_ones(despur, team):
+    model = ("--model", "py:team:linear")
+    despur("audit", "data.csv", *model)
+    found = fix(despur, *model, *OPENING)
+    assert (found["measured_on"], found["intervals"]) == ("test rows", {})

@@ -32,7 +32,10 @@ from despur.core.workspace.storage.disk import as_record
 from .candidates import Repairer
 from .job import FixJob
 
-_OWN_TEST_ROWS = "The test rows come from the audited file. If the model saw them, audit with a test file."
+_OWN_TEST_ROWS = (
+    "The test rows come from the audited file. If the model was trained on them, their figures are too good. "
+    "Audit with a test file for true ones."
+)
 
 _Scored = tuple[CandidateModel, Entrant]
 """A candidate with its threshold, and the entrant that it was made from."""
@@ -184,6 +187,9 @@ def record_of(
     if models.may_have_seen_the_test_rows:
         notes.append(_OWN_TEST_ROWS)
     taught = contest.taught
+    # Rows that the model may have been trained on say nothing of new ones.
+    if models.may_have_seen_the_test_rows and not taught.production:
+        concluded = replace(concluded, intervals={})
     return replace(
         # Sets are named without their members, and then the quoted rows are put back as they were.
         as_record(with_terms_unbound(concluded.to_json()), Fix),

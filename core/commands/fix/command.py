@@ -1,5 +1,6 @@
 """`despur fix`: names the cause, tries the remedies that act on the model in hand, and saves the one that is proved."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -7,9 +8,12 @@ from pathlib import Path
 from despur.core.commands.save import require_new_folder, save_proven
 from despur.core.commands.save_gate import Proven
 from despur.core.commands.scan.causes import cause_of
+from despur.core.errors import InputError
 from despur.core.models.registry import must_be_named
 from despur.core.repair.fix.records import Cause, Fix
 from despur.core.repair.fix.review import row_key
+from despur.core.workspace.models.deployed import saved_fixes
+from despur.core.workspace.models.gates import changed_files, read_gate
 from despur.core.workspace.models.rulings import Ruling
 from despur.core.workspace.project import Project
 from despur.core.workspace.rows.brief import read_brief, standing_lines, stated_in
@@ -42,12 +46,27 @@ def fix(project: Project, request: FixRequest) -> Fix:
     models.keep_remedies(tried.remedies)
     record = with_cause(tried.fix, cause_in(job))
     if record.outcome == "repair":
-        workspace.progress("Saving", None)
-        save_proven(tried.project, folder, _proven(tried, record), with_rows=not request.no_rows)
-        record = replace(record, path=str(folder))
+        path = None if request.out else _saved_before(project, record, with_rows=not request.no_rows)
+        if path is None:
+            workspace.progress("Saving", None)
+            save_proven(tried.project, folder, _proven(tried, record), with_rows=not request.no_rows)
+        record = replace(record, path=path or str(folder))
     elif tried.asked_rows and request.writes_sheet:
         record = replace(record, review=str(write_sheet(folder.parent, tried.asked_rows)))
     return _recorded(project, record, tried)
+
+
+def _saved_before(project: Project, record: Fix, with_rows: bool) -> str | None:
+    """Return the folder of the last fix if this one only repeats it, and the folder is still as it was written."""
+    fixes = saved_fixes(project.models)
+    if not fixes or fixes[-1].asked != record.asked:
+        return None
+    folder = Path(str(fixes[-1].path))
+    with suppress(InputError):
+        gate = read_gate(folder)
+        if gate and gate.model == record.model and bool(gate.rows) == with_rows and not changed_files(folder, gate):
+            return str(folder)
+    return None
 
 
 def _take_rows(project: Project, request: FixRequest) -> None:

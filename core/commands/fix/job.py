@@ -91,6 +91,16 @@ class FixJob:
         """The production rows that are a random sample, and new to the model that is built on."""
         return self._new_to_the_live_model if self.start == self.live else self.brief.production
 
+    @property
+    def fair_rows_stand_for_the_log(self) -> bool:
+        """Whether the fair rows can prove a gain on the log without a review.
+
+        Beside a longer log, rows that came with their labels may have been picked, as those that users reported are.
+        Then a model that gains on them can lose on the log.
+        """
+        brought_count = sum(row_key(record) not in self.brief.labels for record in self.fair_rows)
+        return not brought_count or self.brief.log is None or brought_count >= len(self.brief.log.records)
+
     @cached_property
     def other_rows(self) -> list[Record]:
         """The labelled rows that can teach, and prove nothing."""

@@ -20,6 +20,7 @@ from .review_verdict import judge_review
 
 # To steer by the last review, the models are run on as much of the log as the live one reads in about this time.
 _STEERING_SECONDS = 10
+_MAY_BE_PICKED = "It gains on your labelled rows. They may be no random sample of the log, so a review must confirm it."
 
 
 def attempt(job: FixJob) -> Attempt:
@@ -100,10 +101,10 @@ def _has_more_to_teach(job: FixJob, review: Review | None) -> bool:
 
 def _new_candidate(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
     """Teach all labels so far. The labelled production rows may prove the result, and else it goes to review."""
-    has_fair_rows = len(job.fair_rows) >= LEAST_PRODUCTION
+    has_fair_rows = len(job.fair_rows) >= LEAST_PRODUCTION and not _have_fair_rows_misled(job)
     if has_fair_rows:
         tried = contest_of(job, job.fair_rows, job.other_rows, can_learn=True)
-        if earlier is None and tried.fix.outcome != "undecided":
+        if earlier is None and tried.fix.outcome != "undecided" and job.fair_rows_stand_for_the_log:
             return tried
         leader = _leader_of(tried)
         if not (leader and leader.keeps_bounds) or any(recall.status == Status.FAILED for recall in leader.recalls):
@@ -117,9 +118,16 @@ def _new_candidate(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
 
     review = start_review(job, log, tried, has_fair_rows)
     judged = judge_review(job, review, job.brief.labels, fresh=tried)
+    if tried.fix.outcome == "repair" and has_fair_rows and judged.asked_rows:
+        judged = replace(judged, fix=replace(judged.fix, notes=[_MAY_BE_PICKED, *judged.fix.notes]))
     if earlier is not None and (given_up := _leader_of(earlier)):
         judged = replace(judged, fix=replace(judged.fix, given_up=given_up, trade=earlier.fix.trade))
     return judged if judged.asked_rows else _asking_at_random(job, judged)
+
+
+def _have_fair_rows_misled(job: FixJob) -> bool:
+    """Return whether a candidate that the fair rows chose did harm in its review. They would only choose it again."""
+    return any(review.answers and review.sample(labels).shows_harm for review, labels in standing_reviews(job))
 
 
 def _leader_of(tried: Attempt) -> Assessment | None:

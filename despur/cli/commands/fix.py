@@ -123,11 +123,12 @@ def _saved(folder: Path, record: Fix, with_rows: bool) -> Iterator[str]:
     is_pickled = (folder / PICKLE_FILE).exists()
     page = f"Its page is {beside / PAGE_FILE}."
     if read_written(folder).applies_threshold:
-        loading = (
-            "It loads wherever your model did" if record.name.startswith(("hf:", "py:")) else "despur.load opens it"
-        )
         if is_pickled:
-            loading += f", from {PICKLE_FILE}"
+            loading = f"pickle.load reads the model from its {PICKLE_FILE}"
+        elif record.name.startswith(("hf:", "py:")):
+            loading = "It loads wherever your model did"
+        else:
+            loading = "despur.load opens it"
         yield f"Saved in {folder}/. {loading}. {page}"
     else:
         yield f"The files lack the threshold, so apply it where you call the model: {threshold_rule(record)}."
