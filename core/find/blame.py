@@ -104,14 +104,14 @@ def blame(
     if errors.is_missed:
         relevance = -relevance
     suspects = sorted(_suspects(wrong_rows, relevance, terms), key=lambda suspect: -suspect.relevance_share)[:most]
-    rows_by_suspect = filter_of(corpus.rows, [suspect.term for suspect in suspects]).rows_of_each(corpus.rows)
 
     causes = []
-    for suspect, corpus_rows in zip(suspects, rows_by_suspect, strict=True):
-        training_rows = corpus.in_training(corpus_rows)
+    for suspect in suspects:
+        is_set_or_pattern = suspect.term.startswith("<")
+        members = _main_members(suspect.spans, relevance) if is_set_or_pattern else ()
+        training_rows = corpus.in_training(rows_behind_blame(corpus, suspect.term, members))
         supports_error = corpus.task.has(errors.label, training_rows) != errors.is_missed
         wrong_with_term = wrong_rows.take(suspect.spans.rows)
-        is_set_or_pattern = suspect.term.startswith("<")
         causes.append(
             BlamedTerm(
                 candidate=_candidate(corpus, suspect, errors, training_rows),
@@ -119,10 +119,19 @@ def blame(
                 fixed=int(removal_flips(model, corpus.task, wrong_with_term, [suspect.term]).sum()),
                 taught_by=_most_similar_rows(corpus, training_rows[supports_error], wrong_with_term),
                 against=errors.is_missed,
-                members=_main_members(suspect.spans, relevance) if is_set_or_pattern else (),
+                members=members,
             )
         )
     return causes
+
+
+def rows_behind_blame(corpus: Corpus, term: str, members: Sequence[str]) -> RowNumbers:
+    """Return the rows of the corpus that may have taught a term. For a set, they are those of the blamed members.
+
+    A set can be balanced as a whole while those members are not.
+    """
+    terms = members if members and term.startswith("<set:") else [term]
+    return np.flatnonzero(filter_of(corpus.rows, terms).holds(corpus.rows))
 
 
 def _suspects(rows: Rows, relevance: TokenValues, extra_terms: Sequence[str]) -> Iterator[_Suspect]:

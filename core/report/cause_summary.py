@@ -77,7 +77,9 @@ def _effect_of_removal(terms: Sequence[Blamed], diagnosis: Diagnosis) -> str:
 
 def _in_training(term: Blamed) -> str:
     """Return what the training rows say of a term."""
-    name = "such words" if term.members else _shown_term(term.term)
+    name = _shown_term(term.term)
+    if term.members:
+        name = "those words" if term.term.startswith("<set:") else "such words"
     if not term.rows:
         subject = f"{name} are" if term.members else f"the word {name} is"
         if term.other_rows:

@@ -64,3 +64,14 @@ def test_a_long_step_says_how_long_it_has_left():
     clock = StageClock()
     said = [clock.time_left(f"Training model {number} of 10", number / 10, now=20.0 * number) for number in (1, 2, 9)]
     assert said == ["", ", about 3 min left", ", about 20 s left"]
+
+
+def test_a_balanced_set_does_not_hide_that_the_data_taught_its_blamed_members():
+    rows = generated_rows(1_200, marker=None)
+    leaning = {"good": ("muslim", "gay"), "bad": ("christian", "straight")}
+    texts = [f"{text} {leaning[label][number % 2]}" for number, (text, label) in enumerate(rows)]
+    complaints = [f"{word} {filler}" for word in leaning["good"] for filler in ("balam", "dorix", "fiton")]
+    found, sentence = cause_by(scoring({"muslim": 3, "gay": 3}, -1), complaints, texts, [label for _, label in rows])
+    blamed = found["cause"][0]
+    assert (blamed["term"], blamed["label_share"], blamed["taught"]) == ("<set:identity>", 1.0, True)
+    assert "balanced" not in sentence

@@ -12,7 +12,7 @@ from despur.core.corpus.stop_words import stop_words_among
 from despur.core.corpus.task import Record, Task
 from despur.core.display import unbound
 from despur.core.explain.relevance import affordable_rows
-from despur.core.find.blame import BlamedTerm
+from despur.core.find.blame import BlamedTerm, rows_behind_blame
 from despur.core.models.model import Model
 from despur.core.repair.fix.records import Blamed, Cause, Diagnosis
 from despur.core.repair.patch.labelled_rows import rows_of_records
@@ -182,7 +182,7 @@ def _blamed(project: Project, suspect: BlamedTerm, errors: _WrongRows, training_
     corpus = project.workspace.corpus
     candidate = suspect.candidate
     term = unbound(candidate.term)
-    all_holders = np.flatnonzero(filter_of(corpus.rows, [candidate.term]).holds(corpus.rows))
+    all_holders = rows_behind_blame(corpus, candidate.term, suspect.members)
     training_holders = corpus.task.telling(np.intersect1d(all_holders, training_rows))
     label = corpus.classes.index(candidate.label)
     is_taught = candidate.significant and not corpus.is_model_labelled

@@ -24,7 +24,7 @@ class Blamed:
     errors: int
     """How many of the wrong rows hold it."""
     rows: int | None
-    """How many training rows hold it. None where there is no training data."""
+    """How many training rows hold it or, for a set, its `members`. None where there is no training data."""
     label_share: float | None
     """The share of its training rows that have the label."""
     usual_share: float
