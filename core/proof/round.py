@@ -140,6 +140,10 @@ class Traffic:
     mended: Estimate
     broken: Estimate
     broken_by_label: dict[str, Estimate]
+    rare_label: str | None = None
+    """A label that few of the rows which are given it truly have."""
+    presumed_broken: int = 0
+    """How many rows count as broken without a label, since they are newly given the rare one."""
 
 
 @dataclass(frozen=True, kw_only=True)

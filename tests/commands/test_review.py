@@ -348,3 +348,29 @@ def test_rows_that_the_model_may_have_learned_promise_nothing_of_new_ones(despur
     despur("audit", "data.csv", *model)
     found = fix(despur, *model, *OPENING)
     assert (found["measured_on"], found["intervals"]) == ("test rows", {})
+
+
+def test_no_more_labels_are_asked_for_a_candidate_that_loses_a_label():
+    keeping, losing = (replace(sample_of([1] * 20, [1] * 10, agreed=agreed), left=200) for agreed in (4_000, 200))
+    assert not keeping.is_gain_proven
+    assert (keeping.wants_labels(Goal()), losing.wants_labels(Goal())) == (True, False)
+
+
+def test_rows_that_are_newly_given_a_rare_label_count_as_broken_without_a_label():
+    directions = [Transition("hate", "fine", 300), Transition("fine", "hate", 100)]
+    known = [LabelledChange("fine", "hate", "hate", copies=4)]
+    changes = LogChanges(9_000, 9_000, directions, {"hate": 2_000, "fine": 6_000}, known).with_rare_label("hate")
+    rows = [LabelledChange("hate", "fine", "hate" if at < 3 else "fine") for at in range(30)]
+    traffic = ReviewedSample(changes, rows, 0.03, left=50).traffic()
+    assert (traffic.presumed_broken, traffic.mended.estimate, traffic.broken.estimate) == (96, 270 + 4, 30 + 96)
+
+
+@pytest.mark.parametrize(("arriving", "is_allowed"), [(40, True), (90, False)])
+def test_a_candidate_whose_new_false_alarms_would_hide_its_gain_gives_way(arriving, is_allowed):
+    margins = np.full(9_000, -1.0)
+    margins[100 : 600 + arriving] = 1
+    head = Head(("fine", "hate"))
+    model = SimpleNamespace(head=head, logits=lambda rows: np.column_stack([0 * margins, margins]))
+    live = np.where(np.arange(9_000) < 600, "hate", "fine")
+    steering = Steering("hate", with_kept(sample_of([1] * 23, []), "fine"), None, live, 0.05)
+    assert steering.allows(RepairedModel("patch", "", None, model, None), head) == is_allowed

@@ -1,7 +1,6 @@
 """Opens the review of a candidate: runs it and the live model over the log, and lines up the rows to label."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -57,7 +56,9 @@ def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> 
     samples = [review.sample(labels) for review, labels in with_their_labels(earlier, job.brief.labels)]
     of_this_log = (sample for review, sample in zip(earlier, samples, strict=True) if review.log == log.stored_as)
     rare_label = next((sample.rare_label for sample in of_this_log if sample.rare_label), None)
-    changes = replace(changes, rare_label=rare_label)
+    changes = changes.with_rare_label(rare_label)
+    if changes.presumed_broken:
+        queue = [row for row in queue if row.after != rare_label]
     label_in_doubt = changes.label_in_doubt(fix.goal.tolerance) if corpus.task.loss == "one" else None
     if label_in_doubt:
         queue = with_kept_rows(queue, log, (before, after), label_in_doubt, job.known_labels())

@@ -37,13 +37,13 @@ def population_range(hits: int, drawn: int, population: int, confidence: float =
 
 
 class LabelledChangeArrays:
-    """The changed rows that have labels, as arrays: first those drawn at random, then those known before.
+    """The changed rows that have labels, as arrays: first those drawn at random, then those known or presumed.
 
     A method's mask picks some of them. Only the drawn rows say anything about the changed rows without a label.
     """
 
     def __init__(self, changes: LogChanges, drawn: Sequence[LabelledChange]) -> None:
-        rows = [*drawn, *changes.known]
+        rows = [*drawn, *changes.known, *changes.presumed_rows]
         before = np.array([row.before for row in rows], object)
         after = np.array([row.after for row in rows], object)
         self._changes = changes

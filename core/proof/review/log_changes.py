@@ -1,7 +1,8 @@
 """How a candidate changes the predictions on a log, which takes no label to know."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -45,11 +46,35 @@ class LogChanges:
     """Changed rows that were labelled before the candidate was made. They taught it, and prove nothing."""
     rare_label: str | None = None
     """A label that an earlier review has shown to be rare."""
+    presumed_broken: int = 0
+    """How many unlabelled rows are newly given that label. They count as broken, and are never asked about."""
 
     @property
     def changed(self) -> int:
         """How many rows the two models differ on."""
         return sum(direction.rows for direction in self.directions)
+
+    @property
+    def leaves_rare_label(self) -> bool:
+        """Whether most of the changed rows leave a label that is known to be rare."""
+        return 2 * self.rows_leaving([self.rare_label]) > self.changed
+
+    @property
+    def presumed_rows(self) -> list[LabelledChange]:
+        """The rows of `presumed_broken`, as one row with that many copies that keeps the live model's answer."""
+        if not self.presumed_broken:
+            return []
+        move = next(direction for direction in self.directions if direction.after == self.rare_label)
+        return [LabelledChange(move.before, move.after, move.before, self.presumed_broken)]
+
+    def with_rare_label(self, label: str | None) -> Self:
+        """Return these changes, given that a label is rare. A row that is newly given it is nearly always broken."""
+        changes = replace(self, rare_label=label)
+        if not changes.leaves_rare_label:
+            return changes
+        arriving = self.changed - self.rows_leaving([label])
+        labelled = sum(row.copies for row in self.known if row.after == label)
+        return replace(changes, presumed_broken=arriving - labelled)
 
     def rows_leaving(self, labels: Collection[str | None]) -> int:
         """Count the changed rows to which the live model gives one of these labels."""

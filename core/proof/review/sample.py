@@ -129,11 +129,12 @@ class ReviewedSample:
         if not has_rows_left or len(self.rows) >= MOST_LABELS or self.shows_harm:
             return False
         is_first_round = self.labelled < FIRST_LABELS
-        if not self.is_gain_proven:
-            return is_first_round or self.labels_needed is not None
         statuses = {recall.status for recall in self.recalls(goal)}
+        # A candidate that loses a label cannot pass, however sure its gain becomes.
         if Status.FAILED in statuses:
             return is_first_round
+        if not self.is_gain_proven:
+            return is_first_round or self.labels_needed is not None
         return Status.UNKNOWN in statuses
 
     def gain(self, mends_complaints: bool) -> Gain:
@@ -159,6 +160,8 @@ class ReviewedSample:
             labelled=len(self.rows),
             kept=len(self.kept),
             skipped=self.skipped,
+            rare_label=self.rare_label,
+            presumed_broken=changes.presumed_broken,
             seen_mended=self.mended,
             seen_broken=self.broken,
             mended=changed_rows.estimate(changed_rows.is_mended),
@@ -191,14 +194,12 @@ class ReviewedSample:
         Where a label was known to be rare, a row that is given it is nearly always broken. Counting every such row as
         broken, and testing whether the others make up for that, then takes far fewer labels.
         """
-        rare_label = self.changes.rare_label
-        changed = self.changes.changed
-        leaving = self.changes.rows_leaving([rare_label])
-        if 2 * leaving <= changed:
+        if not self.changes.leaves_rare_label:
             return _SignTest(self.mended, self.broken, least_mended(self.luck))
 
+        rare_label = self.changes.rare_label
         true_labels = [row.label for row in self.rows if row.before == rare_label]
         broken = sum(label == rare_label for label in true_labels)
         # A candidate breaks even if it mends this share of the rows that leave the rare label.
-        break_even = changed / (2 * leaving)
+        break_even = self.changes.changed / (2 * self.changes.rows_leaving([rare_label]))
         return _SignTest(len(true_labels) - broken, broken, least_mended(self.luck, break_even))

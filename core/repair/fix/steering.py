@@ -24,6 +24,9 @@ from .remedies import RepairedModel
 _SHARE_OF_THE_TOLERANCE = 0.4
 # The loss of a rare label is told by the count of its rows, which is much surer.
 _SHARE_IF_RARE = 0.85
+# For each row that leaves a rare label, at most so many may be given it. Three in four of the former must then be
+# mended to break even, and 60 labels can show that nine in ten are.
+_MOST_ARRIVALS = 0.5
 # This many quantiles of the margins are tried as cuts: of all rows, and again of those that change.
 _QUANTILES = 100
 # Each kind of change starts with one mended row and one broken, since the review may have none of it.
@@ -73,12 +76,21 @@ class Steering:
         return replace(remedy, shifts=shifts, is_steered=True)
 
     def allows(self, remedy: RepairedModel, head: Head) -> bool:
-        """Return whether both sides are expected to keep the tolerance under the thresholds of a head."""
+        """Return whether, under a head's thresholds, both sides should keep the tolerance and a gain can be shown."""
         if self.label not in head.classes:
             return True
+        if self.review.rare_label and not self._can_show_a_gain(remedy, head):
+            return False
         _, losses = self._expected_losses(remedy, head)
         losses_without_a_move = losses[0]
         return bool(losses_without_a_move.max() <= self.tolerance)
+
+    def _can_show_a_gain(self, remedy: RepairedModel, head: Head) -> bool:
+        """Return whether few enough rows are newly given the rare label, since they all count as broken."""
+        answers = np.array(head.classes)[head.shifted(self._logits_of(remedy)).argmax(axis=1)]
+        had_label = self.live_answers == self.review.rare_label
+        gets_label = answers == self.review.rare_label
+        return bool((gets_label & ~had_label).sum() <= _MOST_ARRIVALS * (had_label & ~gets_label).sum())
 
     @property
     def _rare_side(self) -> int:
