@@ -79,7 +79,9 @@ def best_of(
     if rows := of_kind(sets, Kind.PRODUCTION, Kind.VALIDATION, Kind.HELD_OUT):
         contenders = _within_luck_of_the_best(live, contenders, rows, goal)
         # Cross-fitting understates a model that learns, since each fold's has seen only some of the rows.
-        contenders = [entry for entry in contenders if _has_learned_and_gains(entry)] or contenders
+        if learners := [entry for entry in contenders if _has_learned_and_gains(entry)]:
+            # A count of mended rows turns on the few near a threshold. AUC uses them all, and so tells models apart.
+            contenders = _within_luck_of_the_best(live, learners, rows, replace(goal, metric="auc"))
     return min(contenders, key=_harm).candidate.name
 
 

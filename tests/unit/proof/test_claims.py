@@ -243,6 +243,16 @@ def test_the_best_candidate_wins_or_within_luck_of_it_the_one_that_breaks_fewest
     assert decided({TRAFFIC: (90, 30)}, *candidates).leading == chosen
 
 
+@pytest.mark.parametrize(("doubt", "chosen"), [(0.01, "patch"), (1.0, "blend")])
+def test_of_learners_that_mend_alike_the_one_that_orders_the_rows_clearly_better_wins(doubt, chosen):
+    """The patch breaks two rows more than the blend. Where it is unsure of its errors, its AUC is far higher."""
+    decisions = answers(TRAFFIC, (40, 32))
+    margins = decisions.logits * np.where(TRAFFIC.is_right(decisions), 1, doubt)[:, None]
+    patch = CandidateModel("patch", "patch", Head(NAMES), [{TRAFFIC: Answers.of(Head(NAMES), margins)}])
+    blend = model({TRAFFIC: (42, 30)}, "blend", has_learned=True)
+    assert decided({TRAFFIC: (90, 30)}, replace(patch, has_learned=True), blend).leading == chosen
+
+
 @pytest.mark.parametrize(("rows_kept", "chosen"), [(0.98, "drop"), (0.7, "scatter")])
 def test_among_equals_lost_rows_cost_more_than_edited_ones(rows_kept, chosen):
     def remedy(name, kept, changed):
