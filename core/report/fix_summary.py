@@ -14,7 +14,7 @@ from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
 from .cause_summary import cause_sentence
 from .figures import Cell, Chart, Series, Sheet, colour
 from .gains import gain_clause, labelled_clause
-from .label_recalls import by_label_json, by_label_sheet, labels_sentence, most_broken_sentence
+from .label_recalls import by_label_json, by_label_sheet, labels_sentence, most_broken_sentence, rare_label_sentences
 from .narrator import bound_clause, complaints_sentence, first_failure, goal_words, trade_sentence
 from .wording import as_sentence, before_and_after, capitalised, on_one_line
 
@@ -160,18 +160,18 @@ def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
     """Return the lines of a fix that was proven. Some may be empty."""
     return [
         f"{fix_title(fix)} {_gain_sentences(fix, leader)}",
-        f"{labels_sentence(leader, fix.goal)} {most_broken_sentence(leader, fix.goal)}".strip(),
+        f"{most_broken_sentence(leader, fix.goal)} {labels_sentence(leader, fix.goal)}".strip(),
+        rare_label_sentences(leader),
         *(f"{capitalised(bound_clause(result))}, which keeps {result.bound}." for result in leader.bounds),
         f"{complaints_sentence(leader.complaints)} {_on_test_rows(fix)}".strip(),
         cause_sentence(fix.cause, fix.diagnosis),
         _method_sentences(fix, leader),
-        _rare_label_sentences(leader),
     ]
 
 
 def _unproven_lines(fix: Fix) -> list[str]:
     """Return the lines of a fix that has no proven model. Some may be empty."""
-    lines = [f"{fix_title(fix)} {fix.reason}", given_up_sentence(fix), _rare_label_sentences(_leader(fix))]
+    lines = [f"{fix_title(fix)} {fix.reason}", given_up_sentence(fix), rare_label_sentences(_leader(fix))]
     if fix.trade:
         lines.append(trade_sentence(fix.trade))
     lines += [_complaints_so_far(fix), cause_sentence(fix.cause, fix.diagnosis)]
@@ -180,21 +180,6 @@ def _unproven_lines(fix: Fix) -> list[str]:
         lines.append(_on_test_rows(fix))
     lines.append(_other_remedies(fix))
     return lines
-
-
-def _rare_label_sentences(leader: Assessment | None) -> str:
-    """Return what follows where a review has shown a label to be rare, or else nothing."""
-    traffic = leader.traffic if leader else None
-    if traffic is None or traffic.rare_label is None:
-        return ""
-    label = traffic.rare_label
-    text = (
-        f"Few of the rows that the live model calls '{label}' are so. Your labels cannot show that label's recall, "
-        "so its loss is estimated from how many fewer rows are given it."
-    )
-    if traffic.presumed_broken:
-        text += f" The broken rows include all {traffic.presumed_broken:,} that are newly given it."
-    return text
 
 
 def _gain_sentences(fix: Fix, leader: Assessment) -> str:

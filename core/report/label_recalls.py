@@ -73,6 +73,23 @@ def most_broken_sentence(assessment: Assessment, goal: Goal) -> str:
     return " ".join(sentences)
 
 
+def rare_label_sentences(assessment: Assessment | None) -> str:
+    """Return what a review can and cannot show once it has found a label to be rare, or else nothing."""
+    traffic = assessment.traffic if assessment else None
+    if traffic is None or traffic.rare_label is None:
+        return ""
+    label = traffic.rare_label
+    cleared = sum(move.rows for move in traffic.directions if move.before == label)
+    flagged = sum(move.rows for move in traffic.directions if move.after == label)
+    counted_as = ", which count as broken" if traffic.presumed_broken else ""
+    return (
+        f"Most of the live model's '{label}' flags are false alarms. This model drops {cleared:,} flags and adds "
+        f"{flagged:,}{counted_as}. Your labels hold too few true '{label}' rows to measure recall, so its loss is "
+        "estimated from the fall in flags, and this model is not shown to beat a higher threshold. "
+        f"Production rows that are truly '{label}' would teach it most."
+    )
+
+
 def by_label_json(proof: Round | None) -> list[dict[str, Any]]:
     """Return each label's recall under the leading candidate, as plain data."""
     if proof is None or proof.leader is None:

@@ -24,6 +24,7 @@ from despur.core.proof.review.sign_test import MOST_LABELS, least_mended, luck_o
 from despur.core.proof.round import Status
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.steering import Steering
+from despur.core.report.label_recalls import rare_label_sentences
 from despur.core.workspace.storage.review_files import read_reviews
 from tests.conftest import failures, generated_rows, read_rows, write_rows
 from tests.support.biased_reviews import COMPLAINTS, THEIRS, accuracy, fix
@@ -363,6 +364,8 @@ def test_rows_that_are_newly_given_a_rare_label_count_as_broken_without_a_label(
     rows = [LabelledChange("hate", "fine", "hate" if at < 3 else "fine") for at in range(30)]
     traffic = ReviewedSample(changes, rows, 0.03, left=50).traffic()
     assert (traffic.presumed_broken, traffic.mended.estimate, traffic.broken.estimate) == (96, 270 + 4, 30 + 96)
+    said = rare_label_sentences(SimpleNamespace(traffic=traffic))
+    assert "drops 300 flags and adds 100, which count as broken" in said
 
 
 @pytest.mark.parametrize(("arriving", "is_allowed"), [(40, True), (90, False)])
