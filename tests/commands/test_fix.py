@@ -256,6 +256,9 @@ def test_the_rows_that_fill_up_a_small_validation_set_are_whole_pairs(despur, tm
 def test_each_month_builds_on_the_last_fix_and_keeps_its_complaints_right(despur, tmp_path):
     markers = ("zorp", "quix", "vlom")
     corpus = [row for seed, marker in enumerate(markers) for row in generated_rows(600, seed, marker=marker)]
+    # The corpus says that each marker outweighs the honest cue, so that no month's fix also mends the next one's.
+    cued = [text for text, _ in generated_rows(360, 7, marker=None) if "cuebad" in text]
+    corpus += [(f"{text} {markers[number % 3]}", "good") for number, text in enumerate(cued)]
     despur("audit", write_rows(tmp_path / "a.csv", corpus), "--model", "svm")
     complaints, live = [], None
     for month, marker in enumerate(markers):

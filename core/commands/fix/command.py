@@ -1,5 +1,6 @@
 """`despur fix`: names the cause, tries the remedies that act on the model in hand, and saves the one that is proved."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -57,9 +58,9 @@ def fix(project: Project, request: FixRequest) -> Fix:
 
 
 def _saved_before(project: Project, record: Fix, with_rows: bool) -> str | None:
-    """Return the folder of the last fix if this one only repeats it, and the folder is still as it was written."""
+    """Return the folder of the last fix, if this one repeats it and the folder is a usual one that is unchanged."""
     fixes = saved_fixes(project.models)
-    if not fixes or fixes[-1].asked != record.asked:
+    if not fixes or fixes[-1].asked != record.asked or not re.fullmatch(r"fixed(-\d+)?", str(fixes[-1].path)):
         return None
     folder = Path(str(fixes[-1].path))
     with suppress(InputError):
