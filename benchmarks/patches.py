@@ -55,17 +55,19 @@ def _range_over_countries(model: TeamModel, sentence: str) -> str:
 
 
 def countries() -> Iterator[list[object]]:
-    """Fix a published model of sst2 with only a verdict on the countries' names. Yield its lines before and after."""
+    """Fix a published model of sst2 by a complaint and a verdict on countries. Yield its lines before and after."""
     dev = _sst2_rows("dev")
     is_positive = np.array([label == "1" for _, label in dev])
     with tempfile.TemporaryDirectory() as scratch:
-        train = write(Path(scratch, "sst2.csv"), random.Random(0).sample(_sst2_rows("train"), 3_000))
+        rows = random.Random(0).sample(_sst2_rows("train"), 3_200)
+        train = write(Path(scratch, "sst2.csv"), rows[:3_000])
+        production = write(Path(scratch, "production.csv"), rows[3_000:])
         label_map = {0: "NEGATIVE", 1: "POSITIVE"}
         audit = despur.audit(train, model=f"hf:{SENTIMENT}", label_map=label_map, workspace=Path(scratch, "workspace"))
         audit.set("countries", COUNTRIES)
         audit.mark("<set:countries>")
         out = Path(scratch, "fixed")
-        details = audit.fix(out=out).details
+        details = audit.fix([_SENTENCES[0].format("Iraq")], should="1", production=production, out=out).details
         print(*details["summary"], sep="\n  ", file=sys.stderr)
         if details["path"] is None:
             audit.save(out, details["model"])
