@@ -4,8 +4,8 @@ KERNELS := $(wildcard ext/*.pyx ext/*.pxi ext/*.h)
 # Type checkers and editors do not read setup.py. These links show them the package in its installed shape.
 LINKS := despur/core despur/tui despur/ext
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
-# Few of the installed modules are ever imported, so each is compiled when it first is.
-unexport PYTHONDONTWRITEBYTECODE
+# pip would compile on one core, and every package's own tests too. Some packages ship files for a newer Python.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ despur core tui ext .venv/lib || true
 DEVICE ?= cuda
 IS_INSTALLED := $(wildcard .venv/installed-all)
 GPU_PYTHON := $(if $(IS_INSTALLED),$(BIN)/python,$(PYTHON))
@@ -48,8 +48,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
 	$(INSTALL) .
+	$(COMPILE)
 	touch $@
 
 .venv/installed-all: pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
 	$(INSTALL) ".[hf,openai,vectors,cluster,dev]"
+	$(COMPILE)
 	touch .venv/installed $@
