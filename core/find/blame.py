@@ -1,7 +1,8 @@
 """From rows that a model gets wrong to the terms that drive those errors, and the training rows that taught them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -104,12 +105,15 @@ def blame(
     if errors.is_missed:
         relevance = -relevance
     suspects = sorted(_suspects(wrong_rows, relevance, terms), key=lambda suspect: -suspect.relevance_share)[:most]
+    members_by_term = {
+        suspect.term: _main_members(suspect.spans, relevance) if suspect.term.startswith("<") else ()
+        for suspect in suspects
+    }
+    rows_by_term = rows_behind_blame(corpus, members_by_term)
 
     causes = []
     for suspect in suspects:
-        is_set_or_pattern = suspect.term.startswith("<")
-        members = _main_members(suspect.spans, relevance) if is_set_or_pattern else ()
-        training_rows = corpus.in_training(rows_behind_blame(corpus, suspect.term, members))
+        training_rows = corpus.in_training(rows_by_term[suspect.term])
         supports_error = corpus.task.has(errors.label, training_rows) != errors.is_missed
         wrong_with_term = wrong_rows.take(suspect.spans.rows)
         causes.append(
@@ -119,19 +123,23 @@ def blame(
                 fixed=int(removal_flips(model, corpus.task, wrong_with_term, [suspect.term]).sum()),
                 taught_by=_most_similar_rows(corpus, training_rows[supports_error], wrong_with_term),
                 against=errors.is_missed,
-                members=members,
+                members=members_by_term[suspect.term],
             )
         )
     return causes
 
 
-def rows_behind_blame(corpus: Corpus, term: str, members: Sequence[str]) -> RowNumbers:
-    """Return the rows of the corpus that may have taught a term. For a set, they are those of the blamed members.
+def rows_behind_blame(corpus: Corpus, members_by_term: Mapping[str, Sequence[str]]) -> dict[str, RowNumbers]:
+    """Return the rows of the corpus that may have taught each term, from one search for them all.
 
-    A set can be balanced as a whole while those members are not.
+    For a set, they are those of the blamed members. A set can be balanced as a whole while those members are not.
     """
-    terms = members if members and term.startswith("<set:") else [term]
-    return np.flatnonzero(filter_of(corpus.rows, terms).holds(corpus.rows))
+    sought_by_term = {
+        term: members if members and term.startswith("<set:") else [term] for term, members in members_by_term.items()
+    }
+    sought = list(dict.fromkeys(chain.from_iterable(sought_by_term.values())))
+    found = dict(zip(sought, filter_of(corpus.rows, sought).rows_of_each(corpus.rows), strict=True))
+    return {term: np.unique(np.concatenate([found[part] for part in parts])) for term, parts in sought_by_term.items()}
 
 
 def _suspects(rows: Rows, relevance: TokenValues, extra_terms: Sequence[str]) -> Iterator[_Suspect]:

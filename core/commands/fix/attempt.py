@@ -184,12 +184,12 @@ def record_of(
     notes = []
     if len(job.brief.files) > 1:
         notes.append(f"The production rows are those of {listed(job.brief.files, 4)}.")
+    taught = contest.taught
     if models.may_have_seen_the_test_rows:
         notes.append(_OWN_TEST_ROWS)
-    taught = contest.taught
-    # Rows that the model may have been trained on say nothing of new ones.
-    if models.may_have_seen_the_test_rows and not taught.production:
-        concluded = replace(concluded, intervals={})
+        # Rows that the model may have been trained on say nothing of new ones.
+        if not taught.production:
+            concluded = replace(concluded, intervals={})
     return replace(
         # Sets are named without their members, and then the quoted rows are put back as they were.
         as_record(with_terms_unbound(concluded.to_json()), Fix),

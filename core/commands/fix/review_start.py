@@ -50,8 +50,7 @@ def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> 
     after = predicted_labels(project, models.get(fix.model), rows, "the candidate")
     changes, queue = line_up_review(log, corpus, taught, (before, after), job.known_labels(), len(job.brief.labels))
 
-    # If an earlier review of this log found a label to be rare, a candidate that gives it less often may lose its
-    # few true rows unseen. Rows that keep that label are then reviewed too.
+    # If an earlier review of this log found a label to be rare, rows that are newly given it are not asked about.
     earlier = read_reviews(project.folder, job.live)
     samples = [review.sample(labels) for review, labels in with_their_labels(earlier, job.brief.labels)]
     of_this_log = (sample for review, sample in zip(earlier, samples, strict=True) if review.log == log.stored_as)
@@ -59,6 +58,9 @@ def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> 
     changes = changes.with_rare_label(rare_label)
     if changes.presumed_broken:
         queue = [row for row in queue if row.after != rare_label]
+
+    # Until that is known, a label that is given much less often may lose its few true rows unseen. Rows that keep it
+    # are then reviewed too, to show whether it is rare.
     label_in_doubt = changes.label_in_doubt(fix.goal.tolerance) if corpus.task.loss == "one" else None
     if label_in_doubt:
         queue = with_kept_rows(queue, log, (before, after), label_in_doubt, job.known_labels())

@@ -182,7 +182,7 @@ def _blamed(project: Project, suspect: BlamedTerm, errors: _WrongRows, training_
     corpus = project.workspace.corpus
     candidate = suspect.candidate
     term = unbound(candidate.term)
-    all_holders = rows_behind_blame(corpus, candidate.term, suspect.members)
+    all_holders = rows_behind_blame(corpus, {candidate.term: suspect.members})[candidate.term]
     training_holders = corpus.task.telling(np.intersect1d(all_holders, training_rows))
     label = corpus.classes.index(candidate.label)
     is_taught = candidate.significant and not corpus.is_model_labelled

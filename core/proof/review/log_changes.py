@@ -72,19 +72,21 @@ class LogChanges:
         changes = replace(self, rare_label=label)
         if not changes.leaves_rare_label:
             return changes
-        arriving = self.changed - self.rows_leaving([label])
         labelled = sum(row.copies for row in self.known if row.after == label)
-        return replace(changes, presumed_broken=arriving - labelled)
+        return replace(changes, presumed_broken=self.rows_arriving(label) - labelled)
 
     def rows_leaving(self, labels: Collection[str | None]) -> int:
         """Count the changed rows to which the live model gives one of these labels."""
         return sum(direction.rows for direction in self.directions if direction.before in labels)
 
+    def rows_arriving(self, label: str | None) -> int:
+        """Count the changed rows to which the candidate gives this label."""
+        return sum(direction.rows for direction in self.directions if direction.after == label)
+
     def loss_if_rare(self, label: str) -> float:
         """Return the recall that a label is expected to lose, if it is rare."""
         agreed = self.agreed.get(label, 0)
-        arriving = sum(direction.rows for direction in self.directions if direction.after == label)
-        return float(loss_if_rare(agreed + self.rows_leaving([label]), np.array(agreed + arriving)))
+        return float(loss_if_rare(agreed + self.rows_leaving([label]), np.array(agreed + self.rows_arriving(label))))
 
     def label_in_doubt(self, tolerance: float) -> str | None:
         """Return the one of two labels that would lose too much if it were rare, while that is unknown."""
