@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from despur.core.corpus.corpus import Corpus, Dataset
-from despur.core.corpus.reading import read_corpus
+from despur.core.corpus.loading import read_corpus
 from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.files.options import ReadOptions, pair_inputs
 

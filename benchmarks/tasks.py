@@ -12,7 +12,7 @@ import numpy as np
 
 from despur.core.arrays import Array
 from despur.core.corpus.corpus import Corpus
-from despur.core.corpus.reading import read_corpus
+from despur.core.corpus.loading import read_corpus
 from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.files.options import Input, ReadOptions
 from despur.core.find.candidates import Query

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from despur.core.corpus.reading import read_corpus
+from despur.core.corpus.loading import read_corpus
 from despur.core.errors import InputError, Wording, in_python, worded
 from despur.core.files.columns import AmbiguousColumns, choose_text, column_samples
 from despur.core.files.discovery import expand_folders

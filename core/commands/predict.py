@@ -8,8 +8,8 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from despur.core.arrays import Array
+from despur.core.corpus.loading import read_unlabelled
 from despur.core.corpus.preferences import Preferences
-from despur.core.corpus.reading import read_unlabelled
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.texts import Texts
 from despur.core.files.answers import PROMPT

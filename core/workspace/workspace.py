@@ -139,7 +139,7 @@ class Workspace:
 
     def reading(self) -> "Reading":
         """Read the input files again with the audit's options. Unlike the corpus, the result has every column."""
-        from despur.core.corpus.reading import read_corpus
+        from despur.core.corpus.loading import read_corpus
 
         return read_corpus(self.inputs, self.settings.reading, keep_split=self.settings.split == "random")
 

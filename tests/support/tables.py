@@ -6,7 +6,7 @@ import io
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from despur.core.corpus.reading import read_corpus
+from despur.core.corpus.loading import read_corpus
 from despur.core.files.options import ReadOptions, pair_inputs
 from tests.conftest import generated_rows
 

@@ -88,7 +88,8 @@ def start_from_log(folder: Path, model: str, statement: Statement, caller: Calle
 
 def _read_log(path: Path, reading: ReadOptions) -> Texts:
     """Return the texts of a log, of which nothing is known yet."""
-    from despur.core.corpus.reading import read_further_file, texts_of
+    from despur.core.corpus.loading import read_further_file
+    from despur.core.corpus.reading import texts_of
     from despur.core.corpus.truth import KnownLabels
 
     known = KnownLabels(ReadOptions(reading.text or ("text",)))

@@ -135,7 +135,7 @@ def _workspace_in_memory(
     """Read the input into a workspace that is not yet stored. Also return whether its corpus is yet to be saved."""
     from pyarrow import default_memory_pool
 
-    from despur.core.corpus.reading import read_corpus
+    from despur.core.corpus.loading import read_corpus
 
     progress("Reading", None)
     reading = read_corpus(plan.inputs, plan.reading, keep_split=plan.split == "random")

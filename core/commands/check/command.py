@@ -215,7 +215,7 @@ def _audited_data(project: Project, model_id: str | None) -> tuple[Corpus, Train
 
 def _new_data(request: CheckRequest, workspace: Workspace | None) -> tuple[Corpus, TrainingData]:
     """Read the files to check as a corpus. Every row is a training row, unless the files have a split of their own."""
-    from despur.core.corpus.reading import read_corpus
+    from despur.core.corpus.loading import read_corpus
 
     tokenizer = _tokenizer(request, workspace)
     like = workspace.settings.further_options if workspace else None

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from despur.core.commands.trial.command import filter_terms
-from despur.core.corpus.reading import read_unlabelled
+from despur.core.corpus.loading import read_unlabelled
 from despur.core.display import unbound, with_terms_unbound
 from despur.core.errors import InputError
 from despur.core.files.forms import sheet_writer_for

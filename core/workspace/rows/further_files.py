@@ -114,7 +114,7 @@ def read_like(
 
     A column to slice by that the file lacks is passed over here. `require_columns` checks for those.
     """
-    from despur.core.corpus.reading import common_values
+    from despur.core.corpus.common_values import common_values
     from despur.core.files.paths import add_path
 
     reading, texts, task = _read_file(like, source, scoring, needs_labels, model)
@@ -160,7 +160,8 @@ def _stripped(cells: Sequence[str]) -> tuple[str, ...]:
 
 def row_numbers(workspace: Workspace, path: Path, options: ReadOptions, records: Sequence[Record]) -> list[int]:
     """Return where each record's text first stands in its file, from 1. Empty rows count too."""
-    from despur.core.corpus.reading import read_further_file, texts_of
+    from despur.core.corpus.loading import read_further_file
+    from despur.core.corpus.reading import texts_of
     from despur.core.corpus.truth import KnownLabels
 
     options = replace(options, label=NO_COLUMN, keep_empty_rows=True)
@@ -179,7 +180,8 @@ def _read_file(
     like: CorpusShape, source: Input, scoring: ScoringOptions, needs_labels: bool, model: LiveModel | None
 ) -> tuple["Reading", Texts, Task | None]:
     """Read a file and tell the user how. Return the reading, the texts, and the labels if the file has any."""
-    from despur.core.corpus.reading import read_further_file, texts_of
+    from despur.core.corpus.loading import read_further_file
+    from despur.core.corpus.reading import texts_of
     from despur.core.corpus.truth import KnownLabels
 
     label_map = scoring.reading.label_map or like.options.label_map

@@ -22,7 +22,7 @@ def fill_column(
 
     `name` may also be a path into cells of JSON.
     """
-    from despur.core.corpus.reading import read_unlabelled
+    from despur.core.corpus.loading import read_unlabelled
 
     if path is None:
         reading = workspace.reading()

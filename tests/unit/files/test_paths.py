@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from despur.core.corpus.reading import read_corpus
+from despur.core.corpus.loading import read_corpus
 from despur.core.errors import InputError
 from despur.core.files.options import Input, ReadOptions
 from tests.conftest import FILLER, generated_rows, read_rows, write_rows

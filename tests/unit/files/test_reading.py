@@ -8,7 +8,7 @@ import json
 import openpyxl
 import pytest
 
-from despur.core.corpus.reading import read_corpus
+from despur.core.corpus.loading import read_corpus
 from despur.core.errors import InputError, worded
 from despur.core.files.options import ReadOptions, pair_inputs
 from tests.conftest import generated_rows, write_rows
