@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.display import unbound
+from despur.core.find.coverage import Coverage
 from despur.core.terms.parser import canonical, parse
 from despur.core.terms.sets import TermSet
 from despur.core.terms.spelling import Speller
@@ -41,7 +42,7 @@ class FilterRequest(Request):
     ] = None
 
 
-def verdict_coverage(project: Project) -> dict[str, Any]:
+def verdict_coverage(project: Project) -> Coverage:
     """Count the training rows of each judged term and of all spurious ones, with the label balance without those."""
     corpus = project.workspace.corpus
     verdicts = project.verdicts()
@@ -51,12 +52,13 @@ def verdict_coverage(project: Project) -> dict[str, Any]:
         if verdict.verdict == SPURIOUS:
             has_spurious_term[holders[term]] = True
     sizes_without = corpus.label_sizes - corpus.task.sizes(np.flatnonzero(has_spurious_term))
-    return {
-        "term_rows": {term: len(rows) for term, rows in holders.items()},
-        "rows": int(has_spurious_term.sum()),
-        "share": float(has_spurious_term.sum() / len(corpus.train)),
-        "balance": {"before": corpus.shares_of(corpus.label_sizes), "after": corpus.shares_of(sizes_without)},
-    }
+    return Coverage(
+        rows_by_term={term: len(rows) for term, rows in holders.items()},
+        rows=int(has_spurious_term.sum()),
+        share=float(has_spurious_term.sum() / len(corpus.train)),
+        label_shares=corpus.shares_of(corpus.label_sizes),
+        label_shares_without=corpus.shares_of(sizes_without),
+    )
 
 
 def stored_verdicts(folder: Path) -> list[Verdict]:

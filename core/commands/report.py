@@ -57,7 +57,7 @@ def write_report(project: Project, request: ReportRequest) -> None:
     page = Page(
         summary=summary,
         verdicts=verdicts,
-        term_rows=verdict_coverage(project)["term_rows"],
+        term_rows=verdict_coverage(project).rows_by_term,
         trial=trial,
         rounds=trials_of(project),
         examples=_examples(project, trial, best_terms) if with_rows else [],

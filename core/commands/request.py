@@ -32,6 +32,8 @@ class About:
     positional: bool = False
     is_output: bool = False
     """Whether a path is written, and not read."""
+    is_repeated: bool = False
+    """Whether the command that is suggested for the next round must be given the option too."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from despur.core.arrays import RowMask, RowNumbers
 from despur.core.files.answers import ANSWER, PROMPT, SIDE
 from despur.core.files.chat import answer_messages, is_chat, prompt_messages
 from despur.core.files.json_cells import values_of, with_json_column
+from despur.core.files.json_rows import SECOND_SPELLING
 from despur.core.files.parts import FilePart
 from despur.core.files.table import FileFormat, as_strings, distinct_names, take_rows, with_cells, with_columns
 
@@ -142,7 +143,7 @@ def _column_values(part: FilePart, column: str, records: list[dict[str, Any]]) -
     """Return a column from the file's JSON records if it is simply one of their keys, and else from its table."""
     key = part.table.file_names.get(column)
     is_derived = part.places is not None or column in (*part.table.paths, part.table.label)
-    if not records or key is None or is_derived or key.endswith(" again"):
+    if not records or key is None or is_derived or key.endswith(SECOND_SPELLING):
         return part.table.arrow[column].to_pylist()
     return [record.get(key, record.get(key.strip().casefold())) for record in records]
 

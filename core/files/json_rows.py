@@ -21,6 +21,8 @@ from .json_originals import JsonDocumentOriginal, JsonLinesOriginal, as_record, 
 from .options import ReadOptions
 from .table import BATCH_ROWS, FileFormat, FileTable, concatenate, typed_column
 
+SECOND_SPELLING = " again"
+"""Ends the name of a column for a key that its record also has in another case or spacing."""
 # The start of an object, or of a list of objects, lists or strings. A text such as "[deleted] ..." does not match.
 _JSON_START = re.compile(r'\s*(\{\s*("[^"\n]*"\s*:|\})|\[\s*(\{\s*["}]|\[\s*["\d\[]|\]\s*$|"[^\n]*\]\s*(\n|$)|\n))')
 _COMMENT_OR_FENCE = re.compile(r"\A\s*(```|//|#).*\n")
@@ -80,7 +82,7 @@ def columns_of(records: Iterable[dict[str, Any]], file_name: str) -> Any:
                     limits.check_columns(file_name, len(spellings))
                     columns[name] = [None] * len(batch)
                 elif columns[name][row] is not None:
-                    name = spellings.setdefault(f"{key} again", f"{key} again")
+                    name = spellings.setdefault(key + SECOND_SPELLING, key + SECOND_SPELLING)
                     columns.setdefault(name, [None] * len(batch))
                 columns[name][row] = None if cell == {} else cell
                 cell_count += 1

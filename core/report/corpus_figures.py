@@ -15,6 +15,7 @@ from .wording import on_one_line
 
 if TYPE_CHECKING:
     from despur.core.find.blame import BlamedTerm
+    from despur.core.find.coverage import Coverage
     from despur.core.find.evidence import Evidence, Member
     from despur.core.find.profile import Profile
     from despur.core.workspace.log.ledger import Verdict
@@ -160,14 +161,14 @@ def verdict_sheet(verdicts: Sequence["Verdict"], rows: Mapping[str, int]) -> She
     return Sheet("", ["Term", "Verdict", ">Rows", "Note"], cells)
 
 
-def reach_line(reach: Mapping[str, Any]) -> str:
+def reach_line(reach: "Coverage") -> str:
     """Return how many training rows hold a spurious term, and how the labels' shares would move without those."""
-    before = reach["balance"]["before"]
-    after = reach["balance"]["after"]
+    before = reach.label_shares
+    after = reach.label_shares_without
     moved_most = sorted(before, key=lambda label: -abs(after[label] - before[label]))[:3]
     balance = ", ".join(f"label {label} {percent(before[label])} → {percent(after[label])}" for label in moved_most)
     return (
-        f"The spurious terms are in {counted(reach['rows'], 'training row')} ({percent(reach['share'])}). "
+        f"The spurious terms are in {counted(reach.rows, 'training row')} ({percent(reach.share)}). "
         f"Without them: {balance}."
     )
 

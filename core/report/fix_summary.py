@@ -15,7 +15,15 @@ from .cause_summary import cause_sentence
 from .figures import Cell, Chart, Series, Sheet, colour
 from .gains import gain_clause, labelled_clause
 from .label_recalls import by_label_json, by_label_sheet, labels_sentence, most_broken_sentence, rare_label_sentences
-from .narrator import bound_clause, complaints_sentence, first_failure, goal_words, trade_sentence
+from .narrator import (
+    bound_clause,
+    complaints_sentence,
+    first_failure,
+    goal_words,
+    label_checks,
+    reason_of,
+    trade_sentence,
+)
 from .wording import as_sentence, before_and_after, capitalised, on_one_line
 
 _TITLES = {"repair": "Fixed.", "leave": "Nothing to fix.", "undecided": "Not fixed."}
@@ -60,9 +68,9 @@ def brief_outcome(fix: Fix) -> str:
         return f"{_gain_sentences(fix, leader)} {labels_sentence(leader, fix.goal)}"
     if fix.trade:
         return trade_sentence(fix.trade)
-    if not leader.rows:
-        return fix.reason
-    return capitalised(fix.reason.removeprefix(f"The closest is {leader.name}, but "))
+    if fix.proof and leader.rows:
+        return reason_of(fix.proof, fix.probes, is_brief=True)
+    return fix.reason
 
 
 def given_up_sentence(fix: Fix) -> str:
@@ -73,6 +81,8 @@ def given_up_sentence(fix: Fix) -> str:
     why = labelled_clause(earlier.traffic)
     if earlier.gain.status == Status.PASSED:
         why += f", but {first_failure(earlier, fix.goal).text}"
+    elif losses := [check for check in label_checks(earlier, fix.goal) if check.made and not check.passed]:
+        why += f", and {losses[0].text}"
     return f"This is a new candidate, which has learned from your labels. The last one fell short: {why}."
 
 

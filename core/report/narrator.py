@@ -104,7 +104,7 @@ def checks_of(assessment: Assessment, goal: Goal) -> list[Check]:
     elif not any(check.test == CheckKind.MODEL and check.made for check in checks):
         checks.append(Check.unknown(CheckKind.GOAL, goal.metric, "no term could be tested"))
     checks += [bound_check(result, goal) for result in assessment.bounds]
-    checks += _label_checks(assessment, goal)
+    checks += label_checks(assessment, goal)
     if assessment.complaints.rows:
         checks.append(complaints_check(assessment.complaints))
     return checks
@@ -143,8 +143,8 @@ def complaints_check(counts: ComplaintCounts, most_wrong: int | None = None) -> 
     return Check(CheckKind.COMPLAINTS, "complaints", passed, text, {"rows": counts.rows, "wrong": counts.wrong_after})
 
 
-def reason_of(proof: Round, probed: Sequence[Probed] = ()) -> str:
-    """Return why a round has its outcome, and what would settle a doubt."""
+def reason_of(proof: Round, probed: Sequence[Probed] = (), is_brief: bool = False) -> str:
+    """Return why a round has its outcome, and what would settle a doubt. With `is_brief`, the closest goes unnamed."""
     leader = proof.leader
     if proof.finding == Reason.PROVEN and leader:
         passing = sum(assessment.passes for assessment in proof.assessments)
@@ -155,7 +155,8 @@ def reason_of(proof: Round, probed: Sequence[Probed] = ()) -> str:
     if proof.finding == Reason.FALLS_SHORT and leader:
         failure = first_failure(leader, proof.goal)
         advice = "" if leader.passes else _advice(leader, failure, proof.goal)
-        return f"The closest is {leader.name}, but {_shortfall(failure, probed)}. {advice}"
+        shortfall = f"{_shortfall(failure, probed)}. {advice}"
+        return capitalised(shortfall) if is_brief else f"The closest is {leader.name}, but {shortfall}"
     if term := proof.doubtful:
         return (
             f"The validation rows cannot tell whether the model relies on {term.term}: it changes "
@@ -200,7 +201,7 @@ def _check(test: CheckKind, term: str, status: Status, text: str, facts: dict[st
     return Check(test, term, status == Status.PASSED, text, facts or {}, made=status != Status.UNKNOWN)
 
 
-def _label_checks(assessment: Assessment, goal: Goal) -> list[Check]:
+def label_checks(assessment: Assessment, goal: Goal) -> list[Check]:
     """Return one test for each label that is not kept, the worst first, or else one for them all."""
     failing = [recall for recall in assessment.recalls if recall.status != Status.PASSED]
     if failing:

@@ -15,6 +15,8 @@ from sklearn.pipeline import make_pipeline
 
 import despur as api
 from despur.core.models.heads import Head
+from despur.core.proof.evaluate import evaluate
+from despur.core.proof.evidence import CandidateModel
 from despur.core.proof.goal import Goal
 from despur.core.proof.metrics.side_by_side import Transition
 from despur.core.proof.review.estimates import population_range
@@ -24,6 +26,7 @@ from despur.core.proof.review.sign_test import MOST_LABELS, least_mended, luck_o
 from despur.core.proof.round import Status
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.steering import Steering
+from despur.core.report.fix_summary import given_up_sentence
 from despur.core.report.label_recalls import rare_label_sentences
 from despur.core.workspace.storage.review_files import read_reviews
 from tests.conftest import failures, generated_rows, read_rows, write_rows
@@ -355,6 +358,16 @@ def test_no_more_labels_are_asked_for_a_candidate_that_loses_a_label():
     keeping, losing = (replace(sample_of([1] * 20, [1] * 10, agreed=agreed), left=200) for agreed in (4_000, 200))
     assert not keeping.is_gain_proven
     assert (keeping.wants_labels(Goal()), losing.wants_labels(Goal())) == (True, False)
+
+
+def test_a_candidate_that_is_given_up_for_a_lost_label_is_said_to_lose_it():
+    def said_of(agreed):
+        review = replace(sample_of([1] * 20, [1] * 10, agreed=agreed), left=200)
+        live = CandidateModel("live", "old", Head(("a", "b")), [{}])
+        proof = evaluate(live, [replace(live, name="patch", model="new", review=review)], [], Goal())
+        return given_up_sentence(SimpleNamespace(given_up=proof.leader, goal=Goal()))
+
+    assert ("recall of" in said_of(4_000), "recall of" in said_of(200)) == (False, True)
 
 
 def test_rows_that_are_newly_given_a_rare_label_count_as_broken_without_a_label():

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from despur.core.commands.export.choice import preview_remedy
+from despur.core.commands.export.preview import ChangedExample, Preview, preview_remedy
 from despur.core.commands.export.repaired import usual_name
 from despur.core.commands.export.request import ExportRequest
 from despur.core.commands.filter import export_verdicts, verdict_coverage
@@ -16,6 +16,7 @@ from despur.core.commands.mark import MarkRequest, mark
 from despur.core.commands.trial.request import TrialRequest
 from despur.core.display import counted, listed, percent, shortened
 from despur.core.errors import InputError
+from despur.core.find.coverage import Coverage
 from despur.core.repair.remedies.registry import REMEDIES, remedies_for_a_term, remedies_for_data
 from despur.core.report.corpus_figures import reach_line
 from despur.core.report.terminal import key_value_table, plain
@@ -166,9 +167,9 @@ class FilterScreen(JudgingScreen):
         """Draw the remedies anew. Filling the list places its cursor, which loads the preview."""
         self._remedy_list.fill(remedies_for_data())
 
-    def _show_reach(self, counts: dict[str, Any]) -> None:
-        self._rows_by_term = counts["term_rows"]
-        self._reach_text.show(reach_line(counts) if counts["rows"] else "")
+    def _show_reach(self, coverage: Coverage) -> None:
+        self._rows_by_term = coverage.rows_by_term
+        self._reach_text.show(reach_line(coverage) if coverage.rows else "")
         self._verdict_list.redraw()
 
     def _verdict_line(self, verdict: Verdict, width: int) -> Text:
@@ -204,12 +205,12 @@ class FilterScreen(JudgingScreen):
             self._preview_pane.show([Text(advice, "dim")])
             return
 
-        def load() -> dict[str, Any]:
+        def load() -> Preview:
             return preview_remedy(
                 self.project, TrialRequest(remedies=(remedy,), strengths=self.state.options_of(remedy))
             )
 
-        def show(changes: dict[str, Any]) -> None:
+        def show(changes: Preview) -> None:
             self._preview_pane.show(_preview_parts(remedy, changes))
 
         self.fetch("preview", load, show, self._preview_pane.show_message, slow=True, delay=_PREVIEW_DELAY_SECONDS)
@@ -227,28 +228,28 @@ def _parse_options(typed: str, example_name: str) -> dict[str, float]:
     return values
 
 
-def _preview_parts(remedy: str, changes: dict[str, Any]) -> Iterator[Any]:
+def _preview_parts(remedy: str, changes: Preview) -> Iterator[Any]:
     """Yield how many rows a remedy changes, its warnings, and examples of the changed rows."""
-    counts = f"{counted(changes['changed'], 'row')}, removing {changes['removed']:,}"
-    if changes["added"]:
-        counts += f" and adding {changes['added']:,}"
-    label_shares = [f"{label} {percent(share)}" for label, share in changes["balance"].items()]
+    counts = f"{counted(changes.changed, 'row')}, removing {changes.removed:,}"
+    if changes.added:
+        counts += f" and adding {changes.added:,}"
+    label_shares = [f"{label} {percent(share)}" for label, share in changes.label_shares.items()]
     yield Text.assemble((remedy, "bold"), plain(f" changes {counts}. Then: {listed(label_shares, 3)}."))
-    yield from changes["warnings"]
+    yield from changes.warnings
     example_lines = []
-    for example in changes["examples"]:
+    for example in changes.examples:
         example_lines += _example_lines(example)
     yield key_value_table(example_lines)
 
 
-def _example_lines(example: dict[str, Any]) -> list[tuple[str, str | Text]]:
+def _example_lines(example: ChangedExample) -> list[tuple[str, str | Text]]:
     """Return the captions and texts that show a row as removed, as reweighted, or before and after an edit."""
-    row = example["row"]
-    weight = example["weight"]
-    before = shortened(example["before"], _QUOTED_CHARACTERS)
+    row = example.row
+    weight = example.weight
+    before = shortened(example.before, _QUOTED_CHARACTERS)
     if weight == 0:
         return [(f"{row} removed", plain(before))]
     if weight != 1:
         return [(f"{row} × {weight:.2f}", plain(before))]
-    after = shortened(example["after"], _QUOTED_CHARACTERS)
+    after = shortened(example.after, _QUOTED_CHARACTERS)
     return [(f"{row} from", plain(before, "dim")), ("  to", after)]

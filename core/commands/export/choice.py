@@ -1,22 +1,13 @@
-"""Which treatment of the training rows a user means, and what it would do to them."""
+"""Which treatment of the training rows a user means."""
 
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
-
-from despur.core.arrays import RowNumbers, sample
 from despur.core.commands.history import last_round, trial_of_round
 from despur.core.commands.trial.command import filter_terms
 from despur.core.commands.trial.request import TrialRequest
 from despur.core.commands.trial.treatments import treatments
-from despur.core.corpus.corpus import Corpus
-from despur.core.corpus.rows import Rows
 from despur.core.errors import Command, InputError, Option, warn
-from despur.core.explain.heat_map import FIELD_BREAK
-from despur.core.models.spec import TrainingData
 from despur.core.repair.remedies.registry import REMEDIES
-from despur.core.repair.remedies.repair import RemedyInput, Repair
 from despur.core.repair.trial.recipes import Treatment
 from despur.core.repair.trial.results import Trial
 from despur.core.workspace.project import Project
@@ -99,47 +90,3 @@ def _tried_with_added_rows(trial: Trial, remedy: str) -> Treatment | None:
         if recipe.treatment and recipe.treatment.added and recipe.treatment.name == remedy:
             return recipe.treatment
     return None
-
-
-def preview_remedy(project: Project, request: TrialRequest, count: int = 30) -> dict[str, Any]:
-    """Return what a remedy would do to the training rows, with up to `count` of those that it changes."""
-    corpus = project.workspace.corpus
-    treatment, _ = chosen_treatment(project, request)
-    training = treatment.input_of(TrainingData.of(corpus, project.workspace.settings.seed))
-    repair = treatment.repair(training)
-    changed = np.flatnonzero(repair.changed_rows(training))
-    return {
-        "added": len(repair.added.origins),
-        "changed": len(changed),
-        "removed": int((repair.weights == 0).sum()),
-        "balance": corpus.shares_of(training.task.sizes(weights=repair.weights)),
-        "examples": _examples(corpus, training, repair, sample(changed, count)),
-        "warnings": repair.warnings,
-    }
-
-
-def _examples(corpus: Corpus, training: RemedyInput, repair: Repair, rows: RowNumbers) -> list[dict[str, Any]]:
-    """Show some training rows before and after a repair. Of a row that it copies, the copy is shown."""
-    before = _joined_texts(training.rows.take(rows))
-    after = _joined_texts(repair.apply(training.rows).take(rows))
-    labels = training.task.spelled(rows)
-    field_count = len(corpus.texts.fields)
-    copy_of = {origin: index for index, origin in enumerate(repair.added.origins)}
-    examples = []
-    for row, label, old_text, new_text in zip(rows.tolist(), labels, before, after, strict=True):
-        example = {
-            "row": int(corpus.train[row]) + 1,
-            "label": label,
-            "weight": float(repair.weights[row]),
-            "before": old_text,
-            "after": new_text,
-        }
-        if row in copy_of:
-            start = copy_of[row] * field_count
-            example |= {"weight": 1, "after": FIELD_BREAK.join(repair.added.cells[start : start + field_count])}
-        examples.append(example)
-    return examples
-
-
-def _joined_texts(rows: Rows) -> list[str]:
-    return [FIELD_BREAK.join(cells) for cells in zip(*rows.texts.columns(), strict=True)]

@@ -14,7 +14,7 @@ from despur.core.proof.goal import RELIANCE
 from despur.core.proof.round import Reason, Round
 from despur.core.proof.shortcuts.probes import probes_for
 from despur.core.repair.fix.conclusion import conclude
-from despur.core.repair.fix.contest import Contest, Entrant, TermTester, sets_of_a_fix
+from despur.core.repair.fix.contest import Contest, Entrant, TermTester
 from despur.core.repair.fix.dial import Dial
 from despur.core.repair.fix.records import Fix, Tried
 from despur.core.repair.fix.remedies import RepairedModel
@@ -92,7 +92,7 @@ def contest_of(
     scattered = None
     if is_about_terms:
         scattered = get_probes()[0] if live_model.reads_new_text else []
-    contest = Contest(corpus, taught, sets_of_a_fix(live_model, corpus, taught, scattered))
+    contest = job.contest(project, taught, scattered)
 
     repairer = Repairer(models, job.start, taught, is_steered=steering is not None)
     patchable_terms = Counterfactuals(live_model, corpus, job.terms, labels_by_term).terms

@@ -1,9 +1,9 @@
 """`despur fix`: names the cause, tries the remedies that act on the model in hand, and saves the one that is proved."""
 
-import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from despur.core.commands.save import require_new_folder, save_proven
@@ -60,9 +60,11 @@ def fix(project: Project, request: FixRequest) -> Fix:
 def _saved_before(project: Project, record: Fix, with_rows: bool) -> str | None:
     """Return the folder of the last fix, if this one repeats it and the folder is a usual one that is unchanged."""
     fixes = saved_fixes(project.models)
-    if not fixes or fixes[-1].asked != record.asked or not re.fullmatch(r"fixed(-\d+)?", str(fixes[-1].path)):
+    if not fixes or fixes[-1].asked != record.asked:
         return None
     folder = Path(str(fixes[-1].path))
+    if folder not in takewhile(Path.exists, _usual_folders(Path())):
+        return None
     with suppress(InputError):
         gate = read_gate(folder)
         if gate and gate.model == record.model and bool(gate.rows) == with_rows and not changed_files(folder, gate):
@@ -119,8 +121,14 @@ def _recorded(project: Project, record: Fix, tried: Attempt) -> Fix:
 
 def usual_folder(parent: Path = Path()) -> Path:
     """Return the first of fixed, fixed-2 and so on that is free."""
-    paths = (parent / (f"fixed-{number}" if number > 1 else "fixed") for number in count(1))
-    return next(path for path in paths if not path.exists())
+    return next(path for path in _usual_folders(parent) if not path.exists())
+
+
+def _usual_folders(parent: Path) -> Iterator[Path]:
+    """Yield fixed, fixed-2, fixed-3 and so on, without end."""
+    yield parent / "fixed"
+    for number in count(2):
+        yield parent / f"fixed-{number}"
 
 
 def has_work(project: Project) -> bool:

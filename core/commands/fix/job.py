@@ -13,6 +13,8 @@ from despur.core.errors import InputError, Option, warn
 from despur.core.models.model import Model
 from despur.core.proof.gain import LEAST_PRODUCTION
 from despur.core.proof.goal import MENDED, RELIANCE, Goal
+from despur.core.proof.shortcuts.probes import Probe
+from despur.core.repair.fix.contest import Contest, sets_of_a_fix
 from despur.core.repair.fix.review import Log, row_key
 from despur.core.repair.patch.labelled_rows import FOLDS, FOLDS_OF_A_COSTLY_MODEL, LabelledRows, rows_of_records
 from despur.core.workspace.models.deployed import Deployed, deployed_model
@@ -143,6 +145,14 @@ class FixJob:
             project.workspace.corpus, self.brief.complaints, production, self.terms, further, fold_count
         )
         return project, taught, replace(self.goal, new_labels=project.workspace.new_labels)
+
+    def contest(self, project: Project, taught: LabelledRows, scattered: Sequence[Probe] | None = None) -> Contest:
+        """Return the sets of rows that every candidate of this job is judged on, with or without a review.
+
+        `project` and `taught` are as `teaching` gives them, and `scattered` is as in `sets_of_a_fix`.
+        """
+        corpus = project.workspace.corpus
+        return Contest(corpus, taught, sets_of_a_fix(project.models.get(self.live), corpus, taught, scattered))
 
     def with_todays_tolerance(self, goal: Goal) -> Goal:
         """Return an earlier goal under the tolerance that the user gives now."""

@@ -31,13 +31,25 @@ class FixRequest(FileOptions):
     ] = ()
     out: Annotated[
         Path | None,
-        About("For the fixed model. [default: fixed, then fixed-2 and so on]", "FOLDER", short="o", is_output=True),
+        About(
+            "For the fixed model. [default: fixed, then fixed-2 for another model, and so on]",
+            "FOLDER",
+            short="o",
+            is_output=True,
+            is_repeated=True,
+        ),
     ] = None
     threshold: Annotated[
         float | None,
-        About("Flag rows over this probability. [default: chosen for the goal]", "X", minimum=1e-6, maximum=1 - 1e-6),
+        About(
+            "Flag rows over this probability. [default: chosen for the goal]",
+            "X",
+            minimum=1e-6,
+            maximum=1 - 1e-6,
+            is_repeated=True,
+        ),
     ] = None
-    no_rows: Annotated[bool, About("Keep your rows out of the gate and the page.")] = False
+    no_rows: Annotated[bool, About("Keep your rows out of the gate and the page.", is_repeated=True)] = False
     forget: Annotated[bool, About("Start afresh, without the rows and the goal of earlier runs.")] = False
     positive: Positive = None
     label: LabelColumn = None

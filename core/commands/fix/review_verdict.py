@@ -10,7 +10,7 @@ from despur.core.proof.evaluate import evaluate
 from despur.core.proof.evidence import CandidateModel
 from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.round import Round
-from despur.core.repair.fix.contest import GREATER_TOLERANCES, Contest, sets_of_a_fix
+from despur.core.repair.fix.contest import GREATER_TOLERANCES, Contest
 from despur.core.repair.fix.review import Review, row_key
 from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.remedies.registry import THRESHOLD
@@ -72,7 +72,7 @@ def _evidence(
 
     project.workspace.progress("Testing the result", None)
     _require_same_answers(project, review)
-    contest = Contest(corpus, taught, sets_of_a_fix(project.models.get(job.live), corpus, taught, None))
+    contest = job.contest(project, taught)
     run = contest.answers_of(model)
     if cross_fitted is not None:
         rows = taught.production_set

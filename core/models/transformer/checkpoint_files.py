@@ -106,8 +106,10 @@ class CheckpointFiles:
                 return (_WEIGHTS[1], *sorted(set(json.loads(Path(index).read_bytes())["weight_map"].values())))
         # Asked for safetensors that a repository lacks, transformers has a service convert them and open a pull
         # request.
-        is_lacking = Path(self._base).is_dir() or not self._offline
-        raise self._refusal("no safetensors" if is_lacking else "")
+        is_known_to_lack_them = Path(self._base).is_dir() or not self._offline
+        if is_known_to_lack_them and not self._is_unreachable:
+            raise self._error(self._without_safetensors())
+        raise self._refusal("")
 
     @cached_property
     def _slots(self) -> list[Slot]:
@@ -172,8 +174,18 @@ class CheckpointFiles:
 
     def _refusal(self, message: str) -> InputError:
         """Return the error to raise for a library's message."""
-        explanation = self._explain("connect" if self._is_unreachable else message)
+        return self._error(self._explain("connect" if self._is_unreachable else message))
+
+    def _error(self, explanation: Message) -> InputError:
+        """Return an error with that explanation. A model that may not be fetched is absent, which some callers bear."""
         return (ModelAbsent if self._offline else InputError)(*parts_of(explanation))
+
+    def _without_safetensors(self) -> str:
+        """Return what to tell a user whose weights are in another format."""
+        return (
+            f"{self.location} has no safetensors weights. Load it yourself, call save_pretrained(FOLDER), "
+            "and use hf:FOLDER."
+        )
 
     def _explain(self, message: str) -> Message:
         """Return the likely cause of a library's message, with the way out."""
@@ -183,11 +195,6 @@ class CheckpointFiles:
             return f"{self.location} needs its own code, which despur never runs. {IN_A_FUNCTION}"
         if "sentencepiece" in message.lower() or "tiktoken" in message:
             return f"The tokenizer of {self.location} cannot be read. It needs: pip install sentencepiece protobuf"
-        if message == "no safetensors":
-            return (
-                f"{self.location} has no safetensors weights. Load it yourself, call save_pretrained(FOLDER), "
-                "and use hf:FOLDER."
-            )
         if getattr(config, "quantization_config", None):
             return (
                 f"{self.location} is quantised, and cannot be loaded here ({cause}). Give the model as it was "

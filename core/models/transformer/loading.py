@@ -100,7 +100,7 @@ class Checkpoint(CheckpointFiles):
         """Return the base's network with the adapter's layers in it."""
         file = self.file(adapters.WEIGHTS_FILE)
         if not file:
-            raise InputError(*parts_of(self._explain("no safetensors")))
+            raise InputError(self._without_safetensors())
         with self._explaining_errors():
             slots = read_slots([Path(file)])
         head_size = adapters.head_size(slots)

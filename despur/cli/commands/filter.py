@@ -13,6 +13,7 @@ from despur.core.commands.filter import (
 )
 from despur.core.display import counted
 from despur.core.errors import InputError, warn
+from despur.core.find.coverage import Coverage
 from despur.core.report.corpus_figures import reach_line, verdict_sheet
 from despur.core.workspace.project import Project
 
@@ -32,7 +33,7 @@ def run(session: Session, request: FilterRequest) -> Answer:
         elif not verdicts:
             yield f"No term has been judged yet. Run: {session.command('mark TERM...')}"
         elif rows_reached := _reach_if_known(session):
-            yield from (verdict_sheet(verdicts, rows_reached["term_rows"]), "", reach_line(rows_reached))
+            yield from (verdict_sheet(verdicts, rows_reached.rows_by_term), "", reach_line(rows_reached))
         else:
             yield verdict_sheet(verdicts, {})
 
@@ -42,7 +43,7 @@ def run(session: Session, request: FilterRequest) -> Answer:
     return Answer({"verdicts": [verdict.to_json() for verdict in verdicts], "disagreements": disputes}, view)
 
 
-def _reach_if_known(session: Session) -> dict[str, Any] | None:
+def _reach_if_known(session: Session) -> Coverage | None:
     """Return the rows that the verdicts touch. They are listed even where the corpus is gone."""
     project = Project.open_if_audited(session.folder, session.caller())
     try:

@@ -13,6 +13,7 @@ from despur.cli.wording import with_terms
 from despur.core.commands.fix.command import fix
 from despur.core.commands.fix.opening import open_for_fix
 from despur.core.commands.fix.request import FixRequest
+from despur.core.commands.request import flag_of, options_of
 from despur.core.display import listed, shortened
 from despur.core.models.registry import model_entry
 from despur.core.proof.evidence import PRODUCTION_ROWS
@@ -113,7 +114,8 @@ def _ways_on(session: Session, record: Fix) -> Iterator[str]:
 
 def _options_to_repeat() -> str:
     """Return the options of this run that the next round of a review needs too."""
-    options = given_options(("--out", "--tolerance", "--threshold", "--no-rows"), "fix")
+    flags = [flag_of(option.name) for option in options_of(FixRequest) if option.about.is_repeated]
+    options = given_options(flags, FixRequest.COMMAND)
     return "".join(f" {shlex.join(filter(None, option))}" for option in options)
 
 
