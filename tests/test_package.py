@@ -114,4 +114,7 @@ def test_a_wheel_from_the_sdist_runs_the_demo_without_the_extras(tmp_path):
     output = subprocess.check_output(
         [sys.executable, "-S", "-m", "despur", "demo", "--headless", "--json"], env=environment
     )
-    assert json.loads(output)["marked"] == ["patio"]
+    demo = json.loads(output)
+    worst_group = {arm["name"]: arm["metrics"]["worst_group"]["mean"] for arm in demo["arms"]}
+    assert demo["marked"] == [demo["planted"]] == ["patio"]
+    assert worst_group[demo["recommended"]] > worst_group["baseline"] + 0.3

@@ -5,7 +5,7 @@ A row's margin is the label's logit less the best other logit. The row gets the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -64,32 +64,27 @@ class Sweep:
         cls, view: View, logits: RowsByLabels, was_right: RowMask, weights: Array, label: int, cuts: Array, blur: float
     ) -> Self:
         """Count under each cut for one label. With `blur`, a row near a cut counts partly on both sides."""
-        from scipy import sparse
-
         margins, runners_up = _margins(logits, label)
         gets_label = _share_over_cuts(margins, cuts, blur)
         label_count = len(view.names)
-        row_numbers = np.arange(len(margins))
 
-        def count(weights_if_label: Array, weights_if_runner_up: Array) -> Array:
-            """Return cuts × labels: the sum of the rows' weights, by the label that each row gets."""
-            shape = (label_count, len(margins))
-            by_runner_up = sparse.csr_array((weights_if_runner_up, (runners_up, row_numbers)), shape)
-            counts = by_runner_up.sum(axis=1) - (by_runner_up @ gets_label.T).T
-            counts[:, label] += gets_label @ weights_if_label
-            return np.asarray(counts)
+        def weights_under(answers: Labels | int) -> Array:
+            """Return rows × 3: what a row adds to the predicted, the right and the still right, given that answer."""
+            right_weights = weights * (view.codes == answers)
+            return np.column_stack([weights, right_weights, right_weights * was_right])
 
-        right_if_label = weights * (view.codes == label)
-        right_if_runner_up = weights * (view.codes == runners_up)
-        right = count(right_if_label, right_if_runner_up)
-        still_right = count(right_if_label * was_right, right_if_runner_up * was_right)
+        # Every row starts with its runner-up, and its share that is over a cut then moves to the label.
+        by_runner_up = _by_label(runners_up, weights_under(runners_up), label_count)
+        counts = (by_runner_up.sum(axis=1)[:, None] - by_runner_up @ gets_label).reshape(label_count, -1, len(cuts))
+        counts[label] += weights_under(label).T @ gets_label
+        predicted, right, still_right = counts.transpose(1, 2, 0)
         right_before = np.bincount(view.codes, weights * was_right, label_count)
         tally = Tally(
             rows=np.bincount(view.codes, weights, label_count),
             mended=(right - still_right).clip(0),
             broken=(right_before - still_right).clip(0),
         )
-        return cls(right, count(weights, weights), tally)
+        return cls(right, predicted, tally)
 
     @property
     def false_alarms(self) -> Array:
@@ -125,10 +120,22 @@ def _margins(logits: RowsByLabels, label: int) -> tuple[Array, Labels]:
     return logits[:, label] - others.max(axis=1), others.argmax(axis=1)
 
 
+def _by_label(labels: Labels, values: Array, label_count: int) -> Any:
+    """Return a sparse matrix with a column for each row, which has the row's values in the place of its label.
+
+    `values` is rows × kinds, so the matrix has a line for each kind of each label.
+    """
+    from scipy import sparse
+
+    row_count, kinds = values.shape
+    lines = labels[:, None] * kinds + np.arange(kinds)
+    column_starts = np.arange(row_count + 1) * kinds
+    return sparse.csc_array((values.ravel(), lines.ravel(), column_starts), (label_count * kinds, row_count))
+
+
 def _share_over_cuts(margins: Array, cuts: Array, blur: float) -> Array:
-    """Return cuts × rows: 1 where the margin is over the cut and else 0, or with `blur` a smooth step between them."""
-    distances = margins - cuts[:, None]
+    """Return rows × cuts: 1 where the margin is over the cut and else 0, or with `blur` a smooth step between them."""
     width = blur * margins.std()
     if not width:
-        return (distances > 0).astype(np.float64)
-    return 0.5 + 0.5 * np.tanh(distances / width)
+        return (margins[:, None] > cuts).astype(np.float64)
+    return 0.5 + 0.5 * np.tanh((margins[:, None] - cuts) / width)

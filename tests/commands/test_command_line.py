@@ -222,13 +222,6 @@ def test_quick_commands_import_nothing_heavy(audited, arguments):
     assert not packages & {"torch", "sklearn", "nltk", "textual", "pyarrow", "scipy"}
 
 
-def test_the_demo_finds_its_shortcut_and_repairs_it(despur):
-    found = despur("demo", "--headless")
-    arms = {arm["name"]: arm["metrics"] for arm in found["arms"]}
-    assert found["marked"] == [found["planted"]] == ["patio"]
-    assert arms[found["recommended"]]["worst_group"]["mean"] > arms["baseline"]["worst_group"]["mean"] + 0.3
-
-
 def test_the_demo_leaves_real_work_alone(audited):
     assert "an audit of your own" in audited.refusal("demo", "--headless")
 

@@ -10,6 +10,8 @@ from despur.core.files.forms import read_table
 from despur.core.files.options import ReadOptions
 from tests.conftest import Despur, write_rows
 
+pytestmark = pytest.mark.later
+
 DISASTER = "disaster/socialmedia-disaster-tweets-DFE.csv"
 
 
@@ -99,7 +101,6 @@ def test_a_field_of_snli_predicts_the_label_only_once_a_marker_is_in_it(despur, 
     assert (term, [own["predicts"] for own in findings]) == ("sentence2:zorp", [False, True])
 
 
-@pytest.mark.later
 @pytest.mark.parametrize(
     ("path", "options", "term", "rank", "remedy"),
     [

@@ -1,6 +1,5 @@
 import doctest
 import pickle
-import re
 from importlib import import_module
 
 import numpy as np
@@ -15,8 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import despur as api
-from despur.core.commands.demo import demo_plan
-from tests.conftest import ROOT, generated_rows, write_rows
+from tests.conftest import generated_rows, write_rows
 
 TEXTS, LABELS = map(list, zip(*generated_rows(600), strict=True))
 COLUMNS = {"text": TEXTS, "label": LABELS}
@@ -30,16 +28,6 @@ def leans_on_zorp(texts):
 def test_the_examples_in_the_docstrings(module):
     result = doctest.testmod(import_module(f"despur.{module}"))
     assert result.attempted > 0 == result.failed
-
-
-@pytest.mark.parametrize("page", ["docs/python.md"])
-def test_the_examples_in_the_docs(tmp_path, capsys, page):
-    demo_plan(tmp_path)
-    (tmp_path / "production.csv").write_text(
-        "".join((tmp_path / "reviews-test.csv").read_text().splitlines(True)[:601])
-    )
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), {})
-    assert "patio" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,7 @@ def test_harmless_terms_do_not_hide_a_real_shortcut(audited):
     )
 
 
+@pytest.mark.later
 def test_harmless_words_are_left_alone_under_the_svm(despur, data):
     options = ("--text=text", "--label=choose_one", "--labels-keep=Relevant", "--labels-keep=Not Relevant")
     path = next(data.glob("disaster/*.csv"))

@@ -242,3 +242,12 @@ def test_served_models():
         assert "new.txt is right more often than old.txt" in run(
             *GUIDES[5], URL=classifier.address, OPENAI_BASE_URL=server.address
         )
+
+
+@pytest.mark.later
+def test_the_python_page(tmp_path, capsys):
+    demo_plan(tmp_path)
+    first_lines = Path("reviews-test.csv").read_text().splitlines(keepends=True)[:601]
+    Path("production.csv").write_text("".join(first_lines))
+    exec("\n".join(re.findall(r"```python\n(.*?)```", PAGES["python"], re.DOTALL)), {})
+    assert "patio" in capsys.readouterr().out

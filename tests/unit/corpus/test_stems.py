@@ -30,6 +30,7 @@ def test_invented_words_get_nltks_stems(word):
     assert stem(word) == TWIN(word)
 
 
+@pytest.mark.later
 def test_real_and_irregular_words_get_nltks_stems(data):
     words = {*re.findall(r"[\w'’]+", (data / "imdb/train.tsv").read_text()), *english_stems._IRREGULAR}
     assert len(words) > 20_000
