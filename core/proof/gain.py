@@ -40,6 +40,11 @@ class Lead(NamedTuple):
     size: float
     standard_error: float
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether it is over two standard errors."""
+        return self.size > 2 * self.standard_error
+
 
 def row_changes(rows: EvalSet, live: CandidateModel, candidate: CandidateModel, seeds: int | None = None) -> Array:
     """Return 1 for each row that is mended and -1 for each that is broken, as a mean over so many seeds, or all."""

@@ -176,6 +176,7 @@ def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
         f"{complaints_sentence(leader.complaints)} {_on_test_rows(fix)}".strip(),
         cause_sentence(fix.cause, fix.diagnosis),
         _method_sentences(fix, leader),
+        trade_sentence(fix.trade, is_fixed=True) if fix.trade else "",
     ]
 
 
@@ -262,16 +263,22 @@ def _remedy_words(fix: Fix, remedy: str) -> str:
 def _other_remedies(fix: Fix) -> str:
     """Return, in one line, how the other remedies did on the production rows."""
     assessments = fix.proof.assessments if fix.proof else []
-    clauses = [
-        f"{_remedy_words(fix, other.name)} mends {other.mended:,} and breaks {other.broken:,}"
-        for other in assessments
-        if other.name != fix.remedy and other.rows
-    ]
+    clauses = [_other_remedy_clause(fix, other) for other in assessments if other.name != fix.remedy and other.rows]
     if not clauses:
         return ""
     if fix.no_refit:
         clauses.append(f"it was not trained again, since {fix.no_refit}")
     return f"Beside it: {'; '.join(clauses)}."
+
+
+def _other_remedy_clause(fix: Fix, other: Assessment) -> str:
+    """Return what a remedy that was passed over mends and breaks. If that is more than the winner, say why it lost."""
+    clause = f"{_remedy_words(fix, other.name)} mends {other.mended:,} and breaks {other.broken:,}"
+    leader = _leader(fix)
+    seems_better = leader is not None and other.mended - other.broken > leader.mended - leader.broken
+    if fix.outcome == "repair" and seems_better and not other.passes:
+        return f"{clause}, but {first_failure(other, fix.goal).text}"
+    return clause
 
 
 def _metric_name(metric: str, label: str) -> str:

@@ -182,13 +182,14 @@ def _ask_for_rows(goal: Goal) -> str:
     return f"Give about {_ADVISED_ROWS} production rows with labels. A log without any can show only accuracy."
 
 
-def trade_sentence(trade: Round) -> str:
-    """Return what a greater tolerance would buy, and at what loss."""
+def trade_sentence(trade: Round, is_fixed: bool = False) -> str:
+    """Return what a greater tolerance would buy, and at what loss. `is_fixed` says that there is a fix without it."""
     leader = trade.leader
     assert leader is not None
     recalls = [recall for recall in leader.recalls if not recall.is_small] or leader.by_label
     worst = max(recalls, key=_worse_loss)
-    return f"A greater loss would buy a fix: with {leader.name}, {gain_clause(leader)}, while {recall_clause(worst)}."
+    prize = "a better fix" if is_fixed else "a fix"
+    return f"A greater loss would buy {prize}: with {leader.name}, {gain_clause(leader)}, while {recall_clause(worst)}."
 
 
 def _worse_loss(recall: LabelRecall) -> float:

@@ -141,6 +141,23 @@ def test_a_loss_that_would_buy_a_fix_is_the_users_to_accept(biased):
     assert fix(biased, "--tolerance", found["trade"]["goal"]["tolerance"])["outcome"] == "repair"
 
 
+def test_a_far_better_fix_at_a_greater_loss_is_offered_and_takes_the_place_of_the_first(biased, tmp_path):
+    """'good' is the rarer label in this traffic, so the most accurate model gives up some of its recall."""
+    rows = [(text, label) for text, label in in_production(2_000, 5) if label == "bad" or text.count(" ") % 3 == 0]
+    first = fix(biased, "--production", write_rows(tmp_path / "some.csv", rows[:600]))
+    assert (first["outcome"], "A greater loss would buy a better fix" in first["summary"][-1]) == ("repair", True)
+
+    offered = first["trade"]
+    second = fix(biased, "--tolerance", offered["goal"]["tolerance"])
+    assert (second["proof"], second["path"], second["live_path"]) == (offered, "fixed-2", None)
+    assert second["after"]["accuracy"] > first["after"]["accuracy"] + 0.03
+
+
+def test_no_greater_loss_is_offered_where_it_would_buy_nothing(biased):
+    found = fix(biased, "--production", "use.csv", "--tolerance", 0.3)
+    assert (found["outcome"], found["trade"]) == ("repair", None)
+
+
 def test_complaints_and_goals_merge_in_git_and_show_in_later_results(biased, tmp_path):
     git(tmp_path, "init", "-b", "base")
     biased("mark", "zorp")

@@ -57,6 +57,8 @@ def outcome_text(fix: Fix, is_behind: bool, saved_message: str, key_for: KeyFor)
     is_fixed = fix.outcome == "repair"
     if saved_message:
         next_step = f" {saved_message}"
+    elif fix.trade and is_fixed:
+        next_step = f" {key_for('fix.save')} saves it. {key_for('fix.trade')} shows a better one, at a greater loss."
     elif fix.trade:
         next_step = f" {key_for('fix.trade')} accepts it."
     elif is_fixed:

@@ -114,9 +114,7 @@ def contest_of(
     else:
         tries_threshold = live_model.head.has_threshold and (can_learn or is_about_terms)
         entrants = [as_it_is] if tries_threshold else []
-        # Until a new label has its threshold, the rows that a blend breaks say nothing of its worth.
-        worth_trying = trained if goal.new_labels else contest.without_useless_blends(trained, live)
-        entrants += map(contest.entrant, worth_trying)
+        entrants += map(contest.entrant, trained)
     tester = TermTester(corpus, live_model, get_probes)
     proof, candidates = contest.decided(live, entrants, goal, tester)
 
@@ -124,10 +122,12 @@ def contest_of(
     leading, leading_entrant = _leader(pairs, proof) or (live, None)
     recipes = _recipes([as_it_is.remedy, *trained], pairs)
     record = record_of(job, contest, proof, live, leading, recipes, tester.probed if is_about_terms else [])
-    falls_short = proof.finding == Reason.FALLS_SHORT and bool(production)
+    trade = None
+    if production and proof.finding in (Reason.PROVEN, Reason.FALLS_SHORT):
+        trade = contest.trade(live, entrants, goal, proven=leading if proof.finding == Reason.PROVEN else None)
     record = replace(
         record,
-        trade=contest.trade(live, entrants, goal) if falls_short else None,
+        trade=trade,
         extent=trained[0].extent if trained else "",
         no_refit=repairer.why_no_refit if learns_rows else None,
         notes=[*_limits(job.terms, patchable_terms, is_frozen=learns_anything and not trained), *record.notes],

@@ -60,7 +60,7 @@ def fix(project: Project, request: FixRequest) -> Fix:
 def _saved_before(project: Project, record: Fix, with_rows: bool) -> str | None:
     """Return the folder of the last fix, if this one repeats it and the folder is a usual one that is unchanged."""
     fixes = saved_fixes(project.models)
-    if not fixes or fixes[-1].asked != record.asked:
+    if not fixes or (fixes[-1].asked, fixes[-1].goal) != (record.asked, record.goal):
         return None
     folder = Path(str(fixes[-1].path))
     if folder not in takewhile(Path.exists, _usual_folders(Path())):

@@ -121,7 +121,8 @@ def _new_candidate(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
     if tried.fix.outcome == "repair" and has_fair_rows and judged.asked_rows:
         judged = replace(judged, fix=replace(judged.fix, notes=[_MAY_BE_PICKED, *judged.fix.notes]))
     if earlier is not None and (given_up := _leader_of(earlier)):
-        judged = replace(judged, fix=replace(judged.fix, given_up=given_up, trade=earlier.fix.trade))
+        trade = None if judged.fix.outcome == "repair" else earlier.fix.trade
+        judged = replace(judged, fix=replace(judged.fix, given_up=given_up, trade=trade))
     return judged if judged.asked_rows else _asking_at_random(job, judged)
 
 

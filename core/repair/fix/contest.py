@@ -12,6 +12,7 @@ from despur.core.models.model import Model
 from despur.core.proof.checks import Check, Probed
 from despur.core.proof.evaluate import evaluate
 from despur.core.proof.evidence import Answers, CandidateModel, EvalSet, Kind, Run
+from despur.core.proof.gain import lead
 from despur.core.proof.goal import RELIANCE, Goal
 from despur.core.proof.held_out import HELD_OUT_ROWS, corpus_rows, with_every_label, with_terms_scattered
 from despur.core.proof.metrics.records import TEST_ROWS
@@ -30,7 +31,7 @@ from .steering import Steering
 
 # The size of the random sample of the corpus's test rows. Labels that it has too few of are then topped up.
 _MOST_TEST_ROWS = 2_000
-# Where nothing is proven, these tolerances are tried in turn, to say what a greater loss would buy.
+# These tolerances are tried in turn, to say what a greater loss would buy.
 GREATER_TOLERANCES = (0.1, 0.2, 0.3, 0.5)
 
 MakeProbes = Callable[[], tuple[Sequence[Probe], Sequence[Probe]]]
@@ -145,22 +146,6 @@ class Contest:
         in_sample = None if remedy.name == THRESHOLD else remedy.model.logits(production.rows)
         return Entrant(remedy, logits, in_sample)
 
-    def without_useless_blends(self, remedies: Sequence[RepairedModel], live: CandidateModel) -> list[RepairedModel]:
-        """Leave out each blend that breaks no fewer production rows than the remedy that it blends."""
-        production = self.taught.production_set
-        was_right = production.is_right(live.saved[production])
-        broken_by_weights = {}
-        for remedy in remedies:
-            head = remedy.starting_head
-            is_right = production.task.is_right(head.decide(head.shifted(remedy.held_out)))
-            broken_by_weights[remedy.weights] = int((was_right & ~is_right).sum())
-
-        def is_worth_trying(remedy: RepairedModel) -> bool:
-            blend = remedy.recipe.blend
-            return blend is None or broken_by_weights[remedy.weights] < broken_by_weights[blend.new]
-
-        return [remedy for remedy in remedies if is_worth_trying(remedy)]
-
     def steered(
         self, remedies: Sequence[RepairedModel], steering: Steering, live: CandidateModel, goal: Goal
     ) -> list[Entrant]:
@@ -219,17 +204,45 @@ class Contest:
             tested.append(replace(candidate, term_tests=tester.tests(model)))
         return evaluate(live, tested, self.sets, goal, tester.probed), tested
 
-    def trade(self, live: CandidateModel, entrants: Sequence[Entrant], goal: Goal) -> Round | None:
-        """Return the round under the least of some greater tolerances that proves a repair, if any does."""
+    def trade(
+        self, live: CandidateModel, entrants: Sequence[Entrant], goal: Goal, proven: CandidateModel | None
+    ) -> Round | None:
+        """Return the round under the least of some greater tolerances that proves a repair, if any does.
+
+        If one is `proven` under the goal's own tolerance, the other must do clearly better. It must also make up half
+        of what the tolerance costs, so that a small gain does not hide a large one.
+        """
+        production = self.taught.production_set
+        least_gain = 0.0
+        if proven:
+            gaps = [lead(goal, production, self._without_thresholds(entrant), proven) for entrant in entrants]
+            clear_gains = [gap.size for gap in gaps if gap.is_clear]
+            if not clear_gains:
+                return None
+            least_gain = max(clear_gains) / 2
+
         for tolerance in GREATER_TOLERANCES:
             if tolerance <= goal.tolerance:
                 continue
             laxer_goal = replace(goal, tolerance=tolerance)
             candidates = [self.candidate(entrant, live.saved, laxer_goal) for entrant in entrants]
             proof = evaluate(live, candidates, self.sets, laxer_goal)
-            if proof.outcome == "repair":
+            if proof.outcome != "repair":
+                continue
+            if proven is None:
+                return proof
+            leader = next(candidate for candidate in candidates if candidate.name == proof.leading)
+            gap = lead(goal, production, leader, proven)
+            if gap.is_clear and gap.size >= least_gain:
                 return proof
         return None
+
+    def _without_thresholds(self, entrant: Entrant) -> CandidateModel:
+        """Return an entrant as a candidate that has answered only the production rows, under no new threshold."""
+        remedy = entrant.remedy
+        head = remedy.starting_head
+        answers = Answers.of(head, head.shifted(remedy.held_out))
+        return CandidateModel(remedy.name, remedy.weights, head, [{self.taught.production_set: answers}])
 
 
 def _worse_of(cross_fitted: Answers, in_sample: Answers, production: EvalSet) -> Answers:

@@ -153,7 +153,7 @@ class Fix:
     proof: Round | None = None
     """The claims of each remedy. Fixes before format 4 have only `reason`, and the `tests` of each remedy."""
     trade: Round | None = None
-    """Where nothing was proven: what would be, with a greater tolerance."""
+    """What a greater tolerance would prove: any fix where there is none, or else a clearly better one."""
     live_path: str | None = None
     """The folder of the earlier fix that it was compared with, if that was the live model."""
     goal: Goal

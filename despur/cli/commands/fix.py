@@ -54,6 +54,8 @@ def fix_view(session: Session, record: Fix, with_rows: bool = True, details: boo
     # A verdict starts a new candidate, so none is suggested in the middle of a review.
     if not _is_under_review(record):
         yield from _terms_to_mark(session, record)
+    if record.trade:
+        yield f"To accept that loss: {session.command(f'fix --tolerance {record.trade.goal.tolerance:g}')}"
     if record.path:
         yield from _saved(Path(record.path), record, with_rows)
     else:
@@ -92,8 +94,6 @@ def _terms_to_mark(session: Session, record: Fix) -> Iterator[str]:
 
 def _ways_on(session: Session, record: Fix) -> Iterator[str]:
     """Say what can be done, now that no model was saved."""
-    if record.trade:
-        yield f"To accept that loss: {session.command(f'fix --tolerance {record.trade.goal.tolerance:g}')}"
     if record.review:
         command = session.command(f"fix --reviewed {shlex.quote(record.review)}{_options_to_repeat()}")
         yield f"Fill in the label of the {record.asked_rows} rows in {record.review}, and run: {command}"
