@@ -23,7 +23,7 @@ _chosen_gpus: dict[str, list[Gpu]] = {}
 """By the device that was asked for. A process chooses once."""
 
 
-def _new_run() -> str:
+def _new_token() -> str:
     return os.urandom(8).hex()
 
 
@@ -46,18 +46,18 @@ class Resources:
     budget: int | None = None
     """The most texts to send to a served model."""
     meter: Meter = field(default_factory=Meter, compare=False)
-    run: str = field(default_factory=_new_run)
-    """Changes whenever a Python model may have changed."""
+    python_token: str = field(default_factory=_new_token)
+    """A random string in the cache keys of Python models. It is drawn anew whenever one may have changed."""
 
     def naming(self, *names: str | None) -> Self:
         """Return the same resources, with leave to import or download these models."""
         return replace(self, named=self.named | {located(name) for name in names if name})
 
     def supplying(self, name: str, model: Any) -> Self:
-        """Return resources that hold a Python model. It is a new run, since that name may have meant another object."""
+        """Return resources that hold a Python model. The token is new, since that name may have meant another."""
         # The user may fit an estimator again while the audit is open.
         model = copy.deepcopy(model) if hasattr(model, "get_params") else model
-        return replace(self, objects={**self.objects, name: model}, run=_new_run())
+        return replace(self, objects={**self.objects, name: model}, python_token=_new_token())
 
     def on(self, device: str) -> Self:
         """Return the same resources on one device."""

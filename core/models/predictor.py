@@ -79,7 +79,7 @@ class PythonModel(Model):
         return State(facts=facts)
 
     def unknown_among(self, labels: Sequence[str]) -> list[str]:
-        """Return those of the labels that the predictor has no output for."""
+        """Return those of the labels that the predictor has no output for, which widening it must add."""
         known = set(map(label_key, self._labels))
         return [label for label in labels if label_key(label) not in known]
 

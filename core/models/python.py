@@ -80,7 +80,7 @@ def _served(spec: ModelSpec, facts: dict[str, Any], resources: ModelResources, p
     The answers hold until its source changes. It may not be safe for threads, so it gets one call at a time.
     """
     model = _wrap(predictor, stored_head(facts), spec.label_map, pretrained=True)
-    source = resources.run
+    source = resources.python_token
     with suppress(OSError, TypeError):
         module_name, colon, _ = spec.location.partition(":")
         source = inspect.getsource(sys.modules[module_name] if colon else predictor)

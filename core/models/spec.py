@@ -136,8 +136,8 @@ class ModelResources(Protocol):
         """Python models by name."""
 
     @property
-    def run(self) -> str:
-        """Changes whenever a Python model may have changed."""
+    def python_token(self) -> str:
+        """A random string in the cache keys of Python models. It is drawn anew whenever one may have changed."""
 
     @property
     def store(self) -> Path | None:

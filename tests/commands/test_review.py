@@ -78,6 +78,13 @@ def test_a_review_that_shows_harm_teaches_a_new_candidate_and_asks_for_other_row
     assert not Path("fixed").exists()
 
 
+@pytest.mark.parametrize(("option", "offers_the_app"), [("--out elsewhere", True), ("--threshold 0.4", False)])
+def test_the_next_command_repeats_an_option_that_the_app_would_not_know(biased, asked, option, offers_the_app):
+    said = " ".join(biased.run("fix", *option.split()).stdout.split())
+    assert f".csv {option}" in said
+    assert ("by key" in said) == offers_the_app
+
+
 def test_the_second_review_is_a_fair_sample_of_its_own_changes(biased, asked):
     """Were the order kept, it would start with just the rows that the first candidate left alone."""
     fix(biased, "--reviewed", filled(asked["review"], lambda row: "good" if row % 3 else "bad"))

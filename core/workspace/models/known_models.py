@@ -74,8 +74,8 @@ class KnownModels(ABC):
         spec = recipe.spec
         vectors_path = spec.vectors if spec.has_vector_file else (spec.vectors or "").partition(":")[2]
         # A Python model may have changed since it was last named, and nothing on disk would show it.
-        run = self.resources.run if spec.entry.is_user_code else None
-        stamps = [stamp_of(spec.location), stamp_of(vectors_path), run]
+        token = self.resources.python_token if spec.entry.is_user_code else None
+        stamps = [stamp_of(spec.location), stamp_of(vectors_path), token]
         if revision := revision_of(spec, self.resources):
             stamps.append(revision)
         unshifted = replace(recipe, shifts=())

@@ -45,7 +45,7 @@ class ModelStore(KnownModels):
         self._last_remedies: dict[str, list[RepairedModel]] = {}
         """The latest remedy of each kind, followed by its blends, by a key that starts with the id of its weights."""
         self._python_model_keys: dict[tuple[str, str], str] = {}
-        """By a model's id and the run in which it was supplied."""
+        """By a model's id and the `python_token` under which it was supplied."""
         self._facts: dict[str, dict[str, Any]] = {}
         self._analyses: dict[tuple[str, str], Analysis] = {}
         """By a model's key and the method of relevance."""
@@ -57,8 +57,8 @@ class ModelStore(KnownModels):
         return models
 
     def allow(self, resources: Resources) -> None:
-        """Use other resources from now on. In a new run, the user's Python models are loaded afresh."""
-        if resources.run != self.resources.run:
+        """Use other resources from now on. With a new token, the user's Python models are loaded afresh."""
+        if resources.python_token != self.resources.python_token:
             self._loaded = {
                 model_id: model
                 for model_id, model in self._loaded.items()
@@ -92,7 +92,10 @@ class ModelStore(KnownModels):
 
     @property
     def may_have_seen_the_test_rows(self) -> bool:
-        """Whether the audited model came trained, and the test rows were split off its training file."""
+        """Whether the audited model came trained, and the test rows were split off its training file.
+
+        The corpus's rows are then no evidence of what a candidate loses, and a refit learns from all of them.
+        """
         return self.own(self.resolve(None)).pretrained and not self.workspace.settings.has_test_file
 
     # Loading, training and storing
@@ -212,10 +215,10 @@ class ModelStore(KnownModels):
             return f"{model_id}-{revision}" if revision else model_id
         if not (spec.entry.is_user_code and self.is_allowed(model_id)):
             return model_id
-        run = self.resources.run
-        if (model_id, run) not in self._python_model_keys:
-            self._python_model_keys[model_id, run] = self._key_from_logits(model_id)
-        return self._python_model_keys[model_id, run]
+        token = self.resources.python_token
+        if (model_id, token) not in self._python_model_keys:
+            self._python_model_keys[model_id, token] = self._key_from_logits(model_id)
+        return self._python_model_keys[model_id, token]
 
     def _key_from_logits(self, model_id: str) -> str:
         """Return a Python model's id if it still answers as it first did, and else add a digest of its logits."""

@@ -1,7 +1,7 @@
 """The view of `despur fix`."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from despur.cli.wording import with_terms
 from despur.core.commands.fix.command import fix
 from despur.core.commands.fix.opening import open_for_fix
 from despur.core.commands.fix.request import FixRequest
-from despur.core.commands.request import flag_of, options_of
+from despur.core.commands.request import DeclaredOption, flag_of, options_of
 from despur.core.display import listed, shortened
 from despur.core.models.registry import model_entry
 from despur.core.proof.evidence import PRODUCTION_ROWS
@@ -95,9 +95,12 @@ def _terms_to_mark(session: Session, record: Fix) -> Iterator[str]:
 def _ways_on(session: Session, record: Fix) -> Iterator[str]:
     """Say what can be done, now that no model was saved."""
     if record.review:
-        command = session.command(f"fix --reviewed {shlex.quote(record.review)}{_options_to_repeat()}")
+        repeated = [option for option in options_of(FixRequest) if option.about.is_repeated]
+        command = session.command(f"fix --reviewed {shlex.quote(record.review)}{_as_given(repeated)}")
         yield f"Fill in the label of the {record.asked_rows} rows in {record.review}, and run: {command}"
-        yield f"Or label them by key: {session.command('tui')}"
+        # The app asks where to save, and knows no other option of this run. It would review another candidate.
+        if not _as_given([option for option in repeated if not option.about.is_output]):
+            yield f"Or label them by key: {session.command('tui')}"
         if _is_under_review(record):
             yield f"To stop here, and save this candidate without proof: {session.command('save FOLDER')}"
         return
@@ -112,11 +115,10 @@ def _ways_on(session: Session, record: Fix) -> Iterator[str]:
         yield "No model was written."
 
 
-def _options_to_repeat() -> str:
-    """Return the options of this run that the next round of a review needs too."""
-    flags = [flag_of(option.name) for option in options_of(FixRequest) if option.about.is_repeated]
-    options = given_options(flags, FixRequest.COMMAND)
-    return "".join(f" {shlex.join(filter(None, option))}" for option in options)
+def _as_given(options: Sequence[DeclaredOption]) -> str:
+    """Return those of the options that this run was given, as they would be typed after a command."""
+    given = given_options([flag_of(option.name) for option in options], FixRequest.COMMAND)
+    return "".join(f" {shlex.join(filter(None, words))}" for words in given)
 
 
 def _saved(folder: Path, record: Fix, with_rows: bool) -> Iterator[str]:

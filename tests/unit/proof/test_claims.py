@@ -15,7 +15,7 @@ from despur.core.proof.checks import Check, Probed
 from despur.core.proof.evaluate import evaluate
 from despur.core.proof.evidence import Answers, CandidateModel, EvalSet, Kind
 from despur.core.proof.goal import RELIANCE, Goal
-from despur.core.proof.sweeps import Sweep
+from despur.core.proof.sweeps import SWEPT_METRICS, Sweep
 from despur.core.proof.tallies import Tally, chance_of_gain
 from despur.core.proof.thresholds import with_thresholds
 from despur.core.repair.trial.conclusion import data_cost
@@ -428,3 +428,17 @@ def test_a_gain_that_only_the_folds_thresholds_have_is_not_the_saved_model_s(mon
     margins = np.repeat([1.0, 3.0], 300)
     _, run = thresholded(GOAL, TRAFFIC, margins, margins)
     assert run[TRAFFIC].decisions.tolist() == [1] * 600
+
+
+@pytest.mark.parametrize("metric", SWEPT_METRICS)
+@pytest.mark.parametrize("label_count", [2, 4])
+def test_a_threshold_is_chosen_by_the_metric_that_then_judges_it(metric, label_count):
+    rng = np.random.default_rng(0)
+    head = Head(tuple("abcd"[:label_count]))
+    labels = rng.integers(label_count, size=300)
+    logits = rng.normal(size=(300, label_count)) + np.eye(label_count)[labels]
+    rows = EvalSet("rows", Kind.PRODUCTION, SingleLabel.of(labels, head.classes), np.arange(300))
+    cuts = np.array([-0.5, 0, 0.8])
+    swept, _ = Sweep.of(rows.views[0], logits, labels > 0, rows.weights, 1, cuts, 0).metric(metric, 1)
+    answers = [Answers.of(head, logits - cut * np.eye(label_count)[1]) for cut in cuts]
+    assert swept == pytest.approx([rows.figures("b", at_cut)[metric].value for at_cut in answers])
