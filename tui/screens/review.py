@@ -14,6 +14,7 @@ from despur.core.commands.fix.request import FixRequest
 from despur.core.commands.fix.worker import FirstLook, LiveFix, News, Notice, Rerun, SavedIn, Stage
 from despur.core.display import shortened
 from despur.core.errors import DespurError, worded
+from despur.core.proof.evidence import PRODUCTION_ROWS
 from despur.core.repair.fix.review import AskedRow, Review
 from despur.core.report.fix_summary import given_up_sentence
 from despur.core.report.terminal import plain
@@ -332,6 +333,8 @@ class ReviewScreen(BaseScreen):
             self._effect.show(Group(*lines[:height]))
         elif self._upcoming:
             self._effect.show(Text("They will show here, once some labels have taught a candidate.", "dim"))
+        elif fix and fix.measured_on == PRODUCTION_ROWS:
+            self._effect.show(Text("The closest candidate changes none of your production rows.", "dim"))
         else:
             key = self.key_for("fix.production")
             advice = f"Press {key} to give a log of what the model meets in use. It needs no labels."
