@@ -27,7 +27,11 @@ class PatchSettings:
     weight_a_row: float = 0.007
     """What each taught row adds to the total weight of its kind."""
     production_weight: tuple[float, float] = (0.05, 0.6)
-    """The least and the most that the production rows weigh together. A few must not outweigh the corpus."""
+    """The least and the most that the production rows weigh together. A few must not outweigh the corpus.
+
+    More is a trade. At 2 or 3, MiniLM gains 2 to 4 points of AUC on HateCheck and loses 1 to 4 on civil's own rows.
+    On hateval it only loses.
+    """
     complaint_weight: tuple[float, float] = (0.1, 0.25)
     """The least and the most that the complaints weigh together. Even a single one must be learned."""
     most_reweighting: float = 10
