@@ -31,7 +31,7 @@ Require = Annotated[tuple[str, ...], About("A bound to keep, as in 'recall>=0.8'
 Sigma = Annotated[float | None, About("Standard deviations that make an outlier. [default: 3]", "X")]
 TextColumns = Annotated[tuple[str, ...], About("The text's column in those files.", "COL")]
 Tolerance = Annotated[
-    float | None, About("The most recall that any label may lose. [default: 0.05]", "X", is_repeated=True)
+    float | None, About("The most recall that any label may lose. [default: 0.05]", "X", is_carried_over=True)
 ]
 
 _MODELS_TO_OFFER = [name for name in model_names() if not name.startswith(("https", COLUMN))]

@@ -32,7 +32,7 @@ class About:
     positional: bool = False
     is_output: bool = False
     """Whether a path is written, and not read."""
-    is_repeated: bool = False
+    is_carried_over: bool = False
     """Whether the command that is suggested for the next round must be given the option too."""
 
 

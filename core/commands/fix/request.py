@@ -36,7 +36,7 @@ class FixRequest(FileOptions):
             "FOLDER",
             short="o",
             is_output=True,
-            is_repeated=True,
+            is_carried_over=True,
         ),
     ] = None
     threshold: Annotated[
@@ -46,10 +46,10 @@ class FixRequest(FileOptions):
             "X",
             minimum=1e-6,
             maximum=1 - 1e-6,
-            is_repeated=True,
+            is_carried_over=True,
         ),
     ] = None
-    no_rows: Annotated[bool, About("Keep your rows out of the gate and the page.", is_repeated=True)] = False
+    no_rows: Annotated[bool, About("Keep your rows out of the gate and the page.", is_carried_over=True)] = False
     forget: Annotated[bool, About("Start afresh, without the rows and the goal of earlier runs.")] = False
     positive: Positive = None
     label: LabelColumn = None

@@ -95,11 +95,11 @@ def _terms_to_mark(session: Session, record: Fix) -> Iterator[str]:
 def _ways_on(session: Session, record: Fix) -> Iterator[str]:
     """Say what can be done, now that no model was saved."""
     if record.review:
-        repeated = [option for option in options_of(FixRequest) if option.about.is_repeated]
-        command = session.command(f"fix --reviewed {shlex.quote(record.review)}{_as_given(repeated)}")
+        carried_over = [option for option in options_of(FixRequest) if option.about.is_carried_over]
+        command = session.command(f"fix --reviewed {shlex.quote(record.review)}{_as_given(carried_over)}")
         yield f"Fill in the label of the {record.asked_rows} rows in {record.review}, and run: {command}"
-        # The app asks where to save, and knows no other option of this run. It would review another candidate.
-        if not _as_given([option for option in repeated if not option.about.is_output]):
+        # The app asks where to save, and would go on without any other option of this run.
+        if not _as_given([option for option in carried_over if not option.about.is_output]):
             yield f"Or label them by key: {session.command('tui')}"
         if _is_under_review(record):
             yield f"To stop here, and save this candidate without proof: {session.command('save FOLDER')}"
