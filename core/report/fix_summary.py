@@ -6,7 +6,7 @@ from typing import Any
 from despur.core.display import percent, shortened
 from despur.core.proof.goal import RELIANCE
 from despur.core.proof.metrics.registry import headline_metrics, meaning_of
-from despur.core.proof.round import Assessment, Basis, Status
+from despur.core.proof.round import Assessment, Basis, LabelRecall, Status
 from despur.core.repair.fix.records import ChangedRow, Fix
 from despur.core.repair.fix.remedies import BLENDS
 from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
@@ -22,7 +22,7 @@ from .narrator import (
     goal_words,
     label_checks,
     reason_of,
-    trade_sentence,
+    recall_clause,
 )
 from .wording import as_sentence, before_and_after, capitalised, on_one_line
 
@@ -67,7 +67,7 @@ def brief_outcome(fix: Fix) -> str:
     if fix.outcome == "repair":
         return f"{_gain_sentences(fix, leader)} {labels_sentence(leader, fix.goal)}"
     if fix.trade:
-        return trade_sentence(fix.trade)
+        return _trade_sentence(fix)
     if fix.proof and leader.rows:
         return reason_of(fix.proof, fix.probes, is_brief=True)
     return fix.reason
@@ -176,16 +176,14 @@ def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
         f"{complaints_sentence(leader.complaints)} {_on_test_rows(fix)}".strip(),
         cause_sentence(fix.cause, fix.diagnosis),
         _method_sentences(fix, leader),
-        trade_sentence(fix.trade, is_fixed=True) if fix.trade else "",
+        _trade_sentence(fix),
     ]
 
 
 def _unproven_lines(fix: Fix) -> list[str]:
     """Return the lines of a fix that has no proven model. Some may be empty."""
     lines = [f"{fix_title(fix)} {fix.reason}", given_up_sentence(fix), rare_label_sentences(_leader(fix))]
-    if fix.trade:
-        lines.append(trade_sentence(fix.trade))
-    lines += [_complaints_so_far(fix), cause_sentence(fix.cause, fix.diagnosis)]
+    lines += [_trade_sentence(fix), _complaints_so_far(fix), cause_sentence(fix.cause, fix.diagnosis)]
     # A fix of an earlier release has no claims, and one that fell short may be saved all the same.
     if fix.proof is None or (fix.has_unproven_model and fix.goal.metric == RELIANCE):
         lines.append(_on_test_rows(fix))
@@ -204,6 +202,24 @@ def _gain_sentences(fix: Fix, leader: Assessment) -> str:
         false_alarms = before_and_after(fix.before.get("false_alarms"), fix.after.get("false_alarms"))
         return f"{gain} False alarms for '{fix.goal.label}' go {false_alarms}."
     return gain
+
+
+def _trade_sentence(fix: Fix) -> str:
+    """Return what a greater tolerance would buy and at what loss, or nothing if it would buy nothing."""
+    leader = fix.trade.leader if fix.trade else None
+    if leader is None:
+        return ""
+    recalls = [recall for recall in leader.recalls if not recall.is_small] or leader.by_label
+    worst = max(recalls, key=_worse_loss)
+    prize = "a better fix" if fix.outcome == "repair" else "a fix"
+    remedy = _remedy_words(fix, leader.name)
+    return f"A greater loss would buy {prize}, by {remedy}: {gain_clause(leader)}, while {recall_clause(worst)}."
+
+
+def _worse_loss(recall: LabelRecall) -> float:
+    """Return a label's loss as it was measured, or as it is expected in use if that is greater."""
+    expected = 1 if recall.expected is None else recall.expected
+    return (recall.before or 0) - min(recall.after or 0, expected)
 
 
 def _example_line(fix: Fix, row: ChangedRow) -> str:

@@ -21,7 +21,6 @@ from despur.core.proof.round import (
     Basis,
     BoundResult,
     ComplaintCounts,
-    LabelRecall,
     Reason,
     Round,
     Status,
@@ -180,21 +179,6 @@ def _ask_for_rows(goal: Goal) -> str:
     if goal.figure in ("accuracy", RELIANCE):
         return f"Give a log of production rows, or about {_ADVISED_ROWS} with labels."
     return f"Give about {_ADVISED_ROWS} production rows with labels. A log without any can show only accuracy."
-
-
-def trade_sentence(trade: Round, is_fixed: bool = False) -> str:
-    """Return what a greater tolerance would buy, and at what loss. `is_fixed` says that there is a fix without it."""
-    leader = trade.leader
-    assert leader is not None
-    recalls = [recall for recall in leader.recalls if not recall.is_small] or leader.by_label
-    worst = max(recalls, key=_worse_loss)
-    prize = "a better fix" if is_fixed else "a fix"
-    return f"A greater loss would buy {prize}: with {leader.name}, {gain_clause(leader)}, while {recall_clause(worst)}."
-
-
-def _worse_loss(recall: LabelRecall) -> float:
-    """Return a label's loss as it was measured, or as it is expected in use if that is greater."""
-    return (recall.before or 0) - min(recall.after or 0, recall.expected or 1)
 
 
 def _check(test: CheckKind, term: str, status: Status, text: str, facts: dict[str, Any] | None = None) -> Check:

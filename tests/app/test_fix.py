@@ -8,7 +8,7 @@ import despur as api
 from benchmarks.terminal import Terminal
 from despur.tui.label_search import matches, recent_first
 from tests.conftest import read_rows, write_rows
-from tests.support.biased_reviews import COMPLAINTS, FRESH, fix, in_production
+from tests.support.biased_reviews import COMPLAINTS, FRESH, accuracy, fix, in_production, with_good_the_rarer
 from tests.support.bots import INTENTS, requests
 from tests.support.driving import running
 
@@ -86,6 +86,20 @@ async def test_the_threshold_that_is_set_by_arrows_is_the_one_that_is_saved(bias
     assert biased("history")["fixes"][-1]["threshold"] > chosen
     texts = [text for text, _ in FRESH]
     assert api.load("stricter").predict(texts).count("good") < api.load("chosen").predict(texts).count("good")
+
+
+async def test_a_better_fix_at_a_greater_loss_is_one_key_away_and_is_the_one_that_is_saved(biased, tmp_path):
+    first = fix(biased, "--production", write_rows(tmp_path / "some.csv", with_good_the_rarer()))
+    offered = first["trade"]["assessments"]
+    mended = next(remedy["mended"] for remedy in offered if remedy["name"] == first["trade"]["leading"])
+    async with running(biased) as app:
+        await app.until("t shows a better one")
+        await app.press("t")
+        await app.until(f"it mends {mended} ")
+        await app.press("S")
+        await app.enter("bolder")
+        await app.until("Saved in bolder")
+    assert accuracy(api.load("bolder").predict) > accuracy(api.load("fixed").predict) + 0.03
 
 
 async def test_a_kill_loses_no_label_and_the_app_reopens_at_the_same_row(under_review, tmp_path):

@@ -3,6 +3,7 @@
 import pickle
 import random
 import re
+import shlex
 import sys
 
 import numpy as np
@@ -12,9 +13,19 @@ import despur as api
 from despur.core.corpus.corpus import Corpus
 from despur.core.proof.shortcuts.reactions import choosing_rows
 from despur.core.repair.patch.labelled_rows import LabelledRows
+from despur.core.workspace.models.gates import read_gate
 from despur.core.workspace.project import Project
 from tests.conftest import FILLER, failures, generated_rows, read_rows, write_rows
-from tests.support.biased_reviews import COMPLAINTS, FRESH, THEIRS, accuracy, fix, in_production, pairs
+from tests.support.biased_reviews import (
+    COMPLAINTS,
+    FRESH,
+    THEIRS,
+    accuracy,
+    fix,
+    in_production,
+    pairs,
+    with_good_the_rarer,
+)
 from tests.support.git import commit, git
 
 
@@ -142,15 +153,44 @@ def test_a_loss_that_would_buy_a_fix_is_the_users_to_accept(biased):
 
 
 def test_a_far_better_fix_at_a_greater_loss_is_offered_and_takes_the_place_of_the_first(biased, tmp_path):
-    """'good' is the rarer label in this traffic, so the most accurate model gives up some of its recall."""
-    rows = [(text, label) for text, label in in_production(2_000, 5) if label == "bad" or text.count(" ") % 3 == 0]
-    first = fix(biased, "--production", write_rows(tmp_path / "some.csv", rows[:600]))
+    first = fix(biased, "--production", write_rows(tmp_path / "some.csv", with_good_the_rarer()))
     assert (first["outcome"], "A greater loss would buy a better fix" in first["summary"][-1]) == ("repair", True)
 
     offered = first["trade"]
     second = fix(biased, "--tolerance", offered["goal"]["tolerance"])
     assert (second["proof"], second["path"], second["live_path"]) == (offered, "fixed-2", None)
     assert second["after"]["accuracy"] > first["after"]["accuracy"] + 0.03
+
+
+def suggested(output, opening):
+    """Return the arguments of the command in the line that opens so, without the workspace."""
+    [line] = [line for line in output.splitlines() if line.startswith(opening)]
+    arguments = shlex.split(line.partition(": despur ")[2])
+    return arguments[: arguments.index("-w")]
+
+
+def test_accepting_a_greater_loss_keeps_the_rows_out_of_the_gate_and_writes_a_new_folder(biased, tmp_path):
+    production = write_rows(tmp_path / "some.csv", with_good_the_rarer())
+    first = biased.run("fix", "--production", production, "--no-rows", "--out", "first").stdout
+    biased(*suggested(first, "To accept a loss of up to"))
+    assert read_gate(tmp_path / "fixed").model != read_gate(tmp_path / "first").model
+    assert not read_gate(tmp_path / "fixed").rows
+
+
+def test_the_commands_after_no_fix_keep_the_options_that_they_take(biased):
+    options = ["--tolerance", 0, "--require", "false_alarms<=0.2", "--no-rows", "--out", "my model"]
+    output = biased.run("fix", "--production", "use.csv", *options).stdout
+    assert suggested(output, "To accept a loss") == ["fix", "--tolerance", "0.1", "--out", "my model", "--no-rows"]
+    assert suggested(output, "No model was written") == ["save", "FOLDER", "--no-rows"]
+
+
+def test_a_remedy_that_mends_more_than_the_chosen_one_is_said_to_lose_a_label(biased, tmp_path):
+    production = write_rows(tmp_path / "some.csv", with_good_the_rarer())
+    found = fix(biased, "--production", production, "--threshold", 0.5)
+    assert (found["outcome"], found["remedy"]) == ("repair", "patch-blend")
+    summary = " ".join(found["summary"])
+    assert re.search(r"a patch mends \d+ and breaks \d+, but recall of 'good' goes", summary)
+    assert re.search(r"a new threshold mends \d+ and breaks \d+;", summary)
 
 
 def test_no_greater_loss_is_offered_where_it_would_buy_nothing(biased):

@@ -15,6 +15,12 @@ def in_production(count, seed):
     return [(text + " zorp" * (rng.random() < 0.6), label) for text, label in generated_rows(count, seed, marker=None)]
 
 
+def with_good_the_rarer():
+    """Return production rows on which the most accurate model gives up some of the recall of 'good'."""
+    rows = [(text, label) for text, label in in_production(2_000, 5) if label == "bad" or text.count(" ") % 3 == 0]
+    return rows[:600]
+
+
 FRESH = in_production(1_000, 77)
 
 

@@ -1,7 +1,7 @@
 """The view of `despur fix`."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from despur.cli.wording import with_terms
 from despur.core.commands.fix.command import fix
 from despur.core.commands.fix.opening import open_for_fix
 from despur.core.commands.fix.request import FixRequest
-from despur.core.commands.request import DeclaredOption, flag_of, options_of
+from despur.core.commands.request import flag_of, options_of
 from despur.core.display import listed, shortened
 from despur.core.models.registry import model_entry
 from despur.core.proof.evidence import PRODUCTION_ROWS
@@ -55,7 +55,9 @@ def fix_view(session: Session, record: Fix, with_rows: bool = True, details: boo
     if not _is_under_review(record):
         yield from _terms_to_mark(session, record)
     if record.trade:
-        yield f"To accept that loss: {session.command(f'fix --tolerance {record.trade.goal.tolerance:g}')}"
+        tolerance = record.trade.goal.tolerance
+        command = _next_command(session, record, "fix", "--tolerance", f"{tolerance:g}")
+        yield f"To accept a loss of up to {100 * tolerance:g} points of recall, and get that fix: {command}"
     if record.path:
         yield from _saved(Path(record.path), record, with_rows)
     else:
@@ -94,31 +96,44 @@ def _terms_to_mark(session: Session, record: Fix) -> Iterator[str]:
 
 def _ways_on(session: Session, record: Fix) -> Iterator[str]:
     """Say what can be done, now that no model was saved."""
+    save = _next_command(session, record, "save", "FOLDER")
     if record.review:
-        carried_over = [option for option in options_of(FixRequest) if option.about.is_carried_over]
-        command = session.command(f"fix --reviewed {shlex.quote(record.review)}{_as_given(carried_over)}")
+        command = _next_command(session, record, "fix", "--reviewed", record.review)
         yield f"Fill in the label of the {record.asked_rows} rows in {record.review}, and run: {command}"
         # The app asks where to save, and would go on without any other option of this run.
-        if not _as_given([option for option in carried_over if not option.about.is_output]):
+        if not given_options(_carried_flags(with_output=False), FixRequest.COMMAND):
             yield f"Or label them by key: {session.command('tui')}"
         if _is_under_review(record):
-            yield f"To stop here, and save this candidate without proof: {session.command('save FOLDER')}"
+            yield f"To stop here, and save this candidate without proof: {save}"
         return
     if record.outcome == "undecided" and record.measured_on != PRODUCTION_ROWS:
-        yield f"To give production rows: {session.command('fix --production FILE')}"
+        yield f"To give production rows: {_next_command(session, record, 'fix', '--production', 'FILE')}"
     if record.outcome == "undecided" and record.terms:
         export = session.command("export FILE --remedy balance --as-input")
         yield f"To repair the data for your next training run: {export}"
     if record.has_unproven_model:
-        yield f"No model was written. To save the closest all the same: {session.command('save FOLDER')}"
+        yield f"No model was written. To save the closest all the same: {save}"
     else:
         yield "No model was written."
 
 
-def _as_given(options: Sequence[DeclaredOption]) -> str:
-    """Return those of the options that this run was given, as they would be typed after a command."""
-    given = given_options([flag_of(option.name) for option in options], FixRequest.COMMAND)
-    return "".join(f" {shlex.join(filter(None, words))}" for words in given)
+def _next_command(session: Session, record: Fix, command: str, *arguments: str) -> str:
+    """Return a command that goes on from this run, with those of this run's options that still hold and that it takes.
+
+    An option among the arguments has a new value. A folder that this run has filled cannot be written again.
+    """
+    flags = [flag for flag in _carried_flags(with_output=not record.path) if flag not in arguments]
+    carried = [word for option in given_options(flags, command) for word in option if word]
+    return session.command(shlex.join([command, *arguments, *carried]))
+
+
+def _carried_flags(with_output: bool) -> list[str]:
+    """Return the flags of the options that the workspace does not keep for the next run."""
+    return [
+        flag_of(option.name)
+        for option in options_of(FixRequest)
+        if option.about.is_carried_over and (with_output or not option.about.is_output)
+    ]
 
 
 def _saved(folder: Path, record: Fix, with_rows: bool) -> Iterator[str]:
