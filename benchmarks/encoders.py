@@ -100,7 +100,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         plan = AuditPlan([Input(SST2_DEV)], spec=ModelSpec(SENTIMENT, label_map="0=NEGATIVE,1=POSITIVE"))
         project = start_audit(Path(scratch, "sst2"), plan, Caller(Resources().naming(SENTIMENT)))
-        accuracy = audit_summary(project)["model"]["accuracy"]
+        accuracy = audit_summary(project).to_json()["model"]["accuracy"]
         title = f"{hardware()}. Accuracy {accuracy:.1%}; {ROWS} correct rows, words deleted"
         print_table(title, ["Order", "Seconds", "1", "2", "4", "8", "Area"], deletion_lines(project))
         print_repair(scratch)

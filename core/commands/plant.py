@@ -58,7 +58,7 @@ def export_planted(project: Project, request: PlantRequest) -> PlantedFiles:
     label = len(corpus.classes) - 1 if request.toward is None else label_number(corpus.classes, request.toward)
     planted = plant(corpus, request.shape, label, request.share, request.words, request.seed)
 
-    keeps_shape = workspace.settings.account.get("keeps_shape", False)
+    keeps_shape = workspace.settings.account.keeps_shape
     check_outputs(workspace, [path, test_path], spreadsheet=False, as_input=keeps_shape)
     reading = input_as_audited(workspace, needed=keeps_shape)
     if keeps_shape and (planted.columns or planted.task is not corpus.task):

@@ -68,9 +68,9 @@ def predict(project: Project, request: PredictRequest) -> PredictedFile:
         sheet_writer_for(request.out)
         workspace.check_output(request.out, [request.path])
 
-    table, texts = read_unlabelled(request.path, request.read_options(), workspace.settings.account["text"])
+    table, texts = read_unlabelled(request.path, request.read_options(), workspace.settings.account.text)
     rows = Rows.of(texts, workspace.settings.tokenizer)
-    if table.kind == "answers" and workspace.settings.account.get("keeps_shape") and workspace.corpus.task.width > 1:
+    if table.kind == "answers" and workspace.settings.account.keeps_shape and workspace.corpus.task.width > 1:
         rows = Preferences.of_prompts(table.arrow[PROMPT].to_pylist()).attached(rows)
     scores = probabilities_of(project, model_id, rows)
     labels = [model.head.named(decision) for decision in model.head.decide_by_probability(scores).tolist()]

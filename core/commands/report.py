@@ -49,7 +49,7 @@ def write_report(project: Project, request: ReportRequest) -> None:
     with_rows = not request.no_rows
     project.workspace.check_output(request.out)
     summary = audit_summary(project, _CANDIDATES)
-    best_terms = [candidate["term"] for candidate in summary["candidates"][:_EXAMPLE_TERMS]]
+    best_terms = [candidate.term for candidate in summary.candidates[:_EXAMPLE_TERMS]]
     trial = last_round(project)
     last_fix = project.workspace.fixes.last()
     model_id = project.models.default

@@ -16,6 +16,8 @@ from despur.core.proof.shortcuts.reactions import choosing_rows, probe_rows
 from despur.core.repair.fix.contest import sets_of_a_fix
 from despur.core.repair.fix.records import Fix
 from despur.core.repair.patch.labelled_rows import LabelledRows
+from despur.core.terms.parser import term_of
+from despur.core.terms.traits import ColumnValue
 from despur.core.workspace.log.lines import GENUINE
 from despur.core.workspace.models.comparison import learning_of, side_by_side
 from despur.core.workspace.models.gates import Gate, GateAnswers, GateRows, Shortcuts, StoredSet, text_hashes
@@ -150,7 +152,7 @@ def _shortcuts(project: Project, ruling: Ruling) -> Shortcuts | None:
         return None
     probes, neutral = _probes(project, ruling)
     # The gate's rows have no further columns.
-    probes = [probe for probe in probes if not probe.term.startswith("<column:")]
+    probes = [probe for probe in probes if not isinstance(term_of(corpus.rows, probe.term), ColumnValue)]
     if not probes:
         return None
 

@@ -1,10 +1,11 @@
 """`despur train`: trains one more model, which becomes the default."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from despur.core.errors import Command, warn
 from despur.core.models.families import family_of
+from despur.core.models.summary import ModelSummary
 from despur.core.repair.trial.recipes import Recipe
 from despur.core.workspace.models.summary import summary_of
 from despur.core.workspace.project import Project
@@ -24,7 +25,7 @@ class TrainRequest(ModelOptions):
     seed: Annotated[int | None, About("[default: the audit's]", "N", minimum=0)] = None
 
 
-def train(project: Project, request: TrainRequest) -> dict[str, Any]:
+def train(project: Project, request: TrainRequest) -> ModelSummary:
     """Train the model, make it the default, and return its summary."""
     settings = project.workspace.settings
     models = project.models

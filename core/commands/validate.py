@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from despur.core.errors import InputError, Option
 from despur.core.explain.deletion import word_deletion
 from despur.core.explain.explanatory_power import Summaries, explanatory_power, principal_map, summarise_rows
+from despur.core.explain.validation import Validation
 from despur.core.workspace.project import Project
 from despur.core.workspace.storage.disk import atomic_write
 
@@ -28,7 +29,7 @@ class ValidateRequest(ModelChoice):
     save_vectors: Annotated[Path | None, About("Also save the summary vectors.", "FILE.npz", is_output=True)] = None
 
 
-def validate(project: Project, request: ValidateRequest) -> dict[str, Any]:
+def validate(project: Project, request: ValidateRequest) -> Validation:
     """Run the tests, or take their results from the cache."""
     model_id = project.models.resolve(request.model)
     if project.workspace.corpus.task.loss != "one":
@@ -39,7 +40,7 @@ def validate(project: Project, request: ValidateRequest) -> dict[str, Any]:
     cache = project.workspace.cache
     key = project.models.key(model_id)
 
-    results: dict[str, Any] = {"model": model_id}
+    results: Validation = {"model": model_id}
     if request.deletion or runs_all:
         results |= cache.json(f"{key}-deletion.json", partial(_deletion_test, project, model_id))
     if request.epi or (runs_all and project.models.spec(model_id).entry.is_quick):
@@ -49,16 +50,17 @@ def validate(project: Project, request: ValidateRequest) -> dict[str, Any]:
     return results
 
 
-def stored_results(project: Project, model_id: str) -> dict[str, Any]:
+def stored_results(project: Project, model_id: str) -> Validation:
     """Return the results of those tests that have been run on a model. Nothing is computed."""
     key = project.models.key(model_id)
-    results: dict[str, Any] = {}
+    results: Validation = {}
     for test in ("deletion", "epi"):
-        results |= project.workspace.cache.stored_json(f"{key}-{test}.json") or {}
+        if stored := project.workspace.cache.stored_json(f"{key}-{test}.json"):
+            results |= stored
     return results
 
 
-def _deletion_test(project: Project, model_id: str) -> dict[str, Any]:
+def _deletion_test(project: Project, model_id: str) -> Validation:
     """Delete words in the order of each method's relevance, and return what that does to the predictions."""
     workspace = project.workspace
     model = project.models.get(model_id)
@@ -67,12 +69,12 @@ def _deletion_test(project: Project, model_id: str) -> dict[str, Any]:
     return {"deletion": word_deletion(model, workspace.corpus, methods, workspace.progress)}
 
 
-def _power_test(project: Project, model_id: str) -> dict[str, Any]:
+def _power_test(project: Project, model_id: str) -> Validation:
     """Return the explanatory power index of each weighting of the summary vectors, with a map of the first."""
     summaries = _summaries(project, model_id)
     indices = explanatory_power(summaries, project.workspace.progress)
     first_weighting = next(iter(indices))
-    points = principal_map(summaries, first_weighting) | {"names": project.workspace.corpus.label_names}
+    points = principal_map(summaries, first_weighting, project.workspace.corpus.label_names)
     return {"epi": indices, "epi_rows": len(summaries.rows), "map": points}
 
 

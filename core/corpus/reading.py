@@ -19,8 +19,9 @@ from despur.core.files.discovery import TRAIN
 from despur.core.files.options import ReadOptions
 from despur.core.files.parts import FilePart
 from despur.core.files.paths import split_path
-from despur.core.files.table import as_strings, concatenate, take_rows
+from despur.core.files.table import FileFormat, FileTable, as_strings, concatenate, take_rows
 
+from .account import Account, AccountedFile, Container
 from .common_values import common_values
 from .corpus import Corpus, Dataset
 from .labels import LEFT_OUT, UNLABELLED, Categories
@@ -35,6 +36,19 @@ _MOST_COLUMNS = 100
 
 LabelLists = tuple[Mask, tuple[str, ...]]
 """For cells that list several labels: a matrix of distinct cells × labels, and the names of those labels."""
+
+
+_CONTAINERS = {
+    FileFormat.FOLDERS: Container.FOLDER,
+    FileFormat.WORKBOOK: Container.WORKBOOK,
+    FileFormat.PARQUET: Container.PARQUET,
+}
+
+
+def accounted_file(table: FileTable) -> AccountedFile:
+    """Return what an account says of one file."""
+    container = Container.FOLDER if table.is_labelled_by_name else _CONTAINERS.get(table.format, Container.OTHER)
+    return AccountedFile(table.name, table.form, len(table), container)
 
 
 @dataclass
@@ -137,28 +151,27 @@ class Reading:
         ends = np.cumsum([len(part.table) for part in self.parts])
         return list(np.diff(np.searchsorted(self.kept, ends), prepend=0).tolist())
 
-    def account(self) -> dict[str, Any]:
-        """Return what was read and how, as the JSON that a workspace stores."""
+    def account(self) -> Account:
+        """Return what was read and how."""
         first = self.parts[0]
-        files = [{"name": part.table.name, "form": part.table.form, "rows": len(part.table)} for part in self.parts]
         unread: Counter[str] = Counter()
         for part in self.parts:
             unread += Counter(part.table.unread)
         roles = [] if self.roles is None else np.unique(self.roles[self.kept]).tolist()
-        return {
-            "files": files,
-            "text": list(self.text),
-            "label": self.label,
-            "skipped": int((self.labels.codes == UNLABELLED).sum()),
-            "left_out": int((self.labels.codes == LEFT_OUT).sum()),
-            "notes": self.notes,
-            "unread": dict(unread),
-            "agreement": first.table.agreement,
-            "keeps_shape": self.lists is not None or first.table.kind != "labels",
-            "read_labels": list(self.read_labels),
-            "class_names": list(first.class_names),
-            "kept_splits": [Role(role).name.lower() for role in roles if role != Role.FIT],
-        }
+        return Account(
+            files=[accounted_file(part.table) for part in self.parts],
+            text=list(self.text),
+            label=self.label,
+            skipped=int((self.labels.codes == UNLABELLED).sum()),
+            left_out=int((self.labels.codes == LEFT_OUT).sum()),
+            notes=self.notes,
+            unread=dict(unread),
+            agreement=first.table.agreement,
+            keeps_shape=self.lists is not None or first.table.kind != "labels",
+            read_labels=list(self.read_labels),
+            class_names=list(first.class_names),
+            kept_splits=[Role(role).name.lower() for role in roles if role != Role.FIT],
+        )
 
     def summary(self, needs_truth: bool = True) -> Message:
         """Return one line on which text and which truth were taken, from which file."""

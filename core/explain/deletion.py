@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from despur.core.terms.edits import replace_tokens
 from despur.core.terms.splices import BLANK
 
 from .relevance import affordable_rows, explain_rows
+from .validation import DeletionCurves, WordDeletion
 
 # The paper deletes words from rows of at least so many tokens.
 _PAPER_LENGTH = 100
@@ -69,8 +69,8 @@ EXPERIMENTS = (
 )
 
 
-def word_deletion(model: Model, corpus: Corpus, methods: Sequence[str], progress: Progress) -> dict[str, Any]:
-    """Run every experiment on the long test rows, and return the curves of each method of relevance as JSON."""
+def word_deletion(model: Model, corpus: Corpus, methods: Sequence[str], progress: Progress) -> WordDeletion:
+    """Run every experiment on the long test rows, and return the curves of each method of relevance."""
     has_known_label = corpus.task.targets[corpus.test] < len(model.classes)
     test = sample(corpus.test[has_known_label], 4 * _MAX_ROWS)
     test_rows = corpus.rows.take(test)
@@ -136,7 +136,7 @@ def area(curve: Sequence[float], steps: Array) -> float:
 
 def _run_experiment(
     model: Model, rows: Rows, labels: Array, experiment: Experiment, methods: Sequence[str], steps: Array
-) -> dict[str, Any]:
+) -> DeletionCurves:
     """Return an experiment's curve and area for each method, and for a random order. Unread tokens come last."""
     read = model.read_tokens(rows)
     sign = 1 if experiment.most_relevant_first else -1

@@ -1,5 +1,6 @@
 """The explanatory power index (Arras et al. 2017): how well nearest neighbours classify the summary vectors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,8 @@ from despur.core.corpus.corpus import Corpus
 from despur.core.errors import InputError
 from despur.core.models.model import Model
 from despur.core.progress import Progress
+
+from .validation import PowerIndex, VectorMap
 
 WEIGHTINGS = ["lrp-ew", "sa-ew", "lrp", "sa", "tfidf", "uniform"]
 """The ways to weight a row's words in its summary vector. Those that end in `ew` weight each dimension by itself."""
@@ -44,9 +47,9 @@ def summarise_rows(model: Model, corpus: Corpus, rows: Array | None = None) -> S
     return Summaries(chosen, corpus.task.strata[chosen], {name: _unit_rows(matrix) for name, matrix in vectors.items()})
 
 
-def explanatory_power(summaries: Summaries, progress: Progress) -> dict[str, dict[str, Any]]:
+def explanatory_power(summaries: Summaries, progress: Progress) -> dict[str, PowerIndex]:
     """Return each weighting's index: the mean and deviation of the accuracy at its best K, with the curve over K."""
-    index_by_weighting = {}
+    index_by_weighting: dict[str, PowerIndex] = {}
     for number, (weighting, vectors) in enumerate(summaries.vectors.items()):
         progress("Classifying summary vectors", number / len(summaries.vectors))
         accuracies = neighbour_accuracies(vectors, summaries.labels)
@@ -88,8 +91,8 @@ def _nearest_first(distances: Array) -> Array:
     return np.take_along_axis(nearest, order, axis=1)
 
 
-def principal_map(summaries: Summaries, weighting: str) -> dict[str, Any]:
-    """Return the first two principal components of a sample of the vectors, with their labels, as JSON."""
+def principal_map(summaries: Summaries, weighting: str, label_names: Sequence[str]) -> VectorMap:
+    """Return the first two principal components of a sample of the vectors, with their labels."""
     from sklearn.decomposition import PCA
 
     chosen = sample(np.arange(len(summaries.rows)), _MAP_POINTS)
@@ -103,6 +106,7 @@ def principal_map(summaries: Summaries, weighting: str) -> dict[str, Any]:
         "weighting": weighting,
         "points": points.astype(np.float64).round(4).tolist(),
         "labels": summaries.labels[chosen].tolist(),
+        "names": list(label_names),
     }
 
 

@@ -17,8 +17,12 @@ from despur.core.explain.relevance import explain_rows
 from despur.core.explain.reliance import removal_flips
 from despur.core.models.model import Model
 from despur.core.terms.filter import filter_of
+from despur.core.terms.parser import term_of
 from despur.core.terms.patterns import PATTERN_KINDS
+from despur.core.terms.phrase import Phrase
+from despur.core.terms.sets import TermSet
 from despur.core.terms.spans import Spans
+from despur.core.terms.stem import Stem
 from despur.core.terms.word_lists import BUILT_IN
 
 from .candidates import Candidate
@@ -45,7 +49,7 @@ class ErrorGroup:
     """Whether the model withholds the label, as it can where a row has several. Otherwise it gives it wrongly."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BlamedTerm:
     """A term that drives one kind of error."""
 
@@ -57,6 +61,8 @@ class BlamedTerm:
     """Those whose prediction changes without it."""
     taught_by: list[int]
     """Training rows with the term and the wrong label, from 1, those most like the wrong rows first."""
+    corpus_rows: RowNumbers
+    """All the rows of the corpus that hold it or, for a set, its blamed members."""
     against: bool = False
     """Whether it speaks against the label, which the model then misses."""
     members: tuple[str, ...] = ()
@@ -105,11 +111,11 @@ def blame(
     if errors.is_missed:
         relevance = -relevance
     suspects = sorted(_suspects(wrong_rows, relevance, terms), key=lambda suspect: -suspect.relevance_share)[:most]
-    members_by_term = {
-        suspect.term: _main_members(suspect.spans, relevance) if suspect.term.startswith("<") else ()
-        for suspect in suspects
-    }
-    rows_by_term = rows_behind_blame(corpus, members_by_term)
+    members_by_term = {}
+    for suspect in suspects:
+        is_one_word_or_phrase = isinstance(term_of(rows, suspect.term), Phrase | Stem)
+        members_by_term[suspect.term] = () if is_one_word_or_phrase else _main_members(suspect.spans, relevance)
+    rows_by_term = _rows_behind_blame(corpus, members_by_term)
 
     causes = []
     for suspect in suspects:
@@ -122,6 +128,7 @@ def blame(
                 errors=len(wrong_with_term),
                 fixed=int(removal_flips(model, corpus.task, wrong_with_term, [suspect.term]).sum()),
                 taught_by=_most_similar_rows(corpus, training_rows[supports_error], wrong_with_term),
+                corpus_rows=rows_by_term[suspect.term],
                 against=errors.is_missed,
                 members=members_by_term[suspect.term],
             )
@@ -129,13 +136,14 @@ def blame(
     return causes
 
 
-def rows_behind_blame(corpus: Corpus, members_by_term: Mapping[str, Sequence[str]]) -> dict[str, RowNumbers]:
+def _rows_behind_blame(corpus: Corpus, members_by_term: Mapping[str, Sequence[str]]) -> dict[str, RowNumbers]:
     """Return the rows of the corpus that may have taught each term, from one search for them all.
 
     For a set, they are those of the blamed members. A set can be balanced as a whole while those members are not.
     """
     sought_by_term = {
-        term: members if members and term.startswith("<set:") else [term] for term, members in members_by_term.items()
+        term: members if members and isinstance(term_of(corpus.rows, term), TermSet) else [term]
+        for term, members in members_by_term.items()
     }
     sought = list(dict.fromkeys(chain.from_iterable(sought_by_term.values())))
     found = dict(zip(sought, filter_of(corpus.rows, sought).rows_of_each(corpus.rows), strict=True))

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from enum import StrEnum
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.labels import Categories
 from despur.core.corpus.task import NO_ANSWER
 from despur.core.display import counted, listed, percent
-from despur.core.errors import Message, Option
+from despur.core.errors import Message, Option, parts_of
 from despur.core.terms.filter import filter_of
 from despur.core.terms.traits import length_ratios, overlaps
 
@@ -27,27 +28,67 @@ _HIGH_LEAKAGE = 0.1
 _NOTABLE_CONFLICTS = 0.01
 # Pairs are sorted by their answers' ratio of lengths into this many bins of equal size.
 _LENGTH_RATIO_BINS = 8
+
+
+class FindingKind(StrEnum):
+    """What a finding is about. From LENGTH to SOURCE, it says how well that alone predicts the label."""
+
+    LEAKAGE = "leakage"
+    CONFLICTS = "conflicts"
+    LENGTH = "length"
+    SURFACE = "surface"
+    OVERLAP = "overlap"
+    FIELD = "field"
+    COLUMN = "column"
+    SOURCE = "source"
+    EMPTY = "empty"
+    """The rows that leave a column empty mostly have one label."""
+    LONGER = "longer"
+    """How often the longer answer of a pair is chosen."""
+
+
 # For a kind of finding, a pattern that matches the terms which may be behind it.
 _TERMS_BEHIND = {
-    "length": "<length:",
-    "overlap": "<overlap:",
-    "surface": r"<(length|style|url|mention|hashtag|number|caps|invisible)|^\W+$",
+    FindingKind.LENGTH: "<length:",
+    FindingKind.OVERLAP: "<overlap:",
+    FindingKind.SURFACE: r"<(length|style|url|mention|hashtag|number|caps|invisible)|^\W+$",
 }
 
 
-@dataclass
+class LengthHistogram(TypedDict):
+    """The training rows, counted by their number of tokens."""
+
+    bin_width: int
+    median: float
+    counts: dict[str, list[int]]
+    """For each label, the rows in each bin. The last bin also holds the longest hundredth."""
+
+
+@dataclass(frozen=True)
 class Finding:
     """One fact about the corpus, in words and in figures."""
 
-    kind: str
+    kind: FindingKind
     text: Message
     notable: bool
     """Whether it deserves the user's attention."""
     facts: dict[str, Any] = field(default_factory=dict)
+    """The figures behind the text, which differ by kind."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        """Return the finding that `to_json` wrote."""
+        facts = dict(stored)
+        return cls(FindingKind(facts.pop("kind")), facts.pop("text"), facts.pop("notable"), facts)
 
     def to_json(self) -> dict[str, Any]:
         """Return the finding as one flat dictionary."""
         return {"kind": self.kind, "text": self.text, "notable": self.notable, **self.facts}
+
+    def extended(self, sentence: str = "", **facts: Any) -> Self:
+        """Return the finding with more figures, and with one more sentence if that is given."""
+        text = (*parts_of(self.text), f" {sentence}") if sentence else self.text
+        return replace(self, text=text, facts=self.facts | facts)
 
 
 def leakage(corpus: Corpus, predictions: Array | None, can_regroup: bool) -> Finding:
@@ -69,8 +110,8 @@ def leakage(corpus: Corpus, predictions: Array | None, can_regroup: bool) -> Fin
     facts = {"rows": rows, "share": share, "accuracy_leaked": accuracy_leaked, "accuracy_other": accuracy_other}
     if share >= _HIGH_LEAKAGE and can_regroup:
         advice = (f"{text} ", Option("split", "grouped"), " keeps them on one side.")
-        return Finding("leakage", advice, notable=True, facts=facts)
-    return Finding("leakage", text, notable=share >= _HIGH_LEAKAGE / 2, facts=facts)
+        return Finding(FindingKind.LEAKAGE, advice, notable=True, facts=facts)
+    return Finding(FindingKind.LEAKAGE, text, notable=share >= _HIGH_LEAKAGE / 2, facts=facts)
 
 
 def conflicts(corpus: Corpus) -> Finding:
@@ -91,20 +132,24 @@ def conflicts(corpus: Corpus) -> Finding:
     else:
         text = "No near-duplicates disagree on the label."
     facts = {"groups": groups, "rows": rows, "examples": examples}
-    return Finding("conflicts", text, notable=rows >= _NOTABLE_CONFLICTS * len(corpus), facts=facts)
+    return Finding(FindingKind.CONFLICTS, text, notable=rows >= _NOTABLE_CONFLICTS * len(corpus), facts=facts)
 
 
 def giveaways(corpus: Corpus, columns: dict[str, Categories]) -> Iterator[Finding]:
     """Yield how well the label is predicted by length, by surface features, by one field, and by other columns."""
     models = PartialInputModels(corpus)
-    yield _score_finding("length", "Length alone gives", models.score_length(), histogram=_length_histogram(corpus))
-    yield _score_finding("surface", "Length, links, symbols, digits and capitals give", models.score_surface())
+    yield _score_finding(
+        FindingKind.LENGTH, "Length alone gives", models.score_length(), histogram=_length_histogram(corpus)
+    )
+    yield _score_finding(
+        FindingKind.SURFACE, "Length, links, symbols, digits and capitals give", models.score_surface()
+    )
 
     fields = corpus.tokens.vocabulary.field_names
     if len(fields) > 1:
         overlap_tenths = np.round(10 * overlaps(corpus.tokens.take(models.rows))).astype(np.int64)
         score = models.score_columns([overlap_tenths])
-        yield _score_finding("overlap", "The overlap of the two texts alone gives", score)
+        yield _score_finding(FindingKind.OVERLAP, "The overlap of the two texts alone gives", score)
         for number, name in enumerate(fields):
             yield _field_finding(name, models.score_field(number))
 
@@ -113,7 +158,7 @@ def giveaways(corpus: Corpus, columns: dict[str, Categories]) -> Iterator[Findin
             continue
         score = models.score_columns([column.codes[models.rows]])
         if score.predicts:
-            yield _score_finding("column", f"The column {name} alone gives", score, column=name)
+            yield _score_finding(FindingKind.COLUMN, f"The column {name} alone gives", score, column=name)
         if finding := _empty_cells(corpus, name, column):
             yield finding
 
@@ -123,7 +168,7 @@ def source_finding(corpus: Corpus) -> Finding:
     assert corpus.sources is not None
     models = PartialInputModels(corpus)
     score = models.score_columns([corpus.sources.codes[models.rows]])
-    finding = _score_finding("source", "The source alone gives", score)
+    finding = _score_finding(FindingKind.SOURCE, "The source alone gives", score)
     verdict = "It predicts the label" if score.predicts else "It does not predict the label"
     if SourcePriors.of(corpus):
         consequence = "and terms are ranked within sources"
@@ -158,39 +203,38 @@ def beyond_length(corpus: Corpus, candidates: Sequence[Candidate]) -> Iterator[F
         text += f" Once length is allowed for, these still stand: {listed(standing, 8) or 'none'}."
     if explained:
         text += f" These do not: {listed(explained, 8)}."
-    yield Finding("longer", text, notable=True, facts={"share": share, "standing": standing, "explained": explained})
+    yield Finding(
+        FindingKind.LONGER, text, notable=True, facts={"share": share, "standing": standing, "explained": explained}
+    )
 
 
-def add_terms_behind(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
-    """Add to the findings of length, overlap and surface the terms behind them, which can be judged and repaired."""
+def with_terms_behind(finding: Finding, candidates: Sequence[Candidate]) -> Finding:
+    """Add the terms behind a finding of length, overlap, surface or one field. Those can be judged and repaired."""
+    if finding.kind == FindingKind.FIELD:
+        return _with_field_shortcut(finding, candidates)
+    pattern = _TERMS_BEHIND.get(finding.kind)
+    if pattern is None:
+        return finding
     significant = [candidate.term for candidate in candidates[:200] if candidate.significant]
-    for finding in findings:
-        pattern = _TERMS_BEHIND.get(finding["kind"])
-        if pattern is None:
-            continue
-        finding["terms"] = [term for term in significant if re.search(pattern, term)][:3]
-        if finding["notable"] and finding["terms"]:
-            quoted = ", ".join(f"'{term}'" for term in finding["terms"])
-            finding["text"] += f" The terms that do most of that: {quoted}."
+    terms = [term for term in significant if re.search(pattern, term)][:3]
+    if not (finding.notable and terms):
+        return finding.extended(terms=terms)
+    quoted = ", ".join(f"'{term}'" for term in terms)
+    return finding.extended(f"The terms that do most of that: {quoted}.", terms=terms)
 
 
-def add_field_shortcuts(findings: list[dict[str, Any]], candidates: Sequence[Candidate]) -> None:
-    """Add to each field's finding a term that settles the label from that field, if there is one.
+def _with_field_shortcut(finding: Finding, candidates: Sequence[Candidate]) -> Finding:
+    """Add a term that settles the label from the finding's field, if there is one.
 
     Such a term shows that the field predicts the label, however few its rows.
     """
-    for finding in findings:
-        if finding["kind"] != "field":
-            continue
-        shortcut = _field_shortcut(finding["field"], candidates)
-        finding["term"] = shortcut.term if shortcut else None
-        if shortcut:
-            finding["notable"] = True
-            finding["predicts"] = True
-            finding["text"] += (
-                f" {shortcut.term} predicts the label {shortcut.label} in {shortcut.rows:,} rows, "
-                "without the other field."
-            )
+    shortcut = _field_shortcut(finding.facts["field"], candidates)
+    if shortcut is None:
+        return finding.extended(term=None)
+    sentence = (
+        f"{shortcut.term} predicts the label {shortcut.label} in {shortcut.rows:,} rows, without the other field."
+    )
+    return finding.extended(sentence, term=shortcut.term, predicts=True)
 
 
 def _field_shortcut(field_name: str, candidates: Sequence[Candidate]) -> Candidate | None:
@@ -213,8 +257,8 @@ def _win_rates_by_length(corpus: Corpus, ratios: Array, is_chosen: Array) -> Arr
     return smoothed_rates[bins]
 
 
-def _length_histogram(corpus: Corpus, bin_count: int = 16) -> dict[str, Any]:
-    """Count each label's training rows by their number of tokens. The last bin also holds the longest hundredth."""
+def _length_histogram(corpus: Corpus, bin_count: int = 16) -> LengthHistogram:
+    """Count each label's training rows by their number of tokens."""
     lengths = corpus.tokens.lengths[corpus.train]
     bin_width = int(np.percentile(lengths, 99)) // bin_count + 1
     bins = np.minimum(lengths // bin_width, bin_count - 1)
@@ -226,7 +270,7 @@ def _length_histogram(corpus: Corpus, bin_count: int = 16) -> dict[str, Any]:
     }
 
 
-def _score_finding(kind: str, opening: str, score: PartialInputScore, **facts: Any) -> Finding:
+def _score_finding(kind: FindingKind, opening: str, score: PartialInputScore, **facts: Any) -> Finding:
     """Word the score of a model of partial input. The finding is notable if that model predicts the label."""
     on_test = "" if score.test_accuracy is None else f", and {percent(score.test_accuracy, 0)} on test rows"
     rows = f"a sample of {score.rows:,} rows" if score.rows == MAX_ROWS else "training rows"
@@ -239,7 +283,7 @@ def _score_finding(kind: str, opening: str, score: PartialInputScore, **facts: A
 
 def _field_finding(name: str, score: PartialInputScore) -> Finding:
     """Word the score of one field alone, which is notable whether or not it predicts the label."""
-    finding = _score_finding("field", f"The field {name} alone gives", score, field=name)
+    finding = _score_finding(FindingKind.FIELD, f"The field {name} alone gives", score, field=name)
     verdict = "It predicts the label." if score.predicts else "So it is near chance."
     return replace(finding, text=f"{finding.text} {verdict}", notable=True)
 
@@ -257,4 +301,4 @@ def _empty_cells(corpus: Corpus, name: str, column: Categories) -> Finding | Non
     portion = "All" if share == 1 else f"{percent(share, 0)} of the"
     text = f"{portion} {len(rows):,} training rows with no {name} have the label {label}."
     facts = {"column": name, "rows": len(rows), "label": label, "share": share}
-    return Finding("empty", text, notable=True, facts=facts)
+    return Finding(FindingKind.EMPTY, text, notable=True, facts=facts)

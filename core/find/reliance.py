@@ -7,10 +7,14 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from despur.core.arrays import argsort_descending, gather, sample
+from despur.core.corpus.rows import Rows
 from despur.core.display import percent
 from despur.core.explain.relevance import seconds_for
 from despur.core.explain.reliance import flips_by_example
 from despur.core.terms.filter import examples_of, filter_of
+from despur.core.terms.parser import term_of
+from despur.core.terms.sets import TermSet
+from despur.core.terms.traits import Length
 
 from .candidates import Candidate, ListedFor, Query, Ranking
 from .detector_input import DetectorInput
@@ -113,7 +117,7 @@ def _measure_flips(
     tokens_per_row = np.minimum(corpus.tokens.lengths, model.reach or np.inf).mean() + 2
     affordable_rows = int(seconds_for(model, corpus, seconds, passes=0.5) * model.tokens_a_second / tokens_per_row)
     term_count = max(affordable_rows // _WANTED_ROWS, min(_RELEVANT_WORDS, affordable_rows // _MIN_ROWS), 1)
-    candidates = _insertable(candidates)[:term_count]
+    candidates = _insertable(candidates, corpus.rows)[:term_count]
 
     insertions = {}
     for candidate in candidates:
@@ -142,10 +146,10 @@ def _measure_flips(
     return sorted(measured, key=lambda candidate: -candidate.score), rows_per_term
 
 
-def _insertable(candidates: Sequence[Candidate]) -> list[Candidate]:
+def _insertable(candidates: Sequence[Candidate], rows: Rows) -> list[Candidate]:
     """Return the first candidate of each term, without the lengths and the sets."""
     first_by_term: dict[str, Candidate] = {}
     for candidate in candidates:
-        if not candidate.term.startswith(("<length", "<set:")):
+        if not isinstance(term_of(rows, candidate.term), Length | TermSet):
             first_by_term.setdefault(candidate.term, candidate)
     return list(first_by_term.values())

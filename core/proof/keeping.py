@@ -78,7 +78,7 @@ def bound_result(bound: Requirement, label: str, rows: EvalSet, answers: Answers
         status = Status.PASSED
     else:
         status = Status.FAILED
-    return BoundResult(bound, status, rows.name, row_count, value, before)
+    return BoundResult(bound, status, rows.name, row_count, value, before, is_on_a_file=rows.kind == Kind.FILE)
 
 
 def _sets_to_test(bound: Requirement, label: str, sets: Sequence[EvalSet]) -> list[EvalSet]:

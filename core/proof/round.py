@@ -104,6 +104,8 @@ class BoundResult:
     value: float | None
     before: float | None = None
     """The live model's value."""
+    is_on_a_file: bool = False
+    """Whether `on` is the name of a file, and not of a kind of rows."""
 
 
 @dataclass(frozen=True)

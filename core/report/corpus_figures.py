@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from despur.core.corpus.account import Account, CorpusSummary
 from despur.core.display import counted, format_number, listed, percent, shortened
 from despur.core.find.candidates import Candidate
 
@@ -17,11 +18,10 @@ if TYPE_CHECKING:
     from despur.core.find.blame import BlamedTerm
     from despur.core.find.coverage import Coverage
     from despur.core.find.evidence import Evidence, Member
+    from despur.core.find.findings import LengthHistogram
     from despur.core.find.profile import Profile
     from despur.core.workspace.log.ledger import Verdict
 
-# The words for each part of a corpus, by the key of its number of rows.
-_PARTS = {"train": "to train", "test": "to test", "skipped": "skipped for want of a label", "left_out": "left out"}
 _CAUSE_COLUMNS = ("Term", ">Relevance", ">Errors", ">Fixed", ">Rows", ">Share", "Taught by the data")
 _CAUSE_CAPTION = (
     "Relevance: its share of what speaks for the error. Fixed: errors that go without it. "
@@ -31,25 +31,32 @@ _CAUSE_CAPTION = (
 _VERDICT_CELLS = {"spurious": Cell("spurious", "bad"), "unsure": Cell("unsure"), "genuine": Cell("genuine", "good")}
 
 
-def corpus_lines(corpus: Mapping[str, Any]) -> list[str]:
+def corpus_lines(corpus: CorpusSummary) -> list[str]:
     """Return what was read: the files, their columns, the numbers of rows, the labels, and any notes."""
-    files = [f"{file['name']} ({file['form']})" for file in corpus["files"]]
+    account = corpus.account
+    files = [f"{file.name} ({file.form})" for file in account.files]
     lines = [f"Read {listed(files, 2)}."]
-    if corpus["label"]:
-        lines.append(f"Text: {' and '.join(corpus['text'])}. Label: {corpus['label']}.")
-    rows = counted(corpus["rows"], "row")
-    parts = [f"{corpus[key]:,} {words}" for key, words in _PARTS.items() if corpus.get(key)]
+    if account.label:
+        lines.append(f"Text: {' and '.join(account.text)}. Label: {account.label}.")
+    rows = counted(corpus.rows, "row")
+    sizes = {
+        "to train": corpus.train,
+        "to test": corpus.test,
+        "skipped for want of a label": account.skipped,
+        "left out": account.left_out,
+    }
+    parts = [f"{size:,} {words}" for words, size in sizes.items() if size]
     lines.append(f"{rows}: {', '.join(parts)}." if parts else f"{rows}.")
-    if corpus["labels"]:
-        labels = [f"{name} ({count:,})" for name, count in corpus["labels"].items()]
+    if corpus.labels:
+        labels = [f"{name} ({count:,})" for name, count in corpus.labels.items()]
         lines.append(f"Labels: {listed(labels, 8)}.")
-    return lines + corpus["notes"]
+    return lines + account.notes
 
 
-def peek_sheet(peeked: Mapping[str, Any]) -> Sheet:
+def peek_sheet(account: Account, samples: Mapping[str, Sequence[str]]) -> Sheet:
     """Return a table of a file's columns, with what each would be read as and a few of its values."""
-    roles = dict.fromkeys(peeked["text"], "text") | {peeked["label"]: "label"}
-    columns = list(peeked["columns"].items())[:60]
+    roles = dict.fromkeys(account.text, "text") | {account.label: "label"}
+    columns = list(samples.items())[:60]
     rows = [
         [
             str(number),
@@ -235,9 +242,8 @@ def source_sheet(evidence: "Evidence", most: int = 20) -> Sheet:
     return Sheet("", ["Source", ">Rows", ">Rate", f">{shortened(str(evidence.label), 12)}", ">Usually"], rows)
 
 
-def length_chart(findings: Sequence[Mapping[str, Any]]) -> Chart:
+def length_chart(histogram: "LengthHistogram") -> Chart:
     """Return the histograms of the training rows' lengths, for the six largest labels."""
-    [histogram] = [finding["histogram"] for finding in findings if finding["kind"] == "length"]
     width = histogram["bin_width"]
     largest_labels = sorted(histogram["counts"].items(), key=lambda entry: -sum(entry[1]))[:6]
     series = []

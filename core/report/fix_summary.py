@@ -14,7 +14,14 @@ from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
 from .cause_summary import cause_sentence
 from .figures import Cell, Chart, Series, Sheet, colour
 from .gains import gain_clause, labelled_clause
-from .label_recalls import by_label_json, by_label_sheet, labels_sentence, most_broken_sentence, rare_label_sentences
+from .label_recalls import (
+    by_label_json,
+    by_label_sheet,
+    labels_sentence,
+    most_broken_sentence,
+    rare_label_sentences,
+    recall_clause,
+)
 from .narrator import (
     bound_clause,
     complaints_sentence,
@@ -22,7 +29,6 @@ from .narrator import (
     goal_words,
     label_checks,
     reason_of,
-    recall_clause,
 )
 from .wording import as_sentence, before_and_after, capitalised, on_one_line
 

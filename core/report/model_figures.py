@@ -1,14 +1,14 @@
-"""What an audit says of its model. `model` is the entry of that name in the audit's summary."""
+"""What an audit says of its model."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from despur.core.display import counted, listed, percent
+from despur.core.models.summary import ModelSummary
 
 from .figures import Cell, Sheet
 
 
-def model_lines(model: Mapping[str, Any], rows: int) -> list[str]:
+def model_lines(model: ModelSummary, rows: int) -> list[str]:
     """Return all that is said of a model: its score, any cautions, and what it is. The corpus has `rows` rows."""
     size = f", with {model['parameters']:,} parameters" if model["parameters"] else ""
     return [
@@ -19,7 +19,7 @@ def model_lines(model: Mapping[str, Any], rows: int) -> list[str]:
     ]
 
 
-def model_score(model: Mapping[str, Any], rows: int) -> str:
+def model_score(model: ModelSummary, rows: int) -> str:
     """Return a model's accuracy and macro-F1, and which of the corpus's `rows` they were measured on."""
     name = "Your model" if model["pretrained"] else f"Model {model['name']}"
     is_served = "answers" in model
@@ -33,7 +33,7 @@ def model_score(model: Mapping[str, Any], rows: int) -> str:
     return f"{name}: {metrics} on {which} rows."
 
 
-def model_cautions(model: Mapping[str, Any]) -> Iterator[str]:
+def model_cautions(model: ModelSummary) -> Iterator[str]:
     """Yield a sentence for each fault that the accuracy alone would hide."""
     if model.get("new_head"):
         yield "The checkpoint has no head for classifying, so despur trained a new one. This is not its own model."
@@ -60,7 +60,7 @@ def model_cautions(model: Mapping[str, Any]) -> Iterator[str]:
         )
 
 
-def _coverage_notes(model: Mapping[str, Any], rows: int) -> Iterator[str]:
+def _coverage_notes(model: ModelSummary, rows: int) -> Iterator[str]:
     """Yield where the model, or its explanation, covers only part of the words or the rows."""
     if model.get("vector_coverage") is not None:
         yield f"The word vectors cover {percent(model['vector_coverage'])} of its vocabulary."
@@ -70,7 +70,7 @@ def _coverage_notes(model: Mapping[str, Any], rows: int) -> Iterator[str]:
         yield f"Relevance is from a sample of {model['explained_rows']:,} rows."
 
 
-def suspect_sheet(model: Mapping[str, Any]) -> Sheet:
+def suspect_sheet(model: ModelSummary) -> Sheet:
     """Return a table of the usual suspects, with how far adding each to a text moves the model."""
     suspects = model["suspects"]
     has_win_rates = any(suspect["wins"] is not None for suspect in suspects)

@@ -88,8 +88,7 @@ def bound_clause(result: BoundResult) -> str:
     if result.value is None and result.bound.needs_live_answers and result.rows >= LEAST_ROWS:
         return f"{metric} needs the live model's answers to {result.on}"
     rows = counted(result.rows, "row")
-    # A name such as "test rows" takes an article, and that of a file does not.
-    place = f"the {result.on}" if " rows" in result.on else result.on
+    place = result.on if result.is_on_a_file else f"the {result.on}"
     if result.status == Status.UNKNOWN:
         return f"{metric} rests on {rows} of {place}, and a rate takes {LEAST_ROWS}"
     return f"{metric} is {percent(result.value)} on {place} ({rows})"

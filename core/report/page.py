@@ -7,7 +7,8 @@ from typing import Any
 
 from despur.core.display import counted, listed
 from despur.core.explain.heat_map import HeatMap
-from despur.core.find.candidates import DEFAULT_SIGMA, Candidate
+from despur.core.explain.validation import Validation
+from despur.core.find.candidates import DEFAULT_SIGMA
 from despur.core.find.profile import Profile
 from despur.core.find.suggest.belief import PLAINLY_GENUINE, Suggestion
 from despur.core.proof.metrics.registry import METRICS
@@ -15,7 +16,7 @@ from despur.core.repair.trial.results import Trial
 from despur.core.workspace.log.ledger import Verdict
 from despur.core.workspace.log.lines import GENUINE, SPURIOUS
 
-from .audit_answer import audit_opening
+from .audit_answer import AuditSummary, audit_opening
 from .corpus_figures import candidate_sheet, corpus_lines, length_chart, overlap_sheet, score_chart, verdict_sheet
 from .html import templates
 from .model_figures import model_lines, suspect_sheet
@@ -38,8 +39,7 @@ _CHARTS_PER_PROFILE = 2
 class Page:
     """All that the page of an audit shows. Each private method gives the variables of one part of page.html."""
 
-    summary: Mapping[str, Any]
-    """The audit, as `audit --json` gives it."""
+    summary: AuditSummary
     verdicts: Mapping[str, Verdict]
     term_rows: Mapping[str, int]
     """The number of rows of each judged term."""
@@ -50,7 +50,7 @@ class Page:
     examples: list[list[tuple[str, HeatMap]]]
     """For each row, its heat map under each model, by the model's title."""
     profiles: Mapping[str, Profile]
-    validation: Mapping[str, Any]
+    validation: Validation
     """The results of the tests of the explanations."""
     words: Mapping[str, Sequence[tuple[str, float]]]
     """Each label's most relevant words, with their relevance."""
@@ -85,24 +85,24 @@ class Page:
             judged = f"{counted(len(spurious), 'term')} judged spurious: {listed(spurious, 8)}."
         lead = [
             *audit_opening(self.summary, self._terms_judged(GENUINE)),
-            *self.summary["stale"],
+            *self.summary.stale,
             f"{judged} No remedy has been tried yet.",
         ]
-        leading = [replace(candidate, also=[]) for candidate in self._candidates()[:_LEADING_CANDIDATES]]
+        leading = [replace(candidate, also=[]) for candidate in self.summary.candidates[:_LEADING_CANDIDATES]]
         table = candidate_sheet(leading, self.verdicts, "")
         return {"verdict": "Nothing is fixed yet.", "lead": lead, "table": table, "trade_off": None}
 
     def _corpus_part(self) -> dict[str, Any]:
         """Return the sections on the corpus, the model, the candidates and the verdicts."""
-        corpus = self.summary["corpus"]
-        model = self.summary["model"]
+        corpus = self.summary.corpus
+        model = self.summary.model
         about = corpus_lines(corpus)
         if model:
-            about += model_lines(model, corpus["rows"])
+            about += model_lines(model, corpus.rows)
         suspects = [suggestion for suggestion in self.suggestions if suggestion.spurious >= 0.5]
         genuine = [suggestion for suggestion in self.suggestions if suggestion.spurious < PLAINLY_GENUINE]
         return {
-            "name": listed((file["name"] for file in corpus["files"]), 2),
+            "name": listed((file.name for file in corpus.account.files), 2),
             "about": about,
             "usual_suspects": suspect_sheet(model) if model and model.get("suspects") else None,
             "examples": self.examples,
@@ -110,9 +110,9 @@ class Page:
             "genuine": suggestion_sheet(genuine, ""),
             "suggested": sum(verdict.suggested for verdict in self.verdicts.values()),
             "verdicts": verdict_sheet(list(self.verdicts.values()), self.term_rows),
-            "candidates": candidate_sheet(self._candidates(), self.verdicts, ""),
-            "findings": self.summary["findings"],
-            "lengths": length_chart(self.summary["findings"]),
+            "candidates": candidate_sheet(self.summary.candidates, self.verdicts, ""),
+            "findings": self.summary.findings,
+            "lengths": length_chart(self.summary.lengths),
         }
 
     def _trial_part(self) -> dict[str, Any]:
@@ -146,9 +146,6 @@ class Page:
             "validation": validation_results(self.validation),
             "words": words_sheet(self.words) if self.words else None,
         }
-
-    def _candidates(self) -> list[Candidate]:
-        return [Candidate(**stored) for stored in self.summary["candidates"]]
 
     def _terms_judged(self, kind: str) -> list[str]:
         return [verdict.term for verdict in self.verdicts.values() if verdict.verdict == kind]

@@ -1,12 +1,13 @@
 """The tests of the explanations as tables and charts."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+
+from despur.core.explain.validation import PowerIndex, Validation, VectorMap, WordDeletion
 
 from .figures import Cell, Chart, Series, Sheet, colour
 
 
-def validation_results(results: Mapping[str, Any]) -> list[Sheet | Chart]:
+def validation_results(results: Validation) -> list[Sheet | Chart]:
     """Return the figures of whichever tests were run: word deletion, and the explanatory power index."""
     figures: list[Sheet | Chart] = []
     if "deletion" in results:
@@ -26,7 +27,7 @@ def words_sheet(words: Mapping[str, Sequence[tuple[str, float]]]) -> Sheet:
     return Sheet("The most relevant words of each label", ["Label", "Words"], rows, caption)
 
 
-def _deletion_figures(deletion: Mapping[str, Any]) -> Iterator[Sheet | Chart]:
+def _deletion_figures(deletion: WordDeletion) -> Iterator[Sheet | Chart]:
     """Yield, for each experiment, its accuracy as words are deleted, and then the areas under all those curves."""
     experiments = deletion["experiments"]
     for experiment in experiments:
@@ -50,7 +51,7 @@ def _deletion_figures(deletion: Mapping[str, Any]) -> Iterator[Sheet | Chart]:
     yield Sheet("Area under each accuracy curve", columns, rows, " ".join(deletion["notes"]))
 
 
-def _power_figures(indices: Mapping[str, Any], test_rows: int) -> Iterator[Sheet | Chart]:
+def _power_figures(indices: Mapping[str, PowerIndex], test_rows: int) -> Iterator[Sheet | Chart]:
     """Yield the explanatory power index of each weighting, and its accuracy by the number of neighbours."""
     rows = [
         [Cell(weighting, "strong"), f"{index['mean']:.4f} ±{index['sd']:.4f}", str(index["k"])]
@@ -66,7 +67,7 @@ def _power_figures(indices: Mapping[str, Any], test_rows: int) -> Iterator[Sheet
     yield Chart("Accuracy of the nearest neighbours", "K", curves, y_format="{:.1%}")
 
 
-def _projection_chart(projection: Mapping[str, Any]) -> Chart:
+def _projection_chart(projection: VectorMap) -> Chart:
     """Return the rows' summary vectors on their first two principal components, with a cloud for each label."""
     labelled_points = list(zip(projection["points"], projection["labels"], strict=True))
     clouds = []

@@ -122,8 +122,8 @@ class Project:
     def outline(self) -> Outline:
         """Return the names of the audit's file, columns and model."""
         account = self.workspace.settings.account
-        file_name = account["files"][0]["name"]
-        return Outline(file_name, account["text"], account["label"], self.models.default)
+        file_name = account.files[0].name
+        return Outline(file_name, account.text, account.label, self.models.default)
 
     def staleness(self) -> list[str]:
         """Return why the audit no longer matches its input files, if it does not."""

@@ -23,9 +23,9 @@ from despur.core.repair.remedies.repair import RemedyInput, Repair
 from despur.core.repair.trial.recipes import Treatment
 from despur.core.terms.edits import Edit, apply_edits
 from despur.core.terms.filter import filter_of
-from despur.core.terms.parser import bind
-from despur.core.terms.spelling import Speller
+from despur.core.terms.parser import term_of
 from despur.core.terms.term import Context
+from despur.core.terms.traits import ColumnValue, Length
 
 from .log.lines import SPURIOUS
 from .log.verdict_files import read_verdicts
@@ -169,12 +169,13 @@ def _remedy_input(texts: Any, labels: Iterable[object] | None, verdicts: Verdict
     rows = rows_of(texts, tokenizer, other_columns=[match[1] for match in matches if match])
 
     # A length or a column's value gets its meaning from the rows at hand.
-    speller = Speller.of(rows.tokens.vocabulary)
-    context = Context(lambda: rows)
     bound_plan = {}
-    for term, remedy in plan.items():
-        bound = bind(speller, term, context) if term.startswith(("<length:", "<column:")) else term
-        bound_plan[bound] = remedy
+    for spelling, remedy in plan.items():
+        term = term_of(rows, spelling)
+        if isinstance(term, Length | ColumnValue):
+            bound_plan[term.bound(Context(lambda: rows)).spelling] = remedy
+        else:
+            bound_plan[spelling] = remedy
 
     categories = merge_spellings(Categories.of(["any"] * len(rows) if labels is None else labels))[0]
     if len(categories.codes) != len(rows) or (categories.codes < 0).any():

@@ -71,7 +71,7 @@ class Audit:
     @property
     def summary(self) -> dict[str, Any]:
         """The corpus, the model, the findings and the first candidates, as `despur audit --json` gives them."""
-        return audit_summary(self._project)
+        return audit_summary(self._project).to_json()
 
     @property
     def verdicts(self) -> Table:
@@ -170,7 +170,7 @@ class Audit:
             model=model_name(model), vectors=vectors, label_map=label_map, seed=seed, **training_options(options)
         )
         self._project.allow(lambda resources: allowing(resources, model, vectors))
-        return train(self._project, request)
+        return dict(train(self._project, request))
 
     def fix(
         self,
@@ -318,7 +318,7 @@ class Audit:
         request = ExportRequest.of(
             out=path, remedy=remedy, as_input=as_input, round=round, all_rows=all_rows, **options
         )
-        return export(self._project, request)
+        return export(self._project, request).to_json()
 
     def save(self, folder: Location, model: str | None = None, *, rows: bool = True) -> None:
         """Write a model, by default the latest repair, as a folder for `despur.load`."""

@@ -9,6 +9,8 @@ from textual.app import ComposeResult
 from despur.core.commands.audit.summary import audit_summary
 from despur.core.commands.explain.heat_maps import one_of_each_label
 from despur.core.display import shortened
+from despur.core.find.findings import Finding, FindingKind
+from despur.core.models.summary import ModelSummary
 from despur.core.report.corpus_figures import corpus_lines, length_chart
 from despur.core.report.model_figures import model_lines, suspect_sheet
 from despur.core.report.terminal import key_value_table, plain
@@ -38,20 +40,20 @@ class CorpusScreen(BaseScreen):
     def _parts(self) -> Iterator[Any]:
         """Yield all that the pane shows. This is slow, and runs on a thread."""
         audit = audit_summary(self.project, top=0)
-        yield from corpus_lines(audit["corpus"])
-        yield from self._model_parts(audit["model"], audit["corpus"]["rows"])
+        yield from corpus_lines(audit.corpus)
+        yield from self._model_parts(audit.model, audit.corpus.rows)
 
-        findings = sorted(audit["findings"], key=lambda finding: not finding["notable"])
+        findings = sorted(audit.findings, key=lambda finding: not finding.notable)
         yield ""
         yield plain("Findings", "bold")
         yield key_value_table(map(_finding_line, findings))
         yield ""
-        yield length_chart(findings)
+        yield length_chart(audit.lengths)
         for finding in findings:
-            if finding["kind"] == "conflicts" and finding["examples"]:
-                yield from self._conflict_parts(finding["examples"])
+            if finding.kind == FindingKind.CONFLICTS and finding.facts["examples"]:
+                yield from self._conflict_parts(finding.facts["examples"])
 
-    def _model_parts(self, model: dict[str, Any] | None, row_count: int) -> Iterator[Any]:
+    def _model_parts(self, model: ModelSummary | None, row_count: int) -> Iterator[Any]:
         """Yield the model's figures and its suspects, or how to train a model."""
         if not model:
             yield f"There is no model. Press {self.key_for('app.train')} to train one."
@@ -73,7 +75,7 @@ class CorpusScreen(BaseScreen):
             yield ""
 
 
-def _finding_line(finding: dict[str, Any]) -> tuple[str, Text]:
-    if finding["notable"]:
-        return "!", plain(finding["text"])
-    return "·", plain(finding["text"], "dim")
+def _finding_line(finding: Finding) -> tuple[str, Text]:
+    if finding.notable:
+        return "!", plain(str(finding.text))
+    return "·", plain(str(finding.text), "dim")

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 
 from despur.core.commands.audit.command import AuditRequest
 from despur.core.commands.demo import DemoRequest
-from despur.core.commands.peek import PeekRequest, peek
+from despur.core.commands.peek import PeekRequest, Preview, peek
 from despur.core.errors import InputError
 from despur.core.files.options import ReadOptions
 from despur.core.report.corpus_figures import corpus_lines, peek_sheet
@@ -46,7 +46,7 @@ class StartScreen(BaseScreen):
         self._path = Path()
         self._options = ReadOptions()
         """The columns that the user has chosen."""
-        self._preview: dict[str, Any] | None = None
+        self._preview: Preview | None = None
         """What `peek` says of the file, or None while the menu is shown."""
 
     def body(self) -> ComposeResult:
@@ -94,7 +94,7 @@ class StartScreen(BaseScreen):
 
     async def action_pair(self) -> None:
         """Ask which column is the second text of a pair."""
-        first_text = self._preview["text"][:1] if self._preview else []
+        first_text = self._preview.corpus.account.text[:1] if self._preview else []
         await self._pick_column("The second text", lambda column: replace(self._options, text=(*first_text, column)))
 
     async def action_label(self) -> None:
@@ -103,7 +103,7 @@ class StartScreen(BaseScreen):
 
     async def _pick_column(self, heading: str, options_with: Callable[[str], ReadOptions]) -> None:
         """Offer the columns with some of their values, and read the file again with the one that is picked."""
-        samples = self._preview["columns"] if self._preview else {}
+        samples = self._preview.columns if self._preview else {}
         choices = {column: f"{column:<22} {' | '.join(values)}" for column, values in samples.items()}
         await pick(self.app, heading, choices, lambda column: self._load_preview(options_with(column)))
 
@@ -115,11 +115,11 @@ class StartScreen(BaseScreen):
     def _load_preview(self, options: ReadOptions) -> None:
         """Fetch how the file would be read with some options, which are kept unless that fails."""
 
-        def load() -> dict[str, Any]:
+        def load() -> Preview:
             request = PeekRequest.of(paths=self._path, text=options.text, label=options.label)
             return peek(request, self.host.wording)
 
-        def show(preview: dict[str, Any]) -> None:
+        def show(preview: Preview) -> None:
             self._preview = preview
             self._options = options
             self._draw()
@@ -127,18 +127,18 @@ class StartScreen(BaseScreen):
         self._welcome.show(f"Reading {self._path.name}…")
         self.fetch("peek", load, show, self._draw, slow=True)
 
-    def _start_audit(self, preview: dict[str, Any]) -> None:
-        if preview["problem"]:
+    def _start_audit(self, preview: Preview) -> None:
+        if preview.problem:
             raise InputError(self._next_step(preview))
         request = AuditRequest.of(paths=self._path, text=self._options.text, label=self._options.label)
         self.state.start("Audit", request)
 
-    def _next_step(self, preview: dict[str, Any]) -> str:
+    def _next_step(self, preview: Preview) -> str:
         """Say what stops an audit of the file, or how to start one, and which keys choose the columns."""
         keys = f"Press {self.key_for('start.text')} to choose the text, or {self.key_for('start.label')} the label."
-        if not preview["problem"]:
+        if not preview.problem:
             return f"Press {self.key_for('start.choose')} to audit. {keys}"
-        return f"{preview['cause']} {keys}"
+        return f"{preview.cause} {keys}"
 
     def _draw(self, error_message: str = "") -> None:
         """Draw the current step, with any error above the preview."""
@@ -148,7 +148,8 @@ class StartScreen(BaseScreen):
         if error_message:
             parts.append(plain(error_message, "bold red"))
         if self._preview:
-            parts += [*corpus_lines(self._preview), "", sheet_table(peek_sheet(self._preview))]
+            corpus = self._preview.corpus
+            parts += [*corpus_lines(corpus), "", sheet_table(peek_sheet(corpus.account, self._preview.columns))]
         self._pane.show(parts)
         self.set_focus(self._menu if self._menu.display else self._pane)
         self.query_one(KeyBar).refresh()

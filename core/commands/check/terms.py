@@ -20,9 +20,10 @@ from despur.core.proof.shortcuts.reactions import Reactions, choosing_rows, is_e
 from despur.core.proof.shortcuts.reliance import Reliances
 from despur.core.repair.fix.records import Fix
 from despur.core.repair.trial.recipes import Recipe
-from despur.core.terms.parser import bind
+from despur.core.terms.parser import bind, term_of
 from despur.core.terms.spelling import Speller
 from despur.core.terms.term import Context
+from despur.core.terms.traits import ColumnValue
 from despur.core.workspace.log.ledger import Verdict, spurious_labels
 from despur.core.workspace.log.lines import GENUINE
 from despur.core.workspace.models.rulings import Ruling
@@ -188,6 +189,7 @@ def _require_fields(terms: Sequence[str], corpus: Corpus) -> None:
 
 def _require_columns(terms: Sequence[str], corpus: Corpus) -> None:
     """Refuse a term of a column that the corpus lacks, which would be in no row, and pass. Binding it raises."""
-    for term in terms:
-        if term.startswith("<column:"):
-            bind(Speller.of(corpus.tokens.vocabulary), term, Context(lambda: corpus.rows))
+    for spelling in terms:
+        term = term_of(corpus.rows, spelling)
+        if isinstance(term, ColumnValue):
+            term.bound(Context(lambda: corpus.rows))

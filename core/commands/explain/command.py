@@ -83,7 +83,7 @@ def _corpus_row(project: Project, number: int) -> Rows:
 def _typed_row(project: Project, texts: Sequence[str]) -> Rows:
     """Return the row that has one of the texts in each of its fields."""
     settings = project.workspace.settings
-    fields = settings.account["text"]
+    fields = settings.account.text
     if len(texts) != len(fields):
         raise InputError(f"Give one text for each field ({listed(fields)}), each in its own quotes.")
     return Rows.of(Texts.of(texts, fields), settings.tokenizer)

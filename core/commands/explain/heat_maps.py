@@ -73,7 +73,7 @@ def explain_texts(
         return []
     settings = project.workspace.settings
     cells = (cell for row in texts for cell in row)
-    rows = Rows.of(Texts.of(cells, settings.account["text"]), settings.tokenizer)
+    rows = Rows.of(Texts.of(cells, settings.account.text), settings.tokenizer)
     return computed_heat_maps(project, model or project.models.resolve(None), rows, target)
 
 

@@ -1,7 +1,6 @@
 """Chooses what `despur export` writes."""
 
-from typing import Any
-
+from despur.core.report.export_summary import Exported
 from despur.core.workspace.project import Project
 
 from .labelled import export_labelled
@@ -11,7 +10,7 @@ from .request import ExportRequest
 from .wanted import export_wanted
 
 
-def export(project: Project, request: ExportRequest) -> dict[str, Any]:
+def export(project: Project, request: ExportRequest) -> Exported:
     """Write the rows that the request asks for, and return what was written."""
     if request.labelled:
         return export_labelled(project, request)

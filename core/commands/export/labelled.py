@@ -1,12 +1,11 @@
 """Writes the production rows that have a label."""
 
-from typing import Any
-
 import pyarrow as pa
 
 from despur.core.errors import Command, InputError, Option
 from despur.core.files.forms import writer_for
 from despur.core.files.table import distinct_names
+from despur.core.report.export_summary import Exported
 from despur.core.workspace.project import Project
 from despur.core.workspace.rows.brief import read_brief
 from despur.core.workspace.storage.disk import atomic_write
@@ -14,8 +13,8 @@ from despur.core.workspace.storage.disk import atomic_write
 from .request import ExportRequest
 
 
-def export_labelled(project: Project, request: ExportRequest) -> dict[str, Any]:
-    """Write the production rows that have a label, and return their path and their number."""
+def export_labelled(project: Project, request: ExportRequest) -> Exported:
+    """Write the production rows that have a label."""
     workspace = project.with_new_labels().workspace
     path = request.out
     write = writer_for(path, request.spreadsheet)
@@ -31,4 +30,4 @@ def export_labelled(project: Project, request: ExportRequest) -> dict[str, Any]:
     columns = [list(column) for column in zip(*rows, strict=True)]
     with atomic_write(path) as temporary:
         write(pa.table(columns[: len(names)], names), temporary)
-    return {"path": str(path), "rows": len(rows)}
+    return Exported(path, len(rows))

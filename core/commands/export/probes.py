@@ -12,6 +12,7 @@ from despur.core.corpus.writing import Output
 from despur.core.display import unbound, with_terms_unbound
 from despur.core.errors import InputError
 from despur.core.files.table import distinct_names
+from despur.core.report.export_summary import Exported
 from despur.core.terms.edits import Edit, insert
 from despur.core.terms.filter import examples_of, filter_of
 from despur.core.terms.parser import term_of
@@ -25,7 +26,7 @@ from .writing import check_outputs, manifest_path, table_of, write_table
 _ROWS_A_TERM = 200
 
 
-def export_probes(project: Project, request: ExportRequest) -> dict[str, Any]:
+def export_probes(project: Project, request: ExportRequest) -> Exported:
     """Write test rows both as they are and with one term inserted or removed, which should not change the label."""
     workspace = project.workspace
     path = request.out

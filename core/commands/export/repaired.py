@@ -1,7 +1,7 @@
 """Writes the repaired rows for a trainer."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from despur.core.arrays import RowMask, RowNumbers
+from despur.core.corpus.account import Account, Container
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.read_back import check_export_against_input
 from despur.core.corpus.reading import Reading
@@ -25,6 +26,7 @@ from despur.core.proof.shortcuts.new_shortcuts import new_shortcuts
 from despur.core.repair.remedies.repair import RemedyInput, Repair, Repaired
 from despur.core.repair.trial.recipes import Treatment
 from despur.core.repair.trial.results import Trial
+from despur.core.report.export_summary import Exported, RepairFacts
 from despur.core.workspace.project import Project
 from despur.core.workspace.staleness import input_staleness
 from despur.core.workspace.workspace import Workspace
@@ -49,13 +51,15 @@ HELD_BACK = "held back for testing"
 _ADDED_COLUMNS = ("weight", "added", "origin")
 # The user is warned of this many of the new shortcuts. The manifest has them all.
 _MOST_WARNINGS = 3
+# Where an export does not take the suffix of the input. A workbook cannot be written back.
+_SUFFIXES = {Container.FOLDER: "", Container.WORKBOOK: ".csv", Container.PARQUET: ".parquet"}
 
 
-def export_repaired(project: Project, request: ExportRequest) -> dict[str, Any]:
-    """Write the training rows as a remedy repairs them, and return the manifest."""
+def export_repaired(project: Project, request: ExportRequest) -> Exported:
+    """Write the training rows as a remedy repairs them, and their manifest."""
     workspace = project.workspace
     path = request.out
-    as_input = request.as_input or workspace.settings.account.get("keeps_shape", False)
+    as_input = request.as_input or workspace.settings.account.keeps_shape
     if as_input and request.spreadsheet:
         raise InputError(Option("as_input"), " changes no cell, so it cannot go with ", Option("spreadsheet"), ".")
     treatment, its_trial = chosen_treatment(project, request.as_trial(), request.round)
@@ -64,25 +68,27 @@ def export_repaired(project: Project, request: ExportRequest) -> dict[str, Any]:
     check_outputs(workspace, [path, manifest_path(path)], request.spreadsheet, as_input)
     reading = input_as_audited(workspace, needed=as_input)
     output, facts = _repaired_output(workspace, treatment, reading, request.all_rows)
-    facts |= {
-        "suggested": project.count_suggested(treatment.terms),
-        "round": its_trial.round if its_trial else None,
-        "stale": its_trial.stale if its_trial else input_staleness(workspace),
-    }
+    facts = replace(
+        facts,
+        suggested=project.count_suggested(treatment.terms),
+        round=its_trial.round if its_trial else None,
+        stale=its_trial.stale if its_trial else input_staleness(workspace),
+    )
 
     if reading and as_input and (files := input_shaped(reading, output, path.name)):
-        manifest = manifest_of(workspace, path, len(output.rows) // output.task.width, facts | {"as_input": True})
+        facts = replace(facts, as_input=True)
+        manifest = manifest_of(workspace, path, len(output.rows) // output.task.width, facts.to_json())
         verify = partial(
             check_export_against_input, reading=reading, output=output, like=workspace.settings.further_options
         )
-        return write_files(workspace, path, files, manifest, verify)
+        return replace(write_files(workspace, path, files, manifest, verify), repair=facts)
     require_flat(workspace, path)
     if as_input:
         is_pairs = output.task.width > 1
         form = "with the columns prompt, chosen and rejected" if is_pairs else "with the labels as they were"
         warn(f"{path.name} is not of the input's form, so it is written as a flat table, {form}.")
     table = table_of(workspace, reading, output, own_labels=as_input)
-    return write_table(workspace, path, table, facts | {"as_input": False}, request.spreadsheet)
+    return replace(write_table(workspace, path, table, facts.to_json(), request.spreadsheet), repair=facts)
 
 
 @dataclass(frozen=True)
@@ -121,20 +127,20 @@ def _treated_rows(workspace: Workspace, treatment: Treatment, all_rows: bool) ->
     data = TrainingData.of(corpus, workspace.settings.seed)
     before = treatment.input_of(data)
     repair = _usable_repair(treatment, before)
-    has_validation_file = "validation" in workspace.settings.account.get("kept_splits", ())
+    has_validation_file = "validation" in workspace.settings.account.kept_splits
     is_exported = ~data.held_out if has_validation_file else np.ones_like(data.held_out)
     return _TreatedRows(treatment, corpus, data, before, repair, repair.result(before), is_exported)
 
 
 def _repaired_output(
     workspace: Workspace, treatment: Treatment, reading: Reading | None, all_rows: bool
-) -> tuple[Output, dict[str, Any]]:
+) -> tuple[Output, RepairFacts]:
     """Return the rows to write, and what the manifest says of them."""
     account = workspace.settings.account
     treated = _treated_rows(workspace, treatment, all_rows)
     corpus, repair = treated.corpus, treated.repair
 
-    taken_names = reading.arrow.column_names if reading else [*corpus.texts.fields, account["label"]]
+    taken_names = reading.arrow.column_names if reading else [*corpus.texts.fields, account.label]
     weight_name, *origin_names = distinct_names([*taken_names, *_ADDED_COLUMNS])[len(taken_names) :]
     weight_column = weight_name if repair.is_weighted else None
     origin_columns = origin_names if repair.added.origins else []
@@ -148,22 +154,22 @@ def _repaired_output(
     for test in shortcuts[:_MOST_WARNINGS]:
         warn(f"{treatment.name} makes a new shortcut, {test.term}: {test.text}.")
     prediction_edits = repair.edits if repair.edits_input else ()
-    facts = {
-        **{name: with_terms_unbound(value) for name, value in treatment.to_json().items() if name != "control"},
-        "seed": treated.data.seed,
-        "all_rows": all_rows,
-        "unit": _unit_of(corpus),
-        "rows_before": int(treated.is_exported.sum()),
-        "rows_changed": int(repair.changed_rows(treated.before)[treated.is_exported].sum()),
-        "rows_added": int((treated.kept >= len(treated.is_exported)).sum()) // corpus.task.width,
-        "left_out": _left_out(treated, account, unfit_by_reason),
-        "new_shortcuts": [test.term for test in shortcuts],
-        "added_columns": origin_columns,
-        "prediction_terms": with_terms_unbound([term for edit in prediction_edits for term in edit.terms]),
-        "weight_column": weight_column,
-        "edits": [asdict(edit) for edit in (*repair.edits, *repair.later_edits)],
-        "apply_before_prediction": repair.edits_input,
-    }
+    facts = RepairFacts(
+        treatment=treatment,
+        seed=treated.data.seed,
+        all_rows=all_rows,
+        unit=_unit_of(corpus),
+        rows_before=int(treated.is_exported.sum()),
+        rows_changed=int(repair.changed_rows(treated.before)[treated.is_exported].sum()),
+        rows_added=int((treated.kept >= len(treated.is_exported)).sum()) // corpus.task.width,
+        left_out=_left_out(treated, account, unfit_by_reason),
+        new_shortcuts=[test.term for test in shortcuts],
+        added_columns=origin_columns,
+        prediction_terms=with_terms_unbound([term for edit in prediction_edits for term in edit.terms]),
+        weight_column=weight_column,
+        edits=[*repair.edits, *repair.later_edits],
+        apply_before_prediction=repair.edits_input,
+    )
     return output, facts
 
 
@@ -201,19 +207,17 @@ def _output(treated: _TreatedRows, weight_column: str | None, origin_columns: li
     return Output(rows, corpus.texts.take(rows), after.rows.texts.take(kept), task, added, is_new)
 
 
-def _left_out(
-    treated: _TreatedRows, account: Mapping[str, Any], unfit_by_reason: Mapping[str, RowMask]
-) -> dict[str, int]:
+def _left_out(treated: _TreatedRows, account: Account, unfit_by_reason: Mapping[str, RowMask]) -> dict[str, int]:
     """Count the records of the input that are not written, by the reason."""
     corpus = treated.corpus
     row_counts = {
         HELD_BACK: len(corpus.test) + int((~treated.is_exported).sum()),
         f"dropped by {treated.treatment.name}": int((treated.is_exported & (treated.repair.weights == 0)).sum()),
-        "without a label": account["skipped"],
-        "with a label that was not kept": account["left_out"],
+        "without a label": account.skipped,
+        "with a label that was not kept": account.left_out,
     }
     row_counts |= {reason: int(is_unfit.sum()) for reason, is_unfit in unfit_by_reason.items()}
-    counts = {reason: count // corpus.task.width for reason, count in row_counts.items()} | account.get("unread", {})
+    counts = {reason: count // corpus.task.width for reason, count in row_counts.items()} | account.unread
     return {reason: count for reason, count in counts.items() if count}
 
 
@@ -254,12 +258,9 @@ def _usable_repair(treatment: Treatment, training: RemedyInput) -> Repair:
 
 def usual_name(project: Project) -> str:
     """Return the file name to propose for an export in the shape of the input. That of a folder has no suffix."""
-    first_file = project.workspace.settings.account["files"][0]
-    form = first_file["form"]
-    if "folder" in form or "its name" in form:
-        return "repaired"
-    suffix = {"Parquet": ".parquet", "workbook": ".csv"}.get(form.partition(",")[0])
-    return "repaired" + (suffix or Path(bare_name(first_file["name"])).suffix)
+    first_file = project.workspace.settings.account.files[0]
+    own_suffix = Path(bare_name(first_file.name)).suffix
+    return "repaired" + _SUFFIXES.get(first_file.container, own_suffix)
 
 
 def _warn_of_harm(trial: Trial, treatment: Treatment) -> None:

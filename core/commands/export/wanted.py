@@ -19,6 +19,7 @@ from despur.core.models.spec import TrainingData
 from despur.core.proof.metrics.eval_file import EvalFile
 from despur.core.repair.remedies.wanted import Shortage, rows_to_label, shortages_of
 from despur.core.repair.trial.recipes import Treatment
+from despur.core.report.export_summary import Exported
 from despur.core.terms.edits import Edit
 from despur.core.terms.filter import filter_of
 from despur.core.workspace.project import Project
@@ -30,7 +31,7 @@ from .request import ExportRequest
 _MOST_ROWS = 500
 
 
-def export_wanted(project: Project, request: ExportRequest) -> dict[str, Any]:
+def export_wanted(project: Project, request: ExportRequest) -> Exported:
     """Write which terms lack rows of which label or, with a `source` of unlabelled text, its rows to label first."""
     workspace = project.workspace
     path, source = request.out, request.source
@@ -38,15 +39,15 @@ def export_wanted(project: Project, request: ExportRequest) -> dict[str, Any]:
     workspace.check_output(path, [source] if source else [])
     no_treatment = Treatment(None, filter_terms(project, request.as_trial()))
     wanted = shortages_of(no_treatment.input_of(TrainingData.of(workspace.corpus, 0)))
-    listing = with_terms_unbound(list(map(asdict, wanted)))
     if source:
         table = _rows_to_label(project, source, wanted)
     else:
+        listing = with_terms_unbound(list(map(asdict, wanted)))
         names = [field.name for field in fields(Shortage)]
         table = pa.table({name: [want[name] for want in listing] for name in names})
     with atomic_write(path) as temporary:
         write(table, temporary)
-    return {"path": str(path), "rows": table.num_rows, "wanted": listing}
+    return Exported(path, table.num_rows, wanted=wanted)
 
 
 def _rows_to_label(project: Project, source: Path, wanted: Sequence[Shortage]) -> Any:
@@ -74,7 +75,7 @@ def _rows_to_label(project: Project, source: Path, wanted: Sequence[Shortage]) -
     chosen = np.array(list(want_by_row))
     table = pa.table(dict(zip(texts.fields, rows.texts.take(chosen).columns(), strict=True)))
     added = {
-        project.workspace.settings.account["label"]: [""] * len(chosen),
+        project.workspace.settings.account.label: [""] * len(chosen),
         "term": [unbound(want.term) for want in want_by_row.values()],
         "wanted_as": [want.label for want in want_by_row.values()],
         "row": numbers[chosen] + 1,

@@ -7,12 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from despur.core.corpus.account import Container
 from despur.core.corpus.read_back import check_export_against_table
 from despur.core.corpus.reading import Reading
 from despur.core.corpus.writing import Output, bare_table, flat_table, pairs_table
 from despur.core.errors import Command, InputError, Option, warn
 from despur.core.files.forms import writer_for
 from despur.core.files.packing import bare_name, packed_as
+from despur.core.report.export_summary import Exported
 from despur.core.workspace.storage.disk import atomic_write, write_json
 from despur.core.workspace.storage.inputs import InputProblem
 from despur.core.workspace.workspace import Workspace
@@ -21,9 +23,9 @@ from despur.core.workspace.workspace import Workspace
 def require_flat(workspace: Workspace, path: Path) -> None:
     """Raise if the rows have no form as a flat table. Pairs have one, but scores and lists of labels do not."""
     account = workspace.settings.account
-    is_workbook = account["files"][0]["form"].startswith("workbook")
-    if account.get("keeps_shape") and not is_workbook and workspace.corpus.task.width == 1:
-        suffix = Path(bare_name(account["files"][0]["name"])).suffix
+    is_workbook = account.files[0].container == Container.WORKBOOK
+    if account.keeps_shape and not is_workbook and workspace.corpus.task.width == 1:
+        suffix = Path(bare_name(account.files[0].name)).suffix
         raise InputError(
             "These rows are written in the form that they came in. "
             f"Name the file {path.name.partition('.')[0]}{suffix}."
@@ -60,7 +62,7 @@ def input_as_audited(workspace: Workspace, needed: bool = False) -> Reading | No
 def table_of(workspace: Workspace, reading: Reading | None, output: Output, own_labels: bool = False) -> Any:
     """Return the rows as a table: with the input's other columns if there is a `reading`, or as text and label."""
     if reading is None:
-        return bare_table(output, workspace.settings.account["label"])
+        return bare_table(output, workspace.settings.account.label)
     return pairs_table(reading, output) if output.task.width > 1 else flat_table(reading, output, own_labels)
 
 
@@ -79,18 +81,16 @@ def manifest_of(workspace: Workspace, path: Path, rows: int, facts: dict[str, An
         "despur": version("despur"),
         "file": path.name,
         "rows": rows,
-        "text": settings.account["text"],
-        "label": settings.account["label"],
+        "text": settings.account.text,
+        "label": settings.account.label,
         **facts,
         "tokenizer": asdict(settings.tokenizer),
         "inputs": [{"name": file.name, "content": file.content} for file in settings.files],
     }
 
 
-def write_table(
-    workspace: Workspace, path: Path, table: Any, facts: dict[str, Any], spreadsheet: bool
-) -> dict[str, Any]:
-    """Write a table and its manifest, and return the manifest with both paths."""
+def write_table(workspace: Workspace, path: Path, table: Any, facts: dict[str, Any], spreadsheet: bool) -> Exported:
+    """Write a table and its manifest."""
     manifest = manifest_of(workspace, path, table.num_rows, facts)
     with atomic_write(path) as temporary:
         writer_for(path, spreadsheet)(table, temporary)
@@ -103,8 +103,8 @@ def write_table(
 
 def write_files(
     workspace: Workspace, path: Path, files: dict[str, bytes], manifest: dict[str, Any], verify: Callable[[Path], None]
-) -> dict[str, Any]:
-    """Write an export in the input's shape and its manifest, and return the manifest with both paths.
+) -> Exported:
+    """Write an export in the input's shape and its manifest.
 
     `files` holds the contents by their paths from the export's own folder. They are a single file, a file with one of
     labels beside it, or a folder. Only a single file has columns that could be mixed up, so only that is verified.
@@ -126,6 +126,6 @@ def write_files(
     return _write_manifest(path, manifest)
 
 
-def _write_manifest(path: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+def _write_manifest(path: Path, manifest: dict[str, Any]) -> Exported:
     write_json(manifest_path(path), manifest, indent=2)
-    return {"path": str(path), "manifest": str(manifest_path(path)), **manifest}
+    return Exported(path, manifest["rows"], manifest_path(path), manifest)

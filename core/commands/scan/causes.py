@@ -12,13 +12,15 @@ from despur.core.corpus.stop_words import stop_words_among
 from despur.core.corpus.task import Record, Task
 from despur.core.display import unbound
 from despur.core.explain.relevance import affordable_rows
-from despur.core.find.blame import BlamedTerm, rows_behind_blame
+from despur.core.find.blame import BlamedTerm
 from despur.core.models.model import Model
 from despur.core.repair.fix.records import Blamed, Cause, Diagnosis
 from despur.core.repair.patch.labelled_rows import rows_of_records
 from despur.core.terms.edits import Edit
 from despur.core.terms.filter import filter_of
+from despur.core.terms.parser import term_of
 from despur.core.terms.rewrites import rewritten_rows
+from despur.core.terms.sets import TermSet
 from despur.core.terms.word_lists import BUILT_IN
 from despur.core.workspace.log.lines import SPURIOUS
 from despur.core.workspace.project import Project
@@ -130,7 +132,7 @@ def _without_a_word(text: str, seed: int) -> str:
 
 def _true_causes(errors: _WrongRows, suspects: Sequence[BlamedTerm]) -> list[BlamedTerm]:
     """Choose the few terms that turn most rows right, each clearly more than a random word would."""
-    suspects = [suspect for suspect in suspects if not _is_set_of_one(suspect)]
+    suspects = [suspect for suspect in suspects if not _is_set_of_one(errors.rows, suspect)]
     # Of a term that is suspected for several kinds of error, the first entry is kept.
     by_term = {suspect.candidate.term: suspect for suspect in reversed(suspects)}
     right_without = {term: errors.right_without([term]) for term in reversed(by_term)}
@@ -153,9 +155,9 @@ def _true_causes(errors: _WrongRows, suspects: Sequence[BlamedTerm]) -> list[Bla
     return chosen
 
 
-def _is_set_of_one(suspect: BlamedTerm) -> bool:
+def _is_set_of_one(rows: Rows, suspect: BlamedTerm) -> bool:
     """Return whether a suspect is a set of which only one member is to blame."""
-    return len(suspect.members) == 1 and suspect.candidate.term.startswith("<set:")
+    return len(suspect.members) == 1 and isinstance(term_of(rows, suspect.candidate.term), TermSet)
 
 
 def _is_stop_word_or_mark(rows: Rows, term: str) -> bool:
@@ -182,8 +184,7 @@ def _blamed(project: Project, suspect: BlamedTerm, errors: _WrongRows, training_
     corpus = project.workspace.corpus
     candidate = suspect.candidate
     term = unbound(candidate.term)
-    all_holders = rows_behind_blame(corpus, {candidate.term: suspect.members})[candidate.term]
-    training_holders = corpus.task.telling(np.intersect1d(all_holders, training_rows))
+    training_holders = corpus.task.telling(np.intersect1d(suspect.corpus_rows, training_rows))
     label = corpus.classes.index(candidate.label)
     is_taught = candidate.significant and not corpus.is_model_labelled
     sets = project.workspace.verdicts.sets() | BUILT_IN
@@ -193,7 +194,7 @@ def _blamed(project: Project, suspect: BlamedTerm, errors: _WrongRows, training_
         errors=int(errors.holds(candidate.term).sum()),
         mended=int(errors.right_without([candidate.term]).sum()),
         rows=None if corpus.is_model_labelled else len(training_holders),
-        other_rows=len(all_holders) - len(training_holders),
+        other_rows=len(suspect.corpus_rows) - len(training_holders),
         label_share=mean_of(corpus.task.has(label, training_holders)),
         usual_share=float(corpus.priors[label]),
         taught=is_taught,

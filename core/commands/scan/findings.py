@@ -1,10 +1,20 @@
 """What an audit finds beside single terms: copies, conflicts, and columns that give the label away."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from despur.core.errors import worded
 from despur.core.find.candidates import Query
+from despur.core.find.findings import (
+    Finding,
+    beyond_length,
+    conflicts,
+    giveaways,
+    leakage,
+    source_finding,
+    with_terms_behind,
+)
 from despur.core.find.registry import DEFAULT_METHOD
 from despur.core.threads import in_background
 from despur.core.workspace.project import Project
@@ -12,10 +22,8 @@ from despur.core.workspace.project import Project
 from .ranking import ranking
 
 
-def findings(project: Project) -> list[dict[str, Any]]:
-    """Return the findings as plain values. Those that depend only on the corpus or the model are cached."""
-    from despur.core.find.findings import add_field_shortcuts, add_terms_behind, beyond_length
-
+def findings(project: Project) -> list[Finding]:
+    """Return the findings. Those that depend only on the corpus or the model are cached."""
     workspace = project.workspace
     model_id = project.models.default
     model_key = project.models.key(model_id) if model_id else None
@@ -24,16 +32,13 @@ def findings(project: Project) -> list[dict[str, Any]]:
     with in_background(cached_findings) as of_corpus:
         candidates = ranking(project, Query(DEFAULT_METHOD)).candidates
         stored = [of_split, *of_corpus()]
-    results = [{**finding, "text": worded(finding["text"], project.wording)} for finding in stored]
-    add_field_shortcuts(results, candidates)
-    add_terms_behind(results, candidates)
-    return [*results, *(finding.to_json() for finding in beyond_length(workspace.corpus, candidates))]
+    results = [with_terms_behind(Finding.from_json(finding), candidates) for finding in stored]
+    results += beyond_length(workspace.corpus, candidates)
+    return [replace(finding, text=worded(finding.text, project.wording)) for finding in results]
 
 
 def _leakage(project: Project) -> dict[str, Any]:
     """Return the finding on test rows that are copies of training rows."""
-    from despur.core.find.findings import leakage
-
     settings = project.workspace.settings
     model_id = project.models.default
     can_regroup = settings.split != "grouped" and not settings.has_test_file
@@ -43,8 +48,6 @@ def _leakage(project: Project) -> dict[str, Any]:
 
 def _corpus_findings(project: Project) -> list[dict[str, Any]]:
     """Return the findings on conflicting labels, on columns that give the label away, and on the rows' sources."""
-    from despur.core.find.findings import conflicts, giveaways, source_finding
-
     corpus = project.workspace.corpus
     results = [conflicts(corpus), *giveaways(corpus, corpus.others)]
     if project.workspace.settings.reading.source:

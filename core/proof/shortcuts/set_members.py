@@ -13,8 +13,10 @@ from despur.core.explain.reliance import with_examples
 from despur.core.models.model import Model
 from despur.core.terms.filter import filter_of
 from despur.core.terms.parser import term_of
+from despur.core.terms.phrase import Phrase
 from despur.core.terms.sets import TermSet
 from despur.core.terms.spans import Insertion
+from despur.core.terms.stem import Stem
 from despur.core.terms.word_lists import NAMES
 
 # At most so many members are picked because their training rows lean to a label.
@@ -37,7 +39,7 @@ def suspect_members(corpus: Corpus, spelling: str, model: Model | None) -> list[
     members = [term.speller.with_field(member, term.field) for member in term.terms]
     suspects = _leaning_members(corpus, members)
     if model is not None and model.pretrained:
-        literal_members = [member for member in members if "<" not in member]
+        literal_members = [member for member in members if isinstance(term_of(corpus.rows, member), Phrase | Stem)]
         suspects += _moving_members(corpus, literal_members[:_MOST_SCREENED], model)
     return list(dict.fromkeys(suspects))
 

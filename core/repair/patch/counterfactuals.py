@@ -18,6 +18,8 @@ from despur.core.repair.remedies.substitutes import names_groups
 from despur.core.repair.remedies.swap import has_members_to_swap, swapped
 from despur.core.terms.edits import Edit
 from despur.core.terms.filter import examples_of, filter_of
+from despur.core.terms.parser import parse
+from despur.core.terms.phrase import Phrase
 from despur.core.terms.rewrites import OF_ANSWERS, OF_CLASSIFIERS, rewritten_rows
 from despur.core.terms.sets import TermSet
 from despur.core.terms.spans import Insertion
@@ -152,7 +154,9 @@ class Counterfactuals:
         A set gives each member that is plain text, since a model that came trained knows members that the corpus lacks.
         """
         members = term.terms if isinstance(term, TermSet) and term.name != NAMES else ()
-        plain_members = [Insertion(member, term.field) for member in members if "<" not in member and "*" not in member]
+        plain_members = [
+            Insertion(member, term.field) for member in members if isinstance(parse(term.speller, member), Phrase)
+        ]
         if members and len(plain_members) == len(members):
             return plain_members
         return [*plain_members, *examples_of(self._corpus.rows, spelling)]

@@ -7,6 +7,8 @@ from functools import cache
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.stop_words import is_stop_word
 from despur.core.terms.filter import examples_of
+from despur.core.terms.parser import term_of
+from despur.core.terms.phrase import Phrase
 from despur.core.terms.sets import TermSet, names_among
 from despur.core.terms.word_lists import BUILT_IN, IDENTITY_FORMS, NAMES, UNCAPITALISED
 
@@ -78,10 +80,10 @@ def _member_texts(term_set: TermSet, rows: Rows) -> list[str]:
     members = names_among(rows.tokens) if takes_names_from_the_rows else term_set.terms
     texts = []
     for member in members:
-        if "<" in member or member.endswith("*"):
-            texts += [example.text for example in examples_of(rows, member)[:1]]
-        else:
+        if isinstance(term_of(rows, member), Phrase):
             texts.append(member)
+        else:
+            texts += [example.text for example in examples_of(rows, member)[:1]]
     return list(dict.fromkeys(texts))
 
 

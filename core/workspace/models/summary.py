@@ -12,6 +12,7 @@ from despur.core.errors import Option, warn
 from despur.core.explain.suspects import usual_suspects
 from despur.core.find.bag_model import accuracy_if_memorised
 from despur.core.models.pretrained_heads import OpenHead
+from despur.core.models.summary import ConstantAnswer, ModelSummary
 from despur.core.proof.metrics.figures import accuracy, is_at_chance, macro_f1
 
 from .store import ModelStore
@@ -23,10 +24,10 @@ _CONSTANT_EXCESS = 0.1
 _FACTS_NOT_SHOWN = ("classes", "loss", "row_tokens", "reply_format")
 
 
-def summary_of(models: ModelStore, model_id: str) -> dict[str, Any]:
-    """Return a model's facts and scores as JSON, and warn if it is at chance or seems to have learned the rows."""
+def summary_of(models: ModelStore, model_id: str) -> ModelSummary:
+    """Return a model's facts and scores, and warn if it is at chance or seems to have learned the rows."""
     file_name = f"{models.key(model_id)}-summary.json"
-    summary = dict(models.workspace.cache.json(file_name, lambda: _compute_summary(models, model_id)))
+    summary: ModelSummary = models.workspace.cache.json(file_name, lambda: _compute_summary(models, model_id))
     if summary.get("at_chance") and not summary.get("nearly_constant"):
         warn(
             f"{summary['name']} is no better than chance on these rows (accuracy {percent(summary['accuracy'])}). If "
@@ -90,7 +91,7 @@ def _compute_summary(models: ModelStore, model_id: str) -> dict[str, Any]:
     return summary
 
 
-def _nearly_constant_answer(task: Task, predictions: Array) -> dict[str, Any] | None:
+def _nearly_constant_answer(task: Task, predictions: Array) -> ConstantAnswer | None:
     """Return the label that nearly every row is given, with its share, if far fewer rows truly have it."""
     answers, counts = np.unique(predictions, return_counts=True)
     commonest = int(answers[counts.argmax()])

@@ -236,7 +236,7 @@ def _labelled_rows(rows: Sequence[Record], stated: Stated, lines: Sequence[Line]
 
 def _latest_log(workspace: Workspace, rows_by_sample: Mapping[Sample, Sequence[Record] | None]) -> Log | None:
     """Return the unlabelled rows of the latest sample that has enough of them, if one has."""
-    record_length = len(workspace.settings.account["text"]) + 1
+    record_length = len(workspace.settings.account.text) + 1
     for (path, name), records in reversed(list(rows_by_sample.items())):
         unlabelled = [record for record in records or () if not record[-1] and len(record) == record_length]
         if len(unlabelled) >= LEAST_PRODUCTION:

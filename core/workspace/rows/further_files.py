@@ -66,7 +66,7 @@ class CorpusShape:
             loss=corpus.task.loss,
             names=corpus.task.names,
             classes=corpus.task.classes,
-            read_labels=tuple(settings.account.get("read_labels", ())),
+            read_labels=tuple(settings.account.read_labels),
             columns=tuple(corpus.others),
         )
 

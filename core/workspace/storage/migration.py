@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from despur.core.corpus.account import Container
 from despur.core.errors import Unusable
 
 from .disk import as_record, read_json, write_json
@@ -29,6 +30,22 @@ def upgrade(folder: Path) -> None:
         stored = as_record(read_json(folder / SETTINGS_FILE), dict[str, Any])
         if as_record(stored.get("format"), int) < FORMAT:
             write_json(folder / SETTINGS_FILE, stored | {"format": FORMAT}, indent=2)
+
+
+def upgraded_account(stored: Any) -> dict[str, Any]:
+    """Return the account of an audit in the current shape, or raise `Unusable`.
+
+    Before format 4, only the words on how a file was read said what it came in.
+    """
+    account = as_record(stored, dict[str, Any])
+    files = as_record(account.get("files"), list[dict[str, Any]])
+    return account | {"files": [{"container": _container_named_in(str(file.get("form"))), **file} for file in files]}
+
+
+def _container_named_in(form: str) -> Container:
+    if "folder" in form or "labelled by its name" in form:
+        return Container.FOLDER
+    return {"workbook": Container.WORKBOOK, "Parquet": Container.PARQUET}.get(form.partition(",")[0], Container.OTHER)
 
 
 def upgraded_round(stored: dict[str, Any]) -> dict[str, Any]:

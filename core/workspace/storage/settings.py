@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from despur.core.corpus.account import Account
 from despur.core.corpus.tokenizer import Tokenizer
 from despur.core.files.options import Input, ReadOptions
 from despur.core.models.spec import ModelSpec
@@ -13,7 +14,7 @@ from despur.core.terms.spelling import Speller
 
 from .disk import as_record, digest
 from .inputs import RememberedFile
-from .migration import FORMAT
+from .migration import FORMAT, upgraded_account
 
 MODEL_LABELLED_FILE = "model-labelled.parquet"
 """The name of the corpus where a log stands in for the training data."""
@@ -72,8 +73,7 @@ class Settings:
     preset: str | None
     relevance: str | None
     """The method of relevance that the user chose. Without one, each model has its own."""
-    account: dict[str, Any]
-    """How the inputs were read: their forms, the chosen columns, and the rows left out."""
+    account: Account
     models: dict[str, Recipe] = field(default_factory=dict)
     """The recipes by their models' ids. The default model comes last."""
     use_model: bool = True
@@ -83,7 +83,7 @@ class Settings:
     def from_json(cls, stored: dict[str, Any]) -> Self:
         """Return the settings in a parsed despur.json, or raise `Unusable`."""
         recipes = read_recipes(stored.get("models"))
-        settings = as_record(stored | {"models": {}}, cls)
+        settings = as_record(stored | {"models": {}, "account": upgraded_account(stored.get("account"))}, cls)
         # Format 1 knew no conventions, and its inputs must be read again as they were then.
         reading = replace(settings.reading, conventions=bool(settings.reading.conventions))
         return replace(settings, reading=reading, models=recipes)
@@ -101,7 +101,7 @@ class Settings:
     @property
     def has_test_file(self) -> bool:
         """Whether the test rows came as such, in a file or a split of their own, and were not drawn by despur."""
-        return any(source.test for source in self.sources) or "test" in self.account.get("kept_splits", ())
+        return any(source.test for source in self.sources) or "test" in self.account.kept_splits
 
     @property
     def is_model_labelled(self) -> bool:
@@ -135,15 +135,15 @@ class Settings:
     def further_options(self) -> ReadOptions:
         """The options to read a further file with: the corpus's columns and labels, but not its dialect."""
         reading = self.reading
-        is_preference = self.account["label"] == "preference"
+        is_preference = self.account.label == "preference"
         return ReadOptions(
-            tuple(self.account["text"]),
-            self.account["label"],
+            tuple(self.account.text),
+            self.account.label,
             None,
             reading.labels_keep,
             reading.positive,
             label_map=reading.label_map,
-            class_names=tuple(self.account.get("class_names", ())),
+            class_names=tuple(self.account.class_names),
             **{name: getattr(reading, name) for name in _TASK_OPTIONS},
             winner=reading.winner or (reading.label if is_preference else None),
         )
@@ -153,7 +153,7 @@ class Settings:
 
         Where the file names its numbered labels, the map lets a model know them by either.
         """
-        class_names = self.account.get("class_names", ())
+        class_names = self.account.class_names
         # A name with one of the map's own separators cannot be written in it.
         pairs = [f"{name}={number}" for number, name in enumerate(class_names) if not set(name) & {",", "="}]
         label_map = spec.label_map or ",".join(pairs) or None
@@ -166,7 +166,7 @@ class Settings:
     @property
     def speller(self) -> Speller:
         """The speller of terms for this audit's tokenizer and text columns."""
-        return Speller(self.tokenizer, tuple(self.account["text"]))
+        return Speller(self.tokenizer, tuple(self.account.text))
 
 
 def read_recipes(stored: Any) -> dict[str, Recipe]:

@@ -30,17 +30,17 @@ _OF_THE_TRIAL = ("arms", "outcome", "recommended", "reason", "summary")
 def run(session: Session, request: DemoRequest) -> Answer | None:
     """Audit the demo's corpus, and open the app on it. Without a terminal, do the whole job and show it."""
     project = start_audit(session.folder, demo_plan(session.scratch), session.caller())
-    facts = audit_summary(project, top=8)
+    summary = audit_summary(project, top=8)
     suggestions = suggest(project, SuggestRequest(top=5, no_model=True)).suggestions
     complain(project, session.scratch)
     if request.no_trial:
-        return Answer(facts, lambda: corpus_lines(facts["corpus"]))
+        return Answer(summary.to_json(), lambda: corpus_lines(summary.corpus))
     if session.has_terminal and not request.headless:
         open_app(session)
         return None
 
     fixed = reviewed_fix(project, usual_folder(session.folder))
-    term = facts["candidates"][0]["term"]
+    term = summary.candidates[0].term
     mark(project, MarkRequest(terms=(term,), note="The demo marks its top candidate."))
     # The trial shows the second path, from a verdict alone. The complaint is then put back for the app.
     add_statement(project, Statement(forget=True))
@@ -55,7 +55,7 @@ def run(session: Session, request: DemoRequest) -> Answer | None:
         yield from trial_view(trial)
         yield from next_step(session.command(""), "do the same by keyboard")
 
-    facts |= {
+    facts = summary.to_json() | {
         "planted": SHORTCUT,
         "suggestions": list(map(asdict, suggestions)),
         "marked": [term],

@@ -1,34 +1,40 @@
 """The view of `despur export`."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from despur.cli.session import Answer, Session
 from despur.core.commands.export.command import export
 from despur.core.commands.export.repaired import HELD_BACK
 from despur.core.commands.export.request import ExportRequest
-from despur.core.display import counted
+from despur.core.display import counted, unbound
+from despur.core.repair.remedies.wanted import Shortage
 from despur.core.report.export_summary import export_lines
 from despur.core.report.figures import Sheet
 
-_MOST_WANTS = 15
+_MOST_SHORTAGES = 15
 
 
 def run(session: Session, request: ExportRequest) -> Answer:
     """Write the rows, and say what was written."""
-    facts = export(session.open(request), request)
-    receipt = f"Wrote {counted(facts['rows'], 'row')} to {request.out}."
+    exported = export(session.open(request), request)
+    facts = exported.to_json()
+    receipt = f"Wrote {counted(exported.rows, 'row')} to {request.out}."
     if request.labelled:
         return Answer.of_receipt(facts, receipt)
-    if "wanted" in facts:
+    if exported.wanted is not None:
+        sheet = _shortage_sheet(exported.wanted)
         then = f"Once you have labelled rows, run: {session.command('trial --add FILE')}"
-        return Answer(facts, lambda: [_want_sheet(facts["wanted"]), "", f"{receipt} {then}"], receipt=receipt)
-    lines = list(export_lines(facts))
-    if HELD_BACK in facts.get("left_out", ()):
+        return Answer(facts, lambda: [sheet, "", f"{receipt} {then}"], receipt=receipt)
+    lines = list(export_lines(exported))
+    if exported.repair and HELD_BACK in exported.repair.left_out:
         lines.append("For the final fit, --all-rows writes the test rows too.")
     return Answer(facts, lambda: lines, receipt=lines[0])
 
 
-def _want_sheet(wants: list[dict[str, Any]]) -> Sheet:
+def _shortage_sheet(shortages: Sequence[Shortage]) -> Sheet:
     """Return which terms lack rows of which label."""
-    rows = [[want["term"], want["label"], f"{want['rows']:,}", f"{want['wanted']:,}"] for want in wants[:_MOST_WANTS]]
+    rows = [
+        [unbound(shortage.term), shortage.label, f"{shortage.rows:,}", f"{shortage.wanted:,}"]
+        for shortage in shortages[:_MOST_SHORTAGES]
+    ]
     return Sheet("", ["Term", "Label", ">Rows", ">Wanted"], rows)

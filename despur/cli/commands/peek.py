@@ -13,12 +13,12 @@ from despur.core.report.terminal import plain
 
 def run(session: Session, request: PeekRequest) -> Answer:
     """Show the columns that would be read, and what would stop an audit."""
-    facts = peek(request, as_typed)
+    preview = peek(request, as_typed)
 
     def view() -> Iterator[Any]:
-        yield from corpus_lines(facts)
-        yield from spaced([peek_sheet(facts)])
-        if facts["problem"]:
-            yield from spaced([plain(facts["problem"], "bold")])
+        yield from corpus_lines(preview.corpus)
+        yield from spaced([peek_sheet(preview.corpus.account, preview.columns)])
+        if preview.problem:
+            yield from spaced([plain(preview.problem, "bold")])
 
-    return Answer(facts, view)
+    return Answer(preview.to_json(), view)

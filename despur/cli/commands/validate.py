@@ -13,4 +13,4 @@ def run(session: Session, request: ValidateRequest) -> Answer:
     receipt = f"Wrote {request.save_vectors}." if request.save_vectors else ""
     if receipt:
         parts.append(receipt)
-    return Answer(results, lambda: parts, receipt=receipt)
+    return Answer(dict(results), lambda: parts, receipt=receipt)
