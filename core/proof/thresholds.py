@@ -52,8 +52,8 @@ def with_thresholds(
 ) -> tuple[Head, Run]:
     """Return the head of the model that would be saved, and the candidate's answers.
 
-    `folds` has a number for each production row. Each of those is decided under thresholds that the same procedure
-    chose without its fold. The search starts from the thresholds that the head has.
+    `folds` has a number for each production row. Each of those is also decided under thresholds that the same procedure
+    chose without its fold, and those answers count if they are the worse. The search starts from the head's thresholds.
     """
     sets = list(logits)
     telling_sets = without_the_corpus(sets) if has_learned_the_corpus else sets
@@ -78,15 +78,26 @@ def with_thresholds(
         in_fold = folds == fold
         fold_logits[in_fold] = head_chosen_on(~in_fold).shifted(logits[production][in_fold])
     cross_fitted = replace(Answers.of(head, fold_logits), logits=run[production].logits)
-
-    def rows_right(answers: Answers) -> float:
-        return float(production.is_right(answers) @ production.weights)
-
-    # A gain that the saved thresholds lack even on the rows that chose them belongs to the folds alone.
-    only_folds_gain = rows_right(run[production]) <= rows_right(live[production]) < rows_right(cross_fitted)
-    if not only_folds_gain:
+    if _does_better(goal, production, run[production], cross_fitted):
         run[production] = cross_fitted
     return saved_head, run
+
+
+def _does_better(goal: Goal, rows: EvalSet, saved: Answers, cross_fitted: Answers) -> bool:
+    """Return whether the saved thresholds beat the folds' on the rows that chose them, which is then put down to luck.
+
+    If they do not, the folds' thresholds gain more only by being bolder, and what those lose says nothing of the saved
+    ones. A label's loss grows with its threshold, so the rows that chose one can also bound its loss (Bates et al.,
+    2021).
+    """
+    if rows.is_right(saved) @ rows.weights > rows.is_right(cross_fitted) @ rows.weights + 1e-9:
+        return True
+    metric = _AT_EQUAL.get(goal.metric, goal.metric)
+    if metric not in SWEPT_METRICS:
+        return False
+    of_saved = rows.figures(goal.label, saved)[metric].value or 0.0
+    of_folds = rows.figures(goal.label, cross_fitted)[metric].value or 0.0
+    return METRICS[metric].better * (of_saved - of_folds) > 0
 
 
 @dataclass(frozen=True)

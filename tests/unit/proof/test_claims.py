@@ -430,6 +430,32 @@ def test_a_gain_that_only_the_folds_thresholds_have_is_not_the_saved_model_s(mon
     assert run[TRAFFIC].decisions.tolist() == [1] * 600
 
 
+def cut_at(monkeypatch, saved, of_folds):
+    """Make the search choose one cut on all the rows, and another without a fold."""
+
+    def best_head(search):
+        return Head(NAMES).with_threshold(1, saved if search._is_seen.all() else of_folds)
+
+    monkeypatch.setattr("despur.core.proof.thresholds._ThresholdSearch.best_head", best_head)
+
+
+# Under a cut of 1.5, 100 false alarms go. Under one of 2.5, 200 do, and so do 50 rows that were rightly flagged.
+STEPPED_MARGINS = np.repeat([1.0, 2.0, 3.0, 2.0, 3.0], [100, 100, 100, 50, 250])
+
+
+@pytest.mark.parametrize(("saved", "of_folds"), [(1.5, 2.5), (2.5, 1.5)])
+def test_of_the_saved_threshold_and_the_folds_the_one_that_mends_less_counts(monkeypatch, saved, of_folds):
+    cut_at(monkeypatch, saved, of_folds)
+    _, run = thresholded(GOAL, TRAFFIC, STEPPED_MARGINS, STEPPED_MARGINS)
+    assert run[TRAFFIC].decisions.tolist() == [0] * 100 + [1] * 500
+
+
+def test_a_saved_threshold_does_not_count_where_it_flatters_the_goal(monkeypatch):
+    cut_at(monkeypatch, saved=1.5, of_folds=2.5)
+    _, run = thresholded(replace(GOAL, metric="recall"), TRAFFIC, STEPPED_MARGINS, STEPPED_MARGINS)
+    assert run[TRAFFIC].decisions[300:].sum() == 250
+
+
 @pytest.mark.parametrize("metric", SWEPT_METRICS)
 @pytest.mark.parametrize("label_count", [2, 4])
 def test_a_threshold_is_chosen_by_the_metric_that_then_judges_it(metric, label_count):
