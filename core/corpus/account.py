@@ -1,8 +1,10 @@
 """What was read and how, as a workspace stores it and as `audit` and `peek` show it."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
+
+import msgspec
 
 from despur.core.errors import Wording, worded
 
@@ -76,4 +78,4 @@ class CorpusSummary:
     def to_json(self) -> dict[str, Any]:
         """Return the summary as one flat dictionary."""
         split = {} if self.train is None else {"train": self.train, "test": self.test}
-        return {"rows": self.rows, **split, **asdict(self.account), "labels": self.labels}
+        return {"rows": self.rows, **split, **msgspec.to_builtins(self.account), "labels": self.labels}

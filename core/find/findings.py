@@ -83,7 +83,7 @@ class Finding:
 
     def to_json(self) -> dict[str, Any]:
         """Return the finding as one flat dictionary."""
-        return {"kind": self.kind, "text": self.text, "notable": self.notable, **self.facts}
+        return {"kind": self.kind.value, "text": self.text, "notable": self.notable, **self.facts}
 
     def extended(self, sentence: str = "", **facts: Any) -> Self:
         """Return the finding with more figures, and with one more sentence if that is given."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .checks import CheckKind, Probed
 from .evidence import CandidateModel, EvalSet, Kind, of_kind, without_the_corpus
 from .gain import LEAST_PRODUCTION, gain_of, lead, mends_complaints, row_changes, shares_of_luck
-from .goal import RELIANCE, Goal
+from .goal import MENDED, RELIANCE, Goal
 from .keeping import bound_results, complaint_counts
 from .metrics.bootstrap import Draws
 from .metrics.scored_sets import beats
@@ -220,7 +220,8 @@ def _reason_to_leave(live: CandidateModel, sets: Sequence[EvalSet], goal: Goal) 
         return None
     production = of_kind(sets, Kind.PRODUCTION)
     if production is None:
-        return Reason.COMPLAINTS_RIGHT if complaints.rows else None
+        # Complaints say nothing of a metric that the user has asked for.
+        return Reason.COMPLAINTS_RIGHT if complaints.rows and goal.metric == MENDED else None
     error_rate = 1 - production.is_right(live.saved[production]).mean()
     if error_rate <= _FEW_ERRORS and production.distinct >= LEAST_PRODUCTION:
         return Reason.NOTHING_TO_GAIN

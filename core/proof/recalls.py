@@ -287,5 +287,5 @@ def _losses_on_files(goal: Goal, sets: Sequence[EvalSet], live: Run, run: Run) -
     files = [rows for rows in sets if rows.kind == Kind.FILE and len(rows) and rows in live]
     for file in files:
         for view_number, view in enumerate(file.views):
-            counts = _LabelCounts.of(file, view_number, live, run)
+            counts = replace(_LabelCounts.of(file, view_number, live, run), on=f"rows of {file.name}")
             yield from _sure_losses(goal, view, counts, is_tested=np.ones(len(view.names), bool))

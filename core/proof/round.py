@@ -131,6 +131,8 @@ class Traffic:
     log_rows: int
     changed: int
     directions: list[Transition]
+    agreed: dict[str, int]
+    """By label, the rows that both models give it."""
     labelled: int
     """How many of the changed rows were labelled."""
     kept: int

@@ -6,7 +6,7 @@ from typing import Any
 from despur.core.display import percent, shortened
 from despur.core.proof.goal import RELIANCE
 from despur.core.proof.metrics.registry import headline_metrics, meaning_of
-from despur.core.proof.round import Assessment, Basis, LabelRecall, Status
+from despur.core.proof.round import Assessment, Basis, LabelRecall, Status, Traffic
 from despur.core.repair.fix.records import ChangedRow, Fix
 from despur.core.repair.fix.remedies import BLENDS
 from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
@@ -37,7 +37,7 @@ _WAITING_TITLE = "Not proven yet."
 _REMEDY_WORDS = {
     THRESHOLD: "a new threshold",
     PATCH: "a patch",
-    BLENDS[PATCH]: "part of a patch",
+    BLENDS[PATCH]: "a milder patch",
     ADD: "appending your rows and training again",
     BLENDS[ADD]: "a blend of that and the live model",
 }
@@ -62,6 +62,11 @@ def fix_lines(fix: Fix) -> list[str]:
     lines = _proven_lines(fix, leader) if fix.outcome == "repair" and leader else _unproven_lines(fix)
     if fix.live_path:
         lines.append(f"The live model, with which all is compared, is the fix that was saved in {fix.live_path}.")
+    if fix.rival_path:
+        lines.append(
+            f"The fix in {fix.rival_path} was for the same complaints and traffic, so it does not count as live. "
+            "This one is another choice, and their losses do not add up."
+        )
     return [line for line in lines if line] + fix.notes
 
 
@@ -201,13 +206,24 @@ def _gain_sentences(fix: Fix, leader: Assessment) -> str:
     """Return what a proven fix gains, with the counts or the false alarms where the gain does not give them."""
     gain = as_sentence(gain_clause(leader, fix.probes))
     if leader.traffic:
-        return gain
+        return f"{gain} {_share_of_the_log(fix, leader.traffic)}".strip()
     if leader.gain.basis == Basis.METRIC:
         return f"{gain} It mends {leader.mended:,} and breaks {leader.broken:,}."
     if fix.goal.shows_rates and leader.rows and fix.trade_offs:
         false_alarms = before_and_after(fix.before.get("false_alarms"), fix.after.get("false_alarms"))
         return f"{gain} False alarms for '{fix.goal.label}' go {false_alarms}."
     return gain
+
+
+def _share_of_the_log(fix: Fix, traffic: Traffic) -> str:
+    """Return how much of the log is given the positive label before and after, or nothing if no label is positive."""
+    label = fix.goal.label
+    agreed = traffic.agreed.get(label, 0)
+    before = agreed + sum(move.rows for move in traffic.directions if move.before == label)
+    after = agreed + sum(move.rows for move in traffic.directions if move.after == label)
+    if not fix.goal.shows_rates or before == after:
+        return ""
+    return f"'{label}' is given to {before:,} -> {after:,} of them."
 
 
 def _trade_sentence(fix: Fix) -> str:

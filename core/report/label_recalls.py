@@ -27,7 +27,7 @@ def recall_clause(recall: LabelRecall) -> str:
     change = _estimated_change(recall) if recall.on == REVIEWED_ROWS else _measured_change(recall)
     clause = f"{_subject(recall)} {change}"
     if recall.expected is not None and abs(recall.expected - (recall.after or 0)) >= 0.01:
-        clause += f", or to {percent(recall.expected, 0)} if they move as production rows do"
+        clause += f", but may be only {percent(recall.expected, 0)} in use"
     if recall.status == Status.UNKNOWN:
         greatest_loss = min(recall.greatest_loss or 1, 1)
         clause += f", which cannot rule out a loss of {100 * greatest_loss:.0f} points"
@@ -118,6 +118,8 @@ def _figure_cells(recall: LabelRecall) -> list[str]:
     """
     if recall.on == REVIEWED_ROWS:
         change = f"{-round(100 * recall.loss):+} points"
+        if limit := _likely_limit(recall):
+            change += f", and likely -{limit} at worst"
         return ["–", "–", change, "the log, as the review estimates it"]
     return [f"{recall.rows:,}", percent(recall.before, 0), percent(recall.after, 0), recall.on]
 
@@ -132,19 +134,23 @@ def _subject(recall: LabelRecall) -> str:
 
 
 def _measured_change(recall: LabelRecall) -> str:
-    # The rows are named either as "test rows" is, or by their file.
-    rows = recall.on if "rows" in recall.on.split() else f"rows of {recall.on}"
-    return f"goes {before_and_after(recall.before, recall.after)} on {recall.rows:,} {rows}"
+    return f"goes {before_and_after(recall.before, recall.after)} on {recall.rows:,} {recall.on}"
 
 
 def _estimated_change(recall: LabelRecall) -> str:
-    """Return the loss that a review estimates, with its likely limit if the label is kept."""
-    loss = max(recall.loss, 0)
-    change = f"loses about {points(round(loss, 2))} by the review's estimate"
-    greatest_loss = round(recall.greatest_loss or 0, 2)
-    if recall.status == Status.PASSED and greatest_loss > loss:
-        change += f", and likely {100 * greatest_loss:.0f} at most"
+    """Return the change that a review estimates, with the likely limit of a loss if the label is kept."""
+    loss = round(recall.loss, 2)
+    change = f"{'gains' if loss < 0 else 'loses'} about {points(abs(loss))} by the review's estimate"
+    if limit := _likely_limit(recall):
+        change += f", and likely loses {limit} at most"
     return change
+
+
+def _likely_limit(recall: LabelRecall) -> int:
+    """Return the most points that a kept label is likely to lose, or 0 if that is no more than its estimated loss."""
+    greatest_loss = round(100 * (recall.greatest_loss or 0))
+    says_more = recall.status == Status.PASSED and greatest_loss > max(round(100 * recall.loss), 0)
+    return greatest_loss if says_more else 0
 
 
 def _in_and_out_of_scope(assessment: Assessment) -> str:

@@ -15,7 +15,8 @@ from despur.core.display import unbound
 from despur.core.errors import Command, InputError, NoAudit, Option, Wording, in_python
 from despur.core.progress import Progress, silent
 from despur.core.terms.filter import filter_of
-from despur.core.terms.parser import canonical
+from despur.core.terms.parser import canonical, parse
+from despur.core.terms.term import Term
 
 from .log.ledger import Verdict, spurious_labels
 from .models.store import ModelStore
@@ -160,6 +161,10 @@ class Project:
         speller = self.workspace.settings.speller
         spelled = [self.workspace.respelled(canonical(speller, term)) for term in typed]
         return list(dict.fromkeys(spelled))
+
+    def parse(self, spelling: str) -> Term:
+        """Return the term that a spelling stands for, so that a caller can ask what it is."""
+        return parse(self.workspace.settings.speller, spelling)
 
     def rows_of(self, terms: Sequence[str]) -> dict[str, RowNumbers]:
         """Return the rows of the corpus that hold each term."""

@@ -332,9 +332,9 @@ class Audit:
         return f"<despur.Audit of {counted(self._project.row_count, 'row')} in {self.workspace}>"
 
     def _repr_html_(self) -> str:
-        facts = self.summary
-        lines = corpus_lines(facts["corpus"])
-        if facts["model"]:
-            lines += model_lines(facts["model"], self._project.row_count)
-        lines += [finding["text"] for finding in facts["findings"] if finding["notable"]]
+        summary = audit_summary(self._project)
+        lines = corpus_lines(summary.corpus)
+        if summary.model:
+            lines += model_lines(summary.model, self._project.row_count)
+        lines += [str(finding.text) for finding in summary.findings if finding.notable]
         return sheet_html(Sheet("", ["Audit"], [[line] for line in lines])) + self.scan(top=20)._repr_html_()

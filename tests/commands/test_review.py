@@ -27,7 +27,7 @@ from despur.core.proof.round import Status
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.steering import Steering
 from despur.core.report.fix_summary import given_up_sentence
-from despur.core.report.label_recalls import rare_label_sentences
+from despur.core.report.label_recalls import rare_label_sentences, recall_clause
 from despur.core.workspace.storage.review_files import read_reviews
 from tests.conftest import failures, generated_rows, read_rows, write_rows
 from tests.support.biased_reviews import COMPLAINTS, THEIRS, accuracy, fix
@@ -344,6 +344,41 @@ def test_a_repeated_fix_names_its_folder_and_writes_another_only_if_that_has_cha
     assert fix(biased, "--no-rows")["path"] == "fixed-2"
     next(Path("fixed-2").iterdir()).write_text("overwritten")
     assert fix(biased, "--no-rows")["path"] == "fixed-3"
+
+
+def test_a_second_fix_of_the_same_log_is_held_to_the_first_live_model_and_one_of_a_new_log_is_not(biased, asked):
+    first = fix(biased, "--reviewed", filled(asked["review"]))
+    biased("mark", "zorp")
+    second = fix(biased)
+    assert (second["proof"]["live"], second["live_path"]) == (first["proof"]["live"], None)
+    assert "The fix in fixed was for the same complaints and traffic" in " ".join(second["summary"])
+
+    next_log = write_rows(Path("next.csv"), [[f"{text} balam"] for text in TEXTS[:500]], ["text"])
+    third = fix(biased, "--production", next_log)
+    assert (third["proof"]["live"], third["live_path"], third["rival_path"]) == (first["model"], "fixed", None)
+
+
+def test_the_verdict_counts_the_rows_of_the_log_that_each_model_flags(biased, asked):
+    found = fix(biased, "--reviewed", filled(asked["review"]))
+    biased("save", "old", "--model", found["original"])
+    before, after = (api.load(folder).predict(TEXTS).count("good") for folder in ("old", "fixed"))
+    assert f"'good' is given to {before:,} -> {after:,} of them." in found["summary"][0]
+
+
+def test_a_goal_that_no_row_has_measured_is_not_said_to_need_no_fix(biased):
+    write_rows(Path("log.csv"), [[text] for text in TEXTS], ["text"])
+    right_already = ("--error", "cuegood zorp balam", "--should", "good")
+    assert fix(biased, *right_already, "--production", "log.csv")["outcome"] == "leave"
+    assert fix(biased, "--goal", "false_alarms")["summary"][0].startswith("Not proven yet.")
+
+
+def test_a_label_that_may_be_rare_is_not_promised_the_small_loss_of_a_common_one():
+    """A tenth of the flags go, which is too few for the review to ask whether the label is rare."""
+    changes = LogChanges(2_000, 2_000, [Transition("hate", "fine", 100)], {"hate": 900, "fine": 1_000})
+    sample = ReviewedSample(changes, [LabelledChange("hate", "fine", "fine")] * 30, luck=0.03, left=70)
+    hate, fine = sample.recalls(Goal(label="hate"))
+    assert recall_clause(hate).endswith("loses about 0 points by the review's estimate, and likely loses 4 at most")
+    assert recall_clause(fine) == "recall of 'fine' gains about 9 points by the review's estimate"
 
 
 def test_a_review_gives_the_change_of_a_recall_and_never_the_recall(despur, team):

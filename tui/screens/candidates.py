@@ -19,7 +19,6 @@ from despur.core.display import counted
 from despur.core.errors import InputError
 from despur.core.find.candidates import Candidate
 from despur.core.find.registry import DETECTORS
-from despur.core.terms.parser import parse
 from despur.core.terms.registry import pattern_spellings
 from despur.core.terms.sets import TermSet
 from despur.tui import keymap
@@ -104,7 +103,7 @@ class CandidatesScreen(CandidateListScreen):
     def action_more_like(self) -> None:
         """Lead the list with words that are like the members of the set under the cursor."""
         terms = self.terms_at_cursor()
-        if not terms or not isinstance(parse(self.project.workspace.settings.speller, terms[0]), TermSet):
+        if not terms or not isinstance(self.project.parse(terms[0]), TermSet):
             raise InputError(f"Go to a set first, or make one with {self.key_for('candidates.define')}.")
 
         def load() -> list[Candidate]:

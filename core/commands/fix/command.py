@@ -46,8 +46,11 @@ def fix(project: Project, request: FixRequest) -> Fix:
     models.add_recipes(tried.fix.recipes)
     models.keep_remedies(tried.remedies)
     record = with_cause(tried.fix, cause_in(job))
+    earlier = _last_fix_of_the_same_rows(project, record)
+    if earlier and earlier.model != record.model:
+        record = replace(record, rival_path=earlier.path)
     if record.outcome == "repair":
-        path = None if request.out else _saved_before(project, record, with_rows=not request.no_rows)
+        path = None if request.out else _saved_before(earlier, record, with_rows=not request.no_rows)
         if path is None:
             workspace.progress("Saving", None)
             save_proven(tried.project, folder, _proven(tried, record), with_rows=not request.no_rows)
@@ -57,12 +60,17 @@ def fix(project: Project, request: FixRequest) -> Fix:
     return _recorded(project, record, tried)
 
 
-def _saved_before(project: Project, record: Fix, with_rows: bool) -> str | None:
-    """Return the folder of the last fix, if this one repeats it and the folder is a usual one that is unchanged."""
+def _last_fix_of_the_same_rows(project: Project, record: Fix) -> Fix | None:
+    """Return the last fix that was saved, if it had the same complaints and files of traffic."""
     fixes = saved_fixes(project.models)
-    if not fixes or (fixes[-1].asked, fixes[-1].goal) != (record.asked, record.goal):
+    return fixes[-1] if fixes and fixes[-1].asked == record.asked else None
+
+
+def _saved_before(earlier: Fix | None, record: Fix, with_rows: bool) -> str | None:
+    """Return the folder of an earlier fix, if this one repeats it and the folder is a usual one that is unchanged."""
+    if earlier is None or (earlier.goal, earlier.bound_terms) != (record.goal, record.bound_terms):
         return None
-    folder = Path(str(fixes[-1].path))
+    folder = Path(str(earlier.path))
     if folder not in takewhile(Path.exists, _usual_folders(Path())):
         return None
     with suppress(InputError):

@@ -12,7 +12,7 @@ from despur.core.corpus.task import Record
 from despur.core.errors import InputError, Option, warn
 from despur.core.models.model import Model
 from despur.core.proof.gain import LEAST_PRODUCTION
-from despur.core.proof.goal import MENDED, RELIANCE, TOLERANCE, Goal
+from despur.core.proof.goal import MENDED, RELIANCE, Goal
 from despur.core.proof.shortcuts.probes import Probe
 from despur.core.repair.fix.contest import Contest, sets_of_a_fix
 from despur.core.repair.fix.review import Log, row_key
@@ -44,7 +44,7 @@ class FixJob:
     deployed: Deployed | None
     """The last fix that was saved, if that is the live model."""
     asked: str
-    """A digest of the rows, the terms and the goal. A fix that was asked the same is made anew, and not built on."""
+    """A digest of the complaints and the files of traffic. A fix of the same rows is made anew, and not built on."""
 
     @classmethod
     def of(cls, project: Project, request: FixRequest) -> Self:
@@ -53,10 +53,9 @@ class FixJob:
         terms = project.workspace.bound(project.spurious_terms())
         brief = _brief(project, terms)
         goal = _goal(project, brief, request)
-        log_name = brief.log.stored_as if brief.log else None
-        # A greater tolerance asks for another answer to the same question. Building on the first would add the losses.
-        usual_goal = replace(goal, tolerance=TOLERANCE)
-        asked = digest(brief.complaints, brief.production, brief.labels, log_name, terms, repr(usual_goal))
+        # More labels, a verdict or another goal ask for another answer to the same errors. Each fix may lose a little
+        # recall, so building on the first would add the losses up.
+        asked = digest(brief.complaints, sorted({stored_as for _, stored_as in brief.samples}))
         return cls(project, request, brief, terms, goal, deployed_model(project.models, asked), asked)
 
     @property

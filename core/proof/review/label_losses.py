@@ -63,6 +63,9 @@ class LabelLosses:
             return replace(recall, before=1.0, after=1 - loss, status=status, greatest_loss=loss)
         if loss > tolerance and self.is_rarity_open and recall.status == Status.PASSED:
             return replace(recall, status=Status.UNKNOWN, greatest_loss=loss)
+        if loss <= tolerance:
+            # No row was asked for to tell whether the label is rare, since it is kept either way. So it may be.
+            return replace(recall, greatest_loss=max(recall.greatest_loss or 0.0, loss))
         return recall
 
     def _recall(self, name: str, labels: Sequence[str], tolerance: float, must_rule_out: bool) -> LabelRecall:

@@ -157,6 +157,7 @@ class ReviewedSample:
             log_rows=changes.log_rows,
             changed=changes.changed,
             directions=changes.directions,
+            agreed=changes.agreed,
             labelled=len(self.rows),
             kept=len(self.kept),
             skipped=self.skipped,

@@ -156,6 +156,8 @@ class Fix:
     """What a greater tolerance would prove: any fix where there is none, or else a clearly better one."""
     live_path: str | None = None
     """The folder of the earlier fix that it was compared with, if that was the live model."""
+    rival_path: str | None = None
+    """The folder of another model that an earlier run saved for the same rows. It was not built on."""
     goal: Goal
     terms: list[str]
     cause: list[Blamed] = field(default_factory=list)
@@ -171,7 +173,7 @@ class Fix:
     given_up: Assessment | None = None
     """The candidate of the review before this one, whose labels have taught this one."""
     asked: str = ""
-    """A digest of all that the user had stated."""
+    """A digest of the complaints and the files of traffic."""
     complaints: Complaints
     examples: list[ChangedRow]
     """A few of the complaints."""

@@ -32,8 +32,8 @@ def saved_fixes(models: ModelStore) -> list[Fix]:
 def deployed_model(models: ModelStore, asked: str | None = None) -> Deployed | None:
     """Return the last fix that was saved, or None if the audited model counts as live.
 
-    `asked` identifies what the user asks for now. The latest fixes that were asked the same are passed over, so that a
-    rerun repeats them and does not build on them.
+    `asked` identifies the rows that are to be fixed now. The latest fixes of the same rows are passed over, so that
+    another run takes their place and does not build on them.
     """
     fixes = saved_fixes(models)
     while fixes and asked and fixes[-1].asked == asked:
