@@ -25,7 +25,7 @@ By = Annotated[tuple[str, ...], About("Also give the figures for each value of t
 GoalMetric = Annotated[str | None, About("What to improve, such as false_alarms, recall or macro_f1.", "METRIC")]
 LabelColumn = Annotated[str | None, About("The label's column in those files.", "COL")]
 LabelMap = Annotated[str | None, About("The training data's labels, and what this file calls them.", "A=X,B=Y")]
-Positive = Annotated[str | None, About("The label that recall, precision and false alarms are of.", "LABEL")]
+Positive = Annotated[str | None, About("The label that recall, false alarms and the like are of.", "LABEL")]
 RelevanceMethod = Annotated[str | None, About("lrp, sa or occlusion.", "NAME")]
 Require = Annotated[tuple[str, ...], About("A bound to keep, as in 'recall>=0.8'. Repeatable.", "BOUND")]
 Sigma = Annotated[float | None, About("Standard deviations that make an outlier. [default: 3]", "X")]

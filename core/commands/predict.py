@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from despur.core.arrays import Array
-from despur.core.corpus.loading import read_unlabelled
+from despur.core.corpus.loading import read_ignoring_labels
 from despur.core.corpus.preferences import Preferences
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.texts import Texts
@@ -68,7 +68,7 @@ def predict(project: Project, request: PredictRequest) -> PredictedFile:
         sheet_writer_for(request.out)
         workspace.check_output(request.out, [request.path])
 
-    table, texts = read_unlabelled(request.path, request.read_options(), workspace.settings.account.text)
+    table, texts = read_ignoring_labels(request.path, request.read_options(), workspace.settings.account.text)
     rows = Rows.of(texts, workspace.settings.tokenizer)
     if table.kind == "answers" and workspace.settings.account.keeps_shape and workspace.corpus.task.width > 1:
         rows = Preferences.of_prompts(table.arrow[PROMPT].to_pylist()).attached(rows)

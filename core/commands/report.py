@@ -10,7 +10,7 @@ import numpy as np
 from despur.core.arrays import sample
 from despur.core.explain.heat_map import HeatMap
 from despur.core.repair.trial.results import Trial
-from despur.core.report.fix_page import fix_view
+from despur.core.report.fix_page import fix_section
 from despur.core.report.page import Page
 from despur.core.terms.filter import filter_of
 from despur.core.workspace.project import Project
@@ -65,7 +65,7 @@ def write_report(project: Project, request: ReportRequest) -> None:
         validation=stored_results(project, model_id) if model_id else {},
         words=relevant_words(project, model_id, None, _WORDS_A_LABEL) if model_id else {},
         suggestions=[suggestion for suggestion in current_suggestions(project)[0] if suggestion.term not in verdicts],
-        fix=fix_view(last_fix, with_rows) if last_fix else None,
+        fix=fix_section(last_fix, with_rows) if last_fix else None,
     )
     with atomic_write(request.out) as temporary:
         temporary.write_text(page.html(), "utf-8", errors="replace")

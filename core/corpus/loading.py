@@ -66,7 +66,7 @@ def read_further_file(
     return Reading(parts, options, Categories(rows, ("",)), notes, ())
 
 
-def read_unlabelled(path: Path, options: ReadOptions, fields: Sequence[str]) -> tuple[FileTable, Texts]:
+def read_ignoring_labels(path: Path, options: ReadOptions, fields: Sequence[str]) -> tuple[FileTable, Texts]:
     """Return every row of a file in its place, whatever labels it has."""
     options = replace(options, label=NO_COLUMN, keep_empty_rows=True)
     reading = read_further_file(Input(path), options, KnownLabels(ReadOptions(tuple(fields))))

@@ -42,9 +42,10 @@ def plain_prompt(prompt: str) -> str:
 
 
 def answer_messages(answer: str) -> list[ChatMessage]:
-    """Split an answer into its messages. The two sides speak in turn, and the assistant speaks last.
+    """Split an answer into its messages, for a chat template or for an export as chat records.
 
-    An answer has several messages where the two dialogues of a pair differ before their last turn.
+    It has several where the two dialogues of a pair differ before their last turn. The two sides speak in turn, and the
+    assistant speaks last.
     """
     turns = re.split(f"{TURN_END}\n?", answer)
     messages = []

@@ -121,9 +121,10 @@ def _class_terms(corpus: Corpus) -> list[Term]:
 
 
 def _set_with_fillings(corpus: Corpus, term_set: TermSet) -> DiscoveredTerm | None:
-    """Return a set with its first member in each row, or None if it is absent or nearly always one word.
+    """Return a set with its rows, or None if it is absent or nearly always one word.
 
-    Which group a row names may give the label away, though naming one does not.
+    Which group a row names may give the label away, though naming one does not. So each row gets a *filling*: the id of
+    the word with which the set first occurs there. The set of names gets none.
     """
     spans = term_set.spans(corpus.rows)
     spans = spans.take(corpus.roles[spans.occurrence_rows] != Role.TEST)

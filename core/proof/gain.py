@@ -16,7 +16,7 @@ from despur.core.arrays import Array
 from .evidence import CandidateModel, EvalSet, Run
 from .goal import MENDED, RELIANCE, Goal
 from .metrics.bootstrap import Draws, difference, mean_value, standard_error
-from .metrics.registry import METRICS, RestsOn
+from .metrics.registry import METRICS
 from .metrics.scored_sets import beats
 from .recalls import ENOUGH_ROWS
 from .round import Basis, BoundResult, ComplaintCounts, Gain, Status
@@ -231,7 +231,7 @@ def _changes_in_rate(metric: str, label: str, rows: EvalSet, runs: Sequence[tupl
         return rows.task.says(run[rows].decisions, label_number) == has_label
 
     by_seed = [is_right(after).astype(np.float64) - is_right(before) for before, after in runs]
-    is_counted = has_label if METRICS[metric].rests_on == RestsOn.POSITIVES else ~has_label
+    is_counted = METRICS[metric].rests_on.among(has_label, is_flagged=None)
     return np.mean(by_seed, axis=0) * is_counted
 
 

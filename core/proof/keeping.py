@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from .bounds import LEAST_ROWS, Requirement
 from .evidence import Answers, CandidateModel, EvalSet, Kind, Run, of_kind
 from .goal import Goal
-from .metrics.registry import METRICS, RestsOn
+from .metrics.registry import METRICS
 from .recalls import ENOUGH_ROWS, expected_in_production
 from .round import BoundResult, ComplaintCounts, Status
 
@@ -29,16 +29,9 @@ def complaint_counts(sets: Sequence[EvalSet], live: Run, run: Run) -> ComplaintC
 def rows_behind(rows: EvalSet, metric: str, label: str, answers: Answers | None = None) -> int:
     """Count the distinct rows that a metric rests on. Precision rests on those that the `answers` give the label."""
     label_number = rows.task.names.index(label)
-    has_label = rows.task.has(label_number)
-    rests_on = METRICS[metric].rests_on
-    if rests_on == RestsOn.POSITIVES:
-        return round(rows.weights[has_label].sum())
-    if rests_on == RestsOn.NEGATIVES:
-        return round(rows.weights[~has_label].sum())
-    if rests_on == RestsOn.FLAGGED and answers is not None:
-        is_flagged = rows.task.says(answers.decisions, label_number)
-        return round(rows.weights[is_flagged].sum())
-    return rows.distinct
+    is_flagged = None if answers is None else rows.task.says(answers.decisions, label_number)
+    is_counted = METRICS[metric].rests_on.among(rows.task.has(label_number), is_flagged)
+    return round(rows.weights[is_counted].sum())
 
 
 def evidence_for(bound: Requirement, label: str, sets: Sequence[EvalSet]) -> EvalSet | None:

@@ -20,11 +20,11 @@ _TEXT_WIDTH = 200
 
 def fix_page(fix: Fix, with_rows: bool) -> str:
     """Return the page that is saved beside a model."""
-    view = fix_view(fix, with_rows)
+    view = fix_section(fix, with_rows)
     return templates().get_template("fix_page.html").render(fix=view, with_rows=with_rows, version=version("despur"))
 
 
-def fix_view(fix: Fix, with_rows: bool) -> dict[str, Any]:
+def fix_section(fix: Fix, with_rows: bool) -> dict[str, Any]:
     """Return what the macro `fixed` of figures.html shows. Without `with_rows`, it quotes none of the user's rows."""
     if not with_rows:
         fix = replace(fix, cause=[], diagnosis=None, examples=[], changes=replace(fix.changes, worst=[], best=[]))

@@ -57,7 +57,7 @@ class Page:
     suggestions: Sequence[Suggestion] = ()
     """Those without a verdict, best first."""
     fix: Mapping[str, Any] | None = None
-    """What `fix_view` gives. It takes the first screen."""
+    """What `fix_section` gives. It takes the first screen."""
 
     def html(self) -> str:
         """Return the whole page."""

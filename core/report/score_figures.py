@@ -140,8 +140,8 @@ def _shown_metrics(score: Score) -> _ShownMetrics:
     overall = [name for name in headline_metrics() if name not in OF_A_LABEL]
     if not score.positive:
         return _ShownMetrics(overall, ["accuracy"], "Name a label to see its recall.")
-    caption = positive_label_caption(score.positive, "the first model")
     columns = dict.fromkeys([*overall, *headline_metrics(), *POSITIVE_LABEL_METRICS])
+    caption = positive_label_caption(score.positive, columns, "the first model")
     return _ShownMetrics(list(columns), SLICE_METRICS, caption)
 
 

@@ -3,7 +3,7 @@
 An arm is one line of a trial: the baseline, a remedy, or a remedy's random control.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from despur.core.display import shortened
 from despur.core.proof.metrics.records import Metric, MetricChange, Metrics
@@ -84,14 +84,15 @@ def compared_arms(trial: Trial) -> list[Arm]:
     return [trial.baseline, *(arm for arm in trial.remedies if trial.leading in (None, arm.name))]
 
 
-def positive_label_caption(positive: str | None, reference: str = "the original model") -> str:
-    """Return what explains the columns of POSITIVE_LABEL_METRICS, or nothing without a positive label."""
+def positive_label_caption(
+    positive: str | None, metrics: Iterable[str] = POSITIVE_LABEL_METRICS, reference: str = "the original model"
+) -> str:
+    """Return what explains the columns of these metrics, or nothing without a positive label."""
     if positive is None:
         return ""
-    return (
-        f"Recall, precision and false alarms are for the label '{positive}'. "
-        f"'At = recall' is the false alarms if the threshold is moved to give the recall of {reference}."
-    )
+    entries = [METRICS[name] for name in metrics]
+    legends = [f"'{entry.title}' is {entry.legend.format(reference=reference)}." for entry in entries if entry.legend]
+    return " ".join([f"Recall, false alarms and the like are for the label '{positive}'.", *legends])
 
 
 def arms_sheet(

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from despur.core.commands.trial.command import filter_terms
-from despur.core.corpus.loading import read_unlabelled
+from despur.core.corpus.loading import read_ignoring_labels
 from despur.core.display import unbound, with_terms_unbound
 from despur.core.errors import InputError
 from despur.core.files.forms import sheet_writer_for
@@ -53,7 +53,7 @@ def export_wanted(project: Project, request: ExportRequest) -> Exported:
 def _rows_to_label(project: Project, source: Path, wanted: Sequence[Shortage]) -> Any:
     """Return a table of those rows of a file that are new, hold a term, and most likely have the label it lacks."""
     corpus = project.workspace.corpus
-    _, texts = read_unlabelled(source, ReadOptions(), corpus.texts.fields)
+    _, texts = read_ignoring_labels(source, ReadOptions(), corpus.texts.fields)
     file = EvalFile.beside(corpus, source.name, texts, None)
     terms = tuple(want.term for want in wanted)
     is_new = ~(file.in_training | file.in_test)

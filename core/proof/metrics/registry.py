@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+import numpy as np
+
+from despur.core.arrays import RowMask
+
 # Which way a metric is better. A change that is multiplied by one of these is positive where it is a gain.
 HIGHER = 1
 LOWER = -1
@@ -20,6 +24,16 @@ class RestsOn(Enum):
     FLAGGED = auto()
     """The rows that the model gives the label."""
 
+    def among(self, has_label: RowMask, is_flagged: RowMask | None) -> RowMask:
+        """Return which rows these are. While a model's answers are unknown, any row may be among those it flags."""
+        every_row = np.ones_like(has_label)
+        return {
+            RestsOn.ALL_ROWS: every_row,
+            RestsOn.POSITIVES: has_label,
+            RestsOn.NEGATIVES: ~has_label,
+            RestsOn.FLAGGED: every_row if is_flagged is None else is_flagged,
+        }[self]
+
 
 @dataclass(frozen=True)
 class MetricEntry:
@@ -34,6 +48,8 @@ class MetricEntry:
     rests_on: RestsOn = RestsOn.ALL_ROWS
     needs_live_answers: bool = False
     """Whether it holds one rate equal to the live model's, and so means nothing without that model."""
+    legend: str = ""
+    """What a caption says of its column, where the title is not plain. {reference} is the model compared with."""
 
     @property
     def is_of_a_label(self) -> bool:
@@ -54,7 +70,12 @@ MODEL_METRICS = {
     "precision": MetricEntry("Precision", HIGHER, "precision for {label}", RestsOn.FLAGGED),
     "false_alarms": MetricEntry("Alarms", LOWER, "the rate of false alarms for {label}", RestsOn.NEGATIVES),
     "false_alarms_at_equal_recall": MetricEntry(
-        "At = recall", LOWER, "the rate of false alarms at equal recall", RestsOn.NEGATIVES, needs_live_answers=True
+        "At = recall",
+        LOWER,
+        "the rate of false alarms at equal recall",
+        RestsOn.NEGATIVES,
+        needs_live_answers=True,
+        legend="the false alarms if the threshold is moved to give the recall of {reference}",
     ),
     "recall_at_equal_false_alarms": MetricEntry(
         "At = alarms", HIGHER, "recall at equal false alarms", RestsOn.POSITIVES, needs_live_answers=True

@@ -22,7 +22,7 @@ def fill_column(
 
     `name` may also be a path into cells of JSON.
     """
-    from despur.core.corpus.loading import read_unlabelled
+    from despur.core.corpus.loading import read_ignoring_labels
 
     if path is None:
         reading = workspace.reading()
@@ -30,7 +30,7 @@ def fill_column(
         texts = workspace.corpus.texts
     else:
         options = replace(options or ReadOptions(), predicted=name)
-        table, texts = read_unlabelled(path, options, workspace.corpus.texts.fields)
+        table, texts = read_ignoring_labels(path, options, workspace.corpus.texts.fields)
     # The table's rows are no longer those of the file, one for one.
     table.original = None
     column = _column_of_predictions(table, name)
