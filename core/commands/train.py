@@ -44,8 +44,8 @@ def train(project: Project, request: TrainRequest) -> ModelSummary:
     return summary_of(models, model_id)
 
 
-def warn_if_unknown(project: Project, name: str) -> None:
-    """Warn if the workspace has no model of that name, which would otherwise seem to have given the results."""
+def warn_if_never_audited(project: Project, name: str) -> None:
+    """Warn if a model that was passed to `despur.open` is none of the workspace's, and so gives none of the results."""
     if name not in (recipe.spec.name for recipe in project.models.recipes().values()):
         warn(
             f"The workspace has no model {name}, so the one given is not used. To audit it, ", Command("train", "model")

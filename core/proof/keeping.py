@@ -27,7 +27,7 @@ def complaint_counts(sets: Sequence[EvalSet], live: Run, run: Run) -> ComplaintC
 
 
 def rows_behind(rows: EvalSet, metric: str, label: str, answers: Answers | None = None) -> int:
-    """Count the distinct rows that a metric rests on. Precision rests on those that the `answers` give the label."""
+    """Count the distinct rows that a metric rests on. For some metrics, that depends on the `answers`."""
     label_number = rows.task.names.index(label)
     is_flagged = None if answers is None else rows.task.says(answers.decisions, label_number)
     is_counted = METRICS[metric].rests_on.among(rows.task.has(label_number), is_flagged)

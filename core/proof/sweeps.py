@@ -12,6 +12,7 @@ import numpy as np
 from despur.core.arrays import Array, Labels, RowMask, RowsByLabels
 
 from .evidence import View
+from .metrics.registry import LOWER, METRICS
 from .tallies import Tally
 
 SWEPT_METRICS = ("accuracy", "macro_f1", "recall", "precision", "false_alarms")
@@ -97,7 +98,7 @@ class Sweep:
         return self.tally.rows - self.right
 
     def metric(self, name: str, label: int) -> tuple[Array, Array]:
-        """Return a metric at each cut, and how many rows it rests on."""
+        """Return a metric at each cut, and how many rows it rests on. A share of no rows is given its worst value."""
         label_sizes = self.tally.rows
         if name == "macro_f1":
             totals = label_sizes + self.predicted
@@ -110,7 +111,8 @@ class Sweep:
             "precision": (self.right[:, label], self.predicted[:, label]),
             "false_alarms": (self.false_alarms[:, label], label_sizes.sum() - label_sizes[label]),
         }[name]
-        return numerator / np.maximum(denominator, 1e-9), denominator
+        worst = 1.0 if METRICS[name].better == LOWER else 0.0
+        return np.where(denominator > 1e-9, numerator / np.maximum(denominator, 1e-9), worst), denominator
 
 
 def _margins(logits: RowsByLabels, label: int) -> tuple[Array, Labels]:

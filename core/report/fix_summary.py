@@ -5,7 +5,7 @@ from typing import Any
 
 from despur.core.display import percent, shortened
 from despur.core.proof.goal import RELIANCE
-from despur.core.proof.metrics.registry import headline_metrics, meaning_of
+from despur.core.proof.metrics.registry import heading_of, headline_metrics
 from despur.core.proof.round import Assessment, Basis, LabelRecall, Status, Traffic
 from despur.core.repair.fix.records import ChangedRow, Fix
 from despur.core.repair.fix.remedies import BLENDS
@@ -127,7 +127,7 @@ def fix_sheet(fix: Fix) -> Sheet:
     """Return a table of the usual metrics before and after, with where each will fall on new rows."""
     rows = [
         [
-            capitalised(_metric_name(metric, fix.goal.label)),
+            capitalised(heading_of(metric, fix.goal.label)),
             percent(fix.before[metric], 0),
             Cell(percent(fix.after.get(metric), 0), "strong"),
             _interval_text(fix.intervals.get(metric)),
@@ -146,7 +146,7 @@ def tried_sheet(fix: Fix) -> Sheet:
         name = f"{tried.name} ★" if is_chosen else tried.name
         finding = next((test.text for test in tried.tests if not test.passed), Cell("passes", "good"))
         rows.append([Cell(name, "strong"), percent(tried.figure), finding])
-    heading = capitalised(meaning_of(fix.goal.figure, fix.goal.label).removeprefix("the rate of "))
+    heading = capitalised(heading_of(fix.goal.figure, fix.goal.label))
     caption = f"The goal: {goal_words(fix.goal)}."
     return Sheet("What was tried", ["Remedy", f">{heading}", "Finding"], rows, caption, wraps=True)
 
@@ -317,10 +317,6 @@ def _other_remedy_clause(fix: Fix, other: Assessment) -> str:
     if fix.outcome == "repair" and seems_better and not other.passes:
         return f"{clause}, but {first_failure(other, fix.goal).text}"
     return clause
-
-
-def _metric_name(metric: str, label: str) -> str:
-    return f"false alarms for '{label}'" if metric == "false_alarms" else meaning_of(metric, label)
 
 
 def _interval_text(interval: tuple[float, float] | None) -> str:

@@ -11,7 +11,7 @@ from despur.core.commands.check.request import CheckRequest
 from despur.core.commands.fix.command import fix as run_fix
 from despur.core.commands.fix.opening import open_for_fix
 from despur.core.commands.request import spelled_pairs
-from despur.core.commands.train import warn_if_unknown
+from despur.core.commands.train import warn_if_never_audited
 from despur.core.compute.resources import Resources
 from despur.core.workspace.project import Caller, Project
 from despur.core.workspace.storage.disk import scratch_folder
@@ -143,5 +143,5 @@ def open(workspace: Location | None = None, *, model: Any = None, device: str = 
     """Open a workspace. If it was audited with a Python model, pass that model again: none is ever stored."""
     project = Project.open(folder_of(workspace), Caller(allowing(Resources(device), model)))
     if model is not None and not is_location(model):
-        warn_if_unknown(project, str(model_name(model)))
+        warn_if_never_audited(project, str(model_name(model)))
     return Audit(project)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from despur.core.proof.gain import LEAST_PRODUCTION
-from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.round import Assessment, Reason, Status
 from despur.core.repair.fix.review import Log, Review, random_rows
 from despur.core.repair.fix.steering import Steering
@@ -17,6 +16,7 @@ from .attempt import Attempt, contest_of
 from .job import FixJob
 from .review_start import LabelledReview, affordable_part, predicted_labels, start_review, with_their_labels
 from .review_verdict import judge_review
+from .sheets import SHEET_ROWS
 
 # To steer by the last review, the models are run on as much of the log as the live one reads in about this time.
 _STEERING_SECONDS = 10
@@ -89,7 +89,7 @@ def _asking_at_random(job: FixJob, tried: Attempt) -> Attempt:
     """Ask for random rows of the log, unless the attempt is proven. They teach best once no changed row can help."""
     if job.brief.log is None or tried.fix.outcome == "repair":
         return tried
-    return replace(tried, review=None, asked_rows=random_rows(job.brief.log, job.known_labels(), FIRST_LABELS))
+    return replace(tried, review=None, asked_rows=random_rows(job.brief.log, job.known_labels(), SHEET_ROWS))
 
 
 def _has_more_to_teach(job: FixJob, review: Review | None) -> bool:

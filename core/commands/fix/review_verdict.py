@@ -8,7 +8,6 @@ from despur.core.corpus.task import record_texts
 from despur.core.errors import Command, InputError
 from despur.core.proof.evaluate import evaluate
 from despur.core.proof.evidence import CandidateModel
-from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.round import Round
 from despur.core.repair.fix.contest import GREATER_TOLERANCES, Contest
 from despur.core.repair.fix.review import Review, row_key
@@ -22,7 +21,10 @@ from despur.core.workspace.storage.review_files import void_review
 
 from .attempt import Attempt, live_candidate, record_of
 from .job import FixJob
+from .sheets import SHEET_ROWS
 
+# Before a review goes on, both models must answer so many of its rows as they did.
+_RECHECKED_ROWS = 30
 # Changed rows lie near a threshold, where a few fall otherwise in another batch or on another processor.
 _MOST_NEAR_TIES = 4
 
@@ -44,7 +46,7 @@ def judge_review(job: FixJob, review: Review, labels: Mapping[str, str], fresh: 
         trade=None if wants_labels else _trade(live, candidate, contest, proof),
         extent=review.extent if review.remedy != THRESHOLD else "",
     )
-    asked_rows = review.unlabelled(labels)[:FIRST_LABELS] if wants_labels else []
+    asked_rows = review.unlabelled(labels)[:SHEET_ROWS] if wants_labels else []
     return Attempt(record, project, contest, live, candidate, review=review, asked_rows=asked_rows)
 
 
@@ -84,7 +86,7 @@ def _evidence(
 def _require_same_answers(project: Project, review: Review) -> None:
     """Refuse a review whose models no longer answer as they did, as after a change to the user's own code."""
     corpus = project.workspace.corpus
-    first_rows = review.queue[:FIRST_LABELS]
+    first_rows = review.queue[:_RECHECKED_ROWS]
     texts = record_texts([(*row.texts, "") for row in first_rows], corpus.texts.fields)
     rows = Rows.of(texts, corpus.tokens.vocabulary.tokenizer)
     live_answers = [row.before for row in first_rows]

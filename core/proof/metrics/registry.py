@@ -48,6 +48,8 @@ class MetricEntry:
     rests_on: RestsOn = RestsOn.ALL_ROWS
     needs_live_answers: bool = False
     """Whether it holds one rate equal to the live model's, and so means nothing without that model."""
+    heading: str = ""
+    """Its name in a wide table, if that is shorter than `meaning`."""
     legend: str = ""
     """What a caption says of its column, where the title is not plain. {reference} is the model compared with."""
 
@@ -68,13 +70,16 @@ MODEL_METRICS = {
     "auc": MetricEntry("AUC", HIGHER, "AUC"),
     "recall": MetricEntry("Recall", HIGHER, "recall of {label}", RestsOn.POSITIVES),
     "precision": MetricEntry("Precision", HIGHER, "precision for {label}", RestsOn.FLAGGED),
-    "false_alarms": MetricEntry("Alarms", LOWER, "the rate of false alarms for {label}", RestsOn.NEGATIVES),
+    "false_alarms": MetricEntry(
+        "Alarms", LOWER, "the rate of false alarms for {label}", RestsOn.NEGATIVES, heading="false alarms for {label}"
+    ),
     "false_alarms_at_equal_recall": MetricEntry(
         "At = recall",
         LOWER,
         "the rate of false alarms at equal recall",
         RestsOn.NEGATIVES,
         needs_live_answers=True,
+        heading="false alarms at equal recall",
         legend="the false alarms if the threshold is moved to give the recall of {reference}",
     ),
     "recall_at_equal_false_alarms": MetricEntry(
@@ -115,6 +120,12 @@ METRICS = {
 def meaning_of(metric: str, label: str | None) -> str:
     """Return the name of a metric in a sentence, with the label that it is about."""
     return METRICS[metric].meaning.format(label=f"'{label}'")
+
+
+def heading_of(metric: str, label: str | None) -> str:
+    """Return the name of a metric for a line or a column of a wide table, with the label that it is about."""
+    entry = METRICS[metric]
+    return (entry.heading or entry.meaning).format(label=f"'{label}'")
 
 
 def headline_metrics() -> list[str]:

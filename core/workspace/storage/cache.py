@@ -66,7 +66,7 @@ class Cache:
             warn(f"Cannot save results in {self._workspace} ({reason}), so they will be computed again.")
 
     def tidy(self) -> None:
-        """Remove what was derived from all but the latest corpora, and what killed processes left half written."""
+        """After an audit, remove what was derived from old corpora, and what killed processes left half written."""
         with suppress(OSError):
             self._remove_old_corpora()
             self._remove_abandoned_files()

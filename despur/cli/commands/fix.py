@@ -47,7 +47,7 @@ def run(session: Session, request: FixRequest, details: Details = False) -> Answ
 def fix_view(session: Session, record: Fix, with_rows: bool = True, details: bool = False) -> Iterator[Any]:
     """Give the verdict, the rows behind it, and what to do next."""
     yield from fix_lines(record)
-    yield from _rows_behind(record, most=3 if details else 1)
+    yield from _quoted_rows(record, most_training_rows=3 if details else 1)
     if details:
         yield from spaced([*by_label_sheets(record), fix_sheet(record), tried_sheet(record)])
     yield ""
@@ -64,12 +64,12 @@ def fix_view(session: Session, record: Fix, with_rows: bool = True, details: boo
         yield from _ways_on(session, record)
 
 
-def _rows_behind(record: Fix, most: int) -> Iterator[str]:
+def _quoted_rows(record: Fix, most_training_rows: int) -> Iterator[str]:
     """Give rows that changed, training rows that taught the cause, and those nearest to the complaints."""
     examples = example_lines(record) if record.path else []
-    teachers = record.cause[0].taught_by[:most] if record.cause else []
+    teachers = record.cause[0].taught_by[:most_training_rows] if record.cause else []
     quotes = [f'Taught by: "{shortened(" ".join(text.split()), _QUOTED_CHARACTERS)}"' for text in teachers]
-    for paragraph in (examples, quotes, list(neighbour_lines(record.diagnosis, most))):
+    for paragraph in (examples, quotes, list(neighbour_lines(record.diagnosis, most_training_rows))):
         if paragraph:
             yield ""
             yield from (f"  {line}" for line in paragraph)
