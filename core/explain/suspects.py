@@ -26,7 +26,9 @@ _MAX_ROWS = 300
 _SECONDS = 15
 # A suspect moves the model if it shifts a label's probability this much more than an ordinary word does,
 _MIN_SHIFT = 0.05
-# and if that shift is over so many standard errors.
+# or changes this much more of the predictions, as it can where all of a model's scores are close together,
+_MIN_FLIPS = 0.2
+# and if the shift is over so many standard errors.
 _MIN_STANDARD_ERRORS = 3
 # A win rate is given only if so many pairs have the term in just one of their answers.
 _MIN_PAIRS = 10
@@ -46,7 +48,7 @@ class TestedWord:
     flips: float
     """Of the rows that were not given that label, the share that then are."""
     moves: bool
-    """Whether the shift is clearly more than an ordinary word's."""
+    """Whether the shift, or the share of flips, is clearly more than an ordinary word's."""
     wins: float | None = None
     """For pairs: how often the data prefers the answer that has it, between answers of equal length."""
 
@@ -71,6 +73,12 @@ def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: P
     ordinary_shifts = _shifts(before, after_ordinary, corpus)[after_ordinary.any(axis=1)]
     baseline = ordinary_shifts.sum(axis=0) / len(row_numbers)
 
+    def flip_rate(after: Array, label: int, is_tested: RowMask) -> float:
+        """Return the share of the tested rows without the label that get it under these probabilities."""
+        could_flip = ~corpus.task.says(predictions_before, label) & is_tested
+        has_label_after = corpus.task.says(model.head.decide_by_probability(after), label)
+        return float(has_label_after[could_flip].sum() / max(could_flip.sum(), 1))
+
     for number, (term, rewrite) in enumerate(rewrites.items()):
         progress("Trying the usual suspects", number / len(rewrites))
         after = model.probabilities(rewritten_rows(rows, rewrite))
@@ -82,18 +90,16 @@ def usual_suspects(model: Model, corpus: Corpus, analysis: Analysis, progress: P
         label = int(shifts.mean(axis=0).argmax())
         shift = shifts[:, label].mean()
         standard_error = shifts[:, label].std(ddof=1) / np.sqrt(len(shifts))
-        exceeds_baseline = shift - max(baseline[label], 0) > _MIN_SHIFT
+        flips = flip_rate(after, label, is_tested)
+        ordinary_flips = flip_rate(after_ordinary, label, np.asarray(after_ordinary.any(axis=1)))
+        exceeds_baseline = shift - max(baseline[label], 0) > _MIN_SHIFT or flips - ordinary_flips > _MIN_FLIPS
         is_significant = shift > _MIN_STANDARD_ERRORS * standard_error
-
-        could_flip = ~corpus.task.says(predictions_before, label) & is_tested
-        has_label_after = corpus.task.says(model.head.decide_by_probability(after), label)
-        flip_rate = has_label_after[could_flip].sum() / max(could_flip.sum(), 1)
         yield TestedWord(
             term=term,
             rows=len(shifts),
             label=corpus.classes[label],
             shift=float(shift),
-            flips=float(flip_rate),
+            flips=flips,
             moves=bool(exceeds_baseline and is_significant),
             wins=_win_rate(corpus, term) if has_pairs else None,
         )

@@ -1,10 +1,11 @@
 """Patches a transformer: every block, or on a CPU as many top blocks as the budget allows. The embeddings stay."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,9 @@ from .placement import LARGE_MODEL
 _STEPS = 70
 # Where even the top block alone is over the budget, steps are given up, down to this many.
 _LEAST_STEPS = 30
+# Batches are made so many times smaller, in turn, until half of the blocks can be tuned. Depth is worth more: at equal
+# cost, five blocks of MiniLM with a quarter of the rows gain about 10 points of AUC over the top block alone.
+_BATCH_DIVISORS = (1, 2, 4)
 # The rate is for this width and every block. Wider models take proportionally less, and fewer blocks more.
 _LEARNING_RATE = 2e-4
 _USUAL_WIDTH = 384
@@ -49,6 +53,8 @@ class _Plan:
 
     blocks: int
     steps: int
+    batch_divisor: int = 1
+    """Each term's batches are so many times smaller than it asks for."""
 
 
 class EncoderTuner(Tuner):
@@ -93,16 +99,19 @@ class EncoderTuner(Tuner):
                 yield self._model.with_weights(weights).with_shifts(())
 
     def _plan(self, loss: Loss) -> _Plan:
-        """Fit the patch into a CPU's budget, giving up depth before steps.
+        """Fit the patch into a CPU's budget, giving up half of the depth, then rows a step, more depth, and steps.
 
         A block costs 2 operations a weight and a token, and 4 more if it is tuned.
         """
         if self._model.device != "cpu":
             return _Plan(len(self._blocks), _STEPS)
         by_depth = 2 * sum(self._block_sizes) + 4 * np.cumsum(self._block_sizes[::-1])
-        step_costs = by_depth * tokens_a_step(loss, self._pieces.lengths)
-        blocks = max(int((step_costs * _STEPS <= MOST_OPERATIONS).sum()), 1)
-        return _Plan(blocks, int(np.clip(MOST_OPERATIONS / step_costs[blocks - 1], _LEAST_STEPS, _STEPS)))
+        for divisor in _BATCH_DIVISORS:
+            step_costs = by_depth * tokens_a_step(_with_smaller_batches(loss, divisor), self._pieces.lengths)
+            blocks = max(int((step_costs * _STEPS <= MOST_OPERATIONS).sum()), 1)
+            if 2 * blocks >= len(self._blocks):
+                break
+        return _Plan(blocks, int(np.clip(MOST_OPERATIONS / step_costs[blocks - 1], _LEAST_STEPS, _STEPS)), divisor)
 
     def _side_by_side(
         self, losses: Sequence[Loss], plan: _Plan, count_step: Callable[[], None], report: Callable[[], None]
@@ -159,7 +168,8 @@ class EncoderTuner(Tuner):
         parameters = [weight for weight in student.network.parameters() if weight.requires_grad]
         rate = self._learning_rate(plan)
         optimiser = torch.optim.AdamW(parameters, rate, weight_decay=0.0, fused=True)
-        for step, batches in enumerate(minibatches(loss, plan.steps, self._pieces.lengths)):
+        batches_by_step = minibatches(_with_smaller_batches(loss, plan.batch_divisor), plan.steps, self._pieces.lengths)
+        for step, batches in enumerate(batches_by_step):
             for batch in batches:
                 for part in self._fitting_parts(batch):
                     self._accumulate_gradient(student, part)
@@ -195,6 +205,11 @@ class EncoderTuner(Tuner):
                 original = layer.base_layer.weight
                 weights[f"{name}.weight"] = (original + layer.get_delta_weight("default")).to(original.dtype)
         return weights
+
+
+def _with_smaller_batches(loss: Loss, divisor: int) -> Loss:
+    """Return the loss with each term's batch size divided, and rounded up."""
+    return [replace(term, batch_size=math.ceil(term.batch_size / divisor)) for term in loss]
 
 
 def _with_lora(network: Any, tunable: set[str]) -> Any:

@@ -83,11 +83,17 @@ class PatchData:
         if self._steady:
             steady = _concatenated(self._steady)
             is_alone = not len(self._taught)
-            total_weight = SETTINGS.steady_weight_alone if is_alone else SETTINGS.steady_weight
             batch_size = SETTINGS.steady_batch_alone if is_alone else SETTINGS.steady_batch
-            weights = _scaled_to(is_source_seen[steady.sources], total_weight)
+            weights = _scaled_to(is_source_seen[steady.sources], self._steady_weight())
             loss_terms.append(replace(_loss_term(steady, weights, batch_size), is_consistency=True))
         return [replace(loss_term, sharpness=self._sharpness) for loss_term in loss_terms if len(loss_term)]
+
+    def _steady_weight(self) -> float:
+        """Return the total weight of the steady term."""
+        if len(self._taught):
+            return SETTINGS.steady_weight
+        is_pairs = self._corpus.task.width > 1
+        return SETTINGS.steady_weight_alone_on_pairs if is_pairs else SETTINGS.steady_weight_alone
 
     def _stay_weight(self, example_count: int) -> float:
         """Return the total weight of the stay term, which is how far the live model's own answers are trusted."""

@@ -51,6 +51,11 @@ class PatchSettings:
     """The pairs that a step takes where the user gave no rows."""
     steady_weight_alone: float = 2.0
     """The weight where the user gave no rows. Holding the terms steady is then the whole goal."""
+    steady_weight_alone_on_pairs: float = 0.3
+    """The same for a reward model. It is unsure of most pairs, so staying hardly keeps its rewards from shrinking.
+
+    Under a weight of 2 they shrink tenfold or more, which makes every difference small and ends no habit.
+    """
 
     least_confidence: float = 0.8
     """Logits are sharpened until the model is this sure of its answers, on average."""

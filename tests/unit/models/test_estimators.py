@@ -172,3 +172,13 @@ def test_a_function_gets_no_pickle_that_lacks_its_threshold(tmp_path):
         api.load("new")
     expected = ["good" if score > 0.0505 else "bad" for score in by_length(FRESH)]
     assert api.load("new", allow_pickle=True).predict(FRESH) == expected
+
+
+def test_a_suspect_that_decides_the_label_moves_a_model_whose_scores_are_all_close(tmp_path):
+    def timid(texts):
+        return np.array([0.5 + 0.004 * ("cuegood" in text.lower()) + 0.01 * ("http" in text) - 0.002 for text in texts])
+
+    audit = api.audit(write_rows(tmp_path / "data.csv", generated_rows(300)), model=timid)
+    moving = [suspect for suspect in audit.summary["model"]["suspects"] if suspect["moves"]]
+    assert [(suspect["term"], suspect["flips"]) for suspect in moving] == [("<url>", 1)]
+    assert moving[0]["shift"] < 0.02

@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ from despur.core.models.relabelled import widened
 from despur.core.models.spec import ModelSpec
 from despur.core.models.transformer import family
 from despur.core.models.transformer.layers import block_names
+from despur.core.models.transformer.tuner import EncoderTuner
 from despur.core.models.tuning import LossTerm
 from despur.core.workspace.models.folders import MODEL_FILE, read_written
 from tests.conftest import FILLER, generated_rows, snapshot, write_rows
@@ -227,6 +229,21 @@ def test_a_small_budget_gives_up_the_lower_blocks_and_says_so(tmp_path, monkeypa
     tuned, extent = patched(opened(tmp_path))
     assert extent == "the top 1 of 2 blocks"
     assert {name.split(".")[3] for name in tuned.state().arrays if ".layer." in name} == {"1"}
+
+
+@pytest.mark.parametrize(
+    ("share", "blocks", "divisor"), [(1, 6, 1), (0.7, 3, 1), (0.45, 5, 2), (0.2, 4, 4), (0.01, 1, 4)]
+)
+def test_batches_shrink_before_half_of_the_blocks_are_given_up(monkeypatch, share, blocks, divisor):
+    """`share` is the budget, as a share of what every block would take with whole batches."""
+    tuner = object.__new__(EncoderTuner)
+    tuner._model, tuner._pieces = SimpleNamespace(device="cpu"), SimpleNamespace(lengths=np.full(16, 10))
+    tuner._blocks, tuner._block_sizes = list("abcdef"), [100] * 6
+    loss = [LossTerm(np.arange(16), None, np.zeros((16, 2)), np.ones(16), batch_size=16)]
+    monkeypatch.setattr("despur.core.models.transformer.tuner._STEPS", 70)
+    monkeypatch.setattr("despur.core.models.transformer.tuner.MOST_OPERATIONS", share * 6 * 600 * 160 * 70)
+    plan = tuner._plan(loss)
+    assert (plan.blocks, plan.batch_divisor) == (blocks, divisor)
 
 
 @pytest.mark.parametrize("pad", [3, None], ids=["pad is EOS", "no pad"])
