@@ -79,6 +79,8 @@ class Model(ABC):
     can_be_retrained: bool = True
     can_be_patched: bool = False
     """Whether it has a `tuner`."""
+    has_inner_states: bool = False
+    """Whether it has `logits_and_states`."""
     runs_without_despur: bool = False
     """Whether its users load or call it by other means than `despur.load`."""
     rounds_logits: bool = False
@@ -116,6 +118,10 @@ class Model(ABC):
         if not len(rows):
             return np.empty((0, len(self.classes)), np.float32)
         return self.head.shifted(self._logits(self.prepare(rows)))
+
+    def logits_and_states(self, rows: Rows) -> tuple[Array, Array]:
+        """Return the logits of one row or more, and for each a vector of what the model's inner layers make of it."""
+        raise NotImplementedError
 
     def predict(self, rows: Rows) -> Array:
         """Return each row's prediction, encoded as `Head.decide` gives it."""

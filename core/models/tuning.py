@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,17 @@ _BATCHES_A_POOL = 8
 _WARM_UP_SHARE = 0.1
 
 
+class LossKind(Enum):
+    """What a term of the loss measures, and so what its targets are."""
+
+    CROSS_ENTROPY = auto()
+    """The targets are probabilities."""
+    CONSISTENCY = auto()
+    """The squared difference of two rows' logits. The targets are 1 for each label that must not move."""
+    RANKING = auto()
+    """The squared error of the logits, less its mean over the batch. The targets are logits."""
+
+
 @dataclass(frozen=True)
 class LossTerm:
     """One term of a patch's loss: a weighted sum over examples. Rows are numbered as the tuner was given them."""
@@ -32,12 +44,11 @@ class LossTerm:
     against: RowNumbers | None
     """Rows whose logits are subtracted first: the rival answers, or the copies that must score alike."""
     targets: RowsByLabels
-    """Probabilities. For a consistency term, 1 for each label that must not move."""
+    """As its `kind` says."""
     weights: Array
     """One weight for each example."""
     batch_size: int
-    is_consistency: bool = False
-    """Whether the loss is the squared difference of the logits, and not a cross-entropy."""
+    kind: LossKind = LossKind.CROSS_ENTROPY
     sharpness: float = 1.0
     """Multiplies the logits. An SVM's margins are too small to be read as log-odds."""
 
@@ -66,10 +77,15 @@ class LossTerm:
         """
         count = len(self)
         scores = head.shifted(logits) if self.against is None else logits[:count] - logits[count:]
-        if self.is_consistency:
+        if self.kind == LossKind.CONSISTENCY:
             differences = head.log_odds(scores * self.sharpness) * self.targets
             losses = (differences**2).sum(axis=1)
             gradient = 2 * head.log_odds(differences)
+        elif self.kind == LossKind.RANKING:
+            errors = head.log_odds(scores * self.sharpness - self.targets)
+            errors = errors - np.average(errors, axis=0, weights=self.weights)
+            losses = (errors**2).sum(axis=1)
+            gradient = 2 * head.log_odds(errors)
         else:
             losses, gradient = head.cross_entropy(scores * self.sharpness, self.targets)
         gradient = gradient * self.weights[:, None] * self.sharpness

@@ -432,3 +432,30 @@ def test_a_candidate_whose_new_false_alarms_would_hide_its_gain_gives_way(arrivi
     live = np.where(np.arange(9_000) < 600, "hate", "fine")
     steering = Steering("hate", with_kept(sample_of([1] * 23, []), "fine"), None, live, 0.05)
     assert steering.allows(RepairedModel("patch", "", None, model, None), head) == is_allowed
+
+
+def two_way_review(truth_of_kept, kept=7, broken=0):
+    """180 rows leave 'hate' and 100 are given it. Of the 53 that have a label, 34 leave it."""
+    directions = [Transition("hate", "fine", 180), Transition("fine", "hate", 100)]
+    changes = LogChanges(2_000, 2_000, directions, {"hate": 520, "fine": 1_200})
+    leaving = [LabelledChange("hate", "fine", "hate" if at < broken else "fine") for at in range(34)]
+    arriving = [LabelledChange("fine", "hate", "fine")] * 19
+    review = ReviewedSample(changes, leaving + arriving, 0.03, left=200, kept_left=7 - kept)
+    return with_kept(review, truth_of_kept, kept)
+
+
+def test_a_first_review_finds_a_label_rare_where_new_flags_make_up_for_most_of_the_lost_ones():
+    changes = two_way_review("fine").changes
+    assert changes.loss_if_rare("hate") < 0.05
+    assert changes.label_in_doubt(0.05) == "hate"
+    assert changes.label_in_doubt(0.2) is None
+
+
+def test_the_rows_that_keep_a_label_choose_the_test_of_that_very_review():
+    assert two_way_review("fine", broken=1).is_gain_proven
+    assert not two_way_review("hate", broken=1).is_gain_proven
+    assert not two_way_review("fine", broken=6).is_gain_proven
+
+
+def test_no_gain_is_proven_until_the_test_is_chosen():
+    assert not two_way_review("fine", kept=6).is_gain_proven

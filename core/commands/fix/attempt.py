@@ -100,7 +100,8 @@ def contest_of(
     learns_anything = learns_rows or (can_learn and bool(patchable_terms))
     trained: list[RepairedModel] = []
     if learns_anything and repairer.can_patch:
-        trained += repairer.patches(labels_by_term, corpus.classes.index(goal.label))
+        log = job.brief.log.records if job.brief.log else ()
+        trained += repairer.patches(labels_by_term, corpus.classes.index(goal.label), log)
     # A refit ignores the verdicts. The corpus's rows share the shortcut, and would prefer it for just that.
     can_be_compared = bool(production) or not (patchable_terms and trained)
     if learns_rows and can_be_compared and repairer.why_no_refit is None:

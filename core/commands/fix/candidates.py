@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from despur.core.arrays import RowMask
+from despur.core.corpus.task import Record
 from despur.core.models.model import Model
 from despur.core.models.relabelled import widened
 from despur.core.models.tuning import MOST_OPERATIONS
 from despur.core.progress import silent
 from despur.core.repair.fix.remedies import BLENDS, RepairedModel, repeated_to_append
 from despur.core.repair.patch.labelled_rows import LabelledRows
+from despur.core.repair.patch.log_ranking import rows_to_rank
 from despur.core.repair.patch.patching import Patcher, cross_fitted, ready_to_learn
 from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
 from despur.core.repair.trial.recipes import Blend, Recipe, Treatment, weights_id
@@ -80,14 +82,20 @@ class Repairer:
         logits = model.logits(self._taught.production_set.rows)
         return RepairedModel(THRESHOLD, weights, recipe, model, logits, self._widened_model.head.shifts)
 
-    def patches(self, labels_by_term: Mapping[str, Sequence[str]], positive: int) -> list[RepairedModel]:
-        """Return the patch and its blends. `labels_by_term` has the terms that are spurious for only some labels."""
+    def patches(
+        self, labels_by_term: Mapping[str, Sequence[str]], positive: int, log: Sequence[Record]
+    ) -> list[RepairedModel]:
+        """Return the patch and its blends.
+
+        `labels_by_term` has the terms that are spurious for only some labels, and `log` the unlabelled traffic.
+        """
         progress = self._models.workspace.progress
-        recipe = self._models.patch_recipe(self._start, self._recipe, self._taught, labels_by_term, positive)
+        ranked = rows_to_rank(self._model, self._corpus, self._taught, log)
+        recipe = self._models.patch_recipe(self._start, self._recipe, self._taught, labels_by_term, positive, ranked)
 
         def tune() -> tuple[Iterable[Model], str]:
             progress("Running the model on the rows that it should keep its answers to", None)
-            patcher = Patcher(self._model, self._corpus, self._taught, labels_by_term, positive)
+            patcher = Patcher(self._model, self._corpus, self._taught, labels_by_term, positive, ranked)
             return patcher.models(progress), patcher.extent
 
         shifts = self._widened_model.head.shifts

@@ -8,7 +8,7 @@ from despur.core.arrays import Array
 from despur.core.models.batches import to_device
 from despur.core.models.heads import Head
 from despur.core.models.pretrained_heads import OpenHead
-from despur.core.models.tuning import LossTerm
+from despur.core.models.tuning import LossKind, LossTerm
 
 
 def loss_of(term: LossTerm, head: Head, logits: Tensor) -> Tensor:
@@ -25,13 +25,18 @@ def loss_of(term: LossTerm, head: Head, logits: Tensor) -> Tensor:
         scores = logits
     scores = scores * term.sharpness
     targets = on_device(term.targets)
-    if term.is_consistency:
-        # `log_odds` is linear, so its matrix is what it makes of the identity.
-        moves = scores @ on_device(head.log_odds(np.eye(scores.shape[1]))) * targets
-        losses = moves.square().sum(dim=1)
+    weights = on_device(term.weights)
+    if term.kind == LossKind.CROSS_ENTROPY:
+        return _cross_entropy(head, scores, targets) @ weights
+
+    # `log_odds` is linear, so its matrix is what it makes of the identity.
+    to_log_odds = on_device(head.log_odds(np.eye(scores.shape[1])))
+    if term.kind == LossKind.CONSISTENCY:
+        errors = scores @ to_log_odds * targets
     else:
-        losses = _cross_entropy(head, scores, targets)
-    return losses @ on_device(term.weights)
+        errors = (scores - targets) @ to_log_odds
+        errors = errors - weights @ errors / weights.sum()
+    return errors.square().sum(dim=1) @ weights
 
 
 def _cross_entropy(head: Head, scores: Tensor, targets: Tensor) -> Tensor:

@@ -25,8 +25,9 @@ from despur.core.threads import thread_count
 from .attribution import by_piece, methods_for, rounding_of, tokens_a_second
 from .checkpoint_files import IN_A_FUNCTION
 from .copying import summarised
+from .inner_states import inner_outputs, mean_state
 from .inputs import onto_tokens_of, pieces_of
-from .layers import sharing_weights
+from .layers import block_names, sharing_weights
 from .origin import Origin
 from .pieces import SENTENCES, Pieces, most_pieces
 
@@ -252,6 +253,31 @@ class Encoder(Model):
         """Return the logits of some rows, which are in ascending order."""
         outputs = in_row_order(self.batches(pieces, rows, partial(self.forward, pieces)))
         return self.as_logits(outputs).numpy()
+
+    @cached_property
+    def has_inner_states(self) -> bool:  # type: ignore[override]
+        """Whether a block gives rows × pieces × dimensions. A few architectures order or pool them otherwise."""
+        if not block_names(self.network):
+            return False
+        sentence = Pieces([[SENTENCES[0]]], self.tokenizer, self.most_pieces)
+        with torch.no_grad(), inner_outputs(self.network) as states:
+            self.forward(sentence, np.arange(1))
+        return bool(states) and states[-1].ndim == 3 and states[-1].shape[:2] == (1, sentence.lengths[0])
+
+    @torch.no_grad()
+    def logits_and_states(self, rows: Rows) -> tuple[Array, Array]:
+        """Return the logits, and the mean state of each row's pieces two thirds of the way up the blocks."""
+        pieces = self.pieces(self.prepare(rows))
+
+        def run(batch: Array) -> tuple[Tensor, Tensor]:
+            with inner_outputs(self.network) as states:
+                outputs = self.forward(pieces, batch)
+            return outputs, mean_state(states[-1], to_device(pieces.lengths[batch], self.device))
+
+        results = list(self.batches(pieces, np.arange(len(rows)), run))
+        outputs = in_row_order((batch, outputs) for batch, (outputs, _) in results)
+        states = in_row_order((batch, states) for batch, (_, states) in results)
+        return self.head.shifted(self.as_logits(outputs).numpy()), states.numpy()
 
     # Relevance
 

@@ -64,7 +64,7 @@ class LabelLosses:
         if loss > tolerance and self.is_rarity_open and recall.status == Status.PASSED:
             return replace(recall, status=Status.UNKNOWN, greatest_loss=loss)
         if loss <= tolerance:
-            # No row was asked for to tell whether the label is rare, since it is kept either way. So it may be.
+            # The label is kept whether it is rare or not, and it may be.
             return replace(recall, greatest_loss=max(recall.greatest_loss or 0.0, loss))
         return recall
 

@@ -55,11 +55,6 @@ class LogChanges:
         return sum(direction.rows for direction in self.directions)
 
     @property
-    def leaves_rare_label(self) -> bool:
-        """Whether most of the changed rows leave a label that is known to be rare."""
-        return 2 * self.rows_leaving([self.rare_label]) > self.changed
-
-    @property
     def presumed_rows(self) -> list[LabelledChange]:
         """The rows of `presumed_broken`, as one row with that many copies that keeps the live model's answer."""
         if not self.presumed_broken:
@@ -70,10 +65,14 @@ class LogChanges:
     def with_rare_label(self, label: str | None) -> Self:
         """Return these changes, given that a label is rare. A row that is newly given it is nearly always broken."""
         changes = replace(self, rare_label=label)
-        if not changes.leaves_rare_label:
+        if not self.mostly_leave(label):
             return changes
         labelled = sum(row.copies for row in self.known if row.after == label)
         return replace(changes, presumed_broken=self.rows_arriving(label) - labelled)
+
+    def mostly_leave(self, label: str | None) -> bool:
+        """Return whether most of the changed rows are ones to which the live model gives this label."""
+        return 2 * self.rows_leaving([label]) > self.changed
 
     def rows_leaving(self, labels: Collection[str | None]) -> int:
         """Count the changed rows to which the live model gives one of these labels."""
@@ -89,10 +88,17 @@ class LogChanges:
         return float(loss_if_rare(agreed + self.rows_leaving([label]), np.array(agreed + self.rows_arriving(label))))
 
     def label_in_doubt(self, tolerance: float) -> str | None:
-        """Return the one of two labels that would lose too much if it were rare, while that is unknown."""
+        """Return the one of two labels that so many rows leave that it matters whether it is rare, if that is unknown.
+
+        A rare one would lose too much, unless as many rows arrive. Those would be broken, and hide the gain.
+        """
         labels = set(self.agreed)
         for direction in self.directions:
             labels |= {direction.before, direction.after}
         if len(labels) != 2 or self.rare_label:
             return None
-        return next((label for label in self.agreed if self.loss_if_rare(label) > tolerance), None)
+        for label, agreed in self.agreed.items():
+            loss_without_arrivals = loss_if_rare(agreed + self.rows_leaving([label]), np.array(agreed))
+            if self.mostly_leave(label) and loss_without_arrivals > tolerance:
+                return label
+        return None

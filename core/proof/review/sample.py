@@ -73,12 +73,12 @@ class ReviewedSample:
         """The label that is mostly a false alarm, if there is one."""
         if len(self.kept) < _LEAST_KEPT_ROWS:
             return self.changes.rare_label
-        label = self.kept[0].before
+        label = self._rare_by_kept_rows
+        if label is None:
+            return None
         flagged = [row for row in (*self.kept, *self.rows) if row.before == label]
-        true_among_kept = np.mean([row.label == label for row in self.kept])
         true_among_all = np.mean([row.label == label for row in flagged])
-        is_rare = true_among_kept <= _RARE_AMONG_KEPT and true_among_all <= _RARE_AMONG_ALL
-        return label if is_rare else None
+        return label if true_among_all <= _RARE_AMONG_ALL else None
 
     @cached_property
     def mended(self) -> int:
@@ -93,6 +93,8 @@ class ReviewedSample:
     @property
     def is_gain_proven(self) -> bool:
         """Whether the sign test passes, and so does the count of rows, in which one text with many copies can weigh."""
+        if self._is_test_undecided:
+            return False
         mended, broken, boundary = self._sign_test
         seen = min(mended + broken, MOST_LABELS)
         return bool(seen - broken >= boundary[seen]) and self._changed_rows.net_gain > 0
@@ -189,16 +191,30 @@ class ReviewedSample:
         return LabelledChangeArrays(self.changes, self.rows)
 
     @cached_property
+    def _rare_by_kept_rows(self) -> str | None:
+        """The label that seems rare by the rows that keep it, or by an earlier review. No changed row has a say."""
+        if len(self.kept) < _LEAST_KEPT_ROWS:
+            return self.changes.rare_label
+        label = self.kept[0].before
+        true_among_kept = np.mean([row.label == label for row in self.kept])
+        return label if true_among_kept <= _RARE_AMONG_KEPT else None
+
+    @property
+    def _is_test_undecided(self) -> bool:
+        """Whether rows that keep a label have yet to choose the test. To try both would be two chances of luck."""
+        return bool(self.kept_left) and len(self.changes.directions) > 1
+
+    @cached_property
     def _sign_test(self) -> _SignTest:
         """The test of the gain.
 
-        Where a label was known to be rare, a row that is given it is nearly always broken. Counting every such row as
-        broken, and testing whether the others make up for that, then takes far fewer labels.
+        Where a label is rare, a row that is given it is nearly always broken. Counting every such row as broken, and
+        testing whether the others make up for that, then takes far fewer labels. It holds for a common label too.
         """
-        if not self.changes.leaves_rare_label:
+        rare_label = self._rare_by_kept_rows
+        if not self.changes.mostly_leave(rare_label):
             return _SignTest(self.mended, self.broken, least_mended(self.luck))
 
-        rare_label = self.changes.rare_label
         true_labels = [row.label for row in self.rows if row.before == rare_label]
         broken = sum(label == rare_label for label in true_labels)
         # A candidate breaks even if it mends this share of the rows that leave the rare label.

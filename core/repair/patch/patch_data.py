@@ -1,9 +1,10 @@
 """Builds the rows that a patch is tuned on, and its loss.
 
-The loss has three terms:
+The loss has four terms:
 
 - *stay*: answer the corpus's rows as the live model does;
 - *learn*: give the user's rows their labels;
+- *rank*: put the rows of an unlabelled log in the order that `log_ranking` finds;
 - *steady*: score a row as its copy with a spurious term swapped, deleted or inserted.
 """
 
@@ -17,15 +18,17 @@ from despur.core.arrays import Array, RowMask, RowNumbers, RowsByLabels, sample
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.split import Role
+from despur.core.corpus.task import Record
 from despur.core.corpus.texts import Texts
 from despur.core.models.heads import Head
 from despur.core.models.model import Model
-from despur.core.models.tuning import Loss, LossTerm
+from despur.core.models.tuning import Loss, LossKind, LossTerm
 from despur.core.proof.shortcuts.reactions import choosing_rows
 from despur.core.terms.filter import filter_of
 
 from .counterfactuals import Copies, CopyKind, Counterfactuals
 from .labelled_rows import LabelledRows
+from .log_ranking import ranking_of
 from .samples import SAMPLE_SECONDS, sample_records
 from .settings import SETTINGS
 
@@ -50,10 +53,17 @@ class PatchData:
     """Numbers every row that a patch is run on, and gives the loss for any subset of the user's rows.
 
     `live` is the model to stay near to, under its thresholds. `positive` is the number of the flagged label.
+    `ranked` has the records of the log whose order is to be learned, if any.
     """
 
     def __init__(
-        self, live: Model, corpus: Corpus, taught: LabelledRows, counterfactuals: Counterfactuals, positive: int
+        self,
+        live: Model,
+        corpus: Corpus,
+        taught: LabelledRows,
+        counterfactuals: Counterfactuals,
+        positive: int,
+        ranked: Sequence[Record] = (),
     ) -> None:
         self._live = live
         self._corpus = corpus
@@ -66,6 +76,7 @@ class PatchData:
 
         self._stay = self._corpus_examples() + self._joined_examples(positive)
         self._learn = self._taught_examples() if len(taught) else []
+        self._rank = self._rank_term(ranked) if ranked else None
 
     def loss(self, is_seen: RowMask) -> Loss:
         """Return the loss of a patch that learns from only some of the taught rows. `is_seen` marks those."""
@@ -80,12 +91,15 @@ class PatchData:
             learn = _concatenated(self._learn)
             weights = self._taught_weights(is_seen)[learn.sources] * learn.shares
             loss_terms.append(_loss_term(learn, weights, SETTINGS.learn_batch))
+        if self._rank is not None:
+            loss_terms = [replace(loss_term, batch_size=loss_term.batch_size // 2) for loss_term in loss_terms]
+            loss_terms.append(self._rank)
         if self._steady:
             steady = _concatenated(self._steady)
             is_alone = not len(self._taught)
             batch_size = SETTINGS.steady_batch_alone if is_alone else SETTINGS.steady_batch
             weights = _scaled_to(is_source_seen[steady.sources], self._steady_weight())
-            loss_terms.append(replace(_loss_term(steady, weights, batch_size), is_consistency=True))
+            loss_terms.append(replace(_loss_term(steady, weights, batch_size), kind=LossKind.CONSISTENCY))
         return [replace(loss_term, sharpness=self._sharpness) for loss_term in loss_terms if len(loss_term)]
 
     def _steady_weight(self) -> float:
@@ -103,8 +117,8 @@ class PatchData:
         if not self._corpus.is_model_labelled:
             return weight
         has_new_label = not np.isin(self._taught.task.strata, self._corpus.task.strata).all()
-        if has_new_label:
-            return weight * SETTINGS.stay_weight_with_a_new_label
+        if has_new_label or self._rank is not None:
+            return weight * SETTINGS.weak_stay_weight_on_the_log
         return weight * SETTINGS.stay_weight_on_the_log
 
     def _taught_weights(self, is_seen: RowMask) -> Array:
@@ -229,6 +243,13 @@ class PatchData:
         for copies in self._copies_of_taught(other_rows, swaps=1):
             self._add_steady_pairs(copies, row_numbers[other_rows], other_rows)
         return examples
+
+    def _rank_term(self, records: Sequence[Record]) -> LossTerm:
+        """Return the term that orders rows of the log. It leaves to the other terms how many of them are flagged."""
+        rows, logits = ranking_of(self._live, self._corpus, self._taught, records)
+        weights = np.full(len(rows), SETTINGS.rank_weight / len(rows))
+        targets = logits * self._sharpness
+        return LossTerm(self._register(rows), None, targets, weights, SETTINGS.rank_batch, LossKind.RANKING)
 
     def _copies_of_taught(self, rows: RowNumbers, swaps: int) -> list[Copies]:
         if not len(rows):

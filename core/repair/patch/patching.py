@@ -8,6 +8,7 @@ import numpy as np
 
 from despur.core.arrays import RowsByLabels
 from despur.core.corpus.corpus import Corpus
+from despur.core.corpus.task import Record
 from despur.core.models.model import Model
 from despur.core.models.relabelled import widened
 from despur.core.progress import Progress, silent
@@ -36,7 +37,8 @@ class Patcher:
     """Patches one model on the user's rows and the spurious terms.
 
     The corpus may have labels that the model lacks. `spurious_labels` has, for each term that is spurious only for
-    some labels, those labels. `positive` is the number of the label that the goal is about.
+    some labels, those labels. `positive` is the number of the label that the goal is about. `ranked` is what
+    `rows_to_rank` chose from an unlabelled log.
     """
 
     def __init__(
@@ -46,13 +48,14 @@ class Patcher:
         taught: LabelledRows,
         spurious_labels: Mapping[str, Sequence[str]],
         positive: int,
+        ranked: Sequence[Record] = (),
     ) -> None:
         self._taught = taught
         self._edits = model.edits
         live = widened(model, _new_labels(model, corpus))
         start = ready_to_learn(model, corpus)
         counterfactuals = Counterfactuals(live, corpus, taught.terms, spurious_labels)
-        self._data = PatchData(live, corpus, taught, counterfactuals, positive)
+        self._data = PatchData(live, corpus, taught, counterfactuals, positive, ranked)
         self._tuner = start.tuner(self._data.rows)
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class PatchSettings:
-    """The settings of the three terms of the loss: stay, learn and steady. Staying has a weight of at most 1."""
+    """The settings of the four terms of the loss: stay, learn, rank and steady. Staying has a weight of at most 1."""
 
     stay_rows: int = 2_000
     """How many rows of the corpus without a spurious term the model must answer as it did."""
@@ -15,8 +15,8 @@ class PatchSettings:
     """With fewer examples the stay term weighs less, since they say little of how the model should stay."""
     stay_weight_on_the_log: float = 0.3
     """Without training data the rows are the log's, and the model's answers to them include the very errors."""
-    stay_weight_with_a_new_label: float = 0.05
-    """Used in place of that where a label is new: any row of the log may have the label that the model lacked."""
+    weak_stay_weight_on_the_log: float = 0.05
+    """Used in place of that beside the rank term, and where any row of the log may have a label that is new."""
     joined_rows: int = 150
     """The most texts that are made of a false alarm and a row that is rightly flagged."""
     joined_rows_a_false_alarm: int = 10
@@ -38,6 +38,23 @@ class PatchSettings:
     """How many times more the rows of a rare label may weigh."""
     copies_of_complaints: int = 200
     """How many swapped copies are drawn of all the complaints together. Each gets at least one."""
+
+    ranked_rows: int = 2_000
+    """The most rows of an unlabelled log whose order is learned."""
+    least_ranked_rows: int = 100
+    """With fewer, no order is learned."""
+    enough_rows_a_label: int = 10
+    """Nor is it with so many taught rows of each label. Those then teach better, and the log would hold them back."""
+    rank_batch: int = 12
+    """How many rows of the log a step takes. The stay and the learn term then take half of theirs."""
+    rank_weight: float = 0.125
+    """The weight of the rank term, whose loss is a square and so larger than the others."""
+    surely_positive_share: float = 0.03
+    """This share of the log, with the highest scores, is taken to have the label. Even a rare label has as many."""
+    least_surely_positive: int = 5
+    """The fewest rows that are."""
+    weight_of_known_negatives: float = 0.6
+    """How much it speaks against a row to be like the false alarms, where being like those rows counts 1."""
 
     edited_rows: int = 250
     """How many rows of the corpus get a spurious term taken out, and how many get one put in."""

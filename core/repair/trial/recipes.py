@@ -171,6 +171,8 @@ class Patch:
     """Each term that is spurious only for some labels, with those."""
     further: str | None = None
     """The name of the rows that only taught. Patches of format 3, which were tuned in another way, have none."""
+    ranked: str | None = None
+    """The name of the rows of an unlabelled log whose order it learned, if it did."""
 
 
 @dataclass(frozen=True)

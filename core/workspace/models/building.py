@@ -105,15 +105,16 @@ def _patch_again(models: KnownModels, recipe: Recipe, patch: Patch) -> Model:
     complaints = kept_rows(workspace.folder, patch.complaints)
     production = kept_rows(workspace.folder, patch.production)
     further = kept_rows(workspace.folder, patch.further or digest(()))
+    ranked = kept_rows(workspace.folder, patch.ranked or digest(()))
     start_recipe = models.recipes().get(patch.of) or replace(recipe, patch=None)
     start = models.own(patch.of, start_recipe)
-    if complaints is None or production is None or further is None or not start.can_be_patched:
+    if complaints is None or production is None or further is None or ranked is None or not start.can_be_patched:
         raise InputError("This patch cannot be made again, since its rows or its model are gone. ", Command("fix"))
     if _is_format_3_patch(recipe):
         warn("An earlier release made this patch. It is tuned again in today's way, and may answer otherwise.")
     corpus = _corpus_for(workspace, recipe)
     taught = LabelledRows.of(corpus, complaints, production, patch.terms, further)
-    patcher = Patcher(start, corpus, taught, dict(patch.labels), patch.positive)
+    patcher = Patcher(start, corpus, taught, dict(patch.labels), patch.positive, ranked)
     return next(patcher.models(workspace.progress, with_folds=False))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from despur.core.arrays import Array, sample
 from despur.core.compute.resources import Resources
+from despur.core.corpus.task import Record
 from despur.core.errors import Command, NoModel, Unusable, warn
 from despur.core.explain.analysis import Analysis, analyse
 from despur.core.explain.relevance import methods_of
@@ -20,7 +21,7 @@ from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.patch.patching import CrossFitted, Patcher, cross_fitted
 from despur.core.repair.trial.recipes import Patch, Recipe, Treatment
-from despur.core.workspace.storage.added_rows import keep_patch_rows
+from despur.core.workspace.storage.added_rows import keep_patch_rows, keep_rows
 from despur.core.workspace.storage.disk import digest, read_arrays
 from despur.core.workspace.workspace import Workspace
 
@@ -136,17 +137,24 @@ class ModelStore(KnownModels):
     # Patches, and the remedies of a fix
 
     def patch_recipe(
-        self, model_id: str, recipe: Recipe, taught: LabelledRows, labels: Mapping[str, Sequence[str]], positive: int
+        self,
+        model_id: str,
+        recipe: Recipe,
+        taught: LabelledRows,
+        labels: Mapping[str, Sequence[str]],
+        positive: int,
+        ranked: Sequence[Record] = (),
     ) -> Recipe:
         """Return the recipe of a model's patch, and store the rows that it names.
 
-        `labels` has each term that is spurious only for some labels, with those.
+        `labels` has each term that is spurious only for some labels, with those. `ranked` is as in `Patcher`.
         """
         complaints, production, further = keep_patch_rows(
             self.workspace.folder, taught.complaints, taught.production, taught.further
         )
         labels_by_term = tuple((term, tuple(names)) for term, names in labels.items())
-        patch = Patch(model_id, complaints, production, positive, taught.terms, labels_by_term, further)
+        ranked_name = keep_rows(self.workspace.folder, ranked) if ranked else None
+        patch = Patch(model_id, complaints, production, positive, taught.terms, labels_by_term, further, ranked_name)
         return Recipe(recipe.spec, recipe.seed, recipe.treatment, patch, new_labels=self.workspace.new_labels)
 
     def patched(

@@ -11,7 +11,7 @@ from despur.core.models.heads import Head, PairsHead, SeveralLabelsHead
 from despur.core.models.pretrained_heads import OpenHead
 from despur.core.models.transformer.losses import loss_of
 from despur.core.models.transformer.pieces import NOT_FOUND, Pieces
-from despur.core.models.tuning import LossTerm
+from despur.core.models.tuning import LossKind, LossTerm
 from despur.ext.pieces import share_among_tokens
 from tests.support.tiny_bert import PIECES
 from tests.support.twins import pieces as twin
@@ -70,12 +70,20 @@ HEADS = [
 
 
 @pytest.mark.parametrize("head", HEADS, ids=lambda head: type(head).__name__)
-@pytest.mark.parametrize(("is_against", "is_consistency"), [(False, False), (True, False), (True, True)])
-def test_the_loss_in_torch_has_the_gradient_of_the_loss_in_numpy(head, is_against, is_consistency):
+@pytest.mark.parametrize(
+    ("is_against", "kind"),
+    [
+        (False, LossKind.CROSS_ENTROPY),
+        (True, LossKind.CROSS_ENTROPY),
+        (True, LossKind.CONSISTENCY),
+        (False, LossKind.RANKING),
+    ],
+)
+def test_the_loss_in_torch_has_the_gradient_of_the_loss_in_numpy(head, is_against, kind):
     rng = np.random.default_rng(0)
     shape = 5, len(head.classes)
-    targets = rng.integers(2, size=shape) if is_consistency else rng.dirichlet(np.ones(shape[1]), 5)
-    term = LossTerm(np.arange(5), np.arange(5) if is_against else None, targets, rng.random(5), 5, is_consistency, 1.5)
+    targets = rng.integers(2, size=shape) if kind == LossKind.CONSISTENCY else rng.dirichlet(np.ones(shape[1]), 5)
+    term = LossTerm(np.arange(5), np.arange(5) if is_against else None, targets, rng.random(5), 5, kind, 1.5)
     logits = torch.randn(5 * len(term.sides), shape[1], generator=torch.Generator().manual_seed(0), requires_grad=True)
     loss = loss_of(term, head, logits)
     loss.backward()
