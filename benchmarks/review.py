@@ -166,7 +166,7 @@ def _first_candidate(audit: despur.Audit, log: Sequence[Row]) -> FirstCandidate:
     covered = []
     for order in range(1, _ORDERS + 1):
         changes, queue = line_up_review(job.brief.log, project.workspace.corpus, taught, (before, after), {}, order)
-        if label := changes.label_in_doubt(review.goal.tolerance):
+        if label := changes.label_in_doubt(review.goal.tolerance, [record[-1] for record in taught.records]):
             queue = with_kept_rows(queue, job.brief.log, (before, after), label, {})
         sample = _reviewed(replace(review, changes=changes, queue=queue), truth, _MOST_LABELS)
         traffic = sample.traffic()

@@ -151,6 +151,11 @@ class Corpus:
             return self.priors
         return (self.task.sizes(rows) + 0.5) / (len(rows) + len(self.classes) / 2)
 
+    def texts_with_role(self, *roles: Role) -> set[tuple[str, ...]]:
+        """Return the texts of the rows that have one of these roles, as a tuple for each row."""
+        rows = np.flatnonzero(np.isin(self.roles, roles))
+        return set(zip(*self.texts.take(rows).columns(), strict=True))
+
     def one_per_group(self, rows: Array) -> Array:
         """Return the first of the given rows in each group of near-duplicates."""
         return rows[np.sort(np.unique(self.groups[rows], return_index=True)[1])]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from despur.core.arrays import Array, RowsByLabels
+from despur.core.arrays import Array, Mask, RowsByLabels
 from despur.core.corpus.rows import Rows
 
 from .heads import Head
@@ -93,12 +93,21 @@ class LastLayerTuner(Tuner):
             change[-1] = solution[-1]
             yield self._layer.changed(change)
 
+    def _are_tuned(self, loss: Loss) -> Mask:
+        """Return whether each feature's weights may change: whether a term that does more than restrain has it."""
+        is_teaching = np.zeros(self._features.shape[0], self._features.dtype)
+        for term in loss:
+            if not term.only_restrains:
+                is_teaching[np.concatenate(term.sides)] = 1
+        return np.asarray(abs(self._features).T @ is_teaching > 0)
+
     def _solve(self, loss: Loss) -> Array:
         """Return the best change in the weights of the scaled features, with the change in the bias as a last row."""
         from scipy.optimize import minimize
 
         layer = self._layer
         features = self._features
+        is_tuned = self._are_tuned(loss)
         shape = (features.shape[1] + 1, layer.weights.shape[1])
         ridge = _RIDGE * loss[0].sharpness ** 2
 
@@ -120,7 +129,7 @@ class LastLayerTuner(Tuner):
             bias_gradient = output_gradient.sum(axis=0)
             if not layer.has_bias:
                 bias_gradient = np.zeros_like(bias_gradient)
-            gradient = np.vstack([features.T @ output_gradient, bias_gradient])
+            gradient = np.vstack([is_tuned[:, None] * (features.T @ output_gradient), bias_gradient])
             return value, gradient.ravel() + 2 * ridge * flat_change
 
         options = {"maxiter": _MAX_ITERATIONS, "maxcor": _HISTORY_SIZE}

@@ -51,6 +51,11 @@ class LossTerm:
     kind: LossKind = LossKind.CROSS_ENTROPY
     sharpness: float = 1.0
     """Multiplies the logits. An SVM's margins are too small to be read as log-odds."""
+    only_restrains: bool = False
+    """Whether a linear model must leave alone the words that only this term's rows have.
+
+    With those it could keep just these rows as they were, while other rows like them change.
+    """
 
     def __len__(self) -> int:
         return len(self.rows)

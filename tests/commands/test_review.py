@@ -1,6 +1,7 @@
 """The review: an unlabelled log in, a short CSV out, labels back, and a verdict in counts of that log."""
 
 import json
+import pickle
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -447,8 +448,9 @@ def two_way_review(truth_of_kept, kept=7, broken=0):
 def test_a_first_review_finds_a_label_rare_where_new_flags_make_up_for_most_of_the_lost_ones():
     changes = two_way_review("fine").changes
     assert changes.loss_if_rare("hate") < 0.05
-    assert changes.label_in_doubt(0.05) == "hate"
-    assert changes.label_in_doubt(0.2) is None
+    assert changes.label_in_doubt(0.05, ["fine"] * 15) == "hate"
+    assert changes.label_in_doubt(0.05, ["fine"] * 10 + ["hate"] * 5) is None
+    assert changes.label_in_doubt(0.2, ["fine"] * 15) is None
 
 
 def test_the_rows_that_keep_a_label_choose_the_test_of_that_very_review():
@@ -459,3 +461,44 @@ def test_the_rows_that_keep_a_label_choose_the_test_of_that_very_review():
 
 def test_no_gain_is_proven_until_the_test_is_chosen():
     assert not two_way_review("fine", kept=6).is_gain_proven
+
+
+def test_a_loss_is_judged_by_the_rows_that_were_not_taught_to_stay():
+    """40 of 2,000 rows leave the label, but 36 of them are among the 600 that the candidate never saw."""
+    review = replace(sample_of([1] * 20, [1] * 10, changed=40, agreed=300), is_only_evidence=True)
+    changes = replace(review.changes, rows=2_000)
+    held_out = LogChanges(600, 600, [Transition("hate", "fine", 36)], {"hate": 66, "fine": 498})
+    whole_log, unseen = (
+        replace(review, changes=replace(changes, held_out=part)).recalls(Goal())[0] for part in (None, held_out)
+    )
+    assert (whole_log.status, unseen.status) == (Status.PASSED, Status.FAILED)
+    assert unseen.loss == pytest.approx(3 * whole_log.loss)
+
+
+def test_a_short_log_whose_fragile_rows_have_all_taught_the_candidate_rules_out_no_loss():
+    review = replace(sample_of([1] * 9, [1], changed=10, agreed=90), is_only_evidence=True, left=0)
+    taught = replace(review, changes=replace(review.changes, learned={"hate": 12}))
+    assert [it.recalls(Goal())[0].status for it in (review, taught)] == [Status.PASSED, Status.UNKNOWN]
+
+
+def test_rows_that_taught_the_candidate_do_not_make_up_for_new_rows_that_it_breaks():
+    def gain_with(mended, broken):
+        review = replace(sample_of([1] * mended, [1] * broken, changed=30), left=0)
+        known = [LabelledChange("hate", "fine", "fine")] * 20
+        return replace(review, changes=replace(review.changes, known=known)).gain(mends_complaints=True).status
+
+    assert (gain_with(5, 5), gain_with(3, 7)) == (Status.PASSED, Status.UNKNOWN)
+
+
+def test_without_training_data_part_of_the_log_is_held_out_and_only_taught_words_change(despur, team):
+    model = ("--model", "py:team:linear")
+    asked = fix(despur, *model, *OPENING)
+    [review] = read_reviews(despur.workspace, asked["original"])
+    assert 0.3 * len(LOG) <= review.changes.held_out.rows < 0.5 * len(LOG)
+
+    fix(despur, *model, "--reviewed", filled("review.csv"))
+    old = sys.modules["team"].linear
+    new = pickle.loads(Path("fixed/despur-model.pickle").read_bytes())
+    changed = set(old[0].get_feature_names_out()[(old[-1].coef_ != new[-1].coef_).any(axis=0)])
+    assert "zorp" in changed
+    assert changed <= {word for text in COMPLAINTS for word in text.split()}

@@ -36,8 +36,8 @@ from .start import AuditPlan, start_audit
 # The corpus has at most this many rows of the log, and no more than the model reads in about this time.
 _MOST_ROWS = 4_000
 _LABELLING_SECONDS = 25
-# The share of those that become test rows.
-_TEST_SHARE = 0.2
+# The share of those that become test rows. They show how much a patch changes rows that did not teach it.
+_TEST_SHARE = 0.3
 # The rows that a model is tried on when it is loaded.
 _LOADING_ROWS = 200
 # A label that the model gives to fewer rows than this gets rows that spell its name, so that the corpus has every one.

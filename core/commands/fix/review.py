@@ -7,7 +7,7 @@ import numpy as np
 
 from despur.core.proof.gain import LEAST_PRODUCTION
 from despur.core.proof.round import Assessment, Reason, Status
-from despur.core.repair.fix.review import Log, Review, random_rows
+from despur.core.repair.fix.review import Log, Review, held_out_places, random_rows
 from despur.core.repair.fix.steering import Steering
 from despur.core.report.narrator import why_random_rows
 from despur.core.workspace.storage.review_files import read_reviews
@@ -157,7 +157,7 @@ def _steering(job: FixJob, log: Log, earlier: Attempt | None) -> Steering | None
         labels = corpus.classes[1:]
     if not (earlier and earlier.review and labels and job.live_model.can_be_patched and corpus.task.loss == "one"):
         return None
-    _, rows = affordable_part(job, log, _STEERING_SECONDS)
+    _, rows = affordable_part(job, log.take(held_out_places(log, corpus)), _STEERING_SECONDS)
     live_answers = np.array(predicted_labels(job.project, job.project.models.get(job.live), rows, "the live model"))
     return Steering(labels[0], earlier.review.sample(job.brief.labels), rows, live_answers, job.goal.tolerance)
 

@@ -61,7 +61,8 @@ def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> 
 
     # Until that is known, a label that is given much less often may lose its few true rows unseen. Rows that keep it
     # are then reviewed too, to show whether it is rare.
-    label_in_doubt = changes.label_in_doubt(fix.goal.tolerance) if corpus.task.loss == "one" else None
+    taught_labels = [record[-1] for record in taught.records]
+    label_in_doubt = changes.label_in_doubt(fix.goal.tolerance, taught_labels) if corpus.task.loss == "one" else None
     if label_in_doubt:
         queue = with_kept_rows(queue, log, (before, after), label_in_doubt, job.known_labels())
 

@@ -76,11 +76,15 @@ class LabelLosses:
         mended = rows.expected(has_label & rows.is_mended)
         agreed = sum(self.changes.agreed.get(label, 0) for label in labels)
         label_rows = max(agreed + rows.expected(has_label), 1.0)
-        before = (agreed + rows.expected(is_broken)) / label_rows
-        after = (agreed + mended) / label_rows
+        understatement = self.changes.understatement(labels)
+        broken = rows.expected(is_broken)
+        before = (agreed + broken) / label_rows
+        after = max(before + (mended - understatement * broken) / label_rows, 0.0)
 
         most_broken = min(rows.estimate(is_broken, _CONFIDENCE_OF_A_LOSS).high, self.changes.rows_leaving(labels))
-        greatest_loss = (most_broken - mended) / label_rows
+        # Earlier reviews drew the rows that break most easily. In a short log, few such rows are left to show a loss.
+        learned = sum(self.changes.learned.get(label, 0) for label in labels)
+        greatest_loss = (understatement * most_broken + learned - mended) / label_rows
         if before - after > tolerance:
             status = Status.FAILED
         elif must_rule_out and min(greatest_loss, 1) > tolerance + MARGIN:

@@ -1,6 +1,7 @@
 """How a candidate changes the predictions on a log, which takes no label to know."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,6 +12,8 @@ from despur.core.proof.metrics.side_by_side import Transition
 
 # The points of recall that a rare label loses for each percent of its rows that are no longer given it.
 _RECALL_A_DROPPED_ROW = 0.4
+# A label that less than this share of the taught rows have may be rare.
+_SELDOM_TAUGHT = 1 / 6
 
 
 def loss_if_rare(rows_before: float, rows_after: Array) -> Array:
@@ -44,10 +47,22 @@ class LogChanges:
     """By label, the rows that both models give it."""
     known: list[LabelledChange] = field(default_factory=list)
     """Changed rows that were labelled before the candidate was made. They taught it, and prove nothing."""
+    learned: dict[str, int] = field(default_factory=dict)
+    """By label, the rows that taught the candidate and that it gets right. New rows like them it may get wrong."""
+    held_out: "LogChanges | None" = None
+    """Where the candidate was taught to keep its answers to some rows of the log: the changes among the others."""
     rare_label: str | None = None
     """A label that an earlier review has shown to be rare."""
     presumed_broken: int = 0
     """How many unlabelled rows are newly given that label. They count as broken, and are never asked about."""
+
+    @classmethod
+    def of(cls, transitions: Sequence[tuple[str, str]], log_rows: int) -> Self:
+        """Count rows by the labels that the live model and the candidate give each."""
+        counts = Counter(transitions).most_common()
+        directions = [Transition(before, after, rows) for (before, after), rows in counts if before != after]
+        agreed = {before: rows for (before, after), rows in counts if before == after}
+        return cls(log_rows, len(transitions), directions, agreed)
 
     @property
     def changed(self) -> int:
@@ -82,15 +97,26 @@ class LogChanges:
         """Count the changed rows to which the candidate gives this label."""
         return sum(direction.rows for direction in self.directions if direction.after == label)
 
+    def understatement(self, labels: Collection[str]) -> float:
+        """Return how many times more often new rows will leave these labels than the log's do. That is at least 1."""
+        leaving = self.rows_leaving(labels)
+        if not (self.held_out and leaving):
+            return 1.0
+        held_out_rate = self.held_out.rows_leaving(labels) / self.held_out.rows
+        return max(held_out_rate * self.rows / leaving, 1.0)
+
     def loss_if_rare(self, label: str) -> float:
         """Return the recall that a label is expected to lose, if it is rare."""
+        if self.held_out:
+            return self.held_out.loss_if_rare(label)
         agreed = self.agreed.get(label, 0)
         return float(loss_if_rare(agreed + self.rows_leaving([label]), np.array(agreed + self.rows_arriving(label))))
 
-    def label_in_doubt(self, tolerance: float) -> str | None:
-        """Return the one of two labels that so many rows leave that it matters whether it is rare, if that is unknown.
+    def label_in_doubt(self, tolerance: float, taught_labels: Sequence[str] = ()) -> str | None:
+        """Return the one of two labels of which it matters whether it is rare, while that is unknown.
 
-        A rare one would lose too much, unless as many rows arrive. Those would be broken, and hide the gain.
+        That is one which would lose too much if it were. It is also one that hardly a taught row has, if as many rows
+        leave it or are given it. The latter would nearly all be broken, and hide the gain.
         """
         labels = set(self.agreed)
         for direction in self.directions:
@@ -98,7 +124,8 @@ class LogChanges:
         if len(labels) != 2 or self.rare_label:
             return None
         for label, agreed in self.agreed.items():
-            loss_without_arrivals = loss_if_rare(agreed + self.rows_leaving([label]), np.array(agreed))
-            if self.mostly_leave(label) and loss_without_arrivals > tolerance:
+            loss_if_all_left = loss_if_rare(agreed + self.changed, np.array(agreed))
+            is_seldom_taught = taught_labels.count(label) < _SELDOM_TAUGHT * len(taught_labels)
+            if self.loss_if_rare(label) > tolerance or (is_seldom_taught and loss_if_all_left > tolerance):
                 return label
         return None

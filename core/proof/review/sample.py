@@ -144,7 +144,9 @@ class ReviewedSample:
         if self.is_gain_proven:
             return Gain(Status.PASSED, Basis.REVIEW)
         is_complete = not (self.left or self._changed_rows.unlabelled_count)
-        if mends_complaints and is_complete and self._changed_rows.net_gain >= 0:
+        # The rows that taught the candidate count in the log, but may not make up for new ones that it breaks.
+        breaks_no_more = self._changed_rows.net_gain >= 0 and self.mended >= self.broken
+        if mends_complaints and is_complete and breaks_no_more:
             return Gain(Status.PASSED, Basis.COMPLAINTS)
         has_failed = self.shows_harm or (self.labelled >= FIRST_LABELS and self.mended <= self.broken)
         return Gain(Status.FAILED if has_failed else Status.UNKNOWN, Basis.REVIEW, rows_needed=self.labels_needed)

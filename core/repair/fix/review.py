@@ -14,10 +14,10 @@ import numpy as np
 from despur.core.arrays import RowMask
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.duplicates import near_duplicate_groups
+from despur.core.corpus.split import Role
 from despur.core.corpus.task import Record
 from despur.core.models.vector_store import key_of
 from despur.core.proof.goal import Goal
-from despur.core.proof.metrics.side_by_side import Transition
 from despur.core.proof.review.log_changes import LabelledChange, LogChanges
 from despur.core.proof.review.sample import ReviewedSample
 from despur.core.proof.review.sign_test import MOST_LABELS
@@ -186,15 +186,26 @@ def line_up_review(
             texts = log.records[first][:-1]
             waiting.append(AskedRow(log.numbers[first], keys[first], texts, before, after, copies=len(places)))
 
-    directions = Counter(transitions[place] for place in changed_places)
-    changes = LogChanges(
-        log_rows=log.total,
-        rows=len(log.records),
-        directions=[Transition(before, after, count) for (before, after), count in directions.most_common()],
-        agreed=dict(Counter(before for before, after in transitions if before == after)),
-        known=known,
-    )
+    taught_labels = {record[:-1]: record[-1] for record in (*taught.production, *taught.further)}
+    answered = zip(log.records, transitions, strict=True)
+    learned = Counter(after for record, (_, after) in answered if taught_labels.get(record[:-1]) == after)
+    changes = replace(LogChanges.of(transitions, log.total), known=known, learned=dict(learned))
+    held_out = [transitions[place] for place in held_out_places(log, corpus)]
+    if len(held_out) < len(transitions):
+        changes = replace(changes, held_out=LogChanges.of(held_out, len(held_out)))
     return changes, _queue_of(waiting[:_MOST_COMPARED_ROWS], corpus, taught)
+
+
+def held_out_places(log: Log, corpus: Corpus) -> list[int]:
+    """Return the places of the rows that show how much a candidate changes new traffic.
+
+    Without training data, a patch is taught to keep its answers to part of the log, which then changes too little.
+    """
+    every_place = range(len(log.records))
+    if not corpus.is_model_labelled:
+        return list(every_place)
+    kept_texts = corpus.texts_with_role(Role.FIT)
+    return [place for place in every_place if log.records[place][:-1] not in kept_texts] or list(every_place)
 
 
 def random_rows(log: Log, labels: Mapping[str, str], count: int) -> list[AskedRow]:

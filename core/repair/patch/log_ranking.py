@@ -16,6 +16,7 @@ import numpy as np
 from despur.core.arrays import Array, RowMask, RowsByLabels, sample
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.rows import Rows
+from despur.core.corpus.split import Role
 from despur.core.corpus.task import Record
 from despur.core.explain.relevance import affordable_rows
 from despur.core.models.model import Model
@@ -44,6 +45,10 @@ def rows_to_rank(model: Model, corpus: Corpus, taught: LabelledRows, log: Sequen
     if np.bincount(taught.task.strata, minlength=2).min() >= SETTINGS.enough_rows_a_label:
         return []
 
+    if corpus.is_model_labelled:
+        # These rows are to show how much the patch changes traffic that it has not seen.
+        held_out_texts = corpus.texts_with_role(Role.VALIDATION, Role.TEST)
+        log = [record for record in log if record[:-1] not in held_out_texts]
     records = [log[place] for place in sample(np.arange(len(log)), SETTINGS.ranked_rows)]
     rows, task = rows_of_records(corpus, _with_any_label(corpus, records))
     is_taught = near_copy_mask(corpus, taught.terms, (rows, task), (taught.rows, taught.task))

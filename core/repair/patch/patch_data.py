@@ -86,7 +86,9 @@ class PatchData:
         if self._stay:
             stay = _concatenated(self._stay)
             weights = _scaled_to(is_source_seen[stay.sources], self._stay_weight(len(stay.rows)))
-            loss_terms.append(_loss_term(stay, weights, SETTINGS.stay_batch))
+            stay_term = _loss_term(stay, weights, SETTINGS.stay_batch)
+            # Where these are rows of the log, a review judges the patch by them too.
+            loss_terms.append(replace(stay_term, only_restrains=self._corpus.is_model_labelled))
         if self._learn:
             learn = _concatenated(self._learn)
             weights = self._taught_weights(is_seen)[learn.sources] * learn.shares
