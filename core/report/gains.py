@@ -65,6 +65,8 @@ def directions_clause(directions: Sequence[Transition], most: int = 3) -> str:
 def labelled_clause(traffic: Traffic) -> str:
     """Return what the labels of a review show by themselves."""
     rows = f"{counted(traffic.labelled, 'changed row')} that you labelled"
+    if traffic.presumed_broken:
+        rows += f", drawn from those that leave '{traffic.rare_label}'"
     if traffic.skipped:
         rows += f" ({traffic.skipped:,} skipped)"
     return f"of {rows}, it mends {traffic.seen_mended:,} and breaks {traffic.seen_broken:,}"

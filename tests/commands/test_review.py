@@ -26,7 +26,7 @@ from despur.core.proof.review.sample import ReviewedSample
 from despur.core.proof.review.sign_test import MOST_LABELS, least_mended, luck_of_review
 from despur.core.proof.round import Status
 from despur.core.repair.fix.remedies import RepairedModel
-from despur.core.repair.fix.steering import Steering
+from despur.core.repair.fix.steering import Steering, leaning_from
 from despur.core.report.fix_summary import given_up_sentence
 from despur.core.report.label_recalls import rare_label_sentences, recall_clause
 from despur.core.workspace.storage.review_files import read_reviews
@@ -502,3 +502,25 @@ def test_without_training_data_part_of_the_log_is_held_out_and_only_taught_words
     changed = set(old[0].get_feature_names_out()[(old[-1].coef_ != new[-1].coef_).any(axis=0)])
     assert "zorp" in changed
     assert changed <= {word for text in COMPLAINTS for word in text.split()}
+
+
+@pytest.mark.parametrize(("arriving", "departures", "arrivals"), [(10, 60, 10), (20, 64, 16), (200, 162, 98)])
+def test_a_patch_that_reorders_the_log_leans_from_the_label_as_far_as_a_rare_one_could_afford(
+    arriving, departures, arrivals
+):
+    """Of 600 flagged rows, 60 leave unasked. Under a rising threshold as many more leave as newly flagged ones go."""
+    margins = np.full(2_000, -1.0)
+    margins[60:600] = 1 + np.arange(540)
+    margins[600 : 600 + arriving] = 1.5 + np.arange(arriving)
+    live = np.where(np.arange(2_000) < 600, "hate", "fine")
+    logits = np.column_stack([0 * margins, margins])
+    remedy = RepairedModel("patch", "", None, SimpleNamespace(head=Head(("fine", "hate"))), None)
+    is_flagged = leaning_from("hate", remedy, logits, live, 0.05).starting_head.shifted(logits).argmax(axis=1)
+    assert (600 - is_flagged[:600].sum(), is_flagged[600:].sum()) == (departures, arrivals)
+
+
+def test_beside_a_rare_label_the_false_alarms_that_stay_count_among_the_rows_of_the_other():
+    changes = LogChanges(2_000, 2_000, [Transition("hate", "fine", 100)], {"hate": 1_100, "fine": 800})
+    review = ReviewedSample(changes, [LabelledChange("hate", "fine", "fine")] * 23, luck=0.03, left=70)
+    _, fine = with_kept(review, "fine").recalls(Goal(label="hate"))
+    assert fine.loss == pytest.approx(-100 / 2_000)

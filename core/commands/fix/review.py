@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from despur.core.arrays import Array
+from despur.core.corpus.rows import Rows
 from despur.core.proof.gain import LEAST_PRODUCTION
+from despur.core.proof.review.log_changes import is_seldom_taught
 from despur.core.proof.round import Assessment, Reason, Status
+from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.review import Log, Review, held_out_places, random_rows
-from despur.core.repair.fix.steering import Steering
+from despur.core.repair.fix.steering import Steering, leaning_from
 from despur.core.report.narrator import why_random_rows
 from despur.core.workspace.storage.review_files import read_reviews
 
@@ -18,8 +23,8 @@ from .review_start import LabelledReview, affordable_part, predicted_labels, sta
 from .review_verdict import judge_review
 from .sheets import SHEET_ROWS
 
-# To steer by the last review, the models are run on as much of the log as the live one reads in about this time.
-_STEERING_SECONDS = 10
+# To set a threshold, the models are run on as much of the log as the live one reads in about this time.
+_STEERING_SECONDS = 15
 _MAY_BE_PICKED = "It gains on your labelled rows. They may be no random sample of the log, so a review must confirm it."
 
 
@@ -146,7 +151,7 @@ def _taught_by_every_label(job: FixJob, log: Log, earlier: Attempt | None) -> At
     further = [record for record in (*job.fair_rows, *job.other_rows) if record not in chosen]
     has_rows_or_terms = bool(job.new_reviewed_rows or job.terms) or len(job.fair_rows) >= LEAST_PRODUCTION
     can_learn = has_rows_or_terms or _has_wrong_complaints(job)
-    return contest_of(job, choosing, further, can_learn, _steering(job, log, earlier))
+    return contest_of(job, choosing, further, can_learn, _steering(job, log, earlier), partial(_leaning, job, log))
 
 
 def _steering(job: FixJob, log: Log, earlier: Attempt | None) -> Steering | None:
@@ -157,9 +162,25 @@ def _steering(job: FixJob, log: Log, earlier: Attempt | None) -> Steering | None
         labels = corpus.classes[1:]
     if not (earlier and earlier.review and labels and job.live_model.can_be_patched and corpus.task.loss == "one"):
         return None
-    _, rows = affordable_part(job, log.take(held_out_places(log, corpus)), _STEERING_SECONDS)
-    live_answers = np.array(predicted_labels(job.project, job.project.models.get(job.live), rows, "the live model"))
+    rows, live_answers = _steering_rows(job, log)
     return Steering(labels[0], earlier.review.sample(job.brief.labels), rows, live_answers, job.goal.tolerance)
+
+
+def _leaning(job: FixJob, log: Log, remedy: RepairedModel) -> RepairedModel:
+    """Give a patch that has reordered the log the threshold that the complaints ask for, if they all point one way."""
+    taught_labels = [record[-1] for record in (*job.brief.complaints, *job.fair_rows, *job.other_rows)]
+    labels = [label for label in remedy.model.classes if is_seldom_taught(label, taught_labels)]
+    if not (labels and remedy.recipe.patch and remedy.recipe.patch.ranked):
+        return remedy
+    rows, live_answers = _steering_rows(job, log)
+    return leaning_from(labels[0], remedy, remedy.model.logits(rows), live_answers, job.goal.tolerance)
+
+
+def _steering_rows(job: FixJob, log: Log) -> tuple[Rows, Array]:
+    """Return rows of the log to set a threshold by, and the name of the label that the live model gives each."""
+    held_out = log.take(held_out_places(log, job.project.workspace.corpus))
+    _, rows = affordable_part(job, held_out, _STEERING_SECONDS)
+    return rows, np.array(predicted_labels(job.project, job.project.models.get(job.live), rows, "the live model"))
 
 
 def _has_wrong_complaints(job: FixJob) -> bool:

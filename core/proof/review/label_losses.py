@@ -76,6 +76,9 @@ class LabelLosses:
         mended = rows.expected(has_label & rows.is_mended)
         agreed = sum(self.changes.agreed.get(label, 0) for label in labels)
         label_rows = max(agreed + rows.expected(has_label), 1.0)
+        if self.rare_label and self.rare_label not in labels:
+            # Most rows that both models give a rare label are false alarms, and so have the other one.
+            label_rows += self.changes.agreed.get(self.rare_label, 0)
         understatement = self.changes.understatement(labels)
         broken = rows.expected(is_broken)
         before = (agreed + broken) / label_rows

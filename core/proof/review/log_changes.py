@@ -24,6 +24,11 @@ def loss_if_rare(rows_before: float, rows_after: Array) -> Array:
     return _RECALL_A_DROPPED_ROW * (1 - rows_after / max(rows_before, 1))
 
 
+def is_seldom_taught(label: str, taught_labels: Sequence[str]) -> bool:
+    """Return whether hardly a taught row has the label, as where all complaints are false alarms."""
+    return taught_labels.count(label) < _SELDOM_TAUGHT * len(taught_labels)
+
+
 @dataclass(frozen=True)
 class LabelledChange:
     """A row of a log, with the live model's prediction, the candidate's, and its true label."""
@@ -125,7 +130,7 @@ class LogChanges:
             return None
         for label, agreed in self.agreed.items():
             loss_if_all_left = loss_if_rare(agreed + self.changed, np.array(agreed))
-            is_seldom_taught = taught_labels.count(label) < _SELDOM_TAUGHT * len(taught_labels)
-            if self.loss_if_rare(label) > tolerance or (is_seldom_taught and loss_if_all_left > tolerance):
+            may_be_rare = is_seldom_taught(label, taught_labels)
+            if self.loss_if_rare(label) > tolerance or (may_be_rare and loss_if_all_left > tolerance):
                 return label
         return None

@@ -24,9 +24,11 @@ from .remedies import RepairedModel
 _SHARE_OF_THE_TOLERANCE = 0.4
 # The loss of a rare label is told by the count of its rows, which is much surer.
 _SHARE_IF_RARE = 0.85
-# For each row that leaves a rare label, at most so many may be given it. Three in four of the former must then be
-# mended to break even, and 60 labels can show that nine in ten are.
-_MOST_ARRIVALS = 0.5
+# For each row that leaves a rare label, at most so many may be given it. Four in five of the former must then be
+# mended to break even, and 60 labels can show that nineteen in twenty are.
+_MOST_ARRIVALS = 0.6
+# The threshold is raised until there are only so many, if the label can afford it.
+_WANTED_ARRIVALS = 0.25
 # This many quantiles of the margins are tried as cuts: of all rows, and again of those that change.
 _QUANTILES = 100
 # Each kind of change starts with one mended row and one broken, since the review may have none of it.
@@ -68,12 +70,10 @@ class Steering:
         excess_losses = (losses - allowed_shares * self.tolerance).clip(0).sum(axis=1)
         # The least excess wins, and among equals the smallest move.
         best_cut = float(cuts[np.lexsort((np.abs(cuts), excess_losses))[0]])
-
-        shifts = remedy.shifts
-        further_shifts = head.with_threshold(head.classes.index(self.label), best_cut).shifts
-        if further_shifts:
-            shifts = tuple(np.add(shifts or 0.0, further_shifts).tolist())
-        return replace(remedy, shifts=shifts, is_steered=True)
+        steered = replace(_with_further_cut(remedy, self.label, best_cut), is_steered=True)
+        if rare_label := self.review.rare_label:
+            return leaning_from(rare_label, steered, self._logits_of(remedy), self.live_answers, self.tolerance)
+        return steered
 
     def allows(self, remedy: RepairedModel, head: Head) -> bool:
         """Return whether, under a head's thresholds, both sides should keep the tolerance and a gain can be shown."""
@@ -159,6 +159,34 @@ class Steering:
         label_share = self.review.share_with(self.label)
         side_shares = np.maximum([label_share, 1 - label_share], 1 / self.review.changes.rows)
         return lost_by_change / rows_by_change[:, None] / side_shares
+
+
+def leaning_from(
+    label: str, remedy: RepairedModel, logits: RowsByLabels, live_answers: Array, tolerance: float
+) -> RepairedModel:
+    """Raise the threshold of a label that is given too often, until most of the rows that change leave it.
+
+    A patch that reorders the log may flag as many rows as before, and no review could then show a gain. The threshold
+    stops where the label would lose too much if it were rare. `logits` are the remedy's, for rows of the log.
+    """
+    head = remedy.starting_head
+    margins = head.margins(head.shifted(logits), head.classes.index(label))
+    had_label = live_answers == label
+    cuts = np.concatenate([[0.0], np.sort(margins[margins > 0])])
+    departures = np.searchsorted(np.sort(margins[had_label]), cuts, side="right")
+    arrivals = np.sum(~had_label) - np.searchsorted(np.sort(margins[~had_label]), cuts, side="right")
+    losses = loss_if_rare(had_label.sum(), had_label.sum() - departures + arrivals)
+    is_far_enough = (arrivals <= _WANTED_ARRIVALS * departures) | (losses >= _SHARE_IF_RARE * tolerance)
+    return _with_further_cut(remedy, label, float(cuts[is_far_enough.argmax()]))
+
+
+def _with_further_cut(remedy: RepairedModel, label: str, cut: float) -> RepairedModel:
+    """Return the remedy with a label's threshold moved by so much more."""
+    head = remedy.starting_head
+    further_shifts = head.with_threshold(head.classes.index(label), cut).shifts
+    if not further_shifts:
+        return remedy
+    return replace(remedy, shifts=tuple(np.add(remedy.shifts or 0.0, further_shifts).tolist()))
 
 
 def _cuts_to_try(margins: Array, is_changed: RowMask) -> Array:
