@@ -118,6 +118,9 @@ class DespurApp(Host, inherit_bindings=False):
 
     async def poll(self) -> None:
         """Take in what other processes have done. Where nothing has changed, nothing is drawn."""
+        # The timer goes on while the app closes, when the screens are losing their widgets.
+        if not self.is_running:
+            return
         state = self.state
         were_running = {job.id for job in state.running}
         try:
@@ -187,8 +190,8 @@ class DespurApp(Host, inherit_bindings=False):
         self.show_message(self.error_message(message), "warning")
 
     def _refresh_screen(self) -> None:
-        # A timer may still fire while the app closes, when there is no screen.
-        if self.screen_stack and isinstance(self.screen, BaseScreen):
+        # A screen that is still opening has no widgets yet. It catches up by itself once it has.
+        if self.screen_stack and isinstance(self.screen, BaseScreen) and self.screen.is_mounted:
             self.screen.catch_up()
 
 

@@ -2,7 +2,11 @@
 
 import re
 
-from despur.core.workspace.jobs import Jobs
+import pytest
+
+from despur.core.workspace.jobs import Job, Jobs
+from despur.tui.screens.base import BaseScreen
+from despur.tui.screens.jobs import JobsScreen
 from tests.conftest import generated_rows, read_rows, write_rows
 from tests.support.driving import running
 
@@ -133,6 +137,27 @@ async def test_a_trial_is_read_cancelled_and_found_among_the_jobs(tried, tmp_pat
             await app.until("Trial: cancelled")
         assert "despur trial --device=auto" in await app.press("tab")
     assert [job.state for job in Jobs(tried.workspace).all()] == ["cancelled"] * 2
+
+
+@pytest.mark.parametrize("moment", ["compose", "on_unmount"])
+async def test_a_job_may_end_while_a_screen_opens_or_the_app_closes(audited, monkeypatch, moment):
+    """At both moments the screen is in front, and has no widgets."""
+    job = Job("1", "Retraining", ["train"], started=0.0, state="cancelled", stage="", done=None, log_path="absent.log")
+    polls = []
+
+    def poll_with_news(screen):
+        monkeypatch.setattr(Jobs, "all", lambda _: [job])
+        # A poll awaits nothing here, so one step runs the whole of it.
+        with pytest.raises(StopIteration):
+            screen.app.poll().send(None)
+        polls.append(moment)
+        return BaseScreen.compose(screen) if moment == "compose" else None
+
+    monkeypatch.setattr(JobsScreen, moment, poll_with_news, raising=False)
+    async with running(audited, WIDE) as app:
+        shown = await app.press("J")
+    assert polls == [moment]
+    assert ("Retraining" in shown) == (moment == "compose")
 
 
 async def test_the_app_gives_files_to_a_trial_and_scores_one(tried, tmp_path):
