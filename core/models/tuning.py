@@ -32,8 +32,8 @@ class LossKind(Enum):
     """The targets are probabilities."""
     CONSISTENCY = auto()
     """The squared difference of two rows' logits. The targets are 1 for each label that must not move."""
-    RANKING = auto()
-    """The squared error of the logits, less its mean over the batch. The targets are logits."""
+    SQUARED_ERROR = auto()
+    """The squared error of the logits. The targets are logits."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,8 @@ class LossTerm:
             differences = head.log_odds(scores * self.sharpness) * self.targets
             losses = (differences**2).sum(axis=1)
             gradient = 2 * head.log_odds(differences)
-        elif self.kind == LossKind.RANKING:
+        elif self.kind == LossKind.SQUARED_ERROR:
             errors = head.log_odds(scores * self.sharpness - self.targets)
-            errors = errors - np.average(errors, axis=0, weights=self.weights)
             losses = (errors**2).sum(axis=1)
             gradient = 2 * head.log_odds(errors)
         else:
@@ -107,7 +106,10 @@ class Tuner(ABC):
 
     @abstractmethod
     def tuned(self, losses: Sequence[Loss], progress: ReportShare) -> Iterator[AnyModel]:
-        """Yield one model for each loss, without thresholds. The last loss has every example."""
+        """Yield one model for each loss, without thresholds. The last loss has every example.
+
+        The last model may be made from the others too, so only those can judge rows that they have not seen.
+        """
 
     @abstractmethod
     def extent(self, loss: Loss) -> str:

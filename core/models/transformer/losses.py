@@ -31,11 +31,8 @@ def loss_of(term: LossTerm, head: Head, logits: Tensor) -> Tensor:
 
     # `log_odds` is linear, so its matrix is what it makes of the identity.
     to_log_odds = on_device(head.log_odds(np.eye(scores.shape[1])))
-    if term.kind == LossKind.CONSISTENCY:
-        errors = scores @ to_log_odds * targets
-    else:
-        errors = (scores - targets) @ to_log_odds
-        errors = errors - weights @ errors / weights.sum()
+    is_consistency = term.kind == LossKind.CONSISTENCY
+    errors = scores @ to_log_odds * targets if is_consistency else (scores - targets) @ to_log_odds
     return errors.square().sum(dim=1) @ weights
 
 

@@ -4,8 +4,8 @@ A few false alarms teach a model that whatever marks the traffic is harmless, an
 well than before. The log itself has the missing side: the rows that the model flags most surely.
 
 Its last blocks are also the most fitted to the corpus, and its earlier ones carry over to other traffic better. So a
-row is scored a second time there, by how near it lies to those surely flagged rows and how far from the false alarms.
-That is Rocchio's relevance feedback.
+row is scored twice more there. One score is of a linear probe that is fitted to the corpus. The other is how near the
+row lies to those surely flagged rows and how far from the false alarms, which is Rocchio's relevance feedback.
 """
 
 from collections.abc import Sequence
@@ -23,12 +23,12 @@ from despur.core.models.model import Model
 from despur.core.terms.filter import filter_of
 
 from .labelled_rows import LabelledRows, near_copy_mask, rows_of_records
-from .samples import SAMPLE_SECONDS
+from .samples import SAMPLE_SECONDS, sample_records
 from .settings import SETTINGS
 
 
 class Ranking(NamedTuple):
-    """Rows of the log, and logits that put them in a better order. What all of those have in common means nothing."""
+    """Rows of the log, and logits that put them in a better order. They flag somewhat fewer than the live model."""
 
     rows: Rows
     logits: RowsByLabels
@@ -69,18 +69,35 @@ def ranking_of(model: Model, corpus: Corpus, taught: LabelledRows, records: Sequ
     known_states = model.logits_and_states(taught.rows.take(known))[1] if len(known) else states[:0]
     positive = int(np.bincount(taught.task.strata[known], minlength=2).argmin())
 
-    margins = feedback_scores(
-        model.head.margins(logits, positive), states, known_states, taught.task.has(positive)[known]
-    )
+    pool = np.flatnonzero(corpus.roles == Role.FIT)
+    probed = sample_records(model, corpus, pool, SETTINGS.probed_rows, SAMPLE_SECONDS / 4)
+    _, corpus_states = model.logits_and_states(corpus.rows.take(probed))
+
+    margins = model.head.margins(logits, positive)
+    scores = probed_scores(margins, states, corpus_states, corpus.task.has(positive)[probed])
+    scores = feedback_scores(scores, states, known_states, taught.task.has(positive)[known])
+    # Were the level left free, the cheapest way to mend a few false alarms would be to lower every score of the log.
+    cut = np.quantile(scores, np.mean(margins <= 0))
     ranked_logits = np.zeros_like(logits)
-    ranked_logits[:, positive] = margins
+    ranked_logits[:, positive] = scores - cut - SETTINGS.lowering_of_the_log
     return Ranking(rows, ranked_logits)
+
+
+def probed_scores(margins: Array, states: Array, corpus_states: Array, is_positive: RowMask) -> Array:
+    """Return a score for each row, in which its margin and a ridge regression on its state count alike.
+
+    The regression is fitted to rows of the corpus, of which `is_positive` has the labels.
+    """
+    corpus_vectors = _unit_length(corpus_states - corpus_states.mean(axis=0))
+    covariance_with_label = corpus_vectors.T @ (is_positive - is_positive.mean()) / len(corpus_vectors)
+    weights = _decorrelated(covariance_with_label, corpus_vectors)
+    return _combined(margins, _unit_length(states - states.mean(axis=0)) @ weights)
 
 
 def feedback_scores(margins: Array, states: Array, known_states: Array, is_known_positive: RowMask) -> Array:
     """Return a score for each row, in which its margin and its nearness to the positive rows count alike.
 
-    `states` has a vector for each row, and `known_states` for each labelled one. The scores spread as the margins do.
+    `states` has a vector for each row, and `known_states` for each labelled one.
     """
     centre = states.mean(axis=0)
     vectors = _unit_length(states - centre)
@@ -91,8 +108,24 @@ def feedback_scores(margins: Array, states: Array, known_states: Array, is_known
     direction = np.vstack([vectors[surely_positive], known_vectors[is_known_positive]]).mean(axis=0)
     if not is_known_positive.all():
         direction -= SETTINGS.weight_of_known_negatives * known_vectors[~is_known_positive].mean(axis=0)
+    return _combined(margins, vectors @ _decorrelated(direction, vectors))
 
-    scores = _standardised(margins) + _standardised(vectors @ direction)
+
+def _decorrelated(direction: Array, vectors: Array) -> Array:
+    """Divide a direction by the shrunk covariance of some vectors, as ridge regression does.
+
+    The few directions in which the rows differ most, such as their topic or their length, then count less.
+    """
+    covariance = vectors.T @ vectors / len(vectors)
+    # The variances of vectors of unit length add up to 1.
+    mean_variance = 1 / len(direction)
+    ridge = SETTINGS.ridge * mean_variance * np.eye(len(direction))
+    return np.asarray(np.linalg.solve(covariance + ridge, direction))
+
+
+def _combined(margins: Array, other_scores: Array) -> Array:
+    """Return scores in which the two count alike, and which spread as the margins do."""
+    scores = _standardised(margins) + _standardised(other_scores)
     return np.asarray(_standardised(scores) * margins.std())
 
 

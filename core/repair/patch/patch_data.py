@@ -94,7 +94,7 @@ class PatchData:
             weights = self._taught_weights(is_seen)[learn.sources] * learn.shares
             loss_terms.append(_loss_term(learn, weights, SETTINGS.learn_batch))
         if self._rank is not None:
-            loss_terms = [replace(loss_term, batch_size=loss_term.batch_size // 2) for loss_term in loss_terms]
+            loss_terms = [replace(loss_term, batch_size=SETTINGS.batch_beside_rank) for loss_term in loss_terms]
             loss_terms.append(self._rank)
         if self._steady:
             steady = _concatenated(self._steady)
@@ -116,10 +116,12 @@ class PatchData:
         if not len(self._taught):
             return 1.0
         weight = min(example_count / SETTINGS.enough_stay_rows, 1.0)
+        if self._rank is not None:
+            return weight * SETTINGS.stay_weight_beside_rank
         if not self._corpus.is_model_labelled:
             return weight
         has_new_label = not np.isin(self._taught.task.strata, self._corpus.task.strata).all()
-        if has_new_label or self._rank is not None:
+        if has_new_label:
             return weight * SETTINGS.weak_stay_weight_on_the_log
         return weight * SETTINGS.stay_weight_on_the_log
 
@@ -247,11 +249,11 @@ class PatchData:
         return examples
 
     def _rank_term(self, records: Sequence[Record]) -> LossTerm:
-        """Return the term that orders rows of the log. It leaves to the other terms how many of them are flagged."""
+        """Return the term that puts rows of the log in a better order."""
         rows, logits = ranking_of(self._live, self._corpus, self._taught, records)
         weights = np.full(len(rows), SETTINGS.rank_weight / len(rows))
         targets = logits * self._sharpness
-        return LossTerm(self._register(rows), None, targets, weights, SETTINGS.rank_batch, LossKind.RANKING)
+        return LossTerm(self._register(rows), None, targets, weights, SETTINGS.rank_batch, LossKind.SQUARED_ERROR)
 
     def _copies_of_taught(self, rows: RowNumbers, swaps: int) -> list[Copies]:
         if not len(rows):

@@ -16,7 +16,9 @@ class PatchSettings:
     stay_weight_on_the_log: float = 0.3
     """Without training data the rows are the log's, and the model's answers to them include the very errors."""
     weak_stay_weight_on_the_log: float = 0.05
-    """Used in place of that beside the rank term, and where any row of the log may have a label that is new."""
+    """Used in place of that where any row of the log may have a label that is new."""
+    stay_weight_beside_rank: float = 0.1
+    """The rank term holds the model in place too. At 1, a patch learns a third to a half of the better order."""
     joined_rows: int = 150
     """The most texts that are made of a false alarm and a row that is rightly flagged."""
     joined_rows_a_false_alarm: int = 10
@@ -45,10 +47,21 @@ class PatchSettings:
     """With fewer, no order is learned."""
     enough_rows_a_label: int = 10
     """Nor is it with so many taught rows of each label. Those then teach better, and the log would hold them back."""
-    rank_batch: int = 12
-    """How many rows of the log a step takes. The stay and the learn term then take half of theirs."""
+    rank_batch: int = 20
+    """How many rows of the log a step takes."""
+    batch_beside_rank: int = 4
+    """How many examples the stay term and the learn term then take each."""
     rank_weight: float = 0.125
     """The weight of the rank term, whose loss is a square and so larger than the others."""
+    lowering_of_the_log: float = 0.5
+    """The log's logits are taught to lie so far under those that would flag as many rows as before.
+
+    A higher threshold would lower the corpus's rows too, and cost them recall for nothing.
+    """
+    probed_rows: int = 500
+    """How many rows of the corpus the linear probe is fitted to. Four times as many order the log no better."""
+    ridge: float = 10
+    """What is added to each variance of the inner states, as a multiple of their mean. From 3 to 30 serves alike."""
     surely_positive_share: float = 0.03
     """This share of the log, with the highest scores, is taken to have the label. Even a rare label has as many."""
     least_surely_positive: int = 5

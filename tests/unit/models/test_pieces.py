@@ -76,7 +76,7 @@ HEADS = [
         (False, LossKind.CROSS_ENTROPY),
         (True, LossKind.CROSS_ENTROPY),
         (True, LossKind.CONSISTENCY),
-        (False, LossKind.RANKING),
+        (False, LossKind.SQUARED_ERROR),
     ],
 )
 def test_the_loss_in_torch_has_the_gradient_of_the_loss_in_numpy(head, is_against, kind):

@@ -10,10 +10,9 @@ import despur as api
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.texts import Texts
 from despur.core.corpus.tokenizer import Tokenizer
-from despur.core.models.heads import Head
-from despur.core.models.tuning import LossKind, LossTerm
-from despur.core.repair.patch.labelled_rows import LabelledRows
-from despur.core.repair.patch.log_ranking import feedback_scores, ranking_of, rows_to_rank
+from despur.core.repair.patch.labelled_rows import LabelledRows, rows_of_records
+from despur.core.repair.patch.log_ranking import feedback_scores, probed_scores, ranking_of, rows_to_rank
+from despur.core.repair.patch.settings import SETTINGS
 from despur.core.workspace.storage.added_rows import kept_rows
 from tests.conftest import Despur, generated_rows, write_rows
 from tests.support.biased_reviews import fix
@@ -57,12 +56,18 @@ def test_rows_that_are_all_alike_get_finite_scores():
     assert np.isfinite(feedback_scores(np.ones(200), np.ones((200, 4)), np.ones((2, 4)), np.zeros(2, bool))).all()
 
 
-def test_the_rank_term_leaves_free_how_many_rows_are_flagged():
-    targets = np.column_stack([np.zeros(4), [-2.0, 0, 1, 3]])
-    term = LossTerm(np.arange(4), None, targets, np.ones(4), 4, LossKind.RANKING)
-    head = Head(("bad", "good"))
-    assert term.value_and_gradient(head, targets + np.array([0, -5]))[0] == pytest.approx(0)
-    assert term.value_and_gradient(head, targets[::-1])[0] > 1
+@pytest.mark.parametrize("seed", range(3))
+def test_a_probe_of_the_corpus_orders_a_log_whose_states_lie_elsewhere(seed):
+    is_positive, margins, states = traffic(seed)
+    corpus_labels, _, corpus_states = traffic(seed + 10)
+    scores = probed_scores(margins, states, corpus_states - 20, corpus_labels)
+    assert roc_auc_score(is_positive, scores) > roc_auc_score(is_positive, margins) + 0.1
+
+
+def test_a_corpus_of_one_label_leaves_the_order_as_it_is():
+    _, margins, states = traffic(0)
+    scores = probed_scores(margins, states, states, np.zeros(len(states), bool))
+    assert scores == pytest.approx(margins - margins.mean())
 
 
 @pytest.mark.parametrize("kind", ["bert", "distilbert", "deberta-v2", "modernbert", "gpt2", "llama", "albert", "t5"])
@@ -116,6 +121,18 @@ def test_no_complaint_and_no_row_with_a_spurious_term_is_ranked(model_and_corpus
     ranked = rows_to_rank(model, corpus, LabelledRows.of(corpus, FALSE_ALARMS, (), ("zorp",)), log)
     assert len(ranked) > 200
     assert set(ranked) <= {record for record in LOG if "zorp" not in record[0]}
+
+
+def test_the_new_order_is_anchored_to_how_many_rows_the_live_model_flags(model_and_corpus):
+    model, corpus = model_and_corpus
+    rows, _ = rows_of_records(corpus, [(text, "bad") for text, _ in LOG])
+    live = model.with_shifts((0.0, -float(np.quantile(np.diff(model.logits(rows)), 0.7))))
+    ranking = ranking_of(live, corpus, LabelledRows.of(corpus, FALSE_ALARMS, (), ()), LOG)
+    flagged_before = live.predict(rows) == 1
+    flagged_after = np.diff(ranking.logits).ravel() > -SETTINGS.lowering_of_the_log
+    assert 0 < flagged_before.sum() < len(LOG)
+    assert abs(flagged_after.sum() - flagged_before.sum()) <= 1
+    assert (flagged_after != flagged_before).sum() > 1
 
 
 def test_a_label_that_judges_a_fold_does_not_reach_it_through_the_log(model_and_corpus):
