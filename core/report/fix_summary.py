@@ -9,6 +9,7 @@ from despur.core.proof.metrics.registry import heading_of, headline_metrics
 from despur.core.proof.round import Assessment, Basis, LabelRecall, Status, Traffic
 from despur.core.repair.fix.records import ChangedRow, Fix
 from despur.core.repair.fix.remedies import BLENDS
+from despur.core.repair.fix.steering import share_of_flags_to_drop
 from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
 
 from .cause_summary import cause_sentence
@@ -21,6 +22,7 @@ from .label_recalls import (
     most_broken_sentence,
     rare_label_sentences,
     recall_clause,
+    unmeasured_sentences,
 )
 from .narrator import (
     bound_clause,
@@ -47,7 +49,13 @@ def fix_json(fix: Fix) -> dict[str, Any]:
     """Return a fix as `--json` gives it: its record, the leading candidate's figures, and its sentences."""
     leader = _leader(fix)
     traffic = asdict(leader.traffic) if leader and leader.traffic else None
-    return {**fix.to_json(), "traffic": traffic, "by_label": by_label_json(fix.proof), "summary": fix_lines(fix)}
+    return {
+        **fix.to_json(),
+        "traffic": traffic,
+        "by_label": by_label_json(fix.proof),
+        "offered_tolerance": fix.offered_tolerance,
+        "summary": fix_lines(fix),
+    }
 
 
 def fix_title(fix: Fix) -> str:
@@ -95,6 +103,15 @@ def given_up_sentence(fix: Fix) -> str:
     elif losses := [check for check in label_checks(earlier, fix.goal) if check.made and not check.passed]:
         why += f", and {losses[0].text}"
     return f"This is a new candidate, which has learned from your labels. The last one fell short: {why}."
+
+
+def offer_clause(fix: Fix) -> str:
+    """Return what the tolerance on offer costs and buys, to stand before the way to take it."""
+    tolerance = fix.offered_tolerance or 0.0
+    cost = f"To accept a loss of up to {100 * tolerance:g} points of recall"
+    if fix.trade:
+        return f"{cost}, and get that fix"
+    return f"{cost}, and review a model with about {percent(share_of_flags_to_drop(tolerance), 0)} fewer flags"
 
 
 def example_lines(fix: Fix) -> list[str]:
@@ -183,6 +200,7 @@ def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
         f"{fix_title(fix)} {_gain_sentences(fix, leader)}",
         f"{most_broken_sentence(leader, fix.goal)} {labels_sentence(leader, fix.goal)}".strip(),
         rare_label_sentences(leader),
+        unmeasured_sentences(leader),
         *(f"{capitalised(bound_clause(result))}, which keeps {result.bound}." for result in leader.bounds),
         f"{complaints_sentence(leader.complaints)} {_on_test_rows(fix)}".strip(),
         cause_sentence(fix.cause, fix.diagnosis),
@@ -194,7 +212,10 @@ def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
 def _unproven_lines(fix: Fix) -> list[str]:
     """Return the lines of a fix that has no proven model. Some may be empty."""
     lines = [f"{fix_title(fix)} {fix.reason}", given_up_sentence(fix), rare_label_sentences(_leader(fix))]
-    lines += [_trade_sentence(fix), _complaints_so_far(fix), cause_sentence(fix.cause, fix.diagnosis)]
+    lines += [_trade_sentence(fix), _complaints_so_far(fix)]
+    # The run that began the review has given the cause, and the one that ends it gives it again.
+    if not fix.is_under_review:
+        lines.append(cause_sentence(fix.cause, fix.diagnosis))
     # A fix of an earlier release has no claims, and one that fell short may be saved all the same.
     if fix.proof is None or (fix.has_unproven_model and fix.goal.metric == RELIANCE):
         lines.append(_on_test_rows(fix))

@@ -74,7 +74,7 @@ def most_broken_sentence(assessment: Assessment, goal: Goal) -> str:
 
 
 def rare_label_sentences(assessment: Assessment | None) -> str:
-    """Return what a review can and cannot show once it has found a label to be rare, or else nothing."""
+    """Return what a candidate does to the flags of a label that a review has found to be rare, or else nothing."""
     traffic = assessment.traffic if assessment else None
     if traffic is None or traffic.rare_label is None:
         return ""
@@ -84,9 +84,18 @@ def rare_label_sentences(assessment: Assessment | None) -> str:
     counted_as = ", which count as broken" if traffic.presumed_broken else ""
     return (
         f"Most of the live model's '{label}' flags are false alarms. This model drops {cleared:,} flags and adds "
-        f"{flagged:,}{counted_as}. Your labels hold too few true '{label}' rows to measure recall, so its loss is "
-        "estimated from the fall in flags, and this model is not shown to beat a higher threshold. "
-        f"Production rows that are truly '{label}' would teach it most."
+        f"{flagged:,}{counted_as}."
+    )
+
+
+def unmeasured_sentences(assessment: Assessment) -> str:
+    """Return what a review cannot show of a rare label, or nothing if no label is rare."""
+    label = assessment.traffic.rare_label if assessment.traffic else None
+    if label is None:
+        return ""
+    return (
+        f"Not shown: that it beats a higher threshold. Your labels hold too few true '{label}' rows to measure recall, "
+        "so its loss is estimated from the fall in flags. More of those rows would teach it most."
     )
 
 

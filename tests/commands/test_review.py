@@ -524,3 +524,42 @@ def test_beside_a_rare_label_the_false_alarms_that_stay_count_among_the_rows_of_
     review = ReviewedSample(changes, [LabelledChange("hate", "fine", "fine")] * 23, luck=0.03, left=70)
     _, fine = with_kept(review, "fine").recalls(Goal(label="hate"))
     assert fine.loss == pytest.approx(-100 / 2_000)
+
+
+@pytest.mark.parametrize(("flagged", "is_rare"), [(600, True), (300, True), (300, False)])
+def test_a_threshold_is_set_from_either_side_to_what_a_rare_label_can_afford(flagged, is_rare):
+    """Of 600 flags, 64 may go. The patch alone drops none, or half."""
+    margins = flagged - 0.5 - np.arange(2_000)
+    live = np.where(np.arange(2_000) < 600, "hate", "fine")
+    logits = np.column_stack([0 * margins, margins])
+    remedy = RepairedModel("patch", "", None, SimpleNamespace(head=Head(("fine", "hate"))), None)
+    leaning = leaning_from("hate", remedy, logits, live, 0.05, is_rare)
+    assert leaning.starting_head.shifted(logits).argmax(axis=1).sum() == 600 - 64
+
+
+def test_a_greater_tolerance_is_offered_for_a_rare_label_and_buys_a_model_with_fewer_flags(biased, tmp_path):
+    log = [row for number, row in enumerate(generated_rows(4_000, 5, marker=None)) if row[1] == "bad" or number < 60]
+    texts = [text + " zorp" * (number % 3 == 0) for number, (text, _) in enumerate(log)]
+    write_rows(tmp_path / "log.csv", [[text] for text in texts], ["text"])
+
+    def proven(found, *options):
+        while found["review"]:
+            found = fix(biased, "--reviewed", filled(found["review"], lambda row: log[row - 1][1]), *options)
+        assert found["outcome"] == "repair"
+        return found
+
+    def flags(folder):
+        return api.load(folder).predict(texts).count("good")
+
+    careful = proven(fix(biased, *OPENING))
+    biased("save", "old", "--model", careful["original"])
+    assert careful["offered_tolerance"] == 0.15
+    assert "about 32% fewer flags: despur fix --tolerance 0.15" in " ".join(biased.run("fix").stdout.split())
+
+    asked_again = fix(biased, "--tolerance", 0.15)
+    assert asked_again["review"] and asked_again["given_up"] is None
+    bold = proven(asked_again, "--tolerance", 0.15)
+    assert bold["offered_tolerance"] is None
+    assert flags(careful["path"]) / flags("old") == pytest.approx(0.89, abs=0.03)
+    assert flags(bold["path"]) / flags("old") == pytest.approx(0.68, abs=0.05)
+    assert fix(biased)["model"] == careful["model"]

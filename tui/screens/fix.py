@@ -108,10 +108,10 @@ class FixScreen(ReviewScreen):
 
     def action_trade(self) -> None:
         """Accept the greater loss that would buy a fix, or take that back."""
-        trade = self._rerun.fix.trade if self._rerun.fix else None
-        if trade is None and self._tolerance is None:
+        offered = self._rerun.fix.offered_tolerance if self._rerun.fix else None
+        if offered is None and self._tolerance is None:
             raise InputError("No greater loss would buy a fix.")
-        self._tolerance = trade.goal.tolerance if trade else None
+        self._tolerance = offered
         self._request_rerun()
         self._draw()
 

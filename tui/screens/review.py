@@ -16,7 +16,7 @@ from despur.core.display import shortened
 from despur.core.errors import DespurError, worded
 from despur.core.proof.evidence import PRODUCTION_ROWS
 from despur.core.repair.fix.review import AskedRow, Review
-from despur.core.report.fix_summary import given_up_sentence
+from despur.core.report.fix_summary import given_up_sentence, offer_clause
 from despur.core.report.terminal import plain
 from despur.tui.label_search import recent_first
 from despur.tui.widgets import fix_parts
@@ -268,7 +268,7 @@ class ReviewScreen(BaseScreen):
         fix = self._rerun.fix
         counts = fix_parts.running_count(review.sample(self._given.labels))
         given_up = given_up_sentence(fix) if fix else ""
-        trade = f" {self.key_for('fix.trade')} accepts that loss." if fix and fix.trade else ""
+        trade = f" {offer_clause(fix)}: {self.key_for('fix.trade')}." if fix and fix.offered_tolerance else ""
         return Text.assemble(counts, plain(f" {given_up}", "dim"), plain(trade, "cyan"))
 
     def _draw_complaint(self, width: int) -> None:

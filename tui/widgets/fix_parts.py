@@ -14,7 +14,7 @@ from despur.core.repair.fix.dial import Dial
 from despur.core.repair.fix.records import Fix
 from despur.core.repair.fix.review import AskedRow, Review
 from despur.core.report.cause_summary import cause_sentence, neighbour_lines
-from despur.core.report.fix_summary import brief_outcome, fix_title
+from despur.core.report.fix_summary import brief_outcome, fix_title, offer_clause
 from despur.core.report.narrator import goal_words
 from despur.core.report.terminal import Palette, heat_text, plain
 
@@ -61,6 +61,8 @@ def outcome_text(fix: Fix, is_behind: bool, saved_message: str, key_for: KeyFor)
         next_step = f" {key_for('fix.save')} saves it. {key_for('fix.trade')} shows a better one, at a greater loss."
     elif fix.trade:
         next_step = f" {key_for('fix.trade')} accepts it."
+    elif is_fixed and fix.offered_tolerance:
+        next_step = f" {key_for('fix.save')} saves it. {offer_clause(fix)}: {key_for('fix.trade')}."
     elif is_fixed:
         next_step = f" {key_for('fix.save')} saves it."
     else:

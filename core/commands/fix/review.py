@@ -49,6 +49,11 @@ def _attempt_with_review(job: FixJob, log: Log) -> Attempt:
     earlier = None
     for review, labels in standing_reviews(job):
         is_latest = labels is job.brief.labels
+        if review.is_too_timid(labels, job.goal.tolerance):
+            if is_latest:
+                bolder = _new_candidate(job, log, judge_review(job, review, labels))
+                return replace(bolder, fix=replace(bolder.fix, given_up=None, trade=None))
+            continue
         if is_latest and _wants_labels(job, review, labels):
             return judge_review(job, review, labels)
         if is_latest or review.sample(labels).gain(mends_complaints=True).status == Status.PASSED:
@@ -83,7 +88,8 @@ def open_review(job: FixJob) -> Review | None:
     if not reviews:
         return None
     review, labels = reviews[-1]
-    return review if _wants_labels(job, review, labels) else None
+    is_open = _wants_labels(job, review, labels) and not review.is_too_timid(labels, job.goal.tolerance)
+    return review if is_open else None
 
 
 def _wants_labels(job: FixJob, review: Review, labels: Mapping[str, str]) -> bool:

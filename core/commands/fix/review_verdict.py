@@ -41,9 +41,13 @@ def judge_review(job: FixJob, review: Review, labels: Mapping[str, str], fresh: 
     )
     proof = evaluate(live, [candidate], contest.sets, goal)
     wants_labels = proof.outcome != "repair" and review.wants_labels(labels, goal)
+    trade = None if wants_labels else _trade(live, candidate, contest, proof)
+    if trade and review.is_too_timid(labels, trade.goal.tolerance):
+        # Under that tolerance, a bolder candidate would take its place.
+        trade = None
     record = replace(
         record_of(job, contest, proof, live, candidate, recipes),
-        trade=None if wants_labels else _trade(live, candidate, contest, proof),
+        trade=trade,
         extent=review.extent if review.remedy != THRESHOLD else "",
     )
     asked_rows = review.unlabelled(labels)[:SHEET_ROWS] if wants_labels else []

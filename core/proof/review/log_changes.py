@@ -24,6 +24,11 @@ def loss_if_rare(rows_before: float, rows_after: Array) -> Array:
     return _RECALL_A_DROPPED_ROW * (1 - rows_after / max(rows_before, 1))
 
 
+def share_dropped_at(loss: float) -> float:
+    """Return the share of its rows that a rare label must give up to lose so much recall."""
+    return loss / _RECALL_A_DROPPED_ROW
+
+
 def is_seldom_taught(label: str, taught_labels: Sequence[str]) -> bool:
     """Return whether hardly a taught row has the label, as where all complaints are false alarms."""
     return taught_labels.count(label) < _SELDOM_TAUGHT * len(taught_labels)

@@ -12,6 +12,8 @@ from despur.core.repair.trial.recipes import Recipe
 
 Figures = dict[str, float]
 """The value of each metric, by its name."""
+# The tolerance that is offered where a label is rare. It lets about a third of that label's flags go.
+_BOLD_TOLERANCE = 0.15
 
 
 @dataclass(frozen=True)
@@ -218,6 +220,21 @@ class Fix:
         """Whether a remedy fell short, and left a model that can be saved all the same."""
         is_live_model = self.proof is not None and self.model == self.proof.live
         return self.outcome == "undecided" and self.model != self.original and not is_live_model
+
+    @property
+    def is_under_review(self) -> bool:
+        """Whether labels have been given for a review, and it asks for more."""
+        leader = self.proof.leader if self.proof else None
+        return bool(self.asked_rows and (self.given_up or (leader and leader.rows)))
+
+    @property
+    def offered_tolerance(self) -> float | None:
+        """The greater tolerance that the user may take: that of the `trade`, or one that lets more rare flags go."""
+        if self.trade:
+            return self.trade.goal.tolerance
+        leader = self.proof.leader if self.proof else None
+        has_rare_label = bool(leader and leader.traffic and leader.traffic.rare_label)
+        return _BOLD_TOLERANCE if has_rare_label and 2 * self.goal.tolerance < _BOLD_TOLERANCE else None
 
     def to_json(self) -> dict[str, Any]:
         """Return the record as it is stored, and as `--json` prints it."""

@@ -160,6 +160,13 @@ class Review:
         """Return whether more labels could still prove the candidate, under its own goal or another."""
         return self.sample(labels).wants_labels(goal or self.goal)
 
+    def is_too_timid(self, labels: Mapping[str, str], tolerance: float) -> bool:
+        """Return whether a tolerance that has been raised lets over twice as many flags of a rare label go."""
+        rare_label = self.sample(labels).rare_label
+        if rare_label is None or tolerance <= self.goal.tolerance:
+            return False
+        return 2 * self.changes.loss_if_rare(rare_label) < tolerance
+
 
 def line_up_review(
     log: Log, corpus: Corpus, taught: LabelledRows, answers: LogAnswers, labels: Mapping[str, str], seed: int

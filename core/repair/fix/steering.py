@@ -15,7 +15,7 @@ import numpy as np
 from despur.core.arrays import Array, RowMask, RowsByLabels
 from despur.core.corpus.rows import Rows
 from despur.core.models.heads import Head
-from despur.core.proof.review.log_changes import loss_if_rare
+from despur.core.proof.review.log_changes import loss_if_rare, share_dropped_at
 from despur.core.proof.review.sample import ReviewedSample
 
 from .remedies import RepairedModel
@@ -72,7 +72,8 @@ class Steering:
         best_cut = float(cuts[np.lexsort((np.abs(cuts), excess_losses))[0]])
         steered = replace(_with_further_cut(remedy, self.label, best_cut), is_steered=True)
         if rare_label := self.review.rare_label:
-            return leaning_from(rare_label, steered, self._logits_of(remedy), self.live_answers, self.tolerance)
+            logits = self._logits_of(remedy)
+            return leaning_from(rare_label, steered, logits, self.live_answers, self.tolerance, is_rare=True)
         return steered
 
     def allows(self, remedy: RepairedModel, head: Head) -> bool:
@@ -162,22 +163,37 @@ class Steering:
 
 
 def leaning_from(
-    label: str, remedy: RepairedModel, logits: RowsByLabels, live_answers: Array, tolerance: float
+    label: str,
+    remedy: RepairedModel,
+    logits: RowsByLabels,
+    live_answers: Array,
+    tolerance: float,
+    is_rare: bool = False,
 ) -> RepairedModel:
-    """Raise the threshold of a label that is given too often, until most of the rows that change leave it.
+    """Set the threshold of a label that is given too often, so that most of the rows that change leave it.
 
-    A patch that reorders the log may flag as many rows as before, and no review could then show a gain. The threshold
-    stops where the label would lose too much if it were rare. `logits` are the remedy's, for rows of the log.
+    A patch that reorders the log may flag as many rows as before, and no review could then show a gain. So its
+    threshold is raised, but never stands where the label would lose too much if it were rare. If it `is_rare`, nearly
+    every row that leaves it is mended, and the threshold goes all the way there. `logits` are the remedy's, for rows
+    of the log.
     """
     head = remedy.starting_head
     margins = head.margins(head.shifted(logits), head.classes.index(label))
     had_label = live_answers == label
-    cuts = np.concatenate([[0.0], np.sort(margins[margins > 0])])
+    cuts = np.sort(np.append(margins, 0.0))
     departures = np.searchsorted(np.sort(margins[had_label]), cuts, side="right")
     arrivals = np.sum(~had_label) - np.searchsorted(np.sort(margins[~had_label]), cuts, side="right")
     losses = loss_if_rare(had_label.sum(), had_label.sum() - departures + arrivals)
-    is_far_enough = (arrivals <= _WANTED_ARRIVALS * departures) | (losses >= _SHARE_IF_RARE * tolerance)
-    return _with_further_cut(remedy, label, float(cuts[is_far_enough.argmax()]))
+    is_far_enough = losses >= _SHARE_IF_RARE * tolerance
+    if not is_rare:
+        is_far_enough |= (cuts >= 0) & (arrivals <= _WANTED_ARRIVALS * departures)
+    cut = cuts[is_far_enough.argmax()] if is_far_enough.any() else 0.0
+    return _with_further_cut(remedy, label, float(cut))
+
+
+def share_of_flags_to_drop(tolerance: float) -> float:
+    """Return how many fewer rows a candidate is made to give a rare label, as a share."""
+    return share_dropped_at(_SHARE_IF_RARE * tolerance)
 
 
 def _with_further_cut(remedy: RepairedModel, label: str, cut: float) -> RepairedModel:

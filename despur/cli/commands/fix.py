@@ -26,6 +26,7 @@ from despur.core.report.fix_summary import (
     fix_json,
     fix_lines,
     fix_sheet,
+    offer_clause,
     threshold_rule,
     tried_sheet,
     unjudged_causes,
@@ -47,17 +48,17 @@ def run(session: Session, request: FixRequest, details: Details = False) -> Answ
 def fix_view(session: Session, record: Fix, with_rows: bool = True, details: bool = False) -> Iterator[Any]:
     """Give the verdict, the rows behind it, and what to do next."""
     yield from fix_lines(record)
-    yield from _quoted_rows(record, most_training_rows=3 if details else 1)
+    if details or not record.is_under_review:
+        yield from _quoted_rows(record, most_training_rows=3 if details else 1)
     if details:
         yield from spaced([*by_label_sheets(record), fix_sheet(record), tried_sheet(record)])
     yield ""
     # A verdict starts a new candidate, so none is suggested in the middle of a review.
-    if not _is_under_review(record):
+    if not record.is_under_review:
         yield from _terms_to_mark(session, record)
-    if record.trade:
-        tolerance = record.trade.goal.tolerance
+    if tolerance := record.offered_tolerance:
         command = _next_command(session, record, "fix", "--tolerance", f"{tolerance:g}")
-        yield f"To accept a loss of up to {100 * tolerance:g} points of recall, and get that fix: {command}"
+        yield f"{offer_clause(record)}: {command}"
     if record.path:
         yield from _saved(Path(record.path), record, with_rows)
     else:
@@ -73,12 +74,6 @@ def _quoted_rows(record: Fix, most_training_rows: int) -> Iterator[str]:
         if paragraph:
             yield ""
             yield from (f"  {line}" for line in paragraph)
-
-
-def _is_under_review(record: Fix) -> bool:
-    """Return whether labels have been given for a review, and it asks for more."""
-    leader = record.proof.leader if record.proof else None
-    return bool(record.review and (record.given_up or (leader and leader.rows)))
 
 
 def _terms_to_mark(session: Session, record: Fix) -> Iterator[str]:
@@ -103,7 +98,7 @@ def _ways_on(session: Session, record: Fix) -> Iterator[str]:
         # The app asks where to save, and would go on without any other option of this run.
         if not given_options(_carried_flags(with_output=False), FixRequest.COMMAND):
             yield f"Or label them by key: {session.command('tui')}"
-        if _is_under_review(record):
+        if record.is_under_review:
             yield f"To stop here, and save this candidate without proof: {save}"
         return
     if record.outcome == "undecided" and record.measured_on != PRODUCTION_ROWS:
