@@ -69,6 +69,8 @@ class LabelRecall:
     """Whether a bound of the user's takes the place of the tolerance."""
     is_new: bool = False
     """Whether the corpus lacks the label."""
+    is_assumed: bool = False
+    """Whether no row shows the loss, which is taken from how many fewer rows are given a rare label."""
 
     @property
     def loss(self) -> float:

@@ -204,6 +204,7 @@ def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
         *(f"{capitalised(bound_clause(result))}, which keeps {result.bound}." for result in leader.bounds),
         f"{complaints_sentence(leader.complaints)} {_on_test_rows(fix)}".strip(),
         cause_sentence(fix.cause, fix.diagnosis),
+        _side_effect_sentence(fix),
         _method_sentences(fix, leader),
         _trade_sentence(fix),
     ]
@@ -234,6 +235,13 @@ def _gain_sentences(fix: Fix, leader: Assessment) -> str:
         false_alarms = before_and_after(fix.before.get("false_alarms"), fix.after.get("false_alarms"))
         return f"{gain} False alarms for '{fix.goal.label}' go {false_alarms}."
     return gain
+
+
+def _side_effect_sentence(fix: Fix) -> str:
+    """Return what the rows with the terms of the cause lose, or nothing if that is within the tolerance."""
+    if fix.loss_with_cause is None:
+        return ""
+    return f"Among rows with such words, {recall_clause(fix.loss_with_cause)}."
 
 
 def _share_of_the_log(fix: Fix, traffic: Traffic) -> str:

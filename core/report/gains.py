@@ -67,8 +67,11 @@ def labelled_clause(traffic: Traffic) -> str:
     rows = f"{counted(traffic.labelled, 'changed row')} that you labelled"
     if traffic.presumed_broken:
         rows += f", drawn from those that leave '{traffic.rare_label}'"
+    asides = [f"{traffic.kept:,} other rows tested whether a label is rare"] if traffic.kept else []
     if traffic.skipped:
-        rows += f" ({traffic.skipped:,} skipped)"
+        asides.append(f"{traffic.skipped:,} skipped")
+    if asides:
+        rows += f" ({'; '.join(asides)})"
     return f"of {rows}, it mends {traffic.seen_mended:,} and breaks {traffic.seen_broken:,}"
 
 

@@ -6,13 +6,14 @@ from typing import Any
 from despur.core.display import counted, percent
 from despur.core.proof.evidence import PAIRS
 from despur.core.proof.goal import Goal
-from despur.core.proof.recalls import SMALL_LABELS
+from despur.core.proof.recalls import ENOUGH_ROWS, SMALL_LABELS
 from despur.core.proof.review.label_losses import KNOWN_LABELS, REVIEWED_ROWS
 from despur.core.proof.round import Assessment, LabelRecall, Round, Status
 
 from .figures import Cell, Sheet
 from .wording import as_sentence, before_and_after, points
 
+_FROM_THE_REVIEW = "the log, as the review estimates it"
 _STATUS_CELLS = {
     Status.PASSED: Cell("kept", "good"),
     Status.FAILED: Cell("lost", "bad"),
@@ -81,7 +82,7 @@ def rare_label_sentences(assessment: Assessment | None) -> str:
     label = traffic.rare_label
     cleared = sum(move.rows for move in traffic.directions if move.before == label)
     flagged = sum(move.rows for move in traffic.directions if move.after == label)
-    counted_as = ", which count as broken" if traffic.presumed_broken else ""
+    counted_as = ", which count as broken since few of them can be true" if traffic.presumed_broken else ""
     return (
         f"Most of the live model's '{label}' flags are false alarms. This model drops {cleared:,} flags and adds "
         f"{flagged:,}{counted_as}."
@@ -94,8 +95,8 @@ def unmeasured_sentences(assessment: Assessment) -> str:
     if label is None:
         return ""
     return (
-        f"Not shown: that it beats a higher threshold. Your labels hold too few true '{label}' rows to measure recall, "
-        "so its loss is estimated from the fall in flags. More of those rows would teach it most."
+        f"Not shown: its true recall of '{label}', and that it beats a higher threshold. Your labels hold too few true "
+        f"'{label}' rows. Score the model on rows that have {ENOUGH_ROWS} or more of them before you ship it."
     )
 
 
@@ -129,7 +130,8 @@ def _figure_cells(recall: LabelRecall) -> list[str]:
         change = f"{-round(100 * recall.loss):+} points"
         if limit := _likely_limit(recall):
             change += f", and likely -{limit} at worst"
-        return ["–", "–", change, "the log, as the review estimates it"]
+        source = "nothing: it is taken from the fall in flags" if recall.is_assumed else _FROM_THE_REVIEW
+        return ["–", "–", change, source]
     return [f"{recall.rows:,}", percent(recall.before, 0), percent(recall.after, 0), recall.on]
 
 
@@ -149,6 +151,8 @@ def _measured_change(recall: LabelRecall) -> str:
 def _estimated_change(recall: LabelRecall) -> str:
     """Return the change that a review estimates, with the likely limit of a loss if the label is kept."""
     loss = round(recall.loss, 2)
+    if recall.is_assumed:
+        return f"is taken to lose {points(loss)}, from the fall in flags alone"
     change = f"{'gains' if loss < 0 else 'loses'} about {points(abs(loss))} by the review's estimate"
     if limit := _likely_limit(recall):
         change += f", and likely loses {limit} at most"

@@ -197,7 +197,7 @@ def label_checks(assessment: Assessment, goal: Goal) -> list[Check]:
 
 def _under_review(leader: Assessment, traffic: Traffic) -> str:
     """Return how a review stands that has not shown a gain."""
-    opening = f"With the remedy '{leader.name}', {traffic_clause(traffic)}"
+    opening = f"With this candidate, {traffic_clause(traffic)}"
     if not traffic.labelled:
         return f"{opening}: {directions_clause(traffic.directions)}." if traffic.changed else f"{opening}."
     so_far = f"{opening}. {capitalised(labelled_clause(traffic))}"

@@ -70,6 +70,18 @@ def test_thirty_labels_prove_the_very_model_that_is_saved(biased, asked):
     assert failures(biased, "--model", "fixed") == []
 
 
+def test_the_verdict_gives_the_recall_that_the_rows_with_the_cause_lose(biased, asked):
+    found = fix(biased, "--reviewed", filled(asked["review"]))
+    loss = found["loss_with_cause"]
+    assert (found["cause"][0]["term"], loss["label"]) == ("zorp", "good")
+    assert f"Among rows with such words, recall of 'good' goes {loss['before']:.0%}" in " ".join(found["summary"])
+    biased("save", "old", "--model", found["original"])
+    marked = [text for text, label in generated_rows(4_000, 9) if "zorp" in text and label == "good"]
+    for name, recall in (("old", loss["before"]), ("fixed", loss["after"])):
+        assert api.load(name).predict(marked).count("good") / len(marked) == pytest.approx(recall, abs=0.15)
+    assert fix(biased, "--tolerance", 0.5)["loss_with_cause"] is None
+
+
 def test_a_review_that_shows_harm_teaches_a_new_candidate_and_asks_for_other_rows(biased, asked):
     first = {row["row"] for row in read_rows(Path(asked["review"]))}
     again = fix(biased, "--reviewed", filled(asked["review"], lambda row: "good"))
@@ -554,6 +566,7 @@ def test_a_greater_tolerance_is_offered_for_a_rare_label_and_buys_a_model_with_f
     careful = proven(fix(biased, *OPENING))
     biased("save", "old", "--model", careful["original"])
     assert careful["offered_tolerance"] == 0.15
+    assert "recall of 'good' is taken to lose 4 points, from the fall in flags alone" in " ".join(careful["summary"])
     assert "about 32% fewer flags: despur fix --tolerance 0.15" in " ".join(biased.run("fix").stdout.split())
 
     asked_again = fix(biased, "--tolerance", 0.15)

@@ -11,8 +11,10 @@ from despur.core.commands.save_gate import Proven
 from despur.core.commands.scan.causes import cause_of
 from despur.core.errors import InputError
 from despur.core.models.registry import must_be_named
+from despur.core.proof.evidence import Kind, of_kind
 from despur.core.repair.fix.records import Cause, Fix
 from despur.core.repair.fix.review import row_key
+from despur.core.repair.fix.side_effects import loss_with_the_cause
 from despur.core.workspace.models.deployed import saved_fixes
 from despur.core.workspace.models.gates import changed_files, read_gate
 from despur.core.workspace.models.rulings import Ruling
@@ -50,6 +52,7 @@ def fix(project: Project, request: FixRequest) -> Fix:
     if earlier and earlier.model != record.model:
         record = replace(record, rival_path=earlier.path)
     if record.outcome == "repair":
+        record = _with_side_effects(record, tried)
         path = None if request.out else _saved_before(earlier, record, with_rows=not request.no_rows)
         if path is None:
             workspace.progress("Saving", None)
@@ -105,6 +108,14 @@ def cause_in(job: FixJob) -> Cause | None:
 def with_cause(record: Fix, cause: Cause | None) -> Fix:
     """Return the record of a fix with the cause added, if one was found."""
     return replace(record, cause=cause.terms, diagnosis=cause.diagnosis) if cause else record
+
+
+def _with_side_effects(record: Fix, tried: Attempt) -> Fix:
+    """Return the record with what the fix costs the corpus's rows that have the terms of its cause."""
+    held_out = of_kind(tried.contest.sets, Kind.HELD_OUT)
+    if held_out is None or tried.leading.has_learned_the_corpus:
+        return record
+    return replace(record, loss_with_cause=loss_with_the_cause(record, held_out, tried.live.saved, tried.leading.saved))
 
 
 def _proven(tried: Attempt, record: Fix) -> Proven:

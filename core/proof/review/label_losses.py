@@ -60,7 +60,7 @@ class LabelLosses:
         loss = self.changes.loss_if_rare(name)
         if name == self.rare_label and loss > recall.loss:
             status = Status.FAILED if loss > tolerance else recall.status
-            return replace(recall, before=1.0, after=1 - loss, status=status, greatest_loss=loss)
+            return replace(recall, before=1.0, after=1 - loss, status=status, greatest_loss=loss, is_assumed=True)
         if loss > tolerance and self.is_rarity_open and recall.status == Status.PASSED:
             return replace(recall, status=Status.UNKNOWN, greatest_loss=loss)
         if loss <= tolerance:

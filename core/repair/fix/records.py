@@ -7,7 +7,7 @@ import msgspec
 
 from despur.core.proof.checks import Check, Outcome, Probed
 from despur.core.proof.goal import Goal
-from despur.core.proof.round import Assessment, Round
+from despur.core.proof.round import Assessment, LabelRecall, Round
 from despur.core.repair.trial.recipes import Recipe
 
 Figures = dict[str, float]
@@ -164,6 +164,8 @@ class Fix:
     terms: list[str]
     cause: list[Blamed] = field(default_factory=list)
     diagnosis: Diagnosis | None = None
+    loss_with_cause: LabelRecall | None = None
+    """The recall on held-out rows that have the terms of the cause, where it falls by over the tolerance."""
     extent: str = ""
     """Which weights the patch tuned, in words."""
     no_refit: str | None = None

@@ -69,7 +69,10 @@ def _quoted_rows(record: Fix, most_training_rows: int) -> Iterator[str]:
     """Give rows that changed, training rows that taught the cause, and those nearest to the complaints."""
     examples = example_lines(record) if record.path else []
     teachers = record.cause[0].taught_by[:most_training_rows] if record.cause else []
-    quotes = [f'Taught by: "{shortened(" ".join(text.split()), _QUOTED_CHARACTERS)}"' for text in teachers]
+    quotes = [
+        f'A training row that taught this: "{shortened(" ".join(text.split()), _QUOTED_CHARACTERS)}"'
+        for text in teachers
+    ]
     for paragraph in (examples, quotes, list(neighbour_lines(record.diagnosis, most_training_rows))):
         if paragraph:
             yield ""
