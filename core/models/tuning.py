@@ -106,10 +106,7 @@ class Tuner(ABC):
 
     @abstractmethod
     def tuned(self, losses: Sequence[Loss], progress: ReportShare) -> Iterator[AnyModel]:
-        """Yield one model for each loss, without thresholds. The last loss has every example.
-
-        The last model may be made from the others too, so only those can judge rows that they have not seen.
-        """
+        """Yield one model for each loss, without thresholds. The last loss has every example."""
 
     @abstractmethod
     def extent(self, loss: Loss) -> str:

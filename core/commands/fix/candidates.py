@@ -134,7 +134,7 @@ class Repairer:
         """
         models = self._models
         weights = models.id_of(recipe)
-        # A refit has the same weights however the rows are dealt into folds, but not the same cross-fitted logits.
+        # The final weights are the same however the rows are dealt into folds, but the cross-fitted logits are not.
         key = f"{weights}-{digest(self._taught.folds.tolist())}"
         if stored := models.stored_remedies(key):
             return stored

@@ -43,8 +43,6 @@ _USUAL_WIDTH = 384
 _ADAPTER_RATE = 5e-4
 _LORA_RANK = 8
 _REPORT_SECONDS = 0.2
-# The mean of several patches moves the logits less far than each of them does. This factor makes up for that.
-_STRETCH_OF_A_MEAN = 1.25
 
 Weights = dict[str, torch.Tensor]
 
@@ -85,29 +83,7 @@ class EncoderTuner(Tuner):
         return f"{blocks}, through LoRA" if self._needs_lora else blocks
 
     def tuned(self, losses: Sequence[Loss], progress: ReportShare) -> Iterator[Encoder]:
-        """Give one model for each loss. All are tuned to the same depth, for as many steps.
-
-        The last is the mean of them all, a *model soup* (Wortsman et al., 2022). So few steps leave much to luck, and
-        the mean keeps what the patches have in common.
-        """
-        total: Weights = {}
-        for count, weights in enumerate(self._tuned_weights(losses, progress), 1):
-            if len(losses) > 1:
-                for name, weight in weights.items():
-                    total[name] = total.get(name, 0) + weight.to("cpu", torch.float32)
-            is_soup = count == len(losses) > 1
-            yield self._model.with_weights(self._soup(total, count) if is_soup else weights).with_shifts(())
-
-    def _soup(self, total: Weights, count: int) -> Weights:
-        """Return the stretched mean of so many patches, from the sum of their weights."""
-        soup = {}
-        for name, summed in total.items():
-            start = self._model.network.get_parameter(name).detach().to("cpu", torch.float32)
-            soup[name] = torch.lerp(start, summed / count, _STRETCH_OF_A_MEAN)
-        return soup
-
-    def _tuned_weights(self, losses: Sequence[Loss], progress: ReportShare) -> Iterator[Weights]:
-        """Yield the weights that each loss leads to."""
+        """Give one model for each loss. All are tuned to the same depth, for as many steps."""
         plan = self._plan(losses[-1])
         at_once = 1 if self._model.device != "cpu" or self._needs_lora else thread_count()
         steps_done = 0
@@ -118,9 +94,9 @@ class EncoderTuner(Tuner):
 
         for start in range(0, len(losses), at_once):
             group = losses[start : start + at_once]
-            yield from self._side_by_side(
-                group, plan, count_step, lambda: progress(steps_done / plan.steps / len(losses))
-            )
+            tuned = self._side_by_side(group, plan, count_step, lambda: progress(steps_done / plan.steps / len(losses)))
+            for weights in tuned:
+                yield self._model.with_weights(weights).with_shifts(())
 
     def _plan(self, loss: Loss) -> _Plan:
         """Fit the patch into a CPU's budget, giving up half of the depth, then rows a step, more depth, and steps.

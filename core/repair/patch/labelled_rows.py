@@ -104,11 +104,6 @@ class LabelledRows:
         return self.task.attached(Rows(self.tokens, lambda: self.texts))
 
     @property
-    def fold_count(self) -> int:
-        """How many folds have a row."""
-        return len(self.sees) - 1
-
-    @property
     def is_complaint(self) -> RowMask:
         """Whether each row is a complaint."""
         return np.arange(len(self)) < len(self.complaints) * self.task.width

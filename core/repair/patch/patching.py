@@ -63,9 +63,10 @@ class Patcher:
         """Which of the weights are tuned, in words."""
         return self._tuner.extent(self._data.loss(self._taught.sees[-1]))
 
-    def models(self, progress: Progress = silent) -> Iterator[Model]:
-        """Yield the patched model of each fold, and then the one that has seen every row."""
-        losses = [self._data.loss(is_seen) for is_seen in self._taught.sees]
+    def models(self, progress: Progress = silent, with_folds: bool = True) -> Iterator[Model]:
+        """Yield the patched model of each fold, if those are wanted, and then the one that has seen every row."""
+        seen_by_model = self._taught.sees if with_folds else self._taught.sees[-1:]
+        losses = [self._data.loss(is_seen) for is_seen in seen_by_model]
         for model in self._tuner.tuned(losses, partial(progress, f"Tuning {self.extent}")):
             model.edits = self._edits
             yield model

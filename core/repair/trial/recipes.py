@@ -173,8 +173,6 @@ class Patch:
     """The name of the rows that only taught. Patches of format 3, which were tuned in another way, have none."""
     ranked: str | None = None
     """The name of the rows of an unlabelled log whose order it learned, if it did."""
-    folds: int | None = None
-    """How many folds the production rows were dealt into, if there were any. Their patches may be part of this one."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """From a recipe to its model: restored from stored weights, derived from other models, or trained again."""
 
-from collections import deque
 from dataclasses import replace
 
 from despur.core.corpus.corpus import Corpus
@@ -8,7 +7,7 @@ from despur.core.errors import Command, InputError, ModelAbsent, Option, Unusabl
 from despur.core.models.families import StoredModel
 from despur.core.models.model import Model
 from despur.core.models.relabelled import widened
-from despur.core.repair.patch.labelled_rows import FOLDS, LabelledRows
+from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.patch.patching import Patcher, ready_to_learn
 from despur.core.repair.trial.recipes import Blend, Patch, Recipe, weights_id
 from despur.core.workspace.rows.predicted_column import fill_column
@@ -114,10 +113,9 @@ def _patch_again(models: KnownModels, recipe: Recipe, patch: Patch) -> Model:
     if _is_format_3_patch(recipe):
         warn("An earlier release made this patch. It is tuned again in today's way, and may answer otherwise.")
     corpus = _corpus_for(workspace, recipe)
-    taught = LabelledRows.of(corpus, complaints, production, patch.terms, further, patch.folds or FOLDS)
+    taught = LabelledRows.of(corpus, complaints, production, patch.terms, further)
     patcher = Patcher(start, corpus, taught, dict(patch.labels), patch.positive, ranked)
-    [model_of_every_row] = deque(patcher.models(workspace.progress), maxlen=1)
-    return model_of_every_row
+    return next(patcher.models(workspace.progress, with_folds=False))
 
 
 def _corpus_for(workspace: Workspace, recipe: Recipe) -> Corpus:

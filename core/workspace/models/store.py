@@ -154,10 +154,7 @@ class ModelStore(KnownModels):
         )
         labels_by_term = tuple((term, tuple(names)) for term, names in labels.items())
         ranked_name = keep_rows(self.workspace.folder, ranked) if ranked else None
-        folds = taught.fold_count or None
-        patch = Patch(
-            model_id, complaints, production, positive, taught.terms, labels_by_term, further, ranked_name, folds
-        )
+        patch = Patch(model_id, complaints, production, positive, taught.terms, labels_by_term, further, ranked_name)
         return Recipe(recipe.spec, recipe.seed, recipe.treatment, patch, new_labels=self.workspace.new_labels)
 
     def patched(

@@ -195,25 +195,6 @@ def patched(model, rows=ROWS):
     return tuned, tuner.extent(loss)
 
 
-def test_the_last_patch_is_the_stretched_mean_of_all_and_the_others_know_nothing_of_it(tmp_path):
-    built(tmp_path)
-    model = opened(tmp_path)
-    tuner = model.tuner([ROWS])
-    labels = np.eye(2)[np.arange(40) % 2]
-    losses = [[LossTerm(rows, None, labels[rows], np.full(20, 1 / 20), 20)] for rows in np.split(np.arange(40), 2)]
-    first, soup = tuner.tuned(losses, lambda done: None)
-    alone = [next(tuner.tuned([loss], lambda done: None)) for loss in losses]
-
-    def change(patch):
-        name = "classifier.weight"
-        return (patch.network.get_parameter(name) - model.network.get_parameter(name)).detach().numpy()
-
-    size = float(np.abs(change(soup)).max())
-    assert size > 0
-    assert change(first) == pytest.approx(change(alone[0]), abs=size / 20)
-    assert change(soup) == pytest.approx(1.25 * (change(alone[0]) + change(alone[1])) / 2, abs=size / 20)
-
-
 def log_odds(model, rows=ROWS):
     with model.in_full_precision():
         return np.diff(model.logits_alone(rows)).ravel()
