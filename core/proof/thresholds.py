@@ -110,6 +110,11 @@ class _ViewedRows:
     weights: Array
     """They are 0 for the production rows that the search may not see."""
 
+    @property
+    def has_near_copies(self) -> bool:
+        """Whether some of the rows that count are near-copies, and so count as less than one."""
+        return bool(((self.weights > 0) & (self.weights < 1)).any())
+
     def unweighted(self) -> "_ViewedRows":
         """Return the same rows, with each near-copy counting in full."""
         return replace(self, weights=(self.weights > 0).astype(np.float64))
@@ -232,15 +237,18 @@ class _ThresholdSearch:
         """Return the best cut for one label. Each criterion decides only among cuts that the earlier leave equal."""
         cuts = cuts_among([parts[rows].seen() for rows in self._judging_sets], label)
         sweeps = {rows: part.swept(label, cuts) for rows, part in parts.items()}
-        # A bound is on the rate over all rows, where near-copies do not count as one.
-        bound_sweeps = {rows: parts[rows].unweighted().swept(label, cuts) for _, rows in self._bounds}
+        # A bound is on the rate over all rows, where near-copies do not count as one. A label must be kept both ways.
+        plain_sweeps = {
+            rows: part.unweighted().swept(label, cuts) if part.has_near_copies else sweeps[rows]
+            for rows, part in parts.items()
+        }
         view = self._judging_sets[0].views[view_number]
         tally = self._tally(sweeps, view_number)
         pools = list(self._pools(sweeps, view_number, are_small(tally.rows)))
 
         criteria = [
-            self._claims_missed(view, tally, pools, sweeps, bound_sweeps).round(6),
-            self._claims_at_risk(view, tally, pools, bound_sweeps, label, cuts).round(6),
+            self._claims_missed(view, view_number, tally, pools, sweeps, plain_sweeps).round(6),
+            self._claims_at_risk(view, tally, pools, plain_sweeps, label, cuts).round(6),
             self._loss_on_corpus(view, tally, sweeps, cuts).round(6),
             self._complaints_lost(sweeps, cuts).round(6),
             -(self._gains(parts, view, label, cuts) + _LEAST_GAIN * (cuts == 0)),
@@ -250,21 +258,23 @@ class _ThresholdSearch:
         return float(cuts[np.lexsort(criteria[::-1])[0]])
 
     def _claims_missed(
-        self, view: View, tally: Tally, pools: list[Tally], sweeps: _Sweeps, bound_sweeps: _Sweeps
+        self, view: View, view_number: int, tally: Tally, pools: list[Tally], sweeps: _Sweeps, plain_sweeps: _Sweeps
     ) -> Array:
         """Return by how much each cut misses the second claim: for the labels, the bounds and the complaints."""
         tolerance = self._goal.tolerance
-        shortfall = (tally.loss - tolerance).clip(0) * self._loss_counts(tally)
+        loss = np.maximum(tally.loss, self._tally(plain_sweeps, view_number).loss * ~are_small(tally.rows))
+        shortfall = (loss - tolerance).clip(0) * self._loss_counts(tally)
         shortfall += (tally.greatest_loss - tolerance - MARGIN).clip(0) * ~are_small(tally.rows)
-        missed = shortfall @ are_guarded(self._goal, view) + self._bounds_missed(bound_sweeps, view, standard_errors=0)
-        for pool in pools:
-            missed += (pool.loss - tolerance).clip(0) + (pool.greatest_loss - tolerance - MARGIN).clip(0)
+        missed = shortfall @ are_guarded(self._goal, view) + self._bounds_missed(plain_sweeps, view, standard_errors=0)
+        for pool, plain_pool in zip(pools, self._pools(plain_sweeps, view_number, are_small(tally.rows)), strict=True):
+            missed += (np.maximum(pool.loss, plain_pool.loss) - tolerance).clip(0)
+            missed += (pool.greatest_loss - tolerance - MARGIN).clip(0)
         if self._complaints:
             missed += sweeps[self._complaints].tally.broken.sum(axis=1)
         return missed
 
     def _claims_at_risk(
-        self, view: View, tally: Tally, pools: list[Tally], bound_sweeps: _Sweeps, label: int, cuts: Array
+        self, view: View, tally: Tally, pools: list[Tally], plain_sweeps: _Sweeps, label: int, cuts: Array
     ) -> Array:
         """Return by how much each cut would miss the second claim on new rows that fall a little worse."""
         tolerance = self._goal.tolerance
@@ -273,7 +283,7 @@ class _ThresholdSearch:
         allows_no_loss = self._goal.metric in _AT_EQUAL
         excess_loss = tally.loss if allows_no_loss else tally.loss + self._safety_room(tally) - tolerance
         at_risk = excess_loss.clip(0) @ (is_guarded & ~is_small)
-        at_risk += self._bounds_missed(bound_sweeps, view, standard_errors=1)
+        at_risk += self._bounds_missed(plain_sweeps, view, standard_errors=1)
 
         # A small label could not show a loss, which is no licence to move the threshold at its expense.
         if not are_new(self._goal, view)[label]:

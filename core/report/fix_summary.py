@@ -111,7 +111,7 @@ def offer_clause(fix: Fix) -> str:
     cost = f"To accept a loss of up to {100 * tolerance:g} points of recall"
     if fix.trade:
         return f"{cost}, and get that fix"
-    return f"{cost}, and review a model with about {percent(share_of_flags_to_drop(tolerance), 0)} fewer flags"
+    return f"{cost}, and review a model with up to {percent(share_of_flags_to_drop(tolerance), 0)} fewer flags"
 
 
 def example_lines(fix: Fix) -> list[str]:
@@ -212,7 +212,9 @@ def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
 
 def _unproven_lines(fix: Fix) -> list[str]:
     """Return the lines of a fix that has no proven model. Some may be empty."""
-    lines = [f"{fix_title(fix)} {fix.reason}", given_up_sentence(fix), rare_label_sentences(_leader(fix))]
+    leader = _leader(fix)
+    flags = _share_of_the_log(fix, leader.traffic, "the rows") if leader and leader.traffic else ""
+    lines = [f"{fix_title(fix)} {fix.reason} {flags}".strip(), given_up_sentence(fix), rare_label_sentences(leader)]
     lines += [_trade_sentence(fix), _complaints_so_far(fix)]
     # The run that began the review has given the cause, and the one that ends it gives it again.
     if not fix.is_under_review:
@@ -244,7 +246,7 @@ def _side_effect_sentence(fix: Fix) -> str:
     return f"Among rows with such words, {recall_clause(fix.loss_with_cause)}."
 
 
-def _share_of_the_log(fix: Fix, traffic: Traffic) -> str:
+def _share_of_the_log(fix: Fix, traffic: Traffic, rows: str = "them") -> str:
     """Return how much of the log is given the positive label before and after, or nothing if no label is positive."""
     label = fix.goal.label
     agreed = traffic.agreed.get(label, 0)
@@ -252,7 +254,7 @@ def _share_of_the_log(fix: Fix, traffic: Traffic) -> str:
     after = agreed + sum(move.rows for move in traffic.directions if move.after == label)
     if not fix.goal.shows_rates or before == after:
         return ""
-    return f"'{label}' is given to {before:,} -> {after:,} of them."
+    return f"'{label}' is given to {before:,} -> {after:,} of {rows}."
 
 
 def _trade_sentence(fix: Fix) -> str:

@@ -67,7 +67,7 @@ def labelled_clause(traffic: Traffic) -> str:
     rows = f"{counted(traffic.labelled, 'changed row')} that you labelled"
     if traffic.presumed_broken:
         rows += f", drawn from those that leave '{traffic.rare_label}'"
-    asides = [f"{traffic.kept:,} other rows tested whether a label is rare"] if traffic.kept else []
+    asides = [f"{traffic.kept:,} more did not change, and show how often a flag is right"] if traffic.kept else []
     if traffic.skipped:
         asides.append(f"{traffic.skipped:,} skipped")
     if asides:

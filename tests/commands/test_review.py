@@ -567,7 +567,7 @@ def test_a_greater_tolerance_is_offered_for_a_rare_label_and_buys_a_model_with_f
     biased("save", "old", "--model", careful["original"])
     assert careful["offered_tolerance"] == 0.15
     assert "recall of 'good' is taken to lose 4 points, from the fall in flags alone" in " ".join(careful["summary"])
-    assert "about 32% fewer flags: despur fix --tolerance 0.15" in " ".join(biased.run("fix").stdout.split())
+    assert "up to 32% fewer flags: despur fix --tolerance 0.15" in " ".join(biased.run("fix").stdout.split())
 
     asked_again = fix(biased, "--tolerance", 0.15)
     assert asked_again["review"] and asked_again["given_up"] is None

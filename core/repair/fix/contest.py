@@ -16,7 +16,7 @@ from despur.core.proof.gain import lead
 from despur.core.proof.goal import RELIANCE, Goal
 from despur.core.proof.held_out import HELD_OUT_ROWS, corpus_rows, with_every_label, with_terms_scattered
 from despur.core.proof.metrics.records import TEST_ROWS
-from despur.core.proof.round import Round
+from despur.core.proof.round import Round, Status
 from despur.core.proof.shortcuts.probes import Probe
 from despur.core.proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, reactions_to
 from despur.core.proof.shortcuts.reliance import Reliances
@@ -158,8 +158,11 @@ class Contest:
             entrants = [self.entrant(steering.steered(remedy)) for remedy in remedies if remedy.share == share]
             allowed = []
             for entrant in entrants:
-                head = self.candidate(entrant, live.saved, goal).head
-                if steering.allows(entrant.remedy, head):
+                candidate = self.candidate(entrant, live.saved, goal)
+                # No label of a review could save a candidate that loses on the corpus's rows.
+                [assessment] = evaluate(live, [candidate], self.sets, goal).assessments
+                loses_a_label = any(recall.status == Status.FAILED for recall in assessment.recalls)
+                if not loses_a_label and steering.allows(entrant.remedy, candidate.head):
                     allowed.append(entrant)
             if allowed:
                 return allowed

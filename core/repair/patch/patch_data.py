@@ -136,7 +136,11 @@ class PatchData:
             even_size = sizes.sum() / max(np.count_nonzero(sizes), 1)
             factors = np.minimum(even_size / np.maximum(sizes, 1), SETTINGS.most_reweighting)
             importance *= factors[task.strata]
-        production_weights = _scaled_to(importance, _total_weight(~is_complaint, SETTINGS.production_weight))
+        production_total = _total_weight(~is_complaint, SETTINGS.production_weight)
+        if self._rank is not None and not self._taught.production:
+            # Reviewed rows of one label have shaped the log's order already. More of them would only drown it.
+            production_total = min(SETTINGS.production_weight)
+        production_weights = _scaled_to(importance, production_total)
 
         # The complaints keep their share of the whole loss, or many production rows would drown them.
         complaint_total = (1 + production_weights.sum()) * _total_weight(is_complaint, SETTINGS.complaint_weight)

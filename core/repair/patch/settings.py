@@ -17,7 +17,7 @@ class PatchSettings:
     """Without training data the rows are the log's, and the model's answers to them include the very errors."""
     weak_stay_weight_on_the_log: float = 0.05
     """Used in place of that where any row of the log may have a label that is new."""
-    stay_weight_beside_rank: float = 0.1
+    stay_weight_beside_rank: float = 0.2
     """The rank term holds the model in place too. At 1, a patch learns a third to a half of the better order."""
     joined_rows: int = 150
     """The most texts that are made of a false alarm and a row that is rightly flagged."""

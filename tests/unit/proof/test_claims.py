@@ -349,6 +349,22 @@ def test_the_threshold_gives_up_no_more_recall_than_is_allowed(goal, lowest, hig
     assert lowest < head.decide(head.shifted(scored(rows, margins).logits))[4_000:].mean() < highest
 
 
+def test_a_threshold_keeps_a_label_whether_or_not_near_copies_count_as_one():
+    """The 30 toxic rows that are nearest to the threshold are copies, in threes."""
+    groups = np.arange(600)
+    groups[300:330] = 300 + np.arange(30) // 3
+    rows = replace(HELD_OUT, groups=groups)
+    margins = np.append(np.full(300, -5.0), 1 + np.arange(300) / 10)
+    live = {rows: scored(rows, margins)}
+    # The candidate starts with a threshold that loses 60 toxic rows.
+    head, run = with_thresholds(GOAL, Head(NAMES), live, {rows: scored(rows, margins - 7).logits}, np.empty(0))
+    proof = evaluate(
+        CandidateModel("live", "", Head(NAMES), [live]), [CandidateModel("patch", "", head, [run])], [rows], GOAL
+    )
+    assert proof.leader.keeps_labels
+    assert 0.03 < proof.leader.by_label[1].loss <= 0.05
+
+
 def test_a_rows_own_label_never_sets_the_threshold_that_decides_it():
     rng = np.random.default_rng(2)
     folds = np.arange(600) % 5
