@@ -84,7 +84,9 @@ def brief_outcome(fix: Fix) -> str:
     if leader is None:
         return fix.reason
     if fix.outcome == "repair":
-        return f"{_gain_sentences(fix, leader)} {labels_sentence(leader, fix.goal)}"
+        # The corpus's rows may show a smaller loss than the one that a rare label is taken to have in use.
+        assumed = [f"In use, {recall_clause(recall)}." for recall in leader.elsewhere if recall.is_assumed]
+        return " ".join([_gain_sentences(fix, leader), *(assumed or [labels_sentence(leader, fix.goal)])])
     if fix.trade:
         return _trade_sentence(fix)
     if fix.proof and leader.rows:

@@ -27,7 +27,7 @@ from despur.core.proof.review.sign_test import MOST_LABELS, least_mended, luck_o
 from despur.core.proof.round import Status
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.steering import Steering, leaning_from
-from despur.core.report.fix_summary import given_up_sentence
+from despur.core.report.fix_summary import brief_outcome, given_up_sentence
 from despur.core.report.label_recalls import rare_label_sentences, recall_clause
 from despur.core.workspace.storage.review_files import read_reviews
 from tests.conftest import failures, generated_rows, read_rows, write_rows
@@ -567,6 +567,8 @@ def test_a_greater_tolerance_is_offered_for_a_rare_label_and_buys_a_model_with_f
     biased("save", "old", "--model", careful["original"])
     assert careful["offered_tolerance"] == 0.15
     assert "recall of 'good' is taken to lose 4 points, from the fall in flags alone" in " ".join(careful["summary"])
+    record = api.open(biased.workspace)._project.workspace.fixes.last()
+    assert brief_outcome(record).endswith("is taken to lose 4 points, from the fall in flags alone.")
     assert "up to 32% fewer flags: despur fix --tolerance 0.15" in " ".join(biased.run("fix").stdout.split())
 
     asked_again = fix(biased, "--tolerance", 0.15)
