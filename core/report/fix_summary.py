@@ -47,7 +47,7 @@ _REMEDY_WORDS = {
 
 def fix_json(fix: Fix) -> dict[str, Any]:
     """Return a fix as `--json` gives it: its record, the leading candidate's figures, and its sentences."""
-    leader = _leader(fix)
+    leader = fix.leader
     traffic = asdict(leader.traffic) if leader and leader.traffic else None
     return {
         **fix.to_json(),
@@ -66,7 +66,7 @@ def fix_title(fix: Fix) -> str:
 
 def fix_lines(fix: Fix) -> list[str]:
     """Return the fix's sentences. The first line is the verdict."""
-    leader = _leader(fix)
+    leader = fix.leader
     lines = _proven_lines(fix, leader) if fix.outcome == "repair" and leader else _unproven_lines(fix)
     if fix.live_path:
         lines.append(f"The live model, with which all is compared, is the fix that was saved in {fix.live_path}.")
@@ -80,7 +80,7 @@ def fix_lines(fix: Fix) -> list[str]:
 
 def brief_outcome(fix: Fix) -> str:
     """Return the outcome for a screen that has two lines for it."""
-    leader = _leader(fix)
+    leader = fix.leader
     if leader is None:
         return fix.reason
     if fix.outcome == "repair":
@@ -172,7 +172,7 @@ def tried_sheet(fix: Fix) -> Sheet:
 
 def by_label_sheets(fix: Fix) -> list[Sheet]:
     """Return the table of each label's recall under the leading candidate, or none if there is no such candidate."""
-    leader = _leader(fix)
+    leader = fix.leader
     return [by_label_sheet(leader, fix.goal)] if leader else []
 
 
@@ -189,11 +189,6 @@ def trade_off_chart(fix: Fix) -> Chart | None:
         dot_x = [100 * metrics["false_alarms"]]
         series.append(Series(name, dot_x, [metrics["recall"]], colour(number), joined=False, names=[name]))
     return Chart(f"Recall of '{fix.goal.label}' as the threshold moves", "false alarms, %", series, y_format="{:.0%}")
-
-
-def _leader(fix: Fix) -> Assessment | None:
-    """Return the assessment of the candidate that was chosen or came closest. A fix of format 3 has none."""
-    return fix.proof.leader if fix.proof else None
 
 
 def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
@@ -214,7 +209,7 @@ def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
 
 def _unproven_lines(fix: Fix) -> list[str]:
     """Return the lines of a fix that has no proven model. Some may be empty."""
-    leader = _leader(fix)
+    leader = fix.leader
     flags = _share_of_the_log(fix, leader.traffic, "the rows") if leader and leader.traffic else ""
     lines = [f"{fix_title(fix)} {fix.reason} {flags}".strip(), given_up_sentence(fix), rare_label_sentences(leader)]
     lines += [_trade_sentence(fix), _complaints_so_far(fix)]
@@ -345,7 +340,7 @@ def _other_remedies(fix: Fix) -> str:
 def _other_remedy_clause(fix: Fix, other: Assessment) -> str:
     """Return what a remedy that was passed over mends and breaks. If that is more than the winner, say why it lost."""
     clause = f"{_remedy_words(fix, other.name)} mends {other.mended:,} and breaks {other.broken:,}"
-    leader = _leader(fix)
+    leader = fix.leader
     seems_better = leader is not None and other.mended - other.broken > leader.mended - leader.broken
     if fix.outcome == "repair" and seems_better and not other.passes:
         return f"{clause}, but {first_failure(other, fix.goal).text}"

@@ -10,7 +10,7 @@ from despur.core.arrays import Array
 from despur.core.corpus.rows import Rows
 from despur.core.proof.gain import LEAST_PRODUCTION
 from despur.core.proof.review.log_changes import is_seldom_taught
-from despur.core.proof.round import Assessment, Reason, Status
+from despur.core.proof.round import Reason, Status
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.review import Log, Review, held_out_places, random_rows
 from despur.core.repair.fix.steering import Steering, leaning_from
@@ -117,21 +117,21 @@ def _new_candidate(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
         tried = contest_of(job, job.fair_rows, job.other_rows, can_learn=True)
         if earlier is None and tried.fix.outcome != "undecided" and job.fair_rows_stand_for_the_log:
             return tried
-        leader = _leader_of(tried)
+        leader = tried.fix.leader
         if not (leader and leader.keeps_bounds) or any(recall.status == Status.FAILED for recall in leader.recalls):
             return _asking_at_random(job, tried)
         # Rows that are too few to rule out a loss only teach, and leave that to the review.
         has_fair_rows = leader.keeps_labels
     if not has_fair_rows:
         tried = _taught_by_every_label(job, log, earlier)
-        if not _leader_of(tried):
+        if not tried.fix.leader:
             return _asking_at_random(job, earlier or tried)
 
     review = start_review(job, log, tried, has_fair_rows)
     judged = judge_review(job, review, job.brief.labels, fresh=tried)
     if tried.fix.outcome == "repair" and has_fair_rows and judged.asked_rows:
         judged = replace(judged, fix=replace(judged.fix, notes=[_MAY_BE_PICKED, *judged.fix.notes]))
-    if earlier is not None and (given_up := _leader_of(earlier)):
+    if earlier is not None and (given_up := earlier.fix.leader):
         trade = None if judged.fix.outcome == "repair" else earlier.fix.trade
         judged = replace(judged, fix=replace(judged.fix, given_up=given_up, trade=trade))
     return judged if judged.asked_rows else _asking_at_random(job, judged)
@@ -140,10 +140,6 @@ def _new_candidate(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
 def _have_fair_rows_misled(job: FixJob) -> bool:
     """Return whether a candidate that the fair rows chose did harm in its review. They would only choose it again."""
     return any(review.answers and review.sample(labels).shows_harm for review, labels in standing_reviews(job))
-
-
-def _leader_of(tried: Attempt) -> Assessment | None:
-    return tried.fix.proof.leader if tried.fix.proof else None
 
 
 def _taught_by_every_label(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:

@@ -218,6 +218,11 @@ class Fix:
     """The name of the file that has its cross-fitted answers and the rows of `changes`, which git must not see."""
 
     @property
+    def leader(self) -> Assessment | None:
+        """The assessment of the candidate that was chosen or came closest. A fix of format 3 has none."""
+        return self.proof.leader if self.proof else None
+
+    @property
     def has_unproven_model(self) -> bool:
         """Whether a remedy fell short, and left a model that can be saved all the same."""
         is_live_model = self.proof is not None and self.model == self.proof.live
@@ -226,7 +231,7 @@ class Fix:
     @property
     def is_under_review(self) -> bool:
         """Whether labels have been given for a review, and it asks for more."""
-        leader = self.proof.leader if self.proof else None
+        leader = self.leader
         return bool(self.asked_rows and (self.given_up or (leader and leader.rows)))
 
     @property
@@ -234,7 +239,7 @@ class Fix:
         """The greater tolerance that the user may take: that of the `trade`, or one that lets more rare flags go."""
         if self.trade:
             return self.trade.goal.tolerance
-        leader = self.proof.leader if self.proof else None
+        leader = self.leader
         has_rare_label = bool(leader and leader.traffic and leader.traffic.rare_label)
         return _BOLD_TOLERANCE if has_rare_label and 2 * self.goal.tolerance < _BOLD_TOLERANCE else None
 
