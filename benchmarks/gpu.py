@@ -138,7 +138,9 @@ def cnn_lines(device: str, sizes: Sizes) -> Iterator[Line]:
         return TorchNetwork(weights, device).relevance(rows, Rule(), targets)[1]
 
     theirs = partial(autograd_relevance, weights, PaddedRows(rows, device))
-    require(np.isclose(ours(), theirs(), atol=1e-2).mean() > 0.99, "the relevance agrees")
+    # By default cuDNN rounds a convolution's inputs to 10 bits, so that other windows win. It is timed with that.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        require(np.isclose(ours(), theirs(), atol=1e-2).mean() > 0.99, "the relevance agrees")
     yield Line(f"LRP of {len(rows):,} rows", "Plain autograd", *timed(device, ours, theirs, sizes.rounds), most=1 / 20)
 
 

@@ -56,6 +56,8 @@ def main() -> None:
     """Load the model in its own precision, and do what the first argument says."""
     work, folder, path, device = sys.argv[1:]
     transformers.logging.disable_progress_bar()
+    # As in despur. With it, each new shape of batch would cost this script half a second on a card.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     network = transformers.AutoModelForSequenceClassification.from_pretrained(folder).to(device)
     with Path(path).open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))

@@ -75,6 +75,8 @@ def started(gpu: Gpu) -> Gpu:
         raise UnusableGpu(f"it has only {gpu.free >> 20:,} MB free")
     if not np.allclose(gradient, step_on("cpu"), rtol=1e-2, atol=1e-3):
         raise UnusableGpu("its results differ from the CPU's")
+    # cuDNN plans its attention anew for each shape of batch, which takes fifteen times as long as a step of BERT-base.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     return gpu
 
 

@@ -17,7 +17,7 @@ AnyModel = Any
 ReportShare = Callable[[float], None]
 """A callback that is given the share of the work that is done."""
 
-MOST_OPERATIONS = 8e12
+MOST_OPERATIONS = 1.2e13
 """The budget of one patch or one refit on a CPU, in floating-point operations. Two cores take about a minute."""
 # Batches are sorted by length within a pool of so many, which saves padding and keeps their order random.
 _BATCHES_A_POOL = 8
@@ -56,6 +56,8 @@ class LossTerm:
 
     With those it could keep just these rows as they were, while other rows like them change.
     """
+    is_adversarial: bool = False
+    """Whether a transformer should also learn it on perturbed embeddings, where there is time for that."""
 
     def __len__(self) -> int:
         return len(self.rows)

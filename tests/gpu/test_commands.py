@@ -73,6 +73,8 @@ def test_a_transformer_is_audited_and_fixed_and_its_folder_passes_on_the_cpu(tmp
     assert (model["relevance"], model["accuracy"]) == ("lrp", pytest.approx(expected["accuracy"], abs=0.011))
     assert relevance(cli, device) == pytest.approx(relevance(on_cpu, "cpu"), abs=1e-2)
     assert scores(cli, device) == pytest.approx(scores(on_cpu, "cpu"), abs=0.05)
+    # It would be planned anew for every shape of batch.
+    assert torch.backends.cuda.cudnn_sdp_enabled() == (device == "cpu")
     fix = cli("fix", "--production", "production.csv", "--tolerance", 1, "--device", device)
     assert fix["remedy"].startswith("patch") and fix["after"]["accuracy"] > 0.8
     assert failures(cli, "--model", "fixed", "--device", "cpu") == []

@@ -42,7 +42,8 @@ class DeviceRows:
         offsets = np.append(rows.offsets, rows.offsets[-1])
         self.slot_counts = np.maximum(np.diff(offsets), 1)
         """The slots that each row takes."""
-        self._ids = torch.tensor(np.append(rows.ids, 0), dtype=torch.int32, device=device)
+        self.ids = functional.pad(torch.tensor(rows.ids, dtype=torch.int32, device=device), (0, 1))
+        """Each token's word, and then the margin's word 0."""
         self._offsets = torch.tensor(offsets, dtype=torch.long, device=device)
 
     def packed(self, rows: Tensor, slot_count: int, width: int) -> PackedRows:
@@ -60,11 +61,11 @@ class DeviceRows:
         places = slots - starts.gather(-1, nearest_row)
         row_lengths = lengths.gather(-1, nearest_row)
         is_token = places < row_lengths
-        positions = (first_positions.gather(-1, nearest_row) + places).masked_fill(~is_token, len(self._ids) - 1)
+        positions = (first_positions.gather(-1, nearest_row) + places).masked_fill(~is_token, len(self.ids) - 1)
 
         window_places = places[..., None] + window_offsets(width, rows.device)
         in_window = (window_places >= 0) & (window_places < row_lengths[..., None])
-        return PackedRows(self._ids[positions].long(), positions, row_of_slot, starts, in_window)
+        return PackedRows(self.ids[positions].long(), positions, row_of_slot, starts, in_window)
 
 
 def window_offsets(width: int, device: torch.device) -> Tensor:

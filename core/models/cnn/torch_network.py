@@ -98,7 +98,7 @@ class TorchNetwork:
         device = self._device
         try:
             on_device = DeviceRows(rows, device)
-            table = self._table_for(rows)
+            table = self._table_for(on_device)
             all_targets = None if targets is None else torch.tensor(targets.astype(np.int64), device=device)
             logits = torch.empty((len(rows), len(self._weights["output"])), device=device)
             # The slots without a token write to one more place at the end.
@@ -115,14 +115,13 @@ class TorchNetwork:
             raise out_of_memory("a block of rows") from None
         return logits.cpu().numpy(), values[:-1].cpu().numpy()
 
-    def _table_for(self, rows: Encoded) -> _WordTable:
+    def _table_for(self, rows: DeviceRows) -> _WordTable:
         """Multiply each word that the rows use with the filters, once. The margin's word 0 keeps place 0."""
-        is_used = np.zeros(len(self._weights["embedding"]), bool)
-        is_used[0] = True
+        embedding = self._weights["embedding"]
+        is_used = torch.zeros(len(embedding), dtype=torch.bool, device=self._device)
         is_used[rows.ids] = True
-        vectors = self._weights["embedding"][torch.tensor(np.flatnonzero(is_used), device=self._device)]
-        products = vectors @ self._weights["kernel"].flatten(0, 1).T
-        return _WordTable(products.view(-1, self._filters), torch.tensor(np.cumsum(is_used) - 1, device=self._device))
+        products = embedding[is_used] @ self._weights["kernel"].flatten(0, 1).T
+        return _WordTable(products.view(-1, self._filters), is_used.cumsum(dim=0) - 1)
 
     def _forward(self, packed: PackedRows, table: _WordTable) -> _Forward:
         """Sum each window from the table, keep each filter's best in each row, and run the dense layers."""

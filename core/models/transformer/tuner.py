@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import torch
 
+from despur.core.arrays import RowNumbers
 from despur.core.corpus.rows import Rows
 from despur.core.models.batches import out_of_memory
 from despur.core.models.tuning import (
@@ -25,6 +28,7 @@ from despur.core.models.tuning import (
 )
 from despur.core.threads import thread_count
 
+from .adversarial import backward_adversarially
 from .layers import block_names, linear_layers, parameters_from, sharing_weights
 from .losses import loss_of
 from .model import Encoder
@@ -55,6 +59,8 @@ class _Plan:
     steps: int
     batch_divisor: int = 1
     """Each term's batches are so many times smaller than it asks for."""
+    is_adversarial: bool = False
+    """Whether each step is taken again on perturbed embeddings."""
 
 
 class EncoderTuner(Tuner):
@@ -99,13 +105,15 @@ class EncoderTuner(Tuner):
                 yield self._model.with_weights(weights).with_shifts(())
 
     def _plan(self, loss: Loss) -> _Plan:
-        """Fit the patch into a CPU's budget, giving up half of the depth, then rows a step, more depth, and steps.
+        """Fit the patch into a CPU's budget.
 
-        A block costs 2 operations a weight and a token, and 4 more if it is tuned.
+        It gives up the adversarial pass, then half of the depth, rows a step, more depth, and steps. A block costs 2
+        operations a weight and a token, and 4 more if it is tuned.
         """
-        if self._model.device != "cpu":
-            return _Plan(len(self._blocks), _STEPS)
         by_depth = 2 * sum(self._block_sizes) + 4 * np.cumsum(self._block_sizes[::-1])
+        cost_of_two_passes = 2 * by_depth[-1] * tokens_a_step(loss, self._pieces.lengths) * _STEPS
+        if self._model.device != "cpu" or cost_of_two_passes <= MOST_OPERATIONS:
+            return _Plan(len(self._blocks), _STEPS, is_adversarial=any(term.is_adversarial for term in loss))
         for divisor in _BATCH_DIVISORS:
             step_costs = by_depth * tokens_a_step(_with_smaller_batches(loss, divisor), self._pieces.lengths)
             blocks = max(int((step_costs * _STEPS <= MOST_OPERATIONS).sum()), 1)
@@ -170,9 +178,12 @@ class EncoderTuner(Tuner):
         optimiser = torch.optim.AdamW(parameters, rate, weight_decay=0.0, fused=True)
         batches_by_step = minibatches(_with_smaller_batches(loss, plan.batch_divisor), plan.steps, self._pieces.lengths)
         for step, batches in enumerate(batches_by_step):
-            for batch in batches:
-                for part in self._fitting_parts(batch):
-                    self._accumulate_gradient(student, part)
+            for together in self._passes(batches):
+                compute_loss = partial(self._loss, student, together)
+                if plan.is_adversarial and together[0].is_adversarial:
+                    backward_adversarially(student.network, compute_loss)
+                else:
+                    compute_loss().backward()  # type: ignore[no-untyped-call]
             optimiser.param_groups[0]["lr"] = rate * rate_factor(step, plan.steps)
             optimiser.step()
             optimiser.zero_grad()
@@ -184,15 +195,32 @@ class EncoderTuner(Tuner):
         rate = _ADAPTER_RATE if self._needs_lora or self._has_adapter else _LEARNING_RATE * _USUAL_WIDTH / width
         return float(min(rate * len(self._blocks) / plan.blocks, 2 * rate))
 
-    def _fitting_parts(self, batch: LossTerm) -> list[LossTerm]:
-        """Split a batch of long rows, so that a step needs about as much memory as a batch of predictions."""
-        longest = max(int(self._pieces.lengths[side].max()) for side in batch.sides)
-        parts = -(-longest * len(batch) * len(batch.sides) // self._model.batch_pieces)
-        return [batch.take(examples) for examples in np.array_split(np.arange(len(batch)), min(parts, len(batch)))]
+    def _passes(self, batches: Sequence[LossTerm]) -> Iterator[Sequence[LossTerm]]:
+        """Deal a step's batches into passes that each need about as much memory as a batch of predictions.
 
-    def _accumulate_gradient(self, student: Encoder, batch: LossTerm) -> None:
-        outputs = student.forward_by_group(self._pieces, np.concatenate(batch.sides), self._groups)
-        loss_of(batch, student.head, student.as_logits(outputs)).backward()
+        A card takes as long for a small batch as for several, so there they share a pass. A CPU would pay for the
+        padding.
+        """
+        for _, group in groupby(batches, lambda batch: batch.is_adversarial):
+            alike = list(group)
+            if self._model.device != "cpu" and self._passes_for(alike) == 1:
+                yield alike
+                continue
+            for batch in alike:
+                parts = np.array_split(np.arange(len(batch)), min(self._passes_for([batch]), len(batch)))
+                yield from ([batch.take(examples)] for examples in parts)
+
+    def _passes_for(self, batches: Sequence[LossTerm]) -> int:
+        """Return how many batches of predictions hold as many pieces as these rows do, once they are padded."""
+        lengths = self._pieces.lengths[_rows_of(batches)]
+        return math.ceil(lengths.max() * len(lengths) / self._model.batch_pieces)
+
+    def _loss(self, student: Encoder, batches: Sequence[LossTerm]) -> torch.Tensor:
+        """Run the rows of some batches together, and return the sum of their losses."""
+        logits = student.as_logits(student.forward_by_group(self._pieces, _rows_of(batches), self._groups))
+        logits_by_batch = logits.split([len(batch) * len(batch.sides) for batch in batches])
+        losses = [loss_of(batch, student.head, own) for batch, own in zip(batches, logits_by_batch, strict=True)]
+        return torch.stack(losses).sum()
 
     @torch.no_grad()
     def _weights_of(self, network: Any) -> Weights:
@@ -205,6 +233,11 @@ class EncoderTuner(Tuner):
                 original = layer.base_layer.weight
                 weights[f"{name}.weight"] = (original + layer.get_delta_weight("default")).to(original.dtype)
         return weights
+
+
+def _rows_of(batches: Sequence[LossTerm]) -> RowNumbers:
+    """Return the rows that the model is run on for some batches, in the order that `loss_of` takes their logits."""
+    return np.concatenate([side for batch in batches for side in batch.sides])
 
 
 def _with_smaller_batches(loss: Loss, divisor: int) -> Loss:

@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -188,6 +189,7 @@ def test_a_checkpoint_whose_labels_are_in_no_alphabetical_order_is_fixed_without
 def patched(model, rows=ROWS):
     """Teach a model that every other row is good."""
     loss = [LossTerm(np.arange(40), None, np.eye(len(model.classes))[np.arange(40) % 2], np.full(40, 1 / 40), 40)]
+    loss = [replace(loss[0], is_adversarial=True)]
     tuner = model.tuner([rows])
     [tuned] = tuner.tuned([loss], lambda done: None)
     before, after = (loss[0].value_and_gradient(model.head, it.logits_alone(rows))[0] for it in (model, tuned))
@@ -232,18 +234,18 @@ def test_a_small_budget_gives_up_the_lower_blocks_and_says_so(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("share", "blocks", "divisor"), [(1, 6, 1), (0.7, 3, 1), (0.45, 5, 2), (0.2, 4, 4), (0.01, 1, 4)]
+    ("share", "blocks", "divisor"), [(2, 6, 1), (1, 6, 1), (0.7, 3, 1), (0.45, 5, 2), (0.2, 4, 4), (0.01, 1, 4)]
 )
 def test_batches_shrink_before_half_of_the_blocks_are_given_up(monkeypatch, share, blocks, divisor):
     """`share` is the budget, as a share of what every block would take with whole batches."""
     tuner = object.__new__(EncoderTuner)
     tuner._model, tuner._pieces = SimpleNamespace(device="cpu"), SimpleNamespace(lengths=np.full(16, 10))
     tuner._blocks, tuner._block_sizes = list("abcdef"), [100] * 6
-    loss = [LossTerm(np.arange(16), None, np.zeros((16, 2)), np.ones(16), batch_size=16)]
+    loss = [LossTerm(np.arange(16), None, np.zeros((16, 2)), np.ones(16), batch_size=16, is_adversarial=True)]
     monkeypatch.setattr("despur.core.models.transformer.tuner._STEPS", 70)
     monkeypatch.setattr("despur.core.models.transformer.tuner.MOST_OPERATIONS", share * 6 * 600 * 160 * 70)
     plan = tuner._plan(loss)
-    assert (plan.blocks, plan.batch_divisor) == (blocks, divisor)
+    assert (plan.blocks, plan.batch_divisor, plan.is_adversarial) == (blocks, divisor, share >= 2)
 
 
 @pytest.mark.parametrize("pad", [3, None], ids=["pad is EOS", "no pad"])
