@@ -201,7 +201,8 @@ def _recalls_of_view(
         is_on_production = are_judged_on_production(goal, rows, view)
         counts = on_rows.where(is_on_production, stand_in)
         sources = [rows.name if is_judged else stand_in.on for is_judged in is_on_production]
-        elsewhere += _sure_losses(goal, view, on_rows, ~is_on_production)
+        is_alone = ~are_small(counts.distinct.rows)
+        elsewhere += _losses(goal, view, on_rows, is_tested=~is_on_production, is_alone=is_alone)
 
     is_small = are_small(counts.distinct.rows)
     pooled_labels = np.empty(0, int)
@@ -243,10 +244,8 @@ def _test_each_label(goal: Goal, view: View, counts: _LabelCounts, is_pool_enoug
 
 def _statuses_if_small(goal: Goal, tally: Tally) -> list[Status]:
     """Return each label's status under the lenient rule for small labels: it passes unless it shows a loss."""
-    # One row is no alarm, but more that make a large share are.
-    loses_many = tally.broken - tally.mended > np.maximum((goal.tolerance + MARGIN) * tally.rows, 1)
     statuses = []
-    for surely_loses, may_lose in zip(small_labels_that_lose(goal, tally), loses_many, strict=True):
+    for surely_loses, may_lose in zip(small_labels_that_lose(goal, tally), _lose_many(goal, tally), strict=True):
         if surely_loses:
             statuses.append(Status.FAILED)
         elif may_lose and not goal.new_labels:
@@ -254,6 +253,11 @@ def _statuses_if_small(goal: Goal, tally: Tally) -> list[Status]:
         else:
             statuses.append(Status.PASSED)
     return statuses
+
+
+def _lose_many(goal: Goal, tally: Tally) -> Mask:
+    """Return which labels lose a large share of their rows. One row is no alarm, however few they have."""
+    return tally.broken - tally.mended > np.maximum((goal.tolerance + MARGIN) * tally.rows, 1)
 
 
 def _test_together(counts: _LabelCounts, labels: Array, goal: Goal) -> LabelRecall:
@@ -273,10 +277,15 @@ def _test_together(counts: _LabelCounts, labels: Array, goal: Goal) -> LabelReca
     return recall
 
 
-def _sure_losses(goal: Goal, view: View, counts: _LabelCounts, is_tested: Mask) -> Iterator[LabelRecall]:
-    """Yield those of the tested labels that lose beyond luck, on rows that are not their evidence."""
+def _losses(
+    goal: Goal, view: View, counts: _LabelCounts, is_tested: Mask | bool = True, is_alone: Mask | bool = False
+) -> Iterator[LabelRecall]:
+    """Yield those of the tested labels that lose beyond luck, on rows that are not their evidence.
+
+    For a label of `is_alone`, whose loss no test of several together would show, a large share is enough.
+    """
     luck = LUCK if len(view.names) <= 2 else LUCK / len(view.names)
-    loses = counts.distinct.surely_loses(goal.tolerance, luck)
+    loses = counts.distinct.surely_loses(goal.tolerance, luck) | (_lose_many(goal, counts.distinct) & is_alone)
     for label in np.flatnonzero(loses & is_tested & are_guarded(goal, view)).tolist():
         recall = counts.recall(view.names[label], np.array([label]), goal.tolerance)
         yield replace(recall, status=Status.FAILED)
@@ -288,4 +297,4 @@ def _losses_on_files(goal: Goal, sets: Sequence[EvalSet], live: Run, run: Run) -
     for file in files:
         for view_number, view in enumerate(file.views):
             counts = replace(_LabelCounts.of(file, view_number, live, run), on=f"rows of {file.name}")
-            yield from _sure_losses(goal, view, counts, is_tested=np.ones(len(view.names), bool))
+            yield from _losses(goal, view, counts)

@@ -249,7 +249,7 @@ class _ThresholdSearch:
         criteria = [
             self._claims_missed(view, view_number, tally, pools, sweeps, plain_sweeps).round(6),
             self._claims_at_risk(view, tally, pools, plain_sweeps, label, cuts).round(6),
-            self._loss_on_corpus(view, tally, sweeps, cuts).round(6),
+            self._loss_on_other_rows(view, view_number, tally, sweeps, cuts).round(6),
             self._complaints_lost(sweeps, cuts).round(6),
             -(self._gains(parts, view, label, cuts) + _LEAST_GAIN * (cuts == 0)),
             np.abs(cuts),
@@ -293,15 +293,19 @@ class _ThresholdSearch:
             at_risk += (pool.loss + pool.standard_error - tolerance).clip(0)
         return at_risk
 
-    def _loss_on_corpus(self, view: View, tally: Tally, sweeps: _Sweeps, cuts: Array) -> Array:
-        """Return how much too much recall each cut loses on the held-out rows, where production rows are the evidence.
+    def _loss_on_other_rows(self, view: View, view_number: int, tally: Tally, sweeps: _Sweeps, cuts: Array) -> Array:
+        """Return how much too much recall each cut loses on the rows that are not a label's evidence.
 
-        A few dozen production rows can hide a loss, by luck or by wrong labels, that the corpus's rows show.
+        A few dozen production rows can hide a loss, by luck or by wrong labels, that the corpus's rows show. And the
+        corpus's rows can lie far from a threshold that the label's few production rows lie close to.
         """
         if not (self._production and self._held_out):
             return np.zeros(len(cuts))
-        excess_loss = (sweeps[self._held_out].tally.loss - self._goal.tolerance - MARGIN / 2).clip(0)
-        return excess_loss @ (are_guarded(self._goal, view) & ~are_small(tally.rows))
+        goal = self._goal
+        is_on_production = are_judged_on_production(goal, self._production, self._production.views[view_number])
+        on_corpus = sweeps[self._held_out].tally.loss - MARGIN / 2
+        loss = np.where(is_on_production, on_corpus, sweeps[self._production].tally.loss)
+        return (loss - goal.tolerance).clip(0) @ (are_guarded(goal, view) & ~are_small(tally.rows))
 
     def _complaints_lost(self, sweeps: _Sweeps, cuts: Array) -> Array:
         """Return how many fewer complaints are right at each cut than with the threshold unmoved."""

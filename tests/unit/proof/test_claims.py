@@ -155,6 +155,13 @@ def test_a_rare_label_is_judged_on_the_held_out_rows():
     assert [recall.on for recall in proof.leader.by_label] == ["production rows", "held out rows"]
 
 
+@pytest.mark.parametrize(("missed", "is_kept"), [(1, True), (2, False)])
+def test_the_few_production_rows_of_a_label_can_still_show_its_loss(missed, is_kept):
+    few = rows_of(Kind.PRODUCTION, (35, 15))
+    proof = decided({few: (20, 0), HELD_OUT: (30, 9)}, {few: (0, missed), HELD_OUT: (30, 9)})
+    assert failed(proof) == (set() if is_kept else {("label", "toxic", True)})
+
+
 def test_a_loss_that_few_rows_cannot_rule_out_is_unknown():
     few = rows_of(Kind.PRODUCTION, (194, 6))
     held_out = rows_of(Kind.HELD_OUT, (15, 15))
@@ -422,6 +429,20 @@ def test_the_corpus_limits_a_threshold_whose_loss_the_production_rows_happen_to_
     _, run = with_thresholds(GOAL, Head(NAMES), live, logits, np.arange(200) % 5)
     before, after = (side[HELD_OUT].decisions[300:].mean() for side in (live, run))
     assert 0.02 < before - after <= 0.075
+
+
+def test_a_labels_few_production_rows_limit_a_threshold_that_the_corpus_would_allow():
+    """The corpus's toxic rows lie far above the threshold. Those of the traffic lie among its false alarms."""
+    rows = rows_of(Kind.PRODUCTION, (35, 15))
+    margins = {
+        rows: np.append(np.linspace(0.1, 2, 35), np.linspace(1, 6, 15)),
+        HELD_OUT: 16.0 * HELD_OUT.task.codes - 8,
+    }
+    live = {rows: scored(rows, values) for rows, values in margins.items()}
+    logits = {rows: answers.logits for rows, answers in live.items()}
+    head, _ = with_thresholds(GOAL, Head(NAMES), live, logits, np.arange(50) % 5)
+    is_flagged = head.decide(head.shifted(logits[rows]))
+    assert (is_flagged[35:].all(), is_flagged[:35].sum() < 22) == (True, True)
 
 
 def test_no_threshold_moves_toward_a_small_label_whose_few_rows_happen_to_stay_right():
