@@ -9,7 +9,8 @@ from despur.core.display import shortened
 from despur.core.repair.fix.records import ChangedRow, Fix
 
 from .figures import Cell, Sheet
-from .fix_summary import by_label_sheets, fix_lines, fix_sheet, fix_title, trade_off_chart, tried_sheet
+from .fix_figures import by_label_sheets, fix_sheet, trade_off_chart, tried_sheet
+from .fix_summary import fix_lines, fix_title
 from .html import templates
 
 # How many rows each table of examples shows.

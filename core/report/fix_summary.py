@@ -5,7 +5,6 @@ from typing import Any
 
 from despur.core.display import percent, shortened
 from despur.core.proof.goal import RELIANCE
-from despur.core.proof.metrics.registry import heading_of, headline_metrics
 from despur.core.proof.round import Assessment, Basis, LabelRecall, Status, Traffic
 from despur.core.repair.fix.records import ChangedRow, Fix
 from despur.core.repair.fix.remedies import BLENDS
@@ -13,11 +12,9 @@ from despur.core.repair.fix.steering import share_of_flags_to_drop
 from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
 
 from .cause_summary import cause_sentence
-from .figures import Cell, Chart, Series, Sheet, colour
 from .gains import gain_clause, labelled_clause
 from .label_recalls import (
     by_label_json,
-    by_label_sheet,
     labels_sentence,
     most_broken_sentence,
     rare_label_sentences,
@@ -28,7 +25,6 @@ from .narrator import (
     bound_clause,
     complaints_sentence,
     first_failure,
-    goal_words,
     label_checks,
     reason_of,
 )
@@ -86,7 +82,8 @@ def brief_outcome(fix: Fix) -> str:
     if fix.outcome == "repair":
         # The corpus's rows may show a smaller loss than the one that a rare label is taken to have in use.
         assumed = [f"In use, {recall_clause(recall)}." for recall in leader.elsewhere if recall.is_assumed]
-        return " ".join([_gain_sentences(fix, leader), *(assumed or [labels_sentence(leader, fix.goal)])])
+        costs = assumed or [labels_sentence(leader, fix.goal)]
+        return " ".join([_gain_sentences(fix, leader), *costs, _side_effect_sentence(fix)]).strip()
     if fix.trade:
         return _trade_sentence(fix)
     if fix.proof and leader.rows:
@@ -140,55 +137,6 @@ def threshold_rule(fix: Fix) -> str:
 def unjudged_causes(fix: Fix) -> list[str]:
     """Return the blamed terms that have no verdict yet, among those with the label of the main cause."""
     return [cause.term for cause in fix.cause if cause.verdict is None and cause.label == fix.cause[0].label]
-
-
-def fix_sheet(fix: Fix) -> Sheet:
-    """Return a table of the usual metrics before and after, with where each will fall on new rows."""
-    rows = [
-        [
-            capitalised(heading_of(metric, fix.goal.label)),
-            percent(fix.before[metric], 0),
-            Cell(percent(fix.after.get(metric), 0), "strong"),
-            _interval_text(fix.intervals.get(metric)),
-        ]
-        for metric in headline_metrics()
-        if metric in fix.before
-    ]
-    return Sheet(f"On {fix.rows:,} {fix.measured_on}", ["", ">Before", ">After", ">On new rows (95%)"], rows)
-
-
-def tried_sheet(fix: Fix) -> Sheet:
-    """Return a table of each remedy, with the first test that it fails."""
-    rows = []
-    for tried in fix.tried:
-        is_chosen = tried.name == fix.remedy and fix.outcome == "repair"
-        name = f"{tried.name} ★" if is_chosen else tried.name
-        finding = next((test.text for test in tried.tests if not test.passed), Cell("passes", "good"))
-        rows.append([Cell(name, "strong"), percent(tried.figure), finding])
-    heading = capitalised(heading_of(fix.goal.figure, fix.goal.label))
-    caption = f"The goal: {goal_words(fix.goal)}."
-    return Sheet("What was tried", ["Remedy", f">{heading}", "Finding"], rows, caption, wraps=True)
-
-
-def by_label_sheets(fix: Fix) -> list[Sheet]:
-    """Return the table of each label's recall under the leading candidate, or none if there is no such candidate."""
-    leader = fix.leader
-    return [by_label_sheet(leader, fix.goal)] if leader else []
-
-
-def trade_off_chart(fix: Fix) -> Chart | None:
-    """Return recall against false alarms, before and after. A dot is where each model's threshold stands."""
-    if not fix.trade_offs:
-        return None
-    series = []
-    models = zip(("before", "after"), fix.trade_offs, (fix.before, fix.after), strict=True)
-    for number, (name, curve, metrics) in enumerate(models):
-        false_alarms = [100 * rate for rate, _ in curve]
-        recalls = [recall for _, recall in curve]
-        series.append(Series("", false_alarms, recalls, colour(number), marked=False))
-        dot_x = [100 * metrics["false_alarms"]]
-        series.append(Series(name, dot_x, [metrics["recall"]], colour(number), joined=False, names=[name]))
-    return Chart(f"Recall of '{fix.goal.label}' as the threshold moves", "false alarms, %", series, y_format="{:.0%}")
 
 
 def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
@@ -345,7 +293,3 @@ def _other_remedy_clause(fix: Fix, other: Assessment) -> str:
     if fix.outcome == "repair" and seems_better and not other.passes:
         return f"{clause}, but {first_failure(other, fix.goal).text}"
     return clause
-
-
-def _interval_text(interval: tuple[float, float] | None) -> str:
-    return " to ".join(percent(end, 0) for end in interval) if interval else "–"

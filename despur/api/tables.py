@@ -10,7 +10,8 @@ from despur.core.repair.fix.records import Fix
 from despur.core.repair.trial.results import Trial
 from despur.core.report.check_figures import check_sheet, check_verdict
 from despur.core.report.figures import Sheet
-from despur.core.report.fix_summary import by_label_sheets, fix_json, fix_lines, fix_sheet
+from despur.core.report.fix_figures import by_label_sheets, fix_sheet
+from despur.core.report.fix_summary import fix_json, fix_lines
 from despur.core.report.score_figures import ScoreResult, score_json, score_lines, score_sheets
 from despur.core.report.trial_figures import trial_sheets
 from despur.core.report.trial_summary import outcome_title, trial_json, trial_sentences

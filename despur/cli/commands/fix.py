@@ -20,15 +20,13 @@ from despur.core.proof.evidence import PRODUCTION_ROWS
 from despur.core.repair.fix.records import Fix
 from despur.core.repair.remedies.registry import ADD
 from despur.core.report.cause_summary import neighbour_lines
+from despur.core.report.fix_figures import by_label_sheets, fix_sheet, tried_sheet
 from despur.core.report.fix_summary import (
-    by_label_sheets,
     example_lines,
     fix_json,
     fix_lines,
-    fix_sheet,
     offer_clause,
     threshold_rule,
-    tried_sheet,
     unjudged_causes,
 )
 from despur.core.workspace.models.folders import PICKLE_FILE, read_written
