@@ -183,7 +183,7 @@ class EncoderTuner(Tuner):
                 if plan.is_adversarial and together[0].is_adversarial:
                     backward_adversarially(student.network, compute_loss)
                 else:
-                    compute_loss().backward()  # type: ignore[no-untyped-call]
+                    compute_loss().backward()
             optimiser.param_groups[0]["lr"] = rate * rate_factor(step, plan.steps)
             optimiser.step()
             optimiser.zero_grad()

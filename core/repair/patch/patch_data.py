@@ -96,7 +96,7 @@ class PatchData:
         if self._rank is not None:
             loss_terms = [replace(loss_term, batch_size=SETTINGS.batch_beside_rank) for loss_term in loss_terms]
             loss_terms.append(self._rank)
-        elif self._taught.production:
+        elif self._learn:
             loss_terms = [replace(loss_term, is_adversarial=True) for loss_term in loss_terms]
         if self._steady:
             steady = _concatenated(self._steady)
