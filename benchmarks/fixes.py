@@ -42,6 +42,8 @@ DRAWS = (0, 1, 2)
 SIZES = (50, 200)
 LIVE = "as it is"
 FIX = "fix"
+# It shows how much of a gap is the room that `fix` leaves for luck. A user has no other draws to move a threshold by.
+FIX_MOVED = "fix, with its threshold moved as theirs are"
 RELEASE = "the other release"
 THRESHOLD = "a threshold"
 PLAIN_WAYS = (THRESHOLD, ALONE, REPLAY, RETRAINED)
@@ -127,7 +129,9 @@ def _losses(label_count: int, codes: Any, was_right: Any, is_right: Any) -> list
 
 
 def way_answers(case: Case, way: str, draw: int, size: int) -> Answers:
-    """Return the answers of one of the plain ways, before its threshold is moved."""
+    """Return the answers of a way before its threshold is moved."""
+    if way == FIX_MOVED:
+        return fixed_answers(case, draw, size)[0]
     if way != THRESHOLD:
         return plain_answers(case, way, draw, size, SCRATCH)
     # For a label that the model lacks, a threshold is a fallback below some probability.
@@ -164,7 +168,7 @@ def measure(case: Case, size: int, release: str | None) -> tuple[dict[str, Figur
     by_way = {LIVE: [figures_of(case, draw, live_answers(case, draw, SCRATCH)) for draw in DRAWS]}
     runs = [fixed_answers(case, draw, size) for draw in DRAWS]
     by_way[FIX] = [figures_of(case, draw, answers) for draw, (answers, _) in zip(DRAWS, runs, strict=True)]
-    for way in PLAIN_WAYS:
+    for way in (FIX_MOVED, *PLAIN_WAYS):
         by_way[way] = [
             figures_of(case, draw, way_answers(case, way, draw, size), tolerated_shift(case, way, draw, size))
             for draw in DRAWS
@@ -201,7 +205,9 @@ def main() -> None:
 
     columns = ["Accuracy", "AUC", "Broken", "Loss", "The corpus's AUC", "Broken there"]
     print_table("Percent, as means of three draws", ["Case", "Rows", "Way", *columns], lines())
-    means = ([way, *_cells(mean_of([by_way[way] for by_way in results]))] for way in (LIVE, FIX, *PLAIN_WAYS))
+    means = (
+        [way, *_cells(mean_of([by_way[way] for by_way in results]))] for way in (LIVE, FIX, FIX_MOVED, *PLAIN_WAYS)
+    )
     print_table("Over all cases", ["Way", *columns], means)
 
 
