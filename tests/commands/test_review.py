@@ -75,6 +75,7 @@ def test_the_verdict_gives_the_recall_that_the_rows_with_the_cause_lose(biased, 
     loss = found["loss_with_cause"]
     assert (found["cause"][0]["term"], loss["label"]) == ("zorp", "good")
     assert f"Among rows with such words, recall of 'good' goes {loss['before']:.0%}" in " ".join(found["summary"])
+    assert "Among rows with such words" in brief_outcome(api.open(biased.workspace)._project.workspace.fixes.last())
     biased("save", "old", "--model", found["original"])
     marked = [text for text, label in generated_rows(4_000, 9) if "zorp" in text and label == "good"]
     for name, recall in (("old", loss["before"]), ("fixed", loss["after"])):
@@ -264,6 +265,11 @@ def sample_of(mended, broken, changed=400, agreed=2_000):
     ]
     changes = LogChanges(9_000, 9_000, [Transition("hate", "fine", changed)], {"hate": agreed, "fine": 6_000})
     return ReviewedSample(changes, rows, 0.03, left=50)
+
+
+@pytest.mark.parametrize(("mended", "broken", "rows"), [(12, 3, 30), (20, 10, 30), (21, 9, 26), (22, 9, 20)])
+def test_a_later_sheet_is_as_short_as_the_gain_is_near(mended, broken, rows):
+    assert sample_of([1] * mended, [1] * broken).labels_to_ask_for == rows
 
 
 def test_one_broken_text_with_many_copies_outweighs_the_mended_ones():
@@ -568,7 +574,7 @@ def test_a_greater_tolerance_is_offered_for_a_rare_label_and_buys_a_model_with_f
     assert careful["offered_tolerance"] == 0.15
     assert "recall of 'good' is taken to lose 4 points, from the fall in flags alone" in " ".join(careful["summary"])
     record = api.open(biased.workspace)._project.workspace.fixes.last()
-    assert brief_outcome(record).endswith("is taken to lose 4 points, from the fall in flags alone.")
+    assert "is taken to lose 4 points, from the fall in flags alone." in brief_outcome(record)
     assert "up to 32% fewer flags: despur fix --tolerance 0.15" in " ".join(biased.run("fix").stdout.split())
 
     asked_again = fix(biased, "--tolerance", 0.15)

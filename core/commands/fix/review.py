@@ -10,6 +10,7 @@ from despur.core.arrays import Array
 from despur.core.corpus.rows import Rows
 from despur.core.proof.gain import LEAST_PRODUCTION
 from despur.core.proof.review.log_changes import is_seldom_taught
+from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.round import Reason, Status
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.review import Log, Review, held_out_places, random_rows
@@ -21,7 +22,6 @@ from .attempt import Attempt, contest_of
 from .job import FixJob
 from .review_start import LabelledReview, affordable_part, predicted_labels, start_review, with_their_labels
 from .review_verdict import judge_review
-from .sheets import SHEET_ROWS
 
 # To set a threshold, the models are run on as much of the log as the live one reads in about this time.
 _STEERING_SECONDS = 15
@@ -100,7 +100,7 @@ def _asking_at_random(job: FixJob, tried: Attempt) -> Attempt:
     """Ask for random rows of the log, unless the attempt is proven. They teach best once no changed row can help."""
     if job.brief.log is None or tried.fix.outcome == "repair":
         return tried
-    return replace(tried, review=None, asked_rows=random_rows(job.brief.log, job.known_labels(), SHEET_ROWS))
+    return replace(tried, review=None, asked_rows=random_rows(job.brief.log, job.known_labels(), FIRST_LABELS))
 
 
 def _has_more_to_teach(job: FixJob, review: Review | None) -> bool:

@@ -21,7 +21,6 @@ from despur.core.workspace.storage.review_files import void_review
 
 from .attempt import Attempt, live_candidate, record_of
 from .job import FixJob
-from .sheets import SHEET_ROWS
 
 # Before a review goes on, both models must answer so many of its rows as they did.
 _RECHECKED_ROWS = 30
@@ -50,7 +49,7 @@ def judge_review(job: FixJob, review: Review, labels: Mapping[str, str], fresh: 
         trade=trade,
         extent=review.extent if review.remedy != THRESHOLD else "",
     )
-    asked_rows = review.unlabelled(labels)[:SHEET_ROWS] if wants_labels else []
+    asked_rows = review.unlabelled(labels)[: review.sample(labels).labels_to_ask_for] if wants_labels else []
     return Attempt(record, project, contest, live, candidate, review=review, asked_rows=asked_rows)
 
 

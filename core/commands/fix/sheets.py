@@ -11,12 +11,8 @@ from despur.core.display import counted, listed, shortened
 from despur.core.errors import InputError, Option
 from despur.core.files.cells import label_key, tidy_label
 from despur.core.files.options import ReadOptions
-from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.repair.fix.review import AskedRow, Log, row_key
 from despur.core.workspace.storage.disk import atomic_write
-
-SHEET_ROWS = FIRST_LABELS
-"""The rows of a sheet. With fewer, a gain could be proven before the labels that would show a loss are asked for."""
 
 # The columns of a sheet.
 ROW = "row"

@@ -19,6 +19,8 @@ from .sign_test import MOST_LABELS, least_mended
 
 FIRST_LABELS = 30
 """A candidate gets this many labels before it is given up, unless they show harm."""
+# No sheet that follows those is shorter.
+_LEAST_LABELS_A_SHEET = 10
 # The level at which the labels show that a candidate breaks more rows than it mends.
 _LUCK_OF_HARM = 0.02
 # A label is rare if at most this share of the labelled rows that the live model gives it truly have it.
@@ -124,6 +126,14 @@ class ReviewedSample:
     def labels_short(self) -> int:
         """How many labels it lacks of a first round. A gain is often proven sooner, before a loss could show."""
         return min(max(FIRST_LABELS - self.labelled, 0), self.left + self.kept_left)
+
+    @property
+    def labels_to_ask_for(self) -> int:
+        """How many rows the next sheet has. Once a first round is done, a gain that is nearly proven takes fewer."""
+        if self.labelled < FIRST_LABELS or not self.labels_needed:
+            return FIRST_LABELS
+        # The estimate is too low about half of the time, and another sheet costs a run.
+        return min(max(2 * self.labels_needed, _LEAST_LABELS_A_SHEET), FIRST_LABELS)
 
     def wants_labels(self, goal: Goal) -> bool:
         """Return whether more labels could still prove this candidate."""
