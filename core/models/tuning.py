@@ -17,7 +17,7 @@ AnyModel = Any
 ReportShare = Callable[[float], None]
 """A callback that is given the share of the work that is done."""
 
-MOST_OPERATIONS = 1.2e13
+MOST_OPERATIONS = 8e12
 """The budget of one patch or one refit on a CPU, in floating-point operations. Two cores take about a minute."""
 # Batches are sorted by length within a pool of so many, which saves padding and keeps their order random.
 _BATCHES_A_POOL = 8

@@ -28,7 +28,7 @@ def recall_clause(recall: LabelRecall) -> str:
     change = _estimated_change(recall) if recall.on == REVIEWED_ROWS else _measured_change(recall)
     clause = f"{_subject(recall)} {change}"
     if recall.expected is not None and abs(recall.expected - (recall.after or 0)) >= 0.01:
-        clause += f", but may be only {percent(recall.expected, 0)} in use"
+        clause += f", though it may be only {percent(recall.expected, 0)} in use"
     if recall.status == Status.UNKNOWN:
         greatest_loss = min(recall.greatest_loss or 1, 1)
         clause += f", which cannot rule out a loss of {100 * greatest_loss:.0f} points"

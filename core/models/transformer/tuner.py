@@ -41,6 +41,8 @@ _LEAST_STEPS = 30
 # Batches are made so many times smaller, in turn, until half of the blocks can be tuned. Depth is worth more: at equal
 # cost, five blocks of MiniLM with a quarter of the rows gain about 10 points of AUC over the top block alone.
 _BATCH_DIVISORS = (1, 2, 4)
+# The adversarial pass may take a patch to so many times the budget. A small model then gains 1 to 3 points of AUC.
+_OVERRUN_FOR_TWO_PASSES = 1.5
 # The rate is for this width and every block. Wider models take proportionally less, and fewer blocks more.
 _LEARNING_RATE = 2e-4
 _USUAL_WIDTH = 384
@@ -112,7 +114,7 @@ class EncoderTuner(Tuner):
         """
         by_depth = 2 * sum(self._block_sizes) + 4 * np.cumsum(self._block_sizes[::-1])
         cost_of_two_passes = 2 * by_depth[-1] * tokens_a_step(loss, self._pieces.lengths) * _STEPS
-        if self._model.device != "cpu" or cost_of_two_passes <= MOST_OPERATIONS:
+        if self._model.device != "cpu" or cost_of_two_passes <= _OVERRUN_FOR_TWO_PASSES * MOST_OPERATIONS:
             return _Plan(len(self._blocks), _STEPS, is_adversarial=any(term.is_adversarial for term in loss))
         for divisor in _BATCH_DIVISORS:
             step_costs = by_depth * tokens_a_step(_with_smaller_batches(loss, divisor), self._pieces.lengths)

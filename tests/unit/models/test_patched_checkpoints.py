@@ -234,7 +234,8 @@ def test_a_small_budget_gives_up_the_lower_blocks_and_says_so(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("share", "blocks", "divisor"), [(2, 6, 1), (1, 6, 1), (0.7, 3, 1), (0.45, 5, 2), (0.2, 4, 4), (0.01, 1, 4)]
+    ("share", "blocks", "divisor"),
+    [(1.4, 6, 1), (1.3, 6, 1), (1, 6, 1), (0.7, 3, 1), (0.45, 5, 2), (0.2, 4, 4), (0.01, 1, 4)],
 )
 def test_batches_shrink_before_half_of_the_blocks_are_given_up(monkeypatch, share, blocks, divisor):
     """`share` is the budget, as a share of what every block would take with whole batches."""
@@ -245,7 +246,7 @@ def test_batches_shrink_before_half_of_the_blocks_are_given_up(monkeypatch, shar
     monkeypatch.setattr("despur.core.models.transformer.tuner._STEPS", 70)
     monkeypatch.setattr("despur.core.models.transformer.tuner.MOST_OPERATIONS", share * 6 * 600 * 160 * 70)
     plan = tuner._plan(loss)
-    assert (plan.blocks, plan.batch_divisor, plan.is_adversarial) == (blocks, divisor, share >= 2)
+    assert (plan.blocks, plan.batch_divisor, plan.is_adversarial) == (blocks, divisor, share >= 4 / 3)
 
 
 @pytest.mark.parametrize("pad", [3, None], ids=["pad is EOS", "no pad"])
