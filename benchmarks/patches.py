@@ -158,6 +158,7 @@ def times() -> Iterator[list[object]]:
     with tempfile.TemporaryDirectory() as scratch:
         options = ["-w", audit_of(case, Path(scratch)).workspace, "-o", Path(scratch, "fixed"), "--json"]
         command = [*DESPUR, "fix", "--production", write(Path(scratch, "given.csv"), given), *options]
+        Path(scratch, "SST-2").symlink_to(DATA / "sst2")
         started = time.perf_counter()
         output = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=False).stdout
         seconds = time.perf_counter() - started
