@@ -158,7 +158,6 @@ def times() -> Iterator[list[object]]:
     with tempfile.TemporaryDirectory() as scratch:
         options = ["-w", audit_of(case, Path(scratch)).workspace, "-o", Path(scratch, "fixed"), "--json"]
         command = [*DESPUR, "fix", "--production", write(Path(scratch, "given.csv"), given), *options]
-        Path(scratch, "SST-2").symlink_to(DATA / "sst2")
         started = time.perf_counter()
         output = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=False).stdout
         seconds = time.perf_counter() - started
@@ -174,6 +173,7 @@ def example() -> Iterator[list[object]]:
     script, shown = re.findall(r"```(?:sh|text)\n(.*?)```", readme, re.DOTALL)[-2:]
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "SST-2").symlink_to(DATA / "sst2")
         started = time.perf_counter()
         output = subprocess.check_output(["sh", "-ec", script], cwd=scratch, env=environment, text=True)
         seconds = time.perf_counter() - started
