@@ -5,12 +5,8 @@ from despur.core.proof.metrics.registry import heading_of, headline_metrics
 from despur.core.repair.fix.records import Fix
 
 from .figures import Cell, Chart, Series, Sheet, colour
-from .label_recalls import (
-    by_label_sheet,
-)
-from .narrator import (
-    goal_words,
-)
+from .label_recalls import by_label_sheet
+from .narrator import goal_words
 from .wording import capitalised
 
 

@@ -35,11 +35,10 @@ def judge_review(job: FixJob, review: Review, labels: Mapping[str, str], fresh: 
     project.models.add_recipes(recipes)
     goal = job.with_todays_tolerance(review.goal)
     contest, live, candidate = _evidence(job, project, review, fresh)
-    candidate = replace(
-        candidate, review=review.sample(labels), has_learned_the_corpus=recipes[review.model].on_every_row
-    )
+    sample = review.sample(labels)
+    candidate = replace(candidate, review=sample, has_learned_the_corpus=recipes[review.model].on_every_row)
     proof = evaluate(live, [candidate], contest.sets, goal)
-    wants_labels = proof.outcome != "repair" and review.wants_labels(labels, goal)
+    wants_labels = proof.outcome != "repair" and sample.wants_labels(goal)
     trade = None if wants_labels else _trade(live, candidate, contest, proof)
     if trade and review.is_too_timid(labels, trade.goal.tolerance):
         # Under that tolerance, a bolder candidate would take its place.
@@ -49,7 +48,7 @@ def judge_review(job: FixJob, review: Review, labels: Mapping[str, str], fresh: 
         trade=trade,
         extent=review.extent if review.remedy != THRESHOLD else "",
     )
-    asked_rows = review.unlabelled(labels)[: review.sample(labels).labels_to_ask_for] if wants_labels else []
+    asked_rows = review.unlabelled(labels)[: sample.labels_to_ask_for] if wants_labels else []
     return Attempt(record, project, contest, live, candidate, review=review, asked_rows=asked_rows)
 
 

@@ -5,7 +5,6 @@ import os
 import random
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -188,8 +187,8 @@ def test_a_checkpoint_whose_labels_are_in_no_alphabetical_order_is_fixed_without
 
 def patched(model, rows=ROWS):
     """Teach a model that every other row is good."""
-    loss = [LossTerm(np.arange(40), None, np.eye(len(model.classes))[np.arange(40) % 2], np.full(40, 1 / 40), 40)]
-    loss = [replace(loss[0], is_adversarial=True)]
+    targets = np.eye(len(model.classes))[np.arange(40) % 2]
+    loss = [LossTerm(np.arange(40), None, targets, np.full(40, 1 / 40), 40, is_adversarial=True)]
     tuner = model.tuner([rows])
     [tuned] = tuner.tuned([loss], lambda done: None)
     before, after = (loss[0].value_and_gradient(model.head, it.logits_alone(rows))[0] for it in (model, tuned))
