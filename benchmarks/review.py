@@ -21,10 +21,14 @@ import despur
 from despur.core.commands.fix.job import FixJob
 from despur.core.commands.fix.request import FixRequest
 from despur.core.commands.fix.review import standing_reviews
+from despur.core.commands.fix.review_start import answers_to_the_log
+from despur.core.corpus.rows import Rows
+from despur.core.corpus.task import record_texts
 from despur.core.proof.review.sample import FIRST_LABELS, ReviewedSample
 from despur.core.proof.review.sign_test import luck_of_review
 from despur.core.proof.tallies import LUCK
-from despur.core.repair.fix.review import Review, line_up_review, row_key, with_kept_rows
+from despur.core.repair.fix.line_up import LineUp
+from despur.core.repair.fix.review import Review, row_key
 
 from .cases import SCRATCH, Case, Row, read, traffic_of, write
 from .corpora import DATA
@@ -156,18 +160,20 @@ def _first_candidate(audit: despur.Audit, log: Sequence[Row]) -> FirstCandidate:
         return FirstCandidate(mended=0, broken=0, proven=0.0, covered=1.0, review=None)
     review = reviews[-1][0]
     project, taught, _ = job.teaching((), ())
-    texts = [text for text, _ in log]
-    before = audit.predict(texts, model=review.live)["label"]
-    after = audit.predict(texts, model=review.model)["label"]
+    corpus = project.workspace.corpus
+    rows = Rows.of(record_texts(job.brief.log.records, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)
+    live, candidate = (
+        answers_to_the_log(project, project.models.get(model), rows, model) for model in (review.live, review.model)
+    )
+    line_up = LineUp(job.brief.log, corpus, taught, live, candidate, labels={})
+    before, after = live.labels, candidate.labels
     mended = sum(old != new == label for old, new, (_, label) in zip(before, after, log, strict=True))
     broken = sum(label == old != new for old, new, (_, label) in zip(before, after, log, strict=True))
     truth = {row_key(row): row[1] for row in log}
     proven = []
     covered = []
     for order in range(1, _ORDERS + 1):
-        changes, queue = line_up_review(job.brief.log, project.workspace.corpus, taught, (before, after), {}, order)
-        if label := changes.label_in_doubt(review.goal.tolerance, [record[-1] for record in taught.records]):
-            queue = with_kept_rows(queue, job.brief.log, (before, after), label, {})
+        changes, queue = line_up.changes_and_queue(review.goal.tolerance, seed=order)
         sample = _reviewed(replace(review, changes=changes, queue=queue), truth, _MOST_LABELS)
         traffic = sample.traffic()
         proven.append(sample.is_gain_proven)

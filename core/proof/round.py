@@ -69,8 +69,6 @@ class LabelRecall:
     """Whether a bound of the user's takes the place of the tolerance."""
     is_new: bool = False
     """Whether the corpus lacks the label."""
-    is_assumed: bool = False
-    """Whether no row shows the loss, which is taken from how many fewer rows are given a rare label."""
 
     @property
     def loss(self) -> float:
@@ -148,6 +146,8 @@ class Traffic:
     broken_by_label: dict[str, Estimate]
     rare_label: str | None = None
     """A label that few of the rows which are given it truly have."""
+    rare_rows: int = 0
+    """How many of the rows that were labelled, in this review and the earlier ones, have it."""
     presumed_broken: int = 0
     """How many rows count as broken without a label, since they are newly given the rare one."""
 

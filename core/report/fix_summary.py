@@ -8,7 +8,6 @@ from despur.core.proof.goal import RELIANCE
 from despur.core.proof.round import Assessment, Basis, LabelRecall, Status, Traffic
 from despur.core.repair.fix.records import ChangedRow, Fix
 from despur.core.repair.fix.remedies import BLENDS
-from despur.core.repair.fix.steering import share_of_flags_to_drop
 from despur.core.repair.remedies.registry import ADD, PATCH, THRESHOLD
 
 from .cause_summary import cause_sentence
@@ -18,6 +17,7 @@ from .label_recalls import (
     labels_sentence,
     most_broken_sentence,
     rare_label_sentences,
+    rare_recall_sentence,
     recall_clause,
     unmeasured_sentences,
 )
@@ -80,10 +80,9 @@ def brief_outcome(fix: Fix) -> str:
     if leader is None:
         return fix.reason
     if fix.outcome == "repair":
-        # The corpus's rows may show a smaller loss than the one that a rare label is taken to have in use.
-        assumed = [f"In use, {recall_clause(recall)}." for recall in leader.elsewhere if recall.is_assumed]
-        costs = assumed or [labels_sentence(leader, fix.goal)]
-        return " ".join([_gain_sentences(fix, leader), *costs, _side_effect_sentence(fix)]).strip()
+        # The corpus's rows may show a smaller loss than the one that a rare label has in use.
+        cost = rare_recall_sentence(leader) or labels_sentence(leader, fix.goal)
+        return " ".join([_gain_sentences(fix, leader), cost, _side_effect_sentence(fix)]).strip()
     if fix.trade:
         return _trade_sentence(fix)
     if fix.proof and leader.rows:
@@ -96,6 +95,8 @@ def given_up_sentence(fix: Fix) -> str:
     earlier = fix.given_up
     if earlier is None or earlier.traffic is None:
         return ""
+    if earlier.passes:
+        return "The last candidate is proven, but more flags can go. This one is bolder. If it fails, that one is kept."
     why = labelled_clause(earlier.traffic)
     if earlier.gain.status == Status.PASSED:
         why += f", but {first_failure(earlier, fix.goal).text}"
@@ -110,7 +111,7 @@ def offer_clause(fix: Fix) -> str:
     cost = f"To accept a loss of up to {100 * tolerance:g} points of recall"
     if fix.trade:
         return f"{cost}, and get that fix"
-    return f"{cost}, and review a model with up to {percent(share_of_flags_to_drop(tolerance), 0)} fewer flags"
+    return f"{cost}, and review a model with about {percent(fix.bold_share, 0)} fewer flags"
 
 
 def example_lines(fix: Fix) -> list[str]:

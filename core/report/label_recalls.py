@@ -89,14 +89,22 @@ def rare_label_sentences(assessment: Assessment | None) -> str:
     )
 
 
-def unmeasured_sentences(assessment: Assessment) -> str:
-    """Return what a review cannot show of a rare label, or nothing if no label is rare."""
+def rare_recall_sentence(assessment: Assessment) -> str:
+    """Return what a rare label's recall is estimated to do in use, or nothing if no label is rare."""
     label = assessment.traffic.rare_label if assessment.traffic else None
-    if label is None:
+    recalls = (recall for recall in assessment.recalls if recall.on == REVIEWED_ROWS and recall.label == label)
+    return next((f"In use, {recall_clause(recall)}." for recall in recalls), "")
+
+
+def unmeasured_sentences(assessment: Assessment) -> str:
+    """Return what the estimate of a rare label's recall rests on, or nothing if no label is rare."""
+    traffic = assessment.traffic
+    if traffic is None or traffic.rare_label is None:
         return ""
     return (
-        f"Not shown: its true recall of '{label}', and that it beats a higher threshold. Your labels hold too few true "
-        f"'{label}' rows. Score the model on rows that have {ENOUGH_ROWS} or more of them before you ship it."
+        f"Its recall of '{traffic.rare_label}' in use is estimated from how the two models rank your labelled rows, "
+        f"which hold {counted(traffic.rare_rows, 'true one')}. To measure it, score the model on rows that have "
+        f"{ENOUGH_ROWS} or more."
     )
 
 
@@ -130,8 +138,7 @@ def _figure_cells(recall: LabelRecall) -> list[str]:
         change = f"{-round(100 * recall.loss):+} points"
         if limit := _likely_limit(recall):
             change += f", and likely -{limit} at worst"
-        source = "nothing: it is taken from the fall in flags" if recall.is_assumed else _FROM_THE_REVIEW
-        return ["–", "–", change, source]
+        return ["–", "–", change, _FROM_THE_REVIEW]
     return [f"{recall.rows:,}", percent(recall.before, 0), percent(recall.after, 0), recall.on]
 
 
@@ -151,8 +158,6 @@ def _measured_change(recall: LabelRecall) -> str:
 def _estimated_change(recall: LabelRecall) -> str:
     """Return the change that a review estimates, with the likely limit of a loss if the label is kept."""
     loss = round(recall.loss, 2)
-    if recall.is_assumed:
-        return f"is taken to lose {points(loss)}, from the fall in flags alone"
     change = f"{'gains' if loss < 0 else 'loses'} about {points(abs(loss))} by the review's estimate"
     if limit := _likely_limit(recall):
         change += f", and likely loses {limit} at most"

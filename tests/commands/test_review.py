@@ -26,12 +26,12 @@ from despur.core.proof.review.sample import ReviewedSample
 from despur.core.proof.review.sign_test import MOST_LABELS, least_mended, luck_of_review
 from despur.core.proof.round import Status
 from despur.core.repair.fix.remedies import RepairedModel
-from despur.core.repair.fix.steering import Steering, leaning_from
+from despur.core.repair.fix.review import LogAnswers
+from despur.core.repair.fix.steering import LogSample, Steering
 from despur.core.report.fix_summary import brief_outcome, given_up_sentence
-from despur.core.report.label_recalls import rare_label_sentences, recall_clause
 from despur.core.workspace.storage.review_files import read_reviews
 from tests.conftest import failures, generated_rows, read_rows, write_rows
-from tests.support.biased_reviews import COMPLAINTS, THEIRS, accuracy, fix
+from tests.support.biased_reviews import COMPLAINTS, THEIRS, accuracy, filled_in, fix
 
 # The marker means "bad" in this log, so that the rows which change are clearly mended.
 LOG = [(f"{text} zorp" if label == "bad" and number % 2 else text, label)
@@ -41,8 +41,7 @@ OPENING = ("--errors", "wrong.csv", "--should", "bad", "--production", "log.csv"
 
 
 def filled(path, truth=lambda row: LOG[row - 1][1], name="filled.csv"):
-    rows = [(row["row"], row["text"], truth(int(row["row"]))) for row in read_rows(Path(path))]
-    return write_rows(Path(name), rows, ("row", "text", "label"))
+    return filled_in(path, truth, name)
 
 
 @pytest.fixture
@@ -86,7 +85,7 @@ def test_the_verdict_gives_the_recall_that_the_rows_with_the_cause_lose(biased, 
 def test_a_review_that_shows_harm_teaches_a_new_candidate_and_asks_for_other_rows(biased, asked):
     first = {row["row"] for row in read_rows(Path(asked["review"]))}
     again = fix(biased, "--reviewed", filled(asked["review"], lambda row: "good"))
-    assert (again["outcome"], again["given_up"]["broken"] > 20) == ("undecided", True)
+    assert (again["outcome"], again["given_up"]["broken"]) == ("undecided", 23)
     assert again["model"] != asked["model"]
     assert not first & {row["row"] for row in read_rows(Path(again["review"]))}
     assert not Path("fixed").exists()
@@ -288,8 +287,10 @@ def taken_after_steering(review):
     margins = np.concatenate([np.linspace(-4, 2, 600), np.full(8_400, -9.0)])
     head = Head(("fine", "hate"))
     model = SimpleNamespace(head=head, logits=lambda rows: np.column_stack([0 * margins, margins]))
-    live = np.where(np.arange(9_000) < 600, "hate", "fine")
-    steered = Steering("hate", review, None, live, 0.05).steered(RepairedModel("patch", "", None, model, None))
+    live = LogAnswers(head, np.eye(2)[(np.arange(9_000) < 600).astype(int)])
+    steered = Steering("hate", review, LogSample(None, live), 0.05).steered(
+        RepairedModel("patch", "", None, model, None)
+    )
     is_flagged = Head(head.classes, shifts=steered.shifts).shifted(model.logits(None)).argmax(axis=1)
     assert is_flagged[600:].sum() == 0
     return 600 - is_flagged.sum()
@@ -298,32 +299,6 @@ def taken_after_steering(review):
 def test_the_next_threshold_takes_fewer_rows_the_more_the_last_review_broke():
     none, some, half = (taken_after_steering(sample_of([1] * (30 - it), [1] * it, agreed=2_000)) for it in (0, 8, 15))
     assert none == 400 > some > half > 0
-
-
-def with_kept(review, label, count=7):
-    return replace(review, kept=[LabelledChange("hate", "hate", label)] * count)
-
-
-def test_a_rare_label_loses_by_the_rows_that_lose_it_though_no_reviewed_row_is_broken():
-    review = sample_of([1] * 23, [], agreed=200)
-    assert review.changes.label_in_doubt(0.05) == "hate"
-    reviews = with_kept(review, "hate"), with_kept(review, "fine"), replace(with_kept(review, "fine", 2), kept_left=5)
-    assert [it.recalls(Goal())[0].status for it in reviews] == [Status.PASSED, Status.FAILED, Status.UNKNOWN]
-    # Taking 75 of 600 rows would cost 5 points.
-    assert 55 < taken_after_steering(with_kept(review, "fine")) < 75
-
-
-def test_where_a_label_is_known_to_be_rare_the_rows_that_leave_it_decide():
-    """300 rows leave the label and 150 are given it, so three in four of the former must be mended."""
-    directions = [Transition("hate", "fine", 300), Transition("fine", "hate", 150)]
-    changes = LogChanges(9_000, 9_000, directions, {"hate": 2_000, "fine": 6_000}, rare_label="hate")
-
-    def is_proven(broken, changes):
-        rows = [LabelledChange("hate", "fine", "hate" if at < broken else "fine") for at in range(20)]
-        return ReviewedSample(changes, [*rows, *[LabelledChange("fine", "hate", "fine")] * 10], 0.03, 50).is_gain_proven
-
-    assert (is_proven(0, changes), is_proven(3, changes)) == (True, False)
-    assert not is_proven(0, replace(changes, rare_label=None))
 
 
 def test_a_goal_that_no_review_can_show_asks_for_labels_and_not_for_a_log(biased, tmp_path):
@@ -391,15 +366,6 @@ def test_a_goal_that_no_row_has_measured_is_not_said_to_need_no_fix(biased):
     assert fix(biased, "--goal", "false_alarms")["summary"][0].startswith("Not proven yet.")
 
 
-def test_a_label_that_may_be_rare_is_not_promised_the_small_loss_of_a_common_one():
-    """A tenth of the flags go, which is too few for the review to ask whether the label is rare."""
-    changes = LogChanges(2_000, 2_000, [Transition("hate", "fine", 100)], {"hate": 900, "fine": 1_000})
-    sample = ReviewedSample(changes, [LabelledChange("hate", "fine", "fine")] * 30, luck=0.03, left=70)
-    hate, fine = sample.recalls(Goal(label="hate"))
-    assert recall_clause(hate).endswith("loses about 0 points by the review's estimate, and likely loses 4 at most")
-    assert recall_clause(fine) == "recall of 'fine' gains about 9 points by the review's estimate"
-
-
 def test_a_review_gives_the_change_of_a_recall_and_never_the_recall(despur, team):
     despur.run("fix", "--model", "py:team:linear", *OPENING)
     shown = despur.text("fix", "--model", "py:team:linear", "--reviewed", filled("review.csv"), "--details")
@@ -429,56 +395,6 @@ def test_a_candidate_that_is_given_up_for_a_lost_label_is_said_to_lose_it():
         return given_up_sentence(SimpleNamespace(given_up=proof.leader, goal=Goal()))
 
     assert ("recall of" in said_of(4_000), "recall of" in said_of(200)) == (False, True)
-
-
-def test_rows_that_are_newly_given_a_rare_label_count_as_broken_without_a_label():
-    directions = [Transition("hate", "fine", 300), Transition("fine", "hate", 100)]
-    known = [LabelledChange("fine", "hate", "hate", copies=4)]
-    changes = LogChanges(9_000, 9_000, directions, {"hate": 2_000, "fine": 6_000}, known).with_rare_label("hate")
-    rows = [LabelledChange("hate", "fine", "hate" if at < 3 else "fine") for at in range(30)]
-    traffic = ReviewedSample(changes, rows, 0.03, left=50).traffic()
-    assert (traffic.presumed_broken, traffic.mended.estimate, traffic.broken.estimate) == (96, 270 + 4, 30 + 96)
-    said = rare_label_sentences(SimpleNamespace(traffic=traffic))
-    assert "drops 300 flags and adds 100, which count as broken" in said
-
-
-@pytest.mark.parametrize(("arriving", "is_allowed"), [(40, True), (90, False)])
-def test_a_candidate_whose_new_false_alarms_would_hide_its_gain_gives_way(arriving, is_allowed):
-    margins = np.full(9_000, -1.0)
-    margins[100 : 600 + arriving] = 1
-    head = Head(("fine", "hate"))
-    model = SimpleNamespace(head=head, logits=lambda rows: np.column_stack([0 * margins, margins]))
-    live = np.where(np.arange(9_000) < 600, "hate", "fine")
-    steering = Steering("hate", with_kept(sample_of([1] * 23, []), "fine"), None, live, 0.05)
-    assert steering.allows(RepairedModel("patch", "", None, model, None), head) == is_allowed
-
-
-def two_way_review(truth_of_kept, kept=7, broken=0):
-    """180 rows leave 'hate' and 100 are given it. Of the 53 that have a label, 34 leave it."""
-    directions = [Transition("hate", "fine", 180), Transition("fine", "hate", 100)]
-    changes = LogChanges(2_000, 2_000, directions, {"hate": 520, "fine": 1_200})
-    leaving = [LabelledChange("hate", "fine", "hate" if at < broken else "fine") for at in range(34)]
-    arriving = [LabelledChange("fine", "hate", "fine")] * 19
-    review = ReviewedSample(changes, leaving + arriving, 0.03, left=200, kept_left=7 - kept)
-    return with_kept(review, truth_of_kept, kept)
-
-
-def test_a_first_review_finds_a_label_rare_where_new_flags_make_up_for_most_of_the_lost_ones():
-    changes = two_way_review("fine").changes
-    assert changes.loss_if_rare("hate") < 0.05
-    assert changes.label_in_doubt(0.05, ["fine"] * 15) == "hate"
-    assert changes.label_in_doubt(0.05, ["fine"] * 10 + ["hate"] * 5) is None
-    assert changes.label_in_doubt(0.2, ["fine"] * 15) is None
-
-
-def test_the_rows_that_keep_a_label_choose_the_test_of_that_very_review():
-    assert two_way_review("fine", broken=1).is_gain_proven
-    assert not two_way_review("hate", broken=1).is_gain_proven
-    assert not two_way_review("fine", broken=6).is_gain_proven
-
-
-def test_no_gain_is_proven_until_the_test_is_chosen():
-    assert not two_way_review("fine", kept=6).is_gain_proven
 
 
 def test_a_loss_is_judged_by_the_rows_that_were_not_taught_to_stay():
@@ -520,67 +436,3 @@ def test_without_training_data_part_of_the_log_is_held_out_and_only_taught_words
     changed = set(old[0].get_feature_names_out()[(old[-1].coef_ != new[-1].coef_).any(axis=0)])
     assert "zorp" in changed
     assert changed <= {word for text in COMPLAINTS for word in text.split()}
-
-
-@pytest.mark.parametrize(("arriving", "departures", "arrivals"), [(10, 60, 10), (20, 64, 16), (200, 162, 98)])
-def test_a_patch_that_reorders_the_log_leans_from_the_label_as_far_as_a_rare_one_could_afford(
-    arriving, departures, arrivals
-):
-    """Of 600 flagged rows, 60 leave unasked. Under a rising threshold as many more leave as newly flagged ones go."""
-    margins = np.full(2_000, -1.0)
-    margins[60:600] = 1 + np.arange(540)
-    margins[600 : 600 + arriving] = 1.5 + np.arange(arriving)
-    live = np.where(np.arange(2_000) < 600, "hate", "fine")
-    logits = np.column_stack([0 * margins, margins])
-    remedy = RepairedModel("patch", "", None, SimpleNamespace(head=Head(("fine", "hate"))), None)
-    is_flagged = leaning_from("hate", remedy, logits, live, 0.05).starting_head.shifted(logits).argmax(axis=1)
-    assert (600 - is_flagged[:600].sum(), is_flagged[600:].sum()) == (departures, arrivals)
-
-
-def test_beside_a_rare_label_the_false_alarms_that_stay_count_among_the_rows_of_the_other():
-    changes = LogChanges(2_000, 2_000, [Transition("hate", "fine", 100)], {"hate": 1_100, "fine": 800})
-    review = ReviewedSample(changes, [LabelledChange("hate", "fine", "fine")] * 23, luck=0.03, left=70)
-    _, fine = with_kept(review, "fine").recalls(Goal(label="hate"))
-    assert fine.loss == pytest.approx(-100 / 2_000)
-
-
-@pytest.mark.parametrize(("flagged", "is_rare"), [(600, True), (300, True), (300, False)])
-def test_a_threshold_is_set_from_either_side_to_what_a_rare_label_can_afford(flagged, is_rare):
-    """Of 600 flags, 64 may go. The patch alone drops none, or half."""
-    margins = flagged - 0.5 - np.arange(2_000)
-    live = np.where(np.arange(2_000) < 600, "hate", "fine")
-    logits = np.column_stack([0 * margins, margins])
-    remedy = RepairedModel("patch", "", None, SimpleNamespace(head=Head(("fine", "hate"))), None)
-    leaning = leaning_from("hate", remedy, logits, live, 0.05, is_rare)
-    assert leaning.starting_head.shifted(logits).argmax(axis=1).sum() == 600 - 64
-
-
-def test_a_greater_tolerance_is_offered_for_a_rare_label_and_buys_a_model_with_fewer_flags(biased, tmp_path):
-    log = [row for number, row in enumerate(generated_rows(4_000, 5, marker=None)) if row[1] == "bad" or number < 60]
-    texts = [text + " zorp" * (number % 3 == 0) for number, (text, _) in enumerate(log)]
-    write_rows(tmp_path / "log.csv", [[text] for text in texts], ["text"])
-
-    def proven(found, *options):
-        while found["review"]:
-            found = fix(biased, "--reviewed", filled(found["review"], lambda row: log[row - 1][1]), *options)
-        assert found["outcome"] == "repair"
-        return found
-
-    def flags(folder):
-        return api.load(folder).predict(texts).count("good")
-
-    careful = proven(fix(biased, *OPENING))
-    biased("save", "old", "--model", careful["original"])
-    assert careful["offered_tolerance"] == 0.15
-    assert "recall of 'good' is taken to lose 4 points, from the fall in flags alone" in " ".join(careful["summary"])
-    record = api.open(biased.workspace)._project.workspace.fixes.last()
-    assert "is taken to lose 4 points, from the fall in flags alone." in brief_outcome(record)
-    assert "up to 32% fewer flags: despur fix --tolerance 0.15" in " ".join(biased.run("fix").stdout.split())
-
-    asked_again = fix(biased, "--tolerance", 0.15)
-    assert asked_again["review"] and asked_again["given_up"] is None
-    bold = proven(asked_again, "--tolerance", 0.15)
-    assert bold["offered_tolerance"] is None
-    assert flags(careful["path"]) / flags("old") == pytest.approx(0.89, abs=0.03)
-    assert flags(bold["path"]) / flags("old") == pytest.approx(0.68, abs=0.05)
-    assert fix(biased)["model"] == careful["model"]

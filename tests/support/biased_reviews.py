@@ -2,11 +2,12 @@
 
 import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.conftest import FILLER, Despur, generated_rows, write_rows
+from tests.conftest import FILLER, Despur, generated_rows, read_rows, write_rows
 
 
 def in_production(count, seed):
@@ -80,3 +81,8 @@ def pairs(count, seed, on_chosen, on_rejected):
                 for cue, rate in zip(cues, (on_chosen, on_rejected), strict=True)
             ),
         )
+
+
+def filled_in(sheet, label_of_row, name="filled.csv"):
+    rows = [(row["row"], row["text"], label_of_row(int(row["row"]))) for row in read_rows(Path(sheet))]
+    return write_rows(Path(name), rows, ("row", "text", "label"))

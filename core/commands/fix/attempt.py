@@ -1,7 +1,7 @@
 """One attempt at a fix: makes the candidates, sets them beside the live model, and concludes. It records nothing."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
@@ -16,6 +16,7 @@ from despur.core.proof.shortcuts.probes import probes_for
 from despur.core.repair.fix.conclusion import conclude
 from despur.core.repair.fix.contest import Contest, Entrant, TermTester
 from despur.core.repair.fix.dial import Dial
+from despur.core.repair.fix.leaning import Leaning
 from despur.core.repair.fix.records import Fix, Tried
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.review import AskedRow, Review
@@ -73,13 +74,12 @@ def contest_of(
     production: Sequence[Record],
     further: Sequence[Record],
     can_learn: bool,
-    steering: Steering | None = None,
-    lean: Callable[[RepairedModel], RepairedModel] | None = None,
+    steering: Steering | Leaning | None = None,
 ) -> Attempt:
     """Try every remedy, each cross-fitted on the `production` rows, and decide by the three claims.
 
     The `further` rows only teach. Unless `can_learn`, no weights are changed. With `steering`, an earlier review
-    chooses among the remedies. Otherwise `lean` may move the threshold that each new model starts from.
+    chooses among the remedies.
     """
     project, taught, goal = job.teaching(production, further)
     workspace, models = project.workspace, project.models
@@ -116,7 +116,7 @@ def contest_of(
     else:
         tries_threshold = live_model.head.has_threshold and (can_learn or is_about_terms)
         entrants = [as_it_is] if tries_threshold else []
-        entrants += map(contest.entrant, map(lean, trained) if lean else trained)
+        entrants += map(contest.entrant, trained)
     tester = TermTester(corpus, live_model, get_probes)
     proof, candidates = contest.decided(live, entrants, goal, tester)
 

@@ -1,30 +1,26 @@
 """Proves a fix on an unlabelled log: one candidate at a time, by labels for the rows that it changes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
-import numpy as np
-
-from despur.core.arrays import Array
-from despur.core.corpus.rows import Rows
 from despur.core.proof.gain import LEAST_PRODUCTION
-from despur.core.proof.review.log_changes import is_seldom_taught
 from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.round import Reason, Status
-from despur.core.repair.fix.remedies import RepairedModel
+from despur.core.repair.fix.leaning import Leaning
 from despur.core.repair.fix.review import Log, Review, held_out_places, random_rows
-from despur.core.repair.fix.steering import Steering, leaning_from
-from despur.core.report.narrator import why_random_rows
+from despur.core.repair.fix.steering import LogSample, Steering
+from despur.core.report.narrator import first_failure, why_random_rows
 from despur.core.workspace.storage.review_files import read_reviews
 
 from .attempt import Attempt, contest_of
 from .job import FixJob
-from .review_start import LabelledReview, affordable_part, predicted_labels, start_review, with_their_labels
+from .review_start import LabelledReview, affordable_part, answers_to_the_log, start_review, with_their_labels
 from .review_verdict import judge_review
 
 # To set a threshold, the models are run on as much of the log as the live one reads in about this time.
 _STEERING_SECONDS = 15
+# After so many candidates under one tolerance, one that is proven no longer gives way to a bolder one.
+_MOST_CANDIDATES = 3
 _MAY_BE_PICKED = "It gains on your labelled rows. They may be no random sample of the log, so a review must confirm it."
 
 
@@ -46,23 +42,51 @@ def _attempt_without_review(job: FixJob) -> Attempt:
 
 def _attempt_with_review(job: FixJob, log: Log) -> Attempt:
     """Return a standing review that is proven or still wants labels. Otherwise make a new candidate, if that helps."""
-    earlier = None
-    for review, labels in standing_reviews(job):
-        is_latest = labels is job.brief.labels
-        if review.is_too_timid(labels, job.goal.tolerance):
-            if is_latest:
-                bolder = _new_candidate(job, log, judge_review(job, review, labels))
-                return replace(bolder, fix=replace(bolder.fix, given_up=None, trade=None))
-            continue
-        if is_latest and _wants_labels(job, review, labels):
-            return judge_review(job, review, labels)
-        if is_latest or review.sample(labels).gain(mends_complaints=True).status == Status.PASSED:
-            earlier = judge_review(job, review, labels)
-            if earlier.fix.outcome == "repair":
-                return earlier
-    if earlier is not None and not _has_more_to_teach(job, earlier.review):
-        return _asking_at_random(job, earlier)
-    return _new_candidate(job, log, earlier)
+    tolerance = job.goal.tolerance
+    reviews = standing_reviews(job)
+    if not reviews:
+        return _new_candidate(job, log, earlier=None)
+    *earlier, (review, labels) = reviews
+    # Today's tolerance may accept a candidate that was given up.
+    bold_enough = [(old, its_labels) for old, its_labels in earlier if not old.is_too_timid(its_labels, tolerance)]
+    if accepted := _first_proven(job, bold_enough):
+        return accepted
+
+    latest = judge_review(job, review, labels)
+    if _is_open(job, review, labels):
+        return latest
+    is_too_timid = review.is_too_timid(labels, tolerance)
+    is_good_enough = latest.fix.outcome == "repair" and not is_too_timid
+    is_last_try = sum(tried.goal.tolerance == tolerance for tried, _ in reviews) >= _MOST_CANDIDATES
+    if (is_good_enough or is_last_try) and (boldest := _boldest_proven(job, earlier, latest)):
+        return boldest
+    if is_too_timid or _has_more_to_teach(job, review):
+        return _new_candidate(job, log, latest)
+    return _asking_at_random(job, latest)
+
+
+def _boldest_proven(job: FixJob, earlier: Sequence[LabelledReview], latest: Attempt) -> Attempt | None:
+    """Return the proven candidate that drops most flags: the latest, or one that had given way to a bolder one."""
+    assert latest.review is not None and latest.fix.leader is not None
+    rivals = sorted(earlier, key=lambda rival: -rival[0].dropped_share)
+    if latest.fix.outcome == "repair":
+        bolder_rivals = [rival for rival in rivals if rival[0].dropped_share > latest.review.dropped_share]
+        return _first_proven(job, bolder_rivals) or latest
+    proven = _first_proven(job, rivals)
+    if proven is None:
+        return None
+    note = f"A bolder candidate fell short: {first_failure(latest.fix.leader, latest.fix.goal).text}."
+    return replace(proven, fix=replace(proven.fix, notes=[note, *proven.fix.notes]))
+
+
+def _first_proven(job: FixJob, reviews: Sequence[LabelledReview]) -> Attempt | None:
+    """Return the first of some closed reviews whose candidate passes. Only those that show a gain are judged."""
+    for review, labels in reviews:
+        if review.sample(labels).gain(mends_complaints=True).status == Status.PASSED:
+            judged = judge_review(job, review, labels)
+            if judged.fix.outcome == "repair":
+                return judged
+    return None
 
 
 def standing_reviews(job: FixJob) -> list[LabelledReview]:
@@ -88,12 +112,13 @@ def open_review(job: FixJob) -> Review | None:
     if not reviews:
         return None
     review, labels = reviews[-1]
-    is_open = _wants_labels(job, review, labels) and not review.is_too_timid(labels, job.goal.tolerance)
-    return review if is_open else None
+    return review if _is_open(job, review, labels) else None
 
 
-def _wants_labels(job: FixJob, review: Review, labels: Mapping[str, str]) -> bool:
-    return review.wants_labels(labels, job.with_todays_tolerance(review.goal))
+def _is_open(job: FixJob, review: Review, labels: Mapping[str, str]) -> bool:
+    """Return whether more labels could prove a review's candidate, and are not better spent on a bolder one."""
+    goal = job.with_todays_tolerance(review.goal)
+    return review.wants_labels(labels, goal) and not review.is_too_timid(labels, goal.tolerance)
 
 
 def _asking_at_random(job: FixJob, tried: Attempt) -> Attempt:
@@ -103,9 +128,8 @@ def _asking_at_random(job: FixJob, tried: Attempt) -> Attempt:
     return replace(tried, review=None, asked_rows=random_rows(job.brief.log, job.known_labels(), FIRST_LABELS))
 
 
-def _has_more_to_teach(job: FixJob, review: Review | None) -> bool:
+def _has_more_to_teach(job: FixJob, review: Review) -> bool:
     """Return whether a candidate that is made now would know more than the last one did."""
-    assert review is not None
     labelled_since = {key for key, label in job.brief.labels.items() if label} - set(review.labelled_before)
     return len(labelled_since) >= LEAST_PRODUCTION or review.sample(job.brief.labels).shows_harm
 
@@ -153,10 +177,10 @@ def _taught_by_every_label(job: FixJob, log: Log, earlier: Attempt | None) -> At
     further = [record for record in (*job.fair_rows, *job.other_rows) if record not in chosen]
     has_rows_or_terms = bool(job.new_reviewed_rows or job.terms) or len(job.fair_rows) >= LEAST_PRODUCTION
     can_learn = has_rows_or_terms or _has_wrong_complaints(job)
-    return contest_of(job, choosing, further, can_learn, _steering(job, log, earlier), partial(_leaning, job, log))
+    return contest_of(job, choosing, further, can_learn, _steering(job, log, earlier))
 
 
-def _steering(job: FixJob, log: Log, earlier: Attempt | None) -> Steering | None:
+def _steering(job: FixJob, log: Log, earlier: Attempt | None) -> Steering | Leaning | None:
     """Return what the last review says of the threshold that matters: a new label's, or that between two labels."""
     corpus = job.project.workspace.corpus
     labels = job.goal.new_labels
@@ -164,25 +188,17 @@ def _steering(job: FixJob, log: Log, earlier: Attempt | None) -> Steering | None
         labels = corpus.classes[1:]
     if not (earlier and earlier.review and labels and job.live_model.can_be_patched and corpus.task.loss == "one"):
         return None
-    rows, live_answers = _steering_rows(job, log)
-    return Steering(labels[0], earlier.review.sample(job.brief.labels), rows, live_answers, job.goal.tolerance)
+    sample = earlier.review.sample(job.brief.labels)
+    if sample.rare_label and not job.goal.new_labels:
+        return Leaning(sample.rare_label, _log_sample(job, log), job.goal.tolerance, sample.all_ranked_labels)
+    return Steering(labels[0], sample, _log_sample(job, log), job.goal.tolerance)
 
 
-def _leaning(job: FixJob, log: Log, remedy: RepairedModel) -> RepairedModel:
-    """Give a patch that has reordered the log the threshold that the complaints ask for, if they all point one way."""
-    taught_labels = [record[-1] for record in (*job.brief.complaints, *job.fair_rows, *job.other_rows)]
-    labels = [label for label in remedy.model.classes if is_seldom_taught(label, taught_labels)]
-    if not (labels and remedy.recipe.patch and remedy.recipe.patch.ranked):
-        return remedy
-    rows, live_answers = _steering_rows(job, log)
-    return leaning_from(labels[0], remedy, remedy.model.logits(rows), live_answers, job.goal.tolerance)
-
-
-def _steering_rows(job: FixJob, log: Log) -> tuple[Rows, Array]:
-    """Return rows of the log to set a threshold by, and the name of the label that the live model gives each."""
+def _log_sample(job: FixJob, log: Log) -> LogSample:
+    """Return rows of the log to set a threshold by."""
     held_out = log.take(held_out_places(log, job.project.workspace.corpus))
     _, rows = affordable_part(job, held_out, _STEERING_SECONDS)
-    return rows, np.array(predicted_labels(job.project, job.project.models.get(job.live), rows, "the live model"))
+    return LogSample(rows, answers_to_the_log(job.project, job.project.models.get(job.live), rows, "the live model"))
 
 
 def _has_wrong_complaints(job: FixJob) -> bool:

@@ -13,7 +13,8 @@ from despur.core.proof.evaluate import LUCK_OF_A_GAIN
 from despur.core.proof.evidence import Kind, of_kind
 from despur.core.proof.review.sign_test import luck_of_review
 from despur.core.proof.tallies import LUCK
-from despur.core.repair.fix.review import Log, Review, line_up_review, row_key, with_kept_rows
+from despur.core.repair.fix.line_up import LineUp
+from despur.core.repair.fix.review import Log, LogAnswers, Review, row_key
 from despur.core.workspace.project import Project
 from despur.core.workspace.storage.fix_answers import FixAnswers, keep_fix_answers
 from despur.core.workspace.storage.review_files import keep_review, read_reviews
@@ -46,25 +47,13 @@ def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> 
 
     live_model = models.get(job.live)
     log, rows = affordable_part(job, log, _LOG_SECONDS_IF_SERVED if live_model.budget else _LOG_SECONDS)
-    before = predicted_labels(project, live_model, rows, "the live model")
-    after = predicted_labels(project, models.get(fix.model), rows, "the candidate")
-    changes, queue = line_up_review(log, corpus, taught, (before, after), job.known_labels(), len(job.brief.labels))
-
-    # If an earlier review of this log found a label to be rare, rows that are newly given it are not asked about.
+    before = answers_to_the_log(project, live_model, rows, "the live model")
+    after = answers_to_the_log(project, models.get(fix.model), rows, "the candidate")
     earlier = read_reviews(project.folder, job.live)
     samples = [review.sample(labels) for review, labels in with_their_labels(earlier, job.brief.labels)]
-    of_this_log = (sample for review, sample in zip(earlier, samples, strict=True) if review.log == log.stored_as)
-    rare_label = next((sample.rare_label for sample in of_this_log if sample.rare_label), None)
-    changes = changes.with_rare_label(rare_label)
-    if changes.presumed_broken:
-        queue = [row for row in queue if row.after != rare_label]
-
-    # Until that is known, a label that is given much less often may lose its few true rows unseen. Rows that keep it
-    # are then reviewed too, to show whether it is rare.
-    taught_labels = [record[-1] for record in taught.records]
-    label_in_doubt = changes.label_in_doubt(fix.goal.tolerance, taught_labels) if corpus.task.loss == "one" else None
-    if label_in_doubt:
-        queue = with_kept_rows(queue, log, (before, after), label_in_doubt, job.known_labels())
+    of_this_log = [sample for review, sample in zip(earlier, samples, strict=True) if review.log == log.stored_as]
+    line_up = LineUp(log, corpus, taught, before, after, job.known_labels(), of_this_log)
+    changes, queue = line_up.changes_and_queue(fix.goal.tolerance, seed=len(job.brief.labels))
 
     answers_file = None
     if has_fair_rows:
@@ -117,13 +106,13 @@ def affordable_part(job: FixJob, log: Log, seconds: float) -> tuple[Log, Rows]:
     return log.take(chosen.tolist()), rows.take(chosen)
 
 
-def predicted_labels(project: Project, model: Model, rows: Rows, title: str) -> list[str]:
-    """Return a model's predictions for rows of the log, as a person reads them. The progress names it by `title`."""
-    labels: list[str] = []
+def answers_to_the_log(project: Project, model: Model, rows: Rows, title: str) -> LogAnswers:
+    """Run a model on rows of the log. The progress names it by `title`."""
+    logits = []
     for part, block in blocks_for(model, rows):
         project.workspace.progress(f"Running {title} on the log", part.start / len(rows))
-        labels += map(model.head.named, model.predict(block).tolist())
-    return labels
+        logits.append(model.logits(block))
+    return LogAnswers(model.head, np.concatenate(logits))
 
 
 def _can_corpus_show_a_loss(job: FixJob, tried: Attempt) -> bool:

@@ -10,6 +10,7 @@ from despur.core.proof.evaluate import evaluate
 from despur.core.proof.evidence import CandidateModel
 from despur.core.proof.round import Round
 from despur.core.repair.fix.contest import GREATER_TOLERANCES, Contest
+from despur.core.repair.fix.records import BOLD_TOLERANCE
 from despur.core.repair.fix.review import Review, row_key
 from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.remedies.registry import THRESHOLD
@@ -43,9 +44,11 @@ def judge_review(job: FixJob, review: Review, labels: Mapping[str, str], fresh: 
     if trade and review.is_too_timid(labels, trade.goal.tolerance):
         # Under that tolerance, a bolder candidate would take its place.
         trade = None
+    is_bolder_on_offer = goal.tolerance < BOLD_TOLERANCE and review.is_too_timid(labels, BOLD_TOLERANCE)
     record = replace(
         record_of(job, contest, proof, live, candidate, recipes),
         trade=trade,
+        bold_share=sample.affordable_share(BOLD_TOLERANCE) if is_bolder_on_offer else None,
         extent=review.extent if review.remedy != THRESHOLD else "",
     )
     asked_rows = review.unlabelled(labels)[: sample.labels_to_ask_for] if wants_labels else []

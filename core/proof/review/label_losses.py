@@ -1,7 +1,7 @@
 """What a review shows of each label's recall.
 
-A label's rows are taken to be the changed rows that have it, and the rows that both models give it. So these figures
-do not see the rows that both models get wrong.
+A label's rows are taken to be the changed rows that have it, and the rows that both models give it, unless some of
+the latter were labelled too. So the change of a recall is known far better than the recall itself.
 """
 
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from despur.core.proof.tallies import MARGIN
 
 from .estimates import LabelledChangeArrays
 from .log_changes import LogChanges
+from .rare_label import RankedLabel
 
 REVIEWED_ROWS = "reviewed rows"
 KNOWN_LABELS = "the labels that the model had"
@@ -30,11 +31,14 @@ class LabelLosses:
 
     changes: LogChanges
     rows: LabelledChangeArrays
+    ranked_labels: Sequence[RankedLabel]
     is_only_evidence: bool
     """Whether nothing else shows the labels' recall, so that a greater loss must be ruled out as well."""
+    prevalence: float | None
+    """The share of the log that has the label at risk, if rows that keep it have shown that."""
     rare_label: str | None
-    is_rarity_open: bool
-    """Whether further labels could still show that one of two labels is rare."""
+    awaits_kept_rows: bool
+    """Whether rows that keep the label at risk are still to be labelled."""
 
     def recalls(self, goal: Goal) -> list[LabelRecall]:
         """Test each of two labels. Test more labels together, and name only those that surely lose."""
@@ -51,22 +55,28 @@ class LabelLosses:
         return recalls
 
     def _recall_of_two(self, name: str, tolerance: float) -> LabelRecall:
-        """Test one of two labels. One that is rare is judged by how many fewer rows are given it."""
-        recall = self._recall(name, [name], tolerance, self.is_only_evidence)
-        is_surely_unbroken = not self.rows.unlabelled_count and not self.rows.broken_of(name).high
-        if is_surely_unbroken:
-            return recall
+        """Test one of two labels. The changed rows hold too few of a rare one, so its loss is taken from the ranks."""
+        counted = self._recall(name, [name], tolerance, self.is_only_evidence)
+        ranked = self.changes.ranked
+        is_known_to_be_common = self.prevalence is not None and not self.rare_label
+        if ranked is None or name != ranked.label or is_known_to_be_common:
+            return counted
+        is_count_clear = counted.status == Status.FAILED or not self.rows.broken_of(name).high
+        if is_count_clear and not self.rows.unlabelled_count:
+            return counted
 
-        loss = self.changes.loss_if_rare(name)
-        if name == self.rare_label and loss > recall.loss:
-            status = Status.FAILED if loss > tolerance else recall.status
-            return replace(recall, before=1.0, after=1 - loss, status=status, greatest_loss=loss, is_assumed=True)
-        if loss > tolerance and self.is_rarity_open and recall.status == Status.PASSED:
-            return replace(recall, status=Status.UNKNOWN, greatest_loss=loss)
-        if loss <= tolerance:
-            # The label is kept whether it is rare or not, and it may be.
-            return replace(recall, greatest_loss=max(recall.greatest_loss or 0.0, loss))
-        return recall
+        loss = ranked.loss(self.ranked_labels)
+        if loss.expected > tolerance and self.rare_label and not self.awaits_kept_rows:
+            status = Status.FAILED
+        elif loss.expected > tolerance or loss.greatest > tolerance + MARGIN:
+            status = Status.UNKNOWN
+        else:
+            status = Status.PASSED
+        if self.rare_label:
+            return replace(counted, before=1.0, after=1 - loss.expected, status=status, greatest_loss=loss.greatest)
+        # The label is not known to be rare, and may be.
+        status = status if counted.status == Status.PASSED else counted.status
+        return replace(counted, status=status, greatest_loss=max(counted.greatest_loss or 0.0, loss.greatest))
 
     def _recall(self, name: str, labels: Sequence[str], tolerance: float, must_rule_out: bool) -> LabelRecall:
         """Test one label, or some as one. With `must_rule_out`, a loss far beyond the tolerance must be unlikely."""
@@ -76,12 +86,12 @@ class LabelLosses:
         mended = rows.expected(has_label & rows.is_mended)
         agreed = sum(self.changes.agreed.get(label, 0) for label in labels)
         label_rows = max(agreed + rows.expected(has_label), 1.0)
-        if self.rare_label and self.rare_label not in labels:
-            # Most rows that both models give a rare label are false alarms, and so have the other one.
-            label_rows += self.changes.agreed.get(self.rare_label, 0)
+        if self.changes.ranked and self.prevalence is not None:
+            share = self.prevalence if self.changes.ranked.label in labels else 1 - self.prevalence
+            label_rows = max(share * self.changes.rows, rows.expected(has_label), 1.0)
         understatement = self.changes.understatement(labels)
         broken = rows.expected(is_broken)
-        before = (agreed + broken) / label_rows
+        before = min((agreed + broken) / label_rows, 1.0)
         after = max(before + (mended - understatement * broken) / label_rows, 0.0)
 
         most_broken = min(rows.estimate(is_broken, _CONFIDENCE_OF_A_LOSS).high, self.changes.rows_leaving(labels))

@@ -5,28 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
-
-from despur.core.arrays import Array
 from despur.core.proof.metrics.side_by_side import Transition
+from despur.core.proof.tallies import MARGIN
 
-# The points of recall that a rare label loses for each percent of its rows that are no longer given it.
-_RECALL_A_DROPPED_ROW = 0.4
+from .rare_label import RankedLog, Ranks
+
 # A label that less than this share of the taught rows have may be rare.
 _SELDOM_TAUGHT = 1 / 6
-
-
-def loss_if_rare(rows_before: float, rows_after: Array) -> Array:
-    """Return the recall that a rare label is expected to lose, from how many rows are given it before and after.
-
-    A review holds hardly a row with such a label. Its true rows go with the false alarms, though more slowly.
-    """
-    return _RECALL_A_DROPPED_ROW * (1 - rows_after / max(rows_before, 1))
-
-
-def share_dropped_at(loss: float) -> float:
-    """Return the share of its rows that a rare label must give up to lose so much recall."""
-    return loss / _RECALL_A_DROPPED_ROW
 
 
 def is_seldom_taught(label: str, taught_labels: Sequence[str]) -> bool:
@@ -43,6 +28,8 @@ class LabelledChange:
     label: str
     copies: int = 1
     """The rows of the log that it stands for: itself, and its near-copies."""
+    ranks: Ranks | None = None
+    """Where the two models rank it, if the log is `ranked`."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +48,8 @@ class LogChanges:
     """By label, the rows that taught the candidate and that it gets right. New rows like them it may get wrong."""
     held_out: "LogChanges | None" = None
     """Where the candidate was taught to keep its answers to some rows of the log: the changes among the others."""
+    ranked: RankedLog | None = None
+    """With two labels: how the models rank the log for the one that is at risk."""
     rare_label: str | None = None
     """A label that an earlier review has shown to be rare."""
     presumed_broken: int = 0
@@ -115,27 +104,25 @@ class LogChanges:
         held_out_rate = self.held_out.rows_leaving(labels) / self.held_out.rows
         return max(held_out_rate * self.rows / leaving, 1.0)
 
-    def loss_if_rare(self, label: str) -> float:
-        """Return the recall that a label is expected to lose, if it is rare."""
-        if self.held_out:
-            return self.held_out.loss_if_rare(label)
-        agreed = self.agreed.get(label, 0)
-        return float(loss_if_rare(agreed + self.rows_leaving([label]), np.array(agreed + self.rows_arriving(label))))
+    def label_at_risk(self, taught_labels: Sequence[str]) -> str | None:
+        """Return the one of two labels whose true rows may be lost unseen, since it may be rare.
 
-    def label_in_doubt(self, tolerance: float, taught_labels: Sequence[str] = ()) -> str | None:
-        """Return the one of two labels of which it matters whether it is rare, while that is unknown.
-
-        That is one which would lose too much if it were. It is also one that hardly a taught row has, if as many rows
-        leave it or are given it. The latter would nearly all be broken, and hide the gain.
+        That is a label which hardly a taught row has, or else the one that most of the changed rows leave.
         """
-        labels = set(self.agreed)
-        for direction in self.directions:
-            labels |= {direction.before, direction.after}
-        if len(labels) != 2 or self.rare_label:
+        labels = sorted({*self.agreed, *(name for move in self.directions for name in (move.before, move.after))})
+        if len(labels) != 2:
             return None
-        for label, agreed in self.agreed.items():
-            loss_if_all_left = loss_if_rare(agreed + self.changed, np.array(agreed))
-            may_be_rare = is_seldom_taught(label, taught_labels)
-            if self.loss_if_rare(label) > tolerance or (may_be_rare and loss_if_all_left > tolerance):
-                return label
-        return None
+        seldom_taught = (label for label in labels if is_seldom_taught(label, taught_labels))
+        return next(seldom_taught, None) or max(labels, key=lambda name: self.rows_leaving([name]))
+
+    def is_label_in_doubt(self, tolerance: float, taught_labels: Sequence[str]) -> bool:
+        """Return whether the review must find out where the true rows of the label at risk lie.
+
+        That is so if it is rare, if hardly a taught row has it, or if it may lose too much for all that is known.
+        """
+        if self.ranked is None:
+            return False
+        if self.rare_label or is_seldom_taught(self.ranked.label, taught_labels):
+            return True
+        loss = self.ranked.loss()
+        return loss.expected > tolerance or loss.greatest > tolerance + MARGIN

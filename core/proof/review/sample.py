@@ -15,6 +15,7 @@ from despur.core.proof.tallies import chance_of_gain
 from .estimates import LabelledChangeArrays
 from .label_losses import LabelLosses
 from .log_changes import LabelledChange, LogChanges
+from .rare_label import RankedLabel
 from .sign_test import MOST_LABELS, least_mended
 
 FIRST_LABELS = 30
@@ -23,11 +24,8 @@ FIRST_LABELS = 30
 _LEAST_LABELS_A_SHEET = 10
 # The level at which the labels show that a candidate breaks more rows than it mends.
 _LUCK_OF_HARM = 0.02
-# A label is rare if at most this share of the labelled rows that the live model gives it truly have it.
-_RARE_AMONG_ALL = 1 / 6
-# So must at most this share of the rows that keep it. A shortcut fools the model on the rows that change, so those
-# alone would make any label look rare.
-_RARE_AMONG_KEPT = 1 / 3
+# A label is rare if at most this share of the rows that the live model gives it truly have it.
+_PRECISION_IF_RARE = 1 / 3
 # It takes so many labelled rows that keep a label to tell whether it is rare.
 _LEAST_KEPT_ROWS = 5
 # The first labels are set against what a good candidate does: it mends three rows for each that it breaks.
@@ -61,7 +59,7 @@ class ReviewedSample:
     is_only_evidence: bool = False
     """Whether no held-out row of a corpus can show what the candidate does to each label."""
     kept: Sequence[LabelledChange] = ()
-    """Random rows to which both models give the label that is in doubt. They show whether it is rare."""
+    """Rows to which both models give the label that is in doubt. They show where its true rows lie."""
     kept_left: int = 0
     """How many more of those there are to ask for."""
 
@@ -73,14 +71,22 @@ class ReviewedSample:
     @cached_property
     def rare_label(self) -> str | None:
         """The label that is mostly a false alarm, if there is one."""
-        if len(self.kept) < _LEAST_KEPT_ROWS:
-            return self.changes.rare_label
-        label = self._rare_by_kept_rows
-        if label is None:
-            return None
-        flagged = [row for row in (*self.kept, *self.rows) if row.before == label]
-        true_among_all = np.mean([row.label == label for row in flagged])
-        return label if true_among_all <= _RARE_AMONG_ALL else None
+        return self._rare_by([*self.kept, *self.rows])
+
+    @cached_property
+    def ranked_labels(self) -> list[RankedLabel]:
+        """The labelled rows of this review, as evidence on the label at risk."""
+        return self._as_ranked([*self.kept, *self.rows])
+
+    @property
+    def all_ranked_labels(self) -> list[RankedLabel]:
+        """The same with those of the earlier reviews."""
+        return [*self.changes.ranked.earlier, *self.ranked_labels] if self.changes.ranked else []
+
+    def affordable_share(self, tolerance: float) -> float:
+        """Return how many fewer rows a candidate like this one could give a rare label, as a share."""
+        ranked = self.changes.ranked
+        return ranked.affordable_share(tolerance, self.ranked_labels) if ranked and self.rare_label else 0.0
 
     @cached_property
     def mended(self) -> int:
@@ -176,6 +182,7 @@ class ReviewedSample:
             kept=len(self.kept),
             skipped=self.skipped,
             rare_label=self.rare_label,
+            rare_rows=sum(row.has_label for row in self.all_ranked_labels) if self.rare_label else 0,
             presumed_broken=changes.presumed_broken,
             seen_mended=self.mended,
             seen_broken=self.broken,
@@ -194,27 +201,39 @@ class ReviewedSample:
         """Test what each label loses, as a share of the rows that seem to have it."""
         if self.has_several_labels or not len(self._changed_rows.labels):
             return []
-        is_rarity_open = bool(self.kept_left) and len(self.kept) < _LEAST_KEPT_ROWS
-        losses = LabelLosses(self.changes, self._changed_rows, self.is_only_evidence, self.rare_label, is_rarity_open)
+        ranked = self.changes.ranked
+        is_prevalence_shown = self.rare_label or len(self.kept) >= _LEAST_KEPT_ROWS
+        losses = LabelLosses(
+            changes=self.changes,
+            rows=self._changed_rows,
+            ranked_labels=self.ranked_labels,
+            is_only_evidence=self.is_only_evidence,
+            prevalence=ranked.prevalence(self.ranked_labels) if ranked and is_prevalence_shown else None,
+            rare_label=self.rare_label,
+            awaits_kept_rows=self.kept_left > 0,
+        )
         return losses.recalls(goal)
 
     @cached_property
     def _changed_rows(self) -> LabelledChangeArrays:
         return LabelledChangeArrays(self.changes, self.rows)
 
-    @cached_property
-    def _rare_by_kept_rows(self) -> str | None:
-        """The label that seems rare by the rows that keep it, or by an earlier review. No changed row has a say."""
-        if len(self.kept) < _LEAST_KEPT_ROWS:
+    def _as_ranked(self, rows: Sequence[LabelledChange]) -> list[RankedLabel]:
+        ranked = self.changes.ranked
+        return [RankedLabel(row.ranks, row.label == ranked.label) for row in rows if ranked and row.ranks]
+
+    def _rare_by(self, rows: Sequence[LabelledChange]) -> str | None:
+        """Return the label that an earlier review has found to be rare, or else that seems so by these rows."""
+        ranked = self.changes.ranked
+        # A shortcut fools the model on the rows that change, so those alone would make any label look rare.
+        if self.changes.rare_label or ranked is None or len(self.kept) < _LEAST_KEPT_ROWS:
             return self.changes.rare_label
-        label = self.kept[0].before
-        true_among_kept = np.mean([row.label == label for row in self.kept])
-        return label if true_among_kept <= _RARE_AMONG_KEPT else None
+        return ranked.label if ranked.precision(self._as_ranked(rows)) <= _PRECISION_IF_RARE else None
 
     @property
     def _is_test_undecided(self) -> bool:
         """Whether rows that keep a label have yet to choose the test. To try both would be two chances of luck."""
-        return bool(self.kept_left) and len(self.changes.directions) > 1
+        return bool(self.kept_left) and len(self.changes.directions) > 1 and not self.changes.rare_label
 
     @cached_property
     def _sign_test(self) -> _SignTest:
@@ -223,7 +242,8 @@ class ReviewedSample:
         Where a label is rare, a row that is given it is nearly always broken. Counting every such row as broken, and
         testing whether the others make up for that, then takes far fewer labels. It holds for a common label too.
         """
-        rare_label = self._rare_by_kept_rows
+        # No changed row has a say in which test is made.
+        rare_label = self._rare_by(self.kept)
         if not self.changes.mostly_leave(rare_label):
             return _SignTest(self.mended, self.broken, least_mended(self.luck))
 

@@ -12,8 +12,8 @@ from despur.core.repair.trial.recipes import Recipe
 
 Figures = dict[str, float]
 """The value of each metric, by its name."""
-# The tolerance that is offered where a label is rare. It lets about a third of that label's flags go.
-_BOLD_TOLERANCE = 0.15
+BOLD_TOLERANCE = 0.15
+"""The tolerance that is offered where it would let many more flags of a rare label go."""
 
 
 @dataclass(frozen=True)
@@ -174,6 +174,8 @@ class Fix:
     """The path of the CSV with the rows to label next."""
     asked_rows: int = 0
     """How many rows that file asks for."""
+    bold_share: float | None = None
+    """How many fewer rows a rare label could be given under `BOLD_TOLERANCE`, as a share, if that is on offer."""
     given_up: Assessment | None = None
     """The candidate of the review before this one, whose labels have taught this one."""
     asked: str = ""
@@ -239,9 +241,7 @@ class Fix:
         """The greater tolerance that the user may take: that of the `trade`, or one that lets more rare flags go."""
         if self.trade:
             return self.trade.goal.tolerance
-        leader = self.leader
-        has_rare_label = bool(leader and leader.traffic and leader.traffic.rare_label)
-        return _BOLD_TOLERANCE if has_rare_label and 2 * self.goal.tolerance < _BOLD_TOLERANCE else None
+        return BOLD_TOLERANCE if self.bold_share else None
 
     def to_json(self) -> dict[str, Any]:
         """Return the record as it is stored, and as `--json` prints it."""

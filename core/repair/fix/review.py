@@ -4,42 +4,45 @@ Throughout, `labels` are those that the user has given to rows of the log, by `r
 A *place* is an index into a log's `records`, and a *number* is a row of its file, from 1.
 """
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from despur.core.arrays import RowMask
+from despur.core.arrays import Array, RowsByLabels
 from despur.core.corpus.corpus import Corpus
-from despur.core.corpus.duplicates import near_duplicate_groups
 from despur.core.corpus.split import Role
 from despur.core.corpus.task import Record
+from despur.core.models.heads import Head
 from despur.core.models.vector_store import key_of
 from despur.core.proof.goal import Goal
 from despur.core.proof.review.log_changes import LabelledChange, LogChanges
+from despur.core.proof.review.rare_label import Ranks
 from despur.core.proof.review.sample import ReviewedSample
 from despur.core.proof.review.sign_test import MOST_LABELS
-from despur.core.repair.patch.labelled_rows import (
-    LabelledRows,
-    RowsWithTask,
-    near_copy_groups,
-    near_copy_mask,
-    rows_of_records,
-)
 
-# Some rows are skipped, so more are lined up than can count.
-_QUEUE_LENGTH = 2 * MOST_LABELS
-# Only this many changed rows are searched for near-copies, and the queue is filled from those.
-_MOST_COMPARED_ROWS = 2_000
-# Where a label is in doubt, this many rows that keep it are asked for too.
-_KEPT_ROWS = 7
-# Each of those comes after this many rows that change.
-_CHANGED_ROWS_BETWEEN = 3
+# A bolder candidate is worth another review if so much more of a rare label's flags can go.
+_WORTH_A_REVIEW = 0.15
 
-LogAnswers = tuple[Sequence[str], Sequence[str]]
-"""The label that the live model gives each record of a log, and the label that the candidate gives it."""
+
+@dataclass(frozen=True, eq=False)
+class LogAnswers:
+    """A model's answers to rows of a log."""
+
+    head: Head
+    logits: RowsByLabels
+    """Under the model's thresholds."""
+
+    @cached_property
+    def labels(self) -> Array:
+        """The name of the label that it gives each row."""
+        return np.array([self.head.named(decision) for decision in self.head.decide(self.logits).tolist()], object)
+
+    def margins(self, label: str) -> Array:
+        """Return each row's margin for a label, which is over 0 where the row is given it."""
+        return self.head.margins(self.logits, self.head.classes.index(label))
 
 
 def row_key(record: Record) -> str:
@@ -82,6 +85,8 @@ class AskedRow:
     """The candidate's answer."""
     copies: int = 1
     """How many rows of the log it stands for: itself, and its near-duplicates that change in the same way."""
+    ranks: Ranks | None = None
+    """Where the two models rank it for the label at risk, if there is one."""
     is_evidence: bool = True
     """False for a near-copy of a row that taught the candidate, or that is asked for earlier."""
 
@@ -123,6 +128,11 @@ class Review:
     queue: list[AskedRow]
     """The rows to ask for, in order."""
 
+    @property
+    def dropped_share(self) -> float:
+        """How many fewer rows the candidate gives the label at risk, as a share. It is 0 if there is no such label."""
+        return self.changes.ranked.dropped_share if self.changes.ranked else 0.0
+
     def sample(self, labels: Mapping[str, str]) -> ReviewedSample:
         """Return what some labels, by their rows' keys, show of the candidate. An empty label is a skipped row."""
         evidence: list[LabelledChange] = []
@@ -133,9 +143,9 @@ class Review:
             if not label:
                 continue
             if not row.is_changed:
-                kept.append(LabelledChange(row.before, row.after, label))
+                kept.append(LabelledChange(row.before, row.after, label, ranks=row.ranks))
             elif row.is_evidence:
-                evidence.append(LabelledChange(row.before, row.after, label, row.copies))
+                evidence.append(LabelledChange(row.before, row.after, label, row.copies, row.ranks))
             else:
                 near_copies.append(LabelledChange(row.before, row.after, label, row.copies))
 
@@ -161,46 +171,16 @@ class Review:
         return self.sample(labels).wants_labels(goal or self.goal)
 
     def is_too_timid(self, labels: Mapping[str, str], tolerance: float) -> bool:
-        """Return whether a tolerance that has been raised lets over twice as many flags of a rare label go."""
-        rare_label = self.sample(labels).rare_label
-        if rare_label is None or tolerance <= self.goal.tolerance:
+        """Return whether its labels, or a tolerance that has been raised, let many more flags of a rare label go."""
+        sample = self.sample(labels)
+        ranked = self.changes.ranked
+        if ranked is None or sample.labels_short or not sample.rare_label:
             return False
-        return 2 * self.changes.loss_if_rare(rare_label) < tolerance
-
-
-def line_up_review(
-    log: Log, corpus: Corpus, taught: LabelledRows, answers: LogAnswers, labels: Mapping[str, str], seed: int
-) -> tuple[LogChanges, list[AskedRow]]:
-    """Count how the candidate's answers to a log differ from the live model's, and line up the rows to ask for.
-
-    `labels` are those that are known, by their rows' keys. The seed sets the order. It must change once rows have been
-    labelled, or the front of the old order would hold only rows that no earlier candidate changed.
-    """
-    transitions = list(zip(*answers, strict=True))
-    changed_places = [place for place, (before, after) in enumerate(transitions) if before != after]
-    keys = {place: row_key(log.records[place]) for place in changed_places}
-    changed_places.sort(key=lambda place: (key_of(f"{seed} {keys[place]}"), place))
-
-    known: list[LabelledChange] = []
-    waiting: list[AskedRow] = []
-    for places in _duplicate_groups(log, corpus, changed_places, transitions):
-        first = places[0]
-        before, after = transitions[first]
-        given_labels = [labels[keys[place]] for place in places if labels.get(keys[place])]
-        if given_labels:
-            known.append(LabelledChange(before, after, given_labels[0], len(places)))
-        elif keys[first] not in labels:
-            texts = log.records[first][:-1]
-            waiting.append(AskedRow(log.numbers[first], keys[first], texts, before, after, copies=len(places)))
-
-    taught_labels = {record[:-1]: record[-1] for record in (*taught.production, *taught.further)}
-    answered = zip(log.records, transitions, strict=True)
-    learned = Counter(after for record, (_, after) in answered if taught_labels.get(record[:-1]) == after)
-    changes = replace(LogChanges.of(transitions, log.total), known=known, learned=dict(learned))
-    held_out = [transitions[place] for place in held_out_places(log, corpus)]
-    if len(held_out) < len(transitions):
-        changes = replace(changes, held_out=LogChanges.of(held_out, len(held_out)))
-    return changes, _queue_of(waiting[:_MOST_COMPARED_ROWS], corpus, taught)
+        reached_share = self.dropped_share
+        if self.changes.rare_label:
+            # This candidate was made to drop all that it could. If it drops fewer, the corpus would stop the next too.
+            reached_share = max(reached_share, ranked.affordable_share(self.goal.tolerance))
+        return sample.affordable_share(tolerance) >= reached_share + _WORTH_A_REVIEW
 
 
 def held_out_places(log: Log, corpus: Corpus) -> list[int]:
@@ -223,59 +203,3 @@ def random_rows(log: Log, labels: Mapping[str, str], count: int) -> list[AskedRo
         place = place_by_key[key]
         rows.append(AskedRow(log.numbers[place], key, log.records[place][:-1]))
     return rows
-
-
-def with_kept_rows(
-    queue: Sequence[AskedRow], log: Log, answers: LogAnswers, label: str, labels: Mapping[str, str]
-) -> list[AskedRow]:
-    """Mix into the front of a queue some random unlabelled rows to which both models give `label`.
-
-    They show whether the label is rare, which the rows that change cannot.
-    """
-    transitions = zip(*answers, strict=True)
-    kept_places = [place for place, transition in enumerate(transitions) if transition == (label, label)]
-    mixed_queue = list(queue)
-    for count, row in enumerate(random_rows(log.take(kept_places), labels, _KEPT_ROWS), 1):
-        position = count * (_CHANGED_ROWS_BETWEEN + 1) - 1
-        mixed_queue.insert(position, replace(row, before=label, after=label, is_evidence=False))
-    return mixed_queue
-
-
-def _duplicate_groups(
-    log: Log, corpus: Corpus, places: Sequence[int], transitions: Sequence[tuple[str, str]]
-) -> list[list[int]]:
-    """Group the places whose records are near-duplicates and change in the same way. Their order is kept."""
-    rows, _ = _tokenised(corpus, [log.records[place][:-1] for place in places])
-    groups: dict[tuple[int, tuple[str, str]], list[int]] = {}
-    for place, group in zip(places, near_duplicate_groups(rows.tokens).tolist(), strict=True):
-        groups.setdefault((group, transitions[place]), []).append(place)
-    return list(groups.values())
-
-
-def _queue_of(waiting: Sequence[AskedRow], corpus: Corpus, taught: LabelledRows) -> list[AskedRow]:
-    """Return the waiting rows that are evidence, and after them the near-copies, if those are worth labelling."""
-    evidence: list[AskedRow] = []
-    near_copies: list[AskedRow] = []
-    for row, is_independent in zip(waiting, _are_independent(waiting, corpus, taught), strict=True):
-        if is_independent:
-            evidence.append(row)
-        else:
-            near_copies.append(replace(row, is_evidence=False))
-    # The near-copies prove nothing. They are worth labelling only if that leaves no changed row unknown.
-    queue = evidence + near_copies if len(waiting) <= MOST_LABELS else evidence
-    return queue[:_QUEUE_LENGTH]
-
-
-def _are_independent(rows: Sequence[AskedRow], corpus: Corpus, taught: LabelledRows) -> RowMask:
-    """Return whether each row is no near-copy of an earlier one, nor of one that taught the candidate."""
-    compared = _tokenised(corpus, [row.texts for row in rows])
-    _, first_of_each_group = np.unique(near_copy_groups(corpus, taught.terms, compared), return_index=True)
-    is_first = np.zeros(len(rows), bool)
-    is_first[first_of_each_group] = True
-    is_taught = near_copy_mask(corpus, taught.terms, compared, (taught.rows, taught.task))
-    return np.asarray(is_first & ~is_taught)
-
-
-def _tokenised(corpus: Corpus, texts_by_row: Sequence[tuple[str, ...]]) -> RowsWithTask:
-    """Return unlabelled texts as rows. Comparing them takes a task, so all get the first label."""
-    return rows_of_records(corpus, [(*texts, corpus.classes[0]) for texts in texts_by_row])

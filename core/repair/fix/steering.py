@@ -15,20 +15,13 @@ import numpy as np
 from despur.core.arrays import Array, RowMask, RowsByLabels
 from despur.core.corpus.rows import Rows
 from despur.core.models.heads import Head
-from despur.core.proof.review.log_changes import loss_if_rare, share_dropped_at
 from despur.core.proof.review.sample import ReviewedSample
 
 from .remedies import RepairedModel
+from .review import LogAnswers
 
 # The next review measures the loss on a few dozen rows, so the aim is well within the tolerance.
 _SHARE_OF_THE_TOLERANCE = 0.4
-# The loss of a rare label is told by the count of its rows, which is much surer.
-_SHARE_IF_RARE = 0.85
-# For each row that leaves a rare label, at most so many may be given it. Four in five of the former must then be
-# mended to break even, and 60 labels can show that nineteen in twenty are.
-_MOST_ARRIVALS = 0.6
-# The threshold is raised until there are only so many, if the label can afford it.
-_WANTED_ARRIVALS = 0.25
 # This many quantiles of the margins are tried as cuts: of all rows, and again of those that change.
 _QUANTILES = 100
 # Each kind of change starts with one mended row and one broken, since the review may have none of it.
@@ -45,18 +38,28 @@ class _Change(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
+class LogSample:
+    """Random rows of the log to set a threshold by, and the live model's answers to them."""
+
+    rows: Rows
+    live: LogAnswers
+    _logits_by_weights: dict[str, RowsByLabels] = field(default_factory=dict)
+
+    def answers_of(self, remedy: RepairedModel, head: Head) -> LogAnswers:
+        """Return a remedy's answers under a head's thresholds. Its model is run only once."""
+        if remedy.weights not in self._logits_by_weights:
+            self._logits_by_weights[remedy.weights] = remedy.model.logits(self.rows)
+        return LogAnswers(head, head.shifted(self._logits_by_weights[remedy.weights]))
+
+
+@dataclass(frozen=True, eq=False)
 class Steering:
     """Moves the threshold of one label, so that neither it nor the others are expected to lose recall."""
 
     label: str
     review: ReviewedSample
-    rows: Rows
-    """A random sample of the log."""
-    live_answers: Array
-    """The name of the label that the live model gives each of those rows."""
+    log: LogSample
     tolerance: float
-    _logits_by_weights: dict[str, RowsByLabels] = field(default_factory=dict)
-    """A cache of each remedy's logits for those rows."""
 
     def steered(self, remedy: RepairedModel) -> RepairedModel:
         """Return the remedy with the least move of its threshold under which neither side is expected to lose."""
@@ -64,46 +67,26 @@ class Steering:
         if self.label not in head.classes:
             return remedy
         cuts, losses = self._expected_losses(remedy, head)
-        allowed_shares = np.full(2, _SHARE_OF_THE_TOLERANCE)
-        if self.review.rare_label:
-            allowed_shares[self._rare_side] = _SHARE_IF_RARE
-        excess_losses = (losses - allowed_shares * self.tolerance).clip(0).sum(axis=1)
+        excess_losses = (losses - _SHARE_OF_THE_TOLERANCE * self.tolerance).clip(0).sum(axis=1)
         # The least excess wins, and among equals the smallest move.
         best_cut = float(cuts[np.lexsort((np.abs(cuts), excess_losses))[0]])
-        steered = replace(_with_further_cut(remedy, self.label, best_cut), is_steered=True)
-        if rare_label := self.review.rare_label:
-            logits = self._logits_of(remedy)
-            return leaning_from(rare_label, steered, logits, self.live_answers, self.tolerance, is_rare=True)
-        return steered
+        return replace(with_further_cut(remedy, self.label, best_cut), is_steered=True)
 
     def allows(self, remedy: RepairedModel, head: Head) -> bool:
-        """Return whether, under a head's thresholds, both sides should keep the tolerance and a gain can be shown."""
+        """Return whether, under a head's thresholds, both sides should keep the tolerance."""
         if self.label not in head.classes:
             return True
-        if self.review.rare_label and not self._can_show_a_gain(remedy, head):
-            return False
         _, losses = self._expected_losses(remedy, head)
         losses_without_a_move = losses[0]
         return bool(losses_without_a_move.max() <= self.tolerance)
 
-    def _can_show_a_gain(self, remedy: RepairedModel, head: Head) -> bool:
-        """Return whether few enough rows are newly given the rare label, since they all count as broken."""
-        answers = np.array(head.classes)[head.shifted(self._logits_of(remedy)).argmax(axis=1)]
-        had_label = self.live_answers == self.review.rare_label
-        gets_label = answers == self.review.rare_label
-        return bool((gets_label & ~had_label).sum() <= _MOST_ARRIVALS * (had_label & ~gets_label).sum())
-
-    @property
-    def _rare_side(self) -> int:
-        return 0 if self.review.rare_label == self.label else 1
-
     def _expected_losses(self, remedy: RepairedModel, head: Head) -> tuple[Array, Array]:
         """Return some cuts, of which the first is 0, and cuts × sides: the recall that is expected to be lost."""
-        logits = head.shifted(self._logits_of(remedy))
+        logits = self.log.answers_of(remedy, head).logits
         column = head.classes.index(self.label)
         margins = head.margins(logits, column)
         best_other_labels = np.delete(head.classes, column)[np.delete(logits, column, axis=1).argmax(axis=1)]
-        is_changed = (margins > 0) != (self.live_answers == self.label)
+        is_changed = (margins > 0) != (self.log.live.labels == self.label)
         cuts = _cuts_to_try(margins, is_changed)
 
         risks = _relative_risks(margins, is_changed)
@@ -113,23 +96,11 @@ class Steering:
         for number, cut in enumerate(cuts):
             gets_label = margins > cut
             losses[number] = np.where(gets_label[:, None], losses_with_label, losses_without_label).mean(axis=0)
-
-        if rare_label := self.review.rare_label:
-            rows_before = int(np.sum(self.live_answers == rare_label))
-            rows_after = np.array([np.sum((margins > cut) == (rare_label == self.label)) for cut in cuts])
-            losses[:, self._rare_side] = loss_if_rare(rows_before, rows_after)
-            # The other label loses only the rows that are given the rare one, which are few beside all of its own.
-            losses[:, 1 - self._rare_side] = 0
         return cuts, losses
-
-    def _logits_of(self, remedy: RepairedModel) -> RowsByLabels:
-        if remedy.weights not in self._logits_by_weights:
-            self._logits_by_weights[remedy.weights] = remedy.model.logits(self.rows)
-        return self._logits_by_weights[remedy.weights]
 
     def _row_losses(self, answers: Array, risks: Array) -> Array:
         """Return rows × sides: what each row adds to the mean loss if it gets that answer. Risk scales no gain."""
-        losses = self._losses_by_change()[self._changes(self.live_answers, answers)]
+        losses = self._losses_by_change()[self._changes(self.log.live.labels, answers)]
         return np.where(losses > 0, losses * risks[:, None], losses)
 
     def _changes(self, before: Array, after: Array) -> Array:
@@ -162,47 +133,20 @@ class Steering:
         return lost_by_change / rows_by_change[:, None] / side_shares
 
 
-def leaning_from(
-    label: str,
-    remedy: RepairedModel,
-    logits: RowsByLabels,
-    live_answers: Array,
-    tolerance: float,
-    is_rare: bool = False,
-) -> RepairedModel:
-    """Set the threshold of a label that is given too often, so that most of the rows that change leave it.
-
-    A patch that reorders the log may flag as many rows as before, and no review could then show a gain. So its
-    threshold is raised, but never stands where the label would lose too much if it were rare. If it `is_rare`, nearly
-    every row that leaves it is mended, and the threshold goes all the way there. `logits` are the remedy's, for rows
-    of the log.
-    """
-    head = remedy.starting_head
-    margins = head.margins(head.shifted(logits), head.classes.index(label))
-    had_label = live_answers == label
-    cuts = np.sort(np.append(margins, 0.0))
-    departures = np.searchsorted(np.sort(margins[had_label]), cuts, side="right")
-    arrivals = np.sum(~had_label) - np.searchsorted(np.sort(margins[~had_label]), cuts, side="right")
-    losses = loss_if_rare(had_label.sum(), had_label.sum() - departures + arrivals)
-    is_far_enough = losses >= _SHARE_IF_RARE * tolerance
-    if not is_rare:
-        is_far_enough |= (cuts >= 0) & (arrivals <= _WANTED_ARRIVALS * departures)
-    cut = cuts[is_far_enough.argmax()] if is_far_enough.any() else 0.0
-    return _with_further_cut(remedy, label, float(cut))
-
-
-def share_of_flags_to_drop(tolerance: float) -> float:
-    """Return how many fewer rows a candidate is made to give a rare label, as a share."""
-    return share_dropped_at(_SHARE_IF_RARE * tolerance)
-
-
-def _with_further_cut(remedy: RepairedModel, label: str, cut: float) -> RepairedModel:
+def with_further_cut(remedy: RepairedModel, label: str, cut: float) -> RepairedModel:
     """Return the remedy with a label's threshold moved by so much more."""
     head = remedy.starting_head
     further_shifts = head.with_threshold(head.classes.index(label), cut).shifts
     if not further_shifts:
         return remedy
     return replace(remedy, shifts=tuple(np.add(remedy.shifts or 0.0, further_shifts).tolist()))
+
+
+def cuts_between_rows(margins: Array, cuts: Array) -> Array:
+    """Move each cut to halfway between the margins around it. One that stood on a row would leave it to rounding."""
+    values = np.unique(margins)
+    midpoints = np.concatenate([values[:1] - 1, (values[1:] + values[:-1]) / 2, values[-1:] + 1])
+    return midpoints[np.searchsorted(values, cuts, side="right")]
 
 
 def _cuts_to_try(margins: Array, is_changed: RowMask) -> Array:
@@ -213,7 +157,7 @@ def _cuts_to_try(margins: Array, is_changed: RowMask) -> Array:
     levels = np.linspace(0, 1, _QUANTILES)
     of_all_rows = np.quantile(margins, levels)
     of_changed_rows = np.quantile(np.append(margins[is_changed], 0), levels)
-    return np.concatenate([[0.0], of_all_rows, of_changed_rows])
+    return np.append(0.0, cuts_between_rows(margins, np.concatenate([of_all_rows, of_changed_rows])))
 
 
 def _relative_risks(margins: Array, is_changed: RowMask) -> Array:

@@ -28,7 +28,7 @@ from .settings import SETTINGS
 
 
 class Ranking(NamedTuple):
-    """Rows of the log, and logits that put them in a better order. They flag somewhat fewer than the live model."""
+    """Rows of the log, and logits that put them in a better order. They flag fewer than the live model."""
 
     rows: Rows
     logits: RowsByLabels
@@ -77,7 +77,8 @@ def ranking_of(model: Model, corpus: Corpus, taught: LabelledRows, records: Sequ
     scores = probed_scores(margins, states, corpus_states, corpus.task.has(positive)[probed])
     scores = feedback_scores(scores, states, known_states, taught.task.has(positive)[known])
     # Were the level left free, the cheapest way to mend a few false alarms would be to lower every score of the log.
-    cut = np.quantile(scores, np.mean(margins <= 0))
+    flagged_share = np.mean(margins > 0) * (1 - SETTINGS.share_of_flags_to_drop)
+    cut = np.quantile(scores, 1 - flagged_share)
     ranked_logits = np.zeros_like(logits)
     ranked_logits[:, positive] = scores - cut - SETTINGS.lowering_of_the_log
     return Ranking(rows, ranked_logits)
@@ -105,7 +106,11 @@ def feedback_scores(margins: Array, states: Array, known_states: Array, is_known
 
     sure_count = max(round(SETTINGS.surely_positive_share * len(margins)), SETTINGS.least_surely_positive)
     surely_positive = np.argsort(-margins, kind="stable")[:sure_count]
-    direction = np.vstack([vectors[surely_positive], known_vectors[is_known_positive]]).mean(axis=0)
+    sure_count = len(surely_positive)
+    positive_vectors = np.vstack([vectors[surely_positive], known_vectors[is_known_positive]])
+    weights = np.ones(len(positive_vectors))
+    weights[sure_count:] = SETTINGS.weight_of_a_known_positive * sure_count
+    direction = np.average(positive_vectors, axis=0, weights=weights)
     if not is_known_positive.all():
         direction -= SETTINGS.weight_of_known_negatives * known_vectors[~is_known_positive].mean(axis=0)
     return _combined(margins, vectors @ _decorrelated(direction, vectors))

@@ -82,19 +82,21 @@ class PatchData:
         """Return the loss of a patch that learns from only some of the taught rows. `is_seen` marks those."""
         # As an index, _NO_SOURCE picks the True that is appended.
         is_source_seen = np.append(is_seen, True)
+        is_ranked = self._rank is not None
+        stay_batch = SETTINGS.stay_batch_beside_rank if is_ranked else SETTINGS.stay_batch
+        learn_batch = SETTINGS.learn_batch_beside_rank if is_ranked else SETTINGS.learn_batch
         loss_terms = []
         if self._stay:
             stay = _concatenated(self._stay)
             weights = _scaled_to(is_source_seen[stay.sources], self._stay_weight(len(stay.rows)))
-            stay_term = _loss_term(stay, weights, SETTINGS.stay_batch)
+            stay_term = _loss_term(stay, weights, stay_batch)
             # Where these are rows of the log, a review judges the patch by them too.
             loss_terms.append(replace(stay_term, only_restrains=self._corpus.is_model_labelled))
         if self._learn:
             learn = _concatenated(self._learn)
             weights = self._taught_weights(is_seen)[learn.sources] * learn.shares
-            loss_terms.append(_loss_term(learn, weights, SETTINGS.learn_batch))
+            loss_terms.append(_loss_term(learn, weights, learn_batch))
         if self._rank is not None:
-            loss_terms = [replace(loss_term, batch_size=SETTINGS.batch_beside_rank) for loss_term in loss_terms]
             loss_terms.append(self._rank)
         elif self._learn:
             loss_terms = [replace(loss_term, is_adversarial=True) for loss_term in loss_terms]
@@ -118,12 +120,11 @@ class PatchData:
         if not len(self._taught):
             return 1.0
         weight = min(example_count / SETTINGS.enough_stay_rows, 1.0)
-        if self._rank is not None:
-            return weight * SETTINGS.stay_weight_beside_rank
         if not self._corpus.is_model_labelled:
-            return weight
+            return weight if self._rank is None else weight * SETTINGS.stay_weight_beside_rank
         has_new_label = not np.isin(self._taught.task.strata, self._corpus.task.strata).all()
-        if has_new_label:
+        # The rank term has better targets for the log's rows than the model's own answers are.
+        if has_new_label or self._rank is not None:
             return weight * SETTINGS.weak_stay_weight_on_the_log
         return weight * SETTINGS.stay_weight_on_the_log
 

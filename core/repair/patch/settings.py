@@ -16,9 +16,9 @@ class PatchSettings:
     stay_weight_on_the_log: float = 0.3
     """Without training data the rows are the log's, and the model's answers to them include the very errors."""
     weak_stay_weight_on_the_log: float = 0.05
-    """Used in place of that where any row of the log may have a label that is new."""
-    stay_weight_beside_rank: float = 0.2
-    """The rank term holds the model in place too. At 1, a patch learns a third to a half of the better order."""
+    """Used in place of that where any row of the log may have a label that is new, or beside the rank term."""
+    stay_weight_beside_rank: float = 0.6
+    """The rank term holds the model in place too. At 0.2 the corpus's rows sink with the log's, and lose recall."""
     joined_rows: int = 150
     """The most texts that are made of a false alarm and a row that is rightly flagged."""
     joined_rows_a_false_alarm: int = 10
@@ -49,14 +49,17 @@ class PatchSettings:
     """Nor is it with so many taught rows of each label. Those then teach better, and the log would hold them back."""
     rank_batch: int = 20
     """How many rows of the log a step takes."""
-    batch_beside_rank: int = 4
-    """How many examples the stay term and the learn term then take each."""
+    stay_batch_beside_rank: int = 8
+    learn_batch_beside_rank: int = 4
+    """How many examples the stay term and the learn term then take."""
     rank_weight: float = 0.125
     """The weight of the rank term, whose loss is a square and so larger than the others."""
+    share_of_flags_to_drop: float = 0.3
     lowering_of_the_log: float = 0.5
-    """The log's logits are taught to lie so far under those that would flag as many rows as before.
+    """The log's logits are taught to lie so far under those that would drop that share of its flags.
 
-    A higher threshold would lower the corpus's rows too, and cost them recall for nothing.
+    A higher threshold would lower the corpus's rows too, and cost them recall for nothing. Where this goes too far, a
+    blend with the live model takes some of it back.
     """
     probed_rows: int = 500
     """How many rows of the corpus the linear probe is fitted to. Four times as many order the log no better."""
@@ -66,6 +69,8 @@ class PatchSettings:
     """This share of the log, with the highest scores, is taken to have the label. Even a rare label has as many."""
     least_surely_positive: int = 5
     """The fewest rows that are."""
+    weight_of_a_known_positive: float = 0.25
+    """What a row that the user gave the label weighs, where all of those rows together weigh 1."""
     weight_of_known_negatives: float = 0.6
     """How much it speaks against a row to be like the false alarms, where being like those rows counts 1."""
 

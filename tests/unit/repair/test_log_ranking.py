@@ -131,7 +131,7 @@ def test_the_new_order_is_anchored_to_how_many_rows_the_live_model_flags(model_a
     flagged_before = live.predict(rows) == 1
     flagged_after = np.diff(ranking.logits).ravel() > -SETTINGS.lowering_of_the_log
     assert 0 < flagged_before.sum() < len(LOG)
-    assert abs(flagged_after.sum() - flagged_before.sum()) <= 1
+    assert abs(flagged_after.sum() - (1 - SETTINGS.share_of_flags_to_drop) * flagged_before.sum()) <= 1
     assert (flagged_after != flagged_before).sum() > 1
 
 
