@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import pytest
-
 import despur as api
 from despur.core.report.fix_summary import brief_outcome
 from tests.conftest import generated_rows, write_rows
