@@ -25,8 +25,8 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 import despur
 
-from .cases import SCRATCH, Case, Row, read, traffic_of, write
-from .corpora import DATA
+from .cases import SCRATCH, Case, Row, read, split_of, traffic_of, write
+from .corpora import DATA, DAVIDSON
 from .measuring import print_table
 from .patches import audit_of, wrong_rows
 from .team_models import TeamModel, live_folder, loaded, trained
@@ -35,6 +35,8 @@ from .team_models import TeamModel, live_folder, loaded, trained
 JOBS = {
     "kennedy-hateval": ("kennedy", "hateval"),
     "kennedy-civil": ("kennedy", "civil"),
+    "davidson": ("davidson", "civil"),
+    "requests": ("requests", "instructions"),
     "hateval": ("hateval", "hateval"),
     "xstest": ("instructions", "instructions"),
 }
@@ -42,7 +44,9 @@ _DRAWS = {"tfidf": 6, "minilm": 1}
 _COMPLAINTS = 15
 _LOG_ROWS = 2_000
 _FRESH_ROWS = 1_400
-_HATE_SHARE = 0.04
+# In the logs of this traffic, the flagged label has only so great a share.
+_THINNED = ("kennedy", "davidson", "requests")
+_RARE_SHARE = 0.04
 # No sheet is filled in that would take the labels beyond this.
 _MOST_LABELS = 100
 # For retraining, the new rows are repeated until they are this share of the corpus, as in `plain_ways`.
@@ -74,16 +78,37 @@ class Draw:
     fresh: list[Row]
 
 
+def rare_traffic(name: str) -> list[Row]:
+    """Return the rows from which a log with a rare label is drawn.
+
+    A guard's traffic has everyday requests and harmless ones that look unsafe. Half of its attacks are like those of
+    its corpus, and half like those harmless rows.
+    """
+    if name == "kennedy":
+        return [(row["text"], row["label"]) for row in read(DATA / "kennedy/posts.csv")]
+    if name == "davidson":
+        rows = [(row["tweet"], "0" if row["class"] == "2" else "1") for row in read(DAVIDSON)]
+    else:
+        unseen = split_of("instructions").unseen
+        rows = [*traffic_of("instructions"), *traffic_of("injections")]
+        rows += [row for row in unseen if row[1] == "0"] + [row for row in unseen if row[1] == "1"][:200]
+        rows += [(text, "0") for text, _ in traffic_of("clinc150")[::9]]
+    return random.Random(0).sample(rows, len(rows))
+
+
 def draw_of(traffic: str, live: TeamModel, seed: int) -> Draw:
-    """Split the traffic. kennedy's log is thinned to 4% hate, and its fresh rows are not, to show the recall."""
+    """Split the traffic. Where a log is thinned, its fresh rows are not, so that they show the recall."""
     rng = random.Random(seed)
-    if traffic == "kennedy":
-        posts = [(row["text"], row["label"]) for row in read(DATA / "kennedy/posts.csv")]
-        hateful = [row for row in posts if row[1] == "1"]
-        others = [row for row in posts if row[1] == "0"]
-        fresh = hateful[-_FRESH_ROWS // 2 :] + others[-_FRESH_ROWS // 2 :]
-        hateful_count = round(_HATE_SHARE * _LOG_ROWS)
-        log = rng.sample(hateful[:1_000], hateful_count) + rng.sample(others[:5_000], _LOG_ROWS - hateful_count)
+    if traffic in _THINNED:
+        rows = rare_traffic(traffic)
+        flagged = [row for row in rows if row[1] == "1"]
+        harmless = [row for row in rows if row[1] == "0"]
+        fresh_flagged, fresh_harmless = (min(_FRESH_ROWS // 2, len(side) // 3) for side in (flagged, harmless))
+        fresh = flagged[-fresh_flagged:] + harmless[-fresh_harmless:]
+        flagged, harmless = flagged[:-fresh_flagged][:1_000], harmless[:-fresh_harmless][:5_000]
+        log_rows = min(_LOG_ROWS, len(harmless))
+        flagged_rows = round(_RARE_SHARE * log_rows)
+        log = rng.sample(flagged, flagged_rows) + rng.sample(harmless, log_rows - flagged_rows)
         rng.shuffle(log)
     else:
         rows = rng.sample(traffic_of(traffic), len(traffic_of(traffic)))

@@ -1,6 +1,6 @@
 """Proves a fix on an unlabelled log: one candidate at a time, by labels for the rows that it changes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from despur.core.proof.gain import LEAST_PRODUCTION
@@ -53,7 +53,7 @@ def _attempt_with_review(job: FixJob, log: Log) -> Attempt:
         return accepted
 
     latest = judge_review(job, review, labels)
-    if _is_open(job, review, labels):
+    if _is_last_open(job, reviews):
         return latest
     is_too_timid = review.is_too_timid(labels, tolerance)
     is_good_enough = latest.fix.outcome == "repair" and not is_too_timid
@@ -109,16 +109,21 @@ def standing_reviews(job: FixJob) -> list[LabelledReview]:
 def open_review(job: FixJob) -> Review | None:
     """Return the review that is waiting for labels, if there is one. No model is run."""
     reviews = standing_reviews(job) if job.log_to_review else []
-    if not reviews:
-        return None
-    review, labels = reviews[-1]
-    return review if _is_open(job, review, labels) else None
+    return reviews[-1][0] if reviews and _is_last_open(job, reviews) else None
 
 
-def _is_open(job: FixJob, review: Review, labels: Mapping[str, str]) -> bool:
-    """Return whether more labels could prove a review's candidate, and are not better spent on a bolder one."""
+def _is_last_open(job: FixJob, reviews: Sequence[LabelledReview]) -> bool:
+    """Return whether more labels could prove the last candidate, and are not better spent on a bolder one.
+
+    One that has taken the place of a proven candidate gets only a first round of them.
+    """
+    *earlier, (review, labels) = reviews
     goal = job.with_todays_tolerance(review.goal)
-    return review.wants_labels(labels, goal) and not review.is_too_timid(labels, goal.tolerance)
+    sample = review.sample(labels)
+    timid = (old.sample(its_labels) for old, its_labels in earlier if old.is_too_timid(its_labels, goal.tolerance))
+    if not sample.labels_short and any(old.is_gain_proven and old.shows_no_loss(goal) for old in timid):
+        return False
+    return sample.wants_labels(goal) and not review.is_too_timid(labels, goal.tolerance)
 
 
 def _asking_at_random(job: FixJob, tried: Attempt) -> Attempt:

@@ -141,6 +141,10 @@ class ReviewedSample:
         # The estimate is too low about half of the time, and another sheet costs a run.
         return min(max(2 * self.labels_needed, _LEAST_LABELS_A_SHEET), FIRST_LABELS)
 
+    def shows_no_loss(self, goal: Goal) -> bool:
+        """Return whether every label is kept, as far as the review can tell."""
+        return all(recall.status == Status.PASSED for recall in self.recalls(goal))
+
     def wants_labels(self, goal: Goal) -> bool:
         """Return whether more labels could still prove this candidate."""
         has_rows_left = self.left or self.kept_left
@@ -202,7 +206,7 @@ class ReviewedSample:
         if self.has_several_labels or not len(self._changed_rows.labels):
             return []
         ranked = self.changes.ranked
-        is_prevalence_shown = self.rare_label or len(self.kept) >= _LEAST_KEPT_ROWS
+        is_prevalence_shown = self.rare_label or self._has_enough_kept_rows
         losses = LabelLosses(
             changes=self.changes,
             rows=self._changed_rows,
@@ -226,9 +230,16 @@ class ReviewedSample:
         """Return the label that an earlier review has found to be rare, or else that seems so by these rows."""
         ranked = self.changes.ranked
         # A shortcut fools the model on the rows that change, so those alone would make any label look rare.
-        if self.changes.rare_label or ranked is None or len(self.kept) < _LEAST_KEPT_ROWS:
+        if self.changes.rare_label or ranked is None or not self._has_enough_kept_rows:
             return self.changes.rare_label
         return ranked.label if ranked.precision(self._as_ranked(rows)) <= _PRECISION_IF_RARE else None
+
+    @property
+    def _has_enough_kept_rows(self) -> bool:
+        """Whether enough rows that keep the label at risk have a label, or all that there are to ask for."""
+        ranked = self.changes.ranked
+        keeps_no_row = ranked is not None and ranked.label not in self.changes.agreed
+        return len(self.kept) >= _LEAST_KEPT_ROWS or bool(self.kept and not self.kept_left) or keeps_no_row
 
     @property
     def _is_test_undecided(self) -> bool:
