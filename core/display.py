@@ -41,6 +41,16 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def excerpt(text: str, words: Iterable[str], width: int) -> str:
+    """Cut the text to `width` characters. Its start is cut too if the first of some words would otherwise be lost."""
+    matches = (re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text, re.IGNORECASE) for word in words)
+    first = min(filter(None, matches), key=lambda match: match.start(), default=None)
+    if first is None or first.end() < width or len(text) <= width:
+        return shortened(text, width)
+    start = min(max(first.start() - width // 2, 1), len(text) - width + 1)
+    return shortened(f"…{text[start:]}", width)
+
+
 def listed(names: Iterable[object], most: int = 12) -> str:
     """Join the first `most` names with commas, and say how many more there are."""
     spelled = [str(name) for name in names]

@@ -108,7 +108,7 @@ def given_up_sentence(fix: Fix) -> str:
 def offer_clause(fix: Fix) -> str:
     """Return what the tolerance on offer costs and buys, to stand before the way to take it."""
     tolerance = fix.offered_tolerance or 0.0
-    cost = f"To accept a loss of up to {100 * tolerance:g} points of recall"
+    cost = f"To accept a loss of about {100 * tolerance:g} points of recall"
     if fix.trade:
         return f"{cost}, and get that fix"
     return f"{cost}, and review a model with about {percent(fix.bold_share, 0)} fewer flags"
@@ -164,7 +164,7 @@ def _unproven_lines(fix: Fix) -> list[str]:
     lines += [_trade_sentence(fix), _complaints_so_far(fix)]
     # The run that began the review has given the cause, and the one that ends it gives it again.
     if not fix.is_under_review:
-        lines.append(cause_sentence(fix.cause, fix.diagnosis))
+        lines += [cause_sentence(fix.cause, fix.diagnosis), _side_effect_sentence(fix)]
     # A fix of an earlier release has no claims, and one that fell short may be saved all the same.
     if fix.proof is None or (fix.has_unproven_model and fix.goal.metric == RELIANCE):
         lines.append(_on_test_rows(fix))
@@ -212,7 +212,10 @@ def _trade_sentence(fix: Fix) -> str:
     worst = max(recalls, key=_worse_loss)
     prize = "a better fix" if fix.outcome == "repair" else "a fix"
     remedy = _remedy_words(fix, leader.name)
-    return f"A greater loss would buy {prize}, by {remedy}: {gain_clause(leader)}, while {recall_clause(worst)}."
+    offer = f"A greater loss would buy {prize}, by {remedy}"
+    if fix.given_up is not None and fix.given_up.model == leader.model:
+        offer = "A greater loss would let the last candidate pass"
+    return f"{offer}: {gain_clause(leader)}, while {recall_clause(worst)}."
 
 
 def _worse_loss(recall: LabelRecall) -> float:

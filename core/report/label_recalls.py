@@ -70,7 +70,7 @@ def most_broken_sentence(assessment: Assessment, goal: Goal) -> str:
         for recall in assessment.elsewhere
         if recall.on == REVIEWED_ROWS and recall.label == goal.label
     ]
-    sentences.append(f"Up to {broken.high:,} of the broken rows may be '{goal.label}'.")
+    sentences.append(f"Up to {broken.high:,} of the rows that leave '{goal.label}' may truly have it.")
     return " ".join(sentences)
 
 

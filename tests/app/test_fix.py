@@ -49,7 +49,7 @@ async def test_keys_alone_lead_from_a_complaint_to_the_model_that_the_command_gi
             await app.press(LABEL_KEYS[TRUE_LABELS[text]])
             label_count += 1
         assert 30 <= label_count <= 60
-        await app.until("Fixed. Of 600 production rows")
+        assert "Among rows with such words" in await app.until("Fixed. Of 600 production rows")
         await app.press("S")
         await app.enter("by-key")
         await app.until("Saved in by-key/.")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import despur as api
+from despur.core.display import excerpt
 from despur.core.progress import StageClock
 from despur.core.repair.fix.records import Blamed, Diagnosis
 from despur.core.report.cause_summary import cause_sentence
@@ -75,3 +76,17 @@ def test_a_balanced_set_does_not_hide_that_the_data_taught_its_blamed_members():
     blamed = found["cause"][0]
     assert (blamed["term"], blamed["label_share"], blamed["taught"]) == ("<set:identity>", 1.0, True)
     assert "balanced" not in sentence
+
+
+@pytest.mark.parametrize(
+    ("text", "quote"),
+    [
+        ("a mosque", "a mosque"),
+        ("the mosque is one two three", "the mosque is one t…"),
+        ("one two three four five Mosque", "…ee four five Mosque"),
+        ("mosques one two three mosque four five six", "…two three mosque f…"),
+        ("one two three four five six", "one two three four …"),
+    ],
+)
+def test_a_quoted_row_shows_the_word_that_it_taught(text, quote):
+    assert excerpt(text, ["temple", "mosque"], 20) == quote

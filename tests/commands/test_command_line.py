@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from despur.cli import main as despur_main
 from despur.cli import progress
 from tests.conftest import generated_rows, read_rows, run_process, snapshot, write_rows
 
@@ -295,3 +296,14 @@ def test_a_log_gets_only_the_steps_that_take_a_while(capsys, monkeypatch):
         reporter("last", None)
     reporter._waiting.join()
     assert capsys.readouterr().err == "slow\n"
+
+
+@pytest.mark.parametrize(
+    ("given", "spin_count"), [({}, "1000"), ({"GOMP_SPINCOUNT": "5"}, "5"), ({"OMP_WAIT_POLICY": "ACTIVE"}, None)]
+)
+def test_idle_threads_soon_sleep_unless_the_user_has_said_otherwise(monkeypatch, given, spin_count):
+    monkeypatch.setattr(os, "environ", dict(given))
+    monkeypatch.setattr(sys, "argv", ["despur", "--help"])
+    with pytest.raises(SystemExit):
+        despur_main()
+    assert os.environ.get("GOMP_SPINCOUNT") == spin_count

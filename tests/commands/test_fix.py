@@ -172,7 +172,7 @@ def suggested(output, opening):
 def test_accepting_a_greater_loss_keeps_the_rows_out_of_the_gate_and_writes_a_new_folder(biased, tmp_path):
     production = write_rows(tmp_path / "some.csv", with_good_the_rarer())
     first = biased.run("fix", "--production", production, "--no-rows", "--out", "first").stdout
-    biased(*suggested(first, "To accept a loss of up to"))
+    biased(*suggested(first, "To accept a loss of about"))
     assert read_gate(tmp_path / "fixed").model != read_gate(tmp_path / "first").model
     assert not read_gate(tmp_path / "fixed").rows
 

@@ -1,9 +1,11 @@
 """A review of a log in which the flagged label is rare, so that most flags are false alarms."""
 
+import random
 from pathlib import Path
 
 import despur as api
 from despur.core.report.fix_summary import brief_outcome
+from despur.core.workspace.storage.review_files import read_reviews
 from tests.conftest import generated_rows, write_rows
 from tests.support.biased_reviews import filled_in, fix
 
@@ -19,10 +21,9 @@ def log_with(has_clear_rows):
 
 
 class Job:
-    def __init__(self, cli, log):
+    def __init__(self, cli, log, labelled=0):
         self.cli, self.log = cli, log
-        self.texts = [text for text, _ in log]
-        write_rows(Path("log.csv"), [[text] for text in self.texts], ["text"])
+        write_rows(Path("log.csv"), [(text, label * (at < labelled)) for at, (text, label) in enumerate(log)])
         self.first = fix(cli, "--errors", "wrong.csv", "--should", "bad", "--production", "log.csv")
         cli("save", "old", "--model", self.first["original"])
 
@@ -82,3 +83,12 @@ def test_a_proven_candidate_is_kept_if_the_bolder_ones_fail(biased):
         found = fix(biased, "--reviewed", filled_in(found["review"], lambda row: "good"), "--tolerance", 0.15)
     assert (found["outcome"], found["model"]) == ("repair", careful["model"])
     assert "A bolder candidate fell short" in " ".join(found["summary"])
+
+
+def test_labelled_rows_with_few_of_a_rare_label_leave_the_threshold_to_the_review(biased):
+    log = log_with(has_clear_rows=False)
+    job = Job(biased, random.Random(0).sample(log, len(log)), labelled=200)
+    found = job.answered(job.first)
+    first, second = read_reviews(biased.workspace, found["original"])
+    assert (first.answers is not None, second.answers) == (True, None)
+    assert 0.1 < second.dropped_share < first.dropped_share

@@ -72,6 +72,8 @@ def test_thirty_labels_prove_the_very_model_that_is_saved(biased, asked):
 def test_the_verdict_gives_the_recall_that_the_rows_with_the_cause_lose(biased, asked):
     found = fix(biased, "--reviewed", filled(asked["review"]))
     loss = found["loss_with_cause"]
+    assert asked["loss_with_cause"] == loss
+    assert "Among rows with such words" in " ".join(asked["summary"])
     assert (found["cause"][0]["term"], loss["label"]) == ("zorp", "good")
     assert f"Among rows with such words, recall of 'good' goes {loss['before']:.0%}" in " ".join(found["summary"])
     assert "Among rows with such words" in brief_outcome(api.open(biased.workspace)._project.workspace.fixes.last())

@@ -47,12 +47,11 @@ def fix(project: Project, request: FixRequest) -> Fix:
     models = tried.project.models
     models.add_recipes(tried.fix.recipes)
     models.keep_remedies(tried.remedies)
-    record = with_cause(tried.fix, cause_in(job))
+    record = with_cause(tried, cause_in(job))
     earlier = _last_fix_of_the_same_rows(project, record)
     if earlier and earlier.model != record.model:
         record = replace(record, rival_path=earlier.path)
     if record.outcome == "repair":
-        record = _with_side_effects(record, tried)
         path = None if request.out else _saved_before(earlier, record, with_rows=not request.no_rows)
         if path is None:
             workspace.progress("Saving", None)
@@ -105,15 +104,14 @@ def cause_in(job: FixJob) -> Cause | None:
     return cause_of(job.project, complaints or job.fair_rows, job.live, quotes_rows=bool(complaints))
 
 
-def with_cause(record: Fix, cause: Cause | None) -> Fix:
-    """Return the record of a fix with the cause added, if one was found."""
-    return replace(record, cause=cause.terms, diagnosis=cause.diagnosis) if cause else record
-
-
-def _with_side_effects(record: Fix, tried: Attempt) -> Fix:
-    """Return the record with what the fix costs the corpus's rows that have the terms of its cause."""
+def with_cause(tried: Attempt, cause: Cause | None) -> Fix:
+    """Return an attempt's record with the cause, and with what the candidate costs the corpus's rows of that cause."""
+    if cause is None:
+        return tried.fix
+    record = replace(tried.fix, cause=cause.terms, diagnosis=cause.diagnosis)
     held_out = of_kind(tried.contest.sets, Kind.HELD_OUT)
-    if held_out is None or tried.leading.has_learned_the_corpus:
+    may_be_saved = record.outcome == "repair" or tried.review is not None
+    if held_out is None or tried.leading.has_learned_the_corpus or not may_be_saved:
         return record
     return replace(record, loss_with_cause=loss_with_the_cause(record, held_out, tried.live.saved, tried.leading.saved))
 

@@ -1,9 +1,11 @@
 """Proves a fix on an unlabelled log: one candidate at a time, by labels for the rows that it changes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from despur.core.proof.gain import LEAST_PRODUCTION
+from despur.core.proof.recalls import ENOUGH_ROWS
 from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.round import Reason, Status
 from despur.core.repair.fix.leaning import Leaning
@@ -141,7 +143,7 @@ def _has_more_to_teach(job: FixJob, review: Review) -> bool:
 
 def _new_candidate(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
     """Teach all labels so far. The labelled production rows may prove the result, and else it goes to review."""
-    has_fair_rows = len(job.fair_rows) >= LEAST_PRODUCTION and not _have_fair_rows_misled(job)
+    has_fair_rows = _can_fair_rows_choose(job)
     if has_fair_rows:
         tried = contest_of(job, job.fair_rows, job.other_rows, can_learn=True)
         if earlier is None and tried.fix.outcome != "undecided" and job.fair_rows_stand_for_the_log:
@@ -166,9 +168,20 @@ def _new_candidate(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:
     return judged if judged.asked_rows else _asking_at_random(job, judged)
 
 
-def _have_fair_rows_misled(job: FixJob) -> bool:
-    """Return whether a candidate that the fair rows chose did harm in its review. They would only choose it again."""
-    return any(review.answers and review.sample(labels).shows_harm for review, labels in standing_reviews(job))
+def _can_fair_rows_choose(job: FixJob) -> bool:
+    """Return whether the fair rows can choose the next candidate and its threshold. Otherwise they only teach.
+
+    They cannot if one that they chose did harm in its review, since they would only choose it again. Nor can they if
+    a review has found a label to be rare, and they have too few rows of it to show its recall.
+    """
+    label_sizes = Counter(record[-1] for record in job.fair_rows)
+    for review, labels in standing_reviews(job):
+        sample = review.sample(labels)
+        if review.answers and sample.shows_harm:
+            return False
+        if sample.rare_label and label_sizes[sample.rare_label] < ENOUGH_ROWS and job.live_model.can_be_patched:
+            return False
+    return len(job.fair_rows) >= LEAST_PRODUCTION
 
 
 def _taught_by_every_label(job: FixJob, log: Log, earlier: Attempt | None) -> Attempt:

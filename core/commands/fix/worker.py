@@ -214,7 +214,7 @@ class Worker:
         self._tell(look)
         tried = attempt(job)
         self._tell(questions_for(job, tried))
-        return Rerun(log_stamp, with_cause(tried.fix, look.cause), tried.dial())
+        return Rerun(log_stamp, with_cause(tried, look.cause), tried.dial())
 
     def _look(self, job: FixJob) -> FirstLook:
         """Find the cause and explain the latest complaint. Pairs of answers get neither."""

@@ -14,10 +14,10 @@ from despur.core.commands.fix.command import fix
 from despur.core.commands.fix.opening import open_for_fix
 from despur.core.commands.fix.request import FixRequest
 from despur.core.commands.request import flag_of, options_of
-from despur.core.display import listed, shortened
+from despur.core.display import excerpt, listed
 from despur.core.models.registry import model_entry
 from despur.core.proof.evidence import PRODUCTION_ROWS
-from despur.core.repair.fix.records import Fix
+from despur.core.repair.fix.records import Blamed, Fix
 from despur.core.repair.remedies.registry import ADD
 from despur.core.report.cause_summary import neighbour_lines
 from despur.core.report.fix_figures import by_label_sheets, fix_sheet, tried_sheet
@@ -66,15 +66,18 @@ def fix_view(session: Session, record: Fix, with_rows: bool = True, details: boo
 def _quoted_rows(record: Fix, most_training_rows: int) -> Iterator[str]:
     """Give rows that changed, training rows that taught the cause, and those nearest to the complaints."""
     examples = example_lines(record) if record.path else []
-    teachers = record.cause[0].taught_by[:most_training_rows] if record.cause else []
-    quotes = [
-        f'A training row that taught this: "{shortened(" ".join(text.split()), _QUOTED_CHARACTERS)}"'
-        for text in teachers
-    ]
+    quotes = list(_teaching_rows(record.cause[0], most_training_rows)) if record.cause else []
     for paragraph in (examples, quotes, list(neighbour_lines(record.diagnosis, most_training_rows))):
         if paragraph:
             yield ""
             yield from (f"  {line}" for line in paragraph)
+
+
+def _teaching_rows(cause: Blamed, most: int) -> Iterator[str]:
+    """Quote training rows that taught the cause, each with the part that has its words."""
+    for text in cause.taught_by[:most]:
+        quote = excerpt(" ".join(text.split()), cause.members or [cause.term], _QUOTED_CHARACTERS)
+        yield f'A training row that taught this: "{quote}"'
 
 
 def _terms_to_mark(session: Session, record: Fix) -> Iterator[str]:
