@@ -85,10 +85,7 @@ class LabelLosses:
         is_broken = has_label & rows.is_broken
         mended = rows.expected(has_label & rows.is_mended)
         agreed = sum(self.changes.agreed.get(label, 0) for label in labels)
-        label_rows = max(agreed + rows.expected(has_label), 1.0)
-        if self.changes.ranked and self.prevalence is not None:
-            share = self.prevalence if self.changes.ranked.label in labels else 1 - self.prevalence
-            label_rows = max(share * self.changes.rows, rows.expected(has_label), 1.0)
+        label_rows = max(self._rows_with(labels, agreed + rows.expected(has_label)), rows.expected(has_label), 1.0)
         understatement = self.changes.understatement(labels)
         broken = rows.expected(is_broken)
         before = min((agreed + broken) / label_rows, 1.0)
@@ -105,6 +102,15 @@ class LabelLosses:
         else:
             status = Status.PASSED
         return LabelRecall(name, round(label_rows), REVIEWED_ROWS, before, after, status, greatest_loss=greatest_loss)
+
+    def _rows_with(self, labels: Sequence[str], counted_rows: float) -> float:
+        """Return how many rows of the log have these labels. `counted_rows` trusts the two models where they agree."""
+        if self.changes.ranked is None or self.prevalence is None:
+            return counted_rows
+        if self.changes.ranked.label in labels:
+            return self.prevalence * self.changes.rows
+        # The ranks are those of the label at risk. Where that is common, they say little of how rare the other is.
+        return (1 - self.prevalence) * self.changes.rows if self.rare_label else counted_rows
 
     def _sure_loss(self, name: str, tolerance: float, label_count: int) -> LabelRecall | None:
         """Return the result of one label among many, if it loses beyond luck. One broken row is no alarm."""

@@ -12,6 +12,8 @@ from .rare_label import RankedLog, Ranks
 
 # A label that less than this share of the taught rows have may be rare.
 _SELDOM_TAUGHT = 1 / 6
+# It hardly is if both models give it to over this share of the log. The complaints are then misses of the other.
+_USUAL_ANSWER = 0.8
 
 
 def is_seldom_taught(label: str, taught_labels: Sequence[str]) -> bool:
@@ -122,7 +124,9 @@ class LogChanges:
         """
         if self.ranked is None:
             return False
-        if self.rare_label or is_seldom_taught(self.ranked.label, taught_labels):
+        label = self.ranked.label
+        is_usual_answer = self.agreed.get(label, 0) > _USUAL_ANSWER * self.rows
+        if self.rare_label or (is_seldom_taught(label, taught_labels) and not is_usual_answer):
             return True
         loss = self.ranked.loss()
         return loss.expected > tolerance or loss.greatest > tolerance + MARGIN

@@ -15,7 +15,7 @@ from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.duplicates import near_duplicate_groups
 from despur.core.models.vector_store import key_of
 from despur.core.proof.review.log_changes import LabelledChange, LogChanges
-from despur.core.proof.review.rare_label import RankedLog, ranks_of
+from despur.core.proof.review.rare_label import RankedLabel, RankedLog, ranks_of
 from despur.core.proof.review.sample import FIRST_LABELS, ReviewedSample
 from despur.core.proof.review.sign_test import MOST_LABELS
 from despur.core.repair.patch.labelled_rows import (
@@ -107,14 +107,12 @@ class LineUp:
         label = self._rare_label or self._changes.label_at_risk(self._taught_labels)
         if label not in self.corpus.classes:
             return None
-        of_the_label = [
-            sample for sample in self.earlier if sample.changes.ranked and sample.changes.ranked.label == label
-        ]
-        labelled = [row for sample in of_the_label for row in sample.ranked_labels]
-        live_margins, margins = (
-            answers.margins(label)[self._held_out_places] for answers in (self.live, self.candidate)
-        )
-        return RankedLog.of(label, live_margins, margins, labelled)
+        labelled: list[RankedLabel] = []
+        for sample in self.earlier:
+            if sample.changes.ranked and sample.changes.ranked.label == label:
+                labelled += sample.ranked_labels
+        places = self._held_out_places
+        return RankedLog.of(label, self.live.margins(label)[places], self.candidate.margins(label)[places], labelled)
 
     @cached_property
     def _ranks(self) -> Array | None:

@@ -142,6 +142,28 @@ def test_a_label_is_in_doubt_if_it_is_seldom_taught_or_loses_many_flags(dropped,
     assert changes.is_label_in_doubt(0.05, taught) == is_in_doubt
 
 
+def review_after_complaints_of_misses():
+    """The models flag 3% of the log. The candidate adds 60 false flags, and drops 20 true ones."""
+    before = np.linspace(-97, 3, 2_000)
+    after = before.copy()
+    after[-120:-60], after[-20:] = 1, -1
+    answers = [np.where(margins > 0, "hate", "fine").tolist() for margins in (before, after)]
+    changes = LogChanges.of(list(zip(*answers, strict=True)), 2_000)
+    changes = replace(changes, ranked=RankedLog.of("fine", -before, -after))
+    rows = [LabelledChange("fine", "hate", "fine")] * 18 + [LabelledChange("hate", "fine", "hate")] * 6
+    return ReviewedSample(changes, rows, 0.03, left=50, kept=[LabelledChange("fine", "fine", "fine", ranks=(1, 1))] * 7)
+
+
+def test_no_label_is_spent_on_rows_that_keep_the_usual_answer():
+    changes = review_after_complaints_of_misses().changes
+    assert changes.label_at_risk(["hate"] * 15) == "fine"
+    assert not changes.is_label_in_doubt(0.05, ["hate"] * 15)
+
+
+def test_the_ranks_of_a_common_label_do_not_thin_out_the_loss_of_the_other():
+    assert recall_of("hate", review_after_complaints_of_misses()).loss == pytest.approx(20 / 60)
+
+
 def two_way_review(truth_of_kept, broken=0):
     """About two rows leave 'hate' for each that is given it. Of the 34 that leave it and have a label, so many are."""
     review = Traffic(1, dropped=0.1, noise=0.45).review(changed=200)
