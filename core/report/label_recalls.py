@@ -158,7 +158,9 @@ def _measured_change(recall: LabelRecall) -> str:
 def _estimated_change(recall: LabelRecall) -> str:
     """Return the change that a review estimates, with the likely limit of a loss if the label is kept."""
     loss = round(recall.loss, 2)
-    change = f"{'gains' if loss < 0 else 'loses'} about {points(abs(loss))} by the review's estimate"
+    # A loss that is rounded down to the tolerance would seem to keep it.
+    nearly = "just over" if recall.status == Status.FAILED and loss < recall.loss else "about"
+    change = f"{'gains' if loss < 0 else 'loses'} {nearly} {points(abs(loss))} by the review's estimate"
     if limit := _likely_limit(recall):
         change += f", and likely loses {limit} at most"
     return change

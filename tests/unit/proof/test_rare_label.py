@@ -142,6 +142,11 @@ def test_a_label_is_in_doubt_if_it_is_seldom_taught_or_loses_many_flags(dropped,
     assert changes.is_label_in_doubt(0.05, taught) == is_in_doubt
 
 
+def test_a_loss_that_fails_is_not_rounded_down_to_the_tolerance():
+    recall = replace(recall_of("hate", Traffic(1, 0.3).review()), before=1.0, after=0.947, status=Status.FAILED)
+    assert "loses just over 5 points" in recall_clause(recall)
+
+
 def review_after_complaints_of_misses():
     """The models flag 3% of the log. The candidate adds 60 false flags, and drops 20 true ones."""
     before = np.linspace(-97, 3, 2_000)
