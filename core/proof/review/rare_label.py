@@ -10,6 +10,7 @@ The weights hold however the labelled rows were chosen, as long as it was by the
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,7 +26,11 @@ _SLOPES = np.array([0.1, 0.3, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8])
 _MEAN_SLOPE = 3
 # How much of the slope may go with the candidate's rank. The rest goes with the live model's.
 _CANDIDATE_SHARES = (0.4, 0.7, 1.0)
-# Labels are sometimes wrong and models sometimes blind, so no row's chance lies outside these.
+# Some true rows look just like the false alarms that a candidate has learned, and no rank tells them apart. These are
+# the shares of the true rows that may lie evenly among the live model's flags, each with its prior probability. A
+# review seldom shows which holds, so the second limits how many flags even a sharp model may drop.
+_HIDDEN_SHARES = {0.0: 0.7, 0.2: 0.3}
+# Labels are sometimes wrong, so no row's chance lies outside these.
 _LEAST_CHANCE = 0.001
 _GREATEST_CHANCE = 0.95
 # A greater loss counts as ruled out at this confidence, as on labelled production rows.
@@ -115,7 +120,7 @@ class RankedLog:
     @cached_property
     def _chances(self) -> Array:
         """Curves × cells: the chance that a row has the label."""
-        return _chances_at(self._columns[:2].T)
+        return self._chances_at(self._columns[:2].T)
 
     @cached_property
     def _losses_by_threshold(self) -> tuple[Array, Array]:
@@ -126,10 +131,22 @@ class RankedLog:
         lost_rows = self._chances @ (flags_before[:, None] - flags)
         return flags.sum(axis=0), lost_rows / (self._chances @ rows)[:, None]
 
+    def _chances_at(self, ranks: Array) -> Array:
+        """Return curves × rows: the chance that a row with those ranks has the label."""
+        from scipy.special import expit
+
+        curves = _curves()
+        chances = _GREATEST_CHANCE * expit(curves.intercepts[:, None] + curves.slopes @ ranks.T)
+        live_ranks, _, rows, flags_before, _ = self._columns
+        is_flagged = ranks[:, 0] >= live_ranks[flags_before > 0].min(initial=np.inf)
+        hidden_share_of_flags = curves.hidden_rows * rows.sum() / max(flags_before.sum(), 1)
+        chances += np.outer(hidden_share_of_flags, is_flagged)
+        return np.asarray(np.minimum(chances + _LEAST_CHANCE, _GREATEST_CHANCE))
+
     def _weights(self, labelled: Sequence[RankedLabel]) -> Array:
         """Return the posterior probability of each curve, given these rows and those of earlier reviews."""
         rows = [*self.earlier, *labelled]
-        chances = _chances_at(np.reshape([row.ranks for row in rows], (-1, 2)))
+        chances = self._chances_at(np.reshape([row.ranks for row in rows], (-1, 2)))
         likelihoods = np.where([row.has_label for row in rows], chances, 1 - chances)
         log_weights = _curves().log_priors + np.log(likelihoods).sum(axis=1)
         weights = np.exp(log_weights - log_weights.max())
@@ -155,36 +172,30 @@ class _Curves(NamedTuple):
     intercepts: Array
     slopes: Array
     """Curves × 2: by the live model's rank, and by the candidate's."""
+    hidden_rows: Array
+    """The share of the log that has the label and that the curve does not explain."""
     log_priors: Array
 
 
 @cache
 def _curves() -> _Curves:
-    """Return a curve for each prevalence, slope and share of the candidate."""
+    """Return a curve for each slope, prevalence, share of the candidate and hidden share."""
     from scipy.special import expit, ndtri
 
     ranks = ndtri((np.arange(400) + 0.5) / 400)
     tried_intercepts = np.linspace(-30, 15, 200)
     intercepts = []
     slopes = []
+    hidden_rows = []
     log_priors = []
     for slope, spacing in zip(_SLOPES, np.gradient(_SLOPES), strict=True):
-        prevalences = expit(tried_intercepts[:, None] + slope * ranks).mean(axis=1)
-        for intercept in np.interp(_PREVALENCES, prevalences, tried_intercepts):
-            for share in _CANDIDATE_SHARES:
-                intercepts.append(intercept)
-                slopes.append((slope * (1 - share), slope * share))
-                log_priors.append(np.log(spacing) - slope / _MEAN_SLOPE)
-    return _Curves(np.array(intercepts), np.array(slopes), np.array(log_priors))
-
-
-def _chances_at(ranks: Array) -> Array:
-    """Return curves × rows: the chance that a row with those ranks has the label."""
-    from scipy.special import expit
-
-    curves = _curves()
-    chances = expit(curves.intercepts[:, None] + curves.slopes @ ranks.T)
-    return np.asarray(_LEAST_CHANCE + (_GREATEST_CHANCE - _LEAST_CHANCE) * chances)
+        mean_chances = expit(tried_intercepts[:, None] + slope * ranks).mean(axis=1)
+        for prevalence, share, hidden_share in product(_PREVALENCES, _CANDIDATE_SHARES, _HIDDEN_SHARES):
+            intercepts.append(np.interp(prevalence * (1 - hidden_share), mean_chances, tried_intercepts))
+            slopes.append((slope * (1 - share), slope * share))
+            hidden_rows.append(prevalence * hidden_share)
+            log_priors.append(np.log(spacing * _HIDDEN_SHARES[hidden_share]) - slope / _MEAN_SLOPE)
+    return _Curves(*map(np.array, (intercepts, slopes, hidden_rows, log_priors)))
 
 
 def _summed_up(losses: Array, weights: Array) -> Loss:

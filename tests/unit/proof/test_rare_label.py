@@ -110,6 +110,12 @@ def test_more_flags_can_go_where_the_labels_show_a_sharper_model_or_the_toleranc
     assert affordable(0.5, tolerance=0.15) > 2 * affordable(0.5)
 
 
+def test_true_rows_that_may_hide_among_the_false_alarms_limit_even_a_sharp_model():
+    """By the labelled rows alone, over three in five flags could go."""
+    reviews = [Traffic(separation=6, dropped=0.5, seed=seed).review(changed=43, kept=17) for seed in range(6)]
+    assert all(0.4 < review.affordable_share(0.05) < 0.57 for review in reviews)
+
+
 def test_a_loss_stays_unknown_until_the_rows_that_keep_the_label_are_labelled():
     review = Traffic(0.5, 0.5).review(changed=12, kept=6)
     review = replace(review, rows=[replace(row, label="fine") for row in review.rows])
