@@ -5,7 +5,7 @@ A row's margin is the label's logit less the best other logit. The row gets the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -37,16 +37,23 @@ def cuts_among(sets: Sequence[tuple[RowsByLabels, Labels]], label: int) -> Array
         rows_at_stake = max(int(has_label.sum()), false_alarms, 1)
         rival_margins = rival_margins[-_RIVALS_A_ROW * rows_at_stake :]
 
-    # `midpoints[i]` lies just below `values[i]`, and `midpoints[i + 1]` just above it.
-    values = np.unique(np.append(margins, 0))
-    midpoints = np.concatenate([values[:1] - 1, (values[1:] + values[:-1]) / 2, values[-1:] + 1])
-
     shares = np.linspace(0, 1, _MOST_CUTS // 2)
     sides = [side for side in (margins[has_label], rival_margins) if len(side)]
     quantiles = [np.quantile(side, shares, method="nearest") for side in sides]
-    below_label_rows = midpoints[np.searchsorted(values, quantiles[0])]
-    above_rivals = midpoints[np.searchsorted(values, quantiles[-1]) + 1]
+    values = np.append(margins, 0)
+    below_label_rows = cuts_between_rows(values, quantiles[0], side="left")
+    above_rivals = cuts_between_rows(values, quantiles[-1])
     return np.unique(np.concatenate([below_label_rows, above_rivals, [0]]))
+
+
+def cuts_between_rows(margins: Array, cuts: Array, side: Literal["left", "right"] = "right") -> Array:
+    """Move each cut to halfway between the margins around it, so that rounding decides no row.
+
+    A cut that stands on a margin goes above it or, with the side "left", below it.
+    """
+    values = np.unique(margins)
+    midpoints = np.concatenate([values[:1] - 1, (values[1:] + values[:-1]) / 2, values[-1:] + 1])
+    return midpoints[np.searchsorted(values, cuts, side=side)]
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ class LabelLosses:
         loss = ranked.loss(self.ranked_labels)
         if loss.expected > tolerance and self.rare_label and not self.awaits_kept_rows:
             status = Status.FAILED
-        elif loss.expected > tolerance or loss.greatest > tolerance + MARGIN:
+        elif loss.may_exceed(tolerance):
             status = Status.UNKNOWN
         else:
             status = Status.PASSED

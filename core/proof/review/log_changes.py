@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from despur.core.proof.metrics.side_by_side import Transition
-from despur.core.proof.tallies import MARGIN
 
 from .rare_label import RankedLog, Ranks
 
@@ -128,5 +127,4 @@ class LogChanges:
         is_usual_answer = self.agreed.get(label, 0) > _USUAL_ANSWER * self.rows
         if self.rare_label or (is_seldom_taught(label, taught_labels) and not is_usual_answer):
             return True
-        loss = self.ranked.loss()
-        return loss.expected > tolerance or loss.greatest > tolerance + MARGIN
+        return self.ranked.loss().may_exceed(tolerance)

@@ -49,6 +49,10 @@ class Loss(NamedTuple):
     greatest: float
     """The greatest loss that the labels leave plausible."""
 
+    def may_exceed(self, tolerance: float) -> bool:
+        """Return whether the loss is expected to be over a tolerance, or one far beyond it is not ruled out."""
+        return self.expected > tolerance or self.greatest > tolerance + MARGIN
+
 
 @dataclass(frozen=True)
 class RankedLabel:

@@ -8,9 +8,10 @@ import numpy as np
 from despur.core.arrays import Array
 from despur.core.models.heads import Head
 from despur.core.proof.review.rare_label import RankedLabel, RankedLog
+from despur.core.proof.sweeps import cuts_between_rows
 
 from .remedies import RepairedModel
-from .steering import LogSample, cuts_between_rows, with_further_cut
+from .steering import LogSample, with_further_cut
 
 # For each row that leaves a rare label, at most so many may be given it. Four in five of the former must then be
 # mended to break even, and 60 labels can show that nineteen in twenty are.

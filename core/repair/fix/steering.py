@@ -16,6 +16,7 @@ from despur.core.arrays import Array, RowMask, RowsByLabels
 from despur.core.corpus.rows import Rows
 from despur.core.models.heads import Head
 from despur.core.proof.review.sample import ReviewedSample
+from despur.core.proof.sweeps import cuts_between_rows
 
 from .remedies import RepairedModel
 from .review import LogAnswers
@@ -140,13 +141,6 @@ def with_further_cut(remedy: RepairedModel, label: str, cut: float) -> RepairedM
     if not further_shifts:
         return remedy
     return replace(remedy, shifts=tuple(np.add(remedy.shifts or 0.0, further_shifts).tolist()))
-
-
-def cuts_between_rows(margins: Array, cuts: Array) -> Array:
-    """Move each cut to halfway between the margins around it. One that stood on a row would leave it to rounding."""
-    values = np.unique(margins)
-    midpoints = np.concatenate([values[:1] - 1, (values[1:] + values[:-1]) / 2, values[-1:] + 1])
-    return midpoints[np.searchsorted(values, cuts, side="right")]
 
 
 def _cuts_to_try(margins: Array, is_changed: RowMask) -> Array:
