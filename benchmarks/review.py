@@ -20,8 +20,8 @@ from scipy.stats import binom
 import despur
 from despur.core.commands.fix.job import FixJob
 from despur.core.commands.fix.request import FixRequest
-from despur.core.commands.fix.review import standing_reviews
 from despur.core.commands.fix.review_start import answers_to_the_log
+from despur.core.commands.fix.standing_reviews import standing_reviews
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.task import record_texts
 from despur.core.proof.review.sample import FIRST_LABELS, ReviewedSample
@@ -158,7 +158,7 @@ def _first_candidate(audit: despur.Audit, log: Sequence[Row]) -> FirstCandidate:
     job = FixJob.of(audit._project, FixRequest())
     if job.brief.log is None or not (reviews := standing_reviews(job)):
         return FirstCandidate(mended=0, broken=0, proven=0.0, covered=1.0, review=None)
-    review = reviews[-1][0]
+    review = reviews[-1].review
     project, taught, _ = job.teaching((), ())
     corpus = project.workspace.corpus
     rows = Rows.of(record_texts(job.brief.log.records, corpus.texts.fields), corpus.tokens.vocabulary.tokenizer)

@@ -27,7 +27,8 @@ from despur.core.proof.review.sign_test import MOST_LABELS, least_mended, luck_o
 from despur.core.proof.round import Status
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.review import LogAnswers
-from despur.core.repair.fix.steering import LogSample, Steering
+from despur.core.repair.fix.steering import LogSample
+from despur.core.repair.fix.steering_by_counts import SteeringByCounts
 from despur.core.report.fix_summary import brief_outcome, given_up_sentence
 from despur.core.workspace.storage.review_files import read_reviews
 from tests.conftest import failures, generated_rows, read_rows, write_rows
@@ -290,7 +291,7 @@ def taken_after_steering(review):
     head = Head(("fine", "hate"))
     model = SimpleNamespace(head=head, logits=lambda rows: np.column_stack([0 * margins, margins]))
     live = LogAnswers(head, np.eye(2)[(np.arange(9_000) < 600).astype(int)])
-    steered = Steering("hate", review, LogSample(None, live), 0.05).steered(
+    steered = SteeringByCounts("hate", LogSample(None, live), 0.05, review).steered(
         RepairedModel("patch", "", None, model, None)
     )
     is_flagged = Head(head.classes, shifts=steered.shifts).shifted(model.logits(None)).argmax(axis=1)

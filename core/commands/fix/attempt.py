@@ -16,7 +16,6 @@ from despur.core.proof.shortcuts.probes import probes_for
 from despur.core.repair.fix.conclusion import conclude
 from despur.core.repair.fix.contest import Contest, Entrant, TermTester
 from despur.core.repair.fix.dial import Dial
-from despur.core.repair.fix.leaning import Leaning
 from despur.core.repair.fix.records import Fix, Tried
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.review import AskedRow, Review
@@ -74,7 +73,7 @@ def contest_of(
     production: Sequence[Record],
     further: Sequence[Record],
     can_learn: bool,
-    steering: Steering | Leaning | None = None,
+    steering: Steering | None = None,
 ) -> Attempt:
     """Try every remedy, each cross-fitted on the `production` rows, and decide by the three claims.
 

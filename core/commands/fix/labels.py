@@ -18,8 +18,8 @@ from despur.core.workspace.rows.brief import read_brief, standing_lines, stated_
 
 from .job import FixJob
 from .request import FixRequest
-from .review import standing_reviews
 from .sheets import read_sheet
+from .standing_reviews import standing_reviews
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _line_of(job: FixJob, labels: Mapping[str, str], new_labels: list[str]) -> L
     new_or_corrected = {key: name for key, name in labels.items() if stated.labels.get(key) != name}
     new_keys = new_or_corrected.keys() - stated.labels.keys()
     drawn_at_random = {row.key for row in random_rows(job.brief.log, job.known_labels(), MOST_LABELS)}
-    under_review = {row.key for review, _ in standing_reviews(job) for row in review.queue}
+    under_review = {row.key for labelled in standing_reviews(job) for row in labelled.review.queue}
     is_random_sheet = new_keys <= drawn_at_random and not new_keys <= under_review
 
     line = Line(new_labels=new_labels, row_labels={}, reviewed={})

@@ -1,7 +1,5 @@
 """Opens the review of a candidate: runs it and the live model over the log, and lines up the rows to label."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
 from despur.core.commands.predict import blocks_for
@@ -14,7 +12,7 @@ from despur.core.proof.evidence import Kind, of_kind
 from despur.core.proof.review.sign_test import luck_of_review
 from despur.core.proof.tallies import LUCK
 from despur.core.repair.fix.line_up import LineUp
-from despur.core.repair.fix.review import Log, LogAnswers, Review, row_key
+from despur.core.repair.fix.review import Log, LogAnswers, Review, row_key, with_their_labels
 from despur.core.workspace.project import Project
 from despur.core.workspace.storage.fix_answers import FixAnswers, keep_fix_answers
 from despur.core.workspace.storage.review_files import keep_review, read_reviews
@@ -27,9 +25,6 @@ _LOG_SECONDS = 60
 _LOG_SECONDS_IF_SERVED = 30
 # A review that has fewer labels than this has hardly been looked at, and uses up none of the allowance for luck.
 _LABELS_OF_A_LOOK = 6
-
-LabelledReview = tuple[Review, Mapping[str, str]]
-"""A review with the labels that count for it, by their rows' keys."""
 
 
 def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> Review:
@@ -50,7 +45,7 @@ def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> 
     before = answers_to_the_log(project, live_model, rows, "the live model")
     after = answers_to_the_log(project, models.get(fix.model), rows, "the candidate")
     earlier = read_reviews(project.folder, job.live)
-    samples = [review.sample(labels) for review, labels in with_their_labels(earlier, job.brief.labels)]
+    samples = [labelled.sample for labelled in with_their_labels(earlier, job.brief.labels)]
     of_this_log = [sample for review, sample in zip(earlier, samples, strict=True) if review.log == log.stored_as]
     line_up = LineUp(log, corpus, taught, before, after, job.known_labels(), of_this_log)
     changes, queue = line_up.changes_and_queue(fix.goal.tolerance, seed=len(job.brief.labels))
@@ -85,17 +80,6 @@ def start_review(job: FixJob, log: Log, tried: Attempt, has_fair_rows: bool) -> 
     )
     keep_review(project.folder, review)
     return review
-
-
-def with_their_labels(reviews: Sequence[Review], labels: Mapping[str, str]) -> list[LabelledReview]:
-    """Pair each review with the labels that were given until the next one began. The last gets `labels` itself.
-
-    Later labels are of another candidate's changes, and so are no fair sample.
-    """
-    labels_at_the_end: list[Mapping[str, str]] = []
-    for following in reviews[1:]:
-        labels_at_the_end.append({key: labels[key] for key in following.labelled_before if key in labels})
-    return list(zip(reviews, [*labels_at_the_end, labels], strict=False))
 
 
 def affordable_part(job: FixJob, log: Log, seconds: float) -> tuple[Log, Rows]:

@@ -1,6 +1,5 @@
 """Judges the candidate of a review by the labels so far, together with the rest of its evidence."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from despur.core.corpus.rows import Rows
@@ -11,7 +10,7 @@ from despur.core.proof.evidence import CandidateModel
 from despur.core.proof.round import Round
 from despur.core.repair.fix.contest import GREATER_TOLERANCES, Contest
 from despur.core.repair.fix.records import BOLD_TOLERANCE
-from despur.core.repair.fix.review import Review, row_key
+from despur.core.repair.fix.review import LabelledReview, Review, row_key
 from despur.core.repair.patch.labelled_rows import LabelledRows
 from despur.core.repair.remedies.registry import THRESHOLD
 from despur.core.repair.trial.recipes import Recipe
@@ -29,29 +28,29 @@ _RECHECKED_ROWS = 30
 _MOST_NEAR_TIES = 4
 
 
-def judge_review(job: FixJob, review: Review, labels: Mapping[str, str], fresh: Attempt | None = None) -> Attempt:
+def judge_review(job: FixJob, labelled: LabelledReview, fresh: Attempt | None = None) -> Attempt:
     """Test the three claims of a review's candidate. If it was just made, `fresh` has its answers already."""
+    review, sample = labelled.review, labelled.sample
     project = job.project.with_labels(review.goal.new_labels)
     recipes = {model_id: Recipe.from_json(recipe) for model_id, recipe in review.recipes.items()}
     project.models.add_recipes(recipes)
     goal = job.with_todays_tolerance(review.goal)
     contest, live, candidate = _evidence(job, project, review, fresh)
-    sample = review.sample(labels)
     candidate = replace(candidate, review=sample, has_learned_the_corpus=recipes[review.model].on_every_row)
     proof = evaluate(live, [candidate], contest.sets, goal)
     wants_labels = proof.outcome != "repair" and sample.wants_labels(goal)
     trade = None if wants_labels else _trade(live, candidate, contest, proof)
-    if trade and review.is_too_timid(labels, trade.goal.tolerance):
+    if trade and labelled.is_too_timid(trade.goal.tolerance):
         # Under that tolerance, a bolder candidate would take its place.
         trade = None
-    is_bolder_on_offer = goal.tolerance < BOLD_TOLERANCE and review.is_too_timid(labels, BOLD_TOLERANCE)
+    is_bolder_on_offer = goal.tolerance < BOLD_TOLERANCE and labelled.is_too_timid(BOLD_TOLERANCE)
     record = replace(
         record_of(job, contest, proof, live, candidate, recipes),
         trade=trade,
         bold_share=sample.affordable_share(BOLD_TOLERANCE) if is_bolder_on_offer else None,
         extent=review.extent if review.remedy != THRESHOLD else "",
     )
-    asked_rows = review.unlabelled(labels)[: sample.labels_to_ask_for] if wants_labels else []
+    asked_rows = review.unlabelled(labelled.labels)[: sample.labels_to_ask_for] if wants_labels else []
     return Attempt(record, project, contest, live, candidate, review=review, asked_rows=asked_rows)
 
 

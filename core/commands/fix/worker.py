@@ -30,7 +30,8 @@ from .job import FixJob
 from .labels import stamp
 from .questions import Questions, questions_for
 from .request import FixRequest
-from .review import attempt, open_review
+from .review import attempt
+from .standing_reviews import open_review
 
 # Within one stage, the time left is sent no more often than this.
 _REPORT_SECONDS = 1.0

@@ -26,7 +26,6 @@ from despur.core.repair.patch.samples import sample_records
 from despur.core.repair.remedies.registry import THRESHOLD
 from despur.core.repair.trial.recipes import shifted_id
 
-from .leaning import Leaning
 from .remedies import RepairedModel
 from .steering import Steering
 
@@ -148,7 +147,7 @@ class Contest:
         return Entrant(remedy, logits, in_sample)
 
     def steered(
-        self, remedies: Sequence[RepairedModel], steering: Steering | Leaning, live: CandidateModel, goal: Goal
+        self, remedies: Sequence[RepairedModel], steering: Steering, live: CandidateModel, goal: Goal
     ) -> list[Entrant]:
         """Return the remedies whose thresholds can suit both the last review and the corpus.
 

@@ -166,21 +166,48 @@ class Review:
         """Return the rows that can still be asked for, in their order."""
         return [row for row in self.queue if row.key not in labels]
 
-    def wants_labels(self, labels: Mapping[str, str], goal: Goal | None = None) -> bool:
-        """Return whether more labels could still prove the candidate, under its own goal or another."""
-        return self.sample(labels).wants_labels(goal or self.goal)
+    def wants_labels(self, labels: Mapping[str, str]) -> bool:
+        """Return whether more labels could still prove the candidate."""
+        return self.sample(labels).wants_labels(self.goal)
 
-    def is_too_timid(self, labels: Mapping[str, str], tolerance: float) -> bool:
-        """Return whether its labels, or a tolerance that has been raised, let many more flags of a rare label go."""
-        sample = self.sample(labels)
-        ranked = self.changes.ranked
-        if ranked is None or sample.labels_short or not sample.rare_label:
+
+@dataclass(frozen=True, eq=False)
+class LabelledReview:
+    """A review with the labels that count for it."""
+
+    review: Review
+    labels: Mapping[str, str]
+
+    @cached_property
+    def sample(self) -> ReviewedSample:
+        """What the labels show of the candidate."""
+        return self.review.sample(self.labels)
+
+    def is_too_timid(self, tolerance: float) -> bool:
+        """Return whether the labels, or a tolerance that has been raised, let many more flags of a rare label go."""
+        if self.review.changes.ranked is None or self.sample.labels_short or not self.sample.rare_label:
             return False
-        reached_share = self.dropped_share
-        if self.changes.rare_label:
-            # This candidate was made to drop all that it could. If it drops fewer, the corpus would stop the next too.
-            reached_share = max(reached_share, ranked.affordable_share(self.goal.tolerance))
-        return sample.affordable_share(tolerance) >= reached_share + _WORTH_A_REVIEW
+        return self.sample.affordable_share(tolerance) >= self._reached_share + _WORTH_A_REVIEW
+
+    @cached_property
+    def _reached_share(self) -> float:
+        """The share of the flags that a bolder candidate must drop many more than."""
+        changes = self.review.changes
+        if not (changes.ranked and changes.rare_label):
+            return self.review.dropped_share
+        # This candidate was made to drop all that it could. If it drops fewer, the corpus would stop the next too.
+        return max(self.review.dropped_share, changes.ranked.affordable_share(self.review.goal.tolerance))
+
+
+def with_their_labels(reviews: Sequence[Review], labels: Mapping[str, str]) -> list[LabelledReview]:
+    """Pair each review with the labels that were given until the next one began. The last gets `labels` itself.
+
+    Later labels are of another candidate's changes, and so are no fair sample.
+    """
+    labels_at_the_end: list[Mapping[str, str]] = []
+    for following in reviews[1:]:
+        labels_at_the_end.append({key: labels[key] for key in following.labelled_before if key in labels})
+    return list(map(LabelledReview, reviews, [*labels_at_the_end, labels]))
 
 
 def held_out_places(log: Log, corpus: Corpus) -> list[int]:

@@ -13,10 +13,10 @@ from despur.core.proof.review.log_changes import LabelledChange, LogChanges
 from despur.core.proof.review.rare_label import RankedLabel, RankedLog, ranks_of
 from despur.core.proof.review.sample import ReviewedSample
 from despur.core.proof.round import Status
-from despur.core.repair.fix.leaning import Leaning
 from despur.core.repair.fix.remedies import RepairedModel
 from despur.core.repair.fix.review import LogAnswers
 from despur.core.repair.fix.steering import LogSample
+from despur.core.repair.fix.steering_by_ranks import SteeringByRanks
 from despur.core.report.label_recalls import rare_label_sentences, recall_clause
 
 HEAD = Head(("fine", "hate"))
@@ -222,31 +222,31 @@ def as_logits(margins):
     return np.column_stack([0 * margins, margins])
 
 
-def leaning_and_remedy(live_margins, margins, labelled=()):
+def steering_and_remedy(live_margins, margins, labelled=()):
     model = SimpleNamespace(head=HEAD, logits=lambda rows: as_logits(margins))
     log = LogSample(None, LogAnswers(HEAD, as_logits(live_margins)))
-    return Leaning("hate", log, 0.05, labelled), RepairedModel("patch", "", None, model, None)
+    return SteeringByRanks("hate", log, 0.05, labelled), RepairedModel("patch", "", None, model, None)
 
 
 @pytest.mark.parametrize("dropped", [0.0, 0.7])
 def test_a_threshold_is_set_from_either_side_to_what_a_rare_label_can_afford(dropped):
     review = Traffic(2, 0.3).review()
     traffic = Traffic(2, dropped)
-    leaning, remedy = leaning_and_remedy(traffic.before, traffic.after, review.ranked_labels)
-    flags = leaning.steered(remedy).starting_head.shifted(as_logits(traffic.after)).argmax(axis=1).sum()
+    steering, remedy = steering_and_remedy(traffic.before, traffic.after, review.ranked_labels)
+    flags = steering.steered(remedy).starting_head.shifted(as_logits(traffic.after)).argmax(axis=1).sum()
     assert 0.1 < review.affordable_share(0.05) < 0.6
     assert flags == pytest.approx(1_200 * (1 - review.affordable_share(0.05)), abs=2)
 
 
 def test_a_threshold_never_stands_on_a_row():
     margins = np.repeat(np.arange(-14.0, 6.0) + 0.5, 100)
-    leaning, remedy = leaning_and_remedy(margins, margins, [RankedLabel((2.0, 2.0), True)])
-    shifted = leaning.steered(remedy).starting_head.shifted(as_logits(margins))
+    steering, remedy = steering_and_remedy(margins, margins, [RankedLabel((2.0, 2.0), True)])
+    shifted = steering.steered(remedy).starting_head.shifted(as_logits(margins))
     assert np.abs(HEAD.margins(shifted, 1)).min() == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize(("noise", "is_allowed"), [(0.2, True), (1.0, False)])
 def test_a_candidate_whose_new_false_alarms_would_hide_its_gain_gives_way(noise, is_allowed):
     traffic = Traffic(2, dropped=0.1, noise=noise)
-    leaning, remedy = leaning_and_remedy(traffic.before, traffic.after)
-    assert leaning.allows(remedy, HEAD) == is_allowed
+    steering, remedy = steering_and_remedy(traffic.before, traffic.after)
+    assert steering.allows(remedy, HEAD) == is_allowed

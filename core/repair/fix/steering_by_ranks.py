@@ -1,7 +1,7 @@
-"""Sets the threshold of a label that a review has found to be rare. A row that is given it is *flagged*."""
+"""Steers a label that is rare, by where its true rows lie in two models' ranks. A row with it is *flagged*."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from despur.core.proof.review.rare_label import RankedLabel, RankedLog
 from despur.core.proof.sweeps import cuts_between_rows
 
 from .remedies import RepairedModel
-from .steering import LogSample, with_further_cut
+from .steering import Steering
 
 # For each row that leaves a rare label, at most so many may be given it. Four in five of the former must then be
 # mended to break even, and 60 labels can show that nineteen in twenty are.
@@ -19,18 +19,10 @@ _MOST_ARRIVALS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class Leaning:
+class SteeringByRanks(Steering):
     """Drops as many of a label's flags as it can afford, by the labelled rows of the reviews so far."""
 
-    label: str
-    log: LogSample
-    tolerance: float
     labelled: Sequence[RankedLabel]
-
-    def steered(self, remedy: RepairedModel) -> RepairedModel:
-        """Return the remedy with the highest threshold that a rare label can afford. Most flags that go are mended."""
-        margins = self._margins(remedy, remedy.starting_head)
-        return replace(with_further_cut(remedy, self.label, self._affordable_cut(margins)), is_steered=True)
 
     def allows(self, remedy: RepairedModel, head: Head) -> bool:
         """Return whether, under a head's thresholds, the label should be kept and a gain can be shown."""
@@ -41,8 +33,9 @@ class Leaning:
         can_show_a_gain = arrivals <= _MOST_ARRIVALS * departures
         return bool(can_show_a_gain and self._ranked(margins).loss().expected <= self.tolerance)
 
-    def _affordable_cut(self, margins: Array) -> float:
-        """Return the highest cut under which the label is expected to keep its recall."""
+    def _best_cut(self, remedy: RepairedModel) -> float:
+        """Return the highest cut under which the label should keep its recall. Most flags that go are mended."""
+        margins = self._margins(remedy, remedy.starting_head)
         flagged_share = np.mean(self._live_margins > 0) * (1 - self._ranked(margins).affordable_share(self.tolerance))
         return float(cuts_between_rows(margins, np.quantile(margins, np.clip(1 - flagged_share, 0, 1))))
 
