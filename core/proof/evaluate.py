@@ -25,6 +25,8 @@ from .shortcuts.allowance import LARGE_RELIANCE
 LUCK_OF_A_GAIN = 0.03
 # A live model that is wrong on no more than this share of the production rows has nothing to fix, unless that is shown.
 _FEW_ERRORS = 0.02
+# Between candidates that gain alike, a broken row outweighs so many mended ones. Users notice what used to work.
+_WEIGHT_OF_A_BROKEN_ROW = 2
 # Reliance cannot be measured on fewer held-out rows than this.
 _LEAST_FREE_ROWS = 10
 # On fewer held-out rows than this, no model could show that it beats chance.
@@ -166,8 +168,16 @@ def _contenders(assessed: Sequence[_Assessed]) -> list[_Assessed]:
 def _distance(assessment: Assessment) -> tuple[bool, ...]:
     """Order candidates by how far they are from passing. One that is of no use is furthest, then one without a gain."""
     is_useless = any(not test.passed and test.test in (CheckKind.ROWS, CheckKind.VERDICT) for test in assessment.tests)
+    if _shows_no_gain(assessment):
+        # A model that changes nothing keeps every label too, so that brings a candidate no closer.
+        return is_useless, True, True, not assessment.keeps_bounds
     gain = assessment.gain.status
     return is_useless, gain == Status.FAILED, gain != Status.PASSED, not assessment.keeps_all
+
+
+def _shows_no_gain(assessment: Assessment) -> bool:
+    """Return whether a gain was tested on labelled rows, and did not pass."""
+    return assessment.gain.before is not None and assessment.gain.status != Status.PASSED
 
 
 def _within_luck_of_the_best(
@@ -191,10 +201,15 @@ def _has_learned_and_gains(entry: _Assessed) -> bool:
     return entry.candidate.has_learned and entry.assessment.mended > entry.assessment.broken
 
 
-def _harm(entry: _Assessed) -> tuple[tuple[float, ...], int, int, int]:
-    """Order candidates that gain alike: by their cost, the complaints left wrong, and the rows that they break."""
+def _harm(entry: _Assessed) -> tuple[tuple[float, ...], int, float, int]:
+    """Order candidates that gain alike: by their cost, the complaints left wrong, and the rows that they break.
+
+    Rows that show no gain are too few to choose by, so the remedy that usually wins then goes before those.
+    """
     candidate, assessment = entry
-    return candidate.cost, assessment.complaints.wrong_after, assessment.broken, -assessment.mended
+    promise = candidate.promise if _shows_no_gain(assessment) else 0.0
+    net_harm = _WEIGHT_OF_A_BROKEN_ROW * assessment.broken - assessment.mended
+    return candidate.cost, assessment.complaints.wrong_after, -promise, net_harm
 
 
 def _finding(

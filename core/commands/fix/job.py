@@ -16,7 +16,7 @@ from despur.core.proof.goal import MENDED, RELIANCE, Goal
 from despur.core.proof.shortcuts.probes import Probe
 from despur.core.repair.fix.contest import Contest, sets_of_a_fix
 from despur.core.repair.fix.review import Log, row_key
-from despur.core.repair.patch.labelled_rows import FOLDS, FOLDS_OF_A_COSTLY_MODEL, LabelledRows, rows_of_records
+from despur.core.repair.patch.labelled_rows import LabelledRows, rows_of_records
 from despur.core.workspace.models.deployed import Deployed, deployed_model
 from despur.core.workspace.project import Project
 from despur.core.workspace.rows.brief import Brief, read_brief, without_training_rows
@@ -140,11 +140,7 @@ class FixJob:
         in_rows = {record[-1] for record in (*self.brief.complaints, *production, *further)}
         labels_of_the_rows = [label for label in self.brief.new_labels if label in in_rows]
         project = self.project.with_labels(list(dict.fromkeys([*labels_of_the_model, *labels_of_the_rows])))
-        is_costly = project.models.spec(self.live).entry.is_costly
-        fold_count = FOLDS_OF_A_COSTLY_MODEL if is_costly else FOLDS
-        taught = LabelledRows.of(
-            project.workspace.corpus, self.brief.complaints, production, self.terms, further, fold_count
-        )
+        taught = LabelledRows.of(project.workspace.corpus, self.brief.complaints, production, self.terms, further)
         return project, taught, replace(self.goal, new_labels=project.workspace.new_labels)
 
     def contest(self, project: Project, taught: LabelledRows, scattered: Sequence[Probe] | None = None) -> Contest:

@@ -18,9 +18,9 @@ from despur.core.models.vector_store import key_of
 from despur.core.proof.evidence import COMPLAINTS, PRODUCTION_ROWS, EvalSet, Kind
 from despur.core.terms.filter import filter_of
 
-# The folds that production rows are cross-fitted in. Each takes one more patch, so a costly model gets fewer.
-FOLDS = 5
-FOLDS_OF_A_COSTLY_MODEL = 3
+# The folds that production rows are cross-fitted in. Each takes one more patch. With three, a fold's transformer is
+# much surer of its fewer rows than the saved one, and a threshold that suits the folds costs that one about 3 points.
+_FOLDS = 5
 # The fold of a row that only teaches.
 NO_FOLD = -1
 # The rows that are needed with a label, and without it, to show how recall trades against false alarms.
@@ -60,7 +60,6 @@ class LabelledRows:
         production: Sequence[Record],
         terms: tuple[str, ...],
         further: Sequence[Record] = (),
-        fold_count: int = FOLDS,
     ) -> Self:
         """Tokenise the records, group the near-copies, and deal the production rows into folds."""
         records = [*complaints, *production, *further]
@@ -72,7 +71,7 @@ class LabelledRows:
         strata = task.strata[:: task.width]
         text_keys = [key_of("\0".join(record[:-1])) for record in production]
         folds = np.full(len(records), NO_FOLD)
-        folds[in_production] = _dealing_order(groups[in_production], strata[in_production], text_keys) % fold_count
+        folds[in_production] = _dealing_order(groups[in_production], strata[in_production], text_keys) % _FOLDS
 
         # Folds × records. A fold's model sees neither the records that it judges nor their near-copies.
         is_judged = folds == np.arange(folds.max(initial=NO_FOLD) + 1)[:, None]

@@ -260,6 +260,17 @@ def test_of_learners_that_mend_alike_the_one_that_orders_the_rows_clearly_better
     assert decided({TRAFFIC: (90, 30)}, replace(patch, has_learned=True), blend).leading == chosen
 
 
+def test_a_remedy_that_changes_nothing_is_not_the_closest_for_keeping_every_label():
+    rows = rows_of(Kind.PRODUCTION, (40, 40))
+    unchanged = model({rows: (20, 4)}, "threshold")
+    patch = model({rows: (15, 7)}, has_learned=True, promise=4.0)
+    blend = model({rows: (19, 4)}, "blend", has_learned=True, promise=2.0)
+    harmful = replace(model({rows: (20, 25)}), has_learned=True, promise=4.0)
+    proof = decided({rows: (20, 4)}, unchanged, blend, patch)
+    assert (proof.outcome, proof.leading, proof.leader.keeps_labels) == ("undecided", "patch", False)
+    assert decided({rows: (20, 4)}, unchanged, blend, harmful).leading == "blend"
+
+
 @pytest.mark.parametrize(("rows_kept", "chosen"), [(0.98, "drop"), (0.7, "scatter")])
 def test_among_equals_lost_rows_cost_more_than_edited_ones(rows_kept, chosen):
     def remedy(name, kept, changed):
