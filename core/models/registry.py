@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from despur.core.display import listed
-from despur.core.errors import InputError
+from despur.core.errors import InputError, Option
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,22 @@ def must_be_named(name: str) -> bool:
     return entry is not None and (entry.is_user_code or entry.is_served)
 
 
+def refuse_a_file(name: str) -> None:
+    """Raise if a name that means no model is that of a file, such as a pickle."""
+    if Path(name).is_file():
+        raise InputError(
+            f"{name} is a file, and despur runs none by itself. Load it in a module of your own, such as a team.py "
+            f"with the line model = joblib.load({name!r}), and give ",
+            Option("model", "py:team:model"),
+            ".",
+        )
+
+
 def model_entry(name: str) -> ModelEntry:
     """Return the kind of a named model, or raise if there is none."""
     family, colon, _ = name.partition(":")
     if family not in MODELS or bool(colon) != bool(MODELS[family].location):
+        refuse_a_file(name)
         raise InputError(f"There is no model '{name}'. Choose from: {listed(model_names())}.")
     return MODELS[family]
 

@@ -150,6 +150,8 @@ class Traffic:
     """How many of the rows that were labelled, in this review and the earlier ones, have it."""
     presumed_broken: int = 0
     """How many rows count as broken without a label, since they are newly given the rare one."""
+    false_alarms: tuple[float, float] | None = None
+    """The estimated rates of false alarms for the rare label: the live model's, and the candidate's."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,8 @@ LUCK = 0.05
 """The chance, at most, that luck alone passes a test."""
 MARGIN = 0.05
 """A loss of this much beyond the tolerance must be ruled out, as well as unseen."""
+AIM = 0.8
+"""A candidate for review aims at this share of the tolerance, since its own labels will move the estimate."""
 # A loss is ruled out if it lies this many standard errors beyond the one that was seen, for about 90% confidence.
 _DEVIATIONS = 1.28
 

@@ -292,6 +292,8 @@ def _other_remedies(fix: Fix) -> str:
 def _other_remedy_clause(fix: Fix, other: Assessment) -> str:
     """Return what a remedy that was passed over mends and breaks. If that is more than the winner, say why it lost."""
     clause = f"{_remedy_words(fix, other.name)} mends {other.mended:,} and breaks {other.broken:,}"
+    if fix.trade and fix.trade.leading == other.name and other.keeps_labels:
+        return f"{clause}, if no label may lose more"
     leader = fix.leader
     seems_better = leader is not None and other.mended - other.broken > leader.mended - leader.broken
     if fix.outcome == "repair" and seems_better and not other.passes:

@@ -9,6 +9,7 @@ from despur.core.proof.goal import Goal
 from despur.core.proof.recalls import ENOUGH_ROWS, SMALL_LABELS
 from despur.core.proof.review.label_losses import KNOWN_LABELS, REVIEWED_ROWS
 from despur.core.proof.round import Assessment, LabelRecall, Round, Status
+from despur.core.proof.tallies import MARGIN
 
 from .figures import Cell, Sheet
 from .wording import as_sentence, before_and_after, points
@@ -83,10 +84,13 @@ def rare_label_sentences(assessment: Assessment | None) -> str:
     cleared = sum(move.rows for move in traffic.directions if move.before == label)
     flagged = sum(move.rows for move in traffic.directions if move.after == label)
     counted_as = ", which count as broken since few of them can be true" if traffic.presumed_broken else ""
-    return (
-        f"Most of the live model's '{label}' flags are false alarms. This model drops {cleared:,} flags and adds "
-        f"{flagged:,}{counted_as}."
-    )
+    sentences = [
+        f"Most of the live model's '{label}' flags are false alarms.",
+        f"This model drops {cleared:,} flags and adds {flagged:,}{counted_as}.",
+    ]
+    if traffic.false_alarms:
+        sentences.append(f"In use, false alarms go about {before_and_after(*traffic.false_alarms)}.")
+    return " ".join(sentences)
 
 
 def rare_recall_sentence(assessment: Assessment) -> str:
@@ -102,9 +106,9 @@ def unmeasured_sentences(assessment: Assessment) -> str:
     if traffic is None or traffic.rare_label is None:
         return ""
     return (
-        f"Its recall of '{traffic.rare_label}' in use is estimated from how the two models rank your labelled rows, "
-        f"which hold {counted(traffic.rare_rows, 'true one')}. To measure it, score the model on rows that have "
-        f"{ENOUGH_ROWS} or more."
+        f"Its recall of '{traffic.rare_label}' in use is a cautious estimate from how the two models rank your "
+        f"labelled rows, which hold {counted(traffic.rare_rows, 'true one')}. To measure it, score the model on "
+        f"rows that have {ENOUGH_ROWS} or more."
     )
 
 
@@ -118,7 +122,7 @@ def by_label_json(proof: Round | None) -> list[dict[str, Any]]:
 def by_label_sheet(assessment: Assessment, goal: Goal, most: int = 30) -> Sheet:
     """Return each label's recall as a table. Of many labels, it has those that lose most."""
     recalls = list(assessment.by_label)
-    caption = f"No label may lose over {points(goal.tolerance)}."
+    caption = f"No label may lose over {points(goal.tolerance)}, and a loss of {points(MARGIN)} more must be unlikely."
     if len(recalls) > most:
         caption += f" These are the {most} of {len(recalls):,} that lose most."
         recalls = sorted(recalls, key=lambda recall: -recall.loss)[:most]

@@ -52,7 +52,7 @@ async def test_keys_alone_lead_from_a_complaint_to_the_model_that_the_command_gi
         assert "Among rows with such words" in await app.until("Fixed. Of 600 production rows")
         await app.press("S")
         await app.enter("by-key")
-        await app.until("Saved in by-key/.")
+        await app.until("Saved in by-key/. despur.load opens it.")
     by_command = fix(biased, "--out", "by-command")
     traffic = by_command["traffic"]
     assert by_command["outcome"] == "repair"

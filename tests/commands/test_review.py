@@ -285,6 +285,16 @@ def test_a_gain_that_takes_much_of_a_label_is_a_loss_of_that_label():
     assert statuses == [Status.PASSED, Status.FAILED]
 
 
+def test_rows_of_a_new_label_that_both_models_miss_do_not_hide_a_loss():
+    """200 rows of 1,000 go to the new label, and 160 of them rightly. As many more are taken to be missed."""
+    changes = LogChanges(1_000, 1_000, [Transition("buy", "other", 200)], {"buy": 500, "sell": 200, "ask": 100})
+    rows = [LabelledChange("buy", "other", "other" if at < 24 else "buy") for at in range(30)]
+    sample = ReviewedSample(changes, rows, 0.03, left=50)
+    known, *_ = sample.recalls(Goal(new_labels=("other",)))
+    assert (known.rows, known.status, sample.share_with("other")) == (680, Status.FAILED, pytest.approx(0.32))
+    assert known.loss == pytest.approx(40 / 680)
+
+
 def taken_after_steering(review):
     """Return how many of 600 flagged rows a candidate takes, which would take 400 under its own threshold."""
     margins = np.concatenate([np.linspace(-4, 2, 600), np.full(8_400, -9.0)])
@@ -302,6 +312,15 @@ def taken_after_steering(review):
 def test_the_next_threshold_takes_fewer_rows_the_more_the_last_review_broke():
     none, some, half = (taken_after_steering(sample_of([1] * (30 - it), [1] * it, agreed=2_000)) for it in (0, 8, 15))
     assert none == 400 > some > half > 0
+
+
+@pytest.mark.parametrize("command", [("fix", "--production", "log.csv"), ("audit", "train.csv")])
+def test_a_pickle_that_is_named_as_the_model_is_never_run_and_the_error_says_what_to_do(despur, tmp_path, command):
+    write_rows(tmp_path / "log.csv", [[text] for text in TEXTS], ["text"])
+    write_rows(tmp_path / "train.csv", LOG)
+    (tmp_path / "bot.pkl").write_bytes(b"no pickle at all")
+    said = despur.refusal(*command, "--model", "bot.pkl")
+    assert "joblib.load" in said and "py:team:model" in said
 
 
 def test_a_goal_that_no_review_can_show_asks_for_labels_and_not_for_a_log(biased, tmp_path):

@@ -18,6 +18,7 @@ from despur.core.files.cells import label_key
 from despur.core.files.options import NO_COLUMN, Input, ReadOptions
 from despur.core.models.families import family_of
 from despur.core.models.model import Model
+from despur.core.models.registry import refuse_a_file
 from despur.core.models.spec import ModelSpec, TrainingData
 from despur.core.proof.evidence import Kind
 from despur.core.workspace.log.lines import Line
@@ -56,6 +57,7 @@ def start_from_log(folder: Path, model: str, statement: Statement, caller: Calle
         )
     name = f"hf:{model}" if is_checkpoint(Path(model)) else model
     if ":" not in name:
+        refuse_a_file(name)
         raise InputError(
             f"There is no model '{name}' that comes trained. Name its folder, or write ",
             Option("model", "hf:NAME"),

@@ -118,6 +118,8 @@ def contest_of(
         entrants += map(contest.entrant, trained)
     tester = TermTester(corpus, live_model, get_probes)
     proof, candidates = contest.decided(live, entrants, goal, tester)
+    if job.log_to_review:
+        proof = contest.led_for_review(proof, live, candidates)
 
     pairs = list(zip(candidates, entrants, strict=True))
     leading, leading_entrant = _leader(pairs, proof) or (live, None)

@@ -28,6 +28,7 @@ from despur.core.workspace.project import Caller, Project, change_stamp
 from .command import cause_in, fix, has_work, with_cause
 from .job import FixJob
 from .labels import stamp
+from .loading_advice import loading_advice
 from .questions import Questions, questions_for
 from .request import FixRequest
 from .review import attempt
@@ -78,6 +79,8 @@ class SavedIn:
     """The news that a model's folder is written."""
 
     words: str
+    advice: str
+    """How to load the model."""
 
 
 News = SavedIn | FirstLook | Questions | Rerun | Stage | Notice
@@ -202,9 +205,8 @@ class Worker:
             record = fix(self.project, request)
             if record.path is None:
                 save(self.project, SaveRequest(folder=folder, models=(record.model,)))
-                self._tell(SavedIn(f"Saved in {folder}/, without proof."))
-            else:
-                self._tell(SavedIn(f"Saved in {folder}/."))
+            caveat = "" if record.path else ", without proof"
+            self._tell(SavedIn(f"Saved in {folder}/{caveat}.", loading_advice(folder, record)))
         self._tell(Stage(""))
 
     def _attempt(self, job: FixJob, log_stamp: tuple[int, int] | None) -> Rerun:

@@ -15,6 +15,9 @@ _CONFIDENCE = 0.95
 # In a large population, only so many evenly spaced totals are tried as the ends of an interval.
 _MOST_TOTALS = 2_000
 
+# At most this share of the rows that both models answer alike is taken to have a label that the live model lacks.
+_MOST_MISSED_SHARE = 0.5
+
 
 @cache
 def population_range(hits: int, drawn: int, population: int, confidence: float = _CONFIDENCE) -> tuple[int, int]:
@@ -63,6 +66,20 @@ class LabelledChangeArrays:
         """Count the labelled rows of some kind with their copies, and add the same share of all other changed rows."""
         share = is_counted[: self._drawn_count].mean() if self._drawn_count else 0.0
         return float(self._copies[is_counted].sum() + share * self.unlabelled_count)
+
+    def agreed_with(self, labels: Sequence[str]) -> float:
+        """Estimate how many of the rows that both models answer alike have one of some labels.
+
+        Those rows are trusted, unless the live model never gives a label that the log has. The candidate is then taken
+        to miss as many rows of it as it finds. Without that, the other labels would seem larger and their loss smaller.
+        """
+        agreed = self._changes.agreed
+        all_agreed = max(sum(agreed.values()), 1)
+        found = {name: self.expected(self.labels == name) for name in self._changes.new_answers}
+        all_found = max(sum(found.values()), 1e-9)
+        missed = min(all_found, _MOST_MISSED_SHARE * all_agreed)
+        trusted = sum(agreed.get(label, 0) for label in labels) * (1 - missed / all_agreed)
+        return trusted + missed * sum(found.get(label, 0) for label in labels) / all_found
 
     def estimate(self, is_counted: Mask, confidence: float = _CONFIDENCE) -> Estimate:
         """Return the `expected` count of the rows of some kind, with its interval."""

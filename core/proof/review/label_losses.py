@@ -84,7 +84,7 @@ class LabelLosses:
         has_label = np.isin(rows.labels, labels)
         is_broken = has_label & rows.is_broken
         mended = rows.expected(has_label & rows.is_mended)
-        agreed = sum(self.changes.agreed.get(label, 0) for label in labels)
+        agreed = rows.agreed_with(labels)
         label_rows = max(self._rows_with(labels, agreed + rows.expected(has_label)), rows.expected(has_label), 1.0)
         understatement = self.changes.understatement(labels)
         broken = rows.expected(is_broken)

@@ -70,6 +70,12 @@ class LogChanges:
         return sum(direction.rows for direction in self.directions)
 
     @property
+    def new_answers(self) -> list[str]:
+        """The labels that the candidate gives to some rows, and the live model to none."""
+        given = {*self.agreed, *(direction.before for direction in self.directions)}
+        return sorted({direction.after for direction in self.directions} - given)
+
+    @property
     def presumed_rows(self) -> list[LabelledChange]:
         """The rows of `presumed_broken`, as one row with that many copies that keeps the live model's answer."""
         if not self.presumed_broken:

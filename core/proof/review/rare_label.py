@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from despur.core.arrays import Array
-from despur.core.proof.tallies import MARGIN
+from despur.core.proof.tallies import AIM, MARGIN
 
 # The shares of the log that may have the label. Each is as likely beforehand.
 _PREVALENCES = np.geomspace(0.003, 0.9, 20)
@@ -35,8 +35,6 @@ _LEAST_CHANCE = 0.001
 _GREATEST_CHANCE = 0.95
 # A greater loss counts as ruled out at this confidence, as on labelled production rows.
 _CONFIDENCE = 0.9
-# A candidate aims at this share of the tolerance, since its own review will move the estimate.
-_AIM = 0.8
 
 Ranks = tuple[float, float]
 """A row's normal score among the rows of the log: by the live model, and by the candidate."""
@@ -98,6 +96,13 @@ class RankedLog:
         _, _, rows, *_ = self._columns
         return float(self._weights(labelled) @ (self._chances @ rows) / rows.sum())
 
+    def false_alarms(self, labelled: Sequence[RankedLabel] = ()) -> tuple[float, float]:
+        """Return the share of the rows without the label that are expected to be flagged: before, and after."""
+        _, _, rows, flags_before, flags_after = self._columns
+        lacks_label = 1 - self._weights(labelled) @ self._chances
+        rows_without = lacks_label @ rows
+        return float(lacks_label @ flags_before / rows_without), float(lacks_label @ flags_after / rows_without)
+
     def loss(self, labelled: Sequence[RankedLabel] = ()) -> Loss:
         """Return the recall that the label loses under the candidate."""
         _, _, rows, flags_before, flags_after = self._columns
@@ -110,7 +115,7 @@ class RankedLog:
         weights = self._weights(labelled)
         by_threshold = [_summed_up(column, weights) for column in losses.T]
         excesses = [
-            max(loss.expected - _AIM * tolerance, loss.greatest - _AIM * tolerance - MARGIN) for loss in by_threshold
+            max(loss.expected - AIM * tolerance, loss.greatest - AIM * tolerance - MARGIN) for loss in by_threshold
         ]
         # The excess falls as more rows are flagged, and the fewest flags that can be afforded are where it reaches 0.
         fewest_flags = np.interp(0, -np.array(excesses), flag_counts)

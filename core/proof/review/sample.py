@@ -188,6 +188,9 @@ class ReviewedSample:
             rare_label=self.rare_label,
             rare_rows=sum(row.has_label for row in self.all_ranked_labels) if self.rare_label else 0,
             presumed_broken=changes.presumed_broken,
+            false_alarms=changes.ranked.false_alarms(self.ranked_labels)
+            if changes.ranked and self.rare_label
+            else None,
             seen_mended=self.mended,
             seen_broken=self.broken,
             mended=changed_rows.estimate(changed_rows.is_mended),
@@ -197,7 +200,7 @@ class ReviewedSample:
 
     def share_with(self, label: str) -> float:
         """Return the share of the log that seems to have a label: by both models where they agree, else by the user."""
-        agreed = self.changes.agreed.get(label, 0)
+        agreed = self._changed_rows.agreed_with([label])
         changed = self._changed_rows.expected(self._changed_rows.labels == label)
         return (agreed + changed) / self.changes.rows
 

@@ -10,7 +10,7 @@ from despur.core.arrays import RowsByLabels
 from despur.core.corpus.corpus import Corpus
 from despur.core.models.model import Model
 from despur.core.proof.checks import Check, Probed
-from despur.core.proof.evaluate import evaluate
+from despur.core.proof.evaluate import best_of, evaluate
 from despur.core.proof.evidence import Answers, CandidateModel, EvalSet, Kind, Run
 from despur.core.proof.gain import lead
 from despur.core.proof.goal import RELIANCE, Goal
@@ -206,6 +206,20 @@ class Contest:
             model = entrant.remedy.model.with_shifts(candidate.head.shifts)
             tested.append(replace(candidate, term_tests=tester.tests(model)))
         return evaluate(live, tested, self.sets, goal, tester.probed), tested
+
+    def led_for_review(self, proof: Round, live: CandidateModel, candidates: Sequence[CandidateModel]) -> Round:
+        """Return a round without a gain, led by the best candidate whose gain a review could still show.
+
+        That is one which keeps the second claim already, and is not simply the live model.
+        """
+        if proof.leader is None or proof.leader.gain.status == Status.PASSED:
+            return proof
+        provable = [
+            (candidate, assessment)
+            for candidate, assessment in zip(candidates, proof.assessments, strict=True)
+            if assessment.keeps_all and assessment.gain.status == Status.UNKNOWN and candidate.model != live.model
+        ]
+        return replace(proof, leading=best_of(live, provable, self.sets, proof.goal)) if provable else proof
 
     def trade(
         self, live: CandidateModel, entrants: Sequence[Entrant], goal: Goal, proven: CandidateModel | None

@@ -12,12 +12,11 @@ from despur.core.arrays import Array, RowMask
 from despur.core.models.heads import Head
 from despur.core.proof.review.sample import ReviewedSample
 from despur.core.proof.sweeps import cuts_between_rows
+from despur.core.proof.tallies import AIM
 
 from .remedies import RepairedModel
 from .steering import Steering
 
-# The next review measures the loss on a few dozen rows, so the aim is well within the tolerance.
-_SHARE_OF_THE_TOLERANCE = 0.4
 # This many quantiles of the margins are tried as cuts: of all rows, and again of those that change.
 _QUANTILES = 100
 # Each kind of change starts with one mended row and one broken, since the review may have none of it.
@@ -50,7 +49,7 @@ class SteeringByCounts(Steering):
     def _best_cut(self, remedy: RepairedModel) -> float:
         """Return the least move of the threshold under which neither side is expected to lose."""
         cuts, losses = self._expected_losses(remedy, remedy.starting_head)
-        excess_losses = (losses - _SHARE_OF_THE_TOLERANCE * self.tolerance).clip(0).sum(axis=1)
+        excess_losses = (losses - AIM * self.tolerance).clip(0).sum(axis=1)
         # The least excess wins, and among equals the smallest move.
         return float(cuts[np.lexsort((np.abs(cuts), excess_losses))[0]])
 

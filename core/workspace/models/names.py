@@ -5,7 +5,7 @@ from pathlib import Path
 
 from despur.core.display import listed
 from despur.core.errors import Command, InputError, Option
-from despur.core.models.registry import MODELS
+from despur.core.models.registry import MODELS, refuse_a_file
 from despur.core.models.spec import ModelSpec, located
 from despur.core.repair.trial.recipes import Recipe
 from despur.core.workspace.staleness import warn_if_stale, with_stale_reasons
@@ -39,6 +39,7 @@ def resolve_name(models: KnownModels, wanted: str) -> str:
     elif wanted in by_remedy:
         _warn_if_trial_is_stale(workspace, model_id)
     if model_id is None:
+        refuse_a_file(wanted)
         raise _no_such_model(workspace, wanted, list(by_remedy))
     return model_id
 

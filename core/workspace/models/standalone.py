@@ -16,6 +16,7 @@ from despur.core.display import with_terms_unbound
 from despur.core.errors import InputError, Option
 from despur.core.models.families import family_of
 from despur.core.models.model import Model
+from despur.core.models.registry import refuse_a_file
 from despur.core.models.spec import ModelSpec, TrainingData
 from despur.core.progress import silent
 from despur.core.proof.checks import Check
@@ -61,6 +62,7 @@ def load_pretrained(wanted: str | None, folder: Path, live: Saved, allowed: Reso
     if name and is_checkpoint(Path(name)):
         name = f"hf:{name}"
     if ":" not in name:
+        refuse_a_file(name)
         raise InputError(
             f"There is no model '{name}'. Name a folder, or a model as in ", Option("model", "hf:NAME"), "."
         )

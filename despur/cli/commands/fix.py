@@ -11,6 +11,7 @@ from despur.cli.typed import given_options
 from despur.cli.views import spaced
 from despur.cli.wording import with_terms
 from despur.core.commands.fix.command import fix
+from despur.core.commands.fix.loading_advice import loading_advice
 from despur.core.commands.fix.opening import open_for_fix
 from despur.core.commands.fix.request import FixRequest
 from despur.core.commands.request import flag_of, options_of
@@ -26,10 +27,9 @@ from despur.core.report.fix_summary import (
     fix_json,
     fix_lines,
     offer_clause,
-    threshold_rule,
     unjudged_causes,
 )
-from despur.core.workspace.models.folders import PICKLE_FILE, read_written
+from despur.core.workspace.models.folders import PICKLE_FILE
 from despur.core.workspace.models.gates import PAGE_FILE, gate_folder
 
 _QUOTED_CHARACTERS = 64
@@ -139,18 +139,7 @@ def _saved(folder: Path, record: Fix, with_rows: bool) -> Iterator[str]:
     """Say where the model is, how to load it, and what of the user's rows it gives away."""
     beside = gate_folder(folder)
     is_pickled = (folder / PICKLE_FILE).exists()
-    page = f"Its page is {beside / PAGE_FILE}."
-    if read_written(folder).applies_threshold:
-        if is_pickled:
-            loading = f"pickle.load reads the model from its {PICKLE_FILE}"
-        elif record.name.startswith(("hf:", "py:")):
-            loading = "It loads wherever your model did"
-        else:
-            loading = "despur.load opens it"
-        yield f"Saved in {folder}/. {loading}. {page}"
-    else:
-        yield f"The files lack the threshold, so apply it where you call the model: {threshold_rule(record)}."
-        yield f"Saved in {folder}/. {page}"
+    yield f"Saved in {folder}/. {loading_advice(folder, record)} Its page is {beside / PAGE_FILE}."
 
     cautions = []
     if with_rows:

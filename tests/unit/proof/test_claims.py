@@ -18,6 +18,7 @@ from despur.core.proof.goal import RELIANCE, Goal
 from despur.core.proof.sweeps import SWEPT_METRICS, Sweep
 from despur.core.proof.tallies import Tally, chance_of_gain
 from despur.core.proof.thresholds import with_thresholds
+from despur.core.repair.fix.contest import Contest
 from despur.core.repair.trial.conclusion import data_cost
 from despur.core.report.narrator import checks_of, reason_of
 
@@ -269,6 +270,24 @@ def test_a_remedy_that_changes_nothing_is_not_the_closest_for_keeping_every_labe
     proof = decided({rows: (20, 4)}, unchanged, blend, patch)
     assert (proof.outcome, proof.leading, proof.leader.keeps_labels) == ("undecided", "patch", False)
     assert decided({rows: (20, 4)}, unchanged, blend, harmful).leading == "blend"
+
+
+def led_for_review(live, *candidates):
+    """Return the leader of a round as it is, and where a review is to follow."""
+    proof = decided(live, *candidates)
+    return proof.leading, Contest(None, None, list(live)).led_for_review(proof, model(live, "live"), candidates).leading
+
+
+def test_a_review_is_spent_on_a_candidate_that_keeps_every_label():
+    rows = rows_of(Kind.PRODUCTION, (40, 40))
+    patch = model({rows: (15, 7)}, has_learned=True, promise=4.0)
+    blend = model({rows: (19, 4)}, "blend", has_learned=True, promise=2.0)
+    assert led_for_review({rows: (20, 4)}, blend, patch) == ("patch", "blend")
+
+
+def test_a_review_is_not_spent_on_the_live_model_itself():
+    unmoved = replace(model({HELD_OUT: (30, 30)}, "threshold"), model="live")
+    assert led_for_review({HELD_OUT: (30, 30)}, unmoved, model({HELD_OUT: (31, 31)})) == ("threshold", "patch")
 
 
 @pytest.mark.parametrize(("rows_kept", "chosen"), [(0.98, "drop"), (0.7, "scatter")])

@@ -218,6 +218,13 @@ def test_rows_that_are_newly_given_a_rare_label_count_as_broken_without_a_label(
     assert "drops 300 flags and adds 100, which count as broken" in said
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_false_alarms_of_a_rare_label_are_estimated_within_two_points(seed):
+    log = Traffic(2, dropped=0.3, seed=seed)
+    true_rates = [np.mean(margins[~log.is_hate] > 0) for margins in (log.before, log.after)]
+    assert log.review().traffic().false_alarms == pytest.approx(true_rates, abs=0.02)
+
+
 def as_logits(margins):
     return np.column_stack([0 * margins, margins])
 
