@@ -108,7 +108,7 @@ def given_up_sentence(fix: Fix) -> str:
 def offer_clause(fix: Fix) -> str:
     """Return what the tolerance on offer costs and buys, to stand before the way to take it."""
     tolerance = fix.offered_tolerance or 0.0
-    cost = f"To accept a loss of about {100 * tolerance:g} points of recall"
+    cost = f"To allow a loss of up to {100 * tolerance:g} points of recall"
     if fix.trade:
         return f"{cost}, and get that fix"
     return f"{cost}, and review a model with about {percent(fix.bold_share, 0)} fewer flags"

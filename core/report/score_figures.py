@@ -65,7 +65,7 @@ def score_lines(scored: ScoreResult) -> list[str]:
     if score.in_training:
         lines.append(f"{score.in_training:,} of the rows repeat a training row, and flatter the models in the table.")
     if score.learned:
-        lines.append(f"A repair learned from {score.learned:,} of the rows, which flatter it in the table.")
+        lines.append(f"A repair learned {score.learned:,} of the rows or their near-copies, which flatter its figures.")
     if score.wrong_complaints:
         wrong = ", ".join(f"{name} gets {count:,} wrong" for name, count in score.wrong_complaints.items())
         lines.append(f"Of your {counted(score.complaints, 'complaint')}, {wrong}.")

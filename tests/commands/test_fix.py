@@ -172,7 +172,7 @@ def suggested(output, opening):
 def test_accepting_a_greater_loss_keeps_the_rows_out_of_the_gate_and_writes_a_new_folder(biased, tmp_path):
     production = write_rows(tmp_path / "some.csv", with_good_the_rarer())
     first = biased.run("fix", "--production", production, "--no-rows", "--out", "first").stdout
-    biased(*suggested(first, "To accept a loss of about"))
+    biased(*suggested(first, "To allow a loss of up to"))
     assert read_gate(tmp_path / "fixed").model != read_gate(tmp_path / "first").model
     assert not read_gate(tmp_path / "fixed").rows
 
@@ -180,7 +180,7 @@ def test_accepting_a_greater_loss_keeps_the_rows_out_of_the_gate_and_writes_a_ne
 def test_the_commands_after_no_fix_keep_the_options_that_they_take(biased):
     options = ["--tolerance", 0, "--require", "false_alarms<=0.2", "--no-rows", "--out", "my model"]
     output = biased.run("fix", "--production", "use.csv", *options).stdout
-    assert suggested(output, "To accept a loss") == ["fix", "--tolerance", "0.1", "--out", "my model", "--no-rows"]
+    assert suggested(output, "To allow a loss") == ["fix", "--tolerance", "0.1", "--out", "my model", "--no-rows"]
     assert suggested(output, "No model was written") == ["save", "FOLDER", "--no-rows"]
 
 

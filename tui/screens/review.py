@@ -116,9 +116,9 @@ class ReviewScreen(BaseScreen):
                 self.host.show_message(worded(parts, self.host.wording), severity)
             case Stage(words=words):
                 self._stage = words
-            case SavedIn(words=words, advice=advice):
+            case SavedIn(words=words):
                 self._saved_message = words
-                self.host.show_message(f"{words} {advice}")
+                self.host.show_message(words)
             case FirstLook() as look:
                 self._look = look
             case Questions() as questions:

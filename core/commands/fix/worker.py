@@ -79,8 +79,6 @@ class SavedIn:
     """The news that a model's folder is written."""
 
     words: str
-    advice: str
-    """How to load the model."""
 
 
 News = SavedIn | FirstLook | Questions | Rerun | Stage | Notice
@@ -206,7 +204,7 @@ class Worker:
             if record.path is None:
                 save(self.project, SaveRequest(folder=folder, models=(record.model,)))
             caveat = "" if record.path else ", without proof"
-            self._tell(SavedIn(f"Saved in {folder}/{caveat}.", loading_advice(folder, record)))
+            self._tell(SavedIn(f"Saved in {folder}/{caveat}. {loading_advice(folder, record)}"))
         self._tell(Stage(""))
 
     def _attempt(self, job: FixJob, log_stamp: tuple[int, int] | None) -> Rerun:
