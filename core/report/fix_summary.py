@@ -96,7 +96,7 @@ def given_up_sentence(fix: Fix) -> str:
     if earlier is None or earlier.traffic is None:
         return ""
     if earlier.passes:
-        return "The last candidate is proven, but more flags can go. This one is bolder. If it fails, that one is kept."
+        return "The last candidate is proven, with room to spare. This one is bolder. If it fails, that one is kept."
     why = labelled_clause(earlier.traffic)
     if earlier.gain.status == Status.PASSED:
         why += f", but {first_failure(earlier, fix.goal).text}"

@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 import despur as api
 from despur.core.corpus.new_labels import new_labels_among
 from tests.conftest import failures, write_rows
-from tests.support.biased_reviews import accuracy, fix
-from tests.support.bots import requests
+from tests.support.biased_reviews import accuracy, filled_in, fix
+from tests.support.bots import INTENTS, requests
 
 FRESH = requests(1_000, 9, 0.4)
 
@@ -72,6 +72,31 @@ def test_complaints_teach_a_new_label_though_only_the_log_stands_in_for_the_trai
     log = {"text": [text for text, _ in requests(600, 1, 0.4)]}
     traffic = api.fix(pipeline, complaints, should="other", production=log).details["traffic"]
     assert sum(it["rows"] for it in traffic["directions"] if it["after"] == "other") > 80
+
+
+def with_look_alikes(count, seed):
+    """Return requests of which those out of scope name an intent too, so that only their strange words tell."""
+    rng = random.Random(seed)
+    return [
+        (f"{rng.choice(INTENTS).replace('_', '')} {text}" if label == "other" else text, label)
+        for text, label in requests(count, seed, 0.4)
+    ]
+
+
+def test_a_proven_candidate_with_room_to_spare_gives_way_to_a_refit_that_finds_more(bot, tmp_path):
+    log, fresh = with_look_alikes(1_200, 1), with_look_alikes(1_000, 9)
+    write_rows(tmp_path / "log.csv", [[text] for text, _ in log], ["text"])
+    write_rows(
+        tmp_path / "wrong.csv", [[text] for text, label in with_look_alikes(25, 2) if label == "other"], ["text"]
+    )
+    first = fix(bot, "--errors", "wrong.csv", "--should", "other", "--production", "log.csv")
+    found = second = fix(bot, "--reviewed", filled_in(first["review"], lambda row: log[row - 1][1]))
+    assert (second["remedy"], "with room to spare" in " ".join(second["summary"])) == ("add", True), second["summary"]
+    while found["review"]:
+        found = fix(bot, "--reviewed", filled_in(found["review"], lambda row: log[row - 1][1]))
+    bot("save", "first", "--model", first["model"])
+    assert found["outcome"] == "repair"
+    assert accuracy(api.load("fixed").predict, fresh) > accuracy(api.load("first").predict, fresh) + 0.05
 
 
 def test_a_new_label_may_not_take_the_rows_in_scope(bot, tmp_path):

@@ -68,7 +68,7 @@ def test_a_greater_tolerance_is_offered_and_buys_a_model_with_fewer_flags(biased
     assert offer in " ".join(biased.run("fix").stdout.split())
 
     asked_again = fix(biased, "--tolerance", 0.15)
-    assert "The last candidate is proven, but more flags can go." in " ".join(asked_again["summary"])
+    assert "The last candidate is proven, with room to spare." in " ".join(asked_again["summary"])
     bold = job.proven(asked_again, "--tolerance", 0.15)
     assert bold["offered_tolerance"] is None
     assert job.flags(bold["path"]) < job.flags(careful["path"]) - 0.1 * job.flags("old")
@@ -91,4 +91,4 @@ def test_labelled_rows_with_few_of_a_rare_label_leave_the_threshold_to_the_revie
     found = job.answered(job.first)
     first, second = read_reviews(biased.workspace, found["original"])
     assert (first.answers is not None, second.answers) == (True, None)
-    assert 0.1 < second.dropped_share < first.dropped_share
+    assert 0.1 < second.boldness < first.boldness

@@ -74,11 +74,12 @@ def contest_of(
     further: Sequence[Record],
     can_learn: bool,
     steering: Steering | None = None,
+    prefers_refit: bool = False,
 ) -> Attempt:
     """Try every remedy, each cross-fitted on the `production` rows, and decide by the three claims.
 
     The `further` rows only teach. Unless `can_learn`, no weights are changed. With `steering`, an earlier review
-    chooses among the remedies.
+    chooses among the remedies. With `prefers_refit`, the plain refit is the only one, if the model can be refitted.
     """
     project, taught, goal = job.teaching(production, further)
     workspace, models = project.workspace, project.models
@@ -99,7 +100,8 @@ def contest_of(
     learns_rows = can_learn and len(taught) > 0
     learns_anything = learns_rows or (can_learn and bool(patchable_terms))
     trained: list[RepairedModel] = []
-    if learns_anything and repairer.can_patch:
+    only_refits = prefers_refit and learns_rows and repairer.why_no_refit is None
+    if learns_anything and repairer.can_patch and not only_refits:
         log = job.brief.log.records if job.brief.log else ()
         trained += repairer.patches(labels_by_term, corpus.classes.index(goal.label), log)
     # A refit ignores the verdicts. The corpus's rows share the shortcut, and would prefer it for just that.
@@ -110,7 +112,9 @@ def contest_of(
     workspace.progress("Testing the result", None)
     as_it_is = contest.entrant(repairer.as_it_is())
     live = live_candidate(job, project, contest, as_it_is if job.start == job.live else None)
-    if steering and trained:
+    if only_refits:
+        entrants = [contest.entrant(replace(trained[0], is_steered=True))]
+    elif steering and trained:
         entrants = contest.steered(trained, steering, live, goal)
     else:
         tries_threshold = live_model.head.has_threshold and (can_learn or is_about_terms)

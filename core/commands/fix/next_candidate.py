@@ -11,6 +11,7 @@ from despur.core.repair.fix.review import LabelledReview, Log, held_out_places, 
 from despur.core.repair.fix.steering import LogSample, Steering
 from despur.core.repair.fix.steering_by_counts import SteeringByCounts
 from despur.core.repair.fix.steering_by_ranks import SteeringByRanks
+from despur.core.repair.remedies.registry import ADD
 
 from .attempt import Attempt, contest_of
 from .job import FixJob
@@ -84,7 +85,19 @@ def _taught_by_every_label(job: FixJob, log: Log, earlier: Attempt | None) -> At
     further = [record for record in (*job.fair_rows, *job.other_rows) if record not in chosen]
     has_rows_or_terms = bool(job.new_reviewed_rows or job.terms) or len(job.fair_rows) >= LEAST_PRODUCTION
     can_learn = has_rows_or_terms or _has_wrong_complaints(job)
-    return contest_of(job, choosing, further, can_learn, _steering(job, log, earlier))
+    return contest_of(job, choosing, further, can_learn, _steering(job, log, earlier), _prefers_refit(job, earlier))
+
+
+def _prefers_refit(job: FixJob, earlier: Attempt | None) -> bool:
+    """Return whether the next candidate should be the plain refit, under no new threshold.
+
+    Once a review has labelled rows on both sides of a new label, a refit draws that line better than a patch does, and
+    better than another model's errors could steer it. That holds until a refit has itself lost a label.
+    """
+    if not (earlier and earlier.review and job.goal.new_labels) or job.terms:
+        return False
+    refits = [labelled.sample for labelled in standing_reviews(job) if labelled.review.remedy == ADD]
+    return all(recall.status != Status.FAILED for sample in refits for recall in sample.recalls(job.goal))
 
 
 def _steering(job: FixJob, log: Log, earlier: Attempt | None) -> Steering | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from despur.core.proof.gain import LEAST_PRODUCTION
+from despur.core.proof.review.sample import FIRST_LABELS
 from despur.core.proof.round import Reason, Status
 from despur.core.repair.fix.review import LabelledReview, Log
 from despur.core.report.narrator import first_failure, why_random_rows
@@ -14,8 +15,8 @@ from .next_candidate import asking_at_random, next_candidate
 from .review_verdict import judge_review
 from .standing_reviews import is_last_open, standing_reviews
 
-# After so many candidates under one tolerance, one that is proven no longer gives way to a bolder one.
-_MOST_CANDIDATES = 3
+# After more labels than this under one tolerance, a candidate that is proven no longer gives way to a bolder one.
+_MOST_LABELS_BEFORE_A_BOLDER_ONE = 2 * FIRST_LABELS
 
 
 def attempt(job: FixJob) -> Attempt:
@@ -51,7 +52,9 @@ def _attempt_with_review(job: FixJob, log: Log) -> Attempt:
         return latest
     is_too_timid = last.is_too_timid(tolerance)
     is_good_enough = latest.fix.outcome == "repair" and not is_too_timid
-    is_last_try = sum(tried.review.goal.tolerance == tolerance for tried in reviews) >= _MOST_CANDIDATES
+    under_todays_tolerance = [tried.sample for tried in reviews if tried.review.goal.tolerance == tolerance]
+    labels_spent = sum(max(sample.labelled, FIRST_LABELS) for sample in under_todays_tolerance)
+    is_last_try = labels_spent > _MOST_LABELS_BEFORE_A_BOLDER_ONE
     if (is_good_enough or is_last_try) and (boldest := _boldest_proven(job, earlier, latest)):
         return boldest
     if is_too_timid or _has_more_to_teach(job, last):
@@ -60,11 +63,11 @@ def _attempt_with_review(job: FixJob, log: Log) -> Attempt:
 
 
 def _boldest_proven(job: FixJob, earlier: Sequence[LabelledReview], latest: Attempt) -> Attempt | None:
-    """Return the proven candidate that drops most flags: the latest, or one that had given way to a bolder one."""
+    """Return the boldest candidate that is proven: the latest, or one that had given way to a bolder one."""
     assert latest.review is not None and latest.fix.leader is not None
-    rivals = sorted(earlier, key=lambda rival: -rival.review.dropped_share)
+    rivals = sorted(earlier, key=lambda rival: -rival.review.boldness)
     if latest.fix.outcome == "repair":
-        bolder_rivals = [rival for rival in rivals if rival.review.dropped_share > latest.review.dropped_share]
+        bolder_rivals = [rival for rival in rivals if rival.review.boldness > latest.review.boldness]
         return _first_proven(job, bolder_rivals) or latest
     proven = _first_proven(job, rivals)
     if proven is None:

@@ -43,7 +43,8 @@ def judge_review(job: FixJob, labelled: LabelledReview, fresh: Attempt | None = 
     if trade and labelled.is_too_timid(trade.goal.tolerance):
         # Under that tolerance, a bolder candidate would take its place.
         trade = None
-    is_bolder_on_offer = goal.tolerance < BOLD_TOLERANCE and labelled.is_too_timid(BOLD_TOLERANCE)
+    can_drop_more = bool(sample.rare_label) and goal.tolerance < BOLD_TOLERANCE
+    is_bolder_on_offer = can_drop_more and labelled.is_too_timid(BOLD_TOLERANCE)
     record = replace(
         record_of(job, contest, proof, live, candidate, recipes),
         trade=trade,

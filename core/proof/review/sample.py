@@ -10,7 +10,7 @@ import numpy as np
 from despur.core.arrays import Array
 from despur.core.proof.goal import Goal
 from despur.core.proof.round import Basis, Gain, LabelRecall, Status, Traffic
-from despur.core.proof.tallies import chance_of_gain
+from despur.core.proof.tallies import AIM, chance_of_gain
 
 from .estimates import LabelledChangeArrays
 from .label_losses import LabelLosses
@@ -144,6 +144,11 @@ class ReviewedSample:
     def shows_no_loss(self, goal: Goal) -> bool:
         """Return whether every label is kept, as far as the review can tell."""
         return all(recall.status == Status.PASSED for recall in self.recalls(goal))
+
+    def could_break_twice_as_many(self, goal: Goal) -> bool:
+        """Return whether the labels that the model had would be kept, if twice as many rows were broken."""
+        broken = self._changed_rows.expected(self._changed_rows.is_broken)
+        return all(recall.loss + broken / recall.rows <= AIM * goal.tolerance for recall in self.recalls(goal))
 
     def wants_labels(self, goal: Goal) -> bool:
         """Return whether more labels could still prove this candidate."""

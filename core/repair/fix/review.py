@@ -129,9 +129,10 @@ class Review:
     """The rows to ask for, in order."""
 
     @property
-    def dropped_share(self) -> float:
-        """How many fewer rows the candidate gives the label at risk, as a share. It is 0 if there is no such label."""
-        return self.changes.ranked.dropped_share if self.changes.ranked else 0.0
+    def boldness(self) -> float:
+        """The share of the flags of the label at risk that the candidate drops, or else of the log that it changes."""
+        changes = self.changes
+        return changes.ranked.dropped_share if changes.ranked else changes.changed / changes.rows
 
     def sample(self, labels: Mapping[str, str]) -> ReviewedSample:
         """Return what some labels, by their rows' keys, show of the candidate. An empty label is a skipped row."""
@@ -184,8 +185,17 @@ class LabelledReview:
         return self.review.sample(self.labels)
 
     def is_too_timid(self, tolerance: float) -> bool:
-        """Return whether the labels, or a tolerance that has been raised, let many more flags of a rare label go."""
-        if self.review.changes.ranked is None or self.sample.labels_short or not self.sample.rare_label:
+        """Return whether the labels, or a tolerance that has been raised, leave room for a much bolder candidate.
+
+        That would drop many more flags of a rare label, or find many more rows of a new one.
+        """
+        if self.sample.labels_short:
+            return False
+        goal = replace(self.review.goal, tolerance=tolerance)
+        if set(goal.new_labels) & set(self.review.changes.new_answers):
+            is_proven = self.sample.is_gain_proven and self.sample.shows_no_loss(goal)
+            return is_proven and self.sample.could_break_twice_as_many(goal)
+        if self.review.changes.ranked is None or not self.sample.rare_label:
             return False
         return self.sample.affordable_share(tolerance) >= self._reached_share + _WORTH_A_REVIEW
 
@@ -194,9 +204,9 @@ class LabelledReview:
         """The share of the flags that a bolder candidate must drop many more than."""
         changes = self.review.changes
         if not (changes.ranked and changes.rare_label):
-            return self.review.dropped_share
+            return self.review.boldness
         # This candidate was made to drop all that it could. If it drops fewer, the corpus would stop the next too.
-        return max(self.review.dropped_share, changes.ranked.affordable_share(self.review.goal.tolerance))
+        return max(self.review.boldness, changes.ranked.affordable_share(self.review.goal.tolerance))
 
 
 def with_their_labels(reviews: Sequence[Review], labels: Mapping[str, str]) -> list[LabelledReview]:
