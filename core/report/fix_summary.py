@@ -75,14 +75,16 @@ def fix_lines(fix: Fix) -> list[str]:
 
 
 def brief_outcome(fix: Fix) -> str:
-    """Return the outcome for a screen that has two lines for it."""
+    """Return the outcome for a screen that has a few lines for it."""
     leader = fix.leader
     if leader is None:
         return fix.reason
     if fix.outcome == "repair":
         # The corpus's rows may show a smaller loss than the one that a rare label has in use.
         cost = rare_recall_sentence(leader) or labels_sentence(leader, fix.goal)
-        return " ".join([_gain_sentences(fix, leader), cost, _side_effect_sentence(fix)]).strip()
+        still_wrong = complaints_sentence(leader.complaints) if leader.complaints.wrong_after else ""
+        sentences = [_gain_sentences(fix, leader), cost, still_wrong, _side_effect_sentence(fix), _bolder_sentence(fix)]
+        return " ".join(filter(None, sentences))
     if fix.trade:
         return _trade_sentence(fix)
     if fix.proof and leader.rows:
@@ -152,6 +154,7 @@ def _proven_lines(fix: Fix, leader: Assessment) -> list[str]:
         cause_sentence(fix.cause, fix.diagnosis),
         _side_effect_sentence(fix),
         _method_sentences(fix, leader),
+        _bolder_sentence(fix),
         _trade_sentence(fix),
     ]
 
@@ -190,6 +193,11 @@ def _side_effect_sentence(fix: Fix) -> str:
     if fix.loss_with_cause is None:
         return ""
     return f"Among rows with such words, {recall_clause(fix.loss_with_cause)}."
+
+
+def _bolder_sentence(fix: Fix) -> str:
+    """Return why a later and bolder candidate was not saved, or nothing if there was none."""
+    return f"A bolder candidate fell short: {fix.bolder_failure}." if fix.bolder_failure else ""
 
 
 def _share_of_the_log(fix: Fix, traffic: Traffic, rows: str = "them") -> str:

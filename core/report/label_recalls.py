@@ -148,7 +148,9 @@ def _figure_cells(recall: LabelRecall) -> list[str]:
 
 def _subject(recall: LabelRecall) -> str:
     """Return what a recall is of: one label, several together, or pairs of answers."""
-    if recall.label in (SMALL_LABELS, KNOWN_LABELS):
+    if recall.label == KNOWN_LABELS:
+        return "recall of the known labels"
+    if recall.label == SMALL_LABELS:
         return f"recall of {recall.label}"
     if recall.label == PAIRS:
         return "the share of pairs in the right order"

@@ -1,6 +1,7 @@
 """A review of a log in which the flagged label is rare, so that most flags are false alarms."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import despur as api
@@ -83,6 +84,11 @@ def test_a_proven_candidate_is_kept_if_the_bolder_ones_fail(biased):
         found = fix(biased, "--reviewed", filled_in(found["review"], lambda row: "good"), "--tolerance", 0.15)
     assert (found["outcome"], found["model"]) == ("repair", careful["model"])
     assert "A bolder candidate fell short" in " ".join(found["summary"])
+    record = api.open(biased.workspace)._project.workspace.fixes.last()
+    assert "A bolder candidate fell short" in brief_outcome(record)
+    still_wrong = replace(record.leader, complaints=replace(record.leader.complaints, rows=15, wrong_after=11))
+    record = replace(record, proof=replace(record.proof, assessments=[still_wrong]))
+    assert "gets 4 right and 11 still wrong" in brief_outcome(record)
 
 
 def test_labelled_rows_with_few_of_a_rare_label_leave_the_threshold_to_the_review(biased):

@@ -96,7 +96,7 @@ def _outlook(sample: ReviewedSample) -> str:
         count = max(needed, sample.labels_short) if sample.rows else sample.labels_short
         return f"About {counted(count, 'more label')} needed."
     if sample.labels_short:
-        return f"It gains; {sample.labels_short} more test for a loss."
+        return f"It gains. {sample.labels_short} more to check recall."
     return "It gains; a loss is not ruled out."
 
 

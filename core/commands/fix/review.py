@@ -72,8 +72,8 @@ def _boldest_proven(job: FixJob, earlier: Sequence[LabelledReview], latest: Atte
     proven = _first_proven(job, rivals)
     if proven is None:
         return None
-    note = f"A bolder candidate fell short: {first_failure(latest.fix.leader, latest.fix.goal).text}."
-    return replace(proven, fix=replace(proven.fix, notes=[note, *proven.fix.notes]))
+    failure = first_failure(latest.fix.leader, latest.fix.goal).text
+    return replace(proven, fix=replace(proven.fix, bolder_failure=failure))
 
 
 def _first_proven(job: FixJob, reviews: Sequence[LabelledReview]) -> Attempt | None:

@@ -174,6 +174,8 @@ class Fix:
     """The path of the CSV with the rows to label next."""
     asked_rows: int = 0
     """How many rows that file asks for."""
+    bolder_failure: str = ""
+    """Why a bolder candidate, which was reviewed after this one, is not the one that is saved."""
     bold_share: float | None = None
     """How many fewer rows a rare label could be given under `BOLD_TOLERANCE`, as a share, if that is on offer."""
     given_up: Assessment | None = None
