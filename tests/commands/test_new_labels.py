@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import despur as api
 from despur.core.corpus.new_labels import new_labels_among
+from despur.core.workspace.storage.review_files import read_reviews
 from tests.conftest import failures, write_rows
 from tests.support.biased_reviews import accuracy, filled_in, fix
 from tests.support.bots import INTENTS, requests
@@ -97,6 +98,20 @@ def test_a_proven_candidate_with_room_to_spare_gives_way_to_a_refit_that_finds_m
     bot("save", "first", "--model", first["model"])
     assert found["outcome"] == "repair"
     assert accuracy(api.load("fixed").predict, fresh) > accuracy(api.load("first").predict, fresh) + 0.05
+
+
+def test_a_proven_candidate_is_saved_at_once_if_the_next_would_be_no_bolder(bot, tmp_path):
+    """The first candidate finds every row that is out of scope."""
+    log = requests(1_200, 1, 0.4)
+    write_rows(tmp_path / "log.csv", [[text] for text, _ in log], ["text"])
+    write_rows(tmp_path / "wrong.csv", [[text] for text, _ in requests(3, 2, 1)], ["text"])
+    found = first = fix(bot, "--errors", "wrong.csv", "--should", "other", "--production", "log.csv")
+    while found["review"]:
+        assert found["model"] == first["model"]
+        found = fix(bot, "--reviewed", filled_in(found["review"], lambda row: log[row - 1][1]))
+    assert len(read_reviews(bot.workspace, found["original"])) == 2
+    for verdict in (found, fix(bot)):
+        assert (verdict["outcome"], verdict["model"], verdict["bolder_failure"]) == ("repair", first["model"], "")
 
 
 def test_a_new_label_may_not_take_the_rows_in_scope(bot, tmp_path):

@@ -13,7 +13,7 @@ from .attempt import Attempt, contest_of
 from .job import FixJob
 from .next_candidate import asking_at_random, next_candidate
 from .review_verdict import judge_review
-from .standing_reviews import is_last_open, standing_reviews
+from .standing_reviews import is_last_open, is_outdone, standing_reviews
 
 # After more labels than this under one tolerance, a candidate that is proven no longer gives way to a bolder one.
 _MOST_LABELS_BEFORE_A_BOLDER_ONE = 2 * FIRST_LABELS
@@ -54,12 +54,15 @@ def _attempt_with_review(job: FixJob, log: Log) -> Attempt:
     is_good_enough = latest.fix.outcome == "repair" and not is_too_timid
     under_todays_tolerance = [tried.sample for tried in reviews if tried.review.goal.tolerance == tolerance]
     labels_spent = sum(max(sample.labelled, FIRST_LABELS) for sample in under_todays_tolerance)
-    is_last_try = labels_spent > _MOST_LABELS_BEFORE_A_BOLDER_ONE
+    is_last_try = labels_spent > _MOST_LABELS_BEFORE_A_BOLDER_ONE or is_outdone(job, reviews)
     if (is_good_enough or is_last_try) and (boldest := _boldest_proven(job, earlier, latest)):
         return boldest
-    if is_too_timid or _has_more_to_teach(job, last):
-        return next_candidate(job, log, latest)
-    return asking_at_random(job, latest)
+    if not (is_too_timid or _has_more_to_teach(job, last)):
+        return asking_at_random(job, latest)
+    following = next_candidate(job, log, latest)
+    if is_outdone(job, standing_reviews(job)):
+        return _boldest_proven(job, earlier, latest) or following
+    return following
 
 
 def _boldest_proven(job: FixJob, earlier: Sequence[LabelledReview], latest: Attempt) -> Attempt | None:
@@ -72,6 +75,8 @@ def _boldest_proven(job: FixJob, earlier: Sequence[LabelledReview], latest: Atte
     proven = _first_proven(job, rivals)
     if proven is None:
         return None
+    if not latest.fix.leader.rows:
+        return proven
     failure = first_failure(latest.fix.leader, latest.fix.goal).text
     return replace(proven, fix=replace(proven.fix, bolder_failure=failure))
 

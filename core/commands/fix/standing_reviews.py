@@ -38,7 +38,21 @@ def is_last_open(job: FixJob, reviews: Sequence[LabelledReview]) -> bool:
     """
     *earlier, last = reviews
     goal = job.with_todays_tolerance(last.review.goal)
-    timid = (old.sample for old in earlier if old.is_too_timid(goal.tolerance))
-    if not last.sample.labels_short and any(old.is_gain_proven and old.shows_no_loss(goal) for old in timid):
+    if is_outdone(job, reviews) or (not last.sample.labels_short and _proven_but_timid(job, earlier, last)):
         return False
     return last.sample.wants_labels(goal) and not last.is_too_timid(goal.tolerance)
+
+
+def is_outdone(job: FixJob, reviews: Sequence[LabelledReview]) -> bool:
+    """Return whether the last candidate was to be bolder than a proven one, and is not. It then needs no labels."""
+    *earlier, last = reviews
+    is_for_today = last.review.goal.tolerance == job.goal.tolerance
+    rivals = _proven_but_timid(job, earlier, last)
+    return is_for_today and any(rival.review.boldness >= last.review.boldness for rival in rivals)
+
+
+def _proven_but_timid(job: FixJob, earlier: Sequence[LabelledReview], last: LabelledReview) -> list[LabelledReview]:
+    """Return the earlier reviews that passed, and gave way only since there was room for a bolder candidate."""
+    goal = job.with_todays_tolerance(last.review.goal)
+    timid = [old for old in earlier if old.is_too_timid(goal.tolerance)]
+    return [old for old in timid if old.sample.is_gain_proven and old.sample.shows_no_loss(goal)]
