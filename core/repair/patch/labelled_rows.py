@@ -19,7 +19,7 @@ from despur.core.proof.evidence import COMPLAINTS, PRODUCTION_ROWS, EvalSet, Kin
 from despur.core.terms.filter import filter_of
 
 # The folds that production rows are cross-fitted in. Each takes one more patch. With three, a fold's transformer is
-# much surer of its fewer rows than the saved one, and a threshold that suits the folds costs that one about 3 points.
+# much surer of its fewer rows than the saved one, and a threshold that suits the folds may not suit that one.
 _FOLDS = 5
 # The fold of a row that only teaches.
 NO_FOLD = -1
