@@ -54,5 +54,4 @@ def is_outdone(job: FixJob, reviews: Sequence[LabelledReview]) -> bool:
 def _proven_but_timid(job: FixJob, earlier: Sequence[LabelledReview], last: LabelledReview) -> list[LabelledReview]:
     """Return the earlier reviews that passed, and gave way only since there was room for a bolder candidate."""
     goal = job.with_todays_tolerance(last.review.goal)
-    timid = [old for old in earlier if old.is_too_timid(goal.tolerance)]
-    return [old for old in timid if old.sample.is_gain_proven and old.sample.shows_no_loss(goal)]
+    return [old for old in earlier if old.is_too_timid(goal.tolerance) and old.sample.passes(goal)]

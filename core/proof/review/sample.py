@@ -141,9 +141,9 @@ class ReviewedSample:
         # The estimate is too low about half of the time, and another sheet costs a run.
         return min(max(2 * self.labels_needed, _LEAST_LABELS_A_SHEET), FIRST_LABELS)
 
-    def shows_no_loss(self, goal: Goal) -> bool:
-        """Return whether every label is kept, as far as the review can tell."""
-        return all(recall.status == Status.PASSED for recall in self.recalls(goal))
+    def passes(self, goal: Goal) -> bool:
+        """Return whether the gain is proven and every label is kept, as far as the review can tell."""
+        return self.is_gain_proven and all(recall.status == Status.PASSED for recall in self.recalls(goal))
 
     def could_break_twice_as_many(self, goal: Goal) -> bool:
         """Return whether the labels that the model had would be kept, if twice as many rows were broken."""
@@ -181,6 +181,7 @@ class ReviewedSample:
         changes = self.changes
         changed_rows = self._changed_rows
         losing_labels = dict.fromkeys(direction.before for direction in changes.directions)
+        rare_ranks = changes.ranked if self.rare_label else None
         return Traffic(
             rows=changes.rows,
             log_rows=changes.log_rows,
@@ -193,9 +194,7 @@ class ReviewedSample:
             rare_label=self.rare_label,
             rare_rows=sum(row.has_label for row in self.all_ranked_labels) if self.rare_label else 0,
             presumed_broken=changes.presumed_broken,
-            false_alarms=changes.ranked.false_alarms(self.ranked_labels)
-            if changes.ranked and self.rare_label
-            else None,
+            false_alarms=rare_ranks.false_alarms(self.ranked_labels) if rare_ranks else None,
             seen_mended=self.mended,
             seen_broken=self.broken,
             mended=changed_rows.estimate(changed_rows.is_mended),

@@ -9,6 +9,7 @@ from despur.core.arrays import Array, RowMask, RowsByLabels
 from despur.core.models.heads import Head
 from despur.core.proof.evidence import EvalSet
 from despur.core.proof.goal import Goal
+from despur.core.proof.sweeps import cuts_between_rows
 from despur.core.repair.patch.labelled_rows import has_both_sides
 
 # It takes about this many steps to move the threshold past every row.
@@ -60,8 +61,7 @@ class Dial:
     def moved(self, threshold: float, direction: int) -> float:
         """Return the threshold one step up (+1) or down (-1). Each step takes some row to the other side."""
         # The cuts that make a difference: under all rows, between each two distinct scores, and over all rows.
-        scores = np.unique(self.log_odds)
-        cuts = np.concatenate([scores[:1] - 1, (scores[1:] + scores[:-1]) / 2, scores[-1:] + 1])
+        cuts = np.unique(cuts_between_rows(self.log_odds, np.append(-np.inf, self.log_odds)))
         rows_under_cut = np.searchsorted(np.sort(self.log_odds), cuts)
 
         rows_a_step = max(len(self.log_odds) // _STEPS, 1)

@@ -193,8 +193,7 @@ class LabelledReview:
             return False
         goal = replace(self.review.goal, tolerance=tolerance)
         if set(goal.new_labels) & set(self.review.changes.new_answers):
-            is_proven = self.sample.is_gain_proven and self.sample.shows_no_loss(goal)
-            return is_proven and self.sample.could_break_twice_as_many(goal)
+            return self.sample.passes(goal) and self.sample.could_break_twice_as_many(goal)
         if self.review.changes.ranked is None or not self.sample.rare_label:
             return False
         return self.sample.affordable_share(tolerance) >= self._reached_share + _WORTH_A_REVIEW
