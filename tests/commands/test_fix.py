@@ -193,6 +193,22 @@ def test_a_remedy_that_mends_more_than_the_chosen_one_is_said_to_lose_a_label(bi
     assert re.search(r"a new threshold mends \d+ and breaks \d+;", summary)
 
 
+def test_a_milder_blend_is_tried_only_where_the_half_loses_a_label(biased, tmp_path):
+    production = write_rows(tmp_path / "some.csv", with_good_the_rarer())
+
+    def blend_under(tolerance):
+        found = fix(biased, "--production", production, "--threshold", 0.5, "--tolerance", tolerance)
+        [blend] = [it for it in found["proof"]["assessments"] if it["name"] == "patch-blend"]
+        assert {it["status"] for it in blend["by_label"]} == {"passed"}
+        return found["recipes"][blend["model"]]["blend"]["share"], blend["mended"]
+
+    quarter, mended_by_quarter = blend_under(0.01)
+    # This run reads both blends from the workspace, and each must have its own cross-fitted logits.
+    half, mended_by_half = blend_under(0.03)
+    assert (quarter, half) == (0.25, 0.5)
+    assert mended_by_half > mended_by_quarter + 50
+
+
 def test_no_greater_loss_is_offered_where_it_would_buy_nothing(biased):
     found = fix(biased, "--production", "use.csv", "--tolerance", 0.3)
     assert (found["outcome"], found["trade"]) == ("repair", None)

@@ -10,7 +10,7 @@ from despur.core.display import listed, unbound, with_terms_unbound
 from despur.core.models.model import MISSING_LABEL_LOGIT
 from despur.core.proof.checks import Probed
 from despur.core.proof.evidence import Answers, CandidateModel
-from despur.core.proof.goal import RELIANCE
+from despur.core.proof.goal import RELIANCE, Goal
 from despur.core.proof.round import Reason, Round
 from despur.core.proof.shortcuts.probes import probes_for
 from despur.core.repair.fix.conclusion import conclude
@@ -112,14 +112,18 @@ def contest_of(
     workspace.progress("Testing the result", None)
     as_it_is = contest.entrant(repairer.as_it_is())
     live = live_candidate(job, project, contest, as_it_is if job.start == job.live else None)
-    if only_refits:
-        entrants = [contest.entrant(replace(trained[0], is_steered=True))]
-    elif steering and trained:
-        entrants = contest.steered(trained, steering, live, goal)
-    else:
-        tries_threshold = live_model.head.has_threshold and (can_learn or is_about_terms)
-        entrants = [as_it_is] if tries_threshold else []
-        entrants += map(contest.entrant, trained)
+    tries_threshold = live_model.head.has_threshold and (can_learn or is_about_terms)
+
+    @cache
+    def entrants_under(round_goal: Goal) -> list[Entrant]:
+        if only_refits:
+            return [contest.entrant(replace(trained[0], is_steered=True))]
+        if steering and trained:
+            return contest.steered(trained, steering, live, round_goal)
+        learners = contest.entrants(trained, live, round_goal)
+        return [as_it_is, *learners] if tries_threshold else learners
+
+    entrants = entrants_under(goal)
     tester = TermTester(corpus, live_model, get_probes)
     proof, candidates = contest.decided(live, entrants, goal, tester)
     if job.log_to_review:
@@ -131,7 +135,7 @@ def contest_of(
     record = record_of(job, contest, proof, live, leading, recipes, tester.probed if is_about_terms else [])
     trade = None
     if production and proof.finding in (Reason.PROVEN, Reason.FALLS_SHORT):
-        trade = contest.trade(live, entrants, goal, proven=leading if proof.finding == Reason.PROVEN else None)
+        trade = contest.trade(live, entrants_under, goal, proven=leading if proof.finding == Reason.PROVEN else None)
     record = replace(
         record,
         trade=trade,

@@ -21,7 +21,7 @@ from despur.core.workspace.models.store import ModelStore
 from despur.core.workspace.storage.added_rows import keep_rows
 from despur.core.workspace.storage.disk import digest
 
-# Production rows can choose the first blend, and a review any of them. Without either, none is made.
+# Production rows can choose the first two blends, and a review any of them. Without either, none is made.
 _BLEND_SHARES = (0.5, 0.25, 0.125)
 
 
@@ -32,7 +32,7 @@ class Repairer:
         """Build on the model whose id is `start`. `is_steered` says that an earlier review chooses the remedy."""
         self._blend_shares: Sequence[float] = ()
         if taught.production:
-            self._blend_shares = _BLEND_SHARES[:1]
+            self._blend_shares = _BLEND_SHARES[:2]
         elif is_steered:
             self._blend_shares = _BLEND_SHARES
         self._models = models
@@ -135,11 +135,11 @@ class Repairer:
         models = self._models
         weights = models.id_of(recipe)
         # The final weights are the same however the rows are dealt into folds, but the cross-fitted logits are not.
-        key = f"{weights}-{digest(self._taught.folds.tolist())}"
+        shares = self._blend_shares
+        key = f"{weights}-{digest([self._taught.folds.tolist(), shares])}"
         if stored := models.stored_remedies(key):
             return stored
         models_by_fold, extent = train()
-        shares = self._blend_shares
         old = ready_to_learn(self._model, self._corpus) if shares else self._model
 
         def with_blends(model: Model) -> list[Model]:

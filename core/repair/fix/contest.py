@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from despur.core.proof.gain import lead
 from despur.core.proof.goal import RELIANCE, Goal
 from despur.core.proof.held_out import HELD_OUT_ROWS, corpus_rows, with_every_label, with_terms_scattered
 from despur.core.proof.metrics.records import TEST_ROWS
-from despur.core.proof.round import Round, Status
+from despur.core.proof.round import Assessment, Round, Status
 from despur.core.proof.shortcuts.probes import Probe
 from despur.core.proof.shortcuts.reactions import Reactions, choosing_rows, is_erased, probe_rows, reactions_to
 from despur.core.proof.shortcuts.reliance import Reliances
@@ -75,6 +75,10 @@ class Entrant:
     """Its model's own logits for the production rows, if it has learned from them."""
 
 
+EntrantsUnder = Callable[[Goal], list[Entrant]]
+"""Returns the entrants of a round with that goal. Its tolerance decides which blends are among them."""
+
+
 class TermTester:
     """Tests how far models rely on the spurious terms, with the allowances that the live model sets.
 
@@ -123,6 +127,7 @@ class Contest:
         self._corpus = corpus
         self.taught = taught
         self.sets = sets
+        self._entrants: dict[RepairedModel, Entrant] = {}
 
     def teaching(self, taught: LabelledRows) -> "Contest":
         """Return a contest on the same rows of the corpus, with other rows of the user's."""
@@ -139,12 +144,34 @@ class Contest:
         }
 
     def entrant(self, remedy: RepairedModel) -> Entrant:
-        """Run a remedy's model on every set. The production rows are judged by its cross-fitted logits."""
+        """Run a remedy's model on every set, once. The production rows are judged by its cross-fitted logits."""
+        if remedy in self._entrants:
+            return self._entrants[remedy]
         production = self.taught.production_set
         other_sets = [eval_set for eval_set in self.sets if eval_set.kind != Kind.PRODUCTION]
         logits = {production: remedy.held_out} | _logits_by_set(remedy.model, other_sets)
         in_sample = None if remedy.name == THRESHOLD else remedy.model.logits(production.rows)
-        return Entrant(remedy, logits, in_sample)
+        self._entrants[remedy] = Entrant(remedy, logits, in_sample)
+        return self._entrants[remedy]
+
+    def entrants(self, remedies: Sequence[RepairedModel], live: CandidateModel, goal: Goal) -> list[Entrant]:
+        """Return each remedy with one blend: the strongest at which any of them keeps every label, or else the first.
+
+        Every further candidate takes a share of the allowance for luck, so a milder blend enters only where needed.
+        """
+
+        def with_blends_of(share: float) -> list[Entrant]:
+            return [self.entrant(remedy) for remedy in remedies if remedy.share in (1, share)]
+
+        @cache
+        def keeps_labels(entrant: Entrant) -> bool:
+            return self._assessment(self.candidate(entrant, live.saved, goal), live, goal).keeps_labels
+
+        shares = sorted({remedy.share for remedy in remedies} - {1}, reverse=True)
+        for share in shares:
+            if any(map(keeps_labels, with_blends_of(share))):
+                return with_blends_of(share)
+        return with_blends_of(max(shares, default=1))
 
     def steered(
         self, remedies: Sequence[RepairedModel], steering: Steering, live: CandidateModel, goal: Goal
@@ -160,8 +187,8 @@ class Contest:
             for entrant in entrants:
                 candidate = self.candidate(entrant, live.saved, goal)
                 # No label of a review could save a candidate that loses on the corpus's rows.
-                [assessment] = evaluate(live, [candidate], self.sets, goal).assessments
-                loses_a_label = any(recall.status == Status.FAILED for recall in assessment.recalls)
+                recalls = self._assessment(candidate, live, goal).recalls
+                loses_a_label = any(recall.status == Status.FAILED for recall in recalls)
                 if not loses_a_label and steering.allows(entrant.remedy, candidate.head):
                     allowed.append(entrant)
             if allowed:
@@ -222,7 +249,7 @@ class Contest:
         return replace(proof, leading=best_of(live, provable, self.sets, proof.goal)) if provable else proof
 
     def trade(
-        self, live: CandidateModel, entrants: Sequence[Entrant], goal: Goal, proven: CandidateModel | None
+        self, live: CandidateModel, entrants_under: EntrantsUnder, goal: Goal, proven: CandidateModel | None
     ) -> Round | None:
         """Return the round under the least of some greater tolerances that proves a repair, if any does.
 
@@ -232,7 +259,8 @@ class Contest:
         production = self.taught.production_set
         least_gain = 0.0
         if proven:
-            gaps = [lead(goal, production, self._without_thresholds(entrant), proven) for entrant in entrants]
+            rivals = map(self._without_thresholds, entrants_under(goal))
+            gaps = [lead(goal, production, rival, proven) for rival in rivals]
             clear_gains = [gap.size for gap in gaps if gap.is_clear]
             if not clear_gains:
                 return None
@@ -242,7 +270,7 @@ class Contest:
             if tolerance <= goal.tolerance:
                 continue
             laxer_goal = replace(goal, tolerance=tolerance)
-            candidates = [self.candidate(entrant, live.saved, laxer_goal) for entrant in entrants]
+            candidates = [self.candidate(entrant, live.saved, laxer_goal) for entrant in entrants_under(laxer_goal)]
             proof = evaluate(live, candidates, self.sets, laxer_goal)
             if proof.outcome != "repair":
                 continue
@@ -253,6 +281,11 @@ class Contest:
             if gap.is_clear and gap.size >= least_gain:
                 return proof
         return None
+
+    def _assessment(self, candidate: CandidateModel, live: CandidateModel, goal: Goal) -> Assessment:
+        """Test the claims of one candidate, as if it were the only one."""
+        [assessment] = evaluate(live, [candidate], self.sets, goal).assessments
+        return assessment
 
     def _without_thresholds(self, entrant: Entrant) -> CandidateModel:
         """Return an entrant as a candidate that has answered only the production rows, under no new threshold."""

@@ -191,7 +191,7 @@ class ModelStore(KnownModels):
         for key, with_blends in self._last_remedies.items():
             if with_blends[0].recipe.spec.entry.is_user_code:
                 continue
-            logits = {remedy.name: remedy.held_out for remedy in with_blends}
+            logits = {remedy.weights: remedy.held_out for remedy in with_blends}
             facts = [[remedy.name, remedy.weights, remedy.recipe.to_json(), remedy.extent] for remedy in with_blends]
             self.save(f"{key}-cross-fitted", State(logits, {"remedies": facts}))
 
@@ -204,7 +204,7 @@ class ModelStore(KnownModels):
             self.add_recipes({model_id: Recipe.from_json(recipe) for _, model_id, recipe, _ in facts["remedies"]})
             recipes = self.recipes()
             return [
-                RepairedModel(name, model_id, recipes[model_id], self.own(model_id), logits[name], extent=extent)
+                RepairedModel(name, model_id, recipes[model_id], self.own(model_id), logits[model_id], extent=extent)
                 for name, model_id, _, extent in facts["remedies"]
             ]
         return []
