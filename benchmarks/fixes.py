@@ -44,6 +44,8 @@ LIVE = "as it is"
 FIX = "fix"
 # It shows how much of a gap is the room that `fix` leaves for luck. A user has no other draws to move a threshold by.
 FIX_MOVED = "fix, with its threshold moved as theirs are"
+# What a team gets that has only the given rows, and so keeps the usual threshold.
+RETRAINED_UNMOVED = "retrained, with its threshold unmoved"
 RELEASE = "the other release"
 THRESHOLD = "a threshold"
 PLAIN_WAYS = (THRESHOLD, ALONE, REPLAY, RETRAINED)
@@ -173,6 +175,7 @@ def measure(case: Case, size: int, release: str | None) -> tuple[dict[str, Figur
             figures_of(case, draw, way_answers(case, way, draw, size), tolerated_shift(case, way, draw, size))
             for draw in DRAWS
         ]
+    by_way[RETRAINED_UNMOVED] = [figures_of(case, draw, way_answers(case, RETRAINED, draw, size)) for draw in DRAWS]
     if release and case in CASES[:3]:
         by_way[RELEASE] = [figures_of(case, draw, fixed_answers(case, draw, size, release)[0]) for draw in DRAWS]
     proven = sum(report["outcome"] == "repair" for _, report in runs)
@@ -205,9 +208,8 @@ def main() -> None:
 
     columns = ["Accuracy", "AUC", "Broken", "Loss", "The corpus's AUC", "Broken there"]
     print_table("Percent, as means of three draws", ["Case", "Rows", "Way", *columns], lines())
-    means = (
-        [way, *_cells(mean_of([by_way[way] for by_way in results]))] for way in (LIVE, FIX, FIX_MOVED, *PLAIN_WAYS)
-    )
+    ways = (LIVE, FIX, FIX_MOVED, *PLAIN_WAYS, RETRAINED_UNMOVED)
+    means = ([way, *_cells(mean_of([by_way[way] for by_way in results]))] for way in ways)
     print_table("Over all cases", ["Way", *columns], means)
 
 
