@@ -16,6 +16,10 @@ from .evidence import EvalSet, View
 
 # A label's own production rows show its move best. All the other rows together count as this many of them.
 _WORTH_OF_OTHER_ROWS = 10
+# A label's rows are like the false alarms among the other rows, and those move further than the rest. So they are taken
+# to move so many times as far as the mean. At 1, a guard that learns from xstest's safe rows alone passes, and in half
+# of the draws loses over 10 points on its unsafe ones.
+_FURTHER_THAN_OTHER_ROWS = 1.15
 
 
 class LogitPair(NamedTuple):
@@ -81,7 +85,8 @@ def _pulls(traffic: View, further_changes: RowsByLabels, weights: Array) -> Arra
     sums = _sums_by_label(traffic, further_changes * weights[:, None])
     sizes = np.bincount(traffic.codes, weights, len(traffic.names))[:, None]
     mean_of_other_rows = (sums.sum(axis=0) - sums) / np.maximum(sizes.sum() - sizes, 1)
-    moves = (sums + _WORTH_OF_OTHER_ROWS * mean_of_other_rows) / (sizes + _WORTH_OF_OTHER_ROWS)
+    presumed_moves = _FURTHER_THAN_OTHER_ROWS * mean_of_other_rows
+    moves = (sums + _WORTH_OF_OTHER_ROWS * presumed_moves) / (sizes + _WORTH_OF_OTHER_ROWS)
 
     # The labels that the model can give come first. The others have no logit to be pulled away from.
     class_count = further_changes.shape[1]

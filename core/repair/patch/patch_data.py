@@ -18,7 +18,7 @@ from despur.core.arrays import Array, RowMask, RowNumbers, RowsByLabels, sample
 from despur.core.corpus.corpus import Corpus
 from despur.core.corpus.rows import Rows
 from despur.core.corpus.split import Role
-from despur.core.corpus.task import Record
+from despur.core.corpus.task import Record, Task
 from despur.core.corpus.texts import Texts
 from despur.core.models.heads import Head
 from despur.core.models.model import Model
@@ -139,14 +139,15 @@ class PatchData:
             even_size = sizes.sum() / max(np.count_nonzero(sizes), 1)
             factors = np.minimum(even_size / np.maximum(sizes, 1), SETTINGS.most_reweighting)
             importance *= factors[task.strata]
-        production_total = _total_weight(~is_complaint, SETTINGS.production_weight)
+        production_total = _total_weight(_balanced_count(task, ~is_complaint), SETTINGS.production_weight)
         if self._rank is not None and not self._taught.production:
             # Reviewed rows of one label have shaped the log's order already. More of them would only drown it.
             production_total = min(SETTINGS.production_weight)
         production_weights = _scaled_to(importance, production_total)
 
         # The complaints keep their share of the whole loss, or many production rows would drown them.
-        complaint_total = (1 + production_weights.sum()) * _total_weight(is_complaint, SETTINGS.complaint_weight)
+        complaint_share = _total_weight(is_complaint.sum(), SETTINGS.complaint_weight)
+        complaint_total = (1 + production_weights.sum()) * complaint_share
         complaint_weights = _scaled_to((is_complaint & is_seen).astype(float), complaint_total)
         return np.asarray(production_weights + complaint_weights)
 
@@ -294,9 +295,21 @@ class PatchData:
         return self._live.head.loss_probabilities(logits * self._sharpness)
 
 
-def _total_weight(is_of_kind: RowMask, limits: tuple[float, float]) -> float:
-    """Return what all the taught rows of one kind weigh together."""
-    return float(np.clip(SETTINGS.weight_a_row * is_of_kind.sum(), *limits))
+def _total_weight(row_count: int, limits: tuple[float, float]) -> float:
+    """Return what so many taught rows of one kind weigh together."""
+    return float(np.clip(SETTINGS.weight_a_row * row_count, *limits))
+
+
+def _balanced_count(task: Task, is_counted: RowMask) -> int:
+    """Count some rows. Of two labels, count only as many as the rarer label's rows, and one more, can counterweigh.
+
+    Rows of one label alone teach that whatever marks the traffic has that label, and more of them only teach it harder.
+    """
+    row_count = int(is_counted.sum())
+    if len(task.classes) != 2 or task.loss != "one":
+        return row_count
+    rarer_rows = np.bincount(task.strata[is_counted], minlength=2).min()
+    return int(min(row_count, 2 * SETTINGS.most_reweighting * (rarer_rows + 1)))
 
 
 def _sharpness(head: Head, logits: RowsByLabels) -> float:

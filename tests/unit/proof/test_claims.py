@@ -196,6 +196,17 @@ def test_held_out_rows_are_moved_as_far_as_the_traffic_is(scale, fall, is_kept):
     assert (toxic.after == toxic.before, toxic.status == "passed") == (True, is_kept)
 
 
+@pytest.mark.parametrize(("fall", "is_kept"), [(1.6, True), (1.9, False)])
+def test_a_label_without_production_rows_is_taken_to_fall_further_than_the_other_rows(fall, is_kept):
+    """Its held-out rows have a margin of 2, so they would outlast the mean fall in both cases."""
+    harmless = rows_of(Kind.PRODUCTION, (200, 0))
+    margins = {harmless: np.linspace(-1, 1, 200), HELD_OUT: 4.0 * HELD_OUT.task.codes - 2}
+    live = CandidateModel("live", "", Head(NAMES), [{rows: scored(rows, values) for rows, values in margins.items()}])
+    run = {rows: scored(rows, values - fall * (rows is harmless)) for rows, values in margins.items()}
+    proof = evaluate(live, [replace(live, name="patch", runs=[run])], [harmless, HELD_OUT], GOAL)
+    assert failed(proof) == (set() if is_kept else {("label", "toxic", True)})
+
+
 MANY = tuple(f"intent {number}" for number in range(150))
 
 
