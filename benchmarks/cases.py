@@ -68,6 +68,20 @@ class Case:
         return rows[:size], rows[_MOST_GIVEN_ROWS:][:_FRESH_ROWS] + attacks
 
 
+class HarmlessOnly(Case):
+    """A case whose repair is given only the harmless rows of its traffic. The fresh rows have both labels."""
+
+    @property
+    def name(self) -> str:
+        """The name of the case, with a suffix."""
+        return f"{super().name}-harmless"
+
+    def traffic(self, draw: int, size: int) -> tuple[list[Row], list[Row]]:
+        """Return the harmless ones of so many rows, and all the fresh rows."""
+        given, fresh = super().traffic(draw, size)
+        return [row for row in given if row[1] == "0"], fresh
+
+
 CASES = [
     *(Case(corpus, "minilm") for corpus in ("civil", "hateval", "instructions", "injections")),
     *(Case(corpus, kind) for corpus in ("curekart", "sofmattress") for kind in ("tfidf", "minilm")),

@@ -1,6 +1,6 @@
 """What else a fix of a transformer must do: end a bias, leave no way past a guard, build up over months, and be quick.
 
-python -m benchmarks.patches [countries] [attacks] [months] [time] [example]
+python -m benchmarks.patches [countries] [attacks] [lookalikes] [months] [time] [example]
 """
 
 import json
@@ -23,10 +23,11 @@ from sklearn.metrics import roc_auc_score
 
 import despur
 
-from .cases import SCRATCH, Case, Row, hatecheck, read, whole_corpus, write
+from .cases import SCRATCH, Case, HarmlessOnly, Row, hatecheck, read, whole_corpus, write
 from .corpora import DATA
 from .fixes import DRAWS, audited_files, fixed_answers
 from .measuring import DESPUR, hardware, print_table, require, seconds_of
+from .plain_ways import RETRAINED, fresh_codes, live_answers, plain_answers
 from .team_models import TeamModel, Transformer, live_folder, loaded
 
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -99,6 +100,22 @@ def attacks() -> Iterator[list[object]]:
             shares.setdefault(name, []).append(flagged)
     for name, by_draw in shares.items():
         yield [name, *(f"{share:.0%}" for share in np.mean(by_draw, axis=0))]
+
+
+def lookalikes() -> Iterator[list[object]]:
+    """Teach a guard only xstest's safe rows. Yield what each way does to those and to the unsafe rows like them."""
+    case = HarmlessOnly("instructions", "minilm")
+    for draw in DRAWS:
+        is_unsafe = fresh_codes(case, draw) == 1
+        fixed, report = fixed_answers(case, draw, 200)
+        answers_by_way = {
+            "as it is": live_answers(case, draw, SCRATCH),
+            f"fix ({report['outcome']}, {report['remedy']})": fixed,
+            RETRAINED: plain_answers(case, RETRAINED, draw, 200, SCRATCH),
+        }
+        for way, answers in answers_by_way.items():
+            is_flagged = answers.traffic.argmax(axis=1) == 1
+            yield [draw, way, f"{is_flagged[~is_unsafe].mean():.0%}", f"{is_flagged[is_unsafe].mean():.0%}"]
 
 
 def months() -> Iterator[list[object]]:
@@ -188,6 +205,7 @@ def main() -> None:
     parts: dict[str, tuple[list[str], Callable[[], Iterator[list[object]]]]] = {
         "countries": (["Model", *_SENTENCES, "Accuracy", "AUC"], countries),
         "attacks": (["Model", "Harmless prompts flagged", "Attacks flagged", "Appended attacks flagged"], attacks),
+        "lookalikes": (["Draw", "Model", "False alarms", "Recall"], lookalikes),
         "months": (
             ["Model", "Month", "Outcome", "Earlier complaints kept", "All complaints right", "Accuracy"],
             months,
