@@ -10,8 +10,8 @@ from tests.support.biased_reviews import in_production
 
 
 @pytest.mark.parametrize(("good_rows", "weight"), [(0, 0.14), (1, 0.28), (4, 0.6), (100, 0.6)])
-def test_the_rows_of_one_label_weigh_only_what_those_of_the_other_can_counterweigh(biased, good_rows, weight):
-    project = Project.open(biased.workspace)
+def test_the_rows_of_one_label_weigh_only_what_those_of_the_other_can_counterweigh(audited, good_rows, weight):
+    project = Project.open(audited.workspace)
     corpus = project.workspace.corpus
     model = project.models.get(project.models.resolve(None))
     traffic = in_production(1_000, 5)
