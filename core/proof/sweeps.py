@@ -4,7 +4,7 @@ A row's margin is the label's logit less the best other logit. The row gets the 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -120,6 +120,39 @@ class Sweep:
         }[name]
         worst = 1.0 if METRICS[name].better == LOWER else 0.0
         return np.where(denominator > 1e-9, numerator / np.maximum(denominator, 1e-9), worst), denominator
+
+
+@dataclass(frozen=True)
+class ViewedRows:
+    """One view of one set of rows, ready to be swept."""
+
+    view: View
+    logits: RowsByLabels
+    was_right: RowMask
+    weights: Array
+    """They are 0 for the production rows that the search may not see."""
+
+    @property
+    def has_near_copies(self) -> bool:
+        """Whether some of the rows that count are near-copies, and so count as less than one."""
+        return bool(((self.weights > 0) & (self.weights < 1)).any())
+
+    def unweighted(self) -> Self:
+        """Return the same rows, with each near-copy counting in full."""
+        return replace(self, weights=(self.weights > 0).astype(np.float64))
+
+    def shifted(self, shifts: Array) -> Self:
+        """Return the same rows, with a shift added to each label's logit."""
+        return replace(self, logits=self.logits + shifts)
+
+    def seen(self) -> tuple[RowsByLabels, Array]:
+        """Return the logits and the true labels of the rows that count."""
+        is_seen = self.weights > 0
+        return self.logits[is_seen], self.view.codes[is_seen]
+
+    def swept(self, label: int, cuts: Array, blur: float = 0.0) -> Sweep:
+        """Count the rows under each cut for one label."""
+        return Sweep.of(self.view, self.logits, self.was_right, self.weights, label, cuts, blur)
 
 
 def _margins(logits: RowsByLabels, label: int) -> tuple[Array, Labels]:

@@ -502,7 +502,7 @@ def test_a_gain_that_only_the_folds_thresholds_have_is_not_the_saved_model_s(mon
     def best_head(search):
         return Head(NAMES) if search._is_seen.all() else Head(NAMES).with_threshold(1, 2.0)
 
-    monkeypatch.setattr("despur.core.proof.thresholds._ThresholdSearch.best_head", best_head)
+    monkeypatch.setattr("despur.core.proof.threshold_search.ThresholdSearch.best_head", best_head)
     margins = np.repeat([1.0, 3.0], 300)
     _, run = thresholded(GOAL, TRAFFIC, margins, margins)
     assert run[TRAFFIC].decisions.tolist() == [1] * 600
@@ -514,7 +514,7 @@ def cut_at(monkeypatch, saved, of_folds):
     def best_head(search):
         return Head(NAMES).with_threshold(1, saved if search._is_seen.all() else of_folds)
 
-    monkeypatch.setattr("despur.core.proof.thresholds._ThresholdSearch.best_head", best_head)
+    monkeypatch.setattr("despur.core.proof.threshold_search.ThresholdSearch.best_head", best_head)
 
 
 # Under a cut of 1.5, 100 false alarms go. Under one of 2.5, 200 do, and so do 50 rows that were rightly flagged.
