@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from despur.core.display import counted, percent
-from despur.core.proof.evidence import PAIRS
+from despur.core.proof.evidence import PAIRS, PRODUCTION_ROWS
 from despur.core.proof.goal import Goal
 from despur.core.proof.recalls import ENOUGH_ROWS, SMALL_LABELS
 from despur.core.proof.review.label_losses import KNOWN_LABELS, REVIEWED_ROWS
@@ -103,7 +103,9 @@ def rare_recall_sentence(assessment: Assessment) -> str:
 def unmeasured_sentences(assessment: Assessment) -> str:
     """Return what the estimate of a rare label's recall rests on, or nothing if no label is rare."""
     traffic = assessment.traffic
-    if traffic is None or traffic.rare_label is None:
+    if traffic is None:
+        return _too_few_production_rows(assessment)
+    if traffic.rare_label is None:
         return ""
     return (
         f"Its recall of '{traffic.rare_label}' in use is a cautious estimate from how the two models rank your "
@@ -131,6 +133,19 @@ def by_label_sheet(assessment: Assessment, goal: Goal, most: int = 30) -> Sheet:
     recalls += assessment.elsewhere
     rows = [[recall.label, *_figure_cells(recall), _status_cell(recall)] for recall in recalls]
     return Sheet("Recall by label", ["Label", ">Rows", ">Before", ">After", "Measured on", ""], rows, caption)
+
+
+def _too_few_production_rows(assessment: Assessment) -> str:
+    """Return which of two labels was judged on the corpus's rows in place of production rows, or else nothing."""
+    if assessment.on != PRODUCTION_ROWS or len(assessment.by_label) > 2:
+        return ""
+    labels = [f"'{recall.label}'" for recall in assessment.by_label if recall.on != PRODUCTION_ROWS]
+    if not labels:
+        return ""
+    return (
+        f"Under {ENOUGH_ROWS} distinct production rows are {' or '.join(labels)}, so recall in use is estimated from "
+        "the corpus. To measure it, give that many."
+    )
 
 
 def _figure_cells(recall: LabelRecall) -> list[str]:

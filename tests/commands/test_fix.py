@@ -209,6 +209,15 @@ def test_a_milder_blend_is_tried_only_where_the_half_loses_a_label(biased, tmp_p
     assert mended_by_half > mended_by_quarter + 50
 
 
+@pytest.mark.parametrize("good_rows", [0, 60])
+def test_a_fix_says_when_a_recall_in_use_was_not_measured(biased, tmp_path, good_rows):
+    traffic = in_production(600, 5)
+    rows = [row for row in traffic if row[1] == "bad"] + [row for row in traffic if row[1] == "good"][:good_rows]
+    found = fix(biased, "--production", write_rows(tmp_path / "some.csv", rows), "--tolerance", 0.3)
+    assert found["outcome"] == "repair"
+    assert ("Under 30 distinct production rows are 'good'" in " ".join(found["summary"])) == (good_rows == 0)
+
+
 def test_no_greater_loss_is_offered_where_it_would_buy_nothing(biased):
     found = fix(biased, "--production", "use.csv", "--tolerance", 0.3)
     assert (found["outcome"], found["trade"]) == ("repair", None)
