@@ -3,7 +3,7 @@
 A candidate that has learned from traffic in which a label is rare also learns that whatever marks the traffic speaks
 against that label. The corpus's rows lack those marks, so there the label's recall holds while in production it falls.
 The production rows show how much further the candidate moves traffic than it moves the corpus, and the held-out rows
-are moved by as much before they are judged.
+are moved by at least as much before they are judged.
 """
 
 from typing import NamedTuple

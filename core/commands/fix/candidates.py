@@ -134,8 +134,8 @@ class Repairer:
         """
         models = self._models
         weights = models.id_of(recipe)
-        # The final weights are the same however the rows are dealt into folds, but the cross-fitted logits are not.
         shares = self._blend_shares
+        # The final weights are the same however the rows are dealt into folds, but the cross-fitted logits are not.
         key = f"{weights}-{digest([self._taught.folds.tolist(), shares])}"
         if stored := models.stored_remedies(key):
             return stored
